@@ -1,0 +1,1 @@
+"""What callers of a nodgate gateway import."""
