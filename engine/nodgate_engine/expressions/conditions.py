@@ -1,0 +1,125 @@
+"""Conditions: a boolean, a whole `${{ }}` expression, or KQL whose values may be templates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .errors import ExpressionError, excerpt, refusing_deep_values
+from .kql.matching import Matcher
+from .kql.outlines import outlines
+from .kql.parser import parse_query
+from .kql.tree import HOLE_MARK, Query, clauses, hole
+from .limits import Budget
+from .paths import Path
+from .pending import Pending
+from .templates.frame import Frame
+from .templates.reads import reads_of
+from .templates.statements import Block, run_block
+from .templates.tags import is_plain, parse_template
+from .templates.terms import Pipeline
+from .values import UNDEFINED
+
+
+def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
+    """Whether the condition holds. Date math starts from `context["now"]`, or else from the real time."""
+    answer = foresee(condition, context)
+    if answer is None:
+        raise ExpressionError("the condition reads a value that does not exist yet; evaluate it later")
+    return answer
+
+
+@refusing_deep_values
+def foresee(condition: str | bool, context: Mapping[str, Any]) -> bool | None:
+    """Like `evaluate`, but None when the answer depends on a Pending."""
+    if not isinstance(condition, str) or is_plain(condition):
+        return _answer(condition, context, Budget())
+    _check_marks(condition)
+    template = parse_template(condition)
+    frame = Frame(context, Budget(), trusts_consts=False)
+    if isinstance(template, Pipeline):
+        return _answer(template.evaluate(frame), context, frame.budget)
+    run_block(template, frame)
+    if frame.has_open_choice:
+        return None
+    outline: list[str] = []
+    holes: list[str | Pending] = []
+    for piece in frame.pieces:
+        if piece.origin == "author":
+            outline.append(piece.text)
+        else:
+            outline.append(hole(len(holes)))
+            holes.append(Pending(piece.text) if piece.origin == "slot" else piece.text)
+    return _match("".join(outline), holes, context, frame.budget)
+
+
+def _answer(value: object, context: Mapping[str, Any], budget: Budget) -> bool | None:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        _check_marks(value)
+        return _match(value, (), context, budget)
+    if value is UNDEFINED:
+        return False
+    if isinstance(value, Pending):
+        return None
+    raise _not_boolean(value)
+
+
+def _match(
+    text: str, holes: Sequence[str | Pending], context: Mapping[str, Any], budget: Budget
+) -> bool | None:
+    return Matcher(context, holes, budget).answer(parse_query(text)) if text.strip() else False
+
+
+def _not_boolean(value: object) -> ExpressionError:
+    kinds = ((type(None), "null"), (int | float, "a number"), (Mapping, "a map"), (list | tuple, "a list"))
+    kind = next((name for types, name in kinds if isinstance(value, types)), "something else")
+    return ExpressionError(
+        f"a condition must be true, false or KQL text, but this one is {kind}; "
+        "compare it, as in `${{ value > 0 }}` or `${{ value != nil }}`"
+    )
+
+
+def _check_marks(text: str) -> None:
+    if HOLE_MARK in text:
+        raise ExpressionError("a condition holds a NUL character; remove it")
+
+
+@refusing_deep_values
+def condition_reads(condition: str | bool) -> frozenset[Path]:
+    """The context paths that a condition may read. Raises ExpressionError for any fault its text shows."""
+    if isinstance(condition, bool):
+        return frozenset()
+    if not isinstance(condition, str):
+        raise _not_boolean(condition)
+    _check_marks(condition)
+    if is_plain(condition):
+        return frozenset(_query_reads(parse_query(condition)) if condition.strip() else ())
+    template = parse_template(condition)
+    queries = [] if isinstance(template, Pipeline) else _possible_queries(template)
+    return frozenset(reads_of(template)).union(*map(_query_reads, queries))
+
+
+def _possible_queries(template: Block) -> list[Query]:
+    # Not every route through the tags can happen, so a fault counts only when no route is free of one.
+    queries, faults = [], []
+    for text in filter(str.strip, outlines(template)):
+        try:
+            queries.append(parse_query(text))
+        except ExpressionError as fault:
+            faults.append(fault)
+    if faults and not queries:
+        raise faults[0]
+    return queries
+
+
+def _query_reads(query: Query) -> Iterator[Path]:
+    for clause in clauses(query):
+        value = clause.operand.authored
+        if not clause.operand.quoted and value.lower() in ("true", "false") and not value.islower():
+            raise ExpressionError(
+                f"Kibana reads `{value}` as false, whatever it says; write "
+                f'{excerpt(f"{clause.field}: {value.lower()}")}, or "{value}" in quotes if the field is text'
+            )
+        yield clause.path
+        if value == "now" or value.startswith(("now-", "now+", "now/")):
+            yield ("now",)

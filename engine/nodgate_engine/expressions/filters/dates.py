@@ -1,0 +1,124 @@
+"""The `date` filters. The C library's strftime is not used, as it varies with platform and locale."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+from ..errors import ExpressionError
+from ..moments import parse_moment
+from ..values import is_nil, to_number, to_text
+
+_DEFAULT_FORMAT = "%A, %B %-e, %Y at %-l:%M %P %z"
+_DIRECTIVE = re.compile(r"%(?P<flags>[-_0^#:]{0,6})(?P<width>[0-9]{0,2})[EO]?(?P<code>.)")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+
+# Each code's value, default width and default padding.
+_NUMBERS: Mapping[str, tuple[Callable[[datetime], int], int, str]] = {
+    "C": (lambda at: at.year // 100, 0, "0"),
+    "d": (lambda at: at.day, 2, "0"),
+    "e": (lambda at: at.day, 2, " "),
+    "H": (lambda at: at.hour, 2, "0"),
+    "I": (lambda at: at.hour % 12 or 12, 2, "0"),
+    "j": (lambda at: at.timetuple().tm_yday, 3, "0"),
+    "k": (lambda at: at.hour, 2, " "),
+    "l": (lambda at: at.hour % 12 or 12, 2, " "),
+    "L": (lambda at: at.microsecond // 1000, 3, "0"),
+    "m": (lambda at: at.month, 2, "0"),
+    "M": (lambda at: at.minute, 2, "0"),
+    "s": (lambda at: (at - _EPOCH) // timedelta(seconds=1), 0, "0"),
+    "S": (lambda at: at.second, 2, "0"),
+    "u": (lambda at: at.isoweekday(), 0, "0"),
+    "U": (lambda at: (at.timetuple().tm_yday + 6 - at.isoweekday() % 7) // 7, 2, "0"),
+    "w": (lambda at: at.isoweekday() % 7, 0, "0"),
+    "W": (lambda at: (at.timetuple().tm_yday + 6 - at.weekday()) // 7, 2, "0"),
+    "y": (lambda at: at.year % 100, 2, "0"),
+    "Y": (lambda at: at.year, 0, "0"),
+}
+_WORDS: Mapping[str, Callable[[datetime], str]] = {
+    "a": lambda at: _DAYS[at.weekday()][:3],
+    "A": lambda at: _DAYS[at.weekday()],
+    "b": lambda at: _MONTHS[at.month - 1][:3],
+    "B": lambda at: _MONTHS[at.month - 1],
+    "c": lambda at: _format(at, "%x, %X"),
+    "h": lambda at: _MONTHS[at.month - 1][:3],
+    "n": lambda at: "\n",
+    "p": lambda at: "AM" if at.hour < 12 else "PM",
+    "P": lambda at: "am" if at.hour < 12 else "pm",
+    "q": lambda at: "th" if 10 < at.day < 14 else {1: "st", 2: "nd", 3: "rd"}.get(at.day % 10, "th"),
+    "t": lambda at: "\t",
+    "x": lambda at: _format(at, "%-m/%-d/%Y"),
+    "X": lambda at: _format(at, "%-I:%M:%S %p"),
+    "Z": lambda at: at.tzinfo.key if isinstance(at.tzinfo, ZoneInfo) else at.tzname() or "",
+    "%": lambda at: "%",
+}
+
+
+def _directive(moment: datetime, match: re.Match[str]) -> str:
+    flags, code = match["flags"], match["code"]
+    width, padding = 0, " "
+    if code in _NUMBERS:
+        read, width, padding = _NUMBERS[code]
+        text = str(read(moment))
+    elif code in _WORDS:
+        text = _WORDS[code](moment)
+    elif code == "N":
+        digits = int(match["width"] or 9)
+        text = f"{moment.microsecond // 1000:03}".ljust(digits, "0")[:digits]
+    elif code == "z":
+        offset = f"{moment:%z}"
+        text = offset[:3] + (":" if ":" in flags else "") + offset[3:5]
+    else:
+        return match[0]
+    if "^" in flags or "#" in flags:
+        text = text.lower() if "^" not in flags and text.isupper() else text.upper()
+    padding = " " if "_" in flags else "0" if "0" in flags else padding
+    return text if "-" in flags else text.rjust(int(match["width"] or width), padding)
+
+
+def _format(moment: datetime, spelling: str) -> str:
+    return _DIRECTIVE.sub(lambda match: _directive(moment, match), spelling)
+
+
+def _moment(value: object) -> datetime | None:
+    if isinstance(value, str) and not (value.isascii() and value.isdigit()):
+        return parse_moment(value)
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    try:
+        return _EPOCH + timedelta(seconds=to_number(value))
+    except (OverflowError, ValueError):
+        return None
+
+
+def _zone(zone: object) -> tzinfo:
+    if is_nil(zone):
+        return UTC
+    try:
+        if isinstance(zone, str):
+            return ZoneInfo(zone)
+        # As in JavaScript, the minutes count westwards.
+        return timezone(timedelta(minutes=-to_number(zone)))
+    except (LookupError, ValueError, OSError):
+        raise ExpressionError("`date` got an unknown time zone; name one like 'Asia/Shanghai'") from None
+
+
+def _date(value: object, spelling: object = None, zone: object = None) -> object:
+    moment = _moment(value)
+    if moment is None:
+        return value
+    return _format(moment.astimezone(_zone(zone)), _DEFAULT_FORMAT if is_nil(spelling) else to_text(spelling))
+
+
+FILTERS: Mapping[str, Callable[..., object]] = {
+    "date": _date,
+    "date_to_long_string": lambda value: _date(value, "%d %B %Y"),
+    "date_to_rfc822": lambda value: _date(value, "%a, %d %b %Y %H:%M:%S %z"),
+    "date_to_string": lambda value: _date(value, "%d %b %Y"),
+    "date_to_xmlschema": lambda value: _date(value, "%Y-%m-%dT%H:%M:%S%:z"),
+}

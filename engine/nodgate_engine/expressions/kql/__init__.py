@@ -1,0 +1,1 @@
+"""KQL, the language of conditions, evaluated over a context rather than an index."""

@@ -1,0 +1,254 @@
+"""Expressions: what stands between `{{` and `}}`, or after a tag's name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+
+from .. import filters
+from ..errors import ExpressionError
+from ..limits import MAX_LOOP_TURNS
+from ..moments import current_moment, iso_text
+from ..operators import COMPARISONS
+from ..paths import Path, property_of
+from ..pending import NotYetKnown, Pending, all_of, any_of, known, negate
+from ..values import UNDEFINED, Special, describe, is_truthy, plain, to_integer, to_text
+from .frame import Frame
+
+_PRESENT = ("now", "today")
+
+
+class Term(ABC):
+    @abstractmethod
+    def evaluate(self, frame: Frame) -> object:
+        """The term's value, or a Pending if it depends on one."""
+
+    @abstractmethod
+    def reads(self) -> Iterator[Path]:
+        """The paths that the term may read, each cut at its first computed segment."""
+
+    def decide(self, frame: Frame) -> bool | None:
+        value = self.evaluate(frame)
+        return None if isinstance(value, Pending) else is_truthy(value)
+
+
+@dataclass(frozen=True)
+class Constant(Term):
+    value: object
+
+    def evaluate(self, frame: Frame) -> object:
+        return self.value
+
+    def reads(self) -> Iterator[Path]:
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Variable(Term):
+    name: str
+    keys: tuple[str | int | Term, ...]
+    source: str
+
+    def evaluate(self, frame: Frame) -> object:
+        frame.budget.spend(1 + len(self.keys) // 4)
+        value = frame.variable(self.name)
+        for key in self.keys:
+            if not isinstance(key, str | int):
+                computed = key.evaluate(frame)
+                frame.budget.scan(computed)
+                try:
+                    key = _as_key(computed)
+                except NotYetKnown:
+                    return Pending(self.source)
+            value = property_of(value, key)
+        return value
+
+    def reads(self) -> Iterator[Path]:
+        fixed = takewhile(lambda key: not isinstance(key, Term), self.keys)
+        yield (self.name, *(key for key in fixed if not isinstance(key, Term)))
+        for key in self.keys:
+            if isinstance(key, Term):
+                yield from key.reads()
+
+
+def _as_key(value: object) -> str | int:
+    if isinstance(value, int | float) and not isinstance(value, bool) and value == to_integer(value):
+        return int(value)
+    return "undefined" if value is UNDEFINED else to_text(value)
+
+
+@dataclass(frozen=True)
+class Range(Term):
+    low: Term
+    high: Term
+    source: str
+
+    def evaluate(self, frame: Frame) -> object:
+        ends = self.low.evaluate(frame), self.high.evaluate(frame)
+        if any(end is UNDEFINED for end in ends):
+            return []
+        for end in ends:
+            frame.budget.scan(end)
+        try:
+            numbers = range(to_integer(ends[0]), to_integer(ends[1]) + 1)
+        except NotYetKnown:
+            return Pending(self.source)
+        if len(numbers) > MAX_LOOP_TURNS:
+            raise ExpressionError(
+                f"the range {self.source} is over the limit of {MAX_LOOP_TURNS:,} numbers; narrow it"
+            )
+        frame.budget.spend(len(numbers))
+        return list(numbers)
+
+    def reads(self) -> Iterator[Path]:
+        yield from self.low.reads()
+        yield from self.high.reads()
+
+
+@dataclass(frozen=True)
+class Comparison(Term):
+    left: Term
+    operator: str
+    right: Term
+    source: str
+
+    def evaluate(self, frame: Frame) -> object:
+        answer = compare(frame, self.left.evaluate(frame), self.operator, self.right.evaluate(frame))
+        return Pending(self.source) if answer is None else answer
+
+    def reads(self) -> Iterator[Path]:
+        yield from self.left.reads()
+        yield from self.right.reads()
+
+
+def compare(frame: Frame, left: object, operator: str, right: object) -> bool | None:
+    frame.budget.spend(1)
+    # Testing a big value against nil or empty does not read through it.
+    if not isinstance(right, Special) or operator not in ("==", "!="):
+        frame.budget.scan(left)
+        frame.budget.scan(right)
+    try:
+        return COMPARISONS[operator](left, right)
+    except NotYetKnown:
+        return None
+
+
+@dataclass(frozen=True)
+class Negation(Term):
+    operand: Term
+    source: str
+
+    def evaluate(self, frame: Frame) -> object:
+        answer = negate(self.operand.decide(frame))
+        return Pending(self.source) if answer is None else answer
+
+    def reads(self) -> Iterator[Path]:
+        return self.operand.reads()
+
+
+@dataclass(frozen=True)
+class Chain(Term):
+    """Terms joined by `and` and `or`, which have equal rank and group from the right."""
+
+    operands: tuple[Term, ...]
+    joints: tuple[str, ...]
+    source: str
+
+    def evaluate(self, frame: Frame) -> object:
+        frame.budget.spend(len(self.operands))
+        answers = [operand.decide(frame) for operand in self.operands]
+        answer = answers.pop()
+        for joint in reversed(self.joints):
+            answer = (all_of if joint == "and" else any_of)((answers.pop(), answer))
+        return Pending(self.source) if answer is None else answer
+
+    def reads(self) -> Iterator[Path]:
+        for operand in self.operands:
+            yield from operand.reads()
+
+
+@dataclass(frozen=True)
+class ItemFunction(Term):
+    """The two arguments of a filter like `where_exp: 'row', 'row.load > 90'`, as a function of an item."""
+
+    item_name: str
+    body: Term
+
+    def evaluate(self, frame: Frame) -> object:
+        def apply(item: object) -> object:
+            frame.budget.turn()
+            with frame.binding({self.item_name: item}):
+                result = self.body.evaluate(frame)
+            frame.budget.scan(result)
+            return result
+
+        return apply
+
+    def reads(self) -> Iterator[Path]:
+        return (path for path in self.body.reads() if path[0] != self.item_name)
+
+
+@dataclass(frozen=True)
+class FilterCall:
+    name: str
+    arguments: tuple[Term, ...]
+    keywords: Mapping[str, Term]
+    source: str
+
+    def apply(self, value: object, frame: Frame) -> object:
+        try:
+            result = self._call(known(value), frame)
+        except NotYetKnown:
+            result = Pending(f"{describe(value)} | {self.source}")
+        except (ValueError, OverflowError) as error:
+            # Python's own message may quote the data, which can be a secret.
+            raise ExpressionError(
+                f"the filter `{self.name}` cannot read its input ({type(error).__name__}); check the value"
+            ) from None
+        if result is not value:
+            frame.budget.admit(result)
+        return result
+
+    def _call(self, value: object, frame: Frame) -> object:
+        arguments = [argument.evaluate(frame) for argument in self.arguments]
+        if self.name not in filters.COMPARING:
+            arguments = [plain(argument) for argument in arguments]
+        keywords = {name: term.evaluate(frame) for name, term in self.keywords.items()}
+        frame.budget.spend(1 + len(arguments))
+        if self.name not in filters.SHALLOW:
+            for operand in (value, *arguments):
+                frame.budget.scan(operand)
+        if self.name in filters.TAKING_DATE and value in _PRESENT:
+            frame.read_data = True
+            value = iso_text(current_moment(frame.context))
+        return filters.FILTERS[self.name](value, *arguments, **keywords)
+
+
+@dataclass(frozen=True)
+class Pipeline(Term):
+    """A whole expression: a term and the filters after it."""
+
+    head: Term
+    calls: tuple[FilterCall, ...]
+    source: str
+
+    @property
+    def last_filter(self) -> str | None:
+        return self.calls[-1].name if self.calls else None
+
+    def evaluate(self, frame: Frame) -> object:
+        value = plain(self.head.evaluate(frame))
+        for call in self.calls:
+            value = call.apply(value, frame)
+        return value
+
+    def reads(self) -> Iterator[Path]:
+        yield from self.head.reads()
+        for call in self.calls:
+            for argument in (*call.arguments, *call.keywords.values()):
+                yield from argument.reads()
+        terms = [self.head]
+        for call in self.calls:
+            if call.name in filters.TAKING_DATE and any(Constant(word) in terms for word in _PRESENT):
+                yield ("now",)
+            terms += call.arguments

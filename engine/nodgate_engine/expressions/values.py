@@ -1,0 +1,149 @@
+"""JSON values as JavaScript sees them: printing, and conversion between text and numbers."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
+
+from .errors import ExpressionError
+from .pending import NotYetKnown, Pending, known
+
+
+class Special(Enum):
+    """What JSON has no word for: a missing value, and Liquid's literals that equal several values."""
+
+    UNDEFINED = "undefined"
+    NIL = "nil"
+    EMPTY = "empty"
+    BLANK = "blank"
+
+
+UNDEFINED = Special.UNDEFINED
+DECIMAL_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+_EXACT_INTEGERS = 2**53
+_PRINTED_IN_FULL = 10**21
+_json_string = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def plain(value: object) -> object:
+    """A literal as the value it stands for, outside a comparison."""
+    if isinstance(value, Special) and value is not UNDEFINED:
+        return None if value is Special.NIL else ""
+    return value
+
+
+def is_nil(value: object) -> bool:
+    return known(value) is None or value is UNDEFINED or value is Special.NIL
+
+
+def is_truthy(value: object) -> bool:
+    return not (value is False or is_nil(value))
+
+
+def to_list(value: object) -> Sequence[object]:
+    if isinstance(value, list | tuple):
+        return value
+    return [] if is_nil(value) else [value]
+
+
+def to_number(value: object) -> float:
+    """JavaScript's `Number(value)`, which is NaN for what is not a number."""
+    if isinstance(value, int | float):
+        try:
+            return float(value)
+        except OverflowError:
+            return math.inf if value > 0 else -math.inf
+    if known(value) is None:
+        return 0.0
+    if isinstance(value, str):
+        text = value.strip() or "0"
+        return float(text) if DECIMAL_NUMBER.fullmatch(text) else math.nan
+    if isinstance(value, list | tuple) and len(value) < 2:
+        return to_number(to_text(value))
+    return math.nan
+
+
+def to_integer(value: object) -> int:
+    number = to_number(value)
+    return 0 if math.isnan(number) else int(max(-_EXACT_INTEGERS, min(_EXACT_INTEGERS, number)))
+
+
+def tidy(number: float) -> int | float:
+    """JavaScript has one kind of number, so a whole result is an integer."""
+    return int(number) if number.is_integer() and abs(number) <= _EXACT_INTEGERS else number
+
+
+def number_text(number: int | float) -> str:
+    if isinstance(number, int) and abs(number) < _PRINTED_IN_FULL:
+        return str(number)
+    number = to_number(number)
+    if not math.isfinite(number):
+        return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+    if number == 0:
+        return "0"
+    if 1e-6 <= abs(number) < _PRINTED_IN_FULL:
+        return format(Decimal(repr(number)), "f").removesuffix(".0")
+    digits, exponent = repr(number).split("e")
+    return f"{digits}e{int(exponent):+d}"
+
+
+def to_text(value: object) -> str:
+    """What `{{ value }}` prints."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return number_text(value)
+    if value is None or isinstance(value, Special):
+        return ""
+    if isinstance(value, list | tuple):
+        return "".join(map(to_text, value))
+    return to_json(value)
+
+
+def to_json(value: object, indent: str = "", margin: str = "\n", *, show_pending: bool = False) -> str:
+    """`JSON.stringify`. The standard library's writer prints numbers differently."""
+    inner = margin + indent
+    if isinstance(value, list | tuple):
+        brackets = "[]"
+        members = [to_json(item, indent, inner, show_pending=show_pending) for item in value]
+    elif isinstance(value, Mapping):
+        brackets, colon = "{}", ": " if indent else ":"
+        members = [
+            _json_string(to_text(key)) + colon + to_json(item, indent, inner, show_pending=show_pending)
+            for key, item in value.items()
+        ]
+    elif show_pending and isinstance(value, Pending):
+        return f"‹{value.label}›"
+    else:
+        return _scalar_json(value)
+    if indent and members:
+        return brackets[0] + inner + f",{inner}".join(members) + margin + brackets[1]
+    return brackets[0] + ",".join(members) + brackets[1]
+
+
+def _scalar_json(value: object) -> str:
+    if isinstance(value, str):
+        return _json_string(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        return number_text(value) if math.isfinite(to_number(value)) else "null"
+    if value is None or isinstance(value, Special):
+        return "null"
+    if isinstance(value, Pending):
+        raise NotYetKnown
+    raise not_json(value)
+
+
+def not_json(value: object) -> ExpressionError:
+    return ExpressionError(
+        f"the context holds a {type(value).__name__}, which is not a JSON value; pass it as text"
+    )
+
+
+def describe(value: object) -> str:
+    """A value as it appears in a slot's label, with all of it that is known."""
+    return value.label if isinstance(value, Pending) else to_json(value, show_pending=True)
