@@ -1,0 +1,144 @@
+"""What both simulators share: the socket, the ledger, faults, waiting, and calling the app."""
+
+import asyncio
+import itertools
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import Self, TypeVar
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from .faults import Fault, Faults
+from .wire import Answer, Call, Json, Reply
+
+T = TypeVar("T")
+MAX_BODY_BYTES = 64 * 2**20
+
+
+class Platform:
+    """The clock and the records that a simulated platform's rules work with."""
+
+    def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:
+        self.now = now
+        self.rate_limits = rate_limits
+        self.base_url = ""
+        self.warnings: list[str] = []
+        self._serials = itertools.count(1)
+
+    def new_id(self, prefix: str) -> str:
+        return f"{prefix}{next(self._serials):06d}"
+
+
+class Server(Platform, ABC):
+    def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:
+        super().__init__(now, rate_limits)
+        self.calls: list[Call] = []
+        self.faults = Faults()
+        # Deadlines run on `now`. An injected clock may stand still, so a silent app is given
+        # this many real seconds: enough that a busy machine does not fail a test.
+        self.patience: float | None = None if now is time.time else 10
+        self._change = asyncio.Event()
+        self._resources = AsyncExitStack()
+
+    @abstractmethod
+    def _routes(self) -> list[web.RouteDef]: ...
+
+    async def __aenter__(self) -> Self:
+        app = web.Application(client_max_size=MAX_BODY_BYTES)
+        app.add_routes(self._routes())
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        self._resources.push_async_callback(runner.cleanup)
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+        self.base_url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        # No keep-alive: a restarted app must not be blamed for a stale connection.
+        connector = aiohttp.TCPConnector(limit=0, force_close=True)
+        self._client = await self._resources.enter_async_context(aiohttp.ClientSession(connector=connector))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.faults.clear()
+        await self._resources.aclose()
+
+    async def until(self, predicate: Callable[[], T | None], timeout: float = 10) -> T:
+        """Return the predicate's first truthy value, checking it after every change of state."""
+        try:
+            async with asyncio.timeout(timeout):
+                while not (value := predicate()):
+                    await self._change.wait()
+                return value
+        except TimeoutError:
+            recent = [(call.method, str(call.result)[:200]) for call in self.calls[-5:]]
+            raise TimeoutError(f"Still false after {timeout} s. Last calls: {recent}") from None
+
+    def calls_to(self, method: str) -> list[Call]:
+        return [call for call in self.calls if call.method == method]
+
+    def _changed(self) -> None:
+        self._change.set()
+        self._change = asyncio.Event()
+
+    async def _serve(
+        self,
+        request: web.Request,
+        method: str,
+        arguments: Json,
+        process: Callable[[], Answer],
+        refusal: Callable[[str], Answer],
+    ) -> web.Response:
+        """Process one request, subject to faults. `refusal` words an injected error code."""
+        fault = self.faults.take(method)
+        call = Call(method, arguments, fault=fault.kind if fault else None)
+        self.calls.append(call)
+        answer = process() if fault is None or fault.applied else None
+        if fault and fault.kind == "error":
+            answer = refusal(str(fault.code))
+        elif fault and fault.kind == "http":
+            answer = _http_failure(fault)
+        self._record(call, answer)
+        if fault and fault.kind == "hold":
+            await fault.hold()
+            if answer is None and request.transport and not request.transport.is_closing():
+                answer = process()
+                self._record(call, answer)
+        if answer is None or call.fault in ("drop", "lose-reply"):
+            if request.transport:
+                request.transport.abort()
+            return web.Response()
+        if isinstance(answer.body, str):
+            return web.Response(text=answer.body, status=answer.status, headers=answer.headers)
+        return web.json_response(answer.body, status=answer.status, headers=answer.headers)
+
+    def _record(self, call: Call, answer: Answer | None) -> None:
+        if answer:
+            call.result, call.status = answer.body, answer.status
+        self._changed()
+
+    async def _call_app(
+        self, verb: str, url: URL, deadline: float, body: bytes | None, headers: dict[str, str]
+    ) -> Reply:
+        started = self.now()
+        try:
+            async with (
+                asyncio.timeout(self.patience or deadline),
+                self._client.request(
+                    verb, url, data=body, headers=headers, allow_redirects=False
+                ) as response,
+            ):
+                text = (await response.read()).decode(errors="replace")
+        except TimeoutError:
+            return Reply(0, "", in_time=False, timed_out=True)
+        except aiohttp.ClientError:
+            return Reply(0, "", in_time=False)
+        late = self.now() - started > deadline
+        received = {name.lower(): value for name, value in response.headers.items()}
+        return Reply(response.status, text, in_time=not late, headers=received, timed_out=late)
+
+
+def _http_failure(fault: Fault) -> Answer:
+    headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
+    return Answer(f"<html><body>{fault.status}</body></html>", fault.status, headers)

@@ -1,0 +1,213 @@
+"""Slack on a socket: its HTTP endpoints, and people acting on the app."""
+
+import hashlib
+import hmac
+import json
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from aiohttp import web
+from yarl import URL
+
+from ..server import Server
+from ..wire import Json, Reply, json_object
+from . import hooks, payloads, uploads, views, web_api
+from .errors import SlackError
+from .model import Message, ResponseUrl, View
+from .workspace import Workspace
+
+ACK_SECONDS = 3
+EVENT_RETRIES = 3
+WEBHOOK_SECRET = "sandbox-webhook-secret"  # noqa: S105
+
+
+def signature(secret: str, timestamp: str, body: bytes) -> str:
+    return "v0=" + hmac.new(secret.encode(), f"v0:{timestamp}:".encode() + body, hashlib.sha256).hexdigest()
+
+
+class SlackSimulator(Server, Workspace):
+    """Besides the Web API's methods, faults and the ledger know "webhook", "response_url" and "upload"."""
+
+    def __init__(
+        self,
+        now: Callable[[], float] = time.time,
+        *,
+        rate_limits: bool = True,
+        request_url: str | None = None,
+    ) -> None:
+        super().__init__(now, rate_limits)
+        self.request_url = request_url
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.base_url}/api/"
+
+    def webhook_url(self, channel: str) -> str:
+        return f"{self.base_url}/services/{channel}/{WEBHOOK_SECRET}"
+
+    async def tap(
+        self,
+        user: str,
+        surface: Message | View,
+        action_id: str,
+        *,
+        value: str | None = None,
+        stale: bool = False,
+    ) -> Reply:
+        """Press a button, and confirm if it asks.
+
+        `value` picks among buttons that share the id, or replaces the value if none has it.
+        `stale` also finds buttons that an edit has removed, as on a screen that has not refreshed.
+        """
+        return await self.send(self.tap_payload(user, surface, action_id, value=value, stale=stale))
+
+    async def submit(self, user: str, values: Mapping[str, Any] | None = None) -> Reply:
+        """Fill in the open modal by block id and submit it."""
+        view = self._open_modal(user)
+        payload = payloads.view_submission(self, view, values or {})
+        view.errors = {}
+        reply = await self.send(payload)
+        views.apply_submission_reply(self, view, reply)
+        self._changed()
+        return reply
+
+    async def open_home(self, user: str, *, tab: str = "home", deliveries: int = 1) -> Reply:
+        """Send the event, with Slack's retries but not its pauses. `deliveries` forces repeats."""
+        event = payloads.home_opened(self, user, tab)
+        replies = [await self.send(event)]
+        while len(replies) < deliveries or (len(replies) <= EVENT_RETRIES and _wants_retry(replies[-1])):
+            retry = {"X-Slack-Retry-Num": str(len(replies)), "X-Slack-Retry-Reason": _reason(replies[-1])}
+            replies.append(await self.send(event, headers=retry))
+        return replace(replies[-1], earlier=tuple(replies[:-1]))
+
+    async def command(self, user: str, command: str, text: str = "", *, channel: str | None = None) -> Reply:
+        """Type a slash command, by default in the app's direct messages."""
+        if self.users[user].team != self.team_id or "commands" not in self.scopes:
+            raise LookupError(f"Slack does not offer {command} to {user}")
+        target = ResponseUrl(user, channel or self.direct_channel(user).id, None, self.now())
+        reply = await self.send(payloads.slash_command(self, target, command, text))
+        if reply.ok and reply.body:
+            try:
+                hooks.respond(self, target, reply.json or {"text": reply.body})
+            except SlackError as error:
+                self.warnings.append(f"invalid reply to {command}: {error.answer().body}")
+            self._changed()
+        return reply
+
+    async def verify_url(self) -> bool:
+        challenge = secrets.token_hex(16)
+        reply = await self.send({"type": "url_verification", "challenge": challenge, "token": "obsolete"})
+        return reply.ok and challenge in (reply.body, reply.json.get("challenge"))
+
+    def tap_payload(
+        self,
+        user: str,
+        surface: Message | View,
+        action_id: str,
+        *,
+        value: str | None = None,
+        stale: bool = False,
+    ) -> Json:
+        return payloads.block_action(self, user, surface, action_id, value, stale)
+
+    def submit_payload(self, user: str, values: Mapping[str, Any] | None = None) -> Json:
+        return payloads.view_submission(self, self._open_modal(user), values or {})
+
+    async def send(
+        self,
+        payload: Json | str | bytes,
+        *,
+        secret: str | None = None,
+        timestamp: float | str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        """Sign a payload or a raw body and deliver it once."""
+        if self.request_url is None:
+            raise RuntimeError("Set request_url to the app's address first")
+        body = _encode(payload)
+        moment = self.now() if timestamp is None else timestamp
+        stamp = moment if isinstance(moment, str) else str(int(moment))
+        signed = {
+            "Content-Type": "application/json"
+            if body.startswith(b"{")
+            else "application/x-www-form-urlencoded",
+            "X-Slack-Request-Timestamp": stamp,
+            "X-Slack-Signature": signature(self.signing_secret if secret is None else secret, stamp, body),
+            **(headers or {}),
+        }
+        reply = await self._call_app("POST", URL(self.request_url), ACK_SECONDS, body, signed)
+        self._changed()
+        return reply
+
+    def _open_modal(self, user: str) -> View:
+        view = self.modal(user)
+        if view is None:
+            raise LookupError(f"{user} has no modal open")
+        return view
+
+    def _routes(self) -> list[web.RouteDef]:
+        return [
+            web.route("*", "/api/{method}", self._on_api),
+            web.post("/services/{channel}/{secret}", self._on_webhook),
+            web.post("/actions/{key}", self._on_response_url),
+            web.post("/upload/{file}", self._on_upload),
+        ]
+
+    async def _on_api(self, request: web.Request) -> web.Response:
+        method, raw = request.match_info["method"], await request.read()
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        body: Json | None
+        if raw and request.content_type == "application/json":
+            body = json_object(raw)
+        else:
+            body = dict(parse_qsl(raw.decode(errors="replace"), keep_blank_values=True))
+            token = body.pop("token", token)
+        arguments = None if body is None else {**request.query, **body}
+        process = partial(web_api.call, self, method, token, arguments)
+        return await self._serve(
+            request, method, arguments or {}, process, lambda code: SlackError(code).answer()
+        )
+
+    async def _on_webhook(self, request: web.Request) -> web.Response:
+        channel = request.match_info["channel"] if request.match_info["secret"] == WEBHOOK_SECRET else None
+        body = json_object(await request.read())
+        process = partial(hooks.post_to_webhook, self, channel, body)
+        return await self._serve(request, "webhook", body or {}, process, hooks.refusal)
+
+    async def _on_response_url(self, request: web.Request) -> web.Response:
+        body = json_object(await request.read())
+        process = partial(hooks.post_to_response_url, self, request.match_info["key"], body)
+        return await self._serve(request, "response_url", body or {}, process, hooks.refusal)
+
+    async def _on_upload(self, request: web.Request) -> web.Response:
+        file_id = request.match_info["file"]
+        process = partial(uploads.receive, self, file_id, await request.read())
+        return await self._serve(request, "upload", {"file_id": file_id}, process, hooks.refusal)
+
+
+def _encode(payload: Json | str | bytes) -> bytes:
+    if isinstance(payload, bytes):
+        return payload
+    if isinstance(payload, str):
+        return payload.encode()
+    if payload.get("type") in ("event_callback", "url_verification"):
+        return json.dumps(payload).encode()
+    is_flat_form = "command" in payload or "ssl_check" in payload
+    return urlencode(payload if is_flat_form else {"payload": json.dumps(payload)}).encode()
+
+
+def _wants_retry(reply: Reply) -> bool:
+    if not reply.in_time:
+        return True
+    return not 200 <= reply.status < 300 and reply.headers.get("x-slack-no-retry") != "1"
+
+
+def _reason(reply: Reply) -> str:
+    if reply.timed_out or reply.ok:
+        return "http_timeout"
+    return "http_error" if reply.status else "connection_failed"

@@ -1,0 +1,56 @@
+"""The Web API's front door: token, scope and rate tier."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..wire import Answer, Json
+from . import chat, conversations, directory, uploads, views
+from .errors import SlackError
+from .workspace import Workspace
+
+
+class Method(NamedTuple):
+    run: Callable[[Workspace, Json], Json]
+    scope: str | None = None
+    tier: int | None = None
+
+
+# Methods whose scope or rate depends on the channel check it themselves.
+METHODS = {
+    "auth.test": Method(directory.auth_test),
+    "chat.postMessage": Method(chat.post_message, "chat:write"),
+    "chat.update": Method(chat.update, "chat:write", 3),
+    "chat.postEphemeral": Method(chat.post_ephemeral, "chat:write", 4),
+    "views.open": Method(views.open_modal, tier=4),
+    "views.update": Method(views.update, tier=4),
+    "views.publish": Method(views.publish_home, tier=4),
+    "users.info": Method(directory.user_info, "users:read", 4),
+    "users.lookupByEmail": Method(directory.user_by_email, "users:read.email", 3),
+    "usergroups.users.list": Method(directory.group_members, "usergroups:read", 2),
+    "conversations.open": Method(conversations.open_direct, "im:write", 3),
+    "conversations.info": Method(conversations.info, tier=3),
+    "conversations.history": Method(conversations.history, tier=3),
+    "conversations.replies": Method(conversations.replies, tier=3),
+    "files.getUploadURLExternal": Method(uploads.reserve, "files:write", 4),
+    "files.completeUploadExternal": Method(uploads.complete, "files:write", 4),
+}
+
+
+def call(workspace: Workspace, name: str, token: str, arguments: Json | None) -> Answer:
+    """Run a method. `arguments` is None when the body was not valid JSON."""
+    try:
+        method = METHODS.get(name)
+        if method is None:
+            raise SlackError("unknown_method")
+        if token != workspace.bot_token:
+            raise SlackError("invalid_auth" if token else "not_authed")
+        if arguments is None:
+            raise SlackError("invalid_json")
+        if method.scope:
+            workspace.require_scope(method.scope)
+        if method.tier:
+            workspace.throttle(workspace.tier_rates[method.tier], name)
+        result = method.run(workspace, arguments)
+    except SlackError as error:
+        return error.answer()
+    return Answer({"ok": True, **result}, headers={"X-OAuth-Scopes": ",".join(sorted(workspace.scopes))})

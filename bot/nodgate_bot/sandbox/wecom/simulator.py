@@ -1,0 +1,239 @@
+"""WeCom on a socket: its HTTP endpoints, and people acting on the app."""
+
+import copy
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from urllib.parse import urlencode
+
+from aiohttp import web
+from yarl import URL
+
+from ..server import Server
+from ..wire import Answer, Json, Reply, json_object
+from . import app_api, callback_xml, clicks, messaging
+from .company import Company, webhook_key
+from .crypto import Envelope, Keys
+from .errors import WeComError
+from .model import Message
+
+URL_CHECK_SECONDS = 1
+EVENT_SECONDS = 5
+EVENT_ATTEMPTS = 3
+_UPDATE_FIELDS = {"update_button": "button", "update_template_card": "template_card"}
+
+
+class WeComSimulator(Server, Company):
+    def __init__(
+        self,
+        now: Callable[[], float] = time.time,
+        *,
+        rate_limits: bool = True,
+        callback_url: str | None = None,
+    ) -> None:
+        super().__init__(now, rate_limits)
+        self.callback_url = callback_url
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.base_url}/cgi-bin/"
+
+    @property
+    def keys(self) -> Keys:
+        return Keys(self.token, self.encoding_aes_key, self.corp_id)
+
+    def webhook_url(self, name: str = "team") -> str:
+        """Give the group a webhook, if it has none, and return its URL."""
+        self.webhooks.setdefault(webhook_key(name), [])
+        return f"{self.api_url}webhook/send?{urlencode({'key': webhook_key(name)})}"
+
+    async def verify_url(self) -> bool:
+        """Check the callback URL, as WeCom does when an admin saves it."""
+        echo = str(secrets.randbits(63))
+        envelope = self.envelope(echo)
+        url = self._callback({**envelope.query, "echostr": envelope.encrypted})
+        reply = await self._call_app("GET", url, URL_CHECK_SECONDS, None, {})
+        return reply.ok and reply.body == echo
+
+    async def tap(
+        self,
+        userid: str,
+        card: Message,
+        button_index: int = 0,
+        *,
+        selected: clicks.Selected = None,
+        key: str | None = None,
+        deliveries: int = 1,
+        stale: bool = False,
+    ) -> Reply:
+        """Press a button, and apply the passive reply to this person's copy.
+
+        `key` replaces the button's own. `stale` also finds buttons that an update has disabled.
+        `deliveries` repeats the event as if every reply but the last were lost.
+        """
+        event = self._click(userid, card, button_index, selected, key, stale)
+        own = self._own_copy(userid, card)
+
+        def update(answer: Json) -> None:
+            field = _UPDATE_FIELDS.get(answer["msg_type"])
+            if field is None:
+                self._show_text(userid, answer)
+                return
+            messaging.apply_update(self, self.deliveries[card.msgid], [own], {field: answer.get(field)})
+            if self.reply_spends_code:
+                self.response_codes.pop(event["ResponseCode"], None)
+
+        return await self._deliver(event, deliveries, update)
+
+    async def say(self, userid: str, text: str, *, deliveries: int = 1) -> Reply:
+        """Write to the app. A passive text reply lands in the person's inbox."""
+        event = self._event(userid, MsgType="text", Content=text, MsgId=secrets.randbits(63))
+        return await self._deliver(event, deliveries, partial(self._show_text, userid))
+
+    def tap_xml(
+        self,
+        userid: str,
+        card: Message,
+        button_index: int = 0,
+        *,
+        selected: clicks.Selected = None,
+        key: str | None = None,
+        stale: bool = False,
+    ) -> str:
+        return callback_xml.write(self._click(userid, card, button_index, selected, key, stale))
+
+    def event_xml(self, userid: str, **fields: object) -> str:
+        return callback_xml.write(self._event(userid, **fields))
+
+    def envelope(
+        self,
+        xml: str,
+        *,
+        token: str | None = None,
+        encoding_aes_key: str | None = None,
+        receive_id: str | None = None,
+        timestamp: float | None = None,
+        nonce: str | None = None,
+    ) -> Envelope:
+        keys = Keys(
+            self.token if token is None else token,
+            encoding_aes_key or self.encoding_aes_key,
+            self.corp_id if receive_id is None else receive_id,
+        )
+        moment = self.now() if timestamp is None else timestamp
+        return keys.seal(xml, str(int(moment)), nonce or str(secrets.randbits(31)))
+
+    async def post(self, envelope: Envelope, *, body: str | bytes | None = None) -> Reply:
+        """Deliver an envelope once, optionally with another body. The reply is left encrypted."""
+        if body is None:
+            outer = {"ToUserName": self.corp_id, "Encrypt": envelope.encrypted, "AgentID": str(self.agent_id)}
+            body = callback_xml.write(outer)
+        raw = body.encode() if isinstance(body, str) else body
+        url = self._callback(envelope.query)
+        reply = await self._call_app("POST", url, EVENT_SECONDS, raw, {"Content-Type": "text/xml"})
+        self._changed()
+        return reply
+
+    def decrypt(self, reply_body: str) -> str:
+        """Verify a passive reply and return its plaintext. Raises ValueError."""
+        return self.keys.unseal(callback_xml.read_envelope(reply_body))
+
+    def _event(self, userid: str, **fields: object) -> Json:
+        sender = {"ToUserName": self.corp_id, "FromUserName": userid, "CreateTime": int(self.now())}
+        return {**sender, "AgentID": self.agent_id, **fields}
+
+    def _click(
+        self,
+        userid: str,
+        message: Message,
+        index: int,
+        selected: clicks.Selected,
+        key: str | None,
+        stale: bool,
+    ) -> Json:
+        card = clicks.card_on_screen(message, stale or key is not None)
+        items = clicks.selected_items(card, selected)
+        return self._event(
+            userid,
+            MsgType="event",
+            Event="template_card_event",
+            EventKey=clicks.button_key(card, index) if key is None else key,
+            TaskId=message.task_id,
+            CardType=card["card_type"],
+            ResponseCode=self.new_response_code(self.deliveries[message.msgid]),
+            SelectedItems={"SelectedItem": items} if items else [],
+        )
+
+    def _own_copy(self, userid: str, card: Message) -> Message:
+        key = (card.msgid, userid.lower())
+        own = self.deliveries[card.msgid].copies.get(userid.lower()) or self.forwarded.get(key)
+        if own is None:
+            own = replace(card, userid=userid, card=copy.deepcopy(card.card), forwarded=True, edits=[])
+            self.forwarded[key] = self.receive(own)
+        return own
+
+    async def _deliver(self, event: Json, deliveries: int, apply: Callable[[Json], None]) -> Reply:
+        xml = callback_xml.write(event)
+        envelope = self.envelope(xml)
+        replies = [await self.post(envelope)]
+        while len(replies) < (deliveries if replies[-1].ok else max(deliveries, EVENT_ATTEMPTS)):
+            # It is not known whether WeCom encrypts a retry afresh, so alternate.
+            if len(replies) % 2 == 0:
+                envelope = self.envelope(xml)
+            replies.append(await self.post(envelope))
+        earlier = tuple(self._read_reply(reply, event, lambda _: None) for reply in replies[:-1])
+        last = self._read_reply(replies[-1], event, apply)
+        self._changed()
+        return replace(last, earlier=earlier)
+
+    def _read_reply(self, reply: Reply, event: Json, apply: Callable[[Json], None]) -> Reply:
+        """Decrypt and apply a passive reply. WeCom ignores a bad one without telling the app."""
+        if not reply.ok or reply.body in ("", "success"):
+            return reply
+        try:
+            reply = replace(reply, body=self.decrypt(reply.body))
+            answer = callback_xml.read(reply.body)
+            if str(answer.get("to_user_name")).lower() != event["FromUserName"].lower():
+                raise ValueError("ToUserName is not the event's sender")
+            if answer.get("from_user_name") != self.corp_id:
+                raise ValueError("FromUserName is not the corp id")
+            if not str(answer.get("create_time")).isdecimal() or not isinstance(answer.get("msg_type"), str):
+                raise ValueError("CreateTime or MsgType is missing")
+            apply(answer)
+        except (ValueError, WeComError) as error:
+            self.warnings.append(f"passive reply ignored: {error}")
+        return reply
+
+    def _show_text(self, userid: str, answer: Json) -> None:
+        if (
+            answer["msg_type"] != "text"
+            or not isinstance(answer.get("content"), str)
+            or not answer["content"]
+        ):
+            raise ValueError(f"a {answer['msg_type']} reply without Content does not fit this event")
+        self.receive(
+            Message(self.new_id("msg_"), userid, "text", messaging.cut_text(self, answer["content"]))
+        )
+
+    def _callback(self, query: dict[str, str]) -> URL:
+        if not self.callback_url:
+            raise RuntimeError("Set callback_url to the app's address first")
+        separator = "&" if "?" in self.callback_url else "?"
+        return URL(f"{self.callback_url}{separator}{urlencode(query)}", encoded=True)
+
+    def _routes(self) -> list[web.RouteDef]:
+        return [web.route("*", "/cgi-bin/{endpoint:.+}", self._on_api)]
+
+    async def _on_api(self, request: web.Request) -> web.Response:
+        endpoint, query, raw = request.match_info["endpoint"], dict(request.query), await request.read()
+        process = partial(app_api.call, self, request.method, endpoint, query, raw)
+        arguments = {
+            name: value for name, value in query.items() if name not in ("access_token", "corpsecret")
+        }
+        return await self._serve(request, endpoint, arguments | (json_object(raw) or {}), process, _refusal)
+
+
+def _refusal(code: str) -> Answer:
+    return WeComError(int(code), "injected fault").answer()
