@@ -45,7 +45,7 @@ def parse_path(text: str) -> Path:
 
 def field_of(holder: object, key: str | int) -> object:
     """One step of a path in a condition."""
-    if isinstance(holder, dict | Mapping):
+    if isinstance(holder, (dict, Mapping)):
         found = holder.get(key, UNDEFINED)
         return holder.get(str(key), UNDEFINED) if found is UNDEFINED else found
     if isinstance(holder, list | tuple):
@@ -77,6 +77,8 @@ def property_of(holder: object, key: str | int) -> object:
 def follow(value: object, path: Path) -> object:
     for key in path:
         value = property_of(value, key)
+        if value is UNDEFINED:
+            break
     return value
 
 

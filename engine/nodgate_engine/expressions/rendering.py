@@ -70,6 +70,7 @@ def _render_text(text: str, context: Mapping[str, Any], finish: _Finish, budget:
     if isinstance(template, Pipeline):
         result = template.evaluate(frame)
         budget.admit(result)
+        budget.scan(result)
         return _export(result, finish, "value" if frame.read_data else "author", template.last_filter)
     run_block(template, frame)
     budget.spend(frame.printed_bytes // BYTES_SCANNED_PER_STEP)

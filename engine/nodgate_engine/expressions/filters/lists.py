@@ -15,9 +15,13 @@ Probe = Callable[[object], object]
 
 def _reader(path: object) -> Probe:
     if is_nil(path):
-        return lambda item: item
+        return lambda item: UNDEFINED
     segments = parse_path(to_text(path))
     return lambda item: follow(item, segments)
+
+
+def _optional_reader(path: object) -> Probe:
+    return _reader(path) if to_text(path) else lambda item: item
 
 
 def _join(value: object, separator: object = None) -> str:
@@ -36,9 +40,9 @@ def _sentence(value: object, connector: object = "and") -> str:
 
 def _end(index: int) -> Callable[..., object]:
     def pick(value: object) -> object:
-        if isinstance(value, str | list | tuple):
+        if isinstance(value, list | tuple):
             return value[index] if value else UNDEFINED
-        return ""
+        return value[index] if isinstance(value, str) and value else ""
 
     return pick
 
@@ -64,14 +68,14 @@ def _sorted(value: object, key: Probe) -> list[object]:
 
 
 def _sort_natural(value: object, path: object = None) -> list[object]:
-    read = _reader(path)
+    read = _optional_reader(path)
     return _sorted(value, lambda item: None if is_nil(read(item)) else to_text(read(item)).lower())
 
 
 def _sum(value: object, path: object = None) -> object:
     # Not sum(): from Python 3.12 it corrects rounding errors, and so differs from JavaScript and from 3.11.
     total = 0.0
-    for item in map(_reader(path), to_list(value)):
+    for item in map(_optional_reader(path), to_list(value)):
         total += operand(item)
     return tidy(total)
 
@@ -147,7 +151,7 @@ FILTERS: Mapping[str, Callable[..., object]] = {
     "shift": lambda value: to_list(value)[1:],
     "size": lambda value: len(value) if isinstance(value, str | list | tuple) else 0,
     "slice": _slice,
-    "sort": lambda value, path=None: _sorted(value, _reader(path)),
+    "sort": lambda value, path=None: _sorted(value, _optional_reader(path)),
     "sort_natural": _sort_natural,
     "sum": _sum,
     "uniq": _uniq,

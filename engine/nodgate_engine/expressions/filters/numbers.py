@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 
-from ..values import tidy, to_integer, to_number
+from ..values import is_truthy, tidy, to_integer, to_number
 
 _MOST_PLACES = 100
 
@@ -26,7 +26,7 @@ def _whole(number: float, rounding: Callable[[float], int]) -> float:
 def _divided_by(value: object, divisor: object, whole: object = False) -> object:
     left, right = operand(value), operand(divisor)
     quotient = left / right if right else left * math.inf
-    return tidy(_whole(quotient, math.floor) if whole is True else quotient)
+    return tidy(_whole(quotient, math.floor) if is_truthy(whole) else quotient)
 
 
 def _modulo(left: float, right: float) -> float:

@@ -119,7 +119,6 @@ FILTERS: Mapping[str, Callable[..., object]] = {
     "sha256": _unary(lambda text: hashlib.sha256(text.encode()).hexdigest()),
     "slugify": _unary(lambda text: "-".join(re.findall(r"[^\W_]+", text.lower()))),
     "split": _binary(_split),
-    "squish": _unary(liquid_text.squish),
     "strip": _stripping(str.strip),
     "strip_html": _unary(_strip_html),
     "strip_newlines": _unary(lambda text: _LINE_END.sub("", text)),

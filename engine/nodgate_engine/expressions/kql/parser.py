@@ -42,7 +42,8 @@ _ESCAPED = {"t": "\t", "r": "\r", "n": "\n"}
 _QUOTED_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[\\"trn]')
 _UNQUOTED_PART = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\(?i:and|or|not)|\\.|\*|[^\\*]+", re.DOTALL)
 _EQUALITY = re.compile(r"([^=!]*?)\s*(!==?|={1,3})\s*([^=]*)")
-_FOREIGN_IN_FIELD = re.compile(r"[=!|&*]")
+_BRACKETED = re.compile(r"\[[^\[\]]*\]")
+_FOREIGN_IN_FIELD = re.compile(r"[=!|*]|&&|^'")
 _FOREIGN_IN_VALUE = re.compile(r"^[=!]=|\s(?:&&|\|\|)\s")
 _SYNTAX_ADVICE = (
     (re.compile(r"[=!]="), "KQL has no == or !=; write `field: value` or `not field: value`"),
@@ -125,7 +126,7 @@ def _clause(name: Token, operator: str, value: Token) -> Clause:
             f"result would be taken as a field's name; write the path itself, like "
             f"{_quote(f'inputs.amount {operator} {value}')}, or one `${{{{ }}}}` expression"
         )
-    if name.type == "UNQUOTED" and (name[0] == "'" or _FOREIGN_IN_FIELD.search(name.partition("[")[0])):
+    if name.type == "UNQUOTED" and _FOREIGN_IN_FIELD.search(_BRACKETED.sub("", name)):
         raise ExpressionError(
             f"{_quote(name)} is not a field; write a plain path, then one of : < <= > >=. "
             "For a negation write `not`, and for a list's size `list.length`"

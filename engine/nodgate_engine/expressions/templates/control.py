@@ -150,11 +150,12 @@ class Loop(Statement):
             self._turn(items, positions, frame)
 
     def _positions(self, count: int, frame: Frame) -> range:
-        positions = range(count)
-        if "offset" in self.options:
-            positions = positions[to_integer(self.options["offset"].evaluate(frame)) :]
-        if "limit" in self.options and (limit := self.options["limit"].evaluate(frame)) is not UNDEFINED:
-            positions = positions[: to_integer(limit)]
+        options = {name: term.evaluate(frame) for name, term in self.options.items()}
+        for value in options.values():
+            frame.budget.scan(value)
+        positions = range(count)[to_integer(options.get("offset")) :]
+        if options.get("limit", UNDEFINED) is not UNDEFINED:
+            positions = positions[: to_integer(options["limit"])]
         return positions[::-1] if "reversed" in self.options else positions
 
     def _turn_or_leave_open(self, items: Sequence[object], positions: range, frame: Frame) -> None:

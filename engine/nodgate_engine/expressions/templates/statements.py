@@ -82,6 +82,7 @@ def printed(term: Term, frame: Frame, last_filter: str | None = None) -> Piece:
     value = term.evaluate(frame)
     if not isinstance(value, str):
         frame.budget.admit(value)
+        frame.budget.scan(value)
     try:
         text = to_text(value)
     except NotYetKnown:
@@ -138,7 +139,9 @@ class Assign(Assignment):
     expression: Pipeline
 
     def run(self, frame: Frame) -> None:
-        frame.assigned[self.name] = self.expression.evaluate(frame)
+        frame.assigned[self.name] = value = self.expression.evaluate(frame)
+        if isinstance(value, Pending):
+            frame.budget.admit(value)  # Its label can grow with every turn of a loop.
 
     def sketch(self, frame: Frame) -> str:
         return tag("assign", self.name, "=", sketch_value(self.expression, self.expression.source, frame))

@@ -13,12 +13,13 @@ from liquid.exceptions import BlockNestingError, LiquidError
 from liquid.parser import get_parser
 from liquid.stream import TokenStream
 from liquid.tag import Tag
-from liquid.token import TOKEN_CONTENT, TOKEN_EXPRESSION, TOKEN_ILLEGAL, TOKEN_OUTPUT, Token
+from liquid.token import TOKEN_CONTENT, TOKEN_EXPRESSION, TOKEN_ILLEGAL, TOKEN_OUTPUT, TOKEN_TAG, Token
 
 from ..errors import ExpressionError, excerpt
 from ..limits import MAX_NESTING, byte_length, cached_parser, check_nesting, check_size
 from ..pending import Piece
 from .control import Branch, Case, Conditional, Interrupt, Loop, When
+from .lexing import prepare
 from .statements import Assign, Block, Capture, Count, Cycle, Output, Statement, Text
 from .term_parser import NAME, STRING, TermParser
 from .terms import Constant, Pipeline, Term
@@ -148,7 +149,9 @@ def _cycle(reader: _Reader) -> Statement:
 
 def _unknown(reader: _Reader) -> Statement:
     name = excerpt(reader.at)
-    if reader.stream.current.kind != "tag" or reader.at.startswith("end") or reader.at in _DIVIDERS:
+    if reader.stream.current.kind != TOKEN_TAG:
+        raise ExpressionError(f"{name} follows a tag that takes nothing; remove it")
+    if reader.at.startswith("end") or reader.at in _DIVIDERS:
         raise ExpressionError(f"{name} is out of place; check that each block opens and closes in order")
     raise ExpressionError(f"the tag {name} is not allowed; use {', '.join(_TAGS)}, liquid, raw or comment")
 
@@ -188,8 +191,22 @@ class _StatementTag(Tag):
     def parse(self, stream: TokenStream) -> Node:
         token = stream.current
         # python-liquid files text and outputs among the tags, where `{% content %}` would find them.
-        is_impostor = token.kind == "tag" and token.value in _TOKENS
-        return _StatementNode(token, (_unknown if is_impostor else self._build)(_Reader(self.env, stream)))
+        is_impostor = token.kind == TOKEN_TAG and token.value in _TOKENS
+        # An expression gets here when it follows a tag that takes none, as in `{% endif x %}`.
+        build = _unknown if is_impostor or token.kind == TOKEN_EXPRESSION else self._build
+        return _StatementNode(token, build(_Reader(self.env, stream)))
+
+
+class _LiquidLinesTag(LiquidTag):
+    """The stock `liquid` tag, but taking an empty body and lines of nothing but spaces."""
+
+    def parse(self, stream: TokenStream) -> Node:
+        body = stream.peek
+        if body.kind != TOKEN_EXPRESSION:
+            return BlockNode(stream.current, [])
+        lines = "\n".join(line.strip() for line in body.value.split("\n"))
+        stream.tokens[stream.pos + 1] = body._replace(value=lines)
+        return super().parse(stream)
 
 
 class _Dialect(Environment):
@@ -198,19 +215,11 @@ class _Dialect(Environment):
     def setup_tags_and_filters(self, *, extra: bool = False) -> None:
         for name, build in {**_TAGS, **_TOKENS}.items():
             self.tags[name] = _StatementTag(self, build)
-        for stock_tag in (CommentTag, InlineCommentTag, LiquidTag):
+        for stock_tag in (CommentTag, InlineCommentTag, _LiquidLinesTag):
             self.add_tag(stock_tag)
 
 
 _DIALECT = _Dialect()
-
-
-def _check_closed(source: str) -> None:
-    # The lexer finds this too, but can take quadratic time over it.
-    code = source[max(source.rfind("endraw"), source.rfind("endcomment"), 0) :]
-    for opening, closing in (("{{", "}}"), ("{%", "%}")):
-        if (start := code.rfind(opening)) > max(code.rfind("}}"), code.rfind("%}")):
-            raise ExpressionError(f"{excerpt(code[start:])} is never closed; add `{closing}`")
 
 
 def is_plain(text: str) -> bool:
@@ -223,9 +232,9 @@ def parse_template(source: str) -> Block | Pipeline:
     check_size(byte_length(source))
     if source.startswith("${{") and source.endswith("}}"):
         return TermParser(source[3:-2]).pipeline()
-    _check_closed(source)
+    tokens = _DIALECT.tokenizer()(prepare(source))
     try:
-        block = tuple(_statements(get_parser(_DIALECT).parse(TokenStream(_DIALECT.tokenizer()(source)))))
+        block = tuple(_statements(get_parser(_DIALECT).parse(TokenStream(tokens))))
     except LiquidError as error:
         if isinstance(error, BlockNestingError):
             check_nesting(MAX_NESTING + 1, "a block")

@@ -48,7 +48,7 @@ _ADVICE = (
     (("&&", "||", "| |"), "write `and` or `or`"),
     (("?",), "there is no ternary; use {% if %} or the `default` filter"),
     (("(", ")"), "there are no parentheses; `and` and `or` group from the right"),
-    (("'", '"'), "check the quotes; outside `${{ }}`, quoted text cannot hold `}}` or `%}`"),
+    (("'", '"'), "check the quotes; in a tag, quoted text cannot hold `%}`"),
     (("+", "-", "*", "/"), "use the filters `plus`, `minus`, `times` and `divided_by`"),
     (("=", "!", "<", ">"), "the operators are ==, !=, <, <=, >, >=, contains, not, and, or"),
 )

@@ -214,10 +214,7 @@ class FilterCall:
         if self.name not in filters.COMPARING:
             arguments = [plain(argument) for argument in arguments]
         keywords = {name: term.evaluate(frame) for name, term in self.keywords.items()}
-        frame.budget.spend(1 + len(arguments))
-        if self.name not in filters.SHALLOW:
-            for operand in (value, *arguments):
-                frame.budget.scan(operand)
+        filters.charge(self.name, value, arguments, frame.budget)
         if self.name in filters.TAKING_DATE and value in _PRESENT:
             frame.read_data = True
             value = iso_text(current_moment(frame.context))
