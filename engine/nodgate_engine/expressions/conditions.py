@@ -11,6 +11,7 @@ from .kql.tree import HOLE_MARK, Query, clauses, hole
 from .limits import Budget
 from .paths import Path
 from .pending import Pending
+from .rendering import template_reads
 from .templates.frame import Frame
 from .templates.reads import reads_of
 from .templates.statements import Block, run_block
@@ -36,7 +37,12 @@ def foresee(condition: str | bool, context: Mapping[str, Any]) -> bool | None:
     template = parse_template(condition)
     frame = Frame(context, Budget(), trusts_consts=False)
     if isinstance(template, Pipeline):
-        return _answer(template.evaluate(frame), context, frame.budget)
+        value = template.evaluate(frame)
+        if isinstance(value, str) and value.strip() and any(path[0] != "consts" for path in template_reads(condition)):
+            raise ExpressionError(
+                f"{condition} gives text from the run, which is never read as a condition; compare it"
+            )
+        return _answer(value, context, frame.budget)
     run_block(template, frame)
     if frame.has_open_choice:
         return None
@@ -64,9 +70,7 @@ def _answer(value: object, context: Mapping[str, Any], budget: Budget) -> bool |
     raise _not_boolean(value)
 
 
-def _match(
-    text: str, holes: Sequence[str | Pending], context: Mapping[str, Any], budget: Budget
-) -> bool | None:
+def _match(text: str, holes: Sequence[str | Pending], context: Mapping[str, Any], budget: Budget) -> bool | None:
     return Matcher(context, holes, budget).answer(parse_query(text)) if text.strip() else False
 
 

@@ -139,9 +139,7 @@ def _scalar_json(value: object) -> str:
 
 
 def not_json(value: object) -> ExpressionError:
-    return ExpressionError(
-        f"the context holds a {type(value).__name__}, which is not a JSON value; pass it as text"
-    )
+    return ExpressionError(f"the context holds a {type(value).__name__}, which is not a JSON value; pass it as text")
 
 
 def describe(value: object) -> str:

@@ -30,9 +30,7 @@ def resolve(text: str, now: Callable[[], datetime]) -> str | None:
         return None
     try:
         for sign, count, unit, rounding in _STEP.findall(match["steps"]):
-            moment = (
-                _start_of(moment, rounding) if rounding else _add(moment, int(sign + (count or "1")), unit)
-            )
+            moment = _start_of(moment, rounding) if rounding else _add(moment, int(sign + (count or "1")), unit)
     except (OverflowError, ValueError):
         return None
     return iso_text(moment)

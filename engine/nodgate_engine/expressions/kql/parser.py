@@ -70,9 +70,7 @@ def _quote(text: str) -> str:
 @cached_parser
 def parse_query(text: str) -> Query:
     if len(text) > MAX_CONDITION_LENGTH:
-        raise ExpressionError(
-            f"a condition is over the limit of {MAX_CONDITION_LENGTH:,} characters; split it"
-        )
+        raise ExpressionError(f"a condition is over the limit of {MAX_CONDITION_LENGTH:,} characters; split it")
     try:
         tree = _lark().parse(text)
     except UnexpectedInput:

@@ -24,8 +24,7 @@ class Operand:
     def authored(self) -> str:
         """The value as its author wrote it, with a mark for each hole."""
         return "*".join(
-            "".join(part if isinstance(part, str) else HOLE_MARK for part in stretch)
-            for stretch in self.stretches
+            "".join(part if isinstance(part, str) else HOLE_MARK for part in stretch) for stretch in self.stretches
         )
 
 

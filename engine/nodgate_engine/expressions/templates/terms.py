@@ -94,9 +94,7 @@ class Range(Term):
         except NotYetKnown:
             return Pending(self.source)
         if len(numbers) > MAX_LOOP_TURNS:
-            raise ExpressionError(
-                f"the range {self.source} is over the limit of {MAX_LOOP_TURNS:,} numbers; narrow it"
-            )
+            raise ExpressionError(f"the range {self.source} is over the limit of {MAX_LOOP_TURNS:,} numbers; narrow it")
         frame.budget.spend(len(numbers))
         return list(numbers)
 

@@ -1,0 +1,1 @@
+"""Requests for approval: policy, tokens, deciding, cards and timers."""

@@ -1,0 +1,84 @@
+"""Checks an approval again just before a write that it covers."""
+
+import re
+from collections.abc import Iterator
+
+from nodgate_engine.approvals import lifecycle
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.calls import Call
+from nodgate_engine.cards import Action, Change
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.store import Tx
+
+# Quotes go with a slot that fills them, since it may become a number or a map.
+_SLOT = re.compile(r'"⟦[^⟦⟧]*⟧"|⟦[^⟦⟧]*⟧')
+
+
+def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Change]:
+    """What has weakened the approval itself since it was given."""
+    if request.state != "approved" or lifecycle.policy_changed(rules, request):
+        return [Change(kind="policy", name=request.policy)]
+    valid_for = rules.policies[request.policy].valid_for
+    if valid_for is not None and tx.now > (request.closed_at or 0) + valid_for:
+        return [Change(kind="age")]
+    votes = request.ballot.votes
+    fallen = [vote for vote in votes if not _stands(tx, rules, request, vote, lookups)]
+    people = [rules.identify(vote.actor.principal).key for vote in votes]
+    twice = [vote for index, vote in enumerate(votes) if people[index] in people[:index]]
+    return [Change(kind="voter", name=vote.name) for vote in fallen or twice]
+
+
+def differences(request: Request, step: str, call: Call, target: str) -> Iterator[Change]:
+    """How a write differs from all that the card showed for its step."""
+    shown = [action for action in request.intent.actions if action.step == step]
+    if call.target != target or (shown and all(action.target != target for action in shown)):
+        yield Change(kind="target", name=call.connector or call.where)
+    elif not any(_shows(action, call) for action in shown):
+        yield Change(kind="action", name=step)
+
+
+def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups) -> bool:
+    actor, policy = vote.actor, rules.policies[request.policy]
+    if actor.via == "policy":
+        return lifecycle.mode_of(tx, request.policy, policy) != "manual"
+    if actor.in_chat and lookups.standing(actor.principal).status != "active":
+        return False
+    if actor.via == "api" and rules.key_holders.get(actor.credential) != actor.principal:
+        return False
+    voters = lifecycle.electorate(tx, rules, request, lookups)
+    person = rules.identify(actor.principal)
+    entries = policy.ladder[vote.stage].approvers + ((vote.basis,) if vote.basis in policy.escalation else ())
+    if voters.is_requester(person):
+        return False
+    if vote.seat == vote.who:
+        return voters.basis(person, entries) is not None
+    return voters.lent_seat(person, rules.identify(vote.seat), entries) is not None
+
+
+def _shows(action: Action, call: Call) -> bool:
+    return (
+        (action.connector, action.target, action.method) == (call.connector, call.target, call.method)
+        and action.headers.keys() == call.headers.keys()
+        and all(fills(action.headers[name], value) for name, value in call.headers.items())
+        and fills(action.where, call.where)
+        and fills(action.text, call.text)
+        and all(any(fills(shown, mention) for shown in action.mentions) for mention in call.mentions)
+    )
+
+
+def fills(shown: str, actual: str) -> bool:
+    """Whether `actual` is `shown` with some text in each slot. Linear, where a pattern could backtrack."""
+    first, *rest = _SLOT.split(shown)
+    if not rest:
+        return shown == actual
+    *middle, last = rest
+    position, end = len(first), len(actual) - len(last)
+    if position > end or not actual.startswith(first) or not actual.endswith(last):
+        return False
+    for piece in middle:
+        position = actual.find(piece, position, end)
+        if position < 0:
+            return False
+        position += len(piece)
+    return True

@@ -1,0 +1,203 @@
+"""The one function through which every surface decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from nodgate_engine.approvals import deliveries, lifecycle, requests, tokens
+from nodgate_engine.approvals.deliveries import Delivery
+from nodgate_engine.approvals.electorate import Bar, Seat, votes_needed
+from nodgate_engine.approvals.policy import Rules, Someone
+from nodgate_engine.approvals.requests import Actor, Request, Vote
+from nodgate_engine.approvals.tokens import Token
+from nodgate_engine.cards import Card, Change, Question
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.keys import SigningKey
+from nodgate_engine.lookups import Lookups, platform_of
+from nodgate_engine.store import Tx, queue
+from nodgate_engine.workflow import schemas
+
+Code = (
+    Bar
+    | Literal[
+        "decided",
+        "counted",
+        "entitled",
+        "stale",
+        "invalid-answer",
+        "bad-token",
+        "wrong-card",
+        "switched-off",
+        "closed",
+        "changed",
+        "ineligible",
+        "directory-down",
+    ]
+)
+_NOTE_FIELDS = ("notes", "note", "reason", "comment")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    actor: Actor
+    token: Token | None = None
+    """Required of anyone in chat."""
+    answer: dict[str, Any] | None = None
+    """The form's values. With a `respond` token, None only asks whether the actor could answer."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    code: Code
+    card: Card | None = None
+    """The request as it now stands, with fresh tokens if it is still open."""
+    problems: dict[str, str] = field(default_factory=dict)
+    repeated: bool = False
+    """The same tap was counted before, and is answered as it was then."""
+
+    @property
+    def accepted(self) -> bool:
+        return self.code in ("decided", "counted", "entitled")
+
+
+@dataclass
+class Hearing:
+    """One attempt on one request, inside the transaction that holds the run's lock. A refusal changes nothing."""
+
+    tx: Tx
+    rules: Rules
+    keys: Sequence[SigningKey]
+    lookups: Lookups
+    request: Request
+    attempt: Attempt
+    delivery: Delivery | None = None
+
+    def decide(self) -> Ruling:
+        actor, token = self.attempt.actor, self.attempt.token
+        person = self.rules.identify(actor.principal)
+        freshness = self._check_token(token) if actor.in_chat else "fresh"
+        if freshness == "forged":
+            return Ruling("bad-token")
+        if token and any(vote.who == person.key and vote.nonce == token.nonce for vote in self.request.ballot.votes):
+            return self.rule("counted" if self.request.state == "pending" else "decided", repeated=True)
+        seat = self.find_seat(person)
+        if not isinstance(seat, Seat):
+            return Ruling(seat) if seat == "wrong-card" else self.rule(seat)
+        if freshness == "stale":
+            return self.rule("stale")
+        if token and token.choice == "respond" and self.attempt.answer is None:
+            return self.rule("entitled")
+        return self._vote(person, seat)
+
+    def rule(self, code: Code, **details: Any) -> Ruling:
+        return Ruling(code, deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now), **details)
+
+    def find_seat(self, person: Someone) -> Seat | Code:
+        actor, request = self.attempt.actor, self.request
+        if self.delivery and not _meant_for(self.delivery, actor, person):
+            return "wrong-card"
+        if request.state != "pending" or self.tx.now >= request.expires_at:
+            return "closed"
+        if actor.in_chat and not self.rules.chat_decides(request.policy):
+            return "switched-off"
+        if lifecycle.policy_changed(self.rules, request):
+            return "changed"
+        try:
+            seat = lifecycle.electorate(self.tx, self.rules, request, self.lookups).seat_for(person)
+            if isinstance(seat, Seat) and actor.in_chat and self.lookups.standing(actor.principal).status != "active":
+                return "ineligible"
+        except Unavailable:
+            return "directory-down"
+        return seat
+
+    def _check_token(self, token: Token | None) -> str:
+        self.delivery = deliveries.load(self.tx, token.delivery_id) if token else None
+        if token is None or self.delivery is None or self.delivery.request_id != self.request.id:
+            return "forged"
+        return tokens.judge(self.keys, token, self.request, self.tx.now, self.rules.token_ttl)
+
+    def _vote(self, person: Someone, seat: Seat) -> Ruling:
+        token, question = self.attempt.token, self.request.question
+        given = dict(self.attempt.answer or {})
+        if token and token.choice != "respond":
+            given["approved"] = token.choice == "approve"
+        answer, problems = read_answer(question, given)
+        if problems:
+            return self.rule("invalid-answer", problems=problems)
+        approved = not question.is_approval or answer["approved"] is True
+        if approved and (bar := self._later_stage_bar(person, seat)):
+            return self.rule(bar)
+        note = next((answer[name] for name in (*_NOTE_FIELDS, *question.fields) if _is_note(answer.get(name))), "")
+        vote = Vote(
+            actor=self.attempt.actor,
+            who=person.key,
+            name=person.name,
+            seat=seat.holder.key,
+            basis=seat.basis,
+            stage=self.request.ballot.stage,
+            approved=approved,
+            answer=answer,
+            note=note,
+            nonce=token.nonce if token else None,
+            at=self.tx.now,
+        )
+        return self.rule(self._count(vote))
+
+    def _later_stage_bar(self, person: Someone, seat: Seat) -> Code | None:
+        """One person has one vote, so a stage that cannot do without them must keep it."""
+        voters = lifecycle.electorate(self.tx, self.rules, self.request, self.lookups)
+        later = self.request.ballot.stage + 1
+        try:
+            if not voters.can_be_met(from_stage=later, without=(person, seat.holder)):
+                return "needed-later" if voters.can_be_met(from_stage=later) else None
+        except Unavailable:
+            return "directory-down"
+        return None
+
+    def _count(self, vote: Vote) -> Code:
+        tx, request, ballot = self.tx, self.request, self.request.ballot
+        policy = self.rules.policies[request.policy]
+        ballot.votes.append(vote)
+        stage_met = votes_needed(policy, ballot, ballot.stage) <= 0
+        if not vote.approved or (stage_met and ballot.stage == len(policy.ladder) - 1):
+            lifecycle.close(tx, self.rules, request, "approved" if vote.approved else "rejected", vote)
+            return "decided"
+        if stage_met:
+            ballot.stage, ballot.stage_began_at = ballot.stage + 1, tx.now
+            ballot.asked, ballot.escalated, ballot.reminded_at = False, False, None
+            queue.enqueue(tx, lifecycle.TIMER_JOB, request.id)
+        requests.save_if_unchanged(tx, request, "pending", voting=True)
+        tx.audit("request.voted", request.run_id, **lifecycle.decision_record(self.rules, request, vote))
+        deliveries.redraw(tx, request.id)
+        return "counted"
+
+
+def decide(hearing: Hearing) -> Ruling:
+    """Token, actor, policy, then the conditional update. The edge has already verified the platform's signature."""
+    ruling = hearing.decide()
+    if ruling.code == "changed":
+        # Votes under the old policy would be void before they were acted on, so ask again at once.
+        change = Change(kind="policy", name=hearing.request.policy)
+        lifecycle.supersede(hearing.tx, hearing.rules, hearing.request, [change])
+        return hearing.rule("changed")
+    return ruling
+
+
+def read_answer(question: Question, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    form = question.form
+    if question.is_approval and not isinstance(given.get("approved"), bool):
+        return given, {"approved": "must be true or false"}
+    if question.is_approval and not given["approved"]:
+        form = {key: value for key, value in form.items() if key != "required"}  # saying no takes no form-filling
+    answer = schemas.defaults(form) | given
+    return answer, schemas.problems(form, answer)
+
+
+def _meant_for(delivery: Delivery, actor: Actor, person: Someone) -> bool:
+    if platform_of(delivery.address) != actor.via:
+        return False
+    return not delivery.personal or delivery.address.casefold() in person.spellings
+
+
+def _is_note(value: object) -> bool:
+    return isinstance(value, str) and bool(value)

@@ -1,0 +1,76 @@
+"""One person lends their vote to another, until a set time."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, insert, select, update
+
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.errors import Forbidden, Invalid, NotFound
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import delegations
+from nodgate_engine.values import Record, iso, new_id
+
+LONGEST = 90 * 86400
+
+_ACTIVE = select(delegations).where(delegations.c.ends_at > bindparam("now")).order_by(delegations.c.id)
+
+
+class Delegation(Record):
+    id: str
+    grantor: str
+    delegate: str
+    policies: tuple[str, ...]
+    """Empty for all of them."""
+    ends_at: float
+
+
+def active(tx: Tx, policy: str | None = None) -> list[Delegation]:
+    found = (Delegation.model_validate(row) for row in tx.rows(_ACTIVE, now=tx.now))
+    return [each for each in found if policy is None or not each.policies or policy in each.policies]
+
+
+def grant(
+    tx: Tx,
+    rules: Rules,
+    actor: Actor,
+    grantor: str,
+    delegate: str,
+    seconds: float,
+    policies: Sequence[str] = (),
+) -> Delegation:
+    _check_right(rules, actor, grantor)
+    for name in (grantor, delegate):
+        if name not in rules.people:
+            raise Invalid(f"`{name}` is not under `people`; both sides of a delegation must be")
+    if grantor == delegate:
+        raise Invalid("name someone else to delegate to")
+    if not 0 < seconds <= LONGEST:
+        raise Invalid("a delegation lasts more than 0s and at most 90d")
+    if unknown := set(policies) - rules.policies.keys():
+        raise Invalid(f"there is no policy `{min(unknown)}`")
+    made = Delegation(
+        id=new_id("dlg"),
+        grantor=grantor,
+        delegate=delegate,
+        policies=tuple(policies),
+        ends_at=tx.now + seconds,
+    )
+    tx.execute(insert(delegations), **dict(made))
+    tx.audit("delegation.granted", None, actor=actor, **dict(made) | {"ends_at": iso(made.ends_at)})
+    return made
+
+
+def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
+    found = next((each for each in active(tx) if each.id == delegation_id), None)
+    if found is None:
+        raise NotFound(f"there is no delegation {delegation_id} in force")
+    _check_right(rules, actor, found.grantor)
+    tx.execute(update(delegations).where(delegations.c.id == found.id), ends_at=tx.now)
+    tx.audit("delegation.revoked", None, actor=actor, id=found.id)
+
+
+def _check_right(rules: Rules, actor: Actor, grantor: str) -> None:
+    # An admin's key is not enough: it could hand every seat to accomplices.
+    if actor.via != "cli" and rules.identify(actor.principal).key != grantor:
+        raise Forbidden(f"only {grantor} can lend or take back their own vote")

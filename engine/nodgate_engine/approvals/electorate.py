@@ -1,0 +1,168 @@
+"""Who may vote on a request, who should be asked, and whether enough people are left."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.approvals.policy import Policy, Rules, Someone, is_group
+from nodgate_engine.approvals.requests import Ballot
+from nodgate_engine.lookups import Lookups, platform_of
+
+Bar = Literal["not-approver", "requester", "already-voted", "unlinked", "needed-later"]
+
+
+class Seat(NamedTuple):
+    holder: Someone
+    basis: str
+
+
+class Candidate(NamedTuple):
+    person: Someone
+    basis: str
+
+
+@dataclass
+class Electorate:
+    rules: Rules
+    policy: Policy
+    ballot: Ballot
+    lookups: Lookups | None
+    """May be None only for a policy that names no group."""
+    find_delegations: Callable[[], Sequence[Delegation]] = tuple
+
+    @cached_property
+    def _delegations(self) -> Sequence[Delegation]:
+        return self.find_delegations()
+
+    def entries(self, stage: int) -> tuple[str, ...]:
+        escalated = self.ballot.escalated and stage == self.ballot.stage
+        return self.policy.ladder[stage].approvers + (self.policy.escalation if escalated else ())
+
+    def is_requester(self, person: Someone) -> bool:
+        named = (self.rules.identify(requester).key.casefold() for requester in self.ballot.requesters)
+        return not self.policy.self_approval and any(name in person.spellings for name in named)
+
+    def has_voted(self, person: Someone) -> bool:
+        # Accounts are identified again, in case two of them have been linked since the vote.
+        return any(
+            person.key in (vote.who, vote.seat, self.rules.identify(vote.actor.principal).key)
+            for vote in self.ballot.votes
+        )
+
+    def seat_for(self, person: Someone) -> Seat | Bar:
+        """The vote that this person may cast now, or what bars them."""
+        if self.has_voted(person):
+            return "already-voted"
+        if self.is_requester(person):
+            return "requester"
+        if (seat := self._free_seat(person)) is None:
+            return "not-approver"
+        # Two unlisted accounts on different platforms may well be one human.
+        strangers = {platform_of(vote.who) for vote in self.ballot.votes if ":" in vote.who}
+        if not person.listed and strangers - {platform_of(person.key)}:
+            return "unlinked"
+        return seat
+
+    def _free_seat(self, person: Someone) -> Seat | None:
+        entries = self.entries(self.ballot.stage)
+        if basis := self.basis(person, entries):
+            return Seat(person, basis)
+        grantors = (self.rules.identify(each.grantor) for each in self._delegations if each.delegate == person.key)
+        seats = (self.lent_seat(person, grantor, entries) for grantor in grantors if not self.has_voted(grantor))
+        return next(filter(None, seats), None)
+
+    def lent_seat(self, person: Someone, grantor: Someone, entries: Sequence[str]) -> Seat | None:
+        lent = any((each.grantor, each.delegate) == (grantor.key, person.key) for each in self._delegations)
+        # Only the grantor's own right counts, so a lent vote cannot be lent on.
+        basis = self.basis(grantor, entries) if lent and not self.is_requester(grantor) else None
+        return Seat(grantor, basis) if basis and self._in_good_standing(grantor) else None
+
+    def basis(self, person: Someone, entries: Sequence[str]) -> str | None:
+        """The first entry that includes this person. Groups come last, as they cost a lookup."""
+        for entry in sorted(entries, key=is_group):
+            if entry.startswith("role:"):
+                included = entry.removeprefix("role:") in person.roles
+            elif is_group(entry):
+                included = self._in_group(person, entry)
+            else:
+                included = self.rules.identify(entry).key == person.key
+            if included:
+                return entry
+        return None
+
+    def candidates(self, entries: Iterable[str]) -> list[Candidate]:
+        """Those whom the entries name and who could still vote."""
+        found: dict[str, Candidate] = {}
+        for entry in entries:
+            for person in self._expand(entry):
+                if not self.has_voted(person) and not self.is_requester(person):
+                    found.setdefault(person.key, Candidate(person, entry))
+        return list(found.values())
+
+    def delegates(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        keys = {candidate.person.key for candidate in candidates}
+        lent = {each.delegate: each.grantor for each in self._delegations if each.grantor in keys}
+        stand_ins = self.candidates(lent.keys() - keys)
+        return [Candidate(person, f"delegated by {lent[person.key]}") for person, _ in stand_ins if person.key in lent]
+
+    def can_be_met(self, *, from_stage: int, without: Sequence[Someone] = ()) -> bool:
+        """Whether every remaining vote can come from a different person."""
+        seats: list[list[str]] = []
+        for stage in range(from_stage, len(self.policy.ladder)):
+            entries = self.policy.ladder[stage].approvers + self.policy.escalation
+            people = [each.person for each in self.candidates(entries) if each.person not in without]
+            if not any(is_group(person.key) for person in people):  # else nobody knows how many they are
+                seats += [[person.key for person in people]] * votes_needed(self.policy, self.ballot, stage)
+        return _can_fill(seats)
+
+    def _expand(self, entry: str) -> list[Someone]:
+        if entry.startswith("role:"):
+            return [person for person in self.rules.people.values() if entry.removeprefix("role:") in person.roles]
+        if not is_group(entry):
+            return [self.rules.identify(entry)]
+        lookups = self._directory()
+        members = sorted(lookups.members(entry))
+        accounts = [member for member in members if not is_group(member)]
+        standings = lookups.standings(accounts)
+        active = [account for account, known in zip(accounts, standings, strict=True) if known.status == "active"]
+        return [self.rules.identify(member) for member in (*active, *filter(is_group, members))]
+
+    def _in_group(self, person: Someone, group: str) -> bool:
+        for account in person.accounts:
+            if platform_of(account) == platform_of(group):
+                members = {member.casefold() for member in self._directory().members(group)}
+                known = self._directory().standing(account)
+                if known.status == "active" and (account.casefold() in members or known.groups & members):
+                    return True
+        return False
+
+    def _in_good_standing(self, person: Someone) -> bool:
+        lookups = self._directory()
+        return all(known.status == "active" for known in lookups.standings(filter(lookups.reaches, person.accounts)))
+
+    def _directory(self) -> Lookups:
+        if self.lookups is None:
+            raise RuntimeError("the directory is needed here")
+        return self.lookups
+
+
+def votes_needed(policy: Policy, ballot: Ballot, stage: int) -> int:
+    return policy.ladder[stage].quorum - sum(vote.stage == stage for vote in ballot.votes)
+
+
+def _can_fill(seats: Sequence[Sequence[str]]) -> bool:
+    """Bipartite matching: someone in two stages may have to give up the first to a colleague."""
+    taken: dict[str, int] = {}
+
+    def fill(seat: int, tried: set[str]) -> bool:
+        for person in seats[seat]:
+            if person not in tried:
+                tried.add(person)
+                if person not in taken or fill(taken[person], tried):
+                    taken[person] = seat
+                    return True
+        return False
+
+    return all(fill(seat, set()) for seat in range(len(seats)))

@@ -1,0 +1,221 @@
+"""A request's life apart from votes: opening, asking, reminding, escalating and closing."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from nodgate_engine.approvals import delegations, deliveries, requests
+from nodgate_engine.approvals.electorate import Candidate, Electorate
+from nodgate_engine.approvals.policy import Mode, Policy, Rules, is_group
+from nodgate_engine.approvals.requests import Actor, Request, Vote
+from nodgate_engine.cards import Change, Purpose, RequestState
+from nodgate_engine.expressions import evaluate
+from nodgate_engine.lookups import Lookups, platform_of
+from nodgate_engine.store import Tx, queue, switches
+from nodgate_engine.values import iso
+from nodgate_engine.workflow import schemas
+
+TIMER_JOB = "request"
+# Most writes are over by then, so that the card goes to its outcome in one redraw rather than two.
+_APPROVED_REDRAW_DELAY = 0.3
+
+
+def electorate(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Electorate:
+    policy = rules.policies[request.policy]
+    return Electorate(rules, policy, request.ballot, lookups, lambda: delegations.active(tx, request.policy))
+
+
+def policy_changed(rules: Rules, request: Request) -> bool:
+    return request.policy not in rules.policies or rules.policies[request.policy].hash != request.intent.policy_hash
+
+
+def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
+    return cast(Mode | None, switches.get(tx, f"mode:{name}")) or policy.mode
+
+
+def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, Any]) -> None:
+    """Store a new request and put it to people. It may come back already decided, or cancelled."""
+    policy = rules.policies[request.policy]
+    automatic = _automatic_vote(tx, policy, request, context)
+    # Groups need the directory, which the timer job can wait for and this transaction cannot.
+    request.ballot.asked = not policy.uses_groups
+    requests.add(tx, request)
+    tx.audit(
+        "request.opened",
+        request.run_id,
+        **describe(request),
+        requesters=request.ballot.requesters,
+        changes=[(change.kind, change.name) for change in request.question.changes],
+    )
+    if automatic:
+        request.ballot.votes.append(automatic)
+        close(tx, rules, request, "approved", automatic)
+        deliveries.add(tx, request, "result", _places(policy))
+    elif not request.ballot.asked or _ask(tx, rules, request, None):
+        queue.enqueue(tx, TIMER_JOB, request.id, at=next_timer(policy, request))
+
+
+def attend(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
+    """Do whatever has fallen due. Expiry comes first, as it must not wait for a directory.
+
+    Raises Unavailable only before it has written anything.
+    """
+    if tx.now >= request.expires_at:
+        return close(tx, rules, request, "expired")
+    if policy_changed(rules, request):
+        return supersede(tx, rules, request, [Change(kind="policy", name=request.policy)])
+    policy, ballot = rules.policies[request.policy], request.ballot
+    voters = electorate(tx, rules, request, lookups)
+    if not ballot.asked:
+        ballot.asked = True
+        if not _ask(tx, rules, request, lookups):
+            return None
+    elif tx.now >= _escalation_time(policy, request):
+        ballot.escalated = True
+        people = voters.candidates(policy.escalation)
+        _deliver(tx, request, "escalation", [], _accounts(people + voters.delegates(people), rules.platforms))
+        tx.audit("request.escalated", request.run_id, request=request.id, to=policy.escalation)
+    elif tx.now >= _reminder_time(policy, request):
+        ballot.reminded_at = tx.now
+        _deliver(tx, request, "reminder", *audience(voters))
+        tx.audit("request.reminded", request.run_id, request=request.id)
+    return requests.save_if_unchanged(tx, request, "pending")
+
+
+def next_timer(policy: Policy, request: Request) -> float:
+    if not request.ballot.asked:
+        return request.ballot.stage_began_at
+    return min(request.expires_at, _escalation_time(policy, request), _reminder_time(policy, request))
+
+
+def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vote | None = None) -> None:
+    was_open = request.state == "pending"
+    requests.save_if_unchanged(tx, request, state, voting=vote is not None)
+    details = decision_record(rules, request, vote) if vote else {"request": request.id}
+    tx.audit(f"request.{state}", request.run_id, **details, problem=request.ballot.problem or None)
+    queue.drop(tx, TIMER_JOB, request.id)
+    deliveries.redraw(tx, request.id, after=_APPROVED_REDRAW_DELAY if state == "approved" else 0.0)
+    if was_open and state != "superseded":
+        requesters = [Candidate(rules.people[name], "") for name in request.ballot.requesters if name in rules.people]
+        first_accounts = [account for each in requesters for account in _accounts([each], rules.platforms)[:1]]
+        deliveries.add(tx, request, "result", [], first_accounts)
+
+
+def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change]) -> None:
+    request.ballot.changes = list(changes)
+    close(tx, rules, request, "superseded")
+
+
+def describe(request: Request) -> dict[str, Any]:
+    intent = request.intent
+    return {
+        "request": request.id,
+        "step": intent.step,
+        "fingerprint": request.fingerprint,
+        "policy": request.policy,
+        "expires_at": iso(request.expires_at),
+    }
+
+
+def decision_record(rules: Rules, request: Request, vote: Vote) -> dict[str, Any]:
+    intent = request.intent
+    return describe(request) | {
+        "definition_hash": intent.definition_hash,
+        "policy_hash": intent.policy_hash,
+        "state_version": intent.state_version,
+        "actions": [
+            {
+                "operation": each.operation_id,
+                "summary": each.summary,
+                "method": each.method,
+                "where": each.where,
+            }
+            for each in intent.actions
+        ],
+        "actor": vote.actor,
+        "person": vote.name,
+        "roles": rules.identify(vote.who).roles,
+        "entitled_as": vote.basis,
+        "on_behalf_of": None if vote.seat == vote.who else vote.seat,
+        "stage": vote.stage,
+        "decision": "approve" if vote.approved else "reject",
+        "reason": vote.note,
+    }
+
+
+def audience(voters: Electorate) -> tuple[list[str], list[str]]:
+    """The shared places and the personal accounts to which the present stage is put."""
+    notify = voters.policy.notify
+    platforms = [name for name in voters.rules.platforms if notify is None or f"{name}:approvers" in notify]
+    people = voters.candidates(voters.entries(voters.ballot.stage)) if platforms else []
+    return _places(voters.policy), _accounts(people + voters.delegates(people) if people else [], platforms)
+
+
+def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> bool:
+    voters = electorate(tx, rules, request, lookups)
+    if not voters.can_be_met(from_stage=request.ballot.stage):
+        request.ballot.problem = (
+            f"policy `{request.policy}` cannot be met: too few people may approve, and a requester does not count;"
+            " add approvers or lower the quorum"
+        )
+        close(tx, rules, request, "cancelled")
+        return False
+    places, accounts = audience(voters)
+    # A card in a shared place serves every stage.
+    _deliver(
+        tx,
+        request,
+        "ask",
+        [*places, *request.ballot.also_notify] if request.ballot.stage == 0 else [],
+        accounts,
+    )
+    return True
+
+
+def _deliver(tx: Tx, request: Request, purpose: Purpose, places: list[str], accounts: list[str]) -> None:
+    groups = list(filter(is_group, accounts))
+    deliveries.add(tx, request, purpose, places + groups, [each for each in accounts if each not in groups])
+
+
+def _places(policy: Policy) -> list[str]:
+    return [address for address in policy.notify or () if not address.endswith(":approvers")]
+
+
+def _accounts(people: Sequence[Candidate], platforms: Sequence[str]) -> list[str]:
+    return [account for each in people for account in each.person.accounts if platform_of(account) in platforms]
+
+
+def _escalation_time(policy: Policy, request: Request) -> float:
+    pending = policy.escalate is not None and not request.ballot.escalated
+    return request.ballot.stage_began_at + policy.escalate.after if policy.escalate and pending else float("inf")
+
+
+def _reminder_time(policy: Policy, request: Request) -> float:
+    last = request.ballot.reminded_at or request.ballot.stage_began_at
+    return last + policy.remind.every if policy.remind else float("inf")
+
+
+def _automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
+    question = request.question
+    # What changed after people were asked goes back to people.
+    if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
+        return None
+    answer = schemas.defaults(question.form) | {"approved": True}
+    if schemas.problems(question.form, answer) or (policy.auto_when and not evaluate(policy.auto_when, context)):
+        return None
+    if mode == "sampled" and secrets.SystemRandom().random() < policy.sample:
+        return None
+    name = f"policy:{request.policy}"
+    return Vote(
+        actor=Actor(principal=name, via="policy", credential=f"mode {mode}"),
+        who=name,
+        name=name,
+        seat=name,
+        basis=policy.auto_when or mode,
+        stage=0,
+        approved=True,
+        answer=answer,
+        note="",
+        nonce=None,
+        at=tx.now,
+    )

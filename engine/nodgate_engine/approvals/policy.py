@@ -1,0 +1,158 @@
+"""Who people are and what the policies ask of them, as the configuration has it.
+
+An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID`) or a group (`PLATFORM-KIND:ID`).
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate
+from nodgate_engine.values import Duration, Setting, fingerprint
+
+Mode = Literal["manual", "sampled", "auto"]
+
+
+def _sound(condition: str) -> str:
+    try:
+        condition_reads(condition)
+    except ExpressionError as error:
+        raise ValueError(str(error)) from None
+    return condition
+
+
+Condition = Annotated[str, Field(min_length=1), AfterValidator(_sound)]
+
+
+def is_group(entry: str) -> bool:
+    return "-" in entry.partition(":")[0] and ":" in entry
+
+
+class Stage(Setting):
+    name: str = ""
+    approvers: tuple[str, ...] = Field(min_length=1)
+    quorum: int = Field(1, ge=1, le=100)
+
+
+class Remind(Setting):
+    every: Duration = Field(gt=0)
+
+
+class Escalate(Setting):
+    after: Duration
+    to: tuple[str, ...] = Field(min_length=1)
+
+
+class Policy(Setting):
+    approvers: tuple[str, ...] = ()
+    quorum: int = Field(1, ge=1, le=100)
+    stages: tuple[Stage, ...] = ()
+    self_approval: bool = False
+    valid_for: Duration | None = Field(None, gt=0)
+    notify: tuple[str, ...] | None = None
+    """Left out, every approver gets a card on each platform where they have an account."""
+    remind: Remind | None = None
+    escalate: Escalate | None = None
+    external_resume: bool = True
+    mode: Mode = "manual"
+    sample: float = Field(0.1, ge=0, le=1)
+    auto_when: Condition | None = None
+
+    @model_validator(mode="after")
+    def _names_approvers_once(self) -> "Policy":
+        if self.stages and {"approvers", "quorum"} & self.model_fields_set:
+            raise ValueError("with `stages`, put `approvers` and `quorum` inside each stage")
+        if not self.stages and not self.approvers:
+            raise ValueError("nobody could approve; list at least one person under `approvers`")
+        return self
+
+    @cached_property
+    def ladder(self) -> tuple[Stage, ...]:
+        return self.stages or (Stage(approvers=self.approvers, quorum=self.quorum),)
+
+    @cached_property
+    def escalation(self) -> tuple[str, ...]:
+        return self.escalate.to if self.escalate else ()
+
+    @cached_property
+    def uses_groups(self) -> bool:
+        return any(map(is_group, (*self.escalation, *(entry for stage in self.ladder for entry in stage.approvers))))
+
+    @cached_property
+    def hash(self) -> str:
+        """Covers who has authority and for how long. Where cards go can change without voiding an approval."""
+        return fingerprint(
+            {
+                "stages": [[sorted(stage.approvers), stage.quorum] for stage in self.ladder],
+                "self_approval": self.self_approval,
+                "valid_for": self.valid_for,
+                "escalation": sorted(self.escalation),
+            }
+        )
+
+
+class Route(Setting):
+    when: Condition
+    policy: str
+    instead_of: tuple[str, ...] = ("default",)
+    """A gate that names a policy keeps it unless it is listed here, so a broad rule cannot weaken it."""
+
+
+@dataclass(frozen=True)
+class Someone:
+    """One human, as far as we can tell: a listed person, or else a lone account."""
+
+    key: str
+    name: str
+    accounts: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
+
+    @property
+    def listed(self) -> bool:
+        return ":" not in self.key
+
+    @cached_property
+    def spellings(self) -> frozenset[str]:
+        """Every way in which a policy or a caller may name them."""
+        ids = (account.partition(":")[2] for account in self.accounts)
+        return frozenset(name.casefold() for name in (self.key, *self.accounts, *ids))
+
+
+@dataclass(frozen=True)
+class Rules:
+    people: Mapping[str, Someone] = field(default_factory=dict)
+    policies: Mapping[str, Policy] = field(default_factory=dict)
+    routing: tuple[Route, ...] = ()
+    key_holders: Mapping[str, str] = field(default_factory=dict)
+    """The person behind each API key that may decide."""
+    platforms: tuple[str, ...] = ()
+    external_resume: bool = True
+    token_ttl: float = 3600.0
+
+    @cached_property
+    def _by_account(self) -> dict[str, Someone]:
+        return {account.casefold(): person for person in self.people.values() for account in person.accounts}
+
+    def identify(self, name_or_account: str) -> Someone:
+        if known := self.people.get(name_or_account) or self._by_account.get(name_or_account.casefold()):
+            return known
+        if ":" not in name_or_account:
+            return Someone(name_or_account, name_or_account)
+        return Someone(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
+
+    def chat_decides(self, policy_name: str) -> bool:
+        policy = self.policies.get(policy_name)
+        return self.external_resume and (policy is None or policy.external_resume)
+
+    def route(self, named: str | None, context: Mapping[str, Any]) -> tuple[str, Route | None]:
+        """The policy for a gate, and the rule that picked it."""
+        name = named or "default"
+        rule = next((rule for rule in self.routing if name in rule.instead_of and evaluate(rule.when, context)), None)
+        name = rule.policy if rule else name
+        if name not in self.policies:
+            raise StepError("PolicyError", f"there is no policy `{name}`; add it under `policies`")
+        return name, rule

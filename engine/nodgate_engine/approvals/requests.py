@@ -1,0 +1,138 @@
+"""A request for approval, and its row. Whoever changes one holds its run's lock."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import bindparam, insert, select, update
+
+from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
+from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import requests
+from nodgate_engine.values import Record
+
+
+class Intent(Record):
+    """Everything that an approval covers. The fingerprint is the digest of this."""
+
+    run: str
+    step: str
+    step_run: str
+    state_version: int
+    definition_hash: str
+    policy: str
+    policy_hash: str
+    question_hash: str
+    covered_steps: tuple[str, ...]
+    values: dict[str, Any]
+    watched: dict[str, Any]
+    actions: tuple[Action, ...]
+    on_decline: tuple[Action, ...]
+
+
+class Actor(Record):
+    """Who is acting, as an edge has verified it. Never built from anything that a caller can set."""
+
+    principal: str
+    """An account that a platform vouched for, or the person behind an API key."""
+    via: str
+    """A platform's name, `api`, `cli` or `policy`."""
+    credential: str
+    """How they were authenticated; for `api`, the key's name."""
+
+    @property
+    def in_chat(self) -> bool:
+        return self.principal.startswith(f"{self.via}:") and self.via != "policy"
+
+
+class Vote(Record):
+    actor: Actor
+    who: str
+    name: str
+    seat: str
+    """Whose vote this is: the voter's own, or that of the person who delegated to them."""
+    basis: str
+    """The policy's entry that gave the right to vote."""
+    stage: int
+    approved: bool
+    answer: dict[str, Any]
+    note: str
+    nonce: str | None
+    at: float
+
+
+class Ballot(BaseModel):
+    """The part of a request that moves while it is open."""
+
+    requesters: list[str]
+    also_notify: dict[str, str | None] = {}
+    """Addresses that the gate adds to the policy's, each with its own message if it has one."""
+    votes: list[Vote] = []
+    stage: int = 0
+    stage_began_at: float
+    asked: bool = False
+    escalated: bool = False
+    reminded_at: float | None = None
+    edited: bool = False
+    changes: list[Change] = []
+    """Why it was superseded."""
+    problem: str = ""
+    """Why it could not be put to anyone."""
+
+
+class Request(BaseModel):
+    id: str
+    run_id: str
+    version: int
+    """Counts the requests of one run, from 1."""
+    state: RequestState
+    policy: str
+    fingerprint: str
+    intent: Intent
+    question: Question
+    ballot: Ballot
+    progress: Progress | None = None
+    created_at: float
+    expires_at: float
+    closed_at: float | None = None
+
+
+_INSERT = insert(requests)
+_LOAD = select(requests).where(requests.c.id == bindparam("id"))
+_OF_RUN = select(requests).where(requests.c.run_id == bindparam("run_id")).order_by(requests.c.version)
+_THIS = requests.c.id == bindparam("_id")
+_UPDATE = update(requests).where(_THIS)
+_IN_STATE = _UPDATE.where(requests.c.state == bindparam("_state"), requests.c.version == bindparam("_version"))
+_WHILE_OPEN = _IN_STATE.where(requests.c.expires_at > bindparam("_now"))
+
+
+def add(tx: Tx, request: Request) -> None:
+    tx.execute(_INSERT, **dict(request))
+
+
+def load(tx: Tx, request_id: str) -> Request:
+    if row := tx.row(_LOAD, id=request_id):
+        return Request.model_validate(row)
+    raise NotFound(f"there is no request {request_id}")
+
+
+def of_run(tx: Tx, run_id: str) -> list[Request]:
+    return [Request.model_validate(row) for row in tx.rows(_OF_RUN, run_id=run_id)]
+
+
+def save_if_unchanged(tx: Tx, request: Request, state: RequestState, *, voting: bool = False) -> None:
+    """The conditional update that consumes a request: it must be as it was read and, for a vote, unexpired."""
+    expected = {"_id": request.id, "_state": request.state, "_version": request.version}
+    closed_at = request.closed_at or (None if state == "pending" else tx.now)
+    values = {"state": state, "ballot": request.ballot, "closed_at": closed_at}
+    if voting:
+        changed = tx.execute(_WHILE_OPEN, **expected | {"_state": "pending", "_now": tx.now}, **values)
+    else:
+        changed = tx.execute(_IN_STATE, **expected, **values)
+    if changed.rowcount != 1:
+        raise Conflict("this request has already been answered, or has expired")
+    request.state, request.closed_at = state, closed_at
+
+
+def save_progress(tx: Tx, request_id: str, progress: Progress) -> None:
+    tx.execute(_UPDATE, _id=request_id, progress=progress)

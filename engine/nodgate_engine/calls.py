@@ -1,0 +1,47 @@
+"""What passes between the engine and a connector. None of it holds a secret."""
+
+from typing import Any, Literal
+
+from nodgate_engine.values import Record
+
+Verdict = Literal["succeeded", "not-applied", "refused", "accepted", "unknown"]
+RateLimit = tuple[int, float]
+"""At most this many sends in any window of this many seconds."""
+
+
+class Call(Record):
+    """A request, rendered and ready to send once the connector adds its address and credentials."""
+
+    connector: str | None
+    target: str
+    """Changes whenever the connector would send somewhere else."""
+    method: str
+    path: str
+    """What follows the connector's address; without a connector, the whole URL."""
+    headers: dict[str, str] = {}
+    bodies: tuple[str | None, ...] = (None,)
+    """One request is sent for each, in order: a long chat message takes several."""
+    where: str
+    text: str = ""
+    """The body as a person reads it."""
+    mentions: tuple[str, ...] = ()
+    lane: str
+    rate_limits: tuple[RateLimit, ...] = ()
+
+
+class Reply(Record):
+    verdict: Verdict
+    response: dict[str, Any] | None = None
+    """`status`, `statusText`, `headers` and `data`, if an answer came."""
+    problem: str = ""
+    timed_out: bool = False
+    retry_after: float | None = None
+
+
+class Terms(Record):
+    """What the configuration says about a connector right now."""
+
+    target: str
+    idempotent: bool = False
+    requires_policy: tuple[str, ...] = ()
+    """A write needs an approval under one of these."""

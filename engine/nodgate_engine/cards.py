@@ -1,0 +1,105 @@
+"""The one neutral card that every surface draws. All its text is plain text."""
+
+from typing import Any, Literal
+
+from nodgate_engine.values import Record
+
+Choice = Literal["approve", "reject", "respond"]
+RequestState = Literal["pending", "approved", "rejected", "expired", "superseded", "cancelled"]
+Result = Literal["running", "waiting", "unknown", "succeeded", "nothing-sent", "failed", "compensated", "cancelled"]
+Purpose = Literal["ask", "reminder", "escalation", "result"]
+
+
+class Action(Record):
+    """One write as it will be sent. `⟦…⟧` marks a value that does not exist yet."""
+
+    step: str
+    operation_id: str
+    summary: str = ""
+    connector: str | None
+    target: str
+    method: str
+    where: str
+    headers: dict[str, str] = {}
+    text: str = ""
+    mentions: tuple[str, ...] = ()
+    cost: str = ""
+    undo: Literal["compensated", "irreversible", "none"] = "none"
+    conditional: bool = False
+    """Whether it is sent depends on something that is not known yet."""
+    repeated: bool = False
+    """It is in a loop whose length is not known yet."""
+
+
+class Change(Record):
+    """Why people are asked again."""
+
+    kind: Literal["value", "age", "policy", "voter", "target", "action"]
+    name: str = ""
+    before: str = ""
+    after: str = ""
+
+
+class Question(Record):
+    """What a gate asks, rendered once on entry."""
+
+    workflow: str
+    requester: str
+    title: str
+    evidence: str = ""
+    is_approval: bool
+    form: dict[str, Any]
+    """The JSON Schema of the answer."""
+    approve_label: str | None = None
+    reject_label: str | None = None
+    editable: dict[str, Any] = {}
+    """JSON Schemas of the inputs that may be edited, with their present values as defaults."""
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The form's fields besides the decision itself."""
+        properties = self.form.get("properties", {})
+        return {name: field for name, field in properties.items() if name != "approved" or not self.is_approval}
+
+
+class Progress(Record):
+    """What became of an approved action."""
+
+    result: Result = "running"
+    steps: dict[str, tuple[str, str]] = {}
+    """The step and state of each covered write that has been tried, by operation."""
+    problem: str = ""
+
+
+class ShownVote(Record):
+    by: str
+    approved: bool
+    note: str = ""
+    automatic: bool = False
+
+
+class Card(Record):
+    request_id: str
+    run_id: str
+    fingerprint: str
+    expires_at: float
+    question: Question
+    actions: tuple[Action, ...]
+    on_decline: tuple[Action, ...]
+    state: RequestState
+    stage: str = ""
+    needed: int = 1
+    """Approvals still wanted in this stage."""
+    votes: tuple[ShownVote, ...] = ()
+    progress: Progress | None = None
+    problem: str = ""
+    """Why the request could not be put to anyone."""
+    purpose: Purpose = "ask"
+    tokens: dict[Choice, str] = {}
+    """Empty when the request is closed, or chat may only announce."""
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more is expected soon, so a platform that allows one edit should spend it now."""
+        return self.state != "pending" and (self.progress is None or self.progress.result != "running")

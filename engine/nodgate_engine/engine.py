@@ -1,0 +1,151 @@
+"""The engine as its edges see it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from nodgate_engine.approvals import deliveries, inbox, lifecycle, posting, requests, tokens
+from nodgate_engine.approvals.deciding import Attempt, Ruling
+from nodgate_engine.approvals.inbox import Inbox
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.audit.throttle import Throttle
+from nodgate_engine.calls import RateLimit
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import NotFound, OverLimit, TryLater
+from nodgate_engine.lookups import Inquirer
+from nodgate_engine.operations.records import SEND_JOB
+from nodgate_engine.ports import Channel, Directory
+from nodgate_engine.runs import reading, records, starting, timers
+from nodgate_engine.runs.commands import Aim, Commands
+from nodgate_engine.runs.sending import Sending
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.starting import Order
+from nodgate_engine.store import Store, Tx, windows
+from nodgate_engine.store.queue import Job
+from nodgate_engine.store.worker import Duty, Worker
+
+T = TypeVar("T")
+
+_REFUSALS_A_MINUTE = 30
+
+
+class Engine:
+    def __init__(
+        self,
+        store: Store,
+        setup: Setup,
+        channels: Mapping[str, Channel],
+        directories: Mapping[str, Directory],
+        *,
+        directory_max_age: float,
+        open_runs_per_caller: int,
+    ) -> None:
+        self.store = store
+        self.setup = setup
+        self.inquirer = Inquirer(store, directories, directory_max_age)
+        self._channels = channels
+        self._refusals = Throttle(_REFUSALS_A_MINUTE)
+        self._strangers = Throttle(1)
+        self._open_runs_per_caller = open_runs_per_caller
+        self._open_runs_at_most: dict[str, int] = {}
+        duties = {
+            deliveries.CARD_JOB: Duty(self._post_card, posting.load),
+            lifecycle.TIMER_JOB: Duty(self._attend_request),
+            SEND_JOB: Duty(self._send),
+        }
+        self.worker = Worker(store, duties)
+
+    async def start(self) -> None:
+        """Call once the store is open."""
+
+        def keep_sources(tx: Tx) -> None:
+            for workflow in self.setup.workflows.values():
+                if workflow.definition:
+                    records.keep_source(tx, workflow)
+
+        await self.store.write(keep_sources)
+        await self.store.write(deliveries.retry_failed)
+        await self.worker.start()
+
+    async def stop(self) -> None:
+        await self.worker.stop()
+
+    async def start_run(self, order: Order) -> str:
+        if not await self._has_room(order.caller):
+            if earlier := await self.store.write(lambda tx: starting.earlier_run(tx, order)):
+                return earlier
+            raise OverLimit(
+                f"this key has reached its limit of {self._open_runs_per_caller:,} open runs;"
+                " wait for some to end, or raise `limits.open_requests_per_key`"
+            )
+        return await self.store.write(lambda tx: starting.start(tx, self.setup, order))
+
+    async def tap(self, actor: Actor, token: object, answer: dict[str, Any] | None = None) -> Ruling:
+        """A tap or a form from chat. When this returns, whatever it decided is durable."""
+        return await self._command(lambda commands: commands.tap(Attempt(actor, tokens.parse(token), answer)))
+
+    async def resume(self, aim: Aim, actor: Actor, answer: dict[str, Any]) -> Ruling:
+        return await self._command(lambda commands: commands.resume(aim, actor, answer))
+
+    async def edit(self, actor: Actor, token: object, inputs: dict[str, Any]) -> Ruling:
+        return await self._command(lambda commands: commands.edit(Attempt(actor, tokens.parse(token)), inputs))
+
+    async def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
+        await self._command(lambda commands: commands.amend(run_id, actor, inputs, editors))
+
+    async def cancel(self, run_id: str, actor: Actor) -> None:
+        await self._command(lambda commands: commands.cancel(run_id, actor))
+
+    async def card_for(self, token: object) -> Card | None:
+        """The card that a token names, for reading a form by. It proves nothing, and has no tokens."""
+
+        def draw(tx: Tx, request_id: str) -> Card:
+            return deliveries.draw(self.setup.rules, (), requests.load(tx, request_id), None, tx.now)
+
+        parsed = tokens.parse(token)
+        try:
+            return await self.store.read(partial(draw, request_id=parsed.request_id)) if parsed else None
+        except NotFound:
+            return None
+
+    async def waiting_for(self, actor: Actor) -> Inbox:
+        return await self.inquirer.read(lambda tx, lookups: inbox.waiting_for(tx, self.setup.rules, lookups, actor))
+
+    async def send_card(self, actor: Actor, request_id: str) -> bool:
+        """Give someone a new copy of the card of a request that is waiting for them."""
+        return await self.inquirer.write(
+            lambda tx, lookups: inbox.send_card(tx, self.setup.rules, lookups, actor, request_id)
+        )
+
+    async def note_stranger(self, source: str, reason: str) -> bool:
+        """Record traffic that failed authentication: one entry a minute for each source, with a count."""
+        left_out = self._strangers.admit(f"{source} {reason}", self.store.clock())
+        if left_out is not None:
+            details = {"source": source, "reason": reason, "left_out": left_out}
+            await self.store.write(lambda tx: tx.audit("caller.refused", None, **details))
+        return left_out is not None
+
+    async def pace(self, name: str, limits: Sequence[RateLimit]) -> None:
+        """Count one send towards a platform's limits, or raise TryLater."""
+        if wait := await self.store.write(lambda tx: windows.reserve(tx, name, limits)):
+            raise TryLater("waiting to stay inside the platform's rate limit", after=wait)
+
+    async def _command(self, command: Callable[[Commands], T]) -> T:
+        return await self.inquirer.write(lambda tx, lookups: command(Commands(tx, self.setup, lookups, self._refusals)))
+
+    async def _has_room(self, caller: str) -> bool:
+        # Counting is slow, so it is done only when the runs started since the last count could have reached the limit.
+        limit, estimates = self._open_runs_per_caller, self._open_runs_at_most
+        if estimates.get(caller, limit) >= limit:
+            estimates[caller] = await self.store.write(lambda tx: reading.live_count(tx, caller))
+        estimates[caller] += 1
+        return estimates[caller] <= limit
+
+    async def _post_card(self, job: Job, loaded: Any) -> None:
+        await posting.post(self.store, self._channels, self.setup.rules, self.setup.keys, job, loaded)
+
+    async def _attend_request(self, job: Job, loaded: None) -> None:
+        await self.inquirer.write(partial(timers.attend_request, self.setup, job))
+
+    async def _send(self, job: Job, loaded: None) -> None:
+        await Sending(self.store, self.inquirer, self.setup, job).run()

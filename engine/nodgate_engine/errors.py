@@ -1,0 +1,57 @@
+"""Refusals, named for the situation. Every message is safe to show: it holds no secret."""
+
+from typing import Any
+
+
+class NodgateError(Exception):
+    """Root of every error that a user is meant to read."""
+
+
+class Invalid(NodgateError):
+    """The input is wrong; the message names the fix."""
+
+
+class NotFound(NodgateError):
+    """No such workflow, run or request."""
+
+
+class Conflict(NodgateError):
+    """The thing asked for does not fit the present state."""
+
+
+class Forbidden(NodgateError):
+    """The actor is known and may not do this."""
+
+
+class OverLimit(NodgateError):
+    """A quota is used up for now."""
+
+
+class Unavailable(NodgateError):
+    """The database or a directory cannot be reached. Nothing was changed."""
+
+
+class StepError(NodgateError):
+    """A step failed. Workflows see this as `steps.<name>.error`."""
+
+    def __init__(self, kind: str, message: str, details: Any = None) -> None:
+        super().__init__(message)
+        self.error: dict[str, Any] = {"type": kind, "message": message}
+        if details is not None:
+            self.error["details"] = details
+
+    @classmethod
+    def of(cls, error: dict[str, Any]) -> "StepError":
+        return cls(error["type"], error["message"], error.get("details"))
+
+
+class TryLater(NodgateError):
+    """A platform is busy or unreachable. `after` is how long it asked us to wait, if it did."""
+
+    def __init__(self, reason: str, after: float | None = None) -> None:
+        super().__init__(reason)
+        self.after = after
+
+
+class Undeliverable(NodgateError):
+    """A platform refused a message for good."""

@@ -1,0 +1,24 @@
+"""The signing keys. The first signs and all verify, which is what makes rotation possible."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+
+@dataclass(frozen=True)
+class SigningKey:
+    id: str
+    for_tokens: bytes = field(repr=False)
+    for_proofs: bytes = field(repr=False)
+
+
+def derive_keys(secrets: Sequence[str]) -> tuple[SigningKey, ...]:
+    def derive(secret: str, purpose: str) -> bytes:
+        return HKDF(SHA256(), length=32, salt=None, info=f"nodgate {purpose}".encode()).derive(secret.encode())
+
+    return tuple(
+        SigningKey(derive(secret, "key id")[:4].hex(), derive(secret, "tokens"), derive(secret, "proofs"))
+        for secret in secrets
+    )

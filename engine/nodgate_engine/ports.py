@@ -1,0 +1,59 @@
+"""What the engine needs from the world outside it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from nodgate_engine.calls import Call, Reply, Terms
+from nodgate_engine.cards import Card
+
+Clock = Callable[[], float]
+"""Seconds since the epoch."""
+Prover = Callable[[str, str, bytes], str]
+"""Signs a method, URL and body as approved."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One copy of a card, in one place."""
+
+    id: str
+    address: str
+    """Such as `slack:C0OPS` or `wecom:lina`."""
+    created_at: float
+    memo: dict[str, Any]
+    """The channel's own notes, such as message ids. Changes are kept even when the channel raises."""
+    retried: bool
+    """An earlier attempt may have got through without being noted."""
+
+
+class Channel(Protocol):
+    async def show(self, card: Card, copy: Copy) -> None:
+        """Post the card, or redraw it. Raises TryLater or Undeliverable."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    status: Literal["active", "guest", "outsider", "bot", "deactivated", "unknown"]
+    groups: frozenset[str] = frozenset()
+    """Groups that the platform lists on the person rather than the other way round."""
+
+
+class Directory(Protocol):
+    """A platform's word on its people. Both methods raise Unavailable rather than guess."""
+
+    async def standing(self, account: str) -> Standing: ...
+
+    async def members(self, group: str) -> frozenset[str]:
+        """Accounts, and groups that the platform cannot list (see `Standing.groups`)."""
+
+
+class Connectors(Protocol):
+    def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
+        """Render a step of type `kind`, keeping untrusted values inert where they land. Raises StepError."""
+
+    def terms(self, call: Call) -> Terms | None:
+        """None if the configuration no longer allows this call."""
+
+    async def send(self, call: Call, part: int, key: str | None, timeout: float, prove: Prover | None) -> Reply:
+        """Send one of the call's bodies, once, under the idempotency key. Never raises."""

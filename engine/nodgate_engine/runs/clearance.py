@@ -1,0 +1,75 @@
+"""The last look before a write leaves: is it still covered by what people approved?"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from nodgate_engine.approvals import authority, requests
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.calls import Terms
+from nodgate_engine.cards import Change
+from nodgate_engine.errors import StepError, Unavailable
+from nodgate_engine.expressions import lookup, parse_path
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.operations.records import Operation, Outcome, Watch
+from nodgate_engine.ports import Connectors
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Tx
+from nodgate_engine.values import dump_json, fingerprint
+
+_WATCH_TIMEOUT = 15.0
+
+
+class Clearance(NamedTuple):
+    approvals: list[Request]
+    objection: Outcome | None = None
+
+
+def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation, terms: Terms | None) -> Clearance:
+    """Raises StepError if no approval could make this call right, and Unavailable if a fact cannot be had."""
+    plan, call = operation.plan, operation.plan.call
+    if terms is None:
+        raise StepError("ConnectorError", f"the configuration no longer allows a call to {call.where}")
+    approvals = [requests.load(tx, request_id) for request_id in plan.approvals]
+    # A workflow's own word that a POST only reads must not open a guarded connector.
+    if terms.requires_policy and (plan.is_write or call.method not in ("GET", "HEAD")):
+        given = {request.policy for request in approvals if request.question.is_approval}
+        if not given.intersection(terms.requires_policy):
+            needed = " or ".join(f"`{name}`" for name in terms.requires_policy)
+            message = f"connector `{call.connector}` takes writes only after an approval under the policy {needed}"
+            raise StepError("PolicyError", f"{message}; put such a gate before step `{operation.step}`")
+    # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
+    for request in approvals if not operation.tries.part else ():
+        changes = authority.lapses(tx, setup.rules, request, lookups)
+        changes += authority.differences(request, operation.step, call, terms.target)
+        fresh_reads = {}
+        for watch in (watch for watch in plan.watches if watch.request_id == request.id):
+            response = lookups.afresh(("watch", watch.step), partial(_read_again, setup.connectors, watch))
+            if moved := _moved(watch, response):
+                changes += moved
+                fresh_reads[watch.step] = response
+        if changes:
+            return Clearance(approvals, Outcome(voided=request.id, changes=tuple(changes), fresh_reads=fresh_reads))
+    if call.target != terms.target:
+        raise StepError("ConnectorError", f"connector `{call.connector}` now points somewhere else")
+    return Clearance(approvals)
+
+
+async def _read_again(connectors: Connectors, watch: Watch) -> dict[str, Any]:
+    if connectors.terms(watch.call) is None:
+        raise Unavailable(f"the configuration no longer allows the watched read `{watch.step}`")
+    reply = await connectors.send(watch.call, 0, None, _WATCH_TIMEOUT, None)
+    if reply.response is None or reply.verdict in ("not-applied", "unknown"):
+        raise Unavailable(f"the watched read `{watch.step}` failed: {reply.problem}")
+    return reply.response
+
+
+def _moved(watch: Watch, response: dict[str, Any]) -> list[Change]:
+    if response["status"] >= 300:
+        message = f"[{response['status']}] the watched read `{watch.step}` is now refused, so nothing was sent"
+        raise StepError("ApprovalError", message)
+    present = {path: lookup(response, parse_path(path)[3:]) for path in watch.values}
+    return [
+        Change(kind="value", name=path, before=dump_json(before), after=dump_json(present[path]))
+        for path, before in watch.values.items()
+        if fingerprint(before) != fingerprint(present[path])
+    ]

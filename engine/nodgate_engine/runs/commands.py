@@ -1,0 +1,166 @@
+"""What people can do to a run: answer its request, edit it, or cancel it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nodgate_engine.approvals import lifecycle, requests
+from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
+from nodgate_engine.approvals.requests import Actor, Request
+from nodgate_engine.audit.throttle import Throttle
+from nodgate_engine.cards import Change
+from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
+from nodgate_engine.expressions import ExpressionError
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs import records
+from nodgate_engine.runs.advancing import advance
+from nodgate_engine.runs.records import Ending, Run
+from nodgate_engine.runs.refreshing import refresh
+from nodgate_engine.runs.runner import Runner
+from nodgate_engine.runs.scope import Place
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.starting import checked_inputs
+from nodgate_engine.store import Tx
+from nodgate_engine.values import dump_json
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.steps import WaitForApproval
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Which request an API call means. A call that names none may answer only the run's first."""
+
+    run_id: str
+    request_id: str | None = None
+    step_run_id: str | None = None
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
+class Commands:
+    tx: Tx
+    setup: Setup
+    lookups: Lookups
+    refusals: Throttle
+
+    def tap(self, attempt: Attempt) -> Ruling:
+        found = self._tapped(attempt)
+        return self._hear(*found, attempt) if found else self._refused(None, attempt, Ruling("bad-token"))
+
+    def resume(self, aim: Aim, actor: Actor, answer: dict[str, Any]) -> Ruling:
+        run = records.lock(self.tx, aim.run_id)
+        request = self._aimed_at(run, aim)
+        gate = Runner(self.tx, self.setup, run).definition.gate(request.intent.step)
+        if isinstance(gate, WaitForApproval):  # as in Kibana, only `true` approves
+            note = next((answer[key] for key in ("notes", "note", "reason") if isinstance(answer.get(key), str)), None)
+            answer = {"approved": answer.get("approved") is True} | ({"notes": note} if note else {})
+        return self._hear(run, request, Attempt(actor, answer=answer))
+
+    def edit(self, attempt: Attempt, inputs: dict[str, Any]) -> Ruling:
+        """An edit from a card. It needs the same right as a vote, and reaches only the editable inputs."""
+        found = self._tapped(attempt)
+        if found is None:
+            return self._refused(None, attempt, Ruling("bad-token"))
+        run, request = found
+        ruling = self._hear(run, request, Attempt(attempt.actor, attempt.token))
+        if ruling.code != "entitled":
+            return ruling
+        schema = Runner(self.tx, self.setup, run).definition.input_schema
+        problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), "cannot be edited")
+        if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):
+            return Ruling("invalid-answer", ruling.card, problems)
+        self._amend(run, request, attempt.actor, inputs, [attempt.actor.principal])
+        return Ruling("changed", ruling.card)
+
+    def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
+        run = records.lock(self.tx, run_id)
+        request = self._open_request(run)
+        # The caller who asked may change what they asked for; anyone else only what the gate offers.
+        if run.started_by != actor.credential:
+            if locked := inputs.keys() - request.question.editable.keys():
+                raise Forbidden(f"only the key that started this run can change `{min(locked)}`")
+            hearing = Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, Attempt(actor))
+            if isinstance(hearing.find_seat(self.setup.rules.identify(actor.principal)), str):
+                raise Forbidden("only the key that started this run, or an approver's, can amend it")
+        self._amend(run, request, actor, inputs, editors)
+
+    def cancel(self, run_id: str, actor: Actor) -> None:
+        run = records.lock(self.tx, run_id)
+        if run.finished_at is None and run.checkpoint.ending is None:
+            self.tx.audit("run.cancel_requested", run.id, actor=actor)
+            run.checkpoint.ending = Ending(status="cancelled", outcome="cancelled")
+            advance(self.tx, self.setup, run)
+
+    def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
+        state, runner = run.checkpoint, Runner(self.tx, self.setup, run)
+        changes = [
+            Change(kind="value", name=name, before=_shown(state.inputs.get(name)), after=_shown(value))
+            for name, value in inputs.items()
+            if name not in state.inputs or dump_json(state.inputs[name]) != dump_json(value)
+        ]
+        if not changes:
+            raise Invalid("nothing was changed; give an input a new value")
+        state.inputs = checked_inputs(runner.definition, state.inputs | inputs)
+        try:
+            refresh(runner, [("inputs", change.name) for change in changes], Place(), writes_may_differ=False)
+        except (Conflict, ExpressionError) as conflict:
+            raise Conflict(f"this cannot be amended: {conflict}; cancel the run and start a new one") from None
+        state.requesters += [name for name in map(self._key, editors) if name not in state.requesters]
+        state.epoch += 1
+        edited = [change.name for change in changes]
+        self.tx.audit("request.amended", run.id, **lifecycle.describe(request), actor=actor, inputs=edited)
+        request.ballot.edited = True
+        lifecycle.supersede(self.tx, self.setup.rules, request, changes)
+        advance(self.tx, self.setup, run, request)
+        if state.asking is None:  # raising undoes the edit, so the open request lives on
+            reason = next((step.error for step in records.steps_of(self.tx, run)[::-1] if step.error), run.error)
+            raise Conflict(f"this cannot be amended: {(reason or {}).get('message', 'the gate would not ask again')}")
+
+    def _key(self, name: str) -> str:
+        return self.setup.rules.identify(name).key
+
+    def _tapped(self, attempt: Attempt) -> tuple[Run, Request] | None:
+        if attempt.token is None:
+            return None
+        try:
+            run = records.lock_by_request(self.tx, attempt.token.request_id)
+        except NotFound:
+            return None
+        return run, requests.load(self.tx, attempt.token.request_id)
+
+    def _hear(self, run: Run, request: Request, attempt: Attempt) -> Ruling:
+        was = request.state
+        ruling = decide(Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt))
+        if request.state != was:
+            advance(self.tx, self.setup, run, request)
+        return ruling if ruling.accepted else self._refused(request, attempt, ruling)
+
+    def _refused(self, request: Request | None, attempt: Attempt, ruling: Ruling) -> Ruling:
+        left_out = self.refusals.admit(attempt.actor.principal, self.tx.now)
+        if left_out is not None:
+            details = {"request": request and request.id, "reason": ruling.code, "left_out": left_out}
+            self.tx.audit("decision.refused", request.run_id if request else None, actor=attempt.actor, **details)
+        return ruling
+
+    def _open_request(self, run: Run) -> Request:
+        if run.checkpoint.asking is None:
+            raise Conflict(f"execution {run.id} is not waiting for an answer; its status is {run.status}")
+        request = requests.load(self.tx, run.checkpoint.asking.request_id)
+        if self.tx.now >= request.expires_at:
+            raise Conflict("the request has expired")
+        return request
+
+    def _aimed_at(self, run: Run, aim: Aim) -> Request:
+        request = self._open_request(run)
+        named = {request.id: aim.request_id, request.intent.step_run: aim.step_run_id}
+        if any(given not in (None, actual) for actual, given in named.items()):
+            raise Conflict(f"that is not the open request; read the execution again and answer {request.id}")
+        if aim.fingerprint not in (None, request.fingerprint):
+            raise Conflict("the action has changed since you read it; read the execution again")
+        # A step's id outlives an amendment, so it cannot say which version was seen.
+        if aim.request_id is None and request.version > 1 and (aim.step_run_id is None or request.question.changes):
+            raise Conflict(f"this run has asked more than once; say what you answer with `requestId`: {request.id}")
+        return request
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else dump_json(value)

@@ -1,0 +1,184 @@
+"""A run, its checkpoint and its rows. A waiting run is these rows and nothing else."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import bindparam, insert, select, text, update
+
+from nodgate_engine.calls import Call
+from nodgate_engine.cards import Progress
+from nodgate_engine.errors import NotFound
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import definitions, requests, runs, step_runs
+from nodgate_engine.values import Record
+from nodgate_engine.workflow.catalog import Workflow, stored_definition
+from nodgate_engine.workflow.definition import Definition
+
+Status = Literal[
+    "queued",
+    "pending",
+    "running",
+    "waiting",
+    "waiting_for_input",
+    "waiting_for_child",
+    "completed",
+    "failed",
+    "cancelled",
+    "timed_out",
+    "skipped",
+]
+RunOutcome = Literal["succeeded", "rejected", "expired", "failed", "compensated", "cancelled"]
+Frame = dict[str, Any]
+"""How far one step has got. Frames nest as steps do, so the outermost is the run's position."""
+
+
+class StepRun(BaseModel):
+    position: int
+    name: str
+    type: str
+    status: Status = "running"
+    input: Any = None
+    output: Any = None
+    error: dict[str, Any] | None = None
+    withheld: bool = False
+    operation: str | None = None
+    started_at: float
+    finished_at: float | None = None
+
+
+class Grant(BaseModel):
+    """A gate's answer, for as long as the run is inside its scope."""
+
+    step: str
+    step_run: str = ""
+    request_id: str | None = None
+    verdict: Literal["approved", "rejected", "expired", "failed"]
+    path: tuple[str | int, ...]
+    """The loop iterations that the gate is in."""
+    names: dict[str, Any] = {}
+    """What those loops add to the context, for asking again."""
+
+
+class Asking(Record):
+    step: str
+    request_id: str
+    again: bool = False
+    """The gate was passed earlier, and its approval has lapsed."""
+
+
+class Ending(Record):
+    status: Status
+    outcome: RunOutcome
+    error: dict[str, Any] | None = None
+
+
+class Checkpoint(BaseModel):
+    inputs: dict[str, Any]
+    metadata: dict[str, Any] = {}
+    requesters: list[str] = []
+    steps: dict[str, dict[str, Any]] = {}
+    variables: dict[str, Any] = {}
+    cursor: Frame = {}
+    positions: int = 0
+    live: dict[int, StepRun] = {}
+    choices: dict[str, Any] = {}
+    """The way that each step's condition last went."""
+    reads: dict[str, Call] = {}
+    """The calls behind watched values."""
+    grants: list[Grant] = []
+    asking: Asking | None = None
+    requests: int = 0
+    epoch: int = 0
+    """Rises when people are asked again, so that a changed write gets a new idempotency key."""
+    cards: dict[str, Progress] = {}
+    """What the cards of approved requests show, by request."""
+    ending: Ending | None = None
+
+
+class Run(BaseModel):
+    id: str
+    workflow_id: str
+    definition_hash: str
+    status: Status = "pending"
+    outcome: RunOutcome | None = None
+    error: dict[str, Any] | None = None
+    started_by: str
+    idempotency_key: str | None = None
+    body_hash: str | None = None
+    checkpoint: Checkpoint
+    version: int = 0
+    started_at: float
+    finished_at: float | None = None
+
+
+_INSERT = insert(runs)
+_LOAD = select(runs).where(runs.c.id == bindparam("id"))
+_LOCK = _LOAD.with_for_update()
+_LOCK_ONLY = select(runs.c.id).where(runs.c.id == bindparam("id")).with_for_update()
+_RUN_OF_REQUEST = select(requests.c.run_id).where(requests.c.id == bindparam("id")).scalar_subquery()
+_LOCK_BY_REQUEST = select(runs).where(runs.c.id == _RUN_OF_REQUEST).with_for_update()
+_SAVE = update(runs).where(runs.c.id == bindparam("_id"))
+_CHANGING = ("definition_hash", "status", "outcome", "error", "checkpoint", "version", "finished_at")
+_ADD_STEP = insert(step_runs)
+_STEPS = select(step_runs.c.record).where(step_runs.c.run_id == bindparam("id")).order_by(step_runs.c.position)
+_KEEP_SOURCE = text("INSERT INTO definitions (hash, source) VALUES (:hash, :source) ON CONFLICT (hash) DO NOTHING")
+_SOURCE = select(definitions.c.source).where(definitions.c.hash == bindparam("hash"))
+
+
+def _found(row: dict[str, Any] | None, what: str) -> Run:
+    if row is None:
+        raise NotFound(f"there is no {what}")
+    return Run.model_validate(row)
+
+
+def load(tx: Tx, run_id: str) -> Run:
+    return _found(tx.row(_LOAD, id=run_id), f"execution {run_id}")
+
+
+def lock(tx: Tx, run_id: str) -> Run:
+    """Every change to a run, or to its requests and operations, starts here."""
+    return _found(tx.row(_LOCK, id=run_id), f"execution {run_id}")
+
+
+def lock_unread(tx: Tx, run_id: str) -> None:
+    if tx.on_postgres:  # SQLite has one writer
+        tx.execute(_LOCK_ONLY, id=run_id)
+
+
+def lock_by_request(tx: Tx, request_id: str) -> Run:
+    return _found(tx.row(_LOCK_BY_REQUEST, id=request_id), f"request {request_id}")
+
+
+def save(tx: Tx, run: Run, finished_steps: Sequence[StepRun] = ()) -> None:
+    run.version += 1
+    if run.version == 1:
+        tx.execute(_INSERT, **dict(run))
+    else:
+        tx.execute(_SAVE, _id=run.id, **{name: getattr(run, name) for name in _CHANGING})
+    rows = [{"run_id": run.id, "position": step.position, "record": step} for step in finished_steps]
+    tx.execute_many(_ADD_STEP, rows)
+
+
+def steps_of(tx: Tx, run: Run) -> list[StepRun]:
+    finished = [StepRun.model_validate(record) for record in tx.execute(_STEPS, id=run.id).scalars()]
+    return sorted([*finished, *run.checkpoint.live.values()], key=lambda step: step.position)
+
+
+def step_run_id(run_id: str, position: int) -> str:
+    return f"{run_id}-{position}"
+
+
+def keep_source(tx: Tx, workflow: Workflow) -> None:
+    tx.execute(_KEEP_SOURCE, hash=workflow.hash, source=workflow.source)
+
+
+def source_of(tx: Tx, run: Run) -> str:
+    source: str = tx.execute(_SOURCE, hash=run.definition_hash).scalar_one()
+    return source
+
+
+def definition_of(tx: Tx, run: Run, current: Workflow | None) -> Definition:
+    if current and current.definition and current.hash == run.definition_hash:
+        return current.definition
+    return stored_definition(source_of(tx, run))

@@ -1,0 +1,123 @@
+"""The job that sends an operation: commit that it is being sent, send it, commit what happened."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import structlog
+
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.audit import proofs
+from nodgate_engine.calls import Reply
+from nodgate_engine.errors import StepError, Unavailable
+from nodgate_engine.lookups import Inquirer, Lookups
+from nodgate_engine.operations import outcomes, pausing
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.records import Operation, Outcome, State
+from nodgate_engine.runs import records
+from nodgate_engine.runs.advancing import advance
+from nodgate_engine.runs.clearance import clear
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Store, Tx, queue, windows
+from nodgate_engine.store.queue import Job
+from nodgate_engine.store.worker import backoff
+
+_log = structlog.get_logger()
+
+_MOST_TRIES_TO_CHECK = 20
+_CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
+
+
+class _Go(NamedTuple):
+    operation: Operation
+    approvals: list[Request]
+
+
+@dataclass(frozen=True)
+class Sending:
+    store: Store
+    inquirer: Inquirer
+    setup: Setup
+    job: Job
+
+    async def run(self) -> None:
+        while go := await self.inquirer.write(self._begin):
+            operation, plan = go.operation, go.operation.plan
+            signer, issuer, now = self.setup.signer, self.setup.public_url, self.store.clock()
+            prove = proofs.for_write(signer, issuer, go.approvals, operation.id, now) if go.approvals else None
+            key = operation.id if plan.is_write else None
+            reply = await self.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
+            if not await self.store.write(partial(self._record, operation, reply)):
+                return
+
+    def _begin(self, tx: Tx, lookups: Lookups) -> _Go | None:
+        records.lock_unread(tx, operations.run_of(self.job.subject))
+        queue.hold(tx, self.job)
+        operation = operations.load(tx, self.job.subject)
+        if operation.state == "sending":  # by a worker that never came back
+            self._record(operation, _CRASHED, tx)
+        elif operation.state != "pending":
+            queue.finish(tx, self.job)
+        elif operation.plan.is_write and pausing.is_paused(tx):
+            queue.release(tx, self.job, tx.now + pausing.RECHECK, attempts=pausing.PARKED)
+        else:
+            return self._clear(tx, lookups, operation)
+        return None
+
+    def _clear(self, tx: Tx, lookups: Lookups, operation: Operation) -> _Go | None:
+        call = operation.plan.call
+        try:
+            approvals, objection = clear(tx, self.setup, lookups, operation, self.setup.connectors.terms(call))
+        except StepError as refusal:
+            self._stop(tx, operation, "failed", Outcome(error=refusal.error))
+        except Unavailable as error:
+            self._check_later(tx, operation, error)
+        else:
+            if objection:
+                self._stop(tx, operation, "withheld", objection)
+            elif wait := windows.reserve(tx, call.lane, call.rate_limits):
+                queue.release(tx, self.job, tx.now + wait, attempts=0)
+            else:
+                operation.tries.sent += 1
+                operations.move(tx, operation, "sending")
+                return _Go(operation, approvals)
+        return None
+
+    def _check_later(self, tx: Tx, operation: Operation, error: Unavailable) -> None:
+        _log.warning("operation.unchecked", run=operation.run_id, operation=operation.id, problem=str(error))
+        if self.job.attempts < _MOST_TRIES_TO_CHECK:
+            queue.release(tx, self.job, tx.now + backoff(self.job.attempts))
+        else:
+            failure = StepError("ApprovalError", f"the approval could not be checked again: {error}")
+            self._stop(tx, operation, "failed", Outcome(error=failure.error))
+
+    def _stop(self, tx: Tx, operation: Operation, state: State, outcome: Outcome) -> None:
+        if operation.tries.in_doubt:  # it may have been applied already, so it is neither failed nor withheld
+            state = "unknown"
+        else:
+            operation.outcome = outcome
+        changes = [(change.kind, change.name) for change in outcome.changes]
+        operations.move(tx, operation, state, changes=changes, problem=(outcome.error or {}).get("message"))
+        queue.finish(tx, self.job)
+        advance(tx, self.setup, records.lock(tx, operation.run_id), operation)
+
+    def _record(self, sent: Operation, reply: Reply, tx: Tx) -> bool:
+        """True if the next part is to be sent at once."""
+        operation = sent.model_copy(update={"tries": sent.tries.model_copy()})  # this may be run twice
+        run = records.lock(tx, operation.run_id)
+        terms = self.setup.connectors.terms(operation.plan.call)
+        state, wait = outcomes.absorb(operation, reply, idempotent=bool(terms and terms.idempotent))
+        go_on = state == "pending" and operation.tries.failures == 0
+        if go_on:
+            queue.hold(tx, self.job)
+        elif state == "pending":
+            queue.release(tx, self.job, tx.now + wait, attempts=0)
+        else:
+            queue.finish(tx, self.job)
+        status = reply.response and reply.response["status"]
+        operations.move(tx, operation, state, status=status, problem=reply.problem or None)
+        if state == "unknown":
+            _log.error("operation.unknown", run=run.id, operation=operation.id, problem=reply.problem)
+        if state != "pending" or (run.checkpoint.ending and not go_on):
+            advance(tx, self.setup, run, operation)
+        return go_on

@@ -1,0 +1,103 @@
+"""Starts a run, once for each idempotency key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import bindparam, select
+
+from nodgate_engine.errors import Conflict, Invalid, NotFound
+from nodgate_engine.expressions import ExpressionError, render
+from nodgate_engine.runs.advancing import advance
+from nodgate_engine.runs.context import fixed_context
+from nodgate_engine.runs.records import Checkpoint, Run
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import runs
+from nodgate_engine.values import dump_json, fingerprint, iso, new_id, sha256
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.workflow.document import suggestion
+
+_BY_KEY = select(runs.c.id, runs.c.body_hash).where(runs.c.idempotency_key == bindparam("key"))
+
+
+@dataclass(frozen=True)
+class Order:
+    workflow_id: str
+    inputs: dict[str, Any]
+    caller: str
+    requesters: Sequence[str] = ()
+    """People who may not approve this run. A name here can only take rights away."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    idempotency_key: str | None = None
+
+
+def earlier_run(tx: Tx, order: Order) -> str | None:
+    if order.idempotency_key is None:
+        return None
+    key, body_hash = _identity(order)
+    tx.lock_name(key)
+    earlier = tx.row(_BY_KEY, key=key)
+    if earlier and earlier["body_hash"] != body_hash:
+        raise Conflict("this Idempotency-Key was used with another body; use a new key for a new run")
+    return earlier["id"] if earlier else None
+
+
+def start(tx: Tx, setup: Setup, order: Order) -> str:
+    if earlier := earlier_run(tx, order):
+        return earlier
+    run = new_run(tx, setup, order)
+    advance(tx, setup, run)
+    return run.id
+
+
+def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
+    definition = runnable(setup, order.workflow_id)
+    workflow = setup.workflows[order.workflow_id]
+    key, body_hash = _identity(order) if order.idempotency_key is not None else (None, None)
+    run = Run(
+        id=new_id("run"),
+        workflow_id=workflow.id,
+        definition_hash=workflow.hash,
+        started_by=order.caller,
+        idempotency_key=key,
+        body_hash=body_hash,
+        checkpoint=Checkpoint(inputs={}, metadata=order.metadata, requesters=list(order.requesters)),
+        started_at=tx.now,
+    )
+    context = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now), "inputs": order.inputs}
+    missing = {
+        key: value for key, value in schemas.defaults(definition.input_schema).items() if key not in order.inputs
+    }
+    try:
+        # Defaults are templates. What the caller gave never is.
+        run.checkpoint.inputs = checked_inputs(definition, render(missing, context) | order.inputs)
+    except ExpressionError as error:
+        raise Invalid(f"the default of an input cannot be rendered: {error}") from None
+    details = {"workflow": workflow.id, "definition_hash": workflow.hash, "requesters": order.requesters}
+    tx.audit("run.started", run.id, caller=order.caller, **details)
+    return run
+
+
+def runnable(setup: Setup, workflow_id: str) -> Definition:
+    workflow = setup.workflows.get(workflow_id)
+    if workflow is None:
+        raise NotFound(f"there is no workflow `{workflow_id}`{suggestion(workflow_id, setup.workflows)}")
+    if workflow.definition is None:
+        errors = "; ".join(fault.brief for fault in workflow.faults if not fault.warning)
+        raise Invalid(f"workflow `{workflow_id}` is disabled until its file is fixed: {errors}")
+    if not workflow.definition.enabled:
+        raise Invalid(f"workflow `{workflow_id}` is disabled; set `enabled: true` in its file")
+    return workflow.definition
+
+
+def checked_inputs(definition: Definition, inputs: dict[str, Any]) -> dict[str, Any]:
+    if problems := schemas.problems(definition.input_schema, inputs):
+        raise Invalid(f"the inputs are not valid: {schemas.describe(problems)}")
+    return inputs
+
+
+def _identity(order: Order) -> tuple[str, str]:
+    body = [order.workflow_id, order.inputs, order.metadata, list(order.requesters)]
+    return sha256(dump_json([order.caller, order.idempotency_key])), fingerprint(body)

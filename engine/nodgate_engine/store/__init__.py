@@ -1,0 +1,18 @@
+"""Tables, migrations, transactions and the work queue, on SQLite and on PostgreSQL."""
+
+from nodgate_engine.errors import Invalid
+from nodgate_engine.ports import Clock
+from nodgate_engine.store.base import Store
+from nodgate_engine.store.postgres import PostgresStore
+from nodgate_engine.store.sqlite import SqliteStore
+from nodgate_engine.store.transaction import Tx
+
+__all__ = ["Store", "Tx", "store_for"]
+
+
+def store_for(url: str, clock: Clock) -> Store:
+    if url.startswith("sqlite:///"):
+        return SqliteStore(url.removeprefix("sqlite:///"), clock)
+    if url.startswith(("postgresql://", "postgres://")):
+        return PostgresStore(url, clock)
+    raise Invalid("database must look like sqlite:///nodgate.db or postgresql://user@host/nodgate")

@@ -1,0 +1,39 @@
+"""The seam between the engine and a database."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+from nodgate_engine.ports import Clock
+from nodgate_engine.store.transaction import Tx
+
+T = TypeVar("T")
+
+
+class Store(ABC):
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.owner = secrets.randbits(62) + 2**62
+        """Marks the jobs that this process has taken."""
+        self.on_work: Callable[[float], None] = lambda due_at: None
+        """Told, after the commit, when new work falls due."""
+
+    @abstractmethod
+    async def open(self, *, create: bool = True) -> None:
+        """Connect and migrate. Without `create`, a database that does not exist is an error."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def enlist(self) -> None:
+        """Make this process known as a worker, so that nobody takes its jobs while it lives. Idempotent."""
+
+    @abstractmethod
+    async def write(self, transaction: Callable[[Tx], T]) -> T:
+        """Run the function in one transaction, and return once that is durable."""
+
+    @abstractmethod
+    async def read(self, query: Callable[[Tx], T]) -> T:
+        """Run the function on one consistent snapshot."""

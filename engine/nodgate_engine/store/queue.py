@@ -1,0 +1,131 @@
+"""The one durable work queue: cards, redraws, timers and operations."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import ARRAY, BigInteger, Text, all_, bindparam, delete, func, select, text, tuple_, update
+
+from nodgate_engine.store.tables import work
+from nodgate_engine.store.transaction import Tx
+from nodgate_engine.values import dump_json
+
+LEASE = 60.0
+SERIAL = "serial:"
+"""Jobs in a lane with this prefix run one at a time."""
+
+
+class Job(NamedTuple):
+    kind: str
+    subject: str
+    lane: str
+    owner: int
+    attempts: int
+
+
+class LeaseLost(Exception):
+    """Another worker has taken the job, so this one must not act on it."""
+
+
+# A job that is asked for while it runs keeps its lease, and runs again afterwards.
+ON_CONFLICT = """
+    ON CONFLICT (kind, subject) DO UPDATE SET
+        due_at = CASE WHEN work.owner IS NULL THEN excluded.due_at ELSE work.due_at END,
+        wanted_at = CASE WHEN work.owner IS NULL THEN NULL ELSE excluded.due_at END
+"""
+_ENQUEUE = text(
+    "INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)"  # noqa: S608
+    + ON_CONFLICT
+)
+_KEY = tuple_(work.c.kind, work.c.subject)
+_THIS = (work.c.kind == bindparam("_kind")) & (work.c.subject == bindparam("_subject"))
+_MINE = _THIS & (work.c.owner == bindparam("_owner"))
+_DROP = delete(work).where(_THIS)
+_FINISH = delete(work).where(_MINE, work.c.wanted_at.is_(None))
+_HOLD = select(work.c.wanted_at).where(_MINE).with_for_update()
+_SET = update(work).where(_MINE)
+
+_BUSY_LANES = select(func.json_each(bindparam("busy")).table_valued("value").c.value)
+_FREE_LANE = {
+    False: work.c.lane.not_in(_BUSY_LANES),
+    True: work.c.lane != all_(bindparam("busy", type_=ARRAY(Text))),
+}
+_DUE = {
+    on_postgres: select(work.c.kind, work.c.subject)
+    .where(work.c.due_at <= bindparam("now"), free)
+    .order_by(work.c.due_at)
+    .limit(bindparam("most"))
+    .with_for_update(skip_locked=True)
+    for on_postgres, free in _FREE_LANE.items()
+}
+_CLAIM = {
+    on_postgres: update(work)
+    .where(_KEY.in_(due))
+    .values(owner=bindparam("me"), due_at=bindparam("until"), attempts=work.c.attempts + 1)
+    .returning(work.c.kind, work.c.subject, work.c.lane, work.c.owner, work.c.attempts)
+    for on_postgres, due in _DUE.items()
+}
+_NEXT_DUE = select(func.min(work.c.due_at)).where(work.c.due_at > bindparam("now"))
+_OF_OTHERS = work.c.owner.is_not(None) & (work.c.owner != bindparam("me", type_=BigInteger))
+_RESCUE = {
+    False: update(work).where(_OF_OTHERS),
+    True: update(work).where(_OF_OTHERS, func.pg_try_advisory_xact_lock(work.c.owner)),
+}
+
+
+def enqueue(tx: Tx, kind: str, subject: str, *, lane: str = "", at: float | None = None) -> None:
+    """Have a job run at a time, or now. There is one job for each kind and subject."""
+    due_at = tx.now if at is None else at
+    tx.execute(_ENQUEUE, kind=kind, subject=subject, lane=lane or kind, due_at=due_at)
+    tx.work_due(due_at)
+
+
+def drop(tx: Tx, kind: str, subject: str) -> None:
+    tx.execute(_DROP, _kind=kind, _subject=subject)
+
+
+def claim(tx: Tx, owner: int, most: int, busy_lanes: Collection[str]) -> list[Job]:
+    busy = list(busy_lanes) if tx.on_postgres else dump_json(list(busy_lanes))
+    rows = tx.execute(_CLAIM[tx.on_postgres], now=tx.now, most=most, busy=busy, me=owner, until=tx.now + LEASE)
+    return [Job._make(row) for row in rows.all()]
+
+
+def next_due(tx: Tx) -> float | None:
+    due_at: float | None = tx.execute(_NEXT_DUE, now=tx.now).scalar()
+    return due_at
+
+
+def hold(tx: Tx, job: Job) -> float | None:
+    """The fence: raises LeaseLost unless the job is still ours, and keeps it so until the commit."""
+    row = tx.execute(_HOLD, _kind=job.kind, _subject=job.subject, _owner=job.owner).first()
+    if row is None:
+        raise LeaseLost
+    wanted_at: float | None = row[0]
+    return wanted_at
+
+
+def finish(tx: Tx, job: Job) -> None:
+    """Remove the job, unless it was asked for again while it ran. Fenced."""
+    if not tx.execute(_FINISH, _kind=job.kind, _subject=job.subject, _owner=job.owner).rowcount:
+        release(tx, job, float("inf"), attempts=0)
+
+
+def release(tx: Tx, job: Job, at: float, *, attempts: int | None = None) -> None:
+    """Give the job back to be run at a later time. Fenced."""
+    wanted_at = hold(tx, job)
+    due_at = at if wanted_at is None else min(at, wanted_at)
+    tries = job.attempts if attempts is None else attempts
+    keys = {"_kind": job.kind, "_subject": job.subject, "_owner": job.owner}
+    tx.execute(_SET, **keys, owner=None, wanted_at=None, due_at=due_at, attempts=tries)
+    tx.work_due(due_at)
+
+
+def renew(tx: Tx, jobs: Collection[Job]) -> None:
+    until = tx.now + LEASE
+    rows = [{"_kind": job.kind, "_subject": job.subject, "_owner": job.owner, "due_at": until} for job in jobs]
+    tx.execute_many(_SET, rows)
+
+
+def rescue(tx: Tx, me: int) -> None:
+    """Free the jobs of workers that have died, without waiting for their leases to end."""
+    if tx.execute(_RESCUE[tx.on_postgres], me=me, owner=None, due_at=tx.now).rowcount:
+        tx.work_due(tx.now)

@@ -1,0 +1,191 @@
+"""The schema. A change here needs a migration; a test compares the two."""
+
+from typing import Any
+
+from pydantic_core import from_json
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+from nodgate_engine.values import dump_json
+
+
+class Json(TypeDecorator[Any]):
+    """JSON as text: JSONB would reorder keys and refuse a NUL in someone's draft."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else dump_json(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else from_json(value)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+metadata = MetaData()
+
+definitions = Table(
+    "definitions",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    _required("source", Text),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("workflow_id", Text),
+    _required("definition_hash", Text),
+    _required("status", Text),
+    Column("outcome", Text),
+    Column("error", Json),
+    _required("started_by", Text),
+    Column("idempotency_key", Text),
+    Column("body_hash", Text),
+    _required("checkpoint", Json),
+    _required("version", Integer),
+    _required("started_at", Double),
+    Column("finished_at", Double),
+    Index("runs_by_workflow", "workflow_id", "id"),
+    _partial("runs_by_idempotency_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
+    _partial("live_runs_by_caller", "started_by", where="finished_at IS NULL"),
+)
+
+step_runs = Table(
+    "step_runs",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("record", Json),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("run_id", Text),
+    _required("version", Integer),
+    _required("state", Text),
+    _required("policy", Text),
+    _required("fingerprint", Text),
+    _required("intent", Json),
+    _required("question", Json),
+    _required("ballot", Json),
+    Column("progress", Json),
+    _required("created_at", Double),
+    _required("expires_at", Double),
+    Column("closed_at", Double),
+    Index("requests_by_run", "run_id", "version", unique=True),
+    _partial("pending_requests_by_policy", "policy", "id", where="state = 'pending'"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("request_id", Text),
+    _required("address", Text),
+    _required("personal", Boolean),
+    _required("purpose", Text),
+    _required("state", Text),
+    _required("memo", Json),
+    Column("problem", Json),
+    _required("created_at", Double),
+    Index("deliveries_by_request", "request_id"),
+    _partial("failed_deliveries", "request_id", where="state = 'failed'"),
+)
+
+operations = Table(
+    "operations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("run_id", Text),
+    _required("step", Text),
+    _required("state", Text),
+    _required("plan", Json),
+    _required("intent_hash", Text),
+    _required("tries", Json),
+    Column("receipt", Json),
+    Column("outcome", Json),
+    _required("created_at", Double),
+    Index("operations_by_run", "run_id"),
+)
+
+work = Table(
+    "work",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    _required("lane", Text),
+    _required("due_at", Double),  # while a worker owns the job, the end of its lease
+    Column("owner", BigInteger),
+    _required("attempts", Integer),
+    Column("wanted_at", Double),  # set when the job is asked for again while it runs
+    Index("work_by_due_time", "due_at"),
+    _partial("work_by_owner", "owner", where="owner IS NOT NULL"),
+)
+
+windows = Table(
+    "windows",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("times", Json),
+)
+
+delegations = Table(
+    "delegations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("grantor", Text),
+    _required("delegate", Text),
+    _required("policies", Json),
+    _required("ends_at", Double),
+    Index("delegations_by_end", "ends_at"),
+)
+
+switches = Table(
+    "switches",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("value", Text),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    _required("kind", Text),
+    Column("run_id", Text),
+    _required("body", Text),
+    _required("hash", Text),
+    Index("audit_by_run", "run_id", "seq"),
+)
+
+audit_head = Table(
+    "audit_head",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("seq", BigInteger),
+    _required("hash", Text),
+)

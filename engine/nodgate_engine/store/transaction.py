@@ -1,0 +1,83 @@
+"""What a transaction function is handed, and how its audit entries join the chain."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, CursorResult, Executable, insert, select, text, update
+
+from nodgate_engine.store.tables import audit, audit_head
+from nodgate_engine.values import dump_json, iso, sha256
+
+GENESIS = "0" * 64
+
+_LOCK_HEAD = select(audit_head.c.seq, audit_head.c.hash).with_for_update()
+_MOVE_HEAD = update(audit_head)
+_APPEND = insert(audit)
+_LOCK_NAME = text("SELECT pg_advisory_xact_lock(0, hashtext(:name))")
+
+
+class Entry(NamedTuple):
+    kind: str
+    run_id: str | None
+    body: str
+
+
+class Tx:
+    """One transaction. It does no I/O but the database's, and may be run again from the start."""
+
+    __slots__ = ("connection", "due_at", "entries", "now")
+
+    def __init__(self, connection: Connection, now: float) -> None:
+        self.connection = connection
+        self.now = now
+        self.entries: list[Entry] = []
+        self.due_at: float | None = None
+
+    @property
+    def on_postgres(self) -> bool:
+        return self.connection.dialect.name == "postgresql"
+
+    def execute(self, statement: Executable, /, **params: Any) -> CursorResult[Any]:
+        return self.connection.execute(statement, params)
+
+    def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+    def rows(self, statement: Executable, /, **params: Any) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.connection.execute(statement, params).all()]
+
+    def row(self, statement: Executable, /, **params: Any) -> dict[str, Any] | None:
+        row = self.connection.execute(statement, params).first()
+        return None if row is None else row._asdict()
+
+    def lock_name(self, name: str) -> None:
+        """Take turns with other transactions over something that has no row yet."""
+        if self.on_postgres:  # SQLite has one writer
+            self.execute(_LOCK_NAME, name=name)
+
+    def audit(self, kind: str, run_id: str | None, /, **details: Any) -> None:
+        """Write an audit entry, which commits or rolls back with everything else."""
+        body = dump_json({"at": iso(self.now), "kind": kind, "run": run_id, **details})
+        self.entries.append(Entry(kind, run_id, body))
+
+    def work_due(self, at: float) -> None:
+        self.due_at = at if self.due_at is None else min(self.due_at, at)
+
+
+def link(previous: str, seq: int, body: str) -> str:
+    return sha256(f"{previous}\n{seq}\n{body}")
+
+
+def append_entries(connection: Connection, entries: Sequence[Entry]) -> None:
+    """Call last before the commit: the head's lock makes other writers wait until then."""
+    if not entries:
+        return
+    seq, head = connection.execute(_LOCK_HEAD).one()
+    rows = []
+    for entry in entries:
+        seq += 1
+        head = link(head, seq, entry.body)
+        rows.append({"seq": seq, "hash": head, "kind": entry.kind, "run_id": entry.run_id, "body": entry.body})
+    connection.execute(_APPEND, rows)
+    connection.execute(_MOVE_HEAD, {"seq": seq, "hash": head})

@@ -1,0 +1,175 @@
+"""Runs the queue's jobs. New work wakes it at once; polling is only the safety net."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.store import queue
+from nodgate_engine.store.base import Store
+from nodgate_engine.store.queue import Job, LeaseLost
+from nodgate_engine.store.transaction import Tx
+
+_log = structlog.get_logger()
+
+_BATCH = 64
+_LANE_WIDTH = 32
+_POLL = 1.0
+_UPKEEP_EVERY = 5.0
+_DRAIN = 10.0
+
+
+@dataclass(frozen=True)
+class Duty:
+    """One kind of job. `run` ends by finishing or releasing the job; if it raises, the job is tried again."""
+
+    run: Callable[[Job, Any], Awaitable[None]]
+    load: Callable[[Tx, Job], Any] = lambda tx, job: None
+    """Reads what `run` needs while the job is being claimed, which saves it a round trip."""
+
+
+class _Lane:
+    """The jobs for one destination, which must not crowd out the rest when it is slow."""
+
+    def __init__(self, name: str) -> None:
+        self.width = 1 if name.startswith(queue.SERIAL) else _LANE_WIDTH
+        self.turns = asyncio.Semaphore(self.width)
+        self.jobs = 0
+
+
+def backoff(attempts: int, longest: float = 300.0) -> float:
+    return min(longest, 2.0 ** min(attempts - 1, 20))
+
+
+class Worker:
+    def __init__(self, store: Store, duties: Mapping[str, Duty]) -> None:
+        self._store = store
+        self._duties = duties
+        self._running: dict[tuple[str, str], tuple[Job, asyncio.Task[None]]] = {}
+        self._lanes: dict[str, _Lane] = {}
+        self._wake = asyncio.Event()
+        self._next_due = math.inf
+        self._stopping = False
+        self._loop: asyncio.Task[None] | None = None
+        store.on_work = self._work_due
+
+    async def start(self) -> None:
+        await self._upkeep()
+        self._loop = asyncio.create_task(self._dispatch())
+
+    async def stop(self) -> None:
+        """Take no more jobs, and give those under way time to record what happened."""
+        self._stopping = True
+        self._wake.set()
+        if self._loop:
+            await self._loop
+        if tasks := [task for _, task in self._running.values()]:
+            _, late = await asyncio.wait(tasks, timeout=_DRAIN)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    @property
+    def alive(self) -> bool:
+        return self._loop is not None and not self._loop.done()
+
+    def _work_due(self, at: float) -> None:
+        if at < self._next_due or at <= self._store.clock():
+            self._wake.set()
+
+    async def _dispatch(self) -> None:
+        loop = asyncio.get_running_loop()
+        upkeep_at = loop.time() + _UPKEEP_EVERY
+        while not self._stopping:
+            self._wake.clear()
+            self._next_due = math.inf
+            try:
+                if loop.time() >= upkeep_at:
+                    upkeep_at = loop.time() + _UPKEEP_EVERY
+                    await self._upkeep()
+                await self._take_jobs()
+            except Unavailable as error:
+                _log.error("queue.unreachable", problem=str(error))
+            except Exception:  # noqa: BLE001 - logged; the dispatcher must live on
+                _log.exception("queue.failed")
+            if not self._wake.is_set():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(_POLL, self._next_due - self._store.clock())):
+                        await self._wake.wait()
+
+    async def _upkeep(self) -> None:
+        await self._store.enlist()
+        jobs = [job for job, _ in self._running.values()]
+
+        def upkeep(tx: Tx) -> None:
+            queue.renew(tx, jobs)
+            queue.rescue(tx, self._store.owner)
+
+        await self._store.write(upkeep)
+
+    async def _take_jobs(self) -> None:
+        busy = [name for name, lane in self._lanes.items() if lane.jobs >= 2 * lane.width]
+
+        def claim(tx: Tx) -> tuple[list[tuple[Job, Any]], float | None]:
+            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy))
+            return [(job, self._load(tx, job)) for job in jobs], queue.next_due(tx)
+
+        claimed, next_due = await self._store.write(claim)
+        self._next_due = next_due or math.inf
+        if len(claimed) == _BATCH:
+            self._wake.set()
+        for job, loaded in claimed:
+            key = (job.kind, job.subject)
+            _, earlier = self._running.get(key, (None, None))
+            lane = self._lanes.get(job.lane) or self._lanes.setdefault(job.lane, _Lane(job.lane))
+            lane.jobs += 1
+            self._running[key] = (job, asyncio.create_task(self._perform(job, loaded, lane, earlier)))
+
+    def _load(self, tx: Tx, job: Job) -> Any:
+        try:
+            return self._duties[job.kind].load(tx, job)
+        except (LookupError, ValueError) as error:
+            return error  # one damaged row must not stop the whole queue
+
+    async def _perform(self, job: Job, loaded: Any, lane: _Lane, earlier: asyncio.Task[None] | None) -> None:
+        try:
+            if earlier:
+                # We claimed a job that we were still finishing, so what was loaded may be out of date.
+                await asyncio.wait([earlier])
+                await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
+            elif isinstance(loaded, Exception):
+                raise loaded
+            else:
+                async with lane.turns:
+                    if not self._stopping:
+                        await self._duties[job.kind].run(job, loaded)
+        except LeaseLost:
+            _log.debug("job.lease_lost", kind=job.kind, subject=job.subject)
+        except Exception as error:  # noqa: BLE001 - logged, and the job is tried again
+            await self._retry(job, error)
+        finally:
+            self._leave(job, lane)
+
+    async def _retry(self, job: Job, error: Exception) -> None:
+        traceback = None if isinstance(error, Unavailable) else error
+        _log.error("job.failed", kind=job.kind, subject=job.subject, problem=str(error), exc_info=traceback)
+        with suppress(LeaseLost, Unavailable):  # then the end of the lease brings it back
+            await self._store.write(lambda tx: queue.release(tx, job, tx.now + backoff(job.attempts, 30)))
+
+    def _leave(self, job: Job, lane: _Lane) -> None:
+        key = (job.kind, job.subject)
+        if self._running[key][1] is asyncio.current_task():
+            del self._running[key]
+        if lane.jobs == 2 * lane.width:
+            self._wake.set()
+        lane.jobs -= 1
+        if not lane.jobs:
+            del self._lanes[job.lane]

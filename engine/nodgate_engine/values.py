@@ -1,0 +1,99 @@
+"""The small value types that the whole engine shares: records, ids, times, durations and digests."""
+
+import hashlib
+import re
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import rfc8785
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic_core import from_json, to_json
+
+MAX_DEPTH = 64
+_LARGEST_EXACT_INTEGER = 2**53 - 1
+_DURATION = r"^(\d{1,9})(ms|s|m|h|d|w)$"
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_DURATION = 3650 * 86400
+
+
+class Record(BaseModel):
+    """An immutable value that is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Setting(BaseModel):
+    """A part of a file that people write, where a misspelt key must not pass unnoticed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+def seconds(text: object) -> float:
+    match = re.fullmatch(_DURATION, text) if isinstance(text, str) else None
+    if not match:
+        raise ValueError("write a whole number and one unit (ms, s, m, h, d or w), such as 30s or 48h")
+    total = float(int(match[1]) * _UNIT_SECONDS[match[2]])
+    if total > _LONGEST_DURATION:
+        raise ValueError("a duration can be at most 3650d")
+    return total
+
+
+Duration = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": "string", "pattern": _DURATION})]
+
+
+def new_id(prefix: str) -> str:
+    """Unguessable, and led by the time so that new rows land at the end of an index."""
+    return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(8)}"
+
+
+def iso(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def fingerprint(value: Any) -> str:
+    """SHA-256 over the RFC 8785 form of a JSON value."""
+    try:
+        canonical = rfc8785.dumps(value)
+    except rfc8785.IntegerDomainError:
+        canonical = rfc8785.dumps(_spell_large_integers(value))
+    return hashlib.sha256(canonical).hexdigest()
+
+
+def _spell_large_integers(value: Any) -> Any:
+    # RFC 8785 has only doubles, in which two different 64-bit ids could become one.
+    if isinstance(value, dict):
+        return {key: _spell_large_integers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spell_large_integers(item) for item in value]
+    if isinstance(value, int) and abs(value) > _LARGEST_EXACT_INTEGER:
+        return {"$integer": str(value)}
+    return value
+
+
+def dump_json(value: Any, indent: int | None = None) -> str:
+    return to_json(value, indent=indent).decode()
+
+
+def parse_json(text: str | bytes) -> Any:
+    """JSON from outside. Raises ValueError if it is malformed or past the nesting limit."""
+    value = from_json(text, allow_inf_nan=False)
+    check_json(value)
+    return value
+
+
+def check_json(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if any(isinstance(item, float) and item - item != 0 for item in level):
+            raise ValueError("a number is infinite or not a number")
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return
+        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
+    raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")

@@ -1,0 +1,1 @@
+"""Workflow definitions: reading them with line numbers, and checking them."""

@@ -1,0 +1,114 @@
+"""A whole workflow file."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from nodgate_engine.expressions import parse_path
+from nodgate_engine.values import Setting
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.document import Location
+from nodgate_engine.workflow.steps import BaseStep, Gate, Name, OnFailure, Part, Steps
+
+_LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object")
+_LIST_FORM_COPIED = ("description", "default", "minItems", "maxItems")
+
+
+def _as_schema(declared: Any) -> schemas.Schema:
+    """Either form of `inputs`, as one JSON Schema."""
+    if isinstance(declared, dict):
+        if declared and "properties" not in declared:
+            raise ValueError("put the fields under `properties`, or write a list of `name` and `type`")
+        return schemas.checked({"type": "object", **declared})
+    if not isinstance(declared, list):
+        raise ValueError("write a list of `name` and `type`, or a JSON Schema with `properties`")
+    fields = dict(map(_listed_field, declared))
+    required = [entry["name"] for entry in declared if entry.get("required")]
+    return schemas.checked({"type": "object", "properties": fields, "required": required})
+
+
+def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:
+    if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+        raise ValueError("each entry needs a `name` and a `type`")
+    name, kind = entry["name"], entry.get("type")
+    if unknown := entry.keys() - {"name", "type", "required", "options", *_LIST_FORM_COPIED}:
+        raise ValueError(f"`{name}` has the unknown key `{min(unknown)}`; remove it, or use the JSON Schema form")
+    if kind not in _LIST_FORM_TYPES:
+        raise ValueError(f"the type of `{name}` must be one of {', '.join(_LIST_FORM_TYPES)}")
+    if kind == "choice" and not entry.get("options"):
+        raise ValueError(f"`{name}` is a choice, so it needs `options`")
+    shape = {"type": "string", "enum": entry["options"]} if kind == "choice" else {"type": kind}
+    return name, shape | {key: entry[key] for key in _LIST_FORM_COPIED if key in entry}
+
+
+Fields = Annotated[schemas.Schema, BeforeValidator(_as_schema)]
+
+
+class Trigger(Setting):
+    type: str
+    inputs: Fields | None = None
+    with_: Any = Field(None, alias="with")
+    on: Any = None
+
+
+class Settings(Part):
+    on_failure: OnFailure | None = None
+
+
+class Definition(Setting):
+    name: Name
+    version: Literal["1"] = "1"
+    enabled: bool = True
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    triggers: tuple[Trigger, ...] = Field(min_length=1)
+    consts: dict[str, Any] = {}
+    inputs: Fields | None = None
+    settings: Settings = Settings()
+    steps: Steps = Field(min_length=1)
+    template_metadata: Any = Field(None, alias="template-metadata")
+
+    @model_validator(mode="after")
+    def _declares_inputs_once(self) -> "Definition":
+        if any(inputs != self.input_schema for inputs in self._declared_inputs()):
+            raise ValueError("`inputs` is declared twice, differently; keep the one on the manual trigger")
+        return self
+
+    @cached_property
+    def input_schema(self) -> schemas.Schema:
+        return next(self._declared_inputs(), {"type": "object"})
+
+    def _declared_inputs(self) -> Iterator[schemas.Schema]:
+        return filter(None, (self.inputs, *(trigger.inputs for trigger in self.triggers)))
+
+    @cached_property
+    def by_name(self) -> dict[str, BaseStep]:
+        return {step.name: step for _, step in self.located()}
+
+    @cached_property
+    def watched_steps(self) -> frozenset[str]:
+        gates = (step for step in self.by_name.values() if isinstance(step, Gate))
+        return frozenset(str(parse_path(path)[1]) for gate in gates for path in gate.with_.watch)
+
+    @cached_property
+    def steps_whose_input_is_read(self) -> frozenset[str]:
+        paths = (path for step in self.by_name.values() for path in step.reads)
+        return frozenset(str(path[1]) for path in paths if path[0] == "steps" and path[2:3] == ("input",))
+
+    def gate(self, name: str) -> Gate:
+        return cast(Gate, self.by_name[name])
+
+    def located(self) -> Iterator[tuple[Location, BaseStep]]:
+        """Every step, in the file's order, with where it is written."""
+        yield from _located(("steps",), self.steps)
+        if self.settings.on_failure:
+            yield from _located(("settings", "on-failure", "fallback"), self.settings.on_failure.fallback)
+
+
+def _located(at: Location, steps: Steps) -> Iterator[tuple[Location, BaseStep]]:
+    for index, step in enumerate(steps):
+        yield (*at, index), step
+        for suffix, block in step.blocks():
+            yield from _located((*at, index, *suffix), block)
