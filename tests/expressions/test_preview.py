@@ -141,9 +141,7 @@ def test_an_unsettled_condition_is_never_evaluated_as_false():
         evaluate("notes: *", CONTEXT)
 
 
-TERMS = st.sampled_from(
-    ["later", "later.a", "held", "held[1]", "known", "list", "list[later]", "x", "x", "i"]
-)
+TERMS = st.sampled_from(["later", "later.a", "held", "held[1]", "known", "list", "list[later]", "x", "x", "i"])
 FILTERS = st.sampled_from(
     [
         *("", "", "", " | json", " | size", " | default: later", " | append: x", " | join: '-'", " | last"),

@@ -8,9 +8,7 @@ METADATA = {"event_type": "card", "event_payload": {"id": "d1"}}
 
 
 async def test_update_without_blocks_removes_them_and_keeps_metadata(slack, client):
-    posted = await client.chat_postMessage(
-        channel="U0ANN", text="Go?", blocks=[actions(button())], metadata=METADATA
-    )
+    posted = await client.chat_postMessage(channel="U0ANN", text="Go?", blocks=[actions(button())], metadata=METADATA)
     [message] = slack.messages("U0ANN")
     assert list(message.buttons) == ["approve"]
     assert await error_of(client.chat_update(channel="U0ANN", ts=message.ts, text="x")) == "channel_not_found"
@@ -90,9 +88,7 @@ async def test_directory(slack, client):
 
 
 async def test_history_and_replies_page(slack, client):
-    stamps = [
-        (await client.chat_postMessage(channel="C0OPS", text="x", metadata=METADATA))["ts"] for _ in range(4)
-    ]
+    stamps = [(await client.chat_postMessage(channel="C0OPS", text="x", metadata=METADATA))["ts"] for _ in range(4)]
     for text in "ab":
         await client.chat_postMessage(channel="C0OPS", text=text, thread_ts=stamps[0])
     slack.page_size = 2

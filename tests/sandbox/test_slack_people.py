@@ -78,9 +78,7 @@ async def test_an_outsider_fills_in_a_modal(slack, bolt, card):
     await slack.submit("U0OUT", {"note": "checked", "risk": "high"})
     assert slack.modal("U0OUT") is None
     assert [body["team"]["id"] for body in bodies] == ["T0HOME", "T0OTHER", "T0OTHER"]
-    assert [
-        body["view"]["state"]["values"]["risk"]["pick"]["selected_option"] for body in bodies[1:]
-    ] == OPTIONS
+    assert [body["view"]["state"]["values"]["risk"]["pick"]["selected_option"] for body in bodies[1:]] == OPTIONS
 
 
 async def test_a_trigger_works_once_for_three_seconds(slack, client, card, clock):
@@ -92,9 +90,7 @@ async def test_a_trigger_works_once_for_three_seconds(slack, client, card, clock
     clock.time += 3.1
     assert await error_of(client.views_open(trigger_id=second, view=MODAL)) == "expired_trigger_id"
     for expected in (None, "hash_conflict"):
-        assert (
-            await error_of(client.views_update(view_id=view["id"], hash=view["hash"], view=MODAL)) == expected
-        )
+        assert await error_of(client.views_update(view_id=view["id"], hash=view["hash"], view=MODAL)) == expected
 
 
 async def test_response_url(slack, card, http, clock):

@@ -50,9 +50,7 @@ class App:
     async def handle(self, request):
         query = request.query
         encrypted = query.get("echostr") or (await request.text()).split("CDATA[")[2].split("]]")[0]
-        xml = self.wecom.keys.unseal(
-            Envelope(encrypted, query["msg_signature"], query["timestamp"], query["nonce"])
-        )
+        xml = self.wecom.keys.unseal(Envelope(encrypted, query["msg_signature"], query["timestamp"], query["nonce"]))
         if request.method == "GET":
             return web.Response(text=xml)
         self.received.append((encrypted, xml))
@@ -61,9 +59,7 @@ class App:
         head = {"ToUserName": xml.split("CDATA[")[2].split("]]")[0], "FromUserName": self.wecom.corp_id}
         sealed = self.wecom.envelope(callback_xml.write({**head, "CreateTime": 1, **self.answer}))
         outer = {"Encrypt": sealed.encrypted, "MsgSignature": sealed.signature}
-        return web.Response(
-            text=callback_xml.write({**outer, "TimeStamp": sealed.timestamp, "Nonce": sealed.nonce})
-        )
+        return web.Response(text=callback_xml.write({**outer, "TimeStamp": sealed.timestamp, "Nonce": sealed.nonce}))
 
 
 @pytest.fixture
@@ -147,9 +143,7 @@ async def test_a_passive_reply_changes_only_the_clickers_copy(wecom, app):
     [card] = wecom.cards("LiNa")
     app.answer = DISABLE
     await wecom.tap("WangWei", card, 1, selected="b")
-    assert (
-        "<EventKey><![CDATA[no]]>" in app.received[0][1] and "<OptionId><![CDATA[b]]>" in app.received[0][1]
-    )
+    assert "<EventKey><![CDATA[no]]>" in app.received[0][1] and "<OptionId><![CDATA[b]]>" in app.received[0][1]
     assert card.buttons and "已批准" in wecom.cards("WangWei")[0].visible_text
     notice = {
         "CardType": "text_notice",

@@ -125,9 +125,7 @@ class Server(Platform, ABC):
         try:
             async with (
                 asyncio.timeout(self.patience or deadline),
-                self._client.request(
-                    verb, url, data=body, headers=headers, allow_redirects=False
-                ) as response,
+                self._client.request(verb, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
                 text = (await response.read()).decode(errors="replace")
         except TimeoutError:

@@ -123,9 +123,7 @@ class _Checker:
         if length(parent[key]) > limit:
             self.fail(f"must be less than {limit + 1} characters", f"{at}/{key}")
 
-    def items(
-        self, parent: Json, at: str, key: str, limit: int, least: int = 1
-    ) -> Iterator[tuple[Json, str]]:
+    def items(self, parent: Json, at: str, key: str, limit: int, least: int = 1) -> Iterator[tuple[Json, str]]:
         if not self.has(parent, at, key, list):
             return
         if len(parent[key]) > limit:
@@ -145,9 +143,7 @@ class _Checker:
                 self.fail(f'`{key}` "{item[key]}" already exists', f"{at}/{key}")
             seen.append(item.get(key))
 
-    def text(
-        self, parent: Json, at: str, key: str, limit: int, *, required: bool = True, mrkdwn: bool = False
-    ) -> None:
+    def text(self, parent: Json, at: str, key: str, limit: int, *, required: bool = True, mrkdwn: bool = False) -> None:
         if self.has(parent, at, key, dict, required=required):
             self.text_object(parent[key], f"{at}/{key}", limit, mrkdwn=mrkdwn)
 

@@ -31,11 +31,7 @@ def state_values(view: View, entered: Mapping[str, Any]) -> Json:
     for block_id, block in inputs.items():
         element = block["element"]
         noun = _SELECTED.get(element["type"], "value")
-        value = (
-            _entry(element, noun, entered[block_id])
-            if block_id in entered
-            else element.get(f"initial_{noun}")
-        )
+        value = _entry(element, noun, entered[block_id]) if block_id in entered else element.get(f"initial_{noun}")
         if value in (None, "", []):
             if not block.get("optional"):
                 raise ValueError(f"Slack would not submit: {block_id!r} is required")

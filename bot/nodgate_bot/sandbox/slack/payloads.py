@@ -87,9 +87,7 @@ def slash_command(workspace: Workspace, target: ResponseUrl, command: str, text:
     }
 
 
-def _find_control(
-    surface: Message | View, action_id: str, value: str | None, stale: bool
-) -> tuple[str, Json]:
+def _find_control(surface: Message | View, action_id: str, value: str | None, stale: bool) -> tuple[str, Json]:
     versions = [surface.blocks, *(edit.blocks for edit in reversed(surface.edits) if stale)]
     controls = [
         (block["block_id"], element)
@@ -125,9 +123,7 @@ def _message_context(workspace: Workspace, user: str, message: Message) -> Json:
         "container": {**container, "is_ephemeral": message.only_for is not None},
         "channel": {"id": message.channel, "name": workspace.channels[message.channel].name},
         "state": {"values": {}},
-        "response_url": _response_url(
-            workspace, ResponseUrl(user, message.channel, message, workspace.now())
-        ),
+        "response_url": _response_url(workspace, ResponseUrl(user, message.channel, message, workspace.now())),
     }
     # Slack does not store ephemeral messages, so it cannot send them back.
     return context if message.only_for else {**context, "message": message.to_wire()}

@@ -133,9 +133,7 @@ class SlackSimulator(Server, Workspace):
         moment = self.now() if timestamp is None else timestamp
         stamp = moment if isinstance(moment, str) else str(int(moment))
         signed = {
-            "Content-Type": "application/json"
-            if body.startswith(b"{")
-            else "application/x-www-form-urlencoded",
+            "Content-Type": "application/json" if body.startswith(b"{") else "application/x-www-form-urlencoded",
             "X-Slack-Request-Timestamp": stamp,
             "X-Slack-Signature": signature(self.signing_secret if secret is None else secret, stamp, body),
             **(headers or {}),
@@ -169,9 +167,7 @@ class SlackSimulator(Server, Workspace):
             token = body.pop("token", token)
         arguments = None if body is None else {**request.query, **body}
         process = partial(web_api.call, self, method, token, arguments)
-        return await self._serve(
-            request, method, arguments or {}, process, lambda code: SlackError(code).answer()
-        )
+        return await self._serve(request, method, arguments or {}, process, lambda code: SlackError(code).answer())
 
     async def _on_webhook(self, request: web.Request) -> web.Response:
         channel = request.match_info["channel"] if request.match_info["secret"] == WEBHOOK_SECRET else None

@@ -58,9 +58,7 @@ def apply_submission_reply(workspace: Workspace, view: View, reply: Reply) -> No
             workspace.redraw(view, view_body(reply.json.get("view"), "modal"))
         elif action == "push" and len(stack) < MAX_STACKED_VIEWS:
             stack.append(workspace.new_view(view.user, view_body(reply.json.get("view"), "modal")))
-        elif (
-            action == "errors" and isinstance(errors, dict) and errors and errors.keys() <= view.inputs.keys()
-        ):
+        elif action == "errors" and isinstance(errors, dict) and errors and errors.keys() <= view.inputs.keys():
             view.errors = {block_id: str(error) for block_id, error in errors.items()}
         else:
             workspace.warnings.append(f"unusable reply to a submission: {reply.body}")

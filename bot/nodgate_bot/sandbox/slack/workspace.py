@@ -114,9 +114,7 @@ class Workspace(Platform):
         if parent:
             message.thread_ts = parent.thread_ts or parent.ts
         elif message.thread_ts:
-            self.warnings.append(
-                f"thread {message.thread_ts} is not in {message.channel}; posted at top level"
-            )
+            self.warnings.append(f"thread {message.thread_ts} is not in {message.channel}; posted at top level")
             message.thread_ts = None
         self._neighbours(message).append(message)
         if not message.only_for:

@@ -38,11 +38,7 @@ def check_task_id(card: Json, taken: set[str]) -> None:
     task_id = card.get("task_id")
     if task_id is None and not calls_back(card):
         return
-    if (
-        not isinstance(task_id, str)
-        or not re.fullmatch(r"[0-9A-Za-z_@-]{1,128}", task_id)
-        or task_id in taken
-    ):
+    if not isinstance(task_id, str) or not re.fullmatch(r"[0-9A-Za-z_@-]{1,128}", task_id) or task_id in taken:
         raise WeComError(42014, "taskid has existed or empty or exceed max len")
 
 
@@ -110,9 +106,7 @@ class _Checker:
         if not isinstance(value, str):
             raise WeComError(BAD_PARAMETER, f"{name} is invalid. Warning: wrong json format.")
         if len(value) > advised:
-            self.warnings.append(
-                f"{name} of {len(value)} characters may be clipped at {advised}: {value[:40]}"
-            )
+            self.warnings.append(f"{name} of {len(value)} characters may be clipped at {advised}: {value[:40]}")
 
     def card(self, card: Json) -> None:
         kind = card["card_type"]
@@ -135,9 +129,7 @@ class _Checker:
     def heading(self, card: Json) -> None:
         kind, title = card["card_type"], _part(card, "main_title")
         optional = kind == "text_notice" and card.get("sub_title_text")
-        self.text(
-            title, "title", 16 if kind == "vote_interaction" else 36, None if optional else BAD_PARAMETER
-        )
+        self.text(title, "title", 16 if kind == "vote_interaction" else 36, None if optional else BAD_PARAMETER)
         self.text(title, "desc", 160 if kind in ("vote_interaction", "multiple_interaction") else 44)
         self.text(card, "sub_title_text", 160)
         self.text(_part(card, "source"), "desc", 20)

@@ -33,9 +33,7 @@ class Keys:
         framed = (prefix or os.urandom(16)) + len(message).to_bytes(4) + message + self.receive_id.encode()
         pad = PAD_BLOCK - len(framed) % PAD_BLOCK
         encryptor = self._cipher().encryptor()
-        encrypted = base64.b64encode(
-            encryptor.update(framed + bytes([pad]) * pad) + encryptor.finalize()
-        ).decode()
+        encrypted = base64.b64encode(encryptor.update(framed + bytes([pad]) * pad) + encryptor.finalize()).decode()
         return Envelope(encrypted, self._sign(timestamp, nonce, encrypted), timestamp, nonce)
 
     def unseal(self, envelope: Envelope) -> str:

@@ -39,9 +39,7 @@ def send(company: Company, body: Json) -> Json:
         company.recent_sends[fingerprint] = delivery
     for user in recipients:
         if user.status != ACTIVE:
-            company.warnings.append(
-                f"{delivery.msgid} to {user.userid} was dropped: the account is not active"
-            )
+            company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: the account is not active")
         elif company.over_limit(user.userid, *company.member_rates):
             company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: over the rate limit")
         else:

@@ -207,15 +207,9 @@ class WeComSimulator(Server, Company):
         return reply
 
     def _show_text(self, userid: str, answer: Json) -> None:
-        if (
-            answer["msg_type"] != "text"
-            or not isinstance(answer.get("content"), str)
-            or not answer["content"]
-        ):
+        if answer["msg_type"] != "text" or not isinstance(answer.get("content"), str) or not answer["content"]:
             raise ValueError(f"a {answer['msg_type']} reply without Content does not fit this event")
-        self.receive(
-            Message(self.new_id("msg_"), userid, "text", messaging.cut_text(self, answer["content"]))
-        )
+        self.receive(Message(self.new_id("msg_"), userid, "text", messaging.cut_text(self, answer["content"])))
 
     def _callback(self, query: dict[str, str]) -> URL:
         if not self.callback_url:
@@ -229,9 +223,7 @@ class WeComSimulator(Server, Company):
     async def _on_api(self, request: web.Request) -> web.Response:
         endpoint, query, raw = request.match_info["endpoint"], dict(request.query), await request.read()
         process = partial(app_api.call, self, request.method, endpoint, query, raw)
-        arguments = {
-            name: value for name, value in query.items() if name not in ("access_token", "corpsecret")
-        }
+        arguments = {name: value for name, value in query.items() if name not in ("access_token", "corpsecret")}
         return await self._serve(request, endpoint, arguments | (json_object(raw) or {}), process, _refusal)
 
 

@@ -1,0 +1,3 @@
+from nodgate_bot.cli import main
+
+main()

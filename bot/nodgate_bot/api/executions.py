@@ -1,0 +1,127 @@
+"""Routes that start, read, answer, amend and cancel runs."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from nodgate_bot.api import execution_shapes
+from nodgate_bot.api.execution_shapes import Execution
+from nodgate_bot.api.routing import Call, Route, Shape
+from nodgate_bot.chat.card_text import answer_to
+from nodgate_bot.chat.wording import Words
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
+from nodgate_engine.runs import reading, records
+from nodgate_engine.runs.commands import Aim
+from nodgate_engine.runs.starting import Order
+
+_WORDS = Words("en", None)
+_REFUSALS: dict[str, type[NodgateError]] = {
+    "invalid-answer": Invalid,
+    "closed": Conflict,
+    "changed": Conflict,
+    "already-voted": Conflict,
+    "directory-down": Unavailable,
+}
+
+Names = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=200)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value or []),
+    Field(max_length=20, validation_alias=AliasChoices("on_behalf_of", "onBehalfOf")),
+]
+
+
+class RunBody(Shape):
+    inputs: dict[str, Any]
+    metadata: dict[str, Any] = {}
+    on_behalf_of: Names = []
+
+
+class Started(Shape):
+    workflow_execution_id: str
+
+
+class ExecutionQuery(Shape):
+    include_input: bool = True
+    include_output: bool = True
+
+
+class ResumeBody(Shape):
+    input: dict[str, Any]
+    request_id: str | None = None
+    step_execution_id: str | None = None
+    fingerprint: str | None = None
+
+
+class AmendBody(Shape):
+    inputs: dict[str, Any]
+    on_behalf_of: Names = []
+
+
+class Acknowledged(Shape):
+    success: bool = True
+    execution_id: str
+    message: str
+
+
+async def run(call: Call[RunBody]) -> Started:
+    """Start a run. Send an `Idempotency-Key` header to make a repeat harmless."""
+    key = call.request.headers.get("Idempotency-Key")
+    if key is not None and not (0 < len(key) <= 255 and key.isprintable()):
+        raise Invalid("an Idempotency-Key has 1 to 255 printable characters")
+    body = call.args
+    # Clients that know only Kibana's body can name the person in `metadata`.
+    named = body.metadata.get("on_behalf_of")
+    also = [name for name in (named if isinstance(named, list) else [named])[:20] if isinstance(name, str)]
+    requesters = requesters_of(call, [*body.on_behalf_of, *also])
+    order = Order(call.id, body.inputs, call.caller.name, requesters, body.metadata, key)
+    return Started(workflow_execution_id=await call.engine.start_run(order))
+
+
+async def get(call: Call[ExecutionQuery]) -> Execution:
+    """Read a run, with its steps, requests and operations."""
+    dossier = await call.engine.store.read(lambda tx: reading.dossier(tx, call.id))
+    return execution_shapes.execution(dossier, with_input=call.args.include_input, with_output=call.args.include_output)
+
+
+async def resume(call: Call[ResumeBody]) -> Acknowledged:
+    """Answer the open request, as the key's person."""
+    call.caller.require_person()
+    body = call.args
+    aim = Aim(call.id, body.request_id, body.step_execution_id, body.fingerprint)
+    ruling = await call.engine.resume(aim, call.caller.actor, body.input)
+    if not ruling.accepted:
+        raise _REFUSALS.get(ruling.code, Forbidden)(answer_to(ruling, _WORDS))
+    message = "Workflow resume scheduled" if ruling.code == "decided" else answer_to(ruling, _WORDS)
+    return Acknowledged(execution_id=call.id, message=message)
+
+
+async def amend(call: Call[AmendBody]) -> Acknowledged:
+    """Change inputs while a request is open. It is superseded, and earlier votes are void."""
+    await call.engine.amend(call.id, call.caller.actor, call.args.inputs, requesters_of(call, call.args.on_behalf_of))
+    return Acknowledged(execution_id=call.id, message="Amended; a new request is open")
+
+
+async def cancel(call: Call[None]) -> None:
+    """Cancel a run. With the `run` scope alone, only one that this key started."""
+    if "operate" not in call.caller.scopes:
+        found = await call.engine.store.read(lambda tx: records.load(tx, call.id))
+        if found.started_by != call.caller.name:
+            raise Forbidden("another key started this run; cancelling it takes the scope `operate`")
+    await call.engine.cancel(call.id, call.caller.actor)
+
+
+def requesters_of(call: Call[Any], named: list[str]) -> list[str]:
+    rules: Rules = call.engine.setup.rules
+    everyone = filter(None, [call.caller.person, *(name.strip() for name in named)])
+    return list(dict.fromkeys(rules.identify(name).key for name in everyone))
+
+
+_EXECUTION = "/api/workflows/executions/{id}"
+ROUTES = [
+    Route("POST", "/api/workflows/workflow/{id}/run", ("run",), run, RunBody, Started),
+    Route("GET", _EXECUTION, ("read",), get, ExecutionQuery, Execution),
+    Route("POST", f"{_EXECUTION}/resume", ("decide",), resume, ResumeBody, Acknowledged),
+    Route("POST", f"{_EXECUTION}/amend", ("run", "decide"), amend, AmendBody, Acknowledged),
+    Route("POST", f"{_EXECUTION}/cancel", ("run", "operate"), cancel),
+]

@@ -1,0 +1,62 @@
+"""API keys: who is calling, what they may do, and how often."""
+
+import hashlib
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from nodgate_bot.config.shape import Config, Scope
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.errors import Forbidden, OverLimit
+from nodgate_engine.ports import Clock
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    person: str | None
+    scopes: tuple[Scope, ...]
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(principal=self.person or f"key:{self.name}", via="api", credential=self.name)
+
+    def require(self, *any_of: Scope) -> None:
+        if not set(any_of) & set(self.scopes):
+            raise Forbidden(f"the key `{self.name}` lacks the scope `{any_of[0]}`; add it under `api_keys`")
+
+    def require_person(self) -> str:
+        if self.person is None:
+            raise Forbidden(f"the key `{self.name}` belongs to no person; set its `person` under `api_keys`")
+        return self.person
+
+
+class Keys:
+    def __init__(self, config: Config, clock: Clock) -> None:
+        # Looked up by digest, so that the time a lookup takes says nothing of a key.
+        self._callers = {
+            _digest(key.key.get_secret_value()): Caller(name, key.person, key.scopes)
+            for name, key in config.api_keys.items()
+        }
+        self._limit = config.limits.calls_per_second_per_key
+        self._clock = clock
+        self._second = 0
+        self._calls: dict[str, int] = {}
+
+    def caller(self, request: web.Request) -> Caller | None:
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        caller = self._callers.get(_digest(key.strip())) if scheme.lower() in ("bearer", "apikey") else None
+        if caller:
+            self._count(caller)
+        return caller
+
+    def _count(self, caller: Caller) -> None:
+        if (second := int(self._clock())) != self._second:
+            self._second, self._calls = second, {}
+        self._calls[caller.name] = self._calls.get(caller.name, 0) + 1
+        if self._calls[caller.name] > self._limit:
+            raise OverLimit(f"this key is over its limit of {self._limit:,} calls a second; slow down")
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode(errors="replace")).digest()

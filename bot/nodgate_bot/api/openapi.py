@@ -1,0 +1,58 @@
+"""The OpenAPI description, made from the route table."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from nodgate_bot.api.routing import Route, Shape
+
+_SCHEMAS = "#/components/schemas/{model}"
+
+
+class Problem(Shape):
+    status_code: int
+    error: str
+    message: str
+
+
+def describe(routes: Sequence[Route]) -> dict[str, Any]:
+    shapes: list[tuple[type[Shape], JsonSchemaMode]] = [(Problem, "serialization")]
+    shapes += [(route.takes, "validation") for route in routes if route.takes]
+    shapes += [(route.gives, "serialization") for route in routes if route.gives]
+    references, collected = models_json_schema(shapes, ref_template=_SCHEMAS)
+
+    def content(shape: type[Shape] | None, mode: JsonSchemaMode) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": references[shape, mode]}}} if shape else {}
+
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        operation: dict[str, Any] = {
+            "operationId": f"{route.handler.__module__.rpartition('.')[2]}.{route.handler.__name__}",
+            "summary": route.handler.__doc__,
+            "description": f"Needs the scope {' or '.join(route.scopes)}.",
+            "parameters": _parameters(route),
+            "responses": {
+                str(route.status): {"description": "Done.", **content(route.gives, "serialization")},
+                "default": {"description": "Refused.", **content(Problem, "serialization")},
+            },
+        }
+        if route.method == "POST" and route.takes:
+            operation["requestBody"] = {"required": True, **content(route.takes, "validation")}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "nodgate", "version": version("nodgate")},
+        "paths": paths,
+        "components": {"schemas": collected["$defs"], "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+        "security": [{"key": []}],
+    }
+
+
+def _parameters(route: Route) -> list[dict[str, Any]]:
+    in_path = (
+        [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}] if "{id}" in route.path else []
+    )
+    fields = route.takes.model_json_schema()["properties"] if route.takes and route.method != "POST" else {}
+    return [*in_path, *({"name": name, "in": "query", "schema": schema} for name, schema in fields.items())]

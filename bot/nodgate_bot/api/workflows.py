@@ -1,0 +1,116 @@
+"""Routes that list workflows and their runs."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from nodgate_bot.api import execution_shapes
+from nodgate_bot.api.execution_shapes import ExecutionSummary
+from nodgate_bot.api.routing import Call, Route, Shape
+from nodgate_engine.errors import NotFound
+from nodgate_engine.runs import reading
+from nodgate_engine.runs.records import Status
+from nodgate_engine.workflow.catalog import Workflow
+
+
+class Paging(Shape):
+    page: int = Field(1, ge=1, le=1_000_000)
+    size: int = Field(100, ge=1, le=100)
+
+
+class Page(Shape):
+    total: int
+    page: int
+    size: int
+
+
+class WorkflowQuery(Paging):
+    query: str = ""
+    enabled: list[bool] = []
+    tags: list[str] = []
+
+
+class WorkflowSummary(Shape):
+    id: str
+    name: str
+    description: str
+    tags: list[str]
+    enabled: bool
+    valid: bool
+    inputs: dict[str, Any] | None
+    problems: list[str]
+
+
+class WorkflowDetail(WorkflowSummary):
+    yaml: str
+
+
+class WorkflowPage(Page):
+    results: list[WorkflowSummary]
+
+
+class ExecutionsQuery(Paging):
+    statuses: list[Status] = []
+    execution_types: list[str] = []
+    executed_by: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] = []
+
+
+class ExecutionPage(Page):
+    results: list[ExecutionSummary]
+
+
+async def list_workflows(call: Call[WorkflowQuery]) -> WorkflowPage:
+    """List the workflows, with the faults of any that did not load."""
+    query = call.args
+    matching = [
+        each
+        for each in map(_summary, call.engine.setup.workflows.values())
+        if query.query.casefold() in f"{each.id} {each.name} {each.description}".casefold()
+        and (not query.enabled or each.enabled in query.enabled)
+        and (not query.tags or set(query.tags) & set(each.tags))
+    ]
+    shown = matching[(query.page - 1) * query.size :][: query.size]
+    return WorkflowPage(results=shown, total=len(matching), page=query.page, size=query.size)
+
+
+async def get_workflow(call: Call[None]) -> WorkflowDetail:
+    """Read one workflow."""
+    workflow = call.engine.setup.workflows.get(call.id)
+    if workflow is None:
+        raise NotFound(f"there is no workflow `{call.id}`")
+    return WorkflowDetail(**dict(_summary(workflow)), yaml=workflow.source if workflow.definition else "")
+
+
+async def list_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
+    """List a workflow's runs, newest first."""
+    query = call.args
+    rows, total = await call.engine.store.read(
+        lambda tx: reading.page(tx, call.id, query.statuses, query.executed_by, query.page, query.size)
+    )
+    if not total and call.id not in call.engine.setup.workflows:
+        raise NotFound(f"there is no workflow `{call.id}`")
+    if query.execution_types and "production" not in query.execution_types:
+        rows, total = [], 0  # there are no test runs here
+    results = [ExecutionSummary(**execution_shapes.summary(row)) for row in rows]
+    return ExecutionPage(results=results, total=total, page=query.page, size=query.size)
+
+
+def _summary(workflow: Workflow) -> WorkflowSummary:
+    definition = workflow.definition
+    return WorkflowSummary(
+        id=workflow.id,
+        name=definition.name if definition else workflow.id,
+        description=definition.description if definition else "",
+        tags=list(definition.tags) if definition else [],
+        enabled=bool(definition and definition.enabled),
+        valid=definition is not None,
+        inputs=definition.input_schema if definition else None,
+        problems=[fault.brief for fault in workflow.faults if not fault.warning],
+    )
+
+
+ROUTES = [
+    Route("GET", "/api/workflows", ("read",), list_workflows, WorkflowQuery, WorkflowPage),
+    Route("GET", "/api/workflows/workflow/{id}", ("read",), get_workflow, None, WorkflowDetail),
+    Route("GET", "/api/workflows/workflow/{id}/executions", ("read",), list_executions, ExecutionsQuery, ExecutionPage),
+]

@@ -1,0 +1,73 @@
+"""Builds an engine from a configuration, with the platforms' channels and directories plugged in."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+
+from nodgate_bot.chat.wording import Words
+from nodgate_bot.config import Config
+from nodgate_bot.config.loading import signing_secrets
+from nodgate_bot.connectors import ConnectorRegistry
+from nodgate_bot.connectors.announcing import WebhookChannel
+from nodgate_bot.outbound import new_session
+from nodgate_bot.slack.channel import SlackChannel
+from nodgate_bot.slack.directory import SlackDirectory
+from nodgate_bot.slack.web_api import WebApi
+from nodgate_bot.wecom.app_api import AppApi
+from nodgate_bot.wecom.channel import WeComChannel
+from nodgate_bot.wecom.directory import WeComDirectory
+from nodgate_engine.engine import Engine
+from nodgate_engine.keys import derive_keys
+from nodgate_engine.ports import Channel, Clock, Directory
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import store_for
+from nodgate_engine.workflow.catalog import load_folder
+
+
+@dataclass
+class Assembly:
+    config: Config
+    engine: Engine
+    session: aiohttp.ClientSession
+    slack: WebApi | None = None
+    wecom: AppApi | None = None
+    wecom_channel: WeComChannel | None = None
+
+
+@asynccontextmanager
+async def assembled(config: Config, clock: Clock = time.time, *, create: bool = True) -> AsyncIterator[Assembly]:
+    """The store is open; no job runs and nothing is served until the caller says so."""
+    store = store_for(config.database.get_secret_value(), clock)
+    async with new_session() as session:
+        try:
+            await store.open(create=create)
+            connectors = ConnectorRegistry(config, session, clock)
+            workflows = load_folder(config.workflows, config.surroundings)
+            setup = Setup(config.rules, workflows, connectors, derive_keys(signing_secrets(config)), config.public_url)
+            channels: dict[str, Channel] = {}
+            directories: dict[str, Directory] = {}
+            engine = Engine(
+                store,
+                setup,
+                channels,
+                directories,
+                directory_max_age=config.directory.max_age,
+                open_runs_per_caller=config.limits.open_requests_per_key,
+            )
+            parts = Assembly(config, engine, session)
+            channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
+            if config.slack:
+                parts.slack = WebApi(config.slack, session, clock)
+                channels["slack"] = SlackChannel(parts.slack, Words(config.slack.language, config.timezone))
+                directories["slack"] = SlackDirectory(parts.slack)
+            if config.wecom:
+                parts.wecom = AppApi(config.wecom, session, clock)
+                words = Words(config.wecom.language, config.timezone)
+                channels["wecom"] = parts.wecom_channel = WeComChannel(parts.wecom, words, engine.pace)
+                directories["wecom"] = WeComDirectory(parts.wecom)
+            yield parts
+        finally:
+            await store.close()

@@ -1,0 +1,38 @@
+"""Courtesies that follow an acknowledgement, such as a private answer. Nothing that must survive a crash."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+import aiohttp
+import structlog
+
+from nodgate_engine.errors import NodgateError
+
+_log = structlog.get_logger()
+
+
+class Background:
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._done)
+
+    async def drain(self) -> None:
+        if self._tasks:
+            _, late = await asyncio.wait(self._tasks, timeout=3)
+            for task in late:
+                task.cancel()
+
+    def _done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, NodgateError):
+            _log.warning("answer.not_delivered", problem=str(error))
+        elif isinstance(error, aiohttp.ClientError | TimeoutError):
+            _log.warning("answer.not_delivered", problem=type(error).__name__)  # its text holds the address
+        elif error:
+            _log.error("answer.failed", exc_info=error)

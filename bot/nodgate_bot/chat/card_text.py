@@ -1,0 +1,147 @@
+"""A card in words. Everything here is plain text; each platform decides how to lay it out."""
+
+import re
+from collections.abc import Sequence
+
+from nodgate_bot.chat.wording import Words
+from nodgate_engine.approvals.deciding import Ruling
+from nodgate_engine.cards import Action, Card, Change
+from nodgate_engine.workflow import schemas
+
+_UNREMARKABLE_HEADERS = ("content-type", "accept")
+# These would reorder or hide what the approver reads, while the receiver gets something else.
+_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda match: f"‹U+{ord(match[0]):04X}›", text)
+
+
+class CardText:
+    def __init__(self, card: Card, words: Words) -> None:
+        self.card = card
+        self.say = words
+
+    @property
+    def title(self) -> str:
+        return visible(self.card.question.title)
+
+    @property
+    def evidence(self) -> str:
+        return visible(self.card.question.evidence)
+
+    @property
+    def label(self) -> str:
+        """Why this card has come, or what has become of it."""
+        card = self.card
+        if card.state != "pending":
+            return self.state
+        return self.say(
+            "purpose.form" if card.purpose == "ask" and not card.question.is_approval else f"purpose.{card.purpose}"
+        )
+
+    @property
+    def origin(self) -> str:
+        return self.say("from", workflow=self.card.question.workflow, requester=self.card.question.requester)
+
+    @property
+    def short_fingerprint(self) -> str:
+        return self.card.fingerprint[:12]
+
+    @property
+    def state(self) -> str:
+        card = self.card
+        answered = card.state == "approved" and not card.question.is_approval
+        state = self.say("state.answered" if answered else f"state.{card.state}")
+        return f"{state} · {self.say(f'result.{card.progress.result}')}" if card.progress else state
+
+    @property
+    def votes(self) -> list[str]:
+        lines = []
+        for vote in self.card.votes:
+            kind = "no" if not vote.approved else "yes" if self.card.question.is_approval else "answered"
+            line = self.say("vote.automatic" if vote.automatic else f"vote.{kind}", by=vote.by)
+            lines.append(f"{line}: {visible(vote.note)}" if vote.note else line)
+        return lines
+
+    @property
+    def status(self) -> list[str]:
+        """Where the request stands, a fact a line."""
+        card = self.card
+        if card.state != "pending":
+            problem = card.problem or (card.progress.problem if card.progress else "")
+            return [self.state, *self.votes, *([visible(problem)] if problem else [])]
+        stage = [self.say("stage", stage=card.stage)] if card.stage else []
+        needed = [self.say("needed", count=card.needed)] if card.votes or card.needed > 1 else []
+        return [*self.votes, *stage, *needed]
+
+    @property
+    def changes(self) -> list[str]:
+        return [self._change(change) for change in self.card.question.changes]
+
+    @property
+    def actions_heading(self) -> str:
+        return self.say("actions" if self.card.state == "pending" else "actions.past")
+
+    def button(self, choice: str) -> str:
+        question = self.card.question
+        if choice == "respond":
+            only_a_note = question.is_approval and len(question.fields) == 1 and _is_free_text(question.fields)
+            return self.say("respond" if only_a_note else "respond.fields")
+        return (question.approve_label if choice == "approve" else question.reject_label) or self.say(choice)
+
+    def heading(self, action: Action) -> str:
+        where = self.say("action.to", method=action.method, where=action.where)
+        headers = [
+            f"{name}: {value}" for name, value in action.headers.items() if name.lower() not in _UNREMARKABLE_HEADERS
+        ]
+        return visible("\n".join(filter(None, [action.summary, where, *headers])))
+
+    def facts(self, action: Action) -> list[str]:
+        tried = self.card.progress.steps.values() if self.card.progress else ()
+        own = self.card.progress.steps.get(action.operation_id) if self.card.progress else None
+        states = [own[1]] if own else sorted({state for step, state in tried if step == action.step})
+        return [
+            *(self.say(f"step.{state}") for state in states),
+            *([self.say("action.mentions", names=", ".join(action.mentions))] if action.mentions else []),
+            *([self.say("action.cost", cost=action.cost)] if action.cost else []),
+            *([self.say("action.repeated")] if action.repeated else []),
+            *([self.say("action.conditional")] if action.conditional else []),
+            self.say(f"action.{action.undo}"),
+        ]
+
+    def describe(self, actions: Sequence[Action]) -> str:
+        described = (
+            [self.heading(each), visible(" · ".join(self.facts(each))), visible(each.text)] for each in actions
+        )
+        return "\n\n".join("\n".join(filter(None, lines)) for lines in described) or self.say("actions.none")
+
+    def in_full(self) -> list[tuple[str, str]]:
+        """Everything that an approver may need to read, under headings."""
+        card = self.card
+        parts = [
+            (self.say("changes"), "\n".join(self.changes)),
+            (self.say("evidence"), f"{self.title}\n{self.evidence}".strip()),
+            (self.actions_heading, self.describe(card.actions)),
+            (self.say("decline.instead"), self.describe(card.on_decline) if card.on_decline else ""),
+        ]
+        return [(heading, text) for heading, text in parts if text]
+
+    def announcement(self) -> str:
+        return self.say("announce-only", run=self.card.run_id)
+
+    def _change(self, change: Change) -> str:
+        name = change.name.removeprefix("steps.").replace(".output.data.", ".")
+        return visible(self.say(f"change.{change.kind}", name=name, before=change.before, after=change.after))
+
+
+def answer_to(ruling: Ruling, words: Words) -> str:
+    """What the person who tapped is told."""
+    status = " · ".join(CardText(ruling.card, words).status) if ruling.card else ""
+    return words(f"ruling.{ruling.code}", status=status, problems=schemas.describe(ruling.problems))
+
+
+def _is_free_text(fields: dict[str, object]) -> bool:
+    return all(
+        isinstance(field, dict) and field.get("type") == "string" and "enum" not in field for field in fields.values()
+    )

@@ -1,0 +1,31 @@
+"""Commands that check files without running anything."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def check(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Workflow files. Left out, all of the configuration's.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option("--config", "-c", help="Also check policies and connectors.")] = None,
+) -> None:
+    """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
+    from nodgate_bot.config import load_config
+    from nodgate_engine.workflow.catalog import load_file, load_folder
+
+    settings = load_config(config) if config else None
+    if files:
+        workflows = [load_file(path, settings.surroundings if settings else None) for path in files]
+    elif settings:
+        workflows = list(load_folder(settings.workflows, settings.surroundings).values())
+    else:
+        raise typer.BadParameter("name a workflow file, or give --config")
+    faults = [fault for workflow in workflows for fault in workflow.faults]
+    for fault in faults:
+        print(fault)
+    errors = sum(not fault.warning for fault in faults)
+    typer.echo(f"{len(workflows)} checked: {errors} error(s), {len(faults) - errors} warning(s)", err=True)
+    raise typer.Exit(1 if errors else 0)

@@ -1,0 +1,111 @@
+"""Faults that lie between the sections of a configuration."""
+
+import re
+from collections.abc import Iterator
+
+from nodgate_bot.config.shape import SLACK_ID, WECOM_ID, Config
+from nodgate_engine.approvals.electorate import Electorate
+from nodgate_engine.approvals.policy import Policy, is_group
+from nodgate_engine.approvals.requests import Ballot
+from nodgate_engine.lookups import platform_of
+from nodgate_engine.workflow.document import Location, suggestion
+
+Problem = tuple[Location, str]
+
+_APPROVER = re.compile(rf"slack(-group)?:{SLACK_ID}|wecom:{WECOM_ID}|wecom-(tag|department):[0-9]{{1,10}}")
+_APPROVER_FORMS = "a person, role:NAME, slack:ID, slack-group:ID, wecom:USERID, wecom-tag:ID or wecom-department:ID"
+_PLACE = re.compile(rf"slack:{SLACK_ID}|wecom:{WECOM_ID}|connector:.+")
+_PLACE_FORMS = "slack:CHANNEL_ID, slack:approvers, wecom:approvers, wecom:USERID or connector:NAME"
+
+
+def problems(config: Config) -> Iterator[Problem]:
+    yield from _accounts(config)
+    yield from _keys(config)
+    for name, policy in config.policies.items():
+        yield from _policy(config, ("policies", name), policy)
+    for name, connector in config.connectors.items():
+        yield from _policies_exist(config, ("connectors", name, "requires_policy"), connector.requires_policy)
+    for index, rule in enumerate(config.routing):
+        yield from _policies_exist(config, ("routing", index), (rule.policy, *rule.instead_of))
+    for index, host in enumerate(config.allowed_hosts):
+        if "/" in host:
+            yield ("allowed_hosts", index), "write a host name, with a port if need be, such as api.example.com"
+    if not config.database.get_secret_value().startswith(("sqlite:///", "postgresql://", "postgres://")):
+        yield ("database",), "write sqlite:///nodgate.db or postgresql://user@host/nodgate"
+
+
+def _accounts(config: Config) -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for name, person in config.people.items():
+        for account in person.accounts:
+            if (owner := owners.setdefault(account.casefold(), name)) != name:
+                yield ("people", name), f"`{account}` already belongs to `{owner}`; an account is one person's"
+
+
+def _keys(config: Config) -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for name, key in config.api_keys.items():
+        if (owner := owners.setdefault(key.key.get_secret_value(), name)) != name:
+            yield ("api_keys", name, "key"), f"`{name}` has the same key as `{owner}`; give each its own"
+        if key.person is not None and key.person not in config.people:
+            hint = suggestion(key.person, config.people) or "; add them under `people`"
+            yield ("api_keys", name, "person"), f"there is no person `{key.person}`{hint}"
+
+
+def _policies_exist(config: Config, at: Location, names: tuple[str, ...]) -> Iterator[Problem]:
+    for name in names:
+        if name not in config.policies:
+            yield (
+                at,
+                f"there is no policy `{name}`" + (suggestion(name, config.policies) or "; add it under `policies`"),
+            )
+
+
+def _policy(config: Config, at: Location, policy: Policy) -> Iterator[Problem]:
+    lists: dict[Location, tuple[str, ...]] = {("approvers",): policy.approvers, ("escalate", "to"): policy.escalation}
+    lists |= {("stages", index, "approvers"): stage.approvers for index, stage in enumerate(policy.stages)}
+    found = [
+        ((*at, *suffix, index), problem)
+        for suffix, entries in lists.items()
+        for index, entry in enumerate(entries)
+        if (problem := _approver_problem(config, entry))
+    ]
+    yield from found
+    for index, address in enumerate(policy.notify or ()):
+        if problem := _place_problem(config, address):
+            yield (*at, "notify", index), problem
+    if not found and not policy.uses_groups:
+        voters = Electorate(config.rules, policy, Ballot(requesters=[], stage_began_at=0), None)
+        if not voters.can_be_met(from_stage=0):
+            yield (
+                at,
+                "this policy can never be met, as each vote needs a different person; add approvers or lower `quorum`",
+            )
+
+
+def _approver_problem(config: Config, entry: str) -> str | None:
+    if ":" not in entry:
+        hint = suggestion(entry, config.people) or f"; add them under `people`, or write {_APPROVER_FORMS}"
+        return None if entry in config.people else f"there is no person `{entry}`{hint}"
+    if entry.startswith("role:"):
+        held = any(entry.removeprefix("role:") in person.roles for person in config.people.values())
+        return None if held else f"nobody has the role in `{entry}`; add it to someone's `roles` under `people`"
+    if not _APPROVER.fullmatch(entry):
+        return f"`{entry}` is not an approver; write {_APPROVER_FORMS}"
+    return _platform_problem(config, entry) if is_group(entry) else None
+
+
+def _place_problem(config: Config, address: str) -> str | None:
+    if not _PLACE.fullmatch(address):
+        return f"`{address}` is not a place to notify; write {_PLACE_FORMS}"
+    if platform_of(address) != "connector":
+        return _platform_problem(config, address)
+    name = address.partition(":")[2]
+    return None if name in config.connectors else f"there is no connector `{name}`; add it under `connectors`"
+
+
+def _platform_problem(config: Config, address: str) -> str | None:
+    platform = platform_of(address)
+    return (
+        None if platform in config.platforms else f"`{address}` needs a `{platform}` section; add one, or remove this"
+    )

@@ -1,0 +1,79 @@
+"""Reads the configuration file, with `${NAME}` taken from the environment."""
+
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
+
+from nodgate_bot.config import checks
+from nodgate_bot.config.shape import Config
+from nodgate_engine.errors import Invalid
+from nodgate_engine.workflow.document import BadFile, Document, Fault, Location, read_text
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_SQLITE = "sqlite:///"
+
+
+def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
+    """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
+    document = Document(read_text(path), str(path))
+    unset: list[Fault] = []
+
+    def substituted(value: Any, at: Location) -> Any:
+        if isinstance(value, dict):
+            return {key: substituted(item, (*at, key)) for key, item in value.items() if item is not None or at}
+        if isinstance(value, list):
+            return [substituted(item, (*at, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str):
+            return value
+        for name in _VARIABLE.findall(value):
+            if not environment.get(name):
+                unset.append(document.fault(at, f"the environment variable {name} is not set; export it"))
+        return _VARIABLE.sub(lambda match: environment.get(match[1], ""), value)
+
+    document.data = substituted(document.data, ())
+    if unset:
+        raise BadFile(unset)
+    config = document.parse(Config)
+    if faults := [document.fault(*problem) for problem in checks.problems(config)]:
+        raise BadFile(faults)
+    folder = path.resolve().parent
+    database = config.database.get_secret_value()
+    if database.startswith(_SQLITE):
+        database = _SQLITE + str(folder / database.removeprefix(_SQLITE))
+    return config.model_copy(
+        update={"workflows": folder / config.workflows, "database": SecretStr(database), "folder": folder}
+    )
+
+
+def signing_secrets(config: Config) -> list[str]:
+    """The configured keys, or else one that is generated once and kept beside the database."""
+    if config.signing_keys:
+        return [key.get_secret_value() for key in config.signing_keys]
+    database = config.database.get_secret_value()
+    folder = Path(database.removeprefix(_SQLITE)).parent if database.startswith(_SQLITE) else config.folder
+    path = folder / "nodgate.key"
+    try:
+        if not path.exists():
+            _create_key(path)
+        return [path.read_text(encoding="utf-8-sig").split()[0]]
+    except (OSError, IndexError, UnicodeError) as error:
+        raise Invalid(f"cannot use the signing key in {path} ({error}); set `signing_keys` instead") from None
+
+
+def _create_key(path: Path) -> None:
+    # Linked into place whole, so that processes which start together agree on one key.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.key")
+    draft.touch(mode=0o600)
+    with draft.open("w") as file:
+        print(secrets.token_urlsafe(32), file=file, flush=True)
+        os.fsync(file.fileno())
+    with suppress(FileExistsError):
+        path.hardlink_to(draft)
+    draft.unlink()

@@ -1,0 +1,51 @@
+"""Announces a request through a chat webhook, which can show no buttons and cannot be redrawn."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.splitting import clip, utf8_length
+from nodgate_bot.chat.wording import Words
+from nodgate_bot.connectors.registry import ConnectorRegistry
+from nodgate_bot.connectors.wecom_webhook import WeComWebhook
+from nodgate_engine.calls import RateLimit
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import StepError, TryLater, Undeliverable
+from nodgate_engine.ports import Copy
+
+_TIMEOUT = 15.0
+_LONGEST = 1500
+
+
+class WebhookChannel:
+    def __init__(
+        self, connectors: ConnectorRegistry, words: Words, pace: Callable[[str, Sequence[RateLimit]], Awaitable[None]]
+    ) -> None:
+        self._connectors = connectors
+        self._words = words
+        self._pace = pace
+
+    async def show(self, card: Card, copy: Copy) -> None:
+        text = CardText(card, self._words)
+        if copy.memo.get("said") == text.label or (card.state != "pending" and not card.settled):
+            return
+        details = [text.evidence, text.origin, card.run_id] if card.state == "pending" else text.status[1:]
+        await self.say(copy, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])))
+        copy.memo["said"] = text.label
+
+    async def say(self, copy: Copy, text: str) -> None:
+        name = copy.address.partition(":")[2]
+        try:
+            to_wecom = isinstance(self._connectors.flavour(name), WeComWebhook)
+            body = {"msgtype": "text", "text": {"content": "{{ text }}"}} if to_wecom else {"text": "{{ text }}"}
+            context = {"text": clip(text, _LONGEST, utf8_length), "name": name}
+            call = self._connectors.prepare(
+                "{{ name }}", "http" if to_wecom else "slack", {"method": "POST", "body": body}, context
+            )
+        except StepError as error:
+            raise Undeliverable(str(error)) from None
+        await self._pace(call.lane, call.rate_limits)
+        reply = await self._connectors.send(call, 0, None, _TIMEOUT, None)
+        if reply.verdict == "refused":
+            raise Undeliverable(reply.problem)
+        if reply.verdict not in ("succeeded", "accepted"):
+            raise TryLater(reply.problem, reply.retry_after)

@@ -1,0 +1,90 @@
+"""Joins a template's pieces so that a value stays a value wherever it lands: a URL, a header or a body."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+from urllib.parse import quote
+from xml.sax.saxutils import escape as escape_xml
+
+from nodgate_engine.expressions import Piece
+from nodgate_engine.values import dump_json, parse_json
+
+Escape = Callable[[str], str]
+Join = Callable[[Sequence[Piece]], str]
+
+_URL_SYNTAX = "/?&=%:@!$'()*+,;[]"
+_ALREADY_ENCODED = ("url_encode", "cgi_escape")
+_QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
+
+
+def joining(escape: Escape) -> Join:
+    return lambda pieces: "".join(escape(piece.text) if piece.origin == "value" else piece.text for piece in pieces)
+
+
+def _in_url(piece: Piece, author_may_write: str) -> str:
+    if piece.origin == "slot" or piece.last_filter in _ALREADY_ENCODED:
+        return piece.text
+    return quote(piece.text, safe=author_may_write if piece.origin == "author" else "")
+
+
+def join_path(pieces: Sequence[Piece]) -> str:
+    return "".join(_in_url(piece, _URL_SYNTAX) for piece in pieces)
+
+
+def join_url(pieces: Sequence[Piece]) -> str:
+    """A value at the very start is an address, such as a next-page link. Its host is checked afterwards."""
+    pieces = [piece for piece in pieces if piece.text]
+    if pieces and pieces[0].origin == "value":
+        pieces[0] = pieces[0]._replace(origin="author")
+    return join_path(pieces)
+
+
+def join_query_value(pieces: Sequence[Piece]) -> str:
+    return "".join(piece.text if piece.origin == "slot" else quote(piece.text, safe="") for piece in pieces)
+
+
+def join_text_body(content_type: str, escape: Escape) -> Join:
+    """For a body that the author wrote out as text."""
+
+    def join(pieces: Sequence[Piece]) -> str:
+        opening = pieces[0].text.lstrip()[:1] if pieces and pieces[0].origin == "author" else ""
+        if "json" in content_type or (not content_type and opening in ("{", "[")):
+            return _join_json(pieces, escape)
+        if "x-www-form-urlencoded" in content_type:
+            return "".join(piece.text if piece.origin == "author" else _in_url(piece, "") for piece in pieces)
+        if "xml" in content_type or "html" in content_type:
+            return joining(lambda text: escape_xml(text, {'"': "&quot;", "'": "&#39;"}))(pieces)
+        return joining(escape)(pieces)
+
+    return join
+
+
+def _join_json(pieces: Sequence[Piece], escape: Escape) -> str:
+    parts, in_string = [], False
+    for piece in pieces:
+        if piece.origin == "author":
+            in_string ^= _QUOTE_OR_ESCAPE.findall(piece.text).count('"') % 2 == 1
+            parts.append(piece.text)
+        elif piece.origin == "slot":
+            parts.append(dump_json(piece.text)[1:-1] if in_string else dump_json(piece.text))
+        elif in_string:
+            parts.append(dump_json(escape(piece.text))[1:-1])
+        else:
+            parts.append(_one_json_value(piece.text, escape))
+    return "".join(parts)
+
+
+def _one_json_value(text: str, escape: Escape) -> str:
+    try:
+        value = parse_json(text)
+    except ValueError:
+        value = text
+    return dump_json(_escaped(value, escape))
+
+
+def _escaped(value: Any, escape: Escape) -> Any:
+    if isinstance(value, dict):
+        return {key: _escaped(item, escape) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item, escape) for item in value]
+    return escape(value) if isinstance(value, str) else value

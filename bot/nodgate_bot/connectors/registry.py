@@ -1,0 +1,150 @@
+"""The configured connectors, as the engine's port."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from nodgate_bot.config.redaction import Redactor
+from nodgate_bot.config.shape import Config, ConnectorSettings
+from nodgate_bot.connectors import addressing, transport
+from nodgate_bot.connectors.addressing import SLOT, as_text
+from nodgate_bot.connectors.flavours import Flavour
+from nodgate_bot.connectors.slack_messages import SlackWebhook
+from nodgate_bot.connectors.wecom_webhook import WeComWebhook
+from nodgate_engine.calls import Call, Reply, Terms
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import render
+from nodgate_engine.ports import Clock, Prover
+from nodgate_engine.store.queue import SERIAL
+from nodgate_engine.values import sha256
+
+PROOF_HEADER = "Nodgate-Proof"
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", PROOF_HEADER.lower())
+_OPEN = Terms(target="")
+_PLAIN = Flavour()
+_FLAVOURS = {"wecom-webhook": WeComWebhook(), "slack-webhook": SlackWebhook()}
+
+
+@dataclass(frozen=True)
+class _Connector:
+    settings: ConnectorSettings
+    base: URL
+    terms: Terms
+
+
+class ConnectorRegistry:
+    def __init__(self, config: Config, session: aiohttp.ClientSession, clock: Clock) -> None:
+        self._connectors = {name: _connector(settings) for name, settings in config.connectors.items()}
+        self._allowed_hosts = config.allowed_hosts
+        self._redact = Redactor(config)
+        self._session = session
+        self._clock = clock
+
+    def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
+        name = as_text(render(connector, context)) if connector else None
+        known = self._named(name)
+        base = known.base if known else None
+        path = addressing.step_path(base, params, context)
+        if (
+            not known
+            and SLOT not in "/".join(path.split("/")[:3])
+            and not addressing.is_allowed(path, self._allowed_hosts)
+        ):
+            host = "/".join(path.split("/")[:3]).rpartition("@")[2][:100]
+            raise StepError(
+                "ConnectorError", f"`{host}` is not in `allowed_hosts`; add its host there, or use a connector"
+            )
+        headers = _headers(params.get("headers") or {}, context)
+        stated = CIMultiDict(_connector_headers(known))
+        stated.update(headers)
+        flavour = _FLAVOURS["slack-webhook"] if kind == "slack" else self.flavour(name, path)
+        payload = flavour.payload(params.get("body"), stated.get("Content-Type", "").lower(), context)
+        if payload.content_type and "Content-Type" not in stated:
+            headers["Content-Type"] = payload.content_type
+        return Call(
+            connector=name,
+            target=known.terms.target if known else _OPEN.target,
+            method=params["method"],
+            path=path,
+            headers=headers,
+            bodies=payload.bodies,
+            where=addressing.shown(name, base, path),
+            text=payload.text,
+            mentions=payload.mentions,
+            lane=_lane(flavour, known, name, path),
+            rate_limits=flavour.rate_limits,
+        )
+
+    def terms(self, call: Call) -> Terms | None:
+        if call.connector is None:
+            return _OPEN if addressing.is_allowed(call.path, self._allowed_hosts) else None
+        known = self._connectors.get(call.connector)
+        return known.terms if known else None
+
+    async def send(self, call: Call, part: int, key: str | None, timeout: float, prove: Prover | None) -> Reply:
+        known = self._named(call.connector)
+        url = addressing.full_url(known.base if known else None, call.path)
+        text = call.bodies[part]
+        body = None if text is None else text.encode()
+        headers = CIMultiDict(_connector_headers(known))
+        if key:
+            headers["Idempotency-Key"] = f"{key}.{part}" if part else key
+        headers.update(call.headers)
+        if prove:
+            headers[PROOF_HEADER] = prove(call.method, str(url.with_user(None)), body or b"")
+        options: dict[str, Any] = {"timeout": timeout, "redact": self._redact, "now": self._clock()}
+        reply = await transport.exchange(self._session, call.method, url, headers, body, is_write=bool(key), **options)
+        return self.flavour(call.connector, call.path).judge(reply)
+
+    def flavour(self, name: str | None, path: str = "") -> Flavour:
+        """A plain connector that points at a chat webhook gets the same care as one that says so."""
+        known = self._named(name)
+        if known and known.settings.type != "http":
+            return _FLAVOURS[known.settings.type]
+        address = (str(known.base).partition("?")[0].rstrip("/") if known else "") + path.partition("?")[0]
+        if address.rstrip("/").endswith("/webhook/send"):
+            return _FLAVOURS["wecom-webhook"]
+        return _FLAVOURS["slack-webhook"] if address.startswith("https://hooks.slack.com/") else _PLAIN
+
+    def _named(self, name: str | None) -> _Connector | None:
+        if name is not None and name not in self._connectors:
+            advice = "it must be known before approval" if SLOT in name else "add it under `connectors`"
+            raise StepError("ConnectorError", f"there is no connector `{name[:100]}`; {advice}")
+        return None if name is None else self._connectors[name]
+
+
+def _connector(settings: ConnectorSettings) -> _Connector:
+    base = URL(settings.url.get_secret_value())
+    # The query is part of the target: another webhook key is another group.
+    target = sha256(f"{settings.type} {base.with_user(None)}")[:32]
+    terms = Terms(target=target, idempotent=settings.idempotent, requires_policy=settings.requires_policy)
+    return _Connector(settings, base, terms)
+
+
+def _connector_headers(known: _Connector | None) -> dict[str, str]:
+    return {name: value.get_secret_value() for name, value in known.settings.headers.items()} if known else {}
+
+
+def _headers(templates: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, str]:
+    headers = {name: as_text(value) for name, value in render(templates, context).items()}
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _RESERVED_HEADERS:
+            raise StepError("ValidationError", f"a step cannot set the header `{name}`; remove it")
+        if _CONTROL.search(value) and SLOT not in value:
+            raise StepError("ValidationError", f"the header `{name}` would hold a line break; send that in the body")
+    return headers
+
+
+def _lane(flavour: Flavour, known: _Connector | None, name: str | None, path: str) -> str:
+    if flavour.in_order:  # by address, as two connectors to one group share its rate limit
+        return (
+            SERIAL + sha256(path if known is None or SLOT in path else str(addressing.full_url(known.base, path)))[:32]
+        )
+    return f"connector:{name}" if name else "/".join(path.split("/")[:3])

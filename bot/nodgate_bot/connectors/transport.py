@@ -1,0 +1,104 @@
+"""Sends one request once, and says honestly what is known of it."""
+
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from nodgate_engine.calls import Reply, Verdict
+from nodgate_engine.values import parse_json
+
+MAX_RESPONSE_BYTES = 10 * 1024 * 1024
+_LONGEST_CONNECT = 10.0
+_NOT_APPLIED = (408, 429, 503)
+_REDIRECT_AFTER_WORK = (302, 303)
+
+
+async def exchange(
+    session: aiohttp.ClientSession,
+    method: str,
+    url: URL,
+    headers: Mapping[str, str],
+    body: bytes | None,
+    *,
+    timeout: float,
+    is_write: bool,
+    redact: Callable[[str], str],
+    now: float,
+) -> Reply:
+    # Connecting gives up first, so that a request which never left is known not to have been applied.
+    limits = aiohttp.ClientTimeout(total=timeout, connect=min(_LONGEST_CONNECT, timeout * 0.8), ceil_threshold=1e9)
+    try:
+        async with session.request(
+            method, url, headers=headers, data=body, timeout=limits, allow_redirects=False
+        ) as response:
+            content = await _read(response)
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        reason = getattr(error, "strerror", None) if not isinstance(error, aiohttp.ClientSSLError) else "TLS failed"
+        return Reply(verdict="not-applied", problem=f"could not connect to {url.host}: {reason or 'timed out'}")
+    except TimeoutError:
+        return Reply(verdict="unknown", problem=f"{url.host} did not answer in {timeout:g} s", timed_out=True)
+    except (aiohttp.ClientError, OSError, ValueError):
+        return Reply(verdict="unknown", problem=f"the connection to {url.host} broke before a whole answer came")
+
+    verdict = _verdict(response.status, is_write=is_write)
+    problem = "" if verdict in ("succeeded", "accepted") else f"[{response.status}] {_clean(response.reason or '')}"
+    if 300 <= response.status < 400:
+        problem += "; redirects are not followed, so use the final address"
+    if content is None and not is_write:
+        verdict, problem = "refused", "the answer is over the limit of 10 MiB"
+    answer = {
+        "status": response.status,
+        "statusText": redact(_clean(response.reason or "")),
+        "headers": {
+            _clean(name).lower(): redact(_clean(value))
+            for name, value in response.headers.items()
+            if name.lower() != "set-cookie"
+        },
+        "data": None if content is None else _data(redact(content), response.content_type),
+    }
+    retry_after = _retry_after(response.headers.get("Retry-After", ""), now)
+    return Reply(verdict=verdict, response=answer, problem=redact(problem), retry_after=retry_after)
+
+
+def _verdict(status: int, *, is_write: bool) -> Verdict:
+    if 200 <= status < 300:
+        return "accepted" if status == 202 else "succeeded"
+    if status in _NOT_APPLIED:
+        return "not-applied"
+    return "unknown" if status >= 500 or (is_write and status in _REDIRECT_AFTER_WORK) else "refused"
+
+
+async def _read(response: aiohttp.ClientResponse) -> str | None:
+    """None if it is over the limit."""
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > MAX_RESPONSE_BYTES:
+            return None
+    try:
+        return content.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+    except LookupError:
+        raise ValueError("the answer names an unknown character set") from None
+
+
+def _clean(header: str) -> str:
+    return header.encode(errors="replace").decode()  # aiohttp keeps stray bytes as surrogates, which JSON cannot hold
+
+
+def _data(text: str, content_type: str) -> Any:
+    if "json" in content_type or text.lstrip()[:1] in ("{", "["):
+        try:
+            return parse_json(text)
+        except ValueError:
+            pass
+    return text
+
+
+def _retry_after(header: str, now: float) -> float | None:
+    try:
+        return float(int(header)) if header.isdecimal() else parsedate_to_datetime(header).timestamp() - now
+    except (ValueError, OverflowError):
+        return None

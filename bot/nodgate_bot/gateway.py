@@ -1,0 +1,125 @@
+"""The running gateway: the engine's worker and the HTTP server, started and stopped in the right order."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+from aiohttp import web
+from sqlalchemy import select
+
+from nodgate_bot.api import app
+from nodgate_bot.api.keys import Keys
+from nodgate_bot.assembly import Assembly, assembled
+from nodgate_bot.background import Background
+from nodgate_bot.chat.wording import Words
+from nodgate_bot.config import Config
+from nodgate_bot.slack.endpoint import SlackEndpoint
+from nodgate_bot.slack.listeners import Listeners
+from nodgate_bot.wecom.endpoint import WeComEndpoint
+from nodgate_bot.wecom.events import Events
+from nodgate_engine.engine import Engine
+from nodgate_engine.errors import Conflict, NodgateError
+from nodgate_engine.ports import Clock
+
+_log = structlog.get_logger()
+
+_PROBE_TIMEOUT = 2.0
+_SHORTEST_GOOD_KEY = 16
+
+
+@dataclass(frozen=True)
+class Gateway:
+    url: str
+    engine: Engine
+
+
+@asynccontextmanager
+async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gateway]:
+    async with AsyncExitStack() as stack:
+        parts = await stack.enter_async_context(assembled(config, clock))
+        engine, background = parts.engine, Background()
+        await engine.store.enlist()
+        _report_faults(parts)
+        application = app.build(engine, Keys(config, clock), partial(_readiness, parts), _callbacks(parts, background))
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=10)
+        await runner.setup()
+        stack.push_async_callback(engine.stop)
+        stack.push_async_callback(background.drain)
+        stack.push_async_callback(runner.cleanup)
+        await engine.start()
+        try:
+            await web.TCPSite(runner, config.server.host, config.server.port, backlog=1024).start()
+        except OSError as error:
+            where = f"{config.server.host}:{config.server.port}"
+            raise Conflict(
+                f"cannot listen on {where}: {error.strerror}; change `server.port` or `server.host`"
+            ) from None
+        host, port = runner.addresses[0][:2]
+        background.run(_greet_platforms(parts))
+        yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine)
+
+
+def _callbacks(parts: Assembly, background: Background) -> list[web.RouteDef]:
+    config, engine, routes = parts.config, parts.engine, []
+    if config.slack and parts.slack:
+        words = Words(config.slack.language, config.timezone)
+        listeners = Listeners(engine, parts.slack, words, parts.session, background)
+        routes.append(web.post("/slack/events", SlackEndpoint(config.slack, engine, parts.slack, listeners).handle))
+    if config.wecom and parts.wecom_channel:
+        events = Events(engine, parts.wecom_channel, Words(config.wecom.language, config.timezone), background)
+        endpoint = WeComEndpoint(config.wecom, engine, events)
+        routes += [web.get("/wecom/callback", endpoint.check_url), web.post("/wecom/callback", endpoint.handle)]
+    return routes
+
+
+def _report_faults(parts: Assembly) -> None:
+    config, workflows = parts.config, parts.engine.setup.workflows
+    if not workflows:
+        _log.warning("workflows.none", problem=f"there is no .yaml file in {config.workflows}; check `workflows`")
+    for workflow in workflows.values():
+        for fault in workflow.faults:
+            if fault.warning:
+                _log.warning("workflow.doubtful", workflow=workflow.id, problem=str(fault))
+            else:
+                _log.error("workflow.disabled", workflow=workflow.id, problem=str(fault))
+    secrets = (*config.signing_keys, *(key.key for key in config.api_keys.values()))
+    if any(len(secret.get_secret_value()) < _SHORTEST_GOOD_KEY for secret in secrets):
+        _log.warning("keys.short", problem="a key is short enough to guess; make one with `openssl rand -hex 32`")
+
+
+async def _probe(attempt: Awaitable[object]) -> str:
+    try:
+        await asyncio.wait_for(attempt, _PROBE_TIMEOUT)
+    except (NodgateError, TimeoutError) as error:
+        return str(error) or "no answer in time"
+    return "ok"
+
+
+async def _platforms(parts: Assembly) -> dict[str, str]:
+    probes = {"slack": parts.slack and parts.slack.installation, "wecom": parts.wecom and parts.wecom.access_token}
+    return {name: await _probe(probe()) for name, probe in probes.items() if probe}
+
+
+async def _greet_platforms(parts: Assembly) -> None:
+    """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
+    for name, state in (await _platforms(parts)).items():
+        if state != "ok":
+            _log.error(f"{name}.not_connected", problem=state)
+
+
+async def _readiness(parts: Assembly) -> tuple[bool, dict[str, str]]:
+    """A platform that is down is reported, and does not take the API down with it. No key is needed, so no details."""
+    engine = parts.engine
+    essential = {
+        "database": await _probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
+        "worker": "ok" if engine.worker.alive else "stopped",
+    }
+    broken = sum(workflow.definition is None for workflow in engine.setup.workflows.values())
+    states = {name: "ok" if state == "ok" else "down" for name, state in (essential | await _platforms(parts)).items()}
+    return all(state == "ok" for state in essential.values()), states | {
+        "workflows": f"{broken} disabled" if broken else "ok"
+    }

@@ -1,0 +1,1 @@
+"""Slack: Block Kit cards out, verified taps and forms in."""

@@ -1,0 +1,93 @@
+"""Posts cards to Slack and redraws them."""
+
+from typing import Any
+
+from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.splitting import split
+from nodgate_bot.chat.wording import Words
+from nodgate_bot.slack import blocks, cards
+from nodgate_bot.slack.text import length
+from nodgate_bot.slack.web_api import Refused, WebApi
+from nodgate_engine.cards import Card
+from nodgate_engine.ports import Copy
+from nodgate_engine.values import dump_json, sha256
+
+_EVENT_TYPE = "nodgate_card"
+_INERT = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
+_THREAD_MESSAGE = 2 * blocks.LONGEST_TEXT
+_MOST_THREAD_MESSAGES = 8
+_CLOCK_SKEW = 300
+_MOST_PAGES = 5
+
+
+class SlackChannel:
+    def __init__(self, api: WebApi, words: Words) -> None:
+        self._api = api
+        self._words = words
+
+    async def show(self, card: Card, copy: Copy) -> None:
+        memo, text = copy.memo, CardText(card, self._words)
+        drawing = cards.draw(text)
+        content = {"text": cards.notification(text), "blocks": drawing.blocks}
+        look = sha256(dump_json([text.status, card.progress, bool(card.tokens)]))[:16]
+        if "ts" not in memo and copy.retried:
+            memo.update(await self._find_lost_post(copy))
+        if "ts" not in memo:
+            if card.state == "superseded" or (card.state != "pending" and card.purpose in ("reminder", "escalation")):
+                return
+            metadata = {"event_type": _EVENT_TYPE, "event_payload": {"delivery_id": copy.id}}
+            posted = await self._post(copy.address.partition(":")[2], **content, metadata=metadata)
+            memo.update(channel=posted["channel"], ts=posted["ts"], look=look)
+        elif memo.get("look") != look:
+            await self._api.call("chat.update", channel=memo["channel"], ts=memo["ts"], parse="none", **content)
+            memo["look"] = look
+        if drawing.cut and not memo.get("in_full"):
+            await self._add_full_text(text, memo)
+            memo["in_full"] = True
+
+    async def _post(self, channel: str, **content: Any) -> dict[str, Any]:
+        return await self._api.call("chat.postMessage", channel=channel, **_INERT, **content)
+
+    async def _add_full_text(self, text: CardText, memo: dict[str, Any]) -> None:
+        parts = text.in_full()
+        messages = [(heading, part) for heading, body in parts for part in split(body, _THREAD_MESSAGE, _json_length)]
+        if len(messages) > _MOST_THREAD_MESSAGES:
+            try:
+                return await self._attach("\n\n".join(f"== {heading} ==\n{body}" for heading, body in parts), memo)
+            except Refused:
+                pass  # uploads can be switched off in a workspace, and the text must be readable all the same
+        for heading, part in messages[memo.get("thread_parts", 0) :]:
+            shown = [blocks.heading(heading), *blocks.sections(part)]
+            await self._post(memo["channel"], thread_ts=memo["ts"], text=heading, blocks=shown)
+            memo["thread_parts"] = memo.get("thread_parts", 0) + 1
+        return None
+
+    async def _attach(self, text: str, memo: dict[str, Any]) -> None:
+        where = {"channel": memo["channel"], "thread_ts": memo["ts"]}
+        await self._api.call("files.upload_v2", content=text, filename="request.txt", **where)
+
+    async def _find_lost_post(self, copy: Copy) -> dict[str, str]:
+        """A post whose reply was lost is found by its metadata. Failing that, a second card is harmless."""
+        channel, cursor = copy.address.partition(":")[2], None
+        try:
+            me = await self._api.installation()
+            if channel.startswith(("U", "W")):
+                channel = (await self._api.call("conversations.open", users=channel))["channel"]["id"]
+            for _ in range(_MOST_PAGES):
+                window = {"oldest": f"{copy.created_at - _CLOCK_SKEW:.6f}", "limit": 200, "cursor": cursor}
+                page = await self._api.call(
+                    "conversations.history", channel=channel, include_all_metadata=True, **window
+                )
+                for message in page["messages"]:
+                    payload = (message.get("metadata") or {}).get("event_payload") or {}
+                    if message.get("bot_id") == me.bot_id and payload.get("delivery_id") == copy.id:
+                        return {"channel": channel, "ts": message["ts"]}
+                if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                    break
+        except Refused:
+            pass
+        return {}
+
+
+def _json_length(text: str) -> int:
+    return length(dump_json(text)) - 2

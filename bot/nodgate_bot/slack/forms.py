@@ -1,0 +1,142 @@
+"""Modal inputs made from a JSON Schema, and their values read back. The engine validates them again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nodgate_bot.chat.wording import Words
+from nodgate_bot.slack.blocks import LONGEST_TEXT, Block, plain
+from nodgate_bot.slack.text import length
+from nodgate_engine.values import dump_json, parse_json, sha256
+
+_ACTION_ID = "value"
+_MOST_OPTIONS = 100
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    schema: Mapping[str, Any]
+    required: bool = False
+
+    @property
+    def block_id(self) -> str:
+        return self.name if 0 < length(self.name) <= 200 else sha256(self.name)
+
+    @property
+    def kind(self) -> str:
+        declared = self.schema.get("type")
+        types = [each for each in (declared if isinstance(declared, list) else [declared]) if each != "null"]
+        if 0 < len(self._choices) <= _MOST_OPTIONS:
+            return "choice" if "enum" in self.schema else "choices"
+        if types == ["string"]:
+            return "date" if self.schema.get("format") == "date" else "text"
+        return str(types[0]) if types in (["boolean"], ["number"], ["integer"]) else "json"
+
+    @property
+    def fits(self) -> bool:
+        """Whether Slack can show its present value in an input."""
+        return length(self._initial_text) <= LONGEST_TEXT
+
+    def block(self, words: Words) -> Block:
+        title = self.schema.get("title") or (words("notes") if self.name == "notes" else self.name)
+        hints = [self.schema.get("description"), words("form.json") if self.kind == "json" else None]
+        block = {
+            "type": "input",
+            "block_id": self.block_id,
+            "label": plain(str(title), 2000),
+            # What is required depends on the decision, which only the server knows.
+            "optional": not self.required,
+            "element": {"action_id": _ACTION_ID, **self._element(words)},
+        }
+        hint = " ".join(filter(None, hints))
+        return block | ({"hint": plain(hint, 2000)} if hint else {})
+
+    def read(self, state: Mapping[str, Any]) -> Any:
+        """None if left empty. Raises ValueError if JSON was wanted and this is not JSON."""
+        entry = state.get(self.block_id, {}).get(_ACTION_ID) or {}
+        options = self._options()
+        if self.kind in ("choice", "boolean"):
+            picked = (entry.get("selected_option") or {}).get("value")
+            return options.get(picked, picked) if picked else None
+        if self.kind == "choices":
+            return [options.get(each["value"], each["value"]) for each in entry.get("selected_options") or ()] or None
+        typed = entry.get("selected_date" if self.kind == "date" else "value")
+        if typed in (None, "") or self.kind in ("text", "date"):
+            return typed or None
+        return _number(typed) if self.kind in ("number", "integer") else parse_json(typed)
+
+    @property
+    def _choices(self) -> list[Any]:
+        items = self.schema.get("items")
+        listed = items.get("enum", []) if self.schema.get("type") == "array" and isinstance(items, dict) else []
+        return list(self.schema.get("enum", listed))
+
+    @property
+    def _initial_text(self) -> str:
+        default = self.schema.get("default")
+        return (
+            ""
+            if default is None
+            else default
+            if self.kind in ("text", "date") and isinstance(default, str)
+            else dump_json(default)
+        )
+
+    def _options(self) -> dict[str, Any]:
+        """The values by the key that Slack hands back, which is the value itself where that is possible."""
+        values = [True, False] if self.kind == "boolean" else self._choices
+        keys = [_label(value) for value in values]
+        usable = len(set(keys)) == len(keys) and all(0 < length(key) <= 150 for key in keys)
+        return dict(zip(keys if usable else map(str, range(len(values))), values, strict=True))
+
+    def _element(self, words: Words) -> Block:
+        kind, initial = self.kind, self._initial_text if self.fits else ""
+        if kind in ("choice", "choices", "boolean"):
+            return self._picker(words)
+        if kind == "date":
+            return {"type": "datepicker"} | ({"initial_date": initial} if len(initial) == len("2000-01-01") else {})
+        element: Block = {"type": "plain_text_input", "multiline": self.schema.get("maxLength", 1000) > 150}
+        if kind in ("number", "integer"):
+            element = {"type": "number_input", "is_decimal_allowed": kind == "number"}
+        return element | ({"initial_value": initial} if initial else {})
+
+    def _picker(self, words: Words) -> Block:
+        labels = self.schema.get("labels") or {"true": words("yes"), "false": words("no")}
+        default = self.schema.get("default")
+        defaults = list(map(dump_json, default if self.kind == "choices" and isinstance(default, list) else [default]))
+        options, initial = [], []
+        for key, value in self._options().items():
+            options.append({"text": plain(labels[key] if self.kind == "boolean" else _label(value), 75), "value": key})
+            initial += options[-1:] if dump_json(value) in defaults else []
+        if self.kind == "choices":
+            return {"type": "multi_static_select", "options": options} | (
+                {"initial_options": initial} if initial else {}
+            )
+        element = {"type": "radio_buttons" if self.kind == "boolean" else "static_select", "options": options}
+        return element | ({"initial_option": initial[0]} if initial else {})
+
+
+def read_all(fields: list[Field], state: Mapping[str, Any], words: Words) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values that were given, and the problems by field."""
+    values, problems = {}, {}
+    for field in fields:
+        try:
+            if (value := field.read(state)) is not None:
+                values[field.name] = value
+        except ValueError:
+            problems[field.name] = words("form.not-json")
+    return values, problems
+
+
+def _label(value: Any) -> str:
+    return value if isinstance(value, str) else dump_json(value)
+
+
+def _number(typed: str) -> Any:
+    for convert in (int, float):
+        try:
+            return parse_json(dump_json(convert(typed)))
+        except ValueError:
+            continue
+    return typed  # the schema then says, beside the field, that it is not a number

@@ -1,0 +1,178 @@
+"""What the Bolt app does with a verified tap, form, command or event. Each commits before it acknowledges."""
+
+import re
+from typing import Any
+
+import aiohttp
+import structlog
+from slack_bolt.async_app import AsyncAck, AsyncApp
+
+from nodgate_bot.background import Background
+from nodgate_bot.chat.card_text import CardText, answer_to
+from nodgate_bot.chat.wording import Words
+from nodgate_bot.slack import blocks, cards, forms, views
+from nodgate_bot.slack.blocks import Block
+from nodgate_bot.slack.text import inert
+from nodgate_bot.slack.web_api import WebApi
+from nodgate_engine.approvals.deciding import Ruling
+from nodgate_engine.approvals.inbox import Inbox
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.engine import Engine
+from nodgate_engine.errors import Conflict, Invalid, TryLater, Unavailable, Undeliverable
+
+_log = structlog.get_logger()
+
+Body = dict[str, Any]
+_USER_ID = re.compile(r"[A-Za-z0-9]{2,40}")
+
+
+class Listeners:
+    def __init__(
+        self, engine: Engine, api: WebApi, words: Words, session: aiohttp.ClientSession, background: Background
+    ) -> None:
+        self._engine = engine
+        self._api = api
+        self._words = words
+        self._session = session
+        self._background = background
+
+    def register(self, app: AsyncApp) -> None:
+        app.action(re.compile("^(approve|reject|respond|edit)$"))(self._tapped)
+        app.action("show")(self._card_wanted)
+        app.view(re.compile("^(respond|edit)$"))(self._submitted)
+        app.command(re.compile(".*"))(self._commanded)
+        app.event("app_home_opened")(self._home_opened)
+
+    async def _tapped(self, ack: AsyncAck, body: Body) -> None:
+        action = body["actions"][0]
+        ruling = await self._rule(body, action.get("value"), None)
+        card, words = ruling.card, self._words
+        if card and ruling.code == "entitled":
+            await self._open(
+                body, (views.edit_modal if action["action_id"] == "edit" else views.answer_modal)(card, words)
+            )
+        elif card and ruling.code == "invalid-answer":  # approving takes more than a tap here
+            await self._open(body, views.answer_modal(card, words, notice=answer_to(ruling, words), approve=True))
+        elif card and ruling.code == "stale":
+            self._whisper(body, answer_to(ruling, words), cards.draw(CardText(card, words)).blocks)
+        elif ruling.code != "decided" or ruling.repeated or body.get("container", {}).get("is_ephemeral"):
+            self._whisper(body, answer_to(ruling, words))
+        await ack()
+
+    async def _submitted(self, ack: AsyncAck, body: Body) -> None:
+        view, words = body["view"], self._words
+        editing, token = view["callback_id"] == "edit", view.get("private_metadata")
+        # The form is read by our record's schema, never by the blocks that came back.
+        ruling = await self._rule(body, token, None, only_asking=True)
+        fields: list[forms.Field] = []
+        if ruling.card and ruling.code == "entitled":
+            fields = views.edit_fields(ruling.card) if editing else views.answer_fields(ruling.card, words)
+            values, problems = forms.read_all(fields, view["state"]["values"], words)
+            if problems:
+                ruling = Ruling("invalid-answer", ruling.card, problems)
+            else:
+                ruling = await (self._edit(body, token, values) if editing else self._rule(body, token, values))
+        if ruling.code in ("decided", "counted") or (editing and ruling.code == "changed"):
+            await ack()
+        elif ruling.code == "invalid-answer" and fields:
+            await ack(response_action="errors", errors=_beside_fields(fields, ruling.problems))
+        elif ruling.code == "directory-down" and (first := next(iter(view["state"]["values"]), None)):
+            await ack(response_action="errors", errors={first: answer_to(ruling, words)})  # keeps what was typed
+        elif ruling.code == "stale" and ruling.card:
+            modal = views.edit_modal if editing else views.answer_modal
+            await ack(response_action="update", view=modal(ruling.card, words, notice=answer_to(ruling, words)))
+        else:
+            await ack(response_action="update", view=views.notice_modal(answer_to(ruling, words), words))
+
+    async def _commanded(self, ack: AsyncAck, body: Body) -> None:
+        listing = await self._inbox(body["user_id"])
+        await ack(response_type="ephemeral", text=self._words("inbox.title"), blocks=listing)
+
+    async def _home_opened(self, event: Body) -> None:
+        if event.get("tab", "home") == "home":
+            self._background.run(self._publish_home(event["user"]))
+
+    async def _card_wanted(self, ack: AsyncAck, body: Body) -> None:
+        actor, request_id = await self._actor(body), str(body["actions"][0].get("value"))
+        try:
+            sent = actor is not None and request_id.isidentifier() and await self._engine.send_card(actor, request_id)
+            notice = self._words("inbox.sent" if sent else "inbox.gone")
+        except Unavailable:
+            notice = self._words("ruling.directory-down")
+        if "response_url" in body:
+            self._whisper(body, notice, replace=False)
+        elif actor:
+            self._background.run(self._publish_home(body["user"]["id"], notice))
+        await ack()
+
+    async def _rule(self, body: Body, token: object, answer: Body | None, *, only_asking: bool = False) -> Ruling:
+        actor = await self._actor(body)
+        if actor is None:
+            return Ruling("ineligible")
+        if only_asking and ".respond." not in str(token):
+            token = None
+        return await self._engine.tap(actor, token, answer)
+
+    async def _edit(self, body: Body, token: object, values: Body) -> Ruling:
+        try:
+            return await self._engine.edit(_as_actor(body["user"]["id"]), token, values)
+        except (Conflict, Invalid) as refusal:
+            return Ruling("invalid-answer", problems={"": str(refusal)})
+
+    async def _actor(self, body: Body) -> Actor | None:
+        """None for someone from another organisation, who can tap in a shared channel."""
+        user, home = body["user"], await self._api.installation()
+        # On Enterprise Grid colleagues have other teams; there, and where no team is given, the directory decides.
+        if user.get("team_id", home.team_id) != home.team_id and not home.enterprise_id:
+            await self._engine.note_stranger("slack", "outsider")
+            return None
+        return _as_actor(user["id"])
+
+    async def _inbox(self, user: str, notice: str = "") -> list[Block]:
+        try:
+            waiting: Inbox = await self._engine.waiting_for(_as_actor(user))
+        except Unavailable:
+            return [blocks.section(self._words("inbox.unavailable"))]
+        return views.inbox(waiting, self._words, notice)
+
+    async def _publish_home(self, user: str, notice: str = "") -> None:
+        view = {"type": "home", "blocks": await self._inbox(user, notice)}
+        await self._api.call("views.publish", user_id=user, view=view)
+
+    async def _open(self, body: Body, modal: Block) -> None:
+        try:
+            await self._api.call("views.open", trigger_id=body["trigger_id"], view=modal)
+        except (TryLater, Undeliverable) as error:
+            _log.warning("slack.form_not_opened", problem=str(error))
+            self._whisper(body, self._words("form.not-opened"), replace=False)
+
+    def _whisper(self, body: Body, text: str, more: list[Block] | None = None, *, replace: bool = True) -> None:
+        """Answers only the person who tapped. A private card is replaced; a shared one must never be."""
+        private = bool(body.get("container", {}).get("is_ephemeral"))
+        message = {
+            "response_type": "ephemeral",
+            "replace_original": replace and private,
+            "text": inert(text[:1000]),
+            "blocks": [blocks.section(text), *(more or [])],
+        }
+        if url := body.get("response_url"):
+            self._background.run(self._respond(url, message))
+
+    async def _respond(self, url: str, message: Body) -> None:
+        async with self._session.post(url, json=message, allow_redirects=False) as response:
+            if not response.ok:
+                raise Undeliverable(f"Slack refused a private answer with HTTP {response.status}")
+
+
+def _as_actor(user_id: str) -> Actor:
+    if not _USER_ID.fullmatch(user_id):
+        raise ValueError("not a Slack user id")
+    return Actor(principal=f"slack:{user_id}", via="slack", credential="signed Slack request")
+
+
+def _beside_fields(fields: list[forms.Field], problems: dict[str, str]) -> dict[str, str]:
+    places = {field.name: field.block_id for field in fields}
+    return {
+        places.get(name, fields[0].block_id): problem if name in places or not name else f"{name}: {problem}"
+        for name, problem in problems.items()
+    }

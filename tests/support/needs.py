@@ -1,0 +1,32 @@
+"""Parts that a machine may lack. Their tests skip visibly, unless NODGATE_TEST_STRICT makes that a failure."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def _missing(what):
+    if os.environ.get("NODGATE_TEST_STRICT"):
+        pytest.fail(what)
+    pytest.skip(what)
+
+
+def postgres_url():
+    return os.environ.get("NODGATE_TEST_POSTGRES") or _missing("set NODGATE_TEST_POSTGRES to a PostgreSQL URL")
+
+
+def chromium():
+    names = (os.environ.get("NODGATE_TEST_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None) or _missing("there is no Chromium on PATH")
+
+
+def published_sample(name):
+    """Other people's files are not in this repository, so these tests skip even when strict."""
+    path = Path(os.environ.get("NODGATE_TEST_SAMPLES", ROOT.parent / "shared" / "samples")) / name
+    if not path.exists():
+        pytest.skip(f"set NODGATE_TEST_SAMPLES to the folder that holds {name}")
+    return path

@@ -1,0 +1,308 @@
+"""A real gateway on a real database and real sockets, between the simulators, on a clock that tests can move."""
+
+import asyncio
+import copy
+import inspect
+import json
+import socket
+import sys
+import textwrap
+import time
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+from sqlalchemy import select
+
+from nodgate_bot.config import load_config
+from nodgate_bot.gateway import serving
+from nodgate_bot.sandbox.slack import SlackSimulator
+from nodgate_bot.sandbox.wecom import WeComSimulator
+from nodgate_engine.store import tables
+from tests.support.receiver import Receiver
+
+PEOPLE = {"ann": ("U0ANN", "Ann"), "bob": ("U0BOB", "Bob"), "cat": ("U0CAT", "Cat"), "lina": (None, "LiNa")}
+FINAL = ("completed", "failed", "cancelled", "timed_out", "skipped")
+
+REPORT = """
+name: Report
+triggers:
+  - type: manual
+    inputs: {properties: {draft: {type: string, default: Sales rose 4%.}}}
+steps:
+  - name: review
+    type: waitForInput
+    with:
+      message: "## Publish this report?\\n{{ inputs.draft }}"
+      schema:
+        properties: {approved: {type: boolean}, notes: {type: string, maxLength: 200}}
+        required: [approved]
+  - name: publish
+    type: http
+    connector-id: group
+    with:
+      method: POST
+      body:
+        msgtype: text
+        text:
+          content: "{{ inputs.draft }}\\n-- {{ steps.review.output.respondedBy }}: {{ steps.review.output.response.notes }}"
+          mentioned_list: ["@all"]
+"""
+
+
+def workflow(steps, top=""):
+    """A whole file from its steps and any other top-level keys."""
+    steps = textwrap.indent(textwrap.dedent(steps), "  ")
+    return f"name: Test\ntriggers: [{{type: manual}}]\n{textwrap.dedent(top)}\nsteps:\n{steps}"
+
+
+async def eventually(check, patience=20):
+    """The first truthy result of a plain or async function."""
+    deadline = time.monotonic() + patience
+    while True:
+        result = check()
+        if result := await result if inspect.isawaitable(result) else result:
+            return result
+        assert time.monotonic() < deadline, f"gave up waiting for {inspect.getsource(check).strip()}"
+        await asyncio.sleep(0.005)
+
+
+class Clock:
+    """Runs like the real one, and can be pushed forward."""
+
+    def __init__(self):
+        self.ahead = 0.0
+
+    def __call__(self):
+        return time.time() + self.ahead
+
+
+@dataclass
+class Answer:
+    status: int
+    body: Any
+    headers: Any
+
+
+def _merged(base, changes):
+    merged = copy.deepcopy(base)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _merged(merged.get(key) or {}, value) if isinstance(value, dict) else value
+    return merged
+
+
+class Rig:
+    def __init__(self, folder, database):
+        self.folder, self.database = folder, database
+        self.clock = Clock()
+        self.slack = SlackSimulator(now=self.clock, rate_limits=False)
+        self.wecom = WeComSimulator(now=self.clock)
+        self.other = Receiver()
+        self.process = None
+        self._stack, self._gateway = AsyncExitStack(), AsyncExitStack()
+
+    async def __aenter__(self):
+        for server in (self.slack, self.wecom, self.other):
+            await self._stack.enter_async_context(server)
+        connector = aiohttp.TCPConnector(force_close=True, limit=0)
+        self.http = await self._stack.enter_async_context(aiohttp.ClientSession(connector=connector))
+        self._stack.push_async_callback(self.stop)
+        self.slack.add_channel("C0OPS", "ops")
+        for name, (slack_id, wecom_id) in (PEOPLE | {"eve": ("U0EVE", "Eve")}).items():
+            if slack_id:
+                self.slack.add_user(slack_id, name)
+            self.wecom.add_user(wecom_id, name)
+        self.config = self._base_config()
+        (self.folder / "workflows").mkdir()
+        self.write_workflows(report=REPORT)
+        return self
+
+    async def __aexit__(self, *_):
+        self.other.release.set()
+        await self._stack.aclose()
+
+    def _base_config(self):
+        slack, wecom = self.slack, self.wecom
+        people = {name: {"slack": ids[0] or [], "wecom": ids[1]} for name, ids in PEOPLE.items()}
+        everything = ["run", "read", "decide", "operate"]
+        return {
+            "server": {"port": 0},
+            "database": self.database,
+            "signing_keys": ["first-signing-key-for-tests"],
+            "slack": {name: getattr(slack, name) for name in ("bot_token", "signing_secret", "api_url")},
+            "wecom": {
+                name: getattr(wecom, name)
+                for name in ("corp_id", "agent_id", "secret", "token", "encoding_aes_key", "api_url")
+            },
+            "people": _merged(people, {"ann": {"roles": ["admin"]}, "bob": {"roles": ["operator"]}}),
+            "policies": {
+                "default": {"approvers": ["ann", "bob", "lina"], "notify": ["slack:C0OPS", "wecom:approvers"]}
+            },
+            "api_keys": {"agent": {"key": self.key("agent"), "scopes": ["run", "read"]}}
+            | {name: {"key": self.key(name), "person": name, "scopes": everything} for name in PEOPLE},
+            "connectors": {
+                "group": {"type": "wecom-webhook", "url": wecom.webhook_url()},
+                "other": {"type": "http", "url": self.other.url},
+            },
+        }
+
+    @staticmethod
+    def key(name):
+        return f"test-api-key-of-{name}"
+
+    def write_workflows(self, **sources):
+        for name, source in sources.items():
+            (self.folder / "workflows" / f"{name}.yaml").write_text(source, encoding="utf-8")
+
+    def write_config(self, **changes):
+        """Maps are merged into the present configuration, and None removes a key."""
+        self.config = _merged(self.config, changes)
+        path = self.folder / "nodgate.yml"
+        path.write_text(json.dumps(self.config, indent=1, ensure_ascii=False), encoding="utf-8")
+        return path
+
+    async def start(self, source=None, **config):
+        """Start or restart the gateway in this process. `source` becomes the workflow `test`."""
+        await self.stop()
+        if source:
+            self.write_workflows(test=source)
+        gateway = await self._gateway.enter_async_context(serving(load_config(self.write_config(**config)), self.clock))
+        self.engine = gateway.engine
+        self._point_at(gateway.url)
+        return self
+
+    async def spawn(self, **config):
+        """Start `nodgate serve` as a process of its own, on the real clock."""
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        path = self.write_config(server={"port": port}, **config)
+        with (self.folder / "gateway.log").open("ab") as log:
+            command = (sys.executable, "-m", "nodgate_bot", "serve", "--config", path)
+            self.process = await asyncio.create_subprocess_exec(*command, stdout=log, stderr=log)
+        self._point_at(f"http://127.0.0.1:{port}")
+
+        async def listening():
+            assert self.process.returncode is None, (self.folder / "gateway.log").read_text()
+            try:
+                return await self.call("GET", "/healthz")
+            except aiohttp.ClientError:
+                return None
+
+        await eventually(listening, patience=60)
+        return self
+
+    async def kill(self):
+        self.process.kill()
+        await self.process.wait()
+
+    async def stop(self):
+        if self.process and self.process.returncode is None:
+            self.process.terminate()
+            await self.process.wait()
+        await self._gateway.aclose()
+
+    def _point_at(self, url):
+        self.url = url
+        self.slack.request_url, self.wecom.callback_url = f"{url}/slack/events", f"{url}/wecom/callback"
+
+    async def cli(self, *arguments):
+        """Run a command against this configuration: its exit code and its two outputs."""
+        command = (sys.executable, "-m", "nodgate_bot", *map(str, arguments), "--config", self.folder / "nodgate.yml")
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
+        out, err = await process.communicate()
+        return process.returncode, out.decode(), err.decode()
+
+    async def call(self, method, path, body=None, *, key="agent", headers=None, data=None):
+        headers = ({"Authorization": f"Bearer {self.key(key)}"} if key else {}) | (headers or {})
+        async with self.http.request(method, self.url + path, json=body, data=data, headers=headers) as response:
+            text = await response.text()
+            return Answer(
+                response.status, json.loads(text) if "json" in response.content_type else text, response.headers
+            )
+
+    async def run(self, name="test", *, key="agent", extra=None, **inputs):
+        body = {"inputs": inputs} | (extra or {})
+        answer = await self.call("POST", f"/api/workflows/workflow/{name}/run", body, key=key)
+        assert answer.status == 200, answer.body
+        return answer.body["workflowExecutionId"]
+
+    async def execution(self, run):
+        answer = await self.call("GET", f"/api/workflows/executions/{run}")
+        assert answer.status == 200, answer.body
+        return answer.body
+
+    async def resume(self, run, person="bob", *, extra=None, **answer):
+        body = {"input": answer or {"approved": True}} | (extra or {})
+        return await self.call("POST", f"/api/workflows/executions/{run}/resume", body, key=person)
+
+    async def answer(self, run, person="bob", **answer):
+        """Answer whichever request is open, and let the run go as far as it can."""
+        request = (await self.settled(run))["requestId"]
+        reply = await self.resume(run, person, extra={"requestId": request}, **answer)
+        assert reply.status == 200, reply.body
+        return await self.settled(run)
+
+    async def finished(self, run):
+        async def final():
+            execution = await self.execution(run)
+            return execution if execution["status"] in FINAL else None
+
+        return await eventually(final)
+
+    async def settle(self):
+        """Returns once no job is running or due within half a second, skipping the wait for those that are."""
+
+        async def quiet():
+            work, soon = tables.work, self.clock() + 0.5
+            jobs = await self.rows(select(work).where(work.c.owner.is_not(None) | (work.c.due_at < soon)))
+            if jobs and not any(job["owner"] for job in jobs):
+                self.clock.ahead += max(0, min(job["due_at"] for job in jobs) - self.clock())
+                self.engine.worker.wake()
+            return not jobs
+
+        await eventually(quiet)
+
+    async def settled(self, run):
+        await self.settle()
+        return await self.execution(run)
+
+    async def pass_time(self, seconds, times=1):
+        for _ in range(times):
+            await self.settle()
+            self.clock.ahead += seconds
+            self.engine.worker.wake()
+        await self.settle()
+
+    async def rows(self, statement):
+        return await self.engine.store.read(lambda tx: tx.rows(statement))
+
+    async def audit(self, kind=None):
+        rows = await self.rows(select(tables.audit).order_by(tables.audit.c.seq))
+        return [json.loads(row["body"]) for row in rows if kind in (None, row["kind"])]
+
+    async def slack_card(self, place="C0OPS", index=0):
+        return (await self.slack.until(lambda: self.slack.messages(place)[index:], timeout=20))[0]
+
+    async def wecom_card(self, userid, index=0):
+        return (await self.wecom.until(lambda: self.wecom.cards(userid)[index:], timeout=20))[0]
+
+    async def whisper(self, user, index=0):
+        """A private answer in Slack."""
+        return (await self.slack.until(lambda: self.slack.private(user)[index:], timeout=20))[0]
+
+
+def steps_of(execution):
+    """Each step's name and status, in order, with `withheld` told apart from other skips."""
+    return [
+        (step["stepId"], "withheld" if step["withheld"] else step["status"]) for step in execution["stepExecutions"]
+    ]
+
+
+def output_of(execution, name):
+    return [step["output"] for step in execution["stepExecutions"] if step["stepId"] == name][-1]
