@@ -46,7 +46,7 @@ steps:
       body:
         msgtype: text
         text:
-          content: "{{ inputs.draft }}\\n-- {{ steps.review.output.respondedBy }}: {{ steps.review.output.response.notes }}"
+          content: "{{ inputs.draft }}\\n-- {{ steps.review.output.respondedBy }}: {{ steps.review.output.notes }}"
           mentioned_list: ["@all"]
 """
 
