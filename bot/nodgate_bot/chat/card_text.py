@@ -10,11 +10,15 @@ from nodgate_engine.workflow import schemas
 
 _UNREMARKABLE_HEADERS = ("content-type", "accept")
 # These would reorder or hide what the approver reads, while the receiver gets something else.
-_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+_INVISIBLE = re.compile(
+    "(?P<flag>🏴[\U000e0061-\U000e007a]{5}\U000e007f)"  # the one honest use of tag characters
+    "|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ufffe\uffff"
+    "\U000e0000-\U000e007f]"
+)
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda match: f"‹U+{ord(match[0]):04X}›", text)
+    return _INVISIBLE.sub(lambda match: match["flag"] or f"‹U+{ord(match[0]):04X}›", text)
 
 
 class CardText:
@@ -61,7 +65,8 @@ class CardText:
         for vote in self.card.votes:
             kind = "no" if not vote.approved else "yes" if self.card.question.is_approval else "answered"
             line = self.say("vote.automatic" if vote.automatic else f"vote.{kind}", by=vote.by)
-            lines.append(f"{line}: {visible(vote.note)}" if vote.note else line)
+            note = " ".join(visible(vote.note).splitlines())  # a line of its own could pass for another vote
+            lines.append(f"{line}: {note}" if note else line)
         return lines
 
     @property
@@ -88,7 +93,8 @@ class CardText:
         if choice == "respond":
             only_a_note = question.is_approval and len(question.fields) == 1 and _is_free_text(question.fields)
             return self.say("respond" if only_a_note else "respond.fields")
-        return (question.approve_label if choice == "approve" else question.reject_label) or self.say(choice)
+        label = question.approve_label if choice == "approve" else question.reject_label
+        return visible(label or "").strip() or self.say(choice)
 
     def heading(self, action: Action) -> str:
         where = self.say("action.to", method=action.method, where=action.where)
@@ -126,6 +132,13 @@ class CardText:
             (self.say("decline.instead"), self.describe(card.on_decline) if card.on_decline else ""),
         ]
         return [(heading, text) for heading, text in parts if text]
+
+    def as_document(self) -> str:
+        """`in_full` for where there is no bold. A draft cannot hold its own fingerprint, so cannot forge a heading."""
+        return "\n\n".join(f"{self.marked(heading)}\n{body}" for heading, body in self.in_full())
+
+    def marked(self, heading: str) -> str:
+        return f"【{heading} · {self.short_fingerprint}】"
 
     def announcement(self) -> str:
         return self.say("announce-only", run=self.card.run_id)

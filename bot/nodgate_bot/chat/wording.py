@@ -27,6 +27,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "row.expires": ("Until", "截止"),
     "form.json": ("Write this as JSON.", "请以 JSON 格式填写。"),
     "form.not-json": ("This is not valid JSON.", "这不是有效的 JSON。"),
+    "form.required": ("This is required.", "此项为必填项。"),
     "form.too-long": (
         "Too long to edit here, so left as it is: {names}",
         "内容过长，无法在此修改，将保持不变：{names}",
@@ -57,6 +58,11 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "decline.nothing": ("If rejected, none of this is sent.", "如拒绝，以上内容均不发送。"),
     "decline.instead": ("If rejected, this is sent instead", "如拒绝，将改为发送"),
     "cut.thread": ("✂ Cut to fit. All of it is in this card's thread.", "✂ 内容有删节，全文见本卡片的消息列。"),
+    "cut.delayed": (
+        "The full text has not reached the thread yet. The buttons appear once it has.",
+        "全文尚未发到消息列，发送完成后才会显示按钮。",
+    ),
+    "cut.continued": ("Continued", "续"),
     "cut.above": ("✂ Cut. Full text above.", "✂ 有删节，全文见上方消息"),
     "cut.too-long": (
         "This is too long to read here in full, so it cannot be decided here. Use Slack or the API.",
@@ -128,6 +134,11 @@ _PHRASES: dict[str, tuple[str, str]] = {
         "Your account is not listed under `people`, so it cannot be told apart from an earlier voter's. Ask an admin.",
         "账号未登记，请联系管理员",
     ),
+    # These fit the 44 characters under a WeCom card's title.
+    "retry.stale": ("Button too old. Check, then tap again.", "按钮已过期，尚未生效。请核对后再次确认。"),
+    "retry.directory-down": ("Directory unreachable. Please tap again.", "暂时无法查询通讯录，尚未生效。请稍后重试。"),
+    "retry.choose": ("Not decided. Choose an option first.", "尚未生效：请先在下拉框中选择。"),
+    "retry.elsewhere": ("Needs typed answers. Use Slack or the API.", "尚未生效：需要输入文字，请使用 Slack 或 API。"),
     "inbox.unavailable": ("The directory cannot be reached. Please try again.", "暂时无法查询通讯录，请稍后重试。"),
     "inbox.title": ("Waiting for you", "待您审批"),
     "inbox.empty": ("Nothing is waiting for you.", "没有待您审批的请求。"),

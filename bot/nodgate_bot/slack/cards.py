@@ -7,7 +7,7 @@ from nodgate_bot.chat.card_text import CardText, visible
 from nodgate_bot.chat.splitting import clip
 from nodgate_bot.slack import blocks
 from nodgate_bot.slack.blocks import Block
-from nodgate_bot.slack.text import inert, length
+from nodgate_bot.slack.text import length, preview
 from nodgate_engine.cards import Action, Choice
 from nodgate_engine.values import dump_json
 
@@ -34,7 +34,7 @@ def draw(text: CardText, *, buttons: bool = True) -> Drawing:
 
 def notification(text: CardText) -> str:
     """What a lock screen or a screen reader gets."""
-    return inert(f"{text.label}: {text.title}").replace("://", ":/\u200b/")
+    return preview(clip(f"{text.label}: {text.title}", 1000, length))
 
 
 class _Layout:

@@ -1,19 +1,21 @@
 """Posts cards to Slack and redraws them."""
 
+from contextlib import suppress
 from typing import Any
 
 from nodgate_bot.chat.card_text import CardText
 from nodgate_bot.chat.splitting import split
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack import blocks, cards
-from nodgate_bot.slack.text import length
+from nodgate_bot.slack.blocks import Block
+from nodgate_bot.slack.text import NO_LINKS, json_length
 from nodgate_bot.slack.web_api import Refused, WebApi
 from nodgate_engine.cards import Card
+from nodgate_engine.errors import TryLater
 from nodgate_engine.ports import Copy
 from nodgate_engine.values import dump_json, sha256
 
 _EVENT_TYPE = "nodgate_card"
-_INERT = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 _THREAD_MESSAGE = 2 * blocks.LONGEST_TEXT
 _MOST_THREAD_MESSAGES = 8
 _CLOCK_SKEW = 300
@@ -28,32 +30,56 @@ class SlackChannel:
     async def show(self, card: Card, copy: Copy) -> None:
         memo, text = copy.memo, CardText(card, self._words)
         drawing = cards.draw(text)
-        content = {"text": cards.notification(text), "blocks": drawing.blocks}
-        look = sha256(dump_json([text.status, card.progress, bool(card.tokens)]))[:16]
-        if "ts" not in memo and copy.retried:
+        if "ts" not in memo and memo.get("maybe_posted", copy.retried):
             memo.update(await self._find_lost_post(copy))
         if "ts" not in memo:
             if card.state == "superseded" or (card.state != "pending" and card.purpose in ("reminder", "escalation")):
                 return
-            metadata = {"event_type": _EVENT_TYPE, "event_payload": {"delivery_id": copy.id}}
-            posted = await self._post(copy.address.partition(":")[2], **content, metadata=metadata)
-            memo.update(channel=posted["channel"], ts=posted["ts"], look=look)
-        elif memo.get("look") != look:
-            await self._api.call("chat.update", channel=memo["channel"], ts=memo["ts"], parse="none", **content)
-            memo["look"] = look
+            await self._post_card(text, drawing.blocks, copy)
+        elif card.state != "pending":  # an ending must not wait for the thread
+            await self._redraw(text, drawing.blocks, memo, _look(text))
         if drawing.cut and not memo.get("in_full"):
-            await self._add_full_text(text, memo)
+            try:
+                await self._add_full_text(text, memo)
+            except (TryLater, Refused):
+                await self._withhold_buttons(text, memo)
+                raise
             memo["in_full"] = True
+        await self._redraw(text, drawing.blocks, memo, _look(text))
+
+    async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy) -> None:
+        metadata = {"event_type": _EVENT_TYPE, "event_payload": {"delivery_id": copy.id}}
+        try:
+            posted = await self._post(_place(copy), text=cards.notification(text), blocks=drawn, metadata=metadata)
+        except TryLater as failure:
+            # A 429 posts nothing, and searching after each would use up the history's own limit in a burst.
+            copy.memo["maybe_posted"] = failure.after is None
+            raise
+        copy.memo.update(channel=posted["channel"], ts=posted["ts"], look=_look(text))
+
+    async def _redraw(self, text: CardText, drawn: list[Block], memo: dict[str, Any], look: str) -> None:
+        if memo.get("look") != look:
+            where = {"channel": memo["channel"], "ts": memo["ts"]}
+            memo["look"] = None  # unknown, should the reply be lost
+            await self._api.call("chat.update", **where, parse="none", text=cards.notification(text), blocks=drawn)
+            memo["look"] = look
+
+    async def _withhold_buttons(self, text: CardText, memo: dict[str, Any]) -> None:
+        """Nobody is invited to decide what they cannot yet read in full."""
+        if text.card.tokens:
+            drawn = [*cards.draw(text, buttons=False).blocks, blocks.section(self._words("cut.delayed"))]
+            with suppress(TryLater, Refused):
+                await self._redraw(text, drawn, memo, "withheld")
 
     async def _post(self, channel: str, **content: Any) -> dict[str, Any]:
-        return await self._api.call("chat.postMessage", channel=channel, **_INERT, **content)
+        return await self._api.call("chat.postMessage", channel=channel, **NO_LINKS, **content)
 
     async def _add_full_text(self, text: CardText, memo: dict[str, Any]) -> None:
         parts = text.in_full()
-        messages = [(heading, part) for heading, body in parts for part in split(body, _THREAD_MESSAGE, _json_length)]
+        messages = [(heading, part) for heading, body in parts for part in split(body, _THREAD_MESSAGE, json_length)]
         if len(messages) > _MOST_THREAD_MESSAGES:
             try:
-                return await self._attach("\n\n".join(f"== {heading} ==\n{body}" for heading, body in parts), memo)
+                return await self._attach(text.as_document(), memo)
             except Refused:
                 pass  # uploads can be switched off in a workspace, and the text must be readable all the same
         for heading, part in messages[memo.get("thread_parts", 0) :]:
@@ -68,7 +94,7 @@ class SlackChannel:
 
     async def _find_lost_post(self, copy: Copy) -> dict[str, str]:
         """A post whose reply was lost is found by its metadata. Failing that, a second card is harmless."""
-        channel, cursor = copy.address.partition(":")[2], None
+        channel, cursor = _place(copy), None
         try:
             me = await self._api.installation()
             if channel.startswith(("U", "W")):
@@ -89,5 +115,10 @@ class SlackChannel:
         return {}
 
 
-def _json_length(text: str) -> int:
-    return length(dump_json(text)) - 2
+def _place(copy: Copy) -> str:
+    return copy.address.partition(":")[2]
+
+
+def _look(text: CardText) -> str:
+    """Changes when the card needs redrawing. Fresh tokens alone are no reason."""
+    return sha256(dump_json([text.status, text.card.progress, bool(text.card.tokens)]))[:16]

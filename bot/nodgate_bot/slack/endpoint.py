@@ -59,6 +59,8 @@ class SlackEndpoint:
 
     async def handle(self, request: web.Request) -> web.Response:
         raw = await request.read()
+        if b"ssl_check=1" in raw.split(b"&"):  # Slack is not known to sign this, and it asks for nothing
+            return web.Response()
         signature = [request.headers.get(name) for name in ("X-Slack-Request-Timestamp", "X-Slack-Signature")]
         try:
             if not self._verifier.is_valid(raw, *signature):
@@ -67,8 +69,6 @@ class SlackEndpoint:
             body = bolt_request.body
             if body.get("type") == "url_verification":
                 return web.json_response({"challenge": str(body["challenge"])})
-            if body.get("ssl_check"):
-                return web.Response()
             if not self._is_ours(body, await self._api.installation()):
                 return await self._refuse(403, "from another workspace or app")
             return await to_aiohttp_response(await self._app.async_dispatch(bolt_request))

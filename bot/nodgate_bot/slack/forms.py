@@ -1,9 +1,12 @@
 """Modal inputs made from a JSON Schema, and their values read back. The engine validates them again."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
+from nodgate_bot.chat.card_text import visible
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack.blocks import LONGEST_TEXT, Block, plain
 from nodgate_bot.slack.text import length
@@ -11,6 +14,9 @@ from nodgate_engine.values import dump_json, parse_json, sha256
 
 _ACTION_ID = "value"
 _MOST_OPTIONS = 100
+# Slack refuses the whole modal over an initial value that its input could not hold.
+_INTEGER = r"-?[0-9]+"
+_DECIMAL = r"-?[0-9]+(\.[0-9]+)?"
 
 
 @dataclass(frozen=True)
@@ -41,27 +47,32 @@ class Field:
     def block(self, words: Words) -> Block:
         title = self.schema.get("title") or (words("notes") if self.name == "notes" else self.name)
         hints = [self.schema.get("description"), words("form.json") if self.kind == "json" else None]
+        element = self._element(words)
+        prefilled = any(key.startswith("initial_") for key in element)
         block = {
             "type": "input",
             "block_id": self.block_id,
-            "label": plain(str(title), 2000),
-            # What is required depends on the decision, which only the server knows.
-            "optional": not self.required,
-            "element": {"action_id": _ACTION_ID, **self._element(words)},
+            "label": plain(visible(str(title)), 2000),
+            # Left empty, a field would take its default again, unless empty is itself a value.
+            "optional": not self.required and (self.kind in ("text", "choices") or not prefilled),
+            "element": {"action_id": _ACTION_ID, **element},
         }
         hint = " ".join(filter(None, hints))
-        return block | ({"hint": plain(hint, 2000)} if hint else {})
+        return block | ({"hint": plain(visible(hint), 2000)} if hint else {})
 
     def read(self, state: Mapping[str, Any]) -> Any:
-        """None if left empty. Raises ValueError if JSON was wanted and this is not JSON."""
+        """None if nothing was given. Raises ValueError if JSON was wanted and this is not JSON."""
         entry = state.get(self.block_id, {}).get(_ACTION_ID) or {}
         options = self._options()
         if self.kind in ("choice", "boolean"):
             picked = (entry.get("selected_option") or {}).get("value")
             return options.get(picked, picked) if picked else None
         if self.kind == "choices":
-            return [options.get(each["value"], each["value"]) for each in entry.get("selected_options") or ()] or None
+            ticked = [options.get(each["value"], each["value"]) for each in entry.get("selected_options") or ()]
+            return ticked if ticked or self.schema.get("default") else None
         typed = entry.get("selected_date" if self.kind == "date" else "value")
+        if not typed and self.kind == "text" and self._initial_text and self.fits:
+            return ""  # the person cleared it
         if typed in (None, "") or self.kind in ("text", "date"):
             return typed or None
         return _number(typed) if self.kind in ("number", "integer") else parse_json(typed)
@@ -75,13 +86,9 @@ class Field:
     @property
     def _initial_text(self) -> str:
         default = self.schema.get("default")
-        return (
-            ""
-            if default is None
-            else default
-            if self.kind in ("text", "date") and isinstance(default, str)
-            else dump_json(default)
-        )
+        if default is None:
+            return ""
+        return _label(default) if self.kind in ("text", "date") else dump_json(default)
 
     def _options(self) -> dict[str, Any]:
         """The values by the key that Slack hands back, which is the value itself where that is possible."""
@@ -95,10 +102,11 @@ class Field:
         if kind in ("choice", "choices", "boolean"):
             return self._picker(words)
         if kind == "date":
-            return {"type": "datepicker"} | ({"initial_date": initial} if len(initial) == len("2000-01-01") else {})
+            return {"type": "datepicker"} | ({"initial_date": initial} if _is_date(initial) else {})
         element: Block = {"type": "plain_text_input", "multiline": self.schema.get("maxLength", 1000) > 150}
         if kind in ("number", "integer"):
             element = {"type": "number_input", "is_decimal_allowed": kind == "number"}
+            initial = initial if re.fullmatch(_DECIMAL if kind == "number" else _INTEGER, initial) else ""
         return element | ({"initial_value": initial} if initial else {})
 
     def _picker(self, words: Words) -> Block:
@@ -107,7 +115,9 @@ class Field:
         defaults = list(map(dump_json, default if self.kind == "choices" and isinstance(default, list) else [default]))
         options, initial = [], []
         for key, value in self._options().items():
-            options.append({"text": plain(labels[key] if self.kind == "boolean" else _label(value), 75), "value": key})
+            options.append(
+                {"text": plain(labels[key] if self.kind == "boolean" else visible(_label(value)), 75), "value": key}
+            )
             initial += options[-1:] if dump_json(value) in defaults else []
         if self.kind == "choices":
             return {"type": "multi_static_select", "options": options} | (
@@ -129,8 +139,26 @@ def read_all(fields: list[Field], state: Mapping[str, Any], words: Words) -> tup
     return values, problems
 
 
+def beside_fields(fields: list[Field], problems: Mapping[str, str], words: Words) -> dict[str, str]:
+    """The problems by block id. One that belongs to no field on the form goes beside the first."""
+    places = {field.name: field.block_id for field in fields}
+    errors: dict[str, str] = {}
+    for name, problem in problems.items():
+        said = words("form.required") if problem == "is required" else problem
+        place = places.get(name, fields[0].block_id)
+        errors[place] = f"{errors.get(place, '')} {said if name in places or not name else f'{name}: {said}'}".strip()
+    return errors
+
+
 def _label(value: Any) -> str:
     return value if isinstance(value, str) else dump_json(value)
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
 
 
 def _number(typed: str) -> Any:

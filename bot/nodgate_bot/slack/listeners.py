@@ -12,8 +12,9 @@ from nodgate_bot.chat.card_text import CardText, answer_to
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack import blocks, cards, forms, views
 from nodgate_bot.slack.blocks import Block
-from nodgate_bot.slack.text import inert
+from nodgate_bot.slack.text import NO_LINKS, preview
 from nodgate_bot.slack.web_api import WebApi
+from nodgate_engine.approvals import tokens
 from nodgate_engine.approvals.deciding import Ruling
 from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.approvals.requests import Actor
@@ -44,27 +45,27 @@ class Listeners:
         app.event("app_home_opened")(self._home_opened)
 
     async def _tapped(self, ack: AsyncAck, body: Body) -> None:
-        action = body["actions"][0]
-        ruling = await self._rule(body, action.get("value"), None)
+        button, token = body["actions"][0]["action_id"], body["actions"][0].get("value")
+        ruling = await self._rule(body, _token_for("respond" if button == "edit" else button, token))
         card, words = ruling.card, self._words
         if card and ruling.code == "entitled":
-            await self._open(
-                body, (views.edit_modal if action["action_id"] == "edit" else views.answer_modal)(card, words)
-            )
-        elif card and ruling.code == "invalid-answer":  # approving takes more than a tap here
-            await self._open(body, views.answer_modal(card, words, notice=answer_to(ruling, words), approve=True))
+            await self._open(body, (views.edit_modal if button == "edit" else views.answer_modal)(card, words))
+        elif card and ruling.code == "invalid-answer":  # this answer takes more than a tap
+            notice = answer_to(ruling, words)
+            await self._open(body, views.answer_modal(card, words, notice=notice, approve=button == "approve"))
         elif card and ruling.code == "stale":
             self._whisper(body, answer_to(ruling, words), cards.draw(CardText(card, words)).blocks)
-        elif ruling.code != "decided" or ruling.repeated or body.get("container", {}).get("is_ephemeral"):
-            self._whisper(body, answer_to(ruling, words))
+        elif ruling.code != "decided" or ruling.repeated or _is_private(body):
+            self._whisper(body, answer_to(ruling, words), replace=ruling.code != "directory-down")
         await ack()
 
     async def _submitted(self, ack: AsyncAck, body: Body) -> None:
         view, words = body["view"], self._words
-        editing, token = view["callback_id"] == "edit", view.get("private_metadata")
+        editing, token = view["callback_id"] == "edit", _token_for("respond", view.get("private_metadata"))
         # The form is read by our record's schema, never by the blocks that came back.
-        ruling = await self._rule(body, token, None, only_asking=True)
+        ruling = await self._rule(body, token)
         fields: list[forms.Field] = []
+        edited = False
         if ruling.card and ruling.code == "entitled":
             fields = views.edit_fields(ruling.card) if editing else views.answer_fields(ruling.card, words)
             values, problems = forms.read_all(fields, view["state"]["values"], words)
@@ -72,10 +73,11 @@ class Listeners:
                 ruling = Ruling("invalid-answer", ruling.card, problems)
             else:
                 ruling = await (self._edit(body, token, values) if editing else self._rule(body, token, values))
-        if ruling.code in ("decided", "counted") or (editing and ruling.code == "changed"):
+                edited = editing and ruling.code == "changed"
+        if edited or ruling.code in ("decided", "counted"):
             await ack()
         elif ruling.code == "invalid-answer" and fields:
-            await ack(response_action="errors", errors=_beside_fields(fields, ruling.problems))
+            await ack(response_action="errors", errors=forms.beside_fields(fields, ruling.problems, words))
         elif ruling.code == "directory-down" and (first := next(iter(view["state"]["values"]), None)):
             await ack(response_action="errors", errors={first: answer_to(ruling, words)})  # keeps what was typed
         elif ruling.code == "stale" and ruling.card:
@@ -105,13 +107,9 @@ class Listeners:
             self._background.run(self._publish_home(body["user"]["id"], notice))
         await ack()
 
-    async def _rule(self, body: Body, token: object, answer: Body | None, *, only_asking: bool = False) -> Ruling:
+    async def _rule(self, body: Body, token: object, answer: Body | None = None) -> Ruling:
         actor = await self._actor(body)
-        if actor is None:
-            return Ruling("ineligible")
-        if only_asking and ".respond." not in str(token):
-            token = None
-        return await self._engine.tap(actor, token, answer)
+        return await self._engine.tap(actor, token, answer) if actor else Ruling("ineligible")
 
     async def _edit(self, body: Body, token: object, values: Body) -> Ruling:
         try:
@@ -148,11 +146,11 @@ class Listeners:
 
     def _whisper(self, body: Body, text: str, more: list[Block] | None = None, *, replace: bool = True) -> None:
         """Answers only the person who tapped. A private card is replaced; a shared one must never be."""
-        private = bool(body.get("container", {}).get("is_ephemeral"))
         message = {
             "response_type": "ephemeral",
-            "replace_original": replace and private,
-            "text": inert(text[:1000]),
+            "replace_original": replace and _is_private(body),
+            **NO_LINKS,
+            "text": preview(text[:500]),
             "blocks": [blocks.section(text), *(more or [])],
         }
         if url := body.get("response_url"):
@@ -170,9 +168,11 @@ def _as_actor(user_id: str) -> Actor:
     return Actor(principal=f"slack:{user_id}", via="slack", credential="signed Slack request")
 
 
-def _beside_fields(fields: list[forms.Field], problems: dict[str, str]) -> dict[str, str]:
-    places = {field.name: field.block_id for field in fields}
-    return {
-        places.get(name, fields[0].block_id): problem if name in places or not name else f"{name}: {problem}"
-        for name, problem in problems.items()
-    }
+def _token_for(choice: str, value: object) -> object:
+    """None unless the token is for this control, so that Reject can never carry an approval."""
+    token = tokens.parse(value)
+    return value if token and token.choice == choice else None
+
+
+def _is_private(body: Body) -> bool:
+    return bool(body.get("container", {}).get("is_ephemeral"))

@@ -3,7 +3,12 @@
 import re
 from html import escape
 
+from nodgate_engine.values import dump_json
+
 _BROADCAST = re.compile(r"@(?=here|channel|everyone|group)", re.IGNORECASE)
+
+NO_LINKS = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
+"""Message arguments that stop Slack from linking, and fetching, a bare address."""
 
 
 def inert(text: str) -> str:
@@ -11,6 +16,16 @@ def inert(text: str) -> str:
     return _BROADCAST.sub("＠", escape(text, quote=False))
 
 
+def preview(text: str) -> str:
+    """For a message's top-level text. Addresses are broken too, as an update cannot turn unfurling off."""
+    return inert(text).replace("://", ":/\u200b/")
+
+
 def length(text: str) -> int:
     """As Slack may count it: in UTF-16 units, once `&`, `<` and `>` have grown into entities."""
     return len(escape(text, quote=False).encode("utf-16-le")) // 2
+
+
+def json_length(text: str) -> int:
+    """What the text adds to a message's serialised blocks, which have a cap of their own."""
+    return length(dump_json(text)) - 2

@@ -3,29 +3,38 @@
 from typing import Any
 
 from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.splitting import clip
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack import blocks, cards
 from nodgate_bot.slack.blocks import Block
 from nodgate_bot.slack.forms import Field
+from nodgate_bot.slack.text import json_length
 from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.cards import Card
 
 _MOST_FIELDS = 45
+_MOST_LISTED = 15
 
 
 def answer_fields(card: Card, words: Words, *, approve: bool | None = None) -> list[Field]:
     question, text = card.question, CardText(card, words)
-    required = () if question.is_approval else question.form.get("required", ())
-    fields = [Field(name, _schema(schema), name in required) for name, schema in question.fields.items()]
+    required = question.form.get("required", ())
+    kept = sorted(question.fields, key=lambda name: name not in required)[:_MOST_FIELDS]
+    # What an approval requires depends on the decision, so Slack's client is not asked to insist.
+    fields = [
+        Field(name, _schema(schema), name in required and not question.is_approval)
+        for name, schema in question.fields.items()
+        if name in kept
+    ]
     if not question.is_approval:
-        return fields[:_MOST_FIELDS]
+        return fields
     decision = {
         "type": "boolean",
         "title": question.form["properties"]["approved"].get("title") or words("decision"),
         "labels": {"true": text.button("approve"), "false": text.button("reject")},
         "default": approve,  # never the schema's own: a decision is not made by leaving a form alone
     }
-    return [Field("approved", decision, required=True), *fields[:_MOST_FIELDS]]
+    return [Field("approved", decision, required=True), *fields]
 
 
 def edit_fields(card: Card) -> list[Field]:
@@ -60,15 +69,16 @@ def notice_modal(text: str, words: Words) -> Block:
 
 def inbox(waiting: Inbox, words: Words, notice: str = "") -> list[Block]:
     rows = [blocks.header(words("inbox.title")), *_notice(notice)]
-    for card in waiting.cards[:15]:
+    for card in waiting.cards[:_MOST_LISTED]:
         text = CardText(card, words)
-        summary = f"{text.title}\n{text.origin[:100]} · {words('expires')} {words.time(card.expires_at)}"
+        title, origin = clip(text.title, 150, json_length), clip(text.origin, 100, json_length)
+        summary = f"{title}\n{origin} · {words('expires')} {words.time(card.expires_at)}"
         rows.append(
             blocks.section(summary) | {"accessory": blocks.button("show", words("inbox.show"), card.request_id)}
         )
     if not waiting.cards:
         rows.append(blocks.section(words("inbox.empty")))
-    return rows + ([blocks.context(words("inbox.more"))] if waiting.more or waiting.cards[15:] else [])
+    return rows + ([blocks.context(words("inbox.more"))] if waiting.more or waiting.cards[_MOST_LISTED:] else [])
 
 
 def _form(callback_id: str, title: str, card: Card, body: list[Block], words: Words) -> Block:

@@ -30,7 +30,7 @@ class AppApi:
         self._session = session
         self._clock = clock
         self._renewing = asyncio.Lock()
-        self._token: str | Refused = ""
+        self._token: str | Refused | TryLater = ""
         self._good_until = 0.0
 
     async def call(self, path: str, body: dict[str, Any] | None = None, **query: str) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class AppApi:
         async with self._renewing:
             if self._clock() >= self._good_until or self._token == instead_of:
                 await self._renew()
-        if isinstance(self._token, Refused):
+        if not isinstance(self._token, str):
             raise TryLater(str(self._token), after=max(1.0, self._good_until - self._clock()))
         return self._token
 
@@ -57,15 +57,22 @@ class AppApi:
             answer = await self._request("gettoken", None, **credentials)
         except Refused as refusal:
             self._token, self._good_until = refusal, self._clock() + _WAIT_AFTER_REFUSAL
+        except TryLater as busy:
+            if not busy.after:
+                raise
+            self._token, self._good_until = busy, self._clock() + busy.after
         else:
-            lifetime = answer["expires_in"]
-            self._token = answer["access_token"]
+            token, lifetime = answer.get("access_token"), answer.get("expires_in")
+            if not isinstance(token, str) or not isinstance(lifetime, int):
+                raise TryLater("WeCom's answer to gettoken holds no token; check `wecom.api_url`")
+            self._token = token
             self._good_until = self._clock() + (lifetime - _RENEW_EARLY if lifetime > 2 * _RENEW_EARLY else lifetime)
 
     async def _request(self, path: str, body: dict[str, Any] | None, **query: str) -> dict[str, Any]:
         url = f"{self._settings.api_url.rstrip('/')}/{path}"
+        verb = "GET" if body is None else "POST"
         try:
-            async with self._session.request("GET" if body is None else "POST", url, params=query, json=body) as reply:
+            async with self._session.request(verb, url, params=query, json=body, allow_redirects=False) as reply:
                 if reply.status != 200:
                     raise TryLater(f"WeCom failed {path}: HTTP {reply.status}")
                 answer: dict[str, Any] = parse_json(await reply.read())

@@ -1,10 +1,11 @@
 """Lays a card out as a WeCom template card, with the full text beside it when it does not fit."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from nodgate_bot.chat.card_text import CardText, visible
-from nodgate_bot.chat.splitting import clip, split
+from nodgate_bot.chat.splitting import clip, split, utf8_length
 from nodgate_bot.wecom.text import inert
 from nodgate_engine.cards import Choice
 from nodgate_engine.values import dump_json
@@ -12,6 +13,7 @@ from nodgate_engine.values import dump_json
 TEXT_BYTES = 2048
 # A member is sent at most 30 messages a minute, and nobody reads more than this on a phone.
 _MOST_PARTS = 25
+_ROOM_TO_CONTINUE = 48
 _MOST_OPTIONS = 9
 _NO_CHOICE = "none"
 _QUESTION_KEY = "choice"
@@ -35,8 +37,14 @@ class WeComCard:
         """The messages to send before the card."""
         if not self.cut:
             return []
-        whole = "\n\n".join(f"【{heading}】\n{body}" for heading, body in self._text.in_full())
-        return [part for part in split(inert(whole), TEXT_BYTES) if part.strip()]
+        return [part for part in split(inert(self._text.as_document()), TEXT_BYTES - _ROOM_TO_CONTINUE) if part.strip()]
+
+    def remaining_text(self, sent: int) -> list[str]:
+        """Other messages may have come since the first parts, so the rest says whose it is."""
+        parts = self.full_text[sent:]
+        if sent and parts:
+            parts[0] = f"{self._text.marked(self._say('cut.continued'))}\n{parts[0]}"
+        return parts
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -55,29 +63,32 @@ class WeComCard:
     def summary(self) -> str:
         """The card as one text message, for where a card cannot be sent or edited."""
         text, is_open = self._text, self._card.state == "pending"
-        lines = [clip(self._prose, 300), text.origin, self.obstacle] if is_open else text.status[1:]
-        return clip(inert("\n".join(filter(None, [f"{text.label}: {text.title}", *lines]))), 600)
+        details = [self._prose, text.origin, self.obstacle] if is_open else text.status[1:]
+        # Each line has its own share, so that a long draft cannot crowd out what to do next.
+        lines = [f"{text.label}: {text.title}", *details[-3:]]
+        return "\n".join(clip(inert(line), TEXT_BYTES // 4 - 1, utf8_length) for line in lines if line)
 
-    def template(self, notice: str = "") -> dict[str, Any]:
+    def template(self, notice: str = "", selected: str | None = None) -> dict[str, Any]:
+        """A notice takes the origin's line, never the evidence's room. `selected` keeps the drop-down as it was."""
         text, card, say = self._text, self._card, self._say
         is_open = card.state == "pending"
         rows = [(say("status"), line) for line in (text.status if is_open else text.status[1:])[-3:]]
         rows += [(say("row.expires"), say.time(card.expires_at))] if is_open else []
         rows += [
             (say("row.fingerprint"), text.short_fingerprint),
-            *([(say("full-text"), say("cut.above"))] if self.cut else []),
+            *([(say("full-text"), say("cut.above"))] if self.cut and is_open else []),
         ]
         drawn: dict[str, Any] = {
             "card_type": "button_interaction",
             "source": {"desc": clip(text.label, 20), "desc_color": _COLOURS.get(card.state, 0)},
-            "main_title": {"title": clip(text.title, 36), "desc": clip(text.origin, 44)},
+            "main_title": {"title": clip(text.title, 36), "desc": clip(notice or text.origin, 44)},
             "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, 160)},
             "horizontal_content_list": [{"keyname": name, "value": clip(value, 30)} for name, value in rows],
         }
-        if prose := "\n".join(filter(None, [notice, self._prose])):
-            drawn["sub_title_text"] = clip(prose, 160)
+        if self._prose:
+            drawn["sub_title_text"] = clip(self._prose, 160)
         if is_open and card.tokens:
-            return drawn | self._controls()
+            return drawn | self._controls(selected)
         label = say("ruling.switched-off") if is_open else text.state
         return drawn | {"button_list": [{"text": clip(label, 10), "key": "closed"}], "replace_text": label}
 
@@ -86,7 +97,11 @@ class WeComCard:
         options = {str(index): value for index, value in enumerate(self._options(self._picked_field))}
         return {self._picked_field: options[option_id]} if self._picked_field and option_id in options else {}
 
-    def _controls(self) -> dict[str, Any]:
+    def advice(self, problems: Mapping[str, str]) -> str:
+        """What to do about an answer that the form refused."""
+        return self._say("retry.choose" if problems.keys() == {self._picked_field} else "retry.elsewhere")
+
+    def _controls(self, selected: str | None) -> dict[str, Any]:
         card, name = self._card, self._picked_field
         choices: tuple[Choice, ...] = ("approve", "reject") if card.question.is_approval else ("respond",)
         labels = {
@@ -98,16 +113,22 @@ class WeComCard:
                 for choice, label in labels.items()
             ]
         }
-        if name:
-            # The first option is selected unless the person acts, so it must not be an answer.
-            options = [{"id": _NO_CHOICE, "text": self._say("no-choice")}]
-            options += [
-                {"id": str(index), "text": clip(self._label(value), 16)}
-                for index, value in enumerate(self._options(name))
-            ]
-            title = clip(str(card.question.fields[name].get("title") or name), 13)
-            controls["button_selection"] = {"question_key": _QUESTION_KEY, "title": title, "option_list": options}
-        return controls
+        return controls | ({"button_selection": self._drop_down(name, selected)} if name else {})
+
+    def _drop_down(self, name: str, selected: str | None) -> dict[str, Any]:
+        field, values = self._card.question.fields[name], self._options(name)
+        options = {str(index): self._label(value) for index, value in enumerate(values)}
+        # Something is always selected, and it must be what the run gets if the person leaves it alone.
+        if "default" in field and field["default"] in values:
+            untouched = str(values.index(field["default"]))
+        else:
+            untouched, options = _NO_CHOICE, {_NO_CHOICE: self._say("no-choice")} | options
+        return {
+            "question_key": _QUESTION_KEY,
+            "title": clip(visible(str(field.get("title") or name)), 13),
+            "selected_id": selected if selected in options else untouched,
+            "option_list": [{"id": key, "text": label} for key, label in options.items()],
+        }
 
     @cached_property
     def _needed(self) -> set[str]:
@@ -118,8 +139,12 @@ class WeComCard:
     @cached_property
     def _picked_field(self) -> str | None:
         """A card has room for one drop-down, and for nothing typed."""
-        pickable = [name for name in self._card.question.fields if 0 < len(self._options(name)) <= _MOST_OPTIONS]
+        pickable = [name for name in self._card.question.fields if self._is_pickable(name)]
         return min(pickable, key=lambda name: name not in self._needed, default=None)
+
+    def _is_pickable(self, name: str) -> bool:
+        labels = [self._label(value) for value in self._options(name)]
+        return 0 < len(labels) <= _MOST_OPTIONS and len(set(labels)) == len(labels)
 
     def _options(self, name: str | None) -> list[Any]:
         field = self._card.question.fields.get(name or "")
@@ -130,4 +155,4 @@ class WeComCard:
     def _label(self, value: Any) -> str:
         if isinstance(value, bool):
             return self._say("yes" if value else "no")
-        return visible(value if isinstance(value, str) and value else dump_json(value))
+        return clip(visible(value if isinstance(value, str) and value else dump_json(value)), 16)

@@ -1,7 +1,9 @@
 """Sends cards to WeCom members, and spends each card's one edit on its final state."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 from nodgate_bot.chat.card_text import CardText
 from nodgate_bot.chat.wording import Words
@@ -29,6 +31,7 @@ class WeComChannel:
         self._api = api
         self._words = words
         self._pace = pace
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def show(self, card: Card, copy: Copy) -> None:
         text = CardText(card, self._words)
@@ -50,16 +53,20 @@ class WeComChannel:
         if layout.obstacle:
             return await self.say(copy.address, layout.summary())
         # The full text goes first, so that no button exists before all of it can be read.
-        for part in layout.full_text[copy.memo.get("parts", 0) :]:
-            await self.say(copy.address, part)
-            copy.memo["parts"] = copy.memo.get("parts", 0) + 1
+        # One request at a time, so that the text above a card is that card's.
+        async with self._turns.setdefault(copy.address.casefold(), asyncio.Lock()):
+            for part in layout.remaining_text(copy.memo.get("parts", 0)):
+                await self.say(copy.address, part)
+                copy.memo["parts"] = copy.memo.get("parts", 0) + 1
+            return await self._send_card(layout, copy)
+
+    async def _send_card(self, layout: WeComCard, copy: Copy) -> None:
         try:
             sent = await self._send(copy.address, "template_card", layout.template() | {"task_id": copy.id})
             copy.memo["edit_code"] = sent.get("response_code")
         except Refused as refusal:
             if refusal.code != codes.TASK_ID_USED:  # else an earlier try got through, and its edit code is lost
                 raise
-        return None
 
     async def _edit(self, layout: WeComCard, memo: dict[str, Any]) -> bool:
         """False if the card's one edit is spent, lost or more than 72 hours old."""

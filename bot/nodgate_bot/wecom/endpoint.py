@@ -29,9 +29,12 @@ class WeComEndpoint:
     async def check_url(self, request: web.Request) -> web.Response:
         try:
             # A proxy that has decoded the query once leaves a `+`, which then reads as a space.
-            return web.Response(body=self._open(request, request.query.get("echostr", "").replace(" ", "+")))
+            echo = self._open(request, request.query.get("echostr", "").replace(" ", "+"))
+            if b"<xml" in echo:  # events are signed alike, so this would decrypt one for whoever had seen it
+                raise NotFromWeCom("an event sent as a URL check")
         except ValueError as error:
             return await self._refuse(error)
+        return web.Response(body=echo)
 
     async def handle(self, request: web.Request) -> web.Response:
         raw = await request.clone(client_max_size=_LARGEST_BODY).read()
