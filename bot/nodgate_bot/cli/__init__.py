@@ -13,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(running.demo)
 app.command()(running.serve)
 app.command()(checking.check)
 

@@ -1,7 +1,12 @@
 """Commands that run the gateway."""
 
 import asyncio
+import os
 import signal
+import sys
+from typing import Annotated
+
+import typer
 
 from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile
 
@@ -25,6 +30,45 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
             await stop.wait()
 
     asyncio.run(run())
+
+
+def demo(
+    auto: Annotated[
+        bool, typer.Option("--auto", help="Use no browser: print each step, and exit 0 if the report arrived once.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The page's port. Left out, a free one is found.")
+    ] = None,
+) -> None:
+    """Try the real gateway against simulators of Slack and WeCom. Needs no account and keeps nothing."""
+    # The simulators are on loopback, which a proxy cannot reach.
+    exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    os.environ["no_proxy"] = f"127.0.0.1,{exempt}"
+    asyncio.run(_play_demo() if auto else _serve_demo(port))
+
+
+async def _play_demo() -> None:
+    from nodgate_bot.sandbox.demo.auto import Walkthrough
+    from nodgate_bot.sandbox.demo.stage import staged
+
+    async with staged() as stage:
+        await Walkthrough(stage, typer.echo).play()
+
+
+async def _serve_demo(port: int | None) -> None:
+    import threading
+    import webbrowser
+
+    from nodgate_bot.sandbox.demo.site import published
+    from nodgate_bot.sandbox.demo.stage import staged
+
+    stop = stop_signal()
+    async with staged() as stage, published(stage, port) as url:
+        typer.echo(f"The demo is at {url} (Ctrl-C stops it)")
+        if sys.stdout.isatty():
+            # Opening can block until the browser closes, and the page must be served meanwhile.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        await stop.wait()
 
 
 def stop_signal() -> asyncio.Event:

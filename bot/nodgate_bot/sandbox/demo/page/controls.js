@@ -1,0 +1,59 @@
+// The side panel: a scenario's form, the people, and the timeline.
+
+import { byId, el } from "./dom.js";
+
+export function offerScenarios(scenarios, start) {
+  const picker = byId("scenario");
+  const form = byId("start");
+  const chosen = () => scenarios[picker.selectedIndex];
+  const properties = () => Object.entries(chosen().inputs.properties ?? {});
+  picker.append(...scenarios.map(({ name }) => el("option", {}, name)));
+  picker.hidden = scenarios.length < 2;
+  picker.onchange = () => {
+    byId("inputs").replaceChildren(...properties().map(([name, schema]) => field(name, schema, chosen())));
+    byId("switches").replaceChildren(...Object.entries(chosen().switches).map(faultSwitch));
+  };
+  picker.onchange();
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    const data = new FormData(form);
+    const typed = properties().map(([name, schema]) => [name, schema, data.get(`input:${name}`)]);
+    const inputs = typed.filter(([, , text]) => text).map(([name, schema, text]) => [name, parsed(text, schema)]);
+    start({ scenario: chosen().id, inputs: Object.fromEntries(inputs), switches: data.getAll("switch") });
+  };
+}
+
+function field(name, schema, scenario) {
+  const sample = scenario.sample[name] ?? schema.default ?? "";
+  const value = typeof sample === "string" ? sample : JSON.stringify(sample);
+  const required = scenario.inputs.required?.includes(name) ?? false;
+  const control = el(value.length > 30 ? "textarea" : "input", { name: `input:${name}`, value, required });
+  return el("label.field", {}, el("span", {}, schema.title ?? name), control);
+}
+
+function parsed(text, schema) {
+  try {
+    return schema.type === "string" ? text : JSON.parse(text);
+  } catch {
+    return text; // the gateway then says what it wanted
+  }
+}
+
+function faultSwitch([value, label]) {
+  return el("label.switch", {}, el("input", { type: "checkbox", name: "switch", value }), label);
+}
+
+export function offerPeople(people, choose) {
+  const choice = ({ name, approver }, index) =>
+    el("label.person", {},
+      el("input", { type: "radio", name: "person", checked: index === 0, onchange: () => choose(name) }),
+      el("span.initials", { ariaHidden: "true" }, name.split(" ").map((word) => word[0])),
+      el("b", {}, name),
+      el("small", {}, approver ? "Approver" : "Not an approver"));
+  byId("people").append(...people.map(choice));
+  choose(people[0].name);
+}
+
+export function timelineEvent({ tone, title, detail }) {
+  return el(`li.${tone}`, {}, el("b", {}, title), el("small", {}, detail));
+}

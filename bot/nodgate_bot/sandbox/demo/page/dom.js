@@ -1,0 +1,37 @@
+// Strings only ever become text nodes here, so nothing that a visitor types can turn into markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function el(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = Object.assign(document.createElement(tag), properties);
+  node.classList.add(...classes);
+  node.append(...children.flat().filter(Boolean));
+  return node;
+}
+
+const drawn = new WeakMap();
+
+/** Redraws only the items that changed, so that focus, selection and scrolling survive. True if the last one did. */
+export function sync(container, items, draw) {
+  const before = drawn.get(container) ?? new Map();
+  const after = new Map();
+  for (const item of items) {
+    const look = JSON.stringify(item);
+    const old = before.get(item.id);
+    after.set(item.id, old?.look === look ? old : { look, node: draw(item) });
+  }
+  drawn.set(container, after);
+  const hadFocus = container.contains(document.activeElement);
+  const nodes = [...after.values()].map(({ node }) => node);
+  const added = nodes.filter((node) => !node.isConnected);
+  for (const child of [...container.children]) if (!nodes.includes(child)) child.remove();
+  for (const node of added) container.insertBefore(node, container.children[nodes.indexOf(node)] ?? null);
+  if (hadFocus && !container.contains(document.activeElement)) container.focus({ preventScroll: true });
+  return added.includes(nodes.at(-1));
+}
+
+/** A chat: it follows its newest message. */
+export function feed(container, messages, draw) {
+  if (sync(container, messages, draw)) container.scrollTop = container.scrollHeight;
+}

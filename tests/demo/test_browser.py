@@ -1,0 +1,93 @@
+"""The page in a real browser."""
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support import needs
+
+MARKUP = '<img src=x onerror="document.title=1"> <b>bold</b> *stars* <!channel> {{ 6 | times: 7 }}'
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+async def page(url):
+    executable, problems, requests = needs.chromium(), [], []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=executable, args=["--disable-background-networking"])
+        page = await browser.new_page(viewport={"width": 1280, "height": 800})
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        await page.goto(url)
+        yield page
+        await browser.close()
+    assert problems == []
+    assert [address for address in requests if not address.startswith(url)] == []
+
+
+def button(place, name):
+    return place.get_by_role("button", name=name, exact=True)
+
+
+async def ask(page, draft):
+    await page.get_by_label("The agent's draft").fill(draft)
+    await button(page, "Ask for approval").click()
+
+
+async def test_a_report_is_refused_then_approved_with_a_note_and_its_markup_stays_text(page, stage):
+    channel, modal, group = page.locator("#channel"), page.get_by_role("dialog"), page.locator("#group")
+    await ask(page, MARKUP)
+    await expect(page.locator("#timeline")).to_contain_text("3 of 3 cards delivered")
+
+    await page.get_by_role("radio", name="Sam Rivera").check()
+    await button(channel, "Approve").click()
+    await expect(channel).to_contain_text("You are not an approver")
+    await expect(page.locator("#phone")).to_be_empty()
+    await expect(group).to_be_empty()
+
+    await page.get_by_role("radio", name="Maya Okafor").check()
+    await expect(channel).not_to_contain_text("You are not an approver")
+    await button(channel, "Add a note…").click()
+    await modal.get_by_label("Approve").check()
+    await modal.get_by_label("Note").fill("x" * 201)
+    await button(modal, "Submit").click()
+    await expect(modal.locator("[name=notes] .error")).not_to_be_empty()
+    await modal.get_by_label("Note").fill("<i>Checked</i>")
+    await button(modal, "Submit").click()
+
+    await expect(group.locator(".bubble")).to_have_text(f"{MARKUP} Approved by Maya Okafor Note: <i>Checked</i> @all")
+    await expect(modal).to_be_hidden()
+    await expect(page.locator("#timeline")).to_contain_text("Run succeeded")
+    await expect(channel).to_contain_text(MARKUP)
+    await expect(page.locator("#phone")).to_contain_text(MARKUP)
+    await expect(page.locator("img[src=x], i, b:text-is('bold'), b:text-is('stars')")).to_have_count(0)
+    assert len(stage.platforms.wecom.group()) == 1
+
+
+async def test_a_narrow_screen_and_a_keyboard_are_enough_to_read_a_thread_and_reject(page, stage):
+    await page.set_viewport_size({"width": 390, "height": 800})
+    await page.get_by_label("The agent's draft").fill("w" * 3500 + " the end")
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+
+    await page.locator("#channel summary").press("Enter")
+    await expect(page.locator("#channel details")).to_contain_text("the end")
+    await button(page, "Add a note…").press("Enter")
+    await expect(page.get_by_role("dialog").get_by_label("Approve")).to_be_focused()
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_role("dialog")).to_be_hidden()
+    await button(page.locator("#phone"), "Reject").press("Enter")
+
+    await expect(page.locator("#timeline")).to_contain_text("Run rejected")
+    await expect(page.locator("#phone")).to_be_focused()
+    assert await page.evaluate("document.documentElement.scrollWidth") == 390
+    assert stage.platforms.wecom.group() == []
+
+
+async def test_a_lost_reply_is_shown_as_unknown_and_not_sent_again(page, stage):
+    await page.get_by_label("Lose the group's reply").check()
+    await ask(page, "Sales rose.")
+    await button(page.locator("#phone"), "Approve").click()
+
+    await expect(page.locator("#timeline")).to_contain_text("Outcome unknown")
+    assert len(stage.platforms.wecom.group()) == 1
