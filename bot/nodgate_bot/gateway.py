@@ -86,6 +86,8 @@ def _report_faults(parts: Assembly) -> None:
                 _log.warning("workflow.doubtful", workflow=workflow.id, problem=str(fault))
             else:
                 _log.error("workflow.disabled", workflow=workflow.id, problem=str(fault))
+    if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
+        _log.warning("keys.generated", problem="replicas must share one signing key; set `signing_keys`")
     secrets = (*config.signing_keys, *(key.key for key in config.api_keys.values()))
     if any(len(secret.get_secret_value()) < _SHORTEST_GOOD_KEY for secret in secrets):
         _log.warning("keys.short", problem="a key is short enough to guess; make one with `openssl rand -hex 32`")

@@ -21,6 +21,13 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         raise ConnectionLost(type(error).__name__) from None
 
 
+async def _loopback_direct(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    # A proxy would take these to mean its own machine.
+    if request.url.host in ("localhost", "127.0.0.1", "::1"):
+        request.proxy = None
+    return await send(request)
+
+
 def new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         # A connection that the other side is just closing makes a write's outcome unknown, so none idles long.
@@ -28,7 +35,7 @@ def new_session() -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=15),
         json_serialize=dump_json,
-        middlewares=[_never_resend],
+        middlewares=[_never_resend, _loopback_direct],
         trust_env=bool(getproxies().keys() & {"http", "https"}),
         headers={"User-Agent": "nodgate"},
     )

@@ -32,7 +32,7 @@ def build(engine: Engine, keys: Keys, readiness: Readiness, callbacks: Sequence[
     async def jwks(request: web.Request) -> web.Response:
         return web.json_response(engine.setup.signer.jwks())
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES + 1, middlewares=[as_problems])
+    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[as_problems])
     app.add_routes(callbacks)
     app.add_routes(bind(route, engine, keys) for route in ROUTES)
     open_routes = {

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BeforeValidator, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from nodgate_bot.api import execution_shapes
 from nodgate_bot.api.execution_shapes import Execution
@@ -35,6 +36,8 @@ class RunBody(Shape):
     inputs: dict[str, Any]
     metadata: dict[str, Any] = {}
     on_behalf_of: Names = []
+    named_in_metadata: SkipJsonSchema[Names] = Field([], validation_alias=AliasPath("metadata", "on_behalf_of"))
+    """For clients that know only Kibana's body."""
 
 
 class Started(Shape):
@@ -70,10 +73,7 @@ async def run(call: Call[RunBody]) -> Started:
     if key is not None and not (0 < len(key) <= 255 and key.isprintable()):
         raise Invalid("an Idempotency-Key has 1 to 255 printable characters")
     body = call.args
-    # Clients that know only Kibana's body can name the person in `metadata`.
-    named = body.metadata.get("on_behalf_of")
-    also = [name for name in (named if isinstance(named, list) else [named])[:20] if isinstance(name, str)]
-    requesters = requesters_of(call, [*body.on_behalf_of, *also])
+    requesters = requesters_of(call, [*body.on_behalf_of, *body.named_in_metadata])
     order = Order(call.id, body.inputs, call.caller.name, requesters, body.metadata, key)
     return Started(workflow_execution_id=await call.engine.start_run(order))
 

@@ -16,6 +16,12 @@ _APPROVER = re.compile(rf"slack(-group)?:{SLACK_ID}|wecom:{WECOM_ID}|wecom-(tag|
 _APPROVER_FORMS = "a person, role:NAME, slack:ID, slack-group:ID, wecom:USERID, wecom-tag:ID or wecom-department:ID"
 _PLACE = re.compile(rf"slack:{SLACK_ID}|wecom:{WECOM_ID}|connector:.+")
 _PLACE_FORMS = "slack:CHANNEL_ID, slack:approvers, wecom:approvers, wecom:USERID or connector:NAME"
+_DATABASE_HOST = r"([\w.%-]*|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?"
+_DATABASE = re.compile(
+    r"sqlite:///(?!:memory:)[^\x00]+"
+    rf"|postgres(ql)?://([^@/?#\[\]]*@)?{_DATABASE_HOST}(,{_DATABASE_HOST})*(/[^@?#]*)?(\?\w+=[^&]*(&\w+=[^&]*)*)?"
+)
+_DATABASE_FORMS = "sqlite:///nodgate.db or postgresql://user:password@host/nodgate, with the password percent-encoded"
 
 
 def problems(config: Config) -> Iterator[Problem]:
@@ -30,8 +36,8 @@ def problems(config: Config) -> Iterator[Problem]:
     for index, host in enumerate(config.allowed_hosts):
         if "/" in host:
             yield ("allowed_hosts", index), "write a host name, with a port if need be, such as api.example.com"
-    if not config.database.get_secret_value().startswith(("sqlite:///", "postgresql://", "postgres://")):
-        yield ("database",), "write sqlite:///nodgate.db or postgresql://user@host/nodgate"
+    if not _DATABASE.fullmatch(config.database.get_secret_value()):
+        yield ("database",), f"write {_DATABASE_FORMS}"
 
 
 def _accounts(config: Config) -> Iterator[Problem]:

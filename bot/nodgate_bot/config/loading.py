@@ -16,13 +16,15 @@ from nodgate_engine.errors import Invalid
 from nodgate_engine.workflow.document import BadFile, Document, Fault, Location, read_text
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+# Such as ${KEY:-default}, which would otherwise become a key that anyone could guess.
+_MALFORMED_VARIABLE = re.compile(r"\$\{(?!\{|[A-Za-z_][A-Za-z0-9_]*\})")
 _SQLITE = "sqlite:///"
 
 
 def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
     """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
     document = Document(read_text(path), str(path))
-    unset: list[Fault] = []
+    unfilled: list[Fault] = []
 
     def substituted(value: Any, at: Location) -> Any:
         if isinstance(value, dict):
@@ -31,14 +33,18 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
             return [substituted(item, (*at, index)) for index, item in enumerate(value)]
         if not isinstance(value, str):
             return value
+        if _MALFORMED_VARIABLE.search(value):
+            unfilled.append(
+                document.fault(at, "write ${NAME} with only letters, digits and `_`; there are no defaults")
+            )
         for name in _VARIABLE.findall(value):
             if not environment.get(name):
-                unset.append(document.fault(at, f"the environment variable {name} is not set; export it"))
+                unfilled.append(document.fault(at, f"the environment variable {name} is not set; export it"))
         return _VARIABLE.sub(lambda match: environment.get(match[1], ""), value)
 
     document.data = substituted(document.data, ())
-    if unset:
-        raise BadFile(unset)
+    if unfilled:
+        raise BadFile(unfilled)
     config = document.parse(Config)
     if faults := [document.fault(*problem) for problem in checks.problems(config)]:
         raise BadFile(faults)

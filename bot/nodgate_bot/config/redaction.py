@@ -2,8 +2,10 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterator
-from urllib.parse import quote, urlsplit
+from typing import Any
+from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr
 from yarl import URL
@@ -13,22 +15,53 @@ from nodgate_bot.config.shape import Config, ConnectorSettings
 MASK = "[redacted]"
 # Shorter values are more likely to be ordinary words in someone's data than secrets.
 _SHORTEST = 8
-_ORDINARY_HEADERS = re.compile(r"accept.*|content-.*|user-agent|.*-version", re.IGNORECASE)
-_IN_A_QUERY = r"(?<=access_token=)[^&\s\"']+"
+_ORDINARY_NAMES = re.compile(r"accept.*|content-.*|user-agent|.*version", re.IGNORECASE)
+_IN_A_QUERY = r"(?<=access_token=)[^&\s\"'\\]+"
 
 
 class Redactor:
     def __init__(self, config: Config) -> None:
         values = {value for value in _secrets(config) if len(value) >= _SHORTEST}
-        spellings = values | {quote(value, safe="") for value in values} | {json.dumps(value)[1:-1] for value in values}
+        spellings = {spelling for value in values for spelling in _spellings(value)}
         self._pattern = re.compile("|".join([*map(re.escape, sorted(spellings, key=len, reverse=True)), _IN_A_QUERY]))
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(MASK, text)
 
+    def within(self, value: Any) -> Any:
+        """For parsed JSON, whose text may have spelt a secret with any escapes."""
+        if isinstance(value, dict):
+            return {self(key): self.within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.within(item) for item in value]
+        if isinstance(value, int) and self._pattern.fullmatch(str(value)):
+            return MASK
+        return self(value) if isinstance(value, str) else value
+
+
+def basic_credentials(url: URL) -> str | None:
+    """The user and password in an address, as an `Authorization: Basic` header carries them."""
+    return b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode() if url.user or url.password else None
+
+
+def _spellings(secret: str) -> tuple[str, ...]:
+    in_json = (json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
+    in_url = (
+        quote(secret),
+        quote(secret, safe=""),
+        quote_plus(secret),
+        URL.build(query={"": secret}).raw_query_string[1:],
+    )
+    return (secret, *in_json, *in_url)
+
 
 def _secrets(config: Config) -> Iterator[str]:
-    yield urlsplit(config.database.get_secret_value()).password or ""
+    database = urlsplit(config.database.get_secret_value())
+    yield from (
+        database.password or "",
+        unquote(database.password or ""),
+        *parse_qs(database.query).get("password", ()),
+    )
     yield from (key.get_secret_value() for key in config.signing_keys)
     for section in (config.slack, config.wecom, *config.api_keys.values()):
         if isinstance(section, BaseModel):
@@ -39,9 +72,10 @@ def _secrets(config: Config) -> Iterator[str]:
 
 def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
     url = URL(connector.url.get_secret_value())
-    yield from (url.password or "", *url.query.values())
+    yield from (url.password or url.user or "", basic_credentials(url) or "")
+    yield from (value for name, value in url.query.items() if not _ORDINARY_NAMES.fullmatch(name))
     # A long last part of a path is how Slack and others put a key in an address.
     yield from (part for part in url.parts if len(part) >= 16)
     for name, secret in connector.headers.items():
-        if not _ORDINARY_HEADERS.fullmatch(name):
+        if not _ORDINARY_NAMES.fullmatch(name):
             yield from (secret.get_secret_value(), secret.get_secret_value().rpartition(" ")[2])

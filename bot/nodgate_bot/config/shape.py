@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SecretStr
 from pydantic.json_schema import SkipJsonSchema
@@ -38,13 +38,35 @@ def _web_address(value: str | SecretStr) -> str | SecretStr:
     raise ValueError("write a whole address, such as https://host.example/path")
 
 
+def _known_zone(name: Any) -> Any:
+    if isinstance(name, str) and name not in available_timezones():
+        raise ValueError("write an IANA time zone, such as Asia/Shanghai")
+    return name
+
+
 def _listed(value: Any) -> Any:
-    return [str(each) if isinstance(each, int) else each for each in (value if isinstance(value, list) else [value])]
+    return value if isinstance(value, list) else [value]
 
 
-Secret = Annotated[SecretStr, AfterValidator(_matching(r"[^\x00-\x1f]+", "it is empty or holds a line break"))]
+Secret = Annotated[
+    SecretStr,
+    AfterValidator(
+        _matching(r"(?! )[^\x00-\x1f\x7f]+(?<! )", "give it a value, on one line and with no space around it")
+    ),
+]
 Address = Annotated[str, AfterValidator(_web_address)]
 Name = Annotated[str, AfterValidator(_matching(r"[^:\x00-\x1f]{1,100}", "a name has 1 to 100 characters and no `:`"))]
+Host = Annotated[
+    str,
+    AfterValidator(
+        _matching(
+            r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[\w.%]*:[\w.%]*:[\w:.%]*",
+            "write a host name or an IP address alone, such as 127.0.0.1",
+        )
+    ),
+]
+HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
+HeaderName = Annotated[str, AfterValidator(_matching(HEADER_NAME, "a header's name has no space, colon or accent"))]
 SLACK_ID = r"[A-Za-z0-9]{2,40}"
 WECOM_ID = r"(?!@all$)[^|\s\x00-\x1f]{1,64}"
 SlackId = Annotated[str, AfterValidator(_matching(SLACK_ID, "write the member id, such as U012AB3CD"))]
@@ -52,7 +74,7 @@ WeComId = Annotated[str, AfterValidator(_matching(WECOM_ID, "write one member's 
 
 
 class Server(Setting):
-    host: str = "127.0.0.1"
+    host: Host = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
     public_url: Address | None = None
 
@@ -110,7 +132,7 @@ class ApiKey(Setting):
 class ConnectorSettings(Setting):
     type: Literal["http", "wecom-webhook", "slack-webhook"] = "http"
     url: Annotated[Secret, AfterValidator(_web_address)]
-    headers: dict[str, Secret] = {}
+    headers: dict[HeaderName, Secret] = {}
     idempotent: bool = False
     requires_policy: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
 
@@ -120,7 +142,7 @@ class Config(Setting):
     database: SecretStr = SecretStr("sqlite:///nodgate.db")
     workflows: Path = Path("workflows")
     signing_keys: tuple[Secret, ...] = ()
-    timezone: ZoneInfo | None = None
+    timezone: Annotated[ZoneInfo | None, BeforeValidator(_known_zone)] = None
     external_resume: ExternalResume = Field(
         ExternalResume(), validation_alias=AliasChoices("external_resume", "hitlExternalResume")
     )

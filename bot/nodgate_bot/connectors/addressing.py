@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from yarl import URL
 
-from nodgate_bot.connectors.escaping import join_path, join_query_value, join_url
+from nodgate_bot.connectors.escaping import Join, join_path, join_query_value, join_url, joining
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import render_with
 from nodgate_engine.values import dump_json
@@ -21,25 +21,32 @@ def as_text(value: Any) -> str:
 
 def step_path(base: URL | None, params: Mapping[str, Any], context: Mapping[str, Any]) -> str:
     """What follows the connector's address or, without a connector, the whole URL."""
-    start = as_text(render_with(params.get("url"), context, join_url))
+    start = _url_part(params.get("url"), context, join_url)
     if base and start and not start.startswith(SLOT):
         root = _root(base)
         if not (start + "/").startswith((root + "/", root + "?")):
             raise StepError("ConnectorError", "`url` leads away from the connector's address; use `path` instead")
         start = start.removeprefix(root)
     start, _, own_query = start.partition("?")
-    if path := as_text(render_with(params.get("path"), context, join_path)):
+    if path := _url_part(params.get("path"), context, join_path):
         start = f"{start.rstrip('/')}/{path.lstrip('/')}"
     start, _, path_query = start.partition("?")
     if any(unquote(segment) in (".", "..") for segment in start.split("/")):
         raise StepError("ValidationError", "a part of the path is `.` or `..`, which would lead somewhere else")
-    pairs = render_with(params.get("query") or {}, context, join_query_value)
     added = [
-        f"{quote(name, safe='$')}={value if isinstance(value, str) else quote(as_text(value), safe='')}"
-        for name, value in pairs.items()
+        f"{quote(name, safe='$')}={_url_part(template, context, join_query_value)}"
+        for name, template in (params.get("query") or {}).items()
     ]
     query = "&".join(filter(None, [own_query, path_query, *added]))
     return f"{start}?{query}" if query else start
+
+
+def _url_part(template: Any, context: Mapping[str, Any], join: Join) -> str:
+    rendered = render_with(template, context, join)
+    # A list or a map from `${{ }}` is one value, keys and all.
+    return (
+        rendered if isinstance(rendered, str) else quote(as_text(render_with(template, context, joining(str))), safe="")
+    )
 
 
 def full_url(base: URL | None, path: str) -> URL:

@@ -15,6 +15,7 @@ Join = Callable[[Sequence[Piece]], str]
 _URL_SYNTAX = "/?&=%:@!$'()*+,;[]"
 _ALREADY_ENCODED = ("url_encode", "cgi_escape")
 _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
+_JSON_OPENING = re.compile(r'\s*(\{|\[\s*[\[{"])')
 
 
 def joining(escape: Escape) -> Join:
@@ -47,8 +48,7 @@ def join_text_body(content_type: str, escape: Escape) -> Join:
     """For a body that the author wrote out as text."""
 
     def join(pieces: Sequence[Piece]) -> str:
-        opening = pieces[0].text.lstrip()[:1] if pieces and pieces[0].origin == "author" else ""
-        if "json" in content_type or (not content_type and opening in ("{", "[")):
+        if "json" in content_type or (not content_type and _written_as_json(pieces)):
             return _join_json(pieces, escape)
         if "x-www-form-urlencoded" in content_type:
             return "".join(piece.text if piece.origin == "author" else _in_url(piece, "") for piece in pieces)
@@ -57,6 +57,20 @@ def join_text_body(content_type: str, escape: Escape) -> Join:
         return joining(escape)(pieces)
 
     return join
+
+
+def is_json(text: str) -> bool:
+    try:
+        parse_json(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _written_as_json(pieces: Sequence[Piece]) -> bool:
+    """Judged by the author's text alone, so that no value can choose how it is escaped."""
+    outline = "".join(piece.text if piece.origin == "author" else "1" for piece in pieces)
+    return bool(_JSON_OPENING.match(outline)) or (outline.lstrip().startswith("[") and is_json(outline))
 
 
 def _join_json(pieces: Sequence[Piece], escape: Escape) -> str:

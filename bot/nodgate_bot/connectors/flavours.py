@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nodgate_bot.connectors.escaping import Escape, join_text_body, joining
+from nodgate_bot.connectors.escaping import Escape, is_json, join_text_body, joining
 from nodgate_engine.calls import RateLimit, Reply
 from nodgate_engine.expressions import render_with
 from nodgate_engine.values import dump_json, parse_json
@@ -31,7 +31,7 @@ class Flavour:
         rendered = self.render(body, content_type, context, str)
         if not isinstance(rendered, str):
             return Payload((dump_json(rendered),), dump_json(rendered, indent=2), content_type=JSON)
-        return Payload((rendered,), rendered, content_type=JSON if _is_json(rendered) else "text/plain; charset=utf-8")
+        return Payload((rendered,), rendered, content_type=JSON if is_json(rendered) else "text/plain; charset=utf-8")
 
     def judge(self, reply: Reply) -> Reply:
         """A platform that answers 200 to everything says in the body what really happened."""
@@ -46,12 +46,4 @@ class Flavour:
         """The body as a JSON value, even if it was written out as text."""
         rendered = self.render(body, JSON, context, escape)
         written_out = isinstance(body, str) and not body.startswith("${{")
-        return parse_json(rendered) if written_out and _is_json(rendered) else rendered
-
-
-def _is_json(text: str) -> bool:
-    try:
-        parse_json(text)
-    except ValueError:
-        return False
-    return True
+        return parse_json(rendered) if written_out and is_json(rendered) else rendered

@@ -1,7 +1,7 @@
 """The configured connectors, as the engine's port."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from nodgate_bot.config.redaction import Redactor
-from nodgate_bot.config.shape import Config, ConnectorSettings
+from nodgate_bot.config.redaction import Redactor, basic_credentials
+from nodgate_bot.config.shape import HEADER_NAME, Config, ConnectorSettings
 from nodgate_bot.connectors import addressing, transport
 from nodgate_bot.connectors.addressing import SLOT, as_text
 from nodgate_bot.connectors.flavours import Flavour
@@ -18,13 +18,12 @@ from nodgate_bot.connectors.slack_messages import SlackWebhook
 from nodgate_bot.connectors.wecom_webhook import WeComWebhook
 from nodgate_engine.calls import Call, Reply, Terms
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import render
+from nodgate_engine.expressions import Piece, render, render_with
 from nodgate_engine.ports import Clock, Prover
 from nodgate_engine.store.queue import SERIAL
 from nodgate_engine.values import sha256
 
 PROOF_HEADER = "Nodgate-Proof"
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", PROOF_HEADER.lower())
 _OPEN = Terms(target="")
@@ -62,7 +61,7 @@ class ConnectorRegistry:
                 "ConnectorError", f"`{host}` is not in `allowed_hosts`; add its host there, or use a connector"
             )
         headers = _headers(params.get("headers") or {}, context)
-        stated = CIMultiDict(_connector_headers(known))
+        stated = _connector_headers(known)
         stated.update(headers)
         flavour = _FLAVOURS["slack-webhook"] if kind == "slack" else self.flavour(name, path)
         payload = flavour.payload(params.get("body"), stated.get("Content-Type", "").lower(), context)
@@ -90,15 +89,15 @@ class ConnectorRegistry:
 
     async def send(self, call: Call, part: int, key: str | None, timeout: float, prove: Prover | None) -> Reply:
         known = self._named(call.connector)
-        url = addressing.full_url(known.base if known else None, call.path)
+        url = addressing.full_url(known.base if known else None, call.path).with_user(None)
         text = call.bodies[part]
         body = None if text is None else text.encode()
-        headers = CIMultiDict(_connector_headers(known))
+        headers = _connector_headers(known)
         if key:
             headers["Idempotency-Key"] = f"{key}.{part}" if part else key
         headers.update(call.headers)
         if prove:
-            headers[PROOF_HEADER] = prove(call.method, str(url.with_user(None)), body or b"")
+            headers[PROOF_HEADER] = prove(call.method, str(url), body or b"")
         options: dict[str, Any] = {"timeout": timeout, "redact": self._redact, "now": self._clock()}
         reply = await transport.exchange(self._session, call.method, url, headers, body, is_write=bool(key), **options)
         return self.flavour(call.connector, call.path).judge(reply)
@@ -109,7 +108,7 @@ class ConnectorRegistry:
         if known and known.settings.type != "http":
             return _FLAVOURS[known.settings.type]
         address = (str(known.base).partition("?")[0].rstrip("/") if known else "") + path.partition("?")[0]
-        if address.rstrip("/").endswith("/webhook/send"):
+        if address.rstrip("/").endswith("/cgi-bin/webhook/send"):
             return _FLAVOURS["wecom-webhook"]
         return _FLAVOURS["slack-webhook"] if address.startswith("https://hooks.slack.com/") else _PLAIN
 
@@ -128,18 +127,27 @@ def _connector(settings: ConnectorSettings) -> _Connector:
     return _Connector(settings, base, terms)
 
 
-def _connector_headers(known: _Connector | None) -> dict[str, str]:
-    return {name: value.get_secret_value() for name, value in known.settings.headers.items()} if known else {}
+def _connector_headers(known: _Connector | None) -> CIMultiDict[str]:
+    if known is None:
+        return CIMultiDict()
+    headers = CIMultiDict((name, value.get_secret_value()) for name, value in known.settings.headers.items())
+    if credentials := basic_credentials(known.base):
+        headers.setdefault("Authorization", f"Basic {credentials}")
+    return headers
 
 
 def _headers(templates: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, str]:
-    headers = {name: as_text(value) for name, value in render(templates, context).items()}
+    headers = {name: as_text(value) for name, value in render_with(templates, context, _join_header).items()}
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name) or name.lower() in _RESERVED_HEADERS:
+        if not re.fullmatch(HEADER_NAME, name) or name.lower() in _RESERVED_HEADERS:
             raise StepError("ValidationError", f"a step cannot set the header `{name}`; remove it")
-        if _CONTROL.search(value) and SLOT not in value:
+        if _CONTROL.search(value):
             raise StepError("ValidationError", f"the header `{name}` would hold a line break; send that in the body")
     return headers
+
+
+def _join_header(pieces: Sequence[Piece]) -> str:
+    return "".join(_CONTROL.sub(" ", piece.text) if piece.origin == "slot" else piece.text for piece in pieces)
 
 
 def _lane(flavour: Flavour, known: _Connector | None, name: str | None, path: str) -> str:

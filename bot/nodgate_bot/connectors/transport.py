@@ -1,12 +1,14 @@
 """Sends one request once, and says honestly what is known of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
+from nodgate_bot.config.redaction import Redactor
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.values import parse_json
 
@@ -25,7 +27,7 @@ async def exchange(
     *,
     timeout: float,
     is_write: bool,
-    redact: Callable[[str], str],
+    redact: Redactor,
     now: float,
 ) -> Reply:
     # Connecting gives up first, so that a request which never left is known not to have been applied.
@@ -38,6 +40,10 @@ async def exchange(
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         reason = getattr(error, "strerror", None) if not isinstance(error, aiohttp.ClientSSLError) else "TLS failed"
         return Reply(verdict="not-applied", problem=f"could not connect to {url.host}: {reason or 'timed out'}")
+    except aiohttp.ClientHttpProxyError as error:
+        return Reply(verdict="not-applied", problem=f"the proxy would not connect to {url.host}: [{error.status}]")
+    except aiohttp.InvalidURL:
+        return Reply(verdict="refused", problem=f"`{url.host}` is not a usable host; correct the address")
     except TimeoutError:
         return Reply(verdict="unknown", problem=f"{url.host} did not answer in {timeout:g} s", timed_out=True)
     except (aiohttp.ClientError, OSError, ValueError):
@@ -47,17 +53,21 @@ async def exchange(
     problem = "" if verdict in ("succeeded", "accepted") else f"[{response.status}] {_clean(response.reason or '')}"
     if 300 <= response.status < 400:
         problem += "; redirects are not followed, so use the final address"
-    if content is None and not is_write:
-        verdict, problem = "refused", "the answer is over the limit of 10 MiB"
+    try:
+        data = redact.within(_data(content, response))
+    except ValueError as unreadable:
+        data = None
+        if not is_write:  # a write has happened or not, whatever becomes of its answer
+            verdict, problem = "refused", str(unreadable)
     answer = {
         "status": response.status,
         "statusText": redact(_clean(response.reason or "")),
         "headers": {
-            _clean(name).lower(): redact(_clean(value))
+            redact(_clean(name)).lower(): redact(_clean(value))
             for name, value in response.headers.items()
             if name.lower() != "set-cookie"
         },
-        "data": None if content is None else _data(redact(content), response.content_type),
+        "data": data,
     }
     retry_after = _retry_after(response.headers.get("Retry-After", ""), now)
     return Reply(verdict=verdict, response=answer, problem=redact(problem), retry_after=retry_after)
@@ -71,29 +81,28 @@ def _verdict(status: int, *, is_write: bool) -> Verdict:
     return "unknown" if status >= 500 or (is_write and status in _REDIRECT_AFTER_WORK) else "refused"
 
 
-async def _read(response: aiohttp.ClientResponse) -> str | None:
-    """None if it is over the limit."""
+async def _read(response: aiohttp.ClientResponse) -> bytearray:
+    """Stops once past the limit."""
     content = bytearray()
-    async for chunk in response.content.iter_any():
+    while len(content) <= MAX_RESPONSE_BYTES and (chunk := await response.content.readany()):
         content += chunk
-        if len(content) > MAX_RESPONSE_BYTES:
-            return None
+    return content
+
+
+def _clean(text: str) -> str:
+    return text.encode(errors="replace").decode()  # aiohttp keeps stray bytes as surrogates, which JSON cannot hold
+
+
+def _data(content: bytearray, response: aiohttp.ClientResponse) -> Any:
+    if len(content) > MAX_RESPONSE_BYTES:
+        raise ValueError("the answer is over the limit of 10 MiB")
     try:
-        return content.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+        text = _clean(content.decode(response.charset or "utf-8", errors="replace")).removeprefix("\ufeff")
     except LookupError:
         raise ValueError("the answer names an unknown character set") from None
-
-
-def _clean(header: str) -> str:
-    return header.encode(errors="replace").decode()  # aiohttp keeps stray bytes as surrogates, which JSON cannot hold
-
-
-def _data(text: str, content_type: str) -> Any:
-    if "json" in content_type or text.lstrip()[:1] in ("{", "["):
-        try:
+    if "json" in response.content_type or text.lstrip()[:1] in ("{", "["):
+        with suppress(ValueError):
             return parse_json(text)
-        except ValueError:
-            pass
     return text
 
 

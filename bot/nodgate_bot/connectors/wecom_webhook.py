@@ -11,7 +11,6 @@ from nodgate_bot.wecom.codes import BUSY, RATE_LIMIT_WAIT, RATE_LIMITED
 from nodgate_bot.wecom.text import inert, inert_markdown
 from nodgate_engine.calls import Reply
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import render
 from nodgate_engine.values import dump_json
 
 _BYTE_LIMITS = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
@@ -25,11 +24,9 @@ class WeComWebhook(Flavour):
     in_order = True
 
     def payload(self, body: Any, content_type: str, context: Mapping[str, Any]) -> Payload:
-        kind = render(body.get("msgtype"), context) if isinstance(body, dict) else None
-        is_markdown = "markdown" in str(body if kind is None else kind)
-        message = self.render_json(body, context, inert_markdown if is_markdown else inert)
-        if kind is None and isinstance(message, dict) and str(message.get("msgtype")).startswith("markdown"):
-            message = self.render_json(body, context, inert_markdown)  # the type came from a value
+        message = self.render_json(body, context, inert)
+        if isinstance(message, dict) and str(message.get("msgtype")).startswith("markdown"):
+            message = self.render_json(body, context, inert_markdown)
         if isinstance(message, str) and message.startswith(SLOT):
             return Payload((message,), message, (message,), JSON)
         if not isinstance(message, dict) or not isinstance(message.get("msgtype"), str):

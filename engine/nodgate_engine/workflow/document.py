@@ -1,18 +1,20 @@
 """A YAML file as plain JSON values that remember their lines. Workflows and the configuration both use it."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails, PydanticSerializationError, from_json, to_json
+from pydantic_core import ErrorDetails, from_json, to_json
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
-from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.values import MAX_DEPTH, check_json
@@ -20,6 +22,19 @@ from nodgate_engine.values import MAX_DEPTH, check_json
 MAX_FILE_BYTES = 1024 * 1024
 MAX_NODES = 100_000
 _MAX_EXPANDED_TEXT = 8 * MAX_FILE_BYTES
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep; flatten it"
+_YAML_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = ("timestamp", "value", "merge")
+_JSON_TAGS = {_YAML_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", *_TEXT_TAGS)}
+# The parser's messages repeat these parts of the file, and an unquoted secret may be one.
+_QUOTED_INPUT = re.compile(r" with value.*|(?<=alias) .*|(?<=tag handle) .*", re.DOTALL)
+_LOOKALIKES = {"\t": "tab", "\xa0": "no-break space", "\u3000": "full-width space", "：": "full-width colon"}
+_WRONG_TYPE = {
+    "string_type": "write text here, in quotes if it looks like a number, true or false",
+    "tuple_type": "write a list here, such as [one, two]",
+    "dict_type": "write a map of `key: value` lines here",
+    "model_type": "write a map of `key: value` lines here",
+}
 
 Location = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -48,22 +63,39 @@ class BadFile(Invalid):
 
 
 class _Constructor(SafeConstructor):
-    """Dates stay text, as YAML 1.2 has it."""
+    """Builds only what JSON can hold."""
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        try:
+            value = super().construct_object(node, deep)
+            if isinstance(node, ScalarNode):
+                check_json(value)
+                to_json(value)
+        except (ValueError, LookupError):
+            raise _refusal(node, "this is not a finite number, a boolean or valid text") from None
+        return value
 
 
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+for _name in _TEXT_TAGS:  # dates, `=` and `<<` stay text, as YAML 1.2 has it
+    _Constructor.add_constructor(_YAML_TAG + _name, SafeConstructor.construct_yaml_str)
+
+
+def _refusal(node: Node, problem: str) -> ConstructorError:
+    return ConstructorError(problem=problem, problem_mark=node.start_mark)
 
 
 def read_text(path: Path) -> str:
+    line = 1
     try:
         if path.stat().st_size <= MAX_FILE_BYTES:
             return path.read_text(encoding="utf-8-sig")
         problem = "the file is over the limit of 1 MiB; split it"
-    except UnicodeDecodeError:
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
         problem = "the file is not UTF-8; save it again with the UTF-8 encoding"
     except OSError as error:
-        problem = f"cannot read the file: {error.strerror}"
-    raise BadFile([Fault(str(path), 1, problem)])
+        problem = f"cannot read the file: {error.strerror}; check its path and permissions"
+    raise BadFile([Fault(str(path), line, problem)])
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -77,25 +109,44 @@ class Document:
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _Constructor
         yaml.max_depth = MAX_DEPTH + 1
+        yaml.composer.warn_double_anchors = False  # the warning would print the line
         try:
             self._root: Node | None = yaml.compose(source)
             if not isinstance(self._root, MappingNode):
-                raise ValueError("it must hold a map of `key: value` lines")
-            _check_size(self._root)
+                raise self._unreadable(0, "it must hold a map of `key: value` lines")
+            self._check_nodes(self._root)
             self.data: dict[str, Any] = from_json(to_json(yaml.constructor.construct_document(self._root)))
-            check_json(self.data)
-        except MaxDepthExceededError as error:
-            raise self._unreadable(error, f"it is nested more than {MAX_DEPTH} levels deep") from None
         except MarkedYAMLError as error:
-            # Only the problem is quoted, never the line or the values, which may hold a secret.
-            problem = str(error.problem).partition(" with value")[0]
-            raise self._unreadable(error, f"{problem}; check the indentation, quotes and keys here") from None
-        except (YAMLError, ValueError, TypeError, PydanticSerializationError) as error:
-            raise self._unreadable(error, str(error).partition("\n")[0]) from None
+            line = error.problem_mark.line if error.problem_mark else 0
+            advice = f"{_QUOTED_INPUT.sub('', str(error.problem))}; {_likely_fix(source, line)}"
+            raise self._unreadable(line, _TOO_DEEP if isinstance(error, MaxDepthExceededError) else advice) from None
+        except ReaderError as error:
+            line = source.count("\n", 0, error.position)
+            raise self._unreadable(line, f"remove the control character U+{error.character:04X}") from None
+        except (ValueError, OverflowError, AssertionError):  # the scanner raises these without a position
+            raise self._unreadable(0, "a `\\U` escape or the `%YAML` version is out of range; correct it") from None
 
-    def _unreadable(self, error: Exception, problem: str) -> BadFile:
-        mark = getattr(error, "problem_mark", None)
-        return BadFile([Fault(self.file, mark.line + 1 if mark else 1, f"cannot read this YAML: {problem}")])
+    def _unreadable(self, lines_before: int, problem: str) -> BadFile:
+        return BadFile([Fault(self.file, lines_before + 1, f"cannot read this YAML: {problem}")])
+
+    def _check_nodes(self, root: Node) -> None:
+        """Counts as if every alias were written out, and stops as soon as that is too much."""
+        nodes, characters, waiting = 1, 0, [(root, 1)]
+        while waiting:
+            node, depth = waiting.pop()
+            if node.tag not in _JSON_TAGS:
+                raise _refusal(node, "tags are not supported, so text that starts with `!` needs quotes")
+            if isinstance(node, ScalarNode):
+                characters += len(node.value)
+            elif depth > MAX_DEPTH:
+                raise self._unreadable(node.start_mark.line, _TOO_DEEP)
+            else:
+                children = _children(node)
+                waiting.extend((child, depth + 1) for child in children)
+                nodes += len(children)
+            if nodes > MAX_NODES or characters > _MAX_EXPANDED_TEXT:
+                problem = f"with aliases written out it is over the limit of {MAX_NODES:,} values or 8 MiB; shorten it"
+                raise self._unreadable(node.start_mark.line, problem)
 
     def fault(self, location: Sequence[str | int], message: str, *, warning: bool = False) -> Fault:
         return Fault(self.file, self._find(location)[0], message, warning)
@@ -122,7 +173,7 @@ class Document:
         elif detail["type"] == "missing":
             message = f"`{name}` is missing; add it" + (f" under `{found}`" if found else "")
         else:
-            problem = detail["msg"].removeprefix("Value error, ").partition(" or instance of")[0]
+            problem = _WRONG_TYPE.get(detail["type"], detail["msg"].removeprefix("Value error, "))
             problem = problem[:1].lower() + problem[1:]
             message = f"`{found}`: {problem}" if found else problem
         return Fault(self.file, line, message)
@@ -142,21 +193,24 @@ class Document:
         return line + 1, name
 
 
-def _check_size(root: Node) -> None:
-    """Counts as if every alias were written out, and stops as soon as that is too much."""
-    nodes, characters, waiting = 1, 0, [root]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, MappingNode):
-            waiting.extend(child for pair in node.value for child in pair)
-            nodes += 2 * len(node.value)
-        elif isinstance(node, SequenceNode):
-            waiting.extend(node.value)
-            nodes += len(node.value)
-        else:
-            characters += len(node.value)
-        if nodes > MAX_NODES or characters > _MAX_EXPANDED_TEXT:
-            raise ValueError(f"with aliases written out it is over the limit of {MAX_NODES:,} values or 8 MiB")
+def _likely_fix(source: str, line: int) -> str:
+    # The parser often stumbles one line after the character that misled it.
+    nearby = "".join(source.split("\n")[max(0, line - 1) : line + 1])
+    suspects = (
+        f"; a {name} on this line or the one above may be the cause"
+        for char, name in _LOOKALIKES.items()
+        if char in nearby
+    )
+    return "check the indentation, quotes and keys here" + next(suspects, "")
+
+
+def _children(node: Node) -> list[Node]:
+    if isinstance(node, SequenceNode):
+        return list(node.value)
+    for key, _ in node.value:
+        if not isinstance(key, ScalarNode):
+            raise _refusal(key, "a key cannot be a list or a map, so text that starts with `{{` needs quotes")
+    return [child for pair in node.value for child in pair]
 
 
 def _keys(schema: dict[str, Any]) -> Iterator[str]:

@@ -2,20 +2,33 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.protocols import Validator
+from jsonschema.validators import extend
 from pydantic_core import from_json
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from nodgate_engine.values import dump_json
+from nodgate_engine.values import dump_json, fingerprint
 
 Schema = dict[str, Any]
 WHOLE = ""
 """The key of a problem that belongs to no one field."""
 _LONGEST_PROBLEM = 200
+_MOST_ERRORS = 200
+
+
+def _unique_items(validator: Validator, wanted: bool, items: Any, schema: Schema) -> Iterator[ValidationError]:
+    # The stock check compares every pair of maps, so one long list would stall every other caller.
+    if wanted and isinstance(items, list) and len(set(map(fingerprint, items))) < len(items):
+        yield ValidationError("has an item more than once")
+
+
+_Validator = extend(Draft202012Validator, {"uniqueItems": _unique_items})  # type: ignore[no-untyped-call]
 
 
 def checked(schema: Schema) -> Schema:
@@ -25,21 +38,28 @@ def checked(schema: Schema) -> Schema:
 
 
 @lru_cache(maxsize=512)
-def _validator(text: str) -> Draft202012Validator:
+def _validator(text: str) -> Validator:
     schema = from_json(text)
+    _check(schema)
+    # An empty registry fetches nothing, so a reference never reaches the network.
+    registry: Registry[Any] = Registry()
+    resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+    for reference in set(_references(schema)):
+        try:
+            _check(resolver.lookup(reference).contents)
+        except (Unresolvable, TypeError, ValueError):
+            raise ValueError(f"`$ref: {reference}` is not in this schema; put it under `$defs`") from None
+    validator: Validator = _Validator(schema, registry=registry, format_checker=Draft202012Validator.FORMAT_CHECKER)
+    return validator
+
+
+def _check(schema: Any) -> None:
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"this is not a JSON Schema: at {error.json_path}, {error.message}") from None
-    # An empty registry fetches nothing, so a reference never reaches the network.
-    registry: Registry[Any] = Registry()
-    resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
-    for reference in _references(schema):
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            raise ValueError(f"`$ref: {reference}` is not in this schema; put it under `$defs`") from None
-    return Draft202012Validator(schema, registry=registry, format_checker=Draft202012Validator.FORMAT_CHECKER)
+    except (RecursionError, OverflowError):
+        raise ValueError("this schema, or a `pattern` in it, is too large to check; simplify it") from None
 
 
 def _references(node: Any) -> Iterator[str]:
@@ -60,7 +80,7 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
     """The first thing wrong with each field, by the field's name."""
     found: dict[str, str] = {}
     try:
-        for error in _validator(dump_json(schema)).iter_errors(value):
+        for error in islice(_validator(dump_json(schema)).iter_errors(value), _MOST_ERRORS):
             if error.validator == "required" and not error.absolute_path:
                 required: Any = error.validator_value
                 found.update({name: "is required" for name in required if name not in value})
@@ -69,8 +89,10 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
                 # The message starts with the value, which may be a whole report.
                 text = error.message
                 found.setdefault(field, text if len(text) <= _LONGEST_PROBLEM else "…" + text[-_LONGEST_PROBLEM:])
-    except RecursionError:
-        found[WHOLE] = "the schema refers to itself without end; fix its `$ref`"
+    except (RecursionError, Unresolvable):
+        found[WHOLE] = "the schema refers to itself without end, or to nothing; fix its `$ref`"
+    except OverflowError:
+        found[WHOLE] = "a number is too large to check"
     return found
 
 
