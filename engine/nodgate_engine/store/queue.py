@@ -96,10 +96,10 @@ def next_due(tx: Tx) -> float | None:
 
 def hold(tx: Tx, job: Job) -> float | None:
     """The fence: raises LeaseLost unless the job is still ours, and keeps it so until the commit."""
-    row = tx.execute(_HOLD, _kind=job.kind, _subject=job.subject, _owner=job.owner).first()
+    row = tx.row(_HOLD, _kind=job.kind, _subject=job.subject, _owner=job.owner)
     if row is None:
         raise LeaseLost
-    wanted_at: float | None = row[0]
+    wanted_at: float | None = row["wanted_at"]
     return wanted_at
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine
@@ -19,6 +19,7 @@ from nodgate_engine.errors import Conflict, NotFound, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.migrate import migrate
+from nodgate_engine.store.prepared import PreparedTx, driver_of
 from nodgate_engine.store.transaction import Entry, Tx, append_entries
 
 _LARGEST_BATCH = 128
@@ -64,9 +65,11 @@ class SqliteStore(Store):
         try:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             connection.exec_driver_sql("PRAGMA synchronous=FULL")
+            # Savepoint journals, which recovery never reads, would otherwise be most of the bytes written.
+            connection.exec_driver_sql("PRAGMA temp_store=MEMORY")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             migrate(connection)
-            _driver(connection).commit()
+            driver_of(connection).commit()
         except BaseException:
             connection.close()
             raise
@@ -121,7 +124,7 @@ class SqliteStore(Store):
                 loop.call_soon_threadsafe(self._answer, batch)
 
     def _commit(self, connection: Connection, batch: list[_Write]) -> None:
-        driver = _driver(connection)
+        driver = driver_of(connection)
         try:
             driver.execute("BEGIN IMMEDIATE")
             append_entries(connection, [entry for write in batch for entry in self._apply(connection, write)])
@@ -133,8 +136,8 @@ class SqliteStore(Store):
                 write.error = self._unavailable(error)
 
     def _apply(self, connection: Connection, write: _Write) -> list[Entry]:
-        driver = _driver(connection)
-        tx = Tx(connection, self.clock())
+        driver = driver_of(connection)
+        tx = PreparedTx(connection, self.clock())
         driver.execute("SAVEPOINT one")
         try:
             write.result = write.transaction(tx)
@@ -160,7 +163,3 @@ class SqliteStore(Store):
     def _unavailable(self, error: Exception) -> Unavailable:
         cause = error.orig if isinstance(error, DBAPIError) else error
         return Unavailable(f"the database {self._path.name} cannot be used: {cause}")
-
-
-def _driver(connection: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.driver_connection)

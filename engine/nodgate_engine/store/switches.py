@@ -13,8 +13,8 @@ _CLEAR = delete(switches).where(switches.c.name == bindparam("name"))
 
 
 def get(tx: Tx, name: str) -> str | None:
-    value: str | None = tx.execute(_GET, name=name).scalar()
-    return value
+    row = tx.row(_GET, name=name)
+    return row["value"] if row else None
 
 
 def put(tx: Tx, name: str, value: str | None) -> None:
