@@ -1,9 +1,32 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The configuration file.", envvar="NODGATE_CONFIG")]
 DEFAULT_CONFIG = Path("nodgate.yml")
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]
+
+
+def duration(text: str) -> float:
+    from nodgate_engine.values import seconds
+
+    try:
+        return seconds(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def json_object(text: str) -> dict[str, Any]:
+    from nodgate_engine.values import parse_json
+
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"this is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise typer.BadParameter("""write a JSON object, such as '{"amount": 12000}'""")
+    return value

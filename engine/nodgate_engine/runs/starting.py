@@ -48,6 +48,8 @@ def start(tx: Tx, setup: Setup, order: Order) -> str:
     if earlier := earlier_run(tx, order):
         return earlier
     run = new_run(tx, setup, order)
+    details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": order.requesters}
+    tx.audit("run.started", run.id, caller=order.caller, **details)
     advance(tx, setup, run)
     return run.id
 
@@ -75,8 +77,6 @@ def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
         run.checkpoint.inputs = checked_inputs(definition, render(missing, context) | order.inputs)
     except ExpressionError as error:
         raise Invalid(f"the default of an input cannot be rendered: {error}") from None
-    details = {"workflow": workflow.id, "definition_hash": workflow.hash, "requesters": order.requesters}
-    tx.audit("run.started", run.id, caller=order.caller, **details)
     return run
 
 

@@ -1,0 +1,101 @@
+"""Routes for approvers and auditors: what waits for me, delegations, and proofs."""
+
+from pydantic import Field
+
+from nodgate_bot.api.routing import Call, Route, Shape
+from nodgate_engine.approvals import delegations, requests
+from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.audit import proofs
+from nodgate_engine.errors import Conflict
+from nodgate_engine.values import Duration, iso
+
+
+class Waiting(Shape):
+    id: str
+    execution_id: str
+    title: str
+    fingerprint: str
+    expires_at: str
+
+
+class WaitingList(Shape):
+    results: list[Waiting]
+    more: bool
+
+
+class Proof(Shape):
+    proof: str
+
+
+class DelegationBody(Shape):
+    to: str
+    length: Duration = Field(alias="for")
+    policies: list[str] = []
+
+
+class Lent(Shape):
+    id: str
+    grantor: str
+    delegate: str
+    policies: list[str]
+    ends_at: str
+
+
+class LentList(Shape):
+    results: list[Lent]
+
+
+async def waiting(call: Call[None]) -> WaitingList:
+    """List the open requests that the key's person may answer, oldest first."""
+    call.caller.require_person()
+    inbox = await call.engine.waiting_for(call.caller.actor)
+    results = [
+        Waiting(
+            id=card.request_id,
+            execution_id=card.run_id,
+            title=card.question.title,
+            fingerprint=card.fingerprint,
+            expires_at=iso(card.expires_at),
+        )
+        for card in inbox.cards
+    ]
+    return WaitingList(results=results, more=inbox.more)
+
+
+async def proof(call: Call[None]) -> Proof:
+    """Get the signed proof of an approved request. `/.well-known/jwks.json` has the keys."""
+    request, setup = await call.engine.store.read(lambda tx: requests.load(tx, call.id)), call.engine.setup
+    if request.state != "approved":
+        raise Conflict(f"this request is {request.state}, so there is no approval to prove")
+    return Proof(proof=proofs.of_approval(setup.signer, setup.public_url, request))
+
+
+async def list_delegations(call: Call[None]) -> LentList:
+    """List the delegations in force."""
+    return LentList(results=[_lent(each) for each in await call.engine.store.read(delegations.active)])
+
+
+async def delegate(call: Call[DelegationBody]) -> Lent:
+    """Lend the key's person's vote to someone else, for a time."""
+    body, rules = call.args, call.engine.setup.rules
+    terms = (call.caller.actor, call.caller.require_person(), body.to, body.length, body.policies)
+    return _lent(await call.engine.store.write(lambda tx: delegations.grant(tx, rules, *terms)))
+
+
+async def revoke(call: Call[None]) -> None:
+    """End a delegation that the key's person gave."""
+    rules = call.engine.setup.rules
+    await call.engine.store.write(lambda tx: delegations.revoke(tx, rules, call.caller.actor, call.id))
+
+
+def _lent(delegation: Delegation) -> Lent:
+    return Lent.model_validate(dict(delegation) | {"ends_at": iso(delegation.ends_at)})
+
+
+ROUTES = [
+    Route("GET", "/api/requests", ("decide",), waiting, None, WaitingList),
+    Route("GET", "/api/requests/{id}/proof", ("read",), proof, None, Proof),
+    Route("GET", "/api/delegations", ("read",), list_delegations, None, LentList),
+    Route("POST", "/api/delegations", ("decide",), delegate, DelegationBody, Lent, status=201),
+    Route("DELETE", "/api/delegations/{id}", ("decide",), revoke),
+]

@@ -1,0 +1,44 @@
+"""Runs a command straight on the database, whether or not a gateway is serving it."""
+
+import asyncio
+import getpass
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from nodgate_bot.assembly import Assembly
+    from nodgate_engine.approvals.requests import Actor
+    from nodgate_engine.runs.setup import Setup
+    from nodgate_engine.store import Tx
+
+T = TypeVar("T")
+
+
+def with_engine(config: Path, command: Callable[["Assembly"], Awaitable[T]], *, create: bool = False) -> T:
+    from nodgate_bot import logs
+    from nodgate_bot.assembly import assembled
+    from nodgate_bot.config import load_config
+    from nodgate_bot.config.redaction import Redactor
+
+    async def run() -> T:
+        settings = load_config(config)
+        logs.configure(Redactor(settings))
+        async with assembled(settings, create=create) as parts:
+            return await command(parts)
+
+    return asyncio.run(run())
+
+
+def write(config: Path, transaction: Callable[["Tx", "Setup"], T]) -> T:
+    return with_engine(config, lambda parts: parts.engine.store.write(lambda tx: transaction(tx, parts.engine.setup)))
+
+
+def read(config: Path, query: Callable[["Tx", "Setup"], T]) -> T:
+    return with_engine(config, lambda parts: parts.engine.store.read(lambda tx: query(tx, parts.engine.setup)))
+
+
+def local_actor() -> "Actor":
+    from nodgate_engine.approvals.requests import Actor
+
+    return Actor(principal=f"user:{getpass.getuser()}", via="cli", credential="access to the configuration")

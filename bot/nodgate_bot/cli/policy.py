@@ -1,0 +1,126 @@
+"""`nodgate policy`, and the switch that pauses all writes."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import typer
+
+from nodgate_bot.cli import offline, output
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Reason, duration, json_object
+
+app = typer.Typer(help="See who approves what, and switch between supervised and automatic.", no_args_is_help=True)
+
+_MODES = {
+    "manual": "people decide",
+    "sampled": "the policy approves by itself, and a share still goes to people",
+    "auto": "the policy approves by itself",
+}
+
+
+@app.command()
+def explain(
+    workflow: Annotated[str, typer.Argument(help="The workflow's id: its file's name without the ending.")],
+    inputs: Annotated[str, typer.Option(help="The inputs, as a JSON object.")] = "{}",
+    requester: Annotated[list[str] | None, typer.Option(help="Who asks. May be repeated.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """Say who would be asked, and why, for these inputs. Nothing is started."""
+    from nodgate_engine.runs import explaining
+    from nodgate_engine.runs.starting import Order
+
+    order = Order(workflow, json_object(inputs), "explain", requester or ())
+    gates = offline.with_engine(
+        config,
+        lambda parts: parts.engine.inquirer.read(
+            lambda tx, lookups: explaining.explain(tx, parts.engine.setup, lookups, order)
+        ),
+        create=True,
+    )
+    if json:
+        output.as_json(gates)
+    else:
+        print(
+            "\n\n".join("\n".join(_in_words(gate)) for gate in gates) or "This workflow has no gate: nobody is asked."
+        )
+
+
+def _in_words(gate: dict[str, Any]) -> Iterator[str]:
+    def names(people: list[dict[str, str]]) -> str:
+        shown = (each["name"] + ("" if each["because"] == each["name"] else f" ({each['because']})") for each in people)
+        return ", ".join(shown) or "nobody"
+
+    yield f"Gate `{gate['gate']}` uses policy `{gate['policy']}`: {gate['why']}"
+    if gate["skipped"]:
+        yield "  Its `if` is false for these inputs, so nobody is asked and the run goes on."
+    yield f"  Mode {gate['mode']}: {_MODES[gate['mode']]}"
+    for number, stage in enumerate(gate["stages"], 1):
+        yield f"  Stage {stage['name'] or number} needs {stage['quorum']} of: {names(stage['approvers'])}"
+    if gate["escalation"]:
+        yield f"  After escalation also: {names(gate['escalation'])}"
+    if gate["barred"]:
+        yield f"  Barred as requesters: {', '.join(gate['barred'])}"
+    yield f"  Cards go to: {', '.join(gate['cards']) or 'nowhere'}" + (
+        "" if gate["chat_decides"] else " (to announce only)"
+    )
+    if not gate["can_be_met"]:
+        yield "  This cannot be met: too few people may approve, so the run would fail here."
+
+
+@app.command()
+def stats(
+    since: Annotated[str, typer.Option(help="How far back to look.")] = "30d",
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """Show each policy's approval rate, edits and time to decide."""
+    from nodgate_engine.approvals import statistics
+
+    window = duration(since)
+    tallies = offline.read(config, lambda tx, setup: statistics.tallies(tx, setup.rules, tx.now - window))
+    counts = ("policy", "mode", "approved", "rejected", "edited", "expired", "automatic", "pending")
+    rows = [{name: getattr(tally, name) for name in counts} for tally in tallies]
+    for row, tally in zip(rows, tallies, strict=True):
+        rate, wait = tally.approval_rate, tally.median_wait
+        if json:
+            row |= {"approval_rate": rate, "median_seconds_to_decide": wait}
+        else:
+            row |= {"approval rate": None if rate is None else f"{rate:.0%}", "median to decide": wait and _span(wait)}
+    if json:
+        output.as_json(rows)
+    else:
+        output.as_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _span(seconds: float) -> str:
+    return (
+        f"{seconds:.0f}s" if seconds < 120 else f"{seconds / 60:.0f}m" if seconds < 7200 else f"{seconds / 3600:.1f}h"
+    )
+
+
+@app.command()
+def mode(
+    policy: str,
+    mode: Annotated[Literal["manual", "sampled", "auto", "config"], typer.Argument(help="`config` ends an override.")],
+    reason: Reason = "",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Switch a policy's mode at once, overriding the configuration. This is audited."""
+    from nodgate_engine.approvals import statistics
+
+    chosen, actor = None if mode == "config" else mode, offline.local_actor()
+    now = offline.write(config, lambda tx, setup: statistics.set_mode(tx, setup.rules, actor, policy, chosen, reason))
+    print(f"Policy `{policy}` is now {now}: {_MODES[now]}.")
+
+
+def pause(
+    lift: Annotated[bool, typer.Option("--lift", help="Let writes go out again.")] = False,
+    reason: Reason = "",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Stop all writes at once, across restarts, until lifted. People can still decide meanwhile."""
+    from nodgate_engine.operations import pausing
+
+    actor = offline.local_actor()
+    offline.write(config, lambda tx, setup: (pausing.lift if lift else pausing.pause)(tx, actor, reason))
+    print("Writes go out again." if lift else "All writes are paused. `nodgate pause --lift` lets them go out again.")
