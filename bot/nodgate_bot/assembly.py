@@ -9,7 +9,7 @@ import aiohttp
 
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.config import Config
-from nodgate_bot.config.loading import signing_secrets
+from nodgate_bot.config.loading import signing_secrets, surroundings
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.connectors.announcing import WebhookChannel
 from nodgate_bot.outbound import new_session
@@ -45,7 +45,7 @@ async def assembled(config: Config, clock: Clock = time.time, *, create: bool = 
         try:
             await store.open(create=create)
             connectors = ConnectorRegistry(config, session, clock)
-            workflows = load_folder(config.workflows, config.surroundings)
+            workflows = load_folder(config.workflows, surroundings(config))
             setup = Setup(config.rules, workflows, connectors, derive_keys(signing_secrets(config)), config.public_url)
             channels: dict[str, Channel] = {}
             directories: dict[str, Directory] = {}

@@ -6,7 +6,9 @@ from nodgate_engine.values import Record
 
 Choice = Literal["approve", "reject", "respond"]
 RequestState = Literal["pending", "approved", "rejected", "expired", "superseded", "cancelled"]
-Result = Literal["running", "waiting", "unknown", "succeeded", "nothing-sent", "failed", "compensated", "cancelled"]
+Result = Literal[
+    "running", "waiting", "unknown", "held", "succeeded", "nothing-sent", "failed", "compensated", "cancelled"
+]
 Purpose = Literal["ask", "reminder", "escalation", "result"]
 
 
@@ -25,6 +27,8 @@ class Action(Record):
     mentions: tuple[str, ...] = ()
     cost: str = ""
     undo: Literal["compensated", "irreversible", "none"] = "none"
+    undo_by: str = ""
+    """The call that compensates it or, if it is irreversible, sends a correction."""
     conditional: bool = False
     """Whether it is sent depends on something that is not known yet."""
     repeated: bool = False
@@ -34,7 +38,7 @@ class Action(Record):
 class Change(Record):
     """Why people are asked again."""
 
-    kind: Literal["value", "age", "policy", "voter", "target", "action"]
+    kind: Literal["value", "age", "policy", "voter", "target", "action", "definition"]
     name: str = ""
     before: str = ""
     after: str = ""
@@ -103,3 +107,14 @@ class Card(Record):
     def settled(self) -> bool:
         """Nothing more is expected soon, so a platform that allows one edit should spend it now."""
         return self.state != "pending" and (self.progress is None or self.progress.result != "running")
+
+
+class Alert(Record):
+    """Tells an operator that a case has opened."""
+
+    case_id: str
+    run_id: str
+    workflow: str
+    step: str
+    kind: str
+    problem: str

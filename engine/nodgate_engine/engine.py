@@ -11,12 +11,17 @@ from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Card
-from nodgate_engine.errors import NotFound, OverLimit, TryLater
+from nodgate_engine.cases import alerts
+from nodgate_engine.errors import NotFound, TryLater
 from nodgate_engine.lookups import Inquirer
-from nodgate_engine.operations.records import SEND_JOB
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.cases import ALERT_JOB
+from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel, Directory
-from nodgate_engine.runs import reading, records, starting, timers
+from nodgate_engine.runs import records, scheduling, starting, timers
 from nodgate_engine.runs.commands import Aim, Commands
+from nodgate_engine.runs.quota import Quota
+from nodgate_engine.runs.reconciling import Reconciling
 from nodgate_engine.runs.sending import Sending
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.starting import Order
@@ -46,39 +51,37 @@ class Engine:
         self._channels = channels
         self._refusals = Throttle(_REFUSALS_A_MINUTE)
         self._strangers = Throttle(1)
-        self._open_runs_per_caller = open_runs_per_caller
-        self._open_runs_at_most: dict[str, int] = {}
+        self._quota = Quota(open_runs_per_caller)
         duties = {
             deliveries.CARD_JOB: Duty(self._post_card, posting.load),
             lifecycle.TIMER_JOB: Duty(self._attend_request),
             SEND_JOB: Duty(self._send),
+            LOOKUP_JOB: Duty(self._look_up, lambda tx, job: operations.load(tx, job.subject)),
+            ALERT_JOB: Duty(partial(alerts.tell, store, channels), alerts.load),
+            records.WAKE_JOB: self._in_one_transaction(timers.wake_run),
+            records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
+            records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
+            scheduling.SCHEDULE_JOB: self._in_one_transaction(scheduling.fire),
         }
         self.worker = Worker(store, duties)
 
+    async def keep_definitions(self) -> None:
+        """A run names its definition by hash, so the text must be stored before any run uses it."""
+        usable = [workflow for workflow in self.setup.workflows.values() if workflow.definition]
+        await self.store.write(lambda tx: records.keep_sources(tx, usable))
+
     async def start(self) -> None:
         """Call once the store is open."""
-
-        def keep_sources(tx: Tx) -> None:
-            for workflow in self.setup.workflows.values():
-                if workflow.definition:
-                    records.keep_source(tx, workflow)
-
-        await self.store.write(keep_sources)
+        await self.keep_definitions()
         await self.store.write(deliveries.retry_failed)
+        await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
         await self.worker.start()
 
     async def stop(self) -> None:
         await self.worker.stop()
 
     async def start_run(self, order: Order) -> str:
-        if not await self._has_room(order.caller):
-            if earlier := await self.store.write(lambda tx: starting.earlier_run(tx, order)):
-                return earlier
-            raise OverLimit(
-                f"this key has reached its limit of {self._open_runs_per_caller:,} open runs;"
-                " wait for some to end, or raise `limits.open_requests_per_key`"
-            )
-        return await self.store.write(lambda tx: starting.start(tx, self.setup, order))
+        return await self.store.write(lambda tx: starting.start(tx, self.setup, order, self._quota))
 
     async def tap(self, actor: Actor, token: object, answer: dict[str, Any] | None = None) -> Ruling:
         """A tap or a form from chat. When this returns, whatever it decided is durable."""
@@ -133,14 +136,6 @@ class Engine:
     async def _command(self, command: Callable[[Commands], T]) -> T:
         return await self.inquirer.write(lambda tx, lookups: command(Commands(tx, self.setup, lookups, self._refusals)))
 
-    async def _has_room(self, caller: str) -> bool:
-        # Counting is slow, so it is done only when the runs started since the last count could have reached the limit.
-        limit, estimates = self._open_runs_per_caller, self._open_runs_at_most
-        if estimates.get(caller, limit) >= limit:
-            estimates[caller] = await self.store.write(lambda tx: reading.live_count(tx, caller))
-        estimates[caller] += 1
-        return estimates[caller] <= limit
-
     async def _post_card(self, job: Job, loaded: Any) -> None:
         await posting.post(self.store, self._channels, self.setup.rules, self.setup.keys, job, loaded)
 
@@ -149,3 +144,9 @@ class Engine:
 
     async def _send(self, job: Job, loaded: None) -> None:
         await Sending(self.store, self.inquirer, self.setup, job).run()
+
+    async def _look_up(self, job: Job, operation: Operation) -> None:
+        await Reconciling(self.store, self.setup, job).run(operation)
+
+    def _in_one_transaction(self, do: Callable[[Tx, Setup, Job], None]) -> Duty:
+        return Duty(lambda job, loaded: self.store.write(lambda tx: do(tx, self.setup, job)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from nodgate_engine.calls import Call, Reply, Terms
-from nodgate_engine.cards import Card
+from nodgate_engine.cards import Alert, Card
 
 Clock = Callable[[], float]
 """Seconds since the epoch."""
@@ -28,8 +28,14 @@ class Copy:
 
 
 class Channel(Protocol):
-    async def show(self, card: Card, copy: Copy) -> None:
-        """Post the card, or redraw it. Raises TryLater or Undeliverable."""
+    async def show(self, card: Card, copy: Copy) -> bool:
+        """Post the card, or redraw it. False if it was never posted and is no longer worth it.
+
+        Raises TryLater or Undeliverable.
+        """
+
+    async def tell(self, alert: Alert, address: str) -> None:
+        """Raises TryLater or Undeliverable. Telling twice is harmless."""
 
 
 @dataclass(frozen=True)

@@ -179,6 +179,18 @@ async def test_nobody_is_asked_to_approve_a_write_that_could_never_be_sent(lite)
     assert execution["requests"] == []
 
 
+async def test_a_card_that_was_never_posted_is_not_reported_as_posted(lite):
+    lite.slack.channels["C0OPS"].member = False
+    await lite.start(GATED_WRITE)
+    run = await lite.run(amount=1)
+    await lite.settle()
+
+    await lite.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"amount": 2}})
+
+    cards = [card for request in (await lite.settled(run))["requests"] for card in request["cards"]]
+    assert [card["state"] for card in cards if card["to"] == "slack:C0OPS"] == ["failed"] * 2
+
+
 async def test_a_request_is_consumed_once_by_its_conditional_update(rig):
     await rig.start(GATED_WRITE)
     run = await rig.run()

@@ -24,7 +24,7 @@ class ExecutionSummary(Shape):
     finished_at: str | None
     duration: int | None
     executed_by: str
-    triggered_by: str = "manual"
+    triggered_by: str
 
 
 class StepExecution(Shape):
@@ -55,6 +55,7 @@ class ShownAction(Shape):
     mentions: list[str]
     cost: str
     undo: str
+    undo_by: str
     conditional: bool
     repeated: bool
 
@@ -111,12 +112,15 @@ class Execution(ExecutionSummary):
     """The open request, if there is one."""
     requests: list[ApprovalRequest]
     operations: list[OperationState]
+    compensations: list[OperationState]
+    not_undone: list[str]
+    outputs: dict[str, Any] | None
 
 
 def summary(row: dict[str, Any]) -> dict[str, Any]:
     named = {name: row[name] for name in ("id", "workflow_id", "status", "outcome")}
     times, duration = _times(row["started_at"], row["finished_at"])
-    return named | times | {"duration": duration, "executed_by": row["started_by"]}
+    return named | times | {"duration": duration, "executed_by": row["started_by"], "triggered_by": row["triggered_by"]}
 
 
 def execution(dossier: Dossier, *, with_input: bool, with_output: bool) -> Execution:
@@ -129,7 +133,10 @@ def execution(dossier: Dossier, *, with_input: bool, with_output: bool) -> Execu
         step_executions=[_step(run, step, with_input, with_output) for step in dossier.steps],
         request_id=run.checkpoint.asking.request_id if run.checkpoint.asking else None,
         requests=[_request(*asked) for asked in dossier.requests],
-        operations=[operation_state(operation) for operation in dossier.operations],
+        operations=[operation_state(each) for each in dossier.operations if not each.plan.undoes],
+        compensations=[operation_state(each) for each in dossier.operations if each.plan.undoes],
+        not_undone=run.checkpoint.not_undone,
+        outputs=run.checkpoint.outputs,
     )
 
 

@@ -69,12 +69,9 @@ class Acknowledged(Shape):
 
 async def run(call: Call[RunBody]) -> Started:
     """Start a run. Send an `Idempotency-Key` header to make a repeat harmless."""
-    key = call.request.headers.get("Idempotency-Key")
-    if key is not None and not (0 < len(key) <= 255 and key.isprintable()):
-        raise Invalid("an Idempotency-Key has 1 to 255 printable characters")
     body = call.args
     requesters = requesters_of(call, [*body.on_behalf_of, *body.named_in_metadata])
-    order = Order(call.id, body.inputs, call.caller.name, requesters, body.metadata, key)
+    order = Order(call.id, body.inputs, call.caller.name, requesters, body.metadata, idempotency_key(call))
     return Started(workflow_execution_id=await call.engine.start_run(order))
 
 
@@ -109,6 +106,13 @@ async def cancel(call: Call[None]) -> None:
         if found.started_by != call.caller.name:
             raise Forbidden("another key started this run; cancelling it takes the scope `operate`")
     await call.engine.cancel(call.id, call.caller.actor)
+
+
+def idempotency_key(call: Call[Any]) -> str | None:
+    key = call.request.headers.get("Idempotency-Key")
+    if key is not None and not (0 < len(key) <= 255 and key.isprintable()):
+        raise Invalid("an Idempotency-Key has 1 to 255 printable characters")
+    return key
 
 
 def requesters_of(call: Call[Any], named: list[str]) -> list[str]:

@@ -45,10 +45,13 @@ class Keys:
 
     def caller(self, request: web.Request) -> Caller | None:
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        caller = self._callers.get(_digest(key.strip())) if scheme.lower() in ("bearer", "apikey") else None
+        caller = self.holder(key) if scheme.lower() in ("bearer", "apikey") else None
         if caller:
             self._count(caller)
         return caller
+
+    def holder(self, key: str) -> Caller | None:
+        return self._callers.get(_digest(key.strip()))
 
     def _count(self, caller: Caller) -> None:
         if (second := int(self._clock())) != self._second:

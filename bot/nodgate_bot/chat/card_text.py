@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from nodgate_bot.chat.splitting import clip
 from nodgate_bot.chat.wording import Words
 from nodgate_engine.approvals.deciding import Ruling
-from nodgate_engine.cards import Action, Card, Change
+from nodgate_engine.cards import Action, Alert, Card, Change
 from nodgate_engine.workflow import schemas
 
 _UNREMARKABLE_HEADERS = ("content-type", "accept")
@@ -106,7 +107,9 @@ class CardText:
     def facts(self, action: Action) -> list[str]:
         tried = self.card.progress.steps.values() if self.card.progress else ()
         own = self.card.progress.steps.get(action.operation_id) if self.card.progress else None
-        states = [own[1]] if own else sorted({state for step, state in tried if step == action.step})
+        # An action in a loop of unknown length, or one that was planned again, is known only by its step.
+        alike = sum(each.step == action.step for each in self.card.actions) == 1
+        states = [own[1]] if own else sorted({state for step, state in tried if alike and step == action.step})
         return [
             *(self.say(f"step.{state}") for state in states),
             *([self.say("action.mentions", names=", ".join(action.mentions))] if action.mentions else []),
@@ -114,6 +117,7 @@ class CardText:
             *([self.say("action.repeated")] if action.repeated else []),
             *([self.say("action.conditional")] if action.conditional else []),
             self.say(f"action.{action.undo}"),
+            *([self.say(f"action.{action.undo}.by", call=action.undo_by)] if action.undo_by else []),
         ]
 
     def describe(self, actions: Sequence[Action]) -> str:
@@ -146,6 +150,12 @@ class CardText:
     def _change(self, change: Change) -> str:
         name = change.name.removeprefix("steps.").replace(".output.data.", ".")
         return visible(self.say(f"change.{change.kind}", name=name, before=change.before, after=change.after))
+
+
+def alert_lines(alert: Alert, words: Words) -> list[str]:
+    title = words("alert.title", workflow=clip(alert.workflow, 60), step=clip(alert.step, 60))
+    lines = [title, words(f"alert.{alert.kind}"), clip(alert.problem, 250), words("alert.next", case=alert.case_id)]
+    return [visible(line) for line in lines if line]
 
 
 def answer_to(ruling: Ruling, words: Words) -> str:

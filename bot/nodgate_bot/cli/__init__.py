@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nodgate_bot.cli import audit, checking, delegation, policy, running
+from nodgate_bot.cli import audit, cases, checking, delegation, policy, running
 from nodgate_engine.errors import NodgateError
 
 app = typer.Typer(
@@ -16,9 +16,11 @@ app = typer.Typer(
 app.command()(running.demo)
 app.command()(running.serve)
 app.command()(checking.check)
+app.command()(checking.schema)
 app.command()(policy.pause)
 app.add_typer(policy.app, name="policy")
 app.add_typer(delegation.app, name="delegation")
+app.add_typer(cases.app, name="cases")
 app.add_typer(audit.app, name="audit")
 
 

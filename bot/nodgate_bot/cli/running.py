@@ -1,6 +1,7 @@
 """Commands that run the gateway."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -22,6 +23,9 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
     settings = load_config(config)
     logs.configure(Redactor(settings))
+    # Imported modules live for good, and scanning them again and again costs a tenth of each request.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
     async def run() -> None:
         stop = stop_signal()

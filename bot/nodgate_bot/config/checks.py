@@ -31,6 +31,13 @@ def problems(config: Config) -> Iterator[Problem]:
         yield from _policy(config, ("policies", name), policy)
     for name, connector in config.connectors.items():
         yield from _policies_exist(config, ("connectors", name, "requires_policy"), connector.requires_policy)
+    for index, address in enumerate(config.cases.notify or ()):
+        if (
+            problem := "name a channel or an account"
+            if address.endswith(":approvers")
+            else _place_problem(config, address)
+        ):
+            yield ("cases", "notify", index), problem
     for index, rule in enumerate(config.routing):
         yield from _policies_exist(config, ("routing", index), (rule.policy, *rule.instead_of))
     for index, host in enumerate(config.allowed_hosts):

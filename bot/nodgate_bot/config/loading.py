@@ -11,8 +11,11 @@ from typing import Any
 from pydantic import SecretStr
 
 from nodgate_bot.config import checks
+from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.shape import Config
 from nodgate_engine.errors import Invalid
+from nodgate_engine.workflow.catalog import files_in
+from nodgate_engine.workflow.checks import Surroundings
 from nodgate_engine.workflow.document import BadFile, Document, Fault, Location, read_text
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -54,6 +57,18 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
         database = _SQLITE + str(folder / database.removeprefix(_SQLITE))
     return config.model_copy(
         update={"workflows": folder / config.workflows, "database": SecretStr(database), "folder": folder}
+    )
+
+
+def surroundings(config: Config) -> Surroundings:
+    redact = Redactor(config)
+    return Surroundings(
+        policies=config.policies.keys(),
+        connectors={name: connector.requires_policy for name, connector in config.connectors.items()},
+        platforms=config.platforms,
+        has_routing=bool(config.routing),
+        holds_secret=redact.finds_a_long_secret,
+        workflows=[path.stem for path in files_in(config.workflows)],
     )
 
 

@@ -22,11 +22,16 @@ _IN_A_QUERY = r"(?<=access_token=)[^&\s\"'\\]+"
 class Redactor:
     def __init__(self, config: Config) -> None:
         values = {value for value in _secrets(config) if len(value) >= _SHORTEST}
+        self._long = [value for value in values if len(value) >= 2 * _SHORTEST]
         spellings = {spelling for value in values for spelling in _spellings(value)}
         self._pattern = re.compile("|".join([*map(re.escape, sorted(spellings, key=len, reverse=True)), _IN_A_QUERY]))
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(MASK, text)
+
+    def finds_a_long_secret(self, text: str) -> bool:
+        """A short one could be there by chance, which must not disable a workflow."""
+        return any(secret in text for secret in self._long)
 
     def within(self, value: Any) -> Any:
         """For parsed JSON, whose text may have spelt a secret with any escapes."""

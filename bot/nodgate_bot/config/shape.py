@@ -13,10 +13,9 @@ from yarl import URL
 
 from nodgate_engine.approvals.policy import Policy, Route, Rules, Someone
 from nodgate_engine.values import Duration, Setting
-from nodgate_engine.workflow.checks import Surroundings
 
 Language = Literal["en", "zh"]
-Scope = Literal["run", "read", "decide", "operate"]
+Scope = Literal["run", "read", "decide", "operate", "report"]
 
 
 def _matching(pattern: str, advice: str) -> Callable[[Any], Any]:
@@ -88,6 +87,11 @@ class DirectorySettings(Setting):
     max_age: Duration = 30.0
 
 
+class CaseSettings(Setting):
+    notify: tuple[str, ...] | None = None
+    """Left out, everyone with the role `operator` or `admin` is told."""
+
+
 class Limits(Setting):
     open_requests_per_key: int = Field(default=100_000, ge=1)
     calls_per_second_per_key: int = Field(default=2000, ge=1)
@@ -147,6 +151,7 @@ class Config(Setting):
         ExternalResume(), validation_alias=AliasChoices("external_resume", "hitlExternalResume")
     )
     directory: DirectorySettings = DirectorySettings()
+    cases: CaseSettings = CaseSettings()
     limits: Limits = Limits()
     slack: SlackSettings | None = None
     wecom: WeComSettings | None = None
@@ -167,10 +172,6 @@ class Config(Setting):
     def public_url(self) -> str:
         return (self.server.public_url or f"http://{self.server.host}:{self.server.port}").rstrip("/")
 
-    @property
-    def surroundings(self) -> Surroundings:
-        return Surroundings(self.policies.keys(), self.connectors.keys(), self.platforms)
-
     @cached_property
     def rules(self) -> Rules:
         return Rules(
@@ -183,4 +184,9 @@ class Config(Setting):
             platforms=self.platforms,
             external_resume=self.external_resume.enabled,
             token_ttl=self.external_resume.token_ttl,
+            operator_addresses=self._operator_accounts() if self.cases.notify is None else self.cases.notify,
         )
+
+    def _operator_accounts(self) -> tuple[str, ...]:
+        operators = (each for each in self.people.values() if {"operator", "admin"} & set(each.roles))
+        return tuple(account for each in operators for account in each.accounts if account.startswith(self.platforms))

@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.card_text import CardText, alert_lines
 from nodgate_bot.chat.splitting import clip, utf8_length
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.connectors.registry import ConnectorRegistry
 from nodgate_bot.connectors.wecom_webhook import WeComWebhook
 from nodgate_engine.calls import RateLimit
-from nodgate_engine.cards import Card
+from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import StepError, TryLater, Undeliverable
 from nodgate_engine.ports import Copy
 
@@ -24,16 +24,20 @@ class WebhookChannel:
         self._words = words
         self._pace = pace
 
-    async def show(self, card: Card, copy: Copy) -> None:
+    async def show(self, card: Card, copy: Copy) -> bool:
         text = CardText(card, self._words)
         if copy.memo.get("said") == text.label or (card.state != "pending" and not card.settled):
-            return
+            return "said" in copy.memo
         details = [text.evidence, text.origin, card.run_id] if card.state == "pending" else text.status[1:]
-        await self.say(copy, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])))
+        await self._say(copy.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])))
         copy.memo["said"] = text.label
+        return True
 
-    async def say(self, copy: Copy, text: str) -> None:
-        name = copy.address.partition(":")[2]
+    async def tell(self, alert: Alert, address: str) -> None:
+        await self._say(address, "\n".join(alert_lines(alert, self._words)))
+
+    async def _say(self, address: str, text: str) -> None:
+        name = address.partition(":")[2]
         try:
             to_wecom = isinstance(self._connectors.flavour(name), WeComWebhook)
             body = {"msgtype": "text", "text": {"content": "{{ text }}"}} if to_wecom else {"text": "{{ text }}"}

@@ -14,7 +14,7 @@ from nodgate_bot.config.shape import HEADER_NAME, Config, ConnectorSettings
 from nodgate_bot.connectors import addressing, transport
 from nodgate_bot.connectors.addressing import SLOT, as_text
 from nodgate_bot.connectors.flavours import Flavour
-from nodgate_bot.connectors.slack_messages import SlackWebhook
+from nodgate_bot.connectors.slack_messages import SlackApi, SlackWebhook
 from nodgate_bot.connectors.wecom_webhook import WeComWebhook
 from nodgate_engine.calls import Call, Reply, Terms
 from nodgate_engine.errors import StepError
@@ -28,6 +28,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", PROOF_HEADER.lower())
 _OPEN = Terms(target="")
 _PLAIN = Flavour()
+_SLACK_API = SlackApi()
+_SLACK_APP = "slack:app"  # no configured name holds a colon
 _FLAVOURS = {"wecom-webhook": WeComWebhook(), "slack-webhook": SlackWebhook()}
 
 
@@ -41,13 +43,17 @@ class _Connector:
 class ConnectorRegistry:
     def __init__(self, config: Config, session: aiohttp.ClientSession, clock: Clock) -> None:
         self._connectors = {name: _connector(settings) for name, settings in config.connectors.items()}
+        if config.slack:
+            authorization = {"Authorization": f"Bearer {config.slack.bot_token.get_secret_value()}"}
+            app = ConnectorSettings.model_validate({"url": config.slack.api_url, "headers": authorization})
+            self._connectors[_SLACK_APP] = _connector(app)
         self._allowed_hosts = config.allowed_hosts
         self._redact = Redactor(config)
         self._session = session
         self._clock = clock
 
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
-        name = as_text(render(connector, context)) if connector else None
+        name = self._name(connector, kind, context)
         known = self._named(name)
         base = known.base if known else None
         path = addressing.step_path(base, params, context)
@@ -63,7 +69,7 @@ class ConnectorRegistry:
         headers = _headers(params.get("headers") or {}, context)
         stated = _connector_headers(known)
         stated.update(headers)
-        flavour = _FLAVOURS["slack-webhook"] if kind == "slack" else self.flavour(name, path)
+        flavour = {"slack": _FLAVOURS["slack-webhook"], "slack_api": _SLACK_API}.get(kind) or self.flavour(name, path)
         payload = flavour.payload(params.get("body"), stated.get("Content-Type", "").lower(), context)
         if payload.content_type and "Content-Type" not in stated:
             headers["Content-Type"] = payload.content_type
@@ -100,7 +106,7 @@ class ConnectorRegistry:
             headers[PROOF_HEADER] = prove(call.method, str(url), body or b"")
         options: dict[str, Any] = {"timeout": timeout, "redact": self._redact, "now": self._clock()}
         reply = await transport.exchange(self._session, call.method, url, headers, body, is_write=bool(key), **options)
-        return self.flavour(call.connector, call.path).judge(reply)
+        return (_SLACK_API if url.name == "chat.postMessage" else self.flavour(call.connector, call.path)).judge(reply)
 
     def flavour(self, name: str | None, path: str = "") -> Flavour:
         """A plain connector that points at a chat webhook gets the same care as one that says so."""
@@ -111,6 +117,13 @@ class ConnectorRegistry:
         if address.rstrip("/").endswith("/cgi-bin/webhook/send"):
             return _FLAVOURS["wecom-webhook"]
         return _FLAVOURS["slack-webhook"] if address.startswith("https://hooks.slack.com/") else _PLAIN
+
+    def _name(self, written: str | None, kind: str, context: Mapping[str, Any]) -> str | None:
+        name = as_text(render(written, context)) if written else None
+        if name == _SLACK_APP:
+            raise StepError("ConnectorError", "only Slack's own steps can use the Slack app's token")
+        # Such a step names one of Kibana's connectors, which the configured app stands in for.
+        return _SLACK_APP if kind == "slack_api" and name not in self._connectors else name
 
     def _named(self, name: str | None) -> _Connector | None:
         if name is not None and name not in self._connectors:

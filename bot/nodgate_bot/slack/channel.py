@@ -3,14 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
-from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.card_text import CardText, alert_lines
 from nodgate_bot.chat.splitting import split
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack import blocks, cards
 from nodgate_bot.slack.blocks import Block
 from nodgate_bot.slack.text import NO_LINKS, json_length
 from nodgate_bot.slack.web_api import Refused, WebApi
-from nodgate_engine.cards import Card
+from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import TryLater
 from nodgate_engine.ports import Copy
 from nodgate_engine.values import dump_json, sha256
@@ -27,14 +27,14 @@ class SlackChannel:
         self._api = api
         self._words = words
 
-    async def show(self, card: Card, copy: Copy) -> None:
+    async def show(self, card: Card, copy: Copy) -> bool:
         memo, text = copy.memo, CardText(card, self._words)
         drawing = cards.draw(text)
         if "ts" not in memo and memo.get("maybe_posted", copy.retried):
             memo.update(await self._find_lost_post(copy))
         if "ts" not in memo:
             if card.state == "superseded" or (card.state != "pending" and card.purpose in ("reminder", "escalation")):
-                return
+                return False
             await self._post_card(text, drawing.blocks, copy)
         elif card.state != "pending":  # an ending must not wait for the thread
             await self._redraw(text, drawing.blocks, memo, _look(text))
@@ -46,6 +46,12 @@ class SlackChannel:
                 raise
             memo["in_full"] = True
         await self._redraw(text, drawing.blocks, memo, _look(text))
+        return True
+
+    async def tell(self, alert: Alert, address: str) -> None:
+        title, *details = alert_lines(alert, self._words)
+        shown = [blocks.header(title), blocks.section("\n".join(details))]
+        await self._post(address.partition(":")[2], text=self._words("alert.notification"), blocks=shown)
 
     async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy) -> None:
         metadata = {"event_type": _EVENT_TYPE, "event_payload": {"delivery_id": copy.id}}

@@ -26,7 +26,7 @@ _FIXES = {
         "check `slack.bot_token`",
     ),
 }
-_PERMANENT = (
+PERMANENT = (
     *_FIXES,
     *("invalid_", "restricted_action", "msg_", "metadata_", "no_", "user_", "users_not_found", "file_"),
     *("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "block_mismatch"),
@@ -99,6 +99,6 @@ def _classify(method: str, response: Any) -> TryLater | Refused:
         return TryLater(
             f"Slack is limiting the rate of {method}", after=min(3600, int(header)) if header.isdecimal() else 5
         )
-    if code.startswith(_PERMANENT):
+    if code.startswith(PERMANENT):
         return Refused(method, code)
     return TryLater(f"Slack failed {method}: {code or f'HTTP {status}'}")

@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
-from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.card_text import CardText, alert_lines
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.wecom import codes
 from nodgate_bot.wecom.app_api import AppApi, Refused
 from nodgate_bot.wecom.cards import WeComCard
+from nodgate_bot.wecom.text import inert
 from nodgate_engine.calls import RateLimit
-from nodgate_engine.cards import Card
+from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import Undeliverable
 from nodgate_engine.ports import Copy
 
@@ -33,18 +34,21 @@ class WeComChannel:
         self._pace = pace
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def show(self, card: Card, copy: Copy) -> None:
+    async def show(self, card: Card, copy: Copy) -> bool:
         text = CardText(card, self._words)
         layout, memo = WeComCard(text), copy.memo
+        worth_saying = "said" in memo or copy.retried or card.purpose in ("ask", "result")
         if card.state == "pending" and "said" not in memo:
             await self._offer(layout, copy)
-        elif not card.settled or memo.get("said") == text.state:
-            return
-        elif not await self._edit(layout, memo) and (
-            "said" in memo or copy.retried or card.purpose in ("ask", "result")
-        ):
+        elif not card.settled or memo.get("said") == text.state or not worth_saying:
+            return "said" in memo
+        elif not await self._edit(layout, memo):
             await self.say(copy.address, layout.summary())
         memo["said"] = text.state
+        return True
+
+    async def tell(self, alert: Alert, address: str) -> None:
+        await self.say(address, inert("\n".join(alert_lines(alert, self._words))))
 
     async def say(self, address: str, text: str) -> None:
         await self._send(address, "text", {"content": text})

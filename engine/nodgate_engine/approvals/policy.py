@@ -132,6 +132,7 @@ class Rules:
     platforms: tuple[str, ...] = ()
     external_resume: bool = True
     token_ttl: float = 3600.0
+    operator_addresses: tuple[str, ...] = ()
 
     @cached_property
     def _by_account(self) -> dict[str, Someone]:

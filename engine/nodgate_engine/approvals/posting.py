@@ -44,8 +44,8 @@ async def post(
     try:
         if platform_of(delivery.address) not in channels:
             raise Undeliverable(f"`{platform_of(delivery.address)}` is not in the configuration")
-        if card.settled or delivery.purpose != "result":
-            await channels[platform_of(delivery.address)].show(card, copy)
+        due = card.settled or delivery.purpose != "result"
+        if due and await channels[platform_of(delivery.address)].show(card, copy):
             delivery.state, delivery.problem = "posted", None
     except TryLater as busy:
         delivery.problem = str(busy)

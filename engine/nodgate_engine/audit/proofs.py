@@ -6,6 +6,7 @@ from typing import Any
 
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit.signing import Signer
+from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Prover
 from nodgate_engine.values import iso, sha256
 
@@ -20,13 +21,14 @@ def of_approval(signer: Signer, issuer: str, request: Request) -> str:
     return signer.sign(APPROVAL, claims | _approval(request) | {"operations": operations})
 
 
-def for_write(signer: Signer, issuer: str, approvals: Sequence[Request], operation_id: str, now: float) -> Prover:
+def for_write(signer: Signer, issuer: str, approvals: Sequence[Request], operation: Operation, now: float) -> Prover:
     def prove(method: str, url: str, body: bytes) -> str:
         address, _, query = url.partition("?")
         claims = {
             "iss": issuer,
             "sub": approvals[0].run_id,
-            "jti": operation_id,
+            "jti": operation.id,
+            "compensates": operation.plan.undoes.operation if operation.plan.undoes else None,
             "iat": int(now),
             "exp": int(now) + _WRITE_LIFETIME,
             "htm": method,

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions import ExpressionError, evaluate
-from nodgate_engine.operations.records import Backoff, Operation, Outcome, State
+from nodgate_engine.operations.plans import Backoff
+from nodgate_engine.operations.records import Operation, Outcome, State
 
 _LONGEST_RETRY_AFTER = 3600.0
 
@@ -24,7 +25,7 @@ def absorb(operation: Operation, reply: Reply, *, idempotent: bool) -> Next:
         operation.outcome = Outcome(response=reply.response)
         return Next("succeeded" if tries.part == len(plan.call.bodies) else "pending")
     if verdict == "accepted":
-        operation.receipt, operation.outcome = reply.response, Outcome()
+        operation.receipt, operation.outcome, tries.in_doubt = reply.response, Outcome(), True
         return Next("accepted")
 
     error = _error(operation, reply, problem)
@@ -35,7 +36,52 @@ def absorb(operation: Operation, reply: Reply, *, idempotent: bool) -> Next:
     if verdict != "refused" and safe_to_repeat and _may_retry(operation, error):
         return Next("pending", wait_before_retry(plan.backoff, tries.failures, reply.retry_after))
     # A later refusal says nothing of an earlier try whose answer was lost.
-    return Next("unknown" if tries.in_doubt else "failed")
+    return Next(doubt(operation) if tries.in_doubt else "failed")
+
+
+def doubt(operation: Operation) -> State:
+    """Where a write goes when it may have been applied, and cannot be sent again."""
+    operation.tries.looks = 0
+    return "reconciling" if operation.plan.lookup else "unknown"
+
+
+def absorb_lookup(operation: Operation, reply: Reply) -> Next:
+    """The same for an answer to `reconcile`. The operation's own state means "look again"."""
+    lookup, tries = operation.plan.lookup, operation.tries
+    tries.looks += 1
+    finding, problem = _finding(operation, reply)
+    if finding == "succeeded":
+        tries.in_doubt, tries.part, tries.failures = False, tries.part + 1, 0
+        operation.outcome = Outcome(response=reply.response)
+        return Next("succeeded" if tries.part >= len(operation.plan.call.bodies) else "pending")
+    if finding != "failed" and lookup and tries.looks <= lookup.backoff.retries:
+        return Next(operation.state, wait_before_retry(lookup.backoff, tries.looks, reply.retry_after))
+    operation.outcome = Outcome(error=_error(operation, reply, problem))
+    # A slow write may still land after a first "absent", so only the last look counts. A receipt outweighs it.
+    if finding == "failed" or (finding == "absent" and not operation.receipt):
+        tries.in_doubt = False
+        return Next("pending" if finding == "absent" and tries.failures <= operation.plan.backoff.retries else "failed")
+    return Next("unknown")
+
+
+def _finding(operation: Operation, reply: Reply) -> tuple[str, str]:
+    lookup = operation.plan.lookup
+    if lookup is None or reply.response is None or reply.verdict in ("not-applied", "unknown"):
+        return "nothing", f"the outcome is unknown, and the lookup failed: {reply.problem}"
+    tests = {"succeeded": lookup.succeeded_when, "failed": lookup.failed_when, "absent": lookup.absent_when}
+    try:
+        finding = next((name for name, test in tests.items() if holds(test, operation, response=reply.response)), None)
+    except ExpressionError as error:
+        return "nothing", f"the outcome is unknown, and the lookup's answer could not be judged: {error}"
+    if finding is None:
+        return "nothing", f"the outcome is unknown: the lookup's answer [{reply.response['status']}] settles nothing"
+    return finding, f"the lookup found it {finding}"
+
+
+def context_of(operation: Operation) -> dict[str, Any]:
+    """What the plan's conditions and lookup can see."""
+    own = {"id": operation.id, "idempotency_key": operation.id, "receipt": operation.receipt}
+    return operation.plan.facts | {"operation": own}
 
 
 def wait_before_retry(backoff: Backoff, failures: int, retry_after: float | None = None) -> float:
@@ -46,7 +92,7 @@ def wait_before_retry(backoff: Backoff, failures: int, retry_after: float | None
 
 
 def holds(condition: str | bool | None, operation: Operation, **names: Any) -> bool:
-    return bool(condition) and evaluate(condition or False, operation.plan.facts | names)
+    return bool(condition) and evaluate(condition or False, context_of(operation) | names)
 
 
 def _verdict(operation: Operation, reply: Reply) -> tuple[Verdict, str]:

@@ -5,50 +5,32 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import bindparam, insert, select, update
 
-from nodgate_engine.calls import Call
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import NotFound
+from nodgate_engine.operations.plans import Plan
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.tables import operations
 from nodgate_engine.values import Record, dump_json, sha256
 
 SEND_JOB = "operation"
 
-State = Literal["pending", "sending", "accepted", "unknown", "succeeded", "failed", "withheld", "cancelled"]
+LOOKUP_JOB = "lookup"
 
-
-class Backoff(Record):
-    retries: int = 5
-    delay: float = 1.0
-    multiplier: float = 2.0
-    longest: float = 300.0
-    jitter: bool = False
-    condition: str | bool | None = None
-
-
-class Watch(Record):
-    """A read to repeat before the write, and the values in its answer that were approved."""
-
-    request_id: str
-    step: str
-    call: Call
-    values: dict[str, Any]
-
-
-class Plan(Record):
-    """All that is needed to carry an operation out, fixed when it is recorded."""
-
-    call: Call
-    is_write: bool
-    timeout: float
-    backoff: Backoff
-    succeeded_when: str | None = None
-    refused_when: str | None = None
-    on_unknown: Literal["hold", "resend", "move-on"] = "hold"
-    facts: dict[str, Any] = {}
-    """The part of the run's context that the plan's conditions read."""
-    approvals: tuple[str, ...] = ()
-    watches: tuple[Watch, ...] = ()
+State = Literal[
+    "registered",
+    "pending",
+    "sending",
+    "accepted",
+    "reconciling",
+    "unknown",
+    "succeeded",
+    "failed",
+    "withheld",
+    "skipped",
+    "cancelled",
+]
+UNDER_WAY = ("pending", "sending", "accepted", "reconciling")
+IN_DOUBT = ("accepted", "reconciling", "unknown")
 
 
 class Tries(BaseModel):
@@ -58,6 +40,10 @@ class Tries(BaseModel):
     part: int = 0
     in_doubt: bool = False
     """An earlier try may have been applied."""
+    looks: int = 0
+    has_case: bool = False
+    conceded: bool = False
+    """An operator has accepted its failure, so it is not held again."""
 
     @property
     def left_a_mark(self) -> bool:
@@ -107,15 +93,18 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         id=operation_id,
         run_id=run_of(operation_id),
         step=step,
+        state="registered" if plan.undoes else "pending",
         plan=plan,
         intent_hash=sha256(dump_json(plan.call)),
         created_at=tx.now,
     )
     tx.execute(_INSERT, **dict(operation))
-    queue.enqueue(tx, SEND_JOB, operation.id, lane=plan.call.lane)
+    if not plan.undoes:
+        queue.enqueue(tx, SEND_JOB, operation.id, lane=plan.call.lane)
     details = {"method": plan.call.method, "where": plan.call.where, "approvals": plan.approvals}
+    kind = "operation.registered" if plan.undoes else "operation.recorded"
     tx.audit(
-        "operation.recorded",
+        kind,
         operation.run_id,
         **_names(operation),
         intent_hash=operation.intent_hash,
@@ -140,6 +129,17 @@ def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
     saved = {"tries": operation.tries, "receipt": operation.receipt, "outcome": operation.outcome}
     tx.execute(_SAVE, _id=operation.id, state=state, **saved)
     tx.audit(f"operation.{state}", operation.run_id, **_names(operation), tries=operation.tries.sent, **details)
+
+
+def save_plan(tx: Tx, operation: Operation) -> None:
+    operation.intent_hash = sha256(dump_json(operation.plan.call))
+    tx.execute(_SAVE, _id=operation.id, plan=operation.plan, intent_hash=operation.intent_hash)
+
+
+def drop_jobs(tx: Tx, operation: Operation) -> None:
+    """A worker that is at one of them then loses its lease, and records nothing."""
+    queue.drop(tx, SEND_JOB, operation.id)
+    queue.drop(tx, LOOKUP_JOB, operation.id)
 
 
 def _names(operation: Operation) -> dict[str, str]:

@@ -1,43 +1,59 @@
 """Moves a run as far as it can go, ends it when it is over, and keeps its cards in step."""
 
-from nodgate_engine.approvals import deliveries, lifecycle, requests
+from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Progress, Result
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError
-from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import Operation
+from nodgate_engine.operations import cases
+from nodgate_engine.operations.records import LOOKUP_JOB, Operation
 from nodgate_engine.runs import records
-from nodgate_engine.runs.records import Checkpoint, Ending, Run, Status
+from nodgate_engine.runs.asking import UNANSWERED
+from nodgate_engine.runs.records import ADMIT_JOB, WAKE_JOB, Ending, Run, Status
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.runs.setup import Setup
-from nodgate_engine.runs.walker import End, Suspend
+from nodgate_engine.runs.signals import End, Suspend
+from nodgate_engine.runs.unwinding import unwind
 from nodgate_engine.store import Tx, queue
 
 _URGENCY: tuple[Status, ...] = ("waiting_for_input", "waiting", "waiting_for_child")
+_CANCELLED = Ending(status="cancelled", outcome="cancelled")
 
 
 def advance(tx: Tx, setup: Setup, run: Run, *changed: Request | Operation) -> None:
     """Call with the run locked, and with whatever was changed that it may be waiting for."""
-    state = run.checkpoint
-    shown = dict(state.cards)
-    runner = Runner(tx, setup, run, changed)
-    for operation in changed:
-        if isinstance(operation, Operation):
-            _note_effect(state, operation)
+    state, runner = run.checkpoint, Runner(tx, setup, run, changed)
     if run.finished_at is None:
-        state.ending = state.ending or _walk(runner)
-        if state.ending and _wind_down(runner, state.ending):
-            _finish(tx, run, state.ending)
+        state.ending = state.ending or _overdue(runner) or (None if state.queued_until else _walk(runner))
+        if state.ending and (ending := unwind(runner, state.ending)):
+            _finish(tx, run, ending)
         else:
-            live = {step.status for step in state.live.values()} | ({"waiting_for_input"} if state.asking else set())
-            run.status = next((status for status in _URGENCY if status in live), "running")
+            run.status = _status(runner)
+        _set_timer(tx, run, None if state.ending else runner.wake_at)
     for request_id, progress in state.cards.items():
-        progress = state.cards[request_id] = _with_result(run, request_id, progress)
-        if progress != shown.get(request_id, Progress()):
-            requests.save_progress(tx, request_id, progress)
+        state.cards[request_id] = _with_result(run, request_id, progress)
+        if state.cards[request_id] != progress or request_id in state.cards_to_save:
+            requests.save_progress(tx, request_id, state.cards[request_id])
             deliveries.redraw(tx, request_id)
+    state.cards_to_save.clear()
     records.save(tx, run, runner.finished_steps)
+
+
+def cancel(tx: Tx, setup: Setup, run: Run, by: object) -> None:
+    if run.finished_at is None and run.checkpoint.ending is None:
+        tx.audit("run.cancel_requested", run.id, actor=by)
+        run.checkpoint.ending = _CANCELLED
+        advance(tx, setup, run)
+
+
+def _overdue(runner: Runner) -> Ending | None:
+    queued_until, timeout = runner.checkpoint.queued_until, runner.definition.settings.timeout
+    if queued_until and runner.is_due(queued_until):
+        return Ending(status="skipped", outcome="cancelled")
+    if timeout is not None and runner.is_due(runner.run.started_at + timeout):
+        error = StepError("TimeoutError", "the run reached its `settings.timeout`").error
+        return Ending(status="timed_out", outcome="expired" if runner.checkpoint.asking else "failed", error=error)
+    return None
 
 
 def _walk(runner: Runner) -> Ending | None:
@@ -46,77 +62,61 @@ def _walk(runner: Runner) -> Ending | None:
     except Suspend:
         return None
     except End as end:
-        return end.ending
+        if end.ending:
+            return end.ending
     except ExpressionError as error:
         return Ending(status="failed", outcome="failed", error=StepError("ExpressionError", str(error)).error)
     except StepError as failure:
-        unanswered = failure.error["type"] == "TimeoutError" and _last_verdict(runner.checkpoint) == "expired"
+        unanswered = failure.error.get("details") == UNANSWERED
         return Ending(status="failed", outcome="expired" if unanswered else "failed", error=failure.error)
-    match _last_verdict(runner.checkpoint):
-        case "rejected" | "expired" | "failed" as verdict:
-            return Ending(status="completed", outcome=verdict)
-        case _:
-            return Ending(status="completed", outcome="succeeded")
+    grants = runner.checkpoint.grants
+    verdict = grants[-1].verdict if grants else "approved"
+    return Ending(status="completed", outcome="succeeded" if verdict == "approved" else verdict, compensate=False)
 
 
-def _last_verdict(state: Checkpoint) -> str:
-    return state.grants[-1].verdict if state.grants else "approved"
+def _status(runner: Runner) -> Status:
+    state = runner.checkpoint
+    if state.queued_until:
+        return "queued"
+    if state.ending:
+        return "waiting" if cases.any_open(runner.tx, runner.run.id) else "running"
+    live = {step.status for step in state.live.values()} | ({"waiting_for_input"} if state.asking else set())
+    return next((status for status in _URGENCY if status in live), "running")
 
 
-def _wind_down(runner: Runner, ending: Ending) -> bool:
-    """Stop what has not been sent. False while something is in the air, whose fate must be recorded first."""
-    tx, state = runner.tx, runner.checkpoint
-    if state.asking:
-        request = runner.request(state.asking.request_id)
-        if request.state == "pending":
-            lifecycle.close(tx, runner.setup.rules, request, "cancelled")
-        state.asking = None
-    for record in list(state.live.values()):
-        operation = runner.operation(record.operation) if record.operation else None
-        if operation and operation.state == "sending":
-            continue
-        if operation and operation.state == "pending":
-            operations.move(tx, operation, "unknown" if operation.tries.in_doubt else "cancelled")
-            queue.drop(tx, operations.SEND_JOB, operation.id)
-            _note_effect(state, operation)
-        done = operation is not None and operation.state == "succeeded"
-        closed = runner.close_step(record.position, "completed" if done else _cut_short(ending))
-        closed.output = operation.outcome.response if operation else None
-    return not state.live
-
-
-def _cut_short(ending: Ending) -> Status:
-    return ending.status if ending.status in ("completed", "failed") else "cancelled"
+def _set_timer(tx: Tx, run: Run, at: float | None) -> None:
+    if at is not None and at != run.checkpoint.wake_at:
+        queue.enqueue(tx, WAKE_JOB, run.id, at=at)
+    elif at is None and run.checkpoint.wake_at is not None:
+        queue.drop(tx, WAKE_JOB, run.id)
+    run.checkpoint.wake_at = at
 
 
 def _finish(tx: Tx, run: Run, ending: Ending) -> None:
+    state = run.checkpoint
     run.status, run.outcome, run.error, run.finished_at = ending.status, ending.outcome, ending.error, tx.now
-    run.checkpoint.cursor = {}
+    state.cursor = {}
     error = ending.error and ending.error["type"]
-    tx.audit("run.finished", run.id, status=run.status, outcome=run.outcome, error=error)
-
-
-def _note_effect(state: Checkpoint, operation: Operation) -> None:
-    if operation.state in ("pending", "sending", "withheld"):
-        return
-    for request_id in operation.plan.approvals:
-        if progress := state.cards.get(request_id):
-            steps = progress.steps | {operation.id: (operation.step, operation.state)}
-            problem = (operation.outcome.error or {}).get("message", "") if operation.state != "succeeded" else ""
-            state.cards[request_id] = Progress(result=progress.result, steps=steps, problem=problem or progress.problem)
+    tx.audit("run.finished", run.id, status=run.status, outcome=run.outcome, error=error, not_undone=state.not_undone)
+    if state.awaited_by:
+        queue.enqueue(tx, LOOKUP_JOB, state.awaited_by)
+    if run.concurrency_key:
+        queue.enqueue(tx, ADMIT_JOB, run.concurrency_key)
 
 
 def _with_result(run: Run, request_id: str, progress: Progress) -> Progress:
     states = {state for _, state in progress.steps.values()}
     in_scope = any(grant.request_id == request_id for grant in run.checkpoint.grants)
-    result: Result = "succeeded" if "succeeded" in states else "nothing-sent"
+    result: Result = "nothing-sent" if states <= {"cancelled"} else "succeeded"
     if "unknown" in states:
         result = "unknown"
-    elif in_scope and run.finished_at is None:
+    elif run.finished_at is None and states & {"held", "undo-failed"}:
+        result = "held"
+    elif run.finished_at is None and (in_scope or run.checkpoint.ending):
         result = "running" if run.status == "running" else "waiting"
     elif run.outcome == "compensated" or (in_scope and run.outcome in ("failed", "cancelled")):
         result = "compensated" if run.outcome == "compensated" else "failed" if run.outcome == "failed" else "cancelled"
-    elif "failed" in states:
+    elif states & {"failed", "skipped", "undone", "not-undone"}:
         result = "failed"
-    problem = progress.problem or (run.error or {}).get("message", "")
-    return Progress(result=result, steps=progress.steps, problem="" if result == "succeeded" else problem)
+    problem = (run.error or {}).get("message", "") or progress.problem
+    return Progress(result=result, steps=progress.steps, problem="" if result in ("succeeded", "running") else problem)

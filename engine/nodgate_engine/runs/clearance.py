@@ -10,7 +10,8 @@ from nodgate_engine.cards import Change
 from nodgate_engine.errors import StepError, Unavailable
 from nodgate_engine.expressions import lookup, parse_path
 from nodgate_engine.lookups import Lookups
-from nodgate_engine.operations.records import Operation, Outcome, Watch
+from nodgate_engine.operations.plans import Watch
+from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.ports import Connectors
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx
@@ -24,10 +25,10 @@ class Clearance(NamedTuple):
     objection: Outcome | None = None
 
 
-def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation, terms: Terms | None) -> Clearance:
+def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clearance:
     """Raises StepError if no approval could make this call right, and Unavailable if a fact cannot be had."""
     plan, call = operation.plan, operation.plan.call
-    if terms is None:
+    if (terms := _terms(setup, operation)) is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {call.where}")
     approvals = [requests.load(tx, request_id) for request_id in plan.approvals]
     # A workflow's own word that a POST only reads must not open a guarded connector.
@@ -38,9 +39,12 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation, terms: T
             message = f"connector `{call.connector}` takes writes only after an approval under the policy {needed}"
             raise StepError("PolicyError", f"{message}; put such a gate before step `{operation.step}`")
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
-    for request in approvals if not operation.tries.part else ():
+    # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
+    for request in approvals if not operation.tries.part and not plan.undoes else ():
         changes = authority.lapses(tx, setup.rules, request, lookups)
         changes += authority.differences(request, operation.step, call, terms.target)
+        if request.intent.definition_hash != plan.definition_hash:
+            changes.append(Change(kind="definition"))
         fresh_reads = {}
         for watch in (watch for watch in plan.watches if watch.request_id == request.id):
             response = lookups.afresh(("watch", watch.step), partial(_read_again, setup.connectors, watch))
@@ -50,8 +54,15 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation, terms: T
         if changes:
             return Clearance(approvals, Outcome(voided=request.id, changes=tuple(changes), fresh_reads=fresh_reads))
     if call.target != terms.target:
-        raise StepError("ConnectorError", f"connector `{call.connector}` now points somewhere else")
+        raise StepError("ConnectorError", f"the target of {call.where} has changed since the step was recorded")
     return Clearance(approvals)
+
+
+def _terms(setup: Setup, operation: Operation) -> Terms | None:
+    if operation.plan.child is None:
+        return setup.connectors.terms(operation.plan.call)
+    workflow = setup.workflows.get(operation.plan.child.workflow_id)
+    return Terms(target=workflow.hash) if workflow else None
 
 
 async def _read_again(connectors: Connectors, watch: Watch) -> dict[str, Any]:

@@ -7,20 +7,15 @@ from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
 from nodgate_engine.approvals.requests import Actor, Request
 from nodgate_engine.audit.throttle import Throttle
-from nodgate_engine.cards import Change
-from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
-from nodgate_engine.expressions import ExpressionError
+from nodgate_engine.errors import Conflict, Forbidden, NotFound
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.runs import records
-from nodgate_engine.runs.advancing import advance
-from nodgate_engine.runs.records import Ending, Run
-from nodgate_engine.runs.refreshing import refresh
+from nodgate_engine.runs.advancing import advance, cancel
+from nodgate_engine.runs.records import Run
+from nodgate_engine.runs.refreshing import change_inputs
 from nodgate_engine.runs.runner import Runner
-from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.setup import Setup
-from nodgate_engine.runs.starting import checked_inputs
 from nodgate_engine.store import Tx
-from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import WaitForApproval
 
@@ -84,39 +79,21 @@ class Commands:
         self._amend(run, request, actor, inputs, editors)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
-        run = records.lock(self.tx, run_id)
-        if run.finished_at is None and run.checkpoint.ending is None:
-            self.tx.audit("run.cancel_requested", run.id, actor=actor)
-            run.checkpoint.ending = Ending(status="cancelled", outcome="cancelled")
-            advance(self.tx, self.setup, run)
+        cancel(self.tx, self.setup, records.lock(self.tx, run_id), actor)
 
     def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
-        state, runner = run.checkpoint, Runner(self.tx, self.setup, run)
-        changes = [
-            Change(kind="value", name=name, before=_shown(state.inputs.get(name)), after=_shown(value))
-            for name, value in inputs.items()
-            if name not in state.inputs or dump_json(state.inputs[name]) != dump_json(value)
-        ]
-        if not changes:
-            raise Invalid("nothing was changed; give an input a new value")
-        state.inputs = checked_inputs(runner.definition, state.inputs | inputs)
-        try:
-            refresh(runner, [("inputs", change.name) for change in changes], Place(), writes_may_differ=False)
-        except (Conflict, ExpressionError) as conflict:
-            raise Conflict(f"this cannot be amended: {conflict}; cancel the run and start a new one") from None
-        state.requesters += [name for name in map(self._key, editors) if name not in state.requesters]
+        state, rules = run.checkpoint, self.setup.rules
+        people = [rules.identify(name).key for name in editors]
+        changes = change_inputs(Runner(self.tx, self.setup, run), inputs, people)
         state.epoch += 1
         edited = [change.name for change in changes]
         self.tx.audit("request.amended", run.id, **lifecycle.describe(request), actor=actor, inputs=edited)
         request.ballot.edited = True
-        lifecycle.supersede(self.tx, self.setup.rules, request, changes)
+        lifecycle.supersede(self.tx, rules, request, changes)
         advance(self.tx, self.setup, run, request)
         if state.asking is None:  # raising undoes the edit, so the open request lives on
             reason = next((step.error for step in records.steps_of(self.tx, run)[::-1] if step.error), run.error)
             raise Conflict(f"this cannot be amended: {(reason or {}).get('message', 'the gate would not ask again')}")
-
-    def _key(self, name: str) -> str:
-        return self.setup.rules.identify(name).key
 
     def _tapped(self, attempt: Attempt) -> tuple[Run, Request] | None:
         if attempt.token is None:
@@ -160,7 +137,3 @@ class Commands:
         if aim.request_id is None and request.version > 1 and (aim.step_run_id is None or request.question.changes):
             raise Conflict(f"this run has asked more than once; say what you answer with `requestId`: {request.id}")
         return request
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else dump_json(value)

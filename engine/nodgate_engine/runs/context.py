@@ -14,14 +14,15 @@ def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str
     return {
         "consts": definition.consts,
         "metadata": run.checkpoint.metadata,
-        "event": {},
+        "event": {"type": run.triggered_by},
+        "parent": run.checkpoint.parent,
         "workflow": {"id": run.workflow_id, "name": definition.name, "enabled": True, "spaceId": "default"},
         "execution": {
             "id": run.id,
             "startedAt": iso(run.started_at),
             "url": f"{public_url}/api/workflows/executions/{run.id}",
             "executedBy": run.started_by,
-            "triggeredBy": "manual",
+            "triggeredBy": run.triggered_by,
             "isTestRun": False,
         },
         "kibanaUrl": public_url,

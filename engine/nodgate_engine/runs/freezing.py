@@ -11,7 +11,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path, render, template_reads
 from nodgate_engine.runs.context import excerpt
 from nodgate_engine.runs.records import Grant, Run
-from nodgate_engine.runs.rehearsal import Rehearsal, TooMuchToShow
+from nodgate_engine.runs.rehearsal import Findings, TooMuchToShow, rehearse_from
 from nodgate_engine.runs.scope import Place, released_within
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.walker import Walker
@@ -34,8 +34,8 @@ def freeze(
     policy, _ = setup.rules.route(gate.with_.policy, context)
     question = _question(walker, run, gate, context, changes)
     try:
-        approved = Rehearsal(walker, setup.connectors, grant, _assumed_output(gate, question, approved=True))
-        approved.play()
+        approved = Findings()
+        rehearse_from(walker, setup, grant, _assumed_output(gate, question, approved=True), approved)
         declined = _rehearse_decline(walker, setup, gate, grant, question)
     except TooMuchToShow as error:
         raise StepError("LimitError", f"gate `{gate.name}` cannot be shown: {error}; split the work") from None
@@ -52,7 +52,7 @@ def freeze(
         values=excerpt(context, (path for path in approved.reads if path[0] != "now")),
         watched={path: lookup(context, parse_path(path)) for path in gate.with_.watch},
         actions=tuple(approved.actions),
-        on_decline=tuple(declined.actions) if declined else (),
+        on_decline=tuple(declined.actions),
     )
     ballot = Ballot(requesters=run.checkpoint.requesters, also_notify=_channels(gate, context), stage_began_at=now)
     return Request(
@@ -90,17 +90,15 @@ def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
     return gate_output(response, Pending("approver"), Pending("time of approval"), Pending("channel"))
 
 
-def _rehearse_decline(walker: Walker, setup: Setup, gate: Gate, grant: Grant, question: Question) -> Rehearsal | None:
+def _rehearse_decline(walker: Walker, setup: Setup, gate: Gate, grant: Grant, question: Question) -> Findings:
+    findings = Findings()
     # Declining a second request ends the run, and without a condition on the answer all is withheld.
-    if not question.is_approval or grant.request_id:
-        return None
-    if not any(gate.name in released_within(step) for step in walker.definition.steps):
-        return None
-    refusal = grant.model_copy(update={"verdict": "rejected"})
-    rehearsal = Rehearsal(walker, setup.connectors, refusal, _assumed_output(gate, question, approved=False))
-    with suppress(StepError):
-        rehearsal.play()
-    return rehearsal
+    routed = not grant.request_id and any(gate.name in released_within(step) for step in walker.definition.steps)
+    if question.is_approval and routed:
+        refusal = grant.model_copy(update={"verdict": "rejected"})
+        with suppress(StepError):
+            rehearse_from(walker, setup, refusal, _assumed_output(gate, question, approved=False), findings)
+    return findings
 
 
 def _question(walker: Walker, run: Run, gate: Gate, context: dict[str, Any], changes: Sequence[Change]) -> Question:

@@ -1,39 +1,115 @@
-"""Turns an http step into the plan of an operation."""
+"""Turns a step into the plan of an operation."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from nodgate_engine.expressions import condition_reads, lookup, parse_path
-from nodgate_engine.operations.records import Backoff, Plan, Watch
-from nodgate_engine.ports import Connectors
+from nodgate_engine.calls import Call
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Path, condition_reads, lookup, parse_path, render, template_reads
+from nodgate_engine.operations.plans import Backoff, ChildRun, Handler, Lookup, Ordering, Plan, Watch
 from nodgate_engine.runs.context import excerpt
 from nodgate_engine.runs.records import Grant
 from nodgate_engine.runs.scope import Place
+from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.walker import Walker
-from nodgate_engine.workflow.steps import Http, Retry
+from nodgate_engine.values import dump_json
+from nodgate_engine.workflow.steps import Child, Compensate, Http, Reconcile, Remote, Retry
 
 DEFAULT_TIMEOUT = 30.0
+MAX_DEPTH = 5
 
 
-def plan(walker: Walker, connectors: Connectors, step: Http, place: Place) -> Plan:
-    context = walker.context(place)
-    backoff = backoff_of(walker.handling(step, place).retry)
-    conditions = (step.effect.succeeded_when, step.effect.refused_when, backoff.condition)
+def plan(walker: Walker, setup: Setup, step: Remote, place: Place, definition_hash: str) -> Plan:
+    context, handling, effect = walker.context(place), walker.handling(step, place), step.effect
+    backoff = _backoff(handling.retry)
+    conditions = (effect.succeeded_when, effect.refused_when, backoff.condition)
+    reads = {path for text in conditions if text for path in condition_reads(text)} | followup_reads(step)
     approvals = [grant for grant in walker.checkpoint.grants if grant.verdict == "approved" and step.is_write]
     return Plan(
-        call=connectors.prepare(step.connector_id, step.type, step.with_.request, context),
+        call=prepare(setup, step, context),
         is_write=step.is_write,
-        timeout=step.timeout or step.with_.timeout or DEFAULT_TIMEOUT,
+        definition_hash=definition_hash,
+        timeout=step.timeout or (step.with_.timeout if isinstance(step, Http) else None) or DEFAULT_TIMEOUT,
         backoff=backoff,
-        succeeded_when=step.effect.succeeded_when,
-        refused_when=step.effect.refused_when,
-        on_unknown=step.effect.on_unknown,
-        facts=excerpt(context, (path for text in conditions if text for path in condition_reads(text))),
+        succeeded_when=effect.succeeded_when,
+        refused_when=effect.refused_when,
+        on_unknown=effect.on_unknown,
+        outcome_timeout=effect.outcome_timeout,
+        irreversible=effect.irreversible,
+        hold=handling.hold or bool(handling.correctable),
+        correctable=handling.correctable,
+        facts=excerpt(context, reads),
         approvals=tuple(grant.request_id for grant in approvals if grant.request_id),
         watches=tuple(watch for grant in approvals for watch in _watches(walker, grant, context)),
+        child=_child(step, context) if isinstance(step, Child) else None,
+        **followups(step, context),
     )
 
 
-def backoff_of(retry: Retry | None) -> Backoff:
+def prepare(setup: Setup, step: Remote, context: Mapping[str, Any]) -> Call:
+    if not isinstance(step, Child):
+        return setup.connectors.prepare(step.connector_id, step.kind, step.request, context)
+    given = render(step.request, context)
+    workflow = setup.workflows.get(str(given["workflow-id"]))
+    if workflow is None or workflow.definition is None:
+        raise StepError("ValidationError", f"there is no usable workflow `{str(given['workflow-id'])[:100]}`")
+    text = dump_json(given["inputs"], indent=2)
+    where = f"workflow {workflow.id}"
+    return Call(connector=None, target=workflow.hash, method="RUN", path="", where=where, text=text, lane="workflows")
+
+
+def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:
+    """The `lookup` and `handler` of a write's plan. A read has nothing to reconcile or undo."""
+    if not step.is_write:
+        return {}
+    connector = render(step.connector_id, context)
+    return {
+        "lookup": _lookup(step.reconcile, connector, context),
+        "handler": _handler(step.compensate, connector, context),
+    }
+
+
+def followup_reads(step: Remote) -> set[Path]:
+    reads: set[Path] = set()
+    for followup in step.followups.values():
+        reads.update(*(template_reads(value) for _, value in followup.templates(())))
+        reads.update(*(condition_reads(text) for _, text in followup.conditions(()) if text))
+    return reads
+
+
+def _later_call(written: Reconcile | Compensate, connector: str | None, context: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "connector": render(written.connector_id, context) or connector,
+        "params": written.with_.request,
+        "timeout": written.timeout or written.with_.timeout or DEFAULT_TIMEOUT,
+        "backoff": _backoff(written.retry),
+    }
+
+
+def _lookup(written: Reconcile | None, connector: str | None, context: Mapping[str, Any]) -> Lookup | None:
+    if written is None:
+        return None
+    verdicts = written.model_dump(include={"succeeded_when", "absent_when", "failed_when"})
+    return Lookup(**_later_call(written, connector, context), **verdicts)
+
+
+def _handler(written: Compensate | None, connector: str | None, context: Mapping[str, Any]) -> Handler | None:
+    if written is None:
+        return None
+    call = _later_call(written, connector, context)
+    ordering = Ordering(priority=written.priority, after=written.after, independent=written.independent)
+    own_lookup = _lookup(written.reconcile, call["connector"], context)
+    return Handler(**call, ordering=ordering, notify=written.notify, lookup=own_lookup)
+
+
+def _child(step: Child, context: Mapping[str, Any]) -> ChildRun:
+    given = render(step.request, context)
+    if not isinstance(given["inputs"], dict):
+        raise StepError("ValidationError", f"the `inputs` of step `{step.name}` must be a map")
+    return ChildRun(workflow_id=given["workflow-id"], inputs=given["inputs"], awaited=step.type == "workflow.execute")
+
+
+def _backoff(retry: Retry | None) -> Backoff:
     if retry is None:
         return Backoff()
     exponential = retry.strategy == "exponential"

@@ -16,7 +16,8 @@ from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import runs
 
 _SUMMARY = [
-    runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at", "finished_at")
+    runs.c[name]
+    for name in ("id", "workflow_id", "status", "outcome", "started_by", "triggered_by", "started_at", "finished_at")
 ]
 
 
@@ -47,9 +48,3 @@ def page(
         select(*_SUMMARY).where(*matching).order_by(runs.c.id.desc()).limit(size).offset((number - 1) * size)
     )
     return rows, tx.execute(select(func.count()).select_from(runs).where(*matching)).scalar_one()
-
-
-def live_count(tx: Tx, caller: str) -> int:
-    live = select(func.count()).select_from(runs).where(runs.c.started_by == caller, runs.c.finished_at.is_(None))
-    count: int = tx.execute(live).scalar_one()
-    return count

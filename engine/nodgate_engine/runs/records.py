@@ -15,6 +15,10 @@ from nodgate_engine.values import Record
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 from nodgate_engine.workflow.definition import Definition
 
+WAKE_JOB = "wake"
+CANCEL_JOB = "cancel"
+ADMIT_JOB = "admit"
+
 Status = Literal[
     "queued",
     "pending",
@@ -71,6 +75,9 @@ class Ending(Record):
     status: Status
     outcome: RunOutcome
     error: dict[str, Any] | None = None
+    compensate: bool = True
+    forced: bool = False
+    """An operator ended it: nothing is awaited or compensated."""
 
 
 class Checkpoint(BaseModel):
@@ -92,8 +99,17 @@ class Checkpoint(BaseModel):
     epoch: int = 0
     """Rises when people are asked again, so that a changed write gets a new idempotency key."""
     cards: dict[str, Progress] = {}
-    """What the cards of approved requests show, by request."""
+    """What became of each approved request."""
+    cards_to_save: set[str] = set()
+    compensations: int = 0
+    wake_at: float | None = None
+    queued_until: float | None = None
+    parent: dict[str, Any] | None = None
+    awaited_by: str | None = None
+    """The parent's operation that waits for this run."""
     ending: Ending | None = None
+    outputs: dict[str, Any] | None = None
+    not_undone: list[str] = []
 
 
 class Run(BaseModel):
@@ -104,8 +120,10 @@ class Run(BaseModel):
     outcome: RunOutcome | None = None
     error: dict[str, Any] | None = None
     started_by: str
+    triggered_by: str
     idempotency_key: str | None = None
     body_hash: str | None = None
+    concurrency_key: str | None = None
     checkpoint: Checkpoint
     version: int = 0
     started_at: float
@@ -169,8 +187,8 @@ def step_run_id(run_id: str, position: int) -> str:
     return f"{run_id}-{position}"
 
 
-def keep_source(tx: Tx, workflow: Workflow) -> None:
-    tx.execute(_KEEP_SOURCE, hash=workflow.hash, source=workflow.source)
+def keep_sources(tx: Tx, workflows: Sequence[Workflow]) -> None:
+    tx.execute_many(_KEEP_SOURCE, [{"hash": each.hash, "source": each.source} for each in workflows])
 
 
 def source_of(tx: Tx, run: Run) -> str:

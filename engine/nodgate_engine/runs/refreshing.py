@@ -1,40 +1,74 @@
 """Carries a changed input or a changed read through the steps that have already run."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from nodgate_engine.errors import Conflict
-from nodgate_engine.expressions import Path
+from nodgate_engine.cards import Change
+from nodgate_engine.errors import Conflict, Invalid, StepError
+from nodgate_engine.expressions import ExpressionError, Path
+from nodgate_engine.runs.computing import compute
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.walker import Walker
-from nodgate_engine.workflow.steps import BaseStep, Console, DataSet, Gate, Http, If
+from nodgate_engine.values import dump_json
+from nodgate_engine.workflow.steps import BaseStep, DataSet, Gate, If, Loop, Parallel, Pure, Remote, Switch
+
+
+def change_inputs(walker: Walker, inputs: dict[str, Any], editors: Iterable[str]) -> list[Change]:
+    """Whoever changes what is asked for counts as a requester from then on."""
+    state = walker.checkpoint
+    changes = [
+        Change(kind="value", name=name, before=_shown(state.inputs.get(name)), after=_shown(value))
+        for name, value in inputs.items()
+        if name not in state.inputs or dump_json(state.inputs[name]) != dump_json(value)
+    ]
+    if not changes:
+        raise Invalid("nothing was changed; give an input a new value")
+    state.inputs = walker.definition.checked_inputs(state.inputs | inputs)
+    place = Place()
+    try:
+        refresh(walker, [("inputs", change.name) for change in changes], place, writes_may_differ=False)
+    except (Conflict, ExpressionError, StepError) as conflict:
+        raise Conflict(f"this cannot be changed: {conflict}; cancel the run and start a new one") from None
+    state.requesters = list(dict.fromkeys([*state.requesters, *editors]))
+    return changes
 
 
 def refresh(walker: Walker, changed: Iterable[Path], place: Place, *, writes_may_differ: bool) -> None:
     """Work derived values out again. Raises Conflict where the past would have been different."""
     state, stale = walker.checkpoint, set(changed)
+    under_way = {record.name for record in state.live.values()}
+    # What a step gave in some earlier iteration cannot be worked out again from here.
+    loops = [step for step in walker.definition.by_name.values() if isinstance(step, Loop | Parallel)]
+    looped = {member.name for loop in loops if loop.name not in place.path for member in loop.family}
     for step in walker.definition.by_name.values():
         if not overlaps(step.reads, stale):
             continue
         _check_choices(walker, step, place)
-        if "output" not in state.steps.get(step.name, {}) or isinstance(step, Gate | If):
+        has_run = "output" in state.steps.get(step.name, {}) or (step in loops and step.name in under_way)
+        if not has_run or isinstance(step, Gate | If | Switch):
             continue
-        if isinstance(step, Console | DataSet) and not _sets_again(step):
-            state.steps[step.name] = {"output": walker.compute(step, place)}
+        if isinstance(step, Pure) and step.name not in looped and not _counts(step):
+            state.steps[step.name] = {"output": compute(walker, step, place)}
             stale.add(("steps", step.name))
             stale.update(("variables", key) for key in (step.with_ if isinstance(step, DataSet) else ()))
-        elif not (writes_may_differ and isinstance(step, Http) and step.is_write):
+        elif not (writes_may_differ and isinstance(step, Remote) and step.is_write):
             raise Conflict(f"step `{step.name}` has already used the old value")
 
 
 def _check_choices(walker: Walker, step: BaseStep, place: Place) -> None:
-    choices = walker.checkpoint.choices
-    tests = [(f"if {step.name}", step.guard), (step.name, step.condition if isinstance(step, If) else None)]
-    for key, condition in tests:
-        if key in choices and condition is not None and walker.test(condition, place) != choices[key]:
-            raise Conflict(f"the condition of step `{step.name}` would have gone the other way")
+    choices, guard = walker.checkpoint.choices, f"if {step.name}"
+    differs = step.guard is not None and guard in choices and walker.test(step.guard, place) != choices[guard]
+    if differs or (
+        isinstance(step, If | Switch) and step.name in choices and walker.way(step, place) != choices[step.name]
+    ):
+        raise Conflict(f"the condition of step `{step.name}` would have gone the other way")
 
 
-def _sets_again(step: Console | DataSet) -> bool:
+def _counts(step: Pure) -> bool:
     """A counter cannot be worked out a second time: it would count twice."""
     return isinstance(step, DataSet) and overlaps(step.reads, [("variables", key) for key in step.with_])
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else dump_json(value)

@@ -1,54 +1,89 @@
 """Walks the steps that a gate covers without doing anything, to find the writes that its card must show."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, Pending, foresee, rehearse, render
-from nodgate_engine.ports import Connectors
-from nodgate_engine.runs.records import Frame, Grant
+from nodgate_engine.runs import planning
+from nodgate_engine.runs.computing import list_of
+from nodgate_engine.runs.records import Checkpoint, Frame, Grant
 from nodgate_engine.runs.scope import Place
-from nodgate_engine.runs.walker import End, Walker
-from nodgate_engine.workflow.steps import BaseStep, Condition, DataSet, Gate, Http, Steps
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.signals import End, LeaveIteration
+from nodgate_engine.runs.walker import Walker
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.workflow.steps import (
+    BaseStep,
+    Child,
+    Condition,
+    DataSet,
+    Fail,
+    Gate,
+    Loop,
+    Output,
+    Parallel,
+    Remote,
+    Steps,
+    Wait,
+    While,
+)
 
 _MOST_STEPS = 20_000
 _MOST_TEXT = 4 * 1024 * 1024
+_SHOWN = {"connector", "target", "method", "where", "headers", "text", "mentions"}
 
 
 class TooMuchToShow(Exception):
     """Not a StepError, which the workflow's own failure handling could swallow."""
 
 
-class Rehearsal(Walker):
-    def __init__(self, real: Walker, connectors: Connectors, grant: Grant, answer: dict[str, Any]) -> None:
-        """Goes on from where `real` stands, as if the gate had given this answer."""
-        state = real.checkpoint
-        copy = state.model_copy(
-            update={
-                "steps": state.steps | {grant.step: {"output": answer}},
-                "variables": dict(state.variables),
-                "cursor": deepcopy(state.cursor),
-                "choices": {},
-                "grants": [*(other for other in state.grants if other.step != grant.step), grant],
-            }
-        )
-        super().__init__(real.definition, copy, {**real.fixed, "now": Pending("now")})
-        self._connectors = connectors
-        self._grant = grant
-        self._answer = answer
-        self._steps_left = _MOST_STEPS
-        self._text_left = _MOST_TEXT
-        self.actions: list[Action] = []
-        self.covered: dict[str, None] = {}
-        self.reads: set[Path] = set()
+class _ScopeEnded(Exception):
+    pass
 
-    def play(self) -> None:
-        with suppress(End):
-            self.walk()
+
+@dataclass
+class Findings:
+    actions: list[Action] = field(default_factory=list)
+    covered: dict[str, None] = field(default_factory=dict)
+    reads: set[Path] = field(default_factory=set)
+    steps_walked: int = 0
+    text_shown: int = 0
+
+
+def rehearse_from(real: Walker, setup: Setup, grant: Grant, answer: Any, findings: Findings) -> None:
+    """Go on from where `real` stands, as if the gate had given this answer, to the end of its scope."""
+    state = real.checkpoint
+    changed = {
+        "steps": state.steps | {grant.step: {"output": answer}},
+        "variables": dict(state.variables),
+        "cursor": deepcopy(state.cursor),
+        "choices": {},
+        "grants": [*(other for other in state.grants if other.step != grant.step), grant],
+    }
+    rehearsal = _Rehearsal(real.definition, state.model_copy(update=changed), real.fixed, setup, findings)
+    rehearsal.grant, rehearsal.answer = grant, answer
+    with suppress(End, _ScopeEnded):
+        rehearsal.walk()
+
+
+class _Rehearsal(Walker):
+    def __init__(
+        self, definition: Definition, checkpoint: Checkpoint, fixed: Mapping[str, Any], setup: Setup, found: Findings
+    ) -> None:
+        super().__init__(definition, checkpoint, {**fixed, "now": Pending("now")})
+        self.grant = Grant(step="", verdict="approved", path=())
+        self.answer: Any = None
+        self.ancestors: tuple[str, ...] = ()
+        """The steps through which this workflow is called, when it is a child."""
+        self._setup = setup
+        self._found = found
+        self._may_have_left = False
 
     def test(self, condition: Condition, place: Place) -> bool | None:
         return foresee(condition, self.context(place))
@@ -59,76 +94,137 @@ class Rehearsal(Walker):
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
         if frame["guard"] is None:
             frame["guard"] = True
-            with suppress(StepError, End):
+            with self._perhaps([step]):
                 super().perform(step, frame, replace(place, maybe=True))
-            self.blur([step])
         else:
             super().perform(step, frame, place)
-        if step.name != self._grant.step and (isinstance(step, Http | Gate) or step.on_failure):
+        if step.name != self.grant.step and (isinstance(step, Remote | Gate) or step.on_failure):
             self._rehearse_failure(step, place)
 
     def _rehearse_failure(self, step: BaseStep, place: Place) -> None:
         """A fallback may write too, and after `continue` later steps may look at the error."""
         handling = self.handling(step, place)
-        if not handling.fallback and handling.continue_ is False:
-            return
-        error = Pending(f"{step.name}.error")
-        self.checkpoint.steps[step.name] = {"output": Pending(f"{step.name}.output"), "error": error}
-        released = place.released | {step.name}
-        self.either(
-            [handling.fallback],
-            replace(place, names=place.names | {"error": error}, released=released, in_fallback=True),
-        )
+        if handling.fallback or handling.continue_ is not False:
+            self._blur([step], family=False)
+            self.either([handling.fallback], self.in_fallback(step, Pending(f"{step.name}.error"), place))
 
     def either(self, blocks: list[Steps], place: Place) -> None:
         for block in blocks:
-            with suppress(StepError, End):
+            with self._perhaps(block):
                 self.block(block, {}, replace(place, maybe=True))
-            self.blur(block)
 
-    def blur(self, steps: Iterable[BaseStep]) -> None:
+    @contextmanager
+    def _perhaps(self, steps: Iterable[BaseStep]) -> Iterator[None]:
+        try:
+            yield
+        except (End, LeaveIteration):
+            self._may_have_left = True
+        except StepError:
+            pass
+        self._blur(steps)
+
+    def _blur(self, steps: Iterable[BaseStep], *, family: bool = True) -> None:
         """Forget what these steps would give, as they may not run."""
-        for member in (member for step in steps for member in step.family):
-            if member.name == self._grant.step:
-                continue
-            name = member.name
-            self.checkpoint.steps[name] = {key: Pending(f"{name}.{key}") for key in ("output", "error", "input")}
+        for member in (member for step in steps for member in (step.family if family else [step])):
+            if member.name != self.grant.step:
+                self.checkpoint.steps[member.name] = Pending(member.name)  # type: ignore[assignment]
             if isinstance(member, DataSet):
                 self.checkpoint.variables.update({key: Pending(key) for key in member.with_})
 
-    def call(self, step: Http, frame: Frame, place: Place) -> Any:
+    def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
+        here = (*place.path, step.name)
+        if self.grant.path[: len(here)] == here or self._length_is_known(step, frame, place):
+            super().repeat(step, frame, place)
+            if self._may_have_left:
+                self._blur([step])
+        else:
+            self._blur([step])  # a later pass reads what an earlier one left
+            name = "while" if isinstance(step, While) else "foreach"
+            names = place.names | {name: Pending(name)}
+            inside = replace(place, path=(*here, "each"), names=names, repeated=True)
+            self.either([body for _, body in step.bodies()], inside)
+        return Pending(f"{step.name}.output")
+
+    def _length_is_known(self, step: Loop | Parallel, frame: Frame, place: Place) -> bool:
+        if isinstance(step, While):
+            return False
+        written = getattr(step, "foreach", None)
+        return "items" in frame or written is None or isinstance(list_of(self, written, step.name, place), list)
+
+    def leave_scope(self, path: tuple[str | int, ...]) -> None:
+        if self.grant.path[: len(path)] == path:
+            raise _ScopeEnded
+        super().leave_scope(path)
+
+    def call(self, step: Remote, frame: Frame, place: Place) -> Any:
         frame["kept"] = {"input": Pending(f"{step.name}.input")}
         if step.is_write:
             self._show(step, place)
+        if isinstance(step, Child):
+            self._show_child(step, place)
         return Pending(f"{step.name}.output")
 
-    def _show(self, step: Http, place: Place) -> None:
+    def _show(self, step: Remote, place: Place) -> None:
         context = self.context(place)
-        call = self._connectors.prepare(step.connector_id, step.type, step.with_.request, context)
-        self._text_left -= len(call.text) + len(call.where)
-        if self._text_left < 0:
+        call = planning.prepare(self._setup, step, context)
+        self._found.text_shown += len(call.text) + len(call.where)
+        if self._found.text_shown > _MOST_TEXT:
             raise TooMuchToShow("the writes that it covers hold more than 4 MiB of text")
         action = Action(
-            step=step.name,
-            operation_id=self.operation_id(step, place),
+            step=" > ".join([*self.ancestors, step.name]),
+            operation_id="" if self.ancestors or place.repeated else self.operation_id(step, place),
             summary=str(render(step.effect.summary, context)),
             cost=str(render(step.effect.cost, context)),
-            undo="irreversible" if step.effect.irreversible else "none",
-            conditional=place.maybe,
+            undo="irreversible" if step.effect.irreversible else "compensated" if step.compensate else "none",
+            undo_by=self._undo_by(step, context),
+            conditional=place.maybe or self._may_have_left,
             repeated=place.repeated,
-            **call.model_dump(include={"connector", "target", "method", "where", "headers", "text", "mentions"}),
+            **call.model_dump(include=_SHOWN),
         )
-        self.actions.append(action)
+        self._found.actions.append(action)
+
+    def _undo_by(self, step: Remote, context: dict[str, Any]) -> str:
+        if step.compensate is None:
+            return ""
+        later = {"steps": context["steps"] | {step.name: Pending(step.name)}, "operation": Pending("operation")}
+        connector = step.compensate.connector_id or step.connector_id
+        call = self._setup.connectors.prepare(connector, "http", step.compensate.with_.request, context | later)
+        return f"{call.method} {call.where}"
+
+    def _show_child(self, step: Child, place: Place) -> None:
+        """What the child would write is part of what is being approved."""
+        given = self.render(step.request, place)
+        child = self._setup.workflows[given["workflow-id"]].definition
+        if child is None or len(self.ancestors) >= planning.MAX_DEPTH:
+            return
+        inputs = given["inputs"]
+        if isinstance(inputs, dict):
+            inputs = (
+                rehearse(schemas.defaults(child.input_schema), {"consts": child.consts, "now": Pending("now")}) | inputs
+            )
+        unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata")}
+        state = Checkpoint(inputs={}).model_copy(update={"inputs": inputs})
+        inner = _Rehearsal(child, state, {**self.fixed, **unknown, "consts": child.consts}, self._setup, self._found)
+        inner.ancestors = (*self.ancestors, step.name)
+        with suppress(End):
+            inner.block(child.steps, {}, Place(maybe=place.maybe, repeated=place.repeated))
 
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
-        return self._answer if step.name == self._grant.step else Pending(f"{step.name}.output")
+        return self.answer if step.name == self.grant.step else Pending(f"{step.name}.output")
+
+    def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
+        raise End
 
     def began(self, step: BaseStep, frame: Frame) -> None:
-        self._steps_left -= 1
-        if self._steps_left < 0:
+        self._found.steps_walked += 1
+        if self._found.steps_walked > _MOST_STEPS:
             raise TooMuchToShow(f"it covers more than {_MOST_STEPS:,} runs of steps")
-        self.covered[step.name] = None
-        self.reads |= step.reads
+        if not self.ancestors:
+            self._found.covered[step.name] = None
+            self._found.reads |= step.reads
+
+    def wait(self, step: Wait, frame: Frame, place: Place) -> None:
+        """A rehearsal takes no time."""
 
     def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
         """A rehearsal leaves no record."""

@@ -1,31 +1,37 @@
 """Walks a run for real, inside one transaction, as far as it can go without waiting."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import structlog
 
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.cards import Change, Progress
-from nodgate_engine.errors import Conflict, StepError
-from nodgate_engine.expressions import ExpressionError
+from nodgate_engine.errors import StepError
+from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import planning, records
+from nodgate_engine.operations.records import IN_DOUBT, Operation
+from nodgate_engine.runs import asking, planning, records
+from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
-from nodgate_engine.runs.freezing import freeze, gate_output
-from nodgate_engine.runs.records import Asking, Ending, Frame, Grant, Run, Status, StepRun
-from nodgate_engine.runs.refreshing import refresh
+from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.setup import Setup
-from nodgate_engine.runs.walker import End, Suspend, Walker
-from nodgate_engine.store import Tx
-from nodgate_engine.values import dump_json, iso
-from nodgate_engine.workflow.steps import BaseStep, Console, Gate, Http, WaitForApproval
+from nodgate_engine.runs.signals import End, Suspend
+from nodgate_engine.runs.walker import Walker
+from nodgate_engine.store import Tx, queue
+from nodgate_engine.values import dump_json, iso, seconds
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.steps import BaseStep, Child, Console, Fail, Gate, Output, Remote, Wait
 
 _log = structlog.get_logger()
+
+MOST_STEP_RUNS = 100_000
 _LONGEST_LOGGED = 500
+# A long loop is walked a slice at a time, so that other runs' transactions get their turn.
+_SLICE_STEPS = 50
+_SLICE_SECONDS = 0.1
 
 
 class _Lapsed(Exception):
@@ -42,17 +48,21 @@ class Runner(Walker):
         super().__init__(definition, run.checkpoint, fixed)
         self.tx, self.setup, self.run = tx, setup, run
         self.finished_steps: list[StepRun] = []
+        self.wake_at: float | None = None
         self._at_hand = {record.id: record for record in at_hand}
+        self._steps_begun = 0
+        self._began_at = time.thread_time()
 
     def resume(self) -> None:
         """Returns when the last step is done. Else raises Suspend, End or StepError."""
+        state = self.checkpoint
         while True:
-            if (asking := self.checkpoint.asking) and asking.again:
-                self._await_renewal(self._grant_of(asking.step), ())
+            if state.asking and state.asking.again:
+                asking.await_renewal(self, next(grant for grant in state.grants if grant.step == state.asking.step))
             try:
                 return self.walk()
             except _Lapsed as lapse:
-                self._renew(lapse.operation)
+                asking.renew(self, lapse.operation.outcome)
 
     def request(self, request_id: str) -> Request:
         found = self._at_hand.get(request_id)
@@ -62,123 +72,134 @@ class Runner(Walker):
         found = self._at_hand.get(operation_id)
         return found if isinstance(found, Operation) else operations.load(self.tx, operation_id)
 
-    def call(self, step: Http, frame: Frame, place: Place) -> Any:
+    def is_due(self, at: float) -> bool:
+        """If not yet, the run is woken then."""
+        if self.tx.now < at:
+            self.wake_at = min(at, self.wake_at or at)
+        return self.tx.now >= at
+
+    def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        if not frame:
+            self._steps_begun += 1
+            if self.checkpoint.positions >= MOST_STEP_RUNS:
+                error = StepError("LimitError", f"the run is over its limit of {MOST_STEP_RUNS:,} steps").error
+                raise End(Ending(status="failed", outcome="failed", error=error))
+            slow = self._steps_begun > 1 and time.thread_time() - self._began_at > _SLICE_SECONDS
+            if place.path and (slow or self._steps_begun > _SLICE_STEPS):
+                self.wake_at = self.tx.now
+                raise Suspend
+        super().step(step, frame, place)
+
+    def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        timeout = getattr(step, "timeout", None) if step.has_steps or isinstance(step, Child) else None
         record = self.checkpoint.live[frame["position"]]
-        if record.operation is None:
-            plan = planning.plan(self, self.setup.connectors, step, place)
-            made = operations.record(self.tx, self.operation_id(step, place), step.name, plan)
-            self._at_hand[made.id] = made
-            record.operation = made.id
-            record.input = {
-                "method": plan.call.method,
-                "url": plan.call.where,
-                "body": plan.call.text or None,
-            }
-            if step.name in self.definition.watched_steps:
-                self.checkpoint.reads[step.name] = plan.call
-        operation = self.operation(record.operation)
+        if timeout is not None and self.is_due(record.started_at + timeout):
+            inside = [position for position in _positions(frame) if position != record.position]
+            at_rest = self.abandon(inside, "timed_out", mind_doubt=True) and self._stop_operation(record, True)
+            if not at_rest:
+                raise Suspend
+            raise StepError("TimeoutError", f"step `{step.name}` reached its timeout")
+        super().perform(step, frame, place)
+
+    def call(self, step: Remote, frame: Frame, place: Place) -> Any:
+        record = self.checkpoint.live[frame["position"]]
+        operation = self.operation(record.operation) if record.operation else self._record(step, record, place)
         if operation.state == "withheld":
             record.withheld = True
-            self._close(frame, "skipped")
+            self.close_step(record.position, "skipped")
             frame.clear()
             self.checkpoint.epoch += 1
             raise _Lapsed(operation)
         if step.name in self.definition.steps_whose_input_is_read:
             frame["kept"] = {"input": record.input}
-        if operation.state == "failed":
+        if operation.state == "failed" and not operation.tries.has_case:
             raise StepError.of(operation.outcome.error or {})
-        moving_on = operation.state == "unknown" and operation.plan.on_unknown == "move-on"
-        if operation.state == "succeeded" or moving_on:
+        if operation.state == "succeeded":
             return operation.outcome.response
-        record.status = "waiting" if operation.state in ("unknown", "accepted") else "running"
+        if operation.state == "skipped" or (operation.state == "unknown" and not operation.tries.has_case):
+            record.status = "skipped"  # the run goes on, and nothing calls this step a success
+            return None
+        waiting: Status = "waiting_for_child" if operation.plan.child else "waiting"
+        record.status = waiting if operation.state in ("unknown", "accepted", "failed") else "running"
         raise Suspend
 
+    def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
+        plan = planning.plan(self, self.setup, step, place, self.run.definition_hash)
+        made = operations.record(self.tx, self.operation_id(step, place), step.name, plan)
+        self._at_hand[made.id] = made
+        record.operation = made.id
+        record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
+        if step.name in self.definition.watched_steps:
+            self.checkpoint.reads[step.name] = plan.call
+        return made
+
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
-        record = self.checkpoint.live[frame["position"]]
-        step_run = records.step_run_id(self.run.id, record.position)
-        grant = Grant(step=step.name, step_run=step_run, verdict="approved", path=place.path, names=place.names)
-        record.status = "waiting_for_input"
-        request = self._await_answer(step, grant, (), record)
-        self.checkpoint.grants.append(grant)
-        output = self._take_answer(step, grant, request)
-        if request.state == "expired":
-            frame["kept"] = {"output": output}
-            raise StepError("TimeoutError", f"nobody answered `{step.name}` in time")
-        return output
+        return asking.pass_gate(self, step, frame, place)
 
-    def _await_answer(
-        self, gate: Gate, grant: Grant, changes: Sequence[Change], record: StepRun | None = None
-    ) -> Request:
-        """The request that settled this gate. Opens one if there is none, or the last was superseded."""
-        state = self.checkpoint
-        request = self.request(state.asking.request_id) if state.asking else None
-        if request is None or request.state == "superseded":
-            state.asking = None
-            changes = request.ballot.changes if request else changes
-            request = freeze(self, self.setup, self.run, gate, grant, changes, self.tx.now)
-            lifecycle.open_request(self.tx, self.setup.rules, request, self.context(Place(names=grant.names)))
-            state.requests = request.version
-            state.asking = Asking(step=gate.name, request_id=request.id, again=record is None)
-            if record:
-                question = request.question
-                record.input = {
-                    "message": f"{question.title}\n\n{question.evidence}".strip(),
-                    "schema": question.form,
-                }
-        if request.state == "pending":
+    def wait(self, step: Wait, frame: Frame, place: Place) -> None:
+        if "until" not in frame:
+            try:
+                frame["until"] = self.tx.now + seconds(self.render(step.with_.duration, place))
+            except ValueError as error:
+                raise StepError("ValidationError", f"the duration of step `{step.name}`: {error}") from None
+        if not self.is_due(frame["until"]):
+            self.checkpoint.live[frame["position"]].status = "waiting"
             raise Suspend
-        state.asking = None
-        if request.state == "cancelled":
-            raise StepError("PolicyError", request.ballot.problem)
-        return request
 
-    def _take_answer(self, gate: Gate, grant: Grant, request: Request) -> dict[str, Any]:
-        grant.request_id = request.id
-        if request.state == "expired":
-            grant.verdict = "expired"
-            return gate_output({"approved": False} if gate.is_approval else {}, "system", iso(self.tx.now), "timeout")
-        last = request.ballot.votes[-1]
-        votes = request.ballot.votes if last.approved else [last]
-        response = {key: value for vote in votes for key, value in vote.answer.items()}
-        if isinstance(gate, WaitForApproval):
-            response = {"approved": last.approved}
-        grant.verdict = "approved" if last.approved else "rejected"
-        if last.approved:
-            self.checkpoint.cards[request.id] = Progress()
-        return gate_output(response, ", ".join(vote.name for vote in votes), iso(last.at), last.actor.via)
+    def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
+        if isinstance(step, Fail):
+            said = self.render(step.with_.model_dump(), place)
+            frame["error"] = StepError("WorkflowFailed", str(said["message"]), said["reason"] or None).error
+            self.failed(step, frame)
+            raise End(Ending(status="failed", outcome="failed", error=frame["error"]))
+        outputs, declared = self.render(step.with_, place), self.definition.outputs
+        if step.status == "completed" and declared and (problems := schemas.problems(declared, outputs)):
+            raise StepError("ValidationError", f"the outputs are not valid: {schemas.describe(problems)}")
+        self.checkpoint.outputs = outputs
+        self.finished(step, frame, outputs)
+        raise End(None if step.status == "completed" else Ending(status=step.status, outcome=step.status))
 
-    def _renew(self, withheld: Operation) -> None:
-        outcome, state = withheld.outcome, self.checkpoint
-        grant = next((each for each in state.grants if each.request_id == outcome.voided), None)
-        if grant is None:
-            return  # it has been renewed since, so the write is simply planned again
-        lifecycle.supersede(self.tx, self.setup.rules, self.request(outcome.voided or ""), outcome.changes)
-        state.cards.pop(outcome.voided or "", None)
-        for name, response in outcome.fresh_reads.items():
-            state.steps[name] = {"output": response}
-        try:
-            changed = [("steps", name) for name in outcome.fresh_reads]
-            refresh(self, changed, Place(names=grant.names), writes_may_differ=True)
-        except Conflict as conflict:
-            raise StepError("ApprovalError", f"a watched value changed, and {conflict}; start a new run") from None
-        self._await_renewal(grant, outcome.changes)
+    def abandon(self, positions: Iterable[int], why: Status, *, mind_doubt: bool) -> bool:
+        """Stop these steps and any open request. False while something is in the air that must be recorded first."""
+        state, at_rest = self.checkpoint, True
+        for record in [state.live[position] for position in positions if position in state.live]:
+            if state.asking and (state.asking.again or state.asking.step == record.name):
+                self._withdraw(state.asking.request_id)
+            if self._stop_operation(record, mind_doubt):
+                operation = self.operation(record.operation) if record.operation else None
+                done = operation is not None and operation.state == "succeeded"
+                status: Status = "completed" if done else why if why in ("completed", "failed") else "cancelled"
+                self.close_step(record.position, status).output = operation and operation.outcome.response
+            else:
+                at_rest = False
+        if state.asking and state.ending:
+            self._withdraw(state.asking.request_id)
+        return at_rest
 
-    def _await_renewal(self, grant: Grant, changes: Sequence[Change]) -> None:
-        gate = self.definition.gate(grant.step)
-        request = self._await_answer(gate, grant, changes)
-        self.checkpoint.steps[gate.name] = {"output": self._take_answer(gate, grant, request)}
-        # The run may be inside a branch that the first answer chose, so a no cannot be routed: it ends the run.
-        if grant.verdict == "rejected":
-            raise End(Ending(status="completed", outcome="rejected"))
-        if grant.verdict == "expired":
-            raise StepError("TimeoutError", f"nobody answered `{gate.name}` in time")
-        try:
-            refresh(self, [("steps", gate.name)], Place(names=grant.names), writes_may_differ=True)
-        except (Conflict, ExpressionError) as conflict:
-            raise StepError("ApprovalError", f"the new answer differs, and {conflict}; start a new run") from None
+    def _withdraw(self, request_id: str) -> None:
+        if (request := self.request(request_id)).state == "pending":
+            lifecycle.close(self.tx, self.setup.rules, request, "cancelled")
+        self.checkpoint.asking = None
 
-    def _grant_of(self, step: str) -> Grant:
-        return next(grant for grant in self.checkpoint.grants if grant.step == step)
+    def _stop_operation(self, record: StepRun, mind_doubt: bool) -> bool:
+        if record.operation is None:
+            return True
+        tx, operation = self.tx, self.operation(record.operation)
+        self._at_hand[operation.id] = operation
+        forced = bool(self.checkpoint.ending and self.checkpoint.ending.forced)
+        if operation.state == "pending":
+            queue.drop(tx, operations.SEND_JOB, operation.id)
+            state = outcomes.doubt(operation) if operation.tries.in_doubt else "cancelled"
+            conclude(tx, self.setup, self.run, operation, state)
+        elif operation.state == "failed" and operation.tries.has_case:
+            operation.tries.conceded = True
+            conclude(tx, self.setup, self.run, operation, "failed")
+        elif operation.state == "accepted" and operation.plan.child and operation.receipt:
+            queue.enqueue(tx, CANCEL_JOB, operation.receipt["executionId"])
+            return forced
+        matters = not forced and (mind_doubt or operation.plan.handler is not None)
+        awaited = operation.state in IN_DOUBT and (operation.state != "unknown" or operation.tries.has_case)
+        return operation.state != "sending" and not (awaited and matters)
 
     def began(self, step: BaseStep, frame: Frame) -> None:
         state = self.checkpoint
@@ -192,23 +213,29 @@ class Runner(Walker):
             output = {"response": output["response"], "respondedBy": output["respondedBy"]}
         if isinstance(step, Console):
             _log.info("step.console", run=self.run.id, step=step.name, message=dump_json(output)[:_LONGEST_LOGGED])
-        self._close(frame, "completed").output = output
+        skipped = self.checkpoint.live[frame["position"]].status == "skipped"
+        self.close_step(frame["position"], "skipped" if skipped else "completed").output = output
 
     def failed(self, step: BaseStep, frame: Frame) -> None:
         if "position" not in frame:
             self.began(step, frame)
-        self._close(frame, "failed").error = frame["error"]
+        self.close_step(frame["position"], "failed").error = frame["error"]
 
     def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None:
         self.began(step, frame)
-        self._close(frame, "skipped").withheld = True
+        self.close_step(frame["position"], "skipped").withheld = True
         self.tx.audit("step.withheld", self.run.id, step=step.name, gates=sorted(gates))
-
-    def _close(self, frame: Frame, status: Status) -> StepRun:
-        return self.close_step(frame["position"], status)
 
     def close_step(self, position: int, status: Status) -> StepRun:
         record = self.checkpoint.live.pop(position)
         record.status, record.finished_at = status, self.tx.now
         self.finished_steps.append(record)
         return record
+
+
+def _positions(frame: Frame) -> Iterator[int]:
+    """Of the step that owns this frame, and of all those under way inside it."""
+    if "position" in frame:
+        yield frame["position"]
+    for inner in (*(frame[key] for key in ("step", "body", "fallback") if key in frame), *frame.get("branches", ())):
+        yield from _positions(inner)

@@ -19,7 +19,10 @@ class Place:
     """What enclosing steps add to the context: `foreach`, `while`, `error`."""
     released: frozenset[str] = frozenset()
     """Gates whose decision an enclosing condition has read, or whose fallback this is."""
-    in_fallback: bool = False
+    failures: tuple[str, ...] = ()
+    """The steps in whose fallbacks it is."""
+    takes_defaults: bool = True
+    """Whether `settings.on-failure` applies here."""
     maybe: bool = False
     """In a rehearsal: it is not known whether the run will come here."""
     repeated: bool = False

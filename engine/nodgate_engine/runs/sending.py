@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -14,9 +14,11 @@ from nodgate_engine.lookups import Inquirer, Lookups
 from nodgate_engine.operations import outcomes, pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome, State
-from nodgate_engine.runs import records
+from nodgate_engine.runs import children, records
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.clearance import clear
+from nodgate_engine.runs.concluding import conclude
+from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Store, Tx, queue, windows
 from nodgate_engine.store.queue import Job
@@ -44,7 +46,7 @@ class Sending:
         while go := await self.inquirer.write(self._begin):
             operation, plan = go.operation, go.operation.plan
             signer, issuer, now = self.setup.signer, self.setup.public_url, self.store.clock()
-            prove = proofs.for_write(signer, issuer, go.approvals, operation.id, now) if go.approvals else None
+            prove = proofs.for_write(signer, issuer, go.approvals, operation, now) if go.approvals else None
             key = operation.id if plan.is_write else None
             reply = await self.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
             if not await self.store.write(partial(self._record, operation, reply)):
@@ -67,7 +69,7 @@ class Sending:
     def _clear(self, tx: Tx, lookups: Lookups, operation: Operation) -> _Go | None:
         call = operation.plan.call
         try:
-            approvals, objection = clear(tx, self.setup, lookups, operation, self.setup.connectors.terms(call))
+            approvals, objection = clear(tx, self.setup, lookups, operation)
         except StepError as refusal:
             self._stop(tx, operation, "failed", Outcome(error=refusal.error))
         except Unavailable as error:
@@ -75,6 +77,12 @@ class Sending:
         else:
             if objection:
                 self._stop(tx, operation, "withheld", objection)
+            elif operation.plan.child:
+                run = records.lock(tx, operation.run_id)
+                queue.finish(tx, self.job)
+                self._conclude(
+                    tx, run, operation, children.launch(tx, self.setup, run, operation, operation.plan.child)
+                )
             elif wait := windows.reserve(tx, call.lane, call.rate_limits):
                 queue.release(tx, self.job, tx.now + wait, attempts=0)
             else:
@@ -93,13 +101,17 @@ class Sending:
 
     def _stop(self, tx: Tx, operation: Operation, state: State, outcome: Outcome) -> None:
         if operation.tries.in_doubt:  # it may have been applied already, so it is neither failed nor withheld
-            state = "unknown"
+            state = outcomes.doubt(operation)
         else:
             operation.outcome = outcome
         changes = [(change.kind, change.name) for change in outcome.changes]
-        operations.move(tx, operation, state, changes=changes, problem=(outcome.error or {}).get("message"))
         queue.finish(tx, self.job)
-        advance(tx, self.setup, records.lock(tx, operation.run_id), operation)
+        details = {"changes": changes, "problem": (outcome.error or {}).get("message")}
+        self._conclude(tx, records.lock(tx, operation.run_id), operation, state, **details)
+
+    def _conclude(self, tx: Tx, run: Run, operation: Operation, state: State, **details: Any) -> None:
+        conclude(tx, self.setup, run, operation, state, **details)
+        advance(tx, self.setup, run, operation)
 
     def _record(self, sent: Operation, reply: Reply, tx: Tx) -> bool:
         """True if the next part is to be sent at once."""
@@ -114,10 +126,9 @@ class Sending:
             queue.release(tx, self.job, tx.now + wait, attempts=0)
         else:
             queue.finish(tx, self.job)
-        status = reply.response and reply.response["status"]
-        operations.move(tx, operation, state, status=status, problem=reply.problem or None)
-        if state == "unknown":
-            _log.error("operation.unknown", run=run.id, operation=operation.id, problem=reply.problem)
-        if state != "pending" or (run.checkpoint.ending and not go_on):
-            advance(tx, self.setup, run, operation)
+        details = {"status": reply.response and reply.response["status"], "problem": reply.problem or None}
+        if go_on or (state == "pending" and not run.checkpoint.ending):
+            operations.move(tx, operation, state, **details)
+        else:
+            self._conclude(tx, run, operation, state, **details)
         return go_on

@@ -8,8 +8,10 @@ from sqlalchemy import bindparam, select
 
 from nodgate_engine.errors import Conflict, Invalid, NotFound
 from nodgate_engine.expressions import ExpressionError, render
+from nodgate_engine.runs import concurrency
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.context import fixed_context
+from nodgate_engine.runs.quota import Quota
 from nodgate_engine.runs.records import Checkpoint, Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx
@@ -31,9 +33,12 @@ class Order:
     """People who may not approve this run. A name here can only take rights away."""
     metadata: dict[str, Any] = field(default_factory=dict)
     idempotency_key: str | None = None
+    trigger: str = "manual"
+    parent: dict[str, Any] | None = None
+    awaited_by: str | None = None
 
 
-def earlier_run(tx: Tx, order: Order) -> str | None:
+def _earlier_run(tx: Tx, order: Order) -> str | None:
     if order.idempotency_key is None:
         return None
     key, body_hash = _identity(order)
@@ -44,11 +49,15 @@ def earlier_run(tx: Tx, order: Order) -> str | None:
     return earlier["id"] if earlier else None
 
 
-def start(tx: Tx, setup: Setup, order: Order) -> str:
-    if earlier := earlier_run(tx, order):
+def start(tx: Tx, setup: Setup, order: Order, quota: Quota | None = None) -> str:
+    if earlier := _earlier_run(tx, order):
         return earlier
+    if quota:
+        quota.admit(tx, order.caller)
     run = new_run(tx, setup, order)
     details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": order.requesters}
+    if rule := runnable(setup, order.workflow_id).settings.concurrency:
+        concurrency.join(tx, setup, run, rule)
     tx.audit("run.started", run.id, caller=order.caller, **details)
     advance(tx, setup, run)
     return run.id
@@ -63,9 +72,16 @@ def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
         workflow_id=workflow.id,
         definition_hash=workflow.hash,
         started_by=order.caller,
+        triggered_by=order.trigger,
         idempotency_key=key,
         body_hash=body_hash,
-        checkpoint=Checkpoint(inputs={}, metadata=order.metadata, requesters=list(order.requesters)),
+        checkpoint=Checkpoint(
+            inputs={},
+            metadata=order.metadata,
+            requesters=list(order.requesters),
+            parent=order.parent,
+            awaited_by=order.awaited_by,
+        ),
         started_at=tx.now,
     )
     context = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now), "inputs": order.inputs}
@@ -74,7 +90,7 @@ def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
     }
     try:
         # Defaults are templates. What the caller gave never is.
-        run.checkpoint.inputs = checked_inputs(definition, render(missing, context) | order.inputs)
+        run.checkpoint.inputs = definition.checked_inputs(render(missing, context) | order.inputs)
     except ExpressionError as error:
         raise Invalid(f"the default of an input cannot be rendered: {error}") from None
     return run
@@ -90,12 +106,6 @@ def runnable(setup: Setup, workflow_id: str) -> Definition:
     if not workflow.definition.enabled:
         raise Invalid(f"workflow `{workflow_id}` is disabled; set `enabled: true` in its file")
     return workflow.definition
-
-
-def checked_inputs(definition: Definition, inputs: dict[str, Any]) -> dict[str, Any]:
-    if problems := schemas.problems(definition.input_schema, inputs):
-        raise Invalid(f"the inputs are not valid: {schemas.describe(problems)}")
-    return inputs
 
 
 def _identity(order: Order) -> tuple[str, str]:

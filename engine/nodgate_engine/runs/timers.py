@@ -1,12 +1,12 @@
-"""The job that attends to an open request when its time comes."""
+"""The jobs that move a run when its time comes, or when another run asks."""
 
 import structlog
 
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs import records
-from nodgate_engine.runs.advancing import advance
+from nodgate_engine.runs import concurrency, records
+from nodgate_engine.runs.advancing import advance, cancel
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.queue import Job
@@ -29,3 +29,21 @@ def attend_request(setup: Setup, job: Job, tx: Tx, lookups: Lookups) -> None:
     if request.state == "pending":
         return queue.release(tx, job, lifecycle.next_timer(setup.rules.policies[request.policy], request), attempts=0)
     return advance(tx, setup, run, request)
+
+
+def wake_run(tx: Tx, setup: Setup, job: Job) -> None:
+    run = records.lock(tx, job.subject)
+    queue.finish(tx, job)
+    run.checkpoint.wake_at = None
+    advance(tx, setup, run)
+
+
+def cancel_child(tx: Tx, setup: Setup, job: Job) -> None:
+    run = records.lock(tx, job.subject)
+    queue.finish(tx, job)
+    cancel(tx, setup, run, {"principal": (run.checkpoint.parent or {}).get("executionId"), "via": "parent"})
+
+
+def admit_queued(tx: Tx, setup: Setup, job: Job) -> None:
+    queue.finish(tx, job)
+    concurrency.admit(tx, setup, job.subject)

@@ -10,33 +10,34 @@ from dataclasses import replace
 from typing import Any
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, evaluate, render
+from nodgate_engine.expressions import ExpressionError, Pending, evaluate, render
 from nodgate_engine.operations.records import operation_id
-from nodgate_engine.runs.records import Checkpoint, Ending, Frame, Grant
+from nodgate_engine.runs import loops
+from nodgate_engine.runs.computing import compute
+from nodgate_engine.runs.records import Checkpoint, Frame, Grant
 from nodgate_engine.runs.scope import Place, released_by, released_within
+from nodgate_engine.runs.signals import LeaveIteration
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import (
     BaseStep,
     Condition,
-    Console,
-    DataSet,
+    Fail,
     Gate,
-    Http,
+    Group,
     If,
+    Loop,
+    LoopControl,
     OnFailure,
+    Output,
+    Parallel,
+    Pure,
+    Remote,
     Steps,
+    Switch,
+    Wait,
 )
 
-
-class Suspend(Exception):
-    """The walk must wait for something outside it."""
-
-
-class End(Exception):
-    """The run is over, wherever it has got to."""
-
-    def __init__(self, ending: Ending) -> None:
-        self.ending = ending
+_NO_HANDLING = OnFailure()
 
 
 class Walker(ABC):
@@ -51,16 +52,11 @@ class Walker(ABC):
 
     def context(self, place: Place) -> dict[str, Any]:
         state = self.checkpoint
-        return {
-            **self.fixed,
-            "inputs": state.inputs,
-            "variables": state.variables,
-            "steps": state.steps,
-            **place.names,
-        }
+        return {**self.fixed, "inputs": state.inputs, "variables": state.variables, "steps": state.steps, **place.names}
 
     def operation_id(self, step: BaseStep, place: Place) -> str:
-        return operation_id(self.fixed["execution"]["id"], self.checkpoint.epoch, *place.path, step.name)
+        where = (self.checkpoint.epoch, *place.path, *place.failures, step.name)
+        return operation_id(str(self.fixed["execution"]["id"]), *where)
 
     def block(self, steps: Steps, frame: Frame, place: Place) -> None:
         while (index := frame.get("at", 0)) < len(steps):
@@ -72,21 +68,35 @@ class Walker(ABC):
         if "error" not in frame:
             try:
                 return self._guarded(step, frame, place)
+            except LeaveIteration:
+                self.finished(step, frame, None)
+                raise
             except StepError as failure:
                 frame["error"] = failure.error
             except ExpressionError as failure:
                 frame["error"] = StepError("ExpressionError", f"step `{step.name}`: {failure}").error
             self._note_failure(step, frame, place)
-        return self.recover(step, frame, place)
+        return self._recover(step, frame, place)
 
     def handling(self, step: BaseStep, place: Place) -> OnFailure:
-        inherits = step.takes_default_handling and not place.in_fallback
-        return step.on_failure or (self.definition.settings.on_failure if inherits else None) or OnFailure()
+        inherits = step.takes_default_handling and place.takes_defaults
+        return step.on_failure or (self.definition.settings.on_failure if inherits else None) or _NO_HANDLING
 
-    def recover(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        handling = self.handling(step, place)
-        names, released = place.names | {"error": frame["error"]}, place.released | released_by(step)
-        inside = replace(place, names=names, released=released | {step.name}, in_fallback=True)
+    def in_fallback(self, step: BaseStep, error: Any, place: Place) -> Place:
+        return replace(
+            place,
+            names=place.names | {"error": error},
+            released=place.released | released_by(step) | {step.name},
+            failures=(*place.failures, step.name),
+            takes_defaults=False,
+        )
+
+    def leave_scope(self, path: tuple[str | int, ...]) -> None:
+        """The gates inside these iterations cover nothing more."""
+        self.checkpoint.grants = [grant for grant in self.checkpoint.grants if grant.path[: len(path)] != path]
+
+    def _recover(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        handling, inside = self.handling(step, place), self.in_fallback(step, frame["error"], place)
         self.block(handling.fallback, frame.setdefault("fallback", {}), inside)
         try:
             carry_on = self.test(handling.continue_, inside)
@@ -97,6 +107,8 @@ class Walker(ABC):
 
     def _note_failure(self, step: BaseStep, frame: Frame, place: Place) -> None:
         self.checkpoint.steps[step.name] = {"error": frame["error"]} | frame.get("kept", {})
+        for loop in (member for member in step.family if isinstance(member, Loop)):
+            self.leave_scope((*place.path, loop.name))
         # A gate that was never passed says no, or `continue` would walk past it.
         answered = {grant.step for grant in self.checkpoint.grants}
         for gate in step.gates_in_scope:
@@ -122,34 +134,61 @@ class Walker(ABC):
         return self.perform(step, frame, place)
 
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        output: Any = None
-        match step:
-            case Console() | DataSet():
-                output = self.compute(step, place)
-            case If():
-                self.branch(step, frame, place)
-            case Http():
-                output = self.call(step, frame, place)
-            case Gate():
-                output = self.gate(step, frame, place)
+        output = self._compound(step, frame, place) if step.has_steps else self._simple(step, frame, place)
         self.checkpoint.steps[step.name] = {"output": output} | frame.get("kept", {})
         self.finished(step, frame, output)
 
-    def compute(self, step: Console | DataSet, place: Place) -> Any:
-        """A step that only works out a value, and so can be worked out again."""
-        if isinstance(step, Console):
-            return self.render(step.with_.message, place)
-        values = self.render(step.with_, place)
-        self.checkpoint.variables.update(values)
-        return values
+    def _simple(self, step: BaseStep, frame: Frame, place: Place) -> Any:
+        match step:
+            case Pure():
+                return compute(self, step, place)
+            case Remote():
+                return self.call(step, frame, place)
+            case Gate():
+                return self.gate(step, frame, place)
+            case Wait():
+                self.wait(step, frame, place)
+            case Output() | Fail():
+                self.end(step, frame, place)
+            case LoopControl():
+                raise LeaveIteration(and_the_loop=step.type == "loop.break")
+        return None
 
-    def branch(self, step: If, frame: Frame, place: Place) -> None:
+    def _compound(self, step: BaseStep, frame: Frame, place: Place) -> Any:
+        match step:
+            case If() | Switch():
+                self._branch(step, frame, place)
+            case Group():
+                self.block(step.steps, frame.setdefault("body", {}), place)
+            case Loop() | Parallel():
+                return self.repeat(step, frame, place)
+        return None
+
+    def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
+        if isinstance(step, Parallel):
+            return loops.fan_out(self, step, frame, place)
+        loops.repeat(self, step, frame, place)
+        return None
+
+    def _branch(self, step: If | Switch, frame: Frame, place: Place) -> None:
         if "way" not in frame:
-            frame["way"] = self.checkpoint.choices[step.name] = self.test(step.condition, place)
+            frame["way"] = self.checkpoint.choices[step.name] = self.way(step, place)
+        bodies = [body for _, body in step.bodies()]
         if frame["way"] is None:
-            self.either([step.steps, step.else_], place)
+            self.either(bodies, place)
         else:
-            self.block(step.steps if frame["way"] else step.else_, frame.setdefault("body", {}), place)
+            self.block(bodies[frame["way"]], frame.setdefault("body", {}), place)
+
+    def way(self, step: If | Switch, place: Place) -> int | None:
+        """Which of the step's bodies is to run."""
+        if isinstance(step, If):
+            answer = self.test(step.condition, place)
+            return None if answer is None else int(not answer)
+        values = self.render([step.expression, *(case.match for case in step.cases)], place)
+        if any(isinstance(value, Pending) for value in values):
+            return None
+        wanted, *matches = (render("{{ value }}", {"value": value}) for value in values)
+        return matches.index(wanted) if wanted in matches else len(matches)
 
     def test(self, condition: Condition, place: Place) -> bool | None:
         """None, in a rehearsal only, when the answer is not known yet."""
@@ -162,10 +201,17 @@ class Walker(ABC):
         raise StepError("ExpressionError", "a condition has no answer")
 
     @abstractmethod
-    def call(self, step: Http, frame: Frame, place: Place) -> Any: ...
+    def call(self, step: Remote, frame: Frame, place: Place) -> Any: ...
 
     @abstractmethod
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any: ...
+
+    @abstractmethod
+    def wait(self, step: Wait, frame: Frame, place: Place) -> None: ...
+
+    @abstractmethod
+    def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
+        """Raises End."""
 
     @abstractmethod
     def began(self, step: BaseStep, frame: Frame) -> None: ...

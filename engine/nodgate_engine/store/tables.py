@@ -61,14 +61,17 @@ runs = Table(
     Column("outcome", Text),
     Column("error", Json),
     _required("started_by", Text),
+    _required("triggered_by", Text),
     Column("idempotency_key", Text),
     Column("body_hash", Text),
+    Column("concurrency_key", Text),
     _required("checkpoint", Json),
     _required("version", Integer),
     _required("started_at", Double),
     Column("finished_at", Double),
     Index("runs_by_workflow", "workflow_id", "id"),
     _partial("runs_by_idempotency_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
+    _partial("live_runs_by_group", "concurrency_key", where="concurrency_key IS NOT NULL AND finished_at IS NULL"),
     _partial("live_runs_by_caller", "started_by", where="finished_at IS NULL"),
 )
 
@@ -130,6 +133,20 @@ operations = Table(
     Column("outcome", Json),
     _required("created_at", Double),
     Index("operations_by_run", "run_id"),
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("run_id", Text),
+    _required("state", Text),
+    _required("kind", Text),
+    _required("version", Integer),
+    _required("history", Json),
+    _required("opened_at", Double),
+    Index("cases_by_state", "state", "opened_at"),
+    Index("cases_by_run", "run_id"),
 )
 
 work = Table(

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from nodgate_engine.values import sha256
-from nodgate_engine.workflow.checks import Checker, Surroundings
+from nodgate_engine.workflow import checks
+from nodgate_engine.workflow.checks import Review, Surroundings
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 
@@ -29,16 +30,18 @@ def load_file(path: Path, surroundings: Surroundings | None = None) -> Workflow:
         definition = document.parse(Definition)
     except BadFile as bad:
         return Workflow(path.stem, faults=tuple(bad.faults))
-    faults = tuple(sorted(set(Checker(document, definition, surroundings).faults())))
+    faults = tuple(sorted(set(checks.faults(Review(document, definition, surroundings)))))
     usable = all(fault.warning for fault in faults)
     return Workflow(path.stem, source, sha256(source), definition if usable else None, faults)
 
 
+def files_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*")) if re.fullmatch(r"[^.].*\.ya?ml", path.name, re.IGNORECASE)]
+
+
 def load_folder(folder: Path, surroundings: Surroundings) -> dict[str, Workflow]:
     workflows: dict[str, Workflow] = {}
-    for path in sorted(folder.glob("*")):
-        if not re.fullmatch(r"[^.].*\.ya?ml", path.name, re.IGNORECASE):
-            continue
+    for path in files_in(folder):
         if path.stem in workflows:
             clash = Fault(str(path), 1, f"two files give the workflow id `{path.stem}`; rename one")
             workflows[path.stem] = Workflow(path.stem, faults=(clash,))

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, cast
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from nodgate_engine.errors import Invalid
 from nodgate_engine.expressions import parse_path
-from nodgate_engine.values import Setting
+from nodgate_engine.values import Duration, Setting
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.document import Location
+from nodgate_engine.workflow.schedules import Schedule
 from nodgate_engine.workflow.steps import BaseStep, Gate, Name, OnFailure, Part, Steps
 
 _LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object")
@@ -43,18 +46,40 @@ def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:
     return name, shape | {key: entry[key] for key in _LIST_FORM_COPIED if key in entry}
 
 
-Fields = Annotated[schemas.Schema, BeforeValidator(_as_schema)]
+Fields = Annotated[
+    schemas.Schema, BeforeValidator(_as_schema, json_schema_input_type=dict[str, Any] | list[dict[str, Any]])
+]
 
 
 class Trigger(Setting):
     type: str
     inputs: Fields | None = None
-    with_: Any = Field(None, alias="with")
+    with_: Schedule | None = Field(default=None, alias="with")
     on: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reads_only_schedules(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {"with": {}} | data if data.get("type") == "scheduled" else data | {"with": None}
+
+
+class Concurrency(Part):
+    key: str = ""
+    max: int = Field(default=1, ge=1)
+    strategy: Literal["drop", "cancel-in-progress", "queue"] = "drop"
+    queue_size: int = Field(default=100, ge=1)
+    queue_ttl: Duration = 24 * 3600.0
 
 
 class Settings(Part):
+    timeout: Duration | None = None
     on_failure: OnFailure | None = None
+    concurrency: Concurrency | None = None
+    timezone: ZoneInfo | None = None
+    max_step_size: Any = None
+    liquid: Any = None
 
 
 class Definition(Setting):
@@ -66,6 +91,7 @@ class Definition(Setting):
     triggers: tuple[Trigger, ...] = Field(min_length=1)
     consts: dict[str, Any] = {}
     inputs: Fields | None = None
+    outputs: Fields | None = None
     settings: Settings = Settings()
     steps: Steps = Field(min_length=1)
     template_metadata: Any = Field(None, alias="template-metadata")
@@ -79,6 +105,15 @@ class Definition(Setting):
     @cached_property
     def input_schema(self) -> schemas.Schema:
         return next(self._declared_inputs(), {"type": "object"})
+
+    @property
+    def schedules(self) -> list[Schedule]:
+        return [trigger.with_ for trigger in self.triggers if trigger.with_]
+
+    def checked_inputs(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        if problems := schemas.problems(self.input_schema, inputs):
+            raise Invalid(f"the inputs are not valid: {schemas.describe(problems)}")
+        return inputs
 
     def _declared_inputs(self) -> Iterator[schemas.Schema]:
         return filter(None, (self.inputs, *(trigger.inputs for trigger in self.triggers)))

@@ -105,7 +105,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 class Document:
     def __init__(self, source: str, file: str) -> None:
-        self.file = file
+        self.source, self.file = source, file
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _Constructor
         yaml.max_depth = MAX_DEPTH + 1

@@ -87,7 +87,8 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
             else:
                 field = str(error.absolute_path[0]) if error.absolute_path else WHOLE
                 # The message starts with the value, which may be a whole report.
-                text = error.message
+                limit = {"maxLength": "most", "minLength": "least"}.get(str(error.validator))
+                text = f"must have at {limit} {error.validator_value} characters" if limit else error.message
                 found.setdefault(field, text if len(text) <= _LONGEST_PROBLEM else "…" + text[-_LONGEST_PROBLEM:])
     except (RecursionError, Unresolvable):
         found[WHOLE] = "the schema refers to itself without end, or to nothing; fix its `$ref`"

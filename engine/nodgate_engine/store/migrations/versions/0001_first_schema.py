@@ -26,6 +26,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "cases",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("history", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("cases_by_run", "cases", ["run_id"], unique=False)
+    op.create_index("cases_by_state", "cases", ["state", "opened_at"], unique=False)
+    op.create_table(
         "definitions",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
@@ -113,8 +126,10 @@ def upgrade() -> None:
         sa.Column("outcome", sa.Text(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("started_by", sa.Text(), nullable=False),
+        sa.Column("triggered_by", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("body_hash", sa.Text(), nullable=True),
+        sa.Column("concurrency_key", sa.Text(), nullable=True),
         sa.Column("checkpoint", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
@@ -128,6 +143,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("finished_at IS NULL"),
         postgresql_where=sa.text("finished_at IS NULL"),
+    )
+    op.create_index(
+        "live_runs_by_group",
+        "runs",
+        ["concurrency_key"],
+        unique=False,
+        sqlite_where=sa.text("concurrency_key IS NOT NULL AND finished_at IS NULL"),
+        postgresql_where=sa.text("concurrency_key IS NOT NULL AND finished_at IS NULL"),
     )
     op.create_index(
         "runs_by_idempotency_key",

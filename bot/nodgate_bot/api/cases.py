@@ -1,0 +1,157 @@
+"""Routes of the operator queue, and the one by which another system reports an outcome."""
+
+from typing import Any, Literal
+
+from pydantic import AliasChoices, Field
+
+from nodgate_bot.api.execution_shapes import OperationState, operation_state
+from nodgate_bot.api.executions import idempotency_key
+from nodgate_bot.api.routing import Call, Route, Shape
+from nodgate_bot.api.workflows import Page, Paging
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.cases import commands, reading
+from nodgate_engine.cases.commands import Command, Name
+from nodgate_engine.cases.reading import CaseFile
+from nodgate_engine.operations.cases import CaseState, Kind
+from nodgate_engine.operations.records import IN_DOUBT, Operation
+from nodgate_engine.runs import reconciling
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Tx
+from nodgate_engine.values import dump_json, iso
+
+Outcome = Literal["succeeded", "failed"]
+_LONGEST_EVIDENCE = 4000
+
+
+class Evidence(Shape):
+    request: str
+    idempotency_key: str
+    intent_hash: str
+    receipt: str | None
+    response: str | None
+
+
+class CaseView(Shape):
+    id: str
+    execution_id: str
+    workflow_id: str
+    definition_hash: str
+    status: CaseState
+    version: int
+    error_class: Kind
+    step_id: str
+    opened_at: str
+    operation: OperationState
+    evidence: Evidence
+    run_error: dict[str, Any] | None
+    succeeded: list[OperationState]
+    unknown: list[OperationState]
+    compensations: list[OperationState]
+    commands: list[Name]
+    history: list[dict[str, Any]]
+
+
+class CaseQuery(Paging):
+    status: list[CaseState] = ["open", "working"]
+    execution_id: str | None = Field(default=None, pattern=r"^\w+$")
+
+
+class CasePage(Page):
+    results: list[CaseView]
+
+
+class CommandBody(Shape):
+    command: Name
+    reason: str = Field(default="", max_length=2000)
+    version: int | None = None
+    outcome: Outcome | None = None
+    evidence: str = Field(default="", max_length=2000)
+    data: Any = None
+    inputs: dict[str, Any] = {}
+
+
+class OutcomeBody(Shape):
+    outcome: Outcome = Field(validation_alias=AliasChoices("outcome", "status"))
+    data: Any = None
+    reason: str = Field(default="", max_length=2000)
+
+
+def view(file: CaseFile, setup: Setup) -> CaseView:
+    case, run, own, everything = file
+    writes = [each for each in everything if each.plan.is_write and not each.plan.undoes]
+    ending = run.checkpoint.ending
+    return CaseView(
+        id=case.id,
+        execution_id=run.id,
+        workflow_id=run.workflow_id,
+        definition_hash=run.definition_hash,
+        status=case.state,
+        version=case.version,
+        error_class=case.kind,
+        step_id=own.step,
+        opened_at=iso(case.opened_at),
+        operation=operation_state(own),
+        evidence=_evidence(own),
+        run_error=ending.error if ending else None,
+        succeeded=[operation_state(each) for each in writes if each.state == "succeeded"],
+        unknown=[operation_state(each) for each in everything if each.state in IN_DOUBT],
+        compensations=[operation_state(each) for each in everything if each.plan.undoes],
+        commands=commands.available(setup, run, case, own),
+        history=[
+            {key: value for key, value in entry.items() if key not in ("digest", "key")} for entry in case.history
+        ],
+    )
+
+
+def carry_out(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) -> CaseView:
+    commands.command(tx, setup, case_id, actor, order)
+    return view(reading.file_of(tx, case_id), setup)
+
+
+def _evidence(operation: Operation) -> Evidence:
+    """Replies were redacted when they arrived, and a call never holds its connector's credentials."""
+    call, answer = operation.plan.call, (operation.outcome.error or {}).get("details") or operation.outcome.response
+    return Evidence(
+        request=f"{call.method} {call.where}\n{call.text}".strip()[:_LONGEST_EVIDENCE],
+        idempotency_key=operation.id,
+        intent_hash=operation.intent_hash,
+        receipt=dump_json(operation.receipt)[:_LONGEST_EVIDENCE] if operation.receipt else None,
+        response=dump_json(answer)[:_LONGEST_EVIDENCE] if answer else None,
+    )
+
+
+async def list_cases(call: Call[CaseQuery]) -> CasePage:
+    """List the cases that are not closed, oldest first."""
+    query = call.args
+    files, total = await call.engine.store.read(
+        lambda tx: reading.page(tx, query.status, query.execution_id, query.page, query.size)
+    )
+    results = [view(file, call.engine.setup) for file in files]
+    return CasePage(results=results, total=total, page=query.page, size=query.size)
+
+
+async def get_case(call: Call[None]) -> CaseView:
+    """Read a case, with its evidence and the commands that it allows."""
+    return view(await call.engine.store.read(lambda tx: reading.file_of(tx, call.id)), call.engine.setup)
+
+
+async def command(call: Call[CommandBody]) -> CaseView:
+    """Give a command. Send the `version` that you read, so that it cannot act on a case that has moved on."""
+    call.caller.require_person()
+    order = Command(name=call.args.command, key=idempotency_key(call), **dict(call.args))
+    return await call.engine.store.write(lambda tx: carry_out(tx, call.engine.setup, call.id, call.caller.actor, order))
+
+
+async def report_outcome(call: Call[OutcomeBody]) -> OperationState:
+    """Say how a write that was accepted, or whose answer was lost, ended. Its id is its `Idempotency-Key`."""
+    body, setup = call.args, call.engine.setup
+    told = (call.id, body.outcome, body.data, body.reason, call.caller.actor)
+    return operation_state(await call.engine.store.write(lambda tx: reconciling.report(tx, setup, *told)))
+
+
+ROUTES = [
+    Route("GET", "/api/cases", ("operate", "read"), list_cases, CaseQuery, CasePage),
+    Route("GET", "/api/cases/{id}", ("operate", "read"), get_case, None, CaseView),
+    Route("POST", "/api/cases/{id}/commands", ("operate",), command, CommandBody, CaseView),
+    Route("POST", "/api/operations/{id}/outcome", ("report", "operate"), report_outcome, OutcomeBody, OperationState),
+]

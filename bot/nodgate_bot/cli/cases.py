@@ -1,0 +1,149 @@
+"""`nodgate cases`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from nodgate_bot.cli import offline, output
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Reason, json_object
+from nodgate_engine.errors import Forbidden
+
+if TYPE_CHECKING:
+    from nodgate_bot.api.cases import CaseView
+    from nodgate_bot.assembly import Assembly
+
+app = typer.Typer(help="Settle what the gateway could not: the operator queue.", no_args_is_help=True)
+
+CaseId = Annotated[str, typer.Argument(metavar="CASE")]
+Key = Annotated[str, typer.Option(envvar="NODGATE_API_KEY", help="Your API key, which says who you are.")]
+Version = Annotated[int | None, typer.Option(help="Act only if the case is still at this version.")]
+
+_PLAIN_COMMANDS = {
+    "reconcile": "Ask the other system again.",
+    "retry": "Send the step again, if that is safe.",
+    "compensate": "Give up on a failed step and run the compensations, or retry one that failed.",
+    "skip": "Go on without settling this. Takes the admin role, and the risk as --reason.",
+    "terminate": "End the run as it stands. Nothing more is sent or compensated.",
+    "migrate": "Move the run to its workflow's present definition.",
+}
+
+
+@app.command("list")
+def list_(
+    closed: Annotated[bool, typer.Option("--closed", help="List the closed cases instead.")] = False,
+    page: Annotated[int, typer.Option(min=1, max=1_000_000)] = 1,
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """List cases, oldest first, a hundred to a page."""
+    from nodgate_bot.api.cases import view
+    from nodgate_engine.cases import reading
+
+    states = ["closed"] if closed else ["open", "working"]
+    views = offline.read(
+        config, lambda tx, setup: [view(each, setup) for each in reading.page(tx, states, None, page, 100)[0]]
+    )
+    if json:
+        output.as_json([each.model_dump() for each in views])
+    elif views:
+        rows = [
+            (each.id, each.status, each.error_class, each.workflow_id, each.step_id, each.opened_at) for each in views
+        ]
+        output.as_table(("case", "status", "class", "workflow", "step", "opened"), rows)
+    else:
+        print("There are no cases.")
+
+
+@app.command()
+def show(case: CaseId, config: ConfigFile = DEFAULT_CONFIG, json: Json = False) -> None:
+    """Show a case's evidence, and the commands that it allows."""
+    from nodgate_bot.api.cases import view
+    from nodgate_engine.cases import reading
+
+    found = offline.read(config, lambda tx, setup: view(reading.file_of(tx, case), setup))
+    if json:
+        output.as_json(found.model_dump())
+    else:
+        _describe(found)
+
+
+def _describe(case: "CaseView") -> None:
+    lists = {"succeeded": case.succeeded, "unknown": case.unknown, "compensations": case.compensations}
+    rows = {
+        "class": case.error_class,
+        "status": f"{case.status}, version {case.version}",
+        "run": f"{case.execution_id} of {case.workflow_id} ({case.definition_hash[:12]})",
+        "run's error": (case.run_error or {}).get("message"),
+        "step": case.step_id,
+        "problem": case.operation.problem,
+        **{name.replace("_", " "): value for name, value in case.evidence},
+        **{
+            name: ", ".join(f"{each.step_id} ({each.status})" for each in found) or None
+            for name, found in lists.items()
+        },
+        "commands": ", ".join(case.commands) or None,
+    }
+    output.as_table(("case", case.id), rows.items())
+
+
+@app.command()
+def resolve(
+    case: CaseId,
+    outcome: Literal["succeeded", "failed"],
+    evidence: Annotated[str, typer.Option(help="Where this is on record, such as a ticket or a statement line.")],
+    key: Key,
+    data: Annotated[str | None, typer.Option(help="The result as JSON, for later steps and the compensation.")] = None,
+    reason: Reason = "",
+    version: Version = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Record what really happened."""
+    found = {"outcome": outcome, "evidence": evidence, "data": json_object(data) if data else None}
+    _give(config, case, key, name="resolve", reason=reason, version=version, **found)
+
+
+@app.command()
+def correct(
+    case: CaseId,
+    inputs: Annotated[str, typer.Option(help="The corrected inputs, as a JSON object.")],
+    key: Key,
+    reason: Reason = "",
+    version: Version = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Change inputs that the workflow marks correctable. The step then needs a new approval."""
+    _give(config, case, key, name="correct", reason=reason, version=version, inputs=json_object(inputs))
+
+
+def _plain_command(name: str) -> Callable[..., None]:
+    def run(
+        case: CaseId, key: Key, reason: Reason = "", version: Version = None, config: ConfigFile = DEFAULT_CONFIG
+    ) -> None:
+        _give(config, case, key, name=name, reason=reason, version=version)
+
+    return run
+
+
+for _name, _help in _PLAIN_COMMANDS.items():
+    app.command(_name, help=_help)(_plain_command(_name))
+
+
+def _give(config: Path, case: str, key: str, **order: Any) -> None:
+    from nodgate_bot.api.cases import carry_out
+    from nodgate_bot.api.keys import Keys
+    from nodgate_engine.cases.commands import Command
+
+    async def give(parts: "Assembly") -> "CaseView":
+        engine = parts.engine
+        caller = Keys(parts.config, engine.store.clock).holder(key)
+        if caller is None:
+            raise Forbidden("that key is not under `api_keys`; pass yours as --key or in NODGATE_API_KEY")
+        caller.require("operate")
+        caller.require_person()
+        await engine.keep_definitions()
+        return await engine.store.write(lambda tx: carry_out(tx, engine.setup, case, caller.actor, Command(**order)))
+
+    after = offline.with_engine(config, give)
+    print(f"Done. The case is {after.status}, at version {after.version}.")

@@ -1,0 +1,50 @@
+"""The job that tells an operator of a case."""
+
+from collections.abc import Mapping
+
+import structlog
+
+from nodgate_engine.cards import Alert
+from nodgate_engine.errors import TryLater, Undeliverable
+from nodgate_engine.lookups import platform_of
+from nodgate_engine.operations import cases
+from nodgate_engine.operations import records as operations
+from nodgate_engine.ports import Channel
+from nodgate_engine.runs import records
+from nodgate_engine.store import Store, Tx, queue
+from nodgate_engine.store.queue import Job
+from nodgate_engine.store.worker import backoff
+from nodgate_engine.values import parse_json
+
+_log = structlog.get_logger()
+
+
+def load(tx: Tx, job: Job) -> Alert | None:
+    """None once the case no longer needs anyone."""
+    case = cases.load(tx, parse_json(job.subject)[0])
+    if case.state != "open":
+        return None
+    operation = operations.load(tx, case.operation_id)
+    return Alert(
+        case_id=case.id,
+        run_id=case.run_id,
+        workflow=records.load(tx, case.run_id).workflow_id,
+        step=operation.step,
+        kind=case.kind,
+        problem=(operation.outcome.error or {}).get("message", ""),
+    )
+
+
+async def tell(store: Store, channels: Mapping[str, Channel], job: Job, alert: Alert | None) -> None:
+    case_id, address = parse_json(job.subject)
+    try:
+        if platform_of(address) not in channels:
+            raise Undeliverable(f"`{platform_of(address)}` is not in the configuration")
+        if alert:
+            await channels[platform_of(address)].tell(alert, address)
+    except TryLater as busy:
+        wait = busy.after or backoff(job.attempts)
+        return await store.write(lambda tx: queue.release(tx, job, tx.now + wait))
+    except Undeliverable as refusal:
+        _log.error("case.alert_not_delivered", case=case_id, to=address, problem=str(refusal))
+    return await store.write(lambda tx: queue.finish(tx, job))

@@ -1,0 +1,174 @@
+"""The only ways to act on a case. Each is authorised, idempotent, audited and conditional on the case's version."""
+
+from typing import Any, Literal, get_args
+
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.cases.migrating import migrate
+from nodgate_engine.errors import Conflict, Forbidden, Invalid
+from nodgate_engine.operations import cases, compensations
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.cases import Case
+from nodgate_engine.operations.records import Operation, Outcome, State
+from nodgate_engine.runs import records
+from nodgate_engine.runs.advancing import advance
+from nodgate_engine.runs.concluding import conclude
+from nodgate_engine.runs.reconciling import settle
+from nodgate_engine.runs.records import Ending, Run
+from nodgate_engine.runs.refreshing import change_inputs
+from nodgate_engine.runs.runner import Runner
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Tx, queue
+from nodgate_engine.values import Record, dump_json, iso, sha256
+
+Name = Literal["reconcile", "retry", "compensate", "correct", "resolve", "skip", "terminate", "migrate"]
+
+
+class Command(Record):
+    name: Name
+    reason: str = ""
+    version: int | None = None
+    key: str | None = None
+    outcome: Literal["succeeded", "failed"] | None = None
+    evidence: str = ""
+    data: Any = None
+    inputs: dict[str, Any] = {}
+
+
+def obstacle(setup: Setup, run: Run, operation: Operation, name: Name) -> str | None:
+    """Why this command cannot be used on an open case, whoever gives it."""
+    plan, tries, ending = operation.plan, operation.tries, run.checkpoint.ending
+    terms = setup.connectors.terms(plan.call) if not plan.child else None
+    safe = not tries.in_doubt or plan.on_unknown == "resend" or bool(terms and terms.idempotent)
+    guess = "it may already have been applied; `reconcile` it, or `resolve` it with evidence"
+    repeating = name == "retry" or (name == "compensate" and plan.undoes is not None)
+    obstacles = [
+        (
+            name == "reconcile" and not plan.lookup,
+            "the step has no `reconcile`; add one and `migrate`, or `resolve` it",
+        ),
+        (name == "reconcile" and not tries.in_doubt, "its outcome is already known"),
+        (repeating and not safe, guess),
+        (repeating and plan.undoes and plan.undoes.problem, "its handler cannot be rendered; fix it and `migrate`"),
+        (name in ("retry", "correct") and ending and not plan.undoes, "the run is ending, so nothing new is sent"),
+        (name in ("compensate", "correct") and not plan.undoes and tries.in_doubt, guess),
+        (name == "correct" and not plan.correctable, "the workflow marks no input of this step as `correctable`"),
+        (name == "correct" and (tries.part or not plan.approvals), "no gate could approve the corrected step"),
+        (name in ("terminate", "migrate") and run.finished_at, "the run has already ended; `resolve` the case"),
+    ]
+    return next((why for applies, why in obstacles if applies), None)
+
+
+def available(setup: Setup, run: Run, case: Case, operation: Operation) -> list[Name]:
+    names: tuple[Name, ...] = (
+        get_args(Name) if case.state == "open" else ("terminate",) if case.state == "working" else ()
+    )
+    return [name for name in names if obstacle(setup, run, operation, name) is None]
+
+
+def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) -> None:
+    _authorise(setup, actor, order)
+    run = records.lock(tx, cases.load(tx, case_id).run_id)
+    case = cases.load(tx, case_id)
+    if _is_repeat(case, actor, order):
+        return
+    if order.version not in (None, case.version):
+        raise Conflict(f"the case has changed since you read it: it is at version {case.version}; read it again")
+    if case.state == "closed" or (case.state == "working" and order.name != "terminate"):
+        raise Conflict("the case is closed" if case.state == "closed" else "an earlier command is still at work")
+    operation = operations.load(tx, case.operation_id)
+    if why := obstacle(setup, run, operation, order.name):
+        raise Conflict(f"`{order.name}` is refused: {why}")
+    said = {"command": order.name, "reason": order.reason, "evidence": order.evidence, "outcome": order.outcome}
+    tx.audit("case.command", run.id, case=case.id, step=operation.step, actor=actor, version=case.version, **said)
+    case.history.append(said | {"by": actor.principal, "at": iso(tx.now)} | _marks(actor, order))
+    case.version += 1
+    cases.save(tx, case)
+    getattr(_Handling(tx, setup, run, operation, actor, order), order.name)()
+
+
+def _authorise(setup: Setup, actor: Actor, order: Command) -> None:
+    roles = setup.rules.identify(actor.principal).roles
+    if order.name == "skip" and "admin" not in roles:
+        raise Forbidden("skipping a step takes the role `admin`")
+    if not {"operator", "admin"} & set(roles):
+        raise Forbidden("a command takes a key whose person has the role `operator` or `admin`")
+    if order.name == "skip" and not order.reason.strip():
+        raise Invalid("write in `reason` what the risk is, and why it is accepted")
+    if order.name == "resolve" and (order.outcome is None or not order.evidence.strip()):
+        raise Invalid("give the `outcome` (succeeded or failed), and as `evidence` a reference to the record of it")
+
+
+def _marks(actor: Actor, order: Command) -> dict[str, str | None]:
+    key = order.key and sha256(dump_json([actor.credential, order.key]))
+    return {"digest": sha256(dump_json([actor.principal, order])), "key": key}
+
+
+def _is_repeat(case: Case, actor: Actor, order: Command) -> bool:
+    marks = _marks(actor, order)
+    same = [entry for entry in case.history if entry["digest"] == marks["digest"]]
+    if order.key and not same and any(entry["key"] == marks["key"] for entry in case.history):
+        raise Conflict("this Idempotency-Key was used with another command")
+    # With neither a key nor a version, the same words on a case that has opened again are a new command.
+    return bool(same) and (order.key is not None or order.version is not None or case.state != "open")
+
+
+class _Handling:
+    def __init__(self, tx: Tx, setup: Setup, run: Run, operation: Operation, actor: Actor, order: Command) -> None:
+        self.tx, self.setup, self.run, self.operation = tx, setup, run, operation
+        self.actor, self.order = actor, order
+
+    def reconcile(self) -> None:
+        self.operation.tries.looks = 0
+        self._move("accepted" if self.operation.receipt else "reconciling")
+
+    def retry(self) -> None:
+        operation = self.operation
+        outdated = operation.plan.definition_hash != self.run.definition_hash
+        if outdated and not operation.plan.undoes and not operation.tries.left_a_mark:
+            operation.outcome = Outcome()
+            return self._move("withheld")  # the step is planned again, from the definition that it was migrated to
+        operation.tries.failures = operation.tries.looks = 0
+        queue.enqueue(self.tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
+        return self._move("pending")
+
+    def compensate(self) -> None:
+        if self.operation.plan.undoes:
+            return self.retry()
+        state = self.run.checkpoint
+        state.ending = state.ending or Ending(status="failed", outcome="failed", error=self.operation.outcome.error)
+        return advance(self.tx, self.setup, self.run, self.operation)
+
+    def correct(self) -> None:
+        plan = self.operation.plan
+        if locked := self.order.inputs.keys() - set(plan.correctable):
+            raise Invalid(f"`{min(locked)}` is not correctable; these are: {', '.join(plan.correctable)}")
+        changes = change_inputs(Runner(self.tx, self.setup, self.run), self.order.inputs, [self.actor.principal])
+        self.operation.outcome = Outcome(voided=plan.approvals[-1], changes=tuple(changes))
+        self._move("withheld")
+
+    def resolve(self) -> None:
+        order, operation = self.order, self.operation
+        operation.tries.conceded = True
+        problem = f"an operator found that it was not applied: {order.evidence}"
+        details = {"found_by": "operator", "evidence": order.evidence}
+        settle(self.tx, self.setup, self.run, operation, order.outcome or "failed", order.data, problem, **details)
+        if operation.state == "succeeded" and operation.plan.handler:
+            undoing = operations.load(self.tx, compensations.id_for(operation)).plan.undoes
+            if undoing and undoing.problem and order.data is not None:
+                raise Invalid(f"{undoing.problem}; add it to `data`")
+
+    def skip(self) -> None:
+        self._move("skipped")
+
+    def terminate(self) -> None:
+        earlier = self.run.checkpoint.ending or Ending(status="cancelled", outcome="cancelled")
+        self.run.checkpoint.ending = earlier.model_copy(update={"forced": True})
+        advance(self.tx, self.setup, self.run, self.operation)
+
+    def migrate(self) -> None:
+        migrate(Runner(self.tx, self.setup, self.run))
+        advance(self.tx, self.setup, self.run)
+
+    def _move(self, state: State) -> None:
+        conclude(self.tx, self.setup, self.run, self.operation, state, by=self.order.name)
+        advance(self.tx, self.setup, self.run, self.operation)

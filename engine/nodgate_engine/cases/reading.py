@@ -1,0 +1,38 @@
+"""Cases, with the evidence that an operator needs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from nodgate_engine.operations import cases
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.cases import Case
+from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import records
+from nodgate_engine.runs.records import Run
+from nodgate_engine.store import Tx, tables
+
+
+class CaseFile(NamedTuple):
+    case: Case
+    run: Run
+    operation: Operation
+    operations: list[Operation]
+    """All of the run's."""
+
+
+def file_of(tx: Tx, case_id: str) -> CaseFile:
+    case = cases.load(tx, case_id)
+    everything = operations.of_run(tx, case.run_id)
+    (own,) = (each for each in everything if each.id == case.operation_id)
+    return CaseFile(case, records.load(tx, case.run_id), own, everything)
+
+
+def page(tx: Tx, states: Sequence[str], run_id: str | None, number: int, size: int) -> tuple[list[CaseFile], int]:
+    """Oldest first, with the count of all that match."""
+    table = tables.cases
+    matching = [table.c.state.in_(states), *([table.c.run_id == run_id] if run_id else [])]
+    ids = select(table.c.id).where(*matching).order_by(table.c.opened_at).limit(size).offset((number - 1) * size)
+    files = [file_of(tx, case_id) for case_id in tx.execute(ids).scalars().all()]
+    return files, tx.execute(select(func.count()).select_from(table).where(*matching)).scalar_one()

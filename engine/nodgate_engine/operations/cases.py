@@ -1,0 +1,82 @@
+"""A case is an operation that has been handed to a person. It opens in the transaction that finds it needed."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import bindparam, insert, select, update
+
+from nodgate_engine.errors import NotFound
+from nodgate_engine.operations.records import Operation
+from nodgate_engine.store import Tx, queue
+from nodgate_engine.store.tables import cases
+from nodgate_engine.values import dump_json
+
+ALERT_JOB = "alert"
+
+Kind = Literal["unknown", "unconfirmed", "failed", "compensation-unknown", "compensation-failed"]
+CaseState = Literal["open", "working", "closed"]
+
+
+class Case(BaseModel):
+    id: str
+    run_id: str
+    state: CaseState
+    """`working` while a command's retry or lookup is under way."""
+    kind: Kind
+    version: int
+    history: list[dict[str, Any]] = []
+    opened_at: float
+
+    @property
+    def operation_id(self) -> str:
+        return "op_" + self.id.removeprefix("case_")
+
+
+_LOAD = select(cases).where(cases.c.id == bindparam("id"))
+_SAVE = update(cases).where(cases.c.id == bindparam("_id"))
+
+
+def id_for(operation: Operation) -> str:
+    return "case_" + operation.id.removeprefix("op_")
+
+
+def load(tx: Tx, case_id: str) -> Case:
+    if row := tx.row(_LOAD, id=case_id):
+        return Case.model_validate(row)
+    raise NotFound(f"there is no case {case_id}")
+
+
+def any_open(tx: Tx, run_id: str) -> bool:
+    return tx.row(select(cases.c.id).where(cases.c.run_id == run_id, cases.c.state == "open")) is not None
+
+
+def save(tx: Tx, case: Case) -> None:
+    tx.execute(_SAVE, _id=case.id, state=case.state, kind=case.kind, version=case.version, history=case.history)
+
+
+def hand_over(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
+    kind, undoing = _kind(operation), operation.plan.undoes
+    if row := tx.row(_LOAD, id=id_for(operation)):
+        case = Case.model_validate(row | {"state": "open", "kind": kind, "version": row["version"] + 1})
+        save(tx, case)
+    else:
+        case = Case(id=id_for(operation), run_id=operation.run_id, state="open", kind=kind, version=1, opened_at=tx.now)
+        tx.execute(insert(cases), **dict(case))
+    tx.audit("case.opened", case.run_id, case=case.id, step=operation.step, why=kind, version=case.version)
+    for address in dict.fromkeys([*operators, *(undoing.notify if undoing else ())]):
+        queue.enqueue(tx, ALERT_JOB, dump_json([case.id, address]), lane=address)
+
+
+def move(tx: Tx, operation: Operation, state: CaseState) -> None:
+    case = load(tx, id_for(operation))
+    if case.state != state:
+        case.state, case.version = state, case.version + 1
+        save(tx, case)
+        tx.audit(f"case.{state}", case.run_id, case=case.id, step=operation.step, version=case.version)
+
+
+def _kind(operation: Operation) -> Kind:
+    if operation.plan.undoes:
+        return "compensation-failed" if operation.state == "failed" else "compensation-unknown"
+    return "failed" if operation.state == "failed" else "unconfirmed" if operation.receipt else "unknown"

@@ -1,0 +1,95 @@
+"""All that is needed to carry an operation out, fixed when it is recorded."""
+
+from typing import Any, Literal
+
+from nodgate_engine.calls import Call
+from nodgate_engine.values import Record
+
+
+class Backoff(Record):
+    retries: int = 5
+    delay: float = 1.0
+    multiplier: float = 2.0
+    longest: float = 300.0
+    jitter: bool = False
+    condition: str | bool | None = None
+
+
+class Watch(Record):
+    """A read to repeat before the write, and the values in its answer that were approved."""
+
+    request_id: str
+    step: str
+    call: Call
+    values: dict[str, Any]
+
+
+class LaterCall(Record):
+    """A call that is rendered only when it is needed, as it may read the operation's receipt or result."""
+
+    connector: str | None
+    params: dict[str, Any]
+    timeout: float
+    backoff: Backoff
+
+
+class Lookup(LaterCall):
+    succeeded_when: str
+    absent_when: str | None
+    failed_when: str | None
+
+
+class Ordering(Record):
+    priority: int
+    after: tuple[str, ...]
+    independent: bool
+
+
+class Handler(LaterCall):
+    ordering: Ordering
+    notify: tuple[str, ...]
+    lookup: Lookup | None
+
+
+class Undoing(Record):
+    """What makes an operation a compensation."""
+
+    operation: str
+    result: dict[str, Any] | None
+    ordering: Ordering
+    notify: tuple[str, ...]
+    rank: int
+    """Counts the run's confirmed writes, so that the latest can be undone first."""
+    only_a_notice: bool
+    """The write cannot be undone; this tells people so."""
+    problem: str = ""
+    """Why the handler could not be rendered."""
+
+
+class ChildRun(Record):
+    workflow_id: str
+    inputs: dict[str, Any]
+    awaited: bool
+
+
+class Plan(Record):
+    call: Call
+    is_write: bool
+    definition_hash: str
+    timeout: float
+    backoff: Backoff
+    succeeded_when: str | None = None
+    refused_when: str | None = None
+    on_unknown: Literal["hold", "resend", "move-on"] = "hold"
+    outcome_timeout: float = 3600.0
+    irreversible: bool = False
+    hold: bool = False
+    correctable: tuple[str, ...] = ()
+    facts: dict[str, Any] = {}
+    """The part of the run's context that the plan's conditions and later calls read."""
+    approvals: tuple[str, ...] = ()
+    watches: tuple[Watch, ...] = ()
+    lookup: Lookup | None = None
+    handler: Handler | None = None
+    undoes: Undoing | None = None
+    child: ChildRun | None = None

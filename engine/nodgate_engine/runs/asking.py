@@ -1,0 +1,115 @@
+"""A run's side of its requests: opening them, taking their answers, and asking again when an approval lapses."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from nodgate_engine.approvals import lifecycle
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.cards import Change, Progress
+from nodgate_engine.errors import Conflict, StepError
+from nodgate_engine.operations.records import Outcome
+from nodgate_engine.runs import records
+from nodgate_engine.runs.freezing import freeze, gate_output
+from nodgate_engine.runs.records import Asking, Ending, Frame, Grant, StepRun
+from nodgate_engine.runs.refreshing import refresh
+from nodgate_engine.runs.scope import Place
+from nodgate_engine.runs.signals import End, Suspend
+from nodgate_engine.values import iso
+from nodgate_engine.workflow.steps import Gate, WaitForApproval
+
+if TYPE_CHECKING:
+    from nodgate_engine.runs.runner import Runner
+
+UNANSWERED = {"unanswered": True}
+"""The details of the error of a gate that timed out."""
+
+
+def pass_gate(runner: "Runner", gate: Gate, frame: Frame, place: Place) -> dict[str, Any]:
+    record = runner.checkpoint.live[frame["position"]]
+    step_run = records.step_run_id(runner.run.id, record.position)
+    grant = Grant(step=gate.name, step_run=step_run, verdict="approved", path=place.path, names=place.names)
+    record.status = "waiting_for_input"
+    request = _await_answer(runner, gate, grant, (), record)
+    runner.checkpoint.grants.append(grant)
+    output = _take_answer(runner, gate, grant, request)
+    if request.state == "expired":
+        frame["kept"] = {"output": output}
+        raise _unanswered(gate)
+    return output
+
+
+def renew(runner: "Runner", outcome: Outcome) -> None:
+    """A write was withheld, so its approval is void and people are asked again."""
+    state = runner.checkpoint
+    grant = next((each for each in state.grants if each.request_id and each.request_id == outcome.voided), None)
+    if grant is None or grant.request_id is None:
+        return  # it has been renewed since, so the write is simply planned again
+    lifecycle.supersede(runner.tx, runner.setup.rules, runner.request(grant.request_id), outcome.changes)
+    state.cards.pop(grant.request_id, None)
+    for name, response in outcome.fresh_reads.items():
+        state.steps[name] = {"output": response}
+    _carry_through(runner, grant, list(outcome.fresh_reads), "a watched value changed")
+    await_renewal(runner, grant, outcome.changes)
+
+
+def await_renewal(runner: "Runner", grant: Grant, changes: Sequence[Change] = ()) -> None:
+    gate = runner.definition.gate(grant.step)
+    request = _await_answer(runner, gate, grant, changes)
+    runner.checkpoint.steps[gate.name] = {"output": _take_answer(runner, gate, grant, request)}
+    # The run may be inside a branch that the first answer chose, so a no cannot be routed: it ends the run.
+    if grant.verdict == "rejected":
+        raise End(Ending(status="completed", outcome="rejected"))
+    if grant.verdict == "expired":
+        raise _unanswered(gate)
+    _carry_through(runner, grant, [gate.name], "the new answer differs")
+
+
+def _carry_through(runner: "Runner", grant: Grant, steps: list[str], what: str) -> None:
+    try:
+        refresh(runner, [("steps", name) for name in steps], Place(grant.path, grant.names), writes_may_differ=True)
+    except Conflict as conflict:
+        raise StepError("ApprovalError", f"{what}, and {conflict}; start a new run") from None
+
+
+def _await_answer(
+    runner: "Runner", gate: Gate, grant: Grant, changes: Sequence[Change], record: StepRun | None = None
+) -> Request:
+    """The request that settled this gate. Opens one if there is none, or the last was superseded."""
+    tx, state = runner.tx, runner.checkpoint
+    request = runner.request(state.asking.request_id) if state.asking else None
+    if request is None or request.state == "superseded":
+        state.asking = None
+        changes = request.ballot.changes if request else changes
+        request = freeze(runner, runner.setup, runner.run, gate, grant, changes, tx.now)
+        lifecycle.open_request(tx, runner.setup.rules, request, runner.context(Place(names=grant.names)))
+        state.requests = request.version
+        state.asking = Asking(step=gate.name, request_id=request.id, again=record is None)
+        if record:
+            question = request.question
+            record.input = {"message": f"{question.title}\n\n{question.evidence}".strip(), "schema": question.form}
+    if request.state == "pending":
+        raise Suspend
+    state.asking = None
+    if request.state == "cancelled":
+        raise StepError("PolicyError", request.ballot.problem)
+    return request
+
+
+def _take_answer(runner: "Runner", gate: Gate, grant: Grant, request: Request) -> dict[str, Any]:
+    grant.request_id = request.id
+    if request.state == "expired":
+        grant.verdict = "expired"
+        return gate_output({"approved": False} if gate.is_approval else {}, "system", iso(runner.tx.now), "timeout")
+    last = request.ballot.votes[-1]
+    votes = request.ballot.votes if last.approved else [last]
+    response = {key: value for vote in votes for key, value in vote.answer.items()}
+    if isinstance(gate, WaitForApproval):
+        response = {"approved": last.approved}
+    grant.verdict = "approved" if last.approved else "rejected"
+    if last.approved:
+        runner.checkpoint.cards[request.id] = Progress()
+    return gate_output(response, ", ".join(vote.name for vote in votes), iso(last.at), last.actor.via)
+
+
+def _unanswered(gate: Gate) -> StepError:
+    return StepError("TimeoutError", f"nobody answered `{gate.name}` in time", UNANSWERED)

@@ -1,0 +1,85 @@
+"""Works out the value of a step that has no effect, and so can be worked out again."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Pending
+from nodgate_engine.runs.scope import Place
+from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.workflow.steps import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
+
+if TYPE_CHECKING:
+    from nodgate_engine.runs.walker import Walker
+
+_ONE_EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).)*\}\}", re.DOTALL)
+_LARGEST_OUTPUT = 10 * 1024 * 1024
+_LONGEST_WORK = 5.0
+
+
+def compute(walker: "Walker", step: Pure, place: Place) -> Any:
+    match step:
+        case Console():
+            return walker.render(step.with_.message, place)
+        case DataSet():
+            values = walker.render(step.with_, place)
+            walker.checkpoint.variables.update(values)
+            return values
+        case ParseJson():
+            source = walker.render(_typed(step.source), place)
+            return _parsed(source, step.name) if isinstance(source, str) else source
+        case DataMap() | DataFilter():
+            items = list_of(walker, step.items, step.name, place)
+            if isinstance(items, Pending):
+                return Pending(f"{step.name}.output")
+            return (_mapped if isinstance(step, DataMap) else _filtered)(walker, step, items, place)  # type: ignore[arg-type]
+
+
+def list_of(walker: "Walker", written: Any, step: str, place: Place) -> list[Any] | Pending:
+    value = walker.render(_typed(written), place)
+    value = _parsed(value, step) if isinstance(value, str) else value
+    if not isinstance(value, list | Pending):
+        found = "nothing" if value is None else f"a {type(value).__name__}"
+        raise StepError("ValidationError", f"step `{step}` needs a list, and its expression gives {found}")
+    return value
+
+
+def _typed(written: Any) -> Any:
+    """Where a value is wanted rather than text, a whole `{{ x }}` keeps its type."""
+    return "$" + written.strip() if isinstance(written, str) and _ONE_EXPRESSION.fullmatch(written.strip()) else written
+
+
+def _parsed(text: str, step: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        raise StepError("ValidationError", f"step `{step}` was given text that is not JSON: {error}") from None
+
+
+def _each(step: Pure, items: list[Any], place: Place) -> Iterator[Place]:
+    # Each template is bounded by itself, but there may be millions of items, and this holds a transaction.
+    deadline = time.thread_time() + _LONGEST_WORK
+    for index, item in enumerate(items):
+        if time.thread_time() > deadline:
+            raise StepError("LimitError", f"step `{step.name}` took more than 5 s; give it fewer items")
+        yield replace(place, names=place.names | {"item": item, "index": index})
+
+
+def _mapped(walker: "Walker", step: DataMap, items: list[Any], place: Place) -> list[Any]:
+    mapped, size = [], 0
+    for inside in _each(step, items, place):
+        mapped.append(walker.render(step.with_.fields, inside))
+        size += len(dump_json(mapped[-1]))
+        if size > _LARGEST_OUTPUT:
+            raise StepError("LimitError", f"the output of step `{step.name}` is over the limit of 10 MiB")
+    return mapped
+
+
+def _filtered(walker: "Walker", step: DataFilter, items: list[Any], place: Place) -> list[Any] | Pending:
+    answers = [walker.test(step.with_.condition, inside) for inside in _each(step, items, place)]
+    if None in answers:
+        return Pending(f"{step.name}.output")
+    return [item for item, kept in zip(items, answers, strict=True) if kept][: step.with_.limit]

@@ -1,0 +1,133 @@
+"""Walks the steps that repeat: `foreach`, `while` and `parallel`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from nodgate_engine.errors import StepError
+from nodgate_engine.runs.computing import list_of
+from nodgate_engine.runs.records import Frame
+from nodgate_engine.runs.scope import Place
+from nodgate_engine.runs.signals import LeaveIteration, Suspend
+from nodgate_engine.workflow.steps import Foreach, Gate, Group, Loop, Parallel, Steps, While
+
+if TYPE_CHECKING:
+    from nodgate_engine.runs.walker import Walker
+
+_MOST_BRANCHES = 100
+
+
+def repeat(walker: "Walker", step: Loop, frame: Frame, place: Place) -> None:
+    if "index" not in frame:
+        items = list_of(walker, step.foreach, step.name, place) if isinstance(step, Foreach) else None
+        if isinstance(items, list) and len(items) > step.max_iterations.limit:
+            _reach_limit(step)  # before the first item, rather than half-way through them
+        frame.update(index=0, items=items)
+    while "body" in frame or _begin_iteration(walker, step, frame, place):
+        inside = _iteration(walker, step, frame["index"], frame["items"], place)
+        last = False
+        try:
+            walker.block(step.body, frame["body"], inside)
+        except LeaveIteration as leaving:
+            last = leaving.and_the_loop
+        walker.leave_scope(inside.path)
+        if last:
+            return
+        frame["index"] += 1
+        del frame["body"]
+
+
+def _begin_iteration(walker: "Walker", step: Loop, frame: Frame, place: Place) -> bool:
+    index = frame["index"]
+    if isinstance(step, While):  # the body runs first
+        if index and not walker.test(step.condition, _iteration(walker, step, index, None, place)):
+            return False
+    elif index >= len(frame["items"]):
+        return False
+    if index >= step.max_iterations.limit:
+        _reach_limit(step)
+        return False
+    for member in step.family:
+        walker.checkpoint.choices.pop(member.name, None)
+        if member is not step:
+            walker.checkpoint.choices.pop(f"if {member.name}", None)
+        if isinstance(member, Gate):  # an answer never reaches another iteration
+            walker.checkpoint.steps.pop(member.name, None)
+    frame["body"] = {}
+    return True
+
+
+def _reach_limit(step: Loop) -> None:
+    if step.max_iterations.on_limit == "fail":
+        raise StepError(
+            "LimitError", f"loop `{step.name}` is over its limit of {step.max_iterations.limit:,} iterations"
+        )
+
+
+def _iteration(walker: "Walker", step: Loop | Parallel, index: int, items: list[Any] | None, place: Place) -> Place:
+    names: dict[str, Any] = {"while": {"iteration": index}} if isinstance(step, While) else {}
+    if items is not None:
+        names["foreach"] = {"item": items[index], "index": index, "total": len(items), "items": items}
+        walker.checkpoint.steps[step.name] = names["foreach"]
+    return replace(place, path=(*place.path, step.name, index), names=place.names | names)
+
+
+def fan_out(walker: "Walker", step: Parallel, frame: Frame, place: Place) -> dict[str, Any]:
+    if "branches" not in frame:
+        items = None if step.branches else list_of(walker, step.foreach, step.name, place)
+        count = len(items) if isinstance(items, list) else len(step.branches)
+        if count > _MOST_BRANCHES:
+            raise StepError("LimitError", f"step `{step.name}` has more than {_MOST_BRANCHES} items; use `foreach`")
+        frame.update(items=items, branches=[{} for _ in range(count)])
+    running, stopping = 0, False
+    for index, branch in enumerate(frame["branches"]):
+        if "result" not in branch and ("body" in branch or (running < step.concurrency and not stopping)):
+            running += not _walk_branch(walker, step, branch, index, frame["items"], place)
+        stopping |= step.mode == "fail-fast" and branch.get("result", {}).get("status") == "failed"
+    if running:
+        raise Suspend
+    return _gather(walker, step, frame["branches"])
+
+
+def _walk_branch(walker: "Walker", step: Parallel, branch: Frame, index: int, items: Any, place: Place) -> bool:
+    """False if it has to wait. A branch sees its own steps' outputs, and no other branch's."""
+    state, arm = walker.checkpoint, step.arms[index if step.branches else 0]
+    outer, own = state.steps, [member.name for each in arm for member in each.family]
+    state.steps = outer | branch.get("steps", {})
+    try:
+        inside = replace(_iteration(walker, step, index, items, place), takes_defaults=False)
+        walker.block(arm, branch.setdefault("body", {}), inside)
+        branch["result"] = {"status": "completed", "output": state.steps.get(_last(arm), {}).get("output")}
+    except StepError as failure:
+        branch["result"] = {"status": "failed", "error": failure.error}
+    except Suspend:
+        return False
+    finally:
+        branch["steps"] = {name: state.steps[name] for name in own if name in state.steps}
+        state.steps = outer
+    return True
+
+
+def _last(arm: Steps) -> str:
+    return _last(arm[-1].steps) if isinstance(arm[-1], Group) else arm[-1].name
+
+
+def _gather(walker: "Walker", step: Parallel, branches: list[Frame]) -> dict[str, Any]:
+    keys = [branch.name for branch in step.branches] or list(map(str, range(len(branches))))
+    results = [
+        {"index": index, "key": key, **branch.get("result", {"status": "skipped"})}
+        for index, (key, branch) in enumerate(zip(keys, branches, strict=True))
+    ]
+    failures = [result["error"] for result in results if result["status"] == "failed"]
+    if failures and step.mode == "fail-fast":
+        raise StepError.of(failures[0])
+    output = {
+        "results": results,
+        "total": len(results),
+        "succeeded": len(results) - len(failures),
+        "failed": len(failures),
+        "status": "failed" if failures else "completed",
+    }
+    if step.branches:
+        walker.checkpoint.steps.update({name: entry for branch in branches for name, entry in branch["steps"].items()})
+        output["branches"] = dict(zip(keys, results, strict=True))
+    return output

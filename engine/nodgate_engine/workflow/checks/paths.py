@@ -1,0 +1,119 @@
+"""Templates and conditions that cannot parse, or that read what does not exist."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nodgate_engine.expressions import ExpressionError, Path, condition_reads, parse_path, template_reads
+from nodgate_engine.workflow.checks.review import Review, texts
+from nodgate_engine.workflow.document import Fault, Location, suggestion
+from nodgate_engine.workflow.steps import BaseStep, Foreach, Gate, Http, Parallel, Unusable, WaitForInput
+
+_STEP_FIELDS = ("output", "error", "input")
+_LOOP_FIELDS = ("item", "index", "total", "items")
+_GATE_OUTPUT = ("response", "respondedBy", "respondedAt", "channel")
+_HTTP_OUTPUT = ("status", "statusText", "headers", "data")
+_ROOTS = (
+    *("inputs", "consts", "variables", "steps", "workflow", "execution", "event", "foreach", "while", "error", "now"),
+    *("kibanaUrl", "parent", "metadata", "context", "item", "index", "response", "operation", "forloop"),
+)
+
+
+def faults(review: Review) -> Iterator[Fault]:
+    definition = review.definition
+    yield from _expression(review, ("inputs",), template_reads, definition.input_schema)
+    if concurrency := definition.settings.concurrency:
+        yield from _expression(review, ("settings", "concurrency", "key"), template_reads, concurrency.key)
+    if handling := definition.settings.on_failure:
+        for condition in filter(None, (handling.continue_, handling.retry and handling.retry.condition)):
+            yield from _expression(review, ("settings", "on-failure"), condition_reads, condition)
+    for at, step in review.located:
+        for suffix, written in step.conditions():
+            yield from _expression(review, (*at, *suffix), condition_reads, written) if written else ()
+        for suffix, value in step.templates():
+            for place, text in texts((*at, *suffix), value):
+                yield from _expression(review, place, template_reads, text)
+        yield from _named_inputs(review, at, step)
+        if isinstance(step, Gate):
+            yield from _watches(review, at, step)
+
+
+def _expression(review: Review, at: Location, reads: Callable[[Any], frozenset[Path]], text: Any) -> Iterator[Fault]:
+    try:
+        paths = reads(text)
+    except ExpressionError as error:
+        yield review.error(at, str(error))
+        return
+    declared = {"inputs": review.definition.input_schema.get("properties"), "consts": review.definition.consts}
+    for path in filter(None, paths):
+        known = declared.get(str(path[0]))
+        if problem := _step_problem(review, path):
+            yield review.error(at, problem)
+        elif path[0] not in _ROOTS:
+            message = f"nothing is called `{path[0]}`" + (
+                suggestion(str(path[0]), _ROOTS) or ", so this is always empty"
+            )
+            # A condition on it is always false, and so always true under `not`.
+            yield (review.error if reads is condition_reads else review.warning)(at, message)
+        elif known is not None and path[1:] and str(path[1]) not in known:
+            yield review.warning(at, f"`{path[0]}` declares no `{path[1]}`{suggestion(str(path[1]), known)}")
+
+
+def _step_problem(review: Review, path: Path) -> str | None:
+    if path[0] != "steps" or len(path) < 2:
+        return None
+    name, steps = str(path[1]), review.definition.by_name
+    if name not in steps:
+        return f"there is no step named `{name}`" + (suggestion(name, steps) or "; check the name")
+    step = steps[name]
+    if isinstance(step, Unusable) or len(path) < 3:
+        return None
+    fields = _STEP_FIELDS + (_LOOP_FIELDS if isinstance(step, Foreach | Parallel) else ())
+    if path[2] not in fields:
+        return f"`steps.{name}` has no `{path[2]}`; it has {', '.join(fields)}"
+    return _output_problem(step, path[3:]) if path[2] == "output" and path[3:] else None
+
+
+def _output_problem(step: BaseStep, path: Path) -> str | None:
+    """A misspelt field matches nothing, which under `not` would let a write through."""
+    if isinstance(step, Http):
+        known: tuple[str, ...] = _HTTP_OUTPUT
+    elif isinstance(step, WaitForInput) and not step.with_.form.get("properties"):
+        return None
+    elif isinstance(step, Gate):
+        fields = tuple(step.with_.form["properties"]) if isinstance(step, WaitForInput) else ("approved",)
+        path, known = (path[1:], fields) if path[0] == "response" and path[1:] else (path, fields + _GATE_OUTPUT)
+    else:
+        return None
+    return None if path[0] in known else f"the output of `{step.name}` has no `{path[0]}`; it has {', '.join(known)}"
+
+
+def _named_inputs(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
+    lists: dict[Location, tuple[str, ...]] = {}
+    if isinstance(step, Gate):
+        lists["with", "editable"] = step.with_.editable
+    if step.on_failure and not isinstance(step, Unusable):
+        lists["on-failure", "correctable"] = step.on_failure.correctable
+    inputs = review.definition.input_schema.get("properties", {})
+    for suffix, names in lists.items():
+        for name in (name for name in names if name not in inputs):
+            hint = suggestion(name, inputs) or f"; `{suffix[-1]}` lists names from `inputs`"
+            yield review.error((*at, *suffix), f"there is no input `{name}`{hint}")
+
+
+def _watches(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
+    earlier = [step for _, step in review.located[: review.located.index((at, gate))]] if gate.with_.watch else []
+    reads = [
+        step.name for step in earlier if isinstance(step, Unusable) or (isinstance(step, Http) and not step.is_write)
+    ]
+    for index, text in enumerate(gate.with_.watch):
+        try:
+            path = parse_path(text)
+            problem = _step_problem(review, path)
+            if path[0] != "steps" or path[2:3] != ("output",) or path[1] not in reads:
+                problem = (
+                    f"`{text}` cannot be read again; watch `steps.NAME.output…` of an earlier http step that reads"
+                )
+        except ExpressionError as error:
+            problem = str(error)
+        if problem:
+            yield review.error((*at, "with", "watch", index), problem)

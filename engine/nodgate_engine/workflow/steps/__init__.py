@@ -1,0 +1,68 @@
+"""The step types, as they are written in a file."""
+
+from nodgate_engine.workflow.steps.base import (
+    STEP_TYPES,
+    BaseStep,
+    Condition,
+    Name,
+    OnFailure,
+    Part,
+    Retry,
+    Steps,
+    Unusable,
+)
+from nodgate_engine.workflow.steps.calls import Child, Compensate, Http, Reconcile, Remote
+from nodgate_engine.workflow.steps.data import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
+from nodgate_engine.workflow.steps.flow import (
+    MAX_ITERATIONS,
+    Fail,
+    Foreach,
+    Group,
+    If,
+    Loop,
+    LoopControl,
+    Output,
+    Parallel,
+    Switch,
+    Wait,
+    While,
+)
+from nodgate_engine.workflow.steps.gates import Gate, WaitForApproval, WaitForInput
+
+__all__ = [
+    "MAX_ITERATIONS",
+    "STEP_TYPES",
+    "BaseStep",
+    "Child",
+    "Compensate",
+    "Condition",
+    "Console",
+    "DataFilter",
+    "DataMap",
+    "DataSet",
+    "Fail",
+    "Foreach",
+    "Gate",
+    "Group",
+    "Http",
+    "If",
+    "Loop",
+    "LoopControl",
+    "Name",
+    "OnFailure",
+    "Output",
+    "Parallel",
+    "ParseJson",
+    "Part",
+    "Pure",
+    "Reconcile",
+    "Remote",
+    "Retry",
+    "Steps",
+    "Switch",
+    "Unusable",
+    "Wait",
+    "WaitForApproval",
+    "WaitForInput",
+    "While",
+]
