@@ -91,3 +91,15 @@ async def test_a_lost_reply_is_shown_as_unknown_and_not_sent_again(page, stage):
 
     await expect(page.locator("#timeline")).to_contain_text("Outcome unknown")
     assert len(stage.platforms.wecom.group()) == 1
+
+
+async def test_a_picked_saga_shows_its_compensations_beside_the_shops_ledger(page):
+    await expect(page.locator("#ledger")).to_be_hidden()
+    await page.get_by_label("Scenario").select_option(label="Fulfil a large order")
+    await page.get_by_label("Shipping refuses").check()
+    await button(page, "Ask for approval").click()
+    await button(page.locator("#channel"), "Approve").click()
+
+    await expect(page.locator("#timeline")).to_contain_text("Run compensated")
+    await expect(page.locator("#timeline .undone")).to_have_count(2)
+    await expect(page.locator("#ledger b")).to_have_text(["reserve", "charge", "refund", "release"])

@@ -21,6 +21,9 @@ class Agent:
     async def execution(self, run: str) -> Json:
         return await self._call("GET", f"/api/workflows/executions/{run}")
 
+    async def cases(self, run: str) -> list[Json]:
+        return list((await self._call("GET", f"/api/cases?executionId={run}"))["results"])
+
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         async with self._session.request(method, path, json=body) as response:
             answer: Json = await response.json()

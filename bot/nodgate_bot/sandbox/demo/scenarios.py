@@ -1,14 +1,11 @@
-"""What a visitor can try. To add a scenario, put its workflow in `workflows/` and list it in SCENARIOS."""
+"""What a visitor can try. To add a scenario, put its workflow in `examples/workflows/` and list it in SCENARIOS."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from ..wire import Json
-from .company import Platforms
-
-Service = Callable[[Platforms], AbstractAsyncContextManager[Json]]
-"""Runs whatever a connector talks to for as long as the demo does, and yields the connector's settings."""
+from .company import LAPTOP, ORDER, SERVER, Platforms
+from .ledgers import FLEET, SHOP, Ledger
 
 
 @dataclass(frozen=True)
@@ -24,26 +21,67 @@ class Scenario:
     workflow: str
     """The file's stem. The page builds its form from that workflow's inputs."""
     sample: Json
-    connectors: Mapping[str, Service]
-    policies: Mapping[str, Json] = field(default_factory=dict)
-    switches: Mapping[str, Switch] = field(default_factory=dict)
-
-
-@asynccontextmanager
-async def _team_group(platforms: Platforms) -> AsyncIterator[Json]:
-    yield {"type": "wecom-webhook", "url": platforms.wecom.webhook_url()}
+    switches: Mapping[str, Switch]
+    ledger: Ledger | None = None
 
 
 REPORT = Scenario(
     workflow="weekly-report",
     sample={"draft": "Week 32: orders rose 12% to 4,180, and refunds fell to 1.4%. The new checkout ships on Monday."},
-    connectors={"team-group": _team_group},
     switches={
         "lose-reply": Switch(
-            "Lose the group's reply to the send",
-            lambda platforms: platforms.wecom.faults.add("webhook/send", "lose-reply"),
+            "Lose the group's reply to the send", lambda on: on.wecom.faults.add("webhook/send", "lose-reply")
         )
     },
 )
 
-SCENARIOS = {scenario.workflow: scenario for scenario in (REPORT,)}
+ISOLATION = Scenario(
+    workflow="isolate-host",
+    sample={"host": LAPTOP, "finding": "An unsigned process renamed 4,000 files in two minutes."},
+    switches={
+        "busy": Switch("The fleet is busy at first", lambda on: on.fleet.faults.add("isolate", "http", status=503)),
+        "lose-reply": Switch("Lose the fleet's reply", lambda on: on.fleet.faults.add("isolate", "lose-reply")),
+        "lookup-down": Switch("…and its lookup is down", lambda on: on.fleet.faults.add("lookup", "http", None)),
+    },
+    ledger=FLEET,
+)
+
+CLASSIFICATION = Scenario(
+    workflow="classify-ticket",
+    sample={"ticket": "I was charged for a login that I never made.", "queue": "billing", "confidence": 0.55},
+    switches={
+        "slack-refuses": Switch(
+            "Slack refuses the card; answer in WeCom",
+            lambda on: on.slack.faults.add("chat.postMessage", "error", None, code="is_archived"),
+        )
+    },
+)
+
+ESCALATION = Scenario(
+    workflow="on-call-escalation",
+    sample={"host": SERVER, "alert": "9% of checkouts have failed since release 4.2 went out."},
+    switches={
+        "busy": Switch("The fleet is busy at first", lambda on: on.fleet.faults.add("roll-back", "http", status=503)),
+        "refused": Switch(
+            "The fleet refuses to roll back",
+            lambda on: on.fleet.faults.add("roll-back", "error", code="release_pinned"),
+        ),
+    },
+    ledger=FLEET,
+)
+
+SAGA = Scenario(
+    workflow="order-fulfilment",
+    sample={"order": ORDER},
+    switches={
+        "shipping-refuses": Switch("Shipping refuses", lambda on: on.shop.faults.add("ship", "error", code="no_route")),
+        "refund-refused": Switch(
+            "…and so does the refund", lambda on: on.shop.faults.add("refund", "error", None, code="card_closed")
+        ),
+        "lose-reply": Switch("Lose the reply to the charge", lambda on: on.shop.faults.add("charge", "lose-reply")),
+        "lookup-down": Switch("…and its lookup is down", lambda on: on.shop.faults.add("lookup", "http", None)),
+    },
+    ledger=SHOP,
+)
+
+SCENARIOS = {scenario.workflow: scenario for scenario in (REPORT, ISOLATION, CLASSIFICATION, ESCALATION, SAGA)}

@@ -18,7 +18,6 @@ from .moves import MOVES, pick
 from .scenarios import SCENARIOS, Scenario
 from .screens import screens
 from .stage import Stage
-from .timeline import timeline
 
 DEFAULT_PORT = 8765
 _HOST = "127.0.0.1"
@@ -87,7 +86,7 @@ class _Site:
         return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
 
     async def _setup(self, _: web.Request) -> web.Response:
-        people = [{"name": person.name, "approver": person.approver} for person in PEOPLE.values()]
+        people = [{"name": person.name, "duty": person.duty} for person in PEOPLE.values()]
         scenarios = [await self._describe(scenario) for scenario in SCENARIOS.values()]
         return web.json_response({"channel": CHANNEL_NAME, "people": people, "scenarios": scenarios})
 
@@ -103,9 +102,8 @@ class _Site:
 
     async def _state(self, request: web.Request) -> web.Response:
         stage, person = self._stage, pick("person", PEOPLE, request.query.get("person", ""))
-        events = timeline(await stage.agent.execution(stage.latest_run)) if stage.latest_run else []
-        story = [{"id": index, **asdict(event)} for index, event in enumerate(events)]
-        return web.json_response({**screens(stage.platforms, person), "timeline": story})
+        story = [{"id": index, **asdict(event)} for index, event in enumerate(await stage.story())]
+        return web.json_response({**screens(stage.platforms, person), "timeline": story, "ledger": stage.ledger()})
 
     async def _move(self, request: web.Request) -> web.Response:
         kind = pick("move", MOVES, request.match_info["name"])

@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,28 +15,55 @@ from nodgate_bot import logs
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.gateway import serving
+from nodgate_engine.engine import Engine
+from nodgate_engine.operations import records as operations
 
 from ..wire import Json
 from . import company
 from .agent import Agent
 from .company import CHANNEL_ID, PEOPLE, Platforms
-from .scenarios import SCENARIOS, Scenario, Switch
+from .ledgers import Ledger
+from .scenarios import Scenario, Switch
+from .timeline import Event, timeline
 
-_WORKFLOWS = Path(__file__).with_name("workflows")
+# A wheel carries the examples beside this file. A checkout has them at its top.
+_PACKAGED = Path(__file__).with_name("workflows")
+WORKFLOWS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[4] / "examples" / "workflows"
 
 
 @dataclass
 class Stage:
     platforms: Platforms
     agent: Agent
+    engine: Engine
     latest_run: str | None = None
+    _ledger: Ledger | None = None
+    _earlier_lines: int = 0
 
     async def start(self, scenario: Scenario, inputs: Json, switches: Sequence[Switch] = ()) -> str:
         self.platforms.clear_faults()  # an earlier run may have ended without meeting its own
         for switch in switches:
             switch.arm(self.platforms)
+        earlier_lines = len(scenario.ledger.read(self.platforms)) if scenario.ledger else 0
         self.latest_run = await self.agent.start(scenario.workflow, inputs)
+        self._ledger, self._earlier_lines = scenario.ledger, earlier_lines
         return self.latest_run
+
+    async def story(self) -> list[Event]:
+        if not (run := self.latest_run):
+            return []
+        cases = await self.agent.cases(run)  # first, so that a case is never shown ahead of its cause
+        execution = await self.agent.execution(run)
+        # The API does not say that a write which has succeeded had to be looked up first.
+        records = await self.engine.store.read(lambda tx: operations.of_run(tx, run))
+        return timeline(execution, cases, {each.id for each in records if each.tries.looks})
+
+    def ledger(self) -> Json | None:
+        """What the latest run's other system has recorded since that run began."""
+        if not self._ledger:
+            return None
+        lines = list(enumerate(self._ledger.read(self.platforms)))[self._earlier_lines :]
+        return {"title": self._ledger.title, "lines": [{"id": index, **asdict(line)} for index, line in lines]}
 
 
 @asynccontextmanager
@@ -44,30 +71,23 @@ async def staged() -> AsyncIterator[Stage]:
     async with AsyncExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory(prefix="nodgate-demo-"))) / "nodgate.yml"
         platforms = await stack.enter_async_context(company.platforms())
-        services = {name: service for each in SCENARIOS.values() for name, service in each.connectors.items()}
-        connectors = {name: await stack.enter_async_context(service(platforms)) for name, service in services.items()}
         key = secrets.token_hex(32)
-        path.write_text(json.dumps(_settings(platforms, connectors, key)), encoding="utf-8")
+        path.write_text(json.dumps(_settings(platforms, key)), encoding="utf-8")
         config = load_config(path)
         logs.configure(Redactor(config), logging.WARNING)
         gateway = await stack.enter_async_context(serving(config))
         platforms.slack.request_url = f"{gateway.url}/slack/events"
         platforms.wecom.callback_url = f"{gateway.url}/wecom/callback"
         session = aiohttp.ClientSession(gateway.url, headers={"Authorization": f"Bearer {key}"})
-        yield Stage(platforms, Agent(await stack.enter_async_context(session)))
+        yield Stage(platforms, Agent(await stack.enter_async_context(session)), gateway.engine)
 
 
-def _settings(platforms: Platforms, connectors: Json, agent_key: str) -> Json:
+def _settings(platforms: Platforms, agent_key: str) -> Json:
     slack, wecom = platforms.slack, platforms.wecom
-    default_policy = {
-        "approvers": [person.name for person in PEOPLE.values() if person.approver],
-        "notify": [f"slack:{CHANNEL_ID}", "wecom:approvers"],
-    }
-    policies = {name: policy for each in SCENARIOS.values() for name, policy in each.policies.items()}
     return {
         "server": {"port": 0},
         "database": "sqlite:///nodgate.db",
-        "workflows": str(_WORKFLOWS),
+        "workflows": str(WORKFLOWS),
         "signing_keys": [secrets.token_hex(32)],
         "slack": {"bot_token": slack.bot_token, "signing_secret": slack.signing_secret, "api_url": slack.api_url},
         "wecom": {
@@ -80,7 +100,19 @@ def _settings(platforms: Platforms, connectors: Json, agent_key: str) -> Json:
             "language": "en",
         },
         "people": {person.name: {"slack": person.slack, "wecom": person.wecom} for person in PEOPLE.values()},
-        "policies": {"default": default_policy, **policies},
+        "policies": {"default": _policy("Approver"), "payments": _policy("Approver"), "on-call": _policy("On call")},
+        "cases": {"notify": [f"slack:{CHANNEL_ID}"]},
         "api_keys": {"agent": {"key": agent_key, "scopes": ["run", "read"]}},
-        "connectors": connectors,
+        "connectors": {
+            "team-group": {"type": "wecom-webhook", "url": wecom.webhook_url()},
+            "fleet": {"url": platforms.fleet.base_url},
+            "inventory": {"url": platforms.shop.base_url, "idempotent": True},
+            "payments": {"url": platforms.shop.base_url, "requires_policy": "payments"},
+            "shipping": {"url": platforms.shop.base_url},
+        },
     }
+
+
+def _policy(duty: str) -> Json:
+    approvers = [person.name for person in PEOPLE.values() if person.duty == duty]
+    return {"approvers": approvers, "notify": [f"slack:{CHANNEL_ID}", "wecom:approvers"]}

@@ -27,7 +27,10 @@ function field(name, schema, scenario) {
   const sample = scenario.sample[name] ?? schema.default ?? "";
   const value = typeof sample === "string" ? sample : JSON.stringify(sample);
   const required = scenario.inputs.required?.includes(name) ?? false;
-  const control = el(value.length > 30 ? "textarea" : "input", { name: `input:${name}`, value, required });
+  const common = { name: `input:${name}`, required };
+  const control = schema.enum
+    ? el("select", common, schema.enum.map((each) => el("option", { selected: each === sample }, String(each))))
+    : el(value.length > 30 ? "textarea" : "input", { ...common, value });
   return el("label.field", {}, el("span", {}, schema.title ?? name), control);
 }
 
@@ -44,12 +47,12 @@ function faultSwitch([value, label]) {
 }
 
 export function offerPeople(people, choose) {
-  const choice = ({ name, approver }, index) =>
+  const choice = ({ name, duty }, index) =>
     el("label.person", {},
       el("input", { type: "radio", name: "person", checked: index === 0, onchange: () => choose(name) }),
       el("span.initials", { ariaHidden: "true" }, name.split(" ").map((word) => word[0])),
       el("b", {}, name),
-      el("small", {}, approver ? "Approver" : "Not an approver"));
+      el("small", {}, duty));
   byId("people").append(...people.map(choice));
   choose(people[0].name);
 }

@@ -1,7 +1,8 @@
 // Keeps the page in step with the simulators, and sends the visitor's moves to them.
 
 import { offerPeople, offerScenarios, timelineEvent } from "./controls.js";
-import { byId, feed, sync } from "./dom.js";
+import { byId, feed } from "./dom.js";
+import { showLedger } from "./ledger.js";
 import { showModal } from "./modal.js";
 import { slackMessage } from "./slack.js";
 import { groupMessage, phoneMessage } from "./wecom.js";
@@ -46,7 +47,8 @@ async function refresh() {
   feed(byId("channel"), state.channel, (message) => slackMessage(message, play));
   feed(byId("phone"), state.phone, (message) => phoneMessage(message, play));
   feed(byId("group"), state.group, groupMessage);
-  sync(byId("timeline"), state.timeline, timelineEvent);
+  feed(byId("timeline"), state.timeline, timelineEvent);
+  showLedger(state.ledger);
   showModal(state.modal, play);
 }
 

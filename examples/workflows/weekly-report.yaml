@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/workflow.schema.json
 name: Weekly report
 description: An agent drafts a report. Once a person approves it, it goes to the team's WeCom group.
 
