@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel
 from pydantic.json_schema import models_json_schema
 
 from nodgate_engine.values import dump_json, parse_json
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import STEP_TYPES
+from nodgate_engine.workflow.steps.calls import ChannelsMessage
 
 _MARK = "<step>"
 
@@ -21,6 +22,7 @@ def workflow_schema() -> dict[str, Any]:
         properties["type"] = {"enum": [name for name, each in STEP_TYPES.items() if each is model]}
         if not model.has_steps:
             properties["foreach"] = {"type": ["string", "array"]}
+    _allow_other_spellings(definitions[ChannelsMessage.__name__], ChannelsMessage)
     definitions["Step"] = {
         "type": "object",
         "required": ["name", "type"],
@@ -33,6 +35,16 @@ def workflow_schema() -> dict[str, Any]:
     root = definitions.pop("Definition")
     schema: dict[str, Any] = parse_json(dump_json(_linked(root | {"$defs": definitions})))
     return schema
+
+
+def _allow_other_spellings(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Pydantic describes only the first spelling of a required key."""
+    for field in model.model_fields.values():
+        if isinstance(field.validation_alias, AliasChoices):
+            names = field.validation_alias.choices
+            schema["properties"] |= dict.fromkeys(names, schema["properties"][names[0]])
+            schema["required"].remove(names[0])
+            schema["oneOf"] = [{"required": [name]} for name in names]
 
 
 def _linked(node: Any) -> Any:

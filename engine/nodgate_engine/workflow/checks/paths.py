@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from nodgate_engine.expressions import ExpressionError, Path, condition_reads, parse_path, template_reads
+from nodgate_engine.workflow.checks import reach
 from nodgate_engine.workflow.checks.review import Review, texts
 from nodgate_engine.workflow.document import Fault, Location, suggestion
 from nodgate_engine.workflow.steps import BaseStep, Foreach, Gate, Http, Parallel, Unusable, WaitForInput
@@ -29,12 +30,19 @@ def faults(review: Review) -> Iterator[Fault]:
     for at, step in review.located:
         for suffix, written in step.conditions():
             yield from _expression(review, (*at, *suffix), condition_reads, written) if written else ()
-        for suffix, value in step.templates():
+        for suffix, value in _templates(review, at, step):
             for place, text in texts((*at, *suffix), value):
                 yield from _expression(review, place, template_reads, text)
         yield from _named_inputs(review, at, step)
         if isinstance(step, Gate):
             yield from _watches(review, at, step)
+
+
+def _templates(review: Review, at: Location, step: BaseStep) -> Iterator[tuple[Location, Any]]:
+    """A step that cannot run still has its `with` read, so that mending the step does not uncover new faults."""
+    yield from step.templates()
+    if isinstance(step, Unusable):
+        yield ("with",), review.written(at).get("with")
 
 
 def _expression(review: Review, at: Location, reads: Callable[[Any], frozenset[Path]], text: Any) -> Iterator[Fault]:
@@ -43,19 +51,24 @@ def _expression(review: Review, at: Location, reads: Callable[[Any], frozenset[P
     except ExpressionError as error:
         yield review.error(at, str(error))
         return
-    declared = {"inputs": review.definition.input_schema.get("properties"), "consts": review.definition.consts}
     for path in filter(None, paths):
-        known = declared.get(str(path[0]))
-        if problem := _step_problem(review, path):
-            yield review.error(at, problem)
-        elif path[0] not in _ROOTS:
-            message = f"nothing is called `{path[0]}`" + (
-                suggestion(str(path[0]), _ROOTS) or ", so this is always empty"
-            )
-            # A condition on it is always false, and so always true under `not`.
-            yield (review.error if reads is condition_reads else review.warning)(at, message)
-        elif known is not None and path[1:] and str(path[1]) not in known:
-            yield review.warning(at, f"`{path[0]}` declares no `{path[1]}`{suggestion(str(path[1]), known)}")
+        for fault in _path(review, at, path, in_condition=reads is condition_reads):
+            yield review.narrowed(fault, str(text), ".".join(map(str, path)))
+
+
+def _path(review: Review, at: Location, path: Path, *, in_condition: bool) -> Iterator[Fault]:
+    declared = {"inputs": review.definition.input_schema.get("properties"), "consts": review.definition.consts}
+    known = declared.get(str(path[0]))
+    if problem := _step_problem(review, path):
+        yield review.error(at, problem)
+    elif path[0] not in _ROOTS:
+        message = f"nothing is called `{path[0]}`" + (suggestion(str(path[0]), _ROOTS) or ", so this is always empty")
+        # A condition on it is always false, and so always true under `not`.
+        yield (review.error if in_condition else review.warning)(at, message)
+    elif known is not None and path[1:] and str(path[1]) not in known:
+        yield review.warning(at, f"`{path[0]}` declares no `{path[1]}`{suggestion(str(path[1]), known)}")
+    elif problem := reach.problem(review, at, path):
+        yield review.warning(at, problem)
 
 
 def _step_problem(review: Review, path: Path) -> str | None:

@@ -1,13 +1,13 @@
 """What every check is given."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Document, Fault, Location
-from nodgate_engine.workflow.steps import BaseStep
+from nodgate_engine.workflow.steps import BaseStep, Group
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,42 @@ class Review:
         """The steps around a place, outermost first."""
         return [(at[:cut], self._by_location[at[:cut]]) for cut in range(len(at)) if at[:cut] in self._by_location]
 
+    @cached_property
+    def order(self) -> dict[str, int]:
+        return {step.name: index for index, (_, step) in enumerate(self.located)}
+
+    def written(self, at: Location) -> Any:
+        """The file's own data for a step. Parts of `at` that only the model has, as in a wrapping loop, are passed."""
+        value: Any = self.document.data
+        for part in self._in_file(at):
+            if part in (range(len(value)) if isinstance(value, list) else value):
+                value = value[part]
+        return value
+
     def error(self, at: Location, message: str) -> Fault:
-        return self.document.fault(at, message)
+        return self.document.fault(self._in_file(at), message)
 
     def warning(self, at: Location, message: str) -> Fault:
-        return self.document.fault(at, message, warning=True)
+        return self.document.fault(self._in_file(at), message, warning=True)
+
+    def narrowed(self, fault: Fault, text: str, words: str) -> Fault:
+        """Moves a fault from the key of a text of many lines to the line that has these words."""
+        first = fault.line - 1
+        lines = self._lines[first : first + text.count("\n") + 2] if words in text else []
+        return replace(fault, line=fault.line + next((at for at, line in enumerate(lines) if words in line), 0))
+
+    def _in_file(self, at: Location) -> Location:
+        """The `on-failure` of an iteration is written on its loop, under another key."""
+        return tuple(
+            "iteration-on-failure"
+            if part == "on-failure" and isinstance(self._by_location.get(at[:cut]), Group)
+            else part
+            for cut, part in enumerate(at)
+        )
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.document.source.split("\n")
 
     @cached_property
     def _by_location(self) -> dict[Location, BaseStep]:

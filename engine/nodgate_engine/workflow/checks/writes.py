@@ -12,16 +12,37 @@ def faults(review: Review) -> Iterator[Fault]:
     gates: list[tuple[Location, Gate | Unusable]] = []
     for at, step in review.located:
         if isinstance(step, Gate) or (isinstance(step, Unusable) and step.type.startswith("waitFor")):
-            loops = [place for place, outer in review.enclosing(at) if isinstance(outer, Loop)]
-            gates.append((loops[-1] if loops else (), step))
+            gates.append((at, step))
+        if isinstance(step, Unusable) and step.type in ("http", "slack"):
+            name = review.written(at).get("connector-id")
+            yield from connector(review, (*at, "connector-id"), name if isinstance(name, str) else None)
         if isinstance(step, Remote):
-            covering = [gate for scope, gate in gates if at[: len(scope)] == scope]
+            covering = [gate for place, gate in gates if _reaches(review, place, at)]
             yield from _target(review, at, step)
             yield from _cover(review, at, step, covering)
             yield from _followups(review, at, step)
         if isinstance(step, Http):
             yield from _http(review, at, step)
     yield from _compensation_order(review)
+
+
+def _reaches(review: Review, gate: Location, later: Location) -> bool:
+    """A gate in a branch counts for the steps after the branch: asking only sometimes is the author's choice."""
+    for place, outer in review.enclosing(gate):
+        bodies = [(*place, *suffix) for suffix, _ in outer.bodies()]
+        if any(_inside(body, gate) and _inside(body, later) for body in bodies):
+            continue
+        fallback = (*place, "on-failure")
+        if _inside(fallback, gate):
+            if not _inside(fallback, later):
+                return False
+        elif isinstance(outer, Loop) or any(_inside(body, later) for body in bodies):
+            return False
+    return True
+
+
+def _inside(outer: Location, at: Location) -> bool:
+    return at[: len(outer)] == outer
 
 
 def connector(review: Review, at: Location, name: str | None) -> Iterator[Fault]:
@@ -69,6 +90,8 @@ def _followups(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
             yield review.error((*at, *suffix), f"a read has nothing to {suffix[0]}; remove this")
         elif not (followup.connector_id or step.connector_id or followup.with_.url):
             yield review.error((*at, *suffix), f"`{suffix[0]}` needs a `connector-id` or `with.url`")
+    if step.compensate and (lookup := step.compensate.reconcile):
+        yield from connector(review, (*at, "compensate", "reconcile", "connector-id"), lookup.connector_id)
     if step.compensate and step.compensate.with_.method in ("GET", "HEAD"):
         yield review.warning((*at, "compensate", "with"), "this compensation only reads; did you leave out `method`?")
 
