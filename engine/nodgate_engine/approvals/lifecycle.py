@@ -17,7 +17,7 @@ from nodgate_engine.workflow import schemas
 
 TIMER_JOB = "request"
 # Most writes are over by then, so that the card goes to its outcome in one redraw rather than two.
-_APPROVED_REDRAW_DELAY = 0.3
+_APPROVED_REDRAW_DELAY = 0.45
 
 
 def electorate(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Electorate:
