@@ -16,10 +16,20 @@ _BUSY = ("ratelimited", "rate_limited", "service_unavailable", "request_timeout"
 _MENTION = re.compile(r"<([@!][^<>|]+)")
 
 
+def _verbatim(part: Any) -> Any:
+    """Inside blocks, Slack links a bare address or name unless each text says not to."""
+    if isinstance(part, list):
+        return [_verbatim(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    default = {"verbatim": True} if part.get("type") == "mrkdwn" else {}
+    return default | {key: _verbatim(item) for key, item in part.items()}
+
+
 class SlackWebhook(Flavour):
     def payload(self, body: Any, content_type: str, context: Mapping[str, Any]) -> Payload:
         message = self.render_json(body, context, inert)
-        sent = dump_json(message)
+        sent = dump_json(NO_LINKS | _verbatim(message) if isinstance(message, dict) else message)
         only_text = isinstance(message, dict) and message.keys() == {"text"} and isinstance(message["text"], str)
         text = message["text"] if only_text else dump_json(message, indent=2)
         return Payload((sent,), text, tuple(dict.fromkeys(_MENTION.findall(sent))), JSON)
@@ -32,10 +42,10 @@ class SlackApi(Flavour):
         message = self.render_json({key: value for key, value in body.items() if key != "blockkit"}, context, inert)
         if "blockkit" in body:
             written = self.render_json(body["blockkit"], context, inert)
-            if not isinstance(written, dict) and not str(written).startswith(SLOT):
+            if not ("blocks" in written if isinstance(written, dict) else str(written).startswith(SLOT)):
                 raise StepError("ValidationError", "`text` must be JSON that has `blocks`")
             message = (written if isinstance(written, dict) else {"blocks": written}) | message
-        sent = dump_json(message | NO_LINKS)
+        sent = dump_json(_verbatim(message) | NO_LINKS)
         only_text = message.keys() == {"channel", "text"}
         text = f"{message['channel']}: {message['text']}" if only_text else dump_json(message, indent=2)
         return Payload((sent,), text, tuple(dict.fromkeys(_MENTION.findall(sent))), f"{JSON}; charset=utf-8")

@@ -1,6 +1,6 @@
 """A run's side of its requests: opening them, taking their answers, and asking again when an approval lapses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nodgate_engine.approvals import lifecycle
@@ -11,7 +11,7 @@ from nodgate_engine.operations.records import Outcome
 from nodgate_engine.runs import records
 from nodgate_engine.runs.freezing import freeze, gate_output
 from nodgate_engine.runs.records import Asking, Ending, Frame, Grant, StepRun
-from nodgate_engine.runs.refreshing import refresh
+from nodgate_engine.runs.refreshing import changed_paths, refresh
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.signals import End, Suspend
 from nodgate_engine.values import iso
@@ -46,27 +46,29 @@ def renew(runner: "Runner", outcome: Outcome) -> None:
         return  # it has been renewed since, so the write is simply planned again
     lifecycle.supersede(runner.tx, runner.setup.rules, runner.request(grant.request_id), outcome.changes)
     state.cards.pop(grant.request_id, None)
-    for name, response in outcome.fresh_reads.items():
-        state.steps[name] = {"output": response}
-    _carry_through(runner, grant, list(outcome.fresh_reads), "a watched value changed")
+    _carry_through(runner, grant, outcome.fresh_reads, "a watched value changed")
     await_renewal(runner, grant, outcome.changes)
 
 
 def await_renewal(runner: "Runner", grant: Grant, changes: Sequence[Change] = ()) -> None:
     gate = runner.definition.gate(grant.step)
     request = _await_answer(runner, gate, grant, changes)
-    runner.checkpoint.steps[gate.name] = {"output": _take_answer(runner, gate, grant, request)}
+    output = _take_answer(runner, gate, grant, request)
     # The run may be inside a branch that the first answer chose, so a no cannot be routed: it ends the run.
     if grant.verdict == "rejected":
         raise End(Ending(status="completed", outcome="rejected"))
     if grant.verdict == "expired":
         raise _unanswered(gate)
-    _carry_through(runner, grant, [gate.name], "the new answer differs")
+    _carry_through(runner, grant, {gate.name: output}, "the new answer differs")
 
 
-def _carry_through(runner: "Runner", grant: Grant, steps: list[str], what: str) -> None:
+def _carry_through(runner: "Runner", grant: Grant, outputs: Mapping[str, Any], what: str) -> None:
+    steps = runner.checkpoint.steps
+    fresh = {name: steps.get(name, {}) | {"output": output} for name, output in outputs.items()}
+    changed = list(changed_paths(("steps",), {name: steps.get(name) for name in fresh}, fresh))
+    steps.update(fresh)
     try:
-        refresh(runner, [("steps", name) for name in steps], Place(grant.path, grant.names), writes_may_differ=True)
+        refresh(runner, changed, Place(grant.path, grant.names), writes_may_differ=True)
     except Conflict as conflict:
         raise StepError("ApprovalError", f"{what}, and {conflict}; start a new run") from None
 

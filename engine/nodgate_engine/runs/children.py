@@ -3,7 +3,7 @@
 from nodgate_engine.errors import Invalid, NotFound, StepError
 from nodgate_engine.operations.plans import ChildRun
 from nodgate_engine.operations.records import Operation, Outcome, State
-from nodgate_engine.runs import records, starting
+from nodgate_engine.runs import lineage, records, starting
 from nodgate_engine.runs.planning import MAX_DEPTH
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
@@ -13,19 +13,18 @@ from nodgate_engine.values import iso
 
 
 def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: ChildRun) -> State:
-    state = parent.checkpoint
-    depth = (state.parent or {}).get("depth", 0) + 1
+    above = lineage.parent_record(parent, operation)
     order = Order(
         child.workflow_id,
         child.inputs,
         parent.started_by,
-        state.requesters,
+        parent.checkpoint.requesters,
         trigger="workflow-step",
-        parent={"workflowId": parent.workflow_id, "executionId": parent.id, "depth": depth},
+        parent=above,
         awaited_by=operation.id if child.awaited else None,
     )
     try:
-        if depth > MAX_DEPTH or child.workflow_id == parent.workflow_id:
+        if above["depth"] > MAX_DEPTH or child.workflow_id == parent.workflow_id:
             raise Invalid(f"a workflow cannot run itself, and runs nest at most {MAX_DEPTH} deep")
         run_id = starting.start(tx, setup, order)
     except (Invalid, NotFound) as refusal:

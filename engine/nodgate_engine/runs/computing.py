@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending
 from nodgate_engine.runs.scope import Place
-from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.values import check_json, dump_json, parse_json
 from nodgate_engine.workflow.steps import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
 
 if TYPE_CHECKING:
@@ -21,13 +21,22 @@ _LONGEST_WORK = 5.0
 
 
 def compute(walker: "Walker", step: Pure, place: Place) -> Any:
+    value = _value(walker, step, place)
+    try:
+        check_json(value)  # a loop can wrap a value in itself until the checkpoint cannot be stored
+    except ValueError as error:
+        raise StepError("LimitError", f"the output of step `{step.name}` cannot be kept: {error}") from None
+    if isinstance(step, DataSet):
+        walker.checkpoint.variables.update(value)
+    return value
+
+
+def _value(walker: "Walker", step: Pure, place: Place) -> Any:
     match step:
         case Console():
             return walker.render(step.with_.message, place)
         case DataSet():
-            values = walker.render(step.with_, place)
-            walker.checkpoint.variables.update(values)
-            return values
+            return walker.render(step.with_, place)
         case ParseJson():
             source = walker.render(_typed(step.source), place)
             return _parsed(source, step.name) if isinstance(source, str) else source

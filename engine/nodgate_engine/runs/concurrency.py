@@ -33,7 +33,7 @@ def join(tx: Tx, setup: Setup, run: Run, rule: Concurrency) -> None:
     if len(active) < rule.max and not queued:
         return
     if rule.strategy == "cancel-in-progress":
-        for older in active[: len(active) - rule.max + 1]:
+        for older in active[: max(0, len(active) - rule.max + 1)]:
             cancel(tx, setup, records.lock(tx, older), {"principal": run.id, "via": "concurrency"})
     elif rule.strategy == "queue" and len(queued) < rule.queue_size:
         run.checkpoint.queued_until = tx.now + rule.queue_ttl

@@ -93,8 +93,8 @@ def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
 def _rehearse_decline(walker: Walker, setup: Setup, gate: Gate, grant: Grant, question: Question) -> Findings:
     findings = Findings()
     # Declining a second request ends the run, and without a condition on the answer all is withheld.
-    routed = not grant.request_id and any(gate.name in released_within(step) for step in walker.definition.steps)
-    if question.is_approval and routed:
+    routed = any(gate.name in released_within(step, [gate.name]) for step in walker.definition.steps)
+    if question.is_approval and routed and not grant.request_id:
         refusal = grant.model_copy(update={"verdict": "rejected"})
         with suppress(StepError):
             rehearse_from(walker, setup, refusal, _assumed_output(gate, question, approved=False), findings)

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import lookup
 from nodgate_engine.runs.computing import list_of
 from nodgate_engine.runs.records import Frame
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.signals import LeaveIteration, Suspend
-from nodgate_engine.workflow.steps import Foreach, Gate, Group, Loop, Parallel, Steps, While
+from nodgate_engine.workflow.steps import DataSet, Foreach, Gate, Group, Loop, Parallel, Steps, While
 
 if TYPE_CHECKING:
     from nodgate_engine.runs.walker import Walker
@@ -29,7 +30,7 @@ def repeat(walker: "Walker", step: Loop, frame: Frame, place: Place) -> None:
             walker.block(step.body, frame["body"], inside)
         except LeaveIteration as leaving:
             last = leaving.and_the_loop
-        walker.leave_scope(inside.path)
+        walker.end_iteration(step, inside)
         if last:
             return
         frame["index"] += 1
@@ -89,21 +90,27 @@ def fan_out(walker: "Walker", step: Parallel, frame: Frame, place: Place) -> dic
 
 
 def _walk_branch(walker: "Walker", step: Parallel, branch: Frame, index: int, items: Any, place: Place) -> bool:
-    """False if it has to wait. A branch sees its own steps' outputs, and no other branch's."""
+    """False if it has to wait. A branch sees its own outputs and variables, and no other branch's."""
     state, arm = walker.checkpoint, step.arms[index if step.branches else 0]
-    outer, own = state.steps, [member.name for each in arm for member in each.family]
-    state.steps = outer | branch.get("steps", {})
+    steps, variables = state.steps, state.variables
+    own = {member.name: member for each in arm for member in each.family}
+    state.steps = {name: entry for name, entry in steps.items() if name not in own} | branch.get("steps", {})
+    state.variables = variables | branch.get("variables", {})
     try:
         inside = replace(_iteration(walker, step, index, items, place), takes_defaults=False)
         walker.block(arm, branch.setdefault("body", {}), inside)
-        branch["result"] = {"status": "completed", "output": state.steps.get(_last(arm), {}).get("output")}
+        branch["result"] = {"status": "completed", "output": lookup(state.steps, (_last(arm), "output"))}
     except StepError as failure:
         branch["result"] = {"status": "failed", "error": failure.error}
     except Suspend:
         return False
     finally:
         branch["steps"] = {name: state.steps[name] for name in own if name in state.steps}
-        state.steps = outer
+        setters = (member for name, member in own.items() if isinstance(member, DataSet) and name in state.steps)
+        branch["variables"] = {
+            key: state.variables[key] for setter in setters for key in setter.with_ if key in state.variables
+        }
+        state.steps, state.variables = steps, variables
     return True
 
 
@@ -117,6 +124,8 @@ def _gather(walker: "Walker", step: Parallel, branches: list[Frame]) -> dict[str
         {"index": index, "key": key, **branch.get("result", {"status": "skipped"})}
         for index, (key, branch) in enumerate(zip(keys, branches, strict=True))
     ]
+    for branch in branches:  # in the file's order, whichever finished first, so that a card can foresee them
+        walker.checkpoint.variables.update(branch.get("variables", {}))
     failures = [result["error"] for result in results if result["status"] == "failed"]
     if failures and step.mode == "fail-fast":
         raise StepError.of(failures[0])

@@ -1,6 +1,6 @@
 """Carries a changed input or a changed read through the steps that have already run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nodgate_engine.cards import Change
@@ -34,6 +34,15 @@ def change_inputs(walker: Walker, inputs: dict[str, Any], editors: Iterable[str]
     return changes
 
 
+def changed_paths(at: Path, before: Any, after: Any) -> Iterator[Path]:
+    """The narrowest paths at which two values differ, so that a step that read the rest is left alone."""
+    if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
+        for key in after:
+            yield from changed_paths((*at, key), before[key], after[key])
+    elif dump_json(before) != dump_json(after):
+        yield at
+
+
 def refresh(walker: Walker, changed: Iterable[Path], place: Place, *, writes_may_differ: bool) -> None:
     """Work derived values out again. Raises Conflict where the past would have been different."""
     state, stale = walker.checkpoint, set(changed)
@@ -43,7 +52,12 @@ def refresh(walker: Walker, changed: Iterable[Path], place: Place, *, writes_may
     looped = {member.name for loop in loops if loop.name not in place.path for member in loop.family}
     for step in walker.definition.by_name.values():
         if not overlaps(step.reads, stale):
+            if isinstance(step, DataSet):  # the latest write still wins
+                written = state.steps.get(step.name, {}).get("output", {})
+                state.variables.update({key: value for key, value in written.items() if ("variables", key) in stale})
             continue
+        if step.name in looped and _chose_by_iteration(walker, step, stale):
+            raise Conflict(f"the condition of step `{step.name}` has already used the old value")
         _check_choices(walker, step, place)
         has_run = "output" in state.steps.get(step.name, {}) or (step in loops and step.name in under_way)
         if not has_run or isinstance(step, Gate | If | Switch):
@@ -54,6 +68,11 @@ def refresh(walker: Walker, changed: Iterable[Path], place: Place, *, writes_may
             stale.update(("variables", key) for key in (step.with_ if isinstance(step, DataSet) else ()))
         elif not (writes_may_differ and isinstance(step, Remote) and step.is_write):
             raise Conflict(f"step `{step.name}` has already used the old value")
+
+
+def _chose_by_iteration(walker: Walker, step: BaseStep, stale: set[Path]) -> bool:
+    chose = not walker.checkpoint.choices.keys().isdisjoint((step.name, f"if {step.name}"))
+    return chose and overlaps(step.steering, stale) and overlaps(step.steering, [("foreach",), ("while",)])
 
 
 def _check_choices(walker: Walker, step: BaseStep, place: Place) -> None:

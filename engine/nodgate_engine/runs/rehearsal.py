@@ -1,5 +1,6 @@
 """Walks the steps that a gate covers without doing anything, to find the writes that its card must show."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -35,6 +36,7 @@ from nodgate_engine.workflow.steps import (
 )
 
 _MOST_STEPS = 20_000
+_LONGEST_WORK = 5.0
 _MOST_TEXT = 4 * 1024 * 1024
 _SHOWN = {"connector", "target", "method", "where", "headers", "text", "mentions"}
 
@@ -54,6 +56,7 @@ class Findings:
     reads: set[Path] = field(default_factory=set)
     steps_walked: int = 0
     text_shown: int = 0
+    began_at: float = field(default_factory=time.thread_time)
 
 
 def rehearse_from(real: Walker, setup: Setup, grant: Grant, answer: Any, findings: Findings) -> None:
@@ -91,6 +94,15 @@ class _Rehearsal(Walker):
     def render(self, value: Any, place: Place) -> Any:
         return rehearse(value, self.context(place))
 
+    def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        """A rehearsal holds a transaction throughout, so skipped steps count too."""
+        self._found.steps_walked += 1
+        if self._found.steps_walked > _MOST_STEPS:
+            raise TooMuchToShow(f"it covers more than {_MOST_STEPS:,} runs of steps")
+        if time.thread_time() - self._found.began_at > _LONGEST_WORK:
+            raise TooMuchToShow(f"the steps that it covers take more than {_LONGEST_WORK:g} s to preview")
+        super().step(step, frame, place)
+
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
         if frame["guard"] is None:
             frame["guard"] = True
@@ -105,7 +117,7 @@ class _Rehearsal(Walker):
         """A fallback may write too, and after `continue` later steps may look at the error."""
         handling = self.handling(step, place)
         if handling.fallback or handling.continue_ is not False:
-            self._blur([step], family=False)
+            self._blur([step], family=handling.continue_ is not False)
             self.either([handling.fallback], self.in_fallback(step, Pending(f"{step.name}.error"), place))
 
     def either(self, blocks: list[Steps], place: Place) -> None:
@@ -135,8 +147,6 @@ class _Rehearsal(Walker):
         here = (*place.path, step.name)
         if self.grant.path[: len(here)] == here or self._length_is_known(step, frame, place):
             super().repeat(step, frame, place)
-            if self._may_have_left:
-                self._blur([step])
         else:
             self._blur([step])  # a later pass reads what an earlier one left
             name = "while" if isinstance(step, While) else "foreach"
@@ -150,6 +160,11 @@ class _Rehearsal(Walker):
             return False
         written = getattr(step, "foreach", None)
         return "items" in frame or written is None or isinstance(list_of(self, written, step.name, place), list)
+
+    def end_iteration(self, step: Loop, place: Place) -> None:
+        super().end_iteration(step, place)
+        if self._may_have_left:
+            self._blur([step])
 
     def leave_scope(self, path: tuple[str | int, ...]) -> None:
         if self.grant.path[: len(path)] == path:
@@ -197,17 +212,15 @@ class _Rehearsal(Walker):
         child = self._setup.workflows[given["workflow-id"]].definition
         if child is None or len(self.ancestors) >= planning.MAX_DEPTH:
             return
-        inputs = given["inputs"]
+        unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata", "event")}
+        fixed, inputs = {**self.fixed, **unknown, "consts": child.consts}, given["inputs"]
         if isinstance(inputs, dict):
-            inputs = (
-                rehearse(schemas.defaults(child.input_schema), {"consts": child.consts, "now": Pending("now")}) | inputs
-            )
-        unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata")}
+            inputs = rehearse(schemas.defaults(child.input_schema), fixed | {"inputs": inputs}) | inputs
         state = Checkpoint(inputs={}).model_copy(update={"inputs": inputs})
-        inner = _Rehearsal(child, state, {**self.fixed, **unknown, "consts": child.consts}, self._setup, self._found)
+        inner = _Rehearsal(child, state, fixed, self._setup, self._found)
         inner.ancestors = (*self.ancestors, step.name)
         with suppress(End):
-            inner.block(child.steps, {}, Place(maybe=place.maybe, repeated=place.repeated))
+            inner.block(child.steps, {}, Place(maybe=place.maybe or self._may_have_left, repeated=place.repeated))
 
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
         return self.answer if step.name == self.grant.step else Pending(f"{step.name}.output")
@@ -216,9 +229,6 @@ class _Rehearsal(Walker):
         raise End
 
     def began(self, step: BaseStep, frame: Frame) -> None:
-        self._found.steps_walked += 1
-        if self._found.steps_walked > _MOST_STEPS:
-            raise TooMuchToShow(f"it covers more than {_MOST_STEPS:,} runs of steps")
         if not self.ancestors:
             self._found.covered[step.name] = None
             self._found.reads |= step.reads

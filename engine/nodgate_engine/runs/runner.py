@@ -12,7 +12,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, Operation
-from nodgate_engine.runs import asking, planning, records
+from nodgate_engine.runs import asking, lineage, planning, records
 from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
 from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
@@ -29,7 +29,7 @@ _log = structlog.get_logger()
 
 MOST_STEP_RUNS = 100_000
 _LONGEST_LOGGED = 500
-# A long loop is walked a slice at a time, so that other runs' transactions get their turn.
+# Long work is walked a slice at a time, so that other runs' transactions get their turn.
 _SLICE_STEPS = 50
 _SLICE_SECONDS = 0.1
 
@@ -85,10 +85,12 @@ class Runner(Walker):
                 error = StepError("LimitError", f"the run is over its limit of {MOST_STEP_RUNS:,} steps").error
                 raise End(Ending(status="failed", outcome="failed", error=error))
             slow = self._steps_begun > 1 and time.thread_time() - self._began_at > _SLICE_SECONDS
-            if place.path and (slow or self._steps_begun > _SLICE_STEPS):
+            if slow or (place.path and self._steps_begun > _SLICE_STEPS):
                 self.wake_at = self.tx.now
                 raise Suspend
         super().step(step, frame, place)
+        if place.path and "position" not in frame:  # or loops of skipped steps would never reach the limit
+            self.checkpoint.positions += 1
 
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
         timeout = getattr(step, "timeout", None) if step.has_steps or isinstance(step, Child) else None
@@ -125,6 +127,8 @@ class Runner(Walker):
 
     def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
         plan = planning.plan(self, self.setup, step, place, self.run.definition_hash)
+        if plan.is_write:
+            lineage.check_shown(self.tx, self.run, step.name, plan.call)
         made = operations.record(self.tx, self.operation_id(step, place), step.name, plan)
         self._at_hand[made.id] = made
         record.operation = made.id

@@ -1,14 +1,15 @@
 """Where in a run a step is, and which conditions let it run after a gate has said no."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from nodgate_engine.expressions import Path
 from nodgate_engine.workflow.steps import BaseStep
 
 # Reading who answered, or their note, is not reading whether they agreed.
-_DECISION = {("error",), ("output", "approved"), ("output", "response", "approved"), ("output", "channel")}
+_AGREEMENT = (("output", "approved"), ("output", "response", "approved"))
+# These tell an answer from none, but not a yes from a no.
+_SILENCE = (("error",), ("output", "channel"))
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,17 @@ class Place:
     """In a rehearsal: nor how often."""
 
 
-def decisions_read(paths: Iterable[Path]) -> frozenset[str]:
-    """The steps whose decision these paths read, should they be gates."""
-    return frozenset(
+def released_by(step: BaseStep, rejected: Collection[str]) -> frozenset[str]:
+    """The gates whose decision the step's condition reads. One inside the step had not decided by then."""
+    read = {
         str(path[1])
-        for path in paths
-        if len(path) > 2 and path[0] == "steps" and any(path[2 : 2 + len(part)] == part for part in _DECISION)
-    )
+        for path in step.steering
+        if len(path) > 2 and path[0] == "steps"
+        for part in _AGREEMENT + (() if path[1] in rejected else _SILENCE)
+        if path[2 : 2 + len(part)] == part
+    }
+    return frozenset(read and read - {member.name for member in step.family})
 
 
-def released_by(step: BaseStep) -> frozenset[str]:
-    return decisions_read(step.steering)
-
-
-def released_within(step: BaseStep) -> frozenset[str]:
-    return frozenset().union(*map(released_by, step.family))
+def released_within(step: BaseStep, rejected: Collection[str]) -> frozenset[str]:
+    return frozenset().union(*(released_by(member, rejected) for member in step.family))

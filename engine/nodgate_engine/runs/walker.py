@@ -5,7 +5,7 @@ The same walk runs a workflow (`runner`) and previews it for a card (`rehearsal`
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +38,7 @@ from nodgate_engine.workflow.steps import (
 )
 
 _NO_HANDLING = OnFailure()
+_NOT_APPROVED = {"approved": False, "response": {"approved": False}}
 
 
 class Walker(ABC):
@@ -86,10 +87,13 @@ class Walker(ABC):
         return replace(
             place,
             names=place.names | {"error": error},
-            released=place.released | released_by(step) | {step.name},
+            released=place.released | released_by(step, self._rejected()) | {step.name},
             failures=(*place.failures, step.name),
             takes_defaults=False,
         )
+
+    def end_iteration(self, step: Loop, place: Place) -> None:
+        self.leave_scope(place.path)
 
     def leave_scope(self, path: tuple[str | int, ...]) -> None:
         """The gates inside these iterations cover nothing more."""
@@ -97,7 +101,11 @@ class Walker(ABC):
 
     def _recover(self, step: BaseStep, frame: Frame, place: Place) -> None:
         handling, inside = self.handling(step, place), self.in_fallback(step, frame["error"], place)
-        self.block(handling.fallback, frame.setdefault("fallback", {}), inside)
+        try:
+            self.block(handling.fallback, frame.setdefault("fallback", {}), inside)
+        except StepError as failure:
+            self._refuse_unasked(handling.fallback, failure.error, place)
+            raise
         try:
             carry_on = self.test(handling.continue_, inside)
         except ExpressionError as error:
@@ -109,28 +117,35 @@ class Walker(ABC):
         self.checkpoint.steps[step.name] = {"error": frame["error"]} | frame.get("kept", {})
         for loop in (member for member in step.family if isinstance(member, Loop)):
             self.leave_scope((*place.path, loop.name))
-        # A gate that was never passed says no, or `continue` would walk past it.
-        answered = {grant.step for grant in self.checkpoint.grants}
-        for gate in step.gates_in_scope:
-            if gate.name not in answered:
-                self.checkpoint.grants.append(Grant(step=gate.name, verdict="failed", path=place.path))
+        self._refuse_unasked([step], frame["error"], place)
         self.failed(step, frame)
 
+    def _refuse_unasked(self, failed: Iterable[BaseStep], error: Any, place: Place) -> None:
+        """A gate that was never passed says no, or `continue` and `else` would walk past it."""
+        answered = {grant.step for grant in self.checkpoint.grants}
+        for gate in (gate for step in failed for gate in step.gates_in_scope if gate.name not in answered):
+            self.checkpoint.grants.append(Grant(step=gate.name, verdict="failed", path=place.path))
+            self.checkpoint.steps[gate.name] = {"error": error, "output": _NOT_APPROVED}
+
+    def _rejected(self) -> set[str]:
+        return {grant.step for grant in self.checkpoint.grants if grant.verdict == "rejected"}
+
     def _guarded(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        released = released_by(step, self._rejected())
         if "guard" not in frame:
             refused = {grant.step for grant in self.checkpoint.grants if grant.verdict != "approved"} - place.released
-            if refused and not refused <= released_within(step):
+            if refused and not refused <= released_within(step, self._rejected()):
                 return self.withheld(step, frame, refused)
             frame["guard"] = step.guard is None or self.test(step.guard, place)
             if step.guard is not None:
                 self.checkpoint.choices[f"if {step.name}"] = frame["guard"]
             if frame["guard"] is False:
                 return None
-            if (still := refused - released_by(step)) and not step.has_steps:
+            if (still := refused - released) and not step.has_steps:
                 return self.withheld(step, frame, still)
             self.began(step, frame)
-        if step.steering:
-            place = replace(place, released=place.released | released_by(step))
+        if released:
+            place = replace(place, released=place.released | released)
         return self.perform(step, frame, place)
 
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:

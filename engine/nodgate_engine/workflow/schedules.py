@@ -1,6 +1,6 @@
 """When a scheduled trigger fires."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -41,15 +41,20 @@ class Schedule(Setting):
         if self.rrule is None:
             return now + (self.every or 0)
         rule, zone = self.rrule, self.rrule.tzid or default_zone or UTC
-        start, moment = rule.dtstart or _ANCHOR, datetime.fromtimestamp(now, zone)
-        found = rrule.rrule(
+        written = rule.dtstart or _ANCHOR
+        start = written.astimezone(zone) if written.tzinfo else written.replace(tzinfo=zone)
+        # The rule picks only the days: it walks all that came before, and a day may have 1,440 times.
+        days = rrule.rrule(
             _FREQUENCIES[rule.freq],  # type: ignore[arg-type]
-            dtstart=start.astimezone(zone) if start.tzinfo else start.replace(tzinfo=zone),
-            until=moment + timedelta(days=3660),
+            dtstart=datetime.combine(start, time()),
             interval=rule.interval,
-            byhour=rule.byhour or None,
-            byminute=rule.byminute or None,
             byweekday=[getattr(rrule, day) for day in rule.byweekday] or None,
             bymonthday=rule.bymonthday or None,
-        ).after(moment)
-        return found.timestamp() if found else None
+        ).xafter(datetime.combine(datetime.fromtimestamp(now, zone), time()), inc=True)
+        moments = (
+            datetime.combine(day, time(hour, minute, start.second), zone).timestamp()
+            for day in days
+            for hour in sorted(rule.byhour or [start.hour])
+            for minute in sorted(rule.byminute or [start.minute])
+        )
+        return next((at for at in moments if at > now and at >= int(start.timestamp())), None)

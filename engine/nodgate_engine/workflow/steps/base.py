@@ -34,7 +34,7 @@ def _parse_step(data: Any) -> "BaseStep":
     if not isinstance(data, dict) or not isinstance(data.get("type"), str):
         raise ValueError("a step is a map with a `name` and a `type`")
     model = STEP_TYPES.get(data["type"], Unusable)
-    if "foreach" in data and model is not Unusable and not model.has_steps:
+    if "foreach" in data and model.repeatable:
         return _parse_step(_as_loop(data))
     try:
         return model.model_validate(data)
@@ -86,6 +86,8 @@ class BaseStep(Part):
 
     has_steps: ClassVar[bool] = False
     takes_default_handling: ClassVar[bool] = True
+    repeatable: ClassVar[bool] = False
+    """It may carry `foreach`. A gate may not: alone in a loop, it would cover nothing."""
 
     @property
     def guard(self) -> Condition | None:

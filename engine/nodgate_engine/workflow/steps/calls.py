@@ -94,6 +94,7 @@ class Remote(BaseStep):
     compensate: Compensate | None = None
 
     kind: ClassVar[str] = "http"
+    repeatable = True
 
     @property
     def request(self) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from nodgate_engine.workflow.steps.base import BaseStep, Condition, Part, step_t
 class Pure(BaseStep):
     timeout: Duration | None = None
 
+    repeatable = True
+
 
 class ConsoleParams(Part):
     message: Any = ""
