@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("NODGATE_TEST_STRICT"), reason="needs the package index; set NODGATE_TEST_STRICT=1"
 )
 
-PACKAGED = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "bot", "engine", "client")
+PACKAGED = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "bot", "engine", "client", "examples")
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 
 

@@ -48,13 +48,7 @@ def test_the_examples_are_accepted():
         ("workflow", "gateway/workflows/wecom-report.yaml"),
         ("workflow", "elastic/approval-monitor.yaml"),
         ("workflow", "elastic/url-threat-scan.yaml"),
-        pytest.param(
-            "config",
-            "gateway/nodgate.yml",
-            marks=pytest.mark.xfail(
-                strict=True, reason="the schema lacks the one-value form of a list, as in `slack: U0ANN`"
-            ),
-        ),
+        ("config", "gateway/nodgate.yml"),
     ],
 )
 def test_the_samples_are_accepted(kind, name):

@@ -47,6 +47,7 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+_ONE_OR_MORE = BeforeValidator(_listed, json_schema_input_type=str | list[str])
 Secret = Annotated[
     SecretStr,
     AfterValidator(
@@ -118,8 +119,8 @@ class WeComSettings(Setting):
 
 
 class Person(Setting):
-    slack: Annotated[tuple[SlackId, ...], BeforeValidator(_listed)] = ()
-    wecom: Annotated[tuple[WeComId, ...], BeforeValidator(_listed)] = ()
+    slack: Annotated[tuple[SlackId, ...], _ONE_OR_MORE] = ()
+    wecom: Annotated[tuple[WeComId, ...], _ONE_OR_MORE] = ()
     roles: tuple[str, ...] = ()
 
     @property
@@ -138,7 +139,7 @@ class ConnectorSettings(Setting):
     url: Annotated[Secret, AfterValidator(_web_address)]
     headers: dict[HeaderName, Secret] = {}
     idempotent: bool = False
-    requires_policy: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    requires_policy: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
 
 
 class Config(Setting):

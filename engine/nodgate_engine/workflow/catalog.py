@@ -6,6 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from nodgate_engine.values import sha256
 from nodgate_engine.workflow import checks
 from nodgate_engine.workflow.checks import Review, Surroundings
@@ -27,12 +29,27 @@ def load_file(path: Path, surroundings: Surroundings | None = None) -> Workflow:
     try:
         source = read_text(path)
         document = Document(source, str(path))
-        definition = document.parse(Definition)
     except BadFile as bad:
         return Workflow(path.stem, faults=tuple(bad.faults))
-    faults = tuple(sorted(set(checks.faults(Review(document, definition, surroundings)))))
+    definition, found = _parse(document)
+    found += checks.faults(Review(document, definition, surroundings)) if definition else ()
+    faults = tuple(sorted(set(found)))
     usable = all(fault.warning for fault in faults)
     return Workflow(path.stem, source, sha256(source), definition if usable else None, faults)
+
+
+def _parse(document: Document) -> tuple[Definition | None, list[Fault]]:
+    """With faulty top-level keys left out, if need be, so that they do not hide the faults in the steps."""
+    try:
+        return Definition.model_validate(document.data), []
+    except ValidationError as error:
+        faults = document.explain(error.errors(), (), Definition)
+        faulty = {detail["loc"][0] for detail in error.errors() if detail["loc"]}
+    sound = {key: value for key, value in document.data.items() if key not in faulty}
+    try:
+        return Definition.model_validate({"name": "unnamed", "triggers": [{"type": "manual"}]} | sound), faults
+    except ValidationError:
+        return None, faults
 
 
 def files_in(folder: Path) -> list[Path]:
