@@ -144,8 +144,10 @@ async def command(call: Call[CommandBody]) -> CaseView:
 
 async def report_outcome(call: Call[OutcomeBody]) -> OperationState:
     """Say how a write that was accepted, or whose answer was lost, ended. Its id is its `Idempotency-Key`."""
-    body, setup = call.args, call.engine.setup
-    told = (call.id, body.outcome, body.data, body.reason, call.caller.actor)
+    body, setup, caller = call.args, call.engine.setup, call.caller
+    if caller.person and "report" not in caller.scopes:  # else this would be `resolve` without its role
+        commands.require_operator(setup, caller.actor)
+    told = (call.id, body.outcome, body.data, body.reason, caller.actor)
     return operation_state(await call.engine.store.write(lambda tx: reconciling.report(tx, setup, *told)))
 
 

@@ -86,12 +86,15 @@ def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) ->
     getattr(_Handling(tx, setup, run, operation, actor, order), order.name)()
 
 
+def require_operator(setup: Setup, actor: Actor) -> None:
+    if not {"operator", "admin"} & set(setup.rules.identify(actor.principal).roles):
+        raise Forbidden("this takes a key whose person has the role `operator` or `admin`")
+
+
 def _authorise(setup: Setup, actor: Actor, order: Command) -> None:
-    roles = setup.rules.identify(actor.principal).roles
-    if order.name == "skip" and "admin" not in roles:
+    if order.name == "skip" and "admin" not in setup.rules.identify(actor.principal).roles:
         raise Forbidden("skipping a step takes the role `admin`")
-    if not {"operator", "admin"} & set(roles):
-        raise Forbidden("a command takes a key whose person has the role `operator` or `admin`")
+    require_operator(setup, actor)
     if order.name == "skip" and not order.reason.strip():
         raise Invalid("write in `reason` what the risk is, and why it is accepted")
     if order.name == "resolve" and (order.outcome is None or not order.evidence.strip()):
@@ -128,6 +131,8 @@ class _Handling:
             operation.outcome = Outcome()
             return self._move("withheld")  # the step is planned again, from the definition that it was migrated to
         operation.tries.failures = operation.tries.looks = 0
+        if not operation.tries.in_doubt:
+            operation.receipt = None  # it belongs to a try that is known to have failed
         queue.enqueue(self.tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
         return self._move("pending")
 
@@ -148,11 +153,11 @@ class _Handling:
 
     def resolve(self) -> None:
         order, operation = self.order, self.operation
-        operation.tries.conceded = True
+        operation.tries.conceded, had_ended = True, self.run.finished_at is not None
         problem = f"an operator found that it was not applied: {order.evidence}"
         details = {"found_by": "operator", "evidence": order.evidence}
         settle(self.tx, self.setup, self.run, operation, order.outcome or "failed", order.data, problem, **details)
-        if operation.state == "succeeded" and operation.plan.handler:
+        if operation.state == "succeeded" and operation.plan.handler and not had_ended:
             undoing = operations.load(self.tx, compensations.id_for(operation)).plan.undoes
             if undoing and undoing.problem and order.data is not None:
                 raise Invalid(f"{undoing.problem}; add it to `data`")

@@ -54,7 +54,7 @@ def _adopt_handlers(runner: Runner, original: Operation, undo: Operation | None)
     if not isinstance(step, Remote):
         return
     context = runner.context(Place())
-    changed = planning.followups(step, context | original.plan.facts)
+    changed = planning.followups(step, _overlay(context, original.plan.facts))
     facts = _overlay(excerpt(context, planning.followup_reads(step)), original.plan.facts)
     original.plan = original.plan.model_copy(update=changed | {"facts": facts})
     operations.save_plan(runner.tx, original)

@@ -5,6 +5,7 @@ from typing import Any
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, lookup, template_reads
+from nodgate_engine.operations import addresses
 from nodgate_engine.operations.plans import Handler, Plan, Undoing
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Connectors
@@ -23,6 +24,7 @@ def plan_for(connectors: Connectors, original: Operation, handler: Handler, rank
     context = facts | {"operation": {"id": id_for(original), "idempotency_key": id_for(original)}}
     try:
         _require_result(original.step, handler, context)
+        addresses.require_whole(handler.params, context)
         call, problem = connectors.prepare(handler.connector, "http", handler.params, context), ""
     except (StepError, ExpressionError) as error:
         nothing = {"where": f"the compensation of `{original.step}`", "method": "", "text": "", "bodies": (None,)}
@@ -50,7 +52,7 @@ def plan_for(connectors: Connectors, original: Operation, handler: Handler, rank
 
 
 def _require_result(step: str, handler: Handler, context: dict[str, Any]) -> None:
-    # With the id missing, `DELETE /reservations/{{ id }}` would address the whole collection.
+    # A refund that names no charge might be taken to mean any.
     for path in template_reads(handler.params):
         if path[:3] == ("steps", step, "output") and lookup(context, path) in (None, ""):
             raise StepError("ValidationError", f"`{'.'.join(map(str, path))}` is not in the step's result")

@@ -33,7 +33,7 @@ def absorb(operation: Operation, reply: Reply, *, idempotent: bool) -> Next:
     tries.failures += 1
     tries.in_doubt |= verdict == "unknown" and plan.is_write
     safe_to_repeat = not tries.in_doubt or idempotent or plan.on_unknown == "resend"
-    if verdict != "refused" and safe_to_repeat and _may_retry(operation, error):
+    if verdict != "refused" and safe_to_repeat and _may_resend(operation, error):
         return Next("pending", wait_before_retry(plan.backoff, tries.failures, reply.retry_after))
     # A later refusal says nothing of an earlier try whose answer was lost.
     return Next(doubt(operation) if tries.in_doubt else "failed")
@@ -54,13 +54,16 @@ def absorb_lookup(operation: Operation, reply: Reply) -> Next:
         tries.in_doubt, tries.part, tries.failures = False, tries.part + 1, 0
         operation.outcome = Outcome(response=reply.response)
         return Next("succeeded" if tries.part >= len(operation.plan.call.bodies) else "pending")
-    if finding != "failed" and lookup and tries.looks <= lookup.backoff.retries:
+    error = _error(operation, reply, problem)
+    patient = lookup and (finding == "absent" or _condition_allows(lookup.backoff, operation, error))
+    if finding != "failed" and lookup and patient and tries.looks <= lookup.backoff.retries:
         return Next(operation.state, wait_before_retry(lookup.backoff, tries.looks, reply.retry_after))
-    operation.outcome = Outcome(error=_error(operation, reply, problem))
+    may_resend = finding == "absent" and _may_resend(operation, operation.outcome.error or error)
+    operation.outcome = Outcome(error=error)
     # A slow write may still land after a first "absent", so only the last look counts. A receipt outweighs it.
     if finding == "failed" or (finding == "absent" and not operation.receipt):
         tries.in_doubt = False
-        return Next("pending" if finding == "absent" and tries.failures <= operation.plan.backoff.retries else "failed")
+        return Next("pending" if may_resend else "failed")
     return Next("unknown")
 
 
@@ -80,7 +83,9 @@ def _finding(operation: Operation, reply: Reply) -> tuple[str, str]:
 
 def context_of(operation: Operation) -> dict[str, Any]:
     """What the plan's conditions and lookup can see."""
-    own = {"id": operation.id, "idempotency_key": operation.id, "receipt": operation.receipt}
+    part = operation.tries.part  # each part of a long message is sent under a key of its own
+    key = f"{operation.id}.{part}" if part else operation.id
+    own = {"id": operation.id, "idempotency_key": key, "receipt": operation.receipt}
     return operation.plan.facts | {"operation": own}
 
 
@@ -111,13 +116,16 @@ def _verdict(operation: Operation, reply: Reply) -> tuple[Verdict, str]:
     return reply.verdict, reply.problem
 
 
-def _may_retry(operation: Operation, error: dict[str, Any]) -> bool:
+def _may_resend(operation: Operation, error: dict[str, Any]) -> bool:
     backoff = operation.plan.backoff
+    return operation.tries.failures <= backoff.retries and _condition_allows(backoff, operation, error)
+
+
+def _condition_allows(backoff: Backoff, operation: Operation, error: dict[str, Any]) -> bool:
     try:
-        wanted = backoff.condition is None or holds(backoff.condition, operation, error=error)
+        return backoff.condition is None or holds(backoff.condition, operation, error=error)
     except ExpressionError:
         return False
-    return wanted and operation.tries.failures <= backoff.retries
 
 
 def _error(operation: Operation, reply: Reply, problem: str) -> dict[str, Any]:

@@ -72,6 +72,11 @@ class Operation(BaseModel):
     outcome: Outcome = Outcome()
     created_at: float
 
+    @property
+    def verdict_awaited(self) -> bool:
+        """It may have been applied, and a lookup, a report or an operator is yet to say."""
+        return self.state in IN_DOUBT and (self.state != "unknown" or self.tries.has_case)
+
 
 _INSERT = insert(operations)
 _LOAD = select(operations).where(operations.c.id == bindparam("id"))
@@ -103,13 +108,7 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         queue.enqueue(tx, SEND_JOB, operation.id, lane=plan.call.lane)
     details = {"method": plan.call.method, "where": plan.call.where, "approvals": plan.approvals}
     kind = "operation.registered" if plan.undoes else "operation.recorded"
-    tx.audit(
-        kind,
-        operation.run_id,
-        **_names(operation),
-        intent_hash=operation.intent_hash,
-        **details,
-    )
+    tx.audit(kind, operation.run_id, **_names(operation), intent_hash=operation.intent_hash, **details)
     return operation
 
 

@@ -24,7 +24,9 @@ def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State,
     if state in ("reconciling", "accepted") and not plan.child:
         wait = plan.lookup.backoff.delay if plan.lookup else plan.outcome_timeout
         queue.enqueue(tx, LOOKUP_JOB, operation.id, lane=f"lookup {plan.call.lane}", at=tx.now + wait)
-    if state == "succeeded" and plan.handler:
+    if state == "succeeded" and run.finished_at is not None:
+        _note_late_success(run, operation)
+    elif state == "succeeded" and plan.handler:
         run.checkpoint.compensations += 1
         undo = compensations.plan_for(setup.connectors, operation, plan.handler, run.checkpoint.compensations)
         operations.record(tx, compensations.id_for(operation), operation.step, undo)
@@ -34,6 +36,20 @@ def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State,
     elif had_case:
         cases.move(tx, operation, "working" if tries.has_case else "closed")
     _show(run.checkpoint, operation)
+
+
+def is_wanted(run: Run, operation: Operation) -> bool:
+    """False for a write whose step was stopped while it was in doubt: it is settled, but never sent again."""
+    if operation.plan.undoes:
+        return run.finished_at is None
+    return any(step.operation == operation.id for step in run.checkpoint.live.values())
+
+
+def _note_late_success(run: Run, operation: Operation) -> None:
+    """A run that has ended compensates nothing more, so it can only keep its account true."""
+    state, undoing = run.checkpoint, operation.plan.undoes
+    if not undoing and run.outcome != "succeeded" and operation.step not in state.not_undone:
+        state.not_undone.append(operation.step)
 
 
 def _needs_a_person(run: Run, operation: Operation, state: State) -> bool:

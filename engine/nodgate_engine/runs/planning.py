@@ -6,6 +6,7 @@ from typing import Any
 from nodgate_engine.calls import Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, condition_reads, lookup, parse_path, render, template_reads
+from nodgate_engine.operations import addresses
 from nodgate_engine.operations.plans import Backoff, ChildRun, Handler, Lookup, Ordering, Plan, Watch
 from nodgate_engine.runs.context import excerpt
 from nodgate_engine.runs.records import Grant
@@ -25,6 +26,8 @@ def plan(walker: Walker, setup: Setup, step: Remote, place: Place, definition_ha
     conditions = (effect.succeeded_when, effect.refused_when, backoff.condition)
     reads = {path for text in conditions if text for path in condition_reads(text)} | followup_reads(step)
     approvals = [grant for grant in walker.checkpoint.grants if grant.verdict == "approved" and step.is_write]
+    if step.is_write and isinstance(step, Http):
+        addresses.require_whole(step.request, context, with_query=step.with_.method == "DELETE")
     return Plan(
         call=prepare(setup, step, context),
         is_write=step.is_write,

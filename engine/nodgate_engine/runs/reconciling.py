@@ -7,12 +7,12 @@ from typing import Any, Literal
 from nodgate_engine.calls import Call, Reply
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import ExpressionError
-from nodgate_engine.operations import outcomes
+from nodgate_engine.operations import addresses, outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, Operation, Outcome, State
 from nodgate_engine.runs import children, records
 from nodgate_engine.runs.advancing import advance
-from nodgate_engine.runs.concluding import conclude
+from nodgate_engine.runs.concluding import conclude, is_wanted
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Store, Tx, queue
@@ -41,7 +41,9 @@ class Reconciling:
         # Another system's "never heard of it" would be taken for proof that nothing was applied.
         if (terms := connectors.terms(plan.call)) is None or terms.target != plan.call.target:
             raise StepError("ConnectorError", "the connector no longer points where the write went")
-        call = connectors.prepare(plan.lookup.connector, "http", plan.lookup.params, outcomes.context_of(operation))
+        context = outcomes.context_of(operation)
+        addresses.require_whole(plan.lookup.params, context)
+        call = connectors.prepare(plan.lookup.connector, "http", plan.lookup.params, context)
         if call.method not in ("GET", "HEAD") and (own := connectors.terms(call)) and own.requires_policy:
             raise StepError("PolicyError", f"a lookup through `{call.connector}` must be a GET")
         return call
@@ -63,7 +65,9 @@ class Reconciling:
                 operations.move(tx, operation, state, looks=operation.tries.looks, problem=reply.problem or None)
                 return queue.release(tx, self.job, tx.now + wait, attempts=0)
         queue.finish(tx, self.job)
-        if state == "pending":
+        if state == "pending" and not is_wanted(run, operation):
+            state = "cancelled"
+        elif state == "pending":
             queue.enqueue(tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
         if state:
             conclude(tx, self.setup, run, operation, state, found_by="lookup")
@@ -89,17 +93,8 @@ def report(
     undecided = operation.state in (*IN_DOUBT, "sending") or (operation.state == "pending" and operation.tries.in_doubt)
     if not undecided or not operation.plan.is_write or operation.plan.child or len(operation.plan.call.bodies) > 1:
         raise Conflict(f"no outcome is awaited for this operation; it is {operation.state}")
-    settle(
-        tx,
-        setup,
-        run,
-        operation,
-        outcome,
-        data,
-        reason or "the other system reported a failure",
-        actor=actor,
-        found_by="report",
-    )
+    problem = reason or "the other system reported a failure"
+    settle(tx, setup, run, operation, outcome, data, problem, actor=actor, found_by="report")
     return operation
 
 

@@ -1,6 +1,6 @@
 """Brings a run that is ending to rest: waits for what is in the air, then compensates."""
 
-from nodgate_engine.operations import cases, compensations
+from nodgate_engine.operations import compensations
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, Operation, Outcome
 from nodgate_engine.runs.concluding import conclude
@@ -23,8 +23,10 @@ def unwind(runner: Runner, ending: Ending) -> Ending | None:
         if not _drop(runner, everything):
             return None
     elif any(each.state not in compensations.SETTLED for each, _ in undos):
-        for each in compensations.ready(undos):
-            _begin_compensation(runner, each)
+        # A parallel branch may have been left in doubt before there was anything to compensate.
+        if not any(each.verdict_awaited and not each.plan.undoes for each in everything):
+            for each in compensations.ready(undos):
+                _begin_compensation(runner, each)
         return None
     undone = {undoing.operation for each, undoing in undos if each.state == "succeeded" and not undoing.only_a_notice}
     left = [each for each in everything if each.plan.is_write and not each.plan.undoes and each.id not in undone]
@@ -55,7 +57,7 @@ def _drop(runner: Runner, everything: list[Operation]) -> bool:
             doubtful = each.tries.in_doubt or each.state in IN_DOUBT
             conclude(tx, runner.setup, runner.run, each, "unknown" if doubtful else "cancelled")
         elif each.tries.has_case and each.state != "sending":
-            cases.move(tx, each, "closed")
+            conclude(tx, runner.setup, runner.run, each, each.state, by="terminate")
     return not any(each.state == "sending" for each in everything)
 
 
@@ -63,7 +65,7 @@ def _show_not_undone(runner: Runner, standing: list[Operation]) -> None:
     cards, ids = runner.checkpoint.cards, {each.id for each in standing}
     for request_id, progress in cards.items():
         steps = {
-            key: (step, "not-undone" if key in ids and shown == "succeeded" else shown)
+            key: (step, "not-undone" if key in ids and shown in ("succeeded", "undo-failed") else shown)
             for key, (step, shown) in progress.steps.items()
         }
         if steps != progress.steps:
