@@ -11,7 +11,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import IN_DOUBT, Operation
+from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import asking, lineage, planning, records
 from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
@@ -51,7 +51,7 @@ class Runner(Walker):
         self.wake_at: float | None = None
         self._at_hand = {record.id: record for record in at_hand}
         self._steps_begun = 0
-        self._began_at = time.thread_time()
+        self._began_at = time.monotonic()
 
     def resume(self) -> None:
         """Returns when the last step is done. Else raises Suspend, End or StepError."""
@@ -84,7 +84,7 @@ class Runner(Walker):
             if self.checkpoint.positions >= MOST_STEP_RUNS:
                 error = StepError("LimitError", f"the run is over its limit of {MOST_STEP_RUNS:,} steps").error
                 raise End(Ending(status="failed", outcome="failed", error=error))
-            slow = self._steps_begun > 1 and time.thread_time() - self._began_at > _SLICE_SECONDS
+            slow = self._steps_begun > 1 and time.monotonic() - self._began_at > _SLICE_SECONDS
             if slow or (place.path and self._steps_begun > _SLICE_STEPS):
                 self.wake_at = self.tx.now
                 raise Suspend
@@ -110,7 +110,8 @@ class Runner(Walker):
             record.withheld = True
             self.close_step(record.position, "skipped")
             frame.clear()
-            self.checkpoint.epoch += 1
+            # Parallel branches that lapse together are one change, so the new card's operation ids stay true.
+            self.checkpoint.epoch += operation.id == self.operation_id(step, place)
             raise _Lapsed(operation)
         if step.name in self.definition.steps_whose_input_is_read:
             frame["kept"] = {"input": record.input}
@@ -173,7 +174,9 @@ class Runner(Walker):
                 operation = self.operation(record.operation) if record.operation else None
                 done = operation is not None and operation.state == "succeeded"
                 status: Status = "completed" if done else why if why in ("completed", "failed") else "cancelled"
-                self.close_step(record.position, status).output = operation and operation.outcome.response
+                self.close_step(record.position, status)
+                if operation:
+                    record.output, record.error = operation.outcome.response, operation.outcome.error
             else:
                 at_rest = False
         if state.asking and state.ending:
@@ -202,8 +205,7 @@ class Runner(Walker):
             queue.enqueue(tx, CANCEL_JOB, operation.receipt["executionId"])
             return forced
         matters = not forced and (mind_doubt or operation.plan.handler is not None)
-        awaited = operation.state in IN_DOUBT and (operation.state != "unknown" or operation.tries.has_case)
-        return operation.state != "sending" and not (awaited and matters)
+        return operation.state != "sending" and not (operation.verdict_awaited and matters)
 
     def began(self, step: BaseStep, frame: Frame) -> None:
         state = self.checkpoint
