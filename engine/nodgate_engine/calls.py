@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from nodgate_engine.values import Record
 
 Verdict = Literal["succeeded", "not-applied", "refused", "accepted", "unknown"]
@@ -18,7 +20,7 @@ class Call(Record):
     method: str
     path: str
     """What follows the connector's address; without a connector, the whole URL."""
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
     bodies: tuple[str | None, ...] = (None,)
     """One request is sent for each, in order: a long chat message takes several."""
     where: str

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from nodgate_engine.values import Record
 
 Choice = Literal["approve", "reject", "respond"]
@@ -22,7 +24,7 @@ class Action(Record):
     target: str
     method: str
     where: str
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
     text: str = ""
     mentions: tuple[str, ...] = ()
     cost: str = ""
@@ -56,7 +58,7 @@ class Question(Record):
     """The JSON Schema of the answer."""
     approve_label: str | None = None
     reject_label: str | None = None
-    editable: dict[str, Any] = {}
+    editable: dict[str, Any] = Field(default_factory=dict)
     """JSON Schemas of the inputs that may be edited, with their present values as defaults."""
     changes: tuple[Change, ...] = ()
 
@@ -71,7 +73,7 @@ class Progress(Record):
     """What became of an approved action."""
 
     result: Result = "running"
-    steps: dict[str, tuple[str, str]] = {}
+    steps: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The step and state of each covered write that has been tried, by operation."""
     problem: str = ""
 
@@ -100,7 +102,7 @@ class Card(Record):
     problem: str = ""
     """Why the request could not be put to anyone."""
     purpose: Purpose = "ask"
-    tokens: dict[Choice, str] = {}
+    tokens: dict[Choice, str] = Field(default_factory=dict)
     """Empty when the request is closed, or chat may only announce."""
 
     @property

@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 import rfc8785
@@ -48,6 +49,7 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(8)}"
 
 
+@lru_cache(maxsize=16)  # one transaction spells its time over and over
 def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

@@ -6,6 +6,8 @@ import regex
 
 Measure = Callable[[str], int]
 
+# No measure makes more of one character than an escape such as \u0001, so short text needs no measuring.
+_WIDEST = 6
 # A mention stays whole too, or it would stop being one.
 _UNIT = regex.compile(r"<@[^<>\s]{1,64}>|\X")
 
@@ -28,7 +30,7 @@ def split(text: str, limit: int, measure: Measure = utf8_length) -> list[str]:
 
 
 def clip(text: str, limit: int, measure: Measure = len) -> str:
-    if len(text) <= limit and measure(text) <= limit:
+    if len(text) * _WIDEST <= limit or (len(text) <= limit and measure(text) <= limit):
         return text
     return text[: _fitting_end(text, 0, limit - measure("…"), measure)] + "…"
 

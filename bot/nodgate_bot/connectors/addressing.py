@@ -42,7 +42,7 @@ def step_path(base: URL | None, params: Mapping[str, Any], context: Mapping[str,
 
 
 def _url_part(template: Any, context: Mapping[str, Any], join: Join) -> str:
-    rendered = render_with(template, context, join)
+    rendered = "" if template is None else render_with(template, context, join)
     # A list or a map from `${{ }}` is one value, keys and all.
     return (
         rendered if isinstance(rendered, str) else quote(as_text(render_with(template, context, joining(str))), safe="")

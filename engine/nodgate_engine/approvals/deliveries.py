@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, text, update
 
 from nodgate_engine.approvals import tokens
@@ -27,7 +27,7 @@ class Delivery(BaseModel):
     """Sent to one account, whose tap alone it accepts."""
     purpose: Purpose
     state: Literal["queued", "posted", "failed"] = "queued"
-    memo: dict[str, Any] = {}
+    memo: dict[str, Any] = Field(default_factory=dict)
     problem: str | None = None
     created_at: float
 

@@ -37,7 +37,7 @@ async def post(
     loaded: tuple[Delivery, Request],
 ) -> None:
     before, request = loaded
-    delivery = before.model_copy(deep=True)
+    delivery = before.model_copy(update={"memo": dict(before.memo)})
     card = deliveries.draw(rules, keys, request, delivery, store.clock())
     copy = Copy(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=job.attempts > 1)
     wait = None

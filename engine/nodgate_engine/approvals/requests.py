@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
@@ -65,16 +65,16 @@ class Ballot(BaseModel):
     """The part of a request that moves while it is open."""
 
     requesters: list[str]
-    also_notify: dict[str, str | None] = {}
+    also_notify: dict[str, str | None] = Field(default_factory=dict)
     """Addresses that the gate adds to the policy's, each with its own message if it has one."""
-    votes: list[Vote] = []
+    votes: list[Vote] = Field(default_factory=list)
     stage: int = 0
     stage_began_at: float
     asked: bool = False
     escalated: bool = False
     reminded_at: float | None = None
     edited: bool = False
-    changes: list[Change] = []
+    changes: list[Change] = Field(default_factory=list)
     """Why it was superseded."""
     problem: str = ""
     """Why it could not be put to anyone."""

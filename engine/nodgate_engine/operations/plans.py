@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from nodgate_engine.calls import Call
 from nodgate_engine.values import Record
 
@@ -85,7 +87,7 @@ class Plan(Record):
     irreversible: bool = False
     hold: bool = False
     correctable: tuple[str, ...] = ()
-    facts: dict[str, Any] = {}
+    facts: dict[str, Any] = Field(default_factory=dict)
     """The part of the run's context that the plan's conditions and later calls read."""
     approvals: tuple[str, ...] = ()
     watches: tuple[Watch, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Change
@@ -56,7 +56,7 @@ class Outcome(Record):
     voided: str | None = None
     """For a withheld write: the request that no longer covers it, why, and the reads that were repeated."""
     changes: tuple[Change, ...] = ()
-    fresh_reads: dict[str, Any] = {}
+    fresh_reads: dict[str, Any] = Field(default_factory=dict)
 
 
 class Operation(BaseModel):
@@ -67,9 +67,9 @@ class Operation(BaseModel):
     state: State = "pending"
     plan: Plan
     intent_hash: str
-    tries: Tries = Tries()
+    tries: Tries = Field(default_factory=Tries)
     receipt: dict[str, Any] | None = None
-    outcome: Outcome = Outcome()
+    outcome: Outcome = Field(default_factory=Outcome)
     created_at: float
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, text, update
 
 from nodgate_engine.calls import Call
@@ -60,7 +60,7 @@ class Grant(BaseModel):
     verdict: Literal["approved", "rejected", "expired", "failed"]
     path: tuple[str | int, ...]
     """The loop iterations that the gate is in."""
-    names: dict[str, Any] = {}
+    names: dict[str, Any] = Field(default_factory=dict)
     """What those loops add to the context, for asking again."""
 
 
@@ -82,25 +82,25 @@ class Ending(Record):
 
 class Checkpoint(BaseModel):
     inputs: dict[str, Any]
-    metadata: dict[str, Any] = {}
-    requesters: list[str] = []
-    steps: dict[str, dict[str, Any]] = {}
-    variables: dict[str, Any] = {}
-    cursor: Frame = {}
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    requesters: list[str] = Field(default_factory=list)
+    steps: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    variables: dict[str, Any] = Field(default_factory=dict)
+    cursor: Frame = Field(default_factory=dict)
     positions: int = 0
-    live: dict[int, StepRun] = {}
-    choices: dict[str, Any] = {}
+    live: dict[int, StepRun] = Field(default_factory=dict)
+    choices: dict[str, Any] = Field(default_factory=dict)
     """The way that each step's condition last went."""
-    reads: dict[str, Call] = {}
+    reads: dict[str, Call] = Field(default_factory=dict)
     """The calls behind watched values."""
-    grants: list[Grant] = []
+    grants: list[Grant] = Field(default_factory=list)
     asking: Asking | None = None
     requests: int = 0
     epoch: int = 0
     """Rises when people are asked again, so that a changed write gets a new idempotency key."""
-    cards: dict[str, Progress] = {}
+    cards: dict[str, Progress] = Field(default_factory=dict)
     """What became of each approved request."""
-    cards_to_save: set[str] = set()
+    cards_to_save: set[str] = Field(default_factory=set)
     compensations: int = 0
     wake_at: float | None = None
     queued_until: float | None = None
@@ -109,7 +109,7 @@ class Checkpoint(BaseModel):
     """The parent's operation that waits for this run."""
     ending: Ending | None = None
     outputs: dict[str, Any] | None = None
-    not_undone: list[str] = []
+    not_undone: list[str] = Field(default_factory=list)
 
 
 class Run(BaseModel):

@@ -86,7 +86,7 @@ class PostgresStore(Store):
                 result = transaction(tx)
                 if tx.due_at is not None:
                     tx.execute(_NOTIFY, message=f"{self.owner} {tx.due_at}")
-                append_entries(connection, tx.entries)
+                append_entries(tx, tx.entries)
             return result, tx.due_at
 
         async with self._translated(), self._engine.connect() as connection:

@@ -64,7 +64,7 @@ _CLAIM = {
     .returning(work.c.kind, work.c.subject, work.c.lane, work.c.owner, work.c.attempts)
     for on_postgres, due in _DUE.items()
 }
-_NEXT_DUE = select(func.min(work.c.due_at)).where(work.c.due_at > bindparam("now"))
+_NEXT_DUE = select(func.min(work.c.due_at).label("due_at")).where(work.c.due_at > bindparam("now"))
 _OF_OTHERS = work.c.owner.is_not(None) & (work.c.owner != bindparam("me", type_=BigInteger))
 _RESCUE = {
     False: update(work).where(_OF_OTHERS),
@@ -85,12 +85,12 @@ def drop(tx: Tx, kind: str, subject: str) -> None:
 
 def claim(tx: Tx, owner: int, most: int, busy_lanes: Collection[str]) -> list[Job]:
     busy = list(busy_lanes) if tx.on_postgres else dump_json(list(busy_lanes))
-    rows = tx.execute(_CLAIM[tx.on_postgres], now=tx.now, most=most, busy=busy, me=owner, until=tx.now + LEASE)
-    return [Job._make(row) for row in rows.all()]
+    rows = tx.rows(_CLAIM[tx.on_postgres], now=tx.now, most=most, busy=busy, me=owner, until=tx.now + LEASE)
+    return [Job(**row) for row in rows]
 
 
 def next_due(tx: Tx) -> float | None:
-    due_at: float | None = tx.execute(_NEXT_DUE, now=tx.now).scalar()
+    due_at: float | None = tx.rows(_NEXT_DUE, now=tx.now)[0]["due_at"]
     return due_at
 
 

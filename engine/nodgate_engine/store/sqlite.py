@@ -127,7 +127,8 @@ class SqliteStore(Store):
         driver = driver_of(connection)
         try:
             driver.execute("BEGIN IMMEDIATE")
-            append_entries(connection, [entry for write in batch for entry in self._apply(connection, write)])
+            entries = [entry for write in batch for entry in self._apply(connection, write)]
+            append_entries(PreparedTx(connection, self.clock()), entries)
             driver.execute("COMMIT")
         except Exception as error:  # noqa: BLE001 - each caller is told; the thread must live on
             with suppress(sqlite3.Error):

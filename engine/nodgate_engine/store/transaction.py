@@ -69,15 +69,16 @@ def link(previous: str, seq: int, body: str) -> str:
     return sha256(f"{previous}\n{seq}\n{body}")
 
 
-def append_entries(connection: Connection, entries: Sequence[Entry]) -> None:
+def append_entries(tx: Tx, entries: Sequence[Entry]) -> None:
     """Call last before the commit: the head's lock makes other writers wait until then."""
     if not entries:
         return
-    seq, head = connection.execute(_LOCK_HEAD).one()
+    (end,) = tx.rows(_LOCK_HEAD)
+    seq, head = end["seq"], end["hash"]
     rows = []
     for entry in entries:
         seq += 1
         head = link(head, seq, entry.body)
         rows.append({"seq": seq, "hash": head, "kind": entry.kind, "run_id": entry.run_id, "body": entry.body})
-    connection.execute(_APPEND, rows)
-    connection.execute(_MOVE_HEAD, {"seq": seq, "hash": head})
+    tx.execute_many(_APPEND, rows)
+    tx.execute(_MOVE_HEAD, seq=seq, hash=head)
