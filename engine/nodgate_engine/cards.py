@@ -6,6 +6,8 @@ from pydantic import Field
 
 from nodgate_engine.values import Record
 
+NOTE_FIELDS = ("notes", "note", "reason", "comment")
+
 Choice = Literal["approve", "reject", "respond"]
 RequestState = Literal["pending", "approved", "rejected", "expired", "superseded", "cancelled"]
 Result = Literal[
@@ -67,6 +69,15 @@ class Question(Record):
         """The form's fields besides the decision itself."""
         properties = self.form.get("properties", {})
         return {name: field for name, field in properties.items() if name != "approved" or not self.is_approval}
+
+    def terms(self, answer: dict[str, Any]) -> dict[str, Any]:
+        """The part of an answer on which all approvers must agree. Each may write a note of their own."""
+        notes = [name for name in NOTE_FIELDS if isinstance(answer.get(name), str) and not self._is_choice(name)]
+        return {name: value for name, value in answer.items() if name not in ("approved", *notes)}
+
+    def _is_choice(self, name: str) -> bool:
+        field = self.fields.get(name)
+        return isinstance(field, dict) and "enum" in field
 
 
 class Progress(Record):

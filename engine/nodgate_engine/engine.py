@@ -74,6 +74,7 @@ class Engine:
         """Call once the store is open."""
         await self.keep_definitions()
         await self.store.write(deliveries.retry_failed)
+        await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
         await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
         await self.worker.start()
 

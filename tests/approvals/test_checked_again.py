@@ -1,7 +1,10 @@
 """Promise 7: authority is checked again before acting. And promise 2: any change makes a new request."""
 
+from dataclasses import replace
+
 import pytest
 
+from nodgate_bot.config import load_config
 from nodgate_engine.operations import pausing
 from tests.support.flows import GATE, GATED_WRITE, PAYMENT, flow, post, written
 from tests.support.rig import workflow
@@ -107,7 +110,9 @@ async def test_a_tap_under_a_changed_policy_decides_nothing_and_asks_again_at_on
     await lite.start(GATED_WRITE)
     run = await lite.run()
     card = await lite.slack_card()
-    await lite.start(policies={"default": {"quorum": 2}})
+    # As on a replica with a newer configuration, whose timer has not seen this request yet.
+    rules = load_config(lite.write_config(policies={"default": {"quorum": 2}})).rules
+    lite.engine.setup = replace(lite.engine.setup, rules=rules)
 
     await lite.slack.tap("U0ANN", card, "approve")
 
@@ -243,3 +248,47 @@ async def test_an_amendment_is_routed_afresh_and_reaches_derived_values(lite):
 
     request = (await lite.execution(run))["requests"][1]
     assert (request["title"], request["policy"]) == ("Pay 12000?", "large")
+
+
+async def test_open_requests_go_to_the_new_approvers_as_soon_as_the_policy_changes(rig):
+    await rig.start(GATED_WRITE, policies={"default": {"approvers": ["ann"]}})
+    run = await rig.run()
+    await rig.start(policies={"default": {"approvers": ["cat"]}})
+
+    await rig.wecom.tap("Cat", await rig.wecom_card("Cat"), 0)
+
+    assert (await rig.settled(run))["outcome"] == "succeeded"
+
+
+LOAD = "- {name: load, type: http, connector-id: other, with: {path: /order}}"
+WATCHING = "- {name: NAME, type: waitForApproval, with: {watch: [steps.load.output.data.cents]}}"
+
+
+async def test_every_gate_that_watches_a_changed_fact_asks_again(lite):
+    lite.other.answer("/order", {"cents": 1}, {"cents": 999})
+    await lite.start(flow(LOAD, WATCHING.replace("NAME", "first"), WATCHING.replace("NAME", "second"), post("act")))
+    run = await lite.run()
+    for _ in range(4):
+        assert written(lite) == []
+        execution = await lite.answer(run)
+
+    assert [request["stepId"] for request in execution["requests"]] == ["first", "second", "first", "second"]
+    assert written(lite) == ["/act"]
+
+
+@pytest.mark.parametrize(("valid_for", "cents", "sent"), [("9h", 1, ["/act"]), ("1h", 1, []), ("9h", 2, [])])
+async def test_authority_is_checked_again_before_a_child_workflows_write(lite, valid_for, cents, sent):
+    lite.other.answer("/order", {"cents": 1})
+    lite.write_workflows(child=flow("- {name: nap, type: wait, with: {duration: 3h}}", post("act")))
+    launch = "- {name: launch, type: workflow.execute, with: {workflow-id: child}}"
+    await lite.start(
+        flow(LOAD, WATCHING.replace("NAME", "review"), launch), policies={"default": {"valid_for": valid_for}}
+    )
+    run = await lite.run()
+    await lite.answer(run)
+    lite.other.answer("/order", {"cents": cents})
+
+    await lite.pass_time(3 * 3600)
+
+    assert (written(lite), (await lite.execution(run))["outcome"]) == (sent, "succeeded" if sent else "failed")
+    assert all("Nodgate-Proof" in write.headers for write in lite.other.writes)

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -131,7 +131,12 @@ class Approvals(RuleBasedStateMachine):
 
 def test_no_order_of_events_gives_a_write_without_a_valid_approval():
     limits = settings(
-        max_examples=30, stateful_step_count=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        phases=[Phase.generate],  # shrinking restarts the gateway thousands of times
+        max_examples=30,
+        stateful_step_count=30,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(7)(Approvals), settings=limits)
 

@@ -261,3 +261,37 @@ async def test_no_workflow_can_step_around_a_connectors_policy(rig, steps):
 
     await rig.start(flow("- {name: review, type: waitForApproval, with: {policy: money}}", SNEAKY))
     assert (await rig.answer(await rig.run(via="other")))["outcome"] == "succeeded"
+
+
+async def test_under_a_quorum_the_first_approvers_values_stand_and_the_others_see_them(lite):
+    gate = """- {name: review, type: waitForInput, with: {schema: {properties: {
+        approved: {type: boolean}, amount: {type: number, default: 5000},
+        to: {type: string}, notes: {type: string}}}}}"""
+    await lite.start(flow(gate, post("act", '{amount: "${{ steps.review.output.amount }}"}')), policies=TWO)
+    run = await lite.run()
+    await lite.answer(run, "ann", approved=True, amount=100, notes="less")
+    assert "ann approved: amount = 100; less" in (await lite.slack_card()).visible_text
+
+    for other in ({"amount": 5000}, {"to": "me"}):
+        assert (await lite.resume(run, "bob", approved=True, **other)).status == 400
+    await lite.answer(run, "bob", approved=True, notes="agreed")
+
+    assert [each.json for each in lite.other.writes] == [{"amount": 100}]
+
+
+async def test_a_lent_vote_cannot_leave_a_later_stage_without_anyone(lite):
+    stages = [{"approvers": ["ann", "cat"], "quorum": 2}, {"approvers": ["bob", "cat"]}]
+    await lite.start(GATED_WRITE, policies={"default": {"approvers": None, "stages": stages}})
+    await lite.call("POST", "/api/delegations", {"to": "bob", "for": "1h"}, key="ann")
+    run = await lite.run()
+
+    assert ((await lite.resume(run, "bob")).status, await refusals(lite)) == (403, ["needed-later"])
+    for person in ("ann", "cat", "bob"):
+        await lite.answer(run, person)
+    assert written(lite) == ["/act"]
+
+
+@pytest.mark.parametrize(("after", "status"), [("1h", "waiting_for_input"), ("30d", "failed")])
+async def test_an_escalation_helps_to_meet_a_policy_only_if_it_comes_in_time(lite, after, status):
+    await lite.start(GATED_WRITE, policies=only("ann", escalate={"after": after, "to": ["bob"]}))
+    assert (await lite.settled(await lite.run(key="ann")))["status"] == status

@@ -89,7 +89,7 @@ def _policy(config: Config, at: Location, policy: Policy) -> Iterator[Problem]:
             yield (*at, "notify", index), problem
     if not found and not policy.uses_groups:
         voters = Electorate(config.rules, policy, Ballot(requesters=[], stage_began_at=0), None)
-        if not voters.can_be_met(from_stage=0):
+        if not voters.can_be_met():
             yield (
                 at,
                 "this policy can never be met, as each vote needs a different person; add approvers or lower `quorum`",

@@ -1,7 +1,7 @@
 """The one function through which every surface decides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from nodgate_engine.approvals import deliveries, lifecycle, requests, tokens
@@ -10,11 +10,12 @@ from nodgate_engine.approvals.electorate import Bar, Seat, votes_needed
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.approvals.tokens import Token
-from nodgate_engine.cards import Card, Change, Question
+from nodgate_engine.cards import NOTE_FIELDS, Card, Change, Question
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.lookups import Lookups, platform_of
 from nodgate_engine.store import Tx, queue
+from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
 
 Code = (
@@ -34,7 +35,6 @@ Code = (
         "directory-down",
     ]
 )
-_NOTE_FIELDS = ("notes", "note", "reason", "comment")
 
 
 @dataclass(frozen=True)
@@ -121,13 +121,11 @@ class Hearing:
         given = dict(self.attempt.answer or {})
         if token and token.choice != "respond":
             given["approved"] = token.choice == "approve"
-        answer, problems = read_answer(question, given)
+        answer, problems = _read_answer(question, given, self.request.ballot.votes)
         if problems:
             return self.rule("invalid-answer", problems=problems)
         approved = not question.is_approval or answer["approved"] is True
-        if approved and (bar := self._later_stage_bar(person, seat)):
-            return self.rule(bar)
-        note = next((answer[name] for name in (*_NOTE_FIELDS, *question.fields) if _is_note(answer.get(name))), "")
+        note = next((answer[name] for name in (*NOTE_FIELDS, *question.fields) if _is_note(answer.get(name))), "")
         vote = Vote(
             actor=self.attempt.actor,
             who=person.key,
@@ -141,18 +139,19 @@ class Hearing:
             nonce=token.nonce if token else None,
             at=self.tx.now,
         )
-        return self.rule(self._count(vote))
+        return self.rule((self._later_stage_bar(vote) if approved else None) or self._count(vote))
 
-    def _later_stage_bar(self, person: Someone, seat: Seat) -> Code | None:
+    def _later_stage_bar(self, vote: Vote) -> Code | None:
         """One person has one vote, so a stage that cannot do without them must keep it."""
-        voters = lifecycle.electorate(self.tx, self.rules, self.request, self.lookups)
-        later = self.request.ballot.stage + 1
+        ballot = self.request.ballot
+        before = lifecycle.electorate(self.tx, self.rules, self.request, self.lookups)
+        if ballot.stage == len(before.policy.ladder) - 1:
+            return None
+        after = replace(before, ballot=ballot.model_copy(update={"votes": [*ballot.votes, vote]}))
         try:
-            if not voters.can_be_met(from_stage=later, without=(person, seat.holder)):
-                return "needed-later" if voters.can_be_met(from_stage=later) else None
+            return "needed-later" if not after.can_be_met() and before.can_be_met() else None
         except Unavailable:
             return "directory-down"
-        return None
 
     def _count(self, vote: Vote) -> Code:
         tx, request, ballot = self.tx, self.request, self.request.ballot
@@ -183,14 +182,23 @@ def decide(hearing: Hearing) -> Ruling:
     return ruling
 
 
-def read_answer(question: Question, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def _read_answer(
+    question: Question, given: dict[str, Any], votes: Sequence[Vote]
+) -> tuple[dict[str, Any], dict[str, str]]:
     form = question.form
     if question.is_approval and not isinstance(given.get("approved"), bool):
         return given, {"approved": "must be true or false"}
     if question.is_approval and not given["approved"]:
-        form = {key: value for key, value in form.items() if key != "required"}  # saying no takes no form-filling
-    answer = schemas.defaults(form) | given
-    return answer, schemas.problems(form, answer)
+        form, votes = {key: value for key, value in form.items() if key != "required"}, ()  # a no needs no form
+    # The first approver's values stand, or the last one could choose them alone.
+    agreed = question.terms(votes[0].answer) if votes else {}
+    answer = schemas.defaults(form) | agreed | given
+    disputed = {
+        name: f"{votes[0].name} has already approved this as {dump_json(agreed.get(name))[:100]}; agree or reject"
+        for name, value in question.terms(answer).items()
+        if votes and dump_json(value) != dump_json(agreed.get(name))
+    }
+    return answer, disputed or schemas.problems(form, answer)
 
 
 def _meant_for(delivery: Delivery, actor: Actor, person: Someone) -> bool:

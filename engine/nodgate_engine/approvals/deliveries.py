@@ -10,11 +10,12 @@ from sqlalchemy import bindparam, insert, select, text, update
 from nodgate_engine.approvals import tokens
 from nodgate_engine.approvals.electorate import votes_needed
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.tables import deliveries, requests
+from nodgate_engine.values import dump_json
 
 CARD_JOB = "card"
 
@@ -109,7 +110,9 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         stage=current.ladder[ballot.stage].name if current else "",
         needed=votes_needed(current, ballot, ballot.stage) if current else 1,
         votes=tuple(
-            ShownVote(by=vote.name, approved=vote.approved, note=vote.note, automatic=vote.actor.via == "policy")
+            ShownVote(
+                by=vote.name, approved=vote.approved, note=_note(request, vote), automatic=vote.actor.via == "policy"
+            )
             for vote in ballot.votes
         ),
         progress=(request.progress or Progress()) if request.state == "approved" else None,
@@ -117,3 +120,10 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         purpose=delivery.purpose if delivery else "ask",
         tokens=minted,
     )
+
+
+def _note(request: Request, vote: Vote) -> str:
+    """Later approvers agree to the first one's values, so they must see them."""
+    sets_terms = request.state == "pending" and vote is request.ballot.votes[0]
+    terms = request.question.terms(vote.answer) if sets_terms else {}
+    return "; ".join(filter(None, [*(f"{name} = {dump_json(value)}" for name, value in terms.items()), vote.note]))

@@ -31,6 +31,8 @@ class Electorate:
     lookups: Lookups | None
     """May be None only for a policy that names no group."""
     find_delegations: Callable[[], Sequence[Delegation]] = tuple
+    may_escalate: bool = True
+    """False if the request expires first."""
 
     @cached_property
     def _delegations(self) -> Sequence[Delegation]:
@@ -107,12 +109,12 @@ class Electorate:
         stand_ins = self.candidates(lent.keys() - keys)
         return [Candidate(person, f"delegated by {lent[person.key]}") for person, _ in stand_ins if person.key in lent]
 
-    def can_be_met(self, *, from_stage: int, without: Sequence[Someone] = ()) -> bool:
+    def can_be_met(self) -> bool:
         """Whether every remaining vote can come from a different person."""
         seats: list[list[str]] = []
-        for stage in range(from_stage, len(self.policy.ladder)):
-            entries = self.policy.ladder[stage].approvers + self.policy.escalation
-            people = [each.person for each in self.candidates(entries) if each.person not in without]
+        for stage in range(self.ballot.stage, len(self.policy.ladder)):
+            entries = self.policy.ladder[stage].approvers + (self.policy.escalation if self.may_escalate else ())
+            people = [each.person for each in self.candidates(entries)]
             if not any(is_group(person.key) for person in people):  # else nobody knows how many they are
                 seats += [[person.key for person in people]] * votes_needed(self.policy, self.ballot, stage)
         return _can_fill(seats)

@@ -4,6 +4,8 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
+from sqlalchemy import select, update
+
 from nodgate_engine.approvals import delegations, deliveries, requests
 from nodgate_engine.approvals.electorate import Candidate, Electorate
 from nodgate_engine.approvals.policy import Mode, Policy, Rules, is_group
@@ -11,8 +13,8 @@ from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.cards import Change, Purpose, RequestState
 from nodgate_engine.expressions import evaluate
 from nodgate_engine.lookups import Lookups, platform_of
-from nodgate_engine.store import Tx, queue, switches
-from nodgate_engine.values import iso
+from nodgate_engine.store import Tx, queue, switches, tables
+from nodgate_engine.values import dump_json, iso, parse_json
 from nodgate_engine.workflow import schemas
 
 TIMER_JOB = "request"
@@ -22,7 +24,8 @@ _APPROVED_REDRAW_DELAY = 0.45
 
 def electorate(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Electorate:
     policy = rules.policies[request.policy]
-    return Electorate(rules, policy, request.ballot, lookups, lambda: delegations.active(tx, request.policy))
+    in_time = request.ballot.escalated or _escalation_time(policy, request) < request.expires_at
+    return Electorate(rules, policy, request.ballot, lookups, lambda: delegations.active(tx, request.policy), in_time)
 
 
 def policy_changed(rules: Rules, request: Request) -> bool:
@@ -80,6 +83,20 @@ def attend(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
         _deliver(tx, request, "reminder", *audience(voters))
         tx.audit("request.reminded", request.run_id, request=request.id)
     return requests.save_if_unchanged(tx, request, "pending")
+
+
+def review_open_requests(tx: Tx, rules: Rules) -> None:
+    """At start-up: have requests whose policy has changed attended to now, rather than when they expire."""
+    now = {name: f"{policy.hash} {policy.remind} {policy.escalate}" for name, policy in rules.policies.items()}
+    before = parse_json(switches.get(tx, "policies") or "{}")
+    if before == now:
+        return
+    changed = [name for name in before if before[name] != now.get(name)]
+    table, work = tables.requests, tables.work
+    affected = select(table.c.id).where(table.c.state == "pending", table.c.policy.in_(changed))
+    timers = (work.c.kind == TIMER_JOB) & work.c.subject.in_(affected) & work.c.owner.is_(None)
+    tx.execute(update(work).where(timers), due_at=tx.now)
+    switches.put(tx, "policies", dump_json(now))
 
 
 def next_timer(policy: Policy, request: Request) -> float:
@@ -153,7 +170,7 @@ def audience(voters: Electorate) -> tuple[list[str], list[str]]:
 
 def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> bool:
     voters = electorate(tx, rules, request, lookups)
-    if not voters.can_be_met(from_stage=request.ballot.stage):
+    if not voters.can_be_met():
         request.ballot.problem = (
             f"policy `{request.policy}` cannot be met: too few people may approve, and a requester does not count;"
             " add approvers or lower the quorum"

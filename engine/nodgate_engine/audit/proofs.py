@@ -26,7 +26,7 @@ def for_write(signer: Signer, issuer: str, approvals: Sequence[Request], operati
         address, _, query = url.partition("?")
         claims = {
             "iss": issuer,
-            "sub": approvals[0].run_id,
+            "sub": operation.run_id,
             "jti": operation.id,
             "compensates": operation.plan.undoes.operation if operation.plan.undoes else None,
             "iat": int(now),

@@ -18,12 +18,12 @@ class Backoff(Record):
 
 
 class Watch(Record):
-    """A read to repeat before the write, and the values in its answer that were approved."""
+    """A read to repeat before the write. The approved values are in the request's intent."""
 
     request_id: str
     step: str
     call: Call
-    values: dict[str, Any]
+    paths: tuple[str, ...]
 
 
 class LaterCall(Record):
@@ -95,3 +95,5 @@ class Plan(Record):
     handler: Handler | None = None
     undoes: Undoing | None = None
     child: ChildRun | None = None
+    launched_by: str | None = None
+    """In a child run, the parent's operation, whose approvals cover this write too."""

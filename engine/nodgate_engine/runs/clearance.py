@@ -1,5 +1,6 @@
 """The last look before a write leaves: is it still covered by what people approved?"""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ from nodgate_engine.cards import Change
 from nodgate_engine.errors import StepError, Unavailable
 from nodgate_engine.expressions import lookup, parse_path
 from nodgate_engine.lookups import Lookups
-from nodgate_engine.operations.plans import Watch
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.plans import Plan, Watch
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.ports import Connectors
 from nodgate_engine.runs.setup import Setup
@@ -45,17 +47,35 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
         changes += authority.differences(request, operation.step, call, terms.target)
         if request.intent.definition_hash != plan.definition_hash:
             changes.append(Change(kind="definition"))
-        fresh_reads = {}
-        for watch in (watch for watch in plan.watches if watch.request_id == request.id):
-            response = lookups.afresh(("watch", watch.step), partial(_read_again, setup.connectors, watch))
-            if moved := _moved(watch, response):
-                changes += moved
-                fresh_reads[watch.step] = response
-        if changes:
+        moved, fresh_reads = _watched(setup, lookups, request, plan)
+        if changes := changes + moved:
             return Clearance(approvals, Outcome(voided=request.id, changes=tuple(changes), fresh_reads=fresh_reads))
     if call.target != terms.target:
         raise StepError("ConnectorError", f"the target of {call.where} has changed since the step was recorded")
-    return Clearance(approvals)
+    return Clearance(approvals + list(_inherited(tx, setup, lookups, plan, check=not operation.tries.part)))
+
+
+def _inherited(tx: Tx, setup: Setup, lookups: Lookups, plan: Plan, *, check: bool) -> Iterator[Request]:
+    """The approvals above a child run. It cannot ask its parent's approvers again, so a lapse fails the step."""
+    while plan.launched_by:
+        plan = operations.load(tx, plan.launched_by).plan
+        for request in (requests.load(tx, request_id) for request_id in plan.approvals):
+            if check and (
+                authority.lapses(tx, setup.rules, request, lookups) or _watched(setup, lookups, request, plan)[0]
+            ):
+                raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
+            yield request
+
+
+def _watched(setup: Setup, lookups: Lookups, request: Request, plan: Plan) -> tuple[list[Change], dict[str, Any]]:
+    """The watched values that differ from those approved, and the fresh answers that hold them."""
+    changes, fresh_reads = [], {}
+    for watch in (watch for watch in plan.watches if watch.request_id == request.id):
+        response = lookups.afresh(("watch", dump_json(watch.call)), partial(_read_again, setup.connectors, watch))
+        if moved := _moved(watch, request.intent.watched, response):
+            changes += moved
+            fresh_reads[watch.step] = response
+    return changes, fresh_reads
 
 
 def _terms(setup: Setup, operation: Operation) -> Terms | None:
@@ -74,13 +94,13 @@ async def _read_again(connectors: Connectors, watch: Watch) -> dict[str, Any]:
     return reply.response
 
 
-def _moved(watch: Watch, response: dict[str, Any]) -> list[Change]:
+def _moved(watch: Watch, approved: dict[str, Any], response: dict[str, Any]) -> list[Change]:
     if response["status"] >= 300:
         message = f"[{response['status']}] the watched read `{watch.step}` is now refused, so nothing was sent"
         raise StepError("ApprovalError", message)
-    present = {path: lookup(response, parse_path(path)[3:]) for path in watch.values}
+    present = {path: lookup(response, parse_path(path)[3:]) for path in watch.paths}
     return [
-        Change(kind="value", name=path, before=dump_json(before), after=dump_json(present[path]))
-        for path, before in watch.values.items()
-        if fingerprint(before) != fingerprint(present[path])
+        Change(kind="value", name=path, before=dump_json(approved[path]), after=dump_json(value))
+        for path, value in present.items()
+        if fingerprint(approved[path]) != fingerprint(value)
     ]

@@ -70,5 +70,5 @@ def _voters(tx: Tx, setup: Setup, lookups: Lookups, name: str, order: Order, con
         "barred": [] if policy.self_approval else list(order.requesters),
         "cards": places + accounts,
         "chat_decides": rules.chat_decides(name),
-        "can_be_met": voters.can_be_met(from_stage=0),
+        "can_be_met": voters.can_be_met(),
     }

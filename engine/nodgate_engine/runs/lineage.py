@@ -16,6 +16,7 @@ def parent_record(parent: Run, launch: Operation) -> dict[str, Any]:
     return {
         "workflowId": parent.workflow_id,
         "executionId": parent.id,
+        "operationId": launch.id,
         "depth": (parent.checkpoint.parent or {}).get("depth", 0) + 1,
         "shownBy": {request_id: [*through, launch.step] for request_id, through in above.items()},
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from nodgate_engine.calls import Call
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Path, condition_reads, lookup, parse_path, render, template_reads
+from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
 from nodgate_engine.operations import addresses
 from nodgate_engine.operations.plans import Backoff, ChildRun, Handler, Lookup, Ordering, Plan, Watch
 from nodgate_engine.runs.context import excerpt
@@ -43,7 +43,8 @@ def plan(walker: Walker, setup: Setup, step: Remote, place: Place, definition_ha
         correctable=handling.correctable,
         facts=excerpt(context, reads),
         approvals=tuple(grant.request_id for grant in approvals if grant.request_id),
-        watches=tuple(watch for grant in approvals for watch in _watches(walker, grant, context)),
+        watches=tuple(watch for grant in approvals for watch in _watches(walker, grant)),
+        launched_by=(walker.checkpoint.parent or {}).get("operationId") if step.is_write else None,
         child=_child(step, context) if isinstance(step, Child) else None,
         **followups(step, context),
     )
@@ -127,14 +128,13 @@ def _backoff(retry: Retry | None) -> Backoff:
     )
 
 
-def _watches(walker: Walker, grant: Grant, context: dict[str, Any]) -> list[Watch]:
-    by_step: dict[str, dict[str, Any]] = {}
+def _watches(walker: Walker, grant: Grant) -> list[Watch]:
+    by_step: dict[str, list[str]] = {}
     for text in walker.definition.gate(grant.step).with_.watch:
-        path = parse_path(text)
-        by_step.setdefault(str(path[1]), {})[text] = lookup(context, path)
+        by_step.setdefault(str(parse_path(text)[1]), []).append(text)
     reads = walker.checkpoint.reads
     return [
-        Watch(request_id=grant.request_id or "", step=name, call=reads[name], values=values)
-        for name, values in by_step.items()
+        Watch(request_id=grant.request_id or "", step=name, call=reads[name], paths=tuple(paths))
+        for name, paths in by_step.items()
         if name in reads  # a read that was skipped showed nothing, so nothing can differ
     ]

@@ -6,11 +6,12 @@ from nodgate_engine.errors import OverLimit
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import runs
 
+_CREDIT = 100
 _OPEN = select(func.count()).where(runs.c.started_by == bindparam("caller"), runs.c.finished_at.is_(None))
 
 
 class Quota:
-    """Counting is slow, so each count buys half of the room that it finds. Near the limit, every start counts."""
+    """Counting is slow, so a count far from the limit is good for a hundred starts. Near it, every start counts."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -27,4 +28,4 @@ class Quota:
                 f"this key has reached its limit of {self._limit:,} open runs;"
                 " wait for some to end, or raise `limits.open_requests_per_key`"
             )
-        self._credit[caller] = room // 2 if room > 100 else 0
+        self._credit[caller] = _CREDIT if room > 10 * _CREDIT else 0
