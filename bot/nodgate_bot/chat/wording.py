@@ -24,6 +24,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "form.not-opened": ("Slack did not open the form. Please tap again.", "表单未能打开，请再点一次。"),
     "full-text": ("Text", "全文"),
     "row.fingerprint": ("Hash", "指纹"),
+    "row.vote": ("Vote", "表决"),
     "row.expires": ("Until", "截止"),
     "form.json": ("Write this as JSON.", "请以 JSON 格式填写。"),
     "form.not-json": ("This is not valid JSON.", "这不是有效的 JSON。"),

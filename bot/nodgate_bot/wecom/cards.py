@@ -72,7 +72,11 @@ class WeComCard:
         """A notice takes the origin's line, never the evidence's room. `selected` keeps the drop-down as it was."""
         text, card, say = self._text, self._card, self._say
         is_open = card.state == "pending"
-        rows = [(say("status"), line) for line in (text.status if is_open else text.status[1:])[-3:]]
+        # The top line has room for the decision alone, so what came of it gets a row.
+        label, _, result = text.label.partition(" · ")
+        rows = [(say("row.vote"), line) for line in text.votes[-2:]]
+        others = [line for line in text.status[0 if is_open else 1 :] if line not in text.votes]
+        rows += [(say("status"), line) for line in [result or " · ".join(others)] if line]
         rows += [(say("row.expires"), say.time(card.expires_at))] if is_open else []
         rows += [
             (say("row.fingerprint"), text.short_fingerprint),
@@ -80,7 +84,7 @@ class WeComCard:
         ]
         drawn: dict[str, Any] = {
             "card_type": "button_interaction",
-            "source": {"desc": clip(text.label, 20), "desc_color": _COLOURS.get(card.state, 0)},
+            "source": {"desc": clip(label, 20), "desc_color": _COLOURS.get(card.state, 0)},
             "main_title": {"title": clip(text.title, 36), "desc": clip(notice or text.origin, 44)},
             "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, 160)},
             "horizontal_content_list": [{"keyname": name, "value": clip(value, 30)} for name, value in rows],
