@@ -8,6 +8,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.calls import Call
 from nodgate_engine.cards import Action, Change
+from nodgate_engine.expressions.wildcards import fits
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.store import Tx
 
@@ -60,25 +61,13 @@ def _shows(action: Action, call: Call) -> bool:
     return (
         (action.connector, action.target, action.method) == (call.connector, call.target, call.method)
         and action.headers.keys() == call.headers.keys()
-        and all(fills(action.headers[name], value) for name, value in call.headers.items())
-        and fills(action.where, call.where)
-        and fills(action.text, call.text)
-        and all(any(fills(shown, mention) for shown in action.mentions) for mention in call.mentions)
+        and all(_fills(action.headers[name], value) for name, value in call.headers.items())
+        and _fills(action.where, call.where)
+        and _fills(action.text, call.text)
+        and all(any(_fills(shown, mention) for shown in action.mentions) for mention in call.mentions)
     )
 
 
-def fills(shown: str, actual: str) -> bool:
-    """Whether `actual` is `shown` with some text in each slot. Linear, where a pattern could backtrack."""
-    first, *rest = _SLOT.split(shown)
-    if not rest:
-        return shown == actual
-    *middle, last = rest
-    position, end = len(first), len(actual) - len(last)
-    if position > end or not actual.startswith(first) or not actual.endswith(last):
-        return False
-    for piece in middle:
-        position = actual.find(piece, position, end)
-        if position < 0:
-            return False
-        position += len(piece)
-    return True
+def _fills(shown: str, actual: str) -> bool:
+    """Whether `actual` is `shown` with some text in each slot."""
+    return fits(actual, _SLOT.split(shown))

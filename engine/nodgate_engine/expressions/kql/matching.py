@@ -11,6 +11,7 @@ from ..operators import ORDERINGS
 from ..paths import field_of
 from ..pending import NotYetKnown, Pending, all_of, any_of, known, negate
 from ..values import DECIMAL_NUMBER, UNDEFINED, to_text
+from ..wildcards import fits
 from . import date_math
 from .tree import Clause, Query
 
@@ -106,17 +107,4 @@ def _check_text_order(clause: Clause, text: str, bound: str) -> None:
 
 
 def _fits_pattern(item: object, stretches: list[str]) -> bool:
-    """Taking the first place where each stretch fits never needs undoing, so this is linear."""
-    if not isinstance(item, str | int | float):
-        return item is not None
-    text = to_text(item)
-    first, *middle, last = stretches
-    position, end = len(first), len(text) - len(last)
-    if position > end or not text.startswith(first) or not text.endswith(last):
-        return False
-    for stretch in middle:
-        position = text.find(stretch, position, end)
-        if position < 0:
-            return False
-        position += len(stretch)
-    return True
+    return fits(to_text(item), stretches) if isinstance(item, str | int | float) else item is not None
