@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from nodgate_engine.workflow.document import Document
 from tests.support.needs import ROOT
 
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
@@ -26,3 +27,25 @@ def test_the_security_page_names_tests_that_exist():
 
     assert len(named) >= 10
     assert {name for name in named if f"def {name}(" not in written} == set()
+
+
+async def test_the_readmes_own_gateway_publishes_a_report(lite, monkeypatch):
+    flow, config = re.findall(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    environment = {
+        "SLACK_BOT_TOKEN": lite.slack.bot_token,
+        "SLACK_SIGNING_SECRET": lite.slack.signing_secret,
+        "AGENT_KEY": lite.key("agent"),
+        "WECOM_WEBHOOK_URL": lite.wecom.webhook_url(),
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    lite.write_workflows(report=flow)
+    lite.config = Document(config, "README.md").data
+    await lite.start(server={"port": 0}, slack={"api_url": lite.slack.api_url})
+
+    run = await lite.run("report", draft="Orders rose 12% this week.")
+    await lite.slack.tap("U0ANN", await lite.slack_card(), "approve")
+
+    assert (await lite.finished(run))["outcome"] == "succeeded"
+    assert [message.content for message in lite.wecom.group()] == ["Orders rose 12% this week."]
+    assert lite.engine.setup.workflows["report"].faults == ()
