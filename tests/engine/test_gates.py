@@ -231,3 +231,14 @@ async def test_a_waiting_run_is_rows_only_and_each_change_has_its_audit_entry(ri
         "run.finished",
     ]
     assert await rig.rows(select(tables.work)) == []
+
+
+async def test_a_finished_card_says_which_of_its_writes_were_never_sent(lite):
+    lite.other.answer("/second", 422)
+    await lite.start(flow(GATE, post("first"), post("second"), post("third", extra="effect: {irreversible: true}")))
+    await lite.answer(await lite.run())
+
+    lines = (await lite.slack_card()).visible_text.splitlines()
+
+    facts = [lines[index + 2] for index, line in enumerate(lines) if line.startswith("POST ")]
+    assert facts == ["✅ Sent · No automatic undo", "❌ Failed", "🚫 Not sent"]

@@ -9,6 +9,7 @@ from nodgate_engine.approvals.deciding import Ruling
 from nodgate_engine.cards import Action, Alert, Card, Change
 from nodgate_engine.workflow import schemas
 
+_ENDED = ("succeeded", "nothing-sent", "failed", "compensated", "cancelled")
 _UNREMARKABLE_HEADERS = ("content-type", "accept")
 # These would reorder or hide what the approver reads, while the receiver gets something else.
 _INVISIBLE = re.compile(
@@ -105,20 +106,33 @@ class CardText:
         return visible("\n".join(filter(None, [action.summary, where, *headers])))
 
     def facts(self, action: Action) -> list[str]:
-        tried = self.card.progress.steps.values() if self.card.progress else ()
-        own = self.card.progress.steps.get(action.operation_id) if self.card.progress else None
-        # An action in a loop of unknown length, or one that was planned again, is known only by its step.
-        alike = sum(each.step == action.step for each in self.card.actions) == 1
-        states = [own[1]] if own else sorted({state for step, state in tried if alike and step == action.step})
-        return [
-            *(self.say(f"step.{state}") for state in states),
-            *([self.say("action.mentions", names=", ".join(action.mentions))] if action.mentions else []),
-            *([self.say("action.cost", cost=action.cost)] if action.cost else []),
+        states = self._states(action)
+        if states == ["cancelled"]:
+            return [self.say("step.cancelled")]
+        outlook = [
             *([self.say("action.repeated")] if action.repeated else []),
             *([self.say("action.conditional")] if action.conditional else []),
             self.say(f"action.{action.undo}"),
             *([self.say(f"action.{action.undo}.by", call=action.undo_by)] if action.undo_by else []),
         ]
+        return [
+            *(self.say(f"step.{state}") for state in states),
+            *([self.say("action.mentions", names=", ".join(action.mentions))] if action.mentions else []),
+            *([self.say("action.cost", cost=action.cost)] if action.cost else []),
+            *([] if states in (["failed"], ["undone"]) else outlook),
+        ]
+
+    def _states(self, action: Action) -> list[str]:
+        progress = self.card.progress
+        if progress is None:
+            return []
+        if own := progress.steps.get(action.operation_id):
+            return [own[1]]
+        # An action in a loop of unknown length, or one that was planned again, is known only by its step.
+        tried = sorted({state for step, state in progress.steps.values() if step == action.step})
+        if not tried and action.operation_id and progress.result in _ENDED:
+            return ["cancelled"]
+        return tried if sum(each.step == action.step for each in self.card.actions) == 1 else []
 
     def describe(self, actions: Sequence[Action]) -> str:
         described = (
