@@ -241,4 +241,4 @@ async def test_a_finished_card_says_which_of_its_writes_were_never_sent(lite):
     lines = (await lite.slack_card()).visible_text.splitlines()
 
     facts = [lines[index + 2] for index, line in enumerate(lines) if line.startswith("POST ")]
-    assert facts == ["✅ Sent · No automatic undo", "❌ Failed", "🚫 Not sent"]
+    assert facts == ["⚠ Sent, and not undone · No automatic undo", "❌ Failed", "🚫 Not sent"]
