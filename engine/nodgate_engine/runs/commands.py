@@ -44,7 +44,7 @@ class Commands:
     def resume(self, aim: Aim, actor: Actor, answer: dict[str, Any]) -> Ruling:
         run = records.lock(self.tx, aim.run_id)
         request = self._aimed_at(run, aim)
-        gate = Runner(self.tx, self.setup, run).definition.gate(request.intent.step)
+        gate = records.definition_of(self.tx, run, self.setup.workflows).gate(request.intent.step)
         if isinstance(gate, WaitForApproval):  # as in Kibana, only `true` approves
             note = next((answer[key] for key in ("notes", "note", "reason") if isinstance(answer.get(key), str)), None)
             answer = {"approved": answer.get("approved") is True} | ({"notes": note} if note else {})
@@ -59,7 +59,7 @@ class Commands:
         ruling = self._hear(run, request, Attempt(attempt.actor, attempt.token))
         if ruling.code != "entitled":
             return ruling
-        schema = Runner(self.tx, self.setup, run).definition.input_schema
+        schema = records.definition_of(self.tx, run, self.setup.workflows).input_schema
         problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), "cannot be edited")
         if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):
             return Ruling("invalid-answer", ruling.card, problems)

@@ -46,7 +46,7 @@ def admit(tx: Tx, setup: Setup, key: str) -> None:
     active, queued = _members(tx, key)
     for run_id in queued:
         run = records.lock(tx, run_id)
-        rule = Runner(tx, setup, run).definition.settings.concurrency
+        rule = records.definition_of(tx, run, setup.workflows).settings.concurrency
         if rule and len(active) >= rule.max:
             return
         if run.finished_at is None and tx.now < (run.checkpoint.queued_until or 0):

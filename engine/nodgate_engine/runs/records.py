@@ -1,6 +1,6 @@
 """A run, its checkpoint and its rows. A waiting run is these rows and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -196,7 +196,8 @@ def source_of(tx: Tx, run: Run) -> str:
     return source
 
 
-def definition_of(tx: Tx, run: Run, current: Workflow | None) -> Definition:
+def definition_of(tx: Tx, run: Run, workflows: Mapping[str, Workflow]) -> Definition:
+    current = workflows.get(run.workflow_id)
     if current and current.definition and current.hash == run.definition_hash:
         return current.definition
     return stored_definition(source_of(tx, run))

@@ -43,7 +43,7 @@ class _Lapsed(Exception):
 
 class Runner(Walker):
     def __init__(self, tx: Tx, setup: Setup, run: Run, at_hand: Iterable[Request | Operation] = ()) -> None:
-        definition = records.definition_of(tx, run, setup.workflows.get(run.workflow_id))
+        definition = records.definition_of(tx, run, setup.workflows)
         fixed = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now)}
         super().__init__(definition, run.checkpoint, fixed)
         self.tx, self.setup, self.run = tx, setup, run
