@@ -13,12 +13,9 @@ from nodgate_bot.config.loading import signing_secrets, surroundings
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.connectors.announcing import WebhookChannel
 from nodgate_bot.outbound import new_session
-from nodgate_bot.slack.channel import SlackChannel
-from nodgate_bot.slack.directory import SlackDirectory
-from nodgate_bot.slack.web_api import WebApi
-from nodgate_bot.wecom.app_api import AppApi
-from nodgate_bot.wecom.channel import WeComChannel
-from nodgate_bot.wecom.directory import WeComDirectory
+from nodgate_bot.platforms import Platform
+from nodgate_bot.slack.platform import Slack
+from nodgate_bot.wecom.platform import WeCom
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
@@ -30,11 +27,16 @@ from nodgate_engine.workflow.catalog import load_folder
 @dataclass
 class Assembly:
     config: Config
+    """The one in force. Read it afresh for each request, as a reload replaces it."""
     engine: Engine
     session: aiohttp.ClientSession
-    slack: WebApi | None = None
-    wecom: AppApi | None = None
-    wecom_channel: WeComChannel | None = None
+    slack: Slack | None = None
+    wecom: WeCom | None = None
+
+    @property
+    def platforms(self) -> dict[str, Platform]:
+        both: dict[str, Platform | None] = {"slack": self.slack, "wecom": self.wecom}
+        return {name: platform for name, platform in both.items() if platform}
 
 
 @asynccontextmanager
@@ -60,14 +62,11 @@ async def assembled(config: Config, clock: Clock = time.time, *, create: bool = 
             parts = Assembly(config, engine, session)
             channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
             if config.slack:
-                parts.slack = WebApi(config.slack, session, clock)
-                channels["slack"] = SlackChannel(parts.slack, Words(config.slack.language, config.timezone))
-                directories["slack"] = SlackDirectory(parts.slack)
+                parts.slack = Slack(config.slack, engine, session, Words(config.slack.language, config.timezone))
             if config.wecom:
-                parts.wecom = AppApi(config.wecom, session, clock)
-                words = Words(config.wecom.language, config.timezone)
-                channels["wecom"] = parts.wecom_channel = WeComChannel(parts.wecom, words, engine.pace)
-                directories["wecom"] = WeComDirectory(parts.wecom)
+                parts.wecom = WeCom(config.wecom, engine, session, Words(config.wecom.language, config.timezone))
+            for name, platform in parts.platforms.items():
+                channels[name], directories[name] = platform.channel, platform.directory
             yield parts
         finally:
             await store.close()

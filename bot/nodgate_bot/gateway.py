@@ -1,10 +1,9 @@
 """The running gateway: the engine's worker and the HTTP server, started and stopped in the right order."""
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
@@ -15,19 +14,14 @@ from nodgate_bot.api import app
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.assembly import Assembly, assembled
 from nodgate_bot.background import Background
-from nodgate_bot.chat.wording import Words
 from nodgate_bot.config import Config
-from nodgate_bot.slack.endpoint import SlackEndpoint
-from nodgate_bot.slack.listeners import Listeners
-from nodgate_bot.wecom.endpoint import WeComEndpoint
-from nodgate_bot.wecom.events import Events
+from nodgate_bot.platforms import probe
 from nodgate_engine.engine import Engine
-from nodgate_engine.errors import Conflict, NodgateError
+from nodgate_engine.errors import Conflict
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
 
-_PROBE_TIMEOUT = 2.0
 _SHORTEST_GOOD_KEY = 16
 
 
@@ -44,13 +38,14 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
         engine, background = parts.engine, Background()
         await engine.store.enlist()
         _report_faults(parts)
-        application = app.build(engine, Keys(config, clock), partial(_readiness, parts), _callbacks(parts, background))
+        callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
+        application = app.build(engine, Keys(config, clock), partial(_readiness, parts), callbacks)
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10)
         await runner.setup()
         stack.push_async_callback(engine.stop)
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
-        await engine.start()
+        await engine.prepare()
         try:
             await web.TCPSite(runner, config.server.host, config.server.port, backlog=1024).start()
         except OSError as error:
@@ -59,21 +54,14 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
                 f"cannot listen on {where}: {error.strerror}; change `server.port` or `server.host`"
             ) from None
         host, port = runner.addresses[0][:2]
+        if not config.server.port:  # before any card links to the console
+            parts.config = config.on_port(port)
+            engine.setup = replace(engine.setup, rules=parts.config.rules, public_url=parts.config.public_url)
+        await engine.worker.start()
+        for platform in parts.platforms.values():
+            await stack.enter_async_context(platform.listening(background))
         background.run(_greet_platforms(parts))
         yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine)
-
-
-def _callbacks(parts: Assembly, background: Background) -> list[web.RouteDef]:
-    config, engine, routes = parts.config, parts.engine, []
-    if config.slack and parts.slack:
-        words = Words(config.slack.language, config.timezone)
-        listeners = Listeners(engine, parts.slack, words, parts.session, background)
-        routes.append(web.post("/slack/events", SlackEndpoint(config.slack, engine, parts.slack, listeners).handle))
-    if config.wecom and parts.wecom_channel:
-        events = Events(engine, parts.wecom_channel, Words(config.wecom.language, config.timezone), background)
-        endpoint = WeComEndpoint(config.wecom, engine, events)
-        routes += [web.get("/wecom/callback", endpoint.check_url), web.post("/wecom/callback", endpoint.handle)]
-    return routes
 
 
 def _report_faults(parts: Assembly) -> None:
@@ -93,17 +81,8 @@ def _report_faults(parts: Assembly) -> None:
         _log.warning("keys.short", problem="a key is short enough to guess; make one with `openssl rand -hex 32`")
 
 
-async def _probe(attempt: Awaitable[object]) -> str:
-    try:
-        await asyncio.wait_for(attempt, _PROBE_TIMEOUT)
-    except (NodgateError, TimeoutError) as error:
-        return str(error) or "no answer in time"
-    return "ok"
-
-
 async def _platforms(parts: Assembly) -> dict[str, str]:
-    probes = {"slack": parts.slack and parts.slack.installation, "wecom": parts.wecom and parts.wecom.access_token}
-    return {name: await _probe(probe()) for name, probe in probes.items() if probe}
+    return {name: state for each in parts.platforms.values() for name, state in (await each.states()).items()}
 
 
 async def _greet_platforms(parts: Assembly) -> None:
@@ -117,7 +96,7 @@ async def _readiness(parts: Assembly) -> tuple[bool, dict[str, str]]:
     """A platform that is down is reported, and does not take the API down with it. No key is needed, so no details."""
     engine = parts.engine
     essential = {
-        "database": await _probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
+        "database": await probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
         "worker": "ok" if engine.worker.alive else "stopped",
     }
     broken = sum(workflow.definition is None for workflow in engine.setup.workflows.values())

@@ -113,6 +113,8 @@ class Card(Record):
     problem: str = ""
     """Why the request could not be put to anyone."""
     purpose: Purpose = "ask"
+    link: str = ""
+    """The request in the console. It holds no secret: whoever opens it must sign in."""
     tokens: dict[Choice, str] = Field(default_factory=dict)
     """Empty when the request is closed, or chat may only announce."""
 
@@ -131,3 +133,5 @@ class Alert(Record):
     step: str
     kind: str
     problem: str
+    link: str = ""
+    """The case in the console."""

@@ -53,11 +53,13 @@ class Engine:
         self._strangers = Throttle(1)
         self._quota = Quota(open_runs_per_caller)
         duties = {
-            deliveries.CARD_JOB: Duty(self._post_card, posting.load),
+            deliveries.CARD_JOB: Duty(self._post_card, lambda tx, job: posting.load(tx, self.setup.rules, job)),
             lifecycle.TIMER_JOB: Duty(self._attend_request),
             SEND_JOB: Duty(self._send),
             LOOKUP_JOB: Duty(self._look_up, lambda tx, job: operations.load(tx, job.subject)),
-            ALERT_JOB: Duty(partial(alerts.tell, store, channels), alerts.load),
+            ALERT_JOB: Duty(
+                partial(alerts.tell, store, channels), lambda tx, job: alerts.load(tx, self.setup.rules, job)
+            ),
             records.WAKE_JOB: self._in_one_transaction(timers.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
             records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
@@ -70,13 +72,12 @@ class Engine:
         usable = [workflow for workflow in self.setup.workflows.values() if workflow.definition]
         await self.store.write(lambda tx: records.keep_sources(tx, usable))
 
-    async def start(self) -> None:
-        """Call once the store is open."""
+    async def prepare(self) -> None:
+        """Bring the store into line with `setup`: before the worker starts, and whenever `setup` is replaced."""
         await self.keep_definitions()
         await self.store.write(deliveries.retry_failed)
         await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
         await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
-        await self.worker.start()
 
     async def stop(self) -> None:
         await self.worker.stop()
@@ -138,7 +139,7 @@ class Engine:
         return await self.inquirer.write(lambda tx, lookups: command(Commands(tx, self.setup, lookups, self._refusals)))
 
     async def _post_card(self, job: Job, loaded: Any) -> None:
-        await posting.post(self.store, self._channels, self.setup.rules, self.setup.keys, job, loaded)
+        await posting.post(self.store, self._channels, self.setup.keys, job, loaded)
 
     async def _attend_request(self, job: Job, loaded: None) -> None:
         await self.inquirer.write(partial(timers.attend_request, self.setup, job))

@@ -159,7 +159,7 @@ class CardText:
         return f"【{heading} · {self.short_fingerprint}】"
 
     def announcement(self) -> str:
-        return self.say("announce-only", run=self.card.run_id)
+        return self.say("announce-only")
 
     def _change(self, change: Change) -> str:
         name = change.name.removeprefix("steps.").replace(".output.data.", ".")
@@ -168,7 +168,7 @@ class CardText:
 
 def alert_lines(alert: Alert, words: Words) -> list[str]:
     title = words("alert.title", workflow=clip(alert.workflow, 60), step=clip(alert.step, 60))
-    lines = [title, words(f"alert.{alert.kind}"), clip(alert.problem, 250), words("alert.next", case=alert.case_id)]
+    lines = [title, words(f"alert.{alert.kind}"), clip(alert.problem, 250), words("alert.next", link=alert.link)]
     return [visible(line) for line in lines if line]
 
 

@@ -1,8 +1,11 @@
 """Everything that a card or a private answer says, in English and Chinese."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, tzinfo
 
-_PHRASES: dict[str, tuple[str, str]] = {
+Phrases = Mapping[str, tuple[str, str]]
+
+PHRASES: Phrases = {
     "approve": ("Approve", "同意"),
     "reject": ("Reject", "拒绝"),
     "respond": ("Add a note…", "填写备注…"),
@@ -66,17 +69,18 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "cut.continued": ("Continued", "续"),
     "cut.above": ("✂ Cut. Full text above.", "✂ 有删节，全文见上方消息"),
     "cut.too-long": (
-        "This is too long to read here in full, so it cannot be decided here. Use Slack or the API.",
-        "内容过长，无法在此完整阅读，因此不能在此审批。请使用 Slack 或 API。",
+        "This is too long to read here in full, so it cannot be decided here. Open it in the console.",
+        "内容过长，无法在此完整阅读，因此不能在此审批。请在控制台中打开。",
     ),
     "form.elsewhere": (
-        "This needs typed answers, which a WeCom card cannot take. Use Slack or the API.",
-        "此请求需要输入文字，企业微信卡片无法填写。请使用 Slack 或 API。",
+        "This needs typed answers, which a WeCom card cannot take. Open it in the console.",
+        "此请求需要输入文字，企业微信卡片无法填写。请在控制台中打开。",
     ),
     "announce-only": (
-        "This cannot be decided in chat. An approver answers execution {run} with their own API key.",
-        "此请求不能在聊天中审批。请审批人使用本人的 API 密钥答复执行 {run}。",
+        "This cannot be decided in chat. Open it in the console.",
+        "此请求不能在聊天中审批，请在控制台中打开。",
     ),
+    "open": ("Open in the console", "在控制台中打开"),
     "changes": ("Asked again because", "重新审批的原因"),
     "change.value": ("{name} changed: {before} → {after}", "{name} 已变化：{before} → {after}"),
     "change.age": ("The earlier approval was too old to act on.", "之前的批准已超过有效期。"),
@@ -128,7 +132,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "alert.failed": ("It failed, and the run is held.", "步骤失败，执行已挂起。"),
     "alert.compensation-unknown": ("Its compensation may or may not have been applied.", "无法确定补偿是否已生效。"),
     "alert.compensation-failed": ("Its compensation failed.", "补偿失败。"),
-    "alert.next": ("To see the evidence: nodgate cases show {case}", "查看详情：nodgate cases show {case}"),
+    "alert.next": ("The evidence and the commands: {link}", "详情与处理：{link}"),
     "ruling.decided": ("Your answer is recorded.", "已记录您的答复"),
     "ruling.counted": ("Your approval is counted. Others must still agree.", "已记录，等待他人同意"),
     "ruling.stale": (
@@ -139,6 +143,14 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "ruling.bad-token": ("That button is not valid, so nothing was decided.", "该按钮无效，未作出任何决定。"),
     "ruling.wrong-card": ("This card was sent to someone else.", "此卡片不是发给您的"),
     "ruling.switched-off": ("Deciding in chat is switched off.", "已关闭聊天内审批"),
+    "ruling.chat-sign-in": (
+        "External resume is off, so a sign-in through a chat account cannot decide. Sign in another way.",
+        "外部恢复已关闭，通过聊天账号登录不能审批。请改用其他方式登录。",
+    ),
+    "ruling.sign-in-again": (
+        "This policy needs a recent sign-in to the console. Sign in, then decide there.",
+        "此策略要求近期登录过控制台。请重新登录后再审批。",
+    ),
     "ruling.closed": ("This request is no longer open. {status}", "此请求已结束。{status}"),
     "ruling.changed": ("The request has changed. A new card is on its way.", "请求已变更，请查看新卡片"),
     "ruling.ineligible": ("Guests, outsiders, bots and deactivated accounts cannot decide.", "您的账号无权审批"),
@@ -158,7 +170,7 @@ _PHRASES: dict[str, tuple[str, str]] = {
     "retry.stale": ("Button too old. Check, then tap again.", "按钮已过期，尚未生效。请核对后再次确认。"),
     "retry.directory-down": ("Directory unreachable. Please tap again.", "暂时无法查询通讯录，尚未生效。请稍后重试。"),
     "retry.choose": ("Not decided. Choose an option first.", "尚未生效：请先在下拉框中选择。"),
-    "retry.elsewhere": ("Needs typed answers. Use Slack or the API.", "尚未生效：需要输入文字，请使用 Slack 或 API。"),
+    "retry.elsewhere": ("Needs typed answers. Open the console.", "尚未生效：需要输入文字，请打开控制台。"),
     "inbox.unavailable": ("The directory cannot be reached. Please try again.", "暂时无法查询通讯录，请稍后重试。"),
     "inbox.title": ("Waiting for you", "待您审批"),
     "inbox.empty": ("Nothing is waiting for you.", "没有待您审批的请求。"),
@@ -172,12 +184,14 @@ _PHRASES: dict[str, tuple[str, str]] = {
 
 
 class Words:
-    def __init__(self, language: str, timezone: tzinfo | None) -> None:
+    def __init__(self, language: str, timezone: tzinfo | None, phrases: Phrases = PHRASES) -> None:
+        self.language = language
+        self._phrases = phrases
         self._column = ("en", "zh").index(language)
         self._timezone = timezone or UTC
 
     def __call__(self, key: str, /, **values: object) -> str:
-        return _PHRASES[key][self._column].format(**values)
+        return self._phrases[key][self._column].format(**values)
 
     def time(self, timestamp: float) -> str:
         return datetime.fromtimestamp(timestamp, self._timezone).strftime("%Y-%m-%d %H:%M %Z")

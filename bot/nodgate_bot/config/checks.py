@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from nodgate_bot.config.shape import SLACK_ID, WECOM_ID, Config
+from nodgate_bot.config.fields import SLACK_ID, WECOM_ID
+from nodgate_bot.config.shape import Config
 from nodgate_engine.approvals.electorate import Electorate
 from nodgate_engine.approvals.policy import Policy, is_group
 from nodgate_engine.approvals.requests import Ballot

@@ -67,12 +67,19 @@ def _secrets(config: Config) -> Iterator[str]:
         unquote(database.password or ""),
         *parse_qs(database.query).get("password", ()),
     )
-    yield from (key.get_secret_value() for key in config.signing_keys)
-    for section in (config.slack, config.wecom, *config.api_keys.values()):
-        if isinstance(section, BaseModel):
-            yield from (value.get_secret_value() for _, value in section if isinstance(value, SecretStr))
+    yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
     for connector in config.connectors.values():
         yield from _connector_secrets(connector)
+
+
+def _marked_secret(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | dict):
+        yield from _marked_secret(list(dict(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _marked_secret(item)
 
 
 def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:

@@ -9,8 +9,9 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from nodgate_bot.config.fields import HEADER_NAME
 from nodgate_bot.config.redaction import Redactor, basic_credentials
-from nodgate_bot.config.shape import HEADER_NAME, Config, ConnectorSettings
+from nodgate_bot.config.shape import Config, ConnectorSettings
 from nodgate_bot.connectors import addressing, transport
 from nodgate_bot.connectors.addressing import SLOT, as_text
 from nodgate_bot.connectors.flavours import Flavour

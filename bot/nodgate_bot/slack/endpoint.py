@@ -15,7 +15,7 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.signature import Clock as SlackClock
 from slack_sdk.signature import SignatureVerifier
 
-from nodgate_bot.config.shape import SlackSettings
+from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.slack.listeners import Listeners
 from nodgate_bot.slack.web_api import Installation, WebApi
 from nodgate_engine.engine import Engine
@@ -36,11 +36,10 @@ class _InjectedClock(SlackClock):
 
 
 class SlackEndpoint:
-    def __init__(self, settings: SlackSettings, engine: Engine, api: WebApi, listeners: Listeners) -> None:
+    def __init__(self, settings: SlackSettings, engine: Engine, api: WebApi, listeners: Listeners, secret: str) -> None:
         self._settings = settings
         self._engine = engine
         self._api = api
-        secret = settings.signing_secret.get_secret_value()
         self._verifier = SignatureVerifier(secret, _InjectedClock(engine.store.clock))
         logger = logging.getLogger("nodgate.bolt")
         logger.setLevel(logging.ERROR)

@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from nodgate_bot.config.shape import SlackSettings
+from nodgate_bot.config.slack import SlackSettings
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock
 

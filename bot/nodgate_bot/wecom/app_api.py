@@ -5,7 +5,7 @@ from typing import Any
 
 import aiohttp
 
-from nodgate_bot.config.shape import WeComSettings
+from nodgate_bot.config.wecom import WeComSettings
 from nodgate_bot.wecom import codes
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock

@@ -5,7 +5,7 @@ import secrets
 import structlog
 from aiohttp import web
 
-from nodgate_bot.config.shape import WeComSettings
+from nodgate_bot.config.wecom import WeComSettings
 from nodgate_bot.wecom import xml
 from nodgate_bot.wecom.crypto import NotFromWeCom, Sealer
 from nodgate_bot.wecom.events import Events
@@ -18,13 +18,12 @@ _LARGEST_BODY = 64 * 1024
 
 
 class WeComEndpoint:
-    def __init__(self, settings: WeComSettings, engine: Engine, events: Events) -> None:
+    def __init__(self, settings: WeComSettings, engine: Engine, events: Events, sealer: Sealer) -> None:
         self._settings = settings
         self._engine = engine
         self._events = events
         self._clock = engine.store.clock
-        secret = (settings.token.get_secret_value(), settings.encoding_aes_key.get_secret_value())
-        self._sealer = Sealer(*secret, settings.corp_id)
+        self._sealer = sealer
 
     async def check_url(self, request: web.Request) -> web.Response:
         try:

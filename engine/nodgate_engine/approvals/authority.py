@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nodgate_engine.approvals import lifecycle
+from nodgate_engine.approvals.electorate import in_good_standing
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.calls import Call
@@ -43,7 +44,7 @@ def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups
     actor, policy = vote.actor, rules.policies[request.policy]
     if actor.via == "policy":
         return lifecycle.mode_of(tx, request.policy, policy) != "manual"
-    if actor.in_chat and lookups.standing(actor.principal).status != "active":
+    if not in_good_standing(actor, lookups):
         return False
     if actor.via == "api" and rules.key_holders.get(actor.credential) != actor.principal:
         return False

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nodgate_engine.approvals import deliveries, lifecycle, requests, tokens
+from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, requests, tokens
 from nodgate_engine.approvals.deliveries import Delivery
-from nodgate_engine.approvals.electorate import Bar, Seat, votes_needed
+from nodgate_engine.approvals.electorate import Bar, Seat, in_good_standing, votes_needed
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.approvals.tokens import Token
@@ -29,6 +29,8 @@ Code = (
         "bad-token",
         "wrong-card",
         "switched-off",
+        "chat-sign-in",
+        "sign-in-again",
         "closed",
         "changed",
         "ineligible",
@@ -98,17 +100,26 @@ class Hearing:
             return "wrong-card"
         if request.state != "pending" or self.tx.now >= request.expires_at:
             return "closed"
-        if actor.in_chat and not self.rules.chat_decides(request.policy):
-            return "switched-off"
+        if actor.chat_account and (refusal := self._chat_bar()):
+            return refusal
         if lifecycle.policy_changed(self.rules, request):
             return "changed"
         try:
             seat = lifecycle.electorate(self.tx, self.rules, request, self.lookups).seat_for(person)
-            if isinstance(seat, Seat) and actor.in_chat and self.lookups.standing(actor.principal).status != "active":
+            if isinstance(seat, Seat) and not in_good_standing(actor, self.lookups):
                 return "ineligible"
         except Unavailable:
             return "directory-down"
+        within = self.rules.policies[request.policy].signed_in_within
+        if isinstance(seat, Seat) and within and self.tx.now - (actor.signed_in_at or 0) > within:
+            return "sign-in-again"
         return seat
+
+    def _chat_bar(self) -> Code | None:
+        self.rules = rules = chat_switch.in_force(self.tx, self.rules)
+        if self.attempt.actor.in_chat:
+            return None if rules.chat_decides(self.request.policy) else "switched-off"
+        return None if rules.chat_sign_in_decides or rules.resumes_externally(self.request.policy) else "chat-sign-in"
 
     def _check_token(self, token: Token | None) -> str:
         self.delivery = deliveries.load(self.tx, token.delivery_id) if token else None

@@ -37,10 +37,12 @@ _INSERT = insert(deliveries)
 _LOAD = select(deliveries).where(deliveries.c.id == bindparam("id"))
 _OF_REQUEST = select(deliveries).where(deliveries.c.request_id == bindparam("request_id"))
 _SAVE = update(deliveries).where(deliveries.c.id == bindparam("_id"))
-_REDRAW = text(
+_ENQUEUE = (
     "INSERT INTO work (kind, subject, lane, due_at, attempts)"  # noqa: S608 - only constants are joined
-    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id = :request_id" + queue.ON_CONFLICT
+    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id "
 )
+_REDRAW = text(_ENQUEUE + "= :request_id" + queue.ON_CONFLICT)
+_REDRAW_OPEN = text(_ENQUEUE + "IN (SELECT id FROM requests WHERE state = 'pending')" + queue.ON_CONFLICT)  # noqa: S608
 
 
 def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accounts: Iterable[str] = ()) -> None:
@@ -77,6 +79,11 @@ def save(tx: Tx, delivery: Delivery) -> None:
 def redraw(tx: Tx, request_id: str, *, after: float = 0.0) -> None:
     if tx.execute(_REDRAW, request_id=request_id, due_at=tx.now + after).rowcount:
         tx.work_due(tx.now + after)
+
+
+def redraw_open(tx: Tx) -> None:
+    if tx.execute(_REDRAW_OPEN, due_at=tx.now).rowcount:
+        tx.work_due(tx.now)
 
 
 def retry_failed(tx: Tx) -> None:
@@ -118,6 +125,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         progress=(request.progress or Progress()) if request.state == "approved" else None,
         problem=ballot.problem,
         purpose=delivery.purpose if delivery else "ask",
+        link=f"{rules.console_url}/requests/{request.id}",
         tokens=minted,
     )
 

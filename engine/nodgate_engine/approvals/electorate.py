@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.policy import Policy, Rules, Someone, is_group
-from nodgate_engine.approvals.requests import Ballot
+from nodgate_engine.approvals.requests import Actor, Ballot
 from nodgate_engine.lookups import Lookups, platform_of
 
 Bar = Literal["not-approver", "requester", "already-voted", "unlinked", "needed-later"]
@@ -148,6 +148,11 @@ class Electorate:
         if self.lookups is None:
             raise RuntimeError("the directory is needed here")
         return self.lookups
+
+
+def in_good_standing(actor: Actor, lookups: Lookups) -> bool:
+    """Whoever a chat platform vouched for must still be an active member there."""
+    return actor.chat_account is None or lookups.standing(actor.chat_account).status == "active"
 
 
 def votes_needed(policy: Policy, ballot: Ballot, stage: int) -> int:

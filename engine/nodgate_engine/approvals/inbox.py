@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
-from nodgate_engine.approvals.electorate import Electorate, Seat
+from nodgate_engine.approvals.electorate import Electorate, Seat, in_good_standing
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Ballot, Request
 from nodgate_engine.cards import Card
@@ -24,7 +24,7 @@ class Inbox(NamedTuple):
 
 
 def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor) -> Inbox:
-    if actor.in_chat and lookups.standing(actor.principal).status != "active":
+    if not in_good_standing(actor, lookups):
         return Inbox([], more=False)
     person, table = rules.identify(actor.principal), tables.requests
     policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]

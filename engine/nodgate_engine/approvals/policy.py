@@ -58,6 +58,8 @@ class Policy(Setting):
     remind: Remind | None = None
     escalate: Escalate | None = None
     external_resume: bool = True
+    signed_in_within: Duration | None = Field(None, gt=0)
+    """Only the console decides, and only after a sign-in this recent."""
     mode: Mode = "manual"
     sample: float = Field(0.1, ge=0, le=1)
     auto_when: Condition | None = None
@@ -90,6 +92,7 @@ class Policy(Setting):
                 "stages": [[sorted(stage.approvers), stage.quorum] for stage in self.ladder],
                 "self_approval": self.self_approval,
                 "valid_for": self.valid_for,
+                "signed_in_within": self.signed_in_within,
                 "escalation": sorted(self.escalation),
             }
         )
@@ -131,6 +134,8 @@ class Rules:
     """The person behind each API key that may decide."""
     platforms: tuple[str, ...] = ()
     external_resume: bool = True
+    chat_sign_in_decides: bool = False
+    console_url: str = ""
     token_ttl: float = 3600.0
     operator_addresses: tuple[str, ...] = ()
 
@@ -145,9 +150,13 @@ class Rules:
             return Someone(name_or_account, name_or_account)
         return Someone(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
 
-    def chat_decides(self, policy_name: str) -> bool:
+    def resumes_externally(self, policy_name: str) -> bool:
         policy = self.policies.get(policy_name)
         return self.external_resume and (policy is None or policy.external_resume)
+
+    def chat_decides(self, policy_name: str) -> bool:
+        policy = self.policies.get(policy_name)
+        return self.resumes_externally(policy_name) and not (policy and policy.signed_in_within)
 
     def route(self, named: str | None, context: Mapping[str, Any]) -> tuple[str, Route | None]:
         """The policy for a gate, and the rule that picked it."""

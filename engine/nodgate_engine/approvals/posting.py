@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import structlog
 
-from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals import chat_switch, deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -21,22 +21,22 @@ _log = structlog.get_logger()
 _MOST_TRIES_ONCE_CLOSED = 50
 
 
-def load(tx: Tx, job: Job) -> tuple[Delivery, Request]:
+def load(tx: Tx, rules: Rules, job: Job) -> tuple[Delivery, Request, Rules]:
     delivery = deliveries.load(tx, job.subject)
     if delivery is None:
         raise LookupError(f"there is no delivery {job.subject}")
-    return delivery, requests.load(tx, delivery.request_id)
+    request = requests.load(tx, delivery.request_id)
+    return delivery, request, chat_switch.in_force(tx, rules) if request.state == "pending" else rules
 
 
 async def post(
     store: Store,
     channels: Mapping[str, Channel],
-    rules: Rules,
     keys: Sequence[SigningKey],
     job: Job,
-    loaded: tuple[Delivery, Request],
+    loaded: tuple[Delivery, Request, Rules],
 ) -> None:
-    before, request = loaded
+    before, request, rules = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
     card = deliveries.draw(rules, keys, request, delivery, store.clock())
     copy = Copy(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=job.attempts > 1)

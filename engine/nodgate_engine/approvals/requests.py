@@ -30,15 +30,26 @@ class Intent(Record):
     on_decline: tuple[Action, ...]
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class Actor(Record):
     """Who is acting, as an edge has verified it. Never built from anything that a caller can set."""
 
     principal: str
     """An account that a platform vouched for, or the person behind an API key."""
     via: str
-    """A platform's name, `api`, `cli` or `policy`."""
+    """A platform's name, `api`, `console`, `cli` or `policy`."""
     credential: str
     """How they were authenticated; for `api`, the key's name."""
+    signed_in_at: float | None = Field(None, exclude_if=_is_none)
+    signed_in_with: str | None = Field(None, exclude_if=_is_none)
+    """The chat account through which they signed in to the console, if that is how."""
+
+    @property
+    def chat_account(self) -> str | None:
+        return self.principal if self.in_chat else self.signed_in_with
 
     @property
     def in_chat(self) -> bool:

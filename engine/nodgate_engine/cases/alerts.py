@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import structlog
 
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Alert
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.lookups import platform_of
@@ -19,7 +20,7 @@ from nodgate_engine.values import parse_json
 _log = structlog.get_logger()
 
 
-def load(tx: Tx, job: Job) -> Alert | None:
+def load(tx: Tx, rules: Rules, job: Job) -> Alert | None:
     """None once the case no longer needs anyone."""
     case = cases.load(tx, parse_json(job.subject)[0])
     if case.state != "open":
@@ -31,6 +32,7 @@ def load(tx: Tx, job: Job) -> Alert | None:
         workflow=records.load(tx, case.run_id).workflow_id,
         step=operation.step,
         kind=case.kind,
+        link=f"{rules.console_url}/cases/{case.id}",
         problem=(operation.outcome.error or {}).get("message", ""),
     )
 

@@ -1,0 +1,66 @@
+"""The kinds of value that several sections of the configuration share."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, SecretStr
+from yarl import URL
+
+Language = Literal["en", "zh"]
+
+
+def matching(pattern: str, advice: str) -> Callable[[Any], Any]:
+    def check(value: str | SecretStr) -> str | SecretStr:
+        if not re.fullmatch(pattern, value.get_secret_value() if isinstance(value, SecretStr) else value):
+            raise ValueError(advice)
+        return value
+
+    return check
+
+
+def web_address(value: str | SecretStr) -> str | SecretStr:
+    try:
+        url = URL(value.get_secret_value() if isinstance(value, SecretStr) else value)
+        if url.scheme in ("http", "https") and url.host:
+            return value
+    except ValueError:
+        pass  # its message would repeat the address, which may hold a secret
+    raise ValueError("write a whole address, such as https://host.example/path")
+
+
+def known_zone(name: Any) -> Any:
+    if isinstance(name, str) and name not in available_timezones():
+        raise ValueError("write an IANA time zone, such as Asia/Shanghai")
+    return name
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+ONE_OR_MORE = BeforeValidator(_listed, json_schema_input_type=str | list[str])
+Secret = Annotated[
+    SecretStr,
+    AfterValidator(
+        matching(r"(?! )[^\x00-\x1f\x7f]+(?<! )", "give it a value, on one line and with no space around it")
+    ),
+]
+Address = Annotated[str, AfterValidator(web_address)]
+Name = Annotated[str, AfterValidator(matching(r"[^:\x00-\x1f]{1,100}", "a name has 1 to 100 characters and no `:`"))]
+Host = Annotated[
+    str,
+    AfterValidator(
+        matching(
+            r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[\w.%]*:[\w.%]*:[\w:.%]*",
+            "write a host name or an IP address alone, such as 127.0.0.1",
+        )
+    ),
+]
+HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
+HeaderName = Annotated[str, AfterValidator(matching(HEADER_NAME, "a header's name has no space, colon or accent"))]
+SLACK_ID = r"[A-Za-z0-9]{2,40}"
+WECOM_ID = r"(?!@all$)[^|\s\x00-\x1f]{1,64}"
+SlackId = Annotated[str, AfterValidator(matching(SLACK_ID, "write the member id, such as U012AB3CD"))]
+WeComId = Annotated[str, AfterValidator(matching(WECOM_ID, "write one member's userid, without `|` or `@all`"))]
