@@ -1,13 +1,15 @@
-"""Reads the configuration file, with `${NAME}` taken from the environment."""
+"""Reads the configuration file, with `${NAME}` taken from the environment or from a `.env` beside it."""
 
 import os
 import re
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
+from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from nodgate_bot.config import checks
@@ -27,6 +29,7 @@ _SQLITE = "sqlite:///"
 def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
     """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
     document = Document(read_text(path), str(path))
+    environment = _dotenv(path.with_name(".env")) | {name: value for name, value in environment.items() if value}
     unfilled: list[Fault] = []
 
     def substituted(value: Any, at: Location) -> Any:
@@ -42,7 +45,8 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
             )
         for name in _VARIABLE.findall(value):
             if not environment.get(name):
-                unfilled.append(document.fault(at, f"the environment variable {name} is not set; export it"))
+                problem = f"the environment variable {name} is not set; export it, or set it in .env beside this file"
+                unfilled.append(document.fault(at, problem))
         return _VARIABLE.sub(lambda match: environment.get(match[1], ""), value)
 
     document.data = substituted(document.data, ())
@@ -58,6 +62,12 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
     return config.model_copy(
         update={"workflows": folder / config.workflows, "database": SecretStr(database), "folder": folder}
     )
+
+
+def _dotenv(path: Path) -> dict[str, str]:
+    text = read_text(path) if path.is_file() else ""  # a virtual environment may have this name too
+    values = dotenv_values(stream=StringIO(text), interpolate=False)
+    return {name: value for name, value in values.items() if value}
 
 
 def surroundings(config: Config) -> Surroundings:
