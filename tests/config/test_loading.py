@@ -45,7 +45,7 @@ def test_the_full_sample_loads_with_the_environment_and_paths_from_its_folder():
         ("allowed_hosts: ['https://a.example']", "write a host name"),
         ("external_resume: false", "write a map"),
         ("external_resume: {token_ttl: 60}", "such as 30s"),
-        ("slack: {bot_token: SECRET}", "`signing_secret` is missing"),
+        ("slack: {bot_token: SECRET}", "or `signing_secret` for callbacks"),
         ("signing_keys: ['${UNSET}']", "UNSET is not set; export it"),
         ("signing_keys: ['${KEY:-SECRET}']", "there are no defaults"),
         ("signing_keys: ['SECRET ']", "no space around it"),

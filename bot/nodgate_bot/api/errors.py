@@ -21,6 +21,10 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
     return web.json_response(body, status=status, headers=headers)
 
 
+def status_of(refusal: NodgateError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(refusal, kind)), 400)
+
+
 @web.middleware
 async def as_problems(
     request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -30,7 +34,7 @@ async def as_problems(
     try:
         return await handler(request)
     except NodgateError as refusal:
-        status = next((status for kind, status in _STATUSES.items() if isinstance(refusal, kind)), 400)
+        status = status_of(refusal)
         if status == 503:
             _log.error("request.not_served", problem=str(refusal))
         return problem(status, str(refusal), {"Retry-After": "1"} if status in (429, 503) else None)

@@ -1,0 +1,7 @@
+"""Forms drawn from a JSON Schema."""
+
+from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.console.routing import Page
+
+PAGES: list[Page] = []
+PHRASES: Phrases = {}

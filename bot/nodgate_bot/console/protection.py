@@ -1,0 +1,54 @@
+"""Guards against framing, forged forms, injected script and open redirects."""
+
+import hashlib
+import hmac
+import re
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+from multidict import MultiDict
+
+from nodgate_engine.errors import Invalid
+
+_MOST_FIELDS = 5000
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self';"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_OUR_PATH = re.compile(r"(/[\w-]+)*(\?[\w%=&.+-]*)?", re.ASCII)
+
+
+def harden(response: web.Response, *, https: bool) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    if https:
+        response.headers["Strict-Transport-Security"] = "max-age=15552000"
+
+
+def csrf_token(cookie: str) -> str:
+    return hashlib.sha256(f"csrf {cookie}".encode()).hexdigest()
+
+
+def is_our_own_form(request: web.Request, given: str, expected: str) -> bool:
+    # The header also stops a sibling subdomain, which could plant a cookie and so know the token.
+    same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
+    return same_origin and hmac.compare_digest(given.encode(), expected.encode())
+
+
+async def read_form(request: web.Request) -> MultiDict[str]:
+    try:
+        fields = parse_qsl((await request.read()).decode(), keep_blank_values=True, max_num_fields=_MOST_FIELDS)
+    except ValueError:
+        raise Invalid(f"this is not a form in UTF-8 with at most {_MOST_FIELDS:,} fields") from None
+    # Browsers send every line break as CRLF, whatever the text held.
+    return MultiDict((name, value.replace("\r\n", "\n")) for name, value in fields)
+
+
+def way_back(given: str) -> str:
+    """A path below `/console` to return to, or else the inbox."""
+    return given if _OUR_PATH.fullmatch(given) else ""

@@ -1,0 +1,71 @@
+"""One table describes each page. Who may open it, and every protection, comes from that table."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import structlog
+from aiohttp import web
+
+from nodgate_bot.api.errors import status_of
+from nodgate_bot.assembly import Assembly
+from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.console import protection
+from nodgate_bot.console.visit import Visit, Visitor
+from nodgate_engine.errors import NodgateError
+
+_log = structlog.get_logger()
+
+Access = Literal["anyone", "person"] | tuple[str, ...]
+"""Signed out too; anyone signed in; or those with one of these roles."""
+ADMINS = ("admin",)
+OPERATORS = ("admin", "operator")
+AUDITORS = ("admin", "auditor")
+STAFF = ("admin", "operator", "auditor")
+
+FindVisitor = Callable[[Assembly, str], Awaitable[Visitor | None]]
+
+
+@dataclass(frozen=True)
+class Page:
+    method: Literal["GET", "POST"]
+    path: str
+    """Below `/console`."""
+    access: Access
+    handler: Callable[[Visit], Awaitable[web.Response]]
+
+
+def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisitor) -> list[web.RouteDef]:
+    async def handle(request: web.Request) -> web.Response:
+        visit = Visit(parts, request, phrases)
+        try:
+            visit.visitor = await find_visitor(parts, visit.cookie) if visit.has_cookie else None
+            response = await _refusal(page, visit) or await page.handler(visit)
+        except NodgateError as refusal:
+            response = visit.problem(status_of(refusal), str(refusal))
+        except web.HTTPRequestEntityTooLarge:
+            response = visit.problem(413)
+        except Exception:  # noqa: BLE001 - logged, and kept from the visitor
+            _log.exception("console.failed", path=request.path)
+            response = visit.problem(500)
+        visit.set_cookies(response)
+        protection.harden(response, https=visit.https)
+        return response
+
+    paths = ("/console", "/console/") if page.path == "" else (f"/console{page.path}",)
+    return [web.route(page.method, path, handle) for path in paths]
+
+
+async def _refusal(page: Page, visit: Visit) -> web.Response | None:
+    request = visit.request
+    if page.access != "anyone" and visit.visitor is None:
+        return visit.to_sign_in()
+    if isinstance(page.access, tuple) and not visit.has_role(*page.access):
+        return visit.problem(403)
+    if not all(part.isprintable() for part in (*request.match_info.values(), *request.query.values())):
+        return visit.problem(404)
+    if page.method == "POST":
+        visit.form = await protection.read_form(request)
+        if not protection.is_our_own_form(request, visit.form.get("csrf", ""), visit.csrf):
+            return visit.problem(403, visit.say("problem.forged"))
+    return None
