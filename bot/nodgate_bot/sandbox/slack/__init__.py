@@ -3,5 +3,6 @@
 from ..wire import Reply
 from .model import Channel, File, Message, User, View
 from .simulator import SlackSimulator
+from .sockets import Connection, wrap
 
-__all__ = ["Channel", "File", "Message", "Reply", "SlackSimulator", "User", "View"]
+__all__ = ["Channel", "Connection", "File", "Message", "Reply", "SlackSimulator", "User", "View", "wrap"]

@@ -29,13 +29,20 @@ class Surface:
 
     @property
     def buttons(self) -> dict[str, Json]:
-        """Buttons by action id. Where blocks repeat an id, the first one."""
+        """Buttons other than `links`, by action id. Where blocks repeat an id, the first one."""
         found: dict[str, Json] = {}
-        for block in self.blocks:
-            for element in elements(block):
-                if element["type"] == "button":
-                    found.setdefault(element["action_id"], element)
+        for button in self._all_buttons():
+            if "url" not in button or "value" in button:
+                found.setdefault(button["action_id"], button)
         return found
+
+    @property
+    def links(self) -> list[Json]:
+        """Buttons that open an address. Slack does not fetch it, and tells the app of the tap."""
+        return [button for button in self._all_buttons() if "url" in button]
+
+    def _all_buttons(self) -> list[Json]:
+        return [element for block in self.blocks for element in elements(block) if element["type"] == "button"]
 
     @property
     def visible_text(self) -> str:

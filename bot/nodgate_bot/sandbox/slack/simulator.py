@@ -1,5 +1,6 @@
 """Slack on a socket: its HTTP endpoints, and people acting on the app."""
 
+import asyncio
 import hashlib
 import hmac
 import json
@@ -16,7 +17,7 @@ from yarl import URL
 
 from ..server import Server
 from ..wire import Json, Reply, json_object
-from . import hooks, payloads, uploads, views, web_api
+from . import hooks, payloads, sockets, uploads, views, web_api
 from .errors import SlackError
 from .model import Message, ResponseUrl, View
 from .workspace import Workspace
@@ -39,9 +40,27 @@ class SlackSimulator(Server, Workspace):
         *,
         rate_limits: bool = True,
         request_url: str | None = None,
+        socket_mode: bool = False,
     ) -> None:
         super().__init__(now, rate_limits)
         self.request_url = request_url
+        self.socket_mode = socket_mode
+        self._sockets = sockets.Sockets(self, self._changed)
+
+    async def __aexit__(self, *exception: object) -> None:
+        for connection in self.connections:
+            connection.drop()
+        await super().__aexit__(*exception)
+
+    @property
+    def connections(self) -> list[sockets.Connection]:
+        """The app's open Socket Mode connections, oldest first."""
+        return self._sockets.open
+
+    async def disable_socket_mode(self) -> None:
+        self.socket_mode = False
+        for connection in self.connections:
+            await connection.disconnect("link_disabled")
 
     @property
     def api_url(self) -> str:
@@ -81,6 +100,9 @@ class SlackSimulator(Server, Workspace):
         event = payloads.home_opened(self, user, tab)
         replies = [await self.send(event)]
         while len(replies) < deliveries or (len(replies) <= EVENT_RETRIES and _wants_retry(replies[-1])):
+            if self.socket_mode:
+                replies.append(await self.send_envelope(sockets.wrap(event, retry=len(replies))))
+                continue
             retry = {"X-Slack-Retry-Num": str(len(replies)), "X-Slack-Retry-Reason": _reason(replies[-1])}
             replies.append(await self.send(event, headers=retry))
         return replace(replies[-1], earlier=tuple(replies[:-1]))
@@ -126,7 +148,11 @@ class SlackSimulator(Server, Workspace):
         timestamp: float | str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Reply:
-        """Sign a payload or a raw body and deliver it once."""
+        """Deliver a payload once: in an envelope in Socket Mode, or else signed. A raw body can only be signed."""
+        if self.socket_mode:
+            if not isinstance(payload, dict) or (secret, timestamp, headers) != (None, None, None):
+                raise ValueError("Socket Mode has no raw bodies, signatures or headers")
+            return await self.send_envelope(sockets.wrap(payload))
         if self.request_url is None:
             raise RuntimeError("Set request_url to the app's address first")
         body = _encode(payload)
@@ -142,6 +168,19 @@ class SlackSimulator(Server, Workspace):
         self._changed()
         return reply
 
+    async def send_envelope(self, envelope: Json, *, via: sockets.Connection | None = None) -> Reply:
+        """An ack reads as status 200, with its payload for a body. An envelope can be sent again."""
+        started = self.now()
+        try:
+            async with asyncio.timeout(self.patience or ACK_SECONDS):
+                ack = await self._sockets.deliver(envelope, via)
+        except TimeoutError:
+            return Reply(0, "", in_time=False, timed_out=True)
+        if ack is None:
+            return Reply(0, "", in_time=False)
+        late = self.now() - started > ACK_SECONDS
+        return Reply(200, json.dumps(ack["payload"]) if "payload" in ack else "", in_time=not late, timed_out=late)
+
     def _open_modal(self, user: str) -> View:
         view = self.modal(user)
         if view is None:
@@ -151,6 +190,7 @@ class SlackSimulator(Server, Workspace):
     def _routes(self) -> list[web.RouteDef]:
         return [
             web.route("*", "/api/{method}", self._on_api),
+            web.get("/link/", self._sockets.serve),
             web.post("/services/{channel}/{secret}", self._on_webhook),
             web.post("/actions/{key}", self._on_response_url),
             web.post("/upload/{file}", self._on_upload),
@@ -167,6 +207,8 @@ class SlackSimulator(Server, Workspace):
             token = body.pop("token", token)
         arguments = None if body is None else {**request.query, **body}
         process = partial(web_api.call, self, method, token, arguments)
+        if method == "apps.connections.open":
+            process = partial(web_api.open_connection, self, request.method, request.headers.get("Authorization", ""))
         return await self._serve(request, method, arguments or {}, process, lambda code: SlackError(code).answer())
 
     async def _on_webhook(self, request: web.Request) -> web.Response:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..wire import Answer, Json
-from . import chat, conversations, directory, uploads, views
+from . import chat, conversations, directory, sockets, uploads, views
 from .errors import SlackError
 from .workspace import Workspace
 
@@ -36,12 +36,33 @@ METHODS = {
 }
 
 
+def open_connection(workspace: Workspace, verb: str, authorization: str) -> Answer:
+    """`apps.connections.open`, which takes the app-level token, and from the header alone."""
+    token = authorization.removeprefix("Bearer ")
+    try:
+        if token == workspace.bot_token:
+            raise SlackError("not_allowed_token_type")
+        if authorization != f"Bearer {workspace.app_token}":
+            raise SlackError("invalid_auth" if token else "not_authed")
+        if verb != "POST":
+            raise SlackError("insecure_request")
+        if "connections:write" not in workspace.app_token_scopes:
+            provided = ",".join(sorted(workspace.app_token_scopes))
+            raise SlackError("missing_scope", needed="connections:write", provided=provided)
+        workspace.throttle(workspace.tier_rates[3], "apps.connections.open")
+    except SlackError as error:
+        return error.answer()
+    return Answer({"ok": True, "url": sockets.new_address(workspace)})
+
+
 def call(workspace: Workspace, name: str, token: str, arguments: Json | None) -> Answer:
     """Run a method. `arguments` is None when the body was not valid JSON."""
     try:
         method = METHODS.get(name)
         if method is None:
             raise SlackError("unknown_method")
+        if token == workspace.app_token:
+            raise SlackError("not_allowed_token_type")
         if token != workspace.bot_token:
             raise SlackError("invalid_auth" if token else "not_authed")
         if arguments is None:

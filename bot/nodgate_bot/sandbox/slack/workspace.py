@@ -24,6 +24,10 @@ class Workspace(Platform):
         self.bot_token = "xoxb-sandbox"  # noqa: S105
         self.signing_secret = "sandbox-signing-secret"  # noqa: S105
         self.scopes = set(DEFAULT_SCOPES)
+        self.app_token = "xapp-1-sandbox"  # noqa: S105
+        self.app_token_scopes = {"connections:write"}
+        # The switch in the app's settings. While it is on, nothing goes to the request URL.
+        self.socket_mode = False
         # Lower it to get short pages, which Slack may send at any time.
         self.page_size = 999
 
@@ -38,6 +42,7 @@ class Workspace(Platform):
         self.modal_stacks: dict[str, list[View]] = {}
         self.views: dict[str, View] = {}
         self.uploads: dict[str, File] = {}
+        self.tickets: dict[str, float] = {}
         self.triggers: dict[str, Trigger] = {}
         self.response_urls: dict[str, ResponseUrl] = {}
 
