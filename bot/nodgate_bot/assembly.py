@@ -1,12 +1,13 @@
 """Builds an engine from a configuration, with the platforms' channels and directories plugged in."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import aiohttp
 
+from nodgate_bot.api.keys import Keys
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.config import Config
 from nodgate_bot.config.loading import signing_secrets, surroundings
@@ -21,7 +22,8 @@ from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import store_for
-from nodgate_engine.workflow.catalog import load_folder
+from nodgate_engine.workflow.catalog import Workflow, load_folder
+from nodgate_engine.workflow.document import Fault
 
 
 @dataclass
@@ -30,8 +32,25 @@ class Assembly:
     """The one in force. Read it afresh for each request, as a reload replaces it."""
     engine: Engine
     session: aiohttp.ClientSession
+    keys: Keys
+    channels: dict[str, Channel]
     slack: Slack | None = None
     wecom: WeCom | None = None
+    config_faults: tuple[Fault, ...] = ()
+    """Why the file's present text is not in force."""
+    awaiting_restart: tuple[str, ...] = ()
+    """Sections that differ in the file, and keep their old values."""
+
+    def adopt(self, config: Config, workflows: Mapping[str, Workflow]) -> None:
+        """Put these in force at one stroke. The workflows' text must be in the store before any run can start."""
+        engine = self.engine
+        connectors = ConnectorRegistry(config, self.session, engine.store.clock)
+        engine.setup = replace(
+            engine.setup, rules=config.rules, workflows=workflows, connectors=connectors, public_url=config.public_url
+        )
+        self.channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
+        self.keys.adopt(config)
+        self.config = config
 
     @property
     def platforms(self) -> dict[str, Platform]:
@@ -59,7 +78,7 @@ async def assembled(config: Config, clock: Clock = time.time, *, create: bool = 
                 directory_max_age=config.directory.max_age,
                 open_runs_per_caller=config.limits.open_requests_per_key,
             )
-            parts = Assembly(config, engine, session)
+            parts = Assembly(config, engine, session, Keys(config, clock), channels)
             channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
             if config.slack:
                 parts.slack = Slack(config.slack, engine, session, Words(config.slack.language, config.timezone))

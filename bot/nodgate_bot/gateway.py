@@ -3,32 +3,33 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import structlog
 from aiohttp import web
 from sqlalchemy import select
 
 from nodgate_bot.api import app
-from nodgate_bot.api.keys import Keys
 from nodgate_bot.assembly import Assembly, assembled
 from nodgate_bot.background import Background
 from nodgate_bot.config import Config
+from nodgate_bot.console import app as console
 from nodgate_bot.platforms import probe
+from nodgate_bot.reloading import report
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
 
-_SHORTEST_GOOD_KEY = 16
-
 
 @dataclass(frozen=True)
 class Gateway:
     url: str
     engine: Engine
+    parts: Assembly
 
 
 @asynccontextmanager
@@ -37,9 +38,11 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
         parts = await stack.enter_async_context(assembled(config, clock))
         engine, background = parts.engine, Background()
         await engine.store.enlist()
-        _report_faults(parts)
+        report.to_log(parts)
+        if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
+            _log.warning("keys.generated", problem="replicas must share one signing key; set `signing_keys`")
         callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
-        application = app.build(engine, Keys(config, clock), partial(_readiness, parts), callbacks)
+        application = app.build(engine, parts.keys, partial(_readiness, parts), [*callbacks, *console.routes(parts)])
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10)
         await runner.setup()
         stack.push_async_callback(engine.stop)
@@ -55,30 +58,12 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
             ) from None
         host, port = runner.addresses[0][:2]
         if not config.server.port:  # before any card links to the console
-            parts.config = config.on_port(port)
-            engine.setup = replace(engine.setup, rules=parts.config.rules, public_url=parts.config.public_url)
+            parts.adopt(config.on_port(port), engine.setup.workflows)
         await engine.worker.start()
         for platform in parts.platforms.values():
             await stack.enter_async_context(platform.listening(background))
         background.run(_greet_platforms(parts))
-        yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine)
-
-
-def _report_faults(parts: Assembly) -> None:
-    config, workflows = parts.config, parts.engine.setup.workflows
-    if not workflows:
-        _log.warning("workflows.none", problem=f"there is no .yaml file in {config.workflows}; check `workflows`")
-    for workflow in workflows.values():
-        for fault in workflow.faults:
-            if fault.warning:
-                _log.warning("workflow.doubtful", workflow=workflow.id, problem=str(fault))
-            else:
-                _log.error("workflow.disabled", workflow=workflow.id, problem=str(fault))
-    if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
-        _log.warning("keys.generated", problem="replicas must share one signing key; set `signing_keys`")
-    secrets = (*config.signing_keys, *(key.key for key in config.api_keys.values()))
-    if any(len(secret.get_secret_value()) < _SHORTEST_GOOD_KEY for secret in secrets):
-        _log.warning("keys.short", problem="a key is short enough to guess; make one with `openssl rand -hex 32`")
+        yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
 
 
 async def _platforms(parts: Assembly) -> dict[str, str]:
@@ -92,15 +77,12 @@ async def _greet_platforms(parts: Assembly) -> None:
             _log.error(f"{name}.not_connected", problem=state)
 
 
-async def _readiness(parts: Assembly) -> tuple[bool, dict[str, str]]:
-    """A platform that is down is reported, and does not take the API down with it. No key is needed, so no details."""
+async def _readiness(parts: Assembly) -> tuple[bool, dict[str, Any]]:
+    """A platform that is down is reported, and does not take the API down with it. No key is needed, so not why."""
     engine = parts.engine
     essential = {
         "database": await probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
         "worker": "ok" if engine.worker.alive else "stopped",
     }
-    broken = sum(workflow.definition is None for workflow in engine.setup.workflows.values())
     states = {name: "ok" if state == "ok" else "down" for name, state in (essential | await _platforms(parts)).items()}
-    return all(state == "ok" for state in essential.values()), states | {
-        "workflows": f"{broken} disabled" if broken else "ok"
-    }
+    return all(state == "ok" for state in essential.values()), states | report.for_readiness(parts)

@@ -2,12 +2,26 @@
 
 import logging
 import sys
+from collections import deque
 from collections.abc import Callable
 
 import structlog
 
+# Newest first. A secret that was just retired may still be in use by a call under way.
+_later_redactors: deque[Callable[[str], str]] = deque(maxlen=32)
+
+
+def also_redact(redact: Callable[[str], str]) -> None:
+    """For the secrets that a reload brings."""
+    _later_redactors.appendleft(redact)
+
 
 def configure(redact: Callable[[str], str], level: int = logging.INFO) -> None:
+    def masked(line: str) -> str:
+        for each in (*_later_redactors, redact):
+            line = each(line)
+        return line
+
     shared: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
@@ -18,7 +32,7 @@ def configure(redact: Callable[[str], str], level: int = logging.INFO) -> None:
         if sys.stderr.isatty()
         else structlog.processors.JSONRenderer(ensure_ascii=False)
     )
-    last: list[structlog.typing.Processor] = [renderer, lambda logger, method, line: redact(str(line))]
+    last: list[structlog.typing.Processor] = [renderer, lambda logger, method, line: masked(str(line))]
     structlog.configure(
         processors=[*shared, *last],
         wrapper_class=structlog.make_filtering_bound_logger(level),

@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
+from typing import Any
 
 from aiohttp import web
+from yarl import URL
 
 from nodgate_bot.api import approvers, cases, executions, openapi, workflows
 from nodgate_bot.api.errors import MAX_BODY_BYTES, as_problems
@@ -13,10 +15,11 @@ from nodgate_engine.engine import Engine
 
 ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvers.ROUTES, *cases.ROUTES]
 
-Readiness = Callable[[], Awaitable[tuple[bool, dict[str, str]]]]
+Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
 
 
-def build(engine: Engine, keys: Keys, readiness: Readiness, callbacks: Sequence[web.RouteDef]) -> web.Application:
+def build(engine: Engine, keys: Keys, readiness: Readiness, others: Sequence[web.RouteDef]) -> web.Application:
+    """`others` authenticate their own callers: the console, and the platforms' callbacks."""
     description = cache(lambda: openapi.describe(ROUTES))
 
     async def healthz(request: web.Request) -> web.Response:
@@ -27,19 +30,26 @@ def build(engine: Engine, keys: Keys, readiness: Readiness, callbacks: Sequence[
         return web.json_response({"status": "ready" if ready else "not ready", **parts}, status=200 if ready else 503)
 
     async def openapi_json(request: web.Request) -> web.Response:
-        return web.json_response(description())
+        return web.json_response(description() | {"servers": [{"url": engine.setup.public_url}]})
 
     async def jwks(request: web.Request) -> web.Response:
         return web.json_response(engine.setup.signer.jwks())
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[as_problems])
-    app.add_routes(callbacks)
-    app.add_routes(bind(route, engine, keys) for route in ROUTES)
     open_routes = {
         "/healthz": healthz,
         "/readyz": readyz,
         "/openapi.json": openapi_json,
         "/.well-known/jwks.json": jwks,
     }
-    app.add_routes(web.get(path, handler) for path, handler in open_routes.items())
+    routes = [
+        *others,
+        *(bind(route, engine, keys) for route in ROUTES),
+        *(web.get(path, handler) for path, handler in open_routes.items()),
+    ]
+    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[as_problems])
+    app.add_routes(routes)
+    if prefix := URL(engine.setup.public_url).path.rstrip("/"):  # a reverse proxy may strip it, or keep it
+        app.add_routes(
+            web.route(each.method, prefix + each.path, each.handler, **each.kwargs | {"name": None}) for each in routes
+        )
     return app

@@ -7,6 +7,7 @@ from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import RequestState
 from nodgate_engine.operations.records import Operation, State
+from nodgate_engine.runs.context import run_url
 from nodgate_engine.runs.reading import Dossier
 from nodgate_engine.runs.records import Run, RunOutcome, Status, StepRun, step_run_id
 from nodgate_engine.values import iso
@@ -25,6 +26,8 @@ class ExecutionSummary(Shape):
     duration: int | None
     executed_by: str
     triggered_by: str
+    url: str
+    """The run in the console."""
 
 
 class StepExecution(Shape):
@@ -71,6 +74,8 @@ class VoteCast(Shape):
     via: str
     approved: bool
     note: str
+    values: dict[str, Any]
+    """What they filled in, on which later approvers must agree."""
     at: str
 
 
@@ -83,6 +88,8 @@ class ApprovalRequest(Shape):
     fingerprint: str
     title: str
     evidence: str
+    is_approval: bool
+    """If not, it is a form: any valid answer lets the run go on."""
     form: dict[str, Any]
     changes: list[dict[str, str]]
     actions: list[ShownAction]
@@ -117,16 +124,17 @@ class Execution(ExecutionSummary):
     outputs: dict[str, Any] | None
 
 
-def summary(row: dict[str, Any]) -> dict[str, Any]:
+def summary(row: dict[str, Any], public_url: str) -> dict[str, Any]:
     named = {name: row[name] for name in ("id", "workflow_id", "status", "outcome")}
+    named["url"] = run_url(public_url, row["id"])
     times, duration = _times(row["started_at"], row["finished_at"])
     return named | times | {"duration": duration, "executed_by": row["started_by"], "triggered_by": row["triggered_by"]}
 
 
-def execution(dossier: Dossier, *, with_input: bool, with_output: bool) -> Execution:
+def execution(dossier: Dossier, public_url: str, *, with_input: bool, with_output: bool) -> Execution:
     run = dossier.run
     return Execution(
-        **summary(dict(run)),
+        **summary(dict(run), public_url),
         error=run.error,
         yaml=dossier.source,
         workflow_definition=stored_data(dossier.source),
@@ -182,12 +190,20 @@ def _request(request: Request, copies: list[Delivery]) -> ApprovalRequest:
         fingerprint=request.fingerprint,
         title=question.title,
         evidence=question.evidence,
+        is_approval=question.is_approval,
         form=question.form,
         changes=[dict(change) for change in question.changes],
         actions=[ShownAction(**dict(action)) for action in intent.actions],
         on_decline=[ShownAction(**dict(action)) for action in intent.on_decline],
         votes=[
-            VoteCast(by=vote.name, via=vote.actor.via, approved=vote.approved, note=vote.note, at=iso(vote.at))
+            VoteCast(
+                by=vote.name,
+                via=vote.actor.via,
+                approved=vote.approved,
+                note=vote.note,
+                values=question.terms(vote.answer),
+                at=iso(vote.at),
+            )
             for vote in request.ballot.votes
         ],
         cards=[CardCopy(to=copy.address, state=copy.state, problem=copy.problem) for copy in copies],

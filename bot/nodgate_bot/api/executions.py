@@ -78,7 +78,9 @@ async def run(call: Call[RunBody]) -> Started:
 async def get(call: Call[ExecutionQuery]) -> Execution:
     """Read a run, with its steps, requests and operations."""
     dossier = await call.engine.store.read(lambda tx: reading.dossier(tx, call.id))
-    return execution_shapes.execution(dossier, with_input=call.args.include_input, with_output=call.args.include_output)
+    return execution_shapes.execution(
+        dossier, call.engine.setup.public_url, with_input=call.args.include_input, with_output=call.args.include_output
+    )
 
 
 async def resume(call: Call[ResumeBody]) -> Acknowledged:

@@ -33,15 +33,18 @@ class Caller:
 
 class Keys:
     def __init__(self, config: Config, clock: Clock) -> None:
+        self._clock = clock
+        self._second = 0
+        self._calls: dict[str, int] = {}
+        self.adopt(config)
+
+    def adopt(self, config: Config) -> None:
         # Looked up by digest, so that the time a lookup takes says nothing of a key.
         self._callers = {
             _digest(key.key.get_secret_value()): Caller(name, key.person, key.scopes)
             for name, key in config.api_keys.items()
         }
         self._limit = config.limits.calls_per_second_per_key
-        self._clock = clock
-        self._second = 0
-        self._calls: dict[str, int] = {}
 
     def caller(self, request: web.Request) -> Caller | None:
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")

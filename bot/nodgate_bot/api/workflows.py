@@ -11,6 +11,7 @@ from nodgate_engine.errors import NotFound
 from nodgate_engine.runs import reading
 from nodgate_engine.runs.records import Status
 from nodgate_engine.workflow.catalog import Workflow
+from nodgate_engine.workflow.document import suggestion
 
 
 class Paging(Shape):
@@ -77,22 +78,35 @@ async def get_workflow(call: Call[None]) -> WorkflowDetail:
     """Read one workflow."""
     workflow = call.engine.setup.workflows.get(call.id)
     if workflow is None:
-        raise NotFound(f"there is no workflow `{call.id}`")
+        raise _unknown(call)
     return WorkflowDetail(**dict(_summary(workflow)), yaml=workflow.source if workflow.definition else "")
 
 
 async def list_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
     """List a workflow's runs, newest first."""
-    query = call.args
+    return await _executions(call, call.id)
+
+
+async def list_all_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
+    """List the runs of every workflow, newest first."""
+    return await _executions(call, None)
+
+
+async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> ExecutionPage:
+    query, setup = call.args, call.engine.setup
     rows, total = await call.engine.store.read(
-        lambda tx: reading.page(tx, call.id, query.statuses, query.executed_by, query.page, query.size)
+        lambda tx: reading.page(tx, workflow_id, query.statuses, query.executed_by, query.page, query.size)
     )
-    if not total and call.id not in call.engine.setup.workflows:
-        raise NotFound(f"there is no workflow `{call.id}`")
+    if not total and workflow_id is not None and workflow_id not in setup.workflows:
+        raise _unknown(call)
     if query.execution_types and "production" not in query.execution_types:
         rows, total = [], 0  # there are no test runs here
-    results = [ExecutionSummary(**execution_shapes.summary(row)) for row in rows]
+    results = [ExecutionSummary(**execution_shapes.summary(row, setup.public_url)) for row in rows]
     return ExecutionPage(results=results, total=total, page=query.page, size=query.size)
+
+
+def _unknown(call: Call[Any]) -> NotFound:
+    return NotFound(f"there is no workflow `{call.id}`{suggestion(call.id, call.engine.setup.workflows)}")
 
 
 def _summary(workflow: Workflow) -> WorkflowSummary:
@@ -105,7 +119,7 @@ def _summary(workflow: Workflow) -> WorkflowSummary:
         enabled=bool(definition and definition.enabled),
         valid=definition is not None,
         inputs=definition.input_schema if definition else None,
-        problems=[fault.brief for fault in workflow.faults if not fault.warning],
+        problems=[fault.brief for fault in workflow.errors],
     )
 
 
@@ -113,4 +127,5 @@ ROUTES = [
     Route("GET", "/api/workflows", ("read",), list_workflows, WorkflowQuery, WorkflowPage),
     Route("GET", "/api/workflows/workflow/{id}", ("read",), get_workflow, None, WorkflowDetail),
     Route("GET", "/api/workflows/workflow/{id}/executions", ("read",), list_executions, ExecutionsQuery, ExecutionPage),
+    Route("GET", "/api/workflows/executions", ("read",), list_all_executions, ExecutionsQuery, ExecutionPage),
 ]

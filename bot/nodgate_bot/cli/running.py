@@ -13,13 +13,15 @@ from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile
 
 
 def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Run the gateway. The database is created or migrated first."""
+    """Run the gateway. The database is created or migrated first. Edits to its files are taken as it runs."""
     import structlog
 
     from nodgate_bot import logs
     from nodgate_bot.config import load_config
     from nodgate_bot.config.redaction import Redactor
     from nodgate_bot.gateway import serving
+    from nodgate_bot.reloading.reloader import Reloader
+    from nodgate_bot.reloading.watching import watching
 
     settings = load_config(config)
     logs.configure(Redactor(settings))
@@ -28,8 +30,8 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     gc.set_threshold(20_000, 20, 20)
 
     async def run() -> None:
-        stop = stop_signal()
-        async with serving(settings) as gateway:
+        stop, hangup = stop_signal(), _set_by(signal.SIGHUP)
+        async with serving(settings) as gateway, watching(Reloader(gateway.parts, config, settings), hangup):
             structlog.get_logger().info("gateway.listening", url=gateway.url)
             await stop.wait()
 
@@ -77,7 +79,11 @@ async def _serve_demo(port: int | None) -> None:
 
 def stop_signal() -> asyncio.Event:
     """Set by Ctrl-C or SIGTERM, so that work under way can be recorded before the process ends."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    return stop
+    return _set_by(signal.SIGINT, signal.SIGTERM)
+
+
+def _set_by(*signals: signal.Signals) -> asyncio.Event:
+    event, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in signals:
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(event.set))
+    return event

@@ -9,8 +9,13 @@ from nodgate_engine.values import iso
 from nodgate_engine.workflow.definition import Definition
 
 
+def run_url(public_url: str, run_id: str) -> str:
+    return f"{public_url}/console/runs/{run_id}"
+
+
 def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str, Any]:
     """The names that no step changes."""
+    page = run_url(public_url, run.id)
     return {
         "consts": definition.consts,
         "metadata": run.checkpoint.metadata,
@@ -20,11 +25,13 @@ def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str
         "execution": {
             "id": run.id,
             "startedAt": iso(run.started_at),
-            "url": f"{public_url}/api/workflows/executions/{run.id}",
+            "url": page,
             "executedBy": run.started_by,
             "triggeredBy": run.triggered_by,
             "isTestRun": False,
         },
+        # In Kibana these hold a token and decide. The second has a query because authors append `&field=value`.
+        "context": {"hitl": {"externalFormLink": page, "externalQueryLink": f"{page}?from=link"}},
         "kibanaUrl": public_url,
     }
 

@@ -36,10 +36,10 @@ def dossier(tx: Tx, run_id: str) -> Dossier:
 
 
 def page(
-    tx: Tx, workflow_id: str, statuses: Sequence[str], callers: Sequence[str], number: int, size: int
+    tx: Tx, workflow_id: str | None, statuses: Sequence[str], callers: Sequence[str], number: int, size: int
 ) -> tuple[list[dict[str, Any]], int]:
     """Newest first, with the count of all that match."""
-    matching = [runs.c.workflow_id == workflow_id]
+    matching = [] if workflow_id is None else [runs.c.workflow_id == workflow_id]
     if statuses:
         matching.append(runs.c.status.in_(statuses))
     if callers:

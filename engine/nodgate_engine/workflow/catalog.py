@@ -1,7 +1,9 @@
 """The workflows in a folder. One bad file disables that workflow alone."""
 
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -23,11 +25,22 @@ class Workflow:
     definition: Definition | None = None
     """None if the file has an error."""
     faults: tuple[Fault, ...] = ()
+    """With a definition, an error here is in a later edit of the file, which was not taken."""
+
+    @property
+    def errors(self) -> list[Fault]:
+        return [fault for fault in self.faults if not fault.warning]
 
 
 def load_file(path: Path, surroundings: Surroundings | None = None) -> Workflow:
     try:
-        source = read_text(path)
+        return load_text(read_text(path), path, surroundings)
+    except BadFile as bad:
+        return Workflow(path.stem, faults=tuple(bad.faults))
+
+
+def load_text(source: str, path: Path, surroundings: Surroundings | None) -> Workflow:
+    try:
         document = Document(source, str(path))
     except BadFile as bad:
         return Workflow(path.stem, faults=tuple(bad.faults))
@@ -64,6 +77,22 @@ def load_folder(folder: Path, surroundings: Surroundings) -> dict[str, Workflow]
             workflows[path.stem] = Workflow(path.stem, faults=(clash,))
         else:
             workflows[path.stem] = load_file(path, surroundings)
+    return workflows
+
+
+def reload_folder(folder: Path, surroundings: Surroundings, before: Mapping[str, Workflow]) -> dict[str, Workflow]:
+    """A file with an error leaves its last good text in force, provided that still fits the configuration."""
+    try:
+        os.listdir(folder)  # a glob would take a folder that is missing or locked for an empty one
+        workflows = load_folder(folder, surroundings)
+    except OSError as error:
+        lost = Fault(str(folder), 1, f"cannot read the folder: {error.strerror}; restore it, or correct `workflows`")
+        workflows = {name: Workflow(name, faults=(lost,)) for name in before}
+        surroundings = replace(surroundings, workflows=list(before))
+    for name, edited in workflows.items():
+        if edited.definition is None and name in before and before[name].definition:
+            kept = load_text(before[name].source, folder / f"{name}.yaml", surroundings)
+            workflows[name] = replace(kept, faults=tuple(edited.errors)) if kept.definition else edited
     return workflows
 
 

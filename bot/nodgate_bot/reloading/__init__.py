@@ -1,0 +1,1 @@
+"""Takes edits to the configuration and the workflows while the gateway runs."""

@@ -1,0 +1,71 @@
+"""Works out what the files, as they are now, would put in force."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from nodgate_bot.config import Config, checks, load_config
+from nodgate_bot.config.loading import surroundings
+from nodgate_engine.workflow.catalog import Workflow, files_in, reload_folder
+from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
+
+# Any section that is not named here, a future one included, waits for a restart.
+LIVE_SECTIONS = (
+    *("workflows", "people", "policies", "routing", "api_keys", "connectors"),
+    *("allowed_hosts", "external_resume", "cases", "console"),
+)
+
+Stamps = dict[Path, tuple[int, ...] | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    config: Config
+    workflows: Mapping[str, Workflow]
+    written: Config | None
+    """All that the file says, or None if it was refused."""
+    faults: tuple[Fault, ...] = ()
+
+
+def read(path: Path, config: Config, workflows: Mapping[str, Workflow]) -> Reading:
+    """`config` and `workflows` are those in force."""
+    try:
+        written = load_config(path)
+        config = _with_live_sections(config, written, path)
+    except BadFile as bad:
+        return Reading(config, _workflows(config, workflows), None, tuple(bad.faults))
+    return Reading(config, _workflows(config, workflows), written)
+
+
+def differing(one: Config, other: Config) -> list[str]:
+    return [name for name, value in one if name != "folder" and value != getattr(other, name)]
+
+
+def stamps(path: Path, config: Config) -> Stamps:
+    """Differs after any write, rename or swap of a link, as `stat` follows links."""
+    watched = (path, path.with_name(".env"), config.workflows, *files_in(config.workflows))
+    return {each: _stamp(each) for each in watched}
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    # A folder's times move with every file in it, and the database may be one.
+    times = () if path.is_dir() else (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return (found.st_dev, found.st_ino, found.st_mode, *times)
+
+
+def _workflows(config: Config, before: Mapping[str, Workflow]) -> dict[str, Workflow]:
+    return reload_folder(config.workflows, surroundings(config), before)
+
+
+def _with_live_sections(config: Config, written: Config, path: Path) -> Config:
+    merged = config.model_copy(update={name: getattr(written, name) for name in (*LIVE_SECTIONS, "folder")})
+    vars(merged).pop("rules", None)  # cached from the old sections
+    # The file is sound as a whole, so a fault here leans on a section that is not in force yet.
+    if problems := list(checks.problems(merged)):
+        document = Document(read_text(path), str(path))
+        raise BadFile(document.fault(at, f"restart to apply this edit; until then, {text}") for at, text in problems)
+    return merged

@@ -1,0 +1,104 @@
+"""Puts the files' present text in force, as far as it is sound."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import structlog
+
+from nodgate_bot import logs
+from nodgate_bot.assembly import Assembly
+from nodgate_bot.config import Config
+from nodgate_bot.config.redaction import Redactor
+from nodgate_bot.reloading import reading, report
+from nodgate_bot.reloading.reading import LIVE_SECTIONS, Reading, Stamps
+from nodgate_engine.approvals import deliveries
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.runs import records
+from nodgate_engine.store import Tx
+from nodgate_engine.workflow.catalog import Workflow
+
+_log = structlog.get_logger()
+
+Cause = Literal["files", "signal"]
+
+
+class Reloader:
+    def __init__(self, parts: Assembly, path: Path, started_with: Config) -> None:
+        self._parts, self._path = parts, path
+        self._started_with = self._written = started_with
+        self._prepared = parts.engine.setup
+
+    def stamps(self) -> Stamps:
+        return reading.stamps(self._path, self._parts.config)
+
+    async def reload(self, cause: Cause, settled: Stamps | None = None) -> bool:
+        """False, with nothing changed, if a file has been written to since `settled`, or as it was being read."""
+        parts = self._parts
+        settled = settled or self.stamps()
+        found = await asyncio.to_thread(reading.read, self._path, parts.config, parts.engine.setup.workflows)
+        if self.stamps() != settled:
+            return False
+        if cause == "signal" or self._is_news(found):
+            await self._apply(found, cause)
+        await self._prepare()
+        return True
+
+    def _is_news(self, found: Reading) -> bool:
+        parts = self._parts
+        return (
+            found.faults != parts.config_faults
+            or (found.written is not None and found.written != self._written)
+            or _states(found.workflows) != _states(parts.engine.setup.workflows)
+        )
+
+    async def _apply(self, found: Reading, cause: Cause) -> None:
+        parts, written = self._parts, found.written or self._written
+        if written != self._written:
+            logs.also_redact(Redactor(written))
+        waiting = tuple(name for name in reading.differing(written, self._started_with) if name not in LIVE_SECTIONS)
+        changes = _changes(parts, found) | {"cause": cause, "awaiting_restart": waiting}
+
+        def record(tx: Tx) -> None:
+            records.keep_sources(tx, [each for each in found.workflows.values() if each.definition])
+            tx.audit("config.reloaded", None, **changes)
+
+        await parts.engine.store.write(record)
+        parts.adopt(found.config, found.workflows)
+        parts.config_faults, parts.awaiting_restart, self._written = found.faults, waiting, written
+        _log.info("config.reloaded", **changes)
+        report.to_log(parts)
+
+    async def _prepare(self) -> None:
+        """Apart from `_apply`, so that the next try finishes what a fault in the database cut short."""
+        engine = self._parts.engine
+        if (setup := engine.setup) is not self._prepared:
+            await engine.prepare()
+            if any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies):
+                await engine.store.write(deliveries.redraw_open)
+            engine.worker.wake()
+            self._prepared = setup
+
+
+def _chat_differs(one: Rules, other: Rules, policy: str) -> bool:
+    return one.chat_decides(policy) != other.chat_decides(policy)
+
+
+def _states(workflows: Mapping[str, Workflow]) -> dict[str, object]:
+    return {name: (each.hash, each.faults) for name, each in workflows.items()}
+
+
+def _hashes(workflows: Mapping[str, Workflow]) -> dict[str, str]:
+    return {name: each.hash for name, each in workflows.items() if each.definition}
+
+
+def _changes(parts: Assembly, found: Reading) -> dict[str, Any]:
+    """Names, hashes and places only: a value, or a message that quotes one, may be a secret."""
+    before, after = _hashes(parts.engine.setup.workflows), _hashes(found.workflows)
+    faults = [*found.faults, *(fault for each in found.workflows.values() for fault in each.errors)]
+    return {
+        "sections": reading.differing(parts.config, found.config),
+        "workflows": {name: after.get(name) for name in sorted(before | after) if before.get(name) != after.get(name)},
+        "refused": sorted({f"{Path(fault.file).name}:{fault.line}" for fault in faults}),
+    }
