@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nodgate_bot.cli import audit, cases, checking, delegation, policy, running
+from nodgate_bot.cli import audit, cases, checking, deciding, delegation, policy, running, runs
 from nodgate_engine.errors import NodgateError
 
 app = typer.Typer(
@@ -15,6 +15,11 @@ app = typer.Typer(
 )
 app.command()(running.demo)
 app.command()(running.serve)
+app.command()(runs.run)
+app.command("list")(runs.list_)
+app.command()(runs.show)
+app.command("approve", help="Read a run's open request, and approve it as the key's person.")(deciding.approve)
+app.command("reject", help="Read a run's open request, and reject it as the key's person.")(deciding.reject)
 app.command()(checking.check)
 app.command()(checking.schema)
 app.command()(policy.pause)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from nodgate_bot.cli import offline, output
-from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Reason, json_object
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Key, Reason, json_object
 from nodgate_engine.errors import Forbidden
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Settle what the gateway could not: the operator queue.", no_args_is_help=True)
 
 CaseId = Annotated[str, typer.Argument(metavar="CASE")]
-Key = Annotated[str, typer.Option(envvar="NODGATE_API_KEY", help="Your API key, which says who you are.")]
 Version = Annotated[int | None, typer.Option(help="Act only if the case is still at this version.")]
 
 _PLAIN_COMMANDS = {
@@ -132,14 +131,13 @@ for _name, _help in _PLAIN_COMMANDS.items():
 
 def _give(config: Path, case: str, key: str, **order: Any) -> None:
     from nodgate_bot.api.cases import carry_out
-    from nodgate_bot.api.keys import Keys
     from nodgate_engine.cases.commands import Command
 
     async def give(parts: "Assembly") -> "CaseView":
         engine = parts.engine
-        caller = Keys(parts.config, engine.store.clock).holder(key)
+        caller = parts.keys.holder(key)
         if caller is None:
-            raise Forbidden("that key is not under `api_keys`; pass yours as --key or in NODGATE_API_KEY")
+            raise Forbidden("that key is not under `api_keys`; pass yours as --key or in NODGATE_KEY")
         caller.require("operate")
         caller.require_person()
         await engine.keep_definitions()

@@ -10,13 +10,16 @@ from rich.text import Text
 
 
 def as_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
+    # `dumps` leaves alone some characters that steer a terminal, such as U+009B.
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    print("".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text))
 
 
-def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, whole: int = 0) -> None:
+    """The first `whole` columns are never folded, so that an id can be copied."""
     table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
+    for index, heading in enumerate(headings):
+        table.add_column(Text(printable(heading)), overflow="fold", no_wrap=index < whole)
     for row in rows:
         table.add_row(*(Text(printable("-" if cell is None else str(cell))) for cell in row))
     console = Console()

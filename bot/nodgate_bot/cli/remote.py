@@ -1,0 +1,121 @@
+"""Calls a running gateway's HTTP API: the one that the configuration describes, or the one at NODGATE_URL."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from nodgate_bot.cli.output import printable
+from nodgate_bot.config import Config, load_config
+from nodgate_bot.config.fields import web_address
+from nodgate_bot.config.shape import Scope
+from nodgate_bot.outbound import new_session
+from nodgate_engine.errors import Forbidden, Invalid, NodgateError, Unavailable
+from nodgate_engine.values import check_json, parse_json
+
+_GIVE_A_KEY = "pass yours in NODGATE_KEY or as --key"
+_CHECK_ADDRESS = "start it with `nodgate serve`, or check NODGATE_URL"
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    key: str = field(repr=False)
+
+    def get(self, path: str, **query: Any) -> Any:
+        return asyncio.run(self._call("GET", path, {}, params=query))
+
+    def post(self, path: str, body: dict[str, Any], headers: dict[str, str] | None = None) -> Any:
+        try:
+            check_json(body)
+        except ValueError as error:
+            raise Invalid(f"this cannot be sent as JSON: {error}") from None
+        return asyncio.run(self._call("POST", path, headers or {}, json=body))
+
+    def execution(self, run: str) -> dict[str, Any]:
+        found: dict[str, Any] = self.get(execution_path(run))
+        return found
+
+    async def _call(self, method: str, path: str, headers: dict[str, str], **options: Any) -> Any:
+        headers = headers | {"Authorization": f"Bearer {self.key}"}
+        try:
+            async with new_session() as session:
+                reply = await session.request(
+                    method, self.url + path, headers=headers, allow_redirects=False, **options
+                )
+                status, text = reply.status, await reply.read()
+        except aiohttp.ClientConnectorError as error:
+            raise Unavailable(f"cannot reach the gateway at {self.url}: {error.os_error}; {_CHECK_ADDRESS}") from None
+        except (aiohttp.ClientError, TimeoutError):
+            doubt = "" if method == "GET" else ", so this may or may not have been done; look before you try again"
+            raise Unavailable(f"the gateway at {self.url} did not answer{doubt}") from None
+        return self._read(status, text)
+
+    def _read(self, status: int, text: bytes) -> Any:
+        refusal = Unavailable if status in (429, 502, 503, 504) else NodgateError
+        try:
+            body = parse_json(text)
+            if status == 200:
+                return body
+            message = f"the gateway does not know this key; {_GIVE_A_KEY}" if status == 401 else str(body["message"])
+        except (ValueError, KeyError, TypeError):
+            message = f"{self.url} answered {status}, and not as a gateway does; {_CHECK_ADDRESS}"
+        raise refusal(printable(message))
+
+
+def workflow_path(workflow: str) -> str:
+    return f"/api/workflows/workflow/{_segment(workflow)}"
+
+
+def execution_path(run: str) -> str:
+    return f"/api/workflows/executions/{_segment(run)}"
+
+
+def _segment(name: str) -> str:
+    if not name.strip(".") or not name.isprintable():
+        raise Invalid("that is not an id; `nodgate list` shows the runs and their workflows")
+    return quote(name, safe="")
+
+
+def connect(config: Path, url: str | None, key: str | None, scope: Scope) -> Remote:
+    """A key from the file goes only to the file's own gateway, and never decides."""
+    if not key and scope == "decide":
+        raise Forbidden(f"this needs an API key that belongs to you, which says who you are; {_GIVE_A_KEY}")
+    if key and not (key := key.strip()).isprintable():
+        raise Invalid("the key holds a control character; copy it again")
+    if url and not key:
+        raise Forbidden(f"a gateway named by its address needs an API key; {_GIVE_A_KEY}")
+    if url and key:
+        return Remote(_checked(url), key)
+    if not config.exists():
+        raise Invalid(f"there is no {config}; name the configuration with --config, or set NODGATE_URL and NODGATE_KEY")
+    settings = load_config(config)
+    return Remote(_local_address(settings), key or _key_from(settings, scope))
+
+
+def _checked(url: str) -> str:
+    try:
+        web_address(url)
+    except ValueError as error:
+        raise Invalid(f"NODGATE_URL or --url: {error}") from None
+    if set(url) & set("@?#"):
+        raise Invalid("NODGATE_URL or --url: leave out any password or query; the key goes in NODGATE_KEY")
+    return url.rstrip("/")
+
+
+def _local_address(config: Config) -> str:
+    if not config.server.port:
+        raise Invalid("with `server.port: 0` the file does not say where the gateway is; set NODGATE_URL")
+    return config.model_copy(update={"server": config.server.model_copy(update={"public_url": None})}).public_url
+
+
+def _key_from(config: Config, scope: Scope) -> str:
+    # A run that is started with a person's key is on record as theirs.
+    for each in config.api_keys.values():
+        if {scope, "read"} <= set(each.scopes) and (scope == "read" or each.person is None):
+            return each.key.get_secret_value()
+    wanted = "the scope `read`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
+    raise Forbidden(f"no key under `api_keys` has {wanted}; add one, or {_GIVE_A_KEY}")

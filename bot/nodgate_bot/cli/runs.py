@@ -1,0 +1,120 @@
+"""`nodgate run`, `list` and `show`."""
+
+import math
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nodgate_bot.cli import output, story
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, OptionalKey, RunId, Url, duration
+from nodgate_engine.errors import Unavailable
+
+if TYPE_CHECKING:
+    from nodgate_bot.cli.remote import Remote
+
+_EXIT_CODES = {"succeeded": 0, "rejected": 3, "expired": 4, "failed": 5, "compensated": 5, "cancelled": 6, None: 7}
+_LONGEST_PAUSE = 2.0
+
+
+def run(
+    workflow: Annotated[str, typer.Argument(help="The workflow's id: its file's name without the ending.")],
+    pairs: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Inputs.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", "-f", help="Inputs as a JSON file, or - for stdin.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and exit 0 only on success.")] = False,
+    timeout: Annotated[str | None, typer.Option(help="Wait, but no longer than this, such as 10m.")] = None,
+    idempotency_key: Annotated[str | None, typer.Option(help="A repeat with this key starts nothing new.")] = None,
+    url: Url = None,
+    key: OptionalKey = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """Start a workflow, and print the run's id."""
+    from nodgate_bot.cli import assignments, remote
+
+    patience = math.inf if timeout is None else duration(timeout)
+    if idempotency_key is not None and not idempotency_key.isprintable():
+        raise typer.BadParameter("an idempotency key holds no control character")
+    gateway, path = remote.connect(config, url, key, "run"), remote.workflow_path(workflow)
+    inputs = assignments.from_file(file) if file else {}
+    waits = wait or timeout is not None
+    if pairs or waits:  # so a key that could not follow the run is refused before it starts one
+        inputs |= assignments.typed(pairs or (), gateway.get(path)["inputs"] or {})
+    headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
+    run_id = gateway.post(f"{path}/run", {"inputs": inputs}, headers)["workflowExecutionId"]
+    if not waits:
+        return output.as_json({"id": run_id}) if json else print(output.printable(run_id))
+    typer.echo(f"Waiting for {output.printable(run_id)}. Ctrl-C stops the wait, and the run goes on.", err=True)
+    execution = _await_end(gateway, run_id, time.monotonic() + patience)
+    _tell(execution, json)
+    raise typer.Exit(_EXIT_CODES[execution["outcome"]])
+
+
+def _await_end(gateway: "Remote", run_id: str, deadline: float) -> dict[str, Any]:
+    pause = 0.05
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(Unavailable):  # a run outlives a restart of the gateway, and so does the wait
+            if (execution := gateway.execution(run_id))["outcome"]:
+                return execution
+        time.sleep(min(pause, left))
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
+    return gateway.execution(run_id)
+
+
+def list_(
+    workflow: Annotated[str | None, typer.Argument(help="Only this workflow's runs.")] = None,
+    status: Annotated[list[str] | None, typer.Option(help="Such as waiting_for_input. May be repeated.")] = None,
+    mine: Annotated[bool, typer.Option("--mine", help="List the requests that wait for you instead.")] = False,
+    page: Annotated[int, typer.Option(min=1, max=1_000_000)] = 1,
+    size: Annotated[int, typer.Option(min=1, max=100, help="Runs to a page.")] = 20,
+    url: Url = None,
+    key: OptionalKey = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    from nodgate_bot.cli import remote
+
+    if mine and (workflow or status or page > 1):
+        raise typer.BadParameter("--mine takes no workflow, --status or --page")
+    gateway = remote.connect(config, url, key, "decide" if mine else "read")
+    if mine:
+        found = gateway.get("/api/requests")
+    else:
+        path = "/api/workflows" if workflow is None else remote.workflow_path(workflow)
+        found = gateway.get(f"{path}/executions", statuses=status or [], page=page, size=size)
+    if json:
+        output.as_json(found)
+    elif not found["results"]:
+        print("Nothing is waiting for you." if mine else "There are no such runs.")
+    elif mine:
+        rows = [(each["executionId"], each["expiresAt"], each["title"]) for each in found["results"]]
+        output.as_table(("run", "expires", "title"), rows, whole=1)
+        if found["more"]:
+            typer.echo("More are waiting behind these.", err=True)
+    else:
+        runs = [
+            (each["id"], each["workflowId"], story.state(each), each["executedBy"], each["startedAt"])
+            for each in found["results"]
+        ]
+        output.as_table(("run", "workflow", "state", "by", "started"), runs, whole=1)
+        if found["total"] > page * size:
+            typer.echo(f"{found['total']:,} in all; --page {page + 1} has the next.", err=True)
+
+
+def show(
+    run: RunId, url: Url = None, key: OptionalKey = None, config: ConfigFile = DEFAULT_CONFIG, json: Json = False
+) -> None:
+    """Tell a run's story: its steps, who decided what, and what was sent."""
+    from nodgate_bot.cli import remote
+
+    _tell(remote.connect(config, url, key, "read").execution(run), json)
+
+
+def _tell(execution: dict[str, Any], json: bool) -> None:
+    if json:
+        output.as_json(execution)
+    else:
+        print("\n".join(story.of_run(execution)))

@@ -1,0 +1,135 @@
+"""A run and its requests in words. Other people's text sits behind a bar, where it cannot pass for ours."""
+
+import json
+import shutil
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from rich.cells import chop_cells
+
+Wire = dict[str, Any]
+
+_UNDO = {
+    "compensated": "undone if the run later fails",
+    "irreversible": "CANNOT BE UNDONE",
+    "none": "no undo is defined",
+}
+
+
+def of_run(run: Wire) -> Iterator[str]:
+    yield _line(f"Run {run['id']} of {run['workflowId']}: {state(run)}")
+    ended = f", ended {run['finishedAt']}" if run["finishedAt"] else ""
+    yield _line(f"Started {run['startedAt']} by {run['executedBy']}{ended}")
+    if run["error"]:
+        yield from _quoted("Error", run["error"]["message"])
+    yield "\nSteps"
+    for step in run["stepExecutions"]:
+        yield _line(f"  {step['stepId']} ({step['stepType']}): {'withheld' if step['withheld'] else step['status']}")
+        yield from _quoted("    error", (step["error"] or {}).get("message", ""))
+    for request in run["requests"]:
+        yield ""
+        yield from of_request(request) if request["status"] in ("pending", "approved") else _closed(request)
+    for heading, calls in (("Calls", run["operations"]), ("Compensations", run["compensations"])):
+        if calls:
+            yield f"\n{heading}"
+        for call in calls:
+            yield _line(f"  {call['stepId']}: {call['status']}, sent {call['tries']} time(s)")
+            yield from _bar(f"{call['method']} {call['where']}")
+            yield from _quoted("    problem", call["problem"] or "")
+    if run["notUndone"]:
+        yield _line(f"Not undone: {', '.join(run['notUndone'])}")
+    if run["outputs"]:
+        yield from _quoted("\nOutputs", as_text(run["outputs"]))
+    yield "\n" + _line(f"In the console: {run['url']}")
+
+
+def state(run: Wire) -> str:
+    return str(run["outcome"] or run["status"]).replace("_", " ")
+
+
+def of_request(request: Wire) -> Iterator[str]:
+    yield _heading(request)
+    yield _line(f"Fingerprint {request['fingerprint']}")
+    if request["status"] == "pending":
+        yield _line(f"Expires {request['expiresAt']}")
+    changes = (
+        f"{each['kind']} {each['name']}" + (f": {each['before']} -> {each['after']}" if each["after"] else "")
+        for each in request["changes"]
+    )
+    yield from _quoted("Changed since it was last asked", "\n".join(changes))
+    yield from _quoted("The requester says", f"{request['title']}\n{request['evidence']}".strip())
+    if not request["actions"]:
+        yield "The gateway itself sends nothing on approval."
+    for heading, actions in (("On approval", request["actions"]), ("On rejection", request["onDecline"])):
+        for action in actions:
+            yield from _action(heading, action)
+    yield from _votes(request)
+    for card in request["cards"]:
+        yield from _quoted(_line(f"The card for {card['to']} is {card['state']}"), card["problem"] or "")
+
+
+def of_answer(values: Wire) -> Iterator[str]:
+    yield from _quoted("Your answer", "\n".join(f"{name} = {as_text(value)}" for name, value in values.items()))
+
+
+def as_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _heading(request: Wire) -> str:
+    return _line(f"Request {request['id']} at {request['stepId']}, policy {request['policy']}: {request['status']}")
+
+
+def _closed(request: Wire) -> Iterator[str]:
+    yield _heading(request)
+    yield from _bar(request["title"])
+    yield from _votes(request)
+
+
+def _votes(request: Wire) -> Iterator[str]:
+    for vote in request["votes"]:
+        verb = "Rejected" if not vote["approved"] else "Approved" if request["isApproval"] else "Answered"
+        yield _line(f"{verb} by {vote['by']} through {vote['via']} at {vote['at']}")
+        yield from _quoted("  values", as_text(vote["values"]) if vote["values"] else "")
+        yield from _quoted("  note", vote["note"])
+
+
+def _action(heading: str, action: Wire) -> Iterator[str]:
+    facts = [
+        _UNDO[action["undo"]],
+        *(["only if its condition holds"] if action["conditional"] else []),
+        *(["repeated in a loop"] if action["repeated"] else []),
+    ]
+    yield _line(f"{heading}, step {action['step']} ({'; '.join(facts)})")
+    headers = (_line(f"{name}: {value}") for name, value in action["headers"].items())
+    parts = {
+        "summary": action["summary"],
+        "call": "\n".join([_line(f"{action['method']} {action['where']}"), *headers]),
+        "content": action["text"],
+        "mentions": ", ".join(action["mentions"]),
+        "cost": action["cost"],
+        "undone by" if action["undo"] == "compensated" else "corrected by": action["undoBy"],
+    }
+    for label, text in parts.items():
+        yield from _quoted(f"  {label}", text)
+
+
+def _quoted(label: str, text: str) -> Iterator[str]:
+    if text:
+        yield f"{label}:"
+        yield from _bar(text)
+
+
+def _bar(text: str) -> Iterator[str]:
+    # Folded here, as the terminal would start the rest of a long line outside the bar.
+    width = max(shutil.get_terminal_size().columns - 6, 10)
+    for line in text.replace("\r\n", "\n").split("\n"):
+        yield from (f"    | {part}" for part in chop_cells(_line(line), width) or [""])
+
+
+def _line(text: str) -> str:
+    """What would steer the terminal or hide from the reader is spelt out, since it is part of what gets sent."""
+    return "".join(
+        each if each.isprintable() or unicodedata.category(each) == "Zs" else f"‹U+{ord(each):04X}›" for each in text
+    )
