@@ -88,9 +88,11 @@ async def test_with_external_resume_off_old_cards_stop_deciding_and_new_ones_onl
     assert "switched off" in lite.slack.modal("U0BOB").visible_text
     assert "已关闭聊天内审批" in phone.visible_text
     await assert_undecided(lite, run)
-    for announcement in (await lite.slack_card(index=1), lite.wecom.inbox("LiNa")[-1]):
-        assert not announcement.buttons
-        assert second in announcement.visible_text
+    address = f"{lite.url}/console/requests/{(await lite.execution(second))['requestId']}"
+    in_slack, in_wecom = await lite.slack_card(index=1), lite.wecom.inbox("LiNa")[-1]
+    assert (in_slack.buttons, in_wecom.buttons) == ({}, [])
+    assert [button["url"] for button in in_slack.links] == [address]
+    assert address in str(in_wecom.content)
     assert (await lite.answer(run))["outcome"] == "succeeded"
 
 

@@ -39,6 +39,7 @@ def card_of(title="Pay?", evidence="", bodies=(), note="", state="pending", toke
     return Card(
         request_id="req_1",
         run_id="run_1",
+        link="https://gate.example/console/requests/req_1",
         fingerprint="f" * 64,
         expires_at=0,
         question=question,
@@ -84,7 +85,7 @@ def test_a_character_larger_than_the_limit_is_cut_like_any_text():
 @example(card_of('"' * 140), Words("en", None))
 def test_slack_accepts_every_card_form_and_list_and_finds_nothing_live(card, words):
     warnings, drawing = [], cards.draw(CardText(card, words))
-    for blocks in (drawing.blocks, views.inbox(Inbox([card] * 20, more=False), words)):
+    for blocks in (drawing.blocks, views.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
         block_kit.message_blocks(blocks, warnings)
         assert warnings == list(slack_text.live(blocks)) == []
     if card.tokens:
@@ -104,7 +105,7 @@ def test_wecom_accepts_every_card_and_cuts_no_text(card, words):
     for message in (layout.summary(), *layout.remaining_text(0), *layout.remaining_text(1)):
         assert utf8_length(message) <= 2048
         assert "<@" not in message
-    assert card.tokens or card.state != "pending" or card.run_id in layout.summary()
+    assert card.tokens or card.state != "pending" or card.link in layout.summary()
 
 
 @pytest.mark.parametrize("hidden", ["\u202e", "\u200b", "\u200f", "\ufeff", "\x85", "\x00", "\U000e0041"])

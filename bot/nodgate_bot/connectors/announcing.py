@@ -14,6 +14,9 @@ from nodgate_engine.ports import Copy
 
 _TIMEOUT = 15.0
 _LONGEST = 1500
+# The markup is in the template, as a value's own would be escaped. Added after clipping, so it is never cut.
+_SLACK_LINK = "\n<{{ link }}|{{ label }}>"
+_WECOM_LINK = "\n{{ label }}: {{ link }}"
 
 
 class WebhookChannel:
@@ -29,19 +32,22 @@ class WebhookChannel:
         if copy.memo.get("said") == text.label or (card.state != "pending" and not card.settled):
             return "said" in copy.memo
         details = [text.evidence, text.origin, card.run_id] if card.state == "pending" else text.status[1:]
-        await self._say(copy.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])))
+        await self._say(copy.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])), card.link)
         copy.memo["said"] = text.label
         return True
 
     async def tell(self, alert: Alert, address: str) -> None:
-        await self._say(address, "\n".join(alert_lines(alert, self._words)))
+        *lines, _where_to_go = alert_lines(alert, self._words)
+        await self._say(address, "\n".join(lines), alert.link)
 
-    async def _say(self, address: str, text: str) -> None:
+    async def _say(self, address: str, text: str, link: str) -> None:
         name = address.partition(":")[2]
         try:
             to_wecom = isinstance(self._connectors.flavour(name), WeComWebhook)
-            body = {"msgtype": "text", "text": {"content": "{{ text }}"}} if to_wecom else {"text": "{{ text }}"}
+            said = "{{ text }}" + ((_WECOM_LINK if to_wecom else _SLACK_LINK) if link else "")
+            body = {"msgtype": "text", "text": {"content": said}} if to_wecom else {"text": said}
             context = {"text": clip(text, _LONGEST, utf8_length), "name": name}
+            context |= {"link": link, "label": self._words("open")}
             call = self._connectors.prepare(
                 "{{ name }}", "http" if to_wecom else "slack", {"method": "POST", "body": body}, context
             )

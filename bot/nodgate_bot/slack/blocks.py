@@ -39,3 +39,10 @@ def heading(own_words: str) -> Block:
 def button(action_id: str, label: str, value: str, style: str | None = None) -> Block:
     element = {"type": "button", "action_id": action_id, "text": plain(label, 75), "value": value}
     return element | ({"style": style} if style else {})
+
+
+def console_link(label: str, url: str, *, prominent: bool = False) -> list[Block]:
+    """A button, because Slack may fetch a link in text, and an update cannot tell it not to."""
+    element = {"type": "button", "action_id": "open", "text": plain(label, 75), "url": url}
+    style = {"style": "primary"} if prominent else {}
+    return [{"type": "actions", "block_id": "console", "elements": [element | style]}] if url else []

@@ -60,6 +60,7 @@ class _Layout:
             drawn += [blocks.DIVIDER, blocks.section(clip("\n".join(status), max(self._room, 600), length))]
         if buttons and card.state == "pending":
             drawn.append(self._buttons() if card.tokens else blocks.section(text.announcement()))
+        drawn += blocks.console_link(say("open"), card.link, prominent=card.state == "pending" and not card.tokens)
         deadline = [f"{say('expires')} {say.time(card.expires_at)}"] if card.state == "pending" else []
         footer = [*deadline, f"{say('fingerprint')} {text.short_fingerprint}", card.run_id]
         return [*drawn, blocks.context(" · ".join(footer))]

@@ -51,6 +51,7 @@ class SlackChannel:
     async def tell(self, alert: Alert, address: str) -> None:
         title, *details = alert_lines(alert, self._words)
         shown = [blocks.header(title), blocks.section("\n".join(details))]
+        shown += blocks.console_link(self._words("open"), alert.link, prominent=True)
         await self._post(address.partition(":")[2], text=self._words("alert.notification"), blocks=shown)
 
     async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy) -> None:

@@ -1,30 +1,13 @@
-"""`/slack/events`: verifies the raw request, checks whose it is, then hands it to Bolt."""
+"""`/slack/events`: verifies the raw request before anything parses it."""
 
-import logging
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
-import structlog
 from aiohttp import web
 from slack_bolt import BoltResponse
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
-from slack_bolt.async_app import AsyncApp
-from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.signature import Clock as SlackClock
 from slack_sdk.signature import SignatureVerifier
 
-from nodgate_bot.config.slack import SlackSettings
-from nodgate_bot.slack.listeners import Listeners
-from nodgate_bot.slack.web_api import Installation, WebApi
-from nodgate_engine.engine import Engine
-from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
+from nodgate_bot.slack.dispatching import MALFORMED, Dispatcher
 from nodgate_engine.ports import Clock
-
-_log = structlog.get_logger()
-
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class _InjectedClock(SlackClock):
@@ -36,91 +19,24 @@ class _InjectedClock(SlackClock):
 
 
 class SlackEndpoint:
-    def __init__(self, settings: SlackSettings, engine: Engine, api: WebApi, listeners: Listeners, secret: str) -> None:
-        self._settings = settings
-        self._engine = engine
-        self._api = api
-        self._verifier = SignatureVerifier(secret, _InjectedClock(engine.store.clock))
-        logger = logging.getLogger("nodgate.bolt")
-        logger.setLevel(logging.ERROR)
-        with _without_oauth_variables():
-            self._app = AsyncApp(
-                client=api.client,
-                logger=logger,
-                authorize=lambda: self._authorize(),  # Bolt would pass a bound method a second `self`
-                signing_secret=secret,
-                process_before_response=True,  # commit first, answer Slack second
-                request_verification_enabled=False,  # done in `handle`, as Bolt would parse the body first
-                ignoring_self_events_enabled=False,
-            )
-        self._app.error(_on_error)
-        listeners.register(self._app)
+    def __init__(self, dispatcher: Dispatcher, secret: str, clock: Clock) -> None:
+        self._dispatcher = dispatcher
+        self._verifier = SignatureVerifier(secret, _InjectedClock(clock))
 
     async def handle(self, request: web.Request) -> web.Response:
-        raw = await request.read()
+        return await to_aiohttp_response(await self._answer(request))
+
+    async def _answer(self, request: web.Request) -> BoltResponse:
+        raw, refuse = await request.read(), self._dispatcher.refuse
         if b"ssl_check=1" in raw.split(b"&"):  # Slack is not known to sign this, and it asks for nothing
-            return web.Response()
+            return BoltResponse(status=200)
         signature = [request.headers.get(name) for name in ("X-Slack-Request-Timestamp", "X-Slack-Signature")]
         try:
             if not self._verifier.is_valid(raw, *signature):
-                return await self._refuse(401, "bad or stale signature; check `slack.signing_secret` and the clock")
+                return await refuse(401, "bad or stale signature; check `slack.signing_secret` and the clock")
             bolt_request = await to_bolt_request(request)
-            body = bolt_request.body
-            if body.get("type") == "url_verification":
-                return web.json_response({"challenge": str(body["challenge"])})
-            if not self._is_ours(body, await self._api.installation()):
-                return await self._refuse(403, "from another workspace or app")
-            return await to_aiohttp_response(await self._app.async_dispatch(bolt_request))
-        except (TryLater, Undeliverable) as error:
-            raise Unavailable(str(error)) from None
-        except (*_MALFORMED, OverflowError):
-            return await self._refuse(400, "malformed payload")
-
-    def _is_ours(self, body: dict[str, Any], home: Installation) -> bool:
-        if self._settings.app_id and body.get("api_app_id") != self._settings.app_id:
-            return False
-        if home.enterprise_id and home.enterprise_id in (
-            (body.get("enterprise") or {}).get("id"),
-            body.get("enterprise_id"),
-        ):
-            return True
-        # In a form that an outsider submits, `team` is theirs.
-        installed = (
-            (body.get("view") or {}).get("app_installed_team_id") if body.get("type") == "view_submission" else None
-        )
-        return home.team_id == (installed or (body.get("team") or {}).get("id") or body.get("team_id"))
-
-    async def _authorize(self) -> AuthorizeResult:
-        home = await self._api.installation()
-        return AuthorizeResult(
-            enterprise_id=home.enterprise_id,
-            team_id=home.team_id,
-            bot_id=home.bot_id,
-            bot_user_id=home.bot_user_id,
-            bot_token=self._api.client.token,
-        )
-
-    async def _refuse(self, status: int, reason: str) -> web.Response:
-        if await self._engine.note_stranger("slack", reason):
-            _log.warning("slack.callback_refused", reason=reason)
-        return web.Response(status=status, text="refused")
-
-
-async def _on_error(error: Exception) -> BoltResponse:
-    """Anything but 200 makes Slack tell the person that it did not work."""
-    if isinstance(error, Unavailable):
-        _log.error("slack.not_recorded", problem=str(error))
-        return BoltResponse(status=503, body="try again")
-    _log.warning("slack.payload_not_understood", exc_info=error)
-    return BoltResponse(status=400 if isinstance(error, _MALFORMED) else 500, body="refused")
-
-
-@contextmanager
-def _without_oauth_variables() -> Iterator[None]:
-    # Bolt turns itself into an OAuth app when it sees this, which another program may have set.
-    hidden = os.environ.pop("SLACK_CLIENT_ID", None)
-    try:
-        yield
-    finally:
-        if hidden is not None:
-            os.environ["SLACK_CLIENT_ID"] = hidden
+            if bolt_request.body.get("type") == "url_verification":
+                return BoltResponse(status=200, body={"challenge": str(bolt_request.body["challenge"])})
+            return await self._dispatcher.dispatch(bolt_request)
+        except MALFORMED:
+            return await refuse(400, "malformed payload")

@@ -29,17 +29,25 @@ _USER_ID = re.compile(r"[A-Za-z0-9]{2,40}")
 
 class Listeners:
     def __init__(
-        self, engine: Engine, api: WebApi, words: Words, session: aiohttp.ClientSession, background: Background
+        self,
+        engine: Engine,
+        api: WebApi,
+        words: Words,
+        session: aiohttp.ClientSession,
+        background: Background,
+        credential: str,
     ) -> None:
         self._engine = engine
         self._api = api
         self._words = words
         self._session = session
         self._background = background
+        self._credential = credential
 
     def register(self, app: AsyncApp) -> None:
         app.action(re.compile("^(approve|reject|respond|edit)$"))(self._tapped)
         app.action("show")(self._card_wanted)
+        app.action("open")(self._link_followed)
         app.view(re.compile("^(respond|edit)$"))(self._submitted)
         app.command(re.compile(".*"))(self._commanded)
         app.event("app_home_opened")(self._home_opened)
@@ -107,13 +115,16 @@ class Listeners:
             self._background.run(self._publish_home(body["user"]["id"], notice))
         await ack()
 
+    async def _link_followed(self, ack: AsyncAck) -> None:
+        await ack()  # Slack reports the tap, and shows a warning sign unless it is acknowledged
+
     async def _rule(self, body: Body, token: object, answer: Body | None = None) -> Ruling:
         actor = await self._actor(body)
         return await self._engine.tap(actor, token, answer) if actor else Ruling("ineligible")
 
     async def _edit(self, body: Body, token: object, values: Body) -> Ruling:
         try:
-            return await self._engine.edit(_as_actor(body["user"]["id"]), token, values)
+            return await self._engine.edit(self._as_actor(body["user"]["id"]), token, values)
         except (Conflict, Invalid) as refusal:
             return Ruling("invalid-answer", problems={"": str(refusal)})
 
@@ -124,14 +135,19 @@ class Listeners:
         if user.get("team_id", home.team_id) != home.team_id and not home.enterprise_id:
             await self._engine.note_stranger("slack", "outsider")
             return None
-        return _as_actor(user["id"])
+        return self._as_actor(user["id"])
+
+    def _as_actor(self, user_id: str) -> Actor:
+        if not _USER_ID.fullmatch(user_id):
+            raise ValueError("not a Slack user id")
+        return Actor(principal=f"slack:{user_id}", via="slack", credential=self._credential)
 
     async def _inbox(self, user: str, notice: str = "") -> list[Block]:
         try:
-            waiting: Inbox = await self._engine.waiting_for(_as_actor(user))
+            waiting: Inbox = await self._engine.waiting_for(self._as_actor(user))
         except Unavailable:
             return [blocks.section(self._words("inbox.unavailable"))]
-        return views.inbox(waiting, self._words, notice)
+        return views.inbox(waiting, self._words, self._engine.setup.rules.console_url, notice)
 
     async def _publish_home(self, user: str, notice: str = "") -> None:
         view = {"type": "home", "blocks": await self._inbox(user, notice)}
@@ -160,12 +176,6 @@ class Listeners:
         async with self._session.post(url, json=message, allow_redirects=False) as response:
             if not response.ok:
                 raise Undeliverable(f"Slack refused a private answer with HTTP {response.status}")
-
-
-def _as_actor(user_id: str) -> Actor:
-    if not _USER_ID.fullmatch(user_id):
-        raise ValueError("not a Slack user id")
-    return Actor(principal=f"slack:{user_id}", via="slack", credential="signed Slack request")
 
 
 def _token_for(choice: str, value: object) -> object:

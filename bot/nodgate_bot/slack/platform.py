@@ -11,8 +11,10 @@ from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.platforms import probe
 from nodgate_bot.slack.channel import SlackChannel
 from nodgate_bot.slack.directory import SlackDirectory
+from nodgate_bot.slack.dispatching import Dispatcher
 from nodgate_bot.slack.endpoint import SlackEndpoint
 from nodgate_bot.slack.listeners import Listeners
+from nodgate_bot.slack.socket_mode import SocketMode
 from nodgate_bot.slack.web_api import WebApi
 from nodgate_engine.engine import Engine
 
@@ -23,18 +25,28 @@ class Slack:
         self.api = WebApi(settings, session, engine.store.clock)
         self.channel = SlackChannel(self.api, words)
         self.directory = SlackDirectory(self.api)
+        self._socket: SocketMode | None = None
 
     def routes(self, background: Background) -> list[web.RouteDef]:
         if not self._settings.signing_secret:
             return []
-        listeners = Listeners(self._engine, self.api, self._words, self._session, background)
-        secret = self._settings.signing_secret.get_secret_value()
-        return [
-            web.post("/slack/events", SlackEndpoint(self._settings, self._engine, self.api, listeners, secret).handle)
-        ]
+        dispatcher = self._dispatcher(background, "signed Slack request")
+        endpoint = SlackEndpoint(dispatcher, self._settings.signing_secret.get_secret_value(), self._engine.store.clock)
+        return [web.post("/slack/events", endpoint.handle)]
 
     def listening(self, background: Background) -> AbstractAsyncContextManager[object]:
-        return nullcontext()
+        if not self._settings.app_token:
+            return nullcontext()
+        dispatcher = self._dispatcher(background, "Slack Socket Mode connection")
+        self._socket = SocketMode(self._settings, self.api, self._session, dispatcher, self._engine.store.clock)
+        return self._socket.running()
 
     async def states(self) -> dict[str, str]:
-        return {"slack": await probe(self.api.installation())}
+        states = {"slack": await probe(self.api.installation())}
+        if self._settings.app_token:
+            states["slack_socket"] = await probe(self._socket.check()) if self._socket else "not listening"
+        return states
+
+    def _dispatcher(self, background: Background, credential: str) -> Dispatcher:
+        listeners = Listeners(self._engine, self.api, self._words, self._session, background, credential)
+        return Dispatcher(self._settings, self._engine, self.api, listeners)

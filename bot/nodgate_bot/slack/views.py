@@ -67,7 +67,7 @@ def notice_modal(text: str, words: Words) -> Block:
     }
 
 
-def inbox(waiting: Inbox, words: Words, notice: str = "") -> list[Block]:
+def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> list[Block]:
     rows = [blocks.header(words("inbox.title")), *_notice(notice)]
     for card in waiting.cards[:_MOST_LISTED]:
         text = CardText(card, words)
@@ -78,7 +78,9 @@ def inbox(waiting: Inbox, words: Words, notice: str = "") -> list[Block]:
         )
     if not waiting.cards:
         rows.append(blocks.section(words("inbox.empty")))
-    return rows + ([blocks.context(words("inbox.more"))] if waiting.more or waiting.cards[_MOST_LISTED:] else [])
+    if waiting.more or waiting.cards[_MOST_LISTED:]:
+        rows.append(blocks.context(words("inbox.more")))
+    return rows + blocks.console_link(words("open"), console_url)
 
 
 def _form(callback_id: str, title: str, card: Card, body: list[Block], words: Words) -> Block:

@@ -26,8 +26,13 @@ _FIXES = {
         "check `slack.bot_token`",
     ),
 }
+_APP_TOKEN_FIX = (
+    "set `slack.app_token` to an app-level token (xapp-) with the scope connections:write, "  # noqa: S105
+    "made under the app's Basic Information"
+)
 PERMANENT = (
     *_FIXES,
+    "forbidden_team",
     *("invalid_", "restricted_action", "msg_", "metadata_", "no_", "user_", "users_not_found", "file_"),
     *("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "block_mismatch"),
     *("ekm_access_denied", "message_limit_exceeded", "team_access_not_granted", "storage_limit_reached"),
@@ -37,7 +42,8 @@ PERMANENT = (
 
 class Refused(Undeliverable):
     def __init__(self, method: str, code: str) -> None:
-        super().__init__(f"Slack refused {method}: {code}" + (f"; {_FIXES[code]}" if code in _FIXES else ""))
+        fix = _APP_TOKEN_FIX if method == "apps.connections.open" else _FIXES.get(code)
+        super().__init__(f"Slack refused {method}: {code}" + (f"; {fix}" if fix else ""))
         self.code = code
 
 

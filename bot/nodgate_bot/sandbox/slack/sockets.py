@@ -92,7 +92,7 @@ class Sockets:
         if not self.open or (via and via not in self.open):
             return None
         connection, key = via or self.open[next(self._turns) % len(self.open)], envelope["envelope_id"]
-        waiting = connection.awaited[key] = asyncio.get_running_loop().create_future()
+        waiting = connection.awaited[key] = asyncio.Future[Json | None]()
         connection.envelopes.append(envelope)
         await connection.say(envelope)
         ack = await waiting
