@@ -1,5 +1,5 @@
-# The Slack app. Replace gate.example.com with the gateway's public address, in all three places.
-# Slack checks the events address when you save, so start the gateway first.
+# The Slack app, with callbacks. All three addresses must be the gateway's public one.
+# Slack checks the events address, which passes only while the gateway is running.
 _metadata:
   major_version: 1
   minor_version: 1
@@ -21,7 +21,7 @@ features:
     - command: /approvals
       description: List the requests that are waiting for you
       should_escape: true
-      url: https://gate.example.com/slack/events
+      url: "https://gate.example.com/slack/events"
 
 oauth_config:
   scopes:
@@ -40,9 +40,9 @@ oauth_config:
 settings:
   interactivity:
     is_enabled: true
-    request_url: https://gate.example.com/slack/events
+    request_url: "https://gate.example.com/slack/events"
   event_subscriptions:
-    request_url: https://gate.example.com/slack/events
+    request_url: "https://gate.example.com/slack/events"
     bot_events:
       - app_home_opened
   org_deploy_enabled: false

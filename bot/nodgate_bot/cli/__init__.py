@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nodgate_bot.cli import audit, cases, checking, deciding, delegation, policy, running, runs
+from nodgate_bot.cli import audit, cases, checking, deciding, delegation, doctoring, policy, running, runs, starting
 from nodgate_engine.errors import NodgateError
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(running.demo)
+app.command()(starting.init)
+app.command()(doctoring.doctor)
 app.command()(running.serve)
 app.command()(runs.run)
 app.command("list")(runs.list_)

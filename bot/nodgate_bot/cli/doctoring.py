@@ -1,0 +1,52 @@
+"""`nodgate doctor`."""
+
+import asyncio
+import logging
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nodgate_bot.cli import output
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json
+
+if TYPE_CHECKING:
+    from nodgate_bot.doctor.findings import Finding
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+def doctor(
+    config: ConfigFile = DEFAULT_CONFIG,
+    send: Annotated[bool, typer.Option("--send", help="Also post a harmless card, and wait for the tap.")] = False,
+    policy: Annotated[str | None, typer.Option(help="With --send: whose approvers get the card.")] = None,
+    wait: Annotated[int, typer.Option(min=1, max=3600, help="With --send: how many seconds to wait.")] = 180,
+    as_json: Json = False,
+) -> None:
+    """Check the set-up, and give the fix for each fault. Exits 1 if there is one. The report holds no secret."""
+    from nodgate_bot import logs
+    from nodgate_bot.doctor.report import diagnose
+    from nodgate_bot.doctor.trial import Trial
+
+    if policy and not send:
+        raise typer.BadParameter("--policy needs --send")
+    # The findings say what the log would, and only they are redacted.
+    logs.configure(lambda line: "", logging.CRITICAL)
+    logging.getLogger().handlers = [logging.NullHandler()]
+    trial = Trial(policy, wait, lambda line: typer.echo(output.printable(line), err=True)) if send else None
+    report = asyncio.run(diagnose(config, time.time, trial, (lambda finding: None) if as_json else _show))
+    if as_json:
+        output.as_json(asdict(report))
+    else:
+        typer.echo(f"\n{report.count('fault')} fault(s), {report.count('warning')} warning(s), at {report.at}")
+        for facts in filter(None, (report.modes, report.versions)):
+            typer.echo(", ".join(f"{name} {value}" for name, value in facts.items()))
+    raise typer.Exit(1 if report.count("fault") else 0)
+
+
+def _show(finding: "Finding") -> None:
+    level = typer.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
+    typer.echo(level + output.printable(f"{finding.check}: {finding.detail}"))
+    if finding.fix:
+        typer.echo(output.printable(f"{'':<8}fix: {finding.fix}"))

@@ -1,0 +1,1 @@
+"""What `nodgate init` asks, and the files that it writes."""
