@@ -1,7 +1,6 @@
 """Forms drawn from a JSON Schema."""
 
-from nodgate_bot.chat.wording import Phrases
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.forms.form import Form
+from nodgate_bot.console.forms.phrases import PHRASES
 
-PAGES: list[Page] = []
-PHRASES: Phrases = {}
+__all__ = ["PHRASES", "Form"]
