@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+from argon2 import PasswordHasher
 from sqlalchemy import select
 
 from nodgate_bot.config import load_config
@@ -23,6 +24,9 @@ from nodgate_engine.store import tables
 from tests.support.receiver import Receiver
 
 PEOPLE = {"ann": ("U0ANN", "Ann"), "bob": ("U0BOB", "Bob"), "cat": ("U0CAT", "Cat"), "lina": (None, "LiNa")}
+PASSWORD = "correct horse 电池 staple"
+CHEAP_HASHER = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
+PASSWORD_HASH = CHEAP_HASHER.hash(PASSWORD)
 FINAL = ("completed", "failed", "cancelled", "timed_out", "skipped")
 
 REPORT = """
@@ -127,7 +131,10 @@ class Rig:
 
     def _base_config(self):
         slack, wecom = self.slack, self.wecom
-        people = {name: {"slack": ids[0] or [], "wecom": ids[1]} for name, ids in PEOPLE.items()}
+        people = {
+            name: {"slack": ids[0] or [], "wecom": ids[1], "password_hash": PASSWORD_HASH}
+            for name, ids in PEOPLE.items()
+        }
         everything = ["run", "read", "decide", "operate"]
         return {
             "server": {"port": 0},
@@ -137,6 +144,12 @@ class Rig:
             "wecom": {
                 name: getattr(wecom, name)
                 for name in ("corp_id", "agent_id", "secret", "token", "encoding_aes_key", "api_url")
+            },
+            "console": {
+                "wecom_login": {
+                    "in_app_url": f"{wecom.base_url}/connect/oauth2/authorize",
+                    "qr_url": f"{wecom.base_url}/wwlogin/sso/login",
+                }
             },
             "people": _merged(people, {"ann": {"roles": ["admin"]}, "bob": {"roles": ["operator"]}}),
             "policies": {

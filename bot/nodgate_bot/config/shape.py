@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, IPvAnyNetwork, SecretStr
 from pydantic.json_schema import SkipJsonSchema
 
-from nodgate_bot.config.console import ConsoleSettings
+from nodgate_bot.config.console import ConsoleSettings, Identity, PasswordHash, ProviderName
 from nodgate_bot.config.fields import (
     ONE_OR_MORE,
     Address,
@@ -60,6 +60,8 @@ class Person(Setting):
     slack: Annotated[tuple[SlackId, ...], ONE_OR_MORE] = ()
     wecom: Annotated[tuple[WeComId, ...], ONE_OR_MORE] = ()
     roles: tuple[str, ...] = ()
+    password_hash: PasswordHash | None = None
+    oidc: dict[ProviderName, Identity] = {}
 
     @property
     def accounts(self) -> tuple[str, ...]:

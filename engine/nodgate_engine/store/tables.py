@@ -181,6 +181,32 @@ delegations = Table(
     Index("delegations_by_end", "ends_at"),
 )
 
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),  # of the cookie
+    _required("person", Text),
+    _required("method", Text),
+    Column("account", Text),
+    _required("credentials", Text),  # a digest of how the configuration knew the person
+    Column("authenticated_at", Double),
+    _required("address", Text),
+    _required("browser", Text),
+    _required("created_at", Double),
+    _required("expires_at", Double),
+    Index("sessions_by_person", "person"),
+)
+
+sign_in_trips = Table(
+    "sign_in_trips",
+    metadata,
+    Column("digest", Text, primary_key=True),  # of the cookie, the method and the state
+    _required("way_back", Text),
+    _required("again", Boolean),
+    _required("began_at", Double),
+    Index("sign_in_trips_by_age", "began_at"),
+)
+
 switches = Table(
     "switches",
     metadata,

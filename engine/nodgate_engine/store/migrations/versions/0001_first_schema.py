@@ -162,6 +162,30 @@ def upgrade() -> None:
     )
     op.create_index("runs_by_workflow", "runs", ["workflow_id", "id"], unique=False)
     op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("account", sa.Text(), nullable=True),
+        sa.Column("credentials", sa.Text(), nullable=False),
+        sa.Column("authenticated_at", sa.Double(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("browser", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_index("sessions_by_person", "sessions", ["person"], unique=False)
+    op.create_table(
+        "sign_in_trips",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("way_back", sa.Text(), nullable=False),
+        sa.Column("again", sa.Boolean(), nullable=False),
+        sa.Column("began_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_index("sign_in_trips_by_age", "sign_in_trips", ["began_at"], unique=False)
+    op.create_table(
         "step_runs",
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),

@@ -1,0 +1,46 @@
+"""The last step of every way to sign in: letting someone in, or saying why not."""
+
+from aiohttp import web
+
+from nodgate_bot.console.signin import sessions
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.values import sha256
+
+
+class Refused(Exception):
+    """`reason` names the phrase that the visitor reads. `detail` is for the log, and holds no secret."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.detail = reason, detail
+
+
+async def admit(
+    visit: Visit, who: str, method: str, way_back: str, authenticated_at: float | None = None
+) -> web.Response:
+    """`who` is a person's name, or a chat account that its platform has just vouched for."""
+    config, now, earlier = visit.config, visit.now, sha256(visit.cookie)
+    account = who if ":" in who else None
+    if account and not await sessions.is_active(visit.parts, account):
+        raise Refused("not-a-member", account)
+    person = config.rules.identify(who).key
+    session = sessions.Session(
+        digest=sha256(visit.renew_cookie()),
+        person=person,
+        method=method,
+        account=account,
+        credentials=sessions.credentials(config, person, method, account),
+        authenticated_at=authenticated_at,
+        address=visit.client_address,
+        browser="".join(filter(str.isprintable, visit.request.headers.get("User-Agent", "")[:300])),
+        created_at=now,
+        expires_at=now + config.console.session,
+    )
+    await visit.engine.store.write(lambda tx: sessions.begin(tx, config, session, instead_of=earlier))
+    return visit.redirect(way_back)
+
+
+async def note_failure(visit: Visit, method: str, reason: str, person: str | None = None) -> None:
+    """`person` must be a listed name: what a stranger typed could be someone's password."""
+    source = f"console {method} sign-in{f' as {person}' if person else ''} from {visit.client_address}"
+    await visit.engine.note_stranger(source, reason)

@@ -1,0 +1,53 @@
+"""Signing in with a name and a password."""
+
+import asyncio
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+from aiohttp import web
+
+from nodgate_bot import passwords
+from nodgate_bot.config import Config
+from nodgate_bot.console import protection
+from nodgate_bot.console.signin import door, sessions, throttle
+from nodgate_bot.console.signin.choices import sign_in_page
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.store import Tx
+
+# Each check takes 64 MiB and a core.
+_CHECKERS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="argon2")
+
+
+async def sign_in(visit: Visit) -> web.Response:
+    config, store, address = visit.config, visit.engine.store, visit.client_address
+    name, password = visit.form.get("name", "").strip()[:101], visit.form.get("password", "")
+    person = name if name in config.people else None
+
+    def count(tx: Tx) -> throttle.Counters:
+        familiar = any(session.address == address for session in sessions.live(tx, config, person or ""))
+        counters = throttle.of_password(name, address, familiar=familiar)
+        throttle.count(tx, counters)
+        return counters
+
+    try:
+        counters = await store.write(count)
+    except throttle.TooMany as limit:
+        await door.note_failure(visit, "password", "too-many", person)
+        response = sign_in_page(visit, visit.form, "too-many", status=429)
+        response.headers["Retry-After"] = str(math.ceil(limit.wait))
+        return response
+    if not await _is_right(config, name, password):
+        await door.note_failure(visit, "password", "wrong-password", person)
+        return sign_in_page(visit, visit.form, "wrong-password", status=401)
+    await store.write(lambda tx: throttle.refund(tx, counters))
+    return await door.admit(visit, name, "password", protection.way_back(visit.form.get("next", "")), visit.now)
+
+
+async def _is_right(config: Config, name: str, password: str) -> bool:
+    hashes = {key: each.password_hash.get_secret_value() for key, each in config.people.items() if each.password_hash}
+    if not hashes or len(password) > passwords.LONGEST:
+        return False
+    # An unknown name costs as much as a known one, so the time taken does not tell them apart.
+    checked = hashes.get(name) or next(iter(hashes.values()))
+    matches = await asyncio.get_running_loop().run_in_executor(_CHECKERS, passwords.matches, checked, password)
+    return matches and name in hashes

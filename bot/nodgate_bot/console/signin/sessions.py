@@ -1,0 +1,118 @@
+"""Signed-in browsers. The table holds only a cookie's digest, so a copy of it signs nobody in."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import delete, insert, select
+
+from nodgate_bot.assembly import Assembly
+from nodgate_bot.config import Config
+from nodgate_bot.console.visit import Visitor
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.lookups import platform_of
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import sessions
+from nodgate_engine.values import fingerprint, sha256
+
+_MOST_EACH = 50
+
+
+@dataclass(frozen=True)
+class Session:
+    digest: str
+    person: str
+    method: str
+    """`password`, `wecom` or `oidc:NAME`."""
+    account: str | None
+    credentials: str
+    authenticated_at: float | None
+    """None if whoever vouched for them cannot say when they last proved who they are."""
+    address: str
+    browser: str
+    created_at: float
+    expires_at: float
+
+    def actor(self, config: Config) -> Actor:
+        person = config.rules.identify(self.person)
+        return Actor(
+            principal=self.account if self.account and not person.listed else self.person,
+            via="console",
+            credential=self.method,
+            signed_in_at=self.authenticated_at,
+            signed_in_with=self.account,
+        )
+
+    def holds(self, config: Config, now: float) -> bool:
+        in_time = now < min(self.expires_at, self.created_at + config.console.session)
+        return in_time and self.credentials == credentials(config, self.person, self.method, self.account)
+
+
+def credentials(config: Config, person: str, method: str, account: str | None) -> str:
+    """A digest of all that a sign-in rested on. When it changes, the session is over."""
+    listed = config.people.get(person)
+    provider = config.console.oidc.get(method.removeprefix("oidc:")) if method.startswith("oidc:") else None
+    facts = {
+        "password": listed and listed.password_hash and listed.password_hash.get_secret_value(),
+        "accounts": listed and sorted(listed.accounts),
+        "identities": listed and {name: identity.model_dump() for name, identity in listed.oidc.items()},
+        "provider": provider and [provider.issuer, provider.client_id, provider.is_slack],
+        "owner": account and [config.rules.identify(account).key, platform_of(account) in config.platforms],
+        "company": method == "wecom" and config.console.wecom_login.enabled and config.wecom and config.wecom.corp_id,
+    }
+    return fingerprint(facts)
+
+
+async def visitor_of(parts: Assembly, cookie: str) -> Visitor | None:
+    config, store = parts.config, parts.engine.store
+    row = await store.read(lambda tx: tx.row(select(sessions).where(sessions.c.digest == sha256(cookie))))
+    if row is None:
+        return None
+    session = Session(**row)
+    try:
+        if session.holds(config, store.clock()) and (not session.account or await is_active(parts, session.account)):
+            return Visitor(config.rules.identify(session.person), session.actor(config))
+    except Unavailable:
+        return None  # kept, so that it works again once the directory does
+    await store.write(lambda tx: _remove(tx, session.digest))
+    return None
+
+
+async def is_active(parts: Assembly, account: str) -> bool:
+    return await parts.engine.inquirer.read(lambda tx, lookups: lookups.standing(account).status == "active")
+
+
+def begin(tx: Tx, config: Config, session: Session, instead_of: str) -> None:
+    tx.execute(delete(sessions).where(sessions.c.expires_at <= tx.now))
+    _remove(tx, instead_of)
+    for oldest in live(tx, config, session.person)[_MOST_EACH - 1 :]:
+        _remove(tx, oldest.digest)
+    tx.execute(insert(sessions), **asdict(session))
+    tx.audit("console.signed_in", None, actor=session.actor(config), address=session.address)
+
+
+def live(tx: Tx, config: Config, person: str | None = None) -> list[Session]:
+    """Newest first."""
+    query = select(sessions).order_by(sessions.c.created_at.desc())
+    rows = tx.rows(query if person is None else query.where(sessions.c.person == person))
+    return [session for row in rows if (session := Session(**row)).holds(config, tx.now)]
+
+
+def end(tx: Tx, digest: str, person: str, actor: Actor) -> None:
+    if tx.execute(delete(sessions).where(sessions.c.digest == digest, sessions.c.person == person)).rowcount:
+        tx.audit("console.signed_out", None, actor=actor, person=person, sessions=1)
+
+
+def end_all(tx: Tx, person: str, actor: Actor) -> None:
+    if count := tx.execute(delete(sessions).where(sessions.c.person == person)).rowcount:
+        tx.audit("console.signed_out", None, actor=actor, person=person, sessions=count)
+
+
+def sweep(tx: Tx, config: Config) -> None:
+    """For each new configuration, so that going back to an old one brings no session back."""
+    for row in tx.rows(select(sessions)):
+        if not Session(**row).holds(config, tx.now):
+            _remove(tx, row["digest"])
+
+
+def _remove(tx: Tx, digest: str) -> None:
+    tx.execute(delete(sessions).where(sessions.c.digest == digest))

@@ -1,0 +1,24 @@
+"""Makes and checks the hashes of local accounts."""
+
+import unicodedata
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+SHORTEST, LONGEST = 12, 1024
+
+
+def hashed(password: str) -> str:
+    return PasswordHasher().hash(_bytes(password))
+
+
+def matches(password_hash: str, password: str) -> bool:
+    try:
+        return PasswordHasher().verify(password_hash, _bytes(password))
+    except VerificationError:
+        return False
+
+
+def _bytes(password: str) -> bytes:
+    # Keyboards differ in how they spell an accent.
+    return unicodedata.normalize("NFC", password).encode()
