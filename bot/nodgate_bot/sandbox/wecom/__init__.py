@@ -1,4 +1,4 @@
-"""A WeCom company with one self-built app and its group webhooks."""
+"""A WeCom company with one self-built app, a smart robot and its group webhooks."""
 
 from ..wire import Reply
 from .crypto import Envelope

@@ -109,9 +109,21 @@ def _tag(company: Company, query: Json) -> Json:
     }
 
 
+def _plain_userids(company: Company, body: Json) -> Json:
+    wanted = body.get("open_userid_list")
+    if not isinstance(wanted, list) or not 0 < len(wanted) <= 1000:
+        raise WeComError(40058, "invalid open_userid_list")
+    users = {each: company.visible_user(company.open_userids.get(each, "")) for each in map(str, wanted)}
+    return {
+        "userid_list": [{"open_userid": each, "userid": user.userid} for each, user in users.items() if user],
+        "invalid_open_userid_list": [each for each, user in users.items() if not user],
+    }
+
+
 _READS: dict[str, Callable[[Company, Json], Json]] = {"user/get": _user, "tag/get": _tag}
 _WRITES: dict[str, Callable[[Company, Json], Json]] = {
     "message/send": messaging.send,
     "message/update_template_card": messaging.update_card,
     "message/recall": messaging.recall,
+    "batch/openuserid_to_userid": _plain_userids,
 }

@@ -30,6 +30,26 @@ def checked_card(card: object, warnings: list[str]) -> Json:
     return shown
 
 
+def checked_robot_card(card: object, warnings: list[str]) -> Json:
+    """The robot's cards have less room, and lack a few parts of the app's."""
+    shown = checked_card(card, warnings)
+    if shown.pop("replace_text", None) is not None:
+        warnings.append("a robot's card does not show replace_text")
+    rows = shown.get("horizontal_content_list", ())
+    if any(button.get("type") for button in shown.get("button_list", ())) or any(row.get("type") == 2 for row in rows):
+        raise WeComError(BAD_PARAMETER, "a robot's card has no URL buttons or attachments")
+    checker = _Checker(warnings)
+    checker.text(_part(shown, "main_title"), "title", 26)
+    checker.text(_part(shown, "main_title"), "desc", 30)
+    checker.text(shown, "sub_title_text", 112)
+    for row in rows:
+        checker.text(row, "value", 26)
+    for question in (*shown.get("select_list", ()), _part(shown, "button_selection")):
+        for option in question.get("option_list", ()):
+            checker.text(option, "text", 10)
+    return shown
+
+
 def calls_back(card: Json) -> bool:
     return card.get("card_type") in INTERACTIVE_CARDS or "action_menu" in card
 

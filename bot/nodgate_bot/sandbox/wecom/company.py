@@ -1,5 +1,7 @@
 """The state of the company, and the changes that several endpoints share."""
 
+import base64
+import hashlib
 from collections.abc import Callable, Iterable
 
 from ..limits import SlidingWindow
@@ -22,6 +24,7 @@ class Company(Platform):
 
         self.users = Users()
         self.tags: dict[int, Tag] = {}
+        self.open_userids: dict[str, str] = {}
 
         self.inboxes: dict[str, list[Message]] = {}
         self.deliveries: dict[str, Delivery] = {}
@@ -50,6 +53,12 @@ class Company(Platform):
     ) -> User:
         self.users[userid] = User(userid, name, status, tuple(departments), licensed)
         return self.users[userid]
+
+    def open_userid(self, userid: str) -> str:
+        """The encrypted id by which a robot may know this member. Its case matters."""
+        opaque = "wo" + base64.urlsafe_b64encode(hashlib.sha256(userid.lower().encode()).digest()).decode()[:30]
+        self.open_userids[opaque] = userid
+        return opaque
 
     def revoke_tokens(self) -> None:
         self.token_expiry.clear()

@@ -18,6 +18,7 @@ from .company import Company, webhook_key
 from .crypto import Envelope, Keys
 from .errors import WeComError
 from .model import Message
+from .robot import Robot
 
 URL_CHECK_SECONDS = 1
 EVENT_SECONDS = 5
@@ -35,6 +36,11 @@ class WeComSimulator(Server, Company):
     ) -> None:
         super().__init__(now, rate_limits)
         self.callback_url = callback_url
+        self.robot = Robot(self, self.calls, self.faults, self._changed)
+
+    async def __aexit__(self, *details: object) -> None:
+        self.robot.drop()
+        await super().__aexit__(*details)
 
     @property
     def api_url(self) -> str:
@@ -218,7 +224,7 @@ class WeComSimulator(Server, Company):
         return URL(f"{self.callback_url}{separator}{urlencode(query)}", encoded=True)
 
     def _routes(self) -> list[web.RouteDef]:
-        return [web.route("*", "/cgi-bin/{endpoint:.+}", self._on_api)]
+        return [web.route("*", "/cgi-bin/{endpoint:.+}", self._on_api), web.get("/robot", self.robot.serve)]
 
     async def _on_api(self, request: web.Request) -> web.Response:
         endpoint, query, raw = request.match_info["endpoint"], dict(request.query), await request.read()
