@@ -7,7 +7,7 @@ import pytest
 
 from nodgate_bot.sandbox.slack import wrap
 from nodgate_bot.slack import socket_mode
-from nodgate_bot.slack.socket_mode import pause
+from nodgate_bot.slack.socket_mode import address_to_dial, pause
 from nodgate_engine.errors import Unavailable
 from tests.chat.kit import ask, assert_undecided, policy
 from tests.support.rig import eventually
@@ -169,6 +169,12 @@ def test_pauses_double_up_to_half_a_minute_with_jitter():
     for failures, longest in ((1, 1), (2, 2), (5, 16), (6, 30), (10**6, 30)):
         waits = {pause(failures) for _ in range(20)}
         assert longest / 2 <= min(waits) < max(waits) <= longest
+
+
+@pytest.mark.parametrize("scheme", ["wss", "ws"])
+def test_an_api_reached_over_tls_never_leads_to_a_socket_without_it(scheme):
+    address = address_to_dial(f"{scheme}://a.example/link/?ticket=a%2Fb", "https://a.example/api/")
+    assert str(address) == "https://a.example/link/?ticket=a%2Fb"
 
 
 @pytest.mark.parametrize(

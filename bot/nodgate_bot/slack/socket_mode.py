@@ -41,6 +41,12 @@ def pause(failures: int) -> float:
     return min(_LONGEST_PAUSE, 2 ** min(failures - 1, 10)) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
 
 
+def address_to_dial(offered: str, api_url: str) -> URL:
+    """Frames are unsigned, so TLS is never given up. Under https, unlike wss, HTTPS_PROXY applies."""
+    address = URL(offered, encoded=True)
+    return address.with_scheme("http" if (address.scheme, URL(api_url).scheme) == ("ws", "http") else "https")
+
+
 class SocketMode:
     def __init__(
         self, settings: SlackSettings, api: WebApi, session: aiohttp.ClientSession, dispatcher: Dispatcher, clock: Clock
@@ -88,11 +94,9 @@ class SocketMode:
 
     async def _connect(self) -> aiohttp.ClientWebSocketResponse:
         token = self._settings.app_token.get_secret_value() if self._settings.app_token else ""
-        address = URL((await self._api.call("apps.connections.open", app_token=token))["url"], encoded=True)
-        # Frames are unsigned, so TLS is never given up. And under these schemes, HTTPS_PROXY applies.
-        in_clear = address.scheme == "ws" and URL(self._settings.api_url).scheme == "http"
+        offered = (await self._api.call("apps.connections.open", app_token=token))["url"]
         return await self._session.ws_connect(
-            address.with_scheme("http" if in_clear else "https"),
+            address_to_dial(offered, self._settings.api_url),
             heartbeat=PING_SECONDS,
             timeout=aiohttp.ClientWSTimeout(ws_close=2),
         )
