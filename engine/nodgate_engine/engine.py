@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from nodgate_engine.approvals import deliveries, inbox, lifecycle, posting, requests, tokens
+from nodgate_engine.approvals import deliveries, inbox, lifecycle, posting, requests, tokens, viewing
 from nodgate_engine.approvals.deciding import Attempt, Ruling
 from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.approvals.viewing import View
 from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Card
@@ -95,6 +96,9 @@ class Engine:
     async def edit(self, actor: Actor, token: object, inputs: dict[str, Any]) -> Ruling:
         return await self._command(lambda commands: commands.edit(Attempt(actor, tokens.parse(token)), inputs))
 
+    async def edit_signed_in(self, aim: Aim, actor: Actor, inputs: dict[str, Any]) -> Ruling:
+        return await self._command(lambda commands: commands.edit_signed_in(aim, actor, inputs))
+
     async def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         await self._command(lambda commands: commands.amend(run_id, actor, inputs, editors))
 
@@ -113,8 +117,14 @@ class Engine:
         except NotFound:
             return None
 
-    async def waiting_for(self, actor: Actor) -> Inbox:
-        return await self.inquirer.read(lambda tx, lookups: inbox.waiting_for(tx, self.setup.rules, lookups, actor))
+    async def waiting_for(self, actor: Actor, after: str = "") -> Inbox:
+        rules = self.setup.rules
+        return await self.inquirer.read(lambda tx, lookups: inbox.waiting_for(tx, rules, lookups, actor, after))
+
+    async def view(self, actor: Actor, request_id: str) -> View:
+        """Raises NotFound for a request in which they have no place, as for one that does not exist."""
+        rules = self.setup.rules
+        return await self.inquirer.read(lambda tx, lookups: viewing.view(tx, rules, lookups, actor, request_id))
 
     async def send_card(self, actor: Actor, request_id: str) -> bool:
         """Give someone a new copy of the card of a request that is waiting for them."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,10 @@ def span(seconds: float, say: Words) -> str:
     return " ".join(filter(None, parts[: 1 if seconds < 3600 else 2])) or say("unit.seconds", count=0)
 
 
+def timestamp(iso_time: str) -> float:
+    return datetime.fromisoformat(iso_time).timestamp()
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -47,7 +52,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-    environment.filters |= {"span": span, "iso": iso, "pretty": _pretty}
+    environment.filters |= {"span": span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
 

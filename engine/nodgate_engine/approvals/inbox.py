@@ -21,18 +21,22 @@ class Inbox(NamedTuple):
     cards: list[Card]
     """Oldest first, without tokens."""
     more: bool
+    last: str = ""
+    """Where the next page starts."""
 
 
-def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor) -> Inbox:
+def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
     if not in_good_standing(actor, lookups):
         return Inbox([], more=False)
     person, table = rules.identify(actor.principal), tables.requests
     policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]
-    pending = select(table).where(table.c.state == "pending", table.c.policy.in_(policies))
+    pending = select(table).where(table.c.state == "pending", table.c.policy.in_(policies), table.c.id > after)
     rows = tx.rows(pending.order_by(table.c.id).limit(_MOST_LOOKED_AT))
     mine = [each for each in map(Request.model_validate, rows) if _awaits(tx, rules, lookups, person, each)]
     cards = [deliveries.draw(rules, (), request, None, tx.now) for request in mine[:_MOST_LISTED]]
-    return Inbox(cards, more=len(mine) > _MOST_LISTED or len(rows) == _MOST_LOOKED_AT)
+    if len(mine) > _MOST_LISTED:
+        return Inbox(cards, more=True, last=cards[-1].request_id)
+    return Inbox(cards, more=len(rows) == _MOST_LOOKED_AT, last=rows[-1]["id"] if rows else "")
 
 
 def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) -> bool:

@@ -1,7 +1,15 @@
 """What waits for me, and deciding it."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.console.approving import editing, pages
+from nodgate_bot.console.approving.phrases import PHRASES
 from nodgate_bot.console.routing import Page
 
-PAGES: list[Page] = []
-PHRASES: Phrases = {}
+__all__ = ["PAGES", "PHRASES"]
+
+PAGES = [
+    Page("GET", "", "person", pages.inbox),
+    Page("GET", "/requests/{id}", "person", pages.show),
+    Page("POST", "/requests/{id}/decide", "person", pages.decide),
+    Page("GET", "/requests/{id}/edit", "person", editing.show),
+    Page("POST", "/requests/{id}/edit", "person", editing.save),
+]

@@ -1,7 +1,16 @@
 """Runs and cases."""
 
-from nodgate_bot.chat.wording import Phrases
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.operating import cases, runs
+from nodgate_bot.console.operating.phrases import PHRASES
+from nodgate_bot.console.routing import OPERATORS, STAFF, Page
 
-PAGES: list[Page] = []
-PHRASES: Phrases = {}
+__all__ = ["PAGES", "PHRASES"]
+
+PAGES = [
+    Page("GET", "/runs", STAFF, runs.search),
+    Page("GET", "/runs/{id}", STAFF, runs.show),
+    Page("POST", "/runs/{id}/cancel", OPERATORS, runs.cancel),
+    Page("GET", "/cases", OPERATORS, cases.queue),
+    Page("GET", "/cases/{id}", OPERATORS, cases.show),
+    Page("POST", "/cases/{id}/command", OPERATORS, cases.command),
+]

@@ -1,0 +1,56 @@
+"""The page on which an approver changes what was asked."""
+
+from aiohttp import web
+
+from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.console.approving.pages import aim, refused
+from nodgate_bot.console.forms import Form
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.approvals.viewing import View
+from nodgate_engine.errors import Conflict, Invalid
+from nodgate_engine.values import dump_json
+
+
+async def show(visit: Visit) -> web.Response:
+    view = await visit.engine.view(visit.me.actor, visit.id)
+    if view.bar or not view.request.question.editable:
+        return visit.redirect(f"/requests/{visit.id}")
+    return _page(visit, view, _form(visit, view))
+
+
+async def save(visit: Visit) -> web.Response:
+    view = await visit.engine.view(visit.me.actor, visit.id)
+    form, editable = _form(visit, view), view.request.question.editable
+    typed = form.read(visit.form)
+    if form.regrow(visit.form):
+        return _page(visit, view, form)
+    if form.problems:
+        return _page(visit, view, form, visit.say("request.fix"))
+    changed = {
+        name: value for name, value in typed.items() if dump_json(value) != dump_json(editable[name].get("default"))
+    }
+    if not changed:
+        return _page(visit, view, form, visit.say("edit.unchanged"))
+    try:
+        ruling = await visit.engine.edit_signed_in(aim(visit, view), visit.me.actor, changed)
+    except (Conflict, Invalid) as refusal:
+        return _page(visit, view, form, str(refusal))
+    if ruling.problems:
+        form.blame(ruling.problems)
+        return _page(visit, view, form, visit.say("request.fix"))
+    later = (await visit.engine.view(visit.me.actor, visit.id)).later
+    if ruling.code != "changed" or view.bar or later is None:
+        return await refused(visit, ruling)
+    return visit.redirect(f"/requests/{later.id}", done="edited")
+
+
+def _form(visit: Visit, view: View) -> Form:
+    editable = view.request.question.editable
+    # An input that has a value can be changed and not removed.
+    filled = [name for name, field in editable.items() if field.get("default") not in (None, "")]
+    return Form({"type": "object", "properties": editable, "required": filled}, visit.say)
+
+
+def _page(visit: Visit, view: View, form: Form, complaint: str = "") -> web.Response:
+    text, status = CardText(view.card, visit.say), 400 if complaint else 200
+    return visit.page("approving/edit.html", status=status, card=view.card, text=text, form=form, complaint=complaint)

@@ -1,0 +1,80 @@
+"""The operator's queue, and the page of one case."""
+
+from typing import Any
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from nodgate_bot.api.cases import CommandBody, view
+from nodgate_bot.api.errors import status_of
+from nodgate_bot.console.forms import Form
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.cases import commands, reading
+from nodgate_engine.cases.commands import Command
+from nodgate_engine.cases.reading import CaseFile
+from nodgate_engine.errors import Conflict, Forbidden, Invalid
+from nodgate_engine.runs import records
+from nodgate_engine.store import Tx
+from nodgate_engine.values import dump_json, parse_json
+
+_PAGE_SIZE = 25
+
+
+async def queue(visit: Visit) -> web.Response:
+    closed = visit.request.query.get("state") == "closed"
+    states, number = ["closed"] if closed else ["open", "working"], visit.page_number
+    files, total = await visit.engine.store.read(lambda tx: reading.page(tx, states, None, number, _PAGE_SIZE))
+    return visit.page("operating/cases.html", files=files, closed=closed, more=total > number * _PAGE_SIZE)
+
+
+async def show(visit: Visit) -> web.Response:
+    return _page(visit, *await _file(visit))
+
+
+async def command(visit: Visit) -> web.Response:
+    file, corrections = await _file(visit)
+    inputs = corrections.read(visit.form) if visit.form.get("command") == "correct" else {}
+    if corrections.regrow(visit.form) or corrections.problems:
+        return _page(visit, file, corrections)
+    held = file.run.checkpoint.inputs
+    changed = {name: value for name, value in inputs.items() if dump_json(value) != dump_json(held.get(name))}
+    try:
+        order = _order(visit, changed)
+        await visit.engine.store.write(
+            lambda tx: commands.command(tx, visit.engine.setup, visit.id, visit.me.actor, order)
+        )
+    except (Invalid, Conflict, Forbidden) as refusal:
+        return _page(visit, (await _file(visit))[0], corrections, status_of(refusal), str(refusal))
+    return visit.redirect(f"/cases/{visit.id}", done="command")
+
+
+def _order(visit: Visit, inputs: dict[str, Any]) -> Command:
+    given = {name: visit.form[name] for name in ("command", "reason", "outcome", "evidence") if visit.form.get(name)}
+    try:
+        data = parse_json(visit.form.get("data", "").strip() or "null")
+    except ValueError:
+        raise Invalid(visit.say("form.not-json")) from None
+    try:
+        body = CommandBody.model_validate(given | {"version": visit.form.get("version", ""), "data": data})
+    except ValidationError as error:
+        raise Invalid("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
+    return Command(name=body.command, **dict(body) | {"inputs": inputs})
+
+
+async def _file(visit: Visit) -> tuple[CaseFile, Form]:
+    def read(tx: Tx) -> tuple[CaseFile, dict[str, Any]]:
+        file = reading.file_of(tx, visit.id)
+        return file, records.definition_of(tx, file.run, visit.engine.setup.workflows).input_schema
+
+    file, schema = await visit.engine.store.read(read)
+    names, held = file.operation.plan.correctable, file.run.checkpoint.inputs
+    fields = {name: schema.get("properties", {}).get(name, {}) for name in names}
+    values = {name: held[name] for name in names if name in held}
+    return file, Form(schema | {"properties": fields, "required": list(values)}, visit.say, values)
+
+
+def _page(visit: Visit, file: CaseFile, corrections: Form, status: int = 200, complaint: str = "") -> web.Response:
+    case = view(file, visit.engine.setup)
+    offered = [name for name in case.commands if name != "skip" or visit.has_role("admin")]
+    shown = {"case": case, "opened_at": file.case.opened_at, "offered": offered, "corrections": corrections}
+    return visit.page("operating/case.html", status=status, complaint=complaint, **shown)

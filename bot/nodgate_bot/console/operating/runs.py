@@ -1,0 +1,46 @@
+"""The list of runs, and the page of one."""
+
+from typing import get_args
+
+from aiohttp import web
+
+from nodgate_bot.console.operating import picture, timeline
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.runs import reading, searching
+from nodgate_engine.runs.records import RunOutcome
+
+_PAGE_SIZE = 25
+_MOST_EVENTS = 300
+
+
+async def search(visit: Visit) -> web.Response:
+    query, skip = visit.request.query, (visit.page_number - 1) * _PAGE_SIZE
+    words, state = query.get("q", "").strip()[:200], query.get("state", "")
+    found = await visit.engine.store.read(lambda tx: searching.search(tx, words, state, skip, _PAGE_SIZE + 1))
+    return visit.page(
+        "operating/runs.html",
+        runs=found[:_PAGE_SIZE],
+        more=len(found) > _PAGE_SIZE,
+        words=words,
+        state=state,
+        states=("live", *get_args(RunOutcome)),
+    )
+
+
+async def show(visit: Visit) -> web.Response:
+    dossier, events = await visit.engine.store.read(
+        lambda tx: (reading.dossier(tx, visit.id), searching.events(tx, visit.id, _MOST_EVENTS))
+    )
+    return visit.page(
+        "operating/run.html",
+        run=dossier.run,
+        title=dossier.requests[-1][0].question.title if dossier.requests else dossier.run.workflow_id,
+        nodes=picture.draw(dossier, visit.say),
+        moments=timeline.tell(events, dossier, visit.say),
+        is_cut=len(events) == _MOST_EVENTS,
+    )
+
+
+async def cancel(visit: Visit) -> web.Response:
+    await visit.engine.cancel(visit.id, visit.me.actor)
+    return visit.redirect(f"/runs/{visit.id}", done="cancelled")

@@ -1,0 +1,58 @@
+"""A request as one signed-in person may see it."""
+
+from typing import NamedTuple
+
+from nodgate_engine.approvals import delegations, deliveries, requests
+from nodgate_engine.approvals.deciding import Attempt, Code, Hearing
+from nodgate_engine.approvals.electorate import Electorate, Seat
+from nodgate_engine.approvals.policy import Rules, Someone
+from nodgate_engine.approvals.requests import Actor, Request
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import NotFound
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.store import Tx
+
+_ROLES_THAT_SEE_ALL = {"admin", "operator", "auditor"}
+
+
+class View(NamedTuple):
+    request: Request
+    card: Card
+    bar: Code | None
+    """Why they cannot decide it now."""
+    lent_by: str | None
+    earlier: Request | None
+    """The version that this one replaced."""
+    later: Request | None
+
+
+def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) -> View:
+    request, person = requests.load(tx, request_id), rules.identify(actor.principal)
+    if not _has_a_place(tx, rules, lookups, person, request):
+        raise NotFound(f"there is no request {request_id}")
+    seat = Hearing(tx, rules, (), lookups, request, Attempt(actor)).find_seat(person)
+    versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
+    earlier = [each for each in versions if each.version < request.version and request.question.changes][-1:]
+    later = [each for each in versions if each.version > request.version][:1]
+    return View(
+        request,
+        deliveries.draw(rules, (), request, None, tx.now),
+        bar=None if isinstance(seat, Seat) else seat,
+        lent_by=seat.holder.name if isinstance(seat, Seat) and seat.holder.key != person.key else None,
+        earlier=earlier[0] if earlier else None,
+        later=later[0] if later and later[0].question.changes else None,
+    )
+
+
+def _has_a_place(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, request: Request) -> bool:
+    ballot, policy = request.ballot, rules.policies.get(request.policy)
+    took_part = [*ballot.requesters, *(name for vote in ballot.votes for name in (vote.who, vote.seat))]
+    if _ROLES_THAT_SEE_ALL & set(person.roles) or any(rules.identify(name).key == person.key for name in took_part):
+        return True
+    if policy is None:
+        return False
+    entries = [entry for stage in policy.ladder for entry in stage.approvers]
+    entries += policy.escalation if ballot.escalated else ()
+    lent = delegations.active(tx, request.policy) if request.state == "pending" else []
+    seats = [person, *(rules.identify(each.grantor) for each in lent if each.delegate == person.key)]
+    return any(Electorate(rules, policy, ballot, lookups).basis(each, entries) for each in seats)
