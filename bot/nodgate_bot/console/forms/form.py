@@ -21,6 +21,8 @@ _REFERENCE = re.compile(r'"\$(ref|dynamicRef)"')
 class Form:
     """To read a post, make it from the same schema and values as the form that was drawn."""
 
+    _grown: Field | None
+
     def __init__(self, schema: schemas.Schema, say: Words, values: Mapping[str, Any] | None = None) -> None:
         self._say = say
         self._shape = Shape.of({"type": "object", **schema}, schema)
@@ -83,7 +85,7 @@ class Form:
         self._root = Builder(self._say).field("f", self._say("field.all"), self._shape, self._values, required=True)
         if not isinstance(self._root, Group):
             self._root.name = "f.:all"
-        self._grown: Field | None = None
+        self._grown = None
         self.general: list[str] = []
         """Problems that belong to no one field."""
 

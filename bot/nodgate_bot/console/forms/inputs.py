@@ -114,7 +114,7 @@ class Number(Text):
 
     @property
     def keyboard(self) -> str:
-        if self.shape.schema.get("minimum", self.shape.schema.get("exclusiveMinimum", -1)) < 0:
+        if all(self.shape.schema.get(bound, -1) < 0 for bound in ("minimum", "exclusiveMinimum")):
             return ""  # a phone's number pad has no minus
         return "numeric" if self.shape.kind == "integer" else "decimal"
 
@@ -173,6 +173,10 @@ class Choice(Field):
     @property
     def control(self) -> str:
         return "radio" if len(self.options) <= _MOST_RADIOS else "select"
+
+    @property
+    def can_be_unsaid(self) -> bool:
+        return not self.required and (self.original is ABSENT or "default" not in self.shape.schema)
 
     def take(self, posted: MultiDict[str]) -> None:
         if self.name not in posted:

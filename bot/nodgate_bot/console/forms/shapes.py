@@ -24,7 +24,8 @@ class Shape:
     @classmethod
     def of(cls, declared: Any, root: Schema) -> "Shape":
         merged: Schema = {}
-        waiting, references, nullable = [declared], set(), False
+        references: set[str] = set()
+        waiting, nullable = [declared], False
         for _ in range(_MOST_PARTS):
             if not waiting:
                 return cls(merged | {"nullable": nullable}, root, frozenset(references))
@@ -49,8 +50,9 @@ class Shape:
             return "choice"
         types = set(self._types) - {"null"}
         if types == {"object"} or (not types and "properties" in self.schema):
-            any_key = self.schema.get("additionalProperties", False) is not False or "patternProperties" in self.schema
-            return "json" if any_key else "object"
+            others = self.schema.get("additionalProperties")
+            any_key = others and (others is not True or "properties" not in self.schema)
+            return "json" if any_key or "patternProperties" in self.schema else "object"
         if types == {"array"} and ("prefixItems" in self.schema or self.item.kind_is_unsaid):
             return "json"
         if types == {"integer", "number"}:
@@ -114,16 +116,17 @@ def _listed(schema: Schema, *, titled: bool = False) -> list[tuple[Any, str]]:
 
 def _merge(merged: Schema, part: Schema) -> None:
     for keyword, value in part.items():
-        earlier = merged.setdefault(keyword, value)
-        if earlier is value:
+        if keyword not in merged:
+            merged[keyword] = value
             continue
+        earlier = merged[keyword]
         if keyword == "properties":
             both = {name: {"allOf": [earlier[name], value[name]]} for name in earlier if name in value}
             merged[keyword] = earlier | value | both
         elif keyword == "items":
             merged[keyword] = {"allOf": [earlier, value]}
         elif keyword == "required":
-            merged[keyword] = [*earlier, *value]
+            merged[keyword] = list(dict.fromkeys([*earlier, *value]))
         elif keyword in ("enum", "type"):
             merged[keyword] = [each for each in _as_list(earlier) if each in _as_list(value)] or earlier
 
