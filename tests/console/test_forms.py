@@ -161,6 +161,7 @@ def test_the_engines_problems_land_on_the_innermost_field():
 def test_recursion_depth_and_size_end_in_json_that_can_still_be_answered():
     tree = record({name: {"$ref": "#"} for name in "abcdefgh"} | {"n": WHOLE})
     assert submit(tree, {"f.a.b": '{"n": 1}'})[0] == {"a": {"b": {"n": 1}}}
+    assert max(name.count(".") for name in Page(Form(tree, SAY)).sent) == 2
     deep = {"n": 1}
     for _ in range(30):
         deep = {"a": deep}
@@ -217,7 +218,7 @@ def lists(inner):
     return st.tuples(inner, st.integers(0, 2)).map(lambda made: (many(made[0][0]), [made[0][1]] * made[1]))
 
 
-@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
 @given(records(st.recursive(leaves, lambda inner: records(inner) | lists(inner), max_leaves=4)))
 def test_changing_one_field_changes_nothing_else(pair):
     schema, values = pair

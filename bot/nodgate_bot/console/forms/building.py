@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodgate_bot.chat.wording import Words
+from nodgate_bot.console.forms.choices import Choice, Choices
 from nodgate_bot.console.forms.groups import MOST_ROWS, Group, Rows
-from nodgate_bot.console.forms.inputs import Choice, Choices, Field, Json, Number, Text
+from nodgate_bot.console.forms.inputs import Field, Json, Number, Text
 from nodgate_bot.console.forms.shapes import ABSENT, Shape
 from nodgate_engine.cards import NOTE_FIELDS
 
