@@ -48,8 +48,10 @@ def build(engine: Engine, keys: Keys, readiness: Readiness, others: Sequence[web
     ]
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[as_problems])
     app.add_routes(routes)
-    if prefix := URL(engine.setup.public_url).path.rstrip("/"):  # a reverse proxy may strip it, or keep it
+    if prefix := URL(engine.setup.public_url).path.strip("/"):  # a reverse proxy may strip it, or keep it
+        # As a pattern, since aiohttp cannot match Chinese or a space in the fixed part of a path that has a variable.
+        mount = "/{_prefix:" + "".join(f"\\U{ord(character):08x}" for character in prefix) + "}"
         app.add_routes(
-            web.route(each.method, prefix + each.path, each.handler, **each.kwargs | {"name": None}) for each in routes
+            web.route(each.method, mount + each.path, each.handler, **each.kwargs | {"name": None}) for each in routes
         )
     return app

@@ -38,7 +38,7 @@ def read(path: Path, config: Config, workflows: Mapping[str, Workflow]) -> Readi
 
 
 def differing(one: Config, other: Config) -> list[str]:
-    return [name for name, value in one if name != "folder" and value != getattr(other, name)]
+    return [name for name in Config.model_fields if name != "folder" and getattr(one, name) != getattr(other, name)]
 
 
 def stamps(path: Path, config: Config) -> Stamps:

@@ -1,6 +1,5 @@
 """The workflows in a folder. One bad file disables that workflow alone."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -83,7 +82,7 @@ def load_folder(folder: Path, surroundings: Surroundings) -> dict[str, Workflow]
 def reload_folder(folder: Path, surroundings: Surroundings, before: Mapping[str, Workflow]) -> dict[str, Workflow]:
     """A file with an error leaves its last good text in force, provided that still fits the configuration."""
     try:
-        os.listdir(folder)  # a glob would take a folder that is missing or locked for an empty one
+        next(folder.iterdir(), None)  # a glob would take a folder that is missing or locked for an empty one
         workflows = load_folder(folder, surroundings)
     except OSError as error:
         lost = Fault(str(folder), 1, f"cannot read the folder: {error.strerror}; restore it, or correct `workflows`")
