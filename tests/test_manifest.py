@@ -4,6 +4,7 @@ import pytest
 from ruamel.yaml import YAML
 from yarl import URL
 
+from nodgate_bot.starter.manifest import slack_manifest
 from tests.support.needs import ROOT
 
 MANIFEST = YAML(typ="safe").load(ROOT / "manifest.yml")
@@ -78,3 +79,7 @@ async def test_the_three_addresses_are_one_that_passes_slacks_check(lite):
     lite.slack.request_url = lite.url + URL(address).path
 
     assert await lite.slack.verify_url()
+
+
+def test_the_file_is_what_init_prints_for_the_example_address():
+    assert (ROOT / "manifest.yml").read_text(encoding="utf-8") == slack_manifest("https://gate.example.com")

@@ -26,7 +26,7 @@ from nodgate_engine.errors import NodgateError
 from nodgate_engine.ports import Clock
 
 # With one of these, no card could go out, and a temporary gateway would only repeat a refused secret.
-_STOPS_A_CARD = ("database", "slack.token", "slack.socket", "wecom.credentials", "wecom.robot")
+_STOPS_A_CARD = ("database", "slack.token", "slack.socket", "wecom.credentials", "wecom.robot", "gateway.keys")
 
 
 async def examine(config: Config, clock: Clock, trial: Trial | None) -> AsyncIterator[Finding]:
@@ -38,13 +38,10 @@ async def examine(config: Config, clock: Clock, trial: Trial | None) -> AsyncIte
         visit = Visit(config, session, clock, served=has_worker or states is not None)
         blocked = False
         try:
-            async for finding in _checks(visit, database):
+            async for finding in _checks(visit, database, local):
                 blocked |= finding.level == "fault" and finding.check in _STOPS_A_CARD
                 yield finding
-            if visit.served:
-                async for finding in _running_gateway(visit, local):
-                    yield finding
-            elif not trial:
+            if not visit.served and not trial:
                 fix = "start `nodgate serve` and run doctor again, or use --send"
                 yield warning("gateway", "none is running, so its address and callbacks were not tried", fix)
             if trial and blocked:
@@ -56,13 +53,14 @@ async def examine(config: Config, clock: Clock, trial: Trial | None) -> AsyncIte
             yield from_message("gateway", str(error), "fix that, and run doctor again")
 
 
-async def _checks(visit: Visit, database: Finding) -> AsyncIterator[Finding]:
+async def _checks(visit: Visit, database: Finding, local: str) -> AsyncIterator[Finding]:
     config = visit.config
     for finding in (database, *check_workflows(config), *check_keys(config), *reachability.judge_address(config)):
         yield finding
     checks = [check_connectors(visit), check_clock(visit)]
     checks += [check_slack(visit, config.slack)] if config.slack else []
     checks += [check_wecom(visit, config.wecom)] if config.wecom else []
+    checks += [_running_gateway(visit, local)] if visit.served else []
     for check in checks:
         async for finding in check:
             yield finding
@@ -79,7 +77,7 @@ async def _running_gateway(visit: Visit, local: str) -> AsyncIterator[Finding]:
         return
     if not await reachability.is_ours(session, config, address):
         fix = "restart it if `signing_keys` changed; otherwise choose another `server.port`"
-        yield fault("gateway", f"the gateway at {address} was started with other keys", fix)
+        yield fault("gateway.keys", f"the gateway at {address} was started with other keys", fix)
         return
     for finding in reachability.judge_states(states):
         yield finding

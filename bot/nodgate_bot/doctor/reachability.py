@@ -24,6 +24,7 @@ _RESTART = "read the gateway's log; it needs a restart after a credential change
 _DOWN = {
     "socket": f"{ENABLE_SOCKET_MODE} and check `slack.app_token`; {_RESTART}",
     "robot": f"check `wecom.robot`, and stop any other program that connects as this robot; {_RESTART}",
+    "config": "correct the file if it has a fault, and restart the gateway",
     "workflows": "correct the files that `nodgate check --config nodgate.yml` names",
 }
 
@@ -47,14 +48,13 @@ async def is_ours(session: aiohttp.ClientSession, config: Config, address: str) 
 
 
 def judge_states(states: dict[str, Any]) -> Iterator[Finding]:
-    down = {part: state for part, state in states.items() if part != "status" and state != "ok"}
+    parts = [part for part in states if part not in ("status", "problems")]
+    down = {part: states[part] for part in parts if states[part] != "ok"}
     for part, state in down.items():
         fix = next((fix for word, fix in _DOWN.items() if word in part), _RESTART)
         yield fault("gateway", f"the running gateway reports `{part}` as {state}", fix)
     if not down:
-        yield ok(
-            "gateway", f"it is running, and these are up: {', '.join(part for part in states if part != 'status')}"
-        )
+        yield ok("gateway", f"it is running, and these are up: {', '.join(parts)}")
 
 
 def takes_callbacks(config: Config) -> bool:
@@ -119,9 +119,7 @@ async def _echoes(visit: Visit, check: str, verb: str, path: str, challenge: str
                 return ok(check, f"{url} passes a signed check")
     except UNREACHABLE as error:
         return fault(check, f"{url} does not answer ({type(error).__name__})", _PROXY)
-    fix = (
-        "restart the gateway if its secrets changed, and have the proxy pass this path's query, headers and body as is"
-    )
+    fix = "restart the gateway if its secrets changed, and have the proxy leave the query, headers and body alone"
     return fault(check, f"{url} fails a signed check (HTTP {reply.status})", fix)
 
 

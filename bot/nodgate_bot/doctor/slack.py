@@ -9,6 +9,7 @@ from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.doctor.approvers import check_approvers
 from nodgate_bot.doctor.findings import UNREACHABLE, Finding, Visit, fault, from_message, ok, warning
 from nodgate_bot.slack.directory import SlackDirectory
+from nodgate_bot.slack.socket_mode import address_to_dial
 from nodgate_bot.slack.web_api import Refused, WebApi
 from nodgate_bot.starter.manifest import bot_scopes
 from nodgate_engine.errors import TryLater
@@ -88,7 +89,8 @@ async def _socket_mode(visit: Visit, settings: SlackSettings, api: WebApi, token
     if visit.served:  # Slack would hand some of the gateway's taps to a second connection
         return ok(check, "Slack accepts the app-level token")
     try:
-        async with asyncio.timeout(10), visit.session.ws_connect(opened["url"]) as socket:
+        address = address_to_dial(opened["url"], settings.api_url)
+        async with asyncio.timeout(10), visit.session.ws_connect(address) as socket:
             greeting = await socket.receive_json()
     except (*UNREACHABLE, TypeError, ValueError) as error:
         return fault(check, f"the WebSocket did not open ({type(error).__name__})", "let outbound WebSockets through")

@@ -28,8 +28,10 @@ _MESSAGE = {
 }
 _NO_TAP = (
     "tap the card as an approver, or give a longer --wait; if you did tap, check the callback address in the"
-    " platform's settings, or that no other program is connected as this app or robot"
+    " platform's settings (for Slack callbacks, Socket Mode must be off), and that no other program is connected as"
+    " this app or robot; WeCom's robot gives buttons only to someone who has sent it a message"
 )
+_RECIPIENT = "check that the app may reach them; in WeCom, by its visible range and the member's API licence"
 _POLL = 0.1
 _LONGEST_TIDYING = 5.0
 
@@ -132,7 +134,9 @@ def _is_over(seen: _Sighting) -> bool:
 def _judge(seen: _Sighting, setup: Setup) -> Iterator[Finding]:
     for copy in seen.copies:
         if copy.problem:
-            yield from_message("send", f"no card reached {copy.address}: {copy.problem}", "check that recipient")
+            found = from_message("send", f"no card reached {copy.address}: {copy.problem}", _RECIPIENT)
+            # WeCom gives one code for a hidden member and for one with no licence.
+            yield replace(found, fix=_RECIPIENT) if "errcode 81013" in copy.problem else found
         elif copy.state == "posted":
             yield ok("send", f"a card reached {copy.address}")
     ballot = seen.request.ballot

@@ -85,5 +85,7 @@ async def _robot(visit: Visit, robot: Robot) -> Finding:
         return fault(check, f"the long connection did not open ({type(error).__name__})", fix)
     if code := answer.get("errcode"):
         fix = "copy `wecom.robot.bot_id` and `wecom.robot.secret` from the robot's page, and choose 长连接 there"
+        if code == codes.RATE_LIMITED:
+            fix = "wait a minute, and stop any program that keeps connecting as this robot"
         return fault(check, f"WeCom refuses the robot (errcode {code}, {str(answer.get('errmsg'))[:150]})", fix)
     return ok(check, "WeCom accepts the robot's id and secret")

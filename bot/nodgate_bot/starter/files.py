@@ -57,6 +57,7 @@ def _dotenv(mode: Mode, answers: Mapping[str, str]) -> str:
     values = {each.variable: answers[each.key] for each in CREDENTIALS if mode in each.modes} | {
         "NODGATE_SIGNING_KEY": secrets.token_hex(32),
         "NODGATE_AGENT_KEY": secrets.token_hex(32),
+        "NODGATE_ADMIN_KEY": secrets.token_hex(32),
         "NODGATE_ADMIN_PASSWORD_HASH": PasswordHasher().hash(answers["password"]),
     }
     escapes = str.maketrans({"\\": "\\\\", "'": "\\'"})
