@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import bindparam, insert, select, update
 
+from nodgate_engine.approvals import loosening
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
@@ -49,6 +50,7 @@ def grant(
         raise Invalid("a delegation lasts more than 0s and at most 90d")
     if unknown := set(policies) - rules.policies.keys():
         raise Invalid(f"there is no policy `{min(unknown)}`")
+    loosening.check(tx, rules, actor, policies or rules.policies)
     made = Delegation(
         id=new_id("dlg"),
         grantor=grantor,
@@ -65,9 +67,10 @@ def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
     found = next((each for each in active(tx) if each.id == delegation_id), None)
     if found is None:
         raise NotFound(f"there is no delegation {delegation_id} in force")
-    _check_right(rules, actor, found.grantor)
+    if not (actor.via == "console" and "admin" in rules.identify(actor.principal).roles):
+        _check_right(rules, actor, found.grantor)
     tx.execute(update(delegations).where(delegations.c.id == found.id), ends_at=tx.now)
-    tx.audit("delegation.revoked", None, actor=actor, id=found.id)
+    tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)
 
 
 def _check_right(rules: Rules, actor: Actor, grantor: str) -> None:

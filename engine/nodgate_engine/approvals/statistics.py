@@ -1,10 +1,14 @@
 """How people have decided under each policy, and the switch from supervised to automatic."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import get_args
 
 from sqlalchemy import select
 
+from nodgate_engine.approvals import loosening
 from nodgate_engine.approvals.lifecycle import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.approvals.requests import Actor, Ballot
@@ -13,11 +17,18 @@ from nodgate_engine.store import Tx, switches
 from nodgate_engine.store.tables import requests
 from nodgate_engine.workflow.document import suggestion
 
+MODES: tuple[Mode, ...] = get_args(Mode)
+"""From the strictest to the loosest."""
+MOST_COUNTED = 50_000
+_PAGE = 250
+_COLUMNS = (requests.c.id, requests.c.policy, requests.c.state, requests.c.ballot, requests.c.created_at)
+
 
 @dataclass
 class Tally:
-    policy: str
-    mode: Mode
+    policy: str = ""
+    mode: Mode = "manual"
+    asked: int = 0
     approved: int = 0
     rejected: int = 0
     edited: int = 0
@@ -39,13 +50,52 @@ class Tally:
 
 def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
     found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
-    columns = (requests.c.policy, requests.c.state, requests.c.ballot, requests.c.created_at)
-    for row in tx.execute(select(*columns).where(requests.c.created_at >= since, requests.c.policy.in_(found))):
+    for row in tx.execute(select(*_COLUMNS).where(requests.c.created_at >= since, requests.c.policy.in_(found))):
         _count(found[row.policy], row.state, Ballot.model_validate(row.ballot), row.created_at)
     return list(found.values())
 
 
+@dataclass
+class Trend:
+    whole: Tally
+    spans: list[Tally]
+
+
+@dataclass
+class History:
+    overall: Tally
+    trends: dict[str, Trend]
+    cut_at: float | None = None
+    """Set if requests before this time were left out, as there were too many."""
+
+
+def history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
+    """Each policy's requests, by the span in which they were opened. The last span runs until now."""
+    modes = {name: mode_of(tx, name, policy) for name, policy in rules.policies.items()}
+    found = History(Tally(), {name: Trend(Tally(name, modes[name]), [Tally() for _ in starts]) for name in modes})
+    # Ids begin with the time, so the primary key leads to the newest without a scan.
+    page = newest = select(*_COLUMNS).order_by(requests.c.id.desc()).limit(_PAGE)
+    for _ in range(MOST_COUNTED // _PAGE):
+        rows = tx.execute(page).all()
+        recent = [row for row in rows if row.created_at >= starts[0]]
+        if not recent:
+            return found
+        for row in recent:
+            if trend := found.trends.get(row.policy):
+                ballot, span = Ballot.model_validate(row.ballot), bisect_right(starts, row.created_at) - 1
+                for tally in (found.overall, trend.whole, trend.spans[span]):
+                    _count(tally, row.state, ballot, row.created_at)
+        page = newest.where(requests.c.id < rows[-1].id)
+    found.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
+    return found
+
+
+def is_overridden(tx: Tx, name: str) -> bool:
+    return switches.get(tx, f"mode:{name}") is not None
+
+
 def _count(tally: Tally, state: str, ballot: Ballot, created_at: float) -> None:
+    tally.asked += 1
     if ballot.votes and ballot.votes[-1].actor.via == "policy":
         tally.automatic += 1
     elif state in ("approved", "rejected"):
@@ -63,7 +113,9 @@ def set_mode(tx: Tx, rules: Rules, actor: Actor, name: str, mode: Mode | None, r
     if name not in rules.policies:
         raise NotFound(f"there is no policy `{name}`{suggestion(name, rules.policies)}")
     before = mode_of(tx, name, rules.policies[name])
-    switches.put(tx, f"mode:{name}", mode)
     after = mode or rules.policies[name].mode
+    if MODES.index(after) > MODES.index(before):
+        loosening.check(tx, rules, actor, [name])
+    switches.put(tx, f"mode:{name}", mode)
     tx.audit("policy.mode_set", None, actor=actor, policy=name, before=before, after=after, reason=reason)
     return after

@@ -13,7 +13,8 @@ from nodgate_engine.store.transaction import GENESIS, link
 from nodgate_engine.values import parse_json
 
 CHECKPOINT = "nodgate-checkpoint+jwt"
-_PAGE = select(audit).where(audit.c.seq > bindparam("after")).order_by(audit.c.seq).limit(2000)
+# Pages are short, as the event loop serves others only between them.
+_PAGE = select(audit).where(audit.c.seq > bindparam("after")).order_by(audit.c.seq).limit(250)
 
 
 @dataclass(frozen=True)

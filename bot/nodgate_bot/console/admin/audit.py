@@ -1,0 +1,55 @@
+"""Searching the audit log, and checking its chain."""
+
+import re
+
+from aiohttp import web
+
+from nodgate_bot.console.admin.common import short
+from nodgate_bot.console.admin.entries import readable, title_of
+from nodgate_bot.console.admin.kinds import KINDS
+from nodgate_bot.console.routing import AUDITORS, Page
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.audit import log, search
+from nodgate_engine.errors import OverLimit
+from nodgate_engine.store import Store
+
+_PAGE = 30
+_being_verified: set[Store] = set()
+
+
+async def entries(visit: Visit) -> web.Response:
+    query, people = visit.request.query, visit.engine.setup.rules.people
+    given = {name: short(visit, query.get(name, "")) for name in ("kind", "run", "person", "text")}
+    before = int(query["before"]) if re.fullmatch(r"[1-9][0-9]{0,17}", query.get("before", "")) else None
+    named = next((each for each in people.values() if each.name.casefold() == given["person"].casefold()), None)
+    person = (named or visit.engine.setup.rules.identify(given["person"])) if given["person"] else None
+    wanted = search.Query(given["kind"], given["run"], person, given["text"])
+    found, kinds = await visit.engine.store.read(
+        lambda tx: (search.find(tx, wanted, most=_PAGE, before=before), search.recent_kinds(tx))
+    )
+    return visit.page(
+        "admin/audit.html",
+        given=given,
+        kinds={kind: title_of(visit, kind) for kind in sorted({*kinds, *KINDS, given["kind"]} - {""})},
+        people=people.values(),
+        entries=[readable(visit, row) for row in found.entries],
+        before=before,
+        older_than=found.older_than,
+        stopped_early=found.older_than is not None and len(found.entries) < _PAGE,
+    )
+
+
+async def verify(visit: Visit) -> web.Response:
+    store = visit.engine.store
+    # A check holds a database connection to its end, so several at once could starve every other reader.
+    if store in _being_verified:
+        raise OverLimit(visit.say("admin.verify.busy"))
+    _being_verified.add(store)
+    try:
+        finding = await store.read(log.verify)
+    finally:
+        _being_verified.discard(store)
+    return visit.page("admin/verified.html", finding=finding)
+
+
+PAGES = [Page("GET", "/admin/audit", AUDITORS, entries), Page("GET", "/admin/audit/verify", AUDITORS, verify)]

@@ -1,0 +1,70 @@
+"""How people decide under each policy, beside the switch for its mode."""
+
+from datetime import UTC, datetime, timedelta
+
+from aiohttp import web
+
+from nodgate_bot.console.admin import charts
+from nodgate_bot.console.admin.common import chosen, reason_of
+from nodgate_bot.console.routing import ADMINS, AUDITORS, Page
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.approvals import chat_switch, statistics
+from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.operations import pausing
+
+_DAYS = {"7d": 7, "30d": 30, "90d": 90}
+_PERIODS = ("24h", *_DAYS)
+
+
+async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Response:
+    rules = visit.engine.setup.rules
+    period = _period(visit.form.get("period") or visit.request.query.get("period"))
+    starts = _starts(visit, period)
+    state = await visit.engine.store.read(
+        lambda tx: {
+            "history": statistics.history(tx, rules, [start.timestamp() for start in starts]),
+            "overridden": {name for name in rules.policies if statistics.is_overridden(tx, name)},
+            "paused": pausing.is_paused(tx),
+            "chat_on": chat_switch.in_force(tx, rules).external_resume,
+        }
+    )
+    return visit.page(
+        "admin/overview.html",
+        status=403 if refusal else 200,
+        refusal=refusal,
+        period=period,
+        periods=_PERIODS,
+        labels=[start.strftime("%m-%d" if period in _DAYS else "%H:%M") for start in starts],
+        policies=rules.policies,
+        modes=statistics.MODES,
+        most=statistics.MOST_COUNTED,
+        charts=charts,
+        **state,
+    )
+
+
+async def set_mode(visit: Visit) -> web.Response:
+    choice = chosen(visit, "mode", *statistics.MODES, "config")
+    mode = next((each for each in statistics.MODES if each == choice), None)
+    terms = (visit.me.actor, visit.form.get("policy", ""), mode, reason_of(visit))
+    try:
+        await visit.engine.store.write(lambda tx: statistics.set_mode(tx, visit.engine.setup.rules, *terms))
+    except WeakSignIn as refusal:
+        return await overview(visit, refusal)
+    return visit.redirect("/admin", period=_period(visit.form.get("period")), done="mode-set")
+
+
+def _period(given: str | None) -> str:
+    return given if given in _PERIODS else "30d"
+
+
+def _starts(visit: Visit, period: str) -> list[datetime]:
+    """When each bar begins: on the hour or at midnight, in the configured time zone."""
+    zone = visit.config.timezone or UTC
+    hour = datetime.fromtimestamp(visit.now, zone).replace(minute=0, second=0, microsecond=0)
+    if period in _DAYS:
+        return [hour.replace(hour=0) - timedelta(days=back) for back in reversed(range(_DAYS[period]))]
+    return [datetime.fromtimestamp(hour.timestamp() - 3600 * back, zone) for back in reversed(range(24))]
+
+
+PAGES = [Page("GET", "/admin", AUDITORS, overview), Page("POST", "/admin/mode", ADMINS, set_mode)]
