@@ -160,7 +160,8 @@ async def test_an_approval_that_needs_typing_can_be_rejected_but_not_approved(li
 async def test_a_form_that_needs_typing_is_only_announced(lite):
     await ask(lite, gate({"ticket": {"type": "string"}}, ["ticket"], approval=False))
     (message,) = lite.wecom.inbox("LiNa")
-    assert "请使用 Slack 或 API" in message.content
+    assert "请在控制台中打开" in message.content
+    assert f"{lite.url}/console/requests/" in message.content
 
 
 async def test_the_text_command_lists_what_waits_and_sends_its_card_once_however_often_retried(lite):

@@ -15,8 +15,8 @@ Problem = tuple[Location, str]
 
 _APPROVER = re.compile(rf"slack(-group)?:{SLACK_ID}|wecom:{WECOM_ID}|wecom-(tag|department):[0-9]{{1,10}}")
 _APPROVER_FORMS = "a person, role:NAME, slack:ID, slack-group:ID, wecom:USERID, wecom-tag:ID or wecom-department:ID"
-_PLACE = re.compile(rf"slack:{SLACK_ID}|wecom:{WECOM_ID}|connector:.+")
-_PLACE_FORMS = "slack:CHANNEL_ID, slack:approvers, wecom:approvers, wecom:USERID or connector:NAME"
+_PLACE = re.compile(rf"slack:{SLACK_ID}|wecom:{WECOM_ID}|wecom-chat:(?!approvers$)[A-Za-z0-9_-]{{1,128}}|connector:.+")
+_PLACE_FORMS = "slack:CHANNEL_ID, slack:approvers, wecom:approvers, wecom:USERID, wecom-chat:CHATID or connector:NAME"
 _DATABASE_HOST = r"([\w.%-]*|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?"
 _DATABASE = re.compile(
     r"sqlite:///(?!:memory:)[^\x00]+"
@@ -112,6 +112,8 @@ def _approver_problem(config: Config, entry: str) -> str | None:
 def _place_problem(config: Config, address: str) -> str | None:
     if not _PLACE.fullmatch(address):
         return f"`{address}` is not a place to notify; write {_PLACE_FORMS}"
+    if address.startswith("wecom-chat:") and not (config.wecom and config.wecom.robot):
+        return f"`{address}` needs `wecom.robot`, as only the robot can post in a group; add it, or remove this"
     if platform_of(address) != "connector":
         return _platform_problem(config, address)
     name = address.partition(":")[2]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from nodgate_bot.config.fields import Address, Language, Secret, matching
+from nodgate_bot.config.fields import Address, Language, Secret, WeComId, matching
 from nodgate_engine.values import Setting
 
 AesKey = Annotated[
@@ -19,6 +19,7 @@ class Robot(Setting):
     bot_id: str = Field(min_length=1)
     secret: Secret
     url: SocketAddress = "wss://openws.work.weixin.qq.com"
+    userids: dict[str, WeComId] = Field(default_factory=dict)
 
 
 class DomainVerification(Setting):

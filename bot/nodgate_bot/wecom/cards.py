@@ -6,13 +6,12 @@ from typing import Any
 
 from nodgate_bot.chat.card_text import CardText, visible
 from nodgate_bot.chat.splitting import clip, split, utf8_length
-from nodgate_bot.wecom.text import inert
-from nodgate_engine.cards import Choice
+from nodgate_bot.wecom.media import APP, Medium
+from nodgate_engine.cards import Card, Choice
 from nodgate_engine.values import dump_json
 
-TEXT_BYTES = 2048
-# A member is sent at most 30 messages a minute, and nobody reads more than this on a phone.
-_MOST_PARTS = 25
+_MOST_ROWS = 6
+_QUOTE = 160
 _ROOM_TO_CONTINUE = 48
 _MOST_OPTIONS = 9
 _NO_CHOICE = "none"
@@ -22,14 +21,16 @@ _COLOURS = {"pending": 1, "approved": 3, "rejected": 2}
 
 
 class WeComCard:
-    def __init__(self, text: CardText) -> None:
+    def __init__(self, text: CardText, medium: Medium = APP) -> None:
+        self._medium = medium
         self._text, self._card, self._say = text, text.card, text.say
         self._prose = "\n".join([*text.changes, text.evidence]).strip()
         self._action = text.describe(self._card.actions)
 
     @cached_property
     def cut(self) -> bool:
-        too_long = len(self._text.title) > 36 or len(self._prose) > 160 or len(self._action) > 160
+        room = self._medium
+        too_long = len(self._text.title) > room.title or len(self._prose) > room.prose or len(self._action) > _QUOTE
         return too_long or self._action.count("\n") > 3 or bool(self._card.on_decline)
 
     @cached_property
@@ -37,7 +38,8 @@ class WeComCard:
         """The messages to send before the card."""
         if not self.cut:
             return []
-        return [part for part in split(inert(self._text.as_document()), TEXT_BYTES - _ROOM_TO_CONTINUE) if part.strip()]
+        document = self._medium.inert(self._text.as_document())
+        return [part for part in split(document, self._medium.text_bytes - _ROOM_TO_CONTINUE) if part.strip()]
 
     def remaining_text(self, sent: int) -> list[str]:
         """Other messages may have come since the first parts, so the rest says whose it is."""
@@ -52,26 +54,28 @@ class WeComCard:
         question = self._card.question
         if not self._card.tokens:
             return self._text.announcement()
-        if len(self.full_text) > _MOST_PARTS:
+        if len(self.full_text) > self._medium.most_parts:
             return self._say("cut.too-long")
-        if not question.is_approval and (
-            self._needed - {self._picked_field} or (question.fields and not self._picked_field)
-        ):
+        if not question.is_approval and (self._needs_typing or (question.fields and not self._picked_field)):
             return self._say("form.elsewhere")
         return None
 
-    def summary(self) -> str:
+    def summary(self, advice: str = "") -> str:
         """The card as one text message, for where a card cannot be sent or edited."""
         text, is_open = self._text, self._card.state == "pending"
-        details = [self._prose, text.origin, self.obstacle] if is_open else text.status[1:]
+        details = [self._prose, text.origin, self.obstacle or advice] if is_open else text.status[1:]
         # Each line has its own share, so that a long draft cannot crowd out what to do next.
         lines = [f"{text.label}: {text.title}", *details[-3:]]
-        return "\n".join(clip(inert(line), TEXT_BYTES // 4 - 1, utf8_length) for line in lines if line)
+        link = self._medium.link(self._say("open"), self._card.link) if self._card.link else ""
+        share = (APP.text_bytes - utf8_length(link)) // 4 - 1
+        clipped = [clip(self._medium.inert(line), share, utf8_length) for line in lines]
+        return "\n".join(filter(None, [*clipped, link]))
 
-    def template(self, notice: str = "", selected: str | None = None) -> dict[str, Any]:
+    def template(self, notice: str = "", selected: str | None = None, closed_key: str = "closed") -> dict[str, Any]:
         """A notice takes the origin's line, never the evidence's room. `selected` keeps the drop-down as it was."""
         text, card, say = self._text, self._card, self._say
-        is_open = card.state == "pending"
+        is_open, room = card.state == "pending", self._medium
+        notice = notice or (say("typing.needed") if is_open and self._needs_typing else "")
         # The top line has room for the decision alone, so what came of it gets a row.
         label, _, result = text.label.partition(" · ")
         rows = [(say("row.vote"), line) for line in text.votes[-2:]]
@@ -85,25 +89,40 @@ class WeComCard:
         drawn: dict[str, Any] = {
             "card_type": "button_interaction",
             "source": {"desc": clip(label, 20), "desc_color": _COLOURS.get(card.state, 0)},
-            "main_title": {"title": clip(text.title, 36), "desc": clip(notice or text.origin, 44)},
-            "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, 160)},
-            "horizontal_content_list": [{"keyname": name, "value": clip(value, 30)} for name, value in rows],
+            "main_title": {"title": clip(text.title, room.title), "desc": clip(notice or text.origin, room.subtitle)},
+            "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, _QUOTE)},
+            "horizontal_content_list": self._linked(
+                [{"keyname": name, "value": clip(value, room.row)} for name, value in rows]
+            ),
         }
+        if card.link:
+            drawn["card_action"] = {"type": 1, "url": card.link}
         if self._prose:
-            drawn["sub_title_text"] = clip(self._prose, 160)
+            drawn["sub_title_text"] = clip(self._prose, room.prose)
         if is_open and card.tokens:
             return drawn | self._controls(selected)
         label = say("ruling.switched-off") if is_open else text.state
-        return drawn | {"button_list": [{"text": clip(label, 10), "key": "closed"}], "replace_text": label}
+        drawn["button_list"] = [{"text": clip(label, 10), "style": 4, "key": closed_key}]
+        return drawn | ({"replace_text": label} if room.greys_buttons else {})
 
     def answer(self, option_id: str | None) -> dict[str, Any]:
         """What the drop-down's selection means."""
         options = {str(index): value for index, value in enumerate(self._options(self._picked_field))}
         return {self._picked_field: options[option_id]} if self._picked_field and option_id in options else {}
 
-    def advice(self, problems: Mapping[str, str]) -> str:
+    def remedy(self, problems: Mapping[str, str]) -> str:
         """What to do about an answer that the form refused."""
-        return self._say("retry.choose" if problems.keys() == {self._picked_field} else "retry.elsewhere")
+        return "choose" if problems.keys() == {self._picked_field} else "elsewhere"
+
+    def _linked(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The way to the console comes first if the card cannot approve. On a full card it shares the last row."""
+        if not self._card.link:
+            return rows
+        link = {"type": 1, "url": self._card.link}
+        if len(rows) == _MOST_ROWS:
+            return [*rows[:-1], rows[-1] | link]
+        row = {"keyname": self._say("row.link"), "value": self._say("open"), **link}
+        return [row, *rows] if self._needs_typing or not self._card.tokens else [*rows, row]
 
     def _controls(self, selected: str | None) -> dict[str, Any]:
         card, name = self._card, self._picked_field
@@ -140,6 +159,10 @@ class WeComCard:
         has_default = {name for name, field in fields.items() if isinstance(field, dict) and "default" in field}
         return set(self._card.question.form.get("required", ())) - has_default - {"approved"}
 
+    @property
+    def _needs_typing(self) -> bool:
+        return bool(self._needed - {self._picked_field})
+
     @cached_property
     def _picked_field(self) -> str | None:
         """A card has room for one drop-down, and for nothing typed."""
@@ -159,4 +182,11 @@ class WeComCard:
     def _label(self, value: Any) -> str:
         if isinstance(value, bool):
             return self._say("yes" if value else "no")
-        return clip(visible(value if isinstance(value, str) and value else dump_json(value)), 16)
+        return clip(visible(value if isinstance(value, str) and value else dump_json(value)), self._medium.option)
+
+
+def lasting(card: Card) -> Card:
+    """A closed card in words that stay true, as this reply may land after the card's last edit."""
+    if card.state == "pending":  # past its time, though the timer has not fired yet
+        return card.model_copy(update={"state": "expired"})
+    return card if card.settled else card.model_copy(update={"progress": None})

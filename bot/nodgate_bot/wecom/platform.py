@@ -1,6 +1,7 @@
 """WeCom's parts, put together."""
 
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import aiohttp
 from aiohttp import web
@@ -15,6 +16,10 @@ from nodgate_bot.wecom.crypto import Sealer
 from nodgate_bot.wecom.directory import WeComDirectory
 from nodgate_bot.wecom.endpoint import WeComEndpoint
 from nodgate_bot.wecom.events import Events
+from nodgate_bot.wecom.robot_connection import RobotConnection
+from nodgate_bot.wecom.robot_events import RobotEvents
+from nodgate_bot.wecom.robot_members import RobotMembers
+from nodgate_bot.wecom.senders import AppSender, RobotSender
 from nodgate_engine.engine import Engine
 
 
@@ -22,22 +27,48 @@ class WeCom:
     def __init__(self, settings: WeComSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
         self._settings, self._engine, self._words = settings, engine, words
         self.api = AppApi(settings, session, engine.store.clock)
-        self.channel = WeComChannel(self.api, words, engine.pace)
+        self.app = AppSender(self.api, engine.pace)
+        connection = RobotConnection(settings.robot, session, engine.store.clock) if settings.robot else None
+        self.robot = RobotSender(connection, engine.pace) if connection else None
+        self.channel = WeComChannel(self.app, self.robot, words, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)
 
     def routes(self, background: Background) -> list[web.RouteDef]:
+        return [*self._callback_routes(background), *self._verification_routes()]
+
+    @asynccontextmanager
+    async def listening(self, background: Background) -> AsyncIterator[None]:
+        """Holds the robot's connection, which only one process can have. It may be entered again after it is left."""
+        if not self.robot or not self._settings.robot:
+            yield
+            return
+        members = RobotMembers(self.api, self._settings.robot.userids)
+        events = RobotEvents(self._engine, self.robot, members, self._words, background)
+        async with self.robot.connection.held(events.hear):
+            yield
+            await background.drain()  # taps under way are answered before the socket closes
+
+    async def states(self) -> dict[str, str]:
+        app = {"wecom": await probe(self.api.access_token())}
+        return app | ({"wecom_robot": await probe(self.robot.connection.ready())} if self.robot else {})
+
+    def _verification_routes(self) -> list[web.RouteDef]:
+        file = self._settings.domain_verification
+        if not file:
+            return []
+
+        async def serve(request: web.Request) -> web.Response:
+            return web.Response(text=file.content)
+
+        return [web.get(f"/{file.name}", serve)]
+
+    def _callback_routes(self, background: Background) -> list[web.RouteDef]:
         settings = self._settings
         if not settings.token or not settings.encoding_aes_key:
             return []
         sealer = Sealer(
             settings.token.get_secret_value(), settings.encoding_aes_key.get_secret_value(), settings.corp_id
         )
-        events = Events(self._engine, self.channel, self._words, background)
+        events = Events(self._engine, self.app, self._words, background)
         endpoint = WeComEndpoint(settings, self._engine, events, sealer)
         return [web.get("/wecom/callback", endpoint.check_url), web.post("/wecom/callback", endpoint.handle)]
-
-    def listening(self, background: Background) -> AbstractAsyncContextManager[object]:
-        return nullcontext()
-
-    async def states(self) -> dict[str, str]:
-        return {"wecom": await probe(self.api.access_token())}

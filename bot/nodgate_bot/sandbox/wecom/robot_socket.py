@@ -98,12 +98,13 @@ class RobotSocket:
 
     async def _answer(self, connection: Connection, frame: Json | None) -> None:
         match frame:
-            case {"cmd": str(command), "headers": {"req_id": str(req_id)}} if req_id:
-                body = frame["body"] if isinstance(frame.get("body"), dict) else {}
+            case {"cmd": str(command), "headers": {"req_id": str(req_id)}, **rest} if req_id:
+                body = rest["body"] if isinstance(rest.get("body"), dict) else {}
             case _:
                 return self._company.warnings.append("a robot frame without cmd and headers.req_id was ignored")
         fault = self._faults.take(command)
-        call = Call(command, {name: body[name] for name in body if name != "secret"}, fault=fault and fault.kind)
+        arguments = {name: value for name, value in body.items() if name != "secret"}
+        call = Call(command, arguments, fault=fault.kind if fault else None)
         self._calls.append(call)
         answer = await self._obey(connection, command, req_id, body) if not fault or fault.applied else None
         if fault and fault.kind == "error":
