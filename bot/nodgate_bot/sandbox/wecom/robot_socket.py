@@ -99,7 +99,7 @@ class RobotSocket:
     async def _answer(self, connection: Connection, frame: Json | None) -> None:
         match frame:
             case {"cmd": str(command), "headers": {"req_id": str(req_id)}, **rest} if req_id:
-                body = rest["body"] if isinstance(rest.get("body"), dict) else {}
+                body: Json = given if isinstance(given := rest.get("body"), dict) else {}
             case _:
                 return self._company.warnings.append("a robot frame without cmd and headers.req_id was ignored")
         fault = self._faults.take(command)
