@@ -184,7 +184,7 @@ class Rig:
         if source:
             self.write_workflows(test=source)
         gateway = await self._gateway.enter_async_context(serving(load_config(self.write_config(**config)), self.clock))
-        self.engine = gateway.engine
+        self.engine, self.parts = gateway.engine, gateway.parts
         self._point_at(gateway.url)
         return self
 
@@ -222,6 +222,7 @@ class Rig:
     def _point_at(self, url):
         self.url = url
         self.slack.request_url, self.wecom.callback_url = f"{url}/slack/events", f"{url}/wecom/callback"
+        self.wecom.login.trusted_domain = url.partition("://")[2]
 
     async def cli(self, *arguments):
         """Run a command against this configuration: its exit code and its two outputs."""

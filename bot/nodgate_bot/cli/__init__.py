@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from nodgate_bot.cli import audit, cases, checking, deciding, delegation, doctoring, policy, running, runs, starting
+from nodgate_bot.cli import (
+    audit,
+    cases,
+    checking,
+    deciding,
+    delegation,
+    doctoring,
+    password,
+    policy,
+    running,
+    runs,
+    starting,
+)
 from nodgate_engine.errors import NodgateError
 
 app = typer.Typer(
@@ -22,6 +34,7 @@ app.command("list")(runs.list_)
 app.command()(runs.show)
 app.command("approve", help="Read a run's open request, and approve it as the key's person.")(deciding.approve)
 app.command("reject", help="Read a run's open request, and reject it as the key's person.")(deciding.reject)
+app.command()(password.password)
 app.command()(checking.check)
 app.command()(checking.schema)
 app.command()(policy.pause)

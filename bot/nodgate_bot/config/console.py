@@ -73,6 +73,14 @@ class Identity(Setting):
             raise ValueError("give either `subject` or `email`")
         return self
 
+    @property
+    def key(self) -> tuple[str | None, bytes | None]:
+        # As bytes, only ASCII is folded: the Kelvin sign must not pass for a K.
+        return self.subject, self.email.encode(errors="backslashreplace").lower() if self.email else None
+
+    def has_email(self, email: str) -> bool:
+        return self.key[1] == email.encode(errors="backslashreplace").lower()
+
 
 class WeComLogin(Setting):
     enabled: bool = True

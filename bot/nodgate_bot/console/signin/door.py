@@ -40,7 +40,7 @@ async def admit(
     return visit.redirect(way_back)
 
 
-async def note_failure(visit: Visit, method: str, reason: str, person: str | None = None) -> None:
-    """`person` must be a listed name: what a stranger typed could be someone's password."""
+async def note_failure(visit: Visit, method: str, reason: str, person: str | None = None) -> bool:
+    """False if left out as a repeat. `person` must be a listed name: anything else typed could be a password."""
     source = f"console {method} sign-in{f' as {person}' if person else ''} from {visit.client_address}"
-    await visit.engine.note_stranger(source, reason)
+    return await visit.engine.note_stranger(source, reason)

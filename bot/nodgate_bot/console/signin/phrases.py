@@ -65,5 +65,5 @@ PHRASES: Phrases = {
     "sessions.browser": ("Browser", "浏览器"),
     "sessions.wecom": ("WeCom", "企业微信"),
     "sessions.since": ("Since", "登录于"),
-    "sessions.end-all": ("Sign {person} out everywhere", "让 {person} 退出所有设备"),
+    "sessions.password": ("Password", "密码"),
 }

@@ -120,7 +120,11 @@ def _plain_userids(company: Company, body: Json) -> Json:
     }
 
 
-_READS: dict[str, Callable[[Company, Json], Json]] = {"user/get": _user, "tag/get": _tag}
+_READS: dict[str, Callable[[Company, Json], Json]] = {
+    "user/get": _user,
+    "tag/get": _tag,
+    "auth/getuserinfo": lambda company, query: company.login.exchange(query.get("code", "")),
+}
 _WRITES: dict[str, Callable[[Company, Json], Json]] = {
     "message/send": messaging.send,
     "message/update_template_card": messaging.update_card,

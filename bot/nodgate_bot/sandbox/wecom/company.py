@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from ..limits import SlidingWindow
 from ..server import Platform
+from .login import Login
 from .model import ACTIVE, Delivery, GroupMessage, Message, ResponseCode, Tag, User, Users
 
 
@@ -23,6 +24,7 @@ class Company(Platform):
         self.reply_spends_code = True
 
         self.users = Users()
+        self.login = Login(self)
         self.tags: dict[int, Tag] = {}
         self.open_userids: dict[str, str] = {}
 

@@ -224,7 +224,11 @@ class WeComSimulator(Server, Company):
         return URL(f"{self.callback_url}{separator}{urlencode(query)}", encoded=True)
 
     def _routes(self) -> list[web.RouteDef]:
-        return [web.route("*", "/cgi-bin/{endpoint:.+}", self._on_api), web.get("/robot", self.robot.serve)]
+        return [
+            web.route("*", "/cgi-bin/{endpoint:.+}", self._on_api),
+            web.get("/robot", self.robot.serve),
+            *self.login.routes(),
+        ]
 
     async def _on_api(self, request: web.Request) -> web.Response:
         endpoint, query, raw = request.match_info["endpoint"], dict(request.query), await request.read()

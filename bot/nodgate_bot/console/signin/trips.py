@@ -1,0 +1,96 @@
+"""A browser's trip to a provider and back: tied to that browser, and good once."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+import structlog
+from aiohttp import web
+from sqlalchemy import delete, insert
+
+from nodgate_bot.console import protection
+from nodgate_bot.console.signin import door, throttle
+from nodgate_bot.console.signin.door import Refused
+from nodgate_bot.console.visit import Visit
+from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import sign_in_trips
+from nodgate_engine.values import sha256
+
+_log = structlog.get_logger()
+
+_LIFETIME = 600
+_LONGEST_CODE = 4096
+_LONGEST_WAY_BACK = 500
+_FAILURES = (Refused, TryLater, Unavailable, Undeliverable)
+
+
+@dataclass(frozen=True)
+class Trip:
+    visit: Visit
+    method: str
+    state: str
+    way_back: str = ""
+    again: bool = False
+    began_at: float = 0.0
+
+    @property
+    def redirect_uri(self) -> str:
+        return f"{self.visit.config.public_url}/console/sign-in/{self.method.replace(':', '/')}/back"
+
+    def secret(self, purpose: str) -> str:
+        """Only the holder of this browser's cookie can work it out, so none is stored."""
+        return sha256(f"{purpose} {self.method} {self.state} {self.visit.cookie}")
+
+
+async def leave(visit: Visit, method: str, destination: Callable[[Trip], Awaitable[str]]) -> web.Response:
+    query = visit.request.query
+    way_back = protection.way_back(query.get("next", ""))[:_LONGEST_WAY_BACK]
+    # WeCom allows only letters and digits in a state.
+    trip = Trip(visit, method, secrets.token_hex(16), way_back, bool(query.get("again")))
+
+    def record(tx: Tx) -> None:
+        throttle.count(tx, throttle.of_trip(visit.client_address))
+        tx.execute(delete(sign_in_trips).where(sign_in_trips.c.began_at < tx.now - _LIFETIME))
+        tx.execute(
+            insert(sign_in_trips), digest=trip.secret("row"), way_back=way_back, again=trip.again, began_at=tx.now
+        )
+
+    try:
+        await visit.engine.store.write(record)
+        return web.Response(status=303, headers={"Location": await destination(trip)})
+    except throttle.TooMany:
+        return await _turn_back(trip, Refused("too-many"))
+    except _FAILURES as failure:
+        return await _turn_back(trip, failure)
+
+
+async def arrive(
+    visit: Visit, method: str, identify: Callable[[Trip, str], Awaitable[tuple[str, float | None]]]
+) -> web.Response:
+    """`identify` trades the code for who it is, and when they last authenticated if that is known."""
+    query = visit.request.query
+    trip = Trip(visit, method, query.get("state", ""))
+    take = (
+        delete(sign_in_trips)
+        .where(sign_in_trips.c.digest == trip.secret("row"), sign_in_trips.c.began_at >= visit.now - _LIFETIME)
+        .returning(sign_in_trips.c.way_back, sign_in_trips.c.again, sign_in_trips.c.began_at)
+    )
+    if not (row := await visit.engine.store.write(lambda tx: tx.row(take))):
+        return await _turn_back(trip, Refused("stale"))
+    trip, code = replace(trip, **row), query.get("code", "")
+    if not 0 < len(code) <= _LONGEST_CODE:
+        return await _turn_back(trip, Refused("declined", query.get("error", "no code")[:100]))
+    try:
+        who, authenticated_at = await identify(trip, code)
+        return await door.admit(visit, who, method, trip.way_back, authenticated_at)
+    except _FAILURES as failure:
+        return await _turn_back(trip, failure)
+
+
+async def _turn_back(trip: Trip, failure: Exception) -> web.Response:
+    """By a redirect, so that reloading the page does not offer the code again."""
+    refusal = failure if isinstance(failure, Refused) else Refused("unreachable", str(failure))
+    if await door.note_failure(trip.visit, trip.method, refusal.reason):
+        _log.warning("sign_in.refused", method=trip.method, reason=refusal.reason, problem=refusal.detail)
+    return trip.visit.redirect("/sign-in", failed=refusal.reason, next=trip.way_back, again=1 if trip.again else None)
