@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import logging
 
 import pytest
+import structlog
 from typer.testing import CliRunner
 
 from nodgate_bot.cli import app
@@ -109,7 +111,10 @@ async def test_the_command_prints_json_and_no_log(lite):
     assert report["versions"]["nodgate"]
 
 
-async def test_the_command_exits_0_with_only_warnings_and_1_without_a_file(lite):
+async def test_the_command_exits_0_with_only_warnings_and_1_without_a_file(lite, monkeypatch, request):
+    # The command silences the whole process's logs.
+    request.addfinalizer(structlog.reset_defaults)
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
     settle_on_a_port(lite)
 
     def doctor(name):

@@ -13,7 +13,8 @@ from nodgate_engine.approvals import deliveries, lifecycle, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.engine import Engine
-from nodgate_engine.runs import commands, records, starting
+from nodgate_engine.runs import records, starting
+from nodgate_engine.runs.advancing import cancel
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, work
@@ -111,7 +112,7 @@ def _start(tx: Tx, setup: Setup, workflow: Workflow) -> tuple[int, str]:
 def _withdraw(tx: Tx, setup: Setup, run_id: str) -> None:
     run = records.lock(tx, run_id)
     if run.finished_at is None:
-        commands.cancel(tx, setup, run, _DOCTOR)
+        cancel(tx, setup, run, _DOCTOR)
 
 
 def _look(tx: Tx, run_id: str, since: int) -> _Sighting | None:
