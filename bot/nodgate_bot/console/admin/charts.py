@@ -6,7 +6,7 @@ from math import ceil
 
 from nodgate_engine.approvals.statistics import Tally
 
-_ROUND_TIMES = (10, 60, 600, 1200, 3600, 7200, 4 * 3600, 12 * 3600)
+_ROUND_TIMES = (10, 60, 300, 600, 1200, 1800, 3600, 7200, 4 * 3600, 12 * 3600)
 _BAR = 0.7
 
 

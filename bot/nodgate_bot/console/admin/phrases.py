@@ -173,7 +173,7 @@ PHRASES: Phrases = {
         "只有配置文件 people 中列出的人员才能委托。",
     ),
     "admin.lend.to": ("To", "受托人"),
-    "admin.lend.choose": ("Choose a person", "请选择"),
+    "admin.lend.choose": ("Choose…", "请选择"),
     "admin.lend.for": ("For", "期限"),
     "admin.lend.day": ("1 day", "1 天"),
     "admin.lend.days": ("{count} days", "{count} 天"),
