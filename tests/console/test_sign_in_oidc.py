@@ -15,7 +15,7 @@ from yarl import URL
 from nodgate_bot.console.signin import visitor_of
 from tests.console.kit import anonymous
 
-pytestmark = pytest.mark.filterwarnings("ignore::authlib.deprecate.AuthlibDeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:get_jwt_config", "ignore::authlib.deprecate.AuthlibDeprecationWarning")
 
 
 class Provider:
