@@ -103,3 +103,17 @@ async def test_a_picked_saga_shows_its_compensations_beside_the_shops_ledger(pag
     await expect(page.locator("#timeline")).to_contain_text("Run compensated")
     await expect(page.locator("#timeline .undone")).to_have_count(2)
     await expect(page.locator("#ledger b")).to_have_text(["reserve", "charge", "refund", "release"])
+
+
+async def test_a_cards_link_opens_the_console_signed_in_as_whoever_is_picked(page):
+    await ask(page, "All is well.")
+    await page.get_by_role("radio", name="Li Na").check()
+    await expect(page.get_by_role("link", name="Open the console as Li Na")).to_be_visible()
+
+    async with page.expect_popup() as opening:
+        await page.locator("#channel").get_by_role("link", name="Open in the console").click()
+    console = await opening.value
+    await console.get_by_label("Note").fill("From the console")
+    await button(console, "Approve").click()
+
+    await expect(page.locator("#group")).to_contain_text("Approved by Li Na\nNote: From the console")

@@ -115,8 +115,8 @@ def _evidence(operation: Operation) -> Evidence:
         request=f"{call.method} {call.where}\n{call.text}".strip()[:_LONGEST_EVIDENCE],
         idempotency_key=operation.id,
         intent_hash=operation.intent_hash,
-        receipt=dump_json(operation.receipt)[:_LONGEST_EVIDENCE] if operation.receipt else None,
-        response=dump_json(answer)[:_LONGEST_EVIDENCE] if answer else None,
+        receipt=dump_json(operation.receipt, indent=2)[:_LONGEST_EVIDENCE] if operation.receipt else None,
+        response=dump_json(answer, indent=2)[:_LONGEST_EVIDENCE] if answer else None,
     )
 
 

@@ -217,5 +217,6 @@ class Words:
     def __call__(self, key: str, /, **values: object) -> str:
         return self._phrases[key][self._column].format(**values)
 
-    def time(self, timestamp: float) -> str:
-        return datetime.fromtimestamp(timestamp, self._timezone).strftime("%Y-%m-%d %H:%M %Z")
+    def time(self, timestamp: float, *, seconds: bool = False) -> str:
+        pattern = "%Y-%m-%d %H:%M:%S %Z" if seconds else "%Y-%m-%d %H:%M %Z"
+        return datetime.fromtimestamp(timestamp, self._timezone).strftime(pattern)

@@ -43,8 +43,8 @@ class Actor(Record):
     """A platform's name, `api`, `console`, `cli` or `policy`."""
     credential: str
     """How they were authenticated; for `api`, the key's name."""
-    signed_in_at: float | None = Field(None, exclude_if=_is_none)
-    signed_in_with: str | None = Field(None, exclude_if=_is_none)
+    signed_in_at: float | None = Field(default=None, exclude_if=_is_none)
+    signed_in_with: str | None = Field(default=None, exclude_if=_is_none)
     """The chat account through which they signed in to the console, if that is how."""
 
     @property

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.requests import Request
 
-_WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
+_WORD = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[A-Za-z]+|.", re.DOTALL)
 # Matching takes quadratic time, so longer texts are compared by line, and beyond that as wholes.
 _MOST_PIECES = 1000
 _CONTEXT = 80

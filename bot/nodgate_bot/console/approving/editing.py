@@ -24,7 +24,10 @@ async def save(visit: Visit) -> web.Response:
     typed = form.read(visit.form)
     if form.regrow(visit.form):
         return _page(visit, view, form)
-    if form.problems:
+    # An input that has a value can be changed, and not removed.
+    removed = [name for name, field in editable.items() if field.get("default") is not None and name not in typed]
+    form.blame(dict.fromkeys(removed, "is required"))
+    if form.problems or removed:
         return _page(visit, view, form, visit.say("request.fix"))
     changed = {
         name: value for name, value in typed.items() if dump_json(value) != dump_json(editable[name].get("default"))
@@ -46,9 +49,8 @@ async def save(visit: Visit) -> web.Response:
 
 def _form(visit: Visit, view: View) -> Form:
     editable = view.request.question.editable
-    # An input that has a value can be changed and not removed.
-    filled = [name for name, field in editable.items() if field.get("default") not in (None, "")]
-    return Form({"type": "object", "properties": editable, "required": filled}, visit.say)
+    held = {name: field["default"] for name, field in editable.items() if "default" in field}
+    return Form({"type": "object", "properties": editable}, visit.say, held)
 
 
 def _page(visit: Visit, view: View, form: Form, complaint: str = "") -> web.Response:

@@ -15,6 +15,7 @@ PHRASES: Phrases = {
     "request.asked": ("Asked", "发起时间"),
     "request.version": ("Version", "版本"),
     "request.run": ("Run", "执行"),
+    "request.steps": ("Steps and timeline", "步骤与时间线"),
     "request.read": ("Read exactly what will be sent", "查看将要发送的内容"),
     "request.irreversible": ("Once sent, this cannot be undone.", "一旦发送便无法撤销。"),
     "request.prose": (

@@ -54,6 +54,7 @@ PHRASES: Phrases = {
     "record.receipt": ("Receipt", "回执"),
     "record.outcome": ("Outcome", "结果"),
     "record.compensation": ("Compensation", "补偿"),
+    "record.undoing": ("{step} (undo)", "{step} 的补偿"),
     "record.case": ("Case", "工单"),
     "event.run.started": ("{who} started the run", "{who} 发起了执行"),
     "event.run.cancel_requested": ("{who} asked to cancel", "{who} 请求取消"),

@@ -59,6 +59,7 @@ def _moment(event: dict[str, Any], undoing: bool, say: Words) -> Moment:
     who = event.get("person") or event.get("caller") or (actor.get("principal") if isinstance(actor, dict) else actor)
     outcome = say(f"outcome.{event['outcome']}") if kind == "run.finished" and event.get("outcome") else "—"
     named = {name: event.get(name) for name in ("step", "policy", "command", "to")}
+    named["step"] = say("record.undoing", step=named["step"]) if undoing else named["step"]
     said = (event.get(name) for name in ("reason", "evidence", "problem"))
     return Moment(
         at=timestamp(event["at"]),

@@ -21,12 +21,13 @@ class Person:
     slack: str
     wecom: str
     duty: Literal["Approver", "On call", "Not an approver"]
+    roles: tuple[str, ...] = ()
 
 
-MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "Approver")
+MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "Approver", ("admin",))
 LINA = Person("Li Na", "U0LINA", "LiNa", "Approver")
 SAM = Person("Sam Rivera", "U0SAM", "Sam", "Not an approver")
-NOOR = Person("Noor Haddad", "U0NOOR", "Noor", "On call")
+NOOR = Person("Noor Haddad", "U0NOOR", "Noor", "On call", ("operator",))
 PEOPLE = {person.name: person for person in (MAYA, LINA, NOOR, SAM)}
 
 

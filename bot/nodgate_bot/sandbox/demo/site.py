@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from nodgate_bot.api.errors import as_problems
+from nodgate_bot.console.visit import COOKIE
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
 
 from ..wire import Json
@@ -17,6 +18,7 @@ from .company import CHANNEL_NAME, PEOPLE
 from .moves import MOVES, pick
 from .scenarios import SCENARIOS, Scenario
 from .screens import screens
+from .signing_in import cookie_for
 from .stage import Stage
 
 DEFAULT_PORT = 8765
@@ -78,6 +80,7 @@ class _Site:
             web.get("/page/{name}", self._file),
             web.get("/setup", self._setup),
             web.get("/state", self._state),
+            web.post("/sign-in", self._sign_in),
             web.post("/moves/{name}", self._move),
         ]
 
@@ -104,6 +107,15 @@ class _Site:
         stage, person = self._stage, pick("person", PEOPLE, request.query.get("person", ""))
         story = [{"id": index, **asdict(event)} for index, event in enumerate(await stage.story())]
         return web.json_response({**screens(stage.platforms, person), "timeline": story, "ledger": stage.ledger()})
+
+    async def _sign_in(self, request: web.Request) -> web.Response:
+        stage, person = self._stage, pick("person", PEOPLE, request.query.get("person", ""))
+        console_url = stage.engine.setup.rules.console_url
+        response = web.json_response({"console": console_url})
+        # A cookie belongs to a host whatever the port, so the console gets this one.
+        cookie = await cookie_for(console_url, person.name, stage.password)
+        response.set_cookie(COOKIE, cookie, path="/console", httponly=True, samesite="Lax")
+        return response
 
     async def _move(self, request: web.Request) -> web.Response:
         kind = pick("move", MOVES, request.match_info["name"])

@@ -24,6 +24,7 @@ from .agent import Agent
 from .company import CHANNEL_ID, PEOPLE, Platforms
 from .ledgers import Ledger
 from .scenarios import Scenario, Switch
+from .signing_in import password_hash
 from .timeline import Event, timeline
 
 # A wheel carries the examples beside this file. A checkout has them at its top.
@@ -36,6 +37,8 @@ class Stage:
     platforms: Platforms
     agent: Agent
     engine: Engine
+    password: str
+    """Everyone's, for the console."""
     latest_run: str | None = None
     _ledger: Ledger | None = None
     _earlier_lines: int = 0
@@ -71,18 +74,18 @@ async def staged() -> AsyncIterator[Stage]:
     async with AsyncExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory(prefix="nodgate-demo-"))) / "nodgate.yml"
         platforms = await stack.enter_async_context(company.platforms())
-        key = secrets.token_hex(32)
-        path.write_text(json.dumps(_settings(platforms, key)), encoding="utf-8")
+        key, password = secrets.token_hex(32), secrets.token_hex(8)
+        path.write_text(json.dumps(_settings(platforms, key, password_hash(password))), encoding="utf-8")
         config = load_config(path)
         logs.configure(Redactor(config), logging.WARNING)
         gateway = await stack.enter_async_context(serving(config))
         platforms.slack.request_url = f"{gateway.url}/slack/events"
         platforms.wecom.callback_url = f"{gateway.url}/wecom/callback"
         session = aiohttp.ClientSession(gateway.url, headers={"Authorization": f"Bearer {key}"})
-        yield Stage(platforms, Agent(await stack.enter_async_context(session)), gateway.engine)
+        yield Stage(platforms, Agent(await stack.enter_async_context(session)), gateway.engine, password)
 
 
-def _settings(platforms: Platforms, agent_key: str) -> Json:
+def _settings(platforms: Platforms, agent_key: str, hashed: str) -> Json:
     slack, wecom = platforms.slack, platforms.wecom
     return {
         "server": {"port": 0},
@@ -99,7 +102,10 @@ def _settings(platforms: Platforms, agent_key: str) -> Json:
             "api_url": wecom.api_url,
             "language": "en",
         },
-        "people": {person.name: {"slack": person.slack, "wecom": person.wecom} for person in PEOPLE.values()},
+        "people": {
+            person.name: {"slack": person.slack, "wecom": person.wecom, "roles": person.roles, "password_hash": hashed}
+            for person in PEOPLE.values()
+        },
         "policies": {"default": _policy("Approver"), "payments": _policy("Approver"), "on-call": _policy("On call")},
         "cases": {"notify": [f"slack:{CHANNEL_ID}"]},
         "api_keys": {"agent": {"key": agent_key, "scopes": ["run", "read"]}},

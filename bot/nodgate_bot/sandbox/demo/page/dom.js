@@ -10,6 +10,11 @@ export function el(selector, properties = {}, ...children) {
   return node;
 }
 
+/** A link to the console, under this page's own host name, which is where its cookie is. */
+export function consoleAddress(address) {
+  return Object.assign(new URL(address), { hostname: location.hostname }).href;
+}
+
 const drawn = new WeakMap();
 
 /** Redraws only the items that changed, so that focus, selection and scrolling survive. True if the last one did. */

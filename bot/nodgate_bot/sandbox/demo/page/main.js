@@ -1,7 +1,7 @@
 // Keeps the page in step with the simulators, and sends the visitor's moves to them.
 
 import { offerPeople, offerScenarios, timelineEvent } from "./controls.js";
-import { byId, feed } from "./dom.js";
+import { byId, consoleAddress, feed } from "./dom.js";
 import { showLedger } from "./ledger.js";
 import { showModal } from "./modal.js";
 import { slackMessage } from "./slack.js";
@@ -59,11 +59,19 @@ async function keepRefreshing() {
   setTimeout(keepRefreshing, REFRESH_MS);
 }
 
+async function signIn() {
+  byId("console").hidden = true;
+  const answer = await call(`/sign-in?${new URLSearchParams({ person })}`, { method: "POST" });
+  Object.assign(byId("console"), { href: consoleAddress(answer.console), hidden: false });
+}
+
+let signingIn = Promise.resolve();
 const setup = await call("/setup");
 byId("channel-name").textContent = setup.channel;
 offerScenarios(setup.scenarios, (run) => play("start", run));
 offerPeople(setup.people, (name) => {
   person = name;
+  signingIn = signingIn.then(signIn).catch((error) => report(error.message));
   refreshOrReport();
 });
 keepRefreshing();

@@ -1,6 +1,6 @@
 // Draws Slack messages and the Block Kit that the gateway uses.
 
-import { el } from "./dom.js";
+import { consoleAddress, el } from "./dom.js";
 
 export function slackMessage(message, play) {
   const tap = (action) => play("slack-tap", { message: message.id, action });
@@ -35,6 +35,7 @@ export function block(source, tap) {
 }
 
 function button(source, tap) {
+  if (source.url) return el(`a.${source.style ?? "plain"}`, { href: consoleAddress(source.url), target: "_blank" }, source.text.text);
   return el(`button.${source.style ?? "plain"}`, { type: "button", onclick: () => tap(source.action_id) }, source.text.text);
 }
 

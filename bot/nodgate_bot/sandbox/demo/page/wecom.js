@@ -1,6 +1,6 @@
 // Draws WeCom's texts, template cards and group messages.
 
-import { el } from "./dom.js";
+import { consoleAddress, el } from "./dom.js";
 
 export function phoneMessage({ id, content, card }, play) {
   if (!card) return el("p.bubble", {}, content);
@@ -11,7 +11,7 @@ export function phoneMessage({ id, content, card }, play) {
     el("p.faint", {}, title.desc),
     quote && el("blockquote", {}, el("b", {}, quote.title), el("p", {}, quote.quote_text)),
     card.sub_title_text && el("p", {}, card.sub_title_text),
-    el("dl", {}, rows.flatMap((row) => [el("dt", {}, row.keyname), el("dd", {}, row.value)])),
+    el("dl", {}, rows.flatMap((row) => [el("dt", {}, row.keyname), el("dd", {}, row.url ? el("a", { href: consoleAddress(row.url), target: "_blank" }, row.value) : row.value)])),
     card.replace_text ? el("p.replaced", {}, card.replace_text) : controls(id, card, play));
 }
 
