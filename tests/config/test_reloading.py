@@ -72,7 +72,7 @@ async def test_a_bad_workflow_edit_leaves_that_files_old_text_in_force(lite):
 
     fault = "test.yaml:3: unknown key `enabeld`; did you mean `enabled`?"
     ready = await readiness(lite)
-    assert (ready["workflows"], ready["problems"][-1]) == ("1 disabled, 1 not reloaded", fault)
+    assert (ready["workflows"], ready["problems"][-1]) == ("1 disabled, 1 not reloaded", "test.yaml:3")
     assert [each["problem"].endswith(fault) for each in log if each["event"] == "workflow.not_reloaded"] == [True]
     assert await sent_by_a_new_run(lite) == "/act"
     await lite.run("new")
@@ -99,7 +99,7 @@ async def test_a_bad_configuration_is_refused_whole_while_workflows_still_reload
         await reloader.reload("files")
 
     ready, fault = await readiness(lite), f"nodgate.yml:{line}: there is no person `anne`; did you mean `ann`?"
-    assert (ready["config"], ready["problems"]) == ("not reloaded", [fault])
+    assert (ready["config"], ready["problems"]) == ("not reloaded", [f"nodgate.yml:{line}"])
     assert [each["problem"].endswith(fault) for each in log if each["event"] == "config.not_reloaded"] == [True]
     assert (await lite.audit("config.reloaded"))[0]["refused"] == [f"nodgate.yml:{line}"]
     assert await sent_by_a_new_run(lite) == "/edited"
@@ -178,9 +178,10 @@ async def test_a_policy_cannot_lean_on_a_platform_that_awaits_a_restart(lite):
     slack = lite.config["slack"]
     reloader = await start(lite, slack=None, policies={"default": {"notify": ["wecom:approvers"]}})
     lite.write_config(slack=slack, policies={"default": {"notify": ["slack:C0OPS"]}})
-    await reloader.reload("files")
+    with capture_logs() as log:
+        await reloader.reload("files")
 
-    assert "restart to apply this edit" in (await readiness(lite))["problems"][0]
+    assert any("restart to apply this edit" in each.get("problem", "") for each in log)
     assert lite.engine.setup.rules.policies["default"].notify == ("wecom:approvers",)
 
 
@@ -232,8 +233,9 @@ async def test_renames_swapped_links_the_env_file_and_a_lost_folder_are_noticed(
     assert (await lite.call("GET", "/api/workflows", key="other")).status == 200
 
     live.unlink()
-    assert (await in_force(), await sent_by_a_new_run(lite)) == (GATED_WRITE, "/act")
-    assert "cannot read the folder" in (await readiness(lite))["problems"][0]
+    with capture_logs() as log:
+        assert (await in_force(), await sent_by_a_new_run(lite)) == (GATED_WRITE, "/act")
+    assert any("cannot read the folder" in each.get("problem", "") for each in log)
 
 
 @pytest.mark.parametrize("failing", ["store.write", "prepare"])

@@ -212,7 +212,7 @@ async def test_the_log_is_searched_by_kind_run_person_and_text(rig):
     assert await found("kind=request.rejected") == await rig.audit("request.rejected")
     assert await found("kind=request&person=slack:U0ANN") == await rig.audit("request.rejected")
     (approval,) = await found('text=涨了 4%25 "fine"')
-    assert await found("text=涨%25Fine") == await found("text=4_ ") == []
+    assert await found("text=涨%25Fine") == await found("text=涨_ 4") == []
     page = await ann.get("/admin/audit?kind=request.approved&lang=zh")
     assert f'href="/console/runs/{second}"' in page.text
     assert f'href="/console/requests/{approval["request"]}"' in page.text

@@ -37,5 +37,9 @@ PHRASES: Phrases = {
         "This form is out of date or came from another site, so nothing was changed. Reload the page and try again.",
         "表单已过期或来自其他网站，未作任何更改。请刷新页面后重试。",
     ),
+    "problem.chat-sign-in": (
+        "External resume is off, so a sign-in through a chat account cannot do this. Sign in another way.",
+        "外部恢复已关闭，通过聊天账号登录不能执行此操作。请改用其他方式登录。",
+    ),
     "problem.home": ("Go to the inbox", "返回待办"),
 }

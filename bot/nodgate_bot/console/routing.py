@@ -1,5 +1,6 @@
 """One table describes each page. Who may open it, and every protection, comes from that table."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -12,9 +13,12 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.chat.wording import Phrases
 from nodgate_bot.console import protection
 from nodgate_bot.console.visit import Visit, Visitor
-from nodgate_engine.errors import NodgateError
+from nodgate_engine.approvals import chat_state
+from nodgate_engine.errors import Forbidden, NodgateError
 
 _log = structlog.get_logger()
+
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
 
 Access = Literal["anyone", "person"] | tuple[str, ...]
 """Signed out too; anyone signed in; or those with one of these roles."""
@@ -33,6 +37,8 @@ class Page:
     """Below `/console`."""
     access: Access
     handler: Callable[[Visit], Awaitable[web.Response]]
+    is_a_brake: bool = False
+    """Open to a chat sign-in that no longer counts. The handler must refuse it all but tightening."""
 
 
 def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisitor) -> list[web.RouteDef]:
@@ -62,10 +68,19 @@ async def _refusal(page: Page, visit: Visit) -> web.Response | None:
         return visit.to_sign_in()
     if isinstance(page.access, tuple) and not visit.has_role(*page.access):
         return visit.problem(403)
-    if not all(part.isprintable() for part in (*request.match_info.values(), *request.query.values())):
+    if any(_NOT_TEXT.search(part) for part in (*request.match_info.values(), *request.query.values())):
         return visit.problem(404)
     if page.method == "POST":
         visit.form = await protection.read_form(request)
         if not protection.is_our_own_form(request, visit.form.get("csrf", ""), visit.csrf):
             return visit.problem(403, visit.say("problem.forged"))
+        if isinstance(page.access, tuple) and not page.is_a_brake:
+            await refuse_a_chat_sign_in(visit)
     return None
+
+
+async def refuse_a_chat_sign_in(visit: Visit) -> None:
+    """With external resume off, whoever holds someone's chat account must not hold their role's powers."""
+    rules, actor = visit.engine.setup.rules, visit.me.actor
+    if await visit.engine.store.read(lambda tx: chat_state.distrusts(tx, rules, actor)):
+        raise Forbidden(visit.say("problem.chat-sign-in"))

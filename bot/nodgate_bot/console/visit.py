@@ -122,6 +122,8 @@ class Visit:
         return self.redirect("/sign-in", next=protection.way_back(back), **query)
 
     def set_cookies(self, response: web.Response) -> None:
+        if self.request.method == "POST" and not self.has_cookie:
+            return  # another site's form comes without the cookie, and a new one would sign its owner out
         wanted = {COOKIE: self.cookie} | ({_LANGUAGE_COOKIE: self.say.language} if "lang" in self.request.query else {})
         for name, value in wanted.items():
             if self.request.cookies.get(name) != value and "immutable" not in response.headers.get("Cache-Control", ""):

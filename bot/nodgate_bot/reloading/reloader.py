@@ -11,6 +11,7 @@ from nodgate_bot import logs
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config
 from nodgate_bot.config.redaction import Redactor
+from nodgate_bot.console.signin import sessions
 from nodgate_bot.reloading import reading, report
 from nodgate_bot.reloading.reading import LIVE_SECTIONS, Reading, Stamps
 from nodgate_engine.approvals import deliveries
@@ -62,6 +63,7 @@ class Reloader:
 
         def record(tx: Tx) -> None:
             records.keep_sources(tx, [each for each in found.workflows.values() if each.definition])
+            sessions.sweep(tx, found.config)
             tx.audit("config.reloaded", None, **changes)
 
         await parts.engine.store.write(record)
@@ -100,5 +102,5 @@ def _changes(parts: Assembly, found: Reading) -> dict[str, Any]:
     return {
         "sections": reading.differing(parts.config, found.config),
         "workflows": {name: after.get(name) for name in sorted(before | after) if before.get(name) != after.get(name)},
-        "refused": sorted({f"{Path(fault.file).name}:{fault.line}" for fault in faults}),
+        "refused": sorted(report.places(faults)),
     }

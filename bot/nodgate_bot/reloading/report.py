@@ -1,11 +1,13 @@
 """Says what is wrong with the files, in the log and in `/readyz`."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import structlog
 
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.config.redaction import Redactor
+from nodgate_engine.workflow.document import Fault
 
 _log = structlog.get_logger()
 
@@ -43,7 +45,11 @@ def for_readiness(parts: Assembly) -> dict[str, Any]:
         states["config"] = "not reloaded"
     elif parts.awaiting_restart:
         states["config"] = f"restart needed for {', '.join(parts.awaiting_restart)}"
-    if faults := list(dict.fromkeys([*parts.config_faults, *(fault for each in faulty for fault in each.errors)])):
-        redact = Redactor(parts.config)
-        states["problems"] = [redact(fault.brief) for fault in faults[:_MOST_PROBLEMS]]
+    if faults := places([*parts.config_faults, *(fault for each in faulty for fault in each.errors)]):
+        states["problems"] = faults[:_MOST_PROBLEMS]
     return states
+
+
+def places(faults: Iterable[Fault]) -> list[str]:
+    """Without the messages, which quote names and values from the files."""
+    return list(dict.fromkeys(f"{Path(fault.file).name}:{fault.line}" for fault in faults))

@@ -67,4 +67,4 @@ def _starts(visit: Visit, period: str) -> list[datetime]:
     return [datetime.fromtimestamp(hour.timestamp() - 3600 * back, zone) for back in reversed(range(24))]
 
 
-PAGES = [Page("GET", "/admin", AUDITORS, overview), Page("POST", "/admin/mode", ADMINS, set_mode)]
+PAGES = [Page("GET", "/admin", AUDITORS, overview), Page("POST", "/admin/mode", ADMINS, set_mode, is_a_brake=True)]

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.admin.entries import Entry, readable
-from nodgate_bot.console.routing import ADMINS, Page
+from nodgate_bot.console.routing import ADMINS, Page, refuse_a_chat_sign_in
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import chat_switch
 from nodgate_engine.audit import search
@@ -36,6 +36,8 @@ async def switches(visit: Visit) -> web.Response:
 
 async def set_writes(visit: Visit) -> web.Response:
     to, reason = chosen(visit, "to", "on", "off"), reason_of(visit)
+    if to == "on":
+        await refuse_a_chat_sign_in(visit)
     switch = pausing.lift if to == "on" else pausing.pause
     await visit.engine.store.write(lambda tx: switch(tx, visit.me.actor, reason))
     return visit.redirect("/admin/switches", done=f"writes-{to}")
@@ -52,6 +54,6 @@ async def set_external_resume(visit: Visit) -> web.Response:
 
 PAGES = [
     Page("GET", "/admin/switches", ADMINS, switches),
-    Page("POST", "/admin/switches/writes", ADMINS, set_writes),
-    Page("POST", "/admin/switches/external-resume", ADMINS, set_external_resume),
+    Page("POST", "/admin/switches/writes", ADMINS, set_writes, is_a_brake=True),
+    Page("POST", "/admin/switches/external-resume", ADMINS, set_external_resume, is_a_brake=True),
 ]

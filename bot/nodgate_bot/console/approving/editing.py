@@ -43,7 +43,7 @@ async def save(visit: Visit) -> web.Response:
         return _page(visit, view, form, visit.say("request.fix"))
     later = (await visit.engine.view(visit.me.actor, visit.id)).later
     if ruling.code != "changed" or view.bar or later is None:
-        return await refused(visit, ruling)
+        return await refused(visit, ruling, edit=form)
     return visit.redirect(f"/requests/{later.id}", done="edited")
 
 

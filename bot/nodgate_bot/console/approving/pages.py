@@ -52,19 +52,26 @@ def aim(visit: Visit, view: View) -> Aim:
     return Aim(view.request.run_id, view.request.id, fingerprint=visit.form.get("fingerprint", ""))
 
 
-async def refused(visit: Visit, ruling: Ruling, form: Form | None = None) -> web.Response:
+async def refused(visit: Visit, ruling: Ruling, form: Form | None = None, edit: Form | None = None) -> web.Response:
     """The request as it stands now, and why nothing was done."""
     view = await visit.engine.view(visit.me.actor, visit.id)
     if ruling.problems:
         return request_page(visit, view, form, status=400, complaint=answer_to(ruling, visit.say))
     said_below = view.bar == ruling.code or ruling.code == "closed"
     complaint = visit.say("request.not-recorded") if said_below else answer_to(ruling, visit.say)
-    return request_page(visit, view, form, status=409, complaint=complaint)
+    return request_page(visit, view, form, status=409, complaint=complaint, edit=edit)
 
 
 def request_page(
-    visit: Visit, view: View, form: Form | None = None, *, status: int = 200, complaint: str = ""
+    visit: Visit,
+    view: View,
+    form: Form | None = None,
+    *,
+    status: int = 200,
+    complaint: str = "",
+    edit: Form | None = None,
 ) -> web.Response:
+    not_redrawn = edit or (form if view.bar else None)
     return visit.page(
         "approving/request.html",
         status=status,
@@ -73,6 +80,7 @@ def request_page(
         text=CardText(view.card, visit.say),
         form=form or _form(visit, view),
         complaint=complaint,
+        unsaved=not_redrawn.typed if not_redrawn else [],
         differences=differences(view.earlier, view.request) if view.earlier else [],
     )
 

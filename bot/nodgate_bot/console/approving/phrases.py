@@ -34,6 +34,7 @@ PHRASES: Phrases = {
     "request.lent": ("You vote in place of {name}.", "您正在代 {name} 表决。"),
     "request.fix": ("Nothing was recorded. Please correct the marked fields.", "尚未提交，请更正标出的内容。"),
     "request.not-recorded": ("Your answer was not recorded.", "您的答复未被记录。"),
+    "request.unsaved": ("What you typed, to copy", "您填写的内容（可复制）"),
     "request.sign-in": ("Sign in again", "重新登录"),
     "request.edit": ("Edit the request", "修改请求"),
     "request.back": ("Back to the request", "返回请求"),

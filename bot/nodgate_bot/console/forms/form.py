@@ -9,7 +9,7 @@ from multidict import MultiDict
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.console.forms.building import Builder, defaults
 from nodgate_bot.console.forms.groups import Group, Rows
-from nodgate_bot.console.forms.inputs import Field
+from nodgate_bot.console.forms.inputs import Field, Text
 from nodgate_bot.console.forms.shapes import ABSENT, Shape
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
@@ -40,6 +40,10 @@ class Form:
         """By the name of the input."""
         beside = {field.name: field.error for field in self._root.walk() if field.error}
         return beside | ({schemas.WHOLE: " ".join(self.general)} if self.general else {})
+
+    @property
+    def typed(self) -> list[Text]:
+        return [field for field in self._root.walk() if isinstance(field, Text) and field.changed and field.text]
 
     @property
     def focus(self) -> str:

@@ -58,7 +58,8 @@ def _order(visit: Visit, inputs: dict[str, Any]) -> Command:
         body = CommandBody.model_validate(given | {"version": visit.form.get("version", ""), "data": data})
     except ValidationError as error:
         raise Invalid("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
-    return Command(name=body.command, **dict(body) | {"inputs": inputs})
+    terms: dict[str, Any] = dict(body) | {"inputs": inputs}
+    return Command(name=body.command, **terms)
 
 
 async def _file(visit: Visit) -> tuple[CaseFile, Form]:
