@@ -30,7 +30,8 @@ def bundle(suffix: str) -> bytes:
 
 def span(seconds: float, say: Words) -> str:
     """A length of time in its two largest units."""
-    left, parts = max(0, round(seconds)), []
+    left = max(0, round(seconds))
+    parts: list[str] = []
     for unit, size in _UNITS:
         count, left = divmod(left, size)
         if count or parts:
