@@ -9,7 +9,7 @@ from nodgate_engine.store import tables
 from tests.console.kit import anonymous, signed_in
 from tests.console.scene import MARK, set_scene
 
-OWN_SIGN_IN = ("console.signed_in", "console.signed_out", "console.sign_in_failed", "caller.refused")
+OWN_SIGN_IN = ("console.signed_in", "console.signed_out", "caller.refused")
 
 
 async def everything_stored(rig):
@@ -20,7 +20,10 @@ async def everything_stored(rig):
         name: await rig.rows(select(table)) for name, table in tables.metadata.tables.items() if name not in left_out
     }
     others = await rig.rows(select(tables.sessions).where(tables.sessions.c.person != "cat"))
-    return stored | {"sessions": others, "audit": [each for each in await rig.audit() if each["kind"] not in OWN_SIGN_IN]}
+    return stored | {
+        "sessions": others,
+        "audit": [each for each in await rig.audit() if each["kind"] not in OWN_SIGN_IN],
+    }
 
 
 async def a_form_for_anything(rig, scene):
