@@ -16,6 +16,7 @@ from nodgate_bot.assembly import Assembly, assembled
 from nodgate_bot.background import Background
 from nodgate_bot.config import Config
 from nodgate_bot.console import app as console
+from nodgate_bot.console.signin import sessions
 from nodgate_bot.platforms import probe
 from nodgate_bot.reloading import report
 from nodgate_engine.engine import Engine
@@ -48,7 +49,9 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
         stack.push_async_callback(engine.stop)
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
+        stack.callback(engine.news.close)  # long polls answer now, rather than hold up the shutdown
         await engine.prepare()
+        await engine.store.write(lambda tx: sessions.sweep(tx, parts.config))
         try:
             await web.TCPSite(runner, config.server.host, config.server.port, backlog=1024).start()
         except OSError as error:

@@ -9,6 +9,8 @@ from nodgate_engine.values import Record
 Verdict = Literal["succeeded", "not-applied", "refused", "accepted", "unknown"]
 RateLimit = tuple[int, float]
 """At most this many sends in any window of this many seconds."""
+BY_CALLER = "CALL"
+"""The method of an action that its caller carries out, rather than a connector."""
 
 
 class Call(Record):

@@ -11,7 +11,16 @@ NOTE_FIELDS = ("notes", "note", "reason", "comment")
 Choice = Literal["approve", "reject", "respond"]
 RequestState = Literal["pending", "approved", "rejected", "expired", "superseded", "cancelled"]
 Result = Literal[
-    "running", "waiting", "unknown", "held", "succeeded", "nothing-sent", "failed", "compensated", "cancelled"
+    "unclaimed",
+    "running",
+    "waiting",
+    "unknown",
+    "held",
+    "succeeded",
+    "nothing-sent",
+    "failed",
+    "compensated",
+    "cancelled",
 ]
 Purpose = Literal["ask", "reminder", "escalation", "result"]
 
@@ -121,7 +130,9 @@ class Card(Record):
     @property
     def settled(self) -> bool:
         """Nothing more is expected soon, so a platform that allows one edit should spend it now."""
-        return self.state != "pending" and (self.progress is None or self.progress.result != "running")
+        return self.state != "pending" and (
+            self.progress is None or self.progress.result not in ("unclaimed", "running")
+        )
 
 
 class Alert(Record):

@@ -13,8 +13,11 @@ from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Card
 from nodgate_engine.cases import alerts
+from nodgate_engine.direct import asking, claiming
+from nodgate_engine.direct.asking import Ask
+from nodgate_engine.direct.claiming import Refusal
 from nodgate_engine.errors import NotFound, TryLater
-from nodgate_engine.lookups import Inquirer
+from nodgate_engine.lookups import Inquirer, Lookups
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
@@ -27,6 +30,7 @@ from nodgate_engine.runs.sending import Sending
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.starting import Order
 from nodgate_engine.store import Store, Tx, windows
+from nodgate_engine.store.news import News
 from nodgate_engine.store.queue import Job
 from nodgate_engine.store.worker import Duty, Worker
 
@@ -49,6 +53,7 @@ class Engine:
         self.store = store
         self.setup = setup
         self.inquirer = Inquirer(store, directories, directory_max_age)
+        self.news = News(store)
         self._channels = channels
         self._refusals = Throttle(_REFUSALS_A_MINUTE)
         self._strangers = Throttle(1)
@@ -85,6 +90,20 @@ class Engine:
 
     async def start_run(self, order: Order) -> str:
         return await self.store.write(lambda tx: starting.start(tx, self.setup, order, self._quota))
+
+    async def ask(self, question: Ask) -> str:
+        return await self.store.write(lambda tx: asking.ask(tx, self.setup, question, self._quota))
+
+    async def claim(self, request_id: str, actor: Actor, action: dict[str, Any]) -> str | Refusal:
+        def attempt(tx: Tx, lookups: Lookups) -> str | Refusal:
+            answer = claiming.claim(tx, self.setup, lookups, request_id, actor, action)
+            if isinstance(answer, Refusal) and (left_out := self._refusals.admit(actor.principal, tx.now)) is not None:
+                tx.audit(
+                    "claim.refused", None, actor=actor, request=request_id, reason=answer.reason, left_out=left_out
+                )
+            return answer
+
+        return await self.inquirer.write(attempt)
 
     async def tap(self, actor: Actor, token: object, answer: dict[str, Any] | None = None) -> Ruling:
         """A tap or a form from chat. When this returns, whatever it decided is durable."""

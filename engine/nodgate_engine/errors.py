@@ -18,6 +18,11 @@ class NotFound(NodgateError):
 class Conflict(NodgateError):
     """The thing asked for does not fit the present state."""
 
+    def __init__(self, message: str, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason
+        """For programs to act on."""
+
 
 class Forbidden(NodgateError):
     """The actor is known and may not do this."""

@@ -12,6 +12,7 @@ class SigningKey:
     id: str
     for_tokens: bytes = field(repr=False)
     for_proofs: bytes = field(repr=False)
+    for_secrets: bytes = field(repr=False)
 
 
 def derive_keys(secrets: Sequence[str]) -> tuple[SigningKey, ...]:
@@ -19,6 +20,8 @@ def derive_keys(secrets: Sequence[str]) -> tuple[SigningKey, ...]:
         return HKDF(SHA256(), length=32, salt=None, info=f"nodgate {purpose}".encode()).derive(secret.encode())
 
     return tuple(
-        SigningKey(derive(secret, "key id")[:4].hex(), derive(secret, "tokens"), derive(secret, "proofs"))
+        SigningKey(
+            derive(secret, "key id")[:4].hex(), *(derive(secret, use) for use in ("tokens", "proofs", "secrets"))
+        )
         for secret in secrets
     )

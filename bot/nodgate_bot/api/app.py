@@ -7,13 +7,13 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
-from nodgate_bot.api import approvers, cases, executions, openapi, workflows
+from nodgate_bot.api import approvals, approvers, cases, executions, openapi, workflows
 from nodgate_bot.api.errors import MAX_BODY_BYTES, as_problems
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.api.routing import bind
 from nodgate_engine.engine import Engine
 
-ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvers.ROUTES, *cases.ROUTES]
+ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvals.ROUTES, *approvers.ROUTES, *cases.ROUTES]
 
 Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
 

@@ -16,8 +16,8 @@ _STATUSES = {Invalid: 400, Forbidden: 403, NotFound: 404, Conflict: 409, OverLim
 _TOO_LARGE = "the body is over the limit of 1 MiB; send less"
 
 
-def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> web.Response:
-    body = {"statusCode": status, "error": HTTPStatus(status).phrase, "message": message}
+def problem(status: int, message: str, headers: Mapping[str, str] | None = None, **more: str) -> web.Response:
+    body = {"statusCode": status, "error": HTTPStatus(status).phrase, "message": message, **more}
     return web.json_response(body, status=status, headers=headers)
 
 
@@ -37,7 +37,8 @@ async def as_problems(
         status = status_of(refusal)
         if status == 503:
             _log.error("request.not_served", problem=str(refusal))
-        return problem(status, str(refusal), {"Retry-After": "1"} if status in (429, 503) else None)
+        reason = {"reason": refusal.reason} if isinstance(refusal, Conflict) and refusal.reason else {}
+        return problem(status, str(refusal), {"Retry-After": "1"} if status in (429, 503) else None, **reason)
     except web.HTTPError as error:
         allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
         message = _TOO_LARGE if error.status == 413 else f"{error.reason}; the routes are listed at /openapi.json"

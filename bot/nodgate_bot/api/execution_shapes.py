@@ -195,21 +195,25 @@ def _request(request: Request, copies: list[Delivery]) -> ApprovalRequest:
         changes=[dict(change) for change in question.changes],
         actions=[ShownAction(**dict(action)) for action in intent.actions],
         on_decline=[ShownAction(**dict(action)) for action in intent.on_decline],
-        votes=[
-            VoteCast(
-                by=vote.name,
-                via=vote.actor.via,
-                approved=vote.approved,
-                note=vote.note,
-                values=question.terms(vote.answer),
-                at=iso(vote.at),
-            )
-            for vote in request.ballot.votes
-        ],
+        votes=votes_of(request),
         cards=[CardCopy(to=copy.address, state=copy.state, problem=copy.problem) for copy in copies],
         created_at=iso(request.created_at),
         expires_at=iso(request.expires_at),
     )
+
+
+def votes_of(request: Request) -> list[VoteCast]:
+    return [
+        VoteCast(
+            by=vote.name,
+            via=vote.actor.via,
+            approved=vote.approved,
+            note=vote.note,
+            values=request.question.terms(vote.answer),
+            at=iso(vote.at),
+        )
+        for vote in request.ballot.votes
+    ]
 
 
 def _times(started_at: float, finished_at: float | None) -> tuple[dict[str, Any], int | None]:

@@ -16,6 +16,7 @@ class Caller:
     name: str
     person: str | None
     scopes: tuple[Scope, ...]
+    policies: tuple[str, ...] = ()
 
     @property
     def actor(self) -> Actor:
@@ -41,7 +42,7 @@ class Keys:
     def adopt(self, config: Config) -> None:
         # Looked up by digest, so that the time a lookup takes says nothing of a key.
         self._callers = {
-            _digest(key.key.get_secret_value()): Caller(name, key.person, key.scopes)
+            _digest(key.key.get_secret_value()): Caller(name, key.person, key.scopes, key.policies)
             for name, key in config.api_keys.items()
         }
         self._limit = config.limits.calls_per_second_per_key

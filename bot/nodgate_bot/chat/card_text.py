@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from nodgate_bot.chat.splitting import clip
 from nodgate_bot.chat.wording import Words
 from nodgate_engine.approvals.deciding import Ruling
+from nodgate_engine.calls import BY_CALLER
 from nodgate_engine.cards import Action, Alert, Card, Change
 from nodgate_engine.workflow import schemas
 
@@ -26,7 +27,7 @@ def visible(text: str) -> str:
 class CardText:
     def __init__(self, card: Card, words: Words) -> None:
         self.card = card
-        self.say = words
+        self.say = words.for_calls() if any(action.method == BY_CALLER for action in card.actions) else words
 
     @property
     def title(self) -> str:

@@ -101,6 +101,17 @@ PHRASES: Phrases = {
     "state.expired": ("⌛ Expired with no decision", "⌛ 已过期，无人审批"),
     "state.superseded": ("🔁 Replaced by a newer request", "🔁 已被新的请求取代"),
     "state.cancelled": ("🚫 Cancelled", "🚫 已取消"),
+    "result.unclaimed": ("waiting for its caller to run it", "等待调用方执行"),
+    # For an action that its caller runs, these stand in for the phrase without `@call`.
+    "actions@call": ("Exactly what will run", "将要执行的操作"),
+    "decline.nothing@call": ("If rejected, this does not run.", "如拒绝，此操作不会执行。"),
+    "result.succeeded@call": ("done, its caller reports", "调用方报告已完成"),
+    "result.nothing-sent@call": ("never run", "未执行"),
+    "result.unknown@call": ("⚠ outcome unknown", "⚠ 结果未知"),
+    "step.succeeded@call": ("✅ Done", "✅ 已完成"),
+    "step.accepted@call": ("⏳ Claimed, outcome awaited", "⏳ 调用方已开始执行，等待结果"),
+    "step.cancelled@call": ("🚫 Not run", "🚫 未执行"),
+    "step.not-undone@call": ("⚠ Done, and not undone", "⚠ 已执行，未撤销"),
     "result.running": ("being carried out", "正在执行"),
     "result.waiting": ("waiting on a later step", "等待后续步骤"),
     "result.unknown": ("⚠ outcome unknown, not sent again", "⚠ 结果未知，未重发"),
@@ -216,6 +227,10 @@ class Words:
 
     def __call__(self, key: str, /, **values: object) -> str:
         return self._phrases[key][self._column].format(**values)
+
+    def for_calls(self) -> "Words":
+        variants = {key.removesuffix("@call"): phrase for key, phrase in PHRASES.items() if key.endswith("@call")}
+        return Words(self.language, self._timezone, {**self._phrases, **variants})
 
     def time(self, timestamp: float, *, seconds: bool = False) -> str:
         pattern = "%Y-%m-%d %H:%M:%S %Z" if seconds else "%Y-%m-%d %H:%M %Z"

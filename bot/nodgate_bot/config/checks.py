@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from nodgate_bot.config import sign_in_checks
 from nodgate_bot.config.fields import SLACK_ID, WECOM_ID
 from nodgate_bot.config.shape import Config
 from nodgate_engine.approvals.electorate import Electorate
@@ -28,6 +29,7 @@ _DATABASE_FORMS = "sqlite:///nodgate.db or postgresql://user:password@host/nodga
 def problems(config: Config) -> Iterator[Problem]:
     yield from _accounts(config)
     yield from _keys(config)
+    yield from sign_in_checks.problems(config)
     for name, policy in config.policies.items():
         yield from _policy(config, ("policies", name), policy)
     for name, connector in config.connectors.items():
@@ -61,6 +63,7 @@ def _keys(config: Config) -> Iterator[Problem]:
     for name, key in config.api_keys.items():
         if (owner := owners.setdefault(key.key.get_secret_value(), name)) != name:
             yield ("api_keys", name, "key"), f"`{name}` has the same key as `{owner}`; give each its own"
+        yield from _policies_exist(config, ("api_keys", name, "policies"), key.policies)
         if key.person is not None and key.person not in config.people:
             hint = suggestion(key.person, config.people) or "; add them under `people`"
             yield ("api_keys", name, "person"), f"there is no person `{key.person}`{hint}"

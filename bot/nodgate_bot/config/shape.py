@@ -72,6 +72,8 @@ class ApiKey(Setting):
     key: Secret
     person: str | None = None
     scopes: tuple[Scope, ...] = Field(min_length=1)
+    policies: tuple[str, ...] = ()
+    """Those that it may name for a direct approval, where no routing rule applies."""
 
 
 class ConnectorSettings(Setting):

@@ -158,10 +158,14 @@ class Rules:
         policy = self.policies.get(policy_name)
         return self.resumes_externally(policy_name) and not (policy and policy.signed_in_within)
 
-    def route(self, named: str | None, context: Mapping[str, Any]) -> tuple[str, Route | None]:
-        """The policy for a gate, and the rule that picked it."""
+    def route(
+        self, named: str | None, context: Mapping[str, Any], *, by_caller: bool = False
+    ) -> tuple[str, Route | None]:
+        """The policy for a gate, and the rule that picked it. What a caller names gives way as `default` does."""
         name = named or "default"
-        rule = next((rule for rule in self.routing if name in rule.instead_of and evaluate(rule.when, context)), None)
+        names = {name, "default"} if by_caller else {name}
+        applicable = (rule for rule in self.routing if names.intersection(rule.instead_of))
+        rule = next((rule for rule in applicable if evaluate(rule.when, context)), None)
         name = rule.policy if rule else name
         if name not in self.policies:
             raise StepError("PolicyError", f"there is no policy `{name}`; add it under `policies`")

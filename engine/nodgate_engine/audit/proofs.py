@@ -8,10 +8,11 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit.signing import Signer
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Prover
-from nodgate_engine.values import iso, sha256
+from nodgate_engine.values import fingerprint, iso, sha256
 
 APPROVAL = "nodgate-approval+jwt"
 WRITE = "nodgate-write+jwt"
+CLAIM = "nodgate-claim+jwt"
 _WRITE_LIFETIME = 300
 
 
@@ -40,6 +41,24 @@ def for_write(signer: Signer, issuer: str, approvals: Sequence[Request], operati
         return signer.sign(WRITE, claims)
 
     return prove
+
+
+def for_claim(
+    signer: Signer, issuer: str, request: Request, operation: Operation, caller: str, action: object, now: float
+) -> str:
+    """Given to the claimant and never stored, so its digest can cover secret arguments as they really are."""
+    claims = {
+        "iss": issuer,
+        "sub": operation.run_id,
+        "jti": operation.id,
+        "iat": int(now),
+        "exp": int(now) + _WRITE_LIFETIME,
+        "caller": caller,
+        "action": operation.plan.call.where,
+        "action_sha256": fingerprint([operation.id, action]),
+        "approvals": [_approval(request)],
+    }
+    return signer.sign(CLAIM, claims)
 
 
 def _approval(request: Request) -> dict[str, Any]:

@@ -37,11 +37,12 @@ class Command(Record):
 def obstacle(setup: Setup, run: Run, operation: Operation, name: Name) -> str | None:
     """Why this command cannot be used on an open case, whoever gives it."""
     plan, tries, ending = operation.plan, operation.tries, run.checkpoint.ending
-    terms = setup.connectors.terms(plan.call) if not plan.child else None
+    terms = setup.connectors.terms(plan.call) if not plan.child and not plan.by_caller else None
     safe = not tries.in_doubt or plan.on_unknown == "resend" or bool(terms and terms.idempotent)
     guess = "it may already have been applied; `reconcile` it, or `resolve` it with evidence"
     repeating = name == "retry" or (name == "compensate" and plan.undoes is not None)
     obstacles = [
+        (plan.by_caller and name not in ("resolve", "terminate"), "its caller carried it out; `resolve` it"),
         (
             name == "reconcile" and not plan.lookup,
             "the step has no `reconcile`; add one and `migrate`, or `resolve` it",

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from nodgate_engine.calls import Call
+from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.values import Record
 
 
@@ -97,3 +97,7 @@ class Plan(Record):
     child: ChildRun | None = None
     launched_by: str | None = None
     """In a child run, the parent's operation, whose approvals cover this write too."""
+
+    @property
+    def by_caller(self) -> bool:
+        return self.call.method == BY_CALLER

@@ -104,7 +104,9 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         created_at=tx.now,
     )
     tx.execute(_INSERT, **dict(operation))
-    if not plan.undoes:
+    if plan.by_caller:  # nothing is sent; the job ends the wait for a claim
+        queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + plan.timeout)
+    elif not plan.undoes:
         queue.enqueue(tx, SEND_JOB, operation.id, lane=plan.call.lane)
     details = {"method": plan.call.method, "where": plan.call.where, "approvals": plan.approvals}
     kind = "operation.registered" if plan.undoes else "operation.recorded"

@@ -9,7 +9,7 @@ from nodgate_engine.operations import cases
 from nodgate_engine.operations.records import LOOKUP_JOB, Operation
 from nodgate_engine.runs import records
 from nodgate_engine.runs.asking import UNANSWERED
-from nodgate_engine.runs.records import ADMIT_JOB, WAKE_JOB, Ending, Run, Status
+from nodgate_engine.runs.records import ADMIT_JOB, DIRECT, WAKE_JOB, Ending, Run, Status
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.signals import End, Suspend
@@ -113,7 +113,8 @@ def _with_result(run: Run, request_id: str, progress: Progress) -> Progress:
     elif run.finished_at is None and states & {"held", "undo-failed"}:
         result = "held"
     elif run.finished_at is None and (in_scope or run.checkpoint.ending):
-        result = "running" if run.status == "running" else "waiting"
+        unclaimed = run.triggered_by == DIRECT and not states
+        result = "unclaimed" if unclaimed else "running" if run.status == "running" else "waiting"
     elif run.outcome == "compensated" or (in_scope and run.outcome in ("failed", "cancelled")):
         result = "compensated" if run.outcome == "compensated" else "failed" if run.outcome == "failed" else "cancelled"
     elif states & {"failed", "skipped", "undone", "not-undone"}:

@@ -79,6 +79,8 @@ def _watched(setup: Setup, lookups: Lookups, request: Request, plan: Plan) -> tu
 
 
 def _terms(setup: Setup, operation: Operation) -> Terms | None:
+    if operation.plan.by_caller:
+        return Terms(target=operation.plan.call.target)
     if operation.plan.child is None:
         return setup.connectors.terms(operation.plan.call)
     workflow = setup.workflows.get(operation.plan.child.workflow_id)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nodgate_engine.expressions import Path
-from nodgate_engine.runs.records import Run
+from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.definition import Definition
 
@@ -16,7 +16,9 @@ def run_url(public_url: str, run_id: str) -> str:
 def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str, Any]:
     """The names that no step changes."""
     page = run_url(public_url, run.id)
+    action = {"name": definition.name, "arguments": run.checkpoint.inputs} if run.triggered_by == DIRECT else None
     return {
+        "action": action,
         "consts": definition.consts,
         "metadata": run.checkpoint.metadata,
         "event": {"type": run.triggered_by},

@@ -10,7 +10,7 @@ from nodgate_engine.cards import Change, Question
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path, render, template_reads
 from nodgate_engine.runs.context import excerpt
-from nodgate_engine.runs.records import Grant, Run
+from nodgate_engine.runs.records import DIRECT, Grant, Run
 from nodgate_engine.runs.rehearsal import Findings, TooMuchToShow, rehearse_from
 from nodgate_engine.runs.scope import Place, released_within
 from nodgate_engine.runs.setup import Setup
@@ -31,7 +31,7 @@ def freeze(
 ) -> Request:
     """Raises StepError if a covered write could never be sent: nobody should be asked for that."""
     context = walker.context(Place(names=grant.names))
-    policy, _ = setup.rules.route(gate.with_.policy, context)
+    policy, _ = setup.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
     question = _question(walker, run, gate, context, changes)
     try:
         approved = Findings()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nodgate_engine.calls import Call
+from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
 from nodgate_engine.operations import addresses
@@ -14,7 +14,7 @@ from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.walker import Walker
 from nodgate_engine.values import dump_json
-from nodgate_engine.workflow.steps import Child, Compensate, Http, Reconcile, Remote, Retry
+from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconcile, Remote, Retry
 
 DEFAULT_TIMEOUT = 30.0
 MAX_DEPTH = 5
@@ -51,6 +51,9 @@ def plan(walker: Walker, setup: Setup, step: Remote, place: Place, definition_ha
 
 
 def prepare(setup: Setup, step: Remote, context: Mapping[str, Any]) -> Call:
+    if isinstance(step, Claim):
+        name, text = context["action"]["name"], dump_json(context["inputs"], indent=2)
+        return Call(connector=None, target=name, method=BY_CALLER, path="", where=name, text=text, lane="callers")
     if not isinstance(step, Child):
         return setup.connectors.prepare(step.connector_id, step.kind, step.request, context)
     given = render(step.request, context)

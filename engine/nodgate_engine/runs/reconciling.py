@@ -13,7 +13,7 @@ from nodgate_engine.operations.records import IN_DOUBT, Operation, Outcome, Stat
 from nodgate_engine.runs import children, records
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.concluding import conclude, is_wanted
-from nodgate_engine.runs.records import Run
+from nodgate_engine.runs.records import Ending, Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Store, Tx, queue
 from nodgate_engine.store.queue import Job
@@ -52,6 +52,9 @@ class Reconciling:
         run = records.lock(tx, operations.run_of(self.job.subject))
         operation = operations.load(tx, self.job.subject)
         state: State | None = None
+        if operation.plan.by_caller and operation.state == "pending":
+            queue.finish(tx, self.job)
+            return expire_unclaimed(tx, self.setup, run)
         if operation.state not in ("reconciling", "accepted"):
             pass
         elif operation.plan.child:
@@ -73,6 +76,12 @@ class Reconciling:
             conclude(tx, self.setup, run, operation, state, found_by="lookup")
             advance(tx, self.setup, run, operation)
         return None
+
+
+def expire_unclaimed(tx: Tx, setup: Setup, run: Run) -> None:
+    error = StepError("TimeoutError", "it was approved, and its caller did not claim it in time").error
+    run.checkpoint.ending = Ending(status="timed_out", outcome="expired", error=error)
+    advance(tx, setup, run)
 
 
 def report(

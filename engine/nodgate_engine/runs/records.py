@@ -18,6 +18,8 @@ from nodgate_engine.workflow.definition import Definition
 WAKE_JOB = "wake"
 CANCEL_JOB = "cancel"
 ADMIT_JOB = "admit"
+DIRECT = "approval"
+"""The trigger of a run that stands for one direct approval."""
 
 Status = Literal[
     "queued",

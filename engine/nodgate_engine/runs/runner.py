@@ -123,7 +123,8 @@ class Runner(Walker):
             record.status = "skipped"  # the run goes on, and nothing calls this step a success
             return None
         waiting: Status = "waiting_for_child" if operation.plan.child else "waiting"
-        record.status = waiting if operation.state in ("unknown", "accepted", "failed") else "running"
+        awaited = ("unknown", "failed") if operation.plan.by_caller else ("unknown", "accepted", "failed")
+        record.status = waiting if operation.state in awaited else "running"
         raise Suspend
 
     def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
@@ -195,7 +196,7 @@ class Runner(Walker):
         self._at_hand[operation.id] = operation
         forced = bool(self.checkpoint.ending and self.checkpoint.ending.forced)
         if operation.state == "pending":
-            queue.drop(tx, operations.SEND_JOB, operation.id)
+            operations.drop_jobs(tx, operation)
             state = outcomes.doubt(operation) if operation.tries.in_doubt else "cancelled"
             conclude(tx, self.setup, self.run, operation, state)
         elif operation.state == "failed" and operation.tries.has_case:

@@ -38,7 +38,7 @@ class Order:
     awaited_by: str | None = None
 
 
-def _earlier_run(tx: Tx, order: Order) -> str | None:
+def earlier_run(tx: Tx, order: Order) -> str | None:
     if order.idempotency_key is None:
         return None
     key, body_hash = _identity(order)
@@ -50,7 +50,7 @@ def _earlier_run(tx: Tx, order: Order) -> str | None:
 
 
 def start(tx: Tx, setup: Setup, order: Order, quota: Quota | None = None) -> str:
-    if earlier := _earlier_run(tx, order):
+    if earlier := earlier_run(tx, order):
         return earlier
     if quota:
         quota.admit(tx, order.caller)

@@ -107,6 +107,7 @@ def _settings(platforms: Platforms, agent_key: str, hashed: str) -> Json:
             for person in PEOPLE.values()
         },
         "policies": {"default": _policy("Approver"), "payments": _policy("Approver"), "on-call": _policy("On call")},
+        "console": {"wecom_login": {"enabled": False}},
         "cases": {"notify": [f"slack:{CHANNEL_ID}"]},
         "api_keys": {"agent": {"key": agent_key, "scopes": ["run", "read"]}},
         "connectors": {

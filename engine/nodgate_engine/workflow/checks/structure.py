@@ -7,6 +7,7 @@ from nodgate_engine.workflow.document import Fault, Location, suggestion
 from nodgate_engine.workflow.steps import (
     STEP_TYPES,
     BaseStep,
+    Claim,
     Fail,
     Gate,
     Group,
@@ -37,15 +38,15 @@ def faults(review: Review) -> Iterator[Fault]:
         if step.name in seen:
             yield review.error((*at, "name"), f"another step is already named `{step.name}`; rename one")
         seen.add(step.name)
-        if isinstance(step, Unusable):
+        if isinstance(step, Unusable | Claim):
             yield from _unusable(review, at, step)
         else:
             yield from _misplaced(review, at, step)
             yield from _handling(review, at, step)
 
 
-def _unusable(review: Review, at: Location, step: Unusable) -> Iterator[Fault]:
-    if step.type in STEP_TYPES:
+def _unusable(review: Review, at: Location, step: Unusable | Claim) -> Iterator[Fault]:
+    if isinstance(step, Unusable) and step.type in STEP_TYPES:
         yield from review.document.explain(step.errors, at, STEP_TYPES[step.type])
         return
     family = step.type.partition(".")[0]

@@ -11,7 +11,7 @@ from nodgate_engine.workflow.steps.base import (
     Steps,
     Unusable,
 )
-from nodgate_engine.workflow.steps.calls import Child, Compensate, Http, Reconcile, Remote
+from nodgate_engine.workflow.steps.calls import Child, Claim, Compensate, Http, Reconcile, Remote
 from nodgate_engine.workflow.steps.data import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
 from nodgate_engine.workflow.steps.flow import (
     MAX_ITERATIONS,
@@ -34,6 +34,7 @@ __all__ = [
     "STEP_TYPES",
     "BaseStep",
     "Child",
+    "Claim",
     "Compensate",
     "Condition",
     "Console",

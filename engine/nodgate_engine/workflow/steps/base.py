@@ -15,6 +15,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 StepClass = TypeVar("StepClass", bound=type["BaseStep"])
 
 STEP_TYPES: dict[str, type["BaseStep"]] = {}
+INTERNAL_TYPES: dict[str, type["BaseStep"]] = {}
+"""For definitions that the engine writes. A workflow file cannot use them."""
 
 
 def step_type(*names: str) -> Callable[[StepClass], StepClass]:
@@ -33,7 +35,7 @@ def _parse_step(data: Any) -> "BaseStep":
     """A faulty step becomes `Unusable` rather than an error, so that the rest of the file is still checked."""
     if not isinstance(data, dict) or not isinstance(data.get("type"), str):
         raise ValueError("a step is a map with a `name` and a `type`")
-    model = STEP_TYPES.get(data["type"], Unusable)
+    model = STEP_TYPES.get(data["type"]) or INTERNAL_TYPES.get(data["type"], Unusable)
     if "foreach" in data and model.repeatable:
         return _parse_step(_as_loop(data))
     try:

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 
 from nodgate_engine.values import Duration
 from nodgate_engine.workflow.document import Location
-from nodgate_engine.workflow.steps.base import BaseStep, Condition, Part, Retry, step_type
+from nodgate_engine.workflow.steps.base import INTERNAL_TYPES, BaseStep, Condition, Part, Retry, step_type
 
 Scalar = str | int | float | bool
 
@@ -206,3 +206,16 @@ class Child(Remote):
     @property
     def request(self) -> dict[str, Any]:
         return self.with_.model_dump(by_alias=True)
+
+
+class Claim(Remote):
+    """The write of a direct approval. Its caller carries it out, and `timeout` is how long they have to claim it."""
+
+    with_: Part = Part()
+
+    @property
+    def request(self) -> dict[str, Any]:
+        return {"arguments": "${{ inputs }}"}
+
+
+INTERNAL_TYPES["claim"] = Claim

@@ -1,0 +1,193 @@
+"""Routes for direct approvals: ask, wait, claim, report."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from nodgate_bot.api.execution_shapes import VoteCast, votes_of
+from nodgate_bot.api.executions import Names, idempotency_key, requesters_of
+from nodgate_bot.api.routing import Call, Route, Shape
+from nodgate_engine.cards import RequestState
+from nodgate_engine.direct import claiming, reading
+from nodgate_engine.direct.asking import Ask
+from nodgate_engine.direct.reading import Approval
+from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.values import Duration, iso
+
+Outcome = Literal["succeeded", "failed", "unknown"]
+_LONGEST_POLL = 60.0
+_OUTCOMES: dict[str, Outcome] = {"succeeded": "succeeded", "failed": "failed", "unknown": "unknown"}
+
+
+def _one_line(name: str) -> str:
+    if not name.isprintable() or not name.strip():
+        raise ValueError("write one line of visible characters")
+    return name
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
+
+
+class Strict(Shape):
+    """A misspelt `secret` must not pass unnoticed."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Action(Strict):
+    name: Name
+    arguments: dict[str, Any] = {}
+
+
+class AskedAction(Action):
+    secret: list[Name] = Field(default=[], max_length=100)
+
+
+class AskBody(Strict):
+    title: str = Field(min_length=1, max_length=1000)
+    message: str | None = Field(default=None, max_length=100_000)
+    action: AskedAction
+    editable: list[Name] = Field(default=[], max_length=100)
+    policy: Name | None = None
+    on_behalf_of: Names = []
+    timeout: Duration = Field(default=24 * 3600.0, gt=0)
+    report_within: Duration = Field(default=3600.0, gt=0)
+
+
+class WaitQuery(Shape):
+    wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
+class ClaimBody(Strict):
+    action: AskedAction
+
+
+class OutcomeBody(Strict):
+    outcome: Outcome
+    result: Any = None
+    reason: str = Field(default="", max_length=2000)
+
+
+class ApprovalState(Shape):
+    id: str
+    status: RequestState
+    fingerprint: str
+    execution_id: str
+    url: str
+    policy: str
+    title: str
+    action: Action
+    expires_at: str
+    votes: list[VoteCast]
+    reason: str
+    """The last voter's note, or why it was cancelled."""
+    superseded_by: str | None
+    edited: bool
+    """The arguments are no longer those first asked for."""
+    claimed: bool
+    outcome: Outcome | None
+    result: Any
+    problem: str | None
+
+
+class Claimed(Shape):
+    proof: str
+
+
+async def ask(call: Call[AskBody]) -> ApprovalState:
+    """Ask for approval of one action. With an `Idempotency-Key`, asking again finds the first request."""
+    body = call.args
+    question = Ask(
+        caller=call.caller.name,
+        title=body.title,
+        message=body.message or "",
+        name=body.action.name,
+        arguments=body.action.arguments,
+        secret=body.action.secret,
+        editable=body.editable,
+        policy=body.policy,
+        may_name=call.caller.policies,
+        requesters=requesters_of(call, body.on_behalf_of),
+        timeout=body.timeout,
+        report_within=body.report_within,
+        idempotency_key=idempotency_key(call),
+    )
+    return _state(call, await _read(call, await call.engine.ask(question)))
+
+
+async def get(call: Call[WaitQuery]) -> ApprovalState:
+    """Read an approval. `wait` holds the answer back while it is pending, for that many seconds, at most 60."""
+    approval, news = await _read(call, call.id), call.engine.news
+    if call.args.wait and approval.status == "pending":
+        with news.of(approval.run.id) as moved, suppress(TimeoutError):
+            deadline = asyncio.get_running_loop().time() + min(call.args.wait, _LONGEST_POLL)
+            while (approval := await _read(call, call.id)).status == "pending" and not news.closed:
+                async with asyncio.timeout_at(deadline):
+                    await moved.wait()
+                moved.clear()
+    return _state(call, approval)
+
+
+async def claim(call: Call[ClaimBody]) -> Claimed:
+    """Take the right to carry the action out. It succeeds once, and only for the action that was shown."""
+    action = {"name": call.args.action.name, "arguments": call.args.action.arguments}
+    answer = await call.engine.claim(call.id, call.caller.actor, action)
+    if isinstance(answer, claiming.Refusal):
+        raise Conflict(answer.message, answer.reason)
+    return Claimed(proof=answer)
+
+
+async def report(call: Call[OutcomeBody]) -> ApprovalState:
+    """Say how a claimed action went. `unknown`, or no report in time, opens a case."""
+    told = (call.id, call.caller.actor, call.args.outcome, call.args.result, call.args.reason)
+    await call.engine.store.write(lambda tx: claiming.report(tx, call.engine.setup, *told))
+    return _state(call, await _read(call, call.id))
+
+
+async def cancel(call: Call[None]) -> ApprovalState:
+    """Withdraw an approval that has not been claimed."""
+    await call.engine.store.write(lambda tx: claiming.withdraw(tx, call.engine.setup, call.id, call.caller.actor))
+    return _state(call, await _read(call, call.id))
+
+
+async def _read(call: Call[Any], request_id: str) -> Approval:
+    approval = await call.engine.store.read(lambda tx: reading.load(tx, request_id))
+    if approval.run.started_by != call.caller.name and "read" not in call.caller.scopes:
+        raise NotFound(f"there is no approval {request_id}")
+    return approval
+
+
+def _state(call: Call[Any], approval: Approval) -> ApprovalState:
+    run, request, operation = approval.run, approval.request, approval.operation if approval.claimed else None
+    votes, decided = request.ballot.votes, approval.status in ("approved", "rejected")
+    return ApprovalState(
+        id=request.id,
+        status=approval.status,
+        fingerprint=request.fingerprint,
+        execution_id=run.id,
+        url=f"{call.engine.setup.rules.console_url}/requests/{request.id}",
+        policy=request.policy,
+        title=request.question.title,
+        action=Action(**approval.action),
+        expires_at=iso(request.expires_at),
+        votes=votes_of(request),
+        reason=votes[-1].note if decided else (run.error or {}).get("message", ""),
+        superseded_by=approval.successor,
+        edited=approval.edited,
+        claimed=approval.claimed,
+        outcome=_OUTCOMES.get(operation.state) if operation else None,
+        result=(operation.outcome.response or {}).get("data") if operation else None,
+        problem=(operation.outcome.error or {}).get("message") if operation else None,
+    )
+
+
+_APPROVAL = "/api/approvals/{id}"
+ROUTES = [
+    Route("POST", "/api/approvals", ("run",), ask, AskBody, ApprovalState, status=201),
+    Route("GET", _APPROVAL, ("run", "read"), get, WaitQuery, ApprovalState),
+    Route("POST", f"{_APPROVAL}/claim", ("run",), claim, ClaimBody, Claimed),
+    Route("POST", f"{_APPROVAL}/outcome", ("run",), report, OutcomeBody, ApprovalState),
+    Route("POST", f"{_APPROVAL}/cancel", ("run",), cancel, None, ApprovalState),
+]

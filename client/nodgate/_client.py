@@ -1,0 +1,128 @@
+"""Carries a conversation with the gateway, from plain or async code. What is said is in `_conversation`."""
+
+import json
+import os
+import time
+from collections.abc import Generator
+from typing import Any, NamedTuple, TypeVar
+
+from nodgate._errors import Refused
+
+T = TypeVar("T")
+
+_DEFAULT_URL = "http://127.0.0.1:8080"
+
+
+class Send(NamedTuple):
+    method: str
+    path: str
+    body: bytes | None
+    headers: dict[str, str]
+    timeout: float
+
+
+class Answer(NamedTuple):
+    status: int
+    """0 if none came."""
+    body: dict[str, Any]
+
+
+Talk = Generator[Send | float, Answer, T]
+"""Yields a request to send or a time to sleep."""
+
+_NO_ANSWER = Answer(0, {})
+
+
+class Client:
+    """Where the gateway is. Left out, `url` and `key` are read from NODGATE_URL and NODGATE_KEY at each call.
+
+    `patience` is how many seconds the gateway may stay unreachable, as in a restart, before Unreachable is raised.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, patience: float = 30.0) -> None:
+        self._url, self._key, self.patience = url, key, patience
+
+    @property
+    def url(self) -> str:
+        return (self._url or os.environ.get("NODGATE_URL") or _DEFAULT_URL).strip().rstrip("/")
+
+    def _run(self, talk: Talk[T]) -> T:
+        try:
+            step = next(talk)
+            while True:
+                step = talk.send(self._send(step) if isinstance(step, Send) else _sleep(step))
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    async def _run_async(self, talk: Talk[T]) -> T:
+        import asyncio
+
+        try:
+            step = next(talk)
+            while True:
+                doing = self._send_async(step) if isinstance(step, Send) else asyncio.sleep(step, _NO_ANSWER)
+                step = talk.send(await doing)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    def _send(self, send: Send) -> Answer:
+        import http.client
+        from urllib import request
+
+        # With no handler of errors or redirects, so that the key goes to this address alone.
+        opener = request.OpenerDirector()
+        for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
+            opener.add_handler(handler)
+        message = request.Request(self._address(send), send.body, self._headers(send), method=send.method)  # noqa: S310
+        try:
+            with opener.open(message, timeout=send.timeout) as response:
+                return _answer(response.status, response.read())
+        except (OSError, http.client.HTTPException) as error:
+            return Answer(0, {"message": str(error) or type(error).__name__})
+
+    async def _send_async(self, send: Send) -> Answer:
+        import aiohttp
+
+        address, headers = self._address(send), self._headers(send)
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), trust_env=True) as session,
+                session.request(
+                    send.method, address, data=send.body, headers=headers, allow_redirects=False
+                ) as response,
+            ):
+                return _answer(response.status, await response.read())
+        except (OSError, aiohttp.ClientError) as error:
+            return Answer(0, {"message": str(error) or type(error).__name__})
+
+    def _address(self, send: Send) -> str:
+        from yarl import URL
+
+        try:
+            base = URL(self.url)
+        except ValueError:
+            base = URL()
+        if base.scheme not in ("http", "https") or not base.host or base.user:
+            raise Refused("the gateway's address is not usable; set NODGATE_URL to one such as https://gate.example")
+        return str(base).rstrip("/") + send.path
+
+    def _headers(self, send: Send) -> dict[str, str]:
+        key = (self._key or os.environ.get("NODGATE_KEY", "")).strip()
+        if not key or not key.isascii() or not key.isprintable():
+            raise Refused("there is no usable API key; set NODGATE_KEY to a key from `api_keys` with the scope `run`")
+        return {"Authorization": f"Bearer {key}", "Content-Type": "application/json", **send.headers}
+
+
+def _sleep(seconds: float) -> Answer:
+    time.sleep(seconds)
+    return _NO_ANSWER
+
+
+def _answer(status: int, raw: bytes) -> Answer:
+    try:
+        body = json.loads(raw)
+    except ValueError:
+        body = None
+    return Answer(status, body) if isinstance(body, dict) else Answer(0, {"message": f"a {status} that is not JSON"})

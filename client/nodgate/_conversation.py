@@ -1,0 +1,180 @@
+"""Ask, wait, claim and report, written once. Each step yields what to send; a Client sends it."""
+
+import hashlib
+import json
+import os
+import time
+from typing import Any, NamedTuple, TypeVar
+
+from nodgate._client import Answer, Client, Send, Talk
+from nodgate._errors import (
+    AlreadyClaimed,
+    Cancelled,
+    Expired,
+    NodgateError,
+    Refused,
+    Rejected,
+    StillPending,
+    Unreachable,
+)
+from nodgate._question import Question, as_json
+
+State = dict[str, Any]
+"""An approval, as `GET /api/approvals/{id}` gives it."""
+Error = TypeVar("Error", bound=NodgateError)
+
+_POLL = 25.0
+_TIMEOUT = 10.0
+_LARGEST_RESULT = 900_000
+_PAUSED_RECHECK = 2.0
+
+
+class Claim(NamedTuple):
+    state: State
+    edits: dict[str, Any]
+    proof: str
+
+
+def ask(client: Client, question: Question) -> Talk[State]:
+    """Safe to repeat if the question has an idempotency key."""
+    given = question.idempotency_key
+    # As a digest, any text will do as a key.
+    key = os.urandom(16).hex() if given is None else hashlib.sha256(given.encode()).hexdigest()
+    return _checked((yield from call(client, "POST", "/api/approvals", question.body(), {"Idempotency-Key": key})))
+
+
+def wait(client: Client, state: State, deadline: float | None) -> Talk[State]:
+    """Follows edits to the latest version. It is still pending only once the monotonic deadline has passed."""
+    while state["status"] in ("pending", "superseded"):
+        left = _POLL if deadline is None else min(_POLL, max(0.0, deadline - time.monotonic()))
+        if state["status"] == "pending" and not left:
+            break
+        state = yield from read(client, state["supersededBy"] or state["id"], left)
+    return state
+
+
+def read(client: Client, approval_id: str, wait: float = 0.0) -> Talk[State]:
+    path = f"/api/approvals/{approval_id}?wait={wait:.3f}"
+    return _checked((yield from call(client, "GET", path, longer=wait)))
+
+
+def obtain(client: Client, question: Question, state: State, deadline: float | None) -> Talk[Claim]:
+    """Wait for the decision and claim it. Anything but a claim raises."""
+    while True:
+        state = yield from wait(client, state, deadline)
+        if refusal := verdict(state):
+            raise refusal
+        edits = edits_in(question, state)
+        answer = yield from call(
+            client, "POST", f"/api/approvals/{state['id']}/claim", {"action": question.action(edits)}
+        )
+        if answer.status == 200 and isinstance(answer.body.get("proof"), str):
+            return Claim(state, edits, answer.body["proof"])
+        if answer.body.get("reason") not in ("claimed", "status", "lapsed", "paused"):
+            raise _refused(answer)
+        if answer.body["reason"] == "paused":
+            left = _PAUSED_RECHECK if deadline is None else deadline - time.monotonic()
+            if left <= 0:
+                raise _error(
+                    StillPending, state, "it is approved, but an admin has paused all writes", url=state["url"]
+                )
+            yield min(left, _PAUSED_RECHECK)
+        state = yield from read(client, state["id"])
+
+
+def edits_in(question: Question, state: State) -> dict[str, Any]:
+    shown, asked = state["action"]["arguments"], question.action({})["arguments"]
+    # Only a later version can hold an edit. Any other difference is a change made here, which must fail the claim.
+    edited = question.names("editable") if state["edited"] else ()
+    return {name: shown[name] for name in edited if json.dumps(shown[name]) != json.dumps(asked[name])}
+
+
+def verdict(state: State) -> NodgateError | None:
+    """Why this approval cannot be claimed, if it cannot."""
+    status, reason, what = state["status"], state["reason"], state["action"]["name"]
+    because = f": {reason}" if reason else ""
+    if state["claimed"]:
+        message = f"this approval of {what} has been used; its outcome is {state['outcome'] or 'not reported yet'}"
+        return _error(AlreadyClaimed, state, message, outcome=state["outcome"], result=state["result"])
+    if status == "rejected":
+        by = state["votes"][-1]["by"]
+        return _error(Rejected, state, f"{by} rejected {what}{because}", by=by, reason=reason)
+    if status == "expired":
+        return _error(Expired, state, f"the request to run {what} expired")
+    if status == "pending":
+        return _error(StillPending, state, f"nobody has decided on {what} yet", url=state["url"])
+    if status != "approved":
+        return _error(Cancelled, state, f"the request to run {what} was cancelled{because}")
+    return None
+
+
+def report(
+    client: Client, question: Question, state: State, outcome: str, reason: str = "", result: Any = None
+) -> Talk[None]:
+    """Never raises: the action has run, and an outcome that does not arrive becomes a case."""
+    try:
+        kept = question.scrub(as_json("result", result))
+    except TypeError:
+        kept = None
+    kept = kept if len(_encoded(kept)) <= _LARGEST_RESULT else None
+    said = question.scrub(reason)[:2000].encode(errors="replace").decode()
+    try:
+        body = {"outcome": outcome, "reason": said, "result": kept}
+        _checked((yield from call(client, "POST", f"/api/approvals/{state['id']}/outcome", body)))
+    except NodgateError as error:
+        import logging
+
+        logging.getLogger("nodgate").warning("the outcome of %s was not recorded: %s", state["id"], error)
+
+
+def withdraw(client: Client, state: State) -> Talk[None]:
+    """One try, as a courtesy to approvers: nothing runs without a claim."""
+    yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, 2.0)
+
+
+def call(
+    client: Client,
+    method: str,
+    path: str,
+    body: object = None,
+    headers: dict[str, str] | None = None,
+    *,
+    longer: float = 0.0,
+) -> Talk[Answer]:
+    """Tries again for as long as the client's patience lasts."""
+    send = Send(method, path, None if body is None else _encoded(body), headers or {}, _TIMEOUT + longer)
+    pause, give_up_at = 0.05, None
+    while (answer := (yield send)).status in (0, 408, 429) or answer.status >= 500:
+        give_up_at = give_up_at or time.monotonic() + client.patience
+        if time.monotonic() + pause > give_up_at:
+            problem = answer.body.get("message", f"status {answer.status}")
+            if answer.status == 429:
+                raise _refused(answer)
+            raise Unreachable(f"the gateway at {client.url} gave no usable answer ({problem}); check NODGATE_URL")
+        yield pause
+        pause = min(2 * pause, 2.0)
+    return answer
+
+
+def _encoded(body: object) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _checked(answer: Answer) -> State:
+    if answer.status not in (200, 201):
+        raise _refused(answer)
+    if not {"id", "status", "action", "claimed"} <= answer.body.keys():
+        raise Unreachable("the answer did not come from a nodgate gateway; check NODGATE_URL")
+    return answer.body
+
+
+def _refused(answer: Answer) -> Refused:
+    error = Refused(str(answer.body.get("message", f"the gateway answered {answer.status}")))
+    error.status = answer.status
+    return error
+
+
+def _error(kind: type[Error], state: State, message: str, **facts: object) -> Error:
+    error = kind(message)
+    vars(error).update(facts, approval_id=state["id"])
+    return error
