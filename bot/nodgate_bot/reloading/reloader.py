@@ -77,7 +77,6 @@ class Reloader:
         engine = self._parts.engine
         if (setup := engine.setup) is not self._prepared:
             await engine.prepare()
-            await engine.store.write(lambda tx: sessions.sweep(tx, self._parts.config))
             if any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies):
                 await engine.store.write(deliveries.redraw_open)
             engine.worker.wake()
