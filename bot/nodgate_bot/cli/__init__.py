@@ -6,11 +6,15 @@ import typer
 
 from nodgate_bot.cli import (
     audit,
+    bridge,
     cases,
     checking,
     deciding,
     delegation,
     doctoring,
+    executing,
+    hooking,
+    mcp,
     password,
     policy,
     running,
@@ -34,6 +38,8 @@ app.command("list")(runs.list_)
 app.command()(runs.show)
 app.command("approve", help="Read a run's open request, and approve it as the key's person.")(deciding.approve)
 app.command("reject", help="Read a run's open request, and reject it as the key's person.")(deciding.reject)
+app.command("exec", context_settings={"allow_interspersed_args": False})(executing.exec_)
+app.command()(hooking.hook)
 app.command()(password.password)
 app.command()(checking.check)
 app.command()(checking.schema)
@@ -42,6 +48,8 @@ app.add_typer(policy.app, name="policy")
 app.add_typer(delegation.app, name="delegation")
 app.add_typer(cases.app, name="cases")
 app.add_typer(audit.app, name="audit")
+app.add_typer(mcp.app, name="mcp")
+app.add_typer(bridge.app, name="bridge")
 
 
 def main() -> None:

@@ -1,0 +1,87 @@
+"""Serves over standard input and output, or over streamable HTTP."""
+
+import hmac
+import ipaddress
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+import uvicorn
+from mcp import stdio_server
+from mcp.server import Server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from nodgate_engine.errors import Invalid
+
+_SHORTEST_TOKEN = 16
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Http:
+    host: str
+    port: int
+    names: Sequence[str] = ()
+    """Other host names that clients use."""
+    token: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.token and (self.names or not _is_loopback(self.host)):
+            raise Invalid("other machines could call this; set NODGATE_MCP_TOKEN to a bearer token for its clients")
+        if self.token and len(self.token) < _SHORTEST_TOKEN:
+            raise Invalid(f"NODGATE_MCP_TOKEN is too short; use {_SHORTEST_TOKEN} random characters or more")
+
+    def listen(self) -> socket.socket:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            return socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            raise Invalid(f"cannot listen: {error.strerror}; choose another --host or --port") from None
+
+    def web_server(self, server: Server[Any]) -> uvicorn.Server:
+        names = [_in_url(name) for name in ("127.0.0.1", "localhost", "::1", self.host)] + [*self.names]
+        hosts = [each for name in names for each in (name, f"{name}:*")]
+        origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
+        security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+        # Without sessions, a client carries on through a restart.
+        app = server.streamable_http_app(transport_security=security, stateless_http=True)
+        guarded = _behind(self.token, app) if self.token else app
+        return uvicorn.Server(uvicorn.Config(guarded, log_config=None, ws="none", timeout_graceful_shutdown=2))
+
+
+async def serve(server: Server[Any], http: Http | None) -> None:
+    if http is None:
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+        return
+    with http.listen() as listener:
+        log.info("listening", url=f"http://{_in_url(http.host)}:{listener.getsockname()[1]}/mcp")
+        await http.web_server(server).serve([listener])
+
+
+def _behind(token: str, app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
+        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode())):
+            await app(scope, receive, send)
+        else:
+            refusal = PlainTextResponse("send NODGATE_MCP_TOKEN as a bearer token", 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
+
+    return guarded
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

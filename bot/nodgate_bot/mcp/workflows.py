@@ -1,0 +1,153 @@
+"""An MCP server that offers each workflow as a tool. It starts and reads runs, and has no way to answer one."""
+
+import asyncio
+import json
+import re
+import time
+from itertools import count
+from typing import Any
+from urllib.parse import quote
+
+from mcp import MCPError
+from mcp.server import Server
+from mcp.types import (
+    INTERNAL_ERROR,
+    CallToolRequestParams,
+    CallToolResult,
+    ListToolsResult,
+    TextContent,
+    Tool,
+    ToolAnnotations,
+)
+
+import nodgate
+from nodgate import _conversation as conversation
+from nodgate_bot.mcp.answers import STORED, noted, say
+from nodgate_bot.mcp.tickets import Tickets
+from nodgate_engine.values import check_json, sha256
+
+_GRACE = 1.0
+_RECHECK = 0.25
+_STATUS = Tool(
+    name="nodgate_status",
+    description="Says how a workflow's run stands, and gives its result once it has ended. It changes nothing.",
+    input_schema={"type": "object", "properties": {"run": {"type": "string"}}, "required": ["run"]},
+    annotations=ToolAnnotations(read_only_hint=True),
+)
+_LATER = f"Do not start it again. Tell the user, and call {_STATUS.name} later with this run."
+_WORDS = {
+    "pending": f"It has NOT finished: it waits for a person, and goes on by itself if they approve. {_LATER}",
+    "running": f"It has not finished yet. {_LATER}",
+    "succeeded": "The run has finished.",
+    "rejected": "A person said no. Do not retry it or look for another way to do it. Tell the user.",
+    "expired": "Time ran out. Ask the user before you start it again.",
+}
+_ENDED_BADLY = "The run did not succeed, though some steps may have run. Ask the user before you start it again."
+
+
+def workflow_server(gateway: nodgate.Client, tickets: Tickets, wait: float) -> Server[Any]:
+    tools = _Workflows(gateway, tickets, wait)
+    return Server("nodgate", on_list_tools=tools.list_tools, on_call_tool=tools.call_tool)
+
+
+class _Workflows:
+    def __init__(self, gateway: nodgate.Client, tickets: Tickets, wait: float) -> None:
+        self._gateway, self._tickets, self._wait = gateway, tickets, wait
+
+    async def list_tools(self, context: object, params: object) -> ListToolsResult:
+        try:
+            async with asyncio.timeout(self._wait + _GRACE):
+                usable = await self._usable()
+        except (nodgate.NodgateError, TimeoutError) as error:
+            raise MCPError(INTERNAL_ERROR, str(error) or "the gateway does not answer; check NODGATE_URL") from None
+        return ListToolsResult(tools=[*(_tool(name, each) for name, each in usable.items()), _STATUS])
+
+    async def call_tool(self, context: object, params: CallToolRequestParams) -> CallToolResult:
+        arguments, deadline = params.arguments or {}, time.monotonic() + self._wait
+        try:
+            check_json(arguments)
+        except ValueError as error:
+            return say("refused", f"the arguments are not plain JSON: {error}")
+        try:
+            async with asyncio.timeout(self._wait + _GRACE):
+                if params.name == _STATUS.name:
+                    return await self._follow(arguments.get("run"), deadline)
+                return await self._start(params.name, arguments, deadline)
+        except nodgate.Refused as refusal:
+            return say("refused", str(refusal))
+        except (nodgate.NodgateError, TimeoutError):
+            return say("unavailable", "the approval gateway has not answered")
+
+    async def _start(self, tool: str, inputs: dict[str, Any], deadline: float) -> CallToolResult:
+        workflow = (await self._usable()).get(tool)
+        if workflow is None:
+            return say("refused", "there is no such tool; list the tools again")
+        ticket = self._tickets.take(workflow["id"], inputs)
+        path = f"/api/workflows/workflow/{quote(workflow['id'], safe='')}/run"
+        run = (await self._call("POST", path, {"inputs": inputs}, {"Idempotency-Key": ticket}))["workflowExecutionId"]
+        is_first = self._tickets.started(ticket, run)
+        try:
+            result = await self._follow(run, deadline)
+        except nodgate.Refused as refusal:  # the run has started, so this is no refusal of the call
+            return say("unavailable", str(refusal))
+        return result if is_first or not result.structured_content["finishedAt"] else noted(result, STORED)
+
+    async def _follow(self, run: object, deadline: float) -> CallToolResult:
+        if not isinstance(run, str) or not re.fullmatch(r"[\w-]{1,100}", run, re.ASCII):
+            return say("refused", "`run` must be the id that the workflow's tool gave")
+        path = f"/api/workflows/executions/{run}?includeInput=false&includeOutput=false"
+        while not (execution := await self._call("GET", path))["finishedAt"]:
+            if time.monotonic() + _RECHECK > deadline:
+                return _standing(execution)
+            await asyncio.sleep(_RECHECK)
+        self._tickets.collected(run)
+        return _standing(execution)
+
+    async def _usable(self) -> dict[str, dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        for number in count(1):
+            page = await self._call("GET", f"/api/workflows?enabled=true&page={number}")
+            found += page["results"]
+            if number * page["size"] >= page["total"]:
+                break
+        return {_tool_name(each["id"]): each for each in found}
+
+    async def _call(self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
+        answer = await self._gateway._run_async(conversation.call(self._gateway, method, path, body, headers))
+        if answer.status != 200:
+            raise conversation._refused(answer)
+        return answer.body
+
+
+def _tool_name(workflow: str) -> str:
+    """Models' APIs take fewer names than a file system does."""
+    plain = re.sub(r"[^\w-]", "_", workflow, flags=re.ASCII)[:55]
+    return plain if plain == workflow != _STATUS.name else f"{plain.strip('_') or 'workflow'}_{sha256(workflow)[:8]}"
+
+
+def _tool(name: str, workflow: dict[str, Any]) -> Tool:
+    about = f"Starts the workflow “{workflow['name']}”, which may wait for a person's approval."
+    description = f"{workflow['description']}\n\n{about}".strip()
+    schema = workflow["inputs"] | {"type": "object"}
+    return Tool(name=name, title=workflow["name"], description=description, input_schema=schema)
+
+
+def _standing(execution: dict[str, Any]) -> CallToolResult:
+    unfinished = "pending" if execution["requestId"] else "running"
+    status = (execution["outcome"] or "failed") if execution["finishedAt"] else unfinished
+    votes = [vote for request in execution["requests"] for vote in request["votes"]]
+    facts = {
+        "run": execution["id"],
+        "status": status,
+        **{name: execution[name] for name in ("url", "finishedAt", "outputs")},
+        "error": (execution["error"] or {}).get("message"),
+        "votes": [{name: vote[name] for name in ("by", "approved", "note")} for vote in votes],
+        "inDoubt": [each["stepId"] for each in execution["operations"] if each["status"] == "unknown"],
+    }
+    text = f"{status.upper()}. {_WORDS.get(status, _ENDED_BADLY)}\n{json.dumps(facts, ensure_ascii=False)}"
+    return CallToolResult(
+        content=[TextContent(text=text)],
+        structured_content=facts,
+        is_error=status != "succeeded",
+        _meta={"nodgate/status": status},
+    )
