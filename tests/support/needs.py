@@ -30,3 +30,8 @@ def published_sample(name):
     if not path.exists():
         pytest.skip(f"set NODGATE_TEST_SAMPLES to the folder that holds {name}")
     return path
+
+
+def temporal():
+    found = shutil.which(os.environ.get("NODGATE_TEST_TEMPORAL", "temporal"))
+    return found or _missing("there is no `temporal` on PATH or in NODGATE_TEST_TEMPORAL")

@@ -1,0 +1,164 @@
+"""`nodgate exec`: one command, run once, after a person has approved it."""
+
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import nodgate
+from nodgate._question import Options
+from nodgate_bot.cli.asking import Gateway, OnBehalfOf, Patience, Policy, ReportWithin
+from nodgate_bot.cli.options import OptionalKey
+from nodgate_bot.cli.output import printable
+
+# Clear of the codes that commands commonly use, and of the shell's own.
+_CODES = {
+    nodgate.Rejected: 110,
+    nodgate.Expired: 111,
+    nodgate.Unreachable: 112,
+    nodgate.Cancelled: 113,
+    nodgate.StillPending: 114,
+    nodgate.AlreadyClaimed: 115,
+    nodgate.Refused: 116,
+}
+_CANNOT_START, _NOT_FOUND, _SIGNALLED = 126, 127, 128
+_FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
+
+
+class Failed(Exception):
+    pass
+
+
+class Killed(BaseException):
+    """Not an Exception, so that the client reports the outcome as unknown."""
+
+
+def exec_(
+    command: Annotated[list[str], typer.Argument(help="After `--`: a program and its arguments. No shell.")],
+    title: Annotated[str | None, typer.Option(help="The card's heading.")] = None,
+    message: Annotated[str, typer.Option(help="Why, for the approver.")] = "",
+    policy: Policy = None,
+    on_behalf_of: OnBehalfOf = None,
+    idempotency_key: Annotated[str | None, typer.Option(help="A rerun with this key finds the first request.")] = None,
+    host: Annotated[str | None, typer.Option(help="What to call this machine, if reruns land on another.")] = None,
+    timeout: Annotated[int, typer.Option(min=1, help="Seconds until the request expires.")] = 86400,
+    wait: Annotated[int | None, typer.Option(min=0, help="Seconds to wait for a decision, if fewer.")] = None,
+    report_within: ReportWithin = 3600,
+    patience: Patience = 30,
+    url: Gateway = None,
+    key: OptionalKey = None,
+) -> None:
+    """Ask for approval of a command, run it once if approved, and exit with its code."""
+    if idempotency_key is not None and not idempotency_key.strip():
+        raise typer.BadParameter("it is empty; is a variable unset?", param_hint="--idempotency-key")
+    if not shutil.which(command[0]):
+        _say(f"there is no program `{command[0]}` that can be run; for shell syntax, use `-- sh -c '...'`")
+        raise typer.Exit(_NOT_FOUND)
+    shown = {"command": command, "folder": str(Path.cwd()), "host": host or socket.gethostname()}
+    try:
+        "".join([*command, str(shown["folder"]), str(shown["host"]), idempotency_key or ""]).encode()
+    except UnicodeError:
+        raise typer.BadParameter("an argument or the folder's name is not UTF-8, so it cannot be shown") from None
+    options = Options(
+        title=title or f"Run {Path(command[0]).name} on {shown['host']}?",
+        message=message,
+        on_behalf_of=on_behalf_of or [],
+        timeout=timeout,
+        report_within=report_within,
+    )
+    if policy:
+        options["policy"] = policy
+    client, child = nodgate.Client(url, key, patience=patience), Child(command, key)
+    _say(f"asking to run {shlex.join(command)} in {shown['folder']} on {shown['host']}")
+    try:
+        with nodgate.approval(
+            "exec", shown, idempotency_key=idempotency_key, wait=wait, client=client, **options
+        ) as grant:
+            child.run(grant)
+    except (Failed, Killed) as ending:
+        _say(str(ending))
+    except nodgate.NodgateError as error:
+        _say(f"not run: {error}")
+        raise typer.Exit(_code_of(error)) from None
+    raise typer.Exit(child.code)
+
+
+class Child:
+    """Takes over the signals: before the claim they end the wait, and after it they are the command's."""
+
+    def __init__(self, command: list[str], key: str | None) -> None:
+        self.code = _CANNOT_START
+        self._command, self._key = command, (key or "").strip()
+        self._granted = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._signals: list[int] = []
+        for number in signal.Signals:
+            if number.name in _FORWARDED and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._on_signal)
+
+    def run(self, grant: nodgate.Grant) -> None:
+        self._granted = True
+        _say(f"approved by {', '.join(grant.approvers) or 'policy'}")
+        try:
+            # Descriptors that the caller passed down, as in `<(...)`, stay open. Python's own never are.
+            process = subprocess.Popen(self._command, env=self._environment(grant), close_fds=False)  # noqa: S603
+        except OSError as error:
+            grant.result = {"exitCode": self.code}
+            raise Failed(f"the command could not be started: {error.strerror}") from None
+        self._process, early = process, list(self._signals)
+        for number in early:
+            process.send_signal(number)
+        status = process.wait()
+        self.code = _SIGNALLED - status if status < 0 else status
+        grant.result = {"exitCode": self.code}
+        # A shell whose own child was killed exits with 128 and the signal's number.
+        if self.code - _SIGNALLED in signal.valid_signals() or (status and self._signals):
+            raise Killed(f"a signal ended the command (exit code {self.code}), so it may have done part of its work")
+        if status:
+            raise Failed(f"the command exited with {status}")
+
+    def _environment(self, grant: nodgate.Grant) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in ("NODGATE_KEY", "NODGATE_API_KEY") and value.strip() != self._key
+        }
+        return kept | {"NODGATE_PROOF": grant.proof, "NODGATE_APPROVAL": grant.id}
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        if not self._granted:
+            self.code = _SIGNALLED + number
+            raise Killed("not run: the wait was interrupted")
+        self._signals.append(number)
+        if self._process and not _came_from_the_keyboard(number):
+            self._process.send_signal(number)
+
+
+def _came_from_the_keyboard(number: int) -> bool:
+    """The command then has it already, and many take a second Ctrl-C as an order to skip cleaning up."""
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return number in (signal.SIGINT, signal.SIGQUIT) and os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _code_of(error: nodgate.NodgateError) -> int:
+    """A rerun ends as the first run did, if that is known."""
+    if isinstance(error, nodgate.AlreadyClaimed) and error.outcome == "succeeded":
+        return 0
+    if isinstance(error, nodgate.AlreadyClaimed) and error.outcome == "failed":
+        code = error.result.get("exitCode") if isinstance(error.result, dict) else None
+        return code if isinstance(code, int) and code else 1
+    return _CODES[type(error)]
+
+
+def _say(text: str) -> None:
+    print(f"nodgate: {printable(text)}", file=sys.stderr, flush=True)
