@@ -16,6 +16,7 @@ from nodgate_bot.connectors.announcing import WebhookChannel
 from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms import Platform
 from nodgate_bot.slack.platform import Slack
+from nodgate_bot.webhooks import receivers
 from nodgate_bot.wecom.platform import WeCom
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
@@ -45,8 +46,15 @@ class Assembly:
         """Put these in force at one stroke. The workflows' text must be in the store before any run can start."""
         engine = self.engine
         connectors = ConnectorRegistry(config, self.session, engine.store.clock)
-        engine.setup = replace(
-            engine.setup, rules=config.rules, workflows=workflows, connectors=connectors, public_url=config.public_url
+        engine.adopt(
+            replace(
+                engine.setup,
+                rules=config.rules,
+                workflows=workflows,
+                connectors=connectors,
+                public_url=config.public_url,
+                receivers=receivers(config, self.session, engine.store.clock),
+            )
         )
         self.channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
         self.keys.adopt(config)
@@ -67,7 +75,8 @@ async def assembled(config: Config, clock: Clock = time.time, *, create: bool = 
             await store.open(create=create)
             connectors = ConnectorRegistry(config, session, clock)
             workflows = load_folder(config.workflows, surroundings(config))
-            setup = Setup(config.rules, workflows, connectors, derive_keys(signing_secrets(config)), config.public_url)
+            keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
+            setup = Setup(config.rules, workflows, connectors, keys, config.public_url, told)
             channels: dict[str, Channel] = {}
             directories: dict[str, Directory] = {}
             engine = Engine(

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from nodgate_engine.approvals import deliveries, inbox, lifecycle, posting, requests, tokens, viewing
 from nodgate_engine.approvals.deciding import Attempt, Ruling
 from nodgate_engine.approvals.inbox import Inbox
+from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.approvals.viewing import View
 from nodgate_engine.audit.throttle import Throttle
@@ -17,6 +18,7 @@ from nodgate_engine.direct import asking, claiming
 from nodgate_engine.direct.asking import Ask
 from nodgate_engine.direct.claiming import Refusal
 from nodgate_engine.errors import NotFound, TryLater
+from nodgate_engine.events import outbox
 from nodgate_engine.lookups import Inquirer, Lookups
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
@@ -51,7 +53,7 @@ class Engine:
         open_runs_per_caller: int,
     ) -> None:
         self.store = store
-        self.setup = setup
+        self.adopt(setup)
         self.inquirer = Inquirer(store, directories, directory_max_age)
         self.news = News(store)
         self._channels = channels
@@ -66,12 +68,18 @@ class Engine:
             ALERT_JOB: Duty(
                 partial(alerts.tell, store, channels), lambda tx, job: alerts.load(tx, self.setup.rules, job)
             ),
+            outbox.EVENT_JOB: Duty(lambda job, row: outbox.deliver(store, self.setup.receivers, job, row), outbox.load),
             records.WAKE_JOB: self._in_one_transaction(timers.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
             records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
             scheduling.SCHEDULE_JOB: self._in_one_transaction(scheduling.fire),
         }
         self.worker = Worker(store, duties)
+
+    def adopt(self, setup: Setup) -> None:
+        self.setup = setup
+        publish = partial(outbox.publish, rules=setup.rules, receivers=setup.receivers)
+        self.store.before_commit = publish if setup.receivers else None
 
     async def keep_definitions(self) -> None:
         """A run names its definition by hash, so the text must be stored before any run uses it."""
@@ -111,6 +119,11 @@ class Engine:
 
     async def resume(self, aim: Aim, actor: Actor, answer: dict[str, Any]) -> Ruling:
         return await self._command(lambda commands: commands.resume(aim, actor, answer))
+
+    async def answer_signed(
+        self, request_id: str, actor: Actor, signed: Signed, answer: dict[str, Any], note: str
+    ) -> Ruling:
+        return await self._command(lambda commands: commands.answer_signed(request_id, actor, signed, answer, note))
 
     async def edit(self, actor: Actor, token: object, inputs: dict[str, Any]) -> Ruling:
         return await self._command(lambda commands: commands.edit(Attempt(actor, tokens.parse(token)), inputs))

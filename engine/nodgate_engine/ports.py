@@ -1,6 +1,6 @@
 """What the engine needs from the world outside it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -52,6 +52,20 @@ class Directory(Protocol):
 
     async def members(self, group: str) -> frozenset[str]:
         """Accounts, and groups that the platform cannot list (see `Standing.groups`)."""
+
+
+class Receiver(Protocol):
+    """An outside party that is told of events."""
+
+    @property
+    def types(self) -> Collection[str]: ...
+
+    @property
+    def policies(self) -> Collection[str] | None:
+        """None for every event, whatever its policy."""
+
+    async def send(self, event_id: str, body: str) -> None:
+        """Raises TryLater unless the receiver has taken it."""
 
 
 class Connectors(Protocol):

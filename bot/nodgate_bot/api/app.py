@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
-from nodgate_bot.api import approvals, approvers, cases, executions, openapi, workflows
+from nodgate_bot.api import answers, approvals, approvers, cases, executions, openapi, workflows
 from nodgate_bot.api.errors import MAX_BODY_BYTES, as_problems
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.api.routing import bind
@@ -44,6 +44,7 @@ def build(engine: Engine, keys: Keys, readiness: Readiness, others: Sequence[web
     routes = [
         *others,
         *(bind(route, engine, keys) for route in ROUTES),
+        answers.bind(engine, keys),
         *(web.get(path, handler) for path, handler in open_routes.items()),
     ]
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[as_problems])

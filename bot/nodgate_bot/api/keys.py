@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from nodgate_bot.api.signatures import Systems
 from nodgate_bot.config.shape import Config, Scope
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden, OverLimit
@@ -46,6 +47,7 @@ class Keys:
             for name, key in config.api_keys.items()
         }
         self._limit = config.limits.calls_per_second_per_key
+        self.systems = Systems(config, self._clock)
 
     def caller(self, request: web.Request) -> Caller | None:
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")

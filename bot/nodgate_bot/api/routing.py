@@ -16,6 +16,7 @@ from nodgate_engine.errors import Invalid, NotFound
 from nodgate_engine.values import parse_json
 
 Args = TypeVar("Args")
+Shaped = TypeVar("Shaped", bound="Shape")
 
 
 class Shape(BaseModel):
@@ -55,10 +56,8 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
             message = "send a key from `api_keys` as `Authorization: Bearer KEY`"
             return problem(401, message, {"WWW-Authenticate": "Bearer"})
         caller.require(*route.scopes)
-        subject = request.match_info.get("id", "")
-        if not subject.isprintable():
-            raise NotFound("no id holds a control character")
-        args = await _arguments(request, route.takes) if route.takes else None
+        subject = subject_of(request)
+        args = await arguments(request, route.takes) if route.takes else None
         answer = await route.handler(Call(engine, caller, subject, args, request))
         if answer is None:
             return web.Response(status=route.status)
@@ -67,7 +66,14 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
     return web.route(route.method, route.path, handle)
 
 
-async def _arguments(request: web.Request, shape: type[Shape]) -> Shape:
+def subject_of(request: web.Request) -> str:
+    subject = request.match_info.get("id", "")
+    if not subject.isprintable():
+        raise NotFound("no id holds a control character")
+    return subject
+
+
+async def arguments(request: web.Request, shape: type[Shaped]) -> Shaped:
     try:
         given = (
             parse_json((await request.read()).decode("utf-8-sig"))

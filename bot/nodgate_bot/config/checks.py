@@ -29,6 +29,7 @@ _DATABASE_FORMS = "sqlite:///nodgate.db or postgresql://user:password@host/nodga
 def problems(config: Config) -> Iterator[Problem]:
     yield from _accounts(config)
     yield from _keys(config)
+    yield from _outside(config)
     yield from sign_in_checks.problems(config)
     for name, policy in config.policies.items():
         yield from _policy(config, ("policies", name), policy)
@@ -67,6 +68,25 @@ def _keys(config: Config) -> Iterator[Problem]:
         if key.person is not None and key.person not in config.people:
             hint = suggestion(key.person, config.people) or "; add them under `people`"
             yield ("api_keys", name, "person"), f"there is no person `{key.person}`{hint}"
+
+
+def _outside(config: Config) -> Iterator[Problem]:
+    for name, receiver in config.receivers.items():
+        yield from _policies_exist(config, ("receivers", name, "policies"), receiver.policies or ())
+    named = [("policies", name, each) for name, policy in config.policies.items() for each in policy.systems]
+    named += [("people", name, each) for name, person in config.people.items() for each in person.systems]
+    for section, name, system in named:
+        if system not in config.systems:
+            hint = suggestion(system, config.systems) or "; add it under `systems`"
+            yield (section, name, "systems"), f"there is no system `{system}`{hint}"
+    for name, person in config.people.items():
+        for system, account in person.systems.items():
+            if (owner := config.rules.person_behind(system, account)) != name:
+                yield ("people", name, "systems", system), f"`{owner}` has this id too; an account is one person's"
+    owners: dict[object, str] = {}
+    for name, keys in config.systems.items():
+        if (owner := owners.setdefault(keys.secret or keys.public_key, name)) != name:
+            yield ("systems", name), f"`{name}` has the same key as `{owner}`; give each its own"
 
 
 def _policies_exist(config: Config, at: Location, names: tuple[str, ...]) -> Iterator[Problem]:

@@ -26,8 +26,8 @@ _MALFORMED_VARIABLE = re.compile(r"\$\{(?!\{|[A-Za-z_][A-Za-z0-9_]*\})")
 _SQLITE = "sqlite:///"
 
 
-def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
-    """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
+def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
+    """The file, with a value for each `${NAME}`."""
     document = Document(read_text(path), str(path))
     environment = _dotenv(path.with_name(".env")) | {name: value for name, value in environment.items() if value}
     unfilled: list[Fault] = []
@@ -52,6 +52,12 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
     document.data = substituted(document.data, ())
     if unfilled:
         raise BadFile(unfilled)
+    return document
+
+
+def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
+    """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
+    document = filled_in(path, environment)
     config = document.parse(Config)
     if faults := [document.fault(*problem) for problem in checks.problems(config)]:
         raise BadFile(faults)

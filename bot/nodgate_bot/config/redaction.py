@@ -70,6 +70,9 @@ def _secrets(config: Config) -> Iterator[str]:
     yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
     for connector in config.connectors.values():
         yield from _connector_secrets(connector)
+    for receiver in config.receivers.values():
+        yield from _address_secrets(URL(receiver.url.get_secret_value()))
+        yield from (secret.get_secret_value().removeprefix("whsec_") for secret in receiver.secret)
 
 
 def _marked_secret(value: object) -> Iterator[str]:
@@ -82,12 +85,15 @@ def _marked_secret(value: object) -> Iterator[str]:
             yield from _marked_secret(item)
 
 
-def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
-    url = URL(connector.url.get_secret_value())
+def _address_secrets(url: URL) -> Iterator[str]:
     yield from (url.password or url.user or "", basic_credentials(url) or "")
     yield from (value for name, value in url.query.items() if not _ORDINARY_NAMES.fullmatch(name))
     # A long last part of a path is how Slack and others put a key in an address.
     yield from (part for part in url.parts if len(part) >= 16)
+
+
+def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
+    yield from _address_secrets(URL(connector.url.get_secret_value()))
     for name, secret in connector.headers.items():
         if not _ORDINARY_NAMES.fullmatch(name):
             yield from (secret.get_secret_value(), secret.get_secret_value().rpartition(" ")[2])

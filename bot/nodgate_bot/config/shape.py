@@ -21,6 +21,7 @@ from nodgate_bot.config.fields import (
     known_zone,
     web_address,
 )
+from nodgate_bot.config.outside import ReceiverSettings, SystemAccount, SystemName, SystemSettings
 from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.config.wecom import WeComSettings
 from nodgate_engine.approvals.policy import Policy, Route, Rules, Someone
@@ -62,6 +63,7 @@ class Person(Setting):
     roles: tuple[str, ...] = ()
     password_hash: PasswordHash | None = None
     oidc: dict[ProviderName, Identity] = {}
+    systems: dict[SystemName, SystemAccount] = {}
 
     @property
     def accounts(self) -> tuple[str, ...]:
@@ -104,6 +106,8 @@ class Config(Setting):
     routing: tuple[Route, ...] = ()
     api_keys: dict[Name, ApiKey] = {}
     connectors: dict[Name, ConnectorSettings] = {}
+    receivers: dict[Name, ReceiverSettings] = {}
+    systems: dict[SystemName, SystemSettings] = {}
     allowed_hosts: tuple[str, ...] = ()
     folder: SkipJsonSchema[Path] = Field(Path(), validation_alias="\0")
     """Where the file is. Not a key of the file."""
@@ -127,6 +131,7 @@ class Config(Setting):
             key_holders={
                 name: key.person for name, key in self.api_keys.items() if key.person and "decide" in key.scopes
             },
+            system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},
             platforms=self.platforms,
             external_resume=self.external_resume.enabled,
             chat_sign_in_decides=self.console.chat_sign_in_decides,

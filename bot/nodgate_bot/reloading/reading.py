@@ -12,7 +12,7 @@ from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 # Any section that is not named here, a future one included, waits for a restart.
 LIVE_SECTIONS = (
     *("workflows", "people", "policies", "routing", "api_keys", "connectors"),
-    *("allowed_hosts", "external_resume", "cases", "console"),
+    *("allowed_hosts", "external_resume", "cases", "console", "receivers", "systems"),
 )
 
 Stamps = dict[Path, tuple[int, ...] | None]

@@ -48,6 +48,8 @@ def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups
         return False
     if actor.via == "api" and rules.key_holders.get(actor.credential) != actor.principal:
         return False
+    if (said := actor.asserted) and rules.person_behind(said.system, said.account) != actor.principal:
+        return False
     voters = lifecycle.electorate(tx, rules, request, lookups)
     person = rules.identify(actor.principal)
     entries = policy.ladder[vote.stage].approvers + ((vote.basis,) if vote.basis in policy.escalation else ())

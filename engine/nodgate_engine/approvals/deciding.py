@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, requests, tokens
+from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, outside, requests, tokens
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.electorate import Bar, Seat, in_good_standing, votes_needed
 from nodgate_engine.approvals.policy import Rules, Someone
@@ -20,6 +20,7 @@ from nodgate_engine.workflow import schemas
 
 Code = (
     Bar
+    | outside.Objection
     | Literal[
         "decided",
         "counted",
@@ -46,6 +47,8 @@ class Attempt:
     """Required of anyone in chat."""
     answer: dict[str, Any] | None = None
     """The form's values. With a `respond` token, None only asks whether the actor could answer."""
+    signed: outside.Signed | None = None
+    """Required of an outside system."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,13 @@ class Hearing:
     def decide(self) -> Ruling:
         actor, token = self.attempt.actor, self.attempt.token
         person = self.rules.identify(actor.principal)
+        if ruling := self._check_assertion():
+            return ruling
         freshness = self._check_token(token) if actor.in_chat else "fresh"
         if freshness == "forged":
             return Ruling("bad-token")
         if token and any(vote.who == person.key and vote.nonce == token.nonce for vote in self.request.ballot.votes):
-            return self.rule("counted" if self.request.state == "pending" else "decided", repeated=True)
+            return self._as_before()
         seat = self.find_seat(person)
         if not isinstance(seat, Seat):
             return Ruling(seat) if seat == "wrong-card" else self.rule(seat)
@@ -100,7 +105,7 @@ class Hearing:
             return "wrong-card"
         if request.state != "pending" or self.tx.now >= request.expires_at:
             return "closed"
-        if actor.chat_account and (refusal := self._chat_bar()):
+        if (actor.chat_account or actor.asserted) and (refusal := self._chat_bar()):
             return refusal
         if lifecycle.policy_changed(self.rules, request):
             return "changed"
@@ -117,9 +122,24 @@ class Hearing:
 
     def _chat_bar(self) -> Code | None:
         self.rules = rules = chat_switch.in_force(self.tx, self.rules)
-        if self.attempt.actor.in_chat:
+        if self.attempt.actor.in_chat or self.attempt.actor.asserted:
             return None if rules.chat_decides(self.request.policy) else "switched-off"
         return None if rules.chat_sign_in_decides or rules.resumes_externally(self.request.policy) else "chat-sign-in"
+
+    def _as_before(self) -> Ruling:
+        return self.rule("counted" if self.request.state == "pending" else "decided", repeated=True)
+
+    def _check_assertion(self) -> Ruling | None:
+        assertion, signed = self.attempt.actor.asserted, self.attempt.signed
+        if assertion is None:
+            return None
+        if signed is None:
+            return Ruling("bad-token")
+        if objection := outside.objection(self.tx, self.rules, self.request, assertion, signed):
+            return Ruling(objection)
+        approved = (self.attempt.answer or {}).get("approved")
+        repeated = any(outside.repeats(vote, assertion, approved) for vote in self.request.ballot.votes)
+        return self._as_before() if repeated else None
 
     def _check_token(self, token: Token | None) -> str:
         self.delivery = deliveries.load(self.tx, token.delivery_id) if token else None

@@ -58,6 +58,8 @@ class Policy(Setting):
     remind: Remind | None = None
     escalate: Escalate | None = None
     external_resume: bool = True
+    systems: tuple[str, ...] = ()
+    """Outside systems whose word on a vote is believed."""
     signed_in_within: Duration | None = Field(None, gt=0)
     """Only the console decides, and only after a sign-in this recent."""
     mode: Mode = "manual"
@@ -94,6 +96,7 @@ class Policy(Setting):
                 "valid_for": self.valid_for,
                 "signed_in_within": self.signed_in_within,
                 "escalation": sorted(self.escalation),
+                "systems": sorted(self.systems),
             }
         )
 
@@ -132,6 +135,8 @@ class Rules:
     routing: tuple[Route, ...] = ()
     key_holders: Mapping[str, str] = field(default_factory=dict)
     """The person behind each API key that may decide."""
+    system_accounts: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """The person behind each outside system's id for them."""
     platforms: tuple[str, ...] = ()
     external_resume: bool = True
     chat_sign_in_decides: bool = False
@@ -149,6 +154,9 @@ class Rules:
         if ":" not in name_or_account:
             return Someone(name_or_account, name_or_account)
         return Someone(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
+
+    def person_behind(self, system: str, account: str) -> str | None:
+        return self.system_accounts.get((system, account))
 
     def resumes_externally(self, policy_name: str) -> bool:
         policy = self.policies.get(policy_name)

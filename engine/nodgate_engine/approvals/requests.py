@@ -34,18 +34,27 @@ def _is_none(value: object) -> bool:
     return value is None
 
 
+class Assertion(Record):
+    """An outside system's word on who decided there."""
+
+    system: str
+    account: str
+    external_id: str
+
+
 class Actor(Record):
     """Who is acting, as an edge has verified it. Never built from anything that a caller can set."""
 
     principal: str
     """An account that a platform vouched for, or the person behind an API key."""
     via: str
-    """A platform's name, `api`, `console`, `cli` or `policy`."""
+    """A platform's name, `api`, `console`, `cli`, `system` or `policy`."""
     credential: str
     """How they were authenticated; for `api`, the key's name."""
     signed_in_at: float | None = Field(default=None, exclude_if=_is_none)
     signed_in_with: str | None = Field(default=None, exclude_if=_is_none)
     """The chat account through which they signed in to the console, if that is how."""
+    asserted: Assertion | None = Field(default=None, exclude_if=_is_none)
 
     @property
     def chat_account(self) -> str | None:

@@ -5,8 +5,10 @@ from typing import Any
 
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
+from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.requests import Actor, Request
 from nodgate_engine.audit.throttle import Throttle
+from nodgate_engine.cards import NOTE_FIELDS
 from nodgate_engine.errors import Conflict, Forbidden, NotFound
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.runs import records
@@ -49,6 +51,17 @@ class Commands:
             note = next((answer[key] for key in ("notes", "note", "reason") if isinstance(answer.get(key), str)), None)
             answer = {"approved": answer.get("approved") is True} | ({"notes": note} if note else {})
         return self._hear(run, request, Attempt(actor, answer=answer))
+
+    def answer_signed(self, request_id: str, actor: Actor, signed: Signed, answer: dict[str, Any], note: str) -> Ruling:
+        run = records.lock_by_request(self.tx, request_id)
+        request = requests.load(self.tx, request_id)
+        if isinstance(
+            records.definition_of(self.tx, run, self.setup.workflows).gate(request.intent.step), WaitForApproval
+        ):
+            answer = {"approved": answer["approved"]}
+        if note:
+            answer = {next((name for name in NOTE_FIELDS if name in request.question.fields), "notes"): note} | answer
+        return self._hear(run, request, Attempt(actor, answer=answer, signed=signed))
 
     def edit(self, attempt: Attempt, inputs: dict[str, Any]) -> Ruling:
         """An edit from a card. It needs the same right as a vote, and reaches only the editable inputs."""

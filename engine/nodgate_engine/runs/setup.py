@@ -1,13 +1,13 @@
 """What the configuration gives to every transaction that moves a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.audit.signing import Signer
 from nodgate_engine.keys import SigningKey
-from nodgate_engine.ports import Connectors
+from nodgate_engine.ports import Connectors, Receiver
 from nodgate_engine.workflow.catalog import Workflow
 
 
@@ -18,6 +18,7 @@ class Setup:
     connectors: Connectors
     keys: tuple[SigningKey, ...]
     public_url: str
+    receivers: Mapping[str, Receiver] = field(default_factory=dict)
 
     @cached_property
     def signer(self) -> Signer:

@@ -18,6 +18,8 @@ class Store(ABC):
         """Marks the jobs that this process has taken."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
+        self.before_commit: Callable[[Tx], None] | None = None
+        """Runs at the end of each write, as a part of it."""
 
     @abstractmethod
     async def open(self, *, create: bool = True) -> None:

@@ -84,6 +84,8 @@ class PostgresStore(Store):
             with connection.begin():
                 tx = Tx(connection, self.clock())
                 result = transaction(tx)
+                if last := self.before_commit:
+                    last(tx)
                 if tx.due_at is not None:
                     tx.execute(_NOTIFY, message=f"{self.owner} {tx.due_at}")
                 append_entries(tx, tx.entries)

@@ -142,6 +142,8 @@ class SqliteStore(Store):
         driver.execute("SAVEPOINT one")
         try:
             write.result = write.transaction(tx)
+            if last := self.before_commit:
+                last(tx)
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             write.error = self._unavailable(error) if isinstance(error, DBAPIError) else error
             tx.entries.clear()

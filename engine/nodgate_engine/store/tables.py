@@ -163,6 +163,26 @@ work = Table(
     _partial("work_by_owner", "owner", where="owner IS NOT NULL"),
 )
 
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("receiver", Text),
+    _required("type", Text),
+    _required("run_id", Text),
+    _required("body", Text),
+    _required("created_at", Double),
+)
+
+nonces = Table(
+    "nonces",
+    metadata,
+    Column("system", Text, primary_key=True),
+    Column("nonce", Text, primary_key=True),
+    _required("used_at", Double),
+    Index("nonces_by_age", "used_at"),
+)
+
 windows = Table(
     "windows",
     metadata,

@@ -1,0 +1,69 @@
+"""RFC 9421 signatures: which registered system is calling."""
+
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from aiohttp import web
+from http_message_signatures import HTTPMessageSignaturesException, HTTPMessageVerifier, MappingKeyResolver, algorithms
+
+from nodgate_bot.config import Config
+from nodgate_engine.approvals.outside import MAX_AGE
+from nodgate_engine.ports import Clock
+
+_COVERED = ("@method", "@target-uri", "content-digest")
+_CLOCK_SKEW = 30.0
+_NONCE_LENGTHS = range(16, 129)
+
+
+class Signature(NamedTuple):
+    system: str
+    algorithm: str
+    nonce: str
+
+
+class BadSignature(Exception):
+    def __init__(self, reason: str, advice: str) -> None:
+        super().__init__(advice)
+        self.reason = reason
+
+
+class _Verifier(HTTPMessageVerifier):
+    def validate_created_and_expires(self, sig_input: Any, max_age: Any = None) -> None:
+        """Left to `Systems`, which judges by the gateway's clock, and only once it knows who is asking."""
+
+
+class Systems:
+    def __init__(self, config: Config, clock: Clock) -> None:
+        systems = config.systems.items()
+        # Apart, so that a public key can never be taken for a shared secret.
+        keys = {
+            algorithms.HMAC_SHA256: {name: s.secret.get_secret_value().encode() for name, s in systems if s.secret},
+            algorithms.ED25519: {name: s.public_key.encode() for name, s in systems if s.public_key},
+        }
+        self._verifiers = [
+            _Verifier(signature_algorithm=kind, key_resolver=MappingKeyResolver(public_keys=known, private_keys={}))
+            for kind, known in keys.items()
+        ]
+        self._clock = clock
+
+    def verify(self, request: web.Request, url: str, body: bytes) -> Signature:
+        """`url` is the address as callers know it, whatever a proxy has made of it since."""
+        message = SimpleNamespace(method=request.method, url=url, headers=request.headers)
+        for verifier in self._verifiers:
+            with suppress(HTTPMessageSignaturesException):
+                (found,) = verifier.verify(message, require_components=_COVERED, body=body)
+                return self._fresh(found.parameters, found.algorithm.algorithm_id)
+        raise BadSignature(
+            "bad-signature",
+            f"send one RFC 9421 signature by a key under `systems`, with its name as `keyid`,"
+            f" that covers {', '.join(_COVERED)}; the address to sign is {url}",
+        )
+
+    def _fresh(self, parameters: dict[str, Any], algorithm: str) -> Signature:
+        now, created, nonce = self._clock(), parameters.get("created", 0), parameters.get("nonce", "")
+        if not now - MAX_AGE <= created <= now + _CLOCK_SKEW or parameters.get("expires", now) < now:
+            raise BadSignature("stale", "sign afresh, with `created` in the last five minutes; check both clocks")
+        if len(nonce) not in _NONCE_LENGTHS:
+            raise BadSignature("bad-nonce", "sign with a random `nonce` of 16 to 128 characters")
+        return Signature(parameters["keyid"], algorithm, nonce)

@@ -1,0 +1,35 @@
+"""Commands that join the gateway to an outside approval system."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate_bot.cli.running import stop_signal
+
+app = typer.Typer(help="Put requests to an outside approval system.", no_args_is_help=True)
+
+
+@app.command()
+def feishu(
+    config: Annotated[Path, typer.Option("--config", "-c", help="The bridge's own file.")] = Path("feishu-bridge.yml"),
+) -> None:
+    """Turn requests into Feishu approvals, and bring their decisions back."""
+    import structlog
+
+    from nodgate_bot import logs
+    from nodgate_bot.feishu.bridge import bridging
+    from nodgate_bot.feishu.settings import load_settings
+
+    settings = load_settings(config)
+    logs.configure(settings.redact)
+
+    async def run() -> None:
+        stop = stop_signal()
+        async with bridging(settings) as bridge:
+            structlog.get_logger().info("bridge.listening", url=bridge.url)
+            ends = [bridge.following, asyncio.create_task(stop.wait())]
+            await next(asyncio.as_completed(ends))
+
+    asyncio.run(run())

@@ -1,0 +1,63 @@
+"""What an outside system's word must pass before it is heard as a person's vote."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import bindparam, delete, text
+
+from nodgate_engine.approvals import chat_state
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Actor, Assertion, Request, Vote
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import nonces
+
+MAX_AGE = 300.0
+"""Of a signature, in seconds."""
+# Far longer than a signature lives, as replicas' clocks may differ.
+_NONCES_KEPT = 3600.0
+
+Objection = Literal["replayed", "untrusted-system", "unknown-actor", "wrong-fingerprint", "not-an-approval"]
+
+_SPEND = text("INSERT INTO nonces (system, nonce, used_at) VALUES (:system, :nonce, :now) ON CONFLICT DO NOTHING")
+_SWEEP = delete(nonces).where(nonces.c.used_at < bindparam("before"))
+
+
+@dataclass(frozen=True)
+class Signed:
+    """What the system's signature binds its answer to."""
+
+    nonce: str
+    fingerprint: str
+
+
+def actor_for(rules: Rules, assertion: Assertion, algorithm: str) -> Actor:
+    principal = rules.person_behind(assertion.system, assertion.account) or f"outside:{assertion.system}"
+    credential = f"asserted by {assertion.system} ({algorithm})"
+    return Actor(principal=principal, via="system", credential=credential, asserted=assertion)
+
+
+def systems_for(tx: Tx, rules: Rules, request: Request) -> tuple[str, ...]:
+    """Those whose answer could count now."""
+    policy = rules.policies.get(request.policy)
+    if not (policy and policy.systems and request.state == "pending" and request.question.is_approval):
+        return ()
+    return policy.systems if chat_state.in_force(tx, rules).chat_decides(request.policy) else ()
+
+
+def objection(tx: Tx, rules: Rules, request: Request, assertion: Assertion, signed: Signed) -> Objection | None:
+    """Spends the nonce whatever follows, or an answer that is refused now could be played again later."""
+    tx.execute(_SWEEP, before=tx.now - _NONCES_KEPT)
+    if not tx.execute(_SPEND, system=assertion.system, nonce=signed.nonce, now=tx.now).rowcount:
+        return "replayed"
+    policy = rules.policies.get(request.policy)
+    if policy is None or assertion.system not in policy.systems:
+        return "untrusted-system"
+    if signed.fingerprint != request.fingerprint:
+        return "wrong-fingerprint"
+    if rules.person_behind(assertion.system, assertion.account) is None:
+        return "unknown-actor"
+    return None if request.question.is_approval else "not-an-approval"
+
+
+def repeats(vote: Vote, assertion: Assertion, approved: object) -> bool:
+    return vote.actor.asserted == assertion and vote.approved is approved

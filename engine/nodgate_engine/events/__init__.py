@@ -1,0 +1,1 @@
+"""Tells outside receivers what has happened."""
