@@ -37,7 +37,14 @@ def serve(
     key = _prepare()
     from nodgate_bot.mcp.workflows import workflow_server
 
-    _run(lambda *parts: nullcontext(workflow_server(*parts, wait)), key, state, port, host, allow_host or [])
+    _run(
+        lambda gateway, tickets: nullcontext(workflow_server(gateway, tickets, wait)),
+        key,
+        state,
+        port,
+        host,
+        allow_host or [],
+    )
 
 
 @app.command()
@@ -65,7 +72,14 @@ def proxy(
     else:
         command = upstream.command(server, env or [], key)
         behind = upstream.Upstream(server, lambda: command)
-    _run(lambda *parts: proxying(*parts, wait, behind, loaded), key, state, port, host, allow_host or [])
+    _run(
+        lambda gateway, tickets: proxying(gateway, tickets, wait, behind, loaded),
+        key,
+        state,
+        port,
+        host,
+        allow_host or [],
+    )
 
 
 def _prepare() -> str:

@@ -23,7 +23,7 @@ _WORDS = {
     "expired": "The tool did not run: {detail}. Ask the user before you request it again.",
     "cancelled": "The tool did not run: {detail}. Ask the user before you request it again.",
     "refused": "This call ran nothing: {detail}",
-    "failed": "The tool was called and failed: {detail}",
+    "failed": "The call failed: {detail}",
     "done": "The tool ran and succeeded, but its result was not kept. Do not call it again.",
     "unknown": f"The tool may or may not have run: {{detail}}. Someone must check. {_NO_DETOUR}",
 }

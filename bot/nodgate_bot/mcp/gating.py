@@ -40,8 +40,8 @@ class GatedCall:
     async def carry_out(self) -> None:
         try:
             await self._ask_and_run()
-        except nodgate.AlreadyClaimed as earlier:
-            self._end(*_stored(earlier))
+        except nodgate.AlreadyClaimed:  # another proxy won the claim a moment ago
+            self._end(say("running"), final=False)
         except (nodgate.Rejected, nodgate.Expired, nodgate.Cancelled) as verdict:
             self._end(say(_VERDICTS[type(verdict)], str(verdict)), final=True)
         except nodgate.Refused as refusal:
@@ -60,6 +60,9 @@ class GatedCall:
             self.so_far = say("pending", state["url"])
             self.asked.set()
             state = await gateway._run_async(conversation.wait(gateway, state, None))
+        if state["claimed"]:
+            self._end(*_stored(state))
+            return
         if refusal := conversation.verdict(state):
             raise refusal
         self.so_far = say("running")
@@ -75,17 +78,20 @@ class GatedCall:
         if claim.edits:
             edits = json.dumps(claim.edits, ensure_ascii=False)
             result = noted(result, f"An approver edited the call. These arguments replaced yours: {edits}")
+        await self._conclude(claim.state, outcome, result)
+
+    async def _conclude(self, state: State, outcome: Outcome, result: CallToolResult) -> None:
+        """Stored first if the gateway is there, but its absence does not hold the answer back."""
         kept = result.model_dump(mode="json", by_alias=True, exclude_none=True)
-        report = asyncio.ensure_future(
-            self._report(claim.state, outcome, "" if outcome == "succeeded" else text_of(result), kept)
-        )
-        # Stored first if the gateway is there, but its absence does not hold the answer back.
-        with suppress(asyncio.CancelledError):
+        reason = "" if outcome == "succeeded" else text_of(result)
+        report = asyncio.create_task(self._report(state, outcome, reason, kept))
+        try:
             await asyncio.wait([report], timeout=_LAST_WORDS)
             self._end(result, final=outcome != "unknown")
             await asyncio.shield(report)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(report, _LAST_WORDS)
+        finally:  # the proxy may be stopping
+            with suppress(TimeoutError):
+                await asyncio.wait_for(report, _LAST_WORDS)
 
     async def _run(self, edits: dict[str, Any]) -> tuple[Outcome, CallToolResult]:
         arguments = {**self._question.arguments, **edits}
@@ -110,13 +116,15 @@ class GatedCall:
         self.ended.set()
 
 
-def _stored(earlier: nodgate.AlreadyClaimed) -> Ending:
-    if earlier.outcome is None:
+def _stored(state: State) -> Ending:
+    if state["outcome"] is None:
         return Ending(say("running"), final=False)
-    if earlier.outcome == "unknown":
+    if state["outcome"] == "unknown":
         return Ending(say("unknown", "its outcome was lost, and an operator has the case"), final=False)
+    if state["outcome"] == "failed":  # of a failure, the gateway keeps only the words
+        return Ending(noted(say("failed", state["problem"] or ""), STORED), final=True)
     try:
-        result = CallToolResult.model_validate(earlier.result)
+        result = CallToolResult.model_validate(state["result"])
     except ValidationError:  # too large to keep, or an operator settled the case
-        result = say("done") if earlier.outcome == "succeeded" else say("failed", "its answer was not kept")
+        result = say("done")
     return Ending(noted(result, STORED), final=True)

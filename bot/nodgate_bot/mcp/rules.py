@@ -69,7 +69,10 @@ class _File(Setting):
     rules: tuple[Rule, ...] = ()
 
 
-_ASK = Rule(tool=("*",), then="ask")
+_ASK = Rule.model_validate({"tool": "*", "then": "ask"})
+_IN_DOUBT = Rule.model_validate(
+    {"tool": "*", "then": "deny", "reason": "a rule's condition cannot be worked out for these arguments"}
+)
 
 
 class Rules:
@@ -82,7 +85,7 @@ class Rules:
         try:
             return next((rule for rule in self._about(tool) if rule.holds(tool, arguments)), _ASK)
         except ExpressionError:  # its words may quote a secret argument
-            return Rule(tool=(tool,), then="deny", reason="a rule's condition cannot be worked out for these arguments")
+            return _IN_DOUBT
 
     def secrets(self, tool: str) -> set[str]:
         """Of every rule for the tool: a secret does not depend on which one matches."""

@@ -1,0 +1,51 @@
+"""Faults in a rules file name their line, and doubt never allows."""
+
+import pytest
+
+from nodgate_engine.workflow.document import BadFile
+from tests.mcp.kit import rules_of
+
+SCHEMAS = {"send": {"properties": {"to": {}, "token": {}}}}
+
+
+def rules(folder, *lines):
+    return rules_of(folder, "\ufeffname: 邮件\r\nrules:\r\n" + "".join(f"- {{{line}}}\r\n" for line in lines))
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("then: ask, secrets: [token]", "did you mean `secret`"),
+        ("then: permit", "'allow', 'deny' or 'ask'"),
+        ("then: deny, when: 'to: x'", "write `arguments.to`"),
+        ("then: deny, when: 'arguments.to: (x'", "`when`"),
+        ("then: allow, policy: finance", "needs `then: ask`"),
+        ("then: ask, secret: to, editable: to", "could not see it"),
+        ("then: ask, secret: tokn", "did you mean `token`"),
+        ("then: deny, when: 'arguments.too: x'", "did you mean `to`"),
+    ],
+)
+def test_a_fault_names_its_file_and_line(tmp_path, rule, words):
+    with pytest.raises(BadFile, match=f"rules.yml:3: .*{words}"):
+        rules(tmp_path, f"tool: send, {rule}").check_against(SCHEMAS)
+
+
+def test_a_tool_that_the_server_lacks_is_a_warning(tmp_path):
+    (warning,) = rules(tmp_path, "tool: sned, then: deny").check_against(SCHEMAS)
+    assert "did you mean `send`" in str(warning)
+
+
+def test_one_good_item_does_not_allow_a_whole_list(tmp_path):
+    loaded = rules(tmp_path, "tool: send, then: allow, when: 'arguments.to: *@ours.example'")
+    assert loaded.choose("send", {"to": "a@ours.example"}).then == "allow"
+    assert loaded.choose("send", {"to": ["a@ours.example", "b@theirs.example"]}).then == "ask"
+
+
+def test_a_condition_that_cannot_be_evaluated_denies(tmp_path):
+    loaded = rules(tmp_path, "tool: send, then: ask, when: '${{ arguments.to }}'", "tool: send, then: allow")
+    assert loaded.choose("send", {"to": 7}).then == "deny"
+
+
+def test_a_secret_holds_for_every_rule_of_its_tool(tmp_path):
+    loaded = rules(tmp_path, "tool: send, then: ask", "tool: '*', then: ask, secret: token")
+    assert loaded.secrets("send") == {"token"}
