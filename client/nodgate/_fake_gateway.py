@@ -83,7 +83,7 @@ class FakeGateway:
             return Answer(409, {"message": "this approval has not been claimed, so it has no outcome"})
         if verb == "outcome" and asked.outcome in (None, "unknown"):
             asked.outcome, asked.problem = body["outcome"], body["reason"] or None
-            asked.result = None if asked.outcome == "unknown" else body["result"]
+            asked.result = body["result"] if asked.outcome == "succeeded" else None
         if verb == "cancel" and asked.status in ("pending", "approved") and not asked.claimed:
             asked.status = "cancelled"
         return request

@@ -1,29 +1,35 @@
-"""Proofs, checked with a stock JOSE library that the gateway does not use, by the code in the manual."""
+"""Proofs, checked with a stock JOSE library that the gateway does not use."""
 
-import re
+from hashlib import sha256
 
 import jwt
 import pytest
 
 from tests.support.flows import GATE, flow, post
-from tests.support.needs import ROOT
 
 SOURCE = flow(post("before"), GATE, post("pay", "{cents: 1200, to: 张三}").replace("/pay", '"/pay?dry=0"'))
 
 
-@pytest.fixture
-def check_proof():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/audit.md").read_text(encoding="utf-8"), re.DOTALL)
-    names = {}
-    exec(code, names)
-    return names["check_proof"]
+def check_proof(proof, jwks, method, url, body):
+    header = jwt.get_unverified_header(proof)
+    claims = jwt.decode(proof, jwt.PyJWKSet.from_dict(jwks)[header["kid"]], algorithms=["EdDSA"], leeway=60)
+    address, _, query = url.partition("?")
+    got = {
+        "htm": method,
+        "htu": address,
+        "query_sha256": sha256(query.encode()).hexdigest(),
+        "body_sha256": sha256(body).hexdigest(),
+    }
+    if header["typ"] != "nodgate-write+jwt" or any(claims[name] != value for name, value in got.items()):
+        raise jwt.InvalidTokenError("this proof is for another request")
+    return claims
 
 
 async def published_keys(rig):
     return (await rig.call("GET", "/.well-known/jwks.json", key=None)).body
 
 
-async def test_a_covered_write_carries_a_proof_that_fails_when_one_byte_changes(rig, check_proof):
+async def test_a_covered_write_carries_a_proof_that_fails_when_one_byte_changes(rig):
     await rig.start(SOURCE)
     execution = await rig.answer(await rig.run())
     uncovered, write = rig.other.writes

@@ -110,14 +110,12 @@ class Child:
             # Descriptors that the caller passed down, as in `<(...)`, stay open. Python's own never are.
             process = subprocess.Popen(self._command, env=self._environment(grant), close_fds=False)  # noqa: S603
         except OSError as error:
-            grant.result = {"exitCode": self.code}
             raise Failed(f"the command could not be started: {error.strerror}") from None
         self._process, early = process, list(self._signals)
         for number in early:
             process.send_signal(number)
         status = process.wait()
         self.code = _SIGNALLED - status if status < 0 else status
-        grant.result = {"exitCode": self.code}
         # A shell whose own child was killed exits with 128 and the signal's number.
         if self.code - _SIGNALLED in signal.valid_signals() or (status and self._signals):
             raise Killed(f"a signal ended the command (exit code {self.code}), so it may have done part of its work")
@@ -151,12 +149,9 @@ def _came_from_the_keyboard(number: int) -> bool:
 
 
 def _code_of(error: nodgate.NodgateError) -> int:
-    """A rerun ends as the first run did, if that is known."""
-    if isinstance(error, nodgate.AlreadyClaimed) and error.outcome == "succeeded":
-        return 0
-    if isinstance(error, nodgate.AlreadyClaimed) and error.outcome == "failed":
-        code = error.result.get("exitCode") if isinstance(error.result, dict) else None
-        return code if isinstance(code, int) and code else 1
+    """A rerun passes or fails as the first run did, if that is known."""
+    if isinstance(error, nodgate.AlreadyClaimed) and error.outcome in ("succeeded", "failed"):
+        return int(error.outcome == "failed")
     return _CODES[type(error)]
 
 
