@@ -1,0 +1,62 @@
+"""What the framework adapters share: the question for a tool call, and what a model is told if it does not run."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, cast
+
+from nodgate._client import Client
+from nodgate._errors import AlreadyClaimed, Cancelled, Expired, NodgateError, Rejected, StillPending
+from nodgate._question import Options, Question
+
+ANSWERS = (Rejected, Expired, Cancelled, AlreadyClaimed)
+"""These go to the model. Any other error stops the run, which can then be tried again without losing the approval."""
+
+_BY_ARGUMENT = ("secret", "editable")
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(f"this adapter needs an extra ({error}); run: pip install 'nodgate[{name}]'") from error
+
+
+class Gate:
+    """One set of options for several tools. `secret` and `editable` apply to the tools that have such an argument."""
+
+    def __init__(self, client: Client | None, pause: bool, options: Options) -> None:
+        self.client, self.pause, self._template = client or Client(), pause, Question("", {}, options)
+
+    def check(self, parameters: Collection[str]) -> None:
+        for option in _BY_ARGUMENT:
+            if unknown := set(self._template.names(option)) - set(parameters):
+                raise TypeError(f"`{option}` names `{min(unknown)}`, which is no parameter of a gated tool")
+
+    def question(
+        self, name: str, description: str | None, arguments: Mapping[str, Any], call: list[Any] | None
+    ) -> Question:
+        """`call` tells this call from all others. The model's call id alone does not: models reuse them."""
+        own = {option: [each for each in self._template.names(option) if each in arguments] for option in _BY_ARGUMENT}
+        options = {"message": (description or "").strip().partition("\n\n")[0], **self._template.options, **own}
+        key = None if call is None else json.dumps([name, *call], default=str)
+        return Question(name, arguments, cast(Options, options), key)
+
+
+def waiting_for(pending: StillPending) -> dict[str, Any]:
+    return {"approval_id": pending.approval_id, "url": pending.url}
+
+
+def succeeded_before(answer: NodgateError) -> bool:
+    return isinstance(answer, AlreadyClaimed) and answer.outcome == "succeeded"
+
+
+def for_the_model(answer: NodgateError) -> Any:
+    if not isinstance(answer, AlreadyClaimed):
+        return f"The tool did not run: {answer}\nDo not repeat this call unless the user asks you to."
+    if succeeded_before(answer):
+        return "This call has already run, and it succeeded." if answer.result is None else answer.result
+    if answer.outcome == "failed":
+        return "This call has already run, and it failed. It was not run again."
+    return "This call has already started and may have taken effect. Do not repeat it; tell the user."

@@ -1,0 +1,44 @@
+"""Approvals in a LangGraph graph."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from nodgate._client import Client
+from nodgate._grant import Approval
+from nodgate._question import Options
+from nodgate._tools import Gate, extra
+
+with extra("langgraph"):
+    from langchain_core.tools import BaseTool
+    from langgraph.prebuilt import ToolNode
+
+    from nodgate._graph_tools import GraphApproval, GraphTools, this_task
+
+__all__ = ["approval", "tool_node"]
+
+
+def tool_node(
+    tools: Sequence[BaseTool],
+    *,
+    ungated: Sequence[BaseTool] = (),
+    pause: bool = False,
+    client: Client | None = None,
+    **options: Unpack[Options],
+) -> ToolNode:
+    """A ToolNode in which each call of one of `tools` needs approval. `pause` interrupts instead of waiting."""
+    gated = GraphTools(Gate(client, pause, options), tools)
+    return ToolNode([*ungated, *tools], wrap_tool_call=gated.call, awrap_tool_call=gated.call_async)
+
+
+def approval(
+    name: str,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    pause: bool = False,
+    client: Client | None = None,
+    **options: Unpack[Options],
+) -> Approval:
+    """`nodgate.approval` inside a node, which finds the same request when the node is resumed or retried."""
+    gate = Gate(client, pause, options)
+    gate.check(arguments or {})
+    return GraphApproval(gate, gate.question(name, None, arguments or {}, [this_task(pause)]))
