@@ -1,28 +1,26 @@
 """PostgreSQL: the same transaction functions through asyncpg, with the database doing the co-ordination."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import NullPool, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.ports import Clock
+from nodgate_engine.store import postgres_tx
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.migrate import migrate
-from nodgate_engine.store.transaction import Tx, append_entries
+from nodgate_engine.store.transaction import Tx
 
-if TYPE_CHECKING:
-    pass
-
-_CHANNEL = "nodgate_work"
-_NOTIFY = text(f"SELECT pg_notify('{_CHANNEL}', :message)")
 _LOCK_MIGRATIONS = text("SELECT pg_advisory_xact_lock(1)")
 _DEADLOCK = "40P01"
 _DEADLOCK_TRIES = 3
+_WRITERS, _READERS = 10, 5
 
 
 class PostgresStore(Store):
@@ -36,15 +34,20 @@ class PostgresStore(Store):
         # A frozen replica must not keep its locks, least of all the audit head's.
         settings = {"idle_in_transaction_session_timeout": "15s", "application_name": "nodgate"}
         self._connect: Callable[[], Awaitable[asyncpg.Connection[Any]]] = lambda: asyncpg.connect(
-            url, timeout=10, server_settings=settings
+            url, timeout=10, statement_cache_size=512, server_settings=settings
         )
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self._connect,
-            pool_size=10,
+            pool_size=_READERS,
             max_overflow=0,
             hide_parameters=True,
         )
+        self._writers = create_async_engine(
+            "postgresql+asyncpg://", async_creator=self._connect, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True
+        )
+        self._turns = asyncio.Semaphore(_WRITERS)
+        self._idle: list[AsyncConnection] = []
         self._presence: asyncpg.Connection[Any] | None = None
 
     @asynccontextmanager
@@ -63,6 +66,7 @@ class PostgresStore(Store):
     async def close(self) -> None:
         if self._presence:
             self._presence.terminate()
+        await self._discard()
         await self._engine.dispose()
 
     async def enlist(self) -> None:
@@ -72,7 +76,7 @@ class PostgresStore(Store):
             self._presence = await self._connect()
             # The lock dies with this process, which tells the others at once that its jobs are free.
             await self._presence.execute("SELECT pg_advisory_lock($1)", self.owner)
-            await self._presence.add_listener(_CHANNEL, self._notified)
+            await self._presence.add_listener(postgres_tx.CHANNEL, self._notified)
 
     def _notified(self, connection: object, pid: int, channel: str, message: object) -> None:
         sender, _, due_at = str(message).partition(" ")
@@ -80,28 +84,46 @@ class PostgresStore(Store):
             self.on_work(float(due_at))
 
     async def write(self, transaction: Callable[[Tx], T]) -> T:
-        def apply(connection: Connection) -> tuple[T, float | None]:
-            with connection.begin():
-                tx = Tx(connection, self.clock())
-                result = transaction(tx)
-                if last := self.before_commit:
-                    last(tx)
-                if tx.due_at is not None:
-                    tx.execute(_NOTIFY, message=f"{self.owner} {tx.due_at}")
-                append_entries(tx, tx.entries)
-            return result, tx.due_at
-
-        async with self._translated(), self._engine.connect() as connection:
-            for tries_left in reversed(range(_DEADLOCK_TRIES)):
-                try:
-                    result, due_at = await connection.run_sync(apply)
-                    break
-                except DBAPIError as error:
-                    if not tries_left or getattr(error.orig, "sqlstate", None) != _DEADLOCK:
-                        raise
+        for tries_left in reversed(range(_DEADLOCK_TRIES)):
+            try:
+                async with self._translated():
+                    result, due_at = await self._write(transaction)
+                break
+            except Unavailable as error:
+                cause = getattr(error.__cause__, "orig", error.__cause__)
+                if not tries_left or getattr(cause, "sqlstate", None) != _DEADLOCK:
+                    raise
         if due_at is not None:
             self.on_work(due_at)
         return result
+
+    async def _write(self, transaction: Callable[[Tx], T]) -> tuple[T, float | None]:
+        async with self._turns:
+            # Kept out of the pool between writes, as a checkout costs as much as several statements.
+            connection = self._idle.pop() if self._idle else await self._writers.connect()
+            driver: Any = connection.sync_connection and connection.sync_connection.connection.driver_connection
+            sound = False
+            try:
+                answer = await connection.run_sync(postgres_tx.apply, transaction, self.clock, self.owner)
+                sound = True
+                return answer
+            except Exception:
+                with suppress(*self._faults):
+                    await driver.execute("ROLLBACK")
+                    sound = True
+                raise
+            finally:
+                if sound:
+                    self._idle.append(connection)
+                else:  # cancelled in mid-statement, or the server has gone, and then the idle ones have too
+                    driver.terminate()
+                    await asyncio.shield(self._discard(connection))
+
+    async def _discard(self, *broken: AsyncConnection) -> None:
+        connections, self._idle = [*broken, *self._idle], []
+        for connection in connections:
+            await connection.invalidate()
+            await connection.close()
 
     async def read(self, query: Callable[[Tx], T]) -> T:
         async with self._translated(), self._engine.connect() as connection:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine
@@ -19,7 +19,7 @@ from nodgate_engine.errors import Conflict, NotFound, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.migrate import migrate
-from nodgate_engine.store.prepared import PreparedTx, driver_of
+from nodgate_engine.store.prepared import PreparedTx
 from nodgate_engine.store.transaction import Entry, Tx, append_entries
 
 _LARGEST_BATCH = 128
@@ -32,6 +32,31 @@ class _Write:
     result: Any = None
     error: Exception | None = None
     due_at: float | None = None
+
+
+class _SqliteTx(PreparedTx):
+    __slots__ = ("_driver",)
+
+    def __init__(self, connection: Connection, driver: sqlite3.Connection, now: float) -> None:
+        super().__init__(connection, now)
+        self._driver = driver
+
+    def change(self, sql: str, values: list[Any]) -> int:
+        return self._driver.execute(sql, values).rowcount
+
+    def change_many(self, sql: str, values: list[list[Any]]) -> None:
+        self._driver.executemany(sql, values)
+
+    def fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]:
+        cursor = self._driver.execute(sql, values)
+        if not (rows := cursor.fetchall()):
+            return []
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def driver_of(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
 class SqliteStore(Store):
@@ -128,7 +153,7 @@ class SqliteStore(Store):
         try:
             driver.execute("BEGIN IMMEDIATE")
             entries = [entry for write in batch for entry in self._apply(connection, write)]
-            append_entries(PreparedTx(connection, self.clock()), entries)
+            append_entries(_SqliteTx(connection, driver, self.clock()), entries)
             driver.execute("COMMIT")
         except Exception as error:  # noqa: BLE001 - each caller is told; the thread must live on
             with suppress(sqlite3.Error):
@@ -138,14 +163,14 @@ class SqliteStore(Store):
 
     def _apply(self, connection: Connection, write: _Write) -> list[Entry]:
         driver = driver_of(connection)
-        tx = PreparedTx(connection, self.clock())
+        tx = _SqliteTx(connection, driver, self.clock())
         driver.execute("SAVEPOINT one")
         try:
             write.result = write.transaction(tx)
             if last := self.before_commit:
                 last(tx)
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
-            write.error = self._unavailable(error) if isinstance(error, DBAPIError) else error
+            write.error = self._unavailable(error) if isinstance(error, DBAPIError | sqlite3.Error) else error
             tx.entries.clear()
             driver.execute("ROLLBACK TO one")
         driver.execute("RELEASE one")
