@@ -1,5 +1,6 @@
 """The manual points only at things that exist."""
 
+import asyncio
 import re
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from nodgate_engine.workflow.document import Document
 from tests.support.needs import ROOT
 
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
+PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -49,3 +50,19 @@ async def test_the_readmes_own_gateway_publishes_a_report(lite, monkeypatch):
     assert (await lite.finished(run))["outcome"] == "succeeded"
     assert [message.content for message in lite.wecom.group()] == ["Orders rose 12% this week."]
     assert lite.engine.setup.workflows["report"].faults == ()
+
+
+@pytest.mark.parametrize("readme", ["README.md", "README.zh.md"])
+async def test_the_readmes_three_lines_wait_for_a_person(lite, monkeypatch, readme):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / readme).read_text(encoding="utf-8"), re.DOTALL)
+    await lite.start()
+    monkeypatch.setenv("NODGATE_URL", lite.url)
+    monkeypatch.setenv("NODGATE_KEY", lite.key("agent"))
+    exec(code, names := {})
+
+    call = asyncio.create_task(asyncio.to_thread(names["refund"], "A1", 4200))
+    card = await lite.slack_card()
+    assert not call.done()
+    await lite.slack.tap("U0ANN", card, "approve")
+
+    assert await call == "Refunded 4200 cents of A1"

@@ -76,6 +76,6 @@ async def test_openapi_describes_every_route_and_its_references_resolve(lite):
     await lite.start()
     description = (await lite.call("GET", "/openapi.json", key=None)).body
     described = {(method.upper(), path) for path, methods in description["paths"].items() for method in methods}
-    assert described == {(route.method, route.path) for route in ROUTES}
+    assert described == {(route.method, route.path) for route in ROUTES} | {("POST", "/api/requests/{id}/answer")}
     references = set(re.findall(r'"\$ref": "([^"]+)"', json.dumps(description)))
     assert references <= {f"#/components/schemas/{name}" for name in description["components"]["schemas"]}

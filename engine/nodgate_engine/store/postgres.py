@@ -44,7 +44,11 @@ class PostgresStore(Store):
             hide_parameters=True,
         )
         self._writers = create_async_engine(
-            "postgresql+asyncpg://", async_creator=self._connect, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            poolclass=NullPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
         )
         self._turns = asyncio.Semaphore(_WRITERS)
         self._idle: list[AsyncConnection] = []

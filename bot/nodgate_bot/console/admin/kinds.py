@@ -6,6 +6,8 @@ KINDS = {
     "caller.refused": ("bad", "Caller refused", "调用方被拒绝"),
     "card.failed": ("bad", "Card not delivered", "卡片未送达"),
     "card.posted": ("quiet", "Card delivered", "卡片已送达"),
+    "event.abandoned": ("bad", "Event not delivered", "事件未送达"),
+    "claim.refused": ("warn", "Claim refused", "领取被拒绝"),
     "card.retried": ("busy", "Card tried again", "卡片已重发"),
     "case.closed": ("good", "Case closed", "工单已关闭"),
     "case.command": ("busy", "Case command given", "已下达工单指令"),
