@@ -35,7 +35,12 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
             structlog.get_logger().info("gateway.listening", url=gateway.url)
             await stop.wait()
 
-    asyncio.run(run())
+    if sys.platform == "win32":
+        asyncio.run(run())
+    else:
+        import uvloop
+
+        uvloop.run(run())
 
 
 def demo(

@@ -85,7 +85,10 @@ class WebApi:
             raise TryLater(f"Slack is limiting the rate of {method}", after=wait)
         send: Callable[..., Awaitable[AsyncSlackResponse]] = getattr(self.client, method.replace(".", "_"))
         try:
-            data = (await send(**arguments)).data
+            # The SDK's wrappers of these walk every block in search of its own classes.
+            data = (
+                await (self.client.api_call(method, json=arguments) if "blocks" in arguments else send(**arguments))
+            ).data
         except SlackApiError as error:
             failure = _classify(method, error.response)
             if isinstance(failure, TryLater) and failure.after:
