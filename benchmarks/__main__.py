@@ -1,14 +1,23 @@
-"""Time one approval cycle on nodgate and its peers, and print the medians as a Markdown table."""
+"""Measure nodgate against its peers and its targets. Prints the tables as Markdown, and draws a chart."""
 
 import argparse
-import asyncio
 import signal
 import sys
+from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 
-from benchmarks import contenders, report
-from benchmarks.race import Plan, race
-from benchmarks.server import BenchmarkFailed
+import uvloop
+
+from benchmarks import chart, contenders, history, postgres, report, waiting
+from benchmarks.contender import BenchmarkFailed
+from benchmarks.contenders import nodgate
+from benchmarks.race import race
+from benchmarks.stage import Plan, progress, staged
+from benchmarks.targets import Results
+
+_ROOT = Path(__file__).parent.parent
+_NO_POSTGRES = "PostgreSQL's `initdb` was not found: install its server, or pass `--postgres URL`"
 
 
 def _count(text: str) -> int:
@@ -17,27 +26,73 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add, products = parser.add_argument, contenders.products()
-    add("--rounds", type=_count, default=Plan.rounds, help="for each contender (%(default)s)")
+    add("--rounds", type=_count, default=Plan.rounds, help="of each measurement (%(default)s)")
     add("--cycles", type=_count, default=Plan.cycles, help="under load, in each round (%(default)s)")
     add("--in-flight", type=_count, default=Plan.in_flight, help="cycles at once (%(default)s)")
     add("--idle-cycles", type=_count, default=Plan.idle_cycles, help="one at a time, in each round (%(default)s)")
-    add("--only", nargs="+", choices=products, default=products, help="the products to run")
-    add("--postgres", metavar="URL", help="also run on this database, which must be empty and is left filled")
-    add(
-        "--folder", type=Path, help="for the SQLite files; give one on a real disk if the temporary folder is in memory"
-    )
+    add("--waiting", type=_count, default=Plan.waiting, help="waiting runs (%(default)s); the aim is 1000000")
+    add("--idle-seconds", type=_count, default=Plan.idle_seconds, help="to watch them for (%(default)s)")
+    add("--history", type=_count, default=Plan.history, help="finished runs, against ten times as many (%(default)s)")
+    add("--scale-on", choices=("SQLite", "PostgreSQL"), default="SQLite", help="for waiting runs and history")
+    add("--only", nargs="+", choices=products, default=products, help="the products to race")
+    add("--skip", nargs="+", choices=("race", "waiting", "history"), default=(), help="measurements to leave out")
+    add("--postgres", metavar="URL", help="make and drop databases on this server, rather than start one")
+    add("--folder", type=_folder, help="for the databases; give one on a real disk if the temporary one is in memory")
+    add("--publish", action="store_true", help="put the tables in docs/benchmark.md and the chart in docs/images")
     return parser
+
+
+async def _measure(options: argparse.Namespace) -> Results:
+    plan = Plan(**{each.name: getattr(options, each.name) for each in fields(Plan)})
+    results = Results(plan, scaled_on=options.scale_on)
+    if plan.postgres:
+        results.postgres = await postgres.describe(plan.postgres)
+    scaled = nodgate.ON_POSTGRES if options.scale_on == "PostgreSQL" else nodgate.ON_SQLITE
+    async with staged(plan) as stage:
+        if "race" not in options.skip:
+            entered = [each for each in contenders.load(options.only) if plan.postgres or not each.on_postgres]
+            results.race = await race(stage, entered) if entered else {}
+        if "waiting" not in options.skip:
+            results.waiting = await waiting.measure(stage, scaled)
+        if "history" not in options.skip:
+            results.history = await history.measure(stage, scaled)
+    return results
+
+
+def _run(options: argparse.Namespace) -> None:
+    with ExitStack() as stack:
+        if not options.postgres and (programs := postgres.programs()):
+            options.postgres = stack.enter_context(postgres.throwaway(programs, options.folder))
+        if not options.postgres and options.scale_on == "PostgreSQL":
+            raise BenchmarkFailed(_NO_POSTGRES)
+        results = uvloop.run(_measure(options))
+    picture = "images/benchmark.svg" if options.publish else "build/benchmark.svg"
+    text = report.markdown(results, picture)
+    print(text)
+    if results.race:
+        path = (_ROOT / "docs" if options.publish else _ROOT) / picture
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(chart.svg(results.race))
+    if options.publish:
+        report.publish(_ROOT / "docs" / "benchmark.md", text)
+    if not options.postgres:
+        progress(f"Skipped DBOS and the three rows on PostgreSQL. {_NO_POSTGRES}.")
 
 
 def main() -> None:
     options = _parser().parse_args()
-    plan = Plan(options.rounds, options.cycles, options.in_flight, options.idle_cycles, options.folder)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the servers end too
     try:
-        print(report.markdown(asyncio.run(race(contenders.load(options.only, options.postgres), plan)), plan))
+        _run(options)
     except ModuleNotFoundError as error:
         sys.exit(f"{error.name} is missing: install nodgate with the `bench` extra, or pass `--only nodgate`")
     except BenchmarkFailed as error:

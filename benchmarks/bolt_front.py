@@ -1,10 +1,13 @@
 """The HTTP API and Slack app that every peer stands behind: async Bolt on aiohttp, with one client session."""
 
 import asyncio
+import gc
 import uuid
+from collections.abc import Coroutine
 from typing import Any, Protocol, Self
 
 import aiohttp
+import uvloop
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncAck, AsyncApp
@@ -31,6 +34,13 @@ class Runs(Protocol):
 def arguments(site: Site) -> list[str]:
     """What a peer's process builds its Front from."""
     return [str(site.port), site.slack_url, site.receiver_url]
+
+
+def run(main: Coroutine[Any, Any, None]) -> None:
+    """With the event loop and the collector settings of `nodgate serve`."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    uvloop.run(main)
 
 
 class Front:

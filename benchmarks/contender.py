@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 API_KEY = "benchmark-api-key"
 BOT_TOKEN = "xoxb-benchmark"
@@ -22,6 +23,8 @@ class Site:
     port: int
     slack_url: str
     receiver_url: str
+    postgres_url: str | None
+    """An empty database of its own, if it runs on PostgreSQL."""
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,9 @@ class Contender:
     """Words that its card's `text` has only once the run is complete."""
     packages: tuple[str, ...]
     """Whose versions to report."""
+    kind: Literal["nodgate", "peer", "ceiling"] = "peer"
+    on_postgres: bool = False
+
+
+class BenchmarkFailed(Exception):
+    pass

@@ -27,6 +27,10 @@ class Round(NamedTuple):
     driver_cpu_share: float
 
 
+def medians(rounds: Iterable[Round]) -> Round:
+    return Round(*map(statistics.median, zip(*rounds, strict=True)))
+
+
 class Driver:
     def __init__(self, server: Server, outside: Outside, session: aiohttp.ClientSession) -> None:
         self.server = server
@@ -54,6 +58,17 @@ class Driver:
             driver_cpu_share=own_cpu / elapsed,
         )
 
+    async def finish_one(self) -> str:
+        """The run's id."""
+        (cycle,) = self._new_cycles(1)
+        await self._each([cycle], self._go_round, 1)
+        return cycle.run_id
+
+    async def leave_one_waiting(self) -> Cycle:
+        cycle = self._outside.new_cycle(self.server.contender.outcome)
+        await self._each([cycle], self._start, 1)
+        return cycle
+
     async def verify(self) -> None:
         """Call last, so that a write repeated late is seen too."""
         await self._each(self._cycles, self._check_complete, 4)
@@ -79,15 +94,19 @@ class Driver:
         except ExceptionGroup as errors:
             raise self.server.failure(f"a cycle failed with {errors.exceptions[0]!r}") from errors
 
-    async def _go_round(self, cycle: Cycle, rest: float = 0.0) -> None:
+    async def _start(self, cycle: Cycle) -> None:
         url, order = self.server.url, {"inputs": {"draft": cycle.draft}}
         async with self._session.post(url + START_PATH, json=order, headers=_AUTHORIZATION) as response:
             cycle.run_id = (await response.json())["workflowExecutionId"]
-        body, headers = taps.approval(await cycle.card, cycle.ts)
+        await cycle.card
+
+    async def _go_round(self, cycle: Cycle, rest: float = 0.0) -> None:
+        await self._start(cycle)
+        body, headers = taps.approval(cycle.card.result(), cycle.ts)
         cycle.card = asyncio.Future()  # thousands of kept cards would slow the collector
         await asyncio.sleep(rest)
         cycle.tapped_at = time.perf_counter()
-        async with self._session.post(url + TAP_PATH, data=body, headers=headers) as response:
+        async with self._session.post(self.server.url + TAP_PATH, data=body, headers=headers) as response:
             await response.read()
         cycle.acknowledged_at = time.perf_counter()
         await cycle.redrawn.wait()

@@ -1,51 +1,34 @@
-"""Runs the contenders' rounds in turn, so that a change in the machine's speed touches them all."""
+"""Rounds of cycles on several servers, interleaved so that the machine's moods fall on all alike."""
 
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from pathlib import Path
-
-import aiohttp
 
 from benchmarks.contender import Contender
 from benchmarks.driver import Driver, Round
-from benchmarks.outside import Outside
-from benchmarks.server import running
+from benchmarks.stage import Plan, Stage, progress
+
+Race = dict[Contender, list[Round]]
 
 
-@dataclass(frozen=True)
-class Plan:
-    rounds: int = 5
-    cycles: int = 1000
-    in_flight: int = 64
-    idle_cycles: int = 30
-    folder: Path | None = None
-
-
-async def race(contenders: Sequence[Contender], plan: Plan) -> dict[Contender, list[Round]]:
+async def race(stage: Stage, contenders: Sequence[Contender]) -> Race:
     async with AsyncExitStack() as stack:
-        outside = Outside()
-        urls = await stack.enter_async_context(outside.listening())
-        servers = [await stack.enter_async_context(running(each, plan.folder, *urls)) for each in contenders]
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), raise_for_status=True
-        )
-        await stack.enter_async_context(session)
-        drivers = [Driver(server, outside, session) for server in servers]
-        for driver in drivers:  # warm up
-            await driver.round(min(plan.cycles, 3 * plan.in_flight), plan.in_flight, 1)
+        drivers = {}
+        for contender in contenders:
+            installed = await stack.enter_async_context(stage.installed(contender))
+            drivers[contender.name] = await stack.enter_async_context(stage.driving(installed))
+        return dict(zip(contenders, await interleave(drivers, stage.plan), strict=True))
 
-        rounds: dict[Contender, list[Round]] = {contender: [] for contender in contenders}
-        for number in range(plan.rounds):
-            first = number % len(drivers)
-            for driver in drivers[first:] + drivers[:first]:
-                contender, result = (
-                    driver.server.contender,
-                    await driver.round(plan.cycles, plan.in_flight, plan.idle_cycles),
-                )
-                rounds[contender].append(result)
-                print(f"round {number + 1}: {contender.name}: {result.cycles_per_second:.0f} cycles/s", file=sys.stderr)
-        for driver in drivers:
-            await driver.verify()
-        return rounds
+
+async def interleave(drivers: Mapping[str, Driver], plan: Plan) -> list[list[Round]]:
+    for driver in drivers.values():  # warm up
+        await driver.round(min(plan.cycles, 2 * plan.in_flight), plan.in_flight, 1)
+    names = list(drivers)
+    rounds: dict[str, list[Round]] = {name: [] for name in names}
+    for number in range(plan.rounds):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            rounds[name].append(await drivers[name].round(plan.cycles, plan.in_flight, plan.idle_cycles))
+            progress(f"round {number + 1}: {name}: {rounds[name][-1].cycles_per_second:.0f} cycles/s")
+    for driver in drivers.values():
+        await driver.verify()
+    return list(rounds.values())

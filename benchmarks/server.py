@@ -1,78 +1,74 @@
 """A contender's own process."""
 
 import asyncio
-import math
 import os
-import socket
 import sys
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.contender import Contender, Site
+import psutil
+
+from benchmarks.contender import BenchmarkFailed, Contender, Site
 
 _PATIENCE = 60
 _ROOT = Path(__file__).parent.parent
+_DROPPED = ("DBOS_", "LANGCHAIN_", "LANGSMITH_", "OTEL_", "SLACK_", "PYTHONDONTWRITEBYTECODE")
 
 
-class BenchmarkFailed(Exception):
-    pass
+@dataclass(frozen=True)
+class Installation:
+    """A contender's files and database, which outlive its process."""
+
+    contender: Contender
+    site: Site
+    arguments: list[str]
 
 
 @dataclass(frozen=True)
 class Server:
     contender: Contender
     url: str
-    pid: int
+    process: psutil.Process
     log: Path
+    launched_at: float
 
     def cpu_seconds(self) -> float:
-        """User and system time of all its threads. Not a number where there is no /proc."""
-        try:
-            fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        except FileNotFoundError:
-            return math.nan
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        times = self.process.cpu_times()
+        return times.user + times.system
 
     def failure(self, problem: str) -> BenchmarkFailed:
         return BenchmarkFailed(f"{self.contender.name}: {problem}\n{self.log.read_text()[-3000:]}")
 
 
 @asynccontextmanager
-async def running(
-    contender: Contender, parent: Path | None, slack_url: str, receiver_url: str
-) -> AsyncIterator[Server]:
-    with TemporaryDirectory(prefix="benchmark-", dir=parent) as name:
-        folder, port = Path(name).resolve(), _free_port()
-        arguments = contender.prepare(Site(folder, port, slack_url, receiver_url))
-        with (folder / "server.log").open("wb") as log:
-            process = await asyncio.create_subprocess_exec(
-                sys.executable, *arguments, cwd=folder, env=_environment(), stdout=log, stderr=log
-            )
-        try:
-            server = Server(contender, f"http://127.0.0.1:{port}", process.pid, folder / "server.log")
-            if not await _comes_up(process, port):
-                raise server.failure("it did not start")
-            yield server
-        finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+async def running(installed: Installation) -> AsyncIterator[Server]:
+    site, launched_at = installed.site, time.perf_counter()
+    log = site.folder / "server.log"
+    with log.open("wb") as output:
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, *installed.arguments, cwd=site.folder, env=_environment(), stdout=output, stderr=output
+        )
+    try:
+        url = f"http://127.0.0.1:{site.port}"
+        server = Server(installed.contender, url, psutil.Process(process.pid), log, launched_at)
+        if not await _comes_up(process, site.port):
+            raise server.failure("it did not start")
+        yield server
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
 
 
 def _environment() -> dict[str, str]:
-    """No proxy, tracing or real Slack settings, so that nothing leaves the machine."""
+    """No proxy, tracing or real Slack settings, so that nothing leaves the machine; and cached bytecode."""
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.upper().endswith("_PROXY") and not name.startswith(("SLACK_", "LANGSMITH_", "LANGCHAIN_"))
+        if not name.upper().endswith("_PROXY") and not name.startswith(_DROPPED)
     }
     path = os.pathsep.join(filter(None, [str(_ROOT), kept.get("PYTHONPATH")]))
     return kept | {"LANGSMITH_TRACING": "false", "PYTHONPATH": path}
@@ -86,5 +82,5 @@ async def _comes_up(process: asyncio.subprocess.Process, port: int) -> bool:
                     _, writer = await asyncio.open_connection("127.0.0.1", port)
                     writer.close()
                     return True
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.02)
     return False

@@ -1,4 +1,4 @@
-"""One file for each product, with a function `contenders(postgres_url)` that lists the ways to run it."""
+"""One file for each product, whose `CONTENDERS` lists the ways to run it."""
 
 import importlib
 import pkgutil
@@ -12,6 +12,6 @@ def products() -> list[str]:
     return sorted((module.name for module in pkgutil.iter_modules(__path__)), key=lambda name: name != "nodgate")
 
 
-def load(names: Iterable[str], postgres_url: str | None) -> list[Contender]:
+def load(names: Iterable[str]) -> list[Contender]:
     modules = [importlib.import_module(f"{__name__}.{name}") for name in names]
-    return [contender for module in modules for contender in module.contenders(postgres_url)]
+    return [contender for module in modules for contender in module.CONTENDERS]

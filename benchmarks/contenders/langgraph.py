@@ -4,7 +4,6 @@
 speed: it commits only when the graph stops, so a crash can forget a write that was sent.
 """
 
-import asyncio
 import sys
 from functools import partial
 from typing import TypedDict, cast
@@ -21,15 +20,14 @@ from benchmarks.contender import Contender, Site
 _PACKAGES = ("langgraph", "langgraph-checkpoint-sqlite")
 
 
-def contenders(postgres_url: str | None) -> list[Contender]:
-    return [
-        Contender(f"LangGraph, SQLite, `{mode}`", partial(_prepare, mode), bolt_front.OUTCOME, _PACKAGES)
-        for mode in ("sync", "exit")
-    ]
-
-
 def _prepare(durability: str, site: Site) -> list[str]:
     return ["-m", __name__, durability, *bolt_front.arguments(site)]
+
+
+CONTENDERS = [
+    Contender(f"LangGraph, SQLite, `{mode}`", partial(_prepare, mode), bolt_front.OUTCOME, _PACKAGES)
+    for mode in ("sync", "exit")
+]
 
 
 class _Report(TypedDict, total=False):
@@ -78,4 +76,4 @@ async def _serve(durability: str, *front_arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve(*sys.argv[1:]))
+    bolt_front.run(_serve(*sys.argv[1:]))

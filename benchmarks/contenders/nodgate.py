@@ -1,10 +1,13 @@
 """`nodgate serve` as it ships, with every check on."""
 
 import json
-from functools import partial
+from functools import cache
 
 from benchmarks.contender import API_KEY, APPROVER, BOT_TOKEN, CHANNEL, SIGNING_SECRET, Contender, Site
+from nodgate_bot import passwords
 from nodgate_bot.chat.wording import Words
+
+PERSON, PERSONS_KEY, PASSWORD = "ann", "benchmark-approver-key", "benchmark-password"
 
 _WORKFLOW = """
 name: Report
@@ -25,27 +28,39 @@ steps:
 """
 
 
-def contenders(postgres_url: str | None) -> list[Contender]:
-    say = Words("en", None)
-    outcome, packages = f"{say('state.approved')} · {say('result.succeeded')}", ("nodgate", "SQLAlchemy")
-    found = [Contender("nodgate, SQLite", partial(_prepare, "sqlite:///nodgate.db"), outcome, packages)]
-    if postgres_url:
-        found.append(Contender("nodgate, PostgreSQL", partial(_prepare, postgres_url), outcome, (*packages, "asyncpg")))
-    return found
+def database_url(site: Site) -> str:
+    return site.postgres_url or f"sqlite:///{site.folder / 'nodgate.db'}"
 
 
-def _prepare(database: str, site: Site) -> list[str]:
+def _prepare(site: Site) -> list[str]:
+    ann = {"slack": APPROVER, "roles": ["admin"], "password_hash": _password_hash()}
     config = {
         "server": {"port": site.port},
-        "database": database,
+        "database": database_url(site),
         "signing_keys": ["benchmark-signing-key"],
         "slack": {"bot_token": BOT_TOKEN, "signing_secret": SIGNING_SECRET, "api_url": site.slack_url},
-        "people": {"ann": {"slack": APPROVER}},
-        "policies": {"default": {"approvers": ["ann"], "notify": [f"slack:{CHANNEL}"]}},
-        "api_keys": {"agent": {"key": API_KEY, "scopes": ["run", "read"]}},
+        "people": {PERSON: ann},
+        "policies": {"default": {"approvers": [PERSON], "notify": [f"slack:{CHANNEL}"]}},
+        "api_keys": {
+            "agent": {"key": API_KEY, "scopes": ["run", "read"]},
+            PERSON: {"key": PERSONS_KEY, "person": PERSON, "scopes": ["decide", "read"]},
+        },
+        "limits": {"open_requests_per_key": 10_000_000},
         "connectors": {"receiver": {"type": "http", "url": site.receiver_url}},
     }
     (site.folder / "workflows").mkdir()
     (site.folder / "workflows" / "report.yaml").write_text(_WORKFLOW)
     (site.folder / "nodgate.yml").write_text(json.dumps(config))
     return ["-m", "nodgate_bot", "serve", "--config", str(site.folder / "nodgate.yml")]
+
+
+@cache
+def _password_hash() -> str:
+    return passwords.hashed(PASSWORD)
+
+
+_say = Words("en", None)
+_OUTCOME, _PACKAGES = f"{_say('state.approved')} · {_say('result.succeeded')}", ("nodgate", "SQLAlchemy")
+ON_SQLITE = Contender("nodgate, SQLite", _prepare, _OUTCOME, _PACKAGES, "nodgate")
+ON_POSTGRES = Contender("nodgate, PostgreSQL", _prepare, _OUTCOME, (*_PACKAGES, "asyncpg"), "nodgate", on_postgres=True)
+CONTENDERS = [ON_SQLITE, ON_POSTGRES]

@@ -1,0 +1,80 @@
+"""What waiting runs cost an idle gateway: memory, CPU and the time to start, against a gateway with none."""
+
+import asyncio
+import os
+import time
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks import cloning, pages
+from benchmarks.contender import RUN_PATH, Contender
+from benchmarks.contenders.nodgate import PERSONS_KEY
+from benchmarks.outside import Cycle
+from benchmarks.server import Installation, Server, running
+from benchmarks.stage import Stage, progress
+
+_AN_HOUR = 3600
+_SETTLE = 1.0
+_APPROVER = {"Authorization": f"Bearer {PERSONS_KEY}"}
+
+
+class Idle(NamedTuple):
+    mebibytes: float
+    cpu_share: float
+    ready_seconds: float
+
+
+class Waiting(NamedTuple):
+    none: Idle
+    many: Idle
+    pages: dict[str, float]
+
+
+async def measure(stage: Stage, nodgate: Contender) -> Waiting:
+    plan = stage.plan
+    async with stage.installed(nodgate) as empty, stage.installed(nodgate) as full:
+        await _seconds_to_ready(stage, empty)  # creates its database
+        async with stage.driving(full) as driver:
+            original = await driver.leave_one_waiting()
+            await asyncio.sleep(_SETTLE)  # for the card to be recorded as posted
+        progress(f"cloning {plan.waiting:,} waiting runs")
+        clones = cloning.clone(full.site, original.run_id, plan.waiting, _AN_HOUR)
+        os.sync()  # or the kernel would write it out during the timings
+
+        starts = [[await _seconds_to_ready(stage, each) for each in (empty, full)] for _ in range(plan.rounds)]
+        async with running(empty) as unburdened, running(full) as burdened:
+            await asyncio.sleep(_SETTLE)
+            none, many = await asyncio.gather(
+                _watch(unburdened, plan.idle_seconds, median(each[0] for each in starts)),
+                _watch(burdened, plan.idle_seconds, median(each[1] for each in starts)),
+            )
+            await approve_clone(stage, burdened, clones[len(clones) // 2], original)
+            (page_times,) = await pages.milliseconds(stage.session, [burdened], plan.rounds)
+        return Waiting(none, many, page_times)
+
+
+async def approve_clone(stage: Stage, server: Server, run_id: str, original: Cycle) -> None:
+    """A clone has the original's draft, so its write and its redraw are noted under the original."""
+
+    async def status(of: str) -> str:
+        async with stage.session.get(server.url + RUN_PATH + of, headers=_APPROVER) as response:
+            return str((await response.json())["status"])
+
+    answer = {"input": {"approved": True}}
+    async with stage.session.post(f"{server.url}{RUN_PATH}{run_id}/resume", json=answer, headers=_APPROVER):
+        pass
+    await asyncio.wait_for(original.redrawn.wait(), 30)
+    found = await status(run_id), len(original.writes), await status(original.run_id)
+    if found != ("completed", 1, "waiting_for_input"):
+        raise server.failure("an approved clone is {} and wrote {} times, and its original is {}".format(*found))
+
+
+async def _seconds_to_ready(stage: Stage, installed: Installation) -> float:
+    async with running(installed) as server, stage.session.get(f"{server.url}/readyz"):
+        return time.perf_counter() - server.launched_at
+
+
+async def _watch(server: Server, seconds: float, ready_seconds: float) -> Idle:
+    before = server.cpu_seconds()
+    await asyncio.sleep(seconds)
+    return Idle(server.process.memory_info().rss / 2**20, (server.cpu_seconds() - before) / seconds, ready_seconds)
