@@ -40,6 +40,8 @@ class Shop(Server):
         super().__init__(now, rate_limits=False)
         self.orders: dict[str, Json] = {}
         self.ledger: list[Entry] = []
+        self._with_id: dict[str, Entry] = {}
+        self._first_with_key: dict[tuple[str, str | None], Entry] = {}
 
     def add_order(self, order: str, cents: int) -> None:
         self.orders[order] = {"id": order, "cents": cents}
@@ -100,7 +102,7 @@ class Shop(Server):
         return _receipt(entry, status=200) if entry else _MISSING
 
     def _by_key(self, action: str, key: str | None) -> Entry | None:
-        return next((entry for entry in self.entries(action) if key and entry.key == key), None)
+        return self._first_with_key.get((action, key)) if key else None
 
     def _enter(self, action: str, asked: Json, cents: int = 0, undoes: str | None = None) -> Answer:
         order = asked.get("order")
@@ -108,11 +110,13 @@ class Shop(Server):
             return _refusal("unknown_order")
         entry = Entry(self.new_id(f"{action}-"), action, order, asked["key"], cents, undoes)
         self.ledger.append(entry)
+        self._with_id[entry.id] = entry
+        self._first_with_key.setdefault((action, entry.key), entry)
         return _receipt(entry)
 
     def _undo(self, done: str, entry_id: object, action: str, asked: Json) -> Answer:
-        original = next((entry for entry in self.entries(done) if entry.id == entry_id), None)
-        if original is None:
+        original = self._with_id.get(str(entry_id))
+        if original is None or original.action != done:
             return _MISSING
         return self._enter(action, asked | {"order": original.order}, original.cents, original.id)
 

@@ -1,0 +1,1 @@
+"""The crash campaign. docs/chaos.md has the method."""

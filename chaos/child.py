@@ -1,0 +1,57 @@
+"""What runs in a forked process: the real `nodgate` command, with short timers and the tripwire around it."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from chaos.boundaries import Aim, Tripwire
+from chaos.guards import GUARDS, replace
+from nodgate_bot import cli
+from nodgate_engine.store import postgres, queue, windows, worker
+
+LEASE = 2.0
+
+
+def serve(config: Path, log: Path, campaign: Connection, skew: float, without: str | None) -> None:
+    tripwire, true_time = Tripwire(campaign), time.time
+
+    def obey() -> None:
+        nonlocal skew
+        with suppress(EOFError, OSError):
+            while True:
+                order = campaign.recv()
+                if isinstance(order, Aim):
+                    tripwire.aim = order
+                else:
+                    skew = order
+        os._exit(1)  # the campaign has gone
+
+    replace(time, "time", lambda: true_time() + skew)
+    _shorten_waits()
+    if without:
+        GUARDS[without].remove()
+    tripwire.install()
+    threading.Thread(target=obey, daemon=True).start()
+    command(log, "serve", "--config", str(config))
+
+
+def command(log: Path, *arguments: str) -> None:
+    with log.open("ab") as out:
+        os.dup2(out.fileno(), 1)
+        os.dup2(out.fileno(), 2)
+    sys.argv = ["nodgate", *arguments]
+    cli.main()
+
+
+def _shorten_waits() -> None:
+    reserve = windows.reserve
+    replace(queue, "LEASE", LEASE)
+    replace(worker, "_UPKEEP_EVERY", LEASE / 4)
+    replace(postgres, "_TIME_TO_REJOIN", LEASE)
+    worker.backoff.__defaults__ = (1.0,)  # the longest wait; other modules have imported the function by name
+    # WeCom's windows are still kept, but are too wide to make anything wait.
+    replace(windows, "reserve", lambda tx, name, limits: reserve(tx, name, [(100, -60.0)] if limits else []))

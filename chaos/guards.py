@@ -1,0 +1,96 @@
+"""Ways to take one guard out of a gateway process, each with the breach that the checker must then report."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from chaos.checker import Breach
+from nodgate_engine.approvals import deciding
+from nodgate_engine.direct import claiming
+from nodgate_engine.engine import Engine
+from nodgate_engine.operations import outcomes
+from nodgate_engine.runs import deadline
+from nodgate_engine.store import queue, transaction
+
+
+class Guard(NamedTuple):
+    remove: Callable[[], None]
+    breach: Breach
+
+
+def replace(owner: object, name: str, value: object) -> None:
+    """Fails if the product no longer has that name."""
+    patch.object(owner, name, value).start()
+
+
+def _acknowledge_first() -> None:
+    tap, pending = Engine.tap, []
+
+    async def later(*arguments: Any) -> None:
+        await asyncio.sleep(0.5)
+        await tap(*arguments)
+
+    async def at_once(*arguments: Any) -> deciding.Ruling:
+        pending.append(asyncio.create_task(later(*arguments)))
+        return deciding.Ruling("decided")
+
+    replace(Engine, "tap", at_once)
+
+
+def _resend_unknown_writes() -> None:
+    absorb = outcomes.absorb
+    replace(outcomes, "absorb", lambda operation, reply, idempotent: absorb(operation, reply, idempotent=True))
+
+
+def _ignore_rejections() -> None:
+    read = deciding._read_answer
+    replace(deciding, "_read_answer", lambda question, given, votes: read(question, given | {"approved": True}, votes))
+
+
+def _call_silence_success() -> None:
+    verdict = outcomes._verdict
+
+    def hopeful(operation: Any, reply: Any) -> tuple[str, str]:
+        return (
+            ("succeeded", "") if reply.verdict == "unknown" and operation.plan.is_write else verdict(operation, reply)
+        )
+
+    replace(outcomes, "_verdict", hopeful)
+
+
+def _drop_the_fence() -> None:
+    replace(queue, "hold", lambda tx, job: None)
+    replace(deadline, "has_passed", lambda: False)
+
+
+def _grant_claims_again() -> None:
+    claim = claiming.claim
+
+    def generous(*arguments: Any) -> object:
+        answer = claim(*arguments)
+        return "a second proof" if isinstance(answer, claiming.Refusal) and answer.reason == "claimed" else answer
+
+    replace(claiming, "claim", generous)
+
+
+def _abandon_jobs() -> None:
+    replace(queue, "rescue", lambda tx, me: None)
+    replace(queue, "LEASE", 1e6)
+
+
+def _unlink_the_log() -> None:
+    link = transaction.link
+    replace(transaction, "link", lambda previous, seq, body: link("", seq, body))
+
+
+GUARDS = {
+    "commit-first": Guard(_acknowledge_first, Breach.LOST),
+    "hold-unknown": Guard(_resend_unknown_writes, Breach.REPEATED),
+    "rejection": Guard(_ignore_rejections, Breach.UNAPPROVED),
+    "doubt": Guard(_call_silence_success, Breach.FALSE_SUCCESS),
+    "fence": Guard(_drop_the_fence, Breach.REPEATED),
+    "claim-once": Guard(_grant_claims_again, Breach.REPEATED),
+    "rescue": Guard(_abandon_jobs, Breach.UNFINISHED),
+    "audit-chain": Guard(_unlink_the_log, Breach.AUDIT),
+}
