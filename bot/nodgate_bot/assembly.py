@@ -1,6 +1,5 @@
 """Builds an engine from a configuration, with the platforms' channels and directories plugged in."""
 
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -67,16 +66,17 @@ class Assembly:
 
 
 @asynccontextmanager
-async def assembled(config: Config, clock: Clock = time.time, *, create: bool = True) -> AsyncIterator[Assembly]:
+async def assembled(config: Config, clock: Clock | None = None, *, create: bool = True) -> AsyncIterator[Assembly]:
     """The store is open; no job runs and nothing is served until the caller says so."""
     store = store_for(config.database.get_secret_value(), clock)
+    clock = store.clock
     async with new_session() as session:
         try:
             await store.open(create=create)
             connectors = ConnectorRegistry(config, session, clock)
             workflows = load_folder(config.workflows, surroundings(config))
             keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
-            setup = Setup(config.rules, workflows, connectors, keys, config.public_url, told)
+            setup = Setup(config.rules, workflows, connectors, keys, config.public_url, told, config.retention)
             channels: dict[str, Channel] = {}
             directories: dict[str, Directory] = {}
             engine = Engine(

@@ -3,12 +3,39 @@
 from urllib.request import getproxies
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.connector import Connection
 
+from nodgate_engine.runs import deadline
 from nodgate_engine.values import dump_json
 
 
 class ConnectionLost(aiohttp.ClientError):
     """The request may or may not have arrived."""
+
+
+class _TooLate(aiohttp.ConnectionTimeoutError):
+    """Like any failure to connect in time, it means that no byte has left."""
+
+    strerror = "the gateway was held up until it was too late to send"
+
+
+class _Request(aiohttp.ClientRequest):
+    """Checks the job's deadline once the connection stands, with no wait between that and the first byte."""
+
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        if deadline.has_passed():
+            raise _TooLate
+        return await super().send(conn)
+
+    async def write_bytes(
+        self, writer: AbstractStreamWriter, conn: Connection, content_length: int | None = None
+    ) -> None:
+        # The headers wait for the body, which is written by a task of its own.
+        if deadline.has_passed() and conn.protocol is not None:
+            conn.protocol.set_exception(_TooLate())
+        else:
+            await super().write_bytes(writer, conn, content_length)
 
 
 async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -32,6 +59,7 @@ def new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         # A connection that the other side is just closing makes a write's outcome unknown, so none idles long.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1),
+        request_class=_Request,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=15),
         json_serialize=dump_json,

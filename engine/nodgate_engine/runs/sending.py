@@ -1,5 +1,6 @@
 """The job that sends an operation: commit that it is being sent, send it, commit what happened."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from nodgate_engine.lookups import Inquirer, Lookups
 from nodgate_engine.operations import outcomes, pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome, State
-from nodgate_engine.runs import children, records
+from nodgate_engine.runs import children, deadline, records
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.clearance import clear
 from nodgate_engine.runs.concluding import conclude
@@ -27,12 +28,14 @@ from nodgate_engine.store.worker import backoff
 _log = structlog.get_logger()
 
 _MOST_TRIES_TO_CHECK = 20
+_TRIES_TO_RECORD, _BETWEEN_TRIES = 30, 0.5
 _CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
 
 
 class _Go(NamedTuple):
     operation: Operation
     approvals: list[Request]
+    leave_by: float
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,27 @@ class Sending:
             signer, issuer, now = self.setup.signer, self.setup.public_url, self.store.clock()
             prove = proofs.for_write(signer, issuer, go.approvals, operation, now) if go.approvals else None
             key = operation.id if plan.is_write else None
-            reply = await self.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
-            if not await self.store.write(partial(self._record, operation, reply)):
+            with deadline.leaving_by(self.store.clock, go.leave_by):
+                reply = await self.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
+            if not await self._keep(operation, reply):
                 return
+
+    async def _keep(self, operation: Operation, reply: Reply) -> bool:
+        """Nobody else knows the reply, so it is worth waiting out a restart of the database."""
+        record = partial(self._record, operation, reply)
+        for _ in range(_TRIES_TO_RECORD):
+            try:
+                return await self.store.write(record)
+            except Unavailable:
+                await asyncio.sleep(_BETWEEN_TRIES)
+        return await self.store.write(record)
 
     def _begin(self, tx: Tx, lookups: Lookups) -> _Go | None:
         records.lock_unread(tx, operations.run_of(self.job.subject))
         queue.hold(tx, self.job)
         operation = operations.load(tx, self.job.subject)
         if operation.state == "sending":  # by a worker that never came back
-            self._record(operation, _CRASHED, tx)
+            self._take_over(tx, operation)
         elif operation.state != "pending":
             queue.finish(tx, self.job)
         elif operation.plan.is_write and pausing.is_paused(tx):
@@ -65,6 +79,21 @@ class Sending:
         else:
             return self._clear(tx, lookups, operation)
         return None
+
+    def _take_over(self, tx: Tx, operation: Operation) -> None:
+        plan = operation.plan
+        if not (plan.is_write and plan.lookup and plan.lookup.absent_when):
+            self._record(operation, _CRASHED, tx)
+            return
+        # That worker may be alive, or its request still on the way, and until then "absent" would prove nothing.
+        # The wait counts from now, as a leap of the clock may be the very reason why the job was taken.
+        wait = max(queue.time_to_act() + plan.timeout, plan.lookup.backoff.delay)
+        run = records.lock(tx, operation.run_id)
+        outcomes.absorb(operation, _CRASHED, idempotent=False)
+        queue.finish(tx, self.job)
+        conclude(tx, self.setup, run, operation, outcomes.doubt(operation), status=None, problem=_CRASHED.problem)
+        queue.enqueue(tx, operations.LOOKUP_JOB, operation.id, at=tx.now + wait)
+        advance(tx, self.setup, run, operation)
 
     def _clear(self, tx: Tx, lookups: Lookups, operation: Operation) -> _Go | None:
         call = operation.plan.call
@@ -88,7 +117,7 @@ class Sending:
             else:
                 operation.tries.sent += 1
                 operations.move(tx, operation, "sending")
-                return _Go(operation, approvals)
+                return _Go(operation, approvals, tx.now + queue.time_to_act())
         return None
 
     def _check_later(self, tx: Tx, operation: Operation, error: Unavailable) -> None:

@@ -1,5 +1,7 @@
 """Tables, migrations, transactions and the work queue, on SQLite and on PostgreSQL."""
 
+import time
+
 from nodgate_engine.errors import Invalid
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store
@@ -10,9 +12,10 @@ from nodgate_engine.store.transaction import Tx
 __all__ = ["Store", "Tx", "store_for"]
 
 
-def store_for(url: str, clock: Clock) -> Store:
+def store_for(url: str, clock: Clock | None = None) -> Store:
+    """Without a clock, the store keeps the database's time."""
     if url.startswith("sqlite:///"):
-        return SqliteStore(url.removeprefix("sqlite:///"), clock)
+        return SqliteStore(url.removeprefix("sqlite:///"), clock or time.time)
     if url.startswith(("postgresql://", "postgres://")):
         return PostgresStore(url, clock)
     raise Invalid("database must look like sqlite:///nodgate.db or postgresql://user@host/nodgate")

@@ -2,11 +2,12 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from nodgate_engine.ports import Clock
-from nodgate_engine.store.transaction import Tx
+from nodgate_engine.store.queue import CLAIMS
+from nodgate_engine.store.transaction import Entry, Tx
 
 T = TypeVar("T")
 
@@ -14,12 +15,19 @@ T = TypeVar("T")
 class Store(ABC):
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
-        self.owner = secrets.randbits(62) + 2**62
+        self.owner = secrets.randbits(62) // CLAIMS * CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
         self.before_commit: Callable[[Tx], None] | None = None
         """Runs at the end of each write, as a part of it."""
+        self.on_commit: Callable[[Sequence[Entry]], None] = lambda entries: None
+        """Told a write's audit entries once they are durable, in the context of the task that wrote them."""
+
+    @property
+    def sees_who_lives(self) -> bool:
+        """False just after an outage, when a worker that has not enlisted again may only be slower to do so."""
+        return True
 
     @abstractmethod
     async def open(self, *, create: bool = True) -> None:

@@ -1,12 +1,14 @@
 """PostgreSQL: the same transaction functions through asyncpg, with the database doing the co-ordination."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
-from sqlalchemy import NullPool, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import NullPool, event, text
+from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
@@ -14,38 +16,56 @@ from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import postgres_tx
 from nodgate_engine.store.base import Store, T
+from nodgate_engine.store.clock import DatabaseClock
 from nodgate_engine.store.migrate import migrate
 from nodgate_engine.store.transaction import Tx
 
 _LOCK_MIGRATIONS = text("SELECT pg_advisory_xact_lock(1)")
+_TIME = "SELECT extract(epoch FROM clock_timestamp())::float8"
+# A frozen replica must not keep its locks, nor may waiting for them use up another's connections.
+_WRITING = {"idle_in_transaction_session_timeout": "5s", "lock_timeout": "10s"}
+_READING = {"idle_in_transaction_session_timeout": "15s"}
+_PATIENCE = 10.0
+_TIME_TO_REJOIN = 15.0
 _DEADLOCK = "40P01"
 _DEADLOCK_TRIES = 3
 _WRITERS, _READERS = 10, 5
 
 
+def _driver(connection: AsyncConnection) -> Any:
+    return connection.sync_connection and connection.sync_connection.connection.driver_connection
+
+
+def _refuse_closed(connection: Any, record: object, proxy: object) -> None:
+    """Has the pool replace a connection that the server closed, without the round trip of a ping."""
+    if connection.driver_connection.is_closed():
+        raise DisconnectionError
+
+
 class PostgresStore(Store):
-    def __init__(self, url: str, clock: Clock) -> None:
-        super().__init__(clock)
+    def __init__(self, url: str, clock: Clock | None) -> None:
+        self._time = DatabaseClock()
+        super().__init__(clock or self._time)
         try:
             import asyncpg
         except ImportError:
             raise Invalid("PostgreSQL needs its driver: install nodgate with the `postgres` extra") from None
-        self._faults = (OSError, PoolTimeout, DBAPIError, asyncpg.PostgresError, asyncpg.InterfaceError)
-        # A frozen replica must not keep its locks, least of all the audit head's.
-        settings = {"idle_in_transaction_session_timeout": "15s", "application_name": "nodgate"}
-        self._connect: Callable[[], Awaitable[asyncpg.Connection[Any]]] = lambda: asyncpg.connect(
-            url, timeout=10, statement_cache_size=512, server_settings=settings
+        driver_faults = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+        self._faults = (OSError, PoolTimeout, DBAPIError, *driver_faults)
+        self._connect: Callable[[dict[str, str]], Awaitable[asyncpg.Connection[Any]]] = lambda limits: asyncpg.connect(
+            url, timeout=_PATIENCE, statement_cache_size=512, server_settings={"application_name": "nodgate", **limits}
         )
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=self._connect,
+            async_creator=partial(self._connect, _READING),
             pool_size=_READERS,
             max_overflow=0,
             hide_parameters=True,
         )
+        event.listen(self._engine.sync_engine, "checkout", _refuse_closed)
         self._writers = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=self._connect,
+            async_creator=partial(self._connect, _WRITING),
             poolclass=NullPool,
             isolation_level="AUTOCOMMIT",
             hide_parameters=True,
@@ -53,6 +73,11 @@ class PostgresStore(Store):
         self._turns = asyncio.Semaphore(_WRITERS)
         self._idle: list[AsyncConnection] = []
         self._presence: asyncpg.Connection[Any] | None = None
+        self._all_back_at = 0.0
+
+    @property
+    def sees_who_lives(self) -> bool:
+        return self._presence is None or (not self._presence.is_closed() and time.monotonic() >= self._all_back_at)
 
     @asynccontextmanager
     async def _translated(self) -> AsyncIterator[None]:
@@ -66,6 +91,7 @@ class PostgresStore(Store):
         async with self._translated(), self._engine.begin() as connection:
             await connection.execute(_LOCK_MIGRATIONS)
             await connection.run_sync(migrate, create=create)
+            await self._time.follow(partial(connection.scalar, text(_TIME)))
 
     async def close(self) -> None:
         if self._presence:
@@ -74,13 +100,23 @@ class PostgresStore(Store):
         await self._engine.dispose()
 
     async def enlist(self) -> None:
-        if self._presence and not self._presence.is_closed():
-            return
         async with self._translated():
-            self._presence = await self._connect()
-            # The lock dies with this process, which tells the others at once that its jobs are free.
-            await self._presence.execute("SELECT pg_advisory_lock($1)", self.owner)
-            await self._presence.add_listener(postgres_tx.CHANNEL, self._notified)
+            known = self._presence
+            presence = known if known and not known.is_closed() else await self._connect(_READING)
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    if presence is not known:
+                        # The lock dies with this process, which tells the others at once that its jobs are free.
+                        # It is shared, as the server may not have noticed that our last connection is dead.
+                        await presence.execute("SELECT pg_advisory_lock_shared($1)", self.owner)
+                        await presence.add_listener(postgres_tx.CHANNEL, self._notified)
+                    await self._time.follow(partial(presence.fetchval, _TIME))
+            except BaseException:
+                presence.terminate()
+                raise
+            if known and presence is not known:
+                self._all_back_at = time.monotonic() + _TIME_TO_REJOIN
+            self._presence = presence
 
     def _notified(self, connection: object, pid: int, channel: str, message: object) -> None:
         sender, _, due_at = str(message).partition(" ")
@@ -91,21 +127,25 @@ class PostgresStore(Store):
         for tries_left in reversed(range(_DEADLOCK_TRIES)):
             try:
                 async with self._translated():
-                    result, due_at = await self._write(transaction)
+                    result, tx = await self._write(transaction)
                 break
             except Unavailable as error:
                 cause = getattr(error.__cause__, "orig", error.__cause__)
                 if not tries_left or getattr(cause, "sqlstate", None) != _DEADLOCK:
                     raise
-        if due_at is not None:
-            self.on_work(due_at)
+        if tx.due_at is not None:
+            self.on_work(tx.due_at)
+        if tx.entries:
+            self.on_commit(tx.entries)
         return result
 
-    async def _write(self, transaction: Callable[[Tx], T]) -> tuple[T, float | None]:
+    async def _write(self, transaction: Callable[[Tx], T]) -> tuple[T, Tx]:
         async with self._turns:
+            if self._idle and _driver(self._idle[-1]).is_closed():  # the server has restarted
+                await self._discard()
             # Kept out of the pool between writes, as a checkout costs as much as several statements.
             connection = self._idle.pop() if self._idle else await self._writers.connect()
-            driver: Any = connection.sync_connection and connection.sync_connection.connection.driver_connection
+            driver = _driver(connection)
             sound = False
             try:
                 answer = await connection.run_sync(postgres_tx.apply, transaction, self.clock, self.owner)

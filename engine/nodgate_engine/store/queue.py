@@ -3,13 +3,15 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ARRAY, BigInteger, Text, all_, bindparam, delete, func, select, text, tuple_, update
+from sqlalchemy import ARRAY, BigInteger, Text, all_, bindparam, case, delete, func, select, text, tuple_, update
 
 from nodgate_engine.store.tables import work
 from nodgate_engine.store.transaction import Tx
 from nodgate_engine.values import dump_json
 
 LEASE = 60.0
+CLAIMS = 2**20
+"""A job's `owner` is its worker's plus the number of the claim, so that a job lost and won again is told apart."""
 SERIAL = "serial:"
 """Jobs in a lane with this prefix run one at a time."""
 
@@ -41,13 +43,20 @@ _THIS = (work.c.kind == bindparam("_kind")) & (work.c.subject == bindparam("_sub
 _MINE = _THIS & (work.c.owner == bindparam("_owner"))
 _DROP = delete(work).where(_THIS)
 _FINISH = delete(work).where(_MINE, work.c.wanted_at.is_(None))
-_HOLD = select(work.c.wanted_at).where(_MINE).with_for_update()
+_HOLD = select(work.c.wanted_at, work.c.due_at).where(_MINE).with_for_update()
 _SET = update(work).where(_MINE)
+# A row that a paused replica has locked must not hold up the dispatcher. It is renewed the next time.
+_RENEW = update(work).where(
+    _KEY.in_(select(work.c.kind, work.c.subject).where(_MINE).with_for_update(skip_locked=True))
+)
+_WORKER = work.c.owner - work.c.owner % CLAIMS
+_ME = bindparam("me", type_=BigInteger)
 
 _BUSY_LANES = select(func.json_each(bindparam("busy")).table_valued("value").c.value)
 _FREE_LANE = {
     False: work.c.lane.not_in(_BUSY_LANES),
-    True: work.c.lane != all_(bindparam("busy", type_=ARRAY(Text))),
+    True: (work.c.lane != all_(bindparam("busy", type_=ARRAY(Text))))
+    & work.c.lane.not_like(all_(bindparam("barred", type_=ARRAY(Text)))),
 }
 _DUE = {
     on_postgres: select(work.c.kind, work.c.subject)
@@ -57,18 +66,20 @@ _DUE = {
     .with_for_update(skip_locked=True)
     for on_postgres, free in _FREE_LANE.items()
 }
+# A lease that ran out and that nobody else took is still the same claim, so what its send finds out is kept.
+_OWNER = case((_WORKER == _ME, work.c.owner), else_=bindparam("claim", type_=BigInteger))
 _CLAIM = {
     on_postgres: update(work)
     .where(_KEY.in_(due))
-    .values(owner=bindparam("me"), due_at=bindparam("until"), attempts=work.c.attempts + 1)
+    .values(owner=_OWNER, due_at=bindparam("until"), attempts=work.c.attempts + 1)
     .returning(work.c.kind, work.c.subject, work.c.lane, work.c.owner, work.c.attempts)
     for on_postgres, due in _DUE.items()
 }
 _NEXT_DUE = select(func.min(work.c.due_at).label("due_at")).where(work.c.due_at > bindparam("now"))
-_OF_OTHERS = work.c.owner.is_not(None) & (work.c.owner != bindparam("me", type_=BigInteger))
+_OF_OTHERS = work.c.owner.is_not(None) & (_WORKER != _ME)
 _RESCUE = {
     False: update(work).where(_OF_OTHERS),
-    True: update(work).where(_OF_OTHERS, func.pg_try_advisory_xact_lock(work.c.owner)),
+    True: update(work).where(_OF_OTHERS, func.pg_try_advisory_xact_lock(_WORKER)),
 }
 
 
@@ -83,9 +94,17 @@ def drop(tx: Tx, kind: str, subject: str) -> None:
     tx.execute(_DROP, _kind=kind, _subject=subject)
 
 
-def claim(tx: Tx, owner: int, most: int, busy_lanes: Collection[str]) -> list[Job]:
-    busy = list(busy_lanes) if tx.on_postgres else dump_json(list(busy_lanes))
-    rows = tx.rows(_CLAIM[tx.on_postgres], now=tx.now, most=most, busy=busy, me=owner, until=tx.now + LEASE)
+def claim(
+    tx: Tx, owner: int, most: int, busy_lanes: Collection[str], barred: Collection[str] = (), number: int = 0
+) -> list[Job]:
+    """Lanes that begin with one of `barred` are left to other replicas."""
+    lanes: dict[str, object] = (
+        {"busy": list(busy_lanes), "barred": [f"{prefix}%" for prefix in barred]}
+        if tx.on_postgres
+        else {"busy": dump_json(list(busy_lanes))}
+    )
+    mine = {"me": owner, "claim": owner + number % CLAIMS}
+    rows = tx.rows(_CLAIM[tx.on_postgres], now=tx.now, most=most, until=tx.now + LEASE, **mine, **lanes)
     return [Job(**row) for row in rows]
 
 
@@ -94,11 +113,18 @@ def next_due(tx: Tx) -> float | None:
     return due_at
 
 
+def time_to_act() -> float:
+    """How long after `hold` a worker may still begin something that the database cannot fence."""
+    return LEASE / 4
+
+
 def hold(tx: Tx, job: Job) -> float | None:
-    """The fence: raises LeaseLost unless the job is still ours, and keeps it so until the commit."""
+    """The fence: raises LeaseLost unless the job is still ours, and keeps it so for well over `time_to_act`."""
     row = tx.row(_HOLD, _kind=job.kind, _subject=job.subject, _owner=job.owner)
     if row is None:
         raise LeaseLost
+    if row["due_at"] < tx.now + 2 * time_to_act():
+        renew(tx, [job])
     wanted_at: float | None = row["wanted_at"]
     return wanted_at
 
@@ -122,7 +148,7 @@ def release(tx: Tx, job: Job, at: float, *, attempts: int | None = None) -> None
 def renew(tx: Tx, jobs: Collection[Job]) -> None:
     until = tx.now + LEASE
     rows = [{"_kind": job.kind, "_subject": job.subject, "_owner": job.owner, "due_at": until} for job in jobs]
-    tx.execute_many(_SET, rows)
+    tx.execute_many(_RENEW, rows)
 
 
 def rescue(tx: Tx, me: int) -> None:

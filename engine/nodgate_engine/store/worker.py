@@ -1,10 +1,11 @@
 """Runs the queue's jobs. New work wakes it at once; polling is only the safety net."""
 
 import asyncio
+import itertools
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import structlog
@@ -21,14 +22,16 @@ _BATCH = 64
 _LANE_WIDTH = 32
 _POLL = 1.0
 _UPKEEP_EVERY = 5.0
-_DRAIN = 10.0
+_DRAIN = 20.0
+
+Perform = Callable[[Job, Any], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class Duty:
     """One kind of job. `run` ends by finishing or releasing the job; if it raises, the job is tried again."""
 
-    run: Callable[[Job, Any], Awaitable[None]]
+    run: Perform
     load: Callable[[Tx, Job], Any] = lambda tx, job: None
     """Reads what `run` needs while the job is being claimed, which saves it a round trip."""
 
@@ -48,9 +51,13 @@ def backoff(attempts: int, longest: float = 300.0) -> float:
 
 class Worker:
     def __init__(self, store: Store, duties: Mapping[str, Duty]) -> None:
+        self.barred: tuple[str, ...] = ()
+        """Prefixes of the lanes that only another replica can serve."""
         self._store = store
         self._duties = duties
         self._running: dict[tuple[str, str], tuple[Job, asyncio.Task[None]]] = {}
+        self._unstarted: set[Job] = set()
+        self._claims = itertools.count()
         self._lanes: dict[str, _Lane] = {}
         self._wake = asyncio.Event()
         self._next_due = math.inf
@@ -62,24 +69,42 @@ class Worker:
         await self._upkeep()
         self._loop = asyncio.create_task(self._dispatch())
 
-    async def stop(self) -> None:
-        """Take no more jobs, and give those under way time to record what happened."""
+    async def retire(self) -> None:
+        """Take no more jobs, and give back those that are still waiting their turn."""
         self._stopping = True
         self._wake.set()
         if self._loop:
             await self._loop
+        jobs, self._unstarted = sorted(self._unstarted), set()
+
+        def give_back(tx: Tx) -> None:
+            for job in jobs:
+                with suppress(LeaseLost):
+                    queue.release(tx, job, tx.now, attempts=job.attempts - 1)
+
+        if jobs:
+            with suppress(Unavailable):  # then they are rescued once this process has gone
+                await self._store.write(give_back)
+
+    async def stop(self) -> None:
+        """Retire, and give the jobs under way time to record what happened."""
+        await self.retire()
         if tasks := [task for _, task in self._running.values()]:
             _, late = await asyncio.wait(tasks, timeout=_DRAIN)
             for task in late:
                 task.cancel()
             await asyncio.gather(*late, return_exceptions=True)
 
+    def wrap(self, around: Callable[[Perform], Perform]) -> None:
+        """Put something around every job. The last to be added is outermost."""
+        self._duties = {kind: replace(duty, run=around(duty.run)) for kind, duty in self._duties.items()}
+
     def wake(self) -> None:
         self._wake.set()
 
     @property
     def alive(self) -> bool:
-        return self._loop is not None and not self._loop.done()
+        return self._loop is not None and not self._loop.done() and not self._stopping
 
     def _work_due(self, at: float) -> None:
         if at < self._next_due or at <= self._store.clock():
@@ -98,6 +123,7 @@ class Worker:
                 await self._take_jobs()
             except Unavailable as error:
                 _log.error("queue.unreachable", problem=str(error))
+                upkeep_at = 0.0  # enlist again before taking anything
             except Exception:  # noqa: BLE001 - logged; the dispatcher must live on
                 _log.exception("queue.failed")
             if not self._wake.is_set():
@@ -111,15 +137,17 @@ class Worker:
 
         def upkeep(tx: Tx) -> None:
             queue.renew(tx, jobs)
-            queue.rescue(tx, self._store.owner)
+            if self._store.sees_who_lives:
+                queue.rescue(tx, self._store.owner)
 
         await self._store.write(upkeep)
 
     async def _take_jobs(self) -> None:
         busy = [name for name, lane in self._lanes.items() if lane.jobs >= 2 * lane.width]
+        number = next(self._claims)
 
         def claim(tx: Tx) -> tuple[list[tuple[Job, Any]], float | None]:
-            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy))
+            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self.barred, number))
             return [(job, self._load(tx, job)) for job in jobs], queue.next_due(tx)
 
         claimed, next_due = await self._store.write(claim)
@@ -131,6 +159,8 @@ class Worker:
             _, earlier = self._running.get(key, (None, None))
             lane = self._lanes.get(job.lane) or self._lanes.setdefault(job.lane, _Lane(job.lane))
             lane.jobs += 1
+            if not earlier:
+                self._unstarted.add(job)
             self._running[key] = (job, asyncio.create_task(self._perform(job, loaded, lane, earlier)))
 
     def _load(self, tx: Tx, job: Job) -> Any:
@@ -146,10 +176,12 @@ class Worker:
                 await asyncio.wait([earlier])
                 await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
             elif isinstance(loaded, Exception):
+                self._unstarted.discard(job)
                 raise loaded
             else:
                 async with lane.turns:
                     if not self._stopping:
+                        self._unstarted.discard(job)
                         await self._duties[job.kind].run(job, loaded)
         except LeaseLost:
             _log.debug("job.lease_lost", kind=job.kind, subject=job.subject)
