@@ -6,6 +6,7 @@ import typer
 
 from nodgate_bot.cli import (
     audit,
+    backup,
     bridge,
     cases,
     checking,
@@ -19,6 +20,7 @@ from nodgate_bot.cli import (
     policy,
     running,
     runs,
+    signing,
     starting,
 )
 from nodgate_engine.errors import NodgateError
@@ -43,7 +45,10 @@ app.command()(hooking.hook)
 app.command()(password.password)
 app.command()(checking.check)
 app.command()(checking.schema)
+app.command()(signing.sign)
 app.command()(policy.pause)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.add_typer(policy.app, name="policy")
 app.add_typer(delegation.app, name="delegation")
 app.add_typer(cases.app, name="cases")

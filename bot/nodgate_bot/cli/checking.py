@@ -27,7 +27,7 @@ def check(
         workflows = list(load_folder(settings.workflows, around).values())
     else:
         raise typer.BadParameter("name a workflow file, or give --config")
-    faults = [fault for workflow in workflows for fault in workflow.faults]
+    faults = list(dict.fromkeys(fault for workflow in workflows for fault in workflow.faults))
     for fault in faults:
         print(fault)
     errors = sum(not fault.warning for fault in faults)

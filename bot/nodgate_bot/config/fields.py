@@ -8,6 +8,8 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 from yarl import URL
 
+from nodgate_engine.workflow import signed_list
+
 Language = Literal["en", "zh"]
 
 
@@ -34,6 +36,11 @@ def known_zone(name: Any) -> Any:
     if isinstance(name, str) and name not in available_timezones():
         raise ValueError("write an IANA time zone, such as Asia/Shanghai")
     return name
+
+
+def workflow_signer(text: str) -> str:
+    signed_list.public_key(text)
+    return text
 
 
 def _listed(value: Any) -> Any:

@@ -1,26 +1,25 @@
-"""Reads the configuration file, with `${NAME}` taken from the environment or from a `.env` beside it."""
+"""Reads the configuration file, with `${NAME}` taken from the environment, a `.env` beside it or a file."""
 
 import os
 import re
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from nodgate_bot.config import checks
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.shape import Config
+from nodgate_bot.config.variables import VARIABLE, Variables
 from nodgate_engine.errors import Invalid
+from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import files_in
 from nodgate_engine.workflow.checks import Surroundings
 from nodgate_engine.workflow.document import BadFile, Document, Fault, Location, read_text
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # Such as ${KEY:-default}, which would otherwise become a key that anyone could guess.
 _MALFORMED_VARIABLE = re.compile(r"\$\{(?!\{|[A-Za-z_][A-Za-z0-9_]*\})")
 _SQLITE = "sqlite:///"
@@ -29,8 +28,15 @@ _SQLITE = "sqlite:///"
 def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
     """The file, with a value for each `${NAME}`."""
     document = Document(read_text(path), str(path))
-    environment = _dotenv(path.with_name(".env")) | {name: value for name, value in environment.items() if value}
+    variables = Variables(path, environment)
     unfilled: list[Fault] = []
+
+    def looked_up(name: str, at: Location) -> str:
+        try:
+            return variables.value_of(name)
+        except ValueError as problem:
+            unfilled.append(document.fault(at, str(problem)))
+            return ""
 
     def substituted(value: Any, at: Location) -> Any:
         if isinstance(value, dict):
@@ -43,11 +49,7 @@ def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Docume
             unfilled.append(
                 document.fault(at, "write ${NAME} with only letters, digits and `_`; there are no defaults")
             )
-        for name in _VARIABLE.findall(value):
-            if not environment.get(name):
-                problem = f"the environment variable {name} is not set; export it, or set it in .env beside this file"
-                unfilled.append(document.fault(at, problem))
-        return _VARIABLE.sub(lambda match: environment.get(match[1], ""), value)
+        return VARIABLE.sub(lambda match: looked_up(match[1], at), value)
 
     document.data = substituted(document.data, ())
     if unfilled:
@@ -70,12 +72,6 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
     )
 
 
-def _dotenv(path: Path) -> dict[str, str]:
-    text = read_text(path) if path.is_file() else ""  # a virtual environment may have this name too
-    values = dotenv_values(stream=StringIO(text), interpolate=False)
-    return {name: value for name, value in values.items() if value}
-
-
 def surroundings(config: Config) -> Surroundings:
     redact = Redactor(config)
     return Surroundings(
@@ -85,6 +81,7 @@ def surroundings(config: Config) -> Surroundings:
         has_routing=bool(config.routing),
         holds_secret=redact.finds_a_long_secret,
         workflows=[path.stem for path in files_in(config.workflows)],
+        signed=signed_list.read(config.workflows, config.workflow_signers) if config.workflow_signers else None,
     )
 
 

@@ -20,6 +20,7 @@ from nodgate_bot.config.fields import (
     WeComId,
     known_zone,
     web_address,
+    workflow_signer,
 )
 from nodgate_bot.config.outside import ReceiverSettings, SystemAccount, SystemName, SystemSettings
 from nodgate_bot.config.slack import SlackSettings
@@ -30,12 +31,19 @@ from nodgate_engine.values import Duration, Setting
 Scope = Literal["run", "read", "decide", "operate", "report"]
 
 
+def _a_day_or_more(duration: float) -> float:
+    if duration < 86400:  # `6m` is minutes, and what is removed does not come back
+        raise ValueError("write at least a day, such as `90d`")
+    return duration
+
+
 class Server(Setting):
     host: Host = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
     public_url: Address | None = None
     trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     """Whose `X-Forwarded-For` is believed."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 class ExternalResume(Setting):
@@ -71,7 +79,8 @@ class Person(Setting):
 
 
 class ApiKey(Setting):
-    key: Secret
+    key: Annotated[tuple[Secret, ...], Field(min_length=1), ONE_OR_MORE]
+    """Any of them is this caller, so that it can move from one to the next."""
     person: str | None = None
     scopes: tuple[Scope, ...] = Field(min_length=1)
     policies: tuple[str, ...] = ()
@@ -90,6 +99,7 @@ class Config(Setting):
     server: Server = Server()
     database: SecretStr = SecretStr("sqlite:///nodgate.db")
     workflows: Path = Path("workflows")
+    workflow_signers: tuple[Annotated[str, AfterValidator(workflow_signer)], ...] = Field((), min_length=1)
     signing_keys: tuple[Secret, ...] = ()
     timezone: Annotated[ZoneInfo | None, BeforeValidator(known_zone)] = None
     external_resume: ExternalResume = Field(
@@ -98,6 +108,7 @@ class Config(Setting):
     directory: DirectorySettings = DirectorySettings()
     cases: CaseSettings = CaseSettings()
     limits: Limits = Limits()
+    retention: Annotated[Duration, AfterValidator(_a_day_or_more)] | None = None
     console: ConsoleSettings = ConsoleSettings()
     slack: SlackSettings | None = None
     wecom: WeComSettings | None = None

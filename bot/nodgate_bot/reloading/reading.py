@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from nodgate_bot.config import Config, checks, load_config
 from nodgate_bot.config.loading import surroundings
+from nodgate_bot.config.variables import secret_files
+from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import Workflow, files_in, reload_folder
 from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 
 # Any section that is not named here, a future one included, waits for a restart.
 LIVE_SECTIONS = (
-    *("workflows", "people", "policies", "routing", "api_keys", "connectors"),
+    *("workflows", "workflow_signers", "people", "policies", "routing", "api_keys", "connectors"),
     *("allowed_hosts", "external_resume", "cases", "console", "receivers", "systems"),
 )
 
@@ -44,13 +47,13 @@ def differing(one: Config, other: Config) -> list[str]:
 def stamps(path: Path, config: Config) -> Stamps:
     """Differs after any write, rename or swap of a link, as `stat` follows links."""
     watched = (path, path.with_name(".env"), config.workflows, *files_in(config.workflows))
-    return {each: _stamp(each) for each in watched}
+    return {each: _stamp(each) for each in (*watched, config.workflows / signed_list.FILE_NAME)}
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
     try:
         found = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     # A folder's times move with every file in it, and the database may be one.
     times = () if path.is_dir() else (found.st_size, found.st_mtime_ns, found.st_ctime_ns)

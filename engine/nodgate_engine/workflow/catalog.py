@@ -45,6 +45,7 @@ def load_text(source: str, path: Path, surroundings: Surroundings | None) -> Wor
         return Workflow(path.stem, faults=tuple(bad.faults))
     definition, found = _parse(document)
     found += checks.faults(Review(document, definition, surroundings)) if definition else ()
+    found += surroundings.signed.objections(path, source) if surroundings and surroundings.signed else ()
     faults = tuple(sorted(set(found)))
     usable = all(fault.warning for fault in faults)
     return Workflow(path.stem, source, sha256(source), definition if usable else None, faults)
@@ -88,6 +89,8 @@ def reload_folder(folder: Path, surroundings: Surroundings, before: Mapping[str,
         lost = Fault(str(folder), 1, f"cannot read the folder: {error.strerror}; restore it, or correct `workflows`")
         workflows = {name: Workflow(name, faults=(lost,)) for name in before}
         surroundings = replace(surroundings, workflows=list(before))
+    if surroundings.signed:
+        return workflows  # the files and their list agree, or the workflow stops: no older text stands in
     for name, edited in workflows.items():
         if edited.definition is None and name in before and before[name].definition:
             kept = load_text(before[name].source, folder / f"{name}.yaml", surroundings)

@@ -7,7 +7,8 @@ from typing import Any
 
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Document, Fault, Location
-from nodgate_engine.workflow.steps import BaseStep, Group
+from nodgate_engine.workflow.signed_list import SignedList
+from nodgate_engine.workflow.steps import BaseStep, DataSet, Group
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Surroundings:
     has_routing: bool
     holds_secret: Callable[[str], bool]
     workflows: Collection[str]
+    signed: SignedList | None = None
+    """None where workflows need no signature."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ class Review:
     @cached_property
     def order(self) -> dict[str, int]:
         return {step.name: index for index, (_, step) in enumerate(self.located)}
+
+    @cached_property
+    def variables(self) -> set[str] | None:
+        """None if a faulty step may set others."""
+        setters = [step for _, step in self.located if step.type == "data.set"]
+        sound = [step for step in setters if isinstance(step, DataSet)]
+        return {key for step in sound for key in step.with_} if len(sound) == len(setters) else None
 
     def written(self, at: Location) -> Any:
         """The file's own data for a step. Parts of `at` that only the model has, as in a wrapping loop, are passed."""
