@@ -11,6 +11,7 @@ from nodgate_bot.api import answers, approvals, approvers, cases, executions, op
 from nodgate_bot.api.errors import MAX_BODY_BYTES, as_problems
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.api.routing import bind
+from nodgate_bot.monitoring.monitor import Monitor
 from nodgate_engine.engine import Engine
 
 ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvals.ROUTES, *approvers.ROUTES, *cases.ROUTES]
@@ -18,7 +19,9 @@ ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvals.ROUTES, *approvers.R
 Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
 
 
-def build(engine: Engine, keys: Keys, readiness: Readiness, others: Sequence[web.RouteDef]) -> web.Application:
+def build(
+    engine: Engine, keys: Keys, readiness: Readiness, monitor: Monitor, others: Sequence[web.RouteDef]
+) -> web.Application:
     """`others` authenticate their own callers: the console, and the platforms' callbacks."""
     description = cache(lambda: openapi.describe(ROUTES))
 
@@ -38,6 +41,7 @@ def build(engine: Engine, keys: Keys, readiness: Readiness, others: Sequence[web
     open_routes = {
         "/healthz": healthz,
         "/readyz": readyz,
+        "/metrics": monitor.metrics.scrape,
         "/openapi.json": openapi_json,
         "/.well-known/jwks.json": jwks,
     }
@@ -47,7 +51,7 @@ def build(engine: Engine, keys: Keys, readiness: Readiness, others: Sequence[web
         answers.bind(engine, keys),
         *(web.get(path, handler) for path, handler in open_routes.items()),
     ]
-    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[as_problems])
+    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[*monitor.middlewares, as_problems])
     app.add_routes(routes)
     if prefix := URL(engine.setup.public_url).path.strip("/"):  # a reverse proxy may strip it, or keep it
         # As a pattern, since aiohttp cannot match Chinese or a space in the fixed part of a path that has a variable.

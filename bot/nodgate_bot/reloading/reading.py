@@ -47,7 +47,14 @@ def differing(one: Config, other: Config) -> list[str]:
 def stamps(path: Path, config: Config) -> Stamps:
     """Differs after any write, rename or swap of a link, as `stat` follows links."""
     watched = (path, path.with_name(".env"), config.workflows, *files_in(config.workflows))
-    return {each: _stamp(each) for each in (*watched, config.workflows / signed_list.FILE_NAME)}
+    found = {each: _stamp(each) for each in (*watched, config.workflows / signed_list.FILE_NAME)}
+    return found | {each: _stamp(each) for each in _secret_files(path, found[path], found[path.with_name(".env")])}
+
+
+@lru_cache(maxsize=1)
+def _secret_files(path: Path, *stamps: tuple[int, ...] | None) -> tuple[Path, ...]:
+    """The stamps are here so that the files which name these are read only when they change."""
+    return secret_files(path)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -1,0 +1,52 @@
+"""The state of the whole deployment, read from the database. Each query uses an index that holds no history."""
+
+from sqlalchemy import ColumnElement, func, select, text, union
+from sqlalchemy.sql import FromClause
+
+from nodgate_engine.approvals.deliveries import CARD_JOB
+from nodgate_engine.operations import pausing
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import cases, deliveries, requests, work
+
+MEANINGS = {
+    "waiting_requests": "Requests that wait for a decision.",
+    "oldest_waiting_request_age_seconds": "How long the oldest of them has waited.",
+    "undelivered_cards": "Cards of waiting requests that a platform has refused or put off.",
+    "unknown_outcomes": "Writes that may or may not have been applied, and whose case is not closed.",
+    "open_cases": "Cases that wait for an operator.",
+    "queue_lag_seconds": "How long the most overdue job has waited for a worker.",
+    "writes_paused": "1 while writes are paused.",
+}
+
+# A partial index is used only for a condition that is spelt out, not bound.
+_WAITING = select(func.count(), func.min(requests.c.id)).where(text("state = 'pending'"))
+_TROUBLED = union(
+    select(deliveries.c.id, deliveries.c.request_id).where(text("state = 'failed'")),
+    select(deliveries.c.id, deliveries.c.request_id).where(
+        deliveries.c.id.in_(select(work.c.subject).where(work.c.kind == CARD_JOB)), deliveries.c.problem.is_not(None)
+    ),
+).subquery()
+_STILL_WANTED = select(requests.c.state).where(requests.c.id == _TROUBLED.c.request_id).scalar_subquery() == "pending"
+_IN_DOUBT = cases.c.state.in_(("open", "working")) & cases.c.kind.in_(
+    ("unknown", "unconfirmed", "compensation-unknown")
+)
+
+
+def read(tx: Tx) -> dict[str, float]:
+    def count(source: FromClause, condition: ColumnElement[bool]) -> int:
+        return int(tx.execute(select(func.count()).select_from(source).where(condition)).scalar_one())
+
+    def age(moment: float | None) -> float:
+        return 0.0 if moment is None else max(0.0, tx.now - moment)
+
+    waiting, oldest = tx.execute(_WAITING).one()  # ids are in order of time
+    opened_at = tx.execute(select(requests.c.created_at).where(requests.c.id == oldest)).scalar() if oldest else None
+    return {
+        "waiting_requests": waiting,
+        "oldest_waiting_request_age_seconds": age(opened_at),
+        "undelivered_cards": count(_TROUBLED, _STILL_WANTED),
+        "unknown_outcomes": count(cases, _IN_DOUBT),
+        "open_cases": count(cases, cases.c.state == "open"),
+        "queue_lag_seconds": age(tx.execute(select(func.min(work.c.due_at))).scalar()),
+        "writes_paused": pausing.is_paused(tx),
+    }

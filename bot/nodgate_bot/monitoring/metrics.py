@@ -1,0 +1,88 @@
+"""What `/metrics` says. It needs no key, so every label comes from this program and none from a caller or a file."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+
+import prometheus_client as prometheus
+from aiohttp import web
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from nodgate_bot.monitoring import gauges
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.store import Store
+from nodgate_engine.store.transaction import Entry
+
+_FRESH_FOR = 5.0
+_PATIENCE = 5.0
+_BUCKETS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10)  # Slack's deadline is 3 s
+
+Parts = Callable[[], Awaitable[Mapping[str, bool]]]
+"""Whether the worker and each connection to a platform is up."""
+
+prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class Metrics(Collector):
+    def __init__(self, store: Store, parts: Parts) -> None:
+        self._store, self._parts = store, parts
+        self._snapshot: list[Metric] = []
+        self._taken_at = -math.inf
+        self._taking = asyncio.Lock()
+        self._registry = registry = prometheus.CollectorRegistry()
+        registry.register(self)
+        prometheus.ProcessCollector(registry=registry)
+        decisions = prometheus.Counter(
+            "nodgate_decisions", "Requests that this process closed.", ["decision"], registry=registry
+        )
+        operations = prometheus.Counter(
+            "nodgate_operations", "Reads and writes that this process settled.", ["outcome"], registry=registry
+        )
+        self._counters = {f"request.{each}": decisions.labels(each) for each in ("approved", "rejected", "expired")} | {
+            f"operation.{each}": operations.labels(each) for each in ("succeeded", "failed", "withheld", "unknown")
+        }
+        self._latency = prometheus.Histogram(
+            "nodgate_http_request_duration_seconds",
+            "Time to answer a call.",
+            ["route", "status"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._series: dict[tuple[str, int], prometheus.Histogram] = {}
+
+    def count(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if counter := self._counters.get(entry.kind):
+                counter.inc()
+
+    def answered(self, route: str, status: int, seconds: float) -> None:
+        key = (route, status // 100)
+        if key not in self._series:
+            self._series[key] = self._latency.labels(route, f"{status // 100}xx")
+        self._series[key].observe(seconds)
+
+    def collect(self) -> list[Metric]:
+        return self._snapshot
+
+    async def scrape(self, request: web.Request) -> web.Response:
+        async with self._taking:  # however many ask, the database and the platforms are asked once
+            if not 0 <= self._store.clock() - self._taken_at < _FRESH_FOR:
+                self._snapshot = await self._take()
+                self._taken_at = self._store.clock()
+        text = prometheus.generate_latest(self._registry)
+        return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+
+    async def _take(self) -> list[Metric]:
+        values, parts = await asyncio.gather(self._read(), self._parts())
+        up = GaugeMetricFamily("nodgate_up", "1 if this part works in this process.", labels=["part"])
+        for part, works in {**parts, "database": bool(values)}.items():
+            up.add_metric([part], works)
+        return [up, *(GaugeMetricFamily(f"nodgate_{name}", gauges.MEANINGS[name], values[name]) for name in values)]
+
+    async def _read(self) -> dict[str, float]:
+        """Nothing when the database is away: a zero or an old figure would pass for good news."""
+        with suppress(Unavailable, TimeoutError):
+            return await asyncio.wait_for(self._store.read(gauges.read), _PATIENCE)
+        return {}

@@ -1,0 +1,127 @@
+"""OpenTelemetry spans, imported only when asked for. No path, query, header, body or error text goes into one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from pydantic_core import from_json
+
+from nodgate_bot import logs
+from nodgate_bot.monitoring.routes import route_of
+from nodgate_engine.operations import records as operations
+from nodgate_engine.store import Store
+from nodgate_engine.store.queue import Job
+from nodgate_engine.store.transaction import Entry
+from nodgate_engine.store.worker import Perform
+
+_UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
+_STATUS = "http.response.status_code"
+
+
+class Tracing:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        resource = Resource.create({"service.name": "nodgate"}).merge(OTELResourceDetector().detect())
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        self._tracer = self._provider.get_tracer("nodgate")
+
+    def close(self) -> None:
+        """Sends what is left, and blocks meanwhile."""
+        self._provider.shutdown()
+
+    def middleware(self) -> Middleware:
+        @web.middleware
+        async def traced(request: web.Request, handler: Handler) -> web.StreamResponse:
+            if (route := route_of(request)) in _UNTRACED:
+                return await handler(request)
+            parent = TraceContextTextMapPropagator().extract({"traceparent": request.headers.get("traceparent", "")})
+            with self._span(route, SpanKind.SERVER, parent) as span:
+                response = await handler(request)
+                _answered(span, response.status, faulty_from=500)
+                return response
+
+        return traced
+
+    def around_job(self, perform: Perform) -> Perform:
+        async def traced(job: Job, loaded: Any) -> None:
+            if job.kind == operations.SEND_JOB:  # its subject names the run alone
+                operation = await self._store.read(lambda tx: operations.load(tx, job.subject))
+                if operation.plan.approvals:
+                    logs.subject.set({**logs.subject.get(), "request": operation.plan.approvals[-1]})
+            with self._span(f"job {job.kind}", SpanKind.CONSUMER, Context()):
+                await perform(job, loaded)
+
+        return traced
+
+    def for_sends(self) -> aiohttp.TraceConfig:
+        async def started(session: object, call: SimpleNamespace, sent: aiohttp.TraceRequestStartParams) -> None:
+            facts = {"http.request.method": sent.method, "server.address": sent.url.host or ""}
+            attributes = facts | _attributes(logs.subject.get())
+            call.span = self._tracer.start_span(sent.method, kind=SpanKind.CLIENT, attributes=attributes)
+
+        async def ended(session: object, call: SimpleNamespace, sent: aiohttp.TraceRequestEndParams) -> None:
+            _answered(call.span, sent.response.status, faulty_from=400)
+            call.span.end()
+
+        async def failed(session: object, call: SimpleNamespace, sent: aiohttp.TraceRequestExceptionParams) -> None:
+            _failed(call.span, sent.exception)
+            call.span.end()
+
+        config = aiohttp.TraceConfig()
+        config.on_request_start.append(started)
+        config.on_request_end.append(ended)
+        config.on_request_exception.append(failed)
+        config.freeze()
+        return config
+
+    def note(self, entries: Sequence[Entry]) -> None:
+        """A start or a tap has no id in its path, but what it commits names the run and the request."""
+        span = trace.get_current_span()
+        own = next((entry.run_id for entry in entries if entry.run_id), None)
+        if own and span.is_recording():
+            requests = (from_json(entry.body).get("request") for entry in entries if entry.run_id == own)
+            found = {"run": own, "request": next(filter(None, requests), None)}
+            span.set_attributes(_attributes(found | dict(logs.subject.get())))
+
+    @contextmanager
+    def _span(self, name: str, kind: SpanKind, parent: Context) -> Iterator[Span]:
+        attributes = _attributes(logs.subject.get())
+        with self._tracer.start_as_current_span(
+            name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
+        ) as span:
+            try:
+                yield span
+            except web.HTTPException as redirect:
+                _answered(span, redirect.status, faulty_from=500)
+                raise
+            except Exception as error:
+                _failed(span, error)
+                raise
+
+
+def _attributes(ids: Mapping[str, str | None]) -> dict[str, str]:
+    return {f"nodgate.{name}": value for name, value in ids.items() if value}
+
+
+def _answered(span: Span, status: int, *, faulty_from: int) -> None:
+    span.set_attribute(_STATUS, status)
+    if status >= faulty_from:
+        span.set_status(StatusCode.ERROR)
+
+
+def _failed(span: Span, error: BaseException) -> None:
+    span.set_attribute("error.type", type(error).__name__)  # its text may hold an address with a key
+    span.set_status(StatusCode.ERROR)

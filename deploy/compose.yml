@@ -1,0 +1,49 @@
+# Two replicas on one PostgreSQL. docs/operating.md has the steps that go with this file.
+name: nodgate
+
+x-replica: &replica
+  build: {context: .., dockerfile: deploy/Dockerfile}
+  restart: unless-stopped
+  depends_on:
+    postgres: {condition: service_healthy}
+  environment:
+    AGENT_KEY_FILE: /run/secrets/agent-key
+    DATABASE_PASSWORD_FILE: /run/secrets/database-password
+    SIGNING_KEY_FILE: /run/secrets/signing-key
+  secrets: [agent-key, database-password, signing-key]
+  volumes: ["./config:/etc/nodgate:ro"]
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Time to record the outcome of every write that is under way.
+  stop_grace_period: 60s
+
+services:
+  gateway-1:
+    <<: *replica
+    ports: ["127.0.0.1:8081:8080"]
+  gateway-2:
+    <<: *replica
+    ports: ["127.0.0.1:8082:8080"]
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: nodgate
+      POSTGRES_PASSWORD_FILE: /run/secrets/database-password
+    secrets: [database-password]
+    volumes: ["database:/var/lib/postgresql/data"]
+    healthcheck:
+      # Over TCP, as the server that sets up a new database listens only on its socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=nodgate]
+      interval: 2s
+      retries: 30
+
+volumes:
+  database:
+
+secrets:
+  agent-key: {file: secrets/agent-key}
+  database-password: {file: secrets/database-password}
+  signing-key: {file: secrets/signing-key}

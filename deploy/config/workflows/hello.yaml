@@ -1,0 +1,4 @@
+name: Hello
+triggers: [{type: manual}]
+steps:
+  - {name: review, type: waitForApproval, with: {message: Does this reach you?}}
