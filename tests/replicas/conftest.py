@@ -37,7 +37,8 @@ class Wire:
 
     async def _join(self, reader, writer):
         if self.down:
-            return writer.transport.abort()
+            writer.transport.abort()
+            return
         far_reader, far_writer = await asyncio.open_connection(self._target.host, self._target.port or 5432)
         self._ends += [writer, far_writer]
         await asyncio.gather(self._pass(reader, far_writer), self._pass(far_reader, writer))

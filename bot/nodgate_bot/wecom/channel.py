@@ -52,14 +52,19 @@ class WeComChannel:
                 raise
             await self._alert(self._app, alert, address)
 
-    def _sender(self, address: str) -> Sender:
-        if not address.startswith(GROUP_CHAT):
-            return (
-                self._robot if self._robot and not self._app_hears_taps and address.startswith("wecom:") else self._app
-            )
+    @property
+    def robot_addresses(self) -> tuple[str, ...]:
+        """The prefixes of the addresses that are reached through the robot."""
         if not self._robot:
+            return ()
+        return (GROUP_CHAT,) if self._app_hears_taps else (GROUP_CHAT, "wecom:")
+
+    def _sender(self, address: str) -> Sender:
+        if self._robot and address.startswith(self.robot_addresses):
+            return self._robot
+        if address.startswith(GROUP_CHAT):
             raise Undeliverable(f"`{address}` needs `wecom.robot`")
-        return self._robot
+        return self._app
 
     async def _alert(self, sender: Sender, alert: Alert, address: str) -> None:
         *facts, next_step = alert_lines(alert, self._words)

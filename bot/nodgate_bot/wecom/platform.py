@@ -1,7 +1,8 @@
 """WeCom's parts, put together."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 from aiohttp import web
@@ -21,6 +22,9 @@ from nodgate_bot.wecom.robot_events import RobotEvents
 from nodgate_bot.wecom.robot_members import RobotMembers
 from nodgate_bot.wecom.senders import AppSender, RobotSender
 from nodgate_engine.engine import Engine
+from nodgate_engine.store.leases import Lease
+
+_SEEK_EVERY = 1.0
 
 
 class WeCom:
@@ -28,29 +32,55 @@ class WeCom:
         self._settings, self._engine, self._words = settings, engine, words
         self.api = AppApi(settings, session, engine.store.clock)
         self.app = AppSender(self.api, engine.pace)
-        connection = RobotConnection(settings.robot, session, engine.store.clock) if settings.robot else None
+        robot, lease = settings.robot, Lease(engine.store, "wecom-robot")
+        self._lease = lease
+        connection = RobotConnection(robot, session, engine.store.clock, lambda: lease.held) if robot else None
         self.robot = RobotSender(connection, engine.pace) if connection else None
         self.channel = WeComChannel(self.app, self.robot, words, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)
+        engine.worker.barred = self.channel.robot_addresses
 
     def routes(self, background: Background) -> list[web.RouteDef]:
         return [*self._callback_routes(background), *self._verification_routes()]
 
     @asynccontextmanager
     async def listening(self, background: Background) -> AsyncIterator[None]:
-        """Holds the robot's connection, which only one process can have. It may be entered again after it is left."""
+        """Holds the robot's connection whenever this replica has the lease, as only one process can have it."""
         if not self.robot or not self._settings.robot:
             yield
             return
         members = RobotMembers(self.api, self._settings.robot.userids)
         events = RobotEvents(self._engine, self.robot, members, self._words, background)
-        async with self.robot.connection.held(events.hear):
+        await self._lease.seek()
+        keeper = asyncio.create_task(self._take_turns(self.robot.connection, events))
+        try:
+            await asyncio.sleep(0)  # so that `states` waits for the first try
             yield
             await background.drain()  # taps under way are answered before the socket closes
+        finally:
+            keeper.cancel()
+            with suppress(asyncio.CancelledError):
+                await keeper
+            await self._lease.give_up()  # only now, or the next holder would evict us
+
+    async def _take_turns(self, connection: RobotConnection, events: RobotEvents) -> None:
+        worker = self._engine.worker
+        while True:
+            if await self._lease.seek():
+                async with connection.held(events.hear):
+                    worker.barred = ()
+                    worker.wake()
+                    while await self._lease.seek():  # noqa: ASYNC110
+                        await asyncio.sleep(_SEEK_EVERY)
+                    worker.barred = self.channel.robot_addresses
+            await asyncio.sleep(_SEEK_EVERY)
 
     async def states(self) -> dict[str, str]:
         app = {"wecom": await probe(self.api.access_token())}
-        return app | ({"wecom_robot": await probe(self.robot.connection.ready())} if self.robot else {})
+        if not self.robot:
+            return app
+        standby = self._engine.worker.barred
+        return app | {"wecom_robot": "standby" if standby else await probe(self.robot.connection.ready())}
 
     def _verification_routes(self) -> list[web.RouteDef]:
         file = self._settings.domain_verification

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -28,7 +28,8 @@ _GLANCE = 0.25
 
 
 class RobotConnection:
-    def __init__(self, settings: Robot, session: aiohttp.ClientSession, clock: Clock) -> None:
+    def __init__(self, settings: Robot, session: aiohttp.ClientSession, clock: Clock, ours: Callable[[], bool]) -> None:
+        self._ours = ours
         self._settings, self._session, self._clock = settings, session, clock
         self._link: Link | None = None
         self._problem = "this process does not hold the robot's connection"
@@ -108,6 +109,8 @@ class RobotConnection:
 
     async def _attend(self, link: Link) -> None:
         credentials = {"bot_id": self._settings.bot_id, "secret": self._settings.secret.get_secret_value()}
+        if not self._ours():  # after a pause, subscribing would evict the replica that has taken over
+            raise TryLater("another replica may have taken over the robot")
         await link.call("aibot_subscribe", credentials)
         self._link = link
         self._first_try.set()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 
 class DatabaseClock:
@@ -13,7 +14,7 @@ class DatabaseClock:
     def __call__(self) -> float:
         return time.monotonic() + self._offset
 
-    async def follow(self, ask: Callable[[], Awaitable[float]]) -> None:
+    async def follow(self, ask: Callable[[], Awaitable[Any]]) -> None:
         """Moves no further than the answer proves it wrong, so a slow answer cannot set it back."""
         before = time.monotonic()
         told = await ask()

@@ -1,0 +1,63 @@
+"""One replica at a time holds the WeCom robot."""
+
+import asyncio
+
+import pytest
+
+from nodgate_bot.wecom import platform
+from nodgate_engine.store import queue
+from tests.replicas.conftest import on_postgres
+from tests.support.rig import eventually
+from tests.wecom.robot_kit import GROUP, IN_GROUP, becomes, state, tap
+
+pytestmark = on_postgres
+
+
+@pytest.fixture
+async def pair(fleet, monkeypatch):
+    """The holder and the standby, which the rig faces."""
+    monkeypatch.setattr(platform, "_SEEK_EVERY", 0.05)
+    robot = fleet.wecom.robot
+    robot.meet(group=GROUP)
+    fleet.write_config(wecom={"robot": {"bot_id": robot.bot_id, "secret": robot.secret, "url": robot.url}}, **IN_GROUP)
+    holder = await fleet.add()
+    assert await state(fleet) == "ok"
+    standby = await fleet.add()
+    assert await state(fleet) == "standby"
+    return holder, standby
+
+
+async def test_only_the_holder_posts_robot_cards_and_it_hands_over_when_it_stops(fleet, pair):
+    holder, _ = pair
+    run = await fleet.run("report")
+    await fleet.settle()
+    (card,) = fleet.wecom.robot.cards(GROUP)
+    await holder.stop()
+    await becomes(fleet, "ok")
+    await tap(fleet, "LiNa", card)
+    assert (await fleet.finished(run))["outcome"] == "succeeded"
+    assert len(fleet.wecom.calls_to("aibot_subscribe")) == 2
+
+
+async def test_a_paused_holder_loses_the_robot_and_does_not_evict_its_successor_when_it_wakes(fleet, pair):
+    holder, _ = pair
+    lease, awake = holder.parts.wecom._lease, asyncio.Event()
+    seek = lease.seek
+
+    async def paused():
+        await awake.wait()
+        return await seek()
+
+    lease.seek = paused
+    await becomes(fleet, "ok", leaping=queue.LEASE / 4)
+    link_tries = holder.parts.wecom.robot.connection
+
+    def has_tried_again():
+        fleet.clock.ahead += 1  # through its wait after the eviction
+        return "another replica" in link_tries._problem
+
+    await eventually(has_tried_again)
+    awake.set()
+    holder.face()
+    await becomes(fleet, "standby")
+    assert len(fleet.wecom.calls_to("aibot_subscribe")) == 2
