@@ -95,6 +95,7 @@ def verdict(state: State) -> NodgateError | None:
     because = f": {reason}" if reason else ""
     if state["claimed"]:
         message = f"this approval of {what} has been used; its outcome is {state['outcome'] or 'not reported yet'}"
+        message += ", and its result has been pruned" if state.get("prunedAt") else ""
         return _error(AlreadyClaimed, state, message, outcome=state["outcome"], result=state["result"])
     if status == "rejected":
         by = state["votes"][-1]["by"]

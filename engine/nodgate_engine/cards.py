@@ -51,7 +51,7 @@ class Action(Record):
 class Change(Record):
     """Why people are asked again."""
 
-    kind: Literal["value", "age", "policy", "voter", "target", "action", "definition"]
+    kind: Literal["value", "age", "policy", "voter", "target", "action", "definition", "restore"]
     name: str = ""
     before: str = ""
     after: str = ""

@@ -24,6 +24,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel, Directory
+from nodgate_engine.retention import sweeping
 from nodgate_engine.runs import records, scheduling, starting, timers
 from nodgate_engine.runs.commands import Aim, Commands
 from nodgate_engine.runs.quota import Quota
@@ -73,6 +74,7 @@ class Engine:
             records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
             records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
             scheduling.SCHEDULE_JOB: self._in_one_transaction(scheduling.fire),
+            sweeping.RETENTION_JOB: self._in_one_transaction(sweeping.sweep),
         }
         self.worker = Worker(store, duties)
 
@@ -92,6 +94,7 @@ class Engine:
         await self.store.write(deliveries.retry_failed)
         await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
         await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
+        await self.store.write(lambda tx: sweeping.arm(tx, self.setup))
 
     async def stop(self) -> None:
         await self.worker.stop()

@@ -90,6 +90,8 @@ class ApprovalState(Shape):
     outcome: Outcome | None
     result: Any
     problem: str | None
+    pruned_at: str | None
+    """When retention removed its arguments, notes and result."""
 
 
 class Claimed(Shape):
@@ -180,6 +182,7 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
         outcome=_OUTCOMES.get(operation.state) if operation else None,
         result=(operation.outcome.response or {}).get("data") if operation else None,
         problem=(operation.outcome.error or {}).get("message") if operation else None,
+        pruned_at=iso(run.pruned_at) if run.pruned_at else None,
     )
 
 

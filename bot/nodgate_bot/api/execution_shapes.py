@@ -122,6 +122,8 @@ class Execution(ExecutionSummary):
     compensations: list[OperationState]
     not_undone: list[str]
     outputs: dict[str, Any] | None
+    pruned_at: str | None
+    """When retention removed its payloads."""
 
 
 def summary(row: dict[str, Any], public_url: str) -> dict[str, Any]:
@@ -145,6 +147,7 @@ def execution(dossier: Dossier, public_url: str, *, with_input: bool, with_outpu
         compensations=[operation_state(each) for each in dossier.operations if each.plan.undoes],
         not_undone=run.checkpoint.not_undone,
         outputs=run.checkpoint.outputs,
+        pruned_at=iso(run.pruned_at) if run.pruned_at else None,
     )
 
 

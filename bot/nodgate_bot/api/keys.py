@@ -43,8 +43,9 @@ class Keys:
     def adopt(self, config: Config) -> None:
         # Looked up by digest, so that the time a lookup takes says nothing of a key.
         self._callers = {
-            _digest(key.key.get_secret_value()): Caller(name, key.person, key.scopes, key.policies)
+            _digest(secret.get_secret_value()): Caller(name, key.person, key.scopes, key.policies)
             for name, key in config.api_keys.items()
+            for secret in key.key
         }
         self._limit = config.limits.calls_per_second_per_key
         self.systems = Systems(config, self._clock)

@@ -38,12 +38,16 @@ class Systems:
         systems = config.systems.items()
         # Apart, so that a public key can never be taken for a shared secret.
         keys = {
-            algorithms.HMAC_SHA256: {name: s.secret.get_secret_value().encode() for name, s in systems if s.secret},
-            algorithms.ED25519: {name: s.public_key.encode() for name, s in systems if s.public_key},
+            algorithms.HMAC_SHA256: [(name, key.get_secret_value()) for name, s in systems for key in s.secret],
+            algorithms.ED25519: [(name, key) for name, s in systems for key in s.public_key],
         }
         self._verifiers = [
-            _Verifier(signature_algorithm=kind, key_resolver=MappingKeyResolver(public_keys=known, private_keys={}))
+            _Verifier(
+                signature_algorithm=kind,
+                key_resolver=MappingKeyResolver(public_keys={name: key.encode()}, private_keys={}),
+            )
             for kind, known in keys.items()
+            for name, key in known
         ]
         self._clock = clock
 

@@ -135,6 +135,10 @@ PHRASES: Phrases = {
     "result.held": ("⚠ waiting for an operator", "⚠ 等待运维处理"),
     "action.compensated.by": ("with {call}", "撤销方式：{call}"),
     "action.irreversible.by": ("If a later step fails, a correction goes by {call}", "后续失败时补发更正：{call}"),
+    "change.restore": (
+        "The gateway was restored from a backup. This may already have been decided and carried out.",
+        "网关已从备份恢复，此请求可能已被审批并执行。",
+    ),
     "change.definition": ("The run was moved to a newer definition.", "此执行已迁移到新版工作流。"),
     "alert.notification": ("A run needs an operator", "有执行需要运维处理"),
     "alert.title": ("Operator needed: {workflow}, step {step}", "需要运维处理：{workflow} 的步骤 {step}"),

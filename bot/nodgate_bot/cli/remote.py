@@ -116,6 +116,6 @@ def _key_from(config: Config, scope: Scope) -> str:
     # A run that is started with a person's key is on record as theirs.
     for each in config.api_keys.values():
         if {scope, "read"} <= set(each.scopes) and (scope == "read" or each.person is None):
-            return each.key.get_secret_value()
+            return each.key[0].get_secret_value()
     wanted = "the scope `read`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
     raise Forbidden(f"no key under `api_keys` has {wanted}; add one, or {_GIVE_A_KEY}")

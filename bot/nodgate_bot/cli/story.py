@@ -21,6 +21,8 @@ def of_run(run: Wire) -> Iterator[str]:
     yield _line(f"Run {run['id']} of {run['workflowId']}: {state(run)}")
     ended = f", ended {run['finishedAt']}" if run["finishedAt"] else ""
     yield _line(f"Started {run['startedAt']} by {run['executedBy']}{ended}")
+    if run["prunedAt"]:
+        yield _line(f"Pruned {run['prunedAt']}: its inputs, outputs, drafts and notes have been removed")
     if run["error"]:
         yield from _quoted("Error", run["error"]["message"])
     yield "\nSteps"

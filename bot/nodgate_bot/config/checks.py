@@ -62,8 +62,9 @@ def _accounts(config: Config) -> Iterator[Problem]:
 def _keys(config: Config) -> Iterator[Problem]:
     owners: dict[str, str] = {}
     for name, key in config.api_keys.items():
-        if (owner := owners.setdefault(key.key.get_secret_value(), name)) != name:
-            yield ("api_keys", name, "key"), f"`{name}` has the same key as `{owner}`; give each its own"
+        for secret in key.key:
+            if (owner := owners.setdefault(secret.get_secret_value(), name)) != name:
+                yield ("api_keys", name, "key"), f"`{name}` has the same key as `{owner}`; give each its own"
         yield from _policies_exist(config, ("api_keys", name, "policies"), key.policies)
         if key.person is not None and key.person not in config.people:
             hint = suggestion(key.person, config.people) or "; add them under `people`"
@@ -85,8 +86,9 @@ def _outside(config: Config) -> Iterator[Problem]:
                 yield ("people", name, "systems", system), f"`{owner}` has this id too; an account is one person's"
     owners: dict[object, str] = {}
     for name, keys in config.systems.items():
-        if (owner := owners.setdefault(keys.secret or keys.public_key, name)) != name:
-            yield ("systems", name), f"`{name}` has the same key as `{owner}`; give each its own"
+        for key in (*keys.secret, *keys.public_key):
+            if (owner := owners.setdefault(key, name)) != name:
+                yield ("systems", name), f"`{name}` has the same key as `{owner}`; give each its own"
 
 
 def _policies_exist(config: Config, at: Location, names: tuple[str, ...]) -> Iterator[Problem]:

@@ -49,11 +49,11 @@ class ReceiverSettings(Setting):
 
 
 class SystemSettings(Setting):
-    secret: SharedSecret | None = None
-    public_key: Annotated[str, AfterValidator(_ed25519)] | None = None
+    secret: Annotated[tuple[SharedSecret, ...], ONE_OR_MORE] = ()
+    public_key: Annotated[tuple[Annotated[str, AfterValidator(_ed25519)], ...], ONE_OR_MORE] = ()
 
     @model_validator(mode="after")
     def _has_one_key(self) -> "SystemSettings":
-        if (self.secret is None) == (self.public_key is None):
+        if bool(self.secret) == bool(self.public_key):
             raise ValueError("give either `secret`, for HMAC, or `public_key`, for Ed25519")
         return self

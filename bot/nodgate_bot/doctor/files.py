@@ -22,7 +22,7 @@ def check_workflows(config: Config) -> Iterator[Finding]:
 
 
 def check_keys(config: Config) -> Iterator[Finding]:
-    keys = {f"api_keys.{name}": each.key for name, each in config.api_keys.items()}
+    keys = {f"api_keys.{name}": min(each.key, key=len) for name, each in config.api_keys.items()}
     keys |= {f"signing_keys.{index}": key for index, key in enumerate(config.signing_keys)}
     for name, key in keys.items():
         if len(key.get_secret_value()) < _SHORTEST_GOOD_KEY:

@@ -31,7 +31,7 @@ def to_log(parts: Assembly) -> None:
             else:
                 event = "workflow.not_reloaded" if workflow.definition else "workflow.disabled"
                 _log.error(event, workflow=workflow.id, problem=str(fault))
-    secrets = (*config.signing_keys, *(key.key for key in config.api_keys.values()))
+    secrets = (*config.signing_keys, *(key for each in config.api_keys.values() for key in each.key))
     if any(len(secret.get_secret_value()) < _SHORTEST_GOOD_KEY for secret in secrets):
         _log.warning("keys.short", problem="a key is short enough to guess; make one with `openssl rand -hex 32`")
 

@@ -41,8 +41,15 @@ def obstacle(setup: Setup, run: Run, operation: Operation, name: Name) -> str | 
     safe = not tries.in_doubt or plan.on_unknown == "resend" or bool(terms and terms.idempotent)
     guess = "it may already have been applied; `reconcile` it, or `resolve` it with evidence"
     repeating = name == "retry" or (name == "compensate" and plan.undoes is not None)
+    if repeating and tries.doubted_by_restore:  # on the operator's word that it was not applied
+        safe = True
+    for_its_caller = ("resolve", "terminate", *(["retry"] if tries.doubted_by_restore else []))
     obstacles = [
-        (plan.by_caller and name not in ("resolve", "terminate"), "its caller carried it out; `resolve` it"),
+        (plan.by_caller and name not in for_its_caller, "its caller carried it out; `resolve` it"),
+        (
+            name == "reconcile" and tries.doubted_by_restore and len(plan.call.bodies) > 1,
+            "a lookup cannot tell how many of its parts were sent; `resolve` it",
+        ),
         (
             name == "reconcile" and not plan.lookup,
             "the step has no `reconcile`; add one and `migrate`, or `resolve` it",
@@ -127,6 +134,16 @@ class _Handling:
 
     def retry(self) -> None:
         operation = self.operation
+        if operation.tries.doubted_by_restore:
+            if not self.order.reason.strip():
+                raise Invalid("it may have been applied since the backup; write in `reason` how you know it was not")
+            operation.tries.in_doubt, operation.tries.restored_at_try, operation.outcome = False, None, Outcome()
+        if operation.plan.by_caller:  # it can be claimed again, for as long as it could have been
+            operation.tries.sent = 0
+            queue.enqueue(
+                self.tx, operations.LOOKUP_JOB, operation.id, at=operation.created_at + operation.plan.timeout
+            )
+            return self._move("pending")
         outdated = operation.plan.definition_hash != self.run.definition_hash
         if outdated and not operation.plan.undoes and not operation.tries.left_a_mark:
             operation.outcome = Outcome()

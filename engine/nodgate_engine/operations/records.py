@@ -44,6 +44,12 @@ class Tries(BaseModel):
     has_case: bool = False
     conceded: bool = False
     """An operator has accepted its failure, so it is not held again."""
+    restored_at_try: int | None = None
+
+    @property
+    def doubted_by_restore(self) -> bool:
+        """A restore put it in doubt, and it has not been sent since."""
+        return self.in_doubt and self.restored_at_try == self.sent
 
     @property
     def left_a_mark(self) -> bool:

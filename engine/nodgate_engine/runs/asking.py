@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 UNANSWERED = {"unanswered": True}
 """The details of the error of a gate that timed out."""
+_RESTORED = Change(kind="restore")
 
 
 def pass_gate(runner: "Runner", gate: Gate, frame: Frame, place: Place) -> dict[str, Any]:
@@ -82,6 +83,8 @@ def _await_answer(
     if request is None or request.state == "superseded":
         state.asking = None
         changes = request.ballot.changes if request else changes
+        if state.restored and _RESTORED not in changes:
+            changes = [_RESTORED, *changes]
         request = freeze(runner, runner.setup, runner.run, gate, grant, changes, tx.now)
         lifecycle.open_request(tx, runner.setup.rules, request, runner.context(Place(names=grant.names)))
         state.requests = request.version

@@ -98,6 +98,8 @@ def report(
     operation = operations.load(tx, operation_id)
     if operation.state == outcome:
         return operation
+    if run.pruned_at is not None:
+        raise Conflict("this run has been pruned, so it takes no more reports")
     # Its report can overtake its own 202.
     undecided = operation.state in (*IN_DOUBT, "sending") or (operation.state == "pending" and operation.tries.in_doubt)
     if not undecided or not operation.plan.is_write or operation.plan.child or len(operation.plan.call.bodies) > 1:

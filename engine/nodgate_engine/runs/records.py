@@ -82,6 +82,13 @@ class Ending(Record):
     """An operator ended it: nothing is awaited or compensated."""
 
 
+class Restored(Record):
+    """How a run stood in the backup that it came out of."""
+
+    epoch: int
+    was_ending: bool
+
+
 class Checkpoint(BaseModel):
     inputs: dict[str, Any]
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -112,6 +119,7 @@ class Checkpoint(BaseModel):
     ending: Ending | None = None
     outputs: dict[str, Any] | None = None
     not_undone: list[str] = Field(default_factory=list)
+    restored: Restored | None = None
 
 
 class Run(BaseModel):
@@ -130,6 +138,7 @@ class Run(BaseModel):
     version: int = 0
     started_at: float
     finished_at: float | None = None
+    pruned_at: float | None = None
 
 
 _INSERT = insert(runs)

@@ -12,7 +12,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import asking, lineage, planning, records
+from nodgate_engine.runs import asking, lineage, planning, records, restored
 from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
 from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
@@ -137,6 +137,7 @@ class Runner(Walker):
         record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
         if step.name in self.definition.watched_steps:
             self.checkpoint.reads[step.name] = plan.call
+        restored.doubt(self.tx, self.setup, self.run, made)
         return made
 
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:

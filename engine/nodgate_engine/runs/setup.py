@@ -19,6 +19,7 @@ class Setup:
     keys: tuple[SigningKey, ...]
     public_url: str
     receivers: Mapping[str, Receiver] = field(default_factory=dict)
+    retention: float | None = None
 
     @cached_property
     def signer(self) -> Signer:

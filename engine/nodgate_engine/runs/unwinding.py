@@ -3,6 +3,7 @@
 from nodgate_engine.operations import compensations
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, Operation, Outcome
+from nodgate_engine.runs import restored
 from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.records import Ending
 from nodgate_engine.runs.runner import Runner
@@ -46,6 +47,8 @@ def _begin_compensation(runner: Runner, operation: Operation) -> None:
     else:
         queue.enqueue(runner.tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
     conclude(runner.tx, runner.setup, runner.run, operation, "failed" if problem else "pending")
+    if not problem:
+        restored.doubt(runner.tx, runner.setup, runner.run, operation)
 
 
 def _drop(runner: Runner, everything: list[Operation]) -> bool:

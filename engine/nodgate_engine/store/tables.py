@@ -69,10 +69,14 @@ runs = Table(
     _required("version", Integer),
     _required("started_at", Double),
     Column("finished_at", Double),
+    Column("pruned_at", Double),
     Index("runs_by_workflow", "workflow_id", "id"),
     _partial("runs_by_idempotency_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
     _partial("live_runs_by_group", "concurrency_key", where="concurrency_key IS NOT NULL AND finished_at IS NULL"),
+    _partial("runs_to_prune", "finished_at", "id", where="finished_at IS NOT NULL AND pruned_at IS NULL"),
     _partial("live_runs_by_caller", "started_by", where="finished_at IS NULL"),
+    _partial("live_runs", "id", where="finished_at IS NULL"),
+    _partial("unsuccessful_runs", "id", where="outcome <> 'succeeded'"),
 )
 
 step_runs = Table(

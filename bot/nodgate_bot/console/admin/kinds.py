@@ -3,6 +3,7 @@
 from nodgate_bot.chat.wording import Phrases
 
 KINDS = {
+    "backup.restored": ("warn", "Backup restored", "已从备份恢复"),
     "caller.refused": ("bad", "Caller refused", "调用方被拒绝"),
     "card.failed": ("bad", "Card not delivered", "卡片未送达"),
     "card.posted": ("quiet", "Card delivered", "卡片已送达"),
@@ -48,6 +49,8 @@ KINDS = {
     "run.cancel_requested": ("warn", "Run told to cancel", "已要求取消执行"),
     "run.finished": ("quiet", "Run finished", "执行已结束"),
     "run.migrated": ("busy", "Run migrated", "执行已迁移"),
+    "run.pruned": ("quiet", "Run pruned", "执行内容已清理"),
+    "run.restored": ("warn", "Run restored", "执行已从备份恢复"),
     "run.started": ("quiet", "Run started", "执行已开始"),
     "step.withheld": ("quiet", "Step withheld", "步骤未放行"),
     "writes.paused": ("warn", "Writes paused", "写操作已暂停"),

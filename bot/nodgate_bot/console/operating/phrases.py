@@ -15,6 +15,10 @@ PHRASES: Phrases = {
     "run.request": ("Open the request", "查看请求"),
     "run.times": ("{count} times", "共 {count} 次"),
     "run.started": ("Started by {who}", "发起方 {who}"),
+    "run.pruned": (
+        "This run was pruned: its inputs, outputs and drafts are gone. The timeline comes from the audit log.",
+        "此执行已按保留期清理：输入、输出和草稿均已删除。时间线来自审计日志。",
+    ),
     "run.not-undone": ("Sent and not undone: {steps}", "已发送且未撤销：{steps}"),
     "run.cancel": ("Cancel this run", "取消此执行"),
     "run.cancel.means": (

@@ -134,7 +134,24 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.Column("pruned_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "live_runs",
+        "runs",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("finished_at IS NULL"),
+        postgresql_where=sa.text("finished_at IS NULL"),
+    )
+    op.create_index(
+        "unsuccessful_runs",
+        "runs",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("outcome <> 'succeeded'"),
+        postgresql_where=sa.text("outcome <> 'succeeded'"),
     )
     op.create_index(
         "live_runs_by_caller",
@@ -159,6 +176,14 @@ def upgrade() -> None:
         unique=True,
         sqlite_where=sa.text("idempotency_key IS NOT NULL"),
         postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+    )
+    op.create_index(
+        "runs_to_prune",
+        "runs",
+        ["finished_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("finished_at IS NOT NULL AND pruned_at IS NULL"),
+        postgresql_where=sa.text("finished_at IS NOT NULL AND pruned_at IS NULL"),
     )
     op.create_index("runs_by_workflow", "runs", ["workflow_id", "id"], unique=False)
     op.create_table(

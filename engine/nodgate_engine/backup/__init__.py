@@ -1,0 +1,1 @@
+"""Snapshots of the whole database, and bringing one back."""

@@ -1,0 +1,1 @@
+"""Removes the payloads of old runs."""
