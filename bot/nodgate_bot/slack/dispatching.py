@@ -32,6 +32,7 @@ class Dispatcher:
         logger.setLevel(logging.ERROR)
         with _without_oauth_variables():
             self._app = AsyncApp(
+                name="nodgate",  # or Bolt inspects the stack for one, which walks every loaded module
                 client=api.client,
                 logger=logger,
                 authorize=lambda: self._authorize(),  # Bolt would pass a bound method a second `self`
