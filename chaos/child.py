@@ -11,6 +11,7 @@ from pathlib import Path
 from chaos.boundaries import Aim, Tripwire
 from chaos.guards import GUARDS, replace
 from nodgate_bot import cli
+from nodgate_bot.cli import running
 from nodgate_engine.store import postgres, queue, windows, worker
 
 LEASE = 2.0
@@ -36,15 +37,20 @@ def serve(config: Path, log: Path, campaign: Connection, skew: float, without: s
         GUARDS[without].remove()
     tripwire.install()
     threading.Thread(target=obey, daemon=True).start()
-    command(log, "serve", "--config", str(config))
+    _write_to(log)
+    running.serve(config)
 
 
 def command(log: Path, *arguments: str) -> None:
+    _write_to(log)
+    sys.argv = ["nodgate", *arguments]
+    cli.main()
+
+
+def _write_to(log: Path) -> None:
     with log.open("ab") as out:
         os.dup2(out.fileno(), 1)
         os.dup2(out.fileno(), 2)
-    sys.argv = ["nodgate", *arguments]
-    cli.main()
 
 
 def _shorten_waits() -> None:

@@ -1,7 +1,13 @@
-"""Imported once by the fork server, so that no gateway process pays for imports. It starts no thread or socket."""
+"""Imported once by the fork server, so that no gateway process pays for imports or for parsing YAML."""
 
 import gc
 from importlib import import_module
+from pathlib import Path
+
+from chaos.guards import replace
+from chaos.world import workflows
+from nodgate_engine.workflow import catalog
+from nodgate_engine.workflow.document import Document
 
 _MODULES = (
     "chaos.child",
@@ -16,4 +22,9 @@ _MODULES = (
 )
 for _name in _MODULES:
     import_module(_name)
+
+_parsed = {source: Document(source, name) for name, source in workflows().items()}
+replace(catalog, "Document", lambda source, path: _parsed.get(source) or Document(source, path))
+for _source in _parsed:
+    catalog.load_text(_source, Path("warm.yaml"), None)  # builds the parsers of templates and conditions
 gc.freeze()

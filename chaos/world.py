@@ -26,6 +26,11 @@ _JOB = re.compile(r"job\d+")
 _WORKFLOWS = Path(__file__).with_name("workflows")
 
 
+def workflows() -> dict[str, str]:
+    order, report = ((_WORKFLOWS / name).read_text() for name in ("order.yaml", "report.yaml"))
+    return {"order": order} | {f"report-{name}": report.replace("PLATFORM", name) for name in PLATFORMS}
+
+
 class Write(NamedTuple):
     """Something that took effect."""
 
@@ -90,10 +95,8 @@ class World:
 
     def write_workflows(self, folder: Path) -> None:
         folder.mkdir()
-        (folder / "order.yaml").write_text((_WORKFLOWS / "order.yaml").read_text())
-        for name in PLATFORMS:
-            report = (_WORKFLOWS / "report.yaml").read_text()
-            (folder / f"report-{name}.yaml").write_text(report.replace("PLATFORM", name))
+        for name, source in workflows().items():
+            (folder / f"{name}.yaml").write_text(source)
 
     def write_config(self, path: Path, database: str, port: int) -> None:
         wecom_keys = ("corp_id", "agent_id", "secret", "token", "encoding_aes_key", "api_url")
