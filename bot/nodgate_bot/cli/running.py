@@ -24,7 +24,7 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     from nodgate_bot.reloading.watching import watching
 
     settings = load_config(config)
-    logs.configure(Redactor(settings))
+    logs.configure(Redactor(settings), logs.LEVELS[settings.server.log_level])
     # Imported modules live for good, and scanning them again and again costs a tenth of each request.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)

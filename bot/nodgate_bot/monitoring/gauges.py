@@ -39,7 +39,7 @@ def read(tx: Tx) -> dict[str, float]:
     def age(moment: float | None) -> float:
         return 0.0 if moment is None else max(0.0, tx.now - moment)
 
-    waiting, oldest = tx.execute(_WAITING).one()  # ids are in order of time
+    waiting, oldest = tx.rows(_WAITING)[0].values()  # ids are in order of time
     opened_at = tx.execute(select(requests.c.created_at).where(requests.c.id == oldest)).scalar() if oldest else None
     return {
         "waiting_requests": waiting,
