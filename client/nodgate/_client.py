@@ -83,12 +83,17 @@ class Client:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
     async def _send_async(self, send: Send) -> Answer:
-        import aiohttp
+        from urllib.request import getproxies, proxy_bypass
 
-        address, headers = self._address(send), self._headers(send)
+        import aiohttp
+        from yarl import URL
+
+        address, headers = URL(self._address(send)), self._headers(send)
+        # Not `trust_env`, with which a login in .netrc clashes with the key.
+        proxy = None if proxy_bypass(address.authority) else getproxies().get(address.scheme)
         try:
             async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), trust_env=True) as session,
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), proxy=proxy) as session,
                 session.request(
                     send.method, address, data=send.body, headers=headers, allow_redirects=False
                 ) as response,

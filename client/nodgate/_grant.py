@@ -1,7 +1,7 @@
 """The context manager: it asks, waits and claims on the way in, and reports on the way out."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Coroutine, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import TracebackType
@@ -14,7 +14,10 @@ from nodgate._errors import Refused, StillPending
 from nodgate._question import Options, Question, Seconds, seconds
 
 _current: ContextVar["Grant | None"] = ContextVar("nodgate_grant", default=None)
-_IN_DOUBT = ("Timeout", "ConnectionReset", "ConnectionAborted", "BrokenPipe", "Disconnected", "ProtocolError")
+_IN_DOUBT = (
+    *("Timeout", "ConnectionReset", "ConnectionAborted", "BrokenPipe", "Disconnected", "ProtocolError"),
+    *("IncompleteRead", "ReadError", "WriteError", "ClientPayloadError"),
+)
 
 
 @dataclass
@@ -75,6 +78,24 @@ class Approval:
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         await self._client._run_async(self._end(error))
 
+    def _end_after(self, work: Awaitable[Any], *, keep: bool) -> Coroutine[Any, Any, Any]:
+        """In place of leaving the block, when the action has yet to be awaited."""
+
+        async def finish() -> Any:
+            self._outer = _current.get()
+            _current.set(self._grant)
+            try:
+                result = await work
+            except BaseException as error:
+                await self._client._run_async(self._end(error))
+                raise
+            self._grant.result = result if keep else None
+            await self._client._run_async(self._end(None))
+            return result
+
+        _current.set(self._outer)
+        return finish()
+
     def _begin(self) -> Talk[Grant]:
         client, question = self._client, self._question
         deadline = None if self._wait is None else time.monotonic() + seconds(self._wait)
@@ -107,12 +128,15 @@ def outcome_of(error: BaseException) -> str:
     """An action that was interrupted, timed out or lost its connection may have taken effect."""
     if isinstance(error, SystemExit):
         return "failed" if error.code else "succeeded"
-    cause: BaseException | None = error
-    for _ in range(20):  # HTTP libraries wrap these, and name their own after them
+    causes, seen = [error], set()
+    while causes:  # HTTP libraries wrap these, and name their own after them
+        cause = causes.pop()
+        if id(cause) in seen or isinstance(cause, ConnectionRefusedError):
+            continue
+        seen.add(id(cause))
         names = " ".join(kind.__name__ for kind in type(cause).__mro__)
-        if isinstance(cause, ConnectionRefusedError) or cause is None:
-            break
         if not isinstance(cause, Exception) or any(word in names for word in _IN_DOUBT):
             return "unknown"
-        cause = cause.__cause__ or cause.__context__
+        causes += cause.exceptions if isinstance(cause, ExceptionGroup) else ()
+        causes += filter(None, [cause.__cause__ or cause.__context__])
     return "failed"

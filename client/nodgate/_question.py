@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypedDict
@@ -49,6 +49,7 @@ class Question:
 
     def body(self) -> dict[str, Any]:
         options = self.options
+        _ = self._secrets  # noted now, as the action may change its arguments
         lengths = {"timeout": options.get("timeout"), "reportWithin": options.get("report_within")}
         return {
             "title": options.get("title") or f"Run {self.name}?",
@@ -74,9 +75,9 @@ class Question:
     @cached_property
     def _secrets(self) -> list[str]:
         action = self.action({})
-        texts = {text for name in action["secret"] for text in _texts(action["arguments"].get(name))}
-        # An error's text often holds a value as repr() or JSON spells it.
-        spellings = {each for text in texts for each in (text, repr(text)[1:-1], json.dumps(text)[1:-1])}
+        nested = [as_json("secret", part) for part in _parts(self.arguments) if hasattr(part, "get_secret_value")]
+        texts = _texts([nested, *(action["arguments"].get(name) for name in action["secret"])])
+        spellings = {each for text in texts for each in _spellings(text)}
         return sorted((each for each in spellings if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
@@ -87,7 +88,7 @@ def seconds(length: Seconds) -> float:
 def as_json(name: str, value: Any) -> Any:
     from pydantic_core import to_jsonable_python
 
-    if isinstance(value, Iterator):
+    if any(isinstance(part, Iterator) for part in _parts(value)):
         raise TypeError(f"showing the argument `{name}` would use it up; pass a list")
     try:
         plain = to_jsonable_python(value.get_secret_value() if hasattr(value, "get_secret_value") else value)
@@ -96,6 +97,32 @@ def as_json(name: str, value: Any) -> Any:
         problem = f"the argument `{name}` cannot be shown to an approver as JSON; convert it, or list it in `omit`"
         raise TypeError(problem) from None
     return plain
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """The value, and all that showing it would visit."""
+    waiting, seen = [value], set()
+    while waiting:
+        if isinstance(part := waiting.pop(), str | int | float) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        yield part
+        if isinstance(part, Mapping):
+            waiting += part.values()
+        elif isinstance(part, list | tuple | set | frozenset):
+            waiting += part
+        elif is_dataclass(part):
+            waiting += (getattr(part, each.name, None) for each in fields(part))
+        elif hasattr(part, "__pydantic_fields_set__"):
+            waiting += vars(part).values()
+
+
+def _spellings(text: str) -> set[str]:
+    """An error's text often holds a value as repr(), JSON or an address spells it."""
+    from urllib.parse import quote, quote_plus
+
+    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+    return {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
 
 
 def _texts(value: Any) -> Iterator[str]:

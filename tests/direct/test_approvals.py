@@ -244,6 +244,7 @@ async def test_a_wrong_question_is_refused_with_its_fix(lite):
     for action, more, says in [
         (REFUND | {"secrets": ["cents"]}, {}, "action.secrets"),
         (REFUND | {"secret": ["cent"]}, {}, "not one of the arguments"),
+        (REFUND, {"editable": ["cent"]}, "not one of the arguments"),
         (REFUND | {"secret": ["cents"]}, {"editable": ["cents"]}, "could not see it"),
         ({"name": "a\nb"}, {}, "one line"),
         (REFUND, {"timeout": 5}, "such as 30s"),

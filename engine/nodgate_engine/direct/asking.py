@@ -75,7 +75,7 @@ def _check(rules: Rules, question: Ask) -> None:
         raise Invalid(f"`{min(both)}` is secret, so an approver could not see it to edit it")
     if masking.count_texts(arguments, secret) > _MOST_SECRET_VALUES:
         raise Invalid(f"the secret arguments are over the limit of {_MOST_SECRET_VALUES} values")
-    masking.require_kept_apart(arguments, secret)
+    masking.require_kept_apart(question.name, arguments, secret)
     conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
     reads = [path for condition in conditions if secret and condition for path in condition_reads(condition)]
     for name in secret:
@@ -109,7 +109,7 @@ def _workflow(question: Ask) -> Workflow:
     definition = {
         "name": question.name,
         "triggers": [{"type": "manual"}],
-        "inputs": {"type": "object", "properties": editable},
+        "inputs": {"type": "object", "properties": editable | dict.fromkeys(question.secret, masking.SCHEMA)},
         "steps": [
             {"name": "review", "type": "waitForApproval", "timeout": timeout, "with": gate},
             {"name": "act", "type": "claim", "timeout": timeout, "effect": {"outcome-timeout": report_within}},

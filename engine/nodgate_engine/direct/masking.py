@@ -1,8 +1,10 @@
 """Secret arguments, of which only a keyed fingerprint is ever stored or shown."""
 
 import hmac
+import json
 from collections.abc import Collection, Iterator
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.keys import SigningKey
@@ -10,6 +12,13 @@ from nodgate_engine.values import fingerprint
 
 # Shorter values turn up in other text by chance.
 _SHORTEST_IN_PROSE, _SHORTEST_IN_DATA = 4, 8
+
+SCHEMA = {
+    "if": {"type": "string", "pattern": r"^\[secret [0-9a-f]{32}\]$"},
+    # Unlike other keywords, `const` does not repeat the value that it refuses.
+    "else": {"const": "its fingerprint (to change a secret, cancel and ask again)"},
+}
+"""Of a secret argument as it is stored, so that an amendment cannot put a plain value in its place."""
 
 
 def masked(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Collection[str]) -> dict[str, Any]:
@@ -22,26 +31,42 @@ def masked(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Coll
 
 
 def scrubbed(prose: str, arguments: dict[str, Any], secret: Collection[str]) -> str:
-    for value in sorted(_texts([arguments[name] for name in secret]), key=len, reverse=True):
-        prose = prose.replace(value, "[secret]") if len(value) >= _SHORTEST_IN_PROSE else prose
+    for value in _spellings(arguments, secret, _SHORTEST_IN_PROSE):
+        prose = prose.replace(value, "[secret]")
     return prose
 
 
-def require_kept_apart(arguments: dict[str, Any], secret: Collection[str]) -> None:
-    hidden = [value for value in _texts([arguments[name] for name in secret]) if len(value) >= _SHORTEST_IN_DATA]
-    for name in arguments.keys() - set(secret) if hidden else ():
-        shown = "\0".join(_texts(arguments[name]))
-        if any(value in shown for value in hidden):
-            raise Invalid(f"the argument `{name}` holds a secret argument's value; mark it secret too")
+def require_kept_apart(action: str, arguments: dict[str, Any], secret: Collection[str]) -> None:
+    hidden = _spellings(arguments, secret, _SHORTEST_IN_DATA)
+    names = "\0".join([action, *arguments])
+    if any(value in names for value in hidden):
+        raise Invalid("the action's name, or an argument's, holds a secret argument's value; take it out")
+    others = arguments.keys() - set(secret) if hidden else ()
+    shown = {name: "\0".join(_texts(arguments[name], keys=True)) for name in others}
+    everything = "\0".join(shown.values())
+    if found := next((value for value in hidden if value in everything), None):
+        name = next((name for name, text in shown.items() if found in text), min(shown))
+        raise Invalid(f"the argument `{name}` holds a secret argument's value; mark it secret too")
 
 
 def count_texts(arguments: dict[str, Any], secret: Collection[str]) -> int:
     return sum(1 for _ in _texts([arguments[name] for name in secret]))
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _spellings(arguments: dict[str, Any], secret: Collection[str], shortest: int) -> list[str]:
+    """Longest first, each secret value as it is and as JSON, Python or an address would hold it."""
+    found = set()
+    for text in _texts([arguments[name] for name in secret]):
+        if len(text) >= shortest:
+            quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+            found |= {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
+    return sorted(found, key=lambda each: (-len(each), each))
+
+
+def _texts(value: Any, *, keys: bool = False) -> Iterator[str]:
     if isinstance(value, dict | list):
+        yield from value if keys and isinstance(value, dict) else ()
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from _texts(item, keys=keys)
     elif isinstance(value, str | int) and not isinstance(value, bool):
         yield str(value)
