@@ -1,6 +1,5 @@
 """The running gateway: the engine's worker and the HTTP server, started and stopped in the right order."""
 
-import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from nodgate_bot.background import Background
 from nodgate_bot.config import Config
 from nodgate_bot.console import app as console
 from nodgate_bot.console.signin import sessions
+from nodgate_bot.monitoring.monitor import monitored
 from nodgate_bot.platforms import probe
 from nodgate_bot.reloading import report
 from nodgate_engine.engine import Engine
@@ -24,6 +24,8 @@ from nodgate_engine.errors import Conflict
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
+
+_SOUND = ("ok", "standby")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Gateway:
 
 
 @asynccontextmanager
-async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gateway]:
+async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[Gateway]:
     async with AsyncExitStack() as stack:
         parts = await stack.enter_async_context(assembled(config, clock))
         engine, background = parts.engine, Background()
@@ -43,13 +45,15 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
         if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
             _log.warning("keys.generated", problem="replicas must share one signing key; set `signing_keys`")
         callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
-        application = app.build(engine, parts.keys, partial(_readiness, parts), [*callbacks, *console.routes(parts)])
+        monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
+        others = [*callbacks, *console.routes(parts)]
+        application = app.build(engine, parts.keys, partial(_readiness, parts), monitor, others)
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10)
         await runner.setup()
-        stack.push_async_callback(engine.stop)
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
         stack.callback(engine.news.close)  # long polls answer now, rather than hold up the shutdown
+        stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
         await engine.prepare()
         await engine.store.write(lambda tx: sessions.sweep(tx, parts.config))
         try:
@@ -65,6 +69,7 @@ async def serving(config: Config, clock: Clock = time.time) -> AsyncIterator[Gat
         await engine.worker.start()
         for platform in parts.platforms.values():
             await stack.enter_async_context(platform.listening(background))
+        stack.push_async_callback(engine.worker.retire)
         background.run(_greet_platforms(parts))
         yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
 
@@ -73,10 +78,15 @@ async def _platforms(parts: Assembly) -> dict[str, str]:
     return {name: state for each in parts.platforms.values() for name, state in (await each.states()).items()}
 
 
+async def _working(parts: Assembly) -> dict[str, bool]:
+    platforms = await _platforms(parts)
+    return {"worker": parts.engine.worker.alive} | {name: state in _SOUND for name, state in platforms.items()}
+
+
 async def _greet_platforms(parts: Assembly) -> None:
     """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
     for name, state in (await _platforms(parts)).items():
-        if state != "ok":
+        if state not in _SOUND:
             _log.error(f"{name}.not_connected", problem=state)
 
 
@@ -87,5 +97,7 @@ async def _readiness(parts: Assembly) -> tuple[bool, dict[str, Any]]:
         "database": await probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
         "worker": "ok" if engine.worker.alive else "stopped",
     }
-    states = {name: "ok" if state == "ok" else "down" for name, state in (essential | await _platforms(parts)).items()}
+    states = {
+        name: state if state in _SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
+    }
     return all(state == "ok" for state in essential.values()), states | report.for_readiness(parts)

@@ -34,7 +34,7 @@ class WeCom:
         self.app = AppSender(self.api, engine.pace)
         robot, lease = settings.robot, Lease(engine.store, "wecom-robot")
         self._lease = lease
-        connection = RobotConnection(robot, session, engine.store.clock, lambda: lease.held) if robot else None
+        connection = RobotConnection(robot, session, engine.store.clock, lease.seek) if robot else None
         self.robot = RobotSender(connection, engine.pace) if connection else None
         self.channel = WeComChannel(self.app, self.robot, words, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -28,7 +28,9 @@ _GLANCE = 0.25
 
 
 class RobotConnection:
-    def __init__(self, settings: Robot, session: aiohttp.ClientSession, clock: Clock, ours: Callable[[], bool]) -> None:
+    def __init__(
+        self, settings: Robot, session: aiohttp.ClientSession, clock: Clock, ours: Callable[[], Awaitable[bool]]
+    ) -> None:
         self._ours = ours
         self._settings, self._session, self._clock = settings, session, clock
         self._link: Link | None = None
@@ -109,7 +111,7 @@ class RobotConnection:
 
     async def _attend(self, link: Link) -> None:
         credentials = {"bot_id": self._settings.bot_id, "secret": self._settings.secret.get_secret_value()}
-        if not self._ours():  # after a pause, subscribing would evict the replica that has taken over
+        if not await self._ours():  # after a pause, subscribing would evict the replica that has taken over
             raise TryLater("another replica may have taken over the robot")
         await link.call("aibot_subscribe", credentials)
         self._link = link

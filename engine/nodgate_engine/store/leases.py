@@ -20,17 +20,15 @@ class Lease:
         self._store, self._name = store, f"lease:{name}"
         self._until = -math.inf
 
-    @property
-    def held(self) -> bool:
-        return self._store.clock() < self._until
-
     async def seek(self) -> bool:
         """Take it if it is free, or keep it. Without the database, it lasts until it runs out."""
         if self._until - self._store.clock() < 0.8 * _term():
             with suppress(Unavailable, TimeoutError):
                 async with asyncio.timeout(_PATIENCE):
                     self._until = await self._store.write(self._take)
-        return self.held
+                    while -math.inf < self._until <= self._store.clock():  # held up since it was granted
+                        self._until = await self._store.write(self._take)
+        return self._store.clock() < self._until
 
     async def give_up(self) -> None:
         self._until = -math.inf
