@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodgate_engine.approvals import lifecycle
 from tests.chat.kit import ask, assert_undecided, gate, policy
 from tests.support.rig import output_of
 
@@ -135,8 +136,9 @@ async def test_an_edit_retires_the_card_and_someone_else_approves_the_new_values
 
 
 @pytest.mark.parametrize(("change", "said"), [({"quorum": 2}, "has changed"), ({"external_resume": False}, "off")])
-async def test_an_edit_that_was_not_made_says_so(lite, change, said):
+async def test_an_edit_that_was_not_made_says_so(lite, monkeypatch, change, said):
     _, form = await open_form(lite, gate(inputs=INPUTS, editable=["amount"]), "edit", inputs=PAYMENT)
+    monkeypatch.setattr(lifecycle, "review_open_requests", lambda *_: None)  # the form arrives before that does
     await lite.start(**policy(**change))
     await lite.slack.submit("U0ANN", {"amount": 80})
     assert said in form.visible_text

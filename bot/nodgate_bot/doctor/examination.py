@@ -1,6 +1,7 @@
 """Runs the checks in order."""
 
 import secrets
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -89,7 +90,7 @@ async def _send(visit: Visit, trial: Trial) -> AsyncIterator[Finding]:
     config = visit.config
     language = next((section.language for section in (config.slack, config.wecom) if section), "en")
     if visit.served:
-        async with assembled(config, visit.clock, create=False) as parts:
+        async with assembled(config, None if visit.clock is time.time else visit.clock, create=False) as parts:
             findings = await send_card(parts.engine, trial, language)
     else:
         async with _temporary_gateway(config, visit.clock) as (stand_in, gateway):

@@ -49,7 +49,7 @@ async def is_ours(session: aiohttp.ClientSession, config: Config, address: str) 
 
 def judge_states(states: dict[str, Any]) -> Iterator[Finding]:
     parts = [part for part in states if part not in ("status", "problems")]
-    down = {part: states[part] for part in parts if states[part] != "ok"}
+    down = {part: states[part] for part in parts if states[part] not in ("ok", "standby")}
     for part, state in down.items():
         fix = next((fix for word, fix in _DOWN.items() if word in part), _RESTART)
         yield fault("gateway", f"the running gateway reports `{part}` as {state}", fix)

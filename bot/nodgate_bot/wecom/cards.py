@@ -38,8 +38,11 @@ class WeComCard:
         """The messages to send before the card."""
         if not self.cut:
             return []
-        document = self._medium.inert(self._text.as_document())
-        return [part for part in split(document, self._medium.text_bytes - _ROOM_TO_CONTINUE) if part.strip()]
+        # Text past this is too long to send, and splitting it all would only hold others up.
+        most = 2 * self._medium.most_parts * self._medium.text_bytes
+        document = self._medium.inert(self._text.as_document())[:most]
+        parts = split(document, self._medium.text_bytes - _ROOM_TO_CONTINUE)
+        return parts if len(document) == most else [part for part in parts if part.strip()]
 
     def remaining_text(self, sent: int) -> list[str]:
         """Other messages may have come since the first parts, so the rest says whose it is."""

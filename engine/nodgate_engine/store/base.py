@@ -29,6 +29,12 @@ class Store(ABC):
         """False just after an outage, when a worker that has not enlisted again may only be slower to do so."""
         return True
 
+    def _whole(self, transaction: Callable[[Tx], T], tx: Tx) -> T:
+        result = transaction(tx)
+        if last := self.before_commit:
+            last(tx)
+        return result
+
     @abstractmethod
     async def open(self, *, create: bool = True) -> None:
         """Connect and migrate. Without `create`, a database that does not exist is an error."""

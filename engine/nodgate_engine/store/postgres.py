@@ -148,7 +148,9 @@ class PostgresStore(Store):
             driver = _driver(connection)
             sound = False
             try:
-                answer = await connection.run_sync(postgres_tx.apply, transaction, self.clock, self.owner)
+                answer = await connection.run_sync(
+                    postgres_tx.apply, partial(self._whole, transaction), self.clock, self.owner
+                )
                 sound = True
                 return answer
             except Exception:

@@ -4,9 +4,10 @@ import asyncio
 import queue
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -32,6 +33,8 @@ class _Write:
     result: Any = None
     error: Exception | None = None
     due_at: float | None = None
+    entries: Sequence[Entry] = ()
+    context: Context = field(default_factory=copy_context)
 
 
 class _SqliteTx(PreparedTx):
@@ -166,21 +169,21 @@ class SqliteStore(Store):
         tx = _SqliteTx(connection, driver, self.clock())
         driver.execute("SAVEPOINT one")
         try:
-            write.result = write.transaction(tx)
-            if last := self.before_commit:
-                last(tx)
+            write.result = self._whole(write.transaction, tx)
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             write.error = self._unavailable(error) if isinstance(error, DBAPIError | sqlite3.Error) else error
             tx.entries.clear()
             driver.execute("ROLLBACK TO one")
         driver.execute("RELEASE one")
-        write.due_at = tx.due_at
+        write.due_at, write.entries = tx.due_at, tx.entries
         return tx.entries
 
     def _answer(self, batch: list[_Write]) -> None:
         for write in batch:
             if write.error is None and write.due_at is not None:
                 self.on_work(write.due_at)
+            if write.error is None and write.entries:
+                write.context.run(self.on_commit, write.entries)
             if write.future.cancelled():
                 continue
             if write.error is None:
