@@ -56,8 +56,8 @@ class _PostgresTx(PreparedTx):
 
 def apply(
     connection: Connection, transaction: Callable[[Tx], T], clock: Callable[[], float], owner: int
-) -> tuple[T, float | None]:
-    """The result, and when any new work falls due. The connection is in autocommit mode."""
+) -> tuple[T, Tx]:
+    """The result, and the committed transaction. The connection is in autocommit mode."""
     driver: Any = connection.connection.driver_connection
     if not connection.info.get("can_append"):
         await_(driver.execute(_PREPARE_APPEND))
@@ -73,4 +73,4 @@ def apply(
         ending.append(f"EXECUTE nodgate_append('{b64encode(dump_json(tx.entries).encode()).decode()}')")
     if await_(driver.execute("; ".join([*ending, "COMMIT"]))) != "COMMIT":
         raise RuntimeError("a transaction went on after one of its statements had failed")
-    return result, tx.due_at
+    return result, tx
