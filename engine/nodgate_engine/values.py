@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 from pydantic_core import from_json, to_json
 
 MAX_DEPTH = 64
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _LARGEST_EXACT_INTEGER = 2**53 - 1
 _DURATION = r"^(\d{1,9})(ms|s|m|h|d|w)$"
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -84,7 +85,12 @@ def dump_json(value: Any, indent: int | None = None) -> str:
 
 def parse_json(text: str | bytes) -> Any:
     """JSON from outside. Raises ValueError if it is malformed or past the nesting limit."""
-    value = from_json(text, allow_inf_nan=False)
+    try:
+        value = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        if str(error).startswith("recursion limit"):  # the parser's own, which is higher than ours
+            raise ValueError(_TOO_DEEP) from None
+        raise
     check_json(value)
     return value
 
@@ -98,4 +104,4 @@ def check_json(value: Any) -> None:
         if not nested:
             return
         level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
-    raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    raise ValueError(_TOO_DEEP)

@@ -4,13 +4,15 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json, to_json
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
@@ -21,8 +23,11 @@ from nodgate_engine.values import MAX_DEPTH, check_json
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_NODES = 100_000
+MAX_ERRORS = 100
+_MOST_NAMES_COMPARED = 300
 _MAX_EXPANDED_TEXT = 8 * MAX_FILE_BYTES
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep; flatten it"
+_TOO_MUCH = f"with aliases written out it is over the limit of {MAX_NODES:,} values or 8 MiB; shorten it"
 _YAML_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("timestamp", "value", "merge")
 _JSON_TAGS = {_YAML_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", *_TEXT_TAGS)}
@@ -62,6 +67,22 @@ class BadFile(Invalid):
         super().__init__("\n".join(map(str, self.faults)))
 
 
+class _TooManyNodes(MarkedYAMLError):
+    pass
+
+
+class _Composer(Composer):
+    """Stops at the limit, rather than build all of a file that is five times over it."""
+
+    nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.nodes += 1
+        if self.nodes > MAX_NODES:
+            raise _TooManyNodes(problem_mark=self.parser.peek_event().start_mark)
+        return super().compose_node(parent, index)
+
+
 class _Constructor(SafeConstructor):
     """Builds only what JSON can hold."""
 
@@ -87,8 +108,10 @@ def _refusal(node: Node, problem: str) -> ConstructorError:
 def read_text(path: Path) -> str:
     line = 1
     try:
-        if path.stat().st_size <= MAX_FILE_BYTES:
-            return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:  # a pipe has no size to ask for
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) <= MAX_FILE_BYTES:
+            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         problem = "the file is over the limit of 1 MiB; split it"
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
@@ -98,16 +121,28 @@ def read_text(path: Path) -> str:
     raise BadFile([Fault(str(path), line, problem)])
 
 
+def first_faults(faults: Iterable[Fault]) -> Iterator[Fault]:
+    """Stops looking after so many errors. Warnings do not count, so that they never hide one."""
+    errors = 0
+    for fault in faults:
+        errors += not fault.warning
+        if errors > MAX_ERRORS:
+            yield Fault(fault.file, fault.line, f"only {MAX_ERRORS} errors are listed; mend them and check again")
+            return
+        yield fault
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word, list(known), n=1)
+    close = difflib.get_close_matches(word, list(islice(known, _MOST_NAMES_COMPARED)), n=1)
     return f"; did you mean `{close[0]}`?" if close else ""
 
 
 class Document:
     def __init__(self, source: str, file: str) -> None:
         self.source, self.file = source, file
+        self._entries: dict[Node, dict[str, tuple[Node, int, str]]] = {}
         yaml = YAML(typ="safe", pure=True)
-        yaml.Constructor = _Constructor
+        yaml.Composer, yaml.Constructor = _Composer, _Constructor
         yaml.max_depth = MAX_DEPTH + 1
         yaml.composer.warn_double_anchors = False  # the warning would print the line
         try:
@@ -119,7 +154,8 @@ class Document:
         except MarkedYAMLError as error:
             line = error.problem_mark.line if error.problem_mark else 0
             advice = f"{_QUOTED_INPUT.sub('', str(error.problem))}; {_likely_fix(source, line)}"
-            raise self._unreadable(line, _TOO_DEEP if isinstance(error, MaxDepthExceededError) else advice) from None
+            limits = {MaxDepthExceededError: _TOO_DEEP, _TooManyNodes: _TOO_MUCH}
+            raise self._unreadable(line, limits.get(type(error), advice)) from None
         except ReaderError as error:
             line = source.count("\n", 0, error.position)
             raise self._unreadable(line, f"remove the control character U+{error.character:04X}") from None
@@ -145,8 +181,7 @@ class Document:
                 waiting.extend((child, depth + 1) for child in children)
                 nodes += len(children)
             if nodes > MAX_NODES or characters > _MAX_EXPANDED_TEXT:
-                problem = f"with aliases written out it is over the limit of {MAX_NODES:,} values or 8 MiB; shorten it"
-                raise self._unreadable(node.start_mark.line, problem)
+                raise self._unreadable(node.start_mark.line, _TOO_MUCH)
 
     def fault(self, location: Sequence[str | int], message: str, *, warning: bool = False) -> Fault:
         return Fault(self.file, self._find(location)[0], message, warning)
@@ -160,12 +195,12 @@ class Document:
 
     def explain(self, details: Sequence[ErrorDetails], at: Location, model: type[BaseModel]) -> list[Fault]:
         """Puts into words what `model` found wrong with the part of this file at `at`."""
-        keys = set(_keys(model.model_json_schema()))
         # A list whose only entry is faulty is also reported as too short, which helps nobody.
         inner = {detail["loc"][:cut] for detail in details for cut in range(len(detail["loc"]))}
-        return [self._explain(detail, at, keys) for detail in details if detail["loc"] not in inner]
+        faults = (self._explain(detail, at, _keys(model)) for detail in details if detail["loc"] not in inner)
+        return list(first_faults(faults))
 
-    def _explain(self, detail: ErrorDetails, at: Location, keys: set[str]) -> Fault:
+    def _explain(self, detail: ErrorDetails, at: Location, keys: frozenset[str]) -> Fault:
         line, found = self._find((*at, *detail["loc"]))
         name = str(detail["loc"][-1]) if detail["loc"] else ""
         if detail["type"] == "extra_forbidden":
@@ -187,9 +222,11 @@ class Document:
                 node = node.value[part]
                 line = node.start_mark.line
             elif isinstance(node, MappingNode):
-                for key, value in node.value:
-                    if key.value == str(part):
-                        node, line, name = value, key.start_mark.line, str(part)
+                if node not in self._entries:
+                    self._entries[node] = {
+                        key.value: (value, key.start_mark.line, key.value) for key, value in node.value
+                    }
+                node, line, name = self._entries[node].get(str(part), (node, line, name))
         return line + 1, name
 
 
@@ -213,6 +250,7 @@ def _children(node: Node) -> list[Node]:
     return [child for pair in node.value for child in pair]
 
 
-def _keys(schema: dict[str, Any]) -> Iterator[str]:
-    for part in (schema, *schema.get("$defs", {}).values()):
-        yield from part.get("properties", {})
+@cache
+def _keys(model: type[BaseModel]) -> frozenset[str]:
+    schema = model.model_json_schema()
+    return frozenset(key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {}))

@@ -114,15 +114,16 @@ def _named_inputs(review: Review, at: Location, step: BaseStep) -> Iterator[Faul
 
 
 def _watches(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
-    earlier = [step for _, step in review.located[: review.located.index((at, gate))]] if gate.with_.watch else []
-    reads = [
-        step.name for step in earlier if isinstance(step, Unusable) or (isinstance(step, Http) and not step.is_write)
-    ]
+    def is_earlier_read(name: str) -> bool:
+        step = review.definition.by_name.get(name)
+        reads = isinstance(step, Unusable) or (isinstance(step, Http) and not step.is_write)
+        return reads and review.order[name] < review.order[gate.name]
+
     for index, text in enumerate(gate.with_.watch):
         try:
             path = parse_path(text)
             problem = _step_problem(review, path)
-            if path[0] != "steps" or path[2:3] != ("output",) or path[1] not in reads:
+            if path[0] != "steps" or path[2:3] != ("output",) or not is_earlier_read(str(path[1])):
                 problem = (
                     f"`{text}` cannot be read again; watch `steps.NAME.output…` of an earlier http step that reads"
                 )

@@ -3,7 +3,7 @@
 from nodgate_engine.expressions import Path
 from nodgate_engine.workflow.checks.review import Review
 from nodgate_engine.workflow.document import Location, suggestion
-from nodgate_engine.workflow.steps import DataSet, Foreach, Loop, Parallel, Unusable, While
+from nodgate_engine.workflow.steps import Foreach, Loop, Parallel, Unusable, While
 
 _LOOP_NAMES = {"foreach": (Foreach, Parallel), "while": (While,)}
 
@@ -28,8 +28,7 @@ def problem(review: Review, at: Location, path: Path) -> str | None:
 
 
 def _never_set(review: Review, name: str) -> str | None:
-    setters = [step for _, step in review.located if step.type == "data.set"]
-    known = {key for step in setters if isinstance(step, DataSet) for key in step.with_}
-    if name in known or any(isinstance(step, Unusable) for step in setters):
+    known = review.variables
+    if known is None or name in known:
         return None
     return f"no `data.set` step sets `{name}`{suggestion(name, known)}"

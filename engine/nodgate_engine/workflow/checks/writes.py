@@ -9,15 +9,19 @@ from nodgate_engine.workflow.steps import Child, Gate, Http, Loop, Remote, Unusa
 
 
 def faults(review: Review) -> Iterator[Fault]:
-    gates: list[tuple[Location, Gate | Unusable]] = []
+    # Of the gates that ask under one policy, any that reaches a write will do, and the nearest usually does.
+    gates: dict[str | None, list[Location]] = {}
     for at, step in review.located:
         if isinstance(step, Gate) or (isinstance(step, Unusable) and step.type.startswith("waitFor")):
-            gates.append((at, step))
+            policy = (step.with_.policy or "default") if isinstance(step, Gate) and step.is_approval else None
+            gates.setdefault(policy, []).append(at)
         if isinstance(step, Unusable) and step.type in ("http", "slack"):
             name = review.written(at).get("connector-id")
             yield from connector(review, (*at, "connector-id"), name if isinstance(name, str) else None)
         if isinstance(step, Remote):
-            covering = [gate for place, gate in gates if _reaches(review, place, at)]
+            covering = {
+                name for name, places in gates.items() if any(_reaches(review, each, at) for each in places[::-1])
+            }
             yield from _target(review, at, step)
             yield from _cover(review, at, step, covering)
             yield from _followups(review, at, step)
@@ -65,12 +69,13 @@ def _target(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
         yield review.error((*at, "type"), f"`{step.type}` needs a `slack` section in the configuration")
 
 
-def _cover(review: Review, at: Location, step: Remote, gates: list[Gate | Unusable]) -> Iterator[Fault]:
+def _cover(review: Review, at: Location, step: Remote, gates: set[str | None]) -> Iterator[Fault]:
+    """`gates` holds the policies of those that cover the step, and None for one that is no approval."""
     around = review.surroundings
     required = around.connectors.get(step.connector_id or "", ()) if around else ()
     if not step.is_write or isinstance(step, Child):
         return
-    named = {gate.with_.policy or "default" for gate in gates if isinstance(gate, Gate) and gate.is_approval}
+    named = gates - {None}
     if around and required and not named & set(required) and not (named and around.has_routing):
         message = f"connector `{step.connector_id}` will refuse this; put a gate with `policy: {required[0]}` before it"
         yield review.warning(at, message)
