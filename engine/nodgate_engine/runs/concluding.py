@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import structlog
-
 from nodgate_engine.cards import Progress
 from nodgate_engine.operations import cases, compensations
 from nodgate_engine.operations import records as operations
@@ -11,8 +9,6 @@ from nodgate_engine.operations.records import LOOKUP_JOB, UNDER_WAY, Operation, 
 from nodgate_engine.runs.records import Checkpoint, Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx, queue
-
-_log = structlog.get_logger()
 
 
 def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State, **details: Any) -> None:
@@ -31,7 +27,6 @@ def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State,
         undo = compensations.plan_for(setup.connectors, operation, plan.handler, run.checkpoint.compensations)
         operations.record(tx, compensations.id_for(operation), operation.step, undo)
     if needs_case:
-        _log.error("case.opened", run=run.id, case=cases.id_for(operation), step=operation.step, state=state)
         cases.hand_over(tx, operation, setup.rules.operator_addresses)
     elif had_case:
         cases.move(tx, operation, "working" if tries.has_case else "closed")

@@ -1,0 +1,81 @@
+"""What a release's fixture holds. `python -m tests.upgrades.scene` records one for the present schema.
+
+A recorded folder is never edited or recorded again: it stands for what users have on their disks.
+"""
+
+import asyncio
+import json
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.direct.kit import ask
+from tests.failures.kit import open_cases, undo
+from tests.support.flows import GATE, flow, post
+from tests.support.rig import Rig
+
+RELEASED = Path(__file__).with_name("released")
+SECRET_ACTION = {"name": "rotate", "arguments": {"token": "an-argument-kept-secret"}, "secret": ["token"]}
+
+_WORKFLOWS = {
+    "waiting": flow(GATE, post("publish", "{text: 周报}")),
+    "doubtful": flow(GATE, post("notify")),
+    "saga": flow(GATE, post("reserve", extra=undo("reserve")), post("charge", extra=undo("charge")), post("ship")),
+}
+
+
+async def start(rig, setenv):
+    """An approval covers its connector's address, so that is a fixed name, reached with the rig's receiver as proxy."""
+    setenv("http_proxy", rig.other.url)
+    setenv("no_proxy", "127.0.0.1")
+    server, connectors = {"public_url": "http://gate.invalid"}, {"other": {"url": "http://shop.invalid"}}
+    await rig.start(server=server, connectors=connectors, wecom=None, policies={"default": {"notify": ["slack:C0OPS"]}})
+
+
+async def _record(rig):
+    rig.write_workflows(**_WORKFLOWS)
+    await start(rig, os.environ.__setitem__)
+    waiting = await rig.run("waiting")
+    card = await rig.slack_card()
+    rig.other.answer("/notify", 500)
+    doubtful = await rig.run("doubtful")
+    proved = (await rig.answer(doubtful, approved=True, notes="看过了"))["requests"][0]["id"]
+    rig.other.answer("/ship", 422)
+    rig.other.answer("/undo-reserve", (503, {}, {"Retry-After": "200"}))
+    saga = await rig.run("saga")
+    await rig.answer(saga)
+    direct = (await ask(rig, SECRET_ACTION)).body
+    await rig.answer(direct["executionId"])
+    (case,) = await open_cases(rig)
+    code, checkpoint, _ = await rig.cli("audit", "checkpoint")
+    assert code == 0
+    return {
+        "recorded_at": rig.clock(),
+        "waiting": waiting,
+        "card": {name: getattr(card, name) for name in ("channel", "ts", "text", "blocks")},
+        "case": case["id"],
+        "doubtful": doubtful,
+        "saga": saga,
+        "direct": direct["id"],
+        "proved": proved,
+        "proof": (await rig.call("GET", f"/api/requests/{proved}/proof")).body["proof"],
+        "checkpoint": checkpoint,
+        "audit": await rig.audit(),
+    }
+
+
+async def _main():
+    with TemporaryDirectory() as name:
+        async with Rig(Path(name), "sqlite:///nodgate.db") as rig:
+            facts = await _record(rig)
+        with closing(sqlite3.connect(Path(name) / "nodgate.db")) as database:
+            folder = RELEASED / database.execute("SELECT version_num FROM alembic_version").fetchone()[0]
+            folder.mkdir(parents=True)
+            (folder / "database.sql").write_text("\n".join(database.iterdump()) + "\n", encoding="utf-8")
+        (folder / "facts.json").write_text(json.dumps(facts, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    asyncio.run(_main())

@@ -1,0 +1,95 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import asyncpg
+import jwt
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, create_engine, insert, select, text
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from nodgate_bot.sandbox.slack import Message
+from nodgate_engine import store
+from nodgate_engine.errors import Conflict
+from tests.failures.kit import give, open_cases, rested
+from tests.support.flows import written
+from tests.upgrades import scene
+from tests.upgrades.surface import released, surface
+
+FOLDERS = sorted(scene.RELEASED.glob("*"))
+
+
+def test_nothing_released_has_left_the_public_surface_and_nothing_joins_it_unnoticed():
+    now = surface()
+
+    assert sorted(released() - now) == [], "programs written against a release use these"
+    assert sorted(now - released()) == [], "if these are meant for good, run `python -m tests.upgrades.surface`"
+
+
+async def lay_down(folder, rig):
+    """The database as that release left it. PostgreSQL gets the same rows in that release's own schema."""
+    file = rig.folder / "nodgate.db"
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript((folder / "database.sql").read_text(encoding="utf-8"))
+    if rig.database.startswith("sqlite"):
+        return
+
+    def copy(target):
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", str(Path(store.__file__).with_name("migrations")))
+        command.upgrade(config, folder.name)
+        source, tables = create_engine(f"sqlite:///{file}"), MetaData()
+        with source.connect() as connection:
+            tables.reflect(connection)
+            for table in tables.tables.values():
+                target.execute(table.delete())
+                for row in connection.execute(select(table)).mappings():
+                    target.execute(insert(table), dict(row))
+        source.dispose()
+
+    engine = create_async_engine("postgresql+asyncpg://", async_creator=lambda: asyncpg.connect(rig.database))
+    async with engine.begin() as connection:
+        await connection.run_sync(copy)
+    await engine.dispose()
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+async def test_what_a_release_stored_opens_whole_and_goes_on(rig, folder, monkeypatch):
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    await lay_down(folder, rig)
+    rig.clock.ahead = facts["recorded_at"] - rig.clock() + 1
+    card = rig.slack.publish(Message(**facts["card"]))
+    await scene.start(rig, monkeypatch.setenv)  # with none of the workflow files: runs keep their own text
+
+    assert (await rig.audit())[: len(facts["audit"])] == facts["audit"]
+    keys = jwt.PyJWKSet.from_dict((await rig.call("GET", "/.well-known/jwks.json")).body)
+    proofs = (facts["proof"], (await rig.call("GET", f"/api/requests/{facts['proved']}/proof")).body["proof"])
+    then, now = (jwt.decode(each, keys.keys[0], algorithms=["EdDSA"], options={"verify_iat": False}) for each in proofs)
+    assert then.items() <= now.items()
+
+    await rig.slack.tap("U0BOB", card, "approve")
+    assert (await rig.finished(facts["waiting"]))["outcome"] == "succeeded"
+    assert (await rested(rig, facts["saga"]))["outcome"] == "compensated"
+    (case,) = await open_cases(rig)
+    assert case["id"] == facts["case"]
+    await give(rig, case, "resolve", outcome="succeeded", evidence="Ticket 7")
+    assert (await rig.finished(facts["doubtful"]))["outcome"] == "succeeded"
+    claim = await rig.call("POST", f"/api/approvals/{facts['direct']}/claim", {"action": scene.SECRET_ACTION})
+
+    assert claim.status == 200
+    assert written(rig) == ["http://shop.invalid/publish", "http://shop.invalid/undo-reserve"]
+    assert "Approved" in card.visible_text
+    (rig.folder / "checkpoint").write_text(facts["checkpoint"], encoding="utf-8")
+    assert (await rig.cli("audit", "verify", "--checkpoint", rig.folder / "checkpoint"))[0] == 0
+
+
+async def test_an_older_release_refuses_a_newer_database_and_changes_nothing(rig):
+    await rig.start()
+    await rig.engine.store.write(lambda tx: tx.execute(text("UPDATE alembic_version SET version_num = '9999'")))
+
+    for _ in range(2):
+        with pytest.raises(Conflict, match=r"a newer nodgate wrote this database \(schema 9999\); upgrade"):
+            await rig.start()
