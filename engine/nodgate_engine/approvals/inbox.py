@@ -1,8 +1,11 @@
 """What is waiting for one person."""
 
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select, text
 
 from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
 from nodgate_engine.approvals.electorate import Electorate, Seat, in_good_standing
@@ -15,6 +18,12 @@ from nodgate_engine.store import Tx, tables
 
 _MOST_LISTED = 20
 _MOST_LOOKED_AT = 500
+_TABLE = tables.requests
+_PENDING = (
+    select(_TABLE.c.id)
+    .where(text("state = 'pending'"), _TABLE.c.policy == bindparam("policy"), _TABLE.c.id > bindparam("after"))
+    .order_by(_TABLE.c.id)
+)
 
 
 class Inbox(NamedTuple):
@@ -28,15 +37,25 @@ class Inbox(NamedTuple):
 def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
     if not in_good_standing(actor, lookups):
         return Inbox([], more=False)
-    person, table = rules.identify(actor.principal), tables.requests
+    person = rules.identify(actor.principal)
     policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]
-    pending = select(table).where(table.c.state == "pending", table.c.policy.in_(policies), table.c.id > after)
-    rows = tx.rows(pending.order_by(table.c.id).limit(_MOST_LOOKED_AT))
-    mine = [each for each in map(Request.model_validate, rows) if _awaits(tx, rules, lookups, person, each)]
+    pending = _PENDING.limit(_MOST_LOOKED_AT)
+    # A query for each policy, as its index is in order only within one.
+    oldest = merge(*(tx.execute(pending, policy=name, after=after).scalars().all() for name in policies))
+    ids = list(islice(oldest, _MOST_LOOKED_AT))
+    awaiting = (each for each in _loaded(tx, ids) if _awaits(tx, rules, lookups, person, each))
+    mine = list(islice(awaiting, _MOST_LISTED + 1))
     cards = [deliveries.draw(rules, (), request, None, tx.now) for request in mine[:_MOST_LISTED]]
     if len(mine) > _MOST_LISTED:
         return Inbox(cards, more=True, last=cards[-1].request_id)
-    return Inbox(cards, more=len(rows) == _MOST_LOOKED_AT, last=rows[-1]["id"] if rows else "")
+    return Inbox(cards, more=len(ids) == _MOST_LOOKED_AT, last=ids[-1] if ids else "")
+
+
+def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
+    """A page at a time, as the first is usually enough."""
+    for start in range(0, len(ids), _MOST_LISTED + 1):
+        wanted = _TABLE.c.id.in_(ids[start : start + _MOST_LISTED + 1])
+        yield from map(Request.model_validate, tx.rows(select(_TABLE).where(wanted).order_by(_TABLE.c.id)))
 
 
 def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) -> bool:

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
-from typing import get_args
+from typing import Any, get_args
 
 from sqlalchemy import select
 
 from nodgate_engine.approvals import loosening
 from nodgate_engine.approvals.lifecycle import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
-from nodgate_engine.approvals.requests import Actor, Ballot
+from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import NotFound
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.store.tables import requests
@@ -51,7 +51,7 @@ class Tally:
 def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
     found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
     for row in tx.execute(select(*_COLUMNS).where(requests.c.created_at >= since, requests.c.policy.in_(found))):
-        _count(found[row.policy], row.state, Ballot.model_validate(row.ballot), row.created_at)
+        _count(found[row.policy], row.state, row.ballot, row.created_at)
     return list(found.values())
 
 
@@ -82,9 +82,9 @@ def history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
             return found
         for row in recent:
             if trend := found.trends.get(row.policy):
-                ballot, span = Ballot.model_validate(row.ballot), bisect_right(starts, row.created_at) - 1
+                span = bisect_right(starts, row.created_at) - 1
                 for tally in (found.overall, trend.whole, trend.spans[span]):
-                    _count(tally, row.state, ballot, row.created_at)
+                    _count(tally, row.state, row.ballot, row.created_at)
         page = newest.where(requests.c.id < rows[-1].id)
     found.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
     return found
@@ -94,16 +94,18 @@ def is_overridden(tx: Tx, name: str) -> bool:
     return switches.get(tx, f"mode:{name}") is not None
 
 
-def _count(tally: Tally, state: str, ballot: Ballot, created_at: float) -> None:
+def _count(tally: Tally, state: str, ballot: dict[str, Any], created_at: float) -> None:
+    """Takes the ballot as stored, since a page reads tens of thousands."""
     tally.asked += 1
-    if ballot.votes and ballot.votes[-1].actor.via == "policy":
+    votes = ballot["votes"]
+    if votes and votes[-1]["actor"]["via"] == "policy":
         tally.automatic += 1
     elif state in ("approved", "rejected"):
         tally.approved += state == "approved"
         tally.rejected += state == "rejected"
-        tally.waits.append(ballot.votes[-1].at - created_at)
+        tally.waits.append(votes[-1]["at"] - created_at)
     else:
-        tally.edited += ballot.edited
+        tally.edited += ballot["edited"]
         tally.expired += state == "expired"
         tally.pending += state == "pending"
 

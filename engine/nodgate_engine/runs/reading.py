@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, literal_column, select
 
 from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
@@ -19,6 +19,11 @@ _SUMMARY = [
     runs.c[name]
     for name in ("id", "workflow_id", "status", "outcome", "started_by", "triggered_by", "started_at", "finished_at")
 ]
+_COUNTED_AHEAD = 1000
+_UNHAPPY = {"failed", "cancelled", "timed_out", "skipped"}
+LIVE = runs.c.finished_at.is_(None)
+UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
+"""Each is spelled as its index is. A query that repeats one does not read through the history of successes."""
 
 
 class Dossier(NamedTuple):
@@ -38,13 +43,21 @@ def dossier(tx: Tx, run_id: str) -> Dossier:
 def page(
     tx: Tx, workflow_id: str | None, statuses: Sequence[str], callers: Sequence[str], number: int, size: int
 ) -> tuple[list[dict[str, Any]], int]:
-    """Newest first, with the count of all that match."""
+    """Newest first, with a count of those that match, which stops a thousand past the page."""
     matching = [] if workflow_id is None else [runs.c.workflow_id == workflow_id]
     if statuses:
-        matching.append(runs.c.status.in_(statuses))
+        matching += [runs.c.status.in_(statuses), *_implied_by(set(statuses))]
     if callers:
         matching.append(runs.c.started_by.in_(callers))
-    rows = tx.rows(
-        select(*_SUMMARY).where(*matching).order_by(runs.c.id.desc()).limit(size).offset((number - 1) * size)
-    )
-    return rows, tx.execute(select(func.count()).select_from(runs).where(*matching)).scalar_one()
+    newest, skipped = select(*_SUMMARY).where(*matching).order_by(runs.c.id.desc()), (number - 1) * size
+    rows = tx.rows(newest.limit(size).offset(skipped))
+    if len(rows) < size and (rows or not skipped):
+        return rows, skipped + len(rows)
+    counted = newest.with_only_columns(runs.c.id).limit(skipped + size + _COUNTED_AHEAD).subquery()
+    return rows, tx.execute(select(func.count()).select_from(counted)).scalar_one()
+
+
+def _implied_by(statuses: set[str]) -> list[ColumnElement[bool]]:
+    if statuses <= _UNHAPPY:
+        return [UNSUCCESSFUL]
+    return [LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Text, exists, or_, select, type_coerce
 
+from nodgate_engine.runs.reading import LIVE, UNSUCCESSFUL
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, requests, runs
 from nodgate_engine.values import dump_json, parse_json
@@ -14,8 +15,10 @@ _LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "
 def search(tx: Tx, words: str, state: str, skip: int, count: int) -> list[dict[str, Any]]:
     """Newest first, each with the title of its latest request. `state` is an outcome, or `live`."""
     matching: list[ColumnElement[bool]] = []
-    if state:
-        matching.append(runs.c.finished_at.is_(None) if state == "live" else runs.c.outcome == state)
+    if state == "live":
+        matching.append(LIVE)
+    elif state:
+        matching += [runs.c.outcome == state, *([] if state == "succeeded" else [UNSUCCESSFUL])]
     if words:
         asked = type_coerce(requests.c.question, Text).icontains(dump_json(words)[1:-1], autoescape=True)
         named = (runs.c[name].icontains(words, autoescape=True) for name in ("id", "workflow_id", "started_by"))
