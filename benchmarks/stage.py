@@ -19,10 +19,10 @@ from benchmarks.server import Installation, running
 
 @dataclass(frozen=True)
 class Plan:
-    rounds: int = 5
-    cycles: int = 600
+    rounds: int = 3
+    cycles: int = 500
     in_flight: int = 64
-    idle_cycles: int = 20
+    idle_cycles: int = 30
     waiting: int = 100_000
     idle_seconds: int = 15
     history: int = 10_000

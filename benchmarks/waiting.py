@@ -49,7 +49,7 @@ async def measure(stage: Stage, nodgate: Contender) -> Waiting:
                 _watch(burdened, plan.idle_seconds, median(each[1] for each in starts)),
             )
             await approve_clone(stage, burdened, clones[len(clones) // 2], original)
-            (page_times,) = await pages.milliseconds(stage.session, [burdened], plan.rounds)
+            (page_times,) = await pages.milliseconds(stage.session, [burdened], 3)
         return Waiting(none, many, page_times)
 
 
