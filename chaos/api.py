@@ -46,8 +46,9 @@ class Api:
         return answer
 
     async def count_runs(self, status: str | None = None) -> int:
+        """The total counts only so far past the page asked for."""
         query = f"&statuses={status}" if status else ""
-        return int((await self.ok("GET", f"/api/workflows/executions?size=1{query}"))["total"])
+        return int((await self.ok("GET", f"/api/workflows/executions?size=1&page=1000000{query}"))["total"])
 
     async def runs_in_cases(self) -> set[str]:
         runs: set[str] = set()

@@ -101,7 +101,7 @@ def list_(
         ]
         output.as_table(("run", "workflow", "state", "by", "started"), runs, whole=1)
         if found["total"] > page * size:
-            typer.echo(f"{found['total']:,} in all; --page {page + 1} has the next.", err=True)
+            typer.echo(f"--page {page + 1} has the next.", err=True)
 
 
 def show(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import bindparam, insert, select, text, update
+from sqlalchemy import bindparam, exists, insert, select, text, update
 
 from nodgate_engine.approvals import tokens
 from nodgate_engine.approvals.electorate import votes_needed
@@ -88,8 +88,8 @@ def redraw_open(tx: Tx) -> None:
 
 def retry_failed(tx: Tx) -> None:
     """A restart often follows a fix to the set-up, so open requests get another try at their lost cards."""
-    open_requests = select(requests.c.id).where(requests.c.state == "pending")
-    lost = select(deliveries).where(deliveries.c.state == "failed", deliveries.c.request_id.in_(open_requests))
+    is_open = exists().where(requests.c.id == deliveries.c.request_id, requests.c.state == "pending")
+    lost = select(deliveries).where(deliveries.c.state == "failed", is_open)
     for row in tx.rows(lost):
         queue.enqueue(tx, CARD_JOB, row["id"], lane=row["address"])
 

@@ -87,8 +87,8 @@ PHRASES: Phrases = {
     "admin.chat.on": ("On", "已开启"),
     "admin.chat.off": ("Off", "已关闭"),
     "admin.chat.on.hint": (
-        "People can decide in Slack and WeCom. Turn it off, and every button already sent stops working at once.",
-        "可以在 Slack 和企业微信中直接审批。关闭后，已发出的按钮立即失效。",
+        "People can decide in chat and in outside systems. Turn it off, and every button already sent stops at once.",
+        "可以在 Slack、企业微信和已登记的外部系统中审批。关闭后，已发出的按钮立即失效。",
     ),
     "admin.chat.off.hint": (
         "External resume is off. Cards only announce; people decide in the console or with their API key.",
