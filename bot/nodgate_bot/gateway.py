@@ -48,7 +48,7 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
         others = [*callbacks, *console.routes(parts)]
         application = app.build(engine, parts.keys, partial(_readiness, parts), monitor, others)
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=10)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=10, auto_decompress=False)
         await runner.setup()
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)

@@ -31,6 +31,9 @@ async def as_problems(
 ) -> web.StreamResponse:
     if (request.content_length or 0) > MAX_BODY_BYTES:
         return problem(413, _TOO_LARGE)
+    # The server unpacks nothing: it drains a refused body, and a small one can unpack to seconds of work.
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        return problem(400, "a compressed body is not read; send it as it is, within the limit of 1 MiB")
     try:
         return await handler(request)
     except NodgateError as refusal:

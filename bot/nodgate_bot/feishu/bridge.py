@@ -89,7 +89,7 @@ async def bridging(settings: Settings, clock: Clock = time.time) -> AsyncIterato
         stack.callback(bridge.following.cancel)
         app = web.Application(client_max_size=_MAX_BODY_BYTES)
         app.add_routes([web.post("/nodgate", bridge.from_gateway), web.post("/feishu", bridge.from_feishu)])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5, auto_decompress=False)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         host, port = settings.server.host, settings.server.port

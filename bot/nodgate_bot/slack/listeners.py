@@ -95,12 +95,12 @@ class Listeners:
             await ack(response_action="update", view=views.notice_modal(answer_to(ruling, words), words))
 
     async def _commanded(self, ack: AsyncAck, body: Body) -> None:
-        listing = await self._inbox(body["user_id"])
+        listing = await self._inbox(self._as_actor(body["user_id"]))
         await ack(response_type="ephemeral", text=self._words("inbox.title"), blocks=listing)
 
     async def _home_opened(self, event: Body) -> None:
         if event.get("tab", "home") == "home":
-            self._background.run(self._publish_home(event["user"]))
+            self._background.run(self._publish_home(self._as_actor(event["user"])))
 
     async def _card_wanted(self, ack: AsyncAck, body: Body) -> None:
         actor, request_id = await self._actor(body), str(body["actions"][0].get("value"))
@@ -112,7 +112,7 @@ class Listeners:
         if "response_url" in body:
             self._whisper(body, notice, replace=False)
         elif actor:
-            self._background.run(self._publish_home(body["user"]["id"], notice))
+            self._background.run(self._publish_home(actor, notice))
         await ack()
 
     async def _link_followed(self, ack: AsyncAck) -> None:
@@ -142,16 +142,16 @@ class Listeners:
             raise ValueError("not a Slack user id")
         return Actor(principal=f"slack:{user_id}", via="slack", credential=self._credential)
 
-    async def _inbox(self, user: str, notice: str = "") -> list[Block]:
+    async def _inbox(self, actor: Actor, notice: str = "") -> list[Block]:
         try:
-            waiting: Inbox = await self._engine.waiting_for(self._as_actor(user))
+            waiting: Inbox = await self._engine.waiting_for(actor)
         except Unavailable:
             return [blocks.section(self._words("inbox.unavailable"))]
         return views.inbox(waiting, self._words, self._engine.setup.rules.console_url, notice)
 
-    async def _publish_home(self, user: str, notice: str = "") -> None:
-        view = {"type": "home", "blocks": await self._inbox(user, notice)}
-        await self._api.call("views.publish", user_id=user, view=view)
+    async def _publish_home(self, actor: Actor, notice: str = "") -> None:
+        view = {"type": "home", "blocks": await self._inbox(actor, notice)}
+        await self._api.call("views.publish", user_id=actor.principal.removeprefix("slack:"), view=view)
 
     async def _open(self, body: Body, modal: Block) -> None:
         try:
@@ -170,7 +170,7 @@ class Listeners:
             "blocks": [blocks.section(text), *(more or [])],
         }
         if url := body.get("response_url"):
-            self._background.run(self._respond(url, message))
+            self._background.run(self._respond(str(url), message))
 
     async def _respond(self, url: str, message: Body) -> None:
         async with self._session.post(url, json=message, allow_redirects=False) as response:
