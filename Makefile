@@ -14,7 +14,7 @@ export UV_HTTP_TIMEOUT ?= 180
 # Installing compiles nothing. Python does, once, for the modules that are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: wheel sbom lock lower-bounds
+.PHONY: wheel sbom lock lower-bounds fuzz limits
 .PHONY: demo test lint chaos bench
 # Two installs into one environment must not overlap.
 .NOTPARALLEL:
@@ -58,6 +58,12 @@ lower-bounds: .venv/installed-build
 	$(UV) pip install --python .venv-lowest --constraints .venv-lowest/pins.txt \
 		hypothesis kibana-py==0.6.0 psutil PyJWT pytest pytest-asyncio pytest-xdist
 	.venv-lowest/bin/pytest $(PYTEST_ARGS) $(CORE_TESTS)
+
+fuzz: .venv/installed-fuzz
+	$(BIN)/python -m fuzz $(FUZZ_ARGS)
+
+limits: .venv/installed-fuzz
+	$(BIN)/python -m fuzz.limits
 
 # One stamp for each extra; "core" is the package with none. The lock gives every version and hash.
 .venv/installed-%: pyproject.toml requirements/dev.txt .venv/installed-build

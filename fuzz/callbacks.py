@@ -1,0 +1,182 @@
+"""Tokens, and what Slack and WeCom send. Each input is signed as its platform would, so that it gets parsed.
+
+Inputs say `@approve@` where a live token goes. They stay useful after a request closes, and in a later campaign.
+"""
+
+import asyncio
+import itertools
+import json
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from nodgate_engine.approvals import tokens
+from nodgate_engine.approvals.requests import Actor
+from tests.chat.kit import gate, policy
+from tests.wecom import robot_kit
+
+_SIZE = {"size": {"enum": ["small", "large"]}}
+_FORM = _SIZE | {
+    "notes": {"type": "string"},
+    "count": {"type": "integer"},
+    "share": {"type": "number", "multipleOf": 0.5},
+    "day": {"type": "string", "format": "date"},
+    "at": {"type": "string", "format": "date-time"},
+    "tags": {"type": "array", "items": {"enum": ["a", "b"]}},
+    "urgent": {"type": "boolean"},
+}
+_ANSWER = {
+    "approved": "true",
+    "size": "large",
+    "notes": "好",
+    "count": 3,
+    "share": 1.5,
+    "day": "2026-01-31",
+    "tags": ["a"],
+}
+_INPUTS_FOR_A_REQUEST = 25
+_ANSWERING = ("Listeners.", "Events.", "RobotEvents.", "AppSender.", "RobotSender.")
+
+
+def _json(value):
+    return json.dumps(value).encode()
+
+
+class _Callbacks:
+    """Keeps a request open, and waits for whatever follows an acknowledgement."""
+
+    async def feed(self, data):
+        if next(self._fed) % _INPUTS_FOR_A_REQUEST == 0:
+            await self._ask_again()
+        for choice, token in self._tokens.items():
+            data = data.replace(f"@{choice}@".encode(), token.encode())
+        await self._send(data)
+        await asyncio.gather(
+            *(task for task in asyncio.all_tasks() if task.get_coro().__qualname__.startswith(_ANSWERING)),
+            return_exceptions=True,  # the gateway logs them
+        )
+
+    async def _begin(self, rig):
+        self.rig, self._fed, self._run = rig, itertools.count(1), None
+        await self._ask_again()
+
+    async def _ask_again(self):
+        if self._run:
+            await self.rig.call("POST", f"/api/workflows/executions/{self._run}/cancel", key="ann")
+        await self.rig.pass_time(200)  # inside the platforms' rate limits
+        self._run = await self.rig.run(memo="rent")
+        await self.rig.settle()
+        self._tokens = {token.choice: text for text in self._buttons() if (token := tokens.parse(text))}
+        assert self._tokens
+
+    def _as_seeds(self, inputs):
+        for choice, token in self._tokens.items():
+            inputs = [data.replace(token.encode(), f"@{choice}@".encode()) for data in inputs]
+        return inputs
+
+
+class Slack(_Callbacks):
+    async def prepare(self, rig):
+        source = gate(_FORM, inputs={"memo": {"type": "string"}}, editable=["memo"])
+        await rig.start(source, **policy(notify=["slack:C0OPS"]))
+        await self._begin(rig)
+        slack, card = rig.slack, await rig.slack_card()
+        taps = [slack.tap_payload("U0ANN", card, name) for name in card.buttons if name != "open"]
+        self._reply_to = taps[0]["response_url"]
+        await slack.tap("U0ANN", card, "edit")
+        forms = [slack.submit_payload("U0ANN")]
+        await slack.tap("U0BOB", card, "respond")
+        forms.append(slack.submit_payload("U0BOB", _ANSWER))
+        for form in forms:
+            form["view"]["blocks"] = []  # never read, and most of the payload
+        home = {"team_id": slack.team_id, "api_app_id": slack.app_id}
+        others = [
+            taps[0] | {"actions": [{"action_id": "show", "value": "req_1"}]},
+            home | {"command": "/approvals", "user_id": "U0ANN", "text": ""},
+            home | {"type": "event_callback", "event": {"type": "app_home_opened", "user": "U0ANN", "tab": "home"}},
+            {"type": "url_verification", "challenge": "c"},
+        ]
+        lean = [{key: value for key, value in each.items() if key != "message"} for each in taps + forms + others]
+        return self._as_seeds([_json(each).replace(self._reply_to.encode(), b"") for each in lean])
+
+    def _buttons(self):
+        return [button.get("value") for button in self.rig.slack.messages("C0OPS")[-1].buttons.values()]
+
+    async def _send(self, data):
+        text, payload = data.decode(errors="replace"), None
+        with suppress(ValueError, RecursionError):
+            payload = json.loads(text)
+        if not isinstance(payload, dict):
+            body = urlencode({"payload": text})
+        else:
+            payload.pop("payload", None)
+            if "response_url" in payload:  # the gateway posts to it, so it is always the simulator's
+                payload["response_url"] = self._reply_to
+            body = urlencode(payload, errors="replace") if "command" in payload else payload
+        reply = await self.rig.slack.send(body)
+        assert 200 <= reply.status < 500, reply
+
+
+class Tokens(Slack):
+    """Whole tokens are changed, so this one has no marks for live ones."""
+
+    async def prepare(self, rig):
+        await super().prepare(rig)
+        return [token.encode() for token in self._tokens.values()]
+
+    async def feed(self, data):
+        text = data.decode(errors="surrogateescape")
+        if token := tokens.parse(text):
+            assert ".".join(map(str, token)) == text
+        if text not in self._tokens.values():
+            ruling = await self.rig.engine.tap(Actor(principal="slack:U0ANN", via="slack", credential="fuzz"), text)
+            assert ruling.code in ("bad-token", "stale"), ruling.code
+
+
+class WeCom(_Callbacks):
+    async def prepare(self, rig):
+        await rig.start(gate(_SIZE), **robot_kit.IN_PERSON)
+        await self._begin(rig)
+        wecom, card = rig.wecom, await rig.wecom_card("LiNa")
+        said = [wecom.event_xml("LiNa", MsgType="text", Content=text, MsgId=text) for text in ("approvals", "待办 1")]
+        return self._as_seeds([xml.encode() for xml in (*(wecom.tap_xml("LiNa", card, n) for n in (0, 1)), *said)])
+
+    def _buttons(self):
+        return [button.get("key") for button in self.rig.wecom.cards("LiNa")[-1].card["button_list"]]
+
+    async def _send(self, data):
+        envelope = self.rig.wecom.envelope(data.decode(errors="replace"))
+        for body in (None, data):  # inside the encryption, and in place of what is around it
+            reply = await self.rig.wecom.post(envelope, body=body)
+            assert 200 <= reply.status < 500, reply
+
+
+class Robot(_Callbacks):
+    async def prepare(self, rig):
+        assert await robot_kit.start(rig, gate(_SIZE), **robot_kit.IN_GROUP) == "ok"
+        await self._begin(rig)
+        self._ids = itertools.count()
+        chosen = {"selected_item": [{"option_ids": {"option_id": ["0"]}}]}
+        taps = [{"event_key": key, "task_id": "t", "selected_items": chosen} for key in self._tokens.values()]
+        contents = [
+            *({"event": {"eventtype": "template_card_event", "template_card_event": tap}} for tap in taps),
+            {"msgtype": "text", "text": {"content": "approvals 1"}},
+        ]
+        chats = [{"chattype": "group", "chatid": robot_kit.GROUP}, {"chattype": "single"}]
+        heading = {"msgid": "@id@", "from": {"userid": "LiNa"}}
+        frames = [
+            {"cmd": "aibot_event_callback", "headers": {"req_id": "@id@"}, "body": heading | chat | content}
+            for chat in chats
+            for content in contents
+        ]
+        return self._as_seeds([*map(_json, frames), _json({"headers": {"req_id": "r"}, "errcode": 0, "errmsg": "ok"})])
+
+    def _buttons(self):
+        return [button.get("key") for button in self.rig.wecom.robot.cards(robot_kit.GROUP)[-1].card["button_list"]]
+
+    async def _send(self, data):
+        if b"disconnected_event" in data or b"846609" in data:  # these rightly end the connection
+            return
+        connection = self.rig.wecom.robot.connections[-1]
+        await connection.socket.send_str(data.decode(errors="replace").replace("@id@", f"m{next(self._ids)}"))
+        await self.rig.call("GET", "/healthz")  # by its answer, the frame has been read
+        assert self.rig.wecom.robot.connections == [connection]

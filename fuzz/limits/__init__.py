@@ -1,0 +1,1 @@
+"""What refusals cost, and how cost grows with input. Linux only."""

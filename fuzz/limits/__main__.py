@@ -1,0 +1,22 @@
+"""Prints the two tables of docs/limits.md. With a word, only the growth of the subjects that hold it."""
+
+import asyncio
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fuzz.limits import growth, refusals
+from tests.support.rig import Rig
+
+
+async def _with_rig(measure, *arguments):
+    with TemporaryDirectory(prefix="nodgate-limits-") as folder:
+        async with Rig(Path(folder), "sqlite:///nodgate.db") as rig:
+            return await measure(rig, *arguments)
+
+
+if not sys.argv[1:]:
+    asyncio.run(_with_rig(refusals.measure))
+    print()
+if steep := asyncio.run(_with_rig(growth.measure, *sys.argv[1:2])):
+    sys.exit(f"Ten times the input costs over {growth.WORST_RATIO} times as much: {'; '.join(steep)}")
