@@ -6,6 +6,7 @@ import aiohttp
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 
+from nodgate_bot.config.fields import LOOPBACK
 from nodgate_engine.runs import deadline
 from nodgate_engine.values import dump_json
 
@@ -50,7 +51,7 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
 
 async def _loopback_direct(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     # A proxy would take these to mean its own machine.
-    if request.url.host in ("localhost", "127.0.0.1", "::1"):
+    if request.url.host in LOOPBACK:
         request.proxy = None
     return await send(request)
 

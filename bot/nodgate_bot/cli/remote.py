@@ -109,7 +109,7 @@ def _checked(url: str) -> str:
 def _local_address(config: Config) -> str:
     if not config.server.port:
         raise Invalid("with `server.port: 0` the file does not say where the gateway is; set NODGATE_URL")
-    return config.model_copy(update={"server": config.server.model_copy(update={"public_url": None})}).public_url
+    return config.local_url
 
 
 def _key_from(config: Config, scope: Scope) -> str:

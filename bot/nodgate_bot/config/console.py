@@ -7,7 +7,7 @@ from argon2.exceptions import InvalidHashError
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 from yarl import URL
 
-from nodgate_bot.config.fields import Address, Secret, matching
+from nodgate_bot.config.fields import LOOPBACK, Address, Secret, matching
 from nodgate_engine.values import Duration, Setting
 
 _HASH_ADVICE = "this is not an argon2id hash; paste the whole line that `nodgate password` prints"
@@ -26,7 +26,7 @@ def _affordable(value: SecretStr) -> SecretStr:
 
 def is_private_line(address: str) -> bool:
     url = URL(address)
-    return url.scheme == "https" or (url.scheme == "http" and url.host in ("localhost", "127.0.0.1", "::1"))
+    return url.scheme == "https" or (url.scheme == "http" and url.host in LOOPBACK)
 
 
 def _issuer(address: str) -> str:

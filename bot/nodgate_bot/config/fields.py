@@ -11,6 +11,7 @@ from yarl import URL
 from nodgate_engine.workflow import signed_list
 
 Language = Literal["en", "zh"]
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def matching(pattern: str, advice: str) -> Callable[[Any], Any]:

@@ -128,10 +128,14 @@ class Config(Setting):
         return tuple(name for name, section in (("slack", self.slack), ("wecom", self.wecom)) if section)
 
     @property
-    def public_url(self) -> str:
+    def local_url(self) -> str:
+        """Where the gateway answers on its own machine."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)  # noqa: S104
-        local = f"http://{f'[{host}]' if ':' in host else host}:{self.server.port}"
-        return (self.server.public_url or local).rstrip("/")
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.server.port}"
+
+    @property
+    def public_url(self) -> str:
+        return (self.server.public_url or self.local_url).rstrip("/")
 
     @cached_property
     def rules(self) -> Rules:

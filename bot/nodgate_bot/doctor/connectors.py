@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 
 from yarl import URL
 
+from nodgate_bot.config.fields import LOOPBACK
 from nodgate_bot.doctor.findings import UNREACHABLE, Finding, Visit, fault, ok, warning
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # How each platform refuses a message with no content, once it has accepted the address.
 _WECOM_EMPTY = (40008, 40058, 40063, 44004)
 _SLACK_EMPTY = ("no_text", "invalid_payload")
@@ -17,7 +17,7 @@ _SLACK_GONE = ("invalid_token", "no_service", "channel_not_found", "channel_is_a
 async def check_connectors(visit: Visit) -> AsyncIterator[Finding]:
     for name, connector in visit.config.connectors.items():
         check, url = f"connectors.{name}", URL(connector.url.get_secret_value())
-        if url.scheme == "http" and url.host not in _LOOPBACK and (connector.headers or url.user or url.query):
+        if url.scheme == "http" and url.host not in LOOPBACK and (connector.headers or url.user or url.query):
             yield warning(check, "its credentials travel unencrypted", "use an https:// address")
         if connector.type == "http":
             yield ok(check, "its settings are valid; it was not called")

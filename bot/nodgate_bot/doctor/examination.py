@@ -34,7 +34,7 @@ async def examine(config: Config, clock: Clock, trial: Trial | None) -> AsyncIte
     yield ok("config", "the file is valid")
     async with new_session() as session:
         database, has_worker = await check_database(config, clock)
-        local = reachability.local_url(config)
+        local = config.local_url
         states = await reachability.readiness(session, local) if config.server.port else None
         visit = Visit(config, session, clock, served=has_worker or states is not None)
         blocked = False

@@ -10,6 +10,7 @@ from slack_sdk.signature import SignatureVerifier
 from yarl import URL
 
 from nodgate_bot.config import Config
+from nodgate_bot.config.fields import LOOPBACK
 from nodgate_bot.config.loading import signing_secrets
 from nodgate_bot.doctor.findings import UNREACHABLE, Finding, Visit, fault, ok, warning
 from nodgate_bot.doctor.slack import ENABLE_SOCKET_MODE
@@ -17,7 +18,6 @@ from nodgate_bot.wecom.crypto import Sealer
 from nodgate_engine.audit.signing import Signer
 from nodgate_engine.keys import derive_keys
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _TIMEOUT = aiohttp.ClientTimeout(total=8)
 _PROXY = "check `server.public_url`, its DNS record and certificate, and that the proxy forwards to the gateway"
 _RESTART = "read the gateway's log; it needs a restart after a credential changes"
@@ -27,10 +27,6 @@ _DOWN = {
     "config": "correct the file if it has a fault, and restart the gateway",
     "workflows": "correct the files that `nodgate check --config nodgate.yml` names",
 }
-
-
-def local_url(config: Config) -> str:
-    return config.model_copy(update={"server": config.server.model_copy(update={"public_url": None})}).public_url
 
 
 async def readiness(session: aiohttp.ClientSession, address: str) -> dict[str, Any] | None:
@@ -63,7 +59,7 @@ def takes_callbacks(config: Config) -> bool:
 
 def judge_address(config: Config) -> Iterator[Finding]:
     url, fix = URL(config.public_url), "set `server.public_url` to the gateway's https:// address"
-    if url.host in _LOOPBACK:
+    if url.host in LOOPBACK:
         if takes_callbacks(config):
             yield warning("address", f"callbacks need a public address, and {url} is not one", fix)
         elif config.platforms:
