@@ -226,7 +226,7 @@ async def test_a_rule_does_not_replace_a_policy_that_the_gate_names(lite):
 async def test_explain_says_who_would_be_asked_and_why(lite):
     lite.write_workflows(test=GATED_WRITE)
     lite.write_config(**ROUTED)
-    arguments = ("policy", "explain", "test", "--inputs", json.dumps({"amount": 12000}), "--requester", "bob")
+    arguments = ("policy", "explain", "test", "--inputs", json.dumps({"amount": 12000}), "--on-behalf-of", "bob")
 
     code, out, _ = await lite.cli(*arguments)
 

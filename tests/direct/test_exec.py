@@ -18,7 +18,7 @@ async def test_the_command_shown_runs_once_with_a_proof_and_no_key_and_a_rerun_r
     await lite.start()
     command = [sys.executable, "-c", TELL, "$(touch x); 张三 *", "--wait", ""]
     arguments = ("exec", "--idempotency-key", "build 12", "--", *command)
-    process = await start(lite, *arguments, AGENT_KEY=lite.key("agent"), NODGATE_API_KEY="another")
+    process = await start(lite, *arguments, AGENT_KEY=lite.key("agent"))
     approval = await decide(lite)
 
     code, out, _ = await finish(process, b"typed\n")
@@ -28,7 +28,7 @@ async def test_the_command_shown_runs_once_with_a_proof_and_no_key_and_a_rerun_r
     state = await state_of(lite, approval)
     assert (code, given, typed) == (7, command[3:], "typed")
     assert (state["action"]["arguments"], state["outcome"]) == (shown, "failed")
-    assert lite.key("agent") not in out and "NODGATE_API_KEY" not in variables
+    assert lite.key("agent") not in out and "NODGATE_KEY" not in variables
     jwks = (await lite.call("GET", "/.well-known/jwks.json")).body
     verifier = Verifier(lite.engine.setup.public_url, policy="default", keys=jwks)
     assert verifier.claim(variables["NODGATE_PROOF"], "exec", shown).approvers == ("bob",)

@@ -6,6 +6,5 @@ import typer
 
 Gateway = Annotated[str | None, typer.Option(envvar="NODGATE_URL", help="The gateway's address.")]
 Policy = Annotated[str | None, typer.Option(help="A policy that the key may name.")]
-OnBehalfOf = Annotated[list[str] | None, typer.Option(help="Who wants this done. Can be repeated.")]
 Patience = Annotated[int, typer.Option(min=0, help="Seconds that the gateway may stay unreachable.")]
 ReportWithin = Annotated[int, typer.Option(min=1, help="Seconds that it may run before a case is opened.")]

@@ -14,8 +14,8 @@ import typer
 
 import nodgate
 from nodgate._question import Options
-from nodgate_bot.cli.asking import Gateway, OnBehalfOf, Patience, Policy, ReportWithin
-from nodgate_bot.cli.options import OptionalKey
+from nodgate_bot.cli.asking import Gateway, Patience, Policy, ReportWithin
+from nodgate_bot.cli.options import OnBehalfOf, OptionalKey
 from nodgate_bot.cli.output import printable
 
 # Clear of the codes that commands commonly use, and of the shell's own.
@@ -124,9 +124,7 @@ class Child:
 
     def _environment(self, grant: nodgate.Grant) -> dict[str, str]:
         kept = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in ("NODGATE_KEY", "NODGATE_API_KEY") and value.strip() != self._key
+            name: value for name, value in os.environ.items() if name != "NODGATE_KEY" and value.strip() != self._key
         }
         return kept | {"NODGATE_PROOF": grant.proof, "NODGATE_APPROVAL": grant.id}
 

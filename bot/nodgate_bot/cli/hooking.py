@@ -19,8 +19,8 @@ import nodgate
 from nodgate import _conversation as conversation
 from nodgate._client import Talk
 from nodgate._question import Options, Question
-from nodgate_bot.cli.asking import Gateway, OnBehalfOf, Patience, Policy, ReportWithin
-from nodgate_bot.cli.options import OptionalKey
+from nodgate_bot.cli.asking import Gateway, Patience, Policy, ReportWithin
+from nodgate_bot.cli.options import OnBehalfOf, OptionalKey
 from nodgate_bot.cli.output import printable
 
 _BLOCK = 2  # also the exit code of wrong usage, so a bad flag denies too

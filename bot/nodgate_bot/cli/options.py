@@ -8,9 +8,11 @@ import typer
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The configuration file.", envvar="NODGATE_CONFIG")]
 DEFAULT_CONFIG = Path("nodgate.yml")
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+WorkflowId = Annotated[str, typer.Argument(help="The workflow's id: its file's name without the ending.")]
+OnBehalfOf = Annotated[list[str] | None, typer.Option(help="Who wants this done. Can be repeated.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 Url = Annotated[str | None, typer.Option(envvar="NODGATE_URL", help="A gateway other than the configuration's.")]
-_KEY = typer.Option(envvar=["NODGATE_KEY", "NODGATE_API_KEY"], help="Your API key, which says who you are.")
+_KEY = typer.Option(envvar="NODGATE_KEY", help="Your API key, which says who you are.")
 Key = Annotated[str, _KEY]
 OptionalKey = Annotated[str | None, _KEY]
 Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from nodgate_bot.cli import offline, output
-from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Reason, duration, json_object
+from nodgate_bot.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    Json,
+    OnBehalfOf,
+    Reason,
+    WorkflowId,
+    duration,
+    json_object,
+)
 
 app = typer.Typer(help="See who approves what, and switch between supervised and automatic.", no_args_is_help=True)
 
@@ -19,9 +28,9 @@ _MODES = {
 
 @app.command()
 def explain(
-    workflow: Annotated[str, typer.Argument(help="The workflow's id: its file's name without the ending.")],
+    workflow: WorkflowId,
     inputs: Annotated[str, typer.Option(help="The inputs, as a JSON object.")] = "{}",
-    requester: Annotated[list[str] | None, typer.Option(help="Who asks. May be repeated.")] = None,
+    on_behalf_of: OnBehalfOf = None,
     config: ConfigFile = DEFAULT_CONFIG,
     json: Json = False,
 ) -> None:
@@ -29,7 +38,7 @@ def explain(
     from nodgate_engine.runs import explaining
     from nodgate_engine.runs.starting import Order
 
-    order = Order(workflow, json_object(inputs), "explain", requester or ())
+    order = Order(workflow, json_object(inputs), "explain", on_behalf_of or ())
     gates = offline.with_engine(
         config,
         lambda parts: parts.engine.inquirer.read(

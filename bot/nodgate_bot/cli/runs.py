@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nodgate_bot.cli import output, story
-from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, OptionalKey, RunId, Url, duration
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, OptionalKey, RunId, Url, WorkflowId, duration
 from nodgate_engine.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _LONGEST_PAUSE = 2.0
 
 
 def run(
-    workflow: Annotated[str, typer.Argument(help="The workflow's id: its file's name without the ending.")],
+    workflow: WorkflowId,
     pairs: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Inputs.")] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="Inputs as a JSON file, or - for stdin.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and exit 0 only on success.")] = False,
