@@ -45,7 +45,9 @@ async def _campaign(options: argparse.Namespace, folder: Path) -> bool:
     databases = [options.only] if options.only else get_args(plans.Database)
     stages = [plans.mixed(database, options.runs, options.kills) for database in databases]
     print(f"Running {options.runs:,} runs and {options.kills:,} kills on {' and '.join(databases)}", file=sys.stderr)
-    results = [await _stage(plan, options.seed, folder) for plan in stages]
+    async with asyncio.TaskGroup() as group:  # side by side, as one gateway on SQLite would leave a core idle
+        running = [group.create_task(_stage(plan, options.seed, folder)) for plan in stages]
+    results = [task.result() for task in running]
     print(report.boundaries(results), report.summary(results), sep="\n\n")
     for result in results:
         for breach, detail in result.objections[:_MOST_SHOWN]:
@@ -65,6 +67,10 @@ async def _trials(options: argparse.Namespace, folder: Path) -> bool:
     return all(found for _, _, found in rows)
 
 
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def main() -> None:
     options = _parser().parse_args()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the servers end too
@@ -75,7 +81,7 @@ def main() -> None:
             shutil.rmtree(folder)
             return
     except* CampaignFailed as failures:
-        print(failures.exceptions[0], file=sys.stderr)
+        print(_first(failures), file=sys.stderr)
     except* KeyboardInterrupt:
         print("Stopped before the end.", file=sys.stderr)
     sys.exit(f"The gateways' logs are kept in {folder}")

@@ -12,6 +12,7 @@ from chaos.boundaries import Aim, Tripwire
 from chaos.guards import GUARDS, replace
 from nodgate_bot import cli
 from nodgate_bot.cli import running
+from nodgate_bot.slack import directory as slack_directory
 from nodgate_engine.store import postgres, queue, windows, worker
 
 LEASE = 2.0
@@ -33,6 +34,8 @@ def serve(config: Path, log: Path, campaign: Connection, skew: float, without: s
 
     replace(time, "time", lambda: true_time() + skew)
     _shorten_waits()
+    # Slack gets a 200 even when the directory was too slow, and the "tap again" that follows may die in a crash.
+    replace(slack_directory, "_PATIENCE", 60.0)
     if without:
         GUARDS[without].remove()
     tripwire.install()

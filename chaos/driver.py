@@ -11,6 +11,8 @@ from chaos.jobs import Job
 from chaos.world import SLACK_IDS, World
 
 _LATE_BY = 1.0
+# On the card in WeCom's reply when a freeze has made the directory too slow. Nothing was decided, and it says so.
+_TAP_AGAIN = "Please tap again"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ class Driver:
         async def deliver() -> bool:
             url = await self.api.any_url()
             slack.request_url, wecom.callback_url = f"{url}/slack/events", f"{url}/wecom/callback"
-            return (await (wecom.post(envelope) if job.kind == "report-wecom" else slack.send(payload))).status == 200
+            if job.kind != "report-wecom":
+                return (await slack.send(payload)).status == 200
+            reply = await wecom.post(envelope)
+            return reply.status == 200 and _TAP_AGAIN not in (reply.body and wecom.decrypt(reply.body))
 
         if job.tap == "late":
             await asyncio.sleep(_LATE_BY)

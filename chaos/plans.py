@@ -35,7 +35,7 @@ def trial(guard: str) -> Plan:
     """Short, and heavy on the fault that this guard is there for."""
     match guard:
         case "fence":
-            return Plan("postgres", 160, {Fault.FREEZE: 4}, 0, guard)
+            return Plan("postgres", 180, {Fault.FREEZE: 5}, 0, guard)
         case "hold-unknown" | "doubt":
             return Plan("sqlite", 60, {Fault.RANDOM_KILL: 2}, 0.35, guard, patience=3)
         case "commit-first" | "rescue":

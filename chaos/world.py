@@ -110,7 +110,7 @@ class World:
             "database": database,
             "signing_keys": ["the-crash-campaign-signing-key"],
             "slack": {name: getattr(self.slack, name) for name in ("bot_token", "signing_secret", "api_url")},
-            "wecom": {name: getattr(self.wecom, name) for name in wecom_keys},
+            "wecom": {name: getattr(self.wecom, name) for name in wecom_keys} | {"language": "en"},
             "people": {name: {"slack": account, "wecom": name} for name, account in SLACK_IDS.items()},
             "policies": {
                 "default": in_slack,
