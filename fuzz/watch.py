@@ -3,6 +3,7 @@
 import logging
 
 import structlog
+from aiohttp.http import HttpProcessingError
 
 
 class Watch(logging.Handler):
@@ -20,7 +21,9 @@ class Watch(logging.Handler):
         structlog.reset_defaults()
 
     def emit(self, record):
-        self._errors.append(self.format(record))
+        # aiohttp answers what is not HTTP with a 400, and logs that as an error.
+        if not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)):
+            self._errors.append(self.format(record))
 
     def _sift(self, logger, level, event):
         if level in ("error", "exception", "critical"):
