@@ -26,6 +26,7 @@ from nodgate_bot.config.outside import ReceiverSettings, SystemAccount, SystemNa
 from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.config.wecom import WeComSettings
 from nodgate_engine.approvals.policy import Policy, Route, Rules, Someone
+from nodgate_engine.approvals.roles import OPERATORS
 from nodgate_engine.values import Duration, Setting
 
 Scope = Literal["run", "read", "decide", "operate", "report"]
@@ -162,5 +163,5 @@ class Config(Setting):
         return moved
 
     def _operator_accounts(self) -> tuple[str, ...]:
-        operators = (each for each in self.people.values() if {"operator", "admin"} & set(each.roles))
+        operators = (each for each in self.people.values() if set(OPERATORS) & set(each.roles))
         return tuple(account for each in operators for account in each.accounts if account.startswith(self.platforms))

@@ -22,10 +22,6 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
 
 Access = Literal["anyone", "person"] | tuple[str, ...]
 """Signed out too; anyone signed in; or those with one of these roles."""
-ADMINS = ("admin",)
-OPERATORS = ("admin", "operator")
-AUDITORS = ("admin", "auditor")
-STAFF = ("admin", "operator", "auditor")
 
 FindVisitor = Callable[[Assembly, str], Awaitable[Visitor | None]]
 
@@ -66,7 +62,7 @@ async def _refusal(page: Page, visit: Visit) -> web.Response | None:
     request = visit.request
     if page.access != "anyone" and visit.visitor is None:
         return visit.to_sign_in()
-    if isinstance(page.access, tuple) and not visit.has_role(*page.access):
+    if isinstance(page.access, tuple) and not visit.is_among(page.access):
         return visit.problem(403)
     if any(_NOT_TEXT.search(part) for part in (*request.match_info.values(), *request.query.values())):
         return visit.problem(404)

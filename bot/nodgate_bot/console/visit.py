@@ -91,8 +91,8 @@ class Visit:
                 address = str(ip_address(forwarded.pop().strip()))
         return address
 
-    def has_role(self, *any_of: str) -> bool:
-        return self.visitor is not None and bool(set(any_of) & set(self.visitor.person.roles))
+    def is_among(self, roles: tuple[str, ...]) -> bool:
+        return self.visitor is not None and self.visitor.person.is_among(roles)
 
     def renew_cookie(self) -> str:
         """At sign-in and sign-out, so that a value planted or seen earlier is worth nothing."""

@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, insert, select, update
 from nodgate_engine.approvals import loosening
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import delegations
@@ -67,7 +68,7 @@ def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
     found = next((each for each in active(tx) if each.id == delegation_id), None)
     if found is None:
         raise NotFound(f"there is no delegation {delegation_id} in force")
-    if not (actor.via == "console" and "admin" in rules.identify(actor.principal).roles):
+    if not (actor.via == "console" and rules.identify(actor.principal).is_among(ADMINS)):
         _check_right(rules, actor, found.grantor)
     tx.execute(update(delegations).where(delegations.c.id == found.id), ends_at=tx.now)
     tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)

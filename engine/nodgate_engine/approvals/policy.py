@@ -121,6 +121,9 @@ class Someone:
     def listed(self) -> bool:
         return ":" not in self.key
 
+    def is_among(self, roles: tuple[str, ...]) -> bool:
+        return any(role in self.roles for role in roles)
+
     @cached_property
     def spellings(self) -> frozenset[str]:
         """Every way in which a policy or a caller may name them."""

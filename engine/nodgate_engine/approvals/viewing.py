@@ -7,12 +7,11 @@ from nodgate_engine.approvals.deciding import Attempt, Code, Hearing
 from nodgate_engine.approvals.electorate import Electorate, Seat
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Request
+from nodgate_engine.approvals.roles import STAFF
 from nodgate_engine.cards import Card
 from nodgate_engine.errors import NotFound
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.store import Tx
-
-_ROLES_THAT_SEE_ALL = {"admin", "operator", "auditor"}
 
 
 class View(NamedTuple):
@@ -47,7 +46,7 @@ def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) 
 def _has_a_place(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, request: Request) -> bool:
     ballot, policy = request.ballot, rules.policies.get(request.policy)
     took_part = [*ballot.requesters, *(name for vote in ballot.votes for name in (vote.who, vote.seat))]
-    if _ROLES_THAT_SEE_ALL & set(person.roles) or any(rules.identify(name).key == person.key for name in took_part):
+    if person.is_among(STAFF) or any(rules.identify(name).key == person.key for name in took_part):
         return True
     if policy is None:
         return False

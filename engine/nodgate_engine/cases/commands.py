@@ -3,6 +3,7 @@
 from typing import Any, Literal, get_args
 
 from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.approvals.roles import ADMINS, OPERATORS
 from nodgate_engine.cases.migrating import migrate
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
 from nodgate_engine.operations import cases, compensations
@@ -95,12 +96,12 @@ def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) ->
 
 
 def require_operator(setup: Setup, actor: Actor) -> None:
-    if not {"operator", "admin"} & set(setup.rules.identify(actor.principal).roles):
+    if not setup.rules.identify(actor.principal).is_among(OPERATORS):
         raise Forbidden("this takes a key whose person has the role `operator` or `admin`")
 
 
 def _authorise(setup: Setup, actor: Actor, order: Command) -> None:
-    if order.name == "skip" and "admin" not in setup.rules.identify(actor.principal).roles:
+    if order.name == "skip" and not setup.rules.identify(actor.principal).is_among(ADMINS):
         raise Forbidden("skipping a step takes the role `admin`")
     require_operator(setup, actor)
     if order.name == "skip" and not order.reason.strip():

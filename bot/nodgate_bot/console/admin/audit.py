@@ -7,8 +7,9 @@ from aiohttp import web
 from nodgate_bot.console.admin.common import short
 from nodgate_bot.console.admin.entries import readable, title_of
 from nodgate_bot.console.admin.kinds import KINDS
-from nodgate_bot.console.routing import AUDITORS, Page
+from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.approvals.roles import AUDITORS
 from nodgate_engine.audit import log, search
 from nodgate_engine.errors import OverLimit
 from nodgate_engine.store import Store

@@ -2,9 +2,10 @@
 
 from aiohttp import web
 
-from nodgate_bot.console.routing import ADMINS, Page
+from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import undelivered
+from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.errors import NotFound
 
 _PAGE = 25

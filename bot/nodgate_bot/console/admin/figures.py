@@ -6,10 +6,11 @@ from aiohttp import web
 
 from nodgate_bot.console.admin import charts
 from nodgate_bot.console.admin.common import chosen, reason_of
-from nodgate_bot.console.routing import ADMINS, AUDITORS, Page
+from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import chat_switch, statistics
 from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.approvals.roles import ADMINS, AUDITORS
 from nodgate_engine.operations import pausing
 
 _DAYS = {"7d": 7, "30d": 30, "90d": 90}

@@ -3,10 +3,11 @@
 from aiohttp import web
 
 from nodgate_bot.console.admin.common import chosen
-from nodgate_bot.console.routing import ADMINS, AUDITORS, Page
+from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import delegations
 from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.approvals.roles import ADMINS, AUDITORS
 from nodgate_engine.errors import NotFound
 from nodgate_engine.store import Tx
 

@@ -6,9 +6,10 @@ from aiohttp import web
 
 from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.admin.entries import Entry, readable
-from nodgate_bot.console.routing import ADMINS, Page, refuse_a_chat_sign_in
+from nodgate_bot.console.routing import Page, refuse_a_chat_sign_in
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import chat_switch
+from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.audit import search
 from nodgate_engine.operations import pausing
 from nodgate_engine.store import Tx

@@ -2,7 +2,8 @@
 
 from nodgate_bot.console.operating import cases, runs
 from nodgate_bot.console.operating.phrases import PHRASES
-from nodgate_bot.console.routing import OPERATORS, STAFF, Page
+from nodgate_bot.console.routing import Page
+from nodgate_engine.approvals.roles import OPERATORS, STAFF
 
 __all__ = ["PAGES", "PHRASES"]
 

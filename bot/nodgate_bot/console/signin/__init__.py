@@ -1,9 +1,10 @@
 """Who is at the browser."""
 
-from nodgate_bot.console.routing import ADMINS, Page
+from nodgate_bot.console.routing import Page
 from nodgate_bot.console.signin import account, choices, local, oidc, wecom
 from nodgate_bot.console.signin.phrases import PHRASES
 from nodgate_bot.console.signin.sessions import visitor_of
+from nodgate_engine.approvals.roles import ADMINS
 
 __all__ = ["PAGES", "PHRASES", "visitor_of"]
 
