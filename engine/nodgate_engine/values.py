@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 import time
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -55,6 +55,14 @@ def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def is_date(text: str) -> bool:
+    """Only as YYYY-MM-DD, though Python reads other spellings."""
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
+
+
 def sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -81,6 +89,11 @@ def _spell_large_integers(value: Any) -> Any:
 
 def dump_json(value: Any, indent: int | None = None) -> str:
     return to_json(value, indent=indent).decode()
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else dump_json(value)
 
 
 def parse_json(text: str | bytes) -> Any:

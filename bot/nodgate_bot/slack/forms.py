@@ -3,14 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 from nodgate_bot.chat.card_text import visible
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack.blocks import LONGEST_TEXT, Block, plain
 from nodgate_bot.slack.text import length
-from nodgate_engine.values import dump_json, parse_json, sha256
+from nodgate_engine.values import as_text, dump_json, is_date, parse_json, sha256
 
 _ACTION_ID = "value"
 _MOST_OPTIONS = 100
@@ -88,12 +87,12 @@ class Field:
         default = self.schema.get("default")
         if default is None:
             return ""
-        return _label(default) if self.kind in ("text", "date") else dump_json(default)
+        return as_text(default) if self.kind in ("text", "date") else dump_json(default)
 
     def _options(self) -> dict[str, Any]:
         """The values by the key that Slack hands back, which is the value itself where that is possible."""
         values = [True, False] if self.kind == "boolean" else self._choices
-        keys = [_label(value) for value in values]
+        keys = [as_text(value) for value in values]
         usable = len(set(keys)) == len(keys) and all(0 < length(key) <= 150 for key in keys)
         return dict(zip(keys if usable else map(str, range(len(values))), values, strict=True))
 
@@ -102,7 +101,7 @@ class Field:
         if kind in ("choice", "choices", "boolean"):
             return self._picker(words)
         if kind == "date":
-            return {"type": "datepicker"} | ({"initial_date": initial} if _is_date(initial) else {})
+            return {"type": "datepicker"} | ({"initial_date": initial} if is_date(initial) else {})
         element: Block = {"type": "plain_text_input", "multiline": self.schema.get("maxLength", 1000) > 150}
         if kind in ("number", "integer"):
             element = {"type": "number_input", "is_decimal_allowed": kind == "number"}
@@ -116,7 +115,7 @@ class Field:
         options, initial = [], []
         for key, value in self._options().items():
             options.append(
-                {"text": plain(labels[key] if self.kind == "boolean" else visible(_label(value)), 75), "value": key}
+                {"text": plain(labels[key] if self.kind == "boolean" else visible(as_text(value)), 75), "value": key}
             )
             initial += options[-1:] if dump_json(value) in defaults else []
         if self.kind == "choices":
@@ -148,17 +147,6 @@ def beside_fields(fields: list[Field], problems: Mapping[str, str], words: Words
         place = places.get(name, fields[0].block_id)
         errors[place] = f"{errors.get(place, '')} {said if name in places or not name else f'{name}: {said}'}".strip()
     return errors
-
-
-def _label(value: Any) -> str:
-    return value if isinstance(value, str) else dump_json(value)
-
-
-def _is_date(text: str) -> bool:
-    try:
-        return date.fromisoformat(text).isoformat() == text
-    except ValueError:
-        return False
 
 
 def _number(typed: str) -> Any:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.values import as_text, parse_json
 
 _COLUMNS = ("at", "kind", "run", "request", "step", "person", "via", "decision", "reason", "policy", "fingerprint")
 # A spreadsheet would run such a cell as a formula, or turn it into a number or a date.
@@ -30,5 +30,5 @@ def write_csv(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
 
 
 def _as_text(value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else dump_json(value)
+    text = "" if value is None else as_text(value)
     return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text

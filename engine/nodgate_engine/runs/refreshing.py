@@ -10,7 +10,7 @@ from nodgate_engine.runs.computing import compute
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.walker import Walker
-from nodgate_engine.values import dump_json
+from nodgate_engine.values import as_text, dump_json
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Gate, If, Loop, Parallel, Pure, Remote, Switch
 
 
@@ -18,7 +18,7 @@ def change_inputs(walker: Walker, inputs: dict[str, Any], editors: Iterable[str]
     """Whoever changes what is asked for counts as a requester from then on."""
     state = walker.checkpoint
     changes = [
-        Change(kind="value", name=name, before=_shown(state.inputs.get(name)), after=_shown(value))
+        Change(kind="value", name=name, before=as_text(state.inputs.get(name)), after=as_text(value))
         for name, value in inputs.items()
         if name not in state.inputs or dump_json(state.inputs[name]) != dump_json(value)
     ]
@@ -87,7 +87,3 @@ def _check_choices(walker: Walker, step: BaseStep, place: Place) -> None:
 def _counts(step: Pure) -> bool:
     """A counter cannot be worked out a second time: it would count twice."""
     return isinstance(step, DataSet) and overlaps(step.reads, [("variables", key) for key in step.with_])
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else dump_json(value)

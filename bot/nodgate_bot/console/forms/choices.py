@@ -7,7 +7,7 @@ from multidict import MultiDict
 
 from nodgate_bot.console.forms.inputs import Field
 from nodgate_bot.console.forms.shapes import ABSENT
-from nodgate_engine.values import dump_json, fingerprint
+from nodgate_engine.values import as_text, dump_json, fingerprint
 
 _MOST_RADIOS = 5
 
@@ -16,7 +16,7 @@ class Choice(Field):
     def __post_init__(self) -> None:
         super().__post_init__()
         choices = self._choices()
-        keys = [_spell(value) for value, _ in choices]
+        keys = [as_text(value) for value, _ in choices]
         if len(set(keys)) < len(keys) or not all(re.fullmatch(r"[\w.-]{1,50}", key) for key in keys):
             keys = [str(index) for index in range(len(keys))]
         self._values = {key: value for key, (value, _) in zip(keys, choices, strict=True)}
@@ -57,7 +57,7 @@ class Choice(Field):
     def _word(self, value: Any) -> str:
         if value is None or isinstance(value, bool):
             return self.say({None: "field.null", True: "yes", False: "no"}[value])
-        return _spell(value) if _spell(value).strip() else dump_json(value)
+        return as_text(value) if as_text(value).strip() else dump_json(value)
 
 
 class Choices(Choice):
@@ -73,7 +73,3 @@ class Choices(Choice):
 
     def _of(self, values: list[Any]) -> Any:
         return values or self._cleared([])
-
-
-def _spell(value: Any) -> str:
-    return value if isinstance(value, str) else dump_json(value)

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 from multidict import MultiDict
@@ -13,7 +12,7 @@ from multidict import MultiDict
 from nodgate_bot.chat.card_text import visible
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.console.forms.shapes import ABSENT, Shape
-from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.values import dump_json, is_date, parse_json
 
 _LONGEST_LINE = 150
 _MARK = re.compile(r"‹U\+([0-9A-F]{4,5})›")
@@ -67,7 +66,7 @@ class Text(Field):
         short = schema.get("maxLength", _LONGEST_LINE + 1) <= _LONGEST_LINE or "format" in schema or "pattern" in schema
         if "\n" in self.text or self.fewest_lines > 1 or not short:
             return "area"
-        return "date" if schema.get("format") == "date" and (not self.text or _is_date(self.text)) else "text"
+        return "date" if schema.get("format") == "date" and (not self.text or is_date(self.text)) else "text"
 
     @property
     def lines(self) -> int:
@@ -153,10 +152,3 @@ class Json(Text):
             return parse_json(text.removeprefix("\ufeff")) if text.strip() else self._cleared()
         except ValueError as error:
             raise ValueError(self.say("field.not-json", cause=error)) from None
-
-
-def _is_date(text: str) -> bool:
-    try:
-        return date.fromisoformat(text).isoformat() == text
-    except ValueError:
-        return False
