@@ -18,6 +18,7 @@ from nodgate_bot.slack.envelopes import Envelopes, parse
 from nodgate_bot.slack.web_api import WebApi
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 from nodgate_engine.ports import Clock
+from nodgate_engine.store.worker import backoff
 
 _log = structlog.get_logger()
 
@@ -38,7 +39,7 @@ _DISCONNECTS = {
 
 def pause(failures: int) -> float:
     """None after a connection that held, then doubling. The jitter keeps replicas from returning together."""
-    return min(_LONGEST_PAUSE, 2 ** min(failures - 1, 10)) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
+    return backoff(failures, _LONGEST_PAUSE) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
 
 
 def address_to_dial(offered: str, api_url: str) -> URL:
