@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from nodgate_bot.api.execution_shapes import VoteCast, votes_of
 from nodgate_bot.api.executions import Names, idempotency_key, requesters_of
+from nodgate_bot.api.request_shapes import VoteCast, votes_of
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_engine.cards import RequestState
 from nodgate_engine.direct import claiming, reading
