@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
 from nodgate_bot.api.execution_shapes import OperationState, operation_state
 from nodgate_bot.api.executions import idempotency_key
@@ -71,7 +71,7 @@ class CommandBody(Shape):
 
 
 class OutcomeBody(Shape):
-    outcome: Outcome = Field(validation_alias=AliasChoices("outcome", "status"))
+    outcome: Outcome
     data: Any = None
     reason: str = Field(default="", max_length=2000)
 
