@@ -9,7 +9,8 @@ from typing import Any
 from sqlalchemy import func, select
 
 from nodgate_bot.doctor.findings import Finding, fault, from_message, ok, warning
-from nodgate_engine.approvals import deliveries, lifecycle, requests
+from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.engine import Engine
@@ -88,7 +89,7 @@ def _likeliest_policy(tx: Tx, setup: Setup) -> str:
     rules = setup.rules
 
     def drawbacks(name: str) -> tuple[bool, ...]:
-        automatic = lifecycle.mode_of(tx, name, rules.policies[name]) != "manual"
+        automatic = mode_of(tx, name, rules.policies[name]) != "manual"
         return automatic, not rules.chat_decides(name), name != "default"
 
     return min(rules.policies, key=drawbacks)

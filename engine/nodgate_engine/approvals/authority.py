@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nodgate_engine.approvals import lifecycle
+from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.electorate import in_good_standing
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
@@ -43,7 +44,7 @@ def differences(request: Request, step: str, call: Call, target: str) -> Iterato
 def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups) -> bool:
     actor, policy = vote.actor, rules.policies[request.policy]
     if actor.via == "policy":
-        return lifecycle.mode_of(tx, request.policy, policy) != "manual"
+        return mode_of(tx, request.policy, policy) != "manual"
     if not in_good_standing(actor, lookups):
         return False
     if actor.via == "api" and rules.key_holders.get(actor.credential) != actor.principal:

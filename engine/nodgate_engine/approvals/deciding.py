@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, outside, requests, tokens
+from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, outside, recording, requests, tokens
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.electorate import Bar, Seat, in_good_standing, votes_needed
 from nodgate_engine.approvals.policy import Rules, Someone
@@ -197,7 +197,7 @@ class Hearing:
             ballot.asked, ballot.escalated, ballot.reminded_at = False, False, None
             queue.enqueue(tx, lifecycle.TIMER_JOB, request.id)
         requests.save_if_unchanged(tx, request, "pending", voting=True)
-        tx.audit("request.voted", request.run_id, **lifecycle.decision_record(self.rules, request, vote))
+        tx.audit("request.voted", request.run_id, **recording.decision_record(self.rules, request, vote))
         deliveries.redraw(tx, request.id)
         return "counted"
 

@@ -1,21 +1,20 @@
 """A request's life apart from votes: opening, asking, reminding, escalating and closing."""
 
-import secrets
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import select, update
 
 from nodgate_engine.approvals import delegations, deliveries, requests
+from nodgate_engine.approvals.automatic import automatic_vote
 from nodgate_engine.approvals.electorate import Candidate, Electorate
-from nodgate_engine.approvals.policy import Mode, Policy, Rules, is_group
-from nodgate_engine.approvals.requests import Actor, Request, Vote
+from nodgate_engine.approvals.policy import Policy, Rules, is_group
+from nodgate_engine.approvals.recording import decision_record, describe
+from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Change, Purpose, RequestState
-from nodgate_engine.expressions import evaluate
 from nodgate_engine.lookups import Lookups, platform_of
 from nodgate_engine.store import Tx, queue, switches, tables
-from nodgate_engine.values import dump_json, iso, parse_json
-from nodgate_engine.workflow import schemas
+from nodgate_engine.values import dump_json, parse_json
 
 TIMER_JOB = "request"
 # Most writes are over by then, so that the card goes to its outcome in one redraw rather than two.
@@ -32,14 +31,10 @@ def policy_changed(rules: Rules, request: Request) -> bool:
     return request.policy not in rules.policies or rules.policies[request.policy].hash != request.intent.policy_hash
 
 
-def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
-    return cast(Mode | None, switches.get(tx, f"mode:{name}")) or policy.mode
-
-
 def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, Any]) -> None:
     """Store a new request and put it to people. It may come back already decided, or cancelled."""
     policy = rules.policies[request.policy]
-    automatic = _automatic_vote(tx, policy, request, context)
+    automatic = automatic_vote(tx, policy, request, context)
     # Groups need the directory, which the timer job can wait for and this transaction cannot.
     request.ballot.asked = not policy.uses_groups
     requests.add(tx, request)
@@ -123,43 +118,6 @@ def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change])
     close(tx, rules, request, "superseded")
 
 
-def describe(request: Request) -> dict[str, Any]:
-    intent = request.intent
-    return {
-        "request": request.id,
-        "step": intent.step,
-        "fingerprint": request.fingerprint,
-        "policy": request.policy,
-        "expires_at": iso(request.expires_at),
-    }
-
-
-def decision_record(rules: Rules, request: Request, vote: Vote) -> dict[str, Any]:
-    intent = request.intent
-    return describe(request) | {
-        "definition_hash": intent.definition_hash,
-        "policy_hash": intent.policy_hash,
-        "state_version": intent.state_version,
-        "actions": [
-            {
-                "operation": each.operation_id,
-                "summary": each.summary,
-                "method": each.method,
-                "where": each.where,
-            }
-            for each in intent.actions
-        ],
-        "actor": vote.actor,
-        "person": vote.name,
-        "roles": rules.identify(vote.who).roles,
-        "entitled_as": vote.basis,
-        "on_behalf_of": None if vote.seat == vote.who else vote.seat,
-        "stage": vote.stage,
-        "decision": "approve" if vote.approved else "reject",
-        "reason": vote.note,
-    }
-
-
 def audience(voters: Electorate) -> tuple[list[str], list[str]]:
     """The shared places and the personal accounts to which the present stage is put."""
     notify = voters.policy.notify
@@ -210,29 +168,3 @@ def _escalation_time(policy: Policy, request: Request) -> float:
 def _reminder_time(policy: Policy, request: Request) -> float:
     last = request.ballot.reminded_at or request.ballot.stage_began_at
     return last + policy.remind.every if policy.remind else float("inf")
-
-
-def _automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
-    question = request.question
-    # What changed after people were asked goes back to people.
-    if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
-        return None
-    answer = schemas.defaults(question.form) | {"approved": True}
-    if schemas.problems(question.form, answer) or (policy.auto_when and not evaluate(policy.auto_when, context)):
-        return None
-    if mode == "sampled" and secrets.SystemRandom().random() < policy.sample:
-        return None
-    name = f"policy:{request.policy}"
-    return Vote(
-        actor=Actor(principal=name, via="policy", credential=f"mode {mode}"),
-        who=name,
-        name=name,
-        seat=name,
-        basis=policy.auto_when or mode,
-        stage=0,
-        approved=True,
-        answer=answer,
-        note="",
-        nonce=None,
-        at=tx.now,
-    )

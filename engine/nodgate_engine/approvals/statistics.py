@@ -9,7 +9,7 @@ from typing import Any, get_args
 from sqlalchemy import select
 
 from nodgate_engine.approvals import loosening
-from nodgate_engine.approvals.lifecycle import mode_of
+from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import NotFound

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from nodgate_engine.approvals import lifecycle, requests
+from nodgate_engine.approvals import lifecycle, recording, requests
 from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
 from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.requests import Actor, Request
@@ -109,7 +109,7 @@ class Commands:
         changes = change_inputs(Runner(self.tx, self.setup, run), inputs, people)
         state.epoch += 1
         edited = [change.name for change in changes]
-        self.tx.audit("request.amended", run.id, **lifecycle.describe(request), actor=actor, inputs=edited)
+        self.tx.audit("request.amended", run.id, **recording.describe(request), actor=actor, inputs=edited)
         request.ballot.edited = True
         lifecycle.supersede(self.tx, rules, request, changes)
         advance(self.tx, self.setup, run, request)

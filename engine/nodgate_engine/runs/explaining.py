@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nodgate_engine.approvals import delegations, lifecycle
+from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.electorate import Electorate
 from nodgate_engine.approvals.requests import Ballot
 from nodgate_engine.expressions import Pending, foresee
@@ -57,7 +58,7 @@ def _voters(tx: Tx, setup: Setup, lookups: Lookups, name: str, order: Order, con
         people = voters.candidates(entries)
         return [{"name": person.name, "because": basis} for person, basis in people + voters.delegates(people)]
 
-    mode = lifecycle.mode_of(tx, name, policy)
+    mode = mode_of(tx, name, policy)
     if policy.auto_when and foresee(policy.auto_when, context) is False:
         mode = "manual"
     places, accounts = lifecycle.audience(voters)

@@ -1,0 +1,41 @@
+"""When a policy approves by itself: its mode, its condition and the share that still goes to people."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any, cast
+
+from nodgate_engine.approvals.policy import Mode, Policy
+from nodgate_engine.approvals.requests import Actor, Request, Vote
+from nodgate_engine.expressions import evaluate
+from nodgate_engine.store import Tx, switches
+from nodgate_engine.workflow import schemas
+
+
+def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
+    return cast(Mode | None, switches.get(tx, f"mode:{name}")) or policy.mode
+
+
+def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
+    question = request.question
+    # What changed after people were asked goes back to people.
+    if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
+        return None
+    answer = schemas.defaults(question.form) | {"approved": True}
+    if schemas.problems(question.form, answer) or (policy.auto_when and not evaluate(policy.auto_when, context)):
+        return None
+    if mode == "sampled" and secrets.SystemRandom().random() < policy.sample:
+        return None
+    name = f"policy:{request.policy}"
+    return Vote(
+        actor=Actor(principal=name, via="policy", credential=f"mode {mode}"),
+        who=name,
+        name=name,
+        seat=name,
+        basis=policy.auto_when or mode,
+        stage=0,
+        approved=True,
+        answer=answer,
+        note="",
+        nonce=None,
+        at=tx.now,
+    )
