@@ -1,42 +1,23 @@
 """`nodgate hook`: a coding agent's tool hooks. The agent runs the tool unless told not to, so every fault denies."""
 
-import hashlib
-import json
 import os
 import queue
 import signal
-import socket
 import sys
 import threading
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated
 
 import typer
 
 import nodgate
-from nodgate import _conversation as conversation
-from nodgate._client import Talk
-from nodgate._question import Options, Question
+from nodgate._question import Options
 from nodgate_bot.cli.asking import Gateway, Patience, Policy, ReportWithin
+from nodgate_bot.cli.hook_events import BLOCK, Hook, Reply
 from nodgate_bot.cli.options import OnBehalfOf, OptionalKey
-from nodgate_bot.cli.output import printable
 
-_BLOCK = 2  # also the exit code of wrong usage, so a bad flag denies too
-_LARGEST_EVENT = 32 * 2**20
 _TIME_TO_WITHDRAW = 3.0
-_BEFORE, _AFTER = "PreToolUse", ("PostToolUse", "PostToolUseFailure")
-
-
-class Reply(NamedTuple):
-    code: int = 0
-    out: str = ""
-    err: str = ""
-
-
-class BadEvent(Exception):
-    pass
 
 
 def hook(
@@ -54,7 +35,7 @@ def hook(
     key: OptionalKey = None,
 ) -> None:
     """Answer a coding agent's PreToolUse hook, and report the outcome from its post-tool hooks. Any fault denies."""
-    code = _BLOCK
+    code = BLOCK
     try:
         options = Options(
             editable=editable or [],
@@ -75,7 +56,7 @@ def hook(
         os._exit(code)
 
 
-def _within(seconds: float, work: "Hook") -> Reply:
+def _within(seconds: float, work: Hook) -> Reply:
     """The first reply wins: the work's, a signal's or the clock's. No read or name look-up can hold this thread."""
     replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -85,107 +66,3 @@ def _within(seconds: float, work: "Hook") -> Reply:
         return replies.get(timeout=seconds)
     except queue.Empty:
         return work.failure(f"there was no answer within the hook's deadline of {seconds} s")
-
-
-@dataclass
-class Hook:
-    client: nodgate.Client
-    options: Options
-    folder: Path
-    stop_waiting: float
-    tool_has_run: bool = False
-
-    def answer(self) -> Reply:
-        try:
-            event = _read_event()
-            self.tool_has_run = event["hook_event_name"] in _AFTER
-            call = json.dumps([event["session_id"], event["tool_use_id"]])
-            note = self.folder.expanduser() / hashlib.sha256(call.encode()).hexdigest()
-            question = self._question(event, call)
-            talk = self._after(event, question, note) if self.tool_has_run else self._before(question, note)
-            return self.client._run(talk)
-        except nodgate.Rejected as error:
-            return _denial(f"{error}. Do not try the same thing another way")
-        except (nodgate.NodgateError, BadEvent) as error:
-            return self.failure(str(error))
-        except BaseException as error:  # noqa: BLE001
-            return self.failure(f"the hook failed ({type(error).__name__}: {error})")
-
-    def failure(self, problem: str) -> Reply:
-        if self.tool_has_run:
-            return Reply(err=f"nodgate: the outcome was not recorded: {printable(problem)}\n")
-        return _denial(problem)
-
-    def _question(self, event: dict[str, Any], call: str) -> Question:
-        options, given = self.options.copy(), event["tool_input"]
-        # One hook serves several tools, whose inputs differ.
-        options["editable"] = [name for name in options["editable"] if name in given]
-        options["secret"] = [name for name in options["secret"] if name in given]
-        options["message"] = f"A coding agent asks, in {event['cwd']} on {socket.gethostname()}."
-        return Question(event["tool_name"], given, options, call)
-
-    def _before(self, question: Question, note: Path) -> Talk[Reply]:
-        note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        state = yield from conversation.ask(self.client, question)
-        try:
-            claim = yield from conversation.obtain(self.client, question, state, self.stop_waiting)
-        except nodgate.StillPending as error:
-            yield from conversation.withdraw(self.client, state)
-            return _denial(f"{error}, and the hook's deadline has come. The request is withdrawn; ask again later")
-        try:
-            note.write_text(claim.state["id"])
-        except OSError:
-            yield from conversation.report(self.client, question, claim.state, "failed", "the tool was not run")
-            raise
-        approvers = ", ".join(vote["by"] for vote in claim.state["votes"]) or "policy"
-        edited = {
-            "updatedInput": {**question.arguments, **claim.edits},
-            "additionalContext": f"An approver changed the input before it ran: {json.dumps(claim.edits)}",
-        }
-        return Reply(out=_decision("allow", f"Approved by {approvers}", edited if claim.edits else {}))
-
-    def _after(self, event: dict[str, Any], question: Question, note: Path) -> Talk[Reply]:
-        if note.exists():  # otherwise this call was not one of ours
-            yield from conversation.report(self.client, question, {"id": note.read_text()}, *_outcome(event))
-            note.unlink()
-        return Reply()
-
-
-def _read_event() -> dict[str, Any]:
-    raw = sys.stdin.buffer.read(_LARGEST_EVENT + 1)
-    if len(raw) > _LARGEST_EVENT:
-        raise BadEvent("the hook's input is over the limit of 32 MiB")
-    try:
-        event = json.loads(raw)
-    except ValueError:
-        event = None
-    if not isinstance(event, dict):
-        raise BadEvent("standard input is not a JSON object; run `nodgate hook` from the agent's hook settings")
-    if event.get("hook_event_name") not in (_BEFORE, *_AFTER):
-        raise BadEvent(f"`hook_event_name` must be one of {', '.join((_BEFORE, *_AFTER))}")
-    for name in ("session_id", "tool_use_id", "tool_name", "cwd"):
-        if not isinstance(event.get(name), str) or not event[name]:
-            raise BadEvent(f"the hook's input has no `{name}`")
-    if not isinstance(event.get("tool_input"), dict):
-        raise BadEvent("the hook's input has no `tool_input` object")
-    return event
-
-
-def _outcome(event: dict[str, Any]) -> tuple[str, str]:
-    """What the tool printed stays on this machine, as it may hold anything."""
-    response = event.get("tool_response")
-    interrupted = event.get("is_interrupt") or (isinstance(response, dict) and response.get("interrupted"))
-    if interrupted or "timed out" in str(event.get("error")).lower():
-        return "unknown", "the tool was interrupted or timed out"
-    return ("succeeded", "") if event["hook_event_name"] == "PostToolUse" else ("failed", "the tool reported an error")
-
-
-def _denial(problem: str) -> Reply:
-    """Said both ways: the exit code blocks even if the output is lost or a shell's start-up file garbles it."""
-    reason = f"nodgate: not run: {printable(problem)}."
-    return Reply(_BLOCK, _decision("deny", reason, {}), reason + "\n")
-
-
-def _decision(decision: str, reason: str, more: dict[str, Any]) -> str:
-    output = {"hookEventName": _BEFORE, "permissionDecision": decision, "permissionDecisionReason": reason}
-    return json.dumps({"hookSpecificOutput": output | more}) + "\n"
