@@ -30,6 +30,11 @@ def test_a_fault_names_its_file_and_line(tmp_path, rule, words):
         rules(tmp_path, f"tool: send, {rule}").check_against(SCHEMAS)
 
 
+def test_a_name_with_a_space_is_refused_in_words(tmp_path):
+    with pytest.raises(BadFile, match=r"rules\.yml:1: .*no spaces"):
+        rules_of(tmp_path, "name: my shop\n")
+
+
 def test_a_tool_that_the_server_lacks_is_a_warning(tmp_path):
     (warning,) = rules(tmp_path, "tool: sned, then: deny").check_against(SCHEMAS)
     assert "did you mean `send`" in str(warning)

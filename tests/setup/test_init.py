@@ -94,6 +94,17 @@ async def test_the_first_person_can_approve_the_first_run_that_they_asked_for(tm
     assert (tmp_path / ".env").stat().st_mode & 0o777 == 0o600
 
 
+def test_the_next_steps_name_a_key_that_asks_and_one_that_decides(tmp_path):
+    printed = init(tmp_path, mode="console", name="ann", port=8123).stdout
+
+    secrets, config = dotenv_values(tmp_path / ".env"), load_config(tmp_path / "nodgate.yml", {})
+    keys = {each.key[0].get_secret_value(): each for each in config.api_keys.values()}
+    deciding, asking = (keys[secrets[name]] for name in re.findall(r"NODGATE_KEY=\$(\w+)", printed))
+    assert (deciding.person, "decide" in deciding.scopes) == ("ann", True)
+    assert (asking.person, "run" in asking.scopes) == (None, True)
+    assert "NODGATE_URL=http://127.0.0.1:8123 " in printed
+
+
 def test_questions_are_asked_again_after_a_bad_answer_and_tokens_can_wait(tmp_path):
     answers = ["9", "1", "a:b", "null", "short", "short", PASSWORD, PASSWORD, "", "U0ANN", "#ops", "C0OPS", "", ""]
 

@@ -25,7 +25,9 @@ class Caller:
 
     def require(self, *any_of: Scope) -> None:
         if not set(any_of) & set(self.scopes):
-            raise Forbidden(f"the key `{self.name}` lacks the scope `{any_of[0]}`; add it under `api_keys`")
+            raise Forbidden(
+                f"the key `{self.name}` lacks the scope `{any_of[0]}`; use a key that has it, or add it in `api_keys`"
+            )
 
     def require_person(self) -> str:
         if self.person is None:

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from nodgate_bot.config.fields import ONE_OR_MORE
+from nodgate_bot.config.fields import ONE_OR_MORE, matching
 from nodgate_bot.mcp.tickets import LONGEST_KEPT
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate
 from nodgate_engine.values import Duration, Setting
@@ -64,7 +64,7 @@ class Rule(Setting):
 
 
 class _File(Setting):
-    name: str = Field(pattern=r"^[\w-]{1,40}$")
+    name: Annotated[str, AfterValidator(matching(r"[\w-]{1,40}", "use up to 40 letters, digits, _ or -, no spaces"))]
     call_timeout: Duration = Field(default=600.0, gt=0)
     rules: tuple[Rule, ...] = ()
 

@@ -33,3 +33,5 @@ def next_steps(folder: Path, mode: Mode, port: int, answers: Mapping[str, str]) 
     yield "nodgate doctor" if mode == "console" else "nodgate doctor --send    # checks the set-up, then posts a card"
     yield "nodgate run hello"
     yield f"Approve it {'' if mode == 'console' else 'on the card, or '}at {address}/console as {answers['name']}."
+    yield f"To approve in a terminal: . ./{SECRETS}; NODGATE_KEY=$NODGATE_ADMIN_KEY nodgate approve RUN"
+    yield f"Your own code and `nodgate exec` need: export NODGATE_URL={address} NODGATE_KEY=$NODGATE_AGENT_KEY"
