@@ -35,7 +35,7 @@ async def test_the_readmes_own_gateway_publishes_a_report(lite, monkeypatch):
     environment = {
         "SLACK_BOT_TOKEN": lite.slack.bot_token,
         "SLACK_SIGNING_SECRET": lite.slack.signing_secret,
-        "AGENT_KEY": lite.key("agent"),
+        "NODGATE_AGENT_KEY": lite.key("agent"),
         "WECOM_WEBHOOK_URL": lite.wecom.webhook_url(),
     }
     for name, value in environment.items():
