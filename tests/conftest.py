@@ -1,16 +1,35 @@
+import gc
 import secrets
 
 import asyncpg
 import pytest
 import structlog
 
-from tests.support import needs
+from tests.support import needs, processes, reuse
 from tests.support.rig import Rig
+
+
+def pytest_configure():
+    reuse.compiled_statements()
+    reuse.first_migration()
+    reuse.parsed_yaml()
+    gc.set_threshold(20_000, 20, 20)  # as `nodgate serve` does
+
+
+def pytest_collection_finish():
+    gc.freeze()  # modules and collected tests live for good
 
 
 @pytest.fixture(autouse=True)
 def _plain_logs():
     structlog.configure(processors=[structlog.processors.format_exc_info, structlog.processors.JSONRenderer()])
+
+
+@pytest.fixture(autouse=True)
+def _forked_processes(request, monkeypatch):
+    """tests/limits caps a gateway's memory while its Python is still starting, which a fork is long past."""
+    cold = request.node.get_closest_marker("cold_start") or request.path.parent.name == "limits"
+    monkeypatch.setattr(processes, "forking", not cold)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

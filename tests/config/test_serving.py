@@ -39,6 +39,7 @@ async def test_a_path_that_cannot_be_a_database_is_an_error_in_words(lite, name)
         await lite.start(database=f"sqlite:///{name}")
 
 
+@pytest.mark.cold_start
 async def test_one_bad_workflow_file_disables_that_workflow_alone_and_loudly(lite):
     lite.write_workflows(bad=workflow("- {name: a, type: console}", "enabled: !!bool maybe"))
     await lite.spawn()

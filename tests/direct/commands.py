@@ -4,7 +4,10 @@ import asyncio
 import os
 import socket
 import sys
+from functools import partial
 from pathlib import Path
+
+from tests.support import processes
 
 PIPE = asyncio.subprocess.PIPE
 
@@ -19,9 +22,9 @@ def environment(rig, **more):
     return {name: value for name, value in (os.environ | given | more).items() if value is not None}
 
 
-async def start(rig, *arguments, program=(sys.executable, "-m", "nodgate_bot"), **variables):
-    return await asyncio.create_subprocess_exec(
-        *program,
+async def start(rig, *arguments, program=None, **variables):
+    launch = partial(asyncio.create_subprocess_exec, *program) if program else processes.nodgate
+    return await launch(
         *arguments,
         env=environment(rig, **variables),
         cwd=rig.folder,

@@ -3,6 +3,7 @@ import signal
 import socket
 import sys
 
+import pytest
 from sqlalchemy import select
 
 from nodgate.proofs import Verifier
@@ -14,6 +15,7 @@ from tests.failures.kit import open_cases
 TELL = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ), input()])); sys.exit(7)"
 
 
+@pytest.mark.cold_start
 async def test_the_command_shown_runs_once_with_a_proof_and_no_key_and_a_rerun_runs_nothing(lite):
     await lite.start()
     command = [sys.executable, "-c", TELL, "$(touch x); 张三 *", "--wait", ""]

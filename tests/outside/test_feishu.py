@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 from contextlib import AsyncExitStack
 
 import pytest
@@ -13,6 +12,7 @@ from nodgate_bot.sandbox.feishu import FeishuSimulator
 from tests.direct.kit import ask
 from tests.outside.kit import OA_SECRET, WHSEC, settings_in
 from tests.setup.kit import free_port
+from tests.support import processes
 from tests.support.rig import eventually
 
 ANN, BOB, STRANGER, SUBMITTER = "a1b2c3d4", "b0b0b0b0", "e5e5e5e5", "f0e1d2c3"
@@ -78,8 +78,7 @@ async def office(lite, monkeypatch):
 
 async def test_the_command_shows_the_exact_action_in_feishu_and_its_approval_publishes_it(office, lite):
     await office.running.aclose()
-    command = (sys.executable, "-m", "nodgate_bot", "bridge", "feishu", "--config", office.path)
-    process = await asyncio.create_subprocess_exec(*command, stderr=asyncio.subprocess.PIPE)
+    process = await processes.nodgate("bridge", "feishu", "--config", office.path, stderr=asyncio.subprocess.PIPE)
     try:
         assert b"bridge.listening" in await asyncio.wait_for(process.stderr.readline(), 60)
         assert await office.feishu.verify_url()

@@ -5,7 +5,6 @@ import copy
 import inspect
 import json
 import socket
-import sys
 import textwrap
 import time
 from contextlib import AsyncExitStack
@@ -21,6 +20,7 @@ from nodgate_bot.gateway import serving
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_engine.store import tables
+from tests.support import processes
 from tests.support.receiver import Receiver
 
 PEOPLE = {"ann": ("U0ANN", "Ann"), "bob": ("U0BOB", "Bob"), "cat": ("U0CAT", "Cat"), "lina": (None, "LiNa")}
@@ -63,13 +63,14 @@ def workflow(steps, top=""):
 
 async def eventually(check, patience=20):
     """The first truthy result of a plain or async function."""
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     while True:
         result = check()
         if result := await result if inspect.isawaitable(result) else result:
             return result
-        assert time.monotonic() < deadline, f"gave up waiting for {inspect.getsource(check).strip()}"
-        await asyncio.sleep(0.005)
+        waited = time.monotonic() - began
+        assert waited < patience, f"gave up waiting for {inspect.getsource(check).strip()}"
+        await asyncio.sleep(min(max(0.005, waited / 4), 0.05))
 
 
 class Clock:
@@ -195,8 +196,7 @@ class Rig:
             port = probe.getsockname()[1]
         path = self.write_config(server={"port": port}, **config)
         with (self.folder / "gateway.log").open("ab") as log:
-            command = (sys.executable, "-m", "nodgate_bot", "serve", "--config", path)
-            self.process = await asyncio.create_subprocess_exec(*command, stdout=log, stderr=log)
+            self.process = await processes.nodgate("serve", "--config", path, stdout=log, stderr=log)
         self._point_at(f"http://127.0.0.1:{port}")
 
         async def listening():
@@ -226,9 +226,9 @@ class Rig:
 
     async def cli(self, *arguments):
         """Run a command against this configuration: its exit code and its two outputs."""
-        command = (sys.executable, "-m", "nodgate_bot", *map(str, arguments), "--config", self.folder / "nodgate.yml")
+        command = (*map(str, arguments), "--config", self.folder / "nodgate.yml")
         pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
+        process = await processes.nodgate(*command, stdout=pipe, stderr=pipe)
         out, err = await process.communicate()
         return process.returncode, out.decode(), err.decode()
 

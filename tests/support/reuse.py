@@ -1,0 +1,68 @@
+"""What a gateway works out once in its life, and that the suite would work out again for each gateway.
+
+No state is kept. Every statement still runs, on a new database, in the gateway's own transaction.
+"""
+
+import copy
+
+from sqlalchemy import Engine, event, inspect
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
+from sqlalchemy.util import LRUCache
+
+from nodgate_engine.store import migrate
+from nodgate_engine.workflow.document import Document
+
+_first_migrations = {}
+
+
+def compiled_statements():
+    """SQLAlchemy and store/prepared.py both file them under the dialect object, which each engine makes anew."""
+    for dialect in (PGDialect_asyncpg, SQLiteDialect_pysqlite):
+        dialect.__eq__ = lambda self, other: type(self) is type(other)
+        dialect.__hash__ = lambda self: hash(type(self))
+    shared = LRUCache(2000)
+    event.listen(Engine, "engine_connect", lambda connection: connection.execution_options(compiled_cache=shared))
+
+
+def first_migration():
+    """Alembic builds the first empty database of each kind, and the others get the statements that it sent."""
+    upgrade = migrate._upgrade
+
+    def replaying(connection):
+        if inspect(connection).has_table("alembic_version"):
+            return upgrade(connection)
+        if connection.dialect.name in _first_migrations:
+            for statement, parameters in _first_migrations[connection.dialect.name]:
+                connection.exec_driver_sql(statement, parameters)
+            return None
+        sent = []
+
+        def record(connection, cursor, statement, parameters, context, many):
+            sent.append((statement, parameters))
+
+        event.listen(connection, "before_cursor_execute", record)
+        try:
+            upgrade(connection)
+        finally:
+            event.remove(connection, "before_cursor_execute", record)
+        _first_migrations[connection.dialect.name] = sent
+        return None
+
+    migrate._upgrade = replaying
+
+
+def parsed_yaml():
+    """A short text that was read without a fault is not scanned again. What it says is still checked each time."""
+    parse, known = Document.__init__, LRUCache(64)
+
+    def remembering(self, source, file):
+        if len(source) > 10_000:
+            return parse(self, source, file)
+        if (parsed := known.get(source)) is None:
+            parse(self, source, file)
+            parsed = known[source] = dict(vars(self))
+        vars(self).update(parsed, file=file, data=copy.deepcopy(parsed["data"]))
+        return None
+
+    Document.__init__ = remembering
