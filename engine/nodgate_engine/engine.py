@@ -1,5 +1,6 @@
 """The engine as its edges see it."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -35,7 +36,7 @@ from nodgate_engine.runs.starting import Order
 from nodgate_engine.store import Store, Tx, windows
 from nodgate_engine.store.news import News
 from nodgate_engine.store.queue import Job
-from nodgate_engine.store.worker import Duty, Worker
+from nodgate_engine.store.worker import Duty, Worker, one_by_one
 
 T = TypeVar("T")
 
@@ -60,16 +61,21 @@ class Engine:
         self._channels = channels
         self._refusals = Throttle(_REFUSALS_A_MINUTE)
         self._strangers = Throttle(1)
+        # In a rush, new work queues here, so that taps and approved writes do not queue behind it.
+        self._starting = asyncio.Semaphore(store.starts_at_once)
         self._quota = Quota(open_runs_per_caller)
         duties = {
-            deliveries.CARD_JOB: Duty(self._post_card, lambda tx, job: posting.load(tx, self.setup.rules, job)),
+            deliveries.CARD_JOB: Duty(self._post_card, lambda tx, jobs: posting.load(tx, self.setup.rules, jobs)),
             lifecycle.TIMER_JOB: Duty(self._attend_request),
             SEND_JOB: Duty(self._send),
-            LOOKUP_JOB: Duty(self._look_up, lambda tx, job: operations.load(tx, job.subject)),
+            LOOKUP_JOB: Duty(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: Duty(
-                partial(alerts.tell, store, channels), lambda tx, job: alerts.load(tx, self.setup.rules, job)
+                partial(alerts.tell, store, channels),
+                one_by_one(lambda tx, job: alerts.load(tx, self.setup.rules, job)),
             ),
-            outbox.EVENT_JOB: Duty(lambda job, row: outbox.deliver(store, self.setup.receivers, job, row), outbox.load),
+            outbox.EVENT_JOB: Duty(
+                lambda job, row: outbox.deliver(store, self.setup.receivers, job, row), one_by_one(outbox.load)
+            ),
             records.WAKE_JOB: self._in_one_transaction(timers.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
             records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
@@ -100,10 +106,12 @@ class Engine:
         await self.worker.stop()
 
     async def start_run(self, order: Order) -> str:
-        return await self.store.write(lambda tx: starting.start(tx, self.setup, order, self._quota))
+        async with self._starting:
+            return await self.store.write(lambda tx: starting.start(tx, self.setup, order, self._quota))
 
     async def ask(self, question: Ask) -> str:
-        return await self.store.write(lambda tx: asking.ask(tx, self.setup, question, self._quota))
+        async with self._starting:
+            return await self.store.write(lambda tx: asking.ask(tx, self.setup, question, self._quota))
 
     async def claim(self, request_id: str, actor: Actor, action: dict[str, Any]) -> str | Refusal:
         def attempt(tx: Tx, lookups: Lookups) -> str | Refusal:

@@ -6,11 +6,11 @@ from functools import partial
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import func, select, text, update
 
 from nodgate_engine.audit import log
 from nodgate_engine.errors import Conflict, NodgateError
-from nodgate_engine.store import store_for, switches, tables, windows
+from nodgate_engine.store import queue, store_for, switches, tables, windows
 
 
 async def test_the_migrations_give_exactly_the_tables(store):
@@ -55,3 +55,18 @@ async def test_a_window_slides_and_admits_no_more_than_its_limit_at_once(store):
     assert await admitted(1, "another") == 1
     store.clock.now += 25
     assert await admitted(8) == 1
+
+
+async def test_a_transaction_sees_its_own_changes_in_order_and_counts_the_rows_of_each(store):
+    def change(tx):
+        switches.put(tx, "a", "first")
+        queue.enqueue(tx, "job", "one")
+        switches.put(tx, "a", "second")
+        none = tx.execute(update(tables.delegations).values(ends_at=0))
+        one = tx.execute(update(tables.work).values(attempts=7))
+        seen = switches.get(tx, "a")
+        queue.enqueue(tx, "job", "two")
+        return seen, none.rowcount, one.rowcount, tx.execute(select(func.count()).select_from(tables.work)).scalar()
+
+    assert await store.write(change) == ("second", 0, 1, 2)
+    assert await store.read(lambda tx: switches.get(tx, "a")) == "second"

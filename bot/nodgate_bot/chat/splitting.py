@@ -1,6 +1,7 @@
 """Fits text into a size without breaking a character, however many code points it takes."""
 
 from collections.abc import Callable
+from functools import cache
 
 import regex
 
@@ -38,7 +39,7 @@ def clip(text: str, limit: int, measure: Measure = len) -> str:
 def _fitting_end(text: str, start: int, limit: int, measure: Measure) -> int:
     if len(text) - start <= limit and measure(text[start:]) <= limit:
         return len(text)
-    end, size = start, 0
+    end, size, measure = start, 0, cache(measure)  # most text is a few characters over and over
     for unit in _UNIT.finditer(text, start, start + limit + 70):
         size += measure(unit[0])
         if size > limit:

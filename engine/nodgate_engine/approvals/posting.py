@@ -1,10 +1,12 @@
 """The job that brings one copy of a card up to date with our record."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import structlog
+from sqlalchemy import select
 
-from nodgate_engine.approvals import chat_switch, deliveries, requests
+from nodgate_engine.approvals import chat_state, deliveries
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -12,21 +14,35 @@ from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.lookups import platform_of
 from nodgate_engine.ports import Channel, Copy
-from nodgate_engine.store import Store, Tx, queue
+from nodgate_engine.store import Store, Tx, queue, tables
 from nodgate_engine.store.queue import Job
+from nodgate_engine.store.transaction import one_of
 from nodgate_engine.store.worker import backoff
 
 _log = structlog.get_logger()
 
 _MOST_TRIES_ONCE_CLOSED = 50
+_OWN = [column for column in tables.deliveries.c if column.name != "request_id"]
+_WITH_REQUEST = select(tables.requests, *(column.label(f"delivery_{column.name}") for column in _OWN)).join_from(
+    tables.deliveries, tables.requests, tables.deliveries.c.request_id == tables.requests.c.id
+)
+_LOAD = {
+    on_postgres: _WITH_REQUEST.where(one_of(tables.deliveries.c.id, "ids", on_postgres))
+    for on_postgres in (False, True)
+}
 
 
-def load(tx: Tx, rules: Rules, job: Job) -> tuple[Delivery, Request, Rules]:
-    delivery = deliveries.load(tx, job.subject)
-    if delivery is None:
-        raise LookupError(f"there is no delivery {job.subject}")
-    request = requests.load(tx, delivery.request_id)
-    return delivery, request, chat_switch.in_force(tx, rules) if request.state == "pending" else rules
+def load(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[tuple[Delivery, Request, Rules]]:
+    """In one statement, as the claim holds these jobs' rows, which a tap may be waiting to update."""
+    ids = [job.subject for job in jobs]
+    rows = {row["delivery_id"]: row for row in tx.rows(_LOAD[tx.on_postgres], ids=tx.listed(ids))}
+    if any(row["state"] == "pending" for row in rows.values()):
+        rules = chat_state.in_force(tx, rules)
+    return [(_delivery(rows[each]), Request.model_validate(rows[each]), rules) for each in ids]
+
+
+def _delivery(row: dict[str, Any]) -> Delivery:
+    return Delivery(request_id=row["id"], **{column.name: row[f"delivery_{column.name}"] for column in _OWN})
 
 
 async def post(

@@ -172,7 +172,7 @@ def lock(tx: Tx, run_id: str) -> Run:
 
 def lock_unread(tx: Tx, run_id: str) -> None:
     if tx.on_postgres:  # SQLite has one writer
-        tx.execute(_LOCK_ONLY, id=run_id)
+        tx.row(_LOCK_ONLY, id=run_id)
 
 
 def lock_by_request(tx: Tx, request_id: str) -> Run:

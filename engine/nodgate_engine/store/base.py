@@ -13,6 +13,9 @@ T = TypeVar("T")
 
 
 class Store(ABC):
+    starts_at_once: int
+    """How many of the writes under way may be the starts of new runs."""
+
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
         self.owner = secrets.randbits(62) // CLAIMS * CLAIMS + 2**62

@@ -43,6 +43,8 @@ def _refuse_closed(connection: Any, record: object, proxy: object) -> None:
 
 
 class PostgresStore(Store):
+    starts_at_once = 2
+
     def __init__(self, url: str, clock: Clock | None) -> None:
         self._time = DatabaseClock()
         super().__init__(clock or self._time)

@@ -45,7 +45,7 @@ class PreparedTx(Tx, ABC):
     __slots__ = ()
 
     @abstractmethod
-    def change(self, sql: str, values: list[Any]) -> int: ...
+    def change(self, sql: str, values: list[Any]) -> CursorResult[Any]: ...
 
     @abstractmethod
     def change_many(self, sql: str, values: list[list[Any]]) -> None: ...
@@ -53,15 +53,20 @@ class PreparedTx(Tx, ABC):
     @abstractmethod
     def fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]: ...
 
+    def flush(self) -> None:
+        """Send any changes that are being held back."""
+
     def execute(self, statement: Executable, /, **params: Any) -> CursorResult[Any]:
         prepared = _prepare(self.connection.dialect, statement, *params)
         if prepared is None or prepared.returns_rows:
+            self.flush()
             return super().execute(statement, **params)
-        return RowCount(self.change(prepared.sql, prepared.bind(params)))
+        return self.change(prepared.sql, prepared.bind(params))
 
     def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
         prepared = _prepare(self.connection.dialect, statement, *rows[0]) if rows else None
         if prepared is None or prepared.returns_rows:
+            self.flush()
             super().execute_many(statement, rows)
         else:
             self.change_many(prepared.sql, [prepared.bind(row) for row in rows])
@@ -69,6 +74,7 @@ class PreparedTx(Tx, ABC):
     def rows(self, statement: Executable, /, **params: Any) -> list[dict[str, Any]]:
         prepared = _prepare(self.connection.dialect, statement, *params)
         if prepared is None:
+            self.flush()
             return super().rows(statement, **params)
         return [prepared.convert(row) for row in self.fetch(prepared.sql, prepared.bind(params))]
 

@@ -20,7 +20,7 @@ from nodgate_engine.errors import Conflict, NotFound, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.migrate import migrate
-from nodgate_engine.store.prepared import PreparedTx
+from nodgate_engine.store.prepared import PreparedTx, RowCount
 from nodgate_engine.store.transaction import Entry, Tx, append_entries
 
 _LARGEST_BATCH = 128
@@ -44,8 +44,8 @@ class _SqliteTx(PreparedTx):
         super().__init__(connection, now)
         self._driver = driver
 
-    def change(self, sql: str, values: list[Any]) -> int:
-        return self._driver.execute(sql, values).rowcount
+    def change(self, sql: str, values: list[Any]) -> RowCount:
+        return RowCount(self._driver.execute(sql, values).rowcount)
 
     def change_many(self, sql: str, values: list[list[Any]]) -> None:
         self._driver.executemany(sql, values)
@@ -63,6 +63,8 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
 
 
 class SqliteStore(Store):
+    starts_at_once = 32
+
     def __init__(self, path: str, clock: Clock) -> None:
         super().__init__(clock)
         self._path = Path(path)

@@ -3,7 +3,21 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, CursorResult, Executable, insert, select, text, update
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    Text,
+    any_,
+    bindparam,
+    func,
+    insert,
+    select,
+    text,
+    update,
+)
 
 from nodgate_engine.store.tables import audit, audit_head
 from nodgate_engine.values import dump_json, iso, sha256
@@ -51,6 +65,10 @@ class Tx:
         row = self.connection.execute(statement, params).first()
         return None if row is None else row._asdict()
 
+    def listed(self, values: list[str]) -> object:
+        """The parameter for `one_of`."""
+        return values if self.on_postgres else dump_json(values)
+
     def lock_name(self, name: str) -> None:
         """Take turns with other transactions over something that has no row yet."""
         if self.on_postgres:  # SQLite has one writer
@@ -63,6 +81,13 @@ class Tx:
 
     def work_due(self, at: float) -> None:
         self.due_at = at if self.due_at is None else min(self.due_at, at)
+
+
+def one_of(column: ColumnElement[str], parameter: str, on_postgres: bool) -> ColumnElement[bool]:
+    """`IN` with the list as one parameter, so that the statement can be prepared once."""
+    if on_postgres:
+        return column == any_(bindparam(parameter, type_=ARRAY(Text)))
+    return column.in_(select(func.json_each(bindparam(parameter)).table_valued("value").c.value))
 
 
 def link(previous: str, seq: int, body: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +25,7 @@ _UPKEEP_EVERY = 5.0
 _DRAIN = 20.0
 
 Perform = Callable[[Job, Any], Awaitable[None]]
+Load = Callable[[Tx, Sequence[Job]], Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,12 @@ class Duty:
     """One kind of job. `run` ends by finishing or releasing the job; if it raises, the job is tried again."""
 
     run: Perform
-    load: Callable[[Tx, Job], Any] = lambda tx, job: None
-    """Reads what `run` needs while the job is being claimed, which saves it a round trip."""
+    load: Load = lambda tx, jobs: [None] * len(jobs)
+    """Reads what `run` needs for each job while they are being claimed, which saves round trips."""
+
+
+def one_by_one(load: Callable[[Tx, Job], Any]) -> Load:
+    return lambda tx, jobs: [load(tx, job) for job in jobs]
 
 
 class _Lane:
@@ -148,7 +153,9 @@ class Worker:
 
         def claim(tx: Tx) -> tuple[list[tuple[Job, Any]], float | None]:
             jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self.barred, number))
-            return [(job, self._load(tx, job)) for job in jobs], queue.next_due(tx)
+            kinds = (list(same) for _, same in itertools.groupby(jobs, lambda job: job.kind))
+            loaded = [each for same in kinds for each in self._load(tx, same)]
+            return list(zip(jobs, loaded, strict=True)), queue.next_due(tx)
 
         claimed, next_due = await self._store.write(claim)
         self._next_due = next_due or math.inf
@@ -163,11 +170,11 @@ class Worker:
                 self._unstarted.add(job)
             self._running[key] = (job, asyncio.create_task(self._perform(job, loaded, lane, earlier)))
 
-    def _load(self, tx: Tx, job: Job) -> Any:
+    def _load(self, tx: Tx, jobs: Sequence[Job]) -> Sequence[Any]:
         try:
-            return self._duties[job.kind].load(tx, job)
-        except (LookupError, ValueError) as error:
-            return error  # one damaged row must not stop the whole queue
+            return self._duties[jobs[0].kind].load(tx, jobs)
+        except (LookupError, ValueError) as error:  # one damaged row must not stop the whole queue
+            return [error] if len(jobs) == 1 else [each for job in jobs for each in self._load(tx, [job])]
 
     async def _perform(self, job: Job, loaded: Any, lane: _Lane, earlier: asyncio.Task[None] | None) -> None:
         try:
