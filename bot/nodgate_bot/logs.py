@@ -62,6 +62,11 @@ def write_all(lines: Iterable[dict[str, Any]]) -> None:
     _output.write(_output.masked("".join(f"{_output.render(line)}\n" for line in lines)))
 
 
+def _is_not_bad_http(record: logging.LogRecord) -> bool:
+    """Anyone can send it, and aiohttp would log each as an error, quoting a header that may hold a key."""
+    return not (record.exc_info and type(record.exc_info[1]).__module__ == "aiohttp.http_exceptions")
+
+
 def configure(redact: Callable[[str], str], level: int = logging.INFO) -> None:
     shared: list[structlog.typing.Processor] = [
         _with_subject,
@@ -85,6 +90,7 @@ def configure(redact: Callable[[str], str], level: int = logging.INFO) -> None:
     )
     # Libraries are heard only when something is wrong: at lower levels they log whole requests.
     handler = logging.StreamHandler()
+    handler.addFilter(_is_not_bad_http)
     formatter = structlog.stdlib.ProcessorFormatter
     handler.setFormatter(formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, *last]))
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)

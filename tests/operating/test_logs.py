@@ -1,5 +1,6 @@
 """What the gateway writes to standard error."""
 
+import asyncio
 import json
 import logging
 import sys
@@ -111,3 +112,15 @@ async def test_a_log_that_cannot_be_written_stops_no_work(lite, heard, monkeypat
         await lite.answer(await lite.run())
 
     assert written(lite) == ["/act"]
+
+
+async def test_malformed_http_from_a_stranger_is_not_logged(lite, heard):
+    lines = heard(lite, "warning")
+    await lite.start()
+    reader, writer = await asyncio.open_connection("127.0.0.1", lite.url.rpartition(":")[2])
+
+    writer.write(b"GET / HTTP/1.1\r\nAuthorization Bearer mistyped-key\r\n\r\n")
+
+    assert b" 400 " in await reader.read()
+    writer.close()
+    assert "mistyped-key" not in str(lines())
