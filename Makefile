@@ -67,12 +67,13 @@ limits: .venv/installed-fuzz
 
 # One stamp for each extra; "core" is the package with none. The lock gives every version and hash.
 .venv/installed-%: pyproject.toml requirements/dev.txt .venv/installed-build
-	$(INSTALL) --require-hashes --constraints requirements/dev.txt -r pyproject.toml $(if $(filter core,$*),,--extra $*)
-	$(INSTALL) --no-deps --no-build-isolation --editable .
+	@echo "Installing nodgate ($*) into .venv"
+	@$(INSTALL) --require-hashes --constraints requirements/dev.txt -r pyproject.toml $(if $(filter core,$*),,--extra $*)
+	@$(INSTALL) --no-deps --no-build-isolation --editable .
 	@touch $@
 
 .venv/installed-sbom: requirements/dev.txt .venv/installed-build
-	$(INSTALL) --require-hashes --constraints requirements/dev.txt --group sbom
+	@$(INSTALL) --require-hashes --constraints requirements/dev.txt --group sbom
 	@touch $@
 
 .venv/installed-build: requirements/build.txt | $(BIN)/pip

@@ -48,7 +48,7 @@ class _Change(CursorResult[Any]):
         self.changed: int | None = None
 
     @property
-    def rowcount(self) -> int:  # type: ignore[override]
+    def rowcount(self) -> int:
         if self.changed is None:
             self.tx.flush()
         return self.changed or 0
