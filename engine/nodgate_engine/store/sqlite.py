@@ -63,7 +63,7 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
 
 
 class SqliteStore(Store):
-    starts_at_once = 32
+    starts_at_once = 12
 
     def __init__(self, path: str, clock: Clock) -> None:
         super().__init__(clock)
