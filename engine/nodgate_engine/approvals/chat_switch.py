@@ -1,13 +1,11 @@
 """The admin's switch for external resume. It can only be stricter than the configuration."""
 
 from nodgate_engine.approvals import deliveries
-from nodgate_engine.approvals.chat_state import SWITCH, distrusts, in_force, is_off
+from nodgate_engine.approvals.chat_state import SWITCH, distrusts
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Conflict, Forbidden
 from nodgate_engine.store import Tx, switches
-
-__all__ = ["distrusts", "in_force", "is_off", "lift", "turn_off"]
 
 
 def turn_off(tx: Tx, actor: Actor, reason: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, outside, recording, requests, tokens
+from nodgate_engine.approvals import chat_state, deliveries, lifecycle, outside, recording, requests, tokens
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.electorate import Bar, Seat, in_good_standing, votes_needed
 from nodgate_engine.approvals.policy import Rules, Someone
@@ -121,10 +121,11 @@ class Hearing:
         return seat
 
     def _chat_bar(self) -> Code | None:
-        self.rules = rules = chat_switch.in_force(self.tx, self.rules)
-        if self.attempt.actor.in_chat or self.attempt.actor.asserted:
-            return None if rules.chat_decides(self.request.policy) else "switched-off"
-        return None if rules.chat_sign_in_decides or rules.resumes_externally(self.request.policy) else "chat-sign-in"
+        actor, policy = self.attempt.actor, self.request.policy
+        if not (actor.in_chat or actor.asserted):
+            return "chat-sign-in" if chat_state.distrusts(self.tx, self.rules, actor, policy) else None
+        self.rules = chat_state.in_force(self.tx, self.rules)  # so that the card drawn in answer has no buttons
+        return None if self.rules.chat_decides(policy) else "switched-off"
 
     def _as_before(self) -> Ruling:
         return self.rule("counted" if self.request.state == "pending" else "decided", repeated=True)

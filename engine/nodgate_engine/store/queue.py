@@ -6,8 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import ARRAY, BigInteger, Text, all_, bindparam, case, delete, func, select, text, tuple_, update
 
 from nodgate_engine.store.tables import work
-from nodgate_engine.store.transaction import Tx
-from nodgate_engine.values import dump_json
+from nodgate_engine.store.transaction import Tx, one_of
 
 LEASE = 60.0
 CLAIMS = 2**20
@@ -52,12 +51,8 @@ _RENEW = update(work).where(
 _WORKER = work.c.owner - work.c.owner % CLAIMS
 _ME = bindparam("me", type_=BigInteger)
 
-_BUSY_LANES = select(func.json_each(bindparam("busy")).table_valued("value").c.value)
-_FREE_LANE = {
-    False: work.c.lane.not_in(_BUSY_LANES),
-    True: (work.c.lane != all_(bindparam("busy", type_=ARRAY(Text))))
-    & work.c.lane.not_like(all_(bindparam("barred", type_=ARRAY(Text)))),
-}
+_NOT_BARRED = work.c.lane.not_like(all_(bindparam("barred", type_=ARRAY(Text))))
+_FREE_LANE = {False: ~one_of(work.c.lane, "busy", False), True: ~one_of(work.c.lane, "busy", True) & _NOT_BARRED}
 _DUE = {
     on_postgres: select(work.c.kind, work.c.subject)
     .where(work.c.due_at <= bindparam("now"), free)
@@ -98,11 +93,9 @@ def claim(
     tx: Tx, owner: int, most: int, busy_lanes: Collection[str], barred: Collection[str] = (), number: int = 0
 ) -> list[Job]:
     """Lanes that begin with one of `barred` are left to other replicas."""
-    lanes: dict[str, object] = (
-        {"busy": list(busy_lanes), "barred": [f"{prefix}%" for prefix in barred]}
-        if tx.on_postgres
-        else {"busy": dump_json(list(busy_lanes))}
-    )
+    lanes = {"busy": tx.listed(list(busy_lanes))}
+    if tx.on_postgres:
+        lanes["barred"] = [f"{prefix}%" for prefix in barred]
     mine = {"me": owner, "claim": owner + number % CLAIMS}
     rows = tx.rows(_CLAIM[tx.on_postgres], now=tx.now, most=most, until=tx.now + LEASE, **mine, **lanes)
     return [Job(**row) for row in rows]

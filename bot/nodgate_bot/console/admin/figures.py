@@ -8,7 +8,7 @@ from nodgate_bot.console.admin import charts
 from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals import chat_switch, statistics
+from nodgate_engine.approvals import chat_state, statistics
 from nodgate_engine.approvals.loosening import WeakSignIn
 from nodgate_engine.approvals.roles import ADMINS, AUDITORS
 from nodgate_engine.operations import pausing
@@ -26,7 +26,7 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
             "history": statistics.history(tx, rules, [start.timestamp() for start in starts]),
             "overridden": {name for name in rules.policies if statistics.is_overridden(tx, name)},
             "paused": pausing.is_paused(tx),
-            "chat_on": chat_switch.in_force(tx, rules).external_resume,
+            "chat_on": chat_state.in_force(tx, rules).external_resume,
         }
     )
     return visit.page(

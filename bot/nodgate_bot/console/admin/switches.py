@@ -8,7 +8,7 @@ from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.admin.entries import Entry, readable
 from nodgate_bot.console.routing import Page, refuse_a_chat_sign_in
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals import chat_switch
+from nodgate_engine.approvals import chat_state, chat_switch
 from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.audit import search
 from nodgate_engine.operations import pausing
@@ -24,9 +24,9 @@ async def switches(visit: Visit) -> web.Response:
     def state(tx: Tx) -> dict[str, Any]:
         return {
             "paused": pausing.is_paused(tx),
-            "chat_on": chat_switch.in_force(tx, rules).external_resume,
+            "chat_on": chat_state.in_force(tx, rules).external_resume,
             "off_in_file": not rules.external_resume,
-            "distrusted": chat_switch.distrusts(tx, rules, visit.me.actor),
+            "distrusted": chat_state.distrusts(tx, rules, visit.me.actor),
             "writes_change": last_change(tx, "writes"),
             "chat_change": last_change(tx, "external_resume"),
         }
