@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import threading
 import time
 import warnings
@@ -154,7 +155,7 @@ def _action_digest(proof_id: str, name: str, arguments: dict[str, Any]) -> str:
 def _spelt_out(value: Any) -> Any:
     """As the gateway writes the integers that RFC 8785 would round."""
     if isinstance(value, dict):
-        return {key: _spelt_out(item) for key, item in value.items()}
+        return {f"${key}" if re.fullmatch(r"\$+integer", key) else key: _spelt_out(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_spelt_out(item) for item in value]
     return {"$integer": str(value)} if isinstance(value, int) and abs(value) >= 2**53 else value

@@ -50,9 +50,14 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(8)}"
 
 
-@lru_cache(maxsize=16)  # one transaction spells its time over and over
 def iso(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    second, microseconds = divmod(round(timestamp * 1e6), 1_000_000)
+    return f"{_iso_second(second)}.{microseconds // 1000:03}Z"
+
+
+@lru_cache(maxsize=64)  # one second is spelt over and over
+def _iso_second(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat().removesuffix("+00:00")
 
 
 def is_date(text: str) -> bool:
@@ -72,14 +77,19 @@ def fingerprint(value: Any) -> str:
     try:
         canonical = rfc8785.dumps(value)
     except rfc8785.IntegerDomainError:
+        canonical = None
+    if canonical is None or b"$integer" in canonical:
         canonical = rfc8785.dumps(_spell_large_integers(value))
     return hashlib.sha256(canonical).hexdigest()
 
 
 def _spell_large_integers(value: Any) -> Any:
-    # RFC 8785 has only doubles, in which two different 64-bit ids could become one.
+    """RFC 8785 has only doubles, in which two 64-bit ids could become one. A map cannot pass for such an integer."""
     if isinstance(value, dict):
-        return {key: _spell_large_integers(item) for key, item in value.items()}
+        return {
+            f"${key}" if re.fullmatch(r"\$+integer", key) else key: _spell_large_integers(item)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_spell_large_integers(item) for item in value]
     if isinstance(value, int) and abs(value) > _LARGEST_EXACT_INTEGER:

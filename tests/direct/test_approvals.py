@@ -262,3 +262,16 @@ async def test_a_long_poll_is_answered_when_the_gateway_stops(lite):
     await lite.stop()
 
     assert (await poll).body["status"] == "pending"
+
+
+async def test_a_map_cannot_be_claimed_in_place_of_the_large_integer_that_it_spells(lite):
+    await lite.start()
+    approved = {"name": "pay", "arguments": {"account": 2**60}}
+    approval = (await ask(lite, approved)).body["id"]
+    await decide(lite)
+
+    async def claim(account):
+        body = {"action": approved | {"arguments": {"account": account}}}
+        return (await lite.call("POST", f"/api/approvals/{approval}/claim", body)).status
+
+    assert [await claim({"$integer": str(2**60)}), await claim(2**60)] == [409, 200]

@@ -11,7 +11,7 @@ from tests.direct.kit import client_of, decide
 from tests.support.flows import GATE, flow, post
 from tests.support.rig import Clock
 
-ARGUMENTS = {"to": "张三", "account": 2**60 + 1, "rate": 1.0, "pin": "90210-secret"}
+ARGUMENTS = {"to": "张三", "account": 2**60 + 1, "rate": 1.0, "pin": "90210-secret", "raw": {"$integer": "1"}}
 
 
 async def claimed(rig):
@@ -38,6 +38,7 @@ async def test_a_claims_proof_holds_only_for_its_action_issuer_policy_time_and_k
     for change, problem in [
         ({"name": "refund"}, "another action"),
         ({"arguments": ARGUMENTS | {"account": 2**60}}, "another action"),
+        ({"arguments": ARGUMENTS | {"account": {"$integer": str(2**60 + 1)}}}, "another action"),
         ({"arguments": ARGUMENTS | {"pin": "other"}}, "another action"),
         ({"arguments": {"rate": object()}}, "not a JSON object"),
         ({"issuer": "https://other.example"}, "issued by"),
