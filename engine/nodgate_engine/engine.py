@@ -30,17 +30,21 @@ from nodgate_engine.runs import records, scheduling, starting, timers
 from nodgate_engine.runs.commands import Aim, Commands
 from nodgate_engine.runs.quota import Quota
 from nodgate_engine.runs.reconciling import Reconciling
-from nodgate_engine.runs.sending import Sending
+from nodgate_engine.runs.sending import Go, Sending
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.starting import Order
 from nodgate_engine.store import Store, Tx, windows
+from nodgate_engine.store.duties import Duty, one_by_one
 from nodgate_engine.store.news import News
 from nodgate_engine.store.queue import Job
-from nodgate_engine.store.worker import Duty, Worker, one_by_one
+from nodgate_engine.store.worker import Worker
 
 T = TypeVar("T")
 
 _REFUSALS_A_MINUTE = 30
+# A write that a decision releases goes before the acknowledgement, so that a crash straight after that does not find
+# it marked as being sent and not yet on its way.
+_HEAD_START = 0.05
 
 
 class Engine:
@@ -65,9 +69,13 @@ class Engine:
         self._starting = asyncio.Semaphore(store.starts_at_once)
         self._quota = Quota(open_runs_per_caller)
         duties = {
-            deliveries.CARD_JOB: Duty(self._post_card, lambda tx, jobs: posting.load(tx, self.setup.rules, jobs)),
+            deliveries.CARD_JOB: Duty(
+                self._post_card,
+                load=lambda tx, jobs: posting.load(tx, self.setup.rules, jobs),
+                take=lambda tx, job: posting.take(tx, self.setup.rules, job),
+            ),
             lifecycle.TIMER_JOB: Duty(self._attend_request),
-            SEND_JOB: Duty(self._send),
+            SEND_JOB: Duty(self._send, take=lambda tx, job: self._sending(job).take(tx)),
             LOOKUP_JOB: Duty(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: Duty(
                 partial(alerts.tell, store, channels),
@@ -189,7 +197,12 @@ class Engine:
             raise TryLater("waiting to stay inside the platform's rate limit", after=wait)
 
     async def _command(self, command: Callable[[Commands], T]) -> T:
-        return await self.inquirer.write(lambda tx, lookups: command(Commands(tx, self.setup, lookups, self._refusals)))
+        result, begun = await self.inquirer.write(
+            lambda tx, lookups: (command(Commands(tx, self.setup, lookups, self._refusals)), tx.taken)
+        )
+        if begun:
+            await asyncio.wait(begun, timeout=_HEAD_START)
+        return result
 
     async def _post_card(self, job: Job, loaded: Any) -> None:
         await posting.post(self.store, self._channels, self.setup.keys, job, loaded)
@@ -197,8 +210,11 @@ class Engine:
     async def _attend_request(self, job: Job, loaded: None) -> None:
         await self.inquirer.write(partial(timers.attend_request, self.setup, job))
 
-    async def _send(self, job: Job, loaded: None) -> None:
-        await Sending(self.store, self.inquirer, self.setup, job).run()
+    async def _send(self, job: Job, begun: Go | None) -> None:
+        await self._sending(job).run(begun)
+
+    def _sending(self, job: Job) -> Sending:
+        return Sending(self.store, self.inquirer, self.setup, job)
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
         await Reconciling(self.store, self.setup, job).run(operation)

@@ -19,7 +19,7 @@ _AT_ONCE = 8
 _MOST_REMEMBERED = 50_000
 
 
-class _Unanswered(Exception):
+class Unanswered(Exception):
     def __init__(self, questions: Mapping[Hashable, Fetch], *, shared: bool) -> None:
         self.questions = questions
         self.shared = shared
@@ -58,7 +58,7 @@ class Inquirer:
         while True:
             try:
                 return await run(lambda tx: function(tx, lookups))
-            except _Unanswered as unanswered:
+            except Unanswered as unanswered:
                 turns = asyncio.Semaphore(_AT_ONCE)
                 fetching = [self._fetch(*item, unanswered.shared, turns) for item in unanswered.questions.items()]
                 lookups.answers.update(zip(unanswered.questions, await asyncio.gather(*fetching), strict=True))
@@ -124,7 +124,7 @@ class Lookups:
             if shared and (answer := self._inquirer.recall(key)) is not None:
                 self.answers[key] = answer
         if missing := {key: fetch for key, fetch in questions.items() if key not in self.answers}:
-            raise _Unanswered(missing, shared=shared)
+            raise Unanswered(missing, shared=shared)
         answers = [self.answers[key] for key in questions]
         for answer in answers:
             if isinstance(answer, Unavailable):

@@ -240,7 +240,7 @@ async def test_verification_names_an_edited_entry_which_can_still_be_read(lite):
     assert f"All {len(await lite.audit())} entries" in (await ann.get("/admin/audit/verify")).words
     for body in ("not JSON", '{"at": 1, "actor": [], "request": "../x"}'):
         edit = update(tables.audit).where(tables.audit.c.seq == 2).values(body=body)
-        await lite.engine.store.write(lambda tx, edit=edit: tx.execute(edit).rowcount)
+        await lite.engine.store.write(lambda tx, edit=edit: tx.changes(edit))
         assert "broken at entry 2" in (await ann.get("/admin/audit/verify")).words
         assert numbers(await ann.get("/admin/audit?before=3")) == [2, 1]
 

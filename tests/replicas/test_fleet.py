@@ -6,7 +6,8 @@ import signal
 from sqlalchemy import select
 
 from nodgate_engine.store import queue, tables
-from nodgate_engine.store.worker import Duty, Worker
+from nodgate_engine.store.duties import Duty
+from nodgate_engine.store.worker import Worker
 from tests.replicas.conftest import on_postgres
 from tests.replicas.test_fencing import WRITE
 from tests.support.receiver import HANG

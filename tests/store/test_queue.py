@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from nodgate_engine.store import queue, store_for
-from nodgate_engine.store.worker import Duty, Worker
+from nodgate_engine.store.duties import Duty
+from nodgate_engine.store.worker import Worker
 from tests.support.rig import eventually
 
 

@@ -1,6 +1,8 @@
 """The schema, transactions and sliding windows, on both databases."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -21,7 +23,7 @@ async def test_the_migrations_give_exactly_the_tables(store):
 
 
 async def test_a_newer_schema_is_refused(store, database):
-    await store.write(lambda tx: tx.execute(text("UPDATE alembic_version SET version_num = '9999'")).rowcount)
+    await store.write(lambda tx: tx.changes(text("UPDATE alembic_version SET version_num = '9999'")))
     older = store_for(database, store.clock)
     with pytest.raises(Conflict, match="upgrade nodgate"):
         await older.open()
@@ -62,11 +64,56 @@ async def test_a_transaction_sees_its_own_changes_in_order_and_counts_the_rows_o
         switches.put(tx, "a", "first")
         queue.enqueue(tx, "job", "one")
         switches.put(tx, "a", "second")
-        none = tx.execute(update(tables.delegations).values(ends_at=0))
-        one = tx.execute(update(tables.work).values(attempts=7))
+        none = tx.changes(update(tables.delegations).values(ends_at=0))
+        one = tx.changes(update(tables.work).values(attempts=7))
         seen = switches.get(tx, "a")
         queue.enqueue(tx, "job", "two")
-        return seen, none.rowcount, one.rowcount, tx.execute(select(func.count()).select_from(tables.work)).scalar()
+        return seen, none, one, tx.execute(select(func.count()).select_from(tables.work)).scalar()
 
     assert await store.write(change) == ("second", 0, 1, 2)
     assert await store.read(lambda tx: switches.get(tx, "a")) == "second"
+
+
+async def test_any_text_is_stored_as_it_is(store):
+    texts = ["", "NULL", "it's", "'); DROP TABLE switches; --", "a\\'b\\", "$1 $$ %s :name", "甲乙 🙂\r\n", "plain\n"]
+
+    await store.write(lambda tx: [switches.put(tx, f"k{each}", each) for each in texts])
+
+    assert await store.read(lambda tx: [switches.get(tx, f"k{each}") for each in texts]) == texts
+
+
+async def test_a_switch_is_read_afresh_after_waiting_for_its_name(store):
+    def count(tx):
+        switches.get(tx, "count")
+        tx.lock_name("count")
+        switches.put(tx, "count", str(int(switches.get(tx, "count") or 0) + 1))
+
+    await asyncio.gather(*(store.write(count) for _ in range(20)))
+
+    assert await store.read(lambda tx: switches.get(tx, "count")) == "20"
+
+
+async def test_a_row_lock_that_opens_a_transaction_lasts_to_its_end(store):
+    locked = select(tables.switches.c.value).with_for_update()
+    await store.write(lambda tx: switches.put(tx, "count", "0"))
+
+    def count(tx):
+        switches.put(tx, "count", str(int(tx.row(locked)["value"]) + 1))
+
+    await asyncio.gather(*(store.write(count) for _ in range(20)))
+
+    assert await store.read(lambda tx: switches.get(tx, "count")) == "20"
+
+
+async def test_while_a_command_writes_to_sqlite_the_gateway_waits_its_turn_and_goes_on_reading(tmp_path):
+    store = store_for(f"sqlite:///{tmp_path}/n.db")
+    await store.open()
+    with closing(sqlite3.connect(tmp_path / "n.db")) as command:
+        command.execute("BEGIN IMMEDIATE")
+        write = asyncio.create_task(store.write(lambda tx: switches.put(tx, "a", "on")))
+        assert await store.read(lambda tx: switches.get(tx, "a")) is None
+        assert not write.done()
+    await write
+
+    assert await store.read(lambda tx: switches.get(tx, "a")) == "on"
+    await store.close()

@@ -17,9 +17,9 @@ from nodgate_bot.monitoring.metrics import Metrics, Parts
 from nodgate_bot.monitoring.milestones import Milestones
 from nodgate_bot.monitoring.routes import route_of
 from nodgate_engine.errors import Invalid
+from nodgate_engine.store.duties import Perform
 from nodgate_engine.store.queue import Job
 from nodgate_engine.store.transaction import Entry
-from nodgate_engine.store.worker import Perform
 
 if TYPE_CHECKING:
     from nodgate_bot.monitoring.tracing import Tracing

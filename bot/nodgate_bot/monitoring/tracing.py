@@ -22,9 +22,9 @@ from nodgate_bot import logs
 from nodgate_bot.monitoring.routes import route_of
 from nodgate_engine.operations import records as operations
 from nodgate_engine.store import Store
+from nodgate_engine.store.duties import Perform
 from nodgate_engine.store.queue import Job
 from nodgate_engine.store.transaction import Entry
-from nodgate_engine.store.worker import Perform
 
 _UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
 _STATUS = "http.response.status_code"

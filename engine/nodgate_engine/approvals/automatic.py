@@ -12,7 +12,7 @@ from nodgate_engine.workflow import schemas
 
 
 def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
-    return cast(Mode | None, switches.get(tx, f"mode:{name}")) or policy.mode
+    return cast("Mode | None", switches.get(tx, f"mode:{name}")) or policy.mode
 
 
 def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:

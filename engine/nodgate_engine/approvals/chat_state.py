@@ -6,11 +6,9 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.store import Tx, switches
 
-SWITCH = "external-resume-off"
-
 
 def is_off(tx: Tx) -> bool:
-    return switches.get(tx, SWITCH) is not None
+    return switches.get(tx, switches.EXTERNAL_RESUME_OFF) is not None
 
 
 def in_force(tx: Tx, rules: Rules) -> Rules:

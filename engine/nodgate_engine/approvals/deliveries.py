@@ -58,9 +58,10 @@ def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accou
         )
         for address, personal in addresses.items()
     ]
-    tx.execute_many(_INSERT, [dict(delivery) for delivery in made])
+    tx.execute_many(_INSERT, [vars(delivery) for delivery in made])
     for delivery in made:
-        queue.enqueue(tx, CARD_JOB, delivery.id, lane=delivery.address)
+        tx.saved[delivery.id] = delivery
+        queue.offer(tx, CARD_JOB, delivery.id, lane=delivery.address)
 
 
 def load(tx: Tx, delivery_id: str) -> Delivery | None:
@@ -74,15 +75,16 @@ def of_request(tx: Tx, request_id: str) -> list[Delivery]:
 
 def save(tx: Tx, delivery: Delivery) -> None:
     tx.execute(_SAVE, _id=delivery.id, state=delivery.state, memo=delivery.memo, problem=delivery.problem)
+    tx.saved[delivery.id] = delivery
 
 
 def redraw(tx: Tx, request_id: str, *, after: float = 0.0) -> None:
-    if tx.execute(_REDRAW, request_id=request_id, due_at=tx.now + after).rowcount:
-        tx.work_due(tx.now + after)
+    tx.execute(_REDRAW, request_id=request_id, due_at=tx.now + after)
+    tx.work_due(tx.now + after)
 
 
 def redraw_open(tx: Tx) -> None:
-    if tx.execute(_REDRAW_OPEN, due_at=tx.now).rowcount:
+    if tx.changes(_REDRAW_OPEN, due_at=tx.now):
         tx.work_due(tx.now)
 
 

@@ -47,7 +47,7 @@ def systems_for(tx: Tx, rules: Rules, request: Request) -> tuple[str, ...]:
 def objection(tx: Tx, rules: Rules, request: Request, assertion: Assertion, signed: Signed) -> Objection | None:
     """Spends the nonce whatever follows, or an answer that is refused now could be played again later."""
     tx.execute(_SWEEP, before=tx.now - _NONCES_KEPT)
-    if not tx.execute(_SPEND, system=assertion.system, nonce=signed.nonce, now=tx.now).rowcount:
+    if not tx.changes(_SPEND, system=assertion.system, nonce=signed.nonce, now=tx.now):
         return "replayed"
     policy = rules.policies.get(request.policy)
     if policy is None or assertion.system not in policy.systems:

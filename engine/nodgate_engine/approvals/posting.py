@@ -6,7 +6,7 @@ from typing import Any
 import structlog
 from sqlalchemy import select
 
-from nodgate_engine.approvals import chat_state, deliveries
+from nodgate_engine.approvals import chat_state, deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -39,6 +39,12 @@ def load(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[tuple[Delivery, Requ
     if any(row["state"] == "pending" for row in rows.values()):
         rules = chat_state.in_force(tx, rules)
     return [(_delivery(rows[each]), Request.model_validate(rows[each]), rules) for each in ids]
+
+
+def take(tx: Tx, rules: Rules, job: Job) -> tuple[Delivery, Request, Rules]:
+    delivery: Delivery = tx.saved[job.subject]
+    request = requests.latest(tx, delivery.request_id)
+    return delivery, request, chat_state.in_force(tx, rules) if request.state == "pending" else rules
 
 
 def _delivery(row: dict[str, Any]) -> Delivery:

@@ -127,13 +127,19 @@ _WHILE_OPEN = _IN_STATE.where(requests.c.expires_at > bindparam("_now"))
 
 
 def add(tx: Tx, request: Request) -> None:
-    tx.execute(_INSERT, **dict(request))
+    tx.execute(_INSERT, **vars(request))
+    tx.saved[request.id] = request
 
 
 def load(tx: Tx, request_id: str) -> Request:
     if row := tx.row(_LOAD, id=request_id):
         return Request.model_validate(row)
     raise NotFound(f"there is no request {request_id}")
+
+
+def latest(tx: Tx, request_id: str) -> Request:
+    """`load`, without reading back what this transaction wrote. The result is not for changing."""
+    return tx.saved.get(request_id) or load(tx, request_id)
 
 
 def of_run(tx: Tx, run_id: str) -> list[Request]:
@@ -146,13 +152,15 @@ def save_if_unchanged(tx: Tx, request: Request, state: RequestState, *, voting: 
     closed_at = request.closed_at or (None if state == "pending" else tx.now)
     values = {"state": state, "ballot": request.ballot, "closed_at": closed_at}
     if voting:
-        changed = tx.execute(_WHILE_OPEN, **expected | {"_state": "pending", "_now": tx.now}, **values)
+        changed = tx.changes(_WHILE_OPEN, **expected | {"_state": "pending", "_now": tx.now}, **values)
     else:
-        changed = tx.execute(_IN_STATE, **expected, **values)
-    if changed.rowcount != 1:
+        changed = tx.changes(_IN_STATE, **expected, **values)
+    if changed != 1:
         raise Conflict("this request has already been answered, or has expired")
     request.state, request.closed_at = state, closed_at
+    tx.saved[request.id] = request
 
 
 def save_progress(tx: Tx, request_id: str, progress: Progress) -> None:
     tx.execute(_UPDATE, _id=request_id, progress=progress)
+    tx.saved.pop(request_id, None)

@@ -9,20 +9,19 @@ from nodgate_engine.store.tables import work
 RECHECK = 60.0
 PARKED = -1
 """The count of attempts that marks a job as waiting for the pause to end, rather than for its backoff."""
-_SWITCH = "paused"
 
 
 def is_paused(tx: Tx) -> bool:
-    return switches.get(tx, _SWITCH) is not None
+    return switches.get(tx, switches.PAUSED) is not None
 
 
 def pause(tx: Tx, actor: object, reason: str) -> None:
-    switches.put(tx, _SWITCH, "yes")
+    switches.put(tx, switches.PAUSED, "yes")
     tx.audit("writes.paused", None, actor=actor, reason=reason)
 
 
 def lift(tx: Tx, actor: object, reason: str) -> None:
-    switches.put(tx, _SWITCH, None)
+    switches.put(tx, switches.PAUSED, None)
     tx.audit("writes.resumed", None, actor=actor, reason=reason)
     parked = (work.c.kind == SEND_JOB) & (work.c.attempts == PARKED) & work.c.owner.is_(None)
     tx.execute(update(work).where(parked), due_at=tx.now)

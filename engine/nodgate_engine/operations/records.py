@@ -109,11 +109,12 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         intent_hash=sha256(dump_json(plan.call)),
         created_at=tx.now,
     )
-    tx.execute(_INSERT, **dict(operation))
+    tx.execute(_INSERT, **vars(operation))
+    tx.saved[operation.id] = operation
     if plan.by_caller:  # nothing is sent; the job ends the wait for a claim
         queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + plan.timeout)
     elif not plan.undoes:
-        queue.enqueue(tx, SEND_JOB, operation.id, lane=plan.call.lane)
+        queue.offer(tx, SEND_JOB, operation.id, lane=plan.call.lane)
     details = {"method": plan.call.method, "where": plan.call.where, "approvals": plan.approvals}
     kind = "operation.registered" if plan.undoes else "operation.recorded"
     tx.audit(kind, operation.run_id, **_names(operation), intent_hash=operation.intent_hash, **details)
@@ -135,12 +136,14 @@ def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
     operation.state = state
     saved = {"tries": operation.tries, "receipt": operation.receipt, "outcome": operation.outcome}
     tx.execute(_SAVE, _id=operation.id, state=state, **saved)
+    tx.saved[operation.id] = operation
     tx.audit(f"operation.{state}", operation.run_id, **_names(operation), tries=operation.tries.sent, **details)
 
 
 def save_plan(tx: Tx, operation: Operation) -> None:
     operation.intent_hash = sha256(dump_json(operation.plan.call))
     tx.execute(_SAVE, _id=operation.id, plan=operation.plan, intent_hash=operation.intent_hash)
+    tx.saved[operation.id] = operation
 
 
 def drop_jobs(tx: Tx, operation: Operation) -> None:

@@ -32,7 +32,7 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     plan, call = operation.plan, operation.plan.call
     if (terms := _terms(setup, operation)) is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {call.where}")
-    approvals = [requests.load(tx, request_id) for request_id in plan.approvals]
+    approvals = [requests.latest(tx, request_id) for request_id in plan.approvals]
     # A workflow's own word that a POST only reads must not open a guarded connector.
     if terms.requires_policy and (plan.is_write or call.method not in ("GET", "HEAD")):
         given = {request.policy for request in approvals if request.question.is_approval}

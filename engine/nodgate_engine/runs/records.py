@@ -182,7 +182,7 @@ def lock_by_request(tx: Tx, request_id: str) -> Run:
 def save(tx: Tx, run: Run, finished_steps: Sequence[StepRun] = ()) -> None:
     run.version += 1
     if run.version == 1:
-        tx.execute(_INSERT, **dict(run))
+        tx.execute(_INSERT, **vars(run))
     else:
         tx.execute(_SAVE, _id=run.id, **{name: getattr(run, name) for name in _CHANGING})
     rows = [{"run_id": run.id, "position": step.position, "record": step} for step in finished_steps]

@@ -11,7 +11,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit import proofs
 from nodgate_engine.calls import Reply
 from nodgate_engine.errors import StepError, Unavailable
-from nodgate_engine.lookups import Inquirer, Lookups
+from nodgate_engine.lookups import Inquirer, Lookups, Unanswered
 from nodgate_engine.operations import outcomes, pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome, State
@@ -32,10 +32,16 @@ _TRIES_TO_RECORD, _BETWEEN_TRIES = 30, 0.5
 _CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
 
 
-class _Go(NamedTuple):
+class Go(NamedTuple):
     operation: Operation
     approvals: list[Request]
     leave_by: float
+
+
+def _go(tx: Tx, operation: Operation, approvals: list[Request]) -> Go:
+    operation.tries.sent += 1
+    operations.move(tx, operation, "sending")
+    return Go(operation, approvals, tx.now + queue.time_to_act())
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,23 @@ class Sending:
     setup: Setup
     job: Job
 
-    async def run(self) -> None:
-        while go := await self.inquirer.write(self._begin):
+    def take(self, tx: Tx) -> Go | None:
+        """Begins the send in the transaction that recorded it, if every check passes with no call to the network."""
+        operation: Operation = tx.saved[self.job.subject]
+        plan = operation.plan
+        if operation.state != "pending" or plan.child or plan.call.rate_limits:
+            return None
+        if plan.is_write and pausing.is_paused(tx):
+            return None
+        try:
+            approvals, objection = clear(tx, self.setup, Lookups(self.inquirer), operation)
+        except (StepError, Unavailable, Unanswered):
+            return None
+        return None if objection else _go(tx, operation, approvals)
+
+    async def run(self, begun: Go | None) -> None:
+        while go := begun or await self.inquirer.write(self._begin):
+            begun = None
             operation, plan = go.operation, go.operation.plan
             signer, issuer, now = self.setup.signer, self.setup.public_url, self.store.clock()
             prove = proofs.for_write(signer, issuer, go.approvals, operation, now) if go.approvals else None
@@ -66,7 +87,7 @@ class Sending:
                 await asyncio.sleep(_BETWEEN_TRIES)
         return await self.store.write(record)
 
-    def _begin(self, tx: Tx, lookups: Lookups) -> _Go | None:
+    def _begin(self, tx: Tx, lookups: Lookups) -> Go | None:
         records.lock_unread(tx, operations.run_of(self.job.subject))
         queue.hold(tx, self.job)
         operation = operations.load(tx, self.job.subject)
@@ -95,7 +116,7 @@ class Sending:
         queue.enqueue(tx, operations.LOOKUP_JOB, operation.id, at=tx.now + wait)
         advance(tx, self.setup, run, operation)
 
-    def _clear(self, tx: Tx, lookups: Lookups, operation: Operation) -> _Go | None:
+    def _clear(self, tx: Tx, lookups: Lookups, operation: Operation) -> Go | None:
         call = operation.plan.call
         try:
             approvals, objection = clear(tx, self.setup, lookups, operation)
@@ -115,9 +136,7 @@ class Sending:
             elif wait := windows.reserve(tx, call.lane, call.rate_limits):
                 queue.release(tx, self.job, tx.now + wait, attempts=0)
             else:
-                operation.tries.sent += 1
-                operations.move(tx, operation, "sending")
-                return _Go(operation, approvals, tx.now + queue.time_to_act())
+                return _go(tx, operation, approvals)
         return None
 
     def _check_later(self, tx: Tx, operation: Operation, error: Unavailable) -> None:

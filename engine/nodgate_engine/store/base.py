@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from nodgate_engine.ports import Clock
-from nodgate_engine.store.queue import CLAIMS
+from nodgate_engine.store import queue
 from nodgate_engine.store.transaction import Entry, Tx
 
 T = TypeVar("T")
@@ -18,10 +18,12 @@ class Store(ABC):
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
-        self.owner = secrets.randbits(62) // CLAIMS * CLAIMS + 2**62
+        self.owner = secrets.randbits(62) // queue.CLAIMS * queue.CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
+        self.on_offer: Callable[[Tx, str, str, str], bool] = lambda tx, kind, subject, lane: False
+        """Asked, at the end of a write, whether it takes a new job."""
         self.before_commit: Callable[[Tx], None] | None = None
         """Runs at the end of each write, as a part of it."""
         self.on_commit: Callable[[Sequence[Entry]], None] = lambda entries: None
@@ -34,9 +36,19 @@ class Store(ABC):
 
     def _whole(self, transaction: Callable[[Tx], T], tx: Tx) -> T:
         result = transaction(tx)
+        for (kind, subject), lane in list(tx.offers.items()):
+            if not self.on_offer(tx, kind, subject, lane):
+                queue.enqueue(tx, kind, subject, lane=lane)
         if last := self.before_commit:
             last(tx)
         return result
+
+    def _committed(self, tx: Tx) -> None:
+        tx.ended(committed=True)
+        if tx.due_at is not None:
+            self.on_work(tx.due_at)
+        if tx.entries:
+            self.on_commit(tx.entries)
 
     @abstractmethod
     async def open(self, *, create: bool = True) -> None:

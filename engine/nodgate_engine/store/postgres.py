@@ -129,19 +129,15 @@ class PostgresStore(Store):
         for tries_left in reversed(range(_DEADLOCK_TRIES)):
             try:
                 async with self._translated():
-                    result, tx = await self._write(transaction)
+                    result = await self._write(transaction)
                 break
             except Unavailable as error:
                 cause = getattr(error.__cause__, "orig", error.__cause__)
                 if not tries_left or getattr(cause, "sqlstate", None) != _DEADLOCK:
                     raise
-        if tx.due_at is not None:
-            self.on_work(tx.due_at)
-        if tx.entries:
-            self.on_commit(tx.entries)
         return result
 
-    async def _write(self, transaction: Callable[[Tx], T]) -> tuple[T, Tx]:
+    async def _write(self, transaction: Callable[[Tx], T]) -> T:
         async with self._turns:
             if self._idle and _driver(self._idle[-1]).is_closed():  # the server has restarted
                 await self._discard()
@@ -150,15 +146,17 @@ class PostgresStore(Store):
             driver = _driver(connection)
             sound = False
             try:
-                answer = await connection.run_sync(
+                result, tx = await connection.run_sync(
                     postgres_tx.apply, partial(self._whole, transaction), self.clock, self.owner
                 )
                 sound = True
-                return answer
+                self._committed(tx)
+                return result
             except Exception:
                 with suppress(*self._faults):
-                    await driver.execute("ROLLBACK")
-                    sound = True
+                    if driver.is_in_transaction():
+                        await driver.execute("ROLLBACK")
+                    sound = not driver.is_closed()
                 raise
             finally:
                 if sound:

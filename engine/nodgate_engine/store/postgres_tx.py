@@ -4,27 +4,23 @@ import re
 from base64 import b64encode
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, CursorResult
+from sqlalchemy import Connection
 from sqlalchemy.util import await_
 
 from nodgate_engine.store.prepared import PreparedTx
 from nodgate_engine.store.tables import metadata
 from nodgate_engine.store.transaction import Tx
-from nodgate_engine.values import dump_json
-
-if TYPE_CHECKING:
-    import asyncpg
+from nodgate_engine.values import dump_json, sha256
 
 T = TypeVar("T")
 
 CHANNEL = "nodgate_work"
 # `transaction.link`, done by the server in the message that commits. The head of the chain, which every writer needs,
 # is then never held while a replica is busy, paused or cut off.
-_PREPARE_APPEND = r"""
-PREPARE nodgate_append(text) AS
-WITH RECURSIVE entries AS MATERIALIZED (SELECT convert_from(decode($1, 'base64'), 'UTF8')::jsonb AS list),
+_APPEND = r"""
+WITH RECURSIVE entries AS MATERIALIZED (SELECT $1::text::jsonb AS list),
 head AS (SELECT seq, hash FROM audit_head FOR UPDATE),
 chain(n, seq, hash) AS (
     SELECT 0, seq, hash FROM head
@@ -38,62 +34,75 @@ added AS (
 )
 UPDATE audit_head SET (seq, hash) = (SELECT seq, hash FROM chain ORDER BY n DESC LIMIT 1)
 """
-
-
-class _Change(CursorResult[Any]):
-    """A statement that may not have been sent yet. Asking how many rows it changed sends it."""
-
-    def __init__(self, tx: "_PostgresTx", sql: str, values: list[Any]) -> None:
-        self.tx, self.sql, self.values = tx, sql, values
-        self.changed: int | None = None
-
-    @property
-    def rowcount(self) -> int:
-        if self.changed is None:
-            self.tx.flush()
-        return self.changed or 0
+_PLAIN = re.compile(r"[A-Za-z0-9_.:+ -]*")
 
 
 class _PostgresTx(PreparedTx):
-    """Holds changes back, and sends those to different tables as one statement. They cannot see each other's
-    effects, so whatever names a table that a held change names sends the held ones first."""
+    """Holds changes back until something needs their effect, and then sends them as one message.
 
-    __slots__ = ("_driver", "_held", "_held_tables")
+    It begins only with its first change or lock: under READ COMMITTED, a plain read is the same outside.
+    """
 
-    def __init__(self, connection: Connection, driver: "asyncpg.Connection[Any]", now: float) -> None:
+    __slots__ = ("_begun", "_driver", "_held", "_held_tables", "_prepared")
+
+    def __init__(self, connection: Connection, now: float) -> None:
         super().__init__(connection, now)
-        self._driver = driver
-        self._held: list[_Change] = []
+        self._driver: Any = connection.connection.driver_connection
+        self._prepared: dict[str, str] = connection.info.setdefault("prepared", {})
+        self._begun = False
+        self._held: list[str] = []
         self._held_tables: set[str] = set()
 
-    def change(self, sql: str, values: list[Any]) -> _Change:
-        self._make_way_for(sql)
-        self._held.append(_Change(self, sql, values))
+    def change(self, sql: str, values: list[Any]) -> None:
+        if (name := self._prepared.get(sql)) is None:
+            name = f"nodgate_{sha256(sql)[:24]}"
+            await_(self._driver.execute(f"PREPARE {name} AS {sql}"))
+            self._prepared[sql] = name
+        self._held.append(f"EXECUTE {name}({', '.join(map(_literal, values))})" if values else f"EXECUTE {name}")
         self._held_tables |= _tables_in(sql)
-        return self._held[-1]
+
+    def change_and_count(self, sql: str, values: list[Any]) -> int:
+        self.change(sql, values)
+        return int(self._send().rpartition(" ")[2])
 
     def change_many(self, sql: str, values: list[list[Any]]) -> None:
-        if len(values) == 1:
-            self.change(sql, values[0])
-        else:
-            self._make_way_for(sql)
-            await_(self._driver.executemany(sql, values))
+        for each in values:
+            self.change(sql, each)
 
     def fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]:
-        self._make_way_for(sql)
+        if self._held_tables & _tables_in(sql) or not _only_reads(sql):
+            self.flush()
         return [dict(row) for row in await_(self._driver.fetch(sql, *values))]
 
     def flush(self) -> None:
-        if held := self._held:
-            self._held, self._held_tables = [], set()
-            sql = _as_one(*((each.sql, len(each.values)) for each in held))
-            (counts,) = await_(self._driver.fetch(sql, *(value for each in held for value in each.values)))
-            for each, count in zip(held, counts, strict=True):
-                each.changed = count
+        if self._held or not self._begun:
+            self._send()
 
-    def _make_way_for(self, sql: str) -> None:
-        if self._held_tables & _tables_in(sql):
-            self.flush()
+    def _send(self, *ending: str) -> str:
+        """The server's tag for the last statement."""
+        statements = [*([] if self._begun else ["BEGIN"]), *self._held, *ending]
+        self._begun, self._held, self._held_tables = True, [], set()
+        tag: str = await_(self._driver.execute("; ".join(statements)))
+        return tag
+
+    def commit(self, owner: int) -> None:
+        ending = [] if self.due_at is None else [f"NOTIFY {CHANNEL}, '{owner:d} {self.due_at:f}'"]
+        if self.entries:
+            self.change(_APPEND, [dump_json(self.entries)])
+        if (self._begun or self._held or ending) and self._send(*ending, "COMMIT") != "COMMIT":
+            raise RuntimeError("a transaction went on after one of its statements had failed")
+
+
+def _literal(value: str | float | None) -> str:
+    """A message of several statements takes no parameters. Nothing is escaped: all but the plainest text is base64."""
+    if value is None:
+        return "NULL"
+    if not isinstance(value, str | int | float):
+        raise TypeError(f"a change cannot take a {type(value).__name__}")
+    text = str(value)
+    if _PLAIN.fullmatch(text):
+        return f"'{text}'"
+    return f"convert_from(decode('{b64encode(text.encode()).decode()}', 'base64'), 'UTF8')"
 
 
 @lru_cache(maxsize=512)
@@ -102,36 +111,19 @@ def _tables_in(sql: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=512)
-def _as_one(*changes: tuple[str, int]) -> str:
-    """Each change comes with its number of parameters. The one row that this gives has each one's row count."""
-    parts, before = [], 0
-    for place, (sql, parameters) in enumerate(changes):
-        pieces = re.split(r"(?<=\$)(\d+)", sql)
-        pieces[1::2] = [str(int(number) + before) for number in pieces[1::2]]
-        parts.append(f"change{place} AS ({''.join(pieces)} RETURNING 1)")
-        before += parameters
-    counts = (f"(SELECT count(*) FROM change{place})" for place in range(len(changes)))  # noqa: S608
-    return f"WITH {', '.join(parts)} SELECT {', '.join(counts)}"
+def _only_reads(sql: str) -> bool:
+    return sql.startswith("SELECT") and not re.search(r"\bFOR\b|\bpg_", sql)
 
 
 def apply(
     connection: Connection, transaction: Callable[[Tx], T], clock: Callable[[], float], owner: int
 ) -> tuple[T, Tx]:
     """The result, and the committed transaction. The connection is in autocommit mode."""
-    driver: Any = connection.connection.driver_connection
-    if not connection.info.get("can_append"):
-        await_(driver.execute(_PREPARE_APPEND))
-        connection.info["can_append"] = True
-    await_(driver.execute("BEGIN"))
-    tx = _PostgresTx(connection, driver, clock())
-    result = transaction(tx)
-    tx.flush()
-    # A message of several statements takes no parameters. Base64 and numbers need no quoting.
-    ending = []
-    if tx.due_at is not None:
-        ending.append(f"NOTIFY {CHANNEL}, '{owner:d} {tx.due_at:f}'")
-    if tx.entries:
-        ending.append(f"EXECUTE nodgate_append('{b64encode(dump_json(tx.entries).encode()).decode()}')")
-    if await_(driver.execute("; ".join([*ending, "COMMIT"]))) != "COMMIT":
-        raise RuntimeError("a transaction went on after one of its statements had failed")
+    tx = _PostgresTx(connection, clock())
+    try:
+        result = transaction(tx)
+        tx.commit(owner)
+    except BaseException:
+        tx.ended(committed=False)
+        raise
     return result, tx

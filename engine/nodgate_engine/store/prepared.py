@@ -32,11 +32,14 @@ class Prepared(NamedTuple):
         return row
 
 
-class RowCount(CursorResult[Any]):
-    """All that a statement without rows has to tell."""
+class _NoResult(CursorResult[Any]):
+    """Of a change, which may not have been sent yet. Any use of it fails."""
 
-    def __init__(self, rowcount: int) -> None:
-        self.rowcount = rowcount
+    def __init__(self) -> None:
+        pass
+
+
+_NO_RESULT = _NoResult()
 
 
 class PreparedTx(Tx, ABC):
@@ -45,7 +48,10 @@ class PreparedTx(Tx, ABC):
     __slots__ = ()
 
     @abstractmethod
-    def change(self, sql: str, values: list[Any]) -> CursorResult[Any]: ...
+    def change(self, sql: str, values: list[Any]) -> None: ...
+
+    @abstractmethod
+    def change_and_count(self, sql: str, values: list[Any]) -> int: ...
 
     @abstractmethod
     def change_many(self, sql: str, values: list[list[Any]]) -> None: ...
@@ -61,10 +67,20 @@ class PreparedTx(Tx, ABC):
         if prepared is None or prepared.returns_rows:
             self.flush()
             return super().execute(statement, **params)
-        return self.change(prepared.sql, prepared.bind(params))
+        self.change(prepared.sql, prepared.bind(params))
+        return _NO_RESULT
+
+    def changes(self, statement: Executable, /, **params: Any) -> int:
+        prepared = _prepare(self.connection.dialect, statement, *params)
+        if prepared is None:
+            self.flush()
+            return super().changes(statement, **params)
+        return self.change_and_count(prepared.sql, prepared.bind(params))
 
     def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
-        prepared = _prepare(self.connection.dialect, statement, *rows[0]) if rows else None
+        if not rows:
+            return
+        prepared = _prepare(self.connection.dialect, statement, *rows[0])
         if prepared is None or prepared.returns_rows:
             self.flush()
             super().execute_many(statement, rows)

@@ -37,6 +37,12 @@ _ENQUEUE = text(
     "INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)"  # noqa: S608
     + ON_CONFLICT
 )
+# A row can be there already only if this transaction made it.
+_ADD_TAKEN = text(
+    "INSERT INTO work (kind, subject, lane, owner, attempts, due_at)"
+    " VALUES (:kind, :subject, :lane, :owner, :attempts, :until) ON CONFLICT (kind, subject)"
+    " DO UPDATE SET owner = excluded.owner, attempts = excluded.attempts, due_at = excluded.due_at"
+)
 _KEY = tuple_(work.c.kind, work.c.subject)
 _THIS = (work.c.kind == bindparam("_kind")) & (work.c.subject == bindparam("_subject"))
 _MINE = _THIS & (work.c.owner == bindparam("_owner"))
@@ -81,11 +87,22 @@ _RESCUE = {
 def enqueue(tx: Tx, kind: str, subject: str, *, lane: str = "", at: float | None = None) -> None:
     """Have a job run at a time, or now. There is one job for each kind and subject."""
     due_at = tx.now if at is None else at
+    tx.offers.pop((kind, subject), None)
     tx.execute(_ENQUEUE, kind=kind, subject=subject, lane=lane or kind, due_at=due_at)
     tx.work_due(due_at)
 
 
+def offer(tx: Tx, kind: str, subject: str, *, lane: str) -> None:
+    """`enqueue` for a subject that this transaction made. If our own worker has room, it needs no claim to start."""
+    tx.offers[kind, subject] = lane
+
+
+def add_taken(tx: Tx, job: Job) -> None:
+    tx.execute(_ADD_TAKEN, **job._asdict(), until=tx.now + LEASE)
+
+
 def drop(tx: Tx, kind: str, subject: str) -> None:
+    tx.offers.pop((kind, subject), None)
     tx.execute(_DROP, _kind=kind, _subject=subject)
 
 
@@ -124,7 +141,7 @@ def hold(tx: Tx, job: Job) -> float | None:
 
 def finish(tx: Tx, job: Job) -> None:
     """Remove the job, unless it was asked for again while it ran. Fenced."""
-    if not tx.execute(_FINISH, _kind=job.kind, _subject=job.subject, _owner=job.owner).rowcount:
+    if not tx.changes(_FINISH, _kind=job.kind, _subject=job.subject, _owner=job.owner):
         release(tx, job, float("inf"), attempts=0)
 
 
@@ -146,5 +163,5 @@ def renew(tx: Tx, jobs: Collection[Job]) -> None:
 
 def rescue(tx: Tx, me: int) -> None:
     """Free the jobs of workers that have died, without waiting for their leases to end."""
-    if tx.execute(_RESCUE[tx.on_postgres], me=me, owner=None, due_at=tx.now).rowcount:
+    if tx.changes(_RESCUE[tx.on_postgres], me=me, owner=None, due_at=tx.now):
         tx.work_due(tx.now)

@@ -1,10 +1,10 @@
-"""SQLite: one writer thread takes whole transactions and commits a batch at a time."""
+"""SQLite: transactions run on the event loop, and a thread waits for the disk while it commits a batch of them."""
 
 import asyncio
-import queue
 import sqlite3
-import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
@@ -20,10 +20,12 @@ from nodgate_engine.errors import Conflict, NotFound, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.migrate import migrate
-from nodgate_engine.store.prepared import PreparedTx, RowCount
-from nodgate_engine.store.transaction import Entry, Tx, append_entries
+from nodgate_engine.store.prepared import PreparedTx
+from nodgate_engine.store.transaction import Tx, append_entries
 
 _LARGEST_BATCH = 128
+_LONGEST_TURN = 0.02
+_PATIENCE, _BETWEEN_TRIES = 30.0, 0.005
 
 
 @dataclass(slots=True)
@@ -32,8 +34,7 @@ class _Write:
     future: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
-    due_at: float | None = None
-    entries: Sequence[Entry] = ()
+    tx: Tx | None = None
     context: Context = field(default_factory=copy_context)
 
 
@@ -44,8 +45,11 @@ class _SqliteTx(PreparedTx):
         super().__init__(connection, now)
         self._driver = driver
 
-    def change(self, sql: str, values: list[Any]) -> RowCount:
-        return RowCount(self._driver.execute(sql, values).rowcount)
+    def change(self, sql: str, values: list[Any]) -> None:
+        self._driver.execute(sql, values)
+
+    def change_and_count(self, sql: str, values: list[Any]) -> int:
+        return self._driver.execute(sql, values).rowcount
 
     def change_many(self, sql: str, values: list[list[Any]]) -> None:
         self._driver.executemany(sql, values)
@@ -62,6 +66,20 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
+async def _begin(driver: sqlite3.Connection) -> None:
+    """Waits its turn while another process, such as a command, is writing."""
+    give_up_at = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            driver.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up_at:
+                raise
+            await asyncio.sleep(_BETWEEN_TRIES)
+        else:
+            return
+
+
 class SqliteStore(Store):
     starts_at_once = 12
 
@@ -70,22 +88,23 @@ class SqliteStore(Store):
         self._path = Path(path)
         # Transactions are begun by hand, on the driver's connection: SQLAlchemy's savepoints halve the rate.
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
-        self._writer = create_engine(URL.create("sqlite", database=path), connect_args={"timeout": 30}, **options)
+        self._writer = create_engine(
+            URL.create("sqlite", database=path), connect_args={"timeout": _PATIENCE}, **options
+        )
         self._readers = create_async_engine(URL.create("sqlite+aiosqlite", database=path), **options)
-        self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
-        self._thread: threading.Thread | None = None
+        self._connection: Connection | None = None
+        self._waiting: list[_Write] = []
+        self._writing: asyncio.Task[None] | None = None
+        self._committer = ThreadPoolExecutor(1, thread_name_prefix="commit")
         self._worker_lock = FileLock(f"{path}.lock", thread_local=False)
 
     async def open(self, *, create: bool = True) -> None:
         if not create and not self._path.exists():
             raise NotFound(f"there is no database at {self._path}; check `database`, or run `nodgate serve` first")
         try:
-            connection = await asyncio.to_thread(self._connect)
+            self._connection = await asyncio.to_thread(self._connect)
         except (OSError, DBAPIError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
-        loop = asyncio.get_running_loop()
-        self._thread = threading.Thread(target=self._serve, args=(connection, loop), name="writer", daemon=True)
-        self._thread.start()
 
     def _connect(self) -> Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -100,16 +119,19 @@ class SqliteStore(Store):
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             migrate(connection)
             driver_of(connection).commit()
+            connection.exec_driver_sql("PRAGMA busy_timeout=0")  # from here on, waiting would stop the event loop
         except BaseException:
             connection.close()
             raise
         return connection
 
     async def close(self) -> None:
-        thread, self._thread = self._thread, None
-        if thread:
-            self._writes.put(None)
-            await asyncio.to_thread(thread.join)
+        connection, self._connection = self._connection, None
+        if self._writing:
+            await asyncio.wait([self._writing])
+        if connection:
+            connection.close()
+        self._committer.shutdown()
         await self._readers.dispose()
         self._writer.dispose()
         self._worker_lock.release(force=True)
@@ -124,10 +146,12 @@ class SqliteStore(Store):
             ) from None
 
     async def write(self, transaction: Callable[[Tx], T]) -> T:
-        if self._thread is None:
+        if self._connection is None:
             raise Unavailable("the gateway is shutting down; try again")
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._writes.put(_Write(transaction, future))
+        self._waiting.append(_Write(transaction, future))
+        if self._writing is None:
+            self._writing = asyncio.create_task(self._write_all(self._connection), context=Context())
         return await future
 
     async def read(self, query: Callable[[Tx], T]) -> T:
@@ -141,57 +165,54 @@ class SqliteStore(Store):
         except DBAPIError as error:
             raise self._unavailable(error) from error
 
-    def _serve(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
-        with connection:
-            stopping = False
-            while not stopping:
-                taken = [self._writes.get()]
-                while len(taken) < _LARGEST_BATCH and not self._writes.empty():
-                    taken.append(self._writes.get())
-                batch = [write for write in taken if write]
-                stopping = len(batch) < len(taken)
-                self._commit(connection, batch)
-                loop.call_soon_threadsafe(self._answer, batch)
+    async def _write_all(self, connection: Connection) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
+            await self._commit(connection, batch)
+            for write in batch:
+                self._answer(write)
+        self._writing = None
 
-    def _commit(self, connection: Connection, batch: list[_Write]) -> None:
+    async def _commit(self, connection: Connection, batch: list[_Write]) -> None:
         driver = driver_of(connection)
         try:
-            driver.execute("BEGIN IMMEDIATE")
-            entries = [entry for write in batch for entry in self._apply(connection, write)]
+            await _begin(driver)
+            turn_ends = time.monotonic() + _LONGEST_TURN
+            for write in batch:
+                if time.monotonic() > turn_ends:
+                    await asyncio.sleep(0)
+                    turn_ends = time.monotonic() + _LONGEST_TURN
+                self._apply(connection, driver, write)
+            entries = [entry for write in batch if write.tx and write.error is None for entry in write.tx.entries]
             append_entries(_SqliteTx(connection, driver, self.clock()), entries)
-            driver.execute("COMMIT")
-        except Exception as error:  # noqa: BLE001 - each caller is told; the thread must live on
+            await asyncio.get_running_loop().run_in_executor(self._committer, driver.execute, "COMMIT")
+        except Exception as error:  # noqa: BLE001 - each caller is told; later writes must still be served
             with suppress(sqlite3.Error):
                 driver.rollback()
             for write in batch:
                 write.error = self._unavailable(error)
 
-    def _apply(self, connection: Connection, write: _Write) -> list[Entry]:
-        driver = driver_of(connection)
-        tx = _SqliteTx(connection, driver, self.clock())
+    def _apply(self, connection: Connection, driver: sqlite3.Connection, write: _Write) -> None:
+        write.tx = _SqliteTx(connection, driver, self.clock())
         driver.execute("SAVEPOINT one")
         try:
-            write.result = self._whole(write.transaction, tx)
+            write.result = self._whole(write.transaction, write.tx)
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             write.error = self._unavailable(error) if isinstance(error, DBAPIError | sqlite3.Error) else error
-            tx.entries.clear()
             driver.execute("ROLLBACK TO one")
         driver.execute("RELEASE one")
-        write.due_at, write.entries = tx.due_at, tx.entries
-        return tx.entries
 
-    def _answer(self, batch: list[_Write]) -> None:
-        for write in batch:
-            if write.error is None and write.due_at is not None:
-                self.on_work(write.due_at)
-            if write.error is None and write.entries:
-                write.context.run(self.on_commit, write.entries)
-            if write.future.cancelled():
-                continue
-            if write.error is None:
-                write.future.set_result(write.result)
-            else:
-                write.future.set_exception(write.error)
+    def _answer(self, write: _Write) -> None:
+        if write.tx and write.error is None:
+            write.context.run(self._committed, write.tx)
+        elif write.tx:
+            write.tx.ended(committed=False)
+        if write.future.cancelled():
+            return
+        if write.error is None:
+            write.future.set_result(write.result)
+        else:
+            write.future.set_exception(write.error)
 
     def _unavailable(self, error: Exception) -> Unavailable:
         cause = error.orig if isinstance(error, DBAPIError) else error

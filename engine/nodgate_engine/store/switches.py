@@ -1,23 +1,32 @@
 """Settings that an admin changes while the gateway runs. They outlast a restart and reach every replica."""
 
-from sqlalchemy import bindparam, delete, select, text
+from sqlalchemy import bindparam, delete, or_, select, text
 
 from nodgate_engine.store.tables import switches
 from nodgate_engine.store.transaction import Tx
 
-_GET = select(switches.c.value).where(switches.c.name == bindparam("name"))
+PAUSED = "paused"
+EXTERNAL_RESUME_OFF = "external-resume-off"
+# Most transactions that ask for one switch go on to ask for these, so they come along.
+_BRAKES = (PAUSED, EXTERNAL_RESUME_OFF)
+
+_NAMED = switches.c.name == bindparam("name")
+_GET = select(switches).where(or_(_NAMED, *(switches.c.name == name for name in _BRAKES)))
 _PUT = text(
     "INSERT INTO switches (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 )
-_CLEAR = delete(switches).where(switches.c.name == bindparam("name"))
+_CLEAR = delete(switches).where(_NAMED)
 
 
 def get(tx: Tx, name: str) -> str | None:
-    row = tx.row(_GET, name=name)
-    return row["value"] if row else None
+    if name not in tx.switches:
+        found = {row["name"]: row["value"] for row in tx.rows(_GET, name=name)}
+        tx.switches |= {each: found.get(each) for each in (name, *_BRAKES)}
+    return tx.switches[name]
 
 
 def put(tx: Tx, name: str, value: str | None) -> None:
+    tx.switches[name] = value
     if value is None:
         tx.execute(_CLEAR, name=name)
     else:

@@ -1,6 +1,7 @@
 """What a transaction function is handed, and how its audit entries join the chain."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -39,13 +40,21 @@ class Entry(NamedTuple):
 class Tx:
     """One transaction. It does no I/O but the database's, and may be run again from the start."""
 
-    __slots__ = ("connection", "due_at", "entries", "now")
+    __slots__ = ("afterwards", "connection", "due_at", "entries", "now", "offers", "saved", "switches", "taken")
 
     def __init__(self, connection: Connection, now: float) -> None:
         self.connection = connection
         self.now = now
         self.entries: list[Entry] = []
         self.due_at: float | None = None
+        self.saved: dict[str, Any] = {}
+        """The records that it has written, by id, as it last wrote them."""
+        self.switches: dict[str, str | None] = {}
+        self.offers: dict[tuple[str, str], str] = {}
+        """The lanes of new jobs, by kind and subject, which are taken or queued as it ends."""
+        self.taken: list[asyncio.Task[None]] = []
+        self.afterwards: list[Callable[[bool], None]] = []
+        """Each is told whether it is known to have committed."""
 
     @property
     def on_postgres(self) -> bool:
@@ -53,6 +62,10 @@ class Tx:
 
     def execute(self, statement: Executable, /, **params: Any) -> CursorResult[Any]:
         return self.connection.execute(statement, params)
+
+    def changes(self, statement: Executable, /, **params: Any) -> int:
+        """`execute`, for when it matters how many rows were changed."""
+        return self.connection.execute(statement, params).rowcount
 
     def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
         if rows:
@@ -73,6 +86,7 @@ class Tx:
         """Take turns with other transactions over something that has no row yet."""
         if self.on_postgres:  # SQLite has one writer
             self.execute(_LOCK_NAME, name=name)
+            self.switches.clear()  # whoever had the turn may have changed them
 
     def audit(self, kind: str, run_id: str | None, /, **details: Any) -> None:
         """Write an audit entry, which commits or rolls back with everything else."""
@@ -81,6 +95,10 @@ class Tx:
 
     def work_due(self, at: float) -> None:
         self.due_at = at if self.due_at is None else min(self.due_at, at)
+
+    def ended(self, *, committed: bool) -> None:
+        while self.afterwards:
+            self.afterwards.pop(0)(committed)
 
 
 def one_of(column: ColumnElement[str], parameter: str, on_postgres: bool) -> ColumnElement[bool]:

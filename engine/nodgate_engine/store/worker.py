@@ -3,9 +3,10 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextvars import Context
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -13,6 +14,7 @@ import structlog
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.store import queue
 from nodgate_engine.store.base import Store
+from nodgate_engine.store.duties import Duty, Perform
 from nodgate_engine.store.queue import Job, LeaseLost
 from nodgate_engine.store.transaction import Tx
 
@@ -23,22 +25,6 @@ _LANE_WIDTH = 32
 _POLL = 1.0
 _UPKEEP_EVERY = 5.0
 _DRAIN = 20.0
-
-Perform = Callable[[Job, Any], Awaitable[None]]
-Load = Callable[[Tx, Sequence[Job]], Sequence[Any]]
-
-
-@dataclass(frozen=True)
-class Duty:
-    """One kind of job. `run` ends by finishing or releasing the job; if it raises, the job is tried again."""
-
-    run: Perform
-    load: Load = lambda tx, jobs: [None] * len(jobs)
-    """Reads what `run` needs for each job while they are being claimed, which saves round trips."""
-
-
-def one_by_one(load: Callable[[Tx, Job], Any]) -> Load:
-    return lambda tx, jobs: [load(tx, job) for job in jobs]
 
 
 class _Lane:
@@ -68,7 +54,8 @@ class Worker:
         self._next_due = math.inf
         self._stopping = False
         self._loop: asyncio.Task[None] | None = None
-        store.on_work = self._work_due
+        self._enlisted = False
+        store.on_work, store.on_offer = self._work_due, self._take_offer
 
     async def start(self) -> None:
         await self._upkeep()
@@ -128,7 +115,7 @@ class Worker:
                 await self._take_jobs()
             except Unavailable as error:
                 _log.error("queue.unreachable", problem=str(error))
-                upkeep_at = 0.0  # enlist again before taking anything
+                upkeep_at, self._enlisted = 0.0, False  # enlist again before taking anything
             except Exception:  # noqa: BLE001 - logged; the dispatcher must live on
                 _log.exception("queue.failed")
             if not self._wake.is_set():
@@ -138,6 +125,7 @@ class Worker:
 
     async def _upkeep(self) -> None:
         await self._store.enlist()
+        self._enlisted = True
         jobs = [job for job, _ in self._running.values()]
 
         def upkeep(tx: Tx) -> None:
@@ -162,13 +150,41 @@ class Worker:
         if len(claimed) == _BATCH:
             self._wake.set()
         for job, loaded in claimed:
-            key = (job.kind, job.subject)
-            _, earlier = self._running.get(key, (None, None))
-            lane = self._lanes.get(job.lane) or self._lanes.setdefault(job.lane, _Lane(job.lane))
-            lane.jobs += 1
+            _, earlier = self._running.get((job.kind, job.subject), (None, None))
             if not earlier:
                 self._unstarted.add(job)
-            self._running[key] = (job, asyncio.create_task(self._perform(job, loaded, lane, earlier)))
+            self._launch(job, self._run_claimed(job, loaded, earlier))
+
+    def _take_offer(self, tx: Tx, kind: str, subject: str, lane: str) -> bool:
+        if not self._can_start_at_once(lane) or (kind, subject) in self._running:
+            return False
+        job = Job(kind, subject, lane, self._store.owner + next(self._claims) % queue.CLAIMS, attempts=1)
+        loaded, cleared = None, asyncio.get_running_loop().create_future()
+
+        def clear(committed: bool) -> None:
+            if not cleared.cancelled():
+                cleared.set_result(loaded if committed else None)
+
+        # Launched first, so that it has its place in the lane and a stop waits for it, however long `take` is.
+        tx.afterwards.append(clear)
+        tx.taken.append(self._launch(job, self._run_taken(job, cleared)))
+        if (loaded := self._duties[kind].take(tx, job)) is not None:
+            queue.add_taken(tx, job)
+        return loaded is not None
+
+    def _can_start_at_once(self, name: str) -> bool:
+        """Never in a serial lane, whose earlier jobs may still be in the queue."""
+        if not (self.alive and self._enlisted and self._store.sees_who_lives):
+            return False
+        lane = self._lanes.get(name)
+        return not name.startswith((queue.SERIAL, *self.barred)) and (lane is None or lane.jobs < lane.width)
+
+    def _launch(self, job: Job, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        lane = self._lanes.get(job.lane) or self._lanes.setdefault(job.lane, _Lane(job.lane))
+        lane.jobs += 1
+        task = asyncio.create_task(self._perform(job, work, lane), context=Context())
+        self._running[job.kind, job.subject] = (job, task)
+        return task
 
     def _load(self, tx: Tx, jobs: Sequence[Job]) -> Sequence[Any]:
         try:
@@ -176,20 +192,28 @@ class Worker:
         except (LookupError, ValueError) as error:  # one damaged row must not stop the whole queue
             return [error] if len(jobs) == 1 else [each for job in jobs for each in self._load(tx, [job])]
 
-    async def _perform(self, job: Job, loaded: Any, lane: _Lane, earlier: asyncio.Task[None] | None) -> None:
+    async def _run_claimed(self, job: Job, loaded: Any, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            # We claimed a job that we were still finishing, so what was loaded may be out of date.
+            await asyncio.wait([earlier])
+            await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
+        elif isinstance(loaded, Exception):
+            self._unstarted.discard(job)
+            raise loaded
+        else:
+            async with self._lanes[job.lane].turns:
+                if not self._stopping:
+                    self._unstarted.discard(job)
+                    await self._duties[job.kind].run(job, loaded)
+
+    async def _run_taken(self, job: Job, cleared: asyncio.Future[Any]) -> None:
+        async with self._lanes[job.lane].turns:
+            if (loaded := await cleared) is not None:
+                await self._duties[job.kind].run(job, loaded)
+
+    async def _perform(self, job: Job, work: Coroutine[Any, Any, None], lane: _Lane) -> None:
         try:
-            if earlier:
-                # We claimed a job that we were still finishing, so what was loaded may be out of date.
-                await asyncio.wait([earlier])
-                await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
-            elif isinstance(loaded, Exception):
-                self._unstarted.discard(job)
-                raise loaded
-            else:
-                async with lane.turns:
-                    if not self._stopping:
-                        self._unstarted.discard(job)
-                        await self._duties[job.kind].run(job, loaded)
+            await work
         except LeaseLost:
             _log.debug("job.lease_lost", kind=job.kind, subject=job.subject)
         except Exception as error:  # noqa: BLE001 - logged, and the job is tried again

@@ -98,12 +98,12 @@ def live(tx: Tx, config: Config, person: str | None = None) -> list[Session]:
 
 
 def end(tx: Tx, digest: str, person: str, actor: Actor) -> None:
-    if tx.execute(delete(sessions).where(sessions.c.digest == digest, sessions.c.person == person)).rowcount:
+    if tx.changes(delete(sessions).where(sessions.c.digest == digest, sessions.c.person == person)):
         tx.audit("console.signed_out", None, actor=actor, person=person, sessions=1)
 
 
 def end_all(tx: Tx, person: str, actor: Actor) -> None:
-    if count := tx.execute(delete(sessions).where(sessions.c.person == person)).rowcount:
+    if count := tx.changes(delete(sessions).where(sessions.c.person == person)):
         tx.audit("console.signed_out", None, actor=actor, person=person, sessions=count)
 
 
