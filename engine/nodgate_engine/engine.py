@@ -200,7 +200,7 @@ class Engine:
         result, begun = await self.inquirer.write(
             lambda tx, lookups: (command(Commands(tx, self.setup, lookups, self._refusals)), tx.taken)
         )
-        if begun:
+        if begun and not self._starting.locked():  # in a rush it would only make the acknowledgement late
             await asyncio.wait(begun, timeout=_HEAD_START)
         return result
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from nodgate_bot.chat.splitting import clip
 from nodgate_bot.chat.wording import Words
@@ -29,15 +30,15 @@ class CardText:
         self.card = card
         self.say = words.for_calls() if any(action.method == BY_CALLER for action in card.actions) else words
 
-    @property
+    @cached_property
     def title(self) -> str:
         return visible(self.card.question.title)
 
-    @property
+    @cached_property
     def evidence(self) -> str:
         return visible(self.card.question.evidence)
 
-    @property
+    @cached_property
     def label(self) -> str:
         """Why this card has come, or what has become of it."""
         card = self.card
@@ -55,7 +56,7 @@ class CardText:
     def short_fingerprint(self) -> str:
         return self.card.fingerprint[:12]
 
-    @property
+    @cached_property
     def state(self) -> str:
         card = self.card
         answered = card.state == "approved" and not card.question.is_approval
@@ -72,7 +73,7 @@ class CardText:
             lines.append(f"{line}: {note}" if note else line)
         return lines
 
-    @property
+    @cached_property
     def status(self) -> list[str]:
         """Where the request stands, a fact a line."""
         card = self.card
@@ -83,7 +84,7 @@ class CardText:
         needed = [self.say("needed", count=card.needed)] if card.votes or card.needed > 1 else []
         return [*self.votes, *stage, *needed]
 
-    @property
+    @cached_property
     def changes(self) -> list[str]:
         return [self._change(change) for change in self.card.question.changes]
 

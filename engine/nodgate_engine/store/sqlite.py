@@ -81,7 +81,7 @@ async def _begin(driver: sqlite3.Connection) -> None:
 
 
 class SqliteStore(Store):
-    starts_at_once = 12
+    starts_at_once = 8
 
     def __init__(self, path: str, clock: Clock) -> None:
         super().__init__(clock)

@@ -13,6 +13,7 @@ import structlog
 
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.store import queue
+from nodgate_engine.store.alarm import Alarm
 from nodgate_engine.store.base import Store
 from nodgate_engine.store.duties import Duty, Perform
 from nodgate_engine.store.queue import Job, LeaseLost
@@ -50,12 +51,11 @@ class Worker:
         self._unstarted: set[Job] = set()
         self._claims = itertools.count()
         self._lanes: dict[str, _Lane] = {}
-        self._wake = asyncio.Event()
-        self._next_due = math.inf
+        self._alarm = Alarm(store.clock)
         self._stopping = False
         self._loop: asyncio.Task[None] | None = None
         self._enlisted = False
-        store.on_work, store.on_offer = self._work_due, self._take_offer
+        store.on_work, store.on_offer = self._alarm.set_by, self._take_offer
 
     async def start(self) -> None:
         await self._upkeep()
@@ -64,7 +64,7 @@ class Worker:
     async def retire(self) -> None:
         """Take no more jobs, and give back those that are still waiting their turn."""
         self._stopping = True
-        self._wake.set()
+        self.wake()
         if self._loop:
             await self._loop
         jobs, self._unstarted = sorted(self._unstarted), set()
@@ -92,22 +92,17 @@ class Worker:
         self._duties = {kind: replace(duty, run=around(duty.run)) for kind, duty in self._duties.items()}
 
     def wake(self) -> None:
-        self._wake.set()
+        self._alarm.set_by(-math.inf)
 
     @property
     def alive(self) -> bool:
         return self._loop is not None and not self._loop.done() and not self._stopping
 
-    def _work_due(self, at: float) -> None:
-        if at < self._next_due or at <= self._store.clock():
-            self._wake.set()
-
     async def _dispatch(self) -> None:
         loop = asyncio.get_running_loop()
         upkeep_at = loop.time() + _UPKEEP_EVERY
         while not self._stopping:
-            self._wake.clear()
-            self._next_due = math.inf
+            self._alarm.clear()
             try:
                 if loop.time() >= upkeep_at:
                     upkeep_at = loop.time() + _UPKEEP_EVERY
@@ -118,10 +113,7 @@ class Worker:
                 upkeep_at, self._enlisted = 0.0, False  # enlist again before taking anything
             except Exception:  # noqa: BLE001 - logged; the dispatcher must live on
                 _log.exception("queue.failed")
-            if not self._wake.is_set():
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(_POLL, self._next_due - self._store.clock())):
-                        await self._wake.wait()
+            await self._alarm.wait(_POLL)
 
     async def _upkeep(self) -> None:
         await self._store.enlist()
@@ -143,12 +135,12 @@ class Worker:
             jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self.barred, number))
             kinds = (list(same) for _, same in itertools.groupby(jobs, lambda job: job.kind))
             loaded = [each for same in kinds for each in self._load(tx, same)]
-            return list(zip(jobs, loaded, strict=True)), queue.next_due(tx)
+            more_now = len(jobs) == _BATCH or self._alarm.is_due
+            return list(zip(jobs, loaded, strict=True)), tx.now if more_now else queue.next_due(tx)
 
         claimed, next_due = await self._store.write(claim)
-        self._next_due = next_due or math.inf
-        if len(claimed) == _BATCH:
-            self._wake.set()
+        if next_due is not None:
+            self._alarm.set_by(next_due)
         for job, loaded in claimed:
             _, earlier = self._running.get((job.kind, job.subject), (None, None))
             if not earlier:
@@ -232,7 +224,7 @@ class Worker:
         if self._running[key][1] is asyncio.current_task():
             del self._running[key]
         if lane.jobs == 2 * lane.width:
-            self._wake.set()
+            self.wake()
         lane.jobs -= 1
         if not lane.jobs:
             del self._lanes[job.lane]
