@@ -26,7 +26,7 @@ from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel, Directory
 from nodgate_engine.retention import sweeping
-from nodgate_engine.runs import records, scheduling, starting, timers
+from nodgate_engine.runs import records, scheduling, sending_at_once, starting, timers
 from nodgate_engine.runs.commands import Aim, Commands
 from nodgate_engine.runs.quota import Quota
 from nodgate_engine.runs.reconciling import Reconciling
@@ -75,7 +75,11 @@ class Engine:
                 take=lambda tx, job: posting.take(tx, self.setup.rules, job),
             ),
             lifecycle.TIMER_JOB: Duty(self._attend_request),
-            SEND_JOB: Duty(self._send, take=lambda tx, job: self._sending(job).take(tx)),
+            SEND_JOB: Duty(
+                self._send,
+                take=lambda tx, job: sending_at_once.take(tx, self.setup, self.inquirer, job),
+                put_back=lambda tx, job: sending_at_once.put_back(tx, self.setup, job),
+            ),
             LOOKUP_JOB: Duty(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: Duty(
                 partial(alerts.tell, store, channels),
@@ -179,9 +183,15 @@ class Engine:
 
     async def send_card(self, actor: Actor, request_id: str) -> bool:
         """Give someone a new copy of the card of a request that is waiting for them."""
-        return await self.inquirer.write(
-            lambda tx, lookups: inbox.send_card(tx, self.setup.rules, lookups, actor, request_id)
-        )
+
+        def attempt(tx: Tx, lookups: Lookups) -> bool:
+            try:
+                records.lock_by_request(tx, request_id)  # or a decision could miss the new copy
+            except NotFound:
+                return False
+            return inbox.send_card(tx, self.setup.rules, lookups, actor, requests.load(tx, request_id))
+
+        return await self.inquirer.write(attempt)
 
     async def note_stranger(self, source: str, reason: str) -> bool:
         """Record traffic that failed authentication: one entry a minute for each source, with a count."""
@@ -197,9 +207,11 @@ class Engine:
             raise TryLater("waiting to stay inside the platform's rate limit", after=wait)
 
     async def _command(self, command: Callable[[Commands], T]) -> T:
-        result, begun = await self.inquirer.write(
-            lambda tx, lookups: (command(Commands(tx, self.setup, lookups, self._refusals)), tx.taken)
-        )
+        def attempt(tx: Tx, lookups: Lookups) -> tuple[T, list[asyncio.Task[None]]]:
+            tx.may_begin_writes = True
+            return command(Commands(tx, self.setup, lookups, self._refusals)), tx.taken
+
+        result, begun = await self.inquirer.write(attempt)
         if begun and not self._starting.locked():  # in a rush it would only make the acknowledgement late
             await asyncio.wait(begun, timeout=_HEAD_START)
         return result
@@ -211,10 +223,7 @@ class Engine:
         await self.inquirer.write(partial(timers.attend_request, self.setup, job))
 
     async def _send(self, job: Job, begun: Go | None) -> None:
-        await self._sending(job).run(begun)
-
-    def _sending(self, job: Job) -> Sending:
-        return Sending(self.store, self.inquirer, self.setup, job)
+        await Sending(self.store, self.inquirer, self.setup, job).run(begun)
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
         await Reconciling(self.store, self.setup, job).run(operation)

@@ -1,8 +1,17 @@
 """A write that is begun in the transaction of the decision that releases it gets every check of a queued one."""
 
+import asyncio
+from dataclasses import replace
+
+import pytest
+from sqlalchemy.util import await_
+
+from nodgate_bot.config import load_config
+from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_engine import engine
+from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.operations import pausing
-from nodgate_engine.store import queue
+from nodgate_engine.store import postgres_tx, queue
 from tests.support.receiver import HANG
 from tests.support.rig import workflow
 
@@ -71,3 +80,63 @@ async def test_the_decision_is_acknowledged_while_a_check_still_waits_for_the_ne
     assert rig.other.writes == []
     second_look.release()
     assert (await rig.finished(run))["outcome"] == "succeeded"
+
+
+async def test_it_goes_where_it_was_cleared_to_though_a_reload_follows_its_commit(rig):
+    run, card = await waiting(rig)
+    await rig.engine.inquirer.read(lambda tx, lookups: lookups.standing("slack:U0ANN"))
+    moved = load_config(rig.write_config(connectors={"other": {"url": f"{rig.other.url}/elsewhere"}}))
+    reloaded = replace(rig.engine.setup, connectors=ConnectorRegistry(moved, rig.parts.session, rig.clock))
+    rig.engine.store.on_commit = lambda entries: rig.engine.adopt(reloaded)
+
+    await rig.slack.tap("U0ANN", card, "approve")
+
+    await rig.finished(run)
+    assert [write.path for write in rig.other.writes] == ["/pay"]
+
+
+async def test_a_start_is_answered_with_its_first_write_still_queued(lite, monkeypatch):
+    await lite.start(workflow("- {name: pay, type: http, connector-id: other, with: {method: POST, path: /pay}}"))
+    monkeypatch.setattr(queue, "claim", lambda *_: [])
+
+    run = await lite.run()
+
+    assert [operation["status"] for operation in (await lite.execution(run))["operations"]] == ["pending"]
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+async def test_it_is_still_sent_once_if_the_reply_to_its_commit_is_lost(rig, monkeypatch):
+    run, card = await waiting(rig)
+    commit = postgres_tx._PostgresTx.commit
+
+    def lose_the_reply(tx, owner):
+        commit(tx, owner)
+        if any(entry.kind == "request.approved" for entry in tx.entries):
+            raise ConnectionResetError
+
+    monkeypatch.setattr(postgres_tx._PostgresTx, "commit", lose_the_reply)
+
+    assert not (await rig.slack.tap("U0ANN", card, "approve")).ok
+
+    assert (await rig.finished(run))["outcome"] == "succeeded"
+    assert [entry["tries"] for entry in await rig.audit("operation.succeeded")] == [len(rig.other.writes)] == [1]
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+async def test_a_card_asked_for_during_the_decision_loses_its_buttons_too(rig):
+    run, _ = await waiting(rig)
+    request, drawn, deciding = (await rig.execution(run))["requestId"], asyncio.Event(), []
+
+    def decide_meanwhile(tx):
+        if tx.taken and not drawn.is_set():
+            drawn.set()
+            deciding.append(asyncio.create_task(rig.resume(run, "ann", approved=False)))
+            await_(asyncio.wait(deciding, timeout=0.3))  # it cannot end while the run is locked
+
+    rig.engine.store.before_commit = decide_meanwhile
+
+    assert await rig.engine.send_card(Actor(principal="slack:U0BOB", via="slack", credential="test"), request)
+
+    assert (await deciding[0]).status == 200
+    await rig.settle()
+    assert (await rig.slack_card("U0BOB")).buttons == {}

@@ -117,3 +117,13 @@ async def test_while_a_command_writes_to_sqlite_the_gateway_waits_its_turn_and_g
 
     assert await store.read(lambda tx: switches.get(tx, "a")) == "on"
     await store.close()
+
+
+async def test_a_listener_that_fails_undoes_nothing_and_stops_no_later_write(store):
+    store.on_commit = lambda entries: 1 / 0
+
+    async with asyncio.timeout(10):
+        for _ in range(2):
+            await store.write(lambda tx: tx.audit("changed", None))
+
+    assert await store.read(log.verify) == log.Finding(entries=2)

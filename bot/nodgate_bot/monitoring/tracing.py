@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -58,7 +59,9 @@ class Tracing:
     def around_job(self, perform: Perform) -> Perform:
         async def traced(job: Job, loaded: Any) -> None:
             if job.kind == operations.SEND_JOB:  # its subject names the run alone
-                operation = await self._store.read(lambda tx: operations.load(tx, job.subject))
+                # Nothing that can fail may come between a send that is begun and its leaving.
+                read = partial(operations.load, operation_id=job.subject)
+                operation = loaded.operation if loaded else await self._store.read(read)
                 if operation.plan.approvals:
                     logs.subject.set({**logs.subject.get(), "request": operation.plan.approvals[-1]})
             with self._span(f"job {job.kind}", SpanKind.CONSUMER, Context()):

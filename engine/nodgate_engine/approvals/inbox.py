@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, text
 
-from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
+from nodgate_engine.approvals import delegations, deliveries, lifecycle
 from nodgate_engine.approvals.electorate import Electorate, Seat, in_good_standing
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Ballot, Request
 from nodgate_engine.cards import Card
-from nodgate_engine.errors import NotFound
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.store import Tx, tables
 
@@ -58,11 +57,7 @@ def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
         yield from map(Request.model_validate, tx.rows(select(_TABLE).where(wanted).order_by(_TABLE.c.id)))
 
 
-def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) -> bool:
-    try:
-        request = requests.load(tx, request_id)
-    except NotFound:
-        return False
+def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:
     person = rules.identify(actor.principal)
     if lookups.standing(actor.principal).status != "active" or not _awaits(tx, rules, lookups, person, request):
         return False

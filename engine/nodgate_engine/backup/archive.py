@@ -127,9 +127,7 @@ def _digest(file: Connection, label: str) -> str:
 
 @contextmanager
 def _connected(path: Path) -> Iterator[Connection]:
-    # A restore into SQLite reads this from the writer's thread.
-    options = {"poolclass": NullPool, "hide_parameters": True, "connect_args": {"check_same_thread": False}}
-    engine = create_engine(URL.create("sqlite", database=str(path)), **options)
+    engine = create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool, hide_parameters=True)
     with engine.begin() as connection:
         yield connection
 

@@ -1,6 +1,5 @@
 """The job that sends an operation: commit that it is being sent, send it, commit what happened."""
 
-import asyncio
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit import proofs
 from nodgate_engine.calls import Reply
 from nodgate_engine.errors import StepError, Unavailable
-from nodgate_engine.lookups import Inquirer, Lookups, Unanswered
+from nodgate_engine.lookups import Inquirer, Lookups
 from nodgate_engine.operations import outcomes, pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome, State
@@ -28,7 +27,6 @@ from nodgate_engine.store.worker import backoff
 _log = structlog.get_logger()
 
 _MOST_TRIES_TO_CHECK = 20
-_TRIES_TO_RECORD, _BETWEEN_TRIES = 30, 0.5
 _CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
 
 
@@ -36,12 +34,14 @@ class Go(NamedTuple):
     operation: Operation
     approvals: list[Request]
     leave_by: float
+    setup: Setup
+    """It is sent under the configuration that cleared it, whatever has been reloaded since."""
 
 
-def _go(tx: Tx, operation: Operation, approvals: list[Request]) -> Go:
+def mark_sending(tx: Tx, setup: Setup, operation: Operation, approvals: list[Request]) -> Go:
     operation.tries.sent += 1
     operations.move(tx, operation, "sending")
-    return Go(operation, approvals, tx.now + queue.time_to_act())
+    return Go(operation, approvals, tx.now + queue.time_to_act(), setup)
 
 
 @dataclass(frozen=True)
@@ -51,41 +51,17 @@ class Sending:
     setup: Setup
     job: Job
 
-    def take(self, tx: Tx) -> Go | None:
-        """Begins the send in the transaction that recorded it, if every check passes with no call to the network."""
-        operation: Operation = tx.saved[self.job.subject]
-        plan = operation.plan
-        if operation.state != "pending" or plan.child or plan.call.rate_limits:
-            return None
-        if plan.is_write and pausing.is_paused(tx):
-            return None
-        try:
-            approvals, objection = clear(tx, self.setup, Lookups(self.inquirer), operation)
-        except (StepError, Unavailable, Unanswered):
-            return None
-        return None if objection else _go(tx, operation, approvals)
-
     async def run(self, begun: Go | None) -> None:
         while go := begun or await self.inquirer.write(self._begin):
             begun = None
             operation, plan = go.operation, go.operation.plan
-            signer, issuer, now = self.setup.signer, self.setup.public_url, self.store.clock()
+            signer, issuer, now = go.setup.signer, go.setup.public_url, self.store.clock()
             prove = proofs.for_write(signer, issuer, go.approvals, operation, now) if go.approvals else None
             key = operation.id if plan.is_write else None
             with deadline.leaving_by(self.store.clock, go.leave_by):
-                reply = await self.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
-            if not await self._keep(operation, reply):
+                reply = await go.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
+            if not await self.store.write_patiently(partial(self._record, operation, reply)):
                 return
-
-    async def _keep(self, operation: Operation, reply: Reply) -> bool:
-        """Nobody else knows the reply, so it is worth waiting out a restart of the database."""
-        record = partial(self._record, operation, reply)
-        for _ in range(_TRIES_TO_RECORD):
-            try:
-                return await self.store.write(record)
-            except Unavailable:
-                await asyncio.sleep(_BETWEEN_TRIES)
-        return await self.store.write(record)
 
     def _begin(self, tx: Tx, lookups: Lookups) -> Go | None:
         records.lock_unread(tx, operations.run_of(self.job.subject))
@@ -136,7 +112,7 @@ class Sending:
             elif wait := windows.reserve(tx, call.lane, call.rate_limits):
                 queue.release(tx, self.job, tx.now + wait, attempts=0)
             else:
-                return _go(tx, operation, approvals)
+                return mark_sending(tx, self.setup, operation, approvals)
         return None
 
     def _check_later(self, tx: Tx, operation: Operation, error: Unavailable) -> None:
@@ -164,7 +140,7 @@ class Sending:
     def _record(self, sent: Operation, reply: Reply, tx: Tx) -> bool:
         """True if the next part is to be sent at once."""
         operation = sent.model_copy(update={"tries": sent.tries.model_copy()})  # this may be run twice
-        run = records.lock(tx, operation.run_id)
+        run, tx.may_begin_writes = records.lock(tx, operation.run_id), True
         terms = self.setup.connectors.terms(operation.plan.call)
         state, wait = outcomes.absorb(operation, reply, idempotent=bool(terms and terms.idempotent))
         go_on = state == "pending" and operation.tries.failures == 0

@@ -1,15 +1,23 @@
 """The seam between the engine and a database."""
 
+import asyncio
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import structlog
+
+from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import queue
 from nodgate_engine.store.transaction import Entry, Tx
 
 T = TypeVar("T")
+
+_log = structlog.get_logger()
+
+_TRIES, _BETWEEN_TRIES = 30, 0.5
 
 
 class Store(ABC):
@@ -47,8 +55,20 @@ class Store(ABC):
         tx.ended(committed=True)
         if tx.due_at is not None:
             self.on_work(tx.due_at)
-        if tx.entries:
-            self.on_commit(tx.entries)
+        try:
+            if tx.entries:
+                self.on_commit(tx.entries)
+        except Exception:  # noqa: BLE001 - it is committed, and its caller must hear so
+            _log.exception("store.listener_failed")
+
+    async def write_patiently(self, transaction: Callable[[Tx], T]) -> T:
+        """For what nobody else knows, which is worth waiting out a restart of the database."""
+        for _ in range(_TRIES):
+            try:
+                return await self.write(transaction)
+            except Unavailable:
+                await asyncio.sleep(_BETWEEN_TRIES)
+        return await self.write(transaction)
 
     @abstractmethod
     async def open(self, *, create: bool = True) -> None:

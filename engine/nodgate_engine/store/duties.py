@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nodgate_engine.store import queue
 from nodgate_engine.store.queue import Job
 from nodgate_engine.store.transaction import Tx
 
@@ -20,6 +21,8 @@ class Duty:
     """Reads what `run` needs for each job while they are being claimed, which saves round trips."""
     take: Callable[[Tx, Job], Any] = lambda tx, job: None
     """Stands in for `load` at the end of the transaction that offers the job. None leaves the job to the queue."""
+    put_back: Callable[[Tx, Job], None] = lambda tx, job: queue.release(tx, job, tx.now, attempts=0)
+    """Undoes `take`, in case a transaction that seemed to fail did commit. Fenced."""
 
 
 def one_by_one(load: Callable[[Tx, Job], Any]) -> Load:

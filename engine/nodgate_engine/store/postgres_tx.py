@@ -43,8 +43,6 @@ class _PostgresTx(PreparedTx):
     It begins only with its first change or lock: under READ COMMITTED, a plain read is the same outside.
     """
 
-    __slots__ = ("_begun", "_driver", "_held", "_held_tables", "_prepared")
-
     def __init__(self, connection: Connection, now: float) -> None:
         super().__init__(connection, now)
         self._driver: Any = connection.connection.driver_connection

@@ -45,8 +45,6 @@ _NO_RESULT = _NoResult()
 class PreparedTx(Tx, ABC):
     """Behaves as Tx does, and hands back to it whatever needs SQLAlchemy at each call."""
 
-    __slots__ = ()
-
     @abstractmethod
     def change(self, sql: str, values: list[Any]) -> None: ...
 

@@ -39,8 +39,6 @@ class _Write:
 
 
 class _SqliteTx(PreparedTx):
-    __slots__ = ("_driver",)
-
     def __init__(self, connection: Connection, driver: sqlite3.Connection, now: float) -> None:
         super().__init__(connection, now)
         self._driver = driver

@@ -40,8 +40,6 @@ class Entry(NamedTuple):
 class Tx:
     """One transaction. It does no I/O but the database's, and may be run again from the start."""
 
-    __slots__ = ("afterwards", "connection", "due_at", "entries", "now", "offers", "saved", "switches", "taken")
-
     def __init__(self, connection: Connection, now: float) -> None:
         self.connection = connection
         self.now = now
@@ -52,6 +50,8 @@ class Tx:
         self.switches: dict[str, str | None] = {}
         self.offers: dict[tuple[str, str], str] = {}
         """The lanes of new jobs, by kind and subject, which are taken or queued as it ends."""
+        self.may_begin_writes = False
+        """Lets a write be marked as being sent here. A crash just after a caller's answer must not leave it so."""
         self.taken: list[asyncio.Task[None]] = []
         self.afterwards: list[Callable[[bool], None]] = []
         """Each is told whether it is known to have committed."""

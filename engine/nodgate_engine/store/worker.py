@@ -155,7 +155,7 @@ class Worker:
 
         def clear(committed: bool) -> None:
             if not cleared.cancelled():
-                cleared.set_result(loaded if committed else None)
+                cleared.set_result((loaded, committed))
 
         # Launched first, so that it has its place in the lane and a stop waits for it, however long `take` is.
         tx.afterwards.append(clear)
@@ -198,10 +198,13 @@ class Worker:
                     self._unstarted.discard(job)
                     await self._duties[job.kind].run(job, loaded)
 
-    async def _run_taken(self, job: Job, cleared: asyncio.Future[Any]) -> None:
+    async def _run_taken(self, job: Job, cleared: asyncio.Future[tuple[Any, bool]]) -> None:
         async with self._lanes[job.lane].turns:
-            if (loaded := await cleared) is not None:
+            loaded, committed = await cleared
+            if loaded is not None and committed:
                 await self._duties[job.kind].run(job, loaded)
+            elif loaded is not None:
+                await self._store.write_patiently(lambda tx: self._duties[job.kind].put_back(tx, job))
 
     async def _perform(self, job: Job, work: Coroutine[Any, Any, None], lane: _Lane) -> None:
         try:
