@@ -29,7 +29,7 @@ async def test_inputs_take_their_types_from_the_schema_and_win_over_a_file(lite)
     file.write_bytes('\ufeff{"memo": "周报",\r\n"amount": 1}'.encode())
     pairs = ("code=1.50", "amount=12", "urgent=true", 'tags=["a=b"]')
 
-    done = await nodgate(lite, "run", "test", *pairs, "--file", file, "--wait", "--json")
+    done = await nodgate(lite, "run", "test", *pairs, "--file", file, "--follow", "--json")
 
     assert done.exit_code == 0
     expected = {"code": "1.50", "memo": "周报", "amount": 12, "urgent": True, "tags": ["a=b"]}
@@ -58,12 +58,12 @@ async def test_bad_inputs_start_nothing_and_name_the_fix(lite):
 
 async def test_the_exit_code_of_a_wait_says_how_the_run_ended(lite):
     await lite.start(GATED_WRITE)
-    waiting = asyncio.create_task(nodgate(lite, "run", "test", "--wait"))
+    waiting = asyncio.create_task(nodgate(lite, "run", "test", "--follow"))
     (started,) = await eventually(lambda: lite.audit("run.started"))
     await lite.answer(started["run"], approved=False)
     rejected = await waiting
 
-    unfinished = await nodgate(lite, "run", "test", "--timeout", "1ms")
+    unfinished = await nodgate(lite, "run", "test", "--wait", "0")
 
     assert (rejected.exit_code, "act (http): withheld" in rejected.stdout) == (3, True)
     assert (unfinished.exit_code, "waiting for input" in unfinished.stdout) == (7, True)

@@ -89,16 +89,16 @@ async def test_a_rejection_and_every_fault_deny_with_the_reason(lite):
         (event(), {"NODGATE_HOOK_STATE": str(lite.folder / "nodgate.yml")}, "the hook failed"),
     ]:
         assert reason in await denial(await fed(lite, given, "hook", "--patience=0", **variables))
-    assert (await finish(await start(lite, "hook", "--deadline=soon")))[0] == 2
+    assert (await finish(await start(lite, "hook", "--wait=soon")))[0] == 2
 
 
 async def test_it_denies_by_its_deadline_whatever_hangs(lite):
     await lite.start()
     lite.other.answer("/api/approvals", HANG)
-    undecided = await fed(lite, event(), "hook", "--deadline=4")
+    undecided = await fed(lite, event(), "hook", "--wait=4")
     approval = (await pending(lite))["id"]
-    no_input = await start(lite, "hook", "--deadline=1")
-    no_answer = await fed(lite, event(), "hook", "--deadline=1", NODGATE_URL=lite.other.url)
+    no_input = await start(lite, "hook", "--wait=1")
+    no_answer = await fed(lite, event(), "hook", "--wait=1", NODGATE_URL=lite.other.url)
 
     assert "deadline of 1 s" in await denial(no_input)
     assert "deadline of 1 s" in await denial(no_answer)

@@ -21,7 +21,7 @@ _TIME_TO_WITHDRAW = 3.0
 
 
 def hook(
-    deadline: Annotated[int, typer.Option(min=1, max=86400, help="Seconds until it denies.")] = 50,
+    wait: Annotated[int, typer.Option(min=1, max=86400, help="Seconds to wait for a decision before denying.")] = 50,
     editable: Annotated[list[str] | None, typer.Option(help="An input that approvers may edit. Repeatable.")] = None,
     secret: Annotated[list[str] | None, typer.Option(help="An input to mask. Repeatable.")] = None,
     policy: Policy = None,
@@ -41,13 +41,13 @@ def hook(
             editable=editable or [],
             secret=secret or [],
             on_behalf_of=on_behalf_of or [],
-            timeout=deadline + 60,  # in case the request cannot be withdrawn
+            timeout=wait + 60,  # in case the request cannot be withdrawn
             report_within=report_within,
         )
         if policy:
             options["policy"] = policy
-        stop_waiting = time.monotonic() + deadline - min(_TIME_TO_WITHDRAW, deadline / 2)
-        reply = _within(deadline, Hook(nodgate.Client(url, key, patience=patience), options, state, stop_waiting))
+        stop_waiting = time.monotonic() + wait - min(_TIME_TO_WITHDRAW, wait / 2)
+        reply = _within(wait, Hook(nodgate.Client(url, key, patience=patience), options, state, stop_waiting))
         print(reply.out, end="", flush=True)
         print(reply.err, end="", file=sys.stderr, flush=True)
         code = reply.code

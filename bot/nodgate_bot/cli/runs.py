@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nodgate_bot.cli import output, story
-from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, OptionalKey, RunId, Url, WorkflowId, duration
+from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, OptionalKey, RunId, Url, WorkflowId
 from nodgate_engine.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ def run(
     workflow: WorkflowId,
     pairs: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Inputs.")] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="Inputs as a JSON file, or - for stdin.")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and exit 0 only on success.")] = False,
-    timeout: Annotated[str | None, typer.Option(help="Wait, but no longer than this, such as 10m.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Wait for the end, and exit 0 only on success.")] = False,
+    wait: Annotated[int | None, typer.Option(min=0, max=10**9, help="Seconds to follow the run, at most.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="A repeat with this key starts nothing new.")] = None,
     url: Url = None,
     key: OptionalKey = None,
@@ -34,12 +34,11 @@ def run(
     """Start a workflow, and print the run's id."""
     from nodgate_bot.cli import assignments, remote
 
-    patience = math.inf if timeout is None else duration(timeout)
     if idempotency_key is not None and not idempotency_key.isprintable():
         raise typer.BadParameter("an idempotency key holds no control character")
     gateway, path = remote.connect(config, url, key, "run"), remote.workflow_path(workflow)
     inputs = assignments.from_file(file) if file else {}
-    waits = wait or timeout is not None
+    waits = follow or wait is not None
     if pairs or waits:  # so a key that could not follow the run is refused before it starts one
         inputs |= assignments.typed(pairs or (), gateway.get(path)["inputs"] or {})
     headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
@@ -47,7 +46,7 @@ def run(
     if not waits:
         return output.as_json({"id": run_id}) if json else print(output.printable(run_id))
     typer.echo(f"Waiting for {output.printable(run_id)}. Ctrl-C stops the wait, and the run goes on.", err=True)
-    execution = _await_end(gateway, run_id, time.monotonic() + patience)
+    execution = _await_end(gateway, run_id, math.inf if wait is None else time.monotonic() + wait)
     _tell(execution, json)
     raise typer.Exit(_EXIT_CODES[execution["outcome"]])
 
