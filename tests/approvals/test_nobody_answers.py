@@ -6,7 +6,7 @@ HOUR = 3600
 
 
 async def lend(rig, grantor, delegate, length="2h", **more):
-    return await rig.call("POST", "/api/delegations", {"to": delegate, "for": length, **more}, key=grantor)
+    return await rig.call("POST", "/api/delegations", {"delegate": delegate, "for": length, **more}, key=grantor)
 
 
 async def test_reminders_outlast_a_restart_and_go_only_to_those_who_have_not_voted(rig):

@@ -80,7 +80,9 @@ class Approvals(RuleBasedStateMachine):
     @rule(grantor=people, delegate=people, hours=st.sampled_from([1, 5]))
     def delegate(self, grantor, delegate, hours):
         if (
-            self.do(self.rig.call("POST", "/api/delegations", {"to": delegate, "for": f"{hours}h"}, key=grantor)).status
+            self.do(
+                self.rig.call("POST", "/api/delegations", {"delegate": delegate, "for": f"{hours}h"}, key=grantor)
+            ).status
             == 201
         ):
             self.lent[grantor, delegate] = max(self.lent.get((grantor, delegate), 0), self.rig.clock() + hours * HOUR)

@@ -282,7 +282,7 @@ async def test_under_a_quorum_the_first_approvers_values_stand_and_the_others_se
 async def test_a_lent_vote_cannot_leave_a_later_stage_without_anyone(lite):
     stages = [{"approvers": ["ann", "cat"], "quorum": 2}, {"approvers": ["bob", "cat"]}]
     await lite.start(GATED_WRITE, policies={"default": {"approvers": None, "stages": stages}})
-    await lite.call("POST", "/api/delegations", {"to": "bob", "for": "1h"}, key="ann")
+    await lite.call("POST", "/api/delegations", {"delegate": "bob", "for": "1h"}, key="ann")
     run = await lite.run()
 
     assert ((await lite.resume(run, "bob")).status, await refusals(lite)) == (403, ["needed-later"])

@@ -40,7 +40,7 @@ async def test_payloads_go_while_the_chain_proofs_statistics_and_every_reader_ho
     await rig.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"memo": SECRET + "2"}})
     request = (await rig.answer(run, approved=True, notes=SECRET))["requests"][-1]["id"]
     case = await the_case(rig)
-    await obeyed(rig, case, "resolve", outcome="succeeded", evidence=SECRET, data={"d": SECRET})
+    await obeyed(rig, case, "resolve", outcome="succeeded", evidence=SECRET, result={"d": SECRET})
     action, key = {"name": "refund", "arguments": {"who": SECRET}}, {"Idempotency-Key": "direct"}
     await ask(rig, action, headers=key, message=SECRET)
     approval = await decide(rig, notes=SECRET)
@@ -107,7 +107,7 @@ async def test_events_that_were_never_delivered_go_too_and_a_late_report_stores_
     await lite.pass_time(2 * DAY)
 
     assert await lite.rows(tables.outbox.select()) == []
-    report = {"outcome": "succeeded", "data": SECRET}
+    report = {"outcome": "succeeded", "result": SECRET}
     assert (await lite.call("POST", f"/api/operations/{operation['id']}/outcome", report, key="bob")).status == 409
 
 

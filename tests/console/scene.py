@@ -64,7 +64,7 @@ async def set_scene(rig, text=MARKUP, **config):
     case = await the_case(rig)
     run = await rig.run(title=text, why=text)
     amended = await rig.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"draft": text}})
-    lent = await rig.call("POST", "/api/delegations", {"to": "lina", "for": "1h"}, key="bob")
+    lent = await rig.call("POST", "/api/delegations", {"delegate": "lina", "for": "1h"}, key="bob")
     assert (amended.status, lent.status) == (200, 201)
     request = (await rig.settled(run))["requests"][-1]
     return Scene(run, request["id"], request["fingerprint"], held, answered["requests"][0]["id"], case["id"])

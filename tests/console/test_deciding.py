@@ -96,7 +96,7 @@ async def test_a_requester_reads_their_request_and_can_neither_decide_nor_edit_i
 async def test_a_delegate_sees_the_request_and_whose_vote_they_hold(lite):
     await lite.start(REPORT)
     run = await lite.run()
-    await lite.call("POST", "/api/delegations", {"to": "cat", "for": "1h"}, key="bob")
+    await lite.call("POST", "/api/delegations", {"delegate": "cat", "for": "1h"}, key="bob")
     cat = await signed_in(lite, "cat")
 
     assert "Publish the weekly report?" in (await cat.get()).words

@@ -134,9 +134,9 @@ async def test_a_resolved_charge_is_refunded_by_the_id_that_the_operator_gave(li
     case = await unknown_charge(lite, shop)
     shop.faults.add("ship", "error", code="no_route")
     found = {"outcome": "succeeded", "evidence": "statement"}
-    assert (await give(lite, case, "resolve", data={"other": 1}, **found)).status == 400
+    assert (await give(lite, case, "resolve", result={"other": 1}, **found)).status == 400
 
-    execution = await obeyed(lite, case, "resolve", data={"id": shop.entries("charge")[0].id}, **found)
+    execution = await obeyed(lite, case, "resolve", result={"id": shop.entries("charge")[0].id}, **found)
     assert (execution["outcome"], shop.history("A1")) == ("compensated", UNWOUND)
 
 

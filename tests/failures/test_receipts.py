@@ -32,7 +32,7 @@ async def test_a_reported_outcome_may_be_repeated_but_not_contradicted(rig):
     execution = await outcome_of(rig, TWO_WRITES)
     assert (execution["status"], written(rig)) == ("waiting", ["/act"])
 
-    statuses = [await report(rig, outcome, data={"n": 1}) for outcome in ("succeeded", "succeeded", "failed")]
+    statuses = [await report(rig, outcome, result={"n": 1}) for outcome in ("succeeded", "succeeded", "failed")]
     execution = await rested(rig, execution["id"])
     assert (statuses, execution["outcome"], written(rig)) == ([200, 200, 409], "succeeded", ["/act", "/next"])
     assert output_of(execution, "act")["data"] == {"n": 1}

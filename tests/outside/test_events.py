@@ -52,7 +52,7 @@ async def test_the_standard_verifier_accepts_a_runs_events_under_each_secret(rig
     opened, (paid,) = data["request.opened"], got(rig, "/pay")
     assert [json.loads(action["text"]) for action in opened["actions"]] == [paid.json]
     assert opened["fingerprint"] == (await rig.audit("request.approved"))[0]["fingerprint"]
-    assert [(vote["by"], vote["notes"]) for vote in data["request.approved"]["votes"]] == [("bob", "好")]
+    assert [(vote["by"], vote["note"]) for vote in data["request.approved"]["votes"]] == [("bob", "好")]
     assert data["operation.succeeded"]["requestIds"] == [opened["requestId"]]
     assert await rig.rows(select(tables.outbox)) == []
     page = (ROOT / "docs/events.md").read_text(encoding="utf-8")
@@ -73,12 +73,12 @@ async def test_the_manuals_receiver_takes_the_types_and_policies_that_it_names(l
     for each in got(lite) * 2:
         receive(WHSEC, each.headers, each.body, seen)
     events = sorted(seen.values(), key=lambda event: event["type"])
-    assert [(each["type"], each["data"]["runId"]) for each in events] == [
+    assert [(each["type"], each["data"]["executionId"]) for each in events] == [
         ("request.approved", run),
         ("run.finished", run),
     ]
     sample = json.loads(snippets("events.md", "json")[0])
-    assert events[1] == sample | {"timestamp": events[1]["timestamp"], "data": sample["data"] | {"runId": run}}
+    assert events[1] == sample | {"timestamp": events[1]["timestamp"], "data": sample["data"] | {"executionId": run}}
     with pytest.raises(WebhookVerificationError):
         receive(NEXT_WHSEC, each.headers, each.body, seen)
 

@@ -35,7 +35,7 @@ async def waiting(rig, source=GATED_WRITE, key="agent", **changes):
 
 async def test_a_signed_answer_works_once_and_is_audited_as_an_assertion(rig):
     request = await waiting(rig)
-    message = signed(rig, request, notes="同意")
+    message = signed(rig, request, note="同意")
 
     answers = await asyncio.gather(*(send(rig, *message) for _ in range(5)))
     assert sorted(answers) == [(200, "approved"), *[(401, "replayed")] * 4]

@@ -41,7 +41,7 @@ class SignedAnswer(Shape):
     actor: _Id
     approved: StrictBool
     external_id: _Id
-    notes: str = Field("", max_length=2000)
+    note: str = Field("", max_length=2000)
     fields: dict[str, Any] = {}
 
 
@@ -69,7 +69,7 @@ def bind(engine: Engine, keys: Keys) -> web.RouteDef:
             outside.actor_for(engine.setup.rules, assertion, signature.algorithm),
             outside.Signed(signature.nonce, said.fingerprint),
             said.fields | {"approved": said.approved},
-            said.notes,
+            said.note,
         )
         if ruling.accepted and ruling.card:
             taken = AnswerTaken(request_id=request_id, status=ruling.card.state, repeated=ruling.repeated)

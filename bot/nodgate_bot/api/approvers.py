@@ -28,7 +28,7 @@ class Proof(Shape):
 
 
 class DelegationBody(Shape):
-    to: str
+    delegate: str
     length: Duration = Field(alias="for")
     policies: list[str] = []
 
@@ -78,7 +78,7 @@ async def list_delegations(call: Call[None]) -> LentList:
 async def delegate(call: Call[DelegationBody]) -> Lent:
     """Lend the key's person's vote to someone else, for a time."""
     body, rules = call.args, call.engine.setup.rules
-    terms = (call.caller.actor, call.caller.require_person(), body.to, body.length, body.policies)
+    terms = (call.caller.actor, call.caller.require_person(), body.delegate, body.length, body.policies)
     return _lent(await call.engine.store.write(lambda tx: delegations.grant(tx, rules, *terms)))
 
 

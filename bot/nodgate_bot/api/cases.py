@@ -66,13 +66,13 @@ class CommandBody(Shape):
     version: int | None = None
     outcome: Outcome | None = None
     evidence: str = Field(default="", max_length=2000)
-    data: Any = None
+    result: Any = None
     inputs: dict[str, Any] = {}
 
 
 class OutcomeBody(Shape):
     outcome: Outcome
-    data: Any = None
+    result: Any = None
     reason: str = Field(default="", max_length=2000)
 
 
@@ -147,7 +147,7 @@ async def report_outcome(call: Call[OutcomeBody]) -> OperationState:
     body, setup, caller = call.args, call.engine.setup, call.caller
     if caller.person and "report" not in caller.scopes:  # else this would be `resolve` without its role
         commands.require_operator(setup, caller.actor)
-    told = (call.id, body.outcome, body.data, body.reason, caller.actor)
+    told = (call.id, body.outcome, body.result, body.reason, caller.actor)
     return operation_state(await call.engine.store.write(lambda tx: reconciling.report(tx, setup, *told)))
 
 

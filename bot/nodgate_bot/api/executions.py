@@ -28,7 +28,7 @@ _REFUSALS: dict[str, type[NodgateError]] = {
 Names = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=200)]],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value or []),
-    Field(max_length=20, validation_alias=AliasChoices("on_behalf_of", "onBehalfOf")),
+    Field(max_length=20, validation_alias=AliasChoices("onBehalfOf", "on_behalf_of")),
 ]
 
 

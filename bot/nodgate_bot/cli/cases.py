@@ -93,13 +93,13 @@ def resolve(
     outcome: Literal["succeeded", "failed"],
     evidence: Annotated[str, typer.Option(help="Where this is on record, such as a ticket or a statement line.")],
     key: Key,
-    data: Annotated[str | None, typer.Option(help="The result as JSON, for later steps and the compensation.")] = None,
+    result: Annotated[str | None, typer.Option(help="As JSON, for later steps and the compensation.")] = None,
     reason: Reason = "",
     version: Version = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Record what really happened."""
-    found = {"outcome": outcome, "evidence": evidence, "data": json_object(data) if data else None}
+    found = {"outcome": outcome, "evidence": evidence, "result": json_object(result) if result else None}
     _give(config, case, key, name="resolve", reason=reason, version=version, **found)
 
 

@@ -37,7 +37,7 @@ def list_(config: ConfigFile = DEFAULT_CONFIG) -> None:
     rows = [
         (each.id, each.grantor, each.delegate, ", ".join(each.policies) or "all", iso(each.ends_at)) for each in active
     ]
-    output.as_table(("id", "from", "to", "policies", "until"), rows)
+    output.as_table(("id", "grantor", "delegate", "policies", "until"), rows)
 
 
 @app.command()

@@ -83,7 +83,7 @@ class Follower:
                 "approved": approved,
                 "externalId": instance.instance_code,
             }
-            verdict = await self._gateway.send(request.id, answer | {"notes": move.comment[:_LONGEST_NOTE]})
+            verdict = await self._gateway.send(request.id, answer | {"note": move.comment[:_LONGEST_NOTE]})
             if verdict.get("reason") == "invalid-answer":  # a comment that the form refuses must not cost the vote
                 verdict = await self._gateway.send(request.id, answer)
             if verdict.get("status", "pending") != "pending" or verdict.get("reason") == "closed":

@@ -31,7 +31,7 @@ class Command(Record):
     key: str | None = None
     outcome: Literal["succeeded", "failed"] | None = None
     evidence: str = ""
-    data: Any = None
+    result: Any = None
     inputs: dict[str, Any] = {}
 
 
@@ -175,11 +175,11 @@ class _Handling:
         operation.tries.conceded, had_ended = True, self.run.finished_at is not None
         problem = f"an operator found that it was not applied: {order.evidence}"
         details = {"found_by": "operator", "evidence": order.evidence}
-        settle(self.tx, self.setup, self.run, operation, order.outcome or "failed", order.data, problem, **details)
+        settle(self.tx, self.setup, self.run, operation, order.outcome or "failed", order.result, problem, **details)
         if operation.state == "succeeded" and operation.plan.handler and not had_ended:
             undoing = operations.load(self.tx, compensations.id_for(operation)).plan.undoes
-            if undoing and undoing.problem and order.data is not None:
-                raise Invalid(f"{undoing.problem}; add it to `data`")
+            if undoing and undoing.problem and order.result is not None:
+                raise Invalid(f"{undoing.problem}; add it to `result`")
 
     def skip(self) -> None:
         self._move("skipped")

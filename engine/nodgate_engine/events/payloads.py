@@ -51,7 +51,7 @@ class Event:
         """None for a call that no approval had a part in."""
         if (data := self._data()) is None:
             return None
-        data = {"runId": self._said["run"], **data}
+        data = {"executionId": self._said["run"], **data}
         return dump_json({"type": self._type, "version": VERSION, "timestamp": self._said["at"], "data": data})
 
     @cached_property
@@ -97,7 +97,7 @@ def _vote(vote: Vote) -> dict[str, Any]:
     return {
         "by": vote.name,
         "approved": vote.approved,
-        "notes": vote.note,
+        "note": vote.note,
         "via": vote.actor.via,
         "system": vote.actor.asserted.system if vote.actor.asserted else None,
         "at": iso(vote.at),

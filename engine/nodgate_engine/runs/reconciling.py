@@ -89,7 +89,7 @@ def report(
     setup: Setup,
     operation_id: str,
     outcome: Literal["succeeded", "failed"],
-    data: Any,
+    result: Any,
     reason: str,
     actor: object,
 ) -> Operation:
@@ -105,7 +105,7 @@ def report(
     if not undecided or not operation.plan.is_write or operation.plan.child or len(operation.plan.call.bodies) > 1:
         raise Conflict(f"no outcome is awaited for this operation; it is {operation.state}")
     problem = reason or "the other system reported a failure"
-    settle(tx, setup, run, operation, outcome, data, problem, actor=actor, found_by="report")
+    settle(tx, setup, run, operation, outcome, result, problem, actor=actor, found_by="report")
     return operation
 
 
@@ -115,7 +115,7 @@ def settle(
     run: Run,
     operation: Operation,
     outcome: Literal["succeeded", "failed"],
-    data: Any,
+    result: Any,
     problem: str,
     **details: Any,
 ) -> None:
@@ -124,7 +124,7 @@ def settle(
     operation.tries.in_doubt = False
     if outcome == "succeeded":
         receipt = operation.receipt or {"statusText": "", "headers": {}, "data": None}
-        operation.outcome = Outcome(response=receipt | {"status": 200} | ({} if data is None else {"data": data}))
+        operation.outcome = Outcome(response=receipt | {"status": 200} | ({} if result is None else {"data": result}))
     else:
         operation.outcome = Outcome(error={"type": "ConnectorExecutionError", "message": problem})
     conclude(tx, setup, run, operation, outcome, **details)

@@ -41,7 +41,7 @@ async def mine(visit: Visit, refusal: WeakSignIn | None = None) -> web.Response:
 async def lend(visit: Visit) -> web.Response:
     seconds = int(chosen(visit, "days", *_DAYS)) * 86400
     policies = list(dict.fromkeys(visit.form.getall("policy", [])))
-    terms = (visit.me.actor, visit.me.person.key, visit.form.get("to", ""), seconds, policies)
+    terms = (visit.me.actor, visit.me.person.key, visit.form.get("delegate", ""), seconds, policies)
     try:
         await visit.engine.store.write(lambda tx: delegations.grant(tx, visit.engine.setup.rules, *terms))
     except WeakSignIn as refusal:

@@ -52,11 +52,11 @@ async def command(visit: Visit) -> web.Response:
 def _order(visit: Visit, inputs: dict[str, Any]) -> Command:
     given = {name: visit.form[name] for name in ("command", "reason", "outcome", "evidence") if visit.form.get(name)}
     try:
-        data = parse_json(visit.form.get("data", "").strip() or "null")
+        result = parse_json(visit.form.get("result", "").strip() or "null")
     except ValueError:
         raise Invalid(visit.say("form.not-json")) from None
     try:
-        body = CommandBody.model_validate(given | {"version": visit.form.get("version", ""), "data": data})
+        body = CommandBody.model_validate(given | {"version": visit.form.get("version", ""), "result": result})
     except ValidationError as error:
         raise Invalid("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
     terms: dict[str, Any] = dict(body) | {"inputs": inputs}

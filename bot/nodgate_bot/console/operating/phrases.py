@@ -109,7 +109,7 @@ PHRASES: Phrases = {
     "case.succeeded": ("It was applied", "已生效"),
     "case.failed": ("It was not applied", "未生效"),
     "case.proof": ("Where that is recorded", "依据（记录的出处）"),
-    "case.data": ("Its reply as JSON, if later steps read it", "返回内容（JSON，供后续步骤使用，可不填）"),
+    "case.result": ("Its reply as JSON, if later steps read it", "返回内容（JSON，供后续步骤使用，可不填）"),
     "done.command": ("The command is recorded.", "命令已记录。"),
     "write.registered": ("Ready if needed", "已登记"),
     "write.pending": ("About to be sent", "待发送"),
