@@ -1,5 +1,6 @@
 import gc
 import secrets
+from contextlib import asynccontextmanager
 
 import asyncpg
 import pytest
@@ -32,18 +33,31 @@ def _forked_processes(request, monkeypatch):
     monkeypatch.setattr(processes, "forking", not cold)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-async def database(request, tmp_path):
-    """The URL of an empty database of each kind."""
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/nodgate.db"
-        return
+@asynccontextmanager
+async def _empty_schema():
     url, schema = needs.postgres_url(), f"test_{secrets.token_hex(8)}"
     admin = await asyncpg.connect(url)
     await admin.execute(f"CREATE SCHEMA {schema}")
     yield f"{url}{'&' if '?' in url else '?'}search_path={schema}"
     await admin.execute(f"DROP SCHEMA {schema} CASCADE")
     await admin.close()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+async def database(request, tmp_path):
+    """The URL of an empty database of each kind."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/nodgate.db"
+        return
+    async with _empty_schema() as url:
+        yield url
+
+
+@pytest.fixture
+async def spare_postgres():
+    """Another, to restore into."""
+    async with _empty_schema() as url:
+        yield url
 
 
 @pytest.fixture

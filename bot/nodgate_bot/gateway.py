@@ -17,15 +17,13 @@ from nodgate_bot.config import Config
 from nodgate_bot.console import app as console
 from nodgate_bot.console.signin import sessions
 from nodgate_bot.monitoring.monitor import monitored
-from nodgate_bot.platforms import probe
+from nodgate_bot.platforms import SOUND, probe
 from nodgate_bot.reloading import report
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
-
-_SOUND = ("ok", "standby")
 
 
 @dataclass(frozen=True)
@@ -80,13 +78,13 @@ async def _platforms(parts: Assembly) -> dict[str, str]:
 
 async def _working(parts: Assembly) -> dict[str, bool]:
     platforms = await _platforms(parts)
-    return {"worker": parts.engine.worker.alive} | {name: state in _SOUND for name, state in platforms.items()}
+    return {"worker": parts.engine.worker.alive} | {name: state in SOUND for name, state in platforms.items()}
 
 
 async def _greet_platforms(parts: Assembly) -> None:
     """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
     for name, state in (await _platforms(parts)).items():
-        if state not in _SOUND:
+        if state not in SOUND:
             _log.error(f"{name}.not_connected", problem=state)
 
 
@@ -98,6 +96,6 @@ async def _readiness(parts: Assembly) -> tuple[bool, dict[str, Any]]:
         "worker": "ok" if engine.worker.alive else "stopped",
     }
     states = {
-        name: state if state in _SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
+        name: state if state in SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
     }
     return all(state == "ok" for state in essential.values()), states | report.for_readiness(parts)

@@ -11,6 +11,8 @@ from nodgate_bot.background import Background
 from nodgate_engine.errors import NodgateError
 from nodgate_engine.ports import Channel, Directory
 
+SOUND = ("ok", "standby")
+"""The states in which a part needs no attention."""
 _PROBE_TIMEOUT = 2.0
 
 

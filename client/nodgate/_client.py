@@ -46,7 +46,12 @@ class Client:
     def url(self) -> str:
         return (self._url or os.environ.get("NODGATE_URL") or _DEFAULT_URL).strip().rstrip("/")
 
+    def _routed(self, talk: Talk[T]) -> Talk[T]:
+        """What is left to send over the network. A fake answers everything itself."""
+        return talk
+
     def _run(self, talk: Talk[T]) -> T:
+        talk = self._routed(talk)
         try:
             step = next(talk)
             while True:
@@ -58,6 +63,7 @@ class Client:
     async def _run_async(self, talk: Talk[T]) -> T:
         import asyncio
 
+        talk = self._routed(talk)
         try:
             step = next(talk)
             while True:

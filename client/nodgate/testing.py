@@ -1,10 +1,8 @@
 """A stand-in for the gateway and its approvers, for your own tests."""
 
-import asyncio
 import copy
 import functools
 import threading
-import time
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -106,22 +104,11 @@ class FakeApprover(Client):
             raise AssertionError(f"no approver could edit `{min(fixed)}` of {asked.name}; list it in `editable`")
         asked.status, request.by, request.note, asked.edits = decision
 
-    def _run(self, talk: Talk[T]) -> T:
+    def _routed(self, talk: Talk[T]) -> Talk[T]:
         try:
             step = next(talk)
             while True:
-                if _is_waiting(step):
-                    time.sleep(_POLL)
-                step = self._advance(talk, step)
-        except StopIteration as done:
-            result: T = done.value
-            return result
-
-    async def _run_async(self, talk: Talk[T]) -> T:
-        try:
-            step = next(talk)
-            while True:
-                await asyncio.sleep(_POLL if _is_waiting(step) else 0)
+                yield _POLL if _is_waiting(step) else 0.0
                 step = self._advance(talk, step)
         except StopIteration as done:
             result: T = done.value
@@ -147,16 +134,10 @@ def _is_waiting(step: Send | float) -> bool:
 @functools.cache
 def _divert_clients() -> None:
     """Put in from here, so that a program which never enters a fake has no switch to flip."""
-    run, run_async = Client._run, Client._run_async
 
-    def innermost() -> FakeApprover | None:
+    def diverted(self: Client, talk: Talk[T]) -> Talk[T]:
         # A task that outlives the block still has the block's context.
-        return next((fake for fake in reversed(_entered.get()) if fake._open_blocks), None)
+        fake = next((each for each in reversed(_entered.get()) if each._open_blocks), None)
+        return fake._routed(talk) if fake else talk
 
-    def diverted(self: Client, talk: Talk[T]) -> T:
-        return fake._run(talk) if (fake := innermost()) else run(self, talk)
-
-    async def diverted_async(self: Client, talk: Talk[T]) -> T:
-        return await (fake._run_async(talk) if (fake := innermost()) else run_async(self, talk))
-
-    Client._run, Client._run_async = diverted, diverted_async  # type: ignore[method-assign]
+    Client._routed = diverted  # type: ignore[method-assign]

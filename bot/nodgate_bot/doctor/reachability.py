@@ -14,6 +14,7 @@ from nodgate_bot.config.fields import LOOPBACK
 from nodgate_bot.config.loading import signing_secrets
 from nodgate_bot.doctor.findings import UNREACHABLE, Finding, Visit, fault, ok, warning
 from nodgate_bot.doctor.slack import ENABLE_SOCKET_MODE
+from nodgate_bot.platforms import SOUND
 from nodgate_bot.wecom.crypto import Sealer
 from nodgate_engine.audit.signing import Signer
 from nodgate_engine.keys import derive_keys
@@ -45,7 +46,7 @@ async def is_ours(session: aiohttp.ClientSession, config: Config, address: str) 
 
 def judge_states(states: dict[str, Any]) -> Iterator[Finding]:
     parts = [part for part in states if part not in ("status", "problems")]
-    down = {part: states[part] for part in parts if states[part] not in ("ok", "standby")}
+    down = {part: states[part] for part in parts if states[part] not in SOUND}
     for part, state in down.items():
         fix = next((fix for word, fix in _DOWN.items() if word in part), _RESTART)
         yield fault("gateway", f"the running gateway reports `{part}` as {state}", fix)
