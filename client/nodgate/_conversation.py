@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from nodgate._client import Answer, Client, Send, Talk
 from nodgate._errors import (
@@ -18,6 +18,9 @@ from nodgate._errors import (
     Unreachable,
 )
 from nodgate._question import Question, as_json
+
+if TYPE_CHECKING:
+    from logging import Logger
 
 State = dict[str, Any]
 """An approval, as `GET /api/approvals/{id}` gives it."""
@@ -60,7 +63,10 @@ def read(client: Client, approval_id: str, wait: float = 0.0) -> Talk[State]:
 
 def obtain(client: Client, question: Question, state: State, deadline: float | None) -> Talk[Claim]:
     """Wait for the decision and claim it. Anything but a claim raises."""
+    paused = False
     while True:
+        if state["status"] == "pending" and (deadline is None or deadline > time.monotonic()):
+            _log().info("waiting for a decision on %r: %s", state["title"], state["url"])
         state = yield from wait(client, state, deadline)
         if refusal := verdict(state):
             raise refusal
@@ -78,6 +84,9 @@ def obtain(client: Client, question: Question, state: State, deadline: float | N
                 raise _error(
                     StillPending, state, "it is approved, but an admin has paused all writes", url=state["url"]
                 )
+            if not paused:
+                _log().info("%r is approved; waiting for an admin to lift the pause: %s", state["title"], state["url"])
+            paused = True
             yield min(left, _PAUSED_RECHECK)
         state = yield from read(client, state["id"])
 
@@ -123,9 +132,7 @@ def report(
         body = {"outcome": outcome, "reason": said, "result": kept}
         _checked((yield from call(client, "POST", f"/api/approvals/{state['id']}/outcome", body)))
     except NodgateError as error:
-        import logging
-
-        logging.getLogger("nodgate").warning("the outcome of %s was not recorded: %s", state["id"], error)
+        _log().warning("the outcome of %s was not recorded: %s", state["id"], error)
 
 
 def withdraw(client: Client, state: State) -> Talk[None]:
@@ -155,6 +162,12 @@ def call(
         yield pause
         pause = min(2 * pause, 2.0)
     return answer
+
+
+def _log() -> "Logger":
+    import logging  # late, to keep `import nodgate` quick
+
+    return logging.getLogger("nodgate")
 
 
 def _encoded(body: object) -> bytes:

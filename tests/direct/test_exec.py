@@ -42,8 +42,10 @@ async def test_each_way_of_not_running_has_its_own_code(lite):
     touch = ("--", "touch", "ran")
 
     process = await start(lite, "exec", *touch)
-    await decide(lite, False, "Not on a Friday")
+    approval = await decide(lite, False, "Not on a Friday")
     code, _, err = await finish(process)
+    link = (await state_of(lite, approval))["url"]
+    assert f"nodgate: waiting for a decision on 'Run touch on {socket.gethostname()}?': {link}\n" in err
     assert code == 110 and "Not on a Friday" in err
 
     process = await start(lite, "exec", *touch)

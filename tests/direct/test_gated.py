@@ -8,7 +8,9 @@ import aiohttp
 import pytest
 
 import nodgate
+from tests.backup.kit import lift, pause
 from tests.direct.kit import client_of, decide, state_of
+from tests.support.rig import eventually
 
 
 async def test_only_a_methods_own_self_or_cls_is_left_out(lite):
@@ -92,3 +94,30 @@ async def test_a_netrc_file_does_not_get_in_the_way_of_the_key(lite, tmp_path, m
 
     async with nodgate.approval("pay", client=client_of(lite)) as grant:
         assert grant.proof
+
+
+async def test_a_wait_is_logged_once_with_its_link_and_nothing_is_printed(lite, caplog, capsys, monkeypatch):
+    await lite.start()
+    caplog.set_level("INFO", "nodgate")
+    monkeypatch.setattr("nodgate._conversation._PAUSED_RECHECK", 0.001)
+
+    async def refund():
+        return nodgate.current_grant().id
+
+    with pytest.raises(nodgate.StillPending):
+        await nodgate.gated(client=client_of(lite), wait=0)(refund)()
+    assert caplog.messages == []
+
+    await pause(lite)
+    call = asyncio.create_task(nodgate.gated(client=client_of(lite))(refund)())
+    link = (await state_of(lite, await decide(lite)))["url"]
+    await eventually(lambda: caplog.messages[1:])
+    await asyncio.sleep(0.1)  # more looks at the pause
+    await lift(lite)
+    await call
+
+    assert caplog.messages == [
+        f"waiting for a decision on 'Run refund?': {link}",
+        f"'Run refund?' is approved; waiting for an admin to lift the pause: {link}",
+    ]
+    assert "waiting for" not in "".join(capsys.readouterr())

@@ -1,5 +1,6 @@
 """`nodgate exec`: one command, run once, after a person has approved it."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -40,6 +41,11 @@ class Killed(BaseException):
     """Not an Exception, so that the client reports the outcome as unknown."""
 
 
+class _Aloud(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(record.getMessage())
+
+
 def exec_(
     command: Annotated[list[str], typer.Argument(help="After `--`: a program and its arguments. No shell.")],
     title: Annotated[str | None, typer.Option(help="The card's heading.")] = None,
@@ -76,6 +82,9 @@ def exec_(
     if policy:
         options["policy"] = policy
     client, child = nodgate.Client(url, key, patience=patience), Child(command, key)
+    log = logging.getLogger("nodgate")
+    log.addHandler(_Aloud())
+    log.setLevel(logging.INFO)
     _say(f"asking to run {shlex.join(command)} in {shown['folder']} on {shown['host']}")
     try:
         with nodgate.approval(
