@@ -4,6 +4,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
+from nodgate_bot.console.templating import bundle
 from nodgate_bot.sandbox.demo import site
 from nodgate_engine.errors import Conflict
 
@@ -21,6 +22,11 @@ async def test_only_the_pages_own_origin_may_post(stage, url):
     assert stage.latest_run is None
 
     assert await status_of("POST", f"{url}moves/start", json=START, headers={"Origin": url.rstrip("/")}) == 200
+
+
+async def test_the_page_shows_the_consoles_logo(url):
+    async with aiohttp.request("GET", f"{url}page/icon.svg") as response:
+        assert (await response.read()).strip() == bundle("svg").strip()
 
 
 async def test_a_foreign_host_header_is_refused(url):

@@ -16,6 +16,7 @@ from nodgate_engine.approvals import roles
 from nodgate_engine.values import iso
 
 _FOLDER = Path(__file__).parent
+ICON = _FOLDER / "static" / "icon.svg"
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 

@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from nodgate_bot.api.errors import as_problems
+from nodgate_bot.console.templating import ICON
 from nodgate_bot.console.visit import COOKIE
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
 
@@ -72,7 +73,7 @@ async def _own_page_only(request: web.Request, handler: Handler) -> web.StreamRe
 class _Site:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _MEDIA_TYPES}
+        self._files = {path.name: path for path in (*_PAGE.iterdir(), ICON) if path.suffix in _MEDIA_TYPES}
 
     def routes(self) -> list[web.RouteDef]:
         return [
