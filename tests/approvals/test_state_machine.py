@@ -79,12 +79,8 @@ class Approvals(RuleBasedStateMachine):
 
     @rule(grantor=people, delegate=people, hours=st.sampled_from([1, 5]))
     def delegate(self, grantor, delegate, hours):
-        if (
-            self.do(
-                self.rig.call("POST", "/api/delegations", {"delegate": delegate, "for": f"{hours}h"}, key=grantor)
-            ).status
-            == 201
-        ):
+        terms = {"delegate": delegate, "for": f"{hours}h"}
+        if self.do(self.rig.call("POST", "/api/delegations", terms, key=grantor)).status == 201:
             self.lent[grantor, delegate] = max(self.lent.get((grantor, delegate), 0), self.rig.clock() + hours * HOUR)
 
     @rule(hours=st.sampled_from([0.4, 1.3, 2.9, 7]))
