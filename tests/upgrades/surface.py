@@ -11,6 +11,7 @@ import typer
 
 from nodgate_bot import cli
 from nodgate_bot.api import app, openapi
+from nodgate_bot.cli import executing, hook_events, runs
 from nodgate_bot.console.app import PAGES
 from nodgate_engine.events.payloads import EventType
 from tests.support.needs import ROOT
@@ -20,7 +21,8 @@ _LINKED_PAGES = ("", "/requests/{id}", "/runs/{id}", "/cases/{id}", "/sign-in/oi
 
 
 def surface():
-    return {*_routes(), *_files(), *_commands(typer.main.get_command(cli.app), "nodgate"), *_client(), *_names()}
+    commands = _commands(typer.main.get_command(cli.app), "nodgate")
+    return {*_routes(), *_files(), *commands, *_client(), *_names(), *_variables(), *_exits()}
 
 
 def _routes():
@@ -73,10 +75,37 @@ def _commands(command, words):
     yield f"command {words}"
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     yield from (f"command {words} argument {place}" for place, _ in enumerate(arguments, 1))
-    options = (each for each in command.params if each not in arguments)
+    options = [each for each in command.params if each not in arguments]
+    yield from (f"command {words} {each.opts[0]} from {each.envvar}" for each in options if each.envvar)
     yield from (f"command {words} {flag}" for each in options for flag in (*each.opts, *each.secondary_opts))
     for name, inner in getattr(command, "commands", {}).items():
         yield from _commands(inner, f"{words} {name}")
+
+
+def _variables():
+    """Those that the code reads or sets by name. `init` only writes some into a `.env`, for the user's own file."""
+    named = (
+        r"""["']((?:NODGATE|OTEL)_[A-Z0-9_]+)["']|(?:environ\.get\(|environ\[|getenv\(|envvar=)["'](\w+)["'](?!\] =)"""
+    )
+    for package in ("bot", "client", "engine"):
+        for path in (ROOT / package).rglob("*.py"):
+            if path.parent.name != "starter":
+                yield from (f"variable {''.join(each)}" for each in re.findall(named, path.read_text(encoding="utf-8")))
+
+
+def exit_codes():
+    """By command and meaning. Any command may also exit with 0, 1 for a failure or 2 for wrong usage."""
+    return {
+        "run": {outcome or "unfinished": code for outcome, code in runs._EXIT_CODES.items()},
+        "exec": {error.__name__: code for error, code in executing._CODES.items()}
+        | {"cannot-start": executing._CANNOT_START, "not-found": executing._NOT_FOUND, "signal": executing._SIGNALLED},
+        "hook": {"denied": hook_events.BLOCK},
+    }
+
+
+def _exits():
+    for command, codes in exit_codes().items():
+        yield from (f"exit nodgate {command} {meaning} {code}" for meaning, code in codes.items())
 
 
 def _client():
