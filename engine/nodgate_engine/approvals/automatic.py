@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from nodgate_engine.approvals.policy import Mode, Policy
 from nodgate_engine.approvals.requests import Actor, Request, Vote
-from nodgate_engine.expressions import evaluate
+from nodgate_engine.expressions import ExpressionError, judge
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.workflow import schemas
 
@@ -15,13 +15,21 @@ def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
     return cast("Mode | None", switches.get(tx, f"mode:{name}")) or policy.mode
 
 
+def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:
+    """None if that depends on steps yet to run. What `auto_when` cannot tell goes to people."""
+    try:
+        return policy.auto_when is None or judge(policy.auto_when, context)
+    except ExpressionError:
+        return False
+
+
 def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
     question = request.question
     # What changed after people were asked goes back to people.
     if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
         return None
     answer = schemas.defaults(question.form) | {"approved": True}
-    if schemas.problems(question.form, answer) or (policy.auto_when and not evaluate(policy.auto_when, context)):
+    if schemas.problems(question.form, answer) or not may_be_automatic(policy, context):
         return None
     if mode == "sampled" and secrets.SystemRandom().random() < policy.sample:
         return None

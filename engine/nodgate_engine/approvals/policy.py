@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate
+from nodgate_engine.expressions import ExpressionError, condition_reads, judge
 from nodgate_engine.values import Duration, Setting, fingerprint
 
 Mode = Literal["manual", "sampled", "auto"]
@@ -107,6 +107,13 @@ class Route(Setting):
     instead_of: tuple[str, ...] = ("default",)
     """A gate that names a policy keeps it unless it is listed here, so a broad rule cannot weaken it."""
 
+    def matches(self, number: int, context: Mapping[str, Any]) -> bool | None:
+        """None if that depends on steps yet to run. A rule that cannot tell refuses: it may be the strict one."""
+        try:
+            return judge(self.when, context)
+        except ExpressionError as error:
+            raise StepError("PolicyError", f"routing rule {number} cannot be applied: {error}") from None
+
 
 @dataclass(frozen=True)
 class Someone:
@@ -175,8 +182,8 @@ class Rules:
         """The policy for a gate, and the rule that picked it. What a caller names gives way as `default` does."""
         name = named or "default"
         names = {name, "default"} if by_caller else {name}
-        applicable = (rule for rule in self.routing if names.intersection(rule.instead_of))
-        rule = next((rule for rule in applicable if evaluate(rule.when, context)), None)
+        applicable = ((number, rule) for number, rule in enumerate(self.routing, 1) if names & {*rule.instead_of})
+        rule = next((rule for number, rule in applicable if rule.matches(number, context)), None)
         name = rule.policy if rule else name
         if name not in self.policies:
             raise StepError("PolicyError", f"there is no policy `{name}`; add it under `policies`")

@@ -4,7 +4,7 @@ Only `render`, `evaluate` and `ExpressionError` are public. The other names serv
 an action before all of its values exist, escape values per destination, and check a workflow on loading.
 """
 
-from .conditions import condition_reads, evaluate, foresee
+from .conditions import condition_reads, evaluate, foresee, judge
 from .errors import ExpressionError
 from .paths import Path, lookup, parse_path
 from .pending import Pending, Piece
@@ -18,6 +18,7 @@ __all__ = [
     "condition_reads",
     "evaluate",
     "foresee",
+    "judge",
     "lookup",
     "parse_path",
     "rehearse",

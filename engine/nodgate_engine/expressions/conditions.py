@@ -1,8 +1,9 @@
 """Conditions: a boolean, a whole `${{ }}` expression, or KQL whose values may be templates."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .doubts import Doubts
 from .errors import ExpressionError, excerpt, refusing_deep_values
 from .kql.matching import Matcher
 from .kql.outlines import outlines
@@ -17,7 +18,7 @@ from .templates.reads import reads_of
 from .templates.statements import Block, run_block
 from .templates.tags import is_plain, parse_template
 from .templates.terms import Pipeline
-from .values import UNDEFINED
+from .values import UNDEFINED, kind_of
 
 
 def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
@@ -28,21 +29,30 @@ def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
     return answer
 
 
+def judge(condition: str, context: Mapping[str, Any]) -> bool | None:
+    """Like `foresee`, but raises ExpressionError if the answer hangs on ordering a number against anything else."""
+    doubts = Doubts()
+    answer = foresee(condition, context, doubts)
+    if answer is None and doubts:
+        raise ExpressionError(doubts[0])
+    return answer
+
+
 @refusing_deep_values
-def foresee(condition: str | bool, context: Mapping[str, Any]) -> bool | None:
+def foresee(condition: str | bool, context: Mapping[str, Any], doubts: Doubts | None = None) -> bool | None:
     """Like `evaluate`, but None when the answer depends on a Pending."""
     if not isinstance(condition, str) or is_plain(condition):
-        return _answer(condition, context, Budget())
+        return _answer(condition, context, Budget(), doubts)
     _check_marks(condition)
     template = parse_template(condition)
-    frame = Frame(context, Budget(), trusts_consts=False)
+    frame = Frame(context, Budget(), trusts_consts=False, doubts=doubts)
     if isinstance(template, Pipeline):
         value = template.evaluate(frame)
         if isinstance(value, str) and value.strip() and any(path[0] != "consts" for path in template_reads(condition)):
             raise ExpressionError(
                 f"{condition} gives text from the run, which is never read as a condition; compare it"
             )
-        return _answer(value, context, frame.budget)
+        return _answer(value, context, frame.budget, doubts)
     run_block(template, frame)
     if frame.has_open_choice:
         return None
@@ -54,15 +64,15 @@ def foresee(condition: str | bool, context: Mapping[str, Any]) -> bool | None:
         else:
             outline.append(hole(len(holes)))
             holes.append(Pending(piece.text) if piece.origin == "slot" else piece.text)
-    return _match("".join(outline), holes, context, frame.budget)
+    return _match("".join(outline), Matcher(context, holes, frame.budget, doubts))
 
 
-def _answer(value: object, context: Mapping[str, Any], budget: Budget) -> bool | None:
+def _answer(value: object, context: Mapping[str, Any], budget: Budget, doubts: Doubts | None) -> bool | None:
     if isinstance(value, bool):
         return value
     if isinstance(value, str):
         _check_marks(value)
-        return _match(value, (), context, budget)
+        return _match(value, Matcher(context, (), budget, doubts))
     if value is UNDEFINED:
         return False
     if isinstance(value, Pending):
@@ -70,15 +80,13 @@ def _answer(value: object, context: Mapping[str, Any], budget: Budget) -> bool |
     raise _not_boolean(value)
 
 
-def _match(text: str, holes: Sequence[str | Pending], context: Mapping[str, Any], budget: Budget) -> bool | None:
-    return Matcher(context, holes, budget).answer(parse_query(text)) if text.strip() else False
+def _match(text: str, matcher: Matcher) -> bool | None:
+    return matcher.answer(parse_query(text)) if text.strip() else False
 
 
 def _not_boolean(value: object) -> ExpressionError:
-    kinds = ((type(None), "null"), (int | float, "a number"), (Mapping, "a map"), (list | tuple, "a list"))
-    kind = next((name for types, name in kinds if isinstance(value, types)), "something else")
     return ExpressionError(
-        f"a condition must be true, false or KQL text, but this one is {kind}; "
+        f"a condition must be true, false or KQL text, but this one is {kind_of(value)}; "
         "compare it, as in `${{ value > 0 }}` or `${{ value != nil }}`"
     )
 

@@ -25,6 +25,14 @@ DECIMAL_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[
 
 _EXACT_INTEGERS = 2**53
 _PRINTED_IN_FULL = 10**21
+_KINDS = (
+    (type(None), "null"),
+    (bool, "a boolean"),
+    (int | float, "a number"),
+    (str, "text"),
+    (Mapping, "a map"),
+    (list | tuple, "a list"),
+)
 _json_string = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -41,6 +49,11 @@ def is_nil(value: object) -> bool:
 
 def is_truthy(value: object) -> bool:
     return not (value is False or is_nil(value))
+
+
+def kind_of(value: object) -> str:
+    """Names a value's type for a message, which must not quote the value."""
+    return next((name for types, name in _KINDS if isinstance(value, types)), "something else")
 
 
 def to_list(value: object) -> Sequence[object]:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from nodgate_engine.approvals import delegations, lifecycle
-from nodgate_engine.approvals.automatic import mode_of
+from nodgate_engine.approvals.automatic import may_be_automatic, mode_of
 from nodgate_engine.approvals.electorate import Electorate
 from nodgate_engine.approvals.requests import Ballot
+from nodgate_engine.errors import Invalid, StepError
 from nodgate_engine.expressions import Pending, foresee
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.runs.context import fixed_context
@@ -28,7 +29,7 @@ def explain(tx: Tx, setup: Setup, lookups: Lookups, order: Order) -> list[dict[s
             "gate": gate.name,
             "policy": name,
             "why": why,
-            "skipped": gate.guard is not None and foresee(gate.guard, context) is False,
+            "skipped": _is_skipped(gate, context),
         }
         | _voters(tx, setup, lookups, name, order, context)
         for gate in definition.by_name.values()
@@ -37,10 +38,19 @@ def explain(tx: Tx, setup: Setup, lookups: Lookups, order: Order) -> list[dict[s
     ]
 
 
+def _is_skipped(gate: Gate, context: dict[str, Any]) -> bool:
+    return gate.guard is not None and foresee(gate.guard, context) is False
+
+
 def _policies(setup: Setup, gate: Gate, context: dict[str, Any]) -> Iterator[tuple[str, str]]:
     own = gate.with_.policy or "default"
     for number, rule in enumerate(setup.rules.routing, 1):
-        matches = own in rule.instead_of and foresee(rule.when, context)
+        try:
+            matches = own in rule.instead_of and rule.matches(number, context)
+        except StepError as refusal:
+            if _is_skipped(gate, context):
+                continue
+            raise Invalid(f"gate `{gate.name}` would refuse these inputs: {refusal}") from None
         if matches:
             yield rule.policy, f"routing rule {number} matches: {rule.when}"
             return
@@ -59,7 +69,7 @@ def _voters(tx: Tx, setup: Setup, lookups: Lookups, name: str, order: Order, con
         return [{"name": person.name, "because": basis} for person, basis in people + voters.delegates(people)]
 
     mode = mode_of(tx, name, policy)
-    if policy.auto_when and foresee(policy.auto_when, context) is False:
+    if may_be_automatic(policy, context) is False:
         mode = "manual"
     places, accounts = lifecycle.audience(voters)
     return {

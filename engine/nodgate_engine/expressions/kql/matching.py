@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Mapping, Sequence
 
+from ..doubts import Doubts
 from ..errors import ExpressionError, excerpt
 from ..limits import Budget
 from ..moments import current_moment
@@ -20,10 +21,13 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 
 
 class Matcher:
-    def __init__(self, context: Mapping[str, object], holes: Sequence[str | Pending], budget: Budget) -> None:
+    def __init__(
+        self, context: Mapping[str, object], holes: Sequence[str | Pending], budget: Budget, doubts: Doubts | None
+    ) -> None:
         self._context = context
         self._holes = holes
         self._budget = budget
+        self._doubts = doubts
 
     def answer(self, query: Query) -> bool | None:
         """None when the answer depends on a Pending."""
@@ -33,16 +37,26 @@ class Matcher:
             except NotYetKnown:
                 return None
         # No short cut: a clause that cannot mean what it says is refused whatever its neighbours answer.
+        earlier = len(self._doubts or ())
         answers = [self.answer(child) for child in query.children]
         if query.operator == "not":
             return negate(answers[0])
-        return all_of(answers) if query.operator == "and" else any_of(answers)
+        answer = all_of(answers) if query.operator == "and" else any_of(answers)
+        if self._doubts and answer is not None:  # they made no difference, so no refusal may name them
+            del self._doubts[earlier:]
+        return answer
 
     def _clause(self, clause: Clause) -> bool | None:
         found: object = self._context
         for key in clause.path:
             found = field_of(found, key)
-        if known(found) is UNDEFINED or found is None:
+        if known(found) is UNDEFINED:
+            return False
+        if self._doubts is not None and clause.operator in ORDERINGS:
+            name, bound = excerpt(clause.field), "*".join(map(self._fill, clause.operand.stretches)).strip()
+            typed = float(bound) if DECIMAL_NUMBER.fullmatch(bound) else bound
+            self._doubts.check((name, found), (f"the bound of {name}", typed))
+        if found is None:
             return False
         stretches = [self._fill(stretch) for stretch in clause.operand.stretches]
         if stretches == [""] and not clause.operand.quoted:

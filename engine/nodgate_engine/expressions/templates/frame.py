@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from ..doubts import Doubts
 from ..limits import Budget, byte_length, check_size
 from ..pending import Pending, Piece
 from ..values import UNDEFINED
@@ -16,6 +17,7 @@ class Frame:
         "context",
         "counters",
         "cycles",
+        "doubts",
         "has_open_choice",
         "pieces",
         "printed_bytes",
@@ -23,10 +25,13 @@ class Frame:
         "trusts_consts",
     )
 
-    def __init__(self, context: Mapping[str, object], budget: Budget, *, trusts_consts: bool = True) -> None:
+    def __init__(
+        self, context: Mapping[str, object], budget: Budget, *, trusts_consts: bool = True, doubts: Doubts | None = None
+    ) -> None:
         self.context = context
         self.budget = budget
         self.trusts_consts = trusts_consts
+        self.doubts = doubts  # None unless this is a policy's condition
         self.bound: dict[str, object] = {}  # loop variables, which hide assigned ones
         self.assigned: dict[str, object] = {}
         self.counters: dict[str, int | Pending] = {}

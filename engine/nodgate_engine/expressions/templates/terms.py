@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from .. import filters
-from ..errors import ExpressionError
+from ..errors import ExpressionError, excerpt
 from ..limits import MAX_LOOP_TURNS
 from ..moments import current_moment, iso_text
-from ..operators import COMPARISONS
+from ..operators import COMPARISONS, ORDERINGS
 from ..paths import Path, property_of
 from ..pending import NotYetKnown, Pending, all_of, any_of, known, negate
 from ..values import UNDEFINED, Special, describe, is_truthy, plain, to_integer, to_text
@@ -111,8 +111,17 @@ class Comparison(Term):
     source: str
 
     def evaluate(self, frame: Frame) -> object:
-        answer = compare(frame, self.left.evaluate(frame), self.operator, self.right.evaluate(frame))
+        left, right = self.left.evaluate(frame), self.right.evaluate(frame)
+        if frame.doubts is not None and self.operator in ORDERINGS:
+            try:
+                frame.doubts.check((self._name(self.left), left), (self._name(self.right), right))
+            except NotYetKnown:
+                return Pending(self.source)
+        answer = compare(frame, left, self.operator, right)
         return Pending(self.source) if answer is None else answer
+
+    def _name(self, side: Term) -> str:
+        return excerpt(side.source) if isinstance(side, Variable) else f"one side of {excerpt(self.source)}"
 
     def reads(self) -> Iterator[Path]:
         yield from self.left.reads()
