@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from nodgate_bot.wecom import platform
+from nodgate_bot.wecom import platform, robot_connection
 from nodgate_engine.store import queue
+from nodgate_engine.store.leases import Lease
 from tests.replicas.conftest import on_postgres
-from tests.support.rig import eventually
+from tests.support.rig import Clock, eventually
 from tests.wecom.robot_kit import GROUP, IN_GROUP, becomes, state, tap
 
 pytestmark = on_postgres
@@ -17,6 +18,7 @@ pytestmark = on_postgres
 async def pair(fleet, monkeypatch):
     """The holder and the standby, which the rig faces."""
     monkeypatch.setattr(platform, "_SEEK_EVERY", 0.05)
+    monkeypatch.setattr(robot_connection, "_WAIT_AFTER_EVICTION", 20.0)
     robot = fleet.wecom.robot
     robot.meet(group=GROUP)
     fleet.write_config(wecom={"robot": {"bot_id": robot.bot_id, "secret": robot.secret, "url": robot.url}}, **IN_GROUP)
@@ -61,3 +63,27 @@ async def test_a_paused_holder_loses_the_robot_and_does_not_evict_its_successor_
     holder.face()
     await becomes(fleet, "standby")
     assert len(fleet.wecom.calls_to("aibot_subscribe")) == 2
+
+
+async def test_a_holder_that_is_cut_off_stops_when_its_lease_runs_out(stores, wire):
+    clock = Clock()
+    lease = Lease(await stores(clock, wire.url), "robot")
+    assert await lease.seek()
+    wire.cut()
+    clock.ahead += queue.LEASE / 4
+    assert await lease.seek()
+    clock.ahead += queue.LEASE / 4
+    assert not await lease.seek()
+
+
+async def test_only_its_holder_frees_a_lease_by_giving_it_up_or_by_dying(stores, wire):
+    clock = Clock()
+    first, second = Lease(await stores(clock, wire.url), "robot"), Lease(await stores(clock), "robot")
+    assert await second.seek()
+    await first.give_up()
+    assert not await first.seek()
+    await second.give_up()
+    assert await first.seek()
+    assert not await second.seek()
+    wire.cut()
+    await eventually(second.seek, patience=5)

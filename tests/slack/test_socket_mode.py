@@ -177,6 +177,16 @@ def test_an_api_reached_over_tls_never_leads_to_a_socket_without_it(scheme):
     assert str(address) == "https://a.example/link/?ticket=a%2Fb"
 
 
+async def test_the_socket_is_dialled_with_tls_even_if_slack_offers_none(lite, monkeypatch):
+    # The simulator offers ws://, and cannot answer the handshake that an API under https calls for.
+    monkeypatch.setattr(
+        socket_mode, "address_to_dial", lambda offered, _: address_to_dial(offered, "https://a.example")
+    )
+    await lite.start(**over_socket(lite))
+    await readyz_says(lite, "down")
+    assert not lite.slack.connections
+
+
 @pytest.mark.parametrize(
     ("settings", "fix"),
     [
