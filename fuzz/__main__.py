@@ -13,7 +13,7 @@ from fuzz.targets import TARGETS
 
 def _passes(name, folder, options):
     if name == "api":
-        return asyncio.run(api.campaign(Path(folder), options.examples, options.seed))
+        return asyncio.run(api.campaign(Path(folder), options.examples, options.seed, options.paths))
     flags = [f"-max_total_time={options.seconds}", f"-seed={options.seed}", f"-artifact_prefix=fuzz-{name}-"]
     flags += ["-timeout=25", "-max_len=8192", "-verbosity=0", "-print_final_stats=1"]
     return subprocess.call([sys.executable, "-m", "fuzz.guided", name, folder, *flags, *options.replay]) == 0
@@ -25,6 +25,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--seconds", type=int, default=60, help="for each parser")
     parser.add_argument("--examples", type=int, default=100, help="for each route")
+    parser.add_argument("--paths", default="^/", metavar="REGEX", help="the routes that `api` calls")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--replay", nargs="+", default=[], metavar="FILE", help="inputs that a campaign saved")
     options, failed = parser.parse_args(), []
