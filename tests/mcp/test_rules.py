@@ -51,6 +51,13 @@ def test_a_condition_that_cannot_be_evaluated_denies(tmp_path):
     assert loaded.choose("send", {"to": 7}).then == "deny"
 
 
+@pytest.mark.parametrize("rule", ["then: allow, when: arguments.n <= 500", "then: deny, when: arguments.n > 500"])
+@pytest.mark.parametrize("odd", [" 20_000", "", None, {"value": 20000}])
+def test_an_amount_that_is_no_number_slips_past_no_rule(tmp_path, rule, odd):
+    loaded = rules(tmp_path, f"tool: pay, {rule}", "tool: pay, then: allow")
+    assert [loaded.choose("pay", {"n": each}).then for each in (odd, 500)] == ["deny", "allow"]
+
+
 def test_a_secret_holds_for_every_rule_of_its_tool(tmp_path):
     loaded = rules(tmp_path, "tool: send, then: ask", "tool: '*', then: ask, secret: token")
     assert loaded.secrets("send") == {"token"}
