@@ -55,7 +55,7 @@ async def _seed(rig):
     approvals = [await _approval(rig, number % 3) for number in range(_EACH)]
     # An answer closes its request, so that route needs more of them.
     forms = [(await rig.execution(await rig.run("form")))["requestId"] for _ in range(4 * _EACH)]
-    lent = await _made(rig, "/api/delegations", {"to": "cat", "for": "1d"})
+    lent = await _made(rig, "/api/delegations", {"delegate": "cat", "for": "1d"})
     return {
         "/api/workflows/workflow": ["report", "test"],
         "/api/workflows/executions": [await rig.run() for _ in range(_EACH)] + [cases[0]["executionId"]],
