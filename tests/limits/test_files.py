@@ -7,7 +7,7 @@ from threading import Thread
 import pytest
 
 from nodgate_engine.values import parse_json
-from nodgate_engine.workflow import document
+from nodgate_engine.workflow import census, document
 from nodgate_engine.workflow.catalog import load_file, load_text
 from tests.dialect.kit import assign, step
 from tests.support.flows import flow, post
@@ -25,8 +25,22 @@ def test_json_nested_to_any_depth_is_told_our_limit(depth):
 
 def test_reading_stops_at_the_limit_on_values(monkeypatch):
     monkeypatch.setattr(document, "MAX_NODES", 20)
+    monkeypatch.setattr(census, "line_past", lambda most, source: None)
 
     assert "100,000 values" in errors_in("a:\n" + "- 1\n" * 30 + "- [never closed")[0]
+
+
+def test_a_long_file_is_counted_before_the_slow_parser_reads_it(monkeypatch):
+    monkeypatch.setattr(document, "YAML", None)
+
+    (fault,) = load_text("a:\n" + "- 甲\n" * 150_000, Path("test.yaml"), None).errors
+
+    assert (fault.line, "100,000 values" in fault.message) == (99_999, True)
+
+
+@pytest.mark.parametrize("source", ["a:\n" + "- 10\n" * 17, "a: [\x00" + "1," * 30, "a: " + "\ud800" * 30])
+def test_the_count_refuses_nothing_inside_the_limit_and_leaves_other_faults_alone(source):
+    assert census.line_past(20, source) is None
 
 
 def test_a_pipe_is_held_to_the_limit_on_a_file(tmp_path):

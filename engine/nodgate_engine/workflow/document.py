@@ -20,6 +20,7 @@ from ruamel.yaml.reader import ReaderError
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.values import MAX_DEPTH, check_json
+from nodgate_engine.workflow import census
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_NODES = 100_000
@@ -141,6 +142,8 @@ class Document:
     def __init__(self, source: str, file: str) -> None:
         self.source, self.file = source, file
         self._entries: dict[Node, dict[str, tuple[Node, int, str]]] = {}
+        if (past := census.line_past(MAX_NODES, source)) is not None:
+            raise self._unreadable(past, _TOO_MUCH)
         yaml = YAML(typ="safe", pure=True)
         yaml.Composer, yaml.Constructor = _Composer, _Constructor
         yaml.max_depth = MAX_DEPTH + 1
