@@ -57,6 +57,7 @@ async def _loopback_direct(request: aiohttp.ClientRequest, send: aiohttp.ClientH
 
 
 def new_session() -> aiohttp.ClientSession:
+    proxied = bool(getproxies().keys() & {"http", "https"})
     return aiohttp.ClientSession(
         # A connection that the other side is just closing makes a write's outcome unknown, so none idles long.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1),
@@ -64,7 +65,7 @@ def new_session() -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=15),
         json_serialize=dump_json,
-        middlewares=[_never_resend, _loopback_direct],
-        trust_env=bool(getproxies().keys() & {"http", "https"}),
+        middlewares=[_never_resend, _loopback_direct] if proxied else [_never_resend],
+        trust_env=proxied,
         headers={"User-Agent": "nodgate"},
     )

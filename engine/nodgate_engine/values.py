@@ -6,7 +6,7 @@ import secrets
 import time
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import rfc8785
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
@@ -24,6 +24,13 @@ class Record(BaseModel):
     """An immutable value that is stored as JSON."""
 
     model_config = ConfigDict(frozen=True)
+
+
+class Changing(BaseModel):
+    """A stored value that a transaction changes in place."""
+
+    if not TYPE_CHECKING:
+        __setattr__ = object.__setattr__  # pydantic's own only notes which fields were set, slowly
 
 
 class Setting(BaseModel):

@@ -153,7 +153,7 @@ async def test_a_frozen_replica_s_locks_delay_neither_claims_nor_upkeep_and_are_
     await enqueue(other)
     (job,) = await claim(other)
     await enqueue(frozen)
-    stuck = postgres._driver(frozen._idle[-1])
+    stuck = frozen._idle[-1].session.driver
     await stuck.execute("BEGIN; SELECT * FROM work FOR UPDATE")
 
     await other.write(lambda tx: (queue.renew(tx, [job]), queue.rescue(tx, other.owner)))

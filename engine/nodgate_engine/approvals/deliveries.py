@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, update
 
 from nodgate_engine.approvals import tokens
@@ -15,12 +15,12 @@ from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.tables import deliveries, requests
-from nodgate_engine.values import dump_json
+from nodgate_engine.values import Changing, dump_json
 
 CARD_JOB = "card"
 
 
-class Delivery(BaseModel):
+class Delivery(Changing):
     id: str
     request_id: str
     address: str

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import requests
-from nodgate_engine.values import Record
+from nodgate_engine.values import Changing, Record
 
 
 class Intent(Record):
@@ -81,7 +81,7 @@ class Vote(Record):
     at: float
 
 
-class Ballot(BaseModel):
+class Ballot(Changing):
     """The part of a request that moves while it is open."""
 
     requesters: list[str]
@@ -100,7 +100,7 @@ class Ballot(BaseModel):
     """Why it could not be put to anyone."""
 
 
-class Request(BaseModel):
+class Request(Changing):
     id: str
     run_id: str
     version: int

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.errors import NotFound
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.tables import cases
-from nodgate_engine.values import dump_json
+from nodgate_engine.values import Changing, dump_json
 
 ALERT_JOB = "alert"
 
@@ -18,7 +17,7 @@ Kind = Literal["unknown", "unconfirmed", "failed", "compensation-unknown", "comp
 CaseState = Literal["open", "working", "closed"]
 
 
-class Case(BaseModel):
+class Case(Changing):
     id: str
     run_id: str
     state: CaseState

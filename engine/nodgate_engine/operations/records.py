@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Change
@@ -10,7 +10,7 @@ from nodgate_engine.errors import NotFound
 from nodgate_engine.operations.plans import Plan
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.tables import operations
-from nodgate_engine.values import Record, dump_json, sha256
+from nodgate_engine.values import Changing, Record, dump_json, sha256
 
 SEND_JOB = "operation"
 
@@ -33,7 +33,7 @@ UNDER_WAY = ("pending", "sending", "accepted", "reconciling")
 IN_DOUBT = ("accepted", "reconciling", "unknown")
 
 
-class Tries(BaseModel):
+class Tries(Changing):
     sent: int = 0
     failures: int = 0
     """Of the part that is being sent."""
@@ -65,7 +65,7 @@ class Outcome(Record):
     fresh_reads: dict[str, Any] = Field(default_factory=dict)
 
 
-class Operation(BaseModel):
+class Operation(Changing):
     id: str
     """Also its idempotency key."""
     run_id: str

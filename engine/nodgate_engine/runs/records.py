@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import bindparam, insert, select, text, update
 
 from nodgate_engine.calls import Call
@@ -11,7 +11,7 @@ from nodgate_engine.cards import Progress
 from nodgate_engine.errors import NotFound
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import definitions, requests, runs, step_runs
-from nodgate_engine.values import Record
+from nodgate_engine.values import Changing, Record
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 from nodgate_engine.workflow.definition import Definition
 
@@ -39,7 +39,7 @@ Frame = dict[str, Any]
 """How far one step has got. Frames nest as steps do, so the outermost is the run's position."""
 
 
-class StepRun(BaseModel):
+class StepRun(Changing):
     position: int
     name: str
     type: str
@@ -53,7 +53,7 @@ class StepRun(BaseModel):
     finished_at: float | None = None
 
 
-class Grant(BaseModel):
+class Grant(Changing):
     """A gate's answer, for as long as the run is inside its scope."""
 
     step: str
@@ -89,7 +89,7 @@ class Restored(Record):
     was_ending: bool
 
 
-class Checkpoint(BaseModel):
+class Checkpoint(Changing):
     inputs: dict[str, Any]
     metadata: dict[str, Any] = Field(default_factory=dict)
     requesters: list[str] = Field(default_factory=list)
@@ -122,7 +122,7 @@ class Checkpoint(BaseModel):
     restored: Restored | None = None
 
 
-class Run(BaseModel):
+class Run(Changing):
     id: str
     workflow_id: str
     definition_hash: str

@@ -5,12 +5,13 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import NullPool, event, text
 from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.util import greenlet_spawn
 
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.ports import Clock
@@ -32,8 +33,19 @@ _DEADLOCK_TRIES = 3
 _WRITERS, _READERS = 10, 5
 
 
-def _driver(connection: AsyncConnection) -> Any:
-    return connection.sync_connection and connection.sync_connection.connection.driver_connection
+class _Writer(NamedTuple):
+    """Kept out of the pool between writes, as a checkout costs as much as several statements."""
+
+    connection: AsyncConnection
+    session: postgres_tx.Session
+
+
+def _cause(error: BaseException) -> BaseException | None:
+    return error.orig if isinstance(error, DBAPIError) else error
+
+
+def _unavailable(error: BaseException) -> Unavailable:
+    return Unavailable(f"PostgreSQL cannot be used: {str(_cause(error)) or type(_cause(error)).__name__}")
 
 
 def _refuse_closed(connection: Any, record: object, proxy: object) -> None:
@@ -43,7 +55,7 @@ def _refuse_closed(connection: Any, record: object, proxy: object) -> None:
 
 
 class PostgresStore(Store):
-    starts_at_once = 2
+    starts_at_once = 3
 
     def __init__(self, url: str, clock: Clock | None) -> None:
         self._time = DatabaseClock()
@@ -73,7 +85,7 @@ class PostgresStore(Store):
             hide_parameters=True,
         )
         self._turns = asyncio.Semaphore(_WRITERS)
-        self._idle: list[AsyncConnection] = []
+        self._idle: list[_Writer] = []
         self._presence: asyncpg.Connection[Any] | None = None
         self._all_back_at = 0.0
 
@@ -86,8 +98,7 @@ class PostgresStore(Store):
         try:
             yield
         except self._faults as error:
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            raise Unavailable(f"PostgreSQL cannot be used: {cause or type(cause).__name__}") from error
+            raise _unavailable(error) from error
 
     async def open(self, *, create: bool = True) -> None:
         async with self._translated(), self._engine.begin() as connection:
@@ -126,50 +137,54 @@ class PostgresStore(Store):
             self.on_work(float(due_at))
 
     async def write(self, transaction: Callable[[Tx], T]) -> T:
-        for tries_left in reversed(range(_DEADLOCK_TRIES)):
+        tries_left = _DEADLOCK_TRIES
+        while True:
+            await self._turns.acquire()
+            writer, tries_left = None, tries_left - 1
             try:
-                async with self._translated():
-                    result = await self._write(transaction)
-                break
-            except Unavailable as error:
-                cause = getattr(error.__cause__, "orig", error.__cause__)
-                if not tries_left or getattr(cause, "sqlstate", None) != _DEADLOCK:
+                if self._idle and self._idle[-1].session.driver.is_closed():  # the server has restarted
+                    await self._discard()
+                writer = self._idle.pop() if self._idle else await self._new_writer()
+                whole, now = partial(self._whole, transaction), self.clock()
+                done: tuple[T, Tx] = await greenlet_spawn(postgres_tx.apply, writer.session, whole, now, self.owner)
+            except BaseException as error:
+                if writer:
+                    await self._recover(writer, cancelled=not isinstance(error, Exception))
+                if not isinstance(error, self._faults):
                     raise
-        return result
-
-    async def _write(self, transaction: Callable[[Tx], T]) -> T:
-        async with self._turns:
-            if self._idle and _driver(self._idle[-1]).is_closed():  # the server has restarted
-                await self._discard()
-            # Kept out of the pool between writes, as a checkout costs as much as several statements.
-            connection = self._idle.pop() if self._idle else await self._writers.connect()
-            driver = _driver(connection)
-            sound = False
-            try:
-                result, tx = await connection.run_sync(
-                    postgres_tx.apply, partial(self._whole, transaction), self.clock, self.owner
-                )
-                sound = True
+                if not tries_left or getattr(_cause(error), "sqlstate", None) != _DEADLOCK:
+                    raise _unavailable(error) from error
+            else:
+                self._idle.append(writer)
+                result, tx = done
                 self._committed(tx)
                 return result
-            except Exception:
-                with suppress(*self._faults):
-                    if driver.is_in_transaction():
-                        await driver.execute("ROLLBACK")
-                    sound = not driver.is_closed()
-                raise
             finally:
-                if sound:
-                    self._idle.append(connection)
-                else:  # cancelled in mid-statement, or the server has gone, and then the idle ones have too
-                    driver.terminate()
-                    await asyncio.shield(self._discard(connection))
+                self._turns.release()
 
-    async def _discard(self, *broken: AsyncConnection) -> None:
-        connections, self._idle = [*broken, *self._idle], []
-        for connection in connections:
-            await connection.invalidate()
-            await connection.close()
+    async def _new_writer(self) -> _Writer:
+        connection = await self._writers.connect()
+        return _Writer(connection, await connection.run_sync(postgres_tx.Session))
+
+    async def _recover(self, writer: _Writer, *, cancelled: bool) -> None:
+        driver, sound = writer.session.driver, False
+        try:
+            with suppress(*self._faults):
+                if not cancelled and driver.is_in_transaction():
+                    await driver.execute("ROLLBACK")
+                sound = not cancelled and not driver.is_closed()
+        finally:
+            if sound:
+                self._idle.append(writer)
+            else:  # it was cut off in mid-statement, or the server has gone, and then the idle ones have too
+                driver.terminate()
+                await asyncio.shield(self._discard(writer))
+
+    async def _discard(self, *broken: _Writer) -> None:
+        writers, self._idle = [*broken, *self._idle], []
+        for writer in writers:
+            await writer.connection.invalidate()
+            await writer.connection.close()
 
     async def read(self, query: Callable[[Tx], T]) -> T:
         async with self._translated(), self._engine.connect() as connection:

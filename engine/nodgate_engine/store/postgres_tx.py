@@ -37,16 +37,24 @@ UPDATE audit_head SET (seq, hash) = (SELECT seq, hash FROM chain ORDER BY n DESC
 _PLAIN = re.compile(r"[A-Za-z0-9_.:+ -]*")
 
 
+class Session:
+    """A connection in autocommit mode, and the names of the statements that are prepared on it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.driver: Any = connection.connection.driver_connection
+        self.prepared: dict[str, str] = {}
+
+
 class _PostgresTx(PreparedTx):
     """Holds changes back until something needs their effect, and then sends them as one message.
 
     It begins only with its first change or lock: under READ COMMITTED, a plain read is the same outside.
     """
 
-    def __init__(self, connection: Connection, now: float) -> None:
-        super().__init__(connection, now)
-        self._driver: Any = connection.connection.driver_connection
-        self._prepared: dict[str, str] = connection.info.setdefault("prepared", {})
+    def __init__(self, session: Session, now: float) -> None:
+        super().__init__(session.connection, now)
+        self._driver, self._prepared = session.driver, session.prepared
         self._begun = False
         self._held: list[str] = []
         self._held_tables: set[str] = set()
@@ -95,7 +103,7 @@ def _literal(value: str | float | None) -> str:
     """A message of several statements takes no parameters. Nothing is escaped: all but the plainest text is base64."""
     if value is None:
         return "NULL"
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, (str, int, float)):
         raise TypeError(f"a change cannot take a {type(value).__name__}")
     text = str(value)
     if _PLAIN.fullmatch(text):
@@ -113,11 +121,9 @@ def _only_reads(sql: str) -> bool:
     return sql.startswith("SELECT") and not re.search(r"\bFOR\b|\bpg_", sql)
 
 
-def apply(
-    connection: Connection, transaction: Callable[[Tx], T], clock: Callable[[], float], owner: int
-) -> tuple[T, Tx]:
-    """The result, and the committed transaction. The connection is in autocommit mode."""
-    tx = _PostgresTx(connection, clock())
+def apply(session: Session, transaction: Callable[[Tx], T], now: float, owner: int) -> tuple[T, Tx]:
+    """The result, and the committed transaction."""
+    tx = _PostgresTx(session, now)
     try:
         result = transaction(tx)
         tx.commit(owner)

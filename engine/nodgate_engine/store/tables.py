@@ -1,8 +1,9 @@
 """The schema. A change here needs a migration; a test compares the two."""
 
+from collections.abc import Callable
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -18,8 +19,6 @@ from sqlalchemy import (
     text,
 )
 
-from nodgate_engine.values import dump_json
-
 
 class Json(TypeDecorator[Any]):
     """JSON as text: JSONB would reorder keys and refuse a NUL in someone's draft."""
@@ -27,11 +26,11 @@ class Json(TypeDecorator[Any]):
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else dump_json(value)
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], str | None]:
+        return lambda value: None if value is None else to_json(value).decode()
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else from_json(value)
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[str | None], Any]:
+        return lambda value: None if value is None else from_json(value)
 
 
 def _required(name: str, kind: Any) -> Column[Any]:
