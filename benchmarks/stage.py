@@ -19,7 +19,7 @@ from benchmarks.server import Installation, running
 
 @dataclass(frozen=True)
 class Plan:
-    rounds: int = 3
+    rounds: int = 7
     cycles: int = 500
     in_flight: int = 64
     idle_cycles: int = 30
