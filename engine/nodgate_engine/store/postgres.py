@@ -40,12 +40,8 @@ class _Writer(NamedTuple):
     session: postgres_tx.Session
 
 
-def _cause(error: BaseException) -> BaseException | None:
+def _cause(error: BaseException | None) -> BaseException | None:
     return error.orig if isinstance(error, DBAPIError) else error
-
-
-def _unavailable(error: BaseException) -> Unavailable:
-    return Unavailable(f"PostgreSQL cannot be used: {str(_cause(error)) or type(_cause(error)).__name__}")
 
 
 def _refuse_closed(connection: Any, record: object, proxy: object) -> None:
@@ -98,7 +94,8 @@ class PostgresStore(Store):
         try:
             yield
         except self._faults as error:
-            raise _unavailable(error) from error
+            cause = _cause(error)
+            raise Unavailable(f"PostgreSQL cannot be used: {str(cause) or type(cause).__name__}") from error
 
     async def open(self, *, create: bool = True) -> None:
         async with self._translated(), self._engine.begin() as connection:
@@ -137,30 +134,30 @@ class PostgresStore(Store):
             self.on_work(float(due_at))
 
     async def write(self, transaction: Callable[[Tx], T]) -> T:
-        tries_left = _DEADLOCK_TRIES
-        while True:
-            await self._turns.acquire()
-            writer, tries_left = None, tries_left - 1
+        for tries_left in reversed(range(_DEADLOCK_TRIES)):
             try:
-                if self._idle and self._idle[-1].session.driver.is_closed():  # the server has restarted
-                    await self._discard()
-                writer = self._idle.pop() if self._idle else await self._new_writer()
-                whole, now = partial(self._whole, transaction), self.clock()
-                done: tuple[T, Tx] = await greenlet_spawn(postgres_tx.apply, writer.session, whole, now, self.owner)
-            except BaseException as error:
-                if writer:
-                    await self._recover(writer, cancelled=not isinstance(error, Exception))
-                if not isinstance(error, self._faults):
+                async with self._translated(), self._turns:
+                    result, tx = await self._write(partial(self._whole, transaction))
+                break
+            except Unavailable as error:
+                if not tries_left or getattr(_cause(error.__cause__), "sqlstate", None) != _DEADLOCK:
                     raise
-                if not tries_left or getattr(_cause(error), "sqlstate", None) != _DEADLOCK:
-                    raise _unavailable(error) from error
-            else:
-                self._idle.append(writer)
-                result, tx = done
-                self._committed(tx)
-                return result
-            finally:
-                self._turns.release()
+        self._committed(tx)
+        return result
+
+    async def _write(self, whole: Callable[[Tx], T]) -> tuple[T, Tx]:
+        if self._idle and self._idle[-1].session.driver.is_closed():  # the server has restarted
+            await self._discard()
+        writer = self._idle.pop() if self._idle else await self._new_writer()
+        try:
+            done: tuple[T, Tx] = await greenlet_spawn(
+                postgres_tx.apply, writer.session, whole, self.clock(), self.owner
+            )
+        except BaseException as error:
+            await self._recover(writer, cancelled=not isinstance(error, Exception))
+            raise
+        self._idle.append(writer)
+        return done
 
     async def _new_writer(self) -> _Writer:
         connection = await self._writers.connect()

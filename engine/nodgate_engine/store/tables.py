@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -19,6 +19,8 @@ from sqlalchemy import (
     text,
 )
 
+from nodgate_engine.values import dump_json
+
 
 class Json(TypeDecorator[Any]):
     """JSON as text: JSONB would reorder keys and refuse a NUL in someone's draft."""
@@ -27,7 +29,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def bind_processor(self, dialect: Dialect) -> Callable[[Any], str | None]:
-        return lambda value: None if value is None else to_json(value).decode()
+        return lambda value: None if value is None else dump_json(value)
 
     def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[str | None], Any]:
         return lambda value: None if value is None else from_json(value)

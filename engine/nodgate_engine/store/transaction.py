@@ -97,8 +97,8 @@ class Tx:
         self.due_at = at if self.due_at is None else min(self.due_at, at)
 
     def ended(self, *, committed: bool) -> None:
-        while self.afterwards:
-            self.afterwards.pop(0)(committed)
+        for tell in self.afterwards:
+            tell(committed)
 
 
 def one_of(column: ColumnElement[str], parameter: str, on_postgres: bool) -> ColumnElement[bool]:

@@ -104,13 +104,13 @@ class Worker:
         while not self._stopping:
             self._alarm.clear()
             try:
-                if loop.time() >= upkeep_at:
+                if not self._enlisted or loop.time() >= upkeep_at:
                     upkeep_at = loop.time() + _UPKEEP_EVERY
                     await self._upkeep()
                 await self._take_jobs()
             except Unavailable as error:
                 _log.error("queue.unreachable", problem=str(error))
-                upkeep_at, self._enlisted = 0.0, False  # enlist again before taking anything
+                self._enlisted = False  # enlist again before taking anything
             except Exception:  # noqa: BLE001 - logged; the dispatcher must live on
                 _log.exception("queue.failed")
             await self._alarm.wait(_POLL)
