@@ -2,11 +2,6 @@
 
 from pathlib import Path
 
-from sqlalchemy import select
-
-from nodgate_engine.store import tables
-from tests.support.rig import eventually
-
 SAGA = (Path(__file__).parent / "order-fulfilment.yaml").read_text(encoding="utf-8")
 # No test may depend on a charge being answered within two real seconds.
 SAGA = SAGA.replace("timeout: 2s", "timeout: 20s")
@@ -56,17 +51,7 @@ async def fulfil(rig, shop, order="A1"):
 
 async def rest(rig, horizon=400):
     """Skip every backoff that ends within the horizon, until nothing more happens."""
-    work = tables.work
-
-    async def quiet():
-        soon = rig.clock() + horizon
-        jobs = await rig.rows(select(work).where(work.c.owner.is_not(None) | (work.c.due_at < soon)))
-        if jobs and not any(job["owner"] for job in jobs):
-            rig.clock.ahead += max(0, min(job["due_at"] for job in jobs) - rig.clock())
-            rig.engine.worker.wake()
-        return not jobs
-
-    await eventually(quiet)
+    await rig.settle(horizon)
 
 
 async def rested(rig, run):
@@ -112,6 +97,6 @@ async def crash(rig):
     """Restart as if the process had died: what is in the air is never recorded."""
     for _, task in list(rig.engine.worker._running.values()):
         task.cancel()
+    await rig.stop()
+    rig.clock.ahead += 61  # past the dead worker's leases, while no send can be overtaken by the leap
     await rig.start()
-    rig.clock.ahead += 61  # past the dead worker's leases
-    rig.engine.worker.wake()

@@ -13,7 +13,7 @@ from typing import Any
 
 import aiohttp
 from argon2 import PasswordHasher
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from nodgate_bot.config import load_config
 from nodgate_bot.gateway import serving
@@ -269,16 +269,21 @@ class Rig:
 
         return await eventually(final)
 
-    async def settle(self):
-        """Returns once no job is running or due within half a second, skipping the wait for those that are."""
+    async def settle(self, horizon=0.5):
+        """Returns once no job is running or due within so many seconds, skipping the wait for those that are."""
+        work = tables.work
 
         async def quiet():
-            work, soon = tables.work, self.clock() + 0.5
-            jobs = await self.rows(select(work).where(work.c.owner.is_not(None) | (work.c.due_at < soon)))
-            if jobs and not any(job["owner"] for job in jobs):
-                self.clock.ahead += max(0, min(job["due_at"] for job in jobs) - self.clock())
+            (jobs,) = await self.rows(select(func.count(work.c.owner), func.min(work.c.due_at)))
+            taken, due_at = jobs.values()
+            if taken or due_at is None:
+                return not taken
+            # Asked only now: a job may have moved the clock during the read.
+            wait = due_at - self.clock()
+            if wait < horizon:
+                self.clock.ahead += max(0, wait)
                 self.engine.worker.wake()
-            return not jobs
+            return wait >= horizon
 
         await eventually(quiet)
 
