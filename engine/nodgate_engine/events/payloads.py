@@ -71,10 +71,10 @@ class Event:
             } | (self._question() if self._type == "request.opened" else {})
         if subject == "operation":
             plan = operations.load(self._tx, said["operation"]).plan
-            data = {"operationId": said["operation"], "step": said["step"], "requestIds": plan.approvals}
+            data = {"operationId": said["operation"], "stepId": said["step"], "requestIds": plan.approvals}
             return data if plan.approvals else None
         if subject == "case":
-            return {"caseId": said["case"], "step": said["step"], "why": said.get("why")}
+            return {"caseId": said["case"], "stepId": said["step"], "why": said.get("why")}
         return {"status": said["status"], "outcome": said["outcome"]}
 
     def _question(self) -> dict[str, Any]:
