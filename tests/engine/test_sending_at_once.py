@@ -11,6 +11,8 @@ from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_engine import engine
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.operations import pausing
+from nodgate_engine.operations import records as operations
+from nodgate_engine.runs import sending_at_once
 from nodgate_engine.store import postgres_tx, queue
 from tests.support.receiver import HANG
 from tests.support.rig import workflow
@@ -19,6 +21,7 @@ PAY = workflow("""
 - {name: review, type: waitForApproval, with: {message: Pay?}}
 - {name: pay, type: http, connector-id: other, with: {method: POST, path: /pay}}
 """)
+UNGATED = workflow("- {name: pay, type: http, connector-id: other, with: {method: POST, path: /pay}}")
 
 
 async def waiting(rig, **config):
@@ -40,6 +43,15 @@ async def test_a_quick_write_is_over_before_the_tap_is_acknowledged(rig, monkeyp
     assert (await rig.execution(run))["outcome"] == "succeeded"
 
 
+async def test_in_a_rush_the_tap_is_acknowledged_without_that_wait(lite, monkeypatch):
+    monkeypatch.setattr(engine, "_HEAD_START", 20)
+    lite.other.answer("/pay", HANG)
+    _, card = await waiting(lite)
+    lite.engine._starting = asyncio.Semaphore(0)
+
+    assert (await lite.slack.tap("U0ANN", card, "approve")).ok
+
+
 async def test_a_slow_write_does_not_hold_up_the_acknowledgement(rig):
     rig.other.answer("/pay", HANG)
     run, card = await waiting(rig)
@@ -57,6 +69,25 @@ async def test_it_waits_while_writes_are_paused(rig):
 
     assert [operation["status"] for operation in (await rig.settled(run))["operations"]] == ["pending"]
     assert rig.other.writes == []
+
+
+@pytest.mark.parametrize(
+    ("state", "rate_limits", "begun"), [("pending", (), True), ("withheld", (), False), ("pending", ((1, 60),), False)]
+)
+async def test_only_a_pending_write_with_no_rate_limit_is_begun(lite, monkeypatch, state, rate_limits, begun):
+    await lite.start(UNGATED)
+    monkeypatch.setattr(queue, "claim", lambda *_: [])
+    run = await lite.run()
+
+    def offer(tx):
+        (operation,) = operations.of_run(tx, run)
+        call = operation.plan.call.model_copy(update={"rate_limits": rate_limits})
+        operation.state, operation.plan = state, operation.plan.model_copy(update={"call": call})
+        tx.saved[operation.id], tx.may_begin_writes = operation, True
+        job = queue.Job(operations.SEND_JOB, operation.id, call.lane, owner=0, attempts=1)
+        return sending_at_once.take(tx, lite.engine.setup, lite.engine.inquirer, job)
+
+    assert (await lite.engine.store.write(offer) is not None) == begun
 
 
 async def test_it_is_withheld_if_its_target_has_changed_since_the_card(rig):
@@ -96,7 +127,7 @@ async def test_it_goes_where_it_was_cleared_to_though_a_reload_follows_its_commi
 
 
 async def test_a_start_is_answered_with_its_first_write_still_queued(lite, monkeypatch):
-    await lite.start(workflow("- {name: pay, type: http, connector-id: other, with: {method: POST, path: /pay}}"))
+    await lite.start(UNGATED)
     monkeypatch.setattr(queue, "claim", lambda *_: [])
 
     run = await lite.run()

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.console.kit import signed_in
 from tests.failures.kit import (
     FULFILLED,
     SAGA,
@@ -138,6 +139,32 @@ async def test_a_resolved_charge_is_refunded_by_the_id_that_the_operator_gave(li
 
     execution = await obeyed(lite, case, "resolve", result={"id": shop.entries("charge")[0].id}, **found)
     assert (execution["outcome"], shop.history("A1")) == ("compensated", UNWOUND)
+
+
+async def resolve_by_command(rig, case, result):
+    found = ("succeeded", "--evidence", "statement", "--result", result)
+    code, _, err = await rig.cli("cases", "resolve", case["id"], *found, "--key", rig.key("bob"))
+    return code == 0, err
+
+
+async def resolve_in_console(rig, case, result):
+    bob, path = await signed_in(rig, "bob"), f"/cases/{case['id']}"
+    assert 'name="result"' in (await bob.get(path)).text
+    found = {"outcome": "succeeded", "evidence": "statement", "result": result}
+    answer = await bob.post(f"{path}/command", command="resolve", version=case["version"], **found)
+    return answer.status == 303, answer.words
+
+
+@pytest.mark.parametrize("resolve", [resolve_by_command, resolve_in_console])
+async def test_an_operator_can_type_that_id_as_json(lite, shop, resolve):
+    case = await unknown_charge(lite, shop)
+    shop.faults.add("ship", "error", code="no_route")
+    taken, said = await resolve(lite, case, "{id: 1}")
+    assert (taken, "JSON" in said, await open_cases(lite)) == (False, True, [case])
+
+    taken, said = await resolve(lite, case, json.dumps({"id": shop.entries("charge")[0].id}))
+    assert taken, said
+    assert ((await rested(lite, case["executionId"]))["outcome"], shop.history("A1")) == ("compensated", UNWOUND)
 
 
 async def test_a_command_needs_the_role_and_the_present_version_and_acts_once(rig, shop):

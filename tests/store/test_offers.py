@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
-from nodgate_engine.errors import Conflict
+from nodgate_engine.errors import Conflict, Unavailable
 from nodgate_engine.store import queue, switches, tables
 from nodgate_engine.store.duties import Duty
 from nodgate_engine.store.worker import Worker
@@ -110,6 +110,24 @@ async def test_a_worker_that_is_stopping_takes_none(shop):
     await shop.offer("job")
 
     assert await shop.owners() == {"job": None}
+
+
+@pytest.mark.parametrize("doubt", ["not enlisted again", "not sure who lives"])
+async def test_none_is_taken_just_after_an_outage_when_its_worker_may_pass_for_dead(shop, store, monkeypatch, doubt):
+    if doubt == "not enlisted again":
+        monkeypatch.setattr(store, "enlist", unreachable)
+        shop.worker._enlisted = False
+    else:
+        monkeypatch.setattr(type(store), "sees_who_lives", False)
+    await shop.offer("job")
+    monkeypatch.undo()
+    shop.worker.wake()
+
+    assert await eventually(lambda: shop.came) == {"job": ("claimed", "yes")}
+
+
+async def unreachable():
+    raise Unavailable("the database is away")
 
 
 async def test_none_is_taken_in_a_lane_that_another_replica_serves(shop):
