@@ -71,9 +71,10 @@ async def send_card(engine: Engine, trial: Trial, language: str) -> list[Finding
             return [from_message("send", str(error.get("message")), "correct `routing`, or name another --policy")]
         link = f"{setup.rules.console_url}/requests/{seen.request.id}"
         trial.say(f"Waiting {trial.wait:.0f} s for an approver of `{seen.request.policy}` to answer the card: {link}")
-        deadline = store.clock() + trial.wait
-        while not _is_over(seen) and store.clock() < deadline:
+        deadline, out_of_time = store.clock() + trial.wait, False
+        while not (_is_over(seen) or out_of_time):
             await asyncio.sleep(_POLL)
+            out_of_time = store.clock() >= deadline  # before the look, so that the last one misses nothing
             seen = await store.read(look) or seen
         return list(_judge(seen, setup))
     finally:
