@@ -1,4 +1,5 @@
 import gc
+import logging
 import secrets
 from contextlib import asynccontextmanager
 
@@ -6,6 +7,7 @@ import asyncpg
 import pytest
 import structlog
 
+from nodgate_bot import logs
 from tests.support import needs, processes, reuse
 from tests.support.rig import Rig
 
@@ -22,7 +24,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def _plain_logs():
+def _plain_logs(monkeypatch):
+    """A command that runs in this process sets up logging for good, which must not reach the next test."""
+    monkeypatch.setattr(logs, "_output", logs._Output())
+    monkeypatch.setattr(logging.root, "handlers", [*logging.root.handlers])
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    structlog.reset_defaults()
     structlog.configure(processors=[structlog.processors.format_exc_info, structlog.processors.JSONRenderer()])
 
 

@@ -148,16 +148,12 @@ async def test_keys_connectors_and_the_webhook_channel_follow_the_file(lite):
     assert lite.key("new") not in json.dumps(await lite.audit())
 
 
-async def test_new_secrets_are_masked_in_the_log_and_so_are_the_old(lite, capsys, monkeypatch):
-    monkeypatch.setattr("logging.basicConfig", lambda **_: None)
+async def test_new_secrets_are_masked_in_the_log_and_so_are_the_old(lite, capsys):
     reloader = await start(lite)
     logs.configure(Redactor(load_config(lite.write_config())))
-    try:
-        lite.write_config(api_keys={"cat": {"key": "hunter2-of-the-new-key"}}, signing_keys=["hunter3-after-restart"])
-        await reloader.reload("files")
-        structlog.get_logger().error(f"hunter2-of-the-new-key hunter3-after-restart {lite.key('cat')}")
-    finally:
-        structlog.reset_defaults()
+    lite.write_config(api_keys={"cat": {"key": "hunter2-of-the-new-key"}}, signing_keys=["hunter3-after-restart"])
+    await reloader.reload("files")
+    structlog.get_logger().error(f"hunter2-of-the-new-key hunter3-after-restart {lite.key('cat')}")
     assert "[redacted] [redacted] [redacted]" in capsys.readouterr().err
 
 

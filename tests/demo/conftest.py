@@ -2,7 +2,6 @@ from functools import partial
 
 import pytest
 
-from nodgate_bot import logs
 from nodgate_bot.gateway import serving
 from nodgate_bot.sandbox.demo.site import published
 from nodgate_bot.sandbox.demo.stage import staged
@@ -17,7 +16,6 @@ def clock():
 @pytest.fixture
 async def stage(monkeypatch, clock):
     monkeypatch.setattr("nodgate_bot.sandbox.demo.stage.serving", partial(serving, clock=clock))
-    monkeypatch.setattr(logs, "configure", lambda *_: None)  # it would outlive this test's captured stderr
     async with staged() as stage:
         yield stage
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import sys
 
 import pytest
@@ -21,10 +20,8 @@ from tests.support.rig import eventually
 
 
 @pytest.fixture
-def heard(capsys, monkeypatch):
+def heard(capsys):
     """Logs as `serve` does, and gives a function that returns the lines so far."""
-    monkeypatch.setattr(logs, "_output", logs._Output())
-    monkeypatch.setattr(logging.root, "handlers", [])
     lines = []
 
     def so_far():
@@ -35,8 +32,7 @@ def heard(capsys, monkeypatch):
         logs.configure(Redactor(load_config(rig.write_config())), logs.LEVELS[level])
         return so_far
 
-    yield listen
-    structlog.reset_defaults()
+    return listen
 
 
 async def test_each_significant_event_gets_one_line_with_its_ids(rig, heard):
