@@ -159,13 +159,15 @@ async def test_a_watched_amount_that_changes_voids_the_card_and_the_write_carrie
 
 
 async def test_a_watched_fact_that_cannot_be_read_holds_the_write_until_it_can(lite):
-    lite.other.answer("/order", {"cents": 1}, 503, {"cents": 1, "unwatched": "differs"})
+    lite.other.answer("/order", {"cents": 1}, 503)
     await lite.start(PAYMENT)
     run = await lite.run()
     await lite.answer(run)
+    await lite.pass_time(5)
     assert written(lite) == []
 
-    await lite.pass_time(5)
+    lite.other.answer("/order", {"cents": 1, "unwatched": "differs"})
+    await lite.pass_time(60)
 
     assert written(lite) == ["/pay"]
 
