@@ -118,6 +118,8 @@ class Card(Record):
     needed: int = 1
     """Approvals still wanted in this stage."""
     votes: tuple[ShownVote, ...] = ()
+    last_vote_at: dict[str, float] = Field(default_factory=dict)
+    """By the platform or other way through which it came."""
     progress: Progress | None = None
     problem: str = ""
     """Why the request could not be put to anyone."""

@@ -58,5 +58,13 @@ class TryLater(NodgateError):
         self.after = after
 
 
+class NotYet(Exception):
+    """A channel chooses to redraw a card `after` so many seconds. Nothing is wrong."""
+
+    def __init__(self, after: float) -> None:
+        super().__init__(after)
+        self.after = after
+
+
 class Undeliverable(NodgateError):
     """A platform refused a message for good."""

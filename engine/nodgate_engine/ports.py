@@ -31,7 +31,7 @@ class Channel(Protocol):
     async def show(self, card: Card, copy: Copy) -> bool:
         """Post the card, or redraw it. False if it was never posted and is no longer worth it.
 
-        Raises TryLater or Undeliverable.
+        Raises NotYet, TryLater or Undeliverable.
         """
 
     async def tell(self, alert: Alert, address: str) -> None:

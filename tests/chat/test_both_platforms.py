@@ -36,7 +36,7 @@ async def test_every_copy_is_redrawn_for_each_ending(lite, ending, english, chin
     else:
         lite.other.answer("/pay", ending)
         await lite.wecom.tap("LiNa", in_wecom[-1], int(ending == "reject"))
-    await lite.settle()
+    await lite.pass_time(1)
 
     assert all(english in card.visible_text and not card.buttons for card in in_slack)
     assert all(chinese in card.visible_text and not card.buttons for card in in_wecom)

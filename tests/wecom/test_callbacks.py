@@ -100,6 +100,20 @@ async def test_the_reply_to_a_tap_stays_true_should_it_land_after_the_final_edit
     assert "正在执行" not in reply.body
 
 
+async def test_the_final_edit_gives_the_reply_to_a_tap_a_second_to_land_first(lite):
+    await ask(lite)
+    card = await lite.wecom_card("LiNa")
+    await lite.settle()
+    before_the_tap = lite.clock()
+    await lite.wecom.tap("LiNa", card, 0)
+    await lite.settle()
+    assert "已发送" not in card.visible_text or lite.clock() >= before_the_tap + 1
+
+    await lite.pass_time(1)
+    assert "已批准 · 已发送" in card.visible_text
+    assert await lite.audit("card.failed") == []
+
+
 @pytest.mark.parametrize(("language", "notice"), [("zh", "按钮已过期"), ("en", "Check, then tap again.")])
 async def test_a_stale_tap_asks_to_confirm_and_keeps_the_evidence_and_the_selection(lite, language, notice):
     evidence = "据]]>" * 39

@@ -1,6 +1,7 @@
 """Sends cards to WeCom members and groups, and tells each how the request ended."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,14 +13,25 @@ from nodgate_bot.wecom.app_api import Refused
 from nodgate_bot.wecom.cards import WeComCard
 from nodgate_bot.wecom.senders import GROUP_CHAT, AppSender, NotAcquainted, RobotSender, Sender
 from nodgate_engine.cards import Alert, Card
-from nodgate_engine.errors import TryLater, Undeliverable
+from nodgate_engine.errors import NotYet, TryLater, Undeliverable
 from nodgate_engine.ports import Copy
+
+# WeCom does not say who wins when the reply to a tap races an edit, and only the edit knows the outcome.
+_HEAD_START_OF_REPLY = 1.0
 
 
 class WeComChannel:
-    def __init__(self, app: AppSender, robot: RobotSender | None, words: Words, *, app_hears_taps: bool) -> None:
+    def __init__(
+        self,
+        app: AppSender,
+        robot: RobotSender | None,
+        words: Words,
+        clock: Callable[[], float],
+        *,
+        app_hears_taps: bool,
+    ) -> None:
         self._app, self._robot, self._app_hears_taps = app, robot, app_hears_taps
-        self._words = words
+        self._words, self._clock = words, clock
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def show(self, card: Card, copy: Copy) -> bool:
@@ -34,7 +46,7 @@ class WeComChannel:
                 raise
         elif not card.settled or memo.get("said") == text.state or not worth_saying:
             return "said" in memo
-        elif not await self._edit(text, memo):
+        elif not await self._edit(card, text, memo):
             try:
                 await sender.say(copy.address, layout.summary())
             except NotAcquainted:
@@ -97,10 +109,13 @@ class WeComChannel:
                 await self._app.say(copy.address, WeComCard(text).summary(self._words("robot.write-first")))
                 copy.memo["introduced"] = True
 
-    async def _edit(self, text: CardText, memo: dict[str, Any]) -> bool:
+    async def _edit(self, card: Card, text: CardText, memo: dict[str, Any]) -> bool:
         """An app's card has one edit, which is kept for its ending. False if there is none to spend."""
         if not memo.get("edit_code"):
             return False
+        wait = card.last_vote_at.get("wecom", 0.0) + _HEAD_START_OF_REPLY - self._clock()
+        if card.progress and wait > 0:
+            raise NotYet(wait)
         edited = await self._app.edit(memo["edit_code"], WeComCard(text).template())
         del memo["edit_code"]
         return edited

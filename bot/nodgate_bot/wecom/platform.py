@@ -36,7 +36,9 @@ class WeCom:
         self._lease = lease
         connection = RobotConnection(robot, session, engine.store.clock, lease.seek) if robot else None
         self.robot = RobotSender(connection, engine.pace) if connection else None
-        self.channel = WeComChannel(self.app, self.robot, words, app_hears_taps=bool(settings.token))
+        self.channel = WeComChannel(
+            self.app, self.robot, words, engine.store.clock, app_hears_taps=bool(settings.token)
+        )
         self.directory = WeComDirectory(self.api)
         engine.worker.barred = self.channel.robot_addresses
 

@@ -124,6 +124,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
             )
             for vote in ballot.votes
         ),
+        last_vote_at={vote.actor.via: vote.at for vote in ballot.votes},
         progress=(request.progress or Progress()) if request.state == "approved" else None,
         problem=ballot.problem,
         purpose=delivery.purpose if delivery else "ask",

@@ -10,7 +10,7 @@ from nodgate_engine.approvals import chat_state, deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.errors import TryLater, Undeliverable
+from nodgate_engine.errors import NotYet, TryLater, Undeliverable
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.lookups import platform_of
 from nodgate_engine.ports import Channel, Copy
@@ -69,6 +69,8 @@ async def post(
         due = card.settled or delivery.purpose != "result"
         if due and await channels[platform_of(delivery.address)].show(card, copy):
             delivery.state, delivery.problem = "posted", None
+    except NotYet as early:
+        wait = early.after
     except TryLater as busy:
         delivery.problem = str(busy)
         if request.state == "pending" or busy.after or job.attempts < _MOST_TRIES_ONCE_CLOSED:
