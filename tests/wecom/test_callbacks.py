@@ -3,8 +3,10 @@
 from urllib.parse import urlencode
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.chat.kit import ask, assert_undecided, gate, policy, tampered
+from tests.support.flows import PAYMENT
 from tests.support.rig import output_of
 
 SIZE = {"enum": ["small", "large"]}
@@ -100,18 +102,34 @@ async def test_the_reply_to_a_tap_stays_true_should_it_land_after_the_final_edit
     assert "正在执行" not in reply.body
 
 
-async def test_the_final_edit_gives_the_reply_to_a_tap_a_second_to_land_first(lite):
-    await ask(lite)
+@pytest.mark.parametrize(("cents", "ending"), [(12000, "已批准 · "), (99000, "已被新的请求取代")])
+async def test_the_final_edit_gives_the_reply_to_a_tap_a_second_to_land_first(lite, cents, ending):
+    lite.other.answer("/order", {"cents": 12000})
+    await ask(lite, PAYMENT)
     card = await lite.wecom_card("LiNa")
-    await lite.settle()
+    lite.other.answer("/order", {"cents": cents})
+
     before_the_tap = lite.clock()
+    with capture_logs() as log:
+        await lite.wecom.tap("LiNa", card, 0)
+        await lite.settle(horizon=2)
+
+    assert ending in card.visible_text
+    assert lite.clock() >= before_the_tap + 1
+    assert {"job.failed", "card.not_delivered"}.isdisjoint(line["event"] for line in log)
+
+
+async def test_a_clock_set_back_after_a_vote_does_not_hold_the_final_edit(lite):
+    run = await ask(lite, **policy(quorum=2))
+    card = await lite.wecom_card("LiNa")
     await lite.wecom.tap("LiNa", card, 0)
     await lite.settle()
-    assert "已发送" not in card.visible_text or lite.clock() >= before_the_tap + 1
 
-    await lite.pass_time(1)
-    assert "已批准 · 已发送" in card.visible_text
-    assert await lite.audit("card.failed") == []
+    lite.clock.ahead -= 3600
+    await lite.call("POST", f"/api/workflows/executions/{run}/cancel", key="ann")
+    await lite.settle()
+
+    assert "已取消" in card.visible_text
 
 
 @pytest.mark.parametrize(("language", "notice"), [("zh", "按钮已过期"), ("en", "Check, then tap again.")])

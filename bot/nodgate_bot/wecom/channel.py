@@ -113,9 +113,10 @@ class WeComChannel:
         """An app's card has one edit, which is kept for its ending. False if there is none to spend."""
         if not memo.get("edit_code"):
             return False
-        wait = card.last_vote_at.get("wecom", 0.0) + _HEAD_START_OF_REPLY - self._clock()
-        if card.progress and wait > 0:
-            raise NotYet(wait)
+        since_vote = self._clock() - card.last_vote_at.get("wecom", 0.0)
+        # A vote far in the future means that the clock was set back, and is not waited for.
+        if abs(since_vote) < _HEAD_START_OF_REPLY:
+            raise NotYet(_HEAD_START_OF_REPLY - since_vote)
         edited = await self._app.edit(memo["edit_code"], WeComCard(text).template())
         del memo["edit_code"]
         return edited
