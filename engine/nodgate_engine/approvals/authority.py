@@ -1,21 +1,13 @@
 """Checks an approval again just before a write that it covers."""
 
-import re
-from collections.abc import Iterator
-
 from nodgate_engine.approvals import lifecycle
 from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.electorate import in_good_standing
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
-from nodgate_engine.calls import Call
-from nodgate_engine.cards import Action, Change
-from nodgate_engine.expressions.wildcards import fits
+from nodgate_engine.cards import Change
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.store import Tx
-
-# Quotes go with a slot that fills them, since it may become a number or a map.
-_SLOT = re.compile(r'"⟦[^⟦⟧]*⟧"|⟦[^⟦⟧]*⟧')
 
 
 def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Change]:
@@ -30,15 +22,6 @@ def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Cha
     people = [rules.identify(vote.actor.principal).key for vote in votes]
     twice = [vote for index, vote in enumerate(votes) if people[index] in people[:index]]
     return [Change(kind="voter", name=vote.name) for vote in fallen or twice]
-
-
-def differences(request: Request, step: str, call: Call, target: str) -> Iterator[Change]:
-    """How a write differs from all that the card showed for its step."""
-    shown = [action for action in request.intent.actions if action.step == step]
-    if call.target != target or (shown and all(action.target != target for action in shown)):
-        yield Change(kind="target", name=call.connector or call.where)
-    elif not any(_shows(action, call) for action in shown):
-        yield Change(kind="action", name=step)
 
 
 def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups) -> bool:
@@ -59,19 +42,3 @@ def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups
     if vote.seat == vote.who:
         return voters.basis(person, entries) is not None
     return voters.lent_seat(person, rules.identify(vote.seat), entries) is not None
-
-
-def _shows(action: Action, call: Call) -> bool:
-    return (
-        (action.connector, action.target, action.method) == (call.connector, call.target, call.method)
-        and action.headers.keys() == call.headers.keys()
-        and all(_fills(action.headers[name], value) for name, value in call.headers.items())
-        and _fills(action.where, call.where)
-        and _fills(action.text, call.text)
-        and all(any(_fills(shown, mention) for shown in action.mentions) for mention in call.mentions)
-    )
-
-
-def _fills(shown: str, actual: str) -> bool:
-    """Whether `actual` is `shown` with some text in each slot."""
-    return fits(actual, _SLOT.split(shown))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from nodgate_engine.approvals import authority, requests
+from nodgate_engine.approvals import authority, comparison, requests
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Terms
 from nodgate_engine.cards import Change
@@ -44,7 +44,7 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
     for request in approvals if not operation.tries.part and not plan.undoes else ():
         changes = authority.lapses(tx, setup.rules, request, lookups)
-        changes += authority.differences(request, operation.step, call, terms.target)
+        changes += comparison.differences(request, operation.step, call, terms.target)
         if request.intent.definition_hash != plan.definition_hash:
             changes.append(Change(kind="definition"))
         moved, fresh_reads = _watched(setup, lookups, request, plan)

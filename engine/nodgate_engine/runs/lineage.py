@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nodgate_engine.approvals import authority, requests
+from nodgate_engine.approvals import comparison, requests
 from nodgate_engine.calls import Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.operations.records import Operation
@@ -25,7 +25,7 @@ def parent_record(parent: Run, launch: Operation) -> dict[str, Any]:
 def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
     """A child cannot ask its parent's approvers again, so a write that they did not see fails."""
     for request_id, through in _shown_by(run).items():
-        if any(authority.differences(requests.load(tx, request_id), " > ".join([*through, step]), call, call.target)):
+        if any(comparison.differences(requests.load(tx, request_id), " > ".join([*through, step]), call, call.target)):
             message = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
             raise StepError("ApprovalError", message)
 
