@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from nodgate_engine.access import Principal, may_all
 from nodgate_engine.approvals import deliveries, inbox, lifecycle, posting, requests, tokens, viewing
 from nodgate_engine.approvals.deciding import Attempt, Ruling
 from nodgate_engine.approvals.inbox import Inbox
@@ -179,7 +180,10 @@ class Engine:
     async def view(self, actor: Actor, request_id: str) -> View:
         """Raises NotFound for a request in which they have no place, as for one that does not exist."""
         rules = self.setup.rules
-        return await self.inquirer.read(lambda tx, lookups: viewing.view(tx, rules, lookups, actor, request_id))
+        sees_all = may_all(Principal.of(rules, actor), "run.read")
+        return await self.inquirer.read(
+            lambda tx, lookups: viewing.view(tx, rules, lookups, actor, request_id, sees_all=sees_all)
+        )
 
     async def send_card(self, actor: Actor, request_id: str) -> bool:
         """Give someone a new copy of the card of a request that is waiting for them."""

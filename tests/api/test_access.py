@@ -5,23 +5,24 @@ import re
 from typing import get_args
 
 from nodgate_bot.api.app import ROUTES
-from nodgate_bot.config.shape import Scope
+from nodgate_engine.access import scopes_for
+from nodgate_engine.approvals.policy import Scope
 
 RUN = "/api/workflows/workflow/report/run"
 
 
 async def test_every_route_needs_a_key_with_one_of_its_scopes(lite):
     scopes = get_args(Scope)
-    await lite.start(api_keys={each: {"key": lite.key(each), "person": "bob", "scopes": [each]} for each in scopes})
+    await lite.start(api_keys={each: {"key": lite.key(each), "person": "ann", "scopes": [each]} for each in scopes})
     for route in ROUTES:
         path = route.path.replace("{id}", "none")
-        assert route.method == "GET" or "read" not in route.scopes
+        assert route.method == "GET" or "read" not in scopes_for(route.action)
         for key in (None, "unknown"):
             answer = await lite.call(route.method, path, key=key)
             assert (answer.status, answer.headers["WWW-Authenticate"]) == (401, "Bearer"), path
         for scope in scopes:
             answer = await lite.call(route.method, path, key=scope)
-            assert (answer.status == 403) == (scope not in route.scopes), (path, scope)
+            assert (answer.status == 403) == (scope not in scopes_for(route.action)), (path, scope)
 
 
 async def test_deciding_takes_the_decide_scope_and_a_person(lite):

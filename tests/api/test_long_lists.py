@@ -1,7 +1,7 @@
 """Lists cost the same however long the history is."""
 
 import pytest
-from sqlalchemy import event, insert
+from sqlalchemy import event, insert, true
 
 from nodgate_engine.runs import reading, searching
 from nodgate_engine.store.tables import runs
@@ -31,8 +31,8 @@ async def test_the_count_stops_a_thousand_past_the_page(lite):
 @pytest.mark.parametrize(
     ("query", "index"),
     [
-        (lambda tx: reading.page(tx, None, ["failed", "skipped"], [], 1, 5)[0], "unsuccessful_runs"),
-        (lambda tx: reading.page(tx, None, ["waiting"], [], 1, 5)[0], "live_runs"),
+        (lambda tx: reading.page(tx, true(), None, ["failed", "skipped"], [], 1, 5)[0], "unsuccessful_runs"),
+        (lambda tx: reading.page(tx, true(), None, ["waiting"], [], 1, 5)[0], "live_runs"),
         (lambda tx: searching.search(tx, "", "failed", 0, 5), "unsuccessful_runs"),
         (lambda tx: searching.search(tx, "", "live", 0, 5), "live_runs"),
     ],

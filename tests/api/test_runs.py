@@ -104,7 +104,7 @@ async def test_simultaneous_repeats_of_an_idempotency_key_start_one_run(rig):
     assert len({answer.body["workflowExecutionId"] for answer in answers}) == 1
     assert (await start(n=2)).status == 409
     assert (await start(key="ann")).body != answers[0].body
-    assert (await rig.call("GET", LIST)).body["total"] == 2
+    assert (await rig.call("GET", LIST, key="monitor")).body["total"] == 2
 
 
 async def test_lists_are_paged_newest_first_and_filtered(rig):
@@ -113,7 +113,7 @@ async def test_lists_are_paged_newest_first_and_filtered(rig):
     await rig.resume(old)
 
     async def listed(path):
-        page = (await rig.call("GET", path)).body
+        page = (await rig.call("GET", path, key="monitor")).body
         return [each["id"] for each in page["results"]], page["total"]
 
     assert await listed(f"{LIST}?size=2") == ([new, middle], 3)

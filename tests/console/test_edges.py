@@ -19,7 +19,7 @@ async def test_with_external_resume_off_a_chat_sign_in_can_stop_things_and_use_n
     assert [(await ann.post(path, to="off")).status for path in (CHAT, WRITES)] == [303, 303]
     form, before = await a_form_for_anything(lite, scene) | {"to": "on"}, await everything_stored(lite)
 
-    guarded = [page for page in PAGES if page.method == "POST" and isinstance(page.access, tuple)]
+    guarded = [page for page in PAGES if page.method == "POST" and page.action]
     statuses = {path: (await ann.post(path, form)).status for page in guarded for path in scene.paths(page)}
 
     assert statuses == dict.fromkeys(statuses, 403)

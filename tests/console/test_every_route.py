@@ -57,7 +57,7 @@ async def test_signed_out_or_as_the_wrong_person_every_route_leaks_nothing_and_c
                 assert answer.status < 500, path
                 if not is_cat and page.access != "anyone":
                     assert answer.location.startswith("/console/sign-in"), path
-                elif isinstance(page.access, tuple):
+                elif page.action:
                     assert answer.status == 403, path
 
     assert await everything_stored(rig) == before

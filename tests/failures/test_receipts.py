@@ -65,7 +65,7 @@ async def test_a_receipt_with_no_outcome_becomes_a_case_that_a_late_report_close
 
 async def test_only_a_reporting_key_or_an_operator_may_report(lite):
     lite.other.answer("/act", RECEIPT)
-    lite.write_config(api_keys={"bank": {"key": lite.key("bank"), "scopes": ["report"]}})
+    lite.write_config(api_keys={"bank": {"key": lite.key("bank"), "scopes": ["report"], "connectors": "other"}})
     await outcome_of(lite, TWO_WRITES)
 
     assert [await report(lite, "succeeded", key) for key in ("agent", "cat", "bank")] == [403, 403, 200]

@@ -157,6 +157,7 @@ class Rig:
                 "default": {"approvers": ["ann", "bob", "lina"], "notify": ["slack:C0OPS", "wecom:approvers"]}
             },
             "api_keys": {"agent": {"key": self.key("agent"), "scopes": ["run", "read"]}}
+            | {"monitor": {"key": self.key("monitor"), "scopes": ["read-all"]}}
             | {name: {"key": self.key(name), "person": name, "scopes": everything} for name in PEOPLE},
             "connectors": {
                 "group": {"type": "wecom-webhook", "url": wecom.webhook_url()},
@@ -247,7 +248,7 @@ class Rig:
         return answer.body["workflowExecutionId"]
 
     async def execution(self, run):
-        answer = await self.call("GET", f"/api/workflows/executions/{run}")
+        answer = await self.call("GET", f"/api/workflows/executions/{run}", key="monitor")
         assert answer.status == 200, answer.body
         return answer.body
 

@@ -13,7 +13,10 @@ from nodgate_engine.cards import RequestState
 from nodgate_engine.direct import claiming, reading
 from nodgate_engine.direct.asking import Ask
 from nodgate_engine.direct.reading import Approval
-from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.errors import Conflict
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs.visibility import require_readable
+from nodgate_engine.store import Tx
 from nodgate_engine.values import Duration, iso
 
 Outcome = Literal["succeeded", "failed", "unknown"]
@@ -155,10 +158,12 @@ async def cancel(call: Call[None]) -> ApprovalState:
 
 
 async def _read(call: Call[Any], request_id: str) -> Approval:
-    approval = await call.engine.store.read(lambda tx: reading.load(tx, request_id))
-    if approval.run.started_by != call.caller.name and "read" not in call.caller.scopes:
-        raise NotFound(f"there is no approval {request_id}")
-    return approval
+    def read(tx: Tx, lookups: Lookups) -> Approval:
+        found = reading.load(tx, request_id)
+        require_readable(tx, call.engine.setup.rules, lookups, call.principal, found.run, f"approval {request_id}")
+        return found
+
+    return await call.engine.inquirer.read(read)
 
 
 def _state(call: Call[Any], approval: Approval) -> ApprovalState:
@@ -188,9 +193,9 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
 
 _APPROVAL = "/api/approvals/{id}"
 ROUTES = [
-    Route("POST", "/api/approvals", ("run",), ask, AskBody, ApprovalState, status=201),
-    Route("GET", _APPROVAL, ("run", "read"), get, WaitQuery, ApprovalState),
-    Route("POST", f"{_APPROVAL}/claim", ("run",), claim, ClaimBody, Claimed),
-    Route("POST", f"{_APPROVAL}/outcome", ("run",), report, OutcomeBody, ApprovalState),
-    Route("POST", f"{_APPROVAL}/cancel", ("run",), cancel, None, ApprovalState),
+    Route("POST", "/api/approvals", "run.start", ask, AskBody, ApprovalState, status=201),
+    Route("GET", _APPROVAL, "run.read", get, WaitQuery, ApprovalState),
+    Route("POST", f"{_APPROVAL}/claim", "run.start", claim, ClaimBody, Claimed),
+    Route("POST", f"{_APPROVAL}/outcome", "run.start", report, OutcomeBody, ApprovalState),
+    Route("POST", f"{_APPROVAL}/cancel", "run.start", cancel, None, ApprovalState),
 ]

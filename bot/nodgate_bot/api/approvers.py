@@ -3,10 +3,16 @@
 from pydantic import Field
 
 from nodgate_bot.api.routing import Call, Route, Shape
+from nodgate_engine.access import Resource, may
 from nodgate_engine.approvals import delegations, requests
 from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit import proofs
 from nodgate_engine.errors import Conflict
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs import records
+from nodgate_engine.runs.visibility import require_readable
+from nodgate_engine.store import Tx
 from nodgate_engine.values import Duration, iso
 
 
@@ -64,15 +70,30 @@ async def waiting(call: Call[None]) -> WaitingList:
 
 async def proof(call: Call[None]) -> Proof:
     """Get the signed proof of an approved request. `/.well-known/jwks.json` has the keys."""
-    request, setup = await call.engine.store.read(lambda tx: requests.load(tx, call.id)), call.engine.setup
+    setup = call.engine.setup
+
+    def read(tx: Tx, lookups: Lookups) -> Request:
+        found = requests.load(tx, call.id)
+        run = records.load(tx, found.run_id)
+        require_readable(tx, setup.rules, lookups, call.principal, run, f"request {call.id}")
+        return found
+
+    request = await call.engine.inquirer.read(read)
     if request.state != "approved":
         raise Conflict(f"this request is {request.state}, so there is no approval to prove")
     return Proof(proof=proofs.of_approval(setup.signer, setup.public_url, request))
 
 
 async def list_delegations(call: Call[None]) -> LentList:
-    """List the delegations in force."""
-    return LentList(results=[_lent(each) for each in await call.engine.store.read(delegations.active)])
+    """List the delegations in force that the key may see."""
+
+    def is_visible(each: Delegation) -> bool:
+        involved = call.caller.person in (each.grantor, each.delegate)
+        return may(call.principal, "delegation.read", Resource("delegation", involves_person=involved))
+
+    return LentList(
+        results=[_lent(each) for each in filter(is_visible, await call.engine.store.read(delegations.active))]
+    )
 
 
 async def delegate(call: Call[DelegationBody]) -> Lent:
@@ -93,9 +114,9 @@ def _lent(delegation: Delegation) -> Lent:
 
 
 ROUTES = [
-    Route("GET", "/api/requests", ("decide",), waiting, None, WaitingList),
-    Route("GET", "/api/requests/{id}/proof", ("read",), proof, None, Proof),
-    Route("GET", "/api/delegations", ("read",), list_delegations, None, LentList),
-    Route("POST", "/api/delegations", ("decide",), delegate, DelegationBody, Lent, status=201),
-    Route("DELETE", "/api/delegations/{id}", ("decide",), revoke),
+    Route("GET", "/api/requests", "request.decide", waiting, None, WaitingList),
+    Route("GET", "/api/requests/{id}/proof", "run.read", proof, None, Proof),
+    Route("GET", "/api/delegations", "delegation.read", list_delegations, None, LentList),
+    Route("POST", "/api/delegations", "delegation.change", delegate, DelegationBody, Lent, status=201),
+    Route("DELETE", "/api/delegations/{id}", "delegation.change", revoke),
 ]

@@ -8,10 +8,12 @@ from nodgate_bot.api.execution_shapes import OperationState, operation_state
 from nodgate_bot.api.executions import idempotency_key
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.workflows import Page, Paging
+from nodgate_engine.access import Resource, authorize, may_all
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.cases import commands, reading
 from nodgate_engine.cases.commands import Command, Name
 from nodgate_engine.cases.reading import CaseFile
+from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import CaseState, Kind
 from nodgate_engine.operations.records import IN_DOUBT, Operation
 from nodgate_engine.runs import reconciling
@@ -123,8 +125,9 @@ def _evidence(operation: Operation) -> Evidence:
 async def list_cases(call: Call[CaseQuery]) -> CasePage:
     """List the cases that are not closed, oldest first."""
     query = call.args
+    owner = None if may_all(call.principal, "case.read") else call.caller.name
     files, total = await call.engine.store.read(
-        lambda tx: reading.page(tx, query.status, query.execution_id, query.page, query.size)
+        lambda tx: reading.page(tx, query.status, query.execution_id, query.page, query.size, owner)
     )
     results = [view(file, call.engine.setup) for file in files]
     return CasePage(results=results, total=total, page=query.page, size=query.size)
@@ -132,12 +135,13 @@ async def list_cases(call: Call[CaseQuery]) -> CasePage:
 
 async def get_case(call: Call[None]) -> CaseView:
     """Read a case, with its evidence and the commands that it allows."""
-    return view(await call.engine.store.read(lambda tx: reading.file_of(tx, call.id)), call.engine.setup)
+    file = await call.engine.store.read(lambda tx: reading.file_of(tx, call.id))
+    authorize(call.principal, "case.read", Resource(f"case {call.id}", owner=file.run.started_by))
+    return view(file, call.engine.setup)
 
 
 async def command(call: Call[CommandBody]) -> CaseView:
     """Give a command. Send the `version` that you read, so that it cannot act on a case that has moved on."""
-    call.caller.require_person()
     order = Command(name=call.args.command, key=idempotency_key(call), **dict(call.args))
     return await call.engine.store.write(lambda tx: carry_out(tx, call.engine.setup, call.id, call.caller.actor, order))
 
@@ -145,15 +149,15 @@ async def command(call: Call[CommandBody]) -> CaseView:
 async def report_outcome(call: Call[OutcomeBody]) -> OperationState:
     """Say how a write that was accepted, or whose answer was lost, ended. Its id is its `Idempotency-Key`."""
     body, setup, caller = call.args, call.engine.setup, call.caller
-    if caller.person and "report" not in caller.scopes:  # else this would be `resolve` without its role
-        commands.require_operator(setup, caller.actor)
+    write = await call.engine.store.read(lambda tx: operations.load(tx, call.id))
+    authorize(call.principal, "outcome.report", Resource(f"operation {call.id}", connector=write.plan.call.connector))
     told = (call.id, body.outcome, body.result, body.reason, caller.actor)
     return operation_state(await call.engine.store.write(lambda tx: reconciling.report(tx, setup, *told)))
 
 
 ROUTES = [
-    Route("GET", "/api/cases", ("operate", "read"), list_cases, CaseQuery, CasePage),
-    Route("GET", "/api/cases/{id}", ("operate", "read"), get_case, None, CaseView),
-    Route("POST", "/api/cases/{id}/commands", ("operate",), command, CommandBody, CaseView),
-    Route("POST", "/api/operations/{id}/outcome", ("report", "operate"), report_outcome, OutcomeBody, OperationState),
+    Route("GET", "/api/cases", "case.read", list_cases, CaseQuery, CasePage),
+    Route("GET", "/api/cases/{id}", "case.read", get_case, None, CaseView),
+    Route("POST", "/api/cases/{id}/commands", "case.command", command, CommandBody, CaseView),
+    Route("POST", "/api/operations/{id}/outcome", "outcome.report", report_outcome, OutcomeBody, OperationState),
 ]

@@ -12,9 +12,13 @@ from nodgate_bot.chat.card_text import answer_to
 from nodgate_bot.chat.wording import Words
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
-from nodgate_engine.runs import reading, records
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs import reading
 from nodgate_engine.runs.commands import Aim
+from nodgate_engine.runs.reading import Dossier
 from nodgate_engine.runs.starting import Order
+from nodgate_engine.runs.visibility import require_readable
+from nodgate_engine.store import Tx
 
 _WORDS = Words("en", None)
 _REFUSALS: dict[str, type[NodgateError]] = {
@@ -77,7 +81,13 @@ async def run(call: Call[RunBody]) -> Started:
 
 async def get(call: Call[ExecutionQuery]) -> Execution:
     """Read a run, with its steps, requests and operations."""
-    dossier = await call.engine.store.read(lambda tx: reading.dossier(tx, call.id))
+
+    def read(tx: Tx, lookups: Lookups) -> Dossier:
+        found = reading.dossier(tx, call.id)
+        require_readable(tx, call.engine.setup.rules, lookups, call.principal, found.run, f"execution {call.id}")
+        return found
+
+    dossier = await call.engine.inquirer.read(read)
     return execution_shapes.execution(
         dossier, call.engine.setup.public_url, with_input=call.args.include_input, with_output=call.args.include_output
     )
@@ -103,10 +113,6 @@ async def amend(call: Call[AmendBody]) -> Acknowledged:
 
 async def cancel(call: Call[None]) -> None:
     """Cancel a run. With the `run` scope alone, only one that this key started."""
-    if "operate" not in call.caller.scopes:
-        found = await call.engine.store.read(lambda tx: records.load(tx, call.id))
-        if found.started_by != call.caller.name:
-            raise Forbidden("another key started this run; cancelling it takes the scope `operate`")
     await call.engine.cancel(call.id, call.caller.actor)
 
 
@@ -125,9 +131,9 @@ def requesters_of(call: Call[Any], named: list[str]) -> list[str]:
 
 _EXECUTION = "/api/workflows/executions/{id}"
 ROUTES = [
-    Route("POST", "/api/workflows/workflow/{id}/run", ("run",), run, RunBody, Started),
-    Route("GET", _EXECUTION, ("read",), get, ExecutionQuery, Execution),
-    Route("POST", f"{_EXECUTION}/resume", ("decide",), resume, ResumeBody, Acknowledged),
-    Route("POST", f"{_EXECUTION}/amend", ("run", "decide"), amend, AmendBody, Acknowledged),
-    Route("POST", f"{_EXECUTION}/cancel", ("run", "operate"), cancel),
+    Route("POST", "/api/workflows/workflow/{id}/run", "run.start", run, RunBody, Started),
+    Route("GET", _EXECUTION, "run.read", get, ExecutionQuery, Execution),
+    Route("POST", f"{_EXECUTION}/resume", "request.decide", resume, ResumeBody, Acknowledged),
+    Route("POST", f"{_EXECUTION}/amend", "run.amend", amend, AmendBody, Acknowledged),
+    Route("POST", f"{_EXECUTION}/cancel", "run.cancel", cancel),
 ]

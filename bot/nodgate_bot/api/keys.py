@@ -1,4 +1,4 @@
-"""API keys: who is calling, what they may do, and how often."""
+"""API keys: who is calling, and how often."""
 
 import hashlib
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from nodgate_bot.api.signatures import Systems
-from nodgate_bot.config.shape import Config, Scope
+from nodgate_bot.config.shape import Config
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden, OverLimit
 from nodgate_engine.ports import Clock
@@ -16,18 +16,11 @@ from nodgate_engine.ports import Clock
 class Caller:
     name: str
     person: str | None
-    scopes: tuple[Scope, ...]
     policies: tuple[str, ...] = ()
 
     @property
     def actor(self) -> Actor:
         return Actor(principal=self.person or f"key:{self.name}", via="api", credential=self.name)
-
-    def require(self, *any_of: Scope) -> None:
-        if not set(any_of) & set(self.scopes):
-            raise Forbidden(
-                f"the key `{self.name}` lacks the scope `{any_of[0]}`; use a key that has it, or add it in `api_keys`"
-            )
 
     def require_person(self) -> str:
         if self.person is None:
@@ -45,7 +38,7 @@ class Keys:
     def adopt(self, config: Config) -> None:
         # Looked up by digest, so that the time a lookup takes says nothing of a key.
         self._callers = {
-            _digest(secret.get_secret_value()): Caller(name, key.person, key.scopes, key.policies)
+            _digest(secret.get_secret_value()): Caller(name, key.person, key.policies)
             for name, key in config.api_keys.items()
             for secret in key.key
         }

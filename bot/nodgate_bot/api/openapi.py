@@ -8,6 +8,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from nodgate_bot.api import answers
 from nodgate_bot.api.routing import Route, Shape
+from nodgate_engine.access import scopes_for
 
 _SCHEMAS = "#/components/schemas/{model}"
 _SIGNATURE = {"type": "apiKey", "in": "header", "name": "Signature", "description": "An RFC 9421 signature."}
@@ -35,7 +36,7 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
         operation: dict[str, Any] = {
             "operationId": f"{route.handler.__module__.rpartition('.')[2]}.{route.handler.__name__}",
             "summary": route.handler.__doc__,
-            "description": f"Needs the scope {' or '.join(route.scopes)}.",
+            "description": f"Needs the scope {' or '.join(scopes_for(route.action))}.",
             "parameters": _parameters(route),
             "responses": {
                 str(route.status): {"description": "Done.", **content(route.gives, "serialization")},

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from nodgate_bot.api.errors import problem
 from nodgate_bot.api.keys import Caller, Keys
-from nodgate_bot.config.shape import Scope
+from nodgate_engine.access import Action, Principal, authorize
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Invalid, NotFound
 from nodgate_engine.values import parse_json
@@ -35,13 +35,17 @@ class Call(Generic[Args]):
     """The body of a POST, or else the query."""
     request: web.Request
 
+    @property
+    def principal(self) -> Principal:
+        return Principal.of(self.engine.setup.rules, self.caller.actor)
+
 
 @dataclass(frozen=True)
 class Route:
     method: str
     path: str
-    scopes: tuple[Scope, ...]
-    """Any one of them will do."""
+    action: Action
+    """A handler that finds its subject to be someone's asks `authorize` again, with that."""
     handler: Callable[[Call[Any]], Awaitable[Shape | None]]
     takes: type[Shape] | None = None
     gives: type[Shape] | None = None
@@ -55,7 +59,7 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
             await engine.note_stranger("api", "missing or unknown key")
             message = "send a key from `api_keys` as `Authorization: Bearer KEY`"
             return problem(401, message, {"WWW-Authenticate": "Bearer"})
-        caller.require(*route.scopes)
+        authorize(Principal.of(engine.setup.rules, caller.actor), route.action)
         subject = subject_of(request)
         args = await arguments(request, route.takes) if route.takes else None
         answer = await route.handler(Call(engine, caller, subject, args, request))

@@ -8,8 +8,10 @@ from nodgate_bot.api import execution_shapes
 from nodgate_bot.api.execution_shapes import ExecutionSummary
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_engine.errors import NotFound
-from nodgate_engine.runs import reading
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs import reading, visibility
 from nodgate_engine.runs.records import Status
+from nodgate_engine.store import Tx
 from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.document import suggestion
 
@@ -94,9 +96,12 @@ async def list_all_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
 
 async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> ExecutionPage:
     query, setup = call.args, call.engine.setup
-    rows, total = await call.engine.store.read(
-        lambda tx: reading.page(tx, workflow_id, query.statuses, query.executed_by, query.page, query.size)
-    )
+
+    def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
+        visible = visibility.listed_for(setup.rules, lookups, call.principal)
+        return reading.page(tx, visible, workflow_id, query.statuses, query.executed_by, query.page, query.size)
+
+    rows, total = await call.engine.inquirer.read(read)
     if not total and workflow_id is not None and workflow_id not in setup.workflows:
         raise _unknown(call)
     if query.execution_types and "production" not in query.execution_types:
@@ -124,8 +129,10 @@ def _summary(workflow: Workflow) -> WorkflowSummary:
 
 
 ROUTES = [
-    Route("GET", "/api/workflows", ("read",), list_workflows, WorkflowQuery, WorkflowPage),
-    Route("GET", "/api/workflows/workflow/{id}", ("read",), get_workflow, None, WorkflowDetail),
-    Route("GET", "/api/workflows/workflow/{id}/executions", ("read",), list_executions, ExecutionsQuery, ExecutionPage),
-    Route("GET", "/api/workflows/executions", ("read",), list_all_executions, ExecutionsQuery, ExecutionPage),
+    Route("GET", "/api/workflows", "workflow.read", list_workflows, WorkflowQuery, WorkflowPage),
+    Route("GET", "/api/workflows/workflow/{id}", "workflow.read", get_workflow, None, WorkflowDetail),
+    Route(
+        "GET", "/api/workflows/workflow/{id}/executions", "run.read", list_executions, ExecutionsQuery, ExecutionPage
+    ),
+    Route("GET", "/api/workflows/executions", "run.read", list_all_executions, ExecutionsQuery, ExecutionPage),
 ]

@@ -11,8 +11,8 @@ import aiohttp
 from nodgate_bot.cli.output import printable
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.fields import web_address
-from nodgate_bot.config.shape import Scope
 from nodgate_bot.outbound import new_session
+from nodgate_engine.approvals.policy import Scope
 from nodgate_engine.errors import Forbidden, Invalid, NodgateError, Unavailable
 from nodgate_engine.values import check_json, parse_json
 

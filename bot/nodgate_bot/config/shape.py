@@ -25,17 +25,21 @@ from nodgate_bot.config.fields import (
 from nodgate_bot.config.outside import ReceiverSettings, SystemAccount, SystemName, SystemSettings
 from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.config.wecom import WeComSettings
-from nodgate_engine.approvals.policy import Policy, Route, Rules, Someone
+from nodgate_engine.approvals.policy import KeyRights, Policy, Route, Rules, Scope, Someone
 from nodgate_engine.approvals.roles import OPERATORS
 from nodgate_engine.values import Duration, Setting
-
-Scope = Literal["run", "read", "decide", "operate", "report"]
 
 
 def _a_day_or_more(duration: float) -> float:
     if duration < 86400:  # `6m` is minutes, and what is removed does not come back
         raise ValueError("write at least a day, such as `90d`")
     return duration
+
+
+def _not_reserved(key_name: str) -> str:
+    if key_name == "schedule":  # the key would own every scheduled run
+        raise ValueError("`schedule` stands for the gateway's own schedules; give this key another name")
+    return key_name
 
 
 class Server(Setting):
@@ -86,6 +90,8 @@ class ApiKey(Setting):
     scopes: tuple[Scope, ...] = Field(min_length=1)
     policies: tuple[str, ...] = ()
     """Those that it may name for a direct approval, where no routing rule applies."""
+    connectors: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Those on whose writes it may report. Left out, the one with the key's own name."""
 
 
 class ConnectorSettings(Setting):
@@ -116,7 +122,7 @@ class Config(Setting):
     people: dict[Name, Person] = {}
     policies: dict[Name, Policy] = Field(min_length=1)
     routing: tuple[Route, ...] = ()
-    api_keys: dict[Name, ApiKey] = {}
+    api_keys: dict[Annotated[Name, AfterValidator(_not_reserved)], ApiKey] = {}
     connectors: dict[Name, ConnectorSettings] = {}
     receivers: dict[Name, ReceiverSettings] = {}
     systems: dict[SystemName, SystemSettings] = {}
@@ -144,8 +150,9 @@ class Config(Setting):
             people={name: Someone(name, name, each.accounts, each.roles) for name, each in self.people.items()},
             policies=self.policies,
             routing=self.routing,
-            key_holders={
-                name: key.person for name, key in self.api_keys.items() if key.person and "decide" in key.scopes
+            key_rights={
+                name: KeyRights(name, key.person, key.scopes, key.connectors or (name,))
+                for name, key in self.api_keys.items()
             },
             system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},
             platforms=self.platforms,

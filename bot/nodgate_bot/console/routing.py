@@ -13,6 +13,7 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.chat.wording import Phrases
 from nodgate_bot.console import protection
 from nodgate_bot.console.visit import Visit, Visitor
+from nodgate_engine.access import Action
 from nodgate_engine.approvals import chat_state
 from nodgate_engine.errors import Forbidden, NodgateError
 
@@ -20,8 +21,8 @@ _log = structlog.get_logger()
 
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
 
-Access = Literal["anyone", "person"] | tuple[str, ...]
-"""Signed out too; anyone signed in; or those with one of these roles."""
+Access = Literal["anyone", "person"] | Action
+"""Signed out too; anyone signed in; or those who may do this."""
 
 FindVisitor = Callable[[Assembly, str], Awaitable[Visitor | None]]
 
@@ -35,6 +36,10 @@ class Page:
     handler: Callable[[Visit], Awaitable[web.Response]]
     is_a_brake: bool = False
     """Open to a chat sign-in that no longer counts. The handler must refuse it all but tightening."""
+
+    @property
+    def action(self) -> Action | None:
+        return None if self.access == "anyone" or self.access == "person" else self.access
 
 
 def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisitor) -> list[web.RouteDef]:
@@ -62,7 +67,7 @@ async def _refusal(page: Page, visit: Visit) -> web.Response | None:
     request = visit.request
     if page.access != "anyone" and visit.visitor is None:
         return visit.to_sign_in()
-    if isinstance(page.access, tuple) and not visit.is_among(page.access):
+    if page.action and not visit.may(page.action):
         return visit.problem(403)
     if any(_NOT_TEXT.search(part) for part in (*request.match_info.values(), *request.query.values())):
         return visit.problem(404)
@@ -70,7 +75,7 @@ async def _refusal(page: Page, visit: Visit) -> web.Response | None:
         visit.form = await protection.read_form(request)
         if not protection.is_our_own_form(request, visit.form.get("csrf", ""), visit.csrf):
             return visit.problem(403, visit.say("problem.forged"))
-        if isinstance(page.access, tuple) and not page.is_a_brake:
+        if page.action and not page.is_a_brake:
             await refuse_a_chat_sign_in(visit)
     return None
 

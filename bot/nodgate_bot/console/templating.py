@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from nodgate_bot.chat.card_text import visible
 from nodgate_bot.chat.wording import Words
-from nodgate_engine.approvals import roles
 from nodgate_engine.values import iso
 
 _FOLDER = Path(__file__).parent
@@ -56,7 +55,6 @@ def _environment() -> Environment:
         finalize=lambda value: visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
     environment.filters |= {"span": span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
-    environment.globals["roles"] = roles
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
 

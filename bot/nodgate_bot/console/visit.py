@@ -14,6 +14,7 @@ from yarl import URL
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.chat.wording import Phrases, Words
 from nodgate_bot.console import protection, templating
+from nodgate_engine.access import Action, Principal, may
 from nodgate_engine.approvals.policy import Someone
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden
@@ -91,8 +92,8 @@ class Visit:
                 address = str(ip_address(forwarded.pop().strip()))
         return address
 
-    def is_among(self, roles: tuple[str, ...]) -> bool:
-        return self.visitor is not None and self.visitor.person.is_among(roles)
+    def may(self, action: Action) -> bool:
+        return self.visitor is not None and may(Principal(self.visitor.actor, self.visitor.person, None), action)
 
     def renew_cookie(self) -> str:
         """At sign-in and sign-out, so that a value planted or seen earlier is worth nothing."""

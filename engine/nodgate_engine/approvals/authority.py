@@ -30,7 +30,7 @@ def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups
         return mode_of(tx, request.policy, policy) != "manual"
     if not in_good_standing(actor, lookups):
         return False
-    if actor.via == "api" and rules.key_holders.get(actor.credential) != actor.principal:
+    if actor.via == "api" and rules.person_deciding_with(actor.credential) != actor.principal:
         return False
     if (said := actor.asserted) and rules.person_behind(said.system, said.account) != actor.principal:
         return False

@@ -67,7 +67,7 @@ def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Req
 
 def _may_concern(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, name: str) -> bool:
     policy = rules.policies[name]
-    entries = [*policy.escalation, *(entry for stage in policy.ladder for entry in stage.approvers)]
+    entries = [*policy.escalation, *policy.everyone]
     voters = Electorate(rules, policy, Ballot(requesters=[], stage_began_at=0), lookups)
     return bool(voters.basis(person, entries)) or any(
         each.delegate == person.key for each in delegations.active(tx, name)

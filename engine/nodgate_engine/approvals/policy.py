@@ -15,6 +15,7 @@ from nodgate_engine.expressions import ExpressionError, condition_reads, judge
 from nodgate_engine.values import Duration, Setting, fingerprint
 
 Mode = Literal["manual", "sampled", "auto"]
+Scope = Literal["run", "read", "read-all", "decide", "operate", "report"]
 
 
 def _sound(condition: str) -> str:
@@ -79,12 +80,17 @@ class Policy(Setting):
         return self.stages or (Stage(approvers=self.approvers, quorum=self.quorum),)
 
     @cached_property
+    def everyone(self) -> tuple[str, ...]:
+        """The approvers of all stages."""
+        return tuple(entry for stage in self.ladder for entry in stage.approvers)
+
+    @cached_property
     def escalation(self) -> tuple[str, ...]:
         return self.escalate.to if self.escalate else ()
 
     @cached_property
     def uses_groups(self) -> bool:
-        return any(map(is_group, (*self.escalation, *(entry for stage in self.ladder for entry in stage.approvers))))
+        return any(map(is_group, (*self.escalation, *self.everyone)))
 
     @cached_property
     def hash(self) -> str:
@@ -139,12 +145,22 @@ class Someone:
 
 
 @dataclass(frozen=True)
+class KeyRights:
+    """An API key, apart from its secret."""
+
+    name: str
+    person: str | None = None
+    scopes: tuple[Scope, ...] = ()
+    connectors: tuple[str, ...] = ()
+    """Those on whose writes it may report."""
+
+
+@dataclass(frozen=True)
 class Rules:
     people: Mapping[str, Someone] = field(default_factory=dict)
     policies: Mapping[str, Policy] = field(default_factory=dict)
     routing: tuple[Route, ...] = ()
-    key_holders: Mapping[str, str] = field(default_factory=dict)
-    """The person behind each API key that may decide."""
+    key_rights: Mapping[str, KeyRights] = field(default_factory=dict)
     system_accounts: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """The person behind each outside system's id for them."""
     platforms: tuple[str, ...] = ()
@@ -164,6 +180,10 @@ class Rules:
         if ":" not in name_or_account:
             return Someone(name_or_account, name_or_account)
         return Someone(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
+
+    def person_deciding_with(self, key_name: str) -> str | None:
+        key = self.key_rights.get(key_name)
+        return key.person if key and "decide" in key.scopes else None
 
     def person_behind(self, system: str, account: str) -> str | None:
         return self.system_accounts.get((system, account))

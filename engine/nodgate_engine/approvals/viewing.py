@@ -6,8 +6,7 @@ from nodgate_engine.approvals import delegations, deliveries, requests
 from nodgate_engine.approvals.deciding import Attempt, Code, Hearing
 from nodgate_engine.approvals.electorate import Electorate, Seat
 from nodgate_engine.approvals.policy import Rules, Someone
-from nodgate_engine.approvals.requests import Actor, Request
-from nodgate_engine.approvals.roles import STAFF
+from nodgate_engine.approvals.requests import Actor, Ballot, Request
 from nodgate_engine.cards import Card
 from nodgate_engine.errors import NotFound
 from nodgate_engine.lookups import Lookups
@@ -25,9 +24,9 @@ class View(NamedTuple):
     later: Request | None
 
 
-def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) -> View:
+def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, *, sees_all: bool) -> View:
     request, person = requests.load(tx, request_id), rules.identify(actor.principal)
-    if not _has_a_place(tx, rules, lookups, person, request):
+    if not sees_all and not is_involved(tx, rules, lookups, person, request):
         raise NotFound(f"there is no request {request_id}")
     seat = Hearing(tx, rules, (), lookups, request, Attempt(actor)).find_seat(person)
     versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
@@ -43,15 +42,24 @@ def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str) 
     )
 
 
-def _has_a_place(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, request: Request) -> bool:
+def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, request: Request) -> bool:
     ballot, policy = request.ballot, rules.policies.get(request.policy)
     took_part = [*ballot.requesters, *(name for vote in ballot.votes for name in (vote.who, vote.seat))]
-    if person.is_among(STAFF) or any(rules.identify(name).key == person.key for name in took_part):
+    if any(rules.identify(name).key == person.key for name in took_part):
         return True
     if policy is None:
         return False
-    entries = [entry for stage in policy.ladder for entry in stage.approvers]
-    entries += policy.escalation if ballot.escalated else ()
+    entries = [*policy.everyone, *(policy.escalation if ballot.escalated else ())]
     lent = delegations.active(tx, request.policy) if request.state == "pending" else []
     seats = [person, *(rules.identify(each.grantor) for each in lent if each.delegate == person.key)]
     return any(Electorate(rules, policy, ballot, lookups).basis(each, entries) for each in seats)
+
+
+def policies_of(rules: Rules, lookups: Lookups, person: Someone) -> list[str]:
+    """Those in some stage of which the person is an approver."""
+    blank = Ballot(requesters=[], stage_began_at=0)
+    return [
+        name
+        for name, policy in rules.policies.items()
+        if Electorate(rules, policy, blank, lookups).basis(person, policy.everyone)
+    ]

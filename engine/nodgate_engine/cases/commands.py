@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, get_args
 
+from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.approvals.roles import ADMINS, OPERATORS
 from nodgate_engine.cases.migrating import migrate
-from nodgate_engine.errors import Conflict, Forbidden, Invalid
+from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.operations import cases, compensations
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
@@ -95,15 +95,8 @@ def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) ->
     getattr(_Handling(tx, setup, run, operation, actor, order), order.name)()
 
 
-def require_operator(setup: Setup, actor: Actor) -> None:
-    if not setup.rules.identify(actor.principal).is_among(OPERATORS):
-        raise Forbidden("this takes a key whose person has the role `operator` or `admin`")
-
-
 def _authorise(setup: Setup, actor: Actor, order: Command) -> None:
-    if order.name == "skip" and not setup.rules.identify(actor.principal).is_among(ADMINS):
-        raise Forbidden("skipping a step takes the role `admin`")
-    require_operator(setup, actor)
+    authorize(Principal.of(setup.rules, actor), "case.skip" if order.name == "skip" else "case.command")
     if order.name == "skip" and not order.reason.strip():
         raise Invalid("write in `reason` what the risk is, and why it is accepted")
     if order.name == "resolve" and (order.outcome is None or not order.evidence.strip()):

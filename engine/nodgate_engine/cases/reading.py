@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
@@ -29,10 +29,14 @@ def file_of(tx: Tx, case_id: str) -> CaseFile:
     return CaseFile(case, records.load(tx, case.run_id), own, everything)
 
 
-def page(tx: Tx, states: Sequence[str], run_id: str | None, number: int, size: int) -> tuple[list[CaseFile], int]:
-    """Oldest first, with the count of all that match."""
+def page(
+    tx: Tx, states: Sequence[str], run_id: str | None, number: int, size: int, owner: str | None = None
+) -> tuple[list[CaseFile], int]:
+    """Oldest first, with the count of all that match. With an `owner`, only those of that key's runs."""
     table = tables.cases
     matching = [table.c.state.in_(states), *([table.c.run_id == run_id] if run_id else [])]
+    if owner is not None:
+        matching.append(exists().where(tables.runs.c.id == table.c.run_id, tables.runs.c.started_by == owner))
     ids = select(table.c.id).where(*matching).order_by(table.c.opened_at).limit(size).offset((number - 1) * size)
     files = [file_of(tx, case_id) for case_id in tx.execute(ids).scalars().all()]
     return files, tx.execute(select(func.count()).select_from(table).where(*matching)).scalar_one()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from nodgate_engine.access import Principal, authorize, may
 from nodgate_engine.approvals import lifecycle, recording, requests
 from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
 from nodgate_engine.approvals.outside import Signed
@@ -17,6 +18,7 @@ from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.refreshing import change_inputs
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.visibility import as_resource
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import WaitForApproval
@@ -66,7 +68,8 @@ class Commands:
     def edit(self, attempt: Attempt, inputs: dict[str, Any]) -> Ruling:
         """An edit from a card. It needs the same right as a vote, and reaches only the editable inputs."""
         found = self._tapped(attempt)
-        if found is None:
+        # Any other button's token would be heard as a vote on the unedited action.
+        if found is None or not attempt.token or attempt.token.choice != "respond":
             return self._refused(None, attempt, Ruling("bad-token"))
         run, request = found
         ruling = self._hear(run, request, Attempt(attempt.actor, attempt.token))
@@ -90,9 +93,11 @@ class Commands:
 
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         run = records.lock(self.tx, run_id)
+        principal = Principal.of(self.setup.rules, actor)
+        authorize(principal, "run.amend", as_resource(run))
         request = self._open_request(run)
         # The caller who asked may change what they asked for; anyone else only what the gate offers.
-        if run.started_by != actor.credential:
+        if run.started_by != actor.credential or not may(principal, "run.start"):
             if locked := inputs.keys() - request.question.editable.keys():
                 raise Forbidden(f"only the key that started this run can change `{min(locked)}`")
             hearing = Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, Attempt(actor))
@@ -101,7 +106,9 @@ class Commands:
         self._amend(run, request, actor, inputs, editors)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
-        cancel(self.tx, self.setup, records.lock(self.tx, run_id), actor)
+        run = records.lock(self.tx, run_id)
+        authorize(Principal.of(self.setup.rules, actor), "run.cancel", as_resource(run))
+        cancel(self.tx, self.setup, run, actor)
 
     def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         state, rules = run.checkpoint, self.setup.rules

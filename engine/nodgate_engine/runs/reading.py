@@ -41,10 +41,16 @@ def dossier(tx: Tx, run_id: str) -> Dossier:
 
 
 def page(
-    tx: Tx, workflow_id: str | None, statuses: Sequence[str], callers: Sequence[str], number: int, size: int
+    tx: Tx,
+    visible: ColumnElement[bool],
+    workflow_id: str | None,
+    statuses: Sequence[str],
+    callers: Sequence[str],
+    number: int,
+    size: int,
 ) -> tuple[list[dict[str, Any]], int]:
     """Newest first, with a count of those that match, which stops a thousand past the page."""
-    matching = [] if workflow_id is None else [runs.c.workflow_id == workflow_id]
+    matching = [visible] if workflow_id is None else [visible, runs.c.workflow_id == workflow_id]
     if statuses:
         matching += [runs.c.status.in_(statuses), *_implied_by(set(statuses))]
     if callers:

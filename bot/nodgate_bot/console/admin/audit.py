@@ -9,7 +9,6 @@ from nodgate_bot.console.admin.entries import readable, title_of
 from nodgate_bot.console.admin.kinds import KINDS
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.roles import AUDITORS
 from nodgate_engine.audit import log, search
 from nodgate_engine.errors import OverLimit
 from nodgate_engine.store import Store
@@ -53,4 +52,4 @@ async def verify(visit: Visit) -> web.Response:
     return visit.page("admin/verified.html", finding=finding)
 
 
-PAGES = [Page("GET", "/admin/audit", AUDITORS, entries), Page("GET", "/admin/audit/verify", AUDITORS, verify)]
+PAGES = [Page("GET", "/admin/audit", "audit.read", entries), Page("GET", "/admin/audit/verify", "audit.read", verify)]

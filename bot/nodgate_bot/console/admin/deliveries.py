@@ -5,7 +5,6 @@ from aiohttp import web
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import undelivered
-from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.errors import NotFound
 
 _PAGE = 25
@@ -25,4 +24,7 @@ async def try_again(visit: Visit) -> web.Response:
     return visit.redirect("/admin/deliveries", done="card-queued")
 
 
-PAGES = [Page("GET", "/admin/deliveries", ADMINS, cards), Page("POST", "/admin/deliveries/retry", ADMINS, try_again)]
+PAGES = [
+    Page("GET", "/admin/deliveries", "gateway.manage", cards),
+    Page("POST", "/admin/deliveries/retry", "gateway.manage", try_again),
+]

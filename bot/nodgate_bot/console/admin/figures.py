@@ -10,7 +10,6 @@ from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import chat_state, statistics
 from nodgate_engine.approvals.loosening import WeakSignIn
-from nodgate_engine.approvals.roles import ADMINS, AUDITORS
 from nodgate_engine.operations import pausing
 
 _DAYS = {"7d": 7, "30d": 30, "90d": 90}
@@ -68,4 +67,7 @@ def _starts(visit: Visit, period: str) -> list[datetime]:
     return [datetime.fromtimestamp(hour.timestamp() - 3600 * back, zone) for back in reversed(range(24))]
 
 
-PAGES = [Page("GET", "/admin", AUDITORS, overview), Page("POST", "/admin/mode", ADMINS, set_mode, is_a_brake=True)]
+PAGES = [
+    Page("GET", "/admin", "audit.read", overview),
+    Page("POST", "/admin/mode", "gateway.manage", set_mode, is_a_brake=True),
+]

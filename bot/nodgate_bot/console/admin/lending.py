@@ -7,7 +7,6 @@ from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import delegations
 from nodgate_engine.approvals.loosening import WeakSignIn
-from nodgate_engine.approvals.roles import ADMINS, AUDITORS
 from nodgate_engine.errors import NotFound
 from nodgate_engine.store import Tx
 
@@ -62,8 +61,8 @@ async def end_mine(visit: Visit) -> web.Response:
 
 
 PAGES = [
-    Page("GET", "/admin/delegations", AUDITORS, everyones),
-    Page("POST", "/admin/delegations/end", ADMINS, end_anyones),
+    Page("GET", "/admin/delegations", "delegation.read", everyones),
+    Page("POST", "/admin/delegations/end", "gateway.manage", end_anyones),
     Page("GET", "/account/delegations", "person", mine),
     Page("POST", "/account/delegations/lend", "person", lend),
     Page("POST", "/account/delegations/end", "person", end_mine),

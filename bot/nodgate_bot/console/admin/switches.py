@@ -9,7 +9,6 @@ from nodgate_bot.console.admin.entries import Entry, readable
 from nodgate_bot.console.routing import Page, refuse_a_chat_sign_in
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals import chat_state, chat_switch
-from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.audit import search
 from nodgate_engine.operations import pausing
 from nodgate_engine.store import Tx
@@ -54,7 +53,7 @@ async def set_external_resume(visit: Visit) -> web.Response:
 
 
 PAGES = [
-    Page("GET", "/admin/switches", ADMINS, switches),
-    Page("POST", "/admin/switches/writes", ADMINS, set_writes, is_a_brake=True),
-    Page("POST", "/admin/switches/external-resume", ADMINS, set_external_resume, is_a_brake=True),
+    Page("GET", "/admin/switches", "gateway.manage", switches),
+    Page("POST", "/admin/switches/writes", "gateway.manage", set_writes, is_a_brake=True),
+    Page("POST", "/admin/switches/external-resume", "gateway.manage", set_external_resume, is_a_brake=True),
 ]

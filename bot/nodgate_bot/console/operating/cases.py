@@ -9,7 +9,6 @@ from nodgate_bot.api.cases import CommandBody, view
 from nodgate_bot.api.errors import status_of
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.cases import commands, reading
 from nodgate_engine.cases.commands import Command
 from nodgate_engine.cases.reading import CaseFile
@@ -77,6 +76,6 @@ async def _file(visit: Visit) -> tuple[CaseFile, Form]:
 
 def _page(visit: Visit, file: CaseFile, corrections: Form, status: int = 200, complaint: str = "") -> web.Response:
     case = view(file, visit.engine.setup)
-    offered = [name for name in case.commands if name != "skip" or visit.is_among(ADMINS)]
+    offered = [name for name in case.commands if name != "skip" or visit.may("case.skip")]
     shown = {"case": case, "opened_at": file.case.opened_at, "offered": offered, "corrections": corrections}
     return visit.page("operating/case.html", status=status, complaint=complaint, **shown)

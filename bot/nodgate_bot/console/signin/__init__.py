@@ -4,7 +4,6 @@ from nodgate_bot.console.routing import Page
 from nodgate_bot.console.signin import account, choices, local, oidc, wecom
 from nodgate_bot.console.signin.phrases import PHRASES
 from nodgate_bot.console.signin.sessions import visitor_of
-from nodgate_engine.approvals.roles import ADMINS
 
 __all__ = ["PAGES", "PHRASES", "visitor_of"]
 
@@ -18,6 +17,6 @@ PAGES = [
     Page("GET", "/account", "person", account.show),
     Page("POST", "/account/sign-out", "person", account.sign_out),
     Page("POST", "/account/sign-out-everywhere", "person", account.sign_out_everywhere),
-    Page("GET", "/admin/sessions", ADMINS, account.show_everyone),
-    Page("POST", "/admin/sessions/end", ADMINS, account.end_someones),
+    Page("GET", "/admin/sessions", "gateway.manage", account.show_everyone),
+    Page("POST", "/admin/sessions/end", "gateway.manage", account.end_someones),
 ]

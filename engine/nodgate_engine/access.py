@@ -1,0 +1,162 @@
+"""Who may do what. Every route, page and command asks `authorize`.
+
+Who may vote is not settled here: that is each policy's business, in `approvals`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from nodgate_engine.approvals.policy import KeyRights, Rules, Scope, Someone
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.approvals.roles import ADMINS, AUDITORS, OPERATORS, STAFF
+from nodgate_engine.errors import Forbidden, NotFound
+
+Action = Literal[
+    "workflow.read",
+    "run.start",
+    "run.read",
+    "run.amend",
+    "run.cancel",
+    "request.decide",
+    "delegation.read",
+    "delegation.change",
+    "case.read",
+    "case.command",
+    "case.skip",
+    "outcome.report",
+    "audit.read",
+    "gateway.manage",
+]
+
+
+@dataclass(frozen=True)
+class Principal:
+    """An actor, with the rights that the rules in force give them."""
+
+    actor: Actor
+    person: Someone | None
+    key: KeyRights | None
+    """None unless they came through the API."""
+
+    @classmethod
+    def of(cls, rules: Rules, actor: Actor) -> "Principal":
+        if actor.via != "api":
+            return cls(actor, rules.identify(actor.principal), None)
+        key = rules.key_rights.get(actor.credential) or KeyRights(actor.credential)
+        return cls(actor, rules.people.get(key.person or ""), key)
+
+
+@dataclass(frozen=True)
+class Resource:
+    """What is known of the thing that is acted on."""
+
+    name: str
+    """For a refusal, such as `execution run_1`."""
+    owner: str | None = None
+    """The key that started its run."""
+    connector: str | None = None
+    """For a write, the connector that it went through."""
+    involves_person: bool = False
+    """The principal's person has a part in it, as a requester, an approver or a delegate."""
+
+
+class Grant(NamedTuple):
+    """One way to be allowed an action. All that it names must hold."""
+
+    scope: Scope | None
+    """None for someone who is signed in."""
+    roles: tuple[str, ...] = ()
+    only: Literal["own", "involved", "connector"] | None = None
+
+
+_GRANTS: dict[Action, tuple[Grant, ...]] = {
+    "workflow.read": (Grant("read"), Grant("read-all")),
+    "run.start": (Grant("run"),),
+    "run.read": (
+        Grant("read", only="own"),
+        Grant("read", only="involved"),
+        Grant("read", STAFF),
+        Grant("read-all"),
+        Grant("run", only="own"),
+        Grant(None, STAFF),
+    ),
+    "run.amend": (Grant("run", only="own"), Grant("decide")),
+    "run.cancel": (Grant("run", only="own"), Grant("operate"), Grant(None, OPERATORS)),
+    "request.decide": (Grant("decide"), Grant(None)),
+    "delegation.read": (
+        Grant("read", only="involved"),
+        Grant("read", AUDITORS),
+        Grant("read-all"),
+        Grant(None, AUDITORS),
+    ),
+    "delegation.change": (Grant("decide"), Grant(None)),
+    "case.read": (
+        Grant("operate"),
+        Grant("read", only="own"),
+        Grant("read", OPERATORS),
+        Grant("read-all"),
+        Grant(None, OPERATORS),
+    ),
+    "case.command": (Grant("operate", OPERATORS), Grant(None, OPERATORS)),
+    "case.skip": (Grant("operate", ADMINS), Grant(None, ADMINS)),
+    "outcome.report": (
+        Grant("report", only="connector"),
+        Grant("operate", only="connector"),
+        Grant("operate", OPERATORS),
+    ),
+    "audit.read": (Grant(None, AUDITORS),),
+    "gateway.manage": (Grant(None, ADMINS),),
+}
+_REFUSALS: dict[Action, str] = {
+    "run.amend": "another key started this run; amending it takes an approver's key with the scope `decide`",
+    "run.cancel": "another key started this run; cancelling it takes the scope `operate`",
+    "case.command": "this takes a key whose person has the role `operator` or `admin`",
+    "case.skip": "skipping a step takes the role `admin`",
+    "outcome.report": (
+        "a key reports only on the writes of the connectors in its `connectors`; add this one there under `api_keys`,"
+        " or use a key with the scope `operate` whose person has the role `operator` or `admin`"
+    ),
+}
+
+
+def authorize(principal: Principal, action: Action, resource: Resource | None = None) -> None:
+    """Without a resource, asks only whether they could do this to anything at all."""
+    key, scopes = principal.key, scopes_for(action)
+    if key and not set(key.scopes) & set(scopes):
+        raise Forbidden(
+            f"the key `{key.name}` lacks the scope `{scopes[0]}`; use a key that has it, or add it in `api_keys`"
+        )
+    if may(principal, action, resource):
+        return
+    if resource and action.endswith(".read"):  # whether it exists is not theirs to know either
+        raise NotFound(f"there is no {resource.name}")
+    raise Forbidden(_REFUSALS.get(action, "your roles do not allow this"))
+
+
+def may(principal: Principal, action: Action, resource: Resource | None = None) -> bool:
+    return any(_holds(grant, principal, resource) for grant in _GRANTS[action])
+
+
+def may_all(principal: Principal, action: Action) -> bool:
+    """Whether they may do it to what is not theirs."""
+    return may(principal, action, Resource("anything"))
+
+
+def scopes_for(action: Action) -> tuple[Scope, ...]:
+    """A key needs one of these."""
+    return tuple(dict.fromkeys(grant.scope for grant in _GRANTS[action] if grant.scope))
+
+
+def _holds(grant: Grant, principal: Principal, resource: Resource | None) -> bool:
+    key, person = principal.key, principal.person
+    if grant.scope not in (key.scopes if key else (None,)):
+        return False
+    if grant.roles and not (person and person.is_among(grant.roles)):
+        return False
+    if resource is None or grant.only is None:
+        return True
+    if grant.only == "involved":
+        return resource.involves_person
+    if grant.only == "own":
+        return key is not None and resource.owner == key.name
+    return key is not None and resource.connector in key.connectors
