@@ -5,7 +5,8 @@ import regex
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from nodgate_bot.chat.card_text import CardText, visible
+from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.hidden_characters import visible
 from nodgate_bot.chat.splitting import clip, split, utf8_length
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.sandbox.slack import block_kit

@@ -1,9 +1,9 @@
 """A card in words. Everything here is plain text; each platform decides how to lay it out."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from nodgate_bot.chat.hidden_characters import visible
 from nodgate_bot.chat.splitting import clip
 from nodgate_bot.chat.wording import Words
 from nodgate_engine.approvals.deciding import Ruling
@@ -13,16 +13,6 @@ from nodgate_engine.workflow import schemas
 
 _ENDED = ("succeeded", "nothing-sent", "failed", "compensated", "cancelled")
 _UNREMARKABLE_HEADERS = ("content-type", "accept")
-# These would reorder or hide what the approver reads, while the receiver gets something else.
-_INVISIBLE = re.compile(
-    "(?P<flag>🏴[\U000e0061-\U000e007a]{5}\U000e007f)"  # the one honest use of tag characters
-    "|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ufffe\uffff"
-    "\U000e0000-\U000e007f]"
-)
-
-
-def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda match: match["flag"] or f"‹U+{ord(match[0]):04X}›", text)
 
 
 class CardText:
@@ -50,7 +40,7 @@ class CardText:
 
     @property
     def origin(self) -> str:
-        return self.say("from", workflow=self.card.question.workflow, requester=self.card.question.requester)
+        return visible(self.say("from", workflow=self.card.question.workflow, requester=self.card.question.requester))
 
     @property
     def short_fingerprint(self) -> str:

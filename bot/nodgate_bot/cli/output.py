@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from nodgate_bot.chat.hidden_characters import visible
+
 
 def as_json(value: Any) -> None:
     # `dumps` leaves alone some characters that steer a terminal, such as U+009B.
@@ -27,5 +29,5 @@ def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, whole
 
 
 def printable(text: str) -> str:
-    """Another system's words must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    """Another system's words must not steer the terminal, nor hide from whoever approves in it."""
+    return " ".join(visible(text).splitlines()).replace("\t", " ")

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from nodgate_bot.chat.card_text import visible
+from nodgate_bot.chat.hidden_characters import visible
 from nodgate_bot.chat.wording import Words
 from nodgate_engine.values import iso
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nodgate_bot.chat.card_text import visible
+from nodgate_bot.chat.hidden_characters import visible
 
 MOST_CHARACTERS = 10_000
 _UNDO = {"compensated": "可补偿 Can be compensated", "irreversible": "不可撤销 Cannot be undone"}

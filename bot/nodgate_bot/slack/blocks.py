@@ -20,7 +20,8 @@ def header(text: str) -> Block:
 
 
 def section(text: str) -> Block:
-    return {"type": "section", "text": plain(text)}
+    """Without `expand`, Slack folds a long one behind "Show more"."""
+    return {"type": "section", "text": plain(text), "expand": True}
 
 
 def sections(text: str) -> list[Block]:

@@ -1,9 +1,10 @@
 """Lays a card out in Block Kit: the decision, then the evidence, then the exact action."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from nodgate_bot.chat.card_text import CardText, visible
+from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.hidden_characters import visible
 from nodgate_bot.chat.splitting import clip
 from nodgate_bot.slack import blocks
 from nodgate_bot.slack.blocks import Block
@@ -15,7 +16,10 @@ from nodgate_engine.values import dump_json
 _LARGEST_MESSAGE = 9500
 # Room for each text, and how many actions to show. The first that fits is used.
 _ALLOWANCES = ((blocks.LONGEST_TEXT, 8), (1500, 6), (700, 4), (300, 3), (100, 1))
+_MOST_READ = 2 * blocks.LONGEST_TEXT  # more than any card shows
 _STYLES: dict[Choice, str] = {"approve": "primary", "reject": "danger"}
+
+Controls = Literal["buttons", "delayed", "none"]
 
 
 class Drawing(NamedTuple):
@@ -23,10 +27,10 @@ class Drawing(NamedTuple):
     cut: bool
 
 
-def draw(text: CardText, *, buttons: bool = True) -> Drawing:
+def draw(text: CardText, *, controls: Controls = "buttons") -> Drawing:
     for room, most_actions in _ALLOWANCES:
         layout = _Layout(text, room, most_actions)
-        drawn = layout.blocks(buttons)
+        drawn = layout.blocks(controls)
         if len(drawn) < 48 and length(dump_json(drawn)) <= _LARGEST_MESSAGE:
             break
     return Drawing(drawn, layout.cut)
@@ -44,7 +48,7 @@ class _Layout:
         self._most_actions = most_actions
         self.cut = length(text.title) > 150
 
-    def blocks(self, buttons: bool) -> list[Block]:
+    def blocks(self, controls: Controls) -> list[Block]:
         text, card, say = self._text, self._card, self._say
         drawn = [blocks.header(text.title), blocks.context(clip(f"{text.label} · {text.origin}", 300))]
         if text.changes:
@@ -58,7 +62,9 @@ class _Layout:
             drawn.append(blocks.context(" ".join(notes)))
         if status := text.status:
             drawn += [blocks.DIVIDER, blocks.section(clip("\n".join(status), max(self._room, 600), length))]
-        if buttons and card.state == "pending":
+        if controls == "delayed":
+            drawn.append(blocks.section(say("cut.delayed")))
+        elif controls == "buttons" and card.state == "pending":
             drawn.append(self._buttons() if card.tokens else blocks.section(text.announcement()))
         drawn += blocks.console_link(say("open"), card.link, prominent=card.state == "pending" and not card.tokens)
         deadline = [f"{say('expires')} {say.time(card.expires_at)}"] if card.state == "pending" else []
@@ -78,7 +84,7 @@ class _Layout:
         for action in actions[: self._most_actions]:
             drawn.append(blocks.context(self._fit(self._text.heading(action))))
             if action.text.strip():
-                drawn.append(self._section(visible(action.text)))
+                drawn.append(self._section(visible(action.text[:_MOST_READ])))
             drawn.append(blocks.context(self._fit(visible(" · ".join(self._text.facts(action))))))
         if (more := len(actions) - self._most_actions) > 0:
             self.cut = True

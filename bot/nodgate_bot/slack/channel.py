@@ -1,6 +1,5 @@
 """Posts cards to Slack and redraws them."""
 
-from contextlib import suppress
 from typing import Any
 
 from nodgate_bot.chat.card_text import CardText, alert_lines
@@ -32,20 +31,20 @@ class SlackChannel:
         drawing = cards.draw(text)
         if "ts" not in memo and memo.get("maybe_posted", copy.retried):
             memo.update(await self._find_lost_post(copy))
+        # Nobody is invited to decide what they cannot yet read in full, and a thread can only follow its card.
+        unreadable = drawing.cut and not memo.get("in_full")
+        first, look = drawing.blocks, _look(text)
+        if unreadable and card.tokens:
+            first, look = cards.draw(text, controls="delayed").blocks, f"delayed {look}"
         if "ts" not in memo:
             if card.state == "superseded" or (card.state != "pending" and card.purpose in ("reminder", "escalation")):
                 return False
-            await self._post_card(text, drawing.blocks, copy)
-        elif card.state != "pending":  # an ending must not wait for the thread
-            await self._redraw(text, drawing.blocks, memo, _look(text))
-        if drawing.cut and not memo.get("in_full"):
-            try:
-                await self._add_full_text(text, memo)
-            except (TryLater, Refused):
-                await self._withhold_buttons(text, memo)
-                raise
+            await self._post_card(text, first, copy, look)
+        await self._redraw(text, first, memo, look)
+        if unreadable:
+            await self._add_full_text(text, memo)
             memo["in_full"] = True
-        await self._redraw(text, drawing.blocks, memo, _look(text))
+            await self._redraw(text, drawing.blocks, memo, _look(text))
         return True
 
     async def tell(self, alert: Alert, address: str) -> None:
@@ -54,7 +53,7 @@ class SlackChannel:
         shown += blocks.console_link(self._words("open"), alert.link, prominent=True)
         await self._post(address.partition(":")[2], text=self._words("alert.notification"), blocks=shown)
 
-    async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy) -> None:
+    async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy, look: str) -> None:
         metadata = {"event_type": _EVENT_TYPE, "event_payload": {"delivery_id": copy.id}}
         try:
             posted = await self._post(_place(copy), text=cards.notification(text), blocks=drawn, metadata=metadata)
@@ -62,7 +61,7 @@ class SlackChannel:
             # A 429 posts nothing, and searching after each would use up the history's own limit in a burst.
             copy.memo["maybe_posted"] = failure.after is None
             raise
-        copy.memo.update(channel=posted["channel"], ts=posted["ts"], look=_look(text))
+        copy.memo.update(channel=posted["channel"], ts=posted["ts"], look=look)
 
     async def _redraw(self, text: CardText, drawn: list[Block], memo: dict[str, Any], look: str) -> None:
         if memo.get("look") != look:
@@ -70,13 +69,6 @@ class SlackChannel:
             memo["look"] = None  # unknown, should the reply be lost
             await self._api.call("chat.update", **where, parse="none", text=cards.notification(text), blocks=drawn)
             memo["look"] = look
-
-    async def _withhold_buttons(self, text: CardText, memo: dict[str, Any]) -> None:
-        """Nobody is invited to decide what they cannot yet read in full."""
-        if text.card.tokens:
-            drawn = [*cards.draw(text, buttons=False).blocks, blocks.section(self._words("cut.delayed"))]
-            with suppress(TryLater, Refused):
-                await self._redraw(text, drawn, memo, "withheld")
 
     async def _post(self, channel: str, **content: Any) -> dict[str, Any]:
         return await self._api.call("chat.postMessage", channel=channel, **NO_LINKS, **content)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nodgate_bot.chat.card_text import visible
+from nodgate_bot.chat.hidden_characters import restored, visible
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.slack.blocks import LONGEST_TEXT, Block, plain
 from nodgate_bot.slack.text import length
@@ -41,7 +41,7 @@ class Field:
     @property
     def fits(self) -> bool:
         """Whether Slack can show its present value in an input."""
-        return length(self._initial_text) <= LONGEST_TEXT
+        return length(visible(self._initial_text)) <= LONGEST_TEXT
 
     def block(self, words: Words) -> Block:
         title = self.schema.get("title") or (words("notes") if self.name == "notes" else self.name)
@@ -70,6 +70,7 @@ class Field:
             ticked = [options.get(each["value"], each["value"]) for each in entry.get("selected_options") or ()]
             return ticked if ticked or self.schema.get("default") else None
         typed = entry.get("selected_date" if self.kind == "date" else "value")
+        typed = restored(typed, self._initial_text) if isinstance(typed, str) else typed
         if not typed and self.kind == "text" and self._initial_text and self.fits:
             return ""  # the person cleared it
         if typed in (None, "") or self.kind in ("text", "date"):
@@ -97,7 +98,7 @@ class Field:
         return dict(zip(keys if usable else map(str, range(len(values))), values, strict=True))
 
     def _element(self, words: Words) -> Block:
-        kind, initial = self.kind, self._initial_text if self.fits else ""
+        kind, initial = self.kind, visible(self._initial_text) if self.fits else ""
         if kind in ("choice", "choices", "boolean"):
             return self._picker(words)
         if kind == "date":

@@ -43,7 +43,7 @@ def edit_fields(card: Card) -> list[Field]:
 
 
 def answer_modal(card: Card, words: Words, *, notice: str = "", approve: bool | None = None) -> Block:
-    shown = cards.draw(CardText(card, words), buttons=False).blocks
+    shown = cards.draw(CardText(card, words), controls="none").blocks
     inputs = [field.block(words) for field in answer_fields(card, words, approve=approve)]
     return _form("respond", words("form.title"), card, [*_notice(notice), *shown, *inputs], words)
 

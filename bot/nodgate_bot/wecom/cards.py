@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from nodgate_bot.chat.card_text import CardText, visible
+from nodgate_bot.chat.card_text import CardText
+from nodgate_bot.chat.hidden_characters import visible
 from nodgate_bot.chat.splitting import clip, split, utf8_length
 from nodgate_bot.wecom.media import APP, Medium
 from nodgate_engine.cards import Card, Choice
@@ -12,6 +13,7 @@ from nodgate_engine.values import dump_json
 
 _MOST_ROWS = 6
 _QUOTE = 160
+_MOST_BREAKS = 3
 _ROOM_TO_CONTINUE = 48
 _MOST_OPTIONS = 9
 _NO_CHOICE = "none"
@@ -31,7 +33,9 @@ class WeComCard:
     def cut(self) -> bool:
         room = self._medium
         too_long = len(self._text.title) > room.title or len(self._prose) > room.prose or len(self._action) > _QUOTE
-        return too_long or self._action.count("\n") > 3 or bool(self._card.on_decline)
+        # Blank lines would push the rest past what a card has room for.
+        too_tall = max(self._action.count("\n"), self._prose.count("\n")) > _MOST_BREAKS
+        return too_long or too_tall or bool(self._card.on_decline)
 
     @cached_property
     def full_text(self) -> list[str]:

@@ -9,13 +9,13 @@ from typing import Any
 
 from multidict import MultiDict
 
-from nodgate_bot.chat.card_text import visible
+from nodgate_bot.chat.hidden_characters import visible
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.console.forms.shapes import ABSENT, Shape
 from nodgate_engine.values import dump_json, is_date, parse_json
 
 _LONGEST_LINE = 150
-_MARK = re.compile(r"‹U\+([0-9A-F]{4,5})›")
+_MARK = re.compile(r"‹U\+([0-9A-F]{4,5}|10[0-9A-F]{4})›")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 

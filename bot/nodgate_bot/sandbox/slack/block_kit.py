@@ -210,6 +210,7 @@ class _Checker:
 
     def section(self, block: Json, at: str) -> None:
         self.text(block, at, "text", 3000, required="fields" not in block, mrkdwn=True)
+        self.has(block, at, "expand", bool, required=False)
         if "fields" in block:
             for text, pointer in self.items(block, at, "fields", 10):
                 self.text_object(text, pointer, 2000)

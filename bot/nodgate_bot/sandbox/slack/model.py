@@ -46,7 +46,8 @@ class Surface:
 
     @property
     def visible_text(self) -> str:
-        return "\n".join(filter(None, texts.visible(self._content())))
+        """What is read without a tap on "Show more"."""
+        return "\n".join(filter(None, texts.visible(list(map(texts.folded, self._content())))))
 
     @property
     def live(self) -> list[str]:

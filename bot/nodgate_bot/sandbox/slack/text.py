@@ -6,6 +6,8 @@ from typing import Any
 
 from ..wire import Json
 
+FOLDED_LENGTH, FOLDED_LINES = 300, 5
+
 _BRACKETED = r"<(?:[@#!]|[a-zA-Z][\w+.-]*:)[^<>]*>"
 _URL = r"\b(?:https?://|www\.)[^\s<>]+"
 _NAME = r"(?<![\w&])(?:@(?:here|channel|everyone)\b|#[a-z][a-z0-9_-]*)"
@@ -41,6 +43,15 @@ def nodes(tree: Any) -> Iterator[Json]:
         for child in tree:
             if isinstance(child, dict | list):
                 yield from nodes(child)
+
+
+def folded(block: Json) -> Json:
+    """A block as it is first shown. Slack does not say where it folds a section; this is early."""
+    if block.get("type") != "section" or "text" not in block or block.get("expand"):
+        return block
+    whole = block["text"]["text"]
+    start = "\n".join(whole[:FOLDED_LENGTH].split("\n")[:FOLDED_LINES])
+    return block if start == whole else block | {"text": block["text"] | {"text": f"{start}… Show more"}}
 
 
 def visible(tree: Any) -> Iterator[str]:
