@@ -6,7 +6,17 @@ from functools import partial
 from typing import Any, TypeVar
 
 from nodgate_engine.access import Principal, may_all
-from nodgate_engine.approvals import deliveries, inbox, lifecycle, posting, requests, tokens, viewing
+from nodgate_engine.approvals import (
+    chat_switch,
+    deliveries,
+    inbox,
+    lifecycle,
+    posting,
+    requesters,
+    requests,
+    tokens,
+    viewing,
+)
 from nodgate_engine.approvals.deciding import Attempt, Ruling
 from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.approvals.outside import Signed
@@ -61,7 +71,9 @@ class Engine:
     ) -> None:
         self.store = store
         self.adopt(setup)
-        self.inquirer = Inquirer(store, directories, directory_max_age)
+        self.inquirer = Inquirer(
+            store, directories, directory_max_age, lambda account: self.setup.rules.identify(account).listed
+        )
         self.news = News(store)
         self._channels = channels
         self._refusals = Throttle(_REFUSALS_A_MINUTE)
@@ -112,11 +124,22 @@ class Engine:
         await self.keep_definitions()
         await self.store.write(deliveries.retry_failed)
         await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
+        await self.store.write(lambda tx: chat_switch.follow_configuration(tx, self.setup.rules))
         await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
         await self.store.write(lambda tx: sweeping.arm(tx, self.setup))
 
     async def stop(self) -> None:
         await self.worker.stop()
+
+    async def deactivated_accounts(self, person: str) -> list[str]:
+        """If there is one, none of the person's credentials works."""
+        return await self.inquirer.deactivated(self.setup.rules.identify(person).accounts)
+
+    async def find_requesters(self, names: Sequence[str]) -> list[str]:
+        rules = self.setup.rules
+        if (found := requesters.listed(rules, names)) is not None:
+            return found
+        return await self.inquirer.read(lambda tx, lookups: requesters.find(rules, lookups, names))
 
     async def start_run(self, order: Order) -> str:
         async with self._starting:

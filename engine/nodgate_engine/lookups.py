@@ -4,10 +4,13 @@ A transaction that lacks an answer is rolled back, the answer is fetched, and it
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Any, TypeVar
 
+from nodgate_engine.departures import Departures
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock, Directory, Standing
 from nodgate_engine.store import Store, Tx
@@ -17,6 +20,8 @@ Fetch = Callable[[], Awaitable[Any]]
 
 _AT_ONCE = 8
 _MOST_REMEMBERED = 50_000
+# A tap in one platform must not be made late by another, in which the same person has an account.
+_PATIENCE_FOR_A_LINKED_ACCOUNT = 1.5
 
 
 class Unanswered(Exception):
@@ -30,11 +35,25 @@ def platform_of(address: str) -> str:
     return address.partition(":")[0].partition("-")[0]
 
 
+def _departure(account: str) -> Hashable:
+    return "departure", account.casefold()
+
+
+def _mark_as_heard(fetch: asyncio.Future[Any]) -> None:
+    """Whoever asked may have stopped waiting, and asyncio would log the error as lost."""
+    if not fetch.cancelled():
+        fetch.exception()
+
+
 class Inquirer:
     """Runs transactions that look things up, and remembers the directories' answers for `max_age`."""
 
-    def __init__(self, store: Store, directories: Mapping[str, Directory], max_age: float) -> None:
+    def __init__(
+        self, store: Store, directories: Mapping[str, Directory], max_age: float, is_linked: Callable[[str], bool]
+    ) -> None:
         self.directories = directories
+        self._is_linked = is_linked
+        self._departures = Departures(store)
         self._store = store
         self._max_age = max_age
         self._clock: Clock = store.clock
@@ -42,22 +61,40 @@ class Inquirer:
         self._under_way: dict[Hashable, asyncio.Future[Any]] = {}
 
     async def write(self, transaction: Callable[[Tx, "Lookups"], T]) -> T:
-        return await self._until_answered(self._store.write, transaction)
+        return await self._until_answered(lambda lookups: self._store.write(lambda tx: transaction(tx, lookups)))
 
     async def read(self, query: Callable[[Tx, "Lookups"], T]) -> T:
-        return await self._until_answered(self._store.read, query)
+        return await self._until_answered(lambda lookups: self._store.read(lambda tx: query(tx, lookups)))
+
+    async def deactivated(self, accounts: Sequence[str]) -> list[str]:
+        """`Lookups.deactivated`, outside a transaction."""
+
+        async def attempt(lookups: "Lookups") -> list[str]:
+            return lookups.deactivated(accounts)
+
+        return await self._until_answered(attempt)
+
+    async def ask_standing(self, directory: Directory, account: str) -> Standing:
+        asked_at, standing = self._clock(), await directory.standing(account)
+        if self._is_linked(account):
+            self._remembered[_departure(account)] = (asked_at, await self._departures.note(account, standing))
+        return standing
+
+    async def ask_departure(self, directory: Directory, account: str) -> bool:
+        fetch = self._shared(account.casefold(), partial(self.ask_standing, directory, account))
+        with suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(fetch, _PATIENCE_FOR_A_LINKED_ACCOUNT)
+        return await self._departures.last_known(account)
 
     def recall(self, key: Hashable) -> Any | None:
         asked_at, answer = self._remembered.get(key, (float("-inf"), None))
         return answer if 0 <= self._clock() - asked_at < self._max_age else None
 
-    async def _until_answered(
-        self, run: Callable[[Callable[[Tx], T]], Awaitable[T]], function: Callable[[Tx, "Lookups"], T]
-    ) -> T:
+    async def _until_answered(self, attempt: Callable[["Lookups"], Awaitable[T]]) -> T:
         lookups = Lookups(self)
         while True:
             try:
-                return await run(lambda tx: function(tx, lookups))
+                return await attempt(lookups)
             except Unanswered as unanswered:
                 turns = asyncio.Semaphore(_AT_ONCE)
                 fetching = [self._fetch(*item, unanswered.shared, turns) for item in unanswered.questions.items()]
@@ -66,14 +103,16 @@ class Inquirer:
     async def _fetch(self, key: Hashable, fetch: Fetch, shared: bool, turns: asyncio.Semaphore) -> Any:
         async with turns:
             try:
-                if not shared or not self._max_age:
-                    return await fetch()
-                # Fifty taps by one person ask the platform once.
-                if key not in self._under_way:
-                    self._under_way[key] = asyncio.ensure_future(self._remember(key, fetch))
-                return await asyncio.shield(self._under_way[key])
+                return await (self._shared(key, fetch) if shared and self._max_age else fetch())
             except Unavailable as error:
                 return error
+
+    async def _shared(self, key: Hashable, fetch: Fetch) -> Any:
+        """Fifty taps by one person ask the platform once."""
+        if key not in self._under_way:
+            self._under_way[key] = asyncio.ensure_future(self._remember(key, fetch))
+            self._under_way[key].add_done_callback(_mark_as_heard)
+        return await asyncio.shield(self._under_way[key])
 
     async def _remember(self, key: Hashable, fetch: Fetch) -> Any:
         asked_at = self._clock()
@@ -100,12 +139,25 @@ class Lookups:
 
     def standings(self, accounts: Iterable[str]) -> list[Standing]:
         wanted = list(accounts)
-        questions = {name.casefold(): partial(self._directory(name).standing, name) for name in wanted}
+        questions = dict(map(self._standing_question, wanted))
         answers = dict(zip(questions, self._get(questions, shared=True), strict=True))
         return [answers[name.casefold()] for name in wanted]
 
     def standing(self, account: str) -> Standing:
         return self.standings([account])[0]
+
+    def deactivated(self, accounts: Iterable[str], *, along_with: str | None = None) -> list[str]:
+        """Those of a person's accounts that have left. While a directory is down, its last word stands.
+
+        The standing of the account `along_with` is fetched in the same round.
+        """
+        wanted = [name for name in accounts if self.reaches(name) and name.casefold() != (along_with or "").casefold()]
+        ask = self._inquirer.ask_departure
+        questions: dict[Hashable, Fetch] = {
+            _departure(name): partial(ask, self._directory(name), name) for name in wanted
+        }
+        questions.update([self._standing_question(along_with)] if along_with else [])
+        return list(compress(wanted, self._get(questions, shared=True)))
 
     def members(self, group: str) -> frozenset[str]:
         answer: frozenset[str] = self._get({group: partial(self._directory(group).members, group)}, shared=True)[0]
@@ -113,6 +165,9 @@ class Lookups:
 
     def reaches(self, address: str) -> bool:
         return platform_of(address) in self._inquirer.directories
+
+    def _standing_question(self, account: str) -> tuple[str, Fetch]:
+        return account.casefold(), partial(self._inquirer.ask_standing, self._directory(account), account)
 
     def _directory(self, address: str) -> Directory:
         if not self.reaches(address):

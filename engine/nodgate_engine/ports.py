@@ -40,7 +40,7 @@ class Channel(Protocol):
 
 @dataclass(frozen=True)
 class Standing:
-    status: Literal["active", "guest", "outsider", "bot", "deactivated", "unknown"]
+    status: Literal["active", "guest", "outsider", "bot", "never-activated", "deactivated", "unknown"]
     groups: frozenset[str] = frozenset()
     """Groups that the platform lists on the person rather than the other way round."""
 

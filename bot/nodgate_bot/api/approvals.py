@@ -114,7 +114,7 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
         editable=body.editable,
         policy=body.policy,
         may_name=call.caller.policies,
-        requesters=requesters_of(call, body.on_behalf_of),
+        requesters=await requesters_of(call, body.on_behalf_of),
         timeout=body.timeout,
         report_within=body.report_within,
         idempotency_key=idempotency_key(call),

@@ -10,7 +10,6 @@ from nodgate_bot.api.execution_shapes import Execution
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.chat.card_text import answer_to
 from nodgate_bot.chat.wording import Words
-from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.runs import reading
@@ -74,7 +73,7 @@ class Acknowledged(Shape):
 async def run(call: Call[RunBody]) -> Started:
     """Start a run. Send an `Idempotency-Key` header to make a repeat harmless."""
     body = call.args
-    requesters = requesters_of(call, [*body.on_behalf_of, *body.named_in_metadata])
+    requesters = await requesters_of(call, [*body.on_behalf_of, *body.named_in_metadata])
     order = Order(call.id, body.inputs, call.caller.name, requesters, body.metadata, idempotency_key(call))
     return Started(workflow_execution_id=await call.engine.start_run(order))
 
@@ -107,7 +106,8 @@ async def resume(call: Call[ResumeBody]) -> Acknowledged:
 
 async def amend(call: Call[AmendBody]) -> Acknowledged:
     """Change inputs while a request is open. It is superseded, and earlier votes are void."""
-    await call.engine.amend(call.id, call.caller.actor, call.args.inputs, requesters_of(call, call.args.on_behalf_of))
+    editors = await requesters_of(call, call.args.on_behalf_of)
+    await call.engine.amend(call.id, call.caller.actor, call.args.inputs, editors)
     return Acknowledged(execution_id=call.id, message="Amended; a new request is open")
 
 
@@ -123,10 +123,9 @@ def idempotency_key(call: Call[Any]) -> str | None:
     return key
 
 
-def requesters_of(call: Call[Any], named: list[str]) -> list[str]:
-    rules: Rules = call.engine.setup.rules
+async def requesters_of(call: Call[Any], named: list[str]) -> list[str]:
     everyone = filter(None, [call.caller.person, *(name.strip() for name in named)])
-    return list(dict.fromkeys(rules.identify(name).key for name in everyone))
+    return await call.engine.find_requesters(list(everyone))
 
 
 _EXECUTION = "/api/workflows/executions/{id}"

@@ -8,6 +8,7 @@ from aiohttp import web
 from nodgate_bot.api.signatures import Systems
 from nodgate_bot.config.shape import Config
 from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Forbidden, OverLimit
 from nodgate_engine.ports import Clock
 
@@ -21,6 +22,13 @@ class Caller:
     @property
     def actor(self) -> Actor:
         return Actor(principal=self.person or f"key:{self.name}", via="api", credential=self.name)
+
+    async def require_active(self, engine: Engine) -> None:
+        if self.person and (gone := await engine.deactivated_accounts(self.person)):
+            raise Forbidden(
+                f"the key `{self.name}` belongs to {self.person}, whose account `{gone[0]}` is deactivated;"
+                " if they have not left, take that account out of `people`"
+            )
 
     def require_person(self) -> str:
         if self.person is None:

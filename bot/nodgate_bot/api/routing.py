@@ -59,6 +59,7 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
             await engine.note_stranger("api", "missing or unknown key")
             message = "send a key from `api_keys` as `Authorization: Bearer KEY`"
             return problem(401, message, {"WWW-Authenticate": "Bearer"})
+        await caller.require_active(engine)
         authorize(Principal.of(engine.setup.rules, caller.actor), route.action)
         subject = subject_of(request)
         args = await arguments(request, route.takes) if route.takes else None

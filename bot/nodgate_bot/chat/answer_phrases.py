@@ -43,16 +43,22 @@ PHRASES = {
         "暂时无法查询通讯录，尚未生效。请稍后重试。",
     ),
     "ruling.not-approver": ("You are not an approver of this request at this stage.", "您不是当前审批人"),
-    "ruling.requester": ("You asked for this, so someone else must decide it.", "发起人不能自行审批"),
+    "ruling.requester": (
+        "You count as asking for this, so someone else must approve it. You can still reject it.",
+        "发起人不能自行批准，但可以拒绝。",
+    ),
     "ruling.already-voted": ("Your vote is already counted.", "您已表决过"),
     "ruling.needed-later": ("You have one vote, and a later stage cannot do without it.", "您的表决须留给后续环节"),
     "ruling.unlinked": (
-        "Your account is not listed under `people`, so it cannot be told apart from an earlier voter's. Ask an admin.",
-        "账号未登记，请联系管理员",
+        "You cannot be told apart from someone who has voted on this or asked for it."
+        " Ask an admin to link {account} to its owner under `people`.",
+        "无法确认您与已表决者或发起人不是同一人。请管理员在 `people` 中登记 {account}。",
     ),
     # These fit the 44 characters under a WeCom card's title.
     "retry.stale": ("Button too old. Check, then tap again.", "按钮已过期，尚未生效。请核对后再次确认。"),
     "retry.directory-down": ("Directory unreachable. Please tap again.", "暂时无法查询通讯录，尚未生效。请稍后重试。"),
+    "retry.requester": ("You asked for this, so you can only reject.", "发起人不能自行批准，但可以拒绝。"),
+    "retry.unlinked": ("Not counted. See the message below.", "尚未生效，请查看下方消息。"),
     "retry.choose": ("Not decided. Choose an option first.", "尚未生效：请先在下拉框中选择。"),
     "retry.elsewhere": ("Needs typed answers. Open the console.", "尚未生效：需要输入文字，请打开控制台。"),
     # These fit the 30 characters under the title of a WeCom robot's card.
@@ -66,9 +72,9 @@ PHRASES = {
     "robot.sign-in-again": ("Decide this in the console.", "请登录控制台后审批。"),
     "robot.ineligible": ("Your account cannot decide.", "您的账号无权审批"),
     "robot.not-approver": ("You are not an approver now.", "您不是当前审批人"),
-    "robot.requester": ("Someone else must decide this.", "发起人不能自行审批"),
+    "robot.requester": ("You asked: you can only reject", "发起人不能自行批准，但可以拒绝。"),
     "robot.needed-later": ("A later stage needs your vote.", "您的表决须留给后续环节"),
-    "robot.unlinked": ("You are unlisted. Ask an admin", "账号未登记，请联系管理员"),
+    "robot.unlinked": ("Not counted. See the message.", "尚未生效，请查看消息。"),
     # The robot's messages.
     "robot.chat-id": (
         "For approval cards in this group, add `{address}` to a policy's `notify`.",

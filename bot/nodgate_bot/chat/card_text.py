@@ -167,7 +167,9 @@ def alert_lines(alert: Alert, words: Words) -> list[str]:
 def answer_to(ruling: Ruling, words: Words) -> str:
     """What the person who tapped is told."""
     status = " · ".join(CardText(ruling.card, words).status) if ruling.card else ""
-    return words(f"ruling.{ruling.code}", status=status, problems=schemas.describe(ruling.problems))
+    return words(
+        f"ruling.{ruling.code}", status=status, account=ruling.account, problems=schemas.describe(ruling.problems)
+    )
 
 
 def _is_free_text(fields: dict[str, object]) -> bool:

@@ -138,6 +138,7 @@ def _give(config: Path, case: str, key: str, **order: Any) -> None:
         caller = parts.keys.holder(key)
         if caller is None:
             raise Forbidden("that key is not under `api_keys`; pass yours as --key or in NODGATE_KEY")
+        await caller.require_active(engine)
         await engine.keep_definitions()
         return await engine.store.write(lambda tx: carry_out(tx, engine.setup, case, caller.actor, Command(**order)))
 

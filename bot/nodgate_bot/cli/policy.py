@@ -1,7 +1,7 @@
 """`nodgate policy`, and the switch that pauses all writes."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +16,9 @@ from nodgate_bot.cli.options import (
     duration,
     json_object,
 )
+
+if TYPE_CHECKING:
+    from nodgate_bot.assembly import Assembly
 
 app = typer.Typer(help="See who approves what, and switch between supervised and automatic.", no_args_is_help=True)
 
@@ -38,14 +41,14 @@ def explain(
     from nodgate_engine.runs import explaining
     from nodgate_engine.runs.starting import Order
 
-    order = Order(workflow, json_object(inputs), "explain", on_behalf_of or ())
-    gates = offline.with_engine(
-        config,
-        lambda parts: parts.engine.inquirer.read(
-            lambda tx, lookups: explaining.explain(tx, parts.engine.setup, lookups, order)
-        ),
-        create=True,
-    )
+    given = json_object(inputs)
+
+    async def work_out(parts: "Assembly") -> list[dict[str, Any]]:
+        engine = parts.engine
+        order = Order(workflow, given, "explain", await engine.find_requesters(on_behalf_of or ()))
+        return await engine.inquirer.read(lambda tx, lookups: explaining.explain(tx, engine.setup, lookups, order))
+
+    gates = offline.with_engine(config, work_out, create=True)
     if json:
         output.as_json(gates)
     else:

@@ -74,6 +74,8 @@ class Person(Setting):
     slack: Annotated[tuple[SlackId, ...], ONE_OR_MORE] = ()
     wecom: Annotated[tuple[WeComId, ...], ONE_OR_MORE] = ()
     roles: tuple[str, ...] = ()
+    aliases: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Other names that `onBehalfOf` may use for them, such as a GitHub login."""
     password_hash: PasswordHash | None = None
     oidc: dict[ProviderName, Identity] = {}
     systems: dict[SystemName, SystemAccount] = {}
@@ -147,7 +149,9 @@ class Config(Setting):
     @cached_property
     def rules(self) -> Rules:
         return Rules(
-            people={name: Someone(name, name, each.accounts, each.roles) for name, each in self.people.items()},
+            people={
+                name: Someone(name, name, each.accounts, each.roles, each.aliases) for name, each in self.people.items()
+            },
             policies=self.policies,
             routing=self.routing,
             key_rights={

@@ -9,7 +9,8 @@ from nodgate_engine.lookups import platform_of
 from nodgate_engine.ports import Directory
 
 _STANDINGS = {
-    "deactivated": ("is deactivated, or was never activated", "activate the account, or remove it"),
+    "deactivated": ("is deactivated", "activate the account, or remove it"),
+    "never-activated": ("was never activated", "have its owner sign in to it, or remove it"),
     "guest": ("is a guest", "make them a full member, or remove the account"),
     "bot": ("is a bot", "name a person's account"),
     "outsider": ("belongs to another organisation", "name an account in your own"),

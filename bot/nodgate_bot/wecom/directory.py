@@ -1,7 +1,7 @@
 """WeCom's word on its members, tags and departments."""
 
 import asyncio
-from typing import Any
+from typing import Any, Literal
 
 from nodgate_bot.wecom import codes
 from nodgate_bot.wecom.app_api import AppApi, Refused
@@ -10,7 +10,7 @@ from nodgate_engine.ports import Standing
 
 # A tap must be answered within five seconds.
 _PATIENCE = 3.0
-_ACTIVE = 1
+_STATUSES: dict[object, Literal["active", "never-activated"]] = {1: "active", 4: "never-activated"}
 
 
 class WeComDirectory:
@@ -25,7 +25,7 @@ class WeComDirectory:
         if member is None:
             return Standing("unknown")
         departments = frozenset(f"wecom-department:{each}" for each in member.get("department") or ())
-        return Standing("active" if member.get("status") == _ACTIVE else "deactivated", departments)
+        return Standing(_STATUSES.get(member.get("status"), "deactivated"), departments)
 
     async def members(self, group: str) -> frozenset[str]:
         if group.startswith("wecom-department:"):

@@ -17,7 +17,7 @@ from nodgate_engine.cards import Card
 from nodgate_engine.engine import Engine
 
 # These leave the buttons alive, since the same person may well succeed with another tap.
-_TRY_AGAIN = ("stale", "invalid-answer", "directory-down")
+_TRY_AGAIN = ("stale", "invalid-answer", "directory-down", "requester", "unlinked")
 _MOST_REMEMBERED = 1000
 
 
@@ -50,9 +50,9 @@ class Events:
         if option and (card := await self._engine.card_for(token)):
             answer = self._layout(card).answer(option)
         ruling = await self._engine.tap(actor, token, answer)
+        if ruling.code in ("bad-token", "unlinked") and self._is_new(event):  # too long for the card
+            self._background.run(self._app.say(actor.principal, answer_to(ruling, self._words)))
         if ruling.code == "bad-token":  # a reply would disable buttons that may be sound
-            if self._is_new(event):
-                self._background.run(self._app.say(actor.principal, answer_to(ruling, self._words)))
             return None
         if ruling.card and ruling.code in _TRY_AGAIN:
             layout = self._layout(ruling.card)

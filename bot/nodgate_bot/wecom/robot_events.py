@@ -92,7 +92,7 @@ class RobotEvents:
         if ruling.code in ("not-approver", "wrong-card", "ineligible"):
             # An id that could not be converted shows here, for `wecom.robot.userids`.
             _log.info("wecom_robot.tap_refused", sender=envelope.sender, reason=ruling.code)
-        if not await self._redraw(envelope, tap, ruling):
+        if not await self._redraw(envelope, tap, ruling) or ruling.code == "unlinked":
             name = f"{actor.principal.partition(':')[2]}: " if envelope.group else ""
             await self._say(envelope, name + answer_to(ruling, self._words))
         return None

@@ -1,8 +1,8 @@
 """Checks an approval again just before a write that it covers."""
 
-from nodgate_engine.approvals import lifecycle
+from nodgate_engine.approvals import chat_state, lifecycle
 from nodgate_engine.approvals.automatic import mode_of
-from nodgate_engine.approvals.electorate import in_good_standing
+from nodgate_engine.approvals.electorate import account_to_link, in_good_standing
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Change
@@ -19,8 +19,12 @@ def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Cha
         return [Change(kind="age")]
     votes = request.ballot.votes
     fallen = [vote for vote in votes if not _stands(tx, rules, request, vote, lookups)]
-    people = [rules.identify(vote.actor.principal).key for vote in votes]
-    twice = [vote for index, vote in enumerate(votes) if people[index] in people[:index]]
+    people = [rules.identify(vote.actor.principal) for vote in votes]
+    twice = [
+        vote
+        for index, (vote, person) in enumerate(zip(votes, people, strict=True))
+        if any(person.key == earlier.key or account_to_link(person, earlier) for earlier in people[:index])
+    ]
     return [Change(kind="voter", name=vote.name) for vote in fallen or twice]
 
 
@@ -28,7 +32,7 @@ def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups
     actor, policy = vote.actor, rules.policies[request.policy]
     if actor.via == "policy":
         return mode_of(tx, request.policy, policy) != "manual"
-    if not in_good_standing(actor, lookups):
+    if not in_good_standing(rules, actor, lookups) or chat_state.voids(tx, rules, vote, request.policy):
         return False
     if actor.via == "api" and rules.person_deciding_with(actor.credential) != actor.principal:
         return False
@@ -37,7 +41,7 @@ def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups
     voters = lifecycle.electorate(tx, rules, request, lookups)
     person = rules.identify(actor.principal)
     entries = policy.ladder[vote.stage].approvers + ((vote.basis,) if vote.basis in policy.escalation else ())
-    if voters.is_requester(person):
+    if voters.is_requester(person) or voters.is_requester(rules.identify(vote.seat)):
         return False
     if vote.seat == vote.who:
         return voters.basis(person, entries) is not None

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.approvals.requests import Actor, Vote
 from nodgate_engine.store import Tx, switches
+from nodgate_engine.values import parse_json
 
 
 def is_off(tx: Tx) -> bool:
@@ -21,3 +22,19 @@ def distrusts(tx: Tx, rules: Rules, actor: Actor, policy: str | None = None) -> 
         return False
     rules = in_force(tx, rules)
     return not (rules.external_resume if policy is None else rules.resumes_externally(policy))
+
+
+def voids(tx: Tx, rules: Rules, vote: Vote, policy: str) -> bool:
+    """Whether the vote came from outside, and external resume has been off since. A stolen account is why it is."""
+    actor = vote.actor
+    if not (actor.in_chat or actor.asserted or (actor.signed_in_with and not rules.chat_sign_in_decides)):
+        return False
+    if not in_force(tx, rules).resumes_externally(policy):
+        return True
+    return vote.at <= last_off(tx).get(policy, float("-inf"))
+
+
+def last_off(tx: Tx) -> dict[str, float]:
+    """When external resume was last seen to be off, by policy."""
+    found: dict[str, float] = parse_json(switches.get(tx, switches.EXTERNAL_RESUME_LAST_OFF) or "{}")
+    return found

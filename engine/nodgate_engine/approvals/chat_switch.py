@@ -1,17 +1,25 @@
 """The admin's switch for external resume. It can only be stricter than the configuration."""
 
-from nodgate_engine.approvals import deliveries
-from nodgate_engine.approvals.chat_state import distrusts
+from collections.abc import Collection
+
+from sqlalchemy import Text, type_coerce
+
+from nodgate_engine.approvals import deliveries, lifecycle
+from nodgate_engine.approvals.chat_state import distrusts, is_off, last_off
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Conflict, Forbidden
-from nodgate_engine.store import Tx, switches
+from nodgate_engine.store import Tx, switches, tables
+from nodgate_engine.values import dump_json
+
+_HAS_VOTES = ~type_coerce(tables.requests.c.ballot, Text).contains('"votes":[]')
 
 
 def turn_off(tx: Tx, actor: Actor, reason: str) -> None:
     switches.put(tx, switches.EXTERNAL_RESUME_OFF, "yes")
     tx.audit("external_resume.turned_off", None, actor=actor, reason=reason)
     deliveries.redraw_open(tx)
+    lifecycle.attend_soon(tx, _HAS_VOTES)
 
 
 def lift(tx: Tx, rules: Rules, actor: Actor, reason: str) -> None:
@@ -19,6 +27,21 @@ def lift(tx: Tx, rules: Rules, actor: Actor, reason: str) -> None:
         raise Conflict("external resume is off in the configuration file, and only that file can turn it on")
     if distrusts(tx, rules, actor):
         raise Forbidden("a sign-in through a chat account cannot turn external resume on; sign in another way")
+    if is_off(tx):
+        _void_votes(tx, rules.policies)
     switches.put(tx, switches.EXTERNAL_RESUME_OFF, None)
     tx.audit("external_resume.turned_on", None, actor=actor, reason=reason)
     deliveries.redraw_open(tx)
+
+
+def follow_configuration(tx: Tx, rules: Rules) -> None:
+    """For each new configuration, which may have turned it off for some policies or for all."""
+    if off := [name for name in rules.policies if not rules.resumes_externally(name)]:
+        _void_votes(tx, off)
+
+
+def _void_votes(tx: Tx, policies: Collection[str]) -> None:
+    """For good: turning it on again brings no vote back."""
+    tx.lock_name(switches.EXTERNAL_RESUME_LAST_OFF)
+    switches.put(tx, switches.EXTERNAL_RESUME_LAST_OFF, dump_json(last_off(tx) | dict.fromkeys(policies, tx.now)))
+    lifecycle.attend_soon(tx, _HAS_VOTES, tables.requests.c.policy.in_(policies))

@@ -10,7 +10,7 @@ from nodgate_engine.approvals.electorate import Bar, Seat, in_good_standing, vot
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.approvals.tokens import Token
-from nodgate_engine.cards import NOTE_FIELDS, Card, Change, Question
+from nodgate_engine.cards import NOTE_FIELDS, Card, Question
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.lookups import Lookups, platform_of
@@ -59,6 +59,8 @@ class Ruling:
     problems: dict[str, str] = field(default_factory=dict)
     repeated: bool = False
     """The same tap was counted before, and is answered as it was then."""
+    account: str = ""
+    """For `unlinked`, the account to link."""
 
     @property
     def accepted(self) -> bool:
@@ -87,19 +89,22 @@ class Hearing:
             return Ruling("bad-token")
         if token and any(vote.who == person.key and vote.nonce == token.nonce for vote in self.request.ballot.votes):
             return self._as_before()
-        seat = self.find_seat(person)
+        seat = self.find_seat(person, approving=self._approves())
         if not isinstance(seat, Seat):
             return Ruling(seat) if seat == "wrong-card" else self.rule(seat)
         if freshness == "stale":
             return self.rule("stale")
-        if token and token.choice == "respond" and self.attempt.answer is None:
+        if self._only_asks():
             return self.rule("entitled")
         return self._vote(person, seat)
 
     def rule(self, code: Code, **details: Any) -> Ruling:
+        if code == "unlinked":
+            voters = lifecycle.electorate(self.tx, self.rules, self.request, self.lookups)
+            details["account"] = voters.unlinked_account(self.rules.identify(self.attempt.actor.principal))
         return Ruling(code, deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now), **details)
 
-    def find_seat(self, person: Someone) -> Seat | Code:
+    def find_seat(self, person: Someone, *, approving: bool = True) -> Seat | Code:
         actor, request = self.attempt.actor, self.request
         if self.delivery and not _meant_for(self.delivery, actor, person):
             return "wrong-card"
@@ -107,11 +112,12 @@ class Hearing:
             return "closed"
         if (actor.chat_account or actor.asserted) and (refusal := self._chat_bar()):
             return refusal
-        if lifecycle.policy_changed(self.rules, request):
+        if lifecycle.outdated(self.tx, self.rules, request):
             return "changed"
         try:
-            seat = lifecycle.electorate(self.tx, self.rules, request, self.lookups).seat_for(person)
-            if isinstance(seat, Seat) and not in_good_standing(actor, self.lookups):
+            voters = lifecycle.electorate(self.tx, self.rules, request, self.lookups)
+            seat = voters.seat_for(person) if approving else voters.seat_to_reject(person)
+            if isinstance(seat, Seat) and not in_good_standing(self.rules, actor, self.lookups):
                 return "ineligible"
         except Unavailable:
             return "directory-down"
@@ -119,6 +125,17 @@ class Hearing:
         if isinstance(seat, Seat) and within and self.tx.now - (actor.signed_in_at or 0) > within:
             return "sign-in-again"
         return seat
+
+    def _only_asks(self) -> bool:
+        token = self.attempt.token
+        return token is not None and token.choice == "respond" and self.attempt.answer is None
+
+    def _approves(self) -> bool:
+        """False for a no, and for opening a form in which they could say no."""
+        token, answer = self.attempt.token, self.attempt.answer or {}
+        if token and token.choice != "respond":
+            return token.choice == "approve"
+        return not (self.request.question.is_approval and (self._only_asks() or answer.get("approved") is False))
 
     def _chat_bar(self) -> Code | None:
         actor, policy = self.attempt.actor, self.request.policy
@@ -207,9 +224,9 @@ def decide(hearing: Hearing) -> Ruling:
     """Token, actor, policy, then the conditional update. The edge has already verified the platform's signature."""
     ruling = hearing.decide()
     if ruling.code == "changed":
-        # Votes under the old policy would be void before they were acted on, so ask again at once.
-        change = Change(kind="policy", name=hearing.request.policy)
-        lifecycle.supersede(hearing.tx, hearing.rules, hearing.request, [change])
+        # Its votes would be void before they were acted on, so ask again at once.
+        changes = lifecycle.outdated(hearing.tx, hearing.rules, hearing.request)
+        lifecycle.supersede(hearing.tx, hearing.rules, hearing.request, changes)
         return hearing.rule("changed")
     return ruling
 

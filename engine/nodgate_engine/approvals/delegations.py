@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from nodgate_engine.approvals import loosening
 from nodgate_engine.approvals.policy import Rules
@@ -52,8 +52,12 @@ def grant(
     if unknown := set(policies) - rules.policies.keys():
         raise Invalid(f"there is no policy `{min(unknown)}`")
     loosening.check(tx, rules, actor, policies or rules.policies)
+    tx.lock_name(f"delegations of {grantor}")
+    # Two people have one delegation between them, so that ending it ends the delegate's right.
+    earlier = [each.id for each in active(tx) if (each.grantor, each.delegate) == (grantor, delegate)]
+    tx.execute(delete(delegations).where(delegations.c.id.in_(earlier)))
     made = Delegation(
-        id=new_id("dlg"),
+        id=earlier[0] if earlier else new_id("dlg"),
         grantor=grantor,
         delegate=delegate,
         policies=tuple(policies),
@@ -70,7 +74,8 @@ def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
         raise NotFound(f"there is no delegation {delegation_id} in force")
     if not (actor.via == "console" and rules.identify(actor.principal).is_among(ADMINS)):
         _check_right(rules, actor, found.grantor)
-    tx.execute(update(delegations).where(delegations.c.id == found.id), ends_at=tx.now)
+    same_pair = (delegations.c.grantor == found.grantor) & (delegations.c.delegate == found.delegate)
+    tx.execute(update(delegations).where(same_pair, delegations.c.ends_at > tx.now).values(ends_at=tx.now))
     tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)
 
 

@@ -1,6 +1,6 @@
 """Who may vote on a request, who should be asked, and whether enough people are left."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -42,9 +42,13 @@ class Electorate:
         escalated = self.ballot.escalated and stage == self.ballot.stage
         return self.policy.ladder[stage].approvers + (self.policy.escalation if escalated else ())
 
-    def is_requester(self, person: Someone) -> bool:
+    def asked_for_it(self, person: Someone) -> bool:
         named = (self.rules.identify(requester).key.casefold() for requester in self.ballot.requesters)
-        return not self.policy.self_approval and any(name in person.spellings for name in named)
+        return any(name in person.spellings for name in named)
+
+    def is_requester(self, person: Someone) -> bool:
+        """One whom the policy bars from approving."""
+        return not self.policy.self_approval and self.asked_for_it(person)
 
     def has_voted(self, person: Someone) -> bool:
         # Accounts are identified again, in case two of them have been linked since the vote.
@@ -54,32 +58,49 @@ class Electorate:
         )
 
     def seat_for(self, person: Someone) -> Seat | Bar:
-        """The vote that this person may cast now, or what bars them."""
+        """The seat from which this person may approve now, or what bars them."""
         if self.has_voted(person):
             return "already-voted"
         if self.is_requester(person):
             return "requester"
-        if (seat := self._free_seat(person)) is None:
+        if (seat := self._seat_to_approve(person)) is None:
             return "not-approver"
-        # Two unlisted accounts on different platforms may well be one human.
-        strangers = {platform_of(vote.who) for vote in self.ballot.votes if ":" in vote.who}
-        if not person.listed and strangers - {platform_of(person.key)}:
-            return "unlinked"
-        return seat
+        return "unlinked" if self.unlinked_account(person) else seat
 
-    def _free_seat(self, person: Someone) -> Seat | None:
+    def seat_to_reject(self, person: Someone) -> Seat | Bar:
+        """Naming someone as a requester takes away their yes, and never their no."""
+        if self.has_voted(person):
+            return "already-voted"
+        seat = next(self.seats(person), None)
+        return seat or (Seat(person, "requester") if self.asked_for_it(person) else "not-approver")
+
+    def unlinked_account(self, person: Someone) -> str | None:
+        """The account to link before this person can be told apart from the voters and the requesters."""
+        seat = self._seat_to_approve(person)
+        voters = [name for vote in self.ballot.votes for name in (vote.actor.principal, vote.seat)]
+        barred = () if self.policy.self_approval else self.ballot.requesters
+        others = [*voters, *(name for name in barred if name in self.rules.people or ":" in name)]
+        mine = (person, seat.holder) if seat else (person,)
+        found = (account_to_link(me, self.rules.identify(other)) for me in mine for other in others)
+        return next(filter(None, found), None)
+
+    def seats(self, person: Someone) -> Iterator[Seat]:
+        """Their own and those lent to them in the present stage, whoever asked."""
         entries = self.entries(self.ballot.stage)
         if basis := self.basis(person, entries):
-            return Seat(person, basis)
-        grantors = (self.rules.identify(each.grantor) for each in self._delegations if each.delegate == person.key)
-        seats = (self.lent_seat(person, grantor, entries) for grantor in grantors if not self.has_voted(grantor))
-        return next(filter(None, seats), None)
+            yield Seat(person, basis)
+        for grantor in (self.rules.identify(each.grantor) for each in self._delegations if each.delegate == person.key):
+            if not self.has_voted(grantor) and (seat := self.lent_seat(person, grantor, entries)):
+                yield seat
+
+    def _seat_to_approve(self, person: Someone) -> Seat | None:
+        return next((seat for seat in self.seats(person) if not self.is_requester(seat.holder)), None)
 
     def lent_seat(self, person: Someone, grantor: Someone, entries: Sequence[str]) -> Seat | None:
         lent = any((each.grantor, each.delegate) == (grantor.key, person.key) for each in self._delegations)
         # Only the grantor's own right counts, so a lent vote cannot be lent on.
-        basis = self.basis(grantor, entries) if lent and not self.is_requester(grantor) else None
-        return Seat(grantor, basis) if basis and self._in_good_standing(grantor) else None
+        basis = self.basis(grantor, entries) if lent else None
+        return Seat(grantor, basis) if basis and not self._directory().deactivated(grantor.accounts) else None
 
     def basis(self, person: Someone, entries: Sequence[str]) -> str | None:
         """The first entry that includes this person. Groups come last, as they cost a lookup."""
@@ -94,19 +115,23 @@ class Electorate:
                 return entry
         return None
 
-    def candidates(self, entries: Iterable[str]) -> list[Candidate]:
-        """Those whom the entries name and who could still vote."""
+    def candidates(self, entries: Iterable[str], *, with_requesters: bool = False) -> list[Candidate]:
+        """Those whom the entries name and who could still approve or, with the requesters, reject."""
         found: dict[str, Candidate] = {}
         for entry in entries:
             for person in self._expand(entry):
-                if not self.has_voted(person) and not self.is_requester(person):
+                if not self.has_voted(person) and (with_requesters or not self.is_requester(person)):
                     found.setdefault(person.key, Candidate(person, entry))
         return list(found.values())
+
+    def to_be_told(self, entries: Iterable[str]) -> list[Candidate]:
+        people = self.candidates(entries, with_requesters=True)
+        return people + self.delegates(people) if people else []
 
     def delegates(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         keys = {candidate.person.key for candidate in candidates}
         lent = {each.delegate: each.grantor for each in self._delegations if each.grantor in keys}
-        stand_ins = self.candidates(lent.keys() - keys)
+        stand_ins = self.candidates(lent.keys() - keys, with_requesters=True)
         return [Candidate(person, f"delegated by {lent[person.key]}") for person, _ in stand_ins if person.key in lent]
 
     def can_be_met(self) -> bool:
@@ -140,19 +165,27 @@ class Electorate:
                     return True
         return False
 
-    def _in_good_standing(self, person: Someone) -> bool:
-        lookups = self._directory()
-        return all(known.status == "active" for known in lookups.standings(filter(lookups.reaches, person.accounts)))
-
     def _directory(self) -> Lookups:
         if self.lookups is None:
             raise RuntimeError("the directory is needed here")
         return self.lookups
 
 
-def in_good_standing(actor: Actor, lookups: Lookups) -> bool:
-    """Whoever a chat platform vouched for must still be an active member there."""
-    return actor.chat_account is None or lookups.standing(actor.chat_account).status == "active"
+def in_good_standing(rules: Rules, actor: Actor, lookups: Lookups) -> bool:
+    """No account of theirs has been deactivated, and one that vouched for them is an active member's."""
+    vouched = actor.chat_account
+    person = rules.identify(actor.principal)
+    if lookups.deactivated(person.accounts if person.listed else (), along_with=vouched):
+        return False
+    return vouched is None or lookups.standing(vouched).status == "active"
+
+
+def account_to_link(one: Someone, other: Someone) -> str | None:
+    """None if they are known to be two people: both are listed, or they have different accounts on one platform."""
+    for stranger, rest in ((one, other), (other, one)):
+        if not stranger.listed and platform_of(stranger.key) not in map(platform_of, rest.accounts):
+            return stranger.accounts[0]
+    return None
 
 
 def votes_needed(policy: Policy, ballot: Ballot, stage: int) -> int:

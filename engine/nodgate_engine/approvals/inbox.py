@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select, text
 
 from nodgate_engine.approvals import delegations, deliveries, lifecycle
-from nodgate_engine.approvals.electorate import Electorate, Seat, in_good_standing
+from nodgate_engine.approvals.electorate import Electorate, in_good_standing
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Ballot, Request
 from nodgate_engine.cards import Card
@@ -34,7 +34,7 @@ class Inbox(NamedTuple):
 
 
 def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
-    if not in_good_standing(actor, lookups):
+    if not in_good_standing(rules, actor, lookups):
         return Inbox([], more=False)
     person = rules.identify(actor.principal)
     policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]
@@ -59,7 +59,7 @@ def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
 
 def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:
     person = rules.identify(actor.principal)
-    if lookups.standing(actor.principal).status != "active" or not _awaits(tx, rules, lookups, person, request):
+    if not in_good_standing(rules, actor, lookups) or not _awaits(tx, rules, lookups, person, request):
         return False
     deliveries.add(tx, request, "ask", [], [actor.principal])
     return True
@@ -77,4 +77,5 @@ def _may_concern(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, name: 
 def _awaits(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, request: Request) -> bool:
     if request.state != "pending" or request.expires_at <= tx.now or lifecycle.policy_changed(rules, request):
         return False
-    return isinstance(lifecycle.electorate(tx, rules, request, lookups).seat_for(person), Seat)
+    voters = lifecycle.electorate(tx, rules, request, lookups)
+    return not voters.has_voted(person) and any(voters.seats(person))

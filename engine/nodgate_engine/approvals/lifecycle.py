@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
-from nodgate_engine.approvals import delegations, deliveries, requests
+from nodgate_engine.approvals import chat_state, delegations, deliveries, requests
 from nodgate_engine.approvals.automatic import automatic_vote
 from nodgate_engine.approvals.electorate import Candidate, Electorate
 from nodgate_engine.approvals.policy import Policy, Rules, is_group
@@ -29,6 +29,14 @@ def electorate(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) 
 
 def policy_changed(rules: Rules, request: Request) -> bool:
     return request.policy not in rules.policies or rules.policies[request.policy].hash != request.intent.policy_hash
+
+
+def outdated(tx: Tx, rules: Rules, request: Request) -> list[Change]:
+    """Why no further vote on an open request could lead to anything."""
+    if policy_changed(rules, request):
+        return [Change(kind="policy", name=request.policy)]
+    void = (vote for vote in request.ballot.votes if chat_state.voids(tx, rules, vote, request.policy))
+    return [Change(kind="voter", name=vote.name) for vote in void]
 
 
 def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, Any]) -> None:
@@ -60,8 +68,8 @@ def attend(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
     """
     if tx.now >= request.expires_at:
         return close(tx, rules, request, "expired")
-    if policy_changed(rules, request):
-        return supersede(tx, rules, request, [Change(kind="policy", name=request.policy)])
+    if changes := outdated(tx, rules, request):
+        return supersede(tx, rules, request, changes)
     policy, ballot = rules.policies[request.policy], request.ballot
     voters = electorate(tx, rules, request, lookups)
     if not ballot.asked:
@@ -70,8 +78,7 @@ def attend(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
             return None
     elif tx.now >= _escalation_time(policy, request):
         ballot.escalated = True
-        people = voters.candidates(policy.escalation)
-        _deliver(tx, request, "escalation", [], _accounts(people + voters.delegates(people), rules.platforms))
+        _deliver(tx, request, "escalation", [], _accounts(voters.to_be_told(policy.escalation), rules.platforms))
         tx.audit("request.escalated", request.run_id, request=request.id, to=policy.escalation)
     elif tx.now >= _reminder_time(policy, request):
         ballot.reminded_at = tx.now
@@ -87,11 +94,17 @@ def review_open_requests(tx: Tx, rules: Rules) -> None:
     if before == now:
         return
     changed = [name for name in before if before[name] != now.get(name)]
+    attend_soon(tx, tables.requests.c.policy.in_(changed))
+    switches.put(tx, "policies", dump_json(now))
+
+
+def attend_soon(tx: Tx, *which: ColumnElement[bool]) -> None:
+    """Bring forward the timers of the open requests that match."""
     table, work = tables.requests, tables.work
-    affected = select(table.c.id).where(table.c.state == "pending", table.c.policy.in_(changed))
+    affected = select(table.c.id).where(table.c.state == "pending", *which)
     timers = (work.c.kind == TIMER_JOB) & work.c.subject.in_(affected) & work.c.owner.is_(None)
     tx.execute(update(work).where(timers), due_at=tx.now)
-    switches.put(tx, "policies", dump_json(now))
+    tx.work_due(tx.now)
 
 
 def next_timer(policy: Policy, request: Request) -> float:
@@ -122,8 +135,8 @@ def audience(voters: Electorate) -> tuple[list[str], list[str]]:
     """The shared places and the personal accounts to which the present stage is put."""
     notify = voters.policy.notify
     platforms = [name for name in voters.rules.platforms if notify is None or f"{name}:approvers" in notify]
-    people = voters.candidates(voters.entries(voters.ballot.stage)) if platforms else []
-    return _places(voters.policy), _accounts(people + voters.delegates(people) if people else [], platforms)
+    people = voters.to_be_told(voters.entries(voters.ballot.stage)) if platforms else []
+    return _places(voters.policy), _accounts(people, platforms)
 
 
 def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> bool:

@@ -129,6 +129,8 @@ class Someone:
     name: str
     accounts: tuple[str, ...] = ()
     roles: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Other names by which a caller may say that it acts for them."""
 
     @property
     def listed(self) -> bool:
@@ -173,6 +175,18 @@ class Rules:
     @cached_property
     def _by_account(self) -> dict[str, Someone]:
         return {account.casefold(): person for person in self.people.values() for account in person.accounts}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for person in self.people.values():
+            for name in person.spellings | {alias.casefold() for alias in person.aliases}:
+                found.setdefault(name, []).append(person.key)
+        return found
+
+    def people_called(self, name: str) -> list[str]:
+        """Everyone under `people` whom this name, alias or account could mean."""
+        return [name] if name in self.people else self._by_name.get(name.casefold(), [])
 
     def identify(self, name_or_account: str) -> Someone:
         if known := self.people.get(name_or_account) or self._by_account.get(name_or_account.casefold()):

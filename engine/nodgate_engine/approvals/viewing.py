@@ -17,7 +17,9 @@ class View(NamedTuple):
     request: Request
     card: Card
     bar: Code | None
-    """Why they cannot decide it now."""
+    """Why they cannot approve it now."""
+    may_reject: bool
+    account_to_link: str
     lent_by: str | None
     earlier: Request | None
     """The version that this one replaced."""
@@ -28,7 +30,9 @@ def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, 
     request, person = requests.load(tx, request_id), rules.identify(actor.principal)
     if not sees_all and not is_involved(tx, rules, lookups, person, request):
         raise NotFound(f"there is no request {request_id}")
-    seat = Hearing(tx, rules, (), lookups, request, Attempt(actor)).find_seat(person)
+    hearing = Hearing(tx, rules, (), lookups, request, Attempt(actor))
+    seat = hearing.find_seat(person)
+    to_reject = seat if isinstance(seat, Seat) else hearing.find_seat(person, approving=False)
     versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
     earlier = [each for each in versions if each.version < request.version and request.question.changes][-1:]
     later = [each for each in versions if each.version > request.version][:1]
@@ -36,6 +40,8 @@ def view(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, 
         request,
         deliveries.draw(rules, (), request, None, tx.now),
         bar=None if isinstance(seat, Seat) else seat,
+        may_reject=request.question.is_approval and isinstance(to_reject, Seat),
+        account_to_link=hearing.rule("unlinked").account if seat == "unlinked" else "",
         lent_by=seat.holder.name if isinstance(seat, Seat) and seat.holder.key != person.key else None,
         earlier=earlier[0] if earlier else None,
         later=later[0] if later and later[0].question.changes else None,

@@ -73,17 +73,17 @@ class Commands:
             return self._refused(None, attempt, Ruling("bad-token"))
         run, request = found
         ruling = self._hear(run, request, Attempt(attempt.actor, attempt.token))
-        return self._edit(run, request, attempt.actor, inputs, ruling) if ruling.code == "entitled" else ruling
+        return self._edit(run, request, attempt.actor, inputs) if ruling.code == "entitled" else ruling
 
     def edit_signed_in(self, aim: Aim, actor: Actor, inputs: dict[str, Any]) -> Ruling:
         run = records.lock(self.tx, aim.run_id)
-        request = self._aimed_at(run, aim)
+        return self._edit(run, self._aimed_at(run, aim), actor, inputs)
+
+    def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any]) -> Ruling:
         hearing = Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, Attempt(actor))
         if isinstance(bar := hearing.find_seat(self.setup.rules.identify(actor.principal)), str):
             return self._refused(request, hearing.attempt, hearing.rule(bar))
-        return self._edit(run, request, actor, inputs, hearing.rule("entitled"))
-
-    def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], ruling: Ruling) -> Ruling:
+        ruling = hearing.rule("entitled")
         schema = records.definition_of(self.tx, run, self.setup.workflows).input_schema
         problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), "cannot be edited")
         if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):

@@ -34,6 +34,8 @@ KINDS = {
     "operation.succeeded": ("good", "Call succeeded", "调用成功"),
     "operation.unknown": ("warn", "Outcome unknown", "调用结果未知"),
     "operation.withheld": ("warn", "Call withheld", "调用未放行"),
+    "account.deactivated": ("warn", "An account was deactivated", "账号已停用"),
+    "account.reactivated": ("quiet", "An account is active again", "账号已恢复"),
     "policy.mode_set": ("busy", "Policy mode changed", "策略模式已更改"),
     "request.amended": ("busy", "Request edited", "请求已修改"),
     "request.approved": ("good", "Request approved", "请求已批准"),

@@ -71,7 +71,7 @@ def request_page(
     complaint: str = "",
     edit: Form | None = None,
 ) -> web.Response:
-    not_redrawn = edit or (form if view.bar else None)
+    not_redrawn = edit or (form if view.bar and not view.may_reject else None)
     return visit.page(
         "approving/request.html",
         status=status,

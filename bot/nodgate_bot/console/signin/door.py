@@ -4,6 +4,7 @@ from aiohttp import web
 
 from nodgate_bot.console.signin import sessions
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.values import sha256
 
 
@@ -21,8 +22,10 @@ async def admit(
     """`who` is a person's name, or a chat account that its platform has just vouched for."""
     config, now, earlier = visit.config, visit.now, sha256(visit.cookie)
     account = who if ":" in who else None
-    if account and not await sessions.is_active(visit.parts, account):
-        raise Refused("not-a-member", account)
+    if not await sessions.is_active(
+        visit.parts, Actor(principal=who, via="console", credential=method, signed_in_with=account)
+    ):
+        raise Refused("not-a-member", who)
     person = config.rules.identify(who).key
     session = sessions.Session(
         digest=sha256(visit.renew_cookie()),

@@ -40,7 +40,11 @@ async def sign_in(visit: Visit) -> web.Response:
         await door.note_failure(visit, "password", "wrong-password", person)
         return sign_in_page(visit, visit.form, "wrong-password", status=401)
     await store.write(lambda tx: throttle.refund(tx, counters))
-    return await door.admit(visit, name, "password", protection.way_back(visit.form.get("next", "")), visit.now)
+    try:
+        return await door.admit(visit, name, "password", protection.way_back(visit.form.get("next", "")), visit.now)
+    except door.Refused as refusal:
+        await door.note_failure(visit, "password", refusal.reason, person)
+        return sign_in_page(visit, visit.form, refusal.reason, status=403)
 
 
 async def _is_right(config: Config, name: str, password: str) -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy import delete, insert, select
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config
 from nodgate_bot.console.visit import Visitor
+from nodgate_engine.approvals.electorate import in_good_standing
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.lookups import platform_of
@@ -69,7 +70,7 @@ async def visitor_of(parts: Assembly, cookie: str) -> Visitor | None:
         return None
     session = Session(**row)
     try:
-        if session.holds(config, store.clock()) and (not session.account or await is_active(parts, session.account)):
+        if session.holds(config, store.clock()) and await is_active(parts, session.actor(config)):
             return Visitor(config.rules.identify(session.person), session.actor(config))
     except Unavailable:
         return None  # kept, so that it works again once the directory does
@@ -77,8 +78,8 @@ async def visitor_of(parts: Assembly, cookie: str) -> Visitor | None:
     return None
 
 
-async def is_active(parts: Assembly, account: str) -> bool:
-    return await parts.engine.inquirer.read(lambda tx, lookups: lookups.standing(account).status == "active")
+async def is_active(parts: Assembly, actor: Actor) -> bool:
+    return await parts.engine.inquirer.read(lambda tx, lookups: in_good_standing(parts.config.rules, actor, lookups))
 
 
 def begin(tx: Tx, config: Config, session: Session, instead_of: str) -> None:
