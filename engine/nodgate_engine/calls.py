@@ -1,9 +1,11 @@
 """What passes between the engine and a connector. None of it holds a secret."""
 
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field
 
+from nodgate_engine.slots import Slot
 from nodgate_engine.values import Record
 
 Verdict = Literal["succeeded", "not-applied", "refused", "accepted", "unknown"]
@@ -31,6 +33,10 @@ class Call(Record):
     mentions: tuple[str, ...] = ()
     lane: str
     rate_limits: tuple[RateLimit, ...] = ()
+    format: str = Field(default="", exclude_if=not_)
+    """The connector's name for how values were escaped, which is also how the answer is judged."""
+    slots: tuple[Slot, ...] = Field(default=(), exclude_if=not_)
+    """Only a preview has any."""
 
 
 class Reply(Record):

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from nodgate_engine.slots import Slot
 from nodgate_engine.values import Record
 
 NOTE_FIELDS = ("notes", "note", "reason", "comment")
@@ -26,7 +27,7 @@ Purpose = Literal["ask", "reminder", "escalation", "result"]
 
 
 class Action(Record):
-    """One write as it will be sent. `⟦…⟧` marks a value that does not exist yet."""
+    """One write as it will be sent."""
 
     step: str
     operation_id: str
@@ -46,6 +47,8 @@ class Action(Record):
     """Whether it is sent depends on something that is not known yet."""
     repeated: bool = False
     """It is in a loop whose length is not known yet."""
+    slots: tuple[Slot, ...] | None = Field(default=None, exclude_if=lambda slots: slots is None)
+    """Where values do not exist yet. None as the first release stored it, whose fingerprint must not change."""
 
 
 class Change(Record):

@@ -5,6 +5,7 @@ from typing import Any
 from nodgate_bot.api.routing import Shape
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.shown_actions import readable
 from nodgate_engine.cards import RequestState
 from nodgate_engine.values import iso
 
@@ -76,8 +77,8 @@ def approval_request(request: Request, copies: list[Delivery]) -> ApprovalReques
         is_approval=question.is_approval,
         form=question.form,
         changes=[dict(change) for change in question.changes],
-        actions=[ShownAction(**dict(action)) for action in intent.actions],
-        on_decline=[ShownAction(**dict(action)) for action in intent.on_decline],
+        actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
+        on_decline=[ShownAction(**dict(action)) for action in readable(intent, intent.on_decline)],
         votes=votes_of(request),
         cards=[CardCopy(to=copy.address, state=copy.state, problem=copy.problem) for copy in copies],
         created_at=iso(request.created_at),

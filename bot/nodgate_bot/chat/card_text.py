@@ -9,6 +9,7 @@ from nodgate_bot.chat.wording import Words
 from nodgate_engine.approvals.deciding import Ruling
 from nodgate_engine.calls import BY_CALLER
 from nodgate_engine.cards import Action, Alert, Card, Change
+from nodgate_engine.slots import unmistakable
 from nodgate_engine.workflow import schemas
 
 _ENDED = ("succeeded", "nothing-sent", "failed", "compensated", "cancelled")
@@ -155,7 +156,8 @@ class CardText:
 
     def _change(self, change: Change) -> str:
         name = change.name.removeprefix("steps.").replace(".output.data.", ".")
-        return visible(self.say(f"change.{change.kind}", name=name, before=change.before, after=change.after))
+        said = self.say(f"change.{change.kind}", name=name, before=change.before, after=change.after)
+        return visible(unmistakable(said))
 
 
 def alert_lines(alert: Alert, words: Words) -> list[str]:

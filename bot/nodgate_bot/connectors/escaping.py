@@ -1,11 +1,12 @@
 """Joins a template's pieces so that a value stays a value wherever it lands: a URL, a header or a body."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 from xml.sax.saxutils import escape as escape_xml
 
+from nodgate_engine import slots
 from nodgate_engine.expressions import Piece
 from nodgate_engine.values import dump_json, parse_json
 
@@ -13,23 +14,26 @@ Escape = Callable[[str], str]
 Join = Callable[[Sequence[Piece]], str]
 
 _URL_SYNTAX = "/?&=%:@!$'()*+,;[]"
-_ALREADY_ENCODED = ("url_encode", "cgi_escape")
+ALREADY_ENCODED = ("url_encode", "cgi_escape")
+_SIGILS = {"@": "＠", "!": "！"}
 _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
 _JSON_OPENING = re.compile(r'\s*(\{|\[\s*[\[{"])')
 
 
 def joining(escape: Escape) -> Join:
-    return lambda pieces: "".join(escape(piece.text) if piece.origin == "value" else piece.text for piece in pieces)
+    return lambda pieces: slots.joined(
+        escape(piece.text) if piece.origin == "value" else piece.text for piece in pieces
+    )
 
 
 def _in_url(piece: Piece, author_may_write: str) -> str:
-    if piece.origin == "slot" or piece.last_filter in _ALREADY_ENCODED:
+    if piece.origin == "slot" or piece.last_filter in ALREADY_ENCODED:
         return piece.text
     return quote(piece.text, safe=author_may_write if piece.origin == "author" else "")
 
 
 def join_path(pieces: Sequence[Piece]) -> str:
-    return "".join(_in_url(piece, _URL_SYNTAX) for piece in pieces)
+    return slots.joined(_in_url(piece, _URL_SYNTAX) for piece in pieces)
 
 
 def join_url(pieces: Sequence[Piece]) -> str:
@@ -41,7 +45,21 @@ def join_url(pieces: Sequence[Piece]) -> str:
 
 
 def join_query_value(pieces: Sequence[Piece]) -> str:
-    return "".join(piece.text if piece.origin == "slot" else quote(piece.text, safe="") for piece in pieces)
+    return slots.joined(piece.text if piece.origin == "slot" else quote(piece.text, safe="") for piece in pieces)
+
+
+def join_form(pieces: Sequence[Piece]) -> str:
+    return slots.joined(piece.text if piece.origin == "author" else _in_url(piece, "") for piece in pieces)
+
+
+def no_mention_begun(pieces: Sequence[Piece]) -> list[Piece]:
+    """In chat, a value must not turn the author's `<`, as in `<{{ url }}|open>`, into a mention."""
+    safe, before = [], ""
+    for piece in pieces:
+        begins = piece.origin == "value" and before.endswith("<") and piece.text[:1] in _SIGILS
+        safe.append(piece._replace(text=_SIGILS[piece.text[0]] + piece.text[1:]) if begins else piece)
+        before = piece.text or before
+    return safe
 
 
 def join_text_body(content_type: str, escape: Escape) -> Join:
@@ -49,9 +67,9 @@ def join_text_body(content_type: str, escape: Escape) -> Join:
 
     def join(pieces: Sequence[Piece]) -> str:
         if "json" in content_type or (not content_type and _written_as_json(pieces)):
-            return _join_json(pieces, escape)
+            return slots.joined(in_json(pieces, escape))
         if "x-www-form-urlencoded" in content_type:
-            return "".join(piece.text if piece.origin == "author" else _in_url(piece, "") for piece in pieces)
+            return join_form(pieces)
         if "xml" in content_type or "html" in content_type:
             return joining(lambda text: escape_xml(text, {'"': "&quot;", "'": "&#39;"}))(pieces)
         return joining(escape)(pieces)
@@ -73,19 +91,19 @@ def _written_as_json(pieces: Sequence[Piece]) -> bool:
     return bool(_JSON_OPENING.match(outline)) or (outline.lstrip().startswith("[") and is_json(outline))
 
 
-def _join_json(pieces: Sequence[Piece], escape: Escape) -> str:
-    parts, in_string = [], False
+def in_json(pieces: Sequence[Piece], escape: Escape) -> Iterator[str]:
+    """The text of each piece of JSON that the author wrote out."""
+    in_string = False
     for piece in pieces:
         if piece.origin == "author":
             in_string ^= _QUOTE_OR_ESCAPE.findall(piece.text).count('"') % 2 == 1
-            parts.append(piece.text)
+            yield piece.text
         elif piece.origin == "slot":
-            parts.append(dump_json(piece.text)[1:-1] if in_string else dump_json(piece.text))
+            yield slots.as_slot(dump_json(piece.text)[1:-1] if in_string else dump_json(piece.text))
         elif in_string:
-            parts.append(dump_json(escape(piece.text))[1:-1])
+            yield dump_json(escape(piece.text))[1:-1]
         else:
-            parts.append(_one_json_value(piece.text, escape))
-    return "".join(parts)
+            yield _one_json_value(piece.text, escape)
 
 
 def _one_json_value(text: str, escape: Escape) -> str:

@@ -12,11 +12,10 @@ from yarl import URL
 from nodgate_bot.config.fields import HEADER_NAME
 from nodgate_bot.config.redaction import Redactor, basic_credentials
 from nodgate_bot.config.shape import Config, ConnectorSettings
-from nodgate_bot.connectors import addressing, transport
-from nodgate_bot.connectors.addressing import SLOT, as_text
-from nodgate_bot.connectors.flavours import Flavour
-from nodgate_bot.connectors.slack_messages import SlackApi, SlackWebhook
-from nodgate_bot.connectors.wecom_webhook import WeComWebhook
+from nodgate_bot.connectors import addressing, formats, transport
+from nodgate_bot.connectors.addressing import as_text
+from nodgate_bot.connectors.flavours import Draft, Flavour
+from nodgate_engine import slots
 from nodgate_engine.calls import Call, Reply, Terms
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Piece, render, render_with
@@ -28,10 +27,7 @@ PROOF_HEADER = "Nodgate-Proof"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", PROOF_HEADER.lower())
 _OPEN = Terms(target="")
-_PLAIN = Flavour()
-_SLACK_API = SlackApi()
 _SLACK_APP = "slack:app"  # no configured name holds a colon
-_FLAVOURS = {"wecom-webhook": WeComWebhook(), "slack-webhook": SlackWebhook()}
 
 
 @dataclass(frozen=True)
@@ -58,34 +54,36 @@ class ConnectorRegistry:
         known = self._named(name)
         base = known.base if known else None
         path = addressing.step_path(base, params, context)
-        if (
-            not known
-            and SLOT not in "/".join(path.split("/")[:3])
-            and not addressing.is_allowed(path, self._allowed_hosts)
-        ):
-            host = "/".join(path.split("/")[:3]).rpartition("@")[2][:100]
+        origin = addressing.origin_of(path)
+        if not known and not slots.spans_of(origin) and not addressing.is_allowed(path, self._allowed_hosts):
+            host = origin.rpartition("@")[2][:100]
             raise StepError(
                 "ConnectorError", f"`{host}` is not in `allowed_hosts`; add its host there, or use a connector"
             )
         headers = _headers(params.get("headers") or {}, context)
         stated = _connector_headers(known)
         stated.update(headers)
-        flavour = {"slack": _FLAVOURS["slack-webhook"], "slack_api": _SLACK_API}.get(kind) or self.flavour(name, path)
-        payload = flavour.payload(params.get("body"), stated.get("Content-Type", "").lower(), context)
+        flavour = self.flavour(name, path, kind)
+        payload = flavour.payload(Draft(base, path, params, stated.get("Content-Type", "").lower(), context))
         if payload.content_type and "Content-Type" not in stated:
             headers["Content-Type"] = payload.content_type
+        path = path if payload.path is None else payload.path
+        mentions = tuple({(each, slots.spans_of(each)): each for each in payload.mentions}.values())
+        where = addressing.shown(name, base, path)
         return Call(
             connector=name,
             target=known.terms.target if known else _OPEN.target,
             method=params["method"],
-            path=path,
+            path=addressing.with_query(path, payload.own_query),
             headers=headers,
             bodies=payload.bodies,
-            where=addressing.shown(name, base, path),
+            where=where,
             text=payload.text,
-            mentions=payload.mentions,
+            mentions=mentions,
             lane=_lane(flavour, known, name, path),
             rate_limits=flavour.rate_limits,
+            format=flavour.name,
+            slots=slots.stored(where=where, headers=headers, text=payload.text, mentions=mentions),
         )
 
     def terms(self, call: Call) -> Terms | None:
@@ -107,17 +105,12 @@ class ConnectorRegistry:
             headers[PROOF_HEADER] = prove(call.method, str(url), body or b"")
         options: dict[str, Any] = {"timeout": timeout, "redact": self._redact, "now": self._clock()}
         reply = await transport.exchange(self._session, call.method, url, headers, body, is_write=bool(key), **options)
-        return (_SLACK_API if url.name == "chat.postMessage" else self.flavour(call.connector, call.path)).judge(reply)
+        # The first release stored no format.
+        return (formats.FORMATS.get(call.format) or self.flavour(call.connector, call.path)).judge(reply)
 
-    def flavour(self, name: str | None, path: str = "") -> Flavour:
-        """A plain connector that points at a chat webhook gets the same care as one that says so."""
+    def flavour(self, name: str | None, path: str = "", kind: str = "http") -> Flavour:
         known = self._named(name)
-        if known and known.settings.type != "http":
-            return _FLAVOURS[known.settings.type]
-        address = (str(known.base).partition("?")[0].rstrip("/") if known else "") + path.partition("?")[0]
-        if address.rstrip("/").endswith("/cgi-bin/webhook/send"):
-            return _FLAVOURS["wecom-webhook"]
-        return _FLAVOURS["slack-webhook"] if address.startswith("https://hooks.slack.com/") else _PLAIN
+        return formats.choose(kind, known.settings.type if known else "http", known.base if known else None, path)
 
     def _name(self, written: str | None, kind: str, context: Mapping[str, Any]) -> str | None:
         name = as_text(render(written, context)) if written else None
@@ -128,7 +121,7 @@ class ConnectorRegistry:
 
     def _named(self, name: str | None) -> _Connector | None:
         if name is not None and name not in self._connectors:
-            advice = "it must be known before approval" if SLOT in name else "add it under `connectors`"
+            advice = "it must be known before approval" if slots.spans_of(name) else "add it under `connectors`"
             raise StepError("ConnectorError", f"there is no connector `{name[:100]}`; {advice}")
         return None if name is None else self._connectors[name]
 
@@ -161,12 +154,11 @@ def _headers(templates: Mapping[str, Any], context: Mapping[str, Any]) -> dict[s
 
 
 def _join_header(pieces: Sequence[Piece]) -> str:
-    return "".join(_CONTROL.sub(" ", piece.text) if piece.origin == "slot" else piece.text for piece in pieces)
+    return slots.changed(slots.joined(piece.text for piece in pieces), str, lambda label: _CONTROL.sub(" ", label))
 
 
 def _lane(flavour: Flavour, known: _Connector | None, name: str | None, path: str) -> str:
     if flavour.in_order:  # by address, as two connectors to one group share its rate limit
-        return (
-            SERIAL + sha256(path if known is None or SLOT in path else str(addressing.full_url(known.base, path)))[:32]
-        )
-    return f"connector:{name}" if name else "/".join(path.split("/")[:3])
+        address = path if known is None or slots.spans_of(path) else str(addressing.full_url(known.base, path))
+        return SERIAL + sha256(address)[:32]
+    return f"connector:{name}" if name else addressing.origin_of(path)

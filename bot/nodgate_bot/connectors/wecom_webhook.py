@@ -1,14 +1,14 @@
-"""WeCom's group webhook: errors inside a 200, byte limits, live mentions and 20 messages a minute."""
+"""WeCom's group webhook and its kin: errors inside a 200, byte limits, live mentions and 20 messages a minute."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from nodgate_bot.chat.splitting import split
-from nodgate_bot.connectors.addressing import SLOT
-from nodgate_bot.connectors.flavours import JSON, Flavour, Payload
+from nodgate_bot.connectors.addressing import as_text
+from nodgate_bot.connectors.flavours import JSON, Draft, Flavour, Payload
 from nodgate_bot.wecom.codes import BUSY, RATE_LIMIT_WAIT, RATE_LIMITED
 from nodgate_bot.wecom.text import inert, inert_markdown
+from nodgate_engine import slots
 from nodgate_engine.calls import Reply
 from nodgate_engine.errors import StepError
 from nodgate_engine.values import dump_json
@@ -16,24 +16,19 @@ from nodgate_engine.values import dump_json
 _BYTE_LIMITS = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
 _MENTION_LISTS = ("mentioned_list", "mentioned_mobile_list")
 _INLINE_MENTION = re.compile(r"<@([^<>]+)>")
+_EVERYONE = {"all": "@all"}
+_SEE_ABOVE = "↑"
 _MOST_PARTS = 100
 
 
-class WeComWebhook(Flavour):
-    rate_limits = ((20, 60.0),)
-    in_order = True
+class _WeCom(Flavour):
+    is_chat = True
 
-    def payload(self, body: Any, content_type: str, context: Mapping[str, Any]) -> Payload:
-        message = self.render_json(body, context, inert)
+    def message(self, draft: Draft) -> Any:
+        message = self.render_json(draft.body, draft.context, inert)
         if isinstance(message, dict) and str(message.get("msgtype")).startswith("markdown"):
-            message = self.render_json(body, context, inert_markdown)
-        if isinstance(message, str) and message.startswith(SLOT):
-            return Payload((message,), message, (message,), JSON)
-        if not isinstance(message, dict) or not isinstance(message.get("msgtype"), str):
-            raise StepError("ValidationError", "a WeCom message needs a body with `msgtype`, such as `text`")
-        if message["msgtype"] not in _BYTE_LIMITS:
-            return Payload((dump_json(message),), dump_json(message, indent=2), content_type=JSON)
-        return _text_payload(message)
+            return self.render_json(draft.body, draft.context, inert_markdown)
+        return message
 
     def judge(self, reply: Reply) -> Reply:
         if reply.response is None or reply.verdict not in ("succeeded", "accepted"):
@@ -52,24 +47,64 @@ class WeComWebhook(Flavour):
         )
 
 
-def _text_payload(message: dict[str, Any]) -> Payload:
-    kind = message["msgtype"]
-    section = message.get(kind)
+class WeComApp(_WeCom):
+    """An app's own way to send, with a token that the workflow has fetched."""
+
+    name = "wecom-app"
+
+    def payload(self, draft: Draft) -> Payload:
+        return Payload() if draft.body is None else self.as_it_is(self.message(draft))
+
+
+class WeComWebhook(_WeCom):
+    name = "wecom-webhook"
+    rate_limits = ((20, 60.0),)
+    in_order = True
+
+    def payload(self, draft: Draft) -> Payload:
+        message = self.message(draft)
+        if slots.starts_with_slot(message):
+            return Payload((message,), message, (message,), JSON)
+        if not isinstance(message, dict) or not isinstance(message.get("msgtype"), str):
+            raise StepError("ValidationError", "a WeCom message needs a body with `msgtype`, such as `text`")
+        kind, lists = message["msgtype"], _mention_lists(message)
+        is_text = kind in _BYTE_LIMITS
+        text = _content(message) if is_text else slots.json_text(message, indent=2)
+        messages = _parts(kind, text) if is_text else [message]
+        inline = slots.found(_INLINE_MENTION, text) if is_text else []
+        mentions = (*(name for names in lists.values() for name in names), *inline)
+        if kind == "markdown_v2" and inline:  # in which they notify nobody
+            lists["mentioned_list"] = _names(
+                lists.get("mentioned_list"), [_EVERYONE.get(each, each) for each in inline]
+            )
+        if lists:  # they work in plain text alone, so any other message is followed by a short one
+            messages += [] if kind == "text" else _parts("text", _SEE_ABOVE)
+            messages[-1]["text"] |= lists
+        return Payload(tuple(map(dump_json, messages)), text, mentions, JSON)
+
+
+def _content(message: dict[str, Any]) -> str:
+    section = message.get(message["msgtype"])
     content = section.get("content") if isinstance(section, dict) else None
-    if not isinstance(section, dict) or not isinstance(content, str) or not content.strip():
-        raise StepError("ValidationError", f"the WeCom message has no text in `{kind}.content`")
-    # WeCom ignores a list that stands beside `text`, where published workflows put it.
-    lists = {key: _names(section.get(key), message.get(key)) for key in _MENTION_LISTS if kind == "text"}
-    lists = {key: names for key, names in lists.items() if names}
+    if not isinstance(content, str) or not content.strip():
+        raise StepError("ValidationError", f"the WeCom message has no text in `{message['msgtype']}.content`")
+    return content
+
+
+def _parts(kind: str, content: str) -> list[dict[str, Any]]:
     parts = [part for part in split(content, _BYTE_LIMITS[kind]) if part.strip()]
     if len(parts) > _MOST_PARTS:
         raise StepError("LimitError", f"the text would take more than {_MOST_PARTS} WeCom messages; shorten it")
-    sections = [{"content": part} for part in parts[:-1]] + [{"content": parts[-1], **lists}]
-    mentions = [*(name for names in lists.values() for name in names), *_INLINE_MENTION.findall(content)]
-    bodies = tuple(dump_json({"msgtype": kind, kind: each}) for each in sections)
-    return Payload(bodies, content, tuple(dict.fromkeys(mentions)), JSON)
+    return [{"msgtype": kind, kind: {"content": part}} for part in parts]
+
+
+def _mention_lists(message: dict[str, Any]) -> dict[str, list[str]]:
+    """WeCom ignores a list that stands beside the message's section, where published workflows put it."""
+    holders = [each for each in (message.get(message["msgtype"]), message) if isinstance(each, dict)]
+    lists = {key: _names(*(holder.get(key) for holder in holders)) for key in _MENTION_LISTS}
+    return {key: names for key, names in lists.items() if names}
 
 
 def _names(*values: Any) -> list[str]:
-    flat = (name for value in values for name in (value if isinstance(value, list) else [value]))
-    return list(dict.fromkeys(str(name) for name in flat if name not in (None, "")))
+    flat = (as_text(name) for value in values for name in (value if isinstance(value, list) else [value]))
+    return list({(name, slots.spans_of(name)): name for name in flat if name}.values())

@@ -73,7 +73,7 @@ class _Layout:
 
     def _notes(self) -> list[str]:
         card, keys = self._card, []
-        if any("⟦" in action.text or "⟦" in action.where for action in card.actions):
+        if any(action.slots for action in (*card.actions, *card.on_decline)):
             keys.append("slots")
         if card.state == "pending" and card.actions and card.question.is_approval and not card.on_decline:
             keys.append("decline.nothing")

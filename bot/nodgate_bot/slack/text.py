@@ -6,6 +6,7 @@ from html import escape
 from nodgate_engine.values import dump_json
 
 _BROADCAST = re.compile(r"@(?=here|channel|everyone|group)", re.IGNORECASE)
+_NAME = re.compile(r"(?<!\w)@")
 
 NO_LINKS = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 """Message arguments that stop Slack from linking, and fetching, a bare address."""
@@ -14,6 +15,11 @@ NO_LINKS = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 def inert(text: str) -> str:
     """For mrkdwn: no mention or hidden link can be born from this."""
     return _BROADCAST.sub("＠", escape(text, quote=False))
+
+
+def inert_among_names(text: str) -> str:
+    """For a message that asks Slack to turn a bare `@name` into a mention."""
+    return _NAME.sub("＠", inert(text))
 
 
 def preview(text: str) -> str:

@@ -11,6 +11,7 @@ from nodgate_engine.approvals import tokens
 from nodgate_engine.approvals.electorate import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.approvals.shown_actions import readable
 from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.store import Tx, queue
@@ -113,8 +114,8 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         fingerprint=request.fingerprint,
         expires_at=request.expires_at,
         question=question,
-        actions=request.intent.actions,
-        on_decline=request.intent.on_decline,
+        actions=readable(request.intent, request.intent.actions),
+        on_decline=readable(request.intent, request.intent.on_decline),
         state=request.state,
         stage=current.ladder[ballot.stage].name if current else "",
         needed=votes_needed(current, ballot, ballot.stage) if current else 1,

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from nodgate_engine.approvals import outside, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.approvals.shown_actions import readable
 from nodgate_engine.cards import Action
 from nodgate_engine.operations import records as operations
 from nodgate_engine.store import Tx
@@ -84,8 +85,8 @@ class Event:
             "requester": question.requester,
             "title": question.title,
             "message": question.evidence,
-            "actions": [_action(action) for action in request.intent.actions],
-            "onDecline": [_action(action) for action in request.intent.on_decline],
+            "actions": [_action(action) for action in readable(request.intent, request.intent.actions)],
+            "onDecline": [_action(action) for action in readable(request.intent, request.intent.on_decline)],
             "form": question.form,
             "systems": outside.systems_for(self._tx, self._rules, request),
             "expiresAt": iso(request.expires_at),

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from nodgate_engine.slots import as_slot, joined
+
 Origin = Literal["author", "value", "slot"]
 
 _INNER_BRACKETS = str.maketrans("⟦⟧", "‹›")
@@ -40,11 +42,11 @@ def known(value: object) -> object:
 
 
 def slot(label: str, last_filter: str | None = None) -> Piece:
-    return Piece(f"⟦{label.translate(_INNER_BRACKETS)}⟧", "slot", last_filter)
+    return Piece(as_slot(f"⟦{label.translate(_INNER_BRACKETS)}⟧"), "slot", last_filter)
 
 
 def concatenate(pieces: Iterable[Piece]) -> str:
-    return "".join([piece.text for piece in pieces])
+    return joined([piece.text for piece in pieces])
 
 
 def text_or_pending(pieces: list[Piece]) -> str | Pending:

@@ -15,6 +15,7 @@ from nodgate_engine.runs.rehearsal import Findings, TooMuchToShow, rehearse_from
 from nodgate_engine.runs.scope import Place, released_within
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.walker import Walker
+from nodgate_engine.slots import unmistakable
 from nodgate_engine.values import dump_json, fingerprint, new_id, sha256
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import Gate, WaitForApproval, WaitForInput
@@ -102,7 +103,7 @@ def _rehearse_decline(walker: Walker, setup: Setup, gate: Gate, grant: Grant, qu
 
 
 def _question(walker: Walker, run: Run, gate: Gate, context: dict[str, Any], changes: Sequence[Change]) -> Question:
-    title, evidence = prose.title_and_evidence(prose.flatten(gate.with_.message, context))
+    title, evidence = prose.title_and_evidence(unmistakable(prose.flatten(gate.with_.message, context)))
     labels = {}
     if isinstance(gate, WaitForApproval):
         written = {"approve_label": gate.with_.approve_label, "reject_label": gate.with_.reject_label}
@@ -137,7 +138,7 @@ def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:
 
 def _channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | None]:
     def own_message(message: str | None) -> str | None:
-        return prose.flatten(message, context) if message and isinstance(gate, WaitForInput) else None
+        return unmistakable(prose.flatten(message, context)) if message and isinstance(gate, WaitForInput) else None
 
     webhook, app = gate.with_.channels.slack, gate.with_.channels.slack_api
     places = {}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nodgate_engine import slots
 from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
@@ -60,9 +61,10 @@ def prepare(setup: Setup, step: Remote, context: Mapping[str, Any]) -> Call:
     workflow = setup.workflows.get(str(given["workflow-id"]))
     if workflow is None or workflow.definition is None:
         raise StepError("ValidationError", f"there is no usable workflow `{str(given['workflow-id'])[:100]}`")
-    text = dump_json(given["inputs"], indent=2)
+    text = slots.json_text(given["inputs"], indent=2)
     where = f"workflow {workflow.id}"
-    return Call(connector=None, target=workflow.hash, method="RUN", path="", where=where, text=text, lane="workflows")
+    call = Call(connector=None, target=workflow.hash, method="RUN", path="", where=where, text=text, lane="workflows")
+    return call.model_copy(update={"slots": slots.stored(text=text)})
 
 
 def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nodgate_engine import slots
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, Pending, foresee, rehearse, render
@@ -73,6 +74,10 @@ def rehearse_from(real: Walker, setup: Setup, grant: Grant, answer: Any, finding
     rehearsal.grant, rehearsal.answer = grant, answer
     with suppress(End, _ScopeEnded):
         rehearsal.walk()
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else slots.json_text(value)
 
 
 class _Rehearsal(Walker):
@@ -185,15 +190,19 @@ class _Rehearsal(Walker):
         self._found.text_shown += len(call.text) + len(call.where)
         if self._found.text_shown > _MOST_TEXT:
             raise TooMuchToShow("the writes that it covers hold more than 4 MiB of text")
+        words: dict[str, Any] = {
+            "summary": _as_text(render(step.effect.summary, context)),
+            "cost": _as_text(render(step.effect.cost, context)),
+            "undo_by": self._undo_by(step, context),
+        }
         action = Action(
             step=" > ".join([*self.ancestors, step.name]),
             operation_id="" if self.ancestors or place.repeated else self.operation_id(step, place),
-            summary=str(render(step.effect.summary, context)),
-            cost=str(render(step.effect.cost, context)),
             undo="irreversible" if step.effect.irreversible else "compensated" if step.compensate else "none",
-            undo_by=self._undo_by(step, context),
             conditional=place.maybe or self._may_have_left,
             repeated=place.repeated,
+            slots=call.slots + slots.stored(**words),
+            **words,
             **call.model_dump(include=_SHOWN),
         )
         self._found.actions.append(action)
@@ -204,7 +213,7 @@ class _Rehearsal(Walker):
         later = {"steps": context["steps"] | {step.name: Pending(step.name)}, "operation": Pending("operation")}
         connector = step.compensate.connector_id or step.connector_id
         call = self._setup.connectors.prepare(connector, "http", step.compensate.with_.request, context | later)
-        return f"{call.method} {call.where}"
+        return slots.joined([call.method, " ", slots.restored(call, "where", call.slots)])
 
     def _show_child(self, step: Child, place: Place) -> None:
         """What the child would write is part of what is being approved."""

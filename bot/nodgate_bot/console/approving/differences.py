@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.shown_actions import readable
 
 _WORD = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[A-Za-z]+|.", re.DOTALL)
 # Matching takes quadratic time, so longer texts are compared by line, and beyond that as wholes.
@@ -43,6 +44,6 @@ def compare(before: str, after: str) -> list[Stretch]:
 
 def _texts(request: Request) -> dict[str, str]:
     texts: dict[str, list[str]] = {}
-    for action in request.intent.actions:
+    for action in readable(request.intent, request.intent.actions):
         texts.setdefault(action.step, []).append(f"{action.method} {action.where}\n{action.text}")
     return {step: "\n\n".join(each) for step, each in texts.items()}

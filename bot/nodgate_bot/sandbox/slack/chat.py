@@ -75,6 +75,7 @@ def compose(workspace: Workspace, channel: str, arguments: Json, only_for: str |
         thread_ts=str(arguments.get("thread_ts") or "") or None,
         only_for=only_for,
         links_bare_text=arguments.get("parse") != "none",
+        links_names=flag(arguments, "link_names", False) or arguments.get("parse") == "full",
         unfurls=flag(arguments, "unfurl_links", True) or flag(arguments, "unfurl_media", True),
     )
 

@@ -75,11 +75,16 @@ class Message(Surface):
     user: str = BOT_USER_ID
     only_for: str | None = None
     links_bare_text: bool = True
+    links_names: bool = False
     unfurls: bool = True
     deleted: bool = False
     edits: list[Version] = field(default_factory=list, repr=False)
     replies: list["Message"] = field(default_factory=list, repr=False)
     files: list["File"] = field(default_factory=list, repr=False)
+
+    @property
+    def live(self) -> list[str]:
+        return super().live + (texts.bare_names(self.text) if self.links_names else [])
 
     @property
     def fetched(self) -> list[str]:

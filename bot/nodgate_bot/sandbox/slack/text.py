@@ -76,6 +76,11 @@ def live(tree: Any) -> Iterator[str]:
             yield f"<{sigil}{node.get(key)}>"
 
 
+def bare_names(text: str) -> list[str]:
+    """Those whom `link_names` would notify."""
+    return [f"<{name}>" for name in re.findall(r"(?<![\w<])@[\w.-]+", text)]
+
+
 def rewritten(text: str, *, verbatim: bool) -> str:
     """Mrkdwn as Slack hands it back, which can be longer than what was posted."""
     if not verbatim:

@@ -1,0 +1,52 @@
+"""A request's frozen actions as they are shown: where their slots are, and with nothing that could pass for one."""
+
+import re
+from base64 import urlsafe_b64decode
+from collections.abc import Sequence
+
+from nodgate_engine import slots
+from nodgate_engine.approvals.requests import Intent
+from nodgate_engine.calls import BY_CALLER
+from nodgate_engine.cards import Action
+from nodgate_engine.slots import Slot
+from nodgate_engine.values import dump_json
+
+_FIELDS = ("summary", "where", "headers", "text", "mentions", "cost", "undo_by")
+_DRAWN_SLOT = re.compile(r'"⟦[^⟦⟧]*⟧"|⟦[^⟦⟧]*⟧')
+# As it is, or as a template could decode it from JSON or an address.
+_BRACKET = re.compile(r"[⟦⟧]|\\u27e[67]|%(25)*e2%(25)*9f%(25)*a[67]", re.IGNORECASE)
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{4,}")
+
+
+def readable(intent: Intent, actions: Sequence[Action]) -> tuple[Action, ...]:
+    """For every surface. In these, `⟦…⟧` is a slot and nothing else is."""
+    return tuple(map(_readable, actions, slots_of(intent, actions)))
+
+
+def slots_of(intent: Intent, actions: Sequence[Action]) -> list[tuple[Slot, ...]]:
+    """The first release stored only how slots are drawn, and a fingerprint covers that.
+
+    Its drawings are believed if no value that the steps read could have made one. If one could, they are all
+    text, so a write that fills one differs from the card and people are asked again.
+    """
+    drawn = [_drawn(action) if action.slots is None and action.method != BY_CALLER else () for action in actions]
+    in_doubt = any(drawn) and _may_hold_a_bracket(dump_json(intent.values))
+    return [action.slots or (() if in_doubt else each) for action, each in zip(actions, drawn, strict=True)]
+
+
+def _readable(action: Action, its_slots: tuple[Slot, ...]) -> Action:
+    fields = {field: slots.restored(action, field, its_slots, slots.unmistakable) for field in _FIELDS}
+    return Action.model_validate(dict(action) | fields | {"slots": slots.stored(**fields)})
+
+
+def _drawn(action: Action) -> tuple[Slot, ...]:
+    def marked(text: str) -> str:
+        return slots.with_spans(text, [match.span() for match in _DRAWN_SLOT.finditer(text)])
+
+    return slots.stored(**{field: slots.restored(action, field, (), marked) for field in _FIELDS})
+
+
+def _may_hold_a_bracket(text: str) -> bool:
+    runs = (run[:-1] if len(run) % 4 == 1 else run for run in _BASE64.findall(text))
+    decoded = (urlsafe_b64decode(f"{run}==").decode(errors="replace") for run in runs)
+    return bool(_BRACKET.search(text)) or any(map(_BRACKET.search, decoded))
