@@ -8,9 +8,9 @@ from nodgate_engine.workflow.checks import Surroundings
 TOP = "name: Test\ntriggers: [{type: manual, inputs: [{name: host, type: string}]}]\nsteps:\n"
 AROUND = Surroundings(
     policies=["default", "payments"],
-    connectors={"fleet": (), "bank": ("payments",)},
+    connectors={"fleet": (), "bank": ("payments",), "log": ()},
+    unapproved_writes=["log"],
     platforms=[],
-    has_routing=False,
     holds_secret=lambda line: "a-configured-secret" in line,
     workflows=["child"],
 )

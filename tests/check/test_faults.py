@@ -3,7 +3,6 @@
 import pytest
 
 GATE = 'type: waitForApproval, with: {message: "Go ahead?\\nIt is urgent."}'
-WRITE = "type: http, connector-id: fleet, with: {method: POST}"
 
 
 @pytest.mark.parametrize(
@@ -112,30 +111,6 @@ def test_paths_that_are_empty_where_they_are_read(assert_marked):
           steps:
             - {name: first, type: console, with: {message: "{{ steps.last.output }} {{ while.iteration }}"}}
             - {name: last, type: console, foreach: [1], with: {message: "{{ foreach.item }} {{ variables.count }}"}}
-    """)
-
-
-def test_a_gate_covers_only_writes_that_can_follow_it(assert_marked):
-    assert_marked(f"""
-        - {{name: first, {WRITE}}}  #? no gate covers
-        - {{name: search, {WRITE}, effect: {{read-only: true}}}}
-        - name: each
-          type: foreach
-          foreach: [1]
-          steps: [{{name: in_loop, {GATE}}}, {{name: looped, {WRITE}}}]
-        - {{name: after_loop, {WRITE}}}  #? no gate covers
-        - name: read
-          type: http
-          connector-id: fleet
-          on-failure: {{fallback: [{{name: in_fallback, {GATE}}}, {{name: rescue, {WRITE}}}]}}
-        - {{name: after_fallback, {WRITE}}}  #? no gate covers
-        - name: risky
-          type: if
-          condition: "inputs.host: db"
-          steps: [{{name: in_branch, {GATE}}}, {{name: asked, {WRITE}}}]
-          else: [{{name: other_branch, {WRITE}}}]  #? no gate covers
-        - {{name: after_branch, {WRITE}}}
-        - {{name: pay, type: http, connector-id: bank, with: {{method: POST}}}}  #? `policy: payments`
     """)
 
 

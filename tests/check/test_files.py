@@ -20,7 +20,7 @@ PUBLISHED = {
     "add-users-to-slack-channel": (1, [131]),
     "approval-monitor": (0, [51, 133, 150, 188, 203, 240, 254]),
     "censys-host-history-input": (2, [70, 104]),
-    "disk-capacity-forecast-alert": (3, [174]),
+    "disk-capacity-forecast-alert": (3, []),
     "github-search-switch": (5, []),
     "identity-remediation-approval": (6, [198, 209]),
     "ip-reputation-check": (0, []),

@@ -51,7 +51,7 @@ async def test_an_answer_without_an_errcode_is_unknown_but_only_from_wecom(lite,
 
 async def test_twenty_a_minute_holds_across_a_restart(rig):
     post = "- {name: post, type: http, connector-id: group, with: {method: POST, body: '${{ inputs.body }}'}}"
-    await rig.start(workflow(post))
+    await rig.start(workflow(post), connectors={"group": {"unapproved_writes": True}})
     await rig.finished(await rig.run(body=message("x" * 2048 * 20)))
     await rig.start()
     beyond = rig.wecom.faults.add("webhook/send", "error", code=45009)

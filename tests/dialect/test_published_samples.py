@@ -24,6 +24,8 @@ PENDING = {"hits": {"hits": [{"_id": "7", "_source": {"case_id": "c1"}}]}}
 async def test_a_portable_sample_runs_to_its_end(lite, name, inputs, calls, first):
     other = lite.other
     source = _ADDRESS.sub(other.url, needs.published_sample(f"elastic/{name}.yaml").read_text(encoding="utf-8"))
+    if name in ("servicenow-create-record", "approval-monitor"):  # they write with no gate and no connector
+        source = re.sub(r"(?m)^( +)type: http$", r"\g<0>\n\1connector-id: other", source)
     other.answer("/approval-requests/_search", PENDING)
     other.answer("/s/__KIBANA_SPACE__/api/cases/c1/comments/_find", {"comments": [{"comment": "APPROVED"}]})
     await lite.start(

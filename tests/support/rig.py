@@ -161,7 +161,7 @@ class Rig:
             | {name: {"key": self.key(name), "person": name, "scopes": everything} for name in PEOPLE},
             "connectors": {
                 "group": {"type": "wecom-webhook", "url": wecom.webhook_url()},
-                "other": {"type": "http", "url": self.other.url},
+                "other": {"type": "http", "url": self.other.url, "unapproved_writes": True},
             },
         }
 

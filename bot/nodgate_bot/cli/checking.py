@@ -17,11 +17,12 @@ def check(
     """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
     from nodgate_bot.config import load_config
     from nodgate_bot.config.loading import surroundings
-    from nodgate_engine.workflow.catalog import load_file, load_folder
+    from nodgate_engine.workflow.catalog import load_file, load_folder, with_folder
 
     settings = load_config(config) if config else None
     around = surroundings(settings) if settings else None
     if files:
+        around = with_folder(settings.workflows, around) if settings and around else None
         workflows = [load_file(path, around) for path in files]
     elif settings and around:
         workflows = list(load_folder(settings.workflows, around).values())

@@ -27,6 +27,7 @@ from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.config.wecom import WeComSettings
 from nodgate_engine.approvals.policy import KeyRights, Policy, Route, Rules, Scope, Someone
 from nodgate_engine.approvals.roles import OPERATORS
+from nodgate_engine.calls import SLACK_APP
 from nodgate_engine.values import Duration, Setting
 
 
@@ -102,6 +103,8 @@ class ConnectorSettings(Setting):
     headers: dict[HeaderName, Secret] = {}
     idempotent: bool = False
     requires_policy: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    unapproved_writes: bool = False
+    """Writes that no gate covers may use it."""
 
 
 class Config(Setting):
@@ -135,6 +138,11 @@ class Config(Setting):
     @property
     def platforms(self) -> tuple[str, ...]:
         return tuple(name for name, section in (("slack", self.slack), ("wecom", self.wecom)) if section)
+
+    @property
+    def open_to_unapproved_writes(self) -> list[str]:
+        app = [SLACK_APP] if self.slack and self.slack.unapproved_writes else []
+        return app + [name for name, connector in self.connectors.items() if connector.unapproved_writes]
 
     @property
     def local_url(self) -> str:

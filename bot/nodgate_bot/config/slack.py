@@ -15,6 +15,8 @@ class SlackSettings(Setting):
     app_id: str | None = None
     api_url: Address = "https://slack.com/api/"
     language: Language = "en"
+    unapproved_writes: bool = False
+    """A notice that no gate covers may hold the caller's text, and go where the caller says."""
 
     @model_validator(mode="after")
     def _can_hear_taps(self) -> "SlackSettings":

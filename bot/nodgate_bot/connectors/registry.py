@@ -43,6 +43,7 @@ class ConnectorRegistry:
         if config.slack:
             authorization = {"Authorization": f"Bearer {config.slack.bot_token.get_secret_value()}"}
             app = ConnectorSettings.model_validate({"url": config.slack.api_url, "headers": authorization})
+            app = app.model_copy(update={"unapproved_writes": config.slack.unapproved_writes})
             self._connectors[_SLACK_APP] = _connector(app)
         self._allowed_hosts = config.allowed_hosts
         self._redact = Redactor(config)
@@ -130,7 +131,12 @@ def _connector(settings: ConnectorSettings) -> _Connector:
     base = URL(settings.url.get_secret_value())
     # The query is part of the target: another webhook key is another group.
     target = sha256(f"{settings.type} {base.with_user(None)}")[:32]
-    terms = Terms(target=target, idempotent=settings.idempotent, requires_policy=settings.requires_policy)
+    terms = Terms(
+        target=target,
+        idempotent=settings.idempotent,
+        requires_policy=settings.requires_policy,
+        unapproved_writes=settings.unapproved_writes,
+    )
     return _Connector(settings, base, terms)
 
 

@@ -8,7 +8,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Change, Progress
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.runs import records
+from nodgate_engine.runs import cover, records
 from nodgate_engine.runs.freezing import freeze, gate_output
 from nodgate_engine.runs.records import Asking, Ending, Frame, Grant, StepRun
 from nodgate_engine.runs.refreshing import changed_paths, refresh
@@ -86,6 +86,7 @@ def _await_answer(
         if state.restored and _RESTORED not in changes:
             changes = [_RESTORED, *changes]
         request = freeze(runner, runner.setup, runner.run, gate, grant, changes, tx.now)
+        cover.require_usable(tx, runner.setup, runner.run, runner.definition, request)
         lifecycle.open_request(tx, runner.setup.rules, request, runner.context(Place(names=grant.names)))
         state.requests = request.version
         state.asking = Asking(step=gate.name, request_id=request.id, again=record is None)

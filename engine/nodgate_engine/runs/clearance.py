@@ -1,6 +1,5 @@
 """The last look before a write leaves: is it still covered by what people approved?"""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,10 +10,10 @@ from nodgate_engine.cards import Change
 from nodgate_engine.errors import StepError, Unavailable
 from nodgate_engine.expressions import lookup, parse_path
 from nodgate_engine.lookups import Lookups
-from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plans import Plan, Watch
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.ports import Connectors
+from nodgate_engine.runs import cover, lineage
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, fingerprint
@@ -33,16 +32,13 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     if (terms := _terms(setup, operation)) is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {call.where}")
     approvals = [requests.latest(tx, request_id) for request_id in plan.approvals]
-    # A workflow's own word that a POST only reads must not open a guarded connector.
-    if terms.requires_policy and (plan.is_write or call.method not in ("GET", "HEAD")):
-        given = {request.policy for request in approvals if request.question.is_approval}
-        if not given.intersection(terms.requires_policy):
-            needed = " or ".join(f"`{name}`" for name in terms.requires_policy)
-            message = f"connector `{call.connector}` takes writes only after an approval under the policy {needed}"
-            raise StepError("PolicyError", f"{message}; put such a gate before step `{operation.step}`")
+    above = [(launch, requests.load(tx, each)) for launch in lineage.launches(tx, plan) for each in launch.approvals]
+    inherited = [request for _, request in above]
+    cover.require(tx, setup, operation, terms, approvals + inherited)
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
-    for request in approvals if not operation.tries.part and not plan.undoes else ():
+    is_checked = not operation.tries.part and not plan.undoes
+    for request in approvals if is_checked else ():
         changes = authority.lapses(tx, setup.rules, request, lookups)
         changes += comparison.differences(request, operation.step, call, terms.target)
         if request.intent.definition_hash != plan.definition_hash:
@@ -52,19 +48,11 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
             return Clearance(approvals, Outcome(voided=request.id, changes=tuple(changes), fresh_reads=fresh_reads))
     if call.target != terms.target:
         raise StepError("ConnectorError", f"the target of {call.where} has changed since the step was recorded")
-    return Clearance(approvals + list(_inherited(tx, setup, lookups, plan, check=not operation.tries.part)))
-
-
-def _inherited(tx: Tx, setup: Setup, lookups: Lookups, plan: Plan, *, check: bool) -> Iterator[Request]:
-    """The approvals above a child run. It cannot ask its parent's approvers again, so a lapse fails the step."""
-    while plan.launched_by:
-        plan = operations.load(tx, plan.launched_by).plan
-        for request in (requests.load(tx, request_id) for request_id in plan.approvals):
-            if check and (
-                authority.lapses(tx, setup.rules, request, lookups) or _watched(setup, lookups, request, plan)[0]
-            ):
-                raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
-            yield request
+    # A child cannot ask its parent's approvers again, so a lapse fails the step.
+    for launch, request in above if is_checked else ():
+        if authority.lapses(tx, setup.rules, request, lookups) or _watched(setup, lookups, request, launch)[0]:
+            raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
+    return Clearance(approvals + inherited)
 
 
 def _watched(setup: Setup, lookups: Lookups, request: Request, plan: Plan) -> tuple[list[Change], dict[str, Any]]:

@@ -1,7 +1,7 @@
 """The workflows in a folder. One bad file disables that workflow alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -31,20 +31,49 @@ class Workflow:
         return [fault for fault in self.faults if not fault.warning]
 
 
+@dataclass(frozen=True)
+class _Draft:
+    """A file that has been read, and not yet checked beside the others."""
+
+    path: Path
+    faults: list[Fault]
+    document: Document | None = None
+    definition: Definition | None = None
+
+
 def load_file(path: Path, surroundings: Surroundings | None = None) -> Workflow:
-    try:
-        return load_text(read_text(path), path, surroundings)
-    except BadFile as bad:
-        return Workflow(path.stem, faults=tuple(bad.faults))
+    return _checked(_read(path), surroundings)
 
 
 def load_text(source: str, path: Path, surroundings: Surroundings | None) -> Workflow:
+    return _checked(_read(path, source), surroundings)
+
+
+def with_folder(folder: Path, surroundings: Surroundings) -> Surroundings:
+    """For checking a file beside those that may call it, or be called by it."""
+    return _with_drafts(map(_read, files_in(folder)), surroundings)
+
+
+def _read(path: Path, source: str | None = None) -> _Draft:
     try:
-        document = Document(source, str(path))
+        document = Document(read_text(path) if source is None else source, str(path))
     except BadFile as bad:
-        return Workflow(path.stem, faults=tuple(bad.faults))
+        return _Draft(path, bad.faults)
     definition, found = _parse(document)
-    found += checks.faults(Review(document, definition, surroundings)) if definition else ()
+    return _Draft(path, found, document, definition)
+
+
+def _with_drafts(drafts: Iterable[_Draft], surroundings: Surroundings) -> Surroundings:
+    definitions = {draft.path.stem: draft.definition for draft in drafts if draft.definition}
+    return replace(surroundings, definitions={**surroundings.definitions, **definitions})
+
+
+def _checked(draft: _Draft, surroundings: Surroundings | None) -> Workflow:
+    path, document, definition, found = draft.path, draft.document, draft.definition, list(draft.faults)
+    if document is None:
+        return Workflow(path.stem, faults=tuple(found))
+    source = document.source
+    found += checks.faults(Review(path.stem, document, definition, surroundings)) if definition else ()
     found += surroundings.signed.objections(path, source) if surroundings and surroundings.signed else ()
     faults = tuple(sorted(set(found)))
     usable = all(fault.warning for fault in faults)
@@ -71,17 +100,23 @@ def files_in(folder: Path) -> list[Path]:
 
 def load_folder(folder: Path, surroundings: Surroundings) -> dict[str, Workflow]:
     workflows: dict[str, Workflow] = {}
-    for path in files_in(folder):
+    drafts = {path: _read(path) for path in files_in(folder)}
+    surroundings = _with_drafts(drafts.values(), surroundings)
+    for path, draft in drafts.items():
         if path.stem in workflows:
             clash = Fault(str(path), 1, f"two files give the workflow id `{path.stem}`; rename one")
             workflows[path.stem] = Workflow(path.stem, faults=(clash,))
         else:
-            workflows[path.stem] = load_file(path, surroundings)
+            workflows[path.stem] = _checked(draft, surroundings)
     return workflows
 
 
 def reload_folder(folder: Path, surroundings: Surroundings, before: Mapping[str, Workflow]) -> dict[str, Workflow]:
     """A file with an error leaves its last good text in force, provided that still fits the configuration."""
+    earlier = {name: each.definition for name, each in before.items() if each.definition}
+    # A caller whose file cannot be read just now still covers its children.
+    still_there = {name: earlier[name] for name in earlier.keys() & set(surroundings.workflows)}
+    surroundings = replace(surroundings, definitions=still_there)
     try:
         next(folder.iterdir(), None)  # a glob would take a folder that is missing or locked for an empty one
         workflows = load_folder(folder, surroundings)
@@ -91,6 +126,8 @@ def reload_folder(folder: Path, surroundings: Surroundings, before: Mapping[str,
         surroundings = replace(surroundings, workflows=list(before))
     if surroundings.signed:
         return workflows  # the files and their list agree, or the workflow stops: no older text stands in
+    in_force = {name: each.definition or earlier.get(name) for name, each in workflows.items()}
+    surroundings = replace(surroundings, definitions={name: each for name, each in in_force.items() if each})
     for name, edited in workflows.items():
         if edited.definition is None and name in before and before[name].definition:
             kept = load_text(before[name].source, folder / f"{name}.yaml", surroundings)

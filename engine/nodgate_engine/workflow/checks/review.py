@@ -1,7 +1,7 @@
 """What every check is given."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,15 +19,21 @@ class Surroundings:
     connectors: Mapping[str, tuple[str, ...]]
     """Each with the policies that it requires."""
     platforms: Collection[str]
-    has_routing: bool
     holds_secret: Callable[[str], bool]
     workflows: Collection[str]
     signed: SignedList | None = None
     """None where workflows need no signature."""
+    rerouted: Collection[tuple[str, str]] = ()
+    """Each policy that a gate may name, with one that a routing rule may put in its place."""
+    unapproved_writes: Collection[str] = ()
+    """The connectors that take a write which no gate covers."""
+    definitions: Mapping[str, Definition] = field(default_factory=dict)
+    """Of the workflows in the folder, as far as they can be read."""
 
 
 @dataclass(frozen=True)
 class Review:
+    workflow_id: str
     document: Document
     definition: Definition
     surroundings: Surroundings | None

@@ -1,52 +1,24 @@
-"""Calls: their connectors, whether a gate covers them, and their compensations."""
+"""Calls: their connectors and their compensations."""
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from nodgate_engine.workflow.checks.review import Review
 from nodgate_engine.workflow.document import Fault, Location, suggestion
-from nodgate_engine.workflow.steps import Child, Gate, Http, Loop, Remote, Unusable
+from nodgate_engine.workflow.steps import Child, Http, Remote, Unusable
 
 
 def faults(review: Review) -> Iterator[Fault]:
-    # Of the gates that ask under one policy, any that reaches a write will do, and the nearest usually does.
-    gates: dict[str | None, list[Location]] = {}
     for at, step in review.located:
-        if isinstance(step, Gate) or (isinstance(step, Unusable) and step.type.startswith("waitFor")):
-            policy = (step.with_.policy or "default") if isinstance(step, Gate) and step.is_approval else None
-            gates.setdefault(policy, []).append(at)
         if isinstance(step, Unusable) and step.type in ("http", "slack"):
             name = review.written(at).get("connector-id")
             yield from connector(review, (*at, "connector-id"), name if isinstance(name, str) else None)
         if isinstance(step, Remote):
-            covering = {
-                name for name, places in gates.items() if any(_reaches(review, each, at) for each in places[::-1])
-            }
             yield from _target(review, at, step)
-            yield from _cover(review, at, step, covering)
             yield from _followups(review, at, step)
         if isinstance(step, Http):
             yield from _http(review, at, step)
     yield from _compensation_order(review)
-
-
-def _reaches(review: Review, gate: Location, later: Location) -> bool:
-    """A gate in a branch counts for the steps after the branch: asking only sometimes is the author's choice."""
-    for place, outer in review.enclosing(gate):
-        bodies = [(*place, *suffix) for suffix, _ in outer.bodies()]
-        if any(_inside(body, gate) and _inside(body, later) for body in bodies):
-            continue
-        fallback = (*place, "on-failure")
-        if _inside(fallback, gate):
-            if not _inside(fallback, later):
-                return False
-        elif isinstance(outer, Loop) or any(_inside(body, later) for body in bodies):
-            return False
-    return True
-
-
-def _inside(outer: Location, at: Location) -> bool:
-    return at[: len(outer)] == outer
 
 
 def connector(review: Review, at: Location, name: str | None) -> Iterator[Fault]:
@@ -67,25 +39,6 @@ def _target(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
         yield from connector(review, (*at, "connector-id"), step.connector_id)
     elif around and "slack" not in around.platforms and step.connector_id not in around.connectors:
         yield review.error((*at, "type"), f"`{step.type}` needs a `slack` section in the configuration")
-
-
-def _cover(review: Review, at: Location, step: Remote, gates: set[str | None]) -> Iterator[Fault]:
-    """`gates` holds the policies of those that cover the step, and None for one that is no approval."""
-    around = review.surroundings
-    required = around.connectors.get(step.connector_id or "", ()) if around else ()
-    if not step.is_write or isinstance(step, Child):
-        return
-    named = gates - {None}
-    if around and required and not named & set(required) and not (named and around.has_routing):
-        message = f"connector `{step.connector_id}` will refuse this; put a gate with `policy: {required[0]}` before it"
-        yield review.warning(at, message)
-    elif not gates and step.on_failure and step.on_failure.correctable:
-        yield review.error(at, "a corrected step is approved again, so it needs a gate before it; add one")
-    elif not gates:
-        message = (
-            f"no gate covers the write `{step.name}`; put one before it, or set `effect.read-only` if it only reads"
-        )
-        yield review.warning(at, message)
 
 
 def _followups(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
