@@ -54,7 +54,7 @@ class Action(Record):
 class Change(Record):
     """Why people are asked again."""
 
-    kind: Literal["value", "age", "policy", "voter", "target", "action", "definition", "restore"]
+    kind: Literal["value", "age", "policy", "voter", "target", "action", "definition", "restore", "altered"]
     name: str = ""
     before: str = ""
     after: str = ""

@@ -2,10 +2,17 @@
 
 from functools import partial
 
-from nodgate_engine.ports import Standing
-from nodgate_engine.store import Store, Tx, switches
+from sqlalchemy import bindparam, select, text
 
-_PRESENT, _LEFT = "present", "left"
+from nodgate_engine.ports import Standing
+from nodgate_engine.store import Store, Tx
+from nodgate_engine.store.tables import accounts
+
+_HAS_LEFT = select(accounts.c.has_left).where(accounts.c.address == bindparam("address"))
+_PUT = text(
+    "INSERT INTO accounts (address, has_left) VALUES (:address, :has_left)"
+    " ON CONFLICT (address) DO UPDATE SET has_left = excluded.has_left"
+)
 
 
 class Departures:
@@ -15,28 +22,25 @@ class Departures:
         self._store = store
 
     async def last_known(self, account: str) -> bool:
-        return await self._stored(account) == _LEFT
+        return bool(await self._store.read(partial(_stored, account)))
 
     async def note(self, account: str, standing: Standing) -> bool:
         """Whether the account has left, now that its platform has said this of it."""
-        before = await self._stored(account)
+        before = await self._store.read(partial(_stored, account))
         if standing.status == "unknown" and before is None:
             return False  # a misspelt id; one that was known and is not any more has been deleted
-        now = _LEFT if standing.status in ("deactivated", "unknown") else _PRESENT
-        if now != before:
-            await self._store.write(partial(_record, account, now))
-        return now == _LEFT
-
-    async def _stored(self, account: str) -> str | None:
-        return await self._store.read(lambda tx: switches.get(tx, _name(account)))
+        has_left = standing.status in ("deactivated", "unknown")
+        if has_left != before:
+            await self._store.write(partial(_record, account, has_left))
+        return has_left
 
 
-def _record(account: str, now: str, tx: Tx) -> None:
-    before = switches.get(tx, _name(account))
-    switches.put(tx, _name(account), now)
-    if now != (before or _PRESENT):
-        tx.audit("account.deactivated" if now == _LEFT else "account.reactivated", None, account=account)
+def _stored(account: str, tx: Tx) -> bool | None:
+    row = tx.row(_HAS_LEFT, address=account.casefold())
+    return bool(row["has_left"]) if row else None
 
 
-def _name(account: str) -> str:
-    return f"account:{account.casefold()}"
+def _record(account: str, has_left: bool, tx: Tx) -> None:
+    if has_left != bool(_stored(account, tx)):
+        tx.audit("account.deactivated" if has_left else "account.reactivated", None, account=account)
+    tx.execute(_PUT, address=account.casefold(), has_left=has_left)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from nodgate_engine import seal_upkeep
 from nodgate_engine.access import Principal, may_all
 from nodgate_engine.approvals import (
     chat_switch,
     deliveries,
     inbox,
     lifecycle,
+    modes,
     posting,
     requesters,
     requests,
@@ -110,7 +112,7 @@ class Engine:
         self.worker = Worker(store, duties)
 
     def adopt(self, setup: Setup) -> None:
-        self.setup = setup
+        self.setup, self.store.keys = setup, setup.keys
         publish = partial(outbox.publish, rules=setup.rules, receivers=setup.receivers)
         self.store.before_commit = publish if setup.receivers else None
 
@@ -122,8 +124,11 @@ class Engine:
     async def prepare(self) -> None:
         """Bring the store into line with `setup`: before the worker starts, and whenever `setup` is replaced."""
         await self.keep_definitions()
+        await self.store.write(lambda tx: seal_upkeep.seal_once(tx, self.setup.rules))
+        await self.store.write(seal_upkeep.move_to_first_key)
         await self.store.write(deliveries.retry_failed)
         await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
+        await self.store.write(lambda tx: modes.end_outdated_overrides(tx, self.setup.rules))
         await self.store.write(lambda tx: chat_switch.follow_configuration(tx, self.setup.rules))
         await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
         await self.store.write(lambda tx: sweeping.arm(tx, self.setup))

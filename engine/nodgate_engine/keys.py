@@ -13,6 +13,7 @@ class SigningKey:
     for_tokens: bytes = field(repr=False)
     for_proofs: bytes = field(repr=False)
     for_secrets: bytes = field(repr=False)
+    for_seals: bytes = field(repr=False)
 
 
 def derive_keys(secrets: Sequence[str]) -> tuple[SigningKey, ...]:
@@ -21,7 +22,8 @@ def derive_keys(secrets: Sequence[str]) -> tuple[SigningKey, ...]:
 
     return tuple(
         SigningKey(
-            derive(secret, "key id")[:4].hex(), *(derive(secret, use) for use in ("tokens", "proofs", "secrets"))
+            derive(secret, "key id")[:4].hex(),
+            *(derive(secret, use) for use in ("tokens", "proofs", "secrets", "seals")),
         )
         for secret in secrets
     )

@@ -47,7 +47,7 @@ async def test_a_body_may_fill_the_limit_and_not_pass_it_however_it_is_sent(lite
 async def test_awkward_values_survive_a_run_and_an_answer(rig):
     await rig.start(ECHO)
     for value in ("a\0b 报告 😀", {"\0": 10**30}, json.loads("[" * 62 + "]" * 62), "${{ 1 | plus: 1 }}"):
-        body = {"inputs": {"value": value}, "metadata": {"\0": "\0"}, "onBehalfOf": "\0"}
+        body = {"inputs": {"value": value}, "metadata": {"\0": "\0"}}
         started = await rig.call("POST", RUN, data=json.dumps(body).encode("utf-8-sig"))
         assert started.status == 200, started.body
         done = await rig.answer(started.body["workflowExecutionId"], value=value, notes="\0")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nodgate_engine.approvals import statistics
+from nodgate_engine.approvals import modes
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.operations import pausing
 from tests.support.flows import GATED_WRITE, PAYMENT, written
@@ -43,7 +43,7 @@ async def test_switching_back_to_manual_voids_automatic_approvals_not_yet_acted_
     await write(lambda tx: pausing.pause(tx, admin, ""))
     run = await lite.run()
 
-    await write(lambda tx: statistics.set_mode(tx, lite.engine.setup.rules, admin, "default", "manual", ""))
+    await write(lambda tx: modes.set_mode(tx, lite.engine.setup.rules, "default", "manual", actor=admin, reason=""))
     await write(lambda tx: pausing.lift(tx, admin, ""))
 
     assert ((await lite.settled(run))["status"], written(lite)) == ("waiting_for_input", [])

@@ -57,7 +57,7 @@ async def test_the_actor_comes_from_the_key_and_never_from_the_body(rig):
     [
         {"key": "ann"},
         {"extra": {"on_behalf_of": "ann"}},
-        {"extra": {"on_behalf_of": ["nobody", "wecom:ANN"]}},
+        {"extra": {"on_behalf_of": ["cat", "wecom:ANN"]}},
         {"extra": {"on_behalf_of": "U0ANN"}},
         {"extra": {"metadata": {"on_behalf_of": "Ann"}}},
         {"key": "ann", "extra": {"on_behalf_of": "cat"}},
@@ -69,7 +69,7 @@ async def test_the_requesters_own_tap_is_refused_and_another_approver_can_still_
     card = await rig.slack_card()
 
     await rig.slack.tap("U0ANN", card, "approve")
-    assert "someone else must decide" in (await rig.whisper("U0ANN")).visible_text
+    assert "someone else must approve" in (await rig.whisper("U0ANN")).visible_text
     await rig.slack.tap("U0BOB", card, "approve")
 
     assert [vote["by"] for vote in (await rig.settled(run))["requests"][0]["votes"]] == ["bob"]

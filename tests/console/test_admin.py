@@ -11,7 +11,7 @@ from sqlalchemy.util import await_only
 
 from nodgate_bot.config import load_config
 from nodgate_bot.console.signin import sessions
-from nodgate_engine.approvals import delegations, statistics
+from nodgate_engine.approvals import delegations, modes, statistics
 from nodgate_engine.audit import log, search
 from nodgate_engine.store import tables
 from nodgate_engine.values import sha256
@@ -110,8 +110,8 @@ async def test_a_chat_sign_in_is_no_way_round_external_resume_being_off(lite, tr
         assert (await ann.post("/admin/mode", policy="default", mode=mode)).status == status
     assert (await ann.post(LEND, delegate="cat", days=1)).status == status
     assert (await ann.post(CHAT, to="on")).status == status
-    kinds = ("policy.mode_set", "delegation.granted", "external_resume.turned_on")
-    assert [len(await lite.audit(kind)) for kind in kinds] == ([4, 1, 1] if trusted else [1, 0, 0])
+    kinds = ("policy.mode_set", "request.opened", "delegation.granted", "external_resume.turned_on")
+    assert [len(await lite.audit(kind)) for kind in kinds] == ([1, 3, 1, 1] if trusted else [1, 0, 0, 0])
 
 
 async def test_a_chat_sign_in_cannot_lend_under_a_policy_that_is_closed_to_chat(lite):
@@ -179,7 +179,7 @@ async def test_the_figures_count_each_request_on_its_day_and_stop_at_a_bound(rig
     await rig.pass_time(120)
     await rig.answer(run)
     ann = await signed_in(rig, "ann")
-    await ann.post("/admin/mode", policy="default", mode="auto", reason="Trusted now")
+    await rig.engine.store.write(lambda tx: modes.set_mode(tx, rig.engine.setup.rules, "default", "auto"))
     assert (await rig.settled(await rig.run()))["outcome"] == "succeeded"
 
     day, week = await ann.get("/admin?period=24h"), await ann.get("/admin?period=7d")

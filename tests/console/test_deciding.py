@@ -82,12 +82,12 @@ async def test_a_form_sent_twice_writes_once_and_one_with_no_choice_not_at_all(l
     )
 
 
-async def test_a_requester_reads_their_request_and_can_neither_decide_nor_edit_it(lite):
+async def test_a_requester_reads_their_request_and_can_neither_approve_nor_edit_it(lite):
     await lite.start(REPORT)
     run = await lite.run(extra={"on_behalf_of": "cat"})
     cat, (path, shown) = await signed_in(lite, "cat"), await opened(lite, run)
 
-    assert "You asked for this" in (await cat.get(path)).words
+    assert "You count as asking for this" in (await cat.get(path)).words
     assert (await decide(lite, run, cat)).status == 409
     assert (await cat.post(f"{path}/edit", shown | {"f.draft": "mine"})).status == 409
     assert [request["status"] for request in (await lite.settled(run))["requests"]] == ["pending"]

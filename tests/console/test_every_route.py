@@ -45,6 +45,7 @@ async def a_form_for_anything(rig, scene):
 async def test_signed_out_or_as_the_wrong_person_every_route_leaks_nothing_and_changes_nothing(rig):
     scene = await set_scene(rig)
     await signed_in(rig, "ann")
+    await signed_in(rig, "cat")
     form, before = await a_form_for_anything(rig, scene), await everything_stored(rig)
 
     for page in PAGES:

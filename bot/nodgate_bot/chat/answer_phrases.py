@@ -16,6 +16,10 @@ PHRASES = {
         "The gateway was restored from a backup. This may already have been decided and carried out.",
         "网关已从备份恢复，此请求可能已被审批并执行。",
     ),
+    "change.altered": (
+        "The stored request had been altered, so its votes are void.",
+        "已保存的请求曾被改动，之前的表决作废。",
+    ),
     "change.definition": ("The run was moved to a newer definition.", "此执行已迁移到新版工作流。"),
     "ruling.decided": ("Your answer is recorded.", "已记录您的答复"),
     "ruling.counted": ("Your approval is counted. Others must still agree.", "已记录，等待他人同意"),

@@ -19,6 +19,8 @@ from nodgate_bot.cli.options import (
 
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
+    from nodgate_engine.runs.setup import Setup
+    from nodgate_engine.store import Tx
 
 app = typer.Typer(help="See who approves what, and switch between supervised and automatic.", no_args_is_help=True)
 
@@ -118,10 +120,16 @@ def mode(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Switch a policy's mode at once, overriding the configuration. This is audited."""
-    from nodgate_engine.approvals import statistics
+    from nodgate_engine.approvals import modes
+    from nodgate_engine.runs import mode_changes
 
-    chosen, actor = None if mode == "config" else mode, offline.local_actor()
-    now = offline.write(config, lambda tx, setup: statistics.set_mode(tx, setup.rules, actor, policy, chosen, reason))
+    wanted = mode_changes.ModeChange(policy, None if mode == "config" else mode, reason)
+
+    def change(tx: "Tx", setup: "Setup") -> str:
+        mode_changes.change(tx, setup, offline.local_actor(), wanted)
+        return modes.mode_of(tx, policy, setup.rules.policies[policy])
+
+    now = offline.write(config, change)
     print(f"Policy `{policy}` is now {now}: {_MODES[now]}.")
 
 

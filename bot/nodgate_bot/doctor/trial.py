@@ -10,8 +10,8 @@ from sqlalchemy import func, select
 
 from nodgate_bot.doctor.findings import Finding, fault, from_message, ok, warning
 from nodgate_engine.approvals import deliveries, requests
-from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.deliveries import Delivery
+from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.engine import Engine
 from nodgate_engine.runs import records, starting

@@ -25,7 +25,7 @@ class WeComDirectory:
         if member is None:
             return Standing("unknown")
         departments = frozenset(f"wecom-department:{each}" for each in member.get("department") or ())
-        return Standing(_STATUSES.get(member.get("status"), "deactivated"), departments)
+        return Standing(_STATUSES.get(member.get("status")) or "deactivated", departments)
 
     async def members(self, group: str) -> frozenset[str]:
         if group.startswith("wecom-department:"):

@@ -1,8 +1,8 @@
 """Checks an approval again just before a write that it covers."""
 
 from nodgate_engine.approvals import chat_state, lifecycle
-from nodgate_engine.approvals.automatic import mode_of
 from nodgate_engine.approvals.electorate import account_to_link, in_good_standing
+from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Change
@@ -12,6 +12,8 @@ from nodgate_engine.store import Tx
 
 def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Change]:
     """What has weakened the approval itself since it was given."""
+    if request.altered:
+        return [Change(kind="altered")]
     if request.state != "approved" or lifecycle.policy_changed(rules, request):
         return [Change(kind="policy", name=request.policy)]
     valid_for = rules.policies[request.policy].valid_for

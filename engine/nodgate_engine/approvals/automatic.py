@@ -2,17 +2,14 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
-from nodgate_engine.approvals.policy import Mode, Policy
+from nodgate_engine.approvals.modes import mode_of
+from nodgate_engine.approvals.policy import Policy, is_mode_change
 from nodgate_engine.approvals.requests import Actor, Request, Vote
 from nodgate_engine.expressions import ExpressionError, judge
-from nodgate_engine.store import Tx, switches
+from nodgate_engine.store import Tx
 from nodgate_engine.workflow import schemas
-
-
-def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
-    return cast("Mode | None", switches.get(tx, f"mode:{name}")) or policy.mode
 
 
 def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:
@@ -25,6 +22,8 @@ def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:
 
 def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
     question = request.question
+    if is_mode_change(context):  # a policy must not loosen itself
+        return None
     # What changed after people were asked goes back to people.
     if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
         return None

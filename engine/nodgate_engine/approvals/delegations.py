@@ -1,6 +1,7 @@
 """One person lends their vote to another, until a set time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -9,7 +10,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.approvals.roles import ADMINS
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
-from nodgate_engine.store import Tx
+from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import delegations
 from nodgate_engine.values import Record, iso, new_id
 
@@ -28,7 +29,11 @@ class Delegation(Record):
 
 
 def active(tx: Tx, policy: str | None = None) -> list[Delegation]:
-    found = (Delegation.model_validate(row) for row in tx.rows(_ACTIVE, now=tx.now))
+    found = (
+        Delegation.model_validate(row)
+        for row in tx.rows(_ACTIVE, now=tx.now)
+        if seals.covers(tx, row["seal"], _digest(row))
+    )
     return [each for each in found if policy is None or not each.policies or policy in each.policies]
 
 
@@ -63,7 +68,7 @@ def grant(
         policies=tuple(policies),
         ends_at=tx.now + seconds,
     )
-    tx.execute(insert(delegations), **dict(made))
+    tx.execute(insert(delegations), **dict(made), seal=seal_row(tx, dict(made)))
     tx.audit("delegation.granted", None, actor=actor, **dict(made) | {"ends_at": iso(made.ends_at)})
     return made
 
@@ -77,6 +82,14 @@ def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
     same_pair = (delegations.c.grantor == found.grantor) & (delegations.c.delegate == found.delegate)
     tx.execute(update(delegations).where(same_pair, delegations.c.ends_at > tx.now).values(ends_at=tx.now))
     tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)
+
+
+def seal_row(tx: Tx, row: dict[str, Any]) -> str:
+    return seals.make(tx, _digest(row))
+
+
+def _digest(row: dict[str, Any]) -> str:
+    return seals.digest("delegation", *(row[name] for name in ("id", "grantor", "delegate", "policies", "ends_at")))
 
 
 def _check_right(rules: Rules, actor: Actor, grantor: str) -> None:

@@ -103,7 +103,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
     policy = rules.policies.get(request.policy)
     current = policy if policy and policy.hash == request.intent.policy_hash else None
     minted: dict[Choice, str] = {}
-    if delivery and request.state == "pending" and rules.chat_decides(request.policy):
+    if delivery and request.state == "pending" and not request.altered and rules.chat_decides(request.policy):
         choices: tuple[Choice, ...] = ("approve", "reject", "respond") if question.is_approval else ("respond",)
         minted = {choice: tokens.mint(keys, request, delivery.id, choice, now) for choice in choices}
     if delivery and (message := ballot.also_notify.get(delivery.address)):

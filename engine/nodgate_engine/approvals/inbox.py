@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, text
 
-from nodgate_engine.approvals import delegations, deliveries, lifecycle
+from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
 from nodgate_engine.approvals.electorate import Electorate, in_good_standing
 from nodgate_engine.approvals.policy import Rules, Someone
 from nodgate_engine.approvals.requests import Actor, Ballot, Request
@@ -54,7 +54,7 @@ def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
     """A page at a time, as the first is usually enough."""
     for start in range(0, len(ids), _MOST_LISTED + 1):
         wanted = _TABLE.c.id.in_(ids[start : start + _MOST_LISTED + 1])
-        yield from map(Request.model_validate, tx.rows(select(_TABLE).where(wanted).order_by(_TABLE.c.id)))
+        yield from (requests.from_row(tx, row) for row in tx.rows(select(_TABLE).where(wanted).order_by(_TABLE.c.id)))
 
 
 def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:

@@ -33,6 +33,8 @@ def policy_changed(rules: Rules, request: Request) -> bool:
 
 def outdated(tx: Tx, rules: Rules, request: Request) -> list[Change]:
     """Why no further vote on an open request could lead to anything."""
+    if request.altered:
+        return [Change(kind="altered")]
     if policy_changed(rules, request):
         return [Change(kind="policy", name=request.policy)]
     void = (vote for vote in request.ballot.votes if chat_state.voids(tx, rules, vote, request.policy))
@@ -127,6 +129,8 @@ def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vot
 
 
 def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change]) -> None:
+    if request.altered:
+        tx.audit("request.altered", request.run_id, request=request.id)
     request.ballot.changes = list(changes)
     close(tx, rules, request, "superseded")
 

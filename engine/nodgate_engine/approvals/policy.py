@@ -3,7 +3,7 @@
 An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID`) or a group (`PLATFORM-KIND:ID`).
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -16,6 +16,8 @@ from nodgate_engine.values import Duration, Setting, fingerprint
 
 Mode = Literal["manual", "sampled", "auto"]
 Scope = Literal["run", "read", "read-all", "decide", "operate", "report"]
+MODE_CHANGE = "mode-change"
+"""The trigger of a run that asks to loosen a policy."""
 
 
 def _sound(condition: str) -> str:
@@ -27,6 +29,10 @@ def _sound(condition: str) -> str:
 
 
 Condition = Annotated[str, Field(min_length=1), AfterValidator(_sound)]
+
+
+def is_mode_change(context: Mapping[str, Any]) -> bool:
+    return bool(context["execution"]["triggeredBy"] == MODE_CHANGE)
 
 
 def is_group(entry: str) -> bool:
@@ -216,7 +222,11 @@ class Rules:
         """The policy for a gate, and the rule that picked it. What a caller names gives way as `default` does."""
         name = named or "default"
         names = {name, "default"} if by_caller else {name}
-        applicable = ((number, rule) for number, rule in enumerate(self.routing, 1) if names & {*rule.instead_of})
+        applicable: Iterator[tuple[int, Route]] = (
+            (number, rule) for number, rule in enumerate(self.routing, 1) if names & {*rule.instead_of}
+        )
+        if is_mode_change(context):  # only the policy itself can agree to be loosened
+            applicable = iter(())
         rule = next((rule for number, rule in applicable if rule.matches(number, context)), None)
         name = rule.policy if rule else name
         if name not in self.policies:

@@ -38,7 +38,7 @@ def load(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[tuple[Delivery, Requ
     rows = {row["delivery_id"]: row for row in tx.rows(_LOAD[tx.on_postgres], ids=tx.listed(ids))}
     if any(row["state"] == "pending" for row in rows.values()):
         rules = chat_state.in_force(tx, rules)
-    return [(_delivery(rows[each]), Request.model_validate(rows[each]), rules) for each in ids]
+    return [(_delivery(rows[each]), requests.from_row(tx, rows[each]), rules) for each in ids]
 
 
 def take(tx: Tx, rules: Rules, job: Job) -> tuple[Delivery, Request, Rules]:

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
-from nodgate_engine.store import Tx
+from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import requests
 from nodgate_engine.values import Changing, Record
 
@@ -115,6 +115,9 @@ class Request(Changing):
     created_at: float
     expires_at: float
     closed_at: float | None = None
+    seal: str | None = None
+    altered: bool = False
+    """Its row is not as the gateway left it. Worked out as it is read, and never stored."""
 
 
 _INSERT = insert(requests)
@@ -127,13 +130,31 @@ _WHILE_OPEN = _IN_STATE.where(requests.c.expires_at > bindparam("_now"))
 
 
 def add(tx: Tx, request: Request) -> None:
-    tx.execute(_INSERT, **vars(request))
+    frozen = seals.digest(request.intent, request.question)
+    request.seal = seals.make(tx, _decision(request), _answers(request), frozen)
+    tx.execute(_INSERT, **{name: value for name, value in vars(request).items() if name != "altered"})
     tx.saved[request.id] = request
+
+
+def from_row(tx: Tx, row: dict[str, Any]) -> Request:
+    request = Request.model_validate(row)
+    if request.state in ("pending", "approved"):  # nothing is done on the word of the others
+        request.altered = not seals.covers(tx, request.seal, *_digests(request, row))
+    return request
+
+
+def seal_row(tx: Tx, row: dict[str, Any]) -> str:
+    return seals.make(tx, *_digests(Request.model_validate(row), row))
+
+
+def can_be_proved(tx: Tx, request: Request) -> bool:
+    """Whether all that a proof says of it is as it was sealed. Retention leaves that much."""
+    return seals.digests_in(tx, request.seal)[:1] == [_decision(request)]
 
 
 def load(tx: Tx, request_id: str) -> Request:
     if row := tx.row(_LOAD, id=request_id):
-        return Request.model_validate(row)
+        return from_row(tx, row)
     raise NotFound(f"there is no request {request_id}")
 
 
@@ -143,24 +164,56 @@ def latest(tx: Tx, request_id: str) -> Request:
 
 
 def of_run(tx: Tx, run_id: str) -> list[Request]:
-    return [Request.model_validate(row) for row in tx.rows(_OF_RUN, run_id=run_id)]
+    return [from_row(tx, row) for row in tx.rows(_OF_RUN, run_id=run_id)]
 
 
 def save_if_unchanged(tx: Tx, request: Request, state: RequestState, *, voting: bool = False) -> None:
     """The conditional update that consumes a request: it must be as it was read and, for a vote, unexpired."""
     expected = {"_id": request.id, "_state": request.state, "_version": request.version}
     closed_at = request.closed_at or (None if state == "pending" else tx.now)
-    values = {"state": state, "ballot": request.ballot, "closed_at": closed_at}
+    after = request.model_copy(update={"state": state, "closed_at": closed_at})
+    frozen = (request.seal or "").rpartition(".")[2]
+    # Sealing an altered request would make it ours.
+    seal = None if request.altered else seals.make(tx, _decision(after), _answers(after), frozen)
+    values = {"state": state, "ballot": request.ballot, "closed_at": closed_at, "seal": seal}
     if voting:
         changed = tx.changes(_WHILE_OPEN, **expected | {"_state": "pending", "_now": tx.now}, **values)
     else:
         changed = tx.changes(_IN_STATE, **expected, **values)
     if changed != 1:
         raise Conflict("this request has already been answered, or has expired")
-    request.state, request.closed_at = state, closed_at
+    request.state, request.closed_at, request.seal = state, closed_at, seal
     tx.saved[request.id] = request
 
 
 def save_progress(tx: Tx, request_id: str, progress: Progress) -> None:
     tx.execute(_UPDATE, _id=request_id, progress=progress)
     tx.saved.pop(request_id, None)
+
+
+def _digests(request: Request, row: dict[str, Any]) -> tuple[str, str, str]:
+    # As stored rather than as read, so that a later release may give these records new fields.
+    return _decision(request), _answers(request), seals.digest(row["intent"], row["question"])
+
+
+def _decision(request: Request) -> str:
+    """Fields are named one by one: seals are stored, so this must give the same digest in every release."""
+    ballot, intent = request.ballot, request.intent
+    votes = [
+        (
+            (vote.actor.principal, vote.actor.via, vote.actor.credential, vote.actor.signed_in_with),
+            vote.actor.asserted and (vote.actor.asserted.system, vote.actor.asserted.account),
+            (vote.who, vote.name, vote.seat, vote.basis, vote.stage, vote.approved, float(vote.at)),
+        )
+        for vote in ballot.votes
+    ]
+    return seals.digest(
+        ("request", request.id, request.run_id, request.state, request.fingerprint),
+        (request.policy, intent.policy_hash, [action.operation_id for action in intent.actions]),
+        (float(request.expires_at), request.closed_at and float(request.closed_at)),
+        (ballot.requesters, ballot.stage, ballot.escalated, votes),
+    )
+
+
+def _answers(request: Request) -> str:
+    return seals.digest([(vote.answer, vote.note) for vote in request.ballot.votes])

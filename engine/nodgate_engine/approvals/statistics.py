@@ -1,24 +1,18 @@
-"""How people have decided under each policy, and the switch from supervised to automatic."""
+"""How people have decided under each policy."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any, get_args
+from typing import Any
 
 from sqlalchemy import select
 
-from nodgate_engine.approvals import loosening
-from nodgate_engine.approvals.automatic import mode_of
+from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
-from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.errors import NotFound
-from nodgate_engine.store import Tx, switches
+from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import requests
-from nodgate_engine.workflow.document import suggestion
 
-MODES: tuple[Mode, ...] = get_args(Mode)
-"""From the strictest to the loosest."""
 MOST_COUNTED = 50_000
 _PAGE = 250
 _COLUMNS = (requests.c.id, requests.c.policy, requests.c.state, requests.c.ballot, requests.c.created_at)
@@ -90,10 +84,6 @@ def history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
     return found
 
 
-def is_overridden(tx: Tx, name: str) -> bool:
-    return switches.get(tx, f"mode:{name}") is not None
-
-
 def _count(tally: Tally, state: str, ballot: dict[str, Any], created_at: float) -> None:
     """Takes the ballot as stored, since a page reads tens of thousands."""
     tally.asked += 1
@@ -108,16 +98,3 @@ def _count(tally: Tally, state: str, ballot: dict[str, Any], created_at: float) 
         tally.edited += ballot["edited"]
         tally.expired += state == "expired"
         tally.pending += state == "pending"
-
-
-def set_mode(tx: Tx, rules: Rules, actor: Actor, name: str, mode: Mode | None, reason: str) -> Mode:
-    """Override the configuration's mode, or with None go back to it. Returns the mode now in force."""
-    if name not in rules.policies:
-        raise NotFound(f"there is no policy `{name}`{suggestion(name, rules.policies)}")
-    before = mode_of(tx, name, rules.policies[name])
-    after = mode or rules.policies[name].mode
-    if MODES.index(after) > MODES.index(before):
-        loosening.check(tx, rules, actor, [name])
-    switches.put(tx, f"mode:{name}", mode)
-    tx.audit("policy.mode_set", None, actor=actor, policy=name, before=before, after=after, reason=reason)
-    return after

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, insert, select, update
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import NotFound
 from nodgate_engine.operations.plans import Plan
-from nodgate_engine.store import Tx, queue
+from nodgate_engine.store import Tx, queue, seals
 from nodgate_engine.store.tables import operations
 from nodgate_engine.values import Changing, Record, dump_json, sha256
 
@@ -77,6 +77,9 @@ class Operation(Changing):
     receipt: dict[str, Any] | None = None
     outcome: Outcome = Field(default_factory=Outcome)
     created_at: float
+    seal: str | None = None
+    altered: bool = False
+    """Its plan is not the one that the gateway stored. Worked out as it is read, and never stored."""
 
     @property
     def verdict_awaited(self) -> bool:
@@ -109,7 +112,12 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         intent_hash=sha256(dump_json(plan.call)),
         created_at=tx.now,
     )
-    tx.execute(_INSERT, **vars(operation))
+    # A compensation is made from the stored plan of the write that it undoes.
+    operation.altered = (
+        plan.undoes is not None and (tx.saved.get(plan.undoes.operation) or load(tx, plan.undoes.operation)).altered
+    )
+    operation.seal = _seal(tx, operation)
+    tx.execute(_INSERT, **{name: value for name, value in vars(operation).items() if name != "altered"})
     tx.saved[operation.id] = operation
     if plan.by_caller:  # nothing is sent; the job ends the wait for a claim
         queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + plan.timeout)
@@ -123,12 +131,12 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
 
 def load(tx: Tx, operation_id: str) -> Operation:
     if row := tx.row(_LOAD, id=operation_id):
-        return Operation.model_validate(row)
+        return _from_row(tx, row)
     raise NotFound(f"there is no operation {operation_id}")
 
 
 def of_run(tx: Tx, run_id: str) -> list[Operation]:
-    return [Operation.model_validate(row) for row in tx.rows(_OF_RUN, run_id=run_id)]
+    return [_from_row(tx, row) for row in tx.rows(_OF_RUN, run_id=run_id)]
 
 
 def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
@@ -142,7 +150,8 @@ def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
 
 def save_plan(tx: Tx, operation: Operation) -> None:
     operation.intent_hash = sha256(dump_json(operation.plan.call))
-    tx.execute(_SAVE, _id=operation.id, plan=operation.plan, intent_hash=operation.intent_hash)
+    operation.seal = _seal(tx, operation)
+    tx.execute(_SAVE, _id=operation.id, plan=operation.plan, intent_hash=operation.intent_hash, seal=operation.seal)
     tx.saved[operation.id] = operation
 
 
@@ -150,6 +159,22 @@ def drop_jobs(tx: Tx, operation: Operation) -> None:
     """A worker that is at one of them then loses its lease, and records nothing."""
     queue.drop(tx, SEND_JOB, operation.id)
     queue.drop(tx, LOOKUP_JOB, operation.id)
+
+
+def seal_row(tx: Tx, row: dict[str, Any]) -> str:
+    return seals.make(tx, _digest(row))
+
+
+def _seal(tx: Tx, operation: Operation) -> str | None:
+    return None if operation.altered else seal_row(tx, vars(operation))
+
+
+def _from_row(tx: Tx, row: dict[str, Any]) -> Operation:
+    return Operation.model_validate(row | {"altered": not seals.covers(tx, row["seal"], _digest(row))})
+
+
+def _digest(row: dict[str, Any]) -> str:
+    return seals.digest("operation", row["id"], row["run_id"], row["step"], row["plan"])
 
 
 def _names(operation: Operation) -> dict[str, str]:

@@ -29,9 +29,13 @@ class Clearance(NamedTuple):
 def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clearance:
     """Raises StepError if no approval could make this call right, and Unavailable if a fact cannot be had."""
     plan, call = operation.plan, operation.plan.call
+    if operation.altered:
+        raise StepError("ApprovalError", "this call was altered in the database, so it is not sent; start a new run")
     if (terms := _terms(setup, operation)) is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {call.where}")
     approvals = [requests.latest(tx, request_id) for request_id in plan.approvals]
+    if any(request.run_id != operation.run_id for request in approvals):
+        raise StepError("ApprovalError", "this run was altered in the database: it holds another run's approval")
     above = [(launch, requests.load(tx, each)) for launch in lineage.launches(tx, plan) for each in launch.approvals]
     inherited = [request for _, request in above]
     cover.require(tx, setup, operation, terms, approvals + inherited)

@@ -7,12 +7,13 @@ from nodgate_engine.access import Principal, authorize, may
 from nodgate_engine.approvals import lifecycle, recording, requests
 from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
 from nodgate_engine.approvals.outside import Signed
+from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Actor, Request
 from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.cards import NOTE_FIELDS
 from nodgate_engine.errors import Conflict, Forbidden, NotFound
 from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs import records
+from nodgate_engine.runs import mode_changes, records
 from nodgate_engine.runs.advancing import advance, cancel
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.refreshing import change_inputs
@@ -137,6 +138,8 @@ class Commands:
         was = request.state
         ruling = decide(Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt))
         if request.state != was:
+            if request.state == "approved" and run.triggered_by == MODE_CHANGE:
+                mode_changes.carry_out(self.tx, self.setup, self.lookups, request)
             advance(self.tx, self.setup, run, request)
         return ruling if ruling.accepted else self._refused(request, attempt, ruling)
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from nodgate_engine.approvals import delegations, lifecycle
-from nodgate_engine.approvals.automatic import may_be_automatic, mode_of
+from nodgate_engine.approvals.automatic import may_be_automatic
 from nodgate_engine.approvals.electorate import Electorate
+from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.requests import Ballot
 from nodgate_engine.errors import Invalid, StepError
 from nodgate_engine.expressions import Pending, foresee

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import structlog
+from sqlalchemy import Connection
 
 from nodgate_engine.errors import Unavailable
+from nodgate_engine.keys import SigningKey
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import queue
 from nodgate_engine.store.transaction import Entry, Tx
@@ -28,6 +30,8 @@ class Store(ABC):
         self.clock = clock
         self.owner = secrets.randbits(62) // queue.CLAIMS * queue.CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
+        self.keys: Sequence[SigningKey] = ()
+        """For seals."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
         self.on_offer: Callable[[Tx, str, str, str], bool] = lambda tx, kind, subject, lane: False
@@ -43,6 +47,7 @@ class Store(ABC):
         return True
 
     def _whole(self, transaction: Callable[[Tx], T], tx: Tx) -> T:
+        tx.keys = self.keys
         result = transaction(tx)
         for (kind, subject), lane in list(tx.offers.items()):
             if not self.on_offer(tx, kind, subject, lane):
@@ -50,6 +55,11 @@ class Store(ABC):
         if last := self.before_commit:
             last(tx)
         return result
+
+    def _query(self, query: Callable[[Tx], T], connection: Connection) -> T:
+        tx = Tx(connection, self.clock())
+        tx.keys = self.keys
+        return query(tx)
 
     def _committed(self, tx: Tx) -> None:
         tx.ended(committed=True)

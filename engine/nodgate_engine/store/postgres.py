@@ -186,4 +186,4 @@ class PostgresStore(Store):
     async def read(self, query: Callable[[Tx], T]) -> T:
         async with self._translated(), self._engine.connect() as connection:
             await connection.execution_options(isolation_level="REPEATABLE READ")
-            return await connection.run_sync(lambda sync: query(Tx(sync, self.clock())))
+            return await connection.run_sync(lambda sync: self._query(query, sync))

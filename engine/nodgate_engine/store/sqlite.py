@@ -157,7 +157,7 @@ class SqliteStore(Store):
             async with self._readers.connect() as connection:
                 await connection.exec_driver_sql("BEGIN")
                 try:
-                    return await connection.run_sync(lambda sync: query(Tx(sync, self.clock())))
+                    return await connection.run_sync(lambda sync: self._query(query, sync))
                 finally:
                     await connection.exec_driver_sql("ROLLBACK")
         except DBAPIError as error:

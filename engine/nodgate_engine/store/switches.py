@@ -32,3 +32,9 @@ def put(tx: Tx, name: str, value: str | None) -> None:
         tx.execute(_CLEAR, name=name)
     else:
         tx.execute(_PUT, name=name, value=value)
+
+
+def names(tx: Tx, prefix: str) -> list[str]:
+    """What follows the prefix, for each switch whose name has it."""
+    found = tx.execute(select(switches.c.name).where(switches.c.name.startswith(prefix))).scalars()
+    return [name.removeprefix(prefix) for name in found]

@@ -72,6 +72,7 @@ runs = Table(
     Column("finished_at", Double),
     Column("pruned_at", Double),
     Index("runs_by_workflow", "workflow_id", "id"),
+    Index("runs_by_caller", "started_by", "id"),
     _partial("runs_by_idempotency_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
     _partial("live_runs_by_group", "concurrency_key", where="concurrency_key IS NOT NULL AND finished_at IS NULL"),
     _partial("runs_to_prune", "finished_at", "id", where="finished_at IS NOT NULL AND pruned_at IS NULL"),
@@ -104,6 +105,7 @@ requests = Table(
     _required("created_at", Double),
     _required("expires_at", Double),
     Column("closed_at", Double),
+    Column("seal", Text),
     Index("requests_by_run", "run_id", "version", unique=True),
     _partial("pending_requests_by_policy", "policy", "id", where="state = 'pending'"),
 )
@@ -137,6 +139,7 @@ operations = Table(
     Column("receipt", Json),
     Column("outcome", Json),
     _required("created_at", Double),
+    Column("seal", Text),
     Index("operations_by_run", "run_id"),
 )
 
@@ -203,6 +206,7 @@ delegations = Table(
     _required("delegate", Text),
     _required("policies", Json),
     _required("ends_at", Double),
+    Column("seal", Text),
     Index("delegations_by_end", "ends_at"),
 )
 
@@ -219,6 +223,7 @@ sessions = Table(
     _required("browser", Text),
     _required("created_at", Double),
     _required("expires_at", Double),
+    Column("seal", Text),
     Index("sessions_by_person", "person"),
 )
 
@@ -230,6 +235,13 @@ sign_in_trips = Table(
     _required("again", Boolean),
     _required("began_at", Double),
     Index("sign_in_trips_by_age", "began_at"),
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("address", Text, primary_key=True),
+    _required("has_left", Boolean),
 )
 
 switches = Table(

@@ -20,6 +20,7 @@ from sqlalchemy import (
     update,
 )
 
+from nodgate_engine.keys import SigningKey
 from nodgate_engine.store.tables import audit, audit_head
 from nodgate_engine.values import dump_json, iso, sha256
 
@@ -43,6 +44,7 @@ class Tx:
     def __init__(self, connection: Connection, now: float) -> None:
         self.connection = connection
         self.now = now
+        self.keys: Sequence[SigningKey] = ()
         self.entries: list[Entry] = []
         self.due_at: float | None = None
         self.saved: dict[str, Any] = {}

@@ -8,9 +8,11 @@ from nodgate_bot.console.admin import charts
 from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals import chat_state, statistics
+from nodgate_engine.approvals import chat_state, modes, statistics
 from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.approvals.policy import Mode
 from nodgate_engine.operations import pausing
+from nodgate_engine.runs import mode_changes
 
 _DAYS = {"7d": 7, "30d": 30, "90d": 90}
 _PERIODS = ("24h", *_DAYS)
@@ -23,7 +25,10 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
     state = await visit.engine.store.read(
         lambda tx: {
             "history": statistics.history(tx, rules, [start.timestamp() for start in starts]),
-            "overridden": {name for name in rules.policies if statistics.is_overridden(tx, name)},
+            "overridden": {name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
+            "asking": {
+                name: run.checkpoint.asking for name in rules.policies if (run := mode_changes.waiting(tx, name))
+            },
             "paused": pausing.is_paused(tx),
             "chat_on": chat_state.in_force(tx, rules).external_resume,
         }
@@ -36,7 +41,7 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
         periods=_PERIODS,
         labels=[start.strftime("%m-%d" if period in _DAYS else "%H:%M") for start in starts],
         policies=rules.policies,
-        modes=statistics.MODES,
+        modes=modes.MODES,
         most=statistics.MOST_COUNTED,
         charts=charts,
         **state,
@@ -44,14 +49,24 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
 
 
 async def set_mode(visit: Visit) -> web.Response:
-    choice = chosen(visit, "mode", *statistics.MODES, "config")
-    mode = next((each for each in statistics.MODES if each == choice), None)
-    terms = (visit.me.actor, visit.form.get("policy", ""), mode, reason_of(visit))
+    choice = chosen(visit, "mode", *modes.MODES, "config")
+    mode = next((each for each in modes.MODES if each == choice), None)
+    name, setup = visit.form.get("policy", ""), visit.engine.setup
+    wanted = mode_changes.ModeChange(name, mode, reason_of(visit), _question(visit, name, mode))
     try:
-        await visit.engine.store.write(lambda tx: statistics.set_mode(tx, visit.engine.setup.rules, *terms))
+        asked = await visit.engine.store.write(lambda tx: mode_changes.change(tx, setup, visit.me.actor, wanted))
     except WeakSignIn as refusal:
         return await overview(visit, refusal)
+    if asked:
+        return visit.redirect(f"/requests/{asked}", done="mode-asked")
     return visit.redirect("/admin", period=_period(visit.form.get("period")), done="mode-set")
+
+
+def _question(visit: Visit, name: str, mode: Mode | None) -> str:
+    policy = visit.engine.setup.rules.policies.get(name)
+    if policy is None:
+        return ""
+    return visit.say(f"admin.mode.ask.{mode or policy.mode}", policy=name, share=policy.sample)
 
 
 def _period(given: str | None) -> str:

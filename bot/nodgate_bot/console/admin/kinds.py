@@ -36,6 +36,8 @@ KINDS = {
     "operation.withheld": ("warn", "Call withheld", "调用未放行"),
     "account.deactivated": ("warn", "An account was deactivated", "账号已停用"),
     "account.reactivated": ("quiet", "An account is active again", "账号已恢复"),
+    "request.altered": ("bad", "A stored request was found altered", "发现已保存的请求被改动"),
+    "policy.override_ended": ("busy", "A mode override ended with its policy", "策略已变更，模式覆盖随之结束"),
     "policy.mode_set": ("busy", "Policy mode changed", "策略模式已更改"),
     "request.amended": ("busy", "Request edited", "请求已修改"),
     "request.approved": ("good", "Request approved", "请求已批准"),

@@ -67,6 +67,24 @@ PHRASES: Phrases = {
     "admin.mode.only-when": ("Approves by itself only when", "仅在满足以下条件时自动批准"),
     "admin.mode.change": ("Change the mode", "更改模式"),
     "admin.mode.save": ("Set the mode", "保存模式"),
+    "admin.mode.needs-approval": (
+        "A looser mode needs approval under this policy first.",
+        "放宽模式须先按此策略获得批准。",
+    ),
+    "admin.mode.waiting": ("A looser mode is waiting for approval.", "放宽模式的请求正在等待审批。"),
+    "admin.mode.ask.manual": (
+        "Have people decide every request under “{policy}”?",
+        "“{policy}”的请求是否全部改由人工审批？",
+    ),
+    "admin.mode.ask.sampled": (
+        "Let the policy “{policy}” approve by itself, with only {share:.0%} going to people?",
+        "是否让策略“{policy}”自动批准，仅 {share:.0%} 交由人工审批？",
+    ),
+    "admin.mode.ask.auto": (
+        "Let the policy “{policy}” approve by itself, with nobody asked?",
+        "是否让策略“{policy}”自动批准，不再询问任何人？",
+    ),
+    "done.mode-asked": ("The mode changes once this request is approved.", "此请求获得批准后，模式才会更改。"),
     "done.mode-set": ("The mode is set. It applies to new requests.", "模式已保存，对新请求生效。"),
     "admin.writes": ("Writes", "写操作"),
     "admin.writes.on": ("Going out", "正常发送"),

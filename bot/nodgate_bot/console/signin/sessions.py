@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Executable, delete, insert, select
 
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config
@@ -11,7 +11,7 @@ from nodgate_engine.approvals.electorate import in_good_standing
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.lookups import platform_of
-from nodgate_engine.store import Tx
+from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import sessions
 from nodgate_engine.values import fingerprint, sha256
 
@@ -32,6 +32,11 @@ class Session:
     browser: str
     created_at: float
     expires_at: float
+    seal: str | None = None
+
+    @property
+    def sealed_facts(self) -> str:
+        return seals.digest("session", *(value for name, value in asdict(self).items() if name != "seal"))
 
     def actor(self, config: Config) -> Actor:
         person = config.rules.identify(self.person)
@@ -65,10 +70,10 @@ def credentials(config: Config, person: str, method: str, account: str | None) -
 
 async def visitor_of(parts: Assembly, cookie: str) -> Visitor | None:
     config, store = parts.config, parts.engine.store
-    row = await store.read(lambda tx: tx.row(select(sessions).where(sessions.c.digest == sha256(cookie))))
-    if row is None:
+    found = await store.read(lambda tx: _sealed(tx, select(sessions).where(sessions.c.digest == sha256(cookie))))
+    if not found:
         return None
-    session = Session(**row)
+    (session,) = found
     try:
         if session.holds(config, store.clock()) and await is_active(parts, session.actor(config)):
             return Visitor(config.rules.identify(session.person), session.actor(config))
@@ -87,15 +92,15 @@ def begin(tx: Tx, config: Config, session: Session, instead_of: str) -> None:
     _remove(tx, instead_of)
     for oldest in live(tx, config, session.person)[_MOST_EACH - 1 :]:
         _remove(tx, oldest.digest)
-    tx.execute(insert(sessions), **asdict(session))
+    tx.execute(insert(sessions), **asdict(session) | {"seal": seals.make(tx, session.sealed_facts)})
     tx.audit("console.signed_in", None, actor=session.actor(config), address=session.address)
 
 
 def live(tx: Tx, config: Config, person: str | None = None) -> list[Session]:
     """Newest first."""
     query = select(sessions).order_by(sessions.c.created_at.desc())
-    rows = tx.rows(query if person is None else query.where(sessions.c.person == person))
-    return [session for row in rows if (session := Session(**row)).holds(config, tx.now)]
+    found = _sealed(tx, query if person is None else query.where(sessions.c.person == person))
+    return [session for session in found if session.holds(config, tx.now)]
 
 
 def end(tx: Tx, digest: str, person: str, actor: Actor) -> None:
@@ -113,6 +118,12 @@ def sweep(tx: Tx, config: Config) -> None:
     for row in tx.rows(select(sessions)):
         if not Session(**row).holds(config, tx.now):
             _remove(tx, row["digest"])
+
+
+def _sealed(tx: Tx, query: Executable) -> list[Session]:
+    """A row that the gateway did not write signs nobody in."""
+    found = (Session(**row) for row in tx.rows(query))
+    return [session for session in found if seals.covers(tx, session.seal, session.sealed_facts)]
 
 
 def _remove(tx: Tx, digest: str) -> None:

@@ -1,0 +1,93 @@
+"""Changes a policy's mode. From the console, loosening it is a request under that same policy."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from nodgate_engine.access import Principal, authorize
+from nodgate_engine.approvals import authority, lifecycle, loosening, modes, requests
+from nodgate_engine.approvals.policy import MODE_CHANGE, Mode
+from nodgate_engine.approvals.requests import Actor, Request
+from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs import advancing, records, starting
+from nodgate_engine.runs.records import Run
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.starting import Order
+from nodgate_engine.store import Tx, switches
+from nodgate_engine.values import dump_json, sha256
+from nodgate_engine.workflow.catalog import Workflow, stored_definition
+from nodgate_engine.workflow.document import suggestion
+
+
+class ModeChange(NamedTuple):
+    policy: str
+    mode: Mode | None
+    """None goes back to the configuration's."""
+    reason: str
+    question: str = ""
+    """What approvers are asked, if it comes to that."""
+
+
+def change(tx: Tx, setup: Setup, actor: Actor, wanted: ModeChange) -> str | None:
+    """The id of the request that must be approved first, or None if the mode is set."""
+    rules, name = setup.rules, wanted.policy
+    if name not in rules.policies:
+        raise NotFound(f"there is no policy `{name}`{suggestion(name, rules.policies)}")
+    tx.lock_name(f"mode of {name}")
+    if earlier := waiting(tx, name):
+        advancing.cancel(tx, setup, records.lock(tx, earlier.id), actor)
+    policy = rules.policies[name]
+    if actor.via != "cli":  # which can edit the configuration anyway
+        authorize(Principal.of(rules, actor), "gateway.manage")
+        if modes.is_looser(wanted.mode or policy.mode, modes.mode_of(tx, name, policy)):
+            loosening.check(tx, rules, actor, [name])
+            return _ask(tx, setup, actor, wanted)
+    modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
+    return None
+
+
+def waiting(tx: Tx, name: str) -> Run | None:
+    """The run that asks to loosen this policy, if one is still open."""
+    run_id = switches.get(tx, f"mode-asked:{name}")
+    run = records.load(tx, run_id) if run_id else None
+    return run if run and run.finished_at is None else None
+
+
+def carry_out(tx: Tx, setup: Setup, lookups: Lookups, request: Request) -> None:
+    """Call in the transaction that approves a run with the trigger MODE_CHANGE, before that run moves on."""
+    if changes := authority.lapses(tx, setup.rules, request, lookups):
+        lifecycle.supersede(tx, setup.rules, request, changes)
+        return
+    # The mode is read from the definition's hash, as that is sealed with the request.
+    for mode in (None, *modes.MODES):
+        if sha256(_source(request.policy, mode)) == request.intent.definition_hash:
+            last = request.ballot.votes[-1]
+            modes.set_mode(tx, setup.rules, request.policy, mode, actor=last.actor, request=request.id, reason="")
+
+
+def _ask(tx: Tx, setup: Setup, actor: Actor, wanted: ModeChange) -> str:
+    source, asker = _source(wanted.policy, wanted.mode), setup.rules.identify(actor.principal).key
+    workflow = Workflow("policy:mode", source, sha256(source), stored_definition(source))
+    records.keep_sources(tx, [workflow])
+    words = {"question": wanted.question, "reason": wanted.reason}
+    order = Order(workflow.id, {}, f"console:{asker}", [asker], words, trigger=MODE_CHANGE)
+    run_id = starting.start(tx, replace(setup, workflows={workflow.id: workflow}), order)
+    (request,) = requests.of_run(tx, run_id)
+    if request.state != "pending":
+        raise Conflict(
+            f"loosening `{wanted.policy}` needs approval under that policy, and too few others could give it;"
+            " set `mode` in the configuration file, or run `nodgate policy mode`"
+        )
+    switches.put(tx, f"mode-asked:{wanted.policy}", run_id)
+    return request.id
+
+
+def _source(policy: str, mode: Mode | None) -> str:
+    gate = {"message": "{{ metadata.question }}\n{{ metadata.reason }}", "policy": policy}
+    definition = {
+        "name": "Policy mode",
+        "triggers": [{"type": "manual"}],
+        "consts": {"mode": mode or "config"},
+        "steps": [{"name": "review", "type": "waitForApproval", "timeout": "3d", "with": gate}],
+    }
+    return dump_json(definition, indent=1)

@@ -1,0 +1,43 @@
+"""Seals on what the gateway acts on, so that writing to the database is not enough to approve anything.
+
+A seal is `KEY-ID.MAC.DIGEST...`, with a digest for each group of facts. A new signing key can therefore seal it
+again without knowing what the facts are.
+"""
+
+import hmac
+from collections.abc import Sequence
+from typing import Any
+
+from nodgate_engine.keys import SigningKey
+from nodgate_engine.store.transaction import Tx
+from nodgate_engine.values import dump_json, sha256
+
+_HEX_DIGITS = 32
+
+
+def digest(*facts: Any) -> str:
+    """A record gives the same digest as the JSON that it is stored as."""
+    return sha256(dump_json(facts))[:_HEX_DIGITS]
+
+
+def make(tx: Tx, *digests: str) -> str:
+    key = tx.keys[0]
+    return ".".join((key.id, _mac(key, digests), *digests))
+
+
+def digests_in(tx: Tx, seal: str | None) -> list[str]:
+    """Empty unless one of our keys made the seal."""
+    key_id, _, rest = (seal or "").partition(".")
+    mac, *digests = rest.split(".")
+    genuine = any(
+        key.id == key_id and hmac.compare_digest(mac.encode(), _mac(key, digests).encode()) for key in tx.keys
+    )
+    return digests if genuine else []
+
+
+def covers(tx: Tx, seal: str | None, *digests: str) -> bool:
+    return digests_in(tx, seal) == list(digests)
+
+
+def _mac(key: SigningKey, digests: Sequence[str]) -> str:
+    return hmac.new(key.for_seals, ".".join(digests).encode(), "sha256").hexdigest()[:_HEX_DIGITS]
