@@ -33,7 +33,7 @@ def seal_as_found(tx: Tx, rules: Rules) -> None:
     """This takes the rows on trust, so only an upgrade or an admin's command may call it."""
     live = select(tables.runs.c.id).where(tables.runs.c.finished_at.is_(None))
     asked, sent, lent = tables.requests.c, tables.operations.c, tables.delegations.c
-    _rewrite(tx, asked.id, asked.seal, asked.state.in_(("pending", "approved")), requests.seal_row)
+    _rewrite(tx, asked.id, asked.seal, asked.state.in_(requests.ACTED_ON), requests.seal_row)
     _rewrite(tx, sent.id, sent.seal, sent.run_id.in_(live), operations.seal_row)
     _rewrite(tx, lent.id, lent.seal, lent.ends_at > tx.now, delegations.seal_row)
     for name in rules.policies.keys() & switches.names(tx, "mode:"):

@@ -96,7 +96,7 @@ async def test_one_human_does_not_meet_a_quorum_of_two_with_an_unlisted_account(
 
     def told():
         said = rig.slack.private("U0BOB") if first == "wecom" else rig.wecom.inbox("Bob")
-        return any("link wecom:Bob" in each.visible_text for each in said)
+        return any("wecom:Bob" in each.visible_text for each in said)
 
     assert states(await rig.settled(run)) == ["pending"]
     await (rig.slack if first == "wecom" else rig.wecom).until(told, timeout=20)

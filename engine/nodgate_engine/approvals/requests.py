@@ -120,6 +120,9 @@ class Request(Changing):
     """Its row is not as the gateway left it. Worked out as it is read, and never stored."""
 
 
+ACTED_ON = ("pending", "approved", "rejected")
+"""The states on whose word something may be sent, and in which the seal is therefore checked."""
+
 _INSERT = insert(requests)
 _LOAD = select(requests).where(requests.c.id == bindparam("id"))
 _OF_RUN = select(requests).where(requests.c.run_id == bindparam("run_id")).order_by(requests.c.version)
@@ -138,7 +141,7 @@ def add(tx: Tx, request: Request) -> None:
 
 def from_row(tx: Tx, row: dict[str, Any]) -> Request:
     request = Request.model_validate(row)
-    if request.state in ("pending", "approved"):  # nothing is done on the word of the others
+    if request.state in ACTED_ON:
         request.altered = not seals.covers(tx, request.seal, *_digests(request, row))
     return request
 

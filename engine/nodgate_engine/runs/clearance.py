@@ -56,7 +56,7 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     for launch, request in above if is_checked else ():
         if authority.lapses(tx, setup.rules, request, lookups) or _watched(setup, lookups, request, launch)[0]:
             raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
-    return Clearance(approvals + inherited)
+    return Clearance([request for request in approvals + inherited if not request.altered])
 
 
 def _watched(setup: Setup, lookups: Lookups, request: Request, plan: Plan) -> tuple[list[Change], dict[str, Any]]:

@@ -39,7 +39,10 @@ def launches(tx: Tx, plan: Plan) -> Iterator[Plan]:
     if plan.undoes:
         plan = operations.load(tx, plan.undoes.operation).plan
     while plan.launched_by:
-        plan = operations.load(tx, plan.launched_by).plan
+        launch = operations.load(tx, plan.launched_by)
+        if launch.altered:
+            raise StepError("ApprovalError", "the calling workflow's step was altered in the database; start a new run")
+        plan = launch.plan
         yield plan
 
 
@@ -74,7 +77,7 @@ def is_chosen_by_a_no(tx: Tx, rules: Rules, run: Run, write: Operation) -> bool:
 
 
 def _shows(request: Request, steps: Sequence[str], call: Call) -> bool:
-    return not any(comparison.differences(request, " > ".join(steps), call, call.target))
+    return not request.altered and not any(comparison.differences(request, " > ".join(steps), call, call.target))
 
 
 def _answered(run: Run, verdict: str) -> Cards:
