@@ -13,6 +13,7 @@ from chaos.guards import GUARDS, replace
 from nodgate_bot import cli
 from nodgate_bot.cli import running
 from nodgate_bot.slack import directory as slack_directory
+from nodgate_engine.operations import outcomes
 from nodgate_engine.store import postgres, queue, windows, worker
 
 LEASE = 2.0
@@ -59,6 +60,7 @@ def _write_to(log: Path) -> None:
 def _shorten_waits() -> None:
     reserve = windows.reserve
     replace(queue, "LEASE", LEASE)
+    replace(outcomes, "SLOWEST_WRITE", LEASE / 4)
     replace(worker, "_UPKEEP_EVERY", LEASE / 4)
     replace(postgres, "_TIME_TO_REJOIN", LEASE)
     worker.backoff.__defaults__ = (1.0,)  # the longest wait; other modules have imported the function by name

@@ -40,7 +40,7 @@ def _acknowledge_first() -> None:
 
 def _resend_unknown_writes() -> None:
     absorb = outcomes.absorb
-    replace(outcomes, "absorb", lambda operation, reply, idempotent: absorb(operation, reply, idempotent=True))
+    replace(outcomes, "absorb", lambda *heard, idempotent: absorb(*heard, idempotent=True))
 
 
 def _ignore_rejections() -> None:
@@ -49,14 +49,14 @@ def _ignore_rejections() -> None:
 
 
 def _call_silence_success() -> None:
-    verdict = outcomes._verdict
+    verdict = outcomes.judge
 
     def hopeful(operation: Any, reply: Any) -> tuple[str, str]:
         return (
             ("succeeded", "") if reply.verdict == "unknown" and operation.plan.is_write else verdict(operation, reply)
         )
 
-    replace(outcomes, "_verdict", hopeful)
+    replace(outcomes, "judge", hopeful)
 
 
 def _drop_the_fence() -> None:

@@ -14,6 +14,7 @@ RequestState = Literal["pending", "approved", "rejected", "expired", "superseded
 Result = Literal[
     "unclaimed",
     "running",
+    "retrying",
     "waiting",
     "unknown",
     "held",
@@ -21,6 +22,7 @@ Result = Literal[
     "nothing-sent",
     "failed",
     "compensated",
+    "stopped",
     "cancelled",
 ]
 Purpose = Literal["ask", "reminder", "escalation", "result"]
@@ -40,7 +42,8 @@ class Action(Record):
     text: str = ""
     mentions: tuple[str, ...] = ()
     cost: str = ""
-    undo: Literal["compensated", "irreversible", "none"] = "none"
+    undo: Literal["compensated", "irreversible", "none", "undoing"] = "none"
+    """`undoing` marks a compensation that a no would send."""
     undo_by: str = ""
     """The call that compensates it or, if it is irreversible, sends a correction."""
     conditional: bool = False
@@ -99,6 +102,8 @@ class Progress(Record):
     steps: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The step and state of each covered write that has been tried, by operation."""
     problem: str = ""
+    retry_until: float | None = None
+    """While a receiver is down: when an operator takes over."""
 
 
 class ShownVote(Record):

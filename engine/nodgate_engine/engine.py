@@ -255,10 +255,10 @@ class Engine:
         await self.inquirer.write(partial(timers.attend_request, self.setup, job))
 
     async def _send(self, job: Job, begun: Go | None) -> None:
-        await Sending(self.store, self.inquirer, self.setup, job).run(begun)
+        await Sending(self.store, self.inquirer, lambda: self.setup, job).run(begun)
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
-        await Reconciling(self.store, self.setup, job).run(operation)
+        await Reconciling(self.store, lambda: self.setup, job).run(operation)
 
     def _in_one_transaction(self, do: Callable[[Tx, Setup, Job], None]) -> Duty:
         return Duty(lambda job, loaded: self.store.write(lambda tx: do(tx, self.setup, job)))

@@ -47,8 +47,6 @@ steps:
     effect:
       summary: Charge the customer's card
       cost: "{{ steps.load.output.data.cents }} cents"
-    on-failure:
-      retry: {max-attempts: 3, delay: 200ms}
     reconcile:
       with: {method: GET, path: "/charges/by-key/{{ operation.idempotency_key }}"}
       succeeded-when: "response.data.state: settled"   # this response then becomes the step's output
@@ -60,7 +58,6 @@ steps:
         method: POST
         path: /refunds
         body: {charge: "{{ steps.charge.output.data.id }}"}
-      retry: {max-attempts: 2, delay: 200ms}
 
   - name: ship
     type: http

@@ -54,8 +54,8 @@ async def rest(rig, horizon=400):
     await rig.settle(horizon)
 
 
-async def rested(rig, run):
-    await rest(rig)
+async def rested(rig, run, horizon=400):
+    await rest(rig, horizon)
     return await rig.execution(run)
 
 

@@ -114,9 +114,22 @@ async def test_migrate_takes_up_a_mended_compensation(rig, shop):
     assert ((await obeyed(rig, case, "retry"))["outcome"], shop.history("A1")) == ("compensated", UNWOUND)
 
 
-async def test_an_unknown_refund_is_never_repeated_but_can_be_given_a_lookup(lite, shop):
+async def test_migrate_gives_a_write_the_compensation_that_it_lacked_in_its_rightful_turn(lite):
+    lite.other.answer("/act", 400)
+    later = post("b", extra=undo("b")), post("act", extra="on-failure: {hold: true}")
+    await lite.start(flow(GATE, post("a"), *later))
+    await lite.answer(await lite.run())
+    case = await the_case(lite)
+    await lite.start(flow(GATE, post("a", extra=undo("a")), *later))
+    await obeyed(lite, case, "migrate")
+
+    execution = await obeyed(lite, case, "compensate")
+    assert (execution["notUndone"], written(lite)[3:]) == ([], ["/undo-b", "/undo-a"])
+
+
+async def test_an_unknown_refund_is_not_repeated_on_a_guess_but_can_be_given_a_lookup(lite, shop):
     case = await failed_refund(lite, shop, kind="lose-reply")
-    assert [(await give(lite, case, name)).status for name in ("retry", "compensate", "reconcile")] == [409] * 3
+    assert [(await give(lite, case, name)).status for name in ("retry", "compensate", "reconcile")] == [400, 400, 409]
     await lite.start(SAGA.replace(REFUND_RETRY, REFUND_RETRY + REFUND_LOOKUP))
     await obeyed(lite, case, "migrate")
 
@@ -126,7 +139,7 @@ async def test_an_unknown_refund_is_never_repeated_but_can_be_given_a_lookup(lit
 @pytest.mark.parametrize("kind", ["lose-reply", "drop"])
 async def test_an_unknown_charge_may_be_reconciled_but_not_guessed_at(lite, shop, kind):
     case = await unknown_charge(lite, shop, kind)
-    assert [(await give(lite, case, name)).status for name in ("retry", "compensate", "correct")] == [409] * 3
+    assert [(await give(lite, case, name)).status for name in ("retry", "compensate", "correct")] == [400, 409, 409]
 
     assert ((await obeyed(lite, case, "reconcile"))["outcome"], shop.history("A1")) == ("succeeded", FULFILLED)
 

@@ -88,11 +88,11 @@ FAULTS = {
 # In the order of FAULTS: succeeded, failed, compensated, or ? for a case.
 ENDINGS = {
     "order": "sffsssss",
-    "reserve": "sffssss?",
+    "reserve": "s?fssss?",
     "charge": "sccsssss",
     "lookup": "s??ssss?",
-    "ship": "scc?????",
-    "announce": "scc?????",
+    "ship": "s?c?????",
+    "announce": "s?c?????",
     "cancel-shipment": "c???????",
     "refund": "c???????",
     "release": "c??cccc?",
@@ -120,10 +120,10 @@ async def test_no_fault_in_any_step_doubles_an_action_or_undoes_what_was_not_don
         shop.add_order(order, 4200)
         spoil(rig, shop, step, fault)
         run = await rig.run(order=order)
-        while (execution := await rested(rig, run))["requestId"]:  # a spoilt first read is asked about twice
+        while (execution := await rested(rig, run, 40))["requestId"]:  # a spoilt first read is asked about twice
             await approve(rig, run)
         if execution["outcome"] is None and not await open_cases(rig, run):
-            rig.clock.ahead += 3600  # the wait for a 202's outcome
+            await rig.pass_time(86400)  # the wait for a 202's outcome, or for a receiver to come back
             execution = await rested(rig, run)
         shop.faults.clear()
         rig.wecom.faults.clear()

@@ -4,8 +4,7 @@ import pytest
 
 from tests.failures.kit import cancel, open_cases, outcome_of, reconcile, rested, the_case
 from tests.support.flows import flow, post, written
-from tests.support.receiver import HANG
-from tests.support.rig import eventually, output_of
+from tests.support.rig import output_of
 
 TWO_WRITES = flow(post("act"), post("next"))
 RECEIPT = (202, {"id": "j1"}, {})
@@ -36,20 +35,6 @@ async def test_a_reported_outcome_may_be_repeated_but_not_contradicted(rig):
     execution = await rested(rig, execution["id"])
     assert (statuses, execution["outcome"], written(rig)) == ([200, 200, 409], "succeeded", ["/act", "/next"])
     assert output_of(execution, "act")["data"] == {"n": 1}
-
-
-async def test_a_report_that_overtakes_the_reply_stands(rig):
-    rig.other.answer("/act", HANG)
-    await rig.start(TWO_WRITES)
-    run = await rig.run()
-    await eventually(lambda: rig.other.writes)
-    assert await report(rig, "failed", reason="no funds") == 200
-    rig.other.release.set()
-    await rig.start()  # stopping waits for the late reply
-
-    execution = await rested(rig, run)
-    assert (execution["error"]["message"], execution["operations"][0]["status"]) == ("no funds", "failed")
-    assert written(rig) == ["/act"]
 
 
 async def test_a_receipt_with_no_outcome_becomes_a_case_that_a_late_report_closes(lite):

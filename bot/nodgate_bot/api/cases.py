@@ -10,7 +10,7 @@ from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.workflows import Page, Paging
 from nodgate_engine.access import Resource, authorize, may_all
 from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.cases import commands, reading
+from nodgate_engine.cases import commands, reading, results
 from nodgate_engine.cases.commands import Command, Name
 from nodgate_engine.cases.reading import CaseFile
 from nodgate_engine.operations import records as operations
@@ -31,6 +31,13 @@ class Evidence(Shape):
     intent_hash: str
     receipt: str | None
     response: str | None
+    """The write's own reply, and never anything else."""
+    problem: str | None
+    """What went wrong with its latest try."""
+    lookup: str | None
+    """The latest answer to `reconcile`."""
+    report: str | None
+    """What the other system, the caller or an operator said of it."""
 
 
 class CaseView(Shape):
@@ -50,6 +57,10 @@ class CaseView(Shape):
     unknown: list[OperationState]
     compensations: list[OperationState]
     commands: list[Name]
+    needs: list[str]
+    """What the write's compensation reads from its reply and does not have, such as `data.id`."""
+    retry_needs_reason: bool
+    """It may have been applied, so `retry` rests on the operator's word that it was not."""
     history: list[dict[str, Any]]
 
 
@@ -70,6 +81,9 @@ class CommandBody(Shape):
     evidence: str = Field(default="", max_length=2000)
     result: Any = None
     inputs: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
+    """Values for the names in the case's `needs`."""
+    result_later: bool = False
 
 
 class OutcomeBody(Shape):
@@ -96,9 +110,11 @@ def view(file: CaseFile, setup: Setup) -> CaseView:
         evidence=_evidence(own),
         run_error=ending.error if ending else None,
         succeeded=[operation_state(each) for each in writes if each.state == "succeeded"],
-        unknown=[operation_state(each) for each in everything if each.state in IN_DOUBT],
+        unknown=[operation_state(each) for each in everything if each.state in IN_DOUBT or each.is_unknown],
         compensations=[operation_state(each) for each in everything if each.plan.undoes],
-        commands=commands.available(setup, run, case, own),
+        commands=commands.available(setup, file),
+        needs=list(results.needed(run, results.write_of(own, everything), everything)),
+        retry_needs_reason=commands.is_a_guess(setup, own),
         history=[
             {key: value for key, value in entry.items() if key not in ("digest", "key")} for entry in case.history
         ],
@@ -112,14 +128,25 @@ def carry_out(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) 
 
 def _evidence(operation: Operation) -> Evidence:
     """Replies were redacted when they arrived, and a call never holds its connector's credentials."""
-    call, answer = operation.plan.call, (operation.outcome.error or {}).get("details") or operation.outcome.response
+    call, heard = operation.plan.call, operation.evidence
+    reply, lookup = heard.reply, heard.lookup
+    if not (reply or lookup):  # a case from before these were kept apart has only the last thing that was heard
+        details = (operation.outcome.error or {}).get("details")
+        reply, lookup = (None, details) if operation.tries.looks else (details, None)
     return Evidence(
         request=f"{call.method} {call.where}\n{call.text}".strip()[:_LONGEST_EVIDENCE],
         idempotency_key=operation.id,
         intent_hash=operation.intent_hash,
-        receipt=dump_json(operation.receipt, indent=2)[:_LONGEST_EVIDENCE] if operation.receipt else None,
-        response=dump_json(answer, indent=2)[:_LONGEST_EVIDENCE] if answer else None,
+        receipt=_shown(operation.receipt),
+        response=_shown(reply),
+        problem=heard.problem or None,
+        lookup=_shown(lookup),
+        report=_shown(heard.report and heard.report.model_dump(exclude_defaults=True)),
     )
+
+
+def _shown(value: Any) -> str | None:
+    return dump_json(value, indent=2)[:_LONGEST_EVIDENCE] if value else None
 
 
 async def list_cases(call: Call[CaseQuery]) -> CasePage:
@@ -129,8 +156,8 @@ async def list_cases(call: Call[CaseQuery]) -> CasePage:
     files, total = await call.engine.store.read(
         lambda tx: reading.page(tx, query.status, query.execution_id, query.page, query.size, owner)
     )
-    results = [view(file, call.engine.setup) for file in files]
-    return CasePage(results=results, total=total, page=query.page, size=query.size)
+    views = [view(file, call.engine.setup) for file in files]
+    return CasePage(results=views, total=total, page=query.page, size=query.size)
 
 
 async def get_case(call: Call[None]) -> CaseView:

@@ -4,9 +4,10 @@ from typing import Any
 
 from nodgate_bot.api.request_shapes import ApprovalRequest, approval_request
 from nodgate_bot.api.routing import Shape
-from nodgate_engine.operations.records import Operation, State
+from nodgate_engine.cards import RequestState
+from nodgate_engine.operations.records import Operation, State, unknown_steps
 from nodgate_engine.runs.context import run_url
-from nodgate_engine.runs.reading import Dossier
+from nodgate_engine.runs.reading import Dossier, withheld
 from nodgate_engine.runs.records import Run, RunOutcome, Status, StepRun, step_run_id
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.catalog import stored_data
@@ -55,6 +56,15 @@ class OperationState(Shape):
     problem: str | None
 
 
+class WithheldWrite(Shape):
+    step_id: str
+    method: str
+    where: str
+    text: str
+    request_id: str
+    why: RequestState
+
+
 class Execution(ExecutionSummary):
     error: dict[str, Any] | None
     yaml: str
@@ -66,6 +76,10 @@ class Execution(ExecutionSummary):
     operations: list[OperationState]
     compensations: list[OperationState]
     not_undone: list[str]
+    unknown: list[str]
+    """The steps whose write or compensation may have been applied."""
+    withheld: list[WithheldWrite]
+    """The writes that a card showed, and that a no or a timeout kept from being sent."""
     outputs: dict[str, Any] | None
     pruned_at: str | None
     """When retention removed its payloads."""
@@ -91,6 +105,18 @@ def execution(dossier: Dossier, public_url: str, *, with_input: bool, with_outpu
         operations=[operation_state(each) for each in dossier.operations if not each.plan.undoes],
         compensations=[operation_state(each) for each in dossier.operations if each.plan.undoes],
         not_undone=run.checkpoint.not_undone,
+        unknown=unknown_steps(dossier.operations),
+        withheld=[
+            WithheldWrite(
+                step_id=action.step,
+                method=action.method,
+                where=action.where,
+                text=action.text,
+                request_id=request.id,
+                why=request.state,
+            )
+            for request, action in withheld(dossier)
+        ],
         outputs=run.checkpoint.outputs,
         pruned_at=iso(run.pruned_at) if run.pruned_at else None,
     )

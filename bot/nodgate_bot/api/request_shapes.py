@@ -78,7 +78,7 @@ def approval_request(request: Request, copies: list[Delivery]) -> ApprovalReques
         form=question.form,
         changes=[dict(change) for change in question.changes],
         actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
-        on_decline=[ShownAction(**dict(action)) for action in readable(intent, intent.on_decline)],
+        on_decline=[ShownAction(**dict(action)) for action in readable(intent, request.on_decline)],
         votes=votes_of(request),
         cards=[CardCopy(to=copy.address, state=copy.state, problem=copy.problem) for copy in copies],
         created_at=iso(request.created_at),

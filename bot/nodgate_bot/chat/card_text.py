@@ -12,7 +12,7 @@ from nodgate_engine.cards import Action, Alert, Card, Change
 from nodgate_engine.slots import unmistakable
 from nodgate_engine.workflow import schemas
 
-_ENDED = ("succeeded", "nothing-sent", "failed", "compensated", "cancelled")
+_ENDED = ("succeeded", "nothing-sent", "failed", "compensated", "stopped", "cancelled")
 _UNREMARKABLE_HEADERS = ("content-type", "accept")
 
 
@@ -70,10 +70,15 @@ class CardText:
         card = self.card
         if card.state != "pending":
             problem = card.problem or (card.progress.problem if card.progress else "")
-            return [self.state, *self.votes, *([visible(problem)] if problem else [])]
+            return [self.state, *self.votes, *([visible(problem)] if problem else []), *self.retrying]
         stage = [self.say("stage", stage=card.stage)] if card.stage else []
         needed = [self.say("needed", count=card.needed)] if card.votes or card.needed > 1 else []
         return [*self.votes, *stage, *needed]
+
+    @property
+    def retrying(self) -> list[str]:
+        until = self.card.progress and self.card.progress.retry_until
+        return [self.say("retrying.until", time=self.say.time(until))] if until else []
 
     @cached_property
     def changes(self) -> list[str]:

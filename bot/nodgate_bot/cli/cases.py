@@ -8,7 +8,7 @@ import typer
 
 from nodgate_bot.cli import offline, output
 from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Key, Reason, json_object
-from nodgate_engine.errors import Forbidden
+from nodgate_engine.errors import Forbidden, Invalid
 
 if TYPE_CHECKING:
     from nodgate_bot.api.cases import CaseView
@@ -18,15 +18,20 @@ app = typer.Typer(help="Settle what the gateway could not: the operator queue.",
 
 CaseId = Annotated[str, typer.Argument(metavar="CASE")]
 Version = Annotated[int | None, typer.Option(help="Act only if the case is still at this version.")]
+Result = Annotated[str | None, typer.Option(help="The reply's body as JSON, for later steps and the compensation.")]
+Fields = Annotated[
+    list[str] | None, typer.Option("--field", metavar="NAME=TEXT", help="A value that `cases show` lists as needed.")
+]
 
 _PLAIN_COMMANDS = {
     "reconcile": "Ask the other system again.",
-    "retry": "Send the step again, if that is safe.",
+    "retry": "Send the step again. If it may have been applied, --reason must say how you know that it was not.",
     "compensate": "Give up on a failed step and run the compensations, or retry one that failed.",
     "skip": "Go on without settling this. Takes the admin role, and the risk as --reason.",
-    "terminate": "End the run as it stands. Nothing more is sent or compensated.",
+    "terminate": "End the run as it stands. Nothing more is sent or compensated. An unknown outcome keeps its case.",
     "migrate": "Move the run to its workflow's present definition.",
 }
+_LABELS = {"response": "its own reply", "problem": "its last try", "lookup": "lookup's answer"}
 
 
 @app.command("list")
@@ -77,7 +82,8 @@ def _describe(case: "CaseView") -> None:
         "run's error": (case.run_error or {}).get("message"),
         "step": case.step_id,
         "problem": case.operation.problem,
-        **{name.replace("_", " "): value for name, value in case.evidence},
+        **{_LABELS.get(name, name.replace("_", " ")): value for name, value in case.evidence},
+        "its undo needs": ", ".join(case.needs) or None,
         **{
             name: ", ".join(f"{each.step_id} ({each.status})" for each in found) or None
             for name, found in lists.items()
@@ -93,14 +99,37 @@ def resolve(
     outcome: Literal["succeeded", "failed"],
     evidence: Annotated[str, typer.Option(help="Where this is on record, such as a ticket or a statement line.")],
     key: Key,
-    result: Annotated[str | None, typer.Option(help="As JSON, for later steps and the compensation.")] = None,
+    result: Result = None,
+    field: Fields = None,
+    result_later: Annotated[bool, typer.Option("--result-later", help="Go on now, and `supply` them later.")] = False,
     reason: Reason = "",
     version: Version = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Record what really happened."""
-    found = {"outcome": outcome, "evidence": evidence, "result": json_object(result) if result else None}
+    found = {"outcome": outcome, "evidence": evidence, "result_later": result_later} | _values(result, field)
     _give(config, case, key, name="resolve", reason=reason, version=version, **found)
+
+
+@app.command()
+def supply(
+    case: CaseId,
+    key: Key,
+    result: Result = None,
+    field: Fields = None,
+    reason: Reason = "",
+    version: Version = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Add the values that a write's compensation needs from its reply. One that was waiting for them is sent."""
+    _give(config, case, key, name="supply", reason=reason, version=version, **_values(result, field))
+
+
+def _values(result: str | None, fields: list[str] | None) -> dict[str, Any]:
+    if any("=" not in each for each in fields or ()):
+        raise Invalid("write each --field as NAME=TEXT, such as data.id=ch_1")
+    named = {name: text for name, _, text in (each.partition("=") for each in fields or ())}
+    return {"result": json_object(result) if result else None, "fields": named}
 
 
 @app.command()

@@ -14,6 +14,7 @@ _UNDO = {
     "compensated": "undone if the run later fails",
     "irreversible": "CANNOT BE UNDONE",
     "none": "no undo is defined",
+    "undoing": "undoes this earlier step, also if nobody answers",
 }
 
 
@@ -41,6 +42,11 @@ def of_run(run: Wire) -> Iterator[str]:
             yield from _quoted("    problem", call["problem"] or "")
     if run["notUndone"]:
         yield _line(f"Not undone: {', '.join(run['notUndone'])}")
+    if run["unknown"]:
+        yield _line(f"Outcome unknown, so it may have been applied: {', '.join(run['unknown'])}")
+    for write in run["withheld"]:
+        yield _line(f"Withheld, as request {write['requestId']} was {write['why']}: {write['stepId']}")
+        yield from _bar(f"{write['method']} {write['where']}\n{write['text']}".strip())
     if run["outputs"]:
         yield from _quoted("\nOutputs", as_text(run["outputs"]))
     yield "\n" + _line(f"In the console: {run['url']}")

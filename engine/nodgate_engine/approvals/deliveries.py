@@ -115,7 +115,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         expires_at=request.expires_at,
         question=question,
         actions=readable(request.intent, request.intent.actions),
-        on_decline=readable(request.intent, request.intent.on_decline),
+        on_decline=readable(request.intent, request.on_decline),
         state=request.state,
         stage=current.ladder[ballot.stage].name if current else "",
         needed=votes_needed(current, ballot, ballot.stage) if current else 1,

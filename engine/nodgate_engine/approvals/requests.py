@@ -98,6 +98,8 @@ class Ballot(Changing):
     """Why it was superseded."""
     problem: str = ""
     """Why it could not be put to anyone."""
+    undoes: list[Action] = Field(default_factory=list)
+    """The compensations that a no would send. They need no approval, so they are no part of the intent."""
 
 
 class Request(Changing):
@@ -118,6 +120,10 @@ class Request(Changing):
     seal: str | None = None
     altered: bool = False
     """Its row is not as the gateway left it. Worked out as it is read, and never stored."""
+
+    @property
+    def on_decline(self) -> tuple[Action, ...]:
+        return (*self.intent.on_decline, *self.ballot.undoes)
 
 
 ACTED_ON = ("pending", "approved", "rejected")

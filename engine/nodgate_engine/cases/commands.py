@@ -2,26 +2,30 @@
 
 from typing import Any, Literal, get_args
 
+from pydantic import Field
+
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.cases import results
 from nodgate_engine.cases.migrating import migrate
+from nodgate_engine.cases.reading import CaseFile, file_of
 from nodgate_engine.errors import Conflict, Invalid
-from nodgate_engine.operations import cases, compensations
+from nodgate_engine.expressions import Path
+from nodgate_engine.operations import cases, compensations, outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
-from nodgate_engine.operations.records import Operation, Outcome, State
+from nodgate_engine.operations.records import Operation, Outcome, Report, State
 from nodgate_engine.runs import records
 from nodgate_engine.runs.advancing import advance
-from nodgate_engine.runs.concluding import conclude
-from nodgate_engine.runs.reconciling import settle
-from nodgate_engine.runs.records import Ending, Run
+from nodgate_engine.runs.concluding import conclude, is_wanted
+from nodgate_engine.runs.records import Ending
 from nodgate_engine.runs.refreshing import change_inputs
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.values import Record, dump_json, iso, sha256
 
-Name = Literal["reconcile", "retry", "compensate", "correct", "resolve", "skip", "terminate", "migrate"]
+Name = Literal["reconcile", "retry", "compensate", "correct", "resolve", "skip", "terminate", "migrate", "supply"]
 
 
 class Command(Record):
@@ -33,17 +37,30 @@ class Command(Record):
     evidence: str = ""
     result: Any = None
     inputs: dict[str, Any] = {}
+    fields: dict[str, Any] = Field(default={}, exclude_if=lambda fields: not fields)
+    result_later: bool = Field(default=False, exclude_if=lambda later: not later)
 
 
-def obstacle(setup: Setup, run: Run, operation: Operation, name: Name) -> str | None:
-    """Why this command cannot be used on an open case, whoever gives it."""
-    plan, tries, ending = operation.plan, operation.tries, run.checkpoint.ending
+def is_a_guess(setup: Setup, operation: Operation) -> bool:
+    """Whether sending it again could apply it twice, so that a retry rests on the operator's word."""
+    plan, tries = operation.plan, operation.tries
     terms = setup.connectors.terms(plan.call) if not plan.child and not plan.by_caller else None
-    safe = not tries.in_doubt or plan.on_unknown == "resend" or bool(terms and terms.idempotent)
+    safe = plan.on_unknown == "resend" or bool(terms and terms.idempotent)
+    return tries.doubted_by_restore or (tries.in_doubt and not safe)
+
+
+def obstacle(setup: Setup, file: CaseFile, name: Name) -> str | None:
+    """Why this command cannot be used on the case as it stands, whoever gives it."""
+    case, run, operation, everything = file
+    plan, tries, ending = operation.plan, operation.tries, run.checkpoint.ending
+    if name == "supply":
+        write = results.write_of(operation, everything)
+        lacks = write.state == "succeeded" and results.needed(run, write, everything)
+        return None if lacks else "no compensation is waiting for a value from this write's reply"
+    if case.state == "closed" or (case.state == "working" and name != "terminate"):
+        return "the case is closed" if case.state == "closed" else "an earlier command is still at work"
     guess = "it may already have been applied; `reconcile` it, or `resolve` it with evidence"
     repeating = name == "retry" or (name == "compensate" and plan.undoes is not None)
-    if repeating and tries.doubted_by_restore:  # on the operator's word that it was not applied
-        safe = True
     for_its_caller = ("resolve", "terminate", *(["retry"] if tries.doubted_by_restore else []))
     obstacles = [
         (plan.by_caller and name not in for_its_caller, "its caller carried it out; `resolve` it"),
@@ -56,9 +73,16 @@ def obstacle(setup: Setup, run: Run, operation: Operation, name: Name) -> str | 
             "the step has no `reconcile`; add one and `migrate`, or `resolve` it",
         ),
         (name == "reconcile" and not tries.in_doubt, "its outcome is already known"),
-        (repeating and not safe, guess),
-        (repeating and plan.undoes and plan.undoes.problem, "its handler cannot be rendered; fix it and `migrate`"),
+        (
+            repeating and operation.receipt and is_a_guess(setup, operation) and not tries.doubted_by_restore,
+            "its receipt shows that it arrived; `reconcile` it, or `resolve` it with evidence",
+        ),
+        (
+            repeating and plan.undoes and plan.undoes.problem,
+            "it cannot be rendered; `supply` what it lacks, or fix it and `migrate`",
+        ),
         (name in ("retry", "correct") and ending and not plan.undoes, "the run is ending, so nothing new is sent"),
+        (repeating and not is_wanted(run, operation), "the run has moved on, so it is not sent again; `resolve` it"),
         (name in ("compensate", "correct") and not plan.undoes and tries.in_doubt, guess),
         (name == "correct" and not plan.correctable, "the workflow marks no input of this step as `correctable`"),
         (name == "correct" and (tries.part or not plan.approvals), "no gate could approve the corrected step"),
@@ -67,32 +91,26 @@ def obstacle(setup: Setup, run: Run, operation: Operation, name: Name) -> str | 
     return next((why for applies, why in obstacles if applies), None)
 
 
-def available(setup: Setup, run: Run, case: Case, operation: Operation) -> list[Name]:
-    names: tuple[Name, ...] = (
-        get_args(Name) if case.state == "open" else ("terminate",) if case.state == "working" else ()
-    )
-    return [name for name in names if obstacle(setup, run, operation, name) is None]
+def available(setup: Setup, file: CaseFile) -> list[Name]:
+    return [name for name in get_args(Name) if obstacle(setup, file, name) is None]
 
 
 def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) -> None:
     _authorise(setup, actor, order)
-    run = records.lock(tx, cases.load(tx, case_id).run_id)
-    case = cases.load(tx, case_id)
+    records.lock_unread(tx, cases.load(tx, case_id).run_id)
+    case, run, operation, _ = file = file_of(tx, case_id)
     if _is_repeat(case, actor, order):
         return
     if order.version not in (None, case.version):
         raise Conflict(f"the case has changed since you read it: it is at version {case.version}; read it again")
-    if case.state == "closed" or (case.state == "working" and order.name != "terminate"):
-        raise Conflict("the case is closed" if case.state == "closed" else "an earlier command is still at work")
-    operation = operations.load(tx, case.operation_id)
-    if why := obstacle(setup, run, operation, order.name):
+    if why := obstacle(setup, file, order.name):
         raise Conflict(f"`{order.name}` is refused: {why}")
     said = {"command": order.name, "reason": order.reason, "evidence": order.evidence, "outcome": order.outcome}
     tx.audit("case.command", run.id, case=case.id, step=operation.step, actor=actor, version=case.version, **said)
     case.history.append(said | {"by": actor.principal, "at": iso(tx.now)} | _marks(actor, order))
     case.version += 1
     cases.save(tx, case)
-    getattr(_Handling(tx, setup, run, operation, actor, order), order.name)()
+    getattr(_Handling(tx, setup, file, actor, order), order.name)()
 
 
 def _authorise(setup: Setup, actor: Actor, order: Command) -> None:
@@ -118,9 +136,9 @@ def _is_repeat(case: Case, actor: Actor, order: Command) -> bool:
 
 
 class _Handling:
-    def __init__(self, tx: Tx, setup: Setup, run: Run, operation: Operation, actor: Actor, order: Command) -> None:
-        self.tx, self.setup, self.run, self.operation = tx, setup, run, operation
-        self.actor, self.order = actor, order
+    def __init__(self, tx: Tx, setup: Setup, file: CaseFile, actor: Actor, order: Command) -> None:
+        self.tx, self.setup, self.run, self.operation = tx, setup, file.run, file.operation
+        self.everything, self.actor, self.order = file.operations, actor, order
 
     def reconcile(self) -> None:
         self.operation.tries.looks = 0
@@ -128,9 +146,11 @@ class _Handling:
 
     def retry(self) -> None:
         operation = self.operation
-        if operation.tries.doubted_by_restore:
+        if is_a_guess(self.setup, operation):
             if not self.order.reason.strip():
-                raise Invalid("it may have been applied since the backup; write in `reason` how you know it was not")
+                raise Invalid(
+                    "it may have been applied; look in the other system, and write in `reason` how you know it was not"
+                )
             operation.tries.in_doubt, operation.tries.restored_at_try, operation.outcome = False, None, Outcome()
         if operation.plan.by_caller:  # it can be claimed again, for as long as it could have been
             operation.tries.sent = 0
@@ -143,6 +163,8 @@ class _Handling:
             operation.outcome = Outcome()
             return self._move("withheld")  # the step is planned again, from the definition that it was migrated to
         operation.tries.failures = operation.tries.looks = 0
+        operation.tries.gave_up, operation.tries.retry_until = False, None
+        operation.evidence.report, operation.evidence.disputed = None, False
         if not operation.tries.in_doubt:
             operation.receipt = None  # it belongs to a try that is known to have failed
         queue.enqueue(self.tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
@@ -165,14 +187,42 @@ class _Handling:
 
     def resolve(self) -> None:
         order, operation = self.order, self.operation
-        operation.tries.conceded, had_ended = True, self.run.finished_at is not None
-        problem = f"an operator found that it was not applied: {order.evidence}"
+        outcome, operation.tries.conceded = order.outcome or "failed", True
+        reason = (
+            f"an operator found that it was not applied: {order.evidence}" if outcome == "failed" else order.evidence
+        )
+        outcomes.absorb_report(
+            operation, Report(outcome=outcome, result=order.result, reason=reason, by=self.actor.principal)
+        )
+        if outcome == "succeeded" and self.run.finished_at is None:
+            lacking = self._fill(operation)
+            if lacking and not order.result_later:
+                raise results.refusal(lacking, ", or set `resultLater` and `supply` it before it is needed")
+        operations.drop_jobs(self.tx, operation)
         details = {"found_by": "operator", "evidence": order.evidence}
-        settle(self.tx, self.setup, self.run, operation, order.outcome or "failed", order.result, problem, **details)
-        if operation.state == "succeeded" and operation.plan.handler and not had_ended:
-            undoing = operations.load(self.tx, compensations.id_for(operation)).plan.undoes
-            if undoing and undoing.problem and order.result is not None:
-                raise Invalid(f"{undoing.problem}; add it to `result`")
+        conclude(self.tx, self.setup, self.run, operation, outcome, **details)
+        advance(self.tx, self.setup, self.run, operation)
+
+    def supply(self) -> None:
+        write = results.write_of(self.operation, self.everything)
+        if lacking := self._fill(write):
+            raise results.refusal(lacking)
+        operations.save(self.tx, write)
+        undo = next(each for each in self.everything if each.id == compensations.id_for(write))
+        if write.plan.handler and undo.plan.undoes:
+            undo.plan = compensations.plan_for(self.setup.connectors, write, write.plan.handler, undo.plan.undoes.rank)
+            undo.altered |= write.altered  # or it would be sealed as ours
+            operations.save_plan(self.tx, undo)
+        if undo.state == "failed" and undo.plan.undoes and not undo.plan.undoes.problem:  # it was waiting for this
+            self.operation, undo.outcome = undo, Outcome()
+            self.retry()
+
+    def _fill(self, write: Operation) -> dict[str, Path]:
+        """Adds what the operator gave to the write's output, and says what its compensation still lacks."""
+        output, order = write.outcome.response, self.order
+        output = results.filled(output, compensations.missing(write, output), order.result, order.fields)
+        write.outcome = Outcome(response=output)
+        return compensations.missing(write, output)
 
     def skip(self) -> None:
         self._move("skipped")

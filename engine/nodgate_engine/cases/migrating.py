@@ -10,7 +10,7 @@ from nodgate_engine.runs.runner import Runner
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.steps import Gate, Remote
+from nodgate_engine.workflow.steps import Gate, Loop, Parallel, Remote
 
 
 def migrate(runner: Runner) -> None:
@@ -32,6 +32,7 @@ def migrate(runner: Runner) -> None:
     for each in everything.values():
         if each.plan.is_write and not each.plan.undoes and each.state in ("succeeded", "unknown"):
             _adopt_handlers(moved, each, everything.get(compensations.id_for(each)))
+    _add_compensations(moved, everything)
 
 
 def _incompatibility(old: Definition, new: Definition, reached: set[str]) -> str | None:
@@ -65,7 +66,26 @@ def _adopt_handlers(runner: Runner, original: Operation, undo: Operation | None)
         kept = undo.plan.model_copy(update={"lookup": plan.lookup, "facts": plan.facts})
         fresh = plan.model_copy(update={"definition_hash": runner.run.definition_hash})
         undo.plan = fresh if undo.state in ("registered", "failed") else kept
+        undo.altered |= original.altered  # or it would be sealed as ours
         operations.save_plan(runner.tx, undo)
+
+
+def _add_compensations(runner: Runner, everything: dict[str, Operation]) -> None:
+    """For writes that succeeded before their step had one. In a loop, the values of their iteration are gone."""
+    steps, state = runner.definition.by_name.values(), runner.checkpoint
+    repeated = {member.name for step in steps if isinstance(step, Loop | Parallel) for member in step.family}
+    made = [each for each in everything.values() if each.state == "succeeded" and not each.plan.undoes]
+    for rank, write in enumerate(made, state.compensations + 1):  # all are ranked anew, to keep them in order
+        undo, handler = everything.get(compensations.id_for(write)), write.plan.handler
+        if undo and undo.plan.undoes:
+            undo.plan = undo.plan.model_copy(update={"undoes": undo.plan.undoes.model_copy(update={"rank": rank})})
+            operations.save_plan(runner.tx, undo)
+        elif handler and write.step not in repeated:
+            plan = compensations.plan_for(runner.setup.connectors, write, handler, rank)
+            operations.record(runner.tx, compensations.id_for(write), write.step, plan)
+        else:
+            continue
+        state.compensations = rank
 
 
 def _overlay(base: dict[str, object], top: dict[str, object]) -> dict[str, object]:

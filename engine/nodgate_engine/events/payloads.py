@@ -86,7 +86,7 @@ class Event:
             "title": question.title,
             "message": question.evidence,
             "actions": [_action(action) for action in readable(request.intent, request.intent.actions)],
-            "onDecline": [_action(action) for action in readable(request.intent, request.intent.on_decline)],
+            "onDecline": [_action(action) for action in readable(request.intent, request.on_decline)],
             "form": question.form,
             "systems": outside.systems_for(self._tx, self._rules, request),
             "expiresAt": iso(request.expires_at),

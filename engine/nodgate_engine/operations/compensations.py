@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, lookup, template_reads
+from nodgate_engine.expressions import ExpressionError, Path, lookup, template_reads
 from nodgate_engine.operations import addresses
-from nodgate_engine.operations.plans import Handler, Plan, Undoing
+from nodgate_engine.operations.plans import Backoff, Handler, Ordering, Plan, Undoing
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Connectors
 
@@ -23,7 +23,11 @@ def plan_for(connectors: Connectors, original: Operation, handler: Handler, rank
     facts = plan.facts | {"steps": plan.facts.get("steps", {}) | {original.step: {"output": result}}}
     context = facts | {"operation": {"id": id_for(original), "idempotency_key": id_for(original)}}
     try:
-        _require_result(original.step, handler, context)
+        # A refund that names no charge might be taken to mean any.
+        if lacking := missing(original, result):
+            raise StepError(
+                "ValidationError", f"`steps.{original.step}.output.{min(lacking)}` is not in the step's result"
+            )
         addresses.require_whole(handler.params, context)
         call, problem = connectors.prepare(handler.connector, "http", handler.params, context), ""
     except (StepError, ExpressionError) as error:
@@ -51,11 +55,38 @@ def plan_for(connectors: Connectors, original: Operation, handler: Handler, rank
     )
 
 
-def _require_result(step: str, handler: Handler, context: dict[str, Any]) -> None:
-    # A refund that names no charge might be taken to mean any.
-    for path in template_reads(handler.params):
-        if path[:3] == ("steps", step, "output") and lookup(context, path) in (None, ""):
-            raise StepError("ValidationError", f"`{'.'.join(map(str, path))}` is not in the step's result")
+def plan_for_child(original: Operation, rank: int) -> Plan:
+    """Has the run that a step started send its own compensations."""
+    plan, ordering = original.plan, Ordering(priority=0, after=(), independent=False)
+    result = {"executionId": (original.receipt or {})["executionId"]}
+    return Plan(
+        call=plan.call.model_copy(update={"method": "UNDO", "text": ""}),
+        is_write=True,
+        definition_hash=plan.definition_hash,
+        timeout=plan.timeout,
+        backoff=Backoff(),
+        approvals=plan.approvals,
+        child=plan.child,
+        undoes=Undoing(
+            operation=original.id, result=result, ordering=ordering, notify=(), rank=rank, only_a_notice=False
+        ),
+    )
+
+
+def missing(original: Operation, result: dict[str, Any] | None) -> dict[str, Path]:
+    """What a write's compensation reads from its output and this result lacks, by names such as `data.id`."""
+    handler, own = original.plan.handler, ("steps", original.step, "output")
+    paths = [path[3:] for path in template_reads(handler.params) if path[:3] == own] if handler else []
+    lacking = {".".join(map(str, path)): path for path in paths if path and lookup(result, path) in (None, "")}
+    return dict(sorted(lacking.items()))
+
+
+def standing(everything: Sequence[Operation]) -> list[Operation]:
+    """Of a run's operations, the confirmed writes that no compensation has taken back."""
+    undoings = [each.plan.undoes for each in everything if each.state == "succeeded"]
+    undone = {undoing.operation for undoing in undoings if undoing and not undoing.only_a_notice}
+    left = [each for each in everything if each.plan.is_write and not each.plan.undoes and each.id not in undone]
+    return [each for each in left if each.state == "succeeded" or each.tries.part]
 
 
 def ready(compensations: Sequence[tuple[Operation, Undoing]]) -> list[Operation]:

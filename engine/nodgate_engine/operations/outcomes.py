@@ -6,9 +6,14 @@ from typing import Any, NamedTuple
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions import ExpressionError, evaluate
 from nodgate_engine.operations.plans import Backoff
-from nodgate_engine.operations.records import Operation, Outcome, State
+from nodgate_engine.operations.records import Operation, Outcome, Report, State
 
+SLOWEST_WRITE = 60.0
+"""How long, on top of its step's timeout, a write may take to land after the gateway has stopped waiting for it."""
+_BETWEEN_ROUNDS_OF_LOOKS = 15.0
 _LONGEST_RETRY_AFTER = 3600.0
+_NO_UPSTREAM = (502, 504)
+_NO_REPLY: dict[str, Any] = {"status": None, "statusText": "", "headers": {}, "data": None}
 
 
 class Next(NamedTuple):
@@ -16,27 +21,38 @@ class Next(NamedTuple):
     wait: float = 0.0
 
 
-def absorb(operation: Operation, reply: Reply, *, idempotent: bool) -> Next:
+def absorb(operation: Operation, reply: Reply, now: float, *, idempotent: bool) -> Next:
     """Update the operation's tries and outcome from a reply, and say where it goes next."""
-    plan, tries = operation.plan, operation.tries
-    verdict, problem = _verdict(operation, reply)
+    plan, tries, evidence = operation.plan, operation.tries, operation.evidence
+    verdict, problem = judge(operation, reply)
+    evidence.reply, evidence.problem, evidence.lookup = reply.response, problem, None
     if verdict == "succeeded" or (verdict == "accepted" and not plan.is_write):
-        tries.part, tries.failures, tries.in_doubt = tries.part + 1, 0, False
-        operation.outcome = Outcome(response=reply.response)
-        return Next("succeeded" if tries.part == len(plan.call.bodies) else "pending")
+        evidence.reply = reply.response if tries.has_case else None
+        return _part_done(operation, reply)
     if verdict == "accepted":
         operation.receipt, operation.outcome, tries.in_doubt = reply.response, Outcome(), True
+        evidence.reply = None
         return Next("accepted")
 
     error = _error(operation, reply, problem)
     operation.outcome = Outcome(error=error)
     tries.failures += 1
-    tries.in_doubt |= verdict == "unknown" and plan.is_write
+    if verdict == "unknown" and plan.is_write:
+        tries.in_doubt, tries.lands_by = True, now + plan.timeout + SLOWEST_WRITE
     safe_to_repeat = not tries.in_doubt or idempotent or plan.on_unknown == "resend"
-    if verdict != "refused" and safe_to_repeat and _may_resend(operation, error):
+    outage = verdict != "refused" and _is_outage(reply, repeatable=idempotent or not plan.is_write)
+    if verdict != "refused" and safe_to_repeat and _may_resend(operation, error, outage=outage):
         return Next("pending", wait_before_retry(plan.backoff, tries.failures, reply.retry_after))
+    tries.gave_up = outage and tries.patient
     # A later refusal says nothing of an earlier try whose answer was lost.
     return Next(doubt(operation) if tries.in_doubt else "failed")
+
+
+def _part_done(operation: Operation, reply: Reply) -> Next:
+    tries = operation.tries
+    tries.part, tries.failures, tries.in_doubt, tries.retry_until = tries.part + 1, 0, False, None
+    operation.outcome = Outcome(response=reply.response)
+    return Next("succeeded" if tries.part >= len(operation.plan.call.bodies) else "pending")
 
 
 def doubt(operation: Operation) -> State:
@@ -45,24 +61,44 @@ def doubt(operation: Operation) -> State:
     return "reconciling" if operation.plan.lookup else "unknown"
 
 
-def absorb_lookup(operation: Operation, reply: Reply) -> Next:
+def absorb_report(operation: Operation, report: Report) -> State:
+    """Take someone's word. The step's output has a status only if a real reply had one."""
+    evidence = operation.evidence
+    operation.tries.in_doubt, operation.tries.gave_up, evidence.report = False, False, report
+    if report.outcome == "failed":
+        operation.outcome = Outcome(error={"type": "ConnectorExecutionError", "message": report.reason})
+    else:
+        given = {} if report.result is None else {"data": report.result}
+        operation.outcome = Outcome(response=known_result(operation) | given)
+    return report.outcome
+
+
+def known_result(operation: Operation) -> dict[str, Any]:
+    """What is known of the step's output, should the write turn out to have been applied."""
+    reply = operation.evidence.reply
+    return (reply if reply and reply["status"] < 300 else None) or operation.receipt or _NO_REPLY
+
+
+def absorb_lookup(operation: Operation, reply: Reply, asked_at: float) -> Next:
     """The same for an answer to `reconcile`. The operation's own state means "look again"."""
     lookup, tries = operation.plan.lookup, operation.tries
     tries.looks += 1
+    operation.evidence.lookup = reply.response
     finding, problem = _finding(operation, reply)
     if finding == "succeeded":
-        tries.in_doubt, tries.part, tries.failures = False, tries.part + 1, 0
-        operation.outcome = Outcome(response=reply.response)
-        return Next("succeeded" if tries.part >= len(operation.plan.call.bodies) else "pending")
+        return _part_done(operation, reply)
     error = _error(operation, reply, problem)
     patient = lookup and (finding == "absent" or _condition_allows(lookup.backoff, operation, error))
     if finding != "failed" and lookup and patient and tries.looks <= lookup.backoff.retries:
         return Next(operation.state, wait_before_retry(lookup.backoff, tries.looks, reply.retry_after))
-    may_resend = finding == "absent" and _may_resend(operation, operation.outcome.error or error)
+    absent = finding == "absent" and not operation.receipt  # a receipt outweighs it
+    if absent and tries.lands_by and asked_at < tries.lands_by:  # a slow write may still land
+        tries.looks = 0
+        return Next(operation.state, min(tries.lands_by - asked_at, _BETWEEN_ROUNDS_OF_LOOKS))
+    may_resend = absent and _may_resend(operation, operation.outcome.error or error, outage=True)
     operation.outcome = Outcome(error=error)
-    # A slow write may still land after a first "absent", so only the last look counts. A receipt outweighs it.
-    if finding == "failed" or (finding == "absent" and not operation.receipt):
-        tries.in_doubt = False
+    if finding == "failed" or absent:
+        tries.in_doubt, tries.gave_up = False, absent and tries.patient and not may_resend
         return Next("pending" if may_resend else "failed")
     return Next("unknown")
 
@@ -100,7 +136,7 @@ def holds(condition: str | bool | None, operation: Operation, **names: Any) -> b
     return bool(condition) and evaluate(condition or False, context_of(operation) | names)
 
 
-def _verdict(operation: Operation, reply: Reply) -> tuple[Verdict, str]:
+def judge(operation: Operation, reply: Reply) -> tuple[Verdict, str]:
     plan = operation.plan
     if reply.response is None:
         return reply.verdict, reply.problem
@@ -116,9 +152,16 @@ def _verdict(operation: Operation, reply: Reply) -> tuple[Verdict, str]:
     return reply.verdict, reply.problem
 
 
-def _may_resend(operation: Operation, error: dict[str, Any]) -> bool:
-    backoff = operation.plan.backoff
-    return operation.tries.failures <= backoff.retries and _condition_allows(backoff, operation, error)
+def _is_outage(reply: Reply, *, repeatable: bool) -> bool:
+    """The receiver is down or busy, and trying for longer can do no harm."""
+    unreached = reply.response is None or reply.response["status"] in _NO_UPSTREAM
+    return reply.verdict == "not-applied" or (reply.verdict == "unknown" and unreached and repeatable)
+
+
+def _may_resend(operation: Operation, error: dict[str, Any], *, outage: bool) -> bool:
+    backoff, tries = operation.plan.backoff, operation.tries
+    in_bounds = tries.failures <= backoff.retries or (outage and tries.keeps_trying)
+    return in_bounds and _condition_allows(backoff, operation, error)
 
 
 def _condition_allows(backoff: Backoff, operation: Operation, error: dict[str, Any]) -> bool:

@@ -1,8 +1,9 @@
 """An operation, and its row. Whoever changes one holds its run's lock."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Change
@@ -45,6 +46,21 @@ class Tries(Changing):
     conceded: bool = False
     """An operator has accepted its failure, so it is not held again."""
     restored_at_try: int | None = None
+    patient: bool = False
+    """Its author set no bound, so it is retried for as long as its receiver is down."""
+    retry_until: float | None = None
+    """When that patience ends. Set once the trouble is more than a blip."""
+    gave_up: bool = False
+    """It failed only because its receiver stayed down, so an operator decides what becomes of it."""
+    lands_by: float | None = None
+    """Until then, a try whose answer was lost may still be on its way."""
+    answered: int = 0
+    """The last try whose own reply has been recorded."""
+
+    @property
+    def keeps_trying(self) -> bool:
+        """An operator's retry is brief, as their case takes no other command meanwhile."""
+        return self.patient and not self.has_case
 
     @property
     def doubted_by_restore(self) -> bool:
@@ -65,6 +81,28 @@ class Outcome(Record):
     fresh_reads: dict[str, Any] = Field(default_factory=dict)
 
 
+class Report(Record):
+    """Someone's word on how a write ended: the other system's, a caller's or an operator's."""
+
+    outcome: Literal["succeeded", "failed"]
+    result: Any = None
+    reason: str = ""
+    by: str = ""
+
+
+class Evidence(Changing):
+    """What was really heard, each thing under its own name. An outcome is only what was concluded from these."""
+
+    reply: dict[str, Any] | None = None
+    """To the latest try. A plain success is kept in the outcome alone."""
+    problem: str = ""
+    """What went wrong with that try."""
+    lookup: dict[str, Any] | None = None
+    report: Report | None = None
+    disputed: bool = False
+    """They contradict each other, so only an operator can settle it."""
+
+
 class Operation(Changing):
     id: str
     """Also its idempotency key."""
@@ -76,10 +114,17 @@ class Operation(Changing):
     tries: Tries = Field(default_factory=Tries)
     receipt: dict[str, Any] | None = None
     outcome: Outcome = Field(default_factory=Outcome)
+    evidence: Evidence = Field(default_factory=Evidence, validation_alias=AliasPath("outcome", "evidence"))
+    """Stored with the outcome, and so pruned with it."""
     created_at: float
     seal: str | None = None
     altered: bool = False
     """Its plan is not the one that the gateway stored. Worked out as it is read, and never stored."""
+
+    @property
+    def is_unknown(self) -> bool:
+        """A write that may have been applied, and that nothing is busy finding out about."""
+        return self.state == "unknown" or (self.state == "skipped" and self.tries.in_doubt)
 
     @property
     def verdict_awaited(self) -> bool:
@@ -102,7 +147,7 @@ def run_of(operation_id: str) -> str:
     return "run_" + operation_id.removeprefix("op_").partition("_")[0]
 
 
-def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
+def record(tx: Tx, operation_id: str, step: str, plan: Plan, *, patient: bool = False) -> Operation:
     operation = Operation(
         id=operation_id,
         run_id=run_of(operation_id),
@@ -110,6 +155,7 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         state="registered" if plan.undoes else "pending",
         plan=plan,
         intent_hash=sha256(dump_json(plan.call)),
+        tries=Tries(patient=patient),
         created_at=tx.now,
     )
     # A compensation is made from the stored plan of the write that it undoes.
@@ -117,7 +163,7 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan) -> Operation:
         plan.undoes is not None and (tx.saved.get(plan.undoes.operation) or load(tx, plan.undoes.operation)).altered
     )
     operation.seal = _seal(tx, operation)
-    tx.execute(_INSERT, **{name: value for name, value in vars(operation).items() if name != "altered"})
+    tx.execute(_INSERT, **{name: value for name, value in vars(operation).items() if name in operations.c})
     tx.saved[operation.id] = operation
     if plan.by_caller:  # nothing is sent; the job ends the wait for a claim
         queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + plan.timeout)
@@ -139,13 +185,28 @@ def of_run(tx: Tx, run_id: str) -> list[Operation]:
     return [_from_row(tx, row) for row in tx.rows(_OF_RUN, run_id=run_id)]
 
 
+def unknown_steps(everything: Iterable[Operation]) -> list[str]:
+    """The steps whose write or compensation may have been applied, those of child runs included."""
+    names = []
+    for each in everything:
+        names += [each.step] if each.is_unknown else []
+        if each.plan.child and each.receipt:
+            names += [f"{each.step} > {step}" for step in each.receipt.get("unknown", ())]
+    return list(dict.fromkeys(names))
+
+
 def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
     """Save the operation in a new state, with its audit entry."""
     operation.state = state
-    saved = {"tries": operation.tries, "receipt": operation.receipt, "outcome": operation.outcome}
-    tx.execute(_SAVE, _id=operation.id, state=state, **saved)
-    tx.saved[operation.id] = operation
+    save(tx, operation)
     tx.audit(f"operation.{state}", operation.run_id, **_names(operation), tries=operation.tries.sent, **details)
+
+
+def save(tx: Tx, operation: Operation) -> None:
+    outcome = vars(operation.outcome) | {"evidence": operation.evidence}
+    saved = {"state": operation.state, "tries": operation.tries, "receipt": operation.receipt, "outcome": outcome}
+    tx.execute(_SAVE, _id=operation.id, **saved)
+    tx.saved[operation.id] = operation
 
 
 def save_plan(tx: Tx, operation: Operation) -> None:
@@ -156,7 +217,7 @@ def save_plan(tx: Tx, operation: Operation) -> None:
 
 
 def drop_jobs(tx: Tx, operation: Operation) -> None:
-    """A worker that is at one of them then loses its lease, and records nothing."""
+    """A worker that is at one of them then loses its lease."""
     queue.drop(tx, SEND_JOB, operation.id)
     queue.drop(tx, LOOKUP_JOB, operation.id)
 

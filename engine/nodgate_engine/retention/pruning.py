@@ -57,7 +57,7 @@ def _request(request: Request) -> dict[str, Any]:
         "question": Question(
             workflow=asked.workflow, requester=asked.requester, title=PRUNED, is_approval=asked.is_approval, form={}
         ),
-        "ballot": ballot.model_copy(update={"votes": votes, "also_notify": {}, "changes": []}),
+        "ballot": ballot.model_copy(update={"votes": votes, "also_notify": {}, "changes": [], "undoes": []}),
         "progress": progress and progress.model_copy(update={"problem": _text(progress.problem)}),
     }
 

@@ -62,9 +62,14 @@ def sweep(tx: Tx, setup: Setup, job: Job) -> None:
 def _still_needed(tx: Tx, run: Run) -> bool:
     if any(each.tries.has_case or each.state in UNDER_WAY for each in operations.of_run(tx, run.id)):
         return True
-    # A parent has yet to read what its child gave, and a child's writes are checked against its ancestors' cards.
-    parent = run.checkpoint.parent if run.checkpoint.awaited_by else None
-    return bool(parent and records.load(tx, parent["executionId"]).finished_at is None) or _has_live_child(tx, run.id)
+    # An ancestor may yet read or undo what it did, and a child's writes are checked against its ancestors' cards.
+    wanted = run.checkpoint.awaited_by or run.checkpoint.compensations
+    return bool(wanted and _has_live_ancestor(tx, run)) or _has_live_child(tx, run.id)
+
+
+def _has_live_ancestor(tx: Tx, run: Run) -> bool:
+    parent = run.checkpoint.parent and records.load(tx, run.checkpoint.parent["executionId"])
+    return bool(parent and (parent.finished_at is None or _has_live_ancestor(tx, parent)))
 
 
 def _has_live_child(tx: Tx, run_id: str) -> bool:

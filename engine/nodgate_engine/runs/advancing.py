@@ -1,15 +1,13 @@
 """Moves a run as far as it can go, ends it when it is over, and keeps its cards in step."""
 
-from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.cards import Progress, Result
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError
 from nodgate_engine.operations import cases
 from nodgate_engine.operations.records import LOOKUP_JOB, Operation
-from nodgate_engine.runs import records
+from nodgate_engine.runs import answers, declines, progress, records
 from nodgate_engine.runs.asking import UNANSWERED
-from nodgate_engine.runs.records import ADMIT_JOB, DIRECT, WAKE_JOB, Ending, Run, Status
+from nodgate_engine.runs.records import ADMIT_JOB, WAKE_JOB, Ending, Run, Status
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.signals import End, Suspend
@@ -29,13 +27,9 @@ def advance(tx: Tx, setup: Setup, run: Run, *changed: Request | Operation) -> No
             _finish(tx, run, ending)
         else:
             run.status = _status(runner)
+            declines.show(runner)
         _set_timer(tx, run, None if state.ending else runner.wake_at)
-    for request_id, progress in state.cards.items():
-        state.cards[request_id] = _with_result(run, request_id, progress)
-        if state.cards[request_id] != progress or request_id in state.cards_to_save:
-            requests.save_progress(tx, request_id, state.cards[request_id])
-            deliveries.redraw(tx, request_id)
-    state.cards_to_save.clear()
+    progress.redraw(tx, run)
     records.save(tx, run, runner.finished_steps)
 
 
@@ -69,9 +63,7 @@ def _walk(runner: Runner) -> Ending | None:
     except StepError as failure:
         unanswered = failure.error.get("details") == UNANSWERED
         return Ending(status="failed", outcome="expired" if unanswered else "failed", error=failure.error)
-    grants = runner.checkpoint.grants
-    verdict = grants[-1].verdict if grants else "approved"
-    return Ending(status="completed", outcome="succeeded" if verdict == "approved" else verdict, compensate=False)
+    return answers.ending(runner.definition, runner.checkpoint)
 
 
 def _status(runner: Runner) -> Status:
@@ -102,22 +94,3 @@ def _finish(tx: Tx, run: Run, ending: Ending) -> None:
         queue.enqueue(tx, LOOKUP_JOB, state.awaited_by)
     if run.concurrency_key:
         queue.enqueue(tx, ADMIT_JOB, run.concurrency_key)
-
-
-def _with_result(run: Run, request_id: str, progress: Progress) -> Progress:
-    states = {state for _, state in progress.steps.values()}
-    in_scope = any(grant.request_id == request_id for grant in run.checkpoint.grants)
-    result: Result = "nothing-sent" if states <= {"cancelled"} else "succeeded"
-    if "unknown" in states:
-        result = "unknown"
-    elif run.finished_at is None and states & {"held", "undo-failed"}:
-        result = "held"
-    elif run.finished_at is None and (in_scope or run.checkpoint.ending):
-        unclaimed = run.triggered_by == DIRECT and not states
-        result = "unclaimed" if unclaimed else "running" if run.status == "running" else "waiting"
-    elif run.outcome == "compensated" or (in_scope and run.outcome in ("failed", "cancelled")):
-        result = "compensated" if run.outcome == "compensated" else "failed" if run.outcome == "failed" else "cancelled"
-    elif states & {"failed", "skipped", "undone", "not-undone"}:
-        result = "failed"
-    problem = (run.error or {}).get("message", "") or progress.problem
-    return Progress(result=result, steps=progress.steps, problem="" if result in ("succeeded", "running") else problem)

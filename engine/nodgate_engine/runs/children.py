@@ -1,9 +1,11 @@
 """A workflow that runs another. Starting the child is an operation, so it is shown and checked like any write."""
 
 from nodgate_engine.errors import Invalid, NotFound, StepError
+from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plans import ChildRun
 from nodgate_engine.operations.records import Operation, Outcome, State
 from nodgate_engine.runs import lineage, records, starting
+from nodgate_engine.runs.advancing import cancel
 from nodgate_engine.runs.planning import MAX_DEPTH
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
@@ -36,15 +38,50 @@ def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: Child
     return "accepted" if child.awaited else "succeeded"
 
 
+def undo(tx: Tx, setup: Setup, parent: Run, operation: Operation, child_id: str) -> State:
+    """Cancel a child whose parent has not succeeded. One that had ended well is taken up again, to compensate."""
+    child = records.lock(tx, child_id)
+    state = child.checkpoint
+    if state.ending and not state.ending.compensate and not state.ending.forced:
+        child.finished_at = child.outcome = child.error = state.ending = None
+    state.awaited_by, operation.receipt = operation.id, {"executionId": child.id}
+    records.save(tx, child)
+    cancel(tx, setup, child, {"principal": parent.id, "via": "parent"})
+    return outcome(tx, operation) or "accepted"
+
+
 def outcome(tx: Tx, operation: Operation) -> State | None:
     """A child that was rejected has not done its work, so the step fails."""
-    child = records.load(tx, (operation.receipt or {})["executionId"])
+    receipt = operation.receipt or {}
+    child = records.load(tx, receipt["executionId"])
     if child.finished_at is None:
-        return None
-    if child.outcome == "succeeded":
+        return _hold_up(tx, operation, child)
+    operation.tries.retry_until, ending = None, child.checkpoint.ending
+    if child.outcome == "succeeded" and not operation.plan.undoes:
         operation.outcome = Outcome(response=child.checkpoint.outputs or {})
         return "succeeded"
     message = f"workflow `{child.workflow_id}` ended as {child.outcome}"
     details = {"executionId": child.id, "outcome": child.outcome, "error": child.error}
     operation.outcome = Outcome(error=StepError("ChildWorkflowError", message, details).error)
-    return "failed"
+    unknown = operations.unknown_steps(operations.of_run(tx, child.id))
+    if ending and not ending.compensate and not operation.plan.undoes:  # an admin skipped a step, and said to go on
+        operation.receipt = receipt | {"unknown": unknown}
+        return "skipped"
+    operation.receipt = receipt | {"notUndone": child.checkpoint.not_undone, "unknown": unknown}
+    if not operation.plan.undoes:
+        return "failed"
+    if child.outcome != "compensated" and (child.checkpoint.not_undone or unknown or child.pruned_at):
+        return "skipped"
+    operation.outcome = Outcome(response=details)
+    return "succeeded"
+
+
+def _hold_up(tx: Tx, operation: Operation, child: Run) -> State | None:
+    """Pass on that a call of the child's is being retried, or no longer is. None if that has not changed."""
+    calls = (each for each in operations.of_run(tx, child.id) if each.state in operations.UNDER_WAY)
+    retried = next((each for each in calls if each.tries.retry_until), None)
+    until = retried.tries.retry_until if retried else None
+    if until == operation.tries.retry_until:
+        return None
+    operation.tries.retry_until, operation.outcome = until, Outcome(error=retried.outcome.error if retried else None)
+    return "accepted"

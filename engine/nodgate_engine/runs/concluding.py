@@ -2,35 +2,40 @@
 
 from typing import Any
 
-from nodgate_engine.cards import Progress
 from nodgate_engine.operations import cases, compensations
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import LOOKUP_JOB, UNDER_WAY, Operation, State
-from nodgate_engine.runs.records import Checkpoint, Run
+from nodgate_engine.runs import progress, records
+from nodgate_engine.runs.planning import MAX_DEPTH
+from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx, queue
+from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.workflow.steps import Child, Remote
 
 
 def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State, **details: Any) -> None:
     """Call with the run locked, and advance it afterwards."""
-    plan, tries = operation.plan, operation.tries
+    plan, tries, checkpoint = operation.plan, operation.tries, run.checkpoint
     had_case, needs_case = tries.has_case, _needs_a_person(run, operation, state)
     tries.has_case = needs_case or (had_case and state in UNDER_WAY)
     operations.move(tx, operation, state, **details)
+    checkpoint.early_reports.pop(operation.id, None)
     if state in ("reconciling", "accepted") and not plan.child:
         wait = plan.lookup.backoff.delay if plan.lookup else plan.outcome_timeout
         queue.enqueue(tx, LOOKUP_JOB, operation.id, lane=f"lookup {plan.call.lane}", at=tx.now + wait)
-    if state == "succeeded" and run.finished_at is not None:
-        _note_late_success(run, operation)
-    elif state == "succeeded" and plan.handler:
-        run.checkpoint.compensations += 1
-        undo = compensations.plan_for(setup.connectors, operation, plan.handler, run.checkpoint.compensations)
-        operations.record(tx, compensations.id_for(operation), operation.step, undo)
+    if run.finished_at is not None:
+        _correct_the_account(tx, run, operation)
+    elif plan.is_write and not plan.undoes:
+        _register_compensation(tx, setup, run, operation)
+        checkpoint.skipped += [operation.step] if state == "skipped" else []
     if needs_case:
         cases.hand_over(tx, operation, setup.rules.operator_addresses)
     elif had_case:
         cases.move(tx, operation, "working" if tries.has_case else "closed")
-    _show(run.checkpoint, operation)
+    progress.note(checkpoint, operation)
+    if checkpoint.awaited_by and (tries.retry_until or tries.sent > 1 or had_case or needs_case):
+        queue.enqueue(tx, LOOKUP_JOB, checkpoint.awaited_by)  # so that the parent's card can say what holds it up
 
 
 def is_wanted(run: Run, operation: Operation) -> bool:
@@ -40,38 +45,59 @@ def is_wanted(run: Run, operation: Operation) -> bool:
     return any(step.operation == operation.id for step in run.checkpoint.live.values())
 
 
-def _note_late_success(run: Run, operation: Operation) -> None:
-    """A run that has ended compensates nothing more, so it can only keep its account true."""
+def _register_compensation(tx: Tx, setup: Setup, run: Run, operation: Operation) -> None:
+    plan, state, undo_id = operation.plan, run.checkpoint, compensations.id_for(operation)
+    if operation.evidence.disputed:  # it may have been believed a success before
+        earlier = next((each for each in operations.of_run(tx, run.id) if each.id == undo_id), None)
+        if earlier and earlier.state == "registered" and operation.state == "failed":
+            operations.move(tx, earlier, "cancelled")
+        if earlier:
+            return
+    if operation.state == "succeeded" and plan.handler:
+        undo = compensations.plan_for(setup.connectors, operation, plan.handler, state.compensations + 1)
+    elif operation.state in ("succeeded", "skipped") and _child_has_compensations(tx, setup, operation):
+        undo = compensations.plan_for_child(operation, state.compensations + 1)
+    else:
+        return
+    state.compensations += 1
+    operations.record(tx, undo_id, operation.step, undo)
+
+
+def _child_has_compensations(tx: Tx, setup: Setup, operation: Operation) -> bool:
+    if not (operation.plan.child and operation.receipt):
+        return False
+    child = records.load(tx, operation.receipt["executionId"])
+    if child.finished_at is not None:
+        return child.checkpoint.compensations > 0
+    return _may_compensate(setup, records.definition_of(tx, child, setup.workflows), MAX_DEPTH)
+
+
+def _may_compensate(setup: Setup, definition: Definition, depth: int) -> bool:
+    steps = definition.by_name.values()
+    called = (setup.workflows.get(step.with_.workflow_id) for step in steps if isinstance(step, Child) and depth)
+    return any(isinstance(step, Remote) and step.compensate for step in steps) or any(
+        each and each.definition and _may_compensate(setup, each.definition, depth - 1) for each in called
+    )
+
+
+def _correct_the_account(tx: Tx, run: Run, operation: Operation) -> None:
+    """A run that has ended compensates nothing more, so it can only keep its list of what stands true."""
     state, undoing = run.checkpoint, operation.plan.undoes
-    if not undoing and run.outcome != "succeeded" and operation.step not in state.not_undone:
+    if run.outcome == "succeeded" or not operation.plan.is_write or operation.state not in ("succeeded", "failed"):
+        return
+    everything = operations.of_run(tx, run.id)
+    stands = any(each.step == operation.step for each in compensations.standing(everything))
+    if not stands:
+        state.not_undone = [step for step in state.not_undone if step != operation.step]
+    elif not undoing and operation.step not in state.not_undone:
         state.not_undone.append(operation.step)
 
 
 def _needs_a_person(run: Run, operation: Operation, state: State) -> bool:
-    plan, ending = operation.plan, run.checkpoint.ending
+    plan, tries, ending = operation.plan, operation.tries, run.checkpoint.ending
+    if state == "unknown":  # even once the run has been stopped: that finds nothing out
+        return plan.on_unknown != "move-on" or operation.evidence.disputed
     if ending and ending.forced:
         return False
-    if state == "unknown":
-        return plan.on_unknown != "move-on"
-    held = plan.hold and not ending and not operation.tries.conceded
+    held = (plan.hold or tries.gave_up) and not ending and not tries.conceded and is_wanted(run, operation)
     return state == "failed" and (plan.undoes is not None or held)
-
-
-def _show(state: Checkpoint, operation: Operation) -> None:
-    """Note it for the cards of the approvals that cover it."""
-    undoing = operation.plan.undoes
-    shown: str | None = None if operation.state in ("pending", "sending") else operation.state
-    if undoing:
-        done = "corrected" if undoing.only_a_notice else "undone"
-        shown = done if shown == "succeeded" else "undo-failed" if shown in ("failed", "unknown") else "succeeded"
-    elif operation.state == "failed" and operation.tries.has_case:
-        shown = "held"
-    problem = "" if operation.state == "succeeded" else (operation.outcome.error or {}).get("message", "")
-    for request_id in operation.plan.approvals:
-        if progress := state.cards.get(request_id):
-            key = undoing.operation if undoing else operation.id
-            steps = {each: value for each, value in progress.steps.items() if each != key}
-            if shown and shown != "withheld":
-                steps[key] = (operation.step, shown)
-            state.cards_to_save.add(request_id)
-            state.cards[request_id] = Progress(result=progress.result, steps=steps, problem=problem or progress.problem)

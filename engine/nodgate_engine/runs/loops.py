@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import lookup
+from nodgate_engine.runs import answers
 from nodgate_engine.runs.computing import list_of
 from nodgate_engine.runs.records import Frame
 from nodgate_engine.runs.scope import Place
-from nodgate_engine.runs.signals import LeaveIteration, Suspend
+from nodgate_engine.runs.signals import End, LeaveIteration, Suspend
 from nodgate_engine.workflow.steps import DataSet, Foreach, Gate, Group, Loop, Parallel, Steps, While
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ def repeat(walker: "Walker", step: Loop, frame: Frame, place: Place) -> None:
             walker.block(step.body, frame["body"], inside)
         except LeaveIteration as leaving:
             last = leaving.and_the_loop
+        except (End, StepError):
+            answers.note_iteration(walker.definition, walker.checkpoint, inside.path)
+            raise
+        answers.note_iteration(walker.definition, walker.checkpoint, inside.path)
         walker.end_iteration(step, inside)
         if last:
             return
@@ -53,6 +58,8 @@ def _begin_iteration(walker: "Walker", step: Loop, frame: Frame, place: Place) -
             walker.checkpoint.choices.pop(f"if {member.name}", None)
         if isinstance(member, Gate):  # an answer never reaches another iteration
             walker.checkpoint.steps.pop(member.name, None)
+    # Replaced rather than changed, as a rehearsal shares it with the real run.
+    walker.checkpoint.iterations = walker.checkpoint.iterations | {step.name: walker.checkpoint.positions}
     frame["body"] = {}
     return True
 

@@ -8,6 +8,8 @@ from sqlalchemy import ColumnElement, func, literal_column, select
 from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.shown_actions import readable
+from nodgate_engine.cards import Action
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import records
@@ -38,6 +40,18 @@ def dossier(tx: Tx, run_id: str) -> Dossier:
     run = records.load(tx, run_id)
     asked = [(request, deliveries.of_request(tx, request.id)) for request in requests.of_run(tx, run_id)]
     return Dossier(run, records.source_of(tx, run), records.steps_of(tx, run), asked, operations.of_run(tx, run_id))
+
+
+def withheld(found: Dossier) -> list[tuple[Request, Action]]:
+    """The writes that were asked for and declined, other than those that were made all the same."""
+    made = {each.id for each in found.operations if each.state not in ("withheld", "cancelled")}
+    declined = [request for request, _ in found.requests if request.state in ("rejected", "expired")]
+    return [
+        (each, action)
+        for each in declined
+        for action in readable(each.intent, each.intent.actions)
+        if action.operation_id not in made
+    ]
 
 
 def page(

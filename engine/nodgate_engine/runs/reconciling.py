@@ -1,18 +1,20 @@
 """Finds out what became of a write: by asking the other system, by being told, or by giving up in time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.calls import Call, Reply
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import ExpressionError
 from nodgate_engine.operations import addresses, outcomes
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import IN_DOUBT, Operation, Outcome, State
-from nodgate_engine.runs import children, records
+from nodgate_engine.operations.records import IN_DOUBT, Operation, Outcome, Report, State
+from nodgate_engine.runs import children, records, replies
 from nodgate_engine.runs.advancing import advance
-from nodgate_engine.runs.concluding import conclude, is_wanted
+from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.records import Ending, Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Store, Tx, queue
@@ -22,17 +24,21 @@ from nodgate_engine.store.queue import Job
 @dataclass(frozen=True)
 class Reconciling:
     store: Store
-    setup: Setup
+    in_force: Callable[[], Setup]
     job: Job
 
+    @property
+    def setup(self) -> Setup:
+        return self.in_force()
+
     async def run(self, operation: Operation) -> None:
-        reply, lookup = None, operation.plan.lookup
+        reply, lookup, asked_at = None, operation.plan.lookup, self.store.clock()
         if lookup and operation.state in ("reconciling", "accepted"):
             try:
                 reply = await self.setup.connectors.send(self._question(operation), 0, None, lookup.timeout, None)
             except (StepError, ExpressionError) as error:
                 reply = Reply(verdict="refused", problem=str(error))
-        await self.store.write(partial(self._record, reply))
+        await self.store.write_patiently(partial(self._record, reply, asked_at))
 
     def _question(self, operation: Operation) -> Call:
         plan, connectors = operation.plan, self.setup.connectors
@@ -48,7 +54,7 @@ class Reconciling:
             raise StepError("PolicyError", f"a lookup through `{call.connector}` must be a GET")
         return call
 
-    def _record(self, reply: Reply | None, tx: Tx) -> None:
+    def _record(self, reply: Reply | None, asked_at: float, tx: Tx) -> None:
         run = records.lock(tx, operations.run_of(self.job.subject))
         operation = operations.load(tx, self.job.subject)
         state: State | None = None
@@ -63,15 +69,13 @@ class Reconciling:
             problem = "it was accepted, and no outcome was reported in time"
             operation.outcome, state = Outcome(error={"type": "TimeoutError", "message": problem}), "unknown"
         else:
-            state, wait = outcomes.absorb_lookup(operation, reply)
+            state, wait = outcomes.absorb_lookup(operation, reply, asked_at)
             if state == operation.state:
                 operations.move(tx, operation, state, looks=operation.tries.looks, problem=reply.problem or None)
                 return queue.release(tx, self.job, tx.now + wait, attempts=0)
         queue.finish(tx, self.job)
-        if state == "pending" and not is_wanted(run, operation):
-            state = "cancelled"
-        elif state == "pending":
-            queue.enqueue(tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
+        if state == "pending":
+            state = replies.send_again(tx, self.setup, run, operation)
         if state:
             conclude(tx, self.setup, run, operation, state, found_by="lookup")
             advance(tx, self.setup, run, operation)
@@ -91,7 +95,7 @@ def report(
     outcome: Literal["succeeded", "failed"],
     result: Any,
     reason: str,
-    actor: object,
+    actor: Actor,
 ) -> Operation:
     """The other system says how a write ended. Saying the same again changes nothing."""
     run = records.lock(tx, operations.load(tx, operation_id).run_id)
@@ -100,32 +104,24 @@ def report(
         return operation
     if run.pruned_at is not None:
         raise Conflict("this run has been pruned, so it takes no more reports")
-    # Its report can overtake its own 202.
     undecided = operation.state in (*IN_DOUBT, "sending") or (operation.state == "pending" and operation.tries.in_doubt)
     if not undecided or not operation.plan.is_write or operation.plan.child or len(operation.plan.call.bodies) > 1:
         raise Conflict(f"no outcome is awaited for this operation; it is {operation.state}")
-    problem = reason or "the other system reported a failure"
-    settle(tx, setup, run, operation, outcome, result, problem, actor=actor, found_by="report")
-    return operation
-
-
-def settle(
-    tx: Tx,
-    setup: Setup,
-    run: Run,
-    operation: Operation,
-    outcome: Literal["succeeded", "failed"],
-    result: Any,
-    problem: str,
-    **details: Any,
-) -> None:
-    """Record an outcome that was learnt from outside, and go on from it."""
-    operations.drop_jobs(tx, operation)
-    operation.tries.in_doubt = False
-    if outcome == "succeeded":
-        receipt = operation.receipt or {"statusText": "", "headers": {}, "data": None}
-        operation.outcome = Outcome(response=receipt | {"status": 200} | ({} if result is None else {"data": result}))
+    evidence = operation.evidence
+    if earlier := run.checkpoint.early_reports.get(operation.id) or (evidence.report if evidence.disputed else None):
+        if earlier.outcome != outcome:
+            raise Conflict(f"this operation has already been reported as {earlier.outcome}")
+        return operation
+    reason = reason or ("the other system reported a failure" if outcome == "failed" else "")
+    word = Report(outcome=outcome, result=result, reason=reason, by=actor.principal)
+    if operation.state == "sending":  # it has overtaken the reply, and is weighed with that
+        run.checkpoint.early_reports[operation.id] = word
+        tx.audit("operation.reported", run.id, operation=operation.id, step=operation.step, actor=actor, said=outcome)
+        records.save(tx, run)
+    elif evidence.disputed:
+        raise Conflict("the accounts of this write disagree, so an operator must settle its case")
     else:
-        operation.outcome = Outcome(error={"type": "ConnectorExecutionError", "message": problem})
-    conclude(tx, setup, run, operation, outcome, **details)
-    advance(tx, setup, run, operation)
+        operations.drop_jobs(tx, operation)
+        conclude(tx, setup, run, operation, outcomes.absorb_report(operation, word), actor=actor, found_by="report")
+        advance(tx, setup, run, operation)
+    return operation

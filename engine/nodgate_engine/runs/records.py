@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, insert, select, text, update
 from nodgate_engine.calls import Call
 from nodgate_engine.cards import Progress
 from nodgate_engine.errors import NotFound
+from nodgate_engine.operations.records import Report
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import definitions, requests, runs, step_runs
 from nodgate_engine.values import Changing, Record
@@ -35,6 +36,7 @@ Status = Literal[
     "skipped",
 ]
 RunOutcome = Literal["succeeded", "rejected", "expired", "failed", "compensated", "cancelled"]
+Verdict = Literal["approved", "rejected", "expired", "failed"]
 Frame = dict[str, Any]
 """How far one step has got. Frames nest as steps do, so the outermost is the run's position."""
 
@@ -59,11 +61,29 @@ class Grant(Changing):
     step: str
     step_run: str = ""
     request_id: str | None = None
-    verdict: Literal["approved", "rejected", "expired", "failed"]
+    verdict: Verdict
     path: tuple[str | int, ...]
     """The loop iterations that the gate is in."""
     names: dict[str, Any] = Field(default_factory=dict)
     """What those loops add to the context, for asking again."""
+
+
+class Decline(Record):
+    """A gate's no, timeout or error, placed among the positions of the run's steps."""
+
+    begins: int
+    """What was written from here up to the gate is undone: the start of its loop iteration, or of the run."""
+    at: int
+    ends: int
+    """What was written from the gate up to here was written because of the answer, and stays."""
+
+
+class LoopAnswer(Record):
+    """The best answer that any iteration of a loop has had."""
+
+    loop: str
+    verdict: Verdict
+    at: int
 
 
 class Asking(Record):
@@ -103,6 +123,11 @@ class Checkpoint(Changing):
     reads: dict[str, Call] = Field(default_factory=dict)
     """The calls behind watched values."""
     grants: list[Grant] = Field(default_factory=list)
+    declines: tuple[Decline, ...] = ()
+    iterations: dict[str, int] = Field(default_factory=dict)
+    """By loop, the position at which its present iteration began."""
+    last_loop: LoopAnswer | None = None
+    """Of the latest outermost loop in which a gate asked."""
     asking: Asking | None = None
     requests: int = 0
     epoch: int = 0
@@ -111,6 +136,10 @@ class Checkpoint(Changing):
     """What became of each approved request."""
     cards_to_save: set[str] = Field(default_factory=set)
     compensations: int = 0
+    early_reports: dict[str, Report] = Field(default_factory=dict)
+    """By operation, while its own reply is still awaited."""
+    skipped: list[str] = Field(default_factory=list)
+    """The writes that an admin skipped, so that the run cannot be called a success."""
     wake_at: float | None = None
     queued_until: float | None = None
     parent: dict[str, Any] | None = None

@@ -12,7 +12,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import asking, lineage, planning, records, restored
+from nodgate_engine.runs import asking, lineage, planning, records, restored, retries
 from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
 from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
@@ -131,7 +131,10 @@ class Runner(Walker):
         plan = planning.plan(self, self.setup, step, place, self.run.definition_hash)
         if plan.is_write:
             lineage.check_shown(self.tx, self.run, step.name, plan.call)
-        made = operations.record(self.tx, self.operation_id(step, place), step.name, plan)
+        # A read that fails after an approval would discard it just as a write would.
+        at_stake = plan.is_write or bool(self.checkpoint.cards or (self.checkpoint.parent or {}).get("shownBy"))
+        patient = at_stake and retries.is_patient(self.handling(step, place))
+        made = operations.record(self.tx, self.operation_id(step, place), step.name, plan, patient=patient)
         self._at_hand[made.id] = made
         record.operation = made.id
         record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _log = structlog.get_logger()
 
-_TRIES, _BETWEEN_TRIES = 30, 0.5
+_BETWEEN_TRIES = 0.5
 
 
 class Store(ABC):
@@ -72,13 +72,12 @@ class Store(ABC):
             _log.exception("store.listener_failed")
 
     async def write_patiently(self, transaction: Callable[[Tx], T]) -> T:
-        """For what nobody else knows, which is worth waiting out a restart of the database."""
-        for _ in range(_TRIES):
+        """For what nobody else knows, which is worth waiting out any outage of the database. Only a stop ends it."""
+        while True:
             try:
                 return await self.write(transaction)
             except Unavailable:
                 await asyncio.sleep(_BETWEEN_TRIES)
-        return await self.write(transaction)
 
     @abstractmethod
     async def open(self, *, create: bool = True) -> None:

@@ -82,6 +82,8 @@ _RESCUE = {
     False: update(work).where(_OF_OTHERS),
     True: update(work).where(_OF_OTHERS, func.pg_try_advisory_xact_lock(_WORKER)),
 }
+_ENDING_SOON = select(work.c.kind, work.c.subject).where(_OF_OTHERS, work.c.due_at < bindparam("until"))
+_SPARE = update(work).where(_KEY.in_(_ENDING_SOON.with_for_update(skip_locked=True))).values(due_at=bindparam("until"))
 
 
 def enqueue(tx: Tx, kind: str, subject: str, *, lane: str = "", at: float | None = None) -> None:
@@ -159,6 +161,11 @@ def renew(tx: Tx, jobs: Collection[Job]) -> None:
     until = tx.now + LEASE
     rows = [{"_kind": job.kind, "_subject": job.subject, "_owner": job.owner, "due_at": until} for job in jobs]
     tx.execute_many(_RENEW, rows)
+
+
+def spare(tx: Tx, me: int) -> None:
+    """Just after an outage, give other workers time to record what they heard: they could not renew their leases."""
+    tx.execute(_SPARE, me=me, until=tx.now + time_to_act())
 
 
 def rescue(tx: Tx, me: int) -> None:

@@ -124,6 +124,8 @@ class Worker:
             queue.renew(tx, jobs)
             if self._store.sees_who_lives:
                 queue.rescue(tx, self._store.owner)
+            else:
+                queue.spare(tx, self._store.owner)
 
         await self._store.write(upkeep)
 

@@ -29,6 +29,7 @@ KINDS = {
     "operation.reconciling": ("warn", "Outcome being looked up", "正在核对调用结果"),
     "operation.recorded": ("quiet", "Call recorded", "调用已登记"),
     "operation.registered": ("quiet", "Compensation registered", "补偿已登记"),
+    "operation.reported": ("quiet", "Outcome reported before the reply", "结果先于响应上报"),
     "operation.sending": ("quiet", "Call being sent", "调用发送中"),
     "operation.skipped": ("quiet", "Call skipped", "调用已跳过"),
     "operation.succeeded": ("good", "Call succeeded", "调用成功"),

@@ -18,6 +18,7 @@ from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, parse_json
 
 _PAGE_SIZE = 25
+_FIELD = "reply:"
 
 
 async def queue(visit: Visit) -> web.Response:
@@ -58,7 +59,9 @@ def _order(visit: Visit, inputs: dict[str, Any]) -> Command:
         body = CommandBody.model_validate(given | {"version": visit.form.get("version", ""), "result": result})
     except ValidationError as error:
         raise Invalid("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
-    terms: dict[str, Any] = dict(body) | {"inputs": inputs}
+    typed = {name.removeprefix(_FIELD): text.strip() for name, text in visit.form.items() if name.startswith(_FIELD)}
+    fields = {name: text for name, text in typed.items() if text}
+    terms: dict[str, Any] = dict(body) | {"inputs": inputs, "fields": fields, "result_later": "later" in visit.form}
     return Command(name=body.command, **terms)
 
 

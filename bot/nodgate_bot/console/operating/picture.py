@@ -21,6 +21,7 @@ _TONES = {
     "undone": "warn",
     "undo-failed": "bad",
     "undoing": "busy",
+    "retrying": "warn",
     "running": "busy",
     "pending": "busy",
     "waiting": "busy",
@@ -72,8 +73,10 @@ def draw(dossier: Dossier, say: Words) -> list[Node]:
 def _state(latest: StepRun | None, write: Operation | None, undoing: Operation | None) -> str:
     if undoing and undoing.state not in ("registered", "cancelled", "skipped"):
         return _UNDOING.get(undoing.state, "undoing")
-    if write and write.state in IN_DOUBT:
+    if write and ((write.state in IN_DOUBT and not write.plan.child) or write.is_unknown):
         return "doubt"
+    if write and write.state == "pending" and write.tries.retry_until:
+        return "retrying"
     if write and write.state == "failed":
         return "failed"
     return "unreached" if latest is None else "withheld" if latest.withheld else latest.status

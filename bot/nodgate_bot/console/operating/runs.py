@@ -6,6 +6,7 @@ from aiohttp import web
 
 from nodgate_bot.console.operating import picture, timeline
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.operations.records import unknown_steps
 from nodgate_engine.runs import reading, searching
 from nodgate_engine.runs.records import RunOutcome
 
@@ -37,6 +38,8 @@ async def show(visit: Visit) -> web.Response:
         title=dossier.requests[-1][0].question.title if dossier.requests else dossier.run.workflow_id,
         nodes=picture.draw(dossier, visit.say),
         moments=timeline.tell(events, dossier, visit.say),
+        unknown=unknown_steps(dossier.operations),
+        withheld=reading.withheld(dossier),
         is_cut=len(events) == _MOST_EVENTS,
     )
 

@@ -27,6 +27,7 @@ _TOLD = {
     "step.withheld": ("outcome", "quiet"),
     "operation.sending": ("receipt", "busy"),
     "operation.accepted": ("receipt", "busy"),
+    "operation.reported": ("receipt", "busy"),
     "operation.reconciling": ("outcome", "warn"),
     "operation.unknown": ("outcome", "warn"),
     "operation.succeeded": ("outcome", "good"),
