@@ -16,7 +16,8 @@ def check(
 ) -> None:
     """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
     from nodgate_bot.config import load_config
-    from nodgate_bot.config.loading import surroundings
+    from nodgate_bot.config.advice import advice
+    from nodgate_bot.config.loading import filled_in, surroundings
     from nodgate_engine.workflow.catalog import load_file, load_folder, with_folder
 
     settings = load_config(config) if config else None
@@ -29,6 +30,9 @@ def check(
     else:
         raise typer.BadParameter("name a workflow file, or give --config")
     faults = list(dict.fromkeys(fault for workflow in workflows for fault in workflow.faults))
+    if config and settings:
+        document = filled_in(config)
+        faults += [document.fault(*each, warning=True) for each in advice(settings)]
     for fault in faults:
         print(fault)
     errors = sum(not fault.warning for fault in faults)
