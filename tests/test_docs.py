@@ -44,6 +44,7 @@ async def test_the_readmes_own_gateway_publishes_a_report(lite, monkeypatch):
     lite.config = Document(config, "README.md").data
     await lite.start(server={"port": 0}, slack={"api_url": lite.slack.api_url})
 
+    lite.reader = "agent"
     run = await lite.run("report", draft="Orders rose 12% this week.")
     await lite.slack.tap("U0ANN", await lite.slack_card(), "approve")
 

@@ -116,3 +116,15 @@ async def test_an_edit_with_a_deciding_token_decides_nothing(rig, choice):
     assert (await rig.engine.edit(bob, token, {"memo": "less"})).code == "bad-token"
     assert (await rig.settled(run))["status"] == "waiting_for_input"
     assert written(rig) == []
+
+
+async def test_the_command_line_reads_with_the_key_that_sees_most_and_says_if_none_sees_all(lite):
+    await lite.start(GATED_WRITE)
+    own, theirs = await lite.run(), await lite.run(key="cat")
+    lite.write_config(server={"port": int(lite.url.rpartition(":")[2])})
+    code, out, err = await lite.cli("list")
+    assert (code, own in out, theirs in out, err) == (0, True, True, "")
+
+    lite.write_config(api_keys=dict.fromkeys(("monitor", "ann", "bob")))
+    code, out, err = await lite.cli("list")
+    assert (code, own in out, theirs in out, "no key has `read-all`" in err) == (0, True, False, True)

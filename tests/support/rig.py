@@ -108,6 +108,7 @@ class Rig:
         self.wecom = WeComSimulator(now=self.clock)
         self.other = Receiver()
         self.process = None
+        self.reader = "monitor"  # the key that reads runs
         self._stack, self._gateway = AsyncExitStack(), AsyncExitStack()
 
     async def __aenter__(self):
@@ -248,7 +249,7 @@ class Rig:
         return answer.body["workflowExecutionId"]
 
     async def execution(self, run):
-        answer = await self.call("GET", f"/api/workflows/executions/{run}", key="monitor")
+        answer = await self.call("GET", f"/api/workflows/executions/{run}", key=self.reader)
         assert answer.status == 200, answer.body
         return answer.body
 

@@ -1,6 +1,7 @@
 """Calls a running gateway's HTTP API: the one that the configuration describes, or the one at NODGATE_URL."""
 
 import asyncio
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from nodgate_bot.cli.output import printable
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.fields import web_address
 from nodgate_bot.outbound import new_session
+from nodgate_engine.access import Principal, may, may_all
 from nodgate_engine.approvals.policy import Scope
+from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden, Invalid, NodgateError, Unavailable
 from nodgate_engine.values import check_json, parse_json
 
@@ -113,9 +116,19 @@ def _local_address(config: Config) -> str:
 
 
 def _key_from(config: Config, scope: Scope) -> str:
-    # A run that is started with a person's key is on record as theirs.
-    for each in config.api_keys.values():
-        if {scope, "read"} <= set(each.scopes) and (scope == "read" or each.person is None):
-            return each.key[0].get_secret_value()
-    wanted = "the scope `read`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
+    principals = [
+        Principal.of(config.rules, Actor(principal=name, via="api", credential=name)) for name in config.api_keys
+    ]
+    if scope == "read":
+        usable = [each for each in principals if may_all(each, "run.read")]
+        if not usable and (usable := [each for each in principals if may(each, "run.read")]):
+            said = f"Only what the key `{usable[0].actor.credential}` may read is shown, as no key has `read-all`."
+            print(said, file=sys.stderr)
+    else:  # a run that is started with a person's key is on record as theirs
+        usable = [
+            each for each in principals if each.person is None and may(each, "run.start") and may(each, "workflow.read")
+        ]
+    if usable:
+        return config.api_keys[usable[0].actor.credential].key[0].get_secret_value()
+    wanted = "the scope `read-all`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
     raise Forbidden(f"no key under `api_keys` has {wanted}; add one, or {_GIVE_A_KEY}")
