@@ -6,7 +6,7 @@ import aiohttp
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 
-from nodgate_bot.config.fields import LOOPBACK
+from nodgate._client import is_this_machine
 from nodgate_engine.runs import deadline
 from nodgate_engine.values import dump_json
 
@@ -50,14 +50,13 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
 
 
 async def _loopback_direct(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    # A proxy would take these to mean its own machine.
-    if request.url.host in LOOPBACK:
+    if is_this_machine(request.url.host):
         request.proxy = None
     return await send(request)
 
 
-def new_session() -> aiohttp.ClientSession:
-    proxied = bool(getproxies().keys() & {"http", "https"})
+def new_session(*, direct: bool = False) -> aiohttp.ClientSession:
+    proxied = not direct and bool(getproxies().keys() & {"http", "https"})
     return aiohttp.ClientSession(
         # A connection that the other side is just closing makes a write's outcome unknown, so none idles long.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1),

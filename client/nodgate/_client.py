@@ -76,12 +76,14 @@ class Client:
     def _send(self, send: Send) -> Answer:
         import http.client
         from urllib import request
+        from urllib.parse import urlsplit
 
         # With no handler of errors or redirects, so that the key goes to this address alone.
-        opener = request.OpenerDirector()
-        for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
+        opener, address = request.OpenerDirector(), self._address(send)
+        proxies = request.ProxyHandler({} if is_this_machine(urlsplit(address).hostname) else None)
+        for handler in (proxies, request.HTTPHandler(), request.HTTPSHandler()):
             opener.add_handler(handler)
-        message = request.Request(self._address(send), send.body, self._headers(send), method=send.method)  # noqa: S310
+        message = request.Request(address, send.body, self._headers(send), method=send.method)  # noqa: S310
         try:
             with opener.open(message, timeout=send.timeout) as response:
                 return _answer(response.status, response.read())
@@ -96,7 +98,8 @@ class Client:
 
         address, headers = URL(self._address(send)), self._headers(send)
         # Not `trust_env`, with which a login in .netrc clashes with the key.
-        proxy = None if proxy_bypass(address.authority) else getproxies().get(address.scheme)
+        is_direct = is_this_machine(address.host) or proxy_bypass(address.authority)
+        proxy = None if is_direct else getproxies().get(address.scheme)
         try:
             async with (
                 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), proxy=proxy) as session,
@@ -124,6 +127,21 @@ class Client:
         if not key or not key.isascii() or not key.isprintable():
             raise Refused("there is no usable API key; set NODGATE_KEY to a key from `api_keys` with the scope `run`")
         return {"Authorization": f"Bearer {key}", "Content-Type": "application/json", **send.headers}
+
+
+def is_this_machine(host: str | None) -> bool:
+    """A proxy would take such a host to mean its own machine, and would see the key that was meant for this one."""
+    import ipaddress
+    import socket
+
+    name = (host or "").lower().rstrip(".")
+    try:
+        # Unlike `ipaddress`, `inet_aton` reads short forms such as 127.1, as a connection does.
+        address = ipaddress.ip_address(name if ":" in name else socket.inet_aton(name))
+    except (OSError, ValueError):
+        return name.rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
 def _sleep(seconds: float) -> Answer:

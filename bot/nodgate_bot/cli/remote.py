@@ -27,6 +27,8 @@ _CHECK_ADDRESS = "start it with `nodgate serve`, or check NODGATE_URL"
 class Remote:
     url: str
     key: str = field(repr=False)
+    is_local: bool = False
+    """On this machine, whatever address it listens on, and so never behind a proxy."""
 
     def get(self, path: str, **query: Any) -> Any:
         return asyncio.run(self._call("GET", path, {}, params=query))
@@ -45,7 +47,7 @@ class Remote:
     async def _call(self, method: str, path: str, headers: dict[str, str], **options: Any) -> Any:
         headers = headers | {"Authorization": f"Bearer {self.key}"}
         try:
-            async with new_session() as session:
+            async with new_session(direct=self.is_local) as session:
                 reply = await session.request(
                     method, self.url + path, headers=headers, allow_redirects=False, **options
                 )
@@ -96,7 +98,7 @@ def connect(config: Path, url: str | None, key: str | None, scope: Scope) -> Rem
     if not config.exists():
         raise Invalid(f"there is no {config}; name the configuration with --config, or set NODGATE_URL and NODGATE_KEY")
     settings = load_config(config)
-    return Remote(_local_address(settings), key or _key_from(settings, scope))
+    return Remote(_local_address(settings), key or _key_from(settings, scope), is_local=True)
 
 
 def _checked(url: str) -> str:

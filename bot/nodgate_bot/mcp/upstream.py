@@ -11,6 +11,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 
+from nodgate._client import is_this_machine
 from nodgate_bot.mcp.answers import say
 from nodgate_engine.errors import Invalid, Unavailable
 
@@ -33,8 +34,10 @@ def command(words: Sequence[str], passed: Sequence[str], key: str) -> StdioServe
 @asynccontextmanager
 async def address(url: str, token: str) -> AsyncIterator[Any]:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
+    # Given a transport, the client reads no proxy from the environment.
+    direct = httpx2.AsyncHTTPTransport() if is_this_machine(httpx2.URL(url).host) else None
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None)) as http,
+        httpx2.AsyncClient(headers=headers, transport=direct, timeout=httpx2.Timeout(30, read=None)) as http,
         streamable_http_client(url, http_client=http, max_sse_event_size=_LARGEST_MESSAGE) as streams,
     ):
         yield streams
