@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import os
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from nodgate._client import Answer, Client, Send, Talk
@@ -17,7 +17,8 @@ from nodgate._errors import (
     StillPending,
     Unreachable,
 )
-from nodgate._question import Question, as_json
+from nodgate._question import Question
+from nodgate._values import result_as_json
 
 if TYPE_CHECKING:
     from logging import Logger
@@ -28,8 +29,10 @@ Error = TypeVar("Error", bound=NodgateError)
 
 _POLL = 25.0
 _TIMEOUT = 10.0
+_ONE_TRY = 2.0
 _LARGEST_RESULT = 900_000
 _PAUSED_RECHECK = 2.0
+_CHANGED = "this is not the action that was approved: an argument changed during the wait; ask again for this one"
 
 
 class Claim(NamedTuple):
@@ -40,10 +43,16 @@ class Claim(NamedTuple):
 
 def ask(client: Client, question: Question) -> Talk[State]:
     """Safe to repeat if the question has an idempotency key."""
-    given = question.idempotency_key
+    body = question.body()
+    return _checked((yield from call(client, "POST", "/api/approvals", body, _identity(question))))
+
+
+def _identity(question: Question) -> dict[str, str]:
     # As a digest, any text will do as a key.
-    key = os.urandom(16).hex() if given is None else hashlib.sha256(given.encode()).hexdigest()
-    return _checked((yield from call(client, "POST", "/api/approvals", question.body(), {"Idempotency-Key": key})))
+    given = question.idempotency_key
+    key = question.own_key if given is None else hashlib.sha256(given.encode()).hexdigest()
+    fingerprint = question.fingerprint()
+    return {"Idempotency-Key": key} | ({"Idempotency-Fingerprint": fingerprint} if fingerprint else {})
 
 
 def wait(client: Client, state: State, deadline: float | None) -> Talk[State]:
@@ -61,8 +70,14 @@ def read(client: Client, approval_id: str, wait: float = 0.0) -> Talk[State]:
     return _checked((yield from call(client, "GET", path, longer=wait)))
 
 
-def obtain(client: Client, question: Question, state: State, deadline: float | None) -> Talk[Claim]:
-    """Wait for the decision and claim it. Anything but a claim raises."""
+def obtain(
+    client: Client,
+    question: Question,
+    state: State,
+    deadline: float | None,
+    check: Callable[[State], None] | None = None,
+) -> Talk[Claim]:
+    """Wait for the decision and claim it. Anything but a claim raises, as `check` may just before it."""
     paused = False
     while True:
         if state["status"] == "pending" and (deadline is None or deadline > time.monotonic()):
@@ -70,7 +85,11 @@ def obtain(client: Client, question: Question, state: State, deadline: float | N
         state = yield from wait(client, state, deadline)
         if refusal := verdict(state):
             raise refusal
+        if check:
+            check(state)
         edits = edits_in(question, state)
+        if question.has_changed():
+            raise _refused(Answer(409, {"message": _CHANGED}))
         answer = yield from call(
             client, "POST", f"/api/approvals/{state['id']}/claim", {"action": question.action(edits)}
         )
@@ -122,10 +141,7 @@ def report(
     client: Client, question: Question, state: State, outcome: str, reason: str = "", result: Any = None
 ) -> Talk[None]:
     """Never raises: the action has run, and an outcome that does not arrive becomes a case."""
-    try:
-        kept = question.scrub(as_json("result", result))
-    except TypeError:
-        kept = None
+    kept = question.scrub(result_as_json(result))
     kept = kept if len(_encoded(kept)) <= _LARGEST_RESULT else None
     said = question.scrub(reason)[:2000].encode(errors="replace").decode()
     try:
@@ -137,7 +153,14 @@ def report(
 
 def withdraw(client: Client, state: State) -> Talk[None]:
     """One try, as a courtesy to approvers: nothing runs without a claim."""
-    yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, 2.0)
+    yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, _ONE_TRY)
+
+
+def withdraw_unanswered(client: Client, question: Question) -> Talk[None]:
+    """For a question that was cut short, which the gateway may yet have taken. Repeating it finds its id."""
+    answer = yield Send("POST", "/api/approvals", _encoded(question.body()), _identity(question), _ONE_TRY)
+    if answer.status in (200, 201) and "id" in answer.body:
+        yield from withdraw(client, answer.body)
 
 
 def call(

@@ -72,7 +72,7 @@ class FakeGateway:
         """A request stands for an answer that gives its state."""
         body = json.loads(send.body or b"{}")
         if send.path == "/api/approvals":
-            return self._ask(body, send.headers["Idempotency-Key"])
+            return self._ask(body, send.headers["Idempotency-Key"], send.headers.get("Idempotency-Fingerprint"))
         approval_id, _, verb = send.path.partition("?")[0].removeprefix("/api/approvals/").partition("/")
         if (request := self.requests.get(approval_id)) is None:
             return Answer(404, {"message": f"there is no approval {approval_id}"})
@@ -88,9 +88,10 @@ class FakeGateway:
             asked.status = "cancelled"
         return request
 
-    def _ask(self, body: dict[str, Any], key: str) -> Request | Answer:
+    def _ask(self, body: dict[str, Any], key: str, fingerprint: str | None) -> Request | Answer:
+        body["compared"] = [body["action"]["name"], fingerprint] if fingerprint else body["action"]
         if earlier := self._by_key.get(key):
-            same = all(_same(earlier.body[part], body[part]) for part in ("action", "title", "message", "editable"))
+            same = all(_same(earlier.body[part], body[part]) for part in ("compared", "title", "message", "editable"))
             return earlier if same else Answer(409, {"message": "this Idempotency-Key was used with another body"})
         action = body["action"]
         arguments, secret = action["arguments"], set(action["secret"])

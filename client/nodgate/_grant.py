@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Coroutine, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import TracebackType
@@ -10,13 +11,14 @@ from typing import Any, Unpack
 from nodgate import _conversation as conversation
 from nodgate._client import Client, Talk
 from nodgate._conversation import State
-from nodgate._errors import Refused, StillPending
+from nodgate._errors import NodgateError, Refused, StillPending
 from nodgate._question import Options, Question, Seconds, seconds
+from nodgate._validation import Validate, typed_edits
 
 _current: ContextVar["Grant | None"] = ContextVar("nodgate_grant", default=None)
 _IN_DOUBT = (
     *("Timeout", "ConnectionReset", "ConnectionAborted", "BrokenPipe", "Disconnected", "ProtocolError"),
-    *("IncompleteRead", "ReadError", "WriteError", "ClientPayloadError"),
+    *("IncompleteRead", "ReadError", "WriteError", "ClientPayloadError", "CancelledError"),
 )
 
 
@@ -57,6 +59,7 @@ class Approval:
     def __init__(self, client: Client, question: Question, wait: Seconds | None) -> None:
         self._client, self._question, self._wait = client, question, wait
         self._state: State | None = None
+        self._is_asking = False
 
     def __enter__(self) -> Grant:
         try:
@@ -97,10 +100,11 @@ class Approval:
         return finish()
 
     def _begin(self) -> Talk[Grant]:
-        client, question = self._client, self._question
         deadline = None if self._wait is None else time.monotonic() + seconds(self._wait)
-        self._state = yield from conversation.ask(client, question)
-        self._claim = claim = yield from conversation.obtain(client, question, self._state, deadline)
+        self._is_asking = True
+        self._state = yield from self._ask()
+        question = self._question
+        self._claim = claim = yield from conversation.obtain(self._client, question, self._state, deadline, self._check)
         approvers = tuple(vote["by"] for vote in claim.state["votes"])
         arguments = {**question.arguments, **claim.edits}
         self._grant = Grant(claim.state["id"], arguments, approvers, claim.state["reason"], claim.proof)
@@ -108,11 +112,33 @@ class Approval:
         _current.set(self._grant)
         return self._grant
 
+    def _ask(self) -> Talk[State]:
+        state = yield from conversation.ask(self._client, self._question)
+        edited = self._question.names("editable") if state["edited"] else ()
+        first = {name: value for name, value in state["action"]["arguments"].items() if name not in edited}
+        self._question = self._question.as_first_asked(first)
+        return state
+
+    def _check(self, approved: State) -> None:
+        """The last chance to raise before the approval is spent."""
+
+    def _edited(self, validate: Validate) -> dict[str, Any]:
+        """Once granted: the arguments for code that validates them. Raises UnfitEdit."""
+        return self._grant.arguments | typed_edits(self._claim.edits, self._question.arguments, validate)
+
+    def _may_come_back(self, error: BaseException) -> bool:
+        return self._question.idempotency_key is not None
+
     def _give_up(self, error: BaseException) -> Talk[None]:
-        """Without an idempotency key nobody can come back for the answer, so people should not be left deciding."""
-        left_open = isinstance(error, StillPending | Refused) or not isinstance(error, Exception)
-        if self._state and left_open and self._question.idempotency_key is None:
+        """People should not be left deciding if nobody will come back for the answer."""
+        is_interrupted = not isinstance(error, Exception)
+        if self._may_come_back(error) or not (is_interrupted or isinstance(error, StillPending | Refused)):
+            return
+        if self._state:
             yield from conversation.withdraw(self._client, self._state)
+        elif is_interrupted and self._is_asking:
+            with suppress(NodgateError):
+                yield from conversation.withdraw_unanswered(self._client, self._question)
 
     def _end(self, error: BaseException | None) -> Talk[None]:
         _current.set(self._outer)

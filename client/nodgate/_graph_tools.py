@@ -4,17 +4,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 from pydantic import ValidationError
+from pydantic.v1 import ValidationError as ValidationErrorV1
 
 from nodgate._client import Talk
 from nodgate._errors import NodgateError, StillPending
 from nodgate._grant import Approval, Grant
+from nodgate._graph_call import GraphCall, parameters
 from nodgate._question import Question
-from nodgate._tools import ANSWERS, Gate, for_the_model, succeeded_before, waiting_for
+from nodgate._tools import ANSWERS, Gate, for_the_model, succeeded_before, to_correct, waiting_for
+from nodgate._validation import UnfitEdit, problems_in
 
 
 def this_task(pause: bool) -> str:
@@ -45,55 +48,65 @@ class GraphTools:
     def __init__(self, gate: Gate, tools: Sequence[BaseTool]) -> None:
         if not all(isinstance(tool, BaseTool) for tool in tools):
             raise TypeError("give a list of tools; make a function into one with `@tool`")
-        gate.check([name for tool in tools for name in tool.args])
-        self._gate, self._tools = gate, {tool.name: tool for tool in tools}
+        gate.check([name for tool in tools for name in parameters(tool)])
+        self._gate, self._node = gate, ToolNode(tools)
 
     def call(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
-        if request.tool_call["name"] not in self._tools:
+        if request.tool_call["name"] not in self._node.tools_by_name:
             return run(request)
-        if not isinstance(approval := self._prepare(request), Approval):
-            return approval
-        grant = None
+        if isinstance(call := self._validated(request), ToolMessage):
+            return call
+        approval, grant = self._approval(request, call), None
         try:
             with approval as grant:
-                return _kept(grant, result := run(_as_approved(request, grant)))
+                return _kept(grant, result := run(_as_approved(call, approval)))
         except ToolError:
             return result
+        except UnfitEdit as error:
+            return _message(request, f"The tool did not run: {error}", "error")
         except ANSWERS as answer:
             if grant:  # the tool's own error, from another approval inside it
                 raise
             return _told(request, answer)
 
     async def call_async(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
-        if request.tool_call["name"] not in self._tools:
+        if request.tool_call["name"] not in self._node.tools_by_name:
             return await run(request)
-        if not isinstance(approval := self._prepare(request), Approval):
-            return approval
-        grant = None
+        if isinstance(call := self._validated(request), ToolMessage):
+            return call
+        approval, grant = self._approval(request, call), None
         try:
             async with approval as grant:
-                return _kept(grant, result := await run(_as_approved(request, grant)))
+                return _kept(grant, result := await run(_as_approved(call, approval)))
         except ToolError:
             return result
+        except UnfitEdit as error:
+            return _message(request, f"The tool did not run: {error}", "error")
         except ANSWERS as answer:
             if grant:
                 raise
             return _told(request, answer)
 
-    def _prepare(self, request: ToolCallRequest) -> Approval | ToolMessage:
-        call, tool = request.tool_call, self._tools[request.tool_call["name"]]
-        schema = tool.tool_call_schema
+    def _validated(self, request: ToolCallRequest) -> GraphCall | ToolMessage:
+        """People and routing rules must see what the tool will get, not what the model wrote."""
         try:
-            # People and routing rules must see converted values and defaults, not what the model wrote.
-            arguments = call["args"] if isinstance(schema, dict) else dict(schema.model_validate(call["args"]))
-        except ValidationError as error:
-            return _message(request, f"The tool did not run. Correct its arguments: {error}", "error")
-        identity = [this_task(self._gate.pause), call["id"]]
-        return GraphApproval(self._gate, self._gate.question(tool.name, tool.description, arguments, identity))
+            return GraphCall(request, self._node)
+        except (ValidationError, ValidationErrorV1) as error:
+            return _message(request, to_correct(f"{problems_in(error)}, in {request.tool_call['args']}"), "error")
+        except ToolException as error:
+            return _message(request, to_correct(error), "error")
+
+    def _approval(self, request: ToolCallRequest, call: GraphCall) -> Approval:
+        given, tool = request.tool_call, self._node.tools_by_name[request.tool_call["name"]]
+        identity = [this_task(self._gate.pause), given["id"]]
+        question = self._gate.question(
+            tool.name, tool.description, call.arguments, identity, given["args"], call.aliases
+        )
+        return GraphApproval(self._gate, question)
 
 
-def _as_approved(request: ToolCallRequest, grant: Grant) -> ToolCallRequest:
-    return request.override(tool_call={**request.tool_call, "args": grant.arguments})
+def _as_approved(call: GraphCall, approval: Approval) -> ToolCallRequest:
+    return call.approved(approval._edited(call.validate), approval._claim.edits)
 
 
 def _kept(grant: Grant, result: Any) -> Any:

@@ -1,11 +1,15 @@
 """What is asked, and how it is written on the wire."""
 
+import hashlib
 import json
+import os
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypedDict
+
+from nodgate._values import as_json, is_secret, parts, restored, revealed
 
 Seconds = float | timedelta
 
@@ -29,6 +33,10 @@ class Question:
     arguments: Mapping[str, Any]
     options: Options
     idempotency_key: str | None = None
+    source: Any = None
+    """What the arguments were made from, if making them again may give others, as a default factory does."""
+    shows_excluded: bool = False
+    """A field that a language model fills in is shown, even if its class leaves it out of JSON."""
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - Options.__annotations__.keys():
@@ -43,13 +51,14 @@ class Question:
 
     def action(self, edits: Mapping[str, Any]) -> dict[str, Any]:
         """From the arguments as they are now, so that one changed during the wait fails the claim."""
-        arguments = {name: as_json(name, value) for name, value in {**self.arguments, **edits}.items()}
-        wrapped = [name for name, value in self.arguments.items() if hasattr(value, "get_secret_value")]
+        values = {**self.arguments, **edits}
+        arguments = {name: as_json(name, value, excluded=self.shows_excluded) for name, value in values.items()}
+        wrapped = [name for name, value in self.arguments.items() if is_secret(value)]
         return {"name": self.name, "arguments": arguments, "secret": sorted({*self.names("secret"), *wrapped})}
 
     def body(self) -> dict[str, Any]:
         options = self.options
-        _ = self._secrets  # noted now, as the action may change its arguments
+        self._take_note()
         lengths = {"timeout": options.get("timeout"), "reportWithin": options.get("report_within")}
         return {
             "title": options.get("title") or f"Run {self.name}?",
@@ -60,6 +69,31 @@ class Question:
             "onBehalfOf": self.names("on_behalf_of"),
             **{name: f"{max(1, round(seconds(length)))}s" for name, length in lengths.items() if length is not None},
         }
+
+    @cached_property
+    def own_key(self) -> str:
+        """In place of an idempotency key, so that sending it twice asks once."""
+        return os.urandom(16).hex()
+
+    def fingerprint(self) -> str | None:
+        """What a repeat must match, if that is not just the arguments as they are shown."""
+        if self.source is None and revealed(self.action({})["arguments"]) == self._as_asked:
+            return None
+        return hashlib.sha256((self._as_asked if self.source is None else revealed(self.source)).encode()).hexdigest()
+
+    def has_changed(self) -> bool:
+        """Since it was asked, even in a part that the gateway never saw."""
+        return revealed(dict(self.arguments)) != self._as_asked
+
+    def as_first_asked(self, shown: Mapping[str, Any]) -> "Question":
+        """With the values that the first attempt made from the same source, since the card has those."""
+        if self.source is None:
+            return self
+        names = (shown.keys() & self.arguments.keys()) - set(self.action({})["secret"])
+        first = {name: restored(self.arguments[name], shown[name], self.shows_excluded) for name in names}
+        question = replace(self, arguments={**self.arguments, **first})
+        question._take_note()
+        return question
 
     def scrub(self, value: Any) -> Any:
         """Masks the secret arguments in what is reported. The gateway cannot: it has not kept them."""
@@ -72,10 +106,18 @@ class Question:
                 value = str(value).replace(secret, "[secret]") if secret in str(value) else value
         return value
 
+    def _take_note(self) -> None:
+        """Now, as the caller or the action may change the arguments."""
+        _ = self._secrets, self._as_asked
+
+    @cached_property
+    def _as_asked(self) -> str:
+        return revealed(dict(self.arguments))
+
     @cached_property
     def _secrets(self) -> list[str]:
         action = self.action({})
-        nested = [as_json("secret", part) for part in _parts(self.arguments) if hasattr(part, "get_secret_value")]
+        nested = [as_json("secret", part) for part in parts(self.arguments) if is_secret(part)]
         texts = _texts([nested, *(action["arguments"].get(name) for name in action["secret"])])
         spellings = {each for text in texts for each in _spellings(text)}
         return sorted((each for each in spellings if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
@@ -83,38 +125,6 @@ class Question:
 
 def seconds(length: Seconds) -> float:
     return length.total_seconds() if isinstance(length, timedelta) else length
-
-
-def as_json(name: str, value: Any) -> Any:
-    from pydantic_core import to_jsonable_python
-
-    if any(isinstance(part, Iterator) for part in _parts(value)):
-        raise TypeError(f"showing the argument `{name}` would use it up; pass a list")
-    try:
-        plain = to_jsonable_python(value.get_secret_value() if hasattr(value, "get_secret_value") else value)
-        json.dumps(plain, allow_nan=False, ensure_ascii=False).encode()
-    except ValueError:
-        problem = f"the argument `{name}` cannot be shown to an approver as JSON; convert it, or list it in `omit`"
-        raise TypeError(problem) from None
-    return plain
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """The value, and all that showing it would visit."""
-    waiting, seen = [value], set()
-    while waiting:
-        if isinstance(part := waiting.pop(), str | int | float) or id(part) in seen:
-            continue
-        seen.add(id(part))
-        yield part
-        if isinstance(part, Mapping):
-            waiting += part.values()
-        elif isinstance(part, list | tuple | set | frozenset):
-            waiting += part
-        elif is_dataclass(part):
-            waiting += (getattr(part, each.name, None) for each in fields(part))
-        elif hasattr(part, "__pydantic_fields_set__"):
-            waiting += vars(part).values()
 
 
 def _spellings(text: str) -> set[str]:

@@ -34,14 +34,30 @@ class Gate:
             if unknown := set(self._template.names(option)) - set(parameters):
                 raise TypeError(f"`{option}` names `{min(unknown)}`, which is no parameter of a gated tool")
 
+    @property
+    def secrets(self) -> list[str]:
+        return self._template.names("secret")
+
     def question(
-        self, name: str, description: str | None, arguments: Mapping[str, Any], call: list[Any] | None
+        self,
+        name: str,
+        description: str | None,
+        arguments: Mapping[str, Any],
+        call: list[Any] | None,
+        source: Any = None,
+        aliases: Mapping[str, str] | None = None,
     ) -> Question:
-        """`call` tells this call from all others. The model's call id alone does not: models reuse them."""
-        own = {option: [each for each in self._template.names(option) if each in arguments] for option in _BY_ARGUMENT}
+        """`call` tells this call from all others. The model's call id alone does not: models reuse them.
+
+        `source` is what the model wrote. An option may name an argument by its alias.
+        """
+        own = {}
+        for option in _BY_ARGUMENT:
+            named = self._template.names(option)
+            own[option] = [each for each in arguments if each in named or (aliases or {}).get(each) in named]
         options = {"message": (description or "").strip().partition("\n\n")[0], **self._template.options, **own}
         key = None if call is None else json.dumps([name, *call], default=str)
-        return Question(name, arguments, cast(Options, options), key)
+        return Question(name, arguments, cast(Options, options), key, source, shows_excluded=source is not None)
 
 
 def waiting_for(pending: StillPending) -> dict[str, Any]:
@@ -50,6 +66,10 @@ def waiting_for(pending: StillPending) -> dict[str, Any]:
 
 def succeeded_before(answer: NodgateError) -> bool:
     return isinstance(answer, AlreadyClaimed) and answer.outcome == "succeeded"
+
+
+def to_correct(problem: object) -> str:
+    return f"The tool did not run. Correct its arguments: {problem}"
 
 
 def for_the_model(answer: NodgateError) -> Any:

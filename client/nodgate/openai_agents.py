@@ -3,7 +3,8 @@
 import copy
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any, Unpack
 
 from jsonschema import Draft202012Validator, ValidationError
@@ -13,11 +14,20 @@ from nodgate import _conversation as conversation
 from nodgate._client import Client, Talk
 from nodgate._grant import Approval
 from nodgate._question import Options, Question
-from nodgate._tools import ANSWERS, Gate, extra, for_the_model
+from nodgate._tools import ANSWERS, Gate, extra, for_the_model, to_correct
+from nodgate._validation import UnfitEdit, input_names, problems_in, with_changes
 
 with extra("openai-agents"):
-    from agents import FunctionTool, RunContextWrapper, RunState, ToolTimeoutError
+    from agents import (
+        FunctionTool,
+        RunContextWrapper,
+        RunState,
+        ToolInputGuardrailData,
+        ToolInputGuardrailTripwireTriggered,
+        ToolTimeoutError,
+    )
     from agents import tool as sdk
+    from agents._function_tool_arguments import PreparedFunctionArguments
     from agents.tool_context import ToolContext
 
 __all__ = ["gated", "release_decided"]
@@ -63,6 +73,45 @@ async def release_decided(state: RunState[Any]) -> None:
                 state.approve(item)
 
 
+class _Call:
+    """One call, validated once as the tool itself would. Raises ValueError if the arguments do not fit."""
+
+    def __init__(self, tool: FunctionTool, given: Any) -> None:
+        if not isinstance(given, dict):
+            raise ValueError("they are not a JSON object")
+        self._tool, self.given = tool, given
+        # Only a tool that was made from a function has these. Any other is handed the JSON itself.
+        prepare = getattr(tool.on_invoke_tool, "prepare_arguments", None)
+        self._owner = getattr(prepare and prepare("", tool.name), "owner", None)
+        self._schema = inspect.getclosurevars(self._owner).nonlocals["schema"] if self._owner else None
+        self.arguments = self.validate({})
+
+    def validate(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        given = with_changes(self.given, changes, {})
+        if self._schema:
+            model = self._schema.params_pydantic_model(**given)
+            return {shown: vars(model)[name] for name, shown in self._names().items()}
+        try:
+            schema = {**self._tool.params_json_schema, "type": "object"}
+            Draft202012Validator(_with_optional_defaults(schema), registry=Registry()).validate(given)
+        except ValidationError as error:
+            raise ValueError(error.message) from None
+        return given
+
+    def prepared(self, arguments: Mapping[str, Any], text: str) -> PreparedFunctionArguments | None:
+        """Given these, the SDK validates nothing again."""
+        if not self._schema:
+            return None
+        values = SimpleNamespace(**{name: arguments[shown] for name, shown in self._names().items()})
+        args, kwargs = self._schema.to_call_args(values)
+        return PreparedFunctionArguments(owner=self._owner, arguments=text, args=args, kwargs=kwargs)
+
+    def _names(self) -> dict[str, str]:
+        """Each parameter, as the model names it."""
+        fields = self._schema.params_pydantic_model.model_fields if self._schema else {}
+        return {name: name for name in fields} | input_names(fields)
+
+
 class _Calls:
     def __init__(self, tool: FunctionTool, gate: Gate, run_id: Callable[[Any], str] | None) -> None:
         gate.check(tool.params_json_schema.get("properties", {}))
@@ -74,48 +123,56 @@ class _Calls:
     async def undecided(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
         """This only chooses when to go on: `invoke` holds the gate."""
         try:
-            question = self._question(run, self._checked(arguments), call_id)
-        except ValidationError:
+            call = _Call(self._tool, arguments)
+        except ValueError:
             return False
-        return await self._gate.client._run_async(_pending(self._gate.client, question))
+        return await self._gate.client._run_async(_pending(self._gate.client, self._question(run, call, call_id)))
 
-    async def invoke(self, call: ToolContext[Any], text: str) -> Any:
+    async def invoke(self, context: ToolContext[Any], text: str) -> Any:
         try:
-            arguments = self._checked(_parsed(text))
-        except (ValueError, ValidationError) as error:
-            return f"The tool did not run. Correct its arguments: {getattr(error, 'message', error)}"
-        grant = None
+            call = _Call(self._tool, _parsed(text))
+        except ValueError as error:
+            return to_correct(f"{problems_in(error)}, in {text}")
+        approval, grant = Approval(self._gate.client, self._question(context, call, context.tool_call_id), None), None
         try:
-            async with Approval(self._gate.client, self._question(call, arguments, call.tool_call_id), None) as grant:
-                call.tool_arguments = json.dumps(grant.arguments)
-                result = await sdk.invoke_function_tool(
-                    function_tool=self._raising, context=call, arguments=call.tool_arguments
-                )
+            async with approval as grant:
+                result = await self._run(context, call, approval)
                 grant.result = result if self._run_id else None
                 return result
+        except UnfitEdit as error:
+            return f"The tool did not run: {error}"
+        except ToolInputGuardrailTripwireTriggered:
+            raise
         except Exception as error:
             if grant is None and isinstance(error, ANSWERS):
                 return for_the_model(error)
-            if grant is None or (words := await self._in_words(call, error)) is None:
+            if grant is None or (words := await self._in_words(context, error)) is None:
                 raise
             return words
 
-    def _checked(self, arguments: Any) -> Any:
-        """With defaults, and of the declared types: the SDK would turn "9000" into a number that no rule has seen."""
-        schema = self._tool.params_json_schema
-        if isinstance(arguments, dict):
-            for name, each in schema.get("properties", {}).items():
-                # A strict schema leaves out a default of None.
-                if "default" in each or (self._tool.strict_json_schema and {"type": "null"} in each.get("anyOf", ())):
-                    arguments = {**arguments, name: arguments.get(name, each.get("default"))}
-        Draft202012Validator({**schema, "type": "object"}, registry=Registry()).validate(arguments)
-        return arguments
+    async def _run(self, context: ToolContext[Any], call: _Call, approval: Approval) -> Any:
+        arguments, edits = approval._edited(call.validate), approval._claim.edits
+        context.tool_arguments = text = json.dumps({**call.given, **edits})
+        if edits:
+            await self._guard(context)
+        context._function_tool_arguments = call.prepared(arguments, text)
+        return await sdk.invoke_function_tool(function_tool=self._raising, context=context, arguments=text)
 
-    def _question(self, run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> Question:
+    async def _guard(self, context: ToolContext[Any]) -> None:
+        """The SDK ran the input guardrails before the edit."""
+        for guardrail in self._tool.tool_input_guardrails or ():
+            output = await guardrail.run(ToolInputGuardrailData(context=context, agent=context.agent))
+            if output.behavior["type"] == "raise_exception":
+                raise ToolInputGuardrailTripwireTriggered(guardrail=guardrail, output=output)
+            if output.behavior["type"] == "reject_content":
+                raise UnfitEdit(output.behavior["message"])
+
+    def _question(self, run: RunContextWrapper[Any], call: _Call, call_id: str) -> Question:
         identity = [self._run_id(run.context), call_id] if self._run_id else None
         if identity and not identity[0]:
             raise ValueError("`run_id` returned nothing; it must return an id that no other run has")
-        return self._gate.question(self._tool.qualified_name, self._tool.description, arguments, identity)
+        tool = self._tool
+        return self._gate.question(tool.qualified_name, tool.description, call.arguments, identity, call.given)
 
     async def _in_words(self, call: ToolContext[Any], error: Exception) -> Any:
         """What the tool's own settings make of its error. None if they let it stop the run."""
@@ -128,6 +185,13 @@ class _Calls:
             return None
         words = tool.timeout_error_function(call, error) if tool.timeout_error_function else str(error)
         return await words if inspect.isawaitable(words) else words
+
+
+def _with_optional_defaults(schema: dict[str, Any]) -> dict[str, Any]:
+    """A strict schema requires every property, even one with a default, and leaves out a default of None."""
+    properties = schema.get("properties", {}).items()
+    optional = [name for name, each in properties if "default" in each or {"type": "null"} in each.get("anyOf", ())]
+    return schema | {"required": [name for name in schema.get("required", ()) if name not in optional]}
 
 
 def _parsed(text: str) -> Any:

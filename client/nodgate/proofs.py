@@ -17,7 +17,7 @@ from joserfc.jwk import OKPKey
 
 from nodgate._client import Client, Send
 from nodgate._errors import NodgateError
-from nodgate._question import as_json
+from nodgate._values import as_json
 
 __all__ = ["InvalidProof", "Proof", "Verifier"]
 

@@ -1,17 +1,18 @@
 """Approvals in a Pydantic AI agent."""
 
 import inspect
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
-
-from pydantic import BaseModel, ValidationError
 
 from nodgate._client import Client
 from nodgate._errors import StillPending
 from nodgate._grant import Approval
 from nodgate._question import Options
 from nodgate._tools import ANSWERS, Gate, extra, for_the_model, succeeded_before, waiting_for
+from nodgate._validation import UnfitEdit, defaults_of, input_names, with_changes
+from nodgate._values import fields_of, with_fields
 
 with extra("pydantic-ai"):
     from pydantic_ai import ApprovalRequired, ModelResponse, RunContext, ToolFailed, ToolReturn
@@ -45,17 +46,22 @@ class _Gated(WrapperToolset):
         # A resumed run has an id of its own, but the response that made the call stays in the history.
         response = next(each for each in reversed(ctx.messages) if isinstance(each, ModelResponse))
         identity = [response.run_id, response.timestamp.timestamp(), ctx.tool_call_id]
-        shown = _as_the_model_names_them(tool, tool_args)
-        question = self.gate.question(name, tool.tool_def.description, shown, identity)
-        grant = None
+        call = _Call(ctx, tool, tool_args, response)
+        call.require_named(self.gate.secrets)
+        description = tool.tool_def.description
+        question = self.gate.question(name, description, call.arguments, identity, call.source, call.aliases)
+        approval, grant = Approval(self.gate.client, question, 0 if self.gate.pause else None), None
         try:
-            async with Approval(self.gate.client, question, 0 if self.gate.pause else None) as grant:
-                if edited := [key for key, value in grant.arguments.items() if value is not shown[key]]:
-                    valid = await _validated(ctx, tool, grant.arguments)
-                    tool_args = {**tool_args, **{key: valid[key] for key in edited}} if shown is tool_args else valid
-                result = await super().call_tool(name, tool_args, ctx, tool)
+            async with approval as grant:
+                approved = call.tool_args(approval._edited(call.validate))
+                check = tool.args_validator_func if approval._claim.edits else None
+                if check and inspect.isawaitable(checking := check(ctx, **approved)):
+                    await checking
+                result = await super().call_tool(name, approved, ctx, tool)
                 grant.result = result.return_value if isinstance(result, ToolReturn) else result
                 return result
+        except UnfitEdit as error:
+            raise ToolFailed(f"The tool did not run: {error}") from None
         except (StillPending, *ANSWERS) as answer:
             if grant:  # the tool's own error, from another approval inside it
                 raise
@@ -66,25 +72,77 @@ class _Gated(WrapperToolset):
             raise ToolFailed(for_the_model(answer)) from None
 
 
-def _parameters(tool: ToolsetTool[Any]) -> Any:
+class _Call:
+    """One call, which the framework has validated. A tool whose one parameter is an object shows that one's fields."""
+
+    def __init__(
+        self, ctx: RunContext[Any], tool: ToolsetTool[Any], valid: dict[str, Any], response: ModelResponse
+    ) -> None:
+        self._ctx, self._tool, self._valid = ctx, tool, valid
+        schema = _function_schema(tool)
+        self._only = schema.single_arg_name if schema else _only_object(tool, valid)
+        self.arguments = defaults_of(schema and schema.function, _properties(tool)) if _is_untyped(schema) else {}
+        self.arguments |= self._shown(valid)
+        if self._only:
+            self.aliases = input_names(getattr(type(valid[self._only]), "__pydantic_fields__", {}))
+        else:
+            self.aliases = {name: alias for alias, name in (schema.parameter_names if schema else {}).items()}
+        written = next((each for each in response.tool_calls if each.tool_call_id == ctx.tool_call_id), None)
+        self._is_text = written is not None and isinstance(written.args, str)
+        self._given = written.args_as_dict() if written else with_changes({}, self.arguments, self.aliases)
+        if self._only and self._given.keys() == {self._only} and self._only not in _properties(tool):
+            self._given = self._given[self._only]
+
+    @property
+    def source(self) -> Any:
+        """With the names that validation left alone, so that `override_args` on a resume is not taken for a repeat."""
+        usual = {name: each["default"] for name, each in _properties(self._tool).items() if "default" in each}
+        given = usual | self._given
+        kept = [name for name, value in self.arguments.items() if given.get(self.aliases.get(name, name)) == value]
+        return [self._given, sorted(kept)]
+
+    def require_named(self, secrets: Collection[str]) -> None:
+        if lost := set(secrets) & self._given.keys() - {*self.arguments, *self.aliases.values()}:
+            raise TypeError(f"validation renames the secret `{min(lost)}`, so it would be shown; make it a SecretStr")
+
+    def validate(self, changes: Mapping[str, Any]) -> Mapping[str, Any]:
+        given, context = with_changes(self._given, changes, self.aliases), self._ctx.validation_context
+        if self._is_text:  # a strict type takes from JSON what it refuses from Python
+            return self._shown(self._tool.args_validator.validate_json(json.dumps(given), context=context))
+        return self._shown(self._tool.args_validator.validate_python(given, context=context))
+
+    def tool_args(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {self._only: with_fields(self._valid[self._only], arguments)} if self._only else arguments
+
+    def _shown(self, valid: dict[str, Any]) -> dict[str, Any]:
+        if not self._only:
+            return valid
+        return dict(only) if isinstance(only := valid[self._only], Mapping) else fields_of(only) or {}
+
+
+def _function_schema(tool: ToolsetTool[Any]) -> Any:
+    """None if the tool is not a function's."""
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return schema if hasattr(schema, "single_arg_name") else None
+
+
+def _is_untyped(schema: Any) -> bool:
+    """As `Tool.from_schema` makes it."""
+    return bool(schema and not schema.parameter_fields and not schema.single_arg_name)
+
+
+def _properties(tool: ToolsetTool[Any]) -> Any:
     return tool.tool_def.parameters_json_schema.get("properties", {})
 
 
-def _as_the_model_names_them(tool: ToolsetTool[Any], arguments: dict[str, Any]) -> dict[str, Any]:
-    """A tool whose one parameter is an object takes that object's fields as its arguments."""
-    if len(arguments) != 1 or not _parameters(tool) or arguments.keys() <= _parameters(tool).keys():
-        return arguments
-    (only,) = arguments.values()
-    if isinstance(only, BaseModel | Mapping):
-        return dict(only)
-    return {name: getattr(only, name) for name in getattr(only, "__dataclass_fields__", ())} or arguments
+def _parameters(tool: ToolsetTool[Any]) -> list[str]:
+    return [*_properties(tool), *getattr(_function_schema(tool), "parameter_fields", ())]
 
 
-async def _validated(ctx: RunContext[Any], tool: ToolsetTool[Any], arguments: dict[str, Any]) -> Any:
-    try:
-        valid = tool.args_validator.validate_python(arguments, context=ctx.validation_context)
-    except ValidationError as error:
-        raise ToolFailed(f"The tool did not run: an approver's edit does not suit it: {error}") from None
-    if tool.args_validator_func and inspect.isawaitable(checking := tool.args_validator_func(ctx, **valid)):
-        await checking
-    return valid
+def _only_object(tool: ToolsetTool[Any], valid: dict[str, Any]) -> str | None:
+    if len(valid) != 1 or not _properties(tool) or valid.keys() <= _properties(tool).keys():
+        return None
+    ((name, only),) = valid.items()
+    return name if isinstance(only, Mapping) or fields_of(only) else None

@@ -4,7 +4,6 @@ The wait is Temporal's own retry timer: while nobody has decided, each attempt e
 next. So it holds no worker, survives restarts and adds nothing to the workflow's history.
 """
 
-import asyncio
 import functools
 import inspect
 import json
@@ -16,6 +15,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, CancelledError
 
 import nodgate
+from nodgate._decorator import decorator
 from nodgate._question import Options, Seconds, seconds
 
 __all__ = ["gated"]
@@ -38,12 +38,12 @@ def gated(
     delay = timedelta(seconds=seconds(poll))
     if delay <= timedelta():
         raise ValueError("`poll` must be more than 0")
-    gate = nodgate.gated(
-        name=name, omit=omit, idempotency_key=_key, wait=0, client=client or nodgate.Client(patience=5), **options
+    gate: Callable[[Function], Function] = decorator(
+        name, omit, _key, 0, client or nodgate.Client(patience=5), options, key_fixes_input=True
     )
 
     def decorate(function: Function) -> Function:
-        once = gate(function if inspect.iscoroutinefunction(function) else _interruptible(function))
+        once = gate(function)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             try:
@@ -68,21 +68,6 @@ def _key(*args: Any, **kwargs: Any) -> str:
     """The same for every attempt at one activity."""
     info = activity.info()
     return json.dumps(["temporal", info.workflow_id, info.workflow_run_id, info.activity_id])
-
-
-def _interruptible(function: Callable[..., Any]) -> Callable[..., Any]:
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        return function  # for the gate to refuse
-
-    @functools.wraps(function)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return function(*args, **kwargs)
-        except CancelledError as error:
-            # Temporal cancels a thread with an ordinary Exception. This cause makes the outcome unknown, not failed.
-            raise error from asyncio.CancelledError()
-
-    return run
 
 
 def _stored_result_or_raise(error: Exception, delay: timedelta) -> Any:

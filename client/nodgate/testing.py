@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from nodgate._client import Answer, Client, Send, Talk
 from nodgate._errors import Unreachable
 from nodgate._fake_gateway import ISSUER, Asked, FakeGateway, Request
-from nodgate._question import as_json
+from nodgate._values import as_json
 
 __all__ = ["Asked", "FakeApprover"]
 

@@ -13,7 +13,7 @@ from nodgate_engine.cards import RequestState
 from nodgate_engine.direct import claiming, reading
 from nodgate_engine.direct.asking import Ask
 from nodgate_engine.direct.reading import Approval
-from nodgate_engine.errors import Conflict
+from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.runs.visibility import require_readable
 from nodgate_engine.store import Tx
@@ -102,7 +102,10 @@ class Claimed(Shape):
 
 
 async def ask(call: Call[AskBody]) -> ApprovalState:
-    """Ask for approval of one action. With an `Idempotency-Key`, asking again finds the first request."""
+    """Ask for approval of one action. With an `Idempotency-Key`, asking again finds the first request.
+
+    A repeat must have the same arguments, or else the same `Idempotency-Fingerprint`.
+    """
     body = call.args
     question = Ask(
         caller=call.caller.name,
@@ -118,8 +121,16 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
         timeout=body.timeout,
         report_within=body.report_within,
         idempotency_key=idempotency_key(call),
+        idempotency_fingerprint=_idempotency_fingerprint(call),
     )
     return _state(call, await _read(call, await call.engine.ask(question)))
+
+
+def _idempotency_fingerprint(call: Call[Any]) -> str | None:
+    given = call.request.headers.get("Idempotency-Fingerprint")
+    if given is not None and not (0 < len(given) <= 255 and given.isprintable()):
+        raise Invalid("an Idempotency-Fingerprint has 1 to 255 printable characters")
+    return given
 
 
 async def get(call: Call[WaitQuery]) -> ApprovalState:

@@ -1,5 +1,6 @@
 """Turns a caller's question into a run."""
 
+import hmac
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -41,6 +42,8 @@ class Ask:
     timeout: float
     report_within: float
     idempotency_key: str | None
+    idempotency_fingerprint: str | None = None
+    """Of what the arguments were made from. A repeat is compared by this, in place of them."""
 
 
 def ask(tx: Tx, setup: Setup, question: Ask, quota: Quota) -> str:
@@ -48,7 +51,9 @@ def ask(tx: Tx, setup: Setup, question: Ask, quota: Quota) -> str:
     _check(setup.rules, question)
     workflow = _workflow(question)
     orders = [_order(question, workflow, key) for key in setup.keys]
-    for order in orders[1:]:  # asked before the signing key was rotated
+    if question.idempotency_fingerprint:
+        orders += [replace(order, inputs_digest=None) for order in orders]
+    for order in orders[1:]:  # asked before the signing key was rotated, or with no fingerprint
         with suppress(Conflict):
             if earlier := starting.earlier_run(tx, order):
                 return requests.of_run(tx, earlier)[0].id
@@ -94,7 +99,12 @@ def _order(question: Ask, workflow: Workflow, key: SigningKey) -> Order:
         "editable": sorted(question.editable),
     }
     shown = masking.masked(key, question.caller, arguments, secret)
-    return Order(workflow.id, shown, question.caller, question.requesters, metadata, question.idempotency_key, DIRECT)
+    order = Order(workflow.id, shown, question.caller, question.requesters, metadata, question.idempotency_key, DIRECT)
+    if not question.idempotency_fingerprint:
+        return order
+    # Keyed, as it may be a plain digest of a secret.
+    digest = hmac.digest(key.for_secrets, question.idempotency_fingerprint.encode(), "sha256")
+    return replace(order, inputs_digest=digest.hex())
 
 
 def _workflow(question: Ask) -> Workflow:

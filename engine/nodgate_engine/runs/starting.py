@@ -36,6 +36,8 @@ class Order:
     trigger: str = "manual"
     parent: dict[str, Any] | None = None
     awaited_by: str | None = None
+    inputs_digest: str | None = None
+    """Compared in place of the inputs, when the idempotency key comes again."""
 
 
 def earlier_run(tx: Tx, order: Order) -> str | None:
@@ -109,5 +111,5 @@ def runnable(setup: Setup, workflow_id: str) -> Definition:
 
 
 def _identity(order: Order) -> tuple[str, str]:
-    body = [order.workflow_id, order.inputs, order.metadata, list(order.requesters)]
+    body = [order.workflow_id, order.inputs_digest or order.inputs, order.metadata, list(order.requesters)]
     return sha256(dump_json([order.caller, order.idempotency_key])), fingerprint(body)
