@@ -1,5 +1,6 @@
 """`nodgate exec`: one command, run once, after a person has approved it."""
 
+import json
 import logging
 import os
 import shlex
@@ -8,14 +9,22 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import nodgate
-from nodgate._question import Options
-from nodgate_bot.cli.asking import Gateway, Patience, Policy, ReportWithin
+from nodgate import _conversation as conversation
+from nodgate._client import Talk
+from nodgate._conversation import State
+from nodgate._grant import Approval
+from nodgate._question import Options, Question
+from nodgate_bot.cli import named_paths
+from nodgate_bot.cli.asking import Gateway, Outputs, Patience, Policy, ReportWithin
+from nodgate_bot.cli.file_digests import MOST_FILES, TOO_LARGE, Files, changes
 from nodgate_bot.cli.options import OnBehalfOf, OptionalKey
 from nodgate_bot.cli.output import printable
 
@@ -30,6 +39,7 @@ _CODES = {
     nodgate.Refused: 116,
 }
 _CANNOT_START, _NOT_FOUND, _SIGNALLED = 126, 127, 128
+_LONGEST_VARIABLE = 130_000  # Linux starts no program with one over 128 KiB
 _FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
 
 
@@ -50,6 +60,8 @@ def exec_(
     command: Annotated[list[str], typer.Argument(help="After `--`: a program and its arguments. No shell.")],
     title: Annotated[str | None, typer.Option(help="The card's heading.")] = None,
     message: Annotated[str, typer.Option(help="Why, for the approver.")] = "",
+    file: Annotated[list[str] | None, typer.Option(help="A further file or folder to cover. Repeatable.")] = None,
+    output: Outputs = None,
     policy: Policy = None,
     on_behalf_of: OnBehalfOf = None,
     idempotency_key: Annotated[str | None, typer.Option(help="A rerun with this key finds the first request.")] = None,
@@ -67,11 +79,18 @@ def exec_(
     if not shutil.which(command[0]):
         _say(f"there is no program `{command[0]}` that can be run; for shell syntax, use `-- sh -c '...'`")
         raise typer.Exit(_NOT_FOUND)
-    shown = {"command": command, "folder": str(Path.cwd()), "host": host or socket.gethostname()}
+    shown: dict[str, Any] = {"command": command, "folder": str(Path.cwd()), "host": host or socket.gethostname()}
     try:
         "".join([*command, str(shown["folder"]), str(shown["host"]), idempotency_key or ""]).encode()
     except UnicodeError:
         raise typer.BadParameter("an argument or the folder's name is not UTF-8, so it cannot be shown") from None
+    required, files = file or [], Files(Path.cwd(), output or [])
+
+    def digests() -> dict[str, str]:
+        return files.digests(named_paths.in_command(command, Path.cwd()), required)
+
+    covered = digests()
+    _require_covered(covered, required, output or [])
     options = Options(
         title=title or f"Run {Path(command[0]).name} on {shown['host']}?",
         message=message,
@@ -86,10 +105,13 @@ def exec_(
     log.addHandler(_Aloud())
     log.setLevel(logging.INFO)
     _say(f"asking to run {shlex.join(command)} in {shown['folder']} on {shown['host']}")
+    # A rerun finds its request even if the first run changed the files.
+    source = [shown, sorted(required), sorted(output or [])]
+    question = Question("exec", shown | ({"files": covered} if covered else {}), options, idempotency_key, source)
+    approval = _CommandApproval(client, question, wait, digests)
     try:
-        with nodgate.approval(
-            "exec", shown, idempotency_key=idempotency_key, wait=wait, client=client, **options
-        ) as grant:
+        with approval as grant:
+            approval.require_unchanged()  # again, as a claim may take as long as the client's patience
             child.run(grant)
     except (Failed, Killed) as ending:
         _say(str(ending))
@@ -97,6 +119,60 @@ def exec_(
         _say(f"not run: {error}")
         raise typer.Exit(_code_of(error)) from None
     raise typer.Exit(child.code)
+
+
+def _require_covered(covered: dict[str, str], required: list[str], outputs: list[str]) -> None:
+    if not all(outputs):
+        raise typer.BadParameter("it is empty; is a variable unset?", param_hint="--output")
+    for path in required:
+        if not path or not os.path.exists(path):  # noqa: PTH110
+            raise typer.BadParameter(f"there is no file `{printable(path)}`", param_hint="--file")
+    for path, digest in covered.items():
+        if digest.startswith(TOO_LARGE):
+            raise typer.BadParameter(
+                f"the folder `{printable(path)}` holds over {MOST_FILES} files or 1 GiB; "
+                "name it with --file to cover it all the same, or with --output to leave it out"
+            )
+
+
+class _CommandApproval(Approval):
+    """Holds only while the files are those on the card."""
+
+    def __init__(
+        self, client: nodgate.Client, question: Question, wait: int | None, digests: Callable[[], dict[str, str]]
+    ) -> None:
+        super().__init__(client, question, wait)
+        self._digests = digests
+        self._shown: dict[str, str] = {}
+
+    def require_unchanged(self) -> None:
+        self._require(self._digests())
+
+    def _ask(self) -> Talk[State]:
+        key = self._question.idempotency_key
+        while True:
+            self._state = first = yield from conversation.ask(self._client, self._question)
+            state = yield from conversation.wait(self._client, first, deadline=0)
+            if key is None or state["status"] != "cancelled" or state["reason"]:
+                break
+            # It was withdrawn and ran nothing, so a rerun asks afresh. Every later rerun follows the same trail.
+            self._state, self._question = None, replace(self._question, idempotency_key=json.dumps([key, first["id"]]))
+        self._shown = first["action"]["arguments"].get("files", {})
+        if state["status"] == "pending":
+            self._require(self._question.arguments.get("files", {}))
+        return state
+
+    def _check(self, approved: State) -> None:
+        self.require_unchanged()
+
+    def _may_come_back(self, error: BaseException) -> bool:
+        return super()._may_come_back(error) and not isinstance(error, Killed)
+
+    def _require(self, now: dict[str, str]) -> None:
+        if changed := changes(self._shown, now):
+            anew = "with another idempotency key" if self._question.idempotency_key else "for the files as they are"
+            remedy = f"ask again {anew}, and name with --output any that is only written"
+            raise nodgate.Refused(f"{changed} since the request was made; {remedy}")
 
 
 class Child:
@@ -135,7 +211,9 @@ class Child:
         kept = {
             name: value for name, value in os.environ.items() if name != "NODGATE_KEY" and value.strip() != self._key
         }
-        return kept | {"NODGATE_PROOF": grant.proof, "NODGATE_APPROVAL": grant.id}
+        told = {"NODGATE_PROOF": grant.proof, "NODGATE_APPROVAL": grant.id}
+        files = json.dumps(grant.arguments.get("files", {}))
+        return kept | told | {"NODGATE_FILES": files if len(files) <= _LONGEST_VARIABLE else ""}
 
     def _on_signal(self, number: int, frame: object) -> None:
         if not self._granted:

@@ -5,17 +5,22 @@ import json
 import socket
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import nodgate
 from nodgate import _conversation as conversation
 from nodgate._client import Talk
+from nodgate._conversation import State
 from nodgate._question import Options, Question
+from nodgate_bot.cli import named_paths
+from nodgate_bot.cli.file_digests import Files, changes
 from nodgate_bot.cli.output import printable
 
 BLOCK = 2  # also the exit code of wrong usage, so a bad flag denies too
 _LARGEST_EVENT = 32 * 2**20
+_FILES = "nodgate_files"  # beside the tool's own inputs
 _BEFORE, _AFTER = "PreToolUse", ("PostToolUse", "PostToolUseFailure")
 
 
@@ -35,6 +40,7 @@ class Hook:
     options: Options
     folder: Path
     stop_waiting: float
+    outputs: list[str]
     tool_has_run: bool = False
 
     def answer(self) -> Reply:
@@ -44,7 +50,7 @@ class Hook:
             call = json.dumps([event["session_id"], event["tool_use_id"]])
             note = self.folder.expanduser() / hashlib.sha256(call.encode()).hexdigest()
             question = self._question(event, call)
-            talk = self._after(event, question, note) if self.tool_has_run else self._before(question, note)
+            talk = self._after(event, question, note) if self.tool_has_run else self._before(event, question, note)
             return self.client._run(talk)
         except nodgate.Rejected as error:
             return _denial(f"{error}. Do not try the same thing another way")
@@ -64,24 +70,49 @@ class Hook:
         options["editable"] = [name for name in options["editable"] if name in given]
         options["secret"] = [name for name in options["secret"] if name in given]
         options["message"] = f"A coding agent asks, in {event['cwd']} on {socket.gethostname()}."
-        return Question(event["tool_name"], given, options, call)
+        files = {} if self.tool_has_run else self._digests(event, {})
+        if files and "command" in options["secret"]:  # the names are part of it
+            options["secret"] = [*options["secret"], _FILES]
+        return Question(event["tool_name"], given | ({_FILES: files} if files else {}), options, call)
 
-    def _before(self, question: Question, note: Path) -> Talk[Reply]:
+    def _digests(self, event: dict[str, Any], edits: dict[str, Any]) -> dict[str, str]:
+        """Of the files that a shell command names."""
+        line, folder = (event["tool_input"] | edits).get("command"), Path(event["cwd"])
+        if not isinstance(line, str):
+            return {}
+        return Files(folder, self.outputs).digests(named_paths.in_shell_line(line, folder))
+
+    def _require_unchanged(self, event: dict[str, Any], question: Question, approved: State) -> None:
+        shown, edits = question.arguments.get(_FILES, {}), conversation.edits_in(question, approved)
+        if changed := changes(shown, self._digests(event, {})):
+            raise nodgate.Refused(f"{changed} since the request was made; ask again for the files as they are")
+        if edits and (unseen := self._digests(event, edits).keys() - shown.keys()):
+            raise nodgate.Refused(
+                f"an approver changed the input to {json.dumps(edits)}, and `{min(unseen)}` was not on the card; "
+                "ask again with that input"
+            )
+
+    def _before(self, event: dict[str, Any], question: Question, note: Path) -> Talk[Reply]:
+        check = partial(self._require_unchanged, event, question)
         note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         state = yield from conversation.ask(self.client, question)
         try:
-            claim = yield from conversation.obtain(self.client, question, state, self.stop_waiting)
+            claim = yield from conversation.obtain(self.client, question, state, self.stop_waiting, check)
         except nodgate.StillPending as error:
             yield from conversation.withdraw(self.client, state)
             return _denial(f"{error}, and the hook's deadline has come. The request is withdrawn; ask again later")
+        except nodgate.Refused:
+            yield from conversation.withdraw(self.client, state)
+            raise
         try:
+            check(claim.state)  # again, as a claim may take as long as the client's patience
             note.write_text(claim.state["id"])
-        except OSError:
+        except (OSError, nodgate.Refused):
             yield from conversation.report(self.client, question, claim.state, "failed", "the tool was not run")
             raise
         approvers = ", ".join(vote["by"] for vote in claim.state["votes"]) or "policy"
         edited = {
-            "updatedInput": {**question.arguments, **claim.edits},
+            "updatedInput": event["tool_input"] | claim.edits,
             "additionalContext": f"An approver changed the input before it ran: {json.dumps(claim.edits)}",
         }
         return Reply(out=_decision("allow", f"Approved by {approvers}", edited if claim.edits else {}))
@@ -119,6 +150,8 @@ def _outcome(event: dict[str, Any]) -> tuple[str, str]:
     interrupted = event.get("is_interrupt") or (isinstance(response, dict) and response.get("interrupted"))
     if interrupted or "timed out" in str(event.get("error")).lower():
         return "unknown", "the tool was interrupted or timed out"
+    if isinstance(response, dict) and response.get("backgroundTaskId"):
+        return "unknown", "the command went on in the background, and no hook hears how it ends"
     return ("succeeded", "") if event["hook_event_name"] == "PostToolUse" else ("failed", "the tool reported an error")
 
 

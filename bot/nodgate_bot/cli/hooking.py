@@ -13,7 +13,7 @@ import typer
 
 import nodgate
 from nodgate._question import Options
-from nodgate_bot.cli.asking import Gateway, Patience, Policy, ReportWithin
+from nodgate_bot.cli.asking import Gateway, Outputs, Patience, Policy, ReportWithin
 from nodgate_bot.cli.hook_events import BLOCK, Hook, Reply
 from nodgate_bot.cli.options import OnBehalfOf, OptionalKey
 
@@ -24,6 +24,7 @@ def hook(
     wait: Annotated[int, typer.Option(min=1, max=86400, help="Seconds to wait for a decision before denying.")] = 50,
     editable: Annotated[list[str] | None, typer.Option(help="An input that approvers may edit. Repeatable.")] = None,
     secret: Annotated[list[str] | None, typer.Option(help="An input to mask. Repeatable.")] = None,
+    output: Outputs = None,
     policy: Policy = None,
     on_behalf_of: OnBehalfOf = None,
     report_within: ReportWithin = 3600,
@@ -47,7 +48,9 @@ def hook(
         if policy:
             options["policy"] = policy
         stop_waiting = time.monotonic() + wait - min(_TIME_TO_WITHDRAW, wait / 2)
-        reply = _within(wait, Hook(nodgate.Client(url, key, patience=patience), options, state, stop_waiting))
+        reply = _within(
+            wait, Hook(nodgate.Client(url, key, patience=patience), options, state, stop_waiting, output or [])
+        )
         print(reply.out, end="", flush=True)
         print(reply.err, end="", file=sys.stderr, flush=True)
         code = reply.code
