@@ -10,6 +10,7 @@ from nodgate_bot.api.keys import Keys
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.config import Config
 from nodgate_bot.config.loading import signing_secrets, surroundings
+from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.connectors.announcing import WebhookChannel
 from nodgate_bot.outbound import new_session
@@ -17,6 +18,7 @@ from nodgate_bot.platforms import Platform
 from nodgate_bot.slack.platform import Slack
 from nodgate_bot.webhooks import receivers
 from nodgate_bot.wecom.platform import WeCom
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
@@ -48,7 +50,7 @@ class Assembly:
         engine.adopt(
             replace(
                 engine.setup,
-                rules=config.rules,
+                rules=_rules(config),
                 workflows=workflows,
                 connectors=connectors,
                 public_url=config.public_url,
@@ -65,6 +67,10 @@ class Assembly:
         return {name: platform for name, platform in both.items() if platform}
 
 
+def _rules(config: Config) -> Rules:
+    return replace(config.rules, redact=Redactor(config).within)
+
+
 @asynccontextmanager
 async def assembled(config: Config, clock: Clock | None = None, *, create: bool = True) -> AsyncIterator[Assembly]:
     """The store is open; no job runs and nothing is served until the caller says so."""
@@ -76,7 +82,7 @@ async def assembled(config: Config, clock: Clock | None = None, *, create: bool 
             connectors = ConnectorRegistry(config, session, clock)
             workflows = load_folder(config.workflows, surroundings(config))
             keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
-            setup = Setup(config.rules, workflows, connectors, keys, config.public_url, told, config.retention)
+            setup = Setup(_rules(config), workflows, connectors, keys, config.public_url, told, config.retention)
             channels: dict[str, Channel] = {}
             directories: dict[str, Directory] = {}
             engine = Engine(

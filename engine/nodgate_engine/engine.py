@@ -16,6 +16,7 @@ from nodgate_engine.approvals import (
     posting,
     requesters,
     requests,
+    secrecy,
     tokens,
     viewing,
 )
@@ -113,8 +114,13 @@ class Engine:
 
     def adopt(self, setup: Setup) -> None:
         self.setup, self.store.keys = setup, setup.keys
-        publish = partial(outbox.publish, rules=setup.rules, receivers=setup.receivers)
-        self.store.before_commit = publish if setup.receivers else None
+
+        def before_commit(tx: Tx) -> None:
+            secrecy.mask_entries(tx, setup.rules)
+            if setup.receivers:
+                outbox.publish(tx, rules=setup.rules, receivers=setup.receivers)
+
+        self.store.before_commit = before_commit
 
     async def keep_definitions(self) -> None:
         """A run names its definition by hash, so the text must be stored before any run uses it."""

@@ -2,98 +2,73 @@
 
 import json
 import re
-from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable
+from html import escape
 from typing import Any
-from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
+from urllib.parse import quote, quote_plus
 
-from pydantic import BaseModel, SecretStr
 from yarl import URL
 
-from nodgate_bot.config.shape import Config, ConnectorSettings
+from nodgate_bot.config.credentials import secrets_of
+from nodgate_bot.config.shape import Config
+from nodgate_engine.expressions.masks import MASK
+from nodgate_engine.values import dump_json
 
-MASK = "[redacted]"
+__all__ = ["MASK", "Redactor"]
+
 # Shorter values are more likely to be ordinary words in someone's data than secrets.
 _SHORTEST = 8
-_ORDINARY_NAMES = re.compile(r"accept.*|content-.*|user-agent|.*version", re.IGNORECASE)
-_IN_A_QUERY = r"(?<=access_token=)[^&\s\"'\\]+"
+_LONG = 16
+# So is a password such as `postgres`, which is masked in logs alone.
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,10}")
+_IN_A_QUERY = re.compile(r"(?<=access_token=)[^&\s\"'\\]+")
 
 
 class Redactor:
     def __init__(self, config: Config) -> None:
-        values = {value for value in _secrets(config) if len(value) >= _SHORTEST}
-        self._long = [value for value in values if len(value) >= 2 * _SHORTEST]
-        spellings = {spelling for value in values for spelling in _spellings(value)}
-        self._pattern = re.compile("|".join([*map(re.escape, sorted(spellings, key=len, reverse=True)), _IN_A_QUERY]))
+        values = {value for value in secrets_of(config) if len(value) >= _SHORTEST}
+        self._long = [value for value in values if len(value) >= _LONG]
+        self._in_logs = _pattern(_spellings(values))
+        self._spellings = _spellings(value for value in values if not _PLAIN_WORD.fullmatch(value))
+        self._in_data = _pattern(self._spellings)
+        self._in_json = {dump_json(each)[1:-1] for each in self._spellings}
 
-    def __call__(self, text: str) -> str:
-        return self._pattern.sub(MASK, text)
+    def __call__(self, line: str) -> str:
+        """For logs and reports, in which masking too much harms nothing."""
+        return _IN_A_QUERY.sub(MASK, self._in_logs.sub(MASK, line))
 
     def finds_a_long_secret(self, text: str) -> bool:
         """A short one could be there by chance, which must not disable a workflow."""
         return any(secret in text for secret in self._long)
 
     def within(self, value: Any) -> Any:
-        """For parsed JSON, whose text may have spelt a secret with any escapes."""
+        """For data: text, or parsed JSON, whose text may have spelt a secret with any escapes."""
+        text = dump_json(value)
+        return self._masked(value) if any(each in text for each in self._in_json) else value
+
+    def _masked(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self(key): self.within(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.within(item) for item in value]
-        if isinstance(value, int) and self._pattern.fullmatch(str(value)):
+            return {self._masked(key): self._masked(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._masked, value))
+        if isinstance(value, int) and str(value) in self._spellings:
             return MASK
-        return self(value) if isinstance(value, str) else value
+        return self._in_data.sub(MASK, value) if isinstance(value, str) else value
 
 
-def basic_credentials(url: URL) -> str | None:
-    """The user and password in an address, as an `Authorization: Basic` header carries them."""
-    return b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode() if url.user or url.password else None
-
-
-def _spellings(secret: str) -> tuple[str, ...]:
-    in_json = (json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
-    in_url = (
-        quote(secret),
-        quote(secret, safe=""),
-        quote_plus(secret),
-        URL.build(query={"": secret}).raw_query_string[1:],
+def _pattern(spellings: set[str]) -> re.Pattern[str]:
+    """A short number is a secret only where it stands alone: it may be a part of an amount or an id."""
+    each = (
+        rf"(?<![0-9A-Za-z]){text}(?![0-9A-Za-z])" if text.isdecimal() and len(text) < _LONG else re.escape(text)
+        for text in sorted(spellings, key=len, reverse=True)
     )
-    return (secret, *in_json, *in_url)
+    return re.compile("|".join(each) or "(?!)")
 
 
-def _secrets(config: Config) -> Iterator[str]:
-    database = urlsplit(config.database.get_secret_value())
-    yield from (
-        database.password or "",
-        unquote(database.password or ""),
-        *parse_qs(database.query).get("password", ()),
-    )
-    yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
-    for connector in config.connectors.values():
-        yield from _connector_secrets(connector)
-    for receiver in config.receivers.values():
-        yield from _address_secrets(URL(receiver.url.get_secret_value()))
-        yield from (secret.get_secret_value().removeprefix("whsec_") for secret in receiver.secret)
-
-
-def _marked_secret(value: object) -> Iterator[str]:
-    if isinstance(value, SecretStr):
-        yield value.get_secret_value()
-    elif isinstance(value, BaseModel | dict):
-        yield from _marked_secret(list(dict(value).values()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _marked_secret(item)
-
-
-def _address_secrets(url: URL) -> Iterator[str]:
-    yield from (url.password or url.user or "", basic_credentials(url) or "")
-    yield from (value for name, value in url.query.items() if not _ORDINARY_NAMES.fullmatch(name))
-    # A long last part of a path is how Slack and others put a key in an address.
-    yield from (part for part in url.parts if len(part) >= 16)
-
-
-def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
-    yield from _address_secrets(URL(connector.url.get_secret_value()))
-    for name, secret in connector.headers.items():
-        if not _ORDINARY_NAMES.fullmatch(name):
-            yield from (secret.get_secret_value(), secret.get_secret_value().rpartition(" ")[2])
+def _spellings(secrets: Iterable[str]) -> set[str]:
+    found = set()
+    for secret in secrets:
+        found |= {secret, escape(secret, quote=False), quote(secret), quote(secret, safe=""), quote_plus(secret)}
+        found |= {json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
+        found.add(URL.build(query={"": secret}).raw_query_string[1:])
+    return found

@@ -10,6 +10,7 @@ from nodgate_bot.connectors.wecom_webhook import WeComWebhook
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import StepError, TryLater, Undeliverable
+from nodgate_engine.expressions.masks import REDACTED
 from nodgate_engine.ports import Copy
 
 _TIMEOUT = 15.0
@@ -46,8 +47,8 @@ class WebhookChannel:
             to_wecom = isinstance(self._connectors.flavour(name), WeComWebhook)
             said = "{{ text }}" + ((_WECOM_LINK if to_wecom else _SLACK_LINK) if link else "")
             body = {"msgtype": "text", "text": {"content": said}} if to_wecom else {"text": said}
-            context = {"text": clip(text, _LONGEST, utf8_length), "name": name}
-            context |= {"link": link, "label": self._words("open")}
+            context: dict[str, object] = {"text": clip(text, _LONGEST, utf8_length), "name": name}
+            context |= {"link": link, "label": self._words("open"), REDACTED: False}
             call = self._connectors.prepare(
                 "{{ name }}", "http" if to_wecom else "slack", {"method": "POST", "body": body}, context
             )

@@ -9,8 +9,9 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from nodgate_bot.config.credentials import basic_credentials
 from nodgate_bot.config.fields import HEADER_NAME
-from nodgate_bot.config.redaction import Redactor, basic_credentials
+from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.shape import Config, ConnectorSettings
 from nodgate_bot.connectors import addressing, formats, transport
 from nodgate_bot.connectors.addressing import as_text
@@ -18,7 +19,7 @@ from nodgate_bot.connectors.flavours import Draft, Flavour
 from nodgate_engine import slots
 from nodgate_engine.calls import Call, Reply, Terms
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Piece, render, render_with
+from nodgate_engine.expressions import Piece, masks, render, render_with
 from nodgate_engine.ports import Clock, Prover
 from nodgate_engine.store.queue import SERIAL
 from nodgate_engine.values import sha256
@@ -51,6 +52,7 @@ class ConnectorRegistry:
         self._clock = clock
 
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
+        masks.require_unused(dict(params, connector=connector), context)
         name = self._name(connector, kind, context)
         known = self._named(name)
         base = known.base if known else None
@@ -69,6 +71,8 @@ class ConnectorRegistry:
         if payload.content_type and "Content-Type" not in stated:
             headers["Content-Type"] = payload.content_type
         path = path if payload.path is None else payload.path
+        if flavour.is_chat and self._redact.within(said := [payload.text, payload.path]) != said:
+            raise StepError("ValidationError", "this would post a secret from the gateway's configuration; take it out")
         mentions = tuple({(each, slots.spans_of(each)): each for each in payload.mentions}.values())
         where = addressing.shown(name, base, path)
         return Call(

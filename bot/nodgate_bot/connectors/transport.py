@@ -10,7 +10,8 @@ from yarl import URL
 
 from nodgate_bot.config.redaction import Redactor
 from nodgate_engine.calls import Reply, Verdict
-from nodgate_engine.values import parse_json
+from nodgate_engine.expressions.masks import MASK, REDACTED
+from nodgate_engine.values import dump_json, parse_json
 
 MAX_RESPONSE_BYTES = 10 * 1024 * 1024
 _LONGEST_CONNECT = 10.0
@@ -54,23 +55,30 @@ async def exchange(
     if 300 <= response.status < 400:
         problem += "; redirects are not followed, so use the final address"
     try:
-        data = redact.within(_data(content, response))
+        data = _data(content, response)
     except ValueError as unreadable:
         data = None
         if not is_write:  # a write has happened or not, whatever becomes of its answer
             verdict, problem = "refused", str(unreadable)
     answer = {
         "status": response.status,
-        "statusText": redact(_clean(response.reason or "")),
+        "statusText": _clean(response.reason or ""),
         "headers": {
-            redact(_clean(name)).lower(): redact(_clean(value))
-            for name, value in response.headers.items()
-            if name.lower() != "set-cookie"
+            _clean(name): _clean(value) for name, value in response.headers.items() if name.lower() != "set-cookie"
         },
         "data": data,
     }
     retry_after = _retry_after(response.headers.get("Retry-After", ""), now)
-    return Reply(verdict=verdict, response=answer, problem=redact(problem), retry_after=retry_after)
+    return Reply(
+        verdict=verdict, response=_redacted(answer, redact), problem=redact.within(problem), retry_after=retry_after
+    )
+
+
+def _redacted(answer: dict[str, Any], redact: Redactor) -> dict[str, Any]:
+    """One that has the mask's text says whether that is ours, as the other system's own must stay usable."""
+    clean = redact.within(answer)
+    said = {REDACTED: clean != answer} if MASK in dump_json(clean) else {}
+    return {**clean, "headers": {name.lower(): value for name, value in clean["headers"].items()}, **said}
 
 
 def _verdict(status: int, *, is_write: bool) -> Verdict:

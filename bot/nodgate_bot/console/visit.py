@@ -109,7 +109,7 @@ class Visit:
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> web.Response:
         html = templating.render(template, visit=self, say=self.say, url=self.url, **values)
-        return web.Response(status=status, text=html, content_type="text/html")
+        return web.Response(status=status, text=self.engine.setup.rules.redact(html), content_type="text/html")
 
     def problem(self, status: int, detail: str = "") -> web.Response:
         # Whether something exists is not told to those who may not see it.

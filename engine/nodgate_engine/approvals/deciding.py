@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nodgate_engine.approvals import chat_state, deliveries, lifecycle, outside, recording, requests, tokens
+from nodgate_engine.approvals import chat_state, deliveries, lifecycle, outside, recording, requests, secrecy, tokens
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.electorate import Bar, Seat, in_good_standing, votes_needed
 from nodgate_engine.approvals.policy import Rules, Someone
@@ -171,7 +171,7 @@ class Hearing:
         if token and token.choice != "respond":
             given["approved"] = token.choice == "approve"
         answer, problems = _read_answer(question, given, self.request.ballot.votes)
-        if problems:
+        if problems := secrecy.problems(self.rules, given) or problems:
             return self.rule("invalid-answer", problems=problems)
         approved = not question.is_approval or answer["approved"] is True
         note = next((answer[name] for name in (*NOTE_FIELDS, *question.fields) if _is_note(answer.get(name))), "")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, update
 
-from nodgate_engine.approvals import tokens
+from nodgate_engine.approvals import secrecy, tokens
 from nodgate_engine.approvals.electorate import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
@@ -108,7 +108,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         minted = {choice: tokens.mint(keys, request, delivery.id, choice, now) for choice in choices}
     if delivery and (message := ballot.also_notify.get(delivery.address)):
         question = question.model_copy(update={"evidence": message})
-    return Card(
+    card = Card(
         request_id=request.id,
         run_id=request.run_id,
         fingerprint=request.fingerprint,
@@ -132,6 +132,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         link=f"{rules.console_url}/requests/{request.id}",
         tokens=minted,
     )
+    return secrecy.masked(rules, card)
 
 
 def _note(request: Request, vote: Vote) -> str:

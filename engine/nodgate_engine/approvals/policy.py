@@ -3,7 +3,7 @@
 An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID`) or a group (`PLATFORM-KIND:ID`).
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -177,6 +177,8 @@ class Rules:
     console_url: str = ""
     token_ttl: float = 3600.0
     operator_addresses: tuple[str, ...] = ()
+    redact: Callable[[Any], Any] = field(default=lambda value: value, compare=False, repr=False)
+    """Masks the configuration's secrets in a JSON value."""
 
     @cached_property
     def _by_account(self) -> dict[str, Someone]:

@@ -52,7 +52,7 @@ class Event:
         """None for a call that no approval had a part in."""
         if (data := self._data()) is None:
             return None
-        data = {"executionId": self._said["run"], **data}
+        data = {"executionId": self._said["run"], **self._rules.redact(data)}
         return dump_json({"type": self._type, "version": VERSION, "timestamp": self._said["at"], "data": data})
 
     @cached_property

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
-from nodgate_engine.approvals import lifecycle, recording, requests
+from nodgate_engine.approvals import lifecycle, recording, requests, secrecy
 from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
 from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.policy import MODE_CHANGE
@@ -114,6 +114,7 @@ class Commands:
     def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         state, rules = run.checkpoint, self.setup.rules
         people = [rules.identify(name).key for name in editors]
+        secrecy.require_none(rules, inputs)
         changes = change_inputs(Runner(self.tx, self.setup, run), inputs, people)
         state.epoch += 1
         edited = [change.name for change in changes]

@@ -149,6 +149,8 @@ class Checkpoint(Changing):
     outputs: dict[str, Any] | None = None
     not_undone: list[str] = Field(default_factory=list)
     restored: Restored | None = None
+    may_hold_masks: bool = True
+    """False until a secret has been masked in an answer. Of a run that the first release stored, it is not known."""
 
 
 class Run(Changing):

@@ -10,7 +10,7 @@ from typing import Any
 from nodgate_engine import slots
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Path, Pending, foresee, rehearse, render
+from nodgate_engine.expressions import Path, Pending, foresee, masks, rehearse, render
 from nodgate_engine.runs import planning
 from nodgate_engine.runs.computing import list_of
 from nodgate_engine.runs.records import Checkpoint, Frame, Grant
@@ -97,7 +97,7 @@ class _Rehearsal(Walker):
         return foresee(condition, self.context(place))
 
     def render(self, value: Any, place: Place) -> Any:
-        return rehearse(value, self.context(place))
+        return masks.keeping_masks(rehearse, value, self.context(place))
 
     def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
         """A rehearsal holds a transaction throughout, so skipped steps count too."""
@@ -186,6 +186,8 @@ class _Rehearsal(Walker):
 
     def _show(self, step: Remote, place: Place) -> None:
         context = self.context(place)
+        if isinstance(step, Child):
+            masks.require_unused(step.request, context)
         call = planning.prepare(self._setup, step, context)
         self._found.text_shown += len(call.text) + len(call.where)
         if self._found.text_shown > _MOST_TEXT:
@@ -225,7 +227,7 @@ class _Rehearsal(Walker):
         fixed, inputs = {**self.fixed, **unknown, "consts": child.consts}, given["inputs"]
         if isinstance(inputs, dict):
             inputs = rehearse(schemas.defaults(child.input_schema), fixed | {"inputs": inputs}) | inputs
-        state = Checkpoint(inputs={}).model_copy(update={"inputs": inputs})
+        state = Checkpoint(inputs={}, may_hold_masks=False).model_copy(update={"inputs": inputs})
         inner = _Rehearsal(child, state, fixed, self._setup, self._found)
         inner.ancestors = (*self.ancestors, step.name)
         with suppress(End):

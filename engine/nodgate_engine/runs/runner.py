@@ -9,6 +9,7 @@ import structlog
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import masks
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
@@ -106,6 +107,7 @@ class Runner(Walker):
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
         record = self.checkpoint.live[frame["position"]]
         operation = self.operation(record.operation) if record.operation else self._record(step, record, place)
+        self.checkpoint.may_hold_masks |= _brings_a_mask(operation)
         if operation.state == "withheld":
             record.withheld = True
             self.close_step(record.position, "skipped")
@@ -128,6 +130,8 @@ class Runner(Walker):
         raise Suspend
 
     def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
+        if isinstance(step, Child):  # a connector sees to this for its own calls
+            masks.require_unused(step.request, self.context(place))
         plan = planning.plan(self, self.setup, step, place, self.run.definition_hash)
         if plan.is_write:
             lineage.check_shown(self.tx, self.run, step.name, plan.call)
@@ -242,6 +246,12 @@ class Runner(Walker):
         record.status, record.finished_at = status, self.tx.now
         self.finished_steps.append(record)
         return record
+
+
+def _brings_a_mask(operation: Operation) -> bool:
+    outcome = operation.outcome
+    brought = [outcome.response, outcome.error, outcome.fresh_reads]
+    return masks.MASK in dump_json(brought) and masks.holds_mask(brought)
 
 
 def _positions(frame: Frame) -> Iterator[int]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
+from nodgate_engine.approvals import secrecy
 from nodgate_engine.errors import Conflict, Invalid, NotFound
 from nodgate_engine.expressions import ExpressionError, render
 from nodgate_engine.runs import concurrency
@@ -68,6 +69,7 @@ def start(tx: Tx, setup: Setup, order: Order, quota: Quota | None = None) -> str
 def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
     definition = runnable(setup, order.workflow_id)
     workflow = setup.workflows[order.workflow_id]
+    secrecy.require_none(setup.rules, order.inputs, order.metadata, {"name": definition.name})
     key, body_hash = _identity(order) if order.idempotency_key is not None else (None, None)
     run = Run(
         id=new_id("run"),
@@ -83,6 +85,7 @@ def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
             requesters=list(order.requesters),
             parent=order.parent,
             awaited_by=order.awaited_by,
+            may_hold_masks=False,
         ),
         started_at=tx.now,
     )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, Pending, evaluate, render
+from nodgate_engine.expressions import ExpressionError, Pending, evaluate, masks, render
 from nodgate_engine.operations.records import operation_id
 from nodgate_engine.runs import loops
 from nodgate_engine.runs.computing import compute
@@ -53,7 +53,8 @@ class Walker(ABC):
 
     def context(self, place: Place) -> dict[str, Any]:
         state = self.checkpoint
-        return {**self.fixed, "inputs": state.inputs, "variables": state.variables, "steps": state.steps, **place.names}
+        values = {"inputs": state.inputs, "variables": state.variables, "steps": state.steps}
+        return {**self.fixed, **values, masks.REDACTED: state.may_hold_masks, **place.names}
 
     def operation_id(self, step: BaseStep, place: Place) -> str:
         where = (self.checkpoint.epoch, *place.path, *place.failures, step.name)
@@ -210,7 +211,7 @@ class Walker(ABC):
         return evaluate(condition, self.context(place))
 
     def render(self, value: Any, place: Place) -> Any:
-        return render(value, self.context(place))
+        return masks.keeping_masks(render, value, self.context(place))
 
     def either(self, blocks: list[Steps], place: Place) -> None:
         raise StepError("ExpressionError", "a condition has no answer")

@@ -13,14 +13,14 @@ from nodgate_engine.values import dump_json
 
 async def show(visit: Visit) -> web.Response:
     view = await visit.engine.view(visit.me.actor, visit.id)
-    if view.bar or not view.request.question.editable:
+    if view.bar or not view.card.question.editable:
         return visit.redirect(f"/requests/{visit.id}")
     return _page(visit, view, _form(visit, view))
 
 
 async def save(visit: Visit) -> web.Response:
     view = await visit.engine.view(visit.me.actor, visit.id)
-    form, editable = _form(visit, view), view.request.question.editable
+    form, editable = _form(visit, view), view.card.question.editable
     typed = form.read(visit.form)
     if form.regrow(visit.form):
         return _page(visit, view, form)
@@ -48,7 +48,7 @@ async def save(visit: Visit) -> web.Response:
 
 
 def _form(visit: Visit, view: View) -> Form:
-    editable = view.request.question.editable
+    editable = view.card.question.editable
     held = {name: field["default"] for name, field in editable.items() if "default" in field}
     return Form({"type": "object", "properties": editable}, visit.say, held)
 

@@ -86,7 +86,7 @@ def request_page(
 
 
 def _form(visit: Visit, view: View) -> Form:
-    question, votes = view.request.question, view.request.ballot.votes
+    question, votes = view.card.question, view.request.ballot.votes
     # Later approvers agree to the first one's values, or reject.
     return Form(_schema(question), visit.say, question.terms(votes[0].answer) if votes else None)
 

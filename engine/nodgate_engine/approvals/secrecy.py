@@ -1,0 +1,55 @@
+"""Keeps the configuration's secrets out of runs, and off whatever shows a run that has one all the same.
+
+A secret is refused where it would come in, as it could be neither stored in clear nor sent masked. A run may still
+hold one: a value can become a secret later, or be decoded by a template.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import Invalid
+from nodgate_engine.store import Tx
+from nodgate_engine.values import dump_json, parse_json
+
+_PROBLEM = "holds a secret from the gateway's configuration; take it out"
+_WAYS = "A connector adds its own credentials, and an argument of a direct approval can be marked `secret`"
+_SHOWN = {"question", "actions", "on_decline", "votes", "progress", "problem"}
+
+
+def problems(rules: Rules, fields: Mapping[str, Any]) -> dict[str, str]:
+    """By field."""
+    if rules.redact(fields) == fields:
+        return {}
+    return {
+        rules.redact(name): _PROBLEM for name, value in fields.items() if rules.redact([name, value]) != [name, value]
+    }
+
+
+def require_none(rules: Rules, *maps: Mapping[str, Any]) -> None:
+    for fields in maps:
+        for name, problem in problems(rules, fields).items():
+            raise Invalid(f"`{name[:100]}` {problem}. {_WAYS}")
+
+
+def masked(rules: Rules, card: Card) -> Card:
+    shown = card.model_dump(mode="json", include=_SHOWN)
+    if (clean := rules.redact(shown)) == shown:
+        return card
+    # A mask in a form would come back as somebody's answer.
+    question, asked = clean["question"], shown["question"]
+    question["editable"] = {
+        name: each for name, each in question["editable"].items() if each == asked["editable"].get(name)
+    }
+    for name, field in question["form"].get("properties", {}).items():
+        if field != asked["form"]["properties"].get(name) and isinstance(field, dict):
+            field.pop("default", None)
+    return Card.model_validate(dict(card) | clean)
+
+
+def mask_entries(tx: Tx, rules: Rules) -> None:
+    """The audit log is kept for good, and takes reasons and evidence that people type."""
+    for index, entry in enumerate(tx.entries):
+        if rules.redact(entry.body) != entry.body:
+            tx.entries[index] = entry._replace(body=dump_json(rules.redact(parse_json(entry.body))))
