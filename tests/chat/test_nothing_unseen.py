@@ -125,3 +125,27 @@ async def test_a_cut_wecom_card_waits_for_a_part_that_failed(lite):
     await lite.pass_time(70)
 
     assert lite.wecom.inbox("LiNa")[-1].buttons
+
+
+async def test_a_department_is_told_of_a_cut_card_and_each_member_fetches_it_whole(lite):
+    lite.wecom.add_user("Cat", "cat", departments=(3,))
+    draft = DRAFTS["chinese"] * 30
+    await ask(lite, inputs={"draft": draft}, **policy(approvers=["wecom-department:3"], notify=["wecom:approvers"]))
+    assert [(each.buttons, "待办" in each.visible_text) for each in lite.wecom.inbox("Cat")] == [([], True)]
+
+    await lite.wecom.say("Cat", "approvals 1")
+
+    assert (await lite.wecom_card("Cat")).buttons
+    assert draft in lite.wecom.inbox("Cat")[1].visible_text
+
+
+@pytest.mark.parametrize("fault", ["lose-reply", "drop"])
+async def test_a_part_of_a_thread_whose_reply_is_lost_arrives_once(lite, fault):
+    lite.slack.faults.add("chat.postMessage", "hold", 2).release()
+    lite.slack.faults.add("chat.postMessage", fault)
+    await ask(lite, inputs={"draft": DRAFTS["chinese"] * 700}, **CHANNEL_ONLY)
+    await lite.pass_time(5)
+    card = await lite.slack_card()
+
+    assert [reply.metadata["event_payload"]["part"] for reply in card.replies] == [1, 2, 3, 4]
+    assert "approve" in card.buttons

@@ -58,6 +58,10 @@ PHRASES = {
     ),
     "cut.continued": ("Continued", "续"),
     "cut.above": ("✂ Cut. Full text above.", "✂ 有删节，全文见上方消息"),
+    "cut.ask": (
+        "This is too long for one card. Send `approvals` to this app to get all of it, or open it in the console.",
+        "内容较长，一张卡片放不下。请向本应用发送“待办”获取全文和卡片，或在控制台中打开。",
+    ),
     "cut.too-long": (
         "This is too long to read here in full, so it cannot be decided here. Open it in the console.",
         "内容过长，无法在此完整阅读，因此不能在此审批。请在控制台中打开。",

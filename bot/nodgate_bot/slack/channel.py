@@ -1,5 +1,7 @@
 """Posts cards to Slack and redraws them."""
 
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from nodgate_bot.chat.card_text import CardText, alert_lines
@@ -15,6 +17,7 @@ from nodgate_engine.ports import Copy
 from nodgate_engine.values import dump_json, sha256
 
 _EVENT_TYPE = "nodgate_card"
+_PART_EVENT_TYPE = "nodgate_full_text"
 _THREAD_MESSAGE = 2 * blocks.LONGEST_TEXT
 _MOST_THREAD_MESSAGES = 8
 _CLOCK_SKEW = 300
@@ -81,10 +84,17 @@ class SlackChannel:
                 return await self._attach(text.as_document(), memo)
             except Refused:
                 pass  # uploads can be switched off in a workspace, and the text must be readable all the same
-        for heading, part in messages[memo.get("thread_parts", 0) :]:
+        if memo.get("maybe_in_thread"):
+            memo["thread_parts"] = max(memo.get("thread_parts", 0), await self._parts_in_thread(memo))
+        for number, (heading, part) in list(enumerate(messages, 1))[memo.get("thread_parts", 0) :]:
             shown = [blocks.heading(heading), *blocks.sections(part)]
-            await self._post(memo["channel"], thread_ts=memo["ts"], text=heading, blocks=shown)
-            memo["thread_parts"] = memo.get("thread_parts", 0) + 1
+            metadata = {"event_type": _PART_EVENT_TYPE, "event_payload": {"part": number}}
+            try:
+                await self._post(memo["channel"], thread_ts=memo["ts"], text=heading, blocks=shown, metadata=metadata)
+            except TryLater as failure:
+                memo["maybe_in_thread"] = failure.after is None
+                raise
+            memo["thread_parts"] = number
         return None
 
     async def _attach(self, text: str, memo: dict[str, Any]) -> None:
@@ -93,25 +103,30 @@ class SlackChannel:
 
     async def _find_lost_post(self, copy: Copy) -> dict[str, str]:
         """A post whose reply was lost is found by its metadata. Failing that, a second card is harmless."""
-        channel, cursor = _place(copy), None
-        try:
-            me = await self._api.installation()
+        channel, oldest = _place(copy), f"{copy.created_at - _CLOCK_SKEW:.6f}"
+        with suppress(Refused):
             if channel.startswith(("U", "W")):
                 channel = (await self._api.call("conversations.open", users=channel))["channel"]["id"]
-            for _ in range(_MOST_PAGES):
-                window = {"oldest": f"{copy.created_at - _CLOCK_SKEW:.6f}", "limit": 200, "cursor": cursor}
-                page = await self._api.call(
-                    "conversations.history", channel=channel, include_all_metadata=True, **window
-                )
-                for message in page["messages"]:
-                    payload = (message.get("metadata") or {}).get("event_payload") or {}
-                    if message.get("bot_id") == me.bot_id and payload.get("delivery_id") == copy.id:
-                        return {"channel": channel, "ts": message["ts"]}
-                if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
-                    break
-        except Refused:
-            pass
+            async for ts, payload in self._own_messages("conversations.history", channel=channel, oldest=oldest):
+                if payload.get("delivery_id") == copy.id:
+                    return {"channel": channel, "ts": ts}
         return {}
+
+    async def _parts_in_thread(self, memo: dict[str, Any]) -> int:
+        with suppress(Refused):
+            thread = self._own_messages("conversations.replies", channel=memo["channel"], ts=memo["ts"])
+            return max([int(payload.get("part", 0)) async for _, payload in thread], default=0)
+        return 0
+
+    async def _own_messages(self, method: str, **where: str) -> AsyncIterator[tuple[str, dict[str, Any]]]:
+        me, cursor = await self._api.installation(), None
+        for _ in range(_MOST_PAGES):
+            page = await self._api.call(method, include_all_metadata=True, limit=200, cursor=cursor, **where)
+            for message in page["messages"]:
+                if message.get("bot_id") == me.bot_id:
+                    yield message["ts"], (message.get("metadata") or {}).get("event_payload") or {}
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                break
 
 
 def _place(copy: Copy) -> str:

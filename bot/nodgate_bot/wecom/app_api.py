@@ -32,6 +32,7 @@ class AppApi:
         self._renewing = asyncio.Lock()
         self._token: str | Refused | TryLater = ""
         self._good_until = 0.0
+        self._untrusted = False
 
     async def call(self, path: str, body: dict[str, Any] | None = None, **query: str) -> dict[str, Any]:
         """Raises TryLater, in which case it may have worked all the same, or Refused."""
@@ -42,6 +43,16 @@ class AppApi:
             if refusal.code not in codes.STALE_TOKEN:
                 raise
         return await self._request(path, body, access_token=await self.access_token(instead_of=token), **query)
+
+    async def check(self) -> None:
+        """A token is given to any address, so once WeCom has refused ours, it is asked whether it still does."""
+        await self.access_token()
+        if self._untrusted:
+            try:
+                await self.call("user/get", None, userid="-")
+            except Refused as refusal:
+                if refusal.code == codes.UNTRUSTED_ADDRESS:
+                    raise
 
     async def access_token(self, instead_of: str | None = None) -> str:
         async with self._renewing:
@@ -79,6 +90,8 @@ class AppApi:
             code = answer.get("errcode", 0)
         except (aiohttp.ClientError, TimeoutError, ValueError, AttributeError) as error:
             raise TryLater(f"WeCom did not answer {path} ({type(error).__name__})") from None
+        if path != "gettoken":
+            self._untrusted = code == codes.UNTRUSTED_ADDRESS
         if code == codes.RATE_LIMITED:
             raise TryLater(f"WeCom is limiting the rate of {path}", after=codes.RATE_LIMIT_WAIT)
         if code in codes.BUSY:

@@ -11,7 +11,7 @@ from nodgate_bot.chat.wording import Words
 from nodgate_bot.wecom import codes
 from nodgate_bot.wecom.app_api import Refused
 from nodgate_bot.wecom.cards import WeComCard
-from nodgate_bot.wecom.senders import GROUP_CHAT, AppSender, NotAcquainted, RobotSender, Sender
+from nodgate_bot.wecom.senders import DEPARTMENT, GROUP_CHAT, AppSender, NotAcquainted, RobotSender, Sender
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import NotYet, TryLater, Undeliverable
 from nodgate_engine.ports import Copy
@@ -87,6 +87,9 @@ class WeComChannel:
             return await sender.say(copy.address, layout.summary())
         if sender is self._app and not self._app_hears_taps:  # a department, which the robot cannot address
             return await sender.say(copy.address, layout.summary(self._words("robot.write-first")))
+        # A member who is over their own limit would lose a part in silence, and could get the buttons all the same.
+        if layout.cut and copy.address.startswith(DEPARTMENT):
+            return await sender.say(copy.address, layout.summary(self._words("cut.ask")))
         # The full text goes first, so that no button exists before all of it can be read.
         # One request at a time, so that the text above a card is that card's.
         async with self._turns.setdefault(copy.address.casefold(), asyncio.Lock()):

@@ -78,7 +78,7 @@ class WeCom:
             await asyncio.sleep(_SEEK_EVERY)
 
     async def states(self) -> dict[str, str]:
-        app = {"wecom": await probe(self.api.access_token())}
+        app = {"wecom": await probe(self.api.check())}
         if not self.robot:
             return app
         standby = self._engine.worker.barred

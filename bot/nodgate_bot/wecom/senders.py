@@ -13,6 +13,7 @@ from nodgate_engine.errors import Undeliverable
 Pace = Callable[[str, Sequence[RateLimit]], Awaitable[None]]
 
 GROUP_CHAT = "wecom-chat:"
+DEPARTMENT = "wecom-department:"
 # For each member or chat. The app drops the excess and says nothing.
 _LIMITS = ((30, 60.0), (1000, 3600.0))
 _SILENT_FAILURES = {
@@ -46,8 +47,7 @@ class AppSender:
 
     async def _send(self, address: str, kind: str, content: dict[str, Any]) -> dict[str, Any]:
         await self._pace(address.casefold(), _LIMITS)
-        platform, _, recipient = address.partition(":")
-        to = {"toparty" if platform == "wecom-department" else "touser": recipient}
+        to = {"toparty" if address.startswith(DEPARTMENT) else "touser": address.partition(":")[2]}
         sent = await self._api.call(
             "message/send", {**to, "agentid": self._api.agent_id, "msgtype": kind, kind: content}
         )
