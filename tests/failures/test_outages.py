@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.backup.kit import back_up, pause, restore
 from tests.failures.kit import give, obeyed, open_cases, reconcile, rested, the_case, undo
 from tests.support.flows import GATE, GATED_WRITE, PAYMENT, flow, post, written
 from tests.support.receiver import LOSE_REPLY
@@ -158,6 +159,17 @@ async def test_absent_is_believed_only_once_the_write_can_no_longer_be_on_its_wa
 
     rig.other.answer("/status", {"state": "done"} if lands else 404)
     assert ((await rested(rig, run))["outcome"], len(written(rig))) == ("succeeded", sent)
+
+
+async def test_nor_is_it_believed_at_once_after_a_restore(lite):
+    lite.other.answer("/status", 404)
+    await lite.start(flow(post("act", extra="timeout: 5m, " + reconcile())))
+    await pause(lite)
+    run = await lite.run()
+    await restore(lite, await back_up(lite))
+    await lite.pass_time(20, times=3)
+
+    assert [each["status"] for each in (await lite.execution(run))["operations"]] == ["reconciling"]
 
 
 async def test_a_write_that_is_found_absent_again_and_again_is_not_dropped(lite):

@@ -48,6 +48,15 @@ async def test_a_lookup_s_answer_is_not_shown_as_the_write_s_and_no_reply_is_mad
     )
 
 
+async def test_nor_does_a_stopped_step_show_it_as_its_own(lite, shop):
+    case = await unknown_charge(lite, shop)
+    execution = await obeyed(lite, case, "terminate")
+    assert execution["stepExecutions"][-1]["error"].keys() == {"type", "message"}
+
+    await obeyed(lite, case, "resolve", **APPLIED)
+    assert "charge Done" in " ".join((await page(lite, f"/runs/{execution['id']}")).words.split())
+
+
 async def test_the_command_line_keeps_them_apart_too_and_takes_the_field_that_is_needed(lite, shop):
     case = await unknown_charge(lite, shop)
     shop.faults.add("ship", "error", code="no_route")

@@ -100,6 +100,8 @@ def absorb_lookup(operation: Operation, reply: Reply, asked_at: float) -> Next:
     if finding == "failed" or absent:
         tries.in_doubt, tries.gave_up = False, absent and tries.patient and not may_resend
         return Next("pending" if may_resend else "failed")
+    # The lookup's answer settled nothing, and in `details` it would pass for the write's own.
+    operation.outcome = Outcome(error={"type": error["type"], "message": error["message"]})
     return Next("unknown")
 
 

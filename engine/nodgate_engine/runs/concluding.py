@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nodgate_engine.operations import cases, compensations
+from nodgate_engine.operations import cases, compensations, outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import LOOKUP_JOB, UNDER_WAY, Operation, State
 from nodgate_engine.runs import progress, records
@@ -19,6 +19,8 @@ def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State,
     plan, tries, checkpoint = operation.plan, operation.tries, run.checkpoint
     had_case, needs_case = tries.has_case, _needs_a_person(run, operation, state)
     tries.has_case = needs_case or (had_case and state in UNDER_WAY)
+    if state == "reconciling" and tries.lands_by is None:  # after a restore, the original may only just have sent it
+        tries.lands_by = tx.now + plan.timeout + outcomes.SLOWEST_WRITE
     operations.move(tx, operation, state, **details)
     checkpoint.early_reports.pop(operation.id, None)
     if state in ("reconciling", "accepted") and not plan.child:

@@ -12,6 +12,7 @@ PHRASES: Phrases = {
     "run.audit": ("Every entry, in the audit log", "在审计日志中查看全部记录"),
     "run.inputs": ("Inputs", "输入"),
     "run.output": ("What it returned", "返回内容"),
+    "run.error": ("What went wrong", "错误详情"),
     "run.request": ("Open the request", "查看请求"),
     "run.times": ("{count} times", "共 {count} 次"),
     "run.started": ("Started by {who}", "发起方 {who}"),

@@ -79,4 +79,6 @@ def _state(latest: StepRun | None, write: Operation | None, undoing: Operation |
         return "retrying"
     if write and write.state == "failed":
         return "failed"
+    if write and write.state == "succeeded" and latest and latest.operation == write.id:
+        return "completed"  # also if that was learnt only after the step had been stopped
     return "unreached" if latest is None else "withheld" if latest.withheld else latest.status
