@@ -15,7 +15,7 @@ RUN groupadd --gid 10001 nodgate \
  && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin nodgate \
  && install -d -o 10001 -g 10001 -m 0700 /var/lib/nodgate
 COPY --from=build /opt/nodgate /opt/nodgate
-ENV PATH=/opt/nodgate/bin:$PATH
+ENV PATH=/opt/nodgate/bin:$PATH STATE_DIRECTORY=/var/lib/nodgate
 USER 10001:10001
 # Mount nodgate.yml and its workflows here. Every command then finds them.
 WORKDIR /etc/nodgate

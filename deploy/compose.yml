@@ -11,7 +11,8 @@ x-replica: &replica
     DATABASE_PASSWORD_FILE: /run/secrets/database-password
     SIGNING_KEY_FILE: /run/secrets/signing-key
   secrets: [agent-key, database-password, signing-key]
-  volumes: ["./config:/etc/nodgate:ro"]
+  # The marker, by which an older copy of the database is noticed. Do not restore it with the database.
+  volumes: ["./config:/etc/nodgate:ro", "marker:/var/lib/nodgate"]
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -42,6 +43,7 @@ services:
 
 volumes:
   database:
+  marker:
 
 secrets:
   agent-key: {file: secrets/agent-key}

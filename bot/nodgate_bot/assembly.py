@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import aiohttp
 
+from nodgate_bot import database
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.config import Config
@@ -72,13 +73,20 @@ def _rules(config: Config) -> Rules:
 
 
 @asynccontextmanager
-async def assembled(config: Config, clock: Clock | None = None, *, create: bool = True) -> AsyncIterator[Assembly]:
-    """The store is open; no job runs and nothing is served until the caller says so."""
-    store = store_for(config.database.get_secret_value(), clock)
+async def assembled(
+    config: Config, clock: Clock | None = None, *, create: bool = True, serve: bool = True
+) -> AsyncIterator[Assembly]:
+    """The store is open; no job runs and nothing is served until the caller says so.
+
+    A command that only visits the database leaves out `create`, or else `serve`.
+    """
+    marker = database.marker_of(config)
+    store = store_for(config.database.get_secret_value(), clock, marker)
     clock = store.clock
     async with new_session() as session:
         try:
             await store.open(create=create)
+            await store.read(lambda tx: database.require_own_keys(tx, config))
             connectors = ConnectorRegistry(config, session, clock)
             workflows = load_folder(config.workflows, surroundings(config))
             keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
@@ -101,6 +109,8 @@ async def assembled(config: Config, clock: Clock | None = None, *, create: bool 
                 parts.wecom = WeCom(config.wecom, engine, session, Words(config.wecom.language, config.timezone))
             for name, platform in parts.platforms.items():
                 channels[name], directories[name] = platform.channel, platform.directory
+            if create and serve:
+                await database.take_into_use(engine, config, marker)
             yield parts
         finally:
             await store.close()

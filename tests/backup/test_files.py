@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+from filelock import FileLock
 from sqlalchemy import text
 
 from nodgate_engine.backup import archive
@@ -28,8 +29,7 @@ async def test_a_backup_is_private_holds_no_session_and_overwrites_nothing(lite)
     assert "No such file" in await refusal(lite, "backup", lite.folder / "nowhere" / "b.db")
     assert "not empty" in await refusal(lite, "restore", file)
     await lite.stop()
-    lite.write_config(signing_keys=["another-signing-key-for-tests"])
-    assert "signing keys differ" in await restore(lite, file)
+    await restore(lite, file)
     assert ((await browser.get()).status, await lite.rows(tables.sessions.select())) == (303, [])
     assert file.read_bytes() == content
 
@@ -44,6 +44,19 @@ async def test_a_backup_that_fails_half_way_leaves_no_file(lite, monkeypatch):
 
     assert "No space left" in await refusal(lite, "backup", folder / "b.db")
     assert list(folder.iterdir()) == []
+
+
+async def test_a_backup_removes_what_a_killed_one_left_and_spares_one_under_way(lite):
+    await lite.start()
+    killed, under_way = (lite.folder / f".nodgate-partial-{name}" for name in ("killed", "under-way"))
+    for folder in (killed, under_way):
+        folder.mkdir()
+        (folder / "backup").write_text("Pay 100")
+
+    with FileLock(under_way / "lock"):
+        await back_up(lite)
+
+    assert list(lite.folder.glob(".nodgate-partial-*")) == [under_way]
 
 
 async def test_a_damaged_newer_or_tampered_backup_is_refused_before_any_database_is_made(lite):

@@ -65,10 +65,10 @@ logging.getLogger("library").error('GET "/?access_token=hunter4"; %s', sys.argv[
 
 def test_no_secret_reaches_the_log_from_us_or_from_a_library(tmp_path):
     (tmp_path / "nodgate.yml").write_text(
-        "{policies: {default: {approvers: ['slack:U0ANN']}}, signing_keys: ['hunter2\"key'],"
+        "{policies: {default: {approvers: ['slack:U0ANN']}}, signing_keys: ['hunter2\"signing-key'],"
         " database: 'postgresql://u:hunter3%2Fpass@127.0.0.1/db'}"
     )
-    command = [sys.executable, "-c", LOGS_SECRETS, tmp_path / "nodgate.yml", 'hunter2"key', "hunter3/pass"]
+    command = [sys.executable, "-c", LOGS_SECRETS, tmp_path / "nodgate.yml", 'hunter2"signing-key', "hunter3/pass"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "hunter" not in log
     assert [json.loads(line)["level"] for line in log.splitlines()] == ["error", "error"]

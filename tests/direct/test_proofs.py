@@ -78,6 +78,7 @@ async def test_a_writes_proof_holds_only_for_its_request_and_is_no_claim(lite):
 async def test_fetched_keys_follow_a_rotation_are_not_fetched_for_every_proof_and_lapse(lite):
     await lite.start(server={"public_url": "https://gate.example"})
     old, old_keys = await claimed(lite), await published(lite)
+    await lite.start(signing_keys=["a-second-signing-key", *lite.config["signing_keys"]])
     await lite.start(signing_keys=["a-second-signing-key"])
     new, clock = await claimed(lite), Clock()
     lite.other.answer("/.well-known/jwks.json", old_keys, await published(lite), 503)

@@ -170,4 +170,4 @@ def test_dotenv_is_read_literally_and_gives_way_to_the_environment(tmp_path):
 
     assert from_file.slack.signing_secret.get_secret_value() == secret
     assert [each.slack.bot_token.get_secret_value() for each in (from_file, overridden)] == ["xoxb-file", "real"]
-    assert (tmp_path / ".gitignore").read_text().split() == [".env", "mine", "nodgate.db*", "nodgate.key"]
+    assert (tmp_path / ".gitignore").read_text().split() == [".env", "mine", "nodgate.db*", "nodgate.key", ".nodgate-*"]

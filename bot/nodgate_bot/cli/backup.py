@@ -1,7 +1,9 @@
-"""`nodgate backup` and `nodgate restore`."""
+"""Commands that back up a database, bring one back, and go on after the loss of its signing key."""
 
+import asyncio
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -11,16 +13,28 @@ from nodgate_engine.errors import Conflict
 
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
+    from nodgate_bot.config import Config
+    from nodgate_engine.store import Tx
+
+T = TypeVar("T")
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
-_MOVED = "The original gateway was stopped before the backup and has not run since, so nothing is in doubt."
+_MOVED = "The original gateway was stopped before the copy was made and has not run since, so nothing is in doubt."
+Moved = Annotated[bool, typer.Option("--moved", help=_MOVED)]
+_LOST = "The backup's signing key is lost for good: go on with the configured keys."
 
 
 def backup(file: File, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Write one consistent snapshot of the database to a new file, whether or not a gateway is serving."""
-    from nodgate_engine.backup import archive
+    from nodgate_bot.config import load_config
+    from nodgate_bot.config.loading import existing_secrets
+    from nodgate_bot.database import ids_of
+    from nodgate_engine.backup import archive, key_ids
 
-    finding = offline.read(config, lambda tx, setup: archive.write(tx, file, [key.id for key in setup.keys]))
+    settings = load_config(config)
+    finding = _without_keys(
+        settings, lambda tx: archive.write(tx, file, key_ids.recorded(tx) or ids_of(existing_secrets(settings)))
+    )
     if finding.bad_entry is not None:
         broken = f"the audit log is broken at entry {finding.bad_entry}: {finding.problem}"
         raise Conflict(f"{file} was written, but `nodgate restore` will refuse it, as {broken}")
@@ -29,23 +43,80 @@ def backup(file: File, config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 def restore(
     file: File,
-    moved: Annotated[bool, typer.Option("--moved", help=_MOVED)] = False,
+    moved: Moved = False,
+    key_is_lost: Annotated[bool, typer.Option("--replace-key", help=_LOST)] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Fill an empty database from a backup. Writes stay paused until you lift the pause."""
-    from nodgate_engine.backup import archive, restoring
+    from nodgate_bot.config import load_config
+    from nodgate_bot.config.loading import existing_secrets
+    from nodgate_bot.database import ids_of, marker_of
+    from nodgate_engine.backup import archive, key_ids, restoring
     from nodgate_engine.values import iso
 
-    async def fill(parts: "Assembly") -> tuple[int, bool]:
-        setup, actor = parts.engine.setup, offline.local_actor()
-        live = await parts.engine.store.write(lambda tx: restoring.restore(tx, setup, found, actor, moved=moved))
-        return live, any(key.id in found.label.key_ids for key in setup.keys)
+    async def fill(parts: "Assembly") -> int:
+        setup, marker, actor = parts.engine.setup, marker_of(parts.config), offline.local_actor()
+        return await parts.engine.store.write(
+            lambda tx: restoring.restore(tx, setup, marker, found, actor, moved=moved)
+        )
 
     with archive.opened(file) as found:
-        live, same_keys = offline.with_engine(config, fill, create=True)
+        if not key_is_lost:
+            given = ids_of(existing_secrets(load_config(config)))
+            key_ids.require(found.label.key_ids, given, "nodgate restore --replace-key")
+        live = offline.with_engine(config, fill, create=True)
     print(f"Restored the backup of {iso(found.label.taken_at)}. Its {found.entries} audit entries are intact.")
+    _say_what_is_next(live, moved)
+
+
+def restored(moved: Moved = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Treat the database as a restored backup, after putting back a snapshot or a dump. Run it before `serve`."""
+    from nodgate_bot.database import marker_of
+    from nodgate_engine.backup import restoring
+
+    async def declare(parts: "Assembly") -> int:
+        setup, marker, actor = parts.engine.setup, marker_of(parts.config), offline.local_actor()
+        return await parts.engine.store.write(lambda tx: restoring.declare_copy(tx, setup, marker, actor, moved=moved))
+
+    _say_what_is_next(offline.with_engine(config, declare), moved)
+
+
+def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Go on without a signing key that is lost for good: with `signing_keys`, or else with a new `nodgate.key`."""
+    from nodgate_bot.config import load_config
+    from nodgate_bot.config.loading import existing_secrets, signing_secrets
+    from nodgate_bot.database import ids_of
+    from nodgate_engine.backup import key_ids
+
+    def replace(tx: "Tx") -> str:
+        used, present = key_ids.recorded(tx), ids_of(existing_secrets(settings))
+        if present and (not used or used[0] in present):
+            raise Conflict("the database accepts the configured signing keys, so nothing was replaced")
+        given = ids_of(signing_secrets(settings))
+        key_ids.replace(tx, used or ["unknown"], given, offline.local_actor())
+        return given[0]
+
+    settings = load_config(config)
+    print(f"The database takes the signing key {_without_keys(settings, replace, write=True)}. Next: nodgate serve")
+    print("Earlier proofs and checkpoints verify only against public keys that were saved.")
+
+
+def _say_what_is_next(live: int, moved: bool) -> None:
     if live and not moved:
         print(f"{live} unfinished run(s) may have gone on since: people are asked again, and writes are in doubt.")
-    if not same_keys:
-        print("The signing keys differ from the original's: put those back, or its proofs and checkpoints will fail.")
     print("Writes are paused. Make sure that the original is stopped, then: nodgate serve; nodgate pause --lift")
+
+
+def _without_keys(settings: "Config", transaction: Callable[["Tx"], T], *, write: bool = False) -> T:
+    """For what must still work when the signing key is lost."""
+    from nodgate_engine.store import store_for
+
+    async def run() -> T:
+        store = store_for(settings.database.get_secret_value())
+        try:
+            await store.open(create=False)
+            return await (store.write if write else store.read)(transaction)
+        finally:
+            await store.close()
+
+    return asyncio.run(run())

@@ -24,7 +24,7 @@ def with_engine(config: Path, command: Callable[["Assembly"], Awaitable[T]], *, 
     async def run() -> T:
         settings = load_config(config)
         logs.configure(Redactor(settings))
-        async with assembled(settings, create=create) as parts:
+        async with assembled(settings, create=create, serve=False) as parts:
             return await command(parts)
 
     return asyncio.run(run())

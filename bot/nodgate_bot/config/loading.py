@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from nodgate_bot.config import checks
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.shape import Config
 from nodgate_bot.config.variables import VARIABLE, Variables
+from nodgate_engine.backup.archive import sync_folder
 from nodgate_engine.errors import Invalid
 from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import files_in
@@ -23,6 +24,9 @@ from nodgate_engine.workflow.document import BadFile, Document, Fault, Location,
 # Such as ${KEY:-default}, which would otherwise become a key that anyone could guess.
 _MALFORMED_VARIABLE = re.compile(r"\$\{(?!\{|[A-Za-z_][A-Za-z0-9_]*\})")
 _SQLITE = "sqlite:///"
+
+SHORTEST_KEY = 16
+_NEW_KEY = "make one with `openssl rand -hex 32`, put it first in `signing_keys`, and keep the short one after it"
 
 
 def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
@@ -67,9 +71,25 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Conf
     database = config.database.get_secret_value()
     if database.startswith(_SQLITE):
         database = _SQLITE + str(folder / database.removeprefix(_SQLITE))
-    return config.model_copy(
-        update={"workflows": folder / config.workflows, "database": SecretStr(database), "folder": folder}
-    )
+    paths = {
+        "workflows": folder / config.workflows,
+        "marker_folder": config.marker_folder and folder / config.marker_folder,
+    }
+    config = config.model_copy(update=paths | {"database": SecretStr(database), "folder": folder})
+    if faults := list(_short_key(document, config)):
+        raise BadFile(faults)
+    return config
+
+
+def _short_key(document: Document, config: Config) -> Iterator[Fault]:
+    """Only the one that signs is judged here: a short key is listed after it while its cards are still out."""
+    signing = []
+    with suppress(Invalid):  # a caller may read the configuration, and not the key's file
+        signing = existing_secrets(config)[:1]
+    if any(len(secret) < SHORTEST_KEY for secret in signing):
+        problem = f"a signing key needs at least {SHORTEST_KEY} characters; {_NEW_KEY} until its requests have ended"
+        at_line = document.fault(("signing_keys", 0), problem) if config.signing_keys else None
+        yield at_line or Fault(str(key_file(config)), 1, problem)
 
 
 def surroundings(config: Config) -> Surroundings:
@@ -86,19 +106,38 @@ def surroundings(config: Config) -> Surroundings:
     )
 
 
-def signing_secrets(config: Config) -> list[str]:
-    """The configured keys, or else one that is generated once and kept beside the database."""
+def sqlite_file(config: Config) -> Path | None:
+    database = config.database.get_secret_value()
+    return Path(database.removeprefix(_SQLITE)) if database.startswith(_SQLITE) else None
+
+
+def key_file(config: Config) -> Path:
+    database = sqlite_file(config)
+    return (database.parent if database else config.folder) / "nodgate.key"
+
+
+def existing_secrets(config: Config) -> list[str]:
+    """The configured signing keys, or else the generated one, if there is one yet."""
     if config.signing_keys:
         return [key.get_secret_value() for key in config.signing_keys]
-    database = config.database.get_secret_value()
-    folder = Path(database.removeprefix(_SQLITE)).parent if database.startswith(_SQLITE) else config.folder
-    path = folder / "nodgate.key"
     try:
-        if not path.exists():
-            _create_key(path)
-        return [path.read_text(encoding="utf-8-sig").split()[0]]
+        return [key_file(config).read_text(encoding="utf-8-sig").split()[0]]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
     except (OSError, IndexError, UnicodeError) as error:
-        raise Invalid(f"cannot use the signing key in {path} ({error}); set `signing_keys` instead") from None
+        problem = "the file is empty" if isinstance(error, IndexError) else error
+        fix = "put the key back, or delete the file if the key is lost"
+        raise Invalid(f"cannot read the signing key in {key_file(config)} ({problem}); {fix}") from None
+
+
+def signing_secrets(config: Config) -> list[str]:
+    """`existing_secrets`, with a key generated if there is none."""
+    if not existing_secrets(config):
+        try:
+            _create_key(key_file(config))
+        except OSError as error:
+            raise Invalid(f"cannot create {key_file(config)} ({error}); set `signing_keys` instead") from None
+    return existing_secrets(config)
 
 
 def _create_key(path: Path) -> None:
@@ -112,3 +151,4 @@ def _create_key(path: Path) -> None:
     with suppress(FileExistsError):
         path.hardlink_to(draft)
     draft.unlink()
+    sync_folder(path.parent)  # the database is about to record the key's id

@@ -113,6 +113,7 @@ class Config(Setting):
     workflows: Path = Path("workflows")
     workflow_signers: tuple[Annotated[str, AfterValidator(workflow_signer)], ...] = Field((), min_length=1)
     signing_keys: tuple[Secret, ...] = ()
+    marker_folder: Path | None = None
     timezone: Annotated[ZoneInfo | None, BeforeValidator(known_zone)] = None
     external_resume: ExternalResume = Field(
         ExternalResume(), validation_alias=AliasChoices("external_resume", "hitlExternalResume")

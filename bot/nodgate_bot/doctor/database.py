@@ -6,8 +6,9 @@ from pathlib import Path
 from sqlalchemy import text
 
 from nodgate_bot.config import Config
+from nodgate_bot.database import require_own_keys
 from nodgate_bot.doctor.findings import Finding, fault, from_message, ok
-from nodgate_engine.errors import Conflict, NodgateError, NotFound
+from nodgate_engine.errors import Conflict, Invalid, NodgateError, NotFound
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import Store, store_for
 
@@ -30,7 +31,7 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
         store = store_for(url, clock)
         try:
             await store.open(create=False)
-            return ok("database", f"{kind_of(config)} answers, and its schema is current"), await _has_worker(store)
+            return await _judge_keys(store, config), await _has_worker(store)
         finally:
             await store.close()
     except NotFound:
@@ -41,6 +42,14 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
         return ok("database", "empty; `nodgate serve` will create the tables"), False
     except NodgateError as error:
         return from_message("database", str(error), "check `database`, and that this user may write to it"), False
+
+
+async def _judge_keys(store: Store, config: Config) -> Finding:
+    try:
+        await store.read(lambda tx: require_own_keys(tx, config))
+    except (Conflict, Invalid) as error:
+        return from_message("database", str(error), "correct `signing_keys`")
+    return ok("database", f"{kind_of(config)} answers, and its schema is current")
 
 
 async def _has_worker(store: Store) -> bool:

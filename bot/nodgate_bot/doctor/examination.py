@@ -110,6 +110,7 @@ async def _temporary_gateway(config: Config, clock: Clock) -> AsyncIterator[tupl
             "database": SecretStr(f"sqlite:///{folder}/nodgate.db"),
             "workflows": Path(folder),
             "signing_keys": (SecretStr(secrets.token_hex(32)),),
+            "marker_folder": None,
             "api_keys": {},
         }
         stand_in = config.model_copy(update=changes)

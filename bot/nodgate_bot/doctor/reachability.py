@@ -11,7 +11,7 @@ from yarl import URL
 
 from nodgate_bot.config import Config
 from nodgate_bot.config.fields import LOOPBACK
-from nodgate_bot.config.loading import signing_secrets
+from nodgate_bot.config.loading import existing_secrets
 from nodgate_bot.doctor.findings import UNREACHABLE, Finding, Visit, fault, ok, warning
 from nodgate_bot.doctor.slack import ENABLE_SOCKET_MODE
 from nodgate_bot.platforms import SOUND
@@ -41,7 +41,7 @@ async def is_ours(session: aiohttp.ClientSession, config: Config, address: str) 
     published = await _json(session, f"{address}/.well-known/jwks.json")
     if not isinstance(published, dict) or not isinstance(published.get("keys"), list):
         return False
-    return any(key in published["keys"] for key in Signer(derive_keys(signing_secrets(config))).jwks()["keys"])
+    return any(key in published["keys"] for key in Signer(derive_keys(existing_secrets(config))).jwks()["keys"])
 
 
 def judge_states(states: dict[str, Any]) -> Iterator[Finding]:

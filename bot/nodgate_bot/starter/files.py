@@ -14,7 +14,7 @@ from nodgate_bot.starter.rendering import TEMPLATES, render
 from nodgate_engine.errors import Conflict, Invalid
 
 CONFIG, SECRETS, WORKFLOW, MANIFEST = "nodgate.yml", ".env", "workflows/hello.yaml", "slack-manifest.yml"
-_IGNORED = (SECRETS, "nodgate.db*", "nodgate.key")
+_IGNORED = (SECRETS, "nodgate.db*", "nodgate.key", ".nodgate-*")
 
 
 def refuse_to_overwrite(folder: Path) -> None:

@@ -6,10 +6,11 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import FileLock
 from sqlalchemy import (
     URL,
     Connection,
@@ -32,20 +33,21 @@ from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.migrate import migrate
 from nodgate_engine.values import dump_json, parse_json
 
-_LEFT_OUT = (tables.sessions, tables.sign_in_trips)
+LEFT_OUT = (tables.sessions, tables.sign_in_trips)
 _ROWS_AT_A_TIME = 100
+_PARTIAL = ".nodgate-partial-"
 # JSON is copied as the text that it is stored as.
 _COPIED = [
     table(each.name, *(column(c.name, Text if isinstance(c.type, tables.Json) else c.type) for c in each.columns))
     for each in tables.metadata.sorted_tables
-    if each not in _LEFT_OUT
+    if each not in LEFT_OUT
 ]
 
 
 class Label(NamedTuple):
     taken_at: float
     key_ids: list[str]
-    """Of the signing keys then in use."""
+    """Of the signing keys then in use. The first is the one that signed."""
 
 
 class Archive(NamedTuple):
@@ -60,7 +62,8 @@ def write(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Finding:
     if os.path.lexists(path):
         raise Conflict(f"{path} already exists, and a backup overwrites nothing; give a new name")
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".nodgate-partial-") as folder:
+        _remove_leftovers(path.parent)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=_PARTIAL) as folder, FileLock(Path(folder, "lock")):
             draft = Path(folder, "backup")
             draft.touch(mode=0o600)
             with _connected(draft) as file:
@@ -71,11 +74,18 @@ def write(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Finding:
                 file.exec_driver_sql("INSERT INTO backup VALUES (?, ?)", (label, _digest(file, label)))
                 finding = log.verify(Tx(file, tx.now))
             draft.rename(path)
-        _sync(path.parent)
+        sync_folder(path.parent)
     except (OSError, DBAPIError) as error:
         cause = error.orig if isinstance(error, DBAPIError) else error.strerror
         raise Unavailable(f"the backup could not be written to {path}: {cause}") from error
     return finding
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """A backup holds its lock from before it has a draft, so a draft with a free lock is of one that was killed."""
+    for draft in folder.glob(f"{_PARTIAL}*/backup"):
+        with suppress(OSError), FileLock(draft.with_name("lock"), blocking=False):
+            shutil.rmtree(draft.parent)
 
 
 @contextmanager
@@ -132,7 +142,7 @@ def _connected(path: Path) -> Iterator[Connection]:
         yield connection
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

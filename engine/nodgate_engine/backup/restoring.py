@@ -1,35 +1,65 @@
-"""Fills an empty database from a backup, in the one transaction that also makes its unfinished work safe."""
+"""Brings back a backup or an older copy, in the one transaction that also makes its unfinished work safe."""
 
 from sqlalchemy import delete, select, update
 
 from nodgate_engine.approvals import lifecycle, requests
-from nodgate_engine.backup import archive
+from nodgate_engine.backup import archive, eras, key_ids
 from nodgate_engine.backup.archive import Archive
 from nodgate_engine.errors import Conflict
 from nodgate_engine.operations import pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import records, restored
+from nodgate_engine.runs import records, restored, scheduling
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.records import Restored
 from nodgate_engine.runs.scheduling import SCHEDULE_JOB
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx, tables
+from nodgate_engine.store.marker import Marker
 from nodgate_engine.values import iso
 
 
-def restore(tx: Tx, setup: Setup, backup: Archive, actor: object, *, moved: bool) -> int:
+def restore(tx: Tx, setup: Setup, marker: Marker, backup: Archive, actor: object, *, moved: bool) -> int:
     """The number of unfinished runs. `moved` is the admin's word that the original has not run since the backup."""
+    eras.take_turn(tx)
     _require_empty(tx)
     archive.copy(backup.connection, tx.connection)
+    tx.switches.clear()
+    key_ids.replace(tx, backup.label.key_ids, [key.id for key in setup.keys], actor)
+    return _make_safe(tx, setup, marker, actor, moved=moved, taken_at=iso(backup.label.taken_at), digest=backup.digest)
+
+
+def declare_copy(tx: Tx, setup: Setup, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+    """`restore`, for a database that was put back by other means."""
+    eras.take_turn(tx)
+    live = _make_safe(tx, setup, marker, actor, moved=moved, **details)
+    scheduling.arm(tx, setup)  # a gateway may be running
+    return live
+
+
+def notice_copy(tx: Tx, setup: Setup, marker: Marker) -> str | None:
+    """If the database can be told to be an older copy, it is treated as restored, and this says what told."""
+    if eras.current(tx) and not eras.sign_of_a_copy(tx, marker):
+        return None  # with no lock, which a frozen replica could be holding
+    eras.take_turn(tx)
+    if sign := eras.sign_of_a_copy(tx, marker):
+        declare_copy(tx, setup, marker, None, moved=False, reason=sign)
+    elif not eras.current(tx):
+        eras.begin_first(tx, marker)
+    return sign
+
+
+def _make_safe(tx: Tx, setup: Setup, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+    eras.begin(tx, marker)
     work, runs = tables.work, tables.runs
     tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))
     live = tx.execute(select(runs.c.id).where(runs.c.finished_at.is_(None)).order_by(runs.c.id)).scalars().all()
-    details = {"taken_at": iso(backup.label.taken_at), "digest": backup.digest, "moved": moved, "live_runs": len(live)}
-    tx.audit("backup.restored", None, actor=actor, **details)
+    tx.audit("backup.restored", None, actor=actor, **details, moved=moved, live_runs=len(live))
     pausing.pause(tx, actor, "restored from a backup")
     if not moved:
-        # A missed time may have been fired by the original. Start-up sets each schedule for its next one.
+        for each in archive.LEFT_OUT:  # a session may have been ended since
+            tx.execute(delete(each))
+        # A missed time may have been fired by the original. Each schedule is set again for its next one.
         tx.execute(delete(work).where(work.c.kind == SCHEDULE_JOB))
         for run_id in live:
             _distrust(tx, setup, run_id)
@@ -37,7 +67,6 @@ def restore(tx: Tx, setup: Setup, backup: Archive, actor: object, *, moved: bool
 
 
 def _require_empty(tx: Tx) -> None:
-    tx.rows(select(tables.audit_head).with_for_update())  # two restores take turns
     for each in tables.metadata.sorted_tables:
         if each is not tables.audit_head and tx.execute(select(1).select_from(each).limit(1)).first():
             raise Conflict(

@@ -18,6 +18,7 @@ from nodgate_engine.ports import Clock
 from nodgate_engine.store import postgres_tx
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.clock import DatabaseClock
+from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import migrate
 from nodgate_engine.store.transaction import Tx
 
@@ -53,7 +54,8 @@ def _refuse_closed(connection: Any, record: object, proxy: object) -> None:
 class PostgresStore(Store):
     starts_at_once = 3
 
-    def __init__(self, url: str, clock: Clock | None) -> None:
+    def __init__(self, url: str, clock: Clock | None, marker: Marker | None) -> None:
+        self._marker = marker
         self._time = DatabaseClock()
         super().__init__(clock or self._time)
         try:
@@ -150,14 +152,19 @@ class PostgresStore(Store):
             await self._discard()
         writer = self._idle.pop() if self._idle else await self._new_writer()
         try:
-            done: tuple[T, Tx] = await greenlet_spawn(
-                postgres_tx.apply, writer.session, whole, self.clock(), self.owner
-            )
+            # A new connection may lead to a copy that has taken the server's place.
+            if self._marker and self._marker.check and not writer.session.checked:
+                self._committed((await self._apply(writer, partial(self._whole, self._marker.check)))[1])
+                writer.session.checked = True
+            done = await self._apply(writer, whole)
         except BaseException as error:
             await self._recover(writer, cancelled=not isinstance(error, Exception))
             raise
         self._idle.append(writer)
         return done
+
+    async def _apply(self, writer: _Writer, whole: Callable[[Tx], T]) -> tuple[T, Tx]:
+        return await greenlet_spawn(postgres_tx.apply, writer.session, whole, self.clock(), self.owner, self._marker)
 
     async def _new_writer(self) -> _Writer:
         connection = await self._writers.connect()

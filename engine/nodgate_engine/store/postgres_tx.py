@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.util import await_
 
+from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.prepared import PreparedTx
 from nodgate_engine.store.tables import metadata
 from nodgate_engine.store.transaction import Tx
@@ -44,6 +45,8 @@ class Session:
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
         self.prepared: dict[str, str] = {}
+        self.checked = False
+        """Against the marker."""
 
 
 class _PostgresTx(PreparedTx):
@@ -121,12 +124,16 @@ def _only_reads(sql: str) -> bool:
     return sql.startswith("SELECT") and not re.search(r"\bFOR\b|\bpg_", sql)
 
 
-def apply(session: Session, transaction: Callable[[Tx], T], now: float, owner: int) -> tuple[T, Tx]:
+def apply(
+    session: Session, transaction: Callable[[Tx], T], now: float, owner: int, marker: Marker | None
+) -> tuple[T, Tx]:
     """The result, and the committed transaction."""
     tx = _PostgresTx(session, now)
     try:
         result = transaction(tx)
         tx.commit(owner)
+        if tx.entries and marker:
+            marker.follow(tx)
     except BaseException:
         tx.ended(committed=False)
         raise

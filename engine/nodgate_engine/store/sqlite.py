@@ -19,6 +19,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from nodgate_engine.errors import Conflict, NotFound, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
+from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import migrate
 from nodgate_engine.store.prepared import PreparedTx
 from nodgate_engine.store.transaction import Tx, append_entries
@@ -81,8 +82,9 @@ async def _begin(driver: sqlite3.Connection) -> None:
 class SqliteStore(Store):
     starts_at_once = 8
 
-    def __init__(self, path: str, clock: Clock) -> None:
+    def __init__(self, path: str, clock: Clock, marker: Marker | None) -> None:
         super().__init__(clock)
+        self._marker = marker
         self._path = Path(path)
         # Transactions are begun by hand, on the driver's connection: SQLAlchemy's savepoints halve the rate.
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
@@ -184,6 +186,8 @@ class SqliteStore(Store):
             entries = [entry for write in batch if write.tx and write.error is None for entry in write.tx.entries]
             append_entries(_SqliteTx(connection, driver, self.clock()), entries)
             await asyncio.get_running_loop().run_in_executor(self._committer, driver.execute, "COMMIT")
+            if entries and self._marker:
+                self._marker.follow(_SqliteTx(connection, driver, self.clock()))
         except Exception as error:  # noqa: BLE001 - each caller is told; later writes must still be served
             with suppress(sqlite3.Error):
                 driver.rollback()

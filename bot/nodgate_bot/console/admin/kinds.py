@@ -22,6 +22,7 @@ KINDS = {
     "delegation.revoked": ("busy", "Delegation ended", "委托已终止"),
     "external_resume.turned_off": ("warn", "External resume turned off", "已关闭聊天内审批"),
     "external_resume.turned_on": ("busy", "External resume turned on", "已开启聊天内审批"),
+    "keys.replaced": ("warn", "Lost signing key replaced", "已更换丢失的签名密钥"),
     "operation.accepted": ("quiet", "Call accepted", "调用已受理"),
     "operation.cancelled": ("quiet", "Call cancelled", "调用已取消"),
     "operation.failed": ("bad", "Call failed", "调用失败"),
