@@ -9,8 +9,9 @@ x-replica: &replica
   environment:
     AGENT_KEY_FILE: /run/secrets/agent-key
     DATABASE_PASSWORD_FILE: /run/secrets/database-password
+    METRICS_KEY_FILE: /run/secrets/metrics-key
     SIGNING_KEY_FILE: /run/secrets/signing-key
-  secrets: [agent-key, database-password, signing-key]
+  secrets: [agent-key, database-password, metrics-key, signing-key]
   # The marker, by which an older copy of the database is noticed. Do not restore it with the database.
   volumes: ["./config:/etc/nodgate:ro", "marker:/var/lib/nodgate"]
   read_only: true
@@ -48,4 +49,5 @@ volumes:
 secrets:
   agent-key: {file: secrets/agent-key}
   database-password: {file: secrets/database-password}
+  metrics-key: {file: secrets/metrics-key}
   signing-key: {file: secrets/signing-key}

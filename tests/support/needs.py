@@ -35,3 +35,7 @@ def published_sample(name):
 def temporal():
     found = shutil.which(os.environ.get("NODGATE_TEST_TEMPORAL", "temporal"))
     return found or _missing("there is no `temporal` on PATH or in NODGATE_TEST_TEMPORAL")
+
+
+def nginx():
+    return shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or _missing("there is no `nginx` on PATH")

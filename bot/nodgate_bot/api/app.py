@@ -12,6 +12,7 @@ from nodgate_bot.api.errors import MAX_BODY_BYTES, as_problems
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.api.routing import bind
 from nodgate_bot.monitoring.monitor import Monitor
+from nodgate_bot.monitoring.routes import for_scrapers
 from nodgate_engine.engine import Engine
 
 ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvals.ROUTES, *approvers.ROUTES, *cases.ROUTES]
@@ -41,7 +42,7 @@ def build(
     open_routes = {
         "/healthz": healthz,
         "/readyz": readyz,
-        "/metrics": monitor.metrics.scrape,
+        "/metrics": for_scrapers(monitor.metrics.scrape, engine, keys),
         "/openapi.json": openapi_json,
         "/.well-known/jwks.json": jwks,
     }

@@ -27,6 +27,9 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
     shapes += [(route.gives, "serialization") for route in routes if route.gives]
     shapes += [(answers.SignedAnswer, "validation"), (answers.AnswerTaken, "serialization")]
     references, collected = models_json_schema(shapes, ref_template=_SCHEMAS)
+    for shape, mode in shapes:
+        if mode == "validation":
+            collected["$defs"][references[shape, mode]["$ref"].rpartition("/")[2]]["additionalProperties"] = False
 
     def content(shape: type[Shape] | None, mode: JsonSchemaMode) -> dict[str, Any]:
         return {"content": {"application/json": {"schema": references[shape, mode]}}} if shape else {}

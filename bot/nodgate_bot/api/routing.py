@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar, get_origin
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 from nodgate_bot.api.errors import problem
 from nodgate_bot.api.keys import Caller, Keys
@@ -17,6 +19,8 @@ from nodgate_engine.values import parse_json
 
 Args = TypeVar("Args")
 Shaped = TypeVar("Shaped", bound="Shape")
+
+_LONGEST_NAME = 200
 
 
 class Shape(BaseModel):
@@ -56,19 +60,22 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
     async def handle(request: web.Request) -> web.Response:
         caller = keys.caller(request)
         if caller is None:
-            await engine.note_stranger("api", "missing or unknown key")
-            message = "send a key from `api_keys` as `Authorization: Bearer KEY`"
-            return problem(401, message, {"WWW-Authenticate": "Bearer"})
+            return await refuse_stranger(engine)
         await caller.require_active(engine)
         authorize(Principal.of(engine.setup.rules, caller.actor), route.action)
         subject = subject_of(request)
-        args = await arguments(request, route.takes) if route.takes else None
+        args = await arguments(request, route.takes or Shape)
         answer = await route.handler(Call(engine, caller, subject, args, request))
         if answer is None:
             return web.Response(status=route.status)
         return web.Response(status=route.status, text=answer.model_dump_json(), content_type="application/json")
 
     return web.route(route.method, route.path, handle)
+
+
+async def refuse_stranger(engine: Engine) -> web.Response:
+    await engine.note_stranger("api", "missing or unknown key")
+    return problem(401, "send a key from `api_keys` as `Authorization: Bearer KEY`", {"WWW-Authenticate": "Bearer"})
 
 
 def subject_of(request: web.Request) -> str:
@@ -79,26 +86,52 @@ def subject_of(request: web.Request) -> str:
 
 
 async def arguments(request: web.Request, shape: type[Shaped]) -> Shaped:
+    """Whatever the route does not know is refused: a caller who sent it believes that it has an effect."""
+    body = await _body(request)
+    if request.method == "POST":
+        _validated(Shape, dict(request.query), "query parameter")
+        return _validated(shape, body, "field")
+    _validated(Shape, body, "field")
+    return _validated(shape, _query(request, shape), "query parameter")
+
+
+async def _body(request: web.Request) -> Any:
     try:
-        given = (
-            parse_json((await request.read()).decode("utf-8-sig"))
-            if request.method == "POST"
-            else _query(request, shape)
-        )
+        text = (await request.read()).decode("utf-8-sig")
+        body = parse_json(text) if text else None
     except ValueError as error:
         raise Invalid(f"the body is not usable JSON in UTF-8: {error}") from None
-    try:
-        return shape.model_validate(given)
-    except ValidationError as error:
-        faults = (
-            f"`{'.'.join(map(str, each['loc'])) or 'body'}`: {each['msg'].lower()}" for each in error.errors()[:5]
-        )
-        raise Invalid("; ".join(faults)) from None
+    return {} if body is None else body
 
 
 def _query(request: web.Request, shape: type[Shape]) -> dict[str, Any]:
     lists = {field.alias for field in shape.model_fields.values() if get_origin(field.annotation) is list}
-    return {
-        name: [item for value in request.query.getall(name) for item in value.split(",")] if name in lists else value
-        for name, value in request.query.items()
-    }
+    given: dict[str, Any] = {}
+    for name, value in request.query.items():
+        if name in lists:
+            given.setdefault(name, []).extend(value.split(","))
+        elif given.setdefault(name, value) != value:
+            raise Invalid(f"`{name[:_LONGEST_NAME]}`: this query parameter is given twice; give one value")
+    return given
+
+
+def _validated(shape: type[Shaped], given: Any, kind: str) -> Shaped:
+    try:
+        return shape.model_validate(given, extra="forbid")
+    except ValidationError as error:
+        raise Invalid("; ".join(_in_words(each, shape, kind) for each in error.errors()[:5])) from None
+
+
+def _in_words(fault: ErrorDetails, shape: type[Shape], kind: str) -> str:
+    problem = fault["msg"].lower()
+    if fault["type"] == "extra_forbidden" and len(fault["loc"]) > 1:
+        problem = "there is no such field; /openapi.json lists them"
+    elif fault["type"] == "extra_forbidden":
+        known = ", ".join(f"`{name}`" for name in _names_in(shape)) or "none"
+        problem = f"there is no such {kind}; this route takes {known}"
+    return f"`{'.'.join(map(str, fault['loc']))[:_LONGEST_NAME] or 'body'}`: {problem}"
+
+
+@cache
+def _names_in(shape: type[Shape]) -> list[str]:
+    return list(shape.model_json_schema()["properties"])

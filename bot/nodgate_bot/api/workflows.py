@@ -1,6 +1,6 @@
 """Routes that list workflows and their runs."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -31,6 +31,7 @@ class WorkflowQuery(Paging):
     query: str = ""
     enabled: list[bool] = []
     tags: list[str] = []
+    created_by: list[str] = Field([], description="Workflows are files and have no creator, so this matches none.")
 
 
 class WorkflowSummary(Shape):
@@ -54,7 +55,8 @@ class WorkflowPage(Page):
 
 class ExecutionsQuery(Paging):
     statuses: list[Status] = []
-    execution_types: list[str] = []
+    execution_types: list[Literal["production", "test"]] = []
+    omit_step_runs: bool = Field(False, description="Kibana's. A list holds no steps, and no runs of single steps.")
     executed_by: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] = []
 
 
@@ -71,6 +73,7 @@ async def list_workflows(call: Call[WorkflowQuery]) -> WorkflowPage:
         if query.query.casefold() in f"{each.id} {each.name} {each.description}".casefold()
         and (not query.enabled or each.enabled in query.enabled)
         and (not query.tags or set(query.tags) & set(each.tags))
+        and not query.created_by
     ]
     shown = matching[(query.page - 1) * query.size :][: query.size]
     return WorkflowPage(results=shown, total=len(matching), page=query.page, size=query.size)

@@ -10,7 +10,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.values import check_json, dump_json, parse_json
-from nodgate_engine.workflow.steps import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
+from nodgate_engine.workflow.steps import Console, DataFilter, DataMap, DataSet, ParseJson, Pure, nested_maps
 
 if TYPE_CHECKING:
     from nodgate_engine.runs.walker import Walker
@@ -68,27 +68,58 @@ def _parsed(text: str, step: str) -> Any:
         raise StepError("ValidationError", f"step `{step}` was given text that is not JSON: {error}") from None
 
 
-def _each(step: Pure, items: list[Any], place: Place) -> Iterator[Place]:
-    # Each template is bounded by itself, but there may be millions of items, and this holds a transaction.
-    deadline = time.thread_time() + _LONGEST_WORK
-    for index, item in enumerate(items):
-        if time.thread_time() > deadline:
-            raise StepError("LimitError", f"step `{step.name}` took more than 5 s; give it fewer items")
-        yield replace(place, names=place.names | {"item": item, "index": index})
+class _Work:
+    """Each template is bounded by itself, but there may be millions of items, and this holds a transaction."""
+
+    def __init__(self, step: Pure) -> None:
+        self.step = step.name
+        self._deadline = time.thread_time() + _LONGEST_WORK
+        self._size = 0
+
+    def each(self, items: list[Any], place: Place, item: str = "item", index: str = "index") -> Iterator[Place]:
+        for at, value in enumerate(items):
+            if time.thread_time() > self._deadline:
+                raise StepError("LimitError", f"step `{self.step}` took more than 5 s; give it fewer items")
+            yield replace(place, names=place.names | {item: value, index: at})
+
+    def count(self, output: Any) -> None:
+        self._size += len(dump_json(output))
+        if self._size > _LARGEST_OUTPUT:
+            raise StepError("LimitError", f"the output of step `{self.step}` is over the limit of 10 MiB")
 
 
 def _mapped(walker: "Walker", step: DataMap, items: list[Any], place: Place) -> list[Any]:
-    mapped, size = [], 0
-    for inside in _each(step, items, place):
-        mapped.append(walker.render(step.with_.fields, inside))
-        size += len(dump_json(mapped[-1]))
-        if size > _LARGEST_OUTPUT:
-            raise StepError("LimitError", f"the output of step `{step.name}` is over the limit of 10 MiB")
-    return mapped
+    work = _Work(step)
+    return [_field(walker, work, step.with_.fields, inside) for inside in work.each(items, place)]
+
+
+def _field(walker: "Walker", work: _Work, written: Any, place: Place) -> Any:
+    if not any(nested_maps.within(written)):
+        value = walker.render(written, place)
+        work.count(value)
+        return value
+    if isinstance(written, list):
+        return [_field(walker, work, each, place) for each in written]
+    if nested_maps.KEY in written:
+        return _nested(walker, work, written, place)
+    work.count(list(written))
+    return {key: _field(walker, work, each, place) for key, each in written.items()}
+
+
+def _nested(walker: "Walker", work: _Work, written: dict[str, Any], place: Place) -> list[Any] | Pending:
+    try:
+        nested = nested_maps.NestedMap.of(written)
+    except ValueError as error:
+        raise StepError("ValidationError", f"in step `{work.step}`, {error}") from None
+    items = list_of(walker, nested.items, work.step, place)
+    if isinstance(items, Pending):
+        return Pending(f"{work.step}.output")
+    places = work.each(items, place, nested.item, nested.index)
+    return [_field(walker, work, nested.fields, inside) for inside in places]
 
 
 def _filtered(walker: "Walker", step: DataFilter, items: list[Any], place: Place) -> list[Any] | Pending:
-    answers = [walker.test(step.with_.condition, inside) for inside in _each(step, items, place)]
+    answers = [walker.test(step.with_.condition, inside) for inside in _Work(step).each(items, place)]
     if None in answers:
         return Pending(f"{step.name}.output")
     return [item for item, kept in zip(items, answers, strict=True) if kept][: step.with_.limit]

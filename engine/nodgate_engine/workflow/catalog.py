@@ -13,7 +13,7 @@ from nodgate_engine.values import sha256
 from nodgate_engine.workflow import checks
 from nodgate_engine.workflow.checks import Review, Surroundings
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
+from nodgate_engine.workflow.document import IS_STORED, BadFile, Document, Fault, read_text
 
 
 @dataclass(frozen=True)
@@ -143,4 +143,8 @@ def stored_data(source: str) -> dict[str, Any]:
 @lru_cache(maxsize=256)
 def stored_definition(source: str) -> Definition:
     """The definition that a run started with. It passed the checks of its day, and is not held to newer ones."""
-    return Definition.model_validate(stored_data(source))
+    before = IS_STORED.set(True)
+    try:
+        return Definition.model_validate(stored_data(source))
+    finally:
+        IS_STORED.reset(before)

@@ -24,12 +24,12 @@ def _as_schema(declared: Any) -> schemas.Schema:
     if isinstance(declared, dict):
         if declared and "properties" not in declared:
             raise ValueError("put the fields under `properties`, or write a list of `name` and `type`")
-        return schemas.checked({"type": "object", **declared})
+        return schemas.declared({"type": "object", **declared})
     if not isinstance(declared, list):
         raise ValueError("write a list of `name` and `type`, or a JSON Schema with `properties`")
     fields = dict(map(_listed_field, declared))
     required = [entry["name"] for entry in declared if entry.get("required")]
-    return schemas.checked({"type": "object", "properties": fields, "required": required})
+    return schemas.declared({"type": "object", "properties": fields, "required": required})
 
 
 def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:

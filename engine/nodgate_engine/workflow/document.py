@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -25,6 +26,8 @@ from nodgate_engine.workflow import census
 MAX_FILE_BYTES = 1024 * 1024
 MAX_NODES = 100_000
 MAX_ERRORS = 100
+IS_STORED = ContextVar("is_stored", default=False)
+"""True while the definition of a run is read back, which a newer rule must not keep from opening."""
 _MOST_NAMES_COMPARED = 300
 _MAX_EXPANDED_TEXT = 8 * MAX_FILE_BYTES
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep; flatten it"

@@ -14,6 +14,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from nodgate_engine.values import dump_json, fingerprint
+from nodgate_engine.workflow import formats
+from nodgate_engine.workflow.document import IS_STORED, suggestion
 
 Schema = dict[str, Any]
 WHOLE = ""
@@ -37,25 +39,42 @@ def checked(schema: Schema) -> Schema:
     return schema
 
 
+def declared(schema: Schema) -> Schema:
+    """`checked`, for one in a workflow file, which may name no format that would go unchecked."""
+    checked(schema)
+    parts = (schema, *_referred_to(schema))
+    unknown = {name for part in parts for name in formats.named_in(part)} - formats.EXAMPLES.keys()
+    if unknown and not IS_STORED.get():
+        hint = suggestion(min(unknown), formats.EXAMPLES) or f"; use `pattern`, or one of {', '.join(formats.EXAMPLES)}"
+        raise ValueError(f"`format: {min(unknown)}` cannot be checked{hint}")
+    return schema
+
+
 @lru_cache(maxsize=512)
 def _validator(text: str) -> Validator:
     schema = from_json(text)
     _check(schema)
+    _referred_to(schema)
     # An empty registry fetches nothing, so a reference never reaches the network.
+    validator: Validator = _Validator(schema, registry=Registry(), format_checker=formats.CHECKER)
+    return validator
+
+
+def _referred_to(schema: Schema) -> list[Any]:
     registry: Registry[Any] = Registry()
-    resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+    resolver, found = registry.resolver_with_root(DRAFT202012.create_resource(schema)), []
     for reference in set(_references(schema)):
         try:
-            _check(resolver.lookup(reference).contents)
+            found.append(resolver.lookup(reference).contents)
+            _check(found[-1])
         except (Unresolvable, TypeError, ValueError):
             raise ValueError(f"`$ref: {reference}` is not in this schema; put it under `$defs`") from None
-    validator: Validator = _Validator(schema, registry=registry, format_checker=Draft202012Validator.FORMAT_CHECKER)
-    return validator
+    return found
 
 
 def _check(schema: Any) -> None:
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema, format_checker=formats.PATTERNS)
     except SchemaError as error:
         raise ValueError(f"this is not a JSON Schema: at {error.json_path}, {error.message}") from None
     except (RecursionError, OverflowError):
@@ -86,15 +105,22 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
                 found.update({name: "is required" for name in required if name not in value})
             else:
                 field = str(error.absolute_path[0]) if error.absolute_path else WHOLE
-                # The message starts with the value, which may be a whole report.
-                limit = {"maxLength": "most", "minLength": "least"}.get(str(error.validator))
-                text = f"must have at {limit} {error.validator_value} characters" if limit else error.message
+                text = _in_words(error)
                 found.setdefault(field, text if len(text) <= _LONGEST_PROBLEM else "…" + text[-_LONGEST_PROBLEM:])
     except (RecursionError, Unresolvable):
         found[WHOLE] = "the schema refers to itself without end, or to nothing; fix its `$ref`"
     except OverflowError:
         found[WHOLE] = "a number is too large to check"
     return found
+
+
+def _in_words(error: ValidationError) -> str:
+    """The stock message starts with the value, which may be a whole report."""
+    if limit := {"maxLength": "most", "minLength": "least"}.get(str(error.validator)):
+        return f"must have at {limit} {error.validator_value} characters"
+    if error.validator == "format":
+        return f"is not a valid {error.validator_value}; write it like {formats.EXAMPLES[str(error.validator_value)]}"
+    return error.message
 
 
 def describe(found: dict[str, str]) -> str:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from ..errors import ExpressionError
 from ..moments import parse_moment
@@ -11,6 +12,7 @@ from ..values import is_nil, to_number, to_text
 
 _DEFAULT_FORMAT = "%A, %B %-e, %Y at %-l:%M %P %z"
 _DIRECTIVE = re.compile(r"%(?P<flags>[-_0^#:]{0,6})(?P<width>[0-9]{0,2})[EO]?(?P<code>.)")
+_OFFSET = re.compile(r"([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
@@ -96,12 +98,25 @@ def _moment(value: object) -> datetime | None:
         return None
 
 
+@cache
+def _zone_names() -> Mapping[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def _named_zone(name: str) -> tzinfo:
+    """As in JavaScript, case does not matter, and an offset such as +08:00 will do."""
+    if offset := _OFFSET.fullmatch(name):
+        east = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(east if offset[1] == "+" else -east)
+    return ZoneInfo(_zone_names().get(name.lower(), name))
+
+
 def _zone(zone: object) -> tzinfo:
     if is_nil(zone):
         return UTC
     try:
         if isinstance(zone, str):
-            return ZoneInfo(zone)
+            return _named_zone(zone)
         # As in JavaScript, the minutes count westwards.
         return timezone(timedelta(minutes=-to_number(zone)))
     except (LookupError, ValueError, OSError):

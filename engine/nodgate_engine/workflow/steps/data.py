@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from nodgate_engine.values import Duration
-from nodgate_engine.workflow.document import Location
+from nodgate_engine.workflow.document import IS_STORED, Location
+from nodgate_engine.workflow.steps import nested_maps
 from nodgate_engine.workflow.steps.base import BaseStep, Condition, Part, step_type
 
 
@@ -39,6 +40,13 @@ class DataSet(Pure):
 class MapParams(Part):
     fields: dict[str, Any]
 
+    @field_validator("fields")
+    @classmethod
+    def _nested_maps_are_whole(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        for written in () if IS_STORED.get() else nested_maps.within(fields):
+            nested_maps.NestedMap.of(written)
+        return fields
+
 
 @step_type("data.map")
 class DataMap(Pure):
@@ -47,7 +55,7 @@ class DataMap(Pure):
 
     def templates(self) -> Iterator[tuple[Location, Any]]:
         yield ("items",), self.items
-        yield ("with", "fields"), self.with_.fields
+        yield from nested_maps.templates(("with", "fields"), self.with_.fields)
 
 
 class FilterParams(Part):

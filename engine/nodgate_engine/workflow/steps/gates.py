@@ -40,7 +40,7 @@ class GateParams(Setting):
 
 
 class InputParams(GateParams):
-    form: Annotated[schemas.Schema, AfterValidator(schemas.checked)] = Field({"type": "object"}, alias="schema")
+    form: Annotated[schemas.Schema, AfterValidator(schemas.declared)] = Field({"type": "object"}, alias="schema")
 
 
 class ApprovalParams(GateParams):
