@@ -11,7 +11,10 @@ from tests.support.flows import GATE, GATED_WRITE, flow, post, written
 DODGES = [" 20_000", "20000", "90", "", None, True, [1, 20000], [1], {"value": 20000}]
 LARGE = {
     "policies": {"large": {"approvers": ["ann"]}, "other": {"approvers": ["cat"]}},
-    "routing": [{"when": "inputs.x: 1", "policy": "other"}, {"when": "inputs.cents > 10000", "policy": "large"}],
+    "routing": [
+        {"when": "inputs.x: * and inputs.x: 1", "policy": "other"},
+        {"when": "inputs.cents > 10000", "policy": "large"},
+    ],
 }
 REFUSAL = "routing rule 2 cannot be applied: `inputs.cents` is text but is compared with a number; make it a JSON"
 
@@ -29,7 +32,8 @@ REFUSAL = "routing rule 2 cannot be applied: `inputs.cents` is text but is compa
 def test_a_value_that_is_no_number_is_refused_only_where_it_makes_a_difference(condition):
     context = {"name": "refund", "limit": 10000, "note": "text"}
     assert [judge(condition, context | {"cents": cents}) for cents in (0.5, 10000, 10001)] == [True, True, False]
-    assert judge(condition, context) is ("not" in condition.split())
+    with pytest.raises(ExpressionError, match=r"^`cents` is missing"):
+        judge(condition, context)
     for cents in DODGES:
         with pytest.raises(ExpressionError, match=r"^`cents` is .* make it a JSON number"):
             judge(condition, context | {"cents": cents})

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from nodgate_bot.config.shape import ApiKey, Config
-from nodgate_engine.approvals.policy import Policy, is_group
+from nodgate_engine.approvals.policy import Policy, Route, is_group
+from nodgate_engine.expressions import ExpressionError, judge
 from nodgate_engine.lookups import platform_of
 from nodgate_engine.workflow.document import Location
 
@@ -13,6 +14,18 @@ def advice(config: Config) -> Iterator[tuple[Location, str]]:
         yield from ((("api_keys", name, "scopes"), each) for each in _about_key(config, name, key))
     for name, policy in config.policies.items():
         yield from ((("policies", name), each) for each in _about_policy(config, policy))
+    for index, rule in enumerate(config.routing):
+        yield from ((("routing", index, "when"), each) for each in _about_rule(rule))
+
+
+def _about_rule(rule: Route) -> Iterator[str]:
+    try:  # on a request that it cannot have been written for
+        judge(rule.when, {"action": {"name": "", "arguments": {}}, "workflow": {"id": "", "name": ""}})
+    except ExpressionError as error:
+        yield (
+            f"this rule refuses every workflow and action in which {str(error).partition(';')[0]}; first test"
+            " `workflow.id` or `action.name` or, if the value is optional, `PATH: *` or `PATH != nil`"
+        )
 
 
 def _about_key(config: Config, name: str, key: ApiKey) -> Iterator[str]:

@@ -11,14 +11,16 @@ from .kql.parser import parse_query
 from .kql.tree import HOLE_MARK, Query, clauses, hole
 from .limits import Budget
 from .paths import Path
-from .pending import Pending
+from .pending import NotYetKnown, Pending, known, text_or_pending
 from .rendering import template_reads
 from .templates.frame import Frame
 from .templates.reads import reads_of
 from .templates.statements import Block, run_block
 from .templates.tags import is_plain, parse_template
 from .templates.terms import Pipeline
-from .values import UNDEFINED, kind_of
+from .values import UNDEFINED, kind_of, to_json
+
+_SET_BY_THE_GATEWAY: tuple[Path, ...] = (("action", "name"), ("parent",), ("workflow",), ("execution",), ("event",))
 
 
 def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
@@ -30,12 +32,38 @@ def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
 
 
 def judge(condition: str, context: Mapping[str, Any]) -> bool | None:
-    """Like `foresee`, but raises ExpressionError if the answer hangs on ordering a number against anything else."""
-    doubts = Doubts()
+    """Like `foresee`, but raises ExpressionError if the answer hangs on a value that is missing or mistyped."""
+    doubts = Doubts(_SET_BY_THE_GATEWAY)
     answer = foresee(condition, context, doubts)
-    if answer is None and doubts:
-        raise ExpressionError(doubts[0])
-    return answer
+    if answer is not None or not doubts:
+        return answer
+    # A rule about what this sort of run never has is not about this run. Its `not` proves nothing, though.
+    foreign = [*_SET_BY_THE_GATEWAY, ("consts",), *([("action",)] if context.get("action") is None else [])]
+    if foresee(condition, context, Doubts(foreign)) is False:
+        return False
+    raise ExpressionError(doubts[0])
+
+
+@refusing_deep_values
+def doubt_in(value: object, context: Mapping[str, Any]) -> str | None:
+    """Why rendering would make something up for a missing or mistyped value. Empty if it only reads a Pending."""
+    if isinstance(value, list | tuple | Mapping):
+        reasons = (doubt_in(item, context) for item in (value.values() if isinstance(value, Mapping) else value))
+        return next((reason for reason in reasons if reason is not None), None)
+    if not isinstance(value, str) or is_plain(value):
+        return None
+    # A total starts from a variable that is not set yet, and other systems often give amounts as text.
+    doubts = Doubts([*_SET_BY_THE_GATEWAY, ("consts",), ("variables",)], takes_numerals=True)
+    template, frame = parse_template(value), Frame(context, Budget(), doubts=doubts)
+    try:
+        if isinstance(template, Pipeline):
+            to_json(template.evaluate(frame))
+        else:
+            run_block(template, frame)
+            known(text_or_pending(frame.pieces))
+    except NotYetKnown:
+        return doubts[0] if doubts else ""
+    return None
 
 
 @refusing_deep_values
@@ -52,6 +80,8 @@ def foresee(condition: str | bool, context: Mapping[str, Any], doubts: Doubts | 
             raise ExpressionError(
                 f"{condition} gives text from the run, which is never read as a condition; compare it"
             )
+        if doubts is not None and value in (UNDEFINED, None) and template.decide(frame) is None:
+            return None
         return _answer(value, context, frame.budget, doubts)
     run_block(template, frame)
     if frame.has_open_choice:

@@ -8,7 +8,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Change, Progress
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.runs import cover, records
+from nodgate_engine.runs import cover, derived, records
 from nodgate_engine.runs.freezing import freeze, gate_output
 from nodgate_engine.runs.records import Asking, Ending, Frame, Grant, StepRun
 from nodgate_engine.runs.refreshing import changed_paths, refresh
@@ -85,9 +85,10 @@ def _await_answer(
         changes = request.ballot.changes if request else changes
         if state.restored and _RESTORED not in changes:
             changes = [_RESTORED, *changes]
+        for_policies = derived.policy_context(runner, runner.setup.rules, gate, Place(names=grant.names))
         request = freeze(runner, runner.setup, runner.run, gate, grant, changes, tx.now)
         cover.require_usable(tx, runner.setup, runner.run, runner.definition, request)
-        lifecycle.open_request(tx, runner.setup.rules, request, runner.context(Place(names=grant.names)))
+        lifecycle.open_request(tx, runner.setup.rules, request, for_policies)
         state.requests = request.version
         state.asking = Asking(step=gate.name, request_id=request.id, again=record is None)
         if record:

@@ -11,6 +11,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plans import Plan
 from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import derived
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 
@@ -31,6 +32,7 @@ def parent_record(parent: Run, launch: Operation) -> dict[str, Any]:
         "depth": (parent.checkpoint.parent or {}).get("depth", 0) + 1,
         "shownBy": onward({**dict.fromkeys(launch.plan.approvals, ()), **_above(parent, "shownBy")}),
         "declinedBy": onward({**_answered(parent, "rejected"), **_above(parent, "declinedBy")}),
+        "doubts": derived.doubts_for_child(parent.checkpoint, launch.step),
     }
 
 

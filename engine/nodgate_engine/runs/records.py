@@ -122,6 +122,8 @@ class Checkpoint(Changing):
     """The way that each step's condition last went."""
     reads: dict[str, Call] = Field(default_factory=dict)
     """The calls behind watched values."""
+    doubts: list[tuple[tuple[str, ...], str]] = Field(default_factory=list)
+    """Values that data steps made out of missing or mistyped ones, and why. No policy decides by them."""
     grants: list[Grant] = Field(default_factory=list)
     declines: tuple[Decline, ...] = ()
     iterations: dict[str, int] = Field(default_factory=dict)

@@ -1,11 +1,12 @@
 """Carries a changed input or a changed read through the steps that have already run."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path
+from nodgate_engine.runs import derived
 from nodgate_engine.runs.computing import compute
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.scope import Place
@@ -13,8 +14,11 @@ from nodgate_engine.runs.walker import Walker
 from nodgate_engine.values import as_text, dump_json
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Gate, If, Loop, Parallel, Pure, Remote, Switch
 
+if TYPE_CHECKING:
+    from nodgate_engine.runs.runner import Runner
 
-def change_inputs(walker: Walker, inputs: dict[str, Any], editors: Iterable[str]) -> list[Change]:
+
+def change_inputs(walker: "Runner", inputs: dict[str, Any], editors: Iterable[str]) -> list[Change]:
     """Whoever changes what is asked for counts as a requester from then on."""
     state = walker.checkpoint
     changes = [
@@ -43,7 +47,7 @@ def changed_paths(at: Path, before: Any, after: Any) -> Iterator[Path]:
         yield at
 
 
-def refresh(walker: Walker, changed: Iterable[Path], place: Place, *, writes_may_differ: bool) -> None:
+def refresh(walker: "Runner", changed: Iterable[Path], place: Place, *, writes_may_differ: bool) -> None:
     """Work derived values out again. Raises Conflict where the past would have been different."""
     state, stale = walker.checkpoint, set(changed)
     under_way = {record.name for record in state.live.values()}
@@ -63,6 +67,7 @@ def refresh(walker: Walker, changed: Iterable[Path], place: Place, *, writes_may
         if not has_run or isinstance(step, Gate | If | Switch):
             continue
         if isinstance(step, Pure) and step.name not in looped and not _counts(step):
+            derived.note_doubts(walker, walker.setup.rules, step, place)
             state.steps[step.name] = {"output": compute(walker, step, place)}
             stale.add(("steps", step.name))
             stale.update(("variables", key) for key in (step.with_ if isinstance(step, DataSet) else ()))

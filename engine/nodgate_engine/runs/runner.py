@@ -13,7 +13,7 @@ from nodgate_engine.expressions import masks
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import asking, lineage, planning, records, restored, retries
+from nodgate_engine.runs import asking, derived, lineage, planning, records, restored, retries
 from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
 from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
@@ -24,7 +24,7 @@ from nodgate_engine.runs.walker import Walker
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.values import dump_json, iso, seconds
 from nodgate_engine.workflow import schemas
-from nodgate_engine.workflow.steps import BaseStep, Child, Console, Fail, Gate, Output, Remote, Wait
+from nodgate_engine.workflow.steps import BaseStep, Child, Console, Fail, Gate, Output, Pure, Remote, Wait
 
 _log = structlog.get_logger()
 
@@ -102,6 +102,8 @@ class Runner(Walker):
             if not at_rest:
                 raise Suspend
             raise StepError("TimeoutError", f"step `{step.name}` reached its timeout")
+        if isinstance(step, Pure | Child):
+            derived.note_doubts(self, self.setup.rules, step, place)
         super().perform(step, frame, place)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Mapping, Sequence
 
-from ..doubts import Doubts
+from ..doubts import Doubts, Side
 from ..errors import ExpressionError, excerpt
 from ..limits import Budget
 from ..moments import current_moment
@@ -14,7 +14,7 @@ from ..pending import NotYetKnown, Pending, all_of, any_of, known, negate
 from ..values import DECIMAL_NUMBER, UNDEFINED, to_text
 from ..wildcards import fits
 from . import date_math
-from .tree import Clause, Query
+from .tree import HOLE_MARK, Clause, Query
 
 _OPERATORS = {":": operator.eq, **ORDERINGS}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
@@ -50,13 +50,9 @@ class Matcher:
         found: object = self._context
         for key in clause.path:
             found = field_of(found, key)
-        if known(found) is UNDEFINED:
-            return False
-        if self._doubts is not None and clause.operator in ORDERINGS:
-            name, bound = excerpt(clause.field), "*".join(map(self._fill, clause.operand.stretches)).strip()
-            typed = float(bound) if DECIMAL_NUMBER.fullmatch(bound) else bound
-            self._doubts.check((name, found), (f"the bound of {name}", typed))
-        if found is None:
+        if self._doubts is not None:
+            self._check(self._doubts, clause, Side(excerpt(clause.field), found, clause.path))
+        if known(found) is UNDEFINED or found is None:
             return False
         stretches = [self._fill(stretch) for stretch in clause.operand.stretches]
         if stretches == [""] and not clause.operand.quoted:
@@ -73,6 +69,25 @@ class Matcher:
         else:
             matched = self._compare(clause, settled, "*".join(stretches))
         return None if not matched and len(settled) < len(items) else matched
+
+    def _check(self, doubts: Doubts, clause: Clause, field: Side) -> None:
+        operand = clause.operand
+        if clause.operator == ":" and operand.authored == "*" and not operand.quoted:
+            return  # it asks whether the value is there
+        if field.value is UNDEFINED and not doubts.check_present(field):
+            return
+        text = "*".join(map(self._fill, operand.stretches)).strip()
+        if clause.operator in ORDERINGS:
+            bound = doubts.printed.get(text) if HOLE_MARK in operand.authored else None
+            if bound is None:
+                bound = float(text) if DECIMAL_NUMBER.fullmatch(text) else text
+            doubts.check_order(field, Side(f"the bound of {field.name}", bound))
+        elif doubts.check_present(field):
+            for item in field.value if isinstance(field.value, list | tuple) else [field.value]:
+                if text in ("true", "false") and not operand.quoted and item not in ("true", "false"):
+                    doubts.check_equality(field._replace(value=item), Side("", True))
+                elif isinstance(item, list | tuple | Mapping):
+                    doubts.mismatch(field._replace(value=item), "text or a number")
 
     def _fill(self, stretch: tuple[str | int, ...]) -> str:
         return "".join([part if isinstance(part, str) else to_text(self._holes[part]) for part in stretch])

@@ -8,7 +8,7 @@ from ..pending import NotYetKnown, Pending, any_of, known, negate, slot
 from ..values import UNDEFINED, to_integer
 from .frame import Frame
 from .statements import Block, Statement, run_block, sketch_block, sketch_value, tag
-from .terms import Pipeline, Term, compare
+from .terms import Pipeline, Term, compare, in_doubt
 
 
 class _Break(Exception):
@@ -100,8 +100,7 @@ class Case(Statement):
     def run(self, frame: Frame) -> None:
         subject = self.subject.evaluate(frame)
         answers = [
-            any_of(compare(frame, subject, "==", candidate.evaluate(frame)) for candidate in when.candidates)
-            for when in self.whens
+            any_of(self._fits(frame, subject, candidate) for candidate in when.candidates) for when in self.whens
         ]
         if None in answers:
             _leave_open(self, frame)
@@ -109,6 +108,12 @@ class Case(Statement):
         chosen = [when.body for when, answer in zip(self.whens, answers, strict=True) if answer]
         for body in chosen or [self.otherwise]:
             run_block(body, frame)
+
+    def _fits(self, frame: Frame, subject: object, candidate: Term) -> bool | None:
+        value = candidate.evaluate(frame)
+        if frame.doubts is not None and in_doubt(frame.doubts, self.subject.side(subject), "==", candidate.side(value)):
+            return None
+        return compare(frame, subject, "==", value)
 
     def sketch(self, frame: Frame) -> str:
         whens = "".join(tag("when", when.source) + sketch_block(when.body, frame) for when in self.whens)
@@ -137,7 +142,7 @@ class Loop(Statement):
 
     def run(self, frame: Frame) -> None:
         try:
-            items = _iterable(known(self.collection.evaluate(frame)), frame)
+            items = _iterable(known(self.collection.needed(frame)), frame)
             positions = self._positions(len(items), frame) if items else range(0)
         except NotYetKnown:
             _leave_open(self, frame)

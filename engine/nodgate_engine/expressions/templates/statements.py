@@ -79,7 +79,7 @@ def sketch_value(term: Term, source: str, frame: Frame) -> str:
 
 def printed(term: Term, frame: Frame, last_filter: str | None = None) -> Piece:
     frame.read_data = False
-    value = term.evaluate(frame)
+    value = term.needed(frame)
     if not isinstance(value, str):
         frame.budget.admit(value)
         frame.budget.scan(value)
@@ -87,6 +87,8 @@ def printed(term: Term, frame: Frame, last_filter: str | None = None) -> Piece:
         text = to_text(value)
     except NotYetKnown:
         return slot(describe(value), last_filter)
+    if frame.doubts is not None and not (isinstance(value, int | float) and text in frame.doubts.printed):
+        frame.doubts.printed[text.strip()] = value
     return Piece(text, "author" if frame.trusts_consts and not frame.read_data else "value", last_filter)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from .. import filters
+from ..doubts import Doubts, Side
 from ..errors import ExpressionError, excerpt
 from ..limits import MAX_LOOP_TURNS
 from ..moments import current_moment, iso_text
@@ -13,9 +14,11 @@ from ..operators import COMPARISONS, ORDERINGS
 from ..paths import Path, property_of
 from ..pending import NotYetKnown, Pending, all_of, any_of, known, negate
 from ..values import UNDEFINED, Special, describe, is_truthy, plain, to_integer, to_text
+from . import operands
 from .frame import Frame
 
 _PRESENT = ("now", "today")
+_MISSING = (UNDEFINED, None)
 
 
 class Term(ABC):
@@ -28,8 +31,21 @@ class Term(ABC):
         """The paths that the term may read, each cut at its first computed segment."""
 
     def decide(self, frame: Frame) -> bool | None:
-        value = self.evaluate(frame)
+        value = self.needed(frame)
         return None if isinstance(value, Pending) else is_truthy(value)
+
+    def needed(self, frame: Frame) -> object:
+        """The term's value, where a policy's condition cannot do without one."""
+        value = self.evaluate(frame)
+        if frame.doubts is not None:
+            try:
+                frame.doubts.check_present(self.side(value))
+            except NotYetKnown:
+                return value if isinstance(value, Pending) else Pending("in doubt")
+        return value
+
+    def side(self, value: object) -> Side:
+        return Side("a value", value)
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,9 @@ class Constant(Term):
 
     def evaluate(self, frame: Frame) -> object:
         return self.value
+
+    def side(self, value: object) -> Side:
+        return Side("a fixed value", Special.NIL if value is None else value)
 
     def reads(self) -> Iterator[Path]:
         return iter(())
@@ -63,6 +82,11 @@ class Variable(Term):
             value = property_of(value, key)
         return value
 
+    def side(self, value: object) -> Side:
+        # A computed key may be the caller's, so such a path is under nothing that may be missing.
+        fixed = [key for key in self.keys if not isinstance(key, Term)]
+        return Side(excerpt(self.source), value, (self.name, *fixed) if len(fixed) == len(self.keys) else ("",))
+
     def reads(self) -> Iterator[Path]:
         fixed = takewhile(lambda key: not isinstance(key, Term), self.keys)
         yield (self.name, *(key for key in fixed if not isinstance(key, Term)))
@@ -84,7 +108,7 @@ class Range(Term):
     source: str
 
     def evaluate(self, frame: Frame) -> object:
-        ends = self.low.evaluate(frame), self.high.evaluate(frame)
+        ends = self.low.needed(frame), self.high.needed(frame)
         if any(end is UNDEFINED for end in ends):
             return []
         for end in ends:
@@ -112,20 +136,25 @@ class Comparison(Term):
 
     def evaluate(self, frame: Frame) -> object:
         left, right = self.left.evaluate(frame), self.right.evaluate(frame)
-        if frame.doubts is not None and self.operator in ORDERINGS:
-            try:
-                frame.doubts.check((self._name(self.left), left), (self._name(self.right), right))
-            except NotYetKnown:
-                return Pending(self.source)
+        if frame.doubts is not None and in_doubt(
+            frame.doubts, self.left.side(left), self.operator, self.right.side(right)
+        ):
+            return Pending(self.source)
         answer = compare(frame, left, self.operator, right)
         return Pending(self.source) if answer is None else answer
-
-    def _name(self, side: Term) -> str:
-        return excerpt(side.source) if isinstance(side, Variable) else f"one side of {excerpt(self.source)}"
 
     def reads(self) -> Iterator[Path]:
         yield from self.left.reads()
         yield from self.right.reads()
+
+
+def in_doubt(doubts: Doubts, left: Side, operator: str, right: Side) -> bool:
+    others = doubts.check_contains if operator == "contains" else doubts.check_equality
+    try:
+        (doubts.check_order if operator in ORDERINGS else others)(left, right)
+    except NotYetKnown:
+        return True
+    return False
 
 
 def compare(frame: Frame, left: object, operator: str, right: object) -> bool | None:
@@ -163,11 +192,29 @@ class Chain(Term):
 
     def evaluate(self, frame: Frame) -> object:
         frame.budget.spend(len(self.operands))
-        answers = [operand.decide(frame) for operand in self.operands]
+        doubts = Doubts() if frame.doubts is None else frame.doubts
+        marks: list[int] = []
+        answers: list[bool | None] = []
+        for index, operand in enumerate(self.operands):
+            marks.append(len(doubts))
+            if frame.doubts is not None and self._asks_if_present(index) and operand.evaluate(frame) in _MISSING:
+                answers.append(False)
+            else:
+                answers.append(operand.decide(frame))
         answer = answers.pop()
-        for joint in reversed(self.joints):
+        for joint, mark in zip(reversed(self.joints), reversed(marks[:-1]), strict=True):
             answer = (all_of if joint == "and" else any_of)((answers.pop(), answer))
+            if answer is not None:  # they made no difference, so no refusal may name them
+                del doubts[mark:]
         return Pending(self.source) if answer is None else answer
+
+    def _asks_if_present(self, index: int) -> bool:
+        """As the first `cents` does in `cents and cents > 5`."""
+        operand, later = self.operands[index], self.operands[index + 1 : index + 2]
+        if not isinstance(operand, Variable) or self.joints[index : index + 1] != ("and",):
+            return False
+        path = next(operand.reads())
+        return any(read[: len(path)] == path for read in later[0].reads())
 
     def reads(self) -> Iterator[Path]:
         for operand in self.operands:
@@ -185,7 +232,7 @@ class ItemFunction(Term):
         def apply(item: object) -> object:
             frame.budget.turn()
             with frame.binding({self.item_name: item}):
-                result = self.body.evaluate(frame)
+                result = self.body.needed(frame)
             frame.budget.scan(result)
             return result
 
@@ -202,9 +249,9 @@ class FilterCall:
     keywords: Mapping[str, Term]
     source: str
 
-    def apply(self, value: object, frame: Frame) -> object:
+    def apply(self, value: object, frame: Frame, origin: Term) -> object:
         try:
-            result = self._call(known(value), frame)
+            result = self._call(known(value), frame, origin)
         except NotYetKnown:
             result = Pending(f"{describe(value)} | {self.source}")
         except (ValueError, OverflowError) as error:
@@ -216,12 +263,15 @@ class FilterCall:
             frame.budget.admit(result)
         return result
 
-    def _call(self, value: object, frame: Frame) -> object:
+    def _call(self, value: object, frame: Frame, origin: Term) -> object:
         arguments = [argument.evaluate(frame) for argument in self.arguments]
         if self.name not in filters.COMPARING:
             arguments = [plain(argument) for argument in arguments]
         keywords = {name: term.evaluate(frame) for name, term in self.keywords.items()}
         filters.charge(self.name, value, arguments, frame.budget)
+        if frame.doubts is not None:
+            sides = [term.side(argument) for term, argument in zip(self.arguments, arguments, strict=True)]
+            operands.check(frame.doubts, self.name, origin.side(value), sides)
         if self.name in filters.TAKING_DATE and value in _PRESENT:
             frame.read_data = True
             value = iso_text(current_moment(frame.context))
@@ -243,8 +293,11 @@ class Pipeline(Term):
     def evaluate(self, frame: Frame) -> object:
         value = plain(self.head.evaluate(frame))
         for call in self.calls:
-            value = call.apply(value, frame)
+            value = call.apply(value, frame, self.head)
         return value
+
+    def side(self, value: object) -> Side:
+        return Side(excerpt(self.source), value) if self.calls else self.head.side(value)
 
     def reads(self) -> Iterator[Path]:
         yield from self.head.reads()

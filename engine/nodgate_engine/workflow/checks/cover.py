@@ -13,7 +13,7 @@ from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.checks.routes import Cover, Routes
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Fault, Location
-from nodgate_engine.workflow.steps import Child, Remote
+from nodgate_engine.workflow.steps import Child, Claim, Remote
 
 _TEMPLATE = re.compile(r"\$?\{[{%].*[%}]\}", re.DOTALL)
 _UNCONFIGURED = Surroundings(policies=(), connectors={}, platforms=(), holds_secret=lambda _: False, workflows=())
@@ -135,7 +135,7 @@ class _Family:
     def writes(self, workflow: str, above: tuple[str, ...]) -> Iterator[_Write]:
         definition = self._definitions[workflow]
         for at, step in definition.located():
-            if not isinstance(step, Remote) or not step.is_write:
+            if not isinstance(step, Remote) or isinstance(step, Claim) or not step.is_write:
                 continue
             cover = self.routes(workflow).cover_of(step)
             if isinstance(step, Child):
