@@ -78,4 +78,7 @@ def _awaits(tx: Tx, rules: Rules, lookups: Lookups, person: Someone, request: Re
     if request.state != "pending" or request.expires_at <= tx.now or lifecycle.policy_changed(rules, request):
         return False
     voters = lifecycle.electorate(tx, rules, request, lookups)
+    key = rules.key_rights.get(request.question.requester)
+    if key and key.person == person.key and voters.is_requester(person):
+        return False  # their own key asked, so this is no news to them
     return not voters.has_voted(person) and any(voters.seats(person))
