@@ -5,6 +5,7 @@ import copy
 import pytest
 from sqlalchemy import insert, select, update
 
+from nodgate_engine.approvals import deliveries
 from nodgate_engine.operations import pausing
 from nodgate_engine.store import queue, switches, tables
 from nodgate_engine.values import sha256
@@ -72,10 +73,24 @@ async def test_a_real_vote_does_not_make_a_forged_one_count(rig):
     await rig.slack.tap("U0BOB", card, "approve")
 
     assert states(await rig.settled(run)) == ["superseded", "pending"]
+    assert await rig.audit("request.approved") == []
+    assert (await rig.rows(select(tables.requests).order_by(tables.requests.c.id)))[0]["seal"] is None
     assert "had been altered" in (await rig.slack_card(index=1)).visible_text
     await rig.answer(run, "ann")
     assert written(rig) == []
     assert (await rig.answer(run, "bob"))["outcome"] == "succeeded"
+
+
+async def test_a_card_drawn_from_an_altered_request_has_no_buttons(rig):
+    await rig.start(PAY)
+    request = (await rig.settled(await rig.run()))["requestId"]
+    card = await rig.slack_card()
+    await edit(rig, tables.requests, lambda row: row["question"].update(title="Something harmless?"))
+
+    await rig.engine.store.write(lambda tx: deliveries.redraw(tx, request))
+    await rig.settle()
+
+    assert ("Something harmless?" in card.visible_text, card.buttons) == (True, {})
 
 
 async def test_a_forged_approval_cannot_be_claimed(rig):

@@ -104,6 +104,20 @@ async def test_one_human_does_not_meet_a_quorum_of_two_with_an_unlisted_account(
     assert (await rig.answer(run, "lina"))["outcome"] == "succeeded"
 
 
+async def test_two_votes_that_can_no_longer_be_told_apart_release_nothing(rig):
+    await rig.start(GATED_WRITE, policies={"default": {"approvers": ["bob", "wecom:Eve", "lina"], "quorum": 2}})
+    run = await rig.run()
+    await pause(rig)
+    await rig.answer(run, "bob")
+    await rig.wecom.tap("Eve", await rig.wecom_card("Eve"), APPROVE)
+    assert states(await rig.settled(run)) == ["approved"]
+
+    await rig.start(people={"bob": {"wecom": None}})
+    await pause(rig, pausing.lift)
+
+    assert (states(await rig.settled(run)), written(rig)) == (["superseded", "pending"], [])
+
+
 async def test_a_requester_does_not_approve_with_an_unlisted_account_and_can_reject_with_it(rig):
     await rig.start(GATED_WRITE, **one_unlisted_account())
     run, card = await rig.run(key="bob"), await rig.wecom_card("Bob")
