@@ -74,11 +74,11 @@ def _rules(config: Config) -> Rules:
 
 @asynccontextmanager
 async def assembled(
-    config: Config, clock: Clock | None = None, *, create: bool = True, serve: bool = True
+    config: Config, clock: Clock | None = None, *, create: bool = True, serve: bool = True, any_key: bool = False
 ) -> AsyncIterator[Assembly]:
     """The store is open; no job runs and nothing is served until the caller says so.
 
-    A command that only visits the database leaves out `create`, or else `serve`.
+    A command that only visits the database leaves out `create`, or else `serve`. `any_key` is for replacing a key.
     """
     marker = database.marker_of(config)
     store = store_for(config.database.get_secret_value(), clock, marker)
@@ -86,7 +86,8 @@ async def assembled(
     async with new_session() as session:
         try:
             await store.open(create=create)
-            await store.read(lambda tx: database.require_own_keys(tx, config))
+            if not any_key:
+                await store.read(lambda tx: database.require_own_keys(tx, config))
             connectors = ConnectorRegistry(config, session, clock)
             workflows = load_folder(config.workflows, surroundings(config))
             keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)

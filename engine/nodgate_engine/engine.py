@@ -130,7 +130,6 @@ class Engine:
     async def prepare(self) -> None:
         """Bring the store into line with `setup`: before the worker starts, and whenever `setup` is replaced."""
         await self.keep_definitions()
-        await self.store.write(lambda tx: seal_upkeep.seal_once(tx, self.setup.rules))
         await self.store.write(seal_upkeep.move_to_first_key)
         await self.store.write(deliveries.retry_failed)
         await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, text
 
 from chaos.cluster import programs, temporary_cluster
 from nodgate_bot.database import marker_of
@@ -15,7 +15,7 @@ from nodgate_engine.store import store_for, switches, tables
 from nodgate_engine.store.marker import ERA, Marker
 from tests.backup.kit import back_up, done, lift, pause, restore
 from tests.console.kit import signed_in
-from tests.failures.kit import the_case
+from tests.failures.kit import obeyed, the_case
 from tests.replicas.conftest import fleet, on_postgres, wire  # noqa: F401 - fixtures
 from tests.support.flows import GATED_WRITE, written
 from tests.support.receiver import HANG
@@ -122,6 +122,33 @@ async def test_a_database_without_the_markers_counterpart_is_an_older_copy(rig):
     assert ["before the marker" in reason for reason in await restores(rig)] == [True]
     assert [each["status"] for each in (await rig.settled(run))["requests"]] == ["superseded", "pending"]
     assert (await browser.get()).status == 303
+
+
+async def test_a_database_put_back_to_the_released_schema_is_an_older_copy_whatever_else_it_keeps(rig):
+    await approved_and_unsent(rig)
+    undone = [f"ALTER TABLE {name} DROP COLUMN seal" for name in ("requests", "operations", "delegations", "sessions")]
+    undone += ["DROP TABLE accounts", "DROP INDEX runs_by_caller", "DELETE FROM switches WHERE name = 'sealed'"]
+    undone += ["UPDATE alembic_version SET version_num = '0001'"]
+    await with_store(rig, "write", lambda tx: [tx.execute(text(statement)) for statement in undone])
+
+    await rig.start()
+
+    await rig.settle()
+    assert (["before the marker" in reason for reason in await restores(rig)], written(rig)) == ([True], [])
+    await lift(rig)
+    await obeyed(rig, await the_case(rig), "retry", reason="Not in the ledger")
+    assert written(rig) == ["/act"]
+
+
+async def test_taking_the_seals_away_earns_no_new_ones(rig):
+    await approved_and_unsent(rig)
+    undone = ["UPDATE requests SET seal = NULL", "DELETE FROM switches WHERE name = 'sealed'"]
+    await with_store(rig, "write", lambda tx: [tx.execute(text(statement)) for statement in undone])
+
+    await rig.start()
+    await rig.settle()
+
+    assert written(rig) == []
 
 
 async def test_a_copy_from_before_the_last_restore_is_an_older_copy(rig):

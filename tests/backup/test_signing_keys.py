@@ -10,7 +10,7 @@ from nodgate_engine.backup import key_ids
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.store import switches
 from nodgate_engine.workflow.document import BadFile
-from tests.backup.kit import SPARE, back_up, done, restore
+from tests.backup.kit import SPARE, back_up, done, lift, restore
 from tests.cli.terminal import nodgate
 from tests.support.flows import GATED_WRITE, written
 from tests.upgrades import scene
@@ -29,11 +29,6 @@ async def waiting(rig, **config):
 async def as_released(rig):
     """The last release recorded no key ids."""
     await rig.engine.store.write(lambda tx: switches.put(tx, key_ids._SWITCH, None))
-
-
-async def finish(rig, run):
-    assert (await rig.answer(run))["outcome"] == "succeeded"
-    assert written(rig) == ["/act"]
 
 
 @pytest.mark.parametrize("ids_recorded", [True, False])
@@ -76,8 +71,9 @@ async def test_a_wrong_key_is_refused_and_so_is_dropping_the_key_that_still_sign
 
 
 @pytest.mark.parametrize("new_keys", [None, [NEW]], ids=["generated", "configured"])
-async def test_a_key_that_is_lost_for_good_is_replaced_on_record_and_waiting_work_can_finish(rig, new_keys):
-    run, _ = await waiting(rig)
+async def test_a_key_that_is_lost_for_good_is_replaced_on_record_and_earlier_votes_count(rig, new_keys):
+    run, _ = await waiting(rig, policies={"default": {"quorum": 2}})
+    await rig.answer(run, "ann")
     assert "nothing was replaced" in str((await nodgate(rig, "replace-key")).exception)
     await rig.stop()
     rig.write_config(signing_keys=new_keys)
@@ -87,7 +83,10 @@ async def test_a_key_that_is_lost_for_good_is_replaced_on_record_and_waiting_wor
 
     (entry,) = await rig.audit("keys.replaced")
     assert (entry["lost"], entry["keys"], entry["actor"]["via"]) == ("cd98771f", [rig.engine.setup.keys[0].id], "cli")
-    await finish(rig, run)
+    await rig.answer(run)
+    assert written(rig) == []
+    await lift(rig)
+    assert written(rig) == ["/act"]
 
 
 async def test_a_backup_is_restored_only_with_its_key_or_on_the_word_that_it_is_lost(rig):

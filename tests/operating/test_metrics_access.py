@@ -14,7 +14,7 @@ from tests.support import needs
 from tests.support.rig import eventually
 
 NGINX = """
-daemon off; master_process off; pid nginx.pid; events {{}}
+user {user} {group}; daemon off; master_process off; pid nginx.pid; events {{}}
 http {{
     access_log off;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
@@ -53,7 +53,8 @@ async def test_the_manuals_nginx_block_serves_the_api_and_no_metrics_without_a_k
     await lite.start(server={"public_url": "https://example.com/gate", "trusted_proxies": ["127.0.0.1"]})
     (location,) = re.findall(r"```nginx\n(.*?)```", (needs.ROOT / "docs/setup.md").read_text("utf-8"), re.DOTALL)
     with reserved_port() as port:
-        settings = NGINX.format(port=port, location=location.replace("http://127.0.0.1:8080", lite.url))
+        owner = {"user": lite.folder.owner(), "group": lite.folder.group()}
+        settings = NGINX.format(**owner, port=port, location=location.replace("http://127.0.0.1:8080", lite.url))
         (lite.folder / "nginx.conf").write_text(settings)
         nginx = await asyncio.create_subprocess_exec(program, "-p", lite.folder, "-c", "nginx.conf", "-e", "stderr")
         lite.url = f"http://127.0.0.1:{port}/gate"

@@ -32,7 +32,7 @@ def backup(file: File, config: ConfigFile = DEFAULT_CONFIG) -> None:
     from nodgate_engine.backup import archive, key_ids
 
     settings = load_config(config)
-    finding = _without_keys(
+    finding = _read_without_keys(
         settings, lambda tx: archive.write(tx, file, key_ids.recorded(tx) or ids_of(existing_secrets(settings)))
     )
     if finding.bad_entry is not None:
@@ -84,21 +84,21 @@ def restored(moved: Moved = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
 def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Go on without a signing key that is lost for good: with `signing_keys`, or else with a new `nodgate.key`."""
     from nodgate_bot.config import load_config
-    from nodgate_bot.config.loading import existing_secrets, signing_secrets
+    from nodgate_bot.config.loading import existing_secrets
     from nodgate_bot.database import ids_of
-    from nodgate_engine.backup import key_ids
+    from nodgate_engine.backup import key_ids, restoring
 
-    def replace(tx: "Tx") -> str:
-        used, present = key_ids.recorded(tx), ids_of(existing_secrets(settings))
-        if present and (not used or used[0] in present):
-            raise Conflict("the database accepts the configured signing keys, so nothing was replaced")
-        given = ids_of(signing_secrets(settings))
-        key_ids.replace(tx, used or ["unknown"], given, offline.local_actor())
-        return given[0]
+    async def replace(parts: "Assembly") -> str:
+        setup, actor = parts.engine.setup, offline.local_actor()
+        await parts.engine.store.write(lambda tx: restoring.take_keys(tx, setup, used or ["unknown"], actor))
+        return setup.keys[0].id
 
     settings = load_config(config)
-    print(f"The database takes the signing key {_without_keys(settings, replace, write=True)}. Next: nodgate serve")
-    print("Earlier proofs and checkpoints verify only against public keys that were saved.")
+    used, present = _read_without_keys(settings, key_ids.recorded), ids_of(existing_secrets(settings))
+    if present and (not used or used[0] in present):
+        raise Conflict("the database accepts the configured signing keys, so nothing was replaced")
+    print(f"The database takes the signing key {offline.with_engine(config, replace, any_key=True)}.")
+    print("Its votes could not be verified, so writes are paused. Next: nodgate serve; nodgate pause --lift")
 
 
 def _say_what_is_next(live: int, moved: bool) -> None:
@@ -107,7 +107,7 @@ def _say_what_is_next(live: int, moved: bool) -> None:
     print("Writes are paused. Make sure that the original is stopped, then: nodgate serve; nodgate pause --lift")
 
 
-def _without_keys(settings: "Config", transaction: Callable[["Tx"], T], *, write: bool = False) -> T:
+def _read_without_keys(settings: "Config", query: Callable[["Tx"], T]) -> T:
     """For what must still work when the signing key is lost."""
     from nodgate_engine.store import store_for
 
@@ -115,7 +115,7 @@ def _without_keys(settings: "Config", transaction: Callable[["Tx"], T], *, write
         store = store_for(settings.database.get_secret_value())
         try:
             await store.open(create=False)
-            return await (store.write if write else store.read)(transaction)
+            return await store.read(query)
         finally:
             await store.close()
 

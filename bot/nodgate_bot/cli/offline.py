@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def with_engine(config: Path, command: Callable[["Assembly"], Awaitable[T]], *, create: bool = False) -> T:
+def with_engine(
+    config: Path, command: Callable[["Assembly"], Awaitable[T]], *, create: bool = False, any_key: bool = False
+) -> T:
     from nodgate_bot import logs
     from nodgate_bot.assembly import assembled
     from nodgate_bot.config import load_config
@@ -24,7 +26,7 @@ def with_engine(config: Path, command: Callable[["Assembly"], Awaitable[T]], *, 
     async def run() -> T:
         settings = load_config(config)
         logs.configure(Redactor(settings))
-        async with assembled(settings, create=create, serve=False) as parts:
+        async with assembled(settings, create=create, serve=False, any_key=any_key) as parts:
             return await command(parts)
 
     return asyncio.run(run())

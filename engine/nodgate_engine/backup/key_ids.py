@@ -34,12 +34,8 @@ def record(tx: Tx, given: Sequence[str]) -> None:
         return
     tx.lock_name(_SWITCH)  # of two replicas that start together with different keys, one must be refused
     require(recorded(tx), given)
-    switches.put(tx, _SWITCH, dump_json(given))
+    overwrite(tx, given)
 
 
-def replace(tx: Tx, used: Sequence[str], given: Sequence[str], actor: object) -> None:
-    """`record`, where an admin has agreed to go on without a key that is lost."""
-    tx.lock_name(_SWITCH)
-    if used and used[0] not in given:
-        tx.audit("keys.replaced", None, actor=actor, lost=used[0], keys=given)
+def overwrite(tx: Tx, given: Sequence[str]) -> None:
     switches.put(tx, _SWITCH, dump_json(given))

@@ -1,7 +1,10 @@
 """Brings back a backup or an older copy, in the one transaction that also makes its unfinished work safe."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import delete, select, update
 
+from nodgate_engine import seal_upkeep
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.backup import archive, eras, key_ids
 from nodgate_engine.backup.archive import Archive
@@ -25,8 +28,19 @@ def restore(tx: Tx, setup: Setup, marker: Marker, backup: Archive, actor: object
     _require_empty(tx)
     archive.copy(backup.connection, tx.connection)
     tx.switches.clear()
-    key_ids.replace(tx, backup.label.key_ids, [key.id for key in setup.keys], actor)
+    take_keys(tx, setup, backup.label.key_ids, actor)
     return _make_safe(tx, setup, marker, actor, moved=moved, taken_at=iso(backup.label.taken_at), digest=backup.digest)
+
+
+def take_keys(tx: Tx, setup: Setup, used: Sequence[str], actor: object) -> None:
+    """Record the configured keys. If the one that signed is not among them, an admin has said that it is lost."""
+    given = [key.id for key in setup.keys]
+    key_ids.overwrite(tx, given)
+    if used and used[0] not in given:
+        tx.audit("keys.replaced", None, actor=actor, lost=used[0], keys=given)
+        # Nothing can vouch for the seals of the lost key, so nothing is sent until the admin has had a look.
+        seal_upkeep.seal_as_found(tx, setup.rules)
+        pausing.pause(tx, actor, "a lost signing key was replaced")
 
 
 def declare_copy(tx: Tx, setup: Setup, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
@@ -46,11 +60,13 @@ def notice_copy(tx: Tx, setup: Setup, marker: Marker) -> str | None:
         declare_copy(tx, setup, marker, None, moved=False, reason=sign)
     elif not eras.current(tx):
         eras.begin_first(tx, marker)
+        seal_upkeep.seal_once(tx, setup.rules)  # only as an era begins, or taking seals away would earn new ones
     return sign
 
 
 def _make_safe(tx: Tx, setup: Setup, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
     eras.begin(tx, marker)
+    seal_upkeep.seal_once(tx, setup.rules)
     work, runs = tables.work, tables.runs
     tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))
     live = tx.execute(select(runs.c.id).where(runs.c.finished_at.is_(None)).order_by(runs.c.id)).scalars().all()

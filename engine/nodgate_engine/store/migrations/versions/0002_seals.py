@@ -11,6 +11,8 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    # No database of that schema had an era. One that was put back to it must not pass the marker.
+    op.execute("DELETE FROM switches WHERE name = 'era'")
     for table in ("requests", "operations", "delegations", "sessions"):
         op.add_column(table, sa.Column("seal", sa.Text(), nullable=True))
     op.create_table(
