@@ -15,6 +15,30 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.part }} is down on {{ $labels.instance }}. Run `nodgate doctor`."
+      - alert: NodgateReloadRefused
+        expr: nodgate_reload_refused == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "An edit is not in force on {{ $labels.instance }}. Run `nodgate check --config` on its files."
+      - alert: NodgateRestartNeeded
+        expr: nodgate_restart_needed == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "An edit waits for a restart of {{ $labels.instance }}."
+      - alert: NodgateEntriesDisabled
+        expr: max by (job) (nodgate_disabled_entries) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} entries of the configuration rest on something removed. The console lists them."
+      - alert: NodgateReplicaBehind
+        expr: nodgate_rules_behind == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has older rules than another replica, so it neither decides nor sends."
       - alert: NodgateRequestWaitingLong
         expr: max by (job) (nodgate_oldest_waiting_request_age_seconds) > 4 * 3600
         labels: {severity: warning}

@@ -2,14 +2,15 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 
 from nodgate_bot import database
 from nodgate_bot.api.keys import Keys
 from nodgate_bot.chat.wording import Words
-from nodgate_bot.config import Config
+from nodgate_bot.config import Config, leftovers
+from nodgate_bot.config.leftovers import Leftover
 from nodgate_bot.config.loading import signing_secrets, surroundings
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.connectors import ConnectorRegistry
@@ -41,17 +42,32 @@ class Assembly:
     wecom: WeCom | None = None
     config_faults: tuple[Fault, ...] = ()
     """Why the file's present text is not in force."""
+    reload_failed: bool = False
+    """The last try at a reload ended in an error of the gateway's own, or of its database."""
     awaiting_restart: tuple[str, ...] = ()
     """Sections that differ in the file, and keep their old values."""
+    leftovers: tuple[Leftover, ...] = ()
+    """Entries that name something removed, and are disabled in `config`."""
+    with_leftovers: Config | None = None
+    """`config` before they were disabled."""
+    removed_accounts: frozenset[str] = frozenset()
+    sections: dict[str, str] = field(default_factory=dict)
+    """The digests of the rules in force."""
+    behind: tuple[str, ...] = ()
+    """Sections in which another replica has newer rules."""
+    name: str = ""
+    """The host and the configured port, by which admins and this process's successor know it."""
 
     def adopt(self, config: Config, workflows: Mapping[str, Workflow]) -> None:
         """Put these in force at one stroke. The workflows' text must be in the store before any run can start."""
-        engine = self.engine
+        engine, self.with_leftovers = self.engine, config
+        config, disabled = leftovers.disable(config)
+        self.leftovers = disabled + leftovers.naming(config, self.removed_accounts)
         connectors = ConnectorRegistry(config, self.session, engine.store.clock)
         engine.adopt(
             replace(
                 engine.setup,
-                rules=_rules(config),
+                rules=replace(_rules(config), removed_accounts=self.removed_accounts),
                 workflows=workflows,
                 connectors=connectors,
                 public_url=config.public_url,
@@ -80,6 +96,7 @@ async def assembled(
 
     A command that only visits the database leaves out `create`, or else `serve`. `any_key` is for replacing a key.
     """
+    config, _ = leftovers.disable(config)
     marker = database.marker_of(config)
     store = store_for(config.database.get_secret_value(), clock, marker)
     clock = store.clock

@@ -1,5 +1,6 @@
 """The running gateway: the engine's worker and the HTTP server, started and stopped in the right order."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -15,10 +16,10 @@ from nodgate_bot.assembly import Assembly, assembled
 from nodgate_bot.background import Background
 from nodgate_bot.config import Config
 from nodgate_bot.console import app as console
-from nodgate_bot.console.signin import sessions
+from nodgate_bot.farewell import Farewell
 from nodgate_bot.monitoring.monitor import monitored
 from nodgate_bot.platforms import SOUND, probe
-from nodgate_bot.reloading import report
+from nodgate_bot.reloading import fence, replica, report
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict
 from nodgate_engine.ports import Clock
@@ -39,21 +40,25 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         parts = await stack.enter_async_context(assembled(config, clock))
         engine, background = parts.engine, Background()
         await engine.store.enlist()
-        report.to_log(parts)
         if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
             _log.warning("keys.generated", problem="replicas must share one signing key; set `signing_keys`")
         callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
         monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
         others = [*callbacks, *console.routes(parts)]
-        application = app.build(engine, parts.keys, partial(_readiness, parts), monitor, others)
+        farewell = Farewell(engine.store)
+        application = app.build(engine, parts.keys, partial(_readiness, parts, farewell), monitor, others)
+        application.middlewares.append(fence.for_api(parts))
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10, auto_decompress=False)
         await runner.setup()
+        stack.push_async_callback(replica.leave, parts)
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
         stack.callback(engine.news.close)  # long polls answer now, rather than hold up the shutdown
+        stack.push_async_callback(farewell.linger)
         stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
-        await engine.prepare()
-        await engine.store.write(lambda tx: sessions.sweep(tx, parts.config))
+        await replica.put_in_force(parts, config, engine.setup.workflows, report.refused(parts))
+        report.to_log(parts)
+        await replica.prepare(parts)
         try:
             await web.TCPSite(runner, config.server.host, config.server.port, backlog=1024).start()
         except OSError as error:
@@ -65,15 +70,24 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         if not config.server.port:  # before any card links to the console
             parts.adopt(config.on_port(port), engine.setup.workflows)
         await engine.worker.start()
-        for platform in parts.platforms.values():
-            await stack.enter_async_context(platform.listening(background))
+        await stack.enter_async_context(replica.unless_behind(parts, partial(_listening, parts, background)))
         stack.push_async_callback(engine.worker.retire)
+        stack.callback(farewell.begin)
         background.run(_greet_platforms(parts))
         yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
 
 
+@asynccontextmanager
+async def _listening(parts: Assembly, background: Background) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        for platform in parts.platforms.values():
+            await stack.enter_async_context(platform.listening(background))
+        yield
+
+
 async def _platforms(parts: Assembly) -> dict[str, str]:
-    return {name: state for each in parts.platforms.values() for name, state in (await each.states()).items()}
+    states = {name: state for each in parts.platforms.values() for name, state in (await each.states()).items()}
+    return states | dict.fromkeys(states.keys() & {"slack_socket", "wecom_robot"} if parts.behind else (), "standby")
 
 
 async def _working(parts: Assembly) -> dict[str, bool]:
@@ -88,14 +102,17 @@ async def _greet_platforms(parts: Assembly) -> None:
             _log.error(f"{name}.not_connected", problem=state)
 
 
-async def _readiness(parts: Assembly) -> tuple[bool, dict[str, Any]]:
+async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[str, Any]]:
     """A platform that is down is reported, and does not take the API down with it. No key is needed, so not why."""
     engine = parts.engine
+    farewell.polled()
     essential = {
         "database": await probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
         "worker": "ok" if engine.worker.alive else "stopped",
     }
+    if essential["database"] == "ok":
+        await probe(asyncio.shield(replica.check(parts)))
     states = {
         name: state if state in SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
     }
-    return all(state == "ok" for state in essential.values()), states | report.for_readiness(parts)
+    return all(state == "ok" for state in essential.values()) and not parts.behind, states | report.for_readiness(parts)

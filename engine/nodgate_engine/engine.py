@@ -40,14 +40,15 @@ from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel, Directory
 from nodgate_engine.retention import sweeping
-from nodgate_engine.runs import records, scheduling, sending_at_once, starting, timers
+from nodgate_engine.runs import records, scheduling, sending_at_once, starting, timers, withdrawal
 from nodgate_engine.runs.commands import Aim, Commands
+from nodgate_engine.runs.guard import Guard
 from nodgate_engine.runs.quota import Quota
 from nodgate_engine.runs.reconciling import Reconciling
 from nodgate_engine.runs.sending import Go, Sending
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.starting import Order
-from nodgate_engine.store import Store, Tx, windows
+from nodgate_engine.store import Store, Tx, rule_order, windows
 from nodgate_engine.store.duties import Duty, one_by_one
 from nodgate_engine.store.news import News
 from nodgate_engine.store.queue import Job
@@ -77,6 +78,8 @@ class Engine:
         self.inquirer = Inquirer(
             store, directories, directory_max_age, lambda account: self.setup.rules.identify(account).listed
         )
+        self.guard = Guard(store, lambda: self.setup)
+        self.inquirer.run_write = self.guard.write
         self.news = News(store)
         self._channels = channels
         self._refusals = Throttle(_REFUSALS_A_MINUTE)
@@ -93,7 +96,7 @@ class Engine:
             lifecycle.TIMER_JOB: Duty(self._attend_request),
             SEND_JOB: Duty(
                 self._send,
-                take=lambda tx, job: sending_at_once.take(tx, self.setup, self.inquirer, job),
+                take=self._begin_send,
                 put_back=lambda tx, job: sending_at_once.put_back(tx, self.setup, job),
             ),
             LOOKUP_JOB: Duty(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
@@ -107,10 +110,12 @@ class Engine:
             records.WAKE_JOB: self._in_one_transaction(timers.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
             records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
+            withdrawal.WITHDRAW_JOB: self._in_one_transaction(withdrawal.attend),
             scheduling.SCHEDULE_JOB: self._in_one_transaction(scheduling.fire),
             sweeping.RETENTION_JOB: self._in_one_transaction(sweeping.sweep),
         }
         self.worker = Worker(store, duties)
+        self.worker.wrap(self.guard.around_job)
 
     def adopt(self, setup: Setup) -> None:
         self.setup, self.store.keys = setup, setup.keys
@@ -131,10 +136,11 @@ class Engine:
         """Bring the store into line with `setup`: before the worker starts, and whenever `setup` is replaced."""
         await self.keep_definitions()
         await self.store.write(seal_upkeep.move_to_first_key)
+        await self.guard.write(lambda tx: withdrawal.review(tx, self.setup))
         await self.store.write(deliveries.retry_failed)
-        await self.store.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
-        await self.store.write(lambda tx: modes.end_outdated_overrides(tx, self.setup.rules))
-        await self.store.write(lambda tx: chat_switch.follow_configuration(tx, self.setup.rules))
+        await self.guard.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
+        await self.guard.write(lambda tx: modes.end_outdated_overrides(tx, self.setup.rules))
+        await self.guard.write(lambda tx: chat_switch.follow_configuration(tx, self.setup.rules))
         await self.store.write(lambda tx: scheduling.arm(tx, self.setup))
         await self.store.write(lambda tx: sweeping.arm(tx, self.setup))
 
@@ -153,11 +159,11 @@ class Engine:
 
     async def start_run(self, order: Order) -> str:
         async with self._starting:
-            return await self.store.write(lambda tx: starting.start(tx, self.setup, order, self._quota))
+            return await self.guard.write(lambda tx: starting.start(tx, self.setup, order, self._quota))
 
     async def ask(self, question: Ask) -> str:
         async with self._starting:
-            return await self.store.write(lambda tx: asking.ask(tx, self.setup, question, self._quota))
+            return await self.guard.write(lambda tx: asking.ask(tx, self.setup, question, self._quota))
 
     async def claim(self, request_id: str, actor: Actor, action: dict[str, Any]) -> str | Refusal:
         def attempt(tx: Tx, lookups: Lookups) -> str | Refusal:
@@ -172,7 +178,8 @@ class Engine:
 
     async def tap(self, actor: Actor, token: object, answer: dict[str, Any] | None = None) -> Ruling:
         """A tap or a form from chat. When this returns, whatever it decided is durable."""
-        return await self._command(lambda commands: commands.tap(Attempt(actor, tokens.parse(token), answer)))
+        deciding = self._command(lambda commands: commands.tap(Attempt(actor, tokens.parse(token), answer)))
+        return await self.guard.ruling(deciding, token)
 
     async def resume(self, aim: Aim, actor: Actor, answer: dict[str, Any]) -> Ruling:
         return await self._command(lambda commands: commands.resume(aim, actor, answer))
@@ -183,7 +190,8 @@ class Engine:
         return await self._command(lambda commands: commands.answer_signed(request_id, actor, signed, answer, note))
 
     async def edit(self, actor: Actor, token: object, inputs: dict[str, Any]) -> Ruling:
-        return await self._command(lambda commands: commands.edit(Attempt(actor, tokens.parse(token)), inputs))
+        editing = self._command(lambda commands: commands.edit(Attempt(actor, tokens.parse(token)), inputs))
+        return await self.guard.ruling(editing, token)
 
     async def edit_signed_in(self, aim: Aim, actor: Actor, inputs: dict[str, Any]) -> Ruling:
         return await self._command(lambda commands: commands.edit_signed_in(aim, actor, inputs))
@@ -257,7 +265,11 @@ class Engine:
         await posting.post(self.store, self._channels, self.setup.keys, job, loaded)
 
     async def _attend_request(self, job: Job, loaded: None) -> None:
-        await self.inquirer.write(partial(timers.attend_request, self.setup, job))
+        await self.inquirer.write(lambda tx, lookups: timers.attend_request(self.setup, job, tx, lookups))
+
+    def _begin_send(self, tx: Tx, job: Job) -> Go | None:
+        setup = self.setup
+        return None if rule_order.is_behind(tx, setup.digest) else sending_at_once.take(tx, setup, self.inquirer, job)
 
     async def _send(self, job: Job, begun: Go | None) -> None:
         await Sending(self.store, self.inquirer, lambda: self.setup, job).run(begun)
@@ -266,4 +278,4 @@ class Engine:
         await Reconciling(self.store, lambda: self.setup, job).run(operation)
 
     def _in_one_transaction(self, do: Callable[[Tx, Setup, Job], None]) -> Duty:
-        return Duty(lambda job, loaded: self.store.write(lambda tx: do(tx, self.setup, job)))
+        return Duty(lambda job, loaded: self.guard.write(lambda tx: do(tx, self.setup, job)))

@@ -36,6 +36,13 @@ class Unavailable(NodgateError):
     """The database or a directory cannot be reached. Nothing was changed."""
 
 
+class Behind(Unavailable):
+    """Another replica has newer rules than this one."""
+
+    def __init__(self) -> None:
+        super().__init__("this replica does not have the newest rules yet, so nothing was changed; try again")
+
+
 class StepError(NodgateError):
     """A step failed. Workflows see this as `steps.<name>.error`."""
 

@@ -52,6 +52,8 @@ class Inquirer:
         self, store: Store, directories: Mapping[str, Directory], max_age: float, is_linked: Callable[[str], bool]
     ) -> None:
         self.directories = directories
+        self.run_write: Callable[[Callable[[Tx], Any]], Awaitable[Any]] = lambda transaction: store.write(transaction)
+        """The engine puts its guard here."""
         self._is_linked = is_linked
         self._departures = Departures(store)
         self._store = store
@@ -61,7 +63,8 @@ class Inquirer:
         self._under_way: dict[Hashable, asyncio.Future[Any]] = {}
 
     async def write(self, transaction: Callable[[Tx, "Lookups"], T]) -> T:
-        return await self._until_answered(lambda lookups: self._store.write(lambda tx: transaction(tx, lookups)))
+        result: T = await self._until_answered(lambda lookups: self.run_write(lambda tx: transaction(tx, lookups)))
+        return result
 
     async def read(self, query: Callable[[Tx, "Lookups"], T]) -> T:
         return await self._until_answered(lambda lookups: self._store.read(lambda tx: query(tx, lookups)))

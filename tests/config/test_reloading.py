@@ -90,9 +90,9 @@ async def test_an_old_text_is_not_kept_against_a_configuration_that_forbids_it(l
     assert (await lite.call("POST", "/api/workflows/workflow/test/run", {"inputs": {}})).status == 400
 
 
-async def test_a_bad_configuration_is_refused_whole_while_workflows_still_reload(lite):
+async def test_a_bad_configuration_is_refused_while_workflows_still_reload(lite):
     reloader = await start(lite)
-    path = lite.write_config(api_keys={"bob": None}, policies={"default": {"approvers": ["anne"]}})
+    path = lite.write_config(policies={"default": {"approvers": ["anne", "bob", "lina"]}})
     line = next(n for n, text in enumerate(path.read_text().splitlines(), 1) if "anne" in text)
     lite.write_workflows(test=EDITED)
     with capture_logs() as log:

@@ -11,7 +11,7 @@ from nodgate_engine.store.worker import Worker
 from tests.replicas.conftest import on_postgres
 from tests.replicas.test_fencing import WRITE
 from tests.support.receiver import HANG
-from tests.support.rig import eventually, workflow
+from tests.support.rig import Clock, eventually, workflow
 
 pytestmark = on_postgres
 
@@ -100,16 +100,38 @@ async def test_after_a_restart_the_first_read_and_write_work_notices_arrive_and_
     assert await eventually(lambda: 5 in heard)  # other schemas share the channel
 
 
-async def test_replicas_with_different_policies_supersede_once_for_each_tap_and_then_rest(fleet):
-    old = await fleet.add()
-    new = await fleet.add(policies={"default": {"approvers": ["ann", "bob"]}})
-    old.face()
+async def test_an_idle_replica_answers_until_its_balancer_has_seen_it_go_and_the_last_one_does_not_wait(fleet):
+    leaving, last = await fleet.add(), await fleet.add()
+    for _ in range(3):
+        fleet.clock.ahead += 6
+        assert [(await each.readiness())[0] for each in (leaving, last)] == [200, 200]
+    stopping = asyncio.create_task(leaving.stop())
+    await eventually(lambda: not leaving.engine.worker.alive)
+    leaving.face()
     run = await fleet.run("report")
-    new.face()
     await approve(fleet)
-    await fleet.slack_card(index=1)
-    await fleet.pass_time(10, times=3)
-    assert (len(await fleet.audit("request.superseded")), fleet.wecom.group()) == (1, [])
-    await old.stop()
-    await approve(fleet, 1)
+    last.face()
     assert (await fleet.finished(run))["outcome"] == "succeeded"
+    assert ((await leaving.readiness())[0], stopping.done()) == (503, False)
+
+    for _ in range(4):
+        fleet.clock.ahead += 6
+        await last.readiness()
+    await stopping
+    await asyncio.wait_for(last.stop(), 10)
+
+
+async def test_a_serial_lane_is_worked_by_one_replica_at_a_time(stores):
+    clock = Clock()
+    one, other = await stores(clock), await stores(clock)
+
+    async def claim(store):
+        jobs = await store.write(lambda tx: queue.claim(tx, store.owner, 1, ()))
+        return [(store, job) for job in jobs]
+
+    await one.write(lambda tx: [queue.enqueue(tx, "test", each, lane=queue.SERIAL) for each in "ab"])
+    ((winner, job),) = [each for claimed in await asyncio.gather(claim(one), claim(other)) for each in claimed]
+    await winner.write(lambda tx: queue.finish(tx, job))
+    clock.ahead += 1
+    ((_, second),) = await claim(other if winner is one else one)
+    assert (second.subject != job.subject, second.attempts) == (True, 1)

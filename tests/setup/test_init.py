@@ -82,7 +82,7 @@ async def test_the_first_person_can_approve_the_first_run_that_they_asked_for(tm
     config = load_config(tmp_path / "nodgate.yml", {})
 
     async with serving(config) as gateway:
-        run = await gateway.engine.start_run(Order("hello", {}, "cli", requesters=["李娜"]))
+        run = await gateway.engine.start_run(Order("hello", {}, "cli:test", requesters=["李娜"]))
         actor = Actor(principal="李娜", via="console", credential="password")
         ruling = await gateway.engine.resume(Aim(run), actor, {"approved": True})
 

@@ -15,8 +15,8 @@ import aiohttp
 from argon2 import PasswordHasher
 from sqlalchemy import func, select
 
-from nodgate_bot.config import load_config
 from nodgate_bot.gateway import serving
+from nodgate_bot.reloading.history import load_at_start
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_engine.store import tables
@@ -186,7 +186,8 @@ class Rig:
         await self.stop()
         if source:
             self.write_workflows(test=source)
-        gateway = await self._gateway.enter_async_context(serving(load_config(self.write_config(**config)), self.clock))
+        settings = await load_at_start(self.write_config(**config))
+        gateway = await self._gateway.enter_async_context(serving(settings, self.clock))
         self.engine, self.parts = gateway.engine, gateway.parts
         self._point_at(gateway.url)
         return self

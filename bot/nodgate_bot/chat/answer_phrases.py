@@ -46,6 +46,10 @@ PHRASES = {
         "The directory cannot be reached, so nothing was decided. Please try again.",
         "暂时无法查询通讯录，尚未生效。请稍后重试。",
     ),
+    "ruling.behind": (
+        "The rules are being updated, so nothing was decided. Please try again.",
+        "审批规则正在更新，尚未生效。请重试。",
+    ),
     "ruling.not-approver": ("You are not an approver of this request at this stage.", "您不是当前审批人"),
     "ruling.requester": (
         "You count as asking for this, so someone else must approve it. You can still reject it.",
@@ -63,6 +67,7 @@ PHRASES = {
     "retry.directory-down": ("Directory unreachable. Please tap again.", "暂时无法查询通讯录，尚未生效。请稍后重试。"),
     "retry.requester": ("You asked for this, so you can only reject.", "发起人不能自行批准，但可以拒绝。"),
     "retry.unlinked": ("Not counted. See the message below.", "尚未生效，请查看下方消息。"),
+    "retry.behind": ("Rules are being updated. Please tap again.", "审批规则正在更新，尚未生效。请重试。"),
     "retry.choose": ("Not decided. Choose an option first.", "尚未生效：请先在下拉框中选择。"),
     "retry.elsewhere": ("Needs typed answers. Open the console.", "尚未生效：需要输入文字，请打开控制台。"),
     # These fit the 30 characters under the title of a WeCom robot's card.
@@ -70,6 +75,7 @@ PHRASES = {
     "robot.counted": ("Counted. Others must agree.", "已记录，等待他人同意"),
     "robot.stale": ("Too old. Check and tap again.", "按钮已过期，尚未生效。请核对后再次确认。"),
     "robot.directory-down": ("No directory. Tap again.", "暂时无法查询通讯录，尚未生效。请稍后重试。"),
+    "robot.behind": ("Rules are updating. Tap again.", "审批规则正在更新，尚未生效。请重试。"),
     "robot.choose": ("Choose an option first.", "尚未生效：请先在下拉框中选择。"),
     "robot.elsewhere": ("Not decided. Use the console.", "尚未生效：需要输入文字，请打开控制台。"),
     "robot.switched-off": ("Decide this in the console.", "已关闭聊天内审批，请打开控制台。"),

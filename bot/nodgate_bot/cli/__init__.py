@@ -18,6 +18,7 @@ from nodgate_bot.cli import (
     mcp,
     password,
     policy,
+    rollback,
     running,
     runs,
     signing,
@@ -47,6 +48,7 @@ app.command()(checking.check)
 app.command()(checking.schema)
 app.command()(signing.sign)
 app.command()(policy.pause)
+app.command()(rollback.rollback)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(backup.restored)

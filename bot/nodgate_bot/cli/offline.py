@@ -20,11 +20,11 @@ def with_engine(
 ) -> T:
     from nodgate_bot import logs
     from nodgate_bot.assembly import assembled
-    from nodgate_bot.config import load_config
     from nodgate_bot.config.redaction import Redactor
+    from nodgate_bot.reloading.history import load_at_start
 
     async def run() -> T:
-        settings = load_config(config)
+        settings = await load_at_start(config)
         logs.configure(Redactor(settings))
         async with assembled(settings, create=create, serve=False, any_key=any_key) as parts:
             return await command(parts)

@@ -17,13 +17,13 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     import structlog
 
     from nodgate_bot import logs
-    from nodgate_bot.config import load_config
     from nodgate_bot.config.redaction import Redactor
     from nodgate_bot.gateway import serving
+    from nodgate_bot.reloading.history import load_at_start
     from nodgate_bot.reloading.reloader import Reloader
     from nodgate_bot.reloading.watching import watching
 
-    settings = load_config(config)
+    settings = asyncio.run(load_at_start(config))
     logs.configure(Redactor(settings), logs.LEVELS[settings.server.log_level])
     # Imported modules live for good, and scanning them again and again costs a tenth of each request.
     gc.freeze()

@@ -101,25 +101,29 @@ def _policies_exist(config: Config, at: Location, names: tuple[str, ...]) -> Ite
 
 
 def _policy(config: Config, at: Location, policy: Policy) -> Iterator[Problem]:
-    lists: dict[Location, tuple[str, ...]] = {("approvers",): policy.approvers, ("escalate", "to"): policy.escalation}
-    lists |= {("stages", index, "approvers"): stage.approvers for index, stage in enumerate(policy.stages)}
     found = [
-        ((*at, *suffix, index), problem)
-        for suffix, entries in lists.items()
-        for index, entry in enumerate(entries)
+        ((*at, *suffix), problem)
+        for suffix, entry in approvers_in(policy)
         if (problem := _approver_problem(config, entry))
     ]
     yield from found
     for index, address in enumerate(policy.notify or ()):
         if problem := _place_problem(config, address):
             yield (*at, "notify", index), problem
-    if not found and not policy.uses_groups:
-        voters = Electorate(config.rules, policy, Ballot(requesters=[], stage_began_at=0), None)
-        if not voters.can_be_met():
-            yield (
-                at,
-                "this policy can never be met, as each vote needs a different person; add approvers or lower `quorum`",
-            )
+    if not found and is_short_of_people(config, policy):
+        yield at, "this policy can never be met, as each vote needs a different person; add approvers or lower `quorum`"
+
+
+def approvers_in(policy: Policy) -> Iterator[tuple[Location, str]]:
+    lists: dict[Location, tuple[str, ...]] = {("approvers",): policy.approvers, ("escalate", "to"): policy.escalation}
+    lists |= {("stages", index, "approvers"): stage.approvers for index, stage in enumerate(policy.stages)}
+    return (((*at, index), entry) for at, entries in lists.items() for index, entry in enumerate(entries))
+
+
+def is_short_of_people(config: Config, policy: Policy) -> bool:
+    """Only the directory knows how many a group has."""
+    nobody_yet = Ballot(requesters=[], stage_began_at=0)
+    return not policy.uses_groups and not Electorate(config.rules, policy, nobody_yet, None).can_be_met()
 
 
 def _approver_problem(config: Config, entry: str) -> str | None:

@@ -3,14 +3,14 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import SecretStr
 
-from nodgate_bot.config import checks
+from nodgate_bot.config import leftovers
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.shape import Config
 from nodgate_bot.config.variables import VARIABLE, Variables
@@ -61,11 +61,11 @@ def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Docume
     return document
 
 
-def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
+def load_config(path: Path, environment: Mapping[str, str] = os.environ, known: Container[str] = ()) -> Config:
     """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
     document = filled_in(path, environment)
     config = document.parse(Config)
-    if faults := [document.fault(*problem) for problem in checks.problems(config)]:
+    if faults := [document.fault(*problem) for problem in leftovers.other_problems(config, known)]:
         raise BadFile(faults)
     folder = path.resolve().parent
     database = config.database.get_secret_value()

@@ -41,5 +41,9 @@ PHRASES: Phrases = {
         "External resume is off, so a sign-in through a chat account cannot do this. Sign in another way.",
         "外部恢复已关闭，通过聊天账号登录不能执行此操作。请改用其他方式登录。",
     ),
+    "problem.behind": (
+        "The rules are being updated, and this server does not have them yet. Nothing was changed.",
+        "审批规则正在更新，此服务器尚未同步。未作任何更改。",
+    ),
     "problem.home": ("Go to the inbox", "返回待办"),
 }

@@ -11,11 +11,11 @@ from aiohttp import web
 from nodgate_bot.api.errors import status_of
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.chat.wording import Phrases
-from nodgate_bot.console import protection
+from nodgate_bot.console import banners, protection
 from nodgate_bot.console.visit import Visit, Visitor
 from nodgate_engine.access import Action
 from nodgate_engine.approvals import chat_state
-from nodgate_engine.errors import Forbidden, NodgateError
+from nodgate_engine.errors import Behind, Forbidden, NodgateError
 
 _log = structlog.get_logger()
 
@@ -25,6 +25,7 @@ Access = Literal["anyone", "person"] | Action
 """Signed out too; anyone signed in; or those who may do this."""
 
 FindVisitor = Callable[[Assembly, str], Awaitable[Visitor | None]]
+Fence = Callable[[Assembly, web.Request], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,18 @@ class Page:
         return None if self.access == "anyone" or self.access == "person" else self.access
 
 
-def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisitor) -> list[web.RouteDef]:
+def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisitor, fence: Fence) -> list[web.RouteDef]:
     async def handle(request: web.Request) -> web.Response:
         visit = Visit(parts, request, phrases)
         try:
-            visit.visitor = await find_visitor(parts, visit.cookie) if visit.has_cookie else None
+            if not page.path.startswith("/static/"):
+                await fence(parts, request)
+                visit.visitor = await find_visitor(parts, visit.cookie) if visit.has_cookie else None
+            if visit.may("gateway.manage"):
+                visit.banners = await banners.about_the_files(parts, visit.say)
             response = await _refusal(page, visit) or await page.handler(visit)
+        except Behind:
+            response = visit.problem(503, visit.say("problem.behind"))
         except NodgateError as refusal:
             response = visit.problem(status_of(refusal), str(refusal))
         except web.HTTPRequestEntityTooLarge:

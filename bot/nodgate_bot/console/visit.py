@@ -14,6 +14,7 @@ from yarl import URL
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.chat.wording import Phrases, Words
 from nodgate_bot.console import protection, templating
+from nodgate_bot.console.banners import Banner
 from nodgate_engine.access import Action, Principal, may
 from nodgate_engine.approvals.policy import Someone
 from nodgate_engine.approvals.requests import Actor
@@ -37,6 +38,7 @@ class Visit:
         self.parts, self.request = parts, request
         self.config, self.engine = parts.config, parts.engine
         self.visitor: Visitor | None = None
+        self.banners: list[Banner] = []
         self.form: MultiDict[str] = MultiDict()
         self.say = Words(_language(request), self.config.timezone, phrases)
         self._phrases = phrases

@@ -26,6 +26,7 @@ _DOWN = {
     "socket": f"{ENABLE_SOCKET_MODE} and check `slack.app_token`; {_RESTART}",
     "robot": f"check `wecom.robot`, and stop any other program that connects as this robot; {_RESTART}",
     "config": "correct the file if it has a fault, and restart the gateway",
+    "rules": "give it the newest files, or run `nodgate rollback` if its own are meant to be in force",
     "workflows": "correct the files that `nodgate check --config nodgate.yml` names",
 }
 

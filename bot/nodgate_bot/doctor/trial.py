@@ -107,7 +107,7 @@ def _workflow(policy: str, wait: float, language: str) -> Workflow:
 def _start(tx: Tx, setup: Setup, workflow: Workflow) -> tuple[int, str]:
     since = tx.execute(select(func.max(audit.c.seq))).scalar() or 0
     records.keep_sources(tx, [workflow])  # from which a gateway that has no such file carries the run on
-    order = starting.Order(workflow.id, {}, _DOCTOR.principal)
+    order = starting.Order(workflow.id, {}, "cli:doctor")
     return since, starting.start(tx, replace(setup, workflows={workflow.id: workflow}), order)
 
 

@@ -22,12 +22,19 @@ _BUCKETS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10)  # Slack's deadline is 3 s
 Parts = Callable[[], Awaitable[Mapping[str, bool]]]
 """Whether the worker and each connection to a platform is up."""
 
+_OF_THE_FILES = {
+    "reload_refused": "1 while a file has a fault, or the last reload failed, so that an edit is not in force.",
+    "restart_needed": "1 while an edit waits for a restart.",
+    "disabled_entries": "Entries of the configuration that rest on something which has been removed.",
+    "rules_behind": "1 while another replica has newer rules, so that this one neither decides nor sends.",
+}
+
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Metrics(Collector):
-    def __init__(self, store: Store, parts: Parts) -> None:
-        self._store, self._parts = store, parts
+    def __init__(self, store: Store, parts: Parts, files: Callable[[], Mapping[str, float]]) -> None:
+        self._store, self._parts, self._files = store, parts, files
         self._snapshot: list[Metric] = []
         self._taken_at = -math.inf
         self._taking = asyncio.Lock()
@@ -64,7 +71,10 @@ class Metrics(Collector):
         self._series[key].observe(seconds)
 
     def collect(self) -> list[Metric]:
-        return self._snapshot
+        files = (
+            GaugeMetricFamily(f"nodgate_{name}", _OF_THE_FILES[name], each) for name, each in self._files().items()
+        )
+        return [*self._snapshot, *files]
 
     async def scrape(self, request: web.Request) -> web.Response:
         async with self._taking:  # however many ask, the database and the platforms are asked once

@@ -16,6 +16,7 @@ from nodgate_bot.monitoring import ids
 from nodgate_bot.monitoring.metrics import Metrics, Parts
 from nodgate_bot.monitoring.milestones import Milestones
 from nodgate_bot.monitoring.routes import route_of
+from nodgate_bot.reloading import report
 from nodgate_engine.errors import Invalid
 from nodgate_engine.store.duties import Perform
 from nodgate_engine.store.queue import Job
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 class Monitor:
     def __init__(self, parts: Assembly, states: Parts, tracing: "Tracing | None") -> None:
-        self.metrics = Metrics(parts.engine.store, states)
+        self.metrics = Metrics(parts.engine.store, states, lambda: report.for_metrics(parts))
         self.middlewares = [_timing(self.metrics)]
         self._listeners = [self.metrics.count, Milestones().note]
         if tracing:

@@ -1,22 +1,21 @@
 """Works out what the files, as they are now, would put in force."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from nodgate_bot.config import Config, checks, load_config
+from nodgate_bot.config import Config, leftovers, load_config
 from nodgate_bot.config.loading import surroundings
 from nodgate_bot.config.variables import secret_files
+from nodgate_bot.reloading import digests, fragments, removals
 from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import Workflow, files_in, reload_folder
 from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 
 # Any section that is not named here, a future one included, waits for a restart.
-LIVE_SECTIONS = (
-    *("workflows", "workflow_signers", "people", "policies", "routing", "api_keys", "connectors"),
-    *("allowed_hosts", "external_resume", "cases", "console", "receivers", "systems"),
-)
+LIVE_SECTIONS = ("workflows", *digests.JUDGING)
 
 Stamps = dict[Path, tuple[int, ...] | None]
 
@@ -30,12 +29,14 @@ class Reading:
     faults: tuple[Fault, ...] = ()
 
 
-def read(path: Path, config: Config, workflows: Mapping[str, Workflow]) -> Reading:
-    """`config` and `workflows` are those in force."""
+def read(path: Path, config: Config, workflows: Mapping[str, Workflow], known: Collection[str]) -> Reading:
+    """`config` and `workflows` are those in force, and `known` the names in all configurations so far."""
     try:
-        written = load_config(path)
-        config = _with_live_sections(config, written, path)
+        written = load_config(path, known=known)
+        config = _with_live_sections(config, written, path, known)
     except BadFile as bad:
+        with suppress(BadFile):
+            config = removals.apply(config, fragments.read(path))
         return Reading(config, _workflows(config, workflows), None, tuple(bad.faults))
     return Reading(config, _workflows(config, workflows), written)
 
@@ -71,11 +72,11 @@ def _workflows(config: Config, before: Mapping[str, Workflow]) -> dict[str, Work
     return reload_folder(config.workflows, surroundings(config), before)
 
 
-def _with_live_sections(config: Config, written: Config, path: Path) -> Config:
+def _with_live_sections(config: Config, written: Config, path: Path, known: Collection[str]) -> Config:
     merged = config.model_copy(update={name: getattr(written, name) for name in (*LIVE_SECTIONS, "folder")})
     vars(merged).pop("rules", None)  # cached from the old sections
     # The file is sound as a whole, so a fault here leans on a section that is not in force yet.
-    if problems := list(checks.problems(merged)):
+    if problems := leftovers.other_problems(merged, known):
         document = Document(read_text(path), str(path))
         raise BadFile(document.fault(at, f"restart to apply this edit; until then, {text}") for at, text in problems)
     return merged

@@ -9,15 +9,13 @@ import structlog
 
 from nodgate_bot import logs
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.config import Config
+from nodgate_bot.config import Config, leftovers
 from nodgate_bot.config.redaction import Redactor
-from nodgate_bot.console.signin import sessions
-from nodgate_bot.reloading import reading, report
+from nodgate_bot.reloading import digests, history, reading, replica, report
 from nodgate_bot.reloading.reading import LIVE_SECTIONS, Reading, Stamps
 from nodgate_engine.approvals import deliveries
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.runs import records
-from nodgate_engine.store import Tx
+from nodgate_engine.store import Tx, rule_order
 from nodgate_engine.workflow.catalog import Workflow
 
 _log = structlog.get_logger()
@@ -30,26 +28,52 @@ class Reloader:
         self._parts, self._path = parts, path
         self._started_with = self._written = started_with
         self._prepared = parts.engine.setup
+        self._turn = asyncio.Lock()
+        self._tried: tuple[Stamps, dict[str, str]] | None = None
+        parts.engine.guard.catch_up = self.catch_up
 
     def stamps(self) -> Stamps:
         return reading.stamps(self._path, self._parts.config)
 
     async def reload(self, cause: Cause, settled: Stamps | None = None) -> bool:
         """False, with nothing changed, if a file has been written to since `settled`, or as it was being read."""
-        parts = self._parts
         settled = settled or self.stamps()
-        found = await asyncio.to_thread(reading.read, self._path, parts.config, parts.engine.setup.workflows)
-        if self.stamps() != settled:
-            return False
-        if cause == "signal" or self._is_news(found):
-            await self._apply(found, cause)
+        async with self._turn:
+            found = await self._read()
+            if self.stamps() != settled:
+                return False
+            if cause == "signal" or self._is_news(found):
+                await self._apply(found, cause)
         await self._prepare()
         return True
+
+    async def catch_up(self) -> None:
+        """Files that give the very rules which another replica has taken are whole, so there is no need to wait."""
+        parts = self._parts
+        async with self._turn:
+            newest = (await parts.engine.store.read(rule_order.load)).sections
+            if newest == parts.sections or self._tried == (trying := (self.stamps(), newest)):
+                return
+            found = await self._read()
+            if digests.sections(found.config, found.workflows) == newest:
+                await self._apply(found, "files")
+            else:
+                self._tried = trying
+
+    def note_failure(self, failed: bool) -> None:
+        self._parts.reload_failed = failed
+
+    async def _read(self) -> Reading:
+        parts = self._parts
+        known = await parts.engine.store.read(history.known_names)
+        in_force = (parts.with_leftovers or parts.config, parts.engine.setup.workflows)
+        return await asyncio.to_thread(reading.read, self._path, *in_force, known)
 
     def _is_news(self, found: Reading) -> bool:
         parts = self._parts
         return (
             found.faults != parts.config_faults
+            or bool(reading.differing(found.config, parts.with_leftovers or parts.config))
             or (found.written is not None and found.written != self._written)
             or _states(found.workflows) != _states(parts.engine.setup.workflows)
         )
@@ -62,12 +86,9 @@ class Reloader:
         changes = _changes(parts, found) | {"cause": cause, "awaiting_restart": waiting}
 
         def record(tx: Tx) -> None:
-            records.keep_sources(tx, [each for each in found.workflows.values() if each.definition])
-            sessions.sweep(tx, found.config)
             tx.audit("config.reloaded", None, **changes)
 
-        await parts.engine.store.write(record)
-        parts.adopt(found.config, found.workflows)
+        await replica.put_in_force(parts, found.config, found.workflows, changes["refused"], record)
         parts.config_faults, parts.awaiting_restart, self._written = found.faults, waiting, written
         _log.info("config.reloaded", **changes)
         report.to_log(parts)
@@ -76,8 +97,9 @@ class Reloader:
         """Apart from `_apply`, so that the next try finishes what a fault in the database cut short."""
         engine = self._parts.engine
         if (setup := engine.setup) is not self._prepared:
-            await engine.prepare()
-            if any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies):
+            await replica.prepare(self._parts)
+            redraw = any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies)
+            if redraw and not self._parts.behind:
                 await engine.store.write(deliveries.redraw_open)
             engine.worker.wake()
             self._prepared = setup
@@ -99,8 +121,10 @@ def _changes(parts: Assembly, found: Reading) -> dict[str, Any]:
     """Names, hashes and places only: a value, or a message that quotes one, may be a secret."""
     before, after = _hashes(parts.engine.setup.workflows), _hashes(found.workflows)
     faults = [*found.faults, *(fault for each in found.workflows.values() for fault in each.errors)]
+    config, disabled = leftovers.disable(found.config)
     return {
-        "sections": reading.differing(parts.config, found.config),
+        "sections": reading.differing(parts.config, config),
         "workflows": {name: after.get(name) for name in sorted(before | after) if before.get(name) != after.get(name)},
         "refused": sorted(report.places(faults)),
+        "disabled": sorted({each.entry for each in disabled}),
     }

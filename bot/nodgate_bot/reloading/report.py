@@ -13,12 +13,19 @@ _log = structlog.get_logger()
 
 _SHORTEST_GOOD_KEY = 16
 _MOST_PROBLEMS = 20
+_LEFTOVERS = {
+    "key-disabled": "`{entry}` is disabled, as `{name}` is not under `people`; remove the key, or change its `person`",
+    "ignored": "`{entry}` still names `{name}`, which has been removed and counts for nothing; take it out",
+    "cannot-be-met": "`{entry}` has too few approvers left, so it withholds every request; add approvers",
+}
 
 
 def to_log(parts: Assembly) -> None:
     config, workflows = parts.config, parts.engine.setup.workflows
     for fault in parts.config_faults:
         _log.error("config.not_reloaded", problem=str(fault))
+    for each in parts.leftovers:
+        _log.error("config.entry_disabled", problem=_LEFTOVERS[each.effect].format(entry=each.entry, name=each.name))
     if parts.awaiting_restart:
         sections = ", ".join(f"`{name}`" for name in parts.awaiting_restart)
         _log.warning("config.restart_needed", problem=f"restart the gateway to apply the change to {sections}")
@@ -41,13 +48,34 @@ def for_readiness(parts: Assembly) -> dict[str, Any]:
     disabled = sum(workflow.definition is None for workflow in faulty)
     counts = {"disabled": disabled, "not reloaded": len(faulty) - disabled}
     states: dict[str, Any] = {"workflows": ", ".join(f"{n} {what}" for what, n in counts.items() if n) or "ok"}
-    if parts.config_faults:
+    if parts.behind:
+        states["rules"] = f"behind in {', '.join(parts.behind)}"
+    if parts.config_faults or parts.reload_failed:
         states["config"] = "not reloaded"
+    elif parts.leftovers:
+        states["config"] = f"{len({each.entry for each in parts.leftovers})} disabled"
     elif parts.awaiting_restart:
         states["config"] = f"restart needed for {', '.join(parts.awaiting_restart)}"
-    if faults := places([*parts.config_faults, *(fault for each in faulty for fault in each.errors)]):
-        states["problems"] = faults[:_MOST_PROBLEMS]
+    if found := refused(parts):
+        states["problems"] = found
     return states
+
+
+def for_metrics(parts: Assembly) -> dict[str, float]:
+    return {
+        "reload_refused": bool(faults(parts)) or parts.reload_failed,
+        "restart_needed": bool(parts.awaiting_restart),
+        "disabled_entries": len({each.entry for each in parts.leftovers}),
+        "rules_behind": bool(parts.behind),
+    }
+
+
+def faults(parts: Assembly) -> list[Fault]:
+    return [*parts.config_faults, *(fault for each in parts.engine.setup.workflows.values() for fault in each.errors)]
+
+
+def refused(parts: Assembly) -> list[str]:
+    return places(faults(parts))[:_MOST_PROBLEMS]
 
 
 def places(faults: Iterable[Fault]) -> list[str]:

@@ -31,7 +31,9 @@ class Watch:
         try:
             if await self._reloader.reload("signal" if asked else "files", now):
                 self._loaded = now
+                self._reloader.note_failure(False)
         except Unavailable as error:
+            self._reloader.note_failure(True)
             _log.error("config.not_reloaded", problem=f"{error}; trying again")
 
 
@@ -48,6 +50,7 @@ async def watching(reloader: Reloader, asked: asyncio.Event) -> AsyncIterator[No
             try:
                 await watch.look(asked=was_asked)
             except Exception:  # noqa: BLE001 - a later edit, such as one that revokes a key, must still be taken
+                reloader.note_failure(True)
                 _log.exception("config.not_reloaded")
 
     task = asyncio.create_task(keep_looking())

@@ -64,7 +64,7 @@ class Listeners:
         elif card and ruling.code == "stale":
             self._whisper(body, answer_to(ruling, words), cards.draw(CardText(card, words)).blocks)
         elif ruling.code != "decided" or ruling.repeated or _is_private(body):
-            self._whisper(body, answer_to(ruling, words), replace=ruling.code != "directory-down")
+            self._whisper(body, answer_to(ruling, words), replace=ruling.code not in ("directory-down", "behind"))
         await ack()
 
     async def _submitted(self, ack: AsyncAck, body: Body) -> None:
@@ -86,7 +86,7 @@ class Listeners:
             await ack()
         elif ruling.code == "invalid-answer" and fields:
             await ack(response_action="errors", errors=forms.beside_fields(fields, ruling.problems, words))
-        elif ruling.code == "directory-down" and (first := next(iter(view["state"]["values"]), None)):
+        elif ruling.code in ("directory-down", "behind") and (first := next(iter(view["state"]["values"]), None)):
             await ack(response_action="errors", errors={first: answer_to(ruling, words)})  # keeps what was typed
         elif ruling.code == "stale" and ruling.card:
             modal = views.edit_modal if editing else views.answer_modal

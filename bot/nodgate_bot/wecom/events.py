@@ -17,7 +17,7 @@ from nodgate_engine.cards import Card
 from nodgate_engine.engine import Engine
 
 # These leave the buttons alive, since the same person may well succeed with another tap.
-_TRY_AGAIN = ("stale", "invalid-answer", "directory-down", "requester", "unlinked")
+_TRY_AGAIN = ("stale", "invalid-answer", "directory-down", "behind", "requester", "unlinked")
 _MOST_REMEMBERED = 1000
 
 

@@ -36,6 +36,7 @@ Code = (
         "changed",
         "ineligible",
         "directory-down",
+        "behind",
     ]
 )
 

@@ -104,6 +104,8 @@ class Electorate:
 
     def basis(self, person: Someone, entries: Sequence[str]) -> str | None:
         """The first entry that includes this person. Groups come last, as they cost a lookup."""
+        if person.key in self.rules.removed_accounts:
+            return None
         for entry in sorted(entries, key=is_group):
             if entry.startswith("role:"):
                 included = entry.removeprefix("role:") in person.roles
@@ -119,7 +121,7 @@ class Electorate:
         """Those whom the entries name and who could still approve or, with the requesters, reject."""
         found: dict[str, Candidate] = {}
         for entry in entries:
-            for person in self._expand(entry):
+            for person in (each for each in self._expand(entry) if each.key not in self.rules.removed_accounts):
                 if not self.has_voted(person) and (with_requesters or not self.is_requester(person)):
                     found.setdefault(person.key, Candidate(person, entry))
         return list(found.values())

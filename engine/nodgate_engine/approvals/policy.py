@@ -171,6 +171,8 @@ class Rules:
     key_rights: Mapping[str, KeyRights] = field(default_factory=dict)
     system_accounts: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """The person behind each outside system's id for them."""
+    removed_accounts: frozenset[str] = frozenset()
+    """Those of people who have been removed. No entry of a policy includes them."""
     platforms: tuple[str, ...] = ()
     external_resume: bool = True
     chat_sign_in_decides: bool = False

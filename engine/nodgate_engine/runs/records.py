@@ -178,6 +178,7 @@ _INSERT = insert(runs)
 _LOAD = select(runs).where(runs.c.id == bindparam("id"))
 _LOCK = _LOAD.with_for_update()
 _LOCK_ONLY = select(runs.c.id).where(runs.c.id == bindparam("id")).with_for_update()
+_CALLER = select(runs.c.started_by).where(runs.c.id == bindparam("id"))
 _RUN_OF_REQUEST = select(requests.c.run_id).where(requests.c.id == bindparam("id")).scalar_subquery()
 _LOCK_BY_REQUEST = select(runs).where(runs.c.id == _RUN_OF_REQUEST).with_for_update()
 _SAVE = update(runs).where(runs.c.id == bindparam("_id"))
@@ -201,6 +202,11 @@ def load(tx: Tx, run_id: str) -> Run:
 def lock(tx: Tx, run_id: str) -> Run:
     """Every change to a run, or to its requests and operations, starts here."""
     return _found(tx.row(_LOCK, id=run_id), f"execution {run_id}")
+
+
+def caller_of(tx: Tx, run_id: str) -> str:
+    caller: str = tx.rows(_CALLER, id=run_id)[0]["started_by"]
+    return caller
 
 
 def lock_unread(tx: Tx, run_id: str) -> None:

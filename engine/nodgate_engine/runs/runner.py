@@ -18,10 +18,10 @@ from nodgate_engine.runs.concluding import conclude
 from nodgate_engine.runs.context import fixed_context
 from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
 from nodgate_engine.runs.scope import Place
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.setup import KEY_REMOVED, Setup
 from nodgate_engine.runs.signals import End, Suspend
 from nodgate_engine.runs.walker import Walker
-from nodgate_engine.store import Tx, queue
+from nodgate_engine.store import Tx, queue, rule_order
 from nodgate_engine.values import dump_json, iso, seconds
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import BaseStep, Child, Console, Fail, Gate, Output, Pure, Remote, Wait
@@ -51,6 +51,7 @@ class Runner(Walker):
         self.finished_steps: list[StepRun] = []
         self.wake_at: float | None = None
         self._at_hand = {record.id: record for record in at_hand}
+        self._after_a_call = any(isinstance(record, Operation) for record in self._at_hand.values())
         self._steps_begun = 0
         self._began_at = time.monotonic()
 
@@ -82,6 +83,7 @@ class Runner(Walker):
     def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
         if not frame:
             self._steps_begun += 1
+            self._require_authority()
             if self.checkpoint.positions >= MOST_STEP_RUNS:
                 error = StepError("LimitError", f"the run is over its limit of {MOST_STEP_RUNS:,} steps").error
                 raise End(Ending(status="failed", outcome="failed", error=error))
@@ -92,6 +94,15 @@ class Runner(Walker):
         super().step(step, frame, place)
         if place.path and "position" not in frame:  # or loops of skipped steps would never reach the limit
             self.checkpoint.positions += 1
+
+    def _require_authority(self) -> None:
+        """A replica that is behind still records the reply to its call, and leaves the next step to another."""
+        if self._after_a_call and rule_order.is_behind(self.tx, self.setup.digest):
+            self.wake_at = self.tx.now
+            raise Suspend
+        # A run that is only now starting has just shown its key.
+        if self.run.version and self.setup.is_removed_key(self.run.started_by):
+            raise End(KEY_REMOVED)
 
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
         timeout = getattr(step, "timeout", None) if step.has_steps or isinstance(step, Child) else None

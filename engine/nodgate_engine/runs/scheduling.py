@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.runs import starting
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.setup import SCHEDULE, Setup
 from nodgate_engine.runs.starting import Order
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.store.queue import Job
@@ -44,6 +44,6 @@ def fire(tx: Tx, setup: Setup, job: Job) -> None:
         queue.release(tx, job, found[2], attempts=0)
     if found:
         try:
-            starting.start(tx, setup, Order(found[1], {}, "schedule", trigger="scheduled"))
+            starting.start(tx, setup, Order(found[1], {}, SCHEDULE, trigger="scheduled"))
         except Invalid as refusal:
             _log.error("schedule.not_started", workflow=found[1], problem=str(refusal))

@@ -3,9 +3,27 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ARRAY, BigInteger, Text, all_, bindparam, case, delete, func, select, text, tuple_, update
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Select,
+    Text,
+    all_,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    insert,
+    literal,
+    select,
+    text,
+    tuple_,
+    update,
+)
 
-from nodgate_engine.store.tables import work
+from nodgate_engine.store.switches import REPLICA, RULES
+from nodgate_engine.store.tables import switches, work
 from nodgate_engine.store.transaction import Tx, one_of
 
 LEASE = 60.0
@@ -13,6 +31,7 @@ CLAIMS = 2**20
 """A job's `owner` is its worker's plus the number of the claim, so that a job lost and won again is told apart."""
 SERIAL = "serial:"
 """Jobs in a lane with this prefix run one at a time."""
+_TURN_RECHECK = 0.25
 
 
 class Job(NamedTuple):
@@ -58,7 +77,15 @@ _WORKER = work.c.owner - work.c.owner % CLAIMS
 _ME = bindparam("me", type_=BigInteger)
 
 _NOT_BARRED = work.c.lane.not_like(all_(bindparam("barred", type_=ARRAY(Text))))
-_FREE_LANE = {False: ~one_of(work.c.lane, "busy", False), True: ~one_of(work.c.lane, "busy", True) & _NOT_BARRED}
+# A replica whose rules are not the newest takes no job.
+_NEWEST, _OURS = switches.alias("newest"), switches.alias("ours")
+_BEHIND = exists().where(
+    _NEWEST.c.name == RULES, _OURS.c.name == bindparam("replica"), _OURS.c.value != _NEWEST.c.value
+)
+_FREE_LANE = {
+    False: ~one_of(work.c.lane, "busy", False),
+    True: ~one_of(work.c.lane, "busy", True) & _NOT_BARRED & ~_BEHIND,
+}
 _DUE = {
     on_postgres: select(work.c.kind, work.c.subject)
     .where(work.c.due_at <= bindparam("now"), free)
@@ -78,6 +105,9 @@ _CLAIM = {
 }
 _NEXT_DUE = select(func.min(work.c.due_at).label("due_at")).where(work.c.due_at > bindparam("now"))
 _OF_OTHERS = work.c.owner.is_not(None) & (_WORKER != _ME)
+_WORKED_BY_ANOTHER = (
+    select(work.c.kind).where(_OF_OTHERS, work.c.lane == bindparam("lane"), work.c.due_at > bindparam("now")).limit(1)
+)
 _RESCUE = {
     False: update(work).where(_OF_OTHERS),
     True: update(work).where(_OF_OTHERS, func.pg_try_advisory_xact_lock(_WORKER)),
@@ -92,6 +122,15 @@ def enqueue(tx: Tx, kind: str, subject: str, *, lane: str = "", at: float | None
     tx.offers.pop((kind, subject), None)
     tx.execute(_ENQUEUE, kind=kind, subject=subject, lane=lane or kind, due_at=due_at)
     tx.work_due(due_at)
+
+
+def enqueue_all(tx: Tx, kind: str, subjects: Select[tuple[str]]) -> None:
+    """A job now for each subject that has none, in one statement."""
+    tx.lock_name(kind)
+    queued = exists().where(work.c.kind == kind, work.c.subject == subjects.selected_columns[0])
+    rows = subjects.where(~queued).add_columns(literal(kind), literal(kind), literal(tx.now), literal(0))
+    tx.execute(insert(work).from_select(["subject", "kind", "lane", "due_at", "attempts"], rows))
+    tx.work_due(tx.now)
 
 
 def offer(tx: Tx, kind: str, subject: str, *, lane: str) -> None:
@@ -115,9 +154,23 @@ def claim(
     lanes = {"busy": tx.listed(list(busy_lanes))}
     if tx.on_postgres:
         lanes["barred"] = [f"{prefix}%" for prefix in barred]
+        lanes["replica"] = f"{REPLICA}{owner}"
     mine = {"me": owner, "claim": owner + number % CLAIMS}
     rows = tx.rows(_CLAIM[tx.on_postgres], now=tx.now, most=most, until=tx.now + LEASE, **mine, **lanes)
-    return [Job(**row) for row in rows]
+    jobs = [Job(**row) for row in rows]
+    return _in_turn(tx, owner, jobs) if tx.on_postgres else jobs
+
+
+def _in_turn(tx: Tx, owner: int, jobs: list[Job]) -> list[Job]:
+    """A serial lane is one replica's at a time, so jobs in one that another is working go back."""
+    taken = set()
+    for lane in sorted({job.lane for job in jobs if job.lane.startswith(SERIAL)}):
+        tx.lock_name(lane)  # so that a claim which is under way has committed
+        if tx.row(_WORKED_BY_ANOTHER, lane=lane, me=owner, now=tx.now):
+            taken.add(lane)
+    for job in (job for job in jobs if job.lane in taken):
+        release(tx, job, tx.now + _TURN_RECHECK, attempts=job.attempts - 1)
+    return [job for job in jobs if job.lane not in taken]
 
 
 def next_due(tx: Tx) -> float | None:

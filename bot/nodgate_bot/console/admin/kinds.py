@@ -15,6 +15,7 @@ KINDS = {
     "case.opened": ("warn", "Case opened", "工单已创建"),
     "case.working": ("quiet", "Case in progress", "工单处理中"),
     "config.reloaded": ("busy", "Configuration reloaded", "配置已重新加载"),
+    "config.rolled_back": ("warn", "Configuration rolled back", "配置已回滚"),
     "console.signed_in": ("quiet", "Signed in", "已登录"),
     "console.signed_out": ("quiet", "Signed out", "已退出登录"),
     "decision.refused": ("bad", "Decision refused", "审批操作被拒绝"),

@@ -1,0 +1,161 @@
+"""Entries that still name something which has been removed. They are disabled, so that the removal takes effect."""
+
+from collections.abc import Collection, Container, Iterator
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from nodgate_bot.config import checks
+from nodgate_bot.config.shape import Config, Person
+from nodgate_engine.approvals.policy import Policy, Stage
+from nodgate_engine.workflow.document import Location
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Leftover(NamedTuple):
+    effect: Literal["key-disabled", "ignored", "cannot-be-met"]
+    entry: str
+    """Such as `api_keys.deploy`."""
+    name: str = ""
+    """What has been removed."""
+
+
+class _Reference(NamedTuple):
+    at: Location
+    kind: str
+    name: str
+
+    @property
+    def target(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class _EveryName:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+EVERY_NAME = _EveryName()
+"""As `known`, for a command that only needs the file's addresses."""
+
+
+def names(config: Config) -> set[str]:
+    """All that an entry can name. Remembered, they tell a removal from a misspelling."""
+    kinds: dict[str, Collection[str]] = {
+        "person": config.people,
+        "account": [f"{name}:{each.casefold()}" for name, person in config.people.items() for each in person.accounts],
+        "role": {role for person in config.people.values() for role in person.roles},
+        "policy": config.policies,
+        "connector": config.connectors,
+        "system": config.systems,
+        "provider": config.console.oidc,
+        "quorum": [policy.hash for policy in config.policies.values()],
+    }
+    return {f"{kind} {name}" for kind, each in kinds.items() for name in each}
+
+
+def other_problems(config: Config, known: Container[str]) -> list[checks.Problem]:
+    """The faults that no removal explains. `known` holds the `names` of every configuration so far."""
+    dangling = _dangling(config)
+    excused = {each.at for each in dangling} - {each.at for each in dangling if each.target not in known}
+    # Unchanged, a policy can be short of people only if one of them has gone, or has lost a role.
+    excused |= {("policies", name) for name, policy in config.policies.items() if f"quorum {policy.hash}" in known}
+    return [problem for problem in checks.problems(config) if problem[0] not in excused]
+
+
+def removed_accounts(config: Config, known: Collection[str]) -> frozenset[str]:
+    """Those of people who have been removed, unless someone has them now. A policy or a group may still hold them."""
+    pairs = (each.removeprefix("account ").split(":", 1) for each in known if each.startswith("account "))
+    former = {account for person, account in pairs if person not in config.people}
+    return frozenset(account for account in former if not config.rules.identify(account).listed)
+
+
+def naming(config: Config, accounts: Collection[str]) -> tuple[Leftover, ...]:
+    entries = ((name, entry) for name, policy in config.policies.items() for _, entry in checks.approvers_in(policy))
+    return tuple(Leftover("ignored", f"policies.{name}", each) for name, each in entries if each.casefold() in accounts)
+
+
+def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
+    """Other entries need no change: a route to a removed policy, for one, refuses whatever it matches."""
+    found = [
+        Leftover("key-disabled" if at[::2] == ("api_keys", "person") else "ignored", f"{at[0]}.{at[1]}", name)
+        for at, _, name in _dangling(config)
+    ]
+    keys = {name: key for name, key in config.api_keys.items() if key.person is None or key.person in config.people}
+    people = {name: _with_known_systems(config, person) for name, person in config.people.items()}
+    policies = {name: _with_listed_people(config, policy) for name, policy in config.policies.items()}
+    safe = changed(config, api_keys=keys, people=people, policies=policies)
+    for name in [name for name, policy in policies.items() if checks.is_short_of_people(safe, policy)]:
+        found.append(Leftover("cannot-be-met", f"policies.{name}"))
+        policies[name] = changed(policies[name], mode="manual")  # with nobody to answer for it, it approves nothing
+    return changed(safe, policies=policies) if found else config, tuple(dict.fromkeys(found))
+
+
+def changed(model: Model, **changes: Any) -> Model:
+    """A copy without what was cached from the old values. It is not validated, so a list of approvers may be empty."""
+    copy = model.model_copy(update=changes)
+    for cached in vars(copy).keys() - type(model).model_fields.keys():
+        del vars(copy)[cached]
+    return copy
+
+
+def with_stages(policy: Policy, stages: tuple[Stage, ...]) -> Policy:
+    return policy if stages == policy.ladder else changed(policy, approvers=(), stages=stages)
+
+
+def _with_listed_people(config: Config, policy: Policy) -> Policy:
+    """Each quorum stays as it is."""
+
+    def listed(entries: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(entry for entry in entries if ":" in entry or entry in config.people)
+
+    if policy.escalate and (to := listed(policy.escalation)) != policy.escalation:
+        policy = changed(policy, escalate=changed(policy.escalate, to=to) if to else None)
+    return with_stages(policy, tuple(changed(stage, approvers=listed(stage.approvers)) for stage in policy.ladder))
+
+
+def _with_known_systems(config: Config, person: Person) -> Person:
+    return changed(person, systems={name: each for name, each in person.systems.items() if name in config.systems})
+
+
+def _dangling(config: Config) -> list[_Reference]:
+    present = names(config)
+    references = (*_to_people(config), *_to_policies(config), *_to_other_systems(config))
+    return [each for each in references if each.target not in present]
+
+
+def _to_people(config: Config) -> Iterator[_Reference]:
+    for name, key in config.api_keys.items():
+        if key.person is not None:
+            yield _Reference(("api_keys", name, "person"), "person", key.person)
+    for name, policy in config.policies.items():
+        for at, entry in checks.approvers_in(policy):
+            if ":" not in entry:
+                yield _Reference(("policies", name, *at), "person", entry)
+            elif entry.startswith("role:"):
+                yield _Reference(("policies", name, *at), "role", entry.removeprefix("role:"))
+
+
+def _to_policies(config: Config) -> Iterator[_Reference]:
+    lists: dict[Location, tuple[str, ...]] = {
+        **{("api_keys", name, "policies"): each.policies for name, each in config.api_keys.items()},
+        **{("connectors", name, "requires_policy"): each.requires_policy for name, each in config.connectors.items()},
+        **{("receivers", name, "policies"): each.policies or () for name, each in config.receivers.items()},
+        **{("routing", index): (each.policy, *each.instead_of) for index, each in enumerate(config.routing)},
+    }
+    return (_Reference(at, "policy", name) for at, policies in lists.items() for name in policies)
+
+
+def _to_other_systems(config: Config) -> Iterator[_Reference]:
+    places: dict[Location, tuple[str, ...] | None] = {("cases", "notify"): config.cases.notify}
+    for name, person in config.people.items():
+        yield from (_Reference(("people", name, "systems"), "system", each) for each in person.systems)
+        yield from (_Reference(("people", name, "oidc", each), "provider", each) for each in person.oidc)
+    for name, policy in config.policies.items():
+        yield from (_Reference(("policies", name, "systems"), "system", each) for each in policy.systems)
+        places["policies", name, "notify"] = policy.notify
+    for at, addresses in places.items():
+        for index, address in enumerate(addresses or ()):
+            if address.startswith("connector:"):
+                yield _Reference((*at, index), "connector", address.removeprefix("connector:"))

@@ -1,0 +1,105 @@
+"""Stands round each transaction that starts, decides, asks or sends, and undoes it if it had no right to."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from nodgate_engine.approvals import deliveries, requests, tokens
+from nodgate_engine.approvals.deciding import Ruling
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import Behind, NodgateError
+from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import records, withdrawal
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Store, Tx, queue, rule_order
+from nodgate_engine.store.duties import Perform
+from nodgate_engine.store.queue import Job
+
+T = TypeVar("T")
+
+_HANDOVER = 0.25
+
+
+class _KeyRemoved(Exception):
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+
+
+async def _no_files() -> None:
+    pass
+
+
+class Guard:
+    def __init__(self, store: Store, setup: Callable[[], Setup]) -> None:
+        self._store, self._setup = store, setup
+        self.catch_up: Callable[[], Awaitable[None]] = _no_files
+        """Reloads at once if this replica's files have the newest rules."""
+
+    async def write(self, transaction: Callable[[Tx], T]) -> T:
+        """Raises Behind, with nothing changed, on a replica whose rules are not the newest."""
+        while True:
+            setup = self._setup()
+            try:
+                return await self._store.write(lambda tx: self._checked(tx, transaction))
+            except _KeyRemoved as removed:
+                await self._withdraw(removed.run_id)
+            except Behind:
+                await self.catch_up()
+                if self._setup().digest == setup.digest:
+                    raise
+
+    async def ruling(self, deciding: Awaitable[Ruling], token: object) -> Ruling:
+        """For chat, where a refusal is an answer on the card, and the buttons must stay."""
+        try:
+            return await deciding
+        except Behind:
+            return Ruling("behind", await self._store.read(lambda tx: _card(tx, self._setup(), token)))
+
+    def around_job(self, perform: Perform) -> Perform:
+        """A job that was claimed just before the rules changed goes to another replica, and no try is counted."""
+
+        async def hand_over(job: Job, loaded: Any) -> None:
+            try:
+                await perform(job, loaded)
+            except Behind:
+                await self._store.write(
+                    lambda tx: queue.release(tx, job, tx.now + _HANDOVER, attempts=job.attempts - 1)
+                )
+
+        return hand_over
+
+    def _checked(self, tx: Tx, transaction: Callable[[Tx], T]) -> T:
+        """The rules are checked last, by when most transactions have fetched them with the other switches."""
+        setup = self._setup()
+        try:
+            result = transaction(tx)
+        except NodgateError:
+            rule_order.require_newest(tx, setup.digest)  # old rules must not refuse either
+            raise
+        rule_order.require_newest(tx, setup.digest)
+        _require_keys(tx, setup)
+        return result
+
+    async def _withdraw(self, run_id: str) -> None:
+        await self._store.write(lambda tx: withdrawal.withdraw(tx, self._setup(), records.lock(tx, run_id)))
+
+
+def _require_keys(tx: Tx, setup: Setup) -> None:
+    """A queued send may come up before the job that withdraws its run."""
+    for each in tx.saved.values():
+        if isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes:
+            if not setup.is_removed_key(records.caller_of(tx, each.run_id)):
+                continue
+            run = records.load(tx, each.run_id)
+            if run.finished_at is None and run.checkpoint.ending is None:
+                raise _KeyRemoved(run.id)
+
+
+def _card(tx: Tx, setup: Setup, given: object) -> Card | None:
+    token = tokens.parse(given)
+    delivery = deliveries.load(tx, token.delivery_id) if token else None
+    if token is None or delivery is None or delivery.request_id != token.request_id:
+        return None
+    request = requests.load(tx, token.request_id)
+    if tokens.judge(setup.keys, token, request, tx.now, setup.rules.token_ttl) == "forged":
+        return None
+    return deliveries.draw(setup.rules, setup.keys, request, delivery, tx.now)
