@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import test_utils, web
 from mcp import Client
 
 import nodgate
@@ -44,8 +45,6 @@ async def test_another_machines_gateway_is_still_reached_through_the_proxy(proxy
 
 
 async def test_the_command_line_reaches_any_loopback_address_directly(proxy):
-    from aiohttp import test_utils, web
-
     async def answer(request):
         return web.json_response({"from": "the gateway"})
 
@@ -62,6 +61,14 @@ async def test_the_mcp_proxy_reaches_a_loopback_server_directly(proxy):
     ):
         assert (await client.list_tools()).tools
     assert proxy.received == []
+
+
+async def test_traces_reach_a_loopback_collector_directly(lite, proxy, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", lite.other.url)
+    await lite.start()
+    await lite.call("GET", "/api/workflows")
+    await lite.stop()
+    assert (proxy.received, lite.other.received[0].path) == ([], "/v1/traces")
 
 
 def test_each_spelling_of_this_machine_is_known():

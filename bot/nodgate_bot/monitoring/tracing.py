@@ -1,12 +1,16 @@
 """OpenTelemetry spans, imported only when asked for. No path, query, header, body or error text goes into one."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 import aiohttp
+import requests
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from opentelemetry import trace
@@ -19,6 +23,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from pydantic_core import from_json
 
+from nodgate._client import is_this_machine
 from nodgate_bot import logs
 from nodgate_bot.monitoring.routes import route_of
 from nodgate_engine.operations import records as operations
@@ -31,12 +36,22 @@ _UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
 _STATUS = "http.response.status_code"
 
 
+def _direct_session() -> requests.Session | None:
+    """For a collector on this machine, whose headers may hold a key that a proxy must not see."""
+    address = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT", "")
+    if not getproxies() or not is_this_machine(urlsplit(address).hostname):
+        return None
+    session = requests.Session()
+    session.trust_env = False
+    return session
+
+
 class Tracing:
     def __init__(self, store: Store) -> None:
         self._store = store
         resource = Resource.create({"service.name": "nodgate"}).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(session=_direct_session())))
         self._tracer = self._provider.get_tracer("nodgate")
 
     def close(self) -> None:
