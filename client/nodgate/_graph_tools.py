@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage, messages_from_dict, messages_to_dict
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.runtime import get_runtime
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from pydantic import ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
 
@@ -18,6 +18,9 @@ from nodgate._graph_call import GraphCall, parameters
 from nodgate._question import Question
 from nodgate._tools import ANSWERS, Gate, for_the_model, succeeded_before, to_correct, waiting_for
 from nodgate._validation import UnfitEdit, problems_in
+from nodgate._values import result_as_json
+
+_COMMAND = "nodgate_command"
 
 
 def this_task(pause: bool) -> str:
@@ -114,10 +117,27 @@ def _kept(grant: Grant, result: Any) -> Any:
         if result.status == "error":
             raise ToolError(result.text)
         grant.result = result.content
+    elif isinstance(result, Command):
+        grant.result = _stored_command(result)
     return result
 
 
-def _told(request: ToolCallRequest, answer: NodgateError) -> ToolMessage:
+def _stored_command(command: Command[Any]) -> dict[str, Any] | None:
+    """So that a node which starts over loses no update. None if JSON cannot hold it."""
+    if not isinstance(update := command.update or {}, dict):
+        return None
+    lists = {name: value for name, value in update.items() if value and isinstance(value, list)}
+    messages = [name for name, value in lists.items() if all(isinstance(each, BaseMessage) for each in value)]
+    update = update | {name: messages_to_dict(update[name]) for name in messages}
+    stored = {"update": update, "goto": command.goto or [], "graph": command.graph, "messages": messages}
+    return {_COMMAND: stored} if result_as_json(stored) == stored else None
+
+
+def _told(request: ToolCallRequest, answer: NodgateError) -> ToolMessage | Command[Any]:
+    if succeeded_before(answer) and isinstance(result := for_the_model(answer), dict) and _COMMAND in result:
+        stored = result[_COMMAND]
+        update = stored["update"] | {name: messages_from_dict(stored["update"][name]) for name in stored["messages"]}
+        return Command(update=update, goto=stored["goto"], graph=stored["graph"])
     return _message(request, for_the_model(answer), "success" if succeeded_before(answer) else "error")
 
 

@@ -13,10 +13,11 @@ import pydantic_ai
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, StructuredTool, Tool, tool
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
+from langgraph.types import Command
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer, field_validator, v1
 from pydantic_core import to_jsonable_python
 
@@ -312,6 +313,24 @@ async def test_a_resumed_call_runs_with_the_values_that_were_made_for_its_card(l
     assert [await agent.resume(), await agent.resume()] == ["ok", "ok"]
     assert to_jsonable_python(got) == [(await state_of(lite, approved))["action"]["arguments"]]
     assert (type(got[0]["parcels"][0].id), got[0]["amount"]) == (UUID, 14)
+
+
+async def test_a_node_that_starts_over_keeps_the_command_of_a_call_that_has_run(lite, got):
+    def refund(order: str, call: Annotated[str, InjectedToolCallId]):
+        """Pays."""
+        got.append(order)
+        return Command(update={"messages": [ToolMessage(f"paid {order}", tool_call_id=call)]})
+
+    await lite.start()
+    agent = LangGraph()
+    agent.build(refund, {"client": client_of(lite), "pause": True})
+    agent.calls = [{"order": "A1"}, {"order": "B2"}]
+    await agent.start()
+    await decide(lite)
+    assert await agent.resume() is PAUSED
+    await decide(lite)
+
+    assert (await agent.resume(), sorted(got)) == ("paid A1|paid B2", ["A1", "B2"])
 
 
 async def test_a_resume_with_other_arguments_is_no_repeat(lite):
