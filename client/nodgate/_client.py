@@ -86,7 +86,7 @@ class Client:
         message = request.Request(address, send.body, self._headers(send), method=send.method)  # noqa: S310
         try:
             with opener.open(message, timeout=send.timeout) as response:
-                return _answer(response.status, response.read())
+                return _answer(send, response.status, response.read())
         except (OSError, http.client.HTTPException) as error:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
@@ -107,7 +107,7 @@ class Client:
                     send.method, address, data=send.body, headers=headers, allow_redirects=False
                 ) as response,
             ):
-                return _answer(response.status, await response.read())
+                return _answer(send, response.status, await response.read())
         except (OSError, aiohttp.ClientError) as error:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
@@ -149,7 +149,9 @@ def _sleep(seconds: float) -> Answer:
     return _NO_ANSWER
 
 
-def _answer(status: int, raw: bytes) -> Answer:
+def _answer(send: Send, status: int, raw: bytes) -> Answer:
+    if (send.method, status, raw) == ("POST", 200, b""):  # a command with nothing to tell
+        return Answer(status, {})
     try:
         body = json.loads(raw)
     except ValueError:

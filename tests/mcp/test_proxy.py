@@ -60,13 +60,13 @@ async def test_identical_calls_through_two_proxies_run_the_tool_once(lite, shop)
     assert (shop.done, len(await requests(lite))) == (ONCE, 1)
 
 
-async def test_a_client_that_gives_up_does_not_stop_or_repeat_the_tool(lite, shop):
+async def test_a_client_that_gives_up_does_not_stop_or_repeat_a_tool_that_has_started(lite, shop):
     shop.open.clear()
     async with proxied(lite, shop, wait=60) as client:
-        with pytest.raises(RequestTimeoutError):
-            await client.call_tool("refund", REFUND, read_timeout_seconds=0.05)
+        call = asyncio.create_task(client.call_tool("refund", REFUND))
         approval = await decide(lite)
         await eventually(lambda: shop.done)
+        call.cancel()
         with pytest.raises(RequestTimeoutError):
             await client.call_tool("refund", REFUND, read_timeout_seconds=0.05)
         shop.open.set()
@@ -145,6 +145,12 @@ async def test_an_edit_cannot_get_past_a_stricter_rule(lite, shop, then, told):
         await decide(lite)
         assert status(await answer(client)) == told
     assert shop.done == []
+
+
+async def test_a_condition_sees_the_default_of_an_argument_that_was_left_out(lite, shop):
+    rules = """name: shop\nrules: [{tool: refund, when: '${{ arguments.card == "" }}', then: deny, reason: no card}]"""
+    async with proxied(lite, shop, rules=rules) as client:
+        assert "no card" in text(await client.call_tool("refund", REFUND))
 
 
 async def test_a_rules_policy_is_put_to_the_gateway(lite, shop):

@@ -8,7 +8,7 @@ from nodgate_bot.mcp.tickets import REPEAT_WINDOW
 
 _AGAIN = "call this tool again with exactly the same arguments"
 _NO_DETOUR = "Do not retry it or look for another way to do it. Tell the user."
-STORED = (
+_STORED = (
     "This is the stored answer to an earlier identical call; nothing ran again. "
     f"Only if a further run is really wanted, repeat the call in {REPEAT_WINDOW} seconds."
 )
@@ -38,6 +38,12 @@ def say(status: str, detail: str = "") -> CallToolResult:
 
 def noted(result: CallToolResult, note: str) -> CallToolResult:
     return result.model_copy(update={"content": [*result.content, TextContent(text=note)]})
+
+
+def as_repeat(result: CallToolResult) -> CallToolResult:
+    if (result.meta or {}).get("nodgate/repeat"):
+        return result
+    return noted(result, _STORED).model_copy(update={"meta": {**(result.meta or {}), "nodgate/repeat": True}})
 
 
 def text_of(result: CallToolResult) -> str:

@@ -5,14 +5,18 @@ import json
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.types import CallToolResult
 from pydantic import ValidationError
 
 import nodgate
 from nodgate import _conversation as conversation
-from nodgate._conversation import State
+from nodgate._conversation import Claim, State
 from nodgate._question import Question
-from nodgate_bot.mcp.answers import STORED, noted, say, text_of
+from nodgate_bot.mcp.answers import as_repeat, noted, say, text_of
+from nodgate_bot.mcp.callers import Callers
+from nodgate_bot.mcp.connections import Connections
+from nodgate_bot.mcp.roots import Roots
 from nodgate_bot.mcp.rules import Rules
 from nodgate_bot.mcp.upstream import Outcome, Upstream
 from nodgate_engine.errors import Unavailable
@@ -27,19 +31,52 @@ class Ending(NamedTuple):
     """If not, an identical call comes back to the same request however late it is."""
 
 
+class _Unwanted(Exception):
+    pass
+
+
 class GatedCall:
     def __init__(
-        self, gateway: nodgate.Client, upstream: Upstream, rules: Rules, tool: str, question: Question
+        self,
+        gateway: nodgate.Client,
+        connections: Connections,
+        roots: Roots | None,
+        rules: Rules,
+        tool: str,
+        question: Question,
     ) -> None:
-        self._gateway, self._upstream, self._rules = gateway, upstream, rules
-        self._tool, self._question = tool, question
+        self._gateway, self._connections, self._rules = gateway, connections, rules
+        self._tool, self._question, self.roots = tool, question, roots
+        self._state: State | None = None
         self.so_far = say("unavailable", "the approval gateway has not answered")
         self.ending: Ending | None = None
         self.asked, self.ended = asyncio.Event(), asyncio.Event()
+        self.callers = Callers()
+        self.listeners: list[ProgressFnT] = []
+        self._has_run = self._is_collected = False
+
+    def collect(self) -> CallToolResult:
+        """One run has one plain answer, however many identical calls wait for it."""
+        if self.ending is None:
+            return self.so_far
+        is_repeat, self._is_collected = self._has_run and self._is_collected, True
+        return as_repeat(self.ending.result) if is_repeat else self.ending.result
+
+    async def withdraw(self) -> bool:
+        """False if it is too late, or the gateway is not there. Either way, nothing starts without a caller."""
+        await self.asked.wait()
+        if self._state is None:
+            return False
+        talk = conversation.call(self._gateway, "POST", f"/api/approvals/{self._state['id']}/cancel", {})
+        with suppress(nodgate.NodgateError):
+            return (await self._gateway._run_async(talk)).status == 200
+        return False
 
     async def carry_out(self) -> None:
         try:
             await self._ask_and_run()
+        except _Unwanted:  # the approval stays unclaimed, for an identical call to take up
+            self._end(say("running"), final=False)
         except nodgate.AlreadyClaimed:  # another proxy won the claim a moment ago
             self._end(say("running"), final=False)
         except (nodgate.Rejected, nodgate.Expired, nodgate.Cancelled) as verdict:
@@ -54,7 +91,7 @@ class GatedCall:
 
     async def _ask_and_run(self) -> None:
         gateway, question = self._gateway, self._question
-        state = await gateway._run_async(conversation.ask(gateway, question))
+        self._state = state = await gateway._run_async(conversation.ask(gateway, question))
         state = await gateway._run_async(conversation.wait(gateway, state, deadline=0))
         if state["status"] == "pending":
             self.so_far = say("pending", state["url"])
@@ -66,10 +103,19 @@ class GatedCall:
         if refusal := conversation.verdict(state):
             raise refusal
         self.so_far = say("running")
-        await self._upstream.refresh()  # an approval is not spent on a server that is down
-        claim = await gateway._run_async(conversation.obtain(gateway, question, state, None))
+        self._require_wanted(state)
+        async with self._connections.using(self.roots) as upstream:
+            await upstream.refresh()  # an approval is not spent on a server that is down
+            claim = await gateway._run_async(conversation.obtain(gateway, question, state, None, self._require_wanted))
+            await self._run_and_report(upstream, claim)
+
+    def _require_wanted(self, approved: State) -> None:
+        if self.callers.are_gone:
+            raise _Unwanted
+
+    async def _run_and_report(self, upstream: Upstream, claim: Claim) -> None:
         try:
-            outcome, result = await self._run(claim.edits)
+            outcome, result = await self._run(upstream, claim.edits)
         except asyncio.CancelledError:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LAST_WORDS):
@@ -93,18 +139,23 @@ class GatedCall:
             with suppress(TimeoutError):
                 await asyncio.wait_for(report, _LAST_WORDS)
 
-    async def _run(self, edits: dict[str, Any]) -> tuple[Outcome, CallToolResult]:
+    async def _run(self, upstream: Upstream, edits: dict[str, Any]) -> tuple[Outcome, CallToolResult]:
         arguments = {**self._question.arguments, **edits}
-        rule = self._rules.choose(self._tool, arguments)
+        rule = self._rules.choose(self._tool, upstream.with_defaults(self._tool, arguments))
         if edits and rule.then == "deny":
             return "failed", say("denied", " as it was edited")
         if edits and rule.policy not in (None, self._question.options.get("policy")):
             return "failed", say("refused", f"as edited, it needs the approval of the policy `{rule.policy}`")
         try:
-            client = await self._upstream.client()
+            client = await upstream.client()
         except Unavailable as error:
             return "failed", say("refused", str(error))
-        return await self._upstream.call(client, self._tool, arguments, self._rules.call_timeout)
+        self._has_run = True
+        return await upstream.call(client, self._tool, arguments, self._rules.call_timeout, self._pass_on)
+
+    async def _pass_on(self, progress: float, total: float | None, message: str | None) -> None:
+        for listener in [*self.listeners]:
+            await listener(progress, total, message)
 
     async def _report(self, state: State, outcome: Outcome, reason: str, result: Any = None) -> None:
         talk = conversation.report(self._gateway, self._question, state, outcome, reason, result)
@@ -122,9 +173,9 @@ def _stored(state: State) -> Ending:
     if state["outcome"] == "unknown":
         return Ending(say("unknown", "its outcome was lost, and an operator has the case"), final=False)
     if state["outcome"] == "failed":  # of a failure, the gateway keeps only the words
-        return Ending(noted(say("failed", state["problem"] or ""), STORED), final=True)
+        return Ending(as_repeat(say("failed", state["problem"] or "")), final=True)
     try:
         result = CallToolResult.model_validate(state["result"])
     except ValidationError:  # too large to keep, or an operator settled the case
         result = say("done")
-    return Ending(noted(result, STORED), final=True)
+    return Ending(as_repeat(result), final=True)

@@ -45,6 +45,11 @@ class Tickets:
         with self._db as db:
             return db.execute("UPDATE tickets SET run = ? WHERE ticket = ? AND run IS NULL", [run, ticket]).rowcount > 0
 
+    def forget(self, ticket: str) -> None:
+        """Its caller withdrew it, so an identical call is a new one."""
+        with self._db as db:
+            db.execute("DELETE FROM tickets WHERE ticket = ?", [ticket])
+
     def collected(self, ticket_or_run: str) -> None:
         """The final answer is on its way. It may not arrive, so a prompt retry still gets the same one."""
         with self._db as db:

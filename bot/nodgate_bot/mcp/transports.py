@@ -15,6 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from nodgate_bot.mcp.sessions import Sessions
 from nodgate_engine.errors import Invalid
 
 _SHORTEST_TOKEN = 16
@@ -48,8 +49,7 @@ class Http:
         hosts = [each for name in names for each in (name, f"{name}:*")]
         origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
         security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
-        # Without sessions, a client carries on through a restart.
-        app = server.streamable_http_app(transport_security=security, stateless_http=True)
+        app = Sessions(server, security)
         guarded = _behind(self.token, app) if self.token else app
         return uvicorn.Server(uvicorn.Config(guarded, log_config=None, ws="none", timeout_graceful_shutdown=2))
 

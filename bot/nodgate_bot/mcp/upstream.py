@@ -3,21 +3,26 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Literal
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
+from mcp.shared.dispatcher import ProgressFnT
+from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, ListRootsResult, Tool
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from nodgate._client import is_this_machine
 from nodgate_bot.mcp.answers import say
+from nodgate_bot.mcp.roots import Roots
 from nodgate_engine.errors import Invalid, Unavailable
 
 Outcome = Literal["succeeded", "failed", "unknown"]
 
 _STARTING = 60.0
+_TO_ASK_FOR_ROOTS, _TO_APPLY_ROOTS = 1.0, 0.25
 _LARGEST_MESSAGE = 32 * 1024 * 1024
 
 
@@ -44,14 +49,28 @@ async def address(url: str, token: str) -> AsyncIterator[Any]:
 
 
 class Upstream:
-    def __init__(self, identity: Sequence[str], target: Callable[[], Any]) -> None:
+    def __init__(self, identity: Sequence[str], target: Callable[[], Any], roots: Roots | None = None) -> None:
         """`target` makes what the SDK's Client connects to."""
-        self.identity, self._target = list(identity), target
+        self.identity, self._target, self._roots = list(identity), target, roots
         self.tools: dict[str, Tool] = {}
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
         self._closing, self._lock = asyncio.Event(), asyncio.Lock()
         self._trusted = False
+
+    def with_roots(self, roots: Roots | None) -> "Upstream":
+        """Another connection to the same server, which opens when it is first needed."""
+        other = Upstream(self.identity, self._target, roots)
+        other.tools = self.tools
+        return other
+
+    def with_defaults(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """As the server says it will take them, so that leaving one out dodges no rule."""
+        declared = self.tools[tool].input_schema.get("properties", {}) if tool in self.tools else {}
+        usual = {
+            name: each["default"] for name, each in declared.items() if isinstance(each, dict) and "default" in each
+        }
+        return usual | arguments
 
     async def client(self) -> Client:
         return self._client if self._client and self._trusted else await self.refresh()
@@ -74,11 +93,11 @@ class Upstream:
             raise Unavailable(f"the server behind the proxy does not answer ({problem}); check its command or address")
 
     async def call(
-        self, client: Client, tool: str, arguments: dict[str, Any], timeout: float
+        self, client: Client, tool: str, arguments: dict[str, Any], timeout: float, progress: ProgressFnT
     ) -> tuple[Outcome, CallToolResult]:
         """Never repeats: anything short of an answer may have come after the effect."""
         try:
-            result = await client.session.call_tool(tool, arguments, timeout)
+            result = await client.call_tool(tool, arguments, timeout, progress)
         except Exception as error:  # noqa: BLE001
             self._trusted = False
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
@@ -115,13 +134,35 @@ class Upstream:
     async def _hold(self, opened: asyncio.Future[Client], closing: asyncio.Event) -> None:
         """A task of its own, as the SDK's client must be left by the task that entered it."""
         try:
-            async with Client(self._target(), cache=None, validate_tool_results=False) as client:
-                opened.set_result(client)
+            async with AsyncExitStack() as stack:
+                opened.set_result(await self._connect(stack))
                 await closing.wait()
         except Exception as error:  # noqa: BLE001
             self._trusted = False
             if not opened.done():
                 opened.set_exception(error)
+
+    async def _connect(self, stack: AsyncExitStack) -> Client:
+        connect = partial(Client, cache=None, validate_tool_results=False)
+        if (roots := self._roots) is None:
+            return await stack.enter_async_context(connect(self._target()))
+        asked = asyncio.Event()
+
+        async def list_roots(context: object) -> ListRootsResult:
+            asked.set()
+            return roots.result
+
+        connect, client = partial(connect, list_roots_callback=list_roots), None
+        if roots.is_handshake:  # a server that speaks both could not ask in the way that this client expects
+            with suppress(Exception):
+                client = await stack.enter_async_context(connect(self._target(), mode="legacy"))
+        client = client or await stack.enter_async_context(connect(self._target()))
+        if client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            # Many servers ask once, just after the handshake, and nothing says when they have taken the answer in.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asked.wait(), _TO_ASK_FOR_ROOTS)
+                await asyncio.sleep(_TO_APPLY_ROOTS)
+        return client
 
 
 async def _tools(client: Client) -> AsyncIterator[Tool]:

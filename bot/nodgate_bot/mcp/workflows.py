@@ -4,6 +4,9 @@ import asyncio
 import json
 import re
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 from urllib.parse import quote
@@ -22,12 +25,15 @@ from mcp.types import (
 
 import nodgate
 from nodgate import _conversation as conversation
-from nodgate_bot.mcp.answers import STORED, noted, say
+from nodgate_bot.mcp.answers import as_repeat, say
+from nodgate_bot.mcp.callers import ANYONE, Background, Callers, Context, Request, on_cancellation, request_of
 from nodgate_bot.mcp.tickets import Tickets
 from nodgate_engine.values import check_json, sha256
 
 _GRACE = 1.0
 _RECHECK = 0.25
+_SOONEST_TIMEOUT = 4.0
+_MOST_REMEMBERED = 1000
 _STATUS = Tool(
     name="nodgate_status",
     description="Says how a workflow's run stands, and gives its result once it has ended. It changes nothing.",
@@ -47,12 +53,26 @@ _ENDED_BADLY = "The run did not succeed, though some steps may have run. Ask the
 
 def workflow_server(gateway: nodgate.Client, tickets: Tickets, wait: float) -> Server[Any]:
     tools = _Workflows(gateway, tickets, wait)
-    return Server("nodgate", on_list_tools=tools.list_tools, on_call_tool=tools.call_tool)
+    server: Server[Any] = Server("nodgate", on_list_tools=tools.list_tools, on_call_tool=tools.call_tool)
+    on_cancellation(server, tools.cancelled)
+    return server
+
+
+@dataclass
+class _Start:
+    """One run, as those who called for it know it."""
+
+    path: str
+    inputs: dict[str, Any]
+    callers: Callers = field(default_factory=Callers)
+    withdrawal: asyncio.Task[None] | None = None
 
 
 class _Workflows:
     def __init__(self, gateway: nodgate.Client, tickets: Tickets, wait: float) -> None:
         self._gateway, self._tickets, self._wait = gateway, tickets, wait
+        self._starts: dict[str, _Start] = {}
+        self._background = Background()
 
     async def list_tools(self, context: object, params: object) -> ListToolsResult:
         try:
@@ -62,7 +82,7 @@ class _Workflows:
             raise MCPError(INTERNAL_ERROR, str(error) or "the gateway does not answer; check NODGATE_URL") from None
         return ListToolsResult(tools=[*(_tool(name, each) for name, each in usable.items()), _STATUS])
 
-    async def call_tool(self, context: object, params: CallToolRequestParams) -> CallToolResult:
+    async def call_tool(self, context: Context, params: CallToolRequestParams) -> CallToolResult:
         arguments, deadline = params.arguments or {}, time.monotonic() + self._wait
         try:
             check_json(arguments)
@@ -72,27 +92,66 @@ class _Workflows:
             async with asyncio.timeout(self._wait + _GRACE):
                 if params.name == _STATUS.name:
                     return await self._follow(arguments.get("run"), deadline)
-                return await self._start(params.name, arguments, deadline)
+                return await self._start(request_of(context), params.name, arguments, deadline)
         except nodgate.Refused as refusal:
             return say("refused", str(refusal))
         except (nodgate.NodgateError, TimeoutError):
             return say("unavailable", "the approval gateway has not answered")
 
-    async def _start(self, tool: str, inputs: dict[str, Any], deadline: float) -> CallToolResult:
+    def cancelled(self, request: Request, timed_out: bool) -> None:
+        for ticket, start in self._starts.items():
+            if start.callers.leave(request) and not timed_out:
+                start.withdrawal = self._background.start(self._withdraw(ticket, start))
+
+    async def _start(self, request: Request, tool: str, inputs: dict[str, Any], deadline: float) -> CallToolResult:
         workflow = (await self._usable()).get(tool)
         if workflow is None:
             return say("refused", "there is no such tool; list the tools again")
+        if (earlier := self._starts.get(self._tickets.take(workflow["id"], inputs))) and earlier.withdrawal:
+            await asyncio.wait([earlier.withdrawal], timeout=_GRACE)
         ticket = self._tickets.take(workflow["id"], inputs)
         path = f"/api/workflows/workflow/{quote(workflow['id'], safe='')}/run"
-        run = (await self._call("POST", path, {"inputs": inputs}, {"Idempotency-Key": ticket}))["workflowExecutionId"]
+        start, began = self._starts.setdefault(ticket, _Start(path, inputs)), time.monotonic()
+        if len(self._starts) > _MOST_REMEMBERED:
+            del self._starts[next(iter(self._starts))]
+        try:
+            with start.callers.waiting(request):
+                return await self._run(request, ticket, start, deadline)
+        except asyncio.CancelledError:
+            # Without sessions, hanging up is how a client both cancels and times out. None times out so soon.
+            if request.client == ANYONE and time.monotonic() < min(began + _SOONEST_TIMEOUT, deadline):
+                self._background.start(self._withdraw(ticket, start, after=_GRACE))
+            raise
+
+    async def _withdraw(self, ticket: str, start: _Start, after: float = 0.0) -> None:
+        """What people have approved is left to finish."""
+        await asyncio.sleep(after)
+        with suppress(nodgate.NodgateError):
+            path = f"/api/workflows/executions/{await self._run_id(ticket, start)}"
+            execution = await self._call("GET", f"{path}?includeInput=false&includeOutput=false")
+            is_undecided = execution["requestId"] or not execution["requests"]
+            if start.callers.are_gone and is_undecided and not execution["finishedAt"]:
+                await self._call("POST", f"{path}/cancel", {})
+                self._tickets.forget(ticket)
+                self._starts.pop(ticket, None)
+
+    async def _run_id(self, ticket: str, start: _Start) -> str:
+        """Starts it, if the ticket has not."""
+        answer = await self._call("POST", start.path, {"inputs": start.inputs}, {"Idempotency-Key": ticket})
+        return str(answer["workflowExecutionId"])
+
+    async def _run(self, request: Request, ticket: str, start: _Start, deadline: float) -> CallToolResult:
+        run = await self._run_id(ticket, start)
         is_first = self._tickets.started(ticket, run)
         try:
-            result = await self._follow(run, deadline)
+            result = await self._follow(run, deadline, lambda: start.callers.has_left(request))
         except nodgate.Refused as refusal:  # the run has started, so this is no refusal of the call
             return say("unavailable", str(refusal))
-        return result if is_first or not result.structured_content["finishedAt"] else noted(result, STORED)
+        return result if is_first or not result.structured_content["finishedAt"] else as_repeat(result)
 
-    async def _follow(self, run: object, deadline: float) -> CallToolResult:
+    async def _follow(
+        self, run: object, deadline: float, has_left: Callable[[], bool] = lambda: False
+    ) -> CallToolResult:
         if not isinstance(run, str) or not re.fullmatch(r"[\w-]{1,100}", run, re.ASCII):
             return say("refused", "`run` must be the id that the workflow's tool gave")
         path = f"/api/workflows/executions/{run}?includeInput=false&includeOutput=false"
@@ -100,7 +159,8 @@ class _Workflows:
             if time.monotonic() + _RECHECK > deadline:
                 return _standing(execution)
             await asyncio.sleep(_RECHECK)
-        self._tickets.collected(run)
+        if not has_left():  # over HTTP, a cancellation does not stop the handler
+            self._tickets.collected(run)
         return _standing(execution)
 
     async def _usable(self) -> dict[str, dict[str, Any]]:
