@@ -88,6 +88,10 @@ class _Work:
             raise StepError("LimitError", f"the output of step `{self.step}` is over the limit of 10 MiB")
 
 
+def item_places(step: DataMap | DataFilter, items: list[Any], place: Place) -> Iterator[Place]:
+    return _Work(step).each(items, place)
+
+
 def _mapped(walker: "Walker", step: DataMap, items: list[Any], place: Place) -> list[Any]:
     work = _Work(step)
     return [_field(walker, work, step.with_.fields, inside) for inside in work.each(items, place)]
@@ -119,7 +123,7 @@ def _nested(walker: "Walker", work: _Work, written: dict[str, Any], place: Place
 
 
 def _filtered(walker: "Walker", step: DataFilter, items: list[Any], place: Place) -> list[Any] | Pending:
-    answers = [walker.test(step.with_.condition, inside) for inside in _Work(step).each(items, place)]
+    answers = [walker.test(step.with_.condition, inside) for inside in item_places(step, items, place)]
     if None in answers:
         return Pending(f"{step.name}.output")
     return [item for item, kept in zip(items, answers, strict=True) if kept][: step.with_.limit]

@@ -8,8 +8,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Path, Pending, condition_reads, judge, template_reads
 from nodgate_engine.expressions.conditions import doubt_in
-from nodgate_engine.runs.computing import _each as each_item
-from nodgate_engine.runs.computing import list_of
+from nodgate_engine.runs.computing import item_places, list_of
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.records import Checkpoint
 from nodgate_engine.runs.scope import Place
@@ -88,7 +87,7 @@ def _doubts(walker: Walker, step: Pure | Child, place: Place) -> Iterator[_Doubt
 
 def _items(walker: Walker, step: DataMap | DataFilter, place: Place) -> Iterator[dict[str, Any]]:
     items = list_of(walker, step.items, step.name, place)
-    return (inside.names for inside in each_item(step, items if isinstance(items, list) else [], place))
+    return (inside.names for inside in item_places(step, items if isinstance(items, list) else [], place))
 
 
 def _all(state: Checkpoint) -> list[_Doubt]:
