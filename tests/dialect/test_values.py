@@ -96,6 +96,7 @@ async def test_a_nested_map_of_no_list_or_of_too_much_fails_the_step(lite, field
 @pytest.mark.parametrize(
     ("fields", "problem"),
     [
+        ("{$map: {items: []}}", "put `$map` inside a field"),
         ("{x: {$map: rows}}", "`$map` takes `items`"),
         ("{x: [{$map: {items: [], as: row}}]}", "`$map` takes `items`"),
         ("{x: {$map: {items: [], item: a b}}}", "two different words"),
@@ -106,6 +107,18 @@ async def test_a_nested_map_of_no_list_or_of_too_much_fails_the_step(lite, field
 )
 def test_a_faulty_nested_map_is_named_at_load(fields, problem):
     assert problem in " ".join(faults_of(flow(mapping(fields))))
+
+
+@pytest.mark.parametrize(("line", "policy"), [({"cents": 5}, "default"), ({"cents": 50000}, "large"), ({}, None)])
+async def test_a_rule_may_read_a_nested_map_unless_a_filter_made_its_value_up(lite, line, policy):
+    fields = '{lines: {$map: {items: "${{ item.lines }}"}, cents: "${{ item.cents | plus: 0 }}"}}'
+    source = flow(mapping(fields, '"${{ inputs.orders }}"'), GATE, top="inputs: [{name: orders, type: array}]")
+    rule = {"when": "steps.pick.output[0].lines[0].cents > 10000", "policy": "large"}
+    await lite.start(source, routing=[rule], policies={"large": {"approvers": ["ann"]}})
+
+    execution = await lite.settled(await lite.run(orders=[{"cents": 1, "lines": [line]}]))
+
+    assert [request["policy"] for request in execution["requests"]] == ([policy] if policy else [])
 
 
 async def test_words_are_no_time_and_a_zone_is_found_in_any_case(lite):

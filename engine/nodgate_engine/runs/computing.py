@@ -11,6 +11,7 @@ from nodgate_engine.expressions import Pending
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.values import check_json, dump_json, parse_json
 from nodgate_engine.workflow.steps import Console, DataFilter, DataMap, DataSet, ParseJson, Pure, nested_maps
+from nodgate_engine.workflow.steps.nested_maps import NestedMap
 
 if TYPE_CHECKING:
     from nodgate_engine.runs.walker import Walker
@@ -92,6 +93,29 @@ def item_places(step: DataMap | DataFilter, items: list[Any], place: Place) -> I
     return _Work(step).each(items, place)
 
 
+def templates_of_field(walker: "Walker", step: DataMap, field: str, place: Place) -> Iterator[tuple[Any, Place]]:
+    """Each template that goes into one field of the output, as often as it is rendered, and where."""
+    work = _Work(step)
+
+    def within(written: Any, place: Place) -> Iterator[tuple[Any, Place]]:
+        if not any(nested_maps.within(written)):
+            yield written, place
+        elif isinstance(written, dict) and nested_maps.KEY in written:
+            nested = _nested_map(work, written)
+            yield nested.items, place
+            yield from over(nested, place)
+        else:
+            for each in written.values() if isinstance(written, dict) else written:
+                yield from within(each, place)
+
+    def over(nested: NestedMap, place: Place) -> Iterator[tuple[Any, Place]]:
+        items = list_of(walker, nested.items, step.name, place)
+        for inside in work.each(items if isinstance(items, list) else [], place, nested.item, nested.index):
+            yield from within(nested.fields, inside)
+
+    return over(NestedMap(step.items, "item", "index", {field: step.with_.fields[field]}), place)
+
+
 def _mapped(walker: "Walker", step: DataMap, items: list[Any], place: Place) -> list[Any]:
     work = _Work(step)
     return [_field(walker, work, step.with_.fields, inside) for inside in work.each(items, place)]
@@ -111,15 +135,19 @@ def _field(walker: "Walker", work: _Work, written: Any, place: Place) -> Any:
 
 
 def _nested(walker: "Walker", work: _Work, written: dict[str, Any], place: Place) -> list[Any] | Pending:
-    try:
-        nested = nested_maps.NestedMap.of(written)
-    except ValueError as error:
-        raise StepError("ValidationError", f"in step `{work.step}`, {error}") from None
+    nested = _nested_map(work, written)
     items = list_of(walker, nested.items, work.step, place)
     if isinstance(items, Pending):
         return Pending(f"{work.step}.output")
     places = work.each(items, place, nested.item, nested.index)
     return [_field(walker, work, nested.fields, inside) for inside in places]
+
+
+def _nested_map(work: _Work, written: dict[str, Any]) -> NestedMap:
+    try:
+        return NestedMap.of(written)
+    except ValueError as error:  # in a stored definition
+        raise StepError("ValidationError", f"in step `{work.step}`, {error}") from None
 
 
 def _filtered(walker: "Walker", step: DataFilter, items: list[Any], place: Place) -> list[Any] | Pending:

@@ -8,7 +8,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Path, Pending, condition_reads, judge, template_reads
 from nodgate_engine.expressions.conditions import doubt_in
-from nodgate_engine.runs.computing import item_places, list_of
+from nodgate_engine.runs.computing import item_places, list_of, templates_of_field
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.records import Checkpoint
 from nodgate_engine.runs.scope import Place
@@ -74,8 +74,9 @@ def _doubts(walker: Walker, step: Pure | Child, place: Place) -> Iterator[_Doubt
     elif reason := doubt(given, {}):
         yield (), reason
     elif isinstance(step, DataMap):
-        for field, template in step.with_.fields.items():
-            if reason := next(filter(None, (doubt(template, names) for names in _items(walker, step, place))), None):
+        for field in step.with_.fields:
+            templates = templates_of_field(walker, step, field, place)
+            if reason := next(filter(None, (doubt(template, inside.names) for template, inside in templates)), None):
                 yield (field,), reason
     elif isinstance(step, DataFilter) and isinstance(condition := step.with_.condition, str):
         try:

@@ -43,8 +43,11 @@ class MapParams(Part):
     @field_validator("fields")
     @classmethod
     def _nested_maps_are_whole(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        for written in () if IS_STORED.get() else nested_maps.within(fields):
-            nested_maps.NestedMap.of(written)
+        if not IS_STORED.get():
+            if nested_maps.KEY in fields:
+                raise ValueError("put `$map` inside a field, which it makes a list; the step's own list is its `items`")
+            for written in nested_maps.within(fields):
+                nested_maps.NestedMap.of(written)
         return fields
 
 
