@@ -8,7 +8,8 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Change, Progress
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.runs import cover, derived, records
+from nodgate_engine.runs import cover, derived, lineage, records
+from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.freezing import freeze, gate_output
 from nodgate_engine.runs.records import Asking, Ending, Frame, Grant, StepRun
 from nodgate_engine.runs.refreshing import changed_paths, refresh
@@ -60,7 +61,18 @@ def await_renewal(runner: "Runner", grant: Grant, changes: Sequence[Change] = ()
         raise End(Ending(status="completed", outcome="rejected"))
     if grant.verdict == "expired":
         raise _unanswered(gate)
-    _carry_through(runner, grant, {gate.name: output}, "the new answer differs")
+    if not _stands_as_first_given(runner, gate, output):
+        _carry_through(runner, grant, {gate.name: output}, "the new answer differs")
+
+
+def _stands_as_first_given(runner: "Runner", gate: Gate, output: dict[str, Any]) -> bool:
+    """The same answer from the same people keeps its first time, if a step or another gate's card has used that."""
+    state, at = runner.checkpoint, ("steps", gate.name, "output")
+    changed = list(changed_paths(at, state.steps.get(gate.name, {}).get("output"), output))
+    if any(path[3:] not in (("respondedAt",), ("channel",)) for path in changed):
+        return False
+    used = (step.reads for step in runner.definition.by_name.values() if step.name in state.steps)
+    return len(state.grants) > 1 or any(overlaps(reads, changed) for reads in used)
 
 
 def _carry_through(runner: "Runner", grant: Grant, outputs: Mapping[str, Any], what: str) -> None:
@@ -85,6 +97,8 @@ def _await_answer(
         changes = request.ballot.changes if request else changes
         if state.restored and _RESTORED not in changes:
             changes = [_RESTORED, *changes]
+        if lineage.is_bound(runner.run):
+            gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": ()})})
         for_policies = derived.policy_context(runner, runner.setup.rules, gate, Place(names=grant.names))
         request = freeze(runner, runner.setup, runner.run, gate, grant, changes, tx.now)
         cover.require_usable(tx, runner.setup, runner.run, runner.definition, request)

@@ -13,7 +13,7 @@ from nodgate_engine.lookups import Lookups
 from nodgate_engine.operations.plans import Plan, Watch
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.ports import Connectors
-from nodgate_engine.runs import cover, lineage
+from nodgate_engine.runs import cover, lineage, records
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, fingerprint
@@ -42,21 +42,41 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
     is_checked = not operation.tries.part and not plan.undoes
+    binding = lineage.binding(approvals)
+    # A proof names only those who stand behind this very write.
+    outdated = {request.id for request in approvals + inherited if request.altered}
     for request in approvals if is_checked else ():
         changes = authority.lapses(tx, setup.rules, request, lookups)
         changes += comparison.differences(request, operation.step, call, terms.target)
         if request.intent.definition_hash != plan.definition_hash:
             changes.append(Change(kind="definition"))
+        if changes and request.id not in binding:
+            outdated.add(request.id)
+            changes = []
         moved, fresh_reads = _watched(setup, lookups, request, plan)
         if changes := changes + moved:
             return Clearance(approvals, Outcome(voided=request.id, changes=tuple(changes), fresh_reads=fresh_reads))
     if call.target != terms.target:
         raise StepError("ConnectorError", f"the target of {call.where} has changed since the step was recorded")
-    # A child cannot ask its parent's approvers again, so a lapse fails the step.
-    for launch, request in above if is_checked else ():
-        if authority.lapses(tx, setup.rules, request, lookups) or _watched(setup, lookups, request, launch)[0]:
+    if is_checked and plan.launched_by:
+        outdated.update(_check_child(tx, setup, lookups, operation, above))
+    return Clearance([request for request in approvals + inherited if request.id not in outdated])
+
+
+def _check_child(
+    tx: Tx, setup: Setup, lookups: Lookups, operation: Operation, above: list[tuple[Plan, Request]]
+) -> list[str]:
+    """A child cannot ask its parent's approvers again, so a lapse fails the step. Gives the forms that are outdated."""
+    run, step, call = records.load(tx, operation.run_id), operation.step, operation.plan.call
+    lineage.check_shown(tx, run, step, call)
+    binding, outdated = lineage.binding([request for _, request in above]), []
+    for launch, request in above:
+        lapsed = authority.lapses(tx, setup.rules, request, lookups)
+        if (lapsed and request.id in binding) or _watched(setup, lookups, request, launch)[0]:
             raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
-    return Clearance([request for request in approvals + inherited if not request.altered])
+        if lapsed or not lineage.has_shown(request, run, step, call):
+            outdated.append(request.id)
+    return outdated
 
 
 def _watched(setup: Setup, lookups: Lookups, request: Request, plan: Plan) -> tuple[list[Change], dict[str, Any]]:

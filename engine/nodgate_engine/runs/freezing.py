@@ -9,6 +9,7 @@ from nodgate_engine.approvals.requests import Ballot, Intent, Request
 from nodgate_engine.cards import Change, Question
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path, render, template_reads
+from nodgate_engine.runs import assumed_answers
 from nodgate_engine.runs.context import excerpt
 from nodgate_engine.runs.records import DIRECT, Grant, Run
 from nodgate_engine.runs.rehearsal import Findings, TooMuchToShow, rehearse_from
@@ -88,7 +89,8 @@ def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
     response: dict[str, Any] = {"approved": approved} if question.is_approval else {}
     if isinstance(gate, WaitForInput):
         response |= {name: Pending(name) for name in question.fields}
-    return gate_output(response, Pending("approver"), Pending("time of approval"), Pending("channel"))
+    output = gate_output(response, Pending("approver"), Pending("time of approval"), Pending("channel"))
+    return assumed_answers.form_output(output) if isinstance(gate, WaitForInput) else output
 
 
 def _rehearse_decline(walker: Walker, setup: Setup, gate: Gate, grant: Grant, question: Question) -> Findings:

@@ -11,9 +11,11 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plans import Plan
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import derived
+from nodgate_engine.runs import derived, records
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
+from nodgate_engine.values import fingerprint
+from nodgate_engine.workflow.catalog import stored_data
 
 Cards = Mapping[str, Sequence[str]]
 """Requests, each with the steps through which its card reached a run."""
@@ -53,12 +55,58 @@ def answered_above(run: Run) -> list[str]:
     return [*_above(run, "shownBy"), *_answered(run, "approved")]
 
 
+def is_bound(run: Run) -> bool:
+    """Whether an ancestor's card showed this run. Where that card had a slot, a change would go unnoticed."""
+    return bool(_above(run, "shownBy") or _above(run, "declinedBy"))
+
+
+def binding(answered: Sequence[Request]) -> set[str]:
+    """A form gives way to a later gate of its run, whose card showed the write with the form's values in it."""
+    last = {request.run_id: request.id for request in sorted(answered, key=lambda each: each.version)}
+    return {each.id for each in answered if each.question.is_approval or each.altered} | {*last.values()}
+
+
 def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
     """A child cannot ask its parent's approvers again, so a write that they did not see fails."""
-    for request_id, through in _above(run, "shownBy").items():
-        if not _shows(requests.load(tx, request_id), [*through, step], call):
-            message = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
-            raise StepError("ApprovalError", message)
+    if not is_bound(run):
+        return
+    above = {request_id: requests.load(tx, request_id) for request_id in _above(run, "shownBy")}
+    cards = [above[request_id] for request_id in binding(list(above.values()))]
+    if not _is_as_launched(tx, run) or not all(has_shown(request, run, step, call) for request in cards):
+        message = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
+        raise StepError("ApprovalError", message)
+
+
+def has_shown(request: Request, child: Run, step: str, call: Call) -> bool:
+    return _shows(request, [*_above(child, "shownBy").get(request.id, ()), step], call)
+
+
+def _is_as_launched(tx: Tx, run: Run) -> bool:
+    launch = operations.load(tx, (run.checkpoint.parent or {})["operationId"]).plan
+    given = launch.child.inputs if launch.child else {}
+    if fingerprint(run.checkpoint.inputs | given) != fingerprint(run.checkpoint.inputs):
+        return False
+    if run.checkpoint.epoch and any(request.ballot.edited for request in requests.of_run(tx, run.id)):
+        return False
+    if run.definition_hash == launch.call.target:
+        return True
+    approved = run.model_copy(update={"definition_hash": launch.call.target})
+    then, now = (_without_handlers(stored_data(records.source_of(tx, each))) for each in (approved, run))
+    return fingerprint(then) == fingerprint(now)
+
+
+def _without_handlers(written: Any) -> Any:
+    """A migration may mend a step's `reconcile` and `compensate`."""
+    if isinstance(written, list):
+        return list(map(_without_handlers, written))
+    if not isinstance(written, dict):
+        return written
+    left_out = ("reconcile", "compensate") if {"name", "type"} <= written.keys() else ()
+    return {
+        key: value if key in ("with", "consts") else _without_handlers(value)
+        for key, value in written.items()
+        if key not in left_out
+    }
 
 
 def is_chosen_by_a_no(tx: Tx, rules: Rules, run: Run, write: Operation) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path
-from nodgate_engine.runs import derived
+from nodgate_engine.runs import derived, lineage
 from nodgate_engine.runs.computing import compute
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.scope import Place
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 def change_inputs(walker: "Runner", inputs: dict[str, Any], editors: Iterable[str]) -> list[Change]:
     """Whoever changes what is asked for counts as a requester from then on."""
     state = walker.checkpoint
+    if lineage.is_bound(walker.run):
+        raise Conflict("this cannot be changed: the calling workflow's approvers gave these inputs; start that again")
     changes = [
         Change(kind="value", name=name, before=as_text(state.inputs.get(name)), after=as_text(value))
         for name, value in inputs.items()

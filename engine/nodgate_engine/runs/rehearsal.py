@@ -11,7 +11,7 @@ from nodgate_engine import slots
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, Pending, foresee, masks, rehearse, render
-from nodgate_engine.runs import planning
+from nodgate_engine.runs import assumed_answers, planning
 from nodgate_engine.runs.computing import list_of
 from nodgate_engine.runs.records import Checkpoint, Frame, Grant
 from nodgate_engine.runs.scope import Place
@@ -72,6 +72,7 @@ def rehearse_from(real: Walker, setup: Setup, grant: Grant, answer: Any, finding
     }
     rehearsal = _Rehearsal(real.definition, state.model_copy(update=changed), real.fixed, setup, findings)
     rehearsal.grant, rehearsal.answer = grant, answer
+    assumed_answers.forget_last_answer(rehearsal, grant)
     with suppress(End, _ScopeEnded):
         rehearsal.walk()
 
