@@ -50,7 +50,7 @@ def test_honest_emoji_and_scripts_stay_readable(honest):
     [
         ("🏴", tags("hello")),
         ("❤\ufe0f", "\ufe0f\ufe0e"),
-        ("👩", "\u200d"),
+        ("👩\u200d", "\u200d"),
         ("葛\U000e0100", "\U000e0101"),
         ("می\u200c", "\u200d\u200c"),
     ],

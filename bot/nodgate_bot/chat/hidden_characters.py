@@ -20,7 +20,7 @@ _REGIONS = "|".join("".join(chr(0xE0000 + ord(each)) for each in code) for code 
 # Where such a character shapes its visible neighbours. Each allows one, so that a run of them cannot carry a message.
 _HONEST = (
     r"\r(?=\n)",
-    r"(?<=\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?)\u200d(?=\p{Extended_Pictographic})",
+    r"(?<=\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?)\u200d",  # also where text was cut short
     r"(?<=[\p{Emoji}&&\p{Extended_Pictographic}])[\ufe0e\ufe0f]",
     r"(?<=[0-9#*])\ufe0f(?=\u20e3)",  # a keycap
     rf"(?<=🏴)(?:{_REGIONS})\U000e007f",
