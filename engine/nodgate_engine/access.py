@@ -134,6 +134,8 @@ def authorize(principal: Principal, action: Action, resource: Resource | None = 
 
 
 def may(principal: Principal, action: Action, resource: Resource | None = None) -> bool:
+    if principal.actor.via == "cli":  # whoever can run commands with the configuration can edit it too
+        return True
     return any(_holds(grant, principal, resource) for grant in _GRANTS[action])
 
 

@@ -31,17 +31,17 @@ class ModeChange(NamedTuple):
 def change(tx: Tx, setup: Setup, actor: Actor, wanted: ModeChange) -> str | None:
     """The id of the request that must be approved first, or None if the mode is set."""
     rules, name = setup.rules, wanted.policy
+    authorize(Principal.of(rules, actor), "gateway.manage")
     if name not in rules.policies:
         raise NotFound(f"there is no policy `{name}`{suggestion(name, rules.policies)}")
     tx.lock_name(f"mode of {name}")
     if earlier := waiting(tx, name):
         advancing.cancel(tx, setup, records.lock(tx, earlier.id), actor)
     policy = rules.policies[name]
-    if actor.via != "cli":  # which can edit the configuration anyway
-        authorize(Principal.of(rules, actor), "gateway.manage")
-        if modes.is_looser(wanted.mode or policy.mode, modes.mode_of(tx, name, policy)):
-            loosening.check(tx, rules, actor, [name])
-            return _ask(tx, setup, actor, wanted)
+    # The command line can edit the configuration anyway.
+    if actor.via != "cli" and modes.is_looser(wanted.mode or policy.mode, modes.mode_of(tx, name, policy)):
+        loosening.check(tx, rules, actor, [name])
+        return _ask(tx, setup, actor, wanted)
     modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
     return None
 
