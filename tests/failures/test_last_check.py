@@ -8,7 +8,6 @@ import pytest
 from nodgate_engine.operations import pausing
 from nodgate_engine.runs import records
 from tests.support.flows import GATED_WRITE, PAYMENT, written
-from tests.support.rig import eventually
 
 
 @pytest.mark.parametrize("change", [{"approvers": ["ann"]}, {"quorum": 2}])
@@ -38,16 +37,14 @@ async def test_an_approval_that_runs_out_while_the_job_waits_for_its_lock_withho
     await rig.engine.store.write(lambda tx: pausing.pause(tx, "ann", "a drill"))
     run = await rig.run()
     await rig.answer(run)
-    await rig.pass_time(500)
-    await rig.engine.inquirer.read(lambda tx, lookups: lookups.standing("slack:U0BOB"))
-    lock, waits = records.lock_unread, [101]
+    await rig.pass_time(650)
+    lock = records.lock_unread
 
     def slowly(tx, run_id):
-        rig.clock.ahead += waits.pop() if waits else 0
         lock(tx, run_id)
+        tx.now -= 100  # the transaction began that long ago, while the approval was still valid
 
     monkeypatch.setattr(records, "lock_unread", slowly)
     await rig.engine.store.write(lambda tx: pausing.lift(tx, "ann", "over"))
-    await eventually(lambda: not waits)
 
     assert ((await rig.settled(run))["status"], written(rig)) == ("waiting_for_input", [])

@@ -135,6 +135,20 @@ async def test_stopping_the_run_keeps_the_case_and_warns_of_the_unknown_write(ri
     assert written(rig) == ["/hold", "/act"]
 
 
+async def test_a_write_that_a_stop_leaves_unconfirmed_gets_a_case_of_its_own(lite):
+    lite.other.answer("/a", 400)
+    lite.other.answer("/b", 202)
+    held, accepted = post("a", extra="on-failure: {hold: true}")[2:], post("b")[2:]
+    branches = f"[{{name: one, steps: [{held}]}}, {{name: two, steps: [{accepted}]}}]"
+    await lite.start(flow(f"- {{name: both, type: parallel, branches: {branches}}}"))
+    await lite.run()
+
+    execution = await obeyed(lite, await the_case(lite), "terminate")
+
+    case = await the_case(lite)
+    assert (execution["unknown"], case["stepId"], case["errorClass"]) == (["b"], "b", "unconfirmed")
+
+
 async def test_a_compensation_found_applied_after_a_stop_comes_off_the_list(lite):
     lite.other.answer("/undo-hold", 500)
     case = await doubtful(lite, 400)
