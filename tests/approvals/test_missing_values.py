@@ -124,6 +124,8 @@ async def test_what_auto_when_cannot_tell_goes_to_people(lite, auto_when):
 
 TOTAL = '{total: "${{ variables.total | plus: foreach.item.cents }}", note: "{{ inputs.note }}"}'
 ROWS = 'items: "{{ inputs.rows }}"'
+NESTED = '{$map: {items: "${{ inputs.rows }}", item: row}, cents: "${{ row.cents | abs }}", a: "{{ row.a }}"}'
+NESTED_SUM = assign("sum", """{total: "${{ steps.outer.output[0].rows | sum: 'cents' }}"}""")
 SUM = assign("sum", """{total: "${{ steps.rows.output | sum: 'cents' }}"}""")
 
 
@@ -134,6 +136,7 @@ SUM = assign("sum", """{total: "${{ steps.rows.output | sum: 'cents' }}"}""")
         [assign("copy", '{n: "${{ inputs.rows[0].cents }}"}'), assign("sum", '{total: "${{ variables.n | abs }}"}')],
         [each(assign("add", TOTAL), items='"{{ inputs.rows }}"')],
         [step("rows", "data.map", ROWS, 'with: {fields: {cents: "${{ item.cents | abs }}", a: "{{ item.a }}"}}'), SUM],
+        [step("outer", "data.map", "items: [1]", f"with: {{fields: {{rows: {NESTED}}}}}"), NESTED_SUM],
         [step("rows", "data.filter", ROWS, 'with: {condition: "item.cents > 0"}'), SUM],
     ],
 )

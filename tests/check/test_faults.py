@@ -39,7 +39,7 @@ def test_unknown_names_of_every_kind(assert_marked):
           type: http
           connector-id: flet  #! did you mean `fleet`
           with:
-            path: "/{{ inputs.hots }}"  #? did you mean `host`
+            path: "/{{ inputs.hots }}"  #! did you mean `host`
         - name: d  #! already named
           type: workflow.execute
           with:
@@ -101,16 +101,36 @@ def test_a_fault_deep_in_a_text_or_a_loop_has_its_own_line(assert_marked):
 
 def test_paths_that_are_empty_where_they_are_read(assert_marked):
     assert_marked("""
-        - {name: a, type: console, with: {message: "{{ steps.set.output }}"}}  #? has not run yet
+        - {name: a, type: console, with: {message: "{{ steps.set.output }}"}}  #! has not run yet
         - {name: set, type: data.set, with: {count: 1}}
-        - {name: b, type: console, with: {message: "{{ variables.cuont }}"}}  #? did you mean `count`
-        - {name: c, type: console, with: {message: "{{ foreach.item }}"}}  #? outside a `foreach`
+        - {name: b, type: console, with: {message: "{{ variables.cuont }}"}}  #! did you mean `count`
+        - {name: c, type: console, with: {message: "{{ foreach.item }}"}}  #! outside a `foreach`
         - name: poll
           type: while
           condition: "not steps.last.output: done"
           steps:
             - {name: first, type: console, with: {message: "{{ steps.last.output }} {{ while.iteration }}"}}
             - {name: last, type: console, foreach: [1], with: {message: "{{ foreach.item }} {{ variables.count }}"}}
+    """)
+
+
+def test_what_is_always_empty_is_an_error_unless_it_has_a_default(assert_marked):
+    assert_marked("""
+        - {name: a, type: console, with: {message: "{{ input.host }}"}}  #! did you mean `inputs`
+        - {name: b, type: console, with: {message: "{{ consts.team }}"}}  #! declares no `team`
+        - {name: c, type: console, with: {message: "{{ consts.team | default: 'ops' }}"}}  #? declares no `team`
+        - {name: d, type: console, with: {message: "{{ inputs.reason }} {{ inputs.size }}"}}  #? declare it
+    """)
+
+
+def test_a_compensation_says_its_method(assert_marked):
+    assert_marked("""
+        - name: a
+          type: http
+          connector-id: log
+          with: {method: POST}
+          compensate: {with: {path: /undo}}  #! give its `method`
+        - {name: b, type: http, connector-id: log, with: {method: POST}, compensate: {with: {method: GET}}}
     """)
 
 

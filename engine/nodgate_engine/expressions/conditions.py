@@ -47,9 +47,6 @@ def judge(condition: str, context: Mapping[str, Any]) -> bool | None:
 @refusing_deep_values
 def doubt_in(value: object, context: Mapping[str, Any]) -> str | None:
     """Why rendering would make something up for a missing or mistyped value. Empty if it only reads a Pending."""
-    if isinstance(value, list | tuple | Mapping):
-        reasons = (doubt_in(item, context) for item in (value.values() if isinstance(value, Mapping) else value))
-        return next((reason for reason in reasons if reason is not None), None)
     if not isinstance(value, str) or is_plain(value):
         return None
     # A total starts from a variable that is not set yet, and other systems often give amounts as text.

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Path, Pending, condition_reads, judge, template_reads
 from nodgate_engine.expressions.conditions import doubt_in
-from nodgate_engine.runs.computing import item_places, list_of, templates_of_field
+from nodgate_engine.runs.computing import item_places, list_of
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.records import Checkpoint
 from nodgate_engine.runs.scope import Place
 from nodgate_engine.runs.walker import Walker
-from nodgate_engine.workflow.steps import Child, DataFilter, DataMap, DataSet, Gate, Pure
+from nodgate_engine.workflow.steps import Child, DataFilter, DataMap, DataSet, Gate, Pure, nested_maps
+from nodgate_engine.workflow.steps.nested_maps import NestedMap
 
 _Doubt = tuple[tuple[str, ...], str]
 _DERIVED = [("variables",), ("steps",)]
@@ -28,10 +30,10 @@ def note_doubts(walker: Walker, rules: Rules, step: Pure | Child, place: Place) 
     if not calls and not overlaps(reads, _DERIVED):
         return
     state, at = walker.checkpoint, ("steps", step.name, "input" if isinstance(step, Child) else "output")
-    found = [((*at, *field), reason) for field, reason in _doubts(walker, step, place)]
+    found = [((*at, *field), reason) for field, reason in _Search(walker, step).doubts(place).items()]
     written: list[Path] = [at]
     if isinstance(step, DataSet):
-        found += [(("variables", path[-1]), reason) for path, reason in found]
+        found += [(("variables", *path[3:]), reason) for path, reason in found]
         written += [("variables", key) for key in step.with_]
     state.doubts = [doubt for doubt in state.doubts if not overlaps([doubt[0]], written)] + found
 
@@ -59,36 +61,54 @@ def _policy_reads(rules: Rules) -> list[Path]:
     return [path for condition in conditions if condition for path in condition_reads(condition)]
 
 
-def _doubts(walker: Walker, step: Pure | Child, place: Place) -> Iterator[_Doubt]:
-    """The fields of what the step gives that are in doubt; none, for all of it."""
-    state = walker.checkpoint
-    context = _without_doubts(walker.context(place), state)
+class _Search:
+    """Finds the fields of what a step gives that are in doubt. An empty path stands for all of it."""
 
-    def doubt(template: Any, names: dict[str, Any]) -> str | None:
-        reason = doubt_in(template, context | names)
-        return _reason(state, template_reads(template)) if reason == "" else reason
+    def __init__(self, walker: Walker, step: Pure | Child) -> None:
+        self._walker, self._step, self._state = walker, step, walker.checkpoint
+        self._context = _without_doubts(walker.context(Place()), self._state)
 
-    given = step.with_.inputs if isinstance(step, Child) else next(step.templates())[1]
-    if isinstance(step, DataSet | Child) and isinstance(given, dict):
-        yield from (((key,), reason) for key, value in given.items() if (reason := doubt(value, {})))
-    elif reason := doubt(given, {}):
-        yield (), reason
-    elif isinstance(step, DataMap):
-        for field in step.with_.fields:
-            templates = templates_of_field(walker, step, field, place)
-            if reason := next(filter(None, (doubt(template, inside.names) for template, inside in templates)), None):
-                yield (field,), reason
-    elif isinstance(step, DataFilter) and isinstance(condition := step.with_.condition, str):
+    def doubts(self, place: Place) -> dict[tuple[str, ...], str]:
+        step = self._step
+        if isinstance(step, DataMap):
+            return dict(self._in_items((), NestedMap(step.items, "item", "index", step.with_.fields), place))
+        given = step.with_.inputs if isinstance(step, Child) else next(step.templates())[1]
+        found = dict(self._in_value((), given, place))
+        return dict(self._in_filter(step, place)) if isinstance(step, DataFilter) and not found else found
+
+    def _in_value(self, at: tuple[str, ...], written: Any, place: Place) -> Iterator[_Doubt]:
+        if isinstance(self._step, DataMap) and isinstance(written, dict) and nested_maps.KEY in written:
+            with suppress(ValueError):  # the step itself reports it
+                yield from self._in_items(at, NestedMap.of(written), place)
+        elif isinstance(written, dict):
+            for key, value in written.items():
+                yield from self._in_value((*at, key), value, place)
+        elif isinstance(written, list):
+            for value in written:
+                yield from self._in_value(at, value, place)
+        elif (reason := doubt_in(written, self._context | place.names)) is not None:
+            yield at, reason or _reason(self._state, template_reads(written))
+
+    def _in_items(self, at: tuple[str, ...], each: NestedMap, place: Place) -> Iterator[_Doubt]:
+        if in_list := next(self._in_value(at, each.items, place), None):
+            yield at, in_list[1]
+            return
+        for inside in self._places(each.items, place):
+            named = {each.item: inside.names["item"], each.index: inside.names["index"]}
+            yield from self._in_value(at, each.fields, replace(place, names=place.names | named))
+
+    def _in_filter(self, step: DataFilter, place: Place) -> Iterator[_Doubt]:
+        condition = step.with_.condition
+        places = self._places(step.items, place) if isinstance(condition, str) else ()
         try:
-            if any(judge(condition, context | names) is None for names in _items(walker, step, place)):
-                yield (), _reason(state, condition_reads(condition))
+            if any(judge(str(condition), self._context | inside.names) is None for inside in places):
+                yield (), _reason(self._state, condition_reads(condition))
         except ExpressionError as error:
             yield (), str(error)
 
-
-def _items(walker: Walker, step: DataMap | DataFilter, place: Place) -> Iterator[dict[str, Any]]:
-    items = list_of(walker, step.items, step.name, place)
-    return (inside.names for inside in item_places(step, items if isinstance(items, list) else [], place))
+    def _places(self, written: Any, place: Place) -> Iterator[Place]:
+        items = list_of(self._walker, written, self._step.name, place)
+        return item_places(cast("DataMap | DataFilter", self._step), items if isinstance(items, list) else [], place)
 
 
 def _all(state: Checkpoint) -> list[_Doubt]:

@@ -1,5 +1,6 @@
 """Templates and conditions that cannot parse, or that read what does not exist."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -52,23 +53,30 @@ def _expression(review: Review, at: Location, reads: Callable[[Any], frozenset[P
         yield review.error(at, str(error))
         return
     for path in filter(None, paths):
-        for fault in _path(review, at, path, in_condition=reads is condition_reads):
-            yield review.narrowed(fault, str(text), ".".join(map(str, path)))
+        words = ".".join(map(str, path))
+        has_default = re.search(rf"{re.escape(words)}\s*\|\s*default\b", str(text)) is not None
+        for fault in _path(review, at, path, has_default=has_default):
+            yield review.narrowed(fault, str(text), words)
 
 
-def _path(review: Review, at: Location, path: Path, *, in_condition: bool) -> Iterator[Fault]:
-    declared = {"inputs": review.definition.input_schema.get("properties"), "consts": review.definition.consts}
-    known = declared.get(str(path[0]))
+def _path(review: Review, at: Location, path: Path, *, has_default: bool) -> Iterator[Fault]:
+    # What is always empty leaves a hole in a write, and makes a condition always true under `not`.
+    always_empty = review.warning if has_default else review.error
+    schema = review.definition.input_schema
+    known = {"inputs": schema.get("properties"), "consts": review.definition.consts}.get(str(path[0]))
     if problem := _step_problem(review, path):
         yield review.error(at, problem)
     elif path[0] not in _ROOTS:
-        message = f"nothing is called `{path[0]}`" + (suggestion(str(path[0]), _ROOTS) or ", so this is always empty")
-        # A condition on it is always false, and so always true under `not`.
-        yield (review.error if in_condition else review.warning)(at, message)
-    elif known is not None and path[1:] and str(path[1]) not in known:
-        yield review.warning(at, f"`{path[0]}` declares no `{path[1]}`{suggestion(str(path[1]), known)}")
+        hint = suggestion(str(path[0]), _ROOTS) or ", so this is always empty"
+        yield always_empty(at, f"nothing is called `{path[0]}`{hint}")
+    elif known is not None and path[1:] and str(path[1]) not in known and path[1:] != ("size",):
+        hint = suggestion(str(path[1]), known)
+        # Unless it looks misspelt, it is as good as an optional input: callers may give one that is not declared.
+        may_be_given = path[0] == "inputs" and not hint and schema.get("additionalProperties") is not False
+        report = review.warning if may_be_given else always_empty
+        yield report(at, f"`{path[0]}` declares no `{path[1]}`{hint or '; declare it'}")
     elif problem := reach.problem(review, at, path):
-        yield review.warning(at, problem)
+        yield always_empty(at, problem)
 
 
 def _step_problem(review: Review, path: Path) -> str | None:

@@ -13,7 +13,7 @@ def problem(review: Review, at: Location, path: Path) -> str | None:
         return None  # settings apply all over the run
     root, name = str(path[0]), str(path[1])
     if root == "variables":
-        return _never_set(review, name)
+        return None if name == "size" else _never_set(review, name)
     around = [step for _, step in review.enclosing(at)]
     if any(isinstance(step, Unusable) for step in around):
         return None  # it may be a loop

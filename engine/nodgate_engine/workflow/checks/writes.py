@@ -50,8 +50,9 @@ def _followups(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
             yield review.error((*at, *suffix), f"`{suffix[0]}` needs a `connector-id` or `with.url`")
     if step.compensate and (lookup := step.compensate.reconcile):
         yield from connector(review, (*at, "compensate", "reconcile", "connector-id"), lookup.connector_id)
-    if step.compensate and step.compensate.with_.method in ("GET", "HEAD"):
-        yield review.warning((*at, "compensate", "with"), "this compensation only reads; did you leave out `method`?")
+    if step.compensate and "method" not in step.compensate.with_.model_fields_set:
+        message = "this compensation would be a GET, and the run would count as undone; give its `method`"
+        yield review.error((*at, "compensate", "with"), message)
 
 
 def _http(review: Review, at: Location, step: Http) -> Iterator[Fault]:
