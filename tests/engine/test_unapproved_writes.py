@@ -171,3 +171,9 @@ async def test_a_notice_of_the_authors_own_words_goes_before_the_gate(lite):
     await lite.settle()
 
     assert lite.slack.messages("C0OPS")[0].text == f"Run {run} has begun"
+
+
+async def test_a_requesters_own_no_sends_nothing(lite):
+    await lite.start(flow(GATE, post("act", extra=ON_NO)), connectors=DEFAULT)
+
+    assert_refused(lite, await lite.answer(await lite.run(key="bob"), "bob", approved=False))
