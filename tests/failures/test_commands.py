@@ -201,6 +201,7 @@ async def test_a_command_needs_the_role_and_the_present_version_and_acts_once(ri
 async def test_a_correction_is_limited_to_marked_inputs_and_needs_a_new_approval(rig):
     case = await held_write(rig)
     assert (await give(rig, case, "correct", inputs={"cents": 9})).status == 400
+    assert (await give(rig, case, "correct", inputs={"to": rig.slack.bot_token})).status == 400
     execution = await obeyed(rig, case, "correct", inputs={"to": "Oslo"})
     assert (execution["status"], written(rig)) == ("waiting_for_input", ["/first", "/act"])
 

@@ -178,3 +178,10 @@ async def test_a_calling_step_s_own_compensation_stands_in_for_its_child_s(lite)
     await answered(lite, flow(GATE, call, FAIL), True)
 
     assert written(lite) == ["/hold", "/undo-call"]
+
+
+@pytest.mark.parametrize(("child", "undo"), [([HOLD], "compensated"), ([HOLD, post("mail")], "none")])
+async def test_the_card_says_that_a_call_is_undone_only_if_all_of_its_child_s_writes_are(lite, child, undo):
+    lite.write_workflows(child=flow(*child))
+    await lite.start(flow(GATE, CALL))
+    assert (await lite.settled(await lite.run()))["requests"][0]["actions"][0]["undo"] == undo

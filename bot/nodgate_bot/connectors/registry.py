@@ -17,7 +17,7 @@ from nodgate_bot.connectors import addressing, formats, transport
 from nodgate_bot.connectors.addressing import as_text
 from nodgate_bot.connectors.flavours import Draft, Flavour
 from nodgate_engine import slots
-from nodgate_engine.calls import Call, Reply, Terms
+from nodgate_engine.calls import SLACK_APP, Call, Reply, Terms
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Piece, masks, render, render_with
 from nodgate_engine.ports import Clock, Prover
@@ -28,7 +28,6 @@ PROOF_HEADER = "Nodgate-Proof"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", PROOF_HEADER.lower())
 _OPEN = Terms(target="")
-_SLACK_APP = "slack:app"  # no configured name holds a colon
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class ConnectorRegistry:
             authorization = {"Authorization": f"Bearer {config.slack.bot_token.get_secret_value()}"}
             app = ConnectorSettings.model_validate({"url": config.slack.api_url, "headers": authorization})
             app = app.model_copy(update={"unapproved_writes": config.slack.unapproved_writes})
-            self._connectors[_SLACK_APP] = _connector(app)
+            self._connectors[SLACK_APP] = _connector(app)
         self._allowed_hosts = config.allowed_hosts
         self._redact = Redactor(config)
         self._session = session
@@ -119,10 +118,10 @@ class ConnectorRegistry:
 
     def _name(self, written: str | None, kind: str, context: Mapping[str, Any]) -> str | None:
         name = as_text(render(written, context)) if written else None
-        if name == _SLACK_APP:
+        if name == SLACK_APP:
             raise StepError("ConnectorError", "only Slack's own steps can use the Slack app's token")
         # Such a step names one of Kibana's connectors, which the configured app stands in for.
-        return _SLACK_APP if kind == "slack_api" and name not in self._connectors else name
+        return SLACK_APP if kind == "slack_api" and name not in self._connectors else name
 
     def _named(self, name: str | None) -> _Connector | None:
         if name is not None and name not in self._connectors:

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from nodgate_engine.access import Principal, authorize
+from nodgate_engine.approvals import secrecy
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.cases import results
 from nodgate_engine.cases.migrating import migrate
@@ -15,7 +16,7 @@ from nodgate_engine.operations import cases, compensations, outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import Operation, Outcome, Report, State
-from nodgate_engine.runs import records
+from nodgate_engine.runs import lineage, records
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.concluding import conclude, is_wanted
 from nodgate_engine.runs.records import Ending
@@ -85,6 +86,10 @@ def obstacle(setup: Setup, file: CaseFile, name: Name) -> str | None:
         (repeating and not is_wanted(run, operation), "the run has moved on, so it is not sent again; `resolve` it"),
         (name in ("compensate", "correct") and not plan.undoes and tries.in_doubt, guess),
         (name == "correct" and not plan.correctable, "the workflow marks no input of this step as `correctable`"),
+        (
+            name == "correct" and lineage.is_bound(run),
+            "the calling workflow's approvers gave its inputs; start that again",
+        ),
         (name == "correct" and (tries.part or not plan.approvals), "no gate could approve the corrected step"),
         (name in ("terminate", "migrate") and run.finished_at, "the run has already ended; `resolve` the case"),
     ]
@@ -181,6 +186,7 @@ class _Handling:
         plan = self.operation.plan
         if locked := self.order.inputs.keys() - set(plan.correctable):
             raise Invalid(f"`{min(locked)}` is not correctable; these are: {', '.join(plan.correctable)}")
+        secrecy.require_none(self.setup.rules, self.order.inputs)
         changes = change_inputs(Runner(self.tx, self.setup, self.run), self.order.inputs, [self.actor.principal])
         self.operation.outcome = Outcome(voided=plan.approvals[-1], changes=tuple(changes))
         self._move("withheld")

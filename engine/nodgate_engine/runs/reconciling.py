@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.calls import Call, Reply
+from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, Call, Reply, Terms
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import ExpressionError
 from nodgate_engine.operations import addresses, outcomes
@@ -50,7 +50,9 @@ class Reconciling:
         context = outcomes.context_of(operation)
         addresses.require_whole(plan.lookup.params, context)
         call = connectors.prepare(plan.lookup.connector, "http", plan.lookup.params, context)
-        if call.method not in ("GET", "HEAD") and (own := connectors.terms(call)) and own.requires_policy:
+        own = connectors.terms(call) or Terms(target=call.target)
+        is_a_write = call.method not in MAY_ONLY_READ and not own.unapproved_writes
+        if is_a_write or (call.method not in ONLY_READ and own.requires_policy):
             raise StepError("PolicyError", f"a lookup through `{call.connector}` must be a GET")
         return call
 

@@ -182,8 +182,17 @@ class _Rehearsal(Walker):
         if step.is_write:
             self._show(step, place)
         if isinstance(step, Child):
+            first = len(self._found.actions)
             self._show_child(step, place)
+            self._inherit_undo(step, first)
         return Pending(f"{step.name}.output")
+
+    def _inherit_undo(self, step: Child, first: int) -> None:
+        """A step that calls a child is undone by the child's own compensations."""
+        actions = self._found.actions
+        undone_below = {action.undo for action in actions[first:]} == {"compensated"}
+        if step.is_write and undone_below and actions[first - 1].undo == "none":
+            actions[first - 1] = actions[first - 1].model_copy(update={"undo": "compensated"})
 
     def _show(self, step: Remote, place: Place) -> None:
         context = self.context(place)
