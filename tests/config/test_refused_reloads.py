@@ -78,6 +78,8 @@ async def test_nor_does_broken_json(rig):
         lambda text: edited(text, "    roles:", "    role:"),
         lambda text: edited(text, "    approvers:", "    aprovers:"),
         lambda text: edited(text, "    - ann", "    - anne"),
+        lambda text: edited(text, "role:operator", "role:operatr"),
+        lambda text: edited(text, "type: http", "type: http\n    requires_policy: defualt"),
         lambda text: edited(text, "test-api-key-of-agent", "${NOT_SET_ANYWHERE}"),
         lambda text: edited(text, "person: cat", "persn: cat"),
         lambda text: text[: text.index("  cat:\n    key") + 4],
@@ -86,7 +88,7 @@ async def test_nor_does_broken_json(rig):
     ],
 )
 async def test_a_slip_is_not_taken_for_a_removal(lite, slip):
-    await lite.start()
+    await lite.start(policies={"default": {"approvers": ["ann", "role:operator"]}})
     before = lite.parts.config
     await reload_text(lite, slip(as_yaml(lite.config)))
     assert (await readiness(lite))["config"] == "not reloaded"

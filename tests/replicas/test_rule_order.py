@@ -243,6 +243,19 @@ async def test_it_records_the_reply_to_its_write_and_leaves_the_next_one_to_the_
     assert (written(fleet), len(await fleet.audit("operation.succeeded"))) == (["/first"], 1)
 
 
+async def test_nor_does_it_go_on_to_a_gate_that_its_old_policy_would_approve(fleet, machine):
+    second_gate = "- {name: again, type: waitForApproval, with: {message: And this?}}"
+    fleet.write_workflows(test=flow(GATE, post("first"), second_gate, post("second")))
+    fleet.other.answer("/first", HANG)
+    await machine("old").start(policies={"default": {"mode": "auto"}})
+    run = await fleet.run()
+    await eventually(lambda: fleet.other.writes)
+    await machine("new").start()
+    fleet.other.release.set()
+    await fleet.settled(run)
+    assert len(await fleet.audit("request.approved")) == 1
+
+
 async def test_restarted_on_the_old_file_it_is_still_behind_and_withdraws_nothing(fleet, machine, old):
     added = {"people": {"dan": {"password_hash": fleet.config["people"]["ann"]["password_hash"]}}}
     added["api_keys"] = {"added": {"key": fleet.key("added"), "scopes": ["run"]}}

@@ -104,7 +104,7 @@ def _policy(config: Config, at: Location, policy: Policy) -> Iterator[Problem]:
     found = [
         ((*at, *suffix), problem)
         for suffix, entry in approvers_in(policy)
-        if (problem := _approver_problem(config, entry))
+        if (problem := approver_problem(config, entry))
     ]
     yield from found
     for index, address in enumerate(policy.notify or ()):
@@ -126,7 +126,7 @@ def is_short_of_people(config: Config, policy: Policy) -> bool:
     return not policy.uses_groups and not Electorate(config.rules, policy, nobody_yet, None).can_be_met()
 
 
-def _approver_problem(config: Config, entry: str) -> str | None:
+def approver_problem(config: Config, entry: str) -> str | None:
     if ":" not in entry:
         hint = suggestion(entry, config.people) or f"; add them under `people`, or write {_APPROVER_FORMS}"
         return None if entry in config.people else f"there is no person `{entry}`{hint}"

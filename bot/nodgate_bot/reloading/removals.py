@@ -3,7 +3,7 @@
 Half of the grants could allow what neither the old file nor the new one does. Half of the removals cannot.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, get_args
@@ -36,7 +36,8 @@ def apply(config: Config, file: Fragments) -> Config:
     sections = {name: _section(name, getattr(config, name), file) for name in _SECTIONS}
     narrowed = changed(_narrowed(config, written), **sections)
     policies = {name: _policy(narrowed, name, data) for name in narrowed.policies}
-    return changed(narrowed, policies=policies)
+    connectors = {name: _connector(narrowed, name, data) for name in narrowed.connectors}
+    return changed(narrowed, policies=policies, connectors=connectors)
 
 
 def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dict[str, Model]:
@@ -90,8 +91,7 @@ def _setting(model: BaseModel, written: dict[str, Any], name: str) -> Any:
 
 
 def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
-    policy, policies = config.policies[name], data.get("policies")
-    written = policies.get(name) if isinstance(policies, dict) else None
+    policy, written = config.policies[name], _entries(data, "policies").get(name)
     if not isinstance(written, dict):
         return policy
     stages = _listed(written.get("stages") or written)
@@ -101,16 +101,18 @@ def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
         stages = [{"approvers": [entry for each in stages for entry in _listed(each["approvers"])]}] * len(
             policy.ladder
         )
-    people = {*config.people, *(data["people"] if isinstance(data.get("people"), dict) else ())}
-    ladder = (_narrowed(old, _as_meant(old, new, people)) for old, new in zip(policy.ladder, stages, strict=True))
+    ladder = (_narrowed(old, _as_meant(config, old, new, data)) for old, new in zip(policy.ladder, stages, strict=True))
     policy = leftovers.with_stages(policy, tuple(ladder))
     return _replacement(config, name, written) or policy if checks.is_short_of_people(config, policy) else policy
 
 
-def _as_meant(stage: Stage, written: dict[str, Any], people: Collection[str]) -> dict[str, Any]:
+def _as_meant(config: Config, stage: Stage, written: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
     """A misspelt approver has not been removed."""
     entries = _listed(written["approvers"])
-    unknown = [each for each in entries if isinstance(each, str) and ":" not in each and each not in people]
+    people = _entries(data, "people")
+    roles = [f"role:{role}" for each in maps_in(people) for role in _listed(each.get("roles"))]
+    new = [each for each in entries if isinstance(each, str) and each not in people and each not in roles]
+    unknown = [each for each in new if checks.approver_problem(config, each)]
     meant = [match for each in unknown for match in get_close_matches(each, stage.approvers, n=1)]
     return written | {"approvers": [*entries, *meant]}
 
@@ -122,6 +124,20 @@ def _replacement(config: Config, name: str, written: dict[str, Any]) -> Policy |
         problems = checks.problems(changed(config, policies={**config.policies, name: policy}))
         return None if any(at[:2] == ("policies", name) for at, _ in problems) else policy
     return None
+
+
+def _connector(config: Config, name: str, data: dict[str, Any]) -> ConnectorSettings:
+    """A misspelt policy would fail every approved write, so it changes nothing."""
+    connector, written = config.connectors[name], _entries(data, "connectors").get(name)
+    old, new = connector.requires_policy, _listed(written.get("requires_policy") if isinstance(written, dict) else None)
+    known = [*config.policies, *_entries(data, "policies")]
+    if not new or not all(each in known for each in new):
+        return connector
+    return changed(connector, requires_policy=(_common(old, new) or _NOBODY) if old else tuple(new))
+
+
+def _entries(data: dict[str, Any], section: str) -> dict[str, Any]:
+    return found if isinstance(found := data.get(section), dict) else {}
 
 
 def _listed(value: Any) -> list[Any]:
@@ -136,14 +152,6 @@ def _plain(value: Any) -> Any:
 
 def _common(old: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
     return tuple(each for each in old if _plain(each) in _listed(new))
-
-
-def _common_limit(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
-    return (_common(old, new) or _NOBODY) if old and new else old
-
-
-def _required_policies(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
-    return _common_limit(old, new) if old else tuple(map(str, _listed(new)))
 
 
 def _signers(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
@@ -221,7 +229,7 @@ _RULES: dict[type[BaseModel], dict[str, Rule]] = {
     },
     Stage: {"approvers": _common, "quorum": _higher},
     Escalate: {"to": _common},
-    ConnectorSettings: {"requires_policy": _required_policies, "unapproved_writes": _unless_off},
+    ConnectorSettings: {"unapproved_writes": _unless_off},
     ReceiverSettings: {"events": _common},
     SystemSettings: dict.fromkeys(("secret", "public_key"), _common),
 }
