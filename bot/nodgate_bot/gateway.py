@@ -40,8 +40,6 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         parts = await stack.enter_async_context(assembled(config, clock))
         engine, background = parts.engine, Background()
         await engine.store.enlist()
-        if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
-            _log.warning("keys.generated", problem="replicas must share one signing key; set `signing_keys`")
         callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
         monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
         others = [*callbacks, *console.routes(parts)]

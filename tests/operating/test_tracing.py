@@ -31,7 +31,8 @@ async def test_calls_jobs_and_sends_have_spans_with_ids_and_nothing_private(lite
     lite.other.answer("/private", LOSE_REPLY)
     await lite.start(flow(GATE, post("private", "{text: private}")))
     headers = {"traceparent": f"00-{TRACE}-00f067aa0ba902b7-01"}
-    started = await lite.call("POST", "/api/workflows/workflow/test/run?private", {"inputs": {}}, headers=headers)
+    assert (await lite.call("GET", "/api/workflows?query=private")).status == 200
+    started = await lite.call("POST", "/api/workflows/workflow/test/run", {"inputs": {}}, headers=headers)
     run = started.body["workflowExecutionId"]
     request = (await lite.settled(run))["requestId"]
     await lite.answer(run)

@@ -27,8 +27,6 @@ def check_keys(config: Config) -> Iterator[Finding]:
     for name, key in keys.items():
         if len(key.get_secret_value()) < _SHORTEST_GOOD_KEY:
             yield warning("keys", f"`{name}` is short enough to guess", "make one with `openssl rand -hex 32`")
-    if not config.signing_keys and config.database.get_secret_value().startswith("postgres"):
-        yield warning("keys", "each replica would make its own signing key", "set `signing_keys`")
     dotenv = config.folder / ".env"
     if dotenv.is_file() and dotenv.stat().st_mode & 0o007:
         yield warning("keys", ".env is open to every user of this machine", "run `chmod 600 .env`")

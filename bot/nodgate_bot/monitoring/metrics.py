@@ -1,4 +1,4 @@
-"""What `/metrics` says. It needs no key, so every label comes from this program and none from a caller or a file."""
+"""What `/metrics` says. Any key may read it, so every label is ours and none comes from a caller or a file."""
 
 import asyncio
 import math

@@ -93,29 +93,6 @@ def item_places(step: DataMap | DataFilter, items: list[Any], place: Place) -> I
     return _Work(step).each(items, place)
 
 
-def templates_of_field(walker: "Walker", step: DataMap, field: str, place: Place) -> Iterator[tuple[Any, Place]]:
-    """Each template that goes into one field of the output, as often as it is rendered, and where."""
-    work = _Work(step)
-
-    def within(written: Any, place: Place) -> Iterator[tuple[Any, Place]]:
-        if not any(nested_maps.within(written)):
-            yield written, place
-        elif isinstance(written, dict) and nested_maps.KEY in written:
-            nested = _nested_map(work, written)
-            yield nested.items, place
-            yield from over(nested, place)
-        else:
-            for each in written.values() if isinstance(written, dict) else written:
-                yield from within(each, place)
-
-    def over(nested: NestedMap, place: Place) -> Iterator[tuple[Any, Place]]:
-        items = list_of(walker, nested.items, step.name, place)
-        for inside in work.each(items if isinstance(items, list) else [], place, nested.item, nested.index):
-            yield from within(nested.fields, inside)
-
-    return over(NestedMap(step.items, "item", "index", {field: step.with_.fields[field]}), place)
-
-
 def _mapped(walker: "Walker", step: DataMap, items: list[Any], place: Place) -> list[Any]:
     work = _Work(step)
     return [_field(walker, work, step.with_.fields, inside) for inside in work.each(items, place)]

@@ -14,7 +14,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from nodgate_engine.values import dump_json, fingerprint
-from nodgate_engine.workflow import formats
+from nodgate_engine.workflow import formats, patterns
 from nodgate_engine.workflow.document import IS_STORED, suggestion
 
 Schema = dict[str, Any]
@@ -30,7 +30,7 @@ def _unique_items(validator: Validator, wanted: bool, items: Any, schema: Schema
         yield ValidationError("has an item more than once")
 
 
-_Validator = extend(Draft202012Validator, {"uniqueItems": _unique_items})  # type: ignore[no-untyped-call]
+_Validator = extend(Draft202012Validator, {"uniqueItems": _unique_items, **patterns.KEYWORDS})  # type: ignore[no-untyped-call]
 
 
 def checked(schema: Schema) -> Schema:
@@ -109,6 +109,8 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
                 found.setdefault(field, text if len(text) <= _LONGEST_PROBLEM else "…" + text[-_LONGEST_PROBLEM:])
     except (RecursionError, Unresolvable):
         found[WHOLE] = "the schema refers to itself without end, or to nothing; fix its `$ref`"
+    except patterns.TooSlow as error:
+        found[WHOLE] = str(error)
     except OverflowError:
         found[WHOLE] = "a number is too large to check"
     return found
