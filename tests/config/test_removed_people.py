@@ -145,5 +145,7 @@ async def test_serve_and_the_brake_start_on_such_a_file(lite):
     await lite.spawn(**BOB_GONE)
     assert (await works(lite, "bob"), await works(lite, "ann")) == (False, True)
     assert (await lite.cli("pause"))[0] == 0
+    assert (await lite.cli("backup", lite.folder / "nightly.db"))[0] == 0
+    assert (await lite.cli("list"))[0] == 0
     assert (await lite.cli("check"))[0] == 1
     assert "`api_keys.bob` is disabled" in (lite.folder / "gateway.log").read_text()

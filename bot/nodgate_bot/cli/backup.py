@@ -27,11 +27,12 @@ _LOST = "The backup's signing key is lost for good: go on with the configured ke
 def backup(file: File, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Write one consistent snapshot of the database to a new file, whether or not a gateway is serving."""
     from nodgate_bot.config import load_config
+    from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
     from nodgate_bot.database import ids_of
     from nodgate_engine.backup import archive, key_ids
 
-    settings = load_config(config)
+    settings = load_config(config, known=EVERY_NAME)
     finding = _read_without_keys(
         settings, lambda tx: archive.write(tx, file, key_ids.recorded(tx) or ids_of(existing_secrets(settings)))
     )
@@ -49,6 +50,7 @@ def restore(
 ) -> None:
     """Fill an empty database from a backup. Writes stay paused until you lift the pause."""
     from nodgate_bot.config import load_config
+    from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
     from nodgate_bot.database import ids_of, marker_of
     from nodgate_engine.backup import archive, key_ids, restoring
@@ -62,7 +64,7 @@ def restore(
 
     with archive.opened(file) as found:
         if not key_is_lost:
-            given = ids_of(existing_secrets(load_config(config)))
+            given = ids_of(existing_secrets(load_config(config, known=EVERY_NAME)))
             key_ids.require(found.label.key_ids, given, "nodgate restore --replace-key")
         live = offline.with_engine(config, fill, create=True)
     print(f"Restored the backup of {iso(found.label.taken_at)}. Its {found.entries} audit entries are intact.")
@@ -84,6 +86,7 @@ def restored(moved: Moved = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
 def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Go on without a signing key that is lost for good: with `signing_keys`, or else with a new `nodgate.key`."""
     from nodgate_bot.config import load_config
+    from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
     from nodgate_bot.database import ids_of
     from nodgate_engine.backup import key_ids, restoring
@@ -93,7 +96,7 @@ def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
         await parts.engine.store.write(lambda tx: restoring.take_keys(tx, setup, used or ["unknown"], actor))
         return setup.keys[0].id
 
-    settings = load_config(config)
+    settings = load_config(config, known=EVERY_NAME)
     used, present = _read_without_keys(settings, key_ids.recorded), ids_of(existing_secrets(settings))
     if present and (not used or used[0] in present):
         raise Conflict("the database accepts the configured signing keys, so nothing was replaced")

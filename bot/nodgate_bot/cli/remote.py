@@ -12,6 +12,7 @@ import aiohttp
 from nodgate_bot.cli.output import printable
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.fields import web_address
+from nodgate_bot.config.leftovers import EVERY_NAME
 from nodgate_bot.outbound import new_session
 from nodgate_engine.access import Principal, may, may_all
 from nodgate_engine.approvals.policy import Scope
@@ -97,7 +98,7 @@ def connect(config: Path, url: str | None, key: str | None, scope: Scope) -> Rem
         return Remote(_checked(url), key)
     if not config.exists():
         raise Invalid(f"there is no {config}; name the configuration with --config, or set NODGATE_URL and NODGATE_KEY")
-    settings = load_config(config)
+    settings = load_config(config, known=EVERY_NAME)
     return Remote(_local_address(settings), key or _key_from(settings, scope), is_local=True)
 
 
