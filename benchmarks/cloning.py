@@ -1,16 +1,18 @@
 """Fills nodgate's database by copying, in SQL, the rows that one real run left.
 
 A copy has its own ids, in every column and inside its JSON, and its own times. Its fingerprint and its audit entries'
-hashes are the original's, so the audit chain of a filled database does not verify.
+hashes are the original's, so the audit chain of a filled database does not verify. Only the middle copy is sealed.
 """
 
 import secrets
 
-from sqlalchemy import Column, Connection, Double, NullPool, Table, Text, create_engine, text
+from sqlalchemy import Column, Connection, Double, NullPool, Table, Text, create_engine, select, text, update
 
 from benchmarks.contender import Site
-from benchmarks.contenders.nodgate import database_url
-from nodgate_engine.store import tables
+from benchmarks.contenders.nodgate import SIGNING_KEY, database_url
+from nodgate_engine.approvals import requests
+from nodgate_engine.keys import derive_keys
+from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.tables import Json
 
 _OWN_ROWS = {
@@ -42,6 +44,7 @@ def clone(site: Site, run_id: str, count: int, span: float) -> list[str]:
             ]
             _copy(connection, run_id, request_id, copies)
             made += [f"run_{each['run']}" for each in copies]
+        _seal(connection, made[len(made) // 2])
         if site.postgres_url:  # as autovacuum would have, over so long a time
             connection.execution_options(isolation_level="AUTOCOMMIT").execute(text("VACUUM ANALYZE"))
     return made
@@ -58,6 +61,14 @@ def _copy(connection: Connection, run_id: str, request_id: str, copies: list[dic
         connection.execute(text(_statement(table, own, seq)), values)
     connection.execute(text("UPDATE audit_head SET seq = (SELECT max(seq) FROM audit)"))
     connection.execute(text("DELETE FROM copies"))
+    connection.commit()
+
+
+def _seal(connection: Connection, run_id: str) -> None:
+    tx, table = Tx(connection, 0), tables.requests
+    tx.keys = derive_keys([SIGNING_KEY])
+    (row,) = tx.rows(select(table).where(table.c.run_id == run_id))
+    tx.execute(update(table).where(table.c.id == row["id"]).values(seal=requests.seal_row(tx, row)))
     connection.commit()
 
 

@@ -28,6 +28,9 @@ steps:
 """
 
 
+SIGNING_KEY = "benchmark-signing-key"
+
+
 def database_url(site: Site) -> str:
     return site.postgres_url or f"sqlite:///{site.folder / 'nodgate.db'}"
 
@@ -37,7 +40,7 @@ def _prepare(site: Site) -> list[str]:
     config = {
         "server": {"port": site.port},
         "database": database_url(site),
-        "signing_keys": ["benchmark-signing-key"],
+        "signing_keys": [SIGNING_KEY],
         "slack": {"bot_token": BOT_TOKEN, "signing_secret": SIGNING_SECRET, "api_url": site.slack_url},
         "people": {PERSON: ann},
         "policies": {"default": {"approvers": [PERSON], "notify": [f"slack:{CHANNEL}"]}},

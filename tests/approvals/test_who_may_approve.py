@@ -47,7 +47,8 @@ async def test_the_actor_comes_from_the_key_and_never_from_the_body(rig):
     await rig.start(GATED_WRITE, policies=only("ann"))
     run = await rig.run()
 
-    answer = await rig.resume(run, "cat", extra={"actor": "ann", "person": "ann"}, approved=True, respondedBy="ann")
+    assert (await rig.resume(run, "cat", extra={"actor": "ann", "person": "ann"})).status == 400
+    answer = await rig.resume(run, "cat", approved=True, respondedBy="ann", actor="ann")
 
     assert (answer.status, await refusals(rig)) == (403, ["not-approver"])
 

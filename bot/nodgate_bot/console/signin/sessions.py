@@ -36,7 +36,11 @@ class Session:
 
     @property
     def sealed_facts(self) -> str:
-        return seals.digest("session", *(value for name, value in asdict(self).items() if name != "seal"))
+        # A provider gives whole seconds, which the database hands back as a float.
+        times = [
+            None if each is None else float(each) for each in (self.authenticated_at, self.created_at, self.expires_at)
+        ]
+        return seals.digest("session", self.digest, self.person, self.method, self.account, self.credentials, times)
 
     def actor(self, config: Config) -> Actor:
         person = config.rules.identify(self.person)
