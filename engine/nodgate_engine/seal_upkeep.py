@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, bindparam, select, update
 
-from nodgate_engine.approvals import delegations, modes, requests
+from nodgate_engine.approvals import delegations, lifecycle, modes, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.operations import records as operations
 from nodgate_engine.store import Tx, seals, switches, tables
@@ -31,18 +31,22 @@ def seal_once(tx: Tx, rules: Rules) -> None:
 
 def seal_as_found(tx: Tx, rules: Rules) -> None:
     """This takes the rows on trust, so only an upgrade or an admin's command may call it."""
-    live = select(tables.runs.c.id).where(tables.runs.c.finished_at.is_(None))
+    # A finished run's calls still count: it may have started a child that goes on, or be compensated by its parent.
+    kept = select(tables.runs.c.id).where(tables.runs.c.pruned_at.is_(None))
     asked, sent, lent = tables.requests.c, tables.operations.c, tables.delegations.c
     _rewrite(tx, asked.id, asked.seal, asked.state.in_(requests.ACTED_ON), requests.seal_row)
-    _rewrite(tx, sent.id, sent.seal, sent.run_id.in_(live), operations.seal_row)
+    _rewrite(tx, sent.id, sent.seal, sent.run_id.in_(kept), operations.seal_row)
     _rewrite(tx, lent.id, lent.seal, lent.ends_at > tx.now, delegations.seal_row)
     for name in rules.policies.keys() & switches.names(tx, "mode:"):
-        modes.store_override(tx, name, rules.policies[name], modes.stored_override(tx, name))
+        policy, mode = rules.policies[name], modes.stored_override(tx, name)
+        is_outdated = mode and modes.is_looser(mode, policy.mode) and lifecycle.changed_since_review(tx, name, policy)
+        if not is_outdated:
+            modes.store_override(tx, name, policy, mode)
 
 
 def move_to_first_key(tx: Tx) -> None:
     """So that nothing is lost when the older keys are taken out of the configuration."""
-    for older in tx.keys[1:]:
+    for older in (key for key in tx.keys if key is not seals.key_in_use(tx)):
         for name, seal in _SEALED:
 
             def again(tx: Tx, row: Row, seal: Column[Any] = seal) -> str:

@@ -38,7 +38,12 @@ async def put_in_force(
     sections = digests.sections(config, workflows)
     name = parts.name = parts.name or f"{socket.gethostname()}:{config.server.port}"
     me = rule_order.Replica(
-        owner=engine.store.owner, place=f"{name} {config.folder}", name=name, sections=sections, refused=list(refused)
+        owner=engine.store.owner,
+        place=f"{name} {config.folder}",
+        name=name,
+        sections=sections,
+        refused=list(refused),
+        key_ids=[key.id for key in engine.setup.keys],
     )
 
     def record(tx: Tx) -> tuple[set[str], list[str]]:

@@ -100,6 +100,12 @@ def review_open_requests(tx: Tx, rules: Rules) -> None:
     switches.put(tx, "policies", dump_json(now))
 
 
+def changed_since_review(tx: Tx, name: str, policy: Policy) -> bool:
+    """Whether the last gateway to run had another policy of this name."""
+    reviewed: dict[str, str] = parse_json(switches.get(tx, "policies") or "{}")
+    return not reviewed.get(name, policy.hash).startswith(policy.hash)
+
+
 def attend_soon(tx: Tx, *which: ColumnElement[bool]) -> None:
     """Bring forward the timers of the open requests that match."""
     table, work = tables.requests, tables.work

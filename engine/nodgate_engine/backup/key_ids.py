@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from nodgate_engine import seal_upkeep
 from nodgate_engine.errors import Conflict
-from nodgate_engine.store import Tx, switches
+from nodgate_engine.store import Tx, rule_order, switches
 from nodgate_engine.values import dump_json, parse_json
 
-_SWITCH = "signing-key-ids"
+_SWITCH = switches.SIGNING_KEY_IDS
 
 WAYS_OUT = (
     "put that key back, in `signing_keys` or as `nodgate.key`. To rotate, list it after the new one."
@@ -38,4 +39,16 @@ def record(tx: Tx, given: Sequence[str]) -> None:
 
 
 def overwrite(tx: Tx, given: Sequence[str]) -> None:
+    _require_known_to_replicas(tx, given[0])
     switches.put(tx, _SWITCH, dump_json(given))
+    seal_upkeep.move_to_first_key(tx)  # from now on the other keys may be left out
+
+
+def _require_known_to_replicas(tx: Tx, key_id: str) -> None:
+    """One that lacked it would take every vote and planned write for a forgery."""
+    for replica in rule_order.running(tx, rule_order.load(tx), me=0) if tx.on_postgres else ():
+        if key_id not in replica.key_ids:
+            raise Conflict(
+                f"the running replica {replica.name} lacks the signing key whose id is {key_id}; first restart every"
+                " replica with that key last in `signing_keys`, or stop them all"
+            )

@@ -31,6 +31,8 @@ class Replica(Changing):
     """Its sections when they were last the newest, or else when it was first seen."""
     refused: list[str] = Field(default_factory=list)
     """The places of the faults in its last reload."""
+    key_ids: list[str] = Field(default_factory=list)
+    """Of its signing keys."""
     stopped: bool = False
 
 

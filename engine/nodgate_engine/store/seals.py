@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from nodgate_engine.keys import SigningKey
+from nodgate_engine.store import switches
 from nodgate_engine.store.transaction import Tx
-from nodgate_engine.values import dump_json, sha256
+from nodgate_engine.values import dump_json, parse_json, sha256
 
 _HEX_DIGITS = 32
 
@@ -20,8 +21,14 @@ def digest(*facts: Any) -> str:
     return sha256(dump_json(facts))[:_HEX_DIGITS]
 
 
+def key_in_use(tx: Tx) -> SigningKey:
+    """The database names it. In a rotation, a command or a replica that is yet to restart has another one first."""
+    recorded = parse_json(switches.get(tx, switches.SIGNING_KEY_IDS) or "[]") if len(tx.keys) > 1 else []
+    return next((key for key in tx.keys if [key.id] == recorded[:1]), tx.keys[0])
+
+
 def make(tx: Tx, *digests: str) -> str:
-    key = tx.keys[0]
+    key = key_in_use(tx)
     return ".".join((key.id, _mac(key, digests), *digests))
 
 

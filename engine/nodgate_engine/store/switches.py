@@ -8,12 +8,13 @@ from nodgate_engine.store.transaction import Tx
 PAUSED = "paused"
 EXTERNAL_RESUME_OFF = "external-resume-off"
 EXTERNAL_RESUME_LAST_OFF = "external-resume-last-off"
+SIGNING_KEY_IDS = "signing-key-ids"
 RULES = "rules"
 """The digest of the newest rules."""
 REPLICA = "replica:"
 """With a worker's number after it, the digest of that replica's rules."""
 # Most transactions that ask for one switch go on to ask for these, so they come along.
-_BRAKES = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES)
+_BRAKES = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES, SIGNING_KEY_IDS)
 
 _NAMED = switches.c.name == bindparam("name")
 _GET = select(switches).where(or_(_NAMED, *(switches.c.name == name for name in _BRAKES)))
