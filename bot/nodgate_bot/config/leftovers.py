@@ -88,7 +88,7 @@ def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
     safe = changed(config, api_keys=keys, people=people, policies=policies)
     for name in [name for name, policy in policies.items() if checks.is_short_of_people(safe, policy)]:
         found.append(Leftover("cannot-be-met", f"policies.{name}"))
-        policies[name] = changed(policies[name], mode="manual")  # with nobody to answer for it, it approves nothing
+        policies[name] = policies[name].left_short()
     return changed(safe, policies=policies) if found else config, tuple(dict.fromkeys(found))
 
 

@@ -33,7 +33,8 @@ def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Cha
 def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups) -> bool:
     actor, policy = vote.actor, rules.policies[request.policy]
     if actor.via == "policy":
-        return mode_of(tx, request.policy, policy) != "manual"
+        # Its basis is the condition that it met, if there was one.
+        return mode_of(tx, request.policy, policy) != "manual" and policy.auto_when in (None, vote.basis)
     if not in_good_standing(rules, actor, lookups) or chat_state.voids(tx, rules, vote, request.policy):
         return False
     if actor.via == "api" and rules.person_deciding_with(actor.credential) != actor.principal:

@@ -44,7 +44,11 @@ class Electorate:
 
     def asked_for_it(self, person: Someone) -> bool:
         named = (self.rules.identify(requester).key.casefold() for requester in self.ballot.requesters)
-        return any(name in person.spellings for name in named)
+        return any(name in person.spellings for name in named) or person.key in self._listed_requesters()
+
+    def _listed_requesters(self) -> list[str]:
+        """Looked up again, as a name that was stored may have become someone's alias since."""
+        return [key for name in self.ballot.requesters for key in self.rules.people_called(name)]
 
     def is_requester(self, person: Someone) -> bool:
         """One whom the policy bars from approving."""
@@ -78,7 +82,7 @@ class Electorate:
         """The account to link before this person can be told apart from the voters and the requesters."""
         seat = self._seat_to_approve(person)
         voters = [name for vote in self.ballot.votes for name in (vote.actor.principal, vote.seat)]
-        barred = () if self.policy.self_approval else self.ballot.requesters
+        barred = () if self.policy.self_approval else (*self.ballot.requesters, *self._listed_requesters())
         others = [*voters, *(name for name in barred if name in self.rules.people or ":" in name)]
         mine = (person, seat.holder) if seat else (person,)
         found = (account_to_link(me, self.rules.identify(other)) for me in mine for other in others)

@@ -11,6 +11,8 @@ SEAL_PREFIX = "mode-seal:"
 
 
 def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
+    if policy.is_short_of_people:  # with nobody to answer for it, it approves nothing
+        return "manual"
     return override_of(tx, name, policy) or policy.mode
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, judge
@@ -72,6 +72,7 @@ class Policy(Setting):
     mode: Mode = "manual"
     sample: float = Field(0.1, ge=0, le=1)
     auto_when: Condition | None = None
+    _is_short: bool = PrivateAttr(default=False)
 
     @model_validator(mode="after")
     def _names_approvers_once(self) -> "Policy":
@@ -80,6 +81,16 @@ class Policy(Setting):
         if not self.stages and not self.approvers:
             raise ValueError("nobody could approve; list at least one person under `approvers`")
         return self
+
+    @property
+    def is_short_of_people(self) -> bool:
+        """A removal has left too few approvers to meet it."""
+        return self._is_short
+
+    def left_short(self) -> "Policy":
+        copy = self.model_copy()
+        copy._is_short = True
+        return copy
 
     @cached_property
     def ladder(self) -> tuple[Stage, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from nodgate_engine.access import Principal, authorize
+from nodgate_engine.access import Principal, authorize, may
 from nodgate_engine.approvals import authority, lifecycle, loosening, modes, requests
 from nodgate_engine.approvals.policy import MODE_CHANGE, Mode
 from nodgate_engine.approvals.requests import Actor, Request
@@ -51,6 +51,14 @@ def waiting(tx: Tx, name: str) -> Run | None:
     run_id = switches.get(tx, f"mode-asked:{name}")
     run = records.load(tx, run_id) if run_id else None
     return run if run and run.finished_at is None else None
+
+
+def withdraw_orphans(tx: Tx, setup: Setup, actor: object) -> None:
+    """For each new configuration: a request to loosen a policy ends if whoever made it is an admin no more."""
+    for run in filter(None, (waiting(tx, name) for name in switches.names(tx, "mode-asked:"))):
+        asker = Actor(principal=run.started_by.removeprefix("console:"), via="console", credential="")
+        if not may(Principal.of(setup.rules, asker), "gateway.manage"):
+            advancing.cancel(tx, setup, records.lock(tx, run.id), actor)
 
 
 def carry_out(tx: Tx, setup: Setup, lookups: Lookups, request: Request) -> None:

@@ -4,7 +4,7 @@ from sqlalchemy import select, update
 
 from nodgate_engine.approvals import delegations, requests
 from nodgate_engine.operations import records as operations
-from nodgate_engine.runs import records
+from nodgate_engine.runs import mode_changes, records
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.runs.setup import KEY_REMOVED, Setup
@@ -24,6 +24,7 @@ def review(tx: Tx, setup: Setup) -> None:
     for caller in filter(setup.is_removed_key, callers):
         queue.enqueue_all(tx, WITHDRAW_JOB, select(_RUNS.c.id).where(_LIVE, _RUNS.c.started_by == caller))
     _end_delegations(tx, setup)
+    mode_changes.withdraw_orphans(tx, setup, _CONFIGURATION)
 
 
 def attend(tx: Tx, setup: Setup, job: Job) -> None:
