@@ -220,11 +220,15 @@ class Engine:
 
     async def view(self, actor: Actor, request_id: str) -> View:
         """Raises NotFound for a request in which they have no place, as for one that does not exist."""
-        rules = self.setup.rules
-        sees_all = may_all(Principal.of(rules, actor), "run.read")
-        return await self.inquirer.read(
-            lambda tx, lookups: viewing.view(tx, rules, lookups, actor, request_id, sees_all=sees_all)
-        )
+        setup = self.setup
+        sees_all = may_all(Principal.of(setup.rules, actor), "run.read")
+
+        def read(tx: Tx, lookups: Lookups) -> View:
+            if not sees_all:  # newer policies may not name them
+                rule_order.require_newest(tx, setup.digest)
+            return viewing.view(tx, setup.rules, lookups, actor, request_id, sees_all=sees_all)
+
+        return await self.inquirer.read(read)
 
     async def send_card(self, actor: Actor, request_id: str) -> bool:
         """Give someone a new copy of the card of a request that is waiting for them."""

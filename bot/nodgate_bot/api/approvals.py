@@ -171,7 +171,7 @@ async def cancel(call: Call[None]) -> ApprovalState:
 async def _read(call: Call[Any], request_id: str) -> Approval:
     def read(tx: Tx, lookups: Lookups) -> Approval:
         found = reading.load(tx, request_id)
-        require_readable(tx, call.engine.setup.rules, lookups, call.principal, found.run, f"approval {request_id}")
+        require_readable(tx, call.engine.setup, lookups, call.principal, found.run, f"approval {request_id}")
         return found
 
     return await call.engine.inquirer.read(read)

@@ -75,7 +75,7 @@ async def proof(call: Call[None]) -> Proof:
     def read(tx: Tx, lookups: Lookups) -> Request:
         found = requests.load(tx, call.id)
         run = records.load(tx, found.run_id)
-        require_readable(tx, setup.rules, lookups, call.principal, run, f"request {call.id}")
+        require_readable(tx, setup, lookups, call.principal, run, f"request {call.id}")
         if found.state == "approved" and not requests.can_be_proved(tx, found):
             raise Conflict("this request was altered in the database, or sealed with a signing key that is gone")
         return found

@@ -83,7 +83,7 @@ async def get(call: Call[ExecutionQuery]) -> Execution:
 
     def read(tx: Tx, lookups: Lookups) -> Dossier:
         found = reading.dossier(tx, call.id)
-        require_readable(tx, call.engine.setup.rules, lookups, call.principal, found.run, f"execution {call.id}")
+        require_readable(tx, call.engine.setup, lookups, call.principal, found.run, f"execution {call.id}")
         return found
 
     dossier = await call.engine.inquirer.read(read)

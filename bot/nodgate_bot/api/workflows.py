@@ -101,7 +101,7 @@ async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> E
     query, setup = call.args, call.engine.setup
 
     def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
-        visible = visibility.listed_for(setup.rules, lookups, call.principal)
+        visible = visibility.listed_for(tx, setup, lookups, call.principal)
         return reading.page(tx, visible, workflow_id, query.statuses, query.executed_by, query.page, query.size)
 
     rows, total = await call.engine.inquirer.read(read)

@@ -50,6 +50,8 @@ class Reloader:
     async def catch_up(self) -> None:
         """Files that give the very rules which another replica has taken are whole, so there is no need to wait."""
         parts = self._parts
+        if await self._join_again():
+            await self._prepare()
         async with self._turn:
             newest = (await parts.engine.store.read(rule_order.load)).sections
             if newest == parts.sections or self._tried == (trying := (self.stamps(), newest)):
@@ -62,6 +64,19 @@ class Reloader:
 
     def note_failure(self, failed: bool) -> None:
         self._parts.reload_failed = failed
+
+    async def _join_again(self) -> bool:
+        """An older copy of the database has forgotten this replica's rules, which makes them no older."""
+        parts, store = self._parts, self._parts.engine.store
+        async with self._turn:
+            if parts.behind:
+                return False
+            order = await store.read(rule_order.load)
+            if any((each.owner, each.sections) == (store.owner, parts.sections) for each in order.replicas):
+                return False
+            config = parts.with_leftovers or parts.config
+            await replica.put_in_force(parts, config, parts.engine.setup.workflows, report.refused(parts))
+        return True
 
     async def _read(self) -> Reading:
         parts = self._parts
