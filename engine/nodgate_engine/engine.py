@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from nodgate_engine.approvals import (
     viewing,
 )
 from nodgate_engine.approvals.deciding import Attempt, Ruling
+from nodgate_engine.approvals.electorate import mark_short_policies
 from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.requests import Actor
@@ -118,6 +120,7 @@ class Engine:
         self.worker.wrap(self.guard.around_job)
 
     def adopt(self, setup: Setup) -> None:
+        setup = replace(setup, rules=mark_short_policies(setup.rules))
         self.setup, self.store.keys = setup, setup.keys
 
         def before_commit(tx: Tx) -> None:

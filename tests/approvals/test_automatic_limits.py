@@ -50,3 +50,12 @@ async def test_an_automatic_approval_goes_to_people_if_its_condition_changes_bef
     await lift(rig)
 
     assert ((await rig.settled(run))["status"] == "waiting_for_input", bool(written(rig))) == (not sent, sent)
+
+
+@pytest.mark.parametrize(("others", "outcome"), [([], "failed"), (["ann"], "succeeded")])
+async def test_a_policy_that_is_left_with_a_removed_persons_account_approves_nothing(rig, others, outcome):
+    await rig.start(GATED_WRITE, policies={"default": {"approvers": ["slack:U0BOB", *others], "mode": "auto"}})
+
+    await reload(rig, people={"bob": None})
+
+    assert (await rig.settled(await rig.run()))["outcome"] == outcome

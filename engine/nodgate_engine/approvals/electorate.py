@@ -1,7 +1,7 @@
 """Who may vote on a request, who should be asked, and whether enough people are left."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -175,6 +175,17 @@ class Electorate:
         if self.lookups is None:
             raise RuntimeError("the directory is needed here")
         return self.lookups
+
+
+def mark_short_policies(rules: Rules) -> Rules:
+    """Those that only removed people's accounts could meet. The file alone does not show that."""
+    blank = Ballot(requesters=[], stage_began_at=0)
+    short = {
+        name: policy.left_short()
+        for name, policy in rules.policies.items()
+        if rules.removed_accounts and not policy.uses_groups and not Electorate(rules, policy, blank, None).can_be_met()
+    }
+    return replace(rules, policies={**rules.policies, **short}) if short else rules
 
 
 def in_good_standing(rules: Rules, actor: Actor, lookups: Lookups) -> bool:
