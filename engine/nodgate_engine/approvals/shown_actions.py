@@ -12,7 +12,11 @@ from nodgate_engine.slots import Slot
 from nodgate_engine.values import dump_json
 
 _FIELDS = ("summary", "where", "headers", "text", "mentions", "cost", "undo_by")
-_DRAWN_SLOT = re.compile(r'"⟦[^⟦⟧]*⟧"|⟦[^⟦⟧]*⟧')
+_FIELD = r'(?:"approved": ?true|"[^"]*": ?"⟦[^⟦⟧]*⟧")'
+_ANSWER = r'\{(?:\s*"approved": ?true,)?(?:\s*"([^"]*)": ?"⟦\1⟧",?)++\s*\}'
+_OUTPUT = rf'\{{(?:\s*{_FIELD},)++\s*"response": ?\{{(?:\s*{_FIELD},?)++\s*\}}(?:,\s*{_FIELD})++\s*\}}'
+# A form's whole answer was drawn field by field. It is one slot, as a field may be left blank.
+_DRAWN_SLOT = re.compile(rf'{_ANSWER}|{_OUTPUT}|"⟦[^⟦⟧]*⟧"|⟦[^⟦⟧]*⟧')
 # As it is, or as a template could decode it from JSON or an address.
 _BRACKET = re.compile(r"[⟦⟧]|\\u27e[67]|%(25)*e2%(25)*9f%(25)*a[67]", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{4,}")
