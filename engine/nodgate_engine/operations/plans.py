@@ -90,6 +90,8 @@ class Plan(Record):
     facts: dict[str, Any] = Field(default_factory=dict)
     """The part of the run's context that the plan's conditions and later calls read."""
     approvals: tuple[str, ...] = ()
+    amended_since: tuple[str, ...] = ()
+    """Those of them that were given before a change to an input from which the call is made."""
     watches: tuple[Watch, ...] = ()
     lookup: Lookup | None = None
     handler: Handler | None = None

@@ -117,7 +117,7 @@ def _await_answer(
 
 
 def _take_answer(runner: "Runner", gate: Gate, grant: Grant, request: Request) -> dict[str, Any]:
-    grant.request_id = request.id
+    grant.request_id, grant.amended = request.id, ()
     if request.state == "expired":
         grant.verdict = "expired"
         return gate_output({"approved": False} if gate.is_approval else {}, "system", iso(runner.tx.now), "timeout")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nodgate_engine.approvals import authority, comparison, requests
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.shown_actions import slots_of
 from nodgate_engine.calls import Terms
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import StepError, Unavailable
@@ -19,6 +20,7 @@ from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, fingerprint
 
 _WATCH_TIMEOUT = 15.0
+_SENT = ("where", "headers", "text")
 
 
 class Clearance(NamedTuple):
@@ -48,6 +50,8 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     for request in approvals if is_checked else ():
         changes = authority.lapses(tx, setup.rules, request, lookups)
         changes += comparison.differences(request, operation.step, call, terms.target)
+        if not changes and request.id in plan.amended_since and _had_a_slot(request, operation.step):
+            changes.append(Change(kind="action", name=operation.step))
         if request.intent.definition_hash != plan.definition_hash:
             changes.append(Change(kind="definition"))
         if changes and request.id not in binding:
@@ -61,6 +65,11 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
     if is_checked and plan.launched_by:
         outdated.update(_check_child(tx, setup, lookups, operation, above))
     return Clearance([request for request in approvals + inherited if request.id not in outdated])
+
+
+def _had_a_slot(request: Request, step: str) -> bool:
+    shown = [action for action in request.intent.actions if action.step == step]
+    return any(slot.field in _SENT for each in slots_of(request.intent, shown) for slot in each)
 
 
 def _check_child(

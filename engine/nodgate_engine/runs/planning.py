@@ -9,6 +9,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
 from nodgate_engine.operations import addresses
 from nodgate_engine.operations.plans import Backoff, ChildRun, Handler, Lookup, Ordering, Plan, Watch
+from nodgate_engine.runs import amendments
 from nodgate_engine.runs.context import excerpt
 from nodgate_engine.runs.records import Grant
 from nodgate_engine.runs.scope import Place
@@ -44,6 +45,7 @@ def plan(walker: Walker, setup: Setup, step: Remote, place: Place, definition_ha
         correctable=handling.correctable,
         facts=excerpt(context, reads),
         approvals=tuple(grant.request_id for grant in approvals if grant.request_id),
+        amended_since=amendments.outdated(walker.definition, step, approvals),
         watches=tuple(watch for grant in approvals for watch in _watches(walker, grant)),
         launched_by=(walker.checkpoint.parent or {}).get("operationId") if step.is_write else None,
         child=_child(step, context) if isinstance(step, Child) else None,

@@ -66,6 +66,8 @@ class Grant(Changing):
     """The loop iterations that the gate is in."""
     names: dict[str, Any] = Field(default_factory=dict)
     """What those loops add to the context, for asking again."""
+    amended: tuple[str, ...] = ()
+    """The inputs that have been changed since the answer."""
 
 
 class Decline(Record):

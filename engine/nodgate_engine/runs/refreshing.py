@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path
-from nodgate_engine.runs import derived, lineage
+from nodgate_engine.runs import amendments, derived, lineage
 from nodgate_engine.runs.computing import compute
 from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.scope import Place
@@ -36,6 +36,7 @@ def change_inputs(walker: "Runner", inputs: dict[str, Any], editors: Iterable[st
         refresh(walker, [("inputs", change.name) for change in changes], place, writes_may_differ=False)
     except (Conflict, ExpressionError, StepError) as conflict:
         raise Conflict(f"this cannot be changed: {conflict}; cancel the run and start a new one") from None
+    amendments.note(state, [change.name for change in changes])
     state.requesters = list(dict.fromkeys([*state.requesters, *editors]))
     return changes
 
