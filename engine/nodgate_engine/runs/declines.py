@@ -11,6 +11,7 @@ from nodgate_engine.runs import answers, records
 from nodgate_engine.runs.records import Ending
 from nodgate_engine.runs.scope import released_within
 from nodgate_engine.store import Tx
+from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import Gate, Loop
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def to_take_back(runner: "Runner", ending: Ending, everything: Sequence[Operatio
 def show(runner: "Runner") -> None:
     """Put on the open request's card the compensations that a no or a timeout would send."""
     tx, state = runner.tx, runner.checkpoint
-    if state.asking is None or not state.compensations:
+    if state.asking is None or not (state.compensations or state.awaited_by):
         return
     request, positions = requests.latest(tx, state.asking.request_id), _positions(runner)
     if request.state != "pending":
@@ -50,11 +51,30 @@ def show(runner: "Runner") -> None:
             actions += _actions(tx, undo, conditional=may_go_on and not state.asking.again)
         elif not _loop_has_a_yes(runner):  # it is undone if every other iteration is declined too
             actions += _actions(tx, undo, conditional=True)
+    if iteration is None or state.asking.again or not _loop_has_a_yes(runner):
+        actions += _in_callers(runner, conditional=not state.asking.again and (may_go_on or iteration is not None))
     routed = {(each.method, each.where, each.text) for each in request.intent.on_decline}
     actions = [each for each in actions if (each.method, each.where, each.text) not in routed]
     if actions != request.ballot.undoes:
         request.ballot.undoes = actions
         requests.save_if_unchanged(tx, request, "pending")
+
+
+def _in_callers(runner: "Runner", *, conditional: bool) -> list[Action]:
+    """A child that is declined fails the step that waits for it, and so, unless that is handled, its caller."""
+    tx, run, actions = runner.tx, runner.run, []
+    while run.checkpoint.awaited_by:
+        launch = operations.load(tx, run.checkpoint.awaited_by)
+        run = records.load(tx, launch.run_id)
+        conditional |= _may_survive(records.definition_of(tx, run, runner.setup.workflows), launch.step)
+        for undo, _ in _registered(tx, run.id, {})[::-1]:
+            actions += _actions(tx, undo, conditional=conditional, through=f"{run.workflow_id} > ")
+    return actions
+
+
+def _may_survive(definition: Definition, name: str) -> bool:
+    around = (step for step in definition.by_name.values() if any(each.name == name for each in step.family))
+    return definition.settings.on_failure is not None or any(step.on_failure for step in around)
 
 
 def _positions(runner: "Runner") -> dict[str, int]:

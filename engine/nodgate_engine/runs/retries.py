@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nodgate_engine.approvals import requests
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome
+from nodgate_engine.runs import lineage
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx
 from nodgate_engine.values import iso
@@ -49,7 +50,9 @@ def _approvals_end(tx: Tx, setup: Setup, operation: Operation) -> Iterator[float
     """A compensation, and the rest of a message that has begun, need no approval to be valid."""
     plan = None if operation.plan.undoes or operation.tries.part else operation.plan
     while plan:
-        for request in (requests.latest(tx, request_id) for request_id in plan.approvals):
+        answered = [requests.latest(tx, request_id) for request_id in plan.approvals]
+        binding = lineage.binding(answered)
+        for request in (each for each in answered if each.id in binding):
             policy = setup.rules.policies.get(request.policy)
             if policy and policy.valid_for is not None:
                 yield (request.closed_at or 0) + policy.valid_for
