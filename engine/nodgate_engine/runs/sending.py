@@ -1,9 +1,10 @@
 """The job that sends an operation: commit that it is being sent, send it, commit what happened."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import structlog
@@ -16,10 +17,11 @@ from nodgate_engine.lookups import Inquirer, Lookups
 from nodgate_engine.operations import outcomes, pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome, State
-from nodgate_engine.runs import children, deadline, records, replies, retries
+from nodgate_engine.runs import children, deadline, held_replies, records, replies, retries
 from nodgate_engine.runs.advancing import advance
 from nodgate_engine.runs.clearance import clear
 from nodgate_engine.runs.concluding import conclude
+from nodgate_engine.runs.held_replies import HeldReplies
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Store, Tx, queue, windows
@@ -52,6 +54,7 @@ class Sending:
     inquirer: Inquirer
     in_force: Callable[[], Setup]
     job: Job
+    held: HeldReplies = field(default_factory=HeldReplies)
 
     @property
     def setup(self) -> Setup:
@@ -72,16 +75,30 @@ class Sending:
 
     async def _keep(self, sent: Operation, reply: Reply) -> bool:
         """Only this process knows the reply, so it holds on to it until the database has it."""
+        file: Path | None = None
         try:
             try:
-                return await self.store.write_patiently(partial(self._record, sent, reply))
-            except LeaseLost:
-                await self.store.write_patiently(lambda tx: replies.record_late(self.setup, sent, reply, tx))
-                return False
+                return await self._save(self.store.write, sent, reply)
+            except Unavailable:
+                file = self.held.keep(sent, reply)
+            goes_on = await self._save(self.store.write_patiently, sent, reply)
         except asyncio.CancelledError:
+            if file or self.held.keep(sent, reply):
+                raise
             heard = {"verdict": reply.verdict, "status": replies.status_of(reply)}
             _log.error("operation.reply_not_recorded", run=sent.run_id, operation=sent.id, **heard)
             raise
+        held_replies.discard(file)
+        return goes_on
+
+    async def _save(
+        self, write: Callable[[Callable[[Tx], Any]], Awaitable[Any]], sent: Operation, reply: Reply
+    ) -> bool:
+        try:
+            return bool(await write(partial(self._record, sent, reply)))
+        except LeaseLost:
+            await write(lambda tx: replies.record_late(self.setup, sent, reply, tx))
+            return False
 
     def _begin(self, tx: Tx, lookups: Lookups) -> Go | None:
         records.lock_unread(tx, operations.run_of(self.job.subject))
