@@ -14,6 +14,7 @@ from nodgate_engine.backup import eras, key_ids, restoring
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.keys import derive_keys
+from nodgate_engine.runs.held_replies import HeldReplies
 from nodgate_engine.store import Tx
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.values import sha256
@@ -48,6 +49,7 @@ async def take_into_use(engine: Engine, config: Config, marker: Marker) -> None:
     store = engine.store
     await store.enlist()  # a second gateway on one SQLite file must change nothing
     await store.write(lambda tx: _record_keys(tx, config))
+    engine.held_replies = HeldReplies(marker.path)
     marker.check = partial(_check, engine, marker)
     await store.write(marker.check)
     await store.write(marker.follow)

@@ -45,6 +45,7 @@ from nodgate_engine.retention import sweeping
 from nodgate_engine.runs import records, scheduling, sending_at_once, starting, timers, withdrawal
 from nodgate_engine.runs.commands import Aim, Commands
 from nodgate_engine.runs.guard import Guard
+from nodgate_engine.runs.held_replies import HeldReplies
 from nodgate_engine.runs.quota import Quota
 from nodgate_engine.runs.reconciling import Reconciling
 from nodgate_engine.runs.sending import Go, Sending
@@ -83,6 +84,7 @@ class Engine:
         self.guard = Guard(store, lambda: self.setup)
         self.inquirer.run_write = self.guard.write
         self.news = News(store)
+        self.held_replies = HeldReplies()
         self._channels = channels
         self._refusals = Throttle(_REFUSALS_A_MINUTE)
         self._strangers = Throttle(1)
@@ -139,6 +141,7 @@ class Engine:
         """Bring the store into line with `setup`: before the worker starts, and whenever `setup` is replaced."""
         await self.keep_definitions()
         await self.store.write(seal_upkeep.move_to_first_key)
+        await self.held_replies.record(self.store, lambda: self.setup)
         await self.guard.write(lambda tx: withdrawal.review(tx, self.setup))
         await self.store.write(deliveries.retry_failed)
         await self.guard.write(lambda tx: lifecycle.review_open_requests(tx, self.setup.rules))
@@ -279,7 +282,7 @@ class Engine:
         return None if rule_order.is_behind(tx, setup.digest) else sending_at_once.take(tx, setup, self.inquirer, job)
 
     async def _send(self, job: Job, begun: Go | None) -> None:
-        await Sending(self.store, self.inquirer, lambda: self.setup, job).run(begun)
+        await Sending(self.store, self.inquirer, lambda: self.setup, job, self.held_replies).run(begun)
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
         await Reconciling(self.store, lambda: self.setup, job).run(operation)
