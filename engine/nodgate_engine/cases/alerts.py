@@ -33,7 +33,7 @@ def load(tx: Tx, rules: Rules, job: Job) -> Alert | None:
         step=operation.step,
         kind=case.kind,
         link=f"{rules.console_url}/cases/{case.id}",
-        problem=(operation.outcome.error or {}).get("message", ""),
+        problem=rules.redact((operation.outcome.error or {}).get("message", "")),
     )
 
 
