@@ -97,6 +97,14 @@ class ApprovalState(Shape):
     """When retention removed its arguments, notes and result."""
 
 
+class _OwnApproval(ApprovalState):
+    """Its caller carries the action out, so a mask in it would be sent."""
+
+    @property
+    def is_callers_own(self) -> bool:
+        return True
+
+
 class Claimed(Shape):
     proof: str
 
@@ -180,7 +188,8 @@ async def _read(call: Call[Any], request_id: str) -> Approval:
 def _state(call: Call[Any], approval: Approval) -> ApprovalState:
     run, request, operation = approval.run, approval.request, approval.operation if approval.claimed else None
     votes, decided = request.ballot.votes, approval.status in ("approved", "rejected")
-    return ApprovalState(
+    shape = _OwnApproval if run.started_by == call.caller.actor.credential else ApprovalState
+    return shape(
         id=request.id,
         status=approval.status,
         fingerprint=request.fingerprint,

@@ -15,7 +15,7 @@ from nodgate_bot.api.keys import Caller, Keys
 from nodgate_engine.access import Action, Principal, authorize
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Invalid, NotFound
-from nodgate_engine.values import parse_json
+from nodgate_engine.values import dump_json, parse_json
 
 Args = TypeVar("Args")
 Shaped = TypeVar("Shaped", bound="Shape")
@@ -27,6 +27,11 @@ class Shape(BaseModel):
     """A body or a query on the wire."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
+
+    @property
+    def is_callers_own(self) -> bool:
+        """If not, the configuration's secrets are masked in it."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,10 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
         answer = await route.handler(Call(engine, caller, subject, args, request))
         if answer is None:
             return web.Response(status=route.status)
-        return web.Response(status=route.status, text=answer.model_dump_json(), content_type="application/json")
+        text, redact = answer.model_dump_json(), engine.setup.rules.redact
+        if not answer.is_callers_own and redact(text) != text:
+            text = dump_json(redact(parse_json(text)))
+        return web.Response(status=route.status, text=text, content_type="application/json")
 
     return web.route(route.method, route.path, handle)
 
