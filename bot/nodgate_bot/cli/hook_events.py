@@ -15,7 +15,7 @@ from nodgate._client import Talk
 from nodgate._conversation import State
 from nodgate._question import Options, Question
 from nodgate_bot.cli import named_paths
-from nodgate_bot.cli.file_digests import Files, changes
+from nodgate_bot.cli.file_digests import MOST_FILES, TOO_LARGE, Files, changes
 from nodgate_bot.cli.output import printable
 
 BLOCK = 2  # also the exit code of wrong usage, so a bad flag denies too
@@ -71,6 +71,7 @@ class Hook:
         options["secret"] = [name for name in options["secret"] if name in given]
         options["message"] = f"A coding agent asks, in {event['cwd']} on {socket.gethostname()}."
         files = {} if self.tool_has_run else self._digests(event, {})
+        options["message"] += _not_covered(files, named="command" not in options["secret"])
         if files and "command" in options["secret"]:  # the names are part of it
             options["secret"] = [*options["secret"], _FILES]
         return Question(event["tool_name"], given | ({_FILES: files} if files else {}), options, call)
@@ -122,6 +123,18 @@ class Hook:
             yield from conversation.report(self.client, question, {"id": note.read_text()}, *_outcome(event))
             note.unlink()
         return Reply()
+
+
+def _not_covered(files: dict[str, str], *, named: bool) -> str:
+    """An agent cannot be asked which it means, as `exec`'s user is, so the approver is told."""
+    folders = [f"`{name}`" for name, digest in files.items() if digest.startswith(TOO_LARGE)]
+    if not folders:
+        return ""
+    which = ", ".join(folders) if named else "a folder that the command names"
+    return (
+        f"\nYour approval does not cover what is in {which} (over {MOST_FILES:,} files or 1 GiB):"
+        " the command runs even if that changes."
+    )
 
 
 def _read_event() -> dict[str, Any]:
