@@ -1,8 +1,12 @@
 """A secret that a run holds all the same is masked in the API and in alerts."""
 
+import json
+
 from tests.audit.test_masking import EDITABLE, GUARDED, SECRET
+from tests.dialect.kit import step
 from tests.direct.kit import ask, decide
 from tests.failures.kit import the_case
+from tests.support.flows import GATE, flow
 
 
 async def test_the_api_masks_a_value_that_became_a_secret(rig):
@@ -41,3 +45,14 @@ async def test_an_alert_masks_a_secret_in_what_went_wrong(rig):
     await the_case(rig)
     said = str([(each.blocks, each.text) for each in rig.slack.messages("C0OPS")])
     assert (SECRET in said, "[redacted]" in said) == (False, True)
+
+
+async def test_escaping_for_wecom_does_not_disguise_a_secret(lite):
+    secret, memo = "Zq7_hunter2*9f[K3]x", "{{ inputs.memo | remove: '~' }}"
+    params = {"method": "POST", "body": {"msgtype": "markdown", "markdown": {"content": memo}}}
+    tell = step("tell", "http", "connector-id: group", f"with: {json.dumps(params)}")
+    await lite.start(flow(GATE, tell), connectors={"other": {"headers": {"Authorization": secret}}})
+
+    execution = await lite.settled(await lite.run(memo=f"{secret[:4]}~{secret[4:]}"))
+
+    assert (execution["outcome"], lite.slack.messages("C0OPS")) == ("failed", [])

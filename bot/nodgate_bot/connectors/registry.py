@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import aiohttp
 from multidict import CIMultiDict
@@ -70,7 +71,7 @@ class ConnectorRegistry:
         if payload.content_type and "Content-Type" not in stated:
             headers["Content-Type"] = payload.content_type
         path = path if payload.path is None else payload.path
-        if flavour.is_chat and self._redact.within(said := [payload.text, payload.path]) != said:
+        if flavour.is_chat and self._holds_a_secret(payload.text, payload.path):
             raise StepError("ValidationError", "this would post a secret from the gateway's configuration; take it out")
         mentions = tuple({(each, slots.spans_of(each)): each for each in payload.mentions}.values())
         where = addressing.shown(name, base, path)
@@ -115,6 +116,10 @@ class ConnectorRegistry:
     def flavour(self, name: str | None, path: str = "", kind: str = "http") -> Flavour:
         known = self._named(name)
         return formats.choose(kind, known.settings.type if known else "http", known.base if known else None, path)
+
+    def _holds_a_secret(self, text: str, path: str | None) -> bool:
+        said = [text, path, normalize("NFKC", text)]  # escaping for WeCom swaps in wide look-alikes
+        return bool(self._redact.within(said) != said)
 
     def _name(self, written: str | None, kind: str, context: Mapping[str, Any]) -> str | None:
         name = as_text(render(written, context)) if written else None
