@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.dialect.kit import HOUR, SHORT_LIVED
+from tests.dialect.kit import HOUR, SHORT_LIVED, listed
 from tests.dialect.test_answers import FORM
 from tests.failures.kit import open_cases, rested
-from tests.failures.test_holds import CALL, HOLD, gate, undone_by_a_no
+from tests.failures.test_holds import CALL, FAIL, HOLD, answered, each, gate, undone_by_a_no
 from tests.support.flows import GATE, flow, post, written
 
 
@@ -40,3 +40,26 @@ async def test_a_child_s_card_shows_what_a_no_undoes_in_its_parent(rig, call, sh
     execution = await rig.answer(child["id"], approved=False)
 
     assert (undone_by_a_no(execution["requests"][0]), written(rig)) == (shown, sent)
+
+
+RELEASE = post("undo-hold", "null")
+ON_NO = "if: 'steps.second.output.approved: false'"
+
+
+@pytest.mark.parametrize(
+    ("steps", "answer"),
+    [
+        ([gate(), post("undo-hold", "null", ON_NO), FAIL.replace("with:", f"{ON_NO}, with:")], False),
+        ([gate(extra=f"on-failure: {{fallback: {listed(RELEASE)}}}")], None),
+    ],
+)
+async def test_a_hold_that_the_workflow_releases_before_it_fails_is_not_released_twice(rig, steps, answer):
+    execution = await answered(rig, flow(GATE, HOLD, *steps), True, answer)
+
+    assert (execution["status"], execution["notUndone"], written(rig)) == ("failed", [], ["/hold", "/undo-hold"])
+
+
+async def test_a_release_in_a_loop_answers_for_the_hold_of_its_own_iteration(lite):
+    await answered(lite, flow(GATE, each(HOLD, gate(), post("undo-hold", "null", ON_NO))), True, True, False)
+
+    assert written(lite) == ["/hold", "/hold", "/undo-hold"]

@@ -43,6 +43,11 @@ def is_answer_to_a_no(state: Checkpoint, position: int) -> bool:
     return any(each.at < position <= each.ends for each in state.declines)
 
 
+def first_no(state: Checkpoint) -> int | None:
+    """The position of the earliest gate that was not approved, of those whose scope the run is still in."""
+    return min((_position(state, each) for each in state.grants if each.verdict != "approved"), default=None)
+
+
 def was_declined(state: Checkpoint, position: int) -> bool:
     return any(each.begins < position < each.at for each in state.declines)
 

@@ -22,16 +22,38 @@ def to_take_back(runner: "Runner", ending: Ending, everything: Sequence[Operatio
     """The ids of the writes that should not stand once the run has ended."""
     state = runner.checkpoint
     writes = {each.id for each in everything if each.plan.is_write and not each.plan.undoes}
-    if not writes or ending.forced or ending.status != "completed":
+    first_no = answers.first_no(state)
+    if not writes or ending.forced or (ending.status != "completed" and first_no is None and not state.declines):
         return writes
     positions = _positions(runner)
+
+    def follows_a_no(write: Operation) -> bool:
+        position = positions.get(write.id, 0)
+        cut_short = ending.status != "completed" and first_no is not None and position > first_no
+        return cut_short or answers.is_answer_to_a_no(state, position)
+
     # A workflow may answer a no with the very call that is the compensation.
-    made = [each for each in everything if each.id in writes and each.state == "succeeded"]
-    answered = [each.plan.call for each in made if answers.is_answer_to_a_no(state, positions.get(each.id, 0))]
-    writes -= {each.plan.undoes.operation for each in everything if each.plan.undoes and each.plan.call in answered}
+    made = [each for each in everything if each.id in writes and each.state == "succeeded" and follows_a_no(each)]
+    writes -= _undone_by_hand(made, everything, positions)
+    if ending.status != "completed":
+        return writes
     if ending.compensate:
         return {each for each in writes if not answers.is_answer_to_a_no(state, positions.get(each, 0))}
     return {each for each in writes if answers.was_declined(state, positions.get(each, 0))}
+
+
+def _undone_by_hand(made: list[Operation], everything: Sequence[Operation], positions: dict[str, int]) -> set[str]:
+    """Each of these writes that is the compensation of an earlier one, and the latest such write."""
+    undos = {each.plan.undoes.operation: each.plan.call for each in everything if each.plan.undoes}
+    found = set()
+    for write in sorted(made, key=lambda each: positions.get(each.id, 0)):
+        at = positions.get(write.id, 0)
+        earlier = [each for each, call in undos.items() if call == write.plan.call and positions.get(each, 0) < at]
+        if earlier:
+            latest = max(earlier, key=lambda each: positions.get(each, 0))
+            found |= {latest, write.id}
+            del undos[latest]
+    return found
 
 
 def show(runner: "Runner") -> None:
