@@ -101,7 +101,7 @@ async def test_a_forged_approval_cannot_be_claimed(rig):
 
     claim = await rig.call("POST", f"/api/approvals/{asked['id']}/claim", {"action": REFUND})
 
-    assert (claim.status, claim.body["reason"]) == (409, "lapsed")
+    assert (claim.status, claim.body["reason"]) == (409, "status")
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,8 @@ def _await_answer(
     """The request that settled this gate. Opens one if there is none, or the last was superseded."""
     tx, state = runner.tx, runner.checkpoint
     request = runner.request(state.asking.request_id) if state.asking else None
+    if request and request.altered and request.state != "pending":  # a caller may act on the gate's answer alone
+        lifecycle.supersede(tx, runner.setup.rules, request, [Change(kind="altered")])
     if request is None or request.state == "superseded":
         state.asking = None
         changes = request.ballot.changes if request else changes

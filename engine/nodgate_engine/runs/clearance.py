@@ -40,6 +40,11 @@ def clear(tx: Tx, setup: Setup, lookups: Lookups, operation: Operation) -> Clear
         raise StepError("ApprovalError", "this run was altered in the database: it holds another run's approval")
     above = [(launch, requests.load(tx, each)) for launch in lineage.launches(tx, plan) for each in launch.approvals]
     inherited = [request for _, request in above]
+    # Tries are not sealed, so their word that a message has begun must not be a way round the checks below.
+    if (part := operation.tries.part) and (
+        not 0 < part < len(call.bodies) or any(each.altered for each in approvals + inherited)
+    ):
+        raise StepError("ApprovalError", "this call was altered in the database, so it is not sent; start a new run")
     cover.require(tx, setup, operation, terms, approvals + inherited)
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
