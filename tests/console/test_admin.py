@@ -290,3 +290,19 @@ async def test_lost_cards_are_listed_with_the_cause_and_can_be_tried_again(rig):
         404,
     ]
     assert await actors(rig, "card.retried") == [("ann", "console")]
+
+
+@pytest.mark.parametrize("where", ["console", "file"])
+async def test_turning_external_resume_off_ends_a_delegation_made_through_a_chat_account(rig, where):
+    await rig.start()
+    await (await through_slack(rig)).post(LEND, delegate="cat", days=1)
+    await (await signed_in(rig, "bob")).post(LEND, delegate="cat", days=1)
+
+    if where == "console":
+        await (await signed_in(rig, "ann")).post(CHAT, to="off")
+    else:
+        await rig.start(**policy(external_resume=False))
+
+    left = (await rig.call("GET", "/api/delegations", key="monitor")).body["results"]
+    assert [each["grantor"] for each in left] == ["bob"]
+    assert (await (await signed_in(rig, "ann")).get("/admin/audit")).status == 200

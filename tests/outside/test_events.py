@@ -5,7 +5,7 @@ import re
 from base64 import b64encode
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 from standardwebhooks import Webhook, WebhookVerificationError
 from structlog.testing import capture_logs
 
@@ -172,3 +172,16 @@ def test_a_faulty_receiver_is_refused_with_the_fix(tmp_path, change, says):
     with pytest.raises(BadFile, match=says) as refusal:
         load_config(tmp_path / "nodgate.yml")
     assert given["secret"] not in str(refusal.value)
+
+
+async def test_an_event_that_was_altered_in_the_database_is_not_signed(rig):
+    rig.other.answer("/events", 503)
+    await rig.start(GATED_WRITE, receivers={"all": receiver(rig, events=["request.opened"])})
+    await rig.settled(await rig.run())
+    forged = update(tables.outbox).values(body='{"type": "request.approved"}')
+    assert await rig.engine.store.write(lambda tx: tx.changes(forged)) == 1
+
+    await rig.pass_time(60)
+
+    assert set(types(rig)) == {"request.opened"}
+    assert [each["problem"] for each in await rig.audit("event.abandoned")] == ["it was altered in the database"]

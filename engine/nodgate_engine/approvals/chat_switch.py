@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Text, type_coerce
 
-from nodgate_engine.approvals import deliveries, lifecycle
+from nodgate_engine.approvals import delegations, deliveries, lifecycle
 from nodgate_engine.approvals.chat_state import distrusts, is_off, last_off
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Actor
@@ -20,6 +20,7 @@ def turn_off(tx: Tx, actor: Actor, reason: str) -> None:
     tx.audit("external_resume.turned_off", None, actor=actor, reason=reason)
     deliveries.redraw_open(tx)
     lifecycle.attend_soon(tx, _HAS_VOTES)
+    delegations.end_those_made_through_chat(tx)
 
 
 def lift(tx: Tx, rules: Rules, actor: Actor, reason: str) -> None:
@@ -38,6 +39,7 @@ def follow_configuration(tx: Tx, rules: Rules) -> None:
     """For each new configuration, which may have turned it off for some policies or for all."""
     if off := [name for name in rules.policies if not rules.resumes_externally(name)]:
         _void_votes(tx, off)
+        delegations.end_those_made_through_chat(tx, off)
 
 
 def _void_votes(tx: Tx, policies: Collection[str]) -> None:

@@ -1,6 +1,6 @@
 """One person lends their vote to another, until a set time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
@@ -68,7 +68,8 @@ def grant(
         policies=tuple(policies),
         ends_at=tx.now + seconds,
     )
-    tx.execute(insert(delegations), **dict(made), seal=seal_row(tx, dict(made)))
+    through_chat = actor.signed_in_with is not None and not rules.chat_sign_in_decides
+    tx.execute(insert(delegations), **dict(made), through_chat=through_chat, seal=seal_row(tx, dict(made)))
     tx.audit("delegation.granted", None, actor=actor, **dict(made) | {"ends_at": iso(made.ends_at)})
     return made
 
@@ -82,6 +83,15 @@ def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
     same_pair = (delegations.c.grantor == found.grantor) & (delegations.c.delegate == found.delegate)
     tx.execute(update(delegations).where(same_pair, delegations.c.ends_at > tx.now).values(ends_at=tx.now))
     tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)
+
+
+def end_those_made_through_chat(tx: Tx, policies: Collection[str] | None = None) -> None:
+    """Whoever stole a chat account could have lent its vote. With `policies`, only those that cover one of them."""
+    for row in tx.rows(_ACTIVE.where(delegations.c.through_chat), now=tx.now):
+        if policies is None or not row["policies"] or not set(policies).isdisjoint(row["policies"]):
+            tx.execute(update(delegations).where(delegations.c.id == row["id"]).values(ends_at=tx.now))
+            names = {name: row[name] for name in ("id", "grantor", "delegate")}
+            tx.audit("delegation.revoked", None, **names, reason="external resume is off")
 
 
 def seal_row(tx: Tx, row: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import TryLater
 from nodgate_engine.events.payloads import Event
 from nodgate_engine.ports import Receiver
-from nodgate_engine.store import Store, Tx, queue
+from nodgate_engine.store import Store, Tx, queue, seals
 from nodgate_engine.store.queue import Job
 from nodgate_engine.store.tables import outbox
 from nodgate_engine.store.worker import backoff
@@ -36,16 +36,29 @@ def publish(tx: Tx, rules: Rules, receivers: Mapping[str, Receiver]) -> None:
         event = Event(tx, rules, entry)
         for name, receiver in interested.items():
             if (receiver.policies is None or event.policies.intersection(receiver.policies)) and event.body:
-                row = {"receiver": name, "type": entry.kind, "run_id": entry.run_id, "body": event.body}
-                tx.execute(_ADD, id=(event_id := new_id("evt")), created_at=tx.now, **row)
+                event_id = new_id("evt")
+                row = {"id": event_id, "receiver": name, "type": entry.kind, "run_id": entry.run_id, "body": event.body}
+                tx.execute(_ADD, **row, created_at=tx.now, seal=seal_row(tx, row))
                 queue.enqueue(tx, EVENT_JOB, event_id, lane=f"{EVENT_JOB}:{name}")
 
 
 def load(tx: Tx, job: Job) -> dict[str, Any]:
-    return tx.rows(_LOAD, id=job.subject)[0]
+    (row,) = tx.rows(_LOAD, id=job.subject)
+    return row | {"altered": not seals.covers(tx, row["seal"], _digest(row))}
+
+
+def seal_row(tx: Tx, row: dict[str, Any]) -> str:
+    return seals.make(tx, _digest(row))
+
+
+def _digest(row: dict[str, Any]) -> str:
+    return seals.digest("event", row["id"], row["receiver"], row["body"])
 
 
 async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, event: dict[str, Any]) -> None:
+    if event["altered"]:  # its receiver would take our signature for the gateway's word
+        await store.write(lambda tx: _abandon(tx, job, event, "it was altered in the database"))
+        return
     try:
         if event["receiver"] not in receivers:  # another replica may know it, or the edit may be undone
             raise TryLater("it is no longer under `receivers`")
@@ -61,7 +74,11 @@ async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, eve
 def _failed(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
     if tx.now < event["created_at"] + _GIVE_UP_AFTER:
         queue.release(tx, job, tx.now + backoff(job.attempts, _LONGEST_WAIT))
-        return
+    else:
+        _abandon(tx, job, event, problem)
+
+
+def _abandon(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
     _forget(tx, job)
     names = {"event": job.subject, "type": event["type"], "receiver": event["receiver"]}
     tx.audit("event.abandoned", event["run_id"], **names, tries=job.attempts, problem=problem)

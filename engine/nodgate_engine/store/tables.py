@@ -180,6 +180,7 @@ outbox = Table(
     _required("run_id", Text),
     _required("body", Text),
     _required("created_at", Double),
+    Column("seal", Text),
 )
 
 nonces = Table(
@@ -207,6 +208,7 @@ delegations = Table(
     _required("policies", Json),
     _required("ends_at", Double),
     Column("seal", Text),
+    Column("through_chat", Boolean),  # made after signing in with a chat account
     Index("delegations_by_end", "ends_at"),
 )
 

@@ -13,8 +13,9 @@ down_revision = "0001"
 def upgrade() -> None:
     # No database of that schema had an era. One that was put back to it must not pass the marker.
     op.execute("DELETE FROM switches WHERE name = 'era'")
-    for table in ("requests", "operations", "delegations", "sessions"):
+    for table in ("requests", "operations", "delegations", "sessions", "outbox"):
         op.add_column(table, sa.Column("seal", sa.Text(), nullable=True))
+    op.add_column("delegations", sa.Column("through_chat", sa.Boolean(), nullable=True))
     op.create_table(
         "accounts",
         sa.Column("address", sa.Text(), nullable=False),
