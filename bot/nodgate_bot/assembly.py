@@ -90,11 +90,18 @@ def _rules(config: Config) -> Rules:
 
 @asynccontextmanager
 async def assembled(
-    config: Config, clock: Clock | None = None, *, create: bool = True, serve: bool = True, any_key: bool = False
+    config: Config,
+    clock: Clock | None = None,
+    *,
+    create: bool = True,
+    serve: bool = True,
+    any_key: bool = False,
+    upgrade: bool = False,
 ) -> AsyncIterator[Assembly]:
     """The store is open; no job runs and nothing is served until the caller says so.
 
     A command that only visits the database leaves out `create`, or else `serve`. `any_key` is for replacing a key.
+    Only a gateway upgrades an earlier release's database, or a command that is told to `upgrade`.
     """
     config, _ = leftovers.disable(config)
     marker = database.marker_of(config)
@@ -102,7 +109,7 @@ async def assembled(
     clock = store.clock
     async with new_session() as session:
         try:
-            await store.open(create=create)
+            await store.open(create=create, if_older="upgrade" if upgrade or (create and serve) else "refuse")
             if not any_key:
                 await store.read(lambda tx: database.require_own_keys(tx, config))
             connectors = ConnectorRegistry(config, session, clock)

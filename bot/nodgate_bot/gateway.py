@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,8 @@ from nodgate_bot.monitoring.monitor import monitored
 from nodgate_bot.platforms import SOUND, probe
 from nodgate_bot.reloading import fence, replica, report
 from nodgate_engine.engine import Engine
-from nodgate_engine.errors import Conflict
+from nodgate_engine.errors import Conflict, Unavailable
+from nodgate_engine.operations import pausing
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
@@ -108,9 +109,13 @@ async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[st
         "database": await probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
         "worker": "ok" if engine.worker.alive else "stopped",
     }
+    brakes = {}
     if essential["database"] == "ok":
         await probe(asyncio.shield(replica.check(parts)))
+        with suppress(Unavailable):
+            brakes = {"writes": "paused"} if await engine.store.read(pausing.is_paused) else {}
     states = {
         name: state if state in SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
     }
-    return all(state == "ok" for state in essential.values()) and not parts.behind, states | report.for_readiness(parts)
+    ready = all(state == "ok" for state in essential.values()) and not parts.behind
+    return ready, states | brakes | report.for_readiness(parts)

@@ -80,3 +80,13 @@ async def test_openapi_describes_every_route_and_its_references_resolve(lite):
     assert described == {(route.method, route.path) for route in ROUTES} | {("POST", "/api/requests/{id}/answer")}
     references = set(re.findall(r'"\$ref": "([^"]+)"', json.dumps(description)))
     assert references <= {f"#/components/schemas/{name}" for name in description["components"]["schemas"]}
+
+
+async def test_a_pause_shows_in_readiness_and_to_the_doctor(lite):
+    await lite.start()
+    assert "writes" not in (await lite.call("GET", "/readyz", key=None)).body
+    await lite.cli("pause")
+
+    ready = await lite.call("GET", "/readyz", key=None)
+    assert (ready.status, ready.body["writes"]) == (200, "paused")
+    assert "all writes are paused" in (await lite.cli("doctor"))[1]

@@ -6,7 +6,7 @@ import pytest
 from kibana import BadRequestError, Kibana
 
 from nodgate_bot.api.app import ROUTES
-from tests.support.flows import GATED_WRITE
+from tests.support.flows import GATE, GATED_WRITE, flow, post
 
 EVERYTHING = {"bob": {"scopes": ["run", "read-all", "decide", "operate"]}}
 
@@ -68,3 +68,12 @@ async def test_each_filter_of_the_kibana_client_is_honoured(lite):
                 api.get_executions(workflow_id="test", statuses=["done"])
 
     await asyncio.to_thread(use)
+
+
+async def test_a_misspelt_input_does_not_give_way_to_the_default(lite):
+    top = "inputs: [{name: cents, type: number, default: 120000}]"
+    await lite.start(flow(GATE, post("pay", "{cents: '${{ inputs.cents }}'}"), top=top))
+    run = await lite.run(team="ops")  # a name that is like no other passes, as in Kibana
+    for path in ("workflow/test/run", f"executions/{run}/amend"):
+        answer = await lite.call("POST", f"/api/workflows/{path}", {"inputs": {"cent": 5}})
+        assert (answer.status, "did you mean `cents`?" in answer.body["message"]) == (400, True)

@@ -126,7 +126,9 @@ async def test_a_database_without_the_markers_counterpart_is_an_older_copy(rig):
 
 async def test_a_database_put_back_to_the_released_schema_is_an_older_copy_whatever_else_it_keeps(rig):
     await approved_and_unsent(rig)
-    undone = [f"ALTER TABLE {name} DROP COLUMN seal" for name in ("requests", "operations", "delegations", "sessions")]
+    sealed = ("requests", "operations", "delegations", "sessions", "outbox")
+    undone = [f"ALTER TABLE {name} DROP COLUMN seal" for name in sealed]
+    undone += ["ALTER TABLE delegations DROP COLUMN through_chat"]
     undone += ["DROP TABLE accounts", "DROP INDEX runs_by_caller", "DELETE FROM switches WHERE name = 'sealed'"]
     undone += ["UPDATE alembic_version SET version_num = '0001'"]
     await with_store(rig, "write", lambda tx: [tx.execute(text(statement)) for statement in undone])

@@ -31,3 +31,8 @@ async def test_approvers_who_cannot_be_told_apart_are_named(lite):
 
     found = await warnings(lite, policies={"default": {"approvers": ["slack:U0EVE", "wecom:Eve"]}})
     assert "on two platforms" in found[0][1]
+
+
+async def test_a_misspelt_role_is_named(lite):
+    ((_, said),) = await warnings(lite, people={"ann": {"roles": ["admn", "finance"]}})
+    assert "`admn` gives nothing; did you mean `admin`?" in said

@@ -147,5 +147,6 @@ async def test_serve_and_the_brake_start_on_such_a_file(lite):
     assert (await lite.cli("pause"))[0] == 0
     assert (await lite.cli("backup", lite.folder / "nightly.db"))[0] == 0
     assert (await lite.cli("list"))[0] == 0
+    assert "names something that has been removed" in (await lite.cli("doctor"))[1]
     assert (await lite.cli("check"))[0] == 1
     assert "`api_keys.bob` is disabled" in (lite.folder / "gateway.log").read_text()

@@ -110,7 +110,9 @@ async def test_a_gate_whose_if_is_false_asks_nobody(lite):
 @pytest.mark.parametrize("answer", [{"approved": "true"}, {"approved": 1}, {"other": True}])
 async def test_only_true_approves(lite, answer):
     await lite.start(GATED_WRITE)
-    assert (await lite.answer(await lite.run(), **answer))["outcome"] == "rejected"
+    run = await lite.run()
+    assert "Recorded as a rejection" in (await lite.resume(run, **answer)).body["message"]
+    assert (await lite.settled(run))["outcome"] == "rejected"
 
 
 async def test_a_form_is_validated_takes_defaults_and_cannot_overwrite_who_answered(lite):

@@ -29,9 +29,9 @@ def first_migration():
     """Alembic builds the first empty database of each kind, and the others get the statements that it sent."""
     upgrade = migrate._upgrade
 
-    def replaying(connection):
-        if inspect(connection).has_table("alembic_version"):
-            return upgrade(connection)
+    def replaying(connection, *revision):
+        if revision or inspect(connection).has_table("alembic_version"):
+            return upgrade(connection, *revision)
         if connection.dialect.name in _first_migrations:
             for statement, parameters in _first_migrations[connection.dialect.name]:
                 connection.exec_driver_sql(statement, parameters)

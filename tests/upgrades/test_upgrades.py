@@ -104,3 +104,23 @@ async def test_an_older_release_refuses_a_newer_database_and_changes_nothing(rig
     for _ in range(2):
         with pytest.raises(Conflict, match=r"a newer nodgate wrote this database \(schema 9999\); upgrade"):
             await rig.start()
+
+
+async def test_only_serve_upgrades_a_database_and_a_backup_keeps_its_schema(rig):
+    await lay_down(FOLDERS[0], rig)
+    rig.write_config()
+    files = [rig.folder / name for name in ("before.db", "after.db")]
+
+    assert (await rig.cli("backup", files[0]))[0] == 0
+    for arguments in (("pause",), ("policy", "explain", "report"), ("restore", files[0])):
+        code, _, said = await rig.cli(*arguments)
+        assert (code, "an earlier nodgate wrote this database" in said) == (1, True), said
+    assert "an earlier release wrote it" in (await rig.cli("doctor"))[1]
+    assert (await rig.cli("backup", files[1]))[0] == 0
+
+    for file in files:
+        with closing(sqlite3.connect(file)) as backup:
+            assert backup.execute("SELECT version_num FROM alembic_version").fetchall() == [("0001",)]
+            assert backup.execute("SELECT count(*) FROM runs").fetchone() > (0,)
+    rig.write_config(database="sqlite:///restored.db")
+    assert (await rig.cli("restore", files[0]))[0] == 0

@@ -101,6 +101,8 @@ async def resume(call: Call[ResumeBody]) -> Acknowledged:
     if not ruling.accepted:
         raise _REFUSALS.get(ruling.code, Forbidden)(answer_to(ruling, _WORDS))
     message = "Workflow resume scheduled" if ruling.code == "decided" else answer_to(ruling, _WORDS)
+    if ruling.card and ruling.card.state == "rejected" and body.input.get("approved") is not False:
+        message = 'Recorded as a rejection: only `"approved": true` approves'
     return Acknowledged(execution_id=call.id, message=message)
 
 

@@ -80,7 +80,7 @@ def restored(moved: Moved = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
         setup, marker, actor = parts.engine.setup, marker_of(parts.config), offline.local_actor()
         return await parts.engine.store.write(lambda tx: restoring.declare_copy(tx, setup, marker, actor, moved=moved))
 
-    _say_what_is_next(offline.with_engine(config, declare), moved)
+    _say_what_is_next(offline.with_engine(config, declare, upgrade=True), moved)
 
 
 def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
@@ -100,7 +100,7 @@ def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
     used, present = _read_without_keys(settings, key_ids.recorded), ids_of(existing_secrets(settings))
     if present and (not used or used[0] in present):
         raise Conflict("the database accepts the configured signing keys, so nothing was replaced")
-    print(f"The database takes the signing key {offline.with_engine(config, replace, any_key=True)}.")
+    print(f"The database takes the signing key {offline.with_engine(config, replace, any_key=True, upgrade=True)}.")
     print("Its votes could not be verified, so writes are paused. Next: nodgate serve; nodgate pause --lift")
 
 
@@ -117,7 +117,7 @@ def _read_without_keys(settings: "Config", query: Callable[["Tx"], T]) -> T:
     async def run() -> T:
         store = store_for(settings.database.get_secret_value())
         try:
-            await store.open(create=False)
+            await store.open(create=False, if_older="leave")
             return await store.read(query)
         finally:
             await store.close()

@@ -16,7 +16,12 @@ T = TypeVar("T")
 
 
 def with_engine(
-    config: Path, command: Callable[["Assembly"], Awaitable[T]], *, create: bool = False, any_key: bool = False
+    config: Path,
+    command: Callable[["Assembly"], Awaitable[T]],
+    *,
+    create: bool = False,
+    any_key: bool = False,
+    upgrade: bool = False,
 ) -> T:
     from nodgate_bot import logs
     from nodgate_bot.assembly import assembled
@@ -26,7 +31,7 @@ def with_engine(
     async def run() -> T:
         settings = await load_at_start(config)
         logs.configure(Redactor(settings))
-        async with assembled(settings, create=create, serve=False, any_key=any_key) as parts:
+        async with assembled(settings, create=create, serve=False, any_key=any_key, upgrade=upgrade) as parts:
             return await command(parts)
 
     return asyncio.run(run())

@@ -1,17 +1,24 @@
 """Settings that load, and will refuse someone who probably expects to get through. `nodgate check` names them."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from nodgate_bot.config.shape import ApiKey, Config
 from nodgate_engine.approvals.policy import Policy, Route, is_group
+from nodgate_engine.approvals.roles import STAFF
 from nodgate_engine.expressions import ExpressionError, judge
 from nodgate_engine.lookups import platform_of
-from nodgate_engine.workflow.document import Location
+from nodgate_engine.workflow.document import Location, suggestion
 
 
 def advice(config: Config) -> Iterator[tuple[Location, str]]:
     for name, key in config.api_keys.items():
         yield from ((("api_keys", name, "scopes"), each) for each in _about_key(config, name, key))
+    named = {entry for policy in config.policies.values() for entry in (*policy.everyone, *policy.escalation)}
+    for name, person in config.people.items():
+        for role in person.roles:
+            if role not in STAFF and f"role:{role}" not in named and get_close_matches(role, STAFF, cutoff=0.8):
+                yield ("people", name, "roles"), f"the role `{role}` gives nothing{suggestion(role, STAFF)}"
     for name, policy in config.policies.items():
         yield from ((("policies", name), each) for each in _about_policy(config, policy))
     for index, rule in enumerate(config.routing):

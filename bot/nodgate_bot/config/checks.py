@@ -67,7 +67,10 @@ def _keys(config: Config) -> Iterator[Problem]:
                 yield ("api_keys", name, "key"), f"`{name}` has the same key as `{owner}`; give each its own"
         yield from _policies_exist(config, ("api_keys", name, "policies"), key.policies)
         if key.person is not None and key.person not in config.people:
-            hint = suggestion(key.person, config.people) or "; add them under `people`"
+            hint = (
+                suggestion(key.person, config.people)
+                or "; add them under `people`, or remove this key if they have left"
+            )
             yield ("api_keys", name, "person"), f"there is no person `{key.person}`{hint}"
 
 
@@ -128,7 +131,10 @@ def is_short_of_people(config: Config, policy: Policy) -> bool:
 
 def approver_problem(config: Config, entry: str) -> str | None:
     if ":" not in entry:
-        hint = suggestion(entry, config.people) or f"; add them under `people`, or write {_APPROVER_FORMS}"
+        hint = (
+            suggestion(entry, config.people)
+            or f"; take them out if they have left, add them under `people`, or write {_APPROVER_FORMS}"
+        )
         return None if entry in config.people else f"there is no person `{entry}`{hint}"
     if entry.startswith("role:"):
         held = any(entry.removeprefix("role:") in person.roles for person in config.people.values())

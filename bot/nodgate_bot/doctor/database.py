@@ -7,10 +7,12 @@ from sqlalchemy import text
 
 from nodgate_bot.config import Config
 from nodgate_bot.database import require_own_keys
-from nodgate_bot.doctor.findings import Finding, fault, from_message, ok
+from nodgate_bot.doctor.findings import Finding, fault, from_message, ok, warning
 from nodgate_engine.errors import Conflict, Invalid, NodgateError, NotFound
+from nodgate_engine.operations import pausing
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import Store, store_for
+from nodgate_engine.store.migrate import Outdated
 
 _SQLITE = "sqlite:///"
 # Each worker holds a lock on its `Store.owner`, which is at least 2**62; `classid` is the upper half.
@@ -30,7 +32,7 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
     try:
         store = store_for(url, clock)
         try:
-            await store.open(create=False)
+            await store.open(create=False, if_older="refuse")
             return await _judge_keys(store, config), await _has_worker(store)
         finally:
             await store.close()
@@ -40,6 +42,8 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
             if not folder.is_dir() or not os.access(folder, os.W_OK):
                 return fault("database", f"it cannot be created in {folder}", "name another `database`"), False
         return ok("database", "empty; `nodgate serve` will create the tables"), False
+    except Outdated:
+        return warning("database", "an earlier release wrote it", "take a backup; `nodgate serve` upgrades it"), False
     except NodgateError as error:
         return from_message("database", str(error), "check `database`, and that this user may write to it"), False
 
@@ -49,6 +53,8 @@ async def _judge_keys(store: Store, config: Config) -> Finding:
         await store.read(lambda tx: require_own_keys(tx, config))
     except (Conflict, Invalid) as error:
         return from_message("database", str(error), "correct `signing_keys`")
+    if await store.read(pausing.is_paused):
+        return warning("database", "all writes are paused", "see why in the console, then run `nodgate pause --lift`")
     return ok("database", f"{kind_of(config)} answers, and its schema is current")
 
 

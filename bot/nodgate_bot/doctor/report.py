@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from nodgate_bot.config import Config, load_config
+from nodgate_bot.config import Config, leftovers
 from nodgate_bot.config.redaction import MASK, Redactor
 from nodgate_bot.doctor.database import kind_of
 from nodgate_bot.doctor.examination import examine
-from nodgate_bot.doctor.findings import Finding, from_message
+from nodgate_bot.doctor.findings import Finding, from_message, warning
 from nodgate_bot.doctor.trial import Trial
+from nodgate_bot.reloading.history import load_at_start
 from nodgate_engine.ports import Clock
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.document import BadFile
@@ -49,12 +50,15 @@ async def diagnose(
         show(report.findings[-1])
 
     try:
-        config = load_config(path)
+        config = await load_at_start(path)
     except BadFile as bad:
         for problem in bad.faults:
             add(from_message("config", problem.brief, "correct that line, or start afresh with `nodgate init`"))
         return report
     report.modes, redact = _modes(config), Redactor(config)
+    config, left_over = leftovers.disable(config)
+    for each in left_over:
+        add(warning("config", f"`{each.entry}` names something that has been removed", "take that name out"))
     async for finding in examine(config, clock, trial):
         add(finding, redact)
     return report

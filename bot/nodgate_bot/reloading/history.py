@@ -38,7 +38,7 @@ async def load_at_start(path: Path) -> Config:
 async def _names_in(config: Config) -> set[str]:
     store = store_for(config.database.get_secret_value())
     try:
-        await store.open(create=False)
+        await store.open(create=False, if_older="leave")
         return await store.read(known_names)
     finally:
         await store.close()

@@ -1,4 +1,4 @@
-"""The backup file: a SQLite database with our schema, whichever database it came from, sealed with a digest."""
+"""The backup file: a SQLite database with the same schema, whichever database it came from, sealed with a digest."""
 
 import hashlib
 import os
@@ -16,11 +16,13 @@ from sqlalchemy import (
     Connection,
     Executable,
     NullPool,
+    TableClause,
     Text,
     column,
     create_engine,
     delete,
     insert,
+    inspect,
     select,
     table,
     text,
@@ -30,18 +32,12 @@ from sqlalchemy.exc import DBAPIError
 from nodgate_engine.audit import log
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
 from nodgate_engine.store import Tx, tables
-from nodgate_engine.store.migrate import migrate
+from nodgate_engine.store.migrate import create_as, migrate, schema_of
 from nodgate_engine.values import dump_json, parse_json
 
 LEFT_OUT = (tables.sessions, tables.sign_in_trips)
 _ROWS_AT_A_TIME = 100
 _PARTIAL = ".nodgate-partial-"
-# JSON is copied as the text that it is stored as.
-_COPIED = [
-    table(each.name, *(column(c.name, Text if isinstance(c.type, tables.Json) else c.type) for c in each.columns))
-    for each in tables.metadata.sorted_tables
-    if each not in LEFT_OUT
-]
 
 
 class Label(NamedTuple):
@@ -67,7 +63,8 @@ def write(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Finding:
             draft = Path(folder, "backup")
             draft.touch(mode=0o600)
             with _connected(draft) as file:
-                migrate(file)
+                # With the database's own schema, so that the release which wrote it can restore this.
+                create_as(file, schema_of(tx.connection) or "head")
                 copy(tx.connection, file)
                 label = dump_json(Label(tx.now, list(key_ids)))
                 file.exec_driver_sql("CREATE TABLE backup (label TEXT, digest TEXT)")
@@ -102,10 +99,21 @@ def opened(path: Path) -> Iterator[Archive]:
 
 def copy(source: Connection, target: Connection) -> None:
     target.execute(delete(tables.audit_head))
-    for each in _COPIED:
+    for each in _copied(target):
         with source.execute(select(each).execution_options(yield_per=_ROWS_AT_A_TIME)) as found:
             for rows in found.partitions():
                 target.execute(insert(each), [row._asdict() for row in rows])
+
+
+def _copied(database: Connection) -> Iterator[TableClause]:
+    """The tables and columns that its schema has. JSON is copied as the text that it is stored as."""
+    schema = inspect(database)
+    for each in tables.metadata.sorted_tables:
+        if each not in LEFT_OUT and schema.has_table(each.name):
+            present = (each.c[found["name"]] for found in schema.get_columns(each.name))
+            yield table(
+                each.name, *(column(c.name, Text if isinstance(c.type, tables.Json) else c.type) for c in present)
+            )
 
 
 def _checked(file: Connection, path: Path) -> Archive:

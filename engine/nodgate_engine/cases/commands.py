@@ -203,7 +203,11 @@ class _Handling:
         if outcome == "succeeded" and self.run.finished_at is None:
             lacking = self._fill(operation)
             if lacking and not order.result_later:
-                raise results.refusal(lacking, ", or set `resultLater` and `supply` it before it is needed")
+                raise results.refusal(
+                    lacking,
+                    ", or say that you will add it later (`--field` or `--result-later` in a terminal;"
+                    " `fields` or `resultLater` in the API)",
+                )
         operations.drop_jobs(self.tx, operation)
         details = {"found_by": "operator", "evidence": order.evidence}
         conclude(self.tx, self.setup, self.run, operation, outcome, **details)

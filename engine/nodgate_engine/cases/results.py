@@ -40,9 +40,7 @@ def filled(output: Any, wanted: Mapping[str, Path], result: Any, fields: Mapping
 
 def refusal(lacking: Mapping[str, Path], advice: str = "") -> Invalid:
     names = ", ".join(f"`{name}`" for name in lacking)
-    return Invalid(
-        f"this write cannot be undone without {names} from its reply; give that in `result` or `fields`{advice}"
-    )
+    return Invalid(f"this write cannot be undone without {names} from its reply; fill that in{advice}")
 
 
 def _with_value(holder: Any, path: Path, value: Any) -> Any:

@@ -97,6 +97,8 @@ class Commands:
         principal = Principal.of(self.setup.rules, actor)
         authorize(principal, "run.amend", as_resource(run))
         request = self._open_request(run)
+        if new := inputs.keys() - run.checkpoint.inputs.keys():
+            records.definition_of(self.tx, run, self.setup.workflows).refuse_misspelt(new)
         # The caller who asked may change what they asked for; anyone else only what the gate offers.
         if run.started_by != actor.credential or not may(principal, "run.start"):
             if locked := inputs.keys() - request.question.editable.keys():

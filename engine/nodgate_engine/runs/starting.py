@@ -68,6 +68,8 @@ def start(tx: Tx, setup: Setup, order: Order, quota: Quota | None = None) -> str
 
 def new_run(tx: Tx, setup: Setup, order: Order) -> Run:
     definition = runnable(setup, order.workflow_id)
+    if order.trigger == "manual":
+        definition.refuse_misspelt(order.inputs)
     workflow = setup.workflows[order.workflow_id]
     secrecy.require_none(setup.rules, order.inputs, order.metadata, {"name": definition.name})
     key, body_hash = _identity(order) if order.idempotency_key is not None else (None, None)

@@ -13,6 +13,7 @@ from nodgate_engine.errors import Unavailable
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import queue
+from nodgate_engine.store.migrate import IfOlder
 from nodgate_engine.store.transaction import Entry, Tx
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ class Store(ABC):
                 await asyncio.sleep(_BETWEEN_TRIES)
 
     @abstractmethod
-    async def open(self, *, create: bool = True) -> None:
+    async def open(self, *, create: bool = True, if_older: IfOlder = "upgrade") -> None:
         """Connect and migrate. Without `create`, a database that does not exist is an error."""
 
     @abstractmethod

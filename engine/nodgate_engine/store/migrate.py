@@ -1,6 +1,7 @@
 """Brings a database up to this release's schema, inside the caller's transaction."""
 
 from pathlib import Path
+from typing import Literal
 
 from sqlalchemy import Connection, inspect, text
 
@@ -8,24 +9,47 @@ from nodgate_engine.errors import Conflict, NotFound
 
 _SCRIPTS = Path(__file__).with_name("migrations")
 
+IfOlder = Literal["upgrade", "refuse", "leave"]
+"""What to do with an earlier release's database. Upgrading it locks that release out, though it may be running."""
 
-def migrate(connection: Connection, *, create: bool = True) -> None:
+
+class Outdated(Conflict):
+    """The database has an earlier release's schema."""
+
+
+def migrate(connection: Connection, *, create: bool = True, if_older: IfOlder = "upgrade") -> None:
     # Each script's name begins with its revision, so a start with nothing to migrate need not load Alembic.
     known = sorted(script.name.partition("_")[0] for script in _SCRIPTS.glob("versions/[0-9]*.py"))
-    versioned = inspect(connection).has_table("alembic_version")
-    current = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else None
+    current = schema_of(connection)
     if current is None and not create:
         raise NotFound("this database has no nodgate tables; check `database`, or run `nodgate serve` first")
     if current is not None and current not in known:
         raise Conflict(f"a newer nodgate wrote this database (schema {current}); upgrade nodgate to open it")
-    if current != known[-1]:
+    if current is None or (current != known[-1] and if_older == "upgrade"):
         _upgrade(connection)
+    elif current != known[-1] and if_older == "refuse":
+        raise Outdated(
+            f"an earlier nodgate wrote this database (schema {current}); use that release's command,"
+            " or take a backup and start this release's `nodgate serve`, which upgrades it"
+        )
 
 
-def _upgrade(connection: Connection) -> None:
+def schema_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+def create_as(connection: Connection, revision: str) -> None:
+    """Give an empty database the tables of that schema."""
+    _upgrade(connection, revision)
+
+
+def _upgrade(connection: Connection, revision: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -19,7 +19,7 @@ from nodgate_engine.store import postgres_tx
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.clock import DatabaseClock
 from nodgate_engine.store.marker import Marker
-from nodgate_engine.store.migrate import migrate
+from nodgate_engine.store.migrate import IfOlder, migrate
 from nodgate_engine.store.transaction import Tx
 
 _LOCK_MIGRATIONS = text("SELECT pg_advisory_xact_lock(1)")
@@ -99,10 +99,10 @@ class PostgresStore(Store):
             cause = _cause(error)
             raise Unavailable(f"PostgreSQL cannot be used: {str(cause) or type(cause).__name__}") from error
 
-    async def open(self, *, create: bool = True) -> None:
+    async def open(self, *, create: bool = True, if_older: IfOlder = "upgrade") -> None:
         async with self._translated(), self._engine.begin() as connection:
             await connection.execute(_LOCK_MIGRATIONS)
-            await connection.run_sync(migrate, create=create)
+            await connection.run_sync(migrate, create=create, if_older=if_older)
             await self._time.follow(partial(connection.scalar, text(_TIME)))
 
     async def close(self) -> None:

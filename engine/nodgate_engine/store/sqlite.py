@@ -20,7 +20,7 @@ from nodgate_engine.errors import Conflict, NotFound, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.marker import Marker
-from nodgate_engine.store.migrate import migrate
+from nodgate_engine.store.migrate import IfOlder, migrate
 from nodgate_engine.store.prepared import PreparedTx
 from nodgate_engine.store.transaction import Tx, append_entries
 
@@ -98,15 +98,15 @@ class SqliteStore(Store):
         self._committer = ThreadPoolExecutor(1, thread_name_prefix="commit")
         self._worker_lock = FileLock(f"{path}.lock", thread_local=False)
 
-    async def open(self, *, create: bool = True) -> None:
+    async def open(self, *, create: bool = True, if_older: IfOlder = "upgrade") -> None:
         if not create and not self._path.exists():
             raise NotFound(f"there is no database at {self._path}; check `database`, or run `nodgate serve` first")
         try:
-            self._connection = await asyncio.to_thread(self._connect)
+            self._connection = await asyncio.to_thread(self._connect, if_older)
         except (OSError, DBAPIError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
 
-    def _connect(self) -> Connection:
+    def _connect(self, if_older: IfOlder) -> Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         if not self._path.exists():
             self._path.touch(mode=0o600)
@@ -117,7 +117,7 @@ class SqliteStore(Store):
             # Savepoint journals, which recovery never reads, would otherwise be most of the bytes written.
             connection.exec_driver_sql("PRAGMA temp_store=MEMORY")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            migrate(connection)
+            migrate(connection, if_older=if_older)
             driver_of(connection).commit()
             connection.exec_driver_sql("PRAGMA busy_timeout=0")  # from here on, waiting would stop the event loop
         except BaseException:

@@ -1,7 +1,9 @@
 """A whole workflow file."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, Literal, cast
 from zoneinfo import ZoneInfo
 
@@ -49,6 +51,8 @@ def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:
 Fields = Annotated[
     schemas.Schema, BeforeValidator(_as_schema, json_schema_input_type=dict[str, Any] | list[dict[str, Any]])
 ]
+
+_MOST_COMPARED = 100
 
 
 class Trigger(Setting):
@@ -114,6 +118,18 @@ class Definition(Setting):
         if problems := schemas.problems(self.input_schema, inputs):
             raise Invalid(f"the inputs are not valid: {schemas.describe(problems)}")
         return inputs
+
+    def refuse_misspelt(self, given: Collection[str]) -> None:
+        """A name that nothing reads, beside a declared one that was left out: its default would be used in silence."""
+        declared = self.input_schema.get("properties", {})
+        left_out = [name for name in declared if name not in given]
+        for name in islice((name for name in given if name not in declared), _MOST_COMPARED):
+            if (close := get_close_matches(name[:100], left_out, n=1, cutoff=0.8)) and not self._reads_input(name):
+                raise Invalid(f"this workflow has no input `{name[:100]}`; did you mean `{close[0]}`?")
+
+    def _reads_input(self, name: str) -> bool:
+        paths = (path for step in self.by_name.values() for path in step.reads)
+        return any(path[0] == "inputs" and path[1:2] in ((), (name,)) for path in paths)
 
     def _declared_inputs(self) -> Iterator[schemas.Schema]:
         return filter(None, (self.inputs, *(trigger.inputs for trigger in self.triggers)))

@@ -29,7 +29,7 @@ def faults(review: Review) -> Iterator[Fault]:
     for index, trigger in enumerate(definition.triggers):
         if trigger.type not in ("manual", "scheduled"):
             message = f"only Elastic fires the `{trigger.type}` trigger; here, start runs through the API"
-            yield review.warning(("triggers", index), message)
+            yield review.warning(("triggers", index), message + suggestion(trigger.type, ("manual", "scheduled")))
     for key in ("max-step-size", "liquid"):
         if getattr(definition.settings, key.replace("-", "_")) is not None:
             yield review.warning(("settings", key), f"`{key}` is ignored: nodgate's own limits apply")
