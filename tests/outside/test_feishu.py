@@ -11,8 +11,8 @@ from nodgate_bot.feishu.settings import load_settings
 from nodgate_bot.sandbox.feishu import FeishuSimulator
 from tests.direct.kit import ask
 from tests.outside.kit import OA_SECRET, WHSEC, settings_in
-from tests.setup.kit import free_port
 from tests.support import processes
+from tests.support.ports import free_port
 from tests.support.rig import eventually
 
 ANN, BOB, STRANGER, SUBMITTER = "a1b2c3d4", "b0b0b0b0", "e5e5e5e5", "f0e1d2c3"

@@ -1,16 +1,10 @@
 """A rig whose gateway has a fixed port, as doctor finds it by the configuration."""
 
 import asyncio
-import socket
 
 from nodgate_bot.doctor.report import diagnose
 from nodgate_bot.doctor.trial import Trial
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from tests.support.ports import free_port
 
 
 def settle_on_a_port(rig):

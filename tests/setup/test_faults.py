@@ -8,7 +8,8 @@ from dataclasses import asdict
 import pytest
 
 from nodgate_bot.sandbox.wecom.model import Tag
-from tests.setup.kit import examined, free_port, lines, sending, settle_on_a_port, use_robot, use_socket_mode
+from tests.setup.kit import examined, lines, sending, settle_on_a_port, use_robot, use_socket_mode
+from tests.support.ports import free_port
 from tests.support.rig import eventually
 
 WRONG = "a-wrong-secret-0123456789"

@@ -16,7 +16,8 @@ from nodgate_engine.errors import NodgateError
 from nodgate_engine.runs.commands import Aim
 from nodgate_engine.runs.starting import Order
 from nodgate_engine.workflow.document import BadFile
-from tests.setup.kit import free_port, lines, sending
+from tests.setup.kit import lines, sending
+from tests.support.ports import free_port
 from tests.support.rig import eventually
 
 PASSWORD = "correct horse 电池 staple"

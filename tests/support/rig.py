@@ -4,7 +4,6 @@ import asyncio
 import copy
 import inspect
 import json
-import socket
 import textwrap
 import time
 from contextlib import AsyncExitStack
@@ -21,6 +20,7 @@ from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_engine.store import tables
 from tests.support import processes
+from tests.support.ports import free_port
 from tests.support.receiver import Receiver
 
 PEOPLE = {"ann": ("U0ANN", "Ann"), "bob": ("U0BOB", "Bob"), "cat": ("U0CAT", "Cat"), "lina": (None, "LiNa")}
@@ -194,9 +194,7 @@ class Rig:
 
     async def spawn(self, **config):
         """Start `nodgate serve` as a process of its own, on the real clock."""
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         path = self.write_config(server={"port": port}, **config)
         with (self.folder / "gateway.log").open("ab") as log:
             self.process = await processes.nodgate("serve", "--config", path, stdout=log, stderr=log)
