@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from nodgate_bot.api.executions import Names, idempotency_key, requesters_of
+from nodgate_bot.api.executions import Names, idempotency_header, idempotency_key, requesters_of
 from nodgate_bot.api.request_shapes import VoteCast, votes_of
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_engine.cards import RequestState
 from nodgate_engine.direct import claiming, reading
 from nodgate_engine.direct.asking import Ask
 from nodgate_engine.direct.reading import Approval
-from nodgate_engine.errors import Conflict, Invalid
+from nodgate_engine.errors import Conflict
 from nodgate_engine.lookups import Lookups
 from nodgate_engine.runs.visibility import require_readable
 from nodgate_engine.store import Tx
@@ -129,16 +129,9 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
         timeout=body.timeout,
         report_within=body.report_within,
         idempotency_key=idempotency_key(call),
-        idempotency_fingerprint=_idempotency_fingerprint(call),
+        idempotency_fingerprint=idempotency_header(call, "Idempotency-Fingerprint"),
     )
     return _state(call, await _read(call, await call.engine.ask(question)))
-
-
-def _idempotency_fingerprint(call: Call[Any]) -> str | None:
-    given = call.request.headers.get("Idempotency-Fingerprint")
-    if given is not None and not (0 < len(given) <= 255 and given.isprintable()):
-        raise Invalid("an Idempotency-Fingerprint has 1 to 255 printable characters")
-    return given
 
 
 async def get(call: Call[WaitQuery]) -> ApprovalState:

@@ -119,10 +119,14 @@ async def cancel(call: Call[None]) -> None:
 
 
 def idempotency_key(call: Call[Any]) -> str | None:
-    key = call.request.headers.get("Idempotency-Key")
-    if key is not None and not (0 < len(key) <= 255 and key.isprintable()):
-        raise Invalid("an Idempotency-Key has 1 to 255 printable characters")
-    return key
+    return idempotency_header(call, "Idempotency-Key")
+
+
+def idempotency_header(call: Call[Any], name: str) -> str | None:
+    given = call.request.headers.get(name)
+    if given is not None and not (0 < len(given) <= 255 and given.isprintable()):
+        raise Invalid(f"an {name} has 1 to 255 printable characters")
+    return given
 
 
 async def requesters_of(call: Call[Any], named: list[str]) -> list[str]:

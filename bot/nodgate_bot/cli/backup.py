@@ -112,14 +112,6 @@ def _say_what_is_next(live: int, moved: bool) -> None:
 
 def _read_without_keys(settings: "Config", query: Callable[["Tx"], T]) -> T:
     """For what must still work when the signing key is lost."""
-    from nodgate_engine.store import store_for
+    from nodgate_engine.store import read_once
 
-    async def run() -> T:
-        store = store_for(settings.database.get_secret_value())
-        try:
-            await store.open(create=False, if_older="leave")
-            return await store.read(query)
-        finally:
-            await store.close()
-
-    return asyncio.run(run())
+    return asyncio.run(read_once(settings.database.get_secret_value(), query))

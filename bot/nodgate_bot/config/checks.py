@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from nodgate_bot.config import sign_in_checks
 from nodgate_bot.config.fields import SLACK_ID, WECOM_ID
 from nodgate_bot.config.shape import Config
-from nodgate_engine.approvals.electorate import Electorate
+from nodgate_engine.approvals.electorate import is_short_of_people
 from nodgate_engine.approvals.policy import Policy, is_group
-from nodgate_engine.approvals.requests import Ballot
 from nodgate_engine.lookups import platform_of
 from nodgate_engine.workflow.document import Location, suggestion
 
@@ -113,7 +112,7 @@ def _policy(config: Config, at: Location, policy: Policy) -> Iterator[Problem]:
     for index, address in enumerate(policy.notify or ()):
         if problem := _place_problem(config, address):
             yield (*at, "notify", index), problem
-    if not found and is_short_of_people(config, policy):
+    if not found and is_short_of_people(config.rules, policy):
         yield at, "this policy can never be met, as each vote needs a different person; add approvers or lower `quorum`"
 
 
@@ -121,12 +120,6 @@ def approvers_in(policy: Policy) -> Iterator[tuple[Location, str]]:
     lists: dict[Location, tuple[str, ...]] = {("approvers",): policy.approvers, ("escalate", "to"): policy.escalation}
     lists |= {("stages", index, "approvers"): stage.approvers for index, stage in enumerate(policy.stages)}
     return (((*at, index), entry) for at, entries in lists.items() for index, entry in enumerate(entries))
-
-
-def is_short_of_people(config: Config, policy: Policy) -> bool:
-    """Only the directory knows how many a group has."""
-    nobody_yet = Ballot(requesters=[], stage_began_at=0)
-    return not policy.uses_groups and not Electorate(config.rules, policy, nobody_yet, None).can_be_met()
 
 
 def approver_problem(config: Config, entry: str) -> str | None:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from nodgate_bot.config import checks
 from nodgate_bot.config.shape import Config, Person
+from nodgate_engine.approvals.electorate import is_short_of_people
 from nodgate_engine.approvals.policy import Policy, Stage
 from nodgate_engine.workflow.document import Location
 
@@ -86,7 +87,7 @@ def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
     people = {name: _with_known_systems(config, person) for name, person in config.people.items()}
     policies = {name: _with_listed_people(config, policy) for name, policy in config.policies.items()}
     safe = changed(config, api_keys=keys, people=people, policies=policies)
-    for name in [name for name, policy in policies.items() if checks.is_short_of_people(safe, policy)]:
+    for name in [name for name, policy in policies.items() if is_short_of_people(safe.rules, policy)]:
         found.append(Leftover("cannot-be-met", f"policies.{name}"))
         policies[name] = policies[name].left_short()
     return changed(safe, policies=policies) if found else config, tuple(dict.fromkeys(found))

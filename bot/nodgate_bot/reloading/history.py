@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nodgate_bot.config import Config, leftovers, load_config
 from nodgate_engine.errors import NotFound, Unavailable
-from nodgate_engine.store import Tx, store_for, switches
+from nodgate_engine.store import Tx, read_once, switches
 from nodgate_engine.values import dump_json, parse_json
 from nodgate_engine.workflow.document import BadFile
 
@@ -31,14 +31,6 @@ async def load_at_start(path: Path) -> Config:
     known: set[str] = set()
     # Where the database cannot say, the file's faults stand, and are what the admin hears of.
     with suppress(BadFile, NotFound, Unavailable):
-        known = await _names_in(load_config(path, known=leftovers.EVERY_NAME))
+        database = load_config(path, known=leftovers.EVERY_NAME).database
+        known = await read_once(database.get_secret_value(), known_names)
     return load_config(path, known=known)
-
-
-async def _names_in(config: Config) -> set[str]:
-    store = store_for(config.database.get_secret_value())
-    try:
-        await store.open(create=False, if_older="leave")
-        return await store.read(known_names)
-    finally:
-        await store.close()

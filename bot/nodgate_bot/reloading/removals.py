@@ -16,6 +16,7 @@ from nodgate_bot.config.leftovers import Model, changed
 from nodgate_bot.config.outside import ReceiverSettings, SystemSettings
 from nodgate_bot.config.shape import ApiKey, ConnectorSettings, ExternalResume, Person
 from nodgate_bot.reloading.fragments import Fragments, Unreadable, maps_in
+from nodgate_engine.approvals.electorate import is_short_of_people
 from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage
 
 _SECTIONS = ("people", "policies", "api_keys", "connectors", "receivers", "systems")
@@ -103,7 +104,7 @@ def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
         )
     ladder = (_narrowed(old, _as_meant(config, old, new, data)) for old, new in zip(policy.ladder, stages, strict=True))
     policy = leftovers.with_stages(policy, tuple(ladder))
-    return _replacement(config, name, written) or policy if checks.is_short_of_people(config, policy) else policy
+    return _replacement(config, name, written) or policy if is_short_of_people(config.rules, policy) else policy
 
 
 def _as_meant(config: Config, stage: Stage, written: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:

@@ -89,9 +89,14 @@ def end_those_made_through_chat(tx: Tx, policies: Collection[str] | None = None)
     """Whoever stole a chat account could have lent its vote. With `policies`, only those that cover one of them."""
     for row in tx.rows(_ACTIVE.where(delegations.c.through_chat), now=tx.now):
         if policies is None or not row["policies"] or not set(policies).isdisjoint(row["policies"]):
-            tx.execute(update(delegations).where(delegations.c.id == row["id"]).values(ends_at=tx.now))
-            names = {name: row[name] for name in ("id", "grantor", "delegate")}
-            tx.audit("delegation.revoked", None, **names, reason="external resume is off")
+            end(tx, row, reason="external resume is off")
+
+
+def end(tx: Tx, row: dict[str, Any], **why: Any) -> None:
+    """Checks nobody's right to. `why` goes into the audit entry."""
+    tx.execute(update(delegations).where(delegations.c.id == row["id"]).values(ends_at=tx.now))
+    names = {name: row[name] for name in ("id", "grantor", "delegate")}
+    tx.audit("delegation.revoked", None, **names, **why)
 
 
 def seal_row(tx: Tx, row: dict[str, Any]) -> str:

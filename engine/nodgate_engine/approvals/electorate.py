@@ -177,13 +177,18 @@ class Electorate:
         return self.lookups
 
 
+def is_short_of_people(rules: Rules, policy: Policy) -> bool:
+    """Only the directory knows how many a group has."""
+    nobody_yet = Ballot(requesters=[], stage_began_at=0)
+    return not policy.uses_groups and not Electorate(rules, policy, nobody_yet, None).can_be_met()
+
+
 def mark_short_policies(rules: Rules) -> Rules:
     """Those that only removed people's accounts could meet. The file alone does not show that."""
-    blank = Ballot(requesters=[], stage_began_at=0)
     short = {
         name: policy.left_short()
         for name, policy in rules.policies.items()
-        if rules.removed_accounts and not policy.uses_groups and not Electorate(rules, policy, blank, None).can_be_met()
+        if rules.removed_accounts and is_short_of_people(rules, policy)
     }
     return replace(rules, policies={**rules.policies, **short}) if short else rules
 

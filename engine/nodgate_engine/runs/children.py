@@ -6,12 +6,12 @@ from nodgate_engine.operations.plans import ChildRun
 from nodgate_engine.operations.records import Operation, Outcome, State
 from nodgate_engine.runs import lineage, records, starting
 from nodgate_engine.runs.advancing import cancel
-from nodgate_engine.runs.planning import MAX_DEPTH
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.starting import Order
 from nodgate_engine.store import Tx
 from nodgate_engine.values import iso
+from nodgate_engine.workflow.steps import MAX_RUN_DEPTH
 
 
 def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: ChildRun) -> State:
@@ -26,8 +26,8 @@ def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: Child
         awaited_by=operation.id if child.awaited else None,
     )
     try:
-        if above["depth"] > MAX_DEPTH or child.workflow_id == parent.workflow_id:
-            raise Invalid(f"a workflow cannot run itself, and runs nest at most {MAX_DEPTH} deep")
+        if above["depth"] > MAX_RUN_DEPTH or child.workflow_id == parent.workflow_id:
+            raise Invalid(f"a workflow cannot run itself, and runs nest at most {MAX_RUN_DEPTH} deep")
         run_id = starting.start(tx, setup, order)
     except (Invalid, NotFound) as refusal:
         operation.outcome = Outcome(error=StepError("ValidationError", str(refusal)).error)

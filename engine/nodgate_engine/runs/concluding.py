@@ -6,12 +6,11 @@ from nodgate_engine.operations import cases, compensations, outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import LOOKUP_JOB, UNDER_WAY, Operation, State
 from nodgate_engine.runs import progress, records
-from nodgate_engine.runs.planning import MAX_DEPTH
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.setup import Setup
 from nodgate_engine.store import Tx, queue
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.steps import Child, Remote
+from nodgate_engine.workflow.steps import MAX_RUN_DEPTH, Child, Remote
 
 
 def conclude(tx: Tx, setup: Setup, run: Run, operation: Operation, state: State, **details: Any) -> None:
@@ -71,7 +70,7 @@ def _child_has_compensations(tx: Tx, setup: Setup, operation: Operation) -> bool
     child = records.load(tx, operation.receipt["executionId"])
     if child.finished_at is not None:
         return child.checkpoint.compensations > 0
-    return _may_compensate(setup, records.definition_of(tx, child, setup.workflows), MAX_DEPTH)
+    return _may_compensate(setup, records.definition_of(tx, child, setup.workflows), MAX_RUN_DEPTH)
 
 
 def _may_compensate(setup: Setup, definition: Definition, depth: int) -> bool:

@@ -19,7 +19,6 @@ from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconcile, Remote, Retry
 
 DEFAULT_TIMEOUT = 30.0
-MAX_DEPTH = 5
 
 
 def plan(walker: Walker, setup: Setup, step: Remote, place: Place, definition_hash: str) -> Plan:

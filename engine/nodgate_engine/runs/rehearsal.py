@@ -21,6 +21,7 @@ from nodgate_engine.runs.walker import Walker
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import (
+    MAX_RUN_DEPTH,
     BaseStep,
     Child,
     Condition,
@@ -231,7 +232,7 @@ class _Rehearsal(Walker):
         """What the child would write is part of what is being approved."""
         given = self.render(step.request, place)
         child = self._setup.workflows[given["workflow-id"]].definition
-        if child is None or len(self.ancestors) >= planning.MAX_DEPTH:
+        if child is None or len(self.ancestors) >= MAX_RUN_DEPTH:
             return
         unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata", "event")}
         fixed, inputs = {**self.fixed, **unknown, "consts": child.consts}, given["inputs"]

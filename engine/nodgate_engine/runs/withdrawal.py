@@ -1,6 +1,6 @@
 """Ends what rested on a key or a person that the configuration has lost."""
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from nodgate_engine.approvals import delegations, requests
 from nodgate_engine.operations import records as operations
@@ -53,9 +53,6 @@ def _is_claimed(tx: Tx, run: Run) -> bool:
 
 def _end_delegations(tx: Tx, setup: Setup) -> None:
     """Or they would come back with the next person of that name."""
-    table = tables.delegations
     for each in delegations.active(tx):
         if not {each.grantor, each.delegate} <= setup.rules.people.keys():
-            tx.execute(update(table).where(table.c.id == each.id), ends_at=tx.now)
-            names = {"id": each.id, "grantor": each.grantor, "delegate": each.delegate}
-            tx.audit("delegation.revoked", None, actor=_CONFIGURATION, **names)
+            delegations.end(tx, dict(each), actor=_CONFIGURATION)

@@ -13,11 +13,10 @@ from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.checks.routes import Cover, Routes
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Fault, Location
-from nodgate_engine.workflow.steps import Child, Claim, Remote
+from nodgate_engine.workflow.steps import MAX_RUN_DEPTH, Child, Claim, Remote
 
 _TEMPLATE = re.compile(r"\$?\{[{%].*[%}]\}", re.DOTALL)
 _UNCONFIGURED = Surroundings(policies=(), connectors={}, platforms=(), holds_secret=lambda _: False, workflows=())
-_MAX_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -165,7 +164,7 @@ class _Family:
     def _unmet_in(self, child: str, above: tuple[str, ...]) -> list[_Write]:
         """The first of each sort, as workflows that call each other many times would list too many."""
         key = (child, len(above))
-        if key not in self._unmet and child in self._definitions and child not in above and len(above) <= _MAX_DEPTH:
+        if key not in self._unmet and child in self._definitions and child not in above and len(above) <= MAX_RUN_DEPTH:
             unmet = [write for write in self.writes(child, above) if not self.is_met(write)]
             self._unmet[key] = list({(write.connector, write.cover): write for write in unmet[::-1]}.values())
         return self._unmet.get(key, [])
@@ -173,7 +172,7 @@ class _Family:
     def _calls_of(self, child: str, depth: int, by_name: bool) -> set[Cover]:
         """How a run can stand when it starts this workflow."""
         key = (child, depth, by_name)
-        if key not in self._outer and depth < _MAX_DEPTH:
+        if key not in self._outer and depth < MAX_RUN_DEPTH:
             found = self._outer[key] = set()
             for name, definition in self._definitions.items():
                 for step in definition.by_name.values() if name != child else ():

@@ -11,7 +11,7 @@ from nodgate_engine.workflow.steps.base import (
     Steps,
     Unusable,
 )
-from nodgate_engine.workflow.steps.calls import Child, Claim, Compensate, Http, Reconcile, Remote
+from nodgate_engine.workflow.steps.calls import MAX_RUN_DEPTH, Child, Claim, Compensate, Http, Reconcile, Remote
 from nodgate_engine.workflow.steps.data import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
 from nodgate_engine.workflow.steps.flow import (
     MAX_ITERATIONS,
@@ -31,6 +31,7 @@ from nodgate_engine.workflow.steps.gates import Gate, WaitForApproval, WaitForIn
 
 __all__ = [
     "MAX_ITERATIONS",
+    "MAX_RUN_DEPTH",
     "STEP_TYPES",
     "BaseStep",
     "Child",

@@ -191,6 +191,9 @@ class SlackSend(Remote):
         return {"method": "POST", "path": "chat.postMessage", "body": self.with_.model_dump(exclude_none=True)}
 
 
+MAX_RUN_DEPTH = 5
+
+
 class ChildParams(Part):
     workflow_id: str
     inputs: dict[str, Any] | str = {}
