@@ -8,9 +8,9 @@ from unittest.mock import patch
 from chaos.checker import Breach
 from nodgate_engine.approvals import deciding
 from nodgate_engine.direct import claiming
-from nodgate_engine.engine import Engine
 from nodgate_engine.operations import outcomes
 from nodgate_engine.runs import deadline
+from nodgate_engine.services.requests import Requests
 from nodgate_engine.store import queue, transaction
 
 
@@ -25,7 +25,7 @@ def replace(owner: object, name: str, value: object) -> None:
 
 
 def _acknowledge_first() -> None:
-    tap, pending = Engine.tap, []
+    tap, pending = Requests.tap, []
 
     async def later(*arguments: Any) -> None:
         await asyncio.sleep(0.5)
@@ -35,7 +35,7 @@ def _acknowledge_first() -> None:
         pending.append(asyncio.create_task(later(*arguments)))
         return deciding.Ruling("decided")
 
-    replace(Engine, "tap", at_once)
+    replace(Requests, "tap", at_once)
 
 
 def _resend_unknown_writes() -> None:

@@ -128,7 +128,8 @@ class Tokens(Slack):
         if token := tokens.parse(text):
             assert ".".join(map(str, token)) == text
         if text not in self._tokens.values():
-            ruling = await self.rig.engine.tap(Actor(principal="slack:U0ANN", via="slack", credential="fuzz"), text)
+            ann = self.rig.engine.principal(Actor(principal="slack:U0ANN", via="slack", credential="fuzz"))
+            ruling = await self.rig.engine.requests.tap(ann, text)
             assert ruling.code in ("bad-token", "stale"), ruling.code
 
 

@@ -11,7 +11,7 @@ from nodgate_bot.api.keys import Keys
 from nodgate_bot.chat.wording import Words
 from nodgate_bot.config import Config, leftovers
 from nodgate_bot.config.leftovers import Leftover
-from nodgate_bot.config.loading import signing_secrets, surroundings
+from nodgate_bot.config.loading import SHORTEST_KEY, existing_secrets, key_file, signing_secrets, surroundings
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.connectors.announcing import WebhookChannel
@@ -20,12 +20,13 @@ from nodgate_bot.platforms import Platform
 from nodgate_bot.slack.platform import Slack
 from nodgate_bot.webhooks import receivers
 from nodgate_bot.wecom.platform import WeCom
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
 from nodgate_engine.runs.setup import Setup
-from nodgate_engine.store import store_for
+from nodgate_engine.services.database import open_database
 from nodgate_engine.workflow.catalog import Workflow, load_folder
 from nodgate_engine.workflow.document import Fault
 
@@ -63,7 +64,7 @@ class Assembly:
         engine, self.with_leftovers = self.engine, config
         config, disabled = leftovers.disable(config)
         self.leftovers = disabled + leftovers.naming(config, self.removed_accounts)
-        connectors = ConnectorRegistry(config, self.session, engine.store.clock)
+        connectors = ConnectorRegistry(config, self.session, engine.clock)
         engine.adopt(
             replace(
                 engine.setup,
@@ -71,7 +72,7 @@ class Assembly:
                 workflows=workflows,
                 connectors=connectors,
                 public_url=config.public_url,
-                receivers=receivers(config, self.session, engine.store.clock),
+                receivers=receivers(config, self.session, engine.clock),
             )
         )
         self.channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
@@ -105,37 +106,38 @@ async def assembled(
     """
     config, _ = leftovers.disable(config)
     marker = database.marker_of(config)
-    store = store_for(config.database.get_secret_value(), clock, marker)
-    clock = store.clock
-    async with new_session() as session:
-        try:
-            await store.open(create=create, if_older="upgrade" if upgrade or (create and serve) else "refuse")
-            if not any_key:
-                await store.read(lambda tx: database.require_own_keys(tx, config))
-            connectors = ConnectorRegistry(config, session, clock)
-            workflows = load_folder(config.workflows, surroundings(config))
-            keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
-            setup = Setup(_rules(config), workflows, connectors, keys, config.public_url, told, config.retention)
-            channels: dict[str, Channel] = {}
-            directories: dict[str, Directory] = {}
-            engine = Engine(
-                store,
-                setup,
-                channels,
-                directories,
-                directory_max_age=config.directory.max_age,
-                open_runs_per_caller=config.limits.open_requests_per_key,
-            )
-            parts = Assembly(config, engine, session, Keys(config, clock), channels)
-            channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
-            if config.slack:
-                parts.slack = Slack(config.slack, engine, session, Words(config.slack.language, config.timezone))
-            if config.wecom:
-                parts.wecom = WeCom(config.wecom, engine, session, Words(config.wecom.language, config.timezone))
-            for name, platform in parts.platforms.items():
-                channels[name], directories[name] = platform.channel, platform.directory
-            if create and serve:
-                await database.take_into_use(engine, config, marker)
-            yield parts
-        finally:
-            await store.close()
+    url = config.database.get_secret_value()
+    may_upgrade = upgrade or (create and serve)
+    async with (
+        new_session() as session,
+        open_database(url, clock, marker, create=create, if_older="upgrade" if may_upgrade else "refuse") as opened,
+    ):
+        clock = opened.clock
+        if not any_key:
+            await opened.require_own_keys(GATEWAY, existing_secrets(config), key_file(config))
+        connectors = ConnectorRegistry(config, session, clock)
+        workflows = load_folder(config.workflows, surroundings(config))
+        keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
+        setup = Setup(_rules(config), workflows, connectors, keys, config.public_url, told, config.retention)
+        channels: dict[str, Channel] = {}
+        directories: dict[str, Directory] = {}
+        engine = Engine(
+            opened,
+            setup,
+            channels,
+            directories,
+            directory_max_age=config.directory.max_age,
+            open_runs_per_caller=config.limits.open_requests_per_key,
+        )
+        parts = Assembly(config, engine, session, Keys(config, clock), channels)
+        channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
+        if config.slack:
+            parts.slack = Slack(config.slack, engine, session, Words(config.slack.language, config.timezone))
+        if config.wecom:
+            parts.wecom = WeCom(config.wecom, engine, session, Words(config.wecom.language, config.timezone))
+        for name, platform in parts.platforms.items():
+            channels[name], directories[name] = platform.channel, platform.directory
+        if create and serve:
+            await opened.take_into_use(GATEWAY, existing_secrets(config), SHORTEST_KEY)
+            await engine.replica.watch_for_restores(GATEWAY, marker)
+        yield parts

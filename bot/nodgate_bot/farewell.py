@@ -5,8 +5,9 @@ from collections import deque
 from contextlib import suppress
 from itertools import pairwise
 
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Unavailable
-from nodgate_engine.store import Store, Tx, rule_order
 
 _POLLS = 3  # a balancer takes a server out after two or three failed checks
 _LONGEST = 20.0
@@ -15,17 +16,17 @@ _PATIENCE = 3.0
 
 
 class Farewell:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._polls: deque[float] = deque(maxlen=16)  # enough to span a round of several balancers
         self._until = 0.0
 
     def polled(self) -> None:
-        self._polls.append(self._store.clock())
+        self._polls.append(self._engine.clock())
 
     def begin(self) -> None:
         """Call as `/readyz` turns to 503. A look now and then, as a person takes, is no poll."""
-        now = self._store.clock()
+        now = self._engine.clock()
         recent = [at for at in self._polls if now - at < _POLLS * _SLOWEST_POLL]
         if len(recent) >= _POLLS:
             interval = max(later - earlier for earlier, later in pairwise(recent))
@@ -34,15 +35,11 @@ class Farewell:
 
     async def linger(self) -> None:
         """With no other replica there is nowhere else to go, and waiting would only lengthen the outage."""
-
-        def has_company(tx: Tx) -> bool:
-            return tx.on_postgres and bool(rule_order.running(tx, rule_order.load(tx), self._store.owner))
-
         with suppress(Unavailable, TimeoutError):
-            if self._left() and await asyncio.wait_for(self._store.read(has_company), _PATIENCE):
+            if self._left() and (await asyncio.wait_for(self._engine.replica.peers(GATEWAY), _PATIENCE)).replicas:
                 while left := self._left():  # noqa: ASYNC110
                     await asyncio.sleep(min(left, 0.1))
 
     def _left(self) -> float:
-        left = self._until - self._store.clock()
+        left = self._until - self._engine.clock()
         return left if 0 < left <= _LONGEST else 0.0  # more means that the clock was set back

@@ -9,7 +9,6 @@ from typing import Any
 
 import structlog
 from aiohttp import web
-from sqlalchemy import select
 
 from nodgate_bot.api import app
 from nodgate_bot.assembly import Assembly, assembled
@@ -20,9 +19,9 @@ from nodgate_bot.farewell import Farewell
 from nodgate_bot.monitoring.monitor import monitored
 from nodgate_bot.platforms import SOUND, probe
 from nodgate_bot.reloading import fence, replica, report
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict, Unavailable
-from nodgate_engine.operations import pausing
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
@@ -40,11 +39,10 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
     async with AsyncExitStack() as stack:
         parts = await stack.enter_async_context(assembled(config, clock))
         engine, background = parts.engine, Background()
-        await engine.store.enlist()
         callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
         monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
         others = [*callbacks, *console.routes(parts)]
-        farewell = Farewell(engine.store)
+        farewell = Farewell(engine)
         application = app.build(engine, parts.keys, partial(_readiness, parts, farewell), monitor, others)
         application.middlewares.append(fence.for_api(parts))
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10, auto_decompress=False)
@@ -52,7 +50,7 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         stack.push_async_callback(replica.leave, parts)
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
-        stack.callback(engine.news.close)  # long polls answer now, rather than hold up the shutdown
+        stack.callback(engine.end_waits)
         stack.push_async_callback(farewell.linger)
         stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
         await replica.put_in_force(parts, config, engine.setup.workflows, report.refused(parts))
@@ -106,14 +104,14 @@ async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[st
     engine = parts.engine
     farewell.polled()
     essential = {
-        "database": await probe(engine.store.read(lambda tx: tx.execute(select(1)).scalar())),
+        "database": await probe(engine.replica.ping(GATEWAY)),
         "worker": "ok" if engine.worker.alive else "stopped",
     }
     brakes = {}
     if essential["database"] == "ok":
         await probe(asyncio.shield(replica.check(parts)))
         with suppress(Unavailable):
-            brakes = {"writes": "paused"} if await engine.store.read(pausing.is_paused) else {}
+            brakes = {"writes": "paused"} if await engine.replica.writes_paused(GATEWAY) else {}
     states = {
         name: state if state in SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
     }

@@ -25,7 +25,9 @@ Action = Literal[
     "case.skip",
     "outcome.report",
     "audit.read",
+    "account.use",
     "gateway.manage",
+    "gateway.run",
 ]
 
 
@@ -44,6 +46,15 @@ class Principal:
             return cls(actor, rules.identify(actor.principal), None)
         key = rules.key_rights.get(actor.credential) or KeyRights(actor.credential)
         return cls(actor, rules.people.get(key.person or ""), key)
+
+    @property
+    def caller(self) -> str:
+        """The name under which the runs that they start are recorded: their key's, or one such as `console:ann`."""
+        return self.key.name if self.key else f"{self.actor.via}:{self.actor.principal}"
+
+
+GATEWAY = Principal(Actor(principal="gateway", via="gateway", credential="its own process"), None, None)
+"""The process itself, for its upkeep and for finding out who a visitor is. It may do `gateway.run` and no more."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +116,9 @@ _GRANTS: dict[Action, tuple[Grant, ...]] = {
         Grant("operate", OPERATORS),
     ),
     "audit.read": (Grant(None, AUDITORS),),
+    "account.use": (Grant(None),),
     "gateway.manage": (Grant(None, ADMINS),),
+    "gateway.run": (),
 }
 _REFUSALS: dict[Action, str] = {
     "run.amend": "another key started this run; amending it takes an approver's key with the scope `decide`",
@@ -122,7 +135,7 @@ _REFUSALS: dict[Action, str] = {
 def authorize(principal: Principal, action: Action, resource: Resource | None = None) -> None:
     """Without a resource, asks only whether they could do this to anything at all."""
     key, scopes = principal.key, scopes_for(action)
-    if key and not set(key.scopes) & set(scopes):
+    if key and scopes and not set(key.scopes) & set(scopes):
         raise Forbidden(
             f"the key `{key.name}` lacks the scope `{scopes[0]}`; use a key that has it, or add it in `api_keys`"
         )
@@ -136,6 +149,8 @@ def authorize(principal: Principal, action: Action, resource: Resource | None = 
 def may(principal: Principal, action: Action, resource: Resource | None = None) -> bool:
     if principal.actor.via == "cli":  # whoever can run commands with the configuration can edit it too
         return True
+    if principal is GATEWAY:
+        return action == "gateway.run"
     return any(_holds(grant, principal, resource) for grant in _GRANTS[action])
 
 

@@ -113,7 +113,9 @@ async def test_an_edit_with_a_deciding_token_decides_nothing(rig, choice):
     token = (await rig.slack_card()).buttons[choice]["value"]
     bob = Actor(principal="slack:U0BOB", via="slack", credential="signature")
 
-    assert (await rig.engine.edit(bob, token, {"memo": "less"})).code == "bad-token"
+    assert (
+        await rig.engine.requests.edit_from_card(rig.engine.principal(bob), token, {"memo": "less"})
+    ).code == "bad-token"
     assert (await rig.settled(run))["status"] == "waiting_for_input"
     assert written(rig) == []
 

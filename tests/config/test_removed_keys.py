@@ -2,8 +2,8 @@
 
 import pytest
 
+from nodgate_bot.cli.offline import local_admin
 from nodgate_engine.runs import withdrawal
-from nodgate_engine.runs.starting import Order
 from tests.config.edits import lift, on_reload_and_restart, pause, reload
 from tests.direct import kit as direct
 from tests.support.flows import GATE, GATED_WRITE, flow, post, written
@@ -99,6 +99,7 @@ async def test_a_new_secret_is_no_removal_and_runs_without_a_key_go_on(rig, edit
     await rig.start(GATED_WRITE)
     await rig.pass_time(3601)
     scheduled = (await direct.pending(rig))["run_id"]
-    runs = [scheduled, await rig.run(), await rig.engine.start_run(Order("test", {}, "console:cat"))]
+    without_a_key = await rig.engine.runs.start(local_admin(), "test", {})
+    runs = [scheduled, await rig.run(), without_a_key]
     await edit(rig, api_keys={"agent": {"key": rig.key("rotated")}, "cat": None})
     assert [(await rig.answer(run))["outcome"] for run in runs] == ["succeeded"] * 3

@@ -11,8 +11,10 @@ from sqlalchemy.util import await_only
 
 from nodgate_bot.config import load_config
 from nodgate_bot.console.signin import sessions
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals import delegations, modes, statistics
 from nodgate_engine.audit import log, search
+from nodgate_engine.sessions import Session
 from nodgate_engine.store import tables
 from nodgate_engine.values import sha256
 from tests.chat.kit import ask, assert_undecided, gate, policy
@@ -28,10 +30,8 @@ async def through_slack(rig):
     config, browser, now = load_config(rig.folder / "nodgate.yml"), anonymous(rig), rig.clock()
     browser.cookies["nodgate"] = secrets.token_urlsafe(32)
     who = ("ann", "oidc:slack", "slack:U0ANN")
-    session = sessions.Session(
-        sha256(browser.cookie), *who, sessions.credentials(config, *who), None, "", "", now, now + 3600
-    )
-    await rig.engine.store.write(lambda tx: sessions.begin(tx, config, session, ""))
+    session = Session(sha256(browser.cookie), *who, sessions.credentials(config, *who), None, "", "", now, now + 3600)
+    await rig.engine.sign_in.begin_session(GATEWAY, sessions.check_for(config), session, "")
     return browser
 
 

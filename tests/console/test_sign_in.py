@@ -11,6 +11,7 @@ from nodgate_bot import passwords
 from nodgate_bot.cli import app
 from nodgate_bot.config import load_config, sign_in_checks
 from nodgate_bot.console.signin import sessions, visitor_of
+from nodgate_engine.sessions import sweep
 from nodgate_engine.store import tables
 from nodgate_engine.values import sha256
 from nodgate_engine.workflow.document import BadFile, Document
@@ -156,7 +157,7 @@ async def test_a_session_follows_the_configuration_in_force(lite):
 
     assert [await is_in(each) for each in (ann, cat, lina)] == [True, False, False]
     assert (await ann.get("/admin/sessions")).status == 403
-    await lite.engine.store.write(lambda tx: sessions.sweep(tx, lite.parts.config))
+    await lite.engine.store.write(lambda tx: sweep(tx, sessions.check_for(lite.parts.config)))
     await lite.start(people={"bob": {"password_hash": PASSWORD_HASH}})
     assert not await is_in(bob)
 

@@ -257,7 +257,7 @@ async def test_a_wrong_question_is_refused_with_its_fix(lite):
 async def test_a_long_poll_is_answered_when_the_gateway_stops(lite):
     await lite.start()
     poll = asyncio.create_task(lite.call("GET", f"/api/approvals/{(await ask(lite)).body['id']}?wait=60"))
-    await eventually(lambda: lite.engine.news._waiters)
+    await eventually(lambda: lite.engine.core.watcher._waiters)
 
     await lite.stop()
 

@@ -160,7 +160,7 @@ async def test_a_block_gets_its_grant_from_the_environments_gateway(lite, monkey
 async def test_a_cancelled_wait_withdraws_its_request(lite):
     await lite.start()
     waiting = asyncio.create_task(nodgate.approval("buy", client=client_of(lite)).__aenter__())
-    await eventually(lambda: lite.engine.news._waiters)
+    await eventually(lambda: lite.engine.core.watcher._waiters)
     request = await pending(lite)
 
     waiting.cancel()

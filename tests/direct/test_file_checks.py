@@ -8,14 +8,14 @@ from tests.direct.test_hook import denial, event, fed
 
 
 def swap_during_the_claim(rig, monkeypatch, plan):
-    claim = rig.engine.claim
+    claim = rig.engine.direct.claim
 
     async def slow(*arguments):
         plan.write_text("destroy")
         return await claim(*arguments)
 
     plan.write_text("add 1")
-    monkeypatch.setattr(rig.engine, "claim", slow)
+    monkeypatch.setattr(rig.engine.direct, "claim", slow)
 
 
 async def test_exec_runs_nothing_if_a_file_changed_during_the_claim(lite, monkeypatch):

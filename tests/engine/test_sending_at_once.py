@@ -47,7 +47,7 @@ async def test_in_a_rush_the_tap_is_acknowledged_without_that_wait(lite, monkeyp
     monkeypatch.setattr(engine, "_HEAD_START", 20)
     lite.other.answer("/pay", HANG)
     _, card = await waiting(lite)
-    lite.engine._starting = asyncio.Semaphore(0)
+    lite.engine.core.starts = asyncio.Semaphore(0)
 
     assert (await lite.slack.tap("U0ANN", card, "approve")).ok
 
@@ -85,7 +85,7 @@ async def test_only_a_pending_write_with_no_rate_limit_is_begun(lite, monkeypatc
         operation.state, operation.plan = state, operation.plan.model_copy(update={"call": call})
         tx.saved[operation.id], tx.may_begin_writes = operation, True
         job = queue.Job(operations.SEND_JOB, operation.id, call.lane, owner=0, attempts=1)
-        return sending_at_once.take(tx, lite.engine.setup, lite.engine.inquirer, job)
+        return sending_at_once.take(tx, lite.engine.setup, lite.engine.core.directory, job)
 
     assert (await lite.engine.store.write(offer) is not None) == begun
 
@@ -115,7 +115,7 @@ async def test_the_decision_is_acknowledged_while_a_check_still_waits_for_the_ne
 
 async def test_it_goes_where_it_was_cleared_to_though_a_reload_follows_its_commit(rig):
     run, card = await waiting(rig)
-    await rig.engine.inquirer.read(lambda tx, lookups: lookups.standing("slack:U0ANN"))
+    await rig.engine.core.directory.read(lambda tx, lookups: lookups.standing("slack:U0ANN"))
     moved = load_config(rig.write_config(connectors={"other": {"url": f"{rig.other.url}/elsewhere"}}))
     reloaded = replace(rig.engine.setup, connectors=ConnectorRegistry(moved, rig.parts.session, rig.clock))
     rig.engine.store.on_commit = lambda entries: rig.engine.adopt(reloaded)
@@ -166,7 +166,9 @@ async def test_a_card_asked_for_during_the_decision_loses_its_buttons_too(rig):
 
     rig.engine.store.before_commit = decide_meanwhile
 
-    assert await rig.engine.send_card(Actor(principal="slack:U0BOB", via="slack", credential="test"), request)
+    assert await rig.engine.requests.send_card(
+        rig.engine.principal(Actor(principal="slack:U0BOB", via="slack", credential="test")), request
+    )
 
     assert (await deciding[0]).status == 200
     await rig.settle()

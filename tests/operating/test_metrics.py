@@ -7,7 +7,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from sqlalchemy import event
 
-from nodgate_bot.monitoring import gauges
+from nodgate_bot.monitoring.metrics import OF_THE_DATABASE
+from nodgate_engine import gauges
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.operations import pausing
 from nodgate_engine.store import queue
@@ -22,7 +23,7 @@ async def test_gauges_follow_the_database_and_so_outlive_the_process(rig):
     rig.other.answer("/act", LOSE_REPLY)
     await rig.start(GATED_WRITE, policies={"default": {"notify": ["slack:C0OPS", "slack:C0GONE"]}})
     idle = await scrape(rig)
-    assert {idle[name] for name in gauges.MEANINGS} == {0}
+    assert {idle[name] for name in OF_THE_DATABASE} == {0}
     decided = await rig.run()
     await rig.pass_time(1000)
     await rig.run()

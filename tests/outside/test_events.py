@@ -10,7 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from structlog.testing import capture_logs
 
 from nodgate_bot.assembly import assembled
-from nodgate_bot.cli.offline import local_actor
+from nodgate_bot.cli.offline import local_admin
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.reloading.reloader import Reloader
@@ -151,7 +151,7 @@ async def test_a_reload_adds_a_receiver_and_a_command_makes_events_with_no_gatew
 
     await lite.stop()
     async with assembled(load_config(path), lite.clock, create=False) as offline:
-        await offline.engine.cancel(run, local_actor())
+        await offline.engine.runs.cancel(local_admin(), run)
     await lite.start()
     await lite.settle()
     assert types(lite) == ["case.opened", "request.cancelled"]

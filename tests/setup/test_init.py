@@ -9,12 +9,12 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from nodgate_bot.cli import app
+from nodgate_bot.cli.offline import local_admin
 from nodgate_bot.config import load_config
 from nodgate_bot.gateway import serving
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import NodgateError
 from nodgate_engine.runs.commands import Aim
-from nodgate_engine.runs.starting import Order
 from nodgate_engine.workflow.document import BadFile
 from tests.setup.kit import lines, sending
 from tests.support.ports import free_port
@@ -83,9 +83,9 @@ async def test_the_first_person_can_approve_the_first_run_that_they_asked_for(tm
     config = load_config(tmp_path / "nodgate.yml", {})
 
     async with serving(config) as gateway:
-        run = await gateway.engine.start_run(Order("hello", {}, "cli:test", requesters=["李娜"]))
+        run = await gateway.engine.runs.start(local_admin(), "hello", {}, on_behalf_of=["李娜"])
         actor = Actor(principal="李娜", via="console", credential="password")
-        ruling = await gateway.engine.resume(Aim(run), actor, {"approved": True})
+        ruling = await gateway.engine.requests.answer(gateway.engine.principal(actor), Aim(run), {"approved": True})
 
     assert ruling.code == "decided"
     assert gateway.engine.setup.workflows["hello"].faults == ()

@@ -13,7 +13,8 @@ from nodgate_bot.api.routing import Shape, arguments, subject_of
 from nodgate_bot.api.signatures import BadSignature
 from nodgate_bot.chat.card_text import answer_to
 from nodgate_bot.chat.wording import Words
-from nodgate_engine.approvals import outside
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.approvals.outside import Signed, actor_for
 from nodgate_engine.approvals.requests import Assertion
 from nodgate_engine.cards import RequestState
 from nodgate_engine.engine import Engine
@@ -60,14 +61,14 @@ def bind(engine: Engine, keys: Keys) -> web.RouteDef:
         try:
             signature = keys.systems.verify(request, f"{url}?{query}" if query else url, body)
         except BadSignature as bad:
-            await engine.note_stranger("systems", bad.reason)
+            await engine.sign_in.note_stranger(GATEWAY, "systems", bad.reason)
             return problem(401, str(bad), reason=bad.reason)
         said = await arguments(request, SignedAnswer)
         assertion = Assertion(system=signature.system, account=said.actor, external_id=said.external_id)
-        ruling = await engine.answer_signed(
+        ruling = await engine.requests.answer_signed(
+            engine.principal(actor_for(engine.setup.rules, assertion, signature.algorithm)),
             request_id,
-            outside.actor_for(engine.setup.rules, assertion, signature.algorithm),
-            outside.Signed(signature.nonce, said.fingerprint),
+            Signed(signature.nonce, said.fingerprint),
             said.fields | {"approved": said.approved},
             said.note,
         )

@@ -1,22 +1,15 @@
 """Routes for direct approvals: ask, wait, claim, report."""
 
-import asyncio
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from nodgate_bot.api.executions import Names, idempotency_header, idempotency_key, requesters_of
+from nodgate_bot.api.executions import Names, idempotency_header, idempotency_key
 from nodgate_bot.api.request_shapes import VoteCast, votes_of
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_engine.cards import RequestState
-from nodgate_engine.direct import claiming, reading
 from nodgate_engine.direct.asking import Ask
 from nodgate_engine.direct.reading import Approval
-from nodgate_engine.errors import Conflict
-from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs.visibility import require_readable
-from nodgate_engine.store import Tx
 from nodgate_engine.values import Duration, iso
 
 Outcome = Literal["succeeded", "failed", "unknown"]
@@ -116,7 +109,6 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
     """
     body = call.args
     question = Ask(
-        caller=call.caller.name,
         title=body.title,
         message=body.message or "",
         name=body.action.name,
@@ -124,58 +116,38 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
         secret=body.action.secret,
         editable=body.editable,
         policy=body.policy,
-        may_name=call.caller.policies,
-        requesters=await requesters_of(call, body.on_behalf_of),
         timeout=body.timeout,
         report_within=body.report_within,
         idempotency_key=idempotency_key(call),
         idempotency_fingerprint=idempotency_header(call, "Idempotency-Fingerprint"),
     )
-    return _state(call, await _read(call, await call.engine.ask(question)))
+    request_id = await call.engine.direct.ask(call.principal, question, body.on_behalf_of)
+    return _state(call, await call.engine.direct.get(call.principal, request_id))
 
 
 async def get(call: Call[WaitQuery]) -> ApprovalState:
     """Read an approval. `wait` holds the answer back while it is pending, for that many seconds, at most 60."""
-    approval, news = await _read(call, call.id), call.engine.news
-    if call.args.wait and approval.status == "pending":
-        with news.of(approval.run.id) as moved, suppress(TimeoutError):
-            deadline = asyncio.get_running_loop().time() + min(call.args.wait, _LONGEST_POLL)
-            while (approval := await _read(call, call.id)).status == "pending" and not news.closed:
-                async with asyncio.timeout_at(deadline):
-                    await moved.wait()
-                moved.clear()
-    return _state(call, approval)
+    wait = min(call.args.wait, _LONGEST_POLL)
+    return _state(call, await call.engine.direct.get(call.principal, call.id, wait))
 
 
 async def claim(call: Call[ClaimBody]) -> Claimed:
     """Take the right to carry the action out. It succeeds once, and only for the action that was shown."""
     action = {"name": call.args.action.name, "arguments": call.args.action.arguments}
-    answer = await call.engine.claim(call.id, call.caller.actor, action)
-    if isinstance(answer, claiming.Refusal):
-        raise Conflict(answer.message, answer.reason)
-    return Claimed(proof=answer)
+    return Claimed(proof=await call.engine.direct.claim(call.principal, call.id, action))
 
 
 async def report(call: Call[OutcomeBody]) -> ApprovalState:
     """Say how a claimed action went. `unknown`, or no report in time, opens a case."""
-    told = (call.id, call.caller.actor, call.args.outcome, call.args.result, call.args.reason)
-    await call.engine.store.write(lambda tx: claiming.report(tx, call.engine.setup, *told))
-    return _state(call, await _read(call, call.id))
+    body = call.args
+    await call.engine.direct.report(call.principal, call.id, body.outcome, body.result, body.reason)
+    return _state(call, await call.engine.direct.get(call.principal, call.id))
 
 
 async def cancel(call: Call[None]) -> ApprovalState:
     """Withdraw an approval that has not been claimed."""
-    await call.engine.store.write(lambda tx: claiming.withdraw(tx, call.engine.setup, call.id, call.caller.actor))
-    return _state(call, await _read(call, call.id))
-
-
-async def _read(call: Call[Any], request_id: str) -> Approval:
-    def read(tx: Tx, lookups: Lookups) -> Approval:
-        found = reading.load(tx, request_id)
-        require_readable(tx, call.engine.setup, lookups, call.principal, found.run, f"approval {request_id}")
-        return found
-
-    return await call.engine.inquirer.read(read)
+    await call.engine.direct.withdraw(call.principal, call.id)
+    return _state(call, await call.engine.direct.get(call.principal, call.id))
 
 
 def _state(call: Call[Any], approval: Approval) -> ApprovalState:

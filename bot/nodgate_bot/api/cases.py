@@ -8,17 +8,10 @@ from nodgate_bot.api.execution_shapes import OperationState, operation_state
 from nodgate_bot.api.executions import idempotency_key
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.workflows import Page, Paging
-from nodgate_engine.access import Resource, authorize, may_all
-from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.cases import commands, reading, results
 from nodgate_engine.cases.commands import Command, Name
-from nodgate_engine.cases.reading import CaseFile
-from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import CaseState, Kind
 from nodgate_engine.operations.records import IN_DOUBT, Operation
-from nodgate_engine.runs import reconciling
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.store import Tx
+from nodgate_engine.services.cases import CaseDetail
 from nodgate_engine.values import dump_json, iso
 
 Outcome = Literal["succeeded", "failed"]
@@ -92,8 +85,8 @@ class OutcomeBody(Shape):
     reason: str = Field(default="", max_length=2000)
 
 
-def view(file: CaseFile, setup: Setup) -> CaseView:
-    case, run, own, everything = file
+def view(detail: CaseDetail) -> CaseView:
+    case, run, own, everything = detail.file
     writes = [each for each in everything if each.plan.is_write and not each.plan.undoes]
     ending = run.checkpoint.ending
     return CaseView(
@@ -112,18 +105,13 @@ def view(file: CaseFile, setup: Setup) -> CaseView:
         succeeded=[operation_state(each) for each in writes if each.state == "succeeded"],
         unknown=[operation_state(each) for each in everything if each.state in IN_DOUBT or each.is_unknown],
         compensations=[operation_state(each) for each in everything if each.plan.undoes],
-        commands=commands.available(setup, file),
-        needs=list(results.needed(run, results.write_of(own, everything), everything)),
-        retry_needs_reason=commands.is_a_guess(setup, own),
+        commands=detail.commands,
+        needs=detail.needs,
+        retry_needs_reason=detail.retry_needs_reason,
         history=[
             {key: value for key, value in entry.items() if key not in ("digest", "key")} for entry in case.history
         ],
     )
-
-
-def carry_out(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) -> CaseView:
-    commands.command(tx, setup, case_id, actor, order)
-    return view(reading.file_of(tx, case_id), setup)
 
 
 def _evidence(operation: Operation) -> Evidence:
@@ -152,34 +140,28 @@ def _shown(value: Any) -> str | None:
 async def list_cases(call: Call[CaseQuery]) -> CasePage:
     """List the cases that are not closed, oldest first."""
     query = call.args
-    owner = None if may_all(call.principal, "case.read") else call.caller.name
-    files, total = await call.engine.store.read(
-        lambda tx: reading.page(tx, query.status, query.execution_id, query.page, query.size, owner)
+    found, total = await call.engine.cases.page(
+        call.principal, query.status, number=query.page, size=query.size, run_id=query.execution_id
     )
-    views = [view(file, call.engine.setup) for file in files]
-    return CasePage(results=views, total=total, page=query.page, size=query.size)
+    return CasePage(results=[view(each) for each in found], total=total, page=query.page, size=query.size)
 
 
 async def get_case(call: Call[None]) -> CaseView:
     """Read a case, with its evidence and the commands that it allows."""
-    file = await call.engine.store.read(lambda tx: reading.file_of(tx, call.id))
-    authorize(call.principal, "case.read", Resource(f"case {call.id}", owner=file.run.started_by))
-    return view(file, call.engine.setup)
+    return view(await call.engine.cases.get(call.principal, call.id))
 
 
 async def command(call: Call[CommandBody]) -> CaseView:
     """Give a command. Send the `version` that you read, so that it cannot act on a case that has moved on."""
-    order = Command(name=call.args.command, key=idempotency_key(call), **dict(call.args))
-    return await call.engine.store.write(lambda tx: carry_out(tx, call.engine.setup, call.id, call.caller.actor, order))
+    given = Command(name=call.args.command, key=idempotency_key(call), **dict(call.args))
+    return view(await call.engine.cases.command(call.principal, call.id, given))
 
 
 async def report_outcome(call: Call[OutcomeBody]) -> OperationState:
     """Say how a write that was accepted, or whose answer was lost, ended. Its id is its `Idempotency-Key`."""
-    body, setup, caller = call.args, call.engine.setup, call.caller
-    write = await call.engine.store.read(lambda tx: operations.load(tx, call.id))
-    authorize(call.principal, "outcome.report", Resource(f"operation {call.id}", connector=write.plan.call.connector))
-    told = (call.id, body.outcome, body.result, body.reason, caller.actor)
-    return operation_state(await call.engine.store.write(lambda tx: reconciling.report(tx, setup, *told)))
+    body = call.args
+    operation = await call.engine.cases.report_outcome(call.principal, call.id, body.outcome, body.result, body.reason)
+    return operation_state(operation)
 
 
 ROUTES = [

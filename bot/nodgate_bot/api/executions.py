@@ -11,13 +11,7 @@ from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.chat.card_text import answer_to
 from nodgate_bot.chat.wording import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
-from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs import reading
 from nodgate_engine.runs.commands import Aim
-from nodgate_engine.runs.reading import Dossier
-from nodgate_engine.runs.starting import Order
-from nodgate_engine.runs.visibility import require_readable
-from nodgate_engine.store import Tx
 
 _WORDS = Words("en", None)
 _REFUSALS: dict[str, type[NodgateError]] = {
@@ -73,22 +67,22 @@ class Acknowledged(Shape):
 async def run(call: Call[RunBody]) -> Started:
     """Start a run. Send an `Idempotency-Key` header to make a repeat harmless."""
     body = call.args
-    requesters = await requesters_of(call, [*body.on_behalf_of, *body.named_in_metadata])
-    order = Order(call.id, body.inputs, call.caller.name, requesters, body.metadata, idempotency_key(call))
-    return Started(workflow_execution_id=await call.engine.start_run(order))
+    run_id = await call.engine.runs.start(
+        call.principal,
+        call.id,
+        body.inputs,
+        on_behalf_of=[*body.on_behalf_of, *body.named_in_metadata],
+        metadata=body.metadata,
+        idempotency_key=idempotency_key(call),
+    )
+    return Started(workflow_execution_id=run_id)
 
 
 async def get(call: Call[ExecutionQuery]) -> Execution:
     """Read a run, with its steps, requests and operations."""
-
-    def read(tx: Tx, lookups: Lookups) -> Dossier:
-        found = reading.dossier(tx, call.id)
-        require_readable(tx, call.engine.setup, lookups, call.principal, found.run, f"execution {call.id}")
-        return found
-
-    dossier = await call.engine.inquirer.read(read)
+    detail = await call.engine.runs.get(call.principal, call.id)
     return execution_shapes.execution(
-        dossier, call.engine.setup.public_url, with_input=call.args.include_input, with_output=call.args.include_output
+        detail, call.engine.setup.public_url, with_input=call.args.include_input, with_output=call.args.include_output
     )
 
 
@@ -97,7 +91,7 @@ async def resume(call: Call[ResumeBody]) -> Acknowledged:
     call.caller.require_person()
     body = call.args
     aim = Aim(call.id, body.request_id, body.step_execution_id, body.fingerprint)
-    ruling = await call.engine.resume(aim, call.caller.actor, body.input)
+    ruling = await call.engine.requests.answer(call.principal, aim, body.input)
     if not ruling.accepted:
         raise _REFUSALS.get(ruling.code, Forbidden)(answer_to(ruling, _WORDS))
     message = "Workflow resume scheduled" if ruling.code == "decided" else answer_to(ruling, _WORDS)
@@ -108,14 +102,13 @@ async def resume(call: Call[ResumeBody]) -> Acknowledged:
 
 async def amend(call: Call[AmendBody]) -> Acknowledged:
     """Change inputs while a request is open. It is superseded, and earlier votes are void."""
-    editors = await requesters_of(call, call.args.on_behalf_of)
-    await call.engine.amend(call.id, call.caller.actor, call.args.inputs, editors)
+    await call.engine.runs.amend(call.principal, call.id, call.args.inputs, call.args.on_behalf_of)
     return Acknowledged(execution_id=call.id, message="Amended; a new request is open")
 
 
 async def cancel(call: Call[None]) -> None:
     """Cancel a run. With the `run` scope alone, only one that this key started."""
-    await call.engine.cancel(call.id, call.caller.actor)
+    await call.engine.runs.cancel(call.principal, call.id)
 
 
 def idempotency_key(call: Call[Any]) -> str | None:
@@ -127,11 +120,6 @@ def idempotency_header(call: Call[Any], name: str) -> str | None:
     if given is not None and not (0 < len(given) <= 255 and given.isprintable()):
         raise Invalid(f"an {name} has 1 to 255 printable characters")
     return given
-
-
-async def requesters_of(call: Call[Any], named: list[str]) -> list[str]:
-    everyone = filter(None, [call.caller.person, *(name.strip() for name in named)])
-    return await call.engine.find_requesters(list(everyone))
 
 
 _EXECUTION = "/api/workflows/executions/{id}"

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from nodgate_bot.api.signatures import Systems
 from nodgate_bot.config.shape import Config
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Forbidden, OverLimit
@@ -17,14 +18,13 @@ from nodgate_engine.ports import Clock
 class Caller:
     name: str
     person: str | None
-    policies: tuple[str, ...] = ()
 
     @property
     def actor(self) -> Actor:
         return Actor(principal=self.person or f"key:{self.name}", via="api", credential=self.name)
 
     async def require_active(self, engine: Engine) -> None:
-        if self.person and (gone := await engine.deactivated_accounts(self.person)):
+        if self.person and (gone := await engine.sign_in.deactivated_accounts(GATEWAY, self.person)):
             raise Forbidden(
                 f"the key `{self.name}` belongs to {self.person}, whose account `{gone[0]}` is deactivated;"
                 " if they have not left, take that account out of `people`"
@@ -46,7 +46,7 @@ class Keys:
     def adopt(self, config: Config) -> None:
         # Looked up by digest, so that the time a lookup takes says nothing of a key.
         self._callers = {
-            _digest(secret.get_secret_value()): Caller(name, key.person, key.policies)
+            _digest(secret.get_secret_value()): Caller(name, key.person)
             for name, key in config.api_keys.items()
             for secret in key.key
         }

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from nodgate_bot.api.errors import problem
 from nodgate_bot.api.keys import Caller, Keys
-from nodgate_engine.access import Action, Principal, authorize
+from nodgate_engine.access import GATEWAY, Action, Principal, authorize
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Invalid, NotFound
 from nodgate_engine.values import dump_json, parse_json
@@ -46,7 +46,7 @@ class Call(Generic[Args]):
 
     @property
     def principal(self) -> Principal:
-        return Principal.of(self.engine.setup.rules, self.caller.actor)
+        return self.engine.principal(self.caller.actor)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Route:
     method: str
     path: str
     action: Action
-    """A handler that finds its subject to be someone's asks `authorize` again, with that."""
+    """Checked before the body is read, and shown in `/openapi.json`. The engine checks again, with the subject."""
     handler: Callable[[Call[Any]], Awaitable[Shape | None]]
     takes: type[Shape] | None = None
     gives: type[Shape] | None = None
@@ -67,7 +67,7 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
         if caller is None:
             return await refuse_stranger(engine)
         await caller.require_active(engine)
-        authorize(Principal.of(engine.setup.rules, caller.actor), route.action)
+        authorize(engine.principal(caller.actor), route.action)
         subject = subject_of(request)
         args = await arguments(request, route.takes or Shape)
         answer = await route.handler(Call(engine, caller, subject, args, request))
@@ -82,7 +82,7 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
 
 
 async def refuse_stranger(engine: Engine) -> web.Response:
-    await engine.note_stranger("api", "missing or unknown key")
+    await engine.sign_in.note_stranger(GATEWAY, "api", "missing or unknown key")
     return problem(401, "send a key from `api_keys` as `Authorization: Bearer KEY`", {"WWW-Authenticate": "Bearer"})
 
 

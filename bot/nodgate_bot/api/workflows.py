@@ -8,10 +8,7 @@ from nodgate_bot.api import execution_shapes
 from nodgate_bot.api.execution_shapes import ExecutionSummary
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_engine.errors import NotFound
-from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs import reading, visibility
 from nodgate_engine.runs.records import Status
-from nodgate_engine.store import Tx
 from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.document import suggestion
 
@@ -67,9 +64,10 @@ class ExecutionPage(Page):
 async def list_workflows(call: Call[WorkflowQuery]) -> WorkflowPage:
     """List the workflows, with the faults of any that did not load."""
     query = call.args
+    workflows = await call.engine.runs.workflows(call.principal)
     matching = [
         each
-        for each in map(_summary, call.engine.setup.workflows.values())
+        for each in map(_summary, workflows.values())
         if query.query.casefold() in f"{each.id} {each.name} {each.description}".casefold()
         and (not query.enabled or each.enabled in query.enabled)
         and (not query.tags or set(query.tags) & set(each.tags))
@@ -81,7 +79,7 @@ async def list_workflows(call: Call[WorkflowQuery]) -> WorkflowPage:
 
 async def get_workflow(call: Call[None]) -> WorkflowDetail:
     """Read one workflow."""
-    workflow = call.engine.setup.workflows.get(call.id)
+    workflow = (await call.engine.runs.workflows(call.principal)).get(call.id)
     if workflow is None:
         raise _unknown(call)
     return WorkflowDetail(**dict(_summary(workflow)), yaml=workflow.source if workflow.definition else "")
@@ -98,13 +96,16 @@ async def list_all_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
 
 
 async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> ExecutionPage:
-    query, setup = call.args, call.engine.setup
-
-    def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
-        visible = visibility.listed_for(tx, setup, lookups, call.principal)
-        return reading.page(tx, visible, workflow_id, query.statuses, query.executed_by, query.page, query.size)
-
-    rows, total = await call.engine.inquirer.read(read)
+    query = call.args
+    setup = call.engine.setup
+    rows, total = await call.engine.runs.page(
+        call.principal,
+        workflow_id=workflow_id,
+        statuses=query.statuses,
+        callers=query.executed_by,
+        number=query.page,
+        size=query.size,
+    )
     if not total and workflow_id is not None and workflow_id not in setup.workflows:
         raise _unknown(call)
     if query.execution_types and "production" not in query.execution_types:

@@ -8,12 +8,10 @@ import typer
 
 from nodgate_bot.cli import offline, output
 from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, json_object
-from nodgate_engine.errors import Conflict, Invalid
+from nodgate_engine.errors import Invalid
 
 if TYPE_CHECKING:
-    from nodgate_engine.audit.log import Finding
-    from nodgate_engine.runs.setup import Setup
-    from nodgate_engine.store import Tx
+    from nodgate_bot.assembly import Assembly
 
 app = typer.Typer(help="Verify and export the audit log.", no_args_is_help=True)
 
@@ -25,19 +23,13 @@ def verify(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Exit 0 if the log is intact, else 1 with the first bad entry."""
-    from nodgate_engine.audit import log, signing
     from nodgate_engine.workflow.document import read_text
 
     signed = read_text(checkpoint).split() if checkpoint else []
     if checkpoint and not signed:
         raise Invalid(f"{checkpoint} holds no checkpoint; make one with `nodgate audit checkpoint`")
     retired: Any = json_object(read_text(keys)).get("keys", []) if keys else []
-
-    def check(tx: "Tx", setup: "Setup") -> "Finding":
-        jwks = {"keys": [*setup.signer.jwks()["keys"], *retired]}
-        return log.verify(tx, [signing.verified(each, log.CHECKPOINT, jwks) for each in signed])
-
-    finding = offline.read(config, check)
+    finding = offline.as_admin(config, lambda engine, admin: engine.audit.verify(admin, signed, retired))
     if finding.bad_entry is not None:
         print(f"The audit log is broken at entry {finding.bad_entry}: {finding.problem}.")
         raise typer.Exit(1)
@@ -47,14 +39,7 @@ def verify(
 @app.command()
 def checkpoint(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Print a signed statement of the log's present end. Keep it where the database's admins cannot write."""
-    from nodgate_engine.audit import log
-
-    def sign(tx: "Tx", setup: "Setup") -> str:
-        if (finding := log.verify(tx)).bad_entry is not None:
-            raise Conflict(f"the log is broken at entry {finding.bad_entry}, so it is not signed: {finding.problem}")
-        return log.checkpoint(tx, setup.signer, setup.public_url)
-
-    print(offline.read(config, sign))
+    print(offline.as_admin(config, lambda engine, admin: engine.audit.checkpoint(admin)))
 
 
 @app.command()
@@ -63,14 +48,15 @@ def export(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write the whole log to standard output, in UTF-8."""
-    from nodgate_engine.audit import export, log
-
-    write = export.write_csv if form == "csv" else export.write_json_lines
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
-        offline.read(config, lambda tx, setup: write(log.entries(tx), out))
+        offline.as_admin(config, lambda engine, admin: engine.audit.export(admin, form, out))
 
 
 @app.command("keys")
 def public_keys(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Print the JWKS that verifies proofs and checkpoints. Save it before you retire a signing key."""
-    output.as_json(offline.read(config, lambda tx, setup: setup.signer.jwks()))
+
+    async def read(parts: "Assembly") -> dict[str, Any]:
+        return parts.engine.setup.signer.jwks()
+
+    output.as_json(offline.with_engine(config, read))

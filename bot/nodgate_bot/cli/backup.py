@@ -1,7 +1,7 @@
 """Commands that back up a database, bring one back, and go on after the loss of its signing key."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -14,7 +14,7 @@ from nodgate_engine.errors import Conflict
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
     from nodgate_bot.config import Config
-    from nodgate_engine.store import Tx
+    from nodgate_engine.services.database import Database
 
 T = TypeVar("T")
 
@@ -29,12 +29,10 @@ def backup(file: File, config: ConfigFile = DEFAULT_CONFIG) -> None:
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
-    from nodgate_bot.database import ids_of
-    from nodgate_engine.backup import archive, key_ids
 
     settings = load_config(config, known=EVERY_NAME)
-    finding = _read_without_keys(
-        settings, lambda tx: archive.write(tx, file, key_ids.recorded(tx) or ids_of(existing_secrets(settings)))
+    finding = _without_keys(
+        settings, lambda database: database.write_backup(offline.local_admin(), file, existing_secrets(settings))
     )
     if finding.bad_entry is not None:
         broken = f"the audit log is broken at entry {finding.bad_entry}: {finding.problem}"
@@ -52,20 +50,18 @@ def restore(
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
-    from nodgate_bot.database import ids_of, marker_of
-    from nodgate_engine.backup import archive, key_ids, restoring
+    from nodgate_bot.database import marker_of
+    from nodgate_engine.services.database import open_backup, require_keys_of
     from nodgate_engine.values import iso
 
     async def fill(parts: "Assembly") -> int:
-        setup, marker, actor = parts.engine.setup, marker_of(parts.config), offline.local_actor()
-        return await parts.engine.store.write(
-            lambda tx: restoring.restore(tx, setup, marker, found, actor, moved=moved)
+        return await parts.engine.restores.from_backup(
+            offline.local_admin(), found, marker_of(parts.config), moved=moved
         )
 
-    with archive.opened(file) as found:
+    with open_backup(file) as found:
         if not key_is_lost:
-            given = ids_of(existing_secrets(load_config(config, known=EVERY_NAME)))
-            key_ids.require(found.label.key_ids, given, "nodgate restore --replace-key")
+            require_keys_of(found, existing_secrets(load_config(config, known=EVERY_NAME)))
         live = offline.with_engine(config, fill, create=True)
     print(f"Restored the backup of {iso(found.label.taken_at)}. Its {found.entries} audit entries are intact.")
     _say_what_is_next(live, moved)
@@ -74,11 +70,9 @@ def restore(
 def restored(moved: Moved = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Treat the database as a restored backup, after putting back a snapshot or a dump. Run it before `serve`."""
     from nodgate_bot.database import marker_of
-    from nodgate_engine.backup import restoring
 
     async def declare(parts: "Assembly") -> int:
-        setup, marker, actor = parts.engine.setup, marker_of(parts.config), offline.local_actor()
-        return await parts.engine.store.write(lambda tx: restoring.declare_copy(tx, setup, marker, actor, moved=moved))
+        return await parts.engine.restores.declare(offline.local_admin(), marker_of(parts.config), moved=moved)
 
     _say_what_is_next(offline.with_engine(config, declare, upgrade=True), moved)
 
@@ -88,16 +82,15 @@ def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
-    from nodgate_bot.database import ids_of
-    from nodgate_engine.backup import key_ids, restoring
+    from nodgate_engine.services.database import ids_of
 
     async def replace(parts: "Assembly") -> str:
-        setup, actor = parts.engine.setup, offline.local_actor()
-        await parts.engine.store.write(lambda tx: restoring.take_keys(tx, setup, used or ["unknown"], actor))
-        return setup.keys[0].id
+        await parts.engine.restores.replace_keys(offline.local_admin(), used or ["unknown"])
+        return parts.engine.setup.keys[0].id
 
     settings = load_config(config, known=EVERY_NAME)
-    used, present = _read_without_keys(settings, key_ids.recorded), ids_of(existing_secrets(settings))
+    used = _without_keys(settings, lambda database: database.key_ids(offline.local_admin()))
+    present = ids_of(existing_secrets(settings))
     if present and (not used or used[0] in present):
         raise Conflict("the database accepts the configured signing keys, so nothing was replaced")
     print(f"The database takes the signing key {offline.with_engine(config, replace, any_key=True, upgrade=True)}.")
@@ -110,8 +103,12 @@ def _say_what_is_next(live: int, moved: bool) -> None:
     print("Writes are paused. Make sure that the original is stopped, then: nodgate serve; nodgate pause --lift")
 
 
-def _read_without_keys(settings: "Config", query: Callable[["Tx"], T]) -> T:
-    """For what must still work when the signing key is lost."""
-    from nodgate_engine.store import read_once
+def _without_keys(settings: "Config", query: Callable[["Database"], Awaitable[T]]) -> T:
+    """For what must still work when the signing key is lost. The database is neither created nor upgraded."""
+    from nodgate_engine.services.database import open_database
 
-    return asyncio.run(read_once(settings.database.get_secret_value(), query))
+    async def run() -> T:
+        async with open_database(settings.database.get_secret_value(), create=False, if_older="leave") as database:
+            return await query(database)
+
+    return asyncio.run(run())

@@ -43,12 +43,10 @@ def list_(
 ) -> None:
     """List cases, oldest first, a hundred to a page."""
     from nodgate_bot.api.cases import view
-    from nodgate_engine.cases import reading
 
     states = ["closed"] if closed else ["open", "working"]
-    views = offline.read(
-        config, lambda tx, setup: [view(each, setup) for each in reading.page(tx, states, None, page, 100)[0]]
-    )
+    found, _ = offline.as_admin(config, lambda engine, admin: engine.cases.page(admin, states, number=page, size=100))
+    views = [view(each) for each in found]
     if json:
         output.as_json([each.model_dump() for each in views])
     elif views:
@@ -64,9 +62,8 @@ def list_(
 def show(case: CaseId, config: ConfigFile = DEFAULT_CONFIG, json: Json = False) -> None:
     """Show a case's evidence, and the commands that it allows."""
     from nodgate_bot.api.cases import view
-    from nodgate_engine.cases import reading
 
-    found = offline.read(config, lambda tx, setup: view(reading.file_of(tx, case), setup))
+    found = view(offline.as_admin(config, lambda engine, admin: engine.cases.get(admin, case)))
     if json:
         output.as_json(found.model_dump())
     else:
@@ -159,7 +156,8 @@ for _name, _help in _PLAIN_COMMANDS.items():
 
 
 def _give(config: Path, case: str, key: str, **order: Any) -> None:
-    from nodgate_bot.api.cases import carry_out
+    from nodgate_bot.api.cases import view
+    from nodgate_engine.access import GATEWAY
     from nodgate_engine.cases.commands import Command
 
     async def give(parts: "Assembly") -> "CaseView":
@@ -168,8 +166,8 @@ def _give(config: Path, case: str, key: str, **order: Any) -> None:
         if caller is None:
             raise Forbidden("that key is not under `api_keys`; pass yours as --key or in NODGATE_KEY")
         await caller.require_active(engine)
-        await engine.keep_definitions()
-        return await engine.store.write(lambda tx: carry_out(tx, engine.setup, case, caller.actor, Command(**order)))
+        await engine.replica.store_definitions(GATEWAY)
+        return view(await engine.cases.command(engine.principal(caller.actor), case, Command(**order)))
 
     after = offline.with_engine(config, give)
     print(f"Done. The case is {after.status}, at version {after.version}.")

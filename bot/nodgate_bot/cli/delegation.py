@@ -7,33 +7,33 @@ import typer
 from nodgate_bot.cli import offline, output
 from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, duration
 
-app = typer.Typer(help="Lend one person's vote to another for a time.", no_args_is_help=True)
+app = typer.Typer(help="Delegate one person's vote to another for a time.", no_args_is_help=True)
 
 
 @app.command()
 def add(
-    grantor: Annotated[str, typer.Argument(help="Whose vote is lent.")],
+    grantor: Annotated[str, typer.Argument(help="Whose vote is delegated.")],
     delegate: Annotated[str, typer.Argument(help="Who may cast it.")],
     length: Annotated[str, typer.Option("--for", help="For how long, such as 7d.")],
     policy: Annotated[list[str] | None, typer.Option(help="Only under this policy. May be repeated.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Let DELEGATE vote in GRANTOR's place."""
-    from nodgate_engine.approvals import delegations
     from nodgate_engine.values import iso
 
-    terms = (offline.local_actor(), grantor, delegate, duration(length), policy or [])
-    made = offline.write(config, lambda tx, setup: delegations.grant(tx, setup.rules, *terms))
+    seconds = duration(length)
+    made = offline.as_admin(
+        config, lambda engine, admin: engine.delegations.grant(admin, grantor, delegate, seconds, policy or [])
+    )
     print(f"{made.id}: {delegate} may vote for {grantor} until {iso(made.ends_at)}")
 
 
 @app.command("list")
 def list_(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """List the delegations in force."""
-    from nodgate_engine.approvals import delegations
     from nodgate_engine.values import iso
 
-    active = offline.read(config, lambda tx, setup: delegations.active(tx))
+    active = offline.as_admin(config, lambda engine, admin: engine.delegations.visible(admin))
     rows = [
         (each.id, each.grantor, each.delegate, ", ".join(each.policies) or "all", iso(each.ends_at)) for each in active
     ]
@@ -43,8 +43,5 @@ def list_(config: ConfigFile = DEFAULT_CONFIG) -> None:
 @app.command()
 def revoke(delegation: Annotated[str, typer.Argument(help="Its id.")], config: ConfigFile = DEFAULT_CONFIG) -> None:
     """End a delegation now. A vote that was cast under it and not yet acted on no longer counts."""
-    from nodgate_engine.approvals import delegations
-
-    actor = offline.local_actor()
-    offline.write(config, lambda tx, setup: delegations.revoke(tx, setup.rules, actor, delegation))
+    offline.as_admin(config, lambda engine, admin: engine.delegations.revoke(admin, delegation))
     print(f"{delegation} has ended.")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
+    from nodgate_engine.access import Principal
     from nodgate_engine.approvals.requests import Actor
-    from nodgate_engine.runs.setup import Setup
-    from nodgate_engine.store import Tx
+    from nodgate_engine.engine import Engine
 
 T = TypeVar("T")
 
@@ -37,12 +37,15 @@ def with_engine(
     return asyncio.run(run())
 
 
-def write(config: Path, transaction: Callable[["Tx", "Setup"], T]) -> T:
-    return with_engine(config, lambda parts: parts.engine.store.write(lambda tx: transaction(tx, parts.engine.setup)))
+def as_admin(config: Path, command: Callable[["Engine", "Principal"], Awaitable[T]]) -> T:
+    """Whoever can run commands with the configuration can edit it too, so they may do anything."""
+    return with_engine(config, lambda parts: command(parts.engine, local_admin()))
 
 
-def read(config: Path, query: Callable[["Tx", "Setup"], T]) -> T:
-    return with_engine(config, lambda parts: parts.engine.store.read(lambda tx: query(tx, parts.engine.setup)))
+def local_admin() -> "Principal":
+    from nodgate_engine.access import Principal
+
+    return Principal(local_actor(), None, None)
 
 
 def local_actor() -> "Actor":

@@ -19,8 +19,6 @@ from nodgate_bot.cli.options import (
 
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
-    from nodgate_engine.runs.setup import Setup
-    from nodgate_engine.store import Tx
 
 app = typer.Typer(help="See who approves what, and switch between supervised and automatic.", no_args_is_help=True)
 
@@ -40,15 +38,10 @@ def explain(
     json: Json = False,
 ) -> None:
     """Say who would be asked, and why, for these inputs. Nothing is started."""
-    from nodgate_engine.runs import explaining
-    from nodgate_engine.runs.starting import Order
-
     given = json_object(inputs)
 
     async def work_out(parts: "Assembly") -> list[dict[str, Any]]:
-        engine = parts.engine
-        order = Order(workflow, given, "explain", await engine.find_requesters(on_behalf_of or ()))
-        return await engine.inquirer.read(lambda tx, lookups: explaining.explain(tx, engine.setup, lookups, order))
+        return await parts.engine.runs.explain(offline.local_admin(), workflow, given, on_behalf_of or ())
 
     gates = offline.with_engine(config, work_out, create=True)
     if json:
@@ -88,10 +81,8 @@ def stats(
     json: Json = False,
 ) -> None:
     """Show each policy's approval rate, edits and time to decide."""
-    from nodgate_engine.approvals import statistics
-
     window = duration(since)
-    tallies = offline.read(config, lambda tx, setup: statistics.tallies(tx, setup.rules, tx.now - window))
+    tallies = offline.as_admin(config, lambda engine, admin: engine.admin.tallies(admin, window))
     counts = ("policy", "mode", "approved", "rejected", "edited", "expired", "automatic", "pending")
     rows = [{name: getattr(tally, name) for name in counts} for tally in tallies]
     for row, tally in zip(rows, tallies, strict=True):
@@ -120,16 +111,10 @@ def mode(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Switch a policy's mode at once, overriding the configuration. This is audited."""
-    from nodgate_engine.approvals import modes
-    from nodgate_engine.runs import mode_changes
+    from nodgate_engine.runs.mode_changes import ModeChange
 
-    wanted = mode_changes.ModeChange(policy, None if mode == "config" else mode, reason)
-
-    def change(tx: "Tx", setup: "Setup") -> str:
-        mode_changes.change(tx, setup, offline.local_actor(), wanted)
-        return modes.mode_of(tx, policy, setup.rules.policies[policy])
-
-    now = offline.write(config, change)
+    wanted = ModeChange(policy, None if mode == "config" else mode, reason)
+    now = offline.as_admin(config, lambda engine, admin: engine.admin.set_mode(admin, wanted)).mode
     print(f"Policy `{policy}` is now {now}: {_MODES[now]}.")
 
 
@@ -139,8 +124,9 @@ def pause(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Stop all writes at once, across restarts, until lifted. People can still decide meanwhile."""
-    from nodgate_engine.operations import pausing
-
-    actor = offline.local_actor()
-    offline.write(config, lambda tx, setup: (pausing.lift if lift else pausing.pause)(tx, actor, reason))
-    print("Writes go out again." if lift else "All writes are paused. `nodgate pause --lift` lets them go out again.")
+    if lift:
+        offline.as_admin(config, lambda engine, admin: engine.admin.resume_writes(admin, reason))
+        print("Writes go out again.")
+    else:
+        offline.as_admin(config, lambda engine, admin: engine.admin.pause_writes(admin, reason))
+        print("All writes are paused. `nodgate pause --lift` lets them go out again.")

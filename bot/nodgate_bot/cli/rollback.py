@@ -16,24 +16,17 @@ def rollback(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 async def _roll_back(parts: "Assembly") -> str:
     from nodgate_bot.reloading import digests
-    from nodgate_engine.store import Tx, rule_order
 
-    store, actor = parts.engine.store, offline.local_actor()
-    sections = digests.sections(parts.config, parts.engine.setup.workflows)
-
-    def record(tx: Tx) -> str:
-        if not tx.on_postgres:
-            return "A gateway on SQLite always follows its own files, so there is nothing to do."
-        if not (changed := rule_order.roll_back(tx, sections, actor)):
-            return "These files already have the newest rules."
-        replicas = rule_order.running(tx, rule_order.load(tx), store.owner)
-        behind = [each.name for each in replicas if each.sections != sections]
-        lines = [
-            f"These files have the newest rules, with a change to: {', '.join(changed)}.",
-            f"{len(replicas) - len(behind)} of {len(replicas)} running replica(s) have them.",
-        ]
-        if behind:
-            lines.append(f"These neither decide nor send until they get them too: {', '.join(behind)}.")
-        return "\n".join(lines)
-
-    return await store.write(record)
+    replica = parts.engine.replica
+    if not replica.may_have_peers:
+        return "A gateway on SQLite always follows its own files, so there is nothing to do."
+    done = await replica.roll_back(offline.local_admin(), digests.sections(parts.config, parts.engine.setup.workflows))
+    if not done.sections:
+        return "These files already have the newest rules."
+    lines = [
+        f"These files have the newest rules, with a change to: {', '.join(done.sections)}.",
+        f"{done.running - len(done.behind)} of {done.running} running replica(s) have them.",
+    ]
+    if done.behind:
+        lines.append(f"These neither decide nor send until they get them too: {', '.join(done.behind)}.")
+    return "\n".join(lines)

@@ -164,7 +164,7 @@ class Config(Setting):
             policies=self.policies,
             routing=self.routing,
             key_rights={
-                name: KeyRights(name, key.person, key.scopes, key.connectors or (name,))
+                name: KeyRights(name, key.person, key.scopes, key.connectors or (name,), key.policies)
                 for name, key in self.api_keys.items()
             },
             system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},

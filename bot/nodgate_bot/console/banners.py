@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.chat.wording import Phrases, Words
 from nodgate_bot.reloading import report
-from nodgate_engine.store import Tx, rule_order
-from nodgate_engine.store.rule_order import RuleOrder
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.store.rule_order import RuleOrder, differing
 
 _MOST_LINES = 10
 
@@ -54,13 +54,7 @@ class Banner(NamedTuple):
 
 async def about_the_files(parts: Assembly, say: Words) -> list[Banner]:
     """A fault's place and not its message, which may quote a secret."""
-    store = parts.engine.store
-
-    def others(tx: Tx) -> RuleOrder:
-        order = rule_order.load(tx)
-        return order.model_copy(update={"replicas": rule_order.running(tx, order, store.owner)})
-
-    order = await store.read(others)
+    order = await parts.engine.replica.peers(GATEWAY)
     waiting = [say("files.restart-for", names=", ".join(parts.awaiting_restart))] if parts.awaiting_restart else []
     banners = (
         Banner("bad", say("files.refused"), list(_refusals(parts, order, say))),
@@ -85,7 +79,7 @@ def _refusals(parts: Assembly, order: RuleOrder, say: Words) -> Iterator[str]:
 
 
 def _behind(parts: Assembly, order: RuleOrder, say: Words) -> list[str]:
-    missed = [(each.name, rule_order.differing(each.sections, order.sections)) for each in order.replicas]
+    missed = [(each.name, differing(each.sections, order.sections)) for each in order.replicas]
     missed.append((parts.name, list(parts.behind)))
     lines = [say("files.behind-in", name=name, names=", ".join(sections)) for name, sections in missed if sections]
     return [*lines, say("files.catch-up")] if lines else []

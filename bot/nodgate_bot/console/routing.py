@@ -14,7 +14,6 @@ from nodgate_bot.chat.wording import Phrases
 from nodgate_bot.console import banners, protection
 from nodgate_bot.console.visit import Visit, Visitor
 from nodgate_engine.access import Action
-from nodgate_engine.approvals import chat_state
 from nodgate_engine.errors import Behind, Forbidden, NodgateError
 
 _log = structlog.get_logger()
@@ -89,6 +88,5 @@ async def _refusal(page: Page, visit: Visit) -> web.Response | None:
 
 async def refuse_a_chat_sign_in(visit: Visit) -> None:
     """With external resume off, whoever holds someone's chat account must not hold their role's powers."""
-    rules, actor = visit.engine.setup.rules, visit.me.actor
-    if await visit.engine.store.read(lambda tx: chat_state.distrusts(tx, rules, actor)):
+    if await visit.engine.sign_in.is_distrusted(visit.principal):
         raise Forbidden(visit.say("problem.chat-sign-in"))

@@ -57,12 +57,16 @@ class Visit:
         return self.visitor
 
     @property
+    def principal(self) -> Principal:
+        return Principal(self.me.actor, self.me.person, None)
+
+    @property
     def id(self) -> str:
         return self.request.match_info["id"]
 
     @property
     def now(self) -> float:
-        return self.engine.store.clock()
+        return self.engine.clock()
 
     @property
     def csrf(self) -> str:
@@ -95,7 +99,7 @@ class Visit:
         return address
 
     def may(self, action: Action) -> bool:
-        return self.visitor is not None and may(Principal(self.visitor.actor, self.visitor.person, None), action)
+        return self.visitor is not None and may(self.principal, action)
 
     def renew_cookie(self) -> str:
         """At sign-in and sign-out, so that a value planted or seen earlier is worth nothing."""

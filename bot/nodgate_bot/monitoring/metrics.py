@@ -10,9 +10,9 @@ from aiohttp import web
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from nodgate_bot.monitoring import gauges
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Unavailable
-from nodgate_engine.store import Store
 from nodgate_engine.store.transaction import Entry
 
 _FRESH_FOR = 5.0
@@ -22,6 +22,15 @@ _BUCKETS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10)  # Slack's deadline is 3 s
 Parts = Callable[[], Awaitable[Mapping[str, bool]]]
 """Whether the worker and each connection to a platform is up."""
 
+OF_THE_DATABASE = {
+    "waiting_requests": "Requests that wait for a decision.",
+    "oldest_waiting_request_age_seconds": "How long the oldest of them has waited.",
+    "undelivered_cards": "Cards of waiting requests that a platform has refused or put off.",
+    "unknown_outcomes": "Writes that may or may not have been applied, and whose case is not closed.",
+    "open_cases": "Cases that wait for an operator.",
+    "queue_lag_seconds": "How long the most overdue job has waited for a worker.",
+    "writes_paused": "1 while writes are paused.",
+}
 _OF_THE_FILES = {
     "reload_refused": "1 while a file has a fault, or the last reload failed, so that an edit is not in force.",
     "restart_needed": "1 while an edit waits for a restart.",
@@ -33,8 +42,10 @@ prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Metrics(Collector):
-    def __init__(self, store: Store, parts: Parts, files: Callable[[], Mapping[str, float]]) -> None:
-        self._store, self._parts, self._files = store, parts, files
+    def __init__(self, engine: Engine, parts: Parts, files: Callable[[], Mapping[str, float]]) -> None:
+        self._engine = engine
+        self._parts = parts
+        self._files = files
         self._snapshot: list[Metric] = []
         self._taken_at = -math.inf
         self._taking = asyncio.Lock()
@@ -78,9 +89,9 @@ class Metrics(Collector):
 
     async def scrape(self, request: web.Request) -> web.Response:
         async with self._taking:  # however many ask, the database and the platforms are asked once
-            if not 0 <= self._store.clock() - self._taken_at < _FRESH_FOR:
+            if not 0 <= self._engine.clock() - self._taken_at < _FRESH_FOR:
                 self._snapshot = await self._take()
-                self._taken_at = self._store.clock()
+                self._taken_at = self._engine.clock()
         text = prometheus.generate_latest(self._registry)
         return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
@@ -89,10 +100,10 @@ class Metrics(Collector):
         up = GaugeMetricFamily("nodgate_up", "1 if this part works in this process.", labels=["part"])
         for part, works in {**parts, "database": bool(values)}.items():
             up.add_metric([part], works)
-        return [up, *(GaugeMetricFamily(f"nodgate_{name}", gauges.MEANINGS[name], values[name]) for name in values)]
+        return [up, *(GaugeMetricFamily(f"nodgate_{name}", OF_THE_DATABASE[name], values[name]) for name in values)]
 
     async def _read(self) -> dict[str, float]:
         """Nothing when the database is away: a zero or an old figure would pass for good news."""
         with suppress(Unavailable, TimeoutError):
-            return await asyncio.wait_for(self._store.read(gauges.read), _PATIENCE)
+            return await asyncio.wait_for(self._engine.replica.gauges(GATEWAY), _PATIENCE)
         return {}

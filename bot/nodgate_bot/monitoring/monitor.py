@@ -3,23 +3,21 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from nodgate_bot import logs
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.monitoring import ids
 from nodgate_bot.monitoring.metrics import Metrics, Parts
 from nodgate_bot.monitoring.milestones import Milestones
 from nodgate_bot.monitoring.routes import route_of
 from nodgate_bot.reloading import report
 from nodgate_engine.errors import Invalid
-from nodgate_engine.store.duties import Perform
-from nodgate_engine.store.queue import Job
+from nodgate_engine.handlers import ids_in
 from nodgate_engine.store.transaction import Entry
 
 if TYPE_CHECKING:
@@ -28,16 +26,20 @@ if TYPE_CHECKING:
 
 class Monitor:
     def __init__(self, parts: Assembly, states: Parts, tracing: "Tracing | None") -> None:
-        self.metrics = Metrics(parts.engine.store, states, lambda: report.for_metrics(parts))
+        self.metrics = Metrics(parts.engine, states, lambda: report.for_metrics(parts))
+        self._tracing = tracing
         self.middlewares = [_timing(self.metrics)]
         self._listeners = [self.metrics.count, Milestones().note]
         if tracing:
             self.middlewares.append(tracing.middleware())
             self._listeners.append(tracing.note)
-            parts.engine.worker.wrap(tracing.around_job)
             parts.session.trace_configs.append(tracing.for_sends())
-        parts.engine.worker.wrap(_with_ids)
-        parts.engine.store.on_commit = self._committed
+        parts.engine.observe_jobs(self._around_job, name_approvals=tracing is not None)
+        parts.engine.observe_commits(self._committed)
+
+    def _around_job(self, kind: str, ids: dict[str, str]) -> AbstractContextManager[object]:
+        logs.subject.set(ids)  # left set: the job has a task of its own, in which its failure is logged too
+        return self._tracing.span_of_job(kind) if self._tracing else nullcontext()
 
     def _committed(self, entries: Sequence[Entry]) -> None:
         for listener in self._listeners:
@@ -67,13 +69,13 @@ def _tracing(parts: Assembly) -> "Tracing | None":
         raise Invalid(
             "an OTLP endpoint is set: install nodgate with the `otel` extra, or set OTEL_SDK_DISABLED=true"
         ) from None
-    return Tracing(parts.engine.store)
+    return Tracing()
 
 
 def _timing(metrics: Metrics) -> Middleware:
     @web.middleware
     async def timed(request: web.Request, handler: Handler) -> web.StreamResponse:
-        logs.subject.set(ids.named_by(request.match_info.get("id", "")))
+        logs.subject.set(ids_in(request.match_info.get("id", "")))
         began = time.perf_counter()
         try:
             response = await handler(request)
@@ -84,12 +86,3 @@ def _timing(metrics: Metrics) -> Middleware:
         return response
 
     return timed
-
-
-def _with_ids(perform: Perform) -> Perform:
-    def bound(job: Job, loaded: Any) -> Awaitable[None]:
-        # Left set: the job has a task of its own, in which its failure is logged too.
-        logs.subject.set(ids.of_job(job, loaded))
-        return perform(job, loaded)
-
-    return bound

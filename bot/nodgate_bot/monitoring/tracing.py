@@ -2,10 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager
 from types import SimpleNamespace
-from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
@@ -26,10 +24,6 @@ from pydantic_core import from_json
 from nodgate._client import is_this_machine
 from nodgate_bot import logs
 from nodgate_bot.monitoring.routes import route_of
-from nodgate_engine.operations import records as operations
-from nodgate_engine.store import Store
-from nodgate_engine.store.duties import Perform
-from nodgate_engine.store.queue import Job
 from nodgate_engine.store.transaction import Entry
 
 _UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
@@ -47,8 +41,7 @@ def _direct_session() -> requests.Session | None:
 
 
 class Tracing:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self) -> None:
         resource = Resource.create({"service.name": "nodgate"}).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(session=_direct_session())))
@@ -71,18 +64,8 @@ class Tracing:
 
         return traced
 
-    def around_job(self, perform: Perform) -> Perform:
-        async def traced(job: Job, loaded: Any) -> None:
-            if job.kind == operations.SEND_JOB:  # its subject names the run alone
-                # Nothing that can fail may come between a send that is begun and its leaving.
-                read = partial(operations.load, operation_id=job.subject)
-                operation = loaded.operation if loaded else await self._store.read(read)
-                if operation.plan.approvals:
-                    logs.subject.set({**logs.subject.get(), "request": operation.plan.approvals[-1]})
-            with self._span(f"job {job.kind}", SpanKind.CONSUMER, Context()):
-                await perform(job, loaded)
-
-        return traced
+    def span_of_job(self, kind: str) -> AbstractContextManager[Span]:
+        return self._span(f"job {kind}", SpanKind.CONSUMER, Context())
 
     def for_sends(self) -> aiohttp.TraceConfig:
         async def started(session: object, call: SimpleNamespace, sent: aiohttp.TraceRequestStartParams) -> None:

@@ -4,24 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from nodgate_bot.config import Config, leftovers, load_config
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import NotFound, Unavailable
-from nodgate_engine.store import Tx, read_once, switches
-from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.services.database import open_database
 from nodgate_engine.workflow.document import BadFile
-
-_NAMES = "config:names"
-
-
-def known_names(tx: Tx) -> set[str]:
-    return set(parse_json(switches.get(tx, _NAMES) or "[]"))
-
-
-def remember(tx: Tx, config: Config) -> set[str]:
-    """Returns all that is known."""
-    tx.lock_name(_NAMES)
-    if new := leftovers.names(config) - (known := known_names(tx)):
-        switches.put(tx, _NAMES, dump_json(sorted(known | new)))
-    return known | new
 
 
 async def load_at_start(path: Path) -> Config:
@@ -32,5 +18,6 @@ async def load_at_start(path: Path) -> Config:
     # Where the database cannot say, the file's faults stand, and are what the admin hears of.
     with suppress(BadFile, NotFound, Unavailable):
         database = load_config(path, known=leftovers.EVERY_NAME).database
-        known = await read_once(database.get_secret_value(), known_names)
+        async with open_database(database.get_secret_value(), create=False, if_older="leave") as opened:
+            known = await opened.known_names(GATEWAY)
     return load_config(path, known=known)

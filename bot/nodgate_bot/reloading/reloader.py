@@ -11,11 +11,10 @@ from nodgate_bot import logs
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config, leftovers
 from nodgate_bot.config.redaction import Redactor
-from nodgate_bot.reloading import digests, history, reading, replica, report
+from nodgate_bot.reloading import digests, reading, replica, report
 from nodgate_bot.reloading.reading import LIVE_SECTIONS, Reading, Stamps
-from nodgate_engine.approvals import deliveries
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.store import Tx, rule_order
 from nodgate_engine.workflow.catalog import Workflow
 
 _log = structlog.get_logger()
@@ -30,7 +29,7 @@ class Reloader:
         self._prepared = parts.engine.setup
         self._turn = asyncio.Lock()
         self._tried: tuple[Stamps, dict[str, str]] | None = None
-        parts.engine.guard.catch_up = self.catch_up
+        parts.engine.replica.on_behind(self.catch_up)
 
     def stamps(self) -> Stamps:
         return reading.stamps(self._path, self._parts.config)
@@ -53,7 +52,7 @@ class Reloader:
         if await self._join_again():
             await self._prepare()
         async with self._turn:
-            newest = (await parts.engine.store.read(rule_order.load)).sections
+            newest = await parts.engine.replica.newest_sections(GATEWAY)
             if newest == parts.sections or self._tried == (trying := (self.stamps(), newest)):
                 return
             found = await self._read()
@@ -67,12 +66,9 @@ class Reloader:
 
     async def _join_again(self) -> bool:
         """An older copy of the database has forgotten this replica's rules, which makes them no older."""
-        parts, store = self._parts, self._parts.engine.store
+        parts = self._parts
         async with self._turn:
-            if parts.behind:
-                return False
-            order = await store.read(rule_order.load)
-            if any((each.owner, each.sections) == (store.owner, parts.sections) for each in order.replicas):
+            if parts.behind or await parts.engine.replica.has_joined(GATEWAY, parts.sections):
                 return False
             config = parts.with_leftovers or parts.config
             await replica.put_in_force(parts, config, parts.engine.setup.workflows, report.refused(parts))
@@ -80,7 +76,7 @@ class Reloader:
 
     async def _read(self) -> Reading:
         parts = self._parts
-        known = await parts.engine.store.read(history.known_names)
+        known = await parts.engine.replica.known_names(GATEWAY)
         in_force = (parts.with_leftovers or parts.config, parts.engine.setup.workflows)
         return await asyncio.to_thread(reading.read, self._path, *in_force, known)
 
@@ -99,11 +95,7 @@ class Reloader:
             logs.also_redact(Redactor(written))
         waiting = tuple(name for name in reading.differing(written, self._started_with) if name not in LIVE_SECTIONS)
         changes = _changes(parts, found) | {"cause": cause, "awaiting_restart": waiting}
-
-        def record(tx: Tx) -> None:
-            tx.audit("config.reloaded", None, **changes)
-
-        await replica.put_in_force(parts, found.config, found.workflows, changes["refused"], record)
+        await replica.put_in_force(parts, found.config, found.workflows, changes["refused"], changes)
         parts.config_faults, parts.awaiting_restart, self._written = found.faults, waiting, written
         _log.info("config.reloaded", **changes)
         report.to_log(parts)
@@ -115,7 +107,7 @@ class Reloader:
             await replica.prepare(self._parts)
             redraw = any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies)
             if redraw and not self._parts.behind:
-                await engine.store.write(deliveries.redraw_open)
+                await engine.replica.redraw_open_cards(GATEWAY)
             engine.worker.wake()
             self._prepared = setup
 

@@ -4,19 +4,17 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import replace
+from typing import Any
 
 import structlog
 
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config, leftovers
 from nodgate_bot.console.signin import sessions
-from nodgate_bot.reloading import digests, history
-from nodgate_engine.approvals import deliveries
+from nodgate_bot.reloading import digests
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import Behind, Unavailable
-from nodgate_engine.runs import records
-from nodgate_engine.store import Tx, rule_order
-from nodgate_engine.store.postgres import PostgresStore
+from nodgate_engine.services.replica import NewRules
 from nodgate_engine.workflow.catalog import Workflow
 
 _log = structlog.get_logger()
@@ -31,32 +29,22 @@ async def put_in_force(
     config: Config,
     workflows: Mapping[str, Workflow],
     refused: Sequence[str] = (),
-    also: Callable[[Tx], None] = lambda tx: None,
+    reload: dict[str, Any] | None = None,
 ) -> None:
-    """Records the rules, with `also` in the same transaction, and then adopts them. `prepare` comes next."""
-    engine = parts.engine
+    """Record the rules, with what a `reload` changed, and then adopt them. `prepare` comes next."""
     sections = digests.sections(config, workflows)
-    name = parts.name = parts.name or f"{socket.gethostname()}:{config.server.port}"
-    me = rule_order.Replica(
-        owner=engine.store.owner,
-        place=f"{name} {config.folder}",
-        name=name,
+    parts.name = parts.name or f"{socket.gethostname()}:{config.server.port}"
+    rules = NewRules(
+        name=parts.name,
+        place=f"{parts.name} {config.folder}",
         sections=sections,
-        refused=list(refused),
-        key_ids=[key.id for key in engine.setup.keys],
+        workflows=list(workflows.values()),
+        names=leftovers.names(config),
+        refused=refused,
+        session_holds=sessions.check_for(config),
+        reload=reload,
     )
-
-    def record(tx: Tx) -> tuple[set[str], list[str]]:
-        records.keep_sources(tx, [each for each in workflows.values() if each.definition])
-        known = history.remember(tx, config)
-        also(tx)
-        if not rule_order.join(tx, me):
-            return known, rule_order.differing(sections, rule_order.load(tx).sections)
-        sessions.sweep(tx, config)
-        return known, []
-
-    known, behind = await engine.store.write(record)
-    engine.adopt(replace(engine.setup, digest=rule_order.digest_of(sections)))
+    known, behind = await parts.engine.replica.join(GATEWAY, rules)
     parts.sections, parts.removed_accounts = sections, leftovers.removed_accounts(config, known)
     parts.adopt(config, workflows)
     _note(parts, behind)
@@ -66,36 +54,25 @@ async def prepare(parts: Assembly) -> None:
     """What is stored follows the newest rules only."""
     if not parts.behind:
         with suppress(Behind):
-            await parts.engine.prepare()
+            await parts.engine.replica.prepare(GATEWAY)
 
 
 async def check(parts: Assembly) -> None:
     """Finds out whether another replica has moved on, and catches up if this one's files allow."""
     engine = parts.engine
-
-    def missed(tx: Tx) -> list[str]:
-        if not rule_order.is_behind(tx, engine.setup.digest):
-            return []
-        return rule_order.differing(parts.sections, rule_order.load(tx).sections)
-
-    if not isinstance(engine.store, PostgresStore):
+    if not engine.replica.may_have_peers:
         return
-    if behind := await engine.store.read(missed):
-        await engine.guard.catch_up()
-        behind = await engine.store.read(missed)
-    if parts.behind and not behind:  # the others have come back to these rules
-        await engine.guard.write(lambda tx: sessions.sweep(tx, parts.config))
-        await engine.prepare()
-        await engine.guard.write(deliveries.redraw_open)
+    behind = await engine.replica.sections_behind(GATEWAY, lambda: parts.sections)
+    if parts.behind and not behind:
+        await engine.replica.resume(GATEWAY, sessions.check_for(parts.config))
         engine.worker.wake()
     _note(parts, behind)
 
 
 async def leave(parts: Assembly) -> None:
-    store = parts.engine.store
-    if isinstance(store, PostgresStore):
+    if parts.engine.replica.may_have_peers:
         with suppress(Unavailable, TimeoutError):  # then its lock tells the others
-            await asyncio.wait_for(store.write(lambda tx: rule_order.leave(tx, store.owner)), _PATIENCE)
+            await asyncio.wait_for(parts.engine.replica.leave(GATEWAY), _PATIENCE)
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from nodgate_bot.config.slack import SlackSettings
 from nodgate_bot.slack.listeners import Listeners
 from nodgate_bot.slack.web_api import Installation, WebApi
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 
@@ -53,7 +54,7 @@ class Dispatcher:
             raise Unavailable(str(error)) from None
 
     async def refuse(self, status: int, reason: str) -> BoltResponse:
-        if await self._engine.note_stranger("slack", reason):
+        if await self._engine.sign_in.note_stranger(GATEWAY, "slack", reason):
             _log.warning("slack.callback_refused", reason=reason)
         return BoltResponse(status=status, body="refused")
 

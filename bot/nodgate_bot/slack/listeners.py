@@ -14,6 +14,7 @@ from nodgate_bot.slack import blocks, cards, forms, views
 from nodgate_bot.slack.blocks import Block
 from nodgate_bot.slack.text import NO_LINKS, preview
 from nodgate_bot.slack.web_api import WebApi
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals import tokens
 from nodgate_engine.approvals.deciding import Ruling
 from nodgate_engine.approvals.inbox import Inbox
@@ -105,7 +106,11 @@ class Listeners:
     async def _card_wanted(self, ack: AsyncAck, body: Body) -> None:
         actor, request_id = await self._actor(body), str(body["actions"][0].get("value"))
         try:
-            sent = actor is not None and request_id.isidentifier() and await self._engine.send_card(actor, request_id)
+            sent = (
+                actor is not None
+                and request_id.isidentifier()
+                and await self._engine.requests.send_card(self._engine.principal(actor), request_id)
+            )
             notice = self._words("inbox.sent" if sent else "inbox.gone")
         except Unavailable:
             notice = self._words("ruling.directory-down")
@@ -120,11 +125,17 @@ class Listeners:
 
     async def _rule(self, body: Body, token: object, answer: Body | None = None) -> Ruling:
         actor = await self._actor(body)
-        return await self._engine.tap(actor, token, answer) if actor else Ruling("ineligible")
+        return (
+            await self._engine.requests.tap(self._engine.principal(actor), token, answer)
+            if actor
+            else Ruling("ineligible")
+        )
 
     async def _edit(self, body: Body, token: object, values: Body) -> Ruling:
         try:
-            return await self._engine.edit(self._as_actor(body["user"]["id"]), token, values)
+            return await self._engine.requests.edit_from_card(
+                self._engine.principal(self._as_actor(body["user"]["id"])), token, values
+            )
         except (Conflict, Invalid) as refusal:
             return Ruling("invalid-answer", problems={"": str(refusal)})
 
@@ -133,7 +144,7 @@ class Listeners:
         user, home = body["user"], await self._api.installation()
         # On Enterprise Grid colleagues have other teams; there, and where no team is given, the directory decides.
         if user.get("team_id", home.team_id) != home.team_id and not home.enterprise_id:
-            await self._engine.note_stranger("slack", "outsider")
+            await self._engine.sign_in.note_stranger(GATEWAY, "slack", "outsider")
             return None
         return self._as_actor(user["id"])
 
@@ -144,7 +155,7 @@ class Listeners:
 
     async def _inbox(self, actor: Actor, notice: str = "") -> list[Block]:
         try:
-            waiting: Inbox = await self._engine.waiting_for(actor)
+            waiting: Inbox = await self._engine.requests.inbox(self._engine.principal(actor))
         except Unavailable:
             return [blocks.section(self._words("inbox.unavailable"))]
         return views.inbox(waiting, self._words, self._engine.setup.rules.console_url, notice)

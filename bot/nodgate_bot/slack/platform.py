@@ -22,7 +22,7 @@ from nodgate_engine.engine import Engine
 class Slack:
     def __init__(self, settings: SlackSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
         self._settings, self._engine, self._session, self._words = settings, engine, session, words
-        self.api = WebApi(settings, session, engine.store.clock)
+        self.api = WebApi(settings, session, engine.clock)
         self.channel = SlackChannel(self.api, words)
         self.directory = SlackDirectory(self.api)
         self._socket: SocketMode | None = None
@@ -31,14 +31,14 @@ class Slack:
         if not self._settings.signing_secret:
             return []
         dispatcher = self._dispatcher(background, "signed Slack request")
-        endpoint = SlackEndpoint(dispatcher, self._settings.signing_secret.get_secret_value(), self._engine.store.clock)
+        endpoint = SlackEndpoint(dispatcher, self._settings.signing_secret.get_secret_value(), self._engine.clock)
         return [web.post("/slack/events", endpoint.handle)]
 
     def listening(self, background: Background) -> AbstractAsyncContextManager[object]:
         if not self._settings.app_token:
             return nullcontext()
         dispatcher = self._dispatcher(background, "Slack Socket Mode connection")
-        self._socket = SocketMode(self._settings, self.api, self._session, dispatcher, self._engine.store.clock)
+        self._socket = SocketMode(self._settings, self.api, self._session, dispatcher, self._engine.clock)
         return self._socket.running()
 
     async def states(self) -> dict[str, str]:

@@ -36,10 +36,12 @@ class Conversation:
         words, wanted = self._words, _LIST_COMMAND.fullmatch(command)
         if not wanted:
             return words("inbox.help")
-        waiting = await self._engine.waiting_for(actor)
+        waiting = await self._engine.requests.inbox(self._engine.principal(actor))
         cards = waiting.cards[:_MOST_LISTED]
         if wanted[1] and 0 < int(wanted[1]) <= len(cards):
-            sent = await self._engine.send_card(actor, cards[int(wanted[1]) - 1].request_id)
+            sent = await self._engine.requests.send_card(
+                self._engine.principal(actor), cards[int(wanted[1]) - 1].request_id
+            )
             return None if sent else words("inbox.gone")
         if not cards:
             return words("inbox.empty")

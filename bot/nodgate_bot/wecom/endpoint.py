@@ -9,6 +9,7 @@ from nodgate_bot.config.wecom import WeComSettings
 from nodgate_bot.wecom import xml
 from nodgate_bot.wecom.crypto import NotFromWeCom, Sealer
 from nodgate_bot.wecom.events import Events
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 
 _log = structlog.get_logger()
@@ -22,7 +23,7 @@ class WeComEndpoint:
         self._settings = settings
         self._engine = engine
         self._events = events
-        self._clock = engine.store.clock
+        self._clock = engine.clock
         self._sealer = sealer
 
     async def check_url(self, request: web.Request) -> web.Response:
@@ -69,6 +70,6 @@ class WeComEndpoint:
 
     async def _refuse(self, error: ValueError) -> web.Response:
         reason = str(error) if isinstance(error, NotFromWeCom) else "malformed"
-        if await self._engine.note_stranger("wecom", reason):
+        if await self._engine.sign_in.note_stranger(GATEWAY, "wecom", reason):
             _log.warning("wecom.callback_refused", reason=reason)
         return web.Response(status=403, text="refused")

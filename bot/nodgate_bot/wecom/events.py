@@ -47,9 +47,9 @@ class Events:
         # One SDK reports the tag misspelt.
         option = event.findtext(".//OptionId") or event.findtext(".//OpitonId")
         answer: dict[str, Any] = {}
-        if option and (card := await self._engine.card_for(token)):
+        if option and (card := await self._engine.requests.card_for(self._engine.principal(actor), token)):
             answer = self._layout(card).answer(option)
-        ruling = await self._engine.tap(actor, token, answer)
+        ruling = await self._engine.requests.tap(self._engine.principal(actor), token, answer)
         if ruling.code in ("bad-token", "unlinked") and self._is_new(event):  # too long for the card
             self._background.run(self._app.say(actor.principal, answer_to(ruling, self._words)))
         if ruling.code == "bad-token":  # a reply would disable buttons that may be sound

@@ -22,7 +22,6 @@ from nodgate_bot.wecom.robot_events import RobotEvents
 from nodgate_bot.wecom.robot_members import RobotMembers
 from nodgate_bot.wecom.senders import AppSender, RobotSender
 from nodgate_engine.engine import Engine
-from nodgate_engine.store.leases import Lease
 
 _SEEK_EVERY = 1.0
 
@@ -30,15 +29,13 @@ _SEEK_EVERY = 1.0
 class WeCom:
     def __init__(self, settings: WeComSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
         self._settings, self._engine, self._words = settings, engine, words
-        self.api = AppApi(settings, session, engine.store.clock)
+        self.api = AppApi(settings, session, engine.clock)
         self.app = AppSender(self.api, engine.pace)
-        robot, lease = settings.robot, Lease(engine.store, "wecom-robot")
+        robot, lease = settings.robot, engine.lease("wecom-robot")
         self._lease = lease
-        connection = RobotConnection(robot, session, engine.store.clock, lease.seek) if robot else None
+        connection = RobotConnection(robot, session, engine.clock, lease.seek) if robot else None
         self.robot = RobotSender(connection, engine.pace) if connection else None
-        self.channel = WeComChannel(
-            self.app, self.robot, words, engine.store.clock, app_hears_taps=bool(settings.token)
-        )
+        self.channel = WeComChannel(self.app, self.robot, words, engine.clock, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)
         engine.worker.barred = self.channel.robot_addresses
 

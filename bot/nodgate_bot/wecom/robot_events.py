@@ -87,8 +87,10 @@ class RobotEvents:
             return await self._say(envelope, self._words("ruling.directory-down"))
         if actor is None:
             return None
-        card = await self._engine.card_for(token) if option else None
-        ruling = await self._engine.tap(actor, token, self._layout(card).answer(option) if card else {})
+        card = await self._engine.requests.card_for(self._engine.principal(actor), token) if option else None
+        ruling = await self._engine.requests.tap(
+            self._engine.principal(actor), token, self._layout(card).answer(option) if card else {}
+        )
         if ruling.code in ("not-approver", "wrong-card", "ineligible"):
             # An id that could not be converted shows here, for `wecom.robot.userids`.
             _log.info("wecom_robot.tap_refused", sender=envelope.sender, reason=ruling.code)

@@ -172,6 +172,8 @@ class KeyRights:
     scopes: tuple[Scope, ...] = ()
     connectors: tuple[str, ...] = ()
     """Those on whose writes it may report."""
+    policies: tuple[str, ...] = ()
+    """Those that it may name when it asks for a direct approval."""
 
 
 @dataclass(frozen=True)

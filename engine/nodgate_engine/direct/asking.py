@@ -28,7 +28,7 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 @dataclass(frozen=True, kw_only=True)
 class Ask:
-    caller: str
+    caller: str = ""
     title: str
     message: str
     name: str
@@ -36,9 +36,9 @@ class Ask:
     secret: Sequence[str]
     editable: Sequence[str]
     policy: str | None
-    may_name: Sequence[str]
+    may_name: Sequence[str] = ()
     """The policies that the caller's key allows."""
-    requesters: Sequence[str]
+    requesters: Sequence[str] = ()
     timeout: float
     report_within: float
     idempotency_key: str | None

@@ -1,8 +1,6 @@
 """Tables, migrations, transactions and the work queue, on SQLite and on PostgreSQL."""
 
 import time
-from collections.abc import Callable
-from typing import TypeVar
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.ports import Clock
@@ -12,9 +10,7 @@ from nodgate_engine.store.postgres import PostgresStore
 from nodgate_engine.store.sqlite import SqliteStore
 from nodgate_engine.store.transaction import Tx
 
-__all__ = ["Store", "Tx", "read_once", "store_for"]
-
-T = TypeVar("T")
+__all__ = ["Store", "Tx", "store_for"]
 
 
 def store_for(url: str, clock: Clock | None = None, marker: Marker | None = None) -> Store:
@@ -24,13 +20,3 @@ def store_for(url: str, clock: Clock | None = None, marker: Marker | None = None
     if url.startswith(("postgresql://", "postgres://")):
         return PostgresStore(url, clock, marker)
     raise Invalid("database must look like sqlite:///nodgate.db or postgresql://user@host/nodgate")
-
-
-async def read_once(url: str, query: Callable[[Tx], T]) -> T:
-    """Needs no signing key, and neither creates nor upgrades the database."""
-    store = store_for(url)
-    try:
-        await store.open(create=False, if_older="leave")
-        return await store.read(query)
-    finally:
-        await store.close()

@@ -9,12 +9,9 @@ from nodgate_bot.console.admin.entries import readable, title_of
 from nodgate_bot.console.admin.kinds import KINDS
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.audit import log, search
-from nodgate_engine.errors import OverLimit
-from nodgate_engine.store import Store
+from nodgate_engine.audit.search import Query
 
 _PAGE = 30
-_being_verified: set[Store] = set()
 
 
 async def entries(visit: Visit) -> web.Response:
@@ -23,10 +20,9 @@ async def entries(visit: Visit) -> web.Response:
     before = int(query["before"]) if re.fullmatch(r"[1-9][0-9]{0,17}", query.get("before", "")) else None
     named = next((each for each in people.values() if each.name.casefold() == given["person"].casefold()), None)
     person = (named or visit.engine.setup.rules.identify(given["person"])) if given["person"] else None
-    wanted = search.Query(given["kind"], given["run"], person, given["text"])
-    found, kinds = await visit.engine.store.read(
-        lambda tx: (search.find(tx, wanted, most=_PAGE, before=before), search.recent_kinds(tx))
-    )
+    wanted = Query(given["kind"], given["run"], person, given["text"])
+    found = await visit.engine.audit.search(visit.principal, wanted, most=_PAGE, before=before)
+    kinds = await visit.engine.audit.recent_kinds(visit.principal)
     return visit.page(
         "admin/audit.html",
         given=given,
@@ -40,15 +36,7 @@ async def entries(visit: Visit) -> web.Response:
 
 
 async def verify(visit: Visit) -> web.Response:
-    store = visit.engine.store
-    # A check holds a database connection to its end, so several at once could starve every other reader.
-    if store in _being_verified:
-        raise OverLimit(visit.say("admin.verify.busy"))
-    _being_verified.add(store)
-    try:
-        finding = await store.read(log.verify)
-    finally:
-        _being_verified.discard(store)
+    finding = await visit.engine.audit.verify(visit.principal)
     return visit.page("admin/verified.html", finding=finding)
 
 

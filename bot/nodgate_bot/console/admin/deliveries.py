@@ -4,7 +4,6 @@ from aiohttp import web
 
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals import undelivered
 from nodgate_engine.errors import NotFound
 
 _PAGE = 25
@@ -12,7 +11,7 @@ _PAGE = 25
 
 async def cards(visit: Visit) -> web.Response:
     skip = (visit.page_number - 1) * _PAGE
-    found = await visit.engine.store.read(lambda tx: undelivered.newest(tx, skip=skip, most=_PAGE + 1))
+    found = await visit.engine.admin.undelivered_cards(visit.principal, skip=skip, most=_PAGE + 1)
     rules = visit.engine.setup.rules
     return visit.page("admin/deliveries.html", cards=found[:_PAGE], more=len(found) > _PAGE, rules=rules)
 
@@ -20,7 +19,7 @@ async def cards(visit: Visit) -> web.Response:
 async def try_again(visit: Visit) -> web.Response:
     if not (given := visit.form.get("id", "")).isprintable():
         raise NotFound("there is no such card")
-    await visit.engine.store.write(lambda tx: undelivered.try_again(tx, visit.me.actor, given))
+    await visit.engine.admin.retry_delivery(visit.principal, given)
     return visit.redirect("/admin/deliveries", done="card-queued")
 
 

@@ -8,11 +8,11 @@ from nodgate_bot.console.admin import charts
 from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.routing import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals import chat_state, modes, statistics
 from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.approvals.modes import MODES
 from nodgate_engine.approvals.policy import Mode
-from nodgate_engine.operations import pausing
-from nodgate_engine.runs import mode_changes
+from nodgate_engine.approvals.statistics import MOST_COUNTED
+from nodgate_engine.runs.mode_changes import ModeChange
 
 _DAYS = {"7d": 7, "30d": 30, "90d": 90}
 _PERIODS = ("24h", *_DAYS)
@@ -22,17 +22,7 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
     rules = visit.engine.setup.rules
     period = _period(visit.form.get("period") or visit.request.query.get("period"))
     starts = _starts(visit, period)
-    state = await visit.engine.store.read(
-        lambda tx: {
-            "history": statistics.history(tx, rules, [start.timestamp() for start in starts]),
-            "overridden": {name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
-            "asking": {
-                name: run.checkpoint.asking for name in rules.policies if (run := mode_changes.waiting(tx, name))
-            },
-            "paused": pausing.is_paused(tx),
-            "chat_on": chat_state.in_force(tx, rules).external_resume,
-        }
-    )
+    state = await visit.engine.admin.overview(visit.principal, [start.timestamp() for start in starts])
     return visit.page(
         "admin/overview.html",
         status=403 if refusal else 200,
@@ -41,20 +31,24 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
         periods=_PERIODS,
         labels=[start.strftime("%m-%d" if period in _DAYS else "%H:%M") for start in starts],
         policies=rules.policies,
-        modes=modes.MODES,
-        most=statistics.MOST_COUNTED,
+        modes=MODES,
+        most=MOST_COUNTED,
         charts=charts,
-        **state,
+        history=state.history,
+        overridden=state.overridden,
+        mode_requests=state.mode_requests,
+        paused=state.writes_paused,
+        chat_on=state.external_resume,
     )
 
 
 async def set_mode(visit: Visit) -> web.Response:
-    choice = chosen(visit, "mode", *modes.MODES, "config")
-    mode = next((each for each in modes.MODES if each == choice), None)
-    name, setup = visit.form.get("policy", ""), visit.engine.setup
-    wanted = mode_changes.ModeChange(name, mode, reason_of(visit), _question(visit, name, mode))
+    choice = chosen(visit, "mode", *MODES, "config")
+    mode = next((each for each in MODES if each == choice), None)
+    name = visit.form.get("policy", "")
+    wanted = ModeChange(name, mode, reason_of(visit), _question(visit, name, mode))
     try:
-        asked = await visit.engine.store.write(lambda tx: mode_changes.change(tx, setup, visit.me.actor, wanted))
+        asked = (await visit.engine.admin.set_mode(visit.principal, wanted)).request_id
     except WeakSignIn as refusal:
         return await overview(visit, refusal)
     if asked:

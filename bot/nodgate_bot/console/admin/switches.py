@@ -8,48 +8,47 @@ from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.admin.entries import Entry, readable
 from nodgate_bot.console.routing import Page, refuse_a_chat_sign_in
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals import chat_state, chat_switch
-from nodgate_engine.audit import search
-from nodgate_engine.operations import pausing
-from nodgate_engine.store import Tx
 
 
 async def switches(visit: Visit) -> web.Response:
     rules = visit.engine.setup.rules
-
-    def last_change(tx: Tx, kind: str) -> Entry | None:
-        return next((readable(visit, row) for row in search.find(tx, search.Query(kind), most=1).entries), None)
-
-    def state(tx: Tx) -> dict[str, Any]:
-        return {
-            "paused": pausing.is_paused(tx),
-            "chat_on": chat_state.in_force(tx, rules).external_resume,
-            "off_in_file": not rules.external_resume,
-            "distrusted": chat_state.distrusts(tx, rules, visit.me.actor),
-            "writes_change": last_change(tx, "writes"),
-            "chat_change": last_change(tx, "external_resume"),
-        }
-
+    state = await visit.engine.admin.switches(visit.principal)
     never = [name for name, policy in rules.policies.items() if not policy.external_resume or policy.signed_in_within]
-    return visit.page("admin/switches.html", never_in_chat=never, **await visit.engine.store.read(state))
+    return visit.page(
+        "admin/switches.html",
+        never_in_chat=never,
+        paused=state.writes_paused,
+        chat_on=state.external_resume,
+        off_in_file=not rules.external_resume,
+        distrusted=await visit.engine.sign_in.is_distrusted(visit.principal),
+        writes_change=_readable(visit, state.last_writes_change),
+        chat_change=_readable(visit, state.last_external_resume_change),
+    )
 
 
 async def set_writes(visit: Visit) -> web.Response:
-    to, reason = chosen(visit, "to", "on", "off"), reason_of(visit)
+    to = chosen(visit, "to", "on", "off")
+    reason = reason_of(visit)
     if to == "on":
         await refuse_a_chat_sign_in(visit)
-    switch = pausing.lift if to == "on" else pausing.pause
-    await visit.engine.store.write(lambda tx: switch(tx, visit.me.actor, reason))
+        await visit.engine.admin.resume_writes(visit.principal, reason)
+    else:
+        await visit.engine.admin.pause_writes(visit.principal, reason)
     return visit.redirect("/admin/switches", done=f"writes-{to}")
 
 
 async def set_external_resume(visit: Visit) -> web.Response:
-    to, reason, actor = chosen(visit, "to", "on", "off"), reason_of(visit), visit.me.actor
+    to = chosen(visit, "to", "on", "off")
+    reason = reason_of(visit)
     if to == "on":
-        await visit.engine.store.write(lambda tx: chat_switch.lift(tx, visit.engine.setup.rules, actor, reason))
+        await visit.engine.admin.turn_external_resume_on(visit.principal, reason)
     else:
-        await visit.engine.store.write(lambda tx: chat_switch.turn_off(tx, actor, reason))
+        await visit.engine.admin.turn_external_resume_off(visit.principal, reason)
     return visit.redirect("/admin/switches", done=f"chat-{to}")
+
+
+def _readable(visit: Visit, entry: dict[str, Any] | None) -> Entry | None:
+    return readable(visit, entry) if entry else None
 
 
 PAGES = [

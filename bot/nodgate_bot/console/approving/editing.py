@@ -12,14 +12,14 @@ from nodgate_engine.values import dump_json
 
 
 async def show(visit: Visit) -> web.Response:
-    view = await visit.engine.view(visit.me.actor, visit.id)
+    view = await visit.engine.requests.view(visit.principal, visit.id)
     if view.bar or not view.card.question.editable:
         return visit.redirect(f"/requests/{visit.id}")
     return _page(visit, view, _form(visit, view))
 
 
 async def save(visit: Visit) -> web.Response:
-    view = await visit.engine.view(visit.me.actor, visit.id)
+    view = await visit.engine.requests.view(visit.principal, visit.id)
     form, editable = _form(visit, view), view.card.question.editable
     typed = form.read(visit.form)
     if form.regrow(visit.form):
@@ -35,13 +35,13 @@ async def save(visit: Visit) -> web.Response:
     if not changed:
         return _page(visit, view, form, visit.say("edit.unchanged"))
     try:
-        ruling = await visit.engine.edit_signed_in(aim(visit, view), visit.me.actor, changed)
+        ruling = await visit.engine.requests.edit(visit.principal, aim(visit, view), changed)
     except (Conflict, Invalid) as refusal:
         return _page(visit, view, form, str(refusal))
     if ruling.problems:
         form.blame(ruling.problems)
         return _page(visit, view, form, visit.say("request.fix"))
-    later = (await visit.engine.view(visit.me.actor, visit.id)).later
+    later = (await visit.engine.requests.view(visit.principal, visit.id)).later
     if ruling.code != "changed" or view.bar or later is None:
         return await refused(visit, ruling, edit=form)
     return visit.redirect(f"/requests/{later.id}", done="edited")

@@ -18,18 +18,18 @@ _NOTE = {"notes": {"type": "string", "maxLength": 2000}}
 
 
 async def inbox(visit: Visit) -> web.Response:
-    waiting = await visit.engine.waiting_for(visit.me.actor, visit.request.query.get("after", ""))
+    waiting = await visit.engine.requests.inbox(visit.principal, visit.request.query.get("after", ""))
     texts = [CardText(card, visit.say) for card in sorted(waiting.cards, key=lambda card: card.expires_at)]
     return visit.page("approving/inbox.html", waiting=waiting, texts=texts)
 
 
 async def show(visit: Visit) -> web.Response:
-    view = await visit.engine.view(visit.me.actor, visit.id)
+    view = await visit.engine.requests.view(visit.principal, visit.id)
     return request_page(visit, view)
 
 
 async def decide(visit: Visit) -> web.Response:
-    view = await visit.engine.view(visit.me.actor, visit.id)
+    view = await visit.engine.requests.view(visit.principal, visit.id)
     form, choice = _form(visit, view), visit.form.get("choice")
     answer = form.read(visit.form)
     if form.regrow(visit.form) or choice not in ("approve", "reject"):
@@ -39,7 +39,7 @@ async def decide(visit: Visit) -> web.Response:
     if view.request.question.is_approval:
         answer["approved"] = choice == "approve"
     try:
-        ruling = await visit.engine.resume(aim(visit, view), visit.me.actor, answer)
+        ruling = await visit.engine.requests.answer(visit.principal, aim(visit, view), answer)
     except Conflict:
         ruling = Ruling("closed")
     if ruling.accepted:
@@ -54,7 +54,7 @@ def aim(visit: Visit, view: View) -> Aim:
 
 async def refused(visit: Visit, ruling: Ruling, form: Form | None = None, edit: Form | None = None) -> web.Response:
     """The request as it stands now, and why nothing was done."""
-    view = await visit.engine.view(visit.me.actor, visit.id)
+    view = await visit.engine.requests.view(visit.principal, visit.id)
     if ruling.problems:
         return request_page(visit, view, form, status=400, complaint=answer_to(ruling, visit.say))
     said_below = view.bar == ruling.code or ruling.code == "closed"

@@ -9,12 +9,9 @@ from nodgate_bot.api.cases import CommandBody, view
 from nodgate_bot.api.errors import status_of
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.cases import commands, reading
 from nodgate_engine.cases.commands import Command
-from nodgate_engine.cases.reading import CaseFile
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
-from nodgate_engine.runs import records
-from nodgate_engine.store import Tx
+from nodgate_engine.services.cases import CaseDetail
 from nodgate_engine.values import dump_json, parse_json
 
 _PAGE_SIZE = 25
@@ -24,28 +21,27 @@ _FIELD = "reply:"
 async def queue(visit: Visit) -> web.Response:
     closed = visit.request.query.get("state") == "closed"
     states, number = ["closed"] if closed else ["open", "working"], visit.page_number
-    files, total = await visit.engine.store.read(lambda tx: reading.page(tx, states, None, number, _PAGE_SIZE))
+    found, total = await visit.engine.cases.page(visit.principal, states, number=number, size=_PAGE_SIZE)
+    files = [each.file for each in found]
     return visit.page("operating/cases.html", files=files, closed=closed, more=total > number * _PAGE_SIZE)
 
 
 async def show(visit: Visit) -> web.Response:
-    return _page(visit, *await _file(visit))
+    return _page(visit, *await _load(visit))
 
 
 async def command(visit: Visit) -> web.Response:
-    file, corrections = await _file(visit)
+    detail, corrections = await _load(visit)
     inputs = corrections.read(visit.form) if visit.form.get("command") == "correct" else {}
     if corrections.regrow(visit.form) or corrections.problems:
-        return _page(visit, file, corrections)
-    held = file.run.checkpoint.inputs
+        return _page(visit, detail, corrections)
+    held = detail.file.run.checkpoint.inputs
     changed = {name: value for name, value in inputs.items() if dump_json(value) != dump_json(held.get(name))}
     try:
         order = _order(visit, changed)
-        await visit.engine.store.write(
-            lambda tx: commands.command(tx, visit.engine.setup, visit.id, visit.me.actor, order)
-        )
+        await visit.engine.cases.command(visit.principal, visit.id, order)
     except (Invalid, Conflict, Forbidden) as refusal:
-        return _page(visit, (await _file(visit))[0], corrections, status_of(refusal), str(refusal))
+        return _page(visit, (await _load(visit))[0], corrections, status_of(refusal), str(refusal))
     return visit.redirect(f"/cases/{visit.id}", done="command")
 
 
@@ -65,20 +61,18 @@ def _order(visit: Visit, inputs: dict[str, Any]) -> Command:
     return Command(name=body.command, **terms)
 
 
-async def _file(visit: Visit) -> tuple[CaseFile, Form]:
-    def read(tx: Tx) -> tuple[CaseFile, dict[str, Any]]:
-        file = reading.file_of(tx, visit.id)
-        return file, records.definition_of(tx, file.run, visit.engine.setup.workflows).input_schema
-
-    file, schema = await visit.engine.store.read(read)
+async def _load(visit: Visit) -> tuple[CaseDetail, Form]:
+    detail = await visit.engine.cases.get(visit.principal, visit.id)
+    schema = await visit.engine.cases.input_schema(visit.principal, visit.id)
+    file = detail.file
     names, held = file.operation.plan.correctable, file.run.checkpoint.inputs
     fields = {name: schema.get("properties", {}).get(name, {}) for name in names}
     values = {name: held[name] for name in names if name in held}
-    return file, Form(schema | {"properties": fields, "required": list(values)}, visit.say, values)
+    return detail, Form(schema | {"properties": fields, "required": list(values)}, visit.say, values)
 
 
-def _page(visit: Visit, file: CaseFile, corrections: Form, status: int = 200, complaint: str = "") -> web.Response:
-    case = view(file, visit.engine.setup)
+def _page(visit: Visit, detail: CaseDetail, corrections: Form, status: int = 200, complaint: str = "") -> web.Response:
+    case = view(detail)
     offered = [name for name in case.commands if name != "skip" or visit.may("case.skip")]
-    shown = {"case": case, "opened_at": file.case.opened_at, "offered": offered, "corrections": corrections}
+    shown = {"case": case, "opened_at": detail.file.case.opened_at, "offered": offered, "corrections": corrections}
     return visit.page("operating/case.html", status=status, complaint=complaint, **shown)

@@ -7,7 +7,7 @@ from aiohttp import web
 from nodgate_bot.console.operating import picture, timeline
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.operations.records import unknown_steps
-from nodgate_engine.runs import reading, searching
+from nodgate_engine.runs.reading import withheld
 from nodgate_engine.runs.records import RunOutcome
 
 _PAGE_SIZE = 25
@@ -17,7 +17,7 @@ _MOST_EVENTS = 300
 async def search(visit: Visit) -> web.Response:
     query, skip = visit.request.query, (visit.page_number - 1) * _PAGE_SIZE
     words, state = query.get("q", "").strip()[:200], query.get("state", "")
-    found = await visit.engine.store.read(lambda tx: searching.search(tx, words, state, skip, _PAGE_SIZE + 1))
+    found = await visit.engine.runs.search(visit.principal, words, state, skip=skip, most=_PAGE_SIZE + 1)
     return visit.page(
         "operating/runs.html",
         runs=found[:_PAGE_SIZE],
@@ -29,9 +29,7 @@ async def search(visit: Visit) -> web.Response:
 
 
 async def show(visit: Visit) -> web.Response:
-    dossier, events = await visit.engine.store.read(
-        lambda tx: (reading.dossier(tx, visit.id), searching.events(tx, visit.id, _MOST_EVENTS))
-    )
+    dossier, events = await visit.engine.runs.get_with_history(visit.principal, visit.id, _MOST_EVENTS)
     return visit.page(
         "operating/run.html",
         run=dossier.run,
@@ -39,11 +37,11 @@ async def show(visit: Visit) -> web.Response:
         nodes=picture.draw(dossier, visit.say),
         moments=timeline.tell(events, dossier, visit.say),
         unknown=unknown_steps(dossier.operations),
-        withheld=reading.withheld(dossier),
+        withheld=withheld(dossier),
         is_cut=len(events) == _MOST_EVENTS,
     )
 
 
 async def cancel(visit: Visit) -> web.Response:
-    await visit.engine.cancel(visit.id, visit.me.actor)
+    await visit.engine.runs.cancel(visit.principal, visit.id)
     return visit.redirect(f"/runs/{visit.id}", done="cancelled")

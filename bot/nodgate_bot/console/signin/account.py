@@ -7,8 +7,8 @@ from aiohttp import web
 
 from nodgate_bot.console.signin import sessions
 from nodgate_bot.console.signin.choices import label_of
-from nodgate_bot.console.signin.sessions import Session
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.sessions import Session
 from nodgate_engine.values import sha256
 
 _PEOPLE_A_PAGE = 25
@@ -18,26 +18,26 @@ _SYSTEMS = {"iPhone": "iPhone", "iPad": "iPad", "Android": "Android", "Windows":
 
 
 async def show(visit: Visit) -> web.Response:
-    mine = await visit.engine.store.read(lambda tx: sessions.live(tx, visit.config, visit.me.person.key))
+    mine = await visit.engine.sign_in.own_sessions(visit.principal, sessions.check_for(visit.config))
     return visit.page("signin/account.html", person=visit.me.person, rows=[_row(visit, each) for each in mine])
 
 
 async def sign_out(visit: Visit) -> web.Response:
     """Ends this session, or the one of mine that the form names."""
-    me, current = visit.me, sha256(visit.cookie)
+    current = sha256(visit.cookie)
     digest = visit.form.get("session", current)
     if digest.isalnum():
-        await visit.engine.store.write(lambda tx: sessions.end(tx, digest, me.person.key, me.actor))
+        await visit.engine.sign_in.sign_out(visit.principal, digest)
     return _signed_out(visit) if digest == current else visit.redirect("/account", done="sessions-ended")
 
 
 async def sign_out_everywhere(visit: Visit) -> web.Response:
-    await visit.engine.store.write(lambda tx: sessions.end_all(tx, visit.me.person.key, visit.me.actor))
+    await visit.engine.sign_in.sign_out(visit.principal)
     return _signed_out(visit)
 
 
 async def show_everyone(visit: Visit) -> web.Response:
-    everyone = await visit.engine.store.read(lambda tx: sessions.live(tx, visit.config))
+    everyone = await visit.engine.sign_in.all_sessions(visit.principal, sessions.check_for(visit.config))
     by_person = groupby(sorted(everyone, key=lambda each: each.person), key=lambda each: each.person)
     rest = [(person, list(theirs)) for person, theirs in by_person][(visit.page_number - 1) * _PEOPLE_A_PAGE :]
     people = {person: [_row(visit, each) for each in theirs] for person, theirs in rest[:_PEOPLE_A_PAGE]}
@@ -46,7 +46,7 @@ async def show_everyone(visit: Visit) -> web.Response:
 
 async def end_someones(visit: Visit) -> web.Response:
     person = visit.form.get("person", "").replace("\0", "")
-    await visit.engine.store.write(lambda tx: sessions.end_all(tx, person, visit.me.actor))
+    await visit.engine.sign_in.end_sessions_of(visit.principal, person)
     if person == visit.me.person.key:
         return _signed_out(visit)
     return visit.redirect("/admin/sessions", done="sessions-ended")

@@ -4,7 +4,9 @@ from aiohttp import web
 
 from nodgate_bot.console.signin import sessions
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.sessions import Session
 from nodgate_engine.values import sha256
 
 
@@ -22,12 +24,11 @@ async def admit(
     """`who` is a person's name, or a chat account that its platform has just vouched for."""
     config, now, earlier = visit.config, visit.now, sha256(visit.cookie)
     account = who if ":" in who else None
-    if not await sessions.is_active(
-        visit.parts, Actor(principal=who, via="console", credential=method, signed_in_with=account)
-    ):
+    actor = Actor(principal=who, via="console", credential=method, signed_in_with=account)
+    if not await visit.engine.sign_in.is_active(GATEWAY, actor):
         raise Refused("not-a-member", who)
     person = config.rules.identify(who).key
-    session = sessions.Session(
+    session = Session(
         digest=sha256(visit.renew_cookie()),
         person=person,
         method=method,
@@ -39,11 +40,11 @@ async def admit(
         created_at=now,
         expires_at=now + config.console.session,
     )
-    await visit.engine.store.write(lambda tx: sessions.begin(tx, config, session, instead_of=earlier))
+    await visit.engine.sign_in.begin_session(GATEWAY, sessions.check_for(config), session, instead_of=earlier)
     return visit.redirect(way_back)
 
 
 async def note_failure(visit: Visit, method: str, reason: str, person: str | None = None) -> bool:
     """False if left out as a repeat. `person` must be a listed name: anything else typed could be a password."""
     source = f"console {method} sign-in{f' as {person}' if person else ''} from {visit.client_address}"
-    return await visit.engine.note_stranger(source, reason)
+    return await visit.engine.sign_in.note_stranger(GATEWAY, source, reason)

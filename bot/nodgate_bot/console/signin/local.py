@@ -9,29 +9,25 @@ from aiohttp import web
 from nodgate_bot import passwords
 from nodgate_bot.config import Config
 from nodgate_bot.console import protection
-from nodgate_bot.console.signin import door, sessions, throttle
+from nodgate_bot.console.signin import door, sessions
 from nodgate_bot.console.signin.choices import sign_in_page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.store import Tx
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.sessions import TooManyTries
 
 # Each check takes 64 MiB and a core.
 _CHECKERS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="argon2")
 
 
 async def sign_in(visit: Visit) -> web.Response:
-    config, store, address = visit.config, visit.engine.store, visit.client_address
+    config = visit.config
     name, password = visit.form.get("name", "").strip()[:101], visit.form.get("password", "")
     person = name if name in config.people else None
-
-    def count(tx: Tx) -> throttle.Counters:
-        familiar = any(session.address == address for session in sessions.live(tx, config, person or ""))
-        counters = throttle.of_password(name, address, familiar=familiar)
-        throttle.count(tx, counters)
-        return counters
-
     try:
-        counters = await store.write(count)
-    except throttle.TooMany as limit:
+        counters = await visit.engine.sign_in.count_password_try(
+            GATEWAY, sessions.check_for(config), name, visit.client_address
+        )
+    except TooManyTries as limit:
         await door.note_failure(visit, "password", "too-many", person)
         response = sign_in_page(visit, visit.form, "too-many", status=429)
         response.headers["Retry-After"] = str(math.ceil(limit.wait))
@@ -39,7 +35,7 @@ async def sign_in(visit: Visit) -> web.Response:
     if not await _is_right(config, name, password):
         await door.note_failure(visit, "password", "wrong-password", person)
         return sign_in_page(visit, visit.form, "wrong-password", status=401)
-    await store.write(lambda tx: throttle.refund(tx, counters))
+    await visit.engine.sign_in.refund_password_try(GATEWAY, counters)
     try:
         return await door.admit(visit, name, "password", protection.way_back(visit.form.get("next", "")), visit.now)
     except door.Refused as refusal:

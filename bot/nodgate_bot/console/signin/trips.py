@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 
 import structlog
 from aiohttp import web
-from sqlalchemy import delete, insert
 
 from nodgate_bot.console import protection
-from nodgate_bot.console.signin import door, throttle
+from nodgate_bot.console.signin import door
 from nodgate_bot.console.signin.door import Refused
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
-from nodgate_engine.store import Tx
-from nodgate_engine.store.tables import sign_in_trips
+from nodgate_engine.sessions import TooManyTries
 from nodgate_engine.values import sha256
 
 _log = structlog.get_logger()
 
-_LIFETIME = 600
 _LONGEST_CODE = 4096
 _LONGEST_WAY_BACK = 500
 _FAILURES = (Refused, TryLater, Unavailable, Undeliverable)
@@ -48,18 +46,12 @@ async def leave(visit: Visit, method: str, destination: Callable[[Trip], Awaitab
     way_back = protection.way_back(query.get("next", ""))[:_LONGEST_WAY_BACK]
     # WeCom allows only letters and digits in a state.
     trip = Trip(visit, method, secrets.token_hex(16), way_back, bool(query.get("again")))
-
-    def record(tx: Tx) -> None:
-        throttle.count(tx, throttle.of_trip(visit.client_address))
-        tx.execute(delete(sign_in_trips).where(sign_in_trips.c.began_at < tx.now - _LIFETIME))
-        tx.execute(
-            insert(sign_in_trips), digest=trip.secret("row"), way_back=way_back, again=trip.again, began_at=tx.now
-        )
-
     try:
-        await visit.engine.store.write(record)
+        await visit.engine.sign_in.begin_trip(
+            GATEWAY, trip.secret("row"), visit.client_address, way_back, again=trip.again
+        )
         return web.Response(status=303, headers={"Location": await destination(trip)})
-    except throttle.TooMany:
+    except TooManyTries:
         return await _turn_back(trip, Refused("too-many"))
     except _FAILURES as failure:
         return await _turn_back(trip, failure)
@@ -71,14 +63,11 @@ async def arrive(
     """`identify` trades the code for who it is, and when they last authenticated if that is known."""
     query = visit.request.query
     trip = Trip(visit, method, query.get("state", ""))
-    take = (
-        delete(sign_in_trips)
-        .where(sign_in_trips.c.digest == trip.secret("row"), sign_in_trips.c.began_at >= visit.now - _LIFETIME)
-        .returning(sign_in_trips.c.way_back, sign_in_trips.c.again, sign_in_trips.c.began_at)
-    )
-    if not (row := await visit.engine.store.write(lambda tx: tx.row(take))):
+    remembered = await visit.engine.sign_in.end_trip(GATEWAY, trip.secret("row"))
+    if remembered is None:
         return await _turn_back(trip, Refused("stale"))
-    trip, code = replace(trip, **row), query.get("code", "")
+    trip = replace(trip, **remembered._asdict())
+    code = query.get("code", "")
     if not 0 < len(code) <= _LONGEST_CODE:
         return await _turn_back(trip, Refused("declined", query.get("error", "no code")[:100]))
     try:

@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 import aiohttp
 
 from nodgate_bot import logs
+from nodgate_bot.cli.offline import local_actor
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.gateway import serving
 from nodgate_engine.engine import Engine
-from nodgate_engine.operations import records as operations
 
 from ..wire import Json
 from . import company
@@ -58,7 +58,7 @@ class Stage:
         cases = await self.agent.cases(run)  # first, so that a case is never shown ahead of its cause
         execution = await self.agent.execution(run)
         # The API does not say that a write which has succeeded had to be looked up first.
-        records = await self.engine.store.read(lambda tx: operations.of_run(tx, run))
+        records = (await self.engine.runs.get(self.engine.principal(local_actor()), run)).operations
         return timeline(execution, cases, {each.id for each in records if each.tries.looks})
 
     def ledger(self) -> Json | None:

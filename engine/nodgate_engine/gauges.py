@@ -8,16 +8,6 @@ from nodgate_engine.operations import pausing
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases, deliveries, requests, work
 
-MEANINGS = {
-    "waiting_requests": "Requests that wait for a decision.",
-    "oldest_waiting_request_age_seconds": "How long the oldest of them has waited.",
-    "undelivered_cards": "Cards of waiting requests that a platform has refused or put off.",
-    "unknown_outcomes": "Writes that may or may not have been applied, and whose case is not closed.",
-    "open_cases": "Cases that wait for an operator.",
-    "queue_lag_seconds": "How long the most overdue job has waited for a worker.",
-    "writes_paused": "1 while writes are paused.",
-}
-
 # A partial index is used only for a condition that is spelt out, not bound.
 _WAITING = select(func.count(), func.min(requests.c.id)).where(text("state = 'pending'"))
 _TROUBLED = union(

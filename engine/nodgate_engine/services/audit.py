@@ -1,0 +1,65 @@
+"""What auditors do: search, verify, sign and export the audit log."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TextIO
+
+from nodgate_engine.access import Principal, authorize
+from nodgate_engine.audit import export, log, search, signing
+from nodgate_engine.audit.log import Finding
+from nodgate_engine.audit.search import Found, Query
+from nodgate_engine.errors import Conflict, OverLimit
+from nodgate_engine.messages import message
+from nodgate_engine.services.core import Core, Service
+from nodgate_engine.store import Tx
+
+
+class Audit(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._verifying = False
+
+    async def search(self, principal: Principal, query: Query, *, most: int, before: int | None = None) -> Found:
+        """The newest entries that match, older than the entry `before`."""
+        authorize(principal, "audit.read")
+        return await self._store.read(lambda tx: search.find(tx, query, most=most, before=before))
+
+    async def recent_kinds(self, principal: Principal) -> set[str]:
+        authorize(principal, "audit.read")
+        return await self._store.read(search.recent_kinds)
+
+    async def verify(
+        self, principal: Principal, checkpoints: Sequence[str] = (), retired_keys: Sequence[Any] = ()
+    ) -> Finding:
+        """Check the whole chain, and that it holds each signed checkpoint. `retired_keys` are public JWKs."""
+        authorize(principal, "audit.read")
+        jwks = {"keys": [*self._core.setup.signer.jwks()["keys"], *retired_keys]}
+        claims = [signing.verified(each, log.CHECKPOINT, jwks) for each in checkpoints]
+        # A check holds a database connection to its end, so several at once could starve every other reader.
+        if self._verifying:
+            raise OverLimit(message("The log is being verified already. Try again when that ends."))
+        self._verifying = True
+        try:
+            return await self._store.read(lambda tx: log.verify(tx, claims))
+        finally:
+            self._verifying = False
+
+    async def checkpoint(self, principal: Principal) -> str:
+        """A signed statement of the log's present end. A broken log is not signed."""
+        authorize(principal, "audit.read")
+        setup = self._core.setup
+
+        def sign(tx: Tx) -> str:
+            finding = log.verify(tx)
+            if finding.bad_entry is not None:
+                raise Conflict(
+                    f"the log is broken at entry {finding.bad_entry}, so it is not signed: {finding.problem}"
+                )
+            return log.checkpoint(tx, setup.signer, setup.public_url)
+
+        return await self._store.read(sign)
+
+    async def export(self, principal: Principal, form: Literal["jsonl", "csv"], out: TextIO) -> None:
+        """Write the whole log, from one snapshot."""
+        authorize(principal, "audit.read")
+        write = export.write_csv if form == "csv" else export.write_json_lines
+        await self._store.read(lambda tx: write(log.entries(tx), out))

@@ -1,0 +1,105 @@
+"""What the services share: the store, the configuration in force, and the ways to run a transaction."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from nodgate_engine.access import Principal
+from nodgate_engine.approvals import requesters, secrecy
+from nodgate_engine.approvals.electorate import mark_short_policies
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.audit.throttle import Throttle
+from nodgate_engine.events import outbox
+from nodgate_engine.lookups import Inquirer, Lookups
+from nodgate_engine.ports import Directory
+from nodgate_engine.runs.commands import Commands
+from nodgate_engine.runs.guard import Guard
+from nodgate_engine.runs.held_replies import HeldReplies
+from nodgate_engine.runs.quota import Quota
+from nodgate_engine.runs.setup import Setup
+from nodgate_engine.store import Store, Tx
+from nodgate_engine.store.news import News
+
+T = TypeVar("T")
+
+_REFUSALS_A_MINUTE = 30
+# A write that a decision releases goes before the acknowledgement, so that a crash straight after that does not find
+# it marked as being sent and not yet on its way.
+_HEAD_START = 0.05
+
+
+class Core:
+    def __init__(
+        self,
+        store: Store,
+        setup: Setup,
+        directories: Mapping[str, Directory],
+        *,
+        directory_max_age: float,
+        open_runs_per_caller: int,
+    ) -> None:
+        self.store = store
+        self.adopt(setup)
+        self.guard = Guard(store, lambda: self.setup)
+        self.directory = Inquirer(store, directories, directory_max_age, self._is_listed)
+        self.directory.run_write = self.guard.write
+        self.watcher = News(store)
+        self.held_replies = HeldReplies()
+        self.refusals = Throttle(_REFUSALS_A_MINUTE)
+        self.quota = Quota(open_runs_per_caller)
+        self.starts = asyncio.Semaphore(store.starts_at_once)
+        """In a rush, new runs queue here, so that taps and approved writes do not queue behind them."""
+
+    @property
+    def rules(self) -> Rules:
+        return self.setup.rules
+
+    def adopt(self, setup: Setup) -> None:
+        """Put a configuration in force for every transaction from here on."""
+        setup = replace(setup, rules=mark_short_policies(setup.rules))
+
+        def before_commit(tx: Tx) -> None:
+            secrecy.mask_entries(tx, setup.rules)
+            if setup.receivers:
+                outbox.publish(tx, rules=setup.rules, receivers=setup.receivers)
+
+        self.setup = setup
+        self.store.keys = setup.keys
+        self.store.before_commit = before_commit
+
+    async def start(self, transaction: Callable[[Tx], T]) -> T:
+        """Run a transaction that starts a run, when its turn comes."""
+        async with self.starts:
+            return await self.guard.write(transaction)
+
+    async def command(self, command: Callable[[Commands], T]) -> T:
+        """Run a person's command on a run. Writes that it releases may begin in the same transaction."""
+
+        def attempt(tx: Tx, lookups: Lookups) -> tuple[T, list[asyncio.Task[None]]]:
+            tx.may_begin_writes = True
+            return command(Commands(tx, self.setup, lookups, self.refusals)), tx.taken
+
+        result, begun = await self.directory.write(attempt)
+        if begun and not self.starts.locked():  # in a rush it would only make the acknowledgement late
+            await asyncio.wait(begun, timeout=_HEAD_START)
+        return result
+
+    async def requesters(self, principal: Principal, on_behalf_of: Sequence[str]) -> list[str]:
+        """Who may not approve what the principal asks for: their key's person, and those whom they name."""
+        own = principal.key.person if principal.key else None
+        names = [name for name in (own, *(each.strip() for each in on_behalf_of)) if name]
+        rules = self.rules
+        found = requesters.listed(rules, names)
+        if found is not None:
+            return found
+        return await self.directory.read(lambda tx, lookups: requesters.find(rules, lookups, names))
+
+    def _is_listed(self, account: str) -> bool:
+        return self.rules.identify(account).listed
+
+
+class Service:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._store = core.store

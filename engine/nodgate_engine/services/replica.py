@@ -1,0 +1,233 @@
+"""What a gateway process does for itself: take a database into use, put rules in force, and report on its health."""
+
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import structlog
+from sqlalchemy import select
+
+from nodgate_engine import gauges, seal_upkeep, sessions
+from nodgate_engine.access import Principal, authorize
+from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
+from nodgate_engine.backup import restoring
+from nodgate_engine.operations import pausing
+from nodgate_engine.retention import sweeping
+from nodgate_engine.runs import records, scheduling, withdrawal
+from nodgate_engine.runs.held_replies import HeldReplies
+from nodgate_engine.services.core import Service
+from nodgate_engine.sessions import SessionCheck
+from nodgate_engine.store import Tx, rule_order, switches
+from nodgate_engine.store.marker import Marker
+from nodgate_engine.store.postgres import PostgresStore
+from nodgate_engine.store.rule_order import RuleOrder, Sections
+from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.workflow.catalog import Workflow
+
+_log = structlog.get_logger()
+
+_KNOWN_NAMES = "config:names"
+
+
+class NewRules(NamedTuple):
+    """What the database must know of a configuration before this process puts it in force."""
+
+    name: str
+    """The replica's host and port."""
+    place: str
+    """Tells this replica from others, and is the same after a restart."""
+    sections: Sections
+    workflows: Iterable[Workflow]
+    names: Collection[str]
+    """Of its people, keys, policies and so on."""
+    refused: Sequence[str]
+    """The places of the faults that kept a part of its files out of force."""
+    session_holds: SessionCheck
+    reload: dict[str, Any] | None = None
+    """What a reload changed, for the audit log."""
+
+
+class Joined(NamedTuple):
+    known_names: set[str]
+    """The names in every configuration so far."""
+    behind: list[str]
+    """The sections in which another replica has newer rules."""
+
+
+class RolledBack(NamedTuple):
+    sections: list[str]
+    running: int
+    behind: list[str]
+    """The names of the running replicas that have other rules."""
+
+
+class Replica(Service):
+    @property
+    def may_have_peers(self) -> bool:
+        """SQLite has one process."""
+        return isinstance(self._store, PostgresStore)
+
+    def on_behind(self, catch_up: Callable[[], Awaitable[None]]) -> None:
+        """Name what to call when a transaction finds newer rules. It reloads, if this replica's files have them."""
+        self._core.guard.catch_up = catch_up
+
+    async def watch_for_restores(self, principal: Principal, marker: Marker) -> None:
+        """From here on, notice if the database is an older copy of itself. Call this before any job or request."""
+        authorize(principal, "gateway.run")
+        self._core.held_replies = HeldReplies(marker.path)
+        marker.check = lambda tx: self._check_for_restore(tx, marker)
+        await self._store.write(marker.check)
+        await self._store.write(marker.follow)
+
+    async def store_definitions(self, principal: Principal) -> None:
+        """A run names its definition by hash, so the text must be stored before any run uses it."""
+        authorize(principal, "gateway.run")
+        await self._store.write(lambda tx: _keep_sources(tx, self._core.setup.workflows.values()))
+
+    async def join(self, principal: Principal, rules: NewRules) -> Joined:
+        """Record the rules that this replica has read. The caller then adopts them at once, and calls `prepare`."""
+        authorize(principal, "gateway.run")
+        me = rule_order.Replica(
+            owner=self._store.owner,
+            place=rules.place,
+            name=rules.name,
+            sections=rules.sections,
+            refused=list(rules.refused),
+            key_ids=[key.id for key in self._core.setup.keys],
+        )
+
+        def record(tx: Tx) -> Joined:
+            _keep_sources(tx, rules.workflows)
+            known = _remember_names(tx, rules.names)
+            if rules.reload is not None:
+                tx.audit("config.reloaded", None, **rules.reload)
+            if not rule_order.join(tx, me):
+                return Joined(known, rule_order.differing(rules.sections, rule_order.load(tx).sections))
+            sessions.sweep(tx, rules.session_holds)
+            return Joined(known, [])
+
+        joined = await self._store.write(record)
+        self._core.adopt(replace(self._core.setup, digest=rule_order.digest_of(rules.sections)))
+        return joined
+
+    async def prepare(self, principal: Principal) -> None:
+        """Bring what is stored into line with the rules in force. Raises Behind if they are not the newest."""
+        authorize(principal, "gateway.run")
+        core = self._core
+        await self.store_definitions(principal)
+        await core.store.write(seal_upkeep.move_to_first_key)
+        await core.held_replies.record(core.store, lambda: core.setup)
+        await core.guard.write(lambda tx: withdrawal.review(tx, core.setup))
+        await core.store.write(deliveries.retry_failed)
+        await core.guard.write(lambda tx: lifecycle.review_open_requests(tx, core.rules))
+        await core.guard.write(lambda tx: modes.end_outdated_overrides(tx, core.rules))
+        await core.guard.write(lambda tx: chat_switch.follow_configuration(tx, core.rules))
+        await core.store.write(lambda tx: scheduling.arm(tx, core.setup))
+        await core.store.write(lambda tx: sweeping.arm(tx, core.setup))
+
+    async def resume(self, principal: Principal, session_holds: SessionCheck) -> None:
+        """Do what was left undone while this replica was behind, now that the others have come back to its rules."""
+        authorize(principal, "gateway.run")
+        await self._core.guard.write(lambda tx: sessions.sweep(tx, session_holds))
+        await self.prepare(principal)
+        await self._core.guard.write(deliveries.redraw_open)
+
+    async def redraw_open_cards(self, principal: Principal) -> None:
+        authorize(principal, "gateway.run")
+        await self._store.write(deliveries.redraw_open)
+
+    async def sections_behind(self, principal: Principal, own: Callable[[], Sections]) -> list[str]:
+        """The sections in which another replica has newer rules, after a try at catching up."""
+        authorize(principal, "gateway.run")
+
+        def missed(tx: Tx) -> list[str]:
+            if not rule_order.is_behind(tx, self._core.setup.digest):
+                return []
+            return rule_order.differing(own(), rule_order.load(tx).sections)
+
+        if not await self._store.read(missed):
+            return []
+        await self._core.guard.catch_up()
+        return await self._store.read(missed)
+
+    async def newest_sections(self, principal: Principal) -> Sections:
+        authorize(principal, "gateway.run")
+        return (await self._store.read(rule_order.load)).sections
+
+    async def has_joined(self, principal: Principal, sections: Sections) -> bool:
+        """Whether the database knows this process by these rules. An older copy of it may have forgotten."""
+        authorize(principal, "gateway.run")
+        order = await self._store.read(rule_order.load)
+        return any(each.owner == self._store.owner and each.sections == sections for each in order.replicas)
+
+    async def known_names(self, principal: Principal) -> set[str]:
+        authorize(principal, "gateway.run")
+        return await self._store.read(known_names)
+
+    async def peers(self, principal: Principal) -> RuleOrder:
+        """The newest rules, and the other replicas that are running."""
+        authorize(principal, "gateway.run")
+
+        def read(tx: Tx) -> RuleOrder:
+            order = rule_order.load(tx)
+            others = rule_order.running(tx, order, self._store.owner) if tx.on_postgres else []
+            return order.model_copy(update={"replicas": others})
+
+        return await self._store.read(read)
+
+    async def leave(self, principal: Principal) -> None:
+        authorize(principal, "gateway.run")
+        await self._store.write(lambda tx: rule_order.leave(tx, self._store.owner))
+
+    async def roll_back(self, principal: Principal, sections: Sections) -> RolledBack:
+        """Take an admin's word that these rules are the newest."""
+        authorize(principal, "gateway.manage")
+
+        def record(tx: Tx) -> RolledBack:
+            changed = rule_order.roll_back(tx, sections, principal.actor)
+            running = rule_order.running(tx, rule_order.load(tx), self._store.owner)
+            return RolledBack(changed, len(running), [each.name for each in running if each.sections != sections])
+
+        return await self._store.write(record)
+
+    async def ping(self, principal: Principal) -> None:
+        """Raises Unavailable unless the database answers."""
+        authorize(principal, "gateway.run")
+        await self._store.read(lambda tx: tx.execute(select(1)).scalar())
+
+    async def writes_paused(self, principal: Principal) -> bool:
+        authorize(principal, "gateway.run")
+        return await self._store.read(pausing.is_paused)
+
+    async def gauges(self, principal: Principal) -> dict[str, float]:
+        authorize(principal, "gateway.run")
+        return await self._store.read(gauges.read)
+
+    def _check_for_restore(self, tx: Tx, marker: Marker) -> None:
+        sign = restoring.notice_copy(tx, self._core.setup, marker)
+
+        def tell(committed: bool) -> None:
+            if committed:
+                fix = "see what is unfinished with `nodgate list`, then run `nodgate pause --lift`"
+                _log.error("database.restored", problem=f"the database is taken for a restored copy, as {sign}; {fix}")
+
+        if sign:
+            tx.afterwards.append(tell)
+
+
+def known_names(tx: Tx) -> set[str]:
+    """The names in every configuration that has been in force, by which a removed one is told from a misspelt one."""
+    return set(parse_json(switches.get(tx, _KNOWN_NAMES) or "[]"))
+
+
+def _remember_names(tx: Tx, names: Collection[str]) -> set[str]:
+    tx.lock_name(_KNOWN_NAMES)
+    before = known_names(tx)
+    known = before.union(names)
+    if known != before:
+        switches.put(tx, _KNOWN_NAMES, dump_json(sorted(known)))
+    return known
+
+
+def _keep_sources(tx: Tx, workflows: Iterable[Workflow]) -> None:
+    records.keep_sources(tx, [each for each in workflows if each.definition])

@@ -1,0 +1,174 @@
+"""What approvers do: see the requests that wait for them, answer or edit one, and delegate their vote."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nodgate_engine.access import Principal, Resource, authorize, may, may_all
+from nodgate_engine.approvals import delegations, deliveries, inbox, requests, tokens, viewing
+from nodgate_engine.approvals.deciding import Attempt, Ruling
+from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.approvals.inbox import Inbox
+from nodgate_engine.approvals.outside import Signed
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.viewing import View
+from nodgate_engine.audit import proofs
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.messages import message
+from nodgate_engine.runs import records
+from nodgate_engine.runs.commands import Aim
+from nodgate_engine.runs.visibility import require_readable
+from nodgate_engine.services.core import Service
+from nodgate_engine.store import Tx, rule_order
+
+
+class Requests(Service):
+    """`authorize` says who may try to answer. Whose vote counts is for the request's policy to say."""
+
+    async def tap(self, principal: Principal, token: object, answer: dict[str, Any] | None = None) -> Ruling:
+        """Take a tap or a form from chat. When this returns, whatever it decided is durable."""
+        authorize(principal, "request.decide")
+        attempt = Attempt(principal.actor, tokens.parse(token), answer)
+        deciding = self._core.command(lambda commands: commands.tap(attempt))
+        return await self._core.guard.ruling(deciding, token)
+
+    async def answer(self, principal: Principal, aim: Aim, answer: dict[str, Any]) -> Ruling:
+        """Take an answer from the console or the API."""
+        authorize(principal, "request.decide")
+        return await self._core.command(lambda commands: commands.resume(aim, principal.actor, answer))
+
+    async def answer_signed(
+        self, principal: Principal, request_id: str, signed: Signed, answer: dict[str, Any], note: str
+    ) -> Ruling:
+        """Take an answer that an outside system has signed."""
+        authorize(principal, "request.decide")
+        actor = principal.actor
+        return await self._core.command(
+            lambda commands: commands.answer_signed(request_id, actor, signed, answer, note)
+        )
+
+    async def edit(self, principal: Principal, aim: Aim, inputs: dict[str, Any]) -> Ruling:
+        """Change a request's editable inputs from the console. A new request takes its place."""
+        authorize(principal, "request.decide")
+        return await self._core.command(lambda commands: commands.edit_signed_in(aim, principal.actor, inputs))
+
+    async def edit_from_card(self, principal: Principal, token: object, inputs: dict[str, Any]) -> Ruling:
+        """As `edit`, from a form in chat."""
+        authorize(principal, "request.decide")
+        attempt = Attempt(principal.actor, tokens.parse(token))
+        editing = self._core.command(lambda commands: commands.edit(attempt, inputs))
+        return await self._core.guard.ruling(editing, token)
+
+    async def card_for(self, principal: Principal, token: object) -> Card | None:
+        """The card that a token names, for reading a form by. The token is not checked, so show nobody this card."""
+        authorize(principal, "request.decide")
+        parsed = tokens.parse(token)
+        if parsed is None:
+            return None
+
+        def draw(tx: Tx) -> Card:
+            return deliveries.draw(self._core.rules, (), requests.load(tx, parsed.request_id), None, tx.now)
+
+        try:
+            return await self._store.read(draw)
+        except NotFound:
+            return None
+
+    async def inbox(self, principal: Principal, after: str = "") -> Inbox:
+        """The open requests that they may answer, oldest first."""
+        authorize(principal, "request.decide")
+        rules = self._core.rules
+        return await self._core.directory.read(
+            lambda tx, lookups: inbox.waiting_for(tx, rules, lookups, principal.actor, after)
+        )
+
+    async def view(self, principal: Principal, request_id: str) -> View:
+        """One request as they see it. One in which they have no part is NotFound, as if it did not exist."""
+        authorize(principal, "request.decide")
+        setup = self._core.setup
+        sees_all = may_all(principal, "run.read")
+
+        def read(tx: Tx, lookups: Lookups) -> View:
+            if not sees_all:  # newer policies may not name them
+                rule_order.require_newest(tx, setup.digest)
+            return viewing.view(tx, setup.rules, lookups, principal.actor, request_id, sees_all=sees_all)
+
+        return await self._core.directory.read(read)
+
+    async def send_card(self, principal: Principal, request_id: str) -> bool:
+        """Send them the card of a request again. False if that request is not waiting for them."""
+        authorize(principal, "request.decide")
+
+        def attempt(tx: Tx, lookups: Lookups) -> bool:
+            try:
+                records.lock_by_request(tx, request_id)  # or a decision could miss the new delivery
+            except NotFound:
+                return False
+            return inbox.send_card(tx, self._core.rules, lookups, principal.actor, requests.load(tx, request_id))
+
+        return await self._core.directory.write(attempt)
+
+    async def proof(self, principal: Principal, request_id: str) -> str:
+        """A signed statement of who approved this request."""
+        authorize(principal, "run.read")
+        setup = self._core.setup
+
+        def read(tx: Tx, lookups: Lookups) -> Request:
+            request = requests.load(tx, request_id)
+            run = records.load(tx, request.run_id)
+            require_readable(tx, setup, lookups, principal, run, f"request {request_id}")
+            if request.state != "approved":
+                raise Conflict(f"this request is {request.state}, so there is no approval to prove")
+            if not requests.can_be_proved(tx, request):
+                raise Conflict("this request was altered in the database, or sealed with a signing key that is gone")
+            return request
+
+        return proofs.of_approval(setup.signer, setup.public_url, await self._core.directory.read(read))
+
+
+class Delegations(Service):
+    async def visible(self, principal: Principal) -> list[Delegation]:
+        """The delegations in force that they may see."""
+        authorize(principal, "delegation.read")
+
+        def may_see(delegation: Delegation) -> bool:
+            involved = _is_party_to(principal, delegation)
+            return may(principal, "delegation.read", Resource("delegation", involves_person=involved))
+
+        return [each for each in await self._store.read(delegations.active) if may_see(each)]
+
+    async def own(self, principal: Principal) -> list[Delegation]:
+        """The delegations in force that they gave or hold."""
+        authorize(principal, "delegation.change")
+        return [each for each in await self._store.read(delegations.active) if _is_party_to(principal, each)]
+
+    async def grant(
+        self, principal: Principal, grantor: str, delegate: str, seconds: float, policies: Sequence[str] = ()
+    ) -> Delegation:
+        """Let `delegate` vote in `grantor`'s place. With no `policies`, under all of them."""
+        authorize(principal, "delegation.change")
+        return await self._store.write(
+            lambda tx: delegations.grant(tx, self._core.rules, principal.actor, grantor, delegate, seconds, policies)
+        )
+
+    async def revoke(self, principal: Principal, delegation_id: str) -> None:
+        """End a delegation. An admin in the console may end anyone's."""
+        authorize(principal, "delegation.change")
+        await self._store.write(lambda tx: delegations.revoke(tx, self._core.rules, principal.actor, delegation_id))
+
+    async def revoke_own(self, principal: Principal, delegation_id: str) -> None:
+        """End a delegation that they gave. Anyone else's is NotFound."""
+        authorize(principal, "delegation.change")
+        grantor = principal.person.key if principal.person else None
+
+        def end(tx: Tx) -> None:
+            if not any(each.id == delegation_id and each.grantor == grantor for each in delegations.active(tx)):
+                raise NotFound(message("you have no such delegation"))
+            delegations.revoke(tx, self._core.rules, principal.actor, delegation_id)
+
+        await self._store.write(end)
+
+
+def _is_party_to(principal: Principal, delegation: Delegation) -> bool:
+    return principal.person is not None and principal.person.key in (delegation.grantor, delegation.delegate)

@@ -1,0 +1,194 @@
+"""What callers do: start, read, amend and cancel runs, and ask for, claim and report direct approvals."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+from nodgate_engine.access import Principal, Resource, authorize
+from nodgate_engine.direct import asking, claiming
+from nodgate_engine.direct import reading as approvals
+from nodgate_engine.direct.asking import Ask
+from nodgate_engine.direct.claiming import Refusal
+from nodgate_engine.direct.reading import Approval
+from nodgate_engine.errors import Conflict
+from nodgate_engine.lookups import Lookups
+from nodgate_engine.runs import explaining, reading, searching, starting, visibility
+from nodgate_engine.runs.reading import Dossier
+from nodgate_engine.runs.starting import Order
+from nodgate_engine.services.core import Service
+from nodgate_engine.store import Tx
+from nodgate_engine.workflow.catalog import Workflow
+
+_EVERY_RUN = Resource("list of all runs")
+
+
+class Runs(Service):
+    async def workflows(self, principal: Principal) -> Mapping[str, Workflow]:
+        """The workflows in force, by id, with those that did not load."""
+        authorize(principal, "workflow.read")
+        return self._core.setup.workflows
+
+    async def start(
+        self,
+        principal: Principal,
+        workflow_id: str,
+        inputs: dict[str, Any],
+        *,
+        on_behalf_of: Sequence[str] = (),
+        metadata: dict[str, Any] | None = None,
+        idempotency_key: str | None = None,
+    ) -> str:
+        """Start a run and return its id. With a key that was used before, return that run's."""
+        authorize(principal, "run.start")
+        core = self._core
+        requesters = await core.requesters(principal, on_behalf_of)
+        order = Order(workflow_id, inputs, principal.caller, requesters, metadata or {}, idempotency_key)
+        return await core.start(lambda tx: starting.start(tx, core.setup, order, core.quota))
+
+    async def get(self, principal: Principal, run_id: str) -> Dossier:
+        """A run with its steps, requests and operations."""
+        authorize(principal, "run.read")
+
+        def read(tx: Tx, lookups: Lookups) -> Dossier:
+            found = reading.dossier(tx, run_id)
+            visibility.require_readable(tx, self._core.setup, lookups, principal, found.run, f"execution {run_id}")
+            return found
+
+        return await self._core.directory.read(read)
+
+    async def get_with_history(
+        self, principal: Principal, run_id: str, most: int
+    ) -> tuple[Dossier, list[dict[str, Any]]]:
+        """As `get`, with the run's audit entries from the same snapshot. For those who may read every run."""
+        authorize(principal, "run.read", _EVERY_RUN)
+        return await self._store.read(lambda tx: (reading.dossier(tx, run_id), searching.events(tx, run_id, most)))
+
+    async def page(
+        self,
+        principal: Principal,
+        *,
+        workflow_id: str | None,
+        statuses: Sequence[str],
+        callers: Sequence[str],
+        number: int,
+        size: int,
+    ) -> tuple[list[dict[str, Any]], int]:
+        """One page of the runs that they may read, newest first, and how many match."""
+        authorize(principal, "run.read")
+
+        def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
+            visible = visibility.listed_for(tx, self._core.setup, lookups, principal)
+            return reading.page(tx, visible, workflow_id, statuses, callers, number, size)
+
+        return await self._core.directory.read(read)
+
+    async def search(
+        self, principal: Principal, words: str, state: str, *, skip: int, most: int
+    ) -> list[dict[str, Any]]:
+        """Search all runs. For those who may read every run."""
+        authorize(principal, "run.read", _EVERY_RUN)
+        return await self._store.read(lambda tx: searching.search(tx, words, state, skip, most))
+
+    async def amend(
+        self, principal: Principal, run_id: str, inputs: dict[str, Any], on_behalf_of: Sequence[str] = ()
+    ) -> None:
+        """Change inputs while a request is open. A new request takes its place, and earlier votes are void."""
+        authorize(principal, "run.amend")
+        editors = await self._core.requesters(principal, on_behalf_of)
+        await self._core.command(lambda commands: commands.amend(run_id, principal.actor, inputs, editors))
+
+    async def cancel(self, principal: Principal, run_id: str) -> None:
+        authorize(principal, "run.cancel")
+        await self._core.command(lambda commands: commands.cancel(run_id, principal.actor))
+
+    async def explain(
+        self, principal: Principal, workflow_id: str, inputs: dict[str, Any], on_behalf_of: Sequence[str]
+    ) -> list[dict[str, Any]]:
+        """For each gate, who would be asked and why. Nothing is started."""
+        authorize(principal, "gateway.manage")
+        core = self._core
+        order = Order(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
+        return await core.directory.read(lambda tx, lookups: explaining.explain(tx, core.setup, lookups, order))
+
+
+class DirectApprovals(Service):
+    """Approvals of an action that the caller carries out itself."""
+
+    async def ask(self, principal: Principal, question: Ask, on_behalf_of: Sequence[str] = ()) -> str:
+        """Open a request and return its id. Who is asking is taken from the principal, never from `question`."""
+        authorize(principal, "run.start")
+        core = self._core
+        asked = replace(
+            question,
+            caller=principal.caller,
+            may_name=principal.key.policies if principal.key else (),
+            requesters=await core.requesters(principal, on_behalf_of),
+        )
+        return await core.start(lambda tx: asking.ask(tx, core.setup, asked, core.quota))
+
+    async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
+        """Read an approval. While it is pending, wait up to `wait` seconds for it to be decided."""
+        authorize(principal, "run.read")
+        approval = await self._read(principal, request_id)
+        if not wait or approval.status != "pending":
+            return approval
+        watcher = self._core.watcher
+        deadline = asyncio.get_running_loop().time() + wait
+        with watcher.of(approval.run.id) as moved, suppress(TimeoutError):
+            while True:
+                approval = await self._read(principal, request_id)  # it may have moved before we were watching
+                if approval.status != "pending" or watcher.closed:
+                    break
+                async with asyncio.timeout_at(deadline):
+                    await moved.wait()
+                moved.clear()
+        return approval
+
+    async def claim(self, principal: Principal, request_id: str, action: dict[str, Any]) -> str:
+        """Take the right to carry the action out, once, and return its proof."""
+        authorize(principal, "run.start")
+        core = self._core
+        actor = principal.actor
+
+        def attempt(tx: Tx, lookups: Lookups) -> str | Refusal:
+            answer = claiming.claim(tx, core.setup, lookups, request_id, actor, action)
+            if isinstance(answer, Refusal):
+                left_out = core.refusals.admit(actor.principal, tx.now)
+                if left_out is not None:
+                    details = {"request": request_id, "reason": answer.reason, "left_out": left_out}
+                    tx.audit("claim.refused", None, actor=actor, **details)
+            return answer
+
+        answer = await core.directory.write(attempt)
+        if isinstance(answer, Refusal):  # raised only now, so that its audit entry is committed
+            raise Conflict(answer.message, answer.reason)
+        return answer
+
+    async def report(
+        self,
+        principal: Principal,
+        request_id: str,
+        outcome: Literal["succeeded", "failed", "unknown"],
+        result: Any,
+        reason: str,
+    ) -> None:
+        """Record how a claimed action went."""
+        authorize(principal, "run.start")
+        await self._store.write(
+            lambda tx: claiming.report(tx, self._core.setup, request_id, principal.actor, outcome, result, reason)
+        )
+
+    async def withdraw(self, principal: Principal, request_id: str) -> None:
+        """Cancel an approval that has not been claimed."""
+        authorize(principal, "run.start")
+        await self._store.write(lambda tx: claiming.withdraw(tx, self._core.setup, request_id, principal.actor))
+
+    async def _read(self, principal: Principal, request_id: str) -> Approval:
+        def read(tx: Tx, lookups: Lookups) -> Approval:
+            found = approvals.load(tx, request_id)
+            visibility.require_readable(tx, self._core.setup, lookups, principal, found.run, f"approval {request_id}")
+            return found
+
+        return await self._core.directory.read(read)

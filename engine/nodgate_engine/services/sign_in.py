@@ -1,0 +1,101 @@
+"""Finding out who someone is. Until that is known the gateway asks in its own name; afterwards, they do."""
+
+from nodgate_engine import sessions
+from nodgate_engine.access import Principal, authorize
+from nodgate_engine.approvals import chat_state
+from nodgate_engine.approvals.electorate import in_good_standing
+from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.audit.throttle import Throttle
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.services.core import Core, Service
+from nodgate_engine.sessions import Counters, Session, SessionCheck, Trip
+
+
+class SignIn(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._strangers = Throttle(1)
+
+    async def note_stranger(self, principal: Principal, source: str, reason: str) -> bool:
+        """Audit traffic that failed authentication, once a minute for each source. False if this was left out."""
+        authorize(principal, "gateway.run")
+        left_out = self._strangers.admit(f"{source} {reason}", self._store.clock())
+        if left_out is None:
+            return False
+        details = {"source": source, "reason": reason, "left_out": left_out}
+        await self._store.write(lambda tx: tx.audit("caller.refused", None, **details))
+        return True
+
+    async def deactivated_accounts(self, principal: Principal, person: str) -> list[str]:
+        """If a person has one, none of their credentials works."""
+        authorize(principal, "gateway.run")
+        return await self._core.directory.deactivated(self._core.rules.identify(person).accounts)
+
+    async def is_active(self, principal: Principal, actor: Actor) -> bool:
+        """Whether the directories still count this actor as one of the company."""
+        authorize(principal, "gateway.run")
+        return await self._core.directory.read(lambda tx, lookups: in_good_standing(self._core.rules, actor, lookups))
+
+    async def count_password_try(self, principal: Principal, holds: SessionCheck, name: str, address: str) -> Counters:
+        """Raises TooManyTries."""
+        authorize(principal, "gateway.run")
+        person = name if name in self._core.rules.people else None
+        return await self._store.write(lambda tx: sessions.count_password_try(tx, holds, name, person, address))
+
+    async def refund_password_try(self, principal: Principal, counters: Counters) -> None:
+        authorize(principal, "gateway.run")
+        await self._store.write(lambda tx: sessions.refund(tx, counters))
+
+    async def begin_trip(self, principal: Principal, digest: str, address: str, way_back: str, *, again: bool) -> None:
+        """Remember a browser that leaves for a provider. Raises TooManyTries."""
+        authorize(principal, "gateway.run")
+        await self._store.write(lambda tx: sessions.begin_trip(tx, digest, address, way_back, again=again))
+
+    async def end_trip(self, principal: Principal, digest: str) -> Trip | None:
+        authorize(principal, "gateway.run")
+        return await self._store.write(lambda tx: sessions.end_trip(tx, digest))
+
+    async def begin_session(self, principal: Principal, holds: SessionCheck, session: Session, instead_of: str) -> None:
+        authorize(principal, "gateway.run")
+        await self._store.write(lambda tx: sessions.begin(tx, self._core.rules, holds, session, instead_of))
+
+    async def find_session(self, principal: Principal, holds: SessionCheck, digest: str) -> Session | None:
+        """The session of the cookie with this digest. One that has ended, or whose person has left, is removed."""
+        authorize(principal, "gateway.run")
+        session = await self._store.read(lambda tx: sessions.find(tx, digest))
+        if session is None:
+            return None
+        try:
+            actor = session.actor(self._core.rules)
+            if holds(session, self._store.clock()) and await self.is_active(principal, actor):
+                return session
+        except Unavailable:
+            return None  # kept, so that it works again once the directory does
+        await self._store.write(lambda tx: sessions.remove(tx, digest))
+        return None
+
+    async def is_distrusted(self, principal: Principal) -> bool:
+        """Whether they signed in through a chat account, while external resume is off."""
+        authorize(principal, "account.use")
+        return await self._store.read(lambda tx: chat_state.distrusts(tx, self._core.rules, principal.actor))
+
+    async def own_sessions(self, principal: Principal, holds: SessionCheck) -> list[Session]:
+        authorize(principal, "account.use")
+        return await self._store.read(lambda tx: sessions.live(tx, holds, _person_of(principal)))
+
+    async def sign_out(self, principal: Principal, digest: str | None = None) -> None:
+        """End one of their own sessions, or all of them."""
+        authorize(principal, "account.use")
+        await self._store.write(lambda tx: sessions.end(tx, _person_of(principal), principal.actor, digest))
+
+    async def all_sessions(self, principal: Principal, holds: SessionCheck) -> list[Session]:
+        authorize(principal, "gateway.manage")
+        return await self._store.read(lambda tx: sessions.live(tx, holds))
+
+    async def end_sessions_of(self, principal: Principal, person: str) -> None:
+        authorize(principal, "gateway.manage")
+        await self._store.write(lambda tx: sessions.end(tx, person, principal.actor))
+
+
+def _person_of(principal: Principal) -> str:
+    return principal.person.key if principal.person else ""
