@@ -10,7 +10,7 @@ import pytest
 import nodgate_bot
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.errors import Forbidden
+from nodgate_engine.errors import Forbidden, NotFound
 from nodgate_engine.services.core import Service
 from nodgate_engine.services.database import Database
 
@@ -29,7 +29,7 @@ async def is_refused(method, principal):
     assert first == "principal"
     try:
         await method(principal, **dict.fromkeys(others, sentinel.unusable))
-    except Forbidden:
+    except (Forbidden, NotFound):  # whether something exists is not theirs to know
         return True
     return False
 
