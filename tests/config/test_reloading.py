@@ -245,7 +245,9 @@ async def test_a_reload_that_the_database_cut_short_is_finished_later(lite, monk
         raise Unavailable("the database is away")
 
     with monkeypatch.context() as patch:
-        patch.setattr(*((lite.engine, "prepare") if failing == "prepare" else (lite.engine.store, "write")), away)
+        patch.setattr(
+            *((lite.engine.replica, "prepare") if failing == "prepare" else (lite.engine.store, "write")), away
+        )
         await watch.look(asked=True)
     await watch.look()
 

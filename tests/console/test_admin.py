@@ -249,11 +249,11 @@ async def test_a_long_verification_holds_up_no_write_and_runs_once_at_a_time(lit
     await lite.start()
     ann, begun, go_on = await signed_in(lite, "ann"), asyncio.Event(), asyncio.Event()
 
-    def slow(tx, verify=log.verify):
+    def slow(tx, checkpoints, verify=log.verify):
         tx.rows(tables.audit_head.select())
         begun.set()
         await_only(go_on.wait())
-        return verify(tx)
+        return verify(tx, checkpoints)
 
     monkeypatch.setattr(log, "verify", slow)
     checking = asyncio.create_task(ann.get("/admin/audit/verify"))

@@ -8,11 +8,11 @@ from sqlalchemy.util import await_
 
 from nodgate_bot.config import load_config
 from nodgate_bot.connectors import ConnectorRegistry
-from nodgate_engine import engine
 from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.operations import pausing
 from nodgate_engine.operations import records as operations
 from nodgate_engine.runs import sending_at_once
+from nodgate_engine.services import core
 from nodgate_engine.store import postgres_tx, queue
 from tests.support.receiver import HANG
 from tests.support.rig import workflow
@@ -33,7 +33,7 @@ async def waiting(rig, **config):
 
 
 async def test_a_quick_write_is_over_before_the_tap_is_acknowledged(rig, monkeypatch):
-    monkeypatch.setattr(engine, "_HEAD_START", 20)
+    monkeypatch.setattr(core, "_HEAD_START", 20)
     run, card = await waiting(rig)
     monkeypatch.setattr(queue, "claim", lambda *_: [])
 
@@ -44,7 +44,7 @@ async def test_a_quick_write_is_over_before_the_tap_is_acknowledged(rig, monkeyp
 
 
 async def test_in_a_rush_the_tap_is_acknowledged_without_that_wait(lite, monkeypatch):
-    monkeypatch.setattr(engine, "_HEAD_START", 20)
+    monkeypatch.setattr(core, "_HEAD_START", 20)
     lite.other.answer("/pay", HANG)
     _, card = await waiting(lite)
     lite.engine.core.starts = asyncio.Semaphore(0)

@@ -12,8 +12,8 @@ from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.slack.channel import SlackChannel
-from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict
+from nodgate_engine.services.runs import Runs
 from tests.support.flows import GATE, GATED_WRITE, flow, post, written
 from tests.support.receiver import LOSE_REPLY
 from tests.support.rig import eventually
@@ -76,7 +76,7 @@ async def test_a_failure_in_a_job_or_a_call_names_its_run_and_no_secret(lite, he
 
     lines = heard(lite)
     monkeypatch.setattr(SlackChannel, "show", broken)
-    monkeypatch.setattr(Engine, "cancel", broken)
+    monkeypatch.setattr(Runs, "cancel", broken)
     await lite.start(GATED_WRITE)
     run = await lite.run()
     request = (await lite.execution(run))["requestId"]

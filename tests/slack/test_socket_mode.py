@@ -115,7 +115,7 @@ async def test_what_is_foreign_malformed_or_not_recorded_is_not_acked_and_the_co
         await link.say(wrap(tap | change))
     assert (await lite.slack.command("U0ANN", "/approvals")).ok
     with monkeypatch.context() as patch:
-        patch.setattr(lite.engine, "tap", database_down)
+        patch.setattr(lite.engine.requests, "tap", database_down)
         await link.say(wrap(tap))
         await eventually(lambda: failed)
     await assert_undecided(lite, run)

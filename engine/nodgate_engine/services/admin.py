@@ -28,6 +28,8 @@ class Switches(NamedTuple):
 
 class Overview(NamedTuple):
     history: History
+    most_counted: int
+    """How many requests `history` counts at most."""
     overridden: set[str]
     """The policies whose mode is not the file's."""
     mode_requests: dict[str, str]
@@ -96,6 +98,7 @@ class Admin(Service):
             gates = {name: run.checkpoint.asking for name, run in runs.items() if run}
             return Overview(
                 history=statistics.history(tx, rules, starts),
+                most_counted=statistics.MOST_COUNTED,
                 overridden={name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
                 mode_requests={name: gate.request_id for name, gate in gates.items() if gate},
                 writes_paused=pausing.is_paused(tx),

@@ -11,7 +11,6 @@ from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals.loosening import WeakSignIn
 from nodgate_engine.approvals.modes import MODES
 from nodgate_engine.approvals.policy import Mode
-from nodgate_engine.approvals.statistics import MOST_COUNTED
 from nodgate_engine.runs.mode_changes import ModeChange
 
 _DAYS = {"7d": 7, "30d": 30, "90d": 90}
@@ -32,7 +31,7 @@ async def overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
         labels=[start.strftime("%m-%d" if period in _DAYS else "%H:%M") for start in starts],
         policies=rules.policies,
         modes=MODES,
-        most=MOST_COUNTED,
+        most=state.most_counted,
         charts=charts,
         history=state.history,
         overridden=state.overridden,
