@@ -9,7 +9,8 @@ UV = UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$(PIP_INDEX)}" $(BIN)/uv --quiet
 INSTALL = $(UV) pip install --python .venv
 LOCK = $(UV) pip compile --universal --python-version 3.11 --generate-hashes --no-annotate --custom-compile-command 'make lock'
 RUNTIME := --extra postgres --extra otel
-CORE_TESTS ?= $(addprefix tests/,test_main_job.py api audit check config connectors expressions operating outside slack store wecom)
+CORE_TESTS ?= tests/unit tests/contracts/stores \
+	$(addprefix tests/scenarios/,test_main_job.py api audit config connectors integrations monitoring slack wecom)
 export UV_HTTP_TIMEOUT ?= 180
 # Installing compiles nothing. Python does, once, for the modules that are imported.
 unexport PYTHONDONTWRITEBYTECODE

@@ -11,10 +11,11 @@ from pathlib import Path
 from chaos.boundaries import Aim, Tripwire
 from chaos.guards import GUARDS, replace
 from nodgate_bot import cli
-from nodgate_bot.cli import running
-from nodgate_bot.slack import directory as slack_directory
+from nodgate_bot.cli import serve as cli_serve
+from nodgate_bot.platforms.slack import directory as slack_directory
+from nodgate_engine.jobs import queue, rate_limits, worker
 from nodgate_engine.operations import outcomes
-from nodgate_engine.store import postgres, queue, windows, worker
+from nodgate_engine.store import postgres
 
 LEASE = 2.0
 
@@ -42,7 +43,7 @@ def serve(config: Path, log: Path, campaign: Connection, skew: float, without: s
     tripwire.install()
     threading.Thread(target=obey, daemon=True).start()
     _write_to(log)
-    running.serve(config)
+    cli_serve.serve(config)
 
 
 def command(log: Path, *arguments: str) -> None:
@@ -58,11 +59,11 @@ def _write_to(log: Path) -> None:
 
 
 def _shorten_waits() -> None:
-    reserve = windows.reserve
+    reserve = rate_limits.reserve
     replace(queue, "LEASE", LEASE)
     replace(outcomes, "SLOWEST_WRITE", LEASE / 4)
     replace(worker, "_UPKEEP_EVERY", LEASE / 4)
     replace(postgres, "_TIME_TO_REJOIN", LEASE)
     worker.backoff.__defaults__ = (1.0,)  # the longest wait; other modules have imported the function by name
     # WeCom's windows are still kept, but are too wide to make anything wait.
-    replace(windows, "reserve", lambda tx, name, limits: reserve(tx, name, [(100, -60.0)] if limits else []))
+    replace(rate_limits, "reserve", lambda tx, name, limits: reserve(tx, name, [(100, -60.0)] if limits else []))

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from chaos.checker import Breach
-from nodgate_engine.approvals import deciding
-from nodgate_engine.direct import claiming
-from nodgate_engine.operations import outcomes
-from nodgate_engine.runs import deadline
+from nodgate_engine import direct
+from nodgate_engine.approvals import decide
+from nodgate_engine.jobs import queue
+from nodgate_engine.operations import outcomes, send
 from nodgate_engine.services.requests import Requests
-from nodgate_engine.store import queue, transaction
+from nodgate_engine.store import transaction
 
 
 class Guard(NamedTuple):
@@ -31,25 +31,25 @@ def _acknowledge_first() -> None:
         await asyncio.sleep(0.5)
         await tap(*arguments)
 
-    async def at_once(*arguments: Any) -> deciding.Ruling:
+    async def at_once(*arguments: Any) -> decide.VoteResult:
         pending.append(asyncio.create_task(later(*arguments)))
-        return deciding.Ruling("decided")
+        return decide.VoteResult("decided")
 
     replace(Requests, "tap", at_once)
 
 
 def _resend_unknown_writes() -> None:
-    absorb = outcomes.absorb
+    absorb = outcomes.apply_reply
     replace(outcomes, "absorb", lambda *heard, idempotent: absorb(*heard, idempotent=True))
 
 
 def _ignore_rejections() -> None:
-    read = deciding._read_answer
-    replace(deciding, "_read_answer", lambda question, given, votes: read(question, given | {"approved": True}, votes))
+    read = decide._read_answer
+    replace(decide, "_read_answer", lambda question, given, votes: read(question, given | {"approved": True}, votes))
 
 
 def _call_silence_success() -> None:
-    verdict = outcomes.judge
+    verdict = outcomes.classify_reply
 
     def hopeful(operation: Any, reply: Any) -> tuple[str, str]:
         return (
@@ -61,17 +61,17 @@ def _call_silence_success() -> None:
 
 def _drop_the_fence() -> None:
     replace(queue, "hold", lambda tx, job: None)
-    replace(deadline, "has_passed", lambda: False)
+    replace(send, "has_passed", lambda: False)
 
 
 def _grant_claims_again() -> None:
-    claim = claiming.claim
+    claim = direct.claim
 
     def generous(*arguments: Any) -> object:
         answer = claim(*arguments)
-        return "a second proof" if isinstance(answer, claiming.Refusal) and answer.reason == "claimed" else answer
+        return "a second proof" if isinstance(answer, direct.ClaimRefusal) and answer.reason == "claimed" else answer
 
-    replace(claiming, "claim", generous)
+    replace(direct, "claim", generous)
 
 
 def _abandon_jobs() -> None:

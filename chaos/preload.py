@@ -11,9 +11,9 @@ from nodgate_engine.workflow.document import Document
 
 _MODULES = (
     "chaos.child",
-    "nodgate_bot.gateway",
-    "nodgate_bot.reloading.reloader",
-    "nodgate_bot.reloading.watching",
+    "nodgate_bot.app",
+    "nodgate_bot.reload.reloader",
+    "nodgate_bot.reload.reloader",
     "sqlalchemy.dialects.postgresql.asyncpg",
     "sqlalchemy.dialects.sqlite.aiosqlite",
     "aiosqlite",

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from random import Random
 
-from nodgate_bot.sandbox.faults import Fault, Faults
+from nodgate_bot.sandbox.server import Fault, Faults
 
 # Slack answers 200 to a tap that it could not check against the directory, so a 200 would no longer mean "decided".
 _SPARED = ("auth.test", "users.info", "gettoken", "user/get")

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 from chaos.weather import Weather
 from nodgate_bot.sandbox.shop import Shop
 from nodgate_bot.sandbox.slack import SlackSimulator
-from nodgate_bot.sandbox.slack.model import Message as SlackMessage
+from nodgate_bot.sandbox.slack.workspace import Message as SlackMessage
 from nodgate_bot.sandbox.wecom import WeComSimulator
+from nodgate_bot.sandbox.wecom.company import Message as WeComMessage
 from nodgate_bot.sandbox.wecom.company import webhook_key
-from nodgate_bot.sandbox.wecom.model import Message as WeComMessage
 
 API_KEY = "the-crash-campaign-api-key"
 SLACK_IDS = {"ann": "U0ANN", "bob": "U0BOB"}

@@ -10,9 +10,9 @@ from sqlalchemy import select
 
 from fuzz.watch import Watch
 from nodgate_engine.store import tables
-from tests.outside.kit import OA_SECRET
+from tests.scenarios.integrations.kit import OA_SECRET
 from tests.support.flows import GATE, PAYMENT, flow, post
-from tests.support.needs import ROOT
+from tests.support.paths import ROOT
 from tests.support.receiver import LOSE_REPLY
 from tests.support.rig import Rig
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from urllib.parse import urlencode
 
 from nodgate_engine.approvals import tokens
-from nodgate_engine.approvals.requests import Actor
-from tests.chat.kit import gate, policy
-from tests.wecom import robot_kit
+from nodgate_engine.people import Actor
+from tests.scenarios.chat.kit import gate, policy
+from tests.scenarios.wecom import robot_kit
 
 _SIZE = {"size": {"enum": ["small", "large"]}}
 _FORM = _SIZE | {

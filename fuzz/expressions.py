@@ -8,14 +8,14 @@ from nodgate_engine.expressions import (
     Pending,
     condition_reads,
     evaluate,
-    foresee,
-    rehearse,
+    evaluate_partial,
     render,
+    render_partial,
     template_reads,
 )
 from nodgate_engine.expressions.filters import FILTERS
 from nodgate_engine.values import dump_json
-from tests.support.needs import ROOT
+from tests.support.paths import DATA
 
 _VALUES = {
     "text": "Ab 报告,c",
@@ -31,7 +31,7 @@ _PREVIEW = _CONTEXT | {"text": Pending("text"), "rows": [Pending("row")], "steps
 
 
 def _published(kind):
-    cases = json.loads((ROOT / f"tests/data/{kind}s.json").read_text(encoding="utf-8"))
+    cases = json.loads((DATA / f"{kind}s.json").read_text(encoding="utf-8"))
     return [case[kind] for case in cases if isinstance(case[kind], str)]
 
 
@@ -47,7 +47,7 @@ class Templates:
             template_reads(text)
             dump_json(render(text, _CONTEXT))  # a result has to be stored
         with suppress(ExpressionError):
-            rehearse(text, _PREVIEW)
+            render_partial(text, _PREVIEW)
 
 
 class Conditions:
@@ -61,4 +61,4 @@ class Conditions:
             condition_reads(text)
             assert isinstance(evaluate(text, _CONTEXT), bool)
         with suppress(ExpressionError):
-            foresee(text, _PREVIEW)
+            evaluate_partial(text, _PREVIEW)

@@ -8,7 +8,7 @@ from pathlib import Path
 import schemathesis
 from http_message_signatures import HTTPMessageSigner, MappingKeyResolver, algorithms
 
-from nodgate_bot.api.answers import PATH
+from nodgate_bot.api.requests import PATH
 
 _KNOWN = json.loads(Path("signing.json").read_text())  # written by the campaign
 _SIGNER = HTTPMessageSigner(

@@ -35,7 +35,7 @@ def _plain_logs(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _forked_processes(request, monkeypatch):
-    """tests/limits caps a gateway's memory while its Python is still starting, which a fork is long past."""
+    """scenarios/limits caps a gateway's memory while its Python is still starting, which a fork is long past."""
     cold = request.node.get_closest_marker("cold_start") or request.path.parent.name == "limits"
     monkeypatch.setattr(processes, "forking", not cold)
 

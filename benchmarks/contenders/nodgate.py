@@ -5,7 +5,7 @@ from functools import cache
 
 from benchmarks.contender import API_KEY, APPROVER, BOT_TOKEN, CHANNEL, SIGNING_SECRET, Contender, Site
 from nodgate_bot import passwords
-from nodgate_bot.chat.wording import Words
+from nodgate_bot.words import Words
 
 PERSON, PERSONS_KEY, PASSWORD = "ann", "benchmark-approver-key", "benchmark-password"
 
@@ -59,7 +59,7 @@ def _prepare(site: Site) -> list[str]:
 
 @cache
 def _password_hash() -> str:
-    return passwords.hashed(PASSWORD)
+    return passwords.hash_password(PASSWORD)
 
 
 _say = Words("en", None)

@@ -1,32 +1,43 @@
 """Builds an engine from a configuration, with the platforms' channels and directories plugged in."""
 
+import os
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import aiohttp
 
-from nodgate_bot import database
-from nodgate_bot.api.keys import Keys
-from nodgate_bot.chat.wording import Words
+from nodgate_bot.api.callers import Keys
 from nodgate_bot.config import Config, leftovers
 from nodgate_bot.config.leftovers import Leftover
-from nodgate_bot.config.loading import SHORTEST_KEY, existing_secrets, key_file, signing_secrets, surroundings
+from nodgate_bot.config.loading import (
+    SHORTEST_KEY,
+    existing_secrets,
+    key_file,
+    signing_secrets,
+    sqlite_file,
+    surroundings,
+)
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.connectors import ConnectorRegistry
-from nodgate_bot.connectors.announcing import WebhookChannel
+from nodgate_bot.connectors.announcements import WebhookChannel
 from nodgate_bot.outbound import new_session
-from nodgate_bot.platforms import Platform
-from nodgate_bot.slack.platform import Slack
+from nodgate_bot.platforms.slack.platform import Slack
+from nodgate_bot.platforms.spec import Platform
+from nodgate_bot.platforms.wecom.platform import WeCom
 from nodgate_bot.webhooks import receivers
-from nodgate_bot.wecom.platform import WeCom
+from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.services.database import open_database
+from nodgate_engine.store.marker import Marker
+from nodgate_engine.values import sha256
 from nodgate_engine.workflow.catalog import Workflow, load_folder
 from nodgate_engine.workflow.document import Fault
 
@@ -105,7 +116,7 @@ async def assembled(
     Only a gateway upgrades an earlier release's database, or a command that is told to `upgrade`.
     """
     config, _ = leftovers.disable(config)
-    marker = database.marker_of(config)
+    marker = marker_of(config)
     url = config.database.get_secret_value()
     may_upgrade = upgrade or (create and serve)
     async with (
@@ -118,7 +129,7 @@ async def assembled(
         connectors = ConnectorRegistry(config, session, clock)
         workflows = load_folder(config.workflows, surroundings(config))
         keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
-        setup = Setup(_rules(config), workflows, connectors, keys, config.public_url, told, config.retention)
+        setup = EngineConfig(_rules(config), workflows, connectors, keys, config.public_url, told, config.retention)
         channels: dict[str, Channel] = {}
         directories: dict[str, Directory] = {}
         engine = Engine(
@@ -141,3 +152,16 @@ async def assembled(
             await opened.take_into_use(GATEWAY, existing_secrets(config), SHORTEST_KEY)
             await engine.replica.watch_for_restores(GATEWAY, marker)
         yield parts
+
+
+def marker_of(config: Config) -> Marker:
+    if file := sqlite_file(config):
+        # Beside the file, it goes by the name alone, so that the folder can be moved.
+        return Marker(config.marker_folder or file.parent, _digest(str(file) if config.marker_folder else file.name))
+    state_folder = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]  # systemd sets it
+    address = re.sub(r"^.*@|password=[^&]*", "", config.database.get_secret_value())
+    return Marker(config.marker_folder or Path(state_folder or config.folder), _digest(address))
+
+
+def _digest(name: str) -> str:
+    return sha256(name)[:16]

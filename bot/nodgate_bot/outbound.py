@@ -7,7 +7,7 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 
 from nodgate._client import is_this_machine
-from nodgate_engine.runs import deadline
+from nodgate_engine.operations import send
 from nodgate_engine.values import dump_json
 
 
@@ -25,7 +25,7 @@ class _Request(aiohttp.ClientRequest):
     """Checks the job's deadline once the connection stands, with no wait between that and the first byte."""
 
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        if deadline.has_passed():
+        if send.deadline_has_passed():
             raise _TooLate
         return await super().send(conn)
 
@@ -33,7 +33,7 @@ class _Request(aiohttp.ClientRequest):
         self, writer: AbstractStreamWriter, conn: Connection, content_length: int | None = None
     ) -> None:
         # The headers wait for the body, which is written by a task of its own.
-        if deadline.has_passed() and conn.protocol is not None:
+        if send.deadline_has_passed() and conn.protocol is not None:
             conn.protocol.set_exception(_TooLate())
         else:
             await super().write_bytes(writer, conn, content_length)

@@ -8,7 +8,7 @@ from argon2.exceptions import VerificationError
 SHORTEST, LONGEST = 12, 1024
 
 
-def hashed(password: str) -> str:
+def hash_password(password: str) -> str:
     return PasswordHasher().hash(_bytes(password))
 
 

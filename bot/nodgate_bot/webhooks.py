@@ -6,7 +6,7 @@ import aiohttp
 from standardwebhooks import Webhook
 
 from nodgate_bot.config import Config
-from nodgate_bot.config.outside import ReceiverSettings
+from nodgate_bot.config.settings import ReceiverSettings
 from nodgate_engine.errors import TryLater
 from nodgate_engine.ports import Clock, Receiver
 

@@ -3,8 +3,8 @@
 Whatever goes wrong before the claim, the call does not run and a NodgateError is raised.
 """
 
+from nodgate._approval import Grant, approval, current_grant, gated
 from nodgate._client import Client
-from nodgate._decorator import gated
 from nodgate._errors import (
     AlreadyClaimed,
     Cancelled,
@@ -15,7 +15,6 @@ from nodgate._errors import (
     StillPending,
     Unreachable,
 )
-from nodgate._grant import Grant, approval, current_grant
 
 __all__ = [
     "AlreadyClaimed",

@@ -1,24 +1,23 @@
 """Gates tool calls inside a graph, for both LangGraph's tool node and LangChain's middleware."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage, messages_from_dict, messages_to_dict
 from langchain_core.tools import BaseTool, ToolException
+from langchain_core.utils.pydantic import get_fields
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, interrupt
 from pydantic import ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
 
+from nodgate._approval import Approval, Grant
+from nodgate._arguments import UnfitEdit, defaults_of, input_names, problems_in, result_as_json, with_changes
 from nodgate._client import Talk
 from nodgate._errors import NodgateError, StillPending
-from nodgate._grant import Approval, Grant
-from nodgate._graph_call import GraphCall, parameters
-from nodgate._question import Question
+from nodgate._protocol import Question
 from nodgate._tools import ANSWERS, Gate, for_the_model, succeeded_before, to_correct, waiting_for
-from nodgate._validation import UnfitEdit, problems_in
-from nodgate._values import result_as_json
 
 _COMMAND = "nodgate_command"
 
@@ -45,6 +44,54 @@ class GraphApproval(Approval):
 
 class ToolError(Exception):
     """Carries a failure that the framework has already put into words."""
+
+
+class GraphCall:
+    def __init__(self, request: ToolCallRequest, node: ToolNode) -> None:
+        """Raises the tool's own error if the arguments do not fit. `node` knows what to inject."""
+        self._request, self._node = request, node
+        self._tool = tool = request.tool or node.tools_by_name[request.tool_call["name"]]
+        self._injected = node._injected_args[tool.name].all_injected_keys
+        self.aliases = _aliases(tool)
+        self._positional, self._values = self._parsed({})
+        self.arguments = {name: value for name, value in self._values.items() if not self._is_injected(name)}
+
+    def validate(self, changes: Mapping[str, Any]) -> Mapping[str, Any]:
+        return self._parsed(changes)[1]
+
+    def approved(self, arguments: Mapping[str, Any], edits: Mapping[str, Any]) -> ToolCallRequest:
+        """The request for a copy of the tool that validates nothing again, and takes this one call once."""
+        call = self._call(edits)
+        unused, values = [self._input(call)], {**self._values, **arguments}
+
+        def as_approved(given: dict[str, Any], call_id: str | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
+            if not unused or unused.pop() != given:
+                raise RuntimeError("a middleware changed or repeated an approved call; put `GatedTools` last")
+            return (tuple(values.values()), {}) if self._positional else ((), values)
+
+        tool = self._tool.model_copy()
+        vars(tool)["_to_args_and_kwargs"] = as_approved
+        return self._request.override(tool=tool, tool_call=call)
+
+    def _parsed(self, changes: Mapping[str, Any]) -> tuple[bool, dict[str, Any]]:
+        tool, call = self._tool, self._call(changes)
+        args, kwargs = tool._to_args_and_kwargs(self._input(call), call["id"])
+        if args:  # a `Tool`, which takes one value under any name
+            return True, dict(zip(parameters(tool) if tool.args_schema else call["args"], args, strict=False))
+        if isinstance(tool.args_schema, dict):
+            function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+            kwargs = defaults_of(function, parameters(tool)) | kwargs
+        return False, kwargs
+
+    def _is_injected(self, name: str) -> bool:
+        return name in self._injected or name in self._tool._injected_args_keys
+
+    def _call(self, changes: Mapping[str, Any]) -> Any:
+        call = self._request.tool_call
+        return {**call, "args": with_changes(call["args"], changes, self.aliases)}
+
+    def _input(self, call: Any) -> dict[str, Any]:
+        return dict(self._node._inject_tool_args(call, self._request.runtime, self._tool)["args"])
 
 
 class GraphTools:
@@ -143,3 +190,15 @@ def _told(request: ToolCallRequest, answer: NodgateError) -> ToolMessage | Comma
 
 def _message(request: ToolCallRequest, content: Any, status: str) -> ToolMessage:
     return ToolMessage(content, name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status=status)
+
+
+def parameters(tool: BaseTool) -> list[str]:
+    """Those that a model gives, by name and by alias."""
+    if isinstance(tool.args_schema, dict):
+        return [*tool.args_schema.get("properties", ())]
+    aliases = _aliases(tool)
+    return [*aliases, *aliases.values(), *tool.args]
+
+
+def _aliases(tool: BaseTool) -> dict[str, str]:
+    return input_names(get_fields(tool.args_schema)) if isinstance(tool.args_schema, type) else {}

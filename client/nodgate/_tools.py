@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from nodgate._client import Client
 from nodgate._errors import AlreadyClaimed, Cancelled, Expired, NodgateError, Rejected, StillPending
-from nodgate._question import Options, Question
+from nodgate._protocol import Options, Question
 
 ANSWERS = (Rejected, Expired, Cancelled, AlreadyClaimed)
 """These go to the model. Any other error stops the run, which can then be tried again without losing the approval."""

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Unpack
 
 from nodgate._client import Client
-from nodgate._question import Options
+from nodgate._protocol import Options
 from nodgate._tools import Gate, extra
 
 with extra("langchain"):

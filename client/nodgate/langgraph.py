@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
+from nodgate._approval import Approval
 from nodgate._client import Client
-from nodgate._grant import Approval
-from nodgate._question import Options
+from nodgate._protocol import Options
 from nodgate._tools import Gate, extra
 
 with extra("langgraph"):

@@ -10,12 +10,12 @@ from typing import Any, Unpack
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
 
-from nodgate import _conversation as conversation
+from nodgate import _protocol
+from nodgate._approval import Approval
+from nodgate._arguments import UnfitEdit, input_names, problems_in, with_changes
 from nodgate._client import Client, Talk
-from nodgate._grant import Approval
-from nodgate._question import Options, Question
+from nodgate._protocol import Options, Question
 from nodgate._tools import ANSWERS, Gate, extra, for_the_model, to_correct
-from nodgate._validation import UnfitEdit, input_names, problems_in, with_changes
 
 with extra("openai-agents"):
     from agents import (
@@ -199,6 +199,6 @@ def _parsed(text: str) -> Any:
 
 
 def _pending(client: Client, question: Question) -> Talk[bool]:
-    state = yield from conversation.ask(client, question)
-    state = yield from conversation.wait(client, state, deadline=0)
+    state = yield from _protocol.ask(client, question)
+    state = yield from _protocol.wait(client, state, deadline=0)
     return bool(state["status"] == "pending")

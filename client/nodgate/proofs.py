@@ -15,9 +15,9 @@ from joserfc import jws
 from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import OKPKey
 
+from nodgate._arguments import as_json
 from nodgate._client import Client, Send
 from nodgate._errors import NodgateError
-from nodgate._values import as_json
 
 __all__ = ["InvalidProof", "Proof", "Verifier"]
 

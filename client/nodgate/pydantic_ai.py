@@ -6,13 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+from nodgate._approval import Approval
+from nodgate._arguments import UnfitEdit, defaults_of, fields_of, input_names, with_changes, with_fields
 from nodgate._client import Client
 from nodgate._errors import StillPending
-from nodgate._grant import Approval
-from nodgate._question import Options
+from nodgate._protocol import Options
 from nodgate._tools import ANSWERS, Gate, extra, for_the_model, succeeded_before, waiting_for
-from nodgate._validation import UnfitEdit, defaults_of, input_names, with_changes
-from nodgate._values import fields_of, with_fields
 
 with extra("pydantic-ai"):
     from pydantic_ai import ApprovalRequired, ModelResponse, RunContext, ToolFailed, ToolReturn

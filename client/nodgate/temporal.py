@@ -15,8 +15,8 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, CancelledError
 
 import nodgate
-from nodgate._decorator import decorator
-from nodgate._question import Options, Seconds, seconds
+from nodgate._approval import decorator
+from nodgate._protocol import Options, Seconds, seconds
 
 __all__ = ["gated"]
 

@@ -6,10 +6,9 @@ Who may vote is not settled here: that is each policy's business, in `approvals`
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from nodgate_engine.approvals.policy import KeyRights, Rules, Scope, Someone
-from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.approvals.roles import ADMINS, AUDITORS, OPERATORS, STAFF
+from nodgate_engine.approvals.policy import ADMINS, AUDITORS, OPERATORS, STAFF, KeyRights, Rules, Scope
 from nodgate_engine.errors import Forbidden, NotFound
+from nodgate_engine.people import Actor, Person
 
 Action = Literal[
     "workflow.read",
@@ -36,7 +35,7 @@ class Principal:
     """An actor, with the rights that the rules in force give them."""
 
     actor: Actor
-    person: Someone | None
+    person: Person | None
     key: KeyRights | None
     """None unless they came through the API."""
 

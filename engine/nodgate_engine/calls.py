@@ -53,7 +53,7 @@ class Reply(Record):
     retry_after: float | None = None
 
 
-class Terms(Record):
+class ConnectorTerms(Record):
     """What the configuration says about a connector right now."""
 
     target: str

@@ -6,11 +6,15 @@ from typing import Any
 
 from nodgate_engine import handlers
 from nodgate_engine.access import Principal
-from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.errors import TryLater
+from nodgate_engine.jobs import rate_limits
+from nodgate_engine.jobs.leases import Lease
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.worker import Perform, Worker
+from nodgate_engine.people import Actor
 from nodgate_engine.ports import Channel, Directory
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.services.admin import Admin
 from nodgate_engine.services.audit import Audit
 from nodgate_engine.services.cases import Cases
@@ -20,12 +24,7 @@ from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Delegations, Requests
 from nodgate_engine.services.runs import DirectApprovals, Runs
 from nodgate_engine.services.sign_in import SignIn
-from nodgate_engine.store import windows
-from nodgate_engine.store.duties import Perform
-from nodgate_engine.store.leases import Lease
-from nodgate_engine.store.queue import Job
 from nodgate_engine.store.transaction import Entry
-from nodgate_engine.store.worker import Worker
 
 JobObserver = Callable[[str, dict[str, str]], AbstractContextManager[object]]
 """Given a job's kind and the ids of its run and request, makes the context in which the job runs."""
@@ -40,7 +39,7 @@ class Engine:
     def __init__(
         self,
         database: Database,
-        setup: Setup,
+        setup: EngineConfig,
         channels: Mapping[str, Channel],
         directories: Mapping[str, Directory],
         *,
@@ -74,11 +73,11 @@ class Engine:
         self.worker.wrap(self.core.guard.around_job)
 
     @property
-    def setup(self) -> Setup:
+    def setup(self) -> EngineConfig:
         """The configuration in force."""
         return self.core.setup
 
-    def adopt(self, setup: Setup) -> None:
+    def adopt(self, setup: EngineConfig) -> None:
         self.core.adopt(setup)
 
     def principal(self, actor: Actor) -> Principal:
@@ -94,7 +93,7 @@ class Engine:
 
     async def pace(self, name: str, limits: Sequence[RateLimit]) -> None:
         """Count one send towards a platform's limits, or raise TryLater."""
-        if wait := await self.store.write(lambda tx: windows.reserve(tx, name, limits)):
+        if wait := await self.store.write(lambda tx: rate_limits.reserve(tx, name, limits)):
             raise TryLater("waiting to stay inside the platform's rate limit", after=wait)
 
     def lease(self, name: str) -> Lease:

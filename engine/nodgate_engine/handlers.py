@@ -5,22 +5,21 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from nodgate_engine.approvals import deliveries, lifecycle, posting
+from nodgate_engine import events, retention
+from nodgate_engine.approvals import deliveries, lifecycle
 from nodgate_engine.cases import alerts
-from nodgate_engine.events import outbox
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.worker import JobHandler, one_by_one
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel
-from nodgate_engine.retention import sweeping
-from nodgate_engine.runs import records, scheduling, sending_at_once, timers, withdrawal
-from nodgate_engine.runs.reconciling import Reconciling
-from nodgate_engine.runs.sending import Go, Sending
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs import jobs, records, send_job
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.reconcile_job import ReconcileJob
+from nodgate_engine.runs.send_job import ClearedSend, SendJob
 from nodgate_engine.services.core import Core
-from nodgate_engine.store import Store, Tx, rule_order
-from nodgate_engine.store.duties import Duty, one_by_one
-from nodgate_engine.store.queue import Job
+from nodgate_engine.store import Store, Tx, rule_history
 
 # The id of an operation or a case holds its run's, and that of a delivery its request's.
 _ID = re.compile(r'(?:\[")?(run|op|case|req)_([0-9a-f]{29})')
@@ -31,59 +30,59 @@ class Handlers:
         self._core = core
         self._channels = channels
 
-    def by_kind(self) -> dict[str, Duty]:
+    def by_kind(self) -> dict[str, JobHandler]:
         core = self._core
         return {
-            deliveries.CARD_JOB: Duty(
+            deliveries.CARD_JOB: JobHandler(
                 self._post_card,
-                load=lambda tx, jobs: posting.load(tx, core.rules, jobs),
-                take=lambda tx, job: posting.take(tx, core.rules, job),
+                load=lambda tx, jobs: deliveries.load_for_jobs(tx, core.rules, jobs),
+                take=lambda tx, job: deliveries.take(tx, core.rules, job),
             ),
-            lifecycle.TIMER_JOB: Duty(self._attend_request),
-            SEND_JOB: Duty(
+            lifecycle.TIMER_JOB: JobHandler(self._attend_request),
+            SEND_JOB: JobHandler(
                 self.send,
                 take=self._begin_send,
-                put_back=lambda tx, job: sending_at_once.put_back(tx, core.setup, job),
+                put_back=lambda tx, job: send_job.put_back(tx, core.setup, job),
             ),
-            LOOKUP_JOB: Duty(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
-            ALERT_JOB: Duty(
-                partial(alerts.tell, core.store, self._channels),
+            LOOKUP_JOB: JobHandler(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
+            ALERT_JOB: JobHandler(
+                partial(alerts.send_alert, core.store, self._channels),
                 one_by_one(lambda tx, job: alerts.load(tx, core.rules, job)),
             ),
-            outbox.EVENT_JOB: Duty(
-                lambda job, row: outbox.deliver(core.store, core.setup.receivers, job, row), one_by_one(outbox.load)
+            events.EVENT_JOB: JobHandler(
+                lambda job, row: events.deliver(core.store, core.setup.receivers, job, row), one_by_one(events.load)
             ),
-            records.WAKE_JOB: self._in_one_transaction(timers.wake_run),
-            records.CANCEL_JOB: self._in_one_transaction(timers.cancel_child),
-            records.ADMIT_JOB: self._in_one_transaction(timers.admit_queued),
-            withdrawal.WITHDRAW_JOB: self._in_one_transaction(withdrawal.attend),
-            scheduling.SCHEDULE_JOB: self._in_one_transaction(scheduling.fire),
-            sweeping.RETENTION_JOB: self._in_one_transaction(sweeping.sweep),
+            records.WAKE_JOB: self._in_one_transaction(jobs.wake_run),
+            records.CANCEL_JOB: self._in_one_transaction(jobs.cancel_child),
+            records.ADMIT_JOB: self._in_one_transaction(jobs.admit_queued),
+            jobs.WITHDRAW_JOB: self._in_one_transaction(jobs.run_withdrawal),
+            jobs.SCHEDULE_JOB: self._in_one_transaction(jobs.start_scheduled_run),
+            retention.RETENTION_JOB: self._in_one_transaction(retention.sweep),
         }
 
-    async def send(self, job: Job, begun: Go | None) -> None:
+    async def send(self, job: Job, begun: ClearedSend | None) -> None:
         core = self._core
-        await Sending(core.store, core.directory, lambda: core.setup, job, core.held_replies).run(begun)
+        await SendJob(core.store, core.directory, lambda: core.setup, job, core.held_replies).run(begun)
 
-    def _begin_send(self, tx: Tx, job: Job) -> Go | None:
+    def _begin_send(self, tx: Tx, job: Job) -> ClearedSend | None:
         setup = self._core.setup
-        if rule_order.is_behind(tx, setup.digest):
+        if rule_history.is_behind(tx, setup.digest):
             return None
-        return sending_at_once.take(tx, setup, self._core.directory, job)
+        return send_job.take(tx, setup, self._core.directory, job)
 
     async def _post_card(self, job: Job, loaded: Any) -> None:
-        await posting.post(self._core.store, self._channels, self._core.setup.keys, job, loaded)
+        await deliveries.post(self._core.store, self._channels, self._core.setup.keys, job, loaded)
 
     async def _attend_request(self, job: Job, loaded: None) -> None:
         core = self._core
-        await core.directory.write(lambda tx, lookups: timers.attend_request(core.setup, job, tx, lookups))
+        await core.directory.write(lambda tx, lookups: jobs.run_request_timer(core.setup, job, tx, lookups))
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
-        await Reconciling(self._core.store, lambda: self._core.setup, job).run(operation)
+        await ReconcileJob(self._core.store, lambda: self._core.setup, job).run(operation)
 
-    def _in_one_transaction(self, do: Callable[[Tx, Setup, Job], None]) -> Duty:
+    def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core
-        return Duty(lambda job, loaded: core.guard.write(lambda tx: do(tx, core.setup, job)))
+        return JobHandler(lambda job, loaded: core.guard.write(lambda tx: do(tx, core.setup, job)))
 
 
 def ids_in(subject: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from nodgate_engine.calls import Call, Reply, Terms
+from nodgate_engine.calls import Call, ConnectorTerms, Reply
 from nodgate_engine.cards import Alert, Card
 
 Clock = Callable[[], float]
@@ -39,7 +39,7 @@ class Channel(Protocol):
 
 
 @dataclass(frozen=True)
-class Standing:
+class AccountStatus:
     status: Literal["active", "guest", "outsider", "bot", "never-activated", "deactivated", "unknown"]
     groups: frozenset[str] = frozenset()
     """Groups that the platform lists on the person rather than the other way round."""
@@ -48,10 +48,10 @@ class Standing:
 class Directory(Protocol):
     """A platform's word on its people. Both methods raise Unavailable rather than guess."""
 
-    async def standing(self, account: str) -> Standing: ...
+    async def standing(self, account: str) -> AccountStatus: ...
 
     async def members(self, group: str) -> frozenset[str]:
-        """Accounts, and groups that the platform cannot list (see `Standing.groups`)."""
+        """Accounts, and groups that the platform cannot list (see `AccountStatus.groups`)."""
 
 
 class Receiver(Protocol):
@@ -72,7 +72,7 @@ class Connectors(Protocol):
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
         """Render a step of type `kind`, keeping untrusted values inert where they land. Raises StepError."""
 
-    def terms(self, call: Call) -> Terms | None:
+    def terms(self, call: Call) -> ConnectorTerms | None:
         """None if the configuration no longer allows this call."""
 
     async def send(self, call: Call, part: int, key: str | None, timeout: float, prove: Prover | None) -> Reply:

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, bindparam, select, true, update
 
+from nodgate_engine import events
 from nodgate_engine.approvals import delegations, lifecycle, modes, requests
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.events import outbox
 from nodgate_engine.operations import records as operations
 from nodgate_engine.store import Tx, seals, switches, tables
 
@@ -39,7 +39,7 @@ def seal_as_found(tx: Tx, rules: Rules) -> None:
     _rewrite(tx, asked.id, asked.seal, asked.state.in_(requests.ACTED_ON), requests.seal_row)
     _rewrite(tx, sent.id, sent.seal, sent.run_id.in_(kept), operations.seal_row)
     _rewrite(tx, lent.id, lent.seal, lent.ends_at > tx.now, delegations.seal_row)
-    _rewrite(tx, tables.outbox.c.id, tables.outbox.c.seal, true(), outbox.seal_row)
+    _rewrite(tx, tables.outbox.c.id, tables.outbox.c.seal, true(), events.seal_row)
     for name in rules.policies.keys() & switches.names(tx, "mode:"):
         policy, mode = rules.policies[name], modes.stored_override(tx, name)
         is_outdated = mode and modes.is_looser(mode, policy.mode) and lifecycle.changed_since_review(tx, name, policy)

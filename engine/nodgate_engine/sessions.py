@@ -11,9 +11,10 @@ from typing import NamedTuple
 from sqlalchemy import Executable, delete, insert, select, update
 
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.calls import RateLimit
-from nodgate_engine.store import Tx, seals, tables, windows
+from nodgate_engine.jobs import rate_limits
+from nodgate_engine.people import Actor
+from nodgate_engine.store import Tx, seals, tables
 from nodgate_engine.store.tables import sessions, sign_in_trips
 from nodgate_engine.values import sha256
 
@@ -178,7 +179,7 @@ def _count(tx: Tx, counters: Counters) -> None:
     name = tables.windows.c.name
     tx.execute(delete(tables.windows).where(name.startswith(_COUNTER_PREFIX), ~name.startswith(_today(tx))))
     for key, limits in counters.items():
-        if wait := windows.reserve(tx, _today(tx) + sha256(key), limits):
+        if wait := rate_limits.reserve(tx, _today(tx) + sha256(key), limits):
             raise TooManyTries(wait)
 
 

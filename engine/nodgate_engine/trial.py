@@ -9,10 +9,11 @@ from sqlalchemy import func, select
 from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.modes import mode_of
-from nodgate_engine.approvals.requests import Actor, Request
-from nodgate_engine.runs import records, starting
-from nodgate_engine.runs.advancing import cancel
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.people import Actor
+from nodgate_engine.runs import records, start
+from nodgate_engine.runs.advance import cancel_run
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, work
 from nodgate_engine.values import sha256
@@ -39,12 +40,12 @@ class TrialProgress(NamedTuple):
     """A card is still to be posted or redrawn."""
 
 
-def start(tx: Tx, setup: Setup, policy: str | None, text: str, seconds: float) -> TrialRun:
+def start_trial(tx: Tx, setup: EngineConfig, policy: str | None, text: str, seconds: float) -> TrialRun:
     workflow = _workflow(policy or _likeliest_policy(tx, setup), text, seconds)
     since = tx.execute(select(func.max(audit.c.seq))).scalar() or 0
     records.keep_sources(tx, [workflow])  # from which a gateway that has no such file carries the run on
-    order = starting.Order(workflow.id, {}, _CALLER)
-    run_id = starting.start(tx, replace(setup, workflows={workflow.id: workflow}), order)
+    order = start.StartRun(workflow.id, {}, _CALLER)
+    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), order)
     if requests.of_run(tx, run_id):
         return TrialRun(run_id, since, None)
     error = records.lock(tx, run_id).error or {}
@@ -67,13 +68,13 @@ def progress(tx: Tx, run: TrialRun) -> TrialProgress:
     )
 
 
-def end(tx: Tx, setup: Setup, trial: TrialRun, actor: Actor) -> None:
+def end(tx: Tx, setup: EngineConfig, trial: TrialRun, actor: Actor) -> None:
     run = records.lock(tx, trial.id)
     if run.finished_at is None:
-        cancel(tx, setup, run, actor)
+        cancel_run(tx, setup, run, actor)
 
 
-def _likeliest_policy(tx: Tx, setup: Setup) -> str:
+def _likeliest_policy(tx: Tx, setup: EngineConfig) -> str:
     rules = setup.rules
 
     def drawbacks(name: str) -> tuple[bool, ...]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from fuzz.limits.meter import cost
 from nodgate_engine.expressions import evaluate, render
 from nodgate_engine.workflow.catalog import load_text
-from tests.console.kit import signed_in
-from tests.dialect.kit import assign, each, read, step
-from tests.limits.capped import spawn_capped
+from tests.scenarios.console.kit import signed_in
+from tests.scenarios.limits.capped import spawn_capped
+from tests.scenarios.workflows.kit import assign, each, read, step
 from tests.support.flows import flow, post
 from tests.support.rig import eventually
 

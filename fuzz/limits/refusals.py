@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 from fuzz.limits.meter import cost, peak_mib
-from tests.limits import excess
-from tests.limits.capped import cap_memory
+from tests.scenarios.limits import excess
+from tests.scenarios.limits.capped import cap_memory
 from tests.support.rig import REPORT
 
 _FILES = {"sound": (REPORT, ""), **excess.FILES, "values": ("a: [" + "1," * 500_000 + "]", "100,000 values")}

@@ -14,9 +14,9 @@ import sys
 
 PRELOADED = (
     "nodgate_bot.cli",
-    "nodgate_bot.gateway",
-    "nodgate_bot.reloading.watching",
-    "nodgate_bot.reloading.reloader",
+    "nodgate_bot.app",
+    "nodgate_bot.reload.reloader",
+    "nodgate_bot.reload.reloader",
     "alembic.command",
     "aiosqlite",
     "asyncpg",

@@ -14,8 +14,8 @@ import aiohttp
 from argon2 import PasswordHasher
 from sqlalchemy import func, select
 
-from nodgate_bot.gateway import serving
-from nodgate_bot.reloading.history import load_at_start
+from nodgate_bot.app import serving
+from nodgate_bot.reload.files import load_at_start
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_engine.store import tables

@@ -11,8 +11,8 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.direct.kit import ask
-from tests.failures.kit import open_cases, undo
+from tests.scenarios.direct.kit import ask
+from tests.scenarios.failures.kit import open_cases, undo
 from tests.support.flows import GATE, flow, post
 from tests.support.rig import Rig
 

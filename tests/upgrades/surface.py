@@ -10,11 +10,12 @@ from typing import get_args
 import typer
 
 from nodgate_bot import cli
-from nodgate_bot.api import app, openapi
-from nodgate_bot.cli import executing, hook_events, runs
+from nodgate_bot.api import app
+from nodgate_bot.cli import exec as exec_command
+from nodgate_bot.cli import hook, runs
 from nodgate_bot.console.app import PAGES
-from nodgate_engine.events.payloads import EventType
-from tests.support.needs import ROOT
+from nodgate_engine.events import EventType
+from tests.support.paths import ROOT
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 _LINKED_PAGES = ("", "/requests/{id}", "/runs/{id}", "/cases/{id}", "/sign-in/oidc/{id}/back", "/sign-in/wecom/back")
@@ -26,7 +27,7 @@ def surface():
 
 
 def _routes():
-    description = openapi.describe(app.ROUTES)
+    description = app.describe(app.ROUTES)
     for path, methods in description["paths"].items():
         for method, operation in methods.items():
             route = f"route {method.upper()} {path}"
@@ -97,9 +98,13 @@ def exit_codes():
     """By command and meaning. Any command may also exit with 0, 1 for a failure or 2 for wrong usage."""
     return {
         "run": {outcome or "unfinished": code for outcome, code in runs._EXIT_CODES.items()},
-        "exec": {error.__name__: code for error, code in executing._CODES.items()}
-        | {"cannot-start": executing._CANNOT_START, "not-found": executing._NOT_FOUND, "signal": executing._SIGNALLED},
-        "hook": {"denied": hook_events.BLOCK},
+        "exec": {error.__name__: code for error, code in exec_command._CODES.items()}
+        | {
+            "cannot-start": exec_command._CANNOT_START,
+            "not-found": exec_command._NOT_FOUND,
+            "signal": exec_command._SIGNALLED,
+        },
+        "hook": {"denied": hook.BLOCK},
     }
 
 

@@ -1,7 +1,7 @@
 """Receivers are written against these fields, so they are only ever added to."""
 
-from tests.failures.kit import obeyed, the_case
-from tests.outside.kit import WHSEC
+from tests.scenarios.failures.kit import obeyed, the_case
+from tests.scenarios.integrations.kit import WHSEC
 from tests.support.flows import GATE, flow, post
 
 REQUEST = "requestId fingerprint policy status votes"

@@ -15,9 +15,9 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from nodgate_bot.sandbox.slack import Message
 from nodgate_engine import store
 from nodgate_engine.errors import Conflict
-from tests.failures.kit import give, open_cases, rested
+from tests.scenarios.failures.kit import give, open_cases, rested
 from tests.support.flows import written
-from tests.support.needs import ROOT
+from tests.support.paths import ROOT
 from tests.upgrades import scene
 from tests.upgrades.surface import exit_codes, released, surface
 

@@ -1,30 +1,36 @@
-"""The aiohttp application: the keyed API, and the routes that need no key."""
+"""The HTTP application: the keyed API, the routes that need no key, and `/openapi.json`."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from aiohttp import web
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from yarl import URL
 
-from nodgate_bot.api import answers, approvals, approvers, cases, executions, openapi, workflows
-from nodgate_bot.api.errors import MAX_BODY_BYTES, as_problems
-from nodgate_bot.api.keys import Keys
-from nodgate_bot.api.routing import bind
+from nodgate_bot.api import cases, direct, requests, runs
+from nodgate_bot.api.callers import Keys
+from nodgate_bot.api.routing import MAX_BODY_BYTES, Route, Shape, as_problems, bind
+from nodgate_bot.monitoring.metrics import for_scrapers
 from nodgate_bot.monitoring.monitor import Monitor
-from nodgate_bot.monitoring.routes import for_scrapers
+from nodgate_engine.access import scopes_for
 from nodgate_engine.engine import Engine
 
-ROUTES = [*workflows.ROUTES, *executions.ROUTES, *approvals.ROUTES, *approvers.ROUTES, *cases.ROUTES]
+ROUTES = [*runs._WORKFLOW_ROUTES, *runs.ROUTES, *direct.ROUTES, *requests.ROUTES, *cases.ROUTES]
 
 Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
+
+_SCHEMAS = "#/components/schemas/{model}"
+_SIGNATURE = {"type": "apiKey", "in": "header", "name": "Signature", "description": "An RFC 9421 signature."}
+_ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
 
 
 def build(
     engine: Engine, keys: Keys, readiness: Readiness, monitor: Monitor, others: Sequence[web.RouteDef]
 ) -> web.Application:
     """`others` authenticate their own callers: the console, and the platforms' callbacks."""
-    description = cache(lambda: openapi.describe(ROUTES))
+    description = cache(lambda: describe(ROUTES))
 
     async def healthz(request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
@@ -49,7 +55,7 @@ def build(
     routes = [
         *others,
         *(bind(route, engine, keys) for route in ROUTES),
-        answers.bind(engine, keys),
+        requests.bind(engine, keys),
         *(web.get(path, handler) for path, handler in open_routes.items()),
     ]
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[*monitor.middlewares, as_problems])
@@ -61,3 +67,67 @@ def build(
             web.route(each.method, mount + each.path, each.handler, **each.kwargs | {"name": None}) for each in routes
         )
     return app
+
+
+class Problem(Shape):
+    status_code: int
+    error: str
+    message: str
+
+
+def describe(routes: Sequence[Route]) -> dict[str, Any]:
+    shapes: list[tuple[type[Shape], JsonSchemaMode]] = [(Problem, "serialization")]
+    shapes += [(route.takes, "validation") for route in routes if route.takes]
+    shapes += [(route.gives, "serialization") for route in routes if route.gives]
+    shapes += [(requests.SignedAnswer, "validation"), (requests.AnswerTaken, "serialization")]
+    references, collected = models_json_schema(shapes, ref_template=_SCHEMAS)
+    for shape, mode in shapes:
+        if mode == "validation":
+            collected["$defs"][references[shape, mode]["$ref"].rpartition("/")[2]]["additionalProperties"] = False
+
+    def content(shape: type[Shape] | None, mode: JsonSchemaMode) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": references[shape, mode]}}} if shape else {}
+
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        operation: dict[str, Any] = {
+            "operationId": f"{route.handler.__module__.rpartition('.')[2]}.{route.handler.__name__}",
+            "summary": route.handler.__doc__,
+            "description": f"Needs the scope {' or '.join(scopes_for(route.action))}.",
+            "parameters": _parameters(route),
+            "responses": {
+                str(route.status): {"description": "Done.", **content(route.gives, "serialization")},
+                "default": {"description": "Refused.", **content(Problem, "serialization")},
+            },
+        }
+        if route.method == "POST" and route.takes:
+            operation["requestBody"] = {"required": True, **content(route.takes, "validation")}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    paths[requests.PATH] = {
+        "post": {
+            "operationId": "answers.answer",
+            "summary": "Answer a request as a registered system, on behalf of someone who decided there.",
+            "description": "The signature covers @method, @target-uri and content-digest, with created and nonce.",
+            "security": [{"signature": []}],
+            "parameters": [_ID],
+            "requestBody": {"required": True, **content(requests.SignedAnswer, "validation")},
+            "responses": {
+                "200": {"description": "Done.", **content(requests.AnswerTaken, "serialization")},
+                "default": {"description": "Refused.", **content(Problem, "serialization")},
+            },
+        }
+    }
+    schemes = {"key": {"type": "http", "scheme": "bearer"}, "signature": _SIGNATURE}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "nodgate", "version": version("nodgate")},
+        "paths": paths,
+        "components": {"schemas": collected["$defs"], "securitySchemes": schemes},
+        "security": [{"key": []}],
+    }
+
+
+def _parameters(route: Route) -> list[dict[str, Any]]:
+    in_path = [_ID] if "{id}" in route.path else []
+    fields = route.takes.model_json_schema()["properties"] if route.takes and route.method != "POST" else {}
+    return [*in_path, *({"name": name, "in": "query", "schema": schema} for name, schema in fields.items())]

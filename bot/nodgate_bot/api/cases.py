@@ -4,14 +4,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from nodgate_bot.api.execution_shapes import OperationState, operation_state
-from nodgate_bot.api.executions import idempotency_key
 from nodgate_bot.api.routing import Call, Route, Shape
-from nodgate_bot.api.workflows import Page, Paging
-from nodgate_engine.cases.commands import Command, Name
+from nodgate_bot.api.runs import Page, Paging, idempotency_key
+from nodgate_bot.api.shapes import OperationState, operation_state
+from nodgate_engine.cases.commands import Command, CommandName
 from nodgate_engine.operations.cases import CaseState, Kind
 from nodgate_engine.operations.records import IN_DOUBT, Operation
-from nodgate_engine.services.cases import CaseDetail
+from nodgate_engine.services.cases import CaseWithCommands
 from nodgate_engine.values import dump_json, iso
 
 Outcome = Literal["succeeded", "failed"]
@@ -49,7 +48,7 @@ class CaseView(Shape):
     succeeded: list[OperationState]
     unknown: list[OperationState]
     compensations: list[OperationState]
-    commands: list[Name]
+    commands: list[CommandName]
     needs: list[str]
     """What the write's compensation reads from its reply and does not have, such as `data.id`."""
     retry_needs_reason: bool
@@ -67,7 +66,7 @@ class CasePage(Page):
 
 
 class CommandBody(Shape):
-    command: Name
+    command: CommandName
     reason: str = Field(default="", max_length=2000)
     version: int | None = None
     outcome: Outcome | None = None
@@ -85,7 +84,7 @@ class OutcomeBody(Shape):
     reason: str = Field(default="", max_length=2000)
 
 
-def view(detail: CaseDetail) -> CaseView:
+def view(detail: CaseWithCommands) -> CaseView:
     case, run, own, everything = detail.file
     writes = [each for each in everything if each.plan.is_write and not each.plan.undoes]
     ending = run.checkpoint.ending

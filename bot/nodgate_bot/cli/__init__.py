@@ -5,25 +5,26 @@ import sys
 import typer
 
 from nodgate_bot.cli import (
+    approve,
     audit,
     backup,
     bridge,
     cases,
-    checking,
-    deciding,
+    check,
     delegation,
-    doctoring,
-    executing,
-    hooking,
+    demo,
+    doctor,
+    hook,
+    init,
     mcp,
     password,
     policy,
     rollback,
-    running,
     runs,
-    signing,
-    starting,
+    serve,
+    sign,
 )
+from nodgate_bot.cli.exec import exec_
 from nodgate_engine.errors import NodgateError
 
 app = typer.Typer(
@@ -32,21 +33,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(running.demo)
-app.command()(starting.init)
-app.command()(doctoring.doctor)
-app.command()(running.serve)
+app.command()(demo.demo)
+app.command()(init.init)
+app.command()(doctor.doctor)
+app.command()(serve.serve)
 app.command()(runs.run)
 app.command("list")(runs.list_)
 app.command()(runs.show)
-app.command("approve", help="Read a run's open request, and approve it as the key's person.")(deciding.approve)
-app.command("reject", help="Read a run's open request, and reject it as the key's person.")(deciding.reject)
-app.command("exec", context_settings={"allow_interspersed_args": False})(executing.exec_)
-app.command()(hooking.hook)
+app.command("approve", help="Read a run's open request, and approve it as the key's person.")(approve.approve)
+app.command("reject", help="Read a run's open request, and reject it as the key's person.")(approve.reject)
+app.command("exec", context_settings={"allow_interspersed_args": False})(exec_)
+app.command()(hook.hook)
 app.command()(password.password)
-app.command()(checking.check)
-app.command()(checking.schema)
-app.command()(signing.sign)
+app.command()(check.check)
+app.command()(check.schema)
+app.command()(sign.sign)
 app.command()(policy.pause)
 app.command()(rollback.rollback)
 app.command()(backup.backup)

@@ -47,10 +47,10 @@ def restore(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Fill an empty database from a backup. Writes stay paused until you lift the pause."""
+    from nodgate_bot.assembly import marker_of
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
     from nodgate_bot.config.loading import existing_secrets
-    from nodgate_bot.database import marker_of
     from nodgate_engine.services.database import open_backup, require_keys_of
     from nodgate_engine.values import iso
 
@@ -69,7 +69,7 @@ def restore(
 
 def restored(moved: Moved = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Treat the database as a restored backup, after putting back a snapshot or a dump. Run it before `serve`."""
-    from nodgate_bot.database import marker_of
+    from nodgate_bot.assembly import marker_of
 
     async def declare(parts: "Assembly") -> int:
         return await parts.engine.restores.declare(offline.local_admin(), marker_of(parts.config), moved=moved)

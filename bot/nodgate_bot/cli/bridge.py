@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate_bot.cli.running import stop_signal
+from nodgate_bot.cli.serve import stop_signal
 
 app = typer.Typer(help="Put requests to an outside approval system.", no_args_is_help=True)
 
@@ -19,7 +19,7 @@ def feishu(
     import structlog
 
     from nodgate_bot import logs
-    from nodgate_bot.feishu.bridge import bridging
+    from nodgate_bot.feishu.bridge import run_bridge
     from nodgate_bot.feishu.settings import load_settings
 
     settings = load_settings(config)
@@ -27,7 +27,7 @@ def feishu(
 
     async def run() -> None:
         stop = stop_signal()
-        async with bridging(settings) as bridge:
+        async with run_bridge(settings) as bridge:
             structlog.get_logger().info("bridge.listening", url=bridge.url)
             ends = [bridge.following, asyncio.create_task(stop.wait())]
             await next(asyncio.as_completed(ends))

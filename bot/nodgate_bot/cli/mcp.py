@@ -61,19 +61,19 @@ def proxy(
     """Hold another MCP server's tools to rules. A tool that they do not list asks a person."""
     key = _prepare()
     from nodgate_bot.mcp import upstream
-    from nodgate_bot.mcp.proxy import proxying
+    from nodgate_bot.mcp.proxy import open_proxy
     from nodgate_bot.mcp.rules import Rules
 
     loaded = Rules(rules)
     if server[0].lower().startswith(("http://", "https://")):
         if server[1:] or env:
             raise typer.BadParameter("a URL takes no arguments and no --env")
-        behind = upstream.Upstream(server, lambda: upstream.address(server[0], _secret("NODGATE_UPSTREAM_TOKEN")))
+        behind = upstream.Upstream(server, lambda: upstream.http_target(server[0], _secret("NODGATE_UPSTREAM_TOKEN")))
     else:
-        command = upstream.command(server, env or [], key)
+        command = upstream.stdio_target(server, env or [], key)
         behind = upstream.Upstream(server, lambda: command)
     _run(
-        lambda gateway, tickets: proxying(gateway, tickets, wait, behind, loaded),
+        lambda gateway, tickets: open_proxy(gateway, tickets, wait, behind, loaded),
         key,
         state,
         port,

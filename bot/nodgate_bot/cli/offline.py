@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
     from nodgate_engine.access import Principal
-    from nodgate_engine.approvals.requests import Actor
     from nodgate_engine.engine import Engine
+    from nodgate_engine.people import Actor
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ def with_engine(
     from nodgate_bot import logs
     from nodgate_bot.assembly import assembled
     from nodgate_bot.config.redaction import Redactor
-    from nodgate_bot.reloading.history import load_at_start
+    from nodgate_bot.reload.files import load_at_start
 
     async def run() -> T:
         settings = await load_at_start(config)
@@ -49,6 +49,6 @@ def local_admin() -> "Principal":
 
 
 def local_actor() -> "Actor":
-    from nodgate_engine.approvals.requests import Actor
+    from nodgate_engine.people import Actor
 
     return Actor(principal=f"user:{getpass.getuser()}", via="cli", credential="access to the configuration")

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nodgate_bot.chat.hidden_characters import visible
+from nodgate_bot.platforms.text import visible
 
 
 def as_json(value: Any) -> None:

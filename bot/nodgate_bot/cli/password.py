@@ -15,4 +15,4 @@ def password() -> None:
     if not all(character.isprintable() or character == "\u3000" for character in typed):
         raise Invalid("this password holds a character that cannot be typed into a browser; choose another")
     # Quoted, as the hash's commas would end it inside `{ }`.
-    print(f"password_hash: '{passwords.hashed(typed)}'")
+    print(f"password_hash: '{passwords.hash_password(typed)}'")

@@ -11,13 +11,13 @@ import aiohttp
 
 from nodgate_bot.cli.output import printable
 from nodgate_bot.config import Config, load_config
-from nodgate_bot.config.fields import web_address
 from nodgate_bot.config.leftovers import EVERY_NAME
 from nodgate_bot.outbound import new_session
+from nodgate_bot.setting_types import web_address
 from nodgate_engine.access import Principal, may, may_all
 from nodgate_engine.approvals.policy import Scope
-from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden, Invalid, NodgateError, Unavailable
+from nodgate_engine.people import Actor
 from nodgate_engine.values import check_json, parse_json
 
 _GIVE_A_KEY = "pass yours in NODGATE_KEY or as --key"

@@ -15,12 +15,12 @@ def rollback(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 
 async def _roll_back(parts: "Assembly") -> str:
-    from nodgate_bot.reloading import digests
+    from nodgate_bot.reload import files
 
     replica = parts.engine.replica
     if not replica.may_have_peers:
         return "A gateway on SQLite always follows its own files, so there is nothing to do."
-    done = await replica.roll_back(offline.local_admin(), digests.sections(parts.config, parts.engine.setup.workflows))
+    done = await replica.roll_back(offline.local_admin(), files.sections(parts.config, parts.engine.setup.workflows))
     if not done.sections:
         return "These files already have the newest rules."
     lines = [

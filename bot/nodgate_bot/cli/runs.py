@@ -32,15 +32,15 @@ def run(
     json: Json = False,
 ) -> None:
     """Start a workflow, and print the run's id."""
-    from nodgate_bot.cli import assignments, remote
+    from nodgate_bot.cli import remote, typed_inputs
 
     if idempotency_key is not None and not idempotency_key.isprintable():
         raise typer.BadParameter("an idempotency key holds no control character")
     gateway, path = remote.connect(config, url, key, "run"), remote.workflow_path(workflow)
-    inputs = assignments.from_file(file) if file else {}
+    inputs = typed_inputs.from_file(file) if file else {}
     waits = follow or wait is not None
     if pairs or waits:  # so a key that could not follow the run is refused before it starts one
-        inputs |= assignments.typed(pairs or (), gateway.get(path)["inputs"] or {})
+        inputs |= typed_inputs.typed(pairs or (), gateway.get(path)["inputs"] or {})
     headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
     run_id = gateway.post(f"{path}/run", {"inputs": inputs}, headers)["workflowExecutionId"]
     if not waits:

@@ -1,14 +1,15 @@
-"""Faults that lie between the sections of a configuration."""
+"""Faults between the sections of a configuration, and advice on settings that will surprise someone."""
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
-from nodgate_bot.config import sign_in_checks
-from nodgate_bot.config.fields import SLACK_ID, WECOM_ID
-from nodgate_bot.config.shape import Config
-from nodgate_engine.approvals.electorate import is_short_of_people
-from nodgate_engine.approvals.policy import Policy, is_group
-from nodgate_engine.lookups import platform_of
+from nodgate_bot.config.settings import ApiKey, Config
+from nodgate_bot.setting_types import SLACK_ID, WECOM_ID
+from nodgate_engine.approvals.approvers import is_short_of_people
+from nodgate_engine.approvals.policy import STAFF, Policy, Route, is_group
+from nodgate_engine.directory import platform_of
+from nodgate_engine.expressions import ExpressionError, evaluate_strict
 from nodgate_engine.workflow.document import Location, suggestion
 
 Problem = tuple[Location, str]
@@ -29,7 +30,7 @@ def problems(config: Config) -> Iterator[Problem]:
     yield from _accounts(config)
     yield from _keys(config)
     yield from _outside(config)
-    yield from sign_in_checks.problems(config)
+    yield from sign_in_problems(config)
     for name, policy in config.policies.items():
         yield from _policy(config, ("policies", name), policy)
     for name, connector in config.connectors.items():
@@ -153,3 +154,77 @@ def _platform_problem(config: Config, address: str) -> str | None:
     return (
         None if platform in config.platforms else f"`{address}` needs a `{platform}` section; add one, or remove this"
     )
+
+
+def sign_in_problems(config: Config) -> Iterator[tuple[Location, str]]:
+    providers, owners = config.console.oidc, dict[object, str]()
+    for name, provider in providers.items():
+        if provider.is_slack and not config.slack:
+            yield ("console", "oidc", name), "Sign in with Slack needs a `slack` section; add one, or remove this"
+    for name, person in config.people.items():
+        for source, identity in person.oidc.items():
+            at = ("people", name, "oidc", source)
+            if source not in providers:
+                hint = suggestion(source, providers) or "; add it under `console.oidc`"
+                yield at, f"there is no provider `{source}`{hint}"
+            elif providers[source].is_slack:
+                yield at, "Sign in with Slack goes by the person's `slack` account; remove this"
+            elif (owner := owners.setdefault((source, identity.key), name)) != name:
+                yield at, f"this identity already belongs to `{owner}`; an identity is one person's"
+
+
+def advice(config: Config) -> Iterator[tuple[Location, str]]:
+    for name, key in config.api_keys.items():
+        yield from ((("api_keys", name, "scopes"), each) for each in _about_key(config, name, key))
+    named = {entry for policy in config.policies.values() for entry in (*policy.everyone, *policy.escalation)}
+    for name, person in config.people.items():
+        for role in person.roles:
+            if role not in STAFF and f"role:{role}" not in named and get_close_matches(role, STAFF, cutoff=0.8):
+                yield ("people", name, "roles"), f"the role `{role}` gives nothing{suggestion(role, STAFF)}"
+    for name, policy in config.policies.items():
+        yield from ((("policies", name), each) for each in _about_policy(config, policy))
+    for index, rule in enumerate(config.routing):
+        yield from ((("routing", index, "when"), each) for each in _about_rule(rule))
+
+
+def _about_rule(rule: Route) -> Iterator[str]:
+    try:  # on a request that it cannot have been written for
+        evaluate_strict(rule.when, {"action": {"name": "", "arguments": {}}, "workflow": {"id": "", "name": ""}})
+    except ExpressionError as error:
+        yield (
+            f"this rule refuses every workflow and action in which {str(error).partition(';')[0]}; first test"
+            " `workflow.id` or `action.name` or, if the value is optional, `PATH: *` or `PATH != nil`"
+        )
+
+
+def _about_key(config: Config, name: str, key: ApiKey) -> Iterator[str]:
+    scopes = set(key.scopes)
+    if "read" in scopes and key.person is None and not scopes & {"run", "read-all"}:
+        yield f"`read` covers a key's own runs and its person's, and `{name}` has neither; write `read-all` to see all"
+    reports_on = config.rules.key_rights[name].connectors
+    if "report" in scopes and config.connectors.keys().isdisjoint(reports_on):
+        yield f"`{name}` can report on no write; list under its `connectors` those whose outcomes it reports"
+
+
+def _about_policy(config: Config, policy: Policy) -> Iterator[str]:
+    rules, entries = config.rules, (*policy.everyone, *policy.escalation)
+    unlisted = {platform_of(entry) for entry in entries if _may_be_unlisted(config, entry)}
+    several_votes = sum(stage.quorum for stage in policy.all_stages) > 1
+    if several_votes and len(unlisted) > 1:
+        yield "unlisted approvers on two platforms cannot be told apart, so only one counts; list them under `people`"
+    others = set() if policy.self_approval else {key.person for key in config.api_keys.values() if key.person}
+    if several_votes:
+        others |= {rules.identify(entry).key for entry in entries}
+        others |= {name for name, each in rules.people.items() if any(f"role:{role}" in entries for role in each.roles)}
+    for platform in sorted(unlisted):
+        if lacking := sorted(
+            name for name in others & config.people.keys() if not getattr(config.people[name], platform)
+        ):
+            yield (
+                f"an unlisted `{platform}` approver cannot be told apart from {', '.join(lacking)}, and is refused once"
+                f" they have asked or voted; add their `{platform}` accounts, or list the approvers under `people`"
+            )
+
+
+def _may_be_unlisted(config: Config, entry: str) -> bool:
+    return is_group(entry) or (platform_of(entry) in config.platforms and not config.rules.identify(entry).listed)

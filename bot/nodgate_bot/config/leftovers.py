@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pydantic import BaseModel
 
 from nodgate_bot.config import checks
-from nodgate_bot.config.shape import Config, Person
-from nodgate_engine.approvals.electorate import is_short_of_people
+from nodgate_bot.config.settings import Config, PersonSettings
+from nodgate_engine.approvals.approvers import is_short_of_people
 from nodgate_engine.approvals.policy import Policy, Stage
 from nodgate_engine.workflow.document import Location
 
@@ -102,7 +102,7 @@ def changed(model: Model, **changes: Any) -> Model:
 
 
 def with_stages(policy: Policy, stages: tuple[Stage, ...]) -> Policy:
-    return policy if stages == policy.ladder else changed(policy, approvers=(), stages=stages)
+    return policy if stages == policy.all_stages else changed(policy, approvers=(), stages=stages)
 
 
 def _with_listed_people(config: Config, policy: Policy) -> Policy:
@@ -113,10 +113,10 @@ def _with_listed_people(config: Config, policy: Policy) -> Policy:
 
     if policy.escalate and (to := listed(policy.escalation)) != policy.escalation:
         policy = changed(policy, escalate=changed(policy.escalate, to=to) if to else None)
-    return with_stages(policy, tuple(changed(stage, approvers=listed(stage.approvers)) for stage in policy.ladder))
+    return with_stages(policy, tuple(changed(stage, approvers=listed(stage.approvers)) for stage in policy.all_stages))
 
 
-def _with_known_systems(config: Config, person: Person) -> Person:
+def _with_known_systems(config: Config, person: PersonSettings) -> PersonSettings:
     return changed(person, systems={name: each for name, each in person.systems.items() if name in config.systems})
 
 

@@ -1,18 +1,36 @@
-"""Removes the configuration's secrets from text that came from elsewhere: replies, errors and log lines."""
+"""Finds the secrets of a configuration, and removes them from replies, errors and log lines."""
 
 import json
 import re
-from collections.abc import Iterable
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 
+from pydantic import BaseModel, SecretStr
 from yarl import URL
 
-from nodgate_bot.config.credentials import secrets_of
-from nodgate_bot.config.shape import Config
+from nodgate_bot.config.settings import Config, ConnectorSettings
 from nodgate_engine.expressions.masks import MASK
 from nodgate_engine.values import dump_json
+
+_SHORTEST_KEY = 16
+_SECRET_NAME = re.compile(
+    r"auth(?!or\b|ority)|token|secret|passw|passphrase|credential|cookie|session|signature|jwt"
+    r"|(\b|api|access|app|private)key\b|\b(pin|pwd|pass|sig|hmac)\b"
+)
+_ORDINARY_NAME = re.compile(
+    r"(idempotency|partition|routing|project|public|cache|sort) key$"
+    r"|^(accept|content)\b|version$|\b(agent|type|method|scheme|mode|user|username|email|name)$"
+)
+# What follows one of these names a thing, however random it looks.
+_NAME_OF_AN_ID = re.compile(
+    r"\b(id|uuid|tenant|account|org|organi[sz]ation|project|workspace|zone|subscription|customer|team|store"
+    r"|region|env|environment|host|origin|referer|database|base|spreadsheet)s?$"
+)
+_WORD = re.compile(r"([A-Za-z][a-z]{0,19}([A-Z][a-z]{2,19})*|[A-Z]{1,15})[0-9]{0,4}|[0-9]{1,8}|.{1,3}")
+_SAYS_SECRET = re.compile(r"secret|token|password|\bkey\b", re.IGNORECASE)
 
 __all__ = ["MASK", "Redactor"]
 
@@ -22,6 +40,72 @@ _LONG = 16
 # So is a password such as `postgres`, which is masked in logs alone.
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,10}")
 _IN_A_QUERY = re.compile(r"(?<=access_token=)[^&\s\"'\\]+")
+
+
+def secrets_of(config: Config) -> Iterator[str]:
+    database = urlsplit(config.database.get_secret_value())
+    yield from (database.password or "", unquote(database.password or ""))
+    yield from parse_qs(database.query).get("password", ())
+    yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
+    for connector in config.connectors.values():
+        yield from _connector_secrets(connector)
+    for receiver in config.receivers.values():
+        yield from _address_secrets(URL(receiver.url.get_secret_value()))
+        yield from (secret.get_secret_value().removeprefix("whsec_") for secret in receiver.secret)
+
+
+def basic_credentials(url: URL) -> str | None:
+    """The user and password in an address, as an `Authorization: Basic` header carries them."""
+    return b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode() if url.user or url.password else None
+
+
+def _marked_secret(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | dict):
+        yield from _marked_secret(list(dict(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _marked_secret(item)
+
+
+def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
+    url = URL(connector.url.get_secret_value())
+    yield from _address_secrets(url)
+    if connector.type == "slack-webhook" and len(url.name) >= _SHORTEST_KEY:
+        yield url.name
+    for name, secret in connector.headers.items():
+        value = secret.get_secret_value()
+        if name.lower() == "cookie":
+            pairs = (each.strip().partition("=") for each in value.split(";"))
+            yield from (value, *(each for key, _, each in pairs if _is_secret(key, each)))
+        elif _is_secret(name, value):
+            yield from (value, value.rpartition(" ")[2])
+
+
+def _address_secrets(url: URL) -> Iterator[str]:
+    yield from (url.password or url.user or "", basic_credentials(url) or "")
+    yield from (value for name, value in url.query.items() if _is_secret(name, value))
+    # A part of a path is how Slack and others put a key in an address.
+    for before, part in zip(url.parts, url.parts[1:], strict=False):
+        if _looks_like_a_key(part) and not _NAME_OF_AN_ID.search(_words(before)):
+            yield part
+
+
+def _is_secret(name: str, value: str) -> bool:
+    words = _words(name)
+    if _ORDINARY_NAME.search(words) or (_NAME_OF_AN_ID.search(words) and "session" not in words):
+        return False
+    return bool(_SECRET_NAME.search(words)) or _looks_like_a_key(value)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def _looks_like_a_key(value: str) -> bool:
+    is_words = all(_WORD.fullmatch(each) for each in re.findall(r"[A-Za-z0-9]+", value))
+    return len(value) >= _SHORTEST_KEY and (not is_words or bool(_SAYS_SECRET.search(value)))
 
 
 class Redactor:

@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
-from nodgate_bot.console.routing import Page
-from nodgate_bot.console.templating import bundle
+from nodgate_bot.console.html import bundle
+from nodgate_bot.console.routes import Page
 from nodgate_bot.console.visit import Visit
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.chat.wording import Phrases, Words
-from nodgate_bot.reloading import report
+from nodgate_bot.reload import report
+from nodgate_bot.words import Phrases, Words
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.store.rule_order import RuleOrder, differing
+from nodgate_engine.store.rule_history import RuleHistory, differing_sections
 
 _MOST_LINES = 10
 
@@ -65,7 +65,7 @@ async def about_the_files(parts: Assembly, say: Words) -> list[Banner]:
     return [each for each in banners if each.lines]
 
 
-def _refusals(parts: Assembly, order: RuleOrder, say: Words) -> Iterator[str]:
+def _refusals(parts: Assembly, order: RuleHistory, say: Words) -> Iterator[str]:
     own = report.refused(parts)
     elsewhere = [each for each in order.replicas if each.refused and set(each.refused) != set(own)]
     if parts.reload_failed:
@@ -78,8 +78,8 @@ def _refusals(parts: Assembly, order: RuleOrder, say: Words) -> Iterator[str]:
         yield say("files.remedy")
 
 
-def _behind(parts: Assembly, order: RuleOrder, say: Words) -> list[str]:
-    missed = [(each.name, differing(each.sections, order.sections)) for each in order.replicas]
+def _behind(parts: Assembly, order: RuleHistory, say: Words) -> list[str]:
+    missed = [(each.name, differing_sections(each.sections, order.sections)) for each in order.replicas]
     missed.append((parts.name, list(parts.behind)))
     lines = [say("files.behind-in", name=name, names=", ".join(sections)) for name, sections in missed if sections]
     return [*lines, say("files.catch-up")] if lines else []

@@ -1,6 +1,6 @@
 """What every page may say."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 PHRASES: Phrases = {
     "nav": ("Main", "主导航"),

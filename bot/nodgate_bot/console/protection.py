@@ -49,6 +49,6 @@ async def read_form(request: web.Request) -> MultiDict[str]:
     return MultiDict((name, value.replace("\r\n", "\n")) for name, value in fields)
 
 
-def way_back(given: str) -> str:
+def safe_return_path(given: str) -> str:
     """A path below `/console` to return to, or else the inbox."""
     return given if _OUR_PATH.fullmatch(given) else ""

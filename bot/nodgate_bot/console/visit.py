@@ -12,13 +12,13 @@ from multidict import MultiDict
 from yarl import URL
 
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.chat.wording import Phrases, Words
-from nodgate_bot.console import protection, templating
+from nodgate_bot.console import html as console_html
+from nodgate_bot.console import protection
 from nodgate_bot.console.banners import Banner
+from nodgate_bot.words import Phrases, Words
 from nodgate_engine.access import Action, Principal, may
-from nodgate_engine.approvals.policy import Someone
-from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Forbidden
+from nodgate_engine.people import Actor, Person
 
 COOKIE = "nodgate"
 _LANGUAGE_COOKIE = "nodgate_language"
@@ -29,7 +29,7 @@ _LAST_PAGE = 100_000
 
 @dataclass(frozen=True)
 class Visitor:
-    person: Someone
+    person: Person
     actor: Actor
 
 
@@ -114,7 +114,7 @@ class Visit:
         return self.url(self.here, **{**self.request.query, "done": None, **changes})
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> web.Response:
-        html = templating.render(template, visit=self, say=self.say, url=self.url, **values)
+        html = console_html.render(template, visit=self, say=self.say, url=self.url, **values)
         return web.Response(status=status, text=self.engine.setup.rules.redact(html), content_type="text/html")
 
     def problem(self, status: int, detail: str = "") -> web.Response:
@@ -126,7 +126,7 @@ class Visit:
 
     def to_sign_in(self, **query: object) -> web.Response:
         back = self.here if self.request.method != "POST" else self.here.rpartition("/")[0]
-        return self.redirect("/sign-in", next=protection.way_back(back), **query)
+        return self.redirect("/sign-in", next=protection.safe_return_path(back), **query)
 
     def set_cookies(self, response: web.Response) -> None:
         if self.request.method == "POST" and not self.has_cookie:

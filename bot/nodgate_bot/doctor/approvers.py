@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator
 
-from nodgate_bot.doctor.findings import Finding, Visit, fault, from_message, ok, warning
+from nodgate_bot.doctor.findings import Checkup, Finding, fault, from_message, ok, warning
 from nodgate_engine.approvals.policy import is_group
+from nodgate_engine.directory import platform_of
 from nodgate_engine.errors import Unavailable
-from nodgate_engine.lookups import platform_of
 from nodgate_engine.ports import Directory
 
 _STANDINGS = {
@@ -25,7 +25,7 @@ _UNKNOWN = {
 _PATIENCE = 3
 
 
-async def check_approvers(visit: Visit, platform: str, directory: Directory) -> AsyncIterator[Finding]:
+async def check_approvers(visit: Checkup, platform: str, directory: Directory) -> AsyncIterator[Finding]:
     check, sound = f"{platform}.approvers", 0
     for entry, where in _entries(visit).items():
         if platform_of(entry) != platform:
@@ -38,11 +38,11 @@ async def check_approvers(visit: Visit, platform: str, directory: Directory) -> 
         yield ok(check, f"{sound} account(s) and group(s) resolve")
 
 
-def _entries(visit: Visit) -> dict[str, str]:
+def _entries(visit: Checkup) -> dict[str, str]:
     config = visit.config
     entries = {account: f"people.{name}" for name, person in config.people.items() for account in person.accounts}
     for name, policy in config.policies.items():
-        for entry in (*policy.escalation, *(each for stage in policy.ladder for each in stage.approvers)):
+        for entry in (*policy.escalation, *(each for stage in policy.all_stages for each in stage.approvers)):
             if ":" in entry:
                 entries.setdefault(entry, f"policies.{name}")
     direct = [f"slack:{each}" for each in visit.places("slack") if each.startswith(("U", "W"))]

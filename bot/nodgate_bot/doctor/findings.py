@@ -38,7 +38,7 @@ def from_message(check: str, message: str, otherwise: str) -> Finding:
 
 
 @dataclass(frozen=True)
-class Visit:
+class Checkup:
     config: Config
     session: aiohttp.ClientSession
     clock: Clock

@@ -10,13 +10,13 @@ from slack_sdk.signature import SignatureVerifier
 from yarl import URL
 
 from nodgate_bot.config import Config
-from nodgate_bot.config.fields import LOOPBACK
 from nodgate_bot.config.loading import existing_secrets
-from nodgate_bot.doctor.findings import UNREACHABLE, Finding, Visit, fault, ok, warning
-from nodgate_bot.doctor.slack import ENABLE_SOCKET_MODE
-from nodgate_bot.platforms import SOUND
-from nodgate_bot.wecom.crypto import Sealer
-from nodgate_engine.audit.signing import Signer
+from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, ok, warning
+from nodgate_bot.platforms.slack.doctor import ENABLE_SOCKET_MODE
+from nodgate_bot.platforms.spec import SOUND
+from nodgate_bot.platforms.wecom.callback import CallbackCipher
+from nodgate_bot.setting_types import LOOPBACK
+from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.keys import derive_keys
 
 _TIMEOUT = aiohttp.ClientTimeout(total=8)
@@ -70,7 +70,7 @@ def judge_address(config: Config) -> Iterator[Finding]:
         yield warning("address", "passwords and keys travel to the gateway unencrypted", fix)
 
 
-async def check_from_outside(visit: Visit) -> AsyncIterator[Finding]:
+async def check_from_outside(visit: Checkup) -> AsyncIterator[Finding]:
     config, address = visit.config, visit.config.public_url
     try:
         async with visit.session.get(f"{address}/healthz", timeout=_TIMEOUT, allow_redirects=False) as reply:
@@ -87,10 +87,10 @@ async def check_from_outside(visit: Visit) -> AsyncIterator[Finding]:
         yield await _slack_callback(visit, config.slack.signing_secret.get_secret_value())
     if (wecom := config.wecom) and wecom.token and wecom.encoding_aes_key:
         keys = (wecom.token.get_secret_value(), wecom.encoding_aes_key.get_secret_value())
-        yield await _wecom_callback(visit, Sealer(*keys, wecom.corp_id))
+        yield await _wecom_callback(visit, CallbackCipher(*keys, wecom.corp_id))
 
 
-async def _slack_callback(visit: Visit, secret: str) -> Finding:
+async def _slack_callback(visit: Checkup, secret: str) -> Finding:
     challenge, now = secrets.token_hex(8), str(int(visit.clock()))
     body = json.dumps({"type": "url_verification", "challenge": challenge})
     headers = {
@@ -101,14 +101,14 @@ async def _slack_callback(visit: Visit, secret: str) -> Finding:
     return await _echoes(visit, "slack.callback", "POST", "/slack/events", challenge, data=body, headers=headers)
 
 
-async def _wecom_callback(visit: Visit, sealer: Sealer) -> Finding:
+async def _wecom_callback(visit: Checkup, sealer: CallbackCipher) -> Finding:
     challenge, now, nonce = secrets.token_hex(8), str(int(visit.clock())), secrets.token_hex(8)
     sealed = sealer.seal(challenge.encode())
     query = {"msg_signature": sealer.signature(now, nonce, sealed), "timestamp": now, "nonce": nonce, "echostr": sealed}
     return await _echoes(visit, "wecom.callback", "GET", "/wecom/callback", challenge, params=query)
 
 
-async def _echoes(visit: Visit, check: str, verb: str, path: str, challenge: str, **request: Any) -> Finding:
+async def _echoes(visit: Checkup, check: str, verb: str, path: str, challenge: str, **request: Any) -> Finding:
     """Makes the platform's own check of the address, signed with our copy of the secret."""
     url = visit.config.public_url + path
     try:

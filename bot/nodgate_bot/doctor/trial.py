@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nodgate_bot.doctor.findings import Finding, fault, from_message, ok, warning
-from nodgate_engine.approvals.requests import Actor, Vote
+from nodgate_engine.approvals.requests import Vote
 from nodgate_engine.engine import Engine
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.people import Actor
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.trial import TrialProgress
 
 _DOCTOR = Actor(principal="doctor", via="cli", credential="access to the configuration")
@@ -69,7 +70,7 @@ def _is_over(seen: TrialProgress) -> bool:
     return seen.request.state != "pending" or bool(seen.request.ballot.votes) or undeliverable
 
 
-def _judge(seen: TrialProgress, setup: Setup) -> Iterator[Finding]:
+def _judge(seen: TrialProgress, setup: EngineConfig) -> Iterator[Finding]:
     for copy in seen.deliveries:
         if copy.problem:
             found = from_message("send", f"no card reached {copy.address}: {copy.problem}", _RECIPIENT)
@@ -90,7 +91,7 @@ def _judge(seen: TrialProgress, setup: Setup) -> Iterator[Finding]:
         yield fault("send", "no answer arrived in time", _NO_TAP if seen.deliveries else "answer it in the console")
 
 
-def _judge_vote(vote: Vote, policy: str, setup: Setup) -> Iterator[Finding]:
+def _judge_vote(vote: Vote, policy: str, setup: EngineConfig) -> Iterator[Finding]:
     via = vote.actor.via
     if via == "policy":
         yield fault("send", f"the policy `{policy}` approved it without asking anyone", "name a manual --policy")

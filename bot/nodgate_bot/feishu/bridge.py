@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -12,19 +13,96 @@ import structlog
 from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from nodgate_bot.feishu import callbacks, showing
-from nodgate_bot.feishu.answering import Answerer
-from nodgate_bot.feishu.following import Follower
-from nodgate_bot.feishu.ledger import Ledger
-from nodgate_bot.feishu.open_api import OpenApi
+from nodgate_bot.feishu import api, gateway
+from nodgate_bot.feishu.api import FeishuClient, Instance
+from nodgate_bot.feishu.gateway import GatewayClient
+from nodgate_bot.feishu.ledger import Ledger, Tracked
 from nodgate_bot.feishu.settings import Settings
 from nodgate_bot.outbound import new_session
-from nodgate_engine.errors import Conflict
+from nodgate_engine.errors import Conflict, Unavailable
+from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.ports import Clock
 
 _log = structlog.get_logger()
 
 _MAX_BODY_BYTES = 16 * 2**20
+
+_LOOK_EVERY = 600.0
+"""Events only bring a look forward, so one that is lost costs this much time and no more."""
+_GIVE_UP_AFTER = 86400.0
+"""Counted from the end of the request."""
+_LONGEST_NOTE = 2000
+_UNDECIDED_ENDS = ("CANCELED", "DELETED", "REVERTED")
+
+
+class Follower:
+    def __init__(self, ledger: Ledger, feishu: FeishuClient, gateway: GatewayClient, widget: str, clock: Clock) -> None:
+        self._ledger, self._feishu, self._gateway, self._widget, self._clock = ledger, feishu, gateway, widget, clock
+        self.wake = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            self.wake.clear()
+            while request := self._ledger.take(_LOOK_EVERY):
+                await self._attend(request)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self.wake.wait()
+
+    async def _attend(self, request: Tracked) -> None:
+        try:
+            finished = await self._step(request)
+        except Exception as error:  # noqa: BLE001 - logged and tried again; one request must not stop the rest
+            finished = self._clock() > request.ends_at + _GIVE_UP_AFTER
+            traceback = None if isinstance(error, Unavailable) else error
+            _log.error("bridge.failed", request=request.id, problem=str(error), given_up=finished, exc_info=traceback)
+            self._ledger.failed(request, backoff(request.failures + 1))
+        if finished:
+            self._ledger.finished(request.id)
+
+    async def _step(self, request: Tracked) -> bool:
+        """Whether nothing is left to do."""
+        ended = self._clock() >= request.ends_at
+        key = str(uuid.uuid5(uuid.NAMESPACE_URL, f"nodgate:{request.id}"))
+        code = request.instance or (None if ended else await self._feishu.create(key, request.text))
+        instance = await self._feishu.read(code or key)
+        if instance is None:
+            if ended:
+                return True
+            raise Unavailable("Feishu does not show the instance that it made")
+        self._ledger.created(request.id, instance.instance_code)
+        if ended:
+            if instance.status == "PENDING":
+                await self._feishu.withdraw(instance.instance_code)
+            return True
+        if instance.reverted or instance.status in _UNDECIDED_ENDS:
+            _log.warning("bridge.undecided", request=request.id, problem="its instance ended without a decision")
+            return True
+        if instance.status in ("APPROVED", "REJECTED"):
+            await self._carry(request, instance)
+            return True
+        return False
+
+    async def _carry(self, request: Tracked, instance: Instance) -> None:
+        approved = instance.status == "APPROVED"
+        if approved and instance.value_of(self._widget) != request.text:
+            _log.error("bridge.undecided", request=request.id, problem="its text was changed in Feishu")
+            return
+        for move in instance.deciders:
+            answer = {
+                "fingerprint": request.fingerprint,
+                "actor": move.user_id,
+                "approved": approved,
+                "externalId": instance.instance_code,
+            }
+            verdict = await self._gateway.send(request.id, answer | {"note": move.comment[:_LONGEST_NOTE]})
+            if verdict.get("reason") == "invalid-answer":  # a comment that the form refuses must not cost the vote
+                verdict = await self._gateway.send(request.id, answer)
+            if verdict.get("status", "pending") != "pending" or verdict.get("reason") == "closed":
+                return
+            if "status" not in verdict:
+                _log.warning("bridge.refused", request=request.id, actor=move.user_id, problem=verdict.get("message"))
+        _log.warning("bridge.undecided", request=request.id, problem="Feishu's votes did not meet the policy")
 
 
 @dataclass
@@ -46,7 +124,7 @@ class Bridge:
         return web.Response(status=204)
 
     async def from_feishu(self, request: web.Request) -> web.Response:
-        message = callbacks.verified(self.settings.feishu, request.headers, await request.read())
+        message = api.verified(self.settings.feishu, request.headers, await request.read())
         if message is None:
             return web.Response(status=401, text="check `feishu.encrypt_key` and `feishu.verification_token`")
         if message.get("type") == "url_verification":
@@ -67,8 +145,8 @@ class Bridge:
         if request["status"] != "pending":
             self.ledger.ended(request["requestId"])
         elif kind == "request.opened" and self.settings.gateway.system in request["systems"]:
-            text = showing.text_of(request)
-            if problem := showing.obstacle(request, text):
+            text = gateway.text_of(request)
+            if problem := gateway.obstacle(request, text):
                 _log.warning("bridge.not_shown", request=request["requestId"], problem=problem)
             else:
                 expires_at = datetime.fromisoformat(request["expiresAt"]).timestamp()
@@ -76,14 +154,16 @@ class Bridge:
 
 
 @asynccontextmanager
-async def bridging(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Bridge]:
+async def run_bridge(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Bridge]:
     async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(new_session())
         ledger = Ledger(settings.state, clock)
         stack.callback(ledger.close)
-        feishu = OpenApi(settings.feishu, session, clock)
+        feishu = FeishuClient(settings.feishu, session, clock)
         await feishu.subscribe()
-        follower = Follower(ledger, feishu, Answerer(settings.gateway, session, clock), settings.feishu.widget, clock)
+        follower = Follower(
+            ledger, feishu, GatewayClient(settings.gateway, session, clock), settings.feishu.widget, clock
+        )
         bridge = Bridge(settings, ledger, follower, asyncio.create_task(follower.run()))
         stack.push_async_callback(asyncio.wait, [bridge.following])
         stack.callback(bridge.following.cancel)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from nodgate_bot.config.fields import Address, Host, Secret
 from nodgate_bot.config.loading import filled_in
-from nodgate_bot.config.outside import SharedSecret, SystemName, WebhookSecrets
-from nodgate_bot.config.redaction import MASK
+from nodgate_bot.config.settings import SharedSecret, SystemName, WebhookSecrets
+from nodgate_bot.setting_types import Address, Host, Secret
+from nodgate_engine.expressions.masks import MASK
 from nodgate_engine.values import Setting
 
 

@@ -29,21 +29,21 @@ _WORDS = {
 }
 
 
-def say(status: str, detail: str = "") -> CallToolResult:
+def status_answer(status: str, detail: str = "") -> CallToolResult:
     """Marked as an error, since a client rejects a success that does not fit the tool's output schema."""
     text = f"{status.upper()}. {_WORDS[status].format(detail=detail)}"
     meta: dict[str, Any] = {"nodgate/status": status}
     return CallToolResult(content=[TextContent(text=text)], is_error=True, _meta=meta)
 
 
-def noted(result: CallToolResult, note: str) -> CallToolResult:
+def with_note(result: CallToolResult, note: str) -> CallToolResult:
     return result.model_copy(update={"content": [*result.content, TextContent(text=note)]})
 
 
 def as_repeat(result: CallToolResult) -> CallToolResult:
     if (result.meta or {}).get("nodgate/repeat"):
         return result
-    return noted(result, _STORED).model_copy(update={"meta": {**(result.meta or {}), "nodgate/repeat": True}})
+    return with_note(result, _STORED).model_copy(update={"meta": {**(result.meta or {}), "nodgate/repeat": True}})
 
 
 def text_of(result: CallToolResult) -> str:

@@ -1,14 +1,16 @@
-"""An MCP server in front of another, which holds tool calls to the rules."""
+"""An MCP server in front of another, which holds each tool call to the rules."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from mcp import Client, MCPError
 from mcp.server import Server
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.types import (
     INTERNAL_ERROR,
     CallToolRequestParams,
@@ -19,17 +21,28 @@ from mcp.types import (
     NotificationParams,
     ServerCapabilities,
 )
+from pydantic import ValidationError
 
 import nodgate
-from nodgate._question import Options, Question
-from nodgate_bot.mcp.answers import say
-from nodgate_bot.mcp.callers import ANYONE, STDIO, Background, Context, Request, client_of, on_cancellation, request_of
-from nodgate_bot.mcp.connections import MOST_OVER_HTTP, Connections
-from nodgate_bot.mcp.gating import GatedCall
-from nodgate_bot.mcp.roots import Roots, roots_of
+from nodgate import _protocol
+from nodgate._protocol import Claim, Options, Question, State
+from nodgate_bot.mcp.answers import as_repeat, status_answer, text_of, with_note
+from nodgate_bot.mcp.clients import (
+    ANYONE,
+    STDIO,
+    Background,
+    Callers,
+    Context,
+    Request,
+    Roots,
+    client_of,
+    on_cancellation,
+    request_of,
+    roots_of,
+)
 from nodgate_bot.mcp.rules import Rule, Rules
 from nodgate_bot.mcp.tickets import Tickets
-from nodgate_bot.mcp.upstream import Upstream
+from nodgate_bot.mcp.upstream import MOST_OVER_HTTP, Connections, Outcome, Upstream
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.values import check_json
 
@@ -41,9 +54,12 @@ _INSTRUCTIONS = (
 
 log = structlog.get_logger()
 
+_LAST_WORDS = 1.5
+_VERDICTS = {nodgate.Rejected: "rejected", nodgate.Expired: "expired", nodgate.Cancelled: "cancelled"}
+
 
 @asynccontextmanager
-async def proxying(
+async def open_proxy(
     gateway: nodgate.Client, tickets: Tickets, wait: float, upstream: Upstream, rules: Rules
 ) -> AsyncIterator[Server[Any]]:
     proxy = _Proxy(gateway, tickets, wait, upstream, rules)
@@ -63,6 +79,138 @@ async def proxying(
         yield server
     finally:
         await proxy.stop()
+
+
+class GatedCall:
+    def __init__(
+        self,
+        gateway: nodgate.Client,
+        connections: Connections,
+        roots: Roots | None,
+        rules: Rules,
+        tool: str,
+        question: Question,
+    ) -> None:
+        self._gateway, self._connections, self._rules = gateway, connections, rules
+        self._tool, self._question, self.roots = tool, question, roots
+        self._state: State | None = None
+        self.so_far = status_answer("unavailable", "the approval gateway has not answered")
+        self.ending: Ending | None = None
+        self.asked, self.ended = asyncio.Event(), asyncio.Event()
+        self.callers = Callers()
+        self.listeners: list[ProgressFnT] = []
+        self._has_run = self._is_collected = False
+
+    def collect(self) -> CallToolResult:
+        """One run has one plain answer, however many identical calls wait for it."""
+        if self.ending is None:
+            return self.so_far
+        is_repeat, self._is_collected = self._has_run and self._is_collected, True
+        return as_repeat(self.ending.result) if is_repeat else self.ending.result
+
+    async def withdraw(self) -> bool:
+        """False if it is too late, or the gateway is not there. Either way, nothing starts without a caller."""
+        await self.asked.wait()
+        if self._state is None:
+            return False
+        talk = _protocol.call(self._gateway, "POST", f"/api/approvals/{self._state['id']}/cancel", {})
+        with suppress(nodgate.NodgateError):
+            return (await self._gateway._run_async(talk)).status == 200
+        return False
+
+    async def carry_out(self) -> None:
+        try:
+            await self._ask_and_run()
+        except _Unwanted:  # the approval stays unclaimed, for an identical call to take up
+            self._end(status_answer("running"), final=False)
+        except nodgate.AlreadyClaimed:  # another proxy won the claim a moment ago
+            self._end(status_answer("running"), final=False)
+        except (nodgate.Rejected, nodgate.Expired, nodgate.Cancelled) as verdict:
+            self._end(status_answer(_VERDICTS[type(verdict)], str(verdict)), final=True)
+        except nodgate.Refused as refusal:
+            self._end(status_answer("refused", str(refusal)), final=refusal.status == 409)
+        except (nodgate.NodgateError, Unavailable) as error:
+            self._end(status_answer("unavailable", str(error)), final=False)
+        finally:
+            self.asked.set()
+            self.ended.set()
+
+    async def _ask_and_run(self) -> None:
+        gateway, question = self._gateway, self._question
+        self._state = state = await gateway._run_async(_protocol.ask(gateway, question))
+        state = await gateway._run_async(_protocol.wait(gateway, state, deadline=0))
+        if state["status"] == "pending":
+            self.so_far = status_answer("pending", state["url"])
+            self.asked.set()
+            state = await gateway._run_async(_protocol.wait(gateway, state, None))
+        if state["claimed"]:
+            self._end(*_stored(state))
+            return
+        if refusal := _protocol.verdict(state):
+            raise refusal
+        self.so_far = status_answer("running")
+        self._require_wanted(state)
+        async with self._connections.using(self.roots) as upstream:
+            await upstream.refresh()  # an approval is not spent on a server that is down
+            claim = await gateway._run_async(_protocol.obtain(gateway, question, state, None, self._require_wanted))
+            await self._run_and_report(upstream, claim)
+
+    def _require_wanted(self, approved: State) -> None:
+        if self.callers.are_gone:
+            raise _Unwanted
+
+    async def _run_and_report(self, upstream: Upstream, claim: Claim) -> None:
+        try:
+            outcome, result = await self._run(upstream, claim.edits)
+        except asyncio.CancelledError:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_WORDS):
+                    await self._report(claim.state, "unknown", "the proxy stopped during the call")
+            raise
+        if claim.edits:
+            edits = json.dumps(claim.edits, ensure_ascii=False)
+            result = with_note(result, f"An approver edited the call. These arguments replaced yours: {edits}")
+        await self._conclude(claim.state, outcome, result)
+
+    async def _conclude(self, state: State, outcome: Outcome, result: CallToolResult) -> None:
+        """Stored first if the gateway is there, but its absence does not hold the answer back."""
+        kept = result.model_dump(mode="json", by_alias=True, exclude_none=True)
+        reason = "" if outcome == "succeeded" else text_of(result)
+        report = asyncio.create_task(self._report(state, outcome, reason, kept))
+        try:
+            await asyncio.wait([report], timeout=_LAST_WORDS)
+            self._end(result, final=outcome != "unknown")
+            await asyncio.shield(report)
+        finally:  # the proxy may be stopping
+            with suppress(TimeoutError):
+                await asyncio.wait_for(report, _LAST_WORDS)
+
+    async def _run(self, upstream: Upstream, edits: dict[str, Any]) -> tuple[Outcome, CallToolResult]:
+        arguments = {**self._question.arguments, **edits}
+        rule = self._rules.choose(self._tool, upstream.with_defaults(self._tool, arguments))
+        if edits and rule.then == "deny":
+            return "failed", status_answer("denied", " as it was edited")
+        if edits and rule.policy not in (None, self._question.options.get("policy")):
+            return "failed", status_answer("refused", f"as edited, it needs the approval of the policy `{rule.policy}`")
+        try:
+            client = await upstream.client()
+        except Unavailable as error:
+            return "failed", status_answer("refused", str(error))
+        self._has_run = True
+        return await upstream.call(client, self._tool, arguments, self._rules.call_timeout, self._pass_on)
+
+    async def _pass_on(self, progress: float, total: float | None, message: str | None) -> None:
+        for listener in [*self.listeners]:
+            await listener(progress, total, message)
+
+    async def _report(self, state: State, outcome: Outcome, reason: str, result: Any = None) -> None:
+        talk = _protocol.report(self._gateway, self._question, state, outcome, reason, result)
+        await self._gateway._run_async(talk)
+
+    def _end(self, result: CallToolResult, final: bool) -> None:
+        self.ending = Ending(result, final)
+        self.asked.set()
+        self.ended.set()
 
 
 class _Proxy:
@@ -98,21 +246,21 @@ class _Proxy:
         try:
             check_json(arguments)
         except ValueError as error:
-            return say("refused", f"the arguments are not plain JSON: {error}")
+            return status_answer("refused", f"the arguments are not plain JSON: {error}")
         try:
             if isinstance(roots := await self._roots(context, params), InputRequiredResult):
                 return roots
             async with self._connections.using(roots) as upstream:
                 if tool not in upstream.tools:
-                    return say("refused", "there is no such tool; list the tools again")
+                    return status_answer("refused", "there is no such tool; list the tools again")
                 rule = self._rules.choose(tool, upstream.with_defaults(tool, arguments))
                 if rule.then == "deny":
-                    return say("denied", f" ({rule.reason})" if rule.reason else "")
+                    return status_answer("denied", f" ({rule.reason})" if rule.reason else "")
                 if rule.then == "allow":
                     client, progress = await upstream.client(), context.session.report_progress
                     return (await upstream.call(client, tool, arguments, self._rules.call_timeout, progress))[1]
         except Unavailable as error:
-            return say("refused", str(error))
+            return status_answer("refused", str(error))
         return await self._gated(context, tool, arguments, rule, roots)
 
     def cancelled(self, request: Request, timed_out: bool) -> None:
@@ -221,3 +369,27 @@ def _passed_through(proxy: _Proxy, offered: ServerCapabilities) -> dict[str, Any
             lambda client, p: client.complete(p.ref, p.argument.model_dump(), p.context and p.context.arguments)
         )
     return handlers
+
+
+class Ending(NamedTuple):
+    result: CallToolResult
+    final: bool
+    """If not, an identical call comes back to the same request however late it is."""
+
+
+class _Unwanted(Exception):
+    pass
+
+
+def _stored(state: State) -> Ending:
+    if state["outcome"] is None:
+        return Ending(status_answer("running"), final=False)
+    if state["outcome"] == "unknown":
+        return Ending(status_answer("unknown", "its outcome was lost, and an operator has the case"), final=False)
+    if state["outcome"] == "failed":  # of a failure, the gateway keeps only the words
+        return Ending(as_repeat(status_answer("failed", state["problem"] or "")), final=True)
+    try:
+        result = CallToolResult.model_validate(state["result"])
+    except ValidationError:  # too large to keep, or an operator settled the case
+        result = status_answer("done")
+    return Ending(as_repeat(result), final=True)

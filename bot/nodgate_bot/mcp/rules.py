@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from nodgate_bot.config.fields import ONE_OR_MORE, matching
 from nodgate_bot.mcp.tickets import LONGEST_KEPT
-from nodgate_engine.expressions import ExpressionError, condition_reads, judge
+from nodgate_bot.setting_types import ONE_OR_MORE, matching
+from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
 from nodgate_engine.values import Duration, Setting
 from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text, suggestion
 
@@ -60,7 +60,7 @@ class Rule(Setting):
         is_kql = not self.when.lstrip().startswith("${{")
         if self.then == "allow" and is_kql and any(_holds_a_list(arguments.get(name)) for name in self.reads):
             return False
-        return judge(self.when, {"tool": tool, "arguments": arguments}) is True
+        return evaluate_strict(self.when, {"tool": tool, "arguments": arguments}) is True
 
 
 class _File(Setting):

@@ -1,7 +1,8 @@
-"""The server behind the proxy: one connection, opened again when it breaks."""
+"""The server behind the proxy, and the connections to it."""
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -15,8 +16,8 @@ from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallTool
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from nodgate._client import is_this_machine
-from nodgate_bot.mcp.answers import say
-from nodgate_bot.mcp.roots import Roots
+from nodgate_bot.mcp.answers import status_answer
+from nodgate_bot.mcp.clients import Roots
 from nodgate_engine.errors import Invalid, Unavailable
 
 Outcome = Literal["succeeded", "failed", "unknown"]
@@ -25,8 +26,10 @@ _STARTING = 60.0
 _TO_ASK_FOR_ROOTS, _TO_APPLY_ROOTS = 1.0, 0.25
 _LARGEST_MESSAGE = 32 * 1024 * 1024
 
+MOST_OVER_HTTP = 8
 
-def command(words: Sequence[str], passed: Sequence[str], key: str) -> StdioServerParameters:
+
+def stdio_target(words: Sequence[str], passed: Sequence[str], key: str) -> StdioServerParameters:
     """The SDK adds only a few harmless variables, such as PATH and HOME, to those named."""
     for name in passed:
         if name not in os.environ:
@@ -37,7 +40,7 @@ def command(words: Sequence[str], passed: Sequence[str], key: str) -> StdioServe
 
 
 @asynccontextmanager
-async def address(url: str, token: str) -> AsyncIterator[Any]:
+async def http_target(url: str, token: str) -> AsyncIterator[Any]:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     # Given a transport, the client reads no proxy from the environment.
     direct = httpx2.AsyncHTTPTransport() if is_this_machine(httpx2.URL(url).host) else None
@@ -101,8 +104,8 @@ class Upstream:
         except Exception as error:  # noqa: BLE001
             self._trusted = False
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
-                return "failed", say("failed", error.message)
-            return "unknown", say("unknown", f"the server gave no result ({_brief(error)})")
+                return "failed", status_answer("failed", error.message)
+            return "unknown", status_answer("unknown", f"the server gave no result ({_brief(error)})")
         return "failed" if result.is_error else "succeeded", result
 
     async def read(self, send: Callable[[Client], Awaitable[Any]]) -> Any:
@@ -179,3 +182,35 @@ def _brief(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return _brief(error.exceptions[0])
     return error.message if isinstance(error, MCPError) else getattr(error, "strerror", None) or type(error).__name__
+
+
+class Connections:
+    def __init__(self, first: Upstream) -> None:
+        """`first` has no roots, and was opened to check the rules."""
+        self.first, self.most = first, 1
+        self._open: dict[Roots | None, Upstream] = {None: first}
+        self._busy: Counter[Roots | None] = Counter()
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def using(self, roots: Roots | None) -> AsyncIterator[Upstream]:
+        self._busy[roots] += 1
+        try:
+            async with self._lock:
+                self._open[roots] = upstream = self._open.pop(roots, None) or self.first.with_roots(roots)
+                await self._make_room()
+            yield upstream
+        finally:
+            self._busy[roots] -= 1
+
+    async def close(self) -> None:
+        for upstream in [*self._open.values()]:
+            await upstream.close()
+
+    async def _make_room(self) -> None:
+        """Before the next one starts, as two copies of a server may not get on. The longest unused goes first."""
+        for roots in [*self._open]:
+            was_never_used = roots not in self._busy
+            if was_never_used or (len(self._open) > self.most and not self._busy[roots]):
+                self._busy.pop(roots, None)
+                await self._open.pop(roots).close()

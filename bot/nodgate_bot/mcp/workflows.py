@@ -24,9 +24,9 @@ from mcp.types import (
 )
 
 import nodgate
-from nodgate import _conversation as conversation
-from nodgate_bot.mcp.answers import as_repeat, say
-from nodgate_bot.mcp.callers import ANYONE, Background, Callers, Context, Request, on_cancellation, request_of
+from nodgate import _protocol
+from nodgate_bot.mcp.answers import as_repeat, status_answer
+from nodgate_bot.mcp.clients import ANYONE, Background, Callers, Context, Request, on_cancellation, request_of
 from nodgate_bot.mcp.tickets import Tickets
 from nodgate_engine.values import check_json, sha256
 
@@ -87,16 +87,16 @@ class _Workflows:
         try:
             check_json(arguments)
         except ValueError as error:
-            return say("refused", f"the arguments are not plain JSON: {error}")
+            return status_answer("refused", f"the arguments are not plain JSON: {error}")
         try:
             async with asyncio.timeout(self._wait + _GRACE):
                 if params.name == _STATUS.name:
                     return await self._follow(arguments.get("run"), deadline)
                 return await self._start(request_of(context), params.name, arguments, deadline)
         except nodgate.Refused as refusal:
-            return say("refused", str(refusal))
+            return status_answer("refused", str(refusal))
         except (nodgate.NodgateError, TimeoutError):
-            return say("unavailable", "the approval gateway has not answered")
+            return status_answer("unavailable", "the approval gateway has not answered")
 
     def cancelled(self, request: Request, timed_out: bool) -> None:
         for ticket, start in self._starts.items():
@@ -106,7 +106,7 @@ class _Workflows:
     async def _start(self, request: Request, tool: str, inputs: dict[str, Any], deadline: float) -> CallToolResult:
         workflow = (await self._usable()).get(tool)
         if workflow is None:
-            return say("refused", "there is no such tool; list the tools again")
+            return status_answer("refused", "there is no such tool; list the tools again")
         if (earlier := self._starts.get(self._tickets.take(workflow["id"], inputs))) and earlier.withdrawal:
             await asyncio.wait([earlier.withdrawal], timeout=_GRACE)
         ticket = self._tickets.take(workflow["id"], inputs)
@@ -146,14 +146,14 @@ class _Workflows:
         try:
             result = await self._follow(run, deadline, lambda: start.callers.has_left(request))
         except nodgate.Refused as refusal:  # the run has started, so this is no refusal of the call
-            return say("unavailable", str(refusal))
+            return status_answer("unavailable", str(refusal))
         return result if is_first or not result.structured_content["finishedAt"] else as_repeat(result)
 
     async def _follow(
         self, run: object, deadline: float, has_left: Callable[[], bool] = lambda: False
     ) -> CallToolResult:
         if not isinstance(run, str) or not re.fullmatch(r"[\w-]{1,100}", run, re.ASCII):
-            return say("refused", "`run` must be the id that the workflow's tool gave")
+            return status_answer("refused", "`run` must be the id that the workflow's tool gave")
         path = f"/api/workflows/executions/{run}?includeInput=false&includeOutput=false"
         while not (execution := await self._call("GET", path))["finishedAt"]:
             if time.monotonic() + _RECHECK > deadline:
@@ -173,9 +173,9 @@ class _Workflows:
         return {_tool_name(each["id"]): each for each in found}
 
     async def _call(self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
-        answer = await self._gateway._run_async(conversation.call(self._gateway, method, path, body, headers))
+        answer = await self._gateway._run_async(_protocol.call(self._gateway, method, path, body, headers))
         if answer.status != 200:
-            raise conversation._refused(answer)
+            raise _protocol._refused(answer)
         return answer.body
 
 

@@ -1,15 +1,20 @@
-"""What `/metrics` says. Any key may read it, so every label is ours and none comes from a caller or a file."""
+"""`/metrics`. Any key may read it, so every label is ours, and none comes from a caller or a file."""
 
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_address
 
 import prometheus_client as prometheus
-from aiohttp import web
+from aiohttp import HttpVersion11, web
+from aiohttp.typedefs import Handler
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from nodgate_bot.api.callers import Keys
+from nodgate_bot.api.routing import refuse_stranger
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Unavailable
@@ -37,6 +42,9 @@ _OF_THE_FILES = {
     "disabled_entries": "Entries of the configuration that rest on something which has been removed.",
     "rules_behind": "1 while another replica has newer rules, so that this one neither decides nor sends.",
 }
+
+OTHER = "other"
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -107,3 +115,40 @@ class Metrics(Collector):
         with suppress(Unavailable, TimeoutError):
             return await asyncio.wait_for(self._engine.replica.gauges(GATEWAY), _PATIENCE)
         return {}
+
+
+def route_of(request: web.Request) -> str:
+    route = request.match_info.route
+    return _name(route.method, route.resource.canonical) if route.resource else OTHER
+
+
+@lru_cache(maxsize=1024)
+def _name(method: str, pattern: str) -> str:
+    pattern = pattern.removeprefix("/{_prefix}")
+    # The name of WeCom's verification file comes from the configuration.
+    return OTHER if pattern.startswith("/WW_verify") else f"{method} {pattern}"
+
+
+def for_scrapers(scrape: Handler, engine: Engine, keys: Keys) -> Handler:
+    async def guarded(request: web.Request) -> web.StreamResponse:
+        if not _is_local_and_direct(request):
+            if (caller := keys.caller(request)) is None:
+                return await refuse_stranger(engine)
+            await caller.require_active(engine)
+        return await scrape(request)
+
+    return guarded
+
+
+def _is_local_and_direct(request: web.Request) -> bool:
+    """A proxy on this machine calls from loopback too. One that adds no header may keep `Host`, or speak HTTP/1.0."""
+    if request.version < HttpVersion11 or any(name.lower().startswith(_PROXY_HEADERS) for name in request.headers):
+        return False
+    with suppress(ValueError):
+        return _is_loopback(request.remote) and (request.url.host == "localhost" or _is_loopback(request.url.host))
+    return False
+
+
+def _is_loopback(host: str | None) -> bool:
+    address = ip_address(host or "")
+    return ((isinstance(address, IPv6Address) and address.ipv4_mapped) or address).is_loopback

@@ -1,22 +1,26 @@
-"""What both simulators share: the socket, the ledger, faults, waiting, and calling the app."""
+"""What the simulators share: a loopback server, its record of calls, scheduled faults and rate limits."""
 
 import asyncio
 import itertools
+import json
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeVar, get_args
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from .faults import Fault, Faults
-from .wire import Answer, Call, Json, Reply
-
 T = TypeVar("T")
 MAX_BODY_BYTES = 64 * 2**20
+
+Json = dict[str, Any]
+
+FaultKind = Literal["error", "http", "lose-reply", "drop", "hold"]
 
 
 class Platform:
@@ -31,6 +35,46 @@ class Platform:
 
     def new_id(self, prefix: str) -> str:
         return f"{prefix}{next(self._serials):06d}"
+
+
+@dataclass
+class Answer:
+    """What a simulator says to the app."""
+
+    body: Json | str
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Call:
+    """One request from the app. `result` stays None if it was never processed."""
+
+    method: str
+    arguments: Json
+    result: Json | str | None = None
+    status: int | None = None
+    fault: str | None = None
+
+
+@dataclass
+class Reply:
+    """What the app says to a callback. `status` is 0 if it said nothing."""
+
+    status: int
+    body: str
+    in_time: bool
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    timed_out: bool = False
+    earlier: tuple["Reply", ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 200 and self.in_time
+
+    @property
+    def json(self) -> Json:
+        return json_object(self.body) or {}
 
 
 class Server(Platform, ABC):
@@ -137,6 +181,115 @@ class Server(Platform, ABC):
         return Reply(response.status, text, in_time=not late, headers=received, timed_out=late)
 
 
+@dataclass
+class Fault:
+    kind: FaultKind
+    times: int | None
+    code: str | int | None
+    status: int
+    retry_after: int | None
+    applied: bool
+    hits: int = 0
+    _reached: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
+    _released: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
+
+    async def reached(self, timeout: float = 10) -> None:
+        """Wait until a request has met this fault."""
+        await asyncio.wait_for(self._reached.wait(), timeout)
+
+    def release(self) -> None:
+        self._released.set()
+
+    async def hold(self) -> None:
+        await self._released.wait()
+
+    def hit(self) -> None:
+        self.hits += 1
+        self._reached.set()
+
+
 def _http_failure(fault: Fault) -> Answer:
     headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
     return Answer(f"<html><body>{fault.status}</body></html>", fault.status, headers)
+
+
+def json_object(raw: str | bytes) -> Json | None:
+    try:
+        value = json.loads(raw)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+class Faults:
+    def __init__(self) -> None:
+        self._by_method: dict[str, list[Fault]] = {}
+
+    def add(
+        self,
+        method: str,
+        kind: FaultKind,
+        times: int | None = 1,
+        *,
+        code: str | int | None = None,
+        status: int = 500,
+        retry_after: int | None = None,
+        applied: bool | None = None,
+    ) -> Fault:
+        """Spoil the next `times` calls (None: until `clear`), after the method's earlier faults.
+
+        `applied` says whether the call takes effect before the fault strikes. It defaults to true for
+        "lose-reply" and "hold". An unapplied hold goes ahead on release, unless its caller has left.
+        """
+        if kind not in get_args(FaultKind):
+            raise ValueError(f"Unknown fault {kind!r}; choose from {get_args(FaultKind)}")
+        if kind == "error" and code is None:
+            raise ValueError('An "error" fault needs a code')
+        if applied is None:
+            applied = kind in ("lose-reply", "hold")
+        fault = Fault(kind, times, code, status, retry_after, applied)
+        self._by_method.setdefault(method, []).append(fault)
+        return fault
+
+    def clear(self) -> None:
+        """Forget every fault and let held requests go."""
+        for faults in self._by_method.values():
+            for fault in faults:
+                fault.release()
+        self._by_method.clear()
+
+    def take(self, method: str) -> Fault | None:
+        for fault in self._by_method.get(method, ()):
+            if fault.times is None or fault.hits < fault.times:
+                fault.hit()
+                return fault
+        return None
+
+
+class SlidingWindow:
+    def __init__(self, limit: int, seconds: float) -> None:
+        self.limit = limit
+        self.seconds = seconds
+        self._admitted: defaultdict[str, deque[float]] = defaultdict(deque)
+
+    def wait(self, key: str, now: float) -> float:
+        admitted = self._admitted[key]
+        while admitted and admitted[0] + self.seconds <= now:
+            admitted.popleft()
+        if len(admitted) >= self.limit:
+            return admitted[0] + self.seconds - now
+        admitted.append(now)
+        return 0
+
+
+class OnePerSecond:
+    def __init__(self, burst: int) -> None:
+        self.burst = burst
+        self._drained_at: dict[str, float] = {}
+
+    def wait(self, key: str, now: float) -> float:
+        backlog = max(self._drained_at.get(key, now) - now, 0) + 1
+        if backlog > self.burst:
+            return backlog - self.burst
+        self._drained_at[key] = now + backlog
+        return 0

@@ -10,8 +10,7 @@ from functools import partial
 
 from aiohttp import web
 
-from .server import Server
-from .wire import Answer, Json, json_object
+from nodgate_bot.sandbox.server import Answer, Json, Server, json_object
 
 _Rule = Callable[[Json], Answer]
 _MISSING = Answer({"error": "not_found"}, 404)

@@ -1,18 +1,33 @@
-"""What each mode needs to know, and what a good answer looks like."""
+"""What `nodgate init` asks."""
 
+import json
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
+from jinja2 import Environment, FileSystemLoader
 from pydantic import AfterValidator, TypeAdapter, ValidationError
 
-from nodgate_bot.config.fields import Address, Secret, SlackId, WeComId, matching
-from nodgate_bot.config.wecom import AesKey
+from nodgate_bot.platforms.wecom.settings import AesKey
+from nodgate_bot.setting_types import Address, Secret, SlackId, WeComId, matching
 from nodgate_engine.errors import Invalid
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+_environment = Environment(loader=FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)  # noqa: S701
 
 Mode = Literal["slack-socket", "slack-callbacks", "wecom-robot", "wecom-callbacks", "console"]
 MODES: tuple[Mode, ...] = get_args(Mode)
-_SLACK, _WECOM = MODES[:2], MODES[2:4]
 _CALLBACKS: tuple[Mode, ...] = ("slack-callbacks", "wecom-callbacks")
+_environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
+
+
+def render(template: str, /, **values: object) -> str:
+    return _environment.get_template(template).render(values)
+
+
+_SLACK, _WECOM = MODES[:2], MODES[2:4]
 
 
 def _text(pattern: str, advice: str, base: Any = str) -> Any:

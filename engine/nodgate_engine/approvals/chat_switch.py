@@ -5,10 +5,10 @@ from collections.abc import Collection
 from sqlalchemy import Text, type_coerce
 
 from nodgate_engine.approvals import delegations, deliveries, lifecycle
-from nodgate_engine.approvals.chat_state import distrusts, is_off, last_off
+from nodgate_engine.approvals.external_resume import distrusts, is_off, last_off
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Actor
 from nodgate_engine.errors import Conflict, Forbidden
+from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.values import dump_json
 
@@ -19,7 +19,7 @@ def turn_off(tx: Tx, actor: Actor, reason: str) -> None:
     switches.put(tx, switches.EXTERNAL_RESUME_OFF, "yes")
     tx.audit("external_resume.turned_off", None, actor=actor, reason=reason)
     deliveries.redraw_open(tx)
-    lifecycle.attend_soon(tx, _HAS_VOTES)
+    lifecycle.run_timers_now(tx, _HAS_VOTES)
     delegations.end_those_made_through_chat(tx)
 
 
@@ -46,4 +46,4 @@ def _void_votes(tx: Tx, policies: Collection[str]) -> None:
     """For good: turning it on again brings no vote back."""
     tx.lock_name(switches.EXTERNAL_RESUME_LAST_OFF)
     switches.put(tx, switches.EXTERNAL_RESUME_LAST_OFF, dump_json(last_off(tx) | dict.fromkeys(policies, tx.now)))
-    lifecycle.attend_soon(tx, _HAS_VOTES, tables.requests.c.policy.in_(policies))
+    lifecycle.run_timers_now(tx, _HAS_VOTES, tables.requests.c.policy.in_(policies))

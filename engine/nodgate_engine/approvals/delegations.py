@@ -5,11 +5,10 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from nodgate_engine.approvals import loosening
-from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.approvals.roles import ADMINS
+from nodgate_engine.approvals import external_resume
+from nodgate_engine.approvals.policy import ADMINS, Rules
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
+from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import delegations
 from nodgate_engine.values import Record, iso, new_id
@@ -56,7 +55,7 @@ def grant(
         raise Invalid("a delegation lasts more than 0s and at most 90d")
     if unknown := set(policies) - rules.policies.keys():
         raise Invalid(f"there is no policy `{min(unknown)}`")
-    loosening.check(tx, rules, actor, policies or rules.policies)
+    external_resume.require_recent_sign_in(tx, rules, actor, policies or rules.policies)
     tx.lock_name(f"delegations of {grantor}")
     # Two people have one delegation between them, so that ending it ends the delegate's right.
     earlier = [each.id for each in active(tx) if (each.grantor, each.delegate) == (grantor, delegate)]

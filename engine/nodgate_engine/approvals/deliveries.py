@@ -1,24 +1,62 @@
-"""The copies of a request's card: where each goes, and the card that each should show now."""
+"""Deliveries: where a request's card goes, what it shows, and the job that posts and redraws it."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
+import structlog
 from pydantic import Field
-from sqlalchemy import bindparam, exists, insert, select, text, update
+from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
-from nodgate_engine.approvals import secrecy, tokens
-from nodgate_engine.approvals.electorate import votes_needed
+from nodgate_engine.approvals import external_resume, redaction, tokens
+from nodgate_engine.approvals import requests as approval_requests
+from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
-from nodgate_engine.approvals.shown_actions import readable
 from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
+from nodgate_engine.directory import platform_of
+from nodgate_engine.errors import Conflict, NotFound, NotYet, TryLater, Undeliverable
+from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.keys import SigningKey
-from nodgate_engine.store import Tx, queue
+from nodgate_engine.people import Actor
+from nodgate_engine.ports import Channel, Copy
+from nodgate_engine.store import Store, Tx, tables
 from nodgate_engine.store.tables import deliveries, requests
+from nodgate_engine.store.transaction import one_of
 from nodgate_engine.values import Changing, dump_json
 
 CARD_JOB = "card"
+
+
+_INSERT = insert(deliveries)
+_LOAD_ONE = select(deliveries).where(deliveries.c.id == bindparam("id"))
+_OF_REQUEST = select(deliveries).where(deliveries.c.request_id == bindparam("request_id"))
+_SAVE = update(deliveries).where(deliveries.c.id == bindparam("_id"))
+_ENQUEUE = (
+    "INSERT INTO work (kind, subject, lane, due_at, attempts)"  # noqa: S608 - only constants are joined
+    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id "
+)
+
+_log = structlog.get_logger()
+
+_MOST_TRIES_ONCE_CLOSED = 50
+_OWN = [column for column in tables.deliveries.c if column.name != "request_id"]
+_WITH_REQUEST = select(tables.requests, *(column.label(f"delivery_{column.name}") for column in _OWN)).join_from(
+    tables.deliveries, tables.requests, tables.deliveries.c.request_id == tables.requests.c.id
+)
+
+_COPY, _WORK = tables.deliveries.c, tables.work.c
+# Each half has an index; a search of every copy for a problem would not.
+_IDS = union(
+    select(_COPY.id).where(text("state = 'failed'")),
+    select(_COPY.id).where(
+        _COPY.id.in_(select(_WORK.subject).where(_WORK.kind == CARD_JOB)), _COPY.problem.is_not(None)
+    ),
+).subquery()
 
 
 class Delivery(Changing):
@@ -34,14 +72,6 @@ class Delivery(Changing):
     created_at: float
 
 
-_INSERT = insert(deliveries)
-_LOAD = select(deliveries).where(deliveries.c.id == bindparam("id"))
-_OF_REQUEST = select(deliveries).where(deliveries.c.request_id == bindparam("request_id"))
-_SAVE = update(deliveries).where(deliveries.c.id == bindparam("_id"))
-_ENQUEUE = (
-    "INSERT INTO work (kind, subject, lane, due_at, attempts)"  # noqa: S608 - only constants are joined
-    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id "
-)
 _REDRAW = text(_ENQUEUE + "= :request_id" + queue.ON_CONFLICT)
 _REDRAW_OPEN = text(_ENQUEUE + "IN (SELECT id FROM requests WHERE state = 'pending')" + queue.ON_CONFLICT)  # noqa: S608
 
@@ -66,7 +96,7 @@ def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accou
 
 
 def load(tx: Tx, delivery_id: str) -> Delivery | None:
-    row = tx.row(_LOAD, id=delivery_id)
+    row = tx.row(_LOAD_ONE, id=delivery_id)
     return Delivery.model_validate(row) if row else None
 
 
@@ -117,7 +147,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         actions=readable(request.intent, request.intent.actions),
         on_decline=readable(request.intent, request.on_decline),
         state=request.state,
-        stage=current.ladder[ballot.stage].name if current else "",
+        stage=current.all_stages[ballot.stage].name if current else "",
         needed=votes_needed(current, ballot, ballot.stage) if current else 1,
         votes=tuple(
             ShownVote(
@@ -132,7 +162,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         link=f"{rules.console_url}/requests/{request.id}",
         tokens=minted,
     )
-    return secrecy.masked(rules, card)
+    return redaction.masked(rules, card)
 
 
 def _note(request: Request, vote: Vote) -> str:
@@ -140,3 +170,98 @@ def _note(request: Request, vote: Vote) -> str:
     sets_terms = request.state == "pending" and vote is request.ballot.votes[0]
     terms = request.question.terms(vote.answer) if sets_terms else {}
     return "; ".join(filter(None, [*(f"{name} = {dump_json(value)}" for name, value in terms.items()), vote.note]))
+
+
+_LOAD = {
+    on_postgres: _WITH_REQUEST.where(one_of(tables.deliveries.c.id, "ids", on_postgres))
+    for on_postgres in (False, True)
+}
+
+
+def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[tuple[Delivery, Request, Rules]]:
+    """In one statement, as the claim holds these jobs' rows, which a tap may be waiting to update."""
+    ids = [job.subject for job in jobs]
+    rows = {row["delivery_id"]: row for row in tx.rows(_LOAD[tx.on_postgres], ids=tx.listed(ids))}
+    if any(row["state"] == "pending" for row in rows.values()):
+        rules = external_resume.in_force(tx, rules)
+    return [(_delivery(rows[each]), approval_requests.from_row(tx, rows[each]), rules) for each in ids]
+
+
+def take(tx: Tx, rules: Rules, job: Job) -> tuple[Delivery, Request, Rules]:
+    delivery: Delivery = tx.saved[job.subject]
+    request = approval_requests.latest(tx, delivery.request_id)
+    return delivery, request, external_resume.in_force(tx, rules) if request.state == "pending" else rules
+
+
+def _delivery(row: dict[str, Any]) -> Delivery:
+    return Delivery(request_id=row["id"], **{column.name: row[f"delivery_{column.name}"] for column in _OWN})
+
+
+async def post(
+    store: Store,
+    channels: Mapping[str, Channel],
+    keys: Sequence[SigningKey],
+    job: Job,
+    loaded: tuple[Delivery, Request, Rules],
+) -> None:
+    before, request, rules = loaded
+    delivery = before.model_copy(update={"memo": dict(before.memo)})
+    card = draw(rules, keys, request, delivery, store.clock())
+    copy = Copy(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=job.attempts > 1)
+    wait = None
+    try:
+        if platform_of(delivery.address) not in channels:
+            raise Undeliverable(f"`{platform_of(delivery.address)}` is not in the configuration")
+        due = card.settled or delivery.purpose != "result"
+        if due and await channels[platform_of(delivery.address)].show(card, copy):
+            delivery.state, delivery.problem = "posted", None
+    except NotYet as early:
+        wait = early.after
+    except TryLater as busy:
+        delivery.problem = str(busy)
+        if request.state == "pending" or busy.after or job.attempts < _MOST_TRIES_ONCE_CLOSED:
+            wait = busy.after or backoff(job.attempts)
+        else:
+            delivery.state = "failed"
+    except Undeliverable as refusal:
+        delivery.state, delivery.problem = "failed", str(refusal)
+    if delivery.problem:
+        _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
+
+    def record(tx: Tx) -> None:
+        if wait is None:
+            queue.finish(tx, job)
+        else:
+            queue.release(tx, job, tx.now + wait)
+        if delivery != before:
+            save(tx, delivery)
+        if delivery.state != before.state:
+            details = {"request": request.id, "to": delivery.address, "problem": delivery.problem}
+            tx.audit(f"card.{delivery.state}", request.run_id, **details)
+
+    await store.write(record)
+
+
+@dataclass(frozen=True)
+class Undelivered:
+    delivery: Delivery
+    request: Request
+    retrying: bool
+
+
+def list_undelivered(tx: Tx, *, skip: int, most: int) -> list[Undelivered]:
+    ids = tx.execute(select(_IDS.c.id).order_by(_IDS.c.id.desc()).offset(skip).limit(most)).scalars().all()
+    queued = set(tx.execute(select(_WORK.subject).where(_WORK.kind == CARD_JOB, _WORK.subject.in_(ids))).scalars())
+    copies = filter(None, (load(tx, each) for each in ids))
+    return [Undelivered(copy, approval_requests.load(tx, copy.request_id), copy.id in queued) for copy in copies]
+
+
+def try_again(tx: Tx, actor: Actor, delivery_id: str) -> None:
+    copy = load(tx, delivery_id)
+    if copy is None:
+        raise NotFound(f"there is no card {delivery_id}")
+    if copy.problem is None:
+        raise Conflict("this card has been delivered in the meantime")
+    queue.enqueue(tx, CARD_JOB, copy.id, lane=copy.address)
+    run_id = approval_requests.load(tx, copy.request_id).run_id
+    tx.audit("card.retried", run_id, actor=actor, request=copy.request_id, to=copy.address)

@@ -1,19 +1,19 @@
-"""A request's life apart from votes: opening, asking, reminding, escalating and closing."""
+"""A request's life apart from votes: it opens, reminds, escalates, closes and lapses."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, select, update
 
-from nodgate_engine.approvals import chat_state, delegations, deliveries, requests
-from nodgate_engine.approvals.automatic import automatic_vote
-from nodgate_engine.approvals.electorate import Candidate, Electorate
+from nodgate_engine.approvals import delegations, deliveries, external_resume, requests
+from nodgate_engine.approvals.approvers import Approvers, Candidate, account_to_link, accounts_are_active
+from nodgate_engine.approvals.modes import automatic_vote, mode_of
 from nodgate_engine.approvals.policy import Policy, Rules, is_group
-from nodgate_engine.approvals.recording import decision_record, describe
-from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.approvals.requests import Request, Vote, audit_details, vote_audit_details
 from nodgate_engine.cards import Change, Purpose, RequestState
-from nodgate_engine.lookups import Lookups, platform_of
-from nodgate_engine.store import Tx, queue, switches, tables
+from nodgate_engine.directory import Lookups, platform_of
+from nodgate_engine.jobs import queue
+from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.values import dump_json, parse_json
 
 TIMER_JOB = "request"
@@ -21,10 +21,10 @@ TIMER_JOB = "request"
 _APPROVED_REDRAW_DELAY = 0.45
 
 
-def electorate(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Electorate:
+def approvers_of(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Approvers:
     policy = rules.policies[request.policy]
     in_time = request.ballot.escalated or _escalation_time(policy, request) < request.expires_at
-    return Electorate(rules, policy, request.ballot, lookups, lambda: delegations.active(tx, request.policy), in_time)
+    return Approvers(rules, policy, request.ballot, lookups, lambda: delegations.active(tx, request.policy), in_time)
 
 
 def policy_changed(rules: Rules, request: Request) -> bool:
@@ -37,7 +37,7 @@ def outdated(tx: Tx, rules: Rules, request: Request) -> list[Change]:
         return [Change(kind="altered")]
     if policy_changed(rules, request):
         return [Change(kind="policy", name=request.policy)]
-    void = (vote for vote in request.ballot.votes if chat_state.voids(tx, rules, vote, request.policy))
+    void = (vote for vote in request.ballot.votes if external_resume.voids(tx, rules, vote, request.policy))
     return [Change(kind="voter", name=vote.name) for vote in void]
 
 
@@ -51,7 +51,7 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
     tx.audit(
         "request.opened",
         request.run_id,
-        **describe(request),
+        **audit_details(request),
         requesters=request.ballot.requesters,
         changes=[(change.kind, change.name) for change in request.question.changes],
     )
@@ -63,7 +63,7 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
         queue.enqueue(tx, TIMER_JOB, request.id, at=next_timer(policy, request))
 
 
-def attend(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
+def run_timer(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
     """Do whatever has fallen due. Expiry comes first, as it must not wait for a directory.
 
     Raises Unavailable only before it has written anything.
@@ -73,7 +73,7 @@ def attend(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
     if changes := outdated(tx, rules, request):
         return supersede(tx, rules, request, changes)
     policy, ballot = rules.policies[request.policy], request.ballot
-    voters = electorate(tx, rules, request, lookups)
+    voters = approvers_of(tx, rules, request, lookups)
     if not ballot.asked:
         ballot.asked = True
         if not _ask(tx, rules, request, lookups):
@@ -96,7 +96,7 @@ def review_open_requests(tx: Tx, rules: Rules) -> None:
     if before == now:
         return
     changed = [name for name in before if before[name] != now.get(name)]
-    attend_soon(tx, tables.requests.c.policy.in_(changed))
+    run_timers_now(tx, tables.requests.c.policy.in_(changed))
     switches.put(tx, "policies", dump_json(now))
 
 
@@ -106,7 +106,7 @@ def changed_since_review(tx: Tx, name: str, policy: Policy) -> bool:
     return not reviewed.get(name, policy.hash).startswith(policy.hash)
 
 
-def attend_soon(tx: Tx, *which: ColumnElement[bool]) -> None:
+def run_timers_now(tx: Tx, *which: ColumnElement[bool]) -> None:
     """Bring forward the timers of the open requests that match."""
     table, work = tables.requests, tables.work
     affected = select(table.c.id).where(table.c.state == "pending", *which)
@@ -124,7 +124,7 @@ def next_timer(policy: Policy, request: Request) -> float:
 def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vote | None = None) -> None:
     was_open = request.state == "pending"
     requests.save_if_unchanged(tx, request, state, voting=vote is not None)
-    details = decision_record(rules, request, vote) if vote else {"request": request.id}
+    details = vote_audit_details(rules, request, vote) if vote else {"request": request.id}
     tx.audit(f"request.{state}", request.run_id, **details, problem=request.ballot.problem or None)
     queue.drop(tx, TIMER_JOB, request.id)
     deliveries.redraw(tx, request.id, after=_APPROVED_REDRAW_DELAY if state == "approved" else 0.0)
@@ -141,7 +141,7 @@ def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change])
     close(tx, rules, request, "superseded")
 
 
-def audience(voters: Electorate) -> tuple[list[str], list[str]]:
+def audience(voters: Approvers) -> tuple[list[str], list[str]]:
     """The shared places and the personal accounts to which the present stage is put."""
     notify = voters.policy.notify
     platforms = [name for name in voters.rules.platforms if notify is None or f"{name}:approvers" in notify]
@@ -150,7 +150,7 @@ def audience(voters: Electorate) -> tuple[list[str], list[str]]:
 
 
 def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> bool:
-    voters = electorate(tx, rules, request, lookups)
+    voters = approvers_of(tx, rules, request, lookups)
     if not voters.can_be_met():
         request.ballot.problem = (
             f"policy `{request.policy}` cannot be met: too few people may approve, and a requester does not count;"
@@ -191,3 +191,44 @@ def _escalation_time(policy: Policy, request: Request) -> float:
 def _reminder_time(policy: Policy, request: Request) -> float:
     last = request.ballot.reminded_at or request.ballot.stage_began_at
     return last + policy.remind.every if policy.remind else float("inf")
+
+
+def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Change]:
+    """What has weakened the approval itself since it was given."""
+    if request.altered:
+        return [Change(kind="altered")]
+    if request.state != "approved" or policy_changed(rules, request):
+        return [Change(kind="policy", name=request.policy)]
+    valid_for = rules.policies[request.policy].valid_for
+    if valid_for is not None and tx.now > (request.closed_at or 0) + valid_for:
+        return [Change(kind="age")]
+    votes = request.ballot.votes
+    fallen = [vote for vote in votes if not _stands(tx, rules, request, vote, lookups)]
+    people = [rules.identify(vote.actor.principal) for vote in votes]
+    twice = [
+        vote
+        for index, (vote, person) in enumerate(zip(votes, people, strict=True))
+        if any(person.key == earlier.key or account_to_link(person, earlier) for earlier in people[:index])
+    ]
+    return [Change(kind="voter", name=vote.name) for vote in fallen or twice]
+
+
+def _stands(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups) -> bool:
+    actor, policy = vote.actor, rules.policies[request.policy]
+    if actor.via == "policy":
+        # Its basis is the condition that it met, if there was one.
+        return mode_of(tx, request.policy, policy) != "manual" and policy.auto_when in (None, vote.basis)
+    if not accounts_are_active(rules, actor, lookups) or external_resume.voids(tx, rules, vote, request.policy):
+        return False
+    if actor.via == "api" and rules.person_deciding_with(actor.credential) != actor.principal:
+        return False
+    if (said := actor.asserted) and rules.person_behind(said.system, said.account) != actor.principal:
+        return False
+    voters = approvers_of(tx, rules, request, lookups)
+    person = rules.identify(actor.principal)
+    entries = policy.all_stages[vote.stage].approvers + ((vote.basis,) if vote.basis in policy.escalation else ())
+    if voters.is_requester(person) or voters.is_requester(rules.identify(vote.seat)):
+        return False
+    if vote.seat == vote.who:
+        return voters.basis(person, entries) is not None
+    return voters.delegated_vote(person, rules.identify(vote.seat), entries) is not None

@@ -1,9 +1,15 @@
-"""A policy's mode, and the override of it that an admin sets while the gateway runs."""
+"""A policy's mode, an admin's override of it, and when the policy approves by itself."""
 
-from typing import get_args
+import secrets
+from collections.abc import Mapping
+from typing import Any, get_args
 
-from nodgate_engine.approvals.policy import Mode, Policy, Rules
+from nodgate_engine.approvals.policy import Mode, Policy, Rules, is_mode_change
+from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.expressions import ExpressionError, evaluate_strict
+from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals, switches
+from nodgate_engine.workflow import schemas
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 """From the strictest to the loosest."""
@@ -61,3 +67,39 @@ def end_outdated_overrides(tx: Tx, rules: Rules) -> None:
 
 def _digests(name: str, policy: Policy, mode: Mode) -> list[str]:
     return [seals.digest("mode", name, mode, policy.mode), seals.digest(policy.hash, policy.sample, policy.auto_when)]
+
+
+def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:
+    """None if that depends on steps yet to run. What `auto_when` cannot tell goes to people."""
+    try:
+        return policy.auto_when is None or evaluate_strict(policy.auto_when, context)
+    except ExpressionError:
+        return False
+
+
+def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
+    question = request.question
+    if is_mode_change(context):  # a policy must not loosen itself
+        return None
+    # What changed after people were asked goes back to people.
+    if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
+        return None
+    answer = schemas.defaults(question.form) | {"approved": True}
+    if schemas.problems(question.form, answer) or not may_be_automatic(policy, context):
+        return None
+    if mode == "sampled" and secrets.SystemRandom().random() < policy.sample:
+        return None
+    name = f"policy:{request.policy}"
+    return Vote(
+        actor=Actor(principal=name, via="policy", credential=f"mode {mode}"),
+        who=name,
+        name=name,
+        seat=name,
+        basis=policy.auto_when or mode,
+        stage=0,
+        approved=True,
+        answer=answer,
+        note="",
+        nonce=None,
+        at=tx.now,
+    )

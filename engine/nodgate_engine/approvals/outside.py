@@ -5,9 +5,10 @@ from typing import Literal
 
 from sqlalchemy import bindparam, delete, text
 
-from nodgate_engine.approvals import chat_state
+from nodgate_engine.approvals import external_resume
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Actor, Assertion, Request, Vote
+from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.people import Actor, Assertion
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import nonces
 
@@ -16,7 +17,7 @@ MAX_AGE = 300.0
 # Far longer than a signature lives, as replicas' clocks may differ.
 _NONCES_KEPT = 3600.0
 
-Objection = Literal["replayed", "untrusted-system", "unknown-actor", "wrong-fingerprint", "not-an-approval"]
+AssertionRefusal = Literal["replayed", "untrusted-system", "unknown-actor", "wrong-fingerprint", "not-an-approval"]
 
 _SPEND = text("INSERT INTO nonces (system, nonce, used_at) VALUES (:system, :nonce, :now) ON CONFLICT DO NOTHING")
 _SWEEP = delete(nonces).where(nonces.c.used_at < bindparam("before"))
@@ -41,10 +42,12 @@ def systems_for(tx: Tx, rules: Rules, request: Request) -> tuple[str, ...]:
     policy = rules.policies.get(request.policy)
     if not (policy and policy.systems and request.state == "pending" and request.question.is_approval):
         return ()
-    return policy.systems if chat_state.in_force(tx, rules).chat_decides(request.policy) else ()
+    return policy.systems if external_resume.in_force(tx, rules).chat_decides(request.policy) else ()
 
 
-def objection(tx: Tx, rules: Rules, request: Request, assertion: Assertion, signed: Signed) -> Objection | None:
+def check_assertion(
+    tx: Tx, rules: Rules, request: Request, assertion: Assertion, signed: Signed
+) -> AssertionRefusal | None:
     """Spends the nonce whatever follows, or an answer that is refused now could be played again later."""
     tx.execute(_SWEEP, before=tx.now - _NONCES_KEPT)
     if not tx.changes(_SPEND, system=assertion.system, nonce=signed.nonce, now=tx.now):

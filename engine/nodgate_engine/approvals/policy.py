@@ -1,4 +1,4 @@
-"""Who people are and what the policies ask of them, as the configuration has it.
+"""The policies, people and roles of the configuration.
 
 An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID`) or a group (`PLATFORM-KIND:ID`).
 """
@@ -11,8 +11,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, condition_reads, judge
+from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
+from nodgate_engine.people import Person
 from nodgate_engine.values import Duration, Setting, fingerprint
+
+ADMINS = ("admin",)
+OPERATORS = ("admin", "operator")
+AUDITORS = ("admin", "auditor")
+STAFF = ("admin", "operator", "auditor")
 
 Mode = Literal["manual", "sampled", "auto"]
 Scope = Literal["run", "read", "read-all", "decide", "operate", "report"]
@@ -93,13 +99,13 @@ class Policy(Setting):
         return copy
 
     @cached_property
-    def ladder(self) -> tuple[Stage, ...]:
+    def all_stages(self) -> tuple[Stage, ...]:
         return self.stages or (Stage(approvers=self.approvers, quorum=self.quorum),)
 
     @cached_property
     def everyone(self) -> tuple[str, ...]:
         """The approvers of all stages."""
-        return tuple(entry for stage in self.ladder for entry in stage.approvers)
+        return tuple(entry for stage in self.all_stages for entry in stage.approvers)
 
     @cached_property
     def escalation(self) -> tuple[str, ...]:
@@ -114,7 +120,7 @@ class Policy(Setting):
         """Covers who has authority and for how long. Where cards go can change without voiding an approval."""
         return fingerprint(
             {
-                "stages": [[sorted(stage.approvers), stage.quorum] for stage in self.ladder],
+                "stages": [[sorted(stage.approvers), stage.quorum] for stage in self.all_stages],
                 "self_approval": self.self_approval,
                 "valid_for": self.valid_for,
                 "signed_in_within": self.signed_in_within,
@@ -133,34 +139,9 @@ class Route(Setting):
     def matches(self, number: int, context: Mapping[str, Any]) -> bool | None:
         """None if that depends on steps yet to run. A rule that cannot tell refuses: it may be the strict one."""
         try:
-            return judge(self.when, context)
+            return evaluate_strict(self.when, context)
         except ExpressionError as error:
             raise StepError("PolicyError", f"routing rule {number} cannot be applied: {error}") from None
-
-
-@dataclass(frozen=True)
-class Someone:
-    """One human, as far as we can tell: a listed person, or else a lone account."""
-
-    key: str
-    name: str
-    accounts: tuple[str, ...] = ()
-    roles: tuple[str, ...] = ()
-    aliases: tuple[str, ...] = ()
-    """Other names by which a caller may say that it acts for them."""
-
-    @property
-    def listed(self) -> bool:
-        return ":" not in self.key
-
-    def is_among(self, roles: tuple[str, ...]) -> bool:
-        return any(role in self.roles for role in roles)
-
-    @cached_property
-    def spellings(self) -> frozenset[str]:
-        """Every way in which a policy or a caller may name them."""
-        ids = (account.partition(":")[2] for account in self.accounts)
-        return frozenset(name.casefold() for name in (self.key, *self.accounts, *ids))
 
 
 @dataclass(frozen=True)
@@ -178,7 +159,7 @@ class KeyRights:
 
 @dataclass(frozen=True)
 class Rules:
-    people: Mapping[str, Someone] = field(default_factory=dict)
+    people: Mapping[str, Person] = field(default_factory=dict)
     policies: Mapping[str, Policy] = field(default_factory=dict)
     routing: tuple[Route, ...] = ()
     key_rights: Mapping[str, KeyRights] = field(default_factory=dict)
@@ -196,7 +177,7 @@ class Rules:
     """Masks the configuration's secrets in a JSON value."""
 
     @cached_property
-    def _by_account(self) -> dict[str, Someone]:
+    def _by_account(self) -> dict[str, Person]:
         return {account.casefold(): person for person in self.people.values() for account in person.accounts}
 
     @cached_property
@@ -211,12 +192,12 @@ class Rules:
         """Everyone under `people` whom this name, alias or account could mean."""
         return [name] if name in self.people else self._by_name.get(name.casefold(), [])
 
-    def identify(self, name_or_account: str) -> Someone:
+    def identify(self, name_or_account: str) -> Person:
         if known := self.people.get(name_or_account) or self._by_account.get(name_or_account.casefold()):
             return known
         if ":" not in name_or_account:
-            return Someone(name_or_account, name_or_account)
-        return Someone(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
+            return Person(name_or_account, name_or_account)
+        return Person(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
 
     def person_deciding_with(self, key_name: str) -> str | None:
         key = self.key_rights.get(key_name)

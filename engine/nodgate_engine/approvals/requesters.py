@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from nodgate_engine.approvals.policy import Rules, is_group
+from nodgate_engine.directory import Lookups, platform_of
 from nodgate_engine.errors import Invalid, Unavailable
-from nodgate_engine.lookups import Lookups, platform_of
 
 
 def listed(rules: Rules, names: Iterable[str]) -> list[str] | None:

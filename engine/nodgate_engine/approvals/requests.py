@@ -1,15 +1,26 @@
-"""A request for approval, and its row. Whoever changes one holds its run's lock."""
+"""A request for approval, with its votes and actions. Whoever changes one holds its run's lock."""
 
 from typing import Any
 
 from pydantic import Field
 from sqlalchemy import bindparam, insert, select, update
 
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import requests
-from nodgate_engine.values import Changing, Record
+from nodgate_engine.values import Changing, Record, iso
+
+ACTED_ON = ("pending", "approved", "rejected")
+"""The states on whose word something may be sent, and in which the seal is therefore checked."""
+
+_INSERT = insert(requests)
+_LOAD = select(requests).where(requests.c.id == bindparam("id"))
+_OF_RUN = select(requests).where(requests.c.run_id == bindparam("run_id")).order_by(requests.c.version)
+_THIS = requests.c.id == bindparam("_id")
+_UPDATE = update(requests).where(_THIS)
 
 
 class Intent(Record):
@@ -28,41 +39,6 @@ class Intent(Record):
     watched: dict[str, Any]
     actions: tuple[Action, ...]
     on_decline: tuple[Action, ...]
-
-
-def _is_none(value: object) -> bool:
-    return value is None
-
-
-class Assertion(Record):
-    """An outside system's word on who decided there."""
-
-    system: str
-    account: str
-    external_id: str
-
-
-class Actor(Record):
-    """Who is acting, as an edge has verified it. Never built from anything that a caller can set."""
-
-    principal: str
-    """An account that a platform vouched for, or the person behind an API key."""
-    via: str
-    """A platform's name, `api`, `console`, `cli`, `system` or `policy`."""
-    credential: str
-    """How they were authenticated; for `api`, the key's name."""
-    signed_in_at: float | None = Field(default=None, exclude_if=_is_none)
-    signed_in_with: str | None = Field(default=None, exclude_if=_is_none)
-    """The chat account through which they signed in to the console, if that is how."""
-    asserted: Assertion | None = Field(default=None, exclude_if=_is_none)
-
-    @property
-    def chat_account(self) -> str | None:
-        return self.principal if self.in_chat else self.signed_in_with
-
-    @property
-    def in_chat(self) -> bool:
-        return self.principal.startswith(f"{self.via}:") and self.via != "policy"
 
 
 class Vote(Record):
@@ -126,14 +102,6 @@ class Request(Changing):
         return (*self.intent.on_decline, *self.ballot.undoes)
 
 
-ACTED_ON = ("pending", "approved", "rejected")
-"""The states on whose word something may be sent, and in which the seal is therefore checked."""
-
-_INSERT = insert(requests)
-_LOAD = select(requests).where(requests.c.id == bindparam("id"))
-_OF_RUN = select(requests).where(requests.c.run_id == bindparam("run_id")).order_by(requests.c.version)
-_THIS = requests.c.id == bindparam("_id")
-_UPDATE = update(requests).where(_THIS)
 _IN_STATE = _UPDATE.where(requests.c.state == bindparam("_state"), requests.c.version == bindparam("_version"))
 _WHILE_OPEN = _IN_STATE.where(requests.c.expires_at > bindparam("_now"))
 
@@ -226,3 +194,40 @@ def _decision(request: Request) -> str:
 
 def _answers(request: Request) -> str:
     return seals.digest([(vote.answer, vote.note) for vote in request.ballot.votes])
+
+
+def audit_details(request: Request) -> dict[str, Any]:
+    intent = request.intent
+    return {
+        "request": request.id,
+        "step": intent.step,
+        "fingerprint": request.fingerprint,
+        "policy": request.policy,
+        "expires_at": iso(request.expires_at),
+    }
+
+
+def vote_audit_details(rules: Rules, request: Request, vote: Vote) -> dict[str, Any]:
+    intent = request.intent
+    return audit_details(request) | {
+        "definition_hash": intent.definition_hash,
+        "policy_hash": intent.policy_hash,
+        "state_version": intent.state_version,
+        "actions": [
+            {
+                "operation": each.operation_id,
+                "summary": each.summary,
+                "method": each.method,
+                "where": each.where,
+            }
+            for each in intent.actions
+        ],
+        "actor": vote.actor,
+        "person": vote.name,
+        "roles": rules.identify(vote.who).roles,
+        "entitled_as": vote.basis,
+        "on_behalf_of": None if vote.seat == vote.who else vote.seat,
+        "stage": vote.stage,
+        "decision": "approve" if vote.approved else "reject",
+        "reason": vote.note,
+    }

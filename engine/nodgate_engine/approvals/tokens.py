@@ -44,7 +44,7 @@ def parse(text: object) -> Token | None:
     return match and Token(match[1], match[2], cast(Choice, match[3]), int(match[4]), match[5], match[6])
 
 
-def judge(
+def verify(
     keys: Sequence[SigningKey], token: Token, request: Request, now: float, ttl: float
 ) -> Literal["fresh", "stale", "forged"]:
     key = next((key for key in keys if key.id == token.key_id), None)

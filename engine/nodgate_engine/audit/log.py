@@ -1,24 +1,33 @@
-"""Reads the hash-chained log back: verifying it, and signing checkpoints of it."""
+"""Reads the hash-chained log back: verifying, searching and exporting it."""
 
-from collections.abc import Iterator, Sequence
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TextIO
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, or_, select
 
-from nodgate_engine.audit.signing import Signer
+from nodgate_engine.audit.proofs import Signer
+from nodgate_engine.people import Person
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, audit_head
 from nodgate_engine.store.transaction import GENESIS, link
-from nodgate_engine.values import parse_json
+from nodgate_engine.values import as_text, dump_json, parse_json
 
 CHECKPOINT = "nodgate-checkpoint+jwt"
 # Pages are short, as the event loop serves others only between them.
 _PAGE = select(audit).where(audit.c.seq > bindparam("after")).order_by(audit.c.seq).limit(250)
 
+SEARCH_SPAN = 50_000
+
+_COLUMNS = ("at", "kind", "run", "request", "step", "person", "via", "decision", "reason", "policy", "fingerprint")
+# A spreadsheet would run such a cell as a formula, or turn it into a number or a date.
+_NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']|[\d\s.,:/%eE+-]+\Z|(?i:true|false)\Z")
+
 
 @dataclass(frozen=True)
-class Finding:
+class Verification:
     entries: int
     """How many were found sound."""
     bad_entry: int | None = None
@@ -31,25 +40,25 @@ def entries(tx: Tx, after: int = -(2**62)) -> Iterator[dict[str, Any]]:
         after = page[-1]["seq"]
 
 
-def verify(tx: Tx, checkpoints: Sequence[dict[str, Any]] = ()) -> Finding:
+def verify(tx: Tx, checkpoints: Sequence[dict[str, Any]] = ()) -> Verification:
     """`checkpoints` are claims whose signatures the caller has checked."""
     pinned = [(claims["seq"], claims["hash"]) for claims in checkpoints]
     seq, head = 0, GENESIS
     for entry in entries(tx):
         if entry["seq"] != seq + 1:
-            return Finding(seq, seq + 1, "it has been removed or renumbered")
+            return Verification(seq, seq + 1, "it has been removed or renumbered")
         head = link(head, entry["seq"], entry["body"])
         if head != entry["hash"] or not _columns_match(entry):
-            return Finding(seq, seq + 1, "it has been edited or moved")
+            return Verification(seq, seq + 1, "it has been edited or moved")
         seq += 1
         if any(at == seq and digest != head for at, digest in pinned):
-            return Finding(0, seq, "it differs from the checkpoint, so the log was rewritten at or before it")
+            return Verification(0, seq, "it differs from the checkpoint, so the log was rewritten at or before it")
     recorded = tx.row(select(audit_head)) or {"seq": seq + 1, "hash": None}
     if (last := max([recorded["seq"], *(at for at, _ in pinned)])) > seq:
-        return Finding(seq, seq + 1, f"the log has been cut off here; it reached at least entry {last}")
+        return Verification(seq, seq + 1, f"the log has been cut off here; it reached at least entry {last}")
     if (recorded["seq"], recorded["hash"]) != (seq, head):
-        return Finding(seq, seq, "it is not the entry that the gateway wrote last")
-    return Finding(seq)
+        return Verification(seq, seq, "it is not the entry that the gateway wrote last")
+    return Verification(seq)
 
 
 def checkpoint(tx: Tx, signer: Signer, issuer: str) -> str:
@@ -64,3 +73,69 @@ def _columns_match(entry: dict[str, Any]) -> bool:
         return bool((body["kind"], body["run"]) == (entry["kind"], entry["run_id"]))
     except (ValueError, KeyError, TypeError):
         return False
+
+
+@dataclass(frozen=True)
+class SearchQuery:
+    kind: str = ""
+    """A whole kind, or its part before the dot."""
+    run: str = ""
+    person: Person | None = None
+    """Entries that name them, by any of their accounts."""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    entries: list[dict[str, Any]]
+    older_than: int | None
+    """Where to go on from, unless the start of the log was reached."""
+
+
+def search(tx: Tx, query: SearchQuery, *, most: int, before: int | None = None) -> SearchResult:
+    before = min(before or 2**62, _last(tx) + 1)
+    floor = 1 if query.run else max(1, before - SEARCH_SPAN)
+    wanted = [audit.c.seq < before, audit.c.seq >= floor]
+    if query.run:
+        wanted.append(audit.c.run_id == query.run)
+    if query.kind:
+        wanted.append((audit.c.kind == query.kind) | audit.c.kind.startswith(f"{query.kind}.", autoescape=True))
+    if query.person:
+        names = {query.person.key, query.person.name, *query.person.accounts}
+        wanted.append(or_(*(audit.c.body.icontains(dump_json(name), autoescape=True) for name in names)))
+    if query.text:
+        wanted.append(audit.c.body.icontains(dump_json(query.text)[1:-1], autoescape=True))
+    rows = tx.rows(select(audit).where(*wanted).order_by(audit.c.seq.desc()).limit(most + 1))
+    if len(rows) > most:
+        return SearchResult(rows[:most], rows[most - 1]["seq"])
+    return SearchResult(rows, floor if floor > 1 else None)
+
+
+def recent_kinds(tx: Tx) -> set[str]:
+    return set(tx.execute(select(audit.c.kind).where(audit.c.seq > _last(tx) - SEARCH_SPAN).distinct()).scalars())
+
+
+def _last(tx: Tx) -> int:
+    return tx.execute(select(func.max(audit.c.seq))).scalar() or 0
+
+
+def write_json_lines(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
+    """Each line is the entry's exact hashed text, with `seq` and `hash` put in front."""
+    for entry in entries:
+        out.write(f'{{"seq":{entry["seq"]},"hash":"{entry["hash"]}",{entry["body"][1:]}\n')
+
+
+def write_csv(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
+    out.write("\ufeff")  # without it, Excel garbles Chinese
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
+    writer.writerow(["seq", *_COLUMNS, "entry", "hash"])
+    for entry in entries:
+        body = parse_json(entry["body"])
+        actor = body.get("actor") or {}
+        cells = {"person": actor.get("principal"), "via": actor.get("via")} | body
+        writer.writerow([entry["seq"], *(_as_text(cells.get(name)) for name in _COLUMNS), entry["body"], entry["hash"]])
+
+
+def _as_text(value: Any) -> str:
+    text = "" if value is None else as_text(value)
+    return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text

@@ -1,22 +1,63 @@
 """Signed statements that a request was approved, and that a write is the one it covers."""
 
 import hashlib
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from joserfc import jws
+from joserfc.errors import JoseError, SecurityWarning
+from joserfc.jwk import KeySet, OKPKey
+
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.audit.signing import Signer
+from nodgate_engine.errors import Invalid
+from nodgate_engine.keys import SigningKey
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Prover
-from nodgate_engine.values import fingerprint, iso, sha256
+from nodgate_engine.values import dump_json, fingerprint, iso, parse_json, sha256
+
+# RFC 9864 renames this algorithm `Ed25519`, which the libraries that receivers use do not all know.
+_ALGORITHM = "EdDSA"
+_REGISTRY = jws.JWSRegistry(algorithms=[_ALGORITHM])
 
 APPROVAL = "nodgate-approval+jwt"
 WRITE = "nodgate-write+jwt"
 CLAIM = "nodgate-claim+jwt"
 _WRITE_LIFETIME = 300
+warnings.filterwarnings("ignore", message="EdDSA is deprecated", category=SecurityWarning)
 
 
-def of_approval(signer: Signer, issuer: str, request: Request) -> str:
+class Signer:
+    def __init__(self, keys: Sequence[SigningKey]) -> None:
+        self._keys = [
+            OKPKey.import_key(
+                Ed25519PrivateKey.from_private_bytes(key.for_proofs),
+                {"kid": key.id, "use": "sig", "alg": _ALGORITHM},
+            )
+            for key in keys
+        ]
+
+    def jwks(self) -> dict[str, Any]:
+        return {"keys": [key.as_dict(private=False) for key in self._keys]}
+
+    def sign(self, kind: str, claims: Mapping[str, Any]) -> str:
+        header = {"alg": _ALGORITHM, "kid": self._keys[0].kid, "typ": kind}
+        return jws.serialize_compact(header, dump_json(claims), self._keys[0], registry=_REGISTRY)
+
+
+def verified(signed: str, kind: str, jwks: Any) -> dict[str, Any]:
+    try:
+        message = jws.deserialize_compact(signed, KeySet.import_key_set(jwks), registry=_REGISTRY)
+    except (JoseError, ValueError, KeyError, TypeError) as error:
+        raise Invalid(f"the signature does not verify under these keys ({error})") from None
+    if message.protected.get("typ") != kind:
+        raise Invalid(f"this is a {message.protected.get('typ')}, not a {kind}")
+    claims: dict[str, Any] = parse_json(message.payload)
+    return claims
+
+
+def for_approval(signer: Signer, issuer: str, request: Request) -> str:
     operations = [action.operation_id for action in request.intent.actions]
     claims = {"iss": issuer, "sub": request.run_id, "jti": request.id, "iat": int(request.closed_at or 0)}
     return signer.sign(APPROVAL, claims | _approval(request) | {"operations": operations})

@@ -6,15 +6,16 @@ import structlog
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Alert
+from nodgate_engine.directory import platform_of
 from nodgate_engine.errors import TryLater, Undeliverable
-from nodgate_engine.lookups import platform_of
+from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
 from nodgate_engine.ports import Channel
 from nodgate_engine.runs import records
-from nodgate_engine.store import Store, Tx, queue
-from nodgate_engine.store.queue import Job
-from nodgate_engine.store.worker import backoff
+from nodgate_engine.store import Store, Tx
 from nodgate_engine.values import parse_json
 
 _log = structlog.get_logger()
@@ -37,7 +38,7 @@ def load(tx: Tx, rules: Rules, job: Job) -> Alert | None:
     )
 
 
-async def tell(store: Store, channels: Mapping[str, Channel], job: Job, alert: Alert | None) -> None:
+async def send_alert(store: Store, channels: Mapping[str, Channel], job: Job, alert: Alert | None) -> None:
     case_id, address = parse_json(job.subject)
     try:
         if platform_of(address) not in channels:

@@ -1,36 +1,40 @@
 """The only ways to act on a case. Each is authorised, idempotent, audited and conditional on the case's version."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import secrecy
-from nodgate_engine.approvals.requests import Actor
-from nodgate_engine.cases import results
-from nodgate_engine.cases.migrating import migrate
-from nodgate_engine.cases.reading import CaseFile, file_of
+from nodgate_engine.approvals import redaction
+from nodgate_engine.cases.migrate import migrate_run
+from nodgate_engine.cases.queries import CaseDetail, case_detail
 from nodgate_engine.errors import Conflict, Invalid
-from nodgate_engine.expressions import Path
-from nodgate_engine.operations import cases, compensations, outcomes
+from nodgate_engine.expressions import Path, lookup
+from nodgate_engine.jobs import queue
+from nodgate_engine.operations import cases, compensate, outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import Operation, Outcome, Report, State
+from nodgate_engine.people import Actor
 from nodgate_engine.runs import lineage, records
-from nodgate_engine.runs.advancing import advance
-from nodgate_engine.runs.concluding import conclude, is_wanted
-from nodgate_engine.runs.records import Ending
-from nodgate_engine.runs.refreshing import change_inputs
+from nodgate_engine.runs.advance import advance_run
+from nodgate_engine.runs.checkpoint import Ending
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.operation_updates import is_wanted, update_operation
+from nodgate_engine.runs.records import Run
+from nodgate_engine.runs.refresh import change_inputs
 from nodgate_engine.runs.runner import Runner
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.store import Tx, queue
+from nodgate_engine.store import Tx
 from nodgate_engine.values import Record, dump_json, iso, sha256
 
-Name = Literal["reconcile", "retry", "compensate", "correct", "resolve", "skip", "terminate", "migrate", "supply"]
+CommandName = Literal[
+    "reconcile", "retry", "compensate", "correct", "resolve", "skip", "terminate", "migrate", "supply"
+]
 
 
 class Command(Record):
-    name: Name
+    name: CommandName
     reason: str = ""
     version: int | None = None
     key: str | None = None
@@ -42,7 +46,7 @@ class Command(Record):
     result_later: bool = Field(default=False, exclude_if=lambda later: not later)
 
 
-def is_a_guess(setup: Setup, operation: Operation) -> bool:
+def retry_may_duplicate(setup: EngineConfig, operation: Operation) -> bool:
     """Whether sending it again could apply it twice, so that a retry rests on the operator's word."""
     plan, tries = operation.plan, operation.tries
     terms = setup.connectors.terms(plan.call) if not plan.child and not plan.by_caller else None
@@ -50,13 +54,13 @@ def is_a_guess(setup: Setup, operation: Operation) -> bool:
     return tries.doubted_by_restore or (tries.in_doubt and not safe)
 
 
-def obstacle(setup: Setup, file: CaseFile, name: Name) -> str | None:
+def obstacle(setup: EngineConfig, file: CaseDetail, name: CommandName) -> str | None:
     """Why this command cannot be used on the case as it stands, whoever gives it."""
     case, run, operation, everything = file
     plan, tries, ending = operation.plan, operation.tries, run.checkpoint.ending
     if name == "supply":
-        write = results.write_of(operation, everything)
-        lacks = write.state == "succeeded" and results.needed(run, write, everything)
+        write = write_of(operation, everything)
+        lacks = write.state == "succeeded" and missing_fields(run, write, everything)
         return None if lacks else "no compensation is waiting for a value from this write's reply"
     if case.state == "closed" or (case.state == "working" and name != "terminate"):
         return "the case is closed" if case.state == "closed" else "an earlier command is still at work"
@@ -75,7 +79,7 @@ def obstacle(setup: Setup, file: CaseFile, name: Name) -> str | None:
         ),
         (name == "reconcile" and not tries.in_doubt, "its outcome is already known"),
         (
-            repeating and operation.receipt and is_a_guess(setup, operation) and not tries.doubted_by_restore,
+            repeating and operation.receipt and retry_may_duplicate(setup, operation) and not tries.doubted_by_restore,
             "its receipt shows that it arrived; `reconcile` it, or `resolve` it with evidence",
         ),
         (
@@ -96,14 +100,14 @@ def obstacle(setup: Setup, file: CaseFile, name: Name) -> str | None:
     return next((why for applies, why in obstacles if applies), None)
 
 
-def available(setup: Setup, file: CaseFile) -> list[Name]:
-    return [name for name in get_args(Name) if obstacle(setup, file, name) is None]
+def available_commands(setup: EngineConfig, file: CaseDetail) -> list[CommandName]:
+    return [name for name in get_args(CommandName) if obstacle(setup, file, name) is None]
 
 
-def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) -> None:
+def run_command(tx: Tx, setup: EngineConfig, case_id: str, actor: Actor, order: Command) -> None:
     _authorise(setup, actor, order)
     records.lock_unread(tx, cases.load(tx, case_id).run_id)
-    case, run, operation, _ = file = file_of(tx, case_id)
+    case, run, operation, _ = file = case_detail(tx, case_id)
     if _is_repeat(case, actor, order):
         return
     if order.version not in (None, case.version):
@@ -118,7 +122,7 @@ def command(tx: Tx, setup: Setup, case_id: str, actor: Actor, order: Command) ->
     getattr(_Handling(tx, setup, file, actor, order), order.name)()
 
 
-def _authorise(setup: Setup, actor: Actor, order: Command) -> None:
+def _authorise(setup: EngineConfig, actor: Actor, order: Command) -> None:
     authorize(Principal.of(setup.rules, actor), "case.skip" if order.name == "skip" else "case.command")
     if order.name == "skip" and not order.reason.strip():
         raise Invalid("write in `reason` what the risk is, and why it is accepted")
@@ -141,7 +145,7 @@ def _is_repeat(case: Case, actor: Actor, order: Command) -> bool:
 
 
 class _Handling:
-    def __init__(self, tx: Tx, setup: Setup, file: CaseFile, actor: Actor, order: Command) -> None:
+    def __init__(self, tx: Tx, setup: EngineConfig, file: CaseDetail, actor: Actor, order: Command) -> None:
         self.tx, self.setup, self.run, self.operation = tx, setup, file.run, file.operation
         self.everything, self.actor, self.order = file.operations, actor, order
 
@@ -151,7 +155,7 @@ class _Handling:
 
     def retry(self) -> None:
         operation = self.operation
-        if is_a_guess(self.setup, operation):
+        if retry_may_duplicate(self.setup, operation):
             if not self.order.reason.strip():
                 raise Invalid(
                     "it may have been applied; look in the other system, and write in `reason` how you know it was not"
@@ -164,7 +168,7 @@ class _Handling:
             )
             return self._move("pending")
         outdated = operation.plan.definition_hash != self.run.definition_hash
-        if outdated and not operation.plan.undoes and not operation.tries.left_a_mark:
+        if outdated and not operation.plan.undoes and not operation.tries.maybe_applied:
             operation.outcome = Outcome()
             return self._move("withheld")  # the step is planned again, from the definition that it was migrated to
         operation.tries.failures = operation.tries.looks = 0
@@ -180,13 +184,13 @@ class _Handling:
             return self.retry()
         state = self.run.checkpoint
         state.ending = state.ending or Ending(status="failed", outcome="failed", error=self.operation.outcome.error)
-        return advance(self.tx, self.setup, self.run, self.operation)
+        return advance_run(self.tx, self.setup, self.run, self.operation)
 
     def correct(self) -> None:
         plan = self.operation.plan
         if locked := self.order.inputs.keys() - set(plan.correctable):
             raise Invalid(f"`{min(locked)}` is not correctable; these are: {', '.join(plan.correctable)}")
-        secrecy.require_none(self.setup.rules, self.order.inputs)
+        redaction.require_none(self.setup.rules, self.order.inputs)
         changes = change_inputs(Runner(self.tx, self.setup, self.run), self.order.inputs, [self.actor.principal])
         self.operation.outcome = Outcome(voided=plan.approvals[-1], changes=tuple(changes))
         self._move("withheld")
@@ -197,30 +201,30 @@ class _Handling:
         reason = (
             f"an operator found that it was not applied: {order.evidence}" if outcome == "failed" else order.evidence
         )
-        outcomes.absorb_report(
+        outcomes.apply_report(
             operation, Report(outcome=outcome, result=order.result, reason=reason, by=self.actor.principal)
         )
         if outcome == "succeeded" and self.run.finished_at is None:
             lacking = self._fill(operation)
             if lacking and not order.result_later:
-                raise results.refusal(
+                raise refusal(
                     lacking,
                     ", or say that you will add it later (`--field` or `--result-later` in a terminal;"
                     " `fields` or `resultLater` in the API)",
                 )
         operations.drop_jobs(self.tx, operation)
         details = {"found_by": "operator", "evidence": order.evidence}
-        conclude(self.tx, self.setup, self.run, operation, outcome, **details)
-        advance(self.tx, self.setup, self.run, operation)
+        update_operation(self.tx, self.setup, self.run, operation, outcome, **details)
+        advance_run(self.tx, self.setup, self.run, operation)
 
     def supply(self) -> None:
-        write = results.write_of(self.operation, self.everything)
+        write = write_of(self.operation, self.everything)
         if lacking := self._fill(write):
-            raise results.refusal(lacking)
+            raise refusal(lacking)
         operations.save(self.tx, write)
-        undo = next(each for each in self.everything if each.id == compensations.id_for(write))
+        undo = next(each for each in self.everything if each.id == compensate.id_for(write))
         if write.plan.handler and undo.plan.undoes:
-            undo.plan = compensations.plan_for(self.setup.connectors, write, write.plan.handler, undo.plan.undoes.rank)
+            undo.plan = compensate.plan_for(self.setup.connectors, write, write.plan.handler, undo.plan.undoes.rank)
             undo.altered |= write.altered  # or it would be sealed as ours
             operations.save_plan(self.tx, undo)
         if undo.state == "failed" and undo.plan.undoes and not undo.plan.undoes.problem:  # it was waiting for this
@@ -230,9 +234,9 @@ class _Handling:
     def _fill(self, write: Operation) -> dict[str, Path]:
         """Adds what the operator gave to the write's output, and says what its compensation still lacks."""
         output, order = write.outcome.response, self.order
-        output = results.filled(output, compensations.missing(write, output), order.result, order.fields)
+        output = filled(output, compensate.missing(write, output), order.result, order.fields)
         write.outcome = Outcome(response=output)
-        return compensations.missing(write, output)
+        return compensate.missing(write, output)
 
     def skip(self) -> None:
         self._move("skipped")
@@ -240,12 +244,58 @@ class _Handling:
     def terminate(self) -> None:
         earlier = self.run.checkpoint.ending or Ending(status="cancelled", outcome="cancelled")
         self.run.checkpoint.ending = earlier.model_copy(update={"forced": True})
-        advance(self.tx, self.setup, self.run, self.operation)
+        advance_run(self.tx, self.setup, self.run, self.operation)
 
     def migrate(self) -> None:
-        migrate(Runner(self.tx, self.setup, self.run))
-        advance(self.tx, self.setup, self.run)
+        migrate_run(Runner(self.tx, self.setup, self.run))
+        advance_run(self.tx, self.setup, self.run)
 
     def _move(self, state: State) -> None:
-        conclude(self.tx, self.setup, self.run, self.operation, state, by=self.order.name)
-        advance(self.tx, self.setup, self.run, self.operation)
+        update_operation(self.tx, self.setup, self.run, self.operation, state, by=self.order.name)
+        advance_run(self.tx, self.setup, self.run, self.operation)
+
+
+def write_of(operation: Operation, everything: Sequence[Operation]) -> Operation:
+    """The write that a case is about: its operation, or the one that this compensates."""
+    undoing = operation.plan.undoes
+    return next(each for each in everything if each.id == undoing.operation) if undoing else operation
+
+
+def missing_fields(run: Run, write: Operation, everything: Sequence[Operation]) -> dict[str, Path]:
+    """What the write's compensation lacks, or would if the write were found to have been applied."""
+    undo = next((each for each in everything if each.id == compensate.id_for(write)), None)
+    if run.finished_at is not None or (undo and undo.state not in ("registered", "failed")):
+        return {}
+    if write.state == "succeeded":
+        return compensate.missing(write, write.outcome.response)
+    settled = write.state in ("failed", "skipped", "cancelled", "withheld") and not write.tries.has_case
+    return {} if settled else compensate.missing(write, outcomes.known_result(write))
+
+
+def filled(output: Any, wanted: Mapping[str, Path], result: Any, fields: Mapping[str, Any]) -> Any:
+    """The output with its gaps filled from either. What it holds already cannot be changed."""
+    if strangers := fields.keys() - wanted.keys():
+        raise Invalid(f"`{min(strangers)[:100]}` is not asked for; `fields` takes: {', '.join(wanted) or 'nothing'}")
+    for name, path in wanted.items():
+        value = fields.get(name, lookup({"data": result}, path))
+        if value not in (None, ""):
+            output = _with_value(output, path, value)
+    return output
+
+
+def refusal(lacking: Mapping[str, Path], advice: str = "") -> Invalid:
+    names = ", ".join(f"`{name}`" for name in lacking)
+    return Invalid(f"this write cannot be undone without {names} from its reply; fill that in{advice}")
+
+
+def _with_value(holder: Any, path: Path, value: Any) -> Any:
+    if not path:
+        return value
+    key = path[0]
+    if isinstance(key, int):
+        items = list(holder) if isinstance(holder, list) else []
+        items += [None] * (max(key + 1, -key) - len(items))
+        items[key] = _with_value(items[key], path[1:], value)
+        return items
+    known = holder if isinstance(holder, dict) else {}
+    return known | {key: _with_value(known.get(key), path[1:], value)}

@@ -4,11 +4,11 @@ Only `render`, `evaluate` and `ExpressionError` are public. The other names serv
 an action before all of its values exist, escape values per destination, and check a workflow on loading.
 """
 
-from .conditions import condition_reads, evaluate, foresee, judge
-from .errors import ExpressionError
-from .paths import Path, lookup, parse_path
-from .pending import Pending, Piece
-from .rendering import rehearse, render, render_with, template_reads
+from nodgate_engine.expressions.conditions import condition_reads, evaluate, evaluate_partial, evaluate_strict
+from nodgate_engine.expressions.errors import ExpressionError
+from nodgate_engine.expressions.paths import Path, lookup, parse_path
+from nodgate_engine.expressions.pending import Pending, Piece
+from nodgate_engine.expressions.rendering import render, render_partial, render_with, template_reads
 
 __all__ = [
     "ExpressionError",
@@ -17,12 +17,12 @@ __all__ = [
     "Piece",
     "condition_reads",
     "evaluate",
-    "foresee",
-    "judge",
+    "evaluate_partial",
+    "evaluate_strict",
     "lookup",
     "parse_path",
-    "rehearse",
     "render",
+    "render_partial",
     "render_with",
     "template_reads",
 ]

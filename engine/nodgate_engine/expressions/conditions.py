@@ -3,54 +3,61 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .doubts import Doubts
-from .errors import ExpressionError, excerpt, refusing_deep_values
-from .kql.matching import Matcher
-from .kql.outlines import outlines
-from .kql.parser import parse_query
-from .kql.tree import HOLE_MARK, Query, clauses, hole
-from .limits import Budget
-from .paths import Path
-from .pending import NotYetKnown, Pending, known, text_or_pending
-from .rendering import template_reads
-from .templates.frame import Frame
-from .templates.reads import reads_of
-from .templates.statements import Block, run_block
-from .templates.tags import is_plain, parse_template
-from .templates.terms import Pipeline
-from .values import UNDEFINED, kind_of, to_json
+from nodgate_engine.expressions.errors import ExpressionError, excerpt, refusing_deep_values
+from nodgate_engine.expressions.kql import HOLE_MARK, Matcher, Query, clauses, hole, parse_query
+from nodgate_engine.expressions.limits import Budget
+from nodgate_engine.expressions.paths import Path
+from nodgate_engine.expressions.pending import NotYetKnown, Pending, known, text_or_pending
+from nodgate_engine.expressions.rendering import template_reads
+from nodgate_engine.expressions.strict import StrictChecks
+from nodgate_engine.expressions.templates.parser import is_plain, parse_template
+from nodgate_engine.expressions.templates.statements import (
+    Assignment,
+    Block,
+    Case,
+    Conditional,
+    Loop,
+    Statement,
+    Text,
+    reads_of,
+    run_block,
+)
+from nodgate_engine.expressions.templates.terms import Frame, Pipeline
+from nodgate_engine.expressions.values import UNDEFINED, kind_of, to_json
 
 _SET_BY_THE_GATEWAY: tuple[Path, ...] = (("action", "name"), ("parent",), ("workflow",), ("execution",), ("event",))
+
+MAX_OUTLINES = 256
 
 
 def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
     """Whether the condition holds. Date math starts from `context["now"]`, or else from the real time."""
-    answer = foresee(condition, context)
+    answer = evaluate_partial(condition, context)
     if answer is None:
         raise ExpressionError("the condition reads a value that does not exist yet; evaluate it later")
     return answer
 
 
-def judge(condition: str, context: Mapping[str, Any]) -> bool | None:
+def evaluate_strict(condition: str, context: Mapping[str, Any]) -> bool | None:
     """Like `foresee`, but raises ExpressionError if the answer hangs on a value that is missing or mistyped."""
-    doubts = Doubts(_SET_BY_THE_GATEWAY)
-    answer = foresee(condition, context, doubts)
+    doubts = StrictChecks(_SET_BY_THE_GATEWAY)
+    answer = evaluate_partial(condition, context, doubts)
     if answer is not None or not doubts:
         return answer
     # A rule about what this sort of run never has is not about this run. Its `not` proves nothing, though.
     foreign = [*_SET_BY_THE_GATEWAY, ("consts",), *([("action",)] if context.get("action") is None else [])]
-    if foresee(condition, context, Doubts(foreign)) is False:
+    if evaluate_partial(condition, context, StrictChecks(foreign)) is False:
         return False
     raise ExpressionError(doubts[0])
 
 
 @refusing_deep_values
-def doubt_in(value: object, context: Mapping[str, Any]) -> str | None:
+def strict_problem(value: object, context: Mapping[str, Any]) -> str | None:
     """Why rendering would make something up for a missing or mistyped value. Empty if it only reads a Pending."""
     if not isinstance(value, str) or is_plain(value):
         return None
     # A total starts from a variable that is not set yet, and other systems often give amounts as text.
-    doubts = Doubts([*_SET_BY_THE_GATEWAY, ("consts",), ("variables",)], takes_numerals=True)
+    doubts = StrictChecks([*_SET_BY_THE_GATEWAY, ("consts",), ("variables",)], takes_numerals=True)
     template, frame = parse_template(value), Frame(context, Budget(), doubts=doubts)
     try:
         if isinstance(template, Pipeline):
@@ -64,7 +71,9 @@ def doubt_in(value: object, context: Mapping[str, Any]) -> str | None:
 
 
 @refusing_deep_values
-def foresee(condition: str | bool, context: Mapping[str, Any], doubts: Doubts | None = None) -> bool | None:
+def evaluate_partial(
+    condition: str | bool, context: Mapping[str, Any], doubts: StrictChecks | None = None
+) -> bool | None:
     """Like `evaluate`, but None when the answer depends on a Pending."""
     if not isinstance(condition, str) or is_plain(condition):
         return _answer(condition, context, Budget(), doubts)
@@ -94,7 +103,7 @@ def foresee(condition: str | bool, context: Mapping[str, Any], doubts: Doubts | 
     return _match("".join(outline), Matcher(context, holes, frame.budget, doubts))
 
 
-def _answer(value: object, context: Mapping[str, Any], budget: Budget, doubts: Doubts | None) -> bool | None:
+def _answer(value: object, context: Mapping[str, Any], budget: Budget, doubts: StrictChecks | None) -> bool | None:
     if isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -162,3 +171,25 @@ def _query_reads(query: Query) -> Iterator[Path]:
         yield clause.path
         if value == "now" or value.startswith(("now-", "now+", "now/")):
             yield ("now",)
+
+
+def outlines(block: Block) -> list[str]:
+    """One text for each route through the tags, taking a loop's body at most once."""
+    texts = [""]
+    for statement in block:
+        endings = _alternatives(statement)
+        if len(texts) * len(endings) > MAX_OUTLINES:
+            raise ExpressionError(
+                f"the tags in a condition give more than the limit of {MAX_OUTLINES} variants; "
+                "write the choices with `and` and `or`"
+            )
+        texts = [text + ending for text in texts for ending in endings]
+    return texts
+
+
+def _alternatives(statement: Statement) -> list[str]:
+    if isinstance(statement, Text):
+        return [statement.piece.text]
+    if isinstance(statement, Conditional | Case | Loop):
+        return list(dict.fromkeys(text for block in statement.blocks() for text in outlines(block)))
+    return [""] if isinstance(statement, Assignment) or statement.may_interrupt() else [hole(0)]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
-from .errors import ExpressionError
-from .pending import Pending
+from nodgate_engine.expressions.errors import ExpressionError
+from nodgate_engine.expressions.pending import Pending
 
 MAX_BYTES = 1024 * 1024
 MAX_LOOP_TURNS = 100_000

@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from nodgate_engine.errors import StepError
-
-from .errors import ExpressionError
-from .paths import Path, lookup
-from .pending import Pending
-from .rendering import rehearse, template_reads
+from nodgate_engine.expressions.errors import ExpressionError
+from nodgate_engine.expressions.paths import Path, lookup
+from nodgate_engine.expressions.pending import Pending
+from nodgate_engine.expressions.rendering import render_partial, template_reads
 
 MASK = "[redacted]"
 REDACTED = "redacted"
@@ -33,7 +32,7 @@ def holds_mask(value: Any) -> bool:
 
 def require_unused(template: object, context: Mapping[str, Any]) -> None:
     for path in _masked_reads(template, context):
-        if _rendered_otherwise(rehearse, template, context, [path]) != rehearse(template, context):
+        if _rendered_otherwise(render_partial, template, context, [path]) != render_partial(template, context):
             raise StepError(
                 "ValidationError",
                 f"`{'.'.join(map(str, path))[:200]}` had a secret from the configuration in it, which is masked,"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import ExpressionError, excerpt
-from .limits import MAX_PATH_LENGTH, cached_parser
-from .pending import Pending
-from .values import UNDEFINED
+from nodgate_engine.expressions.errors import ExpressionError, excerpt
+from nodgate_engine.expressions.limits import MAX_PATH_LENGTH, cached_parser
+from nodgate_engine.expressions.pending import Pending
+from nodgate_engine.expressions.values import UNDEFINED
 
 Path = tuple[str | int, ...]
 

@@ -4,16 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .errors import ExpressionError, refusing_deep_values
-from .limits import BYTES_SCANNED_PER_STEP, Budget
-from .paths import Path
-from .pending import Origin, Pending, Piece, concatenate, slot, text_or_pending
-from .templates.frame import Frame
-from .templates.reads import reads_of
-from .templates.statements import run_block
-from .templates.tags import is_plain, parse_template
-from .templates.terms import Pipeline
-from .values import UNDEFINED, not_json, tidy
+from nodgate_engine.expressions.errors import ExpressionError, refusing_deep_values
+from nodgate_engine.expressions.limits import BYTES_SCANNED_PER_STEP, Budget
+from nodgate_engine.expressions.paths import Path
+from nodgate_engine.expressions.pending import Origin, Pending, Piece, concatenate, slot, text_or_pending
+from nodgate_engine.expressions.templates.parser import is_plain, parse_template
+from nodgate_engine.expressions.templates.statements import reads_of, run_block
+from nodgate_engine.expressions.templates.terms import Frame, Pipeline
+from nodgate_engine.expressions.values import UNDEFINED, not_json, tidy
 
 _Finish = Callable[[list[Piece]], object]
 
@@ -31,7 +29,7 @@ def render_with(value: object, context: Mapping[str, Any], join: Callable[[Seque
     return _render(value, context, join, Budget())
 
 
-def rehearse(value: object, context: Mapping[str, Any]) -> Any:
+def render_partial(value: object, context: Mapping[str, Any]) -> Any:
     """Like `render`, but what depends on a Pending comes back as a Pending, fit to go in a context."""
     return _render(value, context, text_or_pending, Budget())
 

@@ -6,8 +6,9 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.errors import NotFound
+from nodgate_engine.jobs import queue
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.store import Tx, queue
+from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases
 from nodgate_engine.values import Changing, dump_json
 
@@ -54,7 +55,7 @@ def save(tx: Tx, case: Case) -> None:
     tx.execute(_SAVE, _id=case.id, state=case.state, kind=case.kind, version=case.version, history=case.history)
 
 
-def hand_over(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
+def open_case(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
     kind, undoing = _kind(operation), operation.plan.undoes
     if row := tx.row(_LOAD, id=id_for(operation)):
         case = Case.model_validate(row | {"state": "open", "kind": kind, "version": row["version"] + 1})

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions import ExpressionError, evaluate
-from nodgate_engine.operations.plans import Backoff
+from nodgate_engine.operations.plan import Backoff
 from nodgate_engine.operations.records import Operation, Outcome, Report, State
 
 SLOWEST_WRITE = 60.0
@@ -21,10 +21,10 @@ class Next(NamedTuple):
     wait: float = 0.0
 
 
-def absorb(operation: Operation, reply: Reply, now: float, *, idempotent: bool) -> Next:
+def apply_reply(operation: Operation, reply: Reply, now: float, *, idempotent: bool) -> Next:
     """Update the operation's tries and outcome from a reply, and say where it goes next."""
     plan, tries, evidence = operation.plan, operation.tries, operation.evidence
-    verdict, problem = judge(operation, reply)
+    verdict, problem = classify_reply(operation, reply)
     evidence.reply, evidence.problem, evidence.lookup = reply.response, problem, None
     if verdict == "succeeded" or (verdict == "accepted" and not plan.is_write):
         evidence.reply = reply.response if tries.has_case else None
@@ -45,7 +45,7 @@ def absorb(operation: Operation, reply: Reply, now: float, *, idempotent: bool) 
         return Next("pending", wait_before_retry(plan.backoff, tries.failures, reply.retry_after))
     tries.gave_up = outage and tries.patient
     # A later refusal says nothing of an earlier try whose answer was lost.
-    return Next(doubt(operation) if tries.in_doubt else "failed")
+    return Next(mark_unknown(operation) if tries.in_doubt else "failed")
 
 
 def _part_done(operation: Operation, reply: Reply) -> Next:
@@ -55,13 +55,13 @@ def _part_done(operation: Operation, reply: Reply) -> Next:
     return Next("succeeded" if tries.part >= len(operation.plan.call.bodies) else "pending")
 
 
-def doubt(operation: Operation) -> State:
+def mark_unknown(operation: Operation) -> State:
     """Where a write goes when it may have been applied, and cannot be sent again."""
     operation.tries.looks = 0
     return "reconciling" if operation.plan.lookup else "unknown"
 
 
-def absorb_report(operation: Operation, report: Report) -> State:
+def apply_report(operation: Operation, report: Report) -> State:
     """Take someone's word. The step's output has a status only if a real reply had one."""
     evidence = operation.evidence
     operation.tries.in_doubt, operation.tries.gave_up, evidence.report = False, False, report
@@ -79,7 +79,7 @@ def known_result(operation: Operation) -> dict[str, Any]:
     return (reply if reply and reply["status"] < 300 else None) or operation.receipt or _NO_REPLY
 
 
-def absorb_lookup(operation: Operation, reply: Reply, asked_at: float) -> Next:
+def apply_lookup(operation: Operation, reply: Reply, asked_at: float) -> Next:
     """The same for an answer to `reconcile`. The operation's own state means "look again"."""
     lookup, tries = operation.plan.lookup, operation.tries
     tries.looks += 1
@@ -138,7 +138,7 @@ def holds(condition: str | bool | None, operation: Operation, **names: Any) -> b
     return bool(condition) and evaluate(condition or False, context_of(operation) | names)
 
 
-def judge(operation: Operation, reply: Reply) -> tuple[Verdict, str]:
+def classify_reply(operation: Operation, reply: Reply) -> tuple[Verdict, str]:
     plan = operation.plan
     if reply.response is None:
         return reply.verdict, reply.problem

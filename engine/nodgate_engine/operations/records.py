@@ -8,8 +8,9 @@ from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import NotFound
-from nodgate_engine.operations.plans import Plan
-from nodgate_engine.store import Tx, queue, seals
+from nodgate_engine.jobs import queue
+from nodgate_engine.operations.plan import Plan
+from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import operations
 from nodgate_engine.values import Changing, Record, dump_json, sha256
 
@@ -68,7 +69,7 @@ class Tries(Changing):
         return self.in_doubt and self.restored_at_try == self.sent
 
     @property
-    def left_a_mark(self) -> bool:
+    def maybe_applied(self) -> bool:
         return self.in_doubt or self.part > 0
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from nodgate_engine.expressions import Path, template_reads
+from nodgate_engine.runs.checkpoint import Checkpoint, Grant
 from nodgate_engine.runs.context import overlaps
-from nodgate_engine.runs.records import Checkpoint, Grant
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, Parallel, Remote
 

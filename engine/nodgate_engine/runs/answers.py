@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import get_args
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.runs.records import Checkpoint, Decline, Ending, Grant, LoopAnswer, Verdict
+from nodgate_engine.runs.checkpoint import Checkpoint, Decline, Ending, GateVerdict, Grant, LoopAnswer
 from nodgate_engine.workflow.definition import Definition
 
-_BEST_FIRST = get_args(Verdict)
+_BEST_FIRST = get_args(GateVerdict)
 
 
 def note_iteration(definition: Definition, state: Checkpoint, path: tuple[str | int, ...]) -> None:

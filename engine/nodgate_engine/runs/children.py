@@ -2,21 +2,21 @@
 
 from nodgate_engine.errors import Invalid, NotFound, StepError
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.plans import ChildRun
+from nodgate_engine.operations.plan import ChildRun
 from nodgate_engine.operations.records import Operation, Outcome, State
-from nodgate_engine.runs import lineage, records, starting
-from nodgate_engine.runs.advancing import cancel
+from nodgate_engine.runs import lineage, records, start
+from nodgate_engine.runs.advance import cancel_run
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.runs.starting import Order
+from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import MAX_RUN_DEPTH
 
 
-def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: ChildRun) -> State:
+def launch(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, child: ChildRun) -> State:
     above = lineage.parent_record(parent, operation)
-    order = Order(
+    order = StartRun(
         child.workflow_id,
         child.inputs,
         parent.started_by,
@@ -28,7 +28,7 @@ def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: Child
     try:
         if above["depth"] > MAX_RUN_DEPTH or child.workflow_id == parent.workflow_id:
             raise Invalid(f"a workflow cannot run itself, and runs nest at most {MAX_RUN_DEPTH} deep")
-        run_id = starting.start(tx, setup, order)
+        run_id = start.start_run(tx, setup, order)
     except (Invalid, NotFound) as refusal:
         operation.outcome = Outcome(error=StepError("ValidationError", str(refusal)).error)
         return "failed"
@@ -38,7 +38,7 @@ def launch(tx: Tx, setup: Setup, parent: Run, operation: Operation, child: Child
     return "accepted" if child.awaited else "succeeded"
 
 
-def undo(tx: Tx, setup: Setup, parent: Run, operation: Operation, child_id: str) -> State:
+def undo(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, child_id: str) -> State:
     """Cancel a child whose parent has not succeeded. One that had ended well is taken up again, to compensate."""
     child = records.lock(tx, child_id)
     state = child.checkpoint
@@ -46,7 +46,7 @@ def undo(tx: Tx, setup: Setup, parent: Run, operation: Operation, child_id: str)
         child.finished_at = child.outcome = child.error = state.ending = None
     state.awaited_by, operation.receipt = operation.id, {"executionId": child.id}
     records.save(tx, child)
-    cancel(tx, setup, child, {"principal": parent.id, "via": "parent"})
+    cancel_run(tx, setup, child, {"principal": parent.id, "via": "parent"})
     return outcome(tx, operation) or "accepted"
 
 

@@ -4,21 +4,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
-from nodgate_engine.approvals import lifecycle, recording, requests, secrecy
-from nodgate_engine.approvals.deciding import Attempt, Hearing, Ruling, decide
+from nodgate_engine.approvals import lifecycle, redaction, requests
+from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteResult, decide
 from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.policy import MODE_CHANGE
-from nodgate_engine.approvals.requests import Actor, Request
+from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.cards import NOTE_FIELDS
+from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound
-from nodgate_engine.lookups import Lookups
+from nodgate_engine.people import Actor
 from nodgate_engine.runs import mode_changes, records
-from nodgate_engine.runs.advancing import advance, cancel
+from nodgate_engine.runs.advance import advance_run, cancel_run
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
-from nodgate_engine.runs.refreshing import change_inputs
+from nodgate_engine.runs.refresh import change_inputs
 from nodgate_engine.runs.runner import Runner
-from nodgate_engine.runs.setup import Setup
 from nodgate_engine.runs.visibility import as_resource
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow import schemas
@@ -26,7 +27,7 @@ from nodgate_engine.workflow.steps import WaitForApproval
 
 
 @dataclass(frozen=True)
-class Aim:
+class RequestRef:
     """Which request an API call means. A call that names none may answer only the run's first."""
 
     run_id: str
@@ -36,26 +37,28 @@ class Aim:
 
 
 @dataclass(frozen=True)
-class Commands:
+class RunCommands:
     tx: Tx
-    setup: Setup
+    setup: EngineConfig
     lookups: Lookups
     refusals: Throttle
 
-    def tap(self, attempt: Attempt) -> Ruling:
+    def tap(self, attempt: VoteAttempt) -> VoteResult:
         found = self._tapped(attempt)
-        return self._hear(*found, attempt) if found else self._refused(None, attempt, Ruling("bad-token"))
+        return self._hear(*found, attempt) if found else self._refused(None, attempt, VoteResult("bad-token"))
 
-    def resume(self, aim: Aim, actor: Actor, answer: dict[str, Any]) -> Ruling:
+    def resume(self, aim: RequestRef, actor: Actor, answer: dict[str, Any]) -> VoteResult:
         run = records.lock(self.tx, aim.run_id)
         request = self._aimed_at(run, aim)
         gate = records.definition_of(self.tx, run, self.setup.workflows).gate(request.intent.step)
         if isinstance(gate, WaitForApproval):  # as in Kibana, only `true` approves
             note = next((answer[key] for key in ("notes", "note", "reason") if isinstance(answer.get(key), str)), None)
             answer = {"approved": answer.get("approved") is True} | ({"notes": note} if note else {})
-        return self._hear(run, request, Attempt(actor, answer=answer))
+        return self._hear(run, request, VoteAttempt(actor, answer=answer))
 
-    def answer_signed(self, request_id: str, actor: Actor, signed: Signed, answer: dict[str, Any], note: str) -> Ruling:
+    def answer_signed(
+        self, request_id: str, actor: Actor, signed: Signed, answer: dict[str, Any], note: str
+    ) -> VoteResult:
         run = records.lock_by_request(self.tx, request_id)
         request = requests.load(self.tx, request_id)
         if isinstance(
@@ -64,33 +67,33 @@ class Commands:
             answer = {"approved": answer["approved"]}
         if note:
             answer = {next((name for name in NOTE_FIELDS if name in request.question.fields), "notes"): note} | answer
-        return self._hear(run, request, Attempt(actor, answer=answer, signed=signed))
+        return self._hear(run, request, VoteAttempt(actor, answer=answer, signed=signed))
 
-    def edit(self, attempt: Attempt, inputs: dict[str, Any]) -> Ruling:
+    def edit(self, attempt: VoteAttempt, inputs: dict[str, Any]) -> VoteResult:
         """An edit from a card. It needs the same right as a vote, and reaches only the editable inputs."""
         found = self._tapped(attempt)
         # Any other button's token would be heard as a vote on the unedited action.
         if found is None or not attempt.token or attempt.token.choice != "respond":
-            return self._refused(None, attempt, Ruling("bad-token"))
+            return self._refused(None, attempt, VoteResult("bad-token"))
         run, request = found
-        ruling = self._hear(run, request, Attempt(attempt.actor, attempt.token))
+        ruling = self._hear(run, request, VoteAttempt(attempt.actor, attempt.token))
         return self._edit(run, request, attempt.actor, inputs) if ruling.code == "entitled" else ruling
 
-    def edit_signed_in(self, aim: Aim, actor: Actor, inputs: dict[str, Any]) -> Ruling:
+    def edit_signed_in(self, aim: RequestRef, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
         run = records.lock(self.tx, aim.run_id)
         return self._edit(run, self._aimed_at(run, aim), actor, inputs)
 
-    def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any]) -> Ruling:
-        hearing = Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, Attempt(actor))
-        if isinstance(bar := hearing.find_seat(self.setup.rules.identify(actor.principal)), str):
+    def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
+        hearing = VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, VoteAttempt(actor))
+        if isinstance(bar := hearing.check_may_vote(self.setup.rules.identify(actor.principal)), str):
             return self._refused(request, hearing.attempt, hearing.rule(bar))
         ruling = hearing.rule("entitled")
         schema = records.definition_of(self.tx, run, self.setup.workflows).input_schema
         problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), "cannot be edited")
         if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):
-            return Ruling("invalid-answer", ruling.card, problems)
+            return VoteResult("invalid-answer", ruling.card, problems)
         self._amend(run, request, actor, inputs, [actor.principal])
-        return Ruling("changed", ruling.card)
+        return VoteResult("changed", ruling.card)
 
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         run = records.lock(self.tx, run_id)
@@ -103,32 +106,32 @@ class Commands:
         if run.started_by != actor.credential or not may(principal, "run.start"):
             if locked := inputs.keys() - request.question.editable.keys():
                 raise Forbidden(f"only the key that started this run can change `{min(locked)}`")
-            hearing = Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, Attempt(actor))
-            if isinstance(hearing.find_seat(self.setup.rules.identify(actor.principal)), str):
+            hearing = VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, VoteAttempt(actor))
+            if isinstance(hearing.check_may_vote(self.setup.rules.identify(actor.principal)), str):
                 raise Forbidden("only the key that started this run, or an approver's, can amend it")
         self._amend(run, request, actor, inputs, editors)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
         run = records.lock(self.tx, run_id)
         authorize(Principal.of(self.setup.rules, actor), "run.cancel", as_resource(run))
-        cancel(self.tx, self.setup, run, actor)
+        cancel_run(self.tx, self.setup, run, actor)
 
     def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         state, rules = run.checkpoint, self.setup.rules
         people = [rules.identify(name).key for name in editors]
-        secrecy.require_none(rules, inputs)
+        redaction.require_none(rules, inputs)
         changes = change_inputs(Runner(self.tx, self.setup, run), inputs, people)
         state.epoch += 1
         edited = [change.name for change in changes]
-        self.tx.audit("request.amended", run.id, **recording.describe(request), actor=actor, inputs=edited)
+        self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
         request.ballot.edited = True
         lifecycle.supersede(self.tx, rules, request, changes)
-        advance(self.tx, self.setup, run, request)
+        advance_run(self.tx, self.setup, run, request)
         if state.asking is None:  # raising undoes the edit, so the open request lives on
             reason = next((step.error for step in records.steps_of(self.tx, run)[::-1] if step.error), run.error)
             raise Conflict(f"this cannot be amended: {(reason or {}).get('message', 'the gate would not ask again')}")
 
-    def _tapped(self, attempt: Attempt) -> tuple[Run, Request] | None:
+    def _tapped(self, attempt: VoteAttempt) -> tuple[Run, Request] | None:
         if attempt.token is None:
             return None
         try:
@@ -137,16 +140,16 @@ class Commands:
             return None
         return run, requests.load(self.tx, attempt.token.request_id)
 
-    def _hear(self, run: Run, request: Request, attempt: Attempt) -> Ruling:
+    def _hear(self, run: Run, request: Request, attempt: VoteAttempt) -> VoteResult:
         was = request.state
-        ruling = decide(Hearing(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt))
+        ruling = decide(VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt))
         if request.state != was:
             if request.state == "approved" and run.triggered_by == MODE_CHANGE:
                 mode_changes.carry_out(self.tx, self.setup, self.lookups, request)
-            advance(self.tx, self.setup, run, request)
+            advance_run(self.tx, self.setup, run, request)
         return ruling if ruling.accepted else self._refused(request, attempt, ruling)
 
-    def _refused(self, request: Request | None, attempt: Attempt, ruling: Ruling) -> Ruling:
+    def _refused(self, request: Request | None, attempt: VoteAttempt, ruling: VoteResult) -> VoteResult:
         left_out = self.refusals.admit(attempt.actor.principal, self.tx.now)
         if left_out is not None:
             details = {"request": request and request.id, "reason": ruling.code, "left_out": left_out}
@@ -161,7 +164,7 @@ class Commands:
             raise Conflict("the request has expired")
         return request
 
-    def _aimed_at(self, run: Run, aim: Aim) -> Request:
+    def _aimed_at(self, run: Run, aim: RequestRef) -> Request:
         request = self._open_request(run)
         named = {request.id: aim.request_id, request.intent.step_run: aim.step_run_id}
         if any(given not in (None, actual) for actual, given in named.items()):

@@ -8,8 +8,8 @@ from nodgate_engine.cards import Action
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import answers, records
-from nodgate_engine.runs.records import Ending
-from nodgate_engine.runs.scope import released_within
+from nodgate_engine.runs.checkpoint import Ending
+from nodgate_engine.runs.context import released_within
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import Gate, Loop
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from nodgate_engine.runs.runner import Runner
 
 
-def to_take_back(runner: "Runner", ending: Ending, everything: Sequence[Operation]) -> set[str]:
+def writes_to_compensate(runner: "Runner", ending: Ending, everything: Sequence[Operation]) -> set[str]:
     """The ids of the writes that should not stand once the run has ended."""
     state = runner.checkpoint
     writes = {each.id for each in everything if each.plan.is_write and not each.plan.undoes}
@@ -56,7 +56,7 @@ def _undone_by_hand(made: list[Operation], everything: Sequence[Operation], posi
     return found
 
 
-def show(runner: "Runner") -> None:
+def show_compensations(runner: "Runner") -> None:
     """Put on the open request's card the compensations that a no or a timeout would send."""
     tx, state = runner.tx, runner.checkpoint
     if state.asking is None or not (state.compensations or state.awaited_by):

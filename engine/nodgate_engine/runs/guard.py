@@ -4,15 +4,16 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from nodgate_engine.approvals import deliveries, requests, tokens
-from nodgate_engine.approvals.deciding import Ruling
+from nodgate_engine.approvals.decide import VoteResult
 from nodgate_engine.cards import Card
 from nodgate_engine.errors import Behind, NodgateError
+from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.worker import Perform
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import records, withdrawal
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.store import Store, Tx, queue, rule_order
-from nodgate_engine.store.duties import Perform
-from nodgate_engine.store.queue import Job
+from nodgate_engine.runs import jobs, records
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.store import Store, Tx, rule_history
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ async def _no_files() -> None:
 
 
 class Guard:
-    def __init__(self, store: Store, setup: Callable[[], Setup]) -> None:
+    def __init__(self, store: Store, setup: Callable[[], EngineConfig]) -> None:
         self._store, self._setup = store, setup
         self.catch_up: Callable[[], Awaitable[None]] = _no_files
         """Reloads at once if this replica's files have the newest rules."""
@@ -47,12 +48,12 @@ class Guard:
                 if self._setup().digest == setup.digest:
                     raise
 
-    async def ruling(self, deciding: Awaitable[Ruling], token: object) -> Ruling:
+    async def ruling(self, deciding: Awaitable[VoteResult], token: object) -> VoteResult:
         """For chat, where a refusal is an answer on the card, and the buttons must stay."""
         try:
             return await deciding
         except Behind:
-            return Ruling("behind", await self._store.read(lambda tx: _card(tx, self._setup(), token)))
+            return VoteResult("behind", await self._store.read(lambda tx: _card(tx, self._setup(), token)))
 
     def around_job(self, perform: Perform) -> Perform:
         """A job that was claimed just before the rules changed goes to another replica, and no try is counted."""
@@ -73,17 +74,17 @@ class Guard:
         try:
             result = transaction(tx)
         except NodgateError:
-            rule_order.require_newest(tx, setup.digest)  # old rules must not refuse either
+            rule_history.require_newest(tx, setup.digest)  # old rules must not refuse either
             raise
-        rule_order.require_newest(tx, setup.digest)
+        rule_history.require_newest(tx, setup.digest)
         _require_keys(tx, setup)
         return result
 
     async def _withdraw(self, run_id: str) -> None:
-        await self._store.write(lambda tx: withdrawal.withdraw(tx, self._setup(), records.lock(tx, run_id)))
+        await self._store.write(lambda tx: jobs.withdraw_run(tx, self._setup(), records.lock(tx, run_id)))
 
 
-def _require_keys(tx: Tx, setup: Setup) -> None:
+def _require_keys(tx: Tx, setup: EngineConfig) -> None:
     """A queued send may come up before the job that withdraws its run."""
     for each in tx.saved.values():
         if isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes:
@@ -94,12 +95,12 @@ def _require_keys(tx: Tx, setup: Setup) -> None:
                 raise _KeyRemoved(run.id)
 
 
-def _card(tx: Tx, setup: Setup, given: object) -> Card | None:
+def _card(tx: Tx, setup: EngineConfig, given: object) -> Card | None:
     token = tokens.parse(given)
     delivery = deliveries.load(tx, token.delivery_id) if token else None
     if token is None or delivery is None or delivery.request_id != token.request_id:
         return None
     request = requests.load(tx, token.request_id)
-    if tokens.judge(setup.keys, token, request, tx.now, setup.rules.token_ttl) == "forged":
+    if tokens.verify(setup.keys, token, request, tx.now, setup.rules.token_ttl) == "forged":
         return None
     return deliveries.draw(setup.rules, setup.keys, request, delivery, tx.now)

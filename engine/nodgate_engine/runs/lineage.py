@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from nodgate_engine.approvals import comparison, requests
+from nodgate_engine.approvals import actions, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.plans import Plan
+from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import derived, records
+from nodgate_engine.runs import records, unreliable_values
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 from nodgate_engine.values import fingerprint
@@ -34,7 +34,7 @@ def parent_record(parent: Run, launch: Operation) -> dict[str, Any]:
         "depth": (parent.checkpoint.parent or {}).get("depth", 0) + 1,
         "shownBy": onward({**dict.fromkeys(launch.plan.approvals, ()), **_above(parent, "shownBy")}),
         "declinedBy": onward({**_answered(parent, "rejected"), **_above(parent, "declinedBy")}),
-        "doubts": derived.doubts_for_child(parent.checkpoint, launch.step),
+        "doubts": unreliable_values.doubts_for_child(parent.checkpoint, launch.step),
     }
 
 
@@ -127,7 +127,7 @@ def is_chosen_by_a_no(tx: Tx, rules: Rules, run: Run, write: Operation) -> bool:
 
 
 def _shows(request: Request, steps: Sequence[str], call: Call) -> bool:
-    return not request.altered and not any(comparison.differences(request, " > ".join(steps), call, call.target))
+    return not request.altered and not any(actions.differences(request, " > ".join(steps), call, call.target))
 
 
 def _answered(run: Run, verdict: str) -> Cards:

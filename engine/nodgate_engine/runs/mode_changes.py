@@ -4,15 +4,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nodgate_engine.access import Principal, authorize, may
-from nodgate_engine.approvals import authority, lifecycle, loosening, modes, requests
+from nodgate_engine.approvals import external_resume, lifecycle, modes, requests
 from nodgate_engine.approvals.policy import MODE_CHANGE, Mode
-from nodgate_engine.approvals.requests import Actor, Request
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound
-from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs import advancing, records, starting
+from nodgate_engine.people import Actor
+from nodgate_engine.runs import advance, records, start
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.runs.starting import Order
+from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.values import dump_json, sha256
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
@@ -28,7 +29,7 @@ class ModeChange(NamedTuple):
     """What approvers are asked, if it comes to that."""
 
 
-def change(tx: Tx, setup: Setup, actor: Actor, wanted: ModeChange) -> str | None:
+def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str | None:
     """The id of the request that must be approved first, or None if the mode is set."""
     rules, name = setup.rules, wanted.policy
     authorize(Principal.of(rules, actor), "gateway.manage")
@@ -36,11 +37,11 @@ def change(tx: Tx, setup: Setup, actor: Actor, wanted: ModeChange) -> str | None
         raise NotFound(f"there is no policy `{name}`{suggestion(name, rules.policies)}")
     tx.lock_name(f"mode of {name}")
     if earlier := waiting(tx, name):
-        advancing.cancel(tx, setup, records.lock(tx, earlier.id), actor)
+        advance.cancel_run(tx, setup, records.lock(tx, earlier.id), actor)
     policy = rules.policies[name]
     # The command line can edit the configuration anyway.
     if actor.via != "cli" and modes.is_looser(wanted.mode or policy.mode, modes.mode_of(tx, name, policy)):
-        loosening.check(tx, rules, actor, [name])
+        external_resume.require_recent_sign_in(tx, rules, actor, [name])
         return _ask(tx, setup, actor, wanted)
     modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
     return None
@@ -53,17 +54,17 @@ def waiting(tx: Tx, name: str) -> Run | None:
     return run if run and run.finished_at is None else None
 
 
-def withdraw_orphans(tx: Tx, setup: Setup, actor: object) -> None:
+def withdraw_orphans(tx: Tx, setup: EngineConfig, actor: object) -> None:
     """For each new configuration: a request to loosen a policy ends if whoever made it is an admin no more."""
     for run in filter(None, (waiting(tx, name) for name in switches.names(tx, "mode-asked:"))):
         asker = Actor(principal=run.started_by.removeprefix("console:"), via="console", credential="")
         if not may(Principal.of(setup.rules, asker), "gateway.manage"):
-            advancing.cancel(tx, setup, records.lock(tx, run.id), actor)
+            advance.cancel_run(tx, setup, records.lock(tx, run.id), actor)
 
 
-def carry_out(tx: Tx, setup: Setup, lookups: Lookups, request: Request) -> None:
+def carry_out(tx: Tx, setup: EngineConfig, lookups: Lookups, request: Request) -> None:
     """Call in the transaction that approves a run with the trigger MODE_CHANGE, before that run moves on."""
-    if changes := authority.lapses(tx, setup.rules, request, lookups):
+    if changes := lifecycle.lapses(tx, setup.rules, request, lookups):
         lifecycle.supersede(tx, setup.rules, request, changes)
         return
     # The mode is read from the definition's hash, as that is sealed with the request.
@@ -73,13 +74,13 @@ def carry_out(tx: Tx, setup: Setup, lookups: Lookups, request: Request) -> None:
             modes.set_mode(tx, setup.rules, request.policy, mode, actor=last.actor, request=request.id, reason="")
 
 
-def _ask(tx: Tx, setup: Setup, actor: Actor, wanted: ModeChange) -> str:
+def _ask(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
     source, asker = _source(wanted.policy, wanted.mode), setup.rules.identify(actor.principal).key
     workflow = Workflow("policy:mode", source, sha256(source), stored_definition(source))
     records.keep_sources(tx, [workflow])
     words = {"question": wanted.question, "reason": wanted.reason}
-    order = Order(workflow.id, {}, f"console:{asker}", [asker], words, trigger=MODE_CHANGE)
-    run_id = starting.start(tx, replace(setup, workflows={workflow.id: workflow}), order)
+    order = StartRun(workflow.id, {}, f"console:{asker}", [asker], words, trigger=MODE_CHANGE)
+    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), order)
     (request,) = requests.of_run(tx, run_id)
     if request.state != "pending":
         raise Conflict(

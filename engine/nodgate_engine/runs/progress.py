@@ -5,7 +5,8 @@ from collections.abc import Collection
 from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.cards import Progress, Result
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs.records import DIRECT, Checkpoint, Run
+from nodgate_engine.runs.checkpoint import Checkpoint
+from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.store import Tx
 
 _RETRYING = {"retrying", "resending", "undo-retrying"}

@@ -1,31 +1,32 @@
 """Weighs a write's reply against what else has been heard of it. A contradiction goes to an operator."""
 
 from nodgate_engine.calls import Reply, Verdict
+from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.outcomes import Next
 from nodgate_engine.operations.records import Operation, Outcome, State
 from nodgate_engine.runs import records, retries
-from nodgate_engine.runs.advancing import advance
-from nodgate_engine.runs.concluding import conclude, is_wanted
+from nodgate_engine.runs.advance import advance_run
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.operation_updates import is_wanted, update_operation
 from nodgate_engine.runs.records import Run
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.store import Tx, queue
+from nodgate_engine.store import Tx
 
 _UNSETTLED = ("sending", "pending", "reconciling", "unknown")
 
 
-def weigh(tx: Tx, setup: Setup, run: Run, operation: Operation, reply: Reply) -> Next:
+def weigh(tx: Tx, setup: EngineConfig, run: Run, operation: Operation, reply: Reply) -> Next:
     """Where the reply leads, together with any report that came while it was awaited."""
-    verdict, doubted = outcomes.judge(operation, reply)[0], operation.tries.in_doubt
-    following = outcomes.absorb(operation, reply, tx.now, idempotent=_is_idempotent(setup, operation))
+    verdict, doubted = outcomes.classify_reply(operation, reply)[0], operation.tries.in_doubt
+    following = outcomes.apply_reply(operation, reply, tx.now, idempotent=_is_idempotent(setup, operation))
     if (report := run.checkpoint.early_reports.pop(operation.id, None)) is None:
         return following
     operation.evidence.report = report
     if _contradicts(verdict, report.outcome, doubted=doubted):
         return Next(_dispute(operation, reply, f"a report says that it {report.outcome}"))
     if verdict != "succeeded":
-        return Next(outcomes.absorb_report(operation, report))
+        return Next(outcomes.apply_report(operation, report))
     response = operation.evidence.reply = reply.response or {}
     if not response.get("data"):
         operation.outcome = Outcome(response=response | {"data": report.result})
@@ -34,10 +35,10 @@ def weigh(tx: Tx, setup: Setup, run: Run, operation: Operation, reply: Reply) ->
     return following
 
 
-def record_late(setup: Setup, sent: Operation, reply: Reply, tx: Tx) -> None:
+def record_late(setup: EngineConfig, sent: Operation, reply: Reply, tx: Tx) -> None:
     """The sender has lost its job, as in a long outage of the database, and still knows what nobody else does."""
     run, operation = records.lock(tx, sent.run_id), operations.load(tx, sent.id)
-    tries, verdict = operation.tries, outcomes.judge(sent, reply)[0]
+    tries, verdict = operation.tries, outcomes.classify_reply(sent, reply)[0]
     resent = tries.sent > sent.tries.sent
     recorded = tries.answered == sent.tries.sent or (tries.part > sent.tries.part and len(sent.plan.call.bodies) > 1)
     if recorded or verdict == "unknown" or not sent.plan.is_write or run.pruned_at is not None:
@@ -59,14 +60,14 @@ def record_late(setup: Setup, sent: Operation, reply: Reply, tx: Tx) -> None:
         return
     operations.drop_jobs(tx, operation)
     state = send_again(tx, setup, run, operation) if state == "pending" else state
-    conclude(tx, setup, run, operation, state, found_by="late reply", status=status_of(reply))
-    advance(tx, setup, run, operation)
+    update_operation(tx, setup, run, operation, state, found_by="late reply", status=status_of(reply))
+    advance_run(tx, setup, run, operation)
 
 
-def send_again(tx: Tx, setup: Setup, run: Run, operation: Operation) -> State:
+def send_again(tx: Tx, setup: EngineConfig, run: Run, operation: Operation) -> State:
     """For a write whose job has ended, and which has turned out to need another try."""
     if not is_wanted(run, operation):
-        return outcomes.doubt(operation) if operation.tries.in_doubt else "cancelled"
+        return outcomes.mark_unknown(operation) if operation.tries.in_doubt else "cancelled"
     if operation.tries.failures:
         retries.set_limit(tx, setup, operation)
     queue.enqueue(tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
@@ -77,7 +78,7 @@ def status_of(reply: Reply) -> int | None:
     return reply.response["status"] if reply.response else None
 
 
-def _is_idempotent(setup: Setup, operation: Operation) -> bool:
+def _is_idempotent(setup: EngineConfig, operation: Operation) -> bool:
     terms = setup.connectors.terms(operation.plan.call)
     return bool(terms and terms.idempotent)
 

@@ -6,7 +6,7 @@ from nodgate_engine.approvals import requests
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.runs import lineage
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.store import Tx
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import OnFailure
@@ -21,7 +21,7 @@ def is_patient(handling: OnFailure) -> bool:
     return handling.retry is None and not handling.fallback and handling.continue_ is False
 
 
-def next_try(tx: Tx, setup: Setup, operation: Operation, wait: float) -> float:
+def next_try(tx: Tx, setup: EngineConfig, operation: Operation, wait: float) -> float:
     """When the job is next due: after the wait, or when patience ends."""
     if wait >= BLIP:
         set_limit(tx, setup, operation)
@@ -29,7 +29,7 @@ def next_try(tx: Tx, setup: Setup, operation: Operation, wait: float) -> float:
     return tx.now + wait if limit is None else min(tx.now + wait, limit)
 
 
-def set_limit(tx: Tx, setup: Setup, operation: Operation) -> None:
+def set_limit(tx: Tx, setup: EngineConfig, operation: Operation) -> None:
     tries = operation.tries
     if tries.keeps_trying and tries.retry_until is None:
         tries.retry_until = min([tx.now + LONGEST, *_approvals_end(tx, setup, operation)])
@@ -46,7 +46,7 @@ def give_up(tx: Tx, operation: Operation) -> Outcome:
     return Outcome(error=error | {"message": message})
 
 
-def _approvals_end(tx: Tx, setup: Setup, operation: Operation) -> Iterator[float]:
+def _approvals_end(tx: Tx, setup: EngineConfig, operation: Operation) -> Iterator[float]:
     """A compensation, and the rest of a message that has begun, need no approval to be valid."""
     plan = None if operation.plan.undoes or operation.tries.part else operation.plan
     while plan:

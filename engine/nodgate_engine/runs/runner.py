@@ -10,18 +10,18 @@ from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import masks
+from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import asking, derived, lineage, planning, records, restored, retries
-from nodgate_engine.runs.concluding import conclude
-from nodgate_engine.runs.context import fixed_context
-from nodgate_engine.runs.records import CANCEL_JOB, Ending, Frame, Run, Status, StepRun
-from nodgate_engine.runs.scope import Place
-from nodgate_engine.runs.setup import KEY_REMOVED, Setup
-from nodgate_engine.runs.signals import End, Suspend
-from nodgate_engine.runs.walker import Walker
-from nodgate_engine.store import Tx, queue, rule_order
+from nodgate_engine.runs import gates, lineage, operation_updates, planner, records, retries, unreliable_values
+from nodgate_engine.runs.checkpoint import End, Ending, Frame, Status, StepRun, Suspend
+from nodgate_engine.runs.config import KEY_REMOVED, EngineConfig
+from nodgate_engine.runs.context import Place, fixed_context
+from nodgate_engine.runs.interpreter import Interpreter
+from nodgate_engine.runs.operation_updates import update_operation
+from nodgate_engine.runs.records import CANCEL_JOB, Run
+from nodgate_engine.store import Tx, rule_history
 from nodgate_engine.values import dump_json, iso, seconds
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import BaseStep, Child, Console, Fail, Gate, Output, Pure, Remote, Wait
@@ -42,8 +42,8 @@ class _Lapsed(Exception):
         self.operation = operation
 
 
-class Runner(Walker):
-    def __init__(self, tx: Tx, setup: Setup, run: Run, at_hand: Iterable[Request | Operation] = ()) -> None:
+class Runner(Interpreter):
+    def __init__(self, tx: Tx, setup: EngineConfig, run: Run, at_hand: Iterable[Request | Operation] = ()) -> None:
         definition = records.definition_of(tx, run, setup.workflows)
         fixed = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now)}
         super().__init__(definition, run.checkpoint, fixed)
@@ -60,11 +60,11 @@ class Runner(Walker):
         state = self.checkpoint
         while True:
             if state.asking and state.asking.again:
-                asking.await_renewal(self, next(grant for grant in state.grants if grant.step == state.asking.step))
+                gates.await_renewal(self, next(grant for grant in state.grants if grant.step == state.asking.step))
             try:
                 return self.walk()
             except _Lapsed as lapse:
-                asking.renew(self, lapse.operation.outcome)
+                gates.ask_again(self, lapse.operation.outcome)
 
     def request(self, request_id: str) -> Request:
         found = self._at_hand.get(request_id)
@@ -97,7 +97,7 @@ class Runner(Walker):
 
     def _require_authority(self) -> None:
         """A replica that is behind still records the reply to its call, and leaves the next step to another."""
-        if self._after_a_call and rule_order.is_behind(self.tx, self.setup.digest):
+        if self._after_a_call and rule_history.is_behind(self.tx, self.setup.digest):
             self.wake_at = self.tx.now
             raise Suspend
         # A run that is only now starting has just shown its key.
@@ -114,7 +114,7 @@ class Runner(Walker):
                 raise Suspend
             raise StepError("TimeoutError", f"step `{step.name}` reached its timeout")
         if isinstance(step, Pure | Child):
-            derived.note_doubts(self, self.setup.rules, step, place)
+            unreliable_values.note_unreliable(self, self.setup.rules, step, place)
         super().perform(step, frame, place)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
@@ -145,7 +145,7 @@ class Runner(Walker):
     def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
         if isinstance(step, Child):  # a connector sees to this for its own calls
             masks.require_unused(step.request, self.context(place))
-        plan = planning.plan(self, self.setup, step, place, self.run.definition_hash)
+        plan = planner.plan_call(self, self.setup, step, place, self.run.definition_hash)
         if plan.is_write:
             lineage.check_shown(self.tx, self.run, step.name, plan.call)
         # A read that fails after an approval would discard it just as a write would.
@@ -157,11 +157,11 @@ class Runner(Walker):
         record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
         if step.name in self.definition.watched_steps:
             self.checkpoint.reads[step.name] = plan.call
-        restored.doubt(self.tx, self.setup, self.run, made)
+        operation_updates.mark_unknown_if_restored(self.tx, self.setup, self.run, made)
         return made
 
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
-        return asking.pass_gate(self, step, frame, place)
+        return gates.run_gate(self, step, frame, place)
 
     def wait(self, step: Wait, frame: Frame, place: Place) -> None:
         if "until" not in frame:
@@ -218,11 +218,11 @@ class Runner(Walker):
         forced = bool(self.checkpoint.ending and self.checkpoint.ending.forced)
         if operation.state == "pending":
             operations.drop_jobs(tx, operation)
-            state = outcomes.doubt(operation) if operation.tries.in_doubt else "cancelled"
-            conclude(tx, self.setup, self.run, operation, state)
+            state = outcomes.mark_unknown(operation) if operation.tries.in_doubt else "cancelled"
+            update_operation(tx, self.setup, self.run, operation, state)
         elif operation.state == "failed" and operation.tries.has_case:
             operation.tries.conceded = True
-            conclude(tx, self.setup, self.run, operation, "failed")
+            update_operation(tx, self.setup, self.run, operation, "failed")
         elif operation.state == "accepted" and operation.plan.child and operation.receipt:
             queue.enqueue(tx, CANCEL_JOB, operation.receipt["executionId"])
             return forced

@@ -3,11 +3,11 @@
 from sqlalchemy import ColumnElement, exists, or_, true
 
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
-from nodgate_engine.approvals import requests, viewing
-from nodgate_engine.lookups import Lookups
+from nodgate_engine.approvals import queries, requests
+from nodgate_engine.directory import Lookups
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
-from nodgate_engine.runs.setup import Setup
-from nodgate_engine.store import Tx, rule_order, tables
+from nodgate_engine.store import Tx, rule_history, tables
 
 _INVOLVED = Resource("run", involves_person=True)
 
@@ -16,20 +16,20 @@ def as_resource(run: Run) -> Resource:
     return Resource(f"execution {run.id}", owner=run.started_by)
 
 
-def require_readable(tx: Tx, setup: Setup, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
+def require_readable(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
     """`name` is what was asked for, which is then said not to exist."""
     if may(principal, "run.read", as_resource(run)):  # most reads end here, with no directory to ask
         return
     person = principal.person
     if person is not None and may(principal, "run.read", _INVOLVED):
-        rule_order.require_newest(tx, setup.digest)  # newer policies may not name them
+        rule_history.require_newest(tx, setup.digest)  # newer policies may not name them
     involved = person is not None and any(
-        viewing.is_involved(tx, setup.rules, lookups, person, request) for request in requests.of_run(tx, run.id)
+        queries.is_involved(tx, setup.rules, lookups, person, request) for request in requests.of_run(tx, run.id)
     )
     authorize(principal, "run.read", Resource(name, involves_person=involved))
 
 
-def listed_for(tx: Tx, setup: Setup, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
+def listed_for(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
     """Their key's runs, and those that were put to their person's policies."""
     if may_all(principal, "run.read"):
         return true()
@@ -37,6 +37,6 @@ def listed_for(tx: Tx, setup: Setup, lookups: Lookups, principal: Principal) -> 
     own = runs.c.started_by == principal.actor.credential
     if principal.person is None or not may(principal, "run.read", _INVOLVED):
         return own
-    rule_order.require_newest(tx, setup.digest)
-    policies = viewing.policies_of(setup.rules, lookups, principal.person)
+    rule_history.require_newest(tx, setup.digest)
+    policies = queries.policies_of(setup.rules, lookups, principal.person)
     return or_(own, exists().where(asked.c.run_id == runs.c.id, asked.c.policy.in_(policies)))

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from nodgate_engine import trial
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import chat_state, chat_switch, modes, statistics, undelivered
+from nodgate_engine.approvals import chat_switch, deliveries, external_resume, modes, statistics
+from nodgate_engine.approvals.deliveries import Undelivered
 from nodgate_engine.approvals.policy import Mode
 from nodgate_engine.approvals.statistics import History, Tally
-from nodgate_engine.approvals.undelivered import Undelivered
-from nodgate_engine.audit import search
-from nodgate_engine.operations import pausing
+from nodgate_engine.audit import log
+from nodgate_engine.operations import pause_switch
 from nodgate_engine.runs import mode_changes
 from nodgate_engine.runs.mode_changes import ModeChange
 from nodgate_engine.services.core import Service
@@ -51,8 +51,8 @@ class Admin(Service):
 
         def read(tx: Tx) -> Switches:
             return Switches(
-                writes_paused=pausing.is_paused(tx),
-                external_resume=chat_state.in_force(tx, self._core.rules).external_resume,
+                writes_paused=pause_switch.is_paused(tx),
+                external_resume=external_resume.in_force(tx, self._core.rules).external_resume,
                 last_writes_change=_last_entry(tx, "writes"),
                 last_external_resume_change=_last_entry(tx, "external_resume"),
             )
@@ -62,11 +62,11 @@ class Admin(Service):
     async def pause_writes(self, principal: Principal, reason: str) -> None:
         """Stop all writes, across restarts. People can still decide."""
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: pausing.pause(tx, principal.actor, reason))
+        await self._store.write(lambda tx: pause_switch.pause_writes(tx, principal.actor, reason))
 
     async def resume_writes(self, principal: Principal, reason: str) -> None:
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: pausing.lift(tx, principal.actor, reason))
+        await self._store.write(lambda tx: pause_switch.resume_writes(tx, principal.actor, reason))
 
     async def turn_external_resume_off(self, principal: Principal, reason: str) -> None:
         """Stop chat and outside systems from deciding, and void their votes on open requests."""
@@ -101,8 +101,8 @@ class Admin(Service):
                 most_counted=statistics.MOST_COUNTED,
                 overridden={name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
                 mode_requests={name: gate.request_id for name, gate in gates.items() if gate},
-                writes_paused=pausing.is_paused(tx),
-                external_resume=chat_state.in_force(tx, rules).external_resume,
+                writes_paused=pause_switch.is_paused(tx),
+                external_resume=external_resume.in_force(tx, rules).external_resume,
             )
 
         return await self._store.read(read)
@@ -114,16 +114,16 @@ class Admin(Service):
 
     async def undelivered_cards(self, principal: Principal, *, skip: int, most: int) -> list[Undelivered]:
         authorize(principal, "gateway.manage")
-        return await self._store.read(lambda tx: undelivered.newest(tx, skip=skip, most=most))
+        return await self._store.read(lambda tx: deliveries.list_undelivered(tx, skip=skip, most=most))
 
     async def retry_delivery(self, principal: Principal, delivery_id: str) -> None:
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: undelivered.try_again(tx, principal.actor, delivery_id))
+        await self._store.write(lambda tx: deliveries.try_again(tx, principal.actor, delivery_id))
 
     async def start_trial(self, principal: Principal, policy: str | None, text: str, seconds: float) -> TrialRun:
         """Open a request with no action behind it. With no `policy`, the likeliest one to reach chat is used."""
         authorize(principal, "gateway.manage")
-        return await self._store.write(lambda tx: trial.start(tx, self._core.setup, policy, text, seconds))
+        return await self._store.write(lambda tx: trial.start_trial(tx, self._core.setup, policy, text, seconds))
 
     async def trial_progress(self, principal: Principal, run: TrialRun) -> TrialProgress:
         authorize(principal, "gateway.manage")
@@ -135,4 +135,4 @@ class Admin(Service):
 
 
 def _last_entry(tx: Tx, kind: str) -> dict[str, Any] | None:
-    return next(iter(search.find(tx, search.Query(kind), most=1).entries), None)
+    return next(iter(log.search(tx, log.SearchQuery(kind), most=1).entries), None)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, TextIO
 
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.audit import export, log, search, signing
-from nodgate_engine.audit.log import Finding
-from nodgate_engine.audit.search import Found, Query
+from nodgate_engine.audit import log, proofs
+from nodgate_engine.audit.log import SearchQuery, SearchResult, Verification
 from nodgate_engine.errors import Conflict, OverLimit
 from nodgate_engine.messages import message
 from nodgate_engine.services.core import Core, Service
@@ -18,22 +17,24 @@ class Audit(Service):
         super().__init__(core)
         self._verifying = False
 
-    async def search(self, principal: Principal, query: Query, *, most: int, before: int | None = None) -> Found:
+    async def search(
+        self, principal: Principal, query: SearchQuery, *, most: int, before: int | None = None
+    ) -> SearchResult:
         """The newest entries that match, older than the entry `before`."""
         authorize(principal, "audit.read")
-        return await self._store.read(lambda tx: search.find(tx, query, most=most, before=before))
+        return await self._store.read(lambda tx: log.search(tx, query, most=most, before=before))
 
     async def recent_kinds(self, principal: Principal) -> set[str]:
         authorize(principal, "audit.read")
-        return await self._store.read(search.recent_kinds)
+        return await self._store.read(log.recent_kinds)
 
     async def verify(
         self, principal: Principal, checkpoints: Sequence[str] = (), retired_keys: Sequence[Any] = ()
-    ) -> Finding:
+    ) -> Verification:
         """Check the whole chain, and that it holds each signed checkpoint. `retired_keys` are public JWKs."""
         authorize(principal, "audit.read")
         jwks = {"keys": [*self._core.setup.signer.jwks()["keys"], *retired_keys]}
-        claims = [signing.verified(each, log.CHECKPOINT, jwks) for each in checkpoints]
+        claims = [proofs.verified(each, log.CHECKPOINT, jwks) for each in checkpoints]
         # A check holds a database connection to its end, so several at once could starve every other reader.
         if self._verifying:
             raise OverLimit(message("The log is being verified already. Try again when that ends."))
@@ -61,5 +62,5 @@ class Audit(Service):
     async def export(self, principal: Principal, form: Literal["jsonl", "csv"], out: TextIO) -> None:
         """Write the whole log, from one snapshot."""
         authorize(principal, "audit.read")
-        write = export.write_csv if form == "csv" else export.write_json_lines
+        write = log.write_csv if form == "csv" else log.write_json_lines
         await self._store.read(lambda tx: write(log.entries(tx), out))

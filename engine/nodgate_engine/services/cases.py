@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from nodgate_engine.access import Principal, Resource, authorize, may_all
-from nodgate_engine.cases import commands, reading, results
-from nodgate_engine.cases.commands import Command, Name
-from nodgate_engine.cases.reading import CaseFile
+from nodgate_engine.cases import commands, queries
+from nodgate_engine.cases.commands import Command, CommandName
+from nodgate_engine.cases.queries import CaseDetail
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import reconciling, records
+from nodgate_engine.runs import reconcile_job, records
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 
 
-class CaseDetail(NamedTuple):
+class CaseWithCommands(NamedTuple):
     """A case with its evidence, and what can be done about it."""
 
-    file: CaseFile
-    commands: list[Name]
+    file: CaseDetail
+    commands: list[CommandName]
     needs: list[str]
     """What the write's compensation reads from its reply and does not have, such as `data.id`."""
     retry_needs_reason: bool
@@ -28,14 +28,14 @@ class CaseDetail(NamedTuple):
 class Cases(Service):
     async def page(
         self, principal: Principal, states: Sequence[str], *, number: int, size: int, run_id: str | None = None
-    ) -> tuple[list[CaseDetail], int]:
+    ) -> tuple[list[CaseWithCommands], int]:
         """One page of the cases that they may read, oldest first, and how many match."""
         authorize(principal, "case.read")
         owner = None if may_all(principal, "case.read") else principal.caller
-        files, total = await self._store.read(lambda tx: reading.page(tx, states, run_id, number, size, owner))
+        files, total = await self._store.read(lambda tx: queries.list_cases(tx, states, run_id, number, size, owner))
         return [self._detail(file) for file in files], total
 
-    async def get(self, principal: Principal, case_id: str) -> CaseDetail:
+    async def get(self, principal: Principal, case_id: str) -> CaseWithCommands:
         authorize(principal, "case.read")
         return self._detail(await self._store.read(lambda tx: _readable(tx, principal, case_id)))
 
@@ -49,13 +49,13 @@ class Cases(Service):
 
         return await self._store.read(read)
 
-    async def command(self, principal: Principal, case_id: str, command: Command) -> CaseDetail:
+    async def command(self, principal: Principal, case_id: str, command: Command) -> CaseWithCommands:
         """Carry out an operator's command, and return the case as it is afterwards."""
         authorize(principal, "case.command")
 
-        def carry_out(tx: Tx) -> CaseFile:
-            commands.command(tx, self._core.setup, case_id, principal.actor, command)
-            return reading.file_of(tx, case_id)
+        def carry_out(tx: Tx) -> CaseDetail:
+            commands.run_command(tx, self._core.setup, case_id, principal.actor, command)
+            return queries.case_detail(tx, case_id)
 
         return self._detail(await self._store.write(carry_out))
 
@@ -68,21 +68,23 @@ class Cases(Service):
         resource = Resource(f"operation {operation_id}", connector=write.plan.call.connector)
         authorize(principal, "outcome.report", resource)
         return await self._store.write(
-            lambda tx: reconciling.report(tx, self._core.setup, operation_id, outcome, result, reason, principal.actor)
+            lambda tx: reconcile_job.record_report(
+                tx, self._core.setup, operation_id, outcome, result, reason, principal.actor
+            )
         )
 
-    def _detail(self, file: CaseFile) -> CaseDetail:
+    def _detail(self, file: CaseDetail) -> CaseWithCommands:
         setup = self._core.setup
-        write = results.write_of(file.operation, file.operations)
-        return CaseDetail(
+        write = commands.write_of(file.operation, file.operations)
+        return CaseWithCommands(
             file=file,
-            commands=commands.available(setup, file),
-            needs=list(results.needed(file.run, write, file.operations)),
-            retry_needs_reason=commands.is_a_guess(setup, file.operation),
+            commands=commands.available_commands(setup, file),
+            needs=list(commands.missing_fields(file.run, write, file.operations)),
+            retry_needs_reason=commands.retry_may_duplicate(setup, file.operation),
         )
 
 
-def _readable(tx: Tx, principal: Principal, case_id: str) -> CaseFile:
-    file = reading.file_of(tx, case_id)
+def _readable(tx: Tx, principal: Principal, case_id: str) -> CaseDetail:
+    file = queries.case_detail(tx, case_id)
     authorize(principal, "case.read", Resource(f"case {case_id}", owner=file.run.started_by))
     return file

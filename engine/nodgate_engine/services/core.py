@@ -5,21 +5,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from nodgate_engine import events
 from nodgate_engine.access import Principal
-from nodgate_engine.approvals import requesters, secrecy
-from nodgate_engine.approvals.electorate import mark_short_policies
+from nodgate_engine.approvals import redaction, requesters
+from nodgate_engine.approvals.approvers import mark_short_policies
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.audit.throttle import Throttle
-from nodgate_engine.events import outbox
-from nodgate_engine.lookups import Inquirer, Lookups
+from nodgate_engine.directory import DirectoryCache, Lookups
+from nodgate_engine.operations.send import HeldReplies
 from nodgate_engine.ports import Directory
-from nodgate_engine.runs.commands import Commands
+from nodgate_engine.runs.commands import RunCommands
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.guard import Guard
-from nodgate_engine.runs.held_replies import HeldReplies
-from nodgate_engine.runs.quota import Quota
-from nodgate_engine.runs.setup import Setup
+from nodgate_engine.runs.start import Quota
 from nodgate_engine.store import Store, Tx
-from nodgate_engine.store.news import News
+from nodgate_engine.store.watcher import RunWatcher
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Core:
     def __init__(
         self,
         store: Store,
-        setup: Setup,
+        setup: EngineConfig,
         directories: Mapping[str, Directory],
         *,
         directory_max_age: float,
@@ -42,9 +42,9 @@ class Core:
         self.store = store
         self.adopt(setup)
         self.guard = Guard(store, lambda: self.setup)
-        self.directory = Inquirer(store, directories, directory_max_age, self._is_listed)
+        self.directory = DirectoryCache(store, directories, directory_max_age, self._is_listed)
         self.directory.run_write = self.guard.write
-        self.watcher = News(store)
+        self.watcher = RunWatcher(store)
         self.held_replies = HeldReplies()
         self.refusals = Throttle(_REFUSALS_A_MINUTE)
         self.quota = Quota(open_runs_per_caller)
@@ -55,14 +55,14 @@ class Core:
     def rules(self) -> Rules:
         return self.setup.rules
 
-    def adopt(self, setup: Setup) -> None:
+    def adopt(self, setup: EngineConfig) -> None:
         """Put a configuration in force for every transaction from here on."""
         setup = replace(setup, rules=mark_short_policies(setup.rules))
 
         def before_commit(tx: Tx) -> None:
-            secrecy.mask_entries(tx, setup.rules)
+            redaction.mask_entries(tx, setup.rules)
             if setup.receivers:
-                outbox.publish(tx, rules=setup.rules, receivers=setup.receivers)
+                events.publish(tx, rules=setup.rules, receivers=setup.receivers)
 
         self.setup = setup
         self.store.keys = setup.keys
@@ -73,12 +73,12 @@ class Core:
         async with self.starts:
             return await self.guard.write(transaction)
 
-    async def command(self, command: Callable[[Commands], T]) -> T:
+    async def command(self, command: Callable[[RunCommands], T]) -> T:
         """Run a person's command on a run. Writes that it releases may begin in the same transaction."""
 
         def attempt(tx: Tx, lookups: Lookups) -> tuple[T, list[asyncio.Task[None]]]:
             tx.may_begin_writes = True
-            return command(Commands(tx, self.setup, lookups, self.refusals)), tx.taken
+            return command(RunCommands(tx, self.setup, lookups, self.refusals)), tx.taken
 
         result, begun = await self.directory.write(attempt)
         if begun and not self.starts.locked():  # in a rush it would only make the acknowledgement late

@@ -6,17 +6,18 @@ from pathlib import Path
 
 from sqlalchemy import text
 
+from nodgate_engine import backup as engine_backup
+from nodgate_engine import key_rotation
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.audit.log import Finding
-from nodgate_engine.backup import archive, eras, key_ids, restoring
-from nodgate_engine.backup.archive import Archive
+from nodgate_engine.audit.log import Verification
+from nodgate_engine.backup import Archive
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.keys import derive_keys
-from nodgate_engine.operations import pausing
+from nodgate_engine.operations import pause_switch
 from nodgate_engine.ports import Clock
 from nodgate_engine.services import replica
 from nodgate_engine.services.core import Service
-from nodgate_engine.store import Store, Tx, store_for
+from nodgate_engine.store import Store, Tx, marker, store_for
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import IfOlder
 
@@ -37,18 +38,18 @@ class Database:
     async def key_ids(self, principal: Principal) -> list[str]:
         """The ids of the signing keys that it was last used with. The first is the one that signs."""
         authorize(principal, "gateway.run")
-        return await self.store.read(key_ids.recorded)
+        return await self.store.read(key_rotation.recorded_key_ids)
 
     async def require_own_keys(self, principal: Principal, secrets: Sequence[str], key_file: Path) -> None:
         """Refuse keys that are not its own. Call this before one is generated, which must not replace a lost one."""
         authorize(principal, "gateway.run")
 
         def check(tx: Tx) -> None:
-            used = key_ids.recorded(tx)
-            if not secrets and (used or not eras.is_unused(tx)):
+            used = key_rotation.recorded_key_ids(tx)
+            if not secrets and (used or not marker.is_unused(tx)):
                 problem = f"the database has been used with a signing key, and {key_file} is missing"
-                raise Conflict(f"{problem}; {key_ids.WAYS_OUT.format(command=key_ids.REPLACE)}")
-            key_ids.require(used, ids_of(secrets))
+                raise Conflict(f"{problem}; {key_rotation.WAYS_OUT.format(command=key_rotation.REPLACE)}")
+            key_rotation.require_signing_key(used, ids_of(secrets))
 
         await self.store.read(check)
 
@@ -58,16 +59,16 @@ class Database:
         given = ids_of(secrets)
 
         def record(tx: Tx) -> None:
-            used = key_ids.recorded(tx)
+            used = key_rotation.recorded_key_ids(tx)
             for index, secret in enumerate(secrets):
-                is_being_retired = given[index] in used if used else not eras.is_unused(tx)
+                is_being_retired = given[index] in used if used else not marker.is_unused(tx)
                 if len(secret) < shortest_key and not is_being_retired:
                     raise Invalid(
                         f"`signing_keys.{index}` is short enough to guess, and the database does not use it; remove it"
                     )
-            key_ids.record(tx, given)
+            key_rotation.record_keys(tx, given)
 
-        await self.store.enlist()  # first, as a second gateway on one SQLite file must change nothing
+        await self.store.register_worker()  # first, as a second gateway on one SQLite file must change nothing
         await self.store.write(record)
 
     async def known_names(self, principal: Principal) -> set[str]:
@@ -76,7 +77,7 @@ class Database:
 
     async def writes_paused(self, principal: Principal) -> bool:
         authorize(principal, "gateway.run")
-        return await self.store.read(pausing.is_paused)
+        return await self.store.read(pause_switch.is_paused)
 
     async def has_worker(self, principal: Principal) -> bool:
         """Whether a gateway is working on it."""
@@ -85,15 +86,17 @@ class Database:
         if workers is not None:
             return bool(workers)
         try:
-            await self.store.enlist()  # takes no job, and closing the store lets go
+            await self.store.register_worker()  # takes no job, and closing the store lets go
         except Conflict:
             return True
         return False
 
-    async def write_backup(self, principal: Principal, path: Path, secrets: Sequence[str]) -> Finding:
+    async def write_backup(self, principal: Principal, path: Path, secrets: Sequence[str]) -> Verification:
         """Write one snapshot to a new file, and say whether its audit log is intact."""
         authorize(principal, "gateway.manage")
-        return await self.store.read(lambda tx: archive.write(tx, path, key_ids.recorded(tx) or ids_of(secrets)))
+        return await self.store.read(
+            lambda tx: engine_backup.write_archive(tx, path, key_rotation.recorded_key_ids(tx) or ids_of(secrets))
+        )
 
 
 class Restores(Service):
@@ -103,20 +106,20 @@ class Restores(Service):
         """Fill an empty database. Returns how many of its runs are unfinished."""
         authorize(principal, "gateway.manage")
         return await self._store.write(
-            lambda tx: restoring.restore(tx, self._core.setup, marker, backup, principal.actor, moved=moved)
+            lambda tx: engine_backup.restore(tx, self._core.setup, marker, backup, principal.actor, moved=moved)
         )
 
     async def declare(self, principal: Principal, marker: Marker, *, moved: bool) -> int:
         """Treat the database as a restored copy. Returns how many of its runs are unfinished."""
         authorize(principal, "gateway.manage")
         return await self._store.write(
-            lambda tx: restoring.declare_copy(tx, self._core.setup, marker, principal.actor, moved=moved)
+            lambda tx: engine_backup.declare_copy(tx, self._core.setup, marker, principal.actor, moved=moved)
         )
 
     async def replace_keys(self, principal: Principal, lost: Sequence[str]) -> None:
         """Go on with the configured signing keys, in place of those with the ids `lost`."""
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: restoring.take_keys(tx, self._core.setup, lost, principal.actor))
+        await self._store.write(lambda tx: engine_backup.adopt_keys(tx, self._core.setup, lost, principal.actor))
 
 
 @asynccontextmanager
@@ -134,11 +137,11 @@ async def open_database(
 
 def open_backup(path: Path) -> AbstractContextManager[Archive]:
     """Raises Invalid unless the file is a whole backup."""
-    return archive.opened(path)
+    return engine_backup.open_archive(path)
 
 
 def require_keys_of(backup: Archive, secrets: Sequence[str]) -> None:
-    key_ids.require(backup.label.key_ids, ids_of(secrets), "nodgate restore --replace-key")
+    key_rotation.require_signing_key(backup.label.key_ids, ids_of(secrets), "nodgate restore --replace-key")
 
 
 def ids_of(secrets: Sequence[str]) -> list[str]:

@@ -7,20 +7,18 @@ from typing import Any, NamedTuple
 import structlog
 from sqlalchemy import select
 
-from nodgate_engine import gauges, seal_upkeep, sessions
+from nodgate_engine import backup, gauges, retention, seal_upkeep, sessions
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
-from nodgate_engine.backup import restoring
-from nodgate_engine.operations import pausing
-from nodgate_engine.retention import sweeping
-from nodgate_engine.runs import records, scheduling, withdrawal
-from nodgate_engine.runs.held_replies import HeldReplies
+from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations.send import HeldReplies
+from nodgate_engine.runs import jobs, records
 from nodgate_engine.services.core import Service
 from nodgate_engine.sessions import SessionCheck
-from nodgate_engine.store import Tx, rule_order, switches
+from nodgate_engine.store import Tx, rule_history, switches
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.postgres import PostgresStore
-from nodgate_engine.store.rule_order import RuleOrder, Sections
+from nodgate_engine.store.rule_history import RuleHistory, Sections
 from nodgate_engine.values import dump_json, parse_json
 from nodgate_engine.workflow.catalog import Workflow
 
@@ -87,7 +85,7 @@ class Replica(Service):
     async def join(self, principal: Principal, rules: NewRules) -> Joined:
         """Record the rules that this replica has read. The caller then adopts them at once, and calls `prepare`."""
         authorize(principal, "gateway.run")
-        me = rule_order.Replica(
+        me = rule_history.Replica(
             owner=self._store.owner,
             place=rules.place,
             name=rules.name,
@@ -101,13 +99,13 @@ class Replica(Service):
             known = _remember_names(tx, rules.names)
             if rules.reload is not None:
                 tx.audit("config.reloaded", None, **rules.reload)
-            if not rule_order.join(tx, me):
-                return Joined(known, rule_order.differing(rules.sections, rule_order.load(tx).sections))
+            if not rule_history.join(tx, me):
+                return Joined(known, rule_history.differing_sections(rules.sections, rule_history.load(tx).sections))
             sessions.sweep(tx, rules.session_holds)
             return Joined(known, [])
 
         joined = await self._store.write(record)
-        self._core.adopt(replace(self._core.setup, digest=rule_order.digest_of(rules.sections)))
+        self._core.adopt(replace(self._core.setup, digest=rule_history.digest_of(rules.sections)))
         return joined
 
     async def prepare(self, principal: Principal) -> None:
@@ -117,13 +115,13 @@ class Replica(Service):
         await self.store_definitions(principal)
         await core.store.write(seal_upkeep.move_to_first_key)
         await core.held_replies.record(core.store, lambda: core.setup)
-        await core.guard.write(lambda tx: withdrawal.review(tx, core.setup))
+        await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.setup))
         await core.store.write(deliveries.retry_failed)
         await core.guard.write(lambda tx: lifecycle.review_open_requests(tx, core.rules))
         await core.guard.write(lambda tx: modes.end_outdated_overrides(tx, core.rules))
         await core.guard.write(lambda tx: chat_switch.follow_configuration(tx, core.rules))
-        await core.store.write(lambda tx: scheduling.arm(tx, core.setup))
-        await core.store.write(lambda tx: sweeping.arm(tx, core.setup))
+        await core.store.write(lambda tx: jobs.queue_schedules(tx, core.setup))
+        await core.store.write(lambda tx: retention.schedule_sweep(tx, core.setup))
 
     async def resume(self, principal: Principal, session_holds: SessionCheck) -> None:
         """Do what was left undone while this replica was behind, now that the others have come back to its rules."""
@@ -141,9 +139,9 @@ class Replica(Service):
         authorize(principal, "gateway.run")
 
         def missed(tx: Tx) -> list[str]:
-            if not rule_order.is_behind(tx, self._core.setup.digest):
+            if not rule_history.is_behind(tx, self._core.setup.digest):
                 return []
-            return rule_order.differing(own(), rule_order.load(tx).sections)
+            return rule_history.differing_sections(own(), rule_history.load(tx).sections)
 
         if not await self._store.read(missed):
             return []
@@ -152,40 +150,40 @@ class Replica(Service):
 
     async def newest_sections(self, principal: Principal) -> Sections:
         authorize(principal, "gateway.run")
-        return (await self._store.read(rule_order.load)).sections
+        return (await self._store.read(rule_history.load)).sections
 
     async def has_joined(self, principal: Principal, sections: Sections) -> bool:
         """Whether the database knows this process by these rules. An older copy of it may have forgotten."""
         authorize(principal, "gateway.run")
-        order = await self._store.read(rule_order.load)
+        order = await self._store.read(rule_history.load)
         return any(each.owner == self._store.owner and each.sections == sections for each in order.replicas)
 
     async def known_names(self, principal: Principal) -> set[str]:
         authorize(principal, "gateway.run")
         return await self._store.read(known_names)
 
-    async def peers(self, principal: Principal) -> RuleOrder:
+    async def peers(self, principal: Principal) -> RuleHistory:
         """The newest rules, and the other replicas that are running."""
         authorize(principal, "gateway.run")
 
-        def read(tx: Tx) -> RuleOrder:
-            order = rule_order.load(tx)
-            others = rule_order.running(tx, order, self._store.owner) if tx.on_postgres else []
+        def read(tx: Tx) -> RuleHistory:
+            order = rule_history.load(tx)
+            others = rule_history.running_replicas(tx, order, self._store.owner) if tx.on_postgres else []
             return order.model_copy(update={"replicas": others})
 
         return await self._store.read(read)
 
     async def leave(self, principal: Principal) -> None:
         authorize(principal, "gateway.run")
-        await self._store.write(lambda tx: rule_order.leave(tx, self._store.owner))
+        await self._store.write(lambda tx: rule_history.leave(tx, self._store.owner))
 
     async def roll_back(self, principal: Principal, sections: Sections) -> RolledBack:
         """Take an admin's word that these rules are the newest."""
         authorize(principal, "gateway.manage")
 
         def record(tx: Tx) -> RolledBack:
-            changed = rule_order.roll_back(tx, sections, principal.actor)
-            running = rule_order.running(tx, rule_order.load(tx), self._store.owner)
+            changed = rule_history.roll_back(tx, sections, principal.actor)
+            running = rule_history.running_replicas(tx, rule_history.load(tx), self._store.owner)
             return RolledBack(changed, len(running), [each.name for each in running if each.sections != sections])
 
         return await self._store.write(record)
@@ -197,14 +195,14 @@ class Replica(Service):
 
     async def writes_paused(self, principal: Principal) -> bool:
         authorize(principal, "gateway.run")
-        return await self._store.read(pausing.is_paused)
+        return await self._store.read(pause_switch.is_paused)
 
     async def gauges(self, principal: Principal) -> dict[str, float]:
         authorize(principal, "gateway.run")
         return await self._store.read(gauges.read)
 
     def _check_for_restore(self, tx: Tx, marker: Marker) -> None:
-        sign = restoring.notice_copy(tx, self._core.setup, marker)
+        sign = backup.detect_copy(tx, self._core.setup, marker)
 
         def tell(committed: bool) -> None:
             if committed:

@@ -4,43 +4,42 @@ from collections.abc import Sequence
 from typing import Any
 
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
-from nodgate_engine.approvals import delegations, deliveries, inbox, requests, tokens, viewing
-from nodgate_engine.approvals.deciding import Attempt, Ruling
+from nodgate_engine.approvals import delegations, deliveries, queries, requests, tokens
+from nodgate_engine.approvals.decide import VoteAttempt, VoteResult
 from nodgate_engine.approvals.delegations import Delegation
-from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.approvals.outside import Signed
+from nodgate_engine.approvals.queries import Inbox, RequestView
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.approvals.viewing import View
 from nodgate_engine.audit import proofs
 from nodgate_engine.cards import Card
+from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound
-from nodgate_engine.lookups import Lookups
 from nodgate_engine.messages import message
 from nodgate_engine.runs import records
-from nodgate_engine.runs.commands import Aim
+from nodgate_engine.runs.commands import RequestRef
 from nodgate_engine.runs.visibility import require_readable
 from nodgate_engine.services.core import Service
-from nodgate_engine.store import Tx, rule_order
+from nodgate_engine.store import Tx, rule_history
 
 
 class Requests(Service):
     """`authorize` says who may try to answer. Whose vote counts is for the request's policy to say."""
 
-    async def tap(self, principal: Principal, token: object, answer: dict[str, Any] | None = None) -> Ruling:
+    async def tap(self, principal: Principal, token: object, answer: dict[str, Any] | None = None) -> VoteResult:
         """Take a tap or a form from chat. When this returns, whatever it decided is durable."""
         authorize(principal, "request.decide")
-        attempt = Attempt(principal.actor, tokens.parse(token), answer)
+        attempt = VoteAttempt(principal.actor, tokens.parse(token), answer)
         deciding = self._core.command(lambda commands: commands.tap(attempt))
         return await self._core.guard.ruling(deciding, token)
 
-    async def answer(self, principal: Principal, aim: Aim, answer: dict[str, Any]) -> Ruling:
+    async def answer(self, principal: Principal, aim: RequestRef, answer: dict[str, Any]) -> VoteResult:
         """Take an answer from the console or the API."""
         authorize(principal, "request.decide")
         return await self._core.command(lambda commands: commands.resume(aim, principal.actor, answer))
 
     async def answer_signed(
         self, principal: Principal, request_id: str, signed: Signed, answer: dict[str, Any], note: str
-    ) -> Ruling:
+    ) -> VoteResult:
         """Take an answer that an outside system has signed."""
         authorize(principal, "request.decide")
         actor = principal.actor
@@ -48,15 +47,15 @@ class Requests(Service):
             lambda commands: commands.answer_signed(request_id, actor, signed, answer, note)
         )
 
-    async def edit(self, principal: Principal, aim: Aim, inputs: dict[str, Any]) -> Ruling:
+    async def edit(self, principal: Principal, aim: RequestRef, inputs: dict[str, Any]) -> VoteResult:
         """Change a request's editable inputs from the console. A new request takes its place."""
         authorize(principal, "request.decide")
         return await self._core.command(lambda commands: commands.edit_signed_in(aim, principal.actor, inputs))
 
-    async def edit_from_card(self, principal: Principal, token: object, inputs: dict[str, Any]) -> Ruling:
+    async def edit_from_card(self, principal: Principal, token: object, inputs: dict[str, Any]) -> VoteResult:
         """As `edit`, from a form in chat."""
         authorize(principal, "request.decide")
-        attempt = Attempt(principal.actor, tokens.parse(token))
+        attempt = VoteAttempt(principal.actor, tokens.parse(token))
         editing = self._core.command(lambda commands: commands.edit(attempt, inputs))
         return await self._core.guard.ruling(editing, token)
 
@@ -80,19 +79,19 @@ class Requests(Service):
         authorize(principal, "request.decide")
         rules = self._core.rules
         return await self._core.directory.read(
-            lambda tx, lookups: inbox.waiting_for(tx, rules, lookups, principal.actor, after)
+            lambda tx, lookups: queries.waiting_for(tx, rules, lookups, principal.actor, after)
         )
 
-    async def view(self, principal: Principal, request_id: str) -> View:
+    async def view(self, principal: Principal, request_id: str) -> RequestView:
         """One request as they see it. One in which they have no part is NotFound, as if it did not exist."""
         authorize(principal, "request.decide")
         setup = self._core.setup
         sees_all = may_all(principal, "run.read")
 
-        def read(tx: Tx, lookups: Lookups) -> View:
+        def read(tx: Tx, lookups: Lookups) -> RequestView:
             if not sees_all:  # newer policies may not name them
-                rule_order.require_newest(tx, setup.digest)
-            return viewing.view(tx, setup.rules, lookups, principal.actor, request_id, sees_all=sees_all)
+                rule_history.require_newest(tx, setup.digest)
+            return queries.view_request(tx, setup.rules, lookups, principal.actor, request_id, sees_all=sees_all)
 
         return await self._core.directory.read(read)
 
@@ -105,7 +104,7 @@ class Requests(Service):
                 records.lock_by_request(tx, request_id)  # or a decision could miss the new delivery
             except NotFound:
                 return False
-            return inbox.send_card(tx, self._core.rules, lookups, principal.actor, requests.load(tx, request_id))
+            return queries.send_card(tx, self._core.rules, lookups, principal.actor, requests.load(tx, request_id))
 
         return await self._core.directory.write(attempt)
 
@@ -124,7 +123,7 @@ class Requests(Service):
                 raise Conflict("this request was altered in the database, or sealed with a signing key that is gone")
             return request
 
-        return proofs.of_approval(setup.signer, setup.public_url, await self._core.directory.read(read))
+        return proofs.for_approval(setup.signer, setup.public_url, await self._core.directory.read(read))
 
 
 class Delegations(Service):

@@ -6,17 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
+from nodgate_engine import direct
 from nodgate_engine.access import Principal, Resource, authorize
-from nodgate_engine.direct import asking, claiming
-from nodgate_engine.direct import reading as approvals
-from nodgate_engine.direct.asking import Ask
-from nodgate_engine.direct.claiming import Refusal
-from nodgate_engine.direct.reading import Approval
+from nodgate_engine.direct import Approval, ClaimRefusal, NewApproval
+from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict
-from nodgate_engine.lookups import Lookups
-from nodgate_engine.runs import explaining, reading, searching, starting, visibility
-from nodgate_engine.runs.reading import Dossier
-from nodgate_engine.runs.starting import Order
+from nodgate_engine.runs import explain, queries, start, visibility
+from nodgate_engine.runs.queries import RunDetail
+from nodgate_engine.runs.start import StartRun
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.catalog import Workflow
@@ -44,15 +41,15 @@ class Runs(Service):
         authorize(principal, "run.start")
         core = self._core
         requesters = await core.requesters(principal, on_behalf_of)
-        order = Order(workflow_id, inputs, principal.caller, requesters, metadata or {}, idempotency_key)
-        return await core.start(lambda tx: starting.start(tx, core.setup, order, core.quota))
+        order = StartRun(workflow_id, inputs, principal.caller, requesters, metadata or {}, idempotency_key)
+        return await core.start(lambda tx: start.start_run(tx, core.setup, order, core.quota))
 
-    async def get(self, principal: Principal, run_id: str) -> Dossier:
+    async def get(self, principal: Principal, run_id: str) -> RunDetail:
         """A run with its steps, requests and operations."""
         authorize(principal, "run.read")
 
-        def read(tx: Tx, lookups: Lookups) -> Dossier:
-            found = reading.dossier(tx, run_id)
+        def read(tx: Tx, lookups: Lookups) -> RunDetail:
+            found = queries.run_detail(tx, run_id)
             visibility.require_readable(tx, self._core.setup, lookups, principal, found.run, f"execution {run_id}")
             return found
 
@@ -60,10 +57,12 @@ class Runs(Service):
 
     async def get_with_history(
         self, principal: Principal, run_id: str, most: int
-    ) -> tuple[Dossier, list[dict[str, Any]]]:
+    ) -> tuple[RunDetail, list[dict[str, Any]]]:
         """As `get`, with the run's audit entries from the same snapshot. For those who may read every run."""
         authorize(principal, "run.read", _EVERY_RUN)
-        return await self._store.read(lambda tx: (reading.dossier(tx, run_id), searching.events(tx, run_id, most)))
+        return await self._store.read(
+            lambda tx: (queries.run_detail(tx, run_id), queries.latest_audit_entries(tx, run_id, most))
+        )
 
     async def page(
         self,
@@ -80,7 +79,7 @@ class Runs(Service):
 
         def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
             visible = visibility.listed_for(tx, self._core.setup, lookups, principal)
-            return reading.page(tx, visible, workflow_id, statuses, callers, number, size)
+            return queries.list_runs(tx, visible, workflow_id, statuses, callers, number, size)
 
         return await self._core.directory.read(read)
 
@@ -89,7 +88,7 @@ class Runs(Service):
     ) -> list[dict[str, Any]]:
         """Search all runs. For those who may read every run."""
         authorize(principal, "run.read", _EVERY_RUN)
-        return await self._store.read(lambda tx: searching.search(tx, words, state, skip, most))
+        return await self._store.read(lambda tx: queries.search_runs(tx, words, state, skip, most))
 
     async def amend(
         self, principal: Principal, run_id: str, inputs: dict[str, Any], on_behalf_of: Sequence[str] = ()
@@ -109,14 +108,14 @@ class Runs(Service):
         """For each gate, who would be asked and why. Nothing is started."""
         authorize(principal, "gateway.manage")
         core = self._core
-        order = Order(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
-        return await core.directory.read(lambda tx, lookups: explaining.explain(tx, core.setup, lookups, order))
+        order = StartRun(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
+        return await core.directory.read(lambda tx, lookups: explain.explain_gates(tx, core.setup, lookups, order))
 
 
 class DirectApprovals(Service):
     """Approvals of an action that the caller carries out itself."""
 
-    async def ask(self, principal: Principal, question: Ask, on_behalf_of: Sequence[str] = ()) -> str:
+    async def ask(self, principal: Principal, question: NewApproval, on_behalf_of: Sequence[str] = ()) -> str:
         """Open a request and return its id. Who is asking is taken from the principal, never from `question`."""
         authorize(principal, "run.start")
         core = self._core
@@ -126,7 +125,7 @@ class DirectApprovals(Service):
             may_name=principal.key.policies if principal.key else (),
             requesters=await core.requesters(principal, on_behalf_of),
         )
-        return await core.start(lambda tx: asking.ask(tx, core.setup, asked, core.quota))
+        return await core.start(lambda tx: direct.ask(tx, core.setup, asked, core.quota))
 
     async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
         """Read an approval. While it is pending, wait up to `wait` seconds for it to be decided."""
@@ -152,9 +151,9 @@ class DirectApprovals(Service):
         core = self._core
         actor = principal.actor
 
-        def attempt(tx: Tx, lookups: Lookups) -> str | Refusal:
-            answer = claiming.claim(tx, core.setup, lookups, request_id, actor, action)
-            if isinstance(answer, Refusal):
+        def attempt(tx: Tx, lookups: Lookups) -> str | ClaimRefusal:
+            answer = direct.claim(tx, core.setup, lookups, request_id, actor, action)
+            if isinstance(answer, ClaimRefusal):
                 left_out = core.refusals.admit(actor.principal, tx.now)
                 if left_out is not None:
                     details = {"request": request_id, "reason": answer.reason, "left_out": left_out}
@@ -162,7 +161,7 @@ class DirectApprovals(Service):
             return answer
 
         answer = await core.directory.write(attempt)
-        if isinstance(answer, Refusal):  # raised only now, so that its audit entry is committed
+        if isinstance(answer, ClaimRefusal):  # raised only now, so that its audit entry is committed
             raise Conflict(answer.message, answer.reason)
         return answer
 
@@ -177,17 +176,17 @@ class DirectApprovals(Service):
         """Record how a claimed action went."""
         authorize(principal, "run.start")
         await self._store.write(
-            lambda tx: claiming.report(tx, self._core.setup, request_id, principal.actor, outcome, result, reason)
+            lambda tx: direct.report(tx, self._core.setup, request_id, principal.actor, outcome, result, reason)
         )
 
     async def withdraw(self, principal: Principal, request_id: str) -> None:
         """Cancel an approval that has not been claimed."""
         authorize(principal, "run.start")
-        await self._store.write(lambda tx: claiming.withdraw(tx, self._core.setup, request_id, principal.actor))
+        await self._store.write(lambda tx: direct.withdraw(tx, self._core.setup, request_id, principal.actor))
 
     async def _read(self, principal: Principal, request_id: str) -> Approval:
         def read(tx: Tx, lookups: Lookups) -> Approval:
-            found = approvals.load(tx, request_id)
+            found = direct.load(tx, request_id)
             visibility.require_readable(tx, self._core.setup, lookups, principal, found.run, f"approval {request_id}")
             return found
 

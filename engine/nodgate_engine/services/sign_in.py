@@ -2,11 +2,11 @@
 
 from nodgate_engine import sessions
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import chat_state
-from nodgate_engine.approvals.electorate import in_good_standing
-from nodgate_engine.approvals.requests import Actor
+from nodgate_engine.approvals import external_resume
+from nodgate_engine.approvals.approvers import accounts_are_active
 from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.errors import Unavailable
+from nodgate_engine.people import Actor
 from nodgate_engine.services.core import Core, Service
 from nodgate_engine.sessions import Counters, Session, SessionCheck, Trip
 
@@ -34,7 +34,9 @@ class SignIn(Service):
     async def is_active(self, principal: Principal, actor: Actor) -> bool:
         """Whether the directories still count this actor as one of the company."""
         authorize(principal, "gateway.run")
-        return await self._core.directory.read(lambda tx, lookups: in_good_standing(self._core.rules, actor, lookups))
+        return await self._core.directory.read(
+            lambda tx, lookups: accounts_are_active(self._core.rules, actor, lookups)
+        )
 
     async def count_password_try(self, principal: Principal, holds: SessionCheck, name: str, address: str) -> Counters:
         """Raises TooManyTries."""
@@ -77,7 +79,7 @@ class SignIn(Service):
     async def is_distrusted(self, principal: Principal) -> bool:
         """Whether they signed in through a chat account, while external resume is off."""
         authorize(principal, "account.use")
-        return await self._store.read(lambda tx: chat_state.distrusts(tx, self._core.rules, principal.actor))
+        return await self._store.read(lambda tx: external_resume.distrusts(tx, self._core.rules, principal.actor))
 
     async def own_sessions(self, principal: Principal, holds: SessionCheck) -> list[Session]:
         authorize(principal, "account.use")

@@ -10,9 +10,9 @@ import structlog
 from sqlalchemy import Connection
 
 from nodgate_engine.errors import Unavailable
+from nodgate_engine.jobs import queue
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.ports import Clock
-from nodgate_engine.store import queue
 from nodgate_engine.store.migrate import IfOlder
 from nodgate_engine.store.transaction import Entry, Tx
 
@@ -43,7 +43,7 @@ class Store(ABC):
         """Told a write's audit entries once they are durable, in the context of the task that wrote them."""
 
     @property
-    def sees_who_lives(self) -> bool:
+    def can_detect_dead_workers(self) -> bool:
         """False just after an outage, when a worker that has not enlisted again may only be slower to do so."""
         return True
 
@@ -88,7 +88,7 @@ class Store(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def enlist(self) -> None:
+    async def register_worker(self) -> None:
         """Make this process known as a worker, so that nobody takes its jobs while it lives. Idempotent."""
 
     @abstractmethod

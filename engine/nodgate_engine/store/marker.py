@@ -1,7 +1,9 @@
-"""A file outside the database that says how far the database has got, so that an older copy of it can be told."""
+"""Tells whether the database is the one that the gateway last wrote to, or an older copy of it."""
 
 import asyncio
 import os
+import secrets
+import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,21 +11,35 @@ from pathlib import Path
 from typing import NamedTuple
 
 import structlog
-from sqlalchemy import select
+from sqlalchemy import select, text
+from sqlalchemy.exc import DBAPIError
 
-from nodgate_engine.store.tables import audit_head, switches
+from nodgate_engine.store import switches as store_switches
+from nodgate_engine.store.tables import audit, audit_head, runs, switches
 from nodgate_engine.store.transaction import Tx
+from nodgate_engine.values import dump_json, parse_json
 
 _log = structlog.get_logger()
 
-ERA = "era"
+GENERATION = "era"
 """The switch that is the marker's counterpart in the database."""
-_POSITION = select(select(switches.c.value).where(switches.c.name == ERA).scalar_subquery().label("era"), audit_head)
+_POSITION = select(
+    select(switches.c.value).where(switches.c.name == GENERATION).scalar_subquery().label("era"), audit_head
+)
 _FILE_SIZE = 256
 _SYNC_AFTER = 1.0
 
+_SERVER = "postgresql-identity"
+_SERVER_FACTS = {
+    "system identifier": text("SELECT system_identifier::text FROM pg_control_system()"),
+    # The control file learns of a new timeline only at the next checkpoint.
+    "timeline": text("SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)"),
+    # Loading a dump makes the tables anew.
+    "table id": text("SELECT 'audit_head'::regclass::oid::text"),
+}
 
-class Era(NamedTuple):
+
+class Generation(NamedTuple):
     """A database's life from its creation, or from a restore, until the next restore."""
 
     began: int
@@ -31,7 +47,7 @@ class Era(NamedTuple):
     id: str
 
     @classmethod
-    def parse(cls, text: str) -> "Era":
+    def parse(cls, text: str) -> "Generation":
         began, _, name = text.partition("/")
         return cls(int(began), name)
 
@@ -40,7 +56,7 @@ class Era(NamedTuple):
 
 
 class Position(NamedTuple):
-    era: Era
+    era: Generation
     seq: int
     hash: str
     """Of the last audit entry."""
@@ -71,7 +87,7 @@ class Marker:
         (row,) = tx.rows(_POSITION)
         if row["era"] is None:
             return
-        now, before = Position(Era.parse(row["era"]), row["seq"], row["hash"]), self.read()
+        now, before = Position(Generation.parse(row["era"]), row["seq"], row["hash"]), self.read()
         # Replicas may share the file. One that loses this race leaves an earlier position, which raises no alarm.
         if before is None or (before.era, before.seq) < (now.era, now.seq):
             self._write(now)
@@ -109,5 +125,80 @@ def _read(path: Path) -> Position | None:
         line, _, checksum = path.read_bytes().rstrip().rpartition(b" ")
         if zlib.crc32(line) == int(checksum):
             era, seq, digest = line.decode().split()
-            return Position(Era.parse(era), int(seq), digest)
+            return Position(Generation.parse(era), int(seq), digest)
     return None
+
+
+def lock_generation(tx: Tx) -> None:
+    tx.lock_name(GENERATION)
+
+
+def is_unused(tx: Tx) -> bool:
+    return not any(tx.rows(select(column).limit(1)) for column in (audit.c.seq, runs.c.id))
+
+
+def evidence_of_copy(tx: Tx, marker: Marker) -> str | None:
+    """What shows that this is a copy, if anything does."""
+    own, others = marker.read(), marker.read_others()
+    tx.switches.pop(GENERATION, None)  # read after the markers, so that it is at least as new as they are
+    era, too_old = current_generation(tx), f"it is from before the marker {marker.path} was written"
+    if era is None:
+        return too_old if own and not is_unused(tx) else None
+    if own and own.era != era and own.era.began >= era.began:
+        return too_old
+    for position in filter(None, (own, *others)):
+        if position.era == era and not _has_reached(tx, position):
+            return f"it lacks audit entry {position.seq}, which a marker in {marker.path.parent} has seen"
+    return _change_of_server(tx)
+
+
+def begin_first_generation(tx: Tx, marker: Marker) -> None:
+    if is_unused(tx):
+        begin_generation(tx, marker)
+    else:  # nothing has made it safe, so another replica's marker must still be able to speak against it
+        _enter(tx, Generation(0, secrets.token_hex(8)))
+
+
+def begin_generation(tx: Tx, marker: Marker) -> None:
+    """Start an era. The markers of earlier ones, on whichever machine, then say nothing against this database."""
+    seen = marker.read()
+    earlier = (era.began for era in (current_generation(tx), seen and seen.era) if era)
+    began = max(time.time_ns() // 1000, max(earlier, default=0) + 1)
+    _enter(tx, Generation(began, secrets.token_hex(8)))
+
+
+def current_generation(tx: Tx) -> Generation | None:
+    stored = store_switches.get(tx, GENERATION)
+    return Generation.parse(stored) if stored else None
+
+
+def _enter(tx: Tx, era: Generation) -> None:
+    store_switches.put(tx, GENERATION, str(era))
+    store_switches.put(tx, _SERVER, dump_json(_server(tx)))
+
+
+def _has_reached(tx: Tx, position: Position) -> bool:
+    # By hash, as a copy that has been written to since may have as many entries.
+    entry = tx.row(select(audit.c.hash).where(audit.c.seq == position.seq))
+    return not position.seq or entry == {"hash": position.hash}
+
+
+def _change_of_server(tx: Tx) -> str | None:
+    known, found = parse_json(store_switches.get(tx, _SERVER) or "{}"), _server(tx)
+    for name, value in found.items():
+        if known.get(name, value) != value:
+            return f"PostgreSQL's {name} has changed from {known[name]} to {value}"
+    if found.keys() - known.keys():
+        store_switches.put(tx, _SERVER, dump_json(known | found))
+    return None
+
+
+def _server(tx: Tx) -> dict[str, str]:
+    found = {}
+    for name, query in _SERVER_FACTS.items() if tx.on_postgres else ():
+        tx.execute(text("SAVEPOINT fact"))
+        try:
+            found[name] = tx.execute(query).scalar_one()
+        except DBAPIError:  # a hosted service may withhold the function
+            tx.execute(text("ROLLBACK TO fact"))
+    return found

@@ -17,7 +17,6 @@ from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import postgres_tx
 from nodgate_engine.store.base import Store, T
-from nodgate_engine.store.clock import DatabaseClock
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import IfOlder, migrate
 from nodgate_engine.store.transaction import Tx
@@ -32,6 +31,22 @@ _TIME_TO_REJOIN = 15.0
 _DEADLOCK = "40P01"
 _DEADLOCK_TRIES = 3
 _WRITERS, _READERS = 10, 5
+
+
+class DatabaseClock:
+    """Runs on the monotonic clock, so that nothing done to this machine's wall clock moves it."""
+
+    def __init__(self) -> None:
+        self._offset = 0.0
+
+    def __call__(self) -> float:
+        return time.monotonic() + self._offset
+
+    async def follow(self, ask: Callable[[], Awaitable[Any]]) -> None:
+        """Moves no further than the answer proves it wrong, so a slow answer cannot set it back."""
+        before = time.monotonic()
+        told = await ask()
+        self._offset = min(max(self._offset, told - time.monotonic()), told - before)
 
 
 class _Writer(NamedTuple):
@@ -88,7 +103,7 @@ class PostgresStore(Store):
         self._all_back_at = 0.0
 
     @property
-    def sees_who_lives(self) -> bool:
+    def can_detect_dead_workers(self) -> bool:
         return self._presence is None or (not self._presence.is_closed() and time.monotonic() >= self._all_back_at)
 
     @asynccontextmanager
@@ -111,7 +126,7 @@ class PostgresStore(Store):
         await self._discard()
         await self._engine.dispose()
 
-    async def enlist(self) -> None:
+    async def register_worker(self) -> None:
         async with self._translated():
             known = self._presence
             presence = known if known and not known.is_closed() else await self._connect(_READING)

@@ -10,9 +10,8 @@ from sqlalchemy import Connection
 from sqlalchemy.util import await_
 
 from nodgate_engine.store.marker import Marker
-from nodgate_engine.store.prepared import PreparedTx
 from nodgate_engine.store.tables import metadata
-from nodgate_engine.store.transaction import Tx
+from nodgate_engine.store.transaction import PreparedTx, Tx
 from nodgate_engine.values import dump_json, sha256
 
 T = TypeVar("T")

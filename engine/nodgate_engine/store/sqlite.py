@@ -21,8 +21,7 @@ from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import IfOlder, migrate
-from nodgate_engine.store.prepared import PreparedTx
-from nodgate_engine.store.transaction import Tx, append_entries
+from nodgate_engine.store.transaction import PreparedTx, Tx, append_entries
 
 _LARGEST_BATCH = 128
 _LONGEST_TURN = 0.02
@@ -136,7 +135,7 @@ class SqliteStore(Store):
         self._writer.dispose()
         self._worker_lock.release(force=True)
 
-    async def enlist(self) -> None:
+    async def register_worker(self) -> None:
         try:
             if not self._worker_lock.is_locked:
                 self._worker_lock.acquire(blocking=False)

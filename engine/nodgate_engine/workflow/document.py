@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json, to_json
 from ruamel.yaml import YAML
@@ -21,7 +23,6 @@ from ruamel.yaml.reader import ReaderError
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.values import MAX_DEPTH, check_json
-from nodgate_engine.workflow import census
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_NODES = 100_000
@@ -145,7 +146,7 @@ class Document:
     def __init__(self, source: str, file: str) -> None:
         self.source, self.file = source, file
         self._entries: dict[Node, dict[str, tuple[Node, int, str]]] = {}
-        if (past := census.line_past(MAX_NODES, source)) is not None:
+        if (past := _line_past_limit(MAX_NODES, source)) is not None:
             raise self._unreadable(past, _TOO_MUCH)
         yaml = YAML(typ="safe", pure=True)
         yaml.Composer, yaml.Constructor = _Composer, _Constructor
@@ -260,3 +261,19 @@ def _children(node: Node) -> list[Node]:
 def _keys(model: type[BaseModel]) -> frozenset[str]:
     schema = model.model_json_schema()
     return frozenset(key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {}))
+
+
+def _line_past_limit(most: int, source: str) -> int | None:
+    """The line, from 0, of the first value past `most`. Any other fault is left to that parser, which words it."""
+    if len(source) <= most or not yaml.__with_libyaml__:
+        return None
+    values = depth = 0
+    with suppress(yaml.YAMLError, ValueError):
+        for event in yaml.parse(source, yaml.CBaseLoader):
+            values += isinstance(event, yaml.NodeEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if values > most and event.start_mark:
+                return event.start_mark.line
+            if depth > MAX_DEPTH:
+                break
+    return None

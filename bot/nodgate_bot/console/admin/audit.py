@@ -7,9 +7,9 @@ from aiohttp import web
 from nodgate_bot.console.admin.common import short
 from nodgate_bot.console.admin.entries import readable, title_of
 from nodgate_bot.console.admin.kinds import KINDS
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.routes import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.audit.search import Query
+from nodgate_engine.audit.log import SearchQuery
 
 _PAGE = 30
 
@@ -20,7 +20,7 @@ async def entries(visit: Visit) -> web.Response:
     before = int(query["before"]) if re.fullmatch(r"[1-9][0-9]{0,17}", query.get("before", "")) else None
     named = next((each for each in people.values() if each.name.casefold() == given["person"].casefold()), None)
     person = (named or visit.engine.setup.rules.identify(given["person"])) if given["person"] else None
-    wanted = Query(given["kind"], given["run"], person, given["text"])
+    wanted = SearchQuery(given["kind"], given["run"], person, given["text"])
     found = await visit.engine.audit.search(visit.principal, wanted, most=_PAGE, before=before)
     kinds = await visit.engine.audit.recent_kinds(visit.principal)
     return visit.page(

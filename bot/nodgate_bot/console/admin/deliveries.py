@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.routes import Page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.errors import NotFound
 

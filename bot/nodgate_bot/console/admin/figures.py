@@ -6,9 +6,9 @@ from aiohttp import web
 
 from nodgate_bot.console.admin import charts
 from nodgate_bot.console.admin.common import chosen, reason_of
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.routes import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.approvals.external_resume import WeakSignIn
 from nodgate_engine.approvals.modes import MODES
 from nodgate_engine.approvals.policy import Mode
 from nodgate_engine.runs.mode_changes import ModeChange

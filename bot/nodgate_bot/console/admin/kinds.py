@@ -1,6 +1,6 @@
 """The tone and the name of each kind of audit entry. Any other kind is shown as it is spelled."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 KINDS = {
     "backup.restored": ("warn", "Backup restored", "已从备份恢复"),

@@ -3,9 +3,9 @@
 from aiohttp import web
 
 from nodgate_bot.console.admin.common import chosen
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.routes import Page
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.loosening import WeakSignIn
+from nodgate_engine.approvals.external_resume import WeakSignIn
 
 _DAYS = ("1", "3", "7", "14", "30", "90")
 

@@ -1,6 +1,6 @@
 """What the Admin pages say."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 PHRASES: Phrases = {
     "admin.tab.overview": ("Overview", "概览"),

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from nodgate_bot.console.admin.common import chosen, reason_of
 from nodgate_bot.console.admin.entries import Entry, readable
-from nodgate_bot.console.routing import Page, refuse_a_chat_sign_in
+from nodgate_bot.console.routes import Page, refuse_a_chat_sign_in
 from nodgate_bot.console.visit import Visit
 
 

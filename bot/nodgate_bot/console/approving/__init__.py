@@ -2,7 +2,7 @@
 
 from nodgate_bot.console.approving import editing, pages
 from nodgate_bot.console.approving.phrases import PHRASES
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.routes import Page
 
 __all__ = ["PAGES", "PHRASES"]
 

@@ -4,8 +4,8 @@ import re
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
+from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.approvals.shown_actions import readable
 
 _WORD = re.compile(r"[0-9]+(?:[.,][0-9]+)*|[A-Za-z]+|.", re.DOTALL)
 # Matching takes quadratic time, so longer texts are compared by line, and beyond that as wholes.

@@ -2,11 +2,11 @@
 
 from aiohttp import web
 
-from nodgate_bot.chat.card_text import CardText
 from nodgate_bot.console.approving.pages import aim, refused
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.viewing import View
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_engine.approvals.queries import RequestView
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.values import dump_json
 
@@ -47,12 +47,12 @@ async def save(visit: Visit) -> web.Response:
     return visit.redirect(f"/requests/{later.id}", done="edited")
 
 
-def _form(visit: Visit, view: View) -> Form:
+def _form(visit: Visit, view: RequestView) -> Form:
     editable = view.card.question.editable
     held = {name: field["default"] for name, field in editable.items() if "default" in field}
     return Form({"type": "object", "properties": editable}, visit.say, held)
 
 
-def _page(visit: Visit, view: View, form: Form, complaint: str = "") -> web.Response:
+def _page(visit: Visit, view: RequestView, form: Form, complaint: str = "") -> web.Response:
     text, status = CardText(view.card, visit.say), 400 if complaint else 200
     return visit.page("approving/edit.html", status=status, card=view.card, text=text, form=form, complaint=complaint)

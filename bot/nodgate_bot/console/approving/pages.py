@@ -4,15 +4,16 @@ from typing import Any
 
 from aiohttp import web
 
-from nodgate_bot.chat.card_text import CardText, answer_to
 from nodgate_bot.console.approving.differences import differences
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.deciding import Ruling
-from nodgate_engine.approvals.viewing import View
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.taps import reply_text
+from nodgate_engine.approvals.decide import VoteResult
+from nodgate_engine.approvals.queries import RequestView
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.errors import Conflict
-from nodgate_engine.runs.commands import Aim
+from nodgate_engine.runs.commands import RequestRef
 
 _NOTE = {"notes": {"type": "string", "maxLength": 2000}}
 
@@ -41,30 +42,30 @@ async def decide(visit: Visit) -> web.Response:
     try:
         ruling = await visit.engine.requests.answer(visit.principal, aim(visit, view), answer)
     except Conflict:
-        ruling = Ruling("closed")
+        ruling = VoteResult("closed")
     if ruling.accepted:
         return visit.redirect(f"/requests/{visit.id}", done=ruling.code)
     form.blame(ruling.problems)
     return await refused(visit, ruling, form)
 
 
-def aim(visit: Visit, view: View) -> Aim:
-    return Aim(view.request.run_id, view.request.id, fingerprint=visit.form.get("fingerprint", ""))
+def aim(visit: Visit, view: RequestView) -> RequestRef:
+    return RequestRef(view.request.run_id, view.request.id, fingerprint=visit.form.get("fingerprint", ""))
 
 
-async def refused(visit: Visit, ruling: Ruling, form: Form | None = None, edit: Form | None = None) -> web.Response:
+async def refused(visit: Visit, ruling: VoteResult, form: Form | None = None, edit: Form | None = None) -> web.Response:
     """The request as it stands now, and why nothing was done."""
     view = await visit.engine.requests.view(visit.principal, visit.id)
     if ruling.problems:
-        return request_page(visit, view, form, status=400, complaint=answer_to(ruling, visit.say))
+        return request_page(visit, view, form, status=400, complaint=reply_text(ruling, visit.say))
     said_below = view.bar == ruling.code or ruling.code == "closed"
-    complaint = visit.say("request.not-recorded") if said_below else answer_to(ruling, visit.say)
+    complaint = visit.say("request.not-recorded") if said_below else reply_text(ruling, visit.say)
     return request_page(visit, view, form, status=409, complaint=complaint, edit=edit)
 
 
 def request_page(
     visit: Visit,
-    view: View,
+    view: RequestView,
     form: Form | None = None,
     *,
     status: int = 200,
@@ -85,7 +86,7 @@ def request_page(
     )
 
 
-def _form(visit: Visit, view: View) -> Form:
+def _form(visit: Visit, view: RequestView) -> Form:
     question, votes = view.card.question, view.request.ballot.votes
     # Later approvers agree to the first one's values, or reject.
     return Form(_schema(question), visit.say, question.terms(votes[0].answer) if votes else None)

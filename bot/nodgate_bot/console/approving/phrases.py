@@ -1,6 +1,6 @@
 """What the inbox and the request page say, besides what a card says."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 PHRASES: Phrases = {
     "inbox.lead": ("Nothing here runs until it is approved.", "以下操作在批准之前都不会执行。"),

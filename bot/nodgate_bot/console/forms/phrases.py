@@ -1,6 +1,6 @@
 """What a form may say."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 PHRASES: Phrases = {
     "field.all": ("Values", "内容"),

@@ -2,7 +2,7 @@
 
 from nodgate_bot.console.operating import cases, runs
 from nodgate_bot.console.operating.phrases import PHRASES
-from nodgate_bot.console.routing import Page
+from nodgate_bot.console.routes import Page
 
 __all__ = ["PAGES", "PHRASES"]
 

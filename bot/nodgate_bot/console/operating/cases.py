@@ -6,12 +6,12 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from nodgate_bot.api.cases import CommandBody, view
-from nodgate_bot.api.errors import status_of
+from nodgate_bot.api.routing import status_of
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.cases.commands import Command
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
-from nodgate_engine.services.cases import CaseDetail
+from nodgate_engine.services.cases import CaseWithCommands
 from nodgate_engine.values import dump_json, parse_json
 
 _PAGE_SIZE = 25
@@ -61,7 +61,7 @@ def _order(visit: Visit, inputs: dict[str, Any]) -> Command:
     return Command(name=body.command, **terms)
 
 
-async def _load(visit: Visit) -> tuple[CaseDetail, Form]:
+async def _load(visit: Visit) -> tuple[CaseWithCommands, Form]:
     detail = await visit.engine.cases.get(visit.principal, visit.id)
     schema = await visit.engine.cases.input_schema(visit.principal, visit.id)
     file = detail.file
@@ -71,7 +71,9 @@ async def _load(visit: Visit) -> tuple[CaseDetail, Form]:
     return detail, Form(schema | {"properties": fields, "required": list(values)}, visit.say, values)
 
 
-def _page(visit: Visit, detail: CaseDetail, corrections: Form, status: int = 200, complaint: str = "") -> web.Response:
+def _page(
+    visit: Visit, detail: CaseWithCommands, corrections: Form, status: int = 200, complaint: str = ""
+) -> web.Response:
     case = view(detail)
     offered = [name for name in case.commands if name != "skip" or visit.may("case.skip")]
     shown = {"case": case, "opened_at": detail.file.case.opened_at, "offered": offered, "corrections": corrections}

@@ -1,6 +1,6 @@
 """What the pages of runs and cases say."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 PHRASES: Phrases = {
     "runs.words": ("Title, workflow, caller or id", "标题、工作流、调用方或编号"),

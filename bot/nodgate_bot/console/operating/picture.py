@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from nodgate_bot.chat.wording import Words
+from nodgate_bot.words import Words
 from nodgate_engine.operations.records import IN_DOUBT, Operation
-from nodgate_engine.runs.reading import Dossier
-from nodgate_engine.runs.records import StepRun
+from nodgate_engine.runs.checkpoint import StepRun
+from nodgate_engine.runs.queries import RunDetail
 from nodgate_engine.workflow.catalog import stored_definition
 from nodgate_engine.workflow.steps.base import Steps
 
@@ -42,7 +42,7 @@ class Node(NamedTuple):
     branches: list[tuple[str, list["Node"]]]
 
 
-def draw(dossier: Dossier, say: Words) -> list[Node]:
+def draw(dossier: RunDetail, say: Words) -> list[Node]:
     turns: defaultdict[str, list[StepRun]] = defaultdict(list)
     for step_run in dossier.steps:
         turns[step_run.name].append(step_run)

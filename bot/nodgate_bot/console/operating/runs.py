@@ -7,8 +7,8 @@ from aiohttp import web
 from nodgate_bot.console.operating import picture, timeline
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.operations.records import unknown_steps
-from nodgate_engine.runs.reading import withheld
-from nodgate_engine.runs.records import RunOutcome
+from nodgate_engine.runs.checkpoint import RunOutcome
+from nodgate_engine.runs.queries import withheld_actions
 
 _PAGE_SIZE = 25
 _MOST_EVENTS = 300
@@ -37,7 +37,7 @@ async def show(visit: Visit) -> web.Response:
         nodes=picture.draw(dossier, visit.say),
         moments=timeline.tell(events, dossier, visit.say),
         unknown=unknown_steps(dossier.operations),
-        withheld=withheld(dossier),
+        withheld=withheld_actions(dossier),
         is_cut=len(events) == _MOST_EVENTS,
     )
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from nodgate_bot.chat.wording import Words
-from nodgate_bot.console.templating import timestamp
-from nodgate_engine.runs.reading import Dossier
+from nodgate_bot.console.html import timestamp
+from nodgate_bot.words import Words
+from nodgate_engine.runs.queries import RunDetail
 
 # The entries that are told, with the record that each belongs to and its tone. The audit log has the rest.
 _TOLD = {
@@ -49,7 +49,7 @@ class Moment(NamedTuple):
     path: str
 
 
-def tell(events: Sequence[dict[str, Any]], dossier: Dossier, say: Words) -> list[Moment]:
+def tell(events: Sequence[dict[str, Any]], dossier: RunDetail, say: Words) -> list[Moment]:
     undoings = {each.id for each in dossier.operations if each.plan.undoes}
     return [_moment(event, event.get("operation") in undoings, say) for event in events if event["kind"] in _TOLD]
 

@@ -1,6 +1,6 @@
 """What the sign-in and account pages say."""
 
-from nodgate_bot.chat.wording import Phrases
+from nodgate_bot.words import Phrases
 
 PHRASES: Phrases = {
     "sign-in": ("Sign in", "登录"),

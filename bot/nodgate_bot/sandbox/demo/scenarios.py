@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ..wire import Json
-from .company import LAPTOP, ORDER, SERVER, Platforms
-from .ledgers import FLEET, SHOP, Ledger
+from nodgate_bot.sandbox.demo.company import FLEET, LAPTOP, ORDER, SERVER, SHOP, Ledger, Platforms
+from nodgate_bot.sandbox.server import Json
 
 
 @dataclass(frozen=True)

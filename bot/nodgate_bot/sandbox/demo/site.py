@@ -1,26 +1,25 @@
-"""Serves the demo's page on loopback, to that page alone."""
+"""The demo's page: what it shows, and what a visitor can do on it. It is served on loopback, to that page alone."""
 
-from collections.abc import AsyncIterator
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from nodgate_bot.api.errors import as_problems
-from nodgate_bot.console.templating import ICON
+from nodgate_bot.api.routing import as_problems
+from nodgate_bot.console.html import ICON
 from nodgate_bot.console.visit import COOKIE
-from nodgate_engine.errors import Conflict, Forbidden, Invalid
-
-from ..wire import Json
-from .company import CHANNEL_NAME, PEOPLE
-from .moves import MOVES, pick
-from .scenarios import SCENARIOS, Scenario
-from .screens import screens
-from .signing_in import cookie_for
-from .stage import Stage
+from nodgate_bot.sandbox import slack, wecom
+from nodgate_bot.sandbox.demo.company import CHANNEL_ID, CHANNEL_NAME, PEOPLE, Person, Platforms
+from nodgate_bot.sandbox.demo.scenarios import SCENARIOS, Scenario
+from nodgate_bot.sandbox.demo.stage import Stage, cookie_for
+from nodgate_bot.sandbox.server import Json, Reply
+from nodgate_engine.errors import Conflict, Forbidden, Invalid, Unavailable
 
 DEFAULT_PORT = 8765
 _HOST = "127.0.0.1"
@@ -32,6 +31,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -127,3 +128,111 @@ class _Site:
         except (LookupError, ValueError) as error:  # how a simulator refuses what no real client could do
             raise Conflict(str(error)) from None
         return web.json_response({})
+
+
+def pick(kind: str, choices: Mapping[str, T], name: str) -> T:
+    if name not in choices:
+        raise Invalid(f"there is no such {kind}; reload the page")
+    return choices[name]
+
+
+class Move(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    person: str
+
+    @property
+    def actor(self) -> Person:
+        return pick("person", PEOPLE, self.person)
+
+    @abstractmethod
+    async def play(self, stage: Stage) -> None: ...
+
+
+class Start(Move):
+    scenario: str
+    inputs: Json
+    switches: tuple[str, ...] = ()
+
+    async def play(self, stage: Stage) -> None:
+        scenario = pick("scenario", SCENARIOS, self.scenario)
+        await stage.start(scenario, self.inputs, [pick("switch", scenario.switches, each) for each in self.switches])
+
+
+class SlackTap(Move):
+    message: str
+    action: str
+
+    async def play(self, stage: Stage) -> None:
+        messages = {message.ts: message for message in slack_messages(stage.platforms, self.actor)}
+        card = pick("message", messages, self.message)
+        # The page may be a moment behind, as a real screen may, and the gateway has an answer for that.
+        _confirm(await stage.platforms.slack.tap(self.actor.slack, card, self.action, stale=True))
+
+
+class SlackSubmit(Move):
+    values: dict[str, str | list[str]]
+
+    async def play(self, stage: Stage) -> None:
+        _confirm(await stage.platforms.slack.submit(self.actor.slack, self.values))
+
+
+class SlackClose(Move):
+    async def play(self, stage: Stage) -> None:
+        stage.platforms.slack.close_modals(self.actor.slack)
+
+
+class WeComTap(Move):
+    message: str
+    button: int
+    option: str | None = None
+
+    async def play(self, stage: Stage) -> None:
+        wecom, userid = stage.platforms.wecom, self.actor.wecom
+        card = pick("card", {each.msgid: each for each in wecom.cards(userid)}, self.message)
+        _confirm(await wecom.tap(userid, card, self.button, selected=self.option, stale=True))
+
+
+MOVES: dict[str, type[Move]] = {
+    "start": Start,
+    "slack-tap": SlackTap,
+    "slack-submit": SlackSubmit,
+    "slack-close": SlackClose,
+    "wecom-tap": WeComTap,
+}
+
+
+def _confirm(reply: Reply) -> None:
+    if not reply.ok:
+        raise Unavailable("the gateway did not acknowledge the tap in time; try again")
+
+
+def slack_messages(platforms: Platforms, person: Person) -> list[slack.Message]:
+    """The channel, with the private answers that only this person sees among its messages."""
+    messages = [*platforms.slack.messages(CHANNEL_ID), *platforms.slack.private(person.slack)]
+    return sorted(messages, key=lambda message: message.ts)
+
+
+def screens(platforms: Platforms, person: Person) -> Json:
+    modal = platforms.slack.modal(person.slack)
+    return {
+        "channel": [_slack_message(message) for message in slack_messages(platforms, person)],
+        "modal": modal and {**modal.body, "id": modal.id, "hash": modal.hash, "errors": modal.errors},
+        "phone": [_wecom_message(message) for message in platforms.wecom.inbox(person.wecom)],
+        "group": [{"id": index, **asdict(message)} for index, message in enumerate(platforms.wecom.group())],
+    }
+
+
+def _slack_message(message: slack.Message) -> Json:
+    return {
+        "id": message.ts,
+        "text": message.text,
+        "blocks": message.blocks,
+        "private": message.only_for is not None,
+        "replies": [_slack_message(reply) for reply in message.replies],
+        "files": [{"name": file.filename, "text": file.content.decode(errors="replace")} for file in message.files],
+    }
+
+
+def _wecom_message(message: wecom.Message) -> Json:
+    return {"id": message.msgid, "content": message.content, "card": message.card or None}

@@ -10,26 +10,51 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
+from argon2 import PasswordHasher
 
 from nodgate_bot import logs
+from nodgate_bot.app import serving
 from nodgate_bot.cli.offline import local_actor
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
-from nodgate_bot.gateway import serving
+from nodgate_bot.console.protection import csrf_token
+from nodgate_bot.console.visit import COOKIE
+from nodgate_bot.sandbox.demo import company
+from nodgate_bot.sandbox.demo.company import CHANNEL_ID, PEOPLE, Ledger, Platforms
+from nodgate_bot.sandbox.demo.scenarios import Scenario, Switch
+from nodgate_bot.sandbox.demo.timeline import Event, timeline
+from nodgate_bot.sandbox.server import Json
 from nodgate_engine.engine import Engine
-
-from ..wire import Json
-from . import company
-from .agent import Agent
-from .company import CHANNEL_ID, PEOPLE, Platforms
-from .ledgers import Ledger
-from .scenarios import Scenario, Switch
-from .signing_in import password_hash
-from .timeline import Event, timeline
+from nodgate_engine.errors import Invalid, Unavailable
 
 # A wheel carries the examples beside this file. A checkout has them at its top.
 _PACKAGED = Path(__file__).with_name("workflows")
 WORKFLOWS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[4] / "examples" / "workflows"
+
+
+class Agent:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    async def workflow(self, workflow: str) -> Json:
+        return await self._call("GET", f"/api/workflows/workflow/{workflow}")
+
+    async def start(self, workflow: str, inputs: Json) -> str:
+        started = await self._call("POST", f"/api/workflows/workflow/{workflow}/run", {"inputs": inputs})
+        return str(started["workflowExecutionId"])
+
+    async def execution(self, run: str) -> Json:
+        return await self._call("GET", f"/api/workflows/executions/{run}")
+
+    async def cases(self, run: str) -> list[Json]:
+        return list((await self._call("GET", f"/api/cases?executionId={run}"))["results"])
+
+    async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
+        async with self._session.request(method, path, json=body) as response:
+            answer: Json = await response.json()
+        if not response.ok:
+            raise Invalid(answer["message"])
+        return answer
 
 
 @dataclass
@@ -123,3 +148,20 @@ def _settings(platforms: Platforms, agent_key: str, hashed: str) -> Json:
 def _policy(duty: str) -> Json:
     approvers = [person.name for person in PEOPLE.values() if person.duty == duty]
     return {"approvers": approvers, "notify": [f"slack:{CHANNEL_ID}", "wecom:approvers"]}
+
+
+def password_hash(password: str) -> str:
+    # Cheap, as the password is random and lives only as long as the demo.
+    return PasswordHasher(time_cost=1, memory_cost=64, parallelism=1).hash(password)
+
+
+async def cookie_for(console_url: str, name: str, password: str) -> str:
+    stranger = secrets.token_urlsafe(32)
+    form = {"name": name, "password": password, "csrf": csrf_token(stranger)}
+    async with (
+        aiohttp.ClientSession(headers={"Cookie": f"{COOKIE}={stranger}"}) as session,
+        session.post(f"{console_url}/sign-in", data=form, allow_redirects=False) as response,
+    ):
+        if COOKIE not in response.cookies:
+            raise Unavailable("the console refused the sign-in; try again in a minute")
+        return response.cookies[COOKIE].value

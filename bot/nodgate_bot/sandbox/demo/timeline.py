@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
-from ..wire import Json
+from nodgate_bot.sandbox.server import Json
 
 Tone = Literal["done", "waiting", "stopped", "doubtful", "undone"]
 

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..wire import Json
-from .errors import SlackError, invalid
-from .text import length, visible
+from nodgate_bot.sandbox.server import Json
+from nodgate_bot.sandbox.slack.text import length, visible
+from nodgate_bot.sandbox.slack.wire import SlackError, invalid
 
 TEXT_INPUTS = {"plain_text_input", "email_text_input", "url_text_input", "number_input"}
 OPTION_LIMITS = {

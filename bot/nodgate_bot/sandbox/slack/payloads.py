@@ -5,11 +5,10 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from ..wire import Json
-from .block_kit import OPTION_LIMITS, elements
-from .forms import option, state_values
-from .model import Message, ResponseUrl, Trigger, View
-from .workspace import Workspace
+from nodgate_bot.sandbox.server import Json
+from nodgate_bot.sandbox.slack.block_kit import OPTION_LIMITS, elements
+from nodgate_bot.sandbox.slack.views import option, state_values
+from nodgate_bot.sandbox.slack.workspace import Message, ResponseUrl, Trigger, View, Workspace
 
 OBSOLETE_TOKEN = "obsolete"  # noqa: S105
 

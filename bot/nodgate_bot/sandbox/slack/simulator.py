@@ -15,12 +15,10 @@ from urllib.parse import parse_qsl, urlencode
 from aiohttp import web
 from yarl import URL
 
-from ..server import Server
-from ..wire import Json, Reply, json_object
-from . import hooks, payloads, sockets, uploads, views, web_api
-from .errors import SlackError
-from .model import Message, ResponseUrl, View
-from .workspace import Workspace
+from nodgate_bot.sandbox.server import Json, Reply, Server, json_object
+from nodgate_bot.sandbox.slack import messages, payloads, sockets, views, web_api
+from nodgate_bot.sandbox.slack.wire import SlackError
+from nodgate_bot.sandbox.slack.workspace import Message, ResponseUrl, View, Workspace
 
 ACK_SECONDS = 3
 EVENT_RETRIES = 3
@@ -115,7 +113,7 @@ class SlackSimulator(Server, Workspace):
         reply = await self.send(payloads.slash_command(self, target, command, text))
         if reply.ok and reply.body:
             try:
-                hooks.respond(self, target, reply.json or {"text": reply.body})
+                messages.respond(self, target, reply.json or {"text": reply.body})
             except SlackError as error:
                 self.warnings.append(f"invalid reply to {command}: {error.answer().body}")
             self._changed()
@@ -214,18 +212,18 @@ class SlackSimulator(Server, Workspace):
     async def _on_webhook(self, request: web.Request) -> web.Response:
         channel = request.match_info["channel"] if request.match_info["secret"] == WEBHOOK_SECRET else None
         body = json_object(await request.read())
-        process = partial(hooks.post_to_webhook, self, channel, body)
-        return await self._serve(request, "webhook", body or {}, process, hooks.refusal)
+        process = partial(messages.post_to_webhook, self, channel, body)
+        return await self._serve(request, "webhook", body or {}, process, messages.refusal)
 
     async def _on_response_url(self, request: web.Request) -> web.Response:
         body = json_object(await request.read())
-        process = partial(hooks.post_to_response_url, self, request.match_info["key"], body)
-        return await self._serve(request, "response_url", body or {}, process, hooks.refusal)
+        process = partial(messages.post_to_response_url, self, request.match_info["key"], body)
+        return await self._serve(request, "response_url", body or {}, process, messages.refusal)
 
     async def _on_upload(self, request: web.Request) -> web.Response:
         file_id = request.match_info["file"]
-        process = partial(uploads.receive, self, file_id, await request.read())
-        return await self._serve(request, "upload", {"file_id": file_id}, process, hooks.refusal)
+        process = partial(web_api.receive, self, file_id, await request.read())
+        return await self._serve(request, "upload", {"file_id": file_id}, process, messages.refusal)
 
 
 def _encode(payload: Json | str | bytes) -> bytes:

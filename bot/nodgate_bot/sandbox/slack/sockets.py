@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import WSMsgType, web
 
-from ..wire import Json, json_object
-from .workspace import Workspace
+from nodgate_bot.sandbox.server import Json, json_object
+from nodgate_bot.sandbox.slack.workspace import Workspace
 
 MOST_CONNECTIONS = 10
 TICKET_SECONDS = 30

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..wire import Json
+from nodgate_bot.sandbox.server import Json
 
 FOLDED_LENGTH, FOLDED_LINES = 300, 5
 

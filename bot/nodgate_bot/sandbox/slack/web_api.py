@@ -1,12 +1,14 @@
-"""The Web API's front door: token, scope and rate tier."""
+"""The Web API: its checks of token, scope and rate, and the methods for people, conversations and files."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
-from ..wire import Answer, Json
-from . import chat, conversations, directory, sockets, uploads, views
-from .errors import SlackError
-from .workspace import Workspace
+from nodgate_bot.sandbox.server import Answer, Json
+from nodgate_bot.sandbox.slack import messages, sockets, views
+from nodgate_bot.sandbox.slack.wire import SlackError, flag, integer, required, structured
+from nodgate_bot.sandbox.slack.workspace import Channel, File, Message, User, Workspace
 
 
 class Method(NamedTuple):
@@ -15,24 +17,127 @@ class Method(NamedTuple):
     tier: int | None = None
 
 
+def auth_test(workspace: Workspace, arguments: Json) -> Json:
+    return {
+        "url": f"{workspace.base_url}/",
+        "team": "Sandbox",
+        "team_id": workspace.team_id,
+        "user": workspace.users[workspace.bot_user_id].name,
+        "user_id": workspace.bot_user_id,
+        "bot_id": workspace.bot_id,
+        "is_enterprise_install": False,
+    }
+
+
+def complete(workspace: Workspace, arguments: Json) -> Json:
+    entries = structured(arguments, "files")
+    if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
+        raise SlackError("invalid_arguments")
+    titles = {str(entry.get("id")): entry.get("title") for entry in entries}
+    if not all(file_id in workspace.uploads and workspace.uploads[file_id].content for file_id in titles):
+        raise SlackError("file_not_found")
+    channel = workspace.find_channel(arguments["channel_id"]) if arguments.get("channel_id") else None
+    if channel and not channel.member:
+        raise SlackError("not_in_channel")
+    files = [workspace.uploads.pop(file_id) for file_id in titles]
+    for file in files:
+        file.title = titles[file.id] or file.filename
+    if channel:
+        comment, thread_ts = str(arguments.get("initial_comment") or ""), arguments.get("thread_ts")
+        share = Message(channel.id, workspace.new_ts(), comment, thread_ts=thread_ts, files=files)
+        workspace.publish(share)
+        for file in files:
+            file.channel, file.thread_ts = share.channel, share.thread_ts
+    workspace.files.extend(files)
+    return {"files": [file.to_wire() for file in files]}
+
+
+def group_members(workspace: Workspace, arguments: Json) -> Json:
+    members = workspace.groups.get(required(arguments, "usergroup"))
+    if members is None:
+        raise SlackError("no_such_subteam")
+    return {"users": list(members)}
+
+
+def history(workspace: Workspace, arguments: Json) -> Json:
+    return _page(workspace, _readable(workspace, arguments).messages, arguments, newest_first=True)
+
+
+def info(workspace: Workspace, arguments: Json) -> Json:
+    channel = workspace.find_channel(required(arguments, "channel"))
+    workspace.require_scope(f"{channel.scope_family}:read")
+    return {
+        "channel": {
+            "id": channel.id,
+            "name": channel.name,
+            "is_im": channel.scope_family == "im",
+            "is_member": channel.member,
+            "is_private": channel.private,
+            "is_archived": channel.archived,
+            "is_ext_shared": channel.shared,
+        }
+    }
+
+
+def open_direct(workspace: Workspace, arguments: Json) -> Json:
+    user = workspace.users.get(required(arguments, "users"))
+    if user is None:
+        raise SlackError("user_not_found")
+    if user.deleted:
+        raise SlackError("user_disabled")
+    if user.team != workspace.team_id:
+        raise SlackError("user_not_visible")
+    return {"channel": {"id": workspace.direct_channel(user.id).id}}
+
+
+def replies(workspace: Workspace, arguments: Json) -> Json:
+    parent = workspace.posted.get((_readable(workspace, arguments).id, required(arguments, "ts")))
+    if parent is None or parent.deleted:
+        raise SlackError("thread_not_found")
+    return _page(workspace, [parent, *parent.replies], arguments, newest_first=False)
+
+
+def reserve(workspace: Workspace, arguments: Json) -> Json:
+    file = File(workspace.new_id("F"), required(arguments, "filename"), integer(arguments, "length", 0))
+    if file.length <= 0:
+        raise SlackError("invalid_arguments")
+    workspace.uploads[file.id] = file
+    return {"file_id": file.id, "upload_url": f"{workspace.base_url}/upload/{file.id}"}
+
+
+def user_by_email(workspace: Workspace, arguments: Json) -> Json:
+    email = required(arguments, "email").casefold()
+    for user in workspace.users.values():
+        if user.team == workspace.team_id and not user.deleted and (user.email or "").casefold() == email:
+            return {"user": _describe(workspace, user)}
+    raise SlackError("users_not_found")
+
+
+def user_info(workspace: Workspace, arguments: Json) -> Json:
+    user = workspace.users.get(str(arguments.get("user")))
+    if user is None:
+        raise SlackError("user_not_found")
+    return {"user": _describe(workspace, user)}
+
+
 # Methods whose scope or rate depends on the channel check it themselves.
 METHODS = {
-    "auth.test": Method(directory.auth_test),
-    "chat.postMessage": Method(chat.post_message, "chat:write"),
-    "chat.update": Method(chat.update, "chat:write", 3),
-    "chat.postEphemeral": Method(chat.post_ephemeral, "chat:write", 4),
+    "auth.test": Method(auth_test),
+    "chat.postMessage": Method(messages.post_message, "chat:write"),
+    "chat.update": Method(messages.update, "chat:write", 3),
+    "chat.postEphemeral": Method(messages.post_ephemeral, "chat:write", 4),
     "views.open": Method(views.open_modal, tier=4),
     "views.update": Method(views.update, tier=4),
     "views.publish": Method(views.publish_home, tier=4),
-    "users.info": Method(directory.user_info, "users:read", 4),
-    "users.lookupByEmail": Method(directory.user_by_email, "users:read.email", 3),
-    "usergroups.users.list": Method(directory.group_members, "usergroups:read", 2),
-    "conversations.open": Method(conversations.open_direct, "im:write", 3),
-    "conversations.info": Method(conversations.info, tier=3),
-    "conversations.history": Method(conversations.history, tier=3),
-    "conversations.replies": Method(conversations.replies, tier=3),
-    "files.getUploadURLExternal": Method(uploads.reserve, "files:write", 4),
-    "files.completeUploadExternal": Method(uploads.complete, "files:write", 4),
+    "users.info": Method(user_info, "users:read", 4),
+    "users.lookupByEmail": Method(user_by_email, "users:read.email", 3),
+    "usergroups.users.list": Method(group_members, "usergroups:read", 2),
+    "conversations.open": Method(open_direct, "im:write", 3),
+    "conversations.info": Method(info, tier=3),
+    "conversations.history": Method(history, tier=3),
+    "conversations.replies": Method(replies, tier=3),
+    "files.getUploadURLExternal": Method(reserve, "files:write", 4),
+    "files.completeUploadExternal": Method(complete, "files:write", 4),
 }
 
 
@@ -75,3 +180,75 @@ def call(workspace: Workspace, name: str, token: str, arguments: Json | None) ->
     except SlackError as error:
         return error.answer()
     return Answer({"ok": True, **result}, headers={"X-OAuth-Scopes": ",".join(sorted(workspace.scopes))})
+
+
+def _describe(workspace: Workspace, user: User) -> Json:
+    profile = {"real_name": user.name, "display_name": user.name, "team": user.team}
+    described: Json = {"id": user.id, "team_id": user.team, "name": user.name, "is_bot": user.bot}
+    if user.deleted:
+        described["deleted"] = True
+    if user.team != workspace.team_id:
+        return {**described, "profile": profile, "is_stranger": False}
+    if user.email and "users:read.email" in workspace.scopes:
+        profile["email"] = user.email
+    membership = {"real_name": user.name, "is_restricted": user.guest, "is_ultra_restricted": False}
+    return {**described, **membership, "profile": profile}
+
+
+def _readable(workspace: Workspace, arguments: Json) -> Channel:
+    channel = workspace.find_channel(required(arguments, "channel"))
+    workspace.require_scope(f"{channel.scope_family}:history")
+    if not channel.member:
+        raise SlackError("not_in_channel")
+    return channel
+
+
+def _page(workspace: Workspace, messages: list[Message], arguments: Json, *, newest_first: bool) -> Json:
+    window = _window(messages, arguments)
+    if cursor := str(arguments.get("cursor") or ""):
+        if not cursor.startswith("next:"):
+            raise SlackError("invalid_cursor")
+        resume_at = _moment(cursor.removeprefix("next:"), "invalid_cursor")
+        if newest_first:
+            window = range(window.start, min(window.stop, bisect_right(messages, resume_at, key=_sent)))
+        else:
+            window = range(max(window.start, bisect_left(messages, resume_at, key=_sent)), window.stop)
+    if newest_first:
+        window = window[::-1]
+    limit = max(1, min(integer(arguments, "limit", 100) or 100, workspace.page_size))
+    all_metadata = flag(arguments, "include_all_metadata")
+    has_more = len(window) > limit
+    return {
+        "messages": [messages[index].to_wire(all_metadata=all_metadata) for index in window[:limit]],
+        "has_more": has_more,
+        "response_metadata": {"next_cursor": f"next:{messages[window[limit]].ts}" if has_more else ""},
+    }
+
+
+def _window(messages: list[Message], arguments: Json) -> range:
+    oldest = _moment(arguments.get("oldest") or 0, "invalid_ts_oldest")
+    latest = _moment(arguments.get("latest") or "Infinity", "invalid_ts_latest")
+    if flag(arguments, "inclusive"):
+        return range(bisect_left(messages, oldest, key=_sent), bisect_right(messages, latest, key=_sent))
+    return range(bisect_right(messages, oldest, key=_sent), bisect_left(messages, latest, key=_sent))
+
+
+def _sent(message: Message) -> Decimal:
+    return Decimal(message.ts)
+
+
+def _moment(value: object, error: str) -> Decimal:
+    try:
+        return Decimal(str(value)).max(0)
+    except InvalidOperation:
+        raise SlackError(error) from None
+
+
+def receive(workspace: Workspace, file_id: str, content: bytes) -> Answer:
+    file = workspace.uploads.get(file_id)
+    if file is None:
+        return Answer("file_not_found", 404)
+    if len(content) != file.length:
+        return Answer(f"expected {file.length} bytes, got {len(content)}", 400)
+    file.content = content
+    return Answer(f"OK - {file.length}")

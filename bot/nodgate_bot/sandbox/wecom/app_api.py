@@ -5,10 +5,9 @@ import re
 import secrets
 from collections.abc import Callable
 
-from ..wire import Answer, Json, json_object
-from . import messaging, webhook
-from .company import Company
-from .errors import WeComError
+from nodgate_bot.sandbox.server import Answer, Json, json_object
+from nodgate_bot.sandbox.wecom import messages
+from nodgate_bot.sandbox.wecom.company import Company, WeComError
 
 TOKEN_SECONDS = 7200
 BLOCK_SECONDS = 3600
@@ -21,7 +20,7 @@ def call(company: Company, verb: str, endpoint: str, query: Json, raw: bytes) ->
         if endpoint == "gettoken":
             result = _issue_token(company, query)
         elif endpoint == "webhook/send":
-            result = webhook.send(company, query.get("key", ""), _body(verb, raw))
+            result = messages.send_to_webhook(company, query.get("key", ""), _body(verb, raw))
         elif endpoint in _READS:
             _admit(company, endpoint, query)
             result = _READS[endpoint](company, query)
@@ -126,8 +125,8 @@ _READS: dict[str, Callable[[Company, Json], Json]] = {
     "auth/getuserinfo": lambda company, query: company.login.exchange(query.get("code", "")),
 }
 _WRITES: dict[str, Callable[[Company, Json], Json]] = {
-    "message/send": messaging.send,
-    "message/update_template_card": messaging.update_card,
-    "message/recall": messaging.recall,
+    "message/send": messages.send,
+    "message/update_template_card": messages.update_card,
+    "message/recall": messages.recall,
     "batch/openuserid_to_userid": _plain_userids,
 }

@@ -1,13 +1,95 @@
-"""The state of the company, and the changes that several endpoints share."""
+"""A WeCom company: its people, their messages and their sign-ins."""
 
 import base64
 import hashlib
-from collections.abc import Callable, Iterable
+import re
+import secrets
+from collections import UserDict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from ..limits import SlidingWindow
-from ..server import Platform
-from .login import Login
-from .model import ACTIVE, Delivery, GroupMessage, Message, ResponseCode, Tag, User, Users
+from aiohttp import web
+from yarl import URL
+
+from nodgate_bot.sandbox.server import Answer, Json, Platform, SlidingWindow
+
+ACTIVE = 1
+LEFT = 5
+INTERACTIVE_CARDS = ("button_interaction", "vote_interaction", "multiple_interaction")
+_READABLE_FIELDS = {"title", "desc", "sub_title_text", "quote_text", "keyname", "value", "text"}
+_MASKED_LINK = re.compile(r"""\]\(\s*([^)\s]+)[^)]*\)|<a\s[^>]*?href\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
+
+CODE_SECONDS = 300
+_IN_APP = {"response_type": "code", "scope": "snsapi_base"}
+_BY_QR = {"login_type": "CorpApp"}
+
+
+@dataclass
+class Message:
+    """One person's copy of a message. `card` is empty unless it is a template card."""
+
+    msgid: str
+    userid: str
+    msgtype: str
+    content: str = ""
+    card: Json = field(default_factory=dict)
+    task_id: str = ""
+    forwarded: bool = False
+    edits: list[Json] = field(default_factory=list, repr=False)
+
+    @property
+    def buttons(self) -> list[Json]:
+        return buttons_of(self.card)
+
+    @property
+    def visible_text(self) -> str:
+        if not self.card:
+            return self.content
+        shown = dict(self.card)
+        if label := shown.get("replace_text"):
+            shown.pop("submit_button", None)
+            shown["button_list"] = [{"text": label}]
+        return "\n".join(_readable(shown))
+
+    @property
+    def links(self) -> list[str]:
+        return masked_links(self.content)
+
+    def show(self, card: Json) -> None:
+        self.edits.append(self.card)
+        self.card = card
+
+
+@dataclass
+class Delivery:
+    """One accepted `message/send`, with its copies by lower-cased userid."""
+
+    msgid: str
+    sent_at: float
+    card: Json
+    copies: dict[str, Message] = field(default_factory=dict)
+
+
+@dataclass
+class GroupMessage:
+    msgtype: str
+    content: str
+    # Who was pinged: userids and mobile numbers as written, and "@all".
+    notified: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+
+
+@dataclass
+class User:
+    userid: str
+    name: str
+    status: int = ACTIVE
+    departments: tuple[int, ...] = (1,)
+    licensed: bool = True
+    # Whether the app's visible range includes this person.
+    visible: bool = True
+    leader: str | None = None
 
 
 class Company(Platform):
@@ -94,3 +176,115 @@ class Company(Platform):
 
 def webhook_key(group: str) -> str:
     return f"sandbox-key-{group}"
+
+
+class WeComError(Exception):
+    def __init__(self, code: int, message: str, **details: object) -> None:
+        super().__init__(f"{code} {message}")
+        self.body = {"errcode": code, "errmsg": message, **details}
+
+    def answer(self) -> Answer:
+        return Answer(self.body)
+
+
+class Users(UserDict[str, User]):
+    """Members by userid, in any case."""
+
+    def __getitem__(self, userid: str) -> User:
+        return self.data[userid.lower()]
+
+    def __setitem__(self, userid: str, user: User) -> None:
+        self.data[userid.lower()] = user
+
+    def __delitem__(self, userid: str) -> None:
+        del self.data[userid.lower()]
+
+    def __contains__(self, userid: object) -> bool:
+        return str(userid).lower() in self.data
+
+
+@dataclass
+class Tag:
+    name: str
+    users: list[str] = field(default_factory=list)
+    departments: list[int] = field(default_factory=list)
+
+
+@dataclass
+class ResponseCode:
+    delivery: Delivery
+    issued_at: float
+
+
+def buttons_of(card: Json) -> list[Json]:
+    if card.get("replace_text") or card.get("card_type") not in INTERACTIVE_CARDS:
+        return []
+    return list(card["button_list"]) if card["card_type"] == "button_interaction" else [card["submit_button"]]
+
+
+def masked_links(content: str) -> list[str]:
+    """The targets of links and images that show something other than their address."""
+    return [markdown or anchor for markdown, anchor in _MASKED_LINK.findall(content)]
+
+
+def _readable(node: Any) -> Iterator[str]:
+    if isinstance(node, list):
+        for child in node:
+            yield from _readable(child)
+    elif isinstance(node, dict):
+        for key, child in node.items():
+            if key in _READABLE_FIELDS and isinstance(child, str):
+                yield child
+            else:
+                yield from _readable(child)
+
+
+if TYPE_CHECKING:
+    pass
+
+
+class Login:
+    def __init__(self, company: "Company") -> None:
+        self.trusted_domain: str | None = None
+        """With its port. WeCom takes no IP address here; on loopback there is nothing else."""
+        self.holder: str | None = None
+        """Who holds the phone: a userid, `CorpId/userid` from a linked company, or else an outsider."""
+        self._company = company
+        self._codes: dict[str, tuple[str, float]] = {}
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/connect/oauth2/authorize", self._in_app), web.get("/wwlogin/sso/login", self._by_qr)]
+
+    def exchange(self, code: str) -> Json:
+        who, issued_at = self._codes.pop(code, (None, 0.0))
+        if who is None or self._company.now() - issued_at > CODE_SECONDS:
+            raise WeComError(40029, "invalid code")
+        if who in self._company.users:
+            return {"userid": self._company.users[who].userid}
+        return {"userid": who} if "/" in who else {"openid": f"o{secrets.token_hex(13)}"}
+
+    async def _in_app(self, request: web.Request) -> web.Response:
+        if "wxwork" not in request.headers.get("User-Agent", ""):
+            return web.Response(status=403, text="Open this link in WeCom")
+        return self._answer(request.query, _IN_APP, lambda who: True)
+
+    async def _by_qr(self, request: web.Request) -> web.Response:
+        return self._answer(request.query, _BY_QR, lambda who: self._company.visible_user(who) is not None)
+
+    def _answer(self, query: Mapping[str, str], fixed: dict[str, str], admits: Callable[[str], bool]) -> web.Response:
+        company, back = self._company, URL(query.get("redirect_uri", ""))
+        wanted = fixed | {"appid": company.corp_id, "agentid": str(company.agent_id)}
+        if wrong := [name for name, value in wanted.items() if query.get(name) != value]:
+            return web.Response(status=400, text=f"invalid {wrong[0]}")
+        if not re.fullmatch(r"[A-Za-z0-9]{0,128}", query.get("state", "")):
+            return web.Response(status=400, text="invalid state")
+        if back.host_port_subcomponent is None or back.host_port_subcomponent != self.trusted_domain:
+            return web.Response(status=400, text="50001 redirect_uri is not on the trusted domain")
+        if self.holder is None:
+            return web.Response(text="Waiting for a scan")
+        if not admits(self.holder):
+            return web.Response(status=403, text="This app is not open to you")
+        code = secrets.token_urlsafe(32)
+        self._codes[code] = (self.holder, company.now())
+        location = back.update_query(code=code, state=query.get("state", ""))
+        return web.Response(status=302, headers={"Location": str(location)})

@@ -11,14 +11,11 @@ from urllib.parse import urlencode
 from aiohttp import web
 from yarl import URL
 
-from ..server import Server
-from ..wire import Answer, Json, Reply, json_object
-from . import app_api, callback_xml, clicks, messaging
-from .company import Company, webhook_key
-from .crypto import Envelope, Keys
-from .errors import WeComError
-from .model import Message
-from .robot import Robot
+from nodgate_bot.sandbox.server import Answer, Json, Reply, Server, json_object
+from nodgate_bot.sandbox.wecom import app_api, callbacks, cards, messages
+from nodgate_bot.sandbox.wecom.callbacks import Envelope, Keys
+from nodgate_bot.sandbox.wecom.company import Company, Message, WeComError, webhook_key
+from nodgate_bot.sandbox.wecom.robot import Robot
 
 URL_CHECK_SECONDS = 1
 EVENT_SECONDS = 5
@@ -69,7 +66,7 @@ class WeComSimulator(Server, Company):
         card: Message,
         button_index: int = 0,
         *,
-        selected: clicks.Selected = None,
+        selected: cards.Selected = None,
         key: str | None = None,
         deliveries: int = 1,
         stale: bool = False,
@@ -87,7 +84,7 @@ class WeComSimulator(Server, Company):
             if field is None:
                 self._show_text(userid, answer)
                 return
-            messaging.apply_update(self, self.deliveries[card.msgid], [own], {field: answer.get(field)})
+            messages.apply_update(self, self.deliveries[card.msgid], [own], {field: answer.get(field)})
             if self.reply_spends_code:
                 self.response_codes.pop(event["ResponseCode"], None)
 
@@ -104,14 +101,14 @@ class WeComSimulator(Server, Company):
         card: Message,
         button_index: int = 0,
         *,
-        selected: clicks.Selected = None,
+        selected: cards.Selected = None,
         key: str | None = None,
         stale: bool = False,
     ) -> str:
-        return callback_xml.write(self._click(userid, card, button_index, selected, key, stale))
+        return callbacks.write(self._click(userid, card, button_index, selected, key, stale))
 
     def event_xml(self, userid: str, **fields: object) -> str:
-        return callback_xml.write(self._event(userid, **fields))
+        return callbacks.write(self._event(userid, **fields))
 
     def envelope(
         self,
@@ -135,7 +132,7 @@ class WeComSimulator(Server, Company):
         """Deliver an envelope once, optionally with another body. The reply is left encrypted."""
         if body is None:
             outer = {"ToUserName": self.corp_id, "Encrypt": envelope.encrypted, "AgentID": str(self.agent_id)}
-            body = callback_xml.write(outer)
+            body = callbacks.write(outer)
         raw = body.encode() if isinstance(body, str) else body
         url = self._callback(envelope.query)
         reply = await self._call_app("POST", url, EVENT_SECONDS, raw, {"Content-Type": "text/xml"})
@@ -144,7 +141,7 @@ class WeComSimulator(Server, Company):
 
     def decrypt(self, reply_body: str) -> str:
         """Verify a passive reply and return its plaintext. Raises ValueError."""
-        return self.keys.unseal(callback_xml.read_envelope(reply_body))
+        return self.keys.unseal(callbacks.read_envelope(reply_body))
 
     def _event(self, userid: str, **fields: object) -> Json:
         sender = {"ToUserName": self.corp_id, "FromUserName": userid, "CreateTime": int(self.now())}
@@ -155,17 +152,17 @@ class WeComSimulator(Server, Company):
         userid: str,
         message: Message,
         index: int,
-        selected: clicks.Selected,
+        selected: cards.Selected,
         key: str | None,
         stale: bool,
     ) -> Json:
-        card = clicks.card_on_screen(message, stale or key is not None)
-        items = clicks.selected_items(card, selected)
+        card = cards.card_on_screen(message, stale or key is not None)
+        items = cards.selected_items(card, selected)
         return self._event(
             userid,
             MsgType="event",
             Event="template_card_event",
-            EventKey=clicks.button_key(card, index) if key is None else key,
+            EventKey=cards.button_key(card, index) if key is None else key,
             TaskId=message.task_id,
             CardType=card["card_type"],
             ResponseCode=self.new_response_code(self.deliveries[message.msgid]),
@@ -181,7 +178,7 @@ class WeComSimulator(Server, Company):
         return own
 
     async def _deliver(self, event: Json, deliveries: int, apply: Callable[[Json], None]) -> Reply:
-        xml = callback_xml.write(event)
+        xml = callbacks.write(event)
         envelope = self.envelope(xml)
         replies = [await self.post(envelope)]
         while len(replies) < (deliveries if replies[-1].ok else max(deliveries, EVENT_ATTEMPTS)):
@@ -200,7 +197,7 @@ class WeComSimulator(Server, Company):
             return reply
         try:
             reply = replace(reply, body=self.decrypt(reply.body))
-            answer = callback_xml.read(reply.body)
+            answer = callbacks.read(reply.body)
             if str(answer.get("to_user_name")).lower() != event["FromUserName"].lower():
                 raise ValueError("ToUserName is not the event's sender")
             if answer.get("from_user_name") != self.corp_id:
@@ -215,7 +212,7 @@ class WeComSimulator(Server, Company):
     def _show_text(self, userid: str, answer: Json) -> None:
         if answer["msg_type"] != "text" or not isinstance(answer.get("content"), str) or not answer["content"]:
             raise ValueError(f"a {answer['msg_type']} reply without Content does not fit this event")
-        self.receive(Message(self.new_id("msg_"), userid, "text", messaging.cut_text(self, answer["content"])))
+        self.receive(Message(self.new_id("msg_"), userid, "text", messages.cut_text(self, answer["content"])))
 
     def _callback(self, query: dict[str, str]) -> URL:
         if not self.callback_url:

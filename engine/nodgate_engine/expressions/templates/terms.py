@@ -2,23 +2,92 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 
-from .. import filters
-from ..doubts import Doubts, Side
-from ..errors import ExpressionError, excerpt
-from ..limits import MAX_LOOP_TURNS
-from ..moments import current_moment, iso_text
-from ..operators import COMPARISONS, ORDERINGS
-from ..paths import Path, property_of
-from ..pending import NotYetKnown, Pending, all_of, any_of, known, negate
-from ..values import UNDEFINED, Special, describe, is_truthy, plain, to_integer, to_text
-from . import operands
-from .frame import Frame
+from nodgate_engine.expressions import filters, strict
+from nodgate_engine.expressions.dates import current_moment, iso_text
+from nodgate_engine.expressions.errors import ExpressionError, excerpt
+from nodgate_engine.expressions.limits import MAX_LOOP_TURNS, Budget, byte_length, check_size
+from nodgate_engine.expressions.paths import Path, property_of
+from nodgate_engine.expressions.pending import NotYetKnown, Pending, Piece, all_of, any_of, known, negate
+from nodgate_engine.expressions.strict import NamedValue, StrictChecks
+from nodgate_engine.expressions.values import (
+    COMPARISONS,
+    ORDERINGS,
+    UNDEFINED,
+    Special,
+    describe,
+    is_truthy,
+    plain,
+    to_integer,
+    to_text,
+)
 
 _PRESENT = ("now", "today")
 _MISSING = (UNDEFINED, None)
+
+
+class Frame:
+    __slots__ = (
+        "assigned",
+        "bound",
+        "budget",
+        "context",
+        "counters",
+        "cycles",
+        "doubts",
+        "has_open_choice",
+        "pieces",
+        "printed_bytes",
+        "read_data",
+        "trusts_consts",
+    )
+
+    def __init__(
+        self,
+        context: Mapping[str, object],
+        budget: Budget,
+        *,
+        trusts_consts: bool = True,
+        doubts: StrictChecks | None = None,
+    ) -> None:
+        self.context = context
+        self.budget = budget
+        self.trusts_consts = trusts_consts
+        self.doubts = doubts  # None unless this is a policy's condition
+        self.bound: dict[str, object] = {}  # loop variables, which hide assigned ones
+        self.assigned: dict[str, object] = {}
+        self.counters: dict[str, int | Pending] = {}
+        self.cycles: dict[str, int | Pending] = {}
+        self.pieces: list[Piece] = []
+        self.printed_bytes = 0
+        self.read_data = False  # whether the current output has read anything but consts
+        self.has_open_choice = False  # whether a whole block has become a slot
+
+    def variable(self, name: str) -> object:
+        for scope in (self.bound, self.assigned, self.counters):
+            if name in scope:
+                self.read_data = True
+                return scope[name]
+        if name != "consts":
+            self.read_data = True
+        return self.context.get(name, UNDEFINED)
+
+    def emit(self, piece: Piece) -> None:
+        self.printed_bytes += byte_length(piece.text)
+        check_size(self.printed_bytes)
+        self.pieces.append(piece)
+
+    @contextmanager
+    def binding(self, names: Mapping[str, object]) -> Iterator[None]:
+        outer = self.bound
+        self.bound = {**outer, **names}
+        try:
+            yield
+        finally:
+            self.bound = outer
 
 
 class Term(ABC):
@@ -44,8 +113,8 @@ class Term(ABC):
                 return value if isinstance(value, Pending) else Pending("in doubt")
         return value
 
-    def side(self, value: object) -> Side:
-        return Side("a value", value)
+    def side(self, value: object) -> NamedValue:
+        return NamedValue("a value", value)
 
 
 @dataclass(frozen=True)
@@ -55,8 +124,8 @@ class Constant(Term):
     def evaluate(self, frame: Frame) -> object:
         return self.value
 
-    def side(self, value: object) -> Side:
-        return Side("a fixed value", Special.NIL if value is None else value)
+    def side(self, value: object) -> NamedValue:
+        return NamedValue("a fixed value", Special.NIL if value is None else value)
 
     def reads(self) -> Iterator[Path]:
         return iter(())
@@ -82,10 +151,10 @@ class Variable(Term):
             value = property_of(value, key)
         return value
 
-    def side(self, value: object) -> Side:
+    def side(self, value: object) -> NamedValue:
         # A computed key may be the caller's, so such a path is under nothing that may be missing.
         fixed = [key for key in self.keys if not isinstance(key, Term)]
-        return Side(excerpt(self.source), value, (self.name, *fixed) if len(fixed) == len(self.keys) else ("",))
+        return NamedValue(excerpt(self.source), value, (self.name, *fixed) if len(fixed) == len(self.keys) else ("",))
 
     def reads(self) -> Iterator[Path]:
         fixed = takewhile(lambda key: not isinstance(key, Term), self.keys)
@@ -148,7 +217,7 @@ class Comparison(Term):
         yield from self.right.reads()
 
 
-def in_doubt(doubts: Doubts, left: Side, operator: str, right: Side) -> bool:
+def in_doubt(doubts: StrictChecks, left: NamedValue, operator: str, right: NamedValue) -> bool:
     others = doubts.check_contains if operator == "contains" else doubts.check_equality
     try:
         (doubts.check_order if operator in ORDERINGS else others)(left, right)
@@ -192,7 +261,7 @@ class Chain(Term):
 
     def evaluate(self, frame: Frame) -> object:
         frame.budget.spend(len(self.operands))
-        doubts = Doubts() if frame.doubts is None else frame.doubts
+        doubts = StrictChecks() if frame.doubts is None else frame.doubts
         marks: list[int] = []
         answers: list[bool | None] = []
         for index, operand in enumerate(self.operands):
@@ -271,7 +340,7 @@ class FilterCall:
         filters.charge(self.name, value, arguments, frame.budget)
         if frame.doubts is not None:
             sides = [term.side(argument) for term, argument in zip(self.arguments, arguments, strict=True)]
-            operands.check(frame.doubts, self.name, origin.side(value), sides)
+            strict.check_filter(frame.doubts, self.name, origin.side(value), sides)
         if self.name in filters.TAKING_DATE and value in _PRESENT:
             frame.read_data = True
             value = iso_text(current_moment(frame.context))
@@ -296,8 +365,8 @@ class Pipeline(Term):
             value = call.apply(value, frame, self.head)
         return value
 
-    def side(self, value: object) -> Side:
-        return Side(excerpt(self.source), value) if self.calls else self.head.side(value)
+    def side(self, value: object) -> NamedValue:
+        return NamedValue(excerpt(self.source), value) if self.calls else self.head.side(value)
 
     def reads(self) -> Iterator[Path]:
         yield from self.head.reads()

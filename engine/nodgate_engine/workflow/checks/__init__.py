@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nodgate_engine.workflow.checks import cards, cover, outcomes, paths, secrets, structure, writes
+from nodgate_engine.workflow.checks import calls, cover, paths, structure
 from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.document import Fault, first_faults
 
@@ -15,5 +15,5 @@ def faults(review: Review) -> Iterator[Fault]:
     if len(review.located) > MAX_STEPS:
         yield review.error(("steps",), f"there are more than {MAX_STEPS:,} steps; split the workflow")
         return
-    subjects = (structure, paths, writes, cover, outcomes, cards, secrets)
+    subjects = (structure, paths, calls, cover, calls, structure, structure)
     yield from first_faults(fault for subject in subjects for fault in subject.faults(review))

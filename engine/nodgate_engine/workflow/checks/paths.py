@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from nodgate_engine.expressions import ExpressionError, Path, condition_reads, parse_path, template_reads
-from nodgate_engine.workflow.checks import reach
 from nodgate_engine.workflow.checks.review import Review, texts
 from nodgate_engine.workflow.document import Fault, Location, suggestion
-from nodgate_engine.workflow.steps import BaseStep, Foreach, Gate, Http, Parallel, Unusable, WaitForInput
+from nodgate_engine.workflow.steps import BaseStep, Foreach, Gate, Http, Loop, Parallel, Unusable, WaitForInput, While
 
 _STEP_FIELDS = ("output", "error", "input")
 _LOOP_FIELDS = ("item", "index", "total", "items")
@@ -18,6 +17,8 @@ _ROOTS = (
     *("inputs", "consts", "variables", "steps", "workflow", "execution", "event", "foreach", "while", "error", "now"),
     *("kibanaUrl", "parent", "metadata", "context", "item", "index", "response", "operation", "forloop"),
 )
+
+_LOOP_NAMES = {"foreach": (Foreach, Parallel), "while": (While,)}
 
 
 def faults(review: Review) -> Iterator[Fault]:
@@ -75,7 +76,7 @@ def _path(review: Review, at: Location, path: Path, *, has_default: bool) -> Ite
         may_be_given = path[0] == "inputs" and not hint and schema.get("additionalProperties") is not False
         report = review.warning if may_be_given else always_empty
         yield report(at, f"`{path[0]}` declares no `{path[1]}`{hint or '; declare it'}")
-    elif problem := reach.problem(review, at, path):
+    elif problem := _empty_here(review, at, path):
         yield always_empty(at, problem)
 
 
@@ -139,3 +140,29 @@ def _watches(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
             problem = str(error)
         if problem:
             yield review.error((*at, "with", "watch", index), problem)
+
+
+def _empty_here(review: Review, at: Location, path: Path) -> str | None:
+    if at[0] != "steps" or len(path) < 2:
+        return None  # settings apply all over the run
+    root, name = str(path[0]), str(path[1])
+    if root == "variables":
+        return None if name == "size" else _never_set(review, name)
+    around = [step for _, step in review.enclosing(at)]
+    if any(isinstance(step, Unusable) for step in around):
+        return None  # it may be a loop
+    if root in _LOOP_NAMES and not any(isinstance(step, _LOOP_NAMES[root]) for step in around):
+        return f"`{root}.{name}` is empty outside a `{root}` loop"
+    if root == "steps" and around and review.order[name] > review.order[around[-1].name]:
+        # A loop's later steps have run by its next turn, and a step's inner ones by the time it handles a failure.
+        holders = [step for step in around[:-1] if isinstance(step, Loop)] + around[-1:]
+        if not any(member.name == name for holder in holders for member in holder.family):
+            return f"`{name}` has not run yet when this is read; move it earlier"
+    return None
+
+
+def _never_set(review: Review, name: str) -> str | None:
+    known = review.variables
+    if known is None or name in known:
+        return None
+    return f"no `data.set` step sets `{name}`{suggestion(name, known)}"

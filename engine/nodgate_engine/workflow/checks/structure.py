@@ -1,8 +1,10 @@
-"""Steps that are unknown, faulty or in a place where they cannot work."""
+"""Faults in what is written: unknown or misplaced steps, gates that cannot be answered, and credentials."""
 
+import re
 from collections.abc import Iterator
 
-from nodgate_engine.workflow.checks.review import Review
+from nodgate_engine.workflow.checks import calls
+from nodgate_engine.workflow.checks.review import Review, texts
 from nodgate_engine.workflow.document import Fault, Location, suggestion
 from nodgate_engine.workflow.steps import (
     STEP_TYPES,
@@ -19,9 +21,25 @@ from nodgate_engine.workflow.steps import (
     Remote,
     Unusable,
     Wait,
+    WaitForInput,
 )
 
 _ELASTICS_OWN = ("elasticsearch.", "kibana.", "cases.", "security.", "ai.")
+
+_MOST_FIELDS = 3
+
+_MESSAGE = "this looks like a secret; move it to a connector in the configuration"
+_KNOWN_FORMS = re.compile(
+    r"xox[abpe]-[0-9]{6,}-[0-9A-Za-z-]{8,}|xapp-1-[0-9A-Za-z-]{16,}"
+    r"|hooks\.slack\.com/services/T\w+/B\w+/(?!X+\b)\w{16,}"
+    r"|webhook/send\?key=[0-9a-f]{8}-[0-9a-f-]{27}"
+    r"|\bAKIA[0-9A-Z]{16}\b|\bgh[pousr]_[0-9A-Za-z]{30,}|\bsk[-_](?=[\w-]*\d)[\w-]{24,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----"
+    r"|://[^/\s:@{<$]+:[^/\s@{<$]{6,}@"
+)
+_SECRET_NAME = re.compile(r"(authorization|api[-_]?key|secret|token|password)$", re.IGNORECASE)
+_SECRET_VALUE = re.compile(r"((Bearer|Basic|ApiKey|Token) )?(?=\S*\d)(?=\S*[A-Za-z])[\w+/=.~-]{12,}", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"your|example|replace|change|redacted|placeholder|xxxx|__", re.IGNORECASE)
 
 
 def faults(review: Review) -> Iterator[Fault]:
@@ -84,3 +102,45 @@ def _handling(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
         yield review.warning((*at, "retry"), message)
     if (handling.hold or handling.correctable) and not isinstance(step, Remote):
         yield review.error(at, "only a call can be held for an operator; put `hold` or `correctable` on one")
+
+
+def gate_faults(review: Review) -> Iterator[Fault]:
+    for at, step in review.located:
+        if isinstance(step, Gate):
+            yield from _names(review, (*at, "with"), step)
+            yield from _advice(review, (*at, "with"), step)
+
+
+def _names(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
+    around, policy, channels = review.surroundings, gate.with_.policy or "default", gate.with_.channels
+    if around and policy not in around.policies:
+        hint = suggestion(policy, around.policies) or "; add it under `policies`, or name another in `with.policy`"
+        yield review.error((*at, "policy"), f"there is no policy `{policy}`{hint}")
+    if channels.slack:
+        yield from calls.check_connector(review, (*at, "channels", "slack"), channels.slack.connector_id)
+    if around and channels.slack_api and "slack" not in around.platforms:
+        yield review.error((*at, "channels"), "`slack_api` needs a `slack` section in the configuration")
+
+
+def _advice(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
+    message = gate.with_.message.strip()
+    first_line, _, rest = message.partition("\n")
+    if not first_line.startswith("#") and not any(mark in first_line for mark in "?？"):
+        advice = "the card does not lead with the decision; start the message with a heading or a question"
+        yield review.warning((*at, "message"), advice)
+    if "{{" not in message and not rest.strip():
+        advice = "the card shows no evidence; add the facts that the approver needs below its first line"
+        yield review.warning((*at, "message"), advice)
+    fields = gate.with_.form.get("properties", {}) if isinstance(gate, WaitForInput) else {}
+    if len(fields) > _MOST_FIELDS:
+        yield review.warning((*at, "schema"), f"the form has {len(fields)} fields; on a phone, keep to {_MOST_FIELDS}")
+
+
+def secret_faults(review: Review) -> Iterator[Fault]:
+    # By line, so that comments are covered too: the whole text is stored.
+    for number, line in enumerate(review.document.source.split("\n"), 1):
+        if _KNOWN_FORMS.search(line) or (review.surroundings and review.surroundings.holds_secret(line)):
+            yield Fault(review.document.file, number, _MESSAGE)
+    for at, text in texts((), review.document.data):
+        if _SECRET_NAME.search(str(at[-1])) and _SECRET_VALUE.fullmatch(text) and not _PLACEHOLDER.search(text):
+            yield review.error(at, _MESSAGE)

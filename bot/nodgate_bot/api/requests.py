@@ -1,0 +1,170 @@
+"""Routes for approvers: their inbox, delegations, proofs, and the signed answer of an outside system."""
+
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from aiohttp import web
+from pydantic import ConfigDict, Field, StrictBool
+from yarl import URL
+
+from nodgate_bot.api.callers import BadSignature, Keys
+from nodgate_bot.api.routing import Call, Route, Shape, arguments, problem, subject_of
+from nodgate_bot.platforms.taps import reply_text
+from nodgate_bot.words import Words
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.approvals.outside import Signed, actor_for
+from nodgate_engine.cards import RequestState
+from nodgate_engine.engine import Engine
+from nodgate_engine.people import Assertion
+from nodgate_engine.values import Duration, iso
+
+PATH = "/api/requests/{id}/answer"
+
+_WORDS = Words("en", None)
+_STATUSES = {"invalid-answer": 400, "closed": 409, "changed": 409, "already-voted": 409, "directory-down": 503}
+_REFUSALS = {
+    "replayed": (401, "this nonce has been used; sign each call with a new one"),
+    "untrusted-system": (403, "this request's policy does not list this system; add it to the policy's `systems`"),
+    "unknown-actor": (403, "nobody has this id in this system; add it to someone's `systems` under `people`"),
+    "switched-off": (403, "external resume is off, or the policy wants a recent sign-in; decide in the console"),
+    "wrong-fingerprint": (409, "that is not this request's fingerprint; send the one in its `request.opened`"),
+    "not-an-approval": (409, "this request is a form with nothing to approve; answer it in the console or in chat"),
+}
+
+_Id = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Waiting(Shape):
+    id: str
+    execution_id: str
+    title: str
+    fingerprint: str
+    expires_at: str
+
+
+class WaitingList(Shape):
+    results: list[Waiting]
+    more: bool
+
+
+class Proof(Shape):
+    proof: str
+
+
+class DelegationBody(Shape):
+    delegate: str
+    length: Duration = Field(alias="for")
+    policies: list[str] = []
+
+
+class DelegationState(Shape):
+    id: str
+    grantor: str
+    delegate: str
+    policies: list[str]
+    ends_at: str
+
+
+class DelegationList(Shape):
+    results: list[DelegationState]
+
+
+async def waiting(call: Call[None]) -> WaitingList:
+    """List the open requests that the key's person may answer, oldest first."""
+    call.caller.require_person()
+    inbox = await call.engine.requests.inbox(call.principal)
+    results = [
+        Waiting(
+            id=card.request_id,
+            execution_id=card.run_id,
+            title=card.question.title,
+            fingerprint=card.fingerprint,
+            expires_at=iso(card.expires_at),
+        )
+        for card in inbox.cards
+    ]
+    return WaitingList(results=results, more=inbox.more)
+
+
+async def proof(call: Call[None]) -> Proof:
+    """Get the signed proof of an approved request. `/.well-known/jwks.json` has the keys."""
+    return Proof(proof=await call.engine.requests.proof(call.principal, call.id))
+
+
+async def list_delegations(call: Call[None]) -> DelegationList:
+    """List the delegations in force that the key may see."""
+    return DelegationList(results=[_state(each) for each in await call.engine.delegations.visible(call.principal)])
+
+
+async def delegate(call: Call[DelegationBody]) -> DelegationState:
+    """Delegate the vote of the key's person to someone else, for a time."""
+    body = call.args
+    grantor = call.caller.require_person()
+    return _state(
+        await call.engine.delegations.grant(call.principal, grantor, body.delegate, body.length, body.policies)
+    )
+
+
+async def revoke(call: Call[None]) -> None:
+    """End a delegation that the key's person gave."""
+    await call.engine.delegations.revoke(call.principal, call.id)
+
+
+def _state(delegation: Delegation) -> DelegationState:
+    return DelegationState.model_validate(dict(delegation) | {"ends_at": iso(delegation.ends_at)})
+
+
+ROUTES = [
+    Route("GET", "/api/requests", "request.decide", waiting, None, WaitingList),
+    Route("GET", "/api/requests/{id}/proof", "run.read", proof, None, Proof),
+    Route("GET", "/api/delegations", "delegation.read", list_delegations, None, DelegationList),
+    Route("POST", "/api/delegations", "delegation.change", delegate, DelegationBody, DelegationState, status=201),
+    Route("DELETE", "/api/delegations/{id}", "delegation.change", revoke),
+]
+
+
+class SignedAnswer(Shape):
+    model_config = ConfigDict(extra="forbid")
+
+    fingerprint: _Id
+    actor: _Id
+    approved: StrictBool
+    external_id: _Id
+    note: str = Field("", max_length=2000)
+    fields: dict[str, Any] = {}
+
+
+class AnswerTaken(Shape):
+    request_id: str
+    status: RequestState
+    repeated: bool
+
+
+def bind(engine: Engine, keys: Keys) -> web.RouteDef:
+    async def handle(request: web.Request) -> web.Response:
+        request_id = subject_of(request)
+        query = request.rel_url.raw_query_string
+        url = str(URL(engine.setup.public_url)).rstrip("/") + PATH.format(id=quote(request_id, safe=""))
+        body = await request.read()
+        try:
+            signature = keys.systems.verify(request, f"{url}?{query}" if query else url, body)
+        except BadSignature as bad:
+            await engine.sign_in.note_stranger(GATEWAY, "systems", bad.reason)
+            return problem(401, str(bad), reason=bad.reason)
+        said = await arguments(request, SignedAnswer)
+        assertion = Assertion(system=signature.system, account=said.actor, external_id=said.external_id)
+        ruling = await engine.requests.answer_signed(
+            engine.principal(actor_for(engine.setup.rules, assertion, signature.algorithm)),
+            request_id,
+            Signed(signature.nonce, said.fingerprint),
+            said.fields | {"approved": said.approved},
+            said.note,
+        )
+        if ruling.accepted and ruling.card:
+            taken = AnswerTaken(request_id=request_id, status=ruling.card.state, repeated=ruling.repeated)
+            return web.json_response(text=taken.model_dump_json())
+        status, message = _REFUSALS.get(ruling.code) or (_STATUSES.get(ruling.code, 403), reply_text(ruling, _WORDS))
+        return problem(status, message, reason=ruling.code)
+
+    return web.post(PATH, handle)

@@ -1,0 +1,252 @@
+"""Runs and their requests as they appear on the wire: Kibana's fields, and ours beside them."""
+
+from typing import Any
+
+from nodgate_bot.api.routing import Shape
+from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.deliveries import Delivery
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.cards import RequestState
+from nodgate_engine.operations.records import Operation, State, unknown_steps
+from nodgate_engine.runs.checkpoint import RunOutcome, Status, StepRun
+from nodgate_engine.runs.context import run_url
+from nodgate_engine.runs.queries import RunDetail, withheld_actions
+from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.values import iso
+from nodgate_engine.workflow.catalog import stored_data
+
+
+class ShownAction(Shape):
+    step: str
+    operation_id: str
+    summary: str
+    method: str
+    where: str
+    headers: dict[str, str]
+    text: str
+    mentions: list[str]
+    cost: str
+    undo: str
+    undo_by: str
+    conditional: bool
+    repeated: bool
+
+
+class CardCopy(Shape):
+    to: str
+    state: str
+    problem: str | None
+
+
+class VoteCast(Shape):
+    by: str
+    via: str
+    approved: bool
+    note: str
+    values: dict[str, Any]
+    """What they filled in, on which later approvers must agree."""
+    at: str
+
+
+class ApprovalRequest(Shape):
+    id: str
+    step_id: str
+    step_execution_id: str
+    status: RequestState
+    policy: str
+    fingerprint: str
+    title: str
+    evidence: str
+    is_approval: bool
+    """If not, it is a form: any valid answer lets the run go on."""
+    form: dict[str, Any]
+    changes: list[dict[str, str]]
+    actions: list[ShownAction]
+    on_decline: list[ShownAction]
+    votes: list[VoteCast]
+    cards: list[CardCopy]
+    created_at: str
+    expires_at: str
+
+
+def approval_request(request: Request, copies: list[Delivery]) -> ApprovalRequest:
+    question, intent = request.question, request.intent
+    return ApprovalRequest(
+        id=request.id,
+        step_id=intent.step,
+        step_execution_id=intent.step_run,
+        status=request.state,
+        policy=request.policy,
+        fingerprint=request.fingerprint,
+        title=question.title,
+        evidence=question.evidence,
+        is_approval=question.is_approval,
+        form=question.form,
+        changes=[dict(change) for change in question.changes],
+        actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
+        on_decline=[ShownAction(**dict(action)) for action in readable(intent, request.on_decline)],
+        votes=votes_of(request),
+        cards=[CardCopy(to=copy.address, state=copy.state, problem=copy.problem) for copy in copies],
+        created_at=iso(request.created_at),
+        expires_at=iso(request.expires_at),
+    )
+
+
+def votes_of(request: Request) -> list[VoteCast]:
+    return [
+        VoteCast(
+            by=vote.name,
+            via=vote.actor.via,
+            approved=vote.approved,
+            note=vote.note,
+            values=request.question.terms(vote.answer),
+            at=iso(vote.at),
+        )
+        for vote in request.ballot.votes
+    ]
+
+
+class ExecutionSummary(Shape):
+    id: str
+    workflow_id: str
+    space_id: str = "default"
+    status: Status
+    outcome: RunOutcome | None
+    is_test_run: bool = False
+    started_at: str
+    finished_at: str | None
+    duration: int | None
+    executed_by: str
+    triggered_by: str
+    url: str
+    """The run in the console."""
+
+
+class StepExecution(Shape):
+    id: str
+    step_id: str
+    step_type: str
+    workflow_run_id: str
+    workflow_id: str
+    status: Status
+    withheld: bool
+    started_at: str
+    finished_at: str | None
+    execution_time_ms: int | None
+    global_execution_index: int
+    input: Any
+    output: Any
+    error: dict[str, Any] | None
+
+
+class OperationState(Shape):
+    id: str
+    step_id: str
+    status: State
+    method: str
+    where: str
+    tries: int
+    problem: str | None
+
+
+class WithheldWrite(Shape):
+    step_id: str
+    method: str
+    where: str
+    text: str
+    request_id: str
+    why: RequestState
+
+
+class Execution(ExecutionSummary):
+    error: dict[str, Any] | None
+    yaml: str
+    workflow_definition: dict[str, Any]
+    step_executions: list[StepExecution]
+    request_id: str | None
+    """The open request, if there is one."""
+    requests: list[ApprovalRequest]
+    operations: list[OperationState]
+    compensations: list[OperationState]
+    not_undone: list[str]
+    unknown: list[str]
+    """The steps whose write or compensation may have been applied."""
+    withheld: list[WithheldWrite]
+    """The writes that a card showed, and that a no or a timeout kept from being sent."""
+    outputs: dict[str, Any] | None
+    pruned_at: str | None
+    """When retention removed its payloads."""
+
+
+def summary(row: dict[str, Any], public_url: str) -> dict[str, Any]:
+    named = {name: row[name] for name in ("id", "workflow_id", "status", "outcome")}
+    named["url"] = run_url(public_url, row["id"])
+    times, duration = _times(row["started_at"], row["finished_at"])
+    return named | times | {"duration": duration, "executed_by": row["started_by"], "triggered_by": row["triggered_by"]}
+
+
+def execution(dossier: RunDetail, public_url: str, *, with_input: bool, with_output: bool) -> Execution:
+    run = dossier.run
+    return Execution(
+        **summary(dict(run), public_url),
+        error=run.error,
+        yaml=dossier.source,
+        workflow_definition=stored_data(dossier.source),
+        step_executions=[_step(run, step, with_input, with_output) for step in dossier.steps],
+        request_id=run.checkpoint.asking.request_id if run.checkpoint.asking else None,
+        requests=[approval_request(*asked) for asked in dossier.requests],
+        operations=[operation_state(each) for each in dossier.operations if not each.plan.undoes],
+        compensations=[operation_state(each) for each in dossier.operations if each.plan.undoes],
+        not_undone=run.checkpoint.not_undone,
+        unknown=unknown_steps(dossier.operations),
+        withheld=[
+            WithheldWrite(
+                step_id=action.step,
+                method=action.method,
+                where=action.where,
+                text=action.text,
+                request_id=request.id,
+                why=request.state,
+            )
+            for request, action in withheld_actions(dossier)
+        ],
+        outputs=run.checkpoint.outputs,
+        pruned_at=iso(run.pruned_at) if run.pruned_at else None,
+    )
+
+
+def operation_state(operation: Operation) -> OperationState:
+    return OperationState(
+        id=operation.id,
+        step_id=operation.step,
+        status=operation.state,
+        method=operation.plan.call.method,
+        where=operation.plan.call.where,
+        tries=operation.tries.sent,
+        problem=(operation.outcome.error or {}).get("message"),
+    )
+
+
+def _step(run: Run, step: StepRun, with_input: bool, with_output: bool) -> StepExecution:
+    times, duration = _times(step.started_at, step.finished_at)
+    return StepExecution(
+        id=step_run_id(run.id, step.position),
+        step_id=step.name,
+        step_type=step.type,
+        workflow_run_id=run.id,
+        workflow_id=run.workflow_id,
+        status=step.status,
+        withheld=step.withheld,
+        execution_time_ms=duration,
+        global_execution_index=step.position - 1,
+        input=step.input if with_input else None,
+        output=step.output if with_output else None,
+        error=step.error,
+        **times,
+    )
+
+
+def _times(started_at: float, finished_at: float | None) -> tuple[dict[str, Any], int | None]:
+    if finished_at is None:
+        return {"started_at": iso(started_at), "finished_at": None}, None
+    return {"started_at": iso(started_at), "finished_at": iso(finished_at)}, round((finished_at - started_at) * 1000)

@@ -1,0 +1,120 @@
+"""The running gateway: the engine's worker and the HTTP server, started and stopped in the right order."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import structlog
+from aiohttp import web
+
+from nodgate_bot import replica
+from nodgate_bot.api import app
+from nodgate_bot.assembly import Assembly, assembled
+from nodgate_bot.background import Background
+from nodgate_bot.config import Config
+from nodgate_bot.console import app as console
+from nodgate_bot.monitoring.monitor import monitored
+from nodgate_bot.platforms.spec import SOUND, probe
+from nodgate_bot.reload import report
+from nodgate_bot.replica import Farewell
+from nodgate_engine.access import GATEWAY
+from nodgate_engine.engine import Engine
+from nodgate_engine.errors import Conflict, Unavailable
+from nodgate_engine.ports import Clock
+
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Gateway:
+    url: str
+    engine: Engine
+    parts: Assembly
+
+
+@asynccontextmanager
+async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[Gateway]:
+    async with AsyncExitStack() as stack:
+        parts = await stack.enter_async_context(assembled(config, clock))
+        engine, background = parts.engine, Background()
+        callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
+        monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
+        others = [*callbacks, *console.routes(parts)]
+        farewell = Farewell(engine)
+        application = app.build(engine, parts.keys, partial(_readiness, parts, farewell), monitor, others)
+        application.middlewares.append(replica.for_api(parts))
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=10, auto_decompress=False)
+        await runner.setup()
+        stack.push_async_callback(replica.leave, parts)
+        stack.push_async_callback(background.drain)
+        stack.push_async_callback(runner.cleanup)
+        stack.callback(engine.end_waits)
+        stack.push_async_callback(farewell.linger)
+        stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
+        await replica.put_in_force(parts, config, engine.setup.workflows, report.refused(parts))
+        report.to_log(parts)
+        await replica.prepare(parts)
+        try:
+            await web.TCPSite(runner, config.server.host, config.server.port, backlog=1024).start()
+        except OSError as error:
+            where = f"{config.server.host}:{config.server.port}"
+            raise Conflict(
+                f"cannot listen on {where}: {error.strerror}; change `server.port` or `server.host`"
+            ) from None
+        host, port = runner.addresses[0][:2]
+        if not config.server.port:  # before any card links to the console
+            parts.adopt(config.on_port(port), engine.setup.workflows)
+        await engine.worker.start()
+        await stack.enter_async_context(replica.unless_behind(parts, partial(_listening, parts, background)))
+        stack.push_async_callback(engine.worker.retire)
+        stack.callback(farewell.begin)
+        background.run(_greet_platforms(parts))
+        yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
+
+
+@asynccontextmanager
+async def _listening(parts: Assembly, background: Background) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        for platform in parts.platforms.values():
+            await stack.enter_async_context(platform.listening(background))
+        yield
+
+
+async def _platforms(parts: Assembly) -> dict[str, str]:
+    states = {name: state for each in parts.platforms.values() for name, state in (await each.states()).items()}
+    return states | dict.fromkeys(states.keys() & {"slack_socket", "wecom_robot"} if parts.behind else (), "standby")
+
+
+async def _working(parts: Assembly) -> dict[str, bool]:
+    platforms = await _platforms(parts)
+    return {"worker": parts.engine.worker.alive} | {name: state in SOUND for name, state in platforms.items()}
+
+
+async def _greet_platforms(parts: Assembly) -> None:
+    """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
+    for name, state in (await _platforms(parts)).items():
+        if state not in SOUND:
+            _log.error(f"{name}.not_connected", problem=state)
+
+
+async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[str, Any]]:
+    """A platform that is down is reported, and does not take the API down with it. No key is needed, so not why."""
+    engine = parts.engine
+    farewell.polled()
+    essential = {
+        "database": await probe(engine.replica.ping(GATEWAY)),
+        "worker": "ok" if engine.worker.alive else "stopped",
+    }
+    brakes = {}
+    if essential["database"] == "ok":
+        await probe(asyncio.shield(replica.check(parts)))
+        with suppress(Unavailable):
+            brakes = {"writes": "paused"} if await engine.replica.writes_paused(GATEWAY) else {}
+    states = {
+        name: state if state in SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
+    }
+    ready = all(state == "ok" for state in essential.values()) and not parts.behind
+    return ready, states | brakes | report.for_readiness(parts)

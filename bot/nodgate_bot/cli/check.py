@@ -1,0 +1,49 @@
+"""Commands that check files without running anything."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from nodgate_bot.cli import output
+
+
+def check(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Workflow files. Left out, all of the configuration's.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option("--config", "-c", help="Also check policies and connectors.")] = None,
+) -> None:
+    """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
+    from nodgate_bot.config import load_config
+    from nodgate_bot.config.checks import advice
+    from nodgate_bot.config.loading import filled_in, surroundings
+    from nodgate_engine.workflow.catalog import load_file, load_folder, with_folder
+
+    settings = load_config(config) if config else None
+    around = surroundings(settings) if settings else None
+    if files:
+        around = with_folder(settings.workflows, around) if settings and around else None
+        workflows = [load_file(path, around) for path in files]
+    elif settings and around:
+        workflows = list(load_folder(settings.workflows, around).values())
+    else:
+        raise typer.BadParameter("name a workflow file, or give --config")
+    faults = list(dict.fromkeys(fault for workflow in workflows for fault in workflow.faults))
+    if config and settings:
+        document = filled_in(config)
+        faults += [document.fault(*each, warning=True) for each in advice(settings)]
+    for fault in faults:
+        print(fault)
+    errors = sum(not fault.warning for fault in faults)
+    typer.echo(f"{len(workflows)} checked: {errors} error(s), {len(faults) - errors} warning(s)", err=True)
+    raise typer.Exit(1 if errors else 0)
+
+
+def schema(kind: Literal["workflow", "config"]) -> None:
+    """Print the JSON Schema of a workflow file or of the configuration, for an editor."""
+    from nodgate_bot.config import Config
+    from nodgate_engine.workflow.editor_schema import workflow_schema
+
+    described = workflow_schema() if kind == "workflow" else Config.model_json_schema()
+    output.as_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **described})

@@ -1,0 +1,239 @@
+"""`nodgate hook`: a coding agent's tool hooks. The agent runs the tool unless told not to, so every fault denies."""
+
+import hashlib
+import json
+import os
+import queue
+import signal
+import socket
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+import nodgate
+from nodgate import _protocol
+from nodgate._client import Talk
+from nodgate._protocol import Options, Question, State
+from nodgate_bot.cli import covered_files
+from nodgate_bot.cli.covered_files import MOST_FILES, TOO_LARGE, Files, changes
+from nodgate_bot.cli.options import Gateway, OnBehalfOf, OptionalKey, Outputs, Patience, Policy, ReportWithin
+from nodgate_bot.cli.output import printable
+
+_TIME_TO_WITHDRAW = 3.0
+
+BLOCK = 2  # also the exit code of wrong usage, so a bad flag denies too
+_LARGEST_EVENT = 32 * 2**20
+_FILES = "nodgate_files"  # beside the tool's own inputs
+_BEFORE, _AFTER = "PreToolUse", ("PostToolUse", "PostToolUseFailure")
+
+
+def hook(
+    wait: Annotated[int, typer.Option(min=1, max=86400, help="Seconds to wait for a decision before denying.")] = 50,
+    editable: Annotated[list[str] | None, typer.Option(help="An input that approvers may edit. Repeatable.")] = None,
+    secret: Annotated[list[str] | None, typer.Option(help="An input to mask. Repeatable.")] = None,
+    output: Outputs = None,
+    policy: Policy = None,
+    on_behalf_of: OnBehalfOf = None,
+    report_within: ReportWithin = 3600,
+    state: Annotated[
+        Path, typer.Option(envvar="NODGATE_HOOK_STATE", help="Where a claim is noted until its outcome is reported.")
+    ] = Path("~/.local/state/nodgate/hook"),
+    patience: Patience = 30,
+    url: Gateway = None,
+    key: OptionalKey = None,
+) -> None:
+    """Answer a coding agent's PreToolUse hook, and report the outcome from its post-tool hooks. Any fault denies."""
+    code = BLOCK
+    try:
+        options = Options(
+            editable=editable or [],
+            secret=secret or [],
+            on_behalf_of=on_behalf_of or [],
+            timeout=wait + 60,  # in case the request cannot be withdrawn
+            report_within=report_within,
+        )
+        if policy:
+            options["policy"] = policy
+        stop_waiting = time.monotonic() + wait - min(_TIME_TO_WITHDRAW, wait / 2)
+        reply = _within(
+            wait, Hook(nodgate.Client(url, key, patience=patience), options, state, stop_waiting, output or [])
+        )
+        print(reply.out, end="", flush=True)
+        print(reply.err, end="", file=sys.stderr, flush=True)
+        code = reply.code
+    finally:
+        # An orderly exit would wait for, or trip over, a thread that is still reading.
+        os._exit(code)
+
+
+class Reply(NamedTuple):
+    code: int = 0
+    out: str = ""
+    err: str = ""
+
+
+@dataclass
+class Hook:
+    client: nodgate.Client
+    options: Options
+    folder: Path
+    stop_waiting: float
+    outputs: list[str]
+    tool_has_run: bool = False
+
+    def answer(self) -> Reply:
+        try:
+            event = _read_event()
+            self.tool_has_run = event["hook_event_name"] in _AFTER
+            call = json.dumps([event["session_id"], event["tool_use_id"]])
+            note = self.folder.expanduser() / hashlib.sha256(call.encode()).hexdigest()
+            question = self._question(event, call)
+            talk = self._after(event, question, note) if self.tool_has_run else self._before(event, question, note)
+            return self.client._run(talk)
+        except nodgate.Rejected as error:
+            return _denial(f"{error}. Do not try the same thing another way")
+        except (nodgate.NodgateError, BadEvent) as error:
+            return self.failure(str(error))
+        except BaseException as error:  # noqa: BLE001
+            return self.failure(f"the hook failed ({type(error).__name__}: {error})")
+
+    def failure(self, problem: str) -> Reply:
+        if self.tool_has_run:
+            return Reply(err=f"nodgate: the outcome was not recorded: {printable(problem)}\n")
+        return _denial(problem)
+
+    def _question(self, event: dict[str, Any], call: str) -> Question:
+        options, given = self.options.copy(), event["tool_input"]
+        # One hook serves several tools, whose inputs differ.
+        options["editable"] = [name for name in options["editable"] if name in given]
+        options["secret"] = [name for name in options["secret"] if name in given]
+        options["message"] = f"A coding agent asks, in {event['cwd']} on {socket.gethostname()}."
+        files = {} if self.tool_has_run else self._digests(event, {})
+        options["message"] += _not_covered(files, named="command" not in options["secret"])
+        if files and "command" in options["secret"]:  # the names are part of it
+            options["secret"] = [*options["secret"], _FILES]
+        return Question(event["tool_name"], given | ({_FILES: files} if files else {}), options, call)
+
+    def _digests(self, event: dict[str, Any], edits: dict[str, Any]) -> dict[str, str]:
+        """Of the files that a shell command names."""
+        line, folder = (event["tool_input"] | edits).get("command"), Path(event["cwd"])
+        if not isinstance(line, str):
+            return {}
+        return Files(folder, self.outputs).digests(covered_files.in_shell_line(line, folder))
+
+    def _require_unchanged(self, event: dict[str, Any], question: Question, approved: State) -> None:
+        shown, edits = question.arguments.get(_FILES, {}), _protocol.edits_in(question, approved)
+        if changed := changes(shown, self._digests(event, {})):
+            raise nodgate.Refused(f"{changed} since the request was made; ask again for the files as they are")
+        if edits and (unseen := self._digests(event, edits).keys() - shown.keys()):
+            raise nodgate.Refused(
+                f"an approver changed the input to {json.dumps(edits)}, and `{min(unseen)}` was not on the card; "
+                "ask again with that input"
+            )
+
+    def _before(self, event: dict[str, Any], question: Question, note: Path) -> Talk[Reply]:
+        check = partial(self._require_unchanged, event, question)
+        note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        state = yield from _protocol.ask(self.client, question)
+        try:
+            claim = yield from _protocol.obtain(self.client, question, state, self.stop_waiting, check)
+        except nodgate.StillPending as error:
+            yield from _protocol.withdraw(self.client, state)
+            return _denial(f"{error}, and the hook's deadline has come. The request is withdrawn; ask again later")
+        except nodgate.Refused:
+            yield from _protocol.withdraw(self.client, state)
+            raise
+        try:
+            check(claim.state)  # again, as a claim may take as long as the client's patience
+            note.write_text(claim.state["id"])
+        except (OSError, nodgate.Refused):
+            yield from _protocol.report(self.client, question, claim.state, "failed", "the tool was not run")
+            raise
+        approvers = ", ".join(vote["by"] for vote in claim.state["votes"]) or "policy"
+        edited = {
+            "updatedInput": event["tool_input"] | claim.edits,
+            "additionalContext": f"An approver changed the input before it ran: {json.dumps(claim.edits)}",
+        }
+        return Reply(out=_decision("allow", f"Approved by {approvers}", edited if claim.edits else {}))
+
+    def _after(self, event: dict[str, Any], question: Question, note: Path) -> Talk[Reply]:
+        if note.exists():  # otherwise this call was not one of ours
+            yield from _protocol.report(self.client, question, {"id": note.read_text()}, *_outcome(event))
+            note.unlink()
+        return Reply()
+
+
+def _within(seconds: float, work: Hook) -> Reply:
+    """The first reply wins: the work's, a signal's or the clock's. No read or name look-up can hold this thread."""
+    replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: replies.put(work.failure("the hook was interrupted")))
+    threading.Thread(target=lambda: replies.put(work.answer()), daemon=True).start()
+    try:
+        return replies.get(timeout=seconds)
+    except queue.Empty:
+        return work.failure(f"there was no answer within the hook's deadline of {seconds} s")
+
+
+class BadEvent(Exception):
+    pass
+
+
+def _not_covered(files: dict[str, str], *, named: bool) -> str:
+    """An agent cannot be asked which it means, as `exec`'s user is, so the approver is told."""
+    folders = [f"`{name}`" for name, digest in files.items() if digest.startswith(TOO_LARGE)]
+    if not folders:
+        return ""
+    which = ", ".join(folders) if named else "a folder that the command names"
+    return (
+        f"\nYour approval does not cover what is in {which} (over {MOST_FILES:,} files or 1 GiB):"
+        " the command runs even if that changes."
+    )
+
+
+def _read_event() -> dict[str, Any]:
+    raw = sys.stdin.buffer.read(_LARGEST_EVENT + 1)
+    if len(raw) > _LARGEST_EVENT:
+        raise BadEvent("the hook's input is over the limit of 32 MiB")
+    try:
+        event = json.loads(raw)
+    except ValueError:
+        event = None
+    if not isinstance(event, dict):
+        raise BadEvent("standard input is not a JSON object; run `nodgate hook` from the agent's hook settings")
+    if event.get("hook_event_name") not in (_BEFORE, *_AFTER):
+        raise BadEvent(f"`hook_event_name` must be one of {', '.join((_BEFORE, *_AFTER))}")
+    for name in ("session_id", "tool_use_id", "tool_name", "cwd"):
+        if not isinstance(event.get(name), str) or not event[name]:
+            raise BadEvent(f"the hook's input has no `{name}`")
+    if not isinstance(event.get("tool_input"), dict):
+        raise BadEvent("the hook's input has no `tool_input` object")
+    return event
+
+
+def _outcome(event: dict[str, Any]) -> tuple[str, str]:
+    """What the tool printed stays on this machine, as it may hold anything."""
+    response = event.get("tool_response")
+    interrupted = event.get("is_interrupt") or (isinstance(response, dict) and response.get("interrupted"))
+    if interrupted or "timed out" in str(event.get("error")).lower():
+        return "unknown", "the tool was interrupted or timed out"
+    if isinstance(response, dict) and response.get("backgroundTaskId"):
+        return "unknown", "the command went on in the background, and no hook hears how it ends"
+    return ("succeeded", "") if event["hook_event_name"] == "PostToolUse" else ("failed", "the tool reported an error")
+
+
+def _denial(problem: str) -> Reply:
+    """Said both ways: the exit code blocks even if the output is lost or a shell's start-up file garbles it."""
+    reason = f"nodgate: not run: {printable(problem)}."
+    return Reply(BLOCK, _decision("deny", reason, {}), reason + "\n")
+
+
+def _decision(decision: str, reason: str, more: dict[str, Any]) -> str:
+    output = {"hookEventName": _BEFORE, "permissionDecision": decision, "permissionDecisionReason": reason}
+    return json.dumps({"hookSpecificOutput": output | more}) + "\n"

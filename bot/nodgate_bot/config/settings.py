@@ -1,0 +1,326 @@
+"""The keys of the configuration file."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from argon2 import extract_parameters
+from argon2.exceptions import InvalidHashError
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic.json_schema import SkipJsonSchema
+from yarl import URL
+
+from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_bot.platforms.wecom.settings import WeComSettings
+from nodgate_bot.setting_types import (
+    LOOPBACK,
+    ONE_OR_MORE,
+    Address,
+    HeaderName,
+    Host,
+    Name,
+    Secret,
+    SlackId,
+    WeComId,
+    known_zone,
+    matching,
+    web_address,
+    workflow_signer,
+)
+from nodgate_engine.approvals.policy import OPERATORS, KeyRights, Policy, Route, Rules, Scope
+from nodgate_engine.calls import SLACK_APP
+from nodgate_engine.events import EVENT_TYPES, EventType
+from nodgate_engine.people import Person
+from nodgate_engine.values import Duration, Setting
+
+_HASH_ADVICE = "this is not an argon2id hash; paste the whole line that `nodgate password` prints"
+_MOST_KIB = 2**21
+ProviderName = Annotated[
+    str, AfterValidator(matching(r"[A-Za-z0-9_-]{1,40}", "a provider's name has 1 to 40 letters, digits, `_` or `-`"))
+]
+
+WebhookSecret = Annotated[
+    SecretStr,
+    AfterValidator(
+        matching(
+            r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?",
+            "write `whsec_` and then at least 24 bytes in base64, such as the output of `openssl rand -base64 32`",
+        )
+    ),
+]
+WebhookSecrets = Annotated[tuple[WebhookSecret, ...], Field(min_length=1), ONE_OR_MORE]
+SharedSecret = Annotated[
+    Secret, AfterValidator(matching(r".{32,}", "write at least 32 characters; make one with `openssl rand -hex 32`"))
+]
+# It travels as a signature's `keyid`, which is ASCII.
+SystemName = Annotated[
+    str, AfterValidator(matching(r"[A-Za-z0-9_.-]{1,64}", "a system's name has letters, digits, `_`, `.` and `-`"))
+]
+SystemAccount = Annotated[str, AfterValidator(matching(r"[^\x00-\x1f]{1,200}", "write their id there, on one line"))]
+
+
+def _affordable(value: SecretStr) -> SecretStr:
+    try:
+        cost = extract_parameters(value.get_secret_value())
+    except InvalidHashError:
+        raise ValueError(_HASH_ADVICE) from None
+    if cost.memory_cost > _MOST_KIB or cost.time_cost > 100:
+        raise ValueError("this hash takes over 2 GiB or 100 passes to check; make one with `nodgate password`")
+    return value
+
+
+def is_private_line(address: str) -> bool:
+    url = URL(address)
+    return url.scheme == "https" or (url.scheme == "http" and url.host in LOOPBACK)
+
+
+def _issuer(address: str) -> str:
+    if not is_private_line(address):
+        raise ValueError("an issuer's address starts with https://, unless it is on this machine")
+    return address
+
+
+PasswordHash = Annotated[
+    SecretStr,
+    AfterValidator(matching(r"\$argon2id\$v=19\$m=\d+,t=\d+,p=\d+(\$[A-Za-z0-9+/]{11,}){2}", _HASH_ADVICE)),
+    AfterValidator(_affordable),
+]
+
+
+class Provider(Setting):
+    """An OpenID Connect provider."""
+
+    issuer: Annotated[Address, AfterValidator(_issuer)]
+    client_id: str = Field(min_length=1)
+    client_secret: Secret | None = None
+    label: str | None = Field(default=None, min_length=1, max_length=60)
+    slack: bool = False
+    """Its subjects are Slack accounts. Always so for Slack's own issuer."""
+
+    @property
+    def is_slack(self) -> bool:
+        return self.slack or URL(self.issuer).host in ("slack.com", "slack-gov.com")
+
+
+class Identity(Setting):
+    """How a provider names one person."""
+
+    subject: str | None = Field(default=None, min_length=1)
+    email: str | None = Field(default=None, min_length=3)
+    """Counts only if the provider says that it is verified."""
+
+    @model_validator(mode="after")
+    def _names_them_once(self) -> "Identity":
+        if (self.subject is None) == (self.email is None):
+            raise ValueError("give either `subject` or `email`")
+        return self
+
+    @property
+    def key(self) -> tuple[str | None, bytes | None]:
+        # As bytes, only ASCII is folded: the Kelvin sign must not pass for a K.
+        return self.subject, self.email.encode(errors="backslashreplace").lower() if self.email else None
+
+    def has_email(self, email: str) -> bool:
+        return self.key[1] == email.encode(errors="backslashreplace").lower()
+
+
+class WeComLogin(Setting):
+    enabled: bool = True
+    in_app_url: Address = "https://open.weixin.qq.com/connect/oauth2/authorize"
+    qr_url: Address = "https://login.work.weixin.qq.com/wwlogin/sso/login"
+
+
+class ConsoleSettings(Setting):
+    session: Duration = Field(default=12 * 3600.0, gt=0)
+    chat_sign_in_decides: bool = False
+    """Whether a sign-in through a chat account may decide while external resume is off."""
+    oidc: dict[ProviderName, Provider] = {}
+    wecom_login: WeComLogin = WeComLogin()
+
+
+def _ed25519(pem: str) -> str:
+    try:
+        if isinstance(load_pem_public_key(pem.encode()), Ed25519PublicKey):
+            return pem
+    except (ValueError, UnsupportedAlgorithm):
+        pass  # its message does not name the fix
+    raise ValueError("write an Ed25519 public key in PEM, as `openssl pkey -pubout` prints it")
+
+
+class ReceiverSettings(Setting):
+    url: Annotated[Secret, AfterValidator(web_address)]
+    secret: WebhookSecrets
+    """Each one signs, so that a receiver can move from one to the next."""
+    events: tuple[EventType, ...] = Field(EVENT_TYPES, min_length=1)
+    policies: tuple[str, ...] | None = Field(None, min_length=1)
+
+
+class SystemSettings(Setting):
+    secret: Annotated[tuple[SharedSecret, ...], ONE_OR_MORE] = ()
+    public_key: Annotated[tuple[Annotated[str, AfterValidator(_ed25519)], ...], ONE_OR_MORE] = ()
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> "SystemSettings":
+        if bool(self.secret) == bool(self.public_key):
+            raise ValueError("give either `secret`, for HMAC, or `public_key`, for Ed25519")
+        return self
+
+
+def _a_day_or_more(duration: float) -> float:
+    if duration < 86400:  # `6m` is minutes, and what is removed does not come back
+        raise ValueError("write at least a day, such as `90d`")
+    return duration
+
+
+def _not_reserved(key_name: str) -> str:
+    if key_name == "schedule":  # the key would own every scheduled run
+        raise ValueError("`schedule` stands for the gateway's own schedules; give this key another name")
+    return key_name
+
+
+class Server(Setting):
+    host: Host = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)
+    public_url: Address | None = None
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+    """Whose `X-Forwarded-For` is believed."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class ExternalResume(Setting):
+    enabled: bool = True
+    token_ttl: Duration = Field(default=3600.0, gt=0)
+
+
+class DirectorySettings(Setting):
+    max_age: Duration = 30.0
+
+
+class CaseSettings(Setting):
+    notify: tuple[str, ...] | None = None
+    """Left out, everyone with the role `operator` or `admin` is told."""
+
+
+class Limits(Setting):
+    open_requests_per_key: int = Field(default=100_000, ge=1)
+    calls_per_second_per_key: int = Field(default=2000, ge=1)
+
+
+class PersonSettings(Setting):
+    slack: Annotated[tuple[SlackId, ...], ONE_OR_MORE] = ()
+    wecom: Annotated[tuple[WeComId, ...], ONE_OR_MORE] = ()
+    roles: tuple[str, ...] = ()
+    aliases: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Other names that `onBehalfOf` may use for them, such as a GitHub login."""
+    password_hash: PasswordHash | None = None
+    oidc: dict[ProviderName, Identity] = {}
+    systems: dict[SystemName, SystemAccount] = {}
+
+    @property
+    def accounts(self) -> tuple[str, ...]:
+        return (*(f"slack:{each}" for each in self.slack), *(f"wecom:{each}" for each in self.wecom))
+
+
+class ApiKey(Setting):
+    key: Annotated[tuple[Secret, ...], Field(min_length=1), ONE_OR_MORE]
+    """Any of them is this caller, so that it can move from one to the next."""
+    person: str | None = None
+    scopes: tuple[Scope, ...] = Field(min_length=1)
+    policies: tuple[str, ...] = ()
+    """Those that it may name for a direct approval, where no routing rule applies."""
+    connectors: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Those on whose writes it may report. Left out, the one with the key's own name."""
+
+
+class ConnectorSettings(Setting):
+    type: Literal["http", "wecom-webhook", "slack-webhook"] = "http"
+    url: Annotated[Secret, AfterValidator(web_address)]
+    headers: dict[HeaderName, Secret] = {}
+    idempotent: bool = False
+    requires_policy: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    unapproved_writes: bool = False
+    """Writes that no gate covers may use it."""
+
+
+class Config(Setting):
+    server: Server = Server()
+    database: SecretStr = SecretStr("sqlite:///nodgate.db")
+    workflows: Path = Path("workflows")
+    workflow_signers: tuple[Annotated[str, AfterValidator(workflow_signer)], ...] = Field((), min_length=1)
+    signing_keys: tuple[Secret, ...] = ()
+    marker_folder: Path | None = None
+    timezone: Annotated[ZoneInfo | None, BeforeValidator(known_zone)] = None
+    external_resume: ExternalResume = Field(
+        ExternalResume(), validation_alias=AliasChoices("external_resume", "hitlExternalResume")
+    )
+    directory: DirectorySettings = DirectorySettings()
+    cases: CaseSettings = CaseSettings()
+    limits: Limits = Limits()
+    retention: Annotated[Duration, AfterValidator(_a_day_or_more)] | None = None
+    console: ConsoleSettings = ConsoleSettings()
+    slack: SlackSettings | None = None
+    wecom: WeComSettings | None = None
+    people: dict[Name, PersonSettings] = {}
+    policies: dict[Name, Policy] = Field(min_length=1)
+    routing: tuple[Route, ...] = ()
+    api_keys: dict[Annotated[Name, AfterValidator(_not_reserved)], ApiKey] = {}
+    connectors: dict[Name, ConnectorSettings] = {}
+    receivers: dict[Name, ReceiverSettings] = {}
+    systems: dict[SystemName, SystemSettings] = {}
+    allowed_hosts: tuple[str, ...] = ()
+    folder: SkipJsonSchema[Path] = Field(Path(), validation_alias="\0")
+    """Where the file is. Not a key of the file."""
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        return tuple(name for name, section in (("slack", self.slack), ("wecom", self.wecom)) if section)
+
+    @property
+    def open_to_unapproved_writes(self) -> list[str]:
+        app = [SLACK_APP] if self.slack and self.slack.unapproved_writes else []
+        return app + [name for name, connector in self.connectors.items() if connector.unapproved_writes]
+
+    @property
+    def local_url(self) -> str:
+        """Where the gateway answers on its own machine."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)  # noqa: S104
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.server.port}"
+
+    @property
+    def public_url(self) -> str:
+        return (self.server.public_url or self.local_url).rstrip("/")
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(
+            people={
+                name: Person(name, name, each.accounts, each.roles, each.aliases) for name, each in self.people.items()
+            },
+            policies=self.policies,
+            routing=self.routing,
+            key_rights={
+                name: KeyRights(name, key.person, key.scopes, key.connectors or (name,), key.policies)
+                for name, key in self.api_keys.items()
+            },
+            system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},
+            platforms=self.platforms,
+            external_resume=self.external_resume.enabled,
+            chat_sign_in_decides=self.console.chat_sign_in_decides,
+            console_url=f"{self.public_url}/console",
+            token_ttl=self.external_resume.token_ttl,
+            operator_addresses=self._operator_accounts() if self.cases.notify is None else self.cases.notify,
+        )
+
+    def on_port(self, port: int) -> "Config":
+        """With the port that the system chose for `port: 0`."""
+        moved = self.model_copy(update={"server": self.server.model_copy(update={"port": port})})
+        vars(moved).pop("rules", None)
+        return moved
+
+    def _operator_accounts(self) -> tuple[str, ...]:
+        operators = (each for each in self.people.values() if set(OPERATORS) & set(each.roles))
+        return tuple(account for each in operators for account in each.accounts if account.startswith(self.platforms))

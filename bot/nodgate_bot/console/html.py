@@ -1,0 +1,63 @@
+"""The templates, in which every value is escaped, and the files that pages load."""
+
+import hashlib
+import json
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from nodgate_bot.platforms.text import visible
+from nodgate_bot.words import Words
+from nodgate_engine.values import iso
+
+_FOLDER = Path(__file__).parent
+ICON = _FOLDER / "static" / "icon.svg"
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def bundle(suffix: str) -> bytes:
+    """All the static files of one kind, as one."""
+    return b"\n".join(path.read_bytes() for path in sorted((_FOLDER / "static").glob(f"*.{suffix}")))
+
+
+def span(seconds: float, say: Words) -> str:
+    """A length of time in its two largest units."""
+    left = max(0, round(seconds))
+    parts: list[str] = []
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(say(f"unit.{unit}", count=count) if count else "")
+    return " ".join(filter(None, parts[: 1 if seconds < 3600 else 2])) or say("unit.seconds", count=0)
+
+
+def timestamp(iso_time: str) -> float:
+    return datetime.fromisoformat(iso_time).timestamp()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+    )
+    environment.filters |= {"span": span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
+    environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
+    return environment
+
+
+def _pretty(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

@@ -1,0 +1,113 @@
+"""Slack's Web API, with each failure sorted into "try later" or "refused"."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_engine.errors import TryLater, Undeliverable
+from nodgate_engine.ports import Clock
+
+_FIXES = {
+    "channel_not_found": "check the channel's id, and invite the bot if the channel is private",
+    "not_in_channel": "invite the bot to the channel",
+    "is_archived": "name a channel that is not archived",
+    "messages_tab_disabled": "turn on the app's Messages tab",
+    "missing_scope": "reinstall the app from manifest.yml",
+    **dict.fromkeys(
+        ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type"),
+        "check `slack.bot_token`",
+    ),
+}
+_APP_TOKEN_FIX = (
+    "set `slack.app_token` to an app-level token (xapp-) with the scope connections:write, "  # noqa: S105
+    "made under the app's Basic Information"
+)
+PERMANENT = (
+    *_FIXES,
+    "forbidden_team",
+    *("invalid_", "restricted_action", "msg_", "metadata_", "no_", "user_", "users_not_found", "file_"),
+    *("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "block_mismatch"),
+    *("ekm_access_denied", "message_limit_exceeded", "team_access_not_granted", "storage_limit_reached"),
+    *("plan_upgrade_required", "expired_trigger_id", "exchanged_trigger_id", "view_too_large", "not_enabled"),
+)
+
+
+class Refused(Undeliverable):
+    def __init__(self, method: str, code: str) -> None:
+        fix = _APP_TOKEN_FIX if method == "apps.connections.open" else _FIXES.get(code)
+        super().__init__(f"Slack refused {method}: {code}" + (f"; {fix}" if fix else ""))
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Installation:
+    team_id: str
+    enterprise_id: str | None
+    bot_id: str
+    bot_user_id: str
+
+
+class SlackClient:
+    def __init__(self, settings: SlackSettings, session: aiohttp.ClientSession, clock: Clock = time.time) -> None:
+        # The SDK's own retry would post a second time when a reply is lost.
+        self.client = AsyncWebClient(
+            settings.bot_token.get_secret_value(),
+            base_url=settings.api_url.rstrip("/") + "/",
+            session=session,
+            retry_handlers=[],
+        )
+        self.client.proxy = None  # the session reads the proxy settings, and unlike the SDK heeds NO_PROXY
+        self._clock = clock
+        self._quiet_until: dict[tuple[str, str], float] = {}
+        self._installation: Installation | None = None
+        self._identifying = asyncio.Lock()
+
+    async def installation(self) -> Installation:
+        async with self._identifying:
+            if self._installation is None:
+                me = await self.call("auth.test")
+                self._installation = Installation(me["team_id"], me.get("enterprise_id"), me["bot_id"], me["user_id"])
+        return self._installation
+
+    async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        """Raises TryLater, in which case it may have worked all the same, or Refused."""
+        # Posting is limited for each channel, and the other methods for the whole workspace.
+        limited = (method, arguments["channel"] if method == "chat.postMessage" else "")
+        if (wait := self._quiet_until.get(limited, 0) - self._clock()) > 0:
+            raise TryLater(f"Slack is limiting the rate of {method}", after=wait)
+        send: Callable[..., Awaitable[AsyncSlackResponse]] = getattr(self.client, method.replace(".", "_"))
+        try:
+            # The SDK's wrappers of these walk every block in search of its own classes.
+            data = (
+                await (self.client.api_call(method, json=arguments) if "blocks" in arguments else send(**arguments))
+            ).data
+        except SlackApiError as error:
+            failure = _classify(method, error.response)
+            if isinstance(failure, TryLater) and failure.after:
+                self._quiet_until[limited] = self._clock() + failure.after
+            raise failure from None
+        except (aiohttp.ClientError, SlackClientError, TimeoutError, ValueError, AttributeError) as error:
+            raise TryLater(f"Slack did not answer {method} ({type(error).__name__})") from None
+        return data if isinstance(data, dict) else {}
+
+
+def _classify(method: str, response: Any) -> TryLater | Refused:
+    data = getattr(response, "data", None)
+    code = str(data.get("error", "")) if isinstance(data, dict) else ""
+    status = getattr(response, "status_code", None)
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        header = str(response.headers.get("Retry-After", ""))
+        return TryLater(
+            f"Slack is limiting the rate of {method}", after=min(3600, int(header)) if header.isdecimal() else 5
+        )
+    if code.startswith(PERMANENT):
+        return Refused(method, code)
+    return TryLater(f"Slack failed {method}: {code or f'HTTP {status}'}")

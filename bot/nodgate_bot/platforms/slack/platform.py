@@ -1,0 +1,50 @@
+"""Slack's parts, put together."""
+
+from contextlib import AbstractAsyncContextManager, nullcontext
+
+import aiohttp
+from aiohttp import web
+
+from nodgate_bot.background import Background
+from nodgate_bot.platforms.slack.channel import SlackChannel
+from nodgate_bot.platforms.slack.client import SlackClient
+from nodgate_bot.platforms.slack.directory import SlackDirectory
+from nodgate_bot.platforms.slack.inbound import Dispatcher, Listeners, SlackEndpoint
+from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_bot.platforms.slack.socket_mode import SocketMode
+from nodgate_bot.platforms.spec import probe
+from nodgate_bot.words import Words
+from nodgate_engine.engine import Engine
+
+
+class Slack:
+    def __init__(self, settings: SlackSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
+        self._settings, self._engine, self._session, self._words = settings, engine, session, words
+        self.api = SlackClient(settings, session, engine.clock)
+        self.channel = SlackChannel(self.api, words)
+        self.directory = SlackDirectory(self.api)
+        self._socket: SocketMode | None = None
+
+    def routes(self, background: Background) -> list[web.RouteDef]:
+        if not self._settings.signing_secret:
+            return []
+        dispatcher = self._dispatcher(background, "signed Slack request")
+        endpoint = SlackEndpoint(dispatcher, self._settings.signing_secret.get_secret_value(), self._engine.clock)
+        return [web.post("/slack/events", endpoint.handle)]
+
+    def listening(self, background: Background) -> AbstractAsyncContextManager[object]:
+        if not self._settings.app_token:
+            return nullcontext()
+        dispatcher = self._dispatcher(background, "Slack Socket Mode connection")
+        self._socket = SocketMode(self._settings, self.api, self._session, dispatcher, self._engine.clock)
+        return self._socket.running()
+
+    async def states(self) -> dict[str, str]:
+        states = {"slack": await probe(self.api.installation())}
+        if self._settings.app_token:
+            states["slack_socket"] = await probe(self._socket.check()) if self._socket else "not listening"
+        return states
+
+    def _dispatcher(self, background: Background, credential: str) -> Dispatcher:
+        listeners = Listeners(self._engine, self.api, self._words, self._session, background, credential)
+        return Dispatcher(self._settings, self._engine, self.api, listeners)

@@ -1,0 +1,227 @@
+"""Keeps a Socket Mode connection open.
+
+Not the SDK's client: that one retries a bad token in silence, and closes a connection before it has the next.
+"""
+
+import asyncio
+import json
+import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+import structlog
+from slack_bolt.request.async_request import AsyncBoltRequest
+from yarl import URL
+
+from nodgate_bot.platforms.slack.client import SlackClient
+from nodgate_bot.platforms.slack.inbound import MALFORMED, Dispatcher
+from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
+from nodgate_engine.jobs.worker import backoff
+from nodgate_engine.ports import Clock
+
+_log = structlog.get_logger()
+
+PING_SECONDS = 10.0
+"""After this much silence Slack is pinged, and has half as long again to answer."""
+HELLO_SECONDS = 10.0
+_HANDOVER_SECONDS = 30
+_STEADY_SECONDS = 30
+_LONGEST_PAUSE = 30
+_ROUTINE = "Slack is renewing the connection"
+_DISCONNECTS = {
+    "warning": _ROUTINE,
+    "refresh_requested": _ROUTINE,
+    "link_disabled": "Socket Mode is off; turn it on in the app's settings, or remove `slack.app_token`",
+    "too_many_websockets": "Slack allows an app 10 connections; stop other programs that use this app",
+}
+
+Frame = dict[str, Any]
+_FINISH_SECONDS = 5
+
+
+def pause(failures: int) -> float:
+    """None after a connection that held, then doubling. The jitter keeps replicas from returning together."""
+    return backoff(failures, _LONGEST_PAUSE) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
+
+
+def address_to_dial(offered: str, api_url: str) -> URL:
+    """Frames are unsigned, so TLS is never given up. Under https, unlike wss, HTTPS_PROXY applies."""
+    address = URL(offered, encoded=True)
+    return address.with_scheme("http" if (address.scheme, URL(api_url).scheme) == ("ws", "http") else "https")
+
+
+class Envelopes:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, dispatcher: Dispatcher) -> None:
+        self._socket = socket
+        self._dispatcher = dispatcher
+        self._answering: set[asyncio.Task[None]] = set()
+
+    def take(self, envelope: Frame) -> None:
+        """Each has its own three seconds, so none waits for another."""
+        task = asyncio.create_task(self._answer(envelope))
+        self._answering.add(task)
+        task.add_done_callback(self._answering.discard)
+
+    async def finish(self) -> None:
+        if self._answering:
+            _, late = await asyncio.wait(self._answering, timeout=_FINISH_SECONDS)
+            for task in late:
+                task.cancel()
+
+    async def _answer(self, envelope: Frame) -> None:
+        try:
+            if ack := await self._ack_for(envelope):
+                await self._socket.send_json(ack)
+        except Unavailable as error:
+            _log.error("slack.not_recorded", problem=str(error))
+        except (aiohttp.ClientError, ConnectionError):
+            _log.warning("slack.ack_lost", problem="the connection ended first; what was decided stands")
+        except Exception as error:  # noqa: BLE001 - nobody awaits this task
+            _log.error("slack.envelope_failed", exc_info=error)
+
+    async def _ack_for(self, envelope: Frame) -> Frame | None:
+        try:
+            ack = {"envelope_id": envelope["envelope_id"]}
+            request = AsyncBoltRequest(mode="socket_mode", body={**envelope["payload"]})
+            response = await self._dispatcher.dispatch(request)
+        except MALFORMED:
+            await self._dispatcher.refuse(400, "malformed payload")
+            return None
+        if response.status == 404 and envelope.get("type") == "events_api":
+            return ack  # an event that nothing listens to, which Slack would keep sending
+        if response.status != 200:
+            return None
+        if response.body and envelope.get("accepts_response_payload"):
+            ack["payload"] = json.loads(response.body)
+        return ack
+
+
+class SocketMode:
+    def __init__(
+        self,
+        settings: SlackSettings,
+        api: SlackClient,
+        session: aiohttp.ClientSession,
+        dispatcher: Dispatcher,
+        clock: Clock,
+    ) -> None:
+        self._settings, self._api, self._session = settings, api, session
+        self._dispatcher, self._clock = dispatcher, clock
+        self._live: set[aiohttp.ClientWebSocketResponse] = set()
+        self._readers: set[asyncio.Task[None]] = set()
+        self._tried = asyncio.Event()
+        self._problem = ""
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        keeper = asyncio.create_task(self._stay_connected())
+        try:
+            yield
+        finally:
+            tasks = (keeper, *self._readers)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def check(self) -> None:
+        """Raises Unavailable, with the reason, unless a tap could arrive now."""
+        await self._tried.wait()
+        if not self._live:
+            raise Unavailable(self._problem or "connecting")
+
+    async def _stay_connected(self) -> None:
+        failures = 0
+        while True:
+            wait = 0.0
+            try:
+                problem, lasted = await self._hold(await self._connect())
+            except (TryLater, Undeliverable) as error:
+                problem, lasted, wait = str(error), 0, getattr(error, "after", None) or 0
+            except Exception as error:  # noqa: BLE001 - the loop must go on, and the text may hold the ticket
+                problem, lasted = f"cannot open Slack's WebSocket ({type(error).__name__}); check the firewall", 0
+            if problem not in (self._problem, _ROUTINE):
+                _log.warning("slack_socket.disconnected", problem=problem)
+            self._problem = problem
+            self._tried.set()
+            failures = 0 if lasted >= _STEADY_SECONDS else failures + 1
+            await asyncio.sleep(max(wait, pause(failures)))
+
+    async def _connect(self) -> aiohttp.ClientWebSocketResponse:
+        token = self._settings.app_token.get_secret_value() if self._settings.app_token else ""
+        offered = (await self._api.call("apps.connections.open", app_token=token))["url"]
+        return await self._session.ws_connect(
+            address_to_dial(offered, self._settings.api_url),
+            heartbeat=PING_SECONDS,
+            timeout=aiohttp.ClientWSTimeout(ws_close=2),
+        )
+
+    async def _hold(self, socket: aiohttp.ClientWebSocketResponse) -> tuple[str, float]:
+        """Returns why, and after how long, another connection is needed. This one is read until it ends."""
+        opened, leaving = self._clock(), asyncio.Queue[str]()
+        reader = asyncio.create_task(self._serve(socket, leaving))
+        self._readers.add(reader)
+        reader.add_done_callback(self._readers.discard)
+        return await leaving.get(), self._clock() - opened
+
+    async def _serve(self, socket: aiohttp.ClientWebSocketResponse, leaving: asyncio.Queue[str]) -> None:
+        envelopes = Envelopes(socket, self._dispatcher)
+        try:
+            with suppress(TimeoutError, aiohttp.ClientError, ConnectionError):
+                await self._read(socket, envelopes, leaving)
+        finally:
+            self._live.discard(socket)
+            leaving.put_nowait("the connection to Slack was lost, or went silent")
+            try:
+                await envelopes.finish()
+            finally:
+                await socket.close()
+
+    async def _read(
+        self, socket: aiohttp.ClientWebSocketResponse, envelopes: Envelopes, leaving: asyncio.Queue[str]
+    ) -> None:
+        async with asyncio.timeout(HELLO_SECONDS) as deadline:
+            async for message in socket:
+                frame = _parse_frame(message)
+                if frame.get("type") == "hello":
+                    if problem := self._another_app(frame.get("connection_info")):
+                        return leaving.put_nowait(problem)
+                    deadline.reschedule(None)
+                    self._greeted(socket)
+                elif frame.get("type") == "disconnect":
+                    reason = str(frame.get("reason"))[:50]
+                    leaving.put_nowait(_DISCONNECTS.get(reason, f"Slack ended the connection: {reason!r}"))
+                    if reason != "warning":
+                        self._live.discard(socket)
+                    deadline.reschedule(asyncio.get_running_loop().time() + _HANDOVER_SECONDS)
+                elif "envelope_id" in frame:
+                    envelopes.take(frame)
+        return None
+
+    def _another_app(self, connection_info: object) -> str | None:
+        """Staying connected would take a share of that app's taps."""
+        ours, theirs = (
+            self._settings.app_id,
+            connection_info.get("app_id") if isinstance(connection_info, dict) else None,
+        )
+        if ours and theirs and ours != theirs:
+            return "`slack.app_token` belongs to another app than `slack.app_id`; take both from the same app"
+        return None
+
+    def _greeted(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        if self._problem != _ROUTINE:
+            _log.info("slack_socket.connected")
+        self._live.add(socket)
+        self._problem = ""
+        self._tried.set()
+
+
+def _parse_frame(message: aiohttp.WSMessage) -> Frame:
+    """Empty if it is not a JSON object."""
+    try:
+        frame = json.loads(message.data) if message.type is aiohttp.WSMsgType.TEXT else None
+    except (ValueError, RecursionError):
+        return {}
+    return frame if isinstance(frame, dict) else {}

@@ -1,0 +1,187 @@
+"""Messages that a workflow sends to Slack."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote_plus, urlencode
+
+from nodgate_bot.connectors import urls
+from nodgate_bot.connectors.escaping import Arguments, Escape, join_form
+from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload, is_written_out
+from nodgate_bot.platforms.slack.blocks import NO_LINKS, inert, inert_among_names
+from nodgate_bot.platforms.slack.client import PERMANENT
+from nodgate_engine import slots
+from nodgate_engine.calls import Reply
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Piece, render, render_with
+from nodgate_engine.values import dump_json
+
+_BUSY = ("ratelimited", "rate_limited", "service_unavailable", "request_timeout")
+_MENTION = re.compile(r"<([@!][^<>|]+)")
+_MENTION_BLOCKS = {"user": ("@", "user_id"), "usergroup": ("!subteam^", "usergroup_id"), "broadcast": ("!", "range")}
+_FORM = "application/x-www-form-urlencoded"
+_FORM_OPENING = re.compile(r"\s*\w+=")
+# Slack takes these as JSON even inside a text.
+_HOLDING_JSON = ("blocks", "attachments", "view", "unfurls", "payload")
+_LINKS_NAMES = re.compile(r"link_names|parse\W+full|verbatim\W+false")
+
+
+class _Slack(Format):
+    is_chat = True
+
+    def message(self, draft: Draft) -> Any:
+        message = self._rendered(draft.body, draft.context, self.escape(draft))
+        if isinstance(message, dict) and (message.get("link_names") or message.get("parse") == "full"):
+            message = self._rendered(draft.body, draft.context, inert_among_names)
+        # A map that comes whole from a value can mention someone without any syntax that could be escaped.
+        if (mentions := _mentions(message)) and len(mentions) > len(
+            _mentions(self._rendered(draft.body, draft.context, lambda _: "x"))
+        ):
+            raise StepError("ValidationError", "a value holds a block that mentions someone; write it in the step")
+        return message
+
+    @staticmethod
+    def escape(draft: Draft) -> Escape:
+        return inert_among_names if _LINKS_NAMES.search(dump_json(draft.params)) else inert
+
+    def form(self, draft: Draft) -> Payload | None:
+        """None unless the body is a form."""
+        arguments, typed = Arguments(self.escape(draft), _HOLDING_JSON), _typed_text(draft.body, draft.context)
+        text = draft.body if is_written_out(draft.body) else typed
+        if not text or not (_FORM in draft.content_type if draft.content_type else _FORM_OPENING.match(text)):
+            return None
+        if typed is None:
+            sent = render_with(text, draft.context, lambda pieces: join_form(arguments.many(pieces)))
+        elif slots.is_slot(typed):
+            sent = typed
+        else:
+            sent = join_form(arguments.of_url([Piece(f"?{typed}", "value")])).removeprefix("?")
+        return Payload((sent,), sent, _mentions_in_arguments(sent), _FORM)
+
+    def _rendered(self, body: Any, context: Mapping[str, Any], escape: Escape) -> Any:
+        if not isinstance(body, dict):
+            return self._json(body, context, escape)
+        return {
+            key: self._json(value, context, escape)
+            if key in (*_HOLDING_JSON, "blockkit") and isinstance(value, str)
+            else self.render([value], JSON, context, escape)[0]
+            for key, value in body.items()
+        }
+
+    def _json(self, template: Any, context: Mapping[str, Any], escape: Escape) -> Any:
+        """Text is parsed before it is escaped, or JSON's own escapes would get past."""
+        gives_text = _typed_text(template, context) is not None
+        return self.render_json(template.removeprefix("$") if gives_text else template, context, escape)
+
+
+class SlackWebhook(_Slack):
+    name = "slack-webhook"
+
+    def payload(self, draft: Draft) -> Payload:
+        if form := self.form(draft):
+            return form
+        message = self.message(draft)
+        sent = slots.json_text(NO_LINKS | _verbatim(message) if isinstance(message, dict) else message)
+        only_text = isinstance(message, dict) and message.keys() == {"text"} and isinstance(message["text"], str)
+        text = message["text"] if only_text else slots.json_text(message, indent=2)
+        return Payload((sent,), text, _mentions(message), JSON)
+
+
+class SlackApi(_Slack):
+    """`chat.postMessage` and its kin, which take JSON, a form or a query, and answer 200 to a failure."""
+
+    name = "slack-api"
+
+    def payload(self, draft: Draft) -> Payload:
+        arguments = Arguments(self.escape(draft), _HOLDING_JSON)
+        path = urls.step_path(draft.base, draft.params, draft.context, arguments)
+        no_links = NO_LINKS if "/chat." in unquote_plus(f"{draft.base}{path}").lower() else {}
+        payload = Payload() if draft.body is None else self.form(draft) or self._in_json(draft, no_links)
+        if payload.content_type != JSON:
+            given = f"{path}&{payload.text}"
+            unset = {name: str(value).lower() for name, value in no_links.items() if f"{name}=" not in given}
+            payload = replace(payload, own_query=urlencode(unset))
+        return replace(payload, path=path, mentions=payload.mentions + _mentions_in_arguments(path))
+
+    def _in_json(self, draft: Draft, no_links: dict[str, Any]) -> Payload:
+        body = draft.body
+        if is_written_out(body) and "multipart" in draft.content_type:
+            shown = message = self.render(body, draft.content_type, draft.context, self.escape(draft))
+        else:
+            message = self.message(draft)
+            shown = self.render(body, JSON, draft.context, self.escape(draft)) if is_written_out(body) else message
+        payload = replace(self.as_it_is(shown), mentions=_mentions(message))
+        if isinstance(message, dict):
+            return replace(payload, bodies=(slots.json_text(no_links | _verbatim(message)),))
+        return payload
+
+    def judge(self, reply: Reply) -> Reply:
+        data = reply.response["data"] if reply.response and reply.verdict == "succeeded" else {"ok": True}
+        if isinstance(data, dict) and data.get("ok") is True:
+            return reply
+        code = str(data.get("error", "")) if isinstance(data, dict) else ""
+        verdict = "not-applied" if code in _BUSY else "refused" if code.startswith(PERMANENT) else "unknown"
+        return reply.model_copy(
+            update={"verdict": verdict, "problem": f"Slack answered {code[:100] or 'without `ok`'}"}
+        )
+
+
+class SlackApp(SlackApi):
+    """The steps that are made for Slack."""
+
+    name = "slack-app"
+
+    def payload(self, draft: Draft) -> Payload:
+        message = self.message(draft)
+        if "blockkit" in message:
+            written = message.pop("blockkit")
+            if not ("blocks" in written if isinstance(written, dict) else slots.starts_with_slot(written)):
+                raise StepError("ValidationError", "`text` must be JSON that has `blocks`")
+            message = (written if isinstance(written, dict) else {"blocks": written}) | message
+        sent = slots.json_text(_verbatim(message) | NO_LINKS)
+        text = slots.json_text(message, indent=2)
+        if message.keys() == {"channel", "text"}:
+            text = slots.joined([urls.as_text(message["channel"]), ": ", urls.as_text(message["text"])])
+        return Payload((sent,), text, _mentions(message), f"{JSON}; charset=utf-8")
+
+
+def _typed_text(template: Any, context: Mapping[str, Any]) -> str | None:
+    """What a whole `${{ }}` gives, if that is text."""
+    value = render(template, context) if isinstance(template, str) and not is_written_out(template) else None
+    return value if isinstance(value, str) else None
+
+
+def _verbatim(part: Any) -> Any:
+    """Inside blocks, Slack links a bare address or name unless each text says not to."""
+    if isinstance(part, list):
+        return [_verbatim(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    default = {"verbatim": True} if part.get("type") == "mrkdwn" else {}
+    return default | {key: _verbatim(item) for key, item in part.items()}
+
+
+def _mentions(message: Any) -> tuple[str, ...]:
+    return tuple(_each_mention(message))
+
+
+def _each_mention(part: Any, key: str = "") -> Iterator[str]:
+    if isinstance(part, str) and key in _HOLDING_JSON:
+        with suppress(ValueError):
+            part = slots.json_value(part)
+    if isinstance(part, str):
+        yield from slots.found(_MENTION, part)
+    elif isinstance(part, list):
+        for item in part:
+            yield from _each_mention(item)
+    elif isinstance(part, dict):
+        if named := _MENTION_BLOCKS.get(str(part.get("type"))):
+            yield slots.joined([named[0], urls.as_text(part.get(named[1]))])
+        for name, item in part.items():
+            yield from _each_mention(item, name)
+
+
+def _mentions_in_arguments(encoded: str) -> tuple[str, ...]:
+    return _mentions(slots.changed(encoded, unquote_plus))

@@ -1,0 +1,99 @@
+"""Makes text safe to read, and fits it into a size."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+import regex
+
+_HIDDEN = (
+    r"\p{Default_Ignorable_Code_Point}",
+    r"[\p{Control}--[\t\n]]",
+    r"[\p{Format}--\p{Prepended_Concatenation_Mark}]",
+    r"[\p{Separator}--[ \p{Decomposition_Type=Nobreak}\p{Decomposition_Type=Wide}]]",
+    r"[\p{Unassigned}--\p{Extended_Pictographic}]",  # which has room for tomorrow's emoji
+    r"\p{Private_Use}\p{Surrogate}",
+    r"\u2800\ufffc\U0001d159",  # symbols that are drawn as nothing, of which no property tells
+)
+_JOINS = r"[\p{Joining_Type=D}\p{Joining_Type=R}\p{Joining_Type=L}]"
+_VIRAMA = r"\p{Canonical_Combining_Class=Virama}"
+_UNSPACED = r"\p{Line_Break=Complex_Context}"
+_REGIONS = "|".join("".join(chr(0xE0000 + ord(each)) for each in code) for code in ("gbeng", "gbsct", "gbwls"))
+# Where such a character shapes its visible neighbours. Each allows one, so that a run of them cannot carry a message.
+_HONEST = (
+    r"\r(?=\n)",
+    r"(?<=\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?)\u200d",  # also where text was cut short
+    r"(?<=[\p{Emoji}&&\p{Extended_Pictographic}])[\ufe0e\ufe0f]",
+    r"(?<=[0-9#*])\ufe0f(?=\u20e3)",  # a keycap
+    rf"(?<=🏴)(?:{_REGIONS})\U000e007f",
+    rf"(?<={_JOINS}[\p{{Mark}}--\p{{Default_Ignorable_Code_Point}}]{{0,3}})\p{{Join_Control}}",  # as in Persian
+    rf"(?<={_VIRAMA})\p{{Join_Control}}|(?<=\p{{Letter}})\p{{Join_Control}}(?={_VIRAMA})",  # as in Hindi
+    rf"(?<={_UNSPACED})(?<!\p{{Default_Ignorable_Code_Point}})\u200b(?={_UNSPACED})",  # between words of Thai
+    r"(?<=[\p{Mongolian}&&\p{Letter}])[\u180b-\u180f]",
+    r"(?<=\p{Unified_Ideograph})[\ufe00-\ufe02\U000e0100-\U000e011f]",  # the form of a character in a name
+    r"(?<=[\u2801-\u28ff])\u2800",  # a space in Braille
+)
+_ONE = f"[{''.join(_HIDDEN)}]"
+_MARK = regex.compile(r"‹U\+((?:10|[0-9A-F])?[0-9A-F]{4})›")
+
+Measure = Callable[[str], int]
+
+# No measure makes more of one character than an escape such as \u0001, so short text needs no measuring.
+_WIDEST = 6
+# A mention stays whole too, or it would stop being one.
+_UNIT = regex.compile(r"<@[^<>\s]{1,64}>|\X")
+_PATTERN = regex.compile(rf"(?={_ONE})(?:(?P<honest>{'|'.join(_HONEST)})|{_ONE}[{_ONE}--\r]*)", regex.VERSION1)
+
+
+def visible(text: str) -> str:
+    return _PATTERN.sub(lambda match: match["honest"] or "".join(map(_mark, match[0])), text)
+
+
+@lru_cache(maxsize=1024)
+def _mark(character: str) -> str:
+    return f"‹U+{ord(character):04X}›"
+
+
+def restored(edited: str, original: str) -> str:
+    """What someone meant who was given `visible(original)` to edit."""
+
+    def character(mark: regex.Match[str]) -> str:
+        spelt = chr(int(mark[1], 16))
+        return spelt if spelt in original and visible(spelt) == mark[0] and mark[0] not in original else mark[0]
+
+    return original if edited == visible(original) else _MARK.sub(character, edited)
+
+
+def utf8_length(text: str) -> int:
+    return len(text.encode())
+
+
+def split(text: str, limit: int, measure: Measure = utf8_length) -> list[str]:
+    """Parts that join to exactly `text`. A part ends at a line's end where that wastes little room."""
+    parts, start = [], 0
+    while start < len(text):
+        end = _fitting_end(text, start, limit, measure)
+        line_end = text.rfind("\n", start, end) + 1
+        if end < len(text) and line_end > start + (end - start) * 3 // 4:
+            end = line_end
+        parts.append(text[start:end])
+        start = end
+    return parts
+
+
+def clip(text: str, limit: int, measure: Measure = len) -> str:
+    if len(text) * _WIDEST <= limit or (len(text) <= limit and measure(text) <= limit):
+        return text
+    return text[: _fitting_end(text, 0, limit - measure("…"), measure)] + "…"
+
+
+def _fitting_end(text: str, start: int, limit: int, measure: Measure) -> int:
+    if len(text) - start <= limit and measure(text[start:]) <= limit:
+        return len(text)
+    end, size, measure = start, 0, cache(measure)  # most text is a few characters over and over
+    for unit in _UNIT.finditer(text, start, start + limit + 70):
+        size += measure(unit[0])
+        if size > limit:
+            break
+        end = unit.end()
+    # One "character" can be a thousand accents long; that much is cut like any text.
+    return end if end > start else start + max(1, limit // 5)

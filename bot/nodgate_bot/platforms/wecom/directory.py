@@ -1,0 +1,71 @@
+"""WeCom's word on its members, tags and departments."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from nodgate_bot.platforms.wecom import codes
+from nodgate_bot.platforms.wecom.client import Refused, WeComClient
+from nodgate_engine.errors import TryLater, Unavailable
+from nodgate_engine.ports import AccountStatus
+
+# A tap must be answered within five seconds.
+_PATIENCE = 3.0
+_STATUSES: dict[object, Literal["active", "never-activated"]] = {1: "active", 4: "never-activated"}
+
+# The directory is asked next, and a tap must be answered within five seconds.
+_CONVERSION_TIMEOUT = 1.5
+
+
+class WeComDirectory:
+    def __init__(self, api: WeComClient) -> None:
+        self._api = api
+
+    async def standing(self, account: str) -> AccountStatus:
+        userid = account.partition(":")[2]
+        if "/" in userid:  # `CorpId/userid` is a member of a linked company
+            return AccountStatus("outsider")
+        member = await self._ask("user/get", codes.NO_SUCH_MEMBER, userid=userid)
+        if member is None:
+            return AccountStatus("unknown")
+        departments = frozenset(f"wecom-department:{each}" for each in member.get("department") or ())
+        return AccountStatus(_STATUSES.get(member.get("status")) or "deactivated", departments)
+
+    async def members(self, group: str) -> frozenset[str]:
+        if group.startswith("wecom-department:"):
+            return frozenset([group])  # known from each member's own record
+        tag = await self._ask("tag/get", codes.NO_SUCH_TAG, tagid=group.partition(":")[2]) or {}
+        people = (f"wecom:{member['userid']}" for member in tag.get("userlist") or ())
+        return frozenset([*people, *(f"wecom-department:{each}" for each in tag.get("partylist") or ())])
+
+    async def _ask(self, path: str, absent: tuple[int, ...], **query: str) -> dict[str, Any] | None:
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                return await self._api.call(path, None, **query)
+        except (TryLater, Refused, TimeoutError) as error:
+            if isinstance(error, Refused) and error.code in absent:
+                return None
+            raise Unavailable(str(error) or f"WeCom did not answer {path} in time") from None
+
+
+class RobotMembers:
+    def __init__(self, api: WeComClient, listed: Mapping[str, str]) -> None:
+        self._api = api
+        self._userids = dict(listed)
+
+    async def userid(self, reported: str) -> str:
+        """An id that WeCom cannot convert is taken as plain: it counts only if the directory knows it as a member."""
+        if reported in self._userids:
+            return self._userids[reported]
+        try:
+            async with asyncio.timeout(_CONVERSION_TIMEOUT):
+                answer = await self._api.call("batch/openuserid_to_userid", {"open_userid_list": [reported]})
+        except (TryLater, Refused, TimeoutError) as error:
+            if isinstance(error, Refused) and error.code in codes.NO_PERMISSION:
+                return reported
+            raise Unavailable(str(error) or "WeCom did not convert the robot's user id in time") from None
+        for pair in answer.get("userid_list") or ():
+            if pair.get("open_userid") == reported:
+                self._userids[reported] = pair["userid"]
+        # A failure is not remembered, as it ends once the app is made visible to the member.
+        return self._userids.get(reported, reported)

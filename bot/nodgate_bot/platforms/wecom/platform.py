@@ -1,0 +1,99 @@
+"""WeCom's parts, put together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+from aiohttp import web
+
+from nodgate_bot.background import Background
+from nodgate_bot.platforms.spec import probe
+from nodgate_bot.platforms.wecom.callback import CallbackCipher, WeComEndpoint
+from nodgate_bot.platforms.wecom.channel import AppSender, RobotSender, WeComChannel
+from nodgate_bot.platforms.wecom.client import WeComClient
+from nodgate_bot.platforms.wecom.directory import RobotMembers, WeComDirectory
+from nodgate_bot.platforms.wecom.inbound import AppEvents, RobotEvents
+from nodgate_bot.platforms.wecom.robot import RobotConnection
+from nodgate_bot.platforms.wecom.settings import WeComSettings
+from nodgate_bot.words import Words
+from nodgate_engine.engine import Engine
+
+_SEEK_EVERY = 1.0
+
+
+class WeCom:
+    def __init__(self, settings: WeComSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
+        self._settings, self._engine, self._words = settings, engine, words
+        self.api = WeComClient(settings, session, engine.clock)
+        self.app = AppSender(self.api, engine.pace)
+        robot, lease = settings.robot, engine.lease("wecom-robot")
+        self._lease = lease
+        connection = RobotConnection(robot, session, engine.clock, lease.seek) if robot else None
+        self.robot = RobotSender(connection, engine.pace) if connection else None
+        self.channel = WeComChannel(self.app, self.robot, words, engine.clock, app_hears_taps=bool(settings.token))
+        self.directory = WeComDirectory(self.api)
+        engine.worker.barred = self.channel.robot_addresses
+
+    def routes(self, background: Background) -> list[web.RouteDef]:
+        return [*self._callback_routes(background), *self._verification_routes()]
+
+    @asynccontextmanager
+    async def listening(self, background: Background) -> AsyncIterator[None]:
+        """Holds the robot's connection whenever this replica has the lease, as only one process can have it."""
+        if not self.robot or not self._settings.robot:
+            yield
+            return
+        members = RobotMembers(self.api, self._settings.robot.userids)
+        events = RobotEvents(self._engine, self.robot, members, self._words, background)
+        await self._lease.seek()
+        keeper = asyncio.create_task(self._take_turns(self.robot.connection, events))
+        try:
+            await asyncio.sleep(0)  # so that `states` waits for the first try
+            yield
+            await background.drain()  # taps under way are answered before the socket closes
+        finally:
+            keeper.cancel()
+            with suppress(asyncio.CancelledError):
+                await keeper
+            await self._lease.give_up()  # only now, or the next holder would evict us
+
+    async def _take_turns(self, connection: RobotConnection, events: RobotEvents) -> None:
+        worker = self._engine.worker
+        while True:
+            if await self._lease.seek():
+                async with connection.held(events.hear):
+                    worker.barred = ()
+                    worker.wake()
+                    while await self._lease.seek():  # noqa: ASYNC110
+                        await asyncio.sleep(_SEEK_EVERY)
+                    worker.barred = self.channel.robot_addresses
+            await asyncio.sleep(_SEEK_EVERY)
+
+    async def states(self) -> dict[str, str]:
+        app = {"wecom": await probe(self.api.check())}
+        if not self.robot:
+            return app
+        standby = self._engine.worker.barred
+        return app | {"wecom_robot": "standby" if standby else await probe(self.robot.connection.ready())}
+
+    def _verification_routes(self) -> list[web.RouteDef]:
+        file = self._settings.domain_verification
+        if not file:
+            return []
+
+        async def serve(request: web.Request) -> web.Response:
+            return web.Response(text=file.content)
+
+        return [web.get(f"/{file.name}", serve)]
+
+    def _callback_routes(self, background: Background) -> list[web.RouteDef]:
+        settings = self._settings
+        if not settings.token or not settings.encoding_aes_key:
+            return []
+        sealer = CallbackCipher(
+            settings.token.get_secret_value(), settings.encoding_aes_key.get_secret_value(), settings.corp_id
+        )
+        events = AppEvents(self._engine, self.app, self._words, background)
+        endpoint = WeComEndpoint(settings, self._engine, events, sealer)
+        return [web.get("/wecom/callback", endpoint.check_url), web.post("/wecom/callback", endpoint.handle)]

@@ -1,0 +1,49 @@
+"""The `wecom` section."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from nodgate_bot.setting_types import Address, Language, Secret, WeComId, matching
+from nodgate_engine.values import Setting
+
+AesKey = Annotated[
+    SecretStr, AfterValidator(matching(r"[A-Za-z0-9+/]{43}", "copy all 43 characters of the EncodingAESKey"))
+]
+SocketAddress = Annotated[str, AfterValidator(matching(r"wss?://\S+", "write a whole address that starts with wss://"))]
+
+
+class Robot(Setting):
+    """The smart robot's long connection, which needs no public address."""
+
+    bot_id: str = Field(min_length=1)
+    secret: Secret
+    url: SocketAddress = "wss://openws.work.weixin.qq.com"
+    userids: dict[str, WeComId] = Field(default_factory=dict)
+
+
+class DomainVerification(Setting):
+    name: Annotated[
+        str, AfterValidator(matching(r"WW_verify_[A-Za-z0-9]{1,64}\.txt", "write the file's name: WW_verify_….txt"))
+    ]
+    content: str = Field(min_length=1, max_length=200)
+
+
+class WeComSettings(Setting):
+    corp_id: str = Field(min_length=1)
+    agent_id: int
+    secret: Secret
+    token: Secret | None = None
+    encoding_aes_key: AesKey | None = None
+    robot: Robot | None = None
+    domain_verification: DomainVerification | None = None
+    api_url: Address = "https://qyapi.weixin.qq.com/cgi-bin/"
+    language: Language = "zh"
+
+    @model_validator(mode="after")
+    def _can_hear_taps(self) -> "WeComSettings":
+        if bool(self.token) != bool(self.encoding_aes_key):
+            raise ValueError("callbacks need both `token` and `encoding_aes_key`; copy the other one too")
+        if not self.token and not self.robot:
+            raise ValueError("no tap could arrive; set `robot`, or `token` and `encoding_aes_key` for callbacks")
+        return self

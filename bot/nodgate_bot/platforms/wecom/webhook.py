@@ -1,0 +1,110 @@
+"""WeCom's group webhook and its kin: errors inside a 200, byte limits, live mentions and 20 messages a minute."""
+
+import re
+from typing import Any
+
+from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload
+from nodgate_bot.connectors.urls import as_text
+from nodgate_bot.platforms.text import split
+from nodgate_bot.platforms.wecom.cards import inert, inert_markdown
+from nodgate_bot.platforms.wecom.codes import BUSY, RATE_LIMIT_WAIT, RATE_LIMITED
+from nodgate_engine import slots
+from nodgate_engine.calls import Reply
+from nodgate_engine.errors import StepError
+from nodgate_engine.values import dump_json
+
+_BYTE_LIMITS = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
+_MENTION_LISTS = ("mentioned_list", "mentioned_mobile_list")
+_INLINE_MENTION = re.compile(r"<@([^<>]+)>")
+_EVERYONE = {"all": "@all"}
+_SEE_ABOVE = "↑"
+_MOST_PARTS = 100
+
+
+class _WeCom(Format):
+    is_chat = True
+
+    def message(self, draft: Draft) -> Any:
+        message = self.render_json(draft.body, draft.context, inert)
+        if isinstance(message, dict) and str(message.get("msgtype")).startswith("markdown"):
+            return self.render_json(draft.body, draft.context, inert_markdown)
+        return message
+
+    def judge(self, reply: Reply) -> Reply:
+        if reply.response is None or reply.verdict not in ("succeeded", "accepted"):
+            return reply
+        data = reply.response["data"]
+        code = data.get("errcode") if isinstance(data, dict) else None
+        if not isinstance(code, int):
+            return reply.model_copy(update={"verdict": "unknown", "problem": "WeCom's answer has no `errcode`"})
+        if code == 0:
+            return reply
+        return Reply(
+            verdict="not-applied" if code in BUSY or code == RATE_LIMITED else "refused",
+            response=reply.response,
+            problem=f"WeCom answered errcode {code}: {str(data.get('errmsg'))[:200]}",
+            retry_after=RATE_LIMIT_WAIT if code == RATE_LIMITED else None,
+        )
+
+
+class WeComApp(_WeCom):
+    """An app's own way to send, with a token that the workflow has fetched."""
+
+    name = "wecom-app"
+
+    def payload(self, draft: Draft) -> Payload:
+        return Payload() if draft.body is None else self.as_it_is(self.message(draft))
+
+
+class WeComWebhook(_WeCom):
+    name = "wecom-webhook"
+    rate_limits = ((20, 60.0),)
+    in_order = True
+
+    def payload(self, draft: Draft) -> Payload:
+        message = self.message(draft)
+        if slots.starts_with_slot(message):
+            return Payload((message,), message, (message,), JSON)
+        if not isinstance(message, dict) or not isinstance(message.get("msgtype"), str):
+            raise StepError("ValidationError", "a WeCom message needs a body with `msgtype`, such as `text`")
+        kind, lists = message["msgtype"], _mention_lists(message)
+        is_text = kind in _BYTE_LIMITS
+        text = _content(message) if is_text else slots.json_text(message, indent=2)
+        messages = _parts(kind, text) if is_text else [message]
+        inline = slots.found(_INLINE_MENTION, text) if is_text else []
+        mentions = (*(name for names in lists.values() for name in names), *inline)
+        if kind == "markdown_v2" and inline:  # in which they notify nobody
+            lists["mentioned_list"] = _names(
+                lists.get("mentioned_list"), [_EVERYONE.get(each, each) for each in inline]
+            )
+        if lists:  # they work in plain text alone, so any other message is followed by a short one
+            messages += [] if kind == "text" else _parts("text", _SEE_ABOVE)
+            messages[-1]["text"] |= lists
+        return Payload(tuple(map(dump_json, messages)), text, mentions, JSON)
+
+
+def _content(message: dict[str, Any]) -> str:
+    section = message.get(message["msgtype"])
+    content = section.get("content") if isinstance(section, dict) else None
+    if not isinstance(content, str) or not content.strip():
+        raise StepError("ValidationError", f"the WeCom message has no text in `{message['msgtype']}.content`")
+    return content
+
+
+def _parts(kind: str, content: str) -> list[dict[str, Any]]:
+    parts = [part for part in split(content, _BYTE_LIMITS[kind]) if part.strip()]
+    if len(parts) > _MOST_PARTS:
+        raise StepError("LimitError", f"the text would take more than {_MOST_PARTS} WeCom messages; shorten it")
+    return [{"msgtype": kind, kind: {"content": part}} for part in parts]
+
+
+def _mention_lists(message: dict[str, Any]) -> dict[str, list[str]]:
+    """WeCom ignores a list that stands beside the message's section, where published workflows put it."""
+    holders = [each for each in (message.get(message["msgtype"]), message) if isinstance(each, dict)]
+    lists = {key: _names(*(holder.get(key) for holder in holders)) for key in _MENTION_LISTS}
+    return {key: names for key, names in lists.items() if names}
+
+
+def _names(*values: Any) -> list[str]:
+    flat = (as_text(name) for value in values for name in (value if isinstance(value, list) else [value]))
+    return list({(name, slots.spans_of(name)): name for name in flat if name}.values())

@@ -1,0 +1,245 @@
+"""Takes the removals of access out of a file that is refused. What it grants waits until the file is sound.
+
+Half of the grants could allow what neither the old file nor the new one does. Half of the removals cannot.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Any, get_args
+
+from pydantic import BaseModel, SecretStr, ValidationError
+
+from nodgate_bot.config import Config, checks, leftovers
+from nodgate_bot.config.leftovers import Model, changed
+from nodgate_bot.config.settings import (
+    ApiKey,
+    ConnectorSettings,
+    ConsoleSettings,
+    ExternalResume,
+    PersonSettings,
+    ReceiverSettings,
+    SystemSettings,
+    WeComLogin,
+)
+from nodgate_bot.reload.fragments import Fragments, Unreadable, maps_in
+from nodgate_engine.approvals.approvers import is_short_of_people
+from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage
+
+_SECTIONS = ("people", "policies", "api_keys", "connectors", "receivers", "systems")
+_NOBODY = ("",)
+"""For a list in which nothing at all would mean no limit."""
+
+Rule = Callable[[Any, Any], Any]
+"""From a setting's value in force and its value in the file, the value that allows no more than either."""
+
+
+def apply(config: Config, file: Fragments) -> Config:
+    data = file.data
+    if "policies" not in data and not any(isinstance(each, Unreadable) for each in data.values()):
+        return config  # a fragment, or some other file
+    written = {"external_resume": data["hitlExternalResume"]} | data if "hitlExternalResume" in data else data
+    if file.cut_in is not None:
+        written = dict.fromkeys(Config.model_fields, Unreadable()) | written
+    sections = {name: _section(name, getattr(config, name), file) for name in _SECTIONS}
+    narrowed = changed(_narrowed(config, written), **sections)
+    policies = {name: _policy(narrowed, name, data) for name in narrowed.policies}
+    connectors = {name: _connector(narrowed, name, data) for name in narrowed.connectors}
+    return changed(narrowed, policies=policies, connectors=connectors)
+
+
+def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dict[str, Model]:
+    written = file.data.get(section) or {}
+    if not isinstance(written, dict) or (file.cut_in is not None and section not in file.data):
+        return dict(entries)
+    names = list(entries)
+    # A file that was cut short has lost the entries after its last one.
+    last = max((index for index, name in enumerate(names) if name in written), default=-1)
+    cut_off = names[last + 1 :] if file.cut_in == section else []
+    return {
+        name: _narrowed(entry, written.get(name))
+        for name, entry in entries.items()
+        if name in written or name in cut_off or _is_misplaced(name, entry, section, file.data)
+    }
+
+
+def _is_misplaced(name: str, entry: BaseModel, section: str, data: dict[str, Any]) -> bool:
+    """A slip in the indentation or in a section's name is no removal, and must not cost a key its requests."""
+    if name in data.keys() - Config.model_fields.keys():
+        return True
+    found = (each.get(name) for each in maps_in(data))
+    if any(isinstance(each, dict) and each and each.keys() <= type(entry).model_fields.keys() for each in found):
+        return True
+    near = {key: value for key, value in data.items() if key == section or key not in _SECTIONS}
+    values = (value for each in maps_in(near) for value in each.values())
+    return any(isinstance(value, Unreadable) and value.mentions(name) for value in values)
+
+
+def _narrowed(model: Model, written: Any) -> Model:
+    if not isinstance(written, dict):
+        return model
+    changes = {
+        name: rule(getattr(model, name), value)
+        for name, rule in _RULES.get(type(model), {}).items()
+        if not isinstance(value := _setting(model, written, name), Unreadable)
+    }
+    if isinstance(model, ApiKey) and _setting(model, written, "person") not in (model.person, Unreadable()):
+        changes["key"] = ()  # it speaks for neither of them, and keeps its requests
+    return changed(model, **changes)
+
+
+def _setting(model: BaseModel, written: dict[str, Any], name: str) -> Any:
+    fields, value = type(model).model_fields, written.get(name)
+    if value is not None:
+        return Unreadable() if any(isinstance(each, Unreadable) for each in _listed(value)) else value
+    misspelt = get_close_matches(name, written.keys() - fields.keys(), cutoff=0.75)
+    return (
+        Unreadable() if misspelt or name not in fields or fields[name].is_required() else _plain(fields[name].default)
+    )
+
+
+def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
+    policy, written = config.policies[name], _entries(data, "policies").get(name)
+    if not isinstance(written, dict):
+        return policy
+    stages = _listed(written.get("stages") or written)
+    if not all(isinstance(each, dict) and "approvers" in each for each in stages):
+        return policy
+    if len(stages) != len(policy.all_stages):
+        stages = [{"approvers": [entry for each in stages for entry in _listed(each["approvers"])]}] * len(
+            policy.all_stages
+        )
+    all_stages = (
+        _narrowed(old, _as_meant(config, old, new, data)) for old, new in zip(policy.all_stages, stages, strict=True)
+    )
+    policy = leftovers.with_stages(policy, tuple(all_stages))
+    return _replacement(config, name, written) or policy if is_short_of_people(config.rules, policy) else policy
+
+
+def _as_meant(config: Config, stage: Stage, written: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    """A misspelt approver has not been removed."""
+    entries = _listed(written["approvers"])
+    people = _entries(data, "people")
+    roles = [f"role:{role}" for each in maps_in(people) for role in _listed(each.get("roles"))]
+    new = [each for each in entries if isinstance(each, str) and each not in people and each not in roles]
+    unknown = [each for each in new if checks.approver_problem(config, each)]
+    meant = [match for each in unknown for match in get_close_matches(each, stage.approvers, n=1)]
+    return written | {"approvers": [*entries, *meant]}
+
+
+def _replacement(config: Config, name: str, written: dict[str, Any]) -> Policy | None:
+    """Where one approver takes another's place, the removal alone would fail every open request."""
+    with suppress(ValidationError):
+        policy = Policy.model_validate(written)
+        problems = checks.problems(changed(config, policies={**config.policies, name: policy}))
+        return None if any(at[:2] == ("policies", name) for at, _ in problems) else policy
+    return None
+
+
+def _connector(config: Config, name: str, data: dict[str, Any]) -> ConnectorSettings:
+    """A misspelt policy would fail every approved write, so it changes nothing."""
+    connector, written = config.connectors[name], _entries(data, "connectors").get(name)
+    old, new = connector.requires_policy, _listed(written.get("requires_policy") if isinstance(written, dict) else None)
+    known = [*config.policies, *_entries(data, "policies")]
+    if not new or not all(each in known for each in new):
+        return connector
+    return changed(connector, requires_policy=(_common(old, new) or _NOBODY) if old else tuple(new))
+
+
+def _entries(data: dict[str, Any], section: str) -> dict[str, Any]:
+    return found if isinstance(found := data.get(section), dict) else {}
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_none=True)
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
+def _common(old: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
+    return tuple(each for each in old if _plain(each) in _listed(new))
+
+
+def _signers(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
+    """With none left, no signature would be asked for, so their successors stand in."""
+    if not old or not new:
+        return old
+    with suppress(ValidationError):
+        successors = {"workflow_signers": new, "policies": {"any": {"approvers": ["any"]}}}
+        return _common(old, new) or Config.model_validate(successors).workflow_signers
+    return _common(old, new) or old
+
+
+def _if_same(old: Any, new: Any) -> Any:
+    return old if _plain(old) == new else None
+
+
+def _same_entries(old: dict[str, Any], new: Any) -> dict[str, Any]:
+    written = new or {}
+    if not isinstance(written, dict):
+        return old
+    return {
+        name: each for name, each in old.items() if _plain(each) == written.get(name) or _is_lost(written.get(name))
+    }
+
+
+def _is_lost(value: Any) -> bool:
+    return any(isinstance(each, Unreadable) for each in (value.values() if isinstance(value, dict) else [value]))
+
+
+def _named_entries(old: dict[str, Any], new: Any) -> dict[str, Any]:
+    return {name: each for name, each in old.items() if name in (new or {})} if isinstance(new or {}, dict) else old
+
+
+def _unless_off(old: bool, new: Any) -> bool:
+    return old and new is not False
+
+
+def _higher(old: int, new: Any) -> int:
+    return max(old, new) if isinstance(new, int) else old
+
+
+def _stricter_mode(old: Mode, new: Any) -> Any:
+    return next(mode for mode in get_args(Mode) if mode in (old, new))
+
+
+def _escalation(old: Escalate | None, new: Any) -> Escalate | None:
+    narrowed = _narrowed(old, new) if old and new else None
+    return narrowed if narrowed and narrowed.to else None
+
+
+_RULES: dict[type[BaseModel], dict[str, Rule]] = {
+    Config: {
+        "allowed_hosts": _common,
+        "workflow_signers": _signers,
+        "external_resume": _narrowed,
+        "console": _narrowed,
+    },
+    ExternalResume: {"enabled": _unless_off},
+    ConsoleSettings: {"oidc": _named_entries, "wecom_login": _narrowed, "chat_sign_in_decides": _unless_off},
+    WeComLogin: {"enabled": _unless_off},
+    PersonSettings: {
+        **dict.fromkeys(("slack", "wecom", "roles"), _common),
+        **dict.fromkeys(("oidc", "systems"), _same_entries),
+        "password_hash": _if_same,
+    },
+    ApiKey: {
+        **dict.fromkeys(("key", "scopes", "policies"), _common),
+        "connectors": lambda old, new: old and (_common(old, new) or _NOBODY),
+    },
+    Policy: {
+        **dict.fromkeys(("self_approval", "external_resume"), _unless_off),
+        "systems": _common,
+        "escalate": _escalation,
+        "mode": _stricter_mode,
+    },
+    Stage: {"approvers": _common, "quorum": _higher},
+    Escalate: {"to": _common},
+    ConnectorSettings: {"unapproved_writes": _unless_off},
+    ReceiverSettings: {"events": _common},
+    SystemSettings: dict.fromkeys(("secret", "public_key"), _common),
+}

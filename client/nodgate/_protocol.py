@@ -1,0 +1,352 @@
+"""The steps of a direct approval: ask, wait, claim and report. Each yields what to send, and a Client sends it."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
+
+from nodgate._arguments import as_json, is_secret, parts, restored, result_as_json, revealed
+from nodgate._client import Answer, Client, Send, Talk
+from nodgate._errors import (
+    AlreadyClaimed,
+    Cancelled,
+    Expired,
+    NodgateError,
+    Refused,
+    Rejected,
+    StillPending,
+    Unreachable,
+)
+
+Seconds = float | timedelta
+
+_SHORTEST_SECRET = 4
+
+State = dict[str, Any]
+"""An approval, as `GET /api/approvals/{id}` gives it."""
+Error = TypeVar("Error", bound=NodgateError)
+
+_POLL = 25.0
+_TIMEOUT = 10.0
+_ONE_TRY = 2.0
+_LARGEST_RESULT = 900_000
+_PAUSED_RECHECK = 2.0
+_CHANGED = "this is not the action that was approved: an argument changed during the wait; ask again for this one"
+
+
+class Options(TypedDict, total=False):
+    title: str
+    message: str
+    policy: str
+    secret: Collection[str]
+    editable: Collection[str]
+    on_behalf_of: str | Collection[str]
+    timeout: Seconds
+    report_within: Seconds
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    arguments: Mapping[str, Any]
+    options: Options
+    idempotency_key: str | None = None
+    source: Any = None
+    """What the arguments were made from, if making them again may give others, as a default factory does."""
+    shows_excluded: bool = False
+    """A field that a language model fills in is shown, even if its class leaves it out of JSON."""
+
+    def __post_init__(self) -> None:
+        if unknown := self.options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"there is no option `{min(unknown)}`; there are {', '.join(Options.__annotations__)}")
+        for name in self.names("editable"):
+            if (value := self.arguments.get(name)) != as_json(name, value):
+                raise TypeError(f"an edit arrives as JSON, so the {type(value).__name__} `{name}` cannot be editable")
+
+    def names(self, option: str) -> list[str]:
+        given: Any = self.options.get(option, ())
+        return [given] if isinstance(given, str) else sorted(given)
+
+    def action(self, edits: Mapping[str, Any]) -> dict[str, Any]:
+        """From the arguments as they are now, so that one changed during the wait fails the claim."""
+        values = {**self.arguments, **edits}
+        arguments = {name: as_json(name, value, excluded=self.shows_excluded) for name, value in values.items()}
+        wrapped = [name for name, value in self.arguments.items() if is_secret(value)]
+        return {"name": self.name, "arguments": arguments, "secret": sorted({*self.names("secret"), *wrapped})}
+
+    def body(self) -> dict[str, Any]:
+        options = self.options
+        self._take_note()
+        lengths = {"timeout": options.get("timeout"), "reportWithin": options.get("report_within")}
+        return {
+            "title": options.get("title") or f"Run {self.name}?",
+            "message": options.get("message"),
+            "action": self.action({}),
+            "policy": options.get("policy"),
+            "editable": self.names("editable"),
+            "onBehalfOf": self.names("on_behalf_of"),
+            **{name: f"{max(1, round(seconds(length)))}s" for name, length in lengths.items() if length is not None},
+        }
+
+    @cached_property
+    def own_key(self) -> str:
+        """In place of an idempotency key, so that sending it twice asks once."""
+        return os.urandom(16).hex()
+
+    def fingerprint(self) -> str | None:
+        """What a repeat must match, if that is not just the arguments as they are shown."""
+        if self.source is None and revealed(self.action({})["arguments"]) == self._as_asked:
+            return None
+        return hashlib.sha256((self._as_asked if self.source is None else revealed(self.source)).encode()).hexdigest()
+
+    def has_changed(self) -> bool:
+        """Since it was asked, even in a part that the gateway never saw."""
+        return revealed(dict(self.arguments)) != self._as_asked
+
+    def as_first_asked(self, shown: Mapping[str, Any]) -> "Question":
+        """With the values that the first attempt made from the same source, since the card has those."""
+        if self.source is None:
+            return self
+        names = (shown.keys() & self.arguments.keys()) - set(self.action({})["secret"])
+        first = {name: restored(self.arguments[name], shown[name], self.shows_excluded) for name in names}
+        question = replace(self, arguments={**self.arguments, **first})
+        question._take_note()
+        return question
+
+    def scrub(self, value: Any) -> Any:
+        """Masks the secret arguments in what is reported. The gateway cannot: it has not kept them."""
+        if isinstance(value, dict):
+            return {self.scrub(key): self.scrub(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.scrub(item) for item in value]
+        if isinstance(value, str | int):
+            for secret in self._secrets:
+                value = str(value).replace(secret, "[secret]") if secret in str(value) else value
+        return value
+
+    def _take_note(self) -> None:
+        """Now, as the caller or the action may change the arguments."""
+        _ = self._secrets, self._as_asked
+
+    @cached_property
+    def _as_asked(self) -> str:
+        return revealed(dict(self.arguments))
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        action = self.action({})
+        nested = [as_json("secret", part) for part in parts(self.arguments) if is_secret(part)]
+        texts = _texts([nested, *(action["arguments"].get(name) for name in action["secret"])])
+        spellings = {each for text in texts for each in _spellings(text)}
+        return sorted((each for each in spellings if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def seconds(length: Seconds) -> float:
+    return length.total_seconds() if isinstance(length, timedelta) else length
+
+
+def _spellings(text: str) -> set[str]:
+    """An error's text often holds a value as repr(), JSON or an address spells it."""
+    from urllib.parse import quote, quote_plus
+
+    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+    return {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)
+
+
+if TYPE_CHECKING:
+    from logging import Logger
+
+
+class Claim(NamedTuple):
+    state: State
+    edits: dict[str, Any]
+    proof: str
+
+
+def ask(client: Client, question: Question) -> Talk[State]:
+    """Safe to repeat if the question has an idempotency key."""
+    body = question.body()
+    return _checked((yield from call(client, "POST", "/api/approvals", body, _identity(question))))
+
+
+def _identity(question: Question) -> dict[str, str]:
+    # As a digest, any text will do as a key.
+    given = question.idempotency_key
+    key = question.own_key if given is None else hashlib.sha256(given.encode()).hexdigest()
+    fingerprint = question.fingerprint()
+    return {"Idempotency-Key": key} | ({"Idempotency-Fingerprint": fingerprint} if fingerprint else {})
+
+
+def wait(client: Client, state: State, deadline: float | None) -> Talk[State]:
+    """Follows edits to the latest version. It is still pending only once the monotonic deadline has passed."""
+    while state["status"] in ("pending", "superseded"):
+        left = _POLL if deadline is None else min(_POLL, max(0.0, deadline - time.monotonic()))
+        if state["status"] == "pending" and not left:
+            break
+        state = yield from read(client, state["supersededBy"] or state["id"], left)
+    return state
+
+
+def read(client: Client, approval_id: str, wait: float = 0.0) -> Talk[State]:
+    path = f"/api/approvals/{approval_id}?wait={wait:.3f}"
+    return _checked((yield from call(client, "GET", path, longer=wait)))
+
+
+def obtain(
+    client: Client,
+    question: Question,
+    state: State,
+    deadline: float | None,
+    check: Callable[[State], None] | None = None,
+) -> Talk[Claim]:
+    """Wait for the decision and claim it. Anything but a claim raises, as `check` may just before it."""
+    paused = False
+    while True:
+        if state["status"] == "pending" and (deadline is None or deadline > time.monotonic()):
+            _log().info("waiting for a decision on %r: %s", state["title"], state["url"])
+        state = yield from wait(client, state, deadline)
+        if refusal := verdict(state):
+            raise refusal
+        if check:
+            check(state)
+        edits = edits_in(question, state)
+        if question.has_changed():
+            raise _refused(Answer(409, {"message": _CHANGED}))
+        answer = yield from call(
+            client, "POST", f"/api/approvals/{state['id']}/claim", {"action": question.action(edits)}
+        )
+        if answer.status == 200 and isinstance(answer.body.get("proof"), str):
+            return Claim(state, edits, answer.body["proof"])
+        if answer.body.get("reason") not in ("claimed", "status", "lapsed", "paused"):
+            raise _refused(answer)
+        if answer.body["reason"] == "paused":
+            left = _PAUSED_RECHECK if deadline is None else deadline - time.monotonic()
+            if left <= 0:
+                raise _error(
+                    StillPending, state, "it is approved, but an admin has paused all writes", url=state["url"]
+                )
+            if not paused:
+                _log().info("%r is approved; waiting for an admin to lift the pause: %s", state["title"], state["url"])
+            paused = True
+            yield min(left, _PAUSED_RECHECK)
+        state = yield from read(client, state["id"])
+
+
+def edits_in(question: Question, state: State) -> dict[str, Any]:
+    shown, asked = state["action"]["arguments"], question.action({})["arguments"]
+    # Only a later version can hold an edit. Any other difference is a change made here, which must fail the claim.
+    edited = question.names("editable") if state["edited"] else ()
+    return {name: shown[name] for name in edited if json.dumps(shown[name]) != json.dumps(asked[name])}
+
+
+def verdict(state: State) -> NodgateError | None:
+    """Why this approval cannot be claimed, if it cannot."""
+    status, reason, what = state["status"], state["reason"], state["action"]["name"]
+    because = f": {reason}" if reason else ""
+    if state["claimed"]:
+        message = f"this approval of {what} has been used; its outcome is {state['outcome'] or 'not reported yet'}"
+        message += ", and its result has been pruned" if state.get("prunedAt") else ""
+        return _error(AlreadyClaimed, state, message, outcome=state["outcome"], result=state["result"])
+    if status == "rejected":
+        by = state["votes"][-1]["by"]
+        return _error(Rejected, state, f"{by} rejected {what}{because}", by=by, reason=reason)
+    if status == "expired":
+        return _error(Expired, state, f"the request to run {what} expired")
+    if status == "pending":
+        return _error(StillPending, state, f"nobody has decided on {what} yet", url=state["url"])
+    if status != "approved":
+        return _error(Cancelled, state, f"the request to run {what} was cancelled{because}")
+    return None
+
+
+def report(
+    client: Client, question: Question, state: State, outcome: str, reason: str = "", result: Any = None
+) -> Talk[None]:
+    """Never raises: the action has run, and an outcome that does not arrive becomes a case."""
+    kept = question.scrub(result_as_json(result))
+    kept = kept if len(_encoded(kept)) <= _LARGEST_RESULT else None
+    said = question.scrub(reason)[:2000].encode(errors="replace").decode()
+    try:
+        body = {"outcome": outcome, "reason": said, "result": kept}
+        _checked((yield from call(client, "POST", f"/api/approvals/{state['id']}/outcome", body)))
+    except NodgateError as error:
+        _log().warning("the outcome of %s was not recorded: %s", state["id"], error)
+
+
+def withdraw(client: Client, state: State) -> Talk[None]:
+    """One try, as a courtesy to approvers: nothing runs without a claim."""
+    yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, _ONE_TRY)
+
+
+def withdraw_unanswered(client: Client, question: Question) -> Talk[None]:
+    """For a question that was cut short, which the gateway may yet have taken. Repeating it finds its id."""
+    answer = yield Send("POST", "/api/approvals", _encoded(question.body()), _identity(question), _ONE_TRY)
+    if answer.status in (200, 201) and "id" in answer.body:
+        yield from withdraw(client, answer.body)
+
+
+def call(
+    client: Client,
+    method: str,
+    path: str,
+    body: object = None,
+    headers: dict[str, str] | None = None,
+    *,
+    longer: float = 0.0,
+) -> Talk[Answer]:
+    """Tries again for as long as the client's patience lasts."""
+    send = Send(method, path, None if body is None else _encoded(body), headers or {}, _TIMEOUT + longer)
+    pause, give_up_at = 0.05, None
+    while (answer := (yield send)).status in (0, 408, 429) or answer.status >= 500:
+        give_up_at = give_up_at or time.monotonic() + client.patience
+        if time.monotonic() + pause > give_up_at:
+            problem = answer.body.get("message", f"status {answer.status}")
+            if answer.status == 429:
+                raise _refused(answer)
+            raise Unreachable(f"the gateway at {client.url} gave no usable answer ({problem}); check NODGATE_URL")
+        yield pause
+        pause = min(2 * pause, 2.0)
+    return answer
+
+
+def _log() -> "Logger":
+    import logging  # late, to keep `import nodgate` quick
+
+    return logging.getLogger("nodgate")
+
+
+def _encoded(body: object) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _checked(answer: Answer) -> State:
+    if answer.status not in (200, 201):
+        raise _refused(answer)
+    if not {"id", "status", "action", "claimed"} <= answer.body.keys():
+        raise Unreachable("the answer did not come from a nodgate gateway; check NODGATE_URL")
+    return answer.body
+
+
+def _refused(answer: Answer) -> Refused:
+    error = Refused(str(answer.body.get("message", f"the gateway answered {answer.status}")))
+    error.status = answer.status
+    return error
+
+
+def _error(kind: type[Error], state: State, message: str, **facts: object) -> Error:
+    error = kind(message)
+    vars(error).update(facts, approval_id=state["id"])
+    return error

@@ -1,0 +1,68 @@
+"""Whether votes and sign-ins from outside the gateway count now."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Literal
+
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Vote
+from nodgate_engine.errors import Forbidden
+from nodgate_engine.people import Actor
+from nodgate_engine.store import Tx, switches
+from nodgate_engine.values import parse_json
+
+WeakSignInReason = Literal["chat-sign-in", "sign-in-again"]
+_MESSAGES = {
+    "chat-sign-in": "external resume is off for policy `{}`, so a sign-in through a chat account cannot do this",
+    "sign-in-again": "policy `{}` needs a recent sign-in to the console; do this there, or name only other policies",
+}
+
+
+def is_off(tx: Tx) -> bool:
+    return switches.get(tx, switches.EXTERNAL_RESUME_OFF) is not None
+
+
+def in_force(tx: Tx, rules: Rules) -> Rules:
+    return replace(rules, external_resume=False) if rules.external_resume and is_off(tx) else rules
+
+
+def distrusts(tx: Tx, rules: Rules, actor: Actor, policy: str | None = None) -> bool:
+    """Whether the actor signed in through a chat account, and that does not count now: at all, or under this policy."""
+    if actor.signed_in_with is None or rules.chat_sign_in_decides:
+        return False
+    rules = in_force(tx, rules)
+    return not (rules.external_resume if policy is None else rules.resumes_externally(policy))
+
+
+def voids(tx: Tx, rules: Rules, vote: Vote, policy: str) -> bool:
+    """Whether the vote came from outside, and external resume has been off since. A stolen account is why it is."""
+    actor = vote.actor
+    if not (actor.in_chat or actor.asserted or (actor.signed_in_with and not rules.chat_sign_in_decides)):
+        return False
+    if not in_force(tx, rules).resumes_externally(policy):
+        return True
+    return vote.at <= last_off(tx).get(policy, float("-inf"))
+
+
+def last_off(tx: Tx) -> dict[str, float]:
+    """When external resume was last seen to be off, by policy."""
+    found: dict[str, float] = parse_json(switches.get(tx, switches.EXTERNAL_RESUME_LAST_OFF) or "{}")
+    return found
+
+
+class WeakSignIn(Forbidden):
+    def __init__(self, why: WeakSignInReason, policy: str) -> None:
+        super().__init__(_MESSAGES[why].format(policy))
+        self.why, self.policy = why, policy
+
+
+def require_recent_sign_in(tx: Tx, rules: Rules, actor: Actor, policies: Collection[str]) -> None:
+    if actor.via == "cli":  # it can edit the configuration anyway
+        return
+    for name in policies:
+        if distrusts(tx, rules, actor, name):
+            raise WeakSignIn("chat-sign-in", name)
+    for name in policies:
+        within = rules.policies[name].signed_in_within
+        if within and tx.now - (actor.signed_in_at or 0) > within:
+            raise WeakSignIn("sign-in-again", name)

@@ -1,0 +1,147 @@
+"""What one person sees of the requests: their inbox, and one request's page."""
+
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, text
+
+from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
+from nodgate_engine.approvals.approvers import Approvers, Entitlement, accounts_are_active
+from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Ballot, Request
+from nodgate_engine.cards import Card
+from nodgate_engine.directory import Lookups
+from nodgate_engine.errors import NotFound
+from nodgate_engine.people import Actor, Person
+from nodgate_engine.store import Tx, tables
+
+_MOST_LISTED = 20
+_MOST_LOOKED_AT = 500
+_TABLE = tables.requests
+_PENDING = (
+    select(_TABLE.c.id)
+    .where(text("state = 'pending'"), _TABLE.c.policy == bindparam("policy"), _TABLE.c.id > bindparam("after"))
+    .order_by(_TABLE.c.id)
+)
+
+
+class Inbox(NamedTuple):
+    cards: list[Card]
+    """Oldest first, without tokens."""
+    more: bool
+    last: str = ""
+    """Where the next page starts."""
+
+
+def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
+    if not accounts_are_active(rules, actor, lookups):
+        return Inbox([], more=False)
+    person = rules.identify(actor.principal)
+    policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]
+    pending = _PENDING.limit(_MOST_LOOKED_AT)
+    # A query for each policy, as its index is in order only within one.
+    oldest = merge(*(tx.execute(pending, policy=name, after=after).scalars().all() for name in policies))
+    ids = list(islice(oldest, _MOST_LOOKED_AT))
+    awaiting = (each for each in _loaded(tx, ids) if _awaits(tx, rules, lookups, person, each))
+    mine = list(islice(awaiting, _MOST_LISTED + 1))
+    cards = [deliveries.draw(rules, (), request, None, tx.now) for request in mine[:_MOST_LISTED]]
+    if len(mine) > _MOST_LISTED:
+        return Inbox(cards, more=True, last=cards[-1].request_id)
+    return Inbox(cards, more=len(ids) == _MOST_LOOKED_AT, last=ids[-1] if ids else "")
+
+
+def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
+    """A page at a time, as the first is usually enough."""
+    for start in range(0, len(ids), _MOST_LISTED + 1):
+        wanted = _TABLE.c.id.in_(ids[start : start + _MOST_LISTED + 1])
+        yield from (requests.from_row(tx, row) for row in tx.rows(select(_TABLE).where(wanted).order_by(_TABLE.c.id)))
+
+
+def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:
+    person = rules.identify(actor.principal)
+    if not accounts_are_active(rules, actor, lookups) or not _awaits(tx, rules, lookups, person, request):
+        return False
+    deliveries.add(tx, request, "ask", [], [actor.principal])
+    return True
+
+
+def _may_concern(tx: Tx, rules: Rules, lookups: Lookups, person: Person, name: str) -> bool:
+    policy = rules.policies[name]
+    entries = [*policy.escalation, *policy.everyone]
+    voters = Approvers(rules, policy, Ballot(requesters=[], stage_began_at=0), lookups)
+    return bool(voters.basis(person, entries)) or any(
+        each.delegate == person.key for each in delegations.active(tx, name)
+    )
+
+
+def _awaits(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
+    if request.state != "pending" or request.expires_at <= tx.now or lifecycle.policy_changed(rules, request):
+        return False
+    voters = lifecycle.approvers_of(tx, rules, request, lookups)
+    key = rules.key_rights.get(request.question.requester)
+    if key and key.person == person.key and voters.is_requester(person):
+        return False  # their own key asked, so this is no news to them
+    return not voters.has_voted(person) and any(voters.seats(person))
+
+
+class RequestView(NamedTuple):
+    request: Request
+    card: Card
+    bar: VoteCode | None
+    """Why they cannot approve it now."""
+    may_reject: bool
+    account_to_link: str
+    delegated_by: str | None
+    earlier: Request | None
+    """The version that this one replaced."""
+    later: Request | None
+
+
+def view_request(
+    tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, *, sees_all: bool
+) -> RequestView:
+    request, person = requests.load(tx, request_id), rules.identify(actor.principal)
+    if not sees_all and not is_involved(tx, rules, lookups, person, request):
+        raise NotFound(f"there is no request {request_id}")
+    hearing = VoteCheck(tx, rules, (), lookups, request, VoteAttempt(actor))
+    seat = hearing.check_may_vote(person)
+    to_reject = seat if isinstance(seat, Entitlement) else hearing.check_may_vote(person, approving=False)
+    versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
+    earlier = [each for each in versions if each.version < request.version and request.question.changes][-1:]
+    later = [each for each in versions if each.version > request.version][:1]
+    return RequestView(
+        request,
+        deliveries.draw(rules, (), request, None, tx.now),
+        bar=None if isinstance(seat, Entitlement) else seat,
+        may_reject=request.question.is_approval and isinstance(to_reject, Entitlement),
+        account_to_link=hearing.rule("unlinked").account if seat == "unlinked" else "",
+        delegated_by=seat.holder.name if isinstance(seat, Entitlement) and seat.holder.key != person.key else None,
+        earlier=earlier[0] if earlier else None,
+        later=later[0] if later and later[0].question.changes else None,
+    )
+
+
+def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
+    ballot, policy = request.ballot, rules.policies.get(request.policy)
+    took_part = [*ballot.requesters, *(name for vote in ballot.votes for name in (vote.who, vote.seat))]
+    if any(rules.identify(name).key == person.key for name in took_part):
+        return True
+    if policy is None:
+        return False
+    entries = [*policy.everyone, *(policy.escalation if ballot.escalated else ())]
+    lent = delegations.active(tx, request.policy) if request.state == "pending" else []
+    seats = [person, *(rules.identify(each.grantor) for each in lent if each.delegate == person.key)]
+    return any(Approvers(rules, policy, ballot, lookups).basis(each, entries) for each in seats)
+
+
+def policies_of(rules: Rules, lookups: Lookups, person: Person) -> list[str]:
+    """Those in some stage of which the person is an approver."""
+    blank = Ballot(requesters=[], stage_began_at=0)
+    return [
+        name
+        for name, policy in rules.policies.items()
+        if Approvers(rules, policy, blank, lookups).basis(person, policy.everyone)
+    ]

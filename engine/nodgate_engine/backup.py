@@ -1,0 +1,261 @@
+"""Backups: writing a snapshot of the whole database, and restoring one safely."""
+
+import hashlib
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+from sqlalchemy import (
+    URL,
+    Connection,
+    Executable,
+    NullPool,
+    TableClause,
+    Text,
+    column,
+    create_engine,
+    delete,
+    insert,
+    inspect,
+    select,
+    table,
+    text,
+    update,
+)
+from sqlalchemy.exc import DBAPIError
+
+from nodgate_engine import key_rotation, seal_upkeep
+from nodgate_engine.approvals import lifecycle, requests
+from nodgate_engine.audit import log
+from nodgate_engine.errors import Conflict, Invalid, Unavailable
+from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import jobs, operation_updates, records
+from nodgate_engine.runs.advance import advance_run
+from nodgate_engine.runs.checkpoint import Restored
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.jobs import SCHEDULE_JOB
+from nodgate_engine.store import Tx, tables
+from nodgate_engine.store import marker as store_marker
+from nodgate_engine.store.marker import Marker
+from nodgate_engine.store.migrate import create_as, migrate, schema_of
+from nodgate_engine.values import dump_json, iso, parse_json
+
+LEFT_OUT = (tables.sessions, tables.sign_in_trips)
+_ROWS_AT_A_TIME = 100
+_PARTIAL = ".nodgate-partial-"
+
+
+class Label(NamedTuple):
+    taken_at: float
+    key_ids: list[str]
+    """Of the signing keys then in use. The first is the one that signed."""
+
+
+class Archive(NamedTuple):
+    connection: Connection
+    label: Label
+    digest: str
+    entries: int
+
+
+def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Verification:
+    """Copy the transaction's snapshot to a new file, which gets its name only once it is whole."""
+    if os.path.lexists(path):
+        raise Conflict(f"{path} already exists, and a backup overwrites nothing; give a new name")
+    try:
+        _remove_leftovers(path.parent)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=_PARTIAL) as folder, FileLock(Path(folder, "lock")):
+            draft = Path(folder, "backup")
+            draft.touch(mode=0o600)
+            with _connected(draft) as file:
+                # With the database's own schema, so that the release which wrote it can restore this.
+                create_as(file, schema_of(tx.connection) or "head")
+                _copy_tables(tx.connection, file)
+                label = dump_json(Label(tx.now, list(key_ids)))
+                file.exec_driver_sql("CREATE TABLE backup (label TEXT, digest TEXT)")
+                file.exec_driver_sql("INSERT INTO backup VALUES (?, ?)", (label, _digest(file, label)))
+                finding = log.verify(Tx(file, tx.now))
+            draft.rename(path)
+        sync_folder(path.parent)
+    except (OSError, DBAPIError) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error.strerror
+        raise Unavailable(f"the backup could not be written to {path}: {cause}") from error
+    return finding
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """A backup holds its lock from before it has a draft, so a draft with a free lock is of one that was killed."""
+    for draft in folder.glob(f"{_PARTIAL}*/backup"):
+        with suppress(OSError), FileLock(draft.with_name("lock"), blocking=False):
+            shutil.rmtree(draft.parent)
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[Archive]:
+    """A private copy, checked and brought up to this release's schema. The file itself is only read."""
+    with tempfile.TemporaryDirectory(prefix="nodgate-restore-") as folder:
+        try:
+            private = shutil.copyfile(path, Path(folder, "backup"))
+        except OSError as error:
+            raise Invalid(f"cannot copy {path} to {Path(folder).parent}: {error.strerror or error}") from None
+        with _connected(private) as file:
+            yield _checked(file, path)
+
+
+def _copy_tables(source: Connection, target: Connection) -> None:
+    target.execute(delete(tables.audit_head))
+    for each in _copied(target):
+        with source.execute(select(each).execution_options(yield_per=_ROWS_AT_A_TIME)) as found:
+            for rows in found.partitions():
+                target.execute(insert(each), [row._asdict() for row in rows])
+
+
+def _copied(database: Connection) -> Iterator[TableClause]:
+    """The tables and columns that its schema has. JSON is copied as the text that it is stored as."""
+    schema = inspect(database)
+    for each in tables.metadata.sorted_tables:
+        if each not in LEFT_OUT and schema.has_table(each.name):
+            present = (each.c[found["name"]] for found in schema.get_columns(each.name))
+            yield table(
+                each.name, *(column(c.name, Text if isinstance(c.type, tables.Json) else c.type) for c in present)
+            )
+
+
+def _checked(file: Connection, path: Path) -> Archive:
+    try:
+        label, digest = file.exec_driver_sql("SELECT max(label), max(digest) FROM backup").one()
+        whole = digest == _digest(file, label) and file.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+    except (DBAPIError, sqlite3.Error, UnicodeError):
+        whole = False
+    if not whole:
+        raise Invalid(f"{path} is damaged, or `nodgate backup` did not make it; nothing was restored")
+    migrate(file, create=False)
+    if (finding := log.verify(Tx(file, 0))).bad_entry is not None:
+        raise Invalid(f"the audit log in {path} is broken at entry {finding.bad_entry}: {finding.problem}")
+    return Archive(file, Label(*parse_json(label)), digest, finding.entries)
+
+
+def _digest(file: Connection, label: str) -> str:
+    """SQLite notices no flipped bit inside a value. This knows no schema, so it holds for every release's files."""
+    digest = hashlib.sha256(ascii(label).encode())
+    names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'backup' ORDER BY name"
+    for name in file.exec_driver_sql(names).scalars().all():
+        everything: Executable = select(text("*")).select_from(table(name)).order_by(text("rowid"))
+        found = file.execute(everything)
+        digest.update(ascii((name, *found.keys())).encode())
+        for row in found:
+            digest.update(ascii(tuple(row)).encode())
+    return digest.hexdigest()
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[Connection]:
+    engine = create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool, hide_parameters=True)
+    with engine.begin() as connection:
+        yield connection
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def restore(tx: Tx, setup: EngineConfig, marker: Marker, backup: Archive, actor: object, *, moved: bool) -> int:
+    """The number of unfinished runs. `moved` is the admin's word that the original has not run since the backup."""
+    store_marker.lock_generation(tx)
+    _require_empty(tx)
+    _copy_tables(backup.connection, tx.connection)
+    tx.switches.clear()
+    adopt_keys(tx, setup, backup.label.key_ids, actor)
+    return _make_safe(tx, setup, marker, actor, moved=moved, taken_at=iso(backup.label.taken_at), digest=backup.digest)
+
+
+def adopt_keys(tx: Tx, setup: EngineConfig, used: Sequence[str], actor: object) -> None:
+    """Record the configured keys. If the one that signed is not among them, an admin has said that it is lost."""
+    given = [key.id for key in setup.keys]
+    key_rotation.overwrite_keys(tx, given)
+    if used and used[0] not in given:
+        tx.audit("keys.replaced", None, actor=actor, lost=used[0], keys=given)
+        # Nothing can vouch for the seals of the lost key, so nothing is sent until the admin has had a look.
+        seal_upkeep.seal_as_found(tx, setup.rules)
+        pause_switch.pause_writes(tx, actor, "a lost signing key was replaced")
+
+
+def declare_copy(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+    """`restore`, for a database that was put back by other means."""
+    store_marker.lock_generation(tx)
+    live = _make_safe(tx, setup, marker, actor, moved=moved, **details)
+    jobs.queue_schedules(tx, setup)  # a gateway may be running
+    return live
+
+
+def detect_copy(tx: Tx, setup: EngineConfig, marker: Marker) -> str | None:
+    """If the database can be told to be an older copy, it is treated as restored, and this says what told."""
+    if store_marker.current_generation(tx) and not store_marker.evidence_of_copy(tx, marker):
+        return None  # with no lock, which a frozen replica could be holding
+    store_marker.lock_generation(tx)
+    if sign := store_marker.evidence_of_copy(tx, marker):
+        declare_copy(tx, setup, marker, None, moved=False, reason=sign)
+    elif not store_marker.current_generation(tx):
+        store_marker.begin_first_generation(tx, marker)
+        seal_upkeep.seal_once(tx, setup.rules)  # only as an era begins, or taking seals away would earn new ones
+    return sign
+
+
+def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+    store_marker.begin_generation(tx, marker)
+    seal_upkeep.seal_once(tx, setup.rules)
+    work, runs = tables.work, tables.runs
+    tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))
+    live = tx.execute(select(runs.c.id).where(runs.c.finished_at.is_(None)).order_by(runs.c.id)).scalars().all()
+    tx.audit("backup.restored", None, actor=actor, **details, moved=moved, live_runs=len(live))
+    pause_switch.pause_writes(tx, actor, "restored from a backup")
+    if not moved:
+        for each in LEFT_OUT:  # a session may have been ended since
+            tx.execute(delete(each))
+        # A missed time may have been fired by the original. Each schedule is set again for its next one.
+        tx.execute(delete(work).where(work.c.kind == SCHEDULE_JOB))
+        for run_id in live:
+            _distrust(tx, setup, run_id)
+    return len(live)
+
+
+def _require_empty(tx: Tx) -> None:
+    for each in tables.metadata.sorted_tables:
+        if each is not tables.audit_head and tx.execute(select(1).select_from(each).limit(1)).first():
+            raise Conflict(
+                "the configured database is not empty, and a restore overwrites nothing;"
+                " point `database` at a new one, and restore before the first `nodgate serve`"
+            )
+
+
+def _distrust(tx: Tx, setup: EngineConfig, run_id: str) -> None:
+    run = records.lock(tx, run_id)
+    state = run.checkpoint
+    state.restored = state.restored or Restored(epoch=state.epoch, was_ending=state.ending is not None)
+    tx.audit("run.restored", run.id)
+    for operation in filter(_could_be_sent, operations.of_run(tx, run.id)):
+        operation_updates.mark_unknown_if_restored(tx, setup, run, operation)
+    # A new request voids the cards, tokens and signed answers that are out, spent or not.
+    if state.asking and (request := requests.load(tx, state.asking.request_id)).state == "pending":
+        lifecycle.supersede(tx, setup.rules, request, request.question.changes)
+    advance_run(tx, setup, run)
+
+
+def _could_be_sent(operation: Operation) -> bool:
+    """The rest are settled, or in doubt already. A registered compensation is doubted when it is needed."""
+    if operation.state == "failed":
+        return operation.tries.has_case
+    in_parts = len(operation.plan.call.bodies) > 1
+    return operation.state in ("pending", "sending") or (in_parts and operation.state in ("reconciling", "accepted"))

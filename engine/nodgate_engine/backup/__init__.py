@@ -1,1 +1,0 @@
-"""Snapshots of the whole database, and bringing one back."""

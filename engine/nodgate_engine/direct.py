@@ -1,0 +1,287 @@
+"""Direct approvals: one action, which its caller carries out. Each is a run of a gate and a claim."""
+
+import hmac
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import dropwhile
+from typing import Any, Literal, NamedTuple
+
+from nodgate_engine import secret_arguments
+from nodgate_engine.approvals import requests
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.audit import proofs
+from nodgate_engine.cards import RequestState
+from nodgate_engine.directory import Lookups
+from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
+from nodgate_engine.expressions import condition_reads
+from nodgate_engine.keys import SigningKey
+from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.records import Operation, Outcome
+from nodgate_engine.people import Actor
+from nodgate_engine.runs import advance, reconcile_job, records, start
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import overlaps
+from nodgate_engine.runs.operation_updates import update_operation
+from nodgate_engine.runs.records import DIRECT, Run
+from nodgate_engine.runs.start import Quota, StartRun
+from nodgate_engine.runs.write_check import check_write
+from nodgate_engine.store import Tx
+from nodgate_engine.values import dump_json, fingerprint, iso, sha256
+from nodgate_engine.workflow.catalog import Workflow, stored_definition
+
+_MOST_SECRET_VALUES = 100
+_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+
+_REFUSALS = {
+    "caller": "another key asked for this approval, and only that key can use it",
+    "claimed": "this approval has already been claimed; ask again for a new one",
+    "status": "this approval is {status}, so it cannot be claimed",
+    "action": "this is not the action that was approved; claim that one, or ask again for this",
+    "paused": "an admin has paused all writes; claim it again later",
+    "lapsed": "this approval has lapsed, and people are being asked again; follow `supersededBy`",
+}
+
+
+class Approval(NamedTuple):
+    run: Run
+    request: Request
+    operation: Operation | None
+    """There once it is approved."""
+    successor: str | None
+    edited: bool
+
+    @property
+    def claimed(self) -> bool:
+        return self.operation is not None and self.operation.tries.sent > 0
+
+    @property
+    def status(self) -> RequestState:
+        if self.request.state == "approved" and self.run.finished_at is not None and not self.claimed:
+            return "expired" if self.run.outcome == "expired" else "cancelled"
+        if self.request.state == "superseded" and self.successor is None:  # it could not be asked again
+            return "cancelled"
+        return self.request.state
+
+    @property
+    def action(self) -> dict[str, Any]:
+        """As it was shown."""
+        return {"name": self.request.question.workflow, "arguments": self.request.intent.values["inputs"]}
+
+
+def load(tx: Tx, request_id: str, *, lock: bool = False) -> Approval:
+    try:
+        run = (
+            records.lock_by_request(tx, request_id) if lock else records.load(tx, requests.load(tx, request_id).run_id)
+        )
+    except NotFound:
+        run = None
+    if run is None or run.triggered_by != DIRECT:
+        raise NotFound(f"there is no approval {request_id}")
+    versions = requests.of_run(tx, run.id)
+    request, *later = dropwhile(lambda each: each.id != request_id, versions)
+    edited = any(each.ballot.edited for each in versions if each.version < request.version)
+    own = (each for each in operations.of_run(tx, run.id) if request.id in each.plan.approvals)
+    return Approval(run, request, next(own, None), later[0].id if later else None, edited)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewApproval:
+    caller: str = ""
+    title: str
+    message: str
+    name: str
+    arguments: dict[str, Any]
+    secret: Sequence[str]
+    editable: Sequence[str]
+    policy: str | None
+    may_name: Sequence[str] = ()
+    """The policies that the caller's key allows."""
+    requesters: Sequence[str] = ()
+    timeout: float
+    report_within: float
+    idempotency_key: str | None
+    idempotency_fingerprint: str | None = None
+    """Of what the arguments were made from. A repeat is compared by this, in place of them."""
+
+
+def ask(tx: Tx, setup: EngineConfig, question: NewApproval, quota: Quota) -> str:
+    """The id of the first request. Raising undoes it all, so a refusal leaves no run and no card."""
+    _check(setup.rules, question)
+    workflow = _workflow(question)
+    orders = [_order(question, workflow, key) for key in setup.keys]
+    if question.idempotency_fingerprint:
+        orders += [replace(order, inputs_digest=None) for order in orders]
+    for order in orders[1:]:  # asked before the signing key was rotated, or with no fingerprint
+        with suppress(Conflict):
+            if earlier := start.earlier_run(tx, order):
+                return requests.of_run(tx, earlier)[0].id
+    if earlier := start.earlier_run(tx, orders[0]):
+        return requests.of_run(tx, earlier)[0].id
+    records.keep_sources(tx, [workflow])
+    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), orders[0], quota)
+    asked = requests.of_run(tx, run_id)
+    if not asked:
+        raise Invalid(f"this cannot be asked: {(records.load(tx, run_id).error or {}).get('message')}")
+    if question.policy not in (None, asked[0].policy):
+        raise Forbidden(f"the routing rules put this action under the policy `{asked[0].policy}`; leave `policy` out")
+    return asked[0].id
+
+
+def _check(rules: Rules, question: NewApproval) -> None:
+    arguments, secret = question.arguments, question.secret
+    if question.policy not in (None, "default", *question.may_name):
+        raise Forbidden(f"this key may not name the policy `{question.policy}`; add it to the key's `policies`")
+    for field, names in (("secret", secret), ("editable", question.editable)):
+        if unknown := set(names) - arguments.keys():
+            raise Invalid(f"`{field}` names `{min(unknown)}`, which is not one of the arguments")
+    if both := set(secret) & set(question.editable):
+        raise Invalid(f"`{min(both)}` is secret, so an approver could not see it to edit it")
+    if secret_arguments.count_texts(arguments, secret) > _MOST_SECRET_VALUES:
+        raise Invalid(f"the secret arguments are over the limit of {_MOST_SECRET_VALUES} values")
+    secret_arguments.require_kept_apart(question.name, arguments, secret)
+    conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
+    reads = [path for condition in conditions if secret and condition for path in condition_reads(condition)]
+    for name in secret:
+        if overlaps(reads, [("inputs", name), ("action", "arguments", name)]):
+            raise Forbidden(f"the rules choose a policy by `{name}`, so it cannot be secret")
+
+
+def _order(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartRun:
+    arguments, secret = question.arguments, sorted(set(question.secret))
+    title, message = (secret_arguments.scrubbed(text, arguments, secret) for text in (question.title, question.message))
+    metadata = {
+        "title": " ".join(title.split()),
+        "message": message,
+        "secret": secret,
+        "policy": question.policy,
+        "editable": sorted(question.editable),
+    }
+    shown = secret_arguments.masked(key, question.caller, arguments, secret)
+    order = StartRun(
+        workflow.id, shown, question.caller, question.requesters, metadata, question.idempotency_key, DIRECT
+    )
+    if not question.idempotency_fingerprint:
+        return order
+    # Keyed, as it may be a plain digest of a secret.
+    digest = hmac.digest(key.for_secrets, question.idempotency_fingerprint.encode(), "sha256")
+    return replace(order, inputs_digest=digest.hex())
+
+
+def _workflow(question: NewApproval) -> Workflow:
+    """The caller's words are read from `metadata` and `inputs`, so none of them is ever a template."""
+    editable = {name: _schema_like(question.arguments[name]) for name in question.editable}
+    gate = {
+        "message": "{{ metadata.title }}\n{{ metadata.message }}",
+        "policy": question.policy,
+        "editable": [*editable],
+    }
+    timeout, report_within = (f"{max(1, round(each))}s" for each in (question.timeout, question.report_within))
+    definition = {
+        "name": question.name,
+        "triggers": [{"type": "manual"}],
+        "inputs": {"type": "object", "properties": editable | dict.fromkeys(question.secret, secret_arguments.SCHEMA)},
+        "steps": [
+            {"name": "review", "type": "waitForApproval", "timeout": timeout, "with": gate},
+            {"name": "act", "type": "claim", "timeout": timeout, "effect": {"outcome-timeout": report_within}},
+        ],
+    }
+    source = dump_json(definition, indent=1)
+    return Workflow(f"action:{question.name}", source, sha256(source), stored_definition(source))
+
+
+def _schema_like(value: Any) -> dict[str, Any]:
+    return {"type": _JSON_TYPES[type(value)]} if type(value) in _JSON_TYPES else {}
+
+
+class ClaimRefusal(NamedTuple):
+    """Returned rather than raised, as what it has set off must be committed."""
+
+    reason: str
+    message: str
+
+
+def claim(
+    tx: Tx, setup: EngineConfig, lookups: Lookups, request_id: str, actor: Actor, action: dict[str, Any]
+) -> str | ClaimRefusal:
+    """The proof. The run's lock lets one claim at a time see the operation unclaimed."""
+    approval = load(tx, request_id, lock=True)
+    run, operation = approval.run, approval.operation
+    if approval.status == "approved" and operation and not approval.claimed and _is_overdue(tx, operation):
+        reconcile_job.expire_unclaimed(tx, setup, run)
+    reason = _obstacle(tx, setup, approval, actor, action)
+    if reason or operation is None:
+        return ClaimRefusal(reason or "status", _REFUSALS[reason or "status"].format(status=approval.status))
+    operations.drop_jobs(tx, operation)
+    if objection := check_write(tx, setup, lookups, operation).objection:
+        operation.outcome = objection
+        update_operation(
+            tx, setup, run, operation, "withheld", changes=[(each.kind, each.name) for each in objection.changes]
+        )
+        advance.advance_run(tx, setup, run, operation)
+        return ClaimRefusal("lapsed", _REFUSALS["lapsed"])
+    operation.tries.sent, operation.tries.in_doubt = 1, True
+    operation.receipt = {"claimedAt": iso(tx.now), "by": actor.credential}
+    update_operation(tx, setup, run, operation, "accepted", actor=actor, request=request_id)
+    advance.advance_run(tx, setup, run, operation)
+    return proofs.for_claim(setup.signer, setup.public_url, approval.request, operation, run.started_by, action, tx.now)
+
+
+def report(
+    tx: Tx,
+    setup: EngineConfig,
+    request_id: str,
+    actor: Actor,
+    outcome: Literal["succeeded", "failed", "unknown"],
+    result: Any,
+    reason: str,
+) -> None:
+    approval = _own(tx, request_id, actor)
+    run, operation = approval.run, approval.operation
+    if operation is None or not approval.claimed:
+        raise Conflict("this approval has not been claimed, so it has no outcome")
+    if outcome != "unknown":
+        reconcile_job.record_report(
+            tx, setup, operation.id, outcome, result, reason or "its caller reported a failure", actor
+        )
+    elif operation.state == "accepted":
+        operations.drop_jobs(tx, operation)
+        problem = reason or "its caller cannot tell whether it was carried out"
+        operation.outcome = Outcome(error={"type": "ConnectorExecutionError", "message": problem})
+        update_operation(tx, setup, run, operation, "unknown", actor=actor, found_by="report")
+        advance.advance_run(tx, setup, run, operation)
+
+
+def withdraw(tx: Tx, setup: EngineConfig, request_id: str, actor: Actor) -> None:
+    approval = _own(tx, request_id, actor)
+    if any(operation.tries.sent for operation in operations.of_run(tx, approval.run.id)):
+        raise Conflict("this approval has been claimed; report its outcome instead")
+    advance.cancel_run(tx, setup, approval.run, actor)
+
+
+def _own(tx: Tx, request_id: str, actor: Actor) -> Approval:
+    approval = load(tx, request_id, lock=True)
+    if approval.run.started_by != actor.credential:
+        raise Conflict(_REFUSALS["caller"])
+    return approval
+
+
+def _is_overdue(tx: Tx, operation: Operation) -> bool:
+    return tx.now >= operation.created_at + operation.plan.timeout
+
+
+def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, action: dict[str, Any]) -> str | None:
+    run = approval.run
+    if run.started_by != actor.credential:
+        return "caller"
+    if approval.claimed:
+        return "claimed"
+    if approval.status != "approved":
+        return "status"
+    secret = run.checkpoint.metadata["secret"]
+    masks = (secret_arguments.masked(key, run.started_by, action["arguments"], secret) for key in setup.keys)
+    if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
+        return "action"
+    return "paused" if pause_switch.is_paused(tx) else None

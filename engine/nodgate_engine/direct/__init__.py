@@ -1,1 +1,0 @@
-"""Direct approvals: one action, which its caller carries out. Each is a run of a gate and a claim."""

@@ -1,0 +1,229 @@
+"""Lets a transaction, which may not wait on the network, use what only a platform's directory knows.
+
+A transaction that lacks an answer is rolled back, the answer is fetched, and it runs again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import compress
+from typing import Any, TypeVar
+
+from sqlalchemy import bindparam, select, text
+
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.ports import AccountStatus, Clock, Directory
+from nodgate_engine.store import Store, Tx
+from nodgate_engine.store.tables import accounts
+
+T = TypeVar("T")
+Fetch = Callable[[], Awaitable[Any]]
+
+_AT_ONCE = 8
+_MOST_REMEMBERED = 50_000
+# A tap in one platform must not be made late by another, in which the same person has an account.
+_PATIENCE_FOR_A_LINKED_ACCOUNT = 1.5
+
+_HAS_LEFT = select(accounts.c.has_left).where(accounts.c.address == bindparam("address"))
+_PUT = text(
+    "INSERT INTO accounts (address, has_left) VALUES (:address, :has_left)"
+    " ON CONFLICT (address) DO UPDATE SET has_left = excluded.has_left"
+)
+
+
+class NeedsLookup(Exception):
+    def __init__(self, questions: Mapping[Hashable, Fetch], *, shared: bool) -> None:
+        self.questions = questions
+        self.shared = shared
+
+
+def platform_of(address: str) -> str:
+    """`slack` for both the account `slack:U1` and the group `slack-group:S1`."""
+    return address.partition(":")[0].partition("-")[0]
+
+
+def _departure(account: str) -> Hashable:
+    return "departure", account.casefold()
+
+
+def _mark_as_heard(fetch: asyncio.Future[Any]) -> None:
+    """Whoever asked may have stopped waiting, and asyncio would log the error as lost."""
+    if not fetch.cancelled():
+        fetch.exception()
+
+
+class DirectoryCache:
+    """Runs transactions that look things up, and remembers the directories' answers for `max_age`."""
+
+    def __init__(
+        self, store: Store, directories: Mapping[str, Directory], max_age: float, is_linked: Callable[[str], bool]
+    ) -> None:
+        self.directories = directories
+        self.run_write: Callable[[Callable[[Tx], Any]], Awaitable[Any]] = lambda transaction: store.write(transaction)
+        """The engine puts its guard here."""
+        self._is_linked = is_linked
+        self._departures = Departures(store)
+        self._store = store
+        self._max_age = max_age
+        self._clock: Clock = store.clock
+        self._remembered: dict[Hashable, tuple[float, Any]] = {}
+        self._under_way: dict[Hashable, asyncio.Future[Any]] = {}
+
+    async def write(self, transaction: Callable[[Tx, "Lookups"], T]) -> T:
+        result: T = await self._until_answered(lambda lookups: self.run_write(lambda tx: transaction(tx, lookups)))
+        return result
+
+    async def read(self, query: Callable[[Tx, "Lookups"], T]) -> T:
+        return await self._until_answered(lambda lookups: self._store.read(lambda tx: query(tx, lookups)))
+
+    async def deactivated(self, accounts: Sequence[str]) -> list[str]:
+        """`Lookups.deactivated`, outside a transaction."""
+
+        async def attempt(lookups: "Lookups") -> list[str]:
+            return lookups.deactivated(accounts)
+
+        return await self._until_answered(attempt)
+
+    async def ask_standing(self, directory: Directory, account: str) -> AccountStatus:
+        asked_at, standing = self._clock(), await directory.standing(account)
+        if self._is_linked(account):
+            self._remembered[_departure(account)] = (asked_at, await self._departures.note(account, standing))
+        return standing
+
+    async def ask_departure(self, directory: Directory, account: str) -> bool:
+        fetch = self._shared(account.casefold(), partial(self.ask_standing, directory, account))
+        with suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(fetch, _PATIENCE_FOR_A_LINKED_ACCOUNT)
+        return await self._departures.last_known(account)
+
+    def recall(self, key: Hashable) -> Any | None:
+        asked_at, answer = self._remembered.get(key, (float("-inf"), None))
+        return answer if 0 <= self._clock() - asked_at < self._max_age else None
+
+    async def _until_answered(self, attempt: Callable[["Lookups"], Awaitable[T]]) -> T:
+        lookups = Lookups(self)
+        while True:
+            try:
+                return await attempt(lookups)
+            except NeedsLookup as unanswered:
+                turns = asyncio.Semaphore(_AT_ONCE)
+                fetching = [self._fetch(*item, unanswered.shared, turns) for item in unanswered.questions.items()]
+                lookups.answers.update(zip(unanswered.questions, await asyncio.gather(*fetching), strict=True))
+
+    async def _fetch(self, key: Hashable, fetch: Fetch, shared: bool, turns: asyncio.Semaphore) -> Any:
+        async with turns:
+            try:
+                return await (self._shared(key, fetch) if shared and self._max_age else fetch())
+            except Unavailable as error:
+                return error
+
+    async def _shared(self, key: Hashable, fetch: Fetch) -> Any:
+        """Fifty taps by one person ask the platform once."""
+        if key not in self._under_way:
+            self._under_way[key] = asyncio.ensure_future(self._remember(key, fetch))
+            self._under_way[key].add_done_callback(_mark_as_heard)
+        return await asyncio.shield(self._under_way[key])
+
+    async def _remember(self, key: Hashable, fetch: Fetch) -> Any:
+        asked_at = self._clock()
+        try:
+            answer = await fetch()
+        finally:
+            del self._under_way[key]
+        if len(self._remembered) >= _MOST_REMEMBERED:
+            self._remembered.clear()
+        self._remembered[key] = (asked_at, answer)
+        return answer
+
+
+class Lookups:
+    """One transaction's view of the outside. Each method raises Unavailable if the fetch failed."""
+
+    def __init__(self, inquirer: DirectoryCache) -> None:
+        self._inquirer = inquirer
+        self.answers: dict[Hashable, Any] = {}
+
+    def afresh(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T:
+        answer: T = self._get({key: fetch}, shared=False)[0]
+        return answer
+
+    def standings(self, accounts: Iterable[str]) -> list[AccountStatus]:
+        wanted = list(accounts)
+        questions = dict(map(self._standing_question, wanted))
+        answers = dict(zip(questions, self._get(questions, shared=True), strict=True))
+        return [answers[name.casefold()] for name in wanted]
+
+    def standing(self, account: str) -> AccountStatus:
+        return self.standings([account])[0]
+
+    def deactivated(self, accounts: Iterable[str], *, along_with: str | None = None) -> list[str]:
+        """Those of a person's accounts that have left. While a directory is down, its last word stands.
+
+        The standing of the account `along_with` is fetched in the same round.
+        """
+        wanted = [name for name in accounts if self.reaches(name) and name.casefold() != (along_with or "").casefold()]
+        ask = self._inquirer.ask_departure
+        questions: dict[Hashable, Fetch] = {
+            _departure(name): partial(ask, self._directory(name), name) for name in wanted
+        }
+        questions.update([self._standing_question(along_with)] if along_with else [])
+        return list(compress(wanted, self._get(questions, shared=True)))
+
+    def members(self, group: str) -> frozenset[str]:
+        answer: frozenset[str] = self._get({group: partial(self._directory(group).members, group)}, shared=True)[0]
+        return answer
+
+    def reaches(self, address: str) -> bool:
+        return platform_of(address) in self._inquirer.directories
+
+    def _standing_question(self, account: str) -> tuple[str, Fetch]:
+        return account.casefold(), partial(self._inquirer.ask_standing, self._directory(account), account)
+
+    def _directory(self, address: str) -> Directory:
+        if not self.reaches(address):
+            raise Unavailable(f"`{platform_of(address)}` is not configured, so `{address}` cannot be looked up")
+        return self._inquirer.directories[platform_of(address)]
+
+    def _get(self, questions: Mapping[Any, Fetch], *, shared: bool) -> list[Any]:
+        for key in questions.keys() - self.answers.keys():
+            if shared and (answer := self._inquirer.recall(key)) is not None:
+                self.answers[key] = answer
+        if missing := {key: fetch for key, fetch in questions.items() if key not in self.answers}:
+            raise NeedsLookup(missing, shared=shared)
+        answers = [self.answers[key] for key in questions]
+        for answer in answers:
+            if isinstance(answer, Unavailable):
+                raise Unavailable(str(answer))
+        return answers
+
+
+class Departures:
+    """Kept in the database, for other replicas and for after a restart."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def last_known(self, account: str) -> bool:
+        return bool(await self._store.read(partial(_stored, account)))
+
+    async def note(self, account: str, standing: AccountStatus) -> bool:
+        """Whether the account has left, now that its platform has said this of it."""
+        before = await self._store.read(partial(_stored, account))
+        if standing.status == "unknown" and before is None:
+            return False  # a misspelt id; one that was known and is not any more has been deleted
+        has_left = standing.status in ("deactivated", "unknown")
+        if has_left != before:
+            await self._store.write(partial(_record, account, has_left))
+        return has_left
+
+
+def _stored(account: str, tx: Tx) -> bool | None:
+    row = tx.row(_HAS_LEFT, address=account.casefold())
+    return bool(row["has_left"]) if row else None
+
+
+def _record(account: str, has_left: bool, tx: Tx) -> None:
+    if has_left != bool(_stored(account, tx)):
+        tx.audit("account.deactivated" if has_left else "account.reactivated", None, account=account)
+    tx.execute(_PUT, address=account.casefold(), has_left=has_left)

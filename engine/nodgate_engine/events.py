@@ -1,0 +1,203 @@
+"""Tells outside receivers what has happened."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import structlog
+from sqlalchemy import bindparam, delete, insert, select
+
+from nodgate_engine.approvals import outside, requests
+from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.cards import Action
+from nodgate_engine.errors import TryLater
+from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.worker import backoff
+from nodgate_engine.operations import records as operations
+from nodgate_engine.ports import Receiver
+from nodgate_engine.store import Store, Tx, seals
+from nodgate_engine.store.tables import outbox
+from nodgate_engine.store.transaction import Entry
+from nodgate_engine.values import dump_json, iso, new_id, parse_json
+
+_log = structlog.get_logger()
+
+EVENT_JOB = "event"
+_GIVE_UP_AFTER = 72 * 3600.0
+_LONGEST_WAIT = 600.0
+
+_ADD = insert(outbox)
+_LOAD = select(outbox).where(outbox.c.id == bindparam("id"))
+_REMOVE = delete(outbox).where(outbox.c.id == bindparam("id"))
+
+VERSION = 1
+# Each is also the kind of the audit entry from which it is made.
+EventType = Literal[
+    "request.opened",
+    "request.voted",
+    "request.approved",
+    "request.rejected",
+    "request.expired",
+    "request.superseded",
+    "request.cancelled",
+    "operation.succeeded",
+    "operation.failed",
+    "operation.unknown",
+    "operation.withheld",
+    "run.finished",
+    "case.opened",
+    "case.closed",
+]
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
+
+
+def publish(tx: Tx, rules: Rules, receivers: Mapping[str, Receiver]) -> None:
+    """Call last in a transaction. Every move is audited, so its entries are all the news that there is."""
+    for entry in tx.entries:
+        interested = {name: each for name, each in receivers.items() if entry.kind in each.types}
+        if not interested:
+            continue
+        event = Event(tx, rules, entry)
+        for name, receiver in interested.items():
+            if (receiver.policies is None or event.policies.intersection(receiver.policies)) and event.body:
+                event_id = new_id("evt")
+                row = {"id": event_id, "receiver": name, "type": entry.kind, "run_id": entry.run_id, "body": event.body}
+                tx.execute(_ADD, **row, created_at=tx.now, seal=seal_row(tx, row))
+                queue.enqueue(tx, EVENT_JOB, event_id, lane=f"{EVENT_JOB}:{name}")
+
+
+def load(tx: Tx, job: Job) -> dict[str, Any]:
+    (row,) = tx.rows(_LOAD, id=job.subject)
+    return row | {"altered": not seals.covers(tx, row["seal"], _digest(row))}
+
+
+def seal_row(tx: Tx, row: dict[str, Any]) -> str:
+    return seals.make(tx, _digest(row))
+
+
+def _digest(row: dict[str, Any]) -> str:
+    return seals.digest("event", row["id"], row["receiver"], row["body"])
+
+
+async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, event: dict[str, Any]) -> None:
+    if event["altered"]:  # its receiver would take our signature for the gateway's word
+        await store.write(lambda tx: _abandon(tx, job, event, "it was altered in the database"))
+        return
+    try:
+        if event["receiver"] not in receivers:  # another replica may know it, or the edit may be undone
+            raise TryLater("it is no longer under `receivers`")
+        await receivers[event["receiver"]].send(job.subject, event["body"])
+    except TryLater as error:
+        problem = str(error)
+        _log.warning("event.not_delivered", receiver=event["receiver"], id=job.subject, problem=problem)
+        await store.write(lambda tx: _failed(tx, job, event, problem))
+    else:
+        await store.write(lambda tx: _forget(tx, job))
+
+
+def _failed(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
+    if tx.now < event["created_at"] + _GIVE_UP_AFTER:
+        queue.release(tx, job, tx.now + backoff(job.attempts, _LONGEST_WAIT))
+    else:
+        _abandon(tx, job, event, problem)
+
+
+def _abandon(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
+    _forget(tx, job)
+    names = {"event": job.subject, "type": event["type"], "receiver": event["receiver"]}
+    tx.audit("event.abandoned", event["run_id"], **names, tries=job.attempts, problem=problem)
+
+
+def _forget(tx: Tx, job: Job) -> None:
+    queue.finish(tx, job)
+    tx.execute(_REMOVE, id=job.subject)
+
+
+class Event:
+    """One audit entry as outsiders see it. It reads the database only for what is asked of it."""
+
+    def __init__(self, tx: Tx, rules: Rules, entry: Entry) -> None:
+        self._tx, self._rules, self._type = tx, rules, entry.kind
+        self._said: dict[str, Any] = parse_json(entry.body)
+
+    @cached_property
+    def policies(self) -> set[str]:
+        if self._type.startswith("request."):
+            return {self._request.policy}
+        return {request.policy for request in requests.of_run(self._tx, self._said["run"])}
+
+    @cached_property
+    def body(self) -> str | None:
+        """None for a call that no approval had a part in."""
+        if (data := self._data()) is None:
+            return None
+        data = {"executionId": self._said["run"], **self._rules.redact(data)}
+        return dump_json({"type": self._type, "version": VERSION, "timestamp": self._said["at"], "data": data})
+
+    @cached_property
+    def _request(self) -> Request:
+        return requests.load(self._tx, self._said["request"])
+
+    def _data(self) -> dict[str, Any] | None:
+        said, subject = self._said, self._type.partition(".")[0]
+        if subject == "request":
+            request = self._request
+            return {
+                "requestId": request.id,
+                "fingerprint": request.fingerprint,
+                "policy": request.policy,
+                "status": request.state,
+                "votes": [_vote(vote) for vote in request.ballot.votes],
+            } | (self._question() if self._type == "request.opened" else {})
+        if subject == "operation":
+            plan = operations.load(self._tx, said["operation"]).plan
+            data = {"operationId": said["operation"], "stepId": said["step"], "requestIds": plan.approvals}
+            return data if plan.approvals else None
+        if subject == "case":
+            return {"caseId": said["case"], "stepId": said["step"], "why": said.get("why")}
+        return {"status": said["status"], "outcome": said["outcome"]}
+
+    def _question(self) -> dict[str, Any]:
+        request, question = self._request, self._request.question
+        return {
+            "workflow": question.workflow,
+            "requester": question.requester,
+            "title": question.title,
+            "message": question.evidence,
+            "actions": [_action(action) for action in readable(request.intent, request.intent.actions)],
+            "onDecline": [_action(action) for action in readable(request.intent, request.on_decline)],
+            "form": question.form,
+            "systems": outside.systems_for(self._tx, self._rules, request),
+            "expiresAt": iso(request.expires_at),
+            "url": f"{self._rules.console_url}/requests/{request.id}",
+        }
+
+
+def _vote(vote: Vote) -> dict[str, Any]:
+    return {
+        "by": vote.name,
+        "approved": vote.approved,
+        "note": vote.note,
+        "via": vote.actor.via,
+        "system": vote.actor.asserted.system if vote.actor.asserted else None,
+        "at": iso(vote.at),
+    }
+
+
+def _action(action: Action) -> dict[str, Any]:
+    return {
+        "step": action.step,
+        "summary": action.summary,
+        "method": action.method,
+        "where": action.where,
+        "headers": action.headers,
+        "text": action.text,
+        "mentions": action.mentions,
+        "cost": action.cost,
+        "undo": action.undo,
+        "conditional": action.conditional,
+        "repeated": action.repeated,
+    }

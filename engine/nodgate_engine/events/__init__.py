@@ -1,1 +1,0 @@
-"""Tells outside receivers what has happened."""

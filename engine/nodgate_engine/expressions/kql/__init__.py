@@ -1,1 +1,0 @@
-"""KQL, the language of conditions, evaluated over a context rather than an index."""

@@ -1,0 +1,28 @@
+"""The switch that stops every write, on every replica and across restarts, until it is lifted."""
+
+from sqlalchemy import update
+
+from nodgate_engine.operations.records import SEND_JOB
+from nodgate_engine.store import Tx, switches
+from nodgate_engine.store.tables import work
+
+RECHECK = 60.0
+PARKED = -1
+"""The count of attempts that marks a job as waiting for the pause to end, rather than for its backoff."""
+
+
+def is_paused(tx: Tx) -> bool:
+    return switches.get(tx, switches.PAUSED) is not None
+
+
+def pause_writes(tx: Tx, actor: object, reason: str) -> None:
+    switches.put(tx, switches.PAUSED, "yes")
+    tx.audit("writes.paused", None, actor=actor, reason=reason)
+
+
+def resume_writes(tx: Tx, actor: object, reason: str) -> None:
+    switches.put(tx, switches.PAUSED, None)
+    tx.audit("writes.resumed", None, actor=actor, reason=reason)
+    parked = (work.c.kind == SEND_JOB) & (work.c.attempts == PARKED) & work.c.owner.is_(None)
+    tx.execute(update(work).where(parked), due_at=tx.now)
+    tx.work_due(tx.now)

@@ -1,0 +1,137 @@
+"""All that is needed to carry an operation out, fixed when it is recorded."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from nodgate_engine.calls import BY_CALLER, Call
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Piece, render_with
+from nodgate_engine.values import Record
+
+_GAP = "\0"
+_EMPTY_SEGMENT = re.compile(r"(^|/)\x00+(/|$)")
+_EMPTY_PARAMETER = re.compile(r"(^|=)\x00+(&|$)")
+
+
+class Backoff(Record):
+    retries: int = 5
+    delay: float = 1.0
+    multiplier: float = 2.0
+    longest: float = 300.0
+    jitter: bool = False
+    condition: str | bool | None = None
+
+
+class Watch(Record):
+    """A read to repeat before the write. The approved values are in the request's intent."""
+
+    request_id: str
+    step: str
+    call: Call
+    paths: tuple[str, ...]
+
+
+class LaterCall(Record):
+    """A call that is rendered only when it is needed, as it may read the operation's receipt or result."""
+
+    connector: str | None
+    params: dict[str, Any]
+    timeout: float
+    backoff: Backoff
+
+
+class Lookup(LaterCall):
+    succeeded_when: str
+    absent_when: str | None
+    failed_when: str | None
+
+
+class Ordering(Record):
+    priority: int
+    after: tuple[str, ...]
+    independent: bool
+
+
+class CompensationTemplate(LaterCall):
+    ordering: Ordering
+    notify: tuple[str, ...]
+    lookup: Lookup | None
+
+
+class Compensation(Record):
+    """What makes an operation a compensation."""
+
+    operation: str
+    result: dict[str, Any] | None
+    ordering: Ordering
+    notify: tuple[str, ...]
+    rank: int
+    """Counts the run's confirmed writes, so that the latest can be undone first."""
+    only_a_notice: bool
+    """The write cannot be undone; this tells people so."""
+    problem: str = ""
+    """Why the handler could not be rendered."""
+
+
+class ChildRun(Record):
+    workflow_id: str
+    inputs: dict[str, Any]
+    awaited: bool
+
+
+class Plan(Record):
+    call: Call
+    is_write: bool
+    definition_hash: str
+    timeout: float
+    backoff: Backoff
+    succeeded_when: str | None = None
+    refused_when: str | None = None
+    on_unknown: Literal["hold", "resend", "move-on"] = "hold"
+    outcome_timeout: float = 3600.0
+    irreversible: bool = False
+    hold: bool = False
+    correctable: tuple[str, ...] = ()
+    facts: dict[str, Any] = Field(default_factory=dict)
+    """The part of the run's context that the plan's conditions and later calls read."""
+    approvals: tuple[str, ...] = ()
+    amended_since: tuple[str, ...] = ()
+    """Those of them that were given before a change to an input from which the call is made."""
+    watches: tuple[Watch, ...] = ()
+    lookup: Lookup | None = None
+    handler: CompensationTemplate | None = None
+    undoes: Compensation | None = None
+    child: ChildRun | None = None
+    launched_by: str | None = None
+    """In a child run, the parent's operation, whose approvals cover this write too."""
+
+    @property
+    def by_caller(self) -> bool:
+        return self.call.method == BY_CALLER
+
+
+def require_complete_url(params: Mapping[str, Any], context: Mapping[str, Any], *, with_query: bool = True) -> None:
+    queries = list((params.get("query") or {}).values()) if with_query else []
+    for template in filter(None, (params.get("url"), params.get("path"))):
+        path, _, query = _outline(template, context).partition("?")
+        if _EMPTY_SEGMENT.search(path) or (with_query and _EMPTY_PARAMETER.search(query)):
+            raise _refusal(template)
+    for template in queries:
+        if _EMPTY_PARAMETER.search(_outline(template, context)):
+            raise _refusal(template)
+
+
+def _outline(template: object, context: Mapping[str, Any]) -> str:
+    rendered = render_with(template, context, _mark_gaps)
+    return _GAP if rendered is None else str(rendered)
+
+
+def _mark_gaps(pieces: Sequence[Piece]) -> str:
+    return "".join(piece.text if piece.origin == "author" else "x" if piece.text else _GAP for piece in pieces)
+
+
+def _refusal(template: object) -> StepError:
+    return StepError("ValidationError", f"a value in `{str(template)[:200]}` is empty, so it would name something else")

@@ -1,0 +1,165 @@
+"""Removes the payloads of old runs, and leaves what proofs, statistics and idempotency keys rest on."""
+
+from typing import Any
+
+from sqlalchemy import bindparam, delete, select, tuple_, update
+
+from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.cards import Action, Question
+from nodgate_engine.events import EVENT_JOB
+from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.plan import Backoff, Plan
+from nodgate_engine.operations.records import UNDER_WAY, Operation, Outcome
+from nodgate_engine.runs import records
+from nodgate_engine.runs.checkpoint import Checkpoint
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.records import Run
+from nodgate_engine.store import Tx, switches, tables
+from nodgate_engine.store.tables import outbox, runs, windows
+from nodgate_engine.values import dump_json, parse_json
+
+RETENTION_JOB = "retention"
+_BATCH = 20
+_EVERY = 3600.0
+_BREATHER = 0.05
+_WINDOWS_KEPT = 86400.0  # longer than any platform counts for
+_PLACE = "retention"
+"""The switch that says how far this sweep has got, so that runs which must be kept do not block the rest."""
+
+_DUE = (
+    select(runs.c.finished_at, runs.c.id)
+    .where(runs.c.finished_at.is_not(None), runs.c.pruned_at.is_(None), runs.c.finished_at < bindparam("before"))
+    .where(
+        tuple_(runs.c.finished_at, runs.c.id) > tuple_(bindparam("at", type_=runs.c.finished_at.type), bindparam("id"))
+    )
+    .order_by(runs.c.finished_at, runs.c.id)
+    .limit(_BATCH)
+)
+_FORGET_WINDOW = delete(windows).where(windows.c.name == bindparam("name"), windows.c.times == bindparam("times"))
+
+PRUNED = "[pruned]"
+"""Stands where text was, so that every page and card says why it is missing."""
+
+_RUN, _REQUEST, _OPERATION, _CASE = (
+    update(table).where(table.c.id == bindparam("_id"))
+    for table in (tables.runs, tables.requests, tables.operations, tables.cases)
+)
+_STEP = update(tables.step_runs).where(
+    tables.step_runs.c.run_id == bindparam("_run"), tables.step_runs.c.position == bindparam("_position")
+)
+_CASES = select(tables.cases.c.id, tables.cases.c.history).where(tables.cases.c.run_id == bindparam("run_id"))
+
+
+def schedule_sweep(tx: Tx, setup: EngineConfig) -> None:
+    _sweep_windows(tx)
+    if setup.retention is not None:
+        queue.enqueue(tx, RETENTION_JOB, "")
+
+
+def sweep(tx: Tx, setup: EngineConfig, job: Job) -> None:
+    if setup.retention is None:
+        return queue.finish(tx, job)
+    queue.hold(tx, job)
+    at, after = parse_json(switches.get(tx, _PLACE) or '[0.0, ""]')
+    due = tx.rows(_DUE, before=tx.now - setup.retention, at=at, id=after)
+    ready = [run for run in (records.lock(tx, row["id"]) for row in due) if not _still_needed(tx, run)]
+    for run in ready:
+        prune(tx, run)
+    of_these = outbox.c.run_id.in_([run.id for run in ready])
+    for event_id in tx.execute(delete(outbox).where(of_these).returning(outbox.c.id)).scalars().all():
+        queue.drop(tx, EVENT_JOB, event_id)
+    more = len(due) == _BATCH
+    switches.put(tx, _PLACE, dump_json([due[-1]["finished_at"], due[-1]["id"]]) if more else None)
+    if not more:
+        _sweep_windows(tx)
+    return queue.release(tx, job, tx.now + (_BREATHER if more else _EVERY), attempts=0)
+
+
+def _still_needed(tx: Tx, run: Run) -> bool:
+    if any(each.tries.has_case or each.state in UNDER_WAY for each in operations.of_run(tx, run.id)):
+        return True
+    # An ancestor may yet read or undo what it did, and a child's writes are checked against its ancestors' cards.
+    wanted = run.checkpoint.awaited_by or run.checkpoint.compensations
+    return bool(wanted and _has_live_ancestor(tx, run)) or _has_live_child(tx, run.id)
+
+
+def _has_live_ancestor(tx: Tx, run: Run) -> bool:
+    parent = run.checkpoint.parent and records.load(tx, run.checkpoint.parent["executionId"])
+    return bool(parent and (parent.finished_at is None or _has_live_ancestor(tx, parent)))
+
+
+def _has_live_child(tx: Tx, run_id: str) -> bool:
+    started = (each.receipt for each in operations.of_run(tx, run_id) if each.plan.child)
+    children = (records.load(tx, receipt["executionId"]) for receipt in started if receipt)
+    return any(child.finished_at is None or _has_live_child(tx, child.id) for child in children)
+
+
+def _sweep_windows(tx: Tx) -> None:
+    stale = [row for row in tx.rows(select(windows)) if max(row["times"], default=0) < tx.now - _WINDOWS_KEPT]
+    tx.execute_many(_FORGET_WINDOW, stale)
+
+
+def prune(tx: Tx, run: Run) -> None:
+    """Call with the run locked."""
+    for step in records.steps_of(tx, run):
+        step.input, step.output, step.error = None, None, _error(step.error)
+        tx.execute(_STEP, _run=run.id, _position=step.position, record=step)
+    for request in requests.of_run(tx, run.id):
+        tx.execute(_REQUEST, _id=request.id, **_request(request))
+        for delivery in deliveries.of_request(tx, request.id):
+            queue.drop(tx, deliveries.CARD_JOB, delivery.id)
+            deliveries.save(tx, delivery.model_copy(update={"memo": {}}))
+    for operation in operations.of_run(tx, run.id):
+        tx.execute(_OPERATION, _id=operation.id, **_operation(operation))
+    for case in tx.rows(_CASES, run_id=run.id):
+        history = [each | {name: _text(each[name]) for name in ("reason", "evidence")} for each in case["history"]]
+        tx.execute(_CASE, _id=case["id"], history=history)
+    state = run.checkpoint
+    kept = Checkpoint(inputs={}, requesters=state.requesters, parent=state.parent, not_undone=state.not_undone)
+    tx.execute(_RUN, _id=run.id, checkpoint=kept, error=_error(run.error), pruned_at=tx.now)
+    tx.audit("run.pruned", run.id)
+
+
+def _request(request: Request) -> dict[str, Any]:
+    intent, asked, ballot, progress = request.intent, request.question, request.ballot, request.progress
+    actions = {name: tuple(map(_action, getattr(intent, name))) for name in ("actions", "on_decline")}
+    votes = [vote.model_copy(update={"answer": {}, "note": _text(vote.note)}) for vote in ballot.votes]
+    return {
+        "intent": intent.model_copy(update={"values": {"inputs": {}}, "watched": {}, **actions}),
+        "question": Question(
+            workflow=asked.workflow, requester=asked.requester, title=PRUNED, is_approval=asked.is_approval, form={}
+        ),
+        "ballot": ballot.model_copy(update={"votes": votes, "also_notify": {}, "changes": [], "undoes": []}),
+        "progress": progress and progress.model_copy(update={"problem": _text(progress.problem)}),
+    }
+
+
+def _action(action: Action) -> Action:
+    kept = action.model_dump(include={"step", "operation_id", "connector", "target", "method", "undo"})
+    return Action(**kept, where=PRUNED)
+
+
+def _operation(operation: Operation) -> dict[str, Any]:
+    plan = operation.plan
+    gone = {"path": "", "headers": {}, "bodies": (None,), "where": PRUNED, "text": "", "mentions": ()}
+    kept = Plan(
+        call=plan.call.model_copy(update=gone),
+        is_write=plan.is_write,
+        definition_hash=plan.definition_hash,
+        timeout=plan.timeout,
+        backoff=Backoff(),
+        approvals=plan.approvals,
+        undoes=plan.undoes and plan.undoes.model_copy(update={"result": None, "problem": ""}),
+    )
+    return {"plan": kept, "receipt": None, "outcome": Outcome(error=_error(operation.outcome.error))}
+
+
+def _error(error: dict[str, Any] | None) -> dict[str, Any] | None:
+    return error and {"type": error["type"], "message": PRUNED}
+
+
+def _text(text: str) -> str:
+    return text and PRUNED

@@ -1,1 +1,0 @@
-"""Removes the payloads of old runs."""

@@ -1,0 +1,163 @@
+"""Freezes what a gate asks and what its approval would cover."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from nodgate_engine.approvals import markdown
+from nodgate_engine.approvals.requests import Ballot, Intent, Request
+from nodgate_engine.cards import Change, Question
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Pending, lookup, parse_path, render, template_reads
+from nodgate_engine.runs import preview
+from nodgate_engine.runs.checkpoint import Grant
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import Place, excerpt, released_within
+from nodgate_engine.runs.interpreter import Interpreter
+from nodgate_engine.runs.preview import PreviewResult, TooMuchToShow, preview_from
+from nodgate_engine.runs.records import DIRECT, Run
+from nodgate_engine.slots import unmistakable
+from nodgate_engine.values import dump_json, fingerprint, new_id, sha256
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.steps import Gate, WaitForApproval, WaitForInput
+
+_APPROVAL_FORM = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "notes": {"type": "string", "maxLength": 3000}},
+    "required": ["approved"],
+}
+
+
+def freeze(
+    interpreter: Interpreter,
+    setup: EngineConfig,
+    run: Run,
+    gate: Gate,
+    grant: Grant,
+    changes: Sequence[Change],
+    now: float,
+) -> Request:
+    """Raises StepError if a covered write could never be sent: nobody should be asked for that."""
+    context = interpreter.context(Place(names=grant.names))
+    policy, _ = setup.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
+    question = _question(interpreter, run, gate, context, changes)
+    try:
+        approved = PreviewResult()
+        preview_from(interpreter, setup, grant, _assumed_output(gate, question, approved=True), approved)
+        declined = _rehearse_decline(interpreter, setup, gate, grant, question)
+    except TooMuchToShow as error:
+        raise StepError("LimitError", f"gate `{gate.name}` cannot be shown: {error}; split the work") from None
+    intent = Intent(
+        run=run.id,
+        step=gate.name,
+        step_run=grant.step_run,
+        state_version=run.version,
+        definition_hash=run.definition_hash,
+        policy=policy,
+        policy_hash=setup.rules.policies[policy].hash,
+        question_hash=sha256(dump_json(question)),
+        covered_steps=tuple(approved.covered),
+        values=excerpt(context, (path for path in approved.reads if path[0] != "now")),
+        watched={path: lookup(context, parse_path(path)) for path in gate.with_.watch},
+        actions=tuple(approved.actions),
+        on_decline=tuple(declined.actions),
+    )
+    ballot = Ballot(requesters=run.checkpoint.requesters, also_notify=_channels(gate, context), stage_began_at=now)
+    return Request(
+        id=new_id("req"),
+        run_id=run.id,
+        version=run.checkpoint.requests + 1,
+        state="pending",
+        policy=policy,
+        fingerprint=fingerprint(intent.model_dump()),
+        intent=intent,
+        question=question,
+        ballot=ballot,
+        created_at=now,
+        expires_at=now + gate.timeout,
+    )
+
+
+def gate_output(response: Any, responded_by: Any, responded_at: Any, channel: Any) -> dict[str, Any]:
+    """Kibana 9.5's shape, beside 9.4's flat paths. A field cannot overwrite who answered."""
+    ours = {
+        "response": response,
+        "respondedBy": responded_by,
+        "respondedAt": responded_at,
+        "channel": channel,
+    }
+    return {**response, **ours}
+
+
+def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
+    if isinstance(gate, WaitForInput) and not question.form.get("properties"):
+        return Pending(gate.name)  # any object is taken, so nothing is known of it
+    response: dict[str, Any] = {"approved": approved} if question.is_approval else {}
+    if isinstance(gate, WaitForInput):
+        response |= {name: Pending(name) for name in question.fields}
+    output = gate_output(response, Pending("approver"), Pending("time of approval"), Pending("channel"))
+    return preview.form_output(output) if isinstance(gate, WaitForInput) else output
+
+
+def _rehearse_decline(
+    interpreter: Interpreter, setup: EngineConfig, gate: Gate, grant: Grant, question: Question
+) -> PreviewResult:
+    findings = PreviewResult()
+    # Declining a second request ends the run, and without a condition on the answer all is withheld.
+    routed = any(gate.name in released_within(step, [gate.name]) for step in interpreter.definition.steps)
+    if question.is_approval and routed and not grant.request_id:
+        refusal = grant.model_copy(update={"verdict": "rejected"})
+        with suppress(StepError):
+            preview_from(interpreter, setup, refusal, _assumed_output(gate, question, approved=False), findings)
+    return findings
+
+
+def _question(
+    interpreter: Interpreter, run: Run, gate: Gate, context: dict[str, Any], changes: Sequence[Change]
+) -> Question:
+    title, evidence = markdown.title_and_evidence(unmistakable(markdown.flatten(gate.with_.message, context)))
+    labels = {}
+    if isinstance(gate, WaitForApproval):
+        written = {"approve_label": gate.with_.approve_label, "reject_label": gate.with_.reject_label}
+        labels = {name: str(render(label, context)) for name, label in written.items() if label}
+    fields = interpreter.definition.input_schema.get("properties", {})
+    inputs = run.checkpoint.inputs
+    return Question(
+        workflow=interpreter.definition.name,
+        requester=run.started_by,
+        title=title or interpreter.definition.name,
+        evidence=evidence,
+        is_approval=gate.is_approval,
+        form=_form(gate, context),
+        editable={
+            name: fields[name] | ({"default": inputs[name]} if name in inputs else {}) for name in gate.with_.editable
+        },
+        changes=tuple(changes),
+        **labels,
+    )
+
+
+def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:
+    if not isinstance(gate, WaitForInput):
+        return _APPROVAL_FORM
+    if not template_reads(gate.with_.form):
+        return gate.with_.form
+    try:
+        return schemas.checked(render(gate.with_.form, context))
+    except ValueError as error:
+        raise StepError("ValidationError", f"the schema of `{gate.name}`, once rendered: {error}") from None
+
+
+def _channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | None]:
+    def own_message(message: str | None) -> str | None:
+        return unmistakable(markdown.flatten(message, context)) if message and isinstance(gate, WaitForInput) else None
+
+    webhook, app = gate.with_.channels.slack, gate.with_.channels.slack_api
+    places = {}
+    if webhook:
+        places[f"connector:{render(webhook.connector_id, context)}"] = own_message(webhook.message)
+    if app:
+        places |= {f"slack:{render(channel, context)}": own_message(app.message) for channel in app.channels}
+    if not all(address.isprintable() for address in places):
+        raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
+    return places

@@ -1,0 +1,147 @@
+"""Turns a step into the plan of an operation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nodgate_engine import slots
+from nodgate_engine.calls import BY_CALLER, Call
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
+from nodgate_engine.operations import plan
+from nodgate_engine.operations.plan import Backoff, ChildRun, CompensationTemplate, Lookup, Ordering, Plan, Watch
+from nodgate_engine.runs import amendments
+from nodgate_engine.runs.checkpoint import Grant
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import Place, excerpt
+from nodgate_engine.runs.interpreter import Interpreter
+from nodgate_engine.values import dump_json
+from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconcile, Remote, Retry
+
+DEFAULT_TIMEOUT = 30.0
+
+
+def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place: Place, definition_hash: str) -> Plan:
+    context, handling, effect = interpreter.context(place), interpreter.handling(step, place), step.effect
+    backoff = _backoff(handling.retry)
+    conditions = (effect.succeeded_when, effect.refused_when, backoff.condition)
+    reads = {path for text in conditions if text for path in condition_reads(text)} | followup_reads(step)
+    approvals = [grant for grant in interpreter.checkpoint.grants if grant.verdict == "approved" and step.is_write]
+    if step.is_write and isinstance(step, Http):
+        plan.require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
+    return Plan(
+        call=prepare(setup, step, context),
+        is_write=step.is_write,
+        definition_hash=definition_hash,
+        timeout=step.timeout or (step.with_.timeout if isinstance(step, Http) else None) or DEFAULT_TIMEOUT,
+        backoff=backoff,
+        succeeded_when=effect.succeeded_when,
+        refused_when=effect.refused_when,
+        on_unknown=effect.on_unknown,
+        outcome_timeout=effect.outcome_timeout,
+        irreversible=effect.irreversible,
+        hold=handling.hold or bool(handling.correctable),
+        correctable=handling.correctable,
+        facts=excerpt(context, reads),
+        approvals=tuple(grant.request_id for grant in approvals if grant.request_id),
+        amended_since=amendments.outdated(interpreter.definition, step, approvals),
+        watches=tuple(watch for grant in approvals for watch in _watches(interpreter, grant)),
+        launched_by=(interpreter.checkpoint.parent or {}).get("operationId") if step.is_write else None,
+        child=_child(step, context) if isinstance(step, Child) else None,
+        **followups(step, context),
+    )
+
+
+def prepare(setup: EngineConfig, step: Remote, context: Mapping[str, Any]) -> Call:
+    if isinstance(step, Claim):
+        name, text = context["action"]["name"], dump_json(context["inputs"], indent=2)
+        return Call(connector=None, target=name, method=BY_CALLER, path="", where=name, text=text, lane="callers")
+    if not isinstance(step, Child):
+        return setup.connectors.prepare(step.connector_id, step.kind, step.request, context)
+    given = render(step.request, context)
+    workflow = setup.workflows.get(str(given["workflow-id"]))
+    if workflow is None or workflow.definition is None:
+        raise StepError("ValidationError", f"there is no usable workflow `{str(given['workflow-id'])[:100]}`")
+    text = slots.json_text(given["inputs"], indent=2)
+    where = f"workflow {workflow.id}"
+    call = Call(connector=None, target=workflow.hash, method="RUN", path="", where=where, text=text, lane="workflows")
+    return call.model_copy(update={"slots": slots.stored(text=text)})
+
+
+def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:
+    """The `lookup` and `handler` of a write's plan. A read has nothing to reconcile or undo."""
+    if not step.is_write:
+        return {}
+    connector = render(step.connector_id, context)
+    return {
+        "lookup": _lookup(step.reconcile, connector, context),
+        "handler": _handler(step.compensate, connector, context),
+    }
+
+
+def followup_reads(step: Remote) -> set[Path]:
+    reads: set[Path] = set()
+    for followup in step.followups.values():
+        reads.update(*(template_reads(value) for _, value in followup.templates(())))
+        reads.update(*(condition_reads(text) for _, text in followup.conditions(()) if text))
+    return reads
+
+
+def _later_call(written: Reconcile | Compensate, connector: str | None, context: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "connector": render(written.connector_id, context) or connector,
+        "params": written.with_.request,
+        "timeout": written.timeout or written.with_.timeout or DEFAULT_TIMEOUT,
+        "backoff": _backoff(written.retry),
+    }
+
+
+def _lookup(written: Reconcile | None, connector: str | None, context: Mapping[str, Any]) -> Lookup | None:
+    if written is None:
+        return None
+    verdicts = written.model_dump(include={"succeeded_when", "absent_when", "failed_when"})
+    return Lookup(**_later_call(written, connector, context), **verdicts)
+
+
+def _handler(
+    written: Compensate | None, connector: str | None, context: Mapping[str, Any]
+) -> CompensationTemplate | None:
+    if written is None:
+        return None
+    call = _later_call(written, connector, context)
+    ordering = Ordering(priority=written.priority, after=written.after, independent=written.independent)
+    own_lookup = _lookup(written.reconcile, call["connector"], context)
+    return CompensationTemplate(**call, ordering=ordering, notify=written.notify, lookup=own_lookup)
+
+
+def _child(step: Child, context: Mapping[str, Any]) -> ChildRun:
+    given = render(step.request, context)
+    if not isinstance(given["inputs"], dict):
+        raise StepError("ValidationError", f"the `inputs` of step `{step.name}` must be a map")
+    return ChildRun(workflow_id=given["workflow-id"], inputs=given["inputs"], awaited=step.type == "workflow.execute")
+
+
+def _backoff(retry: Retry | None) -> Backoff:
+    if retry is None:
+        return Backoff()
+    exponential = retry.strategy == "exponential"
+    delay = retry.delay if retry.delay is not None else float(exponential)
+    return Backoff(
+        retries=retry.max_attempts,
+        delay=delay,
+        multiplier=retry.multiplier if exponential else 1,
+        longest=retry.max_delay or max(delay, 3600),
+        jitter=retry.jitter,
+        condition=retry.condition,
+    )
+
+
+def _watches(interpreter: Interpreter, grant: Grant) -> list[Watch]:
+    by_step: dict[str, list[str]] = {}
+    for text in interpreter.definition.gate(grant.step).with_.watch:
+        by_step.setdefault(str(parse_path(text)[1]), []).append(text)
+    reads = interpreter.checkpoint.reads
+    return [
+        Watch(request_id=grant.request_id or "", step=name, call=reads[name], paths=tuple(paths))
+        for name, paths in by_step.items()
+        if name in reads  # a read that was skipped showed nothing, so nothing can differ
+    ]

@@ -1,0 +1,306 @@
+"""Goes through the steps that a gate covers without doing anything, to find the writes that its card must show."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nodgate_engine import slots
+from nodgate_engine.cards import Action
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import Path, Pending, evaluate_partial, masks, render, render_partial
+from nodgate_engine.runs import planner
+from nodgate_engine.runs.checkpoint import Checkpoint, End, Frame, Grant, LeaveIteration
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import Place, overlaps
+from nodgate_engine.runs.data_steps import compute, list_of
+from nodgate_engine.runs.interpreter import Interpreter
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.workflow.steps import (
+    MAX_RUN_DEPTH,
+    BaseStep,
+    Child,
+    Condition,
+    DataSet,
+    Fail,
+    Gate,
+    Loop,
+    Output,
+    Parallel,
+    Pure,
+    Remote,
+    Steps,
+    Wait,
+    While,
+)
+
+_MOST_STEPS = 20_000
+_LONGEST_WORK = 5.0
+_MOST_TEXT = 4 * 1024 * 1024
+_SHOWN = {"connector", "target", "method", "where", "headers", "text", "mentions"}
+
+
+class TooMuchToShow(Exception):
+    """Not a StepError, which the workflow's own failure handling could swallow."""
+
+
+class _ScopeEnded(Exception):
+    pass
+
+
+@dataclass
+class PreviewResult:
+    actions: list[Action] = field(default_factory=list)
+    covered: dict[str, None] = field(default_factory=dict)
+    reads: set[Path] = field(default_factory=set)
+    steps_walked: int = 0
+    text_shown: int = 0
+    began_at: float = field(default_factory=time.thread_time)
+
+
+def preview_from(real: Interpreter, setup: EngineConfig, grant: Grant, answer: Any, findings: PreviewResult) -> None:
+    """Go on from where `real` stands, as if the gate had given this answer, to the end of its scope."""
+    state = real.checkpoint
+    changed = {
+        "steps": state.steps | {grant.step: {"output": answer}},
+        "variables": dict(state.variables),
+        "cursor": deepcopy(state.cursor),
+        "choices": {},
+        "grants": [*(other for other in state.grants if other.step != grant.step), grant],
+    }
+    rehearsal = _Preview(real.definition, state.model_copy(update=changed), real.fixed, setup, findings)
+    rehearsal.grant, rehearsal.answer = grant, answer
+    forget_last_answer(rehearsal, grant)
+    with suppress(End, _ScopeEnded):
+        rehearsal.walk()
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else slots.json_text(value)
+
+
+class _Preview(Interpreter):
+    def __init__(
+        self,
+        definition: Definition,
+        checkpoint: Checkpoint,
+        fixed: Mapping[str, Any],
+        setup: EngineConfig,
+        found: PreviewResult,
+    ) -> None:
+        super().__init__(definition, checkpoint, {**fixed, "now": Pending("now")})
+        self.grant = Grant(step="", verdict="approved", path=())
+        self.answer: Any = None
+        self.ancestors: tuple[str, ...] = ()
+        """The steps through which this workflow is called, when it is a child."""
+        self._setup = setup
+        self._found = found
+        self._may_have_left = False
+
+    def test(self, condition: Condition, place: Place) -> bool | None:
+        return evaluate_partial(condition, self.context(place))
+
+    def render(self, value: Any, place: Place) -> Any:
+        return masks.keeping_masks(render_partial, value, self.context(place))
+
+    def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        """A rehearsal holds a transaction throughout, so skipped steps count too."""
+        self._found.steps_walked += 1
+        if self._found.steps_walked > _MOST_STEPS:
+            raise TooMuchToShow(f"it covers more than {_MOST_STEPS:,} runs of steps")
+        if time.thread_time() - self._found.began_at > _LONGEST_WORK:
+            raise TooMuchToShow(f"the steps that it covers take more than {_LONGEST_WORK:g} s to preview")
+        super().step(step, frame, place)
+
+    def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        if frame["guard"] is None:
+            frame["guard"] = True
+            with self._perhaps([step]):
+                super().perform(step, frame, replace(place, maybe=True))
+        else:
+            super().perform(step, frame, place)
+        if step.name != self.grant.step and (isinstance(step, Remote | Gate) or step.on_failure):
+            self._rehearse_failure(step, place)
+
+    def _rehearse_failure(self, step: BaseStep, place: Place) -> None:
+        """A fallback may write too, and after `continue` later steps may look at the error."""
+        handling = self.handling(step, place)
+        if handling.fallback or handling.continue_ is not False:
+            self._blur([step], family=handling.continue_ is not False)
+            self.either([handling.fallback], self.in_fallback(step, Pending(f"{step.name}.error"), place))
+
+    def either(self, blocks: list[Steps], place: Place) -> None:
+        for block in blocks:
+            with self._perhaps(block):
+                self.block(block, {}, replace(place, maybe=True))
+
+    @contextmanager
+    def _perhaps(self, steps: Iterable[BaseStep]) -> Iterator[None]:
+        try:
+            yield
+        except (End, LeaveIteration):
+            self._may_have_left = True
+        except StepError:
+            pass
+        self._blur(steps)
+
+    def _blur(self, steps: Iterable[BaseStep], *, family: bool = True) -> None:
+        """Forget what these steps would give, as they may not run."""
+        for member in (member for step in steps for member in (step.family if family else [step])):
+            if member.name != self.grant.step:
+                self.checkpoint.steps[member.name] = Pending(member.name)  # type: ignore[assignment]
+            if isinstance(member, DataSet):
+                self.checkpoint.variables.update({key: Pending(key) for key in member.with_})
+
+    def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
+        here = (*place.path, step.name)
+        if self.grant.path[: len(here)] == here or self._length_is_known(step, frame, place):
+            super().repeat(step, frame, place)
+        else:
+            self._blur([step])  # a later pass reads what an earlier one left
+            name = "while" if isinstance(step, While) else "foreach"
+            names = place.names | {name: Pending(name)}
+            inside = replace(place, path=(*here, "each"), names=names, repeated=True)
+            self.either([body for _, body in step.bodies()], inside)
+        return Pending(f"{step.name}.output")
+
+    def _length_is_known(self, step: Loop | Parallel, frame: Frame, place: Place) -> bool:
+        if isinstance(step, While):
+            return False
+        written = getattr(step, "foreach", None)
+        return "items" in frame or written is None or isinstance(list_of(self, written, step.name, place), list)
+
+    def end_iteration(self, step: Loop, place: Place) -> None:
+        super().end_iteration(step, place)
+        if self._may_have_left:
+            self._blur([step])
+
+    def leave_scope(self, path: tuple[str | int, ...]) -> None:
+        if self.grant.path[: len(path)] == path:
+            raise _ScopeEnded
+        super().leave_scope(path)
+
+    def call(self, step: Remote, frame: Frame, place: Place) -> Any:
+        frame["kept"] = {"input": Pending(f"{step.name}.input")}
+        if step.is_write:
+            self._show(step, place)
+        if isinstance(step, Child):
+            first = len(self._found.actions)
+            self._show_child(step, place)
+            self._inherit_undo(step, first)
+        return Pending(f"{step.name}.output")
+
+    def _inherit_undo(self, step: Child, first: int) -> None:
+        """A step that calls a child is undone by the child's own compensations."""
+        actions = self._found.actions
+        undone_below = {action.undo for action in actions[first:]} == {"compensated"}
+        if step.is_write and undone_below and actions[first - 1].undo == "none":
+            actions[first - 1] = actions[first - 1].model_copy(update={"undo": "compensated"})
+
+    def _show(self, step: Remote, place: Place) -> None:
+        context = self.context(place)
+        if isinstance(step, Child):
+            masks.require_unused(step.request, context)
+        call = planner.prepare(self._setup, step, context)
+        self._found.text_shown += len(call.text) + len(call.where)
+        if self._found.text_shown > _MOST_TEXT:
+            raise TooMuchToShow("the writes that it covers hold more than 4 MiB of text")
+        words: dict[str, Any] = {
+            "summary": _as_text(render(step.effect.summary, context)),
+            "cost": _as_text(render(step.effect.cost, context)),
+            "undo_by": self._undo_by(step, context),
+        }
+        action = Action(
+            step=" > ".join([*self.ancestors, step.name]),
+            operation_id="" if self.ancestors or place.repeated else self.operation_id(step, place),
+            undo="irreversible" if step.effect.irreversible else "compensated" if step.compensate else "none",
+            conditional=place.maybe or self._may_have_left,
+            repeated=place.repeated,
+            slots=call.slots + slots.stored(**words),
+            **words,
+            **call.model_dump(include=_SHOWN),
+        )
+        self._found.actions.append(action)
+
+    def _undo_by(self, step: Remote, context: dict[str, Any]) -> str:
+        if step.compensate is None:
+            return ""
+        later = {"steps": context["steps"] | {step.name: Pending(step.name)}, "operation": Pending("operation")}
+        connector = step.compensate.connector_id or step.connector_id
+        call = self._setup.connectors.prepare(connector, "http", step.compensate.with_.request, context | later)
+        return slots.joined([call.method, " ", slots.restored(call, "where", call.slots)])
+
+    def _show_child(self, step: Child, place: Place) -> None:
+        """What the child would write is part of what is being approved."""
+        given = self.render(step.request, place)
+        child = self._setup.workflows[given["workflow-id"]].definition
+        if child is None or len(self.ancestors) >= MAX_RUN_DEPTH:
+            return
+        unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata", "event")}
+        fixed, inputs = {**self.fixed, **unknown, "consts": child.consts}, given["inputs"]
+        if isinstance(inputs, dict):
+            inputs = render_partial(schemas.defaults(child.input_schema), fixed | {"inputs": inputs}) | inputs
+        state = Checkpoint(inputs={}, may_hold_masks=False).model_copy(update={"inputs": inputs})
+        inner = _Preview(child, state, fixed, self._setup, self._found)
+        inner.ancestors = (*self.ancestors, step.name)
+        with suppress(End):
+            inner.block(child.steps, {}, Place(maybe=place.maybe or self._may_have_left, repeated=place.repeated))
+
+    def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
+        return self.answer if step.name == self.grant.step else Pending(f"{step.name}.output")
+
+    def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
+        raise End
+
+    def began(self, step: BaseStep, frame: Frame) -> None:
+        if not self.ancestors:
+            self._found.covered[step.name] = None
+            self._found.reads |= step.reads
+
+    def wait(self, step: Wait, frame: Frame, place: Place) -> None:
+        """A rehearsal takes no time."""
+
+    def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
+        """A rehearsal leaves no record."""
+
+    def failed(self, step: BaseStep, frame: Frame) -> None:
+        """A rehearsal leaves no record."""
+
+    def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None:
+        """A rehearsal leaves no record."""
+
+
+@dataclass(frozen=True, slots=True)
+class OpenMap(Pending):
+    """A form's answer. Each field has a slot, and as a field may be left blank, so has the whole."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    def child(self, key: str | int) -> Any:
+        return self.fields.get(str(key), Pending(self.label).child(key))
+
+
+def form_output(output: Mapping[str, Any]) -> OpenMap:
+    label = f"answer: {', '.join(output['response'])}"
+    return OpenMap(label, {**output, "response": OpenMap(label, output["response"])})
+
+
+def forget_last_answer(preview: Interpreter, grant: Grant) -> None:
+    """When a gate asks again, its card must not promise what data steps made of the last answer."""
+    state, steps = preview.checkpoint, preview.definition.by_name.values()
+    loops = (step for step in steps if isinstance(step, Loop | Parallel) and step.name not in grant.path)
+    looped = {member.name for loop in loops for member in loop.family}
+    stale: set[Path] = {("steps", grant.step)}
+    for step in steps if grant.request_id else ():
+        if not isinstance(step, Pure) or step.name in looped or "output" not in state.steps.get(step.name, {}):
+            continue
+        keys: list[Path] = [("variables", key) for key in step.with_] if isinstance(step, DataSet) else []
+        if not overlaps(step.reads, stale):
+            if overlaps(keys, stale):  # the latest write still wins
+                state.variables.update(state.steps[step.name]["output"])
+        elif not overlaps(step.reads, keys):  # a counter would count twice
+            state.steps[step.name] = {"output": compute(preview, step, Place(grant.path, grant.names))}
+            stale.update([("steps", step.name), *keys])

@@ -1,0 +1,113 @@
+"""Reads, lists and searches runs."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, type_coerce
+
+from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.deliveries import Delivery
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.cards import Action
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import records
+from nodgate_engine.runs.checkpoint import StepRun
+from nodgate_engine.runs.records import Run
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import audit, runs
+from nodgate_engine.store.tables import requests as tables_requests
+from nodgate_engine.values import dump_json, parse_json
+
+_SUMMARY = [
+    runs.c[name]
+    for name in ("id", "workflow_id", "status", "outcome", "started_by", "triggered_by", "started_at", "finished_at")
+]
+_COUNTED_AHEAD = 1000
+_UNHAPPY = {"failed", "cancelled", "timed_out", "skipped"}
+LIVE = runs.c.finished_at.is_(None)
+UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
+"""Each is spelled as its index is. A query that repeats one does not read through the history of successes."""
+
+_LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at")]
+
+
+class RunDetail(NamedTuple):
+    run: Run
+    source: str
+    steps: list[StepRun]
+    requests: list[tuple[Request, list[Delivery]]]
+    operations: list[Operation]
+
+
+def run_detail(tx: Tx, run_id: str) -> RunDetail:
+    run = records.load(tx, run_id)
+    asked = [(request, deliveries.of_request(tx, request.id)) for request in requests.of_run(tx, run_id)]
+    return RunDetail(run, records.source_of(tx, run), records.steps_of(tx, run), asked, operations.of_run(tx, run_id))
+
+
+def withheld_actions(found: RunDetail) -> list[tuple[Request, Action]]:
+    """The writes that were asked for and declined, other than those that were made all the same."""
+    made = {each.id for each in found.operations if each.state not in ("withheld", "cancelled")}
+    declined = [request for request, _ in found.requests if request.state in ("rejected", "expired")]
+    return [
+        (each, action)
+        for each in declined
+        for action in readable(each.intent, each.intent.actions)
+        if action.operation_id not in made
+    ]
+
+
+def list_runs(
+    tx: Tx,
+    visible: ColumnElement[bool],
+    workflow_id: str | None,
+    statuses: Sequence[str],
+    callers: Sequence[str],
+    number: int,
+    size: int,
+) -> tuple[list[dict[str, Any]], int]:
+    """Newest first, with a count of those that match, which stops a thousand past the page."""
+    matching = [visible] if workflow_id is None else [visible, runs.c.workflow_id == workflow_id]
+    if statuses:
+        matching += [runs.c.status.in_(statuses), *_implied_by(set(statuses))]
+    if callers:
+        matching.append(runs.c.started_by.in_(callers))
+    newest, skipped = select(*_SUMMARY).where(*matching).order_by(runs.c.id.desc()), (number - 1) * size
+    rows = tx.rows(newest.limit(size).offset(skipped))
+    if len(rows) < size and (rows or not skipped):
+        return rows, skipped + len(rows)
+    counted = newest.with_only_columns(runs.c.id).limit(skipped + size + _COUNTED_AHEAD).subquery()
+    return rows, tx.execute(select(func.count()).select_from(counted)).scalar_one()
+
+
+def _implied_by(statuses: set[str]) -> list[ColumnElement[bool]]:
+    if statuses <= _UNHAPPY:
+        return [UNSUCCESSFUL]
+    return [LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []
+
+
+def search_runs(tx: Tx, words: str, state: str, skip: int, count: int) -> list[dict[str, Any]]:
+    """Newest first, each with the title of its latest request. `state` is an outcome, or `live`."""
+    matching: list[ColumnElement[bool]] = []
+    if state == "live":
+        matching.append(LIVE)
+    elif state:
+        matching += [runs.c.outcome == state, *([] if state == "succeeded" else [UNSUCCESSFUL])]
+    if words:
+        asked = type_coerce(tables_requests.c.question, Text).icontains(dump_json(words)[1:-1], autoescape=True)
+        named = (runs.c[name].icontains(words, autoescape=True) for name in ("id", "workflow_id", "started_by"))
+        matching.append(or_(*named, exists().where(tables_requests.c.run_id == runs.c.id, asked)))
+    found = tx.rows(select(*_LISTED).where(*matching).order_by(runs.c.id.desc()).offset(skip).limit(count))
+    questions = select(tables_requests.c.run_id, tables_requests.c.question).where(
+        tables_requests.c.run_id.in_([run["id"] for run in found])
+    )
+    titles = {row["run_id"]: row["question"]["title"] for row in tx.rows(questions.order_by(tables_requests.c.version))}
+    return [run | {"title": titles.get(run["id"], "")} for run in found]
+
+
+def latest_audit_entries(tx: Tx, run_id: str, most: int) -> list[dict[str, Any]]:
+    """The latest audit entries of a run, oldest first."""
+    latest = select(audit.c.body).where(audit.c.run_id == run_id).order_by(audit.c.seq.desc()).limit(most)
+    return [parse_json(row["body"]) for row in reversed(tx.rows(latest))]

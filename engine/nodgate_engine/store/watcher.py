@@ -1,0 +1,64 @@
+"""Wakes those who wait for a run to move, wherever it was moved: here, on another replica or by a command."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import bindparam, select
+
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.store.base import Store
+from nodgate_engine.store.tables import audit, audit_head
+
+_EVERY = 0.1
+_SINCE = select(audit.c.seq, audit.c.run_id).where(audit.c.seq > bindparam("seq")).order_by(audit.c.seq)
+
+
+class RunWatcher:
+    """Every move is audited, so one look at the end of the log serves any number of waiters."""
+
+    def __init__(self, store: Store) -> None:
+        self.closed = False
+        self._store = store
+        self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._following: asyncio.Task[None] | None = None
+
+    @contextmanager
+    def of(self, run_id: str) -> Iterator[asyncio.Event]:
+        """Set when the run may have moved. Read the run only after entering, so that nothing is missed."""
+        event = asyncio.Event()
+        self._waiters[run_id].add(event)
+        if not self.closed and (self._following is None or self._following.done()):
+            self._following = asyncio.create_task(self._follow())
+        try:
+            yield event
+        finally:
+            self._waiters[run_id].discard(event)
+            if not self._waiters[run_id]:
+                del self._waiters[run_id]
+
+    def close(self) -> None:
+        self.closed = True
+        self._wake(list(self._waiters))
+
+    async def _follow(self) -> None:
+        seen: int | None = None
+        while self._waiters and not self.closed:
+            with suppress(Unavailable):
+                seen = await self._look(seen)
+            await asyncio.sleep(_EVERY)
+
+    async def _look(self, seen: int | None) -> int:
+        if seen is None:
+            end: int = await self._store.read(lambda tx: tx.execute(select(audit_head.c.seq)).scalar_one())
+            self._wake(list(self._waiters))
+            return end
+        rows = await self._store.read(lambda tx: tx.rows(_SINCE, seq=seen))
+        self._wake([row["run_id"] for row in rows])
+        return rows[-1]["seq"] if rows else seen
+
+    def _wake(self, run_ids: list[str]) -> None:
+        for run_id in run_ids:
+            for event in self._waiters.get(run_id, ()):
+                event.set()

@@ -1,0 +1,72 @@
+"""Files and JSON past a limit are refused without the work that reading all of them would take."""
+
+import os
+from pathlib import Path
+from threading import Thread
+
+import pytest
+
+from nodgate_engine.values import parse_json
+from nodgate_engine.workflow import document
+from nodgate_engine.workflow.catalog import load_file, load_text
+from tests.scenarios.workflows.kit import assign, step
+from tests.support.flows import flow, post
+
+
+def errors_in(source):
+    return [fault.message for fault in load_text(source, Path("test.yaml"), None).errors]
+
+
+@pytest.mark.parametrize("depth", [65, 5000])
+def test_json_nested_to_any_depth_is_told_our_limit(depth):
+    with pytest.raises(ValueError, match="64 levels"):
+        parse_json("[" * depth + "]" * depth)
+
+
+def test_reading_stops_at_the_limit_on_values(monkeypatch):
+    monkeypatch.setattr(document, "MAX_NODES", 20)
+    monkeypatch.setattr(document, "_line_past_limit", lambda most, source: None)
+
+    assert "100,000 values" in errors_in("a:\n" + "- 1\n" * 30 + "- [never closed")[0]
+
+
+def test_a_long_file_is_counted_before_the_slow_parser_reads_it(monkeypatch):
+    monkeypatch.setattr(document, "YAML", None)
+
+    (fault,) = load_text("a:\n" + "- 甲\n" * 150_000, Path("test.yaml"), None).errors
+
+    assert (fault.line, "100,000 values" in fault.message) == (99_999, True)
+
+
+@pytest.mark.parametrize("source", ["a:\n" + "- 10\n" * 17, "a: [\x00" + "1," * 30, "a: " + "\ud800" * 30])
+def test_the_count_refuses_nothing_inside_the_limit_and_leaves_other_faults_alone(source):
+    assert document._line_past_limit(20, source) is None
+
+
+def test_a_pipe_is_held_to_the_limit_on_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "piped.yaml")
+    Thread(target=pipe.write_bytes, args=[b"#" * (2**20 + 1)], daemon=True).start()
+
+    assert "1 MiB" in load_file(pipe).errors[0].message
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [assign("a", "{" + ", ".join(f'v{n}: "{{{{ steps.b{n} }}}}"' for n in range(120)) + "}")],
+        [step("a", "console", *(f"key{n}: 1" for n in range(120)))],
+    ],
+)
+def test_checking_stops_after_a_hundred_errors_and_says_so(steps):
+    errors = errors_in(flow(*steps))
+
+    assert len(errors) == 101
+    assert "only 100 errors are listed; mend them and check again" in errors
+
+
+def test_no_number_of_warnings_hides_an_error(monkeypatch):
+    monkeypatch.setattr(document, "MAX_ERRORS", 2)
+
+    assert errors_in(flow(*(post(f"s{n}") for n in range(5)), step("last", "http", "with: {path: /}"))) == [
+        "an http step needs a `connector-id` or `with.url`"
+    ]

@@ -1,0 +1,127 @@
+"""Doctor passes a sound set-up, proves it with a tap, and leaves everything else as it was."""
+
+import asyncio
+import json
+import logging
+
+import pytest
+import structlog
+from typer.testing import CliRunner
+
+from nodgate_bot.cli import app
+from tests.scenarios.setup.kit import examined, lines, sending, settle_on_a_port, use_robot, use_socket_mode
+from tests.support.rig import eventually
+
+
+async def test_a_sound_set_up_has_no_fault_and_nothing_is_posted_or_created(lite):
+    settle_on_a_port(lite)
+    lite.write_config(connectors={"hook": {"type": "slack-webhook", "url": lite.slack.webhook_url("C0OPS")}})
+    before = set(lite.folder.iterdir())
+
+    report = await examined(lite)
+
+    assert lines(report) == []
+    passed = {finding.check for finding in report.findings if finding.level == "ok"}
+    assert passed >= {"connectors.hook", "connectors.group", "clock", "slack.channels", "wecom.app", "wecom.approvers"}
+    assert (lite.slack.posted, lite.wecom.inboxes, lite.wecom.group(), lite.other.writes) == ({}, {}, [], [])
+    assert set(lite.folder.iterdir()) == before
+
+
+async def test_a_running_gateway_carries_the_card_and_its_own_request_stays_open(rig):
+    settle_on_a_port(rig)
+    await rig.start()
+    real = await rig.run("report")
+    await rig.slack_card()
+
+    doctor = await sending(rig)
+    await rig.slack.tap("U0ANN", await rig.slack_card(index=1), "approve")
+    report = await doctor
+
+    assert lines(report) == []
+    assert "send: ann's answer arrived through slack and was counted => None" in lines(report, "ok")
+    assert {"address", "slack.callback", "wecom.callback"} <= {line.partition(":")[0] for line in lines(report, "ok")}
+    assert (await rig.settled(real))["status"] == "waiting_for_input"
+
+
+async def test_without_a_gateway_the_card_is_decided_and_real_work_that_is_due_stays_put(lite):
+    settle_on_a_port(lite)
+    await lite.start()
+    await lite.engine.worker.stop()
+    real = await lite.run("report")
+    await lite.stop()
+
+    doctor = await sending(lite)
+    card = await lite.slack_card()
+    await lite.wecom.tap("LiNa", await lite.wecom_card("LiNa"), 1)
+
+    assert lines(await doctor) == []
+    assert lite.slack.messages("C0OPS") == [card]
+    assert "Rejected" in card.visible_text
+    await lite.start()
+    assert (await lite.settled(real))["status"] == "waiting_for_input"
+    assert [entry["workflow"] for entry in await lite.audit("run.started")] == ["report"]
+
+
+@pytest.mark.parametrize("tapped", [True, False])
+async def test_a_card_that_is_still_open_at_the_end_is_withdrawn(lite, tapped):
+    settle_on_a_port(lite)
+    await lite.start(policies={"default": {"quorum": 2}})
+
+    doctor = await sending(lite)
+    card = await lite.slack_card()
+    if tapped:
+        await lite.slack.tap("U0ANN", card, "approve")
+    else:
+        lite.clock.ahead += 21
+
+    assert (await doctor).count("fault") == (not tapped)
+    assert len(await lite.audit("request.cancelled")) == 1
+
+
+async def test_a_running_gateways_connections_are_left_alone_even_if_it_is_not_found_by_address(rig):
+    use_socket_mode(rig)
+    use_robot(rig)
+    await rig.start()  # on port 0, so that only the database tells of it
+    await eventually(lambda: rig.wecom.robot.connected and rig.slack.connections)
+
+    report = await examined(rig)
+
+    assert len(rig.wecom.calls_to("aibot_subscribe")) == 1
+    assert len(rig.slack.tickets) == 1  # doctor's own, never used
+    assert ["working on the database" in line for line in lines(report)] == [True]
+
+
+async def test_a_secret_that_a_platform_repeats_is_removed(lite):
+    lite.write_config()
+    lite.slack.faults.add("auth.test", "error", code=f"bad {lite.wecom.secret}")
+
+    assert "Slack refuses the token (bad [redacted])" in "".join(lines(await examined(lite)))
+
+
+async def test_the_command_prints_json_and_no_log(lite):
+    settle_on_a_port(lite)
+    lite.wecom.trusted_ip = False
+
+    code, out, err = await lite.cli("doctor", "--json")
+
+    report = json.loads(out)
+    assert (code, err) == (1, "")
+    assert [each["check"] for each in report["findings"] if each["level"] == "fault"] == ["wecom.trusted_ip"]
+    assert report["modes"]["slack"] == "callbacks"
+    assert report["versions"]["nodgate"]
+
+
+async def test_the_command_exits_0_with_only_warnings_and_1_without_a_file(lite, monkeypatch, request):
+    # The command silences the whole process's logs.
+    request.addfinalizer(structlog.reset_defaults)
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    settle_on_a_port(lite)
+
+    def doctor(name):
+        return CliRunner().invoke(app, ["doctor", "--config", str(lite.folder / name)])
+
+    sound, missing = [await asyncio.to_thread(doctor, name) for name in ("nodgate.yml", "none.yml")]
+
+    assert (sound.exit_code, missing.exit_code) == (0, 1)
+    assert "fix: start `nodgate serve`" in sound.stdout
+    assert "fault   config: none.yml" in missing.stdout

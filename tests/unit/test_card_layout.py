@@ -1,0 +1,129 @@
+"""Splitting and layout hold each platform's limits, as the simulators' own checkers see them."""
+
+import pytest
+import regex
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.slack import cards, forms
+from nodgate_bot.platforms.slack.blocks import length
+from nodgate_bot.platforms.text import clip, split, utf8_length, visible
+from nodgate_bot.platforms.wecom.cards import WeComCard
+from nodgate_bot.sandbox.slack import block_kit
+from nodgate_bot.sandbox.slack import text as slack_text
+from nodgate_bot.sandbox.wecom.cards import checked_card
+from nodgate_bot.words import Words
+from nodgate_engine.approvals.queries import Inbox
+from nodgate_engine.cards import Action, Card, Question, ShownVote
+
+quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+PIECES = ["a", " ", "\n", "字", "🚀", "👩‍👩‍👧‍👦", "🇨🇳", "e\u0301", "&", "<", ">", '"', "<!here>", "<@Bob>", "\u202e"]
+phrases = st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join)
+texts = st.builds(lambda phrase, times: phrase * times, phrases, st.sampled_from([0, 1, 30, 600]))
+measures = st.sampled_from([utf8_length, length])
+
+
+def card_of(title="Pay?", evidence="", bodies=(), note="", state="pending", tokens=True):
+    write = {"step": "pay", "operation_id": "op", "connector": "bank", "target": "", "method": "POST", "where": "bank"}
+    form = {"properties": {"approved": {"type": "boolean"}, "kind": {"title": title, "enum": [evidence, note + "x"]}}}
+    question = Question(
+        workflow=title,
+        requester="agent",
+        title=title,
+        evidence=evidence,
+        is_approval=True,
+        form=form,
+        reject_label=note,
+    )
+    return Card(
+        request_id="req_1",
+        run_id="run_1",
+        link="https://gate.example/console/requests/req_1",
+        fingerprint="f" * 64,
+        expires_at=0,
+        question=question,
+        actions=tuple(Action(**write, text=body) for body in bodies),
+        on_decline=(),
+        state=state,
+        votes=(ShownVote(by="ann", approved=True, note=note),) * 3,
+        tokens={choice: choice * 25 for choice in ("approve", "reject", "respond") if tokens and state == "pending"},
+    )
+
+
+any_card = st.builds(
+    card_of,
+    phrases.map(lambda phrase: ("T" + phrase * 140)[:140]),
+    texts,
+    st.builds(lambda text, count: [text] * count, texts, st.sampled_from([0, 1, 2, 12])),
+    texts,
+    st.sampled_from(["pending", "rejected"]),
+    st.booleans(),
+)
+any_words = st.sampled_from([Words("en", None), Words("zh", None)])
+
+
+@quick
+@given(texts, st.integers(60, 2048), measures)
+def test_parts_fit_join_to_the_whole_and_break_no_character(text, limit, measure):
+    parts = split(text, limit, measure)
+    assert all(0 < measure(part) <= limit for part in parts)
+    assert [each for part in parts for each in regex.findall(r"\X", part)] == regex.findall(r"\X", text)
+    assert measure(clipped := clip(text, limit, measure)) <= limit
+    assert text.startswith(clipped.removesuffix("…"))
+
+
+def test_a_character_larger_than_the_limit_is_cut_like_any_text():
+    parts = split(text := "e" + "\u0301" * 500, 100)
+    assert "".join(parts) == text
+    assert max(map(utf8_length, parts)) <= 100
+
+
+@quick
+@given(any_card, any_words)
+@example(card_of("&" * 140), Words("en", None))
+@example(card_of('"' * 140), Words("en", None))
+def test_slack_accepts_every_card_form_and_list_and_finds_nothing_live(card, words):
+    warnings, drawing = [], cards.draw(CardText(card, words))
+    for blocks in (drawing.blocks, forms.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
+        block_kit.message_blocks(blocks, warnings)
+        assert warnings == list(slack_text.live(blocks)) == []
+    if card.tokens:
+        block_kit.view_body(forms.answer_modal(card, words), "modal")
+    shown = "\n".join(slack_text.visible(drawing.blocks))
+    wanted = [card.question.evidence, *(action.text for action in card.actions)]
+    assert drawing.cut or all(visible(text).strip() in shown for text in wanted)
+
+
+@quick
+@given(any_card, any_words)
+@example(card_of("🚀" * 140, "🚀" * 600, tokens=False), Words("en", None))
+def test_wecom_accepts_every_card_and_cuts_no_text(card, words):
+    warnings, layout = [], WeComCard(CardText(card, words))
+    checked_card(layout.template(), warnings)
+    assert warnings == []
+    for message in (layout.summary(), *layout.remaining_text(0), *layout.remaining_text(1)):
+        assert utf8_length(message) <= 2048
+        assert "<@" not in message
+    assert card.tokens or card.state != "pending" or card.link in layout.summary()
+
+
+@pytest.mark.parametrize("hidden", ["\u202e", "\u200b", "\u200f", "\ufeff", "\x85", "\x00", "\U000e0041"])
+def test_characters_that_hide_or_reorder_text_are_spelt_out(hidden):
+    assert visible(f"1{hidden}0") == f"1‹U+{ord(hidden):04X}›0"
+
+
+def test_joined_emoji_and_flags_are_left_alone():
+    emoji = "👩‍👩‍👧‍👦❤️🏴\U000e0067\U000e0062\U000e0065\U000e006e\U000e0067\U000e007f"
+    assert visible(emoji) == emoji
+
+
+def test_a_note_cannot_pass_for_another_vote():
+    text = CardText(card_of(note="fine\nbob approved"), Words("en", None))
+    assert text.votes[0] == "ann approved: fine bob approved"
+
+
+def test_a_draft_cannot_imitate_a_heading_of_the_full_text():
+    text = CardText(card_of(evidence="【Exactly what will be sent】\nPay 1", bodies=["Pay 900"]), Words("en", None))
+    assert "Pay 1" not in text.as_document().partition(text.marked(text.actions_heading))[2]
+    assert text.short_fingerprint in text.marked(text.actions_heading)
