@@ -50,7 +50,7 @@ class Link:
                         raise Evicted
                     case {"cmd": str(), "headers": {"req_id": str(req_id)}, "body": dict(body)}:
                         listener(req_id, body)
-                    case {"errcode": codes.NOT_SUBSCRIBED}:
+                    case {"errcode": code} if code == codes.NOT_SUBSCRIBED:
                         return
                     case {"headers": {"req_id": str(req_id)}, "errcode": int()} as answer:
                         self._unanswered_pings = 0
