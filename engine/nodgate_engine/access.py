@@ -41,7 +41,7 @@ class Principal:
 
     @classmethod
     def of(cls, rules: Rules, actor: Actor) -> "Principal":
-        if actor.via != "api":
+        if actor.kind != "api":
             return cls(actor, rules.identify(actor.principal), None)
         key = rules.key_rights.get(actor.credential) or KeyRights(actor.credential)
         return cls(actor, rules.people.get(key.person or ""), key)
@@ -146,7 +146,7 @@ def authorize(principal: Principal, action: Action, resource: Resource | None = 
 
 
 def may(principal: Principal, action: Action, resource: Resource | None = None) -> bool:
-    if principal.actor.via == "cli":  # whoever can run commands with the configuration can edit it too
+    if principal.actor.kind == "cli":  # whoever can run commands with the configuration can edit it too
         return True
     if principal is GATEWAY:
         return action == "gateway.run"

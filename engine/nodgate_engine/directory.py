@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from sqlalchemy import bindparam, select, text
 
 from nodgate_engine.errors import Unavailable
+from nodgate_engine.people import platform_of
 from nodgate_engine.ports import AccountStatus, Clock, Directory
 from nodgate_engine.store import Store, Tx
 from nodgate_engine.store.tables import accounts
@@ -36,11 +37,6 @@ class NeedsLookup(Exception):
     def __init__(self, questions: Mapping[Hashable, Fetch], *, shared: bool) -> None:
         self.questions = questions
         self.shared = shared
-
-
-def platform_of(address: str) -> str:
-    """`slack` for both the account `slack:U1` and the group `slack-group:S1`."""
-    return address.partition(":")[0].partition("-")[0]
 
 
 def _departure(account: str) -> Hashable:

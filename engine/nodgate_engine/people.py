@@ -13,6 +13,9 @@ GroupKind = Literal["group", "department", "tag"]
 AddressKind = Literal["", "chat", GroupKind]
 """Empty for an account, or whatever else the platform names by a plain id. `chat` is a group conversation."""
 
+ActorKind = Literal["chat", "api", "console", "cli", "system", "policy", "gateway"]
+
+_KINDS_BESIDE_CHAT: tuple[ActorKind, ...] = tuple(kind for kind in get_args(ActorKind) if kind != "chat")
 _GROUP_KINDS: tuple[GroupKind, ...] = get_args(GroupKind)
 _KINDS: tuple[AddressKind, ...] = ("chat", *_GROUP_KINDS)
 
@@ -55,6 +58,17 @@ class Address(NamedTuple):
         return f"{prefix}:{self.id}"
 
 
+def platform_of(text: str) -> str:
+    """The platform of an address. Empty for anything else, such as a person's name."""
+    address = Address.parse(text)
+    return address.platform if address else ""
+
+
+def is_group(text: str) -> bool:
+    address = Address.parse(text)
+    return address is not None and address.is_group
+
+
 @dataclass(frozen=True)
 class Person:
     """One human, as far as we can tell: a listed person, or else a lone account."""
@@ -68,20 +82,18 @@ class Person:
 
     @property
     def listed(self) -> bool:
-        return ":" not in self.key
+        """Whether they are under `people`. Anyone else's key is their account's address."""
+        return Address.parse(self.key) is None
 
     def is_among(self, roles: tuple[str, ...]) -> bool:
+        """Whether they have one of these roles."""
         return any(role in self.roles for role in roles)
 
     @cached_property
     def spellings(self) -> frozenset[str]:
         """Every way in which a policy or a caller may name them."""
-        ids = (account.partition(":")[2] for account in self.accounts)
+        ids = (Address.of(account).id for account in self.accounts)
         return frozenset(name.casefold() for name in (self.key, *self.accounts, *ids))
-
-
-def _is_none(value: object) -> bool:
-    return value is None
 
 
 class Assertion(Record):
@@ -92,24 +104,67 @@ class Assertion(Record):
     external_id: str
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class Actor(Record):
-    """Who is acting, as an edge has verified it. Never built from anything that a caller can set."""
+    """Who is acting, as an edge has verified it. Never built from anything that a caller can set.
+
+    Make one with the constructor for its kind. The fields are stored in votes and in the audit log.
+    """
 
     principal: str
-    """An account that a platform vouched for, or the person behind an API key."""
+    """An account that a platform vouched for, or the person behind a key or a sign-in."""
     via: str
-    """A platform's name, `api`, `console`, `cli`, `system` or `policy`."""
+    """A platform's name for an actor in chat, and otherwise the actor's kind."""
     credential: str
-    """How they were authenticated; for `api`, the key's name."""
+    """How they were authenticated. For `api`, the key's name."""
     signed_in_at: float | None = Field(default=None, exclude_if=_is_none)
     signed_in_with: str | None = Field(default=None, exclude_if=_is_none)
     """The chat account through which they signed in to the console, if that is how."""
     asserted: Assertion | None = Field(default=None, exclude_if=_is_none)
 
+    @classmethod
+    def from_chat(cls, account: Address, credential: str) -> "Actor":
+        """The account that a platform's verified callback names."""
+        return cls(principal=str(account), via=account.platform, credential=credential)
+
+    @classmethod
+    def from_key(cls, key: str, person: str | None) -> "Actor":
+        return cls(principal=person or f"key:{key}", via="api", credential=key)
+
+    @classmethod
+    def from_console(
+        cls, who: str, method: str, *, signed_in_at: float | None = None, chat_account: str | None = None
+    ) -> "Actor":
+        return cls(
+            principal=who, via="console", credential=method, signed_in_at=signed_in_at, signed_in_with=chat_account
+        )
+
+    @classmethod
+    def from_command_line(cls, who: str) -> "Actor":
+        return cls(principal=who, via="cli", credential="access to the configuration")
+
+    @classmethod
+    def from_system(cls, who: str, credential: str, assertion: Assertion) -> "Actor":
+        """Someone whom a registered outside system says decided there."""
+        return cls(principal=who, via="system", credential=credential, asserted=assertion)
+
+    @classmethod
+    def from_policy(cls, name: str, mode: str) -> "Actor":
+        """A policy that approves by itself."""
+        return cls(principal=name, via="policy", credential=f"mode {mode}")
+
     @property
-    def chat_account(self) -> str | None:
-        return self.principal if self.in_chat else self.signed_in_with
+    def kind(self) -> ActorKind:
+        return next((kind for kind in _KINDS_BESIDE_CHAT if kind == self.via), "chat")
 
     @property
     def in_chat(self) -> bool:
-        return self.principal.startswith(f"{self.via}:") and self.via != "policy"
+        return self.kind == "chat"
+
+    @property
+    def chat_account(self) -> str | None:
+        """The chat account on whose security this actor rests, if any."""
+        return self.principal if self.in_chat else self.signed_in_with

@@ -19,7 +19,7 @@ class Copy:
 
     id: str
     address: str
-    """Such as `slack:C0OPS` or `wecom:lina`."""
+    """Where it goes, as the text of an `Address`."""
     created_at: float
     memo: dict[str, Any]
     """The channel's own notes, such as message ids. Changes are kept even when the channel raises."""

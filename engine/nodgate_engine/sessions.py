@@ -54,14 +54,8 @@ class Session:
         return seals.digest("session", self.digest, self.person, self.method, self.account, self.credentials, times)
 
     def actor(self, rules: Rules) -> Actor:
-        is_listed = rules.identify(self.person).listed
-        return Actor(
-            principal=self.person if is_listed else self.account or self.person,
-            via="console",
-            credential=self.method,
-            signed_in_at=self.authenticated_at,
-            signed_in_with=self.account,
-        )
+        who = self.person if rules.identify(self.person).listed else self.account or self.person
+        return Actor.from_console(who, self.method, signed_in_at=self.authenticated_at, chat_account=self.account)
 
 
 SessionCheck = Callable[[Session, float], bool]

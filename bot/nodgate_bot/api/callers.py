@@ -29,7 +29,7 @@ class Caller:
 
     @property
     def actor(self) -> Actor:
-        return Actor(principal=self.person or f"key:{self.name}", via="api", credential=self.name)
+        return Actor.from_key(self.name, self.person)
 
     async def require_active(self, engine: Engine) -> None:
         if self.person and (gone := await engine.sign_in.deactivated_accounts(GATEWAY, self.person)):

@@ -51,4 +51,4 @@ def local_admin() -> "Principal":
 def local_actor() -> "Actor":
     from nodgate_engine.people import Actor
 
-    return Actor(principal=f"user:{getpass.getuser()}", via="cli", credential="access to the configuration")
+    return Actor.from_command_line(f"user:{getpass.getuser()}")

@@ -119,9 +119,7 @@ def _local_address(config: Config) -> str:
 
 
 def _key_from(config: Config, scope: Scope) -> str:
-    principals = [
-        Principal.of(config.rules, Actor(principal=name, via="api", credential=name)) for name in config.api_keys
-    ]
+    principals = [Principal.of(config.rules, Actor.from_key(name, None)) for name in config.api_keys]
     if scope == "read":
         usable = [each for each in principals if may_all(each, "run.read")]
         if not usable and (usable := [each for each in principals if may(each, "run.read")]):

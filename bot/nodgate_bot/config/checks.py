@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from nodgate_bot.config.settings import ApiKey, Config
 from nodgate_bot.setting_types import SLACK_ID, WECOM_ID
 from nodgate_engine.approvals.approvers import is_short_of_people
-from nodgate_engine.approvals.policy import STAFF, Policy, Route, is_group
-from nodgate_engine.directory import platform_of
+from nodgate_engine.approvals.policy import STAFF, Policy, Route
 from nodgate_engine.expressions import ExpressionError, evaluate_strict
+from nodgate_engine.people import is_group, platform_of
 from nodgate_engine.workflow.document import Location, suggestion
 
 Problem = tuple[Location, str]

@@ -3,9 +3,8 @@
 from collections.abc import AsyncIterator
 
 from nodgate_bot.doctor.findings import Checkup, Finding, fault, from_message, ok, warning
-from nodgate_engine.approvals.policy import is_group
-from nodgate_engine.directory import platform_of
 from nodgate_engine.errors import Unavailable
+from nodgate_engine.people import is_group, platform_of
 from nodgate_engine.ports import Directory
 
 _STANDINGS = {

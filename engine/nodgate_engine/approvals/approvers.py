@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.delegations import Delegation
-from nodgate_engine.approvals.policy import Policy, Rules, is_group
+from nodgate_engine.approvals.policy import Policy, Rules
 from nodgate_engine.approvals.requests import Ballot
-from nodgate_engine.directory import Lookups, platform_of
-from nodgate_engine.people import Actor, Person
+from nodgate_engine.directory import Lookups
+from nodgate_engine.people import Actor, Person, is_group, platform_of
 
 DenialReason = Literal["not-approver", "requester", "already-voted", "unlinked", "needed-later"]
 

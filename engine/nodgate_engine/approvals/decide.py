@@ -11,11 +11,11 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.approvals.tokens import Token
 from nodgate_engine.cards import NOTE_FIELDS, Card, Question
-from nodgate_engine.directory import Lookups, platform_of
+from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.jobs import queue
 from nodgate_engine.keys import SigningKey
-from nodgate_engine.people import Actor, Person
+from nodgate_engine.people import Actor, Person, platform_of
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas

@@ -16,13 +16,12 @@ from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
-from nodgate_engine.directory import platform_of
 from nodgate_engine.errors import Conflict, NotFound, NotYet, TryLater, Undeliverable
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.keys import SigningKey
-from nodgate_engine.people import Actor
+from nodgate_engine.people import Actor, platform_of
 from nodgate_engine.ports import Channel, Copy
 from nodgate_engine.store import Store, Tx, tables
 from nodgate_engine.store.tables import deliveries, requests

@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, select, update
 from nodgate_engine.approvals import delegations, deliveries, external_resume, requests
 from nodgate_engine.approvals.approvers import Approvers, Candidate, account_to_link, accounts_are_active
 from nodgate_engine.approvals.modes import automatic_vote, mode_of
-from nodgate_engine.approvals.policy import Policy, Rules, is_group
+from nodgate_engine.approvals.policy import Policy, Rules
 from nodgate_engine.approvals.requests import Request, Vote, audit_details, vote_audit_details
 from nodgate_engine.cards import Change, Purpose, RequestState
-from nodgate_engine.directory import Lookups, platform_of
+from nodgate_engine.directory import Lookups
 from nodgate_engine.jobs import queue
+from nodgate_engine.people import is_group, platform_of
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.values import dump_json, parse_json
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
-from nodgate_engine.people import Person
+from nodgate_engine.people import Person, is_group
 from nodgate_engine.values import Duration, Setting, fingerprint
 
 ADMINS = ("admin",)
@@ -39,10 +39,6 @@ Condition = Annotated[str, Field(min_length=1), AfterValidator(_sound)]
 
 def is_mode_change(context: Mapping[str, Any]) -> bool:
     return bool(context["execution"]["triggeredBy"] == MODE_CHANGE)
-
-
-def is_group(entry: str) -> bool:
-    return "-" in entry.partition(":")[0] and ":" in entry
 
 
 class Stage(Setting):

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from nodgate_engine.approvals.policy import Rules, is_group
-from nodgate_engine.directory import Lookups, platform_of
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Invalid, Unavailable
+from nodgate_engine.people import is_group, platform_of
 
 
 def listed(rules: Rules, names: Iterable[str]) -> list[str] | None:

@@ -6,13 +6,13 @@ import structlog
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Alert
-from nodgate_engine.directory import platform_of
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
+from nodgate_engine.people import platform_of
 from nodgate_engine.ports import Channel
 from nodgate_engine.runs import records
 from nodgate_engine.store import Store, Tx

@@ -6,8 +6,7 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config
 from nodgate_bot.console.visit import Visit, Visitor
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.directory import platform_of
-from nodgate_engine.people import Actor
+from nodgate_engine.people import Actor, platform_of
 from nodgate_engine.sessions import Session, SessionCheck
 from nodgate_engine.values import fingerprint, sha256
 
