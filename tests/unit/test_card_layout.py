@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import cards, forms
-from nodgate_bot.platforms.slack.blocks import length
+from nodgate_bot.platforms.slack.cards import length
 from nodgate_bot.platforms.text import clip, split, utf8_length, visible
 from nodgate_bot.platforms.wecom.cards import WeComCard
 from nodgate_bot.sandbox.slack import block_kit

@@ -14,7 +14,7 @@ from nodgate_bot.config.loading import existing_secrets
 from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, ok, warning
 from nodgate_bot.platforms.slack.doctor import ENABLE_SOCKET_MODE
 from nodgate_bot.platforms.spec import SOUND
-from nodgate_bot.platforms.wecom.callback import CallbackCipher
+from nodgate_bot.platforms.wecom.inbound import CallbackCipher
 from nodgate_bot.setting_types import LOOPBACK
 from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.keys import derive_keys

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from nodgate_bot.platforms.card_text import CardText, alert_lines
-from nodgate_bot.platforms.slack import blocks, cards
-from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, json_length
+from nodgate_bot.platforms.slack import cards
+from nodgate_bot.platforms.slack.cards import NO_LINKS, Block, json_length
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.text import split
 from nodgate_bot.words import Words
@@ -17,7 +17,7 @@ from nodgate_engine.values import dump_json, sha256
 
 _EVENT_TYPE = "nodgate_card"
 _PART_EVENT_TYPE = "nodgate_full_text"
-_THREAD_MESSAGE = 2 * blocks.LONGEST_TEXT
+_THREAD_MESSAGE = 2 * cards.LONGEST_TEXT
 _MOST_THREAD_MESSAGES = 8
 _CLOCK_SKEW = 300
 _MOST_PAGES = 5
@@ -51,8 +51,8 @@ class SlackChannel:
 
     async def tell(self, alert: Alert, address: str) -> None:
         title, *details = alert_lines(alert, self._words)
-        shown = [blocks.header(title), blocks.section("\n".join(details))]
-        shown += blocks.console_link(self._words("open"), alert.link, prominent=True)
+        shown = [cards.header(title), cards.section("\n".join(details))]
+        shown += cards.console_link(self._words("open"), alert.link, prominent=True)
         await self._post(address.partition(":")[2], text=self._words("alert.notification"), blocks=shown)
 
     async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy, look: str) -> None:
@@ -86,7 +86,7 @@ class SlackChannel:
         if memo.get("maybe_in_thread"):
             memo["thread_parts"] = max(memo.get("thread_parts", 0), await self._parts_in_thread(memo))
         for number, (heading, part) in list(enumerate(messages, 1))[memo.get("thread_parts", 0) :]:
-            shown = [blocks.heading(heading), *blocks.sections(part)]
+            shown = [cards.heading(heading), *cards.sections(part)]
             metadata = {"event_type": _PART_EVENT_TYPE, "event_payload": {"part": number}}
             try:
                 await self._post(memo["channel"], thread_ts=memo["ts"], text=heading, blocks=shown, metadata=metadata)

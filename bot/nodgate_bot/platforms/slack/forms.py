@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.slack import blocks, cards
-from nodgate_bot.platforms.slack.blocks import LONGEST_TEXT, Block, json_length, length, plain
+from nodgate_bot.platforms.slack import cards
+from nodgate_bot.platforms.slack.cards import LONGEST_TEXT, Block, json_length, length, plain
 from nodgate_bot.platforms.text import clip, restored, visible
 from nodgate_bot.words import Words
 from nodgate_engine.approvals.queries import Inbox
@@ -199,9 +199,9 @@ def answer_modal(card: Card, words: Words, *, notice: str = "", approve: bool | 
 
 def edit_modal(card: Card, words: Words, *, notice: str = "") -> Block:
     fields = edit_fields(card)
-    body = [blocks.header(CardText(card, words).title), blocks.context(words("edit.notice"))]
+    body = [cards.header(CardText(card, words).title), cards.context(words("edit.notice"))]
     if too_long := card.question.editable.keys() - {field.name for field in fields}:
-        body.append(blocks.context(words("form.too-long", names=", ".join(sorted(too_long)))))
+        body.append(cards.context(words("form.too-long", names=", ".join(sorted(too_long)))))
     return _form(
         "edit", words("edit.title"), card, [*_notice(notice), *body, *(each.block(words) for each in fields)], words
     )
@@ -210,26 +210,24 @@ def edit_modal(card: Card, words: Words, *, notice: str = "") -> Block:
 def notice_modal(text: str, words: Words) -> Block:
     return {
         "type": "modal",
-        "title": blocks.plain(words("form.title"), 24),
-        "close": blocks.plain(words("close"), 24),
+        "title": cards.plain(words("form.title"), 24),
+        "close": cards.plain(words("close"), 24),
         "blocks": _notice(text),
     }
 
 
 def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> list[Block]:
-    rows = [blocks.header(words("inbox.title")), *_notice(notice)]
+    rows = [cards.header(words("inbox.title")), *_notice(notice)]
     for card in waiting.cards[:_MOST_LISTED]:
         text = CardText(card, words)
         title, origin = clip(text.title, 150, json_length), clip(text.origin, 100, json_length)
         summary = f"{title}\n{origin} · {words('expires')} {words.time(card.expires_at)}"
-        rows.append(
-            blocks.section(summary) | {"accessory": blocks.button("show", words("inbox.show"), card.request_id)}
-        )
+        rows.append(cards.section(summary) | {"accessory": cards.button("show", words("inbox.show"), card.request_id)})
     if not waiting.cards:
-        rows.append(blocks.section(words("inbox.empty")))
+        rows.append(cards.section(words("inbox.empty")))
     if waiting.more or waiting.cards[_MOST_LISTED:]:
-        rows.append(blocks.context(words("inbox.more")))
-    return rows + blocks.console_link(words("open"), console_url)
+        rows.append(cards.context(words("inbox.more")))
+    return rows + cards.console_link(words("open"), console_url)
 
 
 def _form(callback_id: str, title: str, card: Card, body: list[Block], words: Words) -> Block:
@@ -237,15 +235,15 @@ def _form(callback_id: str, title: str, card: Card, body: list[Block], words: Wo
         "type": "modal",
         "callback_id": callback_id,
         "private_metadata": card.tokens["respond"],
-        "title": blocks.plain(title, 24),
-        "submit": blocks.plain(words("submit"), 24),
-        "close": blocks.plain(words("close"), 24),
+        "title": cards.plain(title, 24),
+        "submit": cards.plain(words("submit"), 24),
+        "close": cards.plain(words("close"), 24),
         "blocks": body,
     }
 
 
 def _notice(text: str) -> list[Block]:
-    return [blocks.section(text)] if text else []
+    return [cards.section(text)] if text else []
 
 
 def _schema(declared: Any) -> dict[str, Any]:

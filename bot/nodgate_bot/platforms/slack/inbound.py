@@ -21,8 +21,8 @@ from yarl import URL
 
 from nodgate_bot.background import Background
 from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.slack import blocks, cards, forms
-from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, preview
+from nodgate_bot.platforms.slack import cards, forms
+from nodgate_bot.platforms.slack.cards import NO_LINKS, Block, notification_text
 from nodgate_bot.platforms.slack.client import Installation, SlackClient
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_bot.platforms.taps import reply_text
@@ -173,7 +173,7 @@ class Listeners:
         try:
             waiting: Inbox = await self._engine.requests.inbox(self._engine.principal(actor))
         except Unavailable:
-            return [blocks.section(self._words("inbox.unavailable"))]
+            return [cards.section(self._words("inbox.unavailable"))]
         return forms.inbox(waiting, self._words, self._engine.setup.rules.console_url, notice)
 
     async def _publish_home(self, actor: Actor, notice: str = "") -> None:
@@ -193,8 +193,8 @@ class Listeners:
             "response_type": "ephemeral",
             "replace_original": replace and _is_private(body),
             **NO_LINKS,
-            "text": preview(text[:500]),
-            "blocks": [blocks.section(text), *(more or [])],
+            "text": notification_text(text[:500]),
+            "blocks": [cards.section(text), *(more or [])],
         }
         if url := body.get("response_url"):
             self._background.run(self._respond(str(url), message))

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus, urlencode
 from nodgate_bot.connectors import urls
 from nodgate_bot.connectors.escaping import Arguments, Escape, join_form
 from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload, is_written_out
-from nodgate_bot.platforms.slack.blocks import NO_LINKS, inert, inert_among_names
+from nodgate_bot.platforms.slack.cards import NO_LINKS, inert, inert_among_names
 from nodgate_bot.platforms.slack.client import PERMANENT
 from nodgate_engine import slots
 from nodgate_engine.calls import Reply

@@ -7,10 +7,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from nodgate_bot.platforms.card_text import CardText, alert_lines
-from nodgate_bot.platforms.wecom import codes
+from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.cards import APP, ROBOT, WeComCard
-from nodgate_bot.platforms.wecom.client import Refused, WeComClient
-from nodgate_bot.platforms.wecom.robot import RobotConnection
+from nodgate_bot.platforms.wecom.client import Refused, RobotConnection, WeComClient
 from nodgate_bot.words import Words
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
@@ -94,7 +93,7 @@ class RobotSender:
             await self.connection.call("aibot_send_msg", {**to, "msgtype": kind, kind: content})
         except Refused as refusal:
             # WeCom does not document its code for a chat that it has never heard from.
-            if refusal.code in codes.BAD_MESSAGE:
+            if refusal.code in client.BAD_MESSAGE:
                 raise
             fix = (
                 "add the robot to the group, @-mention it there, and check the chat id against its answer"
@@ -189,7 +188,7 @@ class WeComChannel:
         try:
             copy.memo["edit_code"] = await sender.post(copy.address, layout.template() | {"task_id": copy.id})
         except Refused as refusal:
-            if refusal.code != codes.TASK_ID_USED:  # else an earlier try got through, and its edit code is lost
+            if refusal.code != client.TASK_ID_USED:  # else an earlier try got through, and its edit code is lost
                 raise
 
     async def _introduce_robot(self, text: CardText, copy: Copy) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from nodgate_bot.platforms.wecom import codes
+from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_engine.errors import TryLater, Unavailable
 from nodgate_engine.ports import AccountStatus
@@ -25,7 +25,7 @@ class WeComDirectory:
         userid = account.partition(":")[2]
         if "/" in userid:  # `CorpId/userid` is a member of a linked company
             return AccountStatus("outsider")
-        member = await self._ask("user/get", codes.NO_SUCH_MEMBER, userid=userid)
+        member = await self._ask("user/get", client.NO_SUCH_MEMBER, userid=userid)
         if member is None:
             return AccountStatus("unknown")
         departments = frozenset(f"wecom-department:{each}" for each in member.get("department") or ())
@@ -34,7 +34,7 @@ class WeComDirectory:
     async def members(self, group: str) -> frozenset[str]:
         if group.startswith("wecom-department:"):
             return frozenset([group])  # known from each member's own record
-        tag = await self._ask("tag/get", codes.NO_SUCH_TAG, tagid=group.partition(":")[2]) or {}
+        tag = await self._ask("tag/get", client.NO_SUCH_TAG, tagid=group.partition(":")[2]) or {}
         people = (f"wecom:{member['userid']}" for member in tag.get("userlist") or ())
         return frozenset([*people, *(f"wecom-department:{each}" for each in tag.get("partylist") or ())])
 
@@ -61,7 +61,7 @@ class RobotMembers:
             async with asyncio.timeout(_CONVERSION_TIMEOUT):
                 answer = await self._api.call("batch/openuserid_to_userid", {"open_userid_list": [reported]})
         except (TryLater, Refused, TimeoutError) as error:
-            if isinstance(error, Refused) and error.code in codes.NO_PERMISSION:
+            if isinstance(error, Refused) and error.code in client.NO_PERMISSION:
                 return reported
             raise Unavailable(str(error) or "WeCom did not convert the robot's user id in time") from None
         for pair in answer.get("userid_list") or ():

@@ -8,7 +8,7 @@ from typing import Any
 
 from nodgate_bot.doctor.approvers import check_approvers
 from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, from_message, ok
-from nodgate_bot.platforms.wecom import codes
+from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_bot.platforms.wecom.directory import WeComDirectory
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
@@ -34,7 +34,7 @@ async def check_wecom(visit: Checkup, settings: WeComSettings) -> AsyncIterator[
     try:
         await api.call("user/get", None, userid=nobody)
     except (Refused, TryLater) as error:
-        if not isinstance(error, Refused) or error.code not in codes.NO_SUCH_MEMBER:
+        if not isinstance(error, Refused) or error.code not in client.NO_SUCH_MEMBER:
             yield _no_access(error)
             return
     yield ok("wecom.trusted_ip", "WeCom takes calls from this machine")
@@ -85,7 +85,7 @@ async def _robot(visit: Checkup, robot: Robot) -> Finding:
         return fault(check, f"the long connection did not open ({type(error).__name__})", fix)
     if code := answer.get("errcode"):
         fix = "copy `wecom.robot.bot_id` and `wecom.robot.secret` from the robot's page, and choose 长连接 there"
-        if code == codes.RATE_LIMITED:
+        if code == client.RATE_LIMITED:
             fix = "wait a minute, and stop any program that keeps connecting as this robot"
         return fault(check, f"WeCom refuses the robot (errcode {code}, {str(answer.get('errmsg'))[:150]})", fix)
     return ok(check, "WeCom accepts the robot's id and secret")

@@ -9,12 +9,10 @@ from aiohttp import web
 
 from nodgate_bot.background import Background
 from nodgate_bot.platforms.spec import probe
-from nodgate_bot.platforms.wecom.callback import CallbackCipher, WeComEndpoint
 from nodgate_bot.platforms.wecom.channel import AppSender, RobotSender, WeComChannel
-from nodgate_bot.platforms.wecom.client import WeComClient
+from nodgate_bot.platforms.wecom.client import RobotConnection, WeComClient
 from nodgate_bot.platforms.wecom.directory import RobotMembers, WeComDirectory
-from nodgate_bot.platforms.wecom.inbound import AppEvents, RobotEvents
-from nodgate_bot.platforms.wecom.robot import RobotConnection
+from nodgate_bot.platforms.wecom.inbound import AppEvents, CallbackCipher, RobotEvents, WeComEndpoint
 from nodgate_bot.platforms.wecom.settings import WeComSettings
 from nodgate_bot.words import Words
 from nodgate_engine.engine import Engine

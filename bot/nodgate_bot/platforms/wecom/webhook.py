@@ -7,7 +7,7 @@ from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload
 from nodgate_bot.connectors.urls import as_text
 from nodgate_bot.platforms.text import split
 from nodgate_bot.platforms.wecom.cards import inert, inert_markdown
-from nodgate_bot.platforms.wecom.codes import BUSY, RATE_LIMIT_WAIT, RATE_LIMITED
+from nodgate_bot.platforms.wecom.client import BUSY, RATE_LIMIT_WAIT, RATE_LIMITED
 from nodgate_engine import slots
 from nodgate_engine.calls import Reply
 from nodgate_engine.errors import StepError
