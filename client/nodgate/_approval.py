@@ -12,8 +12,8 @@ from types import TracebackType
 from typing import Any, TypeVar, Unpack, cast, overload
 
 from nodgate import _protocol
-from nodgate._arguments import Validate, ValidatedFunction, revealed, typed_edits
-from nodgate._client import Client, Talk
+from nodgate._arguments import Validate, ValidatedFunction, comparable, typed_edits
+from nodgate._client import Client, Exchange
 from nodgate._errors import NodgateError, Refused, StillPending
 from nodgate._protocol import Options, Question, Seconds, State, seconds
 
@@ -103,12 +103,14 @@ class Approval:
         _current.set(self._outer)
         return finish()
 
-    def _begin(self) -> Talk[Grant]:
+    def _begin(self) -> Exchange[Grant]:
         deadline = None if self._wait is None else time.monotonic() + seconds(self._wait)
         self._is_asking = True
         self._state = yield from self._ask()
         question = self._question
-        self._claim = claim = yield from _protocol.obtain(self._client, question, self._state, deadline, self._check)
+        self._claim = claim = yield from _protocol.wait_and_claim(
+            self._client, question, self._state, deadline, self._check
+        )
         approvers = tuple(vote["by"] for vote in claim.state["votes"])
         arguments = {**question.arguments, **claim.edits}
         self._grant = Grant(claim.state["id"], arguments, approvers, claim.state["reason"], claim.proof)
@@ -116,7 +118,7 @@ class Approval:
         _current.set(self._grant)
         return self._grant
 
-    def _ask(self) -> Talk[State]:
+    def _ask(self) -> Exchange[State]:
         state = yield from _protocol.ask(self._client, self._question)
         edited = self._question.names("editable") if state["edited"] else ()
         first = {name: value for name, value in state["action"]["arguments"].items() if name not in edited}
@@ -133,7 +135,7 @@ class Approval:
     def _may_come_back(self, error: BaseException) -> bool:
         return self._question.idempotency_key is not None
 
-    def _give_up(self, error: BaseException) -> Talk[None]:
+    def _give_up(self, error: BaseException) -> Exchange[None]:
         """People should not be left deciding if nobody will come back for the answer."""
         is_interrupted = not isinstance(error, Exception)
         if self._may_come_back(error) or not (is_interrupted or isinstance(error, StillPending | Refused)):
@@ -144,7 +146,7 @@ class Approval:
             with suppress(NodgateError):
                 yield from _protocol.withdraw_unanswered(self._client, self._question)
 
-    def _end(self, error: BaseException | None) -> Talk[None]:
+    def _end(self, error: BaseException | None) -> Exchange[None]:
         _current.set(self._outer)
         outcome, reason = (
             ("succeeded", "") if error is None else (outcome_of(error), f"{type(error).__name__}: {error}")
@@ -307,7 +309,7 @@ class _Call:
 
     def _require_unconverted(self, given: Mapping[str, Any], valid: Mapping[str, Any]) -> None:
         """With another decorator in between, `validate_call` has the last word."""
-        if changed := [name for name in valid if revealed(given[name]) != revealed(valid[name])]:
+        if changed := [name for name in valid if comparable(given[name]) != comparable(valid[name])]:
             raise TypeError(f"`validate_call` would change `{changed[0]}` after its approval; put it next to `gated`")
 
 

@@ -32,7 +32,7 @@ def result_as_json(value: Any) -> Any:
         return None
 
 
-def revealed(value: Any) -> str:
+def comparable(value: Any) -> str:
     """With its secrets and excluded fields, to be compared and never shown."""
     from pydantic_core import to_jsonable_python
 
@@ -141,7 +141,7 @@ def _opened(value: Any, excluded: bool, secrets: bool, inside: tuple[int, ...] =
     if isinstance(value, list | tuple):
         return [*map(opened, value)]
     if isinstance(value, set | frozenset):  # whose order differs from one process to the next
-        return sorted(map(opened, value), key=revealed)
+        return sorted(map(opened, value), key=comparable)
     if (keys := _shown_fields(value, excluded)) is None:
         return value
     computed = {name: each.alias or name for name, each in getattr(value, "__pydantic_computed_fields__", {}).items()}

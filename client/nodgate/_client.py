@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     body: dict[str, Any]
 
 
-Talk = Generator[Send | float, Answer, T]
+Exchange = Generator[Send | float, Answer, T]
 """Yields a request to send or a time to sleep."""
 
 _NO_ANSWER = Answer(0, {})
@@ -46,11 +46,11 @@ class Client:
     def url(self) -> str:
         return (self._url or os.environ.get("NODGATE_URL") or _DEFAULT_URL).strip().rstrip("/")
 
-    def _routed(self, talk: Talk[T]) -> Talk[T]:
+    def _routed(self, talk: Exchange[T]) -> Exchange[T]:
         """What is left to send over the network. A fake answers everything itself."""
         return talk
 
-    def _run(self, talk: Talk[T]) -> T:
+    def _run(self, talk: Exchange[T]) -> T:
         talk = self._routed(talk)
         try:
             step = next(talk)
@@ -60,7 +60,7 @@ class Client:
             result: T = done.value
             return result
 
-    async def _run_async(self, talk: Talk[T]) -> T:
+    async def _run_async(self, talk: Exchange[T]) -> T:
         import asyncio
 
         talk = self._routed(talk)

@@ -14,15 +14,15 @@ from pydantic.v1 import ValidationError as ValidationErrorV1
 
 from nodgate._approval import Approval, Grant
 from nodgate._arguments import UnfitEdit, defaults_of, input_names, problems_in, result_as_json, with_changes
-from nodgate._client import Talk
+from nodgate._client import Exchange
 from nodgate._errors import NodgateError, StillPending
 from nodgate._protocol import Question
-from nodgate._tools import ANSWERS, Gate, for_the_model, succeeded_before, to_correct, waiting_for
+from nodgate._tools import ERRORS_FOR_THE_MODEL, ToolGate, ask_to_correct, succeeded_before, tell_the_model, waiting_for
 
 _COMMAND = "nodgate_command"
 
 
-def this_task(pause: bool) -> str:
+def current_task_id(pause: bool) -> str:
     """The same when a node is resumed or retried, and different in any other step or run."""
     task = get_runtime().execution_info
     if pause and task.thread_id is None:
@@ -31,10 +31,10 @@ def this_task(pause: bool) -> str:
 
 
 class GraphApproval(Approval):
-    def __init__(self, gate: Gate, question: Question) -> None:
+    def __init__(self, gate: ToolGate, question: Question) -> None:
         super().__init__(gate.client, question, 0 if gate.pause else None)
 
-    def _begin(self) -> Talk[Grant]:
+    def _begin(self) -> Exchange[Grant]:
         try:
             return (yield from super()._begin())
         except StillPending as pending:
@@ -95,7 +95,7 @@ class GraphCall:
 
 
 class GraphTools:
-    def __init__(self, gate: Gate, tools: Sequence[BaseTool]) -> None:
+    def __init__(self, gate: ToolGate, tools: Sequence[BaseTool]) -> None:
         if not all(isinstance(tool, BaseTool) for tool in tools):
             raise TypeError("give a list of tools; make a function into one with `@tool`")
         gate.check([name for tool in tools for name in parameters(tool)])
@@ -114,7 +114,7 @@ class GraphTools:
             return result
         except UnfitEdit as error:
             return _message(request, f"The tool did not run: {error}", "error")
-        except ANSWERS as answer:
+        except ERRORS_FOR_THE_MODEL as answer:
             if grant:  # the tool's own error, from another approval inside it
                 raise
             return _told(request, answer)
@@ -132,7 +132,7 @@ class GraphTools:
             return result
         except UnfitEdit as error:
             return _message(request, f"The tool did not run: {error}", "error")
-        except ANSWERS as answer:
+        except ERRORS_FOR_THE_MODEL as answer:
             if grant:
                 raise
             return _told(request, answer)
@@ -142,13 +142,13 @@ class GraphTools:
         try:
             return GraphCall(request, self._node)
         except (ValidationError, ValidationErrorV1) as error:
-            return _message(request, to_correct(f"{problems_in(error)}, in {request.tool_call['args']}"), "error")
+            return _message(request, ask_to_correct(f"{problems_in(error)}, in {request.tool_call['args']}"), "error")
         except ToolException as error:
-            return _message(request, to_correct(error), "error")
+            return _message(request, ask_to_correct(error), "error")
 
     def _approval(self, request: ToolCallRequest, call: GraphCall) -> Approval:
         given, tool = request.tool_call, self._node.tools_by_name[request.tool_call["name"]]
-        identity = [this_task(self._gate.pause), given["id"]]
+        identity = [current_task_id(self._gate.pause), given["id"]]
         question = self._gate.question(
             tool.name, tool.description, call.arguments, identity, given["args"], call.aliases
         )
@@ -181,11 +181,11 @@ def _stored_command(command: Command[Any]) -> dict[str, Any] | None:
 
 
 def _told(request: ToolCallRequest, answer: NodgateError) -> ToolMessage | Command[Any]:
-    if succeeded_before(answer) and isinstance(result := for_the_model(answer), dict) and _COMMAND in result:
+    if succeeded_before(answer) and isinstance(result := tell_the_model(answer), dict) and _COMMAND in result:
         stored = result[_COMMAND]
         update = stored["update"] | {name: messages_from_dict(stored["update"][name]) for name in stored["messages"]}
         return Command(update=update, goto=stored["goto"], graph=stored["graph"])
-    return _message(request, for_the_model(answer), "success" if succeeded_before(answer) else "error")
+    return _message(request, tell_the_model(answer), "success" if succeeded_before(answer) else "error")
 
 
 def _message(request: ToolCallRequest, content: Any, status: str) -> ToolMessage:

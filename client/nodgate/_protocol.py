@@ -10,8 +10,8 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
-from nodgate._arguments import as_json, is_secret, parts, restored, result_as_json, revealed
-from nodgate._client import Answer, Client, Send, Talk
+from nodgate._arguments import as_json, comparable, is_secret, parts, restored, result_as_json
+from nodgate._client import Answer, Client, Exchange, Send
 from nodgate._errors import (
     AlreadyClaimed,
     Cancelled,
@@ -100,13 +100,13 @@ class Question:
 
     def fingerprint(self) -> str | None:
         """What a repeat must match, if that is not just the arguments as they are shown."""
-        if self.source is None and revealed(self.action({})["arguments"]) == self._as_asked:
+        if self.source is None and comparable(self.action({})["arguments"]) == self._as_asked:
             return None
-        return hashlib.sha256((self._as_asked if self.source is None else revealed(self.source)).encode()).hexdigest()
+        return hashlib.sha256((self._as_asked if self.source is None else comparable(self.source)).encode()).hexdigest()
 
     def has_changed(self) -> bool:
         """Since it was asked, even in a part that the gateway never saw."""
-        return revealed(dict(self.arguments)) != self._as_asked
+        return comparable(dict(self.arguments)) != self._as_asked
 
     def as_first_asked(self, shown: Mapping[str, Any]) -> "Question":
         """With the values that the first attempt made from the same source, since the card has those."""
@@ -135,7 +135,7 @@ class Question:
 
     @cached_property
     def _as_asked(self) -> str:
-        return revealed(dict(self.arguments))
+        return comparable(dict(self.arguments))
 
     @cached_property
     def _secrets(self) -> list[str]:
@@ -176,7 +176,7 @@ class Claim(NamedTuple):
     proof: str
 
 
-def ask(client: Client, question: Question) -> Talk[State]:
+def ask(client: Client, question: Question) -> Exchange[State]:
     """Safe to repeat if the question has an idempotency key."""
     body = question.body()
     return _checked((yield from call(client, "POST", "/api/approvals", body, _identity(question))))
@@ -190,7 +190,7 @@ def _identity(question: Question) -> dict[str, str]:
     return {"Idempotency-Key": key} | ({"Idempotency-Fingerprint": fingerprint} if fingerprint else {})
 
 
-def wait(client: Client, state: State, deadline: float | None) -> Talk[State]:
+def wait(client: Client, state: State, deadline: float | None) -> Exchange[State]:
     """Follows edits to the latest version. It is still pending only once the monotonic deadline has passed."""
     while state["status"] in ("pending", "superseded"):
         left = _POLL if deadline is None else min(_POLL, max(0.0, deadline - time.monotonic()))
@@ -200,25 +200,25 @@ def wait(client: Client, state: State, deadline: float | None) -> Talk[State]:
     return state
 
 
-def read(client: Client, approval_id: str, wait: float = 0.0) -> Talk[State]:
+def read(client: Client, approval_id: str, wait: float = 0.0) -> Exchange[State]:
     path = f"/api/approvals/{approval_id}?wait={wait:.3f}"
     return _checked((yield from call(client, "GET", path, longer=wait)))
 
 
-def obtain(
+def wait_and_claim(
     client: Client,
     question: Question,
     state: State,
     deadline: float | None,
     check: Callable[[State], None] | None = None,
-) -> Talk[Claim]:
+) -> Exchange[Claim]:
     """Wait for the decision and claim it. Anything but a claim raises, as `check` may just before it."""
     paused = False
     while True:
         if state["status"] == "pending" and (deadline is None or deadline > time.monotonic()):
             _log().info("waiting for a decision on %r: %s", state["title"], state["url"])
         state = yield from wait(client, state, deadline)
-        if refusal := verdict(state):
+        if refusal := why_unclaimable(state):
             raise refusal
         if check:
             check(state)
@@ -252,7 +252,7 @@ def edits_in(question: Question, state: State) -> dict[str, Any]:
     return {name: shown[name] for name in edited if json.dumps(shown[name]) != json.dumps(asked[name])}
 
 
-def verdict(state: State) -> NodgateError | None:
+def why_unclaimable(state: State) -> NodgateError | None:
     """Why this approval cannot be claimed, if it cannot."""
     status, reason, what = state["status"], state["reason"], state["action"]["name"]
     because = f": {reason}" if reason else ""
@@ -274,7 +274,7 @@ def verdict(state: State) -> NodgateError | None:
 
 def report(
     client: Client, question: Question, state: State, outcome: str, reason: str = "", result: Any = None
-) -> Talk[None]:
+) -> Exchange[None]:
     """Never raises: the action has run, and an outcome that does not arrive becomes a case."""
     kept = question.scrub(result_as_json(result))
     kept = kept if len(_encoded(kept)) <= _LARGEST_RESULT else None
@@ -286,12 +286,12 @@ def report(
         _log().warning("the outcome of %s was not recorded: %s", state["id"], error)
 
 
-def withdraw(client: Client, state: State) -> Talk[None]:
+def withdraw(client: Client, state: State) -> Exchange[None]:
     """One try, as a courtesy to approvers: nothing runs without a claim."""
     yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, _ONE_TRY)
 
 
-def withdraw_unanswered(client: Client, question: Question) -> Talk[None]:
+def withdraw_unanswered(client: Client, question: Question) -> Exchange[None]:
     """For a question that was cut short, which the gateway may yet have taken. Repeating it finds its id."""
     answer = yield Send("POST", "/api/approvals", _encoded(question.body()), _identity(question), _ONE_TRY)
     if answer.status in (200, 201) and "id" in answer.body:
@@ -306,7 +306,7 @@ def call(
     headers: dict[str, str] | None = None,
     *,
     longer: float = 0.0,
-) -> Talk[Answer]:
+) -> Exchange[Answer]:
     """Tries again for as long as the client's patience lasts."""
     send = Send(method, path, None if body is None else _encoded(body), headers or {}, _TIMEOUT + longer)
     pause, give_up_at = 0.05, None

@@ -9,21 +9,21 @@ from nodgate._client import Client
 from nodgate._errors import AlreadyClaimed, Cancelled, Expired, NodgateError, Rejected, StillPending
 from nodgate._protocol import Options, Question
 
-ANSWERS = (Rejected, Expired, Cancelled, AlreadyClaimed)
+ERRORS_FOR_THE_MODEL = (Rejected, Expired, Cancelled, AlreadyClaimed)
 """These go to the model. Any other error stops the run, which can then be tried again without losing the approval."""
 
 _BY_ARGUMENT = ("secret", "editable")
 
 
 @contextmanager
-def extra(name: str) -> Iterator[None]:
+def needs_extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
         raise ImportError(f"this adapter needs an extra ({error}); run: pip install 'nodgate[{name}]'") from error
 
 
-class Gate:
+class ToolGate:
     """One set of options for several tools. `secret` and `editable` apply to the tools that have such an argument."""
 
     def __init__(self, client: Client | None, pause: bool, options: Options) -> None:
@@ -68,11 +68,11 @@ def succeeded_before(answer: NodgateError) -> bool:
     return isinstance(answer, AlreadyClaimed) and answer.outcome == "succeeded"
 
 
-def to_correct(problem: object) -> str:
+def ask_to_correct(problem: object) -> str:
     return f"The tool did not run. Correct its arguments: {problem}"
 
 
-def for_the_model(answer: NodgateError) -> Any:
+def tell_the_model(answer: NodgateError) -> Any:
     if not isinstance(answer, AlreadyClaimed):
         return f"The tool did not run: {answer}\nDo not repeat this call unless the user asks you to."
     if succeeded_before(answer):

@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 from nodgate._client import Client
 from nodgate._protocol import Options
-from nodgate._tools import Gate, extra
+from nodgate._tools import ToolGate, needs_extra
 
-with extra("langchain"):
+with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
     from langchain_core.tools import BaseTool
 
@@ -28,7 +28,7 @@ class GatedTools(AgentMiddleware):
         **options: Unpack[Options],
     ) -> None:
         self.tools = list(tools)
-        self._gated = GraphTools(Gate(client, pause, options), self.tools)
+        self._gated = GraphTools(ToolGate(client, pause, options), self.tools)
 
     @property
     def name(self) -> str:

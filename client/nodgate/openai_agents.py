@@ -13,11 +13,11 @@ from referencing import Registry
 from nodgate import _protocol
 from nodgate._approval import Approval
 from nodgate._arguments import UnfitEdit, input_names, problems_in, with_changes
-from nodgate._client import Client, Talk
+from nodgate._client import Client, Exchange
 from nodgate._protocol import Options, Question
-from nodgate._tools import ANSWERS, Gate, extra, for_the_model, to_correct
+from nodgate._tools import ERRORS_FOR_THE_MODEL, ToolGate, ask_to_correct, needs_extra, tell_the_model
 
-with extra("openai-agents"):
+with needs_extra("openai-agents"):
     from agents import (
         FunctionTool,
         RunContextWrapper,
@@ -51,7 +51,7 @@ def gated(
         raise TypeError("`pause` needs `run_id`, such as `lambda context: context['run']`, to find its request again")
     if pause and tool.needs_approval:
         raise TypeError(f"`pause` takes the place of `needs_approval`; remove that from {tool.name}")
-    calls, outer = _Calls(tool, Gate(client, pause, options), run_id), copy.copy(tool)
+    calls, outer = _Calls(tool, ToolGate(client, pause, options), run_id), copy.copy(tool)
     outer.on_invoke_tool, outer.timeout_seconds = calls.invoke, None  # a tool's timeout is not for the approver
     if pause:
         outer.needs_approval = calls.undecided
@@ -113,7 +113,7 @@ class _Call:
 
 
 class _Calls:
-    def __init__(self, tool: FunctionTool, gate: Gate, run_id: Callable[[Any], str] | None) -> None:
+    def __init__(self, tool: FunctionTool, gate: ToolGate, run_id: Callable[[Any], str] | None) -> None:
         gate.check(tool.params_json_schema.get("properties", {}))
         self._tool, self._gate, self._run_id = tool, gate, run_id
         # The SDK turns errors into text for the model, which would be reported as a success.
@@ -132,7 +132,7 @@ class _Calls:
         try:
             call = _Call(self._tool, _parsed(text))
         except ValueError as error:
-            return to_correct(f"{problems_in(error)}, in {text}")
+            return ask_to_correct(f"{problems_in(error)}, in {text}")
         approval, grant = Approval(self._gate.client, self._question(context, call, context.tool_call_id), None), None
         try:
             async with approval as grant:
@@ -144,8 +144,8 @@ class _Calls:
         except ToolInputGuardrailTripwireTriggered:
             raise
         except Exception as error:
-            if grant is None and isinstance(error, ANSWERS):
-                return for_the_model(error)
+            if grant is None and isinstance(error, ERRORS_FOR_THE_MODEL):
+                return tell_the_model(error)
             if grant is None or (words := await self._in_words(context, error)) is None:
                 raise
             return words
@@ -198,7 +198,7 @@ def _parsed(text: str) -> Any:
     return json.loads(text.strip() or "{}")
 
 
-def _pending(client: Client, question: Question) -> Talk[bool]:
+def _pending(client: Client, question: Question) -> Exchange[bool]:
     state = yield from _protocol.ask(client, question)
     state = yield from _protocol.wait(client, state, deadline=0)
     return bool(state["status"] == "pending")

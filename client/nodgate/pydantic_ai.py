@@ -11,9 +11,9 @@ from nodgate._arguments import UnfitEdit, defaults_of, fields_of, input_names, w
 from nodgate._client import Client
 from nodgate._errors import StillPending
 from nodgate._protocol import Options
-from nodgate._tools import ANSWERS, Gate, extra, for_the_model, succeeded_before, waiting_for
+from nodgate._tools import ERRORS_FOR_THE_MODEL, ToolGate, needs_extra, succeeded_before, tell_the_model, waiting_for
 
-with extra("pydantic-ai"):
+with needs_extra("pydantic-ai"):
     from pydantic_ai import ApprovalRequired, ModelResponse, RunContext, ToolFailed, ToolReturn
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
@@ -26,12 +26,12 @@ def gated(
     """The same tools, each call of which needs approval. `pause` defers the call instead of waiting."""
     if not isinstance(toolset, AbstractToolset):
         raise TypeError("give a toolset; make functions into one with `FunctionToolset([...])`")
-    return _Gated(toolset, Gate(client, pause, options))
+    return _Gated(toolset, ToolGate(client, pause, options))
 
 
 @dataclass
 class _Gated(WrapperToolset):
-    gate: Gate
+    gate: ToolGate
 
     async def get_tools(self, ctx: RunContext[Any]) -> Any:
         tools = await super().get_tools(ctx)
@@ -61,14 +61,14 @@ class _Gated(WrapperToolset):
                 return result
         except UnfitEdit as error:
             raise ToolFailed(f"The tool did not run: {error}") from None
-        except (StillPending, *ANSWERS) as answer:
+        except (StillPending, *ERRORS_FOR_THE_MODEL) as answer:
             if grant:  # the tool's own error, from another approval inside it
                 raise
             if isinstance(answer, StillPending):
                 raise ApprovalRequired(waiting_for(answer)) from None
             if succeeded_before(answer):
-                return for_the_model(answer)
-            raise ToolFailed(for_the_model(answer)) from None
+                return tell_the_model(answer)
+            raise ToolFailed(tell_the_model(answer)) from None
 
 
 class _Call:

@@ -13,7 +13,7 @@ from joserfc import jws
 from joserfc.jwk import OKPKey
 
 from nodgate._arguments import as_json
-from nodgate._client import Answer, Client, Send, Talk
+from nodgate._client import Answer, Client, Exchange, Send
 from nodgate._errors import Unreachable
 from nodgate.proofs import _CLAIM, _REGISTRY, _action_digest
 
@@ -160,7 +160,7 @@ class FakeApprover(Client):
             raise AssertionError(f"no approver could edit `{min(fixed)}` of {asked.name}; list it in `editable`")
         asked.status, request.by, request.note, asked.edits = decision
 
-    def _routed(self, talk: Talk[T]) -> Talk[T]:
+    def _routed(self, talk: Exchange[T]) -> Exchange[T]:
         try:
             step = next(talk)
             while True:
@@ -170,7 +170,7 @@ class FakeApprover(Client):
             result: T = done.value
             return result
 
-    def _advance(self, talk: Talk[T], step: Send | float) -> Send | float:
+    def _advance(self, talk: Exchange[T], step: Send | float) -> Send | float:
         if not isinstance(step, Send) or (self._down and step.path.endswith("/cancel")):
             return talk.send(Answer(0, {}))
         if self._down:  # raised inside, so that no client's patience has to run out
@@ -191,7 +191,7 @@ def _is_waiting(step: Send | float) -> bool:
 def _divert_clients() -> None:
     """Put in from here, so that a program which never enters a fake has no switch to flip."""
 
-    def diverted(self: Client, talk: Talk[T]) -> Talk[T]:
+    def diverted(self: Client, talk: Exchange[T]) -> Exchange[T]:
         # A task that outlives the block still has the block's context.
         fake = next((each for each in reversed(_entered.get()) if each._open_blocks), None)
         return fake._routed(talk) if fake else talk

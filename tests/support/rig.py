@@ -90,13 +90,13 @@ class Answer:
     headers: Any
 
 
-def _merged(base, changes):
+def merge_config(base, changes):
     merged = copy.deepcopy(base)
     for key, value in changes.items():
         if value is None:
             merged.pop(key, None)
         else:
-            merged[key] = _merged(merged.get(key) or {}, value) if isinstance(value, dict) else value
+            merged[key] = merge_config(merged.get(key) or {}, value) if isinstance(value, dict) else value
     return merged
 
 
@@ -122,7 +122,7 @@ class Rig:
             if slack_id:
                 self.slack.add_user(slack_id, name)
             self.wecom.add_user(wecom_id, name)
-        self.config = self._base_config()
+        self.config = self.base_config()
         (self.folder / "workflows").mkdir()
         self.write_workflows(report=REPORT)
         return self
@@ -131,7 +131,7 @@ class Rig:
         self.other.release.set()
         await self._stack.aclose()
 
-    def _base_config(self):
+    def base_config(self):
         slack, wecom = self.slack, self.wecom
         people = {
             name: {"slack": ids[0] or [], "wecom": ids[1], "password_hash": PASSWORD_HASH}
@@ -153,7 +153,7 @@ class Rig:
                     "qr_url": f"{wecom.base_url}/wwlogin/sso/login",
                 }
             },
-            "people": _merged(people, {"ann": {"roles": ["admin"]}, "bob": {"roles": ["operator"]}}),
+            "people": merge_config(people, {"ann": {"roles": ["admin"]}, "bob": {"roles": ["operator"]}}),
             "policies": {
                 "default": {"approvers": ["ann", "bob", "lina"], "notify": ["slack:C0OPS", "wecom:approvers"]}
             },
@@ -176,7 +176,7 @@ class Rig:
 
     def write_config(self, **changes):
         """Maps are merged into the present configuration, and None removes a key."""
-        self.config = _merged(self.config, changes)
+        self.config = merge_config(self.config, changes)
         path = self.folder / "nodgate.yml"
         path.write_text(json.dumps(self.config, indent=1, ensure_ascii=False), encoding="utf-8")
         return path
@@ -189,7 +189,7 @@ class Rig:
         settings = await load_at_start(self.write_config(**config))
         gateway = await self._gateway.enter_async_context(serving(settings, self.clock))
         self.engine, self.parts = gateway.engine, gateway.parts
-        self._point_at(gateway.url)
+        self.point_at(gateway.url)
         return self
 
     async def spawn(self, **config):
@@ -198,7 +198,7 @@ class Rig:
         path = self.write_config(server={"port": port}, **config)
         with (self.folder / "gateway.log").open("ab") as log:
             self.process = await processes.nodgate("serve", "--config", path, stdout=log, stderr=log)
-        self._point_at(f"http://127.0.0.1:{port}")
+        self.point_at(f"http://127.0.0.1:{port}")
 
         async def listening():
             assert self.process.returncode is None, (self.folder / "gateway.log").read_text()
@@ -220,7 +220,7 @@ class Rig:
             await self.process.wait()
         await self._gateway.aclose()
 
-    def _point_at(self, url):
+    def point_at(self, url):
         self.url = url
         self.slack.request_url, self.wecom.callback_url = f"{url}/slack/events", f"{url}/wecom/callback"
         self.wecom.login.trusted_domain = url.partition("://")[2]

@@ -11,7 +11,6 @@ from nodgate_bot.platforms.slack.cards import length
 from nodgate_bot.platforms.text import clip, split, utf8_length, visible
 from nodgate_bot.platforms.wecom.cards import WeComCard
 from nodgate_bot.sandbox.slack import block_kit
-from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.sandbox.wecom.cards import checked_card
 from nodgate_bot.words import Words
 from nodgate_engine.approvals.queries import Inbox
@@ -87,10 +86,10 @@ def test_slack_accepts_every_card_form_and_list_and_finds_nothing_live(card, wor
     warnings, drawing = [], cards.draw(CardText(card, words))
     for blocks in (drawing.blocks, forms.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
         block_kit.message_blocks(blocks, warnings)
-        assert warnings == list(slack_text.live(blocks)) == []
+        assert warnings == list(block_kit.mentions_and_links(blocks)) == []
     if card.tokens:
         block_kit.view_body(forms.answer_modal(card, words), "modal")
-    shown = "\n".join(slack_text.visible(drawing.blocks))
+    shown = "\n".join(block_kit.visible_texts(drawing.blocks))
     wanted = [card.question.evidence, *(action.text for action in card.actions)]
     assert drawing.cut or all(visible(text).strip() in shown for text in wanted)
 

@@ -19,7 +19,7 @@ import typer
 import nodgate
 from nodgate import _protocol
 from nodgate._approval import Approval
-from nodgate._client import Talk
+from nodgate._client import Exchange
 from nodgate._protocol import Options, Question, State
 from nodgate_bot.cli import covered_files
 from nodgate_bot.cli.covered_files import MOST_FILES, TOO_LARGE, Files, changes
@@ -146,7 +146,7 @@ class _CommandApproval(Approval):
     def require_unchanged(self) -> None:
         self._require(self._digests())
 
-    def _ask(self) -> Talk[State]:
+    def _ask(self) -> Exchange[State]:
         key = self._question.idempotency_key
         while True:
             self._state = first = yield from _protocol.ask(self._client, self._question)

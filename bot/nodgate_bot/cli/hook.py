@@ -18,7 +18,7 @@ import typer
 
 import nodgate
 from nodgate import _protocol
-from nodgate._client import Talk
+from nodgate._client import Exchange
 from nodgate._protocol import Options, Question, State
 from nodgate_bot.cli import covered_files
 from nodgate_bot.cli.covered_files import MOST_FILES, TOO_LARGE, Files, changes
@@ -137,12 +137,12 @@ class Hook:
                 "ask again with that input"
             )
 
-    def _before(self, event: dict[str, Any], question: Question, note: Path) -> Talk[Reply]:
+    def _before(self, event: dict[str, Any], question: Question, note: Path) -> Exchange[Reply]:
         check = partial(self._require_unchanged, event, question)
         note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         state = yield from _protocol.ask(self.client, question)
         try:
-            claim = yield from _protocol.obtain(self.client, question, state, self.stop_waiting, check)
+            claim = yield from _protocol.wait_and_claim(self.client, question, state, self.stop_waiting, check)
         except nodgate.StillPending as error:
             yield from _protocol.withdraw(self.client, state)
             return _denial(f"{error}, and the hook's deadline has come. The request is withdrawn; ask again later")
@@ -162,7 +162,7 @@ class Hook:
         }
         return Reply(out=_decision("allow", f"Approved by {approvers}", edited if claim.edits else {}))
 
-    def _after(self, event: dict[str, Any], question: Question, note: Path) -> Talk[Reply]:
+    def _after(self, event: dict[str, Any], question: Question, note: Path) -> Exchange[Reply]:
         if note.exists():  # otherwise this call was not one of ours
             yield from _protocol.report(self.client, question, {"id": note.read_text()}, *_outcome(event))
             note.unlink()

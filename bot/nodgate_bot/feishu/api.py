@@ -11,18 +11,18 @@ from urllib.parse import quote
 import aiohttp
 from cryptography.hazmat.primitives import padding
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from nodgate_bot.feishu.settings import FeishuSettings
+from nodgate_bot.setting_types import Address, Secret
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
-from nodgate_engine.values import parse_json
+from nodgate_engine.values import Setting, parse_json
 
 _UUID_TAKEN, _NO_SUCH_INSTANCE, _ALREADY_SUBSCRIBED = 60012, 1390003, 1390007
 _BAD_TOKEN = (99991661, 99991663)
 
 
-class Move(BaseModel):
+class TimelineEntry(BaseModel):
     type: str
     user_id: str = ""
     comment: str = ""
@@ -33,18 +33,29 @@ class Instance(BaseModel):
     status: str
     form: str
     reverted: bool = False
-    timeline: list[Move] = []
+    timeline: list[TimelineEntry] = []
 
     def value_of(self, widget: str) -> object:
         widgets = json.loads(self.form)
         return next((each.get("value") for each in widgets if widget in (each.get("id"), each.get("custom_id"))), None)
 
     @property
-    def deciders(self) -> list[Move]:
+    def deciders(self) -> list[TimelineEntry]:
         """The people whose own acts gave the final status. A step that passed by itself is nobody's vote."""
         wanted = "PASS" if self.status == "APPROVED" else "REJECT"
         sent_back = [index for index, move in enumerate(self.timeline) if move.type.startswith("ROLLBACK")]
         return [move for move in self.timeline[max(sent_back, default=0) :] if move.type == wanted and move.user_id]
+
+
+class FeishuSettings(Setting):
+    app_id: str = Field(min_length=1)
+    app_secret: Secret
+    encrypt_key: Secret
+    verification_token: Secret
+    approval_code: str = Field(min_length=1)
+    submitter: str = Field(min_length=1)
+    widget: str = Field(default="action", min_length=1)
+    api_url: Address = "https://open.feishu.cn/open-apis/"
 
 
 class FeishuClient:
@@ -109,7 +120,7 @@ class FeishuClient:
         return answer
 
 
-def verified(settings: FeishuSettings, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None:
+def verify_callback(settings: FeishuSettings, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None:
     """None for every kind of failure alike, so that a stranger learns nothing from the padding."""
     key = settings.encrypt_key.get_secret_value()
     try:

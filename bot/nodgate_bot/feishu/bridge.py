@@ -1,27 +1,32 @@
 """The running bridge. Each side's news is written down and acknowledged at once, and acted on afterwards."""
 
 import asyncio
+import sqlite3
 import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import structlog
 from aiohttp import web
+from pydantic import Field
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from nodgate_bot.config.loading import filled_in
 from nodgate_bot.feishu import api, gateway
-from nodgate_bot.feishu.api import FeishuClient, Instance
-from nodgate_bot.feishu.gateway import GatewayClient
-from nodgate_bot.feishu.ledger import Ledger, Tracked
-from nodgate_bot.feishu.settings import Settings
+from nodgate_bot.feishu.api import FeishuClient, FeishuSettings, Instance
+from nodgate_bot.feishu.gateway import GatewayClient, GatewaySettings
 from nodgate_bot.outbound import new_session
+from nodgate_bot.setting_types import Host
 from nodgate_engine.errors import Conflict, Unavailable
+from nodgate_engine.expressions.masks import MASK
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.ports import Clock
+from nodgate_engine.values import Setting
 
 _log = structlog.get_logger()
 
@@ -33,6 +38,89 @@ _GIVE_UP_AFTER = 86400.0
 """Counted from the end of the request."""
 _LONGEST_NOTE = 2000
 _UNDECIDED_ENDS = ("CANCELED", "DELETED", "REVERTED")
+
+# Longer than the gateway goes on retrying, so that a late `request.opened` still finds its request ended.
+_KEPT = 7 * 86400.0
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS requests (
+        id TEXT PRIMARY KEY,
+        fingerprint TEXT NOT NULL DEFAULT '',
+        text TEXT NOT NULL DEFAULT '',
+        ends_at REAL NOT NULL,
+        instance TEXT UNIQUE,
+        failures INTEGER NOT NULL DEFAULT 0,
+        due_at REAL -- NULL once nothing is left to do
+    );
+    CREATE INDEX IF NOT EXISTS requests_by_due_time ON requests (due_at, ends_at);
+"""
+
+
+class Tracked(NamedTuple):
+    id: str
+    fingerprint: str
+    text: str
+    ends_at: float
+    instance: str | None
+    failures: int
+
+
+class Ledger:
+    """Each method commits before it returns."""
+
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self._clock = clock
+        try:
+            path.touch(mode=0o600)
+            self._db = sqlite3.connect(path, isolation_level=None)
+            self._db.executescript(_SCHEMA)
+        except (OSError, sqlite3.Error) as error:
+            raise Unavailable(f"cannot use {path} ({error}); check `state`") from None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def opened(self, request_id: str, fingerprint: str, text: str, expires_at: float) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO requests (id, fingerprint, text, ends_at, due_at) VALUES (?, ?, ?, ?, ?)",
+            (request_id, fingerprint, text, expires_at, self._clock()),
+        )
+
+    def ended(self, request_id: str) -> None:
+        """Noted even for an unknown request, as events come in any order."""
+        self._db.execute(
+            "INSERT INTO requests (id, ends_at) VALUES (:id, :now)"
+            " ON CONFLICT (id) DO UPDATE SET ends_at = :now, due_at = min(due_at, :now)",
+            {"id": request_id, "now": self._clock()},
+        )
+
+    def moved(self, instance: str) -> None:
+        self._db.execute("UPDATE requests SET due_at = min(due_at, ?) WHERE instance = ?", (self._clock(), instance))
+
+    def take(self, again_in: float) -> Tracked | None:
+        """The next look is set now, so that news which comes during this one brings it forward again."""
+        now = self._clock()
+        row = self._db.execute(
+            "SELECT id, fingerprint, text, ends_at, instance, failures FROM requests"
+            " WHERE due_at <= ? ORDER BY due_at LIMIT 1",
+            (now,),
+        ).fetchone()
+        if row is None:
+            return None
+        self._db.execute("UPDATE requests SET due_at = ?, failures = 0 WHERE id = ?", (now + again_in, row[0]))
+        return Tracked(*row)
+
+    def created(self, request_id: str, instance: str) -> None:
+        self._db.execute("UPDATE requests SET instance = ? WHERE id = ?", (instance, request_id))
+
+    def failed(self, request: Tracked, again_in: float) -> None:
+        self._db.execute(
+            "UPDATE requests SET due_at = min(due_at, ?), failures = ? WHERE id = ?",
+            (self._clock() + again_in, request.failures + 1, request.id),
+        )
+
+    def finished(self, request_id: str) -> None:
+        self._db.execute("UPDATE requests SET due_at = NULL, text = '' WHERE id = ?", (request_id,))
+        self._db.execute("DELETE FROM requests WHERE due_at IS NULL AND ends_at < ?", (self._clock() - _KEPT,))
 
 
 class Follower:
@@ -105,6 +193,25 @@ class Follower:
         _log.warning("bridge.undecided", request=request.id, problem="Feishu's votes did not meet the policy")
 
 
+class ServerSettings(Setting):
+    host: Host = "127.0.0.1"
+    port: int = Field(default=8090, ge=0, le=65535)
+
+
+class Settings(Setting):
+    server: ServerSettings = ServerSettings()
+    state: Path = Path("feishu-bridge.db")
+    gateway: GatewaySettings
+    feishu: FeishuSettings
+
+    def redact(self, line: str) -> str:
+        gateway, feishu = self.gateway, self.feishu
+        ours = (gateway.secret, *gateway.events_secret)
+        for secret in (*ours, feishu.app_secret, feishu.encrypt_key, feishu.verification_token):
+            line = line.replace(secret.get_secret_value(), MASK)
+        return line
+
+
 @dataclass
 class Bridge:
     settings: Settings
@@ -124,7 +231,7 @@ class Bridge:
         return web.Response(status=204)
 
     async def from_feishu(self, request: web.Request) -> web.Response:
-        message = api.verified(self.settings.feishu, request.headers, await request.read())
+        message = api.verify_callback(self.settings.feishu, request.headers, await request.read())
         if message is None:
             return web.Response(status=401, text="check `feishu.encrypt_key` and `feishu.verification_token`")
         if message.get("type") == "url_verification":
@@ -145,8 +252,8 @@ class Bridge:
         if request["status"] != "pending":
             self.ledger.ended(request["requestId"])
         elif kind == "request.opened" and self.settings.gateway.system in request["systems"]:
-            text = gateway.text_of(request)
-            if problem := gateway.obstacle(request, text):
+            text = gateway.request_text(request)
+            if problem := gateway.reason_not_to_show(request, text):
                 _log.warning("bridge.not_shown", request=request["requestId"], problem=problem)
             else:
                 expires_at = datetime.fromisoformat(request["expiresAt"]).timestamp()
@@ -179,3 +286,8 @@ async def run_bridge(settings: Settings, clock: Clock = time.time) -> AsyncItera
             raise Conflict(f"cannot listen on {host}:{port}: {error.strerror}; change `server.port`") from None
         bridge.url = f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
         yield bridge
+
+
+def load_settings(path: Path) -> Settings:
+    settings = filled_in(path).parse(Settings)
+    return settings.model_copy(update={"state": path.resolve().parent / settings.state})

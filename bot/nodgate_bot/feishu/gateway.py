@@ -10,14 +10,22 @@ import aiohttp
 from http_message_signatures import HTTPMessageSigner, MappingKeyResolver, algorithms
 from yarl import URL
 
-from nodgate_bot.feishu.settings import GatewaySettings
+from nodgate_bot.config.settings import SharedSecret, SystemName, WebhookSecrets
 from nodgate_bot.platforms.text import visible
+from nodgate_bot.setting_types import Address
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
-from nodgate_engine.values import dump_json
+from nodgate_engine.values import Setting, dump_json
 
 MOST_CHARACTERS = 10_000
 _UNDO = {"compensated": "可补偿 Can be compensated", "irreversible": "不可撤销 Cannot be undone"}
+
+
+class GatewaySettings(Setting):
+    url: Address
+    system: SystemName = "feishu"
+    secret: SharedSecret
+    events_secret: WebhookSecrets
 
 
 class GatewayClient:
@@ -51,7 +59,7 @@ class GatewayClient:
         return verdict
 
 
-def text_of(request: dict[str, Any]) -> str:
+def request_text(request: dict[str, Any]) -> str:
     parts = {
         "请求 Request": f"{request['title']}\n{request['message']}".strip(),
         "批准后执行 If approved": "\n\n".join(map(_action, request["actions"])) or "无 Nothing is sent",
@@ -65,7 +73,7 @@ def text_of(request: dict[str, Any]) -> str:
     return visible(text.replace("\r\n", "\n"))
 
 
-def obstacle(request: dict[str, Any], text: str) -> str | None:
+def reason_not_to_show(request: dict[str, Any], text: str) -> str | None:
     """Why nobody could rightly decide this in Feishu."""
     if len(text) > MOST_CHARACTERS:
         return f"it is over {MOST_CHARACTERS:,} characters, and is never shown in part"

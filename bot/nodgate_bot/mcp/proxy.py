@@ -146,13 +146,15 @@ class GatedCall:
         if state["claimed"]:
             self._end(*_stored(state))
             return
-        if refusal := _protocol.verdict(state):
+        if refusal := _protocol.why_unclaimable(state):
             raise refusal
         self.so_far = status_answer("running")
         self._require_wanted(state)
         async with self._connections.using(self.roots) as upstream:
             await upstream.refresh()  # an approval is not spent on a server that is down
-            claim = await gateway._run_async(_protocol.obtain(gateway, question, state, None, self._require_wanted))
+            claim = await gateway._run_async(
+                _protocol.wait_and_claim(gateway, question, state, None, self._require_wanted)
+            )
             await self._run_and_report(upstream, claim)
 
     def _require_wanted(self, approved: State) -> None:

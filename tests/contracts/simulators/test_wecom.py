@@ -3,7 +3,7 @@ import json
 import pytest
 from aiohttp import web
 
-from nodgate_bot.sandbox.wecom import Envelope, Tag, callbacks
+from nodgate_bot.sandbox.wecom import Envelope, Tag, simulator
 
 CARD = {
     "card_type": "button_interaction",
@@ -57,9 +57,9 @@ class App:
         if self.answer is None:
             return web.Response(status=self.status)
         head = {"ToUserName": xml.split("CDATA[")[2].split("]]")[0], "FromUserName": self.wecom.corp_id}
-        sealed = self.wecom.envelope(callbacks.write({**head, "CreateTime": 1, **self.answer}))
+        sealed = self.wecom.envelope(simulator.write_xml({**head, "CreateTime": 1, **self.answer}))
         outer = {"Encrypt": sealed.encrypted, "MsgSignature": sealed.signature}
-        return web.Response(text=callbacks.write({**outer, "TimeStamp": sealed.timestamp, "Nonce": sealed.nonce}))
+        return web.Response(text=simulator.write_xml({**outer, "TimeStamp": sealed.timestamp, "Nonce": sealed.nonce}))
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nodgate_bot.sandbox.wecom.callbacks import Envelope, Keys
+from nodgate_bot.sandbox.wecom.simulator import Envelope, Keys
 from tests.support.paths import DATA
 
 VECTORS = json.loads((DATA / "wecom-crypto.json").read_bytes())["vectors"]

@@ -12,7 +12,7 @@ async def test_a_proxy_may_strip_the_prefix_or_keep_it(lite, prefix):
     await lite.start(server={"public_url": f"{public}/"})
     root = lite.url
     for index, base in enumerate((root, root + prefix)):
-        lite._point_at(base)
+        lite.point_at(base)
         run = await lite.run("report")
         await lite.slack.tap("U0ANN", await lite.slack_card(index=index), "approve")
 

@@ -31,7 +31,7 @@ async def test_secrets_stay_in_configuration(rig):
     slack.bot_token, slack.signing_secret = f"xoxb-{MARK}-bot", f"{MARK}-signing"
     wecom.secret, wecom.token, wecom.encoding_aes_key = f"{MARK}-app", f"{MARK}token", MARK.ljust(43, "k")
     rig.key = lambda name: f"{MARK}-key-of-{name}"
-    rig.config = rig._base_config()
+    rig.config = rig.base_config()
     path, query, header = f"{MARK}-in-the-path", f"{MARK}-in-the-query", f"{MARK}-in-a-header"
     echo = {"url": f"/{path}/echo?key={query}", "authorization": f"Bearer {header}"}
     rig.other.answer(f"/{path}/echo", (200, echo, {"X-Echo": header}))

@@ -28,7 +28,7 @@ async def start(rig, **changes):
     config = load_config(path)
     gateway = await rig._gateway.enter_async_context(serving(config, rig.clock))
     rig.engine = gateway.engine
-    rig._point_at(gateway.url)
+    rig.point_at(gateway.url)
     return Reloader(gateway.parts, path, config)
 
 

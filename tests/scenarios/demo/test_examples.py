@@ -10,8 +10,19 @@ import pytest
 from nodgate_bot.app import serving
 from nodgate_bot.config import load_config
 from nodgate_bot.config.loading import surroundings
-from nodgate_bot.sandbox.demo.company import CHANNEL_ID, LAPTOP, LINA, MAYA, NOOR
-from nodgate_bot.sandbox.demo.scenarios import CLASSIFICATION, ESCALATION, ISOLATION, REPORT, SAGA, SCENARIOS
+from nodgate_bot.sandbox.demo.scenarios import (
+    CHANNEL_ID,
+    CLASSIFICATION,
+    ESCALATION,
+    ISOLATION,
+    LAPTOP,
+    LINA,
+    MAYA,
+    NOOR,
+    REPORT,
+    SAGA,
+    SCENARIOS,
+)
 from nodgate_engine.workflow.catalog import load_folder
 from tests.support.paths import ROOT
 from tests.support.rig import eventually

@@ -65,7 +65,7 @@ class Replica:
 
     def face(self):
         """The rig's calls and the platforms' callbacks go here from now on."""
-        self._rig._point_at(self.url)
+        self._rig.point_at(self.url)
         self._rig.engine = self.engine
 
     async def readiness(self):

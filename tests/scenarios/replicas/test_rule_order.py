@@ -28,7 +28,7 @@ from tests.scenarios.wecom import robot_kit
 from tests.support import processes
 from tests.support.flows import GATE, GATED_WRITE, flow, post, written
 from tests.support.receiver import HANG
-from tests.support.rig import _merged, eventually
+from tests.support.rig import eventually, merge_config
 
 pytestmark = on_postgres
 
@@ -45,7 +45,7 @@ class Machine(Replica):
         self.workflows = shutil.copytree(rig.folder / "workflows", self.path.with_name("workflows"))
 
     def write(self, **changes):
-        self.path.write_text(json.dumps(_merged(self._rig.config, changes), indent=1))
+        self.path.write_text(json.dumps(merge_config(self._rig.config, changes), indent=1))
 
     async def start(self, **changes):
         await self.stop()

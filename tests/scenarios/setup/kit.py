@@ -10,7 +10,7 @@ from tests.support.ports import free_port
 def settle_on_a_port(rig):
     port = free_port()
     rig.write_config(server={"port": port})
-    rig._point_at(f"http://127.0.0.1:{port}")
+    rig.point_at(f"http://127.0.0.1:{port}")
 
 
 def use_socket_mode(rig):

@@ -50,7 +50,7 @@ def point_at_simulators(path, rig):
 @pytest.mark.parametrize("mode", ["slack-socket", "slack-callbacks", "wecom-robot", "wecom-callbacks"])
 async def test_each_mode_goes_from_nothing_to_a_tapped_card(lite, mode):
     port, path, flags = free_port(), lite.folder / "new" / "nodgate.yml", flags_for(mode, lite)
-    lite._point_at(f"http://127.0.0.1:{port}")
+    lite.point_at(f"http://127.0.0.1:{port}")
     lite.slack.socket_mode = mode == "slack-socket"
     lite.wecom.robot.meet("Ann")
     printed = init(path.parent, mode=mode, name="ann", port=port, public_url=lite.url, **flags).stdout

@@ -15,8 +15,7 @@ from nodgate_bot.api.routing import as_problems
 from nodgate_bot.console.html import ICON
 from nodgate_bot.console.visit import COOKIE
 from nodgate_bot.sandbox import slack, wecom
-from nodgate_bot.sandbox.demo.company import CHANNEL_ID, CHANNEL_NAME, PEOPLE, Person, Platforms
-from nodgate_bot.sandbox.demo.scenarios import SCENARIOS, Scenario
+from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, CHANNEL_NAME, PEOPLE, SCENARIOS, Person, Platforms, Scenario
 from nodgate_bot.sandbox.demo.stage import Stage, cookie_for
 from nodgate_bot.sandbox.server import Json, Reply
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, Unavailable

@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from nodgate_bot.sandbox.demo.company import CHANNEL_ID, CHANNEL_NAME, LINA, MAYA, SAM
-from nodgate_bot.sandbox.demo.scenarios import REPORT
-from nodgate_bot.sandbox.demo.stage import Stage
-from nodgate_bot.sandbox.demo.timeline import timeline
+from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, CHANNEL_NAME, LINA, MAYA, REPORT, SAM
+from nodgate_bot.sandbox.demo.stage import Stage, timeline
 from nodgate_bot.sandbox.slack import Message
 from nodgate_engine.errors import NodgateError
 

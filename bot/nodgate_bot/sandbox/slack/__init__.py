@@ -1,8 +1,7 @@
 """A Slack workspace with one installed app."""
 
 from nodgate_bot.sandbox.server import Reply
-from nodgate_bot.sandbox.slack.simulator import SlackSimulator
-from nodgate_bot.sandbox.slack.sockets import Connection, wrap
+from nodgate_bot.sandbox.slack.simulator import Connection, SlackSimulator, wrap
 from nodgate_bot.sandbox.slack.workspace import Channel, File, Message, User, View
 
 __all__ = ["Channel", "Connection", "File", "Message", "Reply", "SlackSimulator", "User", "View", "wrap"]

@@ -3,8 +3,7 @@
 import json
 
 from nodgate_bot.sandbox.server import Answer, Json
-from nodgate_bot.sandbox.slack.block_kit import message_blocks
-from nodgate_bot.sandbox.slack.text import cut, length
+from nodgate_bot.sandbox.slack.block_kit import cut_text, message_blocks, text_length
 from nodgate_bot.sandbox.slack.wire import RateLimited, SlackError, flag, required, structured
 from nodgate_bot.sandbox.slack.workspace import BOT_USER_ID, Channel, Message, ResponseUrl, Workspace
 
@@ -50,7 +49,7 @@ def update(workspace: Workspace, arguments: Json) -> Json:
         raise SlackError("cant_update_message")
     if channel.archived:
         raise SlackError("is_inactive")
-    if length(str(arguments.get("text") or "")) > ADVISED_TEXT_LENGTH:
+    if text_length(str(arguments.get("text") or "")) > ADVISED_TEXT_LENGTH:
         raise SlackError("msg_too_long")
     draft = compose(workspace, channel.id, arguments)
     message.edit(draft.text or message.text, draft.blocks)
@@ -71,11 +70,11 @@ def compose(workspace: Workspace, channel: str, arguments: Json, only_for: str |
         workspace.warnings.append("blocks without text leave notifications and screen readers empty")
     if arguments.get("attachments"):
         workspace.warnings.append("legacy attachments are not simulated and were dropped")
-    if length(text) > CUT_TEXT_LENGTH:
-        workspace.warnings.append(f"text of {length(text)} characters was cut at {CUT_TEXT_LENGTH}")
-        text = cut(text, CUT_TEXT_LENGTH)
-    elif length(text) > ADVISED_TEXT_LENGTH:
-        workspace.warnings.append(f"text of {length(text)} characters is too long to update")
+    if text_length(text) > CUT_TEXT_LENGTH:
+        workspace.warnings.append(f"text of {text_length(text)} characters was cut at {CUT_TEXT_LENGTH}")
+        text = cut_text(text, CUT_TEXT_LENGTH)
+    elif text_length(text) > ADVISED_TEXT_LENGTH:
+        workspace.warnings.append(f"text of {text_length(text)} characters is too long to update")
     return Message(
         channel,
         workspace.new_ts(),

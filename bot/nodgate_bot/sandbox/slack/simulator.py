@@ -3,20 +3,23 @@
 import asyncio
 import hashlib
 import hmac
+import itertools
 import json
 import secrets
 import time
+import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from aiohttp import web
+from aiohttp import WSMsgType, web
 from yarl import URL
 
 from nodgate_bot.sandbox.server import Json, Reply, Server, json_object
-from nodgate_bot.sandbox.slack import messages, payloads, sockets, views, web_api
+from nodgate_bot.sandbox.slack import interactions, messages, web_api
 from nodgate_bot.sandbox.slack.wire import SlackError
 from nodgate_bot.sandbox.slack.workspace import Message, ResponseUrl, View, Workspace
 
@@ -24,9 +27,47 @@ ACK_SECONDS = 3
 EVENT_RETRIES = 3
 WEBHOOK_SECRET = "sandbox-webhook-secret"  # noqa: S105
 
+MOST_CONNECTIONS = 10
+TICKET_SECONDS = 30
+
 
 def signature(secret: str, timestamp: str, body: bytes) -> str:
     return "v0=" + hmac.new(secret.encode(), f"v0:{timestamp}:".encode() + body, hashlib.sha256).hexdigest()
+
+
+@dataclass(eq=False)
+class Connection:
+    request: web.Request = field(repr=False)
+    socket: web.WebSocketResponse = field(repr=False)
+    envelopes: list[Json] = field(default_factory=list, repr=False)
+    acks: list[Json] = field(default_factory=list, repr=False)
+    closed_by_app: bool = False
+    """The app sent a close frame, as opposed to vanishing."""
+    silent: bool = False
+    """Set it for a half-open connection: nothing gets through either way, and nobody is told."""
+    awaited: dict[str, asyncio.Future[Json | None]] = field(default_factory=dict, repr=False)
+
+    async def say(self, frame: Json | str) -> None:
+        if not self.silent:
+            with suppress(ConnectionError):
+                await (self.socket.send_str(frame) if isinstance(frame, str) else self.socket.send_json(frame))
+
+    async def warn(self) -> None:
+        """Announce a refresh. Envelopes keep coming until it happens."""
+        await self.say({"type": "disconnect", "reason": "warning"})
+
+    async def disconnect(self, reason: str = "refresh_requested") -> None:
+        await self.say({"type": "disconnect", "reason": reason})
+        await self.socket.close()
+
+    async def evict(self) -> None:
+        """What the oldest connection gets when there is one too many. Slack documents the limit, not this."""
+        await self.disconnect("too_many_websockets")
+
+    def drop(self) -> None:
+        """Cut the connection without a word."""
+        if self.request.transport:
+            self.request.transport.abort()
 
 
 class SlackSimulator(Server, Workspace):
@@ -43,7 +84,7 @@ class SlackSimulator(Server, Workspace):
         super().__init__(now, rate_limits)
         self.request_url = request_url
         self.socket_mode = socket_mode
-        self._sockets = sockets.Sockets(self, self._changed)
+        self._sockets = Sockets(self, self._changed)
 
     async def __aexit__(self, *exception: object) -> None:
         for connection in self.connections:
@@ -51,7 +92,7 @@ class SlackSimulator(Server, Workspace):
         await super().__aexit__(*exception)
 
     @property
-    def connections(self) -> list[sockets.Connection]:
+    def connections(self) -> list[Connection]:
         """The app's open Socket Mode connections, oldest first."""
         return self._sockets.open
 
@@ -86,20 +127,20 @@ class SlackSimulator(Server, Workspace):
     async def submit(self, user: str, values: Mapping[str, Any] | None = None) -> Reply:
         """Fill in the open modal by block id and submit it."""
         view = self._open_modal(user)
-        payload = payloads.view_submission(self, view, values or {})
+        payload = interactions.view_submission(self, view, values or {})
         view.errors = {}
         reply = await self.send(payload)
-        views.apply_submission_reply(self, view, reply)
+        interactions.apply_submission_reply(self, view, reply)
         self._changed()
         return reply
 
     async def open_home(self, user: str, *, tab: str = "home", deliveries: int = 1) -> Reply:
         """Send the event, with Slack's retries but not its pauses. `deliveries` forces repeats."""
-        event = payloads.home_opened(self, user, tab)
+        event = interactions.home_opened(self, user, tab)
         replies = [await self.send(event)]
         while len(replies) < deliveries or (len(replies) <= EVENT_RETRIES and _wants_retry(replies[-1])):
             if self.socket_mode:
-                replies.append(await self.send_envelope(sockets.wrap(event, retry=len(replies))))
+                replies.append(await self.send_envelope(wrap(event, retry=len(replies))))
                 continue
             retry = {"X-Slack-Retry-Num": str(len(replies)), "X-Slack-Retry-Reason": _reason(replies[-1])}
             replies.append(await self.send(event, headers=retry))
@@ -110,7 +151,7 @@ class SlackSimulator(Server, Workspace):
         if self.users[user].team != self.team_id or "commands" not in self.scopes:
             raise LookupError(f"Slack does not offer {command} to {user}")
         target = ResponseUrl(user, channel or self.direct_channel(user).id, None, self.now())
-        reply = await self.send(payloads.slash_command(self, target, command, text))
+        reply = await self.send(interactions.slash_command(self, target, command, text))
         if reply.ok and reply.body:
             try:
                 messages.respond(self, target, reply.json or {"text": reply.body})
@@ -133,10 +174,10 @@ class SlackSimulator(Server, Workspace):
         value: str | None = None,
         stale: bool = False,
     ) -> Json:
-        return payloads.block_action(self, user, surface, action_id, value, stale)
+        return interactions.block_action(self, user, surface, action_id, value, stale)
 
     def submit_payload(self, user: str, values: Mapping[str, Any] | None = None) -> Json:
-        return payloads.view_submission(self, self._open_modal(user), values or {})
+        return interactions.view_submission(self, self._open_modal(user), values or {})
 
     async def send(
         self,
@@ -150,7 +191,7 @@ class SlackSimulator(Server, Workspace):
         if self.socket_mode:
             if not isinstance(payload, dict) or (secret, timestamp, headers) != (None, None, None):
                 raise ValueError("Socket Mode has no raw bodies, signatures or headers")
-            return await self.send_envelope(sockets.wrap(payload))
+            return await self.send_envelope(wrap(payload))
         if self.request_url is None:
             raise RuntimeError("Set request_url to the app's address first")
         body = _encode(payload)
@@ -166,7 +207,7 @@ class SlackSimulator(Server, Workspace):
         self._changed()
         return reply
 
-    async def send_envelope(self, envelope: Json, *, via: sockets.Connection | None = None) -> Reply:
+    async def send_envelope(self, envelope: Json, *, via: Connection | None = None) -> Reply:
         """An ack reads as status 200, with its payload for a body. An envelope can be sent again."""
         started = self.now()
         try:
@@ -222,7 +263,7 @@ class SlackSimulator(Server, Workspace):
 
     async def _on_upload(self, request: web.Request) -> web.Response:
         file_id = request.match_info["file"]
-        process = partial(web_api.receive, self, file_id, await request.read())
+        process = partial(web_api.receive_upload, self, file_id, await request.read())
         return await self._serve(request, "upload", {"file_id": file_id}, process, messages.refusal)
 
 
@@ -247,3 +288,101 @@ def _reason(reply: Reply) -> str:
     if reply.timed_out or reply.ok:
         return "http_timeout"
     return "http_error" if reply.status else "connection_failed"
+
+
+class Sockets:
+    def __init__(self, workspace: Workspace, changed: Callable[[], None]) -> None:
+        self._workspace, self._changed = workspace, changed
+        self._connections: list[Connection] = []
+        self._turns = itertools.count()
+
+    @property
+    def open(self) -> list[Connection]:
+        """Oldest first."""
+        return [each for each in self._connections if each.request.transport and not each.socket.closed]
+
+    async def serve(self, request: web.Request) -> web.StreamResponse:
+        workspace = self._workspace
+        issued_at = workspace.tickets.pop(request.query.get("ticket", ""), None)
+        if issued_at is None or workspace.now() - issued_at > TICKET_SECONDS:
+            return web.Response(status=401, text="invalid_ticket")
+        connection = Connection(request, web.WebSocketResponse(autoping=False, timeout=1))
+        await connection.socket.prepare(request)
+        if not workspace.socket_mode:
+            await connection.disconnect("link_disabled")
+            return connection.socket
+        if len(self.open) >= MOST_CONNECTIONS:
+            await self.open[0].evict()
+        self._connections.append(connection)
+        try:
+            await connection.say(self._hello())
+            self._changed()
+            await self._listen(connection)
+        finally:
+            self._connections.remove(connection)
+            for waiting in connection.awaited.values():
+                if not waiting.done():
+                    waiting.set_result(None)
+            self._changed()
+        return connection.socket
+
+    async def deliver(self, envelope: Json, via: Connection | None = None) -> Json | None:
+        """The ack, or None once no connection can bring one. Connections take turns unless `via` names one."""
+        if not self.open or (via and via not in self.open):
+            return None
+        connection, key = via or self.open[next(self._turns) % len(self.open)], envelope["envelope_id"]
+        waiting = connection.awaited[key] = asyncio.Future[Json | None]()
+        connection.envelopes.append(envelope)
+        await connection.say(envelope)
+        ack = await waiting
+        if ack and "payload" in ack and not envelope["accepts_response_payload"]:
+            self._workspace.warnings.append(f"envelope {key} takes no response payload; it was ignored")
+            return {"envelope_id": key}
+        return ack
+
+    def _hello(self) -> Json:
+        return {
+            "type": "hello",
+            "num_connections": len(self.open),
+            "connection_info": {"app_id": self._workspace.app_id},
+            "debug_info": {"approximate_connection_time": 3600},
+        }
+
+    async def _listen(self, connection: Connection) -> None:
+        while True:
+            message = await connection.socket.receive()
+            if message.type in (WSMsgType.CLOSE, WSMsgType.CLOSING, WSMsgType.CLOSED, WSMsgType.ERROR):
+                connection.closed_by_app = message.type is WSMsgType.CLOSE
+                return
+            if connection.silent or message.type is WSMsgType.PONG:
+                continue
+            if message.type is WSMsgType.PING:
+                with suppress(ConnectionError):
+                    await connection.socket.pong(message.data)
+            else:
+                self._take_ack(connection, json_object(message.data) if message.type is WSMsgType.TEXT else None)
+
+    def _take_ack(self, connection: Connection, ack: Json | None) -> None:
+        well_formed = ack is not None and isinstance(ack.get("payload", {}), dict)
+        waiting = connection.awaited.pop(str(ack.get("envelope_id")), None) if ack and well_formed else None
+        if ack is None or waiting is None:
+            self._workspace.warnings.append("a frame was not an ack of an envelope that is open on its connection")
+            return
+        connection.acks.append(ack)
+        if not waiting.done():
+            waiting.set_result(ack)
+        self._changed()
+
+
+def wrap(payload: Json, retry: int = 0) -> Json:
+    """The payload in a new envelope."""
+    kind = "slash_commands" if "command" in payload else "interactive"
+    envelope = {
+        "type": kind,
+        "envelope_id": str(uuid.uuid4()),
+        "accepts_response_payload": kind == "slash_commands" or payload.get("type") == "view_submission",
+        "payload": payload,
+    }
+    if payload.get("type") == "event_callback":
+        envelope |= {"type": "events_api", "retry_attempt": retry, "retry_reason": "timeout" if retry else ""}
+    return envelope

@@ -1,12 +1,13 @@
 """The Web API: its checks of token, scope and rate, and the methods for people, conversations and files."""
 
+import uuid
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from nodgate_bot.sandbox.server import Answer, Json
-from nodgate_bot.sandbox.slack import messages, sockets, views
+from nodgate_bot.sandbox.slack import interactions, messages
 from nodgate_bot.sandbox.slack.wire import SlackError, flag, integer, required, structured
 from nodgate_bot.sandbox.slack.workspace import Channel, File, Message, User, Workspace
 
@@ -126,9 +127,9 @@ METHODS = {
     "chat.postMessage": Method(messages.post_message, "chat:write"),
     "chat.update": Method(messages.update, "chat:write", 3),
     "chat.postEphemeral": Method(messages.post_ephemeral, "chat:write", 4),
-    "views.open": Method(views.open_modal, tier=4),
-    "views.update": Method(views.update, tier=4),
-    "views.publish": Method(views.publish_home, tier=4),
+    "views.open": Method(interactions.open_modal, tier=4),
+    "views.update": Method(interactions.update_view, tier=4),
+    "views.publish": Method(interactions.publish_home, tier=4),
     "users.info": Method(user_info, "users:read", 4),
     "users.lookupByEmail": Method(user_by_email, "users:read.email", 3),
     "usergroups.users.list": Method(group_members, "usergroups:read", 2),
@@ -157,7 +158,7 @@ def open_connection(workspace: Workspace, verb: str, authorization: str) -> Answ
         workspace.throttle(workspace.tier_rates[3], "apps.connections.open")
     except SlackError as error:
         return error.answer()
-    return Answer({"ok": True, "url": sockets.new_address(workspace)})
+    return Answer({"ok": True, "url": _new_socket_url(workspace)})
 
 
 def call(workspace: Workspace, name: str, token: str, arguments: Json | None) -> Answer:
@@ -244,7 +245,7 @@ def _moment(value: object, error: str) -> Decimal:
         raise SlackError(error) from None
 
 
-def receive(workspace: Workspace, file_id: str, content: bytes) -> Answer:
+def receive_upload(workspace: Workspace, file_id: str, content: bytes) -> Answer:
     file = workspace.uploads.get(file_id)
     if file is None:
         return Answer("file_not_found", 404)
@@ -252,3 +253,9 @@ def receive(workspace: Workspace, file_id: str, content: bytes) -> Answer:
         return Answer(f"expected {file.length} bytes, got {len(content)}", 400)
     file.content = content
     return Answer(f"OK - {file.length}")
+
+
+def _new_socket_url(workspace: Workspace) -> str:
+    ticket = str(uuid.uuid4())
+    workspace.tickets[ticket] = workspace.now()
+    return f"ws{workspace.base_url.removeprefix('http')}/link/?ticket={ticket}&app_id={workspace.app_id}"

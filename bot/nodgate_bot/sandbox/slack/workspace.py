@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nodgate_bot.sandbox.server import Json, OnePerSecond, Platform, SlidingWindow
-from nodgate_bot.sandbox.slack import text as texts
+from nodgate_bot.sandbox.slack import block_kit
 from nodgate_bot.sandbox.slack.block_kit import elements
 from nodgate_bot.sandbox.slack.wire import RateLimited, SlackError
 
@@ -43,12 +43,12 @@ class Surface:
     @property
     def visible_text(self) -> str:
         """What is read without a tap on "Show more"."""
-        return "\n".join(filter(None, texts.visible(list(map(texts.folded, self._content())))))
+        return "\n".join(filter(None, block_kit.visible_texts(list(map(block_kit.folded, self._content())))))
 
     @property
     def live(self) -> list[str]:
         """Mentions and links, as `<@U0ANN>`, `<!here>` or `<https://a.example|label>`."""
-        return list(texts.live(self._content()))
+        return list(block_kit.mentions_and_links(self._content()))
 
     def _content(self) -> list[Json]:
         return self.blocks
@@ -80,7 +80,7 @@ class Message(Surface):
 
     @property
     def live(self) -> list[str]:
-        return super().live + (texts.bare_names(self.text) if self.links_names else [])
+        return super().live + (block_kit.bare_names(self.text) if self.links_names else [])
 
     @property
     def fetched(self) -> list[str]:
@@ -94,9 +94,9 @@ class Message(Surface):
 
     def to_wire(self, *, all_metadata: bool = True) -> Json:
         blocks = copy.deepcopy(self.blocks)
-        for node in texts.nodes(blocks):
+        for node in block_kit.nodes(blocks):
             if node.get("type") == "mrkdwn":
-                node["text"] = texts.rewritten(node["text"], verbatim=bool(node.get("verbatim")))
+                node["text"] = block_kit.rewritten(node["text"], verbatim=bool(node.get("verbatim")))
         metadata = self.metadata
         if metadata and not all_metadata:
             metadata = {"event_type": metadata["event_type"]}
@@ -112,7 +112,7 @@ class Message(Surface):
             "type": "message",
             "ts": self.ts,
             "user": self.user,
-            "text": texts.rewritten(self.text, verbatim=not self.links_bare_text),
+            "text": block_kit.rewritten(self.text, verbatim=not self.links_bare_text),
             **{key: value for key, value in optional.items() if value},
         }
 

@@ -9,9 +9,9 @@ from aiohttp import WSMsgType, web
 
 from nodgate_bot.sandbox.server import Call, Faults, Json, SlidingWindow, json_object
 from nodgate_bot.sandbox.wecom import cards as wecom_cards
+from nodgate_bot.sandbox.wecom.api import content_of
 from nodgate_bot.sandbox.wecom.cards import BAD_PARAMETER, check_task_id, checked_robot_card
 from nodgate_bot.sandbox.wecom.company import Company, Message, WeComError
-from nodgate_bot.sandbox.wecom.messages import content_of
 
 NOT_SUBSCRIBED = 846609
 

@@ -1,19 +1,26 @@
 """WeCom on a socket: its HTTP endpoints, and people acting on the app."""
 
+import base64
 import copy
+import hashlib
+import os
+import re
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 from urllib.parse import urlencode
+from xml.etree.ElementTree import Element, ParseError
 
 from aiohttp import web
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from defusedxml.ElementTree import fromstring
 from yarl import URL
 
 from nodgate_bot.sandbox.server import Answer, Json, Reply, Server, json_object
-from nodgate_bot.sandbox.wecom import app_api, callbacks, cards, messages
-from nodgate_bot.sandbox.wecom.callbacks import Envelope, Keys
+from nodgate_bot.sandbox.wecom import api, cards
 from nodgate_bot.sandbox.wecom.company import Company, Message, WeComError, webhook_key
 from nodgate_bot.sandbox.wecom.robot import Robot
 
@@ -21,6 +28,63 @@ URL_CHECK_SECONDS = 1
 EVENT_SECONDS = 5
 EVENT_ATTEMPTS = 3
 _UPDATE_FIELDS = {"update_button": "button", "update_template_card": "template_card"}
+
+PAD_BLOCK = 32
+
+_REPEATED = {"HorizontalContentList", "ButtonList", "JumpList", "OptionList", "SelectList", "ActionList"}
+_NUMBERS = {"Type", "Style", "DescColor", "Mode"}
+_FLAGS = {"Disable", "IsChecked"}
+_IRREGULAR = {"KeyName": "keyname", "UserId": "userid", "AppId": "appid", "CheckBox": "checkbox"}
+
+
+@dataclass(frozen=True)
+class Envelope:
+    encrypted: str
+    signature: str
+    timestamp: str
+    nonce: str
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"msg_signature": self.signature, "timestamp": self.timestamp, "nonce": self.nonce}
+
+
+@dataclass(frozen=True)
+class Keys:
+    token: str
+    encoding_aes_key: str
+    receive_id: str
+
+    def seal(self, plaintext: str, timestamp: str, nonce: str, prefix: bytes | None = None) -> Envelope:
+        message = plaintext.encode()
+        framed = (prefix or os.urandom(16)) + len(message).to_bytes(4) + message + self.receive_id.encode()
+        pad = PAD_BLOCK - len(framed) % PAD_BLOCK
+        encryptor = self._cipher().encryptor()
+        encrypted = base64.b64encode(encryptor.update(framed + bytes([pad]) * pad) + encryptor.finalize()).decode()
+        return Envelope(encrypted, self._sign(timestamp, nonce, encrypted), timestamp, nonce)
+
+    def unseal(self, envelope: Envelope) -> str:
+        """Return the plaintext, or raise ValueError saying what is wrong."""
+        if envelope.signature != self._sign(envelope.timestamp, envelope.nonce, envelope.encrypted):
+            raise ValueError("wrong signature")
+        decryptor = self._cipher().decryptor()
+        padded = decryptor.update(base64.b64decode(envelope.encrypted, validate=True)) + decryptor.finalize()
+        pad = padded[-1] if padded else 0
+        if len(padded) % PAD_BLOCK or not 1 <= pad <= PAD_BLOCK or not padded.endswith(bytes([pad]) * pad):
+            raise ValueError("wrong padding")
+        size, rest = int.from_bytes(padded[16:20]), padded[20:-pad]
+        if size > len(rest):
+            raise ValueError("wrong length")
+        if rest[size:] != self.receive_id.encode():
+            raise ValueError("wrong receiveid")
+        return rest[:size].decode()
+
+    def _sign(self, *parts: str) -> str:
+        return hashlib.sha1("".join(sorted([self.token, *parts])).encode()).hexdigest()  # noqa: S324
+
+    def _cipher(self) -> Cipher[modes.CBC]:
+        key = base64.b64decode(self.encoding_aes_key + "=")
+        return Cipher(algorithms.AES(key), modes.CBC(key[:16]))
 
 
 class WeComSimulator(Server, Company):
@@ -84,7 +148,7 @@ class WeComSimulator(Server, Company):
             if field is None:
                 self._show_text(userid, answer)
                 return
-            messages.apply_update(self, self.deliveries[card.msgid], [own], {field: answer.get(field)})
+            api.apply_update(self, self.deliveries[card.msgid], [own], {field: answer.get(field)})
             if self.reply_spends_code:
                 self.response_codes.pop(event["ResponseCode"], None)
 
@@ -105,10 +169,10 @@ class WeComSimulator(Server, Company):
         key: str | None = None,
         stale: bool = False,
     ) -> str:
-        return callbacks.write(self._click(userid, card, button_index, selected, key, stale))
+        return write_xml(self._click(userid, card, button_index, selected, key, stale))
 
     def event_xml(self, userid: str, **fields: object) -> str:
-        return callbacks.write(self._event(userid, **fields))
+        return write_xml(self._event(userid, **fields))
 
     def envelope(
         self,
@@ -132,7 +196,7 @@ class WeComSimulator(Server, Company):
         """Deliver an envelope once, optionally with another body. The reply is left encrypted."""
         if body is None:
             outer = {"ToUserName": self.corp_id, "Encrypt": envelope.encrypted, "AgentID": str(self.agent_id)}
-            body = callbacks.write(outer)
+            body = write_xml(outer)
         raw = body.encode() if isinstance(body, str) else body
         url = self._callback(envelope.query)
         reply = await self._call_app("POST", url, EVENT_SECONDS, raw, {"Content-Type": "text/xml"})
@@ -141,7 +205,7 @@ class WeComSimulator(Server, Company):
 
     def decrypt(self, reply_body: str) -> str:
         """Verify a passive reply and return its plaintext. Raises ValueError."""
-        return self.keys.unseal(callbacks.read_envelope(reply_body))
+        return self.keys.unseal(read_envelope(reply_body))
 
     def _event(self, userid: str, **fields: object) -> Json:
         sender = {"ToUserName": self.corp_id, "FromUserName": userid, "CreateTime": int(self.now())}
@@ -178,7 +242,7 @@ class WeComSimulator(Server, Company):
         return own
 
     async def _deliver(self, event: Json, deliveries: int, apply: Callable[[Json], None]) -> Reply:
-        xml = callbacks.write(event)
+        xml = write_xml(event)
         envelope = self.envelope(xml)
         replies = [await self.post(envelope)]
         while len(replies) < (deliveries if replies[-1].ok else max(deliveries, EVENT_ATTEMPTS)):
@@ -197,7 +261,7 @@ class WeComSimulator(Server, Company):
             return reply
         try:
             reply = replace(reply, body=self.decrypt(reply.body))
-            answer = callbacks.read(reply.body)
+            answer = read_xml(reply.body)
             if str(answer.get("to_user_name")).lower() != event["FromUserName"].lower():
                 raise ValueError("ToUserName is not the event's sender")
             if answer.get("from_user_name") != self.corp_id:
@@ -212,7 +276,7 @@ class WeComSimulator(Server, Company):
     def _show_text(self, userid: str, answer: Json) -> None:
         if answer["msg_type"] != "text" or not isinstance(answer.get("content"), str) or not answer["content"]:
             raise ValueError(f"a {answer['msg_type']} reply without Content does not fit this event")
-        self.receive(Message(self.new_id("msg_"), userid, "text", messages.cut_text(self, answer["content"])))
+        self.receive(Message(self.new_id("msg_"), userid, "text", api.cut_text(self, answer["content"])))
 
     def _callback(self, query: dict[str, str]) -> URL:
         if not self.callback_url:
@@ -229,10 +293,66 @@ class WeComSimulator(Server, Company):
 
     async def _on_api(self, request: web.Request) -> web.Response:
         endpoint, query, raw = request.match_info["endpoint"], dict(request.query), await request.read()
-        process = partial(app_api.call, self, request.method, endpoint, query, raw)
+        process = partial(api.call, self, request.method, endpoint, query, raw)
         arguments = {name: value for name, value in query.items() if name not in ("access_token", "corpsecret")}
         return await self._serve(request, endpoint, arguments | (json_object(raw) or {}), process, _refusal)
 
 
 def _refusal(code: str) -> Answer:
     return WeComError(int(code), "injected fault").answer()
+
+
+def write_xml(fields: Json) -> str:
+    """Strings go in CDATA, numbers bare, and a list repeats its element."""
+    return _element("xml", fields)
+
+
+def read_xml(document: str) -> Json:
+    """Parse XML into the API's JSON form: `<KeyName>` becomes "keyname". Raises ValueError."""
+    try:
+        root = fromstring(document, forbid_dtd=True)
+    except ParseError as error:
+        raise ValueError(f"malformed XML: {error}") from None
+    if root.tag != "xml":
+        raise ValueError("the root element is not <xml>")
+    return _children(root)
+
+
+def read_envelope(document: str) -> Envelope:
+    fields = read_xml(document)
+    try:
+        return Envelope(*(str(fields[name]) for name in ("encrypt", "msg_signature", "time_stamp", "nonce")))
+    except KeyError as missing:
+        raise ValueError(f"the envelope lacks {missing}") from None
+
+
+def _element(tag: str, value: Any) -> str:
+    if isinstance(value, list):
+        return "".join(_element(tag, item) for item in value)
+    if isinstance(value, dict):
+        value = "".join(_element(name, child) for name, child in value.items())
+    elif isinstance(value, str):
+        value = "<![CDATA[" + value.replace("]]>", "]]]]><![CDATA[>") + "]]>"
+    return f"<{tag}>{value}</{tag}>"
+
+
+def _children(parent: Element) -> Json:
+    fields: Json = {}
+    for child in parent:
+        name = _IRREGULAR.get(child.tag) or re.sub(r"(?<!^)(?=[A-Z])", "_", child.tag).lower()
+        if not re.fullmatch(r"(?:[A-Z][a-z]+)+", child.tag):
+            raise ValueError(f"unknown element <{child.tag}>")
+        if child.tag in _REPEATED:
+            fields.setdefault(name, []).append(_children(child))
+        else:
+            fields[name] = _value(child)
+    return fields
+
+
+def _value(element: Element) -> object:
+    text = element.text or ""
+    if len(element):
+        return _children(element)
+    if element.tag in _NUMBERS:
+        return int(text)
+    return text in ("1", "true") if element.tag in _FLAGS else text
