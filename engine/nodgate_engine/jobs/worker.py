@@ -7,16 +7,15 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.jobs import queue
-from nodgate_engine.jobs.queue import Job, LeaseLost
+from nodgate_engine.jobs.queue import Job, Lane, LeaseLost
 from nodgate_engine.ports import Clock
-from nodgate_engine.store.base import Store
-from nodgate_engine.store.transaction import Tx
+from nodgate_engine.store import Store, Tx
 
 Perform = Callable[[Job, Any], Awaitable[None]]
 Load = Callable[[Tx, Sequence[Job]], Sequence[Any]]
@@ -40,53 +39,96 @@ class JobHandler:
     take: Callable[[Tx, Job], Any] = lambda tx, job: None
     """Stands in for `load` at the end of the transaction that offers the job. None leaves the job to the queue."""
     put_back: Callable[[Tx, Job], None] = lambda tx, job: queue.release(tx, job, tx.now, attempts=0)
-    """Undoes `take`, in case a transaction that seemed to fail did commit. Fenced."""
+    """Undoes the start of a reserved job, in case a transaction that seemed to fail did commit. Fenced."""
 
 
 def one_by_one(load: Callable[[Tx, Job], Any]) -> Load:
+    """Make a handler's `load` from a function that loads one job."""
     return lambda tx, jobs: [load(tx, job) for job in jobs]
 
 
-class _Lane:
-    """The jobs for one destination, which must not crowd out the rest when it is slow."""
-
-    def __init__(self, name: str) -> None:
-        self.width = 1 if name.startswith(queue.SERIAL) else _LANE_WIDTH
-        self.turns = asyncio.Semaphore(self.width)
-        self.jobs = 0
-
-
 def backoff(attempts: int, longest: float = 300.0) -> float:
+    """Seconds to wait before the next try: 1, 2, 4 and so on."""
     return min(longest, 2.0 ** min(attempts - 1, 20))
 
 
+class Reservation:
+    """A place in a lane, kept for a job that a transaction is making. The job then needs no claim from the queue."""
+
+    task: asyncio.Task[None]
+    """Ends when the job has run, or with the transaction if the job was not started."""
+
+    def __init__(self, tx: Tx, job: Job) -> None:
+        self.job = job
+        self.started = False
+        self.loaded: Any = None
+        self.committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._tx = tx
+        tx.afterwards.append(self._transaction_ended)
+
+    def start(self, loaded: Any) -> None:
+        """Record the job as this worker's, to run with `loaded` once the transaction has committed."""
+        self.started = True
+        self.loaded = loaded
+        queue.add_taken(self._tx, self.job)
+
+    def _transaction_ended(self, committed: bool) -> None:
+        if not self.committed.cancelled():
+            self.committed.set_result(committed)
+
+
+class _Running(NamedTuple):
+    job: Job
+    task: asyncio.Task[None]
+
+
+class _LaneLoad:
+    """How many of a lane's jobs this worker has, and how many of them may run at once."""
+
+    def __init__(self, lane: Lane) -> None:
+        self.width = 1 if lane.is_serial else _LANE_WIDTH
+        self.turns = asyncio.Semaphore(self.width)
+        self.jobs = 0
+
+    @property
+    def is_full(self) -> bool:
+        """As many are waiting as can run, so no more are claimed."""
+        return self.jobs >= 2 * self.width
+
+
 class Worker:
-    def __init__(self, store: Store, duties: Mapping[str, JobHandler]) -> None:
+    def __init__(self, store: Store, handlers: Mapping[str, JobHandler] | None = None) -> None:
         self.barred: tuple[str, ...] = ()
-        """Prefixes of the lanes that only another replica can serve."""
+        """The kinds of lane that only another replica can serve."""
         self._store = store
-        self._duties = duties
-        self._running: dict[tuple[str, str], tuple[Job, asyncio.Task[None]]] = {}
+        self._handlers = dict(handlers or {})
+        self._running: dict[tuple[str, str], _Running] = {}
         self._unstarted: set[Job] = set()
         self._claims = itertools.count()
-        self._lanes: dict[str, _Lane] = {}
-        self._alarm = _WakeTimer(store.clock)
+        self._lanes: dict[Lane, _LaneLoad] = {}
+        self._timer = _WakeTimer(store.clock)
         self._stopping = False
-        self._loop: asyncio.Task[None] | None = None
-        self._enlisted = False
-        store.on_work, store.on_offer = self._alarm.set_by, self._take_offer
+        self._dispatcher: asyncio.Task[None] | None = None
+        self._registered = False
+        store.on_work = self._timer.wake_by
+        store.on_offer = self._take_offer
+
+    @property
+    def alive(self) -> bool:
+        return self._dispatcher is not None and not self._dispatcher.done() and not self._stopping
 
     async def start(self) -> None:
         await self._upkeep()
-        self._loop = asyncio.create_task(self._dispatch())
+        self._dispatcher = asyncio.create_task(self._dispatch())
 
     async def retire(self) -> None:
         """Take no more jobs, and give back those that are still waiting their turn."""
         self._stopping = True
         self.wake()
-        if self._loop:
-            await self._loop
-        jobs, self._unstarted = sorted(self._unstarted), set()
+        if self._dispatcher:
+            await self._dispatcher
+        jobs = sorted(self._unstarted)
+        self._unstarted = set()
 
         def give_back(tx: Tx) -> None:
             for job in jobs:
@@ -100,134 +142,160 @@ class Worker:
     async def stop(self) -> None:
         """Retire, and give the jobs under way time to record what happened."""
         await self.retire()
-        if tasks := [task for _, task in self._running.values()]:
-            _, late = await asyncio.wait(tasks, timeout=_DRAIN)
-            for task in late:
-                task.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        if not self._running:
+            return
+        _, late = await asyncio.wait([each.task for each in self._running.values()], timeout=_DRAIN)
+        for task in late:
+            task.cancel()
+        await asyncio.gather(*late, return_exceptions=True)
+
+    def register(self, handlers: Mapping[str, JobHandler]) -> None:
+        """Add handlers, by kind of job. Call before `wrap`."""
+        self._handlers |= handlers
 
     def wrap(self, around: Callable[[Perform], Perform]) -> None:
         """Put something around every job. The last to be added is outermost."""
-        self._duties = {kind: replace(duty, run=around(duty.run)) for kind, duty in self._duties.items()}
+        self._handlers = {kind: replace(each, run=around(each.run)) for kind, each in self._handlers.items()}
 
     def wake(self) -> None:
-        self._alarm.set_by(-math.inf)
+        """Look at the queue now."""
+        self._timer.wake_by(-math.inf)
+
+    def reserve(self, tx: Tx, kind: str, subject: str, lane: Lane) -> Reservation | None:
+        """Keep a place for a job that this transaction is making. None if the job must go through the queue.
+
+        Reserve before checking whether the job may start: a stop then waits for it, however long the checks take.
+        """
+        if (kind, subject) in self._running or not self._can_start_at_once(lane):
+            return None
+        owner = self._store.owner + next(self._claims) % queue.CLAIMS
+        reservation = Reservation(tx, Job(kind, subject, lane, owner, attempts=1))
+        reservation.task = self._launch(reservation.job, self._run_reserved(reservation))
+        return reservation
+
+    def _take_offer(self, tx: Tx, kind: str, subject: str, lane: str) -> bool:
+        reservation = self.reserve(tx, kind, subject, Lane.parse(lane))
+        if reservation is None:
+            return False
+        tx.taken.append(reservation.task)
+        if (loaded := self._handlers[kind].take(tx, reservation.job)) is not None:
+            reservation.start(loaded)
+        return reservation.started
 
     @property
-    def alive(self) -> bool:
-        return self._loop is not None and not self._loop.done() and not self._stopping
+    def _barred_kinds(self) -> list[str]:
+        return [each.removesuffix(":") for each in self.barred]
+
+    def _can_start_at_once(self, lane: Lane) -> bool:
+        # Just after an outage, another replica could take this worker for dead and rescue the job.
+        if not (self.alive and self._registered and self._store.can_detect_dead_workers):
+            return False
+        # The earlier jobs of a serial lane may still be in the queue.
+        if lane.is_serial or lane.kind in self._barred_kinds:
+            return False
+        load = self._lanes.get(lane)
+        return load is None or load.jobs < load.width
 
     async def _dispatch(self) -> None:
         loop = asyncio.get_running_loop()
         upkeep_at = loop.time() + _UPKEEP_EVERY
         while not self._stopping:
-            self._alarm.clear()
+            self._timer.clear()
             try:
-                if not self._enlisted or loop.time() >= upkeep_at:
+                if not self._registered or loop.time() >= upkeep_at:
                     upkeep_at = loop.time() + _UPKEEP_EVERY
                     await self._upkeep()
                 await self._take_jobs()
             except Unavailable as error:
                 _log.error("queue.unreachable", problem=str(error))
-                self._enlisted = False  # enlist again before taking anything
+                self._registered = False  # register again before taking anything
             except Exception:  # noqa: BLE001 - logged; the dispatcher must live on
                 _log.exception("queue.failed")
-            await self._alarm.wait(_POLL)
+            await self._timer.wait(_POLL)
 
     async def _upkeep(self) -> None:
+        """Show that this worker lives, renew its leases, and free the jobs of workers that have died."""
         await self._store.register_worker()
-        self._enlisted = True
-        jobs = [job for job, _ in self._running.values()]
+        self._registered = True
+        jobs = [each.job for each in self._running.values()]
 
         def upkeep(tx: Tx) -> None:
             queue.renew(tx, jobs)
             if self._store.can_detect_dead_workers:
                 queue.rescue(tx, self._store.owner)
             else:
-                queue.spare(tx, self._store.owner)
+                queue.extend_others(tx, self._store.owner)
 
         await self._store.write(upkeep)
 
     async def _take_jobs(self) -> None:
-        busy = [name for name, lane in self._lanes.items() if lane.jobs >= 2 * lane.width]
+        busy = [lane for lane, load in self._lanes.items() if load.is_full]
         number = next(self._claims)
 
         def claim(tx: Tx) -> tuple[list[tuple[Job, Any]], float | None]:
-            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self.barred, number))
-            kinds = (list(same) for _, same in itertools.groupby(jobs, lambda job: job.kind))
-            loaded = [each for same in kinds for each in self._load(tx, same)]
-            more_now = len(jobs) == _BATCH or self._alarm.is_due
-            return list(zip(jobs, loaded, strict=True)), tx.now if more_now else queue.next_due(tx)
+            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self._barred_kinds, number))
+            loaded: list[Any] = []
+            for _, of_one_kind in itertools.groupby(jobs, lambda job: job.kind):
+                loaded += self._load(tx, list(of_one_kind))
+            more_now = len(jobs) == _BATCH or self._timer.is_due
+            next_due = tx.now if more_now else queue.next_due(tx)
+            return list(zip(jobs, loaded, strict=True)), next_due
 
         claimed, next_due = await self._store.write(claim)
         if next_due is not None:
-            self._alarm.set_by(next_due)
+            self._timer.wake_by(next_due)
         for job, loaded in claimed:
-            _, earlier = self._running.get((job.kind, job.subject), (None, None))
-            if not earlier:
+            earlier = self._running.get((job.kind, job.subject))
+            if earlier:
+                self._launch(job, self._give_back_after(earlier.task, job))
+            else:
                 self._unstarted.add(job)
-            self._launch(job, self._run_claimed(job, loaded, earlier))
-
-    def _take_offer(self, tx: Tx, kind: str, subject: str, lane: str) -> bool:
-        if not self._can_start_at_once(lane) or (kind, subject) in self._running:
-            return False
-        job = Job(kind, subject, lane, self._store.owner + next(self._claims) % queue.CLAIMS, attempts=1)
-        loaded, cleared = None, asyncio.get_running_loop().create_future()
-
-        def clear(committed: bool) -> None:
-            if not cleared.cancelled():
-                cleared.set_result((loaded, committed))
-
-        # Launched first, so that it has its place in the lane and a stop waits for it, however long `take` is.
-        tx.afterwards.append(clear)
-        tx.taken.append(self._launch(job, self._run_taken(job, cleared)))
-        if (loaded := self._duties[kind].take(tx, job)) is not None:
-            queue.add_taken(tx, job)
-        return loaded is not None
-
-    def _can_start_at_once(self, name: str) -> bool:
-        """Never in a serial lane, whose earlier jobs may still be in the queue."""
-        if not (self.alive and self._enlisted and self._store.can_detect_dead_workers):
-            return False
-        lane = self._lanes.get(name)
-        return not name.startswith((queue.SERIAL, *self.barred)) and (lane is None or lane.jobs < lane.width)
-
-    def _launch(self, job: Job, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        lane = self._lanes.get(job.lane) or self._lanes.setdefault(job.lane, _Lane(job.lane))
-        lane.jobs += 1
-        task = asyncio.create_task(self._perform(job, work, lane), context=Context())
-        self._running[job.kind, job.subject] = (job, task)
-        return task
+                self._launch(job, self._run_claimed(job, loaded))
 
     def _load(self, tx: Tx, jobs: Sequence[Job]) -> Sequence[Any]:
+        """What each job needs, or the error in its place: one damaged row must not stop the whole queue."""
         try:
-            return self._duties[jobs[0].kind].load(tx, jobs)
-        except (LookupError, ValueError) as error:  # one damaged row must not stop the whole queue
-            return [error] if len(jobs) == 1 else [each for job in jobs for each in self._load(tx, [job])]
+            return self._handlers[jobs[0].kind].load(tx, jobs)
+        except (LookupError, ValueError) as error:
+            if len(jobs) == 1:
+                return [error]
+            return [self._load(tx, [job])[0] for job in jobs]
 
-    async def _run_claimed(self, job: Job, loaded: Any, earlier: asyncio.Task[None] | None) -> None:
-        if earlier:
-            # We claimed a job that we were still finishing, so what was loaded may be out of date.
-            await asyncio.wait([earlier])
-            await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
-        elif isinstance(loaded, Exception):
+    def _launch(self, job: Job, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        if job.lane not in self._lanes:
+            self._lanes[job.lane] = _LaneLoad(job.lane)
+        self._lanes[job.lane].jobs += 1
+        task = asyncio.create_task(self._perform(job, work), context=Context())
+        self._running[job.kind, job.subject] = _Running(job, task)
+        return task
+
+    async def _run_claimed(self, job: Job, loaded: Any) -> None:
+        if isinstance(loaded, Exception):
             self._unstarted.discard(job)
             raise loaded
-        else:
-            async with self._lanes[job.lane].turns:
-                if not self._stopping:
-                    self._unstarted.discard(job)
-                    await self._duties[job.kind].run(job, loaded)
-
-    async def _run_taken(self, job: Job, cleared: asyncio.Future[tuple[Any, bool]]) -> None:
         async with self._lanes[job.lane].turns:
-            loaded, committed = await cleared
-            if loaded is not None and committed:
-                await self._duties[job.kind].run(job, loaded)
-            elif loaded is not None:
-                await self._store.write_patiently(lambda tx: self._duties[job.kind].put_back(tx, job))
+            if not self._stopping:
+                self._unstarted.discard(job)
+                await self._handlers[job.kind].run(job, loaded)
 
-    async def _perform(self, job: Job, work: Coroutine[Any, Any, None], lane: _Lane) -> None:
+    async def _give_back_after(self, earlier: asyncio.Task[None], job: Job) -> None:
+        """For a job that was claimed while this worker was still finishing it. What was loaded may be out of date."""
+        await asyncio.wait([earlier])
+        await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
+
+    async def _run_reserved(self, reservation: Reservation) -> None:
+        job = reservation.job
+        async with self._lanes[job.lane].turns:
+            committed = await reservation.committed
+            if not reservation.started:
+                return
+            handler = self._handlers[job.kind]
+            if committed:
+                await handler.run(job, reservation.loaded)
+            else:
+                await self._store.write_patiently(lambda tx: handler.put_back(tx, job))
+
+    async def _perform(self, job: Job, work: Coroutine[Any, Any, None]) -> None:
         try:
             await work
         except LeaseLost:
@@ -235,7 +303,7 @@ class Worker:
         except Exception as error:  # noqa: BLE001 - logged, and the job is tried again
             await self._retry(job, error)
         finally:
-            self._leave(job, lane)
+            self._forget(job)
 
     async def _retry(self, job: Job, error: Exception) -> None:
         traceback = None if isinstance(error, Unavailable) else error
@@ -243,18 +311,22 @@ class Worker:
         with suppress(LeaseLost, Unavailable):  # then the end of the lease brings it back
             await self._store.write(lambda tx: queue.release(tx, job, tx.now + backoff(job.attempts, 30)))
 
-    def _leave(self, job: Job, lane: _Lane) -> None:
+    def _forget(self, job: Job) -> None:
         key = (job.kind, job.subject)
-        if self._running[key][1] is asyncio.current_task():
+        if self._running[key].task is asyncio.current_task():
             del self._running[key]
-        if lane.jobs == 2 * lane.width:
+        load = self._lanes[job.lane]
+        was_full = load.is_full
+        load.jobs -= 1
+        if was_full and not load.is_full:
             self.wake()
-        lane.jobs -= 1
-        if not lane.jobs:
+        if not load.jobs:
             del self._lanes[job.lane]
 
 
 class _WakeTimer:
+    """When the worker is next to look at the queue."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._at = math.inf
@@ -267,7 +339,7 @@ class _WakeTimer:
     def clear(self) -> None:
         self._at = math.inf
 
-    def set_by(self, at: float) -> None:
+    def wake_by(self, at: float) -> None:
         if at < self._at or self.is_due:  # the clock may have leapt
             self._at = min(at, self._at)
             self._moved.set()

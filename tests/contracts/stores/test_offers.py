@@ -115,10 +115,10 @@ async def test_a_worker_that_is_stopping_takes_none(shop):
 @pytest.mark.parametrize("doubt", ["not enlisted again", "not sure who lives"])
 async def test_none_is_taken_just_after_an_outage_when_its_worker_may_pass_for_dead(shop, store, monkeypatch, doubt):
     if doubt == "not enlisted again":
-        monkeypatch.setattr(store, "enlist", unreachable)
-        shop.worker._enlisted = False
+        monkeypatch.setattr(store, "register_worker", unreachable)
+        shop.worker._registered = False
     else:
-        monkeypatch.setattr(type(store), "sees_who_lives", False)
+        monkeypatch.setattr(type(store), "can_detect_dead_workers", False)
     await shop.offer("job")
     monkeypatch.undo()
     shop.worker.wake()

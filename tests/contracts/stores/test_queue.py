@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.jobs.worker import JobHandler, Worker
 from nodgate_engine.store import store_for
 from tests.support.rig import eventually
@@ -81,14 +82,14 @@ async def test_one_slow_lane_holds_up_no_other_and_a_serial_lane_runs_one_at_a_t
         await release.wait()
         await store.write(lambda tx: queue.finish(tx, job))
 
-    worker, serial = Worker(store, {"test": JobHandler(run)}), f"{queue.SERIAL}group"
-    await enqueue(store, *(f"slow{n}" for n in range(200)), lane="slow")
+    worker, serial = Worker(store, {"test": JobHandler(run)}), Lane.serial("group")
+    await enqueue(store, *(f"slow{n}" for n in range(200)), lane=Lane("slow"))
     await enqueue(store, "first", "second", lane=serial)
     store.clock.now += 1
-    await enqueue(store, "quick", lane="quick")
+    await enqueue(store, "quick", lane=Lane("quick"))
     await worker.start()
     try:
-        await eventually(lambda: "quick" in started and serial in started)
+        await eventually(lambda: Lane("quick") in started and serial in started)
         assert started.count(serial) == 1
     finally:
         release.set()

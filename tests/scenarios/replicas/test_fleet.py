@@ -59,7 +59,7 @@ async def test_a_retiring_worker_gives_back_what_it_has_not_started(stores):
         await done.wait()
 
     worker = Worker(store, {"test": JobHandler(run)})
-    await store.write(lambda tx: [queue.enqueue(tx, "test", each, lane=queue.SERIAL) for each in "ab"])
+    await store.write(lambda tx: [queue.enqueue(tx, "test", each, lane=queue.Lane.serial("group")) for each in "ab"])
     await worker.start()
     await eventually(lambda: started)
     await worker.retire()
@@ -129,7 +129,7 @@ async def test_a_serial_lane_is_worked_by_one_replica_at_a_time(stores):
         jobs = await store.write(lambda tx: queue.claim(tx, store.owner, 1, ()))
         return [(store, job) for job in jobs]
 
-    await one.write(lambda tx: [queue.enqueue(tx, "test", each, lane=queue.SERIAL) for each in "ab"])
+    await one.write(lambda tx: [queue.enqueue(tx, "test", each, lane=queue.Lane.serial("group")) for each in "ab"])
     ((winner, job),) = [each for claimed in await asyncio.gather(claim(one), claim(other)) for each in claimed]
     await winner.write(lambda tx: queue.finish(tx, job))
     clock.ahead += 1
