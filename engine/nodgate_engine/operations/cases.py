@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.errors import NotFound
 from nodgate_engine.jobs import queue
+from nodgate_engine.messages import message
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases
@@ -44,7 +45,7 @@ def id_for(operation: Operation) -> str:
 def load(tx: Tx, case_id: str) -> Case:
     if row := tx.row(_LOAD, id=case_id):
         return Case.model_validate(row)
-    raise NotFound(f"there is no case {case_id}")
+    raise NotFound(message("there is no case {case}", case=case_id))
 
 
 def any_open(tx: Tx, run_id: str) -> bool:

@@ -24,7 +24,7 @@ def plan_for(connectors: Connectors, original: Operation, handler: CompensationT
     context = facts | {"operation": {"id": id_for(original), "idempotency_key": id_for(original)}}
     try:
         # A refund that names no charge might be taken to mean any.
-        if lacking := missing(original, result):
+        if lacking := missing_fields(original, result):
             raise StepError(
                 "ValidationError", f"`steps.{original.step}.output.{min(lacking)}` is not in the step's result"
             )
@@ -73,7 +73,7 @@ def plan_for_child(original: Operation, rank: int) -> Plan:
     )
 
 
-def missing(original: Operation, result: dict[str, Any] | None) -> dict[str, Path]:
+def missing_fields(original: Operation, result: dict[str, Any] | None) -> dict[str, Path]:
     """What a write's compensation reads from its output and this result lacks, by names such as `data.id`."""
     handler, own = original.plan.handler, ("steps", original.step, "output")
     paths = [path[3:] for path in template_reads(handler.params) if path[:3] == own] if handler else []

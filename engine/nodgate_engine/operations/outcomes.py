@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions import ExpressionError, evaluate
-from nodgate_engine.operations.plan import Backoff
+from nodgate_engine.operations.plan import Backoff, Plan
 from nodgate_engine.operations.records import Operation, Outcome, Report, State
+from nodgate_engine.ports import Connectors
 
 SLOWEST_WRITE = 60.0
 """How long, on top of its step's timeout, a write may take to land after the gateway has stopped waiting for it."""
@@ -46,6 +47,19 @@ def apply_reply(operation: Operation, reply: Reply, now: float, *, idempotent: b
     tries.gave_up = outage and tries.patient
     # A later refusal says nothing of an earlier try whose answer was lost.
     return Next(mark_unknown(operation) if tries.in_doubt else "failed")
+
+
+def is_idempotent(connectors: Connectors, plan: Plan) -> bool:
+    """Whether the configuration says that the receiver applies a repeated idempotency key only once."""
+    if plan.child or plan.by_caller:
+        return False
+    terms = connectors.terms(plan.call)
+    return terms is not None and terms.idempotent
+
+
+def is_safe_to_resend(connectors: Connectors, plan: Plan) -> bool:
+    """Whether a write that may have been applied can be sent again, by its connector's word or its author's."""
+    return plan.on_unknown == "resend" or is_idempotent(connectors, plan)
 
 
 def _part_done(operation: Operation, reply: Reply) -> Next:

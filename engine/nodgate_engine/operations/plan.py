@@ -110,7 +110,18 @@ class Plan(Record):
 
     @property
     def by_caller(self) -> bool:
+        """Its caller carries it out, as in a direct approval, and nothing is sent."""
         return self.call.method == BY_CALLER
+
+    @property
+    def is_own_write(self) -> bool:
+        """A write that a step makes, as opposed to a compensation."""
+        return self.is_write and self.undoes is None
+
+    @property
+    def has_parts(self) -> bool:
+        """It takes several requests, as a long chat message does."""
+        return len(self.call.bodies) > 1
 
 
 def require_complete_url(params: Mapping[str, Any], context: Mapping[str, Any], *, with_query: bool = True) -> None:

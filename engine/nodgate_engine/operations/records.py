@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import AliasPath, Field
+from pydantic import AliasPath, ConfigDict, Field
 from sqlalchemy import bindparam, insert, select, update
 
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import NotFound
 from nodgate_engine.jobs import queue
+from nodgate_engine.messages import message
 from nodgate_engine.operations.plan import Plan
 from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import operations
@@ -36,6 +37,10 @@ IN_DOUBT = ("accepted", "reconciling", "unknown")
 
 
 class Tries(Changing):
+    """How the sending of an operation has gone so far."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
     sent: int = 0
     failures: int = 0
     """Of the part that is being sent."""
@@ -44,7 +49,7 @@ class Tries(Changing):
     """An earlier try may have been applied."""
     looks: int = 0
     has_case: bool = False
-    conceded: bool = False
+    failure_accepted: bool = Field(default=False, alias="conceded")
     """An operator has accepted its failure, so it is not held again."""
     restored_at_try: int | None = None
     patient: bool = False
@@ -179,7 +184,7 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan, *, patient: bool = 
 def load(tx: Tx, operation_id: str) -> Operation:
     if row := tx.row(_LOAD, id=operation_id):
         return _from_row(tx, row)
-    raise NotFound(f"there is no operation {operation_id}")
+    raise NotFound(message("there is no operation {operation}", operation=operation_id))
 
 
 def of_run(tx: Tx, run_id: str) -> list[Operation]:
@@ -215,6 +220,10 @@ def save_plan(tx: Tx, operation: Operation) -> None:
     operation.seal = _seal(tx, operation)
     tx.execute(_SAVE, _id=operation.id, plan=operation.plan, intent_hash=operation.intent_hash, seal=operation.seal)
     tx.saved[operation.id] = operation
+
+
+def queue_send(tx: Tx, operation: Operation) -> None:
+    queue.enqueue(tx, SEND_JOB, operation.id, lane=operation.plan.call.lane)
 
 
 def drop_jobs(tx: Tx, operation: Operation) -> None:

@@ -13,6 +13,7 @@ from nodgate_engine.audit.throttle import Throttle
 from nodgate_engine.cards import NOTE_FIELDS
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import mode_changes, records
 from nodgate_engine.runs.advance import advance_run, cancel_run
@@ -89,7 +90,7 @@ class RunCommands:
             return self._refused(request, hearing.attempt, hearing.rule(bar))
         ruling = hearing.rule("entitled")
         schema = records.definition_of(self.tx, run, self.setup.workflows).input_schema
-        problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), "cannot be edited")
+        problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), message("cannot be edited"))
         if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):
             return VoteResult("invalid-answer", ruling.card, problems)
         self._amend(run, request, actor, inputs, [actor.principal])
@@ -105,10 +106,10 @@ class RunCommands:
         # The caller who asked may change what they asked for; anyone else only what the gate offers.
         if run.started_by != actor.credential or not may(principal, "run.start"):
             if locked := inputs.keys() - request.question.editable.keys():
-                raise Forbidden(f"only the key that started this run can change `{min(locked)}`")
+                raise Forbidden(message("only the key that started this run can change `{name}`", name=min(locked)))
             hearing = VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, VoteAttempt(actor))
             if isinstance(hearing.check_may_vote(self.setup.rules.identify(actor.principal)), str):
-                raise Forbidden("only the key that started this run, or an approver's, can amend it")
+                raise Forbidden(message("only the key that started this run, or an approver's, can amend it"))
         self._amend(run, request, actor, inputs, editors)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
@@ -129,7 +130,8 @@ class RunCommands:
         advance_run(self.tx, self.setup, run, request)
         if state.asking is None:  # raising undoes the edit, so the open request lives on
             reason = next((step.error for step in records.steps_of(self.tx, run)[::-1] if step.error), run.error)
-            raise Conflict(f"this cannot be amended: {(reason or {}).get('message', 'the gate would not ask again')}")
+            why = reason["message"] if reason else message("the gate would not ask again")
+            raise Conflict(message("this cannot be amended: {why}", why=why))
 
     def _tapped(self, attempt: VoteAttempt) -> tuple[Run, Request] | None:
         if attempt.token is None:
@@ -158,20 +160,35 @@ class RunCommands:
 
     def _open_request(self, run: Run) -> Request:
         if run.checkpoint.asking is None:
-            raise Conflict(f"execution {run.id} is not waiting for an answer; its status is {run.status}")
+            raise Conflict(
+                message(
+                    "execution {run} is not waiting for an answer; its status is {status}",
+                    run=run.id,
+                    status=run.status,
+                )
+            )
         request = requests.load(self.tx, run.checkpoint.asking.request_id)
         if self.tx.now >= request.expires_at:
-            raise Conflict("the request has expired")
+            raise Conflict(message("the request has expired"))
         return request
 
     def _aimed_at(self, run: Run, aim: RequestRef) -> Request:
         request = self._open_request(run)
         named = {request.id: aim.request_id, request.intent.step_run: aim.step_run_id}
         if any(given not in (None, actual) for actual, given in named.items()):
-            raise Conflict(f"that is not the open request; read the execution again and answer {request.id}")
+            raise Conflict(
+                message(
+                    "that is not the open request; read the execution again and answer {request}", request=request.id
+                )
+            )
         if aim.fingerprint not in (None, request.fingerprint):
-            raise Conflict("the action has changed since you read it; read the execution again")
+            raise Conflict(message("the action has changed since you read it; read the execution again"))
         # A step's id outlives an amendment, so it cannot say which version was seen.
         if aim.request_id is None and request.version > 1 and (aim.step_run_id is None or request.question.changes):
-            raise Conflict(f"this run has asked more than once; say what you answer with `requestId`: {request.id}")
+            raise Conflict(
+                message(
+                    "this run has asked more than once; say what you answer with `requestId`: {request}",
+                    request=request.id,
+                )
+            )
         return request

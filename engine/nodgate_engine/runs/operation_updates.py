@@ -107,7 +107,7 @@ def _needs_a_person(run: Run, operation: Operation, state: State) -> bool:
         return plan.on_unknown != "move-on" or operation.evidence.disputed
     if ending and ending.forced:
         return False
-    held = (plan.hold or tries.gave_up) and not ending and not tries.conceded and is_wanted(run, operation)
+    held = (plan.hold or tries.gave_up) and not ending and not tries.failure_accepted and is_wanted(run, operation)
     return state == "failed" and (plan.undoes is not None or held)
 
 

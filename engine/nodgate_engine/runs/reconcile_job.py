@@ -10,6 +10,7 @@ from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import ExpressionError
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
+from nodgate_engine.messages import message
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import plan as operation_plan
 from nodgate_engine.operations import records as operations
@@ -108,14 +109,14 @@ def record_report(
     if operation.state == outcome:
         return operation
     if run.pruned_at is not None:
-        raise Conflict("this run has been pruned, so it takes no more reports")
+        raise Conflict(message("this run has been pruned, so it takes no more reports"))
     undecided = operation.state in (*IN_DOUBT, "sending") or (operation.state == "pending" and operation.tries.in_doubt)
     if not undecided or not operation.plan.is_write or operation.plan.child or len(operation.plan.call.bodies) > 1:
-        raise Conflict(f"no outcome is awaited for this operation; it is {operation.state}")
+        raise Conflict(message("no outcome is awaited for this operation; it is {state}", state=operation.state))
     evidence = operation.evidence
     if earlier := run.checkpoint.early_reports.get(operation.id) or (evidence.report if evidence.disputed else None):
         if earlier.outcome != outcome:
-            raise Conflict(f"this operation has already been reported as {earlier.outcome}")
+            raise Conflict(message("this operation has already been reported as {outcome}", outcome=earlier.outcome))
         return operation
     reason = reason or ("the other system reported a failure" if outcome == "failed" else "")
     word = Report(outcome=outcome, result=result, reason=reason, by=actor.principal)
@@ -124,7 +125,7 @@ def record_report(
         tx.audit("operation.reported", run.id, operation=operation.id, step=operation.step, actor=actor, said=outcome)
         records.save(tx, run)
     elif evidence.disputed:
-        raise Conflict("the accounts of this write disagree, so an operator must settle its case")
+        raise Conflict(message("the accounts of this write disagree, so an operator must settle its case"))
     else:
         operations.drop_jobs(tx, operation)
         update_operation(

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, insert, select, text, update
 
 from nodgate_engine.errors import NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.runs.checkpoint import Checkpoint, RunOutcome, Status, StepRun
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import definitions, requests, runs, step_runs
@@ -54,19 +55,19 @@ _KEEP_SOURCE = text("INSERT INTO definitions (hash, source) VALUES (:hash, :sour
 _SOURCE = select(definitions.c.source).where(definitions.c.hash == bindparam("hash"))
 
 
-def _found(row: dict[str, Any] | None, what: str) -> Run:
+def _found(row: dict[str, Any] | None, refusal: str) -> Run:
     if row is None:
-        raise NotFound(f"there is no {what}")
+        raise NotFound(refusal)
     return Run.model_validate(row)
 
 
 def load(tx: Tx, run_id: str) -> Run:
-    return _found(tx.row(_LOAD, id=run_id), f"execution {run_id}")
+    return _found(tx.row(_LOAD, id=run_id), message("there is no execution {run}", run=run_id))
 
 
 def lock(tx: Tx, run_id: str) -> Run:
     """Every change to a run, or to its requests and operations, starts here."""
-    return _found(tx.row(_LOCK, id=run_id), f"execution {run_id}")
+    return _found(tx.row(_LOCK, id=run_id), message("there is no execution {run}", run=run_id))
 
 
 def caller_of(tx: Tx, run_id: str) -> str:
@@ -80,7 +81,7 @@ def lock_unread(tx: Tx, run_id: str) -> None:
 
 
 def lock_by_request(tx: Tx, request_id: str) -> Run:
-    return _found(tx.row(_LOCK_BY_REQUEST, id=request_id), f"request {request_id}")
+    return _found(tx.row(_LOCK_BY_REQUEST, id=request_id), message("there is no request {request}", request=request_id))
 
 
 def save(tx: Tx, run: Run, finished_steps: Sequence[StepRun] = ()) -> None:

@@ -221,7 +221,7 @@ class Runner(Interpreter):
             state = outcomes.mark_unknown(operation) if operation.tries.in_doubt else "cancelled"
             update_operation(tx, self.setup, self.run, operation, state)
         elif operation.state == "failed" and operation.tries.has_case:
-            operation.tries.conceded = True
+            operation.tries.failure_accepted = True
             update_operation(tx, self.setup, self.run, operation, "failed")
         elif operation.state == "accepted" and operation.plan.child and operation.receipt:
             queue.enqueue(tx, CANCEL_JOB, operation.receipt["executionId"])

@@ -1,14 +1,15 @@
-"""Starts a run: once for each idempotency key, within its caller's limit, and in its turn."""
+"""Starts a run: once for each idempotency key, within its caller's limit, and in its turn in a concurrency group."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
 from nodgate_engine.approvals import redaction
 from nodgate_engine.errors import Conflict, Invalid, NotFound, OverLimit
 from nodgate_engine.expressions import ExpressionError, render
+from nodgate_engine.messages import message
 from nodgate_engine.runs import records
 from nodgate_engine.runs.advance import advance_run, cancel_run
 from nodgate_engine.runs.checkpoint import Checkpoint, Ending
@@ -23,12 +24,11 @@ from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Concurrency, Definition
 from nodgate_engine.workflow.document import suggestion
 
+_STARTS_BETWEEN_COUNTS = 100
+
 _BY_KEY = select(runs.c.id, runs.c.body_hash).where(runs.c.idempotency_key == bindparam("key"))
-
-_CREDIT = 100
-_OPEN = select(func.count()).where(runs.c.started_by == bindparam("caller"), runs.c.finished_at.is_(None))
-
-_GROUP = (
+_COUNT_OPEN = select(func.count()).where(runs.c.started_by == bindparam("caller"), runs.c.finished_at.is_(None))
+_IN_GROUP = (
     select(runs.c.id, runs.c.status)
     .where(runs.c.concurrency_key == bindparam("key"), runs.c.finished_at.is_(None))
     .order_by(runs.c.id)
@@ -37,6 +37,8 @@ _GROUP = (
 
 @dataclass(frozen=True)
 class StartRun:
+    """What is asked for when a run is started."""
+
     workflow_id: str
     inputs: dict[str, Any]
     caller: str
@@ -51,143 +53,181 @@ class StartRun:
     """Compared in place of the inputs, when the idempotency key comes again."""
 
 
-def earlier_run(tx: Tx, order: StartRun) -> str | None:
-    if order.idempotency_key is None:
-        return None
-    key, body_hash = _identity(order)
-    tx.lock_name(key)
-    earlier = tx.row(_BY_KEY, key=key)
-    if earlier and earlier["body_hash"] != body_hash:
-        raise Conflict("this Idempotency-Key was used with another body; use a new key for a new run")
-    return earlier["id"] if earlier else None
-
-
 class Quota:
-    """Counting is slow, so a count far from the limit is good for a hundred starts. Near it, every start counts."""
+    """The limit on one caller's open runs.
+
+    Counting is slow, so a count far from the limit is good for a hundred starts. Near the limit, every start counts.
+    """
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._credit: dict[str, int] = {}
+        self._uncounted_starts_left: dict[str, int] = {}
 
     def admit(self, tx: Tx, caller: str) -> None:
-        if self._credit.get(caller, 0) > 0:
-            self._credit[caller] -= 1
+        if self._uncounted_starts_left.get(caller, 0) > 0:
+            self._uncounted_starts_left[caller] -= 1
             return
         tx.lock_name(f"quota {caller}")
-        room = self._limit - tx.execute(_OPEN, caller=caller).scalar_one()
+        room = self._limit - tx.execute(_COUNT_OPEN, caller=caller).scalar_one()
         if room <= 0:
             raise OverLimit(
-                f"this key has reached its limit of {self._limit:,} open runs;"
-                " wait for some to end, or raise `limits.open_requests_per_key`"
+                message(
+                    "this key has reached its limit of {limit} open runs;"
+                    " wait for some to end, or raise `limits.open_requests_per_key`",
+                    limit=f"{self._limit:,}",
+                )
             )
-        self._credit[caller] = _CREDIT if room > 10 * _CREDIT else 0
+        is_far_from_limit = room > 10 * _STARTS_BETWEEN_COUNTS
+        self._uncounted_starts_left[caller] = _STARTS_BETWEEN_COUNTS if is_far_from_limit else 0
 
 
-def start_run(tx: Tx, setup: EngineConfig, order: StartRun, quota: Quota | None = None) -> str:
-    if earlier := earlier_run(tx, order):
+def start_run(tx: Tx, setup: EngineConfig, start: StartRun, quota: Quota | None = None) -> str:
+    """Start a run, take it as far as it can go, and return its id."""
+    earlier = earlier_run(tx, start)
+    if earlier:
         return earlier
     if quota:
-        quota.admit(tx, order.caller)
-    run = new_run(tx, setup, order)
-    details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": order.requesters}
-    if rule := runnable_definition(setup, order.workflow_id).settings.concurrency:
-        _join_group(tx, setup, run, rule)
-    tx.audit("run.started", run.id, caller=order.caller, **details)
+        quota.admit(tx, start.caller)
+    run = new_run(tx, setup, start)
+    concurrency = runnable_definition(setup, start.workflow_id).settings.concurrency
+    if concurrency:
+        _join_group(tx, setup, run, concurrency)
+    details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": start.requesters}
+    tx.audit("run.started", run.id, caller=start.caller, **details)
     advance_run(tx, setup, run)
     return run.id
 
 
-def new_run(tx: Tx, setup: EngineConfig, order: StartRun) -> Run:
-    definition = runnable_definition(setup, order.workflow_id)
-    if order.trigger == "manual":
-        definition.refuse_misspelt(order.inputs)
-    workflow = setup.workflows[order.workflow_id]
-    redaction.require_none(setup.rules, order.inputs, order.metadata, {"name": definition.name})
-    key, body_hash = _identity(order) if order.idempotency_key is not None else (None, None)
+def earlier_run(tx: Tx, start: StartRun) -> str | None:
+    """The id of the run that this caller started with the same idempotency key."""
+    if start.idempotency_key is None:
+        return None
+    key = _key_digest(start)
+    tx.lock_name(key)
+    earlier = tx.row(_BY_KEY, key=key)
+    if earlier is None:
+        return None
+    if earlier["body_hash"] != _body_digest(start):
+        raise Conflict(message("this Idempotency-Key was used with another body; use a new key for a new run"))
+    return str(earlier["id"])
+
+
+def new_run(tx: Tx, setup: EngineConfig, start: StartRun) -> Run:
+    """The run with its inputs checked, before its first step and not yet stored."""
+    definition = runnable_definition(setup, start.workflow_id)
+    if start.trigger == "manual":
+        definition.refuse_misspelt(start.inputs)
+    workflow = setup.workflows[start.workflow_id]
+    redaction.require_none(setup.rules, start.inputs, start.metadata, {"name": definition.name})
     run = Run(
         id=new_id("run"),
         workflow_id=workflow.id,
         definition_hash=workflow.hash,
-        started_by=order.caller,
-        triggered_by=order.trigger,
-        idempotency_key=key,
-        body_hash=body_hash,
+        started_by=start.caller,
+        triggered_by=start.trigger,
         checkpoint=Checkpoint(
             inputs={},
-            metadata=order.metadata,
-            requesters=list(order.requesters),
-            parent=order.parent,
-            awaited_by=order.awaited_by,
+            metadata=start.metadata,
+            requesters=list(start.requesters),
+            parent=start.parent,
+            awaited_by=start.awaited_by,
             may_hold_masks=False,
         ),
         started_at=tx.now,
     )
-    context = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now), "inputs": order.inputs}
-    missing = {
-        key: value for key, value in schemas.defaults(definition.input_schema).items() if key not in order.inputs
-    }
-    try:
-        # Defaults are templates. What the caller gave never is.
-        run.checkpoint.inputs = definition.checked_inputs(render(missing, context) | order.inputs)
-    except ExpressionError as error:
-        raise Invalid(f"the default of an input cannot be rendered: {error}") from None
+    if start.idempotency_key is not None:
+        run.idempotency_key = _key_digest(start)
+        run.body_hash = _body_digest(start)
+    context = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now), "inputs": start.inputs}
+    run.checkpoint.inputs = _with_defaults(definition, start.inputs, context)
     return run
 
 
 def runnable_definition(setup: EngineConfig, workflow_id: str) -> Definition:
     workflow = setup.workflows.get(workflow_id)
     if workflow is None:
-        raise NotFound(f"there is no workflow `{workflow_id}`{suggestion(workflow_id, setup.workflows)}")
+        hint = suggestion(workflow_id, setup.workflows)
+        raise NotFound(message("there is no workflow `{workflow}`{hint}", workflow=workflow_id, hint=hint))
     if workflow.definition is None:
         errors = "; ".join(fault.brief for fault in workflow.faults if not fault.warning)
-        raise Invalid(f"workflow `{workflow_id}` is disabled until its file is fixed: {errors}")
+        raise Invalid(
+            message(
+                "workflow `{workflow}` is disabled until its file is fixed: {errors}",
+                workflow=workflow_id,
+                errors=errors,
+            )
+        )
     if not workflow.definition.enabled:
-        raise Invalid(f"workflow `{workflow_id}` is disabled; set `enabled: true` in its file")
+        raise Invalid(
+            message("workflow `{workflow}` is disabled; set `enabled: true` in its file", workflow=workflow_id)
+        )
     return workflow.definition
 
 
-def _identity(order: StartRun) -> tuple[str, str]:
-    body = [order.workflow_id, order.inputs_digest or order.inputs, order.metadata, list(order.requesters)]
-    return sha256(dump_json([order.caller, order.idempotency_key])), fingerprint(body)
-
-
-def _join_group(tx: Tx, setup: EngineConfig, run: Run, rule: Concurrency) -> None:
-    """Before a new run's first step: let it go ahead, queue it, or mark it as skipped."""
-    try:
-        group = Runner(tx, setup, run).render(rule.key, Place())
-    except ExpressionError as error:
-        raise Invalid(f"`settings.concurrency.key` cannot be rendered: {error}") from None
-    run.concurrency_key = sha256(dump_json([run.workflow_id, group]))
-    active, queued = _members(tx, run.concurrency_key)
-    if len(active) < rule.max and not queued:
-        return
-    if rule.strategy == "cancel-in-progress":
-        for older in active[: max(0, len(active) - rule.max + 1)]:
-            cancel_run(tx, setup, records.lock(tx, older), {"principal": run.id, "via": "concurrency"})
-    elif rule.strategy == "queue" and len(queued) < rule.queue_size:
-        run.checkpoint.queued_until = tx.now + rule.queue_ttl
-    else:
-        run.checkpoint.ending = Ending(status="skipped", outcome="cancelled")
-
-
 def admit_from_group(tx: Tx, setup: EngineConfig, key: str) -> None:
-    """A run of this group has ended, so the longest queued may have room."""
-    active, queued = _members(tx, key)
-    for run_id in queued:
+    """A run of this concurrency group has ended, so let in the longest queued while there is room."""
+    group = _lock_group(tx, key)
+    for run_id in group.queued:
         run = records.lock(tx, run_id)
-        rule = records.definition_of(tx, run, setup.workflows).settings.concurrency
-        if rule and len(active) >= rule.max:
+        concurrency = records.definition_of(tx, run, setup.workflows).settings.concurrency
+        if concurrency and len(group.active) >= concurrency.max:
             return
         if run.finished_at is None and tx.now < (run.checkpoint.queued_until or 0):
             run.checkpoint.queued_until = None
             tx.audit("run.admitted", run.id)
             advance_run(tx, setup, run)
-            active.append(run_id)
+            group.active.append(run_id)
 
 
-def _members(tx: Tx, key: str) -> tuple[list[str], list[str]]:
+class _Group(NamedTuple):
+    """The ids of a concurrency group's unfinished runs, oldest first."""
+
+    active: list[str]
+    queued: list[str]
+
+
+def _join_group(tx: Tx, setup: EngineConfig, run: Run, concurrency: Concurrency) -> None:
+    """Before a new run's first step: let it go ahead, queue it, or mark it as skipped."""
+    try:
+        name = Runner(tx, setup, run).render(concurrency.key, Place())
+    except ExpressionError as error:
+        raise Invalid(message("`settings.concurrency.key` cannot be rendered: {error}", error=str(error))) from None
+    run.concurrency_key = sha256(dump_json([run.workflow_id, name]))
+    group = _lock_group(tx, run.concurrency_key)
+    if len(group.active) < concurrency.max and not group.queued:
+        return
+    if concurrency.strategy == "cancel-in-progress":
+        too_many = max(0, len(group.active) - concurrency.max + 1)
+        for older in group.active[:too_many]:
+            cancel_run(tx, setup, records.lock(tx, older), {"principal": run.id, "via": "concurrency"})
+    elif concurrency.strategy == "queue" and len(group.queued) < concurrency.queue_size:
+        run.checkpoint.queued_until = tx.now + concurrency.queue_ttl
+    else:
+        run.checkpoint.ending = Ending(status="skipped", outcome="cancelled")
+
+
+def _lock_group(tx: Tx, key: str) -> _Group:
     tx.lock_name(key)
-    rows = tx.rows(_GROUP, key=key)
-    return [row["id"] for row in rows if row["status"] != "queued"], [
-        row["id"] for row in rows if row["status"] == "queued"
-    ]
+    rows = tx.rows(_IN_GROUP, key=key)
+    return _Group(
+        active=[row["id"] for row in rows if row["status"] != "queued"],
+        queued=[row["id"] for row in rows if row["status"] == "queued"],
+    )
+
+
+def _with_defaults(definition: Definition, given: dict[str, Any], context: dict[str, Any]) -> dict[str, Any]:
+    """The checked inputs. Defaults are templates, and what the caller gave never is."""
+    defaults = schemas.defaults(definition.input_schema)
+    missing = {name: default for name, default in defaults.items() if name not in given}
+    try:
+        return definition.checked_inputs(render(missing, context) | given)
+    except ExpressionError as error:
+        raise Invalid(message("the default of an input cannot be rendered: {error}", error=str(error))) from None
+
+
+def _key_digest(start: StartRun) -> str:
+    return sha256(dump_json([start.caller, start.idempotency_key]))
+
+
+def _body_digest(start: StartRun) -> str:
+    return fingerprint([start.workflow_id, start.inputs_digest or start.inputs, start.metadata, list(start.requesters)])
