@@ -81,7 +81,8 @@ def configure(redact: Callable[[str], str], level: int = logging.INFO) -> None:
     else:
         renderer = structlog.processors.JSONRenderer(ensure_ascii=False)
         _output.render = lambda line: to_json(line).decode()
-    _output.level, _output.redact = level, redact
+    _output.level = level
+    _output.redact = redact
     last: list[structlog.typing.Processor] = [renderer, lambda logger, method, line: _output.masked(str(line))]
     structlog.configure(
         processors=[*shared, *last],

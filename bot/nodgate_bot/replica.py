@@ -29,12 +29,12 @@ _POLL = 1.0
 _PATIENCE = 3.0
 _REMEDY = "give this replica the newest files; if its own are a deliberate roll-back, run `nodgate rollback` on them"
 
-_WHO_IS_WHO = frozenset(("people", "api_keys", "console"))
+_SECTIONS_OF_IDENTITY = frozenset(("people", "api_keys", "console"))
 # Their transactions do not pass through the engine's guard.
 _UNGUARDED = ("/api/delegations", "/api/cases")
 
-_POLLS = 3  # a balancer takes a server out after two or three failed checks
-_LONGEST = 20.0
+_FAILED_CHECKS = 3  # a balancer takes a server out after two or three failed checks
+_LONGEST_FAREWELL = 20.0
 _SLOWEST_POLL = 35.0
 
 
@@ -59,20 +59,21 @@ async def put_in_force(
         reload=reload,
     )
     known, behind = await parts.engine.replica.join(GATEWAY, rules)
-    parts.sections, parts.removed_accounts = sections, leftovers.removed_accounts(config, known)
+    parts.sections = sections
+    parts.removed_accounts = leftovers.removed_accounts(config, known)
     parts.adopt(config, workflows)
-    _note(parts, behind)
+    _set_behind(parts, behind)
 
 
 async def prepare(parts: Assembly) -> None:
-    """What is stored follows the newest rules only."""
+    """Bring what is stored into line with the rules in force, unless another replica has newer ones."""
     if not parts.behind:
         with suppress(Behind):
             await parts.engine.replica.prepare(GATEWAY)
 
 
 async def check(parts: Assembly) -> None:
-    """Finds out whether another replica has moved on, and catches up if this one's files allow."""
+    """Find out whether another replica has newer rules, and catch up if this one's files have them too."""
     engine = parts.engine
     if not engine.replica.may_have_peers:
         return
@@ -80,10 +81,11 @@ async def check(parts: Assembly) -> None:
     if parts.behind and not behind:
         await engine.replica.resume(GATEWAY, login.session_check(parts.config))
         engine.worker.wake()
-    _note(parts, behind)
+    _set_behind(parts, behind)
 
 
 async def leave(parts: Assembly) -> None:
+    """Tell the other replicas that this one has stopped."""
     if parts.engine.replica.may_have_peers:
         with suppress(Unavailable, TimeoutError):  # then its lock tells the others
             await asyncio.wait_for(parts.engine.replica.leave(GATEWAY), _PATIENCE)
@@ -93,8 +95,9 @@ async def leave(parts: Assembly) -> None:
 async def unless_behind(
     parts: Assembly, held: Callable[[], AbstractAsyncContextManager[object]]
 ) -> AsyncIterator[None]:
-    """Holds the chat connections only while this replica can decide, so that taps go to one that can."""
-    holding, leaving = AsyncExitStack(), asyncio.Event()
+    """Hold the chat connections only while this replica can decide, so that taps go to one that can."""
+    holding = AsyncExitStack()
+    leaving = asyncio.Event()
 
     async def follow(connected: bool) -> None:
         while not await _is_set_within(leaving, _POLL):
@@ -114,7 +117,8 @@ async def unless_behind(
 
     barred = parts.engine.worker.barred
     async with holding:
-        if connected := not parts.behind:
+        connected = not parts.behind
+        if connected:
             await holding.enter_async_context(held())
         task = asyncio.create_task(follow(connected))
         try:
@@ -131,7 +135,7 @@ async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-def _note(parts: Assembly, behind: Sequence[str]) -> None:
+def _set_behind(parts: Assembly, behind: Sequence[str]) -> None:
     if behind and not parts.behind:
         _log.error("replica.behind", sections=behind, problem=f"another replica has newer rules; {_REMEDY}")
     elif parts.behind and not behind:
@@ -140,17 +144,21 @@ def _note(parts: Assembly, behind: Sequence[str]) -> None:
 
 
 async def require_newest(parts: Assembly, request: web.Request, *, afresh: bool = True) -> None:
-    """Reading goes on, unless the newer rules may have taken the reader's access away.
+    """Turn a call away from a replica that is behind, which would know its caller by old keys and old roles.
 
+    Reading goes on, unless the newer rules may have taken the reader's access away.
     Without `afresh`, what is known is up to a second old. That will do where the transaction checks again.
     """
     if afresh or parts.behind:
         await check(parts)
-    if parts.behind and (request.method not in ("GET", "HEAD") or _WHO_IS_WHO.intersection(parts.behind)):
+    only_reads = request.method in ("GET", "HEAD")
+    if parts.behind and (not only_reads or _SECTIONS_OF_IDENTITY.intersection(parts.behind)):
         raise Behind
 
 
 def for_api(parts: Assembly) -> Middleware:
+    """`require_newest`, for every route of the API."""
+
     @web.middleware
     async def fenced(request: web.Request, handler: Handler) -> web.StreamResponse:
         path = route_of(request).partition(" ")[2]
@@ -162,30 +170,35 @@ def for_api(parts: Assembly) -> Middleware:
 
 
 class Farewell:
+    """Keeps a stopping replica's port open until the load balancer has seen that it is not ready."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._polls: deque[float] = deque(maxlen=16)  # enough to span a round of several balancers
         self._until = 0.0
 
     def polled(self) -> None:
+        """Note a call of `/readyz`."""
         self._polls.append(self._engine.clock())
 
     def begin(self) -> None:
-        """Call as `/readyz` turns to 503. A look now and then, as a person takes, is no poll."""
+        """Work out how long to wait, from how often `/readyz` was called. A look now and then is no load balancer."""
         now = self._engine.clock()
-        recent = [at for at in self._polls if now - at < _POLLS * _SLOWEST_POLL]
-        if len(recent) >= _POLLS:
+        recent = [at for at in self._polls if now - at < _FAILED_CHECKS * _SLOWEST_POLL]
+        if len(recent) >= _FAILED_CHECKS:
             interval = max(later - earlier for earlier, later in pairwise(recent))
             if now - recent[-1] < 2 * interval:
-                self._until = now + min(_LONGEST, _POLLS * interval)
+                self._until = now + min(_LONGEST_FAREWELL, _FAILED_CHECKS * interval)
 
     async def linger(self) -> None:
-        """With no other replica there is nowhere else to go, and waiting would only lengthen the outage."""
+        """Wait, if there is another replica to go to. With none, waiting would only lengthen the outage."""
         with suppress(Unavailable, TimeoutError):
-            if self._left() and (await asyncio.wait_for(self._engine.replica.peers(GATEWAY), _PATIENCE)).replicas:
-                while left := self._left():  # noqa: ASYNC110
-                    await asyncio.sleep(min(left, 0.1))
+            if not self._left():
+                return
+            peers = await asyncio.wait_for(self._engine.replica.peers(GATEWAY), _PATIENCE)
+            while peers.replicas and self._left():  # noqa: ASYNC110
+                await asyncio.sleep(min(self._left(), 0.1))
 
     def _left(self) -> float:
         left = self._until - self._engine.clock()
-        return left if 0 < left <= _LONGEST else 0.0  # more means that the clock was set back
+        return left if 0 < left <= _LONGEST_FAREWELL else 0.0  # more means that the clock was set back

@@ -13,10 +13,12 @@ from nodgate_engine.ports import Clock, Receiver
 
 class WebhookReceiver:
     def __init__(self, settings: ReceiverSettings, session: aiohttp.ClientSession, clock: Clock) -> None:
-        self.types, self.policies = frozenset(settings.events), settings.policies
+        self.types = frozenset(settings.events)
+        self.policies = settings.policies
         self._url = settings.url.get_secret_value()
         self._signers = [Webhook(secret.get_secret_value()) for secret in settings.secret]
-        self._session, self._clock = session, clock
+        self._session = session
+        self._clock = clock
 
     async def send(self, event_id: str, body: str) -> None:
         now = int(self._clock())

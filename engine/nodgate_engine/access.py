@@ -1,4 +1,4 @@
-"""Who may do what. Every route, page and command asks `authorize`.
+"""Who may do what. Every command and query of the engine asks `authorize`.
 
 Who may vote is not settled here: that is each policy's business, in `approvals`.
 """
@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.policy import ADMINS, AUDITORS, OPERATORS, STAFF, KeyRights, Rules, Scope
 from nodgate_engine.errors import Forbidden, NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
 
 Action = Literal[
@@ -41,6 +42,7 @@ class Principal:
 
     @classmethod
     def of(cls, rules: Rules, actor: Actor) -> "Principal":
+        """Look up the rights of an actor whom an edge has verified."""
         if actor.kind != "api":
             return cls(actor, rules.identify(actor.principal), None)
         key = rules.key_rights.get(actor.credential) or KeyRights(actor.credential)
@@ -123,7 +125,7 @@ _REFUSALS: dict[Action, str] = {
     "run.amend": "another key started this run; amending it takes an approver's key with the scope `decide`",
     "run.cancel": "another key started this run; cancelling it takes the scope `operate`",
     "case.command": "this takes a key whose person has the role `operator` or `admin`",
-    "case.skip": "skipping a step takes the role `admin`",
+    "case.skip": message("skipping a step takes the role `admin`"),
     "outcome.report": (
         "a key reports only on the writes of the connectors in its `connectors`; add this one there under `api_keys`,"
         " or use a key with the scope `operate` whose person has the role `operator` or `admin`"
@@ -132,8 +134,12 @@ _REFUSALS: dict[Action, str] = {
 
 
 def authorize(principal: Principal, action: Action, resource: Resource | None = None) -> None:
-    """Without a resource, asks only whether they could do this to anything at all."""
-    key, scopes = principal.key, scopes_for(action)
+    """Raise Forbidden unless the principal may do this, or NotFound if they may not even know that it exists.
+
+    Without a resource, this asks only whether they could do it to anything at all.
+    """
+    key = principal.key
+    scopes = scopes_for(action)
     if key and scopes and not set(key.scopes) & set(scopes):
         raise Forbidden(
             f"the key `{key.name}` lacks the scope `{scopes[0]}`; use a key that has it, or add it in `api_keys`"
@@ -142,10 +148,11 @@ def authorize(principal: Principal, action: Action, resource: Resource | None = 
         return
     if resource and action.endswith(".read"):  # whether it exists is not theirs to know either
         raise NotFound(f"there is no {resource.name}")
-    raise Forbidden(_REFUSALS.get(action, "your roles do not allow this"))
+    raise Forbidden(_REFUSALS.get(action, message("your roles do not allow this")))
 
 
 def may(principal: Principal, action: Action, resource: Resource | None = None) -> bool:
+    """As `authorize`, with an answer in place of an error."""
     if principal.actor.kind == "cli":  # whoever can run commands with the configuration can edit it too
         return True
     if principal is GATEWAY:
@@ -159,12 +166,13 @@ def may_all(principal: Principal, action: Action) -> bool:
 
 
 def scopes_for(action: Action) -> tuple[Scope, ...]:
-    """A key needs one of these."""
+    """The scopes of which a key needs one for this action."""
     return tuple(dict.fromkeys(grant.scope for grant in _GRANTS[action] if grant.scope))
 
 
 def _holds(grant: Grant, principal: Principal, resource: Resource | None) -> bool:
-    key, person = principal.key, principal.person
+    key = principal.key
+    person = principal.person
     if grant.scope not in (key.scopes if key else (None,)):
         return False
     if grant.roles and not (person and person.is_among(grant.roles)):

@@ -34,17 +34,19 @@ _PUT = text(
 
 
 class NeedsLookup(Exception):
+    """Undoes a transaction that lacks these answers. `shared` ones may come from the cache."""
+
     def __init__(self, questions: Mapping[Hashable, Fetch], *, shared: bool) -> None:
         self.questions = questions
         self.shared = shared
 
 
-def _departure(account: str) -> Hashable:
+def _departure_key(account: str) -> Hashable:
     return "departure", account.casefold()
 
 
 def _mark_as_heard(fetch: asyncio.Future[Any]) -> None:
-    """Whoever asked may have stopped waiting, and asyncio would log the error as lost."""
+    """Read the error of a fetch whose asker may have stopped waiting, or asyncio would log it as lost."""
     if not fetch.cancelled():
         fetch.exception()
 
@@ -59,7 +61,7 @@ class DirectoryCache:
         self.run_write: Callable[[Callable[[Tx], Any]], Awaitable[Any]] = lambda transaction: store.write(transaction)
         """The engine puts its guard here."""
         self._is_linked = is_linked
-        self._departures = Departures(store)
+        self._departures = _Departures(store)
         self._store = store
         self._max_age = max_age
         self._clock: Clock = store.clock
@@ -67,6 +69,7 @@ class DirectoryCache:
         self._under_way: dict[Hashable, asyncio.Future[Any]] = {}
 
     async def write(self, transaction: Callable[[Tx, "Lookups"], T]) -> T:
+        """Run a transaction, again and again until it has every answer that it asks for."""
         result: T = await self._until_answered(lambda lookups: self.run_write(lambda tx: transaction(tx, lookups)))
         return result
 
@@ -82,12 +85,15 @@ class DirectoryCache:
         return await self._until_answered(attempt)
 
     async def ask_standing(self, directory: Directory, account: str) -> AccountStatus:
-        asked_at, standing = self._clock(), await directory.standing(account)
+        asked_at = self._clock()
+        standing = await directory.standing(account)
         if self._is_linked(account):
-            self._remembered[_departure(account)] = (asked_at, await self._departures.note(account, standing))
+            has_left = await self._departures.note(account, standing)
+            self._remembered[_departure_key(account)] = (asked_at, has_left)
         return standing
 
     async def ask_departure(self, directory: Directory, account: str) -> bool:
+        """Whether an account has left. If its directory is slow or down, the last known answer stands."""
         fetch = self._shared(account.casefold(), partial(self.ask_standing, directory, account))
         with suppress(Unavailable, TimeoutError):
             await asyncio.wait_for(fetch, _PATIENCE_FOR_A_LINKED_ACCOUNT)
@@ -102,20 +108,22 @@ class DirectoryCache:
         while True:
             try:
                 return await attempt(lookups)
-            except NeedsLookup as unanswered:
+            except NeedsLookup as needed:
                 turns = asyncio.Semaphore(_AT_ONCE)
-                fetching = [self._fetch(*item, unanswered.shared, turns) for item in unanswered.questions.items()]
-                lookups.answers.update(zip(unanswered.questions, await asyncio.gather(*fetching), strict=True))
+                fetching = [self._fetch(*item, needed.shared, turns) for item in needed.questions.items()]
+                lookups.answers.update(zip(needed.questions, await asyncio.gather(*fetching), strict=True))
 
     async def _fetch(self, key: Hashable, fetch: Fetch, shared: bool, turns: asyncio.Semaphore) -> Any:
         async with turns:
             try:
-                return await (self._shared(key, fetch) if shared and self._max_age else fetch())
+                if shared and self._max_age:
+                    return await self._shared(key, fetch)
+                return await fetch()
             except Unavailable as error:
                 return error
 
     async def _shared(self, key: Hashable, fetch: Fetch) -> Any:
-        """Fifty taps by one person ask the platform once."""
+        """Join a fetch that is under way, so that fifty taps by one person ask the platform once."""
         if key not in self._under_way:
             self._under_way[key] = asyncio.ensure_future(self._remember(key, fetch))
             self._under_way[key].add_done_callback(_mark_as_heard)
@@ -136,11 +144,12 @@ class DirectoryCache:
 class Lookups:
     """One transaction's view of the outside. Each method raises Unavailable if the fetch failed."""
 
-    def __init__(self, inquirer: DirectoryCache) -> None:
-        self._inquirer = inquirer
+    def __init__(self, cache: DirectoryCache) -> None:
+        self._cache = cache
         self.answers: dict[Hashable, Any] = {}
 
     def afresh(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T:
+        """An answer that must not come from the cache, such as a watched fact."""
         answer: T = self._get({key: fetch}, shared=False)[0]
         return answer
 
@@ -159,11 +168,12 @@ class Lookups:
         The standing of the account `along_with` is fetched in the same round.
         """
         wanted = [name for name in accounts if self.reaches(name) and name.casefold() != (along_with or "").casefold()]
-        ask = self._inquirer.ask_departure
+        ask = self._cache.ask_departure
         questions: dict[Hashable, Fetch] = {
-            _departure(name): partial(ask, self._directory(name), name) for name in wanted
+            _departure_key(name): partial(ask, self._directory(name), name) for name in wanted
         }
-        questions.update([self._standing_question(along_with)] if along_with else [])
+        if along_with:
+            questions.update([self._standing_question(along_with)])
         return list(compress(wanted, self._get(questions, shared=True)))
 
     def members(self, group: str) -> frozenset[str]:
@@ -171,21 +181,24 @@ class Lookups:
         return answer
 
     def reaches(self, address: str) -> bool:
-        return platform_of(address) in self._inquirer.directories
+        """Whether this address's platform is configured."""
+        return platform_of(address) in self._cache.directories
 
     def _standing_question(self, account: str) -> tuple[str, Fetch]:
-        return account.casefold(), partial(self._inquirer.ask_standing, self._directory(account), account)
+        return account.casefold(), partial(self._cache.ask_standing, self._directory(account), account)
 
     def _directory(self, address: str) -> Directory:
         if not self.reaches(address):
             raise Unavailable(f"`{platform_of(address)}` is not configured, so `{address}` cannot be looked up")
-        return self._inquirer.directories[platform_of(address)]
+        return self._cache.directories[platform_of(address)]
 
     def _get(self, questions: Mapping[Any, Fetch], *, shared: bool) -> list[Any]:
         for key in questions.keys() - self.answers.keys():
-            if shared and (answer := self._inquirer.recall(key)) is not None:
+            answer = self._cache.recall(key) if shared else None
+            if answer is not None:
                 self.answers[key] = answer
-        if missing := {key: fetch for key, fetch in questions.items() if key not in self.answers}:
+        missing = {key: fetch for key, fetch in questions.items() if key not in self.answers}
+        if missing:
             raise NeedsLookup(missing, shared=shared)
         answers = [self.answers[key] for key in questions]
         for answer in answers:
@@ -194,8 +207,8 @@ class Lookups:
         return answers
 
 
-class Departures:
-    """Kept in the database, for other replicas and for after a restart."""
+class _Departures:
+    """Which accounts have left. It is kept in the database, for other replicas and for after a restart."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from nodgate_engine.messages import message
+
 
 class NodgateError(Exception):
     """Root of every error that a user is meant to read."""
@@ -18,8 +20,8 @@ class NotFound(NodgateError):
 class Conflict(NodgateError):
     """The thing asked for does not fit the present state."""
 
-    def __init__(self, message: str, reason: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, text: str, reason: str | None = None) -> None:
+        super().__init__(text)
         self.reason = reason
         """For programs to act on."""
 
@@ -40,15 +42,15 @@ class Behind(Unavailable):
     """Another replica has newer rules than this one."""
 
     def __init__(self) -> None:
-        super().__init__("this replica does not have the newest rules yet, so nothing was changed; try again")
+        super().__init__(message("this replica does not have the newest rules yet, so nothing was changed; try again"))
 
 
 class StepError(NodgateError):
     """A step failed. Workflows see this as `steps.<name>.error`."""
 
-    def __init__(self, kind: str, message: str, details: Any = None) -> None:
-        super().__init__(message)
-        self.error: dict[str, Any] = {"type": kind, "message": message}
+    def __init__(self, kind: str, text: str, details: Any = None) -> None:
+        super().__init__(text)
+        self.error: dict[str, Any] = {"type": kind, "message": text}
         if details is not None:
             self.error["details"] = details
 

@@ -17,7 +17,7 @@ from nodgate_bot.monitoring.monitor import Monitor
 from nodgate_engine.access import scopes_for
 from nodgate_engine.engine import Engine
 
-ROUTES = [*runs._WORKFLOW_ROUTES, *runs.ROUTES, *direct.ROUTES, *requests.ROUTES, *cases.ROUTES]
+ROUTES = [*runs.ROUTES, *direct.ROUTES, *requests.ROUTES, *cases.ROUTES]
 
 Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
 
@@ -29,7 +29,7 @@ _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"
 def build(
     engine: Engine, keys: Keys, readiness: Readiness, monitor: Monitor, others: Sequence[web.RouteDef]
 ) -> web.Application:
-    """`others` authenticate their own callers: the console, and the platforms' callbacks."""
+    """Make the application. The routes in `others` authenticate their own callers: the console, and the platforms."""
     description = cache(lambda: describe(ROUTES))
 
     async def healthz(request: web.Request) -> web.Response:
@@ -55,12 +55,13 @@ def build(
     routes = [
         *others,
         *(bind(route, engine, keys) for route in ROUTES),
-        requests.bind(engine, keys),
+        requests.bind_signed_answer(engine, keys),
         *(web.get(path, handler) for path, handler in open_routes.items()),
     ]
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[*monitor.middlewares, as_problems])
     app.add_routes(routes)
-    if prefix := URL(engine.setup.public_url).path.strip("/"):  # a reverse proxy may strip it, or keep it
+    prefix = URL(engine.setup.public_url).path.strip("/")
+    if prefix:  # a reverse proxy may strip it, or keep it
         # As a pattern, since aiohttp cannot match Chinese or a space in the fixed part of a path that has a variable.
         mount = "/{_prefix:" + "".join(f"\\U{ord(character):08x}" for character in prefix) + "}"
         app.add_routes(
@@ -76,6 +77,7 @@ class Problem(Shape):
 
 
 def describe(routes: Sequence[Route]) -> dict[str, Any]:
+    """The OpenAPI description of these routes, and of the signed answer."""
     shapes: list[tuple[type[Shape], JsonSchemaMode]] = [(Problem, "serialization")]
     shapes += [(route.takes, "validation") for route in routes if route.takes]
     shapes += [(route.gives, "serialization") for route in routes if route.gives]
@@ -91,7 +93,7 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
         operation: dict[str, Any] = {
-            "operationId": f"{route.handler.__module__.rpartition('.')[2]}.{route.handler.__name__}",
+            "operationId": route.name,
             "summary": route.handler.__doc__,
             "description": f"Needs the scope {' or '.join(scopes_for(route.action))}.",
             "parameters": _parameters(route),
@@ -103,7 +105,7 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
         if route.method == "POST" and route.takes:
             operation["requestBody"] = {"required": True, **content(route.takes, "validation")}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
-    paths[requests.PATH] = {
+    paths[requests.SIGNED_ANSWER_PATH] = {
         "post": {
             "operationId": "answers.answer",
             "summary": "Answer a request as a registered system, on behalf of someone who decided there.",

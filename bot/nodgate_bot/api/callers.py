@@ -24,6 +24,8 @@ _NONCE_LENGTHS = range(16, 129)
 
 @dataclass(frozen=True)
 class Caller:
+    """The holder of an API key."""
+
     name: str
     person: str | None
 
@@ -32,6 +34,7 @@ class Caller:
         return Actor.from_key(self.name, self.person)
 
     async def require_active(self, engine: Engine) -> None:
+        """Refuse a key whose person has left the company."""
         if self.person and (gone := await engine.sign_in.deactivated_accounts(GATEWAY, self.person)):
             raise Forbidden(
                 f"the key `{self.name}` belongs to {self.person}, whose account `{gone[0]}` is deactivated;"
@@ -45,6 +48,8 @@ class Caller:
 
 
 class Keys:
+    """Finds the caller behind a key, and holds each key to its limit of calls a second."""
+
     def __init__(self, config: Config, clock: Clock) -> None:
         self._clock = clock
         self._second = 0
@@ -62,6 +67,7 @@ class Keys:
         self.systems = Systems(config, self._clock)
 
     def caller(self, request: web.Request) -> Caller | None:
+        """Who sent this request, or None for a stranger. Raises OverLimit."""
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
         caller = self.holder(key) if scheme.lower() in ("bearer", "apikey") else None
         if caller:
@@ -72,8 +78,10 @@ class Keys:
         return self._callers.get(_digest(key.strip()))
 
     def _count(self, caller: Caller) -> None:
-        if (second := int(self._clock())) != self._second:
-            self._second, self._calls = second, {}
+        second = int(self._clock())
+        if second != self._second:
+            self._second = second
+            self._calls = {}
         self._calls[caller.name] = self._calls.get(caller.name, 0) + 1
         if self._calls[caller.name] > self._limit:
             raise OverLimit(f"this key is over its limit of {self._limit:,} calls a second; slow down")
@@ -101,6 +109,8 @@ class _Verifier(HTTPMessageVerifier):
 
 
 class Systems:
+    """Verifies the signatures of the systems under `systems`."""
+
     def __init__(self, config: Config, clock: Clock) -> None:
         systems = config.systems.items()
         # Apart, so that a public key can never be taken for a shared secret.
@@ -119,20 +129,22 @@ class Systems:
         self._clock = clock
 
     def verify(self, request: web.Request, url: str, body: bytes) -> Signature:
-        """`url` is the address as callers know it, whatever a proxy has made of it since."""
+        """Raises BadSignature. `url` is the address as callers know it, whatever a proxy has made of it since."""
         message = SimpleNamespace(method=request.method, url=url, headers=request.headers)
         for verifier in self._verifiers:
             with suppress(HTTPMessageSignaturesException):
                 (found,) = verifier.verify(message, require_components=_COVERED, body=body)
-                return self._fresh(found.parameters, found.algorithm.algorithm_id)
+                return self._require_fresh(found.parameters, found.algorithm.algorithm_id)
         raise BadSignature(
             "bad-signature",
             f"send one RFC 9421 signature by a key under `systems`, with its name as `keyid`,"
             f" that covers {', '.join(_COVERED)}; the address to sign is {url}",
         )
 
-    def _fresh(self, parameters: dict[str, Any], algorithm: str) -> Signature:
-        now, created, nonce = self._clock(), parameters.get("created", 0), parameters.get("nonce", "")
+    def _require_fresh(self, parameters: dict[str, Any], algorithm: str) -> Signature:
+        now = self._clock()
+        created = parameters.get("created", 0)
+        nonce = parameters.get("nonce", "")
         if not now - MAX_AGE <= created <= now + _CLOCK_SKEW or parameters.get("expires", now) < now:
             raise BadSignature("stale", "sign afresh, with `created` in the last five minutes; check both clocks")
         if len(nonce) not in _NONCE_LENGTHS:

@@ -115,11 +115,16 @@ def view(detail: CaseWithCommands) -> CaseView:
 
 def _evidence(operation: Operation) -> Evidence:
     """Replies were redacted when they arrived, and a call never holds its connector's credentials."""
-    call, heard = operation.plan.call, operation.evidence
-    reply, lookup = heard.reply, heard.lookup
+    call = operation.plan.call
+    heard = operation.evidence
+    reply = heard.reply
+    lookup = heard.lookup
     if not (reply or lookup):  # a case from before these were kept apart has only the last thing that was heard
         details = (operation.outcome.error or {}).get("details")
-        reply, lookup = (None, details) if operation.tries.looks else (details, None)
+        if operation.tries.looks:
+            lookup = details
+        else:
+            reply = details
     return Evidence(
         request=f"{call.method} {call.where}\n{call.text}".strip()[:_LONGEST_EVIDENCE],
         idempotency_key=operation.id,
@@ -164,8 +169,16 @@ async def report_outcome(call: Call[OutcomeBody]) -> OperationState:
 
 
 ROUTES = [
-    Route("GET", "/api/cases", "case.read", list_cases, CaseQuery, CasePage),
-    Route("GET", "/api/cases/{id}", "case.read", get_case, None, CaseView),
-    Route("POST", "/api/cases/{id}/commands", "case.command", command, CommandBody, CaseView),
-    Route("POST", "/api/operations/{id}/outcome", "outcome.report", report_outcome, OutcomeBody, OperationState),
+    Route("cases.list_cases", "GET", "/api/cases", "case.read", list_cases, CaseQuery, CasePage),
+    Route("cases.get_case", "GET", "/api/cases/{id}", "case.read", get_case, None, CaseView),
+    Route("cases.command", "POST", "/api/cases/{id}/commands", "case.command", command, CommandBody, CaseView),
+    Route(
+        "cases.report_outcome",
+        "POST",
+        "/api/operations/{id}/outcome",
+        "outcome.report",
+        report_outcome,
+        OutcomeBody,
+        OperationState,
+    ),
 ]

@@ -150,8 +150,11 @@ async def cancel(call: Call[None]) -> ApprovalState:
 
 
 def _state(call: Call[Any], approval: Approval) -> ApprovalState:
-    run, request, operation = approval.run, approval.request, approval.operation if approval.claimed else None
-    votes, decided = request.ballot.votes, approval.status in ("approved", "rejected")
+    run = approval.run
+    request = approval.request
+    operation = approval.operation if approval.claimed else None
+    votes = request.ballot.votes
+    decided = approval.status in ("approved", "rejected")
     shape = _OwnApproval if run.started_by == call.caller.actor.credential else ApprovalState
     return shape(
         id=request.id,
@@ -177,9 +180,9 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
 
 _APPROVAL = "/api/approvals/{id}"
 ROUTES = [
-    Route("POST", "/api/approvals", "run.start", ask, AskBody, ApprovalState, status=201),
-    Route("GET", _APPROVAL, "run.read", get, WaitQuery, ApprovalState),
-    Route("POST", f"{_APPROVAL}/claim", "run.start", claim, ClaimBody, Claimed),
-    Route("POST", f"{_APPROVAL}/outcome", "run.start", report, OutcomeBody, ApprovalState),
-    Route("POST", f"{_APPROVAL}/cancel", "run.start", cancel, None, ApprovalState),
+    Route("approvals.ask", "POST", "/api/approvals", "run.start", ask, AskBody, ApprovalState, status=201),
+    Route("approvals.get", "GET", _APPROVAL, "run.read", get, WaitQuery, ApprovalState),
+    Route("approvals.claim", "POST", f"{_APPROVAL}/claim", "run.start", claim, ClaimBody, Claimed),
+    Route("approvals.report", "POST", f"{_APPROVAL}/outcome", "run.start", report, OutcomeBody, ApprovalState),
+    Route("approvals.cancel", "POST", f"{_APPROVAL}/cancel", "run.start", cancel, None, ApprovalState),
 ]

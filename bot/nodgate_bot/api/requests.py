@@ -19,7 +19,7 @@ from nodgate_engine.engine import Engine
 from nodgate_engine.people import Assertion
 from nodgate_engine.values import Duration, iso
 
-PATH = "/api/requests/{id}/answer"
+SIGNED_ANSWER_PATH = "/api/requests/{id}/answer"
 
 _WORDS = Words("en", None)
 _STATUSES = {"invalid-answer": 400, "closed": 409, "changed": 409, "already-voted": 409, "directory-down": 503}
@@ -115,15 +115,6 @@ def _state(delegation: Delegation) -> DelegationState:
     return DelegationState.model_validate(dict(delegation) | {"ends_at": iso(delegation.ends_at)})
 
 
-ROUTES = [
-    Route("GET", "/api/requests", "request.decide", waiting, None, WaitingList),
-    Route("GET", "/api/requests/{id}/proof", "run.read", proof, None, Proof),
-    Route("GET", "/api/delegations", "delegation.read", list_delegations, None, DelegationList),
-    Route("POST", "/api/delegations", "delegation.change", delegate, DelegationBody, DelegationState, status=201),
-    Route("DELETE", "/api/delegations/{id}", "delegation.change", revoke),
-]
-
-
 class SignedAnswer(Shape):
     model_config = ConfigDict(extra="forbid")
 
@@ -141,11 +132,13 @@ class AnswerTaken(Shape):
     repeated: bool
 
 
-def bind(engine: Engine, keys: Keys) -> web.RouteDef:
+def bind_signed_answer(engine: Engine, keys: Keys) -> web.RouteDef:
+    """The route by which an outside system answers a request. It takes a signature, and no key."""
+
     async def handle(request: web.Request) -> web.Response:
         request_id = subject_of(request)
         query = request.rel_url.raw_query_string
-        url = str(URL(engine.setup.public_url)).rstrip("/") + PATH.format(id=quote(request_id, safe=""))
+        url = str(URL(engine.setup.public_url)).rstrip("/") + SIGNED_ANSWER_PATH.format(id=quote(request_id, safe=""))
         body = await request.read()
         try:
             signature = keys.systems.verify(request, f"{url}?{query}" if query else url, body)
@@ -154,17 +147,44 @@ def bind(engine: Engine, keys: Keys) -> web.RouteDef:
             return problem(401, str(bad), reason=bad.reason)
         said = await arguments(request, SignedAnswer)
         assertion = Assertion(system=signature.system, account=said.actor, external_id=said.external_id)
-        ruling = await engine.requests.answer_signed(
+        result = await engine.requests.answer_signed(
             engine.principal(actor_for(engine.setup.rules, assertion, signature.algorithm)),
             request_id,
             Signed(signature.nonce, said.fingerprint),
             said.fields | {"approved": said.approved},
             said.note,
         )
-        if ruling.accepted and ruling.card:
-            taken = AnswerTaken(request_id=request_id, status=ruling.card.state, repeated=ruling.repeated)
+        if result.accepted and result.card:
+            taken = AnswerTaken(request_id=request_id, status=result.card.state, repeated=result.repeated)
             return web.json_response(text=taken.model_dump_json())
-        status, message = _REFUSALS.get(ruling.code) or (_STATUSES.get(ruling.code, 403), reply_text(ruling, _WORDS))
-        return problem(status, message, reason=ruling.code)
+        if result.code in _REFUSALS:
+            return problem(*_REFUSALS[result.code], reason=result.code)
+        return problem(_STATUSES.get(result.code, 403), reply_text(result, _WORDS), reason=result.code)
 
-    return web.post(PATH, handle)
+    return web.post(SIGNED_ANSWER_PATH, handle)
+
+
+ROUTES = [
+    Route("approvers.waiting", "GET", "/api/requests", "request.decide", waiting, None, WaitingList),
+    Route("approvers.proof", "GET", "/api/requests/{id}/proof", "run.read", proof, None, Proof),
+    Route(
+        "approvers.list_delegations",
+        "GET",
+        "/api/delegations",
+        "delegation.read",
+        list_delegations,
+        None,
+        DelegationList,
+    ),
+    Route(
+        "approvers.delegate",
+        "POST",
+        "/api/delegations",
+        "delegation.change",
+        delegate,
+        DelegationBody,
+        DelegationState,
+        status=201,
+    ),
+    Route("approvers.revoke", "DELETE", "/api/delegations/{id}", "delegation.change", revoke),
+]

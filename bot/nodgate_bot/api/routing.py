@@ -32,6 +32,7 @@ _LONGEST_NAME = 200
 
 
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None, **more: str) -> web.Response:
+    """Every failure leaves in this shape, and never as a traceback."""
     body = {"statusCode": status, "error": HTTPStatus(status).phrase, "message": message, **more}
     return web.json_response(body, status=status, headers=headers)
 
@@ -44,6 +45,7 @@ def status_of(refusal: NodgateError) -> int:
 async def as_problems(
     request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
 ) -> web.StreamResponse:
+    """Refuse a body that is too large or compressed, and turn every error into a `problem`."""
     if (request.content_length or 0) > MAX_BODY_BYTES:
         return problem(413, _TOO_LARGE)
     # The server unpacks nothing: it drains a refused body, and a small one can unpack to seconds of work.
@@ -77,12 +79,14 @@ class Shape(BaseModel):
 
     @property
     def is_callers_own(self) -> bool:
-        """If not, the configuration's secrets are masked in it."""
+        """Whether it holds only what its reader sent. Otherwise the configuration's secrets are masked in it."""
         return False
 
 
 @dataclass(frozen=True)
 class Call(Generic[Args]):
+    """One call of a route, from a known key, with its arguments validated."""
+
     engine: Engine
     caller: Caller
     id: str
@@ -98,6 +102,8 @@ class Call(Generic[Args]):
 
 @dataclass(frozen=True)
 class Route:
+    name: str
+    """Its `operationId`. Generated clients name their methods after it, so it never changes."""
     method: str
     path: str
     action: Action
@@ -109,6 +115,8 @@ class Route:
 
 
 def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
+    """Make the handler of a route: find the key, check its scope, validate the arguments, and answer."""
+
     async def handle(request: web.Request) -> web.Response:
         caller = keys.caller(request)
         if caller is None:
@@ -120,7 +128,8 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
         answer = await route.handler(Call(engine, caller, subject, args, request))
         if answer is None:
             return web.Response(status=route.status)
-        text, redact = answer.model_dump_json(), engine.setup.rules.redact
+        text = answer.model_dump_json()
+        redact = engine.setup.rules.redact
         if not answer.is_callers_own and redact(text) != text:
             text = dump_json(redact(parse_json(text)))
         return web.Response(status=route.status, text=text, content_type="application/json")
@@ -134,6 +143,7 @@ async def refuse_stranger(engine: Engine) -> web.Response:
 
 
 def subject_of(request: web.Request) -> str:
+    """The `{id}` in the path."""
     subject = request.match_info.get("id", "")
     if not subject.isprintable():
         raise NotFound("no id holds a control character")
@@ -141,7 +151,7 @@ def subject_of(request: web.Request) -> str:
 
 
 async def arguments(request: web.Request, shape: type[Shaped]) -> Shaped:
-    """Whatever the route does not know is refused: a caller who sent it believes that it has an effect."""
+    """Validate the body and the query. What the route does not know is refused, as its sender expects an effect."""
     body = await _body(request)
     if request.method == "POST":
         _validated(Shape, dict(request.query), "query parameter")
@@ -178,13 +188,14 @@ def _validated(shape: type[Shaped], given: Any, kind: str) -> Shaped:
 
 
 def _in_words(fault: ErrorDetails, shape: type[Shape], kind: str) -> str:
-    problem = fault["msg"].lower()
+    place = ".".join(map(str, fault["loc"]))[:_LONGEST_NAME] or "body"
+    wrong = fault["msg"].lower()
     if fault["type"] == "extra_forbidden" and len(fault["loc"]) > 1:
-        problem = "there is no such field; /openapi.json lists them"
+        wrong = "there is no such field; /openapi.json lists them"
     elif fault["type"] == "extra_forbidden":
         known = ", ".join(f"`{name}`" for name in _names_in(shape)) or "none"
-        problem = f"there is no such {kind}; this route takes {known}"
-    return f"`{'.'.join(map(str, fault['loc']))[:_LONGEST_NAME] or 'body'}`: {problem}"
+        wrong = f"there is no such {kind}; this route takes {known}"
+    return f"`{place}`: {wrong}"
 
 
 @cache

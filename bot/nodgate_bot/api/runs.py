@@ -96,12 +96,12 @@ async def resume(call: Call[ResumeBody]) -> Acknowledged:
     """Answer the open request, as the key's person."""
     call.caller.require_person()
     body = call.args
-    aim = RequestRef(call.id, body.request_id, body.step_execution_id, body.fingerprint)
-    ruling = await call.engine.requests.answer(call.principal, aim, body.input)
-    if not ruling.accepted:
-        raise _REFUSALS.get(ruling.code, Forbidden)(reply_text(ruling, _WORDS))
-    message = "Workflow resume scheduled" if ruling.code == "decided" else reply_text(ruling, _WORDS)
-    if ruling.card and ruling.card.state == "rejected" and body.input.get("approved") is not False:
+    ref = RequestRef(call.id, body.request_id, body.step_execution_id, body.fingerprint)
+    result = await call.engine.requests.answer(call.principal, ref, body.input)
+    if not result.accepted:
+        raise _REFUSALS.get(result.code, Forbidden)(reply_text(result, _WORDS))
+    message = "Workflow resume scheduled" if result.code == "decided" else reply_text(result, _WORDS)
+    if result.card and result.card.state == "rejected" and body.input.get("approved") is not False:
         message = 'Recorded as a rejection: only `"approved": true` approves'
     return Acknowledged(execution_id=call.id, message=message)
 
@@ -126,15 +126,6 @@ def idempotency_header(call: Call[Any], name: str) -> str | None:
     if given is not None and not (0 < len(given) <= 255 and given.isprintable()):
         raise Invalid(f"an {name} has 1 to 255 printable characters")
     return given
-
-
-ROUTES = [
-    Route("POST", "/api/workflows/workflow/{id}/run", "run.start", run, RunBody, Started),
-    Route("GET", _EXECUTION, "run.read", get, ExecutionQuery, Execution),
-    Route("POST", f"{_EXECUTION}/resume", "request.decide", resume, ResumeBody, Acknowledged),
-    Route("POST", f"{_EXECUTION}/amend", "run.amend", amend, AmendBody, Acknowledged),
-    Route("POST", f"{_EXECUTION}/cancel", "run.cancel", cancel),
-]
 
 
 class Paging(Shape):
@@ -197,7 +188,8 @@ async def list_workflows(call: Call[WorkflowQuery]) -> WorkflowPage:
         and (not query.tags or set(query.tags) & set(each.tags))
         and not query.created_by
     ]
-    shown = matching[(query.page - 1) * query.size :][: query.size]
+    first = (query.page - 1) * query.size
+    shown = matching[first : first + query.size]
     return WorkflowPage(results=shown, total=len(matching), page=query.page, size=query.size)
 
 
@@ -205,7 +197,7 @@ async def get_workflow(call: Call[None]) -> WorkflowDetail:
     """Read one workflow."""
     workflow = (await call.engine.runs.workflows(call.principal)).get(call.id)
     if workflow is None:
-        raise _unknown(call)
+        raise _no_such_workflow(call)
     return WorkflowDetail(**dict(_summary(workflow)), yaml=workflow.source if workflow.definition else "")
 
 
@@ -231,14 +223,14 @@ async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> E
         size=query.size,
     )
     if not total and workflow_id is not None and workflow_id not in setup.workflows:
-        raise _unknown(call)
+        raise _no_such_workflow(call)
     if query.execution_types and "production" not in query.execution_types:
         rows, total = [], 0  # there are no test runs here
     results = [ExecutionSummary(**shapes.summary(row, setup.public_url)) for row in rows]
     return ExecutionPage(results=results, total=total, page=query.page, size=query.size)
 
 
-def _unknown(call: Call[Any]) -> NotFound:
+def _no_such_workflow(call: Call[Any]) -> NotFound:
     return NotFound(f"there is no workflow `{call.id}`{suggestion(call.id, call.engine.setup.workflows)}")
 
 
@@ -256,11 +248,46 @@ def _summary(workflow: Workflow) -> WorkflowSummary:
     )
 
 
-_WORKFLOW_ROUTES = [
-    Route("GET", "/api/workflows", "workflow.read", list_workflows, WorkflowQuery, WorkflowPage),
-    Route("GET", "/api/workflows/workflow/{id}", "workflow.read", get_workflow, None, WorkflowDetail),
+ROUTES = [
     Route(
-        "GET", "/api/workflows/workflow/{id}/executions", "run.read", list_executions, ExecutionsQuery, ExecutionPage
+        "workflows.list_workflows",
+        "GET",
+        "/api/workflows",
+        "workflow.read",
+        list_workflows,
+        WorkflowQuery,
+        WorkflowPage,
     ),
-    Route("GET", "/api/workflows/executions", "run.read", list_all_executions, ExecutionsQuery, ExecutionPage),
+    Route(
+        "workflows.get_workflow",
+        "GET",
+        "/api/workflows/workflow/{id}",
+        "workflow.read",
+        get_workflow,
+        None,
+        WorkflowDetail,
+    ),
+    Route(
+        "workflows.list_executions",
+        "GET",
+        "/api/workflows/workflow/{id}/executions",
+        "run.read",
+        list_executions,
+        ExecutionsQuery,
+        ExecutionPage,
+    ),
+    Route(
+        "workflows.list_all_executions",
+        "GET",
+        "/api/workflows/executions",
+        "run.read",
+        list_all_executions,
+        ExecutionsQuery,
+        ExecutionPage,
+    ),
+    Route("executions.run", "POST", "/api/workflows/workflow/{id}/run", "run.start", run, RunBody, Started),
+    Route("executions.get", "GET", _EXECUTION, "run.read", get, ExecutionQuery, Execution),
+    Route("executions.resume", "POST", f"{_EXECUTION}/resume", "request.decide", resume, ResumeBody, Acknowledged),
+    Route("executions.amend", "POST", f"{_EXECUTION}/amend", "run.amend", amend, AmendBody, Acknowledged),
+    Route("executions.cancel", "POST", f"{_EXECUTION}/cancel", "run.cancel", cancel),
 ]

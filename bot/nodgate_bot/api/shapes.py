@@ -69,8 +69,9 @@ class ApprovalRequest(Shape):
     expires_at: str
 
 
-def approval_request(request: Request, copies: list[Delivery]) -> ApprovalRequest:
-    question, intent = request.question, request.intent
+def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRequest:
+    question = request.question
+    intent = request.intent
     return ApprovalRequest(
         id=request.id,
         step_id=intent.step,
@@ -86,7 +87,7 @@ def approval_request(request: Request, copies: list[Delivery]) -> ApprovalReques
         actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
         on_decline=[ShownAction(**dict(action)) for action in readable(intent, request.on_decline)],
         votes=votes_of(request),
-        cards=[CardCopy(to=copy.address, state=copy.state, problem=copy.problem) for copy in copies],
+        cards=[CardCopy(to=each.address, state=each.state, problem=each.problem) for each in deliveries],
         created_at=iso(request.created_at),
         expires_at=iso(request.expires_at),
     )
@@ -179,26 +180,30 @@ class Execution(ExecutionSummary):
 
 
 def summary(row: dict[str, Any], public_url: str) -> dict[str, Any]:
-    named = {name: row[name] for name in ("id", "workflow_id", "status", "outcome")}
-    named["url"] = run_url(public_url, row["id"])
     times, duration = _times(row["started_at"], row["finished_at"])
-    return named | times | {"duration": duration, "executed_by": row["started_by"], "triggered_by": row["triggered_by"]}
+    return {
+        **{name: row[name] for name in ("id", "workflow_id", "status", "outcome", "triggered_by")},
+        **times,
+        "duration": duration,
+        "executed_by": row["started_by"],
+        "url": run_url(public_url, row["id"]),
+    }
 
 
-def execution(dossier: RunDetail, public_url: str, *, with_input: bool, with_output: bool) -> Execution:
-    run = dossier.run
+def execution(detail: RunDetail, public_url: str, *, with_input: bool, with_output: bool) -> Execution:
+    run = detail.run
     return Execution(
         **summary(dict(run), public_url),
         error=run.error,
-        yaml=dossier.source,
-        workflow_definition=stored_data(dossier.source),
-        step_executions=[_step(run, step, with_input, with_output) for step in dossier.steps],
+        yaml=detail.source,
+        workflow_definition=stored_data(detail.source),
+        step_executions=[_step(run, step, with_input, with_output) for step in detail.steps],
         request_id=run.checkpoint.asking.request_id if run.checkpoint.asking else None,
-        requests=[approval_request(*asked) for asked in dossier.requests],
-        operations=[operation_state(each) for each in dossier.operations if not each.plan.undoes],
-        compensations=[operation_state(each) for each in dossier.operations if each.plan.undoes],
+        requests=[approval_request(*asked) for asked in detail.requests],
+        operations=[operation_state(each) for each in detail.operations if not each.plan.undoes],
+        compensations=[operation_state(each) for each in detail.operations if each.plan.undoes],
         not_undone=run.checkpoint.not_undone,
-        unknown=unknown_steps(dossier.operations),
+        unknown=unknown_steps(detail.operations),
         withheld=[
             WithheldWrite(
                 step_id=action.step,
@@ -208,7 +213,7 @@ def execution(dossier: RunDetail, public_url: str, *, with_input: bool, with_out
                 request_id=request.id,
                 why=request.state,
             )
-            for request, action in withheld_actions(dossier)
+            for request, action in withheld_actions(detail)
         ],
         outputs=run.checkpoint.outputs,
         pruned_at=iso(run.pruned_at) if run.pruned_at else None,

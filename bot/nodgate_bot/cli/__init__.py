@@ -28,7 +28,7 @@ from nodgate_bot.cli.exec import exec_
 from nodgate_engine.errors import NodgateError
 
 app = typer.Typer(
-    help="An approval gateway: risky actions wait for a person in Slack or WeCom, then run once.",
+    help="An approval gateway: risky actions wait for a person in chat, then run once.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

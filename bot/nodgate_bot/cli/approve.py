@@ -35,7 +35,8 @@ def _command(*, approves: bool) -> Callable[..., None]:
         answer = _answer(request, pairs or [], note, approves=approves)
         typer.echo("\n".join([*story.of_request(request), *story.of_answer(answer), ""]), err=json)
         if not yes:
-            verb = "Reject" if not approves else "Approve" if request["isApproval"] else "Submit"
+            agree = "Approve" if request["isApproval"] else "Submit"
+            verb = agree if approves else "Reject"
             typer.confirm(f"{verb} this?", abort=True, err=True)
         shown = {"requestId": request["id"], "fingerprint": request["fingerprint"]}
         gateway.post(f"{remote.execution_path(run)}/resume", {"input": answer, **shown})
@@ -50,7 +51,8 @@ def _command(*, approves: bool) -> Callable[..., None]:
     return decide
 
 
-approve, reject = _command(approves=True), _command(approves=False)
+approve = _command(approves=True)
+reject = _command(approves=False)
 
 
 def _open_request(execution: dict[str, Any], fingerprint: str) -> dict[str, Any]:
@@ -65,19 +67,21 @@ def _open_request(execution: dict[str, Any], fingerprint: str) -> dict[str, Any]
 
 
 def _answer(request: dict[str, Any], pairs: list[str], note: str, *, approves: bool) -> dict[str, Any]:
-    """In full, so that defaults and an earlier approver's values are seen before they are agreed to."""
+    """The answer in full, so that defaults and an earlier approver's values are seen before they are agreed to."""
     from nodgate_bot.cli import typed_inputs
     from nodgate_engine.cards import NOTE_FIELDS
     from nodgate_engine.workflow import schemas
 
-    form, is_approval = request["form"], request["isApproval"]
+    form = request["form"]
+    is_approval = request["isApproval"]
     if not approves and not is_approval:
         raise Conflict("this is a form, and any answer lets the run go on; to stop it, cancel the run")
     given = typed_inputs.typed(pairs, form)
     if is_approval and "approved" in given:
         raise typer.BadParameter("leave out `approved`: the command says which")
     if note:
-        given[next((name for name in NOTE_FIELDS if name in form.get("properties", {})), NOTE_FIELDS[0])] = note
+        in_form = (name for name in NOTE_FIELDS if name in form.get("properties", {}))
+        given[next(in_form, NOTE_FIELDS[0])] = note
     agreed = request["votes"][0]["values"] if request["votes"] else {}
     implied = schemas.defaults(form) | agreed if approves else {}
     return implied | given | ({"approved": approves} if is_approval else {})

@@ -1,4 +1,4 @@
-"""Commands that join the gateway to an outside approval system."""
+"""`nodgate bridge`: joins the gateway to an outside approval system."""
 
 import asyncio
 from pathlib import Path

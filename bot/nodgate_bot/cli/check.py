@@ -1,4 +1,4 @@
-"""Commands that check files without running anything."""
+"""`nodgate check` and `nodgate schema`, which run nothing."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -18,13 +18,14 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _LONGEST_PATH = 4096
 _MOST_FOLDERS = 16
 
-MOST_FILES, MOST_BYTES = 20_000, 2**30
+MOST_FILES = 20_000
+MOST_BYTES = 2**30
 TOO_LARGE = "a folder that is too large to be covered"
 _SPECIAL = "a pipe or device, whose data is not covered"
 
 
 def in_command(words: Sequence[str], folder: Path) -> Iterator[str]:
-    """Each as it would be opened from `folder`. Most name nothing."""
+    """Every path that a command's words could name, as it would be opened from `folder`. Most do not exist."""
     yield from _program(words[0], folder)
     for word in words[1:]:
         yield from _in_word(word)
@@ -116,7 +117,9 @@ def _commands(line: str) -> Iterator[list[str]]:
 
 def _tokens(line: str) -> list[str]:
     lexer = shlex.shlex(line.replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         return [*lexer]
     except ValueError:  # a lone quote, as in a comment or a here-document
@@ -134,7 +137,7 @@ class Files:
                 self._own_streams.add(_identity(os.fstat(stream)))
 
     def digests(self, named: Iterable[str], required: Sequence[str] = ()) -> dict[str, str]:
-        """Of those that exist, so one that appears later is a change too. A required folder may be of any size."""
+        """The digests of those that exist, so one that appears later is a change. A required folder has no limit."""
         paths = {Path(each): False for each in named if not self._is_output(self._folder / each)}
         paths |= {Path(each): True for each in required}
         found = {_text(path): self._describe(self._folder / path, any_size) for path, any_size in paths.items()}
@@ -165,28 +168,33 @@ class Files:
             return _unreadable(details)
 
     def _of_folder(self, folder: Path, any_size: bool) -> str:
-        entries, size = [], 0
+        entries = []
+        size = 0
         for path, details in self._walk(folder):
             entries.append((path, details))
             size += details.st_size if details else 0
             if not any_size and (len(entries) > MOST_FILES or size > MOST_BYTES):
                 return TOO_LARGE
-        digest, files = hashlib.sha256(), 0
+        digest = hashlib.sha256()
+        files = 0
         for path, details in entries:
             if details and stat.S_ISDIR(details.st_mode):
                 content = "folder" if os.access(path, os.R_OK | os.X_OK) else _unreadable(details)
             else:
                 is_program = bool(details and details.st_mode & stat.S_IXUSR)
-                content, files = f"{self._of_file(path, details)} {is_program}", files + 1
+                content = f"{self._of_file(path, details)} {is_program}"
+                files = files + 1
             link = path.readlink() if path != folder and path.is_symlink() else ""
             digest.update(os.fsencode(f"{path.relative_to(folder)}\0{link}\0{content}\0"))
         return f"sha256:{digest.hexdigest()}, a folder of {files} file{'' if files == 1 else 's'}"
 
     def _walk(self, folder: Path) -> Iterator[tuple[Path, os.stat_result | None]]:
         """Follows links, as a command would, and enters no folder twice."""
-        waiting, entered = [folder], set()
+        waiting = [folder]
+        entered = set()
         while waiting:
-            details = _details(path := waiting.pop())
+            path = waiting.pop()
+            details = _details(path)
             yield path, details
             if details and stat.S_ISDIR(details.st_mode) and _identity(details) not in entered:
                 entered.add(_identity(details))
@@ -207,10 +215,12 @@ class Files:
 
 
 def changes(shown: Mapping[str, str], now: Mapping[str, str]) -> str:
-    """In words, and empty if there are none."""
+    """How the files differ from those that were shown, in words. Empty if they do not."""
 
     def change(name: str) -> str:
-        return "has appeared" if name not in shown else "is gone" if name not in now else "has changed"
+        if name not in shown:
+            return "has appeared"
+        return "has changed" if name in now else "is gone"
 
     names = sorted(name for name in {*shown, *now} if shown.get(name) != now.get(name))
     return ", ".join(f"`{name}` {change(name)}" for name in names)
@@ -228,7 +238,7 @@ def _identity(details: os.stat_result) -> tuple[int, int]:
 
 
 def _unreadable(details: os.stat_result) -> str:
-    """No write leaves the time of the last change as it was."""
+    """Stands in for the digest of an unreadable file: any write moves the time of its last change."""
     return f"unreadable, {details.st_size} bytes, last changed at {details.st_ctime_ns} ns"
 
 

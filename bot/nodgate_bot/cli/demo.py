@@ -1,3 +1,5 @@
+"""`nodgate demo`."""
+
 import asyncio
 import os
 import sys
@@ -16,7 +18,7 @@ def demo(
         int | None, typer.Option(min=0, max=65535, help="The page's port. Left out, a free one is found.")
     ] = None,
 ) -> None:
-    """Try the real gateway against simulators of Slack and WeCom. Needs no account and keeps nothing."""
+    """Try the real gateway against simulators of the chat platforms. Needs no account and keeps nothing."""
     # The simulators are on loopback, which a proxy cannot reach.
     exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     os.environ["no_proxy"] = f"127.0.0.1,{exempt}"

@@ -36,7 +36,9 @@ _CODES = {
     nodgate.AlreadyClaimed: 115,
     nodgate.Refused: 116,
 }
-_CANNOT_START, _NOT_FOUND, _SIGNALLED = 126, 127, 128
+_CANNOT_START = 126
+_NOT_FOUND = 127
+_SIGNALLED = 128
 _LONGEST_VARIABLE = 130_000  # Linux starts no program with one over 128 KiB
 _FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
 
@@ -82,7 +84,8 @@ def exec_(
         "".join([*command, str(shown["folder"]), str(shown["host"]), idempotency_key or ""]).encode()
     except UnicodeError:
         raise typer.BadParameter("an argument or the folder's name is not UTF-8, so it cannot be shown") from None
-    required, files = file or [], Files(Path.cwd(), output or [])
+    required = file or []
+    files = Files(Path.cwd(), output or [])
 
     def digests() -> dict[str, str]:
         return files.digests(covered_files.in_command(command, Path.cwd()), required)
@@ -98,7 +101,8 @@ def exec_(
     )
     if policy:
         options["policy"] = policy
-    client, child = nodgate.Client(url, key, patience=patience), Child(command, key)
+    client = nodgate.Client(url, key, patience=patience)
+    child = Child(command, key)
     log = logging.getLogger("nodgate")
     log.addHandler(_Aloud())
     log.setLevel(logging.INFO)
@@ -178,7 +182,8 @@ class Child:
 
     def __init__(self, command: list[str], key: str | None) -> None:
         self.code = _CANNOT_START
-        self._command, self._key = command, (key or "").strip()
+        self._command = command
+        self._key = (key or "").strip()
         self._granted = False
         self._process: subprocess.Popen[bytes] | None = None
         self._signals: list[int] = []

@@ -30,7 +30,8 @@ _TIME_TO_WITHDRAW = 3.0
 BLOCK = 2  # also the exit code of wrong usage, so a bad flag denies too
 _LARGEST_EVENT = 32 * 2**20
 _FILES = "nodgate_files"  # beside the tool's own inputs
-_BEFORE, _AFTER = "PreToolUse", ("PostToolUse", "PostToolUseFailure")
+_BEFORE = "PreToolUse"
+_AFTER = ("PostToolUse", "PostToolUseFailure")
 
 
 def hook(
@@ -109,7 +110,8 @@ class Hook:
         return _denial(problem)
 
     def _question(self, event: dict[str, Any], call: str) -> Question:
-        options, given = self.options.copy(), event["tool_input"]
+        options = self.options.copy()
+        given = event["tool_input"]
         # One hook serves several tools, whose inputs differ.
         options["editable"] = [name for name in options["editable"] if name in given]
         options["secret"] = [name for name in options["secret"] if name in given]
@@ -122,13 +124,15 @@ class Hook:
 
     def _digests(self, event: dict[str, Any], edits: dict[str, Any]) -> dict[str, str]:
         """Of the files that a shell command names."""
-        line, folder = (event["tool_input"] | edits).get("command"), Path(event["cwd"])
+        line = (event["tool_input"] | edits).get("command")
+        folder = Path(event["cwd"])
         if not isinstance(line, str):
             return {}
         return Files(folder, self.outputs).digests(covered_files.in_shell_line(line, folder))
 
     def _require_unchanged(self, event: dict[str, Any], question: Question, approved: State) -> None:
-        shown, edits = question.arguments.get(_FILES, {}), _protocol.edits_in(question, approved)
+        shown = question.arguments.get(_FILES, {})
+        edits = _protocol.edits_in(question, approved)
         if changed := changes(shown, self._digests(event, {})):
             raise nodgate.Refused(f"{changed} since the request was made; ask again for the files as they are")
         if edits and (unseen := self._digests(event, edits).keys() - shown.keys()):

@@ -46,10 +46,10 @@ def explain(
     gates = offline.with_engine(config, work_out, create=True)
     if json:
         output.as_json(gates)
+    elif gates:
+        print("\n\n".join("\n".join(_in_words(gate)) for gate in gates))
     else:
-        print(
-            "\n\n".join("\n".join(_in_words(gate)) for gate in gates) or "This workflow has no gate: nobody is asked."
-        )
+        print("This workflow has no gate: nobody is asked.")
 
 
 def _in_words(gate: dict[str, Any]) -> Iterator[str]:
@@ -67,9 +67,8 @@ def _in_words(gate: dict[str, Any]) -> Iterator[str]:
         yield f"  After escalation also: {names(gate['escalation'])}"
     if gate["barred"]:
         yield f"  Barred as requesters: {', '.join(gate['barred'])}"
-    yield f"  Cards go to: {', '.join(gate['cards']) or 'nowhere'}" + (
-        "" if gate["chat_decides"] else " (to announce only)"
-    )
+    purpose = "" if gate["chat_decides"] else " (to announce only)"
+    yield f"  Cards go to: {', '.join(gate['cards']) or 'nowhere'}{purpose}"
     if not gate["can_be_met"]:
         yield "  This cannot be met: too few people may approve, so the run would fail here."
 
@@ -86,7 +85,8 @@ def stats(
     counts = ("policy", "mode", "approved", "rejected", "edited", "expired", "automatic", "pending")
     rows = [{name: getattr(tally, name) for name in counts} for tally in tallies]
     for row, tally in zip(rows, tallies, strict=True):
-        rate, wait = tally.approval_rate, tally.median_wait
+        rate = tally.approval_rate
+        wait = tally.median_wait
         if json:
             row |= {"approval_rate": rate, "median_seconds_to_decide": wait}
         else:
@@ -98,9 +98,11 @@ def stats(
 
 
 def _span(seconds: float) -> str:
-    return (
-        f"{seconds:.0f}s" if seconds < 120 else f"{seconds / 60:.0f}m" if seconds < 7200 else f"{seconds / 3600:.1f}h"
-    )
+    if seconds < 120:
+        return f"{seconds:.0f}s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f}m"
+    return f"{seconds / 3600:.1f}h"
 
 
 @app.command()

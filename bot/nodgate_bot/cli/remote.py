@@ -52,7 +52,8 @@ class Remote:
                 reply = await session.request(
                     method, self.url + path, headers=headers, allow_redirects=False, **options
                 )
-                status, text = reply.status, await reply.read()
+                status = reply.status
+                text = await reply.read()
         except aiohttp.ClientConnectorError as error:
             raise Unavailable(f"cannot reach the gateway at {self.url}: {error.os_error}; {_CHECK_ADDRESS}") from None
         except (aiohttp.ClientError, TimeoutError):
@@ -87,10 +88,11 @@ def _segment(name: str) -> str:
 
 
 def connect(config: Path, url: str | None, key: str | None, scope: Scope) -> Remote:
-    """A key from the file goes only to the file's own gateway, and never decides."""
+    """Find the gateway and a key. A key from the file goes only to the file's own gateway, and never decides."""
     if not key and scope == "decide":
         raise Forbidden(f"this needs an API key that belongs to you, which says who you are; {_GIVE_A_KEY}")
-    if key and not (key := key.strip()).isprintable():
+    key = key.strip() if key else None
+    if key and not key.isprintable():
         raise Invalid("the key holds a control character; copy it again")
     if url and not key:
         raise Forbidden(f"a gateway named by its address needs an API key; {_GIVE_A_KEY}")
@@ -122,14 +124,16 @@ def _key_from(config: Config, scope: Scope) -> str:
     principals = [Principal.of(config.rules, Actor.from_key(name, None)) for name in config.api_keys]
     if scope == "read":
         usable = [each for each in principals if may_all(each, "run.read")]
-        if not usable and (usable := [each for each in principals if may(each, "run.read")]):
-            said = f"Only what the key `{usable[0].actor.credential}` may read is shown, as no key has `read-all`."
+        partial = [each for each in principals if may(each, "run.read")]
+        if partial and not usable:
+            usable = partial
+            said = f"Only what the key `{usable[0].caller}` may read is shown, as no key has `read-all`."
             print(said, file=sys.stderr)
     else:  # a run that is started with a person's key is on record as theirs
         usable = [
             each for each in principals if each.person is None and may(each, "run.start") and may(each, "workflow.read")
         ]
     if usable:
-        return config.api_keys[usable[0].actor.credential].key[0].get_secret_value()
+        return config.api_keys[usable[0].caller].key[0].get_secret_value()
     wanted = "the scope `read-all`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
     raise Forbidden(f"no key under `api_keys` has {wanted}; add one, or {_GIVE_A_KEY}")

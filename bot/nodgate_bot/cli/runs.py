@@ -36,7 +36,8 @@ def run(
 
     if idempotency_key is not None and not idempotency_key.isprintable():
         raise typer.BadParameter("an idempotency key holds no control character")
-    gateway, path = remote.connect(config, url, key, "run"), remote.workflow_path(workflow)
+    gateway = remote.connect(config, url, key, "run")
+    path = remote.workflow_path(workflow)
     inputs = typed_inputs.from_file(file) if file else {}
     waits = follow or wait is not None
     if pairs or waits:  # so a key that could not follow the run is refused before it starts one

@@ -1,4 +1,4 @@
-"""Commands that run the gateway."""
+"""`nodgate serve`."""
 
 import asyncio
 import gc
@@ -25,7 +25,8 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     gc.set_threshold(20_000, 20, 20)
 
     async def run() -> None:
-        stop, hangup = stop_signal(), _set_by(signal.SIGHUP)
+        stop = stop_signal()
+        hangup = _set_by(signal.SIGHUP)
         async with serving(settings) as gateway, watching(Reloader(gateway.parts, config, settings), hangup):
             structlog.get_logger().info("gateway.listening", url=gateway.url)
             await stop.wait()
@@ -44,7 +45,8 @@ def stop_signal() -> asyncio.Event:
 
 
 def _set_by(*signals: signal.Signals) -> asyncio.Event:
-    event, loop = asyncio.Event(), asyncio.get_running_loop()
+    event = asyncio.Event()
+    loop = asyncio.get_running_loop()
     for number in signals:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(event.set))
     return event

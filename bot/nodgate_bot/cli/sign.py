@@ -45,7 +45,8 @@ def _read_key(path: Path) -> "Ed25519PrivateKey":
 
     from nodgate_engine.workflow.document import read_text
 
-    pem, passphrase = read_text(path).encode(), None
+    pem = read_text(path).encode()
+    passphrase = None
     if b"BEGIN ENCRYPTED" in pem:
         passphrase = typer.prompt("Passphrase", hide_input=True, err=True).encode()
     try:

@@ -96,7 +96,8 @@ def _closed(request: Wire) -> Iterator[str]:
 
 def _votes(request: Wire) -> Iterator[str]:
     for vote in request["votes"]:
-        verb = "Rejected" if not vote["approved"] else "Approved" if request["isApproval"] else "Answered"
+        agreed = "Approved" if request["isApproval"] else "Answered"
+        verb = agreed if vote["approved"] else "Rejected"
         yield _line(f"{verb} by {vote['by']} through {vote['via']} at {vote['at']}")
         yield from _quoted("  values", as_text(vote["values"]) if vote["values"] else "")
         yield from _quoted("  note", vote["note"])

@@ -23,7 +23,8 @@ def from_file(path: Path) -> dict[str, Any]:
 
 
 def typed(pairs: Sequence[str], schema: schemas.Schema) -> dict[str, Any]:
-    fields, values = schema.get("properties", {}), {}
+    fields = schema.get("properties", {})
+    values = {}
     for pair in pairs:
         name, equals, text = _decoded(pair.encode(errors="surrogateescape")).partition("=")
         if not name or not equals:
@@ -40,9 +41,8 @@ def typed(pairs: Sequence[str], schema: schemas.Schema) -> dict[str, Any]:
 def _value(schema: schemas.Schema, name: str, text: str) -> Any:
     """Text wherever the schema takes text, so that `007` and `true` survive. Otherwise JSON."""
     field = schema.get("properties", {}).get(name)
-    if (isinstance(field, dict) and field.get("type") == "string") or name not in schemas.problems(
-        schema, {name: text}
-    ):
+    wants_text = isinstance(field, dict) and field.get("type") == "string"
+    if wants_text or name not in schemas.problems(schema, {name: text}):
         return text
     try:
         return parse_json(text)

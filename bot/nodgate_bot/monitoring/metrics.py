@@ -22,7 +22,7 @@ from nodgate_engine.store.transaction import Entry
 
 _FRESH_FOR = 5.0
 _PATIENCE = 5.0
-_BUCKETS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10)  # Slack's deadline is 3 s
+_BUCKETS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10)  # a chat platform waits 3 s for its answer
 
 Parts = Callable[[], Awaitable[Mapping[str, bool]]]
 """Whether the worker and each connection to a platform is up."""
@@ -66,8 +66,9 @@ class Metrics(Collector):
         operations = prometheus.Counter(
             "nodgate_operations", "Reads and writes that this process settled.", ["outcome"], registry=registry
         )
-        self._counters = {f"request.{each}": decisions.labels(each) for each in ("approved", "rejected", "expired")} | {
-            f"operation.{each}": operations.labels(each) for each in ("succeeded", "failed", "withheld", "unknown")
+        self._counters = {
+            **{f"request.{each}": decisions.labels(each) for each in ("approved", "rejected", "expired")},
+            **{f"operation.{each}": operations.labels(each) for each in ("succeeded", "failed", "withheld", "unknown")},
         }
         self._latency = prometheus.Histogram(
             "nodgate_http_request_duration_seconds",
@@ -111,13 +112,14 @@ class Metrics(Collector):
         return [up, *(GaugeMetricFamily(f"nodgate_{name}", OF_THE_DATABASE[name], values[name]) for name in values)]
 
     async def _read(self) -> dict[str, float]:
-        """Nothing when the database is away: a zero or an old figure would pass for good news."""
+        """The gauges, or nothing while the database is away: a zero or an old figure would pass for good news."""
         with suppress(Unavailable, TimeoutError):
             return await asyncio.wait_for(self._engine.replica.gauges(GATEWAY), _PATIENCE)
         return {}
 
 
 def route_of(request: web.Request) -> str:
+    """A name for a call that comes from its route, and never from the caller."""
     route = request.match_info.route
     return _name(route.method, route.resource.canonical) if route.resource else OTHER
 
@@ -130,6 +132,8 @@ def _name(method: str, pattern: str) -> str:
 
 
 def for_scrapers(scrape: Handler, engine: Engine, keys: Keys) -> Handler:
+    """Ask for a key, unless the scraper is on this machine."""
+
     async def guarded(request: web.Request) -> web.StreamResponse:
         if not _is_local_and_direct(request):
             if (caller := keys.caller(request)) is None:
@@ -141,7 +145,10 @@ def for_scrapers(scrape: Handler, engine: Engine, keys: Keys) -> Handler:
 
 
 def _is_local_and_direct(request: web.Request) -> bool:
-    """A proxy on this machine calls from loopback too. One that adds no header may keep `Host`, or speak HTTP/1.0."""
+    """Whether the call is from this machine and through no proxy, which would call from loopback too.
+
+    A proxy that adds no header may still keep `Host`, or speak HTTP/1.0.
+    """
     if request.version < HttpVersion11 or any(name.lower().startswith(_PROXY_HEADERS) for name in request.headers):
         return False
     with suppress(ValueError):
@@ -151,4 +158,6 @@ def _is_local_and_direct(request: web.Request) -> bool:
 
 def _is_loopback(host: str | None) -> bool:
     address = ip_address(host or "")
-    return ((isinstance(address, IPv6Address) and address.ipv4_mapped) or address).is_loopback
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        return address.ipv4_mapped.is_loopback
+    return address.is_loopback

@@ -19,7 +19,6 @@ from nodgate_engine.errors import Invalid
 from nodgate_engine.handlers import ids_in
 from nodgate_engine.store.transaction import Entry
 
-# `case.opened` is logged as an error where it happens.
 _LEVELS = dict.fromkeys(
     (
         *("run.started", "run.finished"),
@@ -71,6 +70,7 @@ async def monitored(parts: Assembly, states: Parts) -> AsyncIterator[Monitor]:
 
 
 def _tracing(parts: Assembly) -> "Tracing | None":
+    """Tracing, if the standard OpenTelemetry variables ask for it."""
     setting = os.environ.get
     asked = setting("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or setting("OTEL_EXPORTER_OTLP_ENDPOINT")
     if not asked or setting("OTEL_SDK_DISABLED", "").lower() == "true" or setting("OTEL_TRACES_EXPORTER") == "none":
@@ -103,18 +103,23 @@ def _timing(metrics: Metrics) -> Middleware:
 
 
 class Milestones:
+    """One log line for each significant event. They come from committed audit entries, so none tells of a rollback."""
+
     def __init__(self) -> None:
         self._lines: list[dict[str, Any]] = []
 
     def note(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            if (level := _LEVELS.get(entry.kind)) and logs.shows(level):
-                if not self._lines:  # transactions that commit together share one write
-                    asyncio.get_running_loop().call_soon(self._flush)
-                body = from_json(entry.body)
-                fields = {name: body[name] for name in _FIELDS if body.get(name) is not None}
-                self._lines.append({"event": entry.kind, **fields, "level": level, "timestamp": body["at"]})
+            level = _LEVELS.get(entry.kind)
+            if level is None or not logs.shows(level):
+                continue
+            if not self._lines:  # transactions that commit together share one write
+                asyncio.get_running_loop().call_soon(self._flush)
+            body = from_json(entry.body)
+            fields = {name: body[name] for name in _FIELDS if body.get(name) is not None}
+            self._lines.append({"event": entry.kind, **fields, "level": level, "timestamp": body["at"]})
 
     def _flush(self) -> None:
-        lines, self._lines = self._lines, []
+        lines = self._lines
+        self._lines = []
         logs.write_all(lines)

@@ -22,13 +22,14 @@ from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import Workflow, files_in, reload_folder
 from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 
-JUDGING = (
+# The sections on which replicas must agree.
+SECTIONS_OF_RULES = (
     *("workflow_signers", "people", "policies", "routing", "api_keys", "connectors"),
     *("allowed_hosts", "external_resume", "cases", "console", "receivers", "systems"),
 )
 
 # Any section that is not named here, a future one included, waits for a restart.
-LIVE_SECTIONS = ("workflows", *JUDGING)
+LIVE_SECTIONS = ("workflows", *SECTIONS_OF_RULES)
 
 Stamps = dict[Path, tuple[int, ...] | None]
 _WITH_CALLERS_SECRETS = ("api_keys", "systems")
@@ -38,6 +39,8 @@ _OWN_CREDENTIALS = {"connectors": "headers", "receivers": "secret", "console": "
 
 @dataclass(frozen=True)
 class Reading:
+    """What would be in force after a reload."""
+
     config: Config
     workflows: Mapping[str, Workflow]
     written: Config | None
@@ -46,7 +49,10 @@ class Reading:
 
 
 def read(path: Path, config: Config, workflows: Mapping[str, Workflow], known: Collection[str]) -> Reading:
-    """`config` and `workflows` are those in force, and `known` the names in all configurations so far."""
+    """Read the files. Of a configuration with a fault, only its removals of access are taken.
+
+    `config` and `workflows` are those in force, and `known` the names in all configurations so far.
+    """
     try:
         written = load_config(path, known=known)
         config = _with_live_sections(config, written, path, known)
@@ -58,11 +64,12 @@ def read(path: Path, config: Config, workflows: Mapping[str, Workflow], known: C
 
 
 def differing(one: Config, other: Config) -> list[str]:
+    """The names of the sections that differ."""
     return [name for name in Config.model_fields if name != "folder" and getattr(one, name) != getattr(other, name)]
 
 
 def stamps(path: Path, config: Config) -> Stamps:
-    """Differs after any write, rename or swap of a link, as `stat` follows links."""
+    """A mark of every watched file, which changes with any write, rename or swap of a link."""
     watched = (path, path.with_name(".env"), config.workflows, *files_in(config.workflows))
     found = {each: _stamp(each) for each in (*watched, config.workflows / signed_list.FILE_NAME)}
     return found | {each: _stamp(each) for each in _secret_files(path, found[path], found[path.with_name(".env")])}
@@ -112,8 +119,9 @@ async def load_at_start(path: Path) -> Config:
 
 
 def sections(config: Config, workflows: Mapping[str, Workflow]) -> Sections:
+    """A digest of each section of the rules. Two replicas with the same digests would decide alike."""
     config, _ = leftovers.disable(config)
-    found = {name: fingerprint(_plain(getattr(config, name), _OWN_CREDENTIALS.get(name))) for name in JUDGING}
+    found = {name: fingerprint(_plain(getattr(config, name), _OWN_CREDENTIALS.get(name))) for name in SECTIONS_OF_RULES}
     found |= {name: _hard_to_guess(found[name]) for name in _WITH_CALLERS_SECRETS}
     # One replica may keep the last good text of a faulty file while another, started since, has none.
     found["workflows"] = fingerprint({name: "" if each.errors else each.hash for name, each in workflows.items()})
@@ -121,7 +129,7 @@ def sections(config: Config, workflows: Mapping[str, Workflow]) -> Sections:
 
 
 def _plain(value: Any, left_out: str | None) -> Any:
-    """Without defaults, so that a release that adds a setting still knows the files of the one before."""
+    """A setting as plain data. Defaults are left out, so that a release that adds a setting gives the same digest."""
     if isinstance(value, BaseModel):
         fields = {name: field.default for name, field in type(value).model_fields.items() if name != left_out}
         value = {name: getattr(value, name) for name, default in fields.items() if getattr(value, name) != default}
@@ -134,5 +142,5 @@ def _plain(value: Any, left_out: str | None) -> Any:
 
 @lru_cache(maxsize=16)
 def _hard_to_guess(digest: str) -> str:
-    """Whoever reads the database must not be able to try keys against it at speed."""
+    """Make a digest slow, so that whoever reads the database cannot try keys against it at speed."""
     return hashlib.scrypt(digest.encode(), salt=b"nodgate rules", n=2**13, r=8, p=1).hex()

@@ -34,7 +34,8 @@ class Fragments:
 
 def read(path: Path) -> Fragments:
     """Raises BadFile if there is no text to go by."""
-    text, variables = read_text(path), Variables(path, os.environ)
+    text = read_text(path)
+    variables = Variables(path, os.environ)
     try:
         return Fragments(_filled_in(Document(text, str(path)).data, variables))
     except BadFile:
@@ -45,14 +46,17 @@ def read(path: Path) -> Fragments:
 
 
 def maps_in(value: Any) -> Iterator[dict[str, Any]]:
+    """Every mapping in a value, at any depth."""
     if isinstance(value, dict):
         yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from maps_in(each)
+        yield from maps_in(list(value.values()))
+    elif isinstance(value, list):
+        for each in value:
+            yield from maps_in(each)
 
 
 def _blocks(lines: list[str], depth: int) -> dict[str, Any]:
-    """Each least indented key, with the lines under it, is parsed by itself."""
+    """Parse each least indented key by itself, with the lines under it, so that one fault spoils one block."""
     keys = {number: match for number, line in enumerate(lines) if (match := _KEY.match(line))}
     level = min((len(match[1]) for match in keys.values()), default=0)
     starts = [number for number, match in keys.items() if len(match[1]) == level]
@@ -60,7 +64,8 @@ def _blocks(lines: list[str], depth: int) -> dict[str, Any]:
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
         # In JSON, the last block has its parent's closing bracket too.
         block = [line for line in lines[start:end] if not (it := _CLOSER.fullmatch(line)) or len(it[1]) >= level]
-        name, value = keys[start][2].strip(), _value(block, depth)
+        name = keys[start][2].strip()
+        value = _value(block, depth)
         found[name] = Unreadable("\n".join(lines)) if name in found else value
     return found
 

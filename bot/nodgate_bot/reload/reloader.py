@@ -28,7 +28,8 @@ _POLL = 1.0
 
 class Reloader:
     def __init__(self, parts: Assembly, path: Path, started_with: Config) -> None:
-        self._parts, self._path = parts, path
+        self._parts = parts
+        self._path = path
         self._started_with = self._written = started_with
         self._prepared = parts.engine.setup
         self._turn = asyncio.Lock()
@@ -39,25 +40,26 @@ class Reloader:
         return files.stamps(self._path, self._parts.config)
 
     async def reload(self, cause: Cause, settled: Stamps | None = None) -> bool:
-        """False, with nothing changed, if a file has been written to since `settled`, or as it was being read."""
+        """Reload. False, with nothing changed, if a file was written to since `settled` or while it was being read."""
         settled = settled or self.stamps()
         async with self._turn:
             found = await self._read()
             if self.stamps() != settled:
                 return False
-            if cause == "signal" or self._is_news(found):
+            if cause == "signal" or self._has_changed(found):
                 await self._apply(found, cause)
         await self._prepare()
         return True
 
     async def catch_up(self) -> None:
-        """Files that give the very rules which another replica has taken are whole, so there is no need to wait."""
+        """Reload at once if the files give the very rules that another replica has taken, as they are then whole."""
         parts = self._parts
         if await self._join_again():
             await self._prepare()
         async with self._turn:
             newest = await parts.engine.replica.newest_sections(GATEWAY)
-            if newest == parts.sections or self._tried == (trying := (self.stamps(), newest)):
+            trying = (self.stamps(), newest)
+            if newest == parts.sections or self._tried == trying:
                 return
             found = await self._read()
             if files.sections(found.config, found.workflows) == newest:
@@ -69,7 +71,7 @@ class Reloader:
         self._parts.reload_failed = failed
 
     async def _join_again(self) -> bool:
-        """An older copy of the database has forgotten this replica's rules, which makes them no older."""
+        """Record this replica's rules again if a restored database has forgotten them. True if it had."""
         parts = self._parts
         async with self._turn:
             if parts.behind or await parts.engine.replica.has_joined(GATEWAY, parts.sections):
@@ -84,7 +86,7 @@ class Reloader:
         in_force = (parts.with_leftovers or parts.config, parts.engine.setup.workflows)
         return await asyncio.to_thread(files.read, self._path, *in_force, known)
 
-    def _is_news(self, found: Reading) -> bool:
+    def _has_changed(self, found: Reading) -> bool:
         parts = self._parts
         return (
             found.faults != parts.config_faults
@@ -94,20 +96,24 @@ class Reloader:
         )
 
     async def _apply(self, found: Reading, cause: Cause) -> None:
-        parts, written = self._parts, found.written or self._written
+        parts = self._parts
+        written = found.written or self._written
         if written != self._written:
             logs.also_redact(Redactor(written))
         waiting = tuple(name for name in files.differing(written, self._started_with) if name not in LIVE_SECTIONS)
         changes = _changes(parts, found) | {"cause": cause, "awaiting_restart": waiting}
         await replica.put_in_force(parts, found.config, found.workflows, changes["refused"], changes)
-        parts.config_faults, parts.awaiting_restart, self._written = found.faults, waiting, written
+        parts.config_faults = found.faults
+        parts.awaiting_restart = waiting
+        self._written = written
         _log.info("config.reloaded", **changes)
         report.to_log(parts)
 
     async def _prepare(self) -> None:
-        """Apart from `_apply`, so that the next try finishes what a fault in the database cut short."""
+        """Update what is stored, apart from `_apply`, so that the next try finishes what an outage cut short."""
         engine = self._parts.engine
-        if (setup := engine.setup) is not self._prepared:
+        setup = engine.setup
+        if setup is not self._prepared:
             await replica.prepare(self._parts)
             redraw = any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies)
             if redraw and not self._parts.behind:
@@ -129,8 +135,9 @@ def _hashes(workflows: Mapping[str, Workflow]) -> dict[str, str]:
 
 
 def _changes(parts: Assembly, found: Reading) -> dict[str, Any]:
-    """Names, hashes and places only: a value, or a message that quotes one, may be a secret."""
-    before, after = _hashes(parts.engine.setup.workflows), _hashes(found.workflows)
+    """What a reload changes, for the log. Names, hashes and places only, as a value or a message may hold a secret."""
+    before = _hashes(parts.engine.setup.workflows)
+    after = _hashes(found.workflows)
     faults = [*found.faults, *(fault for each in found.workflows.values() for fault in each.errors)]
     config, disabled = leftovers.disable(found.config)
     return {
@@ -142,15 +149,18 @@ def _changes(parts: Assembly, found: Reading) -> dict[str, Any]:
 
 
 class Watch:
+    """Decides when to reload."""
+
     def __init__(self, reloader: Reloader) -> None:
         self._reloader = reloader
         self._last_look: Stamps | None = None
         self._loaded: Stamps | None = None  # unknown at first, as a file may have changed during start-up
 
     async def look(self, *, asked: bool = False) -> None:
-        """Files are read once two looks in a row find them the same, since half of a file can be valid."""
-        before, self._last_look = self._last_look, self._reloader.stamps()
-        now = self._last_look
+        """Reload once two looks in a row find the files the same, since half of a file can be valid."""
+        before = self._last_look
+        now = self._reloader.stamps()
+        self._last_look = now
         if not asked and (now != before or now == self._loaded):
             return
         self._loaded = None
@@ -165,6 +175,8 @@ class Watch:
 
 @asynccontextmanager
 async def watching(reloader: Reloader, asked: asyncio.Event) -> AsyncIterator[None]:
+    """Look at the files every second, and at once when `asked` is set."""
+
     async def keep_looking() -> None:
         watch = Watch(reloader)
         while True:

@@ -35,6 +35,7 @@ Rule = Callable[[Any, Any], Any]
 
 
 def apply(config: Config, file: Fragments) -> Config:
+    """The configuration in force, less whatever access the refused file takes away."""
     data = file.data
     if "policies" not in data and not any(isinstance(each, Unreadable) for each in data.values()):
         return config  # a fragment, or some other file
@@ -49,6 +50,7 @@ def apply(config: Config, file: Fragments) -> Config:
 
 
 def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dict[str, Model]:
+    """The entries of a section that the file still has, each narrowed."""
     written = file.data.get(section) or {}
     if not isinstance(written, dict) or (file.cut_in is not None and section not in file.data):
         return dict(entries)
@@ -64,7 +66,7 @@ def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dic
 
 
 def _is_misplaced(name: str, entry: BaseModel, section: str, data: dict[str, Any]) -> bool:
-    """A slip in the indentation or in a section's name is no removal, and must not cost a key its requests."""
+    """Whether a missing entry stands elsewhere in the file. A slip in indentation must not cost a key its requests."""
     if name in data.keys() - Config.model_fields.keys():
         return True
     found = (each.get(name) for each in maps_in(data))
@@ -76,6 +78,7 @@ def _is_misplaced(name: str, entry: BaseModel, section: str, data: dict[str, Any
 
 
 def _narrowed(model: Model, written: Any) -> Model:
+    """The model with each setting in `_RULES` at the stricter of its value in force and its value in the file."""
     if not isinstance(written, dict):
         return model
     changes = {
@@ -89,35 +92,40 @@ def _narrowed(model: Model, written: Any) -> Model:
 
 
 def _setting(model: BaseModel, written: dict[str, Any], name: str) -> Any:
-    fields, value = type(model).model_fields, written.get(name)
+    """The file's value for a setting: its default if it is left out, and Unreadable if it may be misspelt."""
+    fields = type(model).model_fields
+    value = written.get(name)
     if value is not None:
         return Unreadable() if any(isinstance(each, Unreadable) for each in _listed(value)) else value
     misspelt = get_close_matches(name, written.keys() - fields.keys(), cutoff=0.75)
-    return (
-        Unreadable() if misspelt or name not in fields or fields[name].is_required() else _plain(fields[name].default)
-    )
+    if misspelt or name not in fields or fields[name].is_required():
+        return Unreadable()
+    return _plain(fields[name].default)
 
 
 def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
-    policy, written = config.policies[name], _entries(data, "policies").get(name)
+    """The policy without the approvers that the file has removed."""
+    policy = config.policies[name]
+    written = _entries(data, "policies").get(name)
     if not isinstance(written, dict):
         return policy
     stages = _listed(written.get("stages") or written)
     if not all(isinstance(each, dict) and "approvers" in each for each in stages):
         return policy
     if len(stages) != len(policy.all_stages):
-        stages = [{"approvers": [entry for each in stages for entry in _listed(each["approvers"])]}] * len(
-            policy.all_stages
-        )
+        everyone = [entry for each in stages for entry in _listed(each["approvers"])]
+        stages = [{"approvers": everyone}] * len(policy.all_stages)
     all_stages = (
         _narrowed(old, _as_meant(config, old, new, data)) for old, new in zip(policy.all_stages, stages, strict=True)
     )
     policy = leftovers.with_stages(policy, tuple(all_stages))
-    return _replacement(config, name, written) or policy if is_short_of_people(config.rules, policy) else policy
+    if is_short_of_people(config.rules, policy):
+        return _replacement(config, name, written) or policy
+    return policy
 
 
 def _as_meant(config: Config, stage: Stage, written: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-    """A misspelt approver has not been removed."""
+    """The stage as written, with each misspelt approver put right, since they have not been removed."""
     entries = _listed(written["approvers"])
     people = _entries(data, "people")
     roles = [f"role:{role}" for each in maps_in(people) for role in _listed(each.get("roles"))]
@@ -128,7 +136,7 @@ def _as_meant(config: Config, stage: Stage, written: dict[str, Any], data: dict[
 
 
 def _replacement(config: Config, name: str, written: dict[str, Any]) -> Policy | None:
-    """Where one approver takes another's place, the removal alone would fail every open request."""
+    """The file's own policy, if sound. Where one approver replaces another, removing alone fails every request."""
     with suppress(ValidationError):
         policy = Policy.model_validate(written)
         problems = checks.problems(changed(config, policies={**config.policies, name: policy}))
@@ -137,9 +145,11 @@ def _replacement(config: Config, name: str, written: dict[str, Any]) -> Policy |
 
 
 def _connector(config: Config, name: str, data: dict[str, Any]) -> ConnectorSettings:
-    """A misspelt policy would fail every approved write, so it changes nothing."""
-    connector, written = config.connectors[name], _entries(data, "connectors").get(name)
-    old, new = connector.requires_policy, _listed(written.get("requires_policy") if isinstance(written, dict) else None)
+    """Narrow `requires_policy`. A misspelt policy would fail every approved write, so it changes nothing."""
+    connector = config.connectors[name]
+    written = _entries(data, "connectors").get(name)
+    old = connector.requires_policy
+    new = _listed(written.get("requires_policy") if isinstance(written, dict) else None)
     known = [*config.policies, *_entries(data, "policies")]
     if not new or not all(each in known for each in new):
         return connector
@@ -147,11 +157,14 @@ def _connector(config: Config, name: str, data: dict[str, Any]) -> ConnectorSett
 
 
 def _entries(data: dict[str, Any], section: str) -> dict[str, Any]:
-    return found if isinstance(found := data.get(section), dict) else {}
+    found = data.get(section)
+    return found if isinstance(found, dict) else {}
 
 
 def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _plain(value: Any) -> Any:
@@ -165,7 +178,7 @@ def _common(old: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
 
 
 def _signers(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
-    """With none left, no signature would be asked for, so their successors stand in."""
+    """The signers that remain. With none left no signature would be asked for, so their successors stand in."""
     if not old or not new:
         return old
     with suppress(ValidationError):
@@ -192,7 +205,10 @@ def _is_lost(value: Any) -> bool:
 
 
 def _named_entries(old: dict[str, Any], new: Any) -> dict[str, Any]:
-    return {name: each for name, each in old.items() if name in (new or {})} if isinstance(new or {}, dict) else old
+    written = new or {}
+    if not isinstance(written, dict):
+        return old
+    return {name: each for name, each in old.items() if name in written}
 
 
 def _unless_off(old: bool, new: Any) -> bool:

@@ -21,7 +21,8 @@ _LEFTOVERS = {
 
 
 def to_log(parts: Assembly) -> None:
-    config, workflows = parts.config, parts.engine.setup.workflows
+    config = parts.config
+    workflows = parts.engine.setup.workflows
     for fault in parts.config_faults:
         _log.error("config.not_reloaded", problem=str(fault))
     for each in parts.leftovers:
