@@ -11,14 +11,14 @@ from multidict import MultiDict
 from playwright.async_api import async_playwright, expect
 
 from nodgate_bot import words
-from nodgate_bot.console import forms, protection
 from nodgate_bot.console import html as console_html
+from nodgate_bot.console import protection
 from nodgate_bot.console.forms import Form
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
 from tests.support import needs
 
-SAY = words.Words("en", None, {**words.PHRASES, **forms.PHRASES})
+SAY = words.Words("en", None)
 FIELDS = console_html._environment().from_string('{% from "forms/fields.html" import fields %}{{ fields(form) }}')
 TEXT, LINE, WHOLE = {"type": "string"}, {"type": "string", "maxLength": 80}, {"type": "integer"}
 MARKUP = '"></textarea><img src=x onerror=alert(1)>'
@@ -189,10 +189,9 @@ def test_every_text_is_escaped_and_every_name_is_its_own():
     assert len({name for name in page.sent if name.startswith("f.")}) == len(names) + 2
 
 
-def test_a_note_is_labelled_and_no_phrase_hides_another():
+def test_a_note_is_labelled():
     form = Form(record({"reason": LINE, "comment": TEXT | {"title": "Why"}}), SAY)
     assert [(each.label, Page(form).by_id(each.name)["rows"]) for each in form.fields] == [("Note", "2"), ("Why", "2")]
-    assert not forms.PHRASES.keys() & words.PHRASES.keys()
 
 
 texts = st.text(st.sampled_from('a \r\n\t\0\u200b\x85\ufeff<&"中'), max_size=6) | st.text(max_size=4)

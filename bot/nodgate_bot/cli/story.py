@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.cells import chop_cells
 
-from nodgate_bot.chat.answer_phrases import PHRASES
+from nodgate_bot.words import ENGLISH, Words
 
 Wire = dict[str, Any]
 
@@ -63,7 +63,7 @@ def of_request(request: Wire) -> Iterator[str]:
     yield _line(f"Fingerprint {request['fingerprint']}")
     if request["status"] == "pending":
         yield _line(f"Expires {request['expiresAt']}")
-    changes = (PHRASES[f"change.{each['kind']}"][0].format(**each) for each in request["changes"])
+    changes = (Words(ENGLISH, None)(f"change.{each['kind']}", **each) for each in request["changes"])
     yield from _quoted("Changed since it was last asked", "\n".join(changes))
     yield from _quoted("The requester says", f"{request['title']}\n{request['evidence']}".strip())
     if not request["actions"]:

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from nodgate_bot.platforms.text import visible
-from nodgate_bot.words import Words
+from nodgate_bot.words import Sentence, Words
 from nodgate_engine.values import iso
 
 _FOLDER = Path(__file__).parent
@@ -52,11 +52,23 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+        finalize=_drawn,
     )
     environment.filters |= {"span": span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
+
+
+def _drawn(value: object) -> object:
+    """What a template's `{{ value }}` becomes before escaping: hidden characters spelt out, and our names as code."""
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    if isinstance(value, Sentence) and "`" in value:
+        return Markup().join(
+            Markup("<code>{}</code>").format(visible(text)) if is_code else visible(text)
+            for text, is_code in value.pieces
+        )
+    return visible(value)
 
 
 def _pretty(value: object) -> str:

@@ -12,7 +12,6 @@ from nodgate_bot.api.routing import status_of
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.console import banners, protection
 from nodgate_bot.console.visit import Visit, Visitor
-from nodgate_bot.words import Phrases
 from nodgate_engine.access import Action
 from nodgate_engine.errors import Behind, Forbidden, NodgateError
 
@@ -42,9 +41,9 @@ class Page:
         return None if self.access == "anyone" or self.access == "person" else self.access
 
 
-def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisitor, fence: Fence) -> list[web.RouteDef]:
+def bind(page: Page, parts: Assembly, find_visitor: FindVisitor, fence: Fence) -> list[web.RouteDef]:
     async def handle(request: web.Request) -> web.Response:
-        visit = Visit(parts, request, phrases)
+        visit = Visit(parts, request)
         try:
             if not page.path.startswith("/static/"):
                 await fence(parts, request)
@@ -55,7 +54,7 @@ def bind(page: Page, parts: Assembly, phrases: Phrases, find_visitor: FindVisito
         except Behind:
             response = visit.problem(503, visit.say("problem.behind"))
         except NodgateError as refusal:
-            response = visit.problem(status_of(refusal), str(refusal))
+            response = visit.problem(status_of(refusal), visit.say.translate(refusal))
         except web.HTTPRequestEntityTooLarge:
             response = visit.problem(413)
         except Exception:  # noqa: BLE001 - logged, and kept from the visitor

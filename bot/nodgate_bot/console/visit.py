@@ -15,7 +15,7 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.console import html as console_html
 from nodgate_bot.console import protection
 from nodgate_bot.console.banners import Banner
-from nodgate_bot.words import Phrases, Words
+from nodgate_bot.words import ENGLISH, Words, languages
 from nodgate_engine.access import Action, Principal, may
 from nodgate_engine.errors import Forbidden
 from nodgate_engine.people import Actor, Person
@@ -34,14 +34,13 @@ class Visitor:
 
 
 class Visit:
-    def __init__(self, parts: Assembly, request: web.Request, phrases: Phrases) -> None:
+    def __init__(self, parts: Assembly, request: web.Request) -> None:
         self.parts, self.request = parts, request
         self.config, self.engine = parts.config, parts.engine
         self.visitor: Visitor | None = None
         self.banners: list[Banner] = []
         self.form: MultiDict[str] = MultiDict()
-        self.say = Words(_language(request), self.config.timezone, phrases)
-        self._phrases = phrases
+        self.say = Words(_language(request), self.config.timezone)
         public = URL(self.config.public_url)
         self.https = public.scheme == "https"
         self.root = f"{public.raw_path.rstrip('/')}/console"
@@ -87,7 +86,11 @@ class Visit:
     def notice(self) -> str:
         """What a redirect asked to say. The address holds only a key, so a link cannot put words on the page."""
         key = f"done.{self.request.query.get('done')}"
-        return self.say(key) if key in self._phrases else ""
+        return self.say(key) if key in self.say else ""
+
+    @property
+    def other_languages(self) -> list[Words]:
+        return [Words(language, None) for language in languages() if language != self.say.language]
 
     @property
     def client_address(self) -> str:
@@ -142,4 +145,11 @@ class Visit:
 
 def _language(request: web.Request) -> str:
     chosen = request.query.get("lang") or request.cookies.get(_LANGUAGE_COOKIE)
-    return "zh" if (chosen or request.headers.get("Accept-Language", "")).startswith("zh") else "en"
+    wanted = chosen or request.headers.get("Accept-Language", "")
+    offered = {language.lower().replace("_", "-"): language for language in languages()}
+    for tag in wanted.lower().replace("_", "-").split(","):  # browsers list the favourite first
+        exact = tag.partition(";")[0].strip()
+        for candidate in (exact, exact.partition("-")[0]):
+            if candidate in offered:
+                return offered[candidate]
+    return ENGLISH

@@ -1,10 +1,8 @@
 """These walk the route table, so a new page is covered from the day it is added."""
 
-from string import Formatter
-
 from sqlalchemy import select
 
-from nodgate_bot.console.app import PAGES, PHRASES
+from nodgate_bot.console.app import PAGES
 from nodgate_engine.store import tables
 from tests.scenarios.console.kit import anonymous, signed_in
 from tests.scenarios.console.scene import MARK, set_scene
@@ -124,10 +122,3 @@ async def test_odd_addresses_and_bodies_get_a_page_rather_than_a_crash(rig):
         names = (await a_form_for_anything(rig, scene)).keys()
         for body in (b"\xff", token, token + b"".join(f"&{name}=%00".encode() for name in names), b"a&" * 9000):
             assert (await ann.send("POST", path, data=body)).status < 500, (path, body[:80])
-
-
-def test_each_phrase_takes_the_same_values_in_both_languages():
-    def slots(text):
-        return {name for _, name, _, _ in Formatter().parse(text) if name}
-
-    assert [key for key, (english, chinese) in PHRASES.items() if slots(english) != slots(chinese)] == []

@@ -49,7 +49,7 @@ def readable(visit: Visit, row: dict[str, Any]) -> Entry:
         seq=row["seq"],
         kind=kind,
         title=title_of(visit, kind),
-        tone=KINDS[kind][0] if kind in KINDS else "quiet",
+        tone=KINDS.get(kind, "quiet"),
         at=at,
         who=visit.engine.setup.rules.identify(_brief(actor.get("principal") or body.get("person"))).name,
         via=_brief(actor.get("via")),

@@ -42,7 +42,7 @@ async def lend(visit: Visit) -> web.Response:
         await visit.engine.delegations.grant(visit.principal, visit.me.person.key, delegate, seconds, policies)
     except WeakSignIn as refusal:
         return await mine(visit, refusal)
-    return visit.redirect("/account/delegations", done="vote-lent")
+    return visit.redirect("/account/delegations", done="delegated")
 
 
 async def end_mine(visit: Visit) -> web.Response:

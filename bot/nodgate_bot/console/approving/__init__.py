@@ -1,10 +1,9 @@
 """What waits for me, and deciding it."""
 
 from nodgate_bot.console.approving import editing, pages
-from nodgate_bot.console.approving.phrases import PHRASES
 from nodgate_bot.console.routes import Page
 
-__all__ = ["PAGES", "PHRASES"]
+__all__ = ["PAGES"]
 
 PAGES = [
     Page("GET", "", "person", pages.inbox),

@@ -3,10 +3,9 @@
 from nodgate_bot.console.auth import account, choices, oidc, password
 from nodgate_bot.console.auth.login import find_visitor
 from nodgate_bot.console.routes import Page
-from nodgate_bot.console.signin.phrases import PHRASES
 from nodgate_bot.platforms.wecom import login as wecom_login
 
-__all__ = ["PAGES", "PHRASES", "find_visitor"]
+__all__ = ["PAGES", "find_visitor"]
 
 PAGES = [
     Page("GET", "/sign-in", "anyone", choices.show),

@@ -19,7 +19,7 @@ _SYSTEMS = {"iPhone": "iPhone", "iPad": "iPad", "Android": "Android", "Windows":
 
 async def show(visit: Visit) -> web.Response:
     mine = await visit.engine.sign_in.own_sessions(visit.principal, login.session_check(visit.config))
-    return visit.page("signin/account.html", person=visit.me.person, rows=[_row(visit, each) for each in mine])
+    return visit.page("auth/account.html", person=visit.me.person, rows=[_row(visit, each) for each in mine])
 
 
 async def sign_out(visit: Visit) -> web.Response:
@@ -41,7 +41,7 @@ async def show_everyone(visit: Visit) -> web.Response:
     by_person = groupby(sorted(everyone, key=lambda each: each.person), key=lambda each: each.person)
     rest = [(person, list(theirs)) for person, theirs in by_person][(visit.page_number - 1) * _PEOPLE_A_PAGE :]
     people = {person: [_row(visit, each) for each in theirs] for person, theirs in rest[:_PEOPLE_A_PAGE]}
-    return visit.page("signin/sessions.html", people=people, more=len(rest) > _PEOPLE_A_PAGE)
+    return visit.page("auth/sessions.html", people=people, more=len(rest) > _PEOPLE_A_PAGE)
 
 
 async def end_someones(visit: Visit) -> web.Response:

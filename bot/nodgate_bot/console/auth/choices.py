@@ -6,7 +6,6 @@ from aiohttp import web
 
 from nodgate_bot.config import Config
 from nodgate_bot.console import protection
-from nodgate_bot.console.signin.phrases import PHRASES
 from nodgate_bot.console.visit import Visit
 
 
@@ -39,13 +38,13 @@ def sign_in_page(visit: Visit, given: Mapping[str, str], failure: str, status: i
         scan = (visit.say("sign-in.wecom-scan"), visit.url("/sign-in/wecom", **carried))
         links += [inside] if _is_in_wecom(visit) else [scan, inside]
     return visit.page(
-        "signin/sign_in.html",
+        "auth/sign_in.html",
         status=status,
         carried=carried,
         links=links,
         has_passwords=any(person.password_hash for person in config.people.values()),
         name=visit.form.get("name", visit.visitor.person.name if visit.visitor else "")[:100],
-        failure=failure if f"sign-in.failed.{failure}" in PHRASES else "",
+        failure=failure if f"sign-in.failed.{failure}" in visit.say else "",
     )
 
 

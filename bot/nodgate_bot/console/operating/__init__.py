@@ -1,10 +1,9 @@
 """Runs and cases."""
 
 from nodgate_bot.console.operating import cases, runs
-from nodgate_bot.console.operating.phrases import PHRASES
 from nodgate_bot.console.routes import Page
 
-__all__ = ["PAGES", "PHRASES"]
+__all__ = ["PAGES"]
 
 PAGES = [
     Page("GET", "/runs", "run.read", runs.search),

@@ -26,7 +26,7 @@ from nodgate_bot.platforms.wecom.cards import APP, ROBOT, WeComCard, lasting
 from nodgate_bot.platforms.wecom.channel import GROUP_CHAT, AppSender, RobotSender
 from nodgate_bot.platforms.wecom.directory import RobotMembers
 from nodgate_bot.platforms.wecom.settings import WeComSettings
-from nodgate_bot.words import PHRASES, Words
+from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.decide import VoteResult
 from nodgate_engine.cards import Card
@@ -250,7 +250,7 @@ class RobotEvents:
         if ruling.problems:
             return self._words(f"robot.{self._layout(card).remedy(ruling.problems)}")
         key = f"robot.{ruling.code}"
-        return self._words(key) if key in PHRASES else reply_text(ruling, self._words)
+        return self._words(key) if key in self._words else reply_text(ruling, self._words)
 
     async def _say(self, envelope: _Envelope, text: str) -> None:
         await self._robot.say(envelope.address, ROBOT.inert(text))
