@@ -17,6 +17,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
 from nodgate_engine.expressions import condition_reads
 from nodgate_engine.keys import SigningKey
+from nodgate_engine.messages import message
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation, Outcome
@@ -79,7 +80,7 @@ def load(tx: Tx, request_id: str, *, lock: bool = False) -> Approval:
     except NotFound:
         run = None
     if run is None or run.triggered_by != DIRECT:
-        raise NotFound(f"there is no approval {request_id}")
+        raise NotFound(message("there is no approval {request}", request=request_id))
     versions = requests.of_run(tx, run.id)
     request, *later = dropwhile(lambda each: each.id != request_id, versions)
     edited = any(each.ballot.edited for each in versions if each.version < request.version)

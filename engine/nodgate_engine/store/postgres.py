@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.util import greenlet_spawn
 
 from nodgate_engine.errors import Invalid, Unavailable
+from nodgate_engine.messages import message
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import postgres_tx
 from nodgate_engine.store.base import Store, T
@@ -112,7 +113,9 @@ class PostgresStore(Store):
             yield
         except self._faults as error:
             cause = _cause(error)
-            raise Unavailable(f"PostgreSQL cannot be used: {str(cause) or type(cause).__name__}") from error
+            raise Unavailable(
+                message("PostgreSQL cannot be used: {cause}", cause=str(cause) or type(cause).__name__)
+            ) from error
 
     async def open(self, *, create: bool = True, if_older: IfOlder = "upgrade") -> None:
         async with self._translated(), self._engine.begin() as connection:

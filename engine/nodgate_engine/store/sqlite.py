@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from nodgate_engine.errors import Conflict, NotFound, Unavailable
+from nodgate_engine.messages import message
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.marker import Marker
@@ -146,7 +147,7 @@ class SqliteStore(Store):
 
     async def write(self, transaction: Callable[[Tx], T]) -> T:
         if self._connection is None:
-            raise Unavailable("the gateway is shutting down; try again")
+            raise Unavailable(message("the gateway is shutting down; try again"))
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Write(transaction, future))
         if self._writing is None:
@@ -217,4 +218,6 @@ class SqliteStore(Store):
 
     def _unavailable(self, error: Exception) -> Unavailable:
         cause = error.orig if isinstance(error, DBAPIError) else error
-        return Unavailable(f"the database {self._path.name} cannot be used: {cause}")
+        return Unavailable(
+            message("the database {name} cannot be used: {cause}", name=self._path.name, cause=str(cause))
+        )

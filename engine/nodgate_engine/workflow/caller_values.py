@@ -1,4 +1,4 @@
-"""Finds the caller's values in a notice. One that holds none may go through the Slack app with no gate."""
+"""Finds the caller's values in a notice. One that holds none may go through the chat app with no gate."""
 
 from collections.abc import Iterable, Iterator
 

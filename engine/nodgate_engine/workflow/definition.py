@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.expressions import parse_path
+from nodgate_engine.messages import message
 from nodgate_engine.values import Duration, Setting
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.document import Location
@@ -167,16 +168,22 @@ class Definition(Setting):
 
     def checked_inputs(self, inputs: dict[str, Any]) -> dict[str, Any]:
         if problems := schemas.problems(self.input_schema, inputs):
-            raise Invalid(f"the inputs are not valid: {schemas.describe(problems)}")
+            raise Invalid(message("the inputs are not valid: {problems}", problems=schemas.describe(problems)))
         return inputs
 
     def refuse_misspelt(self, given: Collection[str]) -> None:
         """A name that nothing reads, beside a declared one that was left out: its default would be used in silence."""
         declared = self.input_schema.get("properties", {})
         left_out = [name for name in declared if name not in given]
-        for name in islice((name for name in given if name not in declared), _MOST_COMPARED):
-            if (close := get_close_matches(name[:100], left_out, n=1, cutoff=0.8)) and not self._reads_input(name):
-                raise Invalid(f"this workflow has no input `{name[:100]}`; did you mean `{close[0]}`?")
+        undeclared = (name for name in given if name not in declared)
+        for name in islice(undeclared, _MOST_COMPARED):
+            close = get_close_matches(name[:100], left_out, n=1, cutoff=0.8)
+            if close and not self._reads_input(name):
+                raise Invalid(
+                    message(
+                        "this workflow has no input `{name}`; did you mean `{close}`?", name=name[:100], close=close[0]
+                    )
+                )
 
     def _reads_input(self, name: str) -> bool:
         paths = (path for step in self.by_name.values() for path in step.reads)

@@ -22,6 +22,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from nodgate_engine.errors import Invalid
+from nodgate_engine.messages import message
 from nodgate_engine.values import MAX_DEPTH, check_json
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -139,7 +140,7 @@ def first_faults(faults: Iterable[Fault]) -> Iterator[Fault]:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, list(islice(known, _MOST_NAMES_COMPARED)), n=1)
-    return f"; did you mean `{close[0]}`?" if close else ""
+    return message("; did you mean `{name}`?", name=close[0]) if close else ""
 
 
 class Document:

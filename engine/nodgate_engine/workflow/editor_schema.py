@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 from nodgate_engine.values import dump_json, parse_json
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import STEP_TYPES
-from nodgate_engine.workflow.steps.calls import ChannelsMessage
+from nodgate_engine.workflow.steps.slack import ChannelsMessage
 
 _MARK = "<step>"
 

@@ -1,6 +1,6 @@
 """JSON Schemas of inputs and answers: checking a schema, and checking a value against one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -14,9 +14,13 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from nodgate_engine.messages import Message, message
 from nodgate_engine.values import dump_json, fingerprint
 from nodgate_engine.workflow.document import IS_STORED, suggestion
 
+Schema = dict[str, Any]
+WHOLE = ""
+"""The key of a problem that belongs to no one field."""
 FORMAT_EXAMPLES = {
     "date": "2030-01-31",
     "date-time": "2030-01-31T09:00:00Z",
@@ -38,109 +42,172 @@ FORMAT_EXAMPLES = {
     "uri-template": "/orders/{id}",
     "uuid": "123e4567-e89b-42d3-a456-426614174000",
 }
-
-
-PATTERNS = FormatChecker(["regex"])
-"""In the dialect that `pattern` is matched in."""
-CHECKER = FormatChecker(["regex"])
+"""The values of `format` that a workflow may name. Each one is checked."""
 
 _LONGEST_MATCH = 0.25
-_STOCK = Draft202012Validator.VALIDATORS
-
-Errors = Iterator[ValidationError]
-
-Schema = dict[str, Any]
-WHOLE = ""
-"""The key of a problem that belongs to no one field."""
+_LONGEST_QUOTE = 100
 _LONGEST_PROBLEM = 200
 _MOST_ERRORS = 200
-
-
-@cache
-def _format_validator(name: str) -> Any:
-    # jsonschema's own checks depend on what else is installed, and take any text with an `@` for an address.
-    from jsonschema_rs import Draft202012Validator
-
-    return Draft202012Validator({"format": name}, validate_formats=True, ignore_unknown_formats=False)
-
-
-def _conforms(name: str, value: object) -> bool:
-    return not isinstance(value, str) or bool(_format_validator(name).is_valid(value))
-
-
-for _name in FORMAT_EXAMPLES.keys() - {"regex"}:
-    CHECKER.checks(_name, raises=ValueError)(partial(_conforms, _name))
-
-
-def named_in(schema: Any) -> Iterator[str]:
-    """Only where it is a keyword: a field or a default may be called `format` too."""
-    if isinstance(schema, dict):
-        if "format" in schema:
-            yield schema["format"]
-        for inner in DRAFT202012.subresources_of(schema):
-            yield from named_in(inner)
-
-
-class TooSlow(Exception):
-    """Ends the whole check, or each further value could take as long again."""
-
-    def __init__(self, pattern: str) -> None:
-        super().__init__(f"a value takes too long to match against {pattern[:100]!r}, so it is refused")
-
-
-def _matches(pattern: str, text: str) -> bool:
-    try:
-        return regex.search(pattern, text, timeout=_LONGEST_MATCH) is not None
-    except TimeoutError:
-        raise TooSlow(pattern) from None
-
-
-def _pattern(validator: Any, pattern: str, value: Any, schema: dict[str, Any]) -> Errors:
-    if isinstance(value, str) and not _matches(pattern, value):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-
-def _pattern_properties(validator: Any, schemas: dict[str, Any], value: Any, schema: dict[str, Any]) -> Errors:
-    for pattern, inner in schemas.items() if isinstance(value, dict) else ():
-        for name in (name for name in value if _matches(pattern, name)):
-            yield from validator.descend(value[name], inner, path=name, schema_path=pattern)
-
-
-def _additional_properties(validator: Any, allowed: Any, value: Any, schema: dict[str, Any]) -> Errors:
-    patterns = schema.get("patternProperties", {}) if isinstance(value, dict) else {}
-    matched = {name: True for pattern in patterns for name in value if _matches(pattern, name)}
-    yield from _STOCK["additionalProperties"](
-        validator, allowed, value, {"properties": schema.get("properties", {}) | matched}
-    )
-
-
-KEYWORDS = {
-    "pattern": _pattern,
-    "patternProperties": _pattern_properties,
-    "additionalProperties": _additional_properties,
+_TYPE_NAMES = {
+    "array": message("a list"),
+    "boolean": message("true or false"),
+    "integer": message("a whole number"),
+    "null": message("null"),
+    "number": message("a number"),
+    "object": message("a map"),
+    "string": message("text"),
 }
 
-
-def _unique_items(validator: Validator, wanted: bool, items: Any, schema: Schema) -> Iterator[ValidationError]:
-    # The stock check compares every pair of maps, so one long list would stall every other caller.
-    if wanted and isinstance(items, list) and len(set(map(fingerprint, items))) < len(items):
-        yield ValidationError("has an item more than once")
+_Errors = Iterator[ValidationError]
 
 
-_Validator = extend(Draft202012Validator, {"uniqueItems": _unique_items, **KEYWORDS})  # type: ignore[no-untyped-call]
+# Checking a value
+
+
+def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
+    """The first thing wrong with each field, by the field's name."""
+    found: dict[str, str] = {}
+    try:
+        for error in islice(_validator(dump_json(schema)).iter_errors(value), _MOST_ERRORS):
+            if error.absolute_path:
+                found.setdefault(str(error.absolute_path[0]), _in_words(error))
+            elif error.validator == "required":
+                found |= dict.fromkeys(_missing_names(error), message("is required"))
+            else:
+                found.setdefault(WHOLE, _in_words(error))
+    except (RecursionError, Unresolvable):
+        found[WHOLE] = message("the schema refers to itself without end, or to nothing; fix its `$ref`")
+    except _TooSlow as slow:
+        pattern = repr(slow.pattern[:_LONGEST_QUOTE])
+        found[WHOLE] = message("a value takes too long to match against {pattern}, so it is refused", pattern=pattern)
+    except OverflowError:
+        found[WHOLE] = message("a number is too large to check")
+    return found
+
+
+def describe(found: Mapping[str, str]) -> str:
+    """Join the result of `problems` into one sentence, which can still be translated."""
+    parts = [
+        message("`{field}`: {problem}", field=field, problem=problem) if field else problem
+        for field, problem in found.items()
+    ]
+    return _joined(parts) if parts else ""
+
+
+def defaults(schema: Schema) -> dict[str, Any]:
+    fields = schema.get("properties", {})
+    return {name: field["default"] for name, field in fields.items() if isinstance(field, dict) and "default" in field}
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """By halves, so that a thousand problems do not nest a thousand deep."""
+    if len(parts) == 1:
+        return parts[0]
+    middle = len(parts) // 2
+    return message("{first}; {rest}", first=_joined(parts[:middle]), rest=_joined(parts[middle:]))
+
+
+def _in_words(error: ValidationError) -> str:
+    """Our own sentence for the common keywords, as jsonschema's cannot be translated."""
+    if isinstance(error.message, Message):
+        return error.message
+    if sentence := _about_size(error) or _about_number(error) or _about_value(error):
+        return sentence
+    # The stock sentence starts with the value, which may be a whole report.
+    return error.message if len(error.message) <= _LONGEST_PROBLEM else "…" + error.message[-_LONGEST_PROBLEM:]
+
+
+def _about_size(error: ValidationError) -> Message | None:
+    limit = error.validator_value
+    match error.validator:
+        case "minLength":
+            return message("must have at least {limit} characters", limit=limit)
+        case "maxLength":
+            return message("must have at most {limit} characters", limit=limit)
+        case "minItems":
+            return message("must have at least {limit} items", limit=limit)
+        case "maxItems":
+            return message("must have at most {limit} items", limit=limit)
+        case "minProperties":
+            return message("must have at least {limit} fields", limit=limit)
+        case "maxProperties":
+            return message("must have at most {limit} fields", limit=limit)
+    return None
+
+
+def _about_number(error: ValidationError) -> Message | None:
+    value = _quoted(error.instance)
+    rule = error.validator_value
+    match error.validator:
+        case "minimum":
+            return message("{value} is less than the minimum of {limit}", value=value, limit=rule)
+        case "maximum":
+            return message("{value} is greater than the maximum of {limit}", value=value, limit=rule)
+        case "exclusiveMinimum":
+            return message("{value} is less than or equal to the minimum of {limit}", value=value, limit=rule)
+        case "exclusiveMaximum":
+            return message("{value} is greater than or equal to the maximum of {limit}", value=value, limit=rule)
+        case "multipleOf":
+            return message("{value} is not a multiple of {step}", value=value, step=rule)
+    return None
+
+
+def _about_value(error: ValidationError) -> Message | None:
+    value = _quoted(error.instance)
+    rule: Any = error.validator_value
+    match error.validator:
+        case "type":
+            return message("{value} is not {kind}", value=value, kind=_type_name(rule))
+        case "enum":
+            return message("{value} is not one of {choices}", value=value, choices=_quoted(rule))
+        case "const":  # it does not repeat the value, which secret arguments rely on
+            return message("{expected} was expected", expected=_quoted(rule))
+        case "format":
+            example = FORMAT_EXAMPLES[rule]
+            return message("is not a valid {format}; write it like {example}", format=rule, example=example)
+        case "required":
+            return message("{name} is a required property", name=_quoted(_missing_names(error)[0]))
+        case "anyOf":
+            return message("{value} fits none of the allowed forms", value=value)
+        case "oneOf":
+            return message("{value} does not fit exactly one of the allowed forms", value=value)
+        case "not" | None:  # None is for the schema `false`
+            return message("{value} is not allowed", value=value)
+    return None
+
+
+def _type_name(types: str | list[str]) -> Message:
+    first, *rest = [types] if isinstance(types, str) else types
+    if not rest:
+        return _TYPE_NAMES[first]
+    return message("{one} or {other}", one=_TYPE_NAMES[first], other=_type_name(rest))
+
+
+def _missing_names(error: ValidationError) -> list[str]:
+    required: Any = error.validator_value
+    given: Any = error.instance
+    return [name for name in required if name not in given]
+
+
+def _quoted(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
+
+
+# Checking a schema
 
 
 def checked(schema: Schema) -> Schema:
-    """The schema itself, or a ValueError that says what is wrong with it."""
+    """Return the schema, or raise a ValueError that says what is wrong with it."""
     _validator(dump_json(schema))
     return schema
 
 
 def declared(schema: Schema) -> Schema:
-    """`checked`, for one in a workflow file, which may name no format that would go unchecked."""
+    """`checked`, for a schema in a workflow file, which may name no format that would go unchecked."""
     checked(schema)
     parts = (schema, *_referred_to(schema))
-    unknown = {name for part in parts for name in named_in(part)} - FORMAT_EXAMPLES.keys()
+    unknown = {name for part in parts for name in _formats_in(part)} - FORMAT_EXAMPLES.keys()
     if unknown and not IS_STORED.get():
         hint = suggestion(min(unknown), FORMAT_EXAMPLES) or f"; use `pattern`, or one of {', '.join(FORMAT_EXAMPLES)}"
         raise ValueError(f"`format: {min(unknown)}` cannot be checked{hint}")
@@ -150,32 +217,34 @@ def declared(schema: Schema) -> Schema:
 @lru_cache(maxsize=512)
 def _validator(text: str) -> Validator:
     schema = from_json(text)
-    _check(schema)
+    _check_schema(schema)
     _referred_to(schema)
     # An empty registry fetches nothing, so a reference never reaches the network.
-    validator: Validator = _Validator(schema, registry=Registry(), format_checker=CHECKER)
+    validator: Validator = _Validator(schema, registry=Registry(), format_checker=_format_checker())
     return validator
 
 
-def _referred_to(schema: Schema) -> list[Any]:
-    registry: Registry[Any] = Registry()
-    resolver, found = registry.resolver_with_root(DRAFT202012.create_resource(schema)), []
-    for reference in set(_references(schema)):
-        try:
-            found.append(resolver.lookup(reference).contents)
-            _check(found[-1])
-        except (Unresolvable, TypeError, ValueError):
-            raise ValueError(f"`$ref: {reference}` is not in this schema; put it under `$defs`") from None
-    return found
-
-
-def _check(schema: Any) -> None:
+def _check_schema(schema: Any) -> None:
     try:
-        Draft202012Validator.check_schema(schema, format_checker=PATTERNS)
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(["regex"]))
     except SchemaError as error:
         raise ValueError(f"this is not a JSON Schema: at {error.json_path}, {error.message}") from None
     except (RecursionError, OverflowError):
         raise ValueError("this schema, or a `pattern` in it, is too large to check; simplify it") from None
+
+
+def _referred_to(schema: Schema) -> list[Any]:
+    """The schemas that its references lead to. Raises ValueError if one leads outside it."""
+    registry: Registry[Any] = Registry()
+    resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+    found = []
+    for reference in set(_references(schema)):
+        try:
+            found.append(resolver.lookup(reference).contents)
+            _check_schema(found[-1])
+        except (Unresolvable, TypeError, ValueError):
+            raise ValueError(f"`$ref: {reference}` is not in this schema; put it under `$defs`") from None
+    return found
 
 
 def _references(node: Any) -> Iterator[str]:
@@ -187,40 +256,93 @@ def _references(node: Any) -> Iterator[str]:
             yield from _references(child)
 
 
-def defaults(schema: Schema) -> dict[str, Any]:
-    fields = schema.get("properties", {})
-    return {name: field["default"] for name, field in fields.items() if isinstance(field, dict) and "default" in field}
+def _formats_in(schema: Any) -> Iterator[str]:
+    """Only where `format` is a keyword: a field or a default may have that name too."""
+    if isinstance(schema, dict):
+        if "format" in schema:
+            yield schema["format"]
+        for inner in DRAFT202012.subresources_of(schema):
+            yield from _formats_in(inner)
 
 
-def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
-    """The first thing wrong with each field, by the field's name."""
-    found: dict[str, str] = {}
+# The keywords whose stock checks will not do
+
+
+@cache
+def _format_checker() -> FormatChecker:
+    checker = FormatChecker(["regex"])  # in the dialect that `pattern` is matched in
+    for name in FORMAT_EXAMPLES.keys() - {"regex"}:
+        checker.checks(name, raises=ValueError)(partial(_has_format, name))
+    return checker
+
+
+def _has_format(name: str, value: object) -> bool:
+    return not isinstance(value, str) or bool(_format_validator(name).is_valid(value))
+
+
+@cache
+def _format_validator(name: str) -> Any:
+    # jsonschema's own checks depend on what else is installed, and take any text with an `@` for an address.
+    from jsonschema_rs import Draft202012Validator
+
+    return Draft202012Validator({"format": name}, validate_formats=True, ignore_unknown_formats=False)
+
+
+class _TooSlow(Exception):
+    """Ends the whole check, or each further value could take as long again."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+
+
+def _matches(pattern: str, text: str) -> bool:
+    """With a time limit, as the stock matching can backtrack for years."""
     try:
-        for error in islice(_validator(dump_json(schema)).iter_errors(value), _MOST_ERRORS):
-            if error.validator == "required" and not error.absolute_path:
-                required: Any = error.validator_value
-                found.update({name: "is required" for name in required if name not in value})
-            else:
-                field = str(error.absolute_path[0]) if error.absolute_path else WHOLE
-                text = _in_words(error)
-                found.setdefault(field, text if len(text) <= _LONGEST_PROBLEM else "…" + text[-_LONGEST_PROBLEM:])
-    except (RecursionError, Unresolvable):
-        found[WHOLE] = "the schema refers to itself without end, or to nothing; fix its `$ref`"
-    except TooSlow as error:
-        found[WHOLE] = str(error)
-    except OverflowError:
-        found[WHOLE] = "a number is too large to check"
-    return found
+        return regex.search(pattern, text, timeout=_LONGEST_MATCH) is not None
+    except TimeoutError:
+        raise _TooSlow(pattern) from None
 
 
-def _in_words(error: ValidationError) -> str:
-    """The stock message starts with the value, which may be a whole report."""
-    if limit := {"maxLength": "most", "minLength": "least"}.get(str(error.validator)):
-        return f"must have at {limit} {error.validator_value} characters"
-    if error.validator == "format":
-        return f"is not a valid {error.validator_value}; write it like {FORMAT_EXAMPLES[str(error.validator_value)]}"
-    return error.message
+def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> _Errors:
+    if isinstance(value, str) and not _matches(pattern, value):
+        problem = message("{value} does not match {pattern}", value=_quoted(value), pattern=_quoted(pattern))
+        yield ValidationError(problem)
 
 
-def describe(found: dict[str, str]) -> str:
-    return "; ".join(f"`{field}`: {problem}" if field else problem for field, problem in found.items())
+def _pattern_properties(validator: Any, schemas: dict[str, Any], value: Any, schema: Schema) -> _Errors:
+    if not isinstance(value, dict):
+        return
+    for pattern, inner in schemas.items():
+        for name in value:
+            if _matches(pattern, name):
+                yield from validator.descend(value[name], inner, path=name, schema_path=pattern)
+
+
+def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Schema) -> _Errors:
+    if not isinstance(value, dict):
+        return
+    unlisted = [name for name in value if name not in schema.get("properties", {})]
+    patterns = schema.get("patternProperties", {})
+    extra = [name for name in unlisted if not any(_matches(pattern, name) for pattern in patterns)]
+    if isinstance(allowed, dict):
+        for name in extra:
+            yield from validator.descend(value[name], allowed, path=name)
+    elif extra and not allowed:
+        yield ValidationError(message("these fields are not allowed: {names}", names=_quoted(sorted(extra))))
+
+
+def _unique_items(validator: Any, wanted: bool, items: Any, schema: Schema) -> _Errors:
+    # The stock check compares every pair of maps, so one long list would stall every other caller.
+    if wanted and isinstance(items, list) and len(set(map(fingerprint, items))) < len(items):
+        yield ValidationError(message("has an item more than once"))
+
+
+_Validator = extend(  # type: ignore[no-untyped-call]
+    Draft202012Validator,
+    {
+        "additionalProperties": _additional_properties,
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "uniqueItems": _unique_items,
+    },
+)

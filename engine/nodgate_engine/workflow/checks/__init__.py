@@ -15,5 +15,13 @@ def faults(review: Review) -> Iterator[Fault]:
     if len(review.located) > MAX_STEPS:
         yield review.error(("steps",), f"there are more than {MAX_STEPS:,} steps; split the workflow")
         return
-    subjects = (structure, paths, calls, cover, calls, structure, structure)
-    yield from first_faults(fault for subject in subjects for fault in subject.faults(review))
+    checks = (
+        structure.faults,
+        paths.faults,
+        calls.faults,
+        cover.faults,
+        calls.outcome_faults,
+        structure.gate_faults,
+        structure.secret_faults,
+    )
+    yield from first_faults(fault for check in checks for fault in check(review))

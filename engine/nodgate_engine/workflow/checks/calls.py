@@ -7,11 +7,12 @@ from nodgate_engine.expressions import ExpressionError, Pending, condition_reads
 from nodgate_engine.workflow.checks.review import Review
 from nodgate_engine.workflow.document import Fault, Location, suggestion
 from nodgate_engine.workflow.steps import BaseStep, Child, Condition, Gate, Http, If, Remote, Steps, Unusable
+from nodgate_engine.workflow.steps.slack import APP_KIND, APP_PLATFORM, WEBHOOK_KIND
 
 
 def faults(review: Review) -> Iterator[Fault]:
     for at, step in review.located:
-        if isinstance(step, Unusable) and step.type in ("http", "slack"):
+        if isinstance(step, Unusable) and step.type in ("http", WEBHOOK_KIND):
             name = review.written(at).get("connector-id")
             yield from check_connector(review, (*at, "connector-id"), name if isinstance(name, str) else None)
         if isinstance(step, Remote):
@@ -36,10 +37,10 @@ def _target(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
         if around and "{" not in name and name not in around.workflows:
             hint = suggestion(name, around.workflows) or "; its id is its file's name without the ending"
             yield review.error((*at, "with", "workflow-id"), f"there is no workflow `{name}`{hint}")
-    elif step.kind != "slack_api":
+    elif step.kind != APP_KIND:
         yield from check_connector(review, (*at, "connector-id"), step.connector_id)
-    elif around and "slack" not in around.platforms and step.connector_id not in around.connectors:
-        yield review.error((*at, "type"), f"`{step.type}` needs a `slack` section in the configuration")
+    elif around and APP_PLATFORM not in around.platforms and step.connector_id not in around.connectors:
+        yield review.error((*at, "type"), f"`{step.type}` needs a `{APP_PLATFORM}` section in the configuration")
 
 
 def _followups(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
@@ -65,7 +66,7 @@ def _http(review: Review, at: Location, step: Http) -> Iterator[Fault]:
     body = step.with_.body
     if isinstance(body, dict) and "msgtype" in body:
         for key in sorted(body.keys() & {"mentioned_list", "mentioned_mobile_list"}):
-            message = f"WeCom reads `{key}` only inside `text`; nodgate moves it there, and so should you"
+            message = f"a group webhook reads `{key}` only inside `text`; nodgate moves it there, and so should you"
             yield review.warning((*at, "with", "body", key), message)
 
 

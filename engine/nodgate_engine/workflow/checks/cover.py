@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any
 
-from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, SLACK_APP
+from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ
 from nodgate_engine.expressions import ExpressionError, Pending, evaluate_partial, render, render_partial
 from nodgate_engine.workflow import caller_values
 from nodgate_engine.workflow.checks.review import Review, Surroundings
@@ -33,6 +33,7 @@ from nodgate_engine.workflow.steps import (
     Switch,
     Unusable,
 )
+from nodgate_engine.workflow.steps.slack import APP_ALLOWANCE, APP_CONNECTOR, APP_KIND
 
 _TEMPLATE = re.compile(r"\$?\{[{%].*[%}]\}", re.DOTALL)
 _UNCONFIGURED = Surroundings(policies=(), connectors={}, platforms=(), holds_secret=lambda _: False, workflows=())
@@ -132,8 +133,8 @@ def _fault(review: Review, family: "_Family", write: _Write) -> Fault:
 def _allowance(write: _Write) -> str:
     if write.policies:
         return ""
-    if write.connector == SLACK_APP:
-        return ", or have the admin set `slack.unapproved_writes: true`"
+    if write.connector == APP_CONNECTOR:
+        return f", or have the admin set {APP_ALLOWANCE}"
     if write.connector is None:
         return ", or send it through a connector that has `unapproved_writes: true`"
     name = "NAME" if _TEMPLATE.search(write.connector) else write.connector
@@ -309,12 +310,12 @@ class _Family:
                     yield from self._through(connector, (*at, "compensate"), f"{step.name} (compensate)", cover)
 
     def _own(self, definition: Definition, at: Location, step: Remote, cover: Cover) -> Iterator[_Write]:
-        if step.kind != "slack_api" or step.connector_id in self._around.connectors:
+        if step.kind != APP_KIND or step.connector_id in self._around.connectors:
             yield from self._through(step.connector_id, at, step.name, cover)
-        elif cover.has_gap and SLACK_APP not in self._around.unapproved_writes:
+        elif cover.has_gap and APP_CONNECTOR not in self._around.unapproved_writes:
             with suppress(ExpressionError):  # reported where the template is
                 if value := caller_values.callers_value(definition, step):
-                    yield _Write(at, step.name, SLACK_APP, cover, callers_value=value)
+                    yield _Write(at, step.name, APP_CONNECTOR, cover, callers_value=value)
 
     def _through(self, connector: str | None, at: Location, name: str, cover: Cover) -> Iterator[_Write]:
         known, policies = self._around.connectors, self._around.connectors.get(connector or "", ())

@@ -23,6 +23,7 @@ from nodgate_engine.workflow.steps import (
     Wait,
     WaitForInput,
 )
+from nodgate_engine.workflow.steps.slack import APP_KIND, APP_PLATFORM, WEBHOOK_KIND
 
 _ELASTICS_OWN = ("elasticsearch.", "kibana.", "cases.", "security.", "ai.")
 
@@ -31,7 +32,7 @@ _MOST_FIELDS = 3
 _MESSAGE = "this looks like a secret; move it to a connector in the configuration"
 _KNOWN_FORMS = re.compile(
     r"xox[abpe]-[0-9]{6,}-[0-9A-Za-z-]{8,}|xapp-1-[0-9A-Za-z-]{16,}"
-    r"|hooks\.slack\.com/services/T\w+/B\w+/(?!X+\b)\w{16,}"
+    r"|hooks\.[\w.-]{1,60}/services/T\w+/B\w+/(?!X+\b)\w{16,}"
     r"|webhook/send\?key=[0-9a-f]{8}-[0-9a-f-]{27}"
     r"|\bAKIA[0-9A-Z]{16}\b|\bgh[pousr]_[0-9A-Za-z]{30,}|\bsk[-_](?=[\w-]*\d)[\w-]{24,}"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----"
@@ -116,10 +117,10 @@ def _names(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
     if around and policy not in around.policies:
         hint = suggestion(policy, around.policies) or "; add it under `policies`, or name another in `with.policy`"
         yield review.error((*at, "policy"), f"there is no policy `{policy}`{hint}")
-    if channels.slack:
-        yield from calls.check_connector(review, (*at, "channels", "slack"), channels.slack.connector_id)
-    if around and channels.slack_api and "slack" not in around.platforms:
-        yield review.error((*at, "channels"), "`slack_api` needs a `slack` section in the configuration")
+    if channels.webhook:
+        yield from calls.check_connector(review, (*at, "channels", WEBHOOK_KIND), channels.webhook.connector_id)
+    if around and channels.app and APP_PLATFORM not in around.platforms:
+        yield review.error((*at, "channels"), f"`{APP_KIND}` needs a `{APP_PLATFORM}` section in the configuration")
 
 
 def _advice(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:

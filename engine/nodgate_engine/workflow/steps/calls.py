@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
 from nodgate_engine.values import Duration
 from nodgate_engine.workflow.document import Location
@@ -138,57 +138,6 @@ class Http(Remote):
         if self.effect.read_only is not None:
             return not self.effect.read_only
         return self.with_.method not in ("GET", "HEAD")
-
-
-class WebhookMessage(Part):
-    message: str
-
-
-@step_type("slack")
-class SlackWebhook(Remote):
-    connector_id: str
-    with_: WebhookMessage
-
-    kind = "slack"
-
-    @property
-    def request(self) -> dict[str, Any]:
-        return {"method": "POST", "body": {"text": self.with_.message}}
-
-
-class ChannelsMessage(Part):
-    text: str
-    channels: tuple[str] = Field(validation_alias=AliasChoices("channels", "channelIds", "channelNames"))
-
-
-@step_type("slack_api.postMessage", "slack_api.postBlockkit")
-class SlackPost(Remote):
-    with_: ChannelsMessage
-
-    kind = "slack_api"
-
-    @property
-    def request(self) -> dict[str, Any]:
-        content = "blockkit" if self.type.endswith("Blockkit") else "text"
-        body = {"channel": self.with_.channels[0], content: self.with_.text}
-        return {"method": "POST", "path": "chat.postMessage", "body": body}
-
-
-class ChannelMessage(Part):
-    channel: str
-    text: str
-    thread_ts: str | None = Field(default=None, alias="threadTs")
-
-
-@step_type("slack2.sendMessage")
-class SlackSend(Remote):
-    with_: ChannelMessage
-
-    kind = "slack_api"
-
-    @property
-    def request(self) -> dict[str, Any]:
-        return {"method": "POST", "path": "chat.postMessage", "body": self.with_.model_dump(exclude_none=True)}
 
 
 MAX_RUN_DEPTH = 5

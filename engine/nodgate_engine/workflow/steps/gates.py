@@ -9,24 +9,8 @@ from pydantic import AfterValidator, Field
 from nodgate_engine.values import Duration, Setting
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.document import Location
-from nodgate_engine.workflow.steps.base import BaseStep, Part, step_type
-
-
-class WebhookChannel(Part):
-    connector_id: str
-    message: str | None = None
-
-
-class SlackChannels(Part):
-    connector_id: str | None = None
-    """Accepted and unused: cards go through the one configured Slack app."""
-    channels: tuple[str, ...] = Field(min_length=1)
-    message: str | None = None
-
-
-class Channels(Setting):
-    slack: WebhookChannel | None = None
-    slack_api: SlackChannels | None = None
+from nodgate_engine.workflow.steps.base import BaseStep, step_type
+from nodgate_engine.workflow.steps.slack import Channels
 
 
 class GateParams(Setting):
