@@ -2,11 +2,18 @@
 
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.support.paths import ROOT
+
+
+def skipped_line(reasons):
+    """One line for a whole run: how many tests were skipped for each reason, commonest first."""
+    counts = [f"{count} ({reason})" for reason, count in Counter(reasons).most_common()]
+    return f"Skipped: {', '.join(counts)}"
 
 
 def _missing(what):
@@ -28,7 +35,7 @@ def published_sample(name):
     """Other people's files are not in this repository, so these tests skip even when strict."""
     path = Path(os.environ.get("NODGATE_TEST_SAMPLES", ROOT.parent / "shared" / "samples")) / name
     if not path.exists():
-        pytest.skip(f"set NODGATE_TEST_SAMPLES to the folder that holds {name}")
+        pytest.skip("set NODGATE_TEST_SAMPLES to the folder of published sample workflows")
     return path
 
 

@@ -1,6 +1,7 @@
 """Real `nodgate` processes without the seconds of imports, forked by nursery.py."""
 
 import asyncio
+import atexit
 import json
 import os
 import signal
@@ -35,7 +36,14 @@ def _nursery():
         parent = subprocess.Popen(
             command, env=_ENVIRONMENT, pass_fds=[theirs.fileno()], stdin=PIPE, stdout=PIPE, stderr=PIPE
         )
+    atexit.register(_stop_nursery, ours, parent)
     return ours, parent
+
+
+def _stop_nursery(requests, parent):
+    requests.close()
+    with parent:  # closes its pipes, and waits for it
+        pass
 
 
 class Process:

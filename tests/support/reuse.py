@@ -5,15 +5,12 @@ No state is kept. Every statement still runs, on a new database, in the gateway'
 
 import copy
 
-from sqlalchemy import Engine, event, inspect
+from sqlalchemy import Engine, event
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from sqlalchemy.util import LRUCache
 
-from nodgate_engine.store import migrate
 from nodgate_engine.workflow.document import Document
-
-_first_migrations = {}
 
 
 def compiled_statements():
@@ -23,33 +20,6 @@ def compiled_statements():
         dialect.__hash__ = lambda self: hash(type(self))
     shared = LRUCache(2000)
     event.listen(Engine, "engine_connect", lambda connection: connection.execution_options(compiled_cache=shared))
-
-
-def first_migration():
-    """Alembic builds the first empty database of each kind, and the others get the statements that it sent."""
-    upgrade = migrate._upgrade
-
-    def replaying(connection, *revision):
-        if revision or inspect(connection).has_table("alembic_version"):
-            return upgrade(connection, *revision)
-        if connection.dialect.name in _first_migrations:
-            for statement, parameters in _first_migrations[connection.dialect.name]:
-                connection.exec_driver_sql(statement, parameters)
-            return None
-        sent = []
-
-        def record(connection, cursor, statement, parameters, context, many):
-            sent.append((statement, parameters))
-
-        event.listen(connection, "before_cursor_execute", record)
-        try:
-            upgrade(connection)
-        finally:
-            event.remove(connection, "before_cursor_execute", record)
-        _first_migrations[connection.dialect.name] = sent
-        return None
-
-    migrate._upgrade = replaying
 
 
 def parsed_yaml():

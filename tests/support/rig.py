@@ -19,7 +19,7 @@ from nodgate_bot.reload.files import load_at_start
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_engine.store import tables
-from tests.support import processes
+from tests.support import databases, processes
 from tests.support.ports import free_port
 from tests.support.receiver import Receiver
 
@@ -101,6 +101,12 @@ def merge_config(base, changes):
 
 
 class Rig:
+    """A gateway and everything around it: `slack`, `wecom`, and `other`, the system that its workflows write to.
+
+    Ann is an admin and Bob an operator. They and Lina approve under the default policy; Cat does not, and the gateway
+    does not know Eve. Each person has an API key under their own name, beside `agent` and `monitor`.
+    """
+
     def __init__(self, folder, database):
         self.folder, self.database = folder, database
         self.clock = Clock()
@@ -186,16 +192,27 @@ class Rig:
         await self.stop()
         if source:
             self.write_workflows(test=source)
-        settings = await load_at_start(self.write_config(**config))
+        path = self.write_config(**config)
+        await self._skip_first_migration()
+        await self.serve(await load_at_start(path))
+        return self
+
+    async def serve(self, settings):
+        """Start a gateway in this process from settings that are already loaded, and return it."""
         gateway = await self._gateway.enter_async_context(serving(settings, self.clock))
         self.engine, self.parts = gateway.engine, gateway.parts
         self.point_at(gateway.url)
-        return self
+        return gateway
+
+    async def _skip_first_migration(self):
+        if self.config.get("database") == self.database:
+            await databases.copy_tables_if_empty(self.database, self.folder)
 
     async def spawn(self, **config):
         """Start `nodgate serve` as a process of its own, on the real clock."""
         port = free_port()
         path = self.write_config(server={"port": port}, **config)
+        await self._skip_first_migration()
         with (self.folder / "gateway.log").open("ab") as log:
             self.process = await processes.nodgate("serve", "--config", path, stdout=log, stderr=log)
         self.point_at(f"http://127.0.0.1:{port}")
