@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from nodgate_engine.approvals.policy import ADMINS, AUDITORS, OPERATORS, STAFF, KeyRights, Rules, Scope
 from nodgate_engine.errors import Forbidden, NotFound
 from nodgate_engine.messages import message
-from nodgate_engine.people import Actor, Person
+from nodgate_engine.people import Actor, Owner, Person
 
 Action = Literal[
     "workflow.read",
@@ -51,7 +51,9 @@ class Principal:
     @property
     def caller(self) -> str:
         """The name under which the runs that they start are recorded: their key's, or one such as `console:ann`."""
-        return self.key.name if self.key else f"{self.actor.via}:{self.actor.principal}"
+        if self.key:
+            return str(Owner("key", self.key.name))
+        return str(Owner("console" if self.actor.kind == "console" else "cli", self.actor.principal))
 
 
 GATEWAY = Principal(Actor(principal="gateway", via="gateway", credential="its own process"), None, None)

@@ -15,6 +15,9 @@ AddressKind = Literal["", "chat", GroupKind]
 
 ActorKind = Literal["chat", "api", "console", "cli", "system", "policy", "gateway"]
 
+SCHEDULE = "schedule"
+"""The owner of a scheduled run. No key may have this name."""
+
 _KINDS_BESIDE_CHAT: tuple[ActorKind, ...] = tuple(kind for kind in get_args(ActorKind) if kind != "chat")
 _GROUP_KINDS: tuple[GroupKind, ...] = get_args(GroupKind)
 _KINDS: tuple[AddressKind, ...] = ("chat", *_GROUP_KINDS)
@@ -168,3 +171,24 @@ class Actor(Record):
     def chat_account(self) -> str | None:
         """The chat account on whose security this actor rests, if any."""
         return self.principal if self.in_chat else self.signed_in_with
+
+
+class Owner(NamedTuple):
+    """Who started a run. It is stored as a key's name, as `schedule`, or as `console:NAME` or `cli:NAME`."""
+
+    kind: Literal["key", "schedule", "console", "cli"]
+    name: str = ""
+
+    @classmethod
+    def parse(cls, stored: str) -> "Owner":
+        if stored == SCHEDULE:
+            return cls("schedule")
+        way, colon, name = stored.partition(":")
+        if not colon:  # a key's name has none
+            return cls("key", stored)
+        return cls("console" if way == "console" else "cli", name)
+
+    def __str__(self) -> str:
+        if self.kind == "key":
+            return self.name
+        return SCHEDULE if self.kind == "schedule" else f"{self.kind}:{self.name}"

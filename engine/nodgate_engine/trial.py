@@ -10,7 +10,7 @@ from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.people import Actor
+from nodgate_engine.people import Actor, Owner
 from nodgate_engine.runs import records, start
 from nodgate_engine.runs.advance import cancel_run
 from nodgate_engine.runs.config import EngineConfig
@@ -20,7 +20,7 @@ from nodgate_engine.values import sha256
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 
 _WORKFLOW = "nodgate-doctor"
-_CALLER = "cli:doctor"
+_CALLER = str(Owner("cli", "doctor"))
 
 
 class TrialRun(NamedTuple):
