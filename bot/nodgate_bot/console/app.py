@@ -1,15 +1,153 @@
-"""The console's table of routes."""
+"""The console's table of pages, and the checks that a request passes before its page is called."""
 
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import structlog
 from aiohttp import web
 
 from nodgate_bot import replica
+from nodgate_bot.api.routing import status_of
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.console import admin, approving, assets, auth, operating
-from nodgate_bot.console.auth import login
-from nodgate_bot.console.routes import bind
+from nodgate_bot.console import banners, html, protection
+from nodgate_bot.console.auth import choices, login, oidc, password
+from nodgate_bot.console.pages import account, admin, audit, cases, delegations, requests, runs
+from nodgate_bot.console.visit import Visit
+from nodgate_bot.platforms.wecom import login as wecom_login
+from nodgate_engine.access import Action
+from nodgate_engine.errors import Behind, NodgateError
 
-PAGES = [*assets.PAGES, *auth.PAGES, *approving.PAGES, *operating.PAGES, *admin.PAGES]
+_log = structlog.get_logger()
+
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
+
+Handler = Callable[[Visit], Awaitable[web.Response]]
+
+
+@dataclass(frozen=True)
+class Page:
+    method: Literal["GET", "POST"]
+    path: str
+    """Below `/console`."""
+    access: Literal["anyone", "person"] | Action
+    """`anyone` need not be signed in, `person` is anyone who is, and an action needs a role that may do it."""
+    handler: Handler
+    can_tighten: bool = False
+    """Stays open to a chat sign-in while external resume is off. The handler must refuse it any loosening."""
+
+    @property
+    def action(self) -> Action | None:
+        if self.access == "anyone" or self.access == "person":
+            return None
+        return self.access
+
+
+def _static_file(suffix: str, content_type: str) -> Handler:
+    async def serve(visit: Visit) -> web.Response:
+        forever = {"Cache-Control": "max-age=31536000, immutable"}  # pages name it with its digest
+        return web.Response(body=html.bundle(suffix), content_type=content_type, charset="utf-8", headers=forever)
+
+    return serve
+
+
+PAGES = [
+    Page("GET", "/static/console.css", "anyone", _static_file("css", "text/css")),
+    Page("GET", "/static/console.js", "anyone", _static_file("js", "text/javascript")),
+    Page("GET", "/static/console.svg", "anyone", _static_file("svg", "image/svg+xml")),
+    # Signing in
+    Page("GET", "/sign-in", "anyone", choices.show),
+    Page("POST", "/sign-in", "anyone", password.sign_in),
+    Page("GET", "/sign-in/oidc/{id}", "anyone", oidc.start),
+    Page("GET", "/sign-in/oidc/{id}/back", "anyone", oidc.finish),
+    Page("GET", "/sign-in/wecom", "anyone", wecom_login.start),
+    Page("GET", "/sign-in/wecom/back", "anyone", wecom_login.finish),
+    # Approvers
+    Page("GET", "", "person", requests.show_inbox),
+    Page("GET", "/requests/{id}", "person", requests.show_request),
+    Page("POST", "/requests/{id}/decide", "person", requests.decide),
+    Page("GET", "/requests/{id}/edit", "person", requests.show_edit_form),
+    Page("POST", "/requests/{id}/edit", "person", requests.save_edit),
+    Page("GET", "/account", "person", account.show_account),
+    Page("POST", "/account/sign-out", "person", account.sign_out),
+    Page("POST", "/account/sign-out-everywhere", "person", account.sign_out_everywhere),
+    Page("GET", "/account/delegations", "person", delegations.show_own),
+    Page("POST", "/account/delegations/grant", "person", delegations.grant),
+    Page("POST", "/account/delegations/end", "person", delegations.end_own),
+    # Operators
+    Page("GET", "/runs", "run.read", runs.show_runs),
+    Page("GET", "/runs/{id}", "run.read", runs.show_run),
+    Page("POST", "/runs/{id}/cancel", "run.cancel", runs.cancel),
+    Page("GET", "/cases", "case.read", cases.show_cases),
+    Page("GET", "/cases/{id}", "case.read", cases.show_case),
+    Page("POST", "/cases/{id}/command", "case.command", cases.give_command),
+    # Auditors and admins
+    Page("GET", "/admin", "audit.read", admin.show_overview),
+    Page("POST", "/admin/mode", "gateway.manage", admin.set_mode, can_tighten=True),
+    Page("GET", "/admin/switches", "gateway.manage", admin.show_switches),
+    Page("POST", "/admin/switches/writes", "gateway.manage", admin.set_writes, can_tighten=True),
+    Page("POST", "/admin/switches/external-resume", "gateway.manage", admin.set_external_resume, can_tighten=True),
+    Page("GET", "/admin/deliveries", "gateway.manage", admin.show_failed_deliveries),
+    Page("POST", "/admin/deliveries/retry", "gateway.manage", admin.retry_delivery),
+    Page("GET", "/admin/audit", "audit.read", audit.show_entries),
+    Page("GET", "/admin/audit/verify", "audit.read", audit.verify),
+    Page("GET", "/admin/delegations", "delegation.read", delegations.show_all),
+    Page("POST", "/admin/delegations/end", "gateway.manage", delegations.end_any),
+    Page("GET", "/admin/sessions", "gateway.manage", account.show_all_sessions),
+    Page("POST", "/admin/sessions/end", "gateway.manage", account.end_sessions_of_person),
+]
 
 
 def routes(parts: Assembly) -> list[web.RouteDef]:
-    return [route for page in PAGES for route in bind(page, parts, login.find_visitor, replica.require_newest)]
+    found = []
+    for page in PAGES:
+        paths = [page.path] if page.path else ["", "/"]
+        found += [web.route(page.method, f"/console{path}", partial(_handle, page, parts)) for path in paths]
+    return found
+
+
+async def _handle(page: Page, parts: Assembly, request: web.Request) -> web.Response:
+    """Answer one request. Whatever goes wrong, the answer is a page with the console's protective headers."""
+    visit = Visit(parts, request)
+    try:
+        if not page.path.startswith("/static/"):
+            await replica.require_newest(parts, request)
+            if visit.has_cookie:
+                visit.visitor = await login.find_visitor(parts, visit.cookie)
+        if visit.may("gateway.manage"):
+            visit.banners = await banners.for_admins(parts, visit.say)
+        response = await _refusal(page, visit)
+        if response is None:
+            response = await page.handler(visit)
+    except Behind:
+        response = visit.problem(503, visit.say("problem.behind"))
+    except NodgateError as refusal:
+        response = visit.problem(status_of(refusal), visit.say.translate(refusal))
+    except web.HTTPRequestEntityTooLarge:
+        response = visit.problem(413)
+    except Exception:  # noqa: BLE001 - logged, and kept from the visitor
+        _log.exception("console.failed", path=request.path)
+        response = visit.problem(500)
+    visit.set_cookies(response)
+    protection.harden(response, https=visit.https)
+    return response
+
+
+async def _refusal(page: Page, visit: Visit) -> web.Response | None:
+    """The answer for a visitor who may not use this page, or None. It also reads a POST's form into the visit."""
+    request = visit.request
+    if page.access != "anyone" and visit.visitor is None:
+        return visit.to_sign_in()
+    if page.action and not visit.may(page.action):
+        return visit.problem(403)
+    if any(_NOT_TEXT.search(part) for part in (*request.match_info.values(), *request.query.values())):
+        return visit.problem(404)
+    if page.method == "POST":
+        visit.form = await protection.read_form(request)
+        if not protection.is_our_own_form(request, visit.form.get("csrf", ""), visit.csrf):
+            return visit.problem(403, visit.say("problem.forged"))
+        if page.action and not page.can_tighten:
+            await visit.require_trusted_sign_in()
+    return None

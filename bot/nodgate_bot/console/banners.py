@@ -1,6 +1,5 @@
-"""What admins are told, above every page, while the files and the rules in force differ."""
+"""What admins are told, above every page, while the configuration's files and the rules in force differ."""
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from nodgate_bot.assembly import Assembly
@@ -18,40 +17,54 @@ class Banner(NamedTuple):
     lines: list[str]
 
 
-async def about_the_files(parts: Assembly, say: Words) -> list[Banner]:
-    """A fault's place and not its message, which may quote a secret."""
-    order = await parts.engine.replica.peers(GATEWAY)
-    waiting = [say("files.restart-for", names=", ".join(parts.awaiting_restart))] if parts.awaiting_restart else []
+async def for_admins(parts: Assembly, say: Words) -> list[Banner]:
+    history = await parts.engine.replica.peers(GATEWAY)
     banners = (
-        Banner("bad", say("files.refused"), list(_refusals(parts, order, say))),
-        Banner("bad", say("files.behind"), _behind(parts, order, say)),
+        Banner("bad", say("files.refused"), _refused_edits(parts, history, say)),
+        Banner("bad", say("files.behind"), _replicas_behind(parts, history, say)),
         Banner("warn", say("files.disabled"), _leftovers(parts, say)),
-        Banner("warn", say("files.restart"), waiting),
+        Banner("warn", say("files.restart"), _awaiting_restart(parts, say)),
     )
-    return [each for each in banners if each.lines]
+    return [banner for banner in banners if banner.lines]
 
 
-def _refusals(parts: Assembly, order: RuleHistory, say: Words) -> Iterator[str]:
+def _refused_edits(parts: Assembly, history: RuleHistory, say: Words) -> list[str]:
+    """Where each fault is, on this replica and on others. Its message is left out, as it may quote a secret."""
     own = report.refused(parts)
-    elsewhere = [each for each in order.replicas if each.refused and set(each.refused) != set(own)]
+    elsewhere = [replica for replica in history.replicas if replica.refused and set(replica.refused) != set(own)]
+    lines: list[str] = []
     if parts.reload_failed:
-        yield say("files.failed")
+        lines.append(say("files.failed"))
     if own:
-        yield say("files.faults", places=", ".join(own))
-    for each in elsewhere:
-        yield say("files.faults-elsewhere", name=each.name, places=", ".join(each.refused[:_MOST_LINES]))
+        lines.append(say("files.faults", places=", ".join(own)))
+    for replica in elsewhere:
+        lines.append(say("files.faults-elsewhere", name=replica.name, places=", ".join(replica.refused[:_MOST_LINES])))
     if own or elsewhere:
-        yield say("files.remedy")
+        lines.append(say("files.remedy"))
+    return lines
 
 
-def _behind(parts: Assembly, order: RuleHistory, say: Words) -> list[str]:
-    missed = [(each.name, differing_sections(each.sections, order.sections)) for each in order.replicas]
+def _replicas_behind(parts: Assembly, history: RuleHistory, say: Words) -> list[str]:
+    missed = [(replica.name, differing_sections(replica.sections, history.sections)) for replica in history.replicas]
     missed.append((parts.name, list(parts.behind)))
-    lines = [say("files.behind-in", name=name, names=", ".join(sections)) for name, sections in missed if sections]
-    return [*lines, say("files.catch-up")] if lines else []
+    lines: list[str] = [
+        say("files.behind-in", name=name, names=", ".join(sections)) for name, sections in missed if sections
+    ]
+    if lines:
+        lines.append(say("files.catch-up"))
+    return lines
 
 
 def _leftovers(parts: Assembly, say: Words) -> list[str]:
-    lines = [say(f"files.{each.effect}", entry=each.entry, name=each.name) for each in parts.leftovers]
-    more = len(lines) - _MOST_LINES
-    return [*lines[:_MOST_LINES], say("files.more", count=more)] if more > 0 else lines
+    """The entries that still name something which has been removed."""
+    shown = parts.leftovers[:_MOST_LINES]
+    lines: list[str] = [say(f"files.{each.effect}", entry=each.entry, name=each.name) for each in shown]
+    if len(parts.leftovers) > _MOST_LINES:
+        lines.append(say("files.more", count=len(parts.leftovers) - _MOST_LINES))
+    return lines
+
+
+def _awaiting_restart(parts: Assembly, say: Words) -> list[str]:
+    if not parts.awaiting_restart:
+        return []
+    return [say("files.restart-for", names=", ".join(parts.awaiting_restart))]

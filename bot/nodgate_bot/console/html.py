@@ -1,4 +1,4 @@
-"""The templates, in which every value is escaped, and the files that pages load."""
+"""Renders the templates, in which every value is escaped, and bundles the files that pages load."""
 
 import hashlib
 import json
@@ -29,17 +29,6 @@ def bundle(suffix: str) -> bytes:
     return b"\n".join(path.read_bytes() for path in sorted((_FOLDER / "static").glob(f"*.{suffix}")))
 
 
-def span(seconds: float, say: Words) -> str:
-    """A length of time in its two largest units."""
-    left = max(0, round(seconds))
-    parts: list[str] = []
-    for unit, size in _UNITS:
-        count, left = divmod(left, size)
-        if count or parts:
-            parts.append(say(f"unit.{unit}", count=count) if count else "")
-    return " ".join(filter(None, parts[: 1 if seconds < 3600 else 2])) or say("unit.seconds", count=0)
-
-
 def timestamp(iso_time: str) -> float:
     return datetime.fromisoformat(iso_time).timestamp()
 
@@ -54,7 +43,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_drawn,
     )
-    environment.filters |= {"span": span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
+    environment.filters |= {"span": _span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
 
@@ -69,6 +58,18 @@ def _drawn(value: object) -> object:
             for text, is_code in value.pieces
         )
     return visible(value)
+
+
+def _span(seconds: float, say: Words) -> str:
+    """A length of time in its largest unit. From an hour up, the next unit follows, as in `2 h 5 min`."""
+    left = max(0, round(seconds))
+    counts: list[tuple[str, int]] = []
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count or counts:
+            counts.append((unit, count))
+    shown = counts[:1] if seconds < 3600 else counts[:2]
+    return " ".join(say(f"unit.{unit}", count=count) for unit, count in shown if count) or say("unit.seconds", count=0)
 
 
 def _pretty(value: object) -> str:

@@ -9,6 +9,7 @@ from aiohttp import web
 from multidict import MultiDict
 
 from nodgate_engine.errors import Invalid
+from nodgate_engine.messages import message
 
 _MOST_FIELDS = 5000
 _HEADERS = {
@@ -24,6 +25,7 @@ _OUR_PATH = re.compile(r"(/[\w-]+)*(\?[\w%=&.+-]*)?", re.ASCII)
 
 
 def harden(response: web.Response, *, https: bool) -> None:
+    """Add the headers that forbid framing, script from elsewhere and caching, unless the page has set its own."""
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     if https:
@@ -31,10 +33,12 @@ def harden(response: web.Response, *, https: bool) -> None:
 
 
 def csrf_token(cookie: str) -> str:
+    """What each form must carry. Only someone who knows this browser's cookie can work it out."""
     return hashlib.sha256(f"csrf {cookie}".encode()).hexdigest()
 
 
 def is_our_own_form(request: web.Request, given: str, expected: str) -> bool:
+    """Whether a POST comes from one of our pages, going by its token and by what the browser says."""
     # The header also stops a sibling subdomain, which could plant a cookie and so know the token.
     same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
     return same_origin and hmac.compare_digest(given.encode(), expected.encode())
@@ -44,11 +48,11 @@ async def read_form(request: web.Request) -> MultiDict[str]:
     try:
         fields = parse_qsl((await request.read()).decode(), keep_blank_values=True, max_num_fields=_MOST_FIELDS)
     except ValueError:
-        raise Invalid(f"this is not a form in UTF-8 with at most {_MOST_FIELDS:,} fields") from None
+        raise Invalid(message("this is not a form in UTF-8 with at most {most:,} fields", most=_MOST_FIELDS)) from None
     # Browsers send every line break as CRLF, whatever the text held.
     return MultiDict((name, value.replace("\r\n", "\n")) for name, value in fields)
 
 
 def safe_return_path(given: str) -> str:
-    """A path below `/console` to return to, or else the inbox."""
+    """`given` if it is a path below `/console`, and otherwise the inbox's, so that no link can send someone away."""
     return given if _OUR_PATH.fullmatch(given) else ""

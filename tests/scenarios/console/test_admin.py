@@ -20,7 +20,7 @@ from nodgate_engine.values import sha256
 from tests.scenarios.chat.kit import ask, assert_undecided, gate, policy
 from tests.scenarios.console.kit import anonymous, signed_in
 
-CHAT, WRITES, LEND = "/admin/switches/external-resume", "/admin/switches/writes", "/account/delegations/lend"
+CHAT, WRITES, DELEGATE = "/admin/switches/external-resume", "/admin/switches/writes", "/account/delegations/grant"
 AUDITOR = {"people": {"cat": {"roles": ["auditor"]}}}
 SENSITIVE = {"policies": {"vault": {"approvers": ["ann"], "signed_in_within": "5m"}}}
 
@@ -108,7 +108,7 @@ async def test_a_chat_sign_in_is_no_way_round_external_resume_being_off(lite, tr
     assert ("cannot turn it on" in (await ann.get("/admin/switches")).words) != trusted
     for mode in ("sampled", "auto", "config"):
         assert (await ann.post("/admin/mode", policy="default", mode=mode)).status == status
-    assert (await ann.post(LEND, delegate="cat", days=1)).status == status
+    assert (await ann.post(DELEGATE, delegate="cat", days=1)).status == status
     assert (await ann.post(CHAT, to="on")).status == status
     kinds = ("policy.mode_set", "request.opened", "delegation.granted", "external_resume.turned_on")
     assert [len(await lite.audit(kind)) for kind in kinds] == ([1, 3, 1, 1] if trusted else [1, 0, 0, 0])
@@ -117,8 +117,8 @@ async def test_a_chat_sign_in_is_no_way_round_external_resume_being_off(lite, tr
 async def test_a_chat_sign_in_cannot_lend_under_a_policy_that_is_closed_to_chat(lite):
     await lite.start(policies={"vault": {"approvers": ["ann"], "external_resume": False}})
     ann = await through_slack(lite)
-    assert (await ann.post(LEND, delegate="cat", days=1)).status == 403
-    assert (await ann.post(LEND, delegate="cat", days=1, policy="default")).status == 303
+    assert (await ann.post(DELEGATE, delegate="cat", days=1)).status == 403
+    assert (await ann.post(DELEGATE, delegate="cat", days=1, policy="default")).status == 303
 
 
 async def test_an_old_sign_in_or_a_key_cannot_hand_over_a_policy_that_wants_a_recent_one(lite):
@@ -126,24 +126,24 @@ async def test_an_old_sign_in_or_a_key_cannot_hand_over_a_policy_that_wants_a_re
     ann = await signed_in(lite, "ann")
     await lite.pass_time(301)
     for policies in ([], ["default", "vault"]):
-        refused = await ann.post(LEND, delegate="cat", days=3, policy=policies)
+        refused = await ann.post(DELEGATE, delegate="cat", days=3, policy=policies)
         assert (refused.status, "needs a more recent sign-in" in refused.words) == (403, True)
         assert 'value="cat" selected' in refused.text
     assert (await ann.post("/admin/mode", policy="vault", mode="auto")).status == 403
     assert (await lite.call("POST", "/api/delegations", {"delegate": "cat", "for": "1d"}, key="ann")).status == 403
     assert await lite.audit("delegation.granted") == await lite.audit("policy.mode_set") == []
 
-    assert (await ann.post(LEND, delegate="cat", days=3, policy="default")).status == 303
-    assert (await (await signed_in(lite, "ann")).post(LEND, delegate="cat", days=3)).status == 303
+    assert (await ann.post(DELEGATE, delegate="cat", days=3, policy="default")).status == 303
+    assert (await (await signed_in(lite, "ann")).post(DELEGATE, delegate="cat", days=3)).status == 303
 
 
 async def test_a_lent_vote_counts_and_only_its_owner_or_an_admin_ends_it(lite):
     run = await ask(lite)
     ann, bob, cat = [await signed_in(lite, name) for name in ("ann", "bob", "cat")]
     for bad in ({"delegate": "bob"}, {"delegate": "nobody"}, {"days": "91"}, {"policy": "none"}):
-        assert (await bob.post(LEND, {"delegate": "cat", "days": 7} | bad)).status == 400
+        assert (await bob.post(DELEGATE, {"delegate": "cat", "days": 7} | bad)).status == 400
     for delegate in ("cat", "lina"):
-        await bob.post(LEND, delegate=delegate, days=7)
+        await bob.post(DELEGATE, delegate=delegate, days=7)
     first, second = await lite.engine.store.read(delegations.active)
     assert "cat votes for bob" in (await cat.get("/account/delegations")).words
     assert "lina votes for bob" not in (await cat.get("/account/delegations")).words
@@ -161,7 +161,7 @@ async def test_a_lent_vote_counts_and_only_its_owner_or_an_admin_ends_it(lite):
 async def test_an_auditor_reads_and_changes_nothing(lite):
     await ask(lite, **AUDITOR)
     cat, bob = await signed_in(lite, "cat"), await signed_in(lite, "bob")
-    await bob.post(LEND, delegate="lina", days=1)
+    await bob.post(DELEGATE, delegate="lina", days=1)
     (lent,), before = await lite.engine.store.read(delegations.active), await lite.audit()
     for path in ("/admin", "/admin/audit", "/admin/audit/verify", "/admin/delegations"):
         page = await cat.get(path)
@@ -295,8 +295,8 @@ async def test_lost_cards_are_listed_with_the_cause_and_can_be_tried_again(rig):
 @pytest.mark.parametrize("where", ["console", "file"])
 async def test_turning_external_resume_off_ends_a_delegation_made_through_a_chat_account(rig, where):
     await rig.start()
-    await (await through_slack(rig)).post(LEND, delegate="cat", days=1)
-    await (await signed_in(rig, "bob")).post(LEND, delegate="cat", days=1)
+    await (await through_slack(rig)).post(DELEGATE, delegate="cat", days=1)
+    await (await signed_in(rig, "bob")).post(DELEGATE, delegate="cat", days=1)
 
     if where == "console":
         await (await signed_in(rig, "ann")).post(CHAT, to="off")

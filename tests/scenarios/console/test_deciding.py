@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from nodgate_bot.console.approving.differences import compare
+from nodgate_bot.console.pages.requests import compare
 from tests.scenarios.console.kit import anonymous, signed_in
 from tests.scenarios.console.scene import REPORT
 from tests.support.flows import flow, post, written

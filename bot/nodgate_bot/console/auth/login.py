@@ -6,29 +6,34 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.config import Config
 from nodgate_bot.console.visit import Visit, Visitor
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.people import Actor, platform_of
+from nodgate_engine.people import Actor, Address, platform_of
 from nodgate_engine.sessions import Session, SessionCheck
 from nodgate_engine.values import fingerprint, sha256
 
 
 class SignInRefused(Exception):
-    """`reason` names the phrase that the visitor reads. `detail` is for the log, and holds no secret."""
+    """The visitor reads the phrase `sign-in.failed.REASON`. `detail` is for the log, and holds no secret."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason)
-        self.reason, self.detail = reason, detail
+        self.reason = reason
+        self.detail = detail
 
 
 async def start_session(
-    visit: Visit, who: str, method: str, way_back: str, authenticated_at: float | None = None
+    visit: Visit, who: str, method: str, return_path: str, authenticated_at: float | None = None
 ) -> web.Response:
-    """`who` is a person's name, or a chat account that its platform has just vouched for."""
-    config, now, earlier = visit.config, visit.now, sha256(visit.cookie)
-    account = who if ":" in who else None
-    actor = Actor(principal=who, via="console", credential=method, signed_in_with=account)
-    if not await visit.engine.sign_in.is_active(GATEWAY, actor):
+    """Sign this browser in, unless the account has been deactivated, and send it on to `return_path`.
+
+    `who` is a person's name, or a chat account that its platform has just vouched for.
+    """
+    config = visit.config
+    account = who if Address.parse(who) else None
+    if not await visit.engine.sign_in.is_active(GATEWAY, Actor.from_console(who, method, chat_account=account)):
         raise SignInRefused("not-a-member", who)
     person = config.rules.identify(who).key
+    earlier = sha256(visit.cookie)
+    now = visit.now
     session = Session(
         digest=sha256(visit.renew_cookie()),
         person=person,
@@ -42,12 +47,16 @@ async def start_session(
         expires_at=now + config.console.session,
     )
     await visit.engine.sign_in.begin_session(GATEWAY, session_check(config), session, instead_of=earlier)
-    return visit.redirect(way_back)
+    return visit.redirect(return_path)
 
 
 async def note_failure(visit: Visit, method: str, reason: str, person: str | None = None) -> bool:
-    """False if left out as a repeat. `person` must be a listed name: anything else typed could be a password."""
-    source = f"console {method} sign-in{f' as {person}' if person else ''} from {visit.client_address}"
+    """Write a failed sign-in to the audit log. False if it was left out as a repeat.
+
+    `person` must be a listed name: anything else that was typed could be a password.
+    """
+    as_person = f" as {person}" if person else ""
+    source = f"console {method} sign-in{as_person} from {visit.client_address}"
     return await visit.engine.sign_in.note_stranger(GATEWAY, source, reason)
 
 
@@ -77,6 +86,7 @@ def credentials(config: Config, person: str, method: str, account: str | None) -
 
 
 async def find_visitor(parts: Assembly, cookie: str) -> Visitor | None:
+    """Who is signed in with this cookie, if the session still holds."""
     rules = parts.config.rules
     session = await parts.engine.sign_in.find_session(GATEWAY, session_check(parts.config), sha256(cookie))
     return Visitor(rules.identify(session.person), session.actor(rules)) if session else None
