@@ -90,6 +90,12 @@ class Question(Record):
         notes = [name for name in NOTE_FIELDS if isinstance(answer.get(name), str) and not self._is_choice(name)]
         return {name: value for name, value in answer.items() if name not in ("approved", *notes)}
 
+    def without_content(self, title: str) -> "Question":
+        """Only who asked, and whether for an approval."""
+        return Question(
+            workflow=self.workflow, requester=self.requester, title=title, is_approval=self.is_approval, form={}
+        )
+
     def _is_choice(self, name: str) -> bool:
         field = self.fields.get(name)
         return isinstance(field, dict) and "enum" in field
@@ -101,6 +107,8 @@ class Progress(Record):
     result: Result = "running"
     steps: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The step and state of each covered write that has been tried, by operation."""
+    archived: dict[str, int] = Field(default_factory=dict)
+    """By state, how many entries of a long `steps` are stored in the table `request_progress` instead."""
     problem: str = ""
     retry_until: float | None = None
     """While a receiver is down: when an operator takes over."""

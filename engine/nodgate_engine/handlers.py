@@ -36,7 +36,6 @@ class Handlers:
             deliveries.CARD_JOB: JobHandler(
                 self._post_card,
                 load=lambda tx, jobs: deliveries.load_for_jobs(tx, core.rules, jobs),
-                take=lambda tx, job: deliveries.take(tx, core.rules, job),
             ),
             lifecycle.TIMER_JOB: JobHandler(self._attend_request),
             SEND_JOB: JobHandler(

@@ -5,8 +5,6 @@ from typing import Any
 from sqlalchemy import bindparam, delete, select, tuple_, update
 
 from nodgate_engine.approvals import deliveries, requests
-from nodgate_engine.approvals.requests import Request
-from nodgate_engine.cards import Action, Question
 from nodgate_engine.events import EVENT_JOB
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
@@ -43,9 +41,8 @@ _FORGET_WINDOW = delete(windows).where(windows.c.name == bindparam("name"), wind
 PRUNED = "[pruned]"
 """Stands where text was, so that every page and card says why it is missing."""
 
-_RUN, _REQUEST, _OPERATION, _CASE = (
-    update(table).where(table.c.id == bindparam("_id"))
-    for table in (tables.runs, tables.requests, tables.operations, tables.cases)
+_RUN, _OPERATION, _CASE = (
+    update(table).where(table.c.id == bindparam("_id")) for table in (tables.runs, tables.operations, tables.cases)
 )
 _STEP = update(tables.step_runs).where(
     tables.step_runs.c.run_id == bindparam("_run"), tables.step_runs.c.position == bindparam("_position")
@@ -108,7 +105,7 @@ def prune(tx: Tx, run: Run) -> None:
         step.input, step.output, step.error = None, None, _error(step.error)
         tx.execute(_STEP, _run=run.id, _position=step.position, record=step)
     for request in requests.of_run(tx, run.id):
-        tx.execute(_REQUEST, _id=request.id, **_request(request))
+        requests.prune(tx, request, PRUNED)
         for delivery in deliveries.of_request(tx, request.id):
             queue.drop(tx, deliveries.CARD_JOB, delivery.id)
             deliveries.save(tx, delivery.model_copy(update={"memo": {}}))
@@ -121,25 +118,6 @@ def prune(tx: Tx, run: Run) -> None:
     kept = Checkpoint(inputs={}, requesters=state.requesters, parent=state.parent, not_undone=state.not_undone)
     tx.execute(_RUN, _id=run.id, checkpoint=kept, error=_error(run.error), pruned_at=tx.now)
     tx.audit("run.pruned", run.id)
-
-
-def _request(request: Request) -> dict[str, Any]:
-    intent, asked, ballot, progress = request.intent, request.question, request.ballot, request.progress
-    actions = {name: tuple(map(_action, getattr(intent, name))) for name in ("actions", "on_decline")}
-    votes = [vote.model_copy(update={"answer": {}, "note": _text(vote.note)}) for vote in ballot.votes]
-    return {
-        "intent": intent.model_copy(update={"values": {"inputs": {}}, "watched": {}, **actions}),
-        "question": Question(
-            workflow=asked.workflow, requester=asked.requester, title=PRUNED, is_approval=asked.is_approval, form={}
-        ),
-        "ballot": ballot.model_copy(update={"votes": votes, "also_notify": {}, "changes": [], "undoes": []}),
-        "progress": progress and progress.model_copy(update={"problem": _text(progress.problem)}),
-    }
-
-
-def _action(action: Action) -> Action:
-    kept = action.model_dump(include={"step", "operation_id", "connector", "target", "method", "undo"})
-    return Action(**kept, where=PRUNED)
 
 
 def _operation(operation: Operation) -> dict[str, Any]:

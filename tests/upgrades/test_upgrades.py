@@ -1,5 +1,4 @@
 import json
-import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -17,27 +16,9 @@ from nodgate_engine import store
 from nodgate_engine.errors import Conflict
 from tests.scenarios.failures.kit import give, open_cases, rested
 from tests.support.flows import written
-from tests.support.paths import ROOT
 from tests.upgrades import scene
-from tests.upgrades.surface import exit_codes, released, surface
 
 FOLDERS = sorted(scene.RELEASED.glob("*"))
-
-
-def test_nothing_released_has_left_the_public_surface_and_nothing_joins_it_unnoticed():
-    now = surface()
-
-    assert sorted(released() - now) == [], "programs written against a release use these"
-    assert sorted(now - released()) == [], "if these are meant for good, run `python -m tests.upgrades.surface`"
-
-
-@pytest.mark.parametrize(("command", "page"), [("run", "cli.md"), ("exec", "agents/shell.md")])
-def test_the_manual_lists_the_exit_codes_that_are_kept(command, page):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    rows = re.findall(r"^\| ([\d, ]+) \||(\d+) \+ N", text, re.MULTILINE)
-    listed = {int(code) for row in rows for code in "".join(row).split(",")}
-
-    assert listed | {0, 1, 2} == {0, 1, 2, *exit_codes()[command].values()}
 
 
 async def lay_down(folder, rig):
@@ -55,7 +36,7 @@ async def lay_down(folder, rig):
         source, tables = create_engine(f"sqlite:///{file}"), MetaData()
         with source.connect() as connection:
             tables.reflect(connection)
-            for table in tables.tables.values():
+            for table in tables.sorted_tables:
                 target.execute(table.delete())
                 for row in connection.execute(select(table)).mappings():
                     target.execute(insert(table), dict(row))

@@ -8,6 +8,7 @@ from nodgate_engine.approvals import delegations, deliveries, lifecycle
 from nodgate_engine.approvals.external_resume import distrusts, is_off, last_off
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import Conflict, Forbidden
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.values import dump_json
@@ -25,9 +26,9 @@ def turn_off(tx: Tx, actor: Actor, reason: str) -> None:
 
 def lift(tx: Tx, rules: Rules, actor: Actor, reason: str) -> None:
     if not rules.external_resume:
-        raise Conflict("external resume is off in the configuration file, and only that file can turn it on")
+        raise Conflict(message("external resume is off in the configuration file, and only that file can turn it on"))
     if distrusts(tx, rules, actor):
-        raise Forbidden("a sign-in through a chat account cannot turn external resume on; sign in another way")
+        raise Forbidden(message("a sign-in through a chat account cannot turn external resume on; sign in another way"))
     if is_off(tx):
         _void_votes(tx, rules.policies)
     switches.put(tx, switches.EXTERNAL_RESUME_OFF, None)

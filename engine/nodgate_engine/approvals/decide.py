@@ -1,6 +1,6 @@
 """Where a vote is checked and counted, whichever way it came."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.jobs import queue
 from nodgate_engine.keys import SigningKey
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person, platform_of
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json
@@ -26,6 +27,7 @@ VoteCode = (
     | Literal[
         "decided",
         "counted",
+        "edited",
         "entitled",
         "stale",
         "invalid-answer",
@@ -41,6 +43,15 @@ VoteCode = (
         "behind",
     ]
 )
+NextStep = Literal["done", "open-form", "confirm", "refused"]
+_NEXT_STEPS: dict[VoteCode, NextStep] = {
+    "decided": "done",
+    "counted": "done",
+    "edited": "done",
+    "entitled": "open-form",
+    "invalid-answer": "open-form",
+    "stale": "confirm",
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,7 @@ class VoteResult:
     code: VoteCode
     card: Card | None = None
     """The request as it now stands, with fresh tokens if it is still open."""
-    problems: dict[str, str] = field(default_factory=dict)
+    problems: Mapping[str, str] = field(default_factory=dict)
     repeated: bool = False
     """The same tap was counted before, and is answered as it was then."""
     account: str = ""
@@ -68,6 +79,11 @@ class VoteResult:
     @property
     def accepted(self) -> bool:
         return self.code in ("decided", "counted", "entitled")
+
+    @property
+    def next_step(self) -> NextStep:
+        """What a platform should do for the person now."""
+        return _NEXT_STEPS.get(self.code, "refused")
 
 
 @dataclass
@@ -210,8 +226,7 @@ class VoteCheck:
     def _count(self, vote: Vote) -> VoteCode:
         tx, request, ballot = self.tx, self.request, self.request.ballot
         policy = self.rules.policies[request.policy]
-        ballot.votes.append(vote)
-        stage_met = votes_needed(policy, ballot, ballot.stage) <= 0
+        stage_met = votes_needed(policy, ballot, ballot.stage) <= 1
         if not vote.approved or (stage_met and ballot.stage == len(policy.all_stages) - 1):
             lifecycle.close(tx, self.rules, request, "approved" if vote.approved else "rejected", vote)
             return "decided"
@@ -219,7 +234,7 @@ class VoteCheck:
             ballot.stage, ballot.stage_began_at = ballot.stage + 1, tx.now
             ballot.asked, ballot.escalated, ballot.reminded_at = False, False, None
             queue.enqueue(tx, lifecycle.TIMER_JOB, request.id)
-        requests.save_if_unchanged(tx, request, "pending", voting=True)
+        requests.save_if_unchanged(tx, request, "pending", vote)
         tx.audit("request.voted", request.run_id, **requests.vote_audit_details(self.rules, request, vote))
         deliveries.redraw(tx, request.id)
         return "counted"
@@ -238,17 +253,21 @@ def decide(hearing: VoteCheck) -> VoteResult:
 
 def _read_answer(
     question: Question, given: dict[str, Any], votes: Sequence[Vote]
-) -> tuple[dict[str, Any], dict[str, str]]:
+) -> tuple[dict[str, Any], Mapping[str, str]]:
     form = question.form
     if question.is_approval and not isinstance(given.get("approved"), bool):
-        return given, {"approved": "must be true or false"}
+        return given, {"approved": message("must be true or false")}
     if question.is_approval and not given["approved"]:
         form, votes = {key: value for key, value in form.items() if key != "required"}, ()  # a no needs no form
     # The first approver's values stand, or the last one could choose them alone.
     agreed = question.terms(votes[0].answer) if votes else {}
     answer = schemas.defaults(form) | agreed | given
     disputed = {
-        name: f"{votes[0].name} has already approved this as {dump_json(agreed.get(name))[:100]}; agree or reject"
+        name: message(
+            "{person} has already approved this as {value}; agree or reject",
+            person=votes[0].name,
+            value=dump_json(agreed.get(name))[:100],
+        )
         for name, value in question.terms(answer).items()
         if votes and dump_json(value) != dump_json(agreed.get(name))
     }

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from nodgate_engine.approvals import external_resume
 from nodgate_engine.approvals.policy import ADMINS, Rules
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import delegations
@@ -48,13 +49,13 @@ def grant(
     _check_right(rules, actor, grantor)
     for name in (grantor, delegate):
         if name not in rules.people:
-            raise Invalid(f"`{name}` is not under `people`; both sides of a delegation must be")
+            raise Invalid(message("`{name}` is not under `people`; both sides of a delegation must be", name=name))
     if grantor == delegate:
-        raise Invalid("name someone else to delegate to")
+        raise Invalid(message("name someone else to delegate to"))
     if not 0 < seconds <= LONGEST:
-        raise Invalid("a delegation lasts more than 0s and at most 90d")
+        raise Invalid(message("a delegation lasts more than 0s and at most 90d"))
     if unknown := set(policies) - rules.policies.keys():
-        raise Invalid(f"there is no policy `{min(unknown)}`")
+        raise Invalid(message("there is no policy `{policy}`", policy=min(unknown)))
     external_resume.require_recent_sign_in(tx, rules, actor, policies or rules.policies)
     tx.lock_name(f"delegations of {grantor}")
     # Two people have one delegation between them, so that ending it ends the delegate's right.
@@ -76,7 +77,7 @@ def grant(
 def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
     found = next((each for each in active(tx) if each.id == delegation_id), None)
     if found is None:
-        raise NotFound(f"there is no delegation {delegation_id} in force")
+        raise NotFound(message("there is no delegation {delegation} in force", delegation=delegation_id))
     if not (actor.via == "console" and rules.identify(actor.principal).is_among(ADMINS)):
         _check_right(rules, actor, found.grantor)
     same_pair = (delegations.c.grantor == found.grantor) & (delegations.c.delegate == found.delegate)
@@ -109,4 +110,4 @@ def _digest(row: dict[str, Any]) -> str:
 def _check_right(rules: Rules, actor: Actor, grantor: str) -> None:
     # An admin's key is not enough: it could hand every seat to accomplices.
     if actor.via != "cli" and rules.identify(actor.principal).key != grantor:
-        raise Forbidden(f"only {grantor} can lend or take back their own vote")
+        raise Forbidden(message("only {person} can lend or take back their own vote", person=grantor))

@@ -21,6 +21,7 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.keys import SigningKey
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, platform_of
 from nodgate_engine.ports import Channel, Copy
 from nodgate_engine.store import Store, Tx, tables
@@ -43,10 +44,6 @@ _ENQUEUE = (
 _log = structlog.get_logger()
 
 _MOST_TRIES_ONCE_CLOSED = 50
-_OWN = [column for column in tables.deliveries.c if column.name != "request_id"]
-_WITH_REQUEST = select(tables.requests, *(column.label(f"delivery_{column.name}") for column in _OWN)).join_from(
-    tables.deliveries, tables.requests, tables.deliveries.c.request_id == tables.requests.c.id
-)
 
 _COPY, _WORK = tables.deliveries.c, tables.work.c
 # Each half has an index; a search of every copy for a problem would not.
@@ -90,8 +87,7 @@ def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accou
     ]
     tx.execute_many(_INSERT, [vars(delivery) for delivery in made])
     for delivery in made:
-        tx.saved[delivery.id] = delivery
-        queue.offer(tx, CARD_JOB, delivery.id, lane=delivery.address)
+        queue.enqueue(tx, CARD_JOB, delivery.id, lane=delivery.address)
 
 
 def load(tx: Tx, delivery_id: str) -> Delivery | None:
@@ -105,7 +101,6 @@ def of_request(tx: Tx, request_id: str) -> list[Delivery]:
 
 def save(tx: Tx, delivery: Delivery) -> None:
     tx.execute(_SAVE, _id=delivery.id, state=delivery.state, memo=delivery.memo, problem=delivery.problem)
-    tx.saved[delivery.id] = delivery
 
 
 def redraw(tx: Tx, request_id: str, *, after: float = 0.0) -> None:
@@ -135,8 +130,8 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
     if delivery and request.state == "pending" and not request.altered and rules.chat_decides(request.policy):
         choices: tuple[Choice, ...] = ("approve", "reject", "respond") if question.is_approval else ("respond",)
         minted = {choice: tokens.mint(keys, request, delivery.id, choice, now) for choice in choices}
-    if delivery and (message := ballot.also_notify.get(delivery.address)):
-        question = question.model_copy(update={"evidence": message})
+    if delivery and (own_message := ballot.also_notify.get(delivery.address)):
+        question = question.model_copy(update={"evidence": own_message})
     card = Card(
         request_id=request.id,
         run_id=request.run_id,
@@ -171,29 +166,19 @@ def _note(request: Request, vote: Vote) -> str:
     return "; ".join(filter(None, [*(f"{name} = {dump_json(value)}" for name, value in terms.items()), vote.note]))
 
 
-_LOAD = {
-    on_postgres: _WITH_REQUEST.where(one_of(tables.deliveries.c.id, "ids", on_postgres))
-    for on_postgres in (False, True)
+_BY_IDS = {
+    on_postgres: select(deliveries).where(one_of(deliveries.c.id, "ids", on_postgres)) for on_postgres in (False, True)
 }
 
 
 def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[tuple[Delivery, Request, Rules]]:
-    """In one statement, as the claim holds these jobs' rows, which a tap may be waiting to update."""
+    """For all the jobs at once, as the claim holds their rows, which a tap may be waiting to update."""
     ids = [job.subject for job in jobs]
-    rows = {row["delivery_id"]: row for row in tx.rows(_LOAD[tx.on_postgres], ids=tx.listed(ids))}
-    if any(row["state"] == "pending" for row in rows.values()):
+    found = {row["id"]: Delivery.model_validate(row) for row in tx.rows(_BY_IDS[tx.on_postgres], ids=tx.listed(ids))}
+    asked = approval_requests.load_many(tx, {delivery.request_id for delivery in found.values()})
+    if any(request.state == "pending" for request in asked.values()):
         rules = external_resume.in_force(tx, rules)
-    return [(_delivery(rows[each]), approval_requests.from_row(tx, rows[each]), rules) for each in ids]
-
-
-def take(tx: Tx, rules: Rules, job: Job) -> tuple[Delivery, Request, Rules]:
-    delivery: Delivery = tx.saved[job.subject]
-    request = approval_requests.latest(tx, delivery.request_id)
-    return delivery, request, external_resume.in_force(tx, rules) if request.state == "pending" else rules
-
-
-def _delivery(row: dict[str, Any]) -> Delivery:
-    return Delivery(request_id=row["id"], **{column.name: row[f"delivery_{column.name}"] for column in _OWN})
+    return [(found[each], asked[found[each].request_id], rules) for each in ids]
 
 
 async def post(
@@ -258,9 +243,9 @@ def list_undelivered(tx: Tx, *, skip: int, most: int) -> list[Undelivered]:
 def try_again(tx: Tx, actor: Actor, delivery_id: str) -> None:
     copy = load(tx, delivery_id)
     if copy is None:
-        raise NotFound(f"there is no card {delivery_id}")
+        raise NotFound(message("there is no card {card}", card=delivery_id))
     if copy.problem is None:
-        raise Conflict("this card has been delivered in the meantime")
+        raise Conflict(message("this card has been delivered in the meantime"))
     queue.enqueue(tx, CARD_JOB, copy.id, lane=copy.address)
     run_id = approval_requests.load(tx, copy.request_id).run_id
     tx.audit("card.retried", run_id, actor=actor, request=copy.request_id, to=copy.address)

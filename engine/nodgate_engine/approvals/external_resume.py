@@ -7,15 +7,12 @@ from typing import Literal
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Vote
 from nodgate_engine.errors import Forbidden
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.values import parse_json
 
 WeakSignInReason = Literal["chat-sign-in", "sign-in-again"]
-_MESSAGES = {
-    "chat-sign-in": "external resume is off for policy `{}`, so a sign-in through a chat account cannot do this",
-    "sign-in-again": "policy `{}` needs a recent sign-in to the console; do this there, or name only other policies",
-}
 
 
 def is_off(tx: Tx) -> bool:
@@ -52,7 +49,17 @@ def last_off(tx: Tx) -> dict[str, float]:
 
 class WeakSignIn(Forbidden):
     def __init__(self, why: WeakSignInReason, policy: str) -> None:
-        super().__init__(_MESSAGES[why].format(policy))
+        if why == "chat-sign-in":
+            problem = message(
+                "external resume is off for policy `{policy}`, so a sign-in through a chat account cannot do this",
+                policy=policy,
+            )
+        else:
+            problem = message(
+                "policy `{policy}` needs a recent sign-in to the console; do this there, or name only other policies",
+                policy=policy,
+            )
+        super().__init__(problem)
         self.why, self.policy = why, policy
 
 

@@ -57,7 +57,6 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
         changes=[(change.kind, change.name) for change in request.question.changes],
     )
     if automatic:
-        request.ballot.votes.append(automatic)
         close(tx, rules, request, "approved", automatic)
         deliveries.add(tx, request, "result", _places(policy))
     elif not request.ballot.asked or _ask(tx, rules, request, None):
@@ -124,7 +123,7 @@ def next_timer(policy: Policy, request: Request) -> float:
 
 def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vote | None = None) -> None:
     was_open = request.state == "pending"
-    requests.save_if_unchanged(tx, request, state, voting=vote is not None)
+    requests.save_if_unchanged(tx, request, state, vote)
     details = vote_audit_details(rules, request, vote) if vote else {"request": request.id}
     tx.audit(f"request.{state}", request.run_id, **details, problem=request.ballot.problem or None)
     queue.drop(tx, TIMER_JOB, request.id)

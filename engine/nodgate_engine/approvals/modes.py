@@ -26,6 +26,10 @@ def is_looser(mode: Mode, than: Mode) -> bool:
     return MODES.index(mode) > MODES.index(than)
 
 
+def stricter_mode(one: Mode, other: Mode) -> Mode:
+    return other if is_looser(one, than=other) else one
+
+
 def override_of(tx: Tx, name: str, policy: Policy) -> Mode | None:
     """An override ends when the policy changes. A stricter one is a brake, so only a new `mode` ends that."""
     if (mode := stored_override(tx, name)) is None:

@@ -15,6 +15,7 @@ from nodgate_engine.approvals.requests import Ballot, Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
 from nodgate_engine.store import Tx, tables
 
@@ -56,8 +57,9 @@ def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str
 def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
     """A page at a time, as the first is usually enough."""
     for start in range(0, len(ids), _MOST_LISTED + 1):
-        wanted = _TABLE.c.id.in_(ids[start : start + _MOST_LISTED + 1])
-        yield from (requests.from_row(tx, row) for row in tx.rows(select(_TABLE).where(wanted).order_by(_TABLE.c.id)))
+        page = ids[start : start + _MOST_LISTED + 1]
+        found = requests.load_many(tx, page)
+        yield from (found[each] for each in page)
 
 
 def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:
@@ -105,7 +107,7 @@ def view_request(
 ) -> RequestView:
     request, person = requests.load(tx, request_id), rules.identify(actor.principal)
     if not sees_all and not is_involved(tx, rules, lookups, person, request):
-        raise NotFound(f"there is no request {request_id}")
+        raise NotFound(message("there is no request {request}", request=request_id))
     hearing = VoteCheck(tx, rules, (), lookups, request, VoteAttempt(actor))
     seat = hearing.check_may_vote(person)
     to_reject = seat if isinstance(seat, Entitlement) else hearing.check_may_vote(person, approving=False)

@@ -10,11 +10,11 @@ from typing import Any
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Card
 from nodgate_engine.errors import Invalid
+from nodgate_engine.messages import message
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, parse_json
 
-_PROBLEM = "holds a secret from the gateway's configuration; take it out"
-_WAYS = "A connector adds its own credentials, and an argument of a direct approval can be marked `secret`"
+_PROBLEM = message("holds a secret from the gateway's configuration; take it out")
 _SHOWN = {"question", "actions", "on_decline", "votes", "progress", "problem"}
 
 
@@ -29,8 +29,14 @@ def problems(rules: Rules, fields: Mapping[str, Any]) -> dict[str, str]:
 
 def require_none(rules: Rules, *maps: Mapping[str, Any]) -> None:
     for fields in maps:
-        for name, problem in problems(rules, fields).items():
-            raise Invalid(f"`{name[:100]}` {problem}. {_WAYS}")
+        for name in problems(rules, fields):
+            raise Invalid(
+                message(
+                    "`{field}` holds a secret from the gateway's configuration; take it out. A connector adds its own"
+                    " credentials, and an argument of a direct approval can be marked `secret`",
+                    field=name[:100],
+                )
+            )
 
 
 def masked(rules: Rules, card: Card) -> Card:

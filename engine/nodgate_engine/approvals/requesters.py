@@ -6,7 +6,8 @@ from contextlib import suppress
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Invalid, Unavailable
-from nodgate_engine.people import is_group, platform_of
+from nodgate_engine.messages import message
+from nodgate_engine.people import Address, is_group, platform_of
 
 
 def listed(rules: Rules, names: Iterable[str]) -> list[str] | None:
@@ -28,9 +29,14 @@ def _accounts(rules: Rules, lookups: Lookups, name: str) -> list[str]:
         possible = []
     if found := [account for account in possible if _exists(lookups, account, spelt_out=account == name)]:
         return [rules.identify(account).key for account in found]
+    example = Address(rules.platforms[0], "", "U0ANN") if rules.platforms else "PLATFORM:ID"
     raise Invalid(
-        f"`onBehalfOf` names `{name}`, who is unknown; give a name under `people` or a chat account such as"
-        " slack:U0ANN, or have an admin add this name to the person's `aliases`"
+        message(
+            "`onBehalfOf` names `{name}`, who is unknown; give a name under `people` or a chat account such as"
+            " {example}, or have an admin add this name to the person's `aliases`",
+            name=name,
+            example=str(example),
+        )
     )
 
 

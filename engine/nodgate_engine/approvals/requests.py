@@ -1,26 +1,30 @@
-"""A request for approval, with its votes and actions. Whoever changes one holds its run's lock."""
+"""A request for approval, and the rows that store it. Whoever changes one holds its run's lock.
 
+A `Request` is one row of `requests`, with its rows of `votes` and `actions`. One seal covers them all, so a
+request comes back `altered` if anyone has added, changed or deleted one of those rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, func, insert, literal_column, select, update
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals
-from nodgate_engine.store.tables import requests
+from nodgate_engine.store.tables import Json, actions, excerpts, request_progress, requests, votes
+from nodgate_engine.store.transaction import one_of
 from nodgate_engine.values import Changing, Record, iso
 
 ACTED_ON = ("pending", "approved", "rejected")
-"""The states on whose word something may be sent, and in which the seal is therefore checked."""
+"""The states in which a request can lead to a write, and in which its seal is therefore checked."""
 
-_INSERT = insert(requests)
-_LOAD = select(requests).where(requests.c.id == bindparam("id"))
-_OF_RUN = select(requests).where(requests.c.run_id == bindparam("run_id")).order_by(requests.c.version)
-_THIS = requests.c.id == bindparam("_id")
-_UPDATE = update(requests).where(_THIS)
+Row = dict[str, Any]
 
 
 class Intent(Record):
@@ -36,14 +40,20 @@ class Intent(Record):
     question_hash: str
     covered_steps: tuple[str, ...]
     values: dict[str, Any]
+    """What the covered steps read."""
     watched: dict[str, Any]
+    """The facts that are read again before each write, by path."""
+    # These two stay last. They are stored apart, and the seal needs them put back in the same place.
     actions: tuple[Action, ...]
+    """The writes that a yes sends."""
     on_decline: tuple[Action, ...]
+    """The writes that a no sends."""
 
 
 class Vote(Record):
     actor: Actor
     who: str
+    """The key of the person who voted."""
     name: str
     seat: str
     """Whose vote this is: the voter's own, or that of the person who delegated to them."""
@@ -54,11 +64,12 @@ class Vote(Record):
     answer: dict[str, Any]
     note: str
     nonce: str | None
+    """Of the token that was tapped, so that a repeated tap is recognised."""
     at: float
 
 
 class Ballot(Changing):
-    """The part of a request that moves while it is open."""
+    """The part of a request that changes while it is open."""
 
     requesters: list[str]
     also_notify: dict[str, str | None] = Field(default_factory=dict)
@@ -67,6 +78,7 @@ class Ballot(Changing):
     stage: int = 0
     stage_began_at: float
     asked: bool = False
+    """Whether the cards of the present stage have been queued."""
     escalated: bool = False
     reminded_at: float | None = None
     edited: bool = False
@@ -95,44 +107,49 @@ class Request(Changing):
     closed_at: float | None = None
     seal: str | None = None
     altered: bool = False
-    """Its row is not as the gateway left it. Worked out as it is read, and never stored."""
+    """Its rows are not as the gateway left them. Worked out as it is read, and never stored."""
 
     @property
     def on_decline(self) -> tuple[Action, ...]:
+        """All that a no would send."""
         return (*self.intent.on_decline, *self.ballot.undoes)
 
 
-_IN_STATE = _UPDATE.where(requests.c.state == bindparam("_state"), requests.c.version == bindparam("_version"))
-_WHILE_OPEN = _IN_STATE.where(requests.c.expires_at > bindparam("_now"))
+# Reading
 
 
-def add(tx: Tx, request: Request) -> None:
-    frozen = seals.digest(request.intent, request.question)
-    request.seal = seals.make(tx, _decision(request), _answers(request), frozen)
-    tx.execute(_INSERT, **{name: value for name, value in vars(request).items() if name != "altered"})
-    tx.saved[request.id] = request
+def _actions_as_json(sent_on: str) -> ColumnElement[Any]:
+    """A request's actions as one list of `[position, action]`, which saves a round trip to the database."""
+
+    def fixed(text: str) -> ColumnElement[str]:
+        return literal_column(f"'{text}'", Text)
+
+    pair = fixed("[") + cast(actions.c.position, Text) + fixed(",") + cast(actions.c.action, Text) + fixed("]")
+    pairs = func.aggregate_strings(pair, fixed(","))  # type: ignore[arg-type]
+    own = (actions.c.request_id == requests.c.id) & (actions.c.sent_on == fixed(sent_on))
+    return select(cast(fixed("[") + pairs + fixed("]"), Json)).where(own).scalar_subquery()
 
 
-def from_row(tx: Tx, row: dict[str, Any]) -> Request:
-    request = Request.model_validate(row)
-    if request.state in ACTED_ON:
-        request.altered = not seals.covers(tx, request.seal, *_digests(request, row))
-    return request
-
-
-def seal_row(tx: Tx, row: dict[str, Any]) -> str:
-    return seals.make(tx, *_digests(Request.model_validate(row), row))
-
-
-def can_be_proved(tx: Tx, request: Request) -> bool:
-    """Whether all that a proof says of it is as it was sealed. Retention leaves that much."""
-    return seals.digests_in(tx, request.seal)[:1] == [_decision(request)]
+_SELECT = select(
+    requests,
+    _actions_as_json("approve").label("actions"),
+    _actions_as_json("decline").label("on_decline"),
+    select(func.count()).where(votes.c.request_id == requests.c.id).scalar_subquery().label("vote_count"),
+)
+_BY_ID = _SELECT.where(requests.c.id == bindparam("id"))
+_BY_IDS = {on_postgres: _SELECT.where(one_of(requests.c.id, "ids", on_postgres)) for on_postgres in (False, True)}
+_BY_RUN = _SELECT.where(requests.c.run_id == bindparam("run_id")).order_by(requests.c.version)
+_VOTES = {
+    on_postgres: select(votes).where(one_of(votes.c.request_id, "ids", on_postgres)).order_by(votes.c.position)
+    for on_postgres in (False, True)
+}
+_ARCHIVED_PROGRESS = select(request_progress).where(request_progress.c.request_id == bindparam("id"))
 
 
 def load(tx: Tx, request_id: str) -> Request:
-    if row := tx.row(_LOAD, id=request_id):
-        return from_row(tx, row)
-    raise NotFound(f"there is no request {request_id}")
+    for row in _assemble(tx, tx.rows(_BY_ID, id=request_id)):
+        return _from_row(tx, row)
+    raise NotFound(message("there is no request {request}", request=request_id))
 
 
 def latest(tx: Tx, request_id: str) -> Request:
@@ -140,26 +157,97 @@ def latest(tx: Tx, request_id: str) -> Request:
     return tx.saved.get(request_id) or load(tx, request_id)
 
 
+def load_many(tx: Tx, request_ids: Collection[str]) -> dict[str, Request]:
+    """Those of these requests that exist, by id."""
+    rows = tx.rows(_BY_IDS[tx.on_postgres], ids=tx.listed(list(request_ids)))
+    return {row["id"]: _from_row(tx, row) for row in _assemble(tx, rows)}
+
+
 def of_run(tx: Tx, run_id: str) -> list[Request]:
-    return [from_row(tx, row) for row in tx.rows(_OF_RUN, run_id=run_id)]
+    """A run's requests, oldest first."""
+    return [_from_row(tx, row) for row in _assemble(tx, tx.rows(_BY_RUN, run_id=run_id))]
 
 
-def save_if_unchanged(tx: Tx, request: Request, state: RequestState, *, voting: bool = False) -> None:
-    """The conditional update that consumes a request: it must be as it was read and, for a vote, unexpired."""
-    expected = {"_id": request.id, "_state": request.state, "_version": request.version}
+def vote_rows(tx: Tx, request_ids: Sequence[str]) -> dict[str, list[Row]]:
+    """Each request's votes as they are stored, in the order in which they were cast."""
+    found = defaultdict(list)
+    if request_ids:
+        for row in tx.rows(_VOTES[tx.on_postgres], ids=tx.listed(list(request_ids))):
+            found[row["request_id"]].append(row)
+    return found
+
+
+def _assemble(tx: Tx, rows: list[Row]) -> list[Row]:
+    """Put each request's votes, actions and progress in their places, so that a row has the shape of a `Request`."""
+    votes_by_request = vote_rows(tx, [row["id"] for row in rows if row["vote_count"]])
+    for row in rows:
+        for field in ("actions", "on_decline"):
+            pairs = sorted(row[field] or (), key=lambda pair: pair[0])
+            row["intent"][field] = [action for _, action in pairs]
+        # Without the run's lock, a vote may have come since the request's row was read. That row's seal lacks it.
+        row["ballot"]["votes"] = votes_by_request[row["id"]][: row["vote_count"]]
+        if row["progress"] and row["progress"].get("archived"):
+            archived = tx.rows(_ARCHIVED_PROGRESS, id=row["id"])
+            steps = {each["operation_id"]: (each["step"], each["state"]) for each in archived}
+            row["progress"]["steps"] = steps | row["progress"]["steps"]
+    return rows
+
+
+def _from_row(tx: Tx, row: Row) -> Request:
+    request = Request.model_validate(row)
+    if request.state in ACTED_ON:
+        decision, answers, frozen = _digests(request, row)
+        genuine = ([decision, answers, frozen], [decision, _answers_digest_of_schema_0002(request), frozen])
+        request.altered = seals.digests_in(tx, request.seal) not in genuine
+    return request
+
+
+# Writing
+
+_ADD = insert(requests)
+_ADD_ACTION = insert(actions)
+_ADD_VOTE = insert(votes)
+_UPDATE = update(requests).where(requests.c.id == bindparam("_id"))
+_IN_STATE = _UPDATE.where(requests.c.state == bindparam("_state"), requests.c.version == bindparam("_version"))
+_UNEXPIRED = _IN_STATE.where(requests.c.expires_at > bindparam("_now"))
+_DELETE_PARTS = [delete(table).where(table.c.request_id == bindparam("id")) for table in (votes, actions, excerpts)]
+
+
+def add(tx: Tx, request: Request) -> None:
+    """Store a new request, which has no votes yet."""
+    frozen = seals.digest(request.intent, request.question)
+    request.seal = seals.make(tx, _decision_digest(request), votes_digest(request.ballot.votes), frozen)
+    row = {name: value for name, value in vars(request).items() if name in requests.c}
+    tx.execute(_ADD, **row | {"intent": _stored_intent(request.intent), "ballot": _stored_ballot(request.ballot)})
+    _add_actions(tx, request.id, request.intent)
+    tx.saved[request.id] = request
+
+
+def save_if_unchanged(tx: Tx, request: Request, state: RequestState, vote: Vote | None = None) -> None:
+    """Save the request in this state, with a new vote if there is one. This is what consumes a request once.
+
+    Raises Conflict unless it is still in the state in which it was read and, for a vote, open and unexpired.
+    """
+    all_votes = [*request.ballot.votes, vote] if vote else request.ballot.votes
+    ballot = request.ballot.model_copy(update={"votes": all_votes})
     closed_at = request.closed_at or (None if state == "pending" else tx.now)
-    after = request.model_copy(update={"state": state, "closed_at": closed_at})
-    frozen = (request.seal or "").rpartition(".")[2]
-    # Sealing an altered request would make it ours.
-    seal = None if request.altered else seals.make(tx, _decision(after), _answers(after), frozen)
-    values = {"state": state, "ballot": request.ballot, "closed_at": closed_at, "seal": seal}
-    if voting:
-        changed = tx.changes(_WHILE_OPEN, **expected | {"_state": "pending", "_now": tx.now}, **values)
+    seal = _seal_again(tx, request.model_copy(update={"state": state, "closed_at": closed_at, "ballot": ballot}))
+
+    this = {"_id": request.id, "_version": request.version}
+    values = {"state": state, "ballot": _stored_ballot(ballot), "closed_at": closed_at, "seal": seal}
+    if vote:
+        changed = tx.changes(_UNEXPIRED, **this, _state="pending", _now=tx.now, **values)
     else:
-        changed = tx.changes(_IN_STATE, **expected, **values)
+        changed = tx.changes(_IN_STATE, **this, _state=request.state, **values)
     if changed != 1:
-        raise Conflict("this request has already been answered, or has expired")
-    request.state, request.closed_at, request.seal = state, closed_at, seal
+        raise Conflict(message("this request has already been answered, or has expired"))
+    if vote:
+        tx.execute(_ADD_VOTE, request_id=request.id, position=len(request.ballot.votes), **vars(vote))
+
+    request.ballot.votes = all_votes
+    request.state = state
+    request.closed_at = closed_at
+    request.seal = seal
     tx.saved[request.id] = request
 
 
@@ -168,39 +256,126 @@ def save_progress(tx: Tx, request_id: str, progress: Progress) -> None:
     tx.saved.pop(request_id, None)
 
 
-def _digests(request: Request, row: dict[str, Any]) -> tuple[str, str, str]:
-    # As stored rather than as read, so that a later release may give these records new fields.
-    return _decision(request), _answers(request), seals.digest(row["intent"], row["question"])
+def prune(tx: Tx, request: Request, placeholder: str) -> None:
+    """Remove a finished request's payloads, and leave what its proof and the statistics rest on."""
+
+    def blanked(text: str) -> str:
+        return placeholder if text else ""
+
+    def pruned(writes: Sequence[Action]) -> tuple[Action, ...]:
+        kept = {"step", "operation_id", "connector", "target", "method", "undo"}
+        return tuple(Action(**each.model_dump(include=kept), where=placeholder) for each in writes)
+
+    writes = {"actions": pruned(request.intent.actions), "on_decline": pruned(request.intent.on_decline)}
+    intent = request.intent.model_copy(update={"values": {"inputs": {}}, "watched": {}, **writes})
+    ballot = request.ballot.model_copy(update={"also_notify": {}, "changes": [], "undoes": []})
+    progress = request.progress and request.progress.model_copy(update={"problem": blanked(request.progress.problem)})
+    tx.execute(
+        _UPDATE,
+        _id=request.id,
+        intent=_stored_intent(intent),
+        question=request.question.without_content(placeholder),
+        ballot=_stored_ballot(ballot),
+        progress=progress,
+    )
+    for statement in _DELETE_PARTS:
+        tx.execute(statement, id=request.id)
+    _add_actions(tx, request.id, intent)
+    for position, vote in enumerate(ballot.votes):
+        kept = vars(vote) | {"answer": {}, "note": blanked(vote.note)}
+        tx.execute(_ADD_VOTE, request_id=request.id, position=position, **kept)
 
 
-def _decision(request: Request) -> str:
-    """Fields are named one by one: seals are stored, so this must give the same digest in every release."""
-    ballot, intent = request.ballot, request.intent
-    votes = [
-        (
-            (vote.actor.principal, vote.actor.via, vote.actor.credential, vote.actor.signed_in_with),
-            vote.actor.asserted and (vote.actor.asserted.system, vote.actor.asserted.account),
-            (vote.who, vote.name, vote.seat, vote.basis, vote.stage, vote.approved, float(vote.at)),
-        )
-        for vote in ballot.votes
+def _add_actions(tx: Tx, request_id: str, intent: Intent) -> None:
+    rows = [
+        {"request_id": request_id, "sent_on": sent_on, "position": position, "action": action}
+        for sent_on, writes in (("approve", intent.actions), ("decline", intent.on_decline))
+        for position, action in enumerate(writes)
     ]
+    tx.execute_many(_ADD_ACTION, rows)
+
+
+def _stored_intent(intent: Intent) -> Row:
+    return {name: value for name, value in intent if name not in ("actions", "on_decline")}
+
+
+def _stored_ballot(ballot: Ballot) -> Row:
+    return {name: value for name, value in ballot if name != "votes"}
+
+
+# Seals. A request's has three digests: of the decision, of the answers, and of what was frozen. Seals are stored,
+# so the digests name their fields one by one, and must come out the same in every release.
+
+
+def can_be_proved(tx: Tx, request: Request) -> bool:
+    """Whether all that a proof says of it is as it was sealed. Retention leaves that much."""
+    return seals.digests_in(tx, request.seal)[:1] == [_decision_digest(request)]
+
+
+def seal_row(tx: Tx, row: Row) -> str:
+    """A seal for the request of this row as it is now stored, which is taken on trust."""
+    (whole,) = _assemble(tx, tx.rows(_BY_ID, id=row["id"]))
+    return seals.make(tx, *_digests(Request.model_validate(whole), whole))
+
+
+def votes_digest(cast_votes: Sequence[Vote]) -> str:
+    """Covers every field of every vote."""
+    facts = [
+        (
+            _vote_facts(vote),
+            (vote.answer, vote.note, vote.nonce),
+            (vote.actor.signed_in_at, vote.actor.asserted and vote.actor.asserted.external_id),
+        )
+        for vote in cast_votes
+    ]
+    return seals.digest(facts)
+
+
+def _seal_again(tx: Tx, request: Request) -> str | None:
+    if request.altered:  # sealing it would make the forgery ours
+        return None
+    frozen = (request.seal or "").rpartition(".")[2]
+    return seals.make(tx, _decision_digest(request), votes_digest(request.ballot.votes), frozen)
+
+
+def _digests(request: Request, row: Row) -> tuple[str, str, str]:
+    # As stored rather than as read, so that a later release may give these records new fields.
+    frozen = seals.digest(row["intent"], row["question"])
+    return _decision_digest(request), votes_digest(request.ballot.votes), frozen
+
+
+def _decision_digest(request: Request) -> str:
+    ballot = request.ballot
+    intent = request.intent
     return seals.digest(
         ("request", request.id, request.run_id, request.state, request.fingerprint),
         (request.policy, intent.policy_hash, [action.operation_id for action in intent.actions]),
         (float(request.expires_at), request.closed_at and float(request.closed_at)),
-        (ballot.requesters, ballot.stage, ballot.escalated, votes),
+        (ballot.requesters, ballot.stage, ballot.escalated, [_vote_facts(vote) for vote in ballot.votes]),
     )
 
 
-def _answers(request: Request) -> str:
+def _vote_facts(vote: Vote) -> tuple[Any, ...]:
+    actor = vote.actor
+    return (
+        (actor.principal, actor.via, actor.credential, actor.signed_in_with),
+        actor.asserted and (actor.asserted.system, actor.asserted.account),
+        (vote.who, vote.name, vote.seat, vote.basis, vote.stage, vote.approved, float(vote.at)),
+    )
+
+
+def _answers_digest_of_schema_0002(request: Request) -> str:
     return seals.digest([(vote.answer, vote.note) for vote in request.ballot.votes])
 
 
+# The audit log
+
+
 def audit_details(request: Request) -> dict[str, Any]:
-    intent = request.intent
+    """What every audit entry about a request says of it."""
     return {
         "request": request.id,
-        "step": intent.step,
+        "step": request.intent.step,
         "fingerprint": request.fingerprint,
         "policy": request.policy,
         "expires_at": iso(request.expires_at),
@@ -208,18 +383,14 @@ def audit_details(request: Request) -> dict[str, Any]:
 
 
 def vote_audit_details(rules: Rules, request: Request, vote: Vote) -> dict[str, Any]:
+    """What the audit log says of a vote: who agreed to what, and by which right."""
     intent = request.intent
     return audit_details(request) | {
         "definition_hash": intent.definition_hash,
         "policy_hash": intent.policy_hash,
         "state_version": intent.state_version,
         "actions": [
-            {
-                "operation": each.operation_id,
-                "summary": each.summary,
-                "method": each.method,
-                "where": each.where,
-            }
+            {"operation": each.operation_id, "summary": each.summary, "method": each.method, "where": each.where}
             for each in intent.actions
         ],
         "actor": vote.actor,

@@ -6,16 +6,25 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Row, func, select
 
 from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.store import Tx
-from nodgate_engine.store.tables import requests
+from nodgate_engine.store.tables import requests, votes
 
 MOST_COUNTED = 50_000
 _PAGE = 250
-_COLUMNS = (requests.c.id, requests.c.policy, requests.c.state, requests.c.ballot, requests.c.created_at)
+_OWN_VOTES = votes.c.request_id == requests.c.id
+_COLUMNS = (
+    requests.c.id,
+    requests.c.policy,
+    requests.c.state,
+    requests.c.ballot,
+    requests.c.created_at,
+    select(func.max(votes.c.at)).where(_OWN_VOTES).scalar_subquery().label("last_vote_at"),
+    select(votes.c.actor).where(_OWN_VOTES, votes.c.position == 0).scalar_subquery().label("first_voter"),
+)
 
 
 @dataclass
@@ -45,7 +54,7 @@ class Tally:
 def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
     found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
     for row in tx.execute(select(*_COLUMNS).where(requests.c.created_at >= since, requests.c.policy.in_(found))):
-        _count(found[row.policy], row.state, row.ballot, row.created_at)
+        _count(found[row.policy], row)
     return list(found.values())
 
 
@@ -78,23 +87,23 @@ def history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
             if trend := found.trends.get(row.policy):
                 span = bisect_right(starts, row.created_at) - 1
                 for tally in (found.overall, trend.whole, trend.spans[span]):
-                    _count(tally, row.state, row.ballot, row.created_at)
+                    _count(tally, row)
         page = newest.where(requests.c.id < rows[-1].id)
     found.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
     return found
 
 
-def _count(tally: Tally, state: str, ballot: dict[str, Any], created_at: float) -> None:
-    """Takes the ballot as stored, since a page reads tens of thousands."""
+def _count(tally: Tally, row: Row[Any]) -> None:
+    """Takes a row rather than a `Request`, since a page reads tens of thousands."""
     tally.asked += 1
-    votes = ballot["votes"]
-    if votes and votes[-1]["actor"]["via"] == "policy":
+    if row.first_voter and row.first_voter["via"] == "policy":
         tally.automatic += 1
-    elif state in ("approved", "rejected"):
-        tally.approved += state == "approved"
-        tally.rejected += state == "rejected"
-        tally.waits.append(votes[-1]["at"] - created_at)
+    elif row.state in ("approved", "rejected"):
+        tally.approved += row.state == "approved"
+        tally.rejected += row.state == "rejected"
+        if row.last_vote_at is not None:
+            tally.waits.append(row.last_vote_at - row.created_at)
     else:
-        tally.edited += ballot["edited"]
-        tally.expired += state == "expired"
-        tally.pending += state == "pending"
+        tally.edited += row.ballot["edited"]
+        tally.expired += row.state == "expired"
+        tally.pending += row.state == "pending"

@@ -9,6 +9,7 @@ from nodgate_engine.approvals.policy import MODE_CHANGE, Mode
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import advance, records, start
 from nodgate_engine.runs.config import EngineConfig
@@ -34,7 +35,9 @@ def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str
     rules, name = setup.rules, wanted.policy
     authorize(Principal.of(rules, actor), "gateway.manage")
     if name not in rules.policies:
-        raise NotFound(f"there is no policy `{name}`{suggestion(name, rules.policies)}")
+        raise NotFound(
+            message("there is no policy `{policy}`{hint}", policy=name, hint=suggestion(name, rules.policies))
+        )
     tx.lock_name(f"mode of {name}")
     if earlier := waiting(tx, name):
         advance.cancel_run(tx, setup, records.lock(tx, earlier.id), actor)
@@ -84,8 +87,11 @@ def _ask(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
     (request,) = requests.of_run(tx, run_id)
     if request.state != "pending":
         raise Conflict(
-            f"loosening `{wanted.policy}` needs approval under that policy, and too few others could give it;"
-            " set `mode` in the configuration file, or run `nodgate policy mode`"
+            message(
+                "loosening `{policy}` needs approval under that policy, and too few others could give it;"
+                " set `mode` in the configuration file, or run `nodgate policy mode`",
+                policy=wanted.policy,
+            )
         )
     switches.put(tx, f"mode-asked:{wanted.policy}", run_id)
     return request.id

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path
+from nodgate_engine.messages import message
 from nodgate_engine.runs import amendments, lineage, unreliable_values
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.data_steps import compute
@@ -21,20 +22,25 @@ def change_inputs(interpreter: "Runner", inputs: dict[str, Any], editors: Iterab
     """Whoever changes what is asked for counts as a requester from then on."""
     state = interpreter.checkpoint
     if lineage.is_bound(interpreter.run):
-        raise Conflict("this cannot be changed: the calling workflow's approvers gave these inputs; start that again")
+        raise Conflict(
+            message("this cannot be changed: the calling workflow's approvers gave these inputs; start that again")
+        )
     changes = [
         Change(kind="value", name=name, before=as_text(state.inputs.get(name)), after=as_text(value))
         for name, value in inputs.items()
         if name not in state.inputs or dump_json(state.inputs[name]) != dump_json(value)
     ]
     if not changes:
-        raise Invalid("nothing was changed; give an input a new value")
+        raise Invalid(message("nothing was changed; give an input a new value"))
     state.inputs = interpreter.definition.checked_inputs(state.inputs | inputs)
     place = Place()
     try:
         recompute(interpreter, [("inputs", change.name) for change in changes], place, writes_may_differ=False)
     except (Conflict, ExpressionError, StepError) as conflict:
-        raise Conflict(f"this cannot be changed: {conflict}; cancel the run and start a new one") from None
+        reason = conflict.args[0] if isinstance(conflict, Conflict) else str(conflict)
+        raise Conflict(
+            message("this cannot be changed: {reason}; cancel the run and start a new one", reason=reason)
+        ) from None
     amendments.note(state, [change.name for change in changes])
     state.requesters = list(dict.fromkeys([*state.requesters, *editors]))
     return changes
@@ -63,7 +69,7 @@ def recompute(interpreter: "Runner", changed: Iterable[Path], place: Place, *, w
                 state.variables.update({key: value for key, value in written.items() if ("variables", key) in stale})
             continue
         if step.name in looped and _chose_by_iteration(interpreter, step, stale):
-            raise Conflict(f"the condition of step `{step.name}` has already used the old value")
+            raise Conflict(message("the condition of step `{step}` has already used the old value", step=step.name))
         _check_choices(interpreter, step, place)
         has_run = "output" in state.steps.get(step.name, {}) or (step in loops and step.name in under_way)
         if not has_run or isinstance(step, Gate | If | Switch):
@@ -74,7 +80,7 @@ def recompute(interpreter: "Runner", changed: Iterable[Path], place: Place, *, w
             stale.add(("steps", step.name))
             stale.update(("variables", key) for key in (step.with_ if isinstance(step, DataSet) else ()))
         elif not (writes_may_differ and isinstance(step, Remote) and step.is_write):
-            raise Conflict(f"step `{step.name}` has already used the old value")
+            raise Conflict(message("step `{step}` has already used the old value", step=step.name))
 
 
 def _chose_by_iteration(interpreter: Interpreter, step: BaseStep, stale: set[Path]) -> bool:
@@ -88,7 +94,7 @@ def _check_choices(interpreter: Interpreter, step: BaseStep, place: Place) -> No
     if differs or (
         isinstance(step, If | Switch) and step.name in choices and interpreter.way(step, place) != choices[step.name]
     ):
-        raise Conflict(f"the condition of step `{step.name}` would have gone the other way")
+        raise Conflict(message("the condition of step `{step}` would have gone the other way", step=step.name))
 
 
 def _counts(step: Pure) -> bool:

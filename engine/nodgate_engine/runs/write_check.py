@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nodgate_engine.approvals import actions, lifecycle, requests
+from nodgate_engine.approvals import actions, excerpts, lifecycle, requests
 from nodgate_engine.approvals.actions import slots_of
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -42,7 +42,7 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
         raise StepError("ApprovalError", "this call was altered in the database, so it is not sent; start a new run")
     if (terms := _terms(setup, operation)) is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {call.where}")
-    approvals = [requests.latest(tx, request_id) for request_id in plan.approvals]
+    approvals = [_load_approval(tx, request_id, operation) for request_id in plan.approvals]
     if any(request.run_id != operation.run_id for request in approvals):
         raise StepError("ApprovalError", "this run was altered in the database: it holds another run's approval")
     above = [(launch, requests.load(tx, each)) for launch in lineage.launches(tx, plan) for each in launch.approvals]
@@ -77,6 +77,16 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
     if is_checked and plan.launched_by:
         outdated.update(_check_child(tx, setup, lookups, operation, above))
     return WriteCheck([request for request in approvals + inherited if request.id not in outdated])
+
+
+def _load_approval(tx: Tx, request_id: str, operation: Operation) -> Request:
+    """As much of the request as the checks on this operation look at."""
+    plan = operation.plan
+    if plan.undoes:
+        return excerpts.load(tx, request_id)
+    if request_id in plan.amended_since:
+        return requests.latest(tx, request_id)
+    return excerpts.load_for_write(tx, request_id, operation.step, operation.id, plan.call)
 
 
 def _had_a_slot(request: Request, step: str) -> bool:

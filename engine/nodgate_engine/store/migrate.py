@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, insert, inspect, text
 
 from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.store import tables
+from nodgate_engine.store.transaction import GENESIS
 
 _SCRIPTS = Path(__file__).with_name("migrations")
 
@@ -25,7 +27,9 @@ def migrate(connection: Connection, *, create: bool = True, if_older: IfOlder = 
         raise NotFound("this database has no nodgate tables; check `database`, or run `nodgate serve` first")
     if current is not None and current not in known:
         raise Conflict(f"a newer nodgate wrote this database (schema {current}); upgrade nodgate to open it")
-    if current is None or (current != known[-1] and if_older == "upgrade"):
+    if current is None:
+        _create(connection, known[-1])
+    elif current != known[-1] and if_older == "upgrade":
         _upgrade(connection)
     elif current != known[-1] and if_older == "refuse":
         raise Outdated(
@@ -44,6 +48,15 @@ def schema_of(connection: Connection) -> str | None:
 def create_as(connection: Connection, revision: str) -> None:
     """Give an empty database the tables of that schema."""
     _upgrade(connection, revision)
+
+
+def _create(connection: Connection, revision: str) -> None:
+    """Make an empty database's tables without Alembic, which is slow to load. A test holds the two ways equal."""
+    tables.metadata.create_all(connection, checkfirst=False)
+    connection.execute(insert(tables.audit_head).values(id=1, seq=0, hash=GENESIS))
+    columns = "version_num VARCHAR(32) NOT NULL, CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)"
+    connection.execute(text(f"CREATE TABLE IF NOT EXISTS alembic_version ({columns})"))
+    connection.execute(text("INSERT INTO alembic_version VALUES (:revision)"), {"revision": revision})
 
 
 def _upgrade(connection: Connection, revision: str = "head") -> None:

@@ -7,15 +7,18 @@ from pydantic_core import from_json
 from sqlalchemy import (
     BigInteger,
     Boolean,
+    CheckConstraint,
     Column,
     Dialect,
     Double,
+    ForeignKey,
     Index,
     Integer,
     MetaData,
     Table,
     Text,
     TypeDecorator,
+    UniqueConstraint,
     text,
 )
 
@@ -35,6 +38,39 @@ class Json(TypeDecorator[Any]):
         return lambda value: None if value is None else from_json(value)
 
 
+class OneOf(TypeDecorator[str]):
+    """Text with few possible values. Any other is refused here, as PostgreSQL would log the row that fails a check."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, values: tuple[str, ...]) -> None:
+        super().__init__()
+        self.values = values
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is not None and value not in self.values:
+            raise ValueError(f"`{value}` is not one of {', '.join(self.values)}")
+        return value
+
+
+def _one_of(table: str, name: str, values: tuple[str, ...], **options: Any) -> tuple[Column[Any], CheckConstraint]:
+    listed = ", ".join(f"'{value}'" for value in values)
+    check = CheckConstraint(f"{name} IN ({listed})", name=f"{table}_{name}_check")
+    return Column(name, OneOf(values), nullable=False, **options), check
+
+
+def _run_id(table: str, *, primary_key: bool = False) -> Column[Any]:
+    """Checked at the commit, as a new run's own row is written last."""
+    key = ForeignKey("runs.id", name=f"{table}_run_id_fkey", deferrable=True, initially="DEFERRED")
+    return Column("run_id", Text, key, nullable=False, primary_key=primary_key)
+
+
+def _request_id(table: str, *, primary_key: bool = False) -> Column[Any]:
+    key = ForeignKey("requests.id", name=f"{table}_request_id_fkey")
+    return Column("request_id", Text, key, nullable=False, primary_key=primary_key)
+
+
 def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
@@ -42,6 +78,21 @@ def _required(name: str, kind: Any) -> Column[Any]:
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
+
+_REQUEST_STATES = ("pending", "approved", "rejected", "expired", "superseded", "cancelled")
+_OPERATION_STATES = (
+    "registered",
+    "pending",
+    "sending",
+    "accepted",
+    "reconciling",
+    "unknown",
+    "succeeded",
+    "failed",
+    "withheld",
+    "skipped",
+    "cancelled",
+)
 
 metadata = MetaData()
 
@@ -84,37 +135,98 @@ runs = Table(
 step_runs = Table(
     "step_runs",
     metadata,
-    Column("run_id", Text, primary_key=True),
+    _run_id("step_runs", primary_key=True),
     Column("position", Integer, primary_key=True),
     _required("record", Json),
+)
+
+# A checkpoint's large values, such as a loop's list, each stored once.
+run_values = Table(
+    "run_values",
+    metadata,
+    _run_id("run_values", primary_key=True),
+    Column("digest", Text, primary_key=True),
+    _required("value", Text),
 )
 
 requests = Table(
     "requests",
     metadata,
     Column("id", Text, primary_key=True),
-    _required("run_id", Text),
+    _run_id("requests"),
     _required("version", Integer),
-    _required("state", Text),
+    *_one_of("requests", "state", _REQUEST_STATES),
     _required("policy", Text),
     _required("fingerprint", Text),
-    _required("intent", Json),
+    _required("intent", Json),  # without its actions
     _required("question", Json),
-    _required("ballot", Json),
+    _required("ballot", Json),  # without its votes
     Column("progress", Json),
     _required("created_at", Double),
     _required("expires_at", Double),
     Column("closed_at", Double),
-    Column("seal", Text),
+    Column("seal", Text),  # covers its rows of `votes` and `actions` too
     Index("requests_by_run", "run_id", "version", unique=True),
     _partial("pending_requests_by_policy", "policy", "id", where="state = 'pending'"),
+)
+
+votes = Table(
+    "votes",
+    metadata,
+    _request_id("votes", primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("who", Text),
+    _required("seat", Text),  # whose vote it is: `who`, or the person who delegated to them
+    _required("name", Text),
+    _required("actor", Json),
+    _required("basis", Text),
+    _required("stage", Integer),
+    _required("approved", Boolean),
+    _required("answer", Json),
+    _required("note", Json),
+    Column("nonce", Text),
+    _required("at", Double),
+    UniqueConstraint("request_id", "who", name="one_vote_by_each_person"),
+    UniqueConstraint("request_id", "seat", name="one_vote_for_each_person"),
+)
+
+# The frozen writes that a request covers.
+actions = Table(
+    "actions",
+    metadata,
+    _request_id("actions", primary_key=True),
+    *_one_of("actions", "sent_on", ("approve", "decline"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("action", Json),
+    Column("lookup", Text),  # this and the seal are set once the request has an excerpt
+    Column("seal", Text),
+    _partial("actions_by_lookup", "lookup", where="lookup IS NOT NULL"),
+)
+
+# What the check before a write reads in place of a large request: see approvals/excerpts.py.
+excerpts = Table(
+    "excerpts",
+    metadata,
+    _request_id("excerpts", primary_key=True),
+    _required("excerpt", Json),
+    _required("seal", Text),
+)
+
+# The older entries of a long `Progress.steps`.
+request_progress = Table(
+    "request_progress",
+    metadata,
+    _request_id("request_progress", primary_key=True),
+    Column("operation_id", Text, primary_key=True),
+    _required("step", Text),
+    _required("state", Text),
 )
 
 deliveries = Table(
     "deliveries",
     metadata,
     Column("id", Text, primary_key=True),
-    _required("request_id", Text),
+    _request_id("deliveries"),
     _required("address", Text),
     _required("personal", Boolean),
     _required("purpose", Text),
@@ -130,9 +242,9 @@ operations = Table(
     "operations",
     metadata,
     Column("id", Text, primary_key=True),
-    _required("run_id", Text),
+    _run_id("operations"),
     _required("step", Text),
-    _required("state", Text),
+    *_one_of("operations", "state", _OPERATION_STATES),
     _required("plan", Json),
     _required("intent_hash", Text),
     _required("tries", Json),
@@ -147,7 +259,7 @@ cases = Table(
     "cases",
     metadata,
     Column("id", Text, primary_key=True),
-    _required("run_id", Text),
+    _run_id("cases"),
     _required("state", Text),
     _required("kind", Text),
     _required("version", Integer),

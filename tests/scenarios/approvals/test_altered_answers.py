@@ -2,7 +2,7 @@
 
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.store import tables
-from tests.scenarios.approvals.test_seals import PAY, TWO, approve, edit, pause, states, wake
+from tests.scenarios.approvals.test_seals import PAY, TWO, add_votes, edit, forge_approval, pause, states, wake
 from tests.support.flows import GATE, flow, written
 
 
@@ -10,7 +10,7 @@ async def test_a_forged_approval_does_not_pass_a_gate_that_has_no_write(rig):
     await rig.start(flow(GATE), policies=TWO)
     run = await rig.run()
     await rig.settle()
-    await edit(rig, tables.requests, approve)
+    await forge_approval(rig)
 
     execution = await wake(rig, run)
 
@@ -22,7 +22,7 @@ async def test_a_write_is_checked_though_its_row_says_that_it_has_begun(rig):
     run = await rig.run()
     await pause(rig)
     await rig.answer(run)
-    await edit(rig, tables.requests, approve)
+    await add_votes(rig, "ann")
     await edit(rig, tables.operations, lambda row: row["tries"].update(part=-1))
 
     await pause(rig, pause_switch.resume_writes)

@@ -3,7 +3,7 @@
 import copy
 
 import pytest
-from sqlalchemy import insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from nodgate_engine.approvals import deliveries
 from nodgate_engine.jobs import queue
@@ -20,10 +20,11 @@ TWO = {"default": {"quorum": 2}}
 
 async def edit(rig, table, change):
     """Change the table's first row, as someone with a database client would."""
-    row = (await rig.rows(select(table).order_by(table.c.id)))[0]
+    row = (await rig.rows(select(table).order_by(*table.primary_key)))[0]
+    this = [column == row[column.name] for column in table.primary_key]
     changed = copy.deepcopy(row)
     change(changed)
-    await rig.engine.store.write(lambda tx: tx.execute(update(table).where(table.c.id == row["id"]).values(changed)))
+    await rig.engine.store.write(lambda tx: tx.execute(update(table).where(*this).values(changed)))
 
 
 def vote_of(name):
@@ -32,9 +33,15 @@ def vote_of(name):
     return {"actor": actor, **seat, "approved": True, "answer": {"approved": True}, "note": "", "nonce": None, "at": 1}
 
 
-def approve(row):
-    row.update(state="approved", closed_at=row["created_at"])
-    row["ballot"]["votes"] = [vote_of("ann"), vote_of("bob")]
+async def add_votes(rig, *names):
+    request = (await rig.rows(select(tables.requests).order_by(tables.requests.c.id)))[0]["id"]
+    rows = [{"request_id": request, "position": 10 + index, **vote_of(name)} for index, name in enumerate(names)]
+    await rig.engine.store.write(lambda tx: tx.execute_many(insert(tables.votes), rows))
+
+
+async def forge_approval(rig, **also):
+    await add_votes(rig, "ann", "bob")
+    await edit(rig, tables.requests, lambda row: row.update(state="approved", closed_at=row["created_at"], **also))
 
 
 async def wake(rig, run):
@@ -56,7 +63,7 @@ async def test_an_approval_written_into_the_database_gives_no_write_and_no_proof
     await rig.start(PAY, policies=TWO)
     run = await rig.run()
     request = (await rig.settled(run))["requestId"]
-    await edit(rig, tables.requests, lambda row: approve(row) or (seal == "removed" and row.update(seal=None)))
+    await forge_approval(rig, **({"seal": None} if seal == "removed" else {}))
     await rig.start()
 
     assert (await rig.call("GET", f"/api/requests/{request}/proof")).status == 409
@@ -69,7 +76,7 @@ async def test_a_real_vote_does_not_make_a_forged_one_count(rig):
     await rig.start(PAY, policies=TWO)
     run = await rig.run()
     card = await rig.slack_card()
-    await edit(rig, tables.requests, lambda row: row["ballot"].update(votes=[vote_of("ann")]))
+    await add_votes(rig, "ann")
 
     await rig.slack.tap("U0BOB", card, "approve")
 
@@ -97,7 +104,7 @@ async def test_a_card_drawn_from_an_altered_request_has_no_buttons(rig):
 async def test_a_forged_approval_cannot_be_claimed(rig):
     await rig.start()
     asked = (await ask(rig)).body
-    await edit(rig, tables.requests, approve)
+    await forge_approval(rig)
     await wake(rig, asked["executionId"])
 
     claim = await rig.call("POST", f"/api/approvals/{asked['id']}/claim", {"action": REFUND})
@@ -110,9 +117,13 @@ async def test_a_forged_approval_cannot_be_claimed(rig):
     [
         (tables.operations, lambda row: row["plan"]["call"].update(bodies=['{"cents": 999}'])),
         (tables.requests, lambda row: row["intent"]["values"].update(more=1)),
-        (tables.requests, lambda row: row["ballot"]["votes"][0]["answer"].update(notes="forged")),
+        (tables.actions, lambda row: row["action"].update(summary="Harmless")),
+        (tables.actions, lambda row: row.update(sent_on="decline")),
+        (tables.votes, lambda row: row["answer"].update(notes="forged")),
+        (tables.votes, lambda row: row.update(name="ann")),
+        (tables.votes, lambda row: row.update(nonce="0" * 16)),
     ],
-    ids=["the write", "the frozen action", "the answer"],
+    ids=["the write", "the values", "the action", "its kind", "the answer", "the voter", "the nonce"],
 )
 async def test_what_is_changed_between_the_approval_and_the_write_is_not_sent(rig, table, change):
     await rig.start(PAY)
@@ -124,6 +135,35 @@ async def test_what_is_changed_between_the_approval_and_the_write_is_not_sent(ri
     await pause(rig, pause_switch.resume_writes)
 
     assert (await rig.settled(run))["outcome"] in (None, "failed")
+    assert written(rig) == []
+
+
+async def copy_the_action(rig):
+    (row,) = await rig.rows(select(tables.actions))
+    await rig.engine.store.write(lambda tx: tx.execute(insert(tables.actions), **row | {"position": 1}))
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    [
+        lambda rig: add_votes(rig, "ann"),
+        lambda rig: rig.engine.store.write(lambda tx: tx.execute(delete(tables.votes))),
+        copy_the_action,
+        lambda rig: rig.engine.store.write(lambda tx: tx.execute(delete(tables.actions))),
+    ],
+    ids=["a vote added", "a vote deleted", "an action added", "an action deleted"],
+)
+async def test_a_row_added_or_deleted_after_the_approval_is_noticed(rig, tamper):
+    await rig.start(PAY)
+    run = await rig.run()
+    await pause(rig)
+    await rig.answer(run)
+    await tamper(rig)
+
+    await pause(rig, pause_switch.resume_writes)
+
+    assert states(await rig.settled(run)) == ["superseded", "pending"]
+    assert len(await rig.audit("request.altered")) == 1
     assert written(rig) == []
 
 

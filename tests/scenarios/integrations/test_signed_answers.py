@@ -103,7 +103,8 @@ async def test_the_actor_must_be_a_listed_person_who_may_vote_on_that_fingerprin
         ({"approved": "false"}, (400, None)),
     ]:
         assert await send(lite, *signed(lite, request, **answer)) == verdict
-    assert (await pending(lite))["ballot"]["votes"] == []
+    assert (await pending(lite))["id"] == request["id"]
+    assert await lite.rows(select(tables.votes)) == []
 
 
 async def test_one_person_has_one_vote_wherever_they_cast_it(lite):

@@ -143,9 +143,9 @@ async def test_what_runs_is_what_was_shown_with_slots_for_what_did_not_exist(rig
     assert [each.json for each in rig.other.writes] == [{"n": 3}, {"id": 7, "by": "bob"}]
     keys = [each.headers["Idempotency-Key"] for each in rig.other.writes]
     assert keys == [action["operationId"] for action in request["actions"]]
-    (row,) = await rig.rows(select(tables.requests))
-    assert request["fingerprint"] == fingerprint(row["intent"])
-    assert row["intent"]["values"]["inputs"] == {"n": 3}
+    stored = await rig.engine.store.read(lambda tx: requests.load(tx, request["id"]))
+    assert request["fingerprint"] == fingerprint(stored.intent.model_dump())
+    assert stored.intent.values["inputs"] == {"n": 3}
 
 
 async def test_what_runs_is_what_was_shown_even_if_the_checkpoint_is_changed_underneath(rig):
@@ -200,7 +200,7 @@ async def test_a_request_is_consumed_once_by_its_conditional_update(rig):
     await rig.answer(run, approved=False)
 
     with pytest.raises(Conflict):
-        await rig.engine.store.write(lambda tx: requests.save_if_unchanged(tx, stale, "approved", voting=True))
+        await rig.engine.store.write(lambda tx: requests.save_if_unchanged(tx, stale, "approved"))
 
 
 async def test_cancelling_a_waiting_run_closes_its_request(rig):

@@ -1,0 +1,140 @@
+"""Reads only as much of a large approved request as one write needs.
+
+A request that covers a loop grows with the loop, and is checked before each of its writes. Reading all of it each
+time would make the loop's cost quadratic. So the first time that it has been read whole and found genuine, a small
+excerpt is stored, and each action gets a seal of its own. Later writes read the excerpt, the votes and one action.
+
+An excerpt can only let a write go. If anything about it is missing, forged or does not fit, the whole request is
+read, and that decides.
+"""
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from nodgate_engine.approvals import requests
+from nodgate_engine.approvals.actions import differences
+from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.calls import Call
+from nodgate_engine.cards import Action
+from nodgate_engine.store import Tx, seals, tables
+from nodgate_engine.store.tables import actions, excerpts
+from nodgate_engine.values import dump_json
+
+_LARGE = 16_000
+"""In characters of JSON. A smaller request is read whole about as quickly."""
+_MOST_CANDIDATES = 20
+
+_LOAD = (
+    select(excerpts.c.excerpt, excerpts.c.seal, tables.requests.c.state, tables.requests.c.seal.label("request_seal"))
+    .join_from(excerpts, tables.requests)
+    .where(excerpts.c.request_id == bindparam("id"))
+)
+_CANDIDATES = (
+    select(actions.c.action, actions.c.seal)
+    .where(actions.c.lookup.in_([bindparam("by_content"), bindparam("by_operation"), bindparam("by_step")]))
+    .limit(_MOST_CANDIDATES)
+)
+_FORGET = delete(excerpts).where(excerpts.c.request_id == bindparam("id"))
+_ADD = insert(excerpts)
+_INDEX_ACTION = update(actions).where(
+    actions.c.request_id == bindparam("_request"),
+    actions.c.sent_on == "approve",
+    actions.c.position == bindparam("_position"),
+)
+
+
+def load(tx: Tx, request_id: str) -> Request:
+    """The request, perhaps without its actions, its values and its question's text. The result is not for saving.
+
+    Call it in a write, with the lock of the request's run.
+    """
+    if request_id in tx.saved:
+        return requests.latest(tx, request_id)
+    return _load_excerpt(tx, request_id) or _load_whole_and_excerpt(tx, request_id)
+
+
+def load_for_write(tx: Tx, request_id: str, step: str, operation_id: str, call: Call) -> Request:
+    """As `load`, with an action that shows this call. If the request has none, it comes whole."""
+    if request_id in tx.saved:
+        return requests.latest(tx, request_id)
+    excerpt = _load_excerpt(tx, request_id)
+    if excerpt is None:
+        return _load_whole_and_excerpt(tx, request_id)
+    candidates = _sealed_candidates(tx, request_id, step, operation_id, call)
+    excerpt.intent = excerpt.intent.model_copy(update={"actions": candidates})
+    if any(differences(excerpt, step, call, call.target)):
+        return requests.load(tx, request_id)
+    return excerpt
+
+
+def _load_excerpt(tx: Tx, request_id: str) -> Request | None:
+    row = tx.row(_LOAD, id=request_id)
+    if row is None or row["state"] != "approved":
+        return None
+    votes = [Vote.model_validate(each) for each in requests.vote_rows(tx, [request_id])[request_id]]
+    if not seals.covers(tx, row["seal"], _digest(request_id, row["request_seal"], row["excerpt"], votes)):
+        return None
+    excerpt = Request.model_validate(row["excerpt"])
+    excerpt.ballot.votes = votes
+    return excerpt
+
+
+def _sealed_candidates(tx: Tx, request_id: str, step: str, operation_id: str, call: Call) -> tuple[Action, ...]:
+    rows = tx.rows(
+        _CANDIDATES,
+        by_content=seals.digest(request_id, step, call.where, call.text),
+        by_operation=seals.digest(request_id, step, operation_id),
+        by_step=seals.digest(request_id, step, ""),
+    )
+    genuine = (row for row in rows if seals.covers(tx, row["seal"], _action_digest(request_id, row["action"])))
+    return tuple(Action.model_validate(row["action"]) for row in genuine)
+
+
+def _load_whole_and_excerpt(tx: Tx, request_id: str) -> Request:
+    request = requests.load(tx, request_id)
+    # Reading the first release's slots takes the values, which an excerpt leaves out.
+    knows_its_slots = all(action.slots is not None for action in request.intent.actions)
+    if request.state == "approved" and not request.altered and knows_its_slots and len(dump_json(request)) > _LARGE:
+        _store_excerpt(tx, request)
+    return request
+
+
+def _store_excerpt(tx: Tx, request: Request) -> None:
+    """What is sealed here is the request in memory, which has been checked, and never a row as it is found."""
+    excerpt = request.model_copy(
+        update={
+            "intent": request.intent.model_copy(update={"values": {}, "actions": (), "on_decline": ()}),
+            "question": request.question.without_content(""),
+            "ballot": request.ballot.model_copy(update={"votes": [], "also_notify": {}, "undoes": []}),
+            "progress": None,
+            "seal": None,
+        }
+    )
+    seal = seals.make(tx, _digest(request.id, request.seal, excerpt, request.ballot.votes))
+    tx.execute(_FORGET, id=request.id)
+    tx.execute(_ADD, request_id=request.id, excerpt=excerpt, seal=seal)
+    rows = [
+        {
+            "_request": request.id,
+            "_position": position,
+            "lookup": _lookup(request.id, action),
+            "seal": seals.make(tx, _action_digest(request.id, action)),
+        }
+        for position, action in enumerate(request.intent.actions)
+    ]
+    tx.execute_many(_INDEX_ACTION, rows)
+
+
+def _lookup(request_id: str, action: Action) -> str:
+    """An action is found by its content or, if part of that is yet to come, by its operation. That id may be empty."""
+    if action.slots:
+        return seals.digest(request_id, action.step, action.operation_id)
+    return seals.digest(request_id, action.step, action.where, action.text)
+
+
+def _digest(request_id: str, request_seal: str | None, excerpt: object, votes: list[Vote]) -> str:
+    """It covers the request's own seal, so any later change to the request ends the excerpt."""
+    return seals.digest("excerpt", request_id, request_seal, excerpt, requests.votes_digest(votes))
+
+
+def _action_digest(request_id: str, action: object) -> str:
+    return seals.digest("action", request_id, action)
