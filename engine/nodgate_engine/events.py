@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import structlog
 from sqlalchemy import bindparam, delete, insert, select
 
-from nodgate_engine.approvals import outside, requests
+from nodgate_engine.approvals import decide, requests
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
@@ -170,7 +170,7 @@ class Event:
             "actions": [_action(action) for action in readable(request.intent, request.intent.actions)],
             "onDecline": [_action(action) for action in readable(request.intent, request.on_decline)],
             "form": question.form,
-            "systems": outside.systems_for(self._tx, self._rules, request),
+            "systems": decide.systems_that_may_answer(self._tx, self._rules, request),
             "expiresAt": iso(request.expires_at),
             "url": f"{self._rules.console_url}/requests/{request.id}",
         }

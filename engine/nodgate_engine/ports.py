@@ -14,7 +14,7 @@ Prover = Callable[[str, str, bytes], str]
 
 
 @dataclass(frozen=True)
-class Copy:
+class CardPlace:
     """One copy of a card, in one place."""
 
     id: str
@@ -28,7 +28,7 @@ class Copy:
 
 
 class Channel(Protocol):
-    async def show(self, card: Card, copy: Copy) -> bool:
+    async def show(self, card: Card, copy: CardPlace) -> bool:
         """Post the card, or redraw it. False if it was never posted and is no longer worth it.
 
         Raises NotYet, TryLater or Undeliverable.

@@ -11,7 +11,7 @@ from http_message_signatures import HTTPMessageSignaturesException, HTTPMessageV
 
 from nodgate_bot.config.settings import Config
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.approvals.outside import MAX_AGE
+from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Forbidden, OverLimit
 from nodgate_engine.people import Actor
@@ -145,7 +145,7 @@ class Systems:
         now = self._clock()
         created = parameters.get("created", 0)
         nonce = parameters.get("nonce", "")
-        if not now - MAX_AGE <= created <= now + _CLOCK_SKEW or parameters.get("expires", now) < now:
+        if not now - SIGNATURE_MAX_AGE <= created <= now + _CLOCK_SKEW or parameters.get("expires", now) < now:
             raise BadSignature("stale", "sign afresh, with `created` in the last five minutes; check both clocks")
         if len(nonce) not in _NONCE_LENGTHS:
             raise BadSignature("bad-nonce", "sign with a random `nonce` of 16 to 128 characters")

@@ -12,8 +12,8 @@ from nodgate_bot.api.routing import Call, Route, Shape, arguments, problem, subj
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
+from nodgate_engine.approvals.decide import Signed, asserted_actor
 from nodgate_engine.approvals.delegations import Delegation
-from nodgate_engine.approvals.outside import Signed, actor_for
 from nodgate_engine.cards import RequestState
 from nodgate_engine.engine import Engine
 from nodgate_engine.people import Assertion
@@ -148,7 +148,7 @@ def bind_signed_answer(engine: Engine, keys: Keys) -> web.RouteDef:
         said = await arguments(request, SignedAnswer)
         assertion = Assertion(system=signature.system, account=said.actor, external_id=said.external_id)
         result = await engine.requests.answer_signed(
-            engine.principal(actor_for(engine.setup.rules, assertion, signature.algorithm)),
+            engine.principal(asserted_actor(engine.setup.rules, assertion, signature.algorithm)),
             request_id,
             Signed(signature.nonce, said.fingerprint),
             said.fields | {"approved": said.approved},

@@ -11,7 +11,7 @@ from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import StepError, TryLater, Undeliverable
 from nodgate_engine.expressions.masks import REDACTED
-from nodgate_engine.ports import Copy
+from nodgate_engine.ports import CardPlace
 
 _TIMEOUT = 15.0
 _LONGEST = 1500
@@ -28,7 +28,7 @@ class WebhookChannel:
         self._words = words
         self._pace = pace
 
-    async def show(self, card: Card, copy: Copy) -> bool:
+    async def show(self, card: Card, copy: CardPlace) -> bool:
         text = CardText(card, self._words)
         if copy.memo.get("said") == text.label or (card.state != "pending" and not card.settled):
             return "said" in copy.memo

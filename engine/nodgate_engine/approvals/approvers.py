@@ -1,6 +1,7 @@
-"""Who may vote on a request, who should be asked, and whether enough people are left."""
+"""Who may vote on a request, who should be asked, and who counts as its requester."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -9,7 +10,9 @@ from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.policy import Policy, Rules
 from nodgate_engine.approvals.requests import Ballot
 from nodgate_engine.directory import Lookups
-from nodgate_engine.people import Actor, Person, is_group, platform_of
+from nodgate_engine.errors import Invalid, Unavailable
+from nodgate_engine.messages import message
+from nodgate_engine.people import Actor, Address, Person, is_group, platform_of
 
 DenialReason = Literal["not-approver", "requester", "already-voted", "unlinked", "needed-later"]
 
@@ -229,3 +232,44 @@ def _can_fill(seats: Sequence[Sequence[str]]) -> bool:
         return False
 
     return all(fill(seat, set()) for seat in range(len(seats)))
+
+
+def listed_requesters(rules: Rules, names: Iterable[str]) -> list[str] | None:
+    """The people with these names, or None if a directory must be asked."""
+    found = [rules.people_called(name) for name in names]
+    return _once_each(found) if all(found) else None
+
+
+def find_requesters(rules: Rules, lookups: Lookups, names: Iterable[str]) -> list[str]:
+    return _once_each(rules.people_called(name) or _look_up_requester(rules, lookups, name) for name in names)
+
+
+def _look_up_requester(rules: Rules, lookups: Lookups, name: str) -> list[str]:
+    if ":" not in name:
+        possible = [f"{platform}:{name}" for platform in rules.platforms]
+    elif platform_of(name) in rules.platforms and not is_group(name):
+        possible = [name]
+    else:
+        possible = []
+    if found := [account for account in possible if _exists(lookups, account, spelt_out=account == name)]:
+        return [rules.identify(account).key for account in found]
+    example = Address(rules.platforms[0], "", "U0ANN") if rules.platforms else "PLATFORM:ID"
+    raise Invalid(
+        message(
+            "`onBehalfOf` names `{name}`, who is unknown; give a name under `people` or a chat account such as"
+            " {example}, or have an admin add this name to the person's `aliases`",
+            name=name,
+            example=str(example),
+        )
+    )
+
+
+def _exists(lookups: Lookups, account: str, *, spelt_out: bool) -> bool:
+    """A whole address is taken at its word while its directory is down."""
+    with suppress(*([Unavailable] if spelt_out else [])):
+        return lookups.standing(account).status != "unknown"
+    return True
+
+
+def _once_each(found: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(key for keys in found for key in keys))

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nodgate_engine.approvals import deliveries, external_resume, lifecycle, outside, redaction, requests, tokens
+from sqlalchemy import bindparam, delete, text
+
+from nodgate_engine.approvals import deliveries, external_resume, lifecycle, redaction, requests, tokens
 from nodgate_engine.approvals.approvers import DenialReason, Entitlement, accounts_are_active, votes_needed
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
@@ -16,14 +18,17 @@ from nodgate_engine.errors import Unavailable
 from nodgate_engine.jobs import queue
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
-from nodgate_engine.people import Actor, Person, platform_of
+from nodgate_engine.people import Actor, Assertion, Person, platform_of
 from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import nonces
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
 
+AssertionRefusal = Literal["replayed", "untrusted-system", "unknown-actor", "wrong-fingerprint", "not-an-approval"]
+
 VoteCode = (
     DenialReason
-    | outside.AssertionRefusal
+    | AssertionRefusal
     | Literal[
         "decided",
         "counted",
@@ -44,6 +49,14 @@ VoteCode = (
     ]
 )
 NextStep = Literal["done", "open-form", "confirm", "refused"]
+
+SIGNATURE_MAX_AGE = 300.0
+"""Of a signature, in seconds."""
+# Far longer than a signature lives, as replicas' clocks may differ.
+_NONCES_KEPT = 3600.0
+
+_SPEND = text("INSERT INTO nonces (system, nonce, used_at) VALUES (:system, :nonce, :now) ON CONFLICT DO NOTHING")
+_SWEEP = delete(nonces).where(nonces.c.used_at < bindparam("before"))
 _NEXT_STEPS: dict[VoteCode, NextStep] = {
     "decided": "done",
     "counted": "done",
@@ -55,13 +68,21 @@ _NEXT_STEPS: dict[VoteCode, NextStep] = {
 
 
 @dataclass(frozen=True)
+class Signed:
+    """What the system's signature binds its answer to."""
+
+    nonce: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
 class VoteAttempt:
     actor: Actor
     token: Token | None = None
     """Required of anyone in chat."""
     answer: dict[str, Any] | None = None
     """The form's values. With a `respond` token, None only asks whether the actor could answer."""
-    signed: outside.Signed | None = None
+    signed: Signed | None = None
     """Required of an outside system."""
 
 
@@ -174,10 +195,10 @@ class VoteCheck:
             return None
         if signed is None:
             return VoteResult("bad-token")
-        if objection := outside.check_assertion(self.tx, self.rules, self.request, assertion, signed):
+        if objection := check_assertion(self.tx, self.rules, self.request, assertion, signed):
             return VoteResult(objection)
         approved = (self.attempt.answer or {}).get("approved")
-        repeated = any(outside.repeats(vote, assertion, approved) for vote in self.request.ballot.votes)
+        repeated = any(repeats(vote, assertion, approved) for vote in self.request.ballot.votes)
         return self._as_before() if repeated else None
 
     def _check_token(self, token: Token | None) -> str:
@@ -282,3 +303,38 @@ def _meant_for(delivery: Delivery, actor: Actor, person: Person) -> bool:
 
 def _is_note(value: object) -> bool:
     return isinstance(value, str) and bool(value)
+
+
+def asserted_actor(rules: Rules, assertion: Assertion, algorithm: str) -> Actor:
+    principal = rules.person_behind(assertion.system, assertion.account) or f"outside:{assertion.system}"
+    credential = f"asserted by {assertion.system} ({algorithm})"
+    return Actor(principal=principal, via="system", credential=credential, asserted=assertion)
+
+
+def systems_that_may_answer(tx: Tx, rules: Rules, request: Request) -> tuple[str, ...]:
+    """Those whose answer could count now."""
+    policy = rules.policies.get(request.policy)
+    if not (policy and policy.systems and request.state == "pending" and request.question.is_approval):
+        return ()
+    return policy.systems if external_resume.in_force(tx, rules).chat_decides(request.policy) else ()
+
+
+def check_assertion(
+    tx: Tx, rules: Rules, request: Request, assertion: Assertion, signed: Signed
+) -> AssertionRefusal | None:
+    """Spends the nonce whatever follows, or an answer that is refused now could be played again later."""
+    tx.execute(_SWEEP, before=tx.now - _NONCES_KEPT)
+    if not tx.changes(_SPEND, system=assertion.system, nonce=signed.nonce, now=tx.now):
+        return "replayed"
+    policy = rules.policies.get(request.policy)
+    if policy is None or assertion.system not in policy.systems:
+        return "untrusted-system"
+    if signed.fingerprint != request.fingerprint:
+        return "wrong-fingerprint"
+    if rules.person_behind(assertion.system, assertion.account) is None:
+        return "unknown-actor"
+    return None if request.question.is_approval else "not-an-approval"
+
+
+def repeats(vote: Vote, assertion: Assertion, approved: object) -> bool:
+    return vote.actor.asserted == assertion and vote.approved is approved

@@ -23,7 +23,7 @@ from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, platform_of
-from nodgate_engine.ports import Channel, Copy
+from nodgate_engine.ports import CardPlace, Channel
 from nodgate_engine.store import Store, Tx, tables
 from nodgate_engine.store.tables import deliveries, requests
 from nodgate_engine.store.transaction import one_of
@@ -191,7 +191,7 @@ async def post(
     before, request, rules = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
     card = draw(rules, keys, request, delivery, store.clock())
-    copy = Copy(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=job.attempts > 1)
+    copy = CardPlace(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=job.attempts > 1)
     wait = None
     try:
         if platform_of(delivery.address) not in channels:

@@ -1,16 +1,20 @@
-"""What one person sees of the requests: their inbox, and one request's page."""
+"""Questions about requests: one person's inbox, one request's page, and how people have decided."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from heapq import merge
 from itertools import islice
-from typing import NamedTuple
+from statistics import median
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select, text
+from sqlalchemy import Row, bindparam, func, select, text
 
 from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement, accounts_are_active
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
-from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.modes import mode_of
+from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.approvals.requests import Ballot, Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
@@ -18,6 +22,8 @@ from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
 from nodgate_engine.store import Tx, tables
+from nodgate_engine.store.tables import requests as tables_requests
+from nodgate_engine.store.tables import votes
 
 _MOST_LISTED = 20
 _MOST_LOOKED_AT = 500
@@ -26,6 +32,19 @@ _PENDING = (
     select(_TABLE.c.id)
     .where(text("state = 'pending'"), _TABLE.c.policy == bindparam("policy"), _TABLE.c.id > bindparam("after"))
     .order_by(_TABLE.c.id)
+)
+
+MOST_COUNTED = 50_000
+_PAGE = 250
+_OWN_VOTES = votes.c.request_id == tables_requests.c.id
+_COLUMNS = (
+    tables_requests.c.id,
+    tables_requests.c.policy,
+    tables_requests.c.state,
+    tables_requests.c.ballot,
+    tables_requests.c.created_at,
+    select(func.max(votes.c.at)).where(_OWN_VOTES).scalar_subquery().label("last_vote_at"),
+    select(votes.c.actor).where(_OWN_VOTES, votes.c.position == 0).scalar_subquery().label("first_voter"),
 )
 
 
@@ -147,3 +166,87 @@ def policies_of(rules: Rules, lookups: Lookups, person: Person) -> list[str]:
         for name, policy in rules.policies.items()
         if Approvers(rules, policy, blank, lookups).basis(person, policy.everyone)
     ]
+
+
+@dataclass
+class Tally:
+    policy: str = ""
+    mode: Mode = "manual"
+    asked: int = 0
+    approved: int = 0
+    rejected: int = 0
+    edited: int = 0
+    expired: int = 0
+    automatic: int = 0
+    pending: int = 0
+    waits: list[float] = field(default_factory=list)
+
+    @property
+    def approval_rate(self) -> float | None:
+        """Of the requests that people answered, the share that they approved as it stood."""
+        answered = self.approved + self.rejected + self.edited
+        return self.approved / answered if answered else None
+
+    @property
+    def median_wait(self) -> float | None:
+        return median(self.waits) if self.waits else None
+
+
+def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
+    found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
+    for row in tx.execute(
+        select(*_COLUMNS).where(tables_requests.c.created_at >= since, tables_requests.c.policy.in_(found))
+    ):
+        _count(found[row.policy], row)
+    return list(found.values())
+
+
+@dataclass
+class Trend:
+    whole: Tally
+    spans: list[Tally]
+
+
+@dataclass
+class History:
+    overall: Tally
+    trends: dict[str, Trend]
+    cut_at: float | None = None
+    """Set if requests before this time were left out, as there were too many."""
+
+
+def decision_history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
+    """Each policy's requests, by the span in which they were opened. The last span runs until now."""
+    modes = {name: mode_of(tx, name, policy) for name, policy in rules.policies.items()}
+    found = History(Tally(), {name: Trend(Tally(name, modes[name]), [Tally() for _ in starts]) for name in modes})
+    # Ids begin with the time, so the primary key leads to the newest without a scan.
+    page = newest = select(*_COLUMNS).order_by(tables_requests.c.id.desc()).limit(_PAGE)
+    for _ in range(MOST_COUNTED // _PAGE):
+        rows = tx.execute(page).all()
+        recent = [row for row in rows if row.created_at >= starts[0]]
+        if not recent:
+            return found
+        for row in recent:
+            if trend := found.trends.get(row.policy):
+                span = bisect_right(starts, row.created_at) - 1
+                for tally in (found.overall, trend.whole, trend.spans[span]):
+                    _count(tally, row)
+        page = newest.where(tables_requests.c.id < rows[-1].id)
+    found.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
+    return found
+
+
+def _count(tally: Tally, row: Row[Any]) -> None:
+    """Takes a row rather than a `Request`, since a page reads tens of thousands."""
+    tally.asked += 1
+    if row.first_voter and row.first_voter["via"] == "policy":
+        tally.automatic += 1
+    elif row.state in ("approved", "rejected"):
+        tally.approved += row.state == "approved"
+        tally.rejected += row.state == "rejected"
+        if row.last_vote_at is not None:
+            tally.waits.append(row.last_vote_at - row.created_at)
+    else:
+        tally.edited += row.ballot["edited"]
+        tally.expired += row.state == "expired"
+        tally.pending += row.state == "pending"

@@ -5,8 +5,7 @@ from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
 from nodgate_engine.approvals import lifecycle, redaction, requests
-from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteResult, decide
-from nodgate_engine.approvals.outside import Signed
+from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit.throttle import Throttle

@@ -1,14 +1,21 @@
-"""Freezes what a gate asks and what its approval would cover."""
+"""Freezes what a gate asks and what its approval would cover.
 
-from collections.abc import Sequence
+Only the author's own text is read as Markdown. Values go in afterwards, exactly as they are.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
-from nodgate_engine.approvals import markdown
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
 from nodgate_engine.approvals.requests import Ballot, Intent, Request
 from nodgate_engine.cards import Change, Question
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Pending, lookup, parse_path, render, template_reads
+from nodgate_engine.expressions import Pending, Piece, lookup, parse_path, render, render_with, template_reads
 from nodgate_engine.runs import preview
 from nodgate_engine.runs.checkpoint import Grant
 from nodgate_engine.runs.config import EngineConfig
@@ -26,6 +33,10 @@ _APPROVAL_FORM = {
     "properties": {"approved": {"type": "boolean"}, "notes": {"type": "string", "maxLength": 3000}},
     "required": ["approved"],
 }
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+_PLACEHOLDER = re.compile("\ue000([0-9]+)\ue001")
+_LONGEST_TITLE = 140
 
 
 def freeze(
@@ -115,7 +126,7 @@ def _rehearse_decline(
 def _question(
     interpreter: Interpreter, run: Run, gate: Gate, context: dict[str, Any], changes: Sequence[Change]
 ) -> Question:
-    title, evidence = markdown.title_and_evidence(unmistakable(markdown.flatten(gate.with_.message, context)))
+    title, evidence = _title_and_evidence(unmistakable(_plain_message(gate.with_.message, context)))
     labels = {}
     if isinstance(gate, WaitForApproval):
         written = {"approve_label": gate.with_.approve_label, "reject_label": gate.with_.reject_label}
@@ -150,7 +161,7 @@ def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:
 
 def _channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | None]:
     def own_message(message: str | None) -> str | None:
-        return unmistakable(markdown.flatten(message, context)) if message and isinstance(gate, WaitForInput) else None
+        return unmistakable(_plain_message(message, context)) if message and isinstance(gate, WaitForInput) else None
 
     webhook, app = gate.with_.channels.slack, gate.with_.channels.slack_api
     places = {}
@@ -161,3 +172,56 @@ def _channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | None]:
     if not all(address.isprintable() for address in places):
         raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
     return places
+
+
+def _plain_message(message: str, context: Mapping[str, Any]) -> str:
+    rendered = render_with(message, context, _join)
+    return rendered if isinstance(rendered, str) else "" if rendered is None else dump_json(rendered, indent=2)
+
+
+def _title_and_evidence(text: str) -> tuple[str, str]:
+    title, _, rest = text.strip().partition("\n")
+    if len(title) > _LONGEST_TITLE:
+        return title[: _LONGEST_TITLE - 1] + "…", text.strip()
+    return title.strip(), rest.strip("\n")
+
+
+def _join(pieces: Sequence[Piece]) -> str:
+    values: list[str] = []
+    skeleton = []
+    for piece in pieces:
+        if piece.origin == "author":
+            skeleton.append(piece.text.replace("\ue000", ""))
+        else:
+            skeleton.append(f"\ue000{len(values)}\ue001")
+            values.append(piece.text)
+    return _PLACEHOLDER.sub(lambda match: values[int(match[1])], _plain("".join(skeleton)))
+
+
+@lru_cache(maxsize=128)
+def _plain(markdown: str) -> str:
+    return _text(SyntaxTreeNode(_MARKDOWN.parse(markdown)))
+
+
+def _text(node: SyntaxTreeNode) -> str:
+    parts = [_text(child) for child in node.children]
+    match node.type:
+        case "root" | "blockquote":
+            return "\n\n".join(parts)
+        case "bullet_list":
+            return "\n".join(f"• {part}" for part in parts)
+        case "ordered_list":
+            start = int(node.attrs.get("start", 1))
+            return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, start))
+        case "list_item":
+            return "\n  ".join(parts)
+        case "softbreak" | "hardbreak":
+            return "\n"
+        case "link" | "image":
+            label, target = (
+                "".join(parts),
+                _MARKDOWN.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", ""))),
+            )
+            return label if label == target else f"{label} ({target})"
+        case _:
+            return "".join(parts) if parts else node.content.removesuffix("\n")

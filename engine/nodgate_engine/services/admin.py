@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from nodgate_engine import trial
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import chat_switch, deliveries, external_resume, modes, statistics
+from nodgate_engine.approvals import chat_switch, deliveries, external_resume, modes, queries
 from nodgate_engine.approvals.deliveries import Undelivered
 from nodgate_engine.approvals.policy import Mode
-from nodgate_engine.approvals.statistics import History, Tally
+from nodgate_engine.approvals.queries import History, Tally
 from nodgate_engine.audit import log
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.runs import mode_changes
@@ -97,8 +97,8 @@ class Admin(Service):
             runs = {name: mode_changes.waiting(tx, name) for name in rules.policies}
             gates = {name: run.checkpoint.asking for name, run in runs.items() if run}
             return Overview(
-                history=statistics.history(tx, rules, starts),
-                most_counted=statistics.MOST_COUNTED,
+                history=queries.decision_history(tx, rules, starts),
+                most_counted=queries.MOST_COUNTED,
                 overridden={name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
                 mode_requests={name: gate.request_id for name, gate in gates.items() if gate},
                 writes_paused=pause_switch.is_paused(tx),
@@ -110,7 +110,7 @@ class Admin(Service):
     async def tallies(self, principal: Principal, seconds: float) -> list[Tally]:
         """Each policy's decisions in the last so many seconds."""
         authorize(principal, "audit.read")
-        return await self._store.read(lambda tx: statistics.tallies(tx, self._core.rules, tx.now - seconds))
+        return await self._store.read(lambda tx: queries.tallies(tx, self._core.rules, tx.now - seconds))
 
     async def undelivered_cards(self, principal: Principal, *, skip: int, most: int) -> list[Undelivered]:
         authorize(principal, "gateway.manage")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from nodgate_engine import events
 from nodgate_engine.access import Principal
-from nodgate_engine.approvals import redaction, requesters
+from nodgate_engine.approvals import approvers, redaction
 from nodgate_engine.approvals.approvers import mark_short_policies
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.audit.throttle import Throttle
@@ -90,10 +90,10 @@ class Core:
         own = principal.key.person if principal.key else None
         names = [name for name in (own, *(each.strip() for each in on_behalf_of)) if name]
         rules = self.rules
-        found = requesters.listed(rules, names)
+        found = approvers.listed_requesters(rules, names)
         if found is not None:
             return found
-        return await self.directory.read(lambda tx, lookups: requesters.find(rules, lookups, names))
+        return await self.directory.read(lambda tx, lookups: approvers.find_requesters(rules, lookups, names))
 
     def _is_listed(self, account: str) -> bool:
         return self.rules.identify(account).listed

@@ -5,9 +5,8 @@ from typing import Any
 
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
 from nodgate_engine.approvals import delegations, deliveries, queries, requests, tokens
-from nodgate_engine.approvals.decide import VoteAttempt, VoteResult
+from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteResult
 from nodgate_engine.approvals.delegations import Delegation
-from nodgate_engine.approvals.outside import Signed
 from nodgate_engine.approvals.queries import Inbox, RequestView
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit import proofs

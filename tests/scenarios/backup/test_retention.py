@@ -4,7 +4,7 @@ import pytest
 
 from nodgate_bot.config import load_config
 from nodgate_engine import retention
-from nodgate_engine.approvals import statistics
+from nodgate_engine.approvals import queries
 from nodgate_engine.audit import log
 from nodgate_engine.jobs import rate_limits
 from nodgate_engine.store import tables
@@ -49,7 +49,7 @@ async def test_payloads_go_while_the_chain_proofs_statistics_and_every_reader_ho
     await rig.call("POST", f"/api/approvals/{approval}/outcome", {"outcome": "succeeded", "result": SECRET})
 
     async def lasting():
-        tallies = await rig.engine.store.read(lambda tx: statistics.tallies(tx, rig.engine.setup.rules, 0))
+        tallies = await rig.engine.store.read(lambda tx: queries.tallies(tx, rig.engine.setup.rules, 0))
         return (await rig.call("GET", f"/api/requests/{request}/proof")).body["proof"], tallies[0].approval_rate
 
     before = await lasting()

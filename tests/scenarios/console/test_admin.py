@@ -12,7 +12,7 @@ from sqlalchemy.util import await_only
 from nodgate_bot.config import load_config
 from nodgate_bot.console.auth import login
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.approvals import delegations, modes, statistics
+from nodgate_engine.approvals import delegations, modes, queries
 from nodgate_engine.audit import log
 from nodgate_engine.sessions import Session
 from nodgate_engine.store import tables
@@ -189,8 +189,8 @@ async def test_the_figures_count_each_request_on_its_day_and_stop_at_a_bound(rig
     assert "Overrides the file" in week.words
     assert "Only the newest" not in week.words
 
-    monkeypatch.setattr(statistics, "_PAGE", 1)
-    monkeypatch.setattr(statistics, "MOST_COUNTED", 2)
+    monkeypatch.setattr(queries, "_PAGE", 1)
+    monkeypatch.setattr(queries, "MOST_COUNTED", 2)
     cut = (await ann.get("/admin?period=7d")).words
     assert "Only the newest 2 requests" in cut
     assert "Requests 2 Approval rate 100%" in cut

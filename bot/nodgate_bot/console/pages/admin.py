@@ -12,7 +12,7 @@ from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals.external_resume import WeakSignIn
 from nodgate_engine.approvals.modes import MODES
 from nodgate_engine.approvals.policy import Mode
-from nodgate_engine.approvals.statistics import Tally
+from nodgate_engine.approvals.queries import Tally
 from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.runs.mode_changes import ModeChange

@@ -12,7 +12,7 @@ from nodgate_bot.platforms.text import split
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import TryLater
-from nodgate_engine.ports import Copy
+from nodgate_engine.ports import CardPlace
 from nodgate_engine.values import dump_json, sha256
 
 _EVENT_TYPE = "nodgate_card"
@@ -28,7 +28,7 @@ class SlackChannel:
         self._api = api
         self._words = words
 
-    async def show(self, card: Card, copy: Copy) -> bool:
+    async def show(self, card: Card, copy: CardPlace) -> bool:
         memo, text = copy.memo, CardText(card, self._words)
         drawing = cards.draw(text)
         if "ts" not in memo and memo.get("maybe_posted", copy.retried):
@@ -55,7 +55,7 @@ class SlackChannel:
         shown += cards.console_link(self._words("open"), alert.link, prominent=True)
         await self._post(address.partition(":")[2], text=self._words("alert.notification"), blocks=shown)
 
-    async def _post_card(self, text: CardText, drawn: list[Block], copy: Copy, look: str) -> None:
+    async def _post_card(self, text: CardText, drawn: list[Block], copy: CardPlace, look: str) -> None:
         metadata = {"event_type": _EVENT_TYPE, "event_payload": {"delivery_id": copy.id}}
         try:
             posted = await self._post(_place(copy), text=cards.notification(text), blocks=drawn, metadata=metadata)
@@ -100,7 +100,7 @@ class SlackChannel:
         where = {"channel": memo["channel"], "thread_ts": memo["ts"]}
         await self._api.call("files.upload_v2", content=text, filename="request.txt", **where)
 
-    async def _find_lost_post(self, copy: Copy) -> dict[str, str]:
+    async def _find_lost_post(self, copy: CardPlace) -> dict[str, str]:
         """A post whose reply was lost is found by its metadata. Failing that, a second card is harmless."""
         channel, oldest = _place(copy), f"{copy.created_at - _CLOCK_SKEW:.6f}"
         with suppress(Refused):
@@ -128,7 +128,7 @@ class SlackChannel:
                 break
 
 
-def _place(copy: Copy) -> str:
+def _place(copy: CardPlace) -> str:
     return copy.address.partition(":")[2]
 
 

@@ -14,7 +14,7 @@ from nodgate_bot.words import Words
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import NotYet, TryLater, Undeliverable
-from nodgate_engine.ports import Copy
+from nodgate_engine.ports import CardPlace
 
 Pace = Callable[[str, Sequence[RateLimit]], Awaitable[None]]
 
@@ -120,7 +120,7 @@ class WeComChannel:
         self._words, self._clock = words, clock
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def show(self, card: Card, copy: Copy) -> bool:
+    async def show(self, card: Card, copy: CardPlace) -> bool:
         text, sender = CardText(card, self._words), self._sender(copy.address)
         layout, memo = WeComCard(text, sender.medium), copy.memo
         worth_saying = "said" in memo or copy.retried or card.purpose in ("ask", "result")
@@ -168,7 +168,7 @@ class WeComChannel:
         *facts, next_step = alert_lines(alert, self._words)
         await sender.say(address, sender.medium.inert("\n".join(facts)) + f"\n{next_step}")
 
-    async def _offer(self, sender: Sender, layout: WeComCard, copy: Copy) -> None:
+    async def _offer(self, sender: Sender, layout: WeComCard, copy: CardPlace) -> None:
         if layout.obstacle:
             return await sender.say(copy.address, layout.summary())
         if sender is self._app and not self._app_hears_taps:  # a department, which the robot cannot address
@@ -184,14 +184,14 @@ class WeComChannel:
                 copy.memo["parts"] = copy.memo.get("parts", 0) + 1
             return await self._send_card(sender, layout, copy)
 
-    async def _send_card(self, sender: Sender, layout: WeComCard, copy: Copy) -> None:
+    async def _send_card(self, sender: Sender, layout: WeComCard, copy: CardPlace) -> None:
         try:
             copy.memo["edit_code"] = await sender.post(copy.address, layout.template() | {"task_id": copy.id})
         except Refused as refusal:
             if refusal.code != client.TASK_ID_USED:  # else an earlier try got through, and its edit code is lost
                 raise
 
-    async def _introduce_robot(self, text: CardText, copy: Copy) -> None:
+    async def _introduce_robot(self, text: CardText, copy: CardPlace) -> None:
         """The card has failed all the same, but the app can tell the member how to get it."""
         if not copy.address.startswith(GROUP_CHAT) and "introduced" not in copy.memo:
             with suppress(TryLater, Undeliverable):
