@@ -1,4 +1,4 @@
-"""Courtesies that follow an acknowledgement, such as a private answer. Nothing that must survive a crash."""
+"""Work that outlives the handler which started it, such as a private answer. Nothing that must survive a crash."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -16,12 +16,20 @@ class Background:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def run(self, work: Coroutine[Any, Any, None]) -> None:
+    def run(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._done)
+        return task
+
+    async def stop(self) -> None:
+        """Cancel all the work, and wait while it cleans up."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def drain(self) -> None:
+        """Give the work a few seconds to finish, and cancel the rest."""
         if self._tasks:
             _, late = await asyncio.wait(self._tasks, timeout=3)
             for task in late:

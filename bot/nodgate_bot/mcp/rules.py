@@ -17,6 +17,8 @@ Names = Annotated[tuple[str, ...], ONE_OR_MORE]
 
 
 class Rule(Setting):
+    """What happens to calls of some tools, if a condition holds."""
+
     tool: Names = Field(min_length=1)
     when: str | None = Field(default=None, pattern=r"\S")
     then: Literal["allow", "deny", "ask"]
@@ -39,14 +41,16 @@ class Rule(Setting):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.then != "ask" and (idle := self.model_fields_set & {"policy", "editable", "timeout"}):
-            raise ValueError(f"`{min(idle)}` needs `then: ask`; remove it")
+        only_for_ask = self.model_fields_set & {"policy", "editable", "timeout"}
+        if self.then != "ask" and only_for_ask:
+            raise ValueError(f"`{min(only_for_ask)}` needs `then: ask`; remove it")
         if both := set(self.secret) & set(self.editable):
             raise ValueError(f"`{min(both)}` is secret, so an approver could not see it to edit it")
         return self
 
     @property
     def reads(self) -> set[str]:
+        """The arguments that the condition reads."""
         paths = condition_reads(self.when or "")
         return {str(path[1]) for path in paths if len(path) > 1 and path[0] == "arguments"}
 
@@ -70,33 +74,42 @@ class _File(Setting):
 
 
 _ASK = Rule.model_validate({"tool": "*", "then": "ask"})
-_IN_DOUBT = Rule.model_validate(
+_DENY_IN_DOUBT = Rule.model_validate(
     {"tool": "*", "then": "deny", "reason": "a rule's condition cannot be worked out for these arguments"}
 )
 
 
 class Rules:
+    """The rules in a file. The first that fits a call decides, and if none does, a person is asked."""
+
     def __init__(self, path: Path) -> None:
         self._document = Document(read_text(path), str(path))
         file = self._document.parse(_File)
-        self.name, self.call_timeout, self._rules = file.name, file.call_timeout, file.rules
+        self.name = file.name
+        self.call_timeout = file.call_timeout
+        self._rules = file.rules
 
     def choose(self, tool: str, arguments: dict[str, Any]) -> Rule:
+        """The rule for this call. A condition that cannot be worked out denies it."""
         try:
-            return next((rule for rule in self._about(tool) if rule.holds(tool, arguments)), _ASK)
+            return next((rule for rule in self._rules_for(tool) if rule.holds(tool, arguments)), _ASK)
         except ExpressionError:  # its words may quote a secret argument
-            return _IN_DOUBT
+            return _DENY_IN_DOUBT
 
     def secrets(self, tool: str) -> set[str]:
-        """Of every rule for the tool: a secret does not depend on which one matches."""
-        return {name for rule in self._about(tool) for name in rule.secret}
+        """The tool's secret arguments, by all of its rules: a secret does not depend on which one fits."""
+        return {name for rule in self._rules_for(tool) for name in rule.secret}
 
     def always_denies(self, tool: str) -> bool:
-        deciding = (rule for rule in self._about(tool) if rule.then != "deny" or rule.when is None)
+        """Whether no call of this tool could pass, so that it need not be listed."""
+        deciding = (rule for rule in self._rules_for(tool) if rule.then != "deny" or rule.when is None)
         return next(deciding, _ASK).then == "deny"
 
     def check_against(self, schemas: Mapping[str, Mapping[str, Any]]) -> list[Fault]:
-        """Returns warnings. A misspelt argument raises, as it would show a secret or disarm a denial."""
+        """Compare the rules with the server's tools, and return warnings.
+
+        A misspelt argument is an error, as it would show a secret or disarm a denial.
+        """
         faults = list(self._mismatches(schemas))
         if errors := [fault for fault in faults if not fault.warning]:
             raise BadFile(errors)
@@ -110,15 +123,18 @@ class Rules:
                     yield self._document.fault(("rules", index, "tool"), problem, warning=True)
             covered = [schema for tool, schema in schemas.items() if rule.covers(tool)]
             known = {name for schema in covered for name in schema.get("properties", {})}
-            is_open = not known or any(schema.get("additionalProperties") for schema in covered)
+            if not known or any(schema.get("additionalProperties") for schema in covered):
+                continue  # any name may be an argument
             for key, names in (("secret", rule.secret), ("editable", rule.editable), ("when", rule.reads)):
-                for name in () if is_open else set(names) - known:
+                for name in set(names) - known:
                     problem = f"no tool of this rule takes `{name}`{suggestion(name, known) or '; remove it'}"
                     yield self._document.fault(("rules", index, key), problem)
 
-    def _about(self, tool: str) -> Iterator[Rule]:
+    def _rules_for(self, tool: str) -> Iterator[Rule]:
         return (rule for rule in self._rules if rule.covers(tool))
 
 
 def _holds_a_list(value: Any) -> bool:
-    return any(map(_holds_a_list, value.values())) if isinstance(value, dict) else isinstance(value, list)
+    if isinstance(value, dict):
+        return any(map(_holds_a_list, value.values()))
+    return isinstance(value, list)

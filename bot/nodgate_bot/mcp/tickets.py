@@ -1,4 +1,4 @@
-"""Which idempotency key an identical call gets. MCP has no such key, and this must outlive the process."""
+"""Tickets: the idempotency key that identical calls share. MCP has no such key, and ours must outlive the process."""
 
 import hmac
 import os
@@ -20,7 +20,8 @@ class Tickets:
     """Tickets are random, so losing the file costs a new request and never replays an old result."""
 
     def __init__(self, path: Path, secret: str, now: Callable[[], float] = time.time) -> None:
-        self._secret, self._now = secret.encode(), now
+        self._secret = secret.encode()
+        self._now = now
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=1)
@@ -32,8 +33,10 @@ class Tickets:
         self._db.close()
 
     def take(self, *call: object) -> str:
+        """The ticket of this call. It is a new one unless an identical call is remembered."""
         # Keyed, as the arguments may be secret.
-        digest, now = hmac.digest(self._secret, fingerprint(list(call)).encode(), "sha256").hex(), self._now()
+        digest = hmac.digest(self._secret, fingerprint(list(call)).encode(), "sha256").hex()
+        now = self._now()
         with self._db as db:
             db.execute("DELETE FROM tickets WHERE forget_at <= ?", [now])
             fresh = [digest, os.urandom(16).hex(), now + LONGEST_KEPT]
@@ -41,17 +44,17 @@ class Tickets:
             return str(db.execute("SELECT ticket FROM tickets WHERE call = ?", [digest]).fetchone()[0])
 
     def started(self, ticket: str, run: str) -> bool:
-        """Whether this is news."""
+        """Note the run that this ticket started. False if it was noted before."""
         with self._db as db:
             return db.execute("UPDATE tickets SET run = ? WHERE ticket = ? AND run IS NULL", [run, ticket]).rowcount > 0
 
     def forget(self, ticket: str) -> None:
-        """Its caller withdrew it, so an identical call is a new one."""
+        """Forget a call that its caller withdrew, so that an identical one is new."""
         with self._db as db:
             db.execute("DELETE FROM tickets WHERE ticket = ?", [ticket])
 
     def collected(self, ticket_or_run: str) -> None:
-        """The final answer is on its way. It may not arrive, so a prompt retry still gets the same one."""
+        """Forget a call soon after its final answer. That may not arrive, so a prompt retry still gets the same."""
         with self._db as db:
             values = {"soon": self._now() + REPEAT_WINDOW, "id": ticket_or_run}
             db.execute("UPDATE tickets SET forget_at = min(forget_at, :soon) WHERE :id IN (ticket, run)", values)

@@ -22,17 +22,18 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nodgate_engine.errors import Invalid
 
+_log = structlog.get_logger()
+
 _SHORTEST_TOKEN = 16
-
-log = structlog.get_logger()
-
-_HEADER = "mcp-session-id"
-_NAME_ONLY = "client-"
+_SESSION_HEADER = "mcp-session-id"
+_NAME_ONLY_PREFIX = "client-"
 _LARGEST_HANDSHAKE = 2**20
 
 
 @dataclass(frozen=True)
 class Http:
+    """Where to listen, and who may call. Anything but loopback needs a token."""
+
     host: str
     port: int
     names: Sequence[str] = ()
@@ -57,25 +58,27 @@ class Http:
         hosts = [each for name in names for each in (name, f"{name}:*")]
         origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
         security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
-        app = Sessions(server, security)
-        guarded = _behind(self.token, app) if self.token else app
+        app = _SessionRouter(server, security)
+        guarded = _require_token(self.token, app) if self.token else app
         return uvicorn.Server(uvicorn.Config(guarded, log_config=None, ws="none", timeout_graceful_shutdown=2))
 
 
 async def serve(server: Server[Any], http: Http | None) -> None:
+    """Serve until stopped: over HTTP if that is given, and otherwise over standard input and output."""
     if http is None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
         return
     with http.listen() as listener:
-        log.info("listening", url=f"http://{_in_url(http.host)}:{listener.getsockname()[1]}/mcp")
+        _log.info("listening", url=f"http://{_in_url(http.host)}:{listener.getsockname()[1]}/mcp")
         await http.web_server(server).serve([listener])
 
 
-def _behind(token: str, app: ASGIApp) -> ASGIApp:
+def _require_token(token: str, app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode())):
+        has_token = scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode())
+        if has_token or scope["type"] == "lifespan":
             await app(scope, receive, send)
         else:
             refusal = PlainTextResponse("send NODGATE_MCP_TOKEN as a bearer token", 401, {"WWW-Authenticate": "Bearer"})
@@ -95,8 +98,14 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Sessions:
-    """Any other client gets just a name, which tells its cancellations from others' and outlasts a restart."""
+# Sessions over HTTP
+
+
+class _SessionRouter:
+    """Keeps a session only for a client that has roots and speaks a revision of MCP with a handshake.
+
+    Other such clients get just a name, which tells its cancellations from others', and outlasts a restart.
+    """
 
     def __init__(self, server: Server[Any], security: TransportSecuritySettings) -> None:
         self._stateless = server.streamable_http_app(transport_security=security, stateless_http=True)
@@ -106,14 +115,16 @@ class Sessions:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await Starlette(lifespan=self._running)(scope, receive, send)
-        if session := Headers(scope=scope).get(_HEADER):
-            return await (self._stateless if session.startswith(_NAME_ONLY) else self._stateful)(scope, receive, send)
+        session = Headers(scope=scope).get(_SESSION_HEADER)
+        if session:
+            app = self._stateless if session.startswith(_NAME_ONLY_PREFIX) else self._stateful
+            return await app(scope, receive, send)
         body, receive = await _peek(receive)
         match _parsed(body):
             case {"method": "initialize", "params": {"capabilities": {"roots": {}}}} if self._uses_roots:
                 return await self._stateful(scope, receive, send)
             case {"method": "initialize"}:
-                send = _naming(send)
+                send = _send_with_name(send)
         return await self._stateless(scope, receive, send)
 
     @asynccontextmanager
@@ -123,7 +134,9 @@ class Sessions:
 
 
 async def _peek(receive: Receive) -> tuple[bytes, Receive]:
-    read, body = [], b""
+    """Read the start of the body, and give a `receive` that yields the whole of it again."""
+    read = []
+    body = b""
     while len(body) <= _LARGEST_HANDSHAKE:
         read.append(await receive())
         body += read[-1].get("body", b"")
@@ -143,10 +156,12 @@ def _parsed(body: bytes) -> object:
         return None
 
 
-def _naming(send: Send) -> Send:
+def _send_with_name(send: Send) -> Send:
+    """A `send` that gives the client a name, in the header of a session."""
+
     async def with_a_name(message: Message) -> None:
         if message["type"] == "http.response.start":
-            MutableHeaders(scope=message)[_HEADER] = _NAME_ONLY + secrets.token_hex(16)
+            MutableHeaders(scope=message)[_SESSION_HEADER] = _NAME_ONLY_PREFIX + secrets.token_hex(16)
         await send(message)
 
     return with_a_name

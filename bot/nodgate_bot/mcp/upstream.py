@@ -16,50 +16,33 @@ from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallTool
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from nodgate._client import is_this_machine
-from nodgate_bot.mcp.answers import status_answer
-from nodgate_bot.mcp.clients import Roots
+from nodgate_bot.mcp.clients import Roots, status_answer
 from nodgate_engine.errors import Invalid, Unavailable
 
 Outcome = Literal["succeeded", "failed", "unknown"]
 
-_STARTING = 60.0
-_TO_ASK_FOR_ROOTS, _TO_APPLY_ROOTS = 1.0, 0.25
+_START_TIMEOUT = 60.0
+_WAIT_FOR_ROOTS_REQUEST = 1.0
+_WAIT_FOR_ROOTS_TO_APPLY = 0.25
 _LARGEST_MESSAGE = 32 * 1024 * 1024
 
 MOST_OVER_HTTP = 8
 
 
-def stdio_target(words: Sequence[str], passed: Sequence[str], key: str) -> StdioServerParameters:
-    """The SDK adds only a few harmless variables, such as PATH and HOME, to those named."""
-    for name in passed:
-        if name not in os.environ:
-            raise Invalid("--env names a variable that is not set; give only its name, and set it for the proxy")
-        if name.upper().startswith("NODGATE_") or key in os.environ[name]:
-            raise Invalid(f"--env {name} would give the server the proxy's own settings or key; leave it out")
-    return StdioServerParameters(command=words[0], args=[*words[1:]], env={name: os.environ[name] for name in passed})
-
-
-@asynccontextmanager
-async def http_target(url: str, token: str) -> AsyncIterator[Any]:
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    # Given a transport, the client reads no proxy from the environment.
-    direct = httpx2.AsyncHTTPTransport() if is_this_machine(httpx2.URL(url).host) else None
-    async with (
-        httpx2.AsyncClient(headers=headers, transport=direct, timeout=httpx2.Timeout(30, read=None)) as http,
-        streamable_http_client(url, http_client=http, max_sse_event_size=_LARGEST_MESSAGE) as streams,
-    ):
-        yield streams
-
-
 class Upstream:
+    """One connection to the server, opened when it is first needed and again when it breaks."""
+
     def __init__(self, identity: Sequence[str], target: Callable[[], Any], roots: Roots | None = None) -> None:
         """`target` makes what the SDK's Client connects to."""
-        self.identity, self._target, self._roots = list(identity), target, roots
+        self.identity = list(identity)
+        self._target = target
+        self._roots = roots
         self.tools: dict[str, Tool] = {}
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
-        self._closing, self._lock = asyncio.Event(), asyncio.Lock()
-        self._trusted = False
+        self._closing = asyncio.Event()
+        self._lock = asyncio.Lock()
+        self._is_healthy = False
 
     def with_roots(self, roots: Roots | None) -> "Upstream":
         """Another connection to the same server, which opens when it is first needed."""
@@ -68,57 +51,63 @@ class Upstream:
         return other
 
     def with_defaults(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """As the server says it will take them, so that leaving one out dodges no rule."""
+        """The arguments with the server's declared defaults filled in, so that leaving one out dodges no rule."""
         declared = self.tools[tool].input_schema.get("properties", {}) if tool in self.tools else {}
-        usual = {
+        defaults = {
             name: each["default"] for name, each in declared.items() if isinstance(each, dict) and "default" in each
         }
-        return usual | arguments
+        return defaults | arguments
 
     async def client(self) -> Client:
-        return self._client if self._client and self._trusted else await self.refresh()
+        if self._client and self._is_healthy:
+            return self._client
+        return await self.refresh()
 
     async def refresh(self) -> Client:
-        """Reads the tools, which also shows that the server is there."""
+        """Read the list of tools, which shows that the server is there. A broken connection is opened anew, once."""
         async with self._lock:
             problem = ""
-            for _ in range(2 if self._client else 1):
+            tries = 2 if self._client else 1
+            for _ in range(tries):
                 try:
-                    async with asyncio.timeout(_STARTING):
+                    async with asyncio.timeout(_START_TIMEOUT):
                         client = self._client or await self._open()
-                        self.tools = {tool.name: tool async for tool in _tools(client)}
+                        self.tools = {tool.name: tool async for tool in _list_tools(client)}
                 except Exception as error:  # noqa: BLE001 - transports raise all kinds
-                    problem = _brief(error)
+                    problem = _safe_description(error)
                     await self.close()
                 else:
-                    self._trusted = True
+                    self._is_healthy = True
                     return client
             raise Unavailable(f"the server behind the proxy does not answer ({problem}); check its command or address")
 
     async def call(
         self, client: Client, tool: str, arguments: dict[str, Any], timeout: float, progress: ProgressFnT
     ) -> tuple[Outcome, CallToolResult]:
-        """Never repeats: anything short of an answer may have come after the effect."""
+        """Call a tool once, and never again: any failure short of an answer may have come after the effect."""
         try:
             result = await client.call_tool(tool, arguments, timeout, progress)
         except Exception as error:  # noqa: BLE001
-            self._trusted = False
+            self._is_healthy = False
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
                 return "failed", status_answer("failed", error.message)
-            return "unknown", status_answer("unknown", f"the server gave no result ({_brief(error)})")
-        return "failed" if result.is_error else "succeeded", result
+            return "unknown", status_answer("unknown", f"the server gave no result ({_safe_description(error)})")
+        outcome: Outcome = "failed" if result.is_error else "succeeded"
+        return outcome, result
 
     async def read(self, send: Callable[[Client], Awaitable[Any]]) -> Any:
+        """Send a request that changes nothing."""
         try:
             return await send(await self.client())
         except Unavailable as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from None
         except Exception:
-            self._trusted = False
+            self._is_healthy = False
             raise
 
     async def close(self) -> None:
-        holder, self._holder = self._holder, None
+        holder = self._holder
+        self._holder = None
         if holder:
             self._closing.set()
             if self._client is None:  # still opening
@@ -135,19 +124,20 @@ class Upstream:
         return self._client
 
     async def _hold(self, opened: asyncio.Future[Client], closing: asyncio.Event) -> None:
-        """A task of its own, as the SDK's client must be left by the task that entered it."""
+        """Hold the connection in a task of its own: the SDK's client must be closed by the task that opened it."""
         try:
             async with AsyncExitStack() as stack:
                 opened.set_result(await self._connect(stack))
                 await closing.wait()
         except Exception as error:  # noqa: BLE001
-            self._trusted = False
+            self._is_healthy = False
             if not opened.done():
                 opened.set_exception(error)
 
     async def _connect(self, stack: AsyncExitStack) -> Client:
         connect = partial(Client, cache=None, validate_tool_results=False)
-        if (roots := self._roots) is None:
+        roots = self._roots
+        if roots is None:
             return await stack.enter_async_context(connect(self._target()))
         asked = asyncio.Event()
 
@@ -155,7 +145,8 @@ class Upstream:
             asked.set()
             return roots.result
 
-        connect, client = partial(connect, list_roots_callback=list_roots), None
+        connect = partial(connect, list_roots_callback=list_roots)
+        client = None
         if roots.is_handshake:  # a server that speaks both could not ask in the way that this client expects
             with suppress(Exception):
                 client = await stack.enter_async_context(connect(self._target(), mode="legacy"))
@@ -163,31 +154,18 @@ class Upstream:
         if client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             # Many servers ask once, just after the handshake, and nothing says when they have taken the answer in.
             with suppress(TimeoutError):
-                await asyncio.wait_for(asked.wait(), _TO_ASK_FOR_ROOTS)
-                await asyncio.sleep(_TO_APPLY_ROOTS)
+                await asyncio.wait_for(asked.wait(), _WAIT_FOR_ROOTS_REQUEST)
+                await asyncio.sleep(_WAIT_FOR_ROOTS_TO_APPLY)
         return client
 
 
-async def _tools(client: Client) -> AsyncIterator[Tool]:
-    cursor, more = None, client.server_capabilities.tools is not None
-    while more:
-        page = await client.list_tools(cursor=cursor)
-        for tool in page.tools:
-            yield tool
-        cursor, more = page.next_cursor, bool(page.next_cursor)
-
-
-def _brief(error: BaseException) -> str:
-    """Other errors' words may quote the address, which may hold a secret."""
-    if isinstance(error, BaseExceptionGroup):
-        return _brief(error.exceptions[0])
-    return error.message if isinstance(error, MCPError) else getattr(error, "strerror", None) or type(error).__name__
-
-
 class Connections:
+    """One connection for each set of roots, since a server keeps the roots that it was given."""
+
     def __init__(self, first: Upstream) -> None:
         """`first` has no roots, and was opened to check the rules."""
-        self.first, self.most = first, 1
+        self.first = first
+        self.most = 1
         self._open: dict[Roots | None, Upstream] = {None: first}
         self._busy: Counter[Roots | None] = Counter()
         self._lock = asyncio.Lock()
@@ -197,7 +175,8 @@ class Connections:
         self._busy[roots] += 1
         try:
             async with self._lock:
-                self._open[roots] = upstream = self._open.pop(roots, None) or self.first.with_roots(roots)
+                upstream = self._open.pop(roots, None) or self.first.with_roots(roots)
+                self._open[roots] = upstream  # last in the order, as the one most recently used
                 await self._make_room()
             yield upstream
         finally:
@@ -208,9 +187,52 @@ class Connections:
             await upstream.close()
 
     async def _make_room(self) -> None:
-        """Before the next one starts, as two copies of a server may not get on. The longest unused goes first."""
+        """Close idle connections, oldest first, before a new one opens: two copies of a server may not get on."""
         for roots in [*self._open]:
             was_never_used = roots not in self._busy
             if was_never_used or (len(self._open) > self.most and not self._busy[roots]):
                 self._busy.pop(roots, None)
                 await self._open.pop(roots).close()
+
+
+def stdio_target(words: Sequence[str], passed: Sequence[str], key: str) -> StdioServerParameters:
+    """How to start the server. Beside the variables in `passed`, it gets only harmless ones, such as PATH and HOME."""
+    for name in passed:
+        if name not in os.environ:
+            raise Invalid("--env names a variable that is not set; give only its name, and set it for the proxy")
+        if name.upper().startswith("NODGATE_") or key in os.environ[name]:
+            raise Invalid(f"--env {name} would give the server the proxy's own settings or key; leave it out")
+    return StdioServerParameters(command=words[0], args=[*words[1:]], env={name: os.environ[name] for name in passed})
+
+
+@asynccontextmanager
+async def http_target(url: str, token: str) -> AsyncIterator[Any]:
+    """The streams to a server at a URL."""
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    # Given a transport, the client reads no proxy from the environment.
+    direct = httpx2.AsyncHTTPTransport() if is_this_machine(httpx2.URL(url).host) else None
+    async with (
+        httpx2.AsyncClient(headers=headers, transport=direct, timeout=httpx2.Timeout(30, read=None)) as http,
+        streamable_http_client(url, http_client=http, max_sse_event_size=_LARGEST_MESSAGE) as streams,
+    ):
+        yield streams
+
+
+async def _list_tools(client: Client) -> AsyncIterator[Tool]:
+    cursor = None
+    more = client.server_capabilities.tools is not None
+    while more:
+        page = await client.list_tools(cursor=cursor)
+        for tool in page.tools:
+            yield tool
+        cursor = page.next_cursor
+        more = bool(page.next_cursor)
+
+
+def _safe_description(error: BaseException) -> str:
+    """What went wrong, in words that are safe to show. Most errors' own may quote the address, and a secret in it."""
+    if isinstance(error, BaseExceptionGroup):
+        return _safe_description(error.exceptions[0])
+    if isinstance(error, MCPError):
+        return error.message
+    return getattr(error, "strerror", None) or type(error).__name__

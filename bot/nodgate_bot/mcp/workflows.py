@@ -25,22 +25,31 @@ from mcp.types import (
 
 import nodgate
 from nodgate import _protocol
-from nodgate_bot.mcp.answers import as_repeat, status_answer
-from nodgate_bot.mcp.clients import ANYONE, Background, Callers, Context, Request, on_cancellation, request_of
+from nodgate_bot.background import Background
+from nodgate_bot.mcp.clients import (
+    ANYONE,
+    Callers,
+    Context,
+    Request,
+    as_repeat,
+    on_cancellation,
+    request_of,
+    status_answer,
+)
 from nodgate_bot.mcp.tickets import Tickets
 from nodgate_engine.values import check_json, sha256
 
 _GRACE = 1.0
-_RECHECK = 0.25
+_POLL_INTERVAL = 0.25
 _SOONEST_TIMEOUT = 4.0
 _MOST_REMEMBERED = 1000
-_STATUS = Tool(
+_STATUS_TOOL = Tool(
     name="nodgate_status",
     description="Says how a workflow's run stands, and gives its result once it has ended. It changes nothing.",
     input_schema={"type": "object", "properties": {"run": {"type": "string"}}, "required": ["run"]},
     annotations=ToolAnnotations(read_only_hint=True),
 )
-_LATER = f"Do not start it again. Tell the user, and call {_STATUS.name} later with this run."
+_LATER = f"Do not start it again. Tell the user, and call {_STATUS_TOOL.name} later with this run."
 _WORDS = {
     "pending": f"It has NOT finished: it waits for a person, and goes on by itself if they approve. {_LATER}",
     "running": f"It has not finished yet. {_LATER}",
@@ -60,7 +69,7 @@ def workflow_server(gateway: nodgate.Client, tickets: Tickets, wait: float) -> S
 
 @dataclass
 class _Start:
-    """One run, as those who called for it know it."""
+    """One run, shared by the identical calls that asked for it."""
 
     path: str
     inputs: dict[str, Any]
@@ -69,28 +78,33 @@ class _Start:
 
 
 class _Workflows:
+    """The handlers. Identical calls share a ticket, which is the idempotency key of their run."""
+
     def __init__(self, gateway: nodgate.Client, tickets: Tickets, wait: float) -> None:
-        self._gateway, self._tickets, self._wait = gateway, tickets, wait
+        self._gateway = gateway
+        self._tickets = tickets
+        self._wait = wait
         self._starts: dict[str, _Start] = {}
         self._background = Background()
 
     async def list_tools(self, context: object, params: object) -> ListToolsResult:
         try:
             async with asyncio.timeout(self._wait + _GRACE):
-                usable = await self._usable()
+                workflows = await self._enabled_workflows()
         except (nodgate.NodgateError, TimeoutError) as error:
             raise MCPError(INTERNAL_ERROR, str(error) or "the gateway does not answer; check NODGATE_URL") from None
-        return ListToolsResult(tools=[*(_tool(name, each) for name, each in usable.items()), _STATUS])
+        return ListToolsResult(tools=[*(_tool(name, each) for name, each in workflows.items()), _STATUS_TOOL])
 
     async def call_tool(self, context: Context, params: CallToolRequestParams) -> CallToolResult:
-        arguments, deadline = params.arguments or {}, time.monotonic() + self._wait
+        arguments = params.arguments or {}
+        deadline = time.monotonic() + self._wait
         try:
             check_json(arguments)
         except ValueError as error:
             return status_answer("refused", f"the arguments are not plain JSON: {error}")
         try:
             async with asyncio.timeout(self._wait + _GRACE):
-                if params.name == _STATUS.name:
+                if params.name == _STATUS_TOOL.name:
                     return await self._follow(arguments.get("run"), deadline)
                 return await self._start(request_of(context), params.name, arguments, deadline)
         except nodgate.Refused as refusal:
@@ -101,30 +115,33 @@ class _Workflows:
     def cancelled(self, request: Request, timed_out: bool) -> None:
         for ticket, start in self._starts.items():
             if start.callers.leave(request) and not timed_out:
-                start.withdrawal = self._background.start(self._withdraw(ticket, start))
+                start.withdrawal = self._background.run(self._withdraw(ticket, start))
 
     async def _start(self, request: Request, tool: str, inputs: dict[str, Any], deadline: float) -> CallToolResult:
-        workflow = (await self._usable()).get(tool)
+        """Start the workflow's run, or join the one that an identical call started, and follow it."""
+        workflow = (await self._enabled_workflows()).get(tool)
         if workflow is None:
             return status_answer("refused", "there is no such tool; list the tools again")
-        if (earlier := self._starts.get(self._tickets.take(workflow["id"], inputs))) and earlier.withdrawal:
+        earlier = self._starts.get(self._tickets.take(workflow["id"], inputs))
+        if earlier and earlier.withdrawal:  # if that succeeds, this call gets a new ticket
             await asyncio.wait([earlier.withdrawal], timeout=_GRACE)
         ticket = self._tickets.take(workflow["id"], inputs)
         path = f"/api/workflows/workflow/{quote(workflow['id'], safe='')}/run"
-        start, began = self._starts.setdefault(ticket, _Start(path, inputs)), time.monotonic()
+        start = self._starts.setdefault(ticket, _Start(path, inputs))
+        began = time.monotonic()
         if len(self._starts) > _MOST_REMEMBERED:
             del self._starts[next(iter(self._starts))]
         try:
             with start.callers.waiting(request):
                 return await self._run(request, ticket, start, deadline)
         except asyncio.CancelledError:
-            # Without sessions, hanging up is how a client both cancels and times out. None times out so soon.
+            # Without sessions, a client hangs up both to cancel and on a timeout. This early, it is no timeout.
             if request.client == ANYONE and time.monotonic() < min(began + _SOONEST_TIMEOUT, deadline):
-                self._background.start(self._withdraw(ticket, start, after=_GRACE))
+                self._background.run(self._withdraw(ticket, start, after=_GRACE))
             raise
 
     async def _withdraw(self, ticket: str, start: _Start, after: float = 0.0) -> None:
-        """What people have approved is left to finish."""
+        """Cancel a run that no caller wants any more. One that people have approved is left to finish."""
         await asyncio.sleep(after)
         with suppress(nodgate.NodgateError):
             path = f"/api/workflows/executions/{await self._run_id(ticket, start)}"
@@ -136,7 +153,7 @@ class _Workflows:
                 self._starts.pop(ticket, None)
 
     async def _run_id(self, ticket: str, start: _Start) -> str:
-        """Starts it, if the ticket has not."""
+        """The id of this ticket's run, which is started unless it has been already."""
         answer = await self._call("POST", start.path, {"inputs": start.inputs}, {"Idempotency-Key": ticket})
         return str(answer["workflowExecutionId"])
 
@@ -147,23 +164,30 @@ class _Workflows:
             result = await self._follow(run, deadline, lambda: start.callers.has_left(request))
         except nodgate.Refused as refusal:  # the run has started, so this is no refusal of the call
             return status_answer("unavailable", str(refusal))
-        return result if is_first or not result.structured_content["finishedAt"] else as_repeat(result)
+        if not is_first and result.structured_content["finishedAt"]:
+            return as_repeat(result)
+        return result
 
     async def _follow(
         self, run: object, deadline: float, has_left: Callable[[], bool] = lambda: False
     ) -> CallToolResult:
+        """Wait for a run to finish, until the deadline, and say how it stands."""
         if not isinstance(run, str) or not re.fullmatch(r"[\w-]{1,100}", run, re.ASCII):
             return status_answer("refused", "`run` must be the id that the workflow's tool gave")
         path = f"/api/workflows/executions/{run}?includeInput=false&includeOutput=false"
-        while not (execution := await self._call("GET", path))["finishedAt"]:
-            if time.monotonic() + _RECHECK > deadline:
-                return _standing(execution)
-            await asyncio.sleep(_RECHECK)
+        while True:
+            execution = await self._call("GET", path)
+            if execution["finishedAt"]:
+                break
+            if time.monotonic() + _POLL_INTERVAL > deadline:
+                return _run_status(execution)
+            await asyncio.sleep(_POLL_INTERVAL)
         if not has_left():  # over HTTP, a cancellation does not stop the handler
             self._tickets.collected(run)
-        return _standing(execution)
+        return _run_status(execution)
 
-    async def _usable(self) -> dict[str, dict[str, Any]]:
+    async def _enabled_workflows(self) -> dict[str, dict[str, Any]]:
+        """The enabled workflows, by the name of their tool."""
         found: list[dict[str, Any]] = []
         for number in count(1):
             page = await self._call("GET", f"/api/workflows?enabled=true&page={number}")
@@ -180,9 +204,11 @@ class _Workflows:
 
 
 def _tool_name(workflow: str) -> str:
-    """Models' APIs take fewer names than a file system does."""
+    """The workflow's id if models' APIs accept that as a name, and otherwise a plain form of it with a digest."""
     plain = re.sub(r"[^\w-]", "_", workflow, flags=re.ASCII)[:55]
-    return plain if plain == workflow != _STATUS.name else f"{plain.strip('_') or 'workflow'}_{sha256(workflow)[:8]}"
+    if plain == workflow and plain != _STATUS_TOOL.name:
+        return plain
+    return f"{plain.strip('_') or 'workflow'}_{sha256(workflow)[:8]}"
 
 
 def _tool(name: str, workflow: dict[str, Any]) -> Tool:
@@ -192,9 +218,12 @@ def _tool(name: str, workflow: dict[str, Any]) -> Tool:
     return Tool(name=name, title=workflow["name"], description=description, input_schema=schema)
 
 
-def _standing(execution: dict[str, Any]) -> CallToolResult:
-    unfinished = "pending" if execution["requestId"] else "running"
-    status = (execution["outcome"] or "failed") if execution["finishedAt"] else unfinished
+def _run_status(execution: dict[str, Any]) -> CallToolResult:
+    """How a run stands, in words for the model and as data."""
+    if execution["finishedAt"]:
+        status = execution["outcome"] or "failed"
+    else:
+        status = "pending" if execution["requestId"] else "running"
     votes = [vote for request in execution["requests"] for vote in request["votes"]]
     facts = {
         "run": execution["id"],

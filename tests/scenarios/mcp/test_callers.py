@@ -50,7 +50,7 @@ async def serving(server, wire):
 
 @pytest.fixture
 def calls(monkeypatch):
-    """Each gated call, so that a test can wait for the proxy to be done with one."""
+    """Each gated call, only to wait on: no client can see when the proxy has noticed that a caller left."""
     made, make = [], proxy.GatedCall.__init__
     monkeypatch.setattr(proxy.GatedCall, "__init__", lambda call, *given: made.append(call) or make(call, *given))
     return made
