@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/config.schema.json
 # A gateway with no chat platform: people decide through the API. ${NAME} reads the environment.
-# Every key is described in ../docs/configuration.md. The people and addresses are made up.
+# Every key is described in ../docs/reference/configuration.md. The people and addresses are made up.
 workflows: ./workflows # a workflow's id is its file's name without the ending
 
 people:
