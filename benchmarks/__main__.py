@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--skip", nargs="+", choices=("race", "waiting", "history"), default=(), help="measurements to leave out")
     add("--postgres", metavar="URL", help="make and drop databases on this server, rather than start one")
     add("--folder", type=_folder, help="for the databases; give one on a real disk if the temporary one is in memory")
-    add("--publish", action="store_true", help="put the tables in docs/benchmark.md and the chart in docs/images")
+    add("--publish", action="store_true", help="put the tables in docs/measurements.md and the chart in docs/images")
     return parser
 
 
@@ -83,7 +83,7 @@ def _run(options: argparse.Namespace) -> None:
         path.parent.mkdir(exist_ok=True)
         path.write_text(chart.svg(results.race))
     if options.publish:
-        report.publish(_ROOT / "docs" / "benchmark.md", text)
+        report.publish(_ROOT / "docs" / "measurements.md", text)
     if not options.postgres:
         progress(f"Skipped DBOS and the three rows on PostgreSQL. {_NO_POSTGRES}.")
 

@@ -1,1 +1,1 @@
-"""The crash campaign. docs/chaos.md has the method."""
+"""The crash campaign. docs/measurements.md has the method."""

@@ -1,4 +1,4 @@
-# Two replicas on one PostgreSQL. docs/operating.md has the steps that go with this file.
+# Two replicas on one PostgreSQL. docs/guides/deploy.md has the steps that go with this file.
 name: nodgate
 
 x-replica: &replica

@@ -1,4 +1,4 @@
-"""Prints the two tables of docs/limits.md. With a word, only the growth of the subjects that hold it."""
+"""Prints what refusals cost, and how costs grow. With a word, only the growth of the subjects that hold it."""
 
 import asyncio
 import sys

@@ -144,7 +144,7 @@ def _members(node, owner):
 
 def _names():
     yield from (f"event {name}" for name in get_args(EventType))
-    documented = (ROOT / "docs/operating.md").read_text(encoding="utf-8")
+    documented = (ROOT / "docs/reference/monitoring.md").read_text(encoding="utf-8")
     yield from (f"metric {name}" for name in re.findall(r"^\| `(nodgate_\w+)`", documented, re.MULTILINE))
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
     yield from (f"extra {name}" for name in extras.keys() - {"test", "lint", "bench", "fuzz"})

@@ -20,7 +20,7 @@ async def follow(lite, monkeypatch):
     monkeypatch.setenv("NODGATE_KEY", lite.key("agent"))
 
     async def follow(page, model, **names):
-        text, paid = (ROOT / "docs/agents" / page).read_text(encoding="utf-8"), []
+        text, paid = (ROOT / "docs/guides" / page).read_text(encoding="utf-8"), []
         waits, pauses, resumes, *others = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
         names["model"] = model(lambda: [{"order": "A1", "cents": 4200}])
         names["pay"] = lambda order, cents: paid.append(order) or f"paid {cents}"

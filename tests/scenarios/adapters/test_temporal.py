@@ -112,7 +112,7 @@ async def a_repeated_attempt_collects_the_result(shop):
 
 
 async def the_manuals_workflow_runs_in_the_sandbox_with_a_fake(temporal, folder):
-    page = (paths.ROOT / "docs/agents/temporal.md").read_text(encoding="utf-8")
+    page = (paths.ROOT / "docs/guides/temporal.md").read_text(encoding="utf-8")
     (folder / "temporal_page.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     importlib.invalidate_caches()
     module = importlib.import_module("temporal_page")

@@ -34,7 +34,7 @@ async def denial(process):
 
 async def test_the_manuals_settings_allow_an_edited_call_once_and_report_it(lite):
     await lite.start()
-    page = (ROOT / "docs/agents/shell.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/shell.md").read_text(encoding="utf-8")
     settings = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["hooks"]
     hooks = {name: entry["hooks"][0] for name, (entry,) in settings.items()}
     before = hooks["PreToolUse"]

@@ -22,7 +22,7 @@ def code_of(page, language="python"):
 @pytest.fixture
 def page():
     names = {}
-    exec(code_of("docs/agents/python.md"), names)
+    exec(code_of("docs/reference/python.md"), names)
     return names
 
 
@@ -43,7 +43,7 @@ def test_the_python_pages_own_test_passes_and_its_service_pays_once(page):
     page["test_a_refund_obeys_its_approver"]()
 
     fake, ledger = FakeApprover().approve(), sqlite3.connect(":memory:")
-    ledger.execute(re.search("CREATE TABLE.*", code_of("docs/agents/python.md"))[0])
+    ledger.execute(re.search("CREATE TABLE.*", code_of("docs/reference/python.md"))[0])
     verifier = Verifier(fake.issuer, policy="default", keys=fake.jwks)
     with nodgate.approval("refund", {"order": "A1", "cents": 5}, client=fake) as grant:
         for _ in range(2):
@@ -57,7 +57,7 @@ async def test_the_audit_page_checks_a_write_with_the_gateways_published_keys(li
     await lite.start(flow(post("before"), GATE, post("pay")), server={"public_url": "https://gate.example"})
     await lite.answer(await lite.run())
     names = {}
-    exec(code_of("docs/audit.md").replace('policy="default"', f'policy="default", keys="{lite.url}"'), names)
+    exec(code_of("docs/reference/audit.md").replace('policy="default"', f'policy="default", keys="{lite.url}"'), names)
 
     def check(write):
         return asyncio.to_thread(names["operation_id"], write.method, write.url, write.headers, write.body)
@@ -74,7 +74,7 @@ async def test_the_shell_page_deploys_once_for_a_pipeline(lite):
     (lite.folder / "deploy.sh").chmod(0o755)
 
     def run():
-        return start(lite, code_of("docs/agents/shell.md", "sh"), program=("sh", "-c"), CI_PIPELINE_ID="7")
+        return start(lite, code_of("docs/guides/shell.md", "sh"), program=("sh", "-c"), CI_PIPELINE_ID="7")
 
     process = await run()
     await decide(lite)

@@ -55,7 +55,7 @@ async def test_the_standard_verifier_accepts_a_runs_events_under_each_secret(rig
     assert [(vote["by"], vote["note"]) for vote in data["request.approved"]["votes"]] == [("bob", "好")]
     assert data["operation.succeeded"]["requestIds"] == [opened["requestId"]]
     assert await rig.rows(select(tables.outbox)) == []
-    page = (ROOT / "docs/events.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/events.md").read_text(encoding="utf-8")
     fields = {*(name for each in data.values() for name in each), *opened["actions"][0], *EVENT_TYPES}
     assert fields - set(re.findall(r"`([\w.]+)`", page)) == set()
 
@@ -64,12 +64,12 @@ async def test_the_manuals_receiver_takes_the_types_and_policies_that_it_names(l
     monkeypatch.setenv("LEDGER_URL", f"{lite.other.url}/events")
     monkeypatch.setenv("LEDGER_SECRET", WHSEC)
     lite.write_workflows(other=flow(GATE.replace("?}", "?, policy: other}"), post("act")))
-    await lite.start(GATED_WRITE, policies={"other": {"approvers": ["bob"]}}, **settings_in("events.md"))
+    await lite.start(GATED_WRITE, policies={"other": {"approvers": ["bob"]}}, **settings_in("reference/events.md"))
     await lite.answer(await lite.run("other"))
     run = await lite.run()
     await lite.answer(run)
 
-    receive, seen = code_in("events.md")["receive"], {}
+    receive, seen = code_in("reference/events.md")["receive"], {}
     for each in got(lite) * 2:
         receive(WHSEC, each.headers, each.body, seen)
     events = sorted(seen.values(), key=lambda event: event["type"])
@@ -77,7 +77,7 @@ async def test_the_manuals_receiver_takes_the_types_and_policies_that_it_names(l
         ("request.approved", run),
         ("run.finished", run),
     ]
-    sample = json.loads(snippets("events.md", "json")[0])
+    sample = json.loads(snippets("reference/events.md", "json")[0])
     assert events[1] == sample | {"timestamp": events[1]["timestamp"], "data": sample["data"] | {"executionId": run}}
     with pytest.raises(WebhookVerificationError):
         receive(NEXT_WHSEC, each.headers, each.body, seen)

@@ -65,9 +65,9 @@ async def office(lite, monkeypatch):
         }
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
-        await lite.start(server={"port": free_port()}, **settings_in("outside-approvals.md", 1))
+        await lite.start(server={"port": free_port()}, **settings_in("guides/outside-approvals.md", 1))
         monkeypatch.setenv("GATEWAY_URL", lite.url)
-        settings = settings_in("outside-approvals.md", 2)
+        settings = settings_in("guides/outside-approvals.md", 2)
         settings["server"]["port"], settings["feishu"]["api_url"] = port, feishu.api_url
         office.path.write_text(json.dumps(settings))
         async with office.running:

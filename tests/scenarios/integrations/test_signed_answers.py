@@ -178,12 +178,14 @@ async def test_an_ed25519_key_signs_the_public_address_and_is_no_shared_secret(l
 
 async def test_the_manuals_system_approves_a_direct_approval(lite, monkeypatch):
     monkeypatch.setenv("OA_SECRET", OA_SECRET)
-    await lite.start(receivers={"oa": {"url": lite.other.url, "secret": WHSEC}}, **settings_in("outside-approvals.md"))
+    await lite.start(
+        receivers={"oa": {"url": lite.other.url, "secret": WHSEC}}, **settings_in("guides/outside-approvals.md")
+    )
     await ask(lite)
     await lite.settle()
     opened = lite.other.received[0].json["data"]
 
-    approve = code_in("outside-approvals.md")["approve"]
+    approve = code_in("guides/outside-approvals.md")["approve"]
     taken = await asyncio.to_thread(approve, lite.url, OA_SECRET, opened, "E1001", "T1")
     assert taken == {"requestId": opened["requestId"], "status": "approved", "repeated": False}
     paths = (await lite.call("GET", "/openapi.json")).body["paths"]

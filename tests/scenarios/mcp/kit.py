@@ -18,7 +18,9 @@ REFUND = {"order": "订单1", "cents": 4200}
 
 
 def from_the_manual(language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs/mcp.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs/guides/mcp.md").read_text(encoding="utf-8"), re.DOTALL)[
+        1
+    ]
 
 
 def rules_of(folder, text=None):

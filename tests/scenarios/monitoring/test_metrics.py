@@ -109,5 +109,5 @@ async def test_the_example_alerts_and_the_manual_name_metrics_that_exist(lite):
         assert named or rule["alert"] == "NodgateDown"
         for route in re.findall(r"POST [/\w]+", rule["expr"]):
             assert any(route in name for name in found)
-    in_manual = set(re.findall(r"\| `nodgate_(\w+)", (ROOT / "docs/operating.md").read_text()))
+    in_manual = set(re.findall(r"\| `nodgate_(\w+)", (ROOT / "docs/reference/monitoring.md").read_text()))
     assert in_manual == {re.sub("_(bucket|count|sum)$", "", name) for name in names}

@@ -51,7 +51,9 @@ async def test_a_caller_from_elsewhere_cannot_pass_for_local_by_its_headers(lite
 async def test_the_manuals_nginx_block_serves_the_api_and_no_metrics_without_a_key(lite):
     program = needs.nginx()
     await lite.start(server={"public_url": "https://example.com/gate", "trusted_proxies": ["127.0.0.1"]})
-    (location,) = re.findall(r"```nginx\n(.*?)```", (paths.ROOT / "docs/setup.md").read_text("utf-8"), re.DOTALL)
+    (location,) = re.findall(
+        r"```nginx\n(.*?)```", (paths.ROOT / "docs/guides/deploy.md").read_text("utf-8"), re.DOTALL
+    )
     with reserved_port() as port:
         owner = {"user": lite.folder.owner(), "group": lite.folder.group()}
         settings = NGINX.format(**owner, port=port, location=location.replace("http://127.0.0.1:8080", lite.url))

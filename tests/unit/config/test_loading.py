@@ -112,6 +112,9 @@ def test_a_signing_key_is_generated_once_beside_the_database_for_the_owner_alone
 
 
 def test_the_reference_names_every_key():
-    schema, reference = Config.model_json_schema(), (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    schema, reference = (
+        Config.model_json_schema(),
+        (ROOT / "docs/reference/configuration.md").read_text(encoding="utf-8"),
+    )
     keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
     assert {key for key in keys if not re.search(rf"[`.]{key}[`.\[]", reference)} == set()
