@@ -1,4 +1,4 @@
-"""Measure nodgate against its peers and its targets. Prints the tables as Markdown, and draws a chart."""
+"""Measure nodgate beside its peers, and print the tables as Markdown."""
 
 import argparse
 import signal
@@ -9,12 +9,12 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import chart, contenders, history, postgres, report, waiting
+from benchmarks import contenders, history, postgres, report, waiting
 from benchmarks.contender import BenchmarkFailed
 from benchmarks.contenders import nodgate
 from benchmarks.race import race
+from benchmarks.report import Results
 from benchmarks.stage import Plan, progress, staged
-from benchmarks.targets import Results
 
 _ROOT = Path(__file__).parent.parent
 _NO_POSTGRES = "PostgreSQL's `initdb` was not found: install its server, or pass `--postgres URL`"
@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cycles", type=_count, default=Plan.cycles, help="under load, in each round (%(default)s)")
     add("--in-flight", type=_count, default=Plan.in_flight, help="cycles at once (%(default)s)")
     add("--idle-cycles", type=_count, default=Plan.idle_cycles, help="one at a time, in each round (%(default)s)")
-    add("--waiting", type=_count, default=Plan.waiting, help="waiting runs (%(default)s); the aim is 1000000")
+    add("--waiting", type=_count, default=Plan.waiting, help="waiting runs (%(default)s)")
     add("--idle-seconds", type=_count, default=Plan.idle_seconds, help="to watch them for (%(default)s)")
     add("--history", type=_count, default=Plan.history, help="finished runs, against ten times as many (%(default)s)")
     add("--scale-on", choices=("SQLite", "PostgreSQL"), default="SQLite", help="for waiting runs and history")
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--skip", nargs="+", choices=("race", "waiting", "history"), default=(), help="measurements to leave out")
     add("--postgres", metavar="URL", help="make and drop databases on this server, rather than start one")
     add("--folder", type=_folder, help="for the databases; give one on a real disk if the temporary one is in memory")
-    add("--publish", action="store_true", help="put the tables in docs/measurements.md and the chart in docs/images")
+    add("--publish", action="store_true", help="put the results in docs/measurements.md")
     return parser
 
 
@@ -75,13 +75,8 @@ def _run(options: argparse.Namespace) -> None:
         if not options.postgres and options.scale_on == "PostgreSQL":
             raise BenchmarkFailed(_NO_POSTGRES)
         results = uvloop.run(_measure(options))
-    picture = "images/benchmark.svg" if options.publish else "build/benchmark.svg"
-    text = report.markdown(results, picture)
-    print(text)
-    if results.race:
-        path = (_ROOT / "docs" if options.publish else _ROOT) / picture
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(chart.svg(results.race))
+    text = report.markdown(results)
+    print(text, report.page_times(results), sep="\n\n")
     if options.publish:
         report.publish(_ROOT / "docs" / "measurements.md", text)
     if not options.postgres:

@@ -6,24 +6,44 @@ import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import pages, targets
+from benchmarks import pages
 from benchmarks.driver import Round, medians
-from benchmarks.targets import Results
+from benchmarks.history import History
+from benchmarks.race import Race
+from benchmarks.stage import Plan
+from benchmarks.waiting import Waiting
 
-_VERDICTS = {True: ": met", False: ": **missed**", None: ": not measured"}
 _MARKED = re.compile(r"(<!-- results: .*?-->\n).*(<!-- end of results -->)", re.DOTALL)
 
 
-def markdown(results: Results, chart: str) -> str:
-    parts = [_targets(results)]
-    if results.race:
-        parts += [f"![Cycles a second, and the time from tap to write, for each contender]({chart})", _race(results)]
-    if results.waiting or results.history:
-        parts.append(_scale(results))
-    return "\n\n".join([*parts, f"{_hardware()}. {_versions(results)}."])
+@dataclass
+class Results:
+    plan: Plan
+    race: Race = field(default_factory=dict)
+    waiting: Waiting | None = None
+    history: History | None = None
+    scaled_on: str = "SQLite"
+    postgres: str | None = None
+    """The server's version and settings."""
+
+
+def markdown(results: Results) -> str:
+    """What the manual shows."""
+    parts = [_race(results) if results.race else "", _scale(results), f"{_hardware()}. {_versions(results)}."]
+    return "\n\n".join(part for part in parts if part)
+
+
+def page_times(results: Results) -> str:
+    """How long each list takes, by the size of the database."""
+    columns = {f"{each.runs:,} finished": each.pages for each in results.history or ()}
+    if results.waiting:
+        columns[f"{results.plan.waiting:,} waiting"] = results.waiting.pages
+    rows = [(f"`{path}`", *(f"{times[path]:.1f} ms" for times in columns.values())) for path in pages.PATHS]
+    return _table((f"nodgate on {results.scaled_on}", *columns), rows) if columns else ""
 
 
 def publish(page: Path, text: str) -> None:
@@ -32,17 +52,9 @@ def publish(page: Path, text: str) -> None:
     page.write_text(filled)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str = "---:") -> str:
-    rule = ["---", *[align] * (len(headings) - 1)]
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---", *["---:"] * (len(headings) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
-
-
-def _targets(results: Results) -> str:
-    rows = [
-        (row.measure, row.measured, row.must + _VERDICTS[row.meets_must], row.aim + _VERDICTS[row.meets_aim])
-        for row in targets.rows(results)
-    ]
-    return _table(("Measure", "Measured", "Must", "Aim"), rows, "---")
 
 
 def _race(results: Results) -> str:
@@ -74,21 +86,21 @@ def _cells(rounds: Sequence[Round]) -> list[str]:
 
 
 def _scale(results: Results) -> str:
-    columns = [
-        (f"{each.runs:,} finished", f"{each.cycles_per_second:.0f}", each.pages) for each in results.history or ()
-    ]
+    sentences = []
     if results.waiting:
-        columns.append((f"{results.plan.waiting:,} waiting", "", results.waiting.pages))
-    headings, rates, times = zip(*columns, strict=True)
-    rows = [(f"`{path}`", *(f"{each[path]:.1f} ms" for each in times)) for path in pages.PATHS]
-    table = _table((f"nodgate on {results.scaled_on}", *headings), [("Cycles/s", *rates), *rows])
-    if not results.waiting:
-        return table
-    none, many, _ = results.waiting
-    return (
-        f"{table}\n\nIdle, the gateway held {none.mebibytes:.0f} MiB and used {none.cpu_share:.1%} of a core with no"
-        f" waiting run, and {many.mebibytes:.0f} MiB and {many.cpu_share:.1%} with {results.plan.waiting:,}."
-    )
+        none, many, _ = results.waiting
+        sentences.append(
+            f"With {results.plan.waiting:,} waiting runs on {results.scaled_on}, the gateway held"
+            f" {many.mebibytes:.0f} MiB, against {none.mebibytes:.0f} MiB with none. It used {many.cpu_share:.1%} of a"
+            f" core, and was ready in {many.ready_seconds:.1f} s."
+        )
+    if results.history:
+        short, long = results.history
+        sentences.append(
+            f"With {long.runs:,} finished runs it completed {long.cycles_per_second:.0f} cycles a second, against"
+            f" {short.cycles_per_second:.0f} with {short.runs:,}."
+        )
+    return "\n".join(sentences)
 
 
 def _hardware() -> str:

@@ -1,4 +1,8 @@
-"""This process among its replicas: joining them, standing down while its rules are behind, and leaving."""
+"""This process among its replicas: joining them, standing down while its rules are behind, and leaving.
+
+A replica that stops turns `/readyz` to 503 and gives back the jobs that it has not started. It closes its chat
+connections and waits for sends under way. If a load balancer polls it, it answers a few more polls before it goes.
+"""
 
 import asyncio
 import socket
