@@ -17,7 +17,7 @@ from nodgate_bot.background import Background
 from nodgate_bot.config import Config
 from nodgate_bot.console import app as console
 from nodgate_bot.monitoring.monitor import monitored
-from nodgate_bot.platforms.spec import SOUND, probe
+from nodgate_bot.platforms.spec import HEALTHY, probe
 from nodgate_bot.reload import report
 from nodgate_bot.replica import Farewell
 from nodgate_engine.access import GATEWAY
@@ -84,19 +84,25 @@ async def _listening(parts: Assembly, background: Background) -> AsyncIterator[N
 
 
 async def _platforms(parts: Assembly) -> dict[str, str]:
-    states = {name: state for each in parts.platforms.values() for name, state in (await each.states()).items()}
-    return states | dict.fromkeys(states.keys() & {"slack_socket", "wecom_robot"} if parts.behind else (), "standby")
+    """The state of each part of each platform."""
+    states = {}
+    for name, platform in parts.platforms.items():
+        for part, state in (await platform.states()).items():
+            # A replica whose rules are behind lets go of its connections, so that taps go to the others.
+            is_connection = part != name
+            states[part] = "standby" if parts.behind and is_connection else state
+    return states
 
 
 async def _working(parts: Assembly) -> dict[str, bool]:
     platforms = await _platforms(parts)
-    return {"worker": parts.engine.worker.alive} | {name: state in SOUND for name, state in platforms.items()}
+    return {"worker": parts.engine.worker.alive} | {name: state in HEALTHY for name, state in platforms.items()}
 
 
 async def _greet_platforms(parts: Assembly) -> None:
     """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
     for name, state in (await _platforms(parts)).items():
-        if state not in SOUND:
+        if state not in HEALTHY:
             _log.error(f"{name}.not_connected", problem=state)
 
 
@@ -114,7 +120,7 @@ async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[st
         with suppress(Unavailable):
             brakes = {"writes": "paused"} if await engine.replica.writes_paused(GATEWAY) else {}
     states = {
-        name: state if state in SOUND else "down" for name, state in (essential | await _platforms(parts)).items()
+        name: state if state in HEALTHY else "down" for name, state in (essential | await _platforms(parts)).items()
     }
     ready = all(state == "ok" for state in essential.values()) and not parts.behind
     return ready, states | brakes | report.for_readiness(parts)

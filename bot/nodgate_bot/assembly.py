@@ -24,9 +24,8 @@ from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.connectors.announcements import WebhookChannel
 from nodgate_bot.outbound import new_session
-from nodgate_bot.platforms.slack.platform import Slack
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import Platform
-from nodgate_bot.platforms.wecom.platform import WeCom
 from nodgate_bot.webhooks import receivers
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
@@ -50,8 +49,8 @@ class Assembly:
     session: aiohttp.ClientSession
     keys: Keys
     channels: dict[str, Channel]
-    slack: Slack | None = None
-    wecom: WeCom | None = None
+    platforms: dict[str, Platform] = field(default_factory=dict)
+    """The configured chat platforms, by name."""
     config_faults: tuple[Fault, ...] = ()
     """Why the file's present text is not in force."""
     reload_failed: bool = False
@@ -89,11 +88,6 @@ class Assembly:
         self.channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
         self.keys.adopt(config)
         self.config = config
-
-    @property
-    def platforms(self) -> dict[str, Platform]:
-        both: dict[str, Platform | None] = {"slack": self.slack, "wecom": self.wecom}
-        return {name: platform for name, platform in both.items() if platform}
 
 
 def _rules(config: Config) -> Rules:
@@ -142,12 +136,11 @@ async def assembled(
         )
         parts = Assembly(config, engine, session, Keys(config, clock), channels)
         channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
-        if config.slack:
-            parts.slack = Slack(config.slack, engine, session, Words(config.slack.language, config.timezone))
-        if config.wecom:
-            parts.wecom = WeCom(config.wecom, engine, session, Words(config.wecom.language, config.timezone))
-        for name, platform in parts.platforms.items():
-            channels[name], directories[name] = platform.channel, platform.directory
+        for name, settings in config.platforms.items():
+            platform = PLATFORMS[name].connect(settings, engine, session, Words(settings.language, config.timezone))
+            parts.platforms[name] = platform
+            channels[name] = platform.channel
+            directories[name] = platform.directory
         if create and serve:
             await opened.take_into_use(GATEWAY, existing_secrets(config), SHORTEST_KEY)
             await engine.replica.watch_for_restores(GATEWAY, marker)

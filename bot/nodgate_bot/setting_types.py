@@ -1,20 +1,27 @@
-"""The kinds of value that several sections of the configuration share."""
+"""The kinds of value that the configuration's sections share, the platforms' own sections included."""
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 from yarl import URL
 
+from nodgate_bot.words import languages
 from nodgate_engine.workflow import signed_list
 
-Language = Literal["en", "zh"]
+if TYPE_CHECKING:
+    Language = str
+else:
+    Language = Literal[languages()]  # each catalogue in locales/
+
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def matching(pattern: str, advice: str) -> Callable[[Any], Any]:
+    """A validator that refuses, with the advice, any text or secret that the pattern does not match whole."""
+
     def check(value: str | SecretStr) -> str | SecretStr:
         if not re.fullmatch(pattern, value.get_secret_value() if isinstance(value, SecretStr) else value):
             raise ValueError(advice)
@@ -55,7 +62,7 @@ Secret = Annotated[
         matching(r"(?! )[^\x00-\x1f\x7f]+(?<! )", "give it a value, on one line and with no space around it")
     ),
 ]
-Address = Annotated[str, AfterValidator(web_address)]
+WebAddress = Annotated[str, AfterValidator(web_address)]
 Name = Annotated[str, AfterValidator(matching(r"[^:\x00-\x1f]{1,100}", "a name has 1 to 100 characters and no `:`"))]
 Host = Annotated[
     str,
@@ -68,7 +75,3 @@ Host = Annotated[
 ]
 HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 HeaderName = Annotated[str, AfterValidator(matching(HEADER_NAME, "a header's name has no space, colon or accent"))]
-SLACK_ID = r"[A-Za-z0-9]{2,40}"
-WECOM_ID = r"(?!@all$)[^|\s\x00-\x1f]{1,64}"
-SlackId = Annotated[str, AfterValidator(matching(SLACK_ID, "write the member id, such as U012AB3CD"))]
-WeComId = Annotated[str, AfterValidator(matching(WECOM_ID, "write one member's userid, without `|` or `@all`"))]

@@ -34,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
-app.command()(init.init)
+app.command(cls=init.InitCommand)(init.init)
 app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(runs.run)

@@ -26,7 +26,7 @@ def doctor(
 ) -> None:
     """Check the set-up, and give the fix for each fault. Exits 1 if there is one. The report holds no secret."""
     from nodgate_bot import logs
-    from nodgate_bot.doctor.report import diagnose
+    from nodgate_bot.doctor import diagnose
     from nodgate_bot.doctor.trial import Trial
 
     if policy and not send:

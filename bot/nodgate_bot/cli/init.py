@@ -1,105 +1,134 @@
-"""`nodgate init`."""
+"""`nodgate init`: asks its questions, and writes a new gateway's folder."""
 
 import secrets
+from functools import cached_property
+from inspect import Parameter, Signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from nodgate_engine.errors import Invalid
 
 if TYPE_CHECKING:
-    from nodgate_bot.starter.questions import Mode, Question
-
-_MODES: dict["Mode", str] = {
-    "slack-socket": "Slack, with no public address",
-    "slack-callbacks": "Slack, which calls a public address",
-    "wecom-robot": "WeCom's smart robot, with no public address",
-    "wecom-callbacks": "a WeCom app, which calls a public address",
-    "console": "no chat platform; decide in the browser",
-}
+    from nodgate_bot.starter import Recipe
+    from nodgate_bot.starter.questions import Question
 
 
 def init(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path(),
-    mode: Annotated[
-        Literal["slack-socket", "slack-callbacks", "wecom-robot", "wecom-callbacks", "console"] | None,
-        typer.Option(help="Given, nothing is asked."),
-    ] = None,
     name: Annotated[str, typer.Option(help="The first person, an admin and approver.")] = "",
     password: Annotated[
         str, typer.Option(envvar="NODGATE_PASSWORD", help="For the console. Left out, one is made and shown once.")
     ] = "",
     port: Annotated[int, typer.Option(min=1, max=65535, help="Where the gateway listens.")] = 8080,
     public_url: Annotated[str, typer.Option(help="The gateway's public address. Callbacks need it.")] = "",
-    slack_user: Annotated[str, typer.Option(help="The first person's Slack member id.")] = "",
-    channel: Annotated[str, typer.Option(help="A Slack channel's id. Left out, cards are direct messages.")] = "",
-    slack_bot_token: Annotated[str, typer.Option(envvar="SLACK_BOT_TOKEN")] = "",
-    slack_app_token: Annotated[str, typer.Option(envvar="SLACK_APP_TOKEN")] = "",
-    slack_signing_secret: Annotated[str, typer.Option(envvar="SLACK_SIGNING_SECRET")] = "",
-    wecom_user: Annotated[str, typer.Option(help="The first person's WeCom userid.")] = "",
-    corp_id: Annotated[str, typer.Option(help="The WeCom company's id.")] = "",
-    agent_id: Annotated[str, typer.Option(help="The WeCom app's AgentId.")] = "",
-    robot_id: Annotated[str, typer.Option(help="The smart robot's Bot ID.")] = "",
-    wecom_secret: Annotated[str, typer.Option(envvar="WECOM_SECRET")] = "",
-    wecom_robot_secret: Annotated[str, typer.Option(envvar="WECOM_ROBOT_SECRET")] = "",
-    wecom_token: Annotated[str, typer.Option(envvar="WECOM_TOKEN")] = "",
-    wecom_aes_key: Annotated[str, typer.Option(envvar="WECOM_AES_KEY")] = "",
 ) -> None:
     """Write a configuration, keys and a first workflow. Never overwrites a file."""
-    from nodgate_bot.starter import files
-    from nodgate_bot.starter.files import CREATE_APP, next_steps
-    from nodgate_bot.starter.questions import CREDENTIALS, SETTINGS
+    from nodgate_bot import starter
 
-    files.refuse_to_overwrite(folder)
-    asking, mode = mode is None, mode or _ask_mode()
-    for question in SETTINGS:
-        if context.params[question.key] and mode not in question.modes:
-            raise Invalid(f"{question.flag} has no use in the mode {mode}; leave it out, or change --mode")
+    starter.refuse_to_overwrite(folder)
+    flags = {"name": name, "password": password, "public_url": public_url, **context.obj}
+    interactive = flags["mode"] is None
+    recipe = _ask_mode(starter.recipes()) if interactive else starter.recipes()[flags["mode"]]
+    used = {question.key for question in recipe.platform_questions}
+    for question in starter.flag_questions():
+        # A secret may only happen to be in the environment.
+        if flags[question.key] and question.key not in used and not question.is_secret:
+            raise Invalid(f"{question.flag} has no use in the mode {recipe.mode.name}; leave it out, or change --mode")
 
-    def collect(questions: tuple["Question", ...]) -> dict[str, str]:
-        given = {each: context.params[each.key] for each in questions if mode in each.modes}
-        return {
-            each.key: _ask(each, mode) if asking and not answer else each.checked(answer, mode)
-            for each, answer in given.items()
-        }
+    def answer(question: "Question") -> str:
+        given = flags[question.key]
+        return _ask(question) if interactive and not given else question.checked(given)
 
-    answers = collect(SETTINGS)
-    if manifest := files.manifest_for(mode, answers):  # first, as the tokens come from the app that it makes
-        typer.echo(f"\n{manifest}\n{CREATE_APP}.\n")
-    answers |= collect(CREDENTIALS)
-    made_password = None if answers["password"] else secrets.token_urlsafe(12)
-    written = files.write(folder, mode, port, answers | ({"password": made_password} if made_password else {}))
+    answers = {question.key: answer(question) for question in recipe.first_questions}
+    if recipe.starter and (instructions := recipe.starter.before_secrets(recipe.mode, answers)):
+        typer.echo(f"\n{instructions}\n")
+    answers |= {question.key: answer(question) for question in recipe.secret_questions}
+    password_is_made = not answers["password"]
+    if password_is_made:
+        answers["password"] = secrets.token_urlsafe(12)
+
+    written = starter.write(folder, recipe, port, answers)
     typer.echo(f"Wrote {', '.join(written)}.")
-    if made_password:
-        typer.echo(f"The console password of {answers['name']}, shown only now: {made_password}")
+    if password_is_made:
+        typer.echo(f"The console password of {answers['name']}, shown only now: {answers['password']}")
     typer.echo("\nNext:")
-    for number, step in enumerate(next_steps(folder, mode, port, answers), 1):
+    for number, step in enumerate(starter.next_steps(folder, recipe, port, answers), 1):
         typer.echo(f"  {number}. {step}")
 
 
-def _ask_mode() -> "Mode":
-    choices = {str(number): mode for number, mode in enumerate(_MODES, 1)}
-    for number, mode in choices.items():
-        typer.echo(f"  {number}. {mode}: {_MODES[mode]}")
-    accepted: dict[str, Mode] = choices | {str(mode): mode for mode in _MODES}
-    while (answer := typer.prompt("Where should cards go?", default="1").strip()) not in accepted:
-        typer.echo(f"Write a number from 1 to {len(choices)}.")
-    return accepted[answer]
+class InitCommand(TyperCommand):
+    """Gives `init` the options that depend on the platforms: `--mode`, and a flag for each of their questions.
+
+    They are made on first use, as every other command would be slower to start if it had to load the platforms.
+    """
+
+    @property
+    def params(self) -> list[Any]:
+        mode, *questions = self._platform_options
+        return [mode, *self._own_params, *questions]
+
+    @params.setter
+    def params(self, own: list[Any]) -> None:
+        self._own_params = own
+
+    def invoke(self, ctx: Any) -> Any:
+        ctx.obj = {option.name: ctx.params.pop(option.name) for option in self._platform_options}
+        return super().invoke(ctx)
+
+    @cached_property
+    def _platform_options(self) -> list[Any]:
+        from nodgate_bot import starter
+
+        modes: Any = Literal[tuple(starter.recipes())]
+        options = [_option("mode", modes | None, None, help="Given, nothing is asked.")]
+        for question in starter.flag_questions():
+            variable = question.variable if question.is_secret else None
+            options.append(_option(question.key, str, "", help=question.help, envvar=variable))
+        return _as_typer_makes_them(options)
 
 
-def _ask(question: "Question", mode: "Mode") -> str:
-    optional = mode not in question.required_in and "(empty" not in question.prompt
+def _option(name: str, kind: Any, default: str | None, **settings: Any) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=kind, default=typer.Option(default, **settings))
+
+
+def _as_typer_makes_them(options: list[Parameter]) -> list[Any]:
+    """Typer makes options only from a function's signature, so this gives it such a function."""
+
+    def command() -> None: ...
+
+    vars(command)["__signature__"] = Signature(options)
+    app = typer.Typer(add_completion=False)
+    app.command()(command)
+    return typer.main.get_command(app).params
+
+
+def _ask_mode(recipes: dict[str, "Recipe"]) -> "Recipe":
+    numbered = {str(number): recipe for number, recipe in enumerate(recipes.values(), 1)}
+    for number, recipe in numbered.items():
+        typer.echo(f"  {number}. {recipe.mode.name}: {recipe.mode.description}")
+    accepted = numbered | recipes
+    while True:
+        answer = typer.prompt("Where should cards go?", default="1").strip()
+        if answer in accepted:
+            return accepted[answer]
+        typer.echo(f"Write a number from 1 to {len(numbered)}.")
+
+
+def _ask(question: "Question") -> str:
+    """Until the answer is good."""
+    is_password = question.key == "password"
+    prompt = question.prompt
+    if not question.required and "(empty" not in prompt:
+        prompt += " [Enter skips]"
     while True:
         answer = typer.prompt(
-            question.prompt + (" [Enter skips]" if optional else ""),
-            default="",
-            show_default=False,
-            hide_input=question.hidden,
-            confirmation_prompt=question.key == "password",
+            prompt, default="", show_default=False, hide_input=question.is_secret, confirmation_prompt=is_password
         )
         try:
-            return question.checked(answer if question.key == "password" else answer.strip(), mode)
+            return question.checked(answer if is_password else answer.strip())
         except Invalid as refusal:
             typer.echo(str(refusal).removeprefix(f"{question.flag}: "))

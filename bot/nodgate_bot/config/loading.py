@@ -152,7 +152,7 @@ def surroundings(config: Config) -> Surroundings:
     return Surroundings(
         policies=config.policies.keys(),
         connectors={name: connector.requires_policy for name, connector in config.connectors.items()},
-        platforms=config.platforms,
+        platforms=tuple(config.platforms),
         rerouted={(own, rule.policy) for rule in config.routing for own in rule.instead_of},
         unapproved_writes=config.open_to_unapproved_writes,
         holds_secret=redact.finds_a_long_secret,

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 from pydantic import BaseModel, SecretStr
 from yarl import URL
 
-from nodgate_bot.config.settings import Config, ConnectorSettings
+from nodgate_bot.config.settings import WEBHOOK_FIELDS, Config, ConnectorSettings
 from nodgate_engine.expressions.masks import MASK
 from nodgate_engine.values import dump_json
 
@@ -72,8 +72,9 @@ def _marked_secret(value: object) -> Iterator[str]:
 def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
     url = URL(connector.url.get_secret_value())
     yield from _address_secrets(url)
-    if connector.type == "slack-webhook" and len(url.name) >= _SHORTEST_KEY:
-        yield url.name
+    if connector.type != "http" and len(url.name) >= _SHORTEST_KEY:
+        yield url.name  # a chat webhook's address ends in its key
+    yield from _marked_secret([getattr(connector, name) for name in WEBHOOK_FIELDS])
     for name, secret in connector.headers.items():
         value = secret.get_secret_value()
         if name.lower() == "cookie":
@@ -86,7 +87,7 @@ def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
 def _address_secrets(url: URL) -> Iterator[str]:
     yield from (url.password or url.user or "", basic_credentials(url) or "")
     yield from (value for name, value in url.query.items() if _is_secret(name, value))
-    # A part of a path is how Slack and others put a key in an address.
+    # A part of a path is how many services put a key in an address.
     for before, part in zip(url.parts, url.parts[1:], strict=False):
         if _looks_like_a_key(part) and not _NAME_OF_AN_ID.search(_words(before)):
             yield part

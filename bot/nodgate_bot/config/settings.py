@@ -1,8 +1,9 @@
-"""The keys of the configuration file."""
+"""The keys of `nodgate.yml`, one model for each section. The platforms' keys are added from their specs."""
 
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from argon2 import extract_parameters
@@ -10,35 +11,122 @@ from argon2.exceptions import InvalidHashError
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    create_model,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 from yarl import URL
 
-from nodgate_bot.platforms.slack.settings import SlackSettings
-from nodgate_bot.platforms.wecom.settings import WeComSettings
+from nodgate_bot.platforms.registry import PLATFORMS
+from nodgate_bot.platforms.spec import Login, LoginSettings, PlatformSettings
 from nodgate_bot.setting_types import (
     LOOPBACK,
     ONE_OR_MORE,
-    Address,
     HeaderName,
     Host,
     Name,
     Secret,
-    SlackId,
-    WeComId,
+    WebAddress,
     known_zone,
     matching,
     web_address,
     workflow_signer,
 )
 from nodgate_engine.approvals.policy import OPERATORS, KeyRights, Policy, Route, Rules, Scope
-from nodgate_engine.calls import SLACK_APP
 from nodgate_engine.events import EVENT_TYPES, EventType
-from nodgate_engine.people import Person
+from nodgate_engine.people import SCHEDULE, Address, Person
 from nodgate_engine.values import Duration, Setting
+
+Model = TypeVar("Model", bound=Setting)
+
+# What the platforms add
+
+
+def _with_fields(fields: Mapping[str, Any]) -> Callable[[type[Model]], type[Model]]:
+    """A class decorator that adds fields, each given as its type and its default."""
+
+    def extend(model: type[Model]) -> type[Model]:
+        return create_model(model.__name__, __base__=model, __doc__=model.__doc__, __module__=__name__, **fields)
+
+    return extend
+
+
+def _one_or_more(kind: Any) -> Any:
+    return Annotated[tuple[kind, ...], ONE_OR_MORE]
+
+
+LOGIN_SETTINGS = {f"{name}_login": spec.login_settings for name, spec in PLATFORMS.items() if spec.login_settings}
+"""The keys under `console` that belong to the platforms' own logins, with their models."""
+WEBHOOK_FIELDS = {name: kind for spec in PLATFORMS.values() for name, kind in spec.webhook_fields}
+"""The keys of a connector that belong to the platforms' webhooks, with their types."""
+_WEBHOOK_OWNERS = {spec.webhook_type: spec for spec in PLATFORMS.values() if spec.webhook_type}
+
+if TYPE_CHECKING:
+    ConnectorType = str
+else:
+    ConnectorType = Literal[("http", *_WEBHOOK_OWNERS)]
+
+# Values
 
 _HASH_ADVICE = "this is not an argon2id hash; paste the whole line that `nodgate password` prints"
 _MOST_KIB = 2**21
+
+
+def _cheap_enough_to_check(value: SecretStr) -> SecretStr:
+    try:
+        cost = extract_parameters(value.get_secret_value())
+    except InvalidHashError:
+        raise ValueError(_HASH_ADVICE) from None
+    if cost.memory_cost > _MOST_KIB or cost.time_cost > 100:
+        raise ValueError("this hash takes over 2 GiB or 100 passes to check; make one with `nodgate password`")
+    return value
+
+
+def is_confidential(address: str) -> bool:
+    """Whether nobody on the way can read what is sent there: it has TLS, or is on this machine."""
+    url = URL(address)
+    return url.scheme == "https" or (url.scheme == "http" and url.host in LOOPBACK)
+
+
+def _issuer(address: str) -> str:
+    if not is_confidential(address):
+        raise ValueError("an issuer's address starts with https://, unless it is on this machine")
+    return address
+
+
+def _ed25519(pem: str) -> str:
+    try:
+        if isinstance(load_pem_public_key(pem.encode()), Ed25519PublicKey):
+            return pem
+    except (ValueError, UnsupportedAlgorithm):
+        pass  # its message does not name the fix
+    raise ValueError("write an Ed25519 public key in PEM, as `openssl pkey -pubout` prints it")
+
+
+def _a_day_or_more(duration: float) -> float:
+    if duration < 86400:  # `6m` is minutes, and what is removed does not come back
+        raise ValueError("write at least a day, such as `90d`")
+    return duration
+
+
+def _not_reserved(key_name: str) -> str:
+    if key_name == SCHEDULE:  # the key would own every scheduled run
+        raise ValueError(f"`{SCHEDULE}` stands for the gateway's own schedules; give this key another name")
+    return key_name
+
+
+PasswordHash = Annotated[
+    SecretStr,
+    AfterValidator(matching(r"\$argon2id\$v=19\$m=\d+,t=\d+,p=\d+(\$[A-Za-z0-9+/]{11,}){2}", _HASH_ADVICE)),
+    AfterValidator(_cheap_enough_to_check),
+]
 ProviderName = Annotated[
     str, AfterValidator(matching(r"[A-Za-z0-9_-]{1,40}", "a provider's name has 1 to 40 letters, digits, `_` or `-`"))
 ]
@@ -63,129 +151,13 @@ SystemName = Annotated[
 SystemAccount = Annotated[str, AfterValidator(matching(r"[^\x00-\x1f]{1,200}", "write their id there, on one line"))]
 
 
-def _affordable(value: SecretStr) -> SecretStr:
-    try:
-        cost = extract_parameters(value.get_secret_value())
-    except InvalidHashError:
-        raise ValueError(_HASH_ADVICE) from None
-    if cost.memory_cost > _MOST_KIB or cost.time_cost > 100:
-        raise ValueError("this hash takes over 2 GiB or 100 passes to check; make one with `nodgate password`")
-    return value
-
-
-def is_private_line(address: str) -> bool:
-    url = URL(address)
-    return url.scheme == "https" or (url.scheme == "http" and url.host in LOOPBACK)
-
-
-def _issuer(address: str) -> str:
-    if not is_private_line(address):
-        raise ValueError("an issuer's address starts with https://, unless it is on this machine")
-    return address
-
-
-PasswordHash = Annotated[
-    SecretStr,
-    AfterValidator(matching(r"\$argon2id\$v=19\$m=\d+,t=\d+,p=\d+(\$[A-Za-z0-9+/]{11,}){2}", _HASH_ADVICE)),
-    AfterValidator(_affordable),
-]
-
-
-class Provider(Setting):
-    """An OpenID Connect provider."""
-
-    issuer: Annotated[Address, AfterValidator(_issuer)]
-    client_id: str = Field(min_length=1)
-    client_secret: Secret | None = None
-    label: str | None = Field(default=None, min_length=1, max_length=60)
-    slack: bool = False
-    """Its subjects are Slack accounts. Always so for Slack's own issuer."""
-
-    @property
-    def is_slack(self) -> bool:
-        return self.slack or URL(self.issuer).host in ("slack.com", "slack-gov.com")
-
-
-class Identity(Setting):
-    """How a provider names one person."""
-
-    subject: str | None = Field(default=None, min_length=1)
-    email: str | None = Field(default=None, min_length=3)
-    """Counts only if the provider says that it is verified."""
-
-    @model_validator(mode="after")
-    def _names_them_once(self) -> "Identity":
-        if (self.subject is None) == (self.email is None):
-            raise ValueError("give either `subject` or `email`")
-        return self
-
-    @property
-    def key(self) -> tuple[str | None, bytes | None]:
-        # As bytes, only ASCII is folded: the Kelvin sign must not pass for a K.
-        return self.subject, self.email.encode(errors="backslashreplace").lower() if self.email else None
-
-    def has_email(self, email: str) -> bool:
-        return self.key[1] == email.encode(errors="backslashreplace").lower()
-
-
-class WeComLogin(Setting):
-    enabled: bool = True
-    in_app_url: Address = "https://open.weixin.qq.com/connect/oauth2/authorize"
-    qr_url: Address = "https://login.work.weixin.qq.com/wwlogin/sso/login"
-
-
-class ConsoleSettings(Setting):
-    session: Duration = Field(default=12 * 3600.0, gt=0)
-    chat_sign_in_decides: bool = False
-    """Whether a sign-in through a chat account may decide while external resume is off."""
-    oidc: dict[ProviderName, Provider] = {}
-    wecom_login: WeComLogin = WeComLogin()
-
-
-def _ed25519(pem: str) -> str:
-    try:
-        if isinstance(load_pem_public_key(pem.encode()), Ed25519PublicKey):
-            return pem
-    except (ValueError, UnsupportedAlgorithm):
-        pass  # its message does not name the fix
-    raise ValueError("write an Ed25519 public key in PEM, as `openssl pkey -pubout` prints it")
-
-
-class ReceiverSettings(Setting):
-    url: Annotated[Secret, AfterValidator(web_address)]
-    secret: WebhookSecrets
-    """Each one signs, so that a receiver can move from one to the next."""
-    events: tuple[EventType, ...] = Field(EVENT_TYPES, min_length=1)
-    policies: tuple[str, ...] | None = Field(None, min_length=1)
-
-
-class SystemSettings(Setting):
-    secret: Annotated[tuple[SharedSecret, ...], ONE_OR_MORE] = ()
-    public_key: Annotated[tuple[Annotated[str, AfterValidator(_ed25519)], ...], ONE_OR_MORE] = ()
-
-    @model_validator(mode="after")
-    def _has_one_key(self) -> "SystemSettings":
-        if bool(self.secret) == bool(self.public_key):
-            raise ValueError("give either `secret`, for HMAC, or `public_key`, for Ed25519")
-        return self
-
-
-def _a_day_or_more(duration: float) -> float:
-    if duration < 86400:  # `6m` is minutes, and what is removed does not come back
-        raise ValueError("write at least a day, such as `90d`")
-    return duration
-
-
-def _not_reserved(key_name: str) -> str:
-    if key_name == "schedule":  # the key would own every scheduled run
-        raise ValueError("`schedule` stands for the gateway's own schedules; give this key another name")
-    return key_name
+# Sections
 
 
 class Server(Setting):
     host: Host = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
-    public_url: Address | None = None
+    public_url: WebAddress | None = None
     trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     """Whose `X-Forwarded-For` is believed."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -210,9 +182,57 @@ class Limits(Setting):
     calls_per_second_per_key: int = Field(default=2000, ge=1)
 
 
+@_with_fields({name: (bool, False) for name, spec in PLATFORMS.items() if spec.oidc_hosts})
+class Provider(Setting):
+    """An OpenID Connect provider."""
+
+    issuer: Annotated[WebAddress, AfterValidator(_issuer)]
+    client_id: str = Field(min_length=1)
+    client_secret: Secret | None = None
+    label: str | None = Field(default=None, min_length=1, max_length=60)
+
+    @property
+    def platform(self) -> str | None:
+        """The chat platform whose accounts it signs in: the one that hosts the issuer, or one set to `true` here."""
+        host = URL(self.issuer).host
+        for name, spec in PLATFORMS.items():
+            if spec.oidc_hosts and (getattr(self, name) or host in spec.oidc_hosts):
+                return name
+        return None
+
+
+@_with_fields({key: (model, model()) for key, model in LOGIN_SETTINGS.items()})
+class ConsoleSettings(Setting):
+    session: Duration = Field(default=12 * 3600.0, gt=0)
+    chat_sign_in_decides: bool = False
+    """Whether a sign-in through a chat account may decide while external resume is off."""
+    oidc: dict[ProviderName, Provider] = {}
+
+
+class Identity(Setting):
+    """How a provider names one person."""
+
+    subject: str | None = Field(default=None, min_length=1)
+    email: str | None = Field(default=None, min_length=3)
+    """Counts only if the provider says that it is verified."""
+
+    @model_validator(mode="after")
+    def _names_them_once(self) -> "Identity":
+        if (self.subject is None) == (self.email is None):
+            raise ValueError("give either `subject` or `email`")
+        return self
+
+    @property
+    def key(self) -> tuple[str | None, bytes | None]:
+        # As bytes, only ASCII is folded: the Kelvin sign must not pass for a K.
+        return self.subject, self.email.encode(errors="backslashreplace").lower() if self.email else None
+
+    def has_email(self, email: str) -> bool:
+        return self.key[1] == email.encode(errors="backslashreplace").lower()
+
+
+@_with_fields({name: (_one_or_more(spec.account_id), ()) for name, spec in PLATFORMS.items()})
 class PersonSettings(Setting):
-    slack: Annotated[tuple[SlackId, ...], ONE_OR_MORE] = ()
-    wecom: Annotated[tuple[WeComId, ...], ONE_OR_MORE] = ()
     roles: tuple[str, ...] = ()
     aliases: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """Other names that `onBehalfOf` may use for them, such as a GitHub login."""
@@ -222,7 +242,11 @@ class PersonSettings(Setting):
 
     @property
     def accounts(self) -> tuple[str, ...]:
-        return (*(f"slack:{each}" for each in self.slack), *(f"wecom:{each}" for each in self.wecom))
+        """Their addresses on every chat platform."""
+        return tuple(str(Address(platform, "", each)) for platform in PLATFORMS for each in self.ids_on(platform))
+
+    def ids_on(self, platform: str) -> tuple[str, ...]:
+        return cast("tuple[str, ...]", getattr(self, platform))
 
 
 class ApiKey(Setting):
@@ -236,8 +260,9 @@ class ApiKey(Setting):
     """Those on whose writes it may report. Left out, the one with the key's own name."""
 
 
+@_with_fields({name: (kind | None, None) for name, kind in WEBHOOK_FIELDS.items()})
 class ConnectorSettings(Setting):
-    type: Literal["http", "wecom-webhook", "slack-webhook"] = "http"
+    type: ConnectorType = "http"
     url: Annotated[Secret, AfterValidator(web_address)]
     headers: dict[HeaderName, Secret] = {}
     idempotent: bool = False
@@ -245,7 +270,36 @@ class ConnectorSettings(Setting):
     unapproved_writes: bool = False
     """Writes that no gate covers may use it."""
 
+    @model_validator(mode="after")
+    def _has_only_keys_of_its_type(self) -> "ConnectorSettings":
+        owner = _WEBHOOK_OWNERS.get(self.type)
+        own_keys = dict(owner.webhook_fields) if owner else {}
+        for key in WEBHOOK_FIELDS:
+            if key in self.model_fields_set and key not in own_keys:
+                raise ValueError(f"`{key}` has no use in a connector of the type `{self.type}`; remove it")
+        return self
 
+
+class ReceiverSettings(Setting):
+    url: Annotated[Secret, AfterValidator(web_address)]
+    secret: WebhookSecrets
+    """Each one signs, so that a receiver can move from one to the next."""
+    events: tuple[EventType, ...] = Field(EVENT_TYPES, min_length=1)
+    policies: tuple[str, ...] | None = Field(None, min_length=1)
+
+
+class SystemSettings(Setting):
+    secret: Annotated[tuple[SharedSecret, ...], ONE_OR_MORE] = ()
+    public_key: Annotated[tuple[Annotated[str, AfterValidator(_ed25519)], ...], ONE_OR_MORE] = ()
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> "SystemSettings":
+        if bool(self.secret) == bool(self.public_key):
+            raise ValueError("give either `secret`, for HMAC, or `public_key`, for Ed25519")
+        return self
+
+
+@_with_fields({name: (spec.settings | None, None) for name, spec in PLATFORMS.items()})
 class Config(Setting):
     server: Server = Server()
     database: SecretStr = SecretStr("sqlite:///nodgate.db")
@@ -262,8 +316,6 @@ class Config(Setting):
     limits: Limits = Limits()
     retention: Annotated[Duration, AfterValidator(_a_day_or_more)] | None = None
     console: ConsoleSettings = ConsoleSettings()
-    slack: SlackSettings | None = None
-    wecom: WeComSettings | None = None
     people: dict[Name, PersonSettings] = {}
     policies: dict[Name, Policy] = Field(min_length=1)
     routing: tuple[Route, ...] = ()
@@ -276,19 +328,46 @@ class Config(Setting):
     """Where the file is. Not a key of the file."""
 
     @property
-    def platforms(self) -> tuple[str, ...]:
-        return tuple(name for name, section in (("slack", self.slack), ("wecom", self.wecom)) if section)
+    def platforms(self) -> dict[str, PlatformSettings]:
+        """The section of each chat platform that has one."""
+        return {name: getattr(self, name) for name in PLATFORMS if getattr(self, name)}
+
+    @property
+    def logins(self) -> dict[str, Login]:
+        """The platforms' own ways to sign in that are switched on."""
+        found = {}
+        for name, settings in self.platforms.items():
+            login_settings: LoginSettings | None = getattr(self.console, f"{name}_login", None)
+            if login_settings and login_settings.enabled:
+                found[name] = PLATFORMS[name].login(settings, login_settings)
+        return found
+
+    def login_organisation(self, method: str) -> str | Literal[False]:
+        """Whose members this way of signing in lets in, if it is a platform's own login."""
+        login = self.logins.get(method)
+        return login.organisation if login else False
+
+    @property
+    def app_connectors(self) -> dict[str, ConnectorSettings]:
+        """The connectors named `PLATFORM:app`, which post with a configured app's own token."""
+        found = {}
+        for name, settings in self.platforms.items():
+            if keys := PLATFORMS[name].app_connector(settings):
+                found[f"{name}:app"] = ConnectorSettings.model_validate(keys)
+        return found
 
     @property
     def open_to_unapproved_writes(self) -> list[str]:
-        app = [SLACK_APP] if self.slack and self.slack.unapproved_writes else []
-        return app + [name for name, connector in self.connectors.items() if connector.unapproved_writes]
+        connectors = self.app_connectors | self.connectors
+        return [name for name, connector in connectors.items() if connector.unapproved_writes]
 
     @property
     def local_url(self) -> str:
         """Where the gateway answers on its own machine."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)  # noqa: S104
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.server.port}"
+        if ":" in host:
+            host = f"[{host}]"
+        return f"http://{host}:{self.server.port}"
 
     @property
     def public_url(self) -> str:
@@ -307,7 +386,7 @@ class Config(Setting):
                 for name, key in self.api_keys.items()
             },
             system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},
-            platforms=self.platforms,
+            platforms=tuple(self.platforms),
             external_resume=self.external_resume.enabled,
             chat_sign_in_decides=self.console.chat_sign_in_decides,
             console_url=f"{self.public_url}/console",
@@ -318,9 +397,10 @@ class Config(Setting):
     def on_port(self, port: int) -> "Config":
         """With the port that the system chose for `port: 0`."""
         moved = self.model_copy(update={"server": self.server.model_copy(update={"port": port})})
-        vars(moved).pop("rules", None)
+        vars(moved).pop("rules", None)  # cached with the old port in its links
         return moved
 
     def _operator_accounts(self) -> tuple[str, ...]:
         operators = (each for each in self.people.values() if set(OPERATORS) & set(each.roles))
-        return tuple(account for each in operators for account in each.accounts if account.startswith(self.platforms))
+        accounts = (account for each in operators for account in each.accounts)
+        return tuple(account for account in accounts if Address.of(account).platform in self.platforms)

@@ -2,25 +2,24 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from nodgate_bot.connectors.registry import ConnectorRegistry
+from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.text import clip, utf8_length
-from nodgate_bot.platforms.wecom.webhook import WeComWebhook
 from nodgate_bot.words import Words
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import StepError, TryLater, Undeliverable
 from nodgate_engine.expressions.masks import REDACTED
+from nodgate_engine.people import Address
 from nodgate_engine.ports import CardPlace
 
 _TIMEOUT = 15.0
 _LONGEST = 1500
-# The markup is in the template, as a value's own would be escaped. Added after clipping, so it is never cut.
-_SLACK_LINK = "\n<{{ link }}|{{ label }}>"
-_WECOM_LINK = "\n{{ label }}: {{ link }}"
 
 
 class WebhookChannel:
+    """The channel of the addresses `connector:NAME`. It says that a request has opened, and how it ended."""
+
     def __init__(
         self, connectors: ConnectorRegistry, words: Words, pace: Callable[[str, Sequence[RateLimit]], Awaitable[None]]
     ) -> None:
@@ -42,16 +41,18 @@ class WebhookChannel:
         await self._say(address, "\n".join(lines), alert.link)
 
     async def _say(self, address: str, text: str, link: str) -> None:
-        name = address.partition(":")[2]
+        name = Address.of(address).id
+        context = {
+            "name": name,
+            "text": clip(text, _LONGEST, utf8_length),  # the link is added after this, so it is never cut
+            "link": link,
+            "label": self._words("open"),
+            REDACTED: False,
+        }
         try:
-            to_wecom = isinstance(self._connectors.flavour(name), WeComWebhook)
-            said = "{{ text }}" + ((_WECOM_LINK if to_wecom else _SLACK_LINK) if link else "")
-            body = {"msgtype": "text", "text": {"content": said}} if to_wecom else {"text": said}
-            context: dict[str, object] = {"text": clip(text, _LONGEST, utf8_length), "name": name}
-            context |= {"link": link, "label": self._words("open"), REDACTED: False}
-            call = self._connectors.prepare(
-                "{{ name }}", "http" if to_wecom else "slack", {"method": "POST", "body": body}, context
-            )
+            chat = self._connectors.announcement_format(name)
+            params = {"method": "POST", "body": chat.announcement(with_link=bool(link))}
+            call = self._connectors.prepare("{{ name }}", chat.step_kind or "http", params, context)
         except StepError as error:
             raise Undeliverable(str(error)) from None
         await self._pace(call.lane, call.rate_limits)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import starmap
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from yarl import URL
 
@@ -15,13 +15,18 @@ from nodgate_engine.expressions import render_with
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else slots.json_text(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else slots.json_text(value)
 
 
 def step_path(
     base: URL | None, params: Mapping[str, Any], context: Mapping[str, Any], chat: Arguments | None = None
 ) -> str:
-    """What follows the connector's address or, without a connector, the whole URL."""
+    """What follows the connector's address or, without a connector, the whole URL.
+
+    Give `chat` if the query is a chat message, whose values must also be escaped for chat.
+    """
 
     def rendered(template: Any, join: Join) -> str:
         value = "" if template is None else render_with(template, context, join)
@@ -36,11 +41,11 @@ def step_path(
         return slots.joined([quote(name, safe="$"), "=", value])
 
     start = rendered(params.get("url"), lambda pieces: join_url(chat.of_url(pieces) if chat else pieces))
-    start, own_query = _without_query(_beyond(base, start) if base else start)
+    if base:
+        start = _beyond(base, start)
+    start, own_query = _without_query(start)
     if path := rendered(params.get("path"), lambda pieces: join_path(chat.many(pieces) if chat else pieces)):
-        start = slots.joined(
-            [slots.part(start, 0, len(start.rstrip("/"))), "/", slots.part(path, len(path) - len(path.lstrip("/")))]
-        )
+        start = _with_one_slash(start, path)
     start, path_query = _without_query(start)
     if any(unquote(segment) in (".", "..") for segment in slots.blanked(start).split("/")):
         raise StepError("ValidationError", "a part of the path is `.` or `..`, which would lead somewhere else")
@@ -54,21 +59,8 @@ def with_query(path: str, *arguments: str) -> str:
 
 
 def origin_of(url: str) -> str:
+    """The scheme and host, which may still hold slots."""
     return slots.part(url, 0, len("/".join(slots.blanked(url).split("/")[:3])))
-
-
-def _beyond(base: URL, url: str) -> str:
-    root = _root(base)
-    if not url or slots.starts_with_slot(url):
-        return url
-    if not (url + "/").startswith((root + "/", root + "?")):
-        raise StepError("ConnectorError", "`url` leads away from the connector's address; use `path` instead")
-    return slots.part(url, len(root))
-
-
-def _without_query(path: str) -> tuple[str, str]:
-    at = slots.blanked(path).find("?")
-    return (path, "") if at < 0 else (slots.part(path, 0, at), slots.part(path, at + 1))
 
 
 def full_url(base: URL | None, path: str) -> URL:
@@ -77,10 +69,12 @@ def full_url(base: URL | None, path: str) -> URL:
     path, _, query = path.partition("?")
     query = "&".join(filter(None, [base.raw_query_string, query]))
     address = str(base.with_query(None).with_fragment(None))
-    return URL((address.rstrip("/") + path if path else address) + (f"?{query}" if query else ""), encoded=True)
+    if path:
+        address = address.rstrip("/") + path
+    return URL(f"{address}?{query}" if query else address, encoded=True)
 
 
-def shown(name: str | None, base: URL | None, path: str) -> str:
+def for_display(name: str | None, base: URL | None, path: str) -> str:
     """For cards and the audit log. A connector's own path and query may be its credential, so they are left out."""
     if base is None:
         return path
@@ -97,6 +91,37 @@ def is_allowed(url: str, allowed_hosts: Sequence[str]) -> bool:
     if parsed.scheme not in ("http", "https") or not parsed.raw_host or "@" in parsed.raw_authority:
         return False
     return any(fnmatchcase(name, pattern.lower()) for name in names for pattern in allowed_hosts)
+
+
+def host_and_path(base: URL | None, path: str) -> tuple[str, str]:
+    """Where a call goes, decoded and in lower case, for recognising a chat platform. Empty if it is not a URL."""
+    start = str(base.with_query(None).with_fragment(None)).rstrip("/") if base else ""
+    try:
+        url = urlsplit(start + slots.blanked(path))
+    except ValueError:
+        return "", ""
+    return (url.hostname or "").rstrip("."), unquote(url.path).rstrip("/").lower()
+
+
+def _with_one_slash(start: str, path: str) -> str:
+    before = slots.part(start, 0, len(start.rstrip("/")))
+    after = slots.part(path, len(path) - len(path.lstrip("/")))
+    return slots.joined([before, "/", after])
+
+
+def _beyond(base: URL, url: str) -> str:
+    """The part of a step's `url` that follows the connector's address."""
+    root = _root(base)
+    if not url or slots.starts_with_slot(url):
+        return url
+    if not (url + "/").startswith((root + "/", root + "?")):
+        raise StepError("ConnectorError", "`url` leads away from the connector's address; use `path` instead")
+    return slots.part(url, len(root))
+
+
+def _without_query(path: str) -> tuple[str, str]:
+    at = slots.blanked(path).find("?")
+    return (path, "") if at < 0 else (slots.part(path, 0, at), slots.part(path, at + 1))
 
 
 def _root(base: URL) -> str:

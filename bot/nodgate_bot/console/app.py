@@ -16,7 +16,6 @@ from nodgate_bot.console import banners, html, protection
 from nodgate_bot.console.auth import choices, login, oidc, password
 from nodgate_bot.console.pages import account, admin, audit, cases, delegations, requests, runs
 from nodgate_bot.console.visit import Visit
-from nodgate_bot.platforms.wecom import login as wecom_login
 from nodgate_engine.access import Action
 from nodgate_engine.errors import Behind, NodgateError
 
@@ -62,8 +61,8 @@ PAGES = [
     Page("POST", "/sign-in", "anyone", password.sign_in),
     Page("GET", "/sign-in/oidc/{id}", "anyone", oidc.start),
     Page("GET", "/sign-in/oidc/{id}/back", "anyone", oidc.finish),
-    Page("GET", "/sign-in/wecom", "anyone", wecom_login.start),
-    Page("GET", "/sign-in/wecom/back", "anyone", wecom_login.finish),
+    Page("GET", "/sign-in/{id}", "anyone", choices.start),
+    Page("GET", "/sign-in/{id}/back", "anyone", choices.finish),
     # Approvers
     Page("GET", "", "person", requests.show_inbox),
     Page("GET", "/requests/{id}", "person", requests.show_request),

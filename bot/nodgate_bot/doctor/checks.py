@@ -1,35 +1,55 @@
-"""Doctor's checks of the files, the database, the clock and the connectors."""
+"""Doctor's checks that concern no one platform: the files, the database, the clock, connectors and the gateway."""
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from email.utils import parsedate_to_datetime
-from pathlib import Path
+from typing import Any
 
+import aiohttp
 from yarl import URL
 
 from nodgate_bot.config import Config
-from nodgate_bot.config.loading import existing_secrets, key_file, surroundings
-from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, from_message, ok, warning
+from nodgate_bot.config.loading import SHORTEST_KEY, existing_secrets, key_file, sqlite_file, surroundings
+from nodgate_bot.config.settings import ConnectorSettings
+from nodgate_bot.connectors.formats import all_formats
+from nodgate_bot.doctor.findings import (
+    CHECK_THE_PROXY,
+    TIMEOUT,
+    UNREACHABLE,
+    Checkup,
+    Finding,
+    PlatformDoctor,
+    fault,
+    from_message,
+    ok,
+    warning,
+)
+from nodgate_bot.platforms.registry import PLATFORMS
+from nodgate_bot.platforms.spec import HEALTHY
 from nodgate_bot.setting_types import LOOPBACK
 from nodgate_engine.access import GATEWAY
+from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.errors import Conflict, Invalid, NodgateError, NotFound
+from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Clock
 from nodgate_engine.services.database import Database, open_database
 from nodgate_engine.store.migrate import Outdated
 from nodgate_engine.workflow.catalog import load_folder
 
-_SHORTEST_GOOD_KEY = 16
-
-_SQLITE = "sqlite:///"
-
 _CALLBACKS_REFUSED = 300
 _DRIFTING = 30
+"""Both are seconds by which this machine's clock is off."""
+_RESTART = "read the gateway's log; it needs a restart after a credential changes"
+_FIXES_BY_PART = {
+    "config": "correct the file if it has a fault, and restart the gateway",
+    "rules": "give it the newest files, or run `nodgate rollback` if its own are meant to be in force",
+    "workflows": "correct the files that `nodgate check --config nodgate.yml` names",
+}
 
-# How each platform refuses a message with no content, once it has accepted the address.
-_WECOM_EMPTY = (40008, 40058, 40063, 44004)
-_SLACK_EMPTY = ("no_text", "invalid_payload")
-_WECOM_GONE = (93000, 93004)
-_SLACK_GONE = ("invalid_token", "no_service", "channel_not_found", "channel_is_archived", "action_prohibited")
+Doctors = Mapping[str, PlatformDoctor]
+"""Those of the configured platforms, by name."""
+
+# The files
 
 
 def check_workflows(config: Config) -> Iterator[Finding]:
@@ -47,15 +67,18 @@ def check_keys(config: Config) -> Iterator[Finding]:
     keys = {f"api_keys.{name}": min(each.key, key=len) for name, each in config.api_keys.items()}
     keys |= {f"signing_keys.{index}": key for index, key in enumerate(config.signing_keys)}
     for name, key in keys.items():
-        if len(key.get_secret_value()) < _SHORTEST_GOOD_KEY:
+        if len(key.get_secret_value()) < SHORTEST_KEY:
             yield warning("keys", f"`{name}` is short enough to guess", "make one with `openssl rand -hex 32`")
     dotenv = config.folder / ".env"
     if dotenv.is_file() and dotenv.stat().st_mode & 0o007:
         yield warning("keys", ".env is open to every user of this machine", "run `chmod 600 .env`")
 
 
-def kind_of(config: Config) -> str:
-    return "SQLite" if config.database.get_secret_value().startswith(_SQLITE) else "PostgreSQL"
+# The database
+
+
+def database_kind(config: Config) -> str:
+    return "SQLite" if sqlite_file(config) else "PostgreSQL"
 
 
 async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
@@ -63,10 +86,10 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
     url = config.database.get_secret_value()
     try:
         async with open_database(url, clock, create=False, if_older="refuse") as database:
-            return await _judge_keys(database, config), await database.has_worker(GATEWAY)
+            return await _check_open_database(database, config), await database.has_worker(GATEWAY)
     except NotFound:
-        if url.startswith(_SQLITE):
-            folder = next(filter(os.path.exists, Path(url.removeprefix(_SQLITE)).parents))
+        if file := sqlite_file(config):
+            folder = next(filter(os.path.exists, file.parents))
             if not folder.is_dir() or not os.access(folder, os.W_OK):
                 return fault("database", f"it cannot be created in {folder}", "name another `database`"), False
         return ok("database", "empty; `nodgate serve` will create the tables"), False
@@ -76,56 +99,160 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
         return from_message("database", str(error), "check `database`, and that this user may write to it"), False
 
 
-async def _judge_keys(database: Database, config: Config) -> Finding:
+async def _check_open_database(database: Database, config: Config) -> Finding:
     try:
         await database.require_own_keys(GATEWAY, existing_secrets(config), key_file(config))
     except (Conflict, Invalid) as error:
         return from_message("database", str(error), "correct `signing_keys`")
     if await database.writes_paused(GATEWAY):
         return warning("database", "all writes are paused", "see why in the console, then run `nodgate pause --lift`")
-    return ok("database", f"{kind_of(config)} answers, and its schema is current")
+    return ok("database", f"{database_kind(config)} answers, and its schema is current")
 
 
-async def check_clock(visit: Checkup) -> AsyncIterator[Finding]:
-    for name, settings in (("Slack", visit.config.slack), ("WeCom", visit.config.wecom)):
-        if settings is None:
-            continue
+# Other systems
+
+
+async def check_clock(checkup: Checkup) -> AsyncIterator[Finding]:
+    """This machine's clock against each platform's."""
+    for platform, settings in checkup.config.platforms.items():
+        label = PLATFORMS[platform].label
         try:
-            async with visit.session.head(settings.api_url) as reply:
-                ahead = visit.clock() - parsedate_to_datetime(reply.headers.get("Date", "")).timestamp()
+            async with checkup.session.head(settings.api_url) as reply:
+                ahead = checkup.clock() - parsedate_to_datetime(reply.headers.get("Date", "")).timestamp()
         except (*UNREACHABLE, ValueError):
-            yield warning("clock", f"{name} did not say the time", "run doctor again once it answers")
+            yield warning("clock", f"{label} did not say the time", "run doctor again once it answers")
             continue
-        detail = f"this machine is {abs(ahead):.0f} s {'ahead of' if ahead > 0 else 'behind'} {name}"
+        detail = f"this machine is {abs(ahead):.0f} s {'ahead of' if ahead > 0 else 'behind'} {label}"
         fix = "synchronise the clock with NTP; past 300 s, callbacks are refused as stale"
         if abs(ahead) > _CALLBACKS_REFUSED:
             yield fault("clock", detail, fix)
+        elif abs(ahead) > _DRIFTING:
+            yield warning("clock", detail, fix)
         else:
-            yield warning("clock", detail, fix) if abs(ahead) > _DRIFTING else ok("clock", f"it agrees with {name}'s")
+            yield ok("clock", f"it agrees with {label}'s")
 
 
-async def check_connectors(visit: Checkup) -> AsyncIterator[Finding]:
-    for name, connector in visit.config.connectors.items():
-        check, url = f"connectors.{name}", URL(connector.url.get_secret_value())
-        if url.scheme == "http" and url.host not in LOOPBACK and (connector.headers or url.user or url.query):
+async def check_connectors(checkup: Checkup) -> AsyncIterator[Finding]:
+    """An `http` connector is never called, since any call to it may act."""
+    for name, connector in checkup.config.connectors.items():
+        check = f"connectors.{name}"
+        url = URL(connector.url.get_secret_value())
+        has_credentials = connector.headers or url.user or url.query
+        if has_credentials and url.scheme == "http" and url.host not in LOOPBACK:
             yield warning(check, "its credentials travel unencrypted", "use an https:// address")
         if connector.type == "http":
             yield ok(check, "its settings are valid; it was not called")
         else:
-            yield await _webhook(visit, check, url)
+            yield await _check_webhook(checkup, check, connector)
 
 
-async def _webhook(visit: Checkup, check: str, url: URL) -> Finding:
+async def _check_webhook(checkup: Checkup, check: str, connector: ConnectorSettings) -> Finding:
     """Sends a message with no content, which posts nothing."""
+    url = URL(connector.url.get_secret_value())
+    webhook = all_formats()[connector.type]
+    empty = webhook.signed("{}", connector, checkup.clock())
+    headers = {"Content-Type": "application/json"}
     try:
-        async with visit.session.post(url, json={}, allow_redirects=False) as reply:
+        async with checkup.session.post(url, data=empty, headers=headers, allow_redirects=False) as reply:
             is_json = reply.content_type == "application/json"
             body = await reply.json() if is_json else (await reply.text(errors="replace")).strip()
     except (*UNREACHABLE, ValueError) as error:
         return fault(check, f"{url.host} did not answer ({type(error).__name__})", f"check `{check}.url`")
-    code = body.get("errcode") if isinstance(body, dict) else body
-    if code in (*_WECOM_EMPTY, *_SLACK_EMPTY):
+    code = webhook.error_code(body)
+    if code in webhook.empty_message_codes:
         return ok(check, "the platform knows this webhook")
-    if code in (*_WECOM_GONE, *_SLACK_GONE):
+    if code in webhook.dead_webhook_codes:
         return fault(check, f"the platform refuses this webhook ({code})", f"copy a live webhook into `{check}.url`")
     return warning(check, f"the answer (HTTP {reply.status}) is not a webhook's", f"check `{check}.url`")
+
+
+# The gateway, as this machine and the outside see it
+
+
+def check_public_url(config: Config, doctors: Doctors) -> Iterator[Finding]:
+    url = URL(config.public_url)
+    fix = "set `server.public_url` to the gateway's https:// address"
+    if url.host in LOOPBACK:
+        if any(doctor.takes_callbacks for doctor in doctors.values()):
+            yield warning("address", f"callbacks need a public address, and {url} is not one", fix)
+        elif config.platforms:
+            yield warning("address", f"links on cards lead to {url}, which opens only on this machine", fix)
+    elif url.scheme == "http":
+        yield warning("address", "passwords and keys travel to the gateway unencrypted", fix)
+
+
+async def check_running_gateway(checkup: Checkup, doctors: Doctors) -> AsyncIterator[Finding]:
+    config = checkup.config
+    for address in dict.fromkeys((config.local_url, config.public_url)):
+        if states := await readiness(checkup.session, address):
+            break
+    else:
+        fix = "run doctor on the gateway's machine, or correct `server`"
+        yield fault("gateway", "one is working on the database, but does not answer at this file's addresses", fix)
+        return
+    if not await _is_this_gateway(checkup, address):
+        fix = "restart it if `signing_keys` changed; otherwise choose another `server.port`"
+        yield fault("gateway.keys", f"the gateway at {address} was started with other keys", fix)
+        return
+    for finding in _check_states(states, doctors):
+        yield finding
+    async for finding in check_from_outside(checkup, doctors):
+        yield finding
+
+
+async def check_from_outside(checkup: Checkup, doctors: Doctors) -> AsyncIterator[Finding]:
+    """Whether the public address leads to this gateway, and the platforms' callbacks get through to it."""
+    address = checkup.config.public_url
+    try:
+        async with checkup.session.get(f"{address}/healthz", timeout=TIMEOUT, allow_redirects=False) as reply:
+            problem = None if reply.status == 200 else f"answers HTTP {reply.status}"
+    except UNREACHABLE as error:
+        problem = f"does not answer ({type(error).__name__})"
+    if not problem and not await _is_this_gateway(checkup, address):
+        problem = "is not this gateway, as it does not publish this configuration's keys"
+    if problem:
+        yield fault("address", f"{address} {problem}", CHECK_THE_PROXY)
+        return
+    yield ok("address", f"{address} leads to this gateway")
+    for doctor in doctors.values():
+        if finding := await doctor.check_callback(checkup):
+            yield finding
+
+
+async def readiness(session: aiohttp.ClientSession, address: str) -> dict[str, Any] | None:
+    """What `/readyz` says there, or None if no gateway answers."""
+    states = await _get_json(session, f"{address}/readyz")
+    return states if isinstance(states, dict) and "worker" in states else None
+
+
+def _check_states(states: dict[str, Any], doctors: Doctors) -> Iterator[Finding]:
+    parts = [part for part in states if part not in ("status", "problems")]
+    down = [part for part in parts if states[part] not in HEALTHY]
+    for part in down:
+        yield fault("gateway", f"the running gateway reports `{part}` as {states[part]}", _fix_for(part, doctors))
+    if not down:
+        yield ok("gateway", f"it is running, and these are up: {', '.join(parts)}")
+
+
+def _fix_for(part: str, doctors: Doctors) -> str:
+    for platform, doctor in doctors.items():
+        if part.startswith(f"{platform}_") and doctor.connection_fix:
+            return f"{doctor.connection_fix}; {_RESTART}"
+    return next((fix for word, fix in _FIXES_BY_PART.items() if word in part), _RESTART)
+
+
+async def _is_this_gateway(checkup: Checkup, address: str) -> bool:
+    """Told by the keys that it publishes."""
+    published = await _get_json(checkup.session, f"{address}/.well-known/jwks.json")
+    if not isinstance(published, dict) or not isinstance(published.get("keys"), list):
+        return False
+    ours = Signer(derive_keys(existing_secrets(checkup.config))).jwks()["keys"]
+    return any(key in published["keys"] for key in ours)
+
+
+async def _get_json(session: aiohttp.ClientSession, url: str) -> Any:
+    try:
+        async with session.get(url, timeout=TIMEOUT, allow_redirects=False) as reply:
+            return await reply.json()
+    except (*UNREACHABLE, ValueError):
+        return None

@@ -1,14 +1,31 @@
-"""What a check is given, and what it gives back."""
+"""What a check is given and what it gives back, and the base of a chat platform's own checks."""
 
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import aiohttp
 
 from nodgate_bot.config import Config
-from nodgate_engine.ports import Clock
+from nodgate_engine.errors import Unavailable
+from nodgate_engine.people import Address, is_group, platform_of
+from nodgate_engine.ports import Clock, Directory
 
 UNREACHABLE = (aiohttp.ClientError, TimeoutError)
+TIMEOUT = aiohttp.ClientTimeout(total=8)
+CHECK_THE_PROXY = (
+    "check `server.public_url`, its DNS record and certificate, and that the proxy forwards to the gateway"
+)
+
+_LOOKUP_TRIES = 3
+_INACTIVE = {
+    "deactivated": ("is deactivated", "activate the account, or remove it"),
+    "never-activated": ("was never activated", "have its owner sign in to it, or remove it"),
+    "guest": ("is a guest", "make them a full member, or remove the account"),
+    "bot": ("is a bot", "name a person's account"),
+    "outsider": ("belongs to another organisation", "name an account in your own"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,21 +49,141 @@ def fault(check: str, detail: str, fix: str) -> Finding:
 
 
 def from_message(check: str, message: str, otherwise: str) -> Finding:
-    """The gateway's own errors read `cause; fix`."""
+    """A fault from one of the gateway's own errors, which read `cause; fix`. `otherwise` is the fix if it has none."""
     cause, separator, fix = message.rpartition("; ")
     return fault(check, cause, fix) if separator else fault(check, message, otherwise)
 
 
 @dataclass(frozen=True)
 class Checkup:
+    """One run of doctor."""
+
     config: Config
     session: aiohttp.ClientSession
     clock: Clock
     served: bool
     """A gateway is running, so doctor must not compete with it for a platform's connection."""
 
-    def places(self, kind: str) -> list[str]:
-        """The ids of that kind to which cards or alerts go."""
-        policies, prefix = self.config.policies.values(), f"{kind}:"
-        named = {*(place for policy in policies for place in policy.notify or ()), *(self.config.cases.notify or ())}
-        return sorted({place.removeprefix(prefix) for place in named if place.startswith(prefix)} - {"approvers"})
+    def places(self, platform: str) -> list[str]:
+        """The ids of the platform's accounts and channels to which cards or alerts go."""
+        entries = [entry for policy in self.config.policies.values() for entry in policy.notify or ()]
+        entries += self.config.cases.notify or ()
+        places = {Address.of(entry) for entry in entries}
+        ids = {place.id for place in places if place.platform == platform and not place.kind}
+        return sorted(ids - {"approvers"})
+
+
+class PlatformDoctor(ABC):
+    """Checks one configured chat platform, and knows the fixes for its faults."""
+
+    blocking_checks: tuple[str, ...] = ()
+    """After a fault in one of these no card could go out, so `--send` is not tried."""
+    connection_fix = ""
+    """For a running gateway that reports the platform's held connection as down."""
+    no_tap_hint = ""
+    """What else can keep a tap from arriving."""
+    recipient_fix = "check that the app may reach them"
+    callback_fix = ""
+    """For a refused callback whose reason names no fix."""
+
+    @property
+    @abstractmethod
+    def mode(self) -> str:
+        """How taps arrive, in a word, for the report."""
+
+    @property
+    @abstractmethod
+    def takes_callbacks(self) -> bool:
+        """Whether the platform needs the gateway's public address."""
+
+    @abstractmethod
+    def check(self, checkup: Checkup) -> AsyncIterator[Finding]:
+        """Try the credentials, places and approvers, and post nothing. `check_approvers` does the last."""
+
+    async def check_callback(self, checkup: Checkup) -> Finding | None:
+        """Call the running gateway as the platform would, if it `takes_callbacks`. See `check_echo`."""
+        return None
+
+    def undelivered(self, place: str, problem: str) -> Finding:
+        """Why the card of `--send` did not reach one of the platform's places."""
+        return from_message("send", f"no card reached {place}: {problem}", self.recipient_fix)
+
+
+async def check_echo(checkup: Checkup, check: str, method: str, path: str, challenge: str, **request: Any) -> Finding:
+    """Make a platform's own check of its callback address: a signed request, whose challenge must come back."""
+    url = checkup.config.public_url + path
+    try:
+        async with checkup.session.request(method, url, timeout=TIMEOUT, allow_redirects=False, **request) as reply:
+            if reply.status == 200 and challenge.encode() in await reply.read():
+                return ok(check, f"{url} passes a signed check")
+    except UNREACHABLE as error:
+        return fault(check, f"{url} does not answer ({type(error).__name__})", CHECK_THE_PROXY)
+    fix = "restart the gateway if its secrets changed, and have the proxy leave the query, headers and body alone"
+    return fault(check, f"{url} fails a signed check (HTTP {reply.status})", fix)
+
+
+async def check_approvers(
+    checkup: Checkup, platform: str, directory: Directory, *, notified: Iterable[str], unknown: tuple[str, str]
+) -> AsyncIterator[Finding]:
+    """Whether a tap would count from each of the platform's accounts and groups that the configuration names.
+
+    `notified` holds the ids of the accounts among `Checkup.places`.
+    `unknown` is the cause and the fix for an account that the directory does not have.
+    """
+    entries = _named_approvers(checkup.config)
+    for each in notified:
+        entries.setdefault(str(Address(platform, "", each)), "notify")
+    check = f"{platform}.approvers"
+    resolved = 0
+    for entry, where in entries.items():
+        if platform_of(entry) != platform:
+            continue
+        if finding := await _look_up(check, directory, entry, f"`{entry}` ({where})", unknown):
+            yield finding
+        else:
+            resolved += 1
+    if resolved:
+        yield ok(check, f"{resolved} account(s) and group(s) resolve")
+
+
+def _named_approvers(config: Config) -> dict[str, str]:
+    """Each account and group, with the first entry of the file that names it."""
+    entries = {account: f"people.{name}" for name, person in config.people.items() for account in person.accounts}
+    for name, policy in config.policies.items():
+        for entry in (*policy.escalation, *policy.everyone):
+            if Address.parse(entry):
+                entries.setdefault(entry, f"policies.{name}")
+    return entries
+
+
+async def _look_up(
+    check: str, directory: Directory, entry: str, label: str, unknown: tuple[str, str]
+) -> Finding | None:
+    """It is tried several times, as a directory gives up within a tap's deadline, which one slow answer can pass."""
+    for _ in range(_LOOKUP_TRIES):
+        try:
+            if is_group(entry):
+                return await _check_group(check, directory, entry, label)
+            status = (await directory.standing(entry)).status
+        except Unavailable as error:
+            problem = str(error)
+            continue
+        if status == "active":
+            return None
+        cause, fix = _INACTIVE.get(status, unknown)
+        return fault(check, f"{label} {cause}", fix)
+    return from_message(check, f"{label} could not be looked up: {problem}", "run doctor again in a minute")
+
+
+async def _check_group(check: str, directory: Directory, group: str, label: str) -> Finding | None:
+    members = sorted(await directory.members(group))
+    if not members:
+        return fault(
+            check, f"{label} does not exist, or has no member that the app can see", "correct its id, or add members"
+        )
+    for member in members:
+        if not is_group(member) and (await directory.standing(member)).status == "active":
+            return None
+    if any(map(is_group, members)):
+        return warning(check, f"{label} rests on a department, which is not listed", "prove it with `doctor --send`")
+    return fault(check, f"{label} has no active full member", "add one to the group")

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import padding
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from pydantic import BaseModel, Field
 
-from nodgate_bot.setting_types import Address, Secret
+from nodgate_bot.setting_types import Secret, WebAddress
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.values import Setting, parse_json
@@ -55,7 +55,7 @@ class FeishuSettings(Setting):
     approval_code: str = Field(min_length=1)
     submitter: str = Field(min_length=1)
     widget: str = Field(default="action", min_length=1)
-    api_url: Address = "https://open.feishu.cn/open-apis/"
+    api_url: WebAddress = "https://open.feishu.cn/open-apis/"
 
 
 class FeishuClient:

@@ -12,7 +12,7 @@ from yarl import URL
 
 from nodgate_bot.config.settings import SharedSecret, SystemName, WebhookSecrets
 from nodgate_bot.platforms.text import visible
-from nodgate_bot.setting_types import Address
+from nodgate_bot.setting_types import WebAddress
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.values import Setting, dump_json
@@ -22,7 +22,7 @@ _UNDO = {"compensated": "可补偿 Can be compensated", "irreversible": "不可�
 
 
 class GatewaySettings(Setting):
-    url: Address
+    url: WebAddress
     system: SystemName = "feishu"
     secret: SharedSecret
     events_secret: WebhookSecrets

@@ -127,8 +127,7 @@ def route_of(request: web.Request) -> str:
 @lru_cache(maxsize=1024)
 def _name(method: str, pattern: str) -> str:
     pattern = pattern.removeprefix("/{_prefix}")
-    # The name of WeCom's verification file comes from the configuration.
-    return OTHER if pattern.startswith("/WW_verify") else f"{method} {pattern}"
+    return f"{method} {pattern}"
 
 
 def for_scrapers(scrape: Handler, engine: Engine, keys: Keys) -> Handler:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from nodgate_bot.config import Config, checks, leftovers
 from nodgate_bot.config.leftovers import Model, changed
 from nodgate_bot.config.settings import (
+    LOGIN_SETTINGS,
     ApiKey,
     ConnectorSettings,
     ConsoleSettings,
@@ -20,8 +21,8 @@ from nodgate_bot.config.settings import (
     PersonSettings,
     ReceiverSettings,
     SystemSettings,
-    WeComLogin,
 )
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.reload.fragments import Fragments, Unreadable, maps_in
 from nodgate_engine.approvals.approvers import is_short_of_people
 from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage
@@ -236,10 +237,14 @@ _RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "console": _narrowed,
     },
     ExternalResume: {"enabled": _unless_off},
-    ConsoleSettings: {"oidc": _named_entries, "wecom_login": _narrowed, "chat_sign_in_decides": _unless_off},
-    WeComLogin: {"enabled": _unless_off},
+    ConsoleSettings: {
+        "oidc": _named_entries,
+        "chat_sign_in_decides": _unless_off,
+        **dict.fromkeys(LOGIN_SETTINGS, _narrowed),
+    },
+    **{model: {"enabled": _unless_off} for model in LOGIN_SETTINGS.values()},
     PersonSettings: {
-        **dict.fromkeys(("slack", "wecom", "roles"), _common),
+        **dict.fromkeys((*PLATFORMS, "roles"), _common),
         **dict.fromkeys(("oidc", "systems"), _same_entries),
         "password_hash": _if_same,
     },

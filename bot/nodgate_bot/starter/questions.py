@@ -1,117 +1,116 @@
-"""What `nodgate init` asks."""
+"""What `nodgate init` asks, and the base of a chat platform's part in it."""
 
 import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any
 
-from jinja2 import Environment, FileSystemLoader
+from jinja2 import Environment, StrictUndefined
 from pydantic import AfterValidator, TypeAdapter, ValidationError
 
-from nodgate_bot.platforms.wecom.settings import AesKey
-from nodgate_bot.setting_types import Address, Secret, SlackId, WeComId, matching
+from nodgate_bot.setting_types import matching
 from nodgate_engine.errors import Invalid
 
-TEMPLATES = Path(__file__).with_name("templates")
-
-_environment = Environment(loader=FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True)  # noqa: S701
-
-Mode = Literal["slack-socket", "slack-callbacks", "wecom-robot", "wecom-callbacks", "console"]
-MODES: tuple[Mode, ...] = get_args(Mode)
-_CALLBACKS: tuple[Mode, ...] = ("slack-callbacks", "wecom-callbacks")
-_environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
+Answers = Mapping[str, str]
+"""By each question's key. One that was skipped has an empty answer."""
 
 
-def render(template: str, /, **values: object) -> str:
-    return _environment.get_template(template).render(values)
+@dataclass(frozen=True)
+class Mode:
+    """A choice for `--mode`: a platform, and one way for its taps to arrive."""
 
-
-_SLACK, _WECOM = MODES[:2], MODES[2:4]
-
-
-def _text(pattern: str, advice: str, base: Any = str) -> Any:
-    return Annotated[base, AfterValidator(matching(pattern, advice))]
+    name: str
+    description: str
+    needs_public_url: bool = False
 
 
 @dataclass(frozen=True)
 class Question:
+    """It is asked at the terminal, or answered by a flag."""
+
     key: str
     prompt: str
-    shape: Any
-    modes: tuple[Mode, ...] = MODES
-    required_in: tuple[Mode, ...] = MODES
-    variable: str | None = None
-    """A secret's name in `.env`."""
+    answer_type: Any
+    """The pydantic type that a good answer has."""
+    help: str | None = None
+    """For the flag."""
+    only_in: Mode | None = None
+    optional: bool = False
+    is_secret: bool = False
+    """It is typed unseen. A platform's goes into `.env`, and may be left for later, as its app may not exist yet."""
 
     @property
     def flag(self) -> str:
         return "--" + self.key.replace("_", "-")
 
     @property
-    def hidden(self) -> bool:
-        return self.variable is not None or self.key == "password"
+    def variable(self) -> str:
+        """A secret's name in `.env` and in the environment."""
+        return self.key.upper()
 
-    def checked(self, answer: str, mode: Mode) -> str:
+    @property
+    def required(self) -> bool:
+        return not self.optional and not self.is_secret
+
+    def checked(self, answer: str) -> str:
+        """Raises Invalid, naming the flag."""
         if not answer:
-            if mode in self.required_in:
+            if self.required:
                 raise Invalid(f"{self.flag} is needed: {self.prompt}")
             return ""
-        if not answer.isprintable() or (not self.hidden and "${" in answer):
+        if not answer.isprintable() or ("${" in answer and not self.is_secret):
             raise Invalid(f"{self.flag}: write it on one line, without control characters or `${{`")
         try:
-            TypeAdapter(self.shape).validate_python(answer)
+            TypeAdapter(self.answer_type).validate_python(answer)
         except ValidationError as error:
             raise Invalid(f"{self.flag}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
         return answer
 
 
-def _secret(key: str, prompt: str, shape: Any, *modes: Mode) -> Question:
-    """It may be left for later, as the app that issues it may not exist yet."""
-    return Question(key, prompt, shape, modes, (), key.upper())
+class PlatformStarter(ABC):
+    """A chat platform's modes and questions, and its part of the files that `nodgate init` writes."""
+
+    modes: tuple[Mode, ...]
+    questions: tuple[Question, ...]
+    """The secrets among them are asked last, after `before_secrets` is shown."""
+    account_question: str
+    """The key of the question whose answer is the first person's account."""
+    file_names: tuple[str, ...] = ()
+    """All that `files` may write."""
+
+    @abstractmethod
+    def section(self, mode: Mode, answers: Answers) -> str:
+        """Its section of `nodgate.yml`. A secret is written there as `${VARIABLE}`."""
+
+    def notify(self, answers: Answers) -> str | None:
+        """The address to which cards go, in place of a direct message to each approver."""
+        return None
+
+    def files(self, mode: Mode, answers: Answers) -> dict[str, str]:
+        """Further files' texts, by name."""
+        return {}
+
+    def before_secrets(self, mode: Mode, answers: Answers) -> str | None:
+        """What the user must see in order to get the secrets."""
+        return None
+
+    def steps_before_serve(self, mode: Mode, answers: Answers) -> list[str]:
+        return []
+
+    def steps_after_serve(self, mode: Mode, address: str) -> list[str]:
+        """`address` is the gateway's."""
+        return []
 
 
-_ID = _text(r"\S{1,128}", "copy the id alone, with no spaces")
-_PUBLIC_URL = _text(r"[^\s@?#]+", "leave out spaces, credentials, `?` and `#`", Address)
+def text_like(pattern: str, advice: str, base: Any = str) -> Any:
+    """An `answer_type` for text that matches the pattern."""
+    return Annotated[base, AfterValidator(matching(pattern, advice))]
 
-SETTINGS = (
-    Question("name", "Your user name for the console", _text(r"[\w.@-]{1,64}", "use letters, digits and . @ _ -")),
-    Question(
-        "password",
-        "Your console password (empty makes one)",
-        _text(r".{12,256}", "use 12 to 256 characters"),
-        required_in=(),
-    ),
-    Question("public_url", "The gateway's public address", _PUBLIC_URL, required_in=_CALLBACKS),
-    Question("slack_user", "Your Slack member id (your profile > Copy member ID)", SlackId, _SLACK),
-    Question(
-        "channel",
-        "The id of a channel for cards (empty sends direct messages)",
-        _text(r"[CG][A-Z0-9]{1,39}", "write the channel's id, such as C012AB3CD, and not its name"),
-        _SLACK,
-        (),
-    ),
-    Question("wecom_user", "Your WeCom userid (通讯录 > 账号)", WeComId, _WECOM),
-    Question("corp_id", "The company's id (我的企业 > 企业ID)", _ID, _WECOM),
-    Question("agent_id", "The app's AgentId", _text(r"[1-9][0-9]{0,9}", "write a number, such as 1000002"), _WECOM),
-    Question("robot_id", "The smart robot's Bot ID", _ID, ("wecom-robot",)),
-)
-CREDENTIALS = (
-    _secret(
-        "slack_bot_token",
-        "The bot token (OAuth & Permissions)",
-        _text(r"xoxb-\S+", "a bot token starts with xoxb-"),
-        *_SLACK,
-    ),
-    _secret(
-        "slack_app_token",
-        "An app-level token with connections:write (Basic Information)",
-        _text(r"xapp-\S+", "an app-level token starts with xapp-"),
-        "slack-socket",
-    ),
-    _secret("slack_signing_secret", "The signing secret (Basic Information)", Secret, "slack-callbacks"),
-    _secret("wecom_secret", "The app's Secret", Secret, *_WECOM),
-    _secret("wecom_robot_secret", "The smart robot's Secret", Secret, "wecom-robot"),
-    _secret("wecom_token", "The callback's Token (接收消息)", Secret, "wecom-callbacks"),
-    _secret("wecom_aes_key", "The callback's EncodingAESKey", AesKey, "wecom-callbacks"),
-)
+
+def render_yaml(template: str, /, **values: object) -> str:
+    """Fill in a Jinja template, in which the filter `quoted` makes any value safe as a YAML scalar."""
+    environment = Environment(trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined)  # noqa: S701
+    environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
+    return environment.from_string(template).render(values)

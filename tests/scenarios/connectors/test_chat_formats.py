@@ -5,6 +5,8 @@ from urllib.parse import urlencode
 
 import pytest
 
+from nodgate_bot.connectors.formats import Format
+from nodgate_bot.platforms.slack.webhook import SlackApi
 from nodgate_engine.errors import StepError
 from tests.scenarios.workflows.kit import step
 from tests.scenarios.workflows.test_slots import as_the_first_release
@@ -114,7 +116,7 @@ async def test_such_a_call_as_the_first_release_showed_it_is_sent_on_its_votes(l
     body = {"channel": "U0CAT", "text": "<@U0ANN> {{ inputs.x }}"}
     await lite.start(telling("other", path="/chat.postMessage", body=body))
     with as_the_first_release(), monkeypatch.context() as patch:
-        patch.setattr("nodgate_bot.connectors.registry._BY_ENDING", {})
+        patch.setattr(SlackApi, "recognises", Format.recognises)  # that release took it for plain HTTP
         run = await lite.run(x="Sales rose.")
     execution = await lite.answer(run)
     assert (execution["outcome"], len(execution["requests"])) == ("succeeded", 1)

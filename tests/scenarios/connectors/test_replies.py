@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from nodgate_bot.connectors.transport import MAX_RESPONSE_BYTES
+from nodgate_bot.outbound import MAX_RESPONSE_BYTES
 from tests.support.receiver import HANG, LOSE_REPLY, Receiver
 from tests.support.rig import output_of, workflow
 

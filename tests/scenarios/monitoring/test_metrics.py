@@ -90,7 +90,7 @@ async def test_nothing_that_a_caller_or_a_file_says_becomes_a_label(lite):
     count = "http_request_duration_seconds_count "
     assert {name.removeprefix(count): value for name, value in found.items() if name.startswith(count)} == {
         "other 4xx": 2,
-        "other 2xx": 1,
+        "GET /WW_verify_{code}.txt 2xx": 1,
         "GET /api/cases/{id} 4xx": 2,
     }
 

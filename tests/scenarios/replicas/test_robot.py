@@ -43,7 +43,7 @@ async def test_only_the_holder_posts_robot_cards_and_it_hands_over_when_it_stops
 
 async def test_a_paused_holder_loses_the_robot_and_does_not_evict_its_successor_when_it_wakes(fleet, pair):
     holder, _ = pair
-    lease, awake = holder.parts.wecom._lease, asyncio.Event()
+    lease, awake = holder.parts.platforms["wecom"]._lease, asyncio.Event()
     seek = lease.seek
 
     async def paused():
@@ -52,7 +52,7 @@ async def test_a_paused_holder_loses_the_robot_and_does_not_evict_its_successor_
 
     lease.seek = paused
     await becomes(fleet, "ok", leaping=queue.LEASE / 4)
-    link_tries = holder.parts.wecom.robot.connection
+    link_tries = holder.parts.platforms["wecom"].robot.connection
 
     def has_tried_again():
         fleet.clock.ahead += 1  # through its wait after the eviction

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from nodgate_bot.doctor.report import diagnose
+from nodgate_bot.doctor import diagnose
 from nodgate_bot.doctor.trial import Trial
 from tests.support.ports import free_port
 

@@ -78,9 +78,9 @@ def credentials(config: Config, person: str, method: str, account: str | None) -
         "password": listed and listed.password_hash and listed.password_hash.get_secret_value(),
         "accounts": listed and sorted(listed.accounts),
         "identities": listed and {name: identity.model_dump() for name, identity in listed.oidc.items()},
-        "provider": provider and [provider.issuer, provider.client_id, provider.is_slack],
+        "provider": provider and [provider.issuer, provider.client_id, provider.platform is not None],
         "owner": account and [config.rules.identify(account).key, platform_of(account) in config.platforms],
-        "company": method == "wecom" and config.console.wecom_login.enabled and config.wecom and config.wecom.corp_id,
+        "company": config.login_organisation(method),
     }
     return fingerprint(facts)
 

@@ -1,7 +1,6 @@
 """Signing in through OpenID Connect."""
 
 import hashlib
-import re
 from base64 import b64encode, urlsafe_b64encode
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +14,14 @@ from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 from yarl import URL
 
-from nodgate_bot.config.settings import Provider, is_private_line
+from nodgate_bot.config.settings import Provider, is_confidential
 from nodgate_bot.console.auth import oauth_state
 from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.console.auth.oauth_state import OAuthAttempt
 from nodgate_bot.console.visit import Visit
-from nodgate_bot.setting_types import SLACK_ID
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine.errors import NotFound
+from nodgate_engine.messages import message
 from nodgate_engine.values import parse_json
 
 SKEW = 60
@@ -104,7 +104,7 @@ async def discover(settings: Provider, session: aiohttp.ClientSession) -> Discov
 
 def _is_endpoint(address: object) -> bool:
     try:
-        return isinstance(address, str) and is_private_line(address)
+        return isinstance(address, str) and is_confidential(address)
     except ValueError:
         return False
 
@@ -135,20 +135,20 @@ async def _fetch(
 async def start(visit: Visit) -> web.Response:
     settings = _settings(visit)
 
-    async def destination(trip: OAuthAttempt) -> str:
+    async def destination(attempt: OAuthAttempt) -> str:
         provider = await discover(settings, visit.parts.session)
-        challenge = urlsafe_b64encode(hashlib.sha256(trip.secret("verifier").encode()).digest())
+        challenge = urlsafe_b64encode(hashlib.sha256(attempt.secret("verifier").encode()).digest())
         query = {
             "response_type": "code",
             "client_id": settings.client_id,
-            "redirect_uri": trip.redirect_uri,
+            "redirect_uri": attempt.redirect_uri,
             "scope": "openid email",
-            "state": trip.state,
-            "nonce": trip.secret("nonce"),
+            "state": attempt.state,
+            "nonce": attempt.secret("nonce"),
             "code_challenge": challenge.decode().rstrip("="),
             "code_challenge_method": "S256",
         }
-        afresh = {"prompt": "login", "max_age": "0"} if trip.again else {}
+        afresh = {"prompt": "login", "max_age": "0"} if attempt.again else {}
         return str(URL(provider.metadata["authorization_endpoint"]).update_query(query | afresh))
 
     return await oauth_state.redirect_to_provider(visit, f"oidc:{visit.id}", destination)
@@ -157,16 +157,18 @@ async def start(visit: Visit) -> web.Response:
 async def finish(visit: Visit) -> web.Response:
     settings = _settings(visit)
 
-    async def identify(trip: OAuthAttempt, code: str) -> tuple[str, float | None]:
+    async def identify(attempt: OAuthAttempt, code: str) -> tuple[str, float | None]:
         provider = await discover(settings, visit.parts.session)
-        tokens = await provider.redeem(code, trip.redirect_uri, trip.secret("verifier"))
-        claims = await provider.verify(tokens["id_token"], trip.secret("nonce"), visit.now)
-        # Slack's `auth_time` is not known to mean more than that it issued a token.
-        authenticated_at = None if settings.is_slack else _auth_time(claims, visit.now)
-        if trip.again and (authenticated_at or 0) < trip.began_at - SKEW:
+        tokens = await provider.redeem(code, attempt.redirect_uri, attempt.secret("verifier"))
+        claims = await provider.verify(tokens["id_token"], attempt.secret("nonce"), visit.now)
+        platform = settings.platform
+        # A chat platform's `auth_time` is not known to mean more than that it issued a token.
+        authenticated_at = None if platform else _auth_time(claims, visit.now)
+        if attempt.again and (authenticated_at or 0) < attempt.began_at - SKEW:
             raise SignInRefused("not-fresh", "the ID token's `auth_time` is missing, or from before we asked")
-        if settings.is_slack:
-            return await _slack_account(visit, claims), authenticated_at
+        if platform:
+            account = await PLATFORMS[platform].oidc_account(visit.parts.platforms.get(platform), claims)
+            return str(account), None
         person = _person(visit, claims)
         if not person and "email_verified" not in claims:
             person = _person(visit, await provider.profile(tokens.get("access_token"), claims["sub"]))
@@ -181,7 +183,7 @@ async def finish(visit: Visit) -> web.Response:
 
 def _settings(visit: Visit) -> Provider:
     if visit.id not in visit.config.console.oidc:
-        raise NotFound("there is no such provider")
+        raise NotFound(message("there is no such provider"))
     return visit.config.console.oidc[visit.id]
 
 
@@ -199,14 +201,3 @@ def _person(visit: Visit, claims: Claims) -> str | None:
     by_email = [name for name, identity in linked.items() if isinstance(email, str) and identity.has_email(email)]
     found = by_subject or by_email
     return found[0] if len(found) == 1 else None
-
-
-async def _slack_account(visit: Visit, claims: Claims) -> str:
-    user, team = claims.get("https://slack.com/user_id"), claims.get("https://slack.com/team_id")
-    if not isinstance(user, str) or not re.fullmatch(SLACK_ID, user) or not visit.parts.slack:
-        raise SignInRefused("unverified", "the ID token names no Slack account")
-    home = await visit.parts.slack.api.installation()
-    # An Enterprise Grid has many workspaces; the directory then says who is a colleague.
-    if team != home.team_id and not home.enterprise_id:
-        raise SignInRefused("not-a-member", f"slack:{user} signed in to the workspace {team!r:.50}")
-    return f"slack:{user}"

@@ -5,14 +5,16 @@ from typing import NamedTuple
 from aiohttp import web
 
 from nodgate_bot.console.auth import login
-from nodgate_bot.console.auth.choices import label_of
+from nodgate_bot.console.auth.choices import method_label
 from nodgate_bot.console.visit import Visit
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine.sessions import Session
 from nodgate_engine.values import sha256
 
 _PEOPLE_PER_PAGE = 25
 # The first that a User-Agent holds counts, as each browser also names those after it.
-_BROWSERS = {"wxwork": "WeCom", "Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
+_APPS = {spec.browser_mark: spec.label for spec in PLATFORMS.values() if spec.browser_mark}
+_BROWSERS = {**_APPS, "Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
 _SYSTEMS = {"iPhone": "iPhone", "iPad": "iPad", "Android": "Android", "Windows": "Windows", "Mac": "macOS"}
 
 
@@ -68,11 +70,10 @@ class _SessionRow(NamedTuple):
 
 
 def _row(visit: Visit, session: Session) -> _SessionRow:
-    kind, _, provider = session.method.partition(":")
     return _SessionRow(
         session,
         device=_device(visit, session.browser),
-        method=label_of(visit.config, provider) if provider else visit.say(f"sessions.{kind}"),
+        method=method_label(visit, session.method),
         current=session.digest == sha256(visit.cookie),
     )
 

@@ -1,1 +1,71 @@
-"""Slack: Block Kit cards out, verified taps and forms in."""
+"""Slack: cards in channels and direct messages, and taps by callback or Socket Mode."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from nodgate_bot.platforms.slack.settings import SLACK_ID, SlackId, SlackSettings
+from nodgate_bot.platforms.spec import AddressForm, Platform, PlatformSpec
+from nodgate_engine.messages import message
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    import aiohttp
+
+    from nodgate_bot.connectors.formats import Format
+    from nodgate_bot.doctor.findings import PlatformDoctor
+    from nodgate_bot.starter.questions import PlatformStarter
+    from nodgate_bot.words import Words
+    from nodgate_engine.engine import Engine
+    from nodgate_engine.people import Address
+
+
+class SlackSpec(PlatformSpec[SlackSettings]):
+    name = "slack"
+    label = message("Slack")
+    settings = SlackSettings
+    account_id = SlackId
+    approvers = (AddressForm("slack:ID", SLACK_ID), AddressForm("slack-group:ID", SLACK_ID))
+    places = (AddressForm("slack:CHANNEL_ID", SLACK_ID), AddressForm("slack:approvers", "approvers"))
+    webhook_type = "slack-webhook"
+    oidc_hosts = ("slack.com", "slack-gov.com")
+    packages = ("slack-bolt", "slack-sdk")
+    token_pattern = r"\bx(?:ox[a-z]|app)-[\w-]+"  # noqa: S105
+
+    def connect(
+        self, settings: SlackSettings, engine: Engine, session: aiohttp.ClientSession, words: Words
+    ) -> Platform:
+        from nodgate_bot.platforms.slack.platform import Slack
+
+        return Slack(settings, engine, session, words)
+
+    def formats(self) -> tuple[Format, ...]:
+        from nodgate_bot.platforms.slack.webhook import SlackApi, SlackApp, SlackWebhook
+
+        return SlackWebhook(), SlackApi(), SlackApp()
+
+    def app_connector(self, settings: SlackSettings) -> Mapping[str, Any]:
+        return {
+            "url": settings.api_url,
+            "headers": {"Authorization": f"Bearer {settings.bot_token.get_secret_value()}"},
+            "unapproved_writes": settings.unapproved_writes,
+        }
+
+    async def oidc_account(self, platform: Platform | None, claims: Mapping[str, Any]) -> Address:
+        from nodgate_bot.platforms.slack.login import account_in
+
+        return await account_in(claims, platform)
+
+    def doctor(self, settings: SlackSettings) -> PlatformDoctor:
+        from nodgate_bot.platforms.slack.doctor import SlackDoctor
+
+        return SlackDoctor(settings)
+
+    def starter(self) -> PlatformStarter:
+        from nodgate_bot.platforms.slack.init import SlackStarter
+
+        return SlackStarter()
+
+
+SPEC = SlackSpec()

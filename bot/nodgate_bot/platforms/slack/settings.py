@@ -1,20 +1,24 @@
-"""The `slack` section."""
+"""The `slack` section of `nodgate.yml`, and the form of Slack's ids."""
 
-from pydantic import model_validator
+from typing import Annotated
 
-from nodgate_bot.setting_types import Address, Language, Secret
-from nodgate_engine.values import Setting
+from pydantic import AfterValidator, model_validator
+
+from nodgate_bot.platforms.spec import PlatformSettings
+from nodgate_bot.setting_types import Secret, WebAddress, matching
+
+SLACK_ID = r"[A-Za-z0-9]{2,40}"
+SlackId = Annotated[str, AfterValidator(matching(SLACK_ID, "write the member id, such as U012AB3CD"))]
 
 
-class SlackSettings(Setting):
+class SlackSettings(PlatformSettings):
     bot_token: Secret
     signing_secret: Secret | None = None
     """For callbacks to `/slack/events`."""
     app_token: Secret | None = None
     """For Socket Mode, which needs no public address."""
     app_id: str | None = None
-    api_url: Address = "https://slack.com/api/"
-    language: Language = "en"
+    api_url: WebAddress = "https://slack.com/api/"
     unapproved_writes: bool = False
     """A notice that no gate covers may hold the caller's text, and go where the caller says."""
 

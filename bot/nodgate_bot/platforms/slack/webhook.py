@@ -1,4 +1,4 @@
-"""Messages that a workflow sends to Slack."""
+"""The formats of messages that a workflow sends to Slack: to a webhook, to the Web API, or as the configured app."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,11 +13,19 @@ from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload, is_writ
 from nodgate_bot.platforms.slack.cards import NO_LINKS, inert, inert_among_names
 from nodgate_bot.platforms.slack.client import PERMANENT
 from nodgate_engine import slots
-from nodgate_engine.calls import Reply
+from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Piece, render, render_with
 from nodgate_engine.values import dump_json
 
+_WEBHOOK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
+# The methods that put text before people. They are known by name, as a proxy may stand in front of Slack.
+_METHODS = (
+    "chat.postMessage chat.postEphemeral chat.scheduleMessage chat.meMessage chat.update chat.unfurl"
+    " chat.startStream chat.appendStream chat.stopStream files.upload files.completeUploadExternal"
+    " views.open views.push views.update views.publish"
+)
+_METHOD_PATHS = tuple(f"/{method.lower()}" for method in _METHODS.split())
 _BUSY = ("ratelimited", "rate_limited", "service_unavailable", "request_timeout")
 _MENTION = re.compile(r"<([@!][^<>|]+)")
 _MENTION_BLOCKS = {"user": ("@", "user_id"), "usergroup": ("!subteam^", "usergroup_id"), "broadcast": ("!", "range")}
@@ -32,26 +40,32 @@ class _Slack(Format):
     is_chat = True
 
     def message(self, draft: Draft) -> Any:
+        """The body as a JSON value, with every value in it made inert."""
         message = self._rendered(draft.body, draft.context, self.escape(draft))
         if isinstance(message, dict) and (message.get("link_names") or message.get("parse") == "full"):
             message = self._rendered(draft.body, draft.context, inert_among_names)
         # A map that comes whole from a value can mention someone without any syntax that could be escaped.
-        if (mentions := _mentions(message)) and len(mentions) > len(
-            _mentions(self._rendered(draft.body, draft.context, lambda _: "x"))
-        ):
-            raise StepError("ValidationError", "a value holds a block that mentions someone; write it in the step")
+        if mentions := _mentions(message):
+            without_values = self._rendered(draft.body, draft.context, lambda _: "x")
+            if len(mentions) > len(_mentions(without_values)):
+                raise StepError("ValidationError", "a value holds a block that mentions someone; write it in the step")
         return message
 
     @staticmethod
     def escape(draft: Draft) -> Escape:
+        """A bare `@name` is live too if the step asks Slack to link names."""
         return inert_among_names if _LINKS_NAMES.search(dump_json(draft.params)) else inert
 
     def form(self, draft: Draft) -> Payload | None:
         """None unless the body is a form."""
-        arguments, typed = Arguments(self.escape(draft), _HOLDING_JSON), _typed_text(draft.body, draft.context)
+        typed = _typed_text(draft.body, draft.context)
         text = draft.body if is_written_out(draft.body) else typed
-        if not text or not (_FORM in draft.content_type if draft.content_type else _FORM_OPENING.match(text)):
+        if not text:
             return None
+        is_form = _FORM in draft.content_type if draft.content_type else _FORM_OPENING.match(text)
+        if not is_form:
+            return None
+        arguments = Arguments(self.escape(draft), _HOLDING_JSON)
         if typed is None:
             sent = render_with(text, draft.context, lambda pieces: join_form(arguments.many(pieces)))
         elif slots.is_slot(typed):
@@ -63,12 +77,13 @@ class _Slack(Format):
     def _rendered(self, body: Any, context: Mapping[str, Any], escape: Escape) -> Any:
         if not isinstance(body, dict):
             return self._json(body, context, escape)
-        return {
-            key: self._json(value, context, escape)
-            if key in (*_HOLDING_JSON, "blockkit") and isinstance(value, str)
-            else self.render([value], JSON, context, escape)[0]
-            for key, value in body.items()
-        }
+        message = {}
+        for key, value in body.items():
+            if key in (*_HOLDING_JSON, "blockkit") and isinstance(value, str):
+                message[key] = self._json(value, context, escape)
+            else:  # in a list, so that a text is not taken for a body that is written out
+                message[key] = self.render([value], JSON, context, escape)[0]
+        return message
 
     def _json(self, template: Any, context: Mapping[str, Any], escape: Escape) -> Any:
         """Text is parsed before it is escaped, or JSON's own escapes would get past."""
@@ -77,7 +92,28 @@ class _Slack(Format):
 
 
 class SlackWebhook(_Slack):
+    """An incoming webhook."""
+
     name = "slack-webhook"
+    step_kind = "slack"
+    announces_by_default = True  # many other chat products take the same body
+    empty_message_codes = ("no_text", "invalid_payload")
+    dead_webhook_codes = (
+        "invalid_token",
+        "no_service",
+        "channel_not_found",
+        "channel_is_archived",
+        "action_prohibited",
+    )
+
+    def recognises(self, host: str, path: str) -> bool:
+        return host in _WEBHOOK_HOSTS
+
+    def error_code(self, body: Any) -> object:
+        return body
+
+    def announcement(self, *, with_link: bool) -> dict[str, Any]:
+        return {"text": "{{ text }}\n<{{ link }}|{{ label }}>" if with_link else "{{ text }}"}
 
     def payload(self, draft: Draft) -> Payload:
         if form := self.form(draft):
@@ -94,11 +130,16 @@ class SlackApi(_Slack):
 
     name = "slack-api"
 
+    def recognises(self, host: str, path: str) -> bool:
+        return path.endswith(_METHOD_PATHS)
+
     def payload(self, draft: Draft) -> Payload:
         arguments = Arguments(self.escape(draft), _HOLDING_JSON)
         path = urls.step_path(draft.base, draft.params, draft.context, arguments)
         no_links = NO_LINKS if "/chat." in unquote_plus(f"{draft.base}{path}").lower() else {}
-        payload = Payload() if draft.body is None else self.form(draft) or self._in_json(draft, no_links)
+        payload = Payload()
+        if draft.body is not None:
+            payload = self.form(draft) or self._in_json(draft, no_links)
         if payload.content_type != JSON:
             given = f"{path}&{payload.text}"
             unset = {name: str(value).lower() for name, value in no_links.items() if f"{name}=" not in given}
@@ -117,34 +158,49 @@ class SlackApi(_Slack):
             return replace(payload, bodies=(slots.json_text(no_links | _verbatim(message)),))
         return payload
 
-    def judge(self, reply: Reply) -> Reply:
-        data = reply.response["data"] if reply.response and reply.verdict == "succeeded" else {"ok": True}
-        if isinstance(data, dict) and data.get("ok") is True:
+    def interpret(self, reply: Reply) -> Reply:
+        if not reply.response or reply.verdict != "succeeded":
             return reply
-        code = str(data.get("error", "")) if isinstance(data, dict) else ""
-        verdict = "not-applied" if code in _BUSY else "refused" if code.startswith(PERMANENT) else "unknown"
-        return reply.model_copy(
-            update={"verdict": verdict, "problem": f"Slack answered {code[:100] or 'without `ok`'}"}
-        )
+        data = reply.response["data"]
+        if not isinstance(data, dict):
+            data = {}
+        if data.get("ok") is True:
+            return reply
+        code = str(data.get("error", ""))
+        problem = f"Slack answered {code[:100] or 'without `ok`'}"
+        return reply.model_copy(update={"verdict": _verdict_of(code), "problem": problem})
 
 
 class SlackApp(SlackApi):
-    """The steps that are made for Slack."""
+    """The step types that are made for Slack's API, such as `slack2.sendMessage`."""
 
     name = "slack-app"
+    step_kind = "slack_api"
+    app_of = "slack"
+
+    def recognises(self, host: str, path: str) -> bool:
+        return False
 
     def payload(self, draft: Draft) -> Payload:
         message = self.message(draft)
         if "blockkit" in message:
             written = message.pop("blockkit")
-            if not ("blocks" in written if isinstance(written, dict) else slots.starts_with_slot(written)):
+            if slots.starts_with_slot(written):
+                written = {"blocks": written}
+            if not isinstance(written, dict) or "blocks" not in written:
                 raise StepError("ValidationError", "`text` must be JSON that has `blocks`")
-            message = (written if isinstance(written, dict) else {"blocks": written}) | message
+            message = written | message
         sent = slots.json_text(_verbatim(message) | NO_LINKS)
         text = slots.json_text(message, indent=2)
         if message.keys() == {"channel", "text"}:
             text = slots.joined([urls.as_text(message["channel"]), ": ", urls.as_text(message["text"])])
         return Payload((sent,), text, _mentions(message), f"{JSON}; charset=utf-8")
+
+
+def _verdict_of(error_code: str) -> Verdict:
+    if error_code in _BUSY:
+        return "not-applied"
+    return "refused" if error_code.startswith(PERMANENT) else "unknown"
 
 
 def _typed_text(template: Any, context: Mapping[str, Any]) -> str | None:
@@ -177,8 +233,10 @@ def _each_mention(part: Any, key: str = "") -> Iterator[str]:
         for item in part:
             yield from _each_mention(item)
     elif isinstance(part, dict):
-        if named := _MENTION_BLOCKS.get(str(part.get("type"))):
-            yield slots.joined([named[0], urls.as_text(part.get(named[1]))])
+        kind = str(part.get("type"))
+        if kind in _MENTION_BLOCKS:
+            prefix, id_key = _MENTION_BLOCKS[kind]
+            yield slots.joined([prefix, urls.as_text(part.get(id_key))])
         for name, item in part.items():
             yield from _each_mention(item, name)
 

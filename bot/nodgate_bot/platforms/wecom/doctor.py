@@ -1,28 +1,87 @@
-"""WeCom's credentials, trusted IP, app and robot."""
+"""What `nodgate doctor` checks of WeCom: the credentials, trusted IP, app, approvers, robot and callbacks."""
 
 import asyncio
 import re
 import secrets
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any
 
-from nodgate_bot.doctor.approvers import check_approvers
-from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, from_message, ok
+from nodgate_bot.doctor.findings import (
+    UNREACHABLE,
+    Checkup,
+    Finding,
+    PlatformDoctor,
+    check_approvers,
+    check_echo,
+    fault,
+    from_message,
+    ok,
+)
 from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_bot.platforms.wecom.directory import WeComDirectory
+from nodgate_bot.platforms.wecom.inbound import CallbackCipher
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
 from nodgate_engine.errors import TryLater
 
 _NETWORK = "check `wecom.api_url`, and that this machine's firewall and proxy let it reach WeCom"
 _BLOCKED = "wait, and correct `wecom.secret` meanwhile: repeated wrong secrets block this address for an hour"
-_UNTRUSTED_IP, _NO_CALLBACK_URL, _NOBODY_VALID = 60020, 43012, 81013
+_UNKNOWN_ACCOUNT = (
+    "is unknown to WeCom, or outside the app's visible range",
+    "correct the userid, or add the member to the app's visible range (可见范围)",
+)
+_UNTRUSTED_IP = 60020
+_NO_CALLBACK_URL = 43012
+_NOBODY_VALID = 81013
 
 
-async def check_wecom(visit: Checkup, settings: WeComSettings) -> AsyncIterator[Finding]:
-    if settings.robot and not visit.served:  # a second connection would evict the gateway's
-        yield await _robot(visit, settings.robot)
-    api = WeComClient(settings, visit.session, visit.clock)
+class WeComDoctor(PlatformDoctor):
+    blocking_checks = ("wecom.credentials", "wecom.robot")
+    connection_fix = "check `wecom.robot`, and stop any other program that connects as this robot"
+    no_tap_hint = "WeCom's robot gives buttons only to someone who has sent it a message"
+    recipient_fix = "check that the app may reach them; in WeCom, by its visible range and the member's API licence"
+
+    def __init__(self, settings: WeComSettings) -> None:
+        self._settings = settings
+
+    @property
+    def mode(self) -> str:
+        ways = {"callbacks": self._settings.token, "robot": self._settings.robot}
+        return "+".join(way for way, setting in ways.items() if setting)
+
+    @property
+    def takes_callbacks(self) -> bool:
+        return bool(self._settings.token)
+
+    def check(self, checkup: Checkup) -> AsyncIterator[Finding]:
+        return _check_company(checkup, self._settings)
+
+    async def check_callback(self, checkup: Checkup) -> Finding | None:
+        token = self._settings.token
+        key = self._settings.encoding_aes_key
+        if not token or not key:
+            return None
+        cipher = CallbackCipher(token.get_secret_value(), key.get_secret_value(), self._settings.corp_id)
+        challenge = secrets.token_hex(8)
+        nonce = secrets.token_hex(8)
+        now = str(int(checkup.clock()))
+        sealed = cipher.seal(challenge.encode())
+        signature = cipher.signature(now, nonce, sealed)
+        query = {"msg_signature": signature, "timestamp": now, "nonce": nonce, "echostr": sealed}
+        return await check_echo(checkup, "wecom.callback", "GET", "/wecom/callback", challenge, params=query)
+
+    def undelivered(self, place: str, problem: str) -> Finding:
+        finding = super().undelivered(place, problem)
+        if f"errcode {_NOBODY_VALID}" in problem:  # the one code for a hidden member and for one with no licence
+            return replace(finding, fix=self.recipient_fix)
+        return finding
+
+
+async def _check_company(checkup: Checkup, settings: WeComSettings) -> AsyncIterator[Finding]:
+    if settings.robot and not checkup.served:  # a second connection would evict the gateway's
+        yield await _check_robot(checkup, settings.robot)
+    api = WeComClient(settings, checkup.session, checkup.clock)
     try:
         await api.access_token()
     except TryLater as error:
@@ -38,8 +97,10 @@ async def check_wecom(visit: Checkup, settings: WeComSettings) -> AsyncIterator[
             yield _no_access(error)
             return
     yield ok("wecom.trusted_ip", "WeCom takes calls from this machine")
-    yield await _app(visit, settings, api, nobody)
-    async for finding in check_approvers(visit, "wecom", WeComDirectory(api)):
+    yield await _check_app(checkup, settings, api, nobody)
+    directory = WeComDirectory(api)
+    notified = checkup.places("wecom")
+    async for finding in check_approvers(checkup, "wecom", directory, notified=notified, unknown=_UNKNOWN_ACCOUNT):
         yield finding
 
 
@@ -54,7 +115,7 @@ def _no_access(error: Refused | TryLater) -> Finding:
     return fault("wecom.trusted_ip", f"WeCom refuses calls from {address} (errcode {error.code})", fix)
 
 
-async def _app(visit: Checkup, settings: WeComSettings, api: WeComClient, nobody: str) -> Finding:
+async def _check_app(checkup: Checkup, settings: WeComSettings, api: WeComClient, nobody: str) -> Finding:
     """Sends to a userid that nobody has: WeCom judges the app, and delivers nothing."""
     message: dict[str, Any] = {"msgtype": "text", "text": {"content": "nodgate doctor"}}
     if settings.token:
@@ -65,21 +126,22 @@ async def _app(visit: Checkup, settings: WeComSettings, api: WeComClient, nobody
     except (Refused, TryLater) as error:
         code = error.code if isinstance(error, Refused) else None
         if code == _NO_CALLBACK_URL:
-            fix = f"with the gateway running, save {visit.config.public_url}/wecom/callback under the app's 接收消息"
+            fix = f"with the gateway running, save {checkup.config.public_url}/wecom/callback under the app's 接收消息"
             return fault("wecom.callback", "the app has no callback URL, so it may not send buttons", fix)
         if code != _NOBODY_VALID:
             return from_message("wecom.app", str(error), "check that the app is enabled and may send messages")
     return ok("wecom.app", f"WeCom has no objection to the app {settings.agent_id}")
 
 
-async def _robot(visit: Checkup, robot: Robot) -> Finding:
+async def _check_robot(checkup: Checkup, robot: Robot) -> Finding:
     check, request_id = "wecom.robot", secrets.token_hex(8)
     credentials = {"bot_id": robot.bot_id, "secret": robot.secret.get_secret_value()}
     try:
-        async with asyncio.timeout(10), visit.session.ws_connect(robot.url) as socket:
+        async with asyncio.timeout(10), checkup.session.ws_connect(robot.url) as socket:
             await socket.send_json({"cmd": "aibot_subscribe", "headers": {"req_id": request_id}, "body": credentials})
-            while (answer := await socket.receive_json()).get("headers", {}).get("req_id") != request_id:
-                pass
+            answer = await socket.receive_json()
+            while answer.get("headers", {}).get("req_id") != request_id:
+                answer = await socket.receive_json()
     except (*UNREACHABLE, TypeError, ValueError, AttributeError) as error:
         fix = "check `wecom.robot.url`, and let outbound WebSockets through"
         return fault(check, f"the long connection did not open ({type(error).__name__})", fix)

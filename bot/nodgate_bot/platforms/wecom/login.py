@@ -1,49 +1,52 @@
 """WeCom's own login: silent inside its app, and by a QR code elsewhere."""
 
 import re
+from dataclasses import dataclass
+from typing import cast
 from urllib.parse import urlencode
 
-from aiohttp import web
-
-from nodgate_bot.console.auth import oauth_state
 from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.console.auth.oauth_state import OAuthAttempt
-from nodgate_bot.console.visit import Visit
-from nodgate_bot.platforms.wecom import client
-from nodgate_bot.setting_types import WECOM_ID
+from nodgate_bot.platforms.spec import LoginLink
+from nodgate_bot.platforms.wecom.client import Refused
+from nodgate_bot.platforms.wecom.platform import WeCom
+from nodgate_bot.platforms.wecom.settings import WECOM_ID, WeComLoginSettings, WeComSettings
+from nodgate_engine.messages import message
+from nodgate_engine.people import Address
 
 _BAD_CODE = 40029
+_SCAN = LoginLink(message("Scan a code with WeCom"), {})
+_INSIDE = LoginLink(message("Continue inside the WeCom app"), {"inside": "1"})
 
 
-async def start(visit: Visit) -> web.Response:
-    company, login = visit.config.wecom, visit.config.console.wecom_login
-    if not company or not login.enabled:
-        return visit.problem(404)
+@dataclass(frozen=True)
+class WeComLogin:
+    company: WeComSettings
+    urls: WeComLoginSettings
 
-    async def destination(trip: OAuthAttempt) -> str:
-        app = {"appid": company.corp_id, "redirect_uri": trip.redirect_uri}
-        ours = {"state": trip.state, "agentid": company.agent_id}
-        if "inside" in visit.request.query:
+    @property
+    def organisation(self) -> str:
+        return self.company.corp_id
+
+    def links(self, *, in_app: bool) -> list[LoginLink]:
+        return [_INSIDE] if in_app else [_SCAN, _INSIDE]
+
+    def destination(self, attempt: OAuthAttempt) -> str:
+        app = {"appid": self.company.corp_id, "redirect_uri": attempt.redirect_uri}
+        ours = {"state": attempt.state, "agentid": self.company.agent_id}
+        if "inside" in attempt.visit.request.query:
             query = urlencode({**app, "response_type": "code", "scope": "snsapi_base", **ours})
-            return f"{login.in_app_url}?{query}#wechat_redirect"
-        return f"{login.qr_url}?{urlencode({'login_type': 'CorpApp', **app, **ours})}"
+            return f"{self.urls.in_app_url}?{query}#wechat_redirect"
+        query = urlencode({"login_type": "CorpApp", **app, **ours})
+        return f"{self.urls.qr_url}?{query}"
 
-    return await oauth_state.redirect_to_provider(visit, "wecom", destination)
-
-
-async def finish(visit: Visit) -> web.Response:
-    wecom = visit.parts.wecom
-    if not wecom or not visit.config.console.wecom_login.enabled:
-        return visit.problem(404)
-
-    async def identify(trip: OAuthAttempt, code: str) -> tuple[str, None]:
+    async def account(self, attempt: OAuthAttempt, code: str) -> Address:
+        wecom = cast("WeCom", attempt.visit.parts.platforms["wecom"])
         try:
-            userid = (await wecom.api.call("auth/getuserinfo", None, code=code)).get("userid")
-        except client.Refused as refusal:
+            member = await wecom.api.call("auth/getuserinfo", None, code=code)
+        except Refused as refusal:
             raise SignInRefused("stale" if refusal.code == _BAD_CODE else "unreachable", str(refusal)) from None
+        userid = member.get("userid")
         if not isinstance(userid, str) or not re.fullmatch(WECOM_ID, userid):
             raise SignInRefused("not-a-member", "WeCom named no member")
-        # A code does not say whether it came from a scan or from the silent login, so it proves nothing recent.
-        return f"wecom:{userid}", None
-
-    return await oauth_state.handle_callback(visit, "wecom", identify)
+        return Address("wecom", "", userid)

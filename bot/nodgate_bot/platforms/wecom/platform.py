@@ -81,9 +81,12 @@ class WeCom:
             return []
 
         async def serve(request: web.Request) -> web.Response:
+            if request.path != f"/{file.name}":
+                raise web.HTTPNotFound
             return web.Response(text=file.content)
 
-        return [web.get(f"/{file.name}", serve)]
+        # A pattern, so that the file's name stays out of the metrics.
+        return [web.get("/WW_verify_{code}.txt", serve)]
 
     def _callback_routes(self, background: Background) -> list[web.RouteDef]:
         settings = self._settings

@@ -1,4 +1,7 @@
-"""WeCom's group webhook and its kin: errors inside a 200, byte limits, live mentions and 20 messages a minute."""
+"""The formats of messages that a workflow sends to WeCom.
+
+WeCom reports errors inside a 200, limits a text in bytes, makes mentions live, and takes 20 messages a minute.
+"""
 
 import re
 from typing import Any
@@ -30,11 +33,14 @@ class _WeCom(Format):
             return self.render_json(draft.body, draft.context, inert_markdown)
         return message
 
-    def judge(self, reply: Reply) -> Reply:
+    def error_code(self, body: Any) -> object:
+        return body.get("errcode") if isinstance(body, dict) else None
+
+    def interpret(self, reply: Reply) -> Reply:
         if reply.response is None or reply.verdict not in ("succeeded", "accepted"):
             return reply
         data = reply.response["data"]
-        code = data.get("errcode") if isinstance(data, dict) else None
+        code = self.error_code(data)
         if not isinstance(code, int):
             return reply.model_copy(update={"verdict": "unknown", "problem": "WeCom's answer has no `errcode`"})
         if code == 0:
@@ -52,14 +58,28 @@ class WeComApp(_WeCom):
 
     name = "wecom-app"
 
+    def recognises(self, host: str, path: str) -> bool:
+        return path.endswith(("/cgi-bin/message/send", "/cgi-bin/appchat/send"))
+
     def payload(self, draft: Draft) -> Payload:
         return Payload() if draft.body is None else self.as_it_is(self.message(draft))
 
 
 class WeComWebhook(_WeCom):
+    """A group's webhook. A long text goes as several messages."""
+
     name = "wecom-webhook"
     rate_limits = ((20, 60.0),)
     in_order = True
+    empty_message_codes = (40008, 40058, 40063, 44004)
+    dead_webhook_codes = (93000, 93004)
+
+    def recognises(self, host: str, path: str) -> bool:
+        return path.endswith("/cgi-bin/webhook/send")
+
+    def announcement(self, *, with_link: bool) -> dict[str, Any]:
+        content = "{{ text }}\n{{ label }}: {{ link }}" if with_link else "{{ text }}"
+        return {"msgtype": "text", "text": {"content": content}}
 
     def payload(self, draft: Draft) -> Payload:
         message = self.message(draft)
@@ -67,18 +87,23 @@ class WeComWebhook(_WeCom):
             return Payload((message,), message, (message,), JSON)
         if not isinstance(message, dict) or not isinstance(message.get("msgtype"), str):
             raise StepError("ValidationError", "a WeCom message needs a body with `msgtype`, such as `text`")
-        kind, lists = message["msgtype"], _mention_lists(message)
-        is_text = kind in _BYTE_LIMITS
-        text = _content(message) if is_text else slots.json_text(message, indent=2)
-        messages = _parts(kind, text) if is_text else [message]
-        inline = slots.found(_INLINE_MENTION, text) if is_text else []
+        kind = message["msgtype"]
+        if kind in _BYTE_LIMITS:
+            text = _content(message)
+            messages = _parts(kind, text)
+            inline = slots.found(_INLINE_MENTION, text)
+        else:
+            text = slots.json_text(message, indent=2)
+            messages = [message]
+            inline = []
+        lists = _mention_lists(message)
         mentions = (*(name for names in lists.values() for name in names), *inline)
         if kind == "markdown_v2" and inline:  # in which they notify nobody
-            lists["mentioned_list"] = _names(
-                lists.get("mentioned_list"), [_EVERYONE.get(each, each) for each in inline]
-            )
-        if lists:  # they work in plain text alone, so any other message is followed by a short one
-            messages += [] if kind == "text" else _parts("text", _SEE_ABOVE)
+            names = [_EVERYONE.get(each, each) for each in inline]
+            lists["mentioned_list"] = _names(lists.get("mentioned_list"), names)
+        if lists:
+            if kind != "text":  # the lists work in plain text alone, so a short one follows
+                messages += _parts("text", _SEE_ABOVE)
             messages[-1]["text"] |= lists
         return Payload(tuple(map(dump_json, messages)), text, mentions, JSON)
 
@@ -106,5 +131,6 @@ def _mention_lists(message: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _names(*values: Any) -> list[str]:
+    """Each name once, from values that are a name or a list of names."""
     flat = (as_text(name) for value in values for name in (value if isinstance(value, list) else [value]))
     return list({(name, slots.spans_of(name)): name for name in flat if name}.values())
