@@ -4,10 +4,12 @@ python -m nodgate_bot.locales         # then translate each entry that is empty 
 python -m nodgate_bot.locales pt_BR   # also starts a catalogue for a new language
 """
 
+import ast
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from babel import Locale, UnknownLocaleError
 from babel.messages.catalog import Catalog
@@ -18,10 +20,8 @@ import nodgate_bot
 import nodgate_engine
 from nodgate_bot.words import ENGLISH, LOCALES, languages
 
-_PACKAGES = (Path(nodgate_engine.__path__[0]), Path(nodgate_bot.__path__[0]))
-_IMPORTS_MESSAGE = re.compile(
-    r"^from nodgate_engine\S* import (\([^)]*|.*)\bmessage\b|^def message\(template", re.MULTILINE
-)
+PACKAGES = (Path(nodgate_engine.__path__[0]), Path(nodgate_bot.__path__[0]))
+_IMPORTS_MESSAGE = re.compile(r"^from nodgate_engine\S* import (\([^)]*|.*)\bmessage\b", re.MULTILINE)
 _HEADER = """\
 # What nodgate says in {language}. Translate each msgid in its msgstr.
 # Keep every {{placeholder}} and each pair of `backticks`.
@@ -46,18 +46,20 @@ def template() -> Catalog:
         key = phrase.id if isinstance(phrase.id, str) else phrase.id[0]
         if key and phrase.string:
             wanted.add(phrase.string, context=key, auto_comments=phrase.auto_comments)
-    for name, path in sources_with_messages():
-        for _, english, _, _ in extract_from_file("python", path, keywords={"message": None}):
-            wanted.add(english, locations=[(name, 0)])
+    for package in PACKAGES:
+        for path in sorted(package.rglob("*.py")):
+            for _, english, _, _ in extract_from_file(_extract_messages, path, keywords={"message": None}):
+                wanted.add(english, locations=[(path.relative_to(package.parent).as_posix(), 0)])
     return wanted
 
 
-def sources_with_messages() -> Iterator[tuple[str, Path]]:
-    """The name and path of each file that uses the engine's `message`, and not another function of that name."""
-    for package in _PACKAGES:
-        for path in sorted(package.rglob("*.py")):
-            if _IMPORTS_MESSAGE.search(path.read_text(encoding="utf-8")):
-                yield path.relative_to(package.parent).as_posix(), path
+def message_calls(source: str) -> list[ast.Call]:
+    """The calls of the engine's `message` in a file, from the top down, and not those of a namesake."""
+    if not _IMPORTS_MESSAGE.search(source):
+        return []
+    calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
+    ours = [call for call in calls if isinstance(call.func, ast.Name) and call.func.id == "message"]
+    return sorted(ours, key=lambda call: (call.lineno, call.col_offset))
 
 
 def update(path: Path, wanted: Catalog) -> Catalog:
@@ -84,6 +86,15 @@ def untranslated(catalogue: Catalog) -> list[str]:
 def read(path: Path) -> Catalog:
     with path.open("rb") as file:
         return read_po(file, abort_invalid=True)
+
+
+def _extract_messages(file: Any, *_: object, **__: object) -> Iterator[tuple[int, str, str, list[str]]]:
+    """An extraction method for Babel. Its own for Python reads tokens, and takes `error.message` for a call."""
+    for call in message_calls(file.read().decode()):
+        english = call.args[0]
+        if not isinstance(english, ast.Constant) or not isinstance(english.value, str):
+            sys.exit(f"{file.name}:{call.lineno}: message() needs a literal template; pass what varies as values")
+        yield call.lineno, "message", english.value, []
 
 
 def _new_catalogue(language: str) -> Catalog:
