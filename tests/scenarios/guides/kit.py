@@ -30,7 +30,6 @@ class Reader:
         variables = {
             "SLACK_BOT_TOKEN": rig.slack.bot_token,
             "SLACK_SIGNING_SECRET": rig.slack.signing_secret,
-            "WECOM_WEBHOOK_URL": rig.wecom.webhook_url(),
             "PAYMENTS_URL": rig.other.url,
             "NODGATE_AGENT_KEY": rig.key("agent"),
             "ANN_KEY": rig.key("ann"),

@@ -4,7 +4,10 @@ import asyncio
 
 import pytest
 
+from nodgate_bot.app import serving
+from nodgate_bot.reload.files import load_at_start
 from tests.scenarios.guides.kit import blocks, settings
+from tests.support.ports import free_port
 from tests.support.receiver import LOSE_REPLY
 from tests.support.rig import eventually
 
@@ -14,6 +17,7 @@ BY_AMOUNT = "docs/guides/route-by-amount.md"
 AGENTS_TOOL = "docs/guides/gate-an-agents-tool.md"
 CHAT_OFF = "docs/guides/switch-chat-off.md"
 CASE = "docs/guides/settle-a-case.md"
+FIND_RUN = "RUN=$(nodgate list --mine | grep -o 'run_[0-9a-f]*')"
 
 
 def refund_workflow():
@@ -59,15 +63,42 @@ async def test_the_readmes_function_waits_for_a_person(lite, readme):
     assert await call == "Refunded 4200 cents of A1"
 
 
-async def test_the_quick_starts_workflow_publishes_a_report(lite, reader):
-    lite.write_workflows(report=blocks(QUICK_START, "yaml")[0])
-    await lite.start(**settings(QUICK_START, 1))
+@pytest.fixture
+async def first_gateway(lite, reader, monkeypatch):
+    """The gateway that `nodgate init` writes, with the files that the quick start adds. Its keys are in `.env`."""
+    monkeypatch.delenv("NODGATE_AGENT_KEY")
+    port = free_port()
+    lite.url = f"http://127.0.0.1:{port}"
+    await reader.type(f"nodgate init --mode console --name ann --port {port}")
+    workflow, connector = blocks(QUICK_START, "yaml")
+    lite.write_workflows(report=workflow)
+    with (lite.folder / "nodgate.yml").open("a", encoding="utf-8") as file:
+        file.write(connector)
+    with (lite.folder / ".env").open("a", encoding="utf-8") as file:
+        file.write(f"BLOG_URL={lite.other.url}\nBLOG_TOKEN=a-token-for-the-blog\n")
+    (lite.folder / "shop.py").write_text(*blocks("README.md", "python"), encoding="utf-8")
+    async with serving(await load_at_start(lite.folder / "nodgate.yml")):
+        yield
 
-    await reader.type(blocks(QUICK_START, "sh")[-1])
-    await approve_in_slack(lite, "ann")
 
-    assert (await lite.finished(await latest_run(lite)))["outcome"] == "succeeded"
-    assert [message.content for message in lite.wecom.group()] == ["Orders rose 12%."]
+@pytest.mark.usefixtures("first_gateway")
+async def test_the_quick_starts_program_asks_with_one_key_and_is_approved_with_the_other(reader):
+    asking, _, _ = blocks(QUICK_START, "sh")[2].partition("nodgate approve RUN")
+    approving = f"for try in $(seq 30); do {FIND_RUN} && break; done; nodgate approve $RUN; wait"
+
+    assert "Refunded 4200 cents of A1" in await reader.type(asking + approving, typed="y\n")
+
+
+@pytest.mark.usefixtures("first_gateway")
+async def test_the_quick_starts_workflow_publishes_with_the_connectors_credentials(lite, reader):
+    run = await reader.type(". ./.env; " + blocks(QUICK_START, "sh")[3])
+    assert lite.other.writes == []
+
+    await reader.type(f". ./.env; NODGATE_KEY=$NODGATE_ADMIN_KEY nodgate approve --yes {run}")
+
+    (post,) = await eventually(lambda: lite.other.writes)
+    assert (post.path, post.json) == ("/posts", {"text": "Orders rose 12%."})
+    assert post.headers["Authorization"] == "Bearer a-token-for-the-blog"
 
 
 async def test_a_command_runs_only_after_two_different_people_approve(lite, reader):
