@@ -20,8 +20,8 @@ def reserve(tx: Tx, name: str, limits: Sequence[RateLimit]) -> float:
     """Count one send and return 0, or count nothing and return the seconds to wait."""
     if not limits:
         return 0.0
-    tx.execute(_ENSURE, name=name)
-    times: list[float] = tx.execute(_LOCK, name=name).scalar_one()
+    tx.changes(_ENSURE, name=name)
+    times: list[float] = tx.rows(_LOCK, name=name)[0]["times"]
     waits = [times[-most] + window + _MARGIN - tx.now for most, window in limits if len(times) >= most]
     if (wait := max(waits, default=0.0)) > 0:
         return wait

@@ -44,20 +44,20 @@ class Store(ABC):
 
     @property
     def can_detect_dead_workers(self) -> bool:
-        """False just after an outage, when a worker that has not enlisted again may only be slower to do so."""
+        """False just after an outage, when a worker that has not registered again may only be slower to do so."""
         return True
 
-    def _whole(self, transaction: Callable[[Tx], T], tx: Tx) -> T:
+    def _run_write(self, tx: Tx, transaction: Callable[[Tx], T]) -> T:
         tx.keys = self.keys
         result = transaction(tx)
         for (kind, subject), lane in list(tx.offers.items()):
             if not self.on_offer(tx, kind, subject, lane):
                 queue.enqueue(tx, kind, subject, lane=lane)
-        if last := self.before_commit:
-            last(tx)
+        if self.before_commit:
+            self.before_commit(tx)
         return result
 
-    def _query(self, query: Callable[[Tx], T], connection: Connection) -> T:
+    def _run_read(self, connection: Connection, query: Callable[[Tx], T]) -> T:
         tx = Tx(connection, self.clock())
         tx.keys = self.keys
         return query(tx)

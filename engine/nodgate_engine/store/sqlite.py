@@ -22,7 +22,7 @@ from nodgate_engine.ports import Clock
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import IfOlder, migrate
-from nodgate_engine.store.transaction import PreparedTx, Tx, append_entries
+from nodgate_engine.store.transaction import Tx, WriteTx, append_entries
 
 _LARGEST_BATCH = 128
 _LONGEST_TURN = 0.02
@@ -39,21 +39,18 @@ class _Write:
     context: Context = field(default_factory=copy_context)
 
 
-class _SqliteTx(PreparedTx):
+class _SqliteTx(WriteTx):
     def __init__(self, connection: Connection, driver: sqlite3.Connection, now: float) -> None:
         super().__init__(connection, now)
         self._driver = driver
 
-    def change(self, sql: str, values: list[Any]) -> None:
-        self._driver.execute(sql, values)
-
-    def change_and_count(self, sql: str, values: list[Any]) -> int:
+    def _run(self, sql: str, values: list[Any]) -> int:
         return self._driver.execute(sql, values).rowcount
 
-    def change_many(self, sql: str, values: list[list[Any]]) -> None:
+    def _run_many(self, sql: str, values: list[list[Any]]) -> None:
         self._driver.executemany(sql, values)
 
-    def fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]:
+    def _fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]:
         cursor = self._driver.execute(sql, values)
         if not (rows := cursor.fetchall()):
             return []
@@ -61,7 +58,7 @@ class _SqliteTx(PreparedTx):
         return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def driver_of(connection: Connection) -> sqlite3.Connection:
+def _driver_of(connection: Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
@@ -118,7 +115,7 @@ class SqliteStore(Store):
             connection.exec_driver_sql("PRAGMA temp_store=MEMORY")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             migrate(connection, if_older=if_older)
-            driver_of(connection).commit()
+            _driver_of(connection).commit()
             connection.exec_driver_sql("PRAGMA busy_timeout=0")  # from here on, waiting would stop the event loop
         except BaseException:
             connection.close()
@@ -159,7 +156,7 @@ class SqliteStore(Store):
             async with self._readers.connect() as connection:
                 await connection.exec_driver_sql("BEGIN")
                 try:
-                    return await connection.run_sync(lambda sync: self._query(query, sync))
+                    return await connection.run_sync(self._run_read, query)
                 finally:
                     await connection.exec_driver_sql("ROLLBACK")
         except DBAPIError as error:
@@ -174,7 +171,7 @@ class SqliteStore(Store):
         self._writing = None
 
     async def _commit(self, connection: Connection, batch: list[_Write]) -> None:
-        driver = driver_of(connection)
+        driver = _driver_of(connection)
         try:
             await _begin(driver)
             turn_ends = time.monotonic() + _LONGEST_TURN
@@ -198,7 +195,7 @@ class SqliteStore(Store):
         write.tx = _SqliteTx(connection, driver, self.clock())
         driver.execute("SAVEPOINT one")
         try:
-            write.result = self._whole(write.transaction, write.tx)
+            write.result = self._run_write(write.tx, write.transaction)
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             write.error = self._unavailable(error) if isinstance(error, DBAPIError | sqlite3.Error) else error
             driver.execute("ROLLBACK TO one")

@@ -36,7 +36,7 @@ def put(tx: Tx, name: str, value: str | None) -> None:
     if value is None:
         tx.execute(_CLEAR, name=name)
     else:
-        tx.execute(_PUT, name=name, value=value)
+        tx.changes(_PUT, name=name, value=value)
 
 
 def names(tx: Tx, prefix: str) -> list[str]:

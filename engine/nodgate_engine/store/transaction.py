@@ -1,12 +1,9 @@
-"""What a transaction function is handed, and how its audit entries join the chain.
-
-`Connection.execute` costs about twice what the database does for our statements.
-"""
+"""What a transaction function is handed, and how its audit entries join the chain."""
 
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -16,10 +13,12 @@ from sqlalchemy import (
     CursorResult,
     Dialect,
     Executable,
+    Insert,
     Select,
     Text,
     TextClause,
     TypeDecorator,
+    Update,
     UpdateBase,
     any_,
     bindparam,
@@ -35,8 +34,9 @@ from nodgate_engine.store.tables import audit, audit_head
 from nodgate_engine.values import dump_json, iso, sha256
 
 GENESIS = "0" * 64
+"""The hash that the first audit entry is chained to."""
 
-_LOCK_HEAD = select(audit_head.c.seq, audit_head.c.hash).with_for_update()
+_HEAD = select(audit_head.c.seq, audit_head.c.hash)
 _MOVE_HEAD = update(audit_head)
 _APPEND = insert(audit)
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(0, hashtext(:name))")
@@ -45,6 +45,8 @@ _Convert = Callable[[Any], Any]
 
 
 class Entry(NamedTuple):
+    """An audit entry that is not yet in the chain."""
+
     kind: str
     run_id: str | None
     body: str
@@ -59,29 +61,33 @@ class Tx:
         self.keys: Sequence[SigningKey] = ()
         self.entries: list[Entry] = []
         self.due_at: float | None = None
+        """When the first of the jobs that it has queued falls due."""
         self.saved: dict[str, Any] = {}
         """The records that it has written, by id, as it last wrote them."""
         self.switches: dict[str, str | None] = {}
+        """The switches that it has read or set."""
         self.offers: dict[tuple[str, str], str] = {}
         """The lanes of new jobs, by kind and subject, which are taken or queued as it ends."""
         self.may_begin_writes = False
         """Lets a write be marked as being sent here. A crash just after a caller's answer must not leave it so."""
         self.taken: list[asyncio.Task[None]] = []
         self.afterwards: list[Callable[[bool], None]] = []
-        """Each is told whether it is known to have committed."""
+        """Called when it has ended, each with whether it is known to have committed."""
 
     @property
     def on_postgres(self) -> bool:
         return self.connection.dialect.name == "postgresql"
 
     def execute(self, statement: Executable, /, **params: Any) -> CursorResult[Any]:
+        """Run a statement. For one that returns no rows, do not use the result: `changes` gives its count."""
         return self.connection.execute(statement, params)
 
     def changes(self, statement: Executable, /, **params: Any) -> int:
-        """`execute`, for when it matters how many rows were changed."""
+        """Run an insert, update or delete, and return how many rows it changed."""
         return self.connection.execute(statement, params).rowcount
 
     def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
+        """Run an insert, update or delete once for each row, in one round trip."""
         if rows:
             self.connection.execute(statement, rows)
 
@@ -99,7 +105,7 @@ class Tx:
     def lock_name(self, name: str) -> None:
         """Take turns with other transactions over something that has no row yet."""
         if self.on_postgres:  # SQLite has one writer
-            self.execute(_LOCK_NAME, name=name)
+            self.rows(_LOCK_NAME, name=name)
             self.switches.clear()  # whoever had the turn may have changed them
 
     def audit(self, kind: str, run_id: str | None, /, **details: Any) -> None:
@@ -108,58 +114,94 @@ class Tx:
         self.entries.append(Entry(kind, run_id, body))
 
     def work_due(self, at: float) -> None:
+        """Have the workers woken by that time, once this has committed."""
         self.due_at = at if self.due_at is None else min(self.due_at, at)
 
     def ended(self, *, committed: bool) -> None:
-        for tell in self.afterwards:
-            tell(committed)
+        for callback in self.afterwards:
+            callback(committed)
 
 
 def one_of(column: ColumnElement[str], parameter: str, on_postgres: bool) -> ColumnElement[bool]:
-    """`IN` with the list as one parameter, so that the statement can be prepared once."""
+    """`IN` with the list as one parameter, so that the statement can be compiled once."""
     if on_postgres:
         return column == any_(bindparam(parameter, type_=ARRAY(Text)))
     return column.in_(select(func.json_each(bindparam(parameter)).table_valued("value").c.value))
 
 
 def link(previous: str, seq: int, body: str) -> str:
+    """The hash of an audit entry, given that of the one before it."""
     return sha256(f"{previous}\n{seq}\n{body}")
 
 
 def append_entries(tx: Tx, entries: Sequence[Entry]) -> None:
-    """Call last before the commit: the head's lock makes other writers wait until then."""
+    """Chain entries to the log, where there is one writer. On PostgreSQL the server does this as it commits."""
     if not entries:
         return
-    (end,) = tx.rows(_LOCK_HEAD)
-    seq, head = end["seq"], end["hash"]
+    (head,) = tx.rows(_HEAD)
+    seq = head["seq"]
+    digest = head["hash"]
     rows = []
     for entry in entries:
         seq += 1
-        head = link(head, seq, entry.body)
-        rows.append({"seq": seq, "hash": head, "kind": entry.kind, "run_id": entry.run_id, "body": entry.body})
+        digest = link(digest, seq, entry.body)
+        rows.append({"seq": seq, "hash": digest, "kind": entry.kind, "run_id": entry.run_id, "body": entry.body})
     tx.execute_many(_APPEND, rows)
-    tx.execute(_MOVE_HEAD, seq=seq, hash=head)
+    tx.execute(_MOVE_HEAD, seq=seq, hash=digest)
 
 
-class Prepared(NamedTuple):
-    sql: str
-    constants: dict[str, Any]
-    parameters: list[tuple[str, _Convert | None]]
-    converted_columns: list[tuple[str, _Convert]]
-    returns_rows: bool
+class WriteTx(Tx, ABC):
+    """The fast path of writes: SQLAlchemy compiles each statement once, and the driver runs it from then on.
 
-    def bind(self, given: Mapping[str, Any]) -> list[Any]:
-        values = {**self.constants, **given} if self.constants else given
-        return [convert(values[name]) if convert else values[name] for name, convert in self.parameters]
+    `Connection.execute` costs about twice what the database does for our statements. It is still used for whatever
+    needs SQLAlchemy at each call. Either way, every value goes to the database as a bound parameter.
+    """
 
-    def convert(self, row: dict[str, Any]) -> dict[str, Any]:
-        for name, convert in self.converted_columns:
-            row[name] = convert(row[name])
-        return row
+    @abstractmethod
+    def _run(self, sql: str, values: list[Any]) -> int:
+        """Return the number of rows changed."""
+
+    @abstractmethod
+    def _run_many(self, sql: str, values: list[list[Any]]) -> None: ...
+
+    @abstractmethod
+    def _fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]: ...
+
+    def execute(self, statement: Executable, /, **params: Any) -> CursorResult[Any]:
+        # A query needs SQLAlchemy's result, and text may be a query.
+        if not isinstance(statement, UpdateBase) or len(statement.exported_columns):
+            return super().execute(statement, **params)
+        self.changes(statement, **params)
+        return _NO_RESULT
+
+    def changes(self, statement: Executable, /, **params: Any) -> int:
+        compiled = _compile(type(self.connection.dialect), statement, *params)
+        if compiled is None:
+            return super().changes(statement, **params)
+        return self._run(compiled.sql, compiled.bind(params))
+
+    def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
+        if not rows:
+            return
+        compiled = _compile(type(self.connection.dialect), statement, *rows[0])
+        if compiled is None:
+            super().execute_many(statement, rows)
+        else:
+            self._run_many(compiled.sql, [compiled.bind(row) for row in rows])
+
+    def rows(self, statement: Executable, /, **params: Any) -> list[dict[str, Any]]:
+        compiled = _compile(type(self.connection.dialect), statement, *params)
+        if compiled is None:
+            return super().rows(statement, **params)
+        return [compiled.convert(row) for row in self._fetch(compiled.sql, compiled.bind(params))]
+
+    def row(self, statement: Executable, /, **params: Any) -> dict[str, Any] | None:
+        found = self.rows(statement, **params)
+        return found[0] if found else None
 
 
 class _NoResult(CursorResult[Any]):
-    """Of a change, which may not have been sent yet. Any use of it fails."""
+    """What a change returns from `WriteTx.execute`. Any use of it fails."""
 
     def __init__(self) -> None:
         pass
@@ -168,87 +210,55 @@ class _NoResult(CursorResult[Any]):
 _NO_RESULT = _NoResult()
 
 
-class PreparedTx(Tx, ABC):
-    """Behaves as Tx does, and hands back to it whatever needs SQLAlchemy at each call."""
+class _Compiled(NamedTuple):
+    sql: str
+    constants: dict[str, Any]
+    """The parameters whose values are part of the statement."""
+    parameters: list[tuple[str, _Convert | None]]
+    not_null: list[str]
+    converted_columns: list[tuple[str, _Convert]]
 
-    @abstractmethod
-    def change(self, sql: str, values: list[Any]) -> None: ...
+    def bind(self, given: Mapping[str, Any]) -> list[Any]:
+        values = {**self.constants, **given} if self.constants else given
+        for name in self.not_null:
+            # PostgreSQL would refuse it too, and write the start of every column of the row to its log.
+            if values[name] is None:
+                raise ValueError(f"the column `{name}` cannot be null")
+        return [convert(values[name]) if convert else values[name] for name, convert in self.parameters]
 
-    @abstractmethod
-    def change_and_count(self, sql: str, values: list[Any]) -> int: ...
-
-    @abstractmethod
-    def change_many(self, sql: str, values: list[list[Any]]) -> None: ...
-
-    @abstractmethod
-    def fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]: ...
-
-    def flush(self) -> None:
-        """Send any changes that are being held back."""
-
-    def execute(self, statement: Executable, /, **params: Any) -> CursorResult[Any]:
-        prepared = _prepare(self.connection.dialect, statement, *params)
-        if prepared is None or prepared.returns_rows:
-            self.flush()
-            return super().execute(statement, **params)
-        self.change(prepared.sql, prepared.bind(params))
-        return _NO_RESULT
-
-    def changes(self, statement: Executable, /, **params: Any) -> int:
-        prepared = _prepare(self.connection.dialect, statement, *params)
-        if prepared is None:
-            self.flush()
-            return super().changes(statement, **params)
-        return self.change_and_count(prepared.sql, prepared.bind(params))
-
-    def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
-        if not rows:
-            return
-        prepared = _prepare(self.connection.dialect, statement, *rows[0])
-        if prepared is None or prepared.returns_rows:
-            self.flush()
-            super().execute_many(statement, rows)
-        else:
-            self.change_many(prepared.sql, [prepared.bind(row) for row in rows])
-
-    def rows(self, statement: Executable, /, **params: Any) -> list[dict[str, Any]]:
-        prepared = _prepare(self.connection.dialect, statement, *params)
-        if prepared is None:
-            self.flush()
-            return super().rows(statement, **params)
-        return [prepared.convert(row) for row in self.fetch(prepared.sql, prepared.bind(params))]
-
-    def row(self, statement: Executable, /, **params: Any) -> dict[str, Any] | None:
-        found = self.rows(statement, **params)
-        return found[0] if found else None
+    def convert(self, row: dict[str, Any]) -> dict[str, Any]:
+        for name, convert in self.converted_columns:
+            row[name] = convert(row[name])
+        return row
 
 
 @lru_cache(maxsize=512)
-def _prepare(dialect: Dialect, statement: Executable, *names: str) -> Prepared | None:
+def _compile(database: type[Dialect], statement: Executable, *names: str) -> _Compiled | None:
     """None for a statement whose SQL or values are worked out at each call, such as `IN` with a list."""
     if not isinstance(statement, Select | UpdateBase | TextClause):
         return None
+    dialect = _dialect(database)
     compiled = statement.compile(dialect=dialect, column_keys=list(names))
     binds = [(name, compiled.binds[name]) for name in compiled.positiontup or ()]
     if compiled.prefetch or any(bind.expanding or bind.literal_execute or bind.callable for _, bind in binds):
         return None
-    if isinstance(statement, TextClause):
-        columns, returns_rows = [], not _is_plain_change(compiled.string)
-    else:
-        columns = list(statement.selected_columns if isinstance(statement, Select) else statement.exported_columns)
-        returns_rows = isinstance(statement, Select) or bool(columns)
-    readers = {column.key: _reader(dialect, column.type) for column in columns}
-    return Prepared(
+    written = statement.table.columns if isinstance(statement, Insert | Update) else ()
+    not_null = {column.key for column in written if not getattr(column, "nullable", True)}
+    returned = () if isinstance(statement, TextClause) else statement.exported_columns
+    readers = {column.key: _reader(dialect, column.type) for column in returned}
+    return _Compiled(
         sql=compiled.string,
         constants={name: compiled.params[name] for name, bind in binds if not bind.required},
         parameters=[(name, bind.type.dialect_impl(dialect).bind_processor(dialect)) for name, bind in binds],
+        not_null=[name for name, _ in binds if name in not_null],
         converted_columns=[(name, convert) for name, convert in readers.items() if name and convert],
-        returns_rows=returns_rows,
     )
 
 
-def _is_plain_change(sql: str) -> bool:
-    return sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE")) and "RETURNING" not in sql.upper()
+@cache
+def _dialect(database: type[Dialect]) -> Dialect:
+    """One for the whole process, so that every store of a kind shares the compiled statements."""
+    return database()
 
 
 def _reader(dialect: Dialect, kind: Any) -> _Convert | None:

@@ -149,12 +149,12 @@ async def taken_over(fleet, replica):
 
 @on_postgres
 async def test_a_frozen_replica_s_locks_delay_neither_claims_nor_upkeep_and_are_soon_taken_from_it(stores, monkeypatch):
-    monkeypatch.setitem(postgres._WRITING, "idle_in_transaction_session_timeout", "1s")
+    monkeypatch.setitem(postgres._WRITER_SETTINGS, "idle_in_transaction_session_timeout", "1s")
     frozen, other = await stores(), await stores()
     await enqueue(other)
     (job,) = await claim(other)
     await enqueue(frozen)
-    stuck = frozen._idle[-1].session.driver
+    stuck = frozen._idle_writers[-1].driver
     await stuck.execute("BEGIN; SELECT * FROM work FOR UPDATE")
 
     await other.write(lambda tx: (queue.renew(tx, [job]), queue.rescue(tx, other.owner)))
