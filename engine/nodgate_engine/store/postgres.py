@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     import asyncpg
 
 # A frozen replica must not keep its locks, nor may waiting for them use up another's connections.
+# A session does not count as idle while a statement is being prepared for the first time, so a replica that freezes
+# just then keeps its locks until it wakes or is killed.
 _WRITER_SETTINGS = {"idle_in_transaction_session_timeout": "5s", "lock_timeout": "10s"}
 _READER_SETTINGS = {"idle_in_transaction_session_timeout": "15s"}
 _WRITERS = 10

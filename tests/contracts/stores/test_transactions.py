@@ -128,3 +128,14 @@ async def test_a_listener_that_fails_undoes_nothing_and_stops_no_later_write(sto
             await store.write(lambda tx: tx.audit("changed", None))
 
     assert await store.read(log.verify) == log.Verification(entries=2)
+
+
+async def test_the_switches_that_every_decision_checks_are_read_together(store):
+    await store.write(lambda tx: switches.put(tx, switches.RULES, "newest"))
+
+    def check(tx):
+        switches.get(tx, switches.PAUSED)
+        tx.changes(update(tables.switches).values(value="seen only by a second read"))
+        return switches.get(tx, switches.RULES)
+
+    assert await store.write(check) == "newest"

@@ -41,7 +41,13 @@ class Wire:
             return
         far_reader, far_writer = await asyncio.open_connection(self._target.host, self._target.port or 5432)
         self._ends += [writer, far_writer]
-        await asyncio.gather(self._pass(reader, far_writer), self._pass(far_reader, writer))
+        await asyncio.gather(self.to_server(reader, far_writer), self.to_client(far_reader, writer))
+
+    async def to_server(self, reader, writer):
+        await self._pass(reader, writer)
+
+    async def to_client(self, reader, writer):
+        await self._pass(reader, writer)
 
     async def _pass(self, reader, writer):
         with suppress(OSError):

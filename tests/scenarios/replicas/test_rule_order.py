@@ -18,7 +18,7 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations.records import SEND_JOB
 from nodgate_engine.runs.jobs import SCHEDULE_JOB
-from nodgate_engine.store import postgres_tx, tables
+from nodgate_engine.store import tables
 from tests.scenarios.config import edits
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.direct import kit as direct
@@ -354,19 +354,3 @@ async def test_it_gives_up_its_chat_connections_so_that_taps_get_through(fleet, 
     await old.reload(**NEW)
     await eventually(lambda: len(fleet.slack.connections) == 2)
     assert (await old.readiness())[1]["wecom_robot"] == "standby"
-
-
-async def test_the_check_costs_a_tap_and_its_write_no_statement(fleet, old, monkeypatch):
-    await fleet.run()
-    card, reads, fetch = await fleet.slack_card(), [], postgres_tx._PostgresTx.fetch
-    await fleet.settle()
-
-    def counted(tx, sql, values):
-        reads.extend([tx] if sql.startswith("SELECT switches.") and "rules" in values else [])
-        return fetch(tx, sql, values)
-
-    monkeypatch.setattr(postgres_tx._PostgresTx, "fetch", counted)
-    await fleet.slack.tap("U0BOB", card, "approve")
-    await fleet.settle()
-    deciding = [tx for tx in reads if any(entry.kind == "operation.sending" for entry in tx.entries)]
-    assert (len(deciding), written(fleet)) == (1, ["/act"])
