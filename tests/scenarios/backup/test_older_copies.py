@@ -45,8 +45,9 @@ async def put_back(rig, copy):
     """The same rows in the same tables, so that only a marker can tell."""
 
     def overwrite(tx):
-        for table, rows in zip(TABLES, copy, strict=True):
+        for table in reversed(TABLES):
             tx.execute(delete(table))
+        for table, rows in zip(TABLES, copy, strict=True):
             tx.execute_many(table.insert(), rows)
 
     await with_store(rig, "write", overwrite)

@@ -14,7 +14,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import send_job
 from nodgate_engine.services import core
-from nodgate_engine.store import postgres_tx
+from nodgate_engine.store import postgres
 from tests.support.receiver import HANG
 from tests.support.rig import workflow
 
@@ -139,14 +139,14 @@ async def test_a_start_is_answered_with_its_first_write_still_queued(lite, monke
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 async def test_it_is_still_sent_once_if_the_reply_to_its_commit_is_lost(rig, monkeypatch):
     run, card = await waiting(rig)
-    commit = postgres_tx._PostgresTx.commit
+    commit = postgres._PostgresTx.commit
 
     def lose_the_reply(tx, owner):
         commit(tx, owner)
         if any(entry.kind == "request.approved" for entry in tx.entries):
             raise ConnectionResetError
 
-    monkeypatch.setattr(postgres_tx._PostgresTx, "commit", lose_the_reply)
+    monkeypatch.setattr(postgres._PostgresTx, "commit", lose_the_reply)
 
     assert not (await rig.slack.tap("U0ANN", card, "approve")).ok
 
