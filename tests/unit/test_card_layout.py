@@ -84,11 +84,11 @@ def test_a_character_larger_than_the_limit_is_cut_like_any_text():
 @example(card_of('"' * 140), Words("en", None))
 def test_slack_accepts_every_card_form_and_list_and_finds_nothing_live(card, words):
     warnings, drawing = [], cards.draw(CardText(card, words))
-    for blocks in (drawing.blocks, forms.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
+    for blocks in (drawing.blocks, cards.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
         block_kit.message_blocks(blocks, warnings)
         assert warnings == list(block_kit.mentions_and_links(blocks)) == []
     if card.tokens:
-        block_kit.view_body(forms.answer_modal(card, words), "modal")
+        block_kit.view_body(forms.answer_modal(card, words).view(), "modal")
     shown = "\n".join(block_kit.visible_texts(drawing.blocks))
     wanted = [card.question.evidence, *(action.text for action in card.actions)]
     assert drawing.cut or all(visible(text).strip() in shown for text in wanted)

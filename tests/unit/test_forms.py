@@ -155,7 +155,7 @@ def test_the_engines_problems_land_on_the_innermost_field():
         "f.r.0.n": "0 is less than the minimum of 1",
         "f.r.0.s": "This is required.",
         "f.top": "This is required.",
-        "": "All wrong. other: This is required.",
+        "": "All wrong. `other`: This is required.",
     }
 
 
@@ -191,7 +191,8 @@ def test_every_text_is_escaped_and_every_name_is_its_own():
 
 def test_a_note_is_labelled():
     form = Form(record({"reason": LINE, "comment": TEXT | {"title": "Why"}}), SAY)
-    assert [(each.label, Page(form).by_id(each.name)["rows"]) for each in form.fields] == [("Note", "2"), ("Why", "2")]
+    drawn = [(each.label, Page(form).by_id(each.name)["rows"]) for each in form.controls]
+    assert drawn == [("Note", "2"), ("Why", "2")]
 
 
 texts = st.text(st.sampled_from('a \r\n\t\0\u200b\x85\ufeff<&"中'), max_size=6) | st.text(max_size=4)

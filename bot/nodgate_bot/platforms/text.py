@@ -1,9 +1,18 @@
-"""Makes text safe to read, and fits it into a size."""
+"""Makes text safe to read, and fits it into a size without breaking a character."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache
 
 import regex
+
+Measure = Callable[[str], int]
+"""The size of a text, as some platform counts it."""
+
+# No measure makes more of one character than an escape such as \u0001, so short text needs no measuring.
+_WIDEST_CHARACTER = 6
+# What must stay whole: a character, however many code points it takes, and a mention, or it would stop being one.
+_UNBREAKABLE = regex.compile(r"<@[^<>\s]{1,64}>|\X")
+_LONGER_THAN_A_MENTION = 70
 
 _HIDDEN = (
     r"\p{Default_Ignorable_Code_Point}",
@@ -33,34 +42,24 @@ _HONEST = (
     r"(?<=[\u2801-\u28ff])\u2800",  # a space in Braille
 )
 _ONE = f"[{''.join(_HIDDEN)}]"
+_HIDDEN_RUN = regex.compile(rf"(?={_ONE})(?:(?P<honest>{'|'.join(_HONEST)})|{_ONE}[{_ONE}--\r]*)", regex.VERSION1)
 _MARK = regex.compile(r"‹U\+((?:10|[0-9A-F])?[0-9A-F]{4})›")
-
-Measure = Callable[[str], int]
-
-# No measure makes more of one character than an escape such as \u0001, so short text needs no measuring.
-_WIDEST = 6
-# A mention stays whole too, or it would stop being one.
-_UNIT = regex.compile(r"<@[^<>\s]{1,64}>|\X")
-_PATTERN = regex.compile(rf"(?={_ONE})(?:(?P<honest>{'|'.join(_HONEST)})|{_ONE}[{_ONE}--\r]*)", regex.VERSION1)
 
 
 def visible(text: str) -> str:
-    return _PATTERN.sub(lambda match: match["honest"] or "".join(map(_mark, match[0])), text)
-
-
-@lru_cache(maxsize=1024)
-def _mark(character: str) -> str:
-    return f"‹U+{ord(character):04X}›"
+    """Spell out, as ‹U+202E›, each character that would hide or reorder what an approver reads."""
+    return _HIDDEN_RUN.sub(lambda match: match["honest"] or "".join(map(_mark, match[0])), text)
 
 
 def restored(edited: str, original: str) -> str:
-    """What someone meant who was given `visible(original)` to edit."""
+    """Undo `visible` in a text that someone has edited. Only characters that the original had come back."""
 
     def character(mark: regex.Match[str]) -> str:
-        spelt = chr(int(mark[1], 16))
-        return spelt if spelt in original and visible(spelt) == mark[0] and mark[0] not in original else mark[0]
+        hidden = chr(int(mark[1], 16))
+        we_spelt_it = hidden in original and visible(hidden) == mark[0] and mark[0] not in original
+        return hidden if we_spelt_it else mark[0]
 
-    return original if edited == visible(original) else _MARK.sub(character, edited)
+    return _MARK.sub(character, edited)
 
 
 def utf8_length(text: str) -> int:
@@ -69,7 +68,8 @@ def utf8_length(text: str) -> int:
 
 def split(text: str, limit: int, measure: Measure = utf8_length) -> list[str]:
     """Parts that join to exactly `text`. A part ends at a line's end where that wastes little room."""
-    parts, start = [], 0
+    parts = []
+    start = 0
     while start < len(text):
         end = _fitting_end(text, start, limit, measure)
         line_end = text.rfind("\n", start, end) + 1
@@ -81,16 +81,24 @@ def split(text: str, limit: int, measure: Measure = utf8_length) -> list[str]:
 
 
 def clip(text: str, limit: int, measure: Measure = len) -> str:
-    if len(text) * _WIDEST <= limit or (len(text) <= limit and measure(text) <= limit):
+    """The text, or as much of it as fits before an ellipsis."""
+    if len(text) * _WIDEST_CHARACTER <= limit or (len(text) <= limit and measure(text) <= limit):
         return text
     return text[: _fitting_end(text, 0, limit - measure("…"), measure)] + "…"
+
+
+@lru_cache(maxsize=1024)
+def _mark(character: str) -> str:
+    return f"‹U+{ord(character):04X}›"
 
 
 def _fitting_end(text: str, start: int, limit: int, measure: Measure) -> int:
     if len(text) - start <= limit and measure(text[start:]) <= limit:
         return len(text)
-    end, size, measure = start, 0, cache(measure)  # most text is a few characters over and over
-    for unit in _UNIT.finditer(text, start, start + limit + 70):
+    measure = cache(measure)  # most text is a few characters over and over
+    end = start
+    size = 0
+    for unit in _UNBREAKABLE.finditer(text, start, start + limit + _LONGER_THAN_A_MENTION):
         size += measure(unit[0])
         if size > limit:
             break

@@ -93,7 +93,7 @@ class RunCommands:
         if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):
             return VoteResult("invalid-answer", ruling.card, problems)
         self._amend(run, request, actor, inputs, [actor.principal])
-        return VoteResult("changed", ruling.card)
+        return VoteResult("edited", ruling.card)
 
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         run = records.lock(self.tx, run_id)

@@ -33,7 +33,8 @@ async def response(rig, run):
 async def test_each_kind_of_field_shows_its_error_beside_it_and_arrives_typed(lite):
     run, form = await open_form(lite, gate(FIELDS))
     await lite.slack.submit("U0ANN", {"approved": "true", "extra": "{"})
-    assert form.errors == {"extra": "This is not valid JSON."}
+    assert list(form.errors) == ["extra"]
+    assert form.errors["extra"].startswith("This is not valid JSON: ")
     wrong = {"text": "too long", "count": 0, "rate": 1.5, "teams": ["a", "b"], "day": "2027-02-30", "extra": "[]"}
     await lite.slack.submit("U0ANN", {"approved": "true"} | wrong)
     assert form.errors.keys() == wrong.keys()

@@ -162,7 +162,7 @@ async def save_edit(visit: Visit) -> web.Response:
         form.blame(result.problems)
         return _edit_page(visit, view, form, visit.say("request.fix"))
     later = (await _load(visit)).later
-    if result.code != "changed" or view.bar or later is None:
+    if result.next_step != "done" or later is None:
         return await _refusal_page(visit, result, edit_form=form)
     return visit.redirect(f"/requests/{later.id}", done="edited")
 

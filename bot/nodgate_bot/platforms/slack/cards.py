@@ -1,4 +1,8 @@
-"""Lays a card out in Block Kit: the decision, then the evidence, then the exact action."""
+"""Lays a card out in Block Kit: the decision, then the evidence, then the exact action.
+
+All text is `plain_text`, in which nothing that a requester wrote can come alive. Below the layout are the blocks that
+it is made of, and Slack's rules for text.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,117 +11,205 @@ from typing import Any, Literal, NamedTuple
 
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.text import clip, split, visible
+from nodgate_bot.words import Words
+from nodgate_engine.approvals.queries import Inbox
 from nodgate_engine.cards import Action, Choice
 from nodgate_engine.values import dump_json
 
-# Slack's cap on all the blocks of a message is undocumented; this is safely under every report of it.
-_LARGEST_MESSAGE = 9500
+Block = dict[str, Any]
+Controls = Literal["buttons", "delayed", "none"]
+"""`delayed` says that the buttons will come once the full text is in the thread."""
 
 LONGEST_TEXT = 3000
-# Room for each text, and how many actions to show. The first that fits is used.
-_ALLOWANCES = ((LONGEST_TEXT, 8), (1500, 6), (700, 4), (300, 3), (100, 1))
-_MOST_READ = 2 * LONGEST_TEXT  # more than any card shows
-_STYLES: dict[Choice, str] = {"approve": "primary", "reject": "danger"}
-
-Controls = Literal["buttons", "delayed", "none"]
-
-_BROADCAST = re.compile(r"@(?=here|channel|everyone|group)", re.IGNORECASE)
-_NAME = re.compile(r"(?<!\w)@")
-
 NO_LINKS = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 """Message arguments that stop Slack from linking, and fetching, a bare address."""
 
-Block = dict[str, Any]
+_LONGEST_HEADER = 150
+_MOST_BLOCKS = 47
+# Slack's cap on all the blocks of a message is undocumented; this is safely under every report of it.
+_LARGEST_MESSAGE = 9500
+# Room for each text, and how many actions to show. The first pair with which the card fits is used.
+_ALLOWANCES = ((LONGEST_TEXT, 8), (1500, 6), (700, 4), (300, 3), (100, 1))
+_MOST_READ = 2 * LONGEST_TEXT  # more than any card shows
+_MOST_LISTED = 15
+_STYLES: dict[Choice, str] = {"approve": "primary", "reject": "danger"}
 _DIVIDER: Block = {"type": "divider"}
+_BROADCAST = re.compile(r"@(?=here|channel|everyone|group)", re.IGNORECASE)
+_NAME = re.compile(r"(?<!\w)@")
 
 
 class Drawing(NamedTuple):
     blocks: list[Block]
     cut: bool
+    """Something was left out, so the full text must go in the card's thread."""
 
 
 def draw(text: CardText, *, controls: Controls = "buttons") -> Drawing:
     for room, most_actions in _ALLOWANCES:
         layout = _Layout(text, room, most_actions)
-        drawn = layout.blocks(controls)
-        if len(drawn) < 48 and length(dump_json(drawn)) <= _LARGEST_MESSAGE:
+        blocks = layout.blocks(controls)
+        if len(blocks) <= _MOST_BLOCKS and length(dump_json(blocks)) <= _LARGEST_MESSAGE:
             break
-    return Drawing(drawn, layout.cut)
+    return Drawing(blocks, layout.cut)
 
 
 def notification(text: CardText) -> str:
-    """What a lock screen or a screen reader gets."""
+    """What a lock screen or a screen reader gets of a card."""
     return notification_text(clip(f"{text.label}: {text.title}", 1000, length))
 
 
+def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> list[Block]:
+    """The list of what waits for someone, each request with a button that sends them its card."""
+    blocks = [header(words("inbox.title"))]
+    if notice:
+        blocks.append(section(notice))
+    for card in waiting.cards[:_MOST_LISTED]:
+        text = CardText(card, words)
+        summary = f"{clip(text.title, 150, json_length)}\n{clip(text.origin, 100, json_length)} · {text.deadline}"
+        blocks.append(section(summary) | {"accessory": _button("show", words("inbox.show"), card.request_id)})
+    if not waiting.cards:
+        blocks.append(section(words("inbox.empty")))
+    if waiting.more or len(waiting.cards) > _MOST_LISTED:
+        blocks.append(context(words("inbox.more")))
+    return blocks + console_link(words("open"), console_url)
+
+
 class _Layout:
+    """One try at a card, with so much room for each text."""
+
     def __init__(self, text: CardText, room: int, most_actions: int) -> None:
-        self._text, self._card, self._say = text, text.card, text.say
+        self._text = text
+        self._card = text.card
+        self._say = text.say
         self._room = room
         self._most_actions = most_actions
-        self.cut = length(text.title) > 150
+        self.cut = length(text.title) > _LONGEST_HEADER
 
     def blocks(self, controls: Controls) -> list[Block]:
-        text, card, say = self._text, self._card, self._say
-        drawn = [header(text.title), context(clip(f"{text.label} · {text.origin}", 300))]
+        text = self._text
+        blocks = [header(text.title), context(clip(f"{text.label} · {text.origin}", 300))]
         if text.changes:
-            drawn += [heading(say("changes")), self._section("\n".join(text.changes))]
+            blocks += [heading(self._say("changes")), section(self._fit("\n".join(text.changes)))]
         if text.evidence.strip():
-            drawn.append(self._section(text.evidence))
-        drawn += [_DIVIDER, heading(text.actions_heading), *self._actions(card.actions)]
-        if card.on_decline:
-            drawn += [heading(say("decline.instead")), *self._actions(card.on_decline)]
+            blocks.append(section(self._fit(text.evidence)))
+        blocks += [_DIVIDER, heading(text.actions_heading), *self._actions(self._card.actions)]
+        if self._card.on_decline:
+            blocks += [heading(self._say("decline.instead")), *self._actions(self._card.on_decline)]
         if notes := self._notes():
-            drawn.append(context(" ".join(notes)))
-        if status := text.status:
-            drawn += [_DIVIDER, section(clip("\n".join(status), max(self._room, 600), length))]
-        if controls == "delayed":
-            drawn.append(section(say("cut.delayed")))
-        elif controls == "buttons" and card.state == "pending":
-            drawn.append(self._buttons() if card.tokens else section(text.announcement()))
-        drawn += console_link(say("open"), card.link, prominent=card.state == "pending" and not card.tokens)
-        deadline = [f"{say('expires')} {say.time(card.expires_at)}"] if card.state == "pending" else []
-        footer = [*deadline, f"{say('fingerprint')} {text.short_fingerprint}", card.run_id]
-        return [*drawn, context(" · ".join(footer))]
-
-    def _notes(self) -> list[str]:
-        card, keys = self._card, []
-        if any(action.slots for action in (*card.actions, *card.on_decline)):
-            keys.append("slots")
-        if card.state == "pending" and card.actions and card.question.is_approval and not card.on_decline:
-            keys.append("decline.nothing")
-        return [self._say(key) for key in (*keys, *(["cut.thread"] if self.cut else []))]
+            blocks.append(context(" ".join(notes)))
+        if text.status:
+            blocks += [_DIVIDER, section(clip("\n".join(text.status), max(self._room, 600), length))]
+        return [*blocks, *self._controls(controls), self._footer()]
 
     def _actions(self, actions: Sequence[Action]) -> list[Block]:
-        drawn = []
+        blocks = []
         for action in actions[: self._most_actions]:
-            drawn.append(context(self._fit(self._text.heading(action))))
+            blocks.append(context(self._fit(self._text.heading(action))))
             if action.text.strip():
-                drawn.append(self._section(visible(action.text[:_MOST_READ])))
-            drawn.append(context(self._fit(visible(" · ".join(self._text.facts(action))))))
-        if (more := len(actions) - self._most_actions) > 0:
+                blocks.append(section(self._fit(visible(action.text[:_MOST_READ]))))
+            blocks.append(context(self._fit(visible(" · ".join(self._text.facts(action))))))
+        left_out = len(actions) - self._most_actions
+        if left_out > 0:
             self.cut = True
-            drawn.append(context(self._say("actions.more", count=more)))
-        return drawn or [context(self._say("actions.none"))]
+            blocks.append(context(self._say("actions.more", count=left_out)))
+        return blocks or [context(self._say("actions.none"))]
+
+    def _notes(self) -> list[str]:
+        card = self._card
+        notes: list[str] = []
+        if any(action.slots for action in (*card.actions, *card.on_decline)):
+            notes.append(self._say("slots"))
+        if card.state == "pending" and card.actions and card.question.is_approval and not card.on_decline:
+            notes.append(self._say("decline.nothing"))
+        if self.cut:
+            notes.append(self._say("cut.thread"))
+        return notes
+
+    def _controls(self, controls: Controls) -> list[Block]:
+        card = self._card
+        is_open = card.state == "pending"
+        link = console_link(self._say("open"), card.link, prominent=is_open and not card.tokens)
+        if controls == "delayed":
+            return [section(self._say("cut.delayed")), *link]
+        if controls == "buttons" and is_open:
+            return [self._buttons() if card.tokens else section(self._text.announcement()), *link]
+        return link
 
     def _buttons(self) -> Block:
-        card = self._card
-        offered = [choice for choice in card.tokens if choice != "respond" or self._has_form()]
-        elements = [button(each, self._text.button(each), card.tokens[each], _STYLES.get(each)) for each in offered]
-        if card.question.editable:
-            elements.append(button("edit", self._say("edit"), card.tokens["respond"]))
-        return {"type": "actions", "block_id": "decide", "elements": elements}
+        question = self._card.question
+        tokens = self._card.tokens
+        has_form = bool(question.fields) or not question.is_approval
+        buttons = [
+            _button(choice, self._text.button(choice), token, _STYLES.get(choice))
+            for choice, token in tokens.items()
+            if choice != "respond" or has_form
+        ]
+        if question.editable:
+            buttons.append(_button("edit", self._say("edit"), tokens["respond"]))
+        return {"type": "actions", "block_id": "decide", "elements": buttons}
 
-    def _has_form(self) -> bool:
-        return bool(self._card.question.fields) or not self._card.question.is_approval
-
-    def _section(self, text: str) -> Block:
-        return section(self._fit(text))
+    def _footer(self) -> Block:
+        facts = [f"{self._say('fingerprint')} {self._text.short_fingerprint}", self._card.run_id]
+        if self._card.state == "pending":
+            facts.insert(0, self._text.deadline)
+        return context(" · ".join(facts))
 
     def _fit(self, text: str) -> str:
         fitted = clip(text, self._room, length)
-        self.cut |= fitted != text
+        if fitted != text:
+            self.cut = True
         return fitted
+
+
+# Blocks
+
+
+def plain(text: str, limit: int = LONGEST_TEXT) -> Block:
+    """Slack refuses an empty text, so a dash stands in for one."""
+    return {"type": "plain_text", "text": clip(text, limit, length) if text.strip() else "—", "emoji": False}
+
+
+def header(text: str) -> Block:
+    return {"type": "header", "text": plain(text, _LONGEST_HEADER)}
+
+
+def heading(own_words: str) -> Block:
+    """Bold, which only the gateway's own words can be: a requester cannot imitate a heading."""
+    return {"type": "section", "text": {"type": "mrkdwn", "text": f"*{own_words}*", "verbatim": True}}
+
+
+def section(text: str) -> Block:
+    """Without `expand`, Slack folds a long one behind "Show more"."""
+    return {"type": "section", "text": plain(text), "expand": True}
+
+
+def sections(text: str) -> list[Block]:
+    """As many sections as the text needs."""
+    return [section(part) for part in split(text, LONGEST_TEXT, length) if part.strip()]
+
+
+def context(text: str) -> Block:
+    return {"type": "context", "elements": [plain(text)]}
+
+
+def console_link(label: str, url: str, *, prominent: bool = False) -> list[Block]:
+    """A button, because Slack may fetch a link in text, and an update cannot tell it not to. Nothing without a URL."""
+    if not url:
+        return []
+    button = {"type": "button", "action_id": "open", "text": plain(label, 75), "url": url}
+    if prominent:
+        button["style"] = "primary"
+    return [{"type": "actions", "block_id": "console", "elements": [button]}]
+
+
+def _button(action_id: str, label: str, value: str, style: str | None = None) -> Block:
+    button = {"type": "button", "action_id": action_id, "text": plain(label, 75), "value": value}
+    if style:
+        button["style"] = style
+    return button
+
+
+# Text
 
 
 def inert(text: str) -> str:
@@ -143,41 +235,3 @@ def length(text: str) -> int:
 def json_length(text: str) -> int:
     """What the text adds to a message's serialised blocks, which have a cap of their own."""
     return length(dump_json(text)) - 2
-
-
-def plain(text: str, limit: int = LONGEST_TEXT) -> Block:
-    return {"type": "plain_text", "text": clip(text, limit, length) if text.strip() else "—", "emoji": False}
-
-
-def header(text: str) -> Block:
-    return {"type": "header", "text": plain(text, 150)}
-
-
-def section(text: str) -> Block:
-    """Without `expand`, Slack folds a long one behind "Show more"."""
-    return {"type": "section", "text": plain(text), "expand": True}
-
-
-def sections(text: str) -> list[Block]:
-    return [section(part) for part in split(text, LONGEST_TEXT, length) if part.strip()]
-
-
-def context(text: str) -> Block:
-    return {"type": "context", "elements": [plain(text)]}
-
-
-def heading(own_words: str) -> Block:
-    """Bold, which only the gateway's own words can be: a requester cannot imitate a heading."""
-    return {"type": "section", "text": {"type": "mrkdwn", "text": f"*{own_words}*", "verbatim": True}}
-
-
-def button(action_id: str, label: str, value: str, style: str | None = None) -> Block:
-    element = {"type": "button", "action_id": action_id, "text": plain(label, 75), "value": value}
-    return element | ({"style": style} if style else {})
-
-
-def console_link(label: str, url: str, *, prominent: bool = False) -> list[Block]:
-    """A button, because Slack may fetch a link in text, and an update cannot tell it not to."""
-    element = {"type": "button", "action_id": "open", "text": plain(label, 75), "url": url}
-    style = {"style": "primary"} if prominent else {}
-    return [{"type": "actions", "block_id": "console", "elements": [element | style]}] if url else []

@@ -38,6 +38,9 @@ PERMANENT = (
     *("ekm_access_denied", "message_limit_exceeded", "team_access_not_granted", "storage_limit_reached"),
     *("plan_upgrade_required", "expired_trigger_id", "exchanged_trigger_id", "view_too_large", "not_enabled"),
 )
+"""Error codes, and beginnings of codes, that trying again will not cure."""
+_DEFAULT_WAIT = 5
+_LONGEST_WAIT = 3600
 
 
 class Refused(Undeliverable):
@@ -49,6 +52,8 @@ class Refused(Undeliverable):
 
 @dataclass(frozen=True)
 class Installation:
+    """The workspace that the bot token belongs to, and the bot's own ids there."""
+
     team_id: str
     enterprise_id: str | None
     bot_id: str
@@ -81,14 +86,11 @@ class SlackClient:
         """Raises TryLater, in which case it may have worked all the same, or Refused."""
         # Posting is limited for each channel, and the other methods for the whole workspace.
         limited = (method, arguments["channel"] if method == "chat.postMessage" else "")
-        if (wait := self._quiet_until.get(limited, 0) - self._clock()) > 0:
+        wait = self._quiet_until.get(limited, 0) - self._clock()
+        if wait > 0:
             raise TryLater(f"Slack is limiting the rate of {method}", after=wait)
-        send: Callable[..., Awaitable[AsyncSlackResponse]] = getattr(self.client, method.replace(".", "_"))
         try:
-            # The SDK's wrappers of these walk every block in search of its own classes.
-            data = (
-                await (self.client.api_call(method, json=arguments) if "blocks" in arguments else send(**arguments))
-            ).data
+            data = (await self._send(method, arguments)).data
         except SlackApiError as error:
             failure = _classify(method, error.response)
             if isinstance(failure, TryLater) and failure.after:
@@ -98,6 +100,12 @@ class SlackClient:
             raise TryLater(f"Slack did not answer {method} ({type(error).__name__})") from None
         return data if isinstance(data, dict) else {}
 
+    async def _send(self, method: str, arguments: dict[str, Any]) -> AsyncSlackResponse:
+        if "blocks" in arguments:  # the SDK's wrapper would walk every block in search of its own classes
+            return await self.client.api_call(method, json=arguments)
+        wrapper: Callable[..., Awaitable[AsyncSlackResponse]] = getattr(self.client, method.replace(".", "_"))
+        return await wrapper(**arguments)
+
 
 def _classify(method: str, response: Any) -> TryLater | Refused:
     data = getattr(response, "data", None)
@@ -105,9 +113,8 @@ def _classify(method: str, response: Any) -> TryLater | Refused:
     status = getattr(response, "status_code", None)
     if status == 429 or code in ("ratelimited", "rate_limited"):
         header = str(response.headers.get("Retry-After", ""))
-        return TryLater(
-            f"Slack is limiting the rate of {method}", after=min(3600, int(header)) if header.isdecimal() else 5
-        )
+        wait = min(int(header), _LONGEST_WAIT) if header.isdecimal() else _DEFAULT_WAIT
+        return TryLater(f"Slack is limiting the rate of {method}", after=wait)
     if code.startswith(PERMANENT):
         return Refused(method, code)
     return TryLater(f"Slack failed {method}: {code or f'HTTP {status}'}")

@@ -5,6 +5,7 @@ from typing import Any
 
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_engine.errors import TryLater, Unavailable
+from nodgate_engine.people import Address
 from nodgate_engine.ports import AccountStatus
 
 # A tap must be answered within three seconds.
@@ -16,28 +17,30 @@ class SlackDirectory:
         self._api = api
 
     async def standing(self, account: str) -> AccountStatus:
-        answer = await self._ask("users.info", ("user_not_found", "user_not_visible"), user=account.partition(":")[2])
+        answer = await self._ask("users.info", ("user_not_found", "user_not_visible"), user=Address.of(account).id)
         if answer is None:
             return AccountStatus("unknown")
-        user, home = answer["user"], await self._api.installation()
-        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        user = answer["user"]
         if user.get("deleted"):
             return AccountStatus("deactivated")
         if user.get("is_bot") or user.get("id") == "USLACKBOT":
             return AccountStatus("bot")
         if user.get("is_restricted") or user.get("is_ultra_restricted"):
             return AccountStatus("guest")
+        home = await self._api.installation()
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
         colleague = user.get("team_id") == home.team_id or (enterprise and enterprise == home.enterprise_id)
         return AccountStatus("active" if colleague else "outsider")
 
     async def members(self, group: str) -> frozenset[str]:
-        answer = await self._ask("usergroups.users.list", ("no_such_subteam",), usergroup=group.partition(":")[2])
-        return frozenset(f"slack:{user}" for user in (answer["users"] if answer else ()))
+        answer = await self._ask("usergroups.users.list", ("no_such_subteam",), usergroup=Address.of(group).id)
+        return frozenset(str(Address("slack", "", user)) for user in (answer["users"] if answer else ()))
 
     async def _ask(self, method: str, absent: tuple[str, ...], **arguments: str) -> dict[str, Any] | None:
+        """None if Slack refuses with one of the `absent` codes. Any other failure is Unavailable."""
         try:
             async with asyncio.timeout(_PATIENCE):
-                await self._api.installation()
+                await self._api.installation()  # fetched within the same time limit, and then remembered
                 return await self._api.call(method, **arguments)
         except (TryLater, Refused, TimeoutError) as error:
             if isinstance(error, Refused) and error.code in absent:

@@ -2,249 +2,247 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.slack import cards
-from nodgate_bot.platforms.slack.cards import LONGEST_TEXT, Block, json_length, length, plain
-from nodgate_bot.platforms.text import clip, restored, visible
+from nodgate_bot.platforms.forms import (
+    ABSENT,
+    Field,
+    Picker,
+    Shape,
+    TextBox,
+    UnreadableError,
+    answer_fields,
+    editable_fields,
+    problem_text,
+)
+from nodgate_bot.platforms.slack.cards import LONGEST_TEXT, Block, context, draw, header, length, plain, section
+from nodgate_bot.platforms.text import visible
 from nodgate_bot.words import Words
-from nodgate_engine.approvals.queries import Inbox
 from nodgate_engine.cards import Card
-from nodgate_engine.values import as_text, dump_json, is_date, parse_json, sha256
+from nodgate_engine.values import is_date, sha256
 
 _ACTION_ID = "value"
+_MOST_INPUTS = 45
 _MOST_OPTIONS = 100
-# Slack refuses the whole modal over an initial value that its input could not hold.
-_INTEGER = r"-?[0-9]+"
-_DECIMAL = r"-?[0-9]+(\.[0-9]+)?"
+_LONGEST_BLOCK_ID = 200
+_LONGEST_OPTION_KEY = 150
+_LONGEST_LINE = 150
+_LONGEST_LABEL = 2000
+_LONGEST_TITLE = 24
+_NUMBER_INPUT_HOLDS = {"integer": re.compile(r"-?[0-9]+"), "number": re.compile(r"-?[0-9]+(\.[0-9]+)?")}
 
-_MOST_FIELDS = 45
-_MOST_LISTED = 15
+
+def answer_modal(card: Card, words: Words, *, approve: bool | None = None) -> "Modal":
+    """The card, and its fields. `approve` preselects the decision, for someone who has already tapped it."""
+    text = CardText(card, words)
+    fields = answer_fields(card.question)
+    required_first = sorted(fields, key=lambda field: not field.required)
+    kept = {field.name for field in required_first[:_MOST_INPUTS]}
+    fields = [field for field in fields if field.name in kept]
+    if card.question.is_approval:
+        # What an approval requires depends on the decision, so Slack's client is not asked to insist.
+        fields = [_decision(text, approve), *(replace(field, required=False) for field in fields)]
+    inputs = [_input(field, words) for field in fields]
+    return Modal("respond", words("form.title"), draw(text, controls="none").blocks, inputs, card, words)
+
+
+def edit_modal(card: Card, words: Words) -> "Modal":
+    """The editable inputs. One that is too long for Slack is left as it is, and the modal says so."""
+    editable = [_input(field, words) for field in editable_fields(card.question)]
+    inputs = [each for each in editable if not each.too_long][:_MOST_INPUTS]
+    above = [header(CardText(card, words).title), context(words("edit.notice"))]
+    left_out = sorted(each.field.name for each in editable if each not in inputs)
+    if left_out:
+        above.append(context(words("form.too-long", names=", ".join(left_out))))
+    return Modal("edit", words("edit.title"), above, inputs, card, words)
 
 
 @dataclass(frozen=True)
-class Input:
-    name: str
-    schema: Mapping[str, Any]
-    required: bool = False
+class Modal:
+    """A request's form. It is read back by our own record of the request, never by the blocks that Slack returns."""
 
-    @property
-    def block_id(self) -> str:
-        return self.name if 0 < length(self.name) <= 200 else sha256(self.name)
+    callback_id: Literal["respond", "edit"]
+    title: str
+    above_inputs: list[Block]
+    inputs: list["_Input"]
+    card: Card
+    words: Words
 
-    @property
-    def kind(self) -> str:
-        declared = self.schema.get("type")
-        types = [each for each in (declared if isinstance(declared, list) else [declared]) if each != "null"]
-        if 0 < len(self._choices) <= _MOST_OPTIONS:
-            return "choice" if "enum" in self.schema else "choices"
-        if types == ["string"]:
-            return "date" if self.schema.get("format") == "date" else "text"
-        return str(types[0]) if types in (["boolean"], ["number"], ["integer"]) else "json"
+    def view(self, notice: str = "") -> Block:
+        blocks = [section(notice)] if notice else []
+        blocks += self.above_inputs
+        blocks += [each.block() for each in self.inputs]
+        return _view(self.title, blocks, self.words) | {
+            "callback_id": self.callback_id,
+            "private_metadata": self.card.tokens["respond"],
+            "submit": plain(self.words("submit"), _LONGEST_TITLE),
+        }
 
-    @property
-    def fits(self) -> bool:
-        """Whether Slack can show its present value in an input."""
-        return length(visible(self._initial_text)) <= LONGEST_TEXT
+    def read(self, state: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The values that were given, and the problems, both by field."""
+        values: dict[str, Any] = {}
+        problems: dict[str, str] = {}
+        for each in self.inputs:
+            entry = state.get(each.block_id, {}).get(_ACTION_ID)
+            try:
+                value = each.read(entry) if entry else ABSENT
+            except UnreadableError as error:
+                problems[each.field.name] = self.words.translate(error)
+                continue
+            if value is not ABSENT:
+                values[each.field.name] = value
+        return values, problems
 
-    def block(self, words: Words) -> Block:
-        title = self.schema.get("title") or (words("notes") if self.name == "notes" else self.name)
-        hints = [self.schema.get("description"), words("form.json") if self.kind == "json" else None]
-        element = self._element(words)
+    def errors(self, problems: Mapping[str, str]) -> dict[str, str]:
+        """The problems by block id. One that belongs to no input goes beside the first; without inputs, none can."""
+        if not self.inputs:
+            return {}
+        block_ids = {each.field.name: each.block_id for each in self.inputs}
+        errors: dict[str, list[str]] = {}
+        for name, problem in problems.items():
+            text = problem_text(problem, self.words).plain
+            if name and name not in block_ids:
+                text = f"{name}: {text}"
+            errors.setdefault(block_ids.get(name, self.inputs[0].block_id), []).append(text)
+        return {block_id: " ".join(texts) for block_id, texts in errors.items()}
+
+
+def notice_view(text: str, words: Words) -> Block:
+    """What replaces a form that can do no more."""
+    return _view(words("form.title"), [section(text)], words)
+
+
+def _view(title: str, blocks: list[Block], words: Words) -> Block:
+    return {
+        "type": "modal",
+        "title": plain(title, _LONGEST_TITLE),
+        "close": plain(words("close"), _LONGEST_TITLE),
+        "blocks": blocks,
+    }
+
+
+def _decision(text: CardText, approve: bool | None) -> Field:
+    """Never starts with the schema's own default: a decision is not made by leaving a form alone."""
+    declared = text.card.question.form["properties"]["approved"]
+    schema = {
+        "title": declared.get("title") or text.say("decision"),
+        "oneOf": [{"const": True, "title": text.button("approve")}, {"const": False, "title": text.button("reject")}],
+    }
+    return Field("approved", Shape.of(schema, schema), required=True, original=ABSENT if approve is None else approve)
+
+
+def _input(field: Field, words: Words) -> "_Input":
+    if field.original is None:  # an optional input that has no value
+        field = replace(field, original=ABSENT)
+    shape = field.shape.item if field.shape.kind == "array" else field.shape
+    return _Menu(field, words) if 0 < len(shape.choices) <= _MOST_OPTIONS else _Box(field, words)
+
+
+def _fits_option_key(key: str) -> bool:
+    return 0 < length(key) <= _LONGEST_OPTION_KEY
+
+
+class _Input:
+    """One field as an input block.
+
+    Slack refuses the whole modal over an initial value that its input could not hold, so such an input starts empty.
+    """
+
+    too_long = False
+    """Its value is more than an input can show."""
+
+    def __init__(self, field: Field, words: Words) -> None:
+        self.field = field
+        self.block_id = field.name if 0 < length(field.name) <= _LONGEST_BLOCK_ID else sha256(field.name)
+        self._words = words
+        self._hint = field.description
+        self._empty_is_a_value = False
+
+    def block(self) -> Block:
+        element = self._element()
         prefilled = any(key.startswith("initial_") for key in element)
         block = {
             "type": "input",
             "block_id": self.block_id,
-            "label": plain(visible(str(title)), 2000),
-            # Left empty, a field would take its default again, unless empty is itself a value.
-            "optional": not self.required and (self.kind in ("text", "choices") or not prefilled),
+            "label": plain(visible(self.field.label(self._words)), _LONGEST_LABEL),
+            # Left empty, a prefilled field would silently take its default again.
+            "optional": not self.field.required and (self._empty_is_a_value or not prefilled),
             "element": {"action_id": _ACTION_ID, **element},
         }
-        hint = " ".join(filter(None, hints))
-        return block | ({"hint": plain(visible(hint), 2000)} if hint else {})
+        if self._hint:
+            block["hint"] = plain(visible(self._hint), _LONGEST_LABEL)
+        return block
 
-    def read(self, state: Mapping[str, Any]) -> Any:
-        """None if nothing was given. Raises ValueError if JSON was wanted and this is not JSON."""
-        entry = state.get(self.block_id, {}).get(_ACTION_ID) or {}
-        options = self._options()
-        if self.kind in ("choice", "boolean"):
-            picked = (entry.get("selected_option") or {}).get("value")
-            return options.get(picked, picked) if picked else None
-        if self.kind == "choices":
-            ticked = [options.get(each["value"], each["value"]) for each in entry.get("selected_options") or ()]
-            return ticked if ticked or self.schema.get("default") else None
-        typed = entry.get("selected_date" if self.kind == "date" else "value")
-        typed = restored(typed, self._initial_text) if isinstance(typed, str) else typed
-        if not typed and self.kind == "text" and self._initial_text and self.fits:
-            return ""  # the person cleared it
-        if typed in (None, "") or self.kind in ("text", "date"):
-            return typed or None
-        return _number(typed) if self.kind in ("number", "integer") else parse_json(typed)
+    def read(self, entry: Mapping[str, Any]) -> Any:
+        """The value in its entry of a view's state, which may be ABSENT. Raises UnreadableError."""
+        raise NotImplementedError
 
-    @property
-    def _choices(self) -> list[Any]:
-        items = self.schema.get("items")
-        listed = items.get("enum", []) if self.schema.get("type") == "array" and isinstance(items, dict) else []
-        return list(self.schema.get("enum", listed))
-
-    @property
-    def _initial_text(self) -> str:
-        default = self.schema.get("default")
-        if default is None:
-            return ""
-        return as_text(default) if self.kind in ("text", "date") else dump_json(default)
-
-    def _options(self) -> dict[str, Any]:
-        """The values by the key that Slack hands back, which is the value itself where that is possible."""
-        values = [True, False] if self.kind == "boolean" else self._choices
-        keys = [as_text(value) for value in values]
-        usable = len(set(keys)) == len(keys) and all(0 < length(key) <= 150 for key in keys)
-        return dict(zip(keys if usable else map(str, range(len(values))), values, strict=True))
-
-    def _element(self, words: Words) -> Block:
-        kind, initial = self.kind, visible(self._initial_text) if self.fits else ""
-        if kind in ("choice", "choices", "boolean"):
-            return self._picker(words)
-        if kind == "date":
-            return {"type": "datepicker"} | ({"initial_date": initial} if is_date(initial) else {})
-        element: Block = {"type": "plain_text_input", "multiline": self.schema.get("maxLength", 1000) > 150}
-        if kind in ("number", "integer"):
-            element = {"type": "number_input", "is_decimal_allowed": kind == "number"}
-            initial = initial if re.fullmatch(_DECIMAL if kind == "number" else _INTEGER, initial) else ""
-        return element | ({"initial_value": initial} if initial else {})
-
-    def _picker(self, words: Words) -> Block:
-        labels = self.schema.get("labels") or {"true": words("yes"), "false": words("no")}
-        default = self.schema.get("default")
-        defaults = list(map(dump_json, default if self.kind == "choices" and isinstance(default, list) else [default]))
-        options, initial = [], []
-        for key, value in self._options().items():
-            options.append(
-                {"text": plain(labels[key] if self.kind == "boolean" else visible(as_text(value)), 75), "value": key}
-            )
-            initial += options[-1:] if dump_json(value) in defaults else []
-        if self.kind == "choices":
-            return {"type": "multi_static_select", "options": options} | (
-                {"initial_options": initial} if initial else {}
-            )
-        element = {"type": "radio_buttons" if self.kind == "boolean" else "static_select", "options": options}
-        return element | ({"initial_option": initial[0]} if initial else {})
+    def _element(self) -> Block:
+        raise NotImplementedError
 
 
-def read_all(fields: list[Input], state: Mapping[str, Any], words: Words) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values that were given, and the problems by field."""
-    values, problems = {}, {}
-    for field in fields:
-        try:
-            if (value := field.read(state)) is not None:
-                values[field.name] = value
-        except ValueError:
-            problems[field.name] = words("form.not-json")
-    return values, problems
+class _Box(_Input):
+    """Text, a date, a number or JSON."""
+
+    def __init__(self, field: Field, words: Words) -> None:
+        super().__init__(field, words)
+        kind = field.shape.text_kind
+        self._is_date = kind == "string" and field.shape.schema.get("format") == "date"
+        self._box = TextBox(field, kind, words)
+        self.too_long = length(self._box.shown) > LONGEST_TEXT
+        if self.too_long or not self._can_hold(self._box.shown):
+            self._box = TextBox(replace(field, original=ABSENT), kind, words)
+        self._hint = self._box.hint
+        self._empty_is_a_value = kind == "string" and not self._is_date
+
+    def read(self, entry: Mapping[str, Any]) -> Any:
+        return self._box.read(entry.get("selected_date" if self._is_date else "value") or "")
+
+    def _can_hold(self, text: str) -> bool:
+        if not text:
+            return True
+        if self._box.kind in _NUMBER_INPUT_HOLDS:
+            return bool(_NUMBER_INPUT_HOLDS[self._box.kind].fullmatch(text))
+        return not self._is_date or is_date(text)
+
+    def _element(self) -> Block:
+        element: Block
+        if self._is_date:
+            element = {"type": "datepicker"}
+        elif self._box.kind in _NUMBER_INPUT_HOLDS:
+            element = {"type": "number_input", "is_decimal_allowed": self._box.kind == "number"}
+        else:
+            most = self.field.shape.schema.get("maxLength")
+            element = {"type": "plain_text_input", "multiline": most is None or most > _LONGEST_LINE}
+        if self._box.shown:
+            element["initial_date" if self._is_date else "initial_value"] = self._box.shown
+        return element
 
 
-def beside_fields(fields: list[Input], problems: Mapping[str, str], words: Words) -> dict[str, str]:
-    """The problems by block id. One that belongs to no field on the form goes beside the first."""
-    places = {field.name: field.block_id for field in fields}
-    errors: dict[str, str] = {}
-    for name, problem in problems.items():
-        said = words("form.required") if problem == "is required" else problem
-        place = places.get(name, fields[0].block_id)
-        errors[place] = f"{errors.get(place, '')} {said if name in places or not name else f'{name}: {said}'}".strip()
-    return errors
+class _Menu(_Input):
+    """Radio buttons for yes or no, and otherwise a menu."""
 
+    def __init__(self, field: Field, words: Words) -> None:
+        super().__init__(field, words)
+        self._picker = Picker(field, words, _fits_option_key)
+        if self._picker.preselected is None:
+            self._picker = Picker(replace(field, original=ABSENT), words, _fits_option_key)
+        self._empty_is_a_value = self._picker.many
 
-def _number(typed: str) -> Any:
-    for convert in (int, float):
-        try:
-            return parse_json(dump_json(convert(typed)))
-        except ValueError:
-            continue
-    return typed  # the schema then says, beside the field, that it is not a number
+    def read(self, entry: Mapping[str, Any]) -> Any:
+        picked = entry.get("selected_options") or [entry.get("selected_option")]
+        return self._picker.read([option["value"] for option in picked if option])
 
-
-def answer_fields(card: Card, words: Words, *, approve: bool | None = None) -> list[Input]:
-    question, text = card.question, CardText(card, words)
-    required = question.form.get("required", ())
-    kept = sorted(question.fields, key=lambda name: name not in required)[:_MOST_FIELDS]
-    # What an approval requires depends on the decision, so Slack's client is not asked to insist.
-    fields = [
-        Input(name, _schema(schema), name in required and not question.is_approval)
-        for name, schema in question.fields.items()
-        if name in kept
-    ]
-    if not question.is_approval:
-        return fields
-    decision = {
-        "type": "boolean",
-        "title": question.form["properties"]["approved"].get("title") or words("decision"),
-        "labels": {"true": text.button("approve"), "false": text.button("reject")},
-        "default": approve,  # never the schema's own: a decision is not made by leaving a form alone
-    }
-    return [Input("approved", decision, required=True), *fields]
-
-
-def edit_fields(card: Card) -> list[Input]:
-    fields = (Input(name, _schema(schema)) for name, schema in card.question.editable.items())
-    return [field for field in fields if field.fits][:_MOST_FIELDS]
-
-
-def answer_modal(card: Card, words: Words, *, notice: str = "", approve: bool | None = None) -> Block:
-    shown = cards.draw(CardText(card, words), controls="none").blocks
-    inputs = [field.block(words) for field in answer_fields(card, words, approve=approve)]
-    return _form("respond", words("form.title"), card, [*_notice(notice), *shown, *inputs], words)
-
-
-def edit_modal(card: Card, words: Words, *, notice: str = "") -> Block:
-    fields = edit_fields(card)
-    body = [cards.header(CardText(card, words).title), cards.context(words("edit.notice"))]
-    if too_long := card.question.editable.keys() - {field.name for field in fields}:
-        body.append(cards.context(words("form.too-long", names=", ".join(sorted(too_long)))))
-    return _form(
-        "edit", words("edit.title"), card, [*_notice(notice), *body, *(each.block(words) for each in fields)], words
-    )
-
-
-def notice_modal(text: str, words: Words) -> Block:
-    return {
-        "type": "modal",
-        "title": cards.plain(words("form.title"), 24),
-        "close": cards.plain(words("close"), 24),
-        "blocks": _notice(text),
-    }
-
-
-def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> list[Block]:
-    rows = [cards.header(words("inbox.title")), *_notice(notice)]
-    for card in waiting.cards[:_MOST_LISTED]:
-        text = CardText(card, words)
-        title, origin = clip(text.title, 150, json_length), clip(text.origin, 100, json_length)
-        summary = f"{title}\n{origin} · {words('expires')} {words.time(card.expires_at)}"
-        rows.append(cards.section(summary) | {"accessory": cards.button("show", words("inbox.show"), card.request_id)})
-    if not waiting.cards:
-        rows.append(cards.section(words("inbox.empty")))
-    if waiting.more or waiting.cards[_MOST_LISTED:]:
-        rows.append(cards.context(words("inbox.more")))
-    return rows + cards.console_link(words("open"), console_url)
-
-
-def _form(callback_id: str, title: str, card: Card, body: list[Block], words: Words) -> Block:
-    return {
-        "type": "modal",
-        "callback_id": callback_id,
-        "private_metadata": card.tokens["respond"],
-        "title": cards.plain(title, 24),
-        "submit": cards.plain(words("submit"), 24),
-        "close": cards.plain(words("close"), 24),
-        "blocks": body,
-    }
-
-
-def _notice(text: str) -> list[Block]:
-    return [cards.section(text)] if text else []
-
-
-def _schema(declared: Any) -> dict[str, Any]:
-    return {key: value for key, value in declared.items() if key != "labels"} if isinstance(declared, dict) else {}
+    def _element(self) -> Block:
+        options = {key: {"text": plain(visible(label), 75), "value": key} for key, label in self._picker.labels.items()}
+        initial = [options[key] for key in self._picker.preselected or ()]
+        element: Block = {"type": "static_select", "options": list(options.values())}
+        if self._picker.many:
+            element["type"] = "multi_static_select"
+        elif all(isinstance(choice.value, bool) for choice in self.field.shape.choices):
+            element["type"] = "radio_buttons"
+        if initial:
+            element |= {"initial_options": initial} if self._picker.many else {"initial_option": initial[0]}
+        return element

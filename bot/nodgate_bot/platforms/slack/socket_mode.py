@@ -1,4 +1,7 @@
-"""Keeps a Socket Mode connection open.
+"""Keeps a Socket Mode connection open, and hands what arrives on it to the `Dispatcher`.
+
+A tap is acknowledged only after its decision is committed. When Slack warns of a renewal, the next connection opens
+while the old one still serves.
 
 Not the SDK's client: that one retries a bad token in silence, and closes a connection before it has the next.
 """
@@ -26,8 +29,9 @@ _log = structlog.get_logger()
 
 PING_SECONDS = 10.0
 """After this much silence Slack is pinged, and has half as long again to answer."""
-HELLO_SECONDS = 10.0
+_HELLO_SECONDS = 10.0
 _HANDOVER_SECONDS = 30
+_FINISH_SECONDS = 5
 _STEADY_SECONDS = 30
 _LONGEST_PAUSE = 30
 _ROUTINE = "Slack is renewing the connection"
@@ -39,64 +43,6 @@ _DISCONNECTS = {
 }
 
 Frame = dict[str, Any]
-_FINISH_SECONDS = 5
-
-
-def pause(failures: int) -> float:
-    """None after a connection that held, then doubling. The jitter keeps replicas from returning together."""
-    return backoff(failures, _LONGEST_PAUSE) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
-
-
-def address_to_dial(offered: str, api_url: str) -> URL:
-    """Frames are unsigned, so TLS is never given up. Under https, unlike wss, HTTPS_PROXY applies."""
-    address = URL(offered, encoded=True)
-    return address.with_scheme("http" if (address.scheme, URL(api_url).scheme) == ("ws", "http") else "https")
-
-
-class Envelopes:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, dispatcher: Dispatcher) -> None:
-        self._socket = socket
-        self._dispatcher = dispatcher
-        self._answering: set[asyncio.Task[None]] = set()
-
-    def take(self, envelope: Frame) -> None:
-        """Each has its own three seconds, so none waits for another."""
-        task = asyncio.create_task(self._answer(envelope))
-        self._answering.add(task)
-        task.add_done_callback(self._answering.discard)
-
-    async def finish(self) -> None:
-        if self._answering:
-            _, late = await asyncio.wait(self._answering, timeout=_FINISH_SECONDS)
-            for task in late:
-                task.cancel()
-
-    async def _answer(self, envelope: Frame) -> None:
-        try:
-            if ack := await self._ack_for(envelope):
-                await self._socket.send_json(ack)
-        except Unavailable as error:
-            _log.error("slack.not_recorded", problem=str(error))
-        except (aiohttp.ClientError, ConnectionError):
-            _log.warning("slack.ack_lost", problem="the connection ended first; what was decided stands")
-        except Exception as error:  # noqa: BLE001 - nobody awaits this task
-            _log.error("slack.envelope_failed", exc_info=error)
-
-    async def _ack_for(self, envelope: Frame) -> Frame | None:
-        try:
-            ack = {"envelope_id": envelope["envelope_id"]}
-            request = AsyncBoltRequest(mode="socket_mode", body={**envelope["payload"]})
-            response = await self._dispatcher.dispatch(request)
-        except MALFORMED:
-            await self._dispatcher.refuse(400, "malformed payload")
-            return None
-        if response.status == 404 and envelope.get("type") == "events_api":
-            return ack  # an event that nothing listens to, which Slack would keep sending
-        if response.status != 200:
-            return None
-        if response.body and envelope.get("accepts_response_payload"):
-            ack["payload"] = json.loads(response.body)
-        return ack
 
 
 class SocketMode:
@@ -108,8 +54,11 @@ class SocketMode:
         dispatcher: Dispatcher,
         clock: Clock,
     ) -> None:
-        self._settings, self._api, self._session = settings, api, session
-        self._dispatcher, self._clock = dispatcher, clock
+        self._settings = settings
+        self._api = api
+        self._session = session
+        self._dispatcher = dispatcher
+        self._clock = clock
         self._live: set[aiohttp.ClientWebSocketResponse] = set()
         self._readers: set[asyncio.Task[None]] = set()
         self._tried = asyncio.Event()
@@ -135,19 +84,23 @@ class SocketMode:
     async def _stay_connected(self) -> None:
         failures = 0
         while True:
-            wait = 0.0
+            lasted = 0.0
+            asked_to_wait = 0.0
             try:
                 problem, lasted = await self._hold(await self._connect())
-            except (TryLater, Undeliverable) as error:
-                problem, lasted, wait = str(error), 0, getattr(error, "after", None) or 0
+            except TryLater as error:
+                problem = str(error)
+                asked_to_wait = error.after or 0
+            except Undeliverable as error:
+                problem = str(error)
             except Exception as error:  # noqa: BLE001 - the loop must go on, and the text may hold the ticket
-                problem, lasted = f"cannot open Slack's WebSocket ({type(error).__name__}); check the firewall", 0
+                problem = f"cannot open Slack's WebSocket ({type(error).__name__}); check the firewall"
             if problem not in (self._problem, _ROUTINE):
                 _log.warning("slack_socket.disconnected", problem=problem)
             self._problem = problem
             self._tried.set()
             failures = 0 if lasted >= _STEADY_SECONDS else failures + 1
-            await asyncio.sleep(max(wait, pause(failures)))
+            await asyncio.sleep(max(asked_to_wait, pause(failures)))
 
     async def _connect(self) -> aiohttp.ClientWebSocketResponse:
         token = self._settings.app_token.get_secret_value() if self._settings.app_token else ""
@@ -160,14 +113,15 @@ class SocketMode:
 
     async def _hold(self, socket: aiohttp.ClientWebSocketResponse) -> tuple[str, float]:
         """Returns why, and after how long, another connection is needed. This one is read until it ends."""
-        opened, leaving = self._clock(), asyncio.Queue[str]()
+        opened = self._clock()
+        leaving = asyncio.Queue[str]()  # reasons to open the next one, of which the first counts
         reader = asyncio.create_task(self._serve(socket, leaving))
         self._readers.add(reader)
         reader.add_done_callback(self._readers.discard)
         return await leaving.get(), self._clock() - opened
 
     async def _serve(self, socket: aiohttp.ClientWebSocketResponse, leaving: asyncio.Queue[str]) -> None:
-        envelopes = Envelopes(socket, self._dispatcher)
+        envelopes = _Envelopes(socket, self._dispatcher)
         try:
             with suppress(TimeoutError, aiohttp.ClientError, ConnectionError):
                 await self._read(socket, envelopes, leaving)
@@ -180,14 +134,15 @@ class SocketMode:
                 await socket.close()
 
     async def _read(
-        self, socket: aiohttp.ClientWebSocketResponse, envelopes: Envelopes, leaving: asyncio.Queue[str]
+        self, socket: aiohttp.ClientWebSocketResponse, envelopes: "_Envelopes", leaving: asyncio.Queue[str]
     ) -> None:
-        async with asyncio.timeout(HELLO_SECONDS) as deadline:
+        async with asyncio.timeout(_HELLO_SECONDS) as deadline:
             async for message in socket:
                 frame = _parse_frame(message)
                 if frame.get("type") == "hello":
                     if problem := self._another_app(frame.get("connection_info")):
-                        return leaving.put_nowait(problem)
+                        leaving.put_nowait(problem)
+                        return
                     deadline.reschedule(None)
                     self._greeted(socket)
                 elif frame.get("type") == "disconnect":
@@ -198,14 +153,11 @@ class SocketMode:
                     deadline.reschedule(asyncio.get_running_loop().time() + _HANDOVER_SECONDS)
                 elif "envelope_id" in frame:
                     envelopes.take(frame)
-        return None
 
     def _another_app(self, connection_info: object) -> str | None:
         """Staying connected would take a share of that app's taps."""
-        ours, theirs = (
-            self._settings.app_id,
-            connection_info.get("app_id") if isinstance(connection_info, dict) else None,
-        )
+        ours = self._settings.app_id
+        theirs = connection_info.get("app_id") if isinstance(connection_info, dict) else None
         if ours and theirs and ours != theirs:
             return "`slack.app_token` belongs to another app than `slack.app_id`; take both from the same app"
         return None
@@ -216,6 +168,68 @@ class SocketMode:
         self._live.add(socket)
         self._problem = ""
         self._tried.set()
+
+
+class _Envelopes:
+    """Answers the envelopes of one connection. An ack means what a 200 means over HTTP."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, dispatcher: Dispatcher) -> None:
+        self._socket = socket
+        self._dispatcher = dispatcher
+        self._answering: set[asyncio.Task[None]] = set()
+
+    def take(self, envelope: Frame) -> None:
+        """Each has its own three seconds, so none waits for another."""
+        task = asyncio.create_task(self._answer(envelope))
+        self._answering.add(task)
+        task.add_done_callback(self._answering.discard)
+
+    async def finish(self) -> None:
+        """Give those under way a moment to be answered."""
+        if self._answering:
+            _, late = await asyncio.wait(self._answering, timeout=_FINISH_SECONDS)
+            for task in late:
+                task.cancel()
+
+    async def _answer(self, envelope: Frame) -> None:
+        try:
+            if ack := await self._ack_for(envelope):
+                await self._socket.send_json(ack)
+        except Unavailable as error:
+            _log.error("slack.not_recorded", problem=str(error))
+        except (aiohttp.ClientError, ConnectionError):
+            _log.warning("slack.ack_lost", problem="the connection ended first; what was decided stands")
+        except Exception as error:  # noqa: BLE001 - nobody awaits this task
+            _log.error("slack.envelope_failed", exc_info=error)
+
+    async def _ack_for(self, envelope: Frame) -> Frame | None:
+        """None if it must not be acknowledged, so that Slack tells the person that it did not work."""
+        try:
+            ack = {"envelope_id": envelope["envelope_id"]}
+            request = AsyncBoltRequest(mode="socket_mode", body={**envelope["payload"]})
+            response = await self._dispatcher.dispatch(request)
+        except MALFORMED:
+            await self._dispatcher.refuse(400, "malformed payload")
+            return None
+        if response.status == 404 and envelope.get("type") == "events_api":
+            return ack  # an event that nothing listens to, which Slack would keep sending
+        if response.status != 200:
+            return None
+        if response.body and envelope.get("accepts_response_payload"):
+            ack["payload"] = json.loads(response.body)
+        return ack
+
+
+def pause(failures: int) -> float:
+    """Seconds before the next try: none after a connection that held, then doubling. Jitter keeps replicas apart."""
+    return backoff(failures, _LONGEST_PAUSE) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
+
+
+def address_to_dial(offered: str, api_url: str) -> URL:
+    """Frames are unsigned, so TLS is never given up. Under https, unlike wss, HTTPS_PROXY applies."""
+    address = URL(offered, encoded=True)
+    api_has_no_tls = URL(api_url).scheme == "http"
+    return address.with_scheme("http" if address.scheme == "ws" and api_has_no_tls else "https")
 
 
 def _parse_frame(message: aiohttp.WSMessage) -> Frame:

@@ -1,16 +1,33 @@
-"""Lays a card out as a WeCom template card, with the full text beside it when it does not fit."""
+"""Lays a card out as a WeCom template card, with the full text before it when it does not fit.
+
+WeCom has no escapes, so untrusted text is made inert by turning each live character into its full-width twin.
+"""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.forms import ABSENT, Field, Picker, answer_fields
 from nodgate_bot.platforms.text import clip, split, utf8_length, visible
 from nodgate_engine.cards import Card, Choice
 from nodgate_engine.values import dump_json
+
+_MOST_ROWS = 6
+_LONGEST_QUOTE = 160
+_LONGEST_BUTTON = 10
+_MOST_BREAKS = 3
+_ROOM_TO_CONTINUE = 48
+_STYLES: dict[Choice, int] = {"approve": 1, "reject": 3, "respond": 1}
+_GREY = 4
+_COLOURS = {"pending": 1, "approved": 3, "rejected": 2}
+
+_MOST_OPTIONS = 9
+_NO_CHOICE = "none"
+_UNNUMBERED_QUESTION = "choice"
 
 # A `<` at the end could join whatever follows it.
 _OPENS_A_TAG = re.compile(r"<(?=@|/?a\b|/?font\b|/?\Z)", re.IGNORECASE)
@@ -19,18 +36,9 @@ _MARKDOWN = re.compile(r"[*`\[\]]|^[ \t]*[#>]+", re.MULTILINE)
 _RICH_MARKDOWN = re.compile(r"[*`\[\]#<>~|\\]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _FULL_WIDTH = str.maketrans("*`[]#<>~|\\&_", "＊｀［］＃＜＞～｜＼＆＿")
 
-_MOST_ROWS = 6
-_QUOTE = 160
-_MOST_BREAKS = 3
-_ROOM_TO_CONTINUE = 48
-_MOST_OPTIONS = 9
-_NO_CHOICE = "none"
-_QUESTION_KEY = "choice"
-_STYLES: dict[Choice, int] = {"approve": 1, "reject": 3, "respond": 1}
-_COLOURS = {"pending": 1, "approved": 3, "rejected": 2}
-
 
 def inert(text: str) -> str:
+    """For a text message, which can mention and link."""
     return _OPENS_A_TAG.sub("＜", text)
 
 
@@ -38,16 +46,18 @@ def inert_markdown(text: str) -> str:
     return _MARKDOWN.sub(lambda match: match[0].translate(_FULL_WIDTH), inert(text))
 
 
-def inert_rich_markdown(text: str) -> str:
+def _inert_rich_markdown(text: str) -> str:
     return _RICH_MARKDOWN.sub(lambda match: match[0].translate(_FULL_WIDTH), text)
 
 
-def markdown_link(label: str, url: str) -> str:
+def _markdown_link(label: str, url: str) -> str:
     return f"[{label}]({quote(url, safe='%/:?&=@[]')})"
 
 
 @dataclass(frozen=True)
 class Medium:
+    """How the app and the robot differ in what a card or a message can hold."""
+
     # Characters on a card.
     title: int
     subtitle: int
@@ -83,23 +93,36 @@ ROBOT = Medium(
     option=10,
     text_bytes=20480,
     most_parts=3,
-    inert=inert_rich_markdown,
-    link=markdown_link,
+    inert=_inert_rich_markdown,
+    link=_markdown_link,
     greys_buttons=False,
 )
 
 
+class Selection(NamedTuple):
+    """What a tap reports of its card's drop-down."""
+
+    question_key: str
+    option_id: str
+
+
 class WeComCard:
     def __init__(self, text: CardText, medium: Medium = APP) -> None:
+        self._text = text
+        self._card = text.card
+        self._say = text.say
         self._medium = medium
-        self._text, self._card, self._say = text, text.card, text.say
+        self._is_open = text.card.state == "pending"
         self._prose = "\n".join([*text.changes, text.evidence]).strip()
-        self._action = text.describe(self._card.actions)
 
     @cached_property
     def cut(self) -> bool:
-        room = self._medium
-        too_long = len(self._text.title) > room.title or len(self._prose) > room.prose or len(self._action) > _QUOTE
+        """The card cannot show everything, so `full_text` must go before it."""
+        too_long = (
+            len(self._text.title) > self._medium.title
+            or len(self._prose) > self._medium.prose
+            or len(self._action) > _LONGEST_QUOTE
+        )
         # Blank lines would push the rest past what a card has room for.
         too_tall = max(self._action.count("\n"), self._prose.count("\n")) > _MOST_BREAKS
         return too_long or too_tall or bool(self._card.on_decline)
@@ -113,7 +136,9 @@ class WeComCard:
         most = 2 * self._medium.most_parts * self._medium.text_bytes
         document = self._medium.inert(self._text.as_document())[:most]
         parts = split(document, self._medium.text_bytes - _ROOM_TO_CONTINUE)
-        return parts if len(document) == most else [part for part in parts if part.strip()]
+        if len(document) == most:  # blank parts count too, or a text that was cut here could seem to fit
+            return parts
+        return [part for part in parts if part.strip()]
 
     def remaining_text(self, sent: int) -> list[str]:
         """Other messages may have come since the first parts, so the rest says whose it is."""
@@ -125,70 +150,94 @@ class WeComCard:
     @cached_property
     def obstacle(self) -> str | None:
         """Why an open request cannot be decided on this card."""
-        question = self._card.question
         if not self._card.tokens:
             return self._text.announcement()
         if len(self.full_text) > self._medium.most_parts:
             return self._say("cut.too-long")
-        if not question.is_approval and (self._needs_typing or (question.fields and not self._picked_field)):
+        # An approval that cannot be given here can still be rejected here.
+        cannot_be_filled_in = self._needs_typing or (self._fields and not self.drop_down)
+        if cannot_be_filled_in and not self._card.question.is_approval:
             return self._say("form.elsewhere")
         return None
 
     def summary(self, advice: str = "") -> str:
         """The card as one text message, for where a card cannot be sent or edited."""
-        text, is_open = self._text, self._card.state == "pending"
-        details = [self._prose, text.origin, self.obstacle or advice] if is_open else text.status[1:]
-        # Each line has its own share, so that a long draft cannot crowd out what to do next.
+        text = self._text
+        details = [self._prose, text.origin, self.obstacle or advice] if self._is_open else text.status[1:]
         lines = [f"{text.label}: {text.title}", *details[-3:]]
         link = self._medium.link(self._say("open"), self._card.link) if self._card.link else ""
+        # Each line has its own share, so that a long draft cannot crowd out what to do next.
         share = (APP.text_bytes - utf8_length(link)) // 4 - 1
         clipped = [clip(self._medium.inert(line), share, utf8_length) for line in lines]
         return "\n".join(filter(None, [*clipped, link]))
 
-    def template(self, notice: str = "", selected: str | None = None, closed_key: str = "closed") -> dict[str, Any]:
-        """A notice takes the origin's line, never the evidence's room. `selected` keeps the drop-down as it was."""
-        text, card, say = self._text, self._card, self._say
-        is_open, room = card.state == "pending", self._medium
-        notice = notice or (say("typing.needed") if is_open and self._needs_typing else "")
+    def template(
+        self, notice: str = "", answer: Mapping[str, Any] | None = None, closed_key: str = "closed"
+    ) -> dict[str, Any]:
+        """The card itself.
+
+        A notice takes the origin's line, never the evidence's room. `answer` keeps the drop-down as someone left it.
+        `closed_key` is what a tap reports once there is nothing to decide.
+        """
+        text = self._text
+        room = self._medium
+        if not notice and self._is_open and self._needs_typing:
+            notice = self._say("typing.needed")
         # The top line has room for the decision alone, so what came of it gets a row.
-        label, _, result = text.label.partition(" · ")
-        rows = [(say("row.vote"), line) for line in text.votes[-2:]]
-        others = [line for line in text.status[0 if is_open else 1 :] if line not in text.votes]
-        rows += [(say("status"), line) for line in [result or " · ".join(others)] if line]
-        rows += [(say("row.expires"), say.time(card.expires_at))] if is_open else []
-        rows += [
-            (say("row.fingerprint"), text.short_fingerprint),
-            *([(say("full-text"), say("cut.above"))] if self.cut and is_open else []),
-        ]
-        drawn: dict[str, Any] = {
+        decision, _, result = text.label.partition(" · ")
+        template: dict[str, Any] = {
             "card_type": "button_interaction",
-            "source": {"desc": clip(label, 20), "desc_color": _COLOURS.get(card.state, 0)},
+            "source": {"desc": clip(decision, 20), "desc_color": _COLOURS.get(self._card.state, 0)},
             "main_title": {"title": clip(text.title, room.title), "desc": clip(notice or text.origin, room.subtitle)},
-            "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, _QUOTE)},
-            "horizontal_content_list": self._linked(
-                [{"keyname": name, "value": clip(value, room.row)} for name, value in rows]
-            ),
+            "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, _LONGEST_QUOTE)},
+            "horizontal_content_list": self._with_link(self._rows(result)),
         }
-        if card.link:
-            drawn["card_action"] = {"type": 1, "url": card.link}
+        if self._card.link:
+            template["card_action"] = {"type": 1, "url": self._card.link}
         if self._prose:
-            drawn["sub_title_text"] = clip(self._prose, room.prose)
-        if is_open and card.tokens:
-            return drawn | self._controls(selected)
-        label = say("ruling.switched-off") if is_open else text.state
-        drawn["button_list"] = [{"text": clip(label, 10), "style": 4, "key": closed_key}]
-        return drawn | ({"replace_text": label} if room.greys_buttons else {})
+            template["sub_title_text"] = clip(self._prose, room.prose)
+        if self._is_open and self._card.tokens:
+            return template | self._controls(answer or {})
+        return template | self._dead_button(closed_key)
 
-    def answer(self, option_id: str | None) -> dict[str, Any]:
-        """What the drop-down's selection means."""
-        options = {str(index): value for index, value in enumerate(self._options(self._picked_field))}
-        return {self._picked_field: options[option_id]} if self._picked_field and option_id in options else {}
+    @cached_property
+    def drop_down(self) -> Field | None:
+        """A card has room for one drop-down, and for nothing typed. A field that must be answered gets it first."""
+        pickable = [field for field in self._fields if self._fits_a_drop_down(field)]
+        return min(pickable, key=lambda field: not _must_be_answered(field), default=None)
 
-    def remedy(self, problems: Mapping[str, str]) -> str:
-        """What to do about an answer that the form refused."""
-        return "choose" if problems.keys() == {self._picked_field} else "elsewhere"
+    def answer(self, selection: Selection) -> dict[str, Any]:
+        """What a selection means. Empty if it names no option."""
+        if selection.question_key == _UNNUMBERED_QUESTION:
+            return self._answer_to_unnumbered(selection.option_id)
+        for field in self._fields:
+            if self._question_key(field) == selection.question_key and field.shape.kind == "choice":
+                picker = Picker(field, self._say)
+                if selection.option_id in picker.labels:
+                    return {field.name: picker.read([selection.option_id])}
+        return {}
 
-    def _linked(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    @cached_property
+    def _action(self) -> str:
+        return self._text.describe(self._card.actions)
+
+    def _rows(self, result: str) -> list[dict[str, Any]]:
+        text = self._text
+        say = self._say
+        votes = text.votes
+        rows = [(say("row.vote"), vote) for vote in votes[-2:]]
+        facts = text.status if self._is_open else text.status[1:]
+        status = result or " · ".join(fact for fact in facts if fact not in votes)
+        if status:
+            rows.append((say("status"), status))
+        if self._is_open:
+            rows.append((say("row.expires"), say.time(self._card.expires_at)))
+        rows.append((say("row.fingerprint"), text.short_fingerprint))
+        if self._is_open and self.cut:
+            rows.append((say("full-text"), say("cut.above")))
+        return [{"keyname": name, "value": clip(value, self._medium.row)} for name, value in rows]
+
+    def _with_link(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The way to the console comes first if the card cannot approve. On a full card it shares the last row."""
         if not self._card.link:
             return rows
@@ -198,69 +247,94 @@ class WeComCard:
         row = {"keyname": self._say("row.link"), "value": self._say("open"), **link}
         return [row, *rows] if self._needs_typing or not self._card.tokens else [*rows, row]
 
-    def _controls(self, selected: str | None) -> dict[str, Any]:
-        card, name = self._card, self._picked_field
-        choices: tuple[Choice, ...] = ("approve", "reject") if card.question.is_approval else ("respond",)
-        labels = {
-            choice: self._say("submit") if choice == "respond" else self._text.button(choice) for choice in choices
-        }
+    def _controls(self, answer: Mapping[str, Any]) -> dict[str, Any]:
+        labels: dict[Choice, str] = {"respond": self._say("submit")}
+        if self._card.question.is_approval:
+            labels = {"approve": self._text.button("approve"), "reject": self._text.button("reject")}
         controls: dict[str, Any] = {
             "button_list": [
-                {"text": clip(label, 10), "style": _STYLES[choice], "key": card.tokens[choice]}
+                {"text": clip(label, _LONGEST_BUTTON), "style": _STYLES[choice], "key": self._card.tokens[choice]}
                 for choice, label in labels.items()
             ]
         }
-        return controls | ({"button_selection": self._drop_down(name, selected)} if name else {})
+        if self.drop_down:
+            controls["button_selection"] = self._draw_drop_down(self.drop_down, answer)
+        return controls
 
-    def _drop_down(self, name: str, selected: str | None) -> dict[str, Any]:
-        field, values = self._card.question.fields[name], self._options(name)
-        options = {str(index): self._label(value) for index, value in enumerate(values)}
+    def _dead_button(self, key: str) -> dict[str, Any]:
+        """A card must have a button, so one that can decide nothing says why."""
+        label = self._say("ruling.switched-off") if self._is_open else self._text.state
+        button: dict[str, Any] = {"button_list": [{"text": clip(label, _LONGEST_BUTTON), "style": _GREY, "key": key}]}
+        if self._medium.greys_buttons:
+            button["replace_text"] = label
+        return button
+
+    def _draw_drop_down(self, field: Field, answer: Mapping[str, Any]) -> dict[str, Any]:
+        picker = Picker(field, self._say)
+        options = {key: self._option_text(label) for key, label in picker.labels.items()}
         # Something is always selected, and it must be what the run gets if the person leaves it alone.
-        if "default" in field and field["default"] in values:
-            untouched = str(values.index(field["default"]))
-        else:
-            untouched, options = _NO_CHOICE, {_NO_CHOICE: self._say("no-choice")} | options
+        if not picker.preselected:
+            options = {_NO_CHOICE: self._say("no-choice")} | options
+        (selected,) = picker.keys_of(answer.get(field.name, ABSENT)) or picker.preselected or [_NO_CHOICE]
         return {
-            "question_key": _QUESTION_KEY,
-            "title": clip(visible(str(field.get("title") or name)), 13),
-            "selected_id": selected if selected in options else untouched,
+            "question_key": self._question_key(field),
+            "title": clip(visible(field.label(self._say)), 13),
+            "selected_id": selected,
             "option_list": [{"id": key, "text": label} for key, label in options.items()],
         }
 
     @cached_property
-    def _needed(self) -> set[str]:
-        fields = self._card.question.fields
-        has_default = {name for name, field in fields.items() if isinstance(field, dict) and "default" in field}
-        return set(self._card.question.form.get("required", ())) - has_default - {"approved"}
-
-    @property
-    def _needs_typing(self) -> bool:
-        return bool(self._needed - {self._picked_field})
+    def _fields(self) -> list[Field]:
+        return answer_fields(self._card.question)
 
     @cached_property
-    def _picked_field(self) -> str | None:
-        """A card has room for one drop-down, and for nothing typed."""
-        pickable = [name for name in self._card.question.fields if self._is_pickable(name)]
-        return min(pickable, key=lambda name: name not in self._needed, default=None)
+    def _needs_typing(self) -> bool:
+        """Something must be answered that the drop-down does not ask."""
+        needed = {field.name for field in self._fields if _must_be_answered(field)}
+        undeclared = set(self._card.question.form.get("required", ())) - {field.name for field in self._fields}
+        asked = {"approved", self.drop_down.name} if self.drop_down else {"approved"}
+        return bool((needed | undeclared) - asked)
 
-    def _is_pickable(self, name: str) -> bool:
-        labels = [self._label(value) for value in self._options(name)]
-        return 0 < len(labels) <= _MOST_OPTIONS and len(set(labels)) == len(labels)
+    def _question_key(self, field: Field) -> str:
+        """Names the field, so that reading a tap does not depend on the language or medium that the card was in."""
+        return f"field-{[each.name for each in self._fields].index(field.name)}"
 
-    def _options(self, name: str | None) -> list[Any]:
-        field = self._card.question.fields.get(name or "")
-        if not isinstance(field, dict):
-            return []
-        return list(field.get("enum", [True, False] if field.get("type") == "boolean" else []))
+    def _fits_a_drop_down(self, field: Field) -> bool:
+        return field.shape.kind == "choice" and self._can_be_told_apart(list(Picker(field, self._say).labels.values()))
 
-    def _label(self, value: Any) -> str:
-        if isinstance(value, bool):
-            return self._say("yes" if value else "no")
-        return clip(visible(value if isinstance(value, str) and value else dump_json(value)), self._medium.option)
+    def _can_be_told_apart(self, labels: list[str]) -> bool:
+        return 0 < len(labels) <= _MOST_OPTIONS and len(set(map(self._option_text, labels))) == len(labels)
+
+    def _option_text(self, label: str) -> str:
+        return clip(visible(label), self._medium.option)
+
+    def _answer_to_unnumbered(self, option_id: str) -> dict[str, Any]:
+        """A card that an earlier release posted does not name its field. This finds the one that it was drawn with."""
+
+        def label(value: Any) -> str:
+            if isinstance(value, bool):
+                return self._say("yes" if value else "no")
+            return value if isinstance(value, str) and value else dump_json(value)
+
+        question = self._card.question
+        offered = {}
+        for name, schema in question.fields.items():
+            if isinstance(schema, dict):
+                values = schema.get("enum", [True, False] if schema.get("type") == "boolean" else [])
+                if self._can_be_told_apart([label(value) for value in values]):
+                    offered[name] = {str(position): value for position, value in enumerate(values)}
+        required = question.form.get("required", ())
+        needed = [name for name in offered if name in required and "default" not in question.fields[name]]
+        name = next(iter(needed or offered), "")
+        return {name: offered[name][option_id]} if option_id in offered.get(name, ()) else {}
 
 
 def lasting(card: Card) -> Card:
-    """A closed card in words that stay true, as this reply may land after the card's last edit."""
+    """A closed card in words that stay true, as the reply to a tap may land after the card's last edit."""
     if card.state == "pending":  # past its time, though the timer has not fired yet
         return card.model_copy(update={"state": "expired"})
     return card if card.settled else card.model_copy(update={"progress": None})
+
+
+def _must_be_answered(field: Field) -> bool:
+    return field.required and not field.shape.has_default

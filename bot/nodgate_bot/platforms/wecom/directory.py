@@ -1,20 +1,18 @@
 """WeCom's word on its members, tags and departments."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from nodgate_bot.platforms.wecom import client
-from nodgate_bot.platforms.wecom.client import Refused, WeComClient
+from nodgate_bot.platforms.wecom.client import NO_PERMISSION, NO_SUCH_MEMBER, NO_SUCH_TAG, Refused, WeComClient
 from nodgate_engine.errors import TryLater, Unavailable
+from nodgate_engine.people import Address, AddressKind
 from nodgate_engine.ports import AccountStatus
 
-# A tap must be answered within five seconds.
-_PATIENCE = 3.0
-_STATUSES: dict[object, Literal["active", "never-activated"]] = {1: "active", 4: "never-activated"}
-
-# The directory is asked next, and a tap must be answered within five seconds.
+# A tap must be answered within five seconds, and one from the robot takes a conversion and then a lookup.
 _CONVERSION_TIMEOUT = 1.5
+_LOOKUP_TIMEOUT = 3.0
+_STATUSES: dict[object, Literal["active", "never-activated"]] = {1: "active", 4: "never-activated"}
 
 
 class WeComDirectory:
@@ -22,25 +20,27 @@ class WeComDirectory:
         self._api = api
 
     async def standing(self, account: str) -> AccountStatus:
-        userid = account.partition(":")[2]
+        userid = Address.of(account).id
         if "/" in userid:  # `CorpId/userid` is a member of a linked company
             return AccountStatus("outsider")
-        member = await self._ask("user/get", client.NO_SUCH_MEMBER, userid=userid)
+        member = await self._ask("user/get", NO_SUCH_MEMBER, userid=userid)
         if member is None:
             return AccountStatus("unknown")
-        departments = frozenset(f"wecom-department:{each}" for each in member.get("department") or ())
+        departments = _addresses("department", member.get("department") or ())
         return AccountStatus(_STATUSES.get(member.get("status")) or "deactivated", departments)
 
     async def members(self, group: str) -> frozenset[str]:
-        if group.startswith("wecom-department:"):
+        address = Address.of(group)
+        if address.kind == "department":
             return frozenset([group])  # known from each member's own record
-        tag = await self._ask("tag/get", client.NO_SUCH_TAG, tagid=group.partition(":")[2]) or {}
-        people = (f"wecom:{member['userid']}" for member in tag.get("userlist") or ())
-        return frozenset([*people, *(f"wecom-department:{each}" for each in tag.get("partylist") or ())])
+        tag = await self._ask("tag/get", NO_SUCH_TAG, tagid=address.id) or {}
+        userids = [member["userid"] for member in tag.get("userlist") or ()]
+        return _addresses("", userids) | _addresses("department", tag.get("partylist") or ())
 
     async def _ask(self, path: str, absent: tuple[int, ...], **query: str) -> dict[str, Any] | None:
+        """None if WeCom refuses with one of the `absent` codes. Any other failure is Unavailable."""
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_LOOKUP_TIMEOUT):
                 return await self._api.call(path, None, **query)
         except (TryLater, Refused, TimeoutError) as error:
             if isinstance(error, Refused) and error.code in absent:
@@ -49,6 +49,8 @@ class WeComDirectory:
 
 
 class RobotMembers:
+    """Who is behind the id that the robot reports, which is encrypted unless a super administrator created it."""
+
     def __init__(self, api: WeComClient, listed: Mapping[str, str]) -> None:
         self._api = api
         self._userids = dict(listed)
@@ -61,7 +63,7 @@ class RobotMembers:
             async with asyncio.timeout(_CONVERSION_TIMEOUT):
                 answer = await self._api.call("batch/openuserid_to_userid", {"open_userid_list": [reported]})
         except (TryLater, Refused, TimeoutError) as error:
-            if isinstance(error, Refused) and error.code in client.NO_PERMISSION:
+            if isinstance(error, Refused) and error.code in NO_PERMISSION:
                 return reported
             raise Unavailable(str(error) or "WeCom did not convert the robot's user id in time") from None
         for pair in answer.get("userid_list") or ():
@@ -69,3 +71,7 @@ class RobotMembers:
                 self._userids[reported] = pair["userid"]
         # A failure is not remembered, as it ends once the app is made visible to the member.
         return self._userids.get(reported, reported)
+
+
+def _addresses(kind: AddressKind, ids: Iterable[object]) -> frozenset[str]:
+    return frozenset(str(Address("wecom", kind, str(each))) for each in ids)
