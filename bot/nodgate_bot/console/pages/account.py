@@ -82,6 +82,6 @@ def _device(visit: Visit, user_agent: str) -> str:
     """A few words by which someone can recognise a session, such as `Firefox · Windows`."""
     found = []
     for names in (_BROWSERS, _SYSTEMS):
-        matches = [name for mark, name in names.items() if mark in user_agent]
+        matches = [visit.say.translate(name) for mark, name in names.items() if mark in user_agent]
         found += matches[:1]
     return " · ".join(found) or visit.say("sessions.browser")
