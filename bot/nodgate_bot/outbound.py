@@ -13,7 +13,7 @@ from yarl import URL
 
 from nodgate._client import is_this_machine
 from nodgate_engine.calls import Reply, Verdict
-from nodgate_engine.expressions.masks import MASK, REDACTED
+from nodgate_engine.expressions.rendering import MASK, REDACTED
 from nodgate_engine.operations import send
 from nodgate_engine.values import dump_json, parse_json
 

@@ -1,13 +1,14 @@
 """Direct approvals: one action, which its caller carries out. Each is a run of a gate and a claim."""
 
 import hmac
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, quote_plus
 
-from nodgate_engine import secret_arguments
 from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -44,6 +45,16 @@ _REFUSALS = {
     "paused": "an admin has paused all writes; claim it again later",
     "lapsed": "this approval has lapsed, and people are being asked again; follow `supersededBy`",
 }
+
+# Shorter values turn up in other text by chance.
+_SHORTEST_IN_PROSE, _SHORTEST_IN_DATA = 4, 8
+
+_SECRET_SCHEMA = {
+    "if": {"type": "string", "pattern": r"^\[secret [0-9a-f]{32}\]$"},
+    # Unlike other keywords, `const` does not repeat the value that it refuses.
+    "else": {"const": "its fingerprint (to change a secret, cancel and ask again)"},
+}
+"""Of a secret argument as it is stored, so that an amendment cannot put a plain value in its place."""
 
 
 class Approval(NamedTuple):
@@ -140,9 +151,9 @@ def _check(rules: Rules, question: NewApproval) -> None:
             raise Invalid(f"`{field}` names `{min(unknown)}`, which is not one of the arguments")
     if both := set(secret) & set(question.editable):
         raise Invalid(f"`{min(both)}` is secret, so an approver could not see it to edit it")
-    if secret_arguments.count_texts(arguments, secret) > _MOST_SECRET_VALUES:
+    if _count_secret_values(arguments, secret) > _MOST_SECRET_VALUES:
         raise Invalid(f"the secret arguments are over the limit of {_MOST_SECRET_VALUES} values")
-    secret_arguments.require_kept_apart(question.name, arguments, secret)
+    _require_secrets_kept_apart(question.name, arguments, secret)
     conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
     reads = [path for condition in conditions if secret and condition for path in condition_reads(condition)]
     for name in secret:
@@ -152,7 +163,7 @@ def _check(rules: Rules, question: NewApproval) -> None:
 
 def _order(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartRun:
     arguments, secret = question.arguments, sorted(set(question.secret))
-    title, message = (secret_arguments.scrubbed(text, arguments, secret) for text in (question.title, question.message))
+    title, message = (_scrub_secrets(text, arguments, secret) for text in (question.title, question.message))
     metadata = {
         "title": " ".join(title.split()),
         "message": message,
@@ -160,7 +171,7 @@ def _order(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartR
         "policy": question.policy,
         "editable": sorted(question.editable),
     }
-    shown = secret_arguments.masked(key, question.caller, arguments, secret)
+    shown = _mask_secrets(key, question.caller, arguments, secret)
     order = StartRun(
         workflow.id, shown, question.caller, question.requesters, metadata, question.idempotency_key, DIRECT
     )
@@ -183,7 +194,7 @@ def _workflow(question: NewApproval) -> Workflow:
     definition = {
         "name": question.name,
         "triggers": [{"type": "manual"}],
-        "inputs": {"type": "object", "properties": editable | dict.fromkeys(question.secret, secret_arguments.SCHEMA)},
+        "inputs": {"type": "object", "properties": editable | dict.fromkeys(question.secret, _SECRET_SCHEMA)},
         "steps": [
             {"name": "review", "type": "waitForApproval", "timeout": timeout, "with": gate},
             {"name": "act", "type": "claim", "timeout": timeout, "effect": {"outcome-timeout": report_within}},
@@ -282,7 +293,58 @@ def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, act
     if approval.status != "approved":
         return "status"
     secret = run.checkpoint.metadata["secret"]
-    masks = (secret_arguments.masked(key, run.started_by, action["arguments"], secret) for key in setup.keys)
+    masks = (_mask_secrets(key, run.started_by, action["arguments"], secret) for key in setup.keys)
     if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
         return "action"
     return "paused" if pause_switch.is_paused(tx) else None
+
+
+def _mask_secrets(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Collection[str]) -> dict[str, Any]:
+    def mask(name: str) -> str:
+        # Bound to the caller, or any other key could test guesses by asking with them.
+        digest = hmac.digest(key.for_secrets, fingerprint([caller, name, arguments[name]]).encode(), "sha256")
+        return f"[secret {digest[:16].hex()}]"
+
+    return {name: mask(name) if name in secret else value for name, value in arguments.items()}
+
+
+def _scrub_secrets(prose: str, arguments: dict[str, Any], secret: Collection[str]) -> str:
+    for value in _spellings(arguments, secret, _SHORTEST_IN_PROSE):
+        prose = prose.replace(value, "[secret]")
+    return prose
+
+
+def _require_secrets_kept_apart(action: str, arguments: dict[str, Any], secret: Collection[str]) -> None:
+    hidden = _spellings(arguments, secret, _SHORTEST_IN_DATA)
+    names = "\0".join([action, *arguments])
+    if any(value in names for value in hidden):
+        raise Invalid("the action's name, or an argument's, holds a secret argument's value; take it out")
+    others = arguments.keys() - set(secret) if hidden else ()
+    shown = {name: "\0".join(_texts(arguments[name], keys=True)) for name in others}
+    everything = "\0".join(shown.values())
+    if found := next((value for value in hidden if value in everything), None):
+        name = next((name for name, text in shown.items() if found in text), min(shown))
+        raise Invalid(f"the argument `{name}` holds a secret argument's value; mark it secret too")
+
+
+def _count_secret_values(arguments: dict[str, Any], secret: Collection[str]) -> int:
+    return sum(1 for _ in _texts([arguments[name] for name in secret]))
+
+
+def _spellings(arguments: dict[str, Any], secret: Collection[str], shortest: int) -> list[str]:
+    """Longest first, each secret value as it is and as JSON, Python or an address would hold it."""
+    found = set()
+    for text in _texts([arguments[name] for name in secret]):
+        if len(text) >= shortest:
+            quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+            found |= {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
+    return sorted(found, key=lambda each: (-len(each), each))
+
+
+def _texts(value: Any, *, keys: bool = False) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        yield from value if keys and isinstance(value, dict) else ()
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item, keys=keys)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)

@@ -77,3 +77,7 @@ class NotYet(Exception):
 
 class Undeliverable(NodgateError):
     """A platform refused a message for good."""
+
+
+class ExpressionError(Exception):
+    """A template or a condition cannot be evaluated. The message names the cause and the fix."""

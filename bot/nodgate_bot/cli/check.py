@@ -43,7 +43,7 @@ def check(
 def schema(kind: Literal["workflow", "config"]) -> None:
     """Print the JSON Schema of a workflow file or of the configuration, for an editor."""
     from nodgate_bot.config import Config
-    from nodgate_engine.workflow.editor_schema import workflow_schema
+    from nodgate_engine.workflow.definition import workflow_schema
 
     described = workflow_schema() if kind == "workflow" else Config.model_json_schema()
     output.as_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **described})

@@ -12,7 +12,7 @@ from pydantic import BaseModel, SecretStr
 from yarl import URL
 
 from nodgate_bot.config.settings import WEBHOOK_FIELDS, Config, ConnectorSettings
-from nodgate_engine.expressions.masks import MASK
+from nodgate_engine.expressions.rendering import MASK
 from nodgate_engine.values import dump_json
 
 _SHORTEST_KEY = 16

@@ -24,7 +24,7 @@ from nodgate_bot.setting_types import HEADER_NAME
 from nodgate_engine import slots
 from nodgate_engine.calls import Call, ConnectorTerms, Reply
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Piece, masks, render, render_with
+from nodgate_engine.expressions import Piece, render, render_with, rendering
 from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.ports import Clock, Prover
 from nodgate_engine.values import sha256
@@ -57,7 +57,7 @@ class ConnectorRegistry:
         self._clock = clock
 
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
-        masks.require_unused(dict(params, connector=connector), context)
+        rendering.require_no_masks(dict(params, connector=connector), context)
         name = self._name(connector, kind, context)
         known = self._named(name)
         base = known.base if known else None

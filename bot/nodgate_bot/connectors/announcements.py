@@ -9,7 +9,7 @@ from nodgate_bot.words import Words
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import StepError, TryLater, Undeliverable
-from nodgate_engine.expressions.masks import REDACTED
+from nodgate_engine.expressions.rendering import REDACTED
 from nodgate_engine.people import Address
 from nodgate_engine.ports import CardPlace
 

@@ -28,7 +28,7 @@ from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.reload.files import load_at_start
 from nodgate_engine.errors import NodgateError
-from nodgate_engine.expressions.masks import MASK
+from nodgate_engine.expressions.rendering import MASK
 from nodgate_engine.ports import Clock
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.document import BadFile

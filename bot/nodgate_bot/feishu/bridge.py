@@ -23,7 +23,7 @@ from nodgate_bot.feishu.gateway import GatewayClient, GatewaySettings
 from nodgate_bot.outbound import new_session
 from nodgate_bot.setting_types import Host
 from nodgate_engine.errors import Conflict, Unavailable
-from nodgate_engine.expressions.masks import MASK
+from nodgate_engine.expressions.rendering import MASK
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.ports import Clock
 from nodgate_engine.values import Setting

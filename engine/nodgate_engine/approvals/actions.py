@@ -8,7 +8,7 @@ from nodgate_engine import slots
 from nodgate_engine.approvals.requests import Intent, Request
 from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.cards import Action, Change
-from nodgate_engine.expressions.wildcards import fits
+from nodgate_engine.expressions.kql import matches_wildcards
 from nodgate_engine.slots import Slot
 from nodgate_engine.values import dump_json
 
@@ -84,4 +84,4 @@ def _shows(action: Action, its_slots: tuple[Slot, ...], call: Call) -> bool:
 
 def _fills(shown: str, actual: str) -> bool:
     """Whether `actual` is `shown` with some text in each slot."""
-    return fits(actual, slots.fixed_stretches(shown))
+    return matches_wildcards(actual, slots.fixed_stretches(shown))

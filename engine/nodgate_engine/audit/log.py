@@ -25,6 +25,9 @@ _COLUMNS = ("at", "kind", "run", "request", "step", "person", "via", "decision",
 # A spreadsheet would run such a cell as a formula, or turn it into a number or a date.
 _NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']|[\d\s.,:/%eE+-]+\Z|(?i:true|false)\Z")
 
+_WINDOW = 60.0
+_MOST_SOURCES = 200
+
 
 @dataclass(frozen=True)
 class Verification:
@@ -139,3 +142,23 @@ def write_csv(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
 def _as_text(value: Any) -> str:
     text = "" if value is None else as_text(value)
     return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text
+
+
+class Throttle:
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._began_at = 0.0
+        self._seen: dict[str, int] = {}
+        self._left_out = 0
+
+    def admit(self, source: str, now: float) -> int | None:
+        """None to leave this one out; else how many were left out since the last that was admitted."""
+        if not 0 <= now - self._began_at < _WINDOW:
+            self._began_at, self._seen = now, {}
+        seen = self._seen.get(source, 0)
+        if seen >= self._per_minute or (not seen and len(self._seen) >= _MOST_SOURCES):
+            self._left_out += 1
+            return None
+        self._seen[source] = seen + 1
+        left_out, self._left_out = self._left_out, 0
+        return left_out

@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nodgate_engine.expressions.errors import ExpressionError, excerpt, refusing_deep_values
+from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions.kql import HOLE_MARK, Matcher, Query, clauses, hole, parse_query
-from nodgate_engine.expressions.limits import Budget
+from nodgate_engine.expressions.limits import Budget, excerpt, refusing_deep_values
+from nodgate_engine.expressions.parser import is_plain, parse_template
 from nodgate_engine.expressions.paths import Path
-from nodgate_engine.expressions.pending import NotYetKnown, Pending, known, text_or_pending
 from nodgate_engine.expressions.rendering import template_reads
-from nodgate_engine.expressions.strict import StrictChecks
-from nodgate_engine.expressions.templates.parser import is_plain, parse_template
-from nodgate_engine.expressions.templates.statements import (
+from nodgate_engine.expressions.statements import (
     Assignment,
     Block,
     Case,
@@ -22,8 +20,9 @@ from nodgate_engine.expressions.templates.statements import (
     reads_of,
     run_block,
 )
-from nodgate_engine.expressions.templates.terms import Frame, Pipeline
-from nodgate_engine.expressions.values import UNDEFINED, kind_of, to_json
+from nodgate_engine.expressions.strict import StrictChecks
+from nodgate_engine.expressions.terms import Frame, Pipeline
+from nodgate_engine.expressions.values import UNDEFINED, NotYetKnown, Pending, kind_of, known, text_or_pending, to_json
 
 _SET_BY_THE_GATEWAY: tuple[Path, ...] = (("action", "name"), ("parent",), ("workflow",), ("execution",), ("event",))
 

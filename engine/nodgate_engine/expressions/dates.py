@@ -8,9 +8,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from nodgate_engine.expressions.errors import ExpressionError
-from nodgate_engine.expressions.pending import known
-from nodgate_engine.expressions.values import is_nil, to_number, to_text
+from nodgate_engine.errors import ExpressionError
+from nodgate_engine.expressions.values import is_nil, known, to_number, to_text
 
 _LONGEST_DATE = 64
 _OTHER_FORMATS = (

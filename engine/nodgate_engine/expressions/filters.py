@@ -17,13 +17,13 @@ from liquid.builtin.filters import string as liquid_text
 from nodgate_engine.expressions import dates
 from nodgate_engine.expressions.limits import Budget, check_size
 from nodgate_engine.expressions.paths import Path, follow, parse_path
-from nodgate_engine.expressions.pending import known
 from nodgate_engine.expressions.values import (
     UNDEFINED,
     equals,
     in_order,
     is_nil,
     is_truthy,
+    known,
     tidy,
     to_integer,
     to_json,

@@ -8,15 +8,24 @@ from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions import dates
 from nodgate_engine.expressions.dates import current_moment
-from nodgate_engine.expressions.errors import ExpressionError, excerpt
-from nodgate_engine.expressions.limits import MAX_CONDITION_LENGTH, Budget, cached_parser, check_nesting
+from nodgate_engine.expressions.limits import MAX_CONDITION_LENGTH, Budget, cached_parser, check_nesting, excerpt
 from nodgate_engine.expressions.paths import Path, field_of, parse_path
-from nodgate_engine.expressions.pending import NotYetKnown, Pending, all_of, any_of, known, negate
 from nodgate_engine.expressions.strict import NamedValue, StrictChecks
-from nodgate_engine.expressions.values import DECIMAL_NUMBER, ORDERINGS, UNDEFINED, to_text
-from nodgate_engine.expressions.wildcards import fits
+from nodgate_engine.expressions.values import (
+    DECIMAL_NUMBER,
+    ORDERINGS,
+    UNDEFINED,
+    NotYetKnown,
+    Pending,
+    all_of,
+    any_of,
+    known,
+    negate,
+    to_text,
+)
 
 # A template's output is never parsed. Its number, between two of these marks, is parsed in its place.
 HOLE_MARK = "\0"
@@ -344,4 +353,20 @@ def _check_text_order(clause: Clause, text: str, bound: str) -> None:
 
 
 def _fits_pattern(item: object, stretches: list[str]) -> bool:
-    return fits(to_text(item), stretches) if isinstance(item, str | int | float) else item is not None
+    return matches_wildcards(to_text(item), stretches) if isinstance(item, str | int | float) else item is not None
+
+
+def matches_wildcards(text: str, stretches: Sequence[str]) -> bool:
+    """Taking the first place where each stretch fits never needs undoing, so this is linear."""
+    if len(stretches) == 1:
+        return text == stretches[0]
+    first, *middle, last = stretches
+    position, end = len(first), len(text) - len(last)
+    if position > end or not text.startswith(first) or not text.endswith(last):
+        return False
+    for stretch in middle:
+        position = text.find(stretch, position, end)
+        if position < 0:
+            return False
+        position += len(stretch)
+    return True

@@ -1,11 +1,11 @@
 """Bounds on size, work and memory. They count rather than time, so every machine gives the same answer."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import TypeVar
+from functools import lru_cache, wraps
+from typing import ParamSpec, TypeVar
 
-from nodgate_engine.expressions.errors import ExpressionError
-from nodgate_engine.expressions.pending import Pending
+from nodgate_engine.errors import ExpressionError
+from nodgate_engine.expressions.values import Pending
 
 MAX_BYTES = 1024 * 1024
 MAX_LOOP_TURNS = 100_000
@@ -20,6 +20,9 @@ _ITEMS_SIZED_PER_STEP = 8
 _SHORT_SOURCE = 2048
 
 _Parsed = TypeVar("_Parsed")
+
+_Params = ParamSpec("_Params")
+_Result = TypeVar("_Result")
 
 
 def cached_parser(parse: Callable[[str], _Parsed]) -> Callable[[str], _Parsed]:
@@ -102,3 +105,22 @@ class Budget:
         self.spend(len(value) // _ITEMS_SIZED_PER_STEP)
         self._sizes[id(value)] = (value, size)
         return size
+
+
+def excerpt(source: str) -> str:
+    """Quote source text for a message, on one line and cut short."""
+    line = " ".join(source[:400].split())
+    return f"`{line}`" if len(line) <= 100 else f"`{line[:99]}…`"
+
+
+def refusing_deep_values(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
+    """Report a value that is too deep to walk, or that holds itself, as an ExpressionError."""
+
+    @wraps(function)
+    def guarded(*args: _Params.args, **kwargs: _Params.kwargs) -> _Result:
+        try:
+            return function(*args, **kwargs)
+        except RecursionError:
+            raise ExpressionError("a value is nested too deeply; flatten it") from None
+
+    return guarded

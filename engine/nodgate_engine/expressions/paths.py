@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from nodgate_engine.expressions.errors import ExpressionError, excerpt
-from nodgate_engine.expressions.limits import MAX_PATH_LENGTH, cached_parser
-from nodgate_engine.expressions.pending import Pending
-from nodgate_engine.expressions.values import UNDEFINED
+from nodgate_engine.errors import ExpressionError
+from nodgate_engine.expressions.limits import MAX_PATH_LENGTH, cached_parser, excerpt
+from nodgate_engine.expressions.values import UNDEFINED, Pending
 
 Path = tuple[str | int, ...]
 

@@ -7,8 +7,17 @@ from typing import NamedTuple, NoReturn
 from nodgate_engine.expressions import filters
 from nodgate_engine.expressions.filters import COMPARING
 from nodgate_engine.expressions.paths import Path, follow, parse_path
-from nodgate_engine.expressions.pending import NotYetKnown, known
-from nodgate_engine.expressions.values import DECIMAL_NUMBER, UNDEFINED, Special, is_nil, kind_of, to_list, to_text
+from nodgate_engine.expressions.values import (
+    DECIMAL_NUMBER,
+    UNDEFINED,
+    NotYetKnown,
+    Special,
+    is_nil,
+    kind_of,
+    known,
+    to_list,
+    to_text,
+)
 
 _NUMBER = "a number"
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, Pending, evaluate, masks, render
+from nodgate_engine.expressions import ExpressionError, Pending, evaluate, render, rendering
 from nodgate_engine.operations.records import operation_id
 from nodgate_engine.runs import loops
 from nodgate_engine.runs.checkpoint import Checkpoint, Frame, Grant, LeaveIteration
@@ -53,7 +53,7 @@ class Interpreter(ABC):
     def context(self, place: Place) -> dict[str, Any]:
         state = self.checkpoint
         values = {"inputs": state.inputs, "variables": state.variables, "steps": state.steps}
-        return {**self.fixed, **values, masks.REDACTED: state.may_hold_masks, **place.names}
+        return {**self.fixed, **values, rendering.REDACTED: state.may_hold_masks, **place.names}
 
     def operation_id(self, step: BaseStep, place: Place) -> str:
         where = (self.checkpoint.epoch, *place.path, *place.failures, step.name)
@@ -210,7 +210,7 @@ class Interpreter(ABC):
         return evaluate(condition, self.context(place))
 
     def render(self, value: Any, place: Place) -> Any:
-        return masks.keeping_masks(render, value, self.context(place))
+        return rendering.keeping_masks(render, value, self.context(place))
 
     def either(self, blocks: list[Steps], place: Place) -> None:
         raise StepError("ExpressionError", "a condition has no answer")

@@ -10,7 +10,7 @@ from typing import Any
 from nodgate_engine import slots
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Path, Pending, evaluate_partial, masks, render, render_partial
+from nodgate_engine.expressions import Path, Pending, evaluate_partial, render, render_partial, rendering
 from nodgate_engine.runs import planner
 from nodgate_engine.runs.checkpoint import Checkpoint, End, Frame, Grant, LeaveIteration
 from nodgate_engine.runs.config import EngineConfig
@@ -104,7 +104,7 @@ class _Preview(Interpreter):
         return evaluate_partial(condition, self.context(place))
 
     def render(self, value: Any, place: Place) -> Any:
-        return masks.keeping_masks(render_partial, value, self.context(place))
+        return rendering.keeping_masks(render_partial, value, self.context(place))
 
     def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
         """A rehearsal holds a transaction throughout, so skipped steps count too."""
@@ -203,7 +203,7 @@ class _Preview(Interpreter):
     def _show(self, step: Remote, place: Place) -> None:
         context = self.context(place)
         if isinstance(step, Child):
-            masks.require_unused(step.request, context)
+            rendering.require_no_masks(step.request, context)
         call = planner.prepare(self._setup, step, context)
         self._found.text_shown += len(call.text) + len(call.where)
         if self._found.text_shown > _MOST_TEXT:

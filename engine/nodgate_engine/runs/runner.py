@@ -9,7 +9,7 @@ import structlog
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import masks
+from nodgate_engine.expressions import rendering
 from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
@@ -144,7 +144,7 @@ class Runner(Interpreter):
 
     def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
         if isinstance(step, Child):  # a connector sees to this for its own calls
-            masks.require_unused(step.request, self.context(place))
+            rendering.require_no_masks(step.request, self.context(place))
         plan = planner.plan_call(self, self.setup, step, place, self.run.definition_hash)
         if plan.is_write:
             lineage.check_shown(self.tx, self.run, step.name, plan.call)
@@ -264,7 +264,7 @@ class Runner(Interpreter):
 def _brings_a_mask(operation: Operation) -> bool:
     outcome = operation.outcome
     brought = [outcome.response, outcome.error, outcome.fresh_reads]
-    return masks.MASK in dump_json(brought) and masks.holds_mask(brought)
+    return rendering.MASK in dump_json(brought) and rendering.holds_mask(brought)
 
 
 def _positions(frame: Frame) -> Iterator[int]:

@@ -22,7 +22,7 @@ from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, fingerprint
-from nodgate_engine.workflow import caller_values
+from nodgate_engine.workflow.checks import cover
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import Child, Gate, Remote
 
@@ -212,7 +212,7 @@ def _is_plain_notice(tx: Tx, setup: EngineConfig, run: Run, operation: Operation
         return False
     definition = records.definition_of(tx, run, setup.workflows)
     step = definition.by_name[operation.step]
-    return isinstance(step, Remote) and caller_values.callers_value(definition, step) is None
+    return isinstance(step, Remote) and cover.callers_value(definition, step) is None
 
 
 def _allowance(connector: str | None) -> str:

@@ -1,4 +1,4 @@
-"""A whole workflow file: its triggers, inputs, settings and steps."""
+"""A whole workflow file: its triggers, inputs, settings and steps, and its JSON Schema for editors."""
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, time
@@ -9,15 +9,17 @@ from typing import Annotated, Any, Literal, cast
 from zoneinfo import ZoneInfo
 
 from dateutil import rrule
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
+from pydantic.json_schema import models_json_schema
 
 from nodgate_engine.errors import Invalid
 from nodgate_engine.expressions import parse_path
 from nodgate_engine.messages import message
-from nodgate_engine.values import Duration, Setting
+from nodgate_engine.values import Duration, Setting, dump_json, parse_json
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.document import Location
-from nodgate_engine.workflow.steps import BaseStep, Gate, Name, OnFailure, Part, Steps
+from nodgate_engine.workflow.steps import STEP_TYPES, BaseStep, Gate, Name, OnFailure, Part, Steps
+from nodgate_engine.workflow.steps.slack import ChannelsMessage
 
 _FREQUENCIES = {"DAILY": rrule.DAILY, "WEEKLY": rrule.WEEKLY, "MONTHLY": rrule.MONTHLY}
 # Intervals count from here unless `dtstart` is given, so that a restart does not shift them. A Monday, the 1st.
@@ -27,6 +29,8 @@ _LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object")
 _LIST_FORM_COPIED = ("description", "default", "minItems", "maxItems")
 
 _MOST_COMPARED = 100
+
+_MARK = "<step>"
 
 
 class Recurrence(Setting):
@@ -221,3 +225,48 @@ def _located(at: Location, steps: Steps) -> Iterator[tuple[Location, BaseStep]]:
         yield (*at, index), step
         for suffix, block in step.blocks():
             yield from _located((*at, index, *suffix), block)
+
+
+def workflow_schema() -> dict[str, Any]:
+    steps = list(dict.fromkeys(STEP_TYPES.values()))
+    models: list[type[BaseModel]] = [Definition, *steps]
+    definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
+    for model in steps:
+        properties = definitions[model.__name__]["properties"]
+        properties["type"] = {"enum": [name for name, each in STEP_TYPES.items() if each is model]}
+        if not model.has_steps:
+            properties["foreach"] = {"type": ["string", "array"]}
+    _allow_other_spellings(definitions[ChannelsMessage.__name__], ChannelsMessage)
+    definitions["Step"] = {
+        "type": "object",
+        "required": ["name", "type"],
+        "properties": {"type": {"enum": sorted(STEP_TYPES)}},
+        "allOf": [
+            {"if": {"properties": {"type": {"const": name}}}, "then": {"$ref": f"#/$defs/{model.__name__}"}}
+            for name, model in sorted(STEP_TYPES.items())
+        ],
+    }
+    root = definitions.pop("Definition")
+    schema: dict[str, Any] = parse_json(dump_json(_linked(root | {"$defs": definitions})))
+    return schema
+
+
+def _allow_other_spellings(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Pydantic describes only the first spelling of a required key."""
+    for field in model.model_fields.values():
+        if isinstance(field.validation_alias, AliasChoices):
+            names = field.validation_alias.choices
+            schema["properties"] |= dict.fromkeys(names, schema["properties"][names[0]])
+            schema["required"].remove(names[0])
+            schema["oneOf"] = [{"required": [name]} for name in names]
+
+
+def _linked(node: Any) -> Any:
+    """Steps are told apart by our own code, so pydantic knows only a mark for them."""
+    if isinstance(node, list):
+        return [_linked(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return (
+        {"$ref": "#/$defs/Step"} if node.get("const") == _MARK else {key: _linked(item) for key, item in node.items()}
+    )

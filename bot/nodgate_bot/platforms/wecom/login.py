@@ -9,7 +9,6 @@ from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.console.auth.oauth_state import OAuthAttempt
 from nodgate_bot.platforms.spec import LoginLink
 from nodgate_bot.platforms.wecom.client import Refused
-from nodgate_bot.platforms.wecom.platform import WeCom
 from nodgate_bot.platforms.wecom.settings import WECOM_ID, WeComLoginSettings, WeComSettings
 from nodgate_engine.messages import message
 from nodgate_engine.people import Address

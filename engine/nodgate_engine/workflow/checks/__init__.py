@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nodgate_engine.workflow.checks import calls, cover, paths, structure
+from nodgate_engine.workflow.checks import cover, paths, steps
 from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.document import Fault, first_faults
 
@@ -16,12 +16,12 @@ def faults(review: Review) -> Iterator[Fault]:
         yield review.error(("steps",), f"there are more than {MAX_STEPS:,} steps; split the workflow")
         return
     checks = (
-        structure.faults,
-        paths.faults,
-        calls.faults,
-        cover.faults,
-        calls.outcome_faults,
-        structure.gate_faults,
-        structure.secret_faults,
+        steps.structure_faults,
+        paths.path_faults,
+        steps.call_faults,
+        cover.cover_faults,
+        steps.outcome_faults,
+        steps.gate_faults,
+        steps.secret_faults,
     )
     yield from first_faults(fault for check in checks for fault in check(review))

@@ -9,8 +9,15 @@ from functools import reduce
 from typing import Any
 
 from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ
-from nodgate_engine.expressions import ExpressionError, Pending, evaluate_partial, render, render_partial
-from nodgate_engine.workflow import caller_values
+from nodgate_engine.expressions import (
+    ExpressionError,
+    Path,
+    Pending,
+    evaluate_partial,
+    render,
+    render_partial,
+    template_reads,
+)
 from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Fault, Location
@@ -20,7 +27,9 @@ from nodgate_engine.workflow.steps import (
     Child,
     Claim,
     Condition,
+    DataSet,
     Fail,
+    Foreach,
     Gate,
     If,
     Loop,
@@ -42,6 +51,13 @@ _TIMED_OUT = {
     "error": {"type": "TimeoutError", "message": Pending("message")},
     "output": {"approved": False, "response": {"approved": False}, "respondedBy": "system", "channel": "timeout"},
 }
+
+_NOT_THE_CALLERS: tuple[Path, ...] = (
+    *((name,) for name in ("consts", "workflow", "execution", "event", "parent", "context", "kibanaUrl", "now")),
+    *(("while",), ("foreach", "index"), ("foreach", "total"), ("error", "type")),
+    *(("item",), ("index",)),  # their step reads the list itself
+)
+_SET_BY_THE_GATEWAY = ("approved", "respondedBy", "respondedAt", "channel")
 
 
 @dataclass(frozen=True)
@@ -93,7 +109,7 @@ class _Write:
         return replace(self, cover=self.cover.under(outer))
 
 
-def faults(review: Review) -> Iterator[Fault]:
+def cover_faults(review: Review) -> Iterator[Fault]:
     family = _Family(review)
     for write in family.writes(review.workflow_id, ()):
         if not family.is_met(write) and not family.is_left_to_a_caller(write, by_name=True):
@@ -314,7 +330,7 @@ class _Family:
             yield from self._through(step.connector_id, at, step.name, cover)
         elif cover.has_gap and APP_CONNECTOR not in self._around.unapproved_writes:
             with suppress(ExpressionError):  # reported where the template is
-                if value := caller_values.callers_value(definition, step):
+                if value := callers_value(definition, step):
                     yield _Write(at, step.name, APP_CONNECTOR, cover, callers_value=value)
 
     def _through(self, connector: str | None, at: Location, name: str, cover: Cover) -> Iterator[_Write]:
@@ -356,3 +372,50 @@ def _steps_read(step: BaseStep) -> set[str]:
 
 def _any_of(covers: Iterable[Cover]) -> Cover:
     return reduce(Cover.__or__, covers)
+
+
+def callers_value(definition: Definition, notice: Remote) -> str | None:
+    """A path in the notice's text or address whose value a caller can choose, directly or through other steps."""
+    traced: set[str] = set()
+    for path in sorted(template_reads([notice.connector_id, notice.request]), key=str):
+        if _leads_to_caller(definition, notice, path, traced):
+            return ".".join(map(str, path))
+    return None
+
+
+def _leads_to_caller(definition: Definition, reader: BaseStep, path: Path, traced: set[str]) -> bool:
+    waiting = [(reader, path)]
+    while waiting:
+        sources = _sources(definition, *waiting.pop())
+        if sources is None:
+            return True
+        for source in (source for source in sources if source.name not in traced):
+            traced.add(source.name)
+            waiting += [(source, read) for _, value in source.templates() for read in template_reads(value)]
+    return False
+
+
+def _sources(definition: Definition, reader: BaseStep, path: Path) -> Iterable[BaseStep] | None:
+    """The steps that give a path its value. None if it is the caller's, or cannot be traced."""
+    steps = definition.by_name
+    if any(path[: len(start)] == start for start in _NOT_THE_CALLERS):
+        return ()
+    match path:
+        case ("variables", str(key), *_):
+            return (step for step in steps.values() if isinstance(step, DataSet) and key in step.with_)
+        case ("foreach", *_):
+            return _loops_around(definition, reader)
+        case ("steps", str(name), "output", field) if isinstance(steps.get(name), Gate):
+            return () if field in _SET_BY_THE_GATEWAY else steps[name].family
+        case ("steps", str(name), *_) if name in steps:
+            return steps[name].family
+    return None
+
+
+def _loops_around(definition: Definition, reader: BaseStep) -> Iterator[BaseStep]:
+    shared = definition.settings.on_failure.fallback if definition.settings.on_failure else ()
+    # The fallback that all steps share can run inside any loop.
+    anywhere = any(member is reader for step in shared for member in step.family)
+    for step in definition.by_name.values():
+        if isinstance(step, Foreach | Parallel) and (anywhere or any(member is reader for member in step.family)):
+            yield step

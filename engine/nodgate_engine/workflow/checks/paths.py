@@ -21,7 +21,7 @@ _ROOTS = (
 _LOOP_NAMES = {"foreach": (Foreach, Parallel), "while": (While,)}
 
 
-def faults(review: Review) -> Iterator[Fault]:
+def path_faults(review: Review) -> Iterator[Fault]:
     definition = review.definition
     yield from _expression(review, ("inputs",), template_reads, definition.input_schema)
     if concurrency := definition.settings.concurrency:

@@ -17,6 +17,7 @@ from nodgate_engine.workflow.steps.flow import (
     MAX_ITERATIONS,
     Fail,
     Foreach,
+    Gate,
     Group,
     If,
     Loop,
@@ -25,9 +26,10 @@ from nodgate_engine.workflow.steps.flow import (
     Parallel,
     Switch,
     Wait,
+    WaitForApproval,
+    WaitForInput,
     While,
 )
-from nodgate_engine.workflow.steps.gates import Gate, WaitForApproval, WaitForInput
 
 __all__ = [
     "MAX_ITERATIONS",

@@ -6,20 +6,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 
+from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions import filters, strict
 from nodgate_engine.expressions.dates import current_moment, iso_text
-from nodgate_engine.expressions.errors import ExpressionError, excerpt
-from nodgate_engine.expressions.limits import MAX_LOOP_TURNS, Budget, byte_length, check_size
+from nodgate_engine.expressions.limits import MAX_LOOP_TURNS, Budget, byte_length, check_size, excerpt
 from nodgate_engine.expressions.paths import Path, property_of
-from nodgate_engine.expressions.pending import NotYetKnown, Pending, Piece, all_of, any_of, known, negate
 from nodgate_engine.expressions.strict import NamedValue, StrictChecks
 from nodgate_engine.expressions.values import (
     COMPARISONS,
     ORDERINGS,
     UNDEFINED,
+    NotYetKnown,
+    Pending,
+    Piece,
     Special,
+    all_of,
+    any_of,
     describe,
     is_truthy,
+    known,
+    negate,
     plain,
     to_integer,
     to_text,

@@ -1,4 +1,8 @@
-"""Parses a template: its expressions by hand, and its tags through python-liquid."""
+"""Parses a Liquid template: its expressions by hand, and its tags through python-liquid.
+
+python-liquid splits a template into tags and nests its blocks. Its expressions follow Ruby and its renderer
+writes flat text, so the tags registered here build nodes that follow JavaScript and print pieces.
+"""
 
 import difflib
 import inspect
@@ -17,12 +21,18 @@ from liquid.stream import TokenStream
 from liquid.tag import Tag
 from liquid.token import TOKEN_CONTENT, TOKEN_EXPRESSION, TOKEN_ILLEGAL, TOKEN_OUTPUT, TOKEN_TAG, Token
 
+from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions import filters
-from nodgate_engine.expressions.errors import ExpressionError, excerpt
-from nodgate_engine.expressions.limits import MAX_NESTING, byte_length, cached_parser, check_nesting, check_size
+from nodgate_engine.expressions.limits import (
+    MAX_NESTING,
+    byte_length,
+    cached_parser,
+    check_nesting,
+    check_size,
+    excerpt,
+)
 from nodgate_engine.expressions.paths import as_segment
-from nodgate_engine.expressions.pending import Piece
-from nodgate_engine.expressions.templates.statements import (
+from nodgate_engine.expressions.statements import (
     Assign,
     Block,
     Branch,
@@ -38,7 +48,7 @@ from nodgate_engine.expressions.templates.statements import (
     Text,
     When,
 )
-from nodgate_engine.expressions.templates.terms import (
+from nodgate_engine.expressions.terms import (
     Chain,
     Comparison,
     Constant,
@@ -50,7 +60,7 @@ from nodgate_engine.expressions.templates.terms import (
     Term,
     Variable,
 )
-from nodgate_engine.expressions.values import Special, tidy
+from nodgate_engine.expressions.values import Piece, Special, tidy
 
 _WORD = r"(?:[\w?-]|[^\x00-\x7f\s])"
 NAME = re.compile(rf"{_WORD}+")

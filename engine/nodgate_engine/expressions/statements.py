@@ -5,12 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from nodgate_engine.expressions.errors import ExpressionError
+from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions.limits import check_size
 from nodgate_engine.expressions.paths import Path
-from nodgate_engine.expressions.pending import NotYetKnown, Pending, Piece, any_of, known, negate, slot, text_or_pending
-from nodgate_engine.expressions.templates.terms import Frame, Pipeline, Term, compare, in_doubt
-from nodgate_engine.expressions.values import UNDEFINED, describe, plain, to_integer, to_text
+from nodgate_engine.expressions.terms import Frame, Pipeline, Term, compare, in_doubt
+from nodgate_engine.expressions.values import (
+    UNDEFINED,
+    NotYetKnown,
+    Pending,
+    Piece,
+    any_of,
+    describe,
+    known,
+    negate,
+    plain,
+    slot,
+    text_or_pending,
+    to_integer,
+    to_text,
+)
 
 Block = tuple["Statement", ...]
 
