@@ -21,11 +21,11 @@ from tests.upgrades import scene
 FOLDERS = sorted(scene.RELEASED.glob("*"))
 
 
-async def lay_down(folder, rig):
-    """The database as that release left it. PostgreSQL gets the same rows in that release's own schema."""
+async def lay_down(folder, rig, edits=""):
+    """The database as that release left it, after any SQL in `edits`. PostgreSQL gets the same rows and schema."""
     file = rig.folder / "nodgate.db"
     with closing(sqlite3.connect(file)) as database:
-        database.executescript((folder / "database.sql").read_text(encoding="utf-8"))
+        database.executescript((folder / "database.sql").read_text(encoding="utf-8") + edits)
     if rig.database.startswith("sqlite"):
         return
 
