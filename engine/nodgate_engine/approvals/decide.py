@@ -1,4 +1,8 @@
-"""Where a vote is checked and counted, whichever way it came."""
+"""Where a vote is checked and counted, whether it came from chat, the console, the API or an outside system.
+
+`decide` runs the checks of `VoteCheck` in order: the token or signature, the voter, then the answer.
+`count_vote` counts a vote that has passed them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,11 +11,11 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, delete, text
 
 from nodgate_engine.approvals import deliveries, external_resume, lifecycle, redaction, requests, tokens
-from nodgate_engine.approvals.approvers import DenialReason, Entitlement, accounts_are_active, votes_needed
+from nodgate_engine.approvals.approvers import Approvers, DenialReason, Entitlement, accounts_are_active, votes_needed
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
-from nodgate_engine.approvals.tokens import Token
+from nodgate_engine.approvals.tokens import Token, TokenStatus
 from nodgate_engine.cards import NOTE_FIELDS, Card, Question
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Unavailable
@@ -25,38 +29,29 @@ from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
 
 AssertionRefusal = Literal["replayed", "untrusted-system", "unknown-actor", "wrong-fingerprint", "not-an-approval"]
-
 VoteCode = (
     DenialReason
     | AssertionRefusal
     | Literal[
-        "decided",
-        "counted",
-        "edited",
-        "entitled",
-        "stale",
+        "decided",  # the vote closed the request
+        "counted",  # and more votes are needed
+        "edited",  # a new request takes this one's place
+        "entitled",  # they may answer, and have not yet
+        "stale",  # the token is too old, so they must confirm with a fresh one
         "invalid-answer",
         "bad-token",
-        "wrong-card",
-        "switched-off",
-        "chat-sign-in",
-        "sign-in-again",
+        "wrong-card",  # it was sent to someone else, or on another platform
+        "switched-off",  # external resume is off
+        "chat-sign-in",  # and they signed in to the console through a chat account
+        "sign-in-again",  # the policy has `signed_in_within`
         "closed",
-        "changed",
-        "ineligible",
+        "changed",  # the policy has changed, or earlier votes are void
+        "ineligible",  # an account of theirs is not active
         "directory-down",
-        "behind",
+        "behind",  # this replica lacks the newest rules
     ]
 )
 NextStep = Literal["done", "open-form", "confirm", "refused"]
-
-SIGNATURE_MAX_AGE = 300.0
-"""Of a signature, in seconds."""
-# Far longer than a signature lives, as replicas' clocks may differ.
-_NONCES_KEPT = 3600.0
-
-_SPEND = text("INSERT INTO nonces (system, nonce, used_at) VALUES (:system, :nonce, :now) ON CONFLICT DO NOTHING")
-_SWEEP = delete(nonces).where(nonces.c.used_at < bindparam("before"))
 _NEXT_STEPS: dict[VoteCode, NextStep] = {
     "decided": "done",
     "counted": "done",
@@ -69,7 +64,7 @@ _NEXT_STEPS: dict[VoteCode, NextStep] = {
 
 @dataclass(frozen=True)
 class Signed:
-    """What the system's signature binds its answer to."""
+    """What an outside system's signature binds its answer to."""
 
     nonce: str
     fingerprint: str
@@ -92,6 +87,7 @@ class VoteResult:
     card: Card | None = None
     """The request as it now stands, with fresh tokens if it is still open."""
     problems: Mapping[str, str] = field(default_factory=dict)
+    """For `invalid-answer`, what is wrong with each field."""
     repeated: bool = False
     """The same tap was counted before, and is answered as it was then."""
     account: str = ""
@@ -107,9 +103,44 @@ class VoteResult:
         return _NEXT_STEPS.get(self.code, "refused")
 
 
+def decide(check: "VoteCheck") -> VoteResult:
+    """Check one attempt to vote, and count it if it passes. The edge has already verified who the actor is."""
+    checked = check.check_all()
+    if isinstance(checked, Vote):
+        return check.result(count_vote(check.tx, check.rules, check.request, checked))
+    if checked.code == "changed":
+        # Its votes would be void before they were acted on, so ask again at once.
+        changes = lifecycle.outdated(check.tx, check.rules, check.request)
+        lifecycle.supersede(check.tx, check.rules, check.request, changes)
+        return check.result("changed")
+    return checked
+
+
+def count_vote(tx: Tx, rules: Rules, request: Request, vote: Vote) -> Literal["decided", "counted"]:
+    """Store a vote. One no rejects the request, and the last yes that the last stage needs approves it."""
+    policy = rules.policies[request.policy]
+    ballot = request.ballot
+    completes_stage = votes_needed(policy, ballot, ballot.stage) <= 1
+
+    if not vote.approved:
+        lifecycle.close(tx, rules, request, "rejected", vote)
+        return "decided"
+    if completes_stage and policy.is_last_stage(ballot.stage):
+        lifecycle.close(tx, rules, request, "approved", vote)
+        return "decided"
+
+    if completes_stage:
+        ballot.begin_next_stage(tx.now)
+        queue.enqueue(tx, lifecycle.TIMER_JOB, request.id)  # which asks the new stage's approvers
+    requests.save_if_unchanged(tx, request, "pending", vote)
+    tx.audit("request.voted", request.run_id, **requests.vote_audit_details(rules, request, vote))
+    deliveries.redraw(tx, request.id)
+    return "counted"
+
+
 @dataclass
 class VoteCheck:
-    """One attempt on one request, inside the transaction that holds the run's lock. A refusal changes nothing."""
+    """The checks on one attempt to vote, inside the transaction that holds the run's lock."""
 
     tx: Tx
     rules: Rules
@@ -118,125 +149,141 @@ class VoteCheck:
     request: Request
     attempt: VoteAttempt
     delivery: Delivery | None = None
+    """The one that was tapped, once its token has been checked."""
 
-    def decide(self) -> VoteResult:
-        actor, token = self.attempt.actor, self.attempt.token
+    def check_all(self) -> Vote | VoteResult:
+        """The vote to count or, if there is none, what to tell the actor. It leaves the request as it is."""
+        actor = self.attempt.actor
         person = self.rules.identify(actor.principal)
-        if ruling := self._check_assertion():
-            return ruling
-        freshness = self._check_token(token) if actor.in_chat else "fresh"
+
+        if actor.asserted and (refusal := self._check_assertion(actor.asserted)):
+            return VoteResult(refusal)
+        freshness = self._check_token() if actor.in_chat else "fresh"
         if freshness == "forged":
             return VoteResult("bad-token")
-        if token and any(vote.who == person.key and vote.nonce == token.nonce for vote in self.request.ballot.votes):
-            return self._as_before()
-        seat = self.check_may_vote(person, approving=self._approves())
-        if not isinstance(seat, Entitlement):
-            return VoteResult(seat) if seat == "wrong-card" else self.rule(seat)
-        if freshness == "stale":
-            return self.rule("stale")
-        if self._only_asks():
-            return self.rule("entitled")
-        return self._vote(person, seat)
+        if self._was_counted_before(person):
+            return self.result("counted" if self.request.state == "pending" else "decided", repeated=True)
 
-    def rule(self, code: VoteCode, **details: Any) -> VoteResult:
-        if code == "unlinked":
-            voters = lifecycle.approvers_of(self.tx, self.rules, self.request, self.lookups)
-            details["account"] = voters.unlinked_account(self.rules.identify(self.attempt.actor.principal))
-        return VoteResult(
-            code, deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now), **details
-        )
+        entitlement = self.check_may_vote(person, approving=self._is_approving())
+        if entitlement == "wrong-card":
+            return VoteResult("wrong-card")  # without the card, which is someone else's
+        if not isinstance(entitlement, Entitlement):
+            return self.result(entitlement)
+        if freshness == "stale":
+            return self.result("stale")
+        if self._only_opens_form():
+            return self.result("entitled")
+        return self._check_answer(person, entitlement)
 
     def check_may_vote(self, person: Person, *, approving: bool = True) -> Entitlement | VoteCode:
-        actor, request = self.attempt.actor, self.request
-        if self.delivery and not _meant_for(self.delivery, actor, person):
+        """The right by which this person may vote now, or why they may not."""
+        actor = self.attempt.actor
+        request = self.request
+        if self.delivery and not _is_meant_for(self.delivery, actor, person):
             return "wrong-card"
         if request.state != "pending" or self.tx.now >= request.expires_at:
             return "closed"
-        if (actor.chat_account or actor.asserted) and (refusal := self._chat_bar()):
+        if refusal := self._check_external_resume():
             return refusal
         if lifecycle.outdated(self.tx, self.rules, request):
             return "changed"
         try:
-            voters = lifecycle.approvers_of(self.tx, self.rules, request, self.lookups)
-            seat = voters.seat_for(person) if approving else voters.seat_to_reject(person)
-            if isinstance(seat, Entitlement) and not accounts_are_active(self.rules, actor, self.lookups):
+            approvers = self._approvers()
+            entitlement = approvers.may_approve(person) if approving else approvers.may_reject(person)
+            if not isinstance(entitlement, Entitlement):
+                return entitlement
+            if not accounts_are_active(self.rules, actor, self.lookups):
                 return "ineligible"
         except Unavailable:
             return "directory-down"
-        within = self.rules.policies[request.policy].signed_in_within
-        if isinstance(seat, Entitlement) and within and self.tx.now - (actor.signed_in_at or 0) > within:
+        if self.rules.policies[request.policy].needs_new_sign_in(actor, self.tx.now):
             return "sign-in-again"
-        return seat
+        return entitlement
 
-    def _only_asks(self) -> bool:
+    def result(self, code: VoteCode, **details: Any) -> VoteResult:
+        """A result with the card as it now stands."""
+        if code == "unlinked":
+            person = self.rules.identify(self.attempt.actor.principal)
+            details["account"] = self._approvers().unlinked_account(person)
+        card = deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now)
+        return VoteResult(code, card, **details)
+
+    rule = result
+
+    def _check_token(self) -> TokenStatus:
         token = self.attempt.token
-        return token is not None and token.choice == "respond" and self.attempt.answer is None
-
-    def _approves(self) -> bool:
-        """False for a no, and for opening a form in which they could say no."""
-        token, answer = self.attempt.token, self.attempt.answer or {}
-        if token and token.choice != "respond":
-            return token.choice == "approve"
-        return not (self.request.question.is_approval and (self._only_asks() or answer.get("approved") is False))
-
-    def _chat_bar(self) -> VoteCode | None:
-        actor, policy = self.attempt.actor, self.request.policy
-        if not (actor.in_chat or actor.asserted):
-            return "chat-sign-in" if external_resume.distrusts(self.tx, self.rules, actor, policy) else None
-        self.rules = external_resume.in_force(self.tx, self.rules)  # so that the card drawn in answer has no buttons
-        return None if self.rules.chat_decides(policy) else "switched-off"
-
-    def _as_before(self) -> VoteResult:
-        return self.rule("counted" if self.request.state == "pending" else "decided", repeated=True)
-
-    def _check_assertion(self) -> VoteResult | None:
-        assertion, signed = self.attempt.actor.asserted, self.attempt.signed
-        if assertion is None:
-            return None
-        if signed is None:
-            return VoteResult("bad-token")
-        if objection := check_assertion(self.tx, self.rules, self.request, assertion, signed):
-            return VoteResult(objection)
-        approved = (self.attempt.answer or {}).get("approved")
-        repeated = any(repeats(vote, assertion, approved) for vote in self.request.ballot.votes)
-        return self._as_before() if repeated else None
-
-    def _check_token(self, token: Token | None) -> str:
-        self.delivery = deliveries.load(self.tx, token.delivery_id) if token else None
-        if token is None or self.delivery is None or self.delivery.request_id != self.request.id:
+        if token is None:
+            return "forged"
+        self.delivery = deliveries.load(self.tx, token.delivery_id)
+        if self.delivery is None or self.delivery.request_id != self.request.id:
             return "forged"
         return tokens.verify(self.keys, token, self.request, self.tx.now, self.rules.token_ttl)
 
-    def _vote(self, person: Person, seat: Entitlement) -> VoteResult:
-        token, question = self.attempt.token, self.request.question
-        given = dict(self.attempt.answer or {})
-        if token and token.choice != "respond":
-            given["approved"] = token.choice == "approve"
+    def _check_assertion(self, assertion: Assertion) -> VoteCode | None:
+        """Why an outside system's word cannot be taken as a person's vote, if it cannot."""
+        signed = self.attempt.signed
+        if signed is None:
+            return "bad-token"
+        # Spent whatever follows, or an answer that is refused now could be played again later.
+        if not _spend_nonce(self.tx, assertion.system, signed.nonce):
+            return "replayed"
+        policy = self.rules.policies.get(self.request.policy)
+        if policy is None or assertion.system not in policy.systems:
+            return "untrusted-system"
+        if signed.fingerprint != self.request.fingerprint:
+            return "wrong-fingerprint"
+        if self.rules.person_behind(assertion.system, assertion.account) is None:
+            return "unknown-actor"
+        if not self.request.question.is_approval:
+            return "not-an-approval"
+        return None
+
+    def _was_counted_before(self, person: Person) -> bool:
+        """Whether this is the same tap, or the same answer from an outside system, sent once more."""
+        votes = self.request.ballot.votes
+        if assertion := self.attempt.actor.asserted:
+            approved = self._given().get("approved")
+            return any(vote.actor.asserted == assertion and vote.approved is approved for vote in votes)
+        token = self.attempt.token
+        return token is not None and any(vote.who == person.key and vote.nonce == token.nonce for vote in votes)
+
+    def _check_external_resume(self) -> VoteCode | None:
+        actor = self.attempt.actor
+        policy = self.request.policy
+        if actor.in_chat or actor.asserted:
+            self.rules = external_resume.in_force(self.tx, self.rules)  # so that the card in answer has no buttons
+            return None if self.rules.chat_decides(policy) else "switched-off"
+        return "chat-sign-in" if external_resume.distrusts(self.tx, self.rules, actor, policy) else None
+
+    def _check_answer(self, person: Person, entitlement: Entitlement) -> Vote | VoteResult:
+        question = self.request.question
+        given = self._given()
         answer, problems = _read_answer(question, given, self.request.ballot.votes)
-        if problems := redaction.problems(self.rules, given) or problems:
-            return self.rule("invalid-answer", problems=problems)
-        approved = not question.is_approval or answer["approved"] is True
-        note = next((answer[name] for name in (*NOTE_FIELDS, *question.fields) if _is_note(answer.get(name))), "")
+        problems = redaction.problems(self.rules, given) or problems
+        if problems:
+            return self.result("invalid-answer", problems=problems)
         vote = Vote(
             actor=self.attempt.actor,
             who=person.key,
             name=person.name,
-            seat=seat.holder.key,
-            basis=seat.basis,
+            seat=entitlement.holder.key,
+            basis=entitlement.basis,
             stage=self.request.ballot.stage,
-            approved=approved,
+            approved=not question.is_approval or answer["approved"] is True,
             answer=answer,
-            note=note,
-            nonce=token.nonce if token else None,
+            note=_note_in(question, answer),
+            nonce=self.attempt.token.nonce if self.attempt.token else None,
             at=self.tx.now,
         )
-        return self.rule((self._later_stage_bar(vote) if approved else None) or self._count(vote))
+        if vote.approved and (refusal := self._check_later_stages(vote)):
+            return self.result(refusal)
+        return vote
 
-    def _later_stage_bar(self, vote: Vote) -> VoteCode | None:
-        """One person has one vote, so a stage that cannot do without them must keep it."""
+    def _check_later_stages(self, vote: Vote) -> VoteCode | None:
+        """Each person votes once. If Ann is the only finance approver, she cannot approve an earlier stage too."""
         ballot = self.request.ballot
-        before = lifecycle.approvers_of(self.tx, self.rules, self.request, self.lookups)
-        if ballot.stage == len(before.policy.all_stages) - 1:
+        before = self._approvers()
+        if before.policy.is_last_stage(ballot.stage):
             return None
         after = replace(before, ballot=ballot.model_copy(update={"votes": [*ballot.votes, vote]}))
         try:
@@ -244,44 +291,51 @@ class VoteCheck:
         except Unavailable:
             return "directory-down"
 
-    def _count(self, vote: Vote) -> VoteCode:
-        tx, request, ballot = self.tx, self.request, self.request.ballot
-        policy = self.rules.policies[request.policy]
-        stage_met = votes_needed(policy, ballot, ballot.stage) <= 1
-        if not vote.approved or (stage_met and ballot.stage == len(policy.all_stages) - 1):
-            lifecycle.close(tx, self.rules, request, "approved" if vote.approved else "rejected", vote)
-            return "decided"
-        if stage_met:
-            ballot.stage, ballot.stage_began_at = ballot.stage + 1, tx.now
-            ballot.asked, ballot.escalated, ballot.reminded_at = False, False, None
-            queue.enqueue(tx, lifecycle.TIMER_JOB, request.id)
-        requests.save_if_unchanged(tx, request, "pending", vote)
-        tx.audit("request.voted", request.run_id, **requests.vote_audit_details(self.rules, request, vote))
-        deliveries.redraw(tx, request.id)
-        return "counted"
+    def _given(self) -> dict[str, Any]:
+        """The values that were sent. An Approve or Reject button overrules the form."""
+        token = self.attempt.token
+        given = dict(self.attempt.answer or {})
+        if token and token.choice != "respond":
+            given["approved"] = token.choice == "approve"
+        return given
+
+    def _only_opens_form(self) -> bool:
+        token = self.attempt.token
+        return token is not None and token.choice == "respond" and self.attempt.answer is None
+
+    def _is_approving(self) -> bool:
+        """False for a no, and for opening a form in which they could say no."""
+        if not self.request.question.is_approval:
+            return True
+        return not self._only_opens_form() and self._given().get("approved") is not False
+
+    def _approvers(self) -> Approvers:
+        return lifecycle.approvers_of(self.tx, self.rules, self.request, self.lookups)
 
 
-def decide(hearing: VoteCheck) -> VoteResult:
-    """Token, actor, policy, then the conditional update. The edge has already verified the platform's signature."""
-    ruling = hearing.decide()
-    if ruling.code == "changed":
-        # Its votes would be void before they were acted on, so ask again at once.
-        changes = lifecycle.outdated(hearing.tx, hearing.rules, hearing.request)
-        lifecycle.supersede(hearing.tx, hearing.rules, hearing.request, changes)
-        return hearing.rule("changed")
-    return ruling
+def _is_meant_for(delivery: Delivery, actor: Actor, person: Person) -> bool:
+    if platform_of(delivery.address) != actor.via:
+        return False
+    return not delivery.personal or delivery.address.casefold() in person.spellings
 
 
 def _read_answer(
     question: Question, given: dict[str, Any], votes: Sequence[Vote]
 ) -> tuple[dict[str, Any], Mapping[str, str]]:
+    """The answer with its defaults filled in, and what is wrong with each of its fields."""
     form = question.form
     if question.is_approval and not isinstance(given.get("approved"), bool):
         return given, {"approved": message("must be true or false")}
-    if question.is_approval and not given["approved"]:
-        form, votes = {key: value for key, value in form.items() if key != "required"}, ()  # a no needs no form
+
+    is_a_no = question.is_approval and not given["approved"]
+    if is_a_no:  # which needs no form filled in
+        form = {key: value for key, value in form.items() if key != "required"}
+    if is_a_no or not votes:
+        answer = schemas.defaults(form) | given
+        return answer, schemas.problems(form, answer)
+
     # The first approver's values stand, or the last one could choose them alone.
-    agreed = question.terms(votes[0].answer) if votes else {}
+    agreed = question.terms(votes[0].answer)
     answer = schemas.defaults(form) | agreed | given
     disputed = {
         name: message(
@@ -290,51 +344,43 @@ def _read_answer(
             value=dump_json(agreed.get(name))[:100],
         )
         for name, value in question.terms(answer).items()
-        if votes and dump_json(value) != dump_json(agreed.get(name))
+        if dump_json(value) != dump_json(agreed.get(name))
     }
     return answer, disputed or schemas.problems(form, answer)
 
 
-def _meant_for(delivery: Delivery, actor: Actor, person: Person) -> bool:
-    if platform_of(delivery.address) != actor.via:
-        return False
-    return not delivery.personal or delivery.address.casefold() in person.spellings
+def _note_in(question: Question, answer: dict[str, Any]) -> str:
+    """The first text that was filled in, a field named like a note before any other."""
+    values = (answer.get(name) for name in (*NOTE_FIELDS, *question.fields))
+    return next((value for value in values if isinstance(value, str) and value), "")
 
 
-def _is_note(value: object) -> bool:
-    return isinstance(value, str) and bool(value)
+# Outside systems, whose signed word stands for a person's vote
+
+SIGNATURE_MAX_AGE = 300.0
+"""In seconds."""
+_NONCES_KEPT = 3600.0
+"""Far longer than a signature lives, as replicas' clocks may differ."""
+
+_SPEND = text("INSERT INTO nonces (system, nonce, used_at) VALUES (:system, :nonce, :now) ON CONFLICT DO NOTHING")
+_SWEEP = delete(nonces).where(nonces.c.used_at < bindparam("before"))
 
 
 def asserted_actor(rules: Rules, assertion: Assertion, algorithm: str) -> Actor:
-    principal = rules.person_behind(assertion.system, assertion.account) or f"outside:{assertion.system}"
-    credential = f"asserted by {assertion.system} ({algorithm})"
-    return Actor(principal=principal, via="system", credential=credential, asserted=assertion)
+    """The actor of an answer whose signature has been verified."""
+    person = rules.person_behind(assertion.system, assertion.account) or f"outside:{assertion.system}"
+    return Actor.from_system(person, f"asserted by {assertion.system} ({algorithm})", assertion)
 
 
 def systems_that_may_answer(tx: Tx, rules: Rules, request: Request) -> tuple[str, ...]:
-    """Those whose answer could count now."""
+    """The outside systems whose answer to this request could count now."""
     policy = rules.policies.get(request.policy)
     if not (policy and policy.systems and request.state == "pending" and request.question.is_approval):
         return ()
     return policy.systems if external_resume.in_force(tx, rules).chat_decides(request.policy) else ()
 
 
-def check_assertion(
-    tx: Tx, rules: Rules, request: Request, assertion: Assertion, signed: Signed
-) -> AssertionRefusal | None:
-    """Spends the nonce whatever follows, or an answer that is refused now could be played again later."""
+def _spend_nonce(tx: Tx, system: str, nonce: str) -> bool:
+    """False if it has been spent before."""
     tx.execute(_SWEEP, before=tx.now - _NONCES_KEPT)
-    if not tx.changes(_SPEND, system=assertion.system, nonce=signed.nonce, now=tx.now):
-        return "replayed"
-    policy = rules.policies.get(request.policy)
-    if policy is None or assertion.system not in policy.systems:
-        return "untrusted-system"
-    if signed.fingerprint != request.fingerprint:
-        return "wrong-fingerprint"
-    if rules.person_behind(assertion.system, assertion.account) is None:
-        return "unknown-actor"
-    return None if request.question.is_approval else "not-an-approval"
-
-
-def repeats(vote: Vote, assertion: Assertion, approved: object) -> bool:
-    return vote.actor.asserted == assertion and vote.approved is approved
+    return tx.changes(_SPEND, system=system, nonce=nonce, now=tx.now) == 1

@@ -1,4 +1,4 @@
-"""One person lends their vote to another, until a set time."""
+"""One person delegates their vote to another, until a set time."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -29,6 +29,7 @@ class Delegation(Record):
 
 
 def active(tx: Tx, policy: str | None = None) -> list[Delegation]:
+    """The delegations in force, or those that cover one policy. One without a genuine seal counts for nothing."""
     found = (
         Delegation.model_validate(row)
         for row in tx.rows(_ACTIVE, now=tx.now)
@@ -46,7 +47,8 @@ def grant(
     seconds: float,
     policies: Sequence[str] = (),
 ) -> Delegation:
-    _check_right(rules, actor, grantor)
+    """Let `delegate` vote for `grantor`, under these policies or all. It replaces any earlier one between them."""
+    _require_grantor(rules, actor, grantor)
     for name in (grantor, delegate):
         if name not in rules.people:
             raise Invalid(message("`{name}` is not under `people`; both sides of a delegation must be", name=name))
@@ -75,25 +77,27 @@ def grant(
 
 
 def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
+    """End a delegation now. Its grantor may, and so may an admin in the console."""
     found = next((each for each in active(tx) if each.id == delegation_id), None)
     if found is None:
         raise NotFound(message("there is no delegation {delegation} in force", delegation=delegation_id))
-    if not (actor.via == "console" and rules.identify(actor.principal).is_among(ADMINS)):
-        _check_right(rules, actor, found.grantor)
+    is_admin_in_console = actor.kind == "console" and rules.identify(actor.principal).is_among(ADMINS)
+    if not is_admin_in_console:
+        _require_grantor(rules, actor, found.grantor)
     same_pair = (delegations.c.grantor == found.grantor) & (delegations.c.delegate == found.delegate)
     tx.execute(update(delegations).where(same_pair, delegations.c.ends_at > tx.now).values(ends_at=tx.now))
     tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)
 
 
 def end_those_made_through_chat(tx: Tx, policies: Collection[str] | None = None) -> None:
-    """Whoever stole a chat account could have lent its vote. With `policies`, only those that cover one of them."""
+    """Whoever stole a chat account could have made these. With `policies`, only those that cover one of them."""
     for row in tx.rows(_ACTIVE.where(delegations.c.through_chat), now=tx.now):
         if policies is None or not row["policies"] or not set(policies).isdisjoint(row["policies"]):
             end(tx, row, reason="external resume is off")
 
 
 def end(tx: Tx, row: dict[str, Any], **why: Any) -> None:
-    """Checks nobody's right to. `why` goes into the audit entry."""
+    """End the delegation of this row, checking nobody's right to. `why` goes into the audit entry."""
     tx.execute(update(delegations).where(delegations.c.id == row["id"]).values(ends_at=tx.now))
     names = {name: row[name] for name in ("id", "grantor", "delegate")}
     tx.audit("delegation.revoked", None, **names, **why)
@@ -107,7 +111,7 @@ def _digest(row: dict[str, Any]) -> str:
     return seals.digest("delegation", *(row[name] for name in ("id", "grantor", "delegate", "policies", "ends_at")))
 
 
-def _check_right(rules: Rules, actor: Actor, grantor: str) -> None:
-    # An admin's key is not enough: it could hand every seat to accomplices.
-    if actor.via != "cli" and rules.identify(actor.principal).key != grantor:
-        raise Forbidden(message("only {person} can lend or take back their own vote", person=grantor))
+def _require_grantor(rules: Rules, actor: Actor, grantor: str) -> None:
+    # An admin's key is not enough: it could hand every vote to accomplices.
+    if actor.kind != "cli" and rules.identify(actor.principal).key != grantor:
+        raise Forbidden(message("only {person} can delegate or take back their own vote", person=grantor))

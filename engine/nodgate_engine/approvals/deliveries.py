@@ -1,16 +1,15 @@
-"""Deliveries: where a request's card goes, what it shows, and the job that posts and redraws it."""
+"""A delivery is one card in one place. This says what each shows, and has the job that posts and redraws it."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import structlog
 from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
-from nodgate_engine.approvals import external_resume, redaction, tokens
-from nodgate_engine.approvals import requests as approval_requests
+from nodgate_engine.approvals import external_resume, redaction, requests, tokens
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
@@ -18,41 +17,21 @@ from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
 from nodgate_engine.errors import Conflict, NotFound, NotYet, TryLater, Undeliverable
 from nodgate_engine.jobs import queue
-from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.queue import Job, Lane
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, platform_of
 from nodgate_engine.ports import CardPlace, Channel
 from nodgate_engine.store import Store, Tx, tables
-from nodgate_engine.store.tables import deliveries, requests
+from nodgate_engine.store.tables import deliveries, work
 from nodgate_engine.store.transaction import one_of
 from nodgate_engine.values import Changing, dump_json
 
-CARD_JOB = "card"
-
-
-_INSERT = insert(deliveries)
-_LOAD_ONE = select(deliveries).where(deliveries.c.id == bindparam("id"))
-_OF_REQUEST = select(deliveries).where(deliveries.c.request_id == bindparam("request_id"))
-_SAVE = update(deliveries).where(deliveries.c.id == bindparam("_id"))
-_ENQUEUE = (
-    "INSERT INTO work (kind, subject, lane, due_at, attempts)"  # noqa: S608 - only constants are joined
-    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id "
-)
-
 _log = structlog.get_logger()
 
+CARD_JOB = "card"
 _MOST_TRIES_ONCE_CLOSED = 50
-
-_COPY, _WORK = tables.deliveries.c, tables.work.c
-# Each half has an index; a search of every copy for a problem would not.
-_IDS = union(
-    select(_COPY.id).where(text("state = 'failed'")),
-    select(_COPY.id).where(
-        _COPY.id.in_(select(_WORK.subject).where(_WORK.kind == CARD_JOB)), _COPY.problem.is_not(None)
-    ),
-).subquery()
 
 
 class Delivery(Changing):
@@ -64,16 +43,29 @@ class Delivery(Changing):
     purpose: Purpose
     state: Literal["queued", "posted", "failed"] = "queued"
     memo: dict[str, Any] = Field(default_factory=dict)
+    """The channel's own notes, such as message ids."""
     problem: str | None = None
     created_at: float
 
 
+_INSERT = insert(deliveries)
+_BY_ID = select(deliveries).where(deliveries.c.id == bindparam("id"))
+_BY_IDS = {
+    on_postgres: select(deliveries).where(one_of(deliveries.c.id, "ids", on_postgres)) for on_postgres in (False, True)
+}
+_BY_REQUEST = select(deliveries).where(deliveries.c.request_id == bindparam("request_id"))
+_SAVE = update(deliveries).where(deliveries.c.id == bindparam("_id"))
+_ENQUEUE = (
+    "INSERT INTO work (kind, subject, lane, due_at, attempts)"  # noqa: S608 - only constants are joined
+    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id "
+)
 _REDRAW = text(_ENQUEUE + "= :request_id" + queue.ON_CONFLICT)
 _REDRAW_OPEN = text(_ENQUEUE + "IN (SELECT id FROM requests WHERE state = 'pending')" + queue.ON_CONFLICT)  # noqa: S608
 
 
 def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accounts: Iterable[str] = ()) -> None:
-    addresses = dict.fromkeys(places, False) | dict.fromkeys(accounts, True)
+    """Queue the request's card for these shared places and personal accounts."""
+    is_personal = dict.fromkeys(places, False) | dict.fromkeys(accounts, True)
     made = [
         Delivery(
             id=f"{request.id}-{secrets.token_hex(6)}",
@@ -83,20 +75,20 @@ def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accou
             purpose=purpose,
             created_at=tx.now,
         )
-        for address, personal in addresses.items()
+        for address, personal in is_personal.items()
     ]
     tx.execute_many(_INSERT, [vars(delivery) for delivery in made])
     for delivery in made:
-        queue.enqueue(tx, CARD_JOB, delivery.id, lane=delivery.address)
+        _enqueue(tx, delivery)
 
 
 def load(tx: Tx, delivery_id: str) -> Delivery | None:
-    row = tx.row(_LOAD_ONE, id=delivery_id)
+    row = tx.row(_BY_ID, id=delivery_id)
     return Delivery.model_validate(row) if row else None
 
 
 def of_request(tx: Tx, request_id: str) -> list[Delivery]:
-    return [Delivery.model_validate(row) for row in tx.rows(_OF_REQUEST, request_id=request_id)]
+    return [Delivery.model_validate(row) for row in tx.rows(_BY_REQUEST, request_id=request_id)]
 
 
 def save(tx: Tx, delivery: Delivery) -> None:
@@ -104,34 +96,33 @@ def save(tx: Tx, delivery: Delivery) -> None:
 
 
 def redraw(tx: Tx, request_id: str, *, after: float = 0.0) -> None:
-    tx.execute(_REDRAW, request_id=request_id, due_at=tx.now + after)
-    tx.work_due(tx.now + after)
+    """Have all the cards of a request drawn again, in so many seconds."""
+    if tx.changes(_REDRAW, request_id=request_id, due_at=tx.now + after):
+        tx.work_due(tx.now + after)
 
 
 def redraw_open(tx: Tx) -> None:
+    """Have the cards of all open requests drawn again."""
     if tx.changes(_REDRAW_OPEN, due_at=tx.now):
         tx.work_due(tx.now)
 
 
-def retry_failed(tx: Tx) -> None:
-    """A restart often follows a fix to the set-up, so open requests get another try at their lost cards."""
-    is_open = exists().where(requests.c.id == deliveries.c.request_id, requests.c.state == "pending")
-    lost = select(deliveries).where(deliveries.c.state == "failed", is_open)
-    for row in tx.rows(lost):
-        queue.enqueue(tx, CARD_JOB, row["id"], lane=row["address"])
+def _enqueue(tx: Tx, delivery: Delivery) -> None:
+    queue.enqueue(tx, CARD_JOB, delivery.id, lane=Lane.parse(delivery.address))
+
+
+# What a card shows
 
 
 def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: Delivery | None, now: float) -> Card:
-    """The card as our record has it. It gets fresh tokens if a tap on this copy could decide."""
-    ballot, question = request.ballot, request.question
-    policy = rules.policies.get(request.policy)
-    current = policy if policy and policy.hash == request.intent.policy_hash else None
-    minted: dict[Choice, str] = {}
-    if delivery and request.state == "pending" and not request.altered and rules.chat_decides(request.policy):
-        choices: tuple[Choice, ...] = ("approve", "reject", "respond") if question.is_approval else ("respond",)
-        minted = {choice: tokens.mint(keys, request, delivery.id, choice, now) for choice in choices}
+    """The card as our record has it. It gets fresh tokens if a tap on this delivery could decide."""
+    ballot = request.ballot
+    question = request.question
     if delivery and (own_message := ballot.also_notify.get(delivery.address)):
         question = question.model_copy(update={"evidence": own_message})
+    policy = rules.policies.get(request.policy)
+    if policy and policy.hash != request.intent.policy_hash:
+        policy = None  # its stages are not those that were asked
     card = Card(
         request_id=request.id,
         run_id=request.run_id,
@@ -141,82 +132,73 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         actions=readable(request.intent, request.intent.actions),
         on_decline=readable(request.intent, request.on_decline),
         state=request.state,
-        stage=current.all_stages[ballot.stage].name if current else "",
-        needed=votes_needed(current, ballot, ballot.stage) if current else 1,
-        votes=tuple(
-            ShownVote(
-                by=vote.name, approved=vote.approved, note=_note(request, vote), automatic=vote.actor.via == "policy"
-            )
-            for vote in ballot.votes
-        ),
+        stage=policy.all_stages[ballot.stage].name if policy else "",
+        needed=votes_needed(policy, ballot, ballot.stage) if policy else 1,
+        votes=tuple(_shown(request, vote) for vote in ballot.votes),
         last_vote_at={vote.actor.via: vote.at for vote in ballot.votes},
         progress=(request.progress or Progress()) if request.state == "approved" else None,
         problem=ballot.problem,
         purpose=delivery.purpose if delivery else "ask",
         link=f"{rules.console_url}/requests/{request.id}",
-        tokens=minted,
+        tokens=_fresh_tokens(rules, keys, request, delivery, now) if delivery else {},
     )
     return redaction.masked(rules, card)
 
 
-def _note(request: Request, vote: Vote) -> str:
-    """Later approvers agree to the first one's values, so they must see them."""
-    sets_terms = request.state == "pending" and vote is request.ballot.votes[0]
-    terms = request.question.terms(vote.answer) if sets_terms else {}
-    return "; ".join(filter(None, [*(f"{name} = {dump_json(value)}" for name, value in terms.items()), vote.note]))
+def _fresh_tokens(
+    rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: Delivery, now: float
+) -> dict[Choice, str]:
+    if request.state != "pending" or request.altered or not rules.chat_decides(request.policy):
+        return {}
+    choices: tuple[Choice, ...] = ("approve", "reject", "respond") if request.question.is_approval else ("respond",)
+    return {choice: tokens.mint(keys, request, delivery.id, choice, now) for choice in choices}
 
 
-_BY_IDS = {
-    on_postgres: select(deliveries).where(one_of(deliveries.c.id, "ids", on_postgres)) for on_postgres in (False, True)
-}
+def _shown(request: Request, vote: Vote) -> ShownVote:
+    notes = [vote.note] if vote.note else []
+    # Later approvers agree to the first one's values, so they must see them.
+    if request.state == "pending" and vote is request.ballot.votes[0]:
+        terms = request.question.terms(vote.answer)
+        notes = [f"{name} = {dump_json(value)}" for name, value in terms.items()] + notes
+    return ShownVote(by=vote.name, approved=vote.approved, note="; ".join(notes), automatic=vote.actor.kind == "policy")
 
 
-def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[tuple[Delivery, Request, Rules]]:
+# The job that posts a card, or brings it up to date
+
+
+class CardJob(NamedTuple):
+    """What the job works from, read as it is claimed."""
+
+    delivery: Delivery
+    request: Request
+    rules: Rules
+
+
+def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
     """For all the jobs at once, as the claim holds their rows, which a tap may be waiting to update."""
     ids = [job.subject for job in jobs]
     found = {row["id"]: Delivery.model_validate(row) for row in tx.rows(_BY_IDS[tx.on_postgres], ids=tx.listed(ids))}
-    asked = approval_requests.load_many(tx, {delivery.request_id for delivery in found.values()})
+    asked = requests.load_many(tx, {delivery.request_id for delivery in found.values()})
     if any(request.state == "pending" for request in asked.values()):
         rules = external_resume.in_force(tx, rules)
-    return [(found[each], asked[found[each].request_id], rules) for each in ids]
+    return [CardJob(found[each], asked[found[each].request_id], rules) for each in ids]
 
 
 async def post(
-    store: Store,
-    channels: Mapping[str, Channel],
-    keys: Sequence[SigningKey],
-    job: Job,
-    loaded: tuple[Delivery, Request, Rules],
+    store: Store, channels: Mapping[str, Channel], keys: Sequence[SigningKey], job: Job, loaded: CardJob
 ) -> None:
+    """Show the card on its platform, and record how that went."""
     before, request, rules = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
-    card = draw(rules, keys, request, delivery, store.clock())
-    copy = CardPlace(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=job.attempts > 1)
-    wait = None
-    try:
-        if platform_of(delivery.address) not in channels:
-            raise Undeliverable(f"`{platform_of(delivery.address)}` is not in the configuration")
-        due = card.settled or delivery.purpose != "result"
-        if due and await channels[platform_of(delivery.address)].show(card, copy):
-            delivery.state, delivery.problem = "posted", None
-    except NotYet as early:
-        wait = early.after
-    except TryLater as busy:
-        delivery.problem = str(busy)
-        if request.state == "pending" or busy.after or job.attempts < _MOST_TRIES_ONCE_CLOSED:
-            wait = busy.after or backoff(job.attempts)
-        else:
-            delivery.state = "failed"
-    except Undeliverable as refusal:
-        delivery.state, delivery.problem = "failed", str(refusal)
+    retry_after = await _show(channels, draw(rules, keys, request, delivery, store.clock()), delivery, job.attempts)
     if delivery.problem:
         _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
 
     def record(tx: Tx) -> None:
-        if wait is None:
+        if retry_after is None:
             queue.finish(tx, job)
         else:
-            queue.release(tx, job, tx.now + wait)
+            queue.release(tx, job, tx.now + retry_after)
         if delivery != before:
             save(tx, delivery)
         if delivery.state != before.state:
@@ -226,6 +208,33 @@ async def post(
     await store.write(record)
 
 
+async def _show(channels: Mapping[str, Channel], card: Card, delivery: Delivery, attempts: int) -> float | None:
+    """Notes the outcome in `delivery`. Returns the seconds until the next try, if there should be one."""
+    platform = platform_of(delivery.address)
+    place = CardPlace(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=attempts > 1)
+    try:
+        if platform not in channels:
+            raise Undeliverable(f"`{platform}` is not in the configuration")
+        awaits_result = delivery.purpose == "result" and not card.settled
+        if not awaits_result and await channels[platform].show(card, place):
+            delivery.state = "posted"
+            delivery.problem = None
+    except NotYet as early:
+        return early.after
+    except TryLater as busy:
+        delivery.problem = str(busy)
+        if card.state == "pending" or busy.after or attempts < _MOST_TRIES_ONCE_CLOSED:
+            return busy.after or backoff(attempts)
+        delivery.state = "failed"
+    except Undeliverable as refusal:
+        delivery.state = "failed"
+        delivery.problem = str(refusal)
+    return None
+
+
+# Deliveries that a platform has refused, or has not taken yet
+
+
 @dataclass(frozen=True)
 class Undelivered:
     delivery: Delivery
@@ -233,19 +242,37 @@ class Undelivered:
     retrying: bool
 
 
+_QUEUED = select(work.c.subject).where(work.c.kind == CARD_JOB)
+# Each half has an index; a search of every delivery for a problem would not.
+_UNDELIVERED = union(
+    select(deliveries.c.id).where(text("state = 'failed'")),
+    select(deliveries.c.id).where(deliveries.c.id.in_(_QUEUED), deliveries.c.problem.is_not(None)),
+).subquery()
+
+
 def list_undelivered(tx: Tx, *, skip: int, most: int) -> list[Undelivered]:
-    ids = tx.execute(select(_IDS.c.id).order_by(_IDS.c.id.desc()).offset(skip).limit(most)).scalars().all()
-    queued = set(tx.execute(select(_WORK.subject).where(_WORK.kind == CARD_JOB, _WORK.subject.in_(ids))).scalars())
-    copies = filter(None, (load(tx, each) for each in ids))
-    return [Undelivered(copy, approval_requests.load(tx, copy.request_id), copy.id in queued) for copy in copies]
+    """One page of them, the newest first."""
+    page = select(_UNDELIVERED.c.id).order_by(_UNDELIVERED.c.id.desc()).offset(skip).limit(most)
+    ids = tx.execute(page).scalars().all()
+    queued = set(tx.execute(_QUEUED.where(work.c.subject.in_(ids))).scalars())
+    found = filter(None, (load(tx, each) for each in ids))
+    return [Undelivered(each, requests.load(tx, each.request_id), retrying=each.id in queued) for each in found]
 
 
 def try_again(tx: Tx, actor: Actor, delivery_id: str) -> None:
-    copy = load(tx, delivery_id)
-    if copy is None:
+    """Queue one of them again, at an admin's word."""
+    delivery = load(tx, delivery_id)
+    if delivery is None:
         raise NotFound(message("there is no card {card}", card=delivery_id))
-    if copy.problem is None:
+    if delivery.problem is None:
         raise Conflict(message("this card has been delivered in the meantime"))
-    queue.enqueue(tx, CARD_JOB, copy.id, lane=copy.address)
-    run_id = approval_requests.load(tx, copy.request_id).run_id
-    tx.audit("card.retried", run_id, actor=actor, request=copy.request_id, to=copy.address)
+    _enqueue(tx, delivery)
+    run_id = requests.load(tx, delivery.request_id).run_id
+    tx.audit("card.retried", run_id, actor=actor, request=delivery.request_id, to=delivery.address)
+
+
+def retry_failed(tx: Tx) -> None:
+    """Queue the failed cards of open requests again. For a restart, which often follows a fix to the set-up."""
+    is_open = exists().where(tables.requests.c.id == deliveries.c.request_id, tables.requests.c.state == "pending")
+    for row in tx.rows(select(deliveries).where(deliveries.c.state == "failed", is_open)):
+        _enqueue(tx, Delivery.model_validate(row))

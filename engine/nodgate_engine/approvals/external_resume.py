@@ -1,4 +1,8 @@
-"""Whether votes and sign-ins from outside the gateway count now."""
+"""Whether votes and sign-ins from outside the gateway count now.
+
+External resume is deciding from chat or through an outside system. It is turned off when an account there may have
+been stolen. This reads that switch. `chat_switch` throws it, and stands apart as it needs the cards to do so.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -16,10 +20,12 @@ WeakSignInReason = Literal["chat-sign-in", "sign-in-again"]
 
 
 def is_off(tx: Tx) -> bool:
+    """Whether an admin has turned it off. The configuration may have too."""
     return switches.get(tx, switches.EXTERNAL_RESUME_OFF) is not None
 
 
 def in_force(tx: Tx, rules: Rules) -> Rules:
+    """The rules, with the admin's switch applied."""
     return replace(rules, external_resume=False) if rules.external_resume and is_off(tx) else rules
 
 
@@ -32,9 +38,10 @@ def distrusts(tx: Tx, rules: Rules, actor: Actor, policy: str | None = None) -> 
 
 
 def voids(tx: Tx, rules: Rules, vote: Vote, policy: str) -> bool:
-    """Whether the vote came from outside, and external resume has been off since. A stolen account is why it is."""
+    """Whether the vote came from outside, and external resume has been off at any time since."""
     actor = vote.actor
-    if not (actor.in_chat or actor.asserted or (actor.signed_in_with and not rules.chat_sign_in_decides)):
+    signed_in_through_chat = actor.signed_in_with and not rules.chat_sign_in_decides
+    if not (actor.in_chat or actor.asserted or signed_in_through_chat):
         return False
     if not in_force(tx, rules).resumes_externally(policy):
         return True
@@ -48,6 +55,8 @@ def last_off(tx: Tx) -> dict[str, float]:
 
 
 class WeakSignIn(Forbidden):
+    """This sign-in could not vote under the policy."""
+
     def __init__(self, why: WeakSignInReason, policy: str) -> None:
         if why == "chat-sign-in":
             problem = message(
@@ -60,16 +69,17 @@ class WeakSignIn(Forbidden):
                 policy=policy,
             )
         super().__init__(problem)
-        self.why, self.policy = why, policy
+        self.why = why
+        self.policy = policy
 
 
 def require_recent_sign_in(tx: Tx, rules: Rules, actor: Actor, policies: Collection[str]) -> None:
-    if actor.via == "cli":  # it can edit the configuration anyway
+    """Refuse to delegate or automate a policy from a sign-in that could not vote under it."""
+    if actor.kind == "cli":  # it can edit the configuration anyway
         return
     for name in policies:
         if distrusts(tx, rules, actor, name):
             raise WeakSignIn("chat-sign-in", name)
     for name in policies:
-        within = rules.policies[name].signed_in_within
-        if within and tx.now - (actor.signed_in_at or 0) > within:
+        if rules.policies[name].needs_new_sign_in(actor, tx.now):
             raise WeakSignIn("sign-in-again", name)

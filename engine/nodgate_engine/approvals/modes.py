@@ -13,10 +13,13 @@ from nodgate_engine.workflow import schemas
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 """From the strictest to the loosest."""
-SEAL_PREFIX = "mode-seal:"
+OVERRIDE_PREFIX = "mode:"
+"""With a policy's name, the switch that holds its override."""
+_SEAL_PREFIX = "mode-seal:"
 
 
 def mode_of(tx: Tx, name: str, policy: Policy) -> Mode:
+    """The mode in force: the override, or else the configuration's."""
     if policy.is_short_of_people:  # with nobody to answer for it, it approves nothing
         return "manual"
     return override_of(tx, name, policy) or policy.mode
@@ -31,50 +34,59 @@ def stricter_mode(one: Mode, other: Mode) -> Mode:
 
 
 def override_of(tx: Tx, name: str, policy: Policy) -> Mode | None:
-    """An override ends when the policy changes. A stricter one is a brake, so only a new `mode` ends that."""
-    if (mode := stored_override(tx, name)) is None:
+    """The admin's override, if it still holds.
+
+    A looser one must be sealed, and ends when the policy changes. A stricter one is a brake: it holds even
+    without a seal, and only a new `mode` in the configuration ends it.
+    """
+    mode = stored_override(tx, name)
+    if mode is None:
         return None
-    sealed, now = seals.digests_in(tx, switches.get(tx, SEAL_PREFIX + name)), _digests(name, policy, mode)
-    if is_looser(policy.mode, mode):
-        return mode if sealed[:1] in ([], now[:1]) else None
-    return mode if sealed == now else None
+    sealed = seals.digests_in(tx, switches.get(tx, _SEAL_PREFIX + name))
+    expected = _digests(name, policy, mode)
+    if is_looser(policy.mode, than=mode):
+        return mode if not sealed or sealed[0] == expected[0] else None
+    return mode if sealed == expected else None
 
 
 def stored_override(tx: Tx, name: str) -> Mode | None:
-    stored = switches.get(tx, f"mode:{name}")
+    """As stored, whether or not it is genuine or still holds."""
+    stored = switches.get(tx, OVERRIDE_PREFIX + name)
     return stored if stored in MODES else None
 
 
 def store_override(tx: Tx, name: str, policy: Policy, mode: Mode | None) -> None:
-    switches.put(tx, f"mode:{name}", mode)
-    switches.put(tx, SEAL_PREFIX + name, mode and seals.make(tx, *_digests(name, policy, mode)))
+    switches.put(tx, OVERRIDE_PREFIX + name, mode)
+    switches.put(tx, _SEAL_PREFIX + name, mode and seals.make(tx, *_digests(name, policy, mode)))
 
 
 def set_mode(tx: Tx, rules: Rules, name: str, mode: Mode | None, **why: object) -> Mode:
     """Override the configuration's mode, or with None go back to it. Returns the mode now in force."""
     policy = rules.policies[name]
-    before, after = mode_of(tx, name, policy), mode or policy.mode
+    before = mode_of(tx, name, policy)
+    after = mode or policy.mode
     store_override(tx, name, policy, mode)
     tx.audit("policy.mode_set", None, policy=name, before=before, after=after, **why)
     return after
 
 
 def end_outdated_overrides(tx: Tx, rules: Rules) -> None:
-    """For each new configuration, so that going back to an old one brings no override back."""
-    for name in switches.names(tx, "mode:"):
+    """Run for each new configuration, so that going back to an old one brings no override back."""
+    for name in switches.names(tx, OVERRIDE_PREFIX):
         policy = rules.policies.get(name)
         if policy is None or override_of(tx, name, policy) is None:
             tx.audit("policy.override_ended", None, policy=name, before=stored_override(tx, name))
-            switches.put(tx, f"mode:{name}", None)
-            switches.put(tx, SEAL_PREFIX + name, None)
+            switches.put(tx, OVERRIDE_PREFIX + name, None)
+            switches.put(tx, _SEAL_PREFIX + name, None)
 
 
 def _digests(name: str, policy: Policy, mode: Mode) -> list[str]:
+    """One of the two modes, and one of the rest of the policy."""
     return [seals.digest("mode", name, mode, policy.mode), seals.digest(policy.hash, policy.sample, policy.auto_when)]
 
 
 def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:
-    """None if that depends on steps yet to run. What `auto_when` cannot tell goes to people."""
+    """Whether `auto_when` holds. None if that depends on steps yet to run. What it cannot tell goes to people."""
     try:
         return policy.auto_when is None or evaluate_strict(policy.auto_when, context)
     except ExpressionError:
@@ -82,11 +94,16 @@ def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:
 
 
 def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[str, Any]) -> Vote | None:
+    """The policy's own yes to a new request, or None if people must decide."""
     question = request.question
+    if not question.is_approval:
+        return None
     if is_mode_change(context):  # a policy must not loosen itself
         return None
-    # What changed after people were asked goes back to people.
-    if not question.is_approval or question.changes or (mode := mode_of(tx, request.policy, policy)) == "manual":
+    if question.changes:  # what changed after people were asked goes back to people
+        return None
+    mode = mode_of(tx, request.policy, policy)
+    if mode == "manual":
         return None
     answer = schemas.defaults(question.form) | {"approved": True}
     if schemas.problems(question.form, answer) or not may_be_automatic(policy, context):
@@ -95,7 +112,7 @@ def automatic_vote(tx: Tx, policy: Policy, request: Request, context: Mapping[st
         return None
     name = f"policy:{request.policy}"
     return Vote(
-        actor=Actor(principal=name, via="policy", credential=f"mode {mode}"),
+        actor=Actor.from_policy(name, mode),
         who=name,
         name=name,
         seat=name,

@@ -3,7 +3,7 @@
 An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID`) or a group (`PLATFORM-KIND:ID`).
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -12,9 +12,10 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
-from nodgate_engine.people import Person, is_group
+from nodgate_engine.people import Actor, Address, Person, is_group
 from nodgate_engine.values import Duration, Setting, fingerprint
 
+# The roles that carry powers of their own. In each tuple, any one is enough.
 ADMINS = ("admin",)
 OPERATORS = ("admin", "operator")
 AUDITORS = ("admin", "auditor")
@@ -22,11 +23,13 @@ STAFF = ("admin", "operator", "auditor")
 
 Mode = Literal["manual", "sampled", "auto"]
 Scope = Literal["run", "read", "read-all", "decide", "operate", "report"]
+_APPROVERS = "approvers"
+"""In `notify`, `PLATFORM:approvers` stands for each approver's own account there."""
 MODE_CHANGE = "mode-change"
 """The trigger of a run that asks to loosen a policy."""
 
 
-def _sound(condition: str) -> str:
+def _require_parsable(condition: str) -> str:
     try:
         condition_reads(condition)
     except ExpressionError as error:
@@ -34,11 +37,17 @@ def _sound(condition: str) -> str:
     return condition
 
 
-Condition = Annotated[str, Field(min_length=1), AfterValidator(_sound)]
+Condition = Annotated[str, Field(min_length=1), AfterValidator(_require_parsable)]
 
 
 def is_mode_change(context: Mapping[str, Any]) -> bool:
+    """Whether the run with this template context asks to loosen a policy."""
     return bool(context["execution"]["triggeredBy"] == MODE_CHANGE)
+
+
+def role_in(entry: str) -> str | None:
+    """The role that an approver written as `role:NAME` names."""
+    return entry.removeprefix("role:") if entry.startswith("role:") else None
 
 
 class Stage(Setting):
@@ -90,13 +99,18 @@ class Policy(Setting):
         return self._is_short
 
     def left_short(self) -> "Policy":
+        """A copy that `is_short_of_people`."""
         copy = self.model_copy()
         copy._is_short = True
         return copy
 
     @cached_property
     def all_stages(self) -> tuple[Stage, ...]:
+        """`stages`, or the one stage of a policy that lists its approvers directly."""
         return self.stages or (Stage(approvers=self.approvers, quorum=self.quorum),)
+
+    def is_last_stage(self, stage: int) -> bool:
+        return stage == len(self.all_stages) - 1
 
     @cached_property
     def everyone(self) -> tuple[str, ...]:
@@ -110,6 +124,18 @@ class Policy(Setting):
     @cached_property
     def uses_groups(self) -> bool:
         return any(map(is_group, (*self.escalation, *self.everyone)))
+
+    @property
+    def places(self) -> list[str]:
+        """The shared places under `notify`."""
+        return [address for address in self.notify or () if not address.endswith(f":{_APPROVERS}")]
+
+    def notifies_approvers_on(self, platform: str) -> bool:
+        return self.notify is None or str(Address(platform, "", _APPROVERS)) in self.notify
+
+    def needs_new_sign_in(self, actor: Actor, now: float) -> bool:
+        """Whether `signed_in_within` is set, and this actor has not signed in to the console that recently."""
+        return self.signed_in_within is not None and now - (actor.signed_in_at or 0) > self.signed_in_within
 
     @cached_property
     def hash(self) -> str:
@@ -127,6 +153,8 @@ class Policy(Setting):
 
 
 class Route(Setting):
+    """A rule under `routing`, which picks a gate's policy."""
+
     when: Condition
     policy: str
     instead_of: tuple[str, ...] = ("default",)
@@ -155,6 +183,8 @@ class KeyRights:
 
 @dataclass(frozen=True)
 class Rules:
+    """All that the configuration says about who may do what."""
+
     people: Mapping[str, Person] = field(default_factory=dict)
     policies: Mapping[str, Policy] = field(default_factory=dict)
     routing: tuple[Route, ...] = ()
@@ -189,24 +219,30 @@ class Rules:
         return [name] if name in self.people else self._by_name.get(name.casefold(), [])
 
     def identify(self, name_or_account: str) -> Person:
+        """The person under `people` with this name or account, or else one who stands for it alone."""
         if known := self.people.get(name_or_account) or self._by_account.get(name_or_account.casefold()):
             return known
-        if ":" not in name_or_account:
+        account = Address.parse(name_or_account)
+        if account is None:
             return Person(name_or_account, name_or_account)
-        return Person(name_or_account.casefold(), name_or_account.partition(":")[2], (name_or_account,))
+        return Person(name_or_account.casefold(), account.id, (name_or_account,))
 
     def person_deciding_with(self, key_name: str) -> str | None:
+        """The person for whom this API key may vote."""
         key = self.key_rights.get(key_name)
         return key.person if key and "decide" in key.scopes else None
 
     def person_behind(self, system: str, account: str) -> str | None:
+        """The person whom an outside system knows by this id."""
         return self.system_accounts.get((system, account))
 
     def resumes_externally(self, policy_name: str) -> bool:
+        """Whether external resume is on, both for the gateway and for this policy."""
         policy = self.policies.get(policy_name)
         return self.external_resume and (policy is None or policy.external_resume)
 
     def chat_decides(self, policy_name: str) -> bool:
+        """Whether a tap, or an outside system's answer, can count under this policy."""
         policy = self.policies.get(policy_name)
         return self.resumes_externally(policy_name) and not (policy and policy.signed_in_within)
 
@@ -215,14 +251,16 @@ class Rules:
     ) -> tuple[str, Route | None]:
         """The policy for a gate, and the rule that picked it. What a caller names gives way as `default` does."""
         name = named or "default"
-        names = {name, "default"} if by_caller else {name}
-        applicable: Iterator[tuple[int, Route]] = (
-            (number, rule) for number, rule in enumerate(self.routing, 1) if names & {*rule.instead_of}
-        )
-        if is_mode_change(context):  # only the policy itself can agree to be loosened
-            applicable = iter(())
-        rule = next((rule for number, rule in applicable if rule.matches(number, context)), None)
+        rule = None
+        if not is_mode_change(context):  # only the policy itself can agree to be loosened
+            rule = self._first_matching_rule({name, "default"} if by_caller else {name}, context)
         name = rule.policy if rule else name
         if name not in self.policies:
             raise StepError("PolicyError", f"there is no policy `{name}`; add it under `policies`")
         return name, rule
+
+    def _first_matching_rule(self, replacing: set[str], context: Mapping[str, Any]) -> Route | None:
+        for number, rule in enumerate(self.routing, 1):
+            if not replacing.isdisjoint(rule.instead_of) and rule.matches(number, context):
+                return rule
+        return None

@@ -15,36 +15,26 @@ from nodgate_engine.approvals.approvers import Approvers, Entitlement, accounts_
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
 from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
-from nodgate_engine.approvals.requests import Ballot, Request
+from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
 from nodgate_engine.store import Tx, tables
-from nodgate_engine.store.tables import requests as tables_requests
-from nodgate_engine.store.tables import votes
+
+_REQUEST = tables.requests.c
+_VOTE = tables.votes.c
+
+# One person's inbox
 
 _MOST_LISTED = 20
 _MOST_LOOKED_AT = 500
-_TABLE = tables.requests
 _PENDING = (
-    select(_TABLE.c.id)
-    .where(text("state = 'pending'"), _TABLE.c.policy == bindparam("policy"), _TABLE.c.id > bindparam("after"))
-    .order_by(_TABLE.c.id)
-)
-
-MOST_COUNTED = 50_000
-_PAGE = 250
-_OWN_VOTES = votes.c.request_id == tables_requests.c.id
-_COLUMNS = (
-    tables_requests.c.id,
-    tables_requests.c.policy,
-    tables_requests.c.state,
-    tables_requests.c.ballot,
-    tables_requests.c.created_at,
-    select(func.max(votes.c.at)).where(_OWN_VOTES).scalar_subquery().label("last_vote_at"),
-    select(votes.c.actor).where(_OWN_VOTES, votes.c.position == 0).scalar_subquery().label("first_voter"),
+    select(_REQUEST.id)
+    .where(text("state = 'pending'"), _REQUEST.policy == bindparam("policy"), _REQUEST.id > bindparam("after"))
+    .order_by(_REQUEST.id)
+    .limit(_MOST_LOOKED_AT)
 )
 
 
@@ -57,31 +47,25 @@ class Inbox(NamedTuple):
 
 
 def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
+    """One page of the open requests that this actor may answer."""
     if not accounts_are_active(rules, actor, lookups):
         return Inbox([], more=False)
     person = rules.identify(actor.principal)
     policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]
-    pending = _PENDING.limit(_MOST_LOOKED_AT)
     # A query for each policy, as its index is in order only within one.
-    oldest = merge(*(tx.execute(pending, policy=name, after=after).scalars().all() for name in policies))
+    oldest = merge(*(tx.execute(_PENDING, policy=name, after=after).scalars().all() for name in policies))
     ids = list(islice(oldest, _MOST_LOOKED_AT))
-    awaiting = (each for each in _loaded(tx, ids) if _awaits(tx, rules, lookups, person, each))
-    mine = list(islice(awaiting, _MOST_LISTED + 1))
-    cards = [deliveries.draw(rules, (), request, None, tx.now) for request in mine[:_MOST_LISTED]]
-    if len(mine) > _MOST_LISTED:
+
+    awaiting = (each for each in _load_in_pages(tx, ids) if _awaits(tx, rules, lookups, person, each))
+    theirs = list(islice(awaiting, _MOST_LISTED + 1))
+    cards = [deliveries.draw(rules, (), request, None, tx.now) for request in theirs[:_MOST_LISTED]]
+    if len(theirs) > _MOST_LISTED:
         return Inbox(cards, more=True, last=cards[-1].request_id)
     return Inbox(cards, more=len(ids) == _MOST_LOOKED_AT, last=ids[-1] if ids else "")
 
 
-def _loaded(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
-    """A page at a time, as the first is usually enough."""
-    for start in range(0, len(ids), _MOST_LISTED + 1):
-        page = ids[start : start + _MOST_LISTED + 1]
-        found = requests.load_many(tx, page)
-        yield from (found[each] for each in page)
-
-
 def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:
+    """Send an actor in chat the card of a request in their inbox. False if it is not in there."""
     person = rules.identify(actor.principal)
     if not accounts_are_active(rules, actor, lookups) or not _awaits(tx, rules, lookups, person, request):
         return False
@@ -89,23 +73,32 @@ def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Req
     return True
 
 
-def _may_concern(tx: Tx, rules: Rules, lookups: Lookups, person: Person, name: str) -> bool:
-    policy = rules.policies[name]
-    entries = [*policy.escalation, *policy.everyone]
-    voters = Approvers(rules, policy, Ballot(requesters=[], stage_began_at=0), lookups)
-    return bool(voters.basis(person, entries)) or any(
-        each.delegate == person.key for each in delegations.active(tx, name)
-    )
+def _load_in_pages(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
+    """The first page is usually enough."""
+    for start in range(0, len(ids), _MOST_LISTED + 1):
+        page = ids[start : start + _MOST_LISTED + 1]
+        found = requests.load_many(tx, page)
+        yield from (found[each] for each in page)
+
+
+def _may_concern(tx: Tx, rules: Rules, lookups: Lookups, person: Person, policy_name: str) -> bool:
+    policy = rules.policies[policy_name]
+    if Approvers.before_any_request(rules, policy, lookups).basis(person, [*policy.escalation, *policy.everyone]):
+        return True
+    return any(each.delegate == person.key for each in delegations.active(tx, policy_name))
 
 
 def _awaits(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
     if request.state != "pending" or request.expires_at <= tx.now or lifecycle.policy_changed(rules, request):
         return False
-    voters = lifecycle.approvers_of(tx, rules, request, lookups)
+    approvers = lifecycle.approvers_of(tx, rules, request, lookups)
     key = rules.key_rights.get(request.question.requester)
-    if key and key.person == person.key and voters.is_requester(person):
+    if key and key.person == person.key and approvers.is_barred_as_requester(person):
         return False  # their own key asked, so this is no news to them
-    return not voters.has_voted(person) and any(voters.seats(person))
+    return not approvers.has_voted(person) and any(approvers.entitlements(person))
+
+
+# One request's page
 
 
 class RequestView(NamedTuple):
@@ -119,57 +112,91 @@ class RequestView(NamedTuple):
     earlier: Request | None
     """The version that this one replaced."""
     later: Request | None
+    """The version that replaced this one."""
 
 
 def view_request(
     tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, *, sees_all: bool
 ) -> RequestView:
-    request, person = requests.load(tx, request_id), rules.identify(actor.principal)
+    """A request as this actor sees it. One in which they have no part is NotFound, unless they see all."""
+    request = requests.load(tx, request_id)
+    person = rules.identify(actor.principal)
     if not sees_all and not is_involved(tx, rules, lookups, person, request):
         raise NotFound(message("there is no request {request}", request=request_id))
-    hearing = VoteCheck(tx, rules, (), lookups, request, VoteAttempt(actor))
-    seat = hearing.check_may_vote(person)
-    to_reject = seat if isinstance(seat, Entitlement) else hearing.check_may_vote(person, approving=False)
+
+    check = VoteCheck(tx, rules, (), lookups, request, VoteAttempt(actor))
+    to_approve = check.check_may_vote(person)
+    denial = None
+    delegated_by = None
+    if isinstance(to_approve, Entitlement):
+        may_reject = True
+        if to_approve.holder.key != person.key:
+            delegated_by = to_approve.holder.name
+    else:
+        denial = to_approve
+        may_reject = isinstance(check.check_may_vote(person, approving=False), Entitlement)
+
+    # A gate in a loop asks many times. Only a request that lists changes replaces the one before it.
     versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
-    earlier = [each for each in versions if each.version < request.version and request.question.changes][-1:]
-    later = [each for each in versions if each.version > request.version][:1]
+    previous = next((each for each in reversed(versions) if each.version < request.version), None)
+    following = next((each for each in versions if each.version > request.version), None)
     return RequestView(
         request,
         deliveries.draw(rules, (), request, None, tx.now),
-        bar=None if isinstance(seat, Entitlement) else seat,
-        may_reject=request.question.is_approval and isinstance(to_reject, Entitlement),
-        account_to_link=hearing.rule("unlinked").account if seat == "unlinked" else "",
-        delegated_by=seat.holder.name if isinstance(seat, Entitlement) and seat.holder.key != person.key else None,
-        earlier=earlier[0] if earlier else None,
-        later=later[0] if later and later[0].question.changes else None,
+        bar=denial,
+        may_reject=request.question.is_approval and may_reject,
+        account_to_link=check.result("unlinked").account if denial == "unlinked" else "",
+        delegated_by=delegated_by,
+        earlier=previous if request.question.changes else None,
+        later=following if following and following.question.changes else None,
     )
 
 
 def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
-    ballot, policy = request.ballot, rules.policies.get(request.policy)
+    """Whether they asked, voted, are an approver in any stage, or hold an approver's vote."""
+    ballot = request.ballot
     took_part = [*ballot.requesters, *(name for vote in ballot.votes for name in (vote.who, vote.seat))]
     if any(rules.identify(name).key == person.key for name in took_part):
         return True
+    policy = rules.policies.get(request.policy)
     if policy is None:
         return False
-    entries = [*policy.everyone, *(policy.escalation if ballot.escalated else ())]
-    lent = delegations.active(tx, request.policy) if request.state == "pending" else []
-    seats = [person, *(rules.identify(each.grantor) for each in lent if each.delegate == person.key)]
-    return any(Approvers(rules, policy, ballot, lookups).basis(each, entries) for each in seats)
+    entries = policy.everyone + policy.escalation if ballot.escalated else policy.everyone
+    delegated = delegations.active(tx, request.policy) if request.state == "pending" else []
+    grantors = [rules.identify(each.grantor) for each in delegated if each.delegate == person.key]
+    approvers = Approvers(rules, policy, ballot, lookups)
+    return any(approvers.basis(each, entries) for each in (person, *grantors))
 
 
 def policies_of(rules: Rules, lookups: Lookups, person: Person) -> list[str]:
-    """Those in some stage of which the person is an approver."""
-    blank = Ballot(requesters=[], stage_began_at=0)
+    """The policies in some stage of which the person is an approver."""
     return [
         name
         for name, policy in rules.policies.items()
-        if Approvers(rules, policy, blank, lookups).basis(person, policy.everyone)
+        if Approvers.before_any_request(rules, policy, lookups).basis(person, policy.everyone)
     ]
+
+
+# How people have decided
+
+MOST_COUNTED = 50_000
+_PAGE = 250
+_OWN_VOTES = _VOTE.request_id == _REQUEST.id
+_TO_COUNT = select(
+    _REQUEST.id,
+    _REQUEST.policy,
+    _REQUEST.state,
+    _REQUEST.ballot,
+    _REQUEST.created_at,
+    select(func.max(_VOTE.at)).where(_OWN_VOTES).scalar_subquery().label("last_vote_at"),
+    select(_VOTE.actor).where(_OWN_VOTES, _VOTE.position == 0).scalar_subquery().label("first_voter"),
+)
 
 
 @dataclass
 class Tally:
+    """A count of requests, by what became of them."""
+
     policy: str = ""
     mode: Mode = "manual"
     asked: int = 0
@@ -180,6 +207,7 @@ class Tally:
     automatic: int = 0
     pending: int = 0
     waits: list[float] = field(default_factory=list)
+    """The seconds that each decision by people took."""
 
     @property
     def approval_rate(self) -> float | None:
@@ -192,15 +220,6 @@ class Tally:
         return median(self.waits) if self.waits else None
 
 
-def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
-    found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
-    for row in tx.execute(
-        select(*_COLUMNS).where(tables_requests.c.created_at >= since, tables_requests.c.policy.in_(found))
-    ):
-        _count(found[row.policy], row)
-    return list(found.values())
-
-
 @dataclass
 class Trend:
     whole: Tally
@@ -211,29 +230,42 @@ class Trend:
 class History:
     overall: Tally
     trends: dict[str, Trend]
+    """By policy."""
     cut_at: float | None = None
     """Set if requests before this time were left out, as there were too many."""
 
 
+def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
+    """For each policy, the requests that were opened since then."""
+    found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
+    for row in tx.execute(_TO_COUNT.where(_REQUEST.created_at >= since, _REQUEST.policy.in_(found))):
+        _count(found[row.policy], row)
+    return list(found.values())
+
+
 def decision_history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
-    """Each policy's requests, by the span in which they were opened. The last span runs until now."""
-    modes = {name: mode_of(tx, name, policy) for name, policy in rules.policies.items()}
-    found = History(Tally(), {name: Trend(Tally(name, modes[name]), [Tally() for _ in starts]) for name in modes})
+    """Each policy's requests, by the span of time in which they were opened. The last span runs until now."""
+    trends = {
+        name: Trend(Tally(name, mode_of(tx, name, policy)), [Tally() for _ in starts])
+        for name, policy in rules.policies.items()
+    }
+    history = History(Tally(), trends)
     # Ids begin with the time, so the primary key leads to the newest without a scan.
-    page = newest = select(*_COLUMNS).order_by(tables_requests.c.id.desc()).limit(_PAGE)
+    newest = _TO_COUNT.order_by(_REQUEST.id.desc()).limit(_PAGE)
+    page = newest
     for _ in range(MOST_COUNTED // _PAGE):
         rows = tx.execute(page).all()
         recent = [row for row in rows if row.created_at >= starts[0]]
         if not recent:
-            return found
+            return history
         for row in recent:
-            if trend := found.trends.get(row.policy):
+            if trend := trends.get(row.policy):
                 span = bisect_right(starts, row.created_at) - 1
-                for tally in (found.overall, trend.whole, trend.spans[span]):
+                for tally in (history.overall, trend.whole, trend.spans[span]):
                     _count(tally, row)
-        page = newest.where(tables_requests.c.id < rows[-1].id)
-    found.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
-    return found
+        page = newest.where(_REQUEST.id < rows[-1].id)
+    history.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
+    return history
 
 
 def _count(tally: Tally, row: Row[Any]) -> None:

@@ -19,7 +19,7 @@ _SHOWN = {"question", "actions", "on_decline", "votes", "progress", "problem"}
 
 
 def problems(rules: Rules, fields: Mapping[str, Any]) -> dict[str, str]:
-    """By field."""
+    """Each field that holds a secret, with what to tell whoever sent it."""
     if rules.redact(fields) == fields:
         return {}
     return {
@@ -28,6 +28,7 @@ def problems(rules: Rules, fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def require_none(rules: Rules, *maps: Mapping[str, Any]) -> None:
+    """Raises Invalid if any of these fields holds a secret."""
     for fields in maps:
         for name in problems(rules, fields):
             raise Invalid(
@@ -40,11 +41,14 @@ def require_none(rules: Rules, *maps: Mapping[str, Any]) -> None:
 
 
 def masked(rules: Rules, card: Card) -> Card:
+    """The card with its secrets masked."""
     shown = card.model_dump(mode="json", include=_SHOWN)
-    if (clean := rules.redact(shown)) == shown:
+    clean = rules.redact(shown)
+    if clean == shown:
         return card
     # A mask in a form would come back as somebody's answer.
-    question, asked = clean["question"], shown["question"]
+    question = clean["question"]
+    asked = shown["question"]
     question["editable"] = {
         name: each for name, each in question["editable"].items() if each == asked["editable"].get(name)
     }
@@ -55,7 +59,7 @@ def masked(rules: Rules, card: Card) -> Card:
 
 
 def mask_entries(tx: Tx, rules: Rules) -> None:
-    """The audit log is kept for good, and takes reasons and evidence that people type."""
+    """Mask this transaction's audit entries. The log is kept for good, and takes text that people type."""
     for index, entry in enumerate(tx.entries):
         if rules.redact(entry.body) != entry.body:
             tx.entries[index] = entry._replace(body=dump_json(rules.redact(parse_json(entry.body))))

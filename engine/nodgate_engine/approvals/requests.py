@@ -89,6 +89,13 @@ class Ballot(Changing):
     undoes: list[Action] = Field(default_factory=list)
     """The compensations that a no would send. They need no approval, so they are no part of the intent."""
 
+    def begin_next_stage(self, now: float) -> None:
+        self.stage += 1
+        self.stage_began_at = now
+        self.asked = False
+        self.escalated = False
+        self.reminded_at = None
+
 
 class Request(Changing):
     id: str

@@ -1,4 +1,4 @@
-"""The signed tokens on a card's buttons. A token names one choice on one copy of one request, and grants nothing.
+"""The signed tokens on a card's buttons. A token names one choice on one delivery of one request, and grants nothing.
 
 Format: `KEY_ID.DELIVERY.CHOICE.ISSUED_AT.NONCE.MAC`. The HMAC-SHA-256 covers those fields, and also
 the request's version and fingerprint.
@@ -20,6 +20,8 @@ _FORMAT = re.compile(
 )
 _CLOCK_SKEW = 60
 
+TokenStatus = Literal["fresh", "stale", "forged"]
+
 
 class Token(NamedTuple):
     key_id: str
@@ -35,18 +37,22 @@ class Token(NamedTuple):
 
 
 def mint(keys: Sequence[SigningKey], request: Request, delivery_id: str, choice: Choice, now: float) -> str:
+    """A new token, signed with the first key."""
     unsigned = Token(keys[0].id, delivery_id, choice, int(now), secrets.token_hex(8), "")
     return ".".join(map(str, unsigned._replace(mac=_mac(keys[0], unsigned, request))))
 
 
 def parse(text: object) -> Token | None:
+    """None unless it has the form of a token. The signature is not checked."""
     match = _FORMAT.fullmatch(text) if isinstance(text, str) else None
-    return match and Token(match[1], match[2], cast(Choice, match[3]), int(match[4]), match[5], match[6])
+    if match is None:
+        return None
+    key_id, delivery_id, choice, issued_at, nonce, mac = match.groups()
+    return Token(key_id, delivery_id, cast(Choice, choice), int(issued_at), nonce, mac)
 
 
-def verify(
-    keys: Sequence[SigningKey], token: Token, request: Request, now: float, ttl: float
-) -> Literal["fresh", "stale", "forged"]:
+def verify(keys: Sequence[SigningKey], token: Token, request: Request, now: float, ttl: float) -> TokenStatus:
+    """Whether we made this token for this request, and less than `ttl` seconds ago."""
     key = next((key for key in keys if key.id == token.key_id), None)
     if key is None:
         return "stale"  # its key was retired: it decides nothing, but its card must not become a dead end
@@ -56,5 +62,6 @@ def verify(
 
 
 def _mac(key: SigningKey, token: Token, request: Request) -> str:
-    signed = "\n".join(map(str, (*token[:5], request.id, request.version, request.fingerprint)))
+    own = (token.key_id, token.delivery_id, token.choice, token.issued_at, token.nonce)
+    signed = "\n".join(map(str, (*own, request.id, request.version, request.fingerprint)))
     return hmac.digest(key.for_tokens, signed.encode(), "sha256").hex()
