@@ -37,17 +37,20 @@ class Gateway:
 
 @asynccontextmanager
 async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[Gateway]:
+    """Run a gateway until the block ends."""
     async with AsyncExitStack() as stack:
         parts = await stack.enter_async_context(assembled(config, clock))
-        engine, background = parts.engine, Background()
+        engine = parts.engine
+        background = Background()
         callbacks = [route for platform in parts.platforms.values() for route in platform.routes(background)]
-        monitor = await stack.enter_async_context(monitored(parts, partial(_working, parts)))
+        monitor = await stack.enter_async_context(monitored(parts, partial(_health, parts)))
         others = [*callbacks, *console.routes(parts)]
         farewell = Farewell(engine)
         application = app.build(engine, parts.keys, partial(_readiness, parts, farewell), monitor, others)
         application.middlewares.append(replica.for_api(parts))
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10, auto_decompress=False)
         await runner.setup()
+        # On the way out these run from the last to the first, after those that are pushed below.
         stack.push_async_callback(replica.leave, parts)
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
@@ -57,14 +60,7 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         await replica.put_in_force(parts, config, engine.setup.workflows, report.refused(parts))
         report.to_log(parts)
         await replica.prepare(parts)
-        try:
-            await web.TCPSite(runner, config.server.host, config.server.port, backlog=1024).start()
-        except OSError as error:
-            where = f"{config.server.host}:{config.server.port}"
-            raise Conflict(
-                f"cannot listen on {where}: {error.strerror}; change `server.port` or `server.host`"
-            ) from None
-        host, port = runner.addresses[0][:2]
+        host, port = await _open_port(runner, config)
         if not config.server.port:  # before any card links to the console
             parts.adopt(config.on_port(port), engine.setup.workflows)
         await engine.worker.start()
@@ -75,6 +71,17 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
 
 
+async def _open_port(runner: web.AppRunner, config: Config) -> tuple[str, int]:
+    server = config.server
+    try:
+        await web.TCPSite(runner, server.host, server.port, backlog=1024).start()
+    except OSError as error:
+        fix = "change `server.port` or `server.host`"
+        raise Conflict(f"cannot listen on {server.host}:{server.port}: {error.strerror}; {fix}") from None
+    host, port = runner.addresses[0][:2]
+    return host, port
+
+
 @asynccontextmanager
 async def _listening(parts: Assembly, background: Background) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
@@ -83,7 +90,7 @@ async def _listening(parts: Assembly, background: Background) -> AsyncIterator[N
         yield
 
 
-async def _platforms(parts: Assembly) -> dict[str, str]:
+async def _platform_states(parts: Assembly) -> dict[str, str]:
     """The state of each part of each platform."""
     states = {}
     for name, platform in parts.platforms.items():
@@ -94,20 +101,24 @@ async def _platforms(parts: Assembly) -> dict[str, str]:
     return states
 
 
-async def _working(parts: Assembly) -> dict[str, bool]:
-    platforms = await _platforms(parts)
+async def _health(parts: Assembly) -> dict[str, bool]:
+    """For the metrics: whether each part works."""
+    platforms = await _platform_states(parts)
     return {"worker": parts.engine.worker.alive} | {name: state in HEALTHY for name, state in platforms.items()}
 
 
 async def _greet_platforms(parts: Assembly) -> None:
     """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
-    for name, state in (await _platforms(parts)).items():
+    for name, state in (await _platform_states(parts)).items():
         if state not in HEALTHY:
             _log.error(f"{name}.not_connected", problem=state)
 
 
 async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[str, Any]]:
-    """A platform that is down is reported, and does not take the API down with it. No key is needed, so not why."""
+    """For `/readyz`: whether to send this process traffic, and each part's state.
+
+    A platform that is down is reported, and does not take the API down with it. Anyone may ask, so no cause is given.
+    """
     engine = parts.engine
     farewell.polled()
     essential = {
@@ -119,8 +130,7 @@ async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[st
         await probe(asyncio.shield(replica.check(parts)))
         with suppress(Unavailable):
             brakes = {"writes": "paused"} if await engine.replica.writes_paused(GATEWAY) else {}
-    states = {
-        name: state if state in HEALTHY else "down" for name, state in (essential | await _platforms(parts)).items()
-    }
+    detailed = essential | await _platform_states(parts)
+    states = {name: state if state in HEALTHY else "down" for name, state in detailed.items()}
     ready = all(state == "ok" for state in essential.values()) and not parts.behind
     return ready, states | brakes | report.for_readiness(parts)

@@ -43,6 +43,8 @@ from nodgate_engine.workflow.document import Fault
 
 @dataclass
 class Assembly:
+    """An engine and everything around it that one process has built from the configuration."""
+
     config: Config
     """The one in force. Read it afresh for each request, as a reload replaces it."""
     engine: Engine
@@ -71,7 +73,8 @@ class Assembly:
 
     def adopt(self, config: Config, workflows: Mapping[str, Workflow]) -> None:
         """Put these in force at one stroke. The workflows' text must be in the store before any run can start."""
-        engine, self.with_leftovers = self.engine, config
+        engine = self.engine
+        self.with_leftovers = config
         config, disabled = leftovers.disable(config)
         self.leftovers = disabled + leftovers.naming(config, self.removed_accounts)
         connectors = ConnectorRegistry(config, self.session, engine.clock)
@@ -90,10 +93,6 @@ class Assembly:
         self.config = config
 
 
-def _rules(config: Config) -> Rules:
-    return replace(config.rules, redact=Redactor(config).within)
-
-
 @asynccontextmanager
 async def assembled(
     config: Config,
@@ -104,7 +103,7 @@ async def assembled(
     any_key: bool = False,
     upgrade: bool = False,
 ) -> AsyncIterator[Assembly]:
-    """The store is open; no job runs and nothing is served until the caller says so.
+    """Open the database, and build the engine. No job runs and nothing is served until the caller says so.
 
     A command that only visits the database leaves out `create`, or else `serve`. `any_key` is for replacing a key.
     Only a gateway upgrades an earlier release's database, or a command that is told to `upgrade`.
@@ -122,8 +121,11 @@ async def assembled(
             await opened.require_own_keys(GATEWAY, existing_secrets(config), key_file(config))
         connectors = ConnectorRegistry(config, session, clock)
         workflows = load_folder(config.workflows, surroundings(config))
-        keys, told = derive_keys(signing_secrets(config)), receivers(config, session, clock)
-        setup = EngineConfig(_rules(config), workflows, connectors, keys, config.public_url, told, config.retention)
+        keys = derive_keys(signing_secrets(config))
+        event_receivers = receivers(config, session, clock)
+        setup = EngineConfig(
+            _rules(config), workflows, connectors, keys, config.public_url, event_receivers, config.retention
+        )
         channels: dict[str, Channel] = {}
         directories: dict[str, Directory] = {}
         engine = Engine(
@@ -148,12 +150,20 @@ async def assembled(
 
 
 def marker_of(config: Config) -> Marker:
+    """The file by which a gateway notices that its database is an older copy."""
     if file := sqlite_file(config):
-        # Beside the file, it goes by the name alone, so that the folder can be moved.
-        return Marker(config.marker_folder or file.parent, _digest(str(file) if config.marker_folder else file.name))
+        if config.marker_folder:
+            return Marker(config.marker_folder, _digest(str(file)))
+        # Beside the database, it goes by the name alone, so that the folder can be moved.
+        return Marker(file.parent, _digest(file.name))
     state_folder = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]  # systemd sets it
+    # Without the credentials, which may change while the database stays the same.
     address = re.sub(r"^.*@|password=[^&]*", "", config.database.get_secret_value())
     return Marker(config.marker_folder or Path(state_folder or config.folder), _digest(address))
+
+
+def _rules(config: Config) -> Rules:
+    return replace(config.rules, redact=Redactor(config).within)
 
 
 def _digest(name: str) -> str:

@@ -229,7 +229,8 @@ def _about_key(config: Config, name: str, key: ApiKey) -> Iterator[str]:
 
 def _about_policy(config: Config, policy: Policy) -> Iterator[str]:
     """An approver who is not under `people` may be anyone's second account, so some of their votes cannot count."""
-    rules, entries = config.rules, (*policy.everyone, *policy.escalation)
+    rules = config.rules
+    entries = (*policy.everyone, *policy.escalation)
     unlisted = {platform_of(entry) for entry in entries if _may_be_unlisted(config, entry)}
     several_votes = sum(stage.quorum for stage in policy.all_stages) > 1
     if several_votes and len(unlisted) > 1:

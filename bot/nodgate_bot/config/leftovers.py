@@ -1,4 +1,9 @@
-"""Entries that still name something which has been removed. They are disabled, so that the removal takes effect."""
+"""Entries that still name something which has been removed from the configuration.
+
+Suppose that Ann leaves, and an admin takes her out of `people` but forgets her API key. Refusing the file would leave
+her access in force. So the file is accepted, the key is disabled, and the admins are told. A name that no configuration
+has ever had is a misspelling, and is still refused.
+"""
 
 from collections.abc import Collection, Container, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -9,12 +14,15 @@ from nodgate_bot.config import checks
 from nodgate_bot.config.settings import Config, PersonSettings
 from nodgate_engine.approvals.approvers import is_short_of_people
 from nodgate_engine.approvals.policy import Policy, Stage
+from nodgate_engine.people import Address
 from nodgate_engine.workflow.document import Location
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 class Leftover(NamedTuple):
+    """One such entry, and what became of it."""
+
     effect: Literal["key-disabled", "ignored", "cannot-be-met"]
     entry: str
     """Such as `api_keys.deploy`."""
@@ -23,12 +31,15 @@ class Leftover(NamedTuple):
 
 
 class _Reference(NamedTuple):
+    """A place in the file that names a person, role, policy, connector, system or provider."""
+
     at: Location
     kind: str
     name: str
 
     @property
     def target(self) -> str:
+        """As `names` lists it."""
         return f"{self.kind} {self.name}"
 
 
@@ -42,7 +53,7 @@ EVERY_NAME = _EveryName()
 
 
 def names(config: Config) -> set[str]:
-    """All that an entry can name. Remembered, they tell a removal from a misspelling."""
+    """All that an entry can name, such as `person ann`. Once stored, they tell a removal from a misspelling."""
     kinds: dict[str, Collection[str]] = {
         "person": config.people,
         "account": [f"{name}:{each.casefold()}" for name, person in config.people.items() for each in person.accounts],
@@ -59,30 +70,36 @@ def names(config: Config) -> set[str]:
 def other_problems(config: Config, known: Container[str]) -> list[checks.Problem]:
     """The faults that no removal explains. `known` holds the `names` of every configuration so far."""
     dangling = _dangling(config)
-    excused = {each.at for each in dangling} - {each.at for each in dangling if each.target not in known}
+    misspelt = {each.at for each in dangling if each.target not in known}
+    excused = {each.at for each in dangling} - misspelt
     # Unchanged, a policy can be short of people only if one of them has gone, or has lost a role.
     excused |= {("policies", name) for name, policy in config.policies.items() if f"quorum {policy.hash}" in known}
-    return [problem for problem in checks.problems(config) if problem[0] not in excused]
+    return [(at, problem) for at, problem in checks.problems(config) if at not in excused]
 
 
 def removed_accounts(config: Config, known: Collection[str]) -> frozenset[str]:
-    """Those of people who have been removed, unless someone has them now. A policy or a group may still hold them."""
+    """The chat accounts of removed people, unless someone else has them. A policy or a group may still hold them."""
     pairs = (each.removeprefix("account ").split(":", 1) for each in known if each.startswith("account "))
     former = {account for person, account in pairs if person not in config.people}
     return frozenset(account for account in former if not config.rules.identify(account).listed)
 
 
 def naming(config: Config, accounts: Collection[str]) -> tuple[Leftover, ...]:
+    """The policies' approvers that are among these `removed_accounts`."""
     entries = ((name, entry) for name, policy in config.policies.items() for _, entry in checks.approvers_in(policy))
     return tuple(Leftover("ignored", f"policies.{name}", each) for name, each in entries if each.casefold() in accounts)
 
 
 def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
-    """Other entries need no change: a route to a removed policy, for one, refuses whatever it matches."""
-    found = [
-        Leftover("key-disabled" if at[::2] == ("api_keys", "person") else "ignored", f"{at[0]}.{at[1]}", name)
-        for at, _, name in _dangling(config)
-    ]
+    """The configuration without its leftovers, and a list of them.
+
+    Only keys, people and policies need a change. A route to a removed policy, for one, refuses whatever it matches.
+    """
+    found = []
+    for reference in _dangling(config):
+        section, entry, *inside = reference.at
+        is_keys_person = section == "api_keys" and inside == ["person"]
+        found.append(Leftover("key-disabled" if is_keys_person else "ignored", f"{section}.{entry}", reference.name))
     keys = {name: key for name, key in config.api_keys.items() if key.person is None or key.person in config.people}
     people = {name: _with_known_systems(config, person) for name, person in config.people.items()}
     policies = {name: _with_listed_people(config, policy) for name, policy in config.policies.items()}
@@ -90,7 +107,9 @@ def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
     for name in [name for name, policy in policies.items() if is_short_of_people(safe.rules, policy)]:
         found.append(Leftover("cannot-be-met", f"policies.{name}"))
         policies[name] = policies[name].left_short()
-    return changed(safe, policies=policies) if found else config, tuple(dict.fromkeys(found))
+    if not found:
+        return config, ()
+    return changed(safe, policies=policies), tuple(dict.fromkeys(found))
 
 
 def changed(model: Model, **changes: Any) -> Model:
@@ -106,12 +125,13 @@ def with_stages(policy: Policy, stages: tuple[Stage, ...]) -> Policy:
 
 
 def _with_listed_people(config: Config, policy: Policy) -> Policy:
-    """Each quorum stays as it is."""
+    """The policy without the people who have been removed. Each quorum stays as it is."""
 
     def listed(entries: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(entry for entry in entries if ":" in entry or entry in config.people)
 
-    if policy.escalate and (to := listed(policy.escalation)) != policy.escalation:
+    to = listed(policy.escalation)
+    if policy.escalate and to != policy.escalation:
         policy = changed(policy, escalate=changed(policy.escalate, to=to) if to else None)
     return with_stages(policy, tuple(changed(stage, approvers=listed(stage.approvers)) for stage in policy.all_stages))
 
@@ -121,6 +141,7 @@ def _with_known_systems(config: Config, person: PersonSettings) -> PersonSetting
 
 
 def _dangling(config: Config) -> list[_Reference]:
+    """The references to what this configuration does not have."""
     present = names(config)
     references = (*_to_people(config), *_to_policies(config), *_to_other_systems(config))
     return [each for each in references if each.target not in present]
@@ -159,4 +180,4 @@ def _to_other_systems(config: Config) -> Iterator[_Reference]:
     for at, addresses in places.items():
         for index, address in enumerate(addresses or ()):
             if address.startswith("connector:"):
-                yield _Reference((*at, index), "connector", address.removeprefix("connector:"))
+                yield _Reference((*at, index), "connector", Address.of(address).id)

@@ -1,9 +1,9 @@
-"""Reads the configuration file, with `${NAME}` taken from the environment, a `.env` beside it or a file."""
+"""Reads `nodgate.yml`, and what it draws on: variables from the environment, `.env` or files, and the signing key."""
 
 import os
 import re
 import secrets
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from io import StringIO
 from pathlib import Path
@@ -32,122 +32,23 @@ SHORTEST_KEY = 16
 _NEW_KEY = "make one with `openssl rand -hex 32`, put it first in `signing_keys`, and keep the short one after it"
 
 
-class Variables:
-    def __init__(self, config: Path, environment: Mapping[str, str]) -> None:
-        self._folder = config.parent
-        self._values = _dotenv(config.with_name(".env")) | {name: value for name, value in environment.items() if value}
-
-    def file_of(self, name: str) -> Path | None:
-        written = self._values.get(f"{name}_FILE")
-        return self._folder / written if written else None
-
-    def value_of(self, name: str) -> str:
-        """Raises ValueError with the cause and the fix."""
-        value, file = self._values.get(name), self.file_of(name)
-        if value and file:
-            raise ValueError(f"both {name} and {name}_FILE are set; keep one")
-        if file:
-            return _content(file, f"{name}_FILE")
-        if not value:
-            raise ValueError(
-                f"the environment variable {name} is not set; export it, or set it in .env beside this file,"
-                f" or name a file that holds it in {name}_FILE"
-            )
-        return value
-
-
-def secret_files(config: Path) -> tuple[Path, ...]:
-    """Those that the configuration reads, whether or not they exist."""
-    try:
-        variables, names = Variables(config, os.environ), VARIABLE.findall(read_text(config))
-    except BadFile:
-        return ()
-    return tuple(file for name in dict.fromkeys(names) if (file := variables.file_of(name)))
-
-
-def _content(file: Path, variable: str) -> str:
-    # No message shows the path, in case the secret itself was put in its place.
-    if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises for a long name; a pipe would block
-        raise ValueError(f"{variable} does not name a file that this user can reach; check the path and its folders")
-    try:
-        text = read_text(file).rstrip("\n")
-    except BadFile as bad:
-        raise ValueError(f"{variable}: {bad.faults[0].message}") from None
-    if not text:
-        raise ValueError(f"the file in {variable} is empty; write the value into it")
-    return text
-
-
-def _dotenv(path: Path) -> dict[str, str]:
-    text = read_text(path) if path.is_file() else ""  # a virtual environment may have this name too
-    values = dotenv_values(stream=StringIO(text), interpolate=False)
-    return {name: value for name, value in values.items() if value}
-
-
-def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
-    """The file, with a value for each `${NAME}`."""
-    document = Document(read_text(path), str(path))
-    variables = Variables(path, environment)
-    unfilled: list[Fault] = []
-
-    def looked_up(name: str, at: Location) -> str:
-        try:
-            return variables.value_of(name)
-        except ValueError as problem:
-            unfilled.append(document.fault(at, str(problem)))
-            return ""
-
-    def substituted(value: Any, at: Location) -> Any:
-        if isinstance(value, dict):
-            return {key: substituted(item, (*at, key)) for key, item in value.items() if item is not None or at}
-        if isinstance(value, list):
-            return [substituted(item, (*at, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str):
-            return value
-        if _MALFORMED_VARIABLE.search(value):
-            unfilled.append(
-                document.fault(at, "write ${NAME} with only letters, digits and `_`; there are no defaults")
-            )
-        return VARIABLE.sub(lambda match: looked_up(match[1], at), value)
-
-    document.data = substituted(document.data, ())
-    if unfilled:
-        raise BadFile(unfilled)
-    return document
-
-
 def load_config(path: Path, environment: Mapping[str, str] = os.environ, known: Container[str] = ()) -> Config:
-    """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute."""
+    """Raises BadFile with each fault's file, line and fix. Paths in the result are absolute.
+
+    `known` holds the names in earlier configurations. To name one that has since been removed is not a fault.
+    """
     document = filled_in(path, environment)
     config = document.parse(Config)
     if faults := [document.fault(*problem) for problem in leftovers.other_problems(config, known)]:
         raise BadFile(faults)
-    folder = path.resolve().parent
-    database = config.database.get_secret_value()
-    if database.startswith(_SQLITE):
-        database = _SQLITE + str(folder / database.removeprefix(_SQLITE))
-    paths = {
-        "workflows": folder / config.workflows,
-        "marker_folder": config.marker_folder and folder / config.marker_folder,
-    }
-    config = config.model_copy(update=paths | {"database": SecretStr(database), "folder": folder})
-    if faults := list(_short_key(document, config)):
-        raise BadFile(faults)
+    config = _with_absolute_paths(config, path.resolve().parent)
+    if fault := _short_key_fault(document, config):
+        raise BadFile([fault])
     return config
 
 
-def _short_key(document: Document, config: Config) -> Iterator[Fault]:
-    """Only the one that signs is judged here: a short key is listed after it while its cards are still out."""
-    signing = []
-    with suppress(Invalid):  # a caller may read the configuration, and not the key's file
-        signing = existing_secrets(config)[:1]
-    if any(len(secret) < SHORTEST_KEY for secret in signing):
-        problem = f"a signing key needs at least {SHORTEST_KEY} characters; {_NEW_KEY} until its requests have ended"
-        at_line = document.fault(("signing_keys", 0), problem) if config.signing_keys else None
-        yield at_line or Fault(str(key_file(config)), 1, problem)
-
-
 def surroundings(config: Config) -> Surroundings:
+    """What a workflow is checked against."""
     redact = Redactor(config)
     return Surroundings(
         policies=config.policies.keys(),
@@ -166,7 +67,113 @@ def sqlite_file(config: Config) -> Path | None:
     return Path(database.removeprefix(_SQLITE)) if database.startswith(_SQLITE) else None
 
 
+def _with_absolute_paths(config: Config, folder: Path) -> Config:
+    changes: dict[str, object] = {"folder": folder, "workflows": folder / config.workflows}
+    if config.marker_folder:
+        changes["marker_folder"] = folder / config.marker_folder
+    if file := sqlite_file(config):
+        changes["database"] = SecretStr(f"{_SQLITE}{folder / file}")
+    return config.model_copy(update=changes)
+
+
+# Variables
+
+
+def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
+    """The file, with a value for each `${NAME}`."""
+    document = Document(read_text(path), str(path))
+    variables = Variables(path, environment)
+    unfilled: list[Fault] = []
+
+    def looked_up(name: str, at: Location) -> str:
+        try:
+            return variables.value_of(name)
+        except ValueError as problem:
+            unfilled.append(document.fault(at, str(problem)))
+            return ""
+
+    def substituted(value: Any, at: Location) -> Any:
+        if isinstance(value, dict):  # a section with nothing under it counts as left out
+            return {key: substituted(item, (*at, key)) for key, item in value.items() if item is not None or at}
+        if isinstance(value, list):
+            return [substituted(item, (*at, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str):
+            return value
+        if _MALFORMED_VARIABLE.search(value):
+            unfilled.append(
+                document.fault(at, "write ${NAME} with only letters, digits and `_`; there are no defaults")
+            )
+        return VARIABLE.sub(lambda match: looked_up(match[1], at), value)
+
+    document.data = substituted(document.data, ())
+    if unfilled:
+        raise BadFile(unfilled)
+    return document
+
+
+class Variables:
+    """Where `${NAME}` gets its value: the environment, else `.env` beside the file, or the file in `NAME_FILE`."""
+
+    def __init__(self, config: Path, environment: Mapping[str, str]) -> None:
+        self._folder = config.parent
+        self._values = _read_dotenv(config.with_name(".env")) | {
+            name: value for name, value in environment.items() if value
+        }
+
+    def file_of(self, name: str) -> Path | None:
+        written = self._values.get(f"{name}_FILE")
+        return self._folder / written if written else None
+
+    def value_of(self, name: str) -> str:
+        """Raises ValueError with the cause and the fix."""
+        value = self._values.get(name)
+        file = self.file_of(name)
+        if value and file:
+            raise ValueError(f"both {name} and {name}_FILE are set; keep one")
+        if file:
+            return _read_secret_file(file, f"{name}_FILE")
+        if not value:
+            raise ValueError(
+                f"the environment variable {name} is not set; export it, or set it in .env beside this file,"
+                f" or name a file that holds it in {name}_FILE"
+            )
+        return value
+
+
+def secret_files(config: Path) -> tuple[Path, ...]:
+    """The files that the configuration's variables are read from, whether or not they exist."""
+    try:
+        variables = Variables(config, os.environ)
+        names = VARIABLE.findall(read_text(config))
+    except BadFile:
+        return ()
+    return tuple(file for name in dict.fromkeys(names) if (file := variables.file_of(name)))
+
+
+def _read_secret_file(file: Path, variable: str) -> str:
+    # No message shows the path, in case the secret itself was put in its place.
+    if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises for a long name; a pipe would block
+        raise ValueError(f"{variable} does not name a file that this user can reach; check the path and its folders")
+    try:
+        text = read_text(file).rstrip("\n")
+    except BadFile as bad:
+        raise ValueError(f"{variable}: {bad.faults[0].message}") from None
+    if not text:
+        raise ValueError(f"the file in {variable} is empty; write the value into it")
+    return text
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    text = read_text(path) if path.is_file() else ""  # a virtual environment may have this name too
+    values = dotenv_values(stream=StringIO(text), interpolate=False)
+    return {name: value for name, value in values.items() if value}
+
+
+# The signing key
+
+
 def key_file(config: Config) -> Path:
+    """Where a generated key is kept, when the file has no `signing_keys`."""
     database = sqlite_file(config)
     return (database.parent if database else config.folder) / "nodgate.key"
 
@@ -207,3 +214,17 @@ def _create_key(path: Path) -> None:
         path.hardlink_to(draft)
     draft.unlink()
     sync_folder(path.parent)  # the database is about to record the key's id
+
+
+def _short_key_fault(document: Document, config: Config) -> Fault | None:
+    """Only the key that signs must be long: a short one is listed after it while its cards are still out."""
+    try:
+        keys = existing_secrets(config)
+    except Invalid:
+        return None  # a caller may be allowed to read the configuration, and not the key's file
+    if not keys or len(keys[0]) >= SHORTEST_KEY:
+        return None
+    problem = f"a signing key needs at least {SHORTEST_KEY} characters; {_NEW_KEY} until its requests have ended"
+    if config.signing_keys:
+        return document.fault(("signing_keys", 0), problem)
+    return Fault(str(key_file(config)), 1, problem)

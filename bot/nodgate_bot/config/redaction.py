@@ -32,8 +32,6 @@ _NAME_OF_AN_ID = re.compile(
 _WORD = re.compile(r"([A-Za-z][a-z]{0,19}([A-Z][a-z]{2,19})*|[A-Z]{1,15})[0-9]{0,4}|[0-9]{1,8}|.{1,3}")
 _SAYS_SECRET = re.compile(r"secret|token|password|\bkey\b", re.IGNORECASE)
 
-__all__ = ["MASK", "Redactor"]
-
 # Shorter values are more likely to be ordinary words in someone's data than secrets.
 _SHORTEST = 8
 _LONG = 16
@@ -42,76 +40,11 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,10}")
 _IN_A_QUERY = re.compile(r"(?<=access_token=)[^&\s\"'\\]+")
 
 
-def secrets_of(config: Config) -> Iterator[str]:
-    database = urlsplit(config.database.get_secret_value())
-    yield from (database.password or "", unquote(database.password or ""))
-    yield from parse_qs(database.query).get("password", ())
-    yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
-    for connector in config.connectors.values():
-        yield from _connector_secrets(connector)
-    for receiver in config.receivers.values():
-        yield from _address_secrets(URL(receiver.url.get_secret_value()))
-        yield from (secret.get_secret_value().removeprefix("whsec_") for secret in receiver.secret)
-
-
-def basic_credentials(url: URL) -> str | None:
-    """The user and password in an address, as an `Authorization: Basic` header carries them."""
-    return b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode() if url.user or url.password else None
-
-
-def _marked_secret(value: object) -> Iterator[str]:
-    if isinstance(value, SecretStr):
-        yield value.get_secret_value()
-    elif isinstance(value, BaseModel | dict):
-        yield from _marked_secret(list(dict(value).values()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _marked_secret(item)
-
-
-def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
-    url = URL(connector.url.get_secret_value())
-    yield from _address_secrets(url)
-    if connector.type != "http" and len(url.name) >= _SHORTEST_KEY:
-        yield url.name  # a chat webhook's address ends in its key
-    yield from _marked_secret([getattr(connector, name) for name in WEBHOOK_FIELDS])
-    for name, secret in connector.headers.items():
-        value = secret.get_secret_value()
-        if name.lower() == "cookie":
-            pairs = (each.strip().partition("=") for each in value.split(";"))
-            yield from (value, *(each for key, _, each in pairs if _is_secret(key, each)))
-        elif _is_secret(name, value):
-            yield from (value, value.rpartition(" ")[2])
-
-
-def _address_secrets(url: URL) -> Iterator[str]:
-    yield from (url.password or url.user or "", basic_credentials(url) or "")
-    yield from (value for name, value in url.query.items() if _is_secret(name, value))
-    # A part of a path is how many services put a key in an address.
-    for before, part in zip(url.parts, url.parts[1:], strict=False):
-        if _looks_like_a_key(part) and not _NAME_OF_AN_ID.search(_words(before)):
-            yield part
-
-
-def _is_secret(name: str, value: str) -> bool:
-    words = _words(name)
-    if _ORDINARY_NAME.search(words) or (_NAME_OF_AN_ID.search(words) and "session" not in words):
-        return False
-    return bool(_SECRET_NAME.search(words)) or _looks_like_a_key(value)
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-
-
-def _looks_like_a_key(value: str) -> bool:
-    is_words = all(_WORD.fullmatch(each) for each in re.findall(r"[A-Za-z0-9]+", value))
-    return len(value) >= _SHORTEST_KEY and (not is_words or bool(_SAYS_SECRET.search(value)))
-
-
 class Redactor:
+    """Masks the secrets in text that came from elsewhere, however that text has escaped them."""
+
     def __init__(self, config: Config) -> None:
-        values = {value for value in secrets_of(config) if len(value) >= _SHORTEST}
+        values = {value for value in _secrets_of(config) if len(value) >= _SHORTEST}
         self._long = [value for value in values if len(value) >= _LONG]
         self._in_logs = _pattern(_spellings(values))
         self._spellings = _spellings(value for value in values if not _PLAIN_WORD.fullmatch(value))
@@ -151,9 +84,85 @@ def _pattern(spellings: set[str]) -> re.Pattern[str]:
 
 
 def _spellings(secrets: Iterable[str]) -> set[str]:
+    """Each as it is, and as HTML, a URL or JSON would write it."""
     found = set()
     for secret in secrets:
         found |= {secret, escape(secret, quote=False), quote(secret), quote(secret, safe=""), quote_plus(secret)}
         found |= {json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
         found.add(URL.build(query={"": secret}).raw_query_string[1:])
     return found
+
+
+# Which values are secrets
+
+
+def _secrets_of(config: Config) -> Iterator[str]:
+    """A connector's address and headers hold ordinary values too, so those go by their names and their looks."""
+    database = urlsplit(config.database.get_secret_value())
+    yield from (database.password or "", unquote(database.password or ""))
+    yield from parse_qs(database.query).get("password", ())
+    yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
+    for connector in config.connectors.values():
+        yield from _connector_secrets(connector)
+    for receiver in config.receivers.values():
+        yield from _address_secrets(URL(receiver.url.get_secret_value()))
+        yield from (secret.get_secret_value().removeprefix("whsec_") for secret in receiver.secret)
+
+
+def basic_credentials(url: URL) -> str | None:
+    """The user and password in an address, as an `Authorization: Basic` header carries them."""
+    if not url.user and not url.password:
+        return None
+    return b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+
+
+def _marked_secret(value: object) -> Iterator[str]:
+    """Every `SecretStr`, at any depth."""
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | dict):
+        yield from _marked_secret(list(dict(value).values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _marked_secret(item)
+
+
+def _connector_secrets(connector: ConnectorSettings) -> Iterator[str]:
+    url = URL(connector.url.get_secret_value())
+    yield from _address_secrets(url)
+    if connector.type != "http" and len(url.name) >= _SHORTEST_KEY:
+        yield url.name  # a chat webhook's address ends in its key
+    yield from _marked_secret([getattr(connector, name) for name in WEBHOOK_FIELDS])
+    for name, secret in connector.headers.items():
+        value = secret.get_secret_value()
+        if name.lower() == "cookie":
+            pairs = (each.strip().partition("=") for each in value.split(";"))
+            yield from (value, *(each for key, _, each in pairs if _is_secret(key, each)))
+        elif _is_secret(name, value):
+            yield from (value, value.rpartition(" ")[2])  # also without a scheme such as `Bearer`
+
+
+def _address_secrets(url: URL) -> Iterator[str]:
+    yield from (url.password or url.user or "", basic_credentials(url) or "")
+    yield from (value for name, value in url.query.items() if _is_secret(name, value))
+    # A part of a path is how many services put a key in an address.
+    for before, part in zip(url.parts, url.parts[1:], strict=False):
+        if _looks_like_a_key(part) and not _NAME_OF_AN_ID.search(_words(before)):
+            yield part
+
+
+def _is_secret(name: str, value: str) -> bool:
+    words = _words(name)
+    if _ORDINARY_NAME.search(words) or (_NAME_OF_AN_ID.search(words) and "session" not in words):
+        return False
+    return bool(_SECRET_NAME.search(words)) or _looks_like_a_key(value)
+
+
+def _words(name: str) -> str:
+    """`X-Api-Key` gives `x api key`, and `accessToken` gives `access token`."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def _looks_like_a_key(value: str) -> bool:
+    is_words = all(_WORD.fullmatch(each) for each in re.findall(r"[A-Za-z0-9]+", value))
+    return len(value) >= _SHORTEST_KEY and (not is_words or bool(_SAYS_SECRET.search(value)))

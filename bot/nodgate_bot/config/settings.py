@@ -116,6 +116,11 @@ def _a_day_or_more(duration: float) -> float:
     return duration
 
 
+def _folded(email: str) -> bytes:
+    """In lower case. As bytes, only ASCII is folded: the Kelvin sign must not pass for a K."""
+    return email.encode(errors="backslashreplace").lower()
+
+
 def _not_reserved(key_name: str) -> str:
     if key_name == SCHEDULE:  # the key would own every scheduled run
         raise ValueError(f"`{SCHEDULE}` stands for the gateway's own schedules; give this key another name")
@@ -224,11 +229,12 @@ class Identity(Setting):
 
     @property
     def key(self) -> tuple[str | None, bytes | None]:
-        # As bytes, only ASCII is folded: the Kelvin sign must not pass for a K.
-        return self.subject, self.email.encode(errors="backslashreplace").lower() if self.email else None
+        """Equal for two identities that name the same person."""
+        email = _folded(self.email) if self.email else None
+        return self.subject, email
 
     def has_email(self, email: str) -> bool:
-        return self.key[1] == email.encode(errors="backslashreplace").lower()
+        return self.email is not None and _folded(self.email) == _folded(email)
 
 
 @_with_fields({name: (_one_or_more(spec.account_id), ()) for name, spec in PLATFORMS.items()})

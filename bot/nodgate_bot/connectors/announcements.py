@@ -27,13 +27,14 @@ class WebhookChannel:
         self._words = words
         self._pace = pace
 
-    async def show(self, card: Card, copy: CardPlace) -> bool:
+    async def show(self, card: Card, place: CardPlace) -> bool:
         text = CardText(card, self._words)
-        if copy.memo.get("said") == text.label or (card.state != "pending" and not card.settled):
-            return "said" in copy.memo
+        outcome_is_near = card.state != "pending" and not card.settled  # so one message can tell both
+        if place.memo.get("said") == text.label or outcome_is_near:
+            return "said" in place.memo
         details = [text.evidence, text.origin, card.run_id] if card.state == "pending" else text.status[1:]
-        await self._say(copy.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])), card.link)
-        copy.memo["said"] = text.label
+        await self._say(place.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])), card.link)
+        place.memo["said"] = text.label
         return True
 
     async def tell(self, alert: Alert, address: str) -> None:

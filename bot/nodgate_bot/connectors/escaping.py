@@ -1,4 +1,8 @@
-"""Joins a template's pieces so that a value stays a value wherever it lands: a URL, a header or a body."""
+"""Joins a template's pieces so that a value stays a value wherever it lands: a URL, a header or a body.
+
+A rendered template is a list of pieces. Each is the author's own text, a value, or a slot, which stands in a preview
+for a value that does not exist yet. Only values are escaped.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -15,27 +19,22 @@ Escape = Callable[[str], str]
 Join = Callable[[Sequence[Piece]], str]
 
 _URL_SYNTAX = "/?&=%:@!$'()*+,;[]"
-ALREADY_ENCODED = ("url_encode", "cgi_escape")
+_ALREADY_ENCODED = ("url_encode", "cgi_escape")
 _SIGILS = {"@": "＠", "!": "！"}
 _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
 _JSON_OPENING = re.compile(r'\s*(\{|\[\s*[\[{"])')
-
 _AFTER_AN_ARGUMENT = re.compile(r"(?<=&)")
 
 
 def joining(escape: Escape) -> Join:
+    """The join that escapes each value, and leaves the rest alone."""
     return lambda pieces: slots.joined(
         escape(piece.text) if piece.origin == "value" else piece.text for piece in pieces
     )
 
 
-def _in_url(piece: Piece, author_may_write: str) -> str:
-    if piece.origin == "slot" or piece.last_filter in ALREADY_ENCODED:
-        return piece.text
-    return quote(piece.text, safe=author_may_write if piece.origin == "author" else "")
-
-
 def join_path(pieces: Sequence[Piece]) -> str:
+    """A value is percent-encoded whole, so it can add no segment or argument."""
     return slots.joined(_in_url(piece, _URL_SYNTAX) for piece in pieces)
 
 
@@ -57,10 +56,14 @@ def join_form(pieces: Sequence[Piece]) -> str:
 
 def no_mention_begun(pieces: Sequence[Piece]) -> list[Piece]:
     """In chat, a value must not turn the author's `<`, as in `<{{ url }}|open>`, into a mention."""
-    safe, before = [], ""
+    safe = []
+    before = ""
     for piece in pieces:
         begins = piece.origin == "value" and before.endswith("<") and piece.text[:1] in _SIGILS
-        safe.append(piece._replace(text=_SIGILS[piece.text[0]] + piece.text[1:]) if begins else piece)
+        if begins:
+            safe.append(piece._replace(text=_SIGILS[piece.text[0]] + piece.text[1:]))
+        else:
+            safe.append(piece)
         before = piece.text or before
     return safe
 
@@ -70,7 +73,7 @@ def join_text_body(content_type: str, escape: Escape) -> Join:
 
     def join(pieces: Sequence[Piece]) -> str:
         if "json" in content_type or (not content_type and _written_as_json(pieces)):
-            return slots.joined(in_json(pieces, escape))
+            return slots.joined(_in_json(pieces, escape))
         if "x-www-form-urlencoded" in content_type:
             return join_form(pieces)
         if "xml" in content_type or "html" in content_type:
@@ -88,13 +91,62 @@ def is_json(text: str) -> bool:
     return True
 
 
+@dataclass(frozen=True)
+class Arguments:
+    """Escapes the values in a query or a form whose arguments are a chat message.
+
+    The pieces that it returns are still to be percent-encoded.
+    """
+
+    escape: Escape
+    holding_json: tuple[str, ...]
+    """The names of the arguments whose text is JSON."""
+
+    def one(self, name: str, pieces: Sequence[Piece], *, encoded: bool = False) -> list[Piece]:
+        """The pieces of one argument. `encoded` if its author had to do the percent-encoding."""
+        plain = no_mention_begun([_decoded(piece) if encoded else piece for piece in pieces])
+        texts = (
+            _in_json(plain, self.escape) if name in self.holding_json else (self.escape(each.text) for each in plain)
+        )
+        return [
+            Piece(text, "value") if piece.origin == "value" else piece
+            for piece, text in zip(pieces, texts, strict=True)
+        ]
+
+    def many(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """The pieces of `a=1&b={{ x }}`, which may follow a path."""
+        escaped = []
+        for argument in _split(pieces):
+            written = "".join(piece.text for piece in argument if piece.origin == "author")
+            name = written.partition("=")[0].rpartition("?")[2]
+            escaped += self.one(name, argument, encoded=True)
+        return escaped
+
+    def of_url(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """A value at the very start is an address, but the arguments in it are values all the same."""
+        pieces = [piece for piece in pieces if piece.text]
+        if pieces and pieces[0].origin == "value":
+            address, _, query = pieces[0].text.partition("?")
+            start = [Piece(address, "author")]
+            for index, (name, value) in enumerate(parse_qsl(query, keep_blank_values=True)):
+                start += [Piece(f"{'&' if index else '?'}{quote(name, safe='')}=", "author"), Piece(value, "value")]
+            pieces[:1] = start
+        return self.many(pieces)
+
+
+def _in_url(piece: Piece, author_may_write: str) -> str:
+    if piece.origin == "slot" or piece.last_filter in _ALREADY_ENCODED:
+        return piece.text
+    return quote(piece.text, safe=author_may_write if piece.origin == "author" else "")
+
+
 def _written_as_json(pieces: Sequence[Piece]) -> bool:
     """Judged by the author's text alone, so that no value can choose how it is escaped."""
     outline = "".join(piece.text if piece.origin == "author" else "1" for piece in pieces)
     return bool(_JSON_OPENING.match(outline)) or (outline.lstrip().startswith("[") and is_json(outline))
 
 
-def in_json(pieces: Sequence[Piece], escape: Escape) -> Iterator[str]:
+def _in_json(pieces: Sequence[Piece], escape: Escape) -> Iterator[str]:
     """The text of each piece of JSON that the author wrote out."""
     in_string = False
     for piece in pieces:
@@ -110,6 +162,7 @@ def in_json(pieces: Sequence[Piece], escape: Escape) -> Iterator[str]:
 
 
 def _one_json_value(text: str, escape: Escape) -> str:
+    """Outside quotation marks, a value must be exactly one JSON value. Any other text becomes a string."""
     try:
         value = parse_json(text)
     except ValueError:
@@ -125,43 +178,8 @@ def _escaped(value: Any, escape: Escape) -> Any:
     return escape(value) if isinstance(value, str) else value
 
 
-@dataclass(frozen=True)
-class Arguments:
-    """What these give is still to be percent-encoded."""
-
-    escape: Escape
-    holding_json: tuple[str, ...]
-
-    def one(self, name: str, pieces: Sequence[Piece], *, encoded: bool = False) -> list[Piece]:
-        """The pieces of one argument. `encoded` if its author had to do the percent-encoding."""
-        plain = no_mention_begun([_decoded(piece) if encoded else piece for piece in pieces])
-        texts = in_json(plain, self.escape) if name in self.holding_json else (self.escape(each.text) for each in plain)
-        return [
-            Piece(text, "value") if piece.origin == "value" else piece
-            for piece, text in zip(pieces, texts, strict=True)
-        ]
-
-    def many(self, pieces: Sequence[Piece]) -> list[Piece]:
-        """The pieces of `a=1&b={{ x }}`, which may follow a path."""
-        escaped = []
-        for argument in _split(pieces):
-            written = "".join(piece.text for piece in argument if piece.origin == "author")
-            escaped += self.one(written.partition("=")[0].rpartition("?")[2], argument, encoded=True)
-        return escaped
-
-    def of_url(self, pieces: Sequence[Piece]) -> list[Piece]:
-        """A value at the very start is an address, but the arguments in it are values all the same."""
-        pieces = [piece for piece in pieces if piece.text]
-        if pieces and pieces[0].origin == "value":
-            address, _, query = pieces[0].text.partition("?")
-            start = [Piece(address, "author")]
-            for index, (name, value) in enumerate(parse_qsl(query, keep_blank_values=True)):
-                start += [Piece(f"{'&' if index else '?'}{quote(name, safe='')}=", "author"), Piece(value, "value")]
-            pieces[:1] = start
-        return self.many(pieces)
-
-
 def _split(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
+    """The pieces of each argument. Only an `&` that the author wrote ends one."""
     argument: list[Piece] = []
     for piece in pieces:
         *ended, rest = _AFTER_AN_ARGUMENT.split(piece.text) if piece.origin == "author" else [piece.text]
@@ -173,5 +191,5 @@ def _split(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
 
 
 def _decoded(piece: Piece) -> Piece:
-    encoded = piece.origin == "author" or (piece.origin == "value" and piece.last_filter in ALREADY_ENCODED)
+    encoded = piece.origin == "author" or (piece.origin == "value" and piece.last_filter in _ALREADY_ENCODED)
     return piece._replace(text=unquote_plus(piece.text)) if encoded else piece

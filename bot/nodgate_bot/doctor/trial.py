@@ -22,7 +22,7 @@ _NO_TAP = (
     " platform's settings, and that no other program is connected as this app or robot"
 )
 _POLL = 0.1
-_LONGEST_TIDYING = 5.0
+_LONGEST_REDRAW = 5.0
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ async def send_card(engine: Engine, doctors: Doctors, trial: Trial, language: st
         return list(_outcome(seen, setup, doctors))
     finally:
         await engine.admin.end_trial(principal, run)
-        # So that no card is left with live buttons when a temporary gateway stops.
-        for _ in range(int(_LONGEST_TIDYING / _POLL) if engine.worker.alive else 0):
-            if not (await engine.admin.trial_progress(principal, run)).cards_due:
-                break
-            await asyncio.sleep(_POLL)
+        if engine.worker.alive:  # a temporary gateway, which must leave no card with live buttons when it stops
+            for _ in range(int(_LONGEST_REDRAW / _POLL)):
+                if not (await engine.admin.trial_progress(principal, run)).cards_due:
+                    break
+                await asyncio.sleep(_POLL)
 
 
 def _is_over(seen: TrialProgress) -> bool:
@@ -101,7 +101,7 @@ def _undelivered(place: str, problem: str, doctors: Doctors) -> Finding:
 
 def _counted(vote: Vote, policy: str, setup: EngineConfig) -> Iterator[Finding]:
     via = vote.actor.via
-    if via == "policy":
+    if vote.actor.kind == "policy":
         yield fault("send", f"the policy `{policy}` approved it without asking anyone", "name a manual --policy")
         return
     yield ok("send", f"{vote.name}'s answer arrived through {via} and was counted")

@@ -9,7 +9,6 @@ import structlog
 from structlog.testing import capture_logs
 
 from nodgate_bot import logs
-from nodgate_bot.app import serving
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.reload import files
@@ -26,9 +25,7 @@ async def start(rig, **changes):
     rig.write_workflows(test=GATED_WRITE)
     path = rig.write_config(**changes)
     config = load_config(path)
-    gateway = await rig._gateway.enter_async_context(serving(config, rig.clock))
-    rig.engine = gateway.engine
-    rig.point_at(gateway.url)
+    gateway = await rig.serve(config)
     return Reloader(gateway.parts, path, config)
 
 

@@ -1,4 +1,4 @@
-"""Slack's parts, put together."""
+"""Slack in a running gateway: its client, channel, directory, callback route and Socket Mode, put together."""
 
 from contextlib import AbstractAsyncContextManager, nullcontext
 
@@ -19,7 +19,10 @@ from nodgate_engine.engine import Engine
 
 class Slack:
     def __init__(self, settings: SlackSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
-        self._settings, self._engine, self._session, self._words = settings, engine, session, words
+        self._settings = settings
+        self._engine = engine
+        self._session = session
+        self._words = words
         self.api = SlackClient(settings, session, engine.clock)
         self.channel = SlackChannel(self.api, words)
         self.directory = SlackDirectory(self.api)

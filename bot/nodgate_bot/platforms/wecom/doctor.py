@@ -134,7 +134,8 @@ async def _check_app(checkup: Checkup, settings: WeComSettings, api: WeComClient
 
 
 async def _check_robot(checkup: Checkup, robot: Robot) -> Finding:
-    check, request_id = "wecom.robot", secrets.token_hex(8)
+    check = "wecom.robot"
+    request_id = secrets.token_hex(8)
     credentials = {"bot_id": robot.bot_id, "secret": robot.secret.get_secret_value()}
     try:
         async with asyncio.timeout(10), checkup.session.ws_connect(robot.url) as socket:

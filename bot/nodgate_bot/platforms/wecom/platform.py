@@ -1,4 +1,4 @@
-"""WeCom's parts, put together."""
+"""WeCom in a running gateway: its client, channel, directory, callback routes and robot, put together."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -22,15 +22,18 @@ _SEEK_EVERY = 1.0
 
 class WeCom:
     def __init__(self, settings: WeComSettings, engine: Engine, session: aiohttp.ClientSession, words: Words) -> None:
-        self._settings, self._engine, self._words = settings, engine, words
+        self._settings = settings
+        self._engine = engine
+        self._words = words
         self.api = WeComClient(settings, session, engine.clock)
         self.app = AppSender(self.api, engine.pace)
-        robot, lease = settings.robot, engine.lease("wecom-robot")
-        self._lease = lease
-        connection = RobotConnection(robot, session, engine.clock, lease.seek) if robot else None
+        robot = settings.robot
+        self._lease = engine.lease("wecom-robot")
+        connection = RobotConnection(robot, session, engine.clock, self._lease.seek) if robot else None
         self.robot = RobotSender(connection, engine.pace) if connection else None
         self.channel = WeComChannel(self.app, self.robot, words, engine.clock, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)
+        # Cards that go through the robot are left to the replica that holds its connection.
         engine.worker.barred = self.channel.robot_addresses
 
     def routes(self, background: Background) -> list[web.RouteDef]:
@@ -45,7 +48,7 @@ class WeCom:
         members = RobotMembers(self.api, self._settings.robot.userids)
         events = RobotEvents(self._engine, self.robot, members, self._words, background)
         await self._lease.seek()
-        keeper = asyncio.create_task(self._take_turns(self.robot.connection, events))
+        keeper = asyncio.create_task(self._connect_while_leased(self.robot.connection, events))
         try:
             await asyncio.sleep(0)  # so that `states` waits for the first try
             yield
@@ -56,7 +59,8 @@ class WeCom:
                 await keeper
             await self._lease.give_up()  # only now, or the next holder would evict us
 
-    async def _take_turns(self, connection: RobotConnection, events: RobotEvents) -> None:
+    async def _connect_while_leased(self, connection: RobotConnection, events: RobotEvents) -> None:
+        """Seek the lease for good, and stay connected for as long as it is ours."""
         worker = self._engine.worker
         while True:
             if await self._lease.seek():
@@ -69,11 +73,11 @@ class WeCom:
             await asyncio.sleep(_SEEK_EVERY)
 
     async def states(self) -> dict[str, str]:
-        app = {"wecom": await probe(self.api.check())}
-        if not self.robot:
-            return app
-        standby = self._engine.worker.barred
-        return app | {"wecom_robot": "standby" if standby else await probe(self.robot.connection.ready())}
+        states = {"wecom": await probe(self.api.check())}
+        if self.robot:
+            held_elsewhere = bool(self._engine.worker.barred)
+            states["wecom_robot"] = "standby" if held_elsewhere else await probe(self.robot.connection.ready())
+        return states
 
     def _verification_routes(self) -> list[web.RouteDef]:
         file = self._settings.domain_verification
@@ -92,9 +96,9 @@ class WeCom:
         settings = self._settings
         if not settings.token or not settings.encoding_aes_key:
             return []
-        sealer = CallbackCipher(
+        cipher = CallbackCipher(
             settings.token.get_secret_value(), settings.encoding_aes_key.get_secret_value(), settings.corp_id
         )
         events = AppEvents(self._engine, self.app, self._words, background)
-        endpoint = WeComEndpoint(settings, self._engine, events, sealer)
+        endpoint = WeComEndpoint(settings, self._engine, events, cipher)
         return [web.get("/wecom/callback", endpoint.check_url), web.post("/wecom/callback", endpoint.handle)]
