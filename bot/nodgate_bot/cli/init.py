@@ -68,8 +68,7 @@ class InitCommand(TyperCommand):
 
     @property
     def params(self) -> list[Any]:
-        mode, *questions = self._platform_options
-        return [mode, *self._own_params, *questions]
+        return self._all_params
 
     @params.setter
     def params(self, own: list[Any]) -> None:
@@ -78,6 +77,12 @@ class InitCommand(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         ctx.obj = {option.name: ctx.params.pop(option.name) for option in self._platform_options}
         return super().invoke(ctx)
+
+    @cached_property
+    def _all_params(self) -> list[Any]:
+        """Always the same list, as typer appends `--help` to it."""
+        mode, *questions = self._platform_options
+        return [mode, *self._own_params, *questions]
 
     @cached_property
     def _platform_options(self) -> list[Any]:

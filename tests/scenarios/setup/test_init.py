@@ -134,6 +134,14 @@ def test_no_file_is_overwritten(tmp_path, name):
     assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
 
 
+def test_the_help_lists_the_modes_and_every_platforms_flags():
+    shown = CliRunner().invoke(app, ["init", "--help"], env={"COLUMNS": "300"})
+
+    assert shown.exit_code == 0
+    for text in ("slack-socket|", "--name", "--slack-user", "--corp-id", "WECOM_AES_KEY"):
+        assert text in shown.stdout
+
+
 def test_a_failed_write_leaves_no_half_of_a_set_up(tmp_path):
     (tmp_path / "workflows").write_text("mine")
 
