@@ -39,7 +39,7 @@ class _Reference(NamedTuple):
 
     @property
     def target(self) -> str:
-        """As `names` lists it."""
+        """As it stands among the defined names."""
         return f"{self.kind} {self.name}"
 
 
@@ -68,7 +68,7 @@ def names(config: Config) -> set[str]:
 
 
 def other_problems(config: Config, known: Container[str]) -> list[checks.Problem]:
-    """The faults that no removal explains. `known` holds the `names` of every configuration so far."""
+    """The faults that no removal explains. `known` holds the defined names of every configuration so far."""
     dangling = _dangling(config)
     misspelt = {each.at for each in dangling if each.target not in known}
     excused = {each.at for each in dangling} - misspelt

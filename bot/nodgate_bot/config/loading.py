@@ -15,7 +15,6 @@ from pydantic import SecretStr
 from nodgate_bot.config import leftovers
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.settings import Config
-from nodgate_engine.backup import sync_folder
 from nodgate_engine.errors import Invalid
 from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import files_in
@@ -193,7 +192,7 @@ def existing_secrets(config: Config) -> list[str]:
 
 
 def signing_secrets(config: Config) -> list[str]:
-    """`existing_secrets`, with a key generated if there is none."""
+    """The signing keys, with one generated if there is none yet."""
     if not existing_secrets(config):
         try:
             _create_key(key_file(config))
@@ -203,6 +202,8 @@ def signing_secrets(config: Config) -> list[str]:
 
 
 def _create_key(path: Path) -> None:
+    from nodgate_engine.backup import sync_folder  # it loads the whole engine, which `nodgate check` has no use for
+
     # Linked into place whole, so that processes which start together agree on one key.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.key")
