@@ -1,4 +1,8 @@
-"""Backups: writing a snapshot of the whole database, and restoring one safely."""
+"""Backups: writing a snapshot of the whole database, and restoring one safely.
+
+A backup is a SQLite file with the same schema, whichever database it came from, and a digest of all its rows.
+It is restored in the one transaction that also makes its unfinished work safe.
+"""
 
 import hashlib
 import os
@@ -43,8 +47,14 @@ from nodgate_engine.runs.checkpoint import Restored
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.jobs import SCHEDULE_JOB
 from nodgate_engine.store import Tx, tables
-from nodgate_engine.store import marker as store_marker
-from nodgate_engine.store.marker import Marker
+from nodgate_engine.store.marker import (
+    Marker,
+    begin_first_generation,
+    begin_generation,
+    current_generation,
+    evidence_of_copy,
+    lock_generation,
+)
 from nodgate_engine.store.migrate import create_as, migrate, schema_of
 from nodgate_engine.values import dump_json, iso, parse_json
 
@@ -66,6 +76,9 @@ class Archive(NamedTuple):
     entries: int
 
 
+# The file
+
+
 def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Verification:
     """Copy the transaction's snapshot to a new file, which gets its name only once it is whole."""
     if os.path.lexists(path):
@@ -82,20 +95,13 @@ def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Verificatio
                 label = dump_json(Label(tx.now, list(key_ids)))
                 file.exec_driver_sql("CREATE TABLE backup (label TEXT, digest TEXT)")
                 file.exec_driver_sql("INSERT INTO backup VALUES (?, ?)", (label, _digest(file, label)))
-                finding = log.verify(Tx(file, tx.now))
+                verification = log.verify(Tx(file, tx.now))
             draft.rename(path)
         sync_folder(path.parent)
     except (OSError, DBAPIError) as error:
         cause = error.orig if isinstance(error, DBAPIError) else error.strerror
         raise Unavailable(f"the backup could not be written to {path}: {cause}") from error
-    return finding
-
-
-def _remove_leftovers(folder: Path) -> None:
-    """A backup holds its lock from before it has a draft, so a draft with a free lock is of one that was killed."""
-    for draft in folder.glob(f"{_PARTIAL}*/backup"):
-        with suppress(OSError), FileLock(draft.with_name("lock"), blocking=False):
-            shutil.rmtree(draft.parent)
+    return verification
 
 
 @contextmanager
@@ -107,29 +113,46 @@ def open_archive(path: Path) -> Iterator[Archive]:
         except OSError as error:
             raise Invalid(f"cannot copy {path} to {Path(folder).parent}: {error.strerror or error}") from None
         with _connected(private) as file:
-            yield _checked(file, path)
+            yield _check_and_migrate(file, path)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder last through a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """A backup holds its lock from before it has a draft, so a draft with a free lock is of one that was killed."""
+    for draft in folder.glob(f"{_PARTIAL}*/backup"):
+        with suppress(OSError), FileLock(draft.with_name("lock"), blocking=False):
+            shutil.rmtree(draft.parent)
 
 
 def _copy_tables(source: Connection, target: Connection) -> None:
     target.execute(delete(tables.audit_head))
-    for each in _copied(target):
+    for each in _tables_to_copy(target):
         with source.execute(select(each).execution_options(yield_per=_ROWS_AT_A_TIME)) as found:
             for rows in found.partitions():
                 target.execute(insert(each), [row._asdict() for row in rows])
 
 
-def _copied(database: Connection) -> Iterator[TableClause]:
+def _tables_to_copy(database: Connection) -> Iterator[TableClause]:
     """The tables and columns that its schema has. JSON is copied as the text that it is stored as."""
     schema = inspect(database)
     for each in tables.metadata.sorted_tables:
         if each not in LEFT_OUT and schema.has_table(each.name):
-            present = (each.c[found["name"]] for found in schema.get_columns(each.name))
-            yield table(
-                each.name, *(column(c.name, Text if isinstance(c.type, tables.Json) else c.type) for c in present)
-            )
+            columns = []
+            for found in schema.get_columns(each.name):
+                kind = each.c[found["name"]].type
+                columns.append(column(found["name"], Text if isinstance(kind, tables.Json) else kind))
+            yield table(each.name, *columns)
 
 
-def _checked(file: Connection, path: Path) -> Archive:
+def _check_and_migrate(file: Connection, path: Path) -> Archive:
     try:
         label, digest = file.exec_driver_sql("SELECT max(label), max(digest) FROM backup").one()
         whole = digest == _digest(file, label) and file.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
@@ -138,13 +161,14 @@ def _checked(file: Connection, path: Path) -> Archive:
     if not whole:
         raise Invalid(f"{path} is damaged, or `nodgate backup` did not make it; nothing was restored")
     migrate(file, create=False)
-    if (finding := log.verify(Tx(file, 0))).bad_entry is not None:
-        raise Invalid(f"the audit log in {path} is broken at entry {finding.bad_entry}: {finding.problem}")
-    return Archive(file, Label(*parse_json(label)), digest, finding.entries)
+    verification = log.verify(Tx(file, 0))
+    if verification.bad_entry is not None:
+        raise Invalid(f"the audit log in {path} is broken at entry {verification.bad_entry}: {verification.problem}")
+    return Archive(file, Label(*parse_json(label)), digest, verification.entries)
 
 
 def _digest(file: Connection, label: str) -> str:
-    """SQLite notices no flipped bit inside a value. This knows no schema, so it holds for every release's files."""
+    """Digest every row, as SQLite notices no flipped bit in a value. It knows no schema, so it suits any release."""
     digest = hashlib.sha256(ascii(label).encode())
     names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'backup' ORDER BY name"
     for name in file.exec_driver_sql(names).scalars().all():
@@ -163,22 +187,42 @@ def _connected(path: Path) -> Iterator[Connection]:
         yield connection
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+# Restoring
 
 
 def restore(tx: Tx, setup: EngineConfig, marker: Marker, backup: Archive, actor: object, *, moved: bool) -> int:
-    """The number of unfinished runs. `moved` is the admin's word that the original has not run since the backup."""
-    store_marker.lock_generation(tx)
+    """Fill an empty database from a backup, and return the number of unfinished runs.
+
+    `moved` is the admin's word that the original has not run since the backup.
+    """
+    lock_generation(tx)
     _require_empty(tx)
     _copy_tables(backup.connection, tx.connection)
     tx.switches.clear()
     adopt_keys(tx, setup, backup.label.key_ids, actor)
     return _make_safe(tx, setup, marker, actor, moved=moved, taken_at=iso(backup.label.taken_at), digest=backup.digest)
+
+
+def declare_copy(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+    """`restore`, for a database that was put back by other means."""
+    lock_generation(tx)
+    live = _make_safe(tx, setup, marker, actor, moved=moved, **details)
+    jobs.queue_schedules(tx, setup)  # a gateway may be running
+    return live
+
+
+def detect_copy(tx: Tx, setup: EngineConfig, marker: Marker) -> str | None:
+    """Treat the database as restored if it can be told to be an older copy, and return what showed it."""
+    if current_generation(tx) and not evidence_of_copy(tx, marker):
+        return None  # with no lock, which a frozen replica could be holding
+    lock_generation(tx)
+    evidence = evidence_of_copy(tx, marker)
+    if evidence:
+        declare_copy(tx, setup, marker, None, moved=False, reason=evidence)
+    elif not current_generation(tx):
+        begin_first_generation(tx, marker)
+        seal_upkeep.seal_once(tx, setup.rules)  # only as a generation begins, or taking seals away would earn new ones
+    return evidence
 
 
 def adopt_keys(tx: Tx, setup: EngineConfig, used: Sequence[str], actor: object) -> None:
@@ -192,31 +236,21 @@ def adopt_keys(tx: Tx, setup: EngineConfig, used: Sequence[str], actor: object) 
         pause_switch.pause_writes(tx, actor, "a lost signing key was replaced")
 
 
-def declare_copy(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
-    """`restore`, for a database that was put back by other means."""
-    store_marker.lock_generation(tx)
-    live = _make_safe(tx, setup, marker, actor, moved=moved, **details)
-    jobs.queue_schedules(tx, setup)  # a gateway may be running
-    return live
-
-
-def detect_copy(tx: Tx, setup: EngineConfig, marker: Marker) -> str | None:
-    """If the database can be told to be an older copy, it is treated as restored, and this says what told."""
-    if store_marker.current_generation(tx) and not store_marker.evidence_of_copy(tx, marker):
-        return None  # with no lock, which a frozen replica could be holding
-    store_marker.lock_generation(tx)
-    if sign := store_marker.evidence_of_copy(tx, marker):
-        declare_copy(tx, setup, marker, None, moved=False, reason=sign)
-    elif not store_marker.current_generation(tx):
-        store_marker.begin_first_generation(tx, marker)
-        seal_upkeep.seal_once(tx, setup.rules)  # only as an era begins, or taking seals away would earn new ones
-    return sign
+def _require_empty(tx: Tx) -> None:
+    for each in tables.metadata.sorted_tables:
+        if each is not tables.audit_head and tx.execute(select(1).select_from(each).limit(1)).first():
+            raise Conflict(
+                "the configured database is not empty, and a restore overwrites nothing;"
+                " point `database` at a new one, and restore before the first `nodgate serve`"
+            )
 
 
 def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
-    store_marker.begin_generation(tx, marker)
+    """Pause all writes and, unless the database was only moved, assume that the original may have gone on."""
+    begin_generation(tx, marker)
     seal_upkeep.seal_once(tx, setup.rules)
-    work, runs = tables.work, tables.runs
+    work = tables.work
+    runs = tables.runs
     tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))
     live = tx.execute(select(runs.c.id).where(runs.c.finished_at.is_(None)).order_by(runs.c.id)).scalars().all()
     tx.audit("backup.restored", None, actor=actor, **details, moved=moved, live_runs=len(live))
@@ -227,20 +261,12 @@ def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, mo
         # A missed time may have been fired by the original. Each schedule is set again for its next one.
         tx.execute(delete(work).where(work.c.kind == SCHEDULE_JOB))
         for run_id in live:
-            _distrust(tx, setup, run_id)
+            _make_run_safe(tx, setup, run_id)
     return len(live)
 
 
-def _require_empty(tx: Tx) -> None:
-    for each in tables.metadata.sorted_tables:
-        if each is not tables.audit_head and tx.execute(select(1).select_from(each).limit(1)).first():
-            raise Conflict(
-                "the configured database is not empty, and a restore overwrites nothing;"
-                " point `database` at a new one, and restore before the first `nodgate serve`"
-            )
-
-
-def _distrust(tx: Tx, setup: EngineConfig, run_id: str) -> None:
+def _make_run_safe(tx: Tx, setup: EngineConfig, run_id: str) -> None:
+    """Mark as unknown the writes that the original may have sent, and ask again what it may have had answered."""
     run = records.lock(tx, run_id)
     state = run.checkpoint
     state.restored = state.restored or Restored(epoch=state.epoch, was_ending=state.ending is not None)
@@ -248,13 +274,14 @@ def _distrust(tx: Tx, setup: EngineConfig, run_id: str) -> None:
     for operation in filter(_could_be_sent, operations.of_run(tx, run.id)):
         operation_updates.mark_unknown_if_restored(tx, setup, run, operation)
     # A new request voids the cards, tokens and signed answers that are out, spent or not.
-    if state.asking and (request := requests.load(tx, state.asking.request_id)).state == "pending":
+    request = requests.load(tx, state.asking.request_id) if state.asking else None
+    if request and request.state == "pending":
         lifecycle.supersede(tx, setup.rules, request, request.question.changes)
     advance_run(tx, setup, run)
 
 
 def _could_be_sent(operation: Operation) -> bool:
-    """The rest are settled, or in doubt already. A registered compensation is doubted when it is needed."""
+    """The rest are settled, or unknown already. A registered compensation becomes unknown when it is needed."""
     if operation.state == "failed":
         return operation.tries.has_case
     in_parts = len(operation.plan.call.bodies) > 1

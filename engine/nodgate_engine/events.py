@@ -1,6 +1,9 @@
-"""Tells outside receivers what has happened."""
+"""Tells outside receivers what has happened.
 
-from collections.abc import Mapping
+An event is made from an audit entry, in the same transaction, and waits in the outbox until its receiver has taken it.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -14,7 +17,7 @@ from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import TryLater
 from nodgate_engine.jobs import queue
-from nodgate_engine.jobs.queue import Job
+from nodgate_engine.jobs.queue import Job, Lane
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.operations import records as operations
 from nodgate_engine.ports import Receiver
@@ -55,34 +58,27 @@ EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 
 
 def publish(tx: Tx, rules: Rules, receivers: Mapping[str, Receiver]) -> None:
-    """Call last in a transaction. Every move is audited, so its entries are all the news that there is."""
+    """Queue an event for each receiver that wants one of the transaction's audit entries. Call it last."""
     for entry in tx.entries:
         interested = {name: each for name, each in receivers.items() if entry.kind in each.types}
         if not interested:
             continue
-        event = Event(tx, rules, entry)
+        event = _Event(tx, rules, entry)
         for name, receiver in interested.items():
-            if (receiver.policies is None or event.policies.intersection(receiver.policies)) and event.body:
-                event_id = new_id("evt")
-                row = {"id": event_id, "receiver": name, "type": entry.kind, "run_id": entry.run_id, "body": event.body}
-                tx.execute(_ADD, **row, created_at=tx.now, seal=seal_row(tx, row))
-                queue.enqueue(tx, EVENT_JOB, event_id, lane=f"{EVENT_JOB}:{name}")
+            if receiver.policies is not None and event.policies.isdisjoint(receiver.policies):
+                continue
+            if event.body:
+                _add_to_outbox(tx, name, entry, event.body)
 
 
 def load(tx: Tx, job: Job) -> dict[str, Any]:
+    """The job's row in the outbox, and under `altered` whether it has been changed since it was sealed."""
     (row,) = tx.rows(_LOAD, id=job.subject)
     return row | {"altered": not seals.covers(tx, row["seal"], _digest(row))}
 
 
-def seal_row(tx: Tx, row: dict[str, Any]) -> str:
-    return seals.make(tx, _digest(row))
-
-
-def _digest(row: dict[str, Any]) -> str:
-    return seals.digest("event", row["id"], row["receiver"], row["body"])
-
-
 async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, event: dict[str, Any]) -> None:
+    """The job: send one event, and try again for three days if its receiver does not take it."""
     if event["altered"]:  # its receiver would take our signature for the gateway's word
         await store.write(lambda tx: _abandon(tx, job, event, "it was altered in the database"))
         return
@@ -93,12 +89,33 @@ async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, eve
     except TryLater as error:
         problem = str(error)
         _log.warning("event.not_delivered", receiver=event["receiver"], id=job.subject, problem=problem)
-        await store.write(lambda tx: _failed(tx, job, event, problem))
+        await store.write(lambda tx: _retry_or_abandon(tx, job, event, problem))
     else:
-        await store.write(lambda tx: _forget(tx, job))
+        await store.write(lambda tx: _remove(tx, job))
 
 
-def _failed(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
+def discard_for_runs(tx: Tx, run_ids: Sequence[str]) -> None:
+    """Remove these runs' events that have not been delivered."""
+    for row in tx.rows(delete(outbox).where(outbox.c.run_id.in_(run_ids)).returning(outbox.c.id)):
+        queue.drop(tx, EVENT_JOB, row["id"])
+
+
+def seal_row(tx: Tx, row: dict[str, Any]) -> str:
+    return seals.make(tx, _digest(row))
+
+
+def _digest(row: dict[str, Any]) -> str:
+    return seals.digest("event", row["id"], row["receiver"], row["body"])
+
+
+def _add_to_outbox(tx: Tx, receiver: str, entry: Entry, body: str) -> None:
+    event_id = new_id("evt")
+    row = {"id": event_id, "receiver": receiver, "type": entry.kind, "run_id": entry.run_id, "body": body}
+    tx.execute(_ADD, **row, created_at=tx.now, seal=seal_row(tx, row))
+    queue.enqueue(tx, EVENT_JOB, event_id, lane=Lane(EVENT_JOB, receiver))
+
+
+def _retry_or_abandon(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
     if tx.now < event["created_at"] + _GIVE_UP_AFTER:
         queue.release(tx, job, tx.now + backoff(job.attempts, _LONGEST_WAIT))
     else:
@@ -106,43 +123,50 @@ def _failed(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
 
 
 def _abandon(tx: Tx, job: Job, event: dict[str, Any], problem: str) -> None:
-    _forget(tx, job)
+    _remove(tx, job)
     names = {"event": job.subject, "type": event["type"], "receiver": event["receiver"]}
     tx.audit("event.abandoned", event["run_id"], **names, tries=job.attempts, problem=problem)
 
 
-def _forget(tx: Tx, job: Job) -> None:
+def _remove(tx: Tx, job: Job) -> None:
     queue.finish(tx, job)
     tx.execute(_REMOVE, id=job.subject)
 
 
-class Event:
-    """One audit entry as outsiders see it. It reads the database only for what is asked of it."""
+class _Event:
+    """One audit entry as outsiders see it. It reads the database only for what is asked of it.
+
+    The shape of `body` is public: add to it, and never rename or remove.
+    """
 
     def __init__(self, tx: Tx, rules: Rules, entry: Entry) -> None:
-        self._tx, self._rules, self._type = tx, rules, entry.kind
-        self._said: dict[str, Any] = parse_json(entry.body)
+        self._tx = tx
+        self._rules = rules
+        self._type = entry.kind
+        self._entry: dict[str, Any] = parse_json(entry.body)
 
     @cached_property
     def policies(self) -> set[str]:
         if self._type.startswith("request."):
             return {self._request.policy}
-        return {request.policy for request in requests.of_run(self._tx, self._said["run"])}
+        return {request.policy for request in requests.of_run(self._tx, self._entry["run"])}
 
     @cached_property
     def body(self) -> str | None:
         """None for a call that no approval had a part in."""
-        if (data := self._data()) is None:
+        data = self._data()
+        if data is None:
             return None
-        data = {"executionId": self._said["run"], **self._rules.redact(data)}
-        return dump_json({"type": self._type, "version": VERSION, "timestamp": self._said["at"], "data": data})
+        data = {"executionId": self._entry["run"], **self._rules.redact(data)}
+        return dump_json({"type": self._type, "version": VERSION, "timestamp": self._entry["at"], "data": data})
 
     @cached_property
     def _request(self) -> Request:
-        return requests.load(self._tx, self._said["request"])
+        return requests.load(self._tx, self._entry["request"])
 
     def _data(self) -> dict[str, Any] | None:
-        said, subject = self._said, self._type.partition(".")[0]
+        entry = self._entry
+        subject = self._type.partition(".")[0]
         if subject == "request":
             request = self._request
             return {
@@ -153,15 +177,16 @@ class Event:
                 "votes": [_vote(vote) for vote in request.ballot.votes],
             } | (self._question() if self._type == "request.opened" else {})
         if subject == "operation":
-            plan = operations.load(self._tx, said["operation"]).plan
-            data = {"operationId": said["operation"], "stepId": said["step"], "requestIds": plan.approvals}
+            plan = operations.load(self._tx, entry["operation"]).plan
+            data = {"operationId": entry["operation"], "stepId": entry["step"], "requestIds": plan.approvals}
             return data if plan.approvals else None
         if subject == "case":
-            return {"caseId": said["case"], "stepId": said["step"], "why": said.get("why")}
-        return {"status": said["status"], "outcome": said["outcome"]}
+            return {"caseId": entry["case"], "stepId": entry["step"], "why": entry.get("why")}
+        return {"status": entry["status"], "outcome": entry["outcome"]}
 
     def _question(self) -> dict[str, Any]:
-        request, question = self._request, self._request.question
+        request = self._request
+        question = request.question
         return {
             "workflow": question.workflow,
             "requester": question.requester,

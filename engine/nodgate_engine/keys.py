@@ -17,13 +17,18 @@ class SigningKey:
 
 
 def derive_keys(secrets: Sequence[str]) -> tuple[SigningKey, ...]:
+    """Turn each configured secret into an id and a separate key for each use."""
+
     def derive(secret: str, purpose: str) -> bytes:
         return HKDF(SHA256(), length=32, salt=None, info=f"nodgate {purpose}".encode()).derive(secret.encode())
 
     return tuple(
         SigningKey(
-            derive(secret, "key id")[:4].hex(),
-            *(derive(secret, use) for use in ("tokens", "proofs", "secrets", "seals")),
+            id=derive(secret, "key id")[:4].hex(),
+            for_tokens=derive(secret, "tokens"),
+            for_proofs=derive(secret, "proofs"),
+            for_secrets=derive(secret, "secrets"),
+            for_seals=derive(secret, "seals"),
         )
         for secret in secrets
     )

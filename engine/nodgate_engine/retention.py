@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import bindparam, delete, select, tuple_, update
+from sqlalchemy import bindparam, select, tuple_, update
 
+from nodgate_engine import events
 from nodgate_engine.approvals import deliveries, requests
-from nodgate_engine.events import EVENT_JOB
-from nodgate_engine.jobs import queue
+from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plan import Backoff, Plan
@@ -16,15 +16,17 @@ from nodgate_engine.runs.checkpoint import Checkpoint
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, switches, tables
-from nodgate_engine.store.tables import outbox, runs, windows
+from nodgate_engine.store.tables import runs
 from nodgate_engine.values import dump_json, parse_json
 
 RETENTION_JOB = "retention"
+PRUNED = "[pruned]"
+"""Stands where text was, so that every page and card says why it is missing."""
+
 _BATCH = 20
-_EVERY = 3600.0
-_BREATHER = 0.05
-_WINDOWS_KEPT = 86400.0  # longer than any platform counts for
-_PLACE = "retention"
+_BETWEEN_SWEEPS = 3600.0
+_BETWEEN_BATCHES = 0.05
+_PROGRESS = "retention"
 """The switch that says how far this sweep has got, so that runs which must be kept do not block the rest."""
 
 _DUE = (
@@ -36,43 +38,42 @@ _DUE = (
     .order_by(runs.c.finished_at, runs.c.id)
     .limit(_BATCH)
 )
-_FORGET_WINDOW = delete(windows).where(windows.c.name == bindparam("name"), windows.c.times == bindparam("times"))
-
-PRUNED = "[pruned]"
-"""Stands where text was, so that every page and card says why it is missing."""
-
-_RUN, _OPERATION, _CASE = (
-    update(table).where(table.c.id == bindparam("_id")) for table in (tables.runs, tables.operations, tables.cases)
-)
-_STEP = update(tables.step_runs).where(
+_SAVE_RUN = update(runs).where(runs.c.id == bindparam("_id"))
+_SAVE_OPERATION = update(tables.operations).where(tables.operations.c.id == bindparam("_id"))
+_SAVE_CASE = update(tables.cases).where(tables.cases.c.id == bindparam("_id"))
+_SAVE_STEP = update(tables.step_runs).where(
     tables.step_runs.c.run_id == bindparam("_run"), tables.step_runs.c.position == bindparam("_position")
 )
 _CASES = select(tables.cases.c.id, tables.cases.c.history).where(tables.cases.c.run_id == bindparam("run_id"))
 
 
 def schedule_sweep(tx: Tx, setup: EngineConfig) -> None:
-    _sweep_windows(tx)
+    rate_limits.forget_idle(tx)
     if setup.retention is not None:
         queue.enqueue(tx, RETENTION_JOB, "")
 
 
 def sweep(tx: Tx, setup: EngineConfig, job: Job) -> None:
+    """The job: prune the next batch of old runs. Each turn is one short transaction, so other work is not held up."""
     if setup.retention is None:
-        return queue.finish(tx, job)
+        queue.finish(tx, job)
+        return
     queue.hold(tx, job)
-    at, after = parse_json(switches.get(tx, _PLACE) or '[0.0, ""]')
-    due = tx.rows(_DUE, before=tx.now - setup.retention, at=at, id=after)
-    ready = [run for run in (records.lock(tx, row["id"]) for row in due) if not _still_needed(tx, run)]
+    finished_at, run_id = parse_json(switches.get(tx, _PROGRESS) or '[0.0, ""]')
+    due = tx.rows(_DUE, before=tx.now - setup.retention, at=finished_at, id=run_id)
+    locked = [records.lock(tx, row["id"]) for row in due]
+    ready = [run for run in locked if not _still_needed(tx, run)]
     for run in ready:
         prune(tx, run)
-    of_these = outbox.c.run_id.in_([run.id for run in ready])
-    for event_id in tx.execute(delete(outbox).where(of_these).returning(outbox.c.id)).scalars().all():
-        queue.drop(tx, EVENT_JOB, event_id)
-    more = len(due) == _BATCH
-    switches.put(tx, _PLACE, dump_json([due[-1]["finished_at"], due[-1]["id"]]) if more else None)
-    if not more:
-        _sweep_windows(tx)
-    return queue.release(tx, job, tx.now + (_BREATHER if more else _EVERY), attempts=0)
+    events.discard_for_runs(tx, [run.id for run in ready])
+    if len(due) == _BATCH:
+        switches.put(tx, _PROGRESS, dump_json([due[-1]["finished_at"], due[-1]["id"]]))
+        wait = _BETWEEN_BATCHES
+    else:
+        switches.put(tx, _PROGRESS, None)
+        rate_limits.forget_idle(tx)
+        wait = _BETWEEN_SWEEPS
+    queue.release(tx, job, tx.now + wait, attempts=0)
 
 
 def _still_needed(tx: Tx, run: Run) -> bool:
@@ -94,33 +95,32 @@ def _has_live_child(tx: Tx, run_id: str) -> bool:
     return any(child.finished_at is None or _has_live_child(tx, child.id) for child in children)
 
 
-def _sweep_windows(tx: Tx) -> None:
-    stale = [row for row in tx.rows(select(windows)) if max(row["times"], default=0) < tx.now - _WINDOWS_KEPT]
-    tx.execute_many(_FORGET_WINDOW, stale)
-
-
 def prune(tx: Tx, run: Run) -> None:
-    """Call with the run locked."""
+    """Take the payloads out of one finished run, which must be locked."""
     for step in records.steps_of(tx, run):
-        step.input, step.output, step.error = None, None, _error(step.error)
-        tx.execute(_STEP, _run=run.id, _position=step.position, record=step)
+        step.input = None
+        step.output = None
+        step.error = _pruned_error(step.error)
+        tx.execute(_SAVE_STEP, _run=run.id, _position=step.position, record=step)
     for request in requests.of_run(tx, run.id):
         requests.prune(tx, request, PRUNED)
         for delivery in deliveries.of_request(tx, request.id):
             queue.drop(tx, deliveries.CARD_JOB, delivery.id)
             deliveries.save(tx, delivery.model_copy(update={"memo": {}}))
     for operation in operations.of_run(tx, run.id):
-        tx.execute(_OPERATION, _id=operation.id, **_operation(operation))
+        tx.execute(_SAVE_OPERATION, _id=operation.id, **_pruned_operation(operation))
     for case in tx.rows(_CASES, run_id=run.id):
-        history = [each | {name: _text(each[name]) for name in ("reason", "evidence")} for each in case["history"]]
-        tx.execute(_CASE, _id=case["id"], history=history)
+        history = [
+            each | {name: _pruned_text(each[name]) for name in ("reason", "evidence")} for each in case["history"]
+        ]
+        tx.execute(_SAVE_CASE, _id=case["id"], history=history)
     state = run.checkpoint
     kept = Checkpoint(inputs={}, requesters=state.requesters, parent=state.parent, not_undone=state.not_undone)
-    tx.execute(_RUN, _id=run.id, checkpoint=kept, error=_error(run.error), pruned_at=tx.now)
+    tx.execute(_SAVE_RUN, _id=run.id, checkpoint=kept, error=_pruned_error(run.error), pruned_at=tx.now)
     tx.audit("run.pruned", run.id)
 
 
-def _operation(operation: Operation) -> dict[str, Any]:
+def _pruned_operation(operation: Operation) -> dict[str, Any]:
     plan = operation.plan
     gone = {"path": "", "headers": {}, "bodies": (None,), "where": PRUNED, "text": "", "mentions": ()}
     kept = Plan(
@@ -132,12 +132,12 @@ def _operation(operation: Operation) -> dict[str, Any]:
         approvals=plan.approvals,
         undoes=plan.undoes and plan.undoes.model_copy(update={"result": None, "problem": ""}),
     )
-    return {"plan": kept, "receipt": None, "outcome": Outcome(error=_error(operation.outcome.error))}
+    return {"plan": kept, "receipt": None, "outcome": Outcome(error=_pruned_error(operation.outcome.error))}
 
 
-def _error(error: dict[str, Any] | None) -> dict[str, Any] | None:
+def _pruned_error(error: dict[str, Any] | None) -> dict[str, Any] | None:
     return error and {"type": error["type"], "message": PRUNED}
 
 
-def _text(text: str) -> str:
+def _pruned_text(text: str) -> str:
     return text and PRUNED

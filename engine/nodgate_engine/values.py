@@ -1,6 +1,7 @@
 """The small value types that the whole engine shares: records, ids, times, durations and digests."""
 
 import hashlib
+import math
 import re
 import secrets
 import time
@@ -40,6 +41,7 @@ class Setting(BaseModel):
 
 
 def seconds(text: object) -> float:
+    """Read a duration such as `48h`."""
     match = re.fullmatch(_DURATION, text) if isinstance(text, str) else None
     if not match:
         raise ValueError("write a whole number and one unit (ms, s, m, h, d or w), such as 30s or 48h")
@@ -53,11 +55,12 @@ Duration = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": "s
 
 
 def new_id(prefix: str) -> str:
-    """Unguessable, and led by the time so that new rows land at the end of an index."""
+    """An id that cannot be guessed. It is led by the time so that new rows land at the end of an index."""
     return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(8)}"
 
 
 def iso(timestamp: float) -> str:
+    """Spell a time like 2030-01-31T09:00:00.000Z."""
     second, microseconds = divmod(round(timestamp * 1e6), 1_000_000)
     return f"{_iso_second(second)}.{microseconds // 1000:03}Z"
 
@@ -68,7 +71,7 @@ def _iso_second(second: int) -> str:
 
 
 def is_date(text: str) -> bool:
-    """Only as YYYY-MM-DD, though Python reads other spellings."""
+    """Whether the text is a date written YYYY-MM-DD. Python alone would read other spellings too."""
     try:
         return date.fromisoformat(text).isoformat() == text
     except ValueError:
@@ -126,9 +129,10 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def check_json(value: Any) -> None:
+    """Raise ValueError if the value is nested too deeply, or holds a number that JSON cannot."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        if any(isinstance(item, float) and item - item != 0 for item in level):
+        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
             raise ValueError("a number is infinite or not a number")
         nested = [item for item in level if isinstance(item, dict | list)]
         if not nested:

@@ -19,16 +19,18 @@ from nodgate_engine.values import dump_json, fingerprint, iso, parse_json, sha25
 
 # RFC 9864 renames this algorithm `Ed25519`, which the libraries that receivers use do not all know.
 _ALGORITHM = "EdDSA"
+warnings.filterwarnings("ignore", message="EdDSA is deprecated", category=SecurityWarning)
 _REGISTRY = jws.JWSRegistry(algorithms=[_ALGORITHM])
 
 APPROVAL = "nodgate-approval+jwt"
 WRITE = "nodgate-write+jwt"
 CLAIM = "nodgate-claim+jwt"
 _WRITE_LIFETIME = 300
-warnings.filterwarnings("ignore", message="EdDSA is deprecated", category=SecurityWarning)
 
 
 class Signer:
+    """Makes Ed25519 signatures, as compact JWS, that anyone can check against the published JWKS."""
+
     def __init__(self, keys: Sequence[SigningKey]) -> None:
         self._keys = [
             OKPKey.import_key(
@@ -47,6 +49,7 @@ class Signer:
 
 
 def verified(signed: str, kind: str, jwks: Any) -> dict[str, Any]:
+    """The claims of a signed statement. Raises Invalid unless it is of that kind and one of these keys signed it."""
     try:
         message = jws.deserialize_compact(signed, KeySet.import_key_set(jwks), registry=_REGISTRY)
     except (JoseError, ValueError, KeyError, TypeError) as error:
@@ -58,12 +61,15 @@ def verified(signed: str, kind: str, jwks: Any) -> dict[str, Any]:
 
 
 def for_approval(signer: Signer, issuer: str, request: Request) -> str:
+    """The proof of who approved a request, and which operations it covers."""
     operations = [action.operation_id for action in request.intent.actions]
     claims = {"iss": issuer, "sub": request.run_id, "jti": request.id, "iat": int(request.closed_at or 0)}
     return signer.sign(APPROVAL, claims | _approval(request) | {"operations": operations})
 
 
 def for_write(signer: Signer, issuer: str, approvals: Sequence[Request], operation: Operation, now: float) -> Prover:
+    """A function that signs the write as it leaves, once its connector has added the address."""
+
     def prove(method: str, url: str, body: bytes) -> str:
         address, _, query = url.partition("?")
         claims = {
@@ -87,7 +93,7 @@ def for_write(signer: Signer, issuer: str, approvals: Sequence[Request], operati
 def for_claim(
     signer: Signer, issuer: str, request: Request, operation: Operation, caller: str, action: object, now: float
 ) -> str:
-    """Given to the claimant and never stored, so its digest can cover secret arguments as they really are."""
+    """The proof for whoever claims a direct approval. It is never stored, so its digest can cover real secrets."""
     claims = {
         "iss": issuer,
         "sub": operation.run_id,

@@ -1,4 +1,4 @@
-"""Tables, migrations, transactions and the work queue, on SQLite and on PostgreSQL."""
+"""Tables, migrations and transactions, on SQLite and on PostgreSQL."""
 
 import time
 
@@ -14,7 +14,7 @@ __all__ = ["Store", "Tx", "store_for"]
 
 
 def store_for(url: str, clock: Clock | None = None, marker: Marker | None = None) -> Store:
-    """Without a clock, the store keeps the database's time."""
+    """The store for a database URL, not yet opened. Without a clock, it keeps the database's time."""
     if url.startswith("sqlite:///"):
         return SqliteStore(url.removeprefix("sqlite:///"), clock or time.time, marker)
     if url.startswith(("postgresql://", "postgres://")):

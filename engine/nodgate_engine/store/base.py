@@ -32,7 +32,7 @@ class Store(ABC):
         self.owner = secrets.randbits(62) // queue.CLAIMS * queue.CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
         self.keys: Sequence[SigningKey] = ()
-        """For seals."""
+        """The signing keys, with which transactions make and check seals."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
         self.on_offer: Callable[[Tx, str, str, str], bool] = lambda tx, kind, subject, lane: False
@@ -73,7 +73,7 @@ class Store(ABC):
             _log.exception("store.listener_failed")
 
     async def write_patiently(self, transaction: Callable[[Tx], T]) -> T:
-        """For what nobody else knows, which is worth waiting out any outage of the database. Only a stop ends it."""
+        """`write`, tried again for as long as the database is away. For a fact that only this process knows."""
         while True:
             try:
                 return await self.write(transaction)

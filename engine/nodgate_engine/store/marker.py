@@ -1,4 +1,8 @@
-"""Tells whether the database is the one that the gateway last wrote to, or an older copy of it."""
+"""Tells whether the database is the one that the gateway last wrote to, or an older copy of it.
+
+The marker is a file outside the database that holds the last audit entry's number and hash. A database that lacks
+that entry has been put back. So that a deliberate restore raises no alarm, each restore begins a new generation.
+"""
 
 import asyncio
 import os
@@ -14,18 +18,17 @@ import structlog
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from nodgate_engine.store import switches as store_switches
-from nodgate_engine.store.tables import audit, audit_head, runs, switches
+from nodgate_engine.store import switches, tables
+from nodgate_engine.store.tables import audit, audit_head, runs
 from nodgate_engine.store.transaction import Tx
 from nodgate_engine.values import dump_json, parse_json
 
 _log = structlog.get_logger()
 
 GENERATION = "era"
-"""The switch that is the marker's counterpart in the database."""
-_POSITION = select(
-    select(switches.c.value).where(switches.c.name == GENERATION).scalar_subquery().label("era"), audit_head
-)
+"""The switch that holds the database's generation."""
+_STORED_GENERATION = select(tables.switches.c.value).where(tables.switches.c.name == GENERATION).scalar_subquery()
+_POSITION = select(_STORED_GENERATION.label("generation"), audit_head)
 _FILE_SIZE = 256
 _SYNC_AFTER = 1.0
 
@@ -43,7 +46,7 @@ class Generation(NamedTuple):
     """A database's life from its creation, or from a restore, until the next restore."""
 
     began: int
-    """In microseconds. It is 0 for a database that was in use before it had an era."""
+    """In microseconds. It is 0 for a database that was in use before it had a generation."""
     id: str
 
     @classmethod
@@ -56,14 +59,14 @@ class Generation(NamedTuple):
 
 
 class Position(NamedTuple):
-    era: Generation
+    generation: Generation
     seq: int
     hash: str
     """Of the last audit entry."""
 
 
 class Marker:
-    """It moves only after a commit, so no crash can leave it ahead of the database."""
+    """The file. It moves only after a commit, so no crash can leave it ahead of the database."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self.path = folder / f".nodgate-{name}.marker"
@@ -81,19 +84,20 @@ class Marker:
         return list(filter(None, map(_read, paths)))
 
     def follow(self, tx: Tx) -> None:
-        """Call between a commit and anything that it lets happen outside."""
+        """Move to the database's position. Call between a commit and anything that it lets happen outside."""
         if self.check is None:
             return
         (row,) = tx.rows(_POSITION)
-        if row["era"] is None:
+        if row["generation"] is None:
             return
-        now, before = Position(Generation.parse(row["era"]), row["seq"], row["hash"]), self.read()
+        now = Position(Generation.parse(row["generation"]), row["seq"], row["hash"])
+        before = self.read()
         # Replicas may share the file. One that loses this race leaves an earlier position, which raises no alarm.
-        if before is None or (before.era, before.seq) < (now.era, now.seq):
+        if before is None or (before.generation, before.seq) < (now.generation, now.seq):
             self._write(now)
 
     def _write(self, position: Position) -> None:
-        line = f"{position.era} {position.seq} {position.hash}".encode()
+        line = f"{position.generation} {position.seq} {position.hash}".encode()
         try:
             if not self.path.exists():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +114,8 @@ class Marker:
 
     def _sync_soon(self) -> None:
         if not self._sync_due:
-            self._sync_due, loop = True, asyncio.get_running_loop()
+            self._sync_due = True
+            loop = asyncio.get_running_loop()
             loop.call_later(_SYNC_AFTER, loop.run_in_executor, None, self._sync)
 
     def _sync(self) -> None:
@@ -124,12 +129,13 @@ def _read(path: Path) -> Position | None:
     with suppress(OSError, ValueError):
         line, _, checksum = path.read_bytes().rstrip().rpartition(b" ")
         if zlib.crc32(line) == int(checksum):
-            era, seq, digest = line.decode().split()
-            return Position(Generation.parse(era), int(seq), digest)
+            generation, seq, digest = line.decode().split()
+            return Position(Generation.parse(generation), int(seq), digest)
     return None
 
 
 def lock_generation(tx: Tx) -> None:
+    """Take turns with others who may begin a generation."""
     tx.lock_name(GENERATION)
 
 
@@ -139,20 +145,23 @@ def is_unused(tx: Tx) -> bool:
 
 def evidence_of_copy(tx: Tx, marker: Marker) -> str | None:
     """What shows that this is a copy, if anything does."""
-    own, others = marker.read(), marker.read_others()
+    own = marker.read()
+    others = marker.read_others()
     tx.switches.pop(GENERATION, None)  # read after the markers, so that it is at least as new as they are
-    era, too_old = current_generation(tx), f"it is from before the marker {marker.path} was written"
-    if era is None:
+    generation = current_generation(tx)
+    too_old = f"it is from before the marker {marker.path} was written"
+    if generation is None:
         return too_old if own and not is_unused(tx) else None
-    if own and own.era != era and own.era.began >= era.began:
+    if own and own.generation != generation and own.generation.began >= generation.began:
         return too_old
     for position in filter(None, (own, *others)):
-        if position.era == era and not _has_reached(tx, position):
+        if position.generation == generation and not _has_reached(tx, position):
             return f"it lacks audit entry {position.seq}, which a marker in {marker.path.parent} has seen"
     return _change_of_server(tx)
 
 
 def begin_first_generation(tx: Tx, marker: Marker) -> None:
+    """For a database that has no generation: a new one, or one from a release that kept none."""
     if is_unused(tx):
         begin_generation(tx, marker)
     else:  # nothing has made it safe, so another replica's marker must still be able to speak against it
@@ -160,21 +169,22 @@ def begin_first_generation(tx: Tx, marker: Marker) -> None:
 
 
 def begin_generation(tx: Tx, marker: Marker) -> None:
-    """Start an era. The markers of earlier ones, on whichever machine, then say nothing against this database."""
+    """Start a generation. The markers of earlier ones, on any machine, then say nothing against this database."""
     seen = marker.read()
-    earlier = (era.began for era in (current_generation(tx), seen and seen.era) if era)
+    known = (current_generation(tx), seen.generation if seen else None)
+    earlier = [each.began for each in known if each]
     began = max(time.time_ns() // 1000, max(earlier, default=0) + 1)
     _enter(tx, Generation(began, secrets.token_hex(8)))
 
 
 def current_generation(tx: Tx) -> Generation | None:
-    stored = store_switches.get(tx, GENERATION)
+    stored = switches.get(tx, GENERATION)
     return Generation.parse(stored) if stored else None
 
 
-def _enter(tx: Tx, era: Generation) -> None:
-    store_switches.put(tx, GENERATION, str(era))
-    store_switches.put(tx, _SERVER, dump_json(_server(tx)))
+def _enter(tx: Tx, generation: Generation) -> None:
+    switches.put(tx, GENERATION, str(generation))
+    switches.put(tx, _SERVER, dump_json(_server_identity(tx)))
 
 
 def _has_reached(tx: Tx, position: Position) -> bool:
@@ -184,18 +194,22 @@ def _has_reached(tx: Tx, position: Position) -> bool:
 
 
 def _change_of_server(tx: Tx) -> str | None:
-    known, found = parse_json(store_switches.get(tx, _SERVER) or "{}"), _server(tx)
+    known = parse_json(switches.get(tx, _SERVER) or "{}")
+    found = _server_identity(tx)
     for name, value in found.items():
         if known.get(name, value) != value:
             return f"PostgreSQL's {name} has changed from {known[name]} to {value}"
     if found.keys() - known.keys():
-        store_switches.put(tx, _SERVER, dump_json(known | found))
+        switches.put(tx, _SERVER, dump_json(known | found))
     return None
 
 
-def _server(tx: Tx) -> dict[str, str]:
+def _server_identity(tx: Tx) -> dict[str, str]:
+    """What identifies this PostgreSQL server and its tables, as far as it will say."""
+    if not tx.on_postgres:
+        return {}
     found = {}
-    for name, query in _SERVER_FACTS.items() if tx.on_postgres else ():
+    for name, query in _SERVER_FACTS.items():
         tx.execute(text("SAVEPOINT fact"))
         try:
             found[name] = tx.execute(query).scalar_one()

@@ -26,54 +26,20 @@ from nodgate_engine.store.transaction import Tx, WriteTx, append_entries
 
 _LARGEST_BATCH = 128
 _LONGEST_TURN = 0.02
-_PATIENCE, _BETWEEN_TRIES = 30.0, 0.005
+_PATIENCE = 30.0
+_BETWEEN_TRIES = 0.005
 
 
 @dataclass(slots=True)
 class _Write:
+    """One caller's transaction function, from when it is asked for until its batch has been committed."""
+
     transaction: Callable[[Tx], Any]
     future: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
     tx: Tx | None = None
     context: Context = field(default_factory=copy_context)
-
-
-class _SqliteTx(WriteTx):
-    def __init__(self, connection: Connection, driver: sqlite3.Connection, now: float) -> None:
-        super().__init__(connection, now)
-        self._driver = driver
-
-    def _run(self, sql: str, values: list[Any]) -> int:
-        return self._driver.execute(sql, values).rowcount
-
-    def _run_many(self, sql: str, values: list[list[Any]]) -> None:
-        self._driver.executemany(sql, values)
-
-    def _fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]:
-        cursor = self._driver.execute(sql, values)
-        if not (rows := cursor.fetchall()):
-            return []
-        names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
-
-
-def _driver_of(connection: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.driver_connection)
-
-
-async def _begin(driver: sqlite3.Connection) -> None:
-    """Waits its turn while another process, such as a command, is writing."""
-    give_up_at = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            driver.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up_at:
-                raise
-            await asyncio.sleep(_BETWEEN_TRIES)
-        else:
-            return
 
 
 class SqliteStore(Store):
@@ -116,6 +82,7 @@ class SqliteStore(Store):
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             migrate(connection, if_older=if_older)
             _driver_of(connection).commit()
+            connection.exec_driver_sql("PRAGMA foreign_keys=ON")  # only now, as a migration may rebuild tables
             connection.exec_driver_sql("PRAGMA busy_timeout=0")  # from here on, waiting would stop the event loop
         except BaseException:
             connection.close()
@@ -123,7 +90,8 @@ class SqliteStore(Store):
         return connection
 
     async def close(self) -> None:
-        connection, self._connection = self._connection, None
+        connection = self._connection
+        self._connection = None
         if self._writing:
             await asyncio.wait([self._writing])
         if connection:
@@ -164,13 +132,15 @@ class SqliteStore(Store):
 
     async def _write_all(self, connection: Connection) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
+            batch = self._waiting[:_LARGEST_BATCH]
+            del self._waiting[:_LARGEST_BATCH]
             await self._commit(connection, batch)
             for write in batch:
                 self._answer(write)
         self._writing = None
 
     async def _commit(self, connection: Connection, batch: list[_Write]) -> None:
+        """Run each write in a savepoint of its own, and commit them together."""
         driver = _driver_of(connection)
         try:
             await _begin(driver)
@@ -202,6 +172,7 @@ class SqliteStore(Store):
         driver.execute("RELEASE one")
 
     def _answer(self, write: _Write) -> None:
+        """Tell a caller how their write ended."""
         if write.tx and write.error is None:
             write.context.run(self._committed, write.tx)
         elif write.tx:
@@ -218,3 +189,41 @@ class SqliteStore(Store):
         return Unavailable(
             message("the database {name} cannot be used: {cause}", name=self._path.name, cause=str(cause))
         )
+
+
+class _SqliteTx(WriteTx):
+    def __init__(self, connection: Connection, driver: sqlite3.Connection, now: float) -> None:
+        super().__init__(connection, now)
+        self._driver = driver
+
+    def _run(self, sql: str, values: list[Any]) -> int:
+        return self._driver.execute(sql, values).rowcount
+
+    def _run_many(self, sql: str, values: list[list[Any]]) -> None:
+        self._driver.executemany(sql, values)
+
+    def _fetch(self, sql: str, values: list[Any]) -> list[dict[str, Any]]:
+        cursor = self._driver.execute(sql, values)
+        rows = cursor.fetchall()
+        if not rows:
+            return []
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _driver_of(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
+async def _begin(driver: sqlite3.Connection) -> None:
+    """Begin a transaction, waiting while another process, such as a command, is writing."""
+    give_up_at = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            driver.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up_at:
+                raise
+            await asyncio.sleep(_BETWEEN_TRIES)
+        else:
+            return

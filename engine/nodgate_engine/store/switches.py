@@ -1,4 +1,4 @@
-"""Settings that an admin changes while the gateway runs. They outlast a restart and reach every replica."""
+"""Named values that change while the gateway runs, such as the pause. They outlast restarts and reach every replica."""
 
 from sqlalchemy import bindparam, delete, or_, select, text
 
@@ -14,10 +14,10 @@ RULES = "rules"
 REPLICA = "replica:"
 """With a worker's number after it, the digest of that replica's rules."""
 # Most transactions that ask for one switch go on to ask for these, so they come along.
-_BRAKES = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES, SIGNING_KEY_IDS)
+_READ_TOGETHER = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES, SIGNING_KEY_IDS)
 
 _NAMED = switches.c.name == bindparam("name")
-_GET = select(switches).where(or_(_NAMED, *(switches.c.name == name for name in _BRAKES)))
+_GET = select(switches).where(or_(_NAMED, *(switches.c.name == name for name in _READ_TOGETHER)))
 _PUT = text(
     "INSERT INTO switches (name, value) VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 )
@@ -25,13 +25,15 @@ _CLEAR = delete(switches).where(_NAMED)
 
 
 def get(tx: Tx, name: str) -> str | None:
+    """A switch's value. The transaction remembers it until it next calls `lock_name`."""
     if name not in tx.switches:
         found = {row["name"]: row["value"] for row in tx.rows(_GET, name=name)}
-        tx.switches |= {each: found.get(each) for each in (name, *_BRAKES)}
+        tx.switches |= {each: found.get(each) for each in (name, *_READ_TOGETHER)}
     return tx.switches[name]
 
 
 def put(tx: Tx, name: str, value: str | None) -> None:
+    """Set a switch, or remove it with None."""
     tx.switches[name] = value
     if value is None:
         tx.execute(_CLEAR, name=name)

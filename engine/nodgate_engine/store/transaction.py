@@ -40,6 +40,7 @@ _HEAD = select(audit_head.c.seq, audit_head.c.hash)
 _MOVE_HEAD = update(audit_head)
 _APPEND = insert(audit)
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(0, hashtext(:name))")
+_HAS_DIED = text("SELECT pg_try_advisory_xact_lock(:owner) AS died")
 
 _Convert = Callable[[Any], Any]
 
@@ -127,6 +128,12 @@ def one_of(column: ColumnElement[str], parameter: str, on_postgres: bool) -> Col
     if on_postgres:
         return column == any_(bindparam(parameter, type_=ARRAY(Text)))
     return column.in_(select(func.json_each(bindparam(parameter)).table_valued("value").c.value))
+
+
+def has_died(tx: Tx, owner: int) -> bool:
+    """On PostgreSQL, whether a worker has gone, as shown by the lock that it holds while it lives."""
+    died: bool = tx.rows(_HAS_DIED, owner=owner)[0]["died"]
+    return died
 
 
 def link(previous: str, seq: int, body: str) -> str:

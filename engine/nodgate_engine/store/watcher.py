@@ -26,7 +26,10 @@ class RunWatcher:
 
     @contextmanager
     def of(self, run_id: str) -> Iterator[asyncio.Event]:
-        """Set when the run may have moved. Read the run only after entering, so that nothing is missed."""
+        """Give an event that is set when the run may have moved.
+
+        Read the run only after entering, so that nothing is missed.
+        """
         event = asyncio.Event()
         self._waiters[run_id].add(event)
         if not self.closed and (self._following is None or self._following.done()):
@@ -46,10 +49,11 @@ class RunWatcher:
         seen: int | None = None
         while self._waiters and not self.closed:
             with suppress(Unavailable):
-                seen = await self._look(seen)
+                seen = await self._wake_for_new_entries(seen)
             await asyncio.sleep(_EVERY)
 
-    async def _look(self, seen: int | None) -> int:
+    async def _wake_for_new_entries(self, seen: int | None) -> int:
+        """Return the number of the last audit entry. With none seen yet, any run may have moved."""
         if seen is None:
             end: int = await self._store.read(lambda tx: tx.execute(select(audit_head.c.seq)).scalar_one())
             self._wake(list(self._waiters))

@@ -1,26 +1,57 @@
 """The schema, transactions and sliding windows, on both databases."""
 
 import asyncio
+import json
 import sqlite3
 from contextlib import closing
 from functools import partial
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import func, select, text, update
+from sqlalchemy import func, insert, inspect, select, text, update
 
 from nodgate_engine.audit import log
-from nodgate_engine.errors import Conflict, NodgateError
+from nodgate_engine.errors import Conflict, NodgateError, Unavailable
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.store import store_for, switches, tables
+from nodgate_engine.store.migrate import create_as, migrate, schema_of
 
 
-async def test_the_migrations_give_exactly_the_tables(store):
-    def differences(tx):
-        return compare_metadata(MigrationContext.configure(tx.connection), tables.metadata)
+def schema_in(connection):
+    found = inspect(connection)
+    parts = (
+        found.get_columns,
+        found.get_indexes,
+        found.get_foreign_keys,
+        found.get_check_constraints,
+        found.get_unique_constraints,
+    )
+    schema = {}
+    for table in found.get_table_names():
+        described = [found.get_pk_constraint(table), *(each for part in parts for each in part(table))]
+        schema[table] = sorted(json.dumps(each, default=str, sort_keys=True) for each in described)
+    return schema, connection.execute(select(tables.audit_head)).all(), schema_of(connection)
 
-    assert await store.read(differences) == []
+
+async def test_a_new_database_is_the_same_as_one_that_every_migration_built(store):
+    def rebuilt(tx, build):
+        tables.metadata.drop_all(tx.connection)
+        tx.execute(text("DROP TABLE alembic_version"))
+        build(tx.connection)
+        return schema_in(tx.connection)
+
+    new = await store.write(partial(rebuilt, build=migrate))
+    migrated = await store.write(partial(rebuilt, build=partial(create_as, revision="head")))
+
+    assert set(new[0]) > set(tables.metadata.tables)
+    assert new == migrated
+
+
+async def test_a_row_whose_parent_does_not_exist_is_refused(store):
+    def orphan(tx):
+        tx.execute(insert(tables.step_runs), run_id="run_missing", position=0, record={})
+
+    with pytest.raises(Unavailable, match=r"(?i)foreign key"):
+        await store.write(orphan)
 
 
 async def test_a_newer_schema_is_refused(store, database):

@@ -7,9 +7,12 @@ from sqlalchemy import select
 
 from nodgate_engine.errors import Conflict, Unavailable
 from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.jobs.worker import JobHandler, Worker
 from nodgate_engine.store import switches, tables
 from tests.support.rig import eventually
+
+LANE = Lane("any")
 
 
 class Shop:
@@ -17,23 +20,26 @@ class Shop:
 
     def __init__(self, store):
         self.store, self.came, self.release = store, {}, asyncio.Event()
-        duty = JobHandler(self._run, load=lambda tx, jobs: ["claimed"] * len(jobs), take=self._take)
-        self.worker = Worker(store, {"test": duty})
-
-    @staticmethod
-    def _take(tx, job):
-        return None if job.subject == "unready" else "taken"
+        self.tasks = []
+        handler = JobHandler(self._run, load=lambda tx, jobs: ["claimed"] * len(jobs))
+        self.worker = Worker(store, {"test": handler})
 
     async def _run(self, job, loaded):
         self.came[job.subject] = loaded, await self.store.read(lambda tx: switches.get(tx, "made"))
         await self.release.wait()
         await self.store.write(lambda tx: queue.finish(tx, job))
 
-    def offer(self, *subjects, lane="lane", then=lambda tx: None):
+    def make_jobs(self, *subjects, lane=LANE, then=lambda tx: None):
         def make(tx):
             switches.put(tx, "made", "yes")
             for subject in subjects:
-                queue.offer(tx, "test", subject, lane=lane)
+                reservation = self.worker.reserve(tx, "test", subject, lane)
+                if reservation:
+                    self.tasks.append(reservation.task)
+                if reservation and subject != "unready":
+                    reservation.start("taken")
+                else:
+                    queue.enqueue(tx, "test", subject, lane=lane)
             then(tx)
 
         return self.store.write(make)
@@ -52,7 +58,7 @@ async def shop(store):
 
 
 async def test_it_starts_once_committed_and_is_in_the_queue_for_whoever_comes_after_a_crash(shop, store):
-    await shop.offer("job")
+    await shop.make_jobs("job")
 
     assert await eventually(lambda: shop.came) == {"job": ("taken", "yes")}
     assert await store.write(lambda tx: queue.claim(tx, 7, 10, [])) == []
@@ -69,10 +75,10 @@ async def test_it_never_starts_if_the_transaction_fails_after_it_was_taken(shop,
 
     store.before_commit = fail
     with pytest.raises(Conflict):
-        await shop.offer("lost")
+        await shop.make_jobs("lost")
     store.before_commit = None
-    await eventually(lambda: not shop.worker._running, patience=5)
-    await shop.offer("kept")
+    await asyncio.wait(shop.tasks)
+    await shop.make_jobs("kept")
     shop.release.set()
     await shop.worker.stop()
 
@@ -80,25 +86,15 @@ async def test_it_never_starts_if_the_transaction_fails_after_it_was_taken(shop,
     assert await shop.owners() == {}
 
 
-async def test_what_the_transaction_later_does_to_the_job_stands(shop, store):
-    def think_again(tx):
-        queue.drop(tx, "test", "dropped")
-        queue.enqueue(tx, "test", "put-off", at=tx.now + 5)
-
-    await shop.offer("dropped", "put-off", then=think_again)
-
-    assert await shop.owners() == {"put-off": None}
-
-
-@pytest.mark.parametrize(("subject", "lane"), [("unready", "lane"), ("job", f"{queue.SERIAL}group")])
+@pytest.mark.parametrize(("subject", "lane"), [("unready", LANE), ("job", Lane.serial("group"))])
 async def test_one_that_is_not_ready_or_must_keep_its_order_is_claimed_as_any_other(shop, subject, lane):
-    await shop.offer(subject, lane=lane)
+    await shop.make_jobs(subject, lane=lane)
 
     assert await eventually(lambda: shop.came) == {subject: ("claimed", "yes")}
 
 
 async def test_no_more_are_taken_than_their_lane_has_room_for(shop):
-    await shop.offer(*(f"job{n}" for n in range(40)))
+    await shop.make_jobs(*(f"job{n}" for n in range(40)))
     shop.release.set()
 
     await eventually(lambda: len(shop.came) == 40)
@@ -107,19 +103,19 @@ async def test_no_more_are_taken_than_their_lane_has_room_for(shop):
 
 async def test_a_worker_that_is_stopping_takes_none(shop):
     await shop.worker.retire()
-    await shop.offer("job")
+    await shop.make_jobs("job")
 
     assert await shop.owners() == {"job": None}
 
 
-@pytest.mark.parametrize("doubt", ["not enlisted again", "not sure who lives"])
+@pytest.mark.parametrize("doubt", ["not registered again", "not sure who lives"])
 async def test_none_is_taken_just_after_an_outage_when_its_worker_may_pass_for_dead(shop, store, monkeypatch, doubt):
-    if doubt == "not enlisted again":
+    if doubt == "not registered again":
         monkeypatch.setattr(store, "register_worker", unreachable)
         shop.worker._registered = False
     else:
         monkeypatch.setattr(type(store), "can_detect_dead_workers", False)
-    await shop.offer("job")
+    await shop.make_jobs("job")
     monkeypatch.undo()
     shop.worker.wake()
 
@@ -131,9 +127,17 @@ async def unreachable():
 
 
 async def test_none_is_taken_in_a_lane_that_another_replica_serves(shop):
-    shop.worker.barred = ("robot:",)
-    await shop.offer("job", lane="robot:chat")
+    shop.worker.barred = ("robot",)
+    await shop.make_jobs("job", lane=Lane("robot", "chat"))
     shop.release.set()
     await shop.worker.stop()
 
     assert shop.came.get("job") != ("taken", "yes")
+
+
+@pytest.mark.parametrize(
+    "stored", ["wake", "serial:0a1b", "wecom-chat:a:b", "https://a.example:8443", "lookup serial:0a"]
+)
+def test_a_lane_is_stored_as_the_text_that_it_was_read_from(stored):
+    assert str(Lane.parse(stored)) == stored
+    assert Lane.parse(stored).is_serial == (stored == "serial:0a1b")
