@@ -46,8 +46,8 @@ _LOCK_MIGRATIONS = text("SELECT pg_advisory_xact_lock(1)")
 _TIME = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 # Every writer needs the head of the audit chain, so it must never be held while a replica is busy, paused or cut off.
-# The server therefore does `transaction.link` itself, in the message that commits. A message of two statements takes
-# no parameters, so the entries go ahead of it, into a setting that lasts as long as the transaction.
+# The server therefore does `transaction.link` itself, in the message that commits. A message of several statements
+# takes no parameters, so the entries go ahead of it, into a setting that lasts as long as the transaction.
 _STAGE_COMMIT = """
 SELECT set_config('nodgate.audit_entries', $1, true) IS NULL,
        CASE WHEN $3::text IS NOT NULL THEN pg_notify($2, $3) END
@@ -68,7 +68,8 @@ added AS (
 )
 UPDATE audit_head SET (seq, hash) = (SELECT seq, hash FROM chain ORDER BY n DESC LIMIT 1)
 """
-_APPEND_AND_COMMIT = "EXECUTE nodgate_append_entries; COMMIT"
+# Deferred keys are checked first, as checking one may wait for a run that another replica has locked.
+_APPEND_AND_COMMIT = "SET CONSTRAINTS ALL IMMEDIATE; EXECUTE nodgate_append_entries; COMMIT"
 
 
 class PostgresStore(Store):

@@ -4,8 +4,9 @@ import asyncio
 import time
 
 import aiohttp
+import asyncpg
 import pytest
-from sqlalchemy import select
+from sqlalchemy import insert, select
 
 from nodgate_bot.outbound import new_session
 from nodgate_engine.jobs import queue
@@ -163,3 +164,25 @@ async def test_a_frozen_replica_s_locks_delay_neither_claims_nor_upkeep_and_are_
     await other.write(lambda tx: queue.finish(tx, job))
     await eventually(stuck.is_closed)
     assert await frozen.write(lambda tx: tx.rows(select(tables.work.c.owner))) == [{"owner": None}]
+
+
+@on_postgres
+async def test_a_write_that_waits_for_a_frozen_replica_s_run_does_not_hold_up_the_audit_log(fleet, database):
+    store = (await fleet.add()).engine.store
+    run = await fleet.run("report")
+    await fleet.settle()
+
+    def refer_to_the_run(tx):
+        tx.execute(insert(tables.step_runs), run_id=run, position=99, record={})
+        tx.audit("waited", None)
+
+    frozen = await asyncpg.connect(database)
+    await frozen.execute("BEGIN; SELECT * FROM runs FOR UPDATE")
+    waiting = asyncio.create_task(store.write(refer_to_the_run))
+    blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    await eventually(lambda: frozen.fetchval(blocked))
+    await store.write(lambda tx: tx.audit("went.ahead", None))
+    await frozen.close()
+    await waiting
+
+    assert [entry["kind"] for entry in await fleet.audit()][-2:] == ["went.ahead", "waited"]
