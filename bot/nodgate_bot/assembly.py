@@ -14,9 +14,9 @@ from nodgate_bot.config import Config, leftovers
 from nodgate_bot.config.leftovers import Leftover
 from nodgate_bot.config.loading import (
     SHORTEST_KEY,
-    existing_secrets,
+    ensure_signing_secrets,
     key_file,
-    signing_secrets,
+    read_signing_secrets,
     sqlite_file,
     surroundings,
 )
@@ -76,7 +76,7 @@ class Assembly:
         engine = self.engine
         self.with_leftovers = config
         config, disabled = leftovers.disable(config)
-        self.leftovers = disabled + leftovers.naming(config, self.removed_accounts)
+        self.leftovers = disabled + leftovers.ignored_approvers(config, self.removed_accounts)
         connectors = ConnectorRegistry(config, self.session, engine.clock)
         engine.adopt(
             replace(
@@ -118,10 +118,10 @@ async def assembled(
     ):
         clock = opened.clock
         if not any_key:
-            await opened.require_own_keys(GATEWAY, existing_secrets(config), key_file(config))
+            await opened.require_own_keys(GATEWAY, read_signing_secrets(config), key_file(config))
         connectors = ConnectorRegistry(config, session, clock)
         workflows = load_folder(config.workflows, surroundings(config))
-        keys = derive_keys(signing_secrets(config))
+        keys = derive_keys(ensure_signing_secrets(config))
         event_receivers = receivers(config, session, clock)
         setup = EngineConfig(
             _rules(config), workflows, connectors, keys, config.public_url, event_receivers, config.retention
@@ -144,7 +144,7 @@ async def assembled(
             channels[name] = platform.channel
             directories[name] = platform.directory
         if create and serve:
-            await opened.take_into_use(GATEWAY, existing_secrets(config), SHORTEST_KEY)
+            await opened.take_into_use(GATEWAY, read_signing_secrets(config), SHORTEST_KEY)
             await engine.replica.watch_for_restores(GATEWAY, marker)
         yield parts
 

@@ -57,7 +57,7 @@ async def put_in_force(
         place=f"{parts.name} {config.folder}",
         sections=sections,
         workflows=list(workflows.values()),
-        names=leftovers.names(config),
+        names=leftovers.defined_names(config),
         refused=refused,
         session_holds=login.session_check(config),
         reload=reload,

@@ -28,11 +28,11 @@ def backup(file: File, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Write one consistent snapshot of the database to a new file, whether or not a gateway is serving."""
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
-    from nodgate_bot.config.loading import existing_secrets
+    from nodgate_bot.config.loading import read_signing_secrets
 
     settings = load_config(config, known=EVERY_NAME)
     finding = _without_keys(
-        settings, lambda database: database.write_backup(offline.local_admin(), file, existing_secrets(settings))
+        settings, lambda database: database.write_backup(offline.local_admin(), file, read_signing_secrets(settings))
     )
     if finding.bad_entry is not None:
         broken = f"the audit log is broken at entry {finding.bad_entry}: {finding.problem}"
@@ -50,7 +50,7 @@ def restore(
     from nodgate_bot.assembly import marker_of
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
-    from nodgate_bot.config.loading import existing_secrets
+    from nodgate_bot.config.loading import read_signing_secrets
     from nodgate_engine.services.database import open_backup, require_keys_of
     from nodgate_engine.values import iso
 
@@ -61,7 +61,7 @@ def restore(
 
     with open_backup(file) as found:
         if not key_is_lost:
-            require_keys_of(found, existing_secrets(load_config(config, known=EVERY_NAME)))
+            require_keys_of(found, read_signing_secrets(load_config(config, known=EVERY_NAME)))
         live = offline.with_engine(config, fill, create=True)
     print(f"Restored the backup of {iso(found.label.taken_at)}. Its {found.entries} audit entries are intact.")
     _say_what_is_next(live, moved)
@@ -81,7 +81,7 @@ def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Go on without a signing key that is lost for good: with `signing_keys`, or else with a new `nodgate.key`."""
     from nodgate_bot.config import load_config
     from nodgate_bot.config.leftovers import EVERY_NAME
-    from nodgate_bot.config.loading import existing_secrets
+    from nodgate_bot.config.loading import read_signing_secrets
     from nodgate_engine.services.database import ids_of
 
     async def replace(parts: "Assembly") -> str:
@@ -90,7 +90,7 @@ def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
     settings = load_config(config, known=EVERY_NAME)
     used = _without_keys(settings, lambda database: database.key_ids(offline.local_admin()))
-    present = ids_of(existing_secrets(settings))
+    present = ids_of(read_signing_secrets(settings))
     if present and (not used or used[0] in present):
         raise Conflict("the database accepts the configured signing keys, so nothing was replaced")
     print(f"The database takes the signing key {offline.with_engine(config, replace, any_key=True, upgrade=True)}.")

@@ -17,7 +17,7 @@ def check(
     """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
     from nodgate_bot.config import load_config
     from nodgate_bot.config.checks import advice
-    from nodgate_bot.config.loading import filled_in, surroundings
+    from nodgate_bot.config.loading import read_document, surroundings
     from nodgate_engine.workflow.catalog import load_file, load_folder, with_folder
 
     settings = load_config(config) if config else None
@@ -31,7 +31,7 @@ def check(
         raise typer.BadParameter("name a workflow file, or give --config")
     faults = list(dict.fromkeys(fault for workflow in workflows for fault in workflow.faults))
     if config and settings:
-        document = filled_in(config)
+        document = read_document(config)
         faults += [document.fault(*each, warning=True) for each in advice(settings)]
     for fault in faults:
         print(fault)

@@ -52,7 +52,7 @@ EVERY_NAME = _EveryName()
 """As `known`, for a command that only needs the file's addresses."""
 
 
-def names(config: Config) -> set[str]:
+def defined_names(config: Config) -> set[str]:
     """All that an entry can name, such as `person ann`. Once stored, they tell a removal from a misspelling."""
     kinds: dict[str, Collection[str]] = {
         "person": config.people,
@@ -67,7 +67,7 @@ def names(config: Config) -> set[str]:
     return {f"{kind} {name}" for kind, each in kinds.items() for name in each}
 
 
-def other_problems(config: Config, known: Container[str]) -> list[checks.Problem]:
+def unexplained_problems(config: Config, known: Container[str]) -> list[checks.Problem]:
     """The faults that no removal explains. `known` holds the defined names of every configuration so far."""
     dangling = _dangling(config)
     misspelt = {each.at for each in dangling if each.target not in known}
@@ -84,7 +84,7 @@ def removed_accounts(config: Config, known: Collection[str]) -> frozenset[str]:
     return frozenset(account for account in former if not config.rules.identify(account).listed)
 
 
-def naming(config: Config, accounts: Collection[str]) -> tuple[Leftover, ...]:
+def ignored_approvers(config: Config, accounts: Collection[str]) -> tuple[Leftover, ...]:
     """The policies' approvers that are among these `removed_accounts`."""
     entries = ((name, entry) for name, policy in config.policies.items() for _, entry in checks.approvers_in(policy))
     return tuple(Leftover("ignored", f"policies.{name}", each) for name, each in entries if each.casefold() in accounts)
@@ -103,16 +103,16 @@ def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
     keys = {name: key for name, key in config.api_keys.items() if key.person is None or key.person in config.people}
     people = {name: _with_known_systems(config, person) for name, person in config.people.items()}
     policies = {name: _with_listed_people(config, policy) for name, policy in config.policies.items()}
-    safe = changed(config, api_keys=keys, people=people, policies=policies)
+    safe = copy_with(config, api_keys=keys, people=people, policies=policies)
     for name in [name for name, policy in policies.items() if is_short_of_people(safe.rules, policy)]:
         found.append(Leftover("cannot-be-met", f"policies.{name}"))
         policies[name] = policies[name].left_short()
     if not found:
         return config, ()
-    return changed(safe, policies=policies), tuple(dict.fromkeys(found))
+    return copy_with(safe, policies=policies), tuple(dict.fromkeys(found))
 
 
-def changed(model: Model, **changes: Any) -> Model:
+def copy_with(model: Model, **changes: Any) -> Model:
     """A copy without what was cached from the old values. It is not validated, so a list of approvers may be empty."""
     copy = model.model_copy(update=changes)
     for cached in vars(copy).keys() - type(model).model_fields.keys():
@@ -121,7 +121,7 @@ def changed(model: Model, **changes: Any) -> Model:
 
 
 def with_stages(policy: Policy, stages: tuple[Stage, ...]) -> Policy:
-    return policy if stages == policy.all_stages else changed(policy, approvers=(), stages=stages)
+    return policy if stages == policy.all_stages else copy_with(policy, approvers=(), stages=stages)
 
 
 def _with_listed_people(config: Config, policy: Policy) -> Policy:
@@ -132,17 +132,19 @@ def _with_listed_people(config: Config, policy: Policy) -> Policy:
 
     to = listed(policy.escalation)
     if policy.escalate and to != policy.escalation:
-        policy = changed(policy, escalate=changed(policy.escalate, to=to) if to else None)
-    return with_stages(policy, tuple(changed(stage, approvers=listed(stage.approvers)) for stage in policy.all_stages))
+        policy = copy_with(policy, escalate=copy_with(policy.escalate, to=to) if to else None)
+    return with_stages(
+        policy, tuple(copy_with(stage, approvers=listed(stage.approvers)) for stage in policy.all_stages)
+    )
 
 
 def _with_known_systems(config: Config, person: PersonSettings) -> PersonSettings:
-    return changed(person, systems={name: each for name, each in person.systems.items() if name in config.systems})
+    return copy_with(person, systems={name: each for name, each in person.systems.items() if name in config.systems})
 
 
 def _dangling(config: Config) -> list[_Reference]:
     """The references to what this configuration does not have."""
-    present = names(config)
+    present = defined_names(config)
     references = (*_to_people(config), *_to_policies(config), *_to_other_systems(config))
     return [each for each in references if each.target not in present]
 

@@ -36,9 +36,9 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ, known: 
 
     `known` holds the names in earlier configurations. To name one that has since been removed is not a fault.
     """
-    document = filled_in(path, environment)
+    document = read_document(path, environment)
     config = document.parse(Config)
-    if faults := [document.fault(*problem) for problem in leftovers.other_problems(config, known)]:
+    if faults := [document.fault(*problem) for problem in leftovers.unexplained_problems(config, known)]:
         raise BadFile(faults)
     config = _with_absolute_paths(config, path.resolve().parent)
     if fault := _short_key_fault(document, config):
@@ -78,7 +78,7 @@ def _with_absolute_paths(config: Config, folder: Path) -> Config:
 # Variables
 
 
-def filled_in(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
+def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
     """The file, with a value for each `${NAME}`."""
     document = Document(read_text(path), str(path))
     variables = Variables(path, environment)
@@ -177,7 +177,7 @@ def key_file(config: Config) -> Path:
     return (database.parent if database else config.folder) / "nodgate.key"
 
 
-def existing_secrets(config: Config) -> list[str]:
+def read_signing_secrets(config: Config) -> list[str]:
     """The configured signing keys, or else the generated one, if there is one yet."""
     if config.signing_keys:
         return [key.get_secret_value() for key in config.signing_keys]
@@ -191,14 +191,14 @@ def existing_secrets(config: Config) -> list[str]:
         raise Invalid(f"cannot read the signing key in {key_file(config)} ({problem}); {fix}") from None
 
 
-def signing_secrets(config: Config) -> list[str]:
+def ensure_signing_secrets(config: Config) -> list[str]:
     """The signing keys, with one generated if there is none yet."""
-    if not existing_secrets(config):
+    if not read_signing_secrets(config):
         try:
             _create_key(key_file(config))
         except OSError as error:
             raise Invalid(f"cannot create {key_file(config)} ({error}); set `signing_keys` instead") from None
-    return existing_secrets(config)
+    return read_signing_secrets(config)
 
 
 def _create_key(path: Path) -> None:
@@ -220,7 +220,7 @@ def _create_key(path: Path) -> None:
 def _short_key_fault(document: Document, config: Config) -> Fault | None:
     """Only the key that signs must be long: a short one is listed after it while its cards are still out."""
     try:
-        keys = existing_secrets(config)
+        keys = read_signing_secrets(config)
     except Invalid:
         return None  # a caller may be allowed to read the configuration, and not the key's file
     if not keys or len(keys[0]) >= SHORTEST_KEY:

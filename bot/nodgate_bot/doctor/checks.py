@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from nodgate_bot.config import Config
-from nodgate_bot.config.loading import SHORTEST_KEY, existing_secrets, key_file, sqlite_file, surroundings
+from nodgate_bot.config.loading import SHORTEST_KEY, key_file, read_signing_secrets, sqlite_file, surroundings
 from nodgate_bot.config.settings import ConnectorSettings
 from nodgate_bot.connectors.formats import all_formats
 from nodgate_bot.doctor.findings import (
@@ -101,7 +101,7 @@ async def check_database(config: Config, clock: Clock) -> tuple[Finding, bool]:
 
 async def _check_open_database(database: Database, config: Config) -> Finding:
     try:
-        await database.require_own_keys(GATEWAY, existing_secrets(config), key_file(config))
+        await database.require_own_keys(GATEWAY, read_signing_secrets(config), key_file(config))
     except (Conflict, Invalid) as error:
         return from_message("database", str(error), "correct `signing_keys`")
     if await database.writes_paused(GATEWAY):
@@ -246,7 +246,7 @@ async def _is_this_gateway(checkup: Checkup, address: str) -> bool:
     published = await _get_json(checkup.session, f"{address}/.well-known/jwks.json")
     if not isinstance(published, dict) or not isinstance(published.get("keys"), list):
         return False
-    ours = Signer(derive_keys(existing_secrets(checkup.config))).jwks()["keys"]
+    ours = Signer(derive_keys(read_signing_secrets(checkup.config))).jwks()["keys"]
     return any(key in published["keys"] for key in ours)
 
 

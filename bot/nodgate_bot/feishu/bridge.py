@@ -16,7 +16,7 @@ from aiohttp import web
 from pydantic import Field
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from nodgate_bot.config.loading import filled_in
+from nodgate_bot.config.loading import read_document
 from nodgate_bot.feishu import api, gateway
 from nodgate_bot.feishu.api import FeishuClient, FeishuSettings, Instance
 from nodgate_bot.feishu.gateway import GatewayClient, GatewaySettings
@@ -289,5 +289,5 @@ async def run_bridge(settings: Settings, clock: Clock = time.time) -> AsyncItera
 
 
 def load_settings(path: Path) -> Settings:
-    settings = filled_in(path).parse(Settings)
+    settings = read_document(path).parse(Settings)
     return settings.model_copy(update={"state": path.resolve().parent / settings.state})

@@ -99,7 +99,7 @@ def _with_live_sections(config: Config, written: Config, path: Path, known: Coll
     merged = config.model_copy(update={name: getattr(written, name) for name in (*LIVE_SECTIONS, "folder")})
     vars(merged).pop("rules", None)  # cached from the old sections
     # The file is sound as a whole, so a fault here leans on a section that is not in force yet.
-    if problems := leftovers.other_problems(merged, known):
+    if problems := leftovers.unexplained_problems(merged, known):
         document = Document(read_text(path), str(path))
         raise BadFile(document.fault(at, f"restart to apply this edit; until then, {text}") for at, text in problems)
     return merged

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from nodgate_bot.config import Config, checks, leftovers
-from nodgate_bot.config.leftovers import Model, changed
+from nodgate_bot.config.leftovers import Model, copy_with
 from nodgate_bot.config.settings import (
     LOGIN_SETTINGS,
     ApiKey,
@@ -44,10 +44,10 @@ def apply(config: Config, file: Fragments) -> Config:
     if file.cut_in is not None:
         written = dict.fromkeys(Config.model_fields, Unreadable()) | written
     sections = {name: _section(name, getattr(config, name), file) for name in _SECTIONS}
-    narrowed = changed(_narrowed(config, written), **sections)
+    narrowed = copy_with(_narrowed(config, written), **sections)
     policies = {name: _policy(narrowed, name, data) for name in narrowed.policies}
     connectors = {name: _connector(narrowed, name, data) for name in narrowed.connectors}
-    return changed(narrowed, policies=policies, connectors=connectors)
+    return copy_with(narrowed, policies=policies, connectors=connectors)
 
 
 def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dict[str, Model]:
@@ -89,7 +89,7 @@ def _narrowed(model: Model, written: Any) -> Model:
     }
     if isinstance(model, ApiKey) and _setting(model, written, "person") not in (model.person, Unreadable()):
         changes["key"] = ()  # it speaks for neither of them, and keeps its requests
-    return changed(model, **changes)
+    return copy_with(model, **changes)
 
 
 def _setting(model: BaseModel, written: dict[str, Any], name: str) -> Any:
@@ -140,7 +140,7 @@ def _replacement(config: Config, name: str, written: dict[str, Any]) -> Policy |
     """The file's own policy, if sound. Where one approver replaces another, removing alone fails every request."""
     with suppress(ValidationError):
         policy = Policy.model_validate(written)
-        problems = checks.problems(changed(config, policies={**config.policies, name: policy}))
+        problems = checks.problems(copy_with(config, policies={**config.policies, name: policy}))
         return None if any(at[:2] == ("policies", name) for at, _ in problems) else policy
     return None
 
@@ -154,7 +154,7 @@ def _connector(config: Config, name: str, data: dict[str, Any]) -> ConnectorSett
     known = [*config.policies, *_entries(data, "policies")]
     if not new or not all(each in known for each in new):
         return connector
-    return changed(connector, requires_policy=(_common(old, new) or _NOBODY) if old else tuple(new))
+    return copy_with(connector, requires_policy=(_common(old, new) or _NOBODY) if old else tuple(new))
 
 
 def _entries(data: dict[str, Any], section: str) -> dict[str, Any]:

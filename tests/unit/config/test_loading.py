@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nodgate_bot.config import Config, load_config
-from nodgate_bot.config.loading import signing_secrets
+from nodgate_bot.config.loading import ensure_signing_secrets
 from nodgate_engine.workflow.document import BadFile
 from tests.support.paths import DATA, ROOT
 
@@ -106,7 +106,7 @@ def test_a_file_saved_on_windows_in_chinese_loads_and_another_encoding_is_named(
 
 def test_a_signing_key_is_generated_once_beside_the_database_for_the_owner_alone(load, tmp_path):
     config = load(LEAST + "database: sqlite:///data/nodgate.db")
-    assert signing_secrets(config) == signing_secrets(config)
+    assert ensure_signing_secrets(config) == ensure_signing_secrets(config)
     (file,) = (tmp_path / "data").iterdir()
     assert (file.name, file.stat().st_mode & 0o777) == ("nodgate.key", 0o600)
 
