@@ -56,7 +56,7 @@ async def decide(visit: Visit) -> web.Response:
         result = await visit.engine.requests.answer(visit.principal, _version_shown(visit, view), answer)
     except Conflict:
         result = VoteResult("closed")
-    if result.accepted:
+    if result.next_step == "done":
         return visit.redirect(f"/requests/{visit.id}", done=result.code)
     form.blame(result.problems)
     return await _refusal_page(visit, result, form)
