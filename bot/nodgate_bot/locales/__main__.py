@@ -88,7 +88,7 @@ def read(path: Path) -> Catalog:
         return read_po(file, abort_invalid=True)
 
 
-def _extract_messages(file: Any, *_: object, **__: object) -> Iterator[tuple[int, str, str, list[str]]]:
+def _extract_messages(file: Any, *_: object, **__: object) -> Iterator[Any]:
     """An extraction method for Babel. Its own for Python reads tokens, and takes `error.message` for a call."""
     for call in message_calls(file.read().decode()):
         english = call.args[0]
