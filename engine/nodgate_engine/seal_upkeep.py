@@ -1,6 +1,11 @@
-"""Seals what was stored before there were seals, and seals again what an older signing key sealed."""
+"""Seals what was stored before there were seals, and seals again what an older signing key sealed.
+
+Rows are taken on trust only when a database with no seals is first opened, restored or found to be an older copy,
+and when an admin replaces a lost key. All but the first pause writes.
+"""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, bindparam, select, true, update
@@ -12,6 +17,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.store import Tx, seals, switches, tables
 
 _ROWS_AT_A_TIME = 500
+# Each table's key and seal. Excerpts and their actions are left out, as they are made again when next needed.
 _SEALED = (
     (tables.requests.c.id, tables.requests.c.seal),
     (tables.operations.c.id, tables.operations.c.seal),
@@ -25,6 +31,7 @@ Row = dict[str, Any]
 
 
 def seal_once(tx: Tx, rules: Rules) -> None:
+    """Seal everything, unless this database has been sealed before."""
     tx.lock_name("sealed")
     if switches.get(tx, "sealed") is None:
         seal_as_found(tx, rules)
@@ -32,36 +39,47 @@ def seal_once(tx: Tx, rules: Rules) -> None:
 
 
 def seal_as_found(tx: Tx, rules: Rules) -> None:
-    """This takes the rows on trust, so only an upgrade or an admin's command may call it."""
+    """Seal everything as it is. This takes the rows on trust, so only an upgrade or an admin's command may call it."""
     # A finished run's calls still count: it may have started a child that goes on, or be compensated by its parent.
     kept = select(tables.runs.c.id).where(tables.runs.c.pruned_at.is_(None))
-    asked, sent, lent = tables.requests.c, tables.operations.c, tables.delegations.c
-    _rewrite(tx, asked.id, asked.seal, asked.state.in_(requests.ACTED_ON), requests.seal_row)
-    _rewrite(tx, sent.id, sent.seal, sent.run_id.in_(kept), operations.seal_row)
-    _rewrite(tx, lent.id, lent.seal, lent.ends_at > tx.now, delegations.seal_row)
+    request = tables.requests.c
+    operation = tables.operations.c
+    delegation = tables.delegations.c
+    _rewrite(tx, request.id, request.seal, request.state.in_(requests.ACTED_ON), requests.seal_row)
+    _rewrite(tx, operation.id, operation.seal, operation.run_id.in_(kept), operations.seal_row)
+    _rewrite(tx, delegation.id, delegation.seal, delegation.ends_at > tx.now, delegations.seal_row)
     _rewrite(tx, tables.outbox.c.id, tables.outbox.c.seal, true(), events.seal_row)
-    for name in rules.policies.keys() & switches.names(tx, "mode:"):
-        policy, mode = rules.policies[name], modes.stored_override(tx, name)
+    _seal_overrides(tx, rules)
+
+
+def move_to_first_key(tx: Tx) -> None:
+    """Seal again with the key in use, so that nothing is lost when the older ones leave the configuration."""
+    older_keys = [key for key in tx.keys if key is not seals.key_in_use(tx)]
+    for key in older_keys:
+        for name, seal in _SEALED:
+            _rewrite(tx, name, seal, seal.startswith(f"{key.id}."), partial(_with_key_in_use, seal.name))
+
+
+def _with_key_in_use(column: str, tx: Tx, row: Row) -> str:
+    """The row's seal over the same digests. One that is not genuine stays as it is."""
+    digests = seals.digests_in(tx, row[column])
+    return seals.make(tx, *digests) if digests else row[column]
+
+
+def _seal_overrides(tx: Tx, rules: Rules) -> None:
+    """All but those that loosen a policy which has changed since they were set."""
+    for name in rules.policies.keys() & switches.names(tx, modes.OVERRIDE_PREFIX):
+        policy = rules.policies[name]
+        mode = modes.stored_override(tx, name)
         is_outdated = mode and modes.is_looser(mode, policy.mode) and lifecycle.changed_since_review(tx, name, policy)
         if not is_outdated:
             modes.store_override(tx, name, policy, mode)
 
 
-def move_to_first_key(tx: Tx) -> None:
-    """So that nothing is lost when the older keys are taken out of the configuration."""
-    for older in (key for key in tx.keys if key is not seals.key_in_use(tx)):
-        for name, seal in _SEALED:
-
-            def again(tx: Tx, row: Row, seal: Column[Any] = seal) -> str:
-                digests = seals.digests_in(tx, row[seal.name])
-                return seals.make(tx, *digests) if digests else row[seal.name]
-
-            _rewrite(tx, name, seal, seal.startswith(f"{older.id}."), again)
-
-
 def _rewrite(
     tx: Tx, name: Column[Any], seal: Column[Any], which: ColumnElement[bool], make: Callable[[Tx, Row], str]
 ) -> None:
+    """Give each matching row the seal that `make` returns for it."""
     put = update(name.table).where(name == bindparam("_name"))
     for rows in _pages(tx, name, which):
         tx.execute_many(put, [{"_name": row[name.name], seal.name: make(tx, row)} for row in rows])

@@ -1,4 +1,4 @@
-"""Stands round each transaction that starts, decides, asks or sends, and undoes it if it had no right to."""
+"""Undoes a transaction that ran under outdated rules, or that began a write for an API key that has been removed."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from nodgate_engine.store import Store, Tx, rule_history
 T = TypeVar("T")
 
 _HANDOVER = 0.25
+"""The seconds for which a job is left to a replica with newer rules."""
 
 
 class _KeyRemoved(Exception):
@@ -30,8 +31,11 @@ async def _no_files() -> None:
 
 
 class Guard:
+    """Every transaction that starts, decides, asks or sends goes through this."""
+
     def __init__(self, store: Store, setup: Callable[[], EngineConfig]) -> None:
-        self._store, self._setup = store, setup
+        self._store = store
+        self._setup = setup
         self.catch_up: Callable[[], Awaitable[None]] = _no_files
         """Reloads at once if this replica's files have the newest rules."""
 
@@ -49,11 +53,11 @@ class Guard:
                     raise
 
     async def ruling(self, deciding: Awaitable[VoteResult], token: object) -> VoteResult:
-        """For chat, where a refusal is an answer on the card, and the buttons must stay."""
+        """Turn Behind into a result with the tapped card, whose buttons must stay so that they can tap again."""
         try:
             return await deciding
         except Behind:
-            return VoteResult("behind", await self._store.read(lambda tx: _card(tx, self._setup(), token)))
+            return VoteResult("behind", await self._store.read(lambda tx: _tapped_card(tx, self._setup(), token)))
 
     def around_job(self, perform: Perform) -> Perform:
         """A job that was claimed just before the rules changed goes to another replica, and no try is counted."""
@@ -77,25 +81,24 @@ class Guard:
             rule_history.require_newest(tx, setup.digest)  # old rules must not refuse either
             raise
         rule_history.require_newest(tx, setup.digest)
-        _require_keys(tx, setup)
+        _require_keys_of_sends(tx, setup)
         return result
 
     async def _withdraw(self, run_id: str) -> None:
         await self._store.write(lambda tx: jobs.withdraw_run(tx, self._setup(), records.lock(tx, run_id)))
 
 
-def _require_keys(tx: Tx, setup: EngineConfig) -> None:
+def _require_keys_of_sends(tx: Tx, setup: EngineConfig) -> None:
     """A queued send may come up before the job that withdraws its run."""
     for each in tx.saved.values():
-        if isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes:
-            if not setup.is_removed_key(records.caller_of(tx, each.run_id)):
-                continue
+        is_being_sent = isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes
+        if is_being_sent and setup.is_removed_key(records.caller_of(tx, each.run_id)):
             run = records.load(tx, each.run_id)
             if run.finished_at is None and run.checkpoint.ending is None:
                 raise _KeyRemoved(run.id)
 
 
-def _card(tx: Tx, setup: EngineConfig, given: object) -> Card | None:
+def _tapped_card(tx: Tx, setup: EngineConfig, given: object) -> Card | None:
     token = tokens.parse(given)
     delivery = deliveries.load(tx, token.delivery_id) if token else None
     if token is None or delivery is None or delivery.request_id != token.request_id:

@@ -1,7 +1,4 @@
-"""Freezes what a gate asks and what its approval would cover.
-
-Only the author's own text is read as Markdown. Values go in afterwards, exactly as they are.
-"""
+"""Freezes what a gate asks and what its approval would cover."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,6 +13,7 @@ from nodgate_engine.approvals.requests import Ballot, Intent, Request
 from nodgate_engine.cards import Change, Question
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending, Piece, lookup, parse_path, render, render_with, template_reads
+from nodgate_engine.people import Address
 from nodgate_engine.runs import preview
 from nodgate_engine.runs.checkpoint import Grant
 from nodgate_engine.runs.config import EngineConfig
@@ -27,15 +25,13 @@ from nodgate_engine.slots import unmistakable
 from nodgate_engine.values import dump_json, fingerprint, new_id, sha256
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import Gate, WaitForApproval, WaitForInput
+from nodgate_engine.workflow.steps.slack import APP_PLATFORM
 
 _APPROVAL_FORM = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "notes": {"type": "string", "maxLength": 3000}},
     "required": ["approved"],
 }
-
-_MARKDOWN = MarkdownIt("commonmark", {"html": False})
-_PLACEHOLDER = re.compile("\ue000([0-9]+)\ue001")
 _LONGEST_TITLE = 140
 
 
@@ -48,14 +44,17 @@ def freeze(
     changes: Sequence[Change],
     now: float,
 ) -> Request:
-    """Raises StepError if a covered write could never be sent: nobody should be asked for that."""
+    """A new request for this gate, not yet stored. Its writes are found by a preview of each answer.
+
+    Raises StepError if a covered write could never be sent: nobody should be asked for that.
+    """
     context = interpreter.context(Place(names=grant.names))
     policy, _ = setup.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
     question = _question(interpreter, run, gate, context, changes)
     try:
         approved = PreviewResult()
         preview_from(interpreter, setup, grant, _assumed_output(gate, question, approved=True), approved)
-        declined = _rehearse_decline(interpreter, setup, gate, grant, question)
+        declined = _preview_decline(interpreter, setup, gate, grant, question)
     except TooMuchToShow as error:
         raise StepError("LimitError", f"gate `{gate.name}` cannot be shown: {error}; split the work") from None
     intent = Intent(
@@ -90,7 +89,7 @@ def freeze(
 
 
 def gate_output(response: Any, responded_by: Any, responded_at: Any, channel: Any) -> dict[str, Any]:
-    """Kibana 9.5's shape, beside 9.4's flat paths. A field cannot overwrite who answered."""
+    """What a gate's step gives: Kibana 9.5's shape, beside 9.4's flat paths. A field cannot overwrite who answered."""
     ours = {
         "response": response,
         "respondedBy": responded_by,
@@ -101,6 +100,7 @@ def gate_output(response: Any, responded_by: Any, responded_at: Any, channel: An
 
 
 def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
+    """The gate's output for a preview, with a slot for all that the answer has yet to say."""
     if isinstance(gate, WaitForInput) and not question.form.get("properties"):
         return Pending(gate.name)  # any object is taken, so nothing is known of it
     response: dict[str, Any] = {"approved": approved} if question.is_approval else {}
@@ -110,17 +110,17 @@ def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
     return preview.form_output(output) if isinstance(gate, WaitForInput) else output
 
 
-def _rehearse_decline(
+def _preview_decline(
     interpreter: Interpreter, setup: EngineConfig, gate: Gate, grant: Grant, question: Question
 ) -> PreviewResult:
-    findings = PreviewResult()
+    found = PreviewResult()
     # Declining a second request ends the run, and without a condition on the answer all is withheld.
-    routed = any(gate.name in released_within(step, [gate.name]) for step in interpreter.definition.steps)
-    if question.is_approval and routed and not grant.request_id:
+    has_steps_for_a_no = any(gate.name in released_within(step, [gate.name]) for step in interpreter.definition.steps)
+    if question.is_approval and has_steps_for_a_no and not grant.request_id:
         refusal = grant.model_copy(update={"verdict": "rejected"})
         with suppress(StepError):
-            preview_from(interpreter, setup, refusal, _assumed_output(gate, question, approved=False), findings)
-    return findings
+            preview_from(interpreter, setup, refusal, _assumed_output(gate, question, approved=False), found)
+    return found
 
 
 def _question(
@@ -160,33 +160,49 @@ def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:
 
 
 def _channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | None]:
+    """The addresses that the gate adds to its policy's, each with its own message if it has one."""
+
     def own_message(message: str | None) -> str | None:
         return unmistakable(_plain_message(message, context)) if message and isinstance(gate, WaitForInput) else None
 
-    webhook, app = gate.with_.channels.slack, gate.with_.channels.slack_api
+    webhook = gate.with_.channels.webhook
+    app = gate.with_.channels.app
     places = {}
     if webhook:
-        places[f"connector:{render(webhook.connector_id, context)}"] = own_message(webhook.message)
+        connector = Address("connector", "", str(render(webhook.connector_id, context)))
+        places[str(connector)] = own_message(webhook.message)
     if app:
-        places |= {f"slack:{render(channel, context)}": own_message(app.message) for channel in app.channels}
+        for name in app.channels:
+            channel = Address(APP_PLATFORM, "", str(render(name, context)))
+            places[str(channel)] = own_message(app.message)
     if not all(address.isprintable() for address in places):
         raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
     return places
 
 
-def _plain_message(message: str, context: Mapping[str, Any]) -> str:
-    rendered = render_with(message, context, _join)
-    return rendered if isinstance(rendered, str) else "" if rendered is None else dump_json(rendered, indent=2)
-
-
 def _title_and_evidence(text: str) -> tuple[str, str]:
+    """The first line and the rest. A first line that is too long is cut, and repeated whole in the evidence."""
     title, _, rest = text.strip().partition("\n")
     if len(title) > _LONGEST_TITLE:
         return title[: _LONGEST_TITLE - 1] + "…", text.strip()
     return title.strip(), rest.strip("\n")
 
 
-def _join(pieces: Sequence[Piece]) -> str:
+# A gate's message, from Markdown to plain text
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+_PLACEHOLDER = re.compile("\ue000([0-9]+)\ue001")
+
+
+def _plain_message(message: str, context: Mapping[str, Any]) -> str:
+    rendered = render_with(message, context, _plain_with_values)
+    if rendered is None:
+        return ""
+    return rendered if isinstance(rendered, str) else dump_json(rendered, indent=2)
+
+
+def _plain_with_values(pieces: Sequence[Piece]) -> str:
+    """Only the author's own text is read as Markdown. Values go in afterwards, exactly as they are."""
     values: list[str] = []
     skeleton = []
     for piece in pieces:
@@ -195,16 +211,16 @@ def _join(pieces: Sequence[Piece]) -> str:
         else:
             skeleton.append(f"\ue000{len(values)}\ue001")
             values.append(piece.text)
-    return _PLACEHOLDER.sub(lambda match: values[int(match[1])], _plain("".join(skeleton)))
+    return _PLACEHOLDER.sub(lambda match: values[int(match[1])], _plain_text("".join(skeleton)))
 
 
 @lru_cache(maxsize=128)
-def _plain(markdown: str) -> str:
-    return _text(SyntaxTreeNode(_MARKDOWN.parse(markdown)))
+def _plain_text(markdown: str) -> str:
+    return _node_text(SyntaxTreeNode(_MARKDOWN.parse(markdown)))
 
 
-def _text(node: SyntaxTreeNode) -> str:
-    parts = [_text(child) for child in node.children]
+def _node_text(node: SyntaxTreeNode) -> str:
+    parts = [_node_text(child) for child in node.children]
     match node.type:
         case "root" | "blockquote":
             return "\n\n".join(parts)
@@ -218,10 +234,8 @@ def _text(node: SyntaxTreeNode) -> str:
         case "softbreak" | "hardbreak":
             return "\n"
         case "link" | "image":
-            label, target = (
-                "".join(parts),
-                _MARKDOWN.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", ""))),
-            )
+            label = "".join(parts)
+            target = _MARKDOWN.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", "")))
             return label if label == target else f"{label} ({target})"
         case _:
             return "".join(parts) if parts else node.content.removesuffix("\n")

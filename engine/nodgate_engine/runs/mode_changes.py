@@ -10,7 +10,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
-from nodgate_engine.people import Actor
+from nodgate_engine.people import Actor, Owner
 from nodgate_engine.runs import advance, records, start
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
@@ -19,6 +19,9 @@ from nodgate_engine.store import Tx, switches
 from nodgate_engine.values import dump_json, sha256
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 from nodgate_engine.workflow.document import suggestion
+
+_ASKED_PREFIX = "mode-asked:"
+"""With a policy's name, the switch that holds the id of the last run that asked to loosen it."""
 
 
 class ModeChange(NamedTuple):
@@ -31,8 +34,9 @@ class ModeChange(NamedTuple):
 
 
 def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str | None:
-    """The id of the request that must be approved first, or None if the mode is set."""
-    rules, name = setup.rules, wanted.policy
+    """Set the mode, or ask to. Returns the id of the request that must be approved first, if there is one."""
+    rules = setup.rules
+    name = wanted.policy
     authorize(Principal.of(rules, actor), "gateway.manage")
     if name not in rules.policies:
         raise NotFound(
@@ -42,8 +46,8 @@ def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str
     if earlier := waiting(tx, name):
         advance.cancel_run(tx, setup, records.lock(tx, earlier.id), actor)
     policy = rules.policies[name]
-    # The command line can edit the configuration anyway.
-    if actor.via != "cli" and modes.is_looser(wanted.mode or policy.mode, modes.mode_of(tx, name, policy)):
+    loosens = modes.is_looser(wanted.mode or policy.mode, than=modes.mode_of(tx, name, policy))
+    if loosens and actor.kind != "cli":  # the command line can edit the configuration anyway
         external_resume.require_recent_sign_in(tx, rules, actor, [name])
         return _ask(tx, setup, actor, wanted)
     modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
@@ -52,38 +56,40 @@ def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str
 
 def waiting(tx: Tx, name: str) -> Run | None:
     """The run that asks to loosen this policy, if one is still open."""
-    run_id = switches.get(tx, f"mode-asked:{name}")
+    run_id = switches.get(tx, _ASKED_PREFIX + name)
     run = records.load(tx, run_id) if run_id else None
     return run if run and run.finished_at is None else None
 
 
 def withdraw_orphans(tx: Tx, setup: EngineConfig, actor: object) -> None:
-    """For each new configuration: a request to loosen a policy ends if whoever made it is an admin no more."""
-    for run in filter(None, (waiting(tx, name) for name in switches.names(tx, "mode-asked:"))):
-        asker = Actor(principal=run.started_by.removeprefix("console:"), via="console", credential="")
+    """Cancel the requests to loosen a policy of those who are no longer admins. Run for each new configuration."""
+    for run in filter(None, (waiting(tx, name) for name in switches.names(tx, _ASKED_PREFIX))):
+        asker = Actor.from_console(Owner.parse(run.started_by).name, method="")
         if not may(Principal.of(setup.rules, asker), "gateway.manage"):
             advance.cancel_run(tx, setup, records.lock(tx, run.id), actor)
 
 
 def carry_out(tx: Tx, setup: EngineConfig, lookups: Lookups, request: Request) -> None:
-    """Call in the transaction that approves a run with the trigger MODE_CHANGE, before that run moves on."""
+    """Set the mode that was approved. Call it in the transaction that approves, before the run moves on."""
     if changes := lifecycle.lapses(tx, setup.rules, request, lookups):
         lifecycle.supersede(tx, setup.rules, request, changes)
         return
     # The mode is read from the definition's hash, as that is sealed with the request.
     for mode in (None, *modes.MODES):
-        if sha256(_source(request.policy, mode)) == request.intent.definition_hash:
+        if sha256(_workflow_source(request.policy, mode)) == request.intent.definition_hash:
             last = request.ballot.votes[-1]
             modes.set_mode(tx, setup.rules, request.policy, mode, actor=last.actor, request=request.id, reason="")
 
 
 def _ask(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
-    source, asker = _source(wanted.policy, wanted.mode), setup.rules.identify(actor.principal).key
+    """Start a run of one gate, under the policy that is to be loosened."""
+    source = _workflow_source(wanted.policy, wanted.mode)
+    asker = setup.rules.identify(actor.principal).key
     workflow = Workflow("policy:mode", source, sha256(source), stored_definition(source))
     records.keep_sources(tx, [workflow])
-    words = {"question": wanted.question, "reason": wanted.reason}
-    order = StartRun(workflow.id, {}, f"console:{asker}", [asker], words, trigger=MODE_CHANGE)
-    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), order)
+    metadata = {"question": wanted.question, "reason": wanted.reason}
+    new_run = StartRun(workflow.id, {}, str(Owner("console", asker)), [asker], metadata, trigger=MODE_CHANGE)
+    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), new_run)
     (request,) = requests.of_run(tx, run_id)
     if request.state != "pending":
         raise Conflict(
@@ -93,11 +99,12 @@ def _ask(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
                 policy=wanted.policy,
             )
         )
-    switches.put(tx, f"mode-asked:{wanted.policy}", run_id)
+    switches.put(tx, _ASKED_PREFIX + wanted.policy, run_id)
     return request.id
 
 
-def _source(policy: str, mode: Mode | None) -> str:
+def _workflow_source(policy: str, mode: Mode | None) -> str:
+    """Its hash is stored in open requests, so the text must stay as it is."""
     gate = {"message": "{{ metadata.question }}\n{{ metadata.reason }}", "policy": policy}
     definition = {
         "name": "Policy mode",

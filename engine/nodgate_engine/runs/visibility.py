@@ -17,7 +17,7 @@ def as_resource(run: Run) -> Resource:
 
 
 def require_readable(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
-    """`name` is what was asked for, which is then said not to exist."""
+    """Raises NotFound unless they may read the run. `name` is what they asked for, which is said not to exist."""
     if may(principal, "run.read", as_resource(run)):  # most reads end here, with no directory to ask
         return
     person = principal.person
@@ -30,10 +30,11 @@ def require_readable(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: P
 
 
 def listed_for(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
-    """Their key's runs, and those that were put to their person's policies."""
+    """What they may list: their key's runs, and those that were put to their person's policies."""
     if may_all(principal, "run.read"):
         return true()
-    runs, asked = tables.runs, tables.requests
+    runs = tables.runs
+    asked = tables.requests
     own = runs.c.started_by == principal.actor.credential
     if principal.person is None or not may(principal, "run.read", _INVOLVED):
         return own

@@ -17,12 +17,12 @@ _HEX_DIGITS = 32
 
 
 def digest(*facts: Any) -> str:
-    """A record gives the same digest as the JSON that it is stored as."""
+    """A digest of some facts. A record gives the same digest as the JSON that it is stored as."""
     return sha256(dump_json(facts))[:_HEX_DIGITS]
 
 
 def key_in_use(tx: Tx) -> SigningKey:
-    """The database names it. In a rotation, a command or a replica that is yet to restart has another one first."""
+    """The key that the database names. In a rotation, a command or an unrestarted replica has another one first."""
     recorded = parse_json(switches.get(tx, switches.SIGNING_KEY_IDS) or "[]") if len(tx.keys) > 1 else []
     return next((key for key in tx.keys if [key.id] == recorded[:1]), tx.keys[0])
 
@@ -33,7 +33,7 @@ def make(tx: Tx, *digests: str) -> str:
 
 
 def digests_in(tx: Tx, seal: str | None) -> list[str]:
-    """Empty unless one of our keys made the seal."""
+    """The digests that a seal vouches for. Empty unless one of our keys made the seal."""
     key_id, _, rest = (seal or "").partition(".")
     mac, *digests = rest.split(".")
     genuine = any(
