@@ -1,4 +1,8 @@
-"""The public surface as lines of text. `python -m tests.upgrades.surface` adds what is new to the snapshot."""
+"""The names that users' programs rely on, one to a line, and whether the manual shows them.
+
+surface.txt lists those that a release has promised. `python -m tests.upgrades.surface` adds each name that the code
+has and the manual shows.
+"""
 
 import ast
 import json
@@ -18,12 +22,62 @@ from nodgate_engine.events import EventType
 from tests.support.paths import ROOT
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
+
+# Other pages may move. These are in cards already posted, or registered with an identity provider.
 _LINKED_PAGES = ("", "/requests/{id}", "/runs/{id}", "/cases/{id}", "/sign-in/oidc/{id}/back", "/sign-in/wecom/back")
+_DEVELOPER_EXTRAS = {"test", "lint", "bench", "fuzz"}
+_NESTED_STEPS = ("steps", "fallback", "else", "default")
+_VARIABLE = re.compile(
+    r"""["']((?:NODGATE|OTEL)_[A-Z0-9_]+)["']|(?:environ\.get\(|environ\[|getenv\(|envvar=)["'](\w+)["'](?!\] =)"""
+)
+_CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
+_WORD = re.compile(r"[\w-]+")
 
 
-def surface():
+def promised():
+    return set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
+
+
+def in_code():
+    """Every name that the code offers, whether or not the manual shows it."""
     commands = _commands(typer.main.get_command(cli.app), "nodgate")
-    return {*_routes(), *_files(), *commands, *_client(), *_names(), *_variables(), *_exits()}
+    return {*_routes(), *_config_keys(), *_workflow_keys(), *commands, *_client(), *_names(), *_variables(), *_exits()}
+
+
+class Manual:
+    """A name counts as shown if each word of it is in a code span or block, on any page and in either case."""
+
+    def __init__(self, root=ROOT):
+        pages = [root / "README.md", *root.glob("docs/**/*.md"), *root.glob("examples/**/*.md")]
+        self._text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+        self._words = set(_WORD.findall(" ".join(_CODE.findall(self._text)).lower()))
+
+    def shows(self, line):
+        kind, _, name = line.partition(" ")
+        if kind == "exit":
+            return name.split()[-1] in _WORD.findall(self._text)
+        name = re.sub(r"^[A-Z]+ | (gives \d+|takes|argument \d+|from)\b|\{\w+\}|\d+: |^(step|file|option) ", " ", name)
+        return self._words.issuperset(_WORD.findall(name.lower()))
+
+
+def exit_codes():
+    """By command and meaning. Any command may also exit with 0, 1 for a failure or 2 for wrong usage."""
+    return {
+        "run": {outcome or "unfinished": code for outcome, code in runs._EXIT_CODES.items()},
+        "exec": {error.__name__: code for error, code in exec_command._CODES.items()}
+        | {
+            "cannot-start": exec_command._CANNOT_START,
+            "not-found": exec_command._NOT_FOUND,
+            "signal": exec_command._SIGNALLED,
+        },
+        "hook": {"denied": hook.BLOCK},
+    }
+
+
+def _exits():
+    for command, codes in exit_codes().items():
+        for meaning, code in codes.items():
+            yield f"exit nodgate {command} {meaning} {code}"
 
 
 def _routes():
@@ -37,35 +91,49 @@ def _routes():
             for label, part in ({"takes": operation.get("requestBody", {})} | answers).items():
                 schema = part.get("content", {}).get("application/json", {}).get("schema", {})
                 yield from (f"{route} {label} {key}" for key in _keys(schema, description))
-    # Other pages may move. These are in cards already posted, or registered with an identity provider.
     yield from (f"page /console{page.path}" for page in PAGES if page.method == "GET" and page.path in _LINKED_PAGES)
 
 
-def _files():
-    config, workflow = (
-        json.loads((ROOT / f"schemas/{each}.schema.json").read_text()) for each in ("config", "workflow")
-    )
-    yield from (f"config {key}" for key in _keys(config, config))
-    for name, part in {"": workflow, **workflow["$defs"]}.items():
-        kinds = part.get("properties", {}).get("type", {}).get("enum")
-        if not name or (kinds and "name" in part["properties"]):
-            for kind in kinds if name else ["file"]:
-                yield from (
-                    f"workflow {kind} {key}" for key in _keys(part, workflow, stop="steps|fallback|else|default")
-                )
+def _config_keys():
+    schema = _schema("config")
+    return (f"config {key}" for key in _keys(schema, schema))
 
 
-def _keys(schema, root, at="", seen=(), stop="$^"):
+def _workflow_keys():
+    """What all steps share is listed once, under `step`. So is the inside of a block such as `compensate`."""
+    schema = _schema("workflow")
+    yield from (f"workflow file {key}" for key in _keys(schema, schema, stop=_NESTED_STEPS))
+    by_type = {}
+    for part in schema["$defs"].values():
+        properties = part.get("properties", {})
+        if "name" in properties:
+            for step_type in properties.get("type", {}).get("enum", ()):
+                by_type.setdefault(step_type, set()).update(_keys(part, schema, stop=_NESTED_STEPS))
+    shared = set.intersection(*by_type.values())
+    for step_type, keys in by_type.items():
+        yield f"workflow {step_type}"
+        for key in keys:
+            is_inside_a_block = "." in key and not key.startswith("with.")
+            yield f"workflow {'step' if key in shared or is_inside_a_block else step_type} {key}"
+
+
+def _schema(name):
+    return json.loads((ROOT / f"schemas/{name}.schema.json").read_text(encoding="utf-8"))
+
+
+def _keys(schema, root, at="", seen=(), stop=()):
+    """The dotted path of each property in a JSON Schema. It does not look inside those named in `stop`."""
     if not isinstance(schema, dict):
         return
-    if (reference := schema.get("$ref")) and reference not in seen:
+    reference = schema.get("$ref")
+    if reference and reference not in seen:
         target = root
         for step in reference.split("/")[1:]:
             target = target[step]
         yield from _keys(target, root, at, (*seen, reference), stop)
     for name, inner in schema.get("properties", {}).items():
         yield at + name
-        if not re.fullmatch(stop, name):
+        if name not in stop:
             yield from _keys(inner, root, f"{at}{name}.", seen, stop)
     yield from _keys(schema.get("additionalProperties"), root, f"{at}*.", seen, stop)
     for inner in (schema.get("items"), *schema.get("anyOf", ()), *schema.get("oneOf", ())):
@@ -85,61 +153,50 @@ def _commands(command, words):
 
 def _variables():
     """Those that the code reads or sets by name. `init` only writes some into a `.env`, for the user's own file."""
-    named = (
-        r"""["']((?:NODGATE|OTEL)_[A-Z0-9_]+)["']|(?:environ\.get\(|environ\[|getenv\(|envvar=)["'](\w+)["'](?!\] =)"""
-    )
     for package in ("bot", "client", "engine"):
         for path in (ROOT / package).rglob("*.py"):
             if path.parent.name != "starter":
-                yield from (f"variable {''.join(each)}" for each in re.findall(named, path.read_text(encoding="utf-8")))
-
-
-def exit_codes():
-    """By command and meaning. Any command may also exit with 0, 1 for a failure or 2 for wrong usage."""
-    return {
-        "run": {outcome or "unfinished": code for outcome, code in runs._EXIT_CODES.items()},
-        "exec": {error.__name__: code for error, code in exec_command._CODES.items()}
-        | {
-            "cannot-start": exec_command._CANNOT_START,
-            "not-found": exec_command._NOT_FOUND,
-            "signal": exec_command._SIGNALLED,
-        },
-        "hook": {"denied": hook.BLOCK},
-    }
-
-
-def _exits():
-    for command, codes in exit_codes().items():
-        yield from (f"exit nodgate {command} {meaning} {code}" for meaning, code in codes.items())
+                yield from (f"variable {''.join(each)}" for each in _VARIABLE.findall(path.read_text(encoding="utf-8")))
 
 
 def _client():
     """Read rather than imported, as the adapters' frameworks take seconds to load."""
     trees = {path.stem: ast.parse(path.read_text(encoding="utf-8")) for path in ROOT.glob("client/nodgate/*.py")}
-    shared = [node for name, tree in trees.items() if re.match("_[a-z]", name) for node in tree.body]
+    private = [node for name, tree in trees.items() if re.match("_[a-z]", name) for node in tree.body]
     for name, tree in trees.items():
-        listed = [
-            each.value for each in tree.body if isinstance(each, ast.Assign) and "__all__" in ast.dump(each.targets[0])
-        ]
         module = "nodgate" if name == "__init__" else f"nodgate.{name}"
-        for public in ast.literal_eval(listed[0]) if listed else ():
-            own = [each for each in tree.body if getattr(each, "name", None) == public]
-            for node in own or [each for each in shared if getattr(each, "name", None) == public]:
+        for public in _exported(tree):
+            for node in _named(public, tree.body) or _named(public, private):
                 yield from _members(node, f"client {module}")
-    yield from _members(next(each for each in shared if getattr(each, "name", None) == "Options"), "client option")
+    (options,) = _named("Options", private)
+    yield from (f"client option {each.target.id}" for each in options.body if isinstance(each, ast.AnnAssign))
+
+
+def _exported(tree):
+    for node in tree.body:
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+            return ast.literal_eval(node.value)
+    return []
+
+
+def _named(name, nodes):
+    return [node for node in nodes if getattr(node, "name", None) == name]
 
 
 def _members(node, owner):
+    """A class, attribute or function, with its public members or its parameters."""
     name = node.target.id if isinstance(node, ast.AnnAssign) else getattr(node, "name", "_")
-    if re.match("_(?!_)", name):
+    if name.startswith("_") and name != "__init__":
         return
-    yield f"{owner}.{name}"
+    path = owner if name == "__init__" else f"{owner}.{name}"
+    yield path
     if isinstance(node, ast.ClassDef):
         for member in node.body:
-            yield from _members(member, f"{owner}.{name}")
+            yield from _members(member, path)
     elif not isinstance(node, ast.AnnAssign):
-        yield from (f"{owner}.{name}({place}: {each.arg})" for place, each in enumerate(node.args.args))
-        yield from (f"{owner}.{name}({each.arg}=)" for each in node.args.kwonlyargs)
+        positional = [each.arg for each in node.args.args if each.arg != "self"]
+        yield from (f"{path}({place}: {parameter})" for place, parameter in enumerate(positional, 1))
+        yield from (f"{path}({each.arg}=)" for each in node.args.kwonlyargs)
 
 
 def _names():
@@ -147,13 +204,9 @@ def _names():
     documented = (ROOT / "docs/reference/monitoring.md").read_text(encoding="utf-8")
     yield from (f"metric {name}" for name in re.findall(r"^\| `(nodgate_\w+)`", documented, re.MULTILINE))
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
-    yield from (f"extra {name}" for name in extras.keys() - {"test", "lint", "bench", "fuzz"})
-
-
-def released():
-    return set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
+    yield from (f"extra {name}" for name in extras.keys() - _DEVELOPER_EXTRAS)
 
 
 if __name__ == "__main__":
-    SNAPSHOT.touch()
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(released() | surface())), encoding="utf-8")
+    names = promised() | set(filter(Manual().shows, in_code()))
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(names)), encoding="utf-8")
