@@ -15,7 +15,7 @@ export UV_HTTP_TIMEOUT ?= 180
 # Installing compiles nothing. Python does, once, for the modules that are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: wheel sbom lock lower-bounds fuzz limits
+.PHONY: wheel sbom lock lower-bounds fuzz limits translations
 .PHONY: demo test lint chaos bench
 # Two installs into one environment must not overlap.
 .NOTPARALLEL:
@@ -31,6 +31,9 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+translations: .venv/installed-core
+	$(BIN)/python -m nodgate_bot.locales
 
 chaos: .venv/installed-postgres
 	$(BIN)/python -m chaos $(CHAOS_ARGS)
