@@ -18,6 +18,7 @@ from nodgate._errors import NodgateError, Refused, StillPending
 from nodgate._protocol import Options, Question, Seconds, State, seconds
 
 _current: ContextVar["Grant | None"] = ContextVar("nodgate_grant", default=None)
+# Parts of the class names of errors after which a request may have arrived.
 _IN_DOUBT = (
     *("Timeout", "ConnectionReset", "ConnectionAborted", "BrokenPipe", "Disconnected", "ProtocolError"),
     *("IncompleteRead", "ReadError", "WriteError", "ClientPayloadError", "CancelledError"),
@@ -42,7 +43,7 @@ class Grant:
 
 
 def current_grant() -> Grant | None:
-    """Inside a gated function or block, its grant."""
+    """The grant of the gated function or block that is running, if any."""
     return _current.get()
 
 
@@ -55,123 +56,8 @@ def approval(
     client: Client | None = None,
     **options: Unpack[Options],
 ) -> "Approval":
-    """For `with` or `async with`. The block runs only once a person has approved, and the approval is claimed."""
+    """Put a `with` or `async with` block behind an approval. It runs only once that is given and claimed."""
     return Approval(client or Client(), Question(name, arguments or {}, options, idempotency_key), wait)
-
-
-class Approval:
-    def __init__(self, client: Client, question: Question, wait: Seconds | None) -> None:
-        self._client, self._question, self._wait = client, question, wait
-        self._state: State | None = None
-        self._is_asking = False
-
-    def __enter__(self) -> Grant:
-        try:
-            return self._client._run(self._begin())
-        except BaseException as error:
-            self._client._run(self._give_up(error))
-            raise
-
-    async def __aenter__(self) -> Grant:
-        try:
-            return await self._client._run_async(self._begin())
-        except BaseException as error:
-            await self._client._run_async(self._give_up(error))
-            raise
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._client._run(self._end(error))
-
-    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        await self._client._run_async(self._end(error))
-
-    def _end_after(self, work: Awaitable[Any], *, keep: bool) -> Coroutine[Any, Any, Any]:
-        """In place of leaving the block, when the action has yet to be awaited."""
-
-        async def finish() -> Any:
-            self._outer = _current.get()
-            _current.set(self._grant)
-            try:
-                result = await work
-            except BaseException as error:
-                await self._client._run_async(self._end(error))
-                raise
-            self._grant.result = result if keep else None
-            await self._client._run_async(self._end(None))
-            return result
-
-        _current.set(self._outer)
-        return finish()
-
-    def _begin(self) -> Exchange[Grant]:
-        deadline = None if self._wait is None else time.monotonic() + seconds(self._wait)
-        self._is_asking = True
-        self._state = yield from self._ask()
-        question = self._question
-        self._claim = claim = yield from _protocol.wait_and_claim(
-            self._client, question, self._state, deadline, self._check
-        )
-        approvers = tuple(vote["by"] for vote in claim.state["votes"])
-        arguments = {**question.arguments, **claim.edits}
-        self._grant = Grant(claim.state["id"], arguments, approvers, claim.state["reason"], claim.proof)
-        self._outer = _current.get()
-        _current.set(self._grant)
-        return self._grant
-
-    def _ask(self) -> Exchange[State]:
-        state = yield from _protocol.ask(self._client, self._question)
-        edited = self._question.names("editable") if state["edited"] else ()
-        first = {name: value for name, value in state["action"]["arguments"].items() if name not in edited}
-        self._question = self._question.as_first_asked(first)
-        return state
-
-    def _check(self, approved: State) -> None:
-        """The last chance to raise before the approval is spent."""
-
-    def _edited(self, validate: Validate) -> dict[str, Any]:
-        """Once granted: the arguments for code that validates them. Raises UnfitEdit."""
-        return self._grant.arguments | typed_edits(self._claim.edits, self._question.arguments, validate)
-
-    def _may_come_back(self, error: BaseException) -> bool:
-        return self._question.idempotency_key is not None
-
-    def _give_up(self, error: BaseException) -> Exchange[None]:
-        """People should not be left deciding if nobody will come back for the answer."""
-        is_interrupted = not isinstance(error, Exception)
-        if self._may_come_back(error) or not (is_interrupted or isinstance(error, StillPending | Refused)):
-            return
-        if self._state:
-            yield from _protocol.withdraw(self._client, self._state)
-        elif is_interrupted and self._is_asking:
-            with suppress(NodgateError):
-                yield from _protocol.withdraw_unanswered(self._client, self._question)
-
-    def _end(self, error: BaseException | None) -> Exchange[None]:
-        _current.set(self._outer)
-        outcome, reason = (
-            ("succeeded", "") if error is None else (outcome_of(error), f"{type(error).__name__}: {error}")
-        )
-        yield from _protocol.report(
-            self._client, self._question, self._claim.state, outcome, reason, self._grant.result
-        )
-
-
-def outcome_of(error: BaseException) -> str:
-    """An action that was interrupted, timed out or lost its connection may have taken effect."""
-    if isinstance(error, SystemExit):
-        return "failed" if error.code else "succeeded"
-    causes, seen = [error], set()
-    while causes:  # HTTP libraries wrap these, and name their own after them
-        cause = causes.pop()
-        if id(cause) in seen or isinstance(cause, ConnectionRefusedError):
-            continue
-        seen.add(id(cause))
-        names = " ".join(kind.__name__ for kind in type(cause).__mro__)
-        if not isinstance(cause, Exception) or any(word in names for word in _IN_DOUBT):
-            return "unknown"
-        causes += cause.exceptions if isinstance(cause, ExceptionGroup) else ()
-        causes += filter(None, [cause.__cause__ or cause.__context__])
-    return "failed"
 
 
 @overload
@@ -202,9 +88,134 @@ def gated(
     `omit` names arguments that are no part of the action, such as a connection. `idempotency_key` is called as the
     function is. The message defaults to the docstring's first paragraph.
     """
-
     decorate = decorator(name, omit, idempotency_key, wait, client, options)
     return decorate(function) if function else decorate
+
+
+class Approval:
+    """The context manager behind `approval`, `gated` and the adapters. Subclasses add their own checks."""
+
+    def __init__(self, client: Client, question: Question, wait: Seconds | None) -> None:
+        self._client = client
+        self._question = question
+        self._wait = wait
+        self._state: State | None = None
+        self._is_asking = False
+
+    def __enter__(self) -> Grant:
+        try:
+            return self._client._run(self._begin())
+        except BaseException as error:
+            self._client._run(self._give_up(error))
+            raise
+
+    async def __aenter__(self) -> Grant:
+        try:
+            return await self._client._run_async(self._begin())
+        except BaseException as error:
+            await self._client._run_async(self._give_up(error))
+            raise
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._client._run(self._end(error))
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        await self._client._run_async(self._end(error))
+
+    def _end_after(self, work: Awaitable[Any], *, keep: bool) -> Coroutine[Any, Any, Any]:
+        """For an action that has yet to be awaited: report when `work` ends, instead of on leaving the block."""
+
+        async def finish() -> Any:
+            self._outer = _current.get()
+            _current.set(self._grant)
+            try:
+                result = await work
+            except BaseException as error:
+                await self._client._run_async(self._end(error))
+                raise
+            self._grant.result = result if keep else None
+            await self._client._run_async(self._end(None))
+            return result
+
+        _current.set(self._outer)
+        return finish()
+
+    def _begin(self) -> Exchange[Grant]:
+        """Ask, wait and claim."""
+        deadline = None if self._wait is None else time.monotonic() + seconds(self._wait)
+        self._is_asking = True
+        self._state = yield from self._ask()
+        question = self._question
+        claim = yield from _protocol.wait_and_claim(self._client, question, self._state, deadline, self._check)
+        self._claim = claim
+        approvers = tuple(vote["by"] for vote in claim.state["votes"])
+        arguments = {**question.arguments, **claim.edits}
+        self._grant = Grant(claim.state["id"], arguments, approvers, claim.state["reason"], claim.proof)
+        self._outer = _current.get()
+        _current.set(self._grant)
+        return self._grant
+
+    def _ask(self) -> Exchange[State]:
+        state = yield from _protocol.ask(self._client, self._question)
+        edited = self._question.names("editable") if state["edited"] else ()
+        first = {name: value for name, value in state["action"]["arguments"].items() if name not in edited}
+        self._question = self._question.as_first_asked(first)
+        return state
+
+    def _check(self, approved: State) -> None:
+        """A hook for subclasses: the last chance to raise before the approval is spent."""
+
+    def _edited(self, validate: Validate) -> dict[str, Any]:
+        """The approved arguments, with each edit validated as the code would validate it. Raises UnfitEdit."""
+        return self._grant.arguments | typed_edits(self._claim.edits, self._question.arguments, validate)
+
+    def _may_come_back(self, error: BaseException) -> bool:
+        """Whether a later call could find this request again."""
+        return self._question.idempotency_key is not None
+
+    def _give_up(self, error: BaseException) -> Exchange[None]:
+        """Withdraw the request if nobody will come back for the answer, so that people are not left deciding."""
+        is_interrupted = not isinstance(error, Exception)
+        may_be_open = is_interrupted or isinstance(error, StillPending | Refused)
+        if self._may_come_back(error) or not may_be_open:
+            return
+        if self._state:
+            yield from _protocol.withdraw(self._client, self._state)
+        elif is_interrupted and self._is_asking:
+            with suppress(NodgateError):
+                yield from _protocol.withdraw_unanswered(self._client, self._question)
+
+    def _end(self, error: BaseException | None) -> Exchange[None]:
+        """Report the outcome."""
+        _current.set(self._outer)
+        outcome = "succeeded" if error is None else outcome_of(error)
+        reason = "" if error is None else f"{type(error).__name__}: {error}"
+        yield from _protocol.report(
+            self._client, self._question, self._claim.state, outcome, reason, self._grant.result
+        )
+
+
+def outcome_of(error: BaseException) -> str:
+    """The outcome of an action that raised this error.
+
+    It is `unknown` if the action was interrupted, timed out or lost its connection, as it may have taken effect.
+    """
+    if isinstance(error, SystemExit):
+        return "failed" if error.code else "succeeded"
+    causes = [error]
+    seen = set()
+    while causes:  # HTTP libraries wrap these, and name their own after them
+        cause = causes.pop()
+        if id(cause) in seen or isinstance(cause, ConnectionRefusedError):
+            continue
+        seen.add(id(cause))
+        names = " ".join(kind.__name__ for kind in type(cause).__mro__)
+        if not isinstance(cause, Exception) or any(word in names for word in _IN_DOUBT):
+            return "unknown"
+        if isinstance(cause, ExceptionGroup):
+            causes += cause.exceptions
+        causes += filter(None, [cause.__cause__ or cause.__context__])
+    return "failed"
 
 
 def decorator(
@@ -217,11 +228,15 @@ def decorator(
     *,
     key_fixes_input: bool = False,
 ) -> Callable[[Function], Function]:
-    """With `key_fixes_input`, calls with one key are known to be made from the same input."""
+    """Build the decorator that `gated` returns.
+
+    `key_fixes_input` says that calls with one idempotency key are known to be made from the same input.
+    """
 
     def decorate(function: Function) -> Function:
-        signature, omitted = inspect.signature(function), [omit] if isinstance(omit, str) else omit
-        _check(function, signature, [*omitted, *Question("", {}, options).names("secret")])
+        signature = inspect.signature(function)
+        omitted = [omit] if isinstance(omit, str) else omit
+        _require_gateable(function, signature, [*omitted, *Question("", {}, options).names("secret")])
         left_out = [*omitted, *_receiver(function, signature)]
         summary = (inspect.getdoc(function) or "").partition("\n\n")[0]
         validated = ValidatedFunction.within(function)
@@ -231,36 +246,38 @@ def decorator(
             key = idempotency_key(*args, **kwargs) if idempotency_key else None
             source = key if key_fixes_input else call.source
             question = Question(name or function.__name__, call.arguments, {"message": summary, **options}, key, source)
-            asking = Approval(client or Client(), question, wait)
-            return asking, lambda: call.run(asking._edited(call.validate))
+            pending = Approval(client or Client(), question, wait)
+            return pending, lambda: call.run(pending._edited(call.validate))
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            asking, run = prepare(args, kwargs)
+            pending, run = prepare(args, kwargs)
             with ExitStack() as open_approval:
-                grant = open_approval.enter_context(asking)
+                grant = open_approval.enter_context(pending)
                 result = run()
                 if inspect.iscoroutine(result):  # as from an async function under a plain decorator
                     open_approval.pop_all()
-                    return asking._end_after(result, keep=idempotency_key is not None)
+                    return pending._end_after(result, keep=idempotency_key is not None)
                 grant.result = result if idempotency_key else None
                 return result
 
         async def asynchronous(*args: Any, **kwargs: Any) -> Any:
-            asking, run = prepare(args, kwargs)
-            async with asking as grant:
+            pending, run = prepare(args, kwargs)
+            async with pending as grant:
                 result = await run()
                 grant.result = result if idempotency_key else None
                 return result
 
-        return cast(
-            Function, functools.wraps(function)(asynchronous if inspect.iscoroutinefunction(function) else plain)
-        )
+        wrapper = asynchronous if inspect.iscoroutinefunction(function) else plain
+        return cast(Function, functools.wraps(function)(wrapper))
 
     return decorate
 
 
 class _Call:
-    """One call. Under `validate_call` its arguments are validated here, once, so that the card has what runs."""
+    """One call of a gated function.
+
+    Under `validate_call` its arguments are validated here, once, so that the card has what runs.
+    """
 
     def __init__(
         self,
@@ -271,7 +288,9 @@ class _Call:
         args: Any,
         kwargs: Any,
     ) -> None:
-        self._function, self._validated, self._left_out = function, validated, left_out
+        self._function = function
+        self._validated = validated
+        self._left_out = left_out
         self._given = args, kwargs
         self._bound = validated.validate(args, kwargs) if validated else signature.bind(*args, **kwargs)
         self._bound.apply_defaults()
@@ -292,7 +311,8 @@ class _Call:
         return self._validated.validate(args, kwargs | named).arguments
 
     def run(self, arguments: Mapping[str, Any]) -> Any:
-        bound, validated = self._bound, self._validated
+        bound = self._bound
+        validated = self._validated
         bound.arguments.update(arguments)
         if validated and validated.layer is self._function:
             return validated.run(*bound.args, **bound.kwargs)
@@ -308,19 +328,23 @@ class _Call:
         return {name: value for name, value in arguments.items() if name not in self._left_out}
 
     def _require_unconverted(self, given: Mapping[str, Any], valid: Mapping[str, Any]) -> None:
-        """With another decorator in between, `validate_call` has the last word."""
-        if changed := [name for name in valid if comparable(given[name]) != comparable(valid[name])]:
+        """Refuse values that `validate_call` would convert. With another decorator in between, it runs after the
+        gate.
+        """
+        changed = [name for name in valid if comparable(given[name]) != comparable(valid[name])]
+        if changed:
             raise TypeError(f"`validate_call` would change `{changed[0]}` after its approval; put it next to `gated`")
 
 
 def _receiver(function: Callable[..., Any], signature: inspect.Signature) -> list[str]:
-    """A method's own `self` or `cls`. Anywhere else these are arguments like any other, and must be shown."""
+    """The name of a method's own `self` or `cls`. Elsewhere these are ordinary arguments, and must be shown."""
     owner = getattr(function, "__qualname__", "").rpartition(".")[0]
     is_method = owner and not owner.endswith("<locals>") and not inspect.ismethod(function)
     return [name for name in [*signature.parameters][:1] if is_method and name in ("self", "cls")]
 
 
-def _check(function: Callable[..., Any], signature: inspect.Signature, named: list[str]) -> None:
+def _require_gateable(function: Callable[..., Any], signature: inspect.Signature, named: list[str]) -> None:
+    """Refuse a generator, and an option that names no parameter."""
     layers = (function, inspect.unwrap(function))
     if any(inspect.isgeneratorfunction(each) or inspect.isasyncgenfunction(each) for each in layers):
         raise TypeError("a generator runs after its call has returned; use `nodgate.approval` inside it")

@@ -13,41 +13,53 @@ Validate = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Validates the call's input afresh, with these arguments in place of its own. Raises ValueError."""
 
 
+class UnfitEdit(ValueError):
+    """The code was not run, as it does not take what an approver put in."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"an approver's edit does not suit it: {problem}")
+
+
 def as_json(name: str, value: Any, *, excluded: bool = False) -> Any:
-    """What the code will read. A model's serialisers are passed over, as they could show something else."""
+    """An argument as the card shows it: the values that the code will read.
+
+    A model's serialisers are passed over, as they could show something else. With `excluded`, fields that the model
+    leaves out of its JSON are shown too.
+    """
     _require_reusable(name, value)
     try:
-        return _plain(_opened(value.get_secret_value() if is_secret(value) else value, excluded, secrets=False))
+        return _jsonable(_as_dicts(value.get_secret_value() if is_secret(value) else value, excluded, secrets=False))
     except (ValueError, RecursionError):
         problem = f"the argument `{name}` cannot be shown to an approver as JSON; convert it, or list it in `omit`"
         raise TypeError(problem) from None
 
 
 def result_as_json(value: Any) -> Any:
-    """As the value writes itself. None if it cannot."""
+    """A result as JSON, through its own serialisers. None if it cannot be written."""
     try:
         _require_reusable("result", value)
-        return _plain(value.get_secret_value() if is_secret(value) else value)
+        return _jsonable(value.get_secret_value() if is_secret(value) else value)
     except (TypeError, ValueError):
         return None
 
 
 def comparable(value: Any) -> str:
-    """With its secrets and excluded fields, to be compared and never shown."""
+    """The value as text, with its secrets and excluded fields. It is for comparing, and must never be shown."""
     from pydantic_core import to_jsonable_python
 
-    opened = _opened(value, excluded=True, secrets=True)
-    plain = to_jsonable_python(opened, bytes_mode="hex", fallback=lambda unknown: type(unknown).__name__)
+    converted = _as_dicts(value, excluded=True, secrets=True)
+    plain = to_jsonable_python(converted, bytes_mode="hex", fallback=lambda unknown: type(unknown).__name__)
     return json.dumps(plain, sort_keys=True)
 
 
 def restored(value: Any, shown: Any, excluded: bool) -> Any:
-    """The value as it was first shown, in its own types, with no validator run. What cannot be restored stays."""
+    """Turn what a card shows back into the types of `value`, with no validator run. What cannot be restored stays."""
     from pydantic import PydanticUserError, TypeAdapter
 
     if is_secret(value) or json.dumps(as_json("", value, excluded=excluded)) == json.dumps(shown):
         return value
-    if isinstance(shown, dict) and (keys := _shown_fields(value, excluded)) is not None:
+    keys = _shown_fields(value, excluded)
+    if isinstance(shown, dict) and keys is not None:
         own = {name: shown[key] for name, key in keys.items() if key in shown}
         return with_fields(value, {name: restored(getattr(value, name), own[name], excluded) for name in own})
     if isinstance(value, dict) and isinstance(shown, dict) and value.keys() == shown.keys():
@@ -62,7 +74,7 @@ def restored(value: Any, shown: Any, excluded: bool) -> Any:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether JSON holds it as it is."""
+    """Whether the value is the same as its JSON form."""
     return bool(value == as_json("", value))
 
 
@@ -82,7 +94,7 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 
 def with_fields(value: Any, changes: Mapping[str, Any]) -> Any:
-    """A copy, made with no validator run."""
+    """A copy of a mapping, model or dataclass with these fields changed, made with no validator run."""
     if isinstance(value, Mapping):
         return {**value, **changes}
     own = fields_of(value) or {}
@@ -98,84 +110,28 @@ def with_fields(value: Any, changes: Mapping[str, Any]) -> Any:
 
 
 def parts(value: Any) -> Iterator[Any]:
-    """The value, and all that showing it would visit."""
-    waiting, seen = [value], set()
+    """The value and everything inside it, except strings and numbers."""
+    waiting = [value]
+    seen = set()
     while waiting:
-        if isinstance(part := waiting.pop(), str | int | float) or id(part) in seen:
+        part = waiting.pop()
+        if isinstance(part, str | int | float) or id(part) in seen:
             continue
         seen.add(id(part))
         yield part
         if isinstance(part, list | tuple | set | frozenset):
             waiting += part
+        elif isinstance(part, Mapping):
+            waiting += part.values()
         else:
-            waiting += (part if isinstance(part, Mapping) else fields_of(part) or {}).values()
-
-
-def _require_reusable(name: str, value: Any) -> None:
-    if any(isinstance(part, Iterator) for part in parts(value)):
-        raise TypeError(f"showing the argument `{name}` would use it up; pass a list")
-
-
-def _plain(value: Any) -> Any:
-    from pydantic_core import to_jsonable_python
-
-    plain = to_jsonable_python(value)
-    json.dumps(plain, allow_nan=False, ensure_ascii=False).encode()
-    return plain
-
-
-def _opened(value: Any, excluded: bool, secrets: bool, inside: tuple[int, ...] = ()) -> Any:
-    """With each model turned into a dict."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if id(value) in inside:
-        return "itself" if secrets else value
-
-    def opened(item: Any) -> Any:
-        return _opened(item, excluded, secrets, (*inside, id(value)))
-
-    if secrets and is_secret(value):
-        return opened(value.get_secret_value())
-    if isinstance(value, dict):
-        return {key: opened(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(opened, value)]
-    if isinstance(value, set | frozenset):  # whose order differs from one process to the next
-        return sorted(map(opened, value), key=comparable)
-    if (keys := _shown_fields(value, excluded)) is None:
-        return value
-    computed = {name: each.alias or name for name, each in getattr(value, "__pydantic_computed_fields__", {}).items()}
-    whole = {key: opened(getattr(value, name)) for name, key in (keys if secrets else keys | computed).items()}
-    whole = whole["root"] if getattr(value, "__pydantic_root_model__", False) else whole
-    try:
-        return whole if secrets else _plain(whole)
-    except ValueError:  # it holds a type that only its own serialiser can write
-        return value
-
-
-def _shown_fields(value: Any, excluded: bool) -> dict[str, str] | None:
-    """Each field's name in JSON."""
-    if (own := fields_of(value)) is None:
-        return None
-    declared = getattr(type(value), "__pydantic_fields__", {})
-
-    def is_excluded(name: str) -> bool:
-        condition = getattr(declared.get(name), "exclude_if", None)
-        return bool(getattr(declared.get(name), "exclude", False) or (condition and condition(own[name])))
-
-    shown = (name for name in own if excluded or not is_excluded(name))
-    return {name: getattr(declared.get(name), "serialization_alias", None) or name for name in shown}
-
-
-class UnfitEdit(ValueError):
-    """The code was not run, as it does not take what an approver put in."""
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(f"an approver's edit does not suit it: {problem}")
+            waiting += (fields_of(part) or {}).values()
 
 
 def typed_edits(edits: Mapping[str, Any], asked: Mapping[str, Any], validate: Validate) -> dict[str, Any]:
-    """Validators may refuse an edit or give it a type. They may not change it, as nobody has seen that value."""
+    """Validate an approver's edits.
+
+    Validators may refuse an edit or give it a type. They may not change it, as nobody has seen that value.
+    """
     try:
         valid = validate(edits) if edits else {}
     except ValueError as error:
@@ -191,17 +147,10 @@ def typed_edits(edits: Mapping[str, Any], asked: Mapping[str, Any], validate: Va
     return typed
 
 
-def _converts(name: str, shown: Any, validate: Validate) -> bool:
-    """As from euros to cents. The card then holds the converted value, and so does an edit of it."""
-    try:
-        return bool(validate({name: shown})[name] != shown)
-    except ValueError:
-        return True
-
-
 def problems_in(error: ValueError) -> str:
-    """Without the input that pydantic quotes, which may hold what was injected or is secret."""
-    if not callable(errors := getattr(error, "errors", None)):
+    """A validation error's text, without the input that pydantic quotes, which may be injected or secret."""
+    errors = getattr(error, "errors", None)
+    if not callable(errors):
         return str(error)
     return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in errors())
 
@@ -214,7 +163,7 @@ def input_names(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def with_changes(given: Mapping[str, Any], changes: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
-    """A copy of the input, as validators may alter theirs."""
+    """The input with these changes, under the names that it uses. It is a copy, as validators may alter theirs."""
     placed = {name if name in given else names.get(name, name): value for name, value in changes.items()}
     return copy.deepcopy({**given, **placed})
 
@@ -229,11 +178,14 @@ class ValidatedFunction:
     """A function under pydantic's `validate_call`, taken apart so that the gate can stand between the two."""
 
     def __init__(self, layer: Any) -> None:
-        self.layer, self._signature = layer, inspect.signature(layer)
+        self.layer = layer
+        self._signature = inspect.signature(layer)
         self._whole = inspect.getclosurevars(layer).nonlocals["wrapper"].__self__
 
     @classmethod
     def within(cls, function: Callable[..., Any]) -> "ValidatedFunction | None":
+        """Find `validate_call` among a function's decorators."""
+
         def validates(layer: Any) -> bool:
             return getattr(layer, "raw_function", None) is getattr(layer, "__wrapped__", False)
 
@@ -249,7 +201,8 @@ class ValidatedFunction:
         if not self._whole.__pydantic_complete__:
             self._whole._create_validators()
         own = [self.layer.__self__] if inspect.ismethod(self.layer) else []
-        result, check = self.layer.raw_function(*own, *args, **kwargs), self._whole.__return_pydantic_validator__
+        result = self.layer.raw_function(*own, *args, **kwargs)
+        check = self._whole.__return_pydantic_validator__
         return check(result) if check else result
 
     @functools.cached_property
@@ -259,3 +212,75 @@ class ValidatedFunction:
         validator.validate_return = False
         validator._create_validators()
         return validator
+
+
+def _converts(name: str, shown: Any, validate: Validate) -> bool:
+    """Whether validation converts this argument, as from euros to cents.
+
+    The card then holds the converted value, and so does an edit of it.
+    """
+    try:
+        return bool(validate({name: shown})[name] != shown)
+    except ValueError:
+        return True
+
+
+def _require_reusable(name: str, value: Any) -> None:
+    if any(isinstance(part, Iterator) for part in parts(value)):
+        raise TypeError(f"showing the argument `{name}` would use it up; pass a list")
+
+
+def _jsonable(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python
+
+    plain = to_jsonable_python(value)
+    json.dumps(plain, allow_nan=False, ensure_ascii=False).encode()
+    return plain
+
+
+def _as_dicts(value: Any, excluded: bool, secrets: bool, inside: tuple[int, ...] = ()) -> Any:
+    """The value with each model turned into a dict. `inside` holds the ids of its containers, to stop at a cycle."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if id(value) in inside:
+        return "itself" if secrets else value
+
+    def converted(item: Any) -> Any:
+        return _as_dicts(item, excluded, secrets, (*inside, id(value)))
+
+    if secrets and is_secret(value):
+        return converted(value.get_secret_value())
+    if isinstance(value, dict):
+        return {key: converted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(converted, value)]
+    if isinstance(value, set | frozenset):  # whose order differs from one process to the next
+        return sorted(map(converted, value), key=comparable)
+    keys = _shown_fields(value, excluded)
+    if keys is None:
+        return value
+    computed = {name: each.alias or name for name, each in getattr(value, "__pydantic_computed_fields__", {}).items()}
+    if not secrets:
+        keys = keys | computed
+    whole = {key: converted(getattr(value, name)) for name, key in keys.items()}
+    if getattr(value, "__pydantic_root_model__", False):
+        whole = whole["root"]
+    try:
+        return whole if secrets else _jsonable(whole)
+    except ValueError:  # it holds a type that only its own serialiser can write
+        return value
+
+
+def _shown_fields(value: Any, excluded: bool) -> dict[str, str] | None:
+    """Each shown field's name in JSON, by its name in Python. None if the value has no fields."""
+    own = fields_of(value)
+    if own is None:
+        return None
+    declared = getattr(type(value), "__pydantic_fields__", {})
+
+    def is_excluded(name: str) -> bool:
+        condition = getattr(declared.get(name), "exclude_if", None)
+        return bool(getattr(declared.get(name), "exclude", False) or (condition and condition(own[name])))
+
+    shown = (name for name in own if excluded or not is_excluded(name))
+    return {name: getattr(declared.get(name), "serialization_alias", None) or name for name in shown}

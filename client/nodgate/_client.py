@@ -1,4 +1,7 @@
-"""Carries a conversation with the gateway, from plain or async code. What is said is in `_conversation`."""
+"""The Client: it sends requests to the gateway, from plain or async code. `_protocol` decides what to send.
+
+Libraries are imported where they are used, so that `import nodgate` stays quick.
+"""
 
 import json
 import os
@@ -14,6 +17,8 @@ _DEFAULT_URL = "http://127.0.0.1:8080"
 
 
 class Send(NamedTuple):
+    """One HTTP request to the gateway."""
+
     method: str
     path: str
     body: bytes | None
@@ -22,13 +27,18 @@ class Send(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """The gateway's reply to one request."""
+
     status: int
     """0 if none came."""
     body: dict[str, Any]
 
 
 Exchange = Generator[Send | float, Answer, T]
-"""Yields a request to send or a time to sleep."""
+"""A generator that yields a request to send or seconds to sleep, and is sent each answer.
+
+It does no I/O itself, so the same one serves plain and async callers.
+"""
 
 _NO_ANSWER = Answer(0, {})
 
@@ -40,35 +50,47 @@ class Client:
     """
 
     def __init__(self, url: str | None = None, key: str | None = None, *, patience: float = 30.0) -> None:
-        self._url, self._key, self.patience = url, key, patience
+        self._url = url
+        self._key = key
+        self.patience = patience
 
     @property
     def url(self) -> str:
         return (self._url or os.environ.get("NODGATE_URL") or _DEFAULT_URL).strip().rstrip("/")
 
-    def _routed(self, talk: Exchange[T]) -> Exchange[T]:
-        """What is left to send over the network. A fake answers everything itself."""
-        return talk
+    def _routed(self, exchange: Exchange[T]) -> Exchange[T]:
+        """The part of an exchange that goes over the network. A FakeApprover answers all of it itself."""
+        return exchange
 
-    def _run(self, talk: Exchange[T]) -> T:
-        talk = self._routed(talk)
+    def _run(self, exchange: Exchange[T]) -> T:
+        """Carry out an exchange, and return its result."""
+        exchange = self._routed(exchange)
         try:
-            step = next(talk)
+            step = next(exchange)
             while True:
-                step = talk.send(self._send(step) if isinstance(step, Send) else _sleep(step))
+                if isinstance(step, Send):
+                    answer = self._send(step)
+                else:
+                    time.sleep(step)
+                    answer = _NO_ANSWER
+                step = exchange.send(answer)
         except StopIteration as done:
             result: T = done.value
             return result
 
-    async def _run_async(self, talk: Exchange[T]) -> T:
+    async def _run_async(self, exchange: Exchange[T]) -> T:
         import asyncio
 
-        talk = self._routed(talk)
+        exchange = self._routed(exchange)
         try:
-            step = next(talk)
+            step = next(exchange)
             while True:
-                doing = self._send_async(step) if isinstance(step, Send) else asyncio.sleep(step, _NO_ANSWER)
-                step = talk.send(await doing)
+                if isinstance(step, Send):
+                    answer = await self._send_async(step)
+                else:
+                    await asyncio.sleep(step)
+                    answer = _NO_ANSWER
+                step = exchange.send(answer)
         except StopIteration as done:
             result: T = done.value
             return result
@@ -79,14 +101,15 @@ class Client:
         from urllib.parse import urlsplit
 
         # With no handler of errors or redirects, so that the key goes to this address alone.
-        opener, address = request.OpenerDirector(), self._address(send)
+        opener = request.OpenerDirector()
+        address = self._address(send)
         proxies = request.ProxyHandler({} if is_this_machine(urlsplit(address).hostname) else None)
         for handler in (proxies, request.HTTPHandler(), request.HTTPSHandler()):
             opener.add_handler(handler)
         message = request.Request(address, send.body, self._headers(send), method=send.method)  # noqa: S310
         try:
             with opener.open(message, timeout=send.timeout) as response:
-                return _answer(send, response.status, response.read())
+                return _parse_answer(send, response.status, response.read())
         except (OSError, http.client.HTTPException) as error:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
@@ -96,7 +119,8 @@ class Client:
         import aiohttp
         from yarl import URL
 
-        address, headers = URL(self._address(send)), self._headers(send)
+        address = URL(self._address(send))
+        headers = self._headers(send)
         # Not `trust_env`, with which a login in .netrc clashes with the key.
         is_direct = is_this_machine(address.host) or proxy_bypass(address.authority)
         proxy = None if is_direct else getproxies().get(address.scheme)
@@ -107,7 +131,7 @@ class Client:
                     send.method, address, data=send.body, headers=headers, allow_redirects=False
                 ) as response,
             ):
-                return _answer(send, response.status, await response.read())
+                return _parse_answer(send, response.status, await response.read())
         except (OSError, aiohttp.ClientError) as error:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
@@ -130,7 +154,10 @@ class Client:
 
 
 def is_this_machine(host: str | None) -> bool:
-    """A proxy would take such a host to mean its own machine, and would see the key that was meant for this one."""
+    """Whether the host is loopback, in any spelling.
+
+    Such a host must be reached directly: a proxy would take it to mean its own machine, and would see the key.
+    """
     import ipaddress
     import socket
 
@@ -144,16 +171,13 @@ def is_this_machine(host: str | None) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _sleep(seconds: float) -> Answer:
-    time.sleep(seconds)
-    return _NO_ANSWER
-
-
-def _answer(send: Send, status: int, raw: bytes) -> Answer:
+def _parse_answer(send: Send, status: int, raw: bytes) -> Answer:
     if (send.method, status, raw) == ("POST", 200, b""):  # a command with nothing to tell
         return Answer(status, {})
     try:
         body = json.loads(raw)
     except ValueError:
         body = None
-    return Answer(status, body) if isinstance(body, dict) else Answer(0, {"message": f"a {status} that is not JSON"})
+    if not isinstance(body, dict):
+        return Answer(0, {"message": f"a {status} that is not JSON"})
+    return Answer(status, body)

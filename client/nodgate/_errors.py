@@ -1,4 +1,4 @@
-"""Why an action may not run."""
+"""The errors that the client raises. Each means that the action did not run in this call."""
 
 from typing import Any
 

@@ -23,7 +23,7 @@ _COMMAND = "nodgate_command"
 
 
 def current_task_id(pause: bool) -> str:
-    """The same when a node is resumed or retried, and different in any other step or run."""
+    """An id that is the same when a node is resumed or retried, and different in any other step or run."""
     task = get_runtime().execution_info
     if pause and task.thread_id is None:
         raise ValueError("a graph can pause only with a checkpointer and a `thread_id`; add them, or leave `pause` out")
@@ -31,6 +31,8 @@ def current_task_id(pause: bool) -> str:
 
 
 class GraphApproval(Approval):
+    """With `pause`, it interrupts the graph instead of waiting."""
+
     def __init__(self, gate: ToolGate, question: Question) -> None:
         super().__init__(gate.client, question, 0 if gate.pause else None)
 
@@ -46,11 +48,15 @@ class ToolError(Exception):
     """Carries a failure that the framework has already put into words."""
 
 
-class GraphCall:
+class _ToolCall:
+    """One call of a tool: validated once, as the tool itself would, and then run with what was approved."""
+
     def __init__(self, request: ToolCallRequest, node: ToolNode) -> None:
         """Raises the tool's own error if the arguments do not fit. `node` knows what to inject."""
-        self._request, self._node = request, node
-        self._tool = tool = request.tool or node.tools_by_name[request.tool_call["name"]]
+        self._request = request
+        self._node = node
+        tool = request.tool or node.tools_by_name[request.tool_call["name"]]
+        self._tool = tool
         self._injected = node._injected_args[tool.name].all_injected_keys
         self.aliases = _aliases(tool)
         self._positional, self._values = self._parsed({})
@@ -62,7 +68,8 @@ class GraphCall:
     def approved(self, arguments: Mapping[str, Any], edits: Mapping[str, Any]) -> ToolCallRequest:
         """The request for a copy of the tool that validates nothing again, and takes this one call once."""
         call = self._call(edits)
-        unused, values = [self._input(call)], {**self._values, **arguments}
+        unused = [self._input(call)]
+        values = {**self._values, **arguments}
 
         def as_approved(given: dict[str, Any], call_id: str | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
             if not unused or unused.pop() != given:
@@ -74,13 +81,14 @@ class GraphCall:
         return self._request.override(tool=tool, tool_call=call)
 
     def _parsed(self, changes: Mapping[str, Any]) -> tuple[bool, dict[str, Any]]:
-        tool, call = self._tool, self._call(changes)
+        tool = self._tool
+        call = self._call(changes)
         args, kwargs = tool._to_args_and_kwargs(self._input(call), call["id"])
         if args:  # a `Tool`, which takes one value under any name
-            return True, dict(zip(parameters(tool) if tool.args_schema else call["args"], args, strict=False))
+            return True, dict(zip(_parameters(tool) if tool.args_schema else call["args"], args, strict=False))
         if isinstance(tool.args_schema, dict):
             function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
-            kwargs = defaults_of(function, parameters(tool)) | kwargs
+            kwargs = defaults_of(function, _parameters(tool)) | kwargs
         return False, kwargs
 
     def _is_injected(self, name: str) -> bool:
@@ -95,21 +103,27 @@ class GraphCall:
 
 
 class GraphTools:
+    """Runs each call of these tools behind an approval, and lets calls of other tools pass."""
+
     def __init__(self, gate: ToolGate, tools: Sequence[BaseTool]) -> None:
         if not all(isinstance(tool, BaseTool) for tool in tools):
             raise TypeError("give a list of tools; make a function into one with `@tool`")
-        gate.check([name for tool in tools for name in parameters(tool)])
-        self._gate, self._node = gate, ToolNode(tools)
+        gate.check([name for tool in tools for name in _parameters(tool)])
+        self._gate = gate
+        self._node = ToolNode(tools)
 
     def call(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
         if request.tool_call["name"] not in self._node.tools_by_name:
             return run(request)
-        if isinstance(call := self._validated(request), ToolMessage):
+        call = self._validated(request)
+        if isinstance(call, ToolMessage):
             return call
-        approval, grant = self._approval(request, call), None
+        approval = self._approval(request, call)
+        grant = None
         try:
             with approval as grant:
-                return _kept(grant, result := run(_as_approved(call, approval)))
+                result = run(_as_approved(call, approval))
+                return _keep_result(grant, result)
         except ToolError:
             return result
         except UnfitEdit as error:
@@ -117,17 +131,20 @@ class GraphTools:
         except ERRORS_FOR_THE_MODEL as answer:
             if grant:  # the tool's own error, from another approval inside it
                 raise
-            return _told(request, answer)
+            return _reply_without_running(request, answer)
 
     async def call_async(self, request: ToolCallRequest, run: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
         if request.tool_call["name"] not in self._node.tools_by_name:
             return await run(request)
-        if isinstance(call := self._validated(request), ToolMessage):
+        call = self._validated(request)
+        if isinstance(call, ToolMessage):
             return call
-        approval, grant = self._approval(request, call), None
+        approval = self._approval(request, call)
+        grant = None
         try:
             async with approval as grant:
-                return _kept(grant, result := await run(_as_approved(call, approval)))
+                result = await run(_as_approved(call, approval))
+                return _keep_result(grant, result)
         except ToolError:
             return result
         except UnfitEdit as error:
@@ -135,19 +152,23 @@ class GraphTools:
         except ERRORS_FOR_THE_MODEL as answer:
             if grant:
                 raise
-            return _told(request, answer)
+            return _reply_without_running(request, answer)
 
-    def _validated(self, request: ToolCallRequest) -> GraphCall | ToolMessage:
-        """People and routing rules must see what the tool will get, not what the model wrote."""
+    def _validated(self, request: ToolCallRequest) -> _ToolCall | ToolMessage:
+        """The validated call, or a message that asks the model to correct it.
+
+        People and routing rules must see what the tool will get, not what the model wrote.
+        """
         try:
-            return GraphCall(request, self._node)
+            return _ToolCall(request, self._node)
         except (ValidationError, ValidationErrorV1) as error:
             return _message(request, ask_to_correct(f"{problems_in(error)}, in {request.tool_call['args']}"), "error")
         except ToolException as error:
             return _message(request, ask_to_correct(error), "error")
 
-    def _approval(self, request: ToolCallRequest, call: GraphCall) -> Approval:
-        given, tool = request.tool_call, self._node.tools_by_name[request.tool_call["name"]]
+    def _approval(self, request: ToolCallRequest, call: _ToolCall) -> Approval:
+        given = request.tool_call
+        tool = self._node.tools_by_name[request.tool_call["name"]]
         identity = [current_task_id(self._gate.pause), given["id"]]
         question = self._gate.question(
             tool.name, tool.description, call.arguments, identity, given["args"], call.aliases
@@ -155,11 +176,12 @@ class GraphTools:
         return GraphApproval(self._gate, question)
 
 
-def _as_approved(call: GraphCall, approval: Approval) -> ToolCallRequest:
+def _as_approved(call: _ToolCall, approval: Approval) -> ToolCallRequest:
     return call.approved(approval._edited(call.validate), approval._claim.edits)
 
 
-def _kept(grant: Grant, result: Any) -> Any:
+def _keep_result(grant: Grant, result: Any) -> Any:
+    """Have the gateway store the result, for a node that starts over. Raises ToolError if the tool failed."""
     if isinstance(result, ToolMessage):
         if result.status == "error":
             raise ToolError(result.text)
@@ -170,8 +192,9 @@ def _kept(grant: Grant, result: Any) -> Any:
 
 
 def _stored_command(command: Command[Any]) -> dict[str, Any] | None:
-    """So that a node which starts over loses no update. None if JSON cannot hold it."""
-    if not isinstance(update := command.update or {}, dict):
+    """A Command as JSON, so that a node which starts over loses no update. None if JSON cannot hold it."""
+    update = command.update or {}
+    if not isinstance(update, dict):
         return None
     lists = {name: value for name, value in update.items() if value and isinstance(value, list)}
     messages = [name for name, value in lists.items() if all(isinstance(each, BaseMessage) for each in value)]
@@ -180,20 +203,21 @@ def _stored_command(command: Command[Any]) -> dict[str, Any] | None:
     return {_COMMAND: stored} if result_as_json(stored) == stored else None
 
 
-def _told(request: ToolCallRequest, answer: NodgateError) -> ToolMessage | Command[Any]:
-    if succeeded_before(answer) and isinstance(result := tell_the_model(answer), dict) and _COMMAND in result:
+def _reply_without_running(request: ToolCallRequest, answer: NodgateError) -> ToolMessage | Command[Any]:
+    result = tell_the_model(answer)
+    if succeeded_before(answer) and isinstance(result, dict) and _COMMAND in result:
         stored = result[_COMMAND]
         update = stored["update"] | {name: messages_from_dict(stored["update"][name]) for name in stored["messages"]}
         return Command(update=update, goto=stored["goto"], graph=stored["graph"])
-    return _message(request, tell_the_model(answer), "success" if succeeded_before(answer) else "error")
+    return _message(request, result, "success" if succeeded_before(answer) else "error")
 
 
 def _message(request: ToolCallRequest, content: Any, status: str) -> ToolMessage:
     return ToolMessage(content, name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status=status)
 
 
-def parameters(tool: BaseTool) -> list[str]:
-    """Those that a model gives, by name and by alias."""
+def _parameters(tool: BaseTool) -> list[str]:
+    """The parameters that a model gives, by name and by alias."""
     if isinstance(tool.args_schema, dict):
         return [*tool.args_schema.get("properties", ())]
     aliases = _aliases(tool)

@@ -23,23 +23,26 @@ from nodgate._errors import (
     Unreachable,
 )
 
+if TYPE_CHECKING:
+    from logging import Logger
+
 Seconds = float | timedelta
-
-_SHORTEST_SECRET = 4
-
 State = dict[str, Any]
 """An approval, as `GET /api/approvals/{id}` gives it."""
 Error = TypeVar("Error", bound=NodgateError)
 
-_POLL = 25.0
+_LONG_POLL_SECONDS = 25.0
 _TIMEOUT = 10.0
-_ONE_TRY = 2.0
-_LARGEST_RESULT = 900_000
+_WITHDRAWAL_TIMEOUT = 2.0
 _PAUSED_RECHECK = 2.0
+_LARGEST_RESULT = 900_000
+_SHORTEST_SECRET = 4
 _CHANGED = "this is not the action that was approved: an argument changed during the wait; ask again for this one"
 
 
 class Options(TypedDict, total=False):
+    """The keyword arguments that `approval`, `gated` and the adapters share."""
+
     title: str
     message: str
     policy: str
@@ -52,6 +55,8 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Question:
+    """One action to be approved, as the caller gave it."""
+
     name: str
     arguments: Mapping[str, Any]
     options: Options
@@ -65,23 +70,29 @@ class Question:
         if unknown := self.options.keys() - Options.__annotations__.keys():
             raise TypeError(f"there is no option `{min(unknown)}`; there are {', '.join(Options.__annotations__)}")
         for name in self.names("editable"):
-            if (value := self.arguments.get(name)) != as_json(name, value):
+            value = self.arguments.get(name)
+            if value != as_json(name, value):
                 raise TypeError(f"an edit arrives as JSON, so the {type(value).__name__} `{name}` cannot be editable")
 
     def names(self, option: str) -> list[str]:
+        """The names in an option that takes one name or several."""
         given: Any = self.options.get(option, ())
         return [given] if isinstance(given, str) else sorted(given)
 
     def action(self, edits: Mapping[str, Any]) -> dict[str, Any]:
-        """From the arguments as they are now, so that one changed during the wait fails the claim."""
+        """The action as JSON, with these edits.
+
+        It reads the arguments as they are now, so that one changed during the wait fails the claim.
+        """
         values = {**self.arguments, **edits}
         arguments = {name: as_json(name, value, excluded=self.shows_excluded) for name, value in values.items()}
         wrapped = [name for name, value in self.arguments.items() if is_secret(value)]
         return {"name": self.name, "arguments": arguments, "secret": sorted({*self.names("secret"), *wrapped})}
 
     def body(self) -> dict[str, Any]:
+        """The body of `POST /api/approvals`."""
         options = self.options
-        self._take_note()
+        self._snapshot()
         lengths = {"timeout": options.get("timeout"), "reportWithin": options.get("report_within")}
         return {
             "title": options.get("title") or f"Run {self.name}?",
@@ -95,27 +106,28 @@ class Question:
 
     @cached_property
     def own_key(self) -> str:
-        """In place of an idempotency key, so that sending it twice asks once."""
+        """A random key for a question with no idempotency key, so that sending it twice asks once."""
         return os.urandom(16).hex()
 
     def fingerprint(self) -> str | None:
-        """What a repeat must match, if that is not just the arguments as they are shown."""
+        """A digest that a repeat must match. None if comparing the arguments as they are shown is enough."""
         if self.source is None and comparable(self.action({})["arguments"]) == self._as_asked:
             return None
-        return hashlib.sha256((self._as_asked if self.source is None else comparable(self.source)).encode()).hexdigest()
+        compared = self._as_asked if self.source is None else comparable(self.source)
+        return hashlib.sha256(compared.encode()).hexdigest()
 
     def has_changed(self) -> bool:
-        """Since it was asked, even in a part that the gateway never saw."""
+        """Whether an argument has changed since it was asked, even in a part that the gateway never saw."""
         return comparable(dict(self.arguments)) != self._as_asked
 
     def as_first_asked(self, shown: Mapping[str, Any]) -> "Question":
-        """With the values that the first attempt made from the same source, since the card has those."""
+        """This question with the values that its first attempt made from the same source, since the card has those."""
         if self.source is None:
             return self
         names = (shown.keys() & self.arguments.keys()) - set(self.action({})["secret"])
         first = {name: restored(self.arguments[name], shown[name], self.shows_excluded) for name in names}
         question = replace(self, arguments={**self.arguments, **first})
-        question._take_note()
+        question._snapshot()
         return question
 
     def scrub(self, value: Any) -> Any:
@@ -126,11 +138,12 @@ class Question:
             return [self.scrub(item) for item in value]
         if isinstance(value, str | int):
             for secret in self._secrets:
-                value = str(value).replace(secret, "[secret]") if secret in str(value) else value
+                if secret in str(value):
+                    value = str(value).replace(secret, "[secret]")
         return value
 
-    def _take_note(self) -> None:
-        """Now, as the caller or the action may change the arguments."""
+    def _snapshot(self) -> None:
+        """Fill the cached properties now, as the caller or the action may change the arguments later."""
         _ = self._secrets, self._as_asked
 
     @cached_property
@@ -146,54 +159,30 @@ class Question:
         return sorted((each for each in spellings if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
-def seconds(length: Seconds) -> float:
-    return length.total_seconds() if isinstance(length, timedelta) else length
-
-
-def _spellings(text: str) -> set[str]:
-    """An error's text often holds a value as repr(), JSON or an address spells it."""
-    from urllib.parse import quote, quote_plus
-
-    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
-    return {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str | int) and not isinstance(value, bool):
-        yield str(value)
-
-
-if TYPE_CHECKING:
-    from logging import Logger
-
-
 class Claim(NamedTuple):
+    """A claimed approval, the arguments that an approver changed, and the proof."""
+
     state: State
     edits: dict[str, Any]
     proof: str
 
 
 def ask(client: Client, question: Question) -> Exchange[State]:
-    """Safe to repeat if the question has an idempotency key."""
+    """Open the request. This is safe to repeat if the question has an idempotency key."""
     body = question.body()
-    return _checked((yield from call(client, "POST", "/api/approvals", body, _identity(question))))
-
-
-def _identity(question: Question) -> dict[str, str]:
-    # As a digest, any text will do as a key.
-    given = question.idempotency_key
-    key = question.own_key if given is None else hashlib.sha256(given.encode()).hexdigest()
-    fingerprint = question.fingerprint()
-    return {"Idempotency-Key": key} | ({"Idempotency-Fingerprint": fingerprint} if fingerprint else {})
+    answer = yield from call(client, "POST", "/api/approvals", body, _idempotency_headers(question))
+    return _state_in(answer)
 
 
 def wait(client: Client, state: State, deadline: float | None) -> Exchange[State]:
-    """Follows edits to the latest version. It is still pending only once the monotonic deadline has passed."""
+    """Wait for a decision, following edits to the latest version.
+
+    The state that it returns is pending only if the monotonic deadline has passed.
+    """
     while state["status"] in ("pending", "superseded"):
-        left = _POLL if deadline is None else min(_POLL, max(0.0, deadline - time.monotonic()))
+        left = (
+            _LONG_POLL_SECONDS if deadline is None else min(_LONG_POLL_SECONDS, max(0.0, deadline - time.monotonic()))
+        )
         if state["status"] == "pending" and not left:
             break
         state = yield from read(client, state["supersededBy"] or state["id"], left)
@@ -201,8 +190,10 @@ def wait(client: Client, state: State, deadline: float | None) -> Exchange[State
 
 
 def read(client: Client, approval_id: str, wait: float = 0.0) -> Exchange[State]:
+    """Fetch an approval. The gateway holds the reply for up to `wait` seconds while it is pending."""
     path = f"/api/approvals/{approval_id}?wait={wait:.3f}"
-    return _checked((yield from call(client, "GET", path, longer=wait)))
+    answer = yield from call(client, "GET", path, extra_timeout=wait)
+    return _state_in(answer)
 
 
 def wait_and_claim(
@@ -212,13 +203,17 @@ def wait_and_claim(
     deadline: float | None,
     check: Callable[[State], None] | None = None,
 ) -> Exchange[Claim]:
-    """Wait for the decision and claim it. Anything but a claim raises, as `check` may just before it."""
+    """Wait for the decision and claim it, or raise.
+
+    `check` runs just before the claim, and may raise to leave the approval unspent.
+    """
     paused = False
     while True:
         if state["status"] == "pending" and (deadline is None or deadline > time.monotonic()):
             _log().info("waiting for a decision on %r: %s", state["title"], state["url"])
         state = yield from wait(client, state, deadline)
-        if refusal := why_unclaimable(state):
+        refusal = why_unclaimable(state)
+        if refusal:
             raise refusal
         if check:
             check(state)
@@ -246,7 +241,9 @@ def wait_and_claim(
 
 
 def edits_in(question: Question, state: State) -> dict[str, Any]:
-    shown, asked = state["action"]["arguments"], question.action({})["arguments"]
+    """The arguments that an approver changed, with their new values."""
+    shown = state["action"]["arguments"]
+    asked = question.action({})["arguments"]
     # Only a later version can hold an edit. Any other difference is a change made here, which must fail the claim.
     edited = question.names("editable") if state["edited"] else ()
     return {name: shown[name] for name in edited if json.dumps(shown[name]) != json.dumps(asked[name])}
@@ -254,11 +251,14 @@ def edits_in(question: Question, state: State) -> dict[str, Any]:
 
 def why_unclaimable(state: State) -> NodgateError | None:
     """Why this approval cannot be claimed, if it cannot."""
-    status, reason, what = state["status"], state["reason"], state["action"]["name"]
+    status = state["status"]
+    reason = state["reason"]
+    what = state["action"]["name"]
     because = f": {reason}" if reason else ""
     if state["claimed"]:
         message = f"this approval of {what} has been used; its outcome is {state['outcome'] or 'not reported yet'}"
-        message += ", and its result has been pruned" if state.get("prunedAt") else ""
+        if state.get("prunedAt"):
+            message += ", and its result has been pruned"
         return _error(AlreadyClaimed, state, message, outcome=state["outcome"], result=state["result"])
     if status == "rejected":
         by = state["votes"][-1]["by"]
@@ -275,25 +275,32 @@ def why_unclaimable(state: State) -> NodgateError | None:
 def report(
     client: Client, question: Question, state: State, outcome: str, reason: str = "", result: Any = None
 ) -> Exchange[None]:
-    """Never raises: the action has run, and an outcome that does not arrive becomes a case."""
+    """Tell the gateway how the action went.
+
+    It never raises: the action has run, and an outcome that does not arrive becomes a case.
+    """
     kept = question.scrub(result_as_json(result))
-    kept = kept if len(_encoded(kept)) <= _LARGEST_RESULT else None
+    if len(_encoded(kept)) > _LARGEST_RESULT:
+        kept = None
     said = question.scrub(reason)[:2000].encode(errors="replace").decode()
     try:
         body = {"outcome": outcome, "reason": said, "result": kept}
-        _checked((yield from call(client, "POST", f"/api/approvals/{state['id']}/outcome", body)))
+        answer = yield from call(client, "POST", f"/api/approvals/{state['id']}/outcome", body)
+        _state_in(answer)
     except NodgateError as error:
         _log().warning("the outcome of %s was not recorded: %s", state["id"], error)
 
 
 def withdraw(client: Client, state: State) -> Exchange[None]:
-    """One try, as a courtesy to approvers: nothing runs without a claim."""
-    yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, _ONE_TRY)
+    """Cancel the request. One try is enough: it is a courtesy to approvers, as nothing runs without a claim."""
+    yield Send("POST", f"/api/approvals/{state['id']}/cancel", b"{}", {}, _WITHDRAWAL_TIMEOUT)
 
 
 def withdraw_unanswered(client: Client, question: Question) -> Exchange[None]:
-    """For a question that was cut short, which the gateway may yet have taken. Repeating it finds its id."""
-    answer = yield Send("POST", "/api/approvals", _encoded(question.body()), _identity(question), _ONE_TRY)
+    """Cancel a request whose `ask` was interrupted, and may have arrived. Asking again finds its id."""
+    answer = yield Send(
+        "POST", "/api/approvals", _encoded(question.body()), _idempotency_headers(question), _WITHDRAWAL_TIMEOUT
+    )
     if answer.status in (200, 201) and "id" in answer.body:
         yield from withdraw(client, answer.body)
 
@@ -305,12 +312,16 @@ def call(
     body: object = None,
     headers: dict[str, str] | None = None,
     *,
-    longer: float = 0.0,
+    extra_timeout: float = 0.0,
 ) -> Exchange[Answer]:
-    """Tries again for as long as the client's patience lasts."""
-    send = Send(method, path, None if body is None else _encoded(body), headers or {}, _TIMEOUT + longer)
-    pause, give_up_at = 0.05, None
-    while (answer := (yield send)).status in (0, 408, 429) or answer.status >= 500:
+    """Send one request, and try again for as long as the client's patience lasts."""
+    send = Send(method, path, None if body is None else _encoded(body), headers or {}, _TIMEOUT + extra_timeout)
+    pause = 0.05
+    give_up_at = None
+    while True:
+        answer = yield send
+        if answer.status not in (0, 408, 429) and answer.status < 500:
+            return answer
         give_up_at = give_up_at or time.monotonic() + client.patience
         if time.monotonic() + pause > give_up_at:
             problem = answer.body.get("message", f"status {answer.status}")
@@ -319,20 +330,25 @@ def call(
             raise Unreachable(f"the gateway at {client.url} gave no usable answer ({problem}); check NODGATE_URL")
         yield pause
         pause = min(2 * pause, 2.0)
-    return answer
 
 
-def _log() -> "Logger":
-    import logging  # late, to keep `import nodgate` quick
-
-    return logging.getLogger("nodgate")
+def seconds(length: Seconds) -> float:
+    return length.total_seconds() if isinstance(length, timedelta) else length
 
 
-def _encoded(body: object) -> bytes:
-    return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+def _idempotency_headers(question: Question) -> dict[str, str]:
+    # As a digest, any text will do as a key.
+    given = question.idempotency_key
+    key = question.own_key if given is None else hashlib.sha256(given.encode()).hexdigest()
+    fingerprint = question.fingerprint()
+    headers = {"Idempotency-Key": key}
+    if fingerprint:
+        headers["Idempotency-Fingerprint"] = fingerprint
+    return headers
 
 
-def _checked(answer: Answer) -> State:
+def _state_in(answer: Answer) -> State:
+    """The approval in an answer. Raises if the answer is a refusal, or is not from a gateway."""
     if answer.status not in (200, 201):
         raise _refused(answer)
     if not {"id", "status", "action", "claimed"} <= answer.body.keys():
@@ -350,3 +366,29 @@ def _error(kind: type[Error], state: State, message: str, **facts: object) -> Er
     error = kind(message)
     vars(error).update(facts, approval_id=state["id"])
     return error
+
+
+def _encoded(body: object) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _spellings(text: str) -> set[str]:
+    """The text as repr(), JSON and a URL spell it, since an error's message often holds a value that way."""
+    from urllib.parse import quote, quote_plus
+
+    quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
+    return {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)
+
+
+def _log() -> "Logger":
+    import logging  # late, to keep `import nodgate` quick
+
+    return logging.getLogger("nodgate")

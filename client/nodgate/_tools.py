@@ -17,6 +17,7 @@ _BY_ARGUMENT = ("secret", "editable")
 
 @contextmanager
 def needs_extra(name: str) -> Iterator[None]:
+    """Wrap the imports of a framework, so that a missing one says which extra to install."""
     try:
         yield
     except ImportError as error:
@@ -27,9 +28,12 @@ class ToolGate:
     """One set of options for several tools. `secret` and `editable` apply to the tools that have such an argument."""
 
     def __init__(self, client: Client | None, pause: bool, options: Options) -> None:
-        self.client, self.pause, self._template = client or Client(), pause, Question("", {}, options)
+        self.client = client or Client()
+        self.pause = pause
+        self._template = Question("", {}, options)
 
     def check(self, parameters: Collection[str]) -> None:
+        """Refuse an option that names a parameter which no tool has."""
         for option in _BY_ARGUMENT:
             if unknown := set(self._template.names(option)) - set(parameters):
                 raise TypeError(f"`{option}` names `{min(unknown)}`, which is no parameter of a gated tool")
@@ -47,9 +51,10 @@ class ToolGate:
         source: Any = None,
         aliases: Mapping[str, str] | None = None,
     ) -> Question:
-        """`call` tells this call from all others. The model's call id alone does not: models reuse them.
+        """Build the question for one tool call.
 
-        `source` is what the model wrote. An option may name an argument by its alias.
+        `call` tells this call from all others. The model's call id alone does not: models reuse them. `source` is
+        what the model wrote. An option may name an argument by its alias.
         """
         own = {}
         for option in _BY_ARGUMENT:
@@ -61,6 +66,7 @@ class ToolGate:
 
 
 def waiting_for(pending: StillPending) -> dict[str, Any]:
+    """What a paused run is told about its request."""
     return {"approval_id": pending.approval_id, "url": pending.url}
 
 
@@ -73,6 +79,7 @@ def ask_to_correct(problem: object) -> str:
 
 
 def tell_the_model(answer: NodgateError) -> Any:
+    """What the model gets in place of the tool's result."""
     if not isinstance(answer, AlreadyClaimed):
         return f"The tool did not run: {answer}\nDo not repeat this call unless the user asks you to."
     if succeeded_before(answer):

@@ -51,10 +51,12 @@ def gated(
         raise TypeError("`pause` needs `run_id`, such as `lambda context: context['run']`, to find its request again")
     if pause and tool.needs_approval:
         raise TypeError(f"`pause` takes the place of `needs_approval`; remove that from {tool.name}")
-    calls, outer = _Calls(tool, ToolGate(client, pause, options), run_id), copy.copy(tool)
-    outer.on_invoke_tool, outer.timeout_seconds = calls.invoke, None  # a tool's timeout is not for the approver
+    gated_tool = _GatedTool(tool, ToolGate(client, pause, options), run_id)
+    outer = copy.copy(tool)
+    outer.on_invoke_tool = gated_tool.invoke
+    outer.timeout_seconds = None  # a tool's timeout is not for the approver
     if pause:
-        outer.needs_approval = calls.undecided
+        outer.needs_approval = gated_tool.undecided
     return outer
 
 
@@ -62,14 +64,14 @@ async def release_decided(state: RunState[Any]) -> None:
     """Lets each paused call go on once the gateway has an answer for it. Other interruptions are left alone."""
     for item in state.get_interruptions():
         for tool in item.agent.tools:
-            calls = getattr(getattr(tool, "needs_approval", None), "__self__", None)
-            if not isinstance(calls, _Calls) or tool.qualified_name != item.qualified_name:
+            gated_tool = getattr(getattr(tool, "needs_approval", None), "__self__", None)
+            if not isinstance(gated_tool, _GatedTool) or tool.qualified_name != item.qualified_name:
                 continue
             try:
                 arguments = _parsed(item.arguments or "")
             except ValueError:
                 arguments = None  # released, so that the model is told to correct them
-            if not await calls.undecided(state._context, arguments, item.call_id):
+            if not await gated_tool.undecided(state._context, arguments, item.call_id):
                 state.approve(item)
 
 
@@ -79,7 +81,8 @@ class _Call:
     def __init__(self, tool: FunctionTool, given: Any) -> None:
         if not isinstance(given, dict):
             raise ValueError("they are not a JSON object")
-        self._tool, self.given = tool, given
+        self._tool = tool
+        self.given = given
         # Only a tool that was made from a function has these. Any other is handed the JSON itself.
         prepare = getattr(tool.on_invoke_tool, "prepare_arguments", None)
         self._owner = getattr(prepare and prepare("", tool.name), "owner", None)
@@ -99,7 +102,7 @@ class _Call:
         return given
 
     def prepared(self, arguments: Mapping[str, Any], text: str) -> PreparedFunctionArguments | None:
-        """Given these, the SDK validates nothing again."""
+        """The arguments in the form that the SDK does not validate again."""
         if not self._schema:
             return None
         values = SimpleNamespace(**{name: arguments[shown] for name, shown in self._names().items()})
@@ -112,28 +115,33 @@ class _Call:
         return {name: name for name in fields} | input_names(fields)
 
 
-class _Calls:
+class _GatedTool:
+    """The hooks that take the place of a tool's own."""
+
     def __init__(self, tool: FunctionTool, gate: ToolGate, run_id: Callable[[Any], str] | None) -> None:
         gate.check(tool.params_json_schema.get("properties", {}))
-        self._tool, self._gate, self._run_id = tool, gate, run_id
+        self._tool = tool
+        self._gate = gate
+        self._run_id = run_id
         # The SDK turns errors into text for the model, which would be reported as a success.
         self._raising = sdk.set_function_tool_failure_error_function(copy.copy(tool), None)
         self._raising.timeout_behavior = "raise_exception"
 
     async def undecided(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
-        """This only chooses when to go on: `invoke` holds the gate."""
+        """Whether the run should stay paused. This only chooses when to go on: `invoke` holds the gate."""
         try:
             call = _Call(self._tool, arguments)
         except ValueError:
             return False
-        return await self._gate.client._run_async(_pending(self._gate.client, self._question(run, call, call_id)))
+        return await self._gate.client._run_async(_is_pending(self._gate.client, self._question(run, call, call_id)))
 
     async def invoke(self, context: ToolContext[Any], text: str) -> Any:
         try:
             call = _Call(self._tool, _parsed(text))
         except ValueError as error:
             return ask_to_correct(f"{problems_in(error)}, in {text}")
-        approval, grant = Approval(self._gate.client, self._question(context, call, context.tool_call_id), None), None
+        approval = Approval(self._gate.client, self._question(context, call, context.tool_call_id), None)
+        grant = None
         try:
             async with approval as grant:
                 result = await self._run(context, call, approval)
@@ -146,20 +154,25 @@ class _Calls:
         except Exception as error:
             if grant is None and isinstance(error, ERRORS_FOR_THE_MODEL):
                 return tell_the_model(error)
-            if grant is None or (words := await self._in_words(context, error)) is None:
+            if grant is None:
+                raise
+            words = await self._error_as_text(context, error)
+            if words is None:
                 raise
             return words
 
     async def _run(self, context: ToolContext[Any], call: _Call, approval: Approval) -> Any:
-        arguments, edits = approval._edited(call.validate), approval._claim.edits
-        context.tool_arguments = text = json.dumps({**call.given, **edits})
+        arguments = approval._edited(call.validate)
+        edits = approval._claim.edits
+        text = json.dumps({**call.given, **edits})
+        context.tool_arguments = text
         if edits:
-            await self._guard(context)
+            await self._run_guardrails(context)
         context._function_tool_arguments = call.prepared(arguments, text)
         return await sdk.invoke_function_tool(function_tool=self._raising, context=context, arguments=text)
 
-    async def _guard(self, context: ToolContext[Any]) -> None:
-        """The SDK ran the input guardrails before the edit."""
+    async def _run_guardrails(self, context: ToolContext[Any]) -> None:
+        """Run the input guardrails again, as the SDK ran them before the edit."""
         for guardrail in self._tool.tool_input_guardrails or ():
             output = await guardrail.run(ToolInputGuardrailData(context=context, agent=context.agent))
             if output.behavior["type"] == "raise_exception":
@@ -174,7 +187,7 @@ class _Calls:
         tool = self._tool
         return self._gate.question(tool.qualified_name, tool.description, call.arguments, identity, call.given)
 
-    async def _in_words(self, call: ToolContext[Any], error: Exception) -> Any:
+    async def _error_as_text(self, call: ToolContext[Any], error: Exception) -> Any:
         """What the tool's own settings make of its error. None if they let it stop the run."""
         tool = self._tool
         if not isinstance(error, ToolTimeoutError):
@@ -188,7 +201,10 @@ class _Calls:
 
 
 def _with_optional_defaults(schema: dict[str, Any]) -> dict[str, Any]:
-    """A strict schema requires every property, even one with a default, and leaves out a default of None."""
+    """Make properties with a default optional.
+
+    A strict schema requires every property, even one with a default, and leaves out a default of None.
+    """
     properties = schema.get("properties", {}).items()
     optional = [name for name, each in properties if "default" in each or {"type": "null"} in each.get("anyOf", ())]
     return schema | {"required": [name for name in schema.get("required", ()) if name not in optional]}
@@ -198,7 +214,7 @@ def _parsed(text: str) -> Any:
     return json.loads(text.strip() or "{}")
 
 
-def _pending(client: Client, question: Question) -> Exchange[bool]:
+def _is_pending(client: Client, question: Question) -> Exchange[bool]:
     state = yield from _protocol.ask(client, question)
     state = yield from _protocol.wait(client, state, deadline=0)
     return bool(state["status"] == "pending")

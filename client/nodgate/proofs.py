@@ -21,10 +21,13 @@ from nodgate._errors import NodgateError
 
 __all__ = ["InvalidProof", "Proof", "Verifier"]
 
-_WRITE, _CLAIM = "nodgate-write+jwt", "nodgate-claim+jwt"
+_WRITE = "nodgate-write+jwt"
+_CLAIM = "nodgate-claim+jwt"
+# The gateway signs with the algorithm name `EdDSA`, of which joserfc warns at each use.
 warnings.filterwarnings("ignore", message="EdDSA is deprecated", category=SecurityWarning)
 _REGISTRY = jws.JWSRegistry(algorithms=["EdDSA"])
-_KEEP_KEYS, _BETWEEN_FETCHES = 300.0, 5.0
+_KEEP_KEYS = 300.0
+_BETWEEN_FETCHES = 5.0
 _MALFORMED = (JoseError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
@@ -56,19 +59,21 @@ class Verifier:
         leeway: float = 60.0,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._issuer, self._leeway, self._clock = issuer.rstrip("/"), leeway, clock
+        self._issuer = issuer.rstrip("/")
+        self._leeway = leeway
+        self._clock = clock
         self._policies = {policy} if isinstance(policy, str) else set(policy)
         if not self._issuer or keys == "":
             raise ValueError("give the gateway's address; is a variable unset?")
-        self._gateway = None if isinstance(keys, Mapping) else _Keyless(keys or issuer)
-        self._keys = _imported(keys) if isinstance(keys, Mapping) else {}
+        self._gateway = None if isinstance(keys, Mapping) else _KeyFetcher(keys or issuer)
+        self._keys = _import_keys(keys) if isinstance(keys, Mapping) else {}
         self._fetched_at = self._tried_at = float("-inf")
         self._lock = threading.Lock()
 
     def write(self, proof: str | None, method: str, url: str, body: bytes) -> Proof:
-        """The `Nodgate-Proof` header, against the request as it was sent: the whole address and the raw body."""
+        """Check a `Nodgate-Proof` header against the request as it was sent: the whole address and the raw body."""
         address, _, query = url.partition("?")
-        checked = self._checked(proof, _WRITE)
+        checked = self._verify(proof, _WRITE)
         for claim, part, value in (
             ("htm", "method", method),
             ("htu", "address", address),
@@ -80,8 +85,8 @@ class Verifier:
         return checked
 
     def claim(self, proof: str | None, name: str, arguments: Mapping[str, Any]) -> Proof:
-        """A grant's proof, against the action that this service is about to carry out, secret arguments included."""
-        checked = self._checked(proof, _CLAIM)
+        """Check a grant's proof against the action that is about to run, secret arguments included."""
+        checked = self._verify(proof, _CLAIM)
         try:
             digest = _action_digest(checked.id, name, {key: as_json(key, value) for key, value in arguments.items()})
         except _MALFORMED:
@@ -90,7 +95,7 @@ class Verifier:
             raise InvalidProof("this proof is for another action, or other arguments")
         return checked
 
-    def _checked(self, proof: str | None, kind: str) -> Proof:
+    def _verify(self, proof: str | None, kind: str) -> Proof:
         if not proof:
             raise InvalidProof("there is no proof")
         try:
@@ -117,8 +122,10 @@ class Verifier:
             # Spaced out, or made-up key ids would have this service flood the gateway.
             if self._gateway and wanted and now - self._tried_at >= _BETWEEN_FETCHES:
                 self._tried_at = now
-                if (published := self._gateway.published_keys()) is not None:
-                    self._keys, self._fetched_at = published, now
+                published = self._gateway.published_keys()
+                if published is not None:
+                    self._keys = published
+                    self._fetched_at = now
             if self._gateway and now - self._fetched_at >= _KEEP_KEYS:
                 raise InvalidProof(
                     "the gateway's keys could not be fetched; check its address, or pass a JWKS as `keys`"
@@ -128,19 +135,21 @@ class Verifier:
             return self._keys[key_id]
 
 
-class _Keyless(Client):
+class _KeyFetcher(Client):
+    """Fetches the gateway's public keys, which needs no API key."""
+
     def _headers(self, send: Send) -> dict[str, str]:
         return {}
 
     def published_keys(self) -> dict[str, OKPKey] | None:
         try:
             answer = self._send(Send("GET", "/.well-known/jwks.json", None, {}, 5.0))
-            return _imported(answer.body) if answer.status == 200 else None
+            return _import_keys(answer.body) if answer.status == 200 else None
         except (NodgateError, ValueError):
             return None
 
 
-def _imported(jwks: Mapping[str, Any]) -> dict[str, OKPKey]:
+def _import_keys(jwks: Mapping[str, Any]) -> dict[str, OKPKey]:
     try:
         return {key["kid"]: OKPKey.import_key(key) for key in jwks["keys"]}
     except _MALFORMED:
@@ -153,7 +162,7 @@ def _action_digest(proof_id: str, name: str, arguments: dict[str, Any]) -> str:
 
 
 def _spelt_out(value: Any) -> Any:
-    """As the gateway writes the integers that RFC 8785 would round."""
+    """The value with integers that RFC 8785 would round written as the gateway writes them."""
     if isinstance(value, dict):
         return {f"${key}" if re.fullmatch(r"\$+integer", key) else key: _spelt_out(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -49,12 +49,14 @@ class _Gated(WrapperToolset):
         call.require_named(self.gate.secrets)
         description = tool.tool_def.description
         question = self.gate.question(name, description, call.arguments, identity, call.source, call.aliases)
-        approval, grant = Approval(self.gate.client, question, 0 if self.gate.pause else None), None
+        approval = Approval(self.gate.client, question, 0 if self.gate.pause else None)
+        grant = None
         try:
             async with approval as grant:
                 approved = call.tool_args(approval._edited(call.validate))
                 check = tool.args_validator_func if approval._claim.edits else None
-                if check and inspect.isawaitable(checking := check(ctx, **approved)):
+                checking = check(ctx, **approved) if check else None
+                if inspect.isawaitable(checking):
                     await checking
                 result = await super().call_tool(name, approved, ctx, tool)
                 grant.result = result.return_value if isinstance(result, ToolReturn) else result
@@ -77,7 +79,9 @@ class _Call:
     def __init__(
         self, ctx: RunContext[Any], tool: ToolsetTool[Any], valid: dict[str, Any], response: ModelResponse
     ) -> None:
-        self._ctx, self._tool, self._valid = ctx, tool, valid
+        self._ctx = ctx
+        self._tool = tool
+        self._valid = valid
         schema = _function_schema(tool)
         self._only = schema.single_arg_name if schema else _only_object(tool, valid)
         self.arguments = defaults_of(schema and schema.function, _properties(tool)) if _is_untyped(schema) else {}
@@ -94,18 +98,24 @@ class _Call:
 
     @property
     def source(self) -> Any:
-        """With the names that validation left alone, so that `override_args` on a resume is not taken for a repeat."""
+        """What the model wrote, and the names that validation left alone.
+
+        The names keep `override_args` on a resume from being taken for a repeat.
+        """
         usual = {name: each["default"] for name, each in _properties(self._tool).items() if "default" in each}
         given = usual | self._given
         kept = [name for name, value in self.arguments.items() if given.get(self.aliases.get(name, name)) == value]
         return [self._given, sorted(kept)]
 
     def require_named(self, secrets: Collection[str]) -> None:
-        if lost := set(secrets) & self._given.keys() - {*self.arguments, *self.aliases.values()}:
+        renamed = self._given.keys() - {*self.arguments, *self.aliases.values()}
+        lost = renamed & set(secrets)
+        if lost:
             raise TypeError(f"validation renames the secret `{min(lost)}`, so it would be shown; make it a SecretStr")
 
     def validate(self, changes: Mapping[str, Any]) -> Mapping[str, Any]:
-        given, context = with_changes(self._given, changes, self.aliases), self._ctx.validation_context
+        given = with_changes(self._given, changes, self.aliases)
+        context = self._ctx.validation_context
         if self._is_text:  # a strict type takes from JSON what it refuses from Python
             return self._shown(self._tool.args_validator.validate_json(json.dumps(given), context=context))
         return self._shown(self._tool.args_validator.validate_python(given, context=context))
@@ -116,11 +126,12 @@ class _Call:
     def _shown(self, valid: dict[str, Any]) -> dict[str, Any]:
         if not self._only:
             return valid
-        return dict(only) if isinstance(only := valid[self._only], Mapping) else fields_of(only) or {}
+        only = valid[self._only]
+        return dict(only) if isinstance(only, Mapping) else fields_of(only) or {}
 
 
 def _function_schema(tool: ToolsetTool[Any]) -> Any:
-    """None if the tool is not a function's."""
+    """The schema of the tool's function. None if it was not made from one."""
     while hasattr(tool, "source_tool"):
         tool = tool.source_tool
     schema = getattr(getattr(tool, "call_func", None), "__self__", None)
@@ -128,7 +139,7 @@ def _function_schema(tool: ToolsetTool[Any]) -> Any:
 
 
 def _is_untyped(schema: Any) -> bool:
-    """As `Tool.from_schema` makes it."""
+    """Whether the tool came from `Tool.from_schema`."""
     return bool(schema and not schema.parameter_fields and not schema.single_arg_name)
 
 
@@ -141,6 +152,7 @@ def _parameters(tool: ToolsetTool[Any]) -> list[str]:
 
 
 def _only_object(tool: ToolsetTool[Any], valid: dict[str, Any]) -> str | None:
+    """The name of the tool's one parameter, if the model gives that object's fields in its place."""
     if len(valid) != 1 or not _properties(tool) or valid.keys() <= _properties(tool).keys():
         return None
     ((name, only),) = valid.items()

@@ -39,7 +39,7 @@ def gated(
     if delay <= timedelta():
         raise ValueError("`poll` must be more than 0")
     gate: Callable[[Function], Function] = decorator(
-        name, omit, _key, 0, client or nodgate.Client(patience=5), options, key_fixes_input=True
+        name, omit, _idempotency_key, 0, client or nodgate.Client(patience=5), options, key_fixes_input=True
     )
 
     def decorate(function: Function) -> Function:
@@ -57,14 +57,13 @@ def gated(
             except Exception as error:  # noqa: BLE001
                 return _stored_result_or_raise(error, delay)
 
-        return cast(
-            Function, functools.wraps(function)(asynchronous if inspect.iscoroutinefunction(function) else plain)
-        )
+        wrapper = asynchronous if inspect.iscoroutinefunction(function) else plain
+        return cast(Function, functools.wraps(function)(wrapper))
 
     return decorate
 
 
-def _key(*args: Any, **kwargs: Any) -> str:
+def _idempotency_key(*args: Any, **kwargs: Any) -> str:
     """The same for every attempt at one activity."""
     info = activity.info()
     return json.dumps(["temporal", info.workflow_id, info.workflow_run_id, info.activity_id])
@@ -76,7 +75,7 @@ def _stored_result_or_raise(error: Exception, delay: timedelta) -> Any:
         return error.result
     if isinstance(error, CancelledError):
         raise error
-    if _may_pass(error):
+    if _is_worth_retrying(error):
         quiet = ApplicationErrorCategory.BENIGN if kind == "StillPending" else ApplicationErrorCategory.UNSPECIFIED
         raise ApplicationError(str(error), type=kind, next_retry_delay=delay, category=quiet) from None
     if isinstance(error, nodgate.NodgateError):
@@ -87,7 +86,7 @@ def _stored_result_or_raise(error: Exception, delay: timedelta) -> Any:
     raise ApplicationError(str(error), type=kind, non_retryable=True) from error
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_worth_retrying(error: Exception) -> bool:
     return (
         isinstance(error, nodgate.StillPending | nodgate.Unreachable)
         or (isinstance(error, nodgate.Refused) and error.status == 429)

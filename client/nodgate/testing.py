@@ -24,14 +24,7 @@ T = TypeVar("T")
 _POLL = 0.01
 _entered: ContextVar[tuple["FakeApprover", ...]] = ContextVar("nodgate_fakes", default=())
 
-ISSUER = "https://nodgate.invalid"
-
-
-class _Decision(NamedTuple):
-    status: str
-    by: str = ""
-    note: str = ""
-    edits: dict[str, Any] = {}
+_ISSUER = "https://nodgate.invalid"
 
 
 @dataclass
@@ -53,8 +46,15 @@ class Asked:
     result: Any = None
 
 
+class _Decision(NamedTuple):
+    status: str
+    by: str = ""
+    note: str = ""
+    edits: dict[str, Any] = {}
+
+
 @dataclass
-class Request:
+class _Request:
     id: str
     body: dict[str, Any]
     asked: Asked
@@ -62,12 +62,13 @@ class Request:
     note: str = ""
 
     def state(self) -> dict[str, Any]:
-        asked, decided = self.asked, self.asked.status in ("approved", "rejected")
+        asked = self.asked
+        decided = self.asked.status in ("approved", "rejected")
         return {
             "id": self.id,
             "status": asked.status,
             "fingerprint": _action_digest(self.id, asked.name, asked.arguments | asked.edits),
-            "url": f"{ISSUER}/requests/{self.id}",
+            "url": f"{_ISSUER}/requests/{self.id}",
             "policy": asked.policy,
             "title": asked.title,
             "action": {"name": asked.name, "arguments": asked.arguments | asked.edits},
@@ -88,13 +89,15 @@ class FakeApprover(Client):
     Each answer stands for open and later requests, until the next is given. `only` limits it to one action's name.
     """
 
-    issuer = ISSUER
+    issuer = _ISSUER
 
     def __init__(self) -> None:
-        super().__init__(ISSUER)
-        self._gateway, self._lock = FakeGateway(), threading.Lock()
+        super().__init__(_ISSUER)
+        self._gateway = _FakeGateway()
+        self._lock = threading.Lock()
         self._decisions: dict[str | None, _Decision] = {}
-        self._down, self._open_blocks = False, 0
+        self._down = False
+        self._open_blocks = 0
 
     @property
     def asked(self) -> list[Asked]:
@@ -143,75 +146,64 @@ class FakeApprover(Client):
 
     def _answer(self, only: str | None, decision: _Decision) -> Self:
         with self._lock:
-            self._decisions[only], self._down = decision, False
+            self._decisions[only] = decision
+            self._down = False
             for request in self._gateway.requests.values():
                 if only in (None, request.asked.name):
                     self._decide(request)
         return self
 
-    def _decide(self, request: Request) -> None:
+    def _decide(self, request: _Request) -> None:
         asked = request.asked
         if asked.status != "pending":
             return
         decision = self._decisions.get(asked.name) or self._decisions.get(None)
         if decision is None:
             raise AssertionError(f"the FakeApprover has no answer for {asked.name}; call approve(), reject() or hold()")
-        if fixed := decision.edits.keys() - set(request.body["editable"]):
+        fixed = decision.edits.keys() - set(request.body["editable"])
+        if fixed:
             raise AssertionError(f"no approver could edit `{min(fixed)}` of {asked.name}; list it in `editable`")
         asked.status, request.by, request.note, asked.edits = decision
 
-    def _routed(self, talk: Exchange[T]) -> Exchange[T]:
+    def _routed(self, exchange: Exchange[T]) -> Exchange[T]:
         try:
-            step = next(talk)
+            step = next(exchange)
             while True:
                 yield _POLL if _is_waiting(step) else 0.0
-                step = self._advance(talk, step)
+                step = self._advance(exchange, step)
         except StopIteration as done:
             result: T = done.value
             return result
 
-    def _advance(self, talk: Exchange[T], step: Send | float) -> Send | float:
+    def _advance(self, exchange: Exchange[T], step: Send | float) -> Send | float:
         if not isinstance(step, Send) or (self._down and step.path.endswith("/cancel")):
-            return talk.send(Answer(0, {}))
+            return exchange.send(Answer(0, {}))
         if self._down:  # raised inside, so that no client's patience has to run out
-            return talk.throw(Unreachable("the gateway gave no usable answer (the FakeApprover is unreachable)"))
+            return exchange.throw(Unreachable("the gateway gave no usable answer (the FakeApprover is unreachable)"))
         with self._lock:
             found = self._gateway.handle(step)
-            if isinstance(found, Request):
+            if isinstance(found, _Request):
                 self._decide(found)
                 found = Answer(200, copy.deepcopy(found.state()))
-        return talk.send(found)
+        return exchange.send(found)
 
 
-def _is_waiting(step: Send | float) -> bool:
-    return not isinstance(step, Send) or step.method == "GET"
+class _FakeGateway:
+    """The gateway's routes for direct approvals, in memory."""
 
-
-@functools.cache
-def _divert_clients() -> None:
-    """Put in from here, so that a program which never enters a fake has no switch to flip."""
-
-    def diverted(self: Client, talk: Exchange[T]) -> Exchange[T]:
-        # A task that outlives the block still has the block's context.
-        fake = next((each for each in reversed(_entered.get()) if each._open_blocks), None)
-        return fake._routed(talk) if fake else talk
-
-    Client._routed = diverted  # type: ignore[method-assign]
-
-
-class FakeGateway:
     def __init__(self) -> None:
-        self.requests: dict[str, Request] = {}
+        self.requests: dict[str, _Request] = {}
         self.key = OKPKey.generate_key("Ed25519", auto_kid=True)
-        self._by_key: dict[str, Request] = {}
+        self._by_key: dict[str, _Request] = {}
 
-    def handle(self, send: Send) -> Request | Answer:
-        """A request stands for an answer that gives its state."""
+    def handle(self, send: Send) -> _Request | Answer:
+        """Answer a call, or return the request whose state is the answer, so that it can be decided first."""
         body = json.loads(send.body or b"{}")
         if send.path == "/api/approvals":
             return self._ask(body, send.headers["Idempotency-Key"], send.headers.get("Idempotency-Fingerprint"))
         approval_id, _, verb = send.path.partition("?")[0].removeprefix("/api/approvals/").partition("/")
-        if (request := self.requests.get(approval_id)) is None:
+        request = self.requests.get(approval_id)
+        if request is None:
             return Answer(404, {"message": f"there is no approval {approval_id}"})
         asked = request.asked
         if verb == "claim":
@@ -219,19 +211,22 @@ class FakeGateway:
         if verb == "outcome" and not asked.claimed:
             return Answer(409, {"message": "this approval has not been claimed, so it has no outcome"})
         if verb == "outcome" and asked.outcome in (None, "unknown"):
-            asked.outcome, asked.problem = body["outcome"], body["reason"] or None
+            asked.outcome = body["outcome"]
+            asked.problem = body["reason"] or None
             asked.result = body["result"] if asked.outcome == "succeeded" else None
         if verb == "cancel" and asked.status in ("pending", "approved") and not asked.claimed:
             asked.status = "cancelled"
         return request
 
-    def _ask(self, body: dict[str, Any], key: str, fingerprint: str | None) -> Request | Answer:
+    def _ask(self, body: dict[str, Any], key: str, fingerprint: str | None) -> _Request | Answer:
         body["compared"] = [body["action"]["name"], fingerprint] if fingerprint else body["action"]
-        if earlier := self._by_key.get(key):
+        earlier = self._by_key.get(key)
+        if earlier:
             same = all(_same(earlier.body[part], body[part]) for part in ("compared", "title", "message", "editable"))
             return earlier if same else Answer(409, {"message": "this Idempotency-Key was used with another body"})
         action = body["action"]
-        arguments, secret = action["arguments"], set(action["secret"])
+        arguments = action["arguments"]
+        secret = set(action["secret"])
         if unknown := (secret | set(body["editable"])) - arguments.keys():
             return Answer(400, {"message": f"`{min(unknown)}` is not one of the arguments"})
         if both := secret & set(body["editable"]):
@@ -239,11 +234,12 @@ class FakeGateway:
         shown = {name: "[secret]" if name in secret else value for name, value in arguments.items()}
         policy = body["policy"] or "default"
         asked = Asked(action["name"], shown, body["title"], body["message"] or "", policy, body["onBehalfOf"])
-        request = Request(f"fake-{len(self.requests) + 1}", body, asked)
-        self.requests[request.id] = self._by_key[key] = request
+        request = _Request(f"fake-{len(self.requests) + 1}", body, asked)
+        self.requests[request.id] = request
+        self._by_key[key] = request
         return request
 
-    def _claim(self, request: Request, action: dict[str, Any]) -> Answer:
+    def _claim(self, request: _Request, action: dict[str, Any]) -> Answer:
         asked = request.asked
         approved = request.body["action"]["arguments"] | asked.edits
         if asked.claimed or asked.status != "approved":
@@ -251,10 +247,11 @@ class FakeGateway:
             return Answer(409, {"reason": reason, "message": "this approval cannot be claimed"})
         if not _same([action["name"], action["arguments"]], [asked.name, approved]):
             return Answer(409, {"reason": "action", "message": "this is not the action that was approved"})
-        asked.claimed, now = True, int(time.time())
+        asked.claimed = True
+        now = int(time.time())
         proof_id = f"{request.id}-{self.key.kid}"
         claims = {
-            "iss": ISSUER,
+            "iss": _ISSUER,
             "jti": proof_id,
             "iat": now,
             "exp": now + 300,
@@ -264,6 +261,25 @@ class FakeGateway:
         }
         header = {"alg": "EdDSA", "kid": self.key.kid, "typ": _CLAIM}
         return Answer(200, {"proof": jws.serialize_compact(header, json.dumps(claims), self.key, registry=_REGISTRY)})
+
+
+@functools.cache
+def _divert_clients() -> None:
+    """Route every Client through the fake that its context has entered.
+
+    This is installed from here, so that a program which never enters a fake has no switch that turns approval off.
+    """
+
+    def diverted(self: Client, exchange: Exchange[T]) -> Exchange[T]:
+        # A task that outlives the block still has the block's context.
+        fake = next((each for each in reversed(_entered.get()) if each._open_blocks), None)
+        return fake._routed(exchange) if fake else exchange
+
+    Client._routed = diverted  # type: ignore[method-assign]
+
+
+def _is_waiting(step: Send | float) -> bool:
+    return not isinstance(step, Send) or step.method == "GET"
 
 
 def _same(one: object, other: object) -> bool:
