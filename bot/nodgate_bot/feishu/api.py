@@ -18,17 +18,34 @@ from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
 from nodgate_engine.values import Setting, parse_json
 
-_UUID_TAKEN, _NO_SUCH_INSTANCE, _ALREADY_SUBSCRIBED = 60012, 1390003, 1390007
+_UUID_TAKEN = 60012
+_NO_SUCH_INSTANCE = 1390003
+_ALREADY_SUBSCRIBED = 1390007
 _BAD_TOKEN = (99991661, 99991663)
 
 
+class FeishuSettings(Setting):
+    app_id: str = Field(min_length=1)
+    app_secret: Secret
+    encrypt_key: Secret
+    verification_token: Secret
+    approval_code: str = Field(min_length=1)
+    submitter: str = Field(min_length=1)
+    widget: str = Field(default="action", min_length=1)
+    api_url: WebAddress = "https://open.feishu.cn/open-apis/"
+
+
 class TimelineEntry(BaseModel):
+    """One thing that happened to an instance, such as PASS, REJECT or ROLLBACK."""
+
     type: str
     user_id: str = ""
     comment: str = ""
 
 
 class Instance(BaseModel):
+    """Feishu's record of one approval, which stands for one of the gateway's requests."""
+
     instance_code: str
     status: str
     form: str
@@ -43,34 +60,27 @@ class Instance(BaseModel):
     def deciders(self) -> list[TimelineEntry]:
         """The people whose own acts gave the final status. A step that passed by itself is nobody's vote."""
         wanted = "PASS" if self.status == "APPROVED" else "REJECT"
-        sent_back = [index for index, move in enumerate(self.timeline) if move.type.startswith("ROLLBACK")]
-        return [move for move in self.timeline[max(sent_back, default=0) :] if move.type == wanted and move.user_id]
-
-
-class FeishuSettings(Setting):
-    app_id: str = Field(min_length=1)
-    app_secret: Secret
-    encrypt_key: Secret
-    verification_token: Secret
-    approval_code: str = Field(min_length=1)
-    submitter: str = Field(min_length=1)
-    widget: str = Field(default="action", min_length=1)
-    api_url: WebAddress = "https://open.feishu.cn/open-apis/"
+        sent_back = [index for index, entry in enumerate(self.timeline) if entry.type.startswith("ROLLBACK")]
+        last_round = self.timeline[max(sent_back, default=0) :]
+        return [entry for entry in last_round if entry.type == wanted and entry.user_id]
 
 
 class FeishuClient:
     """Each method raises Unavailable if Feishu cannot be reached, or refuses."""
 
     def __init__(self, settings: FeishuSettings, session: aiohttp.ClientSession, clock: Clock) -> None:
-        self._settings, self._session, self._clock = settings, session, clock
-        self._token, self._renew_at = "", 0.0
+        self._settings = settings
+        self._session = session
+        self._clock = clock
+        self._token = ""
+        self._renew_at = 0.0
 
     async def subscribe(self) -> None:
         path = f"approvals/{quote(self._settings.approval_code, safe='')}/subscribe"
         await self._call("POST", path, {}, harmless=_ALREADY_SUBSCRIBED)
 
     async def create(self, uuid: str, text: str) -> str | None:
-        """The instance's code, or None if this `uuid` has made one before."""
+        """Create an instance and return its code, or None if this `uuid` has made one before."""
         settings = self._settings
         body = {
             "approval_code": settings.approval_code,
@@ -93,10 +103,12 @@ class FeishuClient:
         await self._call("POST", "instances/cancel?user_id_type=user_id", body)
 
     async def _call(self, method: str, path: str, body: Any, harmless: int | None = None) -> dict[str, Any] | None:
+        """Call an approval method. Returns its data, or None if it answers with the error code `harmless`."""
         if self._clock() >= self._renew_at:
             app = {"app_id": self._settings.app_id, "app_secret": self._settings.app_secret.get_secret_value()}
             granted = await self._send("POST", "auth/v3/tenant_access_token/internal", app, {})
-            self._token, self._renew_at = granted["tenant_access_token"], self._clock() + granted["expire"] - 60
+            self._token = granted["tenant_access_token"]
+            self._renew_at = self._clock() + granted["expire"] - 60
         headers = {"Authorization": f"Bearer {self._token}"}
         answer = await self._send(method, f"approval/v4/{path}", body, headers, harmless)
         return None if answer["code"] else dict(answer.get("data") or {})
@@ -115,21 +127,27 @@ class FeishuClient:
             self._renew_at = 0.0
         if code not in (0, harmless):
             said = str(answer.get("msg"))
-            said = said.replace(self._token, "[redacted]") if self._token else said
+            if self._token:
+                said = said.replace(self._token, "[redacted]")
             raise Unavailable(f"Feishu refused {path} with code {code}: {said[:200]!r}")
         return answer
 
 
 def verify_callback(settings: FeishuSettings, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None:
-    """None for every kind of failure alike, so that a stranger learns nothing from the padding."""
+    """Decrypt a callback and check who sent it.
+
+    Every kind of failure gives None, so that a stranger learns nothing from the padding.
+    """
     key = settings.encrypt_key.get_secret_value()
     try:
         message = parse_json(_decrypt(key, b64decode(parse_json(body)["encrypt"])))
         if message.get("type") == "url_verification":  # the one call that comes unsigned
-            given, expected = message["token"], settings.verification_token.get_secret_value()
+            given = message["token"]
+            expected = settings.verification_token.get_secret_value()
         else:
             signed = headers["X-Lark-Request-Timestamp"] + headers["X-Lark-Request-Nonce"] + key
-            given, expected = headers["X-Lark-Signature"], hashlib.sha256(signed.encode() + body).hexdigest()
+            given = headers["X-Lark-Signature"]
+            expected = hashlib.sha256(signed.encode() + body).hexdigest()
         return message if hmac.compare_digest(given.encode(), expected.encode()) else None
     except (ValueError, LookupError, TypeError, AttributeError):
         return None

@@ -1,4 +1,8 @@
-"""The running bridge. Each side's news is written down and acknowledged at once, and acted on afterwards."""
+"""The running bridge: it keeps a Feishu instance in step with each of the gateway's requests.
+
+An event from either side is written to the Ledger and acknowledged at once. The Follower acts on it afterwards.
+Every step can be repeated, so a crash anywhere is harmless.
+"""
 
 import asyncio
 import sqlite3
@@ -32,15 +36,15 @@ _log = structlog.get_logger()
 
 _MAX_BODY_BYTES = 16 * 2**20
 
-_LOOK_EVERY = 600.0
-"""Events only bring a look forward, so one that is lost costs this much time and no more."""
+_CHECK_EVERY = 600.0
+"""An event only brings the next check forward, so one that is lost costs this much time and no more."""
 _GIVE_UP_AFTER = 86400.0
 """Counted from the end of the request."""
 _LONGEST_NOTE = 2000
 _UNDECIDED_ENDS = ("CANCELED", "DELETED", "REVERTED")
 
 # Longer than the gateway goes on retrying, so that a late `request.opened` still finds its request ended.
-_KEPT = 7 * 86400.0
+_KEEP_FOR = 7 * 86400.0
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS requests (
         id TEXT PRIMARY KEY,
@@ -55,7 +59,64 @@ _SCHEMA = """
 """
 
 
-class Tracked(NamedTuple):
+class ServerSettings(Setting):
+    host: Host = "127.0.0.1"
+    port: int = Field(default=8090, ge=0, le=65535)
+
+
+class Settings(Setting):
+    """The bridge's own configuration file."""
+
+    server: ServerSettings = ServerSettings()
+    state: Path = Path("feishu-bridge.db")
+    gateway: GatewaySettings
+    feishu: FeishuSettings
+
+    def redact(self, line: str) -> str:
+        gateway = self.gateway
+        feishu = self.feishu
+        ours = (gateway.secret, *gateway.events_secret)
+        for secret in (*ours, feishu.app_secret, feishu.encrypt_key, feishu.verification_token):
+            line = line.replace(secret.get_secret_value(), MASK)
+        return line
+
+
+def load_settings(path: Path) -> Settings:
+    settings = read_document(path).parse(Settings)
+    return settings.model_copy(update={"state": path.resolve().parent / settings.state})
+
+
+@asynccontextmanager
+async def run_bridge(settings: Settings, clock: Clock = time.time) -> AsyncIterator["Bridge"]:
+    """Serve the bridge until the block ends."""
+    async with AsyncExitStack() as stack:
+        session = await stack.enter_async_context(new_session())
+        ledger = Ledger(settings.state, clock)
+        stack.callback(ledger.close)
+        feishu = FeishuClient(settings.feishu, session, clock)
+        await feishu.subscribe()
+        gateway_client = GatewayClient(settings.gateway, session, clock)
+        follower = Follower(ledger, feishu, gateway_client, settings.feishu.widget, clock)
+        bridge = Bridge(settings, ledger, follower, asyncio.create_task(follower.run()))
+        stack.push_async_callback(asyncio.wait, [bridge.following])
+        stack.callback(bridge.following.cancel)
+        app = web.Application(client_max_size=_MAX_BODY_BYTES)
+        app.add_routes([web.post("/nodgate", bridge.from_gateway), web.post("/feishu", bridge.from_feishu)])
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5, auto_decompress=False)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        host = settings.server.host
+        port = settings.server.port
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise Conflict(f"cannot listen on {host}:{port}: {error.strerror}; change `server.port`") from None
+        url_host = f"[{host}]" if ":" in host else host
+        bridge.url = f"http://{url_host}:{runner.addresses[0][1]}"
+        yield bridge
+
+
+class TrackedRequest(NamedTuple):
     id: str
     fingerprint: str
     text: str
@@ -65,7 +126,10 @@ class Tracked(NamedTuple):
 
 
 class Ledger:
-    """Each method commits before it returns."""
+    """What the bridge must remember across a restart: each request, its instance, and when to check it again.
+
+    Each method commits before it returns.
+    """
 
     def __init__(self, path: Path, clock: Clock) -> None:
         self._clock = clock
@@ -79,25 +143,25 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
-    def opened(self, request_id: str, fingerprint: str, text: str, expires_at: float) -> None:
+    def add(self, request_id: str, fingerprint: str, text: str, expires_at: float) -> None:
         self._db.execute(
             "INSERT OR IGNORE INTO requests (id, fingerprint, text, ends_at, due_at) VALUES (?, ?, ?, ?, ?)",
             (request_id, fingerprint, text, expires_at, self._clock()),
         )
 
-    def ended(self, request_id: str) -> None:
-        """Noted even for an unknown request, as events come in any order."""
+    def mark_ended(self, request_id: str) -> None:
+        """Record that a request has ended, even an unknown one, as events come in any order."""
         self._db.execute(
             "INSERT INTO requests (id, ends_at) VALUES (:id, :now)"
             " ON CONFLICT (id) DO UPDATE SET ends_at = :now, due_at = min(due_at, :now)",
             {"id": request_id, "now": self._clock()},
         )
 
-    def moved(self, instance: str) -> None:
+    def check_soon(self, instance: str) -> None:
         self._db.execute("UPDATE requests SET due_at = min(due_at, ?) WHERE instance = ?", (self._clock(), instance))
 
-    def take(self, again_in: float) -> Tracked | None:
-        """The next look is set now, so that news which comes during this one brings it forward again."""
+    def take_due(self, again_in: float) -> TrackedRequest | None:
+        """Take a request that is due. Its next check is set now, so that an event during this one brings it forward."""
         now = self._clock()
         row = self._db.execute(
             "SELECT id, fingerprint, text, ends_at, instance, failures FROM requests"
@@ -107,58 +171,66 @@ class Ledger:
         if row is None:
             return None
         self._db.execute("UPDATE requests SET due_at = ?, failures = 0 WHERE id = ?", (now + again_in, row[0]))
-        return Tracked(*row)
+        return TrackedRequest(*row)
 
-    def created(self, request_id: str, instance: str) -> None:
+    def set_instance(self, request_id: str, instance: str) -> None:
         self._db.execute("UPDATE requests SET instance = ? WHERE id = ?", (instance, request_id))
 
-    def failed(self, request: Tracked, again_in: float) -> None:
+    def retry_later(self, request: TrackedRequest, again_in: float) -> None:
         self._db.execute(
             "UPDATE requests SET due_at = min(due_at, ?), failures = ? WHERE id = ?",
             (self._clock() + again_in, request.failures + 1, request.id),
         )
 
-    def finished(self, request_id: str) -> None:
+    def finish(self, request_id: str) -> None:
         self._db.execute("UPDATE requests SET due_at = NULL, text = '' WHERE id = ?", (request_id,))
-        self._db.execute("DELETE FROM requests WHERE due_at IS NULL AND ends_at < ?", (self._clock() - _KEPT,))
+        self._db.execute("DELETE FROM requests WHERE due_at IS NULL AND ends_at < ?", (self._clock() - _KEEP_FOR,))
 
 
 class Follower:
+    """Checks each request that is due: creates or withdraws its instance, and sends the votes back."""
+
     def __init__(self, ledger: Ledger, feishu: FeishuClient, gateway: GatewayClient, widget: str, clock: Clock) -> None:
-        self._ledger, self._feishu, self._gateway, self._widget, self._clock = ledger, feishu, gateway, widget, clock
+        self._ledger = ledger
+        self._feishu = feishu
+        self._gateway = gateway
+        self._widget = widget
+        self._clock = clock
         self.wake = asyncio.Event()
 
     async def run(self) -> None:
         while True:
             self.wake.clear()
-            while request := self._ledger.take(_LOOK_EVERY):
-                await self._attend(request)
+            while request := self._ledger.take_due(_CHECK_EVERY):
+                await self._check(request)
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await self.wake.wait()
 
-    async def _attend(self, request: Tracked) -> None:
+    async def _check(self, request: TrackedRequest) -> None:
         try:
-            finished = await self._step(request)
+            finished = await self._synchronise(request)
         except Exception as error:  # noqa: BLE001 - logged and tried again; one request must not stop the rest
             finished = self._clock() > request.ends_at + _GIVE_UP_AFTER
             traceback = None if isinstance(error, Unavailable) else error
             _log.error("bridge.failed", request=request.id, problem=str(error), given_up=finished, exc_info=traceback)
-            self._ledger.failed(request, backoff(request.failures + 1))
+            self._ledger.retry_later(request, backoff(request.failures + 1))
         if finished:
-            self._ledger.finished(request.id)
+            self._ledger.finish(request.id)
 
-    async def _step(self, request: Tracked) -> bool:
-        """Whether nothing is left to do."""
+    async def _synchronise(self, request: TrackedRequest) -> bool:
+        """Bring the instance and the request into step. Returns whether nothing is left to do."""
         ended = self._clock() >= request.ends_at
         key = str(uuid.uuid5(uuid.NAMESPACE_URL, f"nodgate:{request.id}"))
-        code = request.instance or (None if ended else await self._feishu.create(key, request.text))
+        code = request.instance
+        if not code and not ended:
+            code = await self._feishu.create(key, request.text)
         instance = await self._feishu.read(code or key)
         if instance is None:
             if ended:
                 return True
             raise Unavailable("Feishu does not show the instance that it made")
-        self._ledger.created(request.id, instance.instance_code)
+        self._ledger.set_instance(request.id, instance.instance_code)
         if ended:
             if instance.status == "PENDING":
                 await self._feishu.withdraw(instance.instance_code)
@@ -167,53 +239,36 @@ class Follower:
             _log.warning("bridge.undecided", request=request.id, problem="its instance ended without a decision")
             return True
         if instance.status in ("APPROVED", "REJECTED"):
-            await self._carry(request, instance)
+            await self._send_votes(request, instance)
             return True
         return False
 
-    async def _carry(self, request: Tracked, instance: Instance) -> None:
+    async def _send_votes(self, request: TrackedRequest, instance: Instance) -> None:
         approved = instance.status == "APPROVED"
         if approved and instance.value_of(self._widget) != request.text:
             _log.error("bridge.undecided", request=request.id, problem="its text was changed in Feishu")
             return
-        for move in instance.deciders:
+        for decider in instance.deciders:
             answer = {
                 "fingerprint": request.fingerprint,
-                "actor": move.user_id,
+                "actor": decider.user_id,
                 "approved": approved,
                 "externalId": instance.instance_code,
             }
-            verdict = await self._gateway.send(request.id, answer | {"note": move.comment[:_LONGEST_NOTE]})
-            if verdict.get("reason") == "invalid-answer":  # a comment that the form refuses must not cost the vote
-                verdict = await self._gateway.send(request.id, answer)
-            if verdict.get("status", "pending") != "pending" or verdict.get("reason") == "closed":
+            result = await self._gateway.send(request.id, answer | {"note": decider.comment[:_LONGEST_NOTE]})
+            if result.get("reason") == "invalid-answer":  # a comment that the form refuses must not cost the vote
+                result = await self._gateway.send(request.id, answer)
+            if result.get("status", "pending") != "pending" or result.get("reason") == "closed":
                 return
-            if "status" not in verdict:
-                _log.warning("bridge.refused", request=request.id, actor=move.user_id, problem=verdict.get("message"))
+            if "status" not in result:
+                _log.warning("bridge.refused", request=request.id, actor=decider.user_id, problem=result.get("message"))
         _log.warning("bridge.undecided", request=request.id, problem="Feishu's votes did not meet the policy")
-
-
-class ServerSettings(Setting):
-    host: Host = "127.0.0.1"
-    port: int = Field(default=8090, ge=0, le=65535)
-
-
-class Settings(Setting):
-    server: ServerSettings = ServerSettings()
-    state: Path = Path("feishu-bridge.db")
-    gateway: GatewaySettings
-    feishu: FeishuSettings
-
-    def redact(self, line: str) -> str:
-        gateway, feishu = self.gateway, self.feishu
-        ours = (gateway.secret, *gateway.events_secret)
-        for secret in (*ours, feishu.app_secret, feishu.encrypt_key, feishu.verification_token):
-            line = line.replace(secret.get_secret_value(), MASK)
-        return line
 
 
 @dataclass
 class Bridge:
+    """The routes that take the gateway's events and Feishu's callbacks."""
+
     settings: Settings
     ledger: Ledger
     follower: Follower
@@ -222,11 +277,11 @@ class Bridge:
     url: str = ""
 
     async def from_gateway(self, request: web.Request) -> web.Response:
-        event = self._verified(await request.read(), dict(request.headers))
+        event = self._verify_event(await request.read(), dict(request.headers))
         if event is None:
             return web.Response(status=401, text="not signed with `gateway.events_secret` in the last five minutes")
         if event["type"].startswith("request."):
-            self._note(event["type"], event["data"])
+            self._record_event(event["type"], event["data"])
             self.follower.wake.set()
         return web.Response(status=204)
 
@@ -237,57 +292,26 @@ class Bridge:
         if message.get("type") == "url_verification":
             return web.json_response({"challenge": message.get("challenge")})
         # Its status is not believed: the instance is read again, so a replayed event changes nothing.
-        if isinstance(code := message.get("event", {}).get("instance_code"), str):
-            self.ledger.moved(code)
+        code = message.get("event", {}).get("instance_code")
+        if isinstance(code, str):
+            self.ledger.check_soon(code)
             self.follower.wake.set()
         return web.json_response({})
 
-    def _verified(self, body: bytes, headers: dict[str, str]) -> Any:
+    def _verify_event(self, body: bytes, headers: dict[str, str]) -> Any:
         for secret in self.settings.gateway.events_secret:
             with suppress(WebhookVerificationError, ValueError):
                 return Webhook(secret.get_secret_value()).verify(body, headers)
         return None
 
-    def _note(self, kind: str, request: dict[str, Any]) -> None:
+    def _record_event(self, kind: str, request: dict[str, Any]) -> None:
         if request["status"] != "pending":
-            self.ledger.ended(request["requestId"])
+            self.ledger.mark_ended(request["requestId"])
         elif kind == "request.opened" and self.settings.gateway.system in request["systems"]:
             text = gateway.request_text(request)
-            if problem := gateway.reason_not_to_show(request, text):
+            problem = gateway.reason_not_to_show(request, text)
+            if problem:
                 _log.warning("bridge.not_shown", request=request["requestId"], problem=problem)
             else:
                 expires_at = datetime.fromisoformat(request["expiresAt"]).timestamp()
-                self.ledger.opened(request["requestId"], request["fingerprint"], text, expires_at)
-
-
-@asynccontextmanager
-async def run_bridge(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Bridge]:
-    async with AsyncExitStack() as stack:
-        session = await stack.enter_async_context(new_session())
-        ledger = Ledger(settings.state, clock)
-        stack.callback(ledger.close)
-        feishu = FeishuClient(settings.feishu, session, clock)
-        await feishu.subscribe()
-        follower = Follower(
-            ledger, feishu, GatewayClient(settings.gateway, session, clock), settings.feishu.widget, clock
-        )
-        bridge = Bridge(settings, ledger, follower, asyncio.create_task(follower.run()))
-        stack.push_async_callback(asyncio.wait, [bridge.following])
-        stack.callback(bridge.following.cancel)
-        app = web.Application(client_max_size=_MAX_BODY_BYTES)
-        app.add_routes([web.post("/nodgate", bridge.from_gateway), web.post("/feishu", bridge.from_feishu)])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5, auto_decompress=False)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        host, port = settings.server.host, settings.server.port
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise Conflict(f"cannot listen on {host}:{port}: {error.strerror}; change `server.port`") from None
-        bridge.url = f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
-        yield bridge
-
-
-def load_settings(path: Path) -> Settings:
-    settings = read_document(path).parse(Settings)
-    return settings.model_copy(update={"state": path.resolve().parent / settings.state})
+                self.ledger.add(request["requestId"], request["fingerprint"], text, expires_at)

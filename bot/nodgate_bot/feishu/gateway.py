@@ -30,7 +30,9 @@ class GatewaySettings(Setting):
 
 class GatewayClient:
     def __init__(self, settings: GatewaySettings, session: aiohttp.ClientSession, clock: Clock) -> None:
-        self._settings, self._session, self._clock = settings, session, clock
+        self._settings = settings
+        self._session = session
+        self._clock = clock
         keys = {settings.system: settings.secret.get_secret_value().encode()}
         self._signer = HTTPMessageSigner(
             signature_algorithm=algorithms.HMAC_SHA256,
@@ -38,7 +40,7 @@ class GatewayClient:
         )
 
     async def send(self, request_id: str, answer: dict[str, Any]) -> dict[str, Any]:
-        """The gateway's verdict. Raises Unavailable if another try could get a different one."""
+        """Send a signed answer, and return the gateway's reply. Raises Unavailable if it is worth trying again."""
         url = f"{str(URL(self._settings.url)).rstrip('/')}/api/requests/{quote(request_id, safe='')}/answer"
         body = dump_json(answer).encode()
         message = SimpleNamespace(method="POST", url=url, headers={"Content-Type": "application/json"})
@@ -51,19 +53,20 @@ class GatewayClient:
         )
         try:
             async with self._session.post(url, data=body, headers=message.headers, allow_redirects=False) as reply:
-                verdict: dict[str, Any] = await reply.json()
+                result: dict[str, Any] = await reply.json()
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise Unavailable(f"the gateway gave no usable answer ({type(error).__name__})") from None
         if reply.status not in (200, 400, 403, 409):
-            raise Unavailable(f"the gateway answered {reply.status}: {verdict.get('message')}")
-        return verdict
+            raise Unavailable(f"the gateway answered {reply.status}: {result.get('message')}")
+        return result
 
 
 def request_text(request: dict[str, Any]) -> str:
+    """The text of the Feishu instance for a `request.opened` event."""
     parts = {
         "请求 Request": f"{request['title']}\n{request['message']}".strip(),
-        "批准后执行 If approved": "\n\n".join(map(_action, request["actions"])) or "无 Nothing is sent",
-        "拒绝后执行 If rejected": "\n\n".join(map(_action, request["onDecline"])),
+        "批准后执行 If approved": "\n\n".join(map(_action_text, request["actions"])) or "无 Nothing is sent",
+        "拒绝后执行 If rejected": "\n\n".join(map(_action_text, request["onDecline"])),
         "来源 From": f"{request['workflow']} · {request['requester']}\n{request['url']}",
         "截止 Expires": request["expiresAt"],
     }
@@ -74,7 +77,7 @@ def request_text(request: dict[str, Any]) -> str:
 
 
 def reason_not_to_show(request: dict[str, Any], text: str) -> str | None:
-    """Why nobody could rightly decide this in Feishu."""
+    """Why nobody could rightly decide this request in Feishu, or None if they can."""
     if len(text) > MOST_CHARACTERS:
         return f"it is over {MOST_CHARACTERS:,} characters, and is never shown in part"
     fields = request["form"].get("properties", {})
@@ -84,7 +87,7 @@ def reason_not_to_show(request: dict[str, Any], text: str) -> str | None:
     return None
 
 
-def _action(action: dict[str, Any]) -> str:
+def _action_text(action: dict[str, Any]) -> str:
     lines = [
         action["summary"],
         f"{action['method']} {action['where']}",
