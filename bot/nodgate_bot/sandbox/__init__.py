@@ -1,4 +1,4 @@
-"""Strict Slack and WeCom simulators on loopback sockets.
+"""Strict simulators of Slack, WeCom, Feishu and a shop on loopback sockets, and the demo that plays on them.
 
-They judge the gateway, so they share no code with it.
+The simulators judge the gateway, so they share no code with it.
 """

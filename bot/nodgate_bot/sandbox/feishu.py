@@ -14,23 +14,22 @@ from yarl import URL
 
 from nodgate_bot.sandbox.server import Answer, Json, Platform, Reply, Server, json_object
 
-__all__ = ["FeishuSimulator"]
-
 _TOKEN_LIFE = 7200
-_EVENT_DEADLINE, _CHALLENGE_DEADLINE = 3.0, 1.0
+_EVENT_DEADLINE = 3.0
+_CHALLENGE_DEADLINE = 1.0
 
-INVALID, NO_DEFINITION, NO_INSTANCE, NO_USER, SUBSCRIBED, UUID_TAKEN = (
-    1390001,
-    1390002,
-    1390003,
-    1390004,
-    1390007,
-    60012,
-)
+INVALID = 1390001
+NO_DEFINITION = 1390002
+NO_INSTANCE = 1390003
+NO_USER = 1390004
+SUBSCRIBED = 1390007
+UUID_TAKEN = 60012
 
 
 @dataclass
 class Instance:
+    """One approval in Feishu."""
+
     code: str
     uuid: str
     submitter: str
@@ -41,6 +40,8 @@ class Instance:
 
 
 class FeishuSimulator(Server):
+    """The API on a socket, and what people can do in Feishu."""
+
     app_id = "cli_simulated0001"
     app_secret = "simulated-feishu-app-secret"  # noqa: S105
     encrypt_key = "simulated-feishu-encrypt-key"
@@ -59,7 +60,7 @@ class FeishuSimulator(Server):
     async def verify_url(self) -> bool:
         """What Feishu does when an admin saves the address. It is encrypted, and not signed."""
         challenge = self.new_id("challenge")
-        body = self._sealed({"type": "url_verification", "challenge": challenge, "token": self.verification_token})
+        body = self._encrypt({"type": "url_verification", "challenge": challenge, "token": self.verification_token})
         reply = await self._call_app("POST", URL(self.event_url), _CHALLENGE_DEADLINE, body, {})
         return reply.ok and reply.json == {"challenge": challenge}
 
@@ -87,8 +88,9 @@ class FeishuSimulator(Server):
             "uuid": instance.uuid,
         }
         envelope = {"type": "event_callback", "uuid": self.new_id("event"), "token": self.verification_token}
-        body = self._sealed(envelope | {"ts": str(self.now()), "event": event})
-        timestamp, nonce = str(int(self.now())), self.new_id("")
+        body = self._encrypt(envelope | {"ts": str(self.now()), "event": event})
+        timestamp = str(int(self.now()))
+        nonce = self.new_id("")
         return body, {
             "Content-Type": "application/json",
             "X-Lark-Request-Timestamp": timestamp,
@@ -96,15 +98,17 @@ class FeishuSimulator(Server):
             "X-Lark-Signature": hashlib.sha256(f"{timestamp}{nonce}{self.encrypt_key}".encode() + body).hexdigest(),
         }
 
-    def _sealed(self, message: Json) -> bytes:
-        plain, iv = json.dumps(message).encode(), os.urandom(16)
+    def _encrypt(self, message: Json) -> bytes:
+        plain = json.dumps(message).encode()
+        iv = os.urandom(16)
         short = 16 - len(plain) % 16
         cipher = Cipher(algorithms.AES(hashlib.sha256(self.encrypt_key.encode()).digest()), modes.CBC(iv)).encryptor()
         sealed = iv + cipher.update(plain + bytes([short]) * short) + cipher.finalize()
         return json.dumps({"encrypt": b64encode(sealed).decode()}).encode()
 
     def _routes(self) -> list[web.RouteDef]:
-        base, approvals = "/open-apis/approval/v4", self.approvals
+        base = "/open-apis/approval/v4"
+        approvals = self.approvals
         return [
             web.post("/open-apis/auth/v3/tenant_access_token/internal", self._handler("token", self._grant)),
             web.post(f"{base}/approvals/{{approval_code}}/subscribe", self._handler("subscribe", approvals.subscribe)),
@@ -144,14 +148,8 @@ class FeishuSimulator(Server):
         return handle
 
 
-class Refused(Exception):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
 class Approvals:
-    """The definition has one paragraph widget, whose custom id is `action`."""
+    """Feishu's rules for instances. The definition has one paragraph widget, whose custom id is `action`."""
 
     code = "7A1B0C2D-0000-4000-8000-00000000F00D"
 
@@ -172,7 +170,8 @@ class Approvals:
         self._require_definition(arguments)
         if arguments.get("user_id") not in self.users:
             raise Refused(NO_USER, "user not found")
-        text, uuid = _text_in(arguments.get("form")), arguments.get("uuid", self._platform.new_id("uuid"))
+        text = _text_in(arguments.get("form"))
+        uuid = arguments.get("uuid", self._platform.new_id("uuid"))
         if not (isinstance(uuid, str) and 1 <= len(uuid) <= 64):
             raise Refused(INVALID, "uuid is invalid")
         if any(each.uuid.lower() == uuid.lower() for each in self.instances):
@@ -218,6 +217,12 @@ class Approvals:
     def _require_definition(self, arguments: Json) -> None:
         if arguments.get("approval_code") != self.code:
             raise Refused(NO_DEFINITION, "approval code not found")
+
+
+class Refused(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def _text_in(form: object) -> str:

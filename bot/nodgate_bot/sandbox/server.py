@@ -21,6 +21,8 @@ MAX_BODY_BYTES = 64 * 2**20
 Json = dict[str, Any]
 
 FaultKind = Literal["error", "http", "lose-reply", "drop", "hold"]
+"""The platform's own error code; an HTTP status; a reply lost after the call took effect; a call lost before it did;
+or a reply held back until it is released."""
 
 
 class Platform:
@@ -77,7 +79,85 @@ class Reply:
         return json_object(self.body) or {}
 
 
+@dataclass
+class Fault:
+    """A failure that a test has scheduled for one API method."""
+
+    kind: FaultKind
+    times: int | None
+    code: str | int | None
+    status: int
+    retry_after: int | None
+    applied: bool
+    hits: int = 0
+    _reached: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
+    _released: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
+
+    async def reached(self, timeout: float = 10) -> None:
+        """Wait until a request has met this fault."""
+        await asyncio.wait_for(self._reached.wait(), timeout)
+
+    def release(self) -> None:
+        self._released.set()
+
+    async def hold(self) -> None:
+        await self._released.wait()
+
+    def hit(self) -> None:
+        self.hits += 1
+        self._reached.set()
+
+
+class Faults:
+    """A simulator's scheduled faults, by method."""
+
+    def __init__(self) -> None:
+        self._by_method: dict[str, list[Fault]] = {}
+
+    def add(
+        self,
+        method: str,
+        kind: FaultKind,
+        times: int | None = 1,
+        *,
+        code: str | int | None = None,
+        status: int = 500,
+        retry_after: int | None = None,
+        applied: bool | None = None,
+    ) -> Fault:
+        """Spoil the next `times` calls (None: until `clear`), after the method's earlier faults.
+
+        `applied` says whether the call takes effect before the fault strikes. It defaults to true for
+        "lose-reply" and "hold". An unapplied hold goes ahead on release, unless its caller has left.
+        """
+        if kind not in get_args(FaultKind):
+            raise ValueError(f"Unknown fault {kind!r}; choose from {get_args(FaultKind)}")
+        if kind == "error" and code is None:
+            raise ValueError('An "error" fault needs a code')
+        if applied is None:
+            applied = kind in ("lose-reply", "hold")
+        fault = Fault(kind, times, code, status, retry_after, applied)
+        self._by_method.setdefault(method, []).append(fault)
+        return fault
+
+    def clear(self) -> None:
+        """Forget every fault and let held requests go."""
+        for faults in self._by_method.values():
+            for fault in faults:
+                fault.release()
+        self._by_method.clear()
+
+    def take(self, method: str) -> Fault | None:
+        for fault in self._by_method.get(method, ()):
+            if fault.times is None or fault.hits < fault.times:
+                fault.hit()
+                return fault
+        return None
+
+
 class Server(Platform, ABC):
+    """A simulator on a loopback port. It records each call of the app, and can call the app back."""
+
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:
         super().__init__(now, rate_limits)
         self.calls: list[Call] = []
@@ -123,6 +203,7 @@ class Server(Platform, ABC):
         return [call for call in self.calls if call.method == method]
 
     def _changed(self) -> None:
+        """Wake whoever waits in `until`."""
         self._change.set()
         self._change = asyncio.Event()
 
@@ -159,12 +240,14 @@ class Server(Platform, ABC):
 
     def _record(self, call: Call, answer: Answer | None) -> None:
         if answer:
-            call.result, call.status = answer.body, answer.status
+            call.result = answer.body
+            call.status = answer.status
         self._changed()
 
     async def _call_app(
         self, verb: str, url: URL, deadline: float, body: bytes | None, headers: dict[str, str]
     ) -> Reply:
+        """Send the app a callback, and note whether it answered within `deadline` seconds."""
         started = self.now()
         try:
             async with (
@@ -181,98 +264,16 @@ class Server(Platform, ABC):
         return Reply(response.status, text, in_time=not late, headers=received, timed_out=late)
 
 
-@dataclass
-class Fault:
-    kind: FaultKind
-    times: int | None
-    code: str | int | None
-    status: int
-    retry_after: int | None
-    applied: bool
-    hits: int = 0
-    _reached: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
-    _released: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
-
-    async def reached(self, timeout: float = 10) -> None:
-        """Wait until a request has met this fault."""
-        await asyncio.wait_for(self._reached.wait(), timeout)
-
-    def release(self) -> None:
-        self._released.set()
-
-    async def hold(self) -> None:
-        await self._released.wait()
-
-    def hit(self) -> None:
-        self.hits += 1
-        self._reached.set()
-
-
-def _http_failure(fault: Fault) -> Answer:
-    headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
-    return Answer(f"<html><body>{fault.status}</body></html>", fault.status, headers)
-
-
-def json_object(raw: str | bytes) -> Json | None:
-    try:
-        value = json.loads(raw)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
-
-
-class Faults:
-    def __init__(self) -> None:
-        self._by_method: dict[str, list[Fault]] = {}
-
-    def add(
-        self,
-        method: str,
-        kind: FaultKind,
-        times: int | None = 1,
-        *,
-        code: str | int | None = None,
-        status: int = 500,
-        retry_after: int | None = None,
-        applied: bool | None = None,
-    ) -> Fault:
-        """Spoil the next `times` calls (None: until `clear`), after the method's earlier faults.
-
-        `applied` says whether the call takes effect before the fault strikes. It defaults to true for
-        "lose-reply" and "hold". An unapplied hold goes ahead on release, unless its caller has left.
-        """
-        if kind not in get_args(FaultKind):
-            raise ValueError(f"Unknown fault {kind!r}; choose from {get_args(FaultKind)}")
-        if kind == "error" and code is None:
-            raise ValueError('An "error" fault needs a code')
-        if applied is None:
-            applied = kind in ("lose-reply", "hold")
-        fault = Fault(kind, times, code, status, retry_after, applied)
-        self._by_method.setdefault(method, []).append(fault)
-        return fault
-
-    def clear(self) -> None:
-        """Forget every fault and let held requests go."""
-        for faults in self._by_method.values():
-            for fault in faults:
-                fault.release()
-        self._by_method.clear()
-
-    def take(self, method: str) -> Fault | None:
-        for fault in self._by_method.get(method, ()):
-            if fault.times is None or fault.hits < fault.times:
-                fault.hit()
-                return fault
-        return None
-
-
 class SlidingWindow:
+    """A rate limit of so many calls in any so many seconds."""
+
     def __init__(self, limit: int, seconds: float) -> None:
         self.limit = limit
         self.seconds = seconds
         self._admitted: defaultdict[str, deque[float]] = defaultdict(deque)
 
     def wait(self, key: str, now: float) -> float:
+        """Admit one call and return 0, or return the seconds until there is room."""
         admitted = self._admitted[key]
         while admitted and admitted[0] + self.seconds <= now:
             admitted.popleft()
@@ -283,6 +284,8 @@ class SlidingWindow:
 
 
 class OnePerSecond:
+    """A rate limit of one call a second, with room for a burst. `wait` is as in SlidingWindow."""
+
     def __init__(self, burst: int) -> None:
         self.burst = burst
         self._drained_at: dict[str, float] = {}
@@ -293,3 +296,16 @@ class OnePerSecond:
             return backlog - self.burst
         self._drained_at[key] = now + backlog
         return 0
+
+
+def json_object(raw: str | bytes) -> Json | None:
+    try:
+        value = json.loads(raw)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _http_failure(fault: Fault) -> Answer:
+    headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
+    return Answer(f"<html><body>{fault.status}</body></html>", fault.status, headers)

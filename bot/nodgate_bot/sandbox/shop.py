@@ -61,7 +61,7 @@ class Shop(Server):
             ("lookup", "GET", "/charges/by-key/{id}", partial(self._look_up, "charge")),
             ("refund", "POST", "/refunds", self._refund),
             ("lookup", "GET", "/refunds/by-key/{id}", partial(self._look_up, "refund")),
-            ("ship", "POST", "/shipments", partial(self._enter, "ship")),
+            ("ship", "POST", "/shipments", partial(self._add_entry, "ship")),
             ("cancel-shipment", "POST", "/shipments/{id}/cancel", self._cancel_shipment),
         ]
         return [self._route(*rule) for rule in rules]
@@ -69,55 +69,59 @@ class Shop(Server):
     def _route(self, name: str, verb: str, path: str, rule: _Rule) -> web.RouteDef:
         async def handle(request: web.Request) -> web.Response:
             body = json_object(await request.read()) or {}
-            asked = body | dict(request.match_info) | {"key": request.headers.get("Idempotency-Key")}
-            return await self._serve(request, name, asked, partial(rule, asked), _refusal)
+            arguments = body | dict(request.match_info) | {"key": request.headers.get("Idempotency-Key")}
+            return await self._serve(request, name, arguments, partial(rule, arguments), _refusal)
 
         return web.route(verb, path, handle)
 
-    def _order(self, asked: Json) -> Answer:
-        order = self.orders.get(asked["id"])
+    def _order(self, arguments: Json) -> Answer:
+        order = self.orders.get(arguments["id"])
         return Answer(dict(order)) if order else _MISSING
 
-    def _reserve(self, asked: Json) -> Answer:
-        earlier = self._by_key("reserve", asked["key"])
-        return _receipt(earlier) if earlier else self._enter("reserve", asked)
+    def _reserve(self, arguments: Json) -> Answer:
+        earlier = self._by_key("reserve", arguments["key"])
+        return _receipt(earlier) if earlier else self._add_entry("reserve", arguments)
 
-    def _release(self, asked: Json) -> Answer:
-        earlier = self._by_key("release", asked["key"])
-        return _receipt(earlier) if earlier else self._undo("reserve", asked["id"], "release", asked)
+    def _release(self, arguments: Json) -> Answer:
+        earlier = self._by_key("release", arguments["key"])
+        return _receipt(earlier) if earlier else self._undo("reserve", arguments["id"], "release", arguments)
 
-    def _charge(self, asked: Json) -> Answer:
-        cents = asked.get("cents")
-        return self._enter("charge", asked, cents) if type(cents) is int and cents > 0 else _refusal("invalid_cents")
+    def _charge(self, arguments: Json) -> Answer:
+        cents = arguments.get("cents")
+        return (
+            self._add_entry("charge", arguments, cents)
+            if type(cents) is int and cents > 0
+            else _refusal("invalid_cents")
+        )
 
-    def _refund(self, asked: Json) -> Answer:
-        return self._undo("charge", asked.get("charge"), "refund", asked)
+    def _refund(self, arguments: Json) -> Answer:
+        return self._undo("charge", arguments.get("charge"), "refund", arguments)
 
-    def _cancel_shipment(self, asked: Json) -> Answer:
-        return self._undo("ship", asked["id"], "cancel-shipment", asked)
+    def _cancel_shipment(self, arguments: Json) -> Answer:
+        return self._undo("ship", arguments["id"], "cancel-shipment", arguments)
 
-    def _look_up(self, action: str, asked: Json) -> Answer:
-        entry = self._by_key(action, asked["id"])
+    def _look_up(self, action: str, arguments: Json) -> Answer:
+        entry = self._by_key(action, arguments["id"])
         return _receipt(entry, status=200) if entry else _MISSING
 
     def _by_key(self, action: str, key: str | None) -> Entry | None:
         return self._first_with_key.get((action, key)) if key else None
 
-    def _enter(self, action: str, asked: Json, cents: int = 0, undoes: str | None = None) -> Answer:
-        order = asked.get("order")
+    def _add_entry(self, action: str, arguments: Json, cents: int = 0, undoes: str | None = None) -> Answer:
+        order = arguments.get("order")
         if not isinstance(order, str) or order not in self.orders:
             return _refusal("unknown_order")
-        entry = Entry(self.new_id(f"{action}-"), action, order, asked["key"], cents, undoes)
+        entry = Entry(self.new_id(f"{action}-"), action, order, arguments["key"], cents, undoes)
         self.ledger.append(entry)
         self._with_id[entry.id] = entry
         self._first_with_key.setdefault((action, entry.key), entry)
         return _receipt(entry)
 
-    def _undo(self, done: str, entry_id: object, action: str, asked: Json) -> Answer:
+    def _undo(self, done: str, entry_id: object, action: str, arguments: Json) -> Answer:
         original = self._with_id.get(str(entry_id))
         if original is None or original.action != done:
             return _MISSING
-        return self._enter(action, asked | {"order": original.order}, original.cents, original.id)
+        return self._add_entry(action, arguments | {"order": original.order}, original.cents, original.id)
 
 
 def _receipt(entry: Entry, status: int = 201) -> Answer:

@@ -1,8 +1,5 @@
-from functools import partial
-
 import pytest
 
-from nodgate_bot.app import serving
 from nodgate_bot.sandbox.demo.site import published
 from nodgate_bot.sandbox.demo.stage import staged
 from tests.support.rig import Clock
@@ -14,9 +11,8 @@ def clock():
 
 
 @pytest.fixture
-async def stage(monkeypatch, clock):
-    monkeypatch.setattr("nodgate_bot.app.serving", partial(serving, clock=clock))
-    async with staged() as stage:
+async def stage(clock):
+    async with staged(clock) as stage:
         yield stage
 
 

@@ -48,11 +48,10 @@ async def test_bad_moves_are_refused(url):
         assert await status_of("POST", f"{url}moves/{move}", json=body, headers={"Origin": url.rstrip("/")}) == status
 
 
-async def test_a_taken_port_is_replaced_only_if_it_was_the_default(stage, url, monkeypatch):
+async def test_a_taken_port_is_replaced_only_if_it_was_the_default(stage, url):
     taken = URL(url).port
-    monkeypatch.setattr(site, "DEFAULT_PORT", taken)
 
-    async with site.published(stage, None) as other:
+    async with site.published(stage, None, default_port=taken) as other:
         assert other != url
         assert await status_of("GET", other) == 200
     with pytest.raises(Conflict, match="--port"):

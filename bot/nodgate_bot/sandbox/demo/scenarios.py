@@ -1,4 +1,7 @@
-"""What a visitor can try. To add a scenario, put its workflow in `examples/workflows/` and list it in SCENARIOS."""
+"""The made-up company, and the scenarios that a visitor can try in it.
+
+To add a scenario, put its workflow in `examples/workflows/` and list it in SCENARIOS.
+"""
 
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -15,13 +18,44 @@ from nodgate_bot.sandbox.wecom import WeComSimulator
 
 CHANNEL_ID = "C0APPROVALS"
 CHANNEL_NAME = "approvals"
-LAPTOP, SERVER, ORDER = "laptop-042", "checkout-3", "A-1042"
+LAPTOP = "laptop-042"
+SERVER = "checkout-3"
+ORDER = "A-1042"
 
 _MISSING = Answer({"error": "not_found"}, 404)
 
 
+@dataclass(frozen=True)
+class Person:
+    name: str
+    slack: str
+    wecom: str
+    duty: Literal["Approver", "On call", "Not an approver"]
+    roles: tuple[str, ...] = ()
+
+
+MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "Approver", ("admin",))
+LINA = Person("Li Na", "U0LINA", "LiNa", "Approver")
+SAM = Person("Sam Rivera", "U0SAM", "Sam", "Not an approver")
+NOOR = Person("Noor Haddad", "U0NOOR", "Noor", "On call", ("operator",))
+PEOPLE = {person.name: person for person in (MAYA, LINA, NOOR, SAM)}
+
+
+@dataclass(frozen=True)
+class Action:
+    """One thing that the fleet did to a host."""
+
+    id: str
+    name: str
+    host: str
+    key: str | None
+
+
 class Fleet(Server):
-    """Faults go by the names host, lookup, isolate, restart and roll-back."""
+    """A made-up system that manages hosts. It carries out every request that it gets, repeats included.
+
+    Faults go by the names host, lookup, isolate, restart and roll-back.
+    """
 
     def __init__(self) -> None:
         super().__init__(time.time, rate_limits=False)
@@ -37,26 +71,36 @@ class Fleet(Server):
 
     def _route(self, verb: str, path: str, rule: Callable[[Json], Answer], name: str = "") -> web.RouteDef:
         async def handle(request: web.Request) -> web.Response:
-            asked: Json = {**request.match_info, "key": request.headers.get("Idempotency-Key")}
-            return await self._serve(request, name or asked["action"], asked, lambda: rule(asked), _refusal)
+            arguments: Json = {**request.match_info, "key": request.headers.get("Idempotency-Key")}
+            return await self._serve(request, name or arguments["action"], arguments, lambda: rule(arguments), _refusal)
 
         return web.route(verb, path, handle)
 
-    def _host(self, asked: Json) -> Answer:
-        return Answer({"role": self.roles[asked["host"]]}) if asked["host"] in self.roles else _MISSING
+    def _host(self, arguments: Json) -> Answer:
+        return Answer({"role": self.roles[arguments["host"]]}) if arguments["host"] in self.roles else _MISSING
 
-    def _look_up(self, asked: Json) -> Answer:
-        return next((_receipt(action) for action in self.ledger if action.key == asked["sought"]), _MISSING)
+    def _look_up(self, arguments: Json) -> Answer:
+        return next((_receipt(action) for action in self.ledger if action.key == arguments["sought"]), _MISSING)
 
-    def _act(self, asked: Json) -> Answer:
-        if asked["host"] not in self.roles:
+    def _act(self, arguments: Json) -> Answer:
+        if arguments["host"] not in self.roles:
             return _MISSING
-        self.ledger.append(Action(self.new_id("action-"), asked["action"], asked["host"], asked["key"]))
+        self.ledger.append(Action(self.new_id("action-"), arguments["action"], arguments["host"], arguments["key"]))
         return _receipt(self.ledger[-1])
+
+
+def _receipt(action: Action) -> Answer:
+    return Answer({"id": action.id, "state": "done"})
+
+
+def _refusal(code: str) -> Answer:
+    return Answer({"error": code}, 422)
 
 
 @dataclass(frozen=True)
 class Platforms:
+    """The company's two chat platforms and the systems that it runs."""
+
     slack: SlackSimulator
     wecom: WeComSimulator
     shop: Shop
@@ -67,12 +111,16 @@ class Platforms:
             server.faults.clear()
 
 
-@dataclass(frozen=True)
-class Switch:
-    """A fault that a visitor can ask for when starting a run."""
-
-    label: str
-    arm: Callable[[Platforms], object]
+@asynccontextmanager
+async def start_platforms() -> AsyncIterator[Platforms]:
+    async with SlackSimulator() as slack, WeComSimulator() as wecom, Shop() as shop, Fleet() as fleet:
+        slack.add_channel(CHANNEL_ID, CHANNEL_NAME)
+        for person in PEOPLE.values():
+            slack.add_user(person.slack, person.name)
+            wecom.add_user(person.wecom, person.name)
+        shop.add_order(ORDER, 129_900)
+        fleet.roles |= {LAPTOP: "payroll", SERVER: "checkout"}
+        yield Platforms(slack, wecom, shop, fleet)
 
 
 @dataclass(frozen=True)
@@ -84,8 +132,35 @@ class Line:
 
 @dataclass(frozen=True)
 class Ledger:
+    """What another system says really happened, to set beside the gateway's own account."""
+
     title: str
     read: Callable[[Platforms], list[Line]]
+
+
+def _shop_lines(platforms: Platforms) -> list[Line]:
+    return [
+        Line(entry.action, f"{entry.cents} cents" if entry.cents else entry.order, bool(entry.undoes))
+        for entry in platforms.shop.ledger
+    ]
+
+
+def _fleet_lines(platforms: Platforms) -> list[Line]:
+    return [Line(action.name, action.host) for action in platforms.fleet.ledger]
+
+
+SHOP = Ledger("The shop's ledger", _shop_lines)
+
+
+FLEET = Ledger("The fleet's ledger", _fleet_lines)
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A fault that a visitor can ask for when starting a run."""
+
+    label: str
+    arm: Callable[[Platforms], object]
 
 
 @dataclass(frozen=True)
@@ -106,13 +181,6 @@ REPORT = Scenario(
         )
     },
 )
-
-
-def _fleet(platforms: Platforms) -> list[Line]:
-    return [Line(action.name, action.host) for action in platforms.fleet.ledger]
-
-
-FLEET = Ledger("The fleet's ledger", _fleet)
 
 ISOLATION = Scenario(
     workflow="isolate-host",
@@ -149,16 +217,6 @@ ESCALATION = Scenario(
     ledger=FLEET,
 )
 
-
-def _shop(platforms: Platforms) -> list[Line]:
-    return [
-        Line(entry.action, f"{entry.cents} cents" if entry.cents else entry.order, bool(entry.undoes))
-        for entry in platforms.shop.ledger
-    ]
-
-
-SHOP = Ledger("The shop's ledger", _shop)
-
 SAGA = Scenario(
     workflow="order-fulfilment",
     sample={"order": ORDER},
@@ -174,47 +232,3 @@ SAGA = Scenario(
 )
 
 SCENARIOS = {scenario.workflow: scenario for scenario in (REPORT, ISOLATION, CLASSIFICATION, ESCALATION, SAGA)}
-
-
-@dataclass(frozen=True)
-class Person:
-    name: str
-    slack: str
-    wecom: str
-    duty: Literal["Approver", "On call", "Not an approver"]
-    roles: tuple[str, ...] = ()
-
-
-MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "Approver", ("admin",))
-LINA = Person("Li Na", "U0LINA", "LiNa", "Approver")
-SAM = Person("Sam Rivera", "U0SAM", "Sam", "Not an approver")
-NOOR = Person("Noor Haddad", "U0NOOR", "Noor", "On call", ("operator",))
-PEOPLE = {person.name: person for person in (MAYA, LINA, NOOR, SAM)}
-
-
-@asynccontextmanager
-async def start_platforms() -> AsyncIterator[Platforms]:
-    async with SlackSimulator() as slack, WeComSimulator() as wecom, Shop() as shop, Fleet() as fleet:
-        slack.add_channel(CHANNEL_ID, CHANNEL_NAME)
-        for person in PEOPLE.values():
-            slack.add_user(person.slack, person.name)
-            wecom.add_user(person.wecom, person.name)
-        shop.add_order(ORDER, 129_900)
-        fleet.roles |= {LAPTOP: "payroll", SERVER: "checkout"}
-        yield Platforms(slack, wecom, shop, fleet)
-
-
-@dataclass(frozen=True)
-class Action:
-    id: str
-    name: str
-    host: str
-    key: str | None
-
-
-def _receipt(action: Action) -> Answer:
-    return Answer({"id": action.id, "state": "done"})
-
-
-def _refusal(code: str) -> Answer:
-    return Answer({"error": code}, 422)

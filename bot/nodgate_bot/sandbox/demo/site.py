@@ -35,39 +35,17 @@ T = TypeVar("T")
 
 
 @asynccontextmanager
-async def published(stage: Stage, port: int | None) -> AsyncIterator[str]:
-    """Yields the page's address. With no port given, the default one or else any that is free."""
+async def published(stage: Stage, port: int | None, default_port: int = DEFAULT_PORT) -> AsyncIterator[str]:
+    """Serve the page and yield its address. With no port given, take the default one or else any that is free."""
     app = web.Application(middlewares=[as_problems, _own_page_only])
     app.add_routes(_Site(stage).routes())
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        await _listen(runner, port)
+        await _listen(runner, port, default_port)
         yield f"http://{_HOST}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, port: int | None) -> None:
-    try:
-        await web.TCPSite(runner, _HOST, DEFAULT_PORT if port is None else port).start()
-    except OSError as error:
-        if port is not None:
-            raise Conflict(f"cannot listen on port {port}: {error.strerror}; change `--port` or leave it out") from None
-        await _listen(runner, 0)
-
-
-@web.middleware
-async def _own_page_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """There is no sign-in, so other sites are kept out, even one whose name resolves to loopback."""
-    host = request.headers.get("Host", "")
-    if host.partition(":")[0] not in (_HOST, "localhost"):
-        raise Forbidden(f"open the demo at {_HOST} or localhost")
-    if request.method == "POST" and request.headers.get("Origin") != f"http://{host}":
-        raise Forbidden("only the demo's own page may post here")
-    response = await handler(request)
-    response.headers.update(_HEADERS)
-    return response
 
 
 class _Site:
@@ -86,7 +64,7 @@ class _Site:
         ]
 
     async def _file(self, request: web.Request) -> web.FileResponse:
-        path = pick("file", self._files, request.match_info.get("name", "index.html"))
+        path = _pick("file", self._files, request.match_info.get("name", "index.html"))
         return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
 
     async def _setup(self, _: web.Request) -> web.Response:
@@ -105,12 +83,14 @@ class _Site:
         }
 
     async def _state(self, request: web.Request) -> web.Response:
-        stage, person = self._stage, pick("person", PEOPLE, request.query.get("person", ""))
+        stage = self._stage
+        person = _pick("person", PEOPLE, request.query.get("person", ""))
         story = [{"id": index, **asdict(event)} for index, event in enumerate(await stage.story())]
-        return web.json_response({**screens(stage.platforms, person), "timeline": story, "ledger": stage.ledger()})
+        return web.json_response({**_screens(stage.platforms, person), "timeline": story, "ledger": stage.ledger()})
 
     async def _sign_in(self, request: web.Request) -> web.Response:
-        stage, person = self._stage, pick("person", PEOPLE, request.query.get("person", ""))
+        stage = self._stage
+        person = _pick("person", PEOPLE, request.query.get("person", ""))
         console_url = stage.engine.setup.rules.console_url
         response = web.json_response({"console": console_url})
         # A cookie belongs to a host whatever the port, so the console gets this one.
@@ -119,7 +99,7 @@ class _Site:
         return response
 
     async def _move(self, request: web.Request) -> web.Response:
-        kind = pick("move", MOVES, request.match_info["name"])
+        kind = _pick("move", MOVES, request.match_info["name"])
         try:
             await kind.model_validate_json(await request.read()).play(self._stage)
         except ValidationError:
@@ -129,20 +109,16 @@ class _Site:
         return web.json_response({})
 
 
-def pick(kind: str, choices: Mapping[str, T], name: str) -> T:
-    if name not in choices:
-        raise Invalid(f"there is no such {kind}; reload the page")
-    return choices[name]
-
-
 class Move(BaseModel):
+    """Something that a visitor does. A tap reaches the gateway only as a simulator's signed or encrypted callback."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     person: str
 
     @property
     def actor(self) -> Person:
-        return pick("person", PEOPLE, self.person)
+        return _pick("person", PEOPLE, self.person)
 
     @abstractmethod
     async def play(self, stage: Stage) -> None: ...
@@ -154,8 +130,8 @@ class Start(Move):
     switches: tuple[str, ...] = ()
 
     async def play(self, stage: Stage) -> None:
-        scenario = pick("scenario", SCENARIOS, self.scenario)
-        await stage.start(scenario, self.inputs, [pick("switch", scenario.switches, each) for each in self.switches])
+        scenario = _pick("scenario", SCENARIOS, self.scenario)
+        await stage.start(scenario, self.inputs, [_pick("switch", scenario.switches, each) for each in self.switches])
 
 
 class SlackTap(Move):
@@ -163,8 +139,8 @@ class SlackTap(Move):
     action: str
 
     async def play(self, stage: Stage) -> None:
-        messages = {message.ts: message for message in slack_messages(stage.platforms, self.actor)}
-        card = pick("message", messages, self.message)
+        messages = {message.ts: message for message in _slack_messages(stage.platforms, self.actor)}
+        card = _pick("message", messages, self.message)
         # The page may be a moment behind, as a real screen may, and the gateway has an answer for that.
         _confirm(await stage.platforms.slack.tap(self.actor.slack, card, self.action, stale=True))
 
@@ -187,8 +163,9 @@ class WeComTap(Move):
     option: str | None = None
 
     async def play(self, stage: Stage) -> None:
-        wecom, userid = stage.platforms.wecom, self.actor.wecom
-        card = pick("card", {each.msgid: each for each in wecom.cards(userid)}, self.message)
+        wecom = stage.platforms.wecom
+        userid = self.actor.wecom
+        card = _pick("card", {each.msgid: each for each in wecom.cards(userid)}, self.message)
         _confirm(await wecom.tap(userid, card, self.button, selected=self.option, stale=True))
 
 
@@ -201,25 +178,54 @@ MOVES: dict[str, type[Move]] = {
 }
 
 
+async def _listen(runner: web.AppRunner, port: int | None, default_port: int) -> None:
+    try:
+        await web.TCPSite(runner, _HOST, default_port if port is None else port).start()
+    except OSError as error:
+        if port is not None:
+            raise Conflict(f"cannot listen on port {port}: {error.strerror}; change `--port` or leave it out") from None
+        await _listen(runner, 0, default_port)
+
+
+@web.middleware
+async def _own_page_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """There is no sign-in, so other sites are kept out, even one whose name resolves to loopback."""
+    host = request.headers.get("Host", "")
+    if host.partition(":")[0] not in (_HOST, "localhost"):
+        raise Forbidden(f"open the demo at {_HOST} or localhost")
+    if request.method == "POST" and request.headers.get("Origin") != f"http://{host}":
+        raise Forbidden("only the demo's own page may post here")
+    response = await handler(request)
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _pick(kind: str, choices: Mapping[str, T], name: str) -> T:
+    if name not in choices:
+        raise Invalid(f"there is no such {kind}; reload the page")
+    return choices[name]
+
+
 def _confirm(reply: Reply) -> None:
     if not reply.ok:
         raise Unavailable("the gateway did not acknowledge the tap in time; try again")
 
 
-def slack_messages(platforms: Platforms, person: Person) -> list[slack.Message]:
-    """The channel, with the private answers that only this person sees among its messages."""
-    messages = [*platforms.slack.messages(CHANNEL_ID), *platforms.slack.private(person.slack)]
-    return sorted(messages, key=lambda message: message.ts)
-
-
-def screens(platforms: Platforms, person: Person) -> Json:
+def _screens(platforms: Platforms, person: Person) -> Json:
+    """What one person's screens show, read straight from the simulators."""
     modal = platforms.slack.modal(person.slack)
     return {
-        "channel": [_slack_message(message) for message in slack_messages(platforms, person)],
+        "channel": [_slack_message(message) for message in _slack_messages(platforms, person)],
         "modal": modal and {**modal.body, "id": modal.id, "hash": modal.hash, "errors": modal.errors},
         "phone": [_wecom_message(message) for message in platforms.wecom.inbox(person.wecom)],
         "group": [{"id": index, **asdict(message)} for index, message in enumerate(platforms.wecom.group())],
     }
+
+
+def _slack_messages(platforms: Platforms, person: Person) -> list[slack.Message]:
+    """The channel, with the private answers that only this person sees among its messages."""
+    messages = [*platforms.slack.messages(CHANNEL_ID), *platforms.slack.private(person.slack)]
+    return sorted(messages, key=lambda message: message.ts)
 
 
 def _slack_message(message: slack.Message) -> Json:

@@ -1,4 +1,4 @@
-"""Sets the real gateway up between the simulators, in a folder that is thrown away afterwards."""
+"""The real gateway between the simulators, and the timeline of the latest run on it."""
 
 import json
 import logging
@@ -26,6 +26,7 @@ from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, PEOPLE, Ledger, Platf
 from nodgate_bot.sandbox.server import Json
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Invalid, Unavailable
+from nodgate_engine.ports import Clock
 
 # A wheel carries the examples beside this file. A checkout has them at its top.
 _PACKAGED = Path(__file__).with_name("workflows")
@@ -44,10 +45,29 @@ _OPERATIONS: dict[str, tuple[Tone, str]] = {
     "cancelled": ("stopped", "Not sent"),
     "skipped": ("stopped", "Skipped by an operator"),
 }
+
+
+_COMPENSATIONS: dict[str, tuple[Tone, str]] = _OPERATIONS | {
+    "succeeded": ("undone", "Undone"),
+    "pending": ("waiting", "Undoing"),
+    "sending": ("waiting", "Undoing"),
+    "failed": ("stopped", "Could not be undone"),
+}
 _NOT_CALLED_FOR = ("registered", "cancelled")
 
 
+@dataclass(frozen=True)
+class Event:
+    """One line of the timeline."""
+
+    tone: Tone
+    title: str
+    detail: str = ""
+
+
 class Agent:
+    """The agent's side of the demo. It knows the gateway only by its public API."""
+
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
 
@@ -72,15 +92,10 @@ class Agent:
         return answer
 
 
-@dataclass(frozen=True)
-class Event:
-    tone: Tone
-    title: str
-    detail: str = ""
-
-
 @dataclass
 class Stage:
+    """Everything that the page and the walkthrough act on."""
+
     platforms: Platforms
     agent: Agent
     engine: Engine
@@ -96,11 +111,13 @@ class Stage:
             switch.arm(self.platforms)
         earlier_lines = len(scenario.ledger.read(self.platforms)) if scenario.ledger else 0
         self.latest_run = await self.agent.start(scenario.workflow, inputs)
-        self._ledger, self._earlier_lines = scenario.ledger, earlier_lines
+        self._ledger = scenario.ledger
+        self._earlier_lines = earlier_lines
         return self.latest_run
 
     async def story(self) -> list[Event]:
-        if not (run := self.latest_run):
+        run = self.latest_run
+        if not run:
             return []
         cases = await self.agent.cases(run)  # first, so that a case is never shown ahead of its cause
         execution = await self.agent.execution(run)
@@ -117,23 +134,57 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged() -> AsyncIterator[Stage]:
+async def staged(clock: Clock | None = None) -> AsyncIterator[Stage]:
+    """Start the simulators and the gateway, in a folder that is thrown away afterwards."""
     async with AsyncExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory(prefix="nodgate-demo-"))) / "nodgate.yml"
         platforms = await stack.enter_async_context(scenarios.start_platforms())
-        key, password = secrets.token_hex(32), secrets.token_hex(8)
-        path.write_text(json.dumps(_settings(platforms, key, password_hash(password))), encoding="utf-8")
+        key = secrets.token_hex(32)
+        password = secrets.token_hex(8)
+        path.write_text(json.dumps(_settings(platforms, key, _password_hash(password))), encoding="utf-8")
         config = load_config(path)
         logs.configure(Redactor(config), logging.WARNING)
-        gateway = await stack.enter_async_context(serving(config))
+        gateway = await stack.enter_async_context(serving(config, clock))
         platforms.slack.request_url = f"{gateway.url}/slack/events"
         platforms.wecom.callback_url = f"{gateway.url}/wecom/callback"
         session = aiohttp.ClientSession(gateway.url, headers={"Authorization": f"Bearer {key}"})
         yield Stage(platforms, Agent(await stack.enter_async_context(session)), gateway.engine, password)
 
 
+async def cookie_for(console_url: str, name: str, password: str) -> str:
+    """Sign in to the real console as this person, so that the visitor needs no password."""
+    stranger = secrets.token_urlsafe(32)
+    form = {"name": name, "password": password, "csrf": csrf_token(stranger)}
+    async with (
+        aiohttp.ClientSession(headers={"Cookie": f"{COOKIE}={stranger}"}) as session,
+        session.post(f"{console_url}/sign-in", data=form, allow_redirects=False) as response,
+    ):
+        if COOKIE not in response.cookies:
+            raise Unavailable("the console refused the sign-in; try again in a minute")
+        return response.cookies[COOKIE].value
+
+
+def timeline(execution: Json, cases: Sequence[Json] = (), looked_up: Collection[str] = ()) -> list[Event]:
+    """Tell a run's story from the public API's record of it.
+
+    `looked_up` holds the ids of the operations whose outcome the other system was asked for.
+    """
+    started = Event("done", f"Started by {execution['executedBy']}", execution["workflowId"])
+    decisions = [event for request in execution["requests"] for event in _request_events(request)]
+    sends = [_operation_event(each, _OPERATIONS, each["id"] in looked_up) for each in execution["operations"]]
+    # Work is mostly undone in reverse, and the API lists compensations as they were registered.
+    due = [each for each in reversed(execution["compensations"]) if each["status"] not in _NOT_CALLED_FOR]
+    undoings = [_operation_event(each, _COMPENSATIONS, each["id"] in looked_up) for each in due]
+    kept = [Event("stopped", "Not undone", f"step {step}") for step in execution["notUndone"]]
+    # A run has no times for its operations, so only reads are known to come before a gate.
+    early = len(list(takewhile(lambda each: each["method"] == "GET", execution["operations"])))
+    story = [started, *sends[:early], *decisions, *sends[early:], *undoings, *kept]
+    return [*story, *map(_case_event, cases), *_ending_events(execution)]
+
+
 def _settings(platforms: Platforms, agent_key: str, hashed: str) -> Json:
-    slack, wecom = platforms.slack, platforms.wecom
+    slack = platforms.slack
+    wecom = platforms.wecom
     return {
         "server": {"port": 0},
         "database": "sqlite:///nodgate.db",
@@ -172,47 +223,12 @@ def _policy(duty: str) -> Json:
     return {"approvers": approvers, "notify": [f"slack:{CHANNEL_ID}", "wecom:approvers"]}
 
 
-def password_hash(password: str) -> str:
+def _password_hash(password: str) -> str:
     # Cheap, as the password is random and lives only as long as the demo.
     return PasswordHasher(time_cost=1, memory_cost=64, parallelism=1).hash(password)
 
 
-async def cookie_for(console_url: str, name: str, password: str) -> str:
-    stranger = secrets.token_urlsafe(32)
-    form = {"name": name, "password": password, "csrf": csrf_token(stranger)}
-    async with (
-        aiohttp.ClientSession(headers={"Cookie": f"{COOKIE}={stranger}"}) as session,
-        session.post(f"{console_url}/sign-in", data=form, allow_redirects=False) as response,
-    ):
-        if COOKIE not in response.cookies:
-            raise Unavailable("the console refused the sign-in; try again in a minute")
-        return response.cookies[COOKIE].value
-
-
-_COMPENSATIONS: dict[str, tuple[Tone, str]] = _OPERATIONS | {
-    "succeeded": ("undone", "Undone"),
-    "pending": ("waiting", "Undoing"),
-    "sending": ("waiting", "Undoing"),
-    "failed": ("stopped", "Could not be undone"),
-}
-
-
-def timeline(execution: Json, cases: Sequence[Json] = (), looked_up: Collection[str] = ()) -> list[Event]:
-    """`looked_up` holds the ids of the operations whose outcome the other system was asked for."""
-    started = Event("done", f"Started by {execution['executedBy']}", execution["workflowId"])
-    decisions = [event for request in execution["requests"] for event in _request(request)]
-    sends = [_operation(each, _OPERATIONS, each["id"] in looked_up) for each in execution["operations"]]
-    # Work is mostly undone in reverse, and the API lists compensations as they were registered.
-    due = [each for each in reversed(execution["compensations"]) if each["status"] not in _NOT_CALLED_FOR]
-    undoings = [_operation(each, _COMPENSATIONS, each["id"] in looked_up) for each in due]
-    kept = [Event("stopped", "Not undone", f"step {step}") for step in execution["notUndone"]]
-    # A run has no times for its operations, so only reads are known to come before a gate.
-    early = len(list(takewhile(lambda each: each["method"] == "GET", execution["operations"])))
-    story = [started, *sends[:early], *decisions, *sends[early:], *undoings, *kept]
-    return [*story, *map(_case, cases), *_ending(execution)]
-
-
-def _request(request: Json) -> Iterator[Event]:
+def _request_events(request: Json) -> Iterator[Event]:
     yield Event("done", "Action frozen", f"fingerprint {request['fingerprint'][:12]}")
     for vote in request["votes"]:
         where = _SURFACES.get(vote["via"], f"via {vote['via']}")
@@ -229,7 +245,7 @@ def _request(request: Json) -> Iterator[Event]:
         yield Event("stopped", f"Request {request['status']}")
 
 
-def _operation(operation: Json, wording: dict[str, tuple[Tone, str]], looked_up: bool) -> Event:
+def _operation_event(operation: Json, wording: dict[str, tuple[Tone, str]], looked_up: bool) -> Event:
     tone, title = wording.get(operation["status"], ("waiting", "Sending"))
     if operation["status"] == "succeeded" and looked_up:
         title = f"{title}, and confirmed by a lookup"
@@ -238,12 +254,13 @@ def _operation(operation: Json, wording: dict[str, tuple[Tone, str]], looked_up:
     return Event(tone, title, f"step {operation['stepId']} · attempts: {operation['tries']}")
 
 
-def _case(case: Json) -> Event:
+def _case_event(case: Json) -> Event:
     return Event("doubtful", "A case is open for an operator", f"{case['errorClass']} · step {case['stepId']}")
 
 
-def _ending(execution: Json) -> Iterator[Event]:
-    if outcome := execution["outcome"]:
+def _ending_events(execution: Json) -> Iterator[Event]:
+    outcome = execution["outcome"]
+    if outcome:
         problem = (execution["error"] or {}).get("message", "")
         outputs = " · ".join(f"{name}: {value}" for name, value in (execution["outputs"] or {}).items())
         yield Event("done" if outcome == "succeeded" else "stopped", f"Run {outcome}", problem or outputs)

@@ -23,13 +23,16 @@ class DemoFailed(NodgateError):
 
 class Walkthrough:
     def __init__(self, stage: Stage, say: Callable[[str], None]) -> None:
-        self._stage, self._say = stage, say
-        self._slack, self._wecom = stage.platforms.slack, stage.platforms.wecom
+        self._stage = stage
+        self._say = say
+        self._slack = stage.platforms.slack
+        self._wecom = stage.platforms.wecom
         self._steps = 0
 
     async def play(self) -> None:
         """Raises DemoFailed unless the report arrives exactly once."""
-        slack, wecom = self._slack, self._wecom
+        slack = self._slack
+        wecom = self._wecom
         self._say("The gateway is real. Slack and WeCom are simulators, and the people are made up.\n")
         run = await self._stage.start(REPORT, REPORT.sample)
         self._step("An agent drafts a report and starts the workflow.", REPORT.sample["draft"])
@@ -79,7 +82,8 @@ class Walkthrough:
             raise DemoFailed(f"the group got {len(messages)} messages instead of one")
         text = " ".join([messages[0].content, *messages[0].notified])
         self._step("The team's group holds one message.", text)
-        if missing := [part for part in (REPORT.sample["draft"], MAYA.name, _NOTE, "@all") if part not in text]:
+        missing = [part for part in (REPORT.sample["draft"], MAYA.name, _NOTE, "@all") if part not in text]
+        if missing:
             raise DemoFailed(f"the message lacks {missing}")
         self._say("\nThe report arrived exactly once.")
 

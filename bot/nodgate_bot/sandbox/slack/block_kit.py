@@ -1,4 +1,7 @@
-"""Block Kit validation, with errors worded and located as Slack's are."""
+"""Block Kit: which blocks Slack accepts, and how it counts, shows, links and rewrites their text.
+
+Errors are worded and located as Slack's are.
+"""
 
 import copy
 import json
@@ -40,7 +43,8 @@ REFUSED_JSON_LENGTH = 13_200
 REFUSED_TEXT_LENGTH = 11_341
 SAFE_JSON_LENGTH = 10_000
 
-FOLDED_LENGTH, FOLDED_LINES = 300, 5
+FOLDED_LENGTH = 300
+FOLDED_LINES = 5
 
 _BRACKETED = r"<(?:[@#!]|[a-zA-Z][\w+.-]*:)[^<>]*>"
 _URL = r"\b(?:https?://|www\.)[^\s<>]+"
@@ -95,17 +99,68 @@ def elements(block: Json) -> list[Json]:
     return [block[key] for key in ("accessory", "element") if key in block and block[key]["type"] != "image"]
 
 
-def _serialized(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+def text_length(text: str) -> int:
+    """The length in UTF-16 units, which is the strictest reading of Slack's "characters"."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _with_ids(blocks: list[Json]) -> list[Json]:
-    blocks = copy.deepcopy(blocks)
-    for row, block in enumerate(blocks):
-        block.setdefault("block_id", f"auto{row}")
-        for column, element in enumerate(elements(block)):
-            element.setdefault("action_id", f"auto{row}.{column}")
-    return blocks
+def cut_text(text: str, limit: int) -> str:
+    return text.encode("utf-16-le", "surrogatepass")[: 2 * limit].decode("utf-16-le", "ignore")
+
+
+def nodes(tree: Any) -> Iterator[Json]:
+    """Every object in a JSON tree, in reading order."""
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for child in tree:
+            if isinstance(child, dict | list):
+                yield from nodes(child)
+
+
+def folded(block: Json) -> Json:
+    """A block as it is first shown. Slack does not say where it folds a section; this is early."""
+    if block.get("type") != "section" or "text" not in block or block.get("expand"):
+        return block
+    whole = block["text"]["text"]
+    start = "\n".join(whole[:FOLDED_LENGTH].split("\n")[:FOLDED_LINES])
+    return block if start == whole else block | {"text": block["text"] | {"text": f"{start}… Show more"}}
+
+
+def visible_texts(tree: Any) -> Iterator[str]:
+    """Each text that a person would read in these blocks."""
+    for node in nodes(tree):
+        if node.get("type") == "mrkdwn":
+            yield _shown(node["text"])
+        else:
+            yield from (node[key] for key in ("text", "initial_value") if isinstance(node.get(key), str))
+
+
+def mentions_and_links(tree: Any) -> Iterator[str]:
+    """The mentions and links Slack would make, each in its `<...>` form."""
+    for node in nodes(tree):
+        kind = node.get("type")
+        if kind == "mrkdwn":
+            pattern = _VERBATIM if node.get("verbatim") else _AUTOMATIC
+            yield from map(_bracketed, pattern.findall(node["text"]))
+        elif kind == "markdown":
+            yield from map(_bracketed, _AUTOMATIC.findall(_MARKDOWN_LINK.sub(r"<\2|\1>", node["text"])))
+        elif kind in _RICH_TEXT:
+            sigil, key = _RICH_TEXT[kind]
+            yield f"<{sigil}{node.get(key)}>"
+
+
+def bare_names(text: str) -> list[str]:
+    """The people whom `link_names` would notify."""
+    return [f"<{name}>" for name in re.findall(r"(?<![\w<])@[\w.-]+", text)]
+
+
+def rewritten(text: str, *, verbatim: bool) -> str:
+    """Mrkdwn as Slack hands it back, which can be longer than what was posted."""
+    if not verbatim:
+        text = _AUTOMATIC.sub(lambda match: _bracketed(match[0]), text)
+    return _REWRITTEN.sub(lambda match: _ENTITIES.get(match[0], match[0]), text)
 
 
 class _Checker:
@@ -296,67 +351,17 @@ class _Checker:
                 self.has(element, at, key, str, required=False)
 
 
-def text_length(text: str) -> int:
-    """UTF-16 units: the strictest reading of Slack's "characters"."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+def _serialized(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def cut_text(text: str, limit: int) -> str:
-    return text.encode("utf-16-le", "surrogatepass")[: 2 * limit].decode("utf-16-le", "ignore")
-
-
-def nodes(tree: Any) -> Iterator[Json]:
-    """Every object in a JSON tree, in reading order."""
-    if isinstance(tree, dict):
-        yield tree
-        tree = list(tree.values())
-    if isinstance(tree, list):
-        for child in tree:
-            if isinstance(child, dict | list):
-                yield from nodes(child)
-
-
-def folded(block: Json) -> Json:
-    """A block as it is first shown. Slack does not say where it folds a section; this is early."""
-    if block.get("type") != "section" or "text" not in block or block.get("expand"):
-        return block
-    whole = block["text"]["text"]
-    start = "\n".join(whole[:FOLDED_LENGTH].split("\n")[:FOLDED_LINES])
-    return block if start == whole else block | {"text": block["text"] | {"text": f"{start}… Show more"}}
-
-
-def visible_texts(tree: Any) -> Iterator[str]:
-    for node in nodes(tree):
-        if node.get("type") == "mrkdwn":
-            yield _shown(node["text"])
-        else:
-            yield from (node[key] for key in ("text", "initial_value") if isinstance(node.get(key), str))
-
-
-def mentions_and_links(tree: Any) -> Iterator[str]:
-    """The mentions and links Slack would make, each in its `<...>` form."""
-    for node in nodes(tree):
-        kind = node.get("type")
-        if kind == "mrkdwn":
-            pattern = _VERBATIM if node.get("verbatim") else _AUTOMATIC
-            yield from map(_bracketed, pattern.findall(node["text"]))
-        elif kind == "markdown":
-            yield from map(_bracketed, _AUTOMATIC.findall(_MARKDOWN_LINK.sub(r"<\2|\1>", node["text"])))
-        elif kind in _RICH_TEXT:
-            sigil, key = _RICH_TEXT[kind]
-            yield f"<{sigil}{node.get(key)}>"
-
-
-def bare_names(text: str) -> list[str]:
-    """Those whom `link_names` would notify."""
-    return [f"<{name}>" for name in re.findall(r"(?<![\w<])@[\w.-]+", text)]
-
-
-def rewritten(text: str, *, verbatim: bool) -> str:
-    """Mrkdwn as Slack hands it back, which can be longer than what was posted."""
-    if not verbatim:
-        text = _AUTOMATIC.sub(lambda match: _bracketed(match[0]), text)
-    return _REWRITTEN.sub(lambda match: _ENTITIES.get(match[0], match[0]), text)
+def _with_ids(blocks: list[Json]) -> list[Json]:
+    blocks = copy.deepcopy(blocks)
+    for row, block in enumerate(blocks):
+        block.setdefault("block_id", f"auto{row}")
+        for column, element in enumerate(elements(block)):
+            element.setdefault("action_id", f"auto{row}.{column}")
+    return blocks
 
 
 def _bracketed(token: str) -> str:

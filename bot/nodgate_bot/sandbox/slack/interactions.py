@@ -1,4 +1,7 @@
-"""What Slack sends to the app when a person acts."""
+"""People acting on the app: the payloads that Slack sends, and the modals and Home tab that they open.
+
+A modal is filled in as Slack's client does it. What the client would not submit raises ValueError.
+"""
 
 import copy
 import secrets
@@ -39,7 +42,7 @@ def block_action(
         if value is not None:
             action["value"] = value
     else:
-        action["selected_option"] = option(element, value)
+        action["selected_option"] = _option(element, value)
     payload = {
         **_interaction(workspace, "block_actions", user, workspace.team_id),
         "actions": [{**action, "action_ts": workspace.new_ts()}],
@@ -57,7 +60,7 @@ def view_submission(workspace: Workspace, view: View, entered: Mapping[str, Any]
         raise ValueError(f"This modal has no submit button. It says: {view.visible_text}")
     # Unlike a click, a Slack Connect submission names the submitter's own team.
     payload = _interaction(workspace, "view_submission", view.user, workspace.users[view.user].team)
-    filled = {**workspace.view_to_wire(view), "state": {"values": state_values(view, entered)}}
+    filled = {**workspace.view_to_wire(view), "state": {"values": _state_values(view, entered)}}
     return copy.deepcopy({**payload, "view": filled, "response_urls": []})
 
 
@@ -95,65 +98,11 @@ def slash_command(workspace: Workspace, target: ResponseUrl, command: str, text:
         "channel_id": target.channel,
         "channel_name": workspace.channels[target.channel].name,
         "api_app_id": workspace.app_id,
-        "response_url": _response_url(workspace, target),
-        "trigger_id": _trigger(workspace, target.user),
+        "response_url": _new_response_url(workspace, target),
+        "trigger_id": _new_trigger(workspace, target.user),
         "is_enterprise_install": "false",
         "token": OBSOLETE_TOKEN,
     }
-
-
-def _find_control(surface: Message | View, action_id: str, value: str | None, stale: bool) -> tuple[str, Json]:
-    versions = [surface.blocks, *(edit.blocks for edit in reversed(surface.edits) if stale)]
-    controls = [
-        (block["block_id"], element)
-        for blocks in versions
-        for block in blocks
-        for element in elements(block)
-        if element["action_id"] == action_id and element["type"] in ("button", *OPTION_LIMITS)
-    ]
-    if not controls:
-        raise LookupError(f"No button {action_id!r} among {list(surface.buttons)} in: {surface.visible_text}")
-    return next((control for control in controls if value and control[1].get("value") == value), controls[0])
-
-
-def _interaction(workspace: Workspace, kind: str, user_id: str, team: str) -> Json:
-    user = workspace.users[user_id]
-    return {
-        "type": kind,
-        "api_app_id": workspace.app_id,
-        "token": OBSOLETE_TOKEN,
-        "trigger_id": _trigger(workspace, user_id),
-        "team": {"id": team, "domain": team.lower()},
-        "enterprise": None,
-        "is_enterprise_install": False,
-        "user": {"id": user.id, "username": user.name, "name": user.name, "team_id": user.team},
-    }
-
-
-def _message_context(workspace: Workspace, user: str, message: Message) -> Json:
-    container = {"type": "message", "channel_id": message.channel, "message_ts": message.ts}
-    if message.thread_ts:
-        container["thread_ts"] = message.thread_ts
-    context = {
-        "container": {**container, "is_ephemeral": message.only_for is not None},
-        "channel": {"id": message.channel, "name": workspace.channels[message.channel].name},
-        "state": {"values": {}},
-        "response_url": _response_url(workspace, ResponseUrl(user, message.channel, message, workspace.now())),
-    }
-    # Slack does not store ephemeral messages, so it cannot send them back.
-    return context if message.only_for else {**context, "message": message.to_wire()}
-
-
-def _trigger(workspace: Workspace, user: str) -> str:
-    trigger_id = workspace.new_id("trigger.")
-    workspace.triggers[trigger_id] = Trigger(user, workspace.now())
-    return trigger_id
-
-
-def _response_url(workspace: Workspace, target: ResponseUrl) -> str:
-    key = secrets.token_hex(12)
-    workspace.response_urls[key] = target
-    return f"{workspace.base_url}/actions/{key}"
 
 
 def open_modal(workspace: Workspace, arguments: Json) -> Json:
@@ -193,7 +142,8 @@ def apply_submission_reply(workspace: Workspace, view: View, reply: Reply) -> No
     if not reply.ok or view.id not in workspace.views:
         return
     stack = workspace.modal_stacks[view.user]
-    action, errors = reply.json.get("response_action"), reply.json.get("errors")
+    action = reply.json.get("response_action")
+    errors = reply.json.get("errors")
     try:
         if not reply.body:
             workspace.close_modals(view.user, keep=stack.index(view))
@@ -211,6 +161,60 @@ def apply_submission_reply(workspace: Workspace, view: View, reply: Reply) -> No
         workspace.warnings.append(f"invalid view in the reply to a submission: {error.answer().body}")
 
 
+def _find_control(surface: Message | View, action_id: str, value: str | None, stale: bool) -> tuple[str, Json]:
+    versions = [surface.blocks, *(edit.blocks for edit in reversed(surface.edits) if stale)]
+    controls = [
+        (block["block_id"], element)
+        for blocks in versions
+        for block in blocks
+        for element in elements(block)
+        if element["action_id"] == action_id and element["type"] in ("button", *OPTION_LIMITS)
+    ]
+    if not controls:
+        raise LookupError(f"No button {action_id!r} among {list(surface.buttons)} in: {surface.visible_text}")
+    return next((control for control in controls if value and control[1].get("value") == value), controls[0])
+
+
+def _interaction(workspace: Workspace, kind: str, user_id: str, team: str) -> Json:
+    user = workspace.users[user_id]
+    return {
+        "type": kind,
+        "api_app_id": workspace.app_id,
+        "token": OBSOLETE_TOKEN,
+        "trigger_id": _new_trigger(workspace, user_id),
+        "team": {"id": team, "domain": team.lower()},
+        "enterprise": None,
+        "is_enterprise_install": False,
+        "user": {"id": user.id, "username": user.name, "name": user.name, "team_id": user.team},
+    }
+
+
+def _message_context(workspace: Workspace, user: str, message: Message) -> Json:
+    container = {"type": "message", "channel_id": message.channel, "message_ts": message.ts}
+    if message.thread_ts:
+        container["thread_ts"] = message.thread_ts
+    context = {
+        "container": {**container, "is_ephemeral": message.only_for is not None},
+        "channel": {"id": message.channel, "name": workspace.channels[message.channel].name},
+        "state": {"values": {}},
+        "response_url": _new_response_url(workspace, ResponseUrl(user, message.channel, message, workspace.now())),
+    }
+    # Slack does not store ephemeral messages, so it cannot send them back.
+    return context if message.only_for else {**context, "message": message.to_wire()}
+
+
+def _new_trigger(workspace: Workspace, user: str) -> str:
+    trigger_id = workspace.new_id("trigger.")
+    workspace.triggers[trigger_id] = Trigger(user, workspace.now())
+    return trigger_id
+
+
+def _new_response_url(workspace: Workspace, target: ResponseUrl) -> str:
+    key = secrets.token_hex(12)
+    workspace.response_urls[key] = target
+    return f"{workspace.base_url}/actions/{key}"
+
+
 def _redraw(workspace: Workspace, view: View, arguments: Json) -> Json:
     if arguments.get("hash") not in (None, view.hash):
         raise SlackError("hash_conflict")
@@ -218,7 +222,7 @@ def _redraw(workspace: Workspace, view: View, arguments: Json) -> Json:
     return {"view": workspace.view_to_wire(view)}
 
 
-def state_values(view: View, entered: Mapping[str, Any]) -> Json:
+def _state_values(view: View, entered: Mapping[str, Any]) -> Json:
     """Build `state.values`. Options are given by value; untouched inputs keep their initial value."""
     inputs = view.inputs
     if unknown := entered.keys() - inputs.keys():
@@ -227,7 +231,9 @@ def state_values(view: View, entered: Mapping[str, Any]) -> Json:
     for block_id, block in inputs.items():
         element = block["element"]
         noun = _SELECTED.get(element["type"], "value")
-        value = _entry(element, noun, entered[block_id]) if block_id in entered else element.get(f"initial_{noun}")
+        value = element.get(f"initial_{noun}")
+        if block_id in entered:
+            value = _entered_value(element, noun, entered[block_id])
         if value in (None, "", []):
             if not block.get("optional"):
                 raise ValueError(f"Slack would not submit: {block_id!r} is required")
@@ -237,7 +243,7 @@ def state_values(view: View, entered: Mapping[str, Any]) -> Json:
     return values
 
 
-def option(element: Json, value: object) -> Json:
+def _option(element: Json, value: object) -> Json:
     if element["type"] == "external_select":
         return {"text": {"type": "plain_text", "text": value}, "value": value}
     options: dict[object, Json] = {each["value"]: each for each in element["options"]}
@@ -246,17 +252,17 @@ def option(element: Json, value: object) -> Json:
     return options[value]
 
 
-def _entry(element: Json, noun: str, value: Any) -> Any:
+def _entered_value(element: Json, noun: str, value: Any) -> Any:
     if value in (None, ""):
         return None
     if element["type"] in TEXT_INPUTS:
-        return _typed(element, str(value))
+        return _typed_text(element, str(value))
     if noun == "options":
-        return [option(element, each) for each in ([value] if isinstance(value, str) else value)]
-    return option(element, value) if noun == "option" else value
+        return [_option(element, each) for each in ([value] if isinstance(value, str) else value)]
+    return _option(element, value) if noun == "option" else value
 
 
-def _typed(element: Json, text: str) -> str:
+def _typed_text(element: Json, text: str) -> str:
     if not element.get("min_length", 0) <= text_length(text) <= element.get("max_length", 3000):
         raise ValueError(f"Slack would not submit {text_length(text)} characters in {element['action_id']!r}")
     if element["type"] == "number_input":

@@ -28,7 +28,7 @@ def post_message(workspace: Workspace, arguments: Json) -> Json:
     channel = _destination(workspace, required(arguments, "channel"))
     workspace.throttle(workspace.channel_rate, channel.id)
     workspace.throttle(workspace.posting_rate, "")
-    message = workspace.publish(compose(workspace, channel.id, arguments))
+    message = workspace.publish(_compose(workspace, channel.id, arguments))
     return {"channel": channel.id, "ts": message.ts, "message": message.to_wire()}
 
 
@@ -37,7 +37,7 @@ def post_ephemeral(workspace: Workspace, arguments: Json) -> Json:
     user = workspace.users.get(required(arguments, "user"))
     if user is None or user.deleted or (channel.people is not None and user.id not in channel.people):
         raise SlackError("user_not_in_channel")
-    return {"message_ts": workspace.publish(compose(workspace, channel.id, arguments, user.id)).ts}
+    return {"message_ts": workspace.publish(_compose(workspace, channel.id, arguments, user.id)).ts}
 
 
 def update(workspace: Workspace, arguments: Json) -> Json:
@@ -51,7 +51,7 @@ def update(workspace: Workspace, arguments: Json) -> Json:
         raise SlackError("is_inactive")
     if text_length(str(arguments.get("text") or "")) > ADVISED_TEXT_LENGTH:
         raise SlackError("msg_too_long")
-    draft = compose(workspace, channel.id, arguments)
+    draft = _compose(workspace, channel.id, arguments)
     message.edit(draft.text or message.text, draft.blocks)
     message.links_bare_text = draft.links_bare_text
     if arguments.get("metadata") is not None:
@@ -59,7 +59,63 @@ def update(workspace: Workspace, arguments: Json) -> Json:
     return {"channel": channel.id, "ts": message.ts, "text": message.text, "message": message.to_wire()}
 
 
-def compose(workspace: Workspace, channel: str, arguments: Json, only_for: str | None = None) -> Message:
+def post_to_webhook(workspace: Workspace, channel_id: str | None, body: Json | None) -> Answer:
+    if channel_id is None:
+        return refusal("no_service")
+    if channel_id not in workspace.channels:
+        return refusal("channel_not_found")
+    if workspace.channels[channel_id].archived:
+        return refusal("channel_is_archived")
+    if body is None:
+        return refusal("invalid_payload")
+    try:
+        workspace.throttle(workspace.channel_rate, channel_id)
+        workspace.publish(_compose(workspace, channel_id, body))
+    except RateLimited as limited:
+        return Answer("rate_limited", 429, limited.headers)
+    except SlackError as error:
+        return refusal(error.code)
+    return Answer("ok")
+
+
+def post_to_response_url(workspace: Workspace, key: str, body: Json | None) -> Answer:
+    target = workspace.response_urls.get(key)
+    if target is None or workspace.now() - target.issued_at > RESPONSE_URL_SECONDS:
+        return refusal("expired_url")
+    if target.uses >= RESPONSE_URL_USES:
+        return refusal("used_url")
+    if body is None:
+        return refusal("invalid_payload")
+    target.uses += 1
+    try:
+        respond(workspace, target, body)
+    except SlackError as error:
+        return refusal(error.code)
+    return Answer("ok")
+
+
+def respond(workspace: Workspace, target: ResponseUrl, body: Json) -> None:
+    """Apply the app's answer to a tap or a slash command."""
+    original = target.original
+    if original and body.get("delete_original"):
+        workspace.delete(original)
+        if not body.get("text") and not body.get("blocks"):
+            return
+    only_for = None if body.get("response_type") == "in_channel" else target.user
+    message = _compose(workspace, target.channel, body, only_for)
+    # Silence about `replace_original` overwrites the clicked message, even with an "ephemeral" reply.
+    if original and not original.deleted and body.get("replace_original") not in (False, "false"):
+        original.edit(message.text, message.blocks)
+    else:
+        workspace.publish(message)
+
+
+def refusal(code: str) -> Answer:
+    """An error as a webhook or a response URL words it: plain text, with an HTTP status."""
+    return Answer(code, _STATUSES.get(code, 400))
+
+
+def _compose(workspace: Workspace, channel: str, arguments: Json, only_for: str | None = None) -> Message:
     """Validate a message without publishing it."""
     blocks = structured(arguments, "blocks", "invalid_blocks_format")
     blocks = [] if blocks is None else message_blocks(blocks, workspace.warnings)
@@ -115,57 +171,3 @@ def _metadata(arguments: Json) -> Json | None:
     if len(json.dumps(metadata)) > MAX_METADATA_BYTES:
         raise SlackError("metadata_too_large")
     return metadata
-
-
-def refusal(code: str) -> Answer:
-    return Answer(code, _STATUSES.get(code, 400))
-
-
-def post_to_webhook(workspace: Workspace, channel_id: str | None, body: Json | None) -> Answer:
-    if channel_id is None:
-        return refusal("no_service")
-    if channel_id not in workspace.channels:
-        return refusal("channel_not_found")
-    if workspace.channels[channel_id].archived:
-        return refusal("channel_is_archived")
-    if body is None:
-        return refusal("invalid_payload")
-    try:
-        workspace.throttle(workspace.channel_rate, channel_id)
-        workspace.publish(compose(workspace, channel_id, body))
-    except RateLimited as limited:
-        return Answer("rate_limited", 429, limited.headers)
-    except SlackError as error:
-        return refusal(error.code)
-    return Answer("ok")
-
-
-def post_to_response_url(workspace: Workspace, key: str, body: Json | None) -> Answer:
-    target = workspace.response_urls.get(key)
-    if target is None or workspace.now() - target.issued_at > RESPONSE_URL_SECONDS:
-        return refusal("expired_url")
-    if target.uses >= RESPONSE_URL_USES:
-        return refusal("used_url")
-    if body is None:
-        return refusal("invalid_payload")
-    target.uses += 1
-    try:
-        respond(workspace, target, body)
-    except SlackError as error:
-        return refusal(error.code)
-    return Answer("ok")
-
-
-def respond(workspace: Workspace, target: ResponseUrl, body: Json) -> None:
-    original = target.original
-    if original and body.get("delete_original"):
-        workspace.delete(original)
-        if not body.get("text") and not body.get("blocks"):
-            return
-    only_for = None if body.get("response_type") == "in_channel" else target.user
-    message = compose(workspace, target.channel, body, only_for)
-    # Silence about `replace_original` overwrites the clicked message, even with an "ephemeral" reply.
-    if original and not original.deleted and body.get("replace_original") not in (False, "false"):
-        original.edit(message.text, message.blocks)
-    else:
-        workspace.publish(message)

@@ -1,4 +1,4 @@
-"""Slack on a socket: its HTTP endpoints, and people acting on the app."""
+"""Slack on a socket: its HTTP endpoints, Socket Mode, and people acting on the app."""
 
 import asyncio
 import hashlib
@@ -31,12 +31,10 @@ MOST_CONNECTIONS = 10
 TICKET_SECONDS = 30
 
 
-def signature(secret: str, timestamp: str, body: bytes) -> str:
-    return "v0=" + hmac.new(secret.encode(), f"v0:{timestamp}:".encode() + body, hashlib.sha256).hexdigest()
-
-
 @dataclass(eq=False)
 class Connection:
+    """One of the app's Socket Mode connections."""
+
     request: web.Request = field(repr=False)
     socket: web.WebSocketResponse = field(repr=False)
     envelopes: list[Json] = field(default_factory=list, repr=False)
@@ -71,7 +69,10 @@ class Connection:
 
 
 class SlackSimulator(Server, Workspace):
-    """Besides the Web API's methods, faults and the ledger know "webhook", "response_url" and "upload"."""
+    """A workspace that tests and the demo can act in.
+
+    Besides the Web API's methods, `faults` and `calls` know "webhook", "response_url" and "upload".
+    """
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class SlackSimulator(Server, Workspace):
         super().__init__(now, rate_limits)
         self.request_url = request_url
         self.socket_mode = socket_mode
-        self._sockets = Sockets(self, self._changed)
+        self._sockets = _SocketMode(self, self._changed)
 
     async def __aexit__(self, *exception: object) -> None:
         for connection in self.connections:
@@ -142,7 +143,7 @@ class SlackSimulator(Server, Workspace):
             if self.socket_mode:
                 replies.append(await self.send_envelope(wrap(event, retry=len(replies))))
                 continue
-            retry = {"X-Slack-Retry-Num": str(len(replies)), "X-Slack-Retry-Reason": _reason(replies[-1])}
+            retry = {"X-Slack-Retry-Num": str(len(replies)), "X-Slack-Retry-Reason": _retry_reason(replies[-1])}
             replies.append(await self.send(event, headers=retry))
         return replace(replies[-1], earlier=tuple(replies[:-1]))
 
@@ -236,7 +237,8 @@ class SlackSimulator(Server, Workspace):
         ]
 
     async def _on_api(self, request: web.Request) -> web.Response:
-        method, raw = request.match_info["method"], await request.read()
+        method = request.match_info["method"]
+        raw = await request.read()
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
         body: Json | None
         if raw and request.content_type == "application/json":
@@ -267,32 +269,12 @@ class SlackSimulator(Server, Workspace):
         return await self._serve(request, "upload", {"file_id": file_id}, process, messages.refusal)
 
 
-def _encode(payload: Json | str | bytes) -> bytes:
-    if isinstance(payload, bytes):
-        return payload
-    if isinstance(payload, str):
-        return payload.encode()
-    if payload.get("type") in ("event_callback", "url_verification"):
-        return json.dumps(payload).encode()
-    is_flat_form = "command" in payload or "ssl_check" in payload
-    return urlencode(payload if is_flat_form else {"payload": json.dumps(payload)}).encode()
+class _SocketMode:
+    """The app's connections, and the envelopes that go down them."""
 
-
-def _wants_retry(reply: Reply) -> bool:
-    if not reply.in_time:
-        return True
-    return not 200 <= reply.status < 300 and reply.headers.get("x-slack-no-retry") != "1"
-
-
-def _reason(reply: Reply) -> str:
-    if reply.timed_out or reply.ok:
-        return "http_timeout"
-    return "http_error" if reply.status else "connection_failed"
-
-
-class Sockets:
     def __init__(self, workspace: Workspace, changed: Callable[[], None]) -> None:
-        self._workspace, self._changed = workspace, changed
+        self._workspace = workspace
+        self._changed = changed
         self._connections: list[Connection] = []
         self._turns = itertools.count()
 
@@ -330,8 +312,10 @@ class Sockets:
         """The ack, or None once no connection can bring one. Connections take turns unless `via` names one."""
         if not self.open or (via and via not in self.open):
             return None
-        connection, key = via or self.open[next(self._turns) % len(self.open)], envelope["envelope_id"]
-        waiting = connection.awaited[key] = asyncio.Future[Json | None]()
+        connection = via or self.open[next(self._turns) % len(self.open)]
+        key = envelope["envelope_id"]
+        waiting = asyncio.Future[Json | None]()
+        connection.awaited[key] = waiting
         connection.envelopes.append(envelope)
         await connection.say(envelope)
         ack = await waiting
@@ -375,7 +359,7 @@ class Sockets:
 
 
 def wrap(payload: Json, retry: int = 0) -> Json:
-    """The payload in a new envelope."""
+    """Put a payload in a new Socket Mode envelope."""
     kind = "slash_commands" if "command" in payload else "interactive"
     envelope = {
         "type": kind,
@@ -386,3 +370,30 @@ def wrap(payload: Json, retry: int = 0) -> Json:
     if payload.get("type") == "event_callback":
         envelope |= {"type": "events_api", "retry_attempt": retry, "retry_reason": "timeout" if retry else ""}
     return envelope
+
+
+def signature(secret: str, timestamp: str, body: bytes) -> str:
+    return "v0=" + hmac.new(secret.encode(), f"v0:{timestamp}:".encode() + body, hashlib.sha256).hexdigest()
+
+
+def _encode(payload: Json | str | bytes) -> bytes:
+    if isinstance(payload, bytes):
+        return payload
+    if isinstance(payload, str):
+        return payload.encode()
+    if payload.get("type") in ("event_callback", "url_verification"):
+        return json.dumps(payload).encode()
+    is_flat_form = "command" in payload or "ssl_check" in payload
+    return urlencode(payload if is_flat_form else {"payload": json.dumps(payload)}).encode()
+
+
+def _wants_retry(reply: Reply) -> bool:
+    if not reply.in_time:
+        return True
+    return not 200 <= reply.status < 300 and reply.headers.get("x-slack-no-retry") != "1"
+
+
+def _retry_reason(reply: Reply) -> str:
+    if reply.timed_out or reply.ok:
+        return "http_timeout"
+    return "http_error" if reply.status else "connection_failed"

@@ -18,6 +18,31 @@ BOT_USER_ID = "U0BOT"
 BOT_ID = "B0BOT"
 
 
+@dataclass
+class User:
+    id: str
+    name: str
+    team: str
+    guest: bool = False
+    bot: bool = False
+    deleted: bool = False
+    email: str | None = None
+
+
+@dataclass
+class File:
+    id: str
+    filename: str
+    length: int
+    title: str = ""
+    content: bytes = field(default=b"", repr=False)
+    channel: str | None = None
+    thread_ts: str | None = None
+
+    def to_wire(self) -> Json:
+        return {"id": self.id, "name": self.filename, "title": self.title, "size": self.length}
+
+
 class Surface:
     """Anything made of blocks."""
 
@@ -56,6 +81,8 @@ class Surface:
 
 @dataclass
 class Version:
+    """What a message or view held before an edit."""
+
     text: str
     blocks: list[Json]
 
@@ -76,7 +103,7 @@ class Message(Surface):
     deleted: bool = False
     edits: list[Version] = field(default_factory=list, repr=False)
     replies: list["Message"] = field(default_factory=list, repr=False)
-    files: list["File"] = field(default_factory=list, repr=False)
+    files: list[File] = field(default_factory=list, repr=False)
 
     @property
     def live(self) -> list[str]:
@@ -90,7 +117,8 @@ class Message(Surface):
 
     def edit(self, text: str, blocks: list[Json]) -> None:
         self.edits.append(Version(self.text, self.blocks))
-        self.text, self.blocks = text, blocks
+        self.text = text
+        self.blocks = blocks
 
     def to_wire(self, *, all_metadata: bool = True) -> Json:
         blocks = copy.deepcopy(self.blocks)
@@ -121,6 +149,28 @@ class Message(Surface):
 
 
 @dataclass
+class View(Surface):
+    """A modal or a Home tab."""
+
+    id: str
+    user: str
+    hash: str
+    body: Json
+    blocks: list[Json] = field(default_factory=list, repr=False)
+    errors: dict[str, str] = field(default_factory=dict)
+    edits: list[Version] = field(default_factory=list, repr=False)
+
+    @property
+    def inputs(self) -> dict[str, Json]:
+        """Input blocks by block id."""
+        return {block["block_id"]: block for block in self.blocks if block["type"] == "input"}
+
+    def _content(self) -> list[Json]:
+        frame = [self.body[key] for key in ("title", "submit", "close") if key in self.body]
+        return [*frame[:1], *self.blocks, *({"text": error} for error in self.errors.values()), *frame[1:]]
+
+
+@dataclass
 class Channel:
     id: str
     name: str
@@ -140,37 +190,26 @@ class Channel:
 
 
 @dataclass
-class User:
-    id: str
-    name: str
-    team: str
-    guest: bool = False
-    bot: bool = False
-    deleted: bool = False
-    email: str | None = None
+class Trigger:
+    """A `trigger_id`: the right to open one modal, soon after a person's tap."""
+
+    user: str
+    issued_at: float
+    used: bool = False
 
 
 @dataclass
-class View(Surface):
-    id: str
+class ResponseUrl:
     user: str
-    hash: str
-    body: Json
-    blocks: list[Json] = field(default_factory=list, repr=False)
-    errors: dict[str, str] = field(default_factory=dict)
-    edits: list[Version] = field(default_factory=list, repr=False)
-
-    @property
-    def inputs(self) -> dict[str, Json]:
-        """Input blocks by block id."""
-        return {block["block_id"]: block for block in self.blocks if block["type"] == "input"}
-
-    def _content(self) -> list[Json]:
-        frame = [self.body[key] for key in ("title", "submit", "close") if key in self.body]
-        return [*frame[:1], *self.blocks, *({"text": error} for error in self.errors.values()), *frame[1:]]
+    channel: str
+    original: Message | None
+    issued_at: float
+    uses: int = 0
 
 
 class Workspace(Platform):
+    """The state of the workspace, and the changes that several API methods share."""
+
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:
         super().__init__(now, rate_limits)
         self.team_id = "T0HOME"
@@ -288,6 +327,7 @@ class Workspace(Platform):
             self._neighbours(message).remove(message)
 
     def _neighbours(self, message: Message) -> list[Message]:
+        """The list that holds this message."""
         if message.only_for:
             return self.ephemerals.setdefault(message.only_for, [])
         if message.thread_ts:
@@ -301,7 +341,10 @@ class Workspace(Platform):
 
     def redraw(self, view: View, body: Json) -> None:
         view.edits.append(Version("", view.blocks))
-        view.body, view.blocks, view.hash, view.errors = body, body["blocks"], self.new_ts(), {}
+        view.body = body
+        view.blocks = body["blocks"]
+        view.hash = self.new_ts()
+        view.errors = {}
 
     def close_modals(self, user: str, keep: int = 0) -> None:
         stack = self.modal_stacks.get(user, [])
@@ -319,33 +362,3 @@ class Workspace(Platform):
             "bot_id": self.bot_id,
             "state": {"values": {}},
         }
-
-
-@dataclass
-class File:
-    id: str
-    filename: str
-    length: int
-    title: str = ""
-    content: bytes = field(default=b"", repr=False)
-    channel: str | None = None
-    thread_ts: str | None = None
-
-    def to_wire(self) -> Json:
-        return {"id": self.id, "name": self.filename, "title": self.title, "size": self.length}
-
-
-@dataclass
-class Trigger:
-    user: str
-    issued_at: float
-    used: bool = False
-
-
-@dataclass
-class ResponseUrl:
-    user: str
-    channel: str
-    original: Message | None
-    issued_at: float
-    uses: int = 0

@@ -1,4 +1,4 @@
-"""The API's front door: access tokens, trusted IP and request encoding, and the directory."""
+"""WeCom's HTTP API: access tokens, the directory, the message/* endpoints and the group webhook."""
 
 import copy
 import json
@@ -32,16 +32,27 @@ MAX_CONTENT_BYTES = 2048
 RESPONSE_CODE_SECONDS = 72 * 3600
 RECALL_SECONDS = 24 * 3600
 
-_MAX_BYTES = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
+_MAX_WEBHOOK_BYTES = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
 _MENTION_LISTS = ("mentioned_list", "mentioned_mobile_list")
 
 
+@dataclass
+class _Audience:
+    """Whom a message is for, and the ids that named nobody."""
+
+    members: dict[str, User] = field(default_factory=dict)
+    invalid_users: list[str] = field(default_factory=list)
+    invalid_parties: list[str] = field(default_factory=list)
+    invalid_tags: list[str] = field(default_factory=list)
+
+
 def call(company: Company, verb: str, endpoint: str, query: Json, raw: bytes) -> Answer:
+    """Answer one request to `/cgi-bin/`."""
     try:
         if endpoint == "gettoken":
             result = _issue_token(company, query)
         elif endpoint == "webhook/send":
-            result = send_to_webhook(company, query.get("key", ""), _body(verb, raw))
+            result = _send_to_webhook(company, query.get("key", ""), _body(verb, raw))
         elif endpoint in _READS:
             _admit(company, endpoint, query)
             result = _READS[endpoint](company, query)
@@ -53,170 +64,6 @@ def call(company: Company, verb: str, endpoint: str, query: Json, raw: bytes) ->
     except WeComError as error:
         return error.answer()
     return Answer({"errcode": 0, "errmsg": "ok", **result})
-
-
-def _issue_token(company: Company, query: Json) -> Json:
-    now = company.now()
-    if now < company.blocked_until:
-        raise WeComError(45009, "this ip is blocked after repeated wrong secrets")
-    if query.get("corpid") != company.corp_id:
-        raise WeComError(40013, "invalid corpid")
-    if query.get("corpsecret") != company.secret:
-        if company.over_limit("", company.wrong_secret_rate):
-            company.blocked_until = now + BLOCK_SECONDS
-        raise WeComError(40001, "invalid credential")
-    if company.token_expiry.get(company.access_token, now) <= now:
-        company.access_token = f"tok_{secrets.token_hex(16)}"
-        company.token_expiry[company.access_token] = now + TOKEN_SECONDS
-    remaining = min(math.ceil(company.token_expiry[company.access_token] - now), TOKEN_SECONDS)
-    return {"access_token": company.access_token, "expires_in": remaining}
-
-
-def _admit(company: Company, endpoint: str, query: Json) -> None:
-    token = query.get("access_token")
-    if not token:
-        raise WeComError(41001, "access_token missing")
-    if token not in company.token_expiry:
-        raise WeComError(40014, "invalid access_token")
-    if company.token_expiry[token] <= company.now():
-        raise WeComError(42001, "access_token expired")
-    if not company.trusted_ip:
-        raise WeComError(60020, "not allow to access from your ip, from ip: 127.0.0.1")
-    if company.over_limit(endpoint, *company.endpoint_rates):
-        raise WeComError(45009, "api freq out of limit")
-
-
-def _body(verb: str, raw: bytes) -> Json:
-    if verb != "POST":
-        raise WeComError(43002, "require POST method")
-    body = json_object(raw)
-    if body is None:
-        raise WeComError(47001, "data format error")
-    if _UNICODE_ESCAPE.search(raw):
-        raise WeComError(40033, r"invalid charset: \uxxxx escapes are not allowed")
-    return body
-
-
-def _user(company: Company, query: Json) -> Json:
-    user = company.users.get(query.get("userid", ""))
-    if user is None:
-        raise WeComError(60111, "userid not found")
-    if not user.visible:
-        raise WeComError(60011, "no privilege to access/modify contact/party/agent")
-    return {
-        "userid": user.userid,
-        "name": user.name,
-        "status": user.status,
-        "department": list(user.departments),
-        "is_leader_in_dept": [0] * len(user.departments),
-        "direct_leader": [user.leader] if user.leader and company.visible_user(user.leader) else [],
-        "main_department": next(iter(user.departments), 0),
-        "position": "",
-        "alias": "",
-    }
-
-
-def _tag(company: Company, query: Json) -> Json:
-    tag_id = query.get("tagid", "")
-    tag = company.tags.get(int(tag_id)) if tag_id.isdecimal() else None
-    if tag is None:
-        raise WeComError(40068, "invalid tagid")
-    members = filter(None, map(company.visible_user, tag.users))
-    return {
-        "tagname": tag.name,
-        "userlist": [{"userid": user.userid, "name": user.name} for user in members],
-        "partylist": list(tag.departments),
-    }
-
-
-def _plain_userids(company: Company, body: Json) -> Json:
-    wanted = body.get("open_userid_list")
-    if not isinstance(wanted, list) or not 0 < len(wanted) <= 1000:
-        raise WeComError(40058, "invalid open_userid_list")
-    users = {each: company.visible_user(company.open_userids.get(each, "")) for each in map(str, wanted)}
-    return {
-        "userid_list": [{"open_userid": each, "userid": user.userid} for each, user in users.items() if user],
-        "invalid_open_userid_list": [each for each, user in users.items() if not user],
-    }
-
-
-_READS: dict[str, Callable[[Company, Json], Json]] = {
-    "user/get": _user,
-    "tag/get": _tag,
-    "auth/getuserinfo": lambda company, query: company.login.exchange(query.get("code", "")),
-}
-
-
-def recall(company: Company, body: Json) -> Json:
-    delivery = company.deliveries.get(str(body.get("msgid")))
-    if delivery is None:
-        raise WeComError(40058, "invalid msgid")
-    if company.now() - delivery.sent_at > RECALL_SECONDS:
-        raise WeComError(42052, "msgid expired")
-    for userid, message in delivery.copies.items():
-        company.inboxes[userid].remove(message)
-    delivery.copies.clear()
-    return {}
-
-
-def send(company: Company, body: Json) -> Json:
-    _check_agent(company, body)
-    fingerprint = json.dumps(body) if body.get("enable_duplicate_check") == 1 else None
-    if fingerprint and (earlier := _duplicate(company, fingerprint, body)):
-        company.warnings.append(f"a duplicate of {earlier.msgid} was not delivered")
-        return {"msgid": earlier.msgid}
-    content, card = _content(company, body)
-    recipients, report = _recipients(company, body)
-    delivery = Delivery(company.new_id("msg_"), company.now(), card)
-    company.deliveries[delivery.msgid] = delivery
-    task_id = card.get("task_id", "")
-    company.task_ids.add(task_id)
-    if fingerprint:
-        company.recent_sends[fingerprint] = delivery
-    for user in recipients:
-        if user.status != ACTIVE:
-            company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: the account is not active")
-        elif company.over_limit(user.userid, *company.member_rates):
-            company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: over the rate limit")
-        else:
-            own = Message(delivery.msgid, user.userid, body["msgtype"], content, copy.deepcopy(card), task_id)
-            delivery.copies[user.userid.lower()] = company.receive(own)
-    if calls_back(card):
-        report["response_code"] = company.new_response_code(delivery)
-    return {**report, "msgid": delivery.msgid}
-
-
-def update_card(company: Company, body: Json) -> Json:
-    _check_agent(company, body)
-    code = company.response_codes.get(str(body.get("response_code")))
-    if code is None or company.now() - code.issued_at > RESPONSE_CODE_SECONDS:
-        raise WeComError(60140, "invalid response_code")
-    copies = code.delivery.copies
-    if body.get("atall") == 1:
-        userids, invalid = list(copies), []
-    else:
-        audience = _audience(company, *(_array(body, name) for name in ("userids", "partyids", "tagids")))
-        userids = [userid for userid in audience.members if userid in copies]
-        invalid = [each.lower() for each in _array(body, "userids") if each.lower() not in userids]
-    apply_update(company, code.delivery, [copies[userid] for userid in userids], body)
-    del company.response_codes[body["response_code"]]
-    return {"invaliduser": invalid}
-
-
-_WRITES: dict[str, Callable[[Company, Json], Json]] = {
-    "message/send": send,
-    "message/update_template_card": update_card,
-    "message/recall": recall,
-    "batch/openuserid_to_userid": _plain_userids,
-}
-
-
-@dataclass
-class Audience:
-    members: dict[str, User] = field(default_factory=dict)
-    invalid_users: list[str] = field(default_factory=list)
-    invalid_parties: list[str] = field(default_factory=list)
-    invalid_tags: list[str] = field(default_factory=list)
 
 
 def apply_update(company: Company, delivery: Delivery, copies: list[Message], update: Json) -> None:
@@ -255,6 +102,168 @@ def content_of(body: Json, max_bytes: int | None) -> str:
     return content
 
 
+def _issue_token(company: Company, query: Json) -> Json:
+    now = company.now()
+    if now < company.blocked_until:
+        raise WeComError(45009, "this ip is blocked after repeated wrong secrets")
+    if query.get("corpid") != company.corp_id:
+        raise WeComError(40013, "invalid corpid")
+    if query.get("corpsecret") != company.secret:
+        if company.over_limit("", company.wrong_secret_rate):
+            company.blocked_until = now + BLOCK_SECONDS
+        raise WeComError(40001, "invalid credential")
+    if company.token_expiry.get(company.access_token, now) <= now:
+        company.access_token = f"tok_{secrets.token_hex(16)}"
+        company.token_expiry[company.access_token] = now + TOKEN_SECONDS
+    remaining = min(math.ceil(company.token_expiry[company.access_token] - now), TOKEN_SECONDS)
+    return {"access_token": company.access_token, "expires_in": remaining}
+
+
+def _admit(company: Company, endpoint: str, query: Json) -> None:
+    """Check the access token, the trusted IP and the rate limit."""
+    token = query.get("access_token")
+    if not token:
+        raise WeComError(41001, "access_token missing")
+    if token not in company.token_expiry:
+        raise WeComError(40014, "invalid access_token")
+    if company.token_expiry[token] <= company.now():
+        raise WeComError(42001, "access_token expired")
+    if not company.trusted_ip:
+        raise WeComError(60020, "not allow to access from your ip, from ip: 127.0.0.1")
+    if company.over_limit(endpoint, *company.endpoint_rates):
+        raise WeComError(45009, "api freq out of limit")
+
+
+def _body(verb: str, raw: bytes) -> Json:
+    if verb != "POST":
+        raise WeComError(43002, "require POST method")
+    body = json_object(raw)
+    if body is None:
+        raise WeComError(47001, "data format error")
+    if _UNICODE_ESCAPE.search(raw):
+        raise WeComError(40033, r"invalid charset: \uxxxx escapes are not allowed")
+    return body
+
+
+def _get_user(company: Company, query: Json) -> Json:
+    user = company.users.get(query.get("userid", ""))
+    if user is None:
+        raise WeComError(60111, "userid not found")
+    if not user.visible:
+        raise WeComError(60011, "no privilege to access/modify contact/party/agent")
+    return {
+        "userid": user.userid,
+        "name": user.name,
+        "status": user.status,
+        "department": list(user.departments),
+        "is_leader_in_dept": [0] * len(user.departments),
+        "direct_leader": [user.leader] if user.leader and company.visible_user(user.leader) else [],
+        "main_department": next(iter(user.departments), 0),
+        "position": "",
+        "alias": "",
+    }
+
+
+def _get_tag(company: Company, query: Json) -> Json:
+    tag_id = query.get("tagid", "")
+    tag = company.tags.get(int(tag_id)) if tag_id.isdecimal() else None
+    if tag is None:
+        raise WeComError(40068, "invalid tagid")
+    members = filter(None, map(company.visible_user, tag.users))
+    return {
+        "tagname": tag.name,
+        "userlist": [{"userid": user.userid, "name": user.name} for user in members],
+        "partylist": list(tag.departments),
+    }
+
+
+def _plain_userids(company: Company, body: Json) -> Json:
+    wanted = body.get("open_userid_list")
+    if not isinstance(wanted, list) or not 0 < len(wanted) <= 1000:
+        raise WeComError(40058, "invalid open_userid_list")
+    users = {each: company.visible_user(company.open_userids.get(each, "")) for each in map(str, wanted)}
+    return {
+        "userid_list": [{"open_userid": each, "userid": user.userid} for each, user in users.items() if user],
+        "invalid_open_userid_list": [each for each, user in users.items() if not user],
+    }
+
+
+def _send_message(company: Company, body: Json) -> Json:
+    _check_agent(company, body)
+    fingerprint = json.dumps(body) if body.get("enable_duplicate_check") == 1 else None
+    earlier = _duplicate(company, fingerprint, body) if fingerprint else None
+    if earlier:
+        company.warnings.append(f"a duplicate of {earlier.msgid} was not delivered")
+        return {"msgid": earlier.msgid}
+    content, card = _content(company, body)
+    recipients, report = _recipients(company, body)
+    delivery = Delivery(company.new_id("msg_"), company.now(), card)
+    company.deliveries[delivery.msgid] = delivery
+    task_id = card.get("task_id", "")
+    company.task_ids.add(task_id)
+    if fingerprint:
+        company.recent_sends[fingerprint] = delivery
+    for user in recipients:
+        if user.status != ACTIVE:
+            company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: the account is not active")
+        elif company.over_limit(user.userid, *company.member_rates):
+            company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: over the rate limit")
+        else:
+            own = Message(delivery.msgid, user.userid, body["msgtype"], content, copy.deepcopy(card), task_id)
+            delivery.copies[user.userid.lower()] = company.receive(own)
+    if calls_back(card):
+        report["response_code"] = company.new_response_code(delivery)
+    return {**report, "msgid": delivery.msgid}
+
+
+def _update_card(company: Company, body: Json) -> Json:
+    _check_agent(company, body)
+    code = company.response_codes.get(str(body.get("response_code")))
+    if code is None or company.now() - code.issued_at > RESPONSE_CODE_SECONDS:
+        raise WeComError(60140, "invalid response_code")
+    copies = code.delivery.copies
+    if body.get("atall") == 1:
+        userids = list(copies)
+        invalid = []
+    else:
+        audience = _audience(company, *(_array(body, name) for name in ("userids", "partyids", "tagids")))
+        userids = [userid for userid in audience.members if userid in copies]
+        invalid = [each.lower() for each in _array(body, "userids") if each.lower() not in userids]
+    apply_update(company, code.delivery, [copies[userid] for userid in userids], body)
+    del company.response_codes[body["response_code"]]
+    return {"invaliduser": invalid}
+
+
+def _recall(company: Company, body: Json) -> Json:
+    delivery = company.deliveries.get(str(body.get("msgid")))
+    if delivery is None:
+        raise WeComError(40058, "invalid msgid")
+    if company.now() - delivery.sent_at > RECALL_SECONDS:
+        raise WeComError(42052, "msgid expired")
+    for userid, message in delivery.copies.items():
+        company.inboxes[userid].remove(message)
+    delivery.copies.clear()
+    return {}
+
+
+def _send_to_webhook(company: Company, key: str, body: Json) -> Json:
+    if key not in company.webhooks:
+        raise WeComError(93000, "invalid webhook url")
+    msgtype = str(body.get("msgtype"))
+    if msgtype not in _MAX_WEBHOOK_BYTES:
+        raise WeComError(40008, "invalid message type")
+    content = content_of(body, _MAX_WEBHOOK_BYTES[msgtype])
+    if company.over_limit(key, company.webhook_rate):
+        raise WeComError(45009, "api freq out of limit")
+    notified = _listed_mentions(company, body)
+    if msgtype != "markdown_v2":
+        notified += ["@all" if name == "all" else name for name in re.findall(r"<@([^<>\s]+)>", content)]
+    # Plain text renders anchors, but not Markdown's links.
+    links = masked_links(content.replace("](", "") if msgtype == "text" else content)
+    company.webhooks[key].append(GroupMessage(msgtype, content, list(dict.fromkeys(notified)), links))
+    return {}
+
+
 def _check_agent(company: Company, body: Json) -> None:
     if type(body.get("agentid")) is not int:
         raise WeComError(40056, "invalid agentid. Warning: wrong json format.")
@@ -290,7 +299,7 @@ def _content(company: Company, body: Json) -> tuple[str, Json]:
 def _recipients(company: Company, body: Json) -> tuple[list[User], Json]:
     if body.get("touser") == "@all":
         everyone = [user.userid for user in company.users.values() if user.visible and user.status != LEFT]
-        audience = Audience({userid.lower(): company.users[userid] for userid in everyone})
+        audience = _Audience({userid.lower(): company.users[userid] for userid in everyone})
     else:
         audience = _audience(company, *(_joined(body, name) for name in ("touser", "toparty", "totag")))
     refused = {
@@ -306,15 +315,17 @@ def _recipients(company: Company, body: Json) -> tuple[list[User], Json]:
     return recipients, report
 
 
-def _audience(company: Company, userids: list[str], parties: list[str], tags: list[str]) -> Audience:
+def _audience(company: Company, userids: list[str], parties: list[str], tags: list[str]) -> _Audience:
     if not (userids or parties or tags):
         raise WeComError(82001, "touser & toparty & totag all empty")
     if len(userids) > 1000 or len(parties) > 100 or len(tags) > 100:
         raise WeComError(40032, "invalid recipient list size")
-    audience = Audience()
-    wanted, departments = list(userids), list(parties)
+    audience = _Audience()
+    wanted = list(userids)
+    departments = list(parties)
     for tag_id in tags:
-        if tag := company.tags.get(int(tag_id) if tag_id.isdecimal() else -1):
+        tag = company.tags.get(int(tag_id)) if tag_id.isdecimal() else None
+        if tag:
             wanted += tag.users
             departments += map(str, tag.departments)
         else:
@@ -325,7 +336,8 @@ def _audience(company: Company, userids: list[str], parties: list[str], tags: li
         if not staff and department in parties:
             audience.invalid_parties.append(department)
     for userid in wanted:
-        if (user := company.visible_user(userid)) and user.status != LEFT:
+        user = company.visible_user(userid)
+        if user and user.status != LEFT:
             audience.members[userid.lower()] = user
     audience.invalid_users = [each.lower() for each in userids if each.lower() not in audience.members]
     return audience
@@ -341,26 +353,9 @@ def _array(body: Json, name: str) -> list[str]:
     return list(map(str, value)) if isinstance(value, list) else []
 
 
-def send_to_webhook(company: Company, key: str, body: Json) -> Json:
-    if key not in company.webhooks:
-        raise WeComError(93000, "invalid webhook url")
-    msgtype = str(body.get("msgtype"))
-    if msgtype not in _MAX_BYTES:
-        raise WeComError(40008, "invalid message type")
-    content = content_of(body, _MAX_BYTES[msgtype])
-    if company.over_limit(key, company.webhook_rate):
-        raise WeComError(45009, "api freq out of limit")
-    notified = _listed(company, body)
-    if msgtype != "markdown_v2":
-        notified += ["@all" if name == "all" else name for name in re.findall(r"<@([^<>\s]+)>", content)]
-    # Plain text renders anchors, but not Markdown's links.
-    links = masked_links(content.replace("](", "") if msgtype == "text" else content)
-    company.webhooks[key].append(GroupMessage(msgtype, content, list(dict.fromkeys(notified)), links))
-    return {}
-
-
-def _listed(company: Company, body: Json) -> list[str]:
-    inner, notified = body[body["msgtype"]], []
+def _listed_mentions(company: Company, body: Json) -> list[str]:
+    inner = body[body["msgtype"]]
+    notified = []
     for name in _MENTION_LISTS:
         works = body["msgtype"] == "text" and isinstance(inner.get(name), list)
         if works:
@@ -368,3 +363,18 @@ def _listed(company: Company, body: Json) -> list[str]:
         if name in body or (name in inner and not works):
             company.warnings.append(f"{name} notified nobody: it works only as a list inside text")
     return notified
+
+
+_READS: dict[str, Callable[[Company, Json], Json]] = {
+    "user/get": _get_user,
+    "tag/get": _get_tag,
+    "auth/getuserinfo": lambda company, query: company.login.exchange(query.get("code", "")),
+}
+
+
+_WRITES: dict[str, Callable[[Company, Json], Json]] = {
+    "message/send": _send_message,
+    "message/update_template_card": _update_card,
+    "message/recall": _recall,
+    "batch/openuserid_to_userid": _plain_userids,
+}

@@ -1,4 +1,7 @@
-"""Template cards: what WeCom accepts, and what a tap on one reports."""
+"""Template cards: what WeCom accepts, and what a tap on one reports.
+
+A hard limit raises. A recommended length only adds a warning.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -53,6 +56,7 @@ def checked_robot_card(card: object, warnings: list[str]) -> Json:
 
 
 def calls_back(card: Json) -> bool:
+    """Whether a tap on the card reaches the app."""
     return card.get("card_type") in INTERACTIVE_CARDS or "action_menu" in card
 
 
@@ -64,58 +68,33 @@ def check_task_id(card: Json, taken: set[str]) -> None:
         raise WeComError(42014, "taskid has existed or empty or exceed max len")
 
 
-def _part(parent: Json, name: str) -> Json:
-    part = parent.get(name, {})
-    if not isinstance(part, dict):
-        raise WeComError(BAD_PARAMETER, f"{name} is invalid. Warning: wrong json format.")
-    return part
+def card_on_screen(message: Message, stale: bool) -> Json:
+    """The current card or, for a screen that has not refreshed, the last one that had buttons."""
+    versions = [message.card, *reversed(message.edits)] if stale else []
+    return next((card for card in versions if buttons_of(card)), message.card)
 
 
-def _rows(parent: Json, name: str, least: int, most: int, code: int = BAD_PARAMETER) -> list[Json]:
-    rows = parent.get(name, [])
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise WeComError(code, f"{name} is invalid. Warning: wrong json format.")
-    if not least <= len(rows) <= most:
-        raise WeComError(code, f"{name} must have {least} to {most} items")
-    return rows
+def button_key(card: Json, index: int) -> str:
+    """The key that a tap on this button reports."""
+    buttons = buttons_of(card)
+    if not -len(buttons) <= index < len(buttons):
+        raise LookupError(f"No button {index} on {card}")
+    if buttons[index].get("type") == 1:
+        raise LookupError(f"Button {index} opens {buttons[index]['url']} and does not call back")
+    return str(buttons[index]["key"])
 
 
-def _string(parent: Json, name: str, code: int) -> str:
-    value = parent.get(name)
-    if not isinstance(value, str) or not value:
-        raise WeComError(code, f"missing {name}")
-    return value
-
-
-def _keys(rows: list[Json], name: str, code: int, max_bytes: int = 1024) -> None:
-    keys = [_string(row, name, code) for row in rows]
-    if any(len(key.encode()) > max_bytes for key in keys):
-        raise WeComError(code, f"{name} exceed max length {max_bytes}")
-    if len(set(keys)) < len(keys):
-        raise WeComError(code, f"duplicate {name}")
-
-
-def _choice(parent: Json, name: str, allowed: range, code: int = BAD_PARAMETER) -> Any:
-    value = parent.get(name, 0)
-    if type(value) is not int or value not in allowed:
-        raise WeComError(code, f"invalid {name}")
-    return value
-
-
-def _url(parent: Json) -> None:
-    url = _string(parent, "url", 42028)
-    if len(url.encode()) > 1024:
-        raise WeComError(40039, "invalid url size")
-    if not re.match(r"https?://", url):
-        raise WeComError(45034, "url must have a protocol")
-
-
-def _link(parent: Json, kinds: range = range(3), code: int = BAD_PARAMETER) -> None:
-    kind = _choice(parent, "type", kinds, code)
-    if kind == 1:
-        _url(parent)
-    elif kind == 2:
-        _string(parent, "appid", 42030)
+def selected_items(card: Json, selected: Selected) -> list[Json]:
+    """Answers by question key, or one option id for the only question. Ids are not checked."""
+    questions = [*card.get("select_list", ()), *filter(None, map(card.get, ("button_selection", "checkbox")))]
+    answers = {question["question_key"]: _preselected(question, "checkbox" in card) for question in questions}
+    if isinstance(selected, str):
+        if len(answers) != 1:
+            raise LookupError(f"The card has {len(answers)} questions; answer by question key")
+        selected = dict.fromkeys(answers, selected)
+    for key, ids in (selected or {}).items():
+        answers[key] = [ids] if isinstance(ids, str) else list(ids)
+    return [{"QuestionKey": key, "OptionIds": {"OptionId": ids}} for key, ids in answers.items()]
 
 
 class _Checker:
@@ -149,7 +128,8 @@ class _Checker:
             raise WeComError(BAD_PARAMETER, "missing card_image")
 
     def heading(self, card: Json) -> None:
-        kind, title = card["card_type"], _part(card, "main_title")
+        kind = card["card_type"]
+        title = _part(card, "main_title")
         optional = kind == "text_notice" and card.get("sub_title_text")
         self.text(title, "title", 16 if kind == "vote_interaction" else 36, None if optional else BAD_PARAMETER)
         self.text(title, "desc", 160 if kind in ("vote_interaction", "multiple_interaction") else 44)
@@ -207,32 +187,58 @@ class _Checker:
             self.text(option, "text", advised, 42041)
 
 
-def card_on_screen(message: Message, stale: bool) -> Json:
-    """The current card or, for a screen that has not refreshed, the last one that had buttons."""
-    versions = [message.card, *reversed(message.edits)] if stale else []
-    return next((card for card in versions if buttons_of(card)), message.card)
+def _part(parent: Json, name: str) -> Json:
+    part = parent.get(name, {})
+    if not isinstance(part, dict):
+        raise WeComError(BAD_PARAMETER, f"{name} is invalid. Warning: wrong json format.")
+    return part
 
 
-def button_key(card: Json, index: int) -> str:
-    buttons = buttons_of(card)
-    if not -len(buttons) <= index < len(buttons):
-        raise LookupError(f"No button {index} on {card}")
-    if buttons[index].get("type") == 1:
-        raise LookupError(f"Button {index} opens {buttons[index]['url']} and does not call back")
-    return str(buttons[index]["key"])
+def _rows(parent: Json, name: str, least: int, most: int, code: int = BAD_PARAMETER) -> list[Json]:
+    rows = parent.get(name, [])
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise WeComError(code, f"{name} is invalid. Warning: wrong json format.")
+    if not least <= len(rows) <= most:
+        raise WeComError(code, f"{name} must have {least} to {most} items")
+    return rows
 
 
-def selected_items(card: Json, selected: Selected) -> list[Json]:
-    """Answers by question key, or one option id for the only question. Ids are not checked."""
-    questions = [*card.get("select_list", ()), *filter(None, map(card.get, ("button_selection", "checkbox")))]
-    answers = {question["question_key"]: _preselected(question, "checkbox" in card) for question in questions}
-    if isinstance(selected, str):
-        if len(answers) != 1:
-            raise LookupError(f"The card has {len(answers)} questions; answer by question key")
-        selected = dict.fromkeys(answers, selected)
-    for key, ids in (selected or {}).items():
-        answers[key] = [ids] if isinstance(ids, str) else list(ids)
-    return [{"QuestionKey": key, "OptionIds": {"OptionId": ids}} for key, ids in answers.items()]
+def _string(parent: Json, name: str, code: int) -> str:
+    value = parent.get(name)
+    if not isinstance(value, str) or not value:
+        raise WeComError(code, f"missing {name}")
+    return value
+
+
+def _keys(rows: list[Json], name: str, code: int, max_bytes: int = 1024) -> None:
+    keys = [_string(row, name, code) for row in rows]
+    if any(len(key.encode()) > max_bytes for key in keys):
+        raise WeComError(code, f"{name} exceed max length {max_bytes}")
+    if len(set(keys)) < len(keys):
+        raise WeComError(code, f"duplicate {name}")
+
+
+def _choice(parent: Json, name: str, allowed: range, code: int = BAD_PARAMETER) -> Any:
+    value = parent.get(name, 0)
+    if type(value) is not int or value not in allowed:
+        raise WeComError(code, f"invalid {name}")
+    return value
+
+
+def _url(parent: Json) -> None:
+    url = _string(parent, "url", 42028)
+    if len(url.encode()) > 1024:
+        raise WeComError(40039, "invalid url size")
+    if not re.match(r"https?://", url):
+        raise WeComError(45034, "url must have a protocol")
+
+
+def _link(parent: Json, kinds: range = range(3), code: int = BAD_PARAMETER) -> None:
+    kind = _choice(parent, "type", kinds, code)
+    if kind == 1:
+        _url(parent)
+    elif kind == 2:
+        _string(parent, "appid", 42030)
 
 
 def _preselected(question: Json, is_checkbox: bool) -> list[str]:

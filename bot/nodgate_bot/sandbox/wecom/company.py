@@ -7,7 +7,7 @@ import secrets
 from collections import UserDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 from yarl import URL
@@ -23,6 +23,52 @@ _MASKED_LINK = re.compile(r"""\]\(\s*([^)\s]+)[^)]*\)|<a\s[^>]*?href\s*=\s*["']?
 CODE_SECONDS = 300
 _IN_APP = {"response_type": "code", "scope": "snsapi_base"}
 _BY_QR = {"login_type": "CorpApp"}
+
+
+class WeComError(Exception):
+    """WeCom's way of saying no: HTTP 200 with an errcode."""
+
+    def __init__(self, code: int, message: str, **details: object) -> None:
+        super().__init__(f"{code} {message}")
+        self.body = {"errcode": code, "errmsg": message, **details}
+
+    def answer(self) -> Answer:
+        return Answer(self.body)
+
+
+@dataclass
+class User:
+    userid: str
+    name: str
+    status: int = ACTIVE
+    departments: tuple[int, ...] = (1,)
+    licensed: bool = True
+    # Whether the app's visible range includes this person.
+    visible: bool = True
+    leader: str | None = None
+
+
+class Users(UserDict[str, User]):
+    """Members by userid, in any case."""
+
+    def __getitem__(self, userid: str) -> User:
+        return self.data[userid.lower()]
+
+    def __setitem__(self, userid: str, user: User) -> None:
+        self.data[userid.lower()] = user
+
+    def __delitem__(self, userid: str) -> None:
+        del self.data[userid.lower()]
+
+    def __contains__(self, userid: object) -> bool:
+        return str(userid).lower() in self.data
+
+
+@dataclass
+class Tag:
+    name: str
+    users: list[str] = field(default_factory=list)
+    departments: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -72,7 +118,15 @@ class Delivery:
 
 
 @dataclass
+class ResponseCode:
+    delivery: Delivery
+    issued_at: float
+
+
+@dataclass
 class GroupMessage:
+    """What a group got through its webhook."""
+
     msgtype: str
     content: str
     # Who was pinged: userids and mobile numbers as written, and "@all".
@@ -80,19 +134,9 @@ class GroupMessage:
     links: list[str] = field(default_factory=list)
 
 
-@dataclass
-class User:
-    userid: str
-    name: str
-    status: int = ACTIVE
-    departments: tuple[int, ...] = (1,)
-    licensed: bool = True
-    # Whether the app's visible range includes this person.
-    visible: bool = True
-    leader: str | None = None
-
-
 class Company(Platform):
+    """The state of the company, and the changes that several endpoints share."""
+
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:
         super().__init__(now, rate_limits)
         self.corp_id = "ww00sandbox00corp1"
@@ -174,77 +218,10 @@ class Company(Platform):
         return self.rate_limits and any(window.wait(key, self.now()) for window in windows)
 
 
-def webhook_key(group: str) -> str:
-    return f"sandbox-key-{group}"
-
-
-class WeComError(Exception):
-    def __init__(self, code: int, message: str, **details: object) -> None:
-        super().__init__(f"{code} {message}")
-        self.body = {"errcode": code, "errmsg": message, **details}
-
-    def answer(self) -> Answer:
-        return Answer(self.body)
-
-
-class Users(UserDict[str, User]):
-    """Members by userid, in any case."""
-
-    def __getitem__(self, userid: str) -> User:
-        return self.data[userid.lower()]
-
-    def __setitem__(self, userid: str, user: User) -> None:
-        self.data[userid.lower()] = user
-
-    def __delitem__(self, userid: str) -> None:
-        del self.data[userid.lower()]
-
-    def __contains__(self, userid: object) -> bool:
-        return str(userid).lower() in self.data
-
-
-@dataclass
-class Tag:
-    name: str
-    users: list[str] = field(default_factory=list)
-    departments: list[int] = field(default_factory=list)
-
-
-@dataclass
-class ResponseCode:
-    delivery: Delivery
-    issued_at: float
-
-
-def buttons_of(card: Json) -> list[Json]:
-    if card.get("replace_text") or card.get("card_type") not in INTERACTIVE_CARDS:
-        return []
-    return list(card["button_list"]) if card["card_type"] == "button_interaction" else [card["submit_button"]]
-
-
-def masked_links(content: str) -> list[str]:
-    """The targets of links and images that show something other than their address."""
-    return [markdown or anchor for markdown, anchor in _MASKED_LINK.findall(content)]
-
-
-def _readable(node: Any) -> Iterator[str]:
-    if isinstance(node, list):
-        for child in node:
-            yield from _readable(child)
-    elif isinstance(node, dict):
-        for key, child in node.items():
-            if key in _READABLE_FIELDS and isinstance(child, str):
-                yield child
-            else:
-                yield from _readable(child)
-
-
-if TYPE_CHECKING:
-    pass
-
-
 class Login:
-    def __init__(self, company: "Company") -> None:
+    """WeCom's login pages, and the exchange of their codes."""
+
+    def __init__(self, company: Company) -> None:
         self.trusted_domain: str | None = None
         """With its port. WeCom takes no IP address here; on loopback there is nothing else."""
         self.holder: str | None = None
@@ -272,7 +249,8 @@ class Login:
         return self._answer(request.query, _BY_QR, lambda who: self._company.visible_user(who) is not None)
 
     def _answer(self, query: Mapping[str, str], fixed: dict[str, str], admits: Callable[[str], bool]) -> web.Response:
-        company, back = self._company, URL(query.get("redirect_uri", ""))
+        company = self._company
+        back = URL(query.get("redirect_uri", ""))
         wanted = fixed | {"appid": company.corp_id, "agentid": str(company.agent_id)}
         if wrong := [name for name, value in wanted.items() if query.get(name) != value]:
             return web.Response(status=400, text=f"invalid {wrong[0]}")
@@ -288,3 +266,30 @@ class Login:
         self._codes[code] = (self.holder, company.now())
         location = back.update_query(code=code, state=query.get("state", ""))
         return web.Response(status=302, headers={"Location": str(location)})
+
+
+def webhook_key(group: str) -> str:
+    return f"sandbox-key-{group}"
+
+
+def buttons_of(card: Json) -> list[Json]:
+    if card.get("replace_text") or card.get("card_type") not in INTERACTIVE_CARDS:
+        return []
+    return list(card["button_list"]) if card["card_type"] == "button_interaction" else [card["submit_button"]]
+
+
+def masked_links(content: str) -> list[str]:
+    """The targets of links and images that show something other than their address."""
+    return [markdown or anchor for markdown, anchor in _MASKED_LINK.findall(content)]
+
+
+def _readable(node: Any) -> Iterator[str]:
+    if isinstance(node, list):
+        for child in node:
+            yield from _readable(child)
+    elif isinstance(node, dict):
+        for key, child in node.items():
+            if key in _READABLE_FIELDS and isinstance(child, str):
+                yield child
+            else:
+                yield from _readable(child)

@@ -8,14 +8,21 @@ from dataclasses import dataclass, field
 from aiohttp import WSMsgType, web
 
 from nodgate_bot.sandbox.server import Call, Faults, Json, SlidingWindow, json_object
-from nodgate_bot.sandbox.wecom import cards as wecom_cards
 from nodgate_bot.sandbox.wecom.api import content_of
-from nodgate_bot.sandbox.wecom.cards import BAD_PARAMETER, check_task_id, checked_robot_card
+from nodgate_bot.sandbox.wecom.cards import (
+    BAD_PARAMETER,
+    Selected,
+    button_key,
+    check_task_id,
+    checked_robot_card,
+    selected_items,
+)
 from nodgate_bot.sandbox.wecom.company import Company, Message, WeComError
 
 NOT_SUBSCRIBED = 846609
 
-SINGLE, GROUP = 1, 2
+SINGLE = 1
+GROUP = 2
 MAX_MARKDOWN_BYTES = 20480
 UPDATE_SECONDS = 5
 REPLY_SECONDS = 24 * 3600
@@ -65,6 +72,8 @@ class Connection:
 
 
 class RobotSocket:
+    """The long connection: subscribing, heartbeats, one holder at a time, and ways to lose it."""
+
     def __init__(self, company: Company, calls: list[Call], faults: Faults, changed: Callable[[], None]) -> None:
         self.bot_id = "sandbox-bot-1"
         self.secret = "sandbox-robot-secret"  # noqa: S105
@@ -72,7 +81,10 @@ class RobotSocket:
         self.closes_evicted = True
         self.chats = Chats(company)
         self.connections: list[Connection] = []
-        self._company, self._calls, self._faults, self._changed = company, calls, faults, changed
+        self._company = company
+        self._calls = calls
+        self._faults = faults
+        self._changed = changed
         self._holder: Connection | None = None
         self._subscribe_rate = SlidingWindow(30, 60)
 
@@ -93,7 +105,8 @@ class RobotSocket:
     def go_silent(self) -> None:
         """Leave the connection half open: nothing more passes either way, and its holder is not told."""
         if self._holder:
-            self._holder.silent, self._holder = True, None
+            self._holder.silent = True
+            self._holder = None
 
     def forget_subscription(self) -> None:
         """The socket stays open, and its commands are refused."""
@@ -101,9 +114,10 @@ class RobotSocket:
 
     async def evict(self) -> None:
         """What the holder meets when another program subscribes."""
-        old, self._holder = self._holder, None
+        old = self._holder
+        self._holder = None
         if old:
-            body = self._heading() | {"msgtype": "event", "event": {"eventtype": "disconnected_event"}}
+            body = self._event_header() | {"msgtype": "event", "event": {"eventtype": "disconnected_event"}}
             headers = {"req_id": self._company.new_id("srv_")}
             await old.write({"cmd": "aibot_event_callback", "headers": headers, "body": body})
             if self.closes_evicted:
@@ -124,34 +138,36 @@ class RobotSocket:
             self._changed()
         return connection.socket
 
-    def _heading(self) -> Json:
+    def _event_header(self) -> Json:
         return {"msgid": self._company.new_id("m_"), "create_time": int(self._company.now()), "aibotid": self.bot_id}
 
     async def _answer(self, connection: Connection, frame: Json | None) -> None:
         match frame:
             case {"cmd": str(command), "headers": {"req_id": str(req_id)}, **rest} if req_id:
-                body: Json = given if isinstance(given := rest.get("body"), dict) else {}
+                given = rest.get("body")
+                body: Json = given if isinstance(given, dict) else {}
             case _:
-                return self._company.warnings.append("a robot frame without cmd and headers.req_id was ignored")
+                self._company.warnings.append("a robot frame without cmd and headers.req_id was ignored")
+                return
         fault = self._faults.take(command)
         arguments = {name: value for name, value in body.items() if name != "secret"}
         call = Call(command, arguments, fault=fault.kind if fault else None)
         self._calls.append(call)
-        answer = await self._obey(connection, command, req_id, body) if not fault or fault.applied else None
+        answer = await self._run_command(connection, command, req_id, body) if not fault or fault.applied else None
         if fault and fault.kind == "error":
             answer = WeComError(int(fault.code or 0), "injected fault").body
         if fault and fault.kind == "hold":
             self._changed()
             await fault.hold()
-            answer = answer or await self._obey(connection, command, req_id, body)
+            answer = answer or await self._run_command(connection, command, req_id, body)
         call.result = answer
         if answer is None or call.fault == "lose-reply":
             connection.abort()
         else:
             await connection.write({"headers": {"req_id": req_id}, **answer})
-        return self._changed()
+        self._changed()
 
-    async def _obey(self, connection: Connection, command: str, req_id: str, body: Json) -> Json:
+    async def _run_command(self, connection: Connection, command: str, req_id: str, body: Json) -> Json:
         writes = {
             "aibot_send_msg": self.chats.send,
             "aibot_respond_msg": self.chats.reply,
@@ -173,7 +189,8 @@ class RobotSocket:
         return {"errcode": 0, "errmsg": "ok"}
 
     async def _subscribe(self, connection: Connection, body: Json) -> None:
-        again, connection.tried_to_subscribe = connection.tried_to_subscribe, True
+        again = connection.tried_to_subscribe
+        connection.tried_to_subscribe = True
         if again or self._company.over_limit("", self._subscribe_rate):
             raise WeComError(45009, "subscribe freq out of limit")
         if body.get("bot_id") != self.bot_id:
@@ -186,6 +203,8 @@ class RobotSocket:
 
 
 class Robot(RobotSocket):
+    """People writing to the robot, and tapping its cards."""
+
     # On WeCom, true only of a robot that a super administrator created.
     plain_userids = True
 
@@ -214,7 +233,7 @@ class Robot(RobotSocket):
         card: RobotMessage,
         button_index: int = 0,
         *,
-        selected: wecom_cards.Selected = None,
+        selected: Selected = None,
         key: str | None = None,
         deliveries: int = 1,
     ) -> Callback:
@@ -222,11 +241,11 @@ class Robot(RobotSocket):
         shown = card.seen_by(userid).card
         items = [
             {"question_key": item["QuestionKey"], "option_ids": {"option_id": item["OptionIds"]["OptionId"]}}
-            for item in wecom_cards.selected_items(shown, selected)
+            for item in selected_items(shown, selected)
         ]
         click = {
             "card_type": shown["card_type"],
-            "event_key": wecom_cards.button_key(shown, button_index) if key is None else key,
+            "event_key": button_key(shown, button_index) if key is None else key,
             "task_id": card.task_id,
             **({"selected_items": {"selected_item": items}} if items else {}),
         }
@@ -238,7 +257,8 @@ class Robot(RobotSocket):
         kind, chatid = callback.chat
         where = {"chattype": "group", "chatid": chatid} if kind == GROUP else {"chattype": "single"}
         sender = {"from": {"userid": userid if self.plain_userids else self._company.open_userid(userid)}}
-        req_id, body = self._company.new_id("srv_"), self._heading() | where | sender | content
+        req_id = self._company.new_id("srv_")
+        body = self._event_header() | where | sender | content
         for _ in range(times):
             if self._holder:
                 self.chats.callbacks[req_id] = callback
@@ -246,11 +266,9 @@ class Robot(RobotSocket):
         return callback
 
 
-def _chat(userid: str, group: str) -> Chat:
-    return (GROUP, group) if group else (SINGLE, userid.lower())
-
-
 class Chats:
+    """The robot's chats, and the commands that write to them."""
+
     def __init__(self, company: Company) -> None:
         self._company = company
         # A chat exists for the robot once someone has written to it there.
@@ -260,7 +278,8 @@ class Chats:
         self._rates = [SlidingWindow(30, 60), SlidingWindow(1000, 3600)]
 
     def send(self, req_id: str, body: Json) -> None:
-        chatid, kind = body.get("chatid"), body.get("chat_type", 0)
+        chatid = body.get("chatid")
+        kind = body.get("chat_type", 0)
         if not isinstance(chatid, str) or type(kind) is not int or kind not in (0, SINGLE, GROUP):
             raise WeComError(BAD_PARAMETER, "invalid chatid or chat_type")
         candidates = [(GROUP, chatid), (SINGLE, self._member(chatid))]
@@ -281,7 +300,8 @@ class Chats:
             raise WeComError(WRONG_REQ_ID, "invalid req_id")
         if body.get("response_type") != "update_template_card":
             raise WeComError(40008, "invalid response_type")
-        message, card = click.clicked, checked_robot_card(body.get("template_card"), self._company.warnings)
+        message = click.clicked
+        card = checked_robot_card(body.get("template_card"), self._company.warnings)
         if card.get("task_id") != message.task_id:
             raise WeComError(42014, "task_id is not the event's")
         if card["card_type"] != message.card["card_type"]:
@@ -299,7 +319,8 @@ class Chats:
         return self._company.open_userids.get(some_id, some_id).lower()
 
     def _post(self, chat: Chat, body: Json) -> None:
-        content, card = "", {}
+        content = ""
+        card = {}
         match body.get("msgtype"):
             case "markdown":
                 content = content_of(body, MAX_MARKDOWN_BYTES)
@@ -310,8 +331,13 @@ class Chats:
                 raise WeComError(40008, "invalid message type")
         if self._company.over_limit(str(chat), *self._rates):
             raise WeComError(846607, "too frequent")
-        msgid, task_id = self._company.new_id("msg_"), card.get("task_id", "")
+        msgid = self._company.new_id("msg_")
+        task_id = card.get("task_id", "")
         self._task_ids.add(task_id)
         self.by_id[chat].append(
             RobotMessage(msgid, chat[1], body["msgtype"], content, card, task_id, in_group=chat[0] == GROUP)
         )
+
+
+def _chat(userid: str, group: str) -> Chat:
+    return (GROUP, group) if group else (SINGLE, userid.lower())

@@ -1,4 +1,4 @@
-"""WeCom on a socket: its HTTP endpoints, and people acting on the app."""
+"""WeCom on a socket: its HTTP endpoints, people acting on the app, and the encrypted XML of its callbacks."""
 
 import base64
 import copy
@@ -31,6 +31,7 @@ _UPDATE_FIELDS = {"update_button": "button", "update_template_card": "template_c
 
 PAD_BLOCK = 32
 
+# XML elements that are not read as one string under their name in snake case.
 _REPEATED = {"HorizontalContentList", "ButtonList", "JumpList", "OptionList", "SelectList", "ActionList"}
 _NUMBERS = {"Type", "Style", "DescColor", "Mode"}
 _FLAGS = {"Disable", "IsChecked"}
@@ -39,6 +40,8 @@ _IRREGULAR = {"KeyName": "keyname", "UserId": "userid", "AppId": "appid", "Check
 
 @dataclass(frozen=True)
 class Envelope:
+    """An encrypted callback or reply, with its signature."""
+
     encrypted: str
     signature: str
     timestamp: str
@@ -51,6 +54,8 @@ class Envelope:
 
 @dataclass(frozen=True)
 class Keys:
+    """Encrypts, signs and opens envelopes with the app's secrets."""
+
     token: str
     encoding_aes_key: str
     receive_id: str
@@ -72,7 +77,8 @@ class Keys:
         pad = padded[-1] if padded else 0
         if len(padded) % PAD_BLOCK or not 1 <= pad <= PAD_BLOCK or not padded.endswith(bytes([pad]) * pad):
             raise ValueError("wrong padding")
-        size, rest = int.from_bytes(padded[16:20]), padded[20:-pad]
+        size = int.from_bytes(padded[16:20])
+        rest = padded[20:-pad]
         if size > len(rest):
             raise ValueError("wrong length")
         if rest[size:] != self.receive_id.encode():
@@ -88,6 +94,8 @@ class Keys:
 
 
 class WeComSimulator(Server, Company):
+    """A company that tests and the demo can act in."""
+
     def __init__(
         self,
         now: Callable[[], float] = time.time,
@@ -292,18 +300,16 @@ class WeComSimulator(Server, Company):
         ]
 
     async def _on_api(self, request: web.Request) -> web.Response:
-        endpoint, query, raw = request.match_info["endpoint"], dict(request.query), await request.read()
+        endpoint = request.match_info["endpoint"]
+        query = dict(request.query)
+        raw = await request.read()
         process = partial(api.call, self, request.method, endpoint, query, raw)
         arguments = {name: value for name, value in query.items() if name not in ("access_token", "corpsecret")}
         return await self._serve(request, endpoint, arguments | (json_object(raw) or {}), process, _refusal)
 
 
-def _refusal(code: str) -> Answer:
-    return WeComError(int(code), "injected fault").answer()
-
-
 def write_xml(fields: Json) -> str:
-    """Strings go in CDATA, numbers bare, and a list repeats its element."""
+    """Write an event as XML. Strings go in CDATA, numbers bare, and a list repeats its element."""
     return _element("xml", fields)
 
 
@@ -324,6 +330,10 @@ def read_envelope(document: str) -> Envelope:
         return Envelope(*(str(fields[name]) for name in ("encrypt", "msg_signature", "time_stamp", "nonce")))
     except KeyError as missing:
         raise ValueError(f"the envelope lacks {missing}") from None
+
+
+def _refusal(code: str) -> Answer:
+    return WeComError(int(code), "injected fault").answer()
 
 
 def _element(tag: str, value: Any) -> str:
