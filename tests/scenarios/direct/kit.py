@@ -1,5 +1,8 @@
 """An approver for direct approvals, and a client that points at a rig."""
 
+from contextlib import asynccontextmanager
+
+from aiohttp import test_utils, web
 from sqlalchemy import select
 
 import nodgate
@@ -11,6 +14,28 @@ REFUND = {"name": "refund", "arguments": {"order": "A1", "cents": 4200}}
 
 def client_of(rig, key="agent", patience=10):
     return nodgate.Client(rig.url, rig.key(key), patience=patience)
+
+
+@asynccontextmanager
+async def relayed(rig, before_reply):
+    """Point the rig at a relay, which awaits `before_reply(request)` once the gateway has answered."""
+    gateway = rig.url
+
+    async def relay(request):
+        body = await request.read()
+        async with rig.http.request(
+            request.method, gateway + request.path_qs, data=body, headers=request.headers
+        ) as got:
+            reply = web.Response(status=got.status, body=await got.read(), content_type=got.content_type)
+        await before_reply(request)
+        return reply
+
+    async with test_utils.RawTestServer(relay, host="127.0.0.1") as server:
+        rig.url = f"http://127.0.0.1:{server.port}"
+        try:
+            yield
+        finally:
+            rig.url = gateway
 
 
 async def ask(rig, action=REFUND, *, key="agent", headers=None, **more):

@@ -9,7 +9,7 @@ from nodgate_engine.operations import pause_switch
 from nodgate_engine.store import tables
 from tests.scenarios.direct.kit import REFUND, ask, decide, edit, state_of
 from tests.scenarios.failures.kit import give, open_cases
-from tests.support.rig import eventually, workflow
+from tests.support.rig import workflow
 
 STRICT = {"strict": {"approvers": ["ann"], "notify": []}, "lax": {"approvers": ["cat"], "mode": "auto"}}
 LARGE = [{"when": "action.name: refund AND action.arguments.cents > 10000", "policy": "strict"}]
@@ -256,8 +256,11 @@ async def test_a_wrong_question_is_refused_with_its_fix(lite):
 
 async def test_a_long_poll_is_answered_when_the_gateway_stops(lite):
     await lite.start()
-    poll = asyncio.create_task(lite.call("GET", f"/api/approvals/{(await ask(lite)).body['id']}?wait=60"))
-    await eventually(lambda: lite.engine.core.watcher._waiters)
+    approval = (await ask(lite)).body["id"]
+    poll = asyncio.create_task(lite.call("GET", f"/api/approvals/{approval}?wait=60"))
+    for _ in range(2):  # by the time that later calls are answered, the poll has arrived
+        await lite.call("GET", f"/api/approvals/{approval}")
+    assert not poll.done()
 
     await lite.stop()
 

@@ -9,6 +9,7 @@ from pydantic import SecretStr
 from sqlalchemy import select
 
 import nodgate
+from nodgate.testing import FakeApprover
 from nodgate_engine.store import tables
 from tests.scenarios.direct.kit import client_of, decide, edit, expire, pending, state_of
 from tests.scenarios.failures.kit import open_cases
@@ -157,10 +158,11 @@ async def test_a_block_gets_its_grant_from_the_environments_gateway(lite, monkey
     assert nodgate.current_grant() is None
 
 
-async def test_a_cancelled_wait_withdraws_its_request(lite):
+async def test_a_cancelled_wait_withdraws_its_request(lite, caplog):
     await lite.start()
+    caplog.set_level("INFO", "nodgate")
     waiting = asyncio.create_task(nodgate.approval("buy", client=client_of(lite)).__aenter__())
-    await eventually(lambda: lite.engine.core.watcher._waiters)
+    await eventually(lambda: "waiting for a decision" in caplog.text)
     request = await pending(lite)
 
     waiting.cancel()
@@ -173,7 +175,7 @@ def test_what_cannot_be_gated_is_refused_before_anything_is_asked():
     def generator():
         yield
 
-    client = nodgate.Client("http://127.0.0.1:1", "key")
+    client = FakeApprover()
     with pytest.raises(TypeError, match="generator"):
         nodgate.gated(generator)
     with pytest.raises(TypeError, match="no parameter `pasword`"):

@@ -3,24 +3,25 @@
 import pytest
 
 from tests.scenarios.direct.commands import finish, start
-from tests.scenarios.direct.kit import decide, pending, state_of
+from tests.scenarios.direct.kit import decide, pending, relayed, state_of
 from tests.scenarios.direct.test_hook import denial, event, fed
 
 
-def swap_during_the_claim(rig, monkeypatch, plan):
-    claim = rig.engine.direct.claim
-
-    async def slow(*arguments):
-        plan.write_text("destroy")
-        return await claim(*arguments)
-
+@pytest.fixture
+async def plan_swapped_during_the_claim(lite):
+    plan = lite.folder / "tfplan"
     plan.write_text("add 1")
-    monkeypatch.setattr(rig.engine.direct, "claim", slow)
 
+    async def swap(request):
+        if request.path.endswith("/claim"):
+            plan.write_text("destroy")
 
-async def test_exec_runs_nothing_if_a_file_changed_during_the_claim(lite, monkeypatch):
     await lite.start()
-    swap_during_the_claim(lite, monkeypatch, lite.folder / "tfplan")
+    async with relayed(lite, swap):
+        yield
+
+
+async def test_exec_runs_nothing_if_a_file_changed_during_the_claim(lite, plan_swapped_during_the_claim):
     process = await start(lite, "exec", "--", "cat", "tfplan")
     approval = await decide(lite)
 
@@ -30,9 +31,7 @@ async def test_exec_runs_nothing_if_a_file_changed_during_the_claim(lite, monkey
     assert (await state_of(lite, approval))["outcome"] == "failed"
 
 
-async def test_nor_does_the_hook_allow_it(lite, monkeypatch):
-    await lite.start()
-    swap_during_the_claim(lite, monkeypatch, lite.folder / "tfplan")
+async def test_nor_does_the_hook_allow_it(lite, plan_swapped_during_the_claim):
     process = await fed(lite, event(cwd=str(lite.folder), tool_input={"command": "cat tfplan"}), "hook")
     approval = await decide(lite)
 

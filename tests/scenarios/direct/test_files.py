@@ -16,7 +16,7 @@ from nodgate_bot.cli import covered_files
 from nodgate_bot.cli.covered_files import TOO_LARGE, Files
 from nodgate_engine.store import tables
 from tests.scenarios.direct.commands import finish, start
-from tests.scenarios.direct.kit import decide, edit, pending, state_of
+from tests.scenarios.direct.kit import client_of, decide, edit, pending, relayed, state_of
 from tests.scenarios.direct.test_hook import denial, event, fed
 
 PLAN = f"sha256:{hashlib.sha256(b'add 1').hexdigest()}"
@@ -95,10 +95,12 @@ def test_a_link_is_covered_with_where_it_leads_and_a_pipe_is_not_read(folder):
     }
 
 
-def test_a_large_folder_is_covered_only_if_required(folder, monkeypatch):
-    monkeypatch.setattr(covered_files, "MOST_FILES", 2)
+def test_a_large_folder_is_covered_only_if_required(folder):
+    for number in range(covered_files.MOST_FILES):
+        (folder / str(number)).touch()
+
     assert digests(folder, "true .") == {".": TOO_LARGE}
-    assert digests(folder, "true .", required=["."])["."].endswith("a folder of 5 files")
+    assert digests(folder, "true .", required=["."])["."].endswith(f"a folder of {covered_files.MOST_FILES + 5} files")
 
 
 @pytest.mark.parametrize(
@@ -184,19 +186,18 @@ async def test_sigterm_withdraws_a_request_with_an_idempotency_key_and_a_rerun_a
 async def test_a_call_that_is_interrupted_before_it_hears_its_id_is_withdrawn(lite):
     await lite.start()
 
-    class Deaf(nodgate.Client):
-        heard = False
-
-        async def _send_async(self, send):
-            answer = await super()._send_async(send)
-            if not self.heard:
-                self.heard = True
-                raise asyncio.CancelledError
-            return answer
-
-    with pytest.raises(asyncio.CancelledError):
-        async with nodgate.approval("refund", client=Deaf(lite.url, lite.key("agent"))):
+    async def call():
+        async with nodgate.approval("refund", client=client_of(lite)):
             pytest.fail("it ran")
+
+    async def interrupt_once(request):
+        if not calling.cancelling():
+            calling.cancel()
+
+    async with relayed(lite, interrupt_once):
+        calling = asyncio.create_task(call())
+        with pytest.raises(asyncio.CancelledError):
+            await calling
     assert [row["state"] for row in await lite.rows(select(tables.requests))] == ["cancelled"]
 
 

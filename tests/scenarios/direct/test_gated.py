@@ -8,9 +8,9 @@ import aiohttp
 import pytest
 
 import nodgate
+from nodgate.testing import FakeApprover
 from tests.scenarios.backup.kit import lift, pause
-from tests.scenarios.direct.kit import client_of, decide, state_of
-from tests.support.rig import eventually
+from tests.scenarios.direct.kit import client_of, decide, relayed, state_of
 
 
 async def test_only_a_methods_own_self_or_cls_is_left_out(lite):
@@ -66,7 +66,7 @@ def test_what_would_run_later_or_be_used_up_is_refused():
     with pytest.raises(TypeError, match="generator"):
         nodgate.gated(contextlib.contextmanager(generator))
     with pytest.raises(TypeError, match="use it up"):
-        nodgate.gated(client=nodgate.Client("http://127.0.0.1:1", "key", patience=0))(lambda *rows: None)(iter([1]))
+        nodgate.gated(client=FakeApprover())(lambda *rows: None)(iter([1]))
 
 
 async def test_a_reply_cut_short_or_a_timeout_in_a_group_is_unknown(lite):
@@ -96,10 +96,9 @@ async def test_a_netrc_file_does_not_get_in_the_way_of_the_key(lite, tmp_path, m
         assert grant.proof
 
 
-async def test_a_wait_is_logged_once_with_its_link_and_nothing_is_printed(lite, caplog, capsys, monkeypatch):
+async def test_a_wait_is_logged_once_with_its_link_and_nothing_is_printed(lite, caplog, capsys):
     await lite.start()
     caplog.set_level("INFO", "nodgate")
-    monkeypatch.setattr("nodgate._conversation._PAUSED_RECHECK", 0.001)
 
     async def refund():
         return nodgate.current_grant().id
@@ -108,13 +107,19 @@ async def test_a_wait_is_logged_once_with_its_link_and_nothing_is_printed(lite, 
         await nodgate.gated(client=client_of(lite), wait=0)(refund)()
     assert caplog.messages == []
 
+    claims = []
+
+    async def lift_after_two_claims(request):
+        if request.path.endswith("/claim"):
+            claims.append(request)
+            if len(claims) == 2:
+                await lift(lite)
+
     await pause(lite)
-    call = asyncio.create_task(nodgate.gated(client=client_of(lite))(refund)())
-    link = (await state_of(lite, await decide(lite)))["url"]
-    await eventually(lambda: caplog.messages[1:])
-    await asyncio.sleep(0.1)  # more looks at the pause
-    await lift(lite)
-    await call
+    async with relayed(lite, lift_after_two_claims):
+        call = asyncio.create_task(nodgate.gated(client=client_of(lite))(refund)())
+        link = (await state_of(lite, await decide(lite)))["url"]
+        await call
 
     assert caplog.messages == [
         f"waiting for a decision on 'Run refund?': {link}",

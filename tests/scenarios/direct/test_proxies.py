@@ -7,7 +7,7 @@ from aiohttp import test_utils, web
 from mcp import Client
 
 import nodgate
-from nodgate._client import Send, is_this_machine
+from nodgate._client import is_this_machine
 from nodgate_bot.cli.remote import Remote
 from nodgate_bot.mcp import upstream
 from nodgate_bot.mcp.transports import Http
@@ -15,7 +15,17 @@ from tests.scenarios.mcp.kit import over_http
 from tests.scenarios.mcp.shop import Shop
 from tests.support.receiver import Receiver
 
-ASK = Send("GET", "/api/workflows", None, {}, 5)
+
+async def ask_from_plain_and_async_code(client, raises):
+    def plain():
+        with nodgate.approval("refund", client=client, wait=0):
+            pass
+
+    with pytest.raises(raises):
+        await asyncio.to_thread(plain)
+    with pytest.raises(raises):
+        async with nodgate.approval("refund", client=client, wait=0):
+            pass
 
 
 @pytest.fixture
@@ -32,15 +42,14 @@ async def test_the_client_reaches_a_loopback_gateway_directly(lite, proxy, host)
     await lite.start()
     client = nodgate.Client(lite.url.replace("127.0.0.1", host), lite.key("agent"))
 
-    answers = [await asyncio.to_thread(client._send, ASK), await client._send_async(ASK)]
+    await ask_from_plain_and_async_code(client, nodgate.StillPending)
 
-    assert (proxy.received, [each.status for each in answers]) == ([], [200, 200])
+    assert proxy.received == []
 
 
 async def test_another_machines_gateway_is_still_reached_through_the_proxy(proxy):
     client = nodgate.Client("http://gate.invalid", "a-key")
-    await asyncio.to_thread(client._send, ASK)
-    await client._send_async(ASK)
+    await ask_from_plain_and_async_code(client, nodgate.Unreachable)  # the proxy answers, and is no gateway
     assert len(proxy.received) == 2
 
 
@@ -56,6 +65,7 @@ async def test_the_command_line_reaches_any_loopback_address_directly(proxy):
 async def test_the_mcp_proxy_reaches_a_loopback_server_directly(proxy):
     token = "a-token-for-the-tests"
     async with (
+        # The MCP library has no public way to its low-level server.
         over_http(Shop().server._lowlevel_server, Http("127.0.0.1", 0, token=token)) as url,
         Client(upstream.http_target(url, token)) as client,
     ):

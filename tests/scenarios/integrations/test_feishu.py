@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from contextlib import AsyncExitStack
+import sqlite3
+from contextlib import AsyncExitStack, closing
 
 import pytest
 
@@ -44,7 +45,8 @@ class Office:
         def idle():
             self.rig.clock.ahead += 0.05
             self.bridge.follower.wake.set()
-            return not self.bridge.ledger._db.execute("SELECT 1 FROM requests WHERE due_at IS NOT NULL").fetchall()
+            with closing(sqlite3.connect(self.bridge.settings.state)) as state:
+                return not state.execute("SELECT 1 FROM requests WHERE due_at IS NOT NULL").fetchall()
 
         await eventually(idle, patience=10)
 

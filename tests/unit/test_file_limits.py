@@ -7,7 +7,6 @@ from threading import Thread
 import pytest
 
 from nodgate_engine.values import parse_json
-from nodgate_engine.workflow import document
 from nodgate_engine.workflow.catalog import load_file, load_text
 from tests.scenarios.workflows.kit import assign, step
 from tests.support.flows import flow, post
@@ -23,28 +22,41 @@ def test_json_nested_to_any_depth_is_told_our_limit(depth):
         parse_json("[" * depth + "]" * depth)
 
 
-def test_reading_stops_at_the_limit_on_values(monkeypatch):
-    monkeypatch.setattr(document, "MAX_NODES", 20)
-    monkeypatch.setattr(document, "_line_past_limit", lambda most, source: None)
+def test_reading_stops_at_the_limit_on_values():
+    # The quick count gives up at this anchor's name, which only the slow parser takes.
+    source = "a: &锚 [" + "1," * 100_000 + "[never closed"
 
-    assert "100,000 values" in errors_in("a:\n" + "- 1\n" * 30 + "- [never closed")[0]
-
-
-def test_a_long_file_is_counted_before_the_slow_parser_reads_it(monkeypatch):
-    monkeypatch.setattr(document, "YAML", None)
-
-    (fault,) = load_text("a:\n" + "- 甲\n" * 150_000, Path("test.yaml"), None).errors
-
-    assert (fault.line, "100,000 values" in fault.message) == (99_999, True)
+    assert "100,000 values" in errors_in(source)[0]
 
 
-@pytest.mark.parametrize("source", ["a:\n" + "- 10\n" * 17, "a: [\x00" + "1," * 30, "a: " + "\ud800" * 30])
-def test_the_count_refuses_nothing_inside_the_limit_and_leaves_other_faults_alone(source):
-    assert document._line_past_limit(20, source) is None
+def with_an_unknown_alias(values):
+    """Only the slow parser minds the alias. The map, its keys, the alias and the list are five of the values."""
+    return "a: *unknown\nb:\n" + "- 甲\n" * (values - 5)
+
+
+def test_a_long_file_is_counted_before_the_slow_parser_reads_it():
+    (fault,) = load_text(with_an_unknown_alias(100_001), Path("test.yaml"), None).errors
+
+    assert "100,000 values" in fault.message
+    assert fault.line == 99_998
+
+
+def test_the_count_refuses_nothing_inside_the_limit():
+    (error,) = errors_in(with_an_unknown_alias(100_000))
+
+    assert "undefined alias" in error
+
+
+@pytest.mark.parametrize("character", ["\x00", "\ud800"])
+def test_the_count_leaves_other_faults_to_the_parser(character):
+    (error,) = errors_in(f"a: [{character}" + "1," * 110_000)
+
+    assert "100,000 values" not in error
 
 
 def test_a_pipe_is_held_to_the_limit_on_a_file(tmp_path):
-    os.mkfifo(pipe := tmp_path / "piped.yaml")
+    pipe = tmp_path / "piped.yaml"
+    os.mkfifo(pipe)
     Thread(target=pipe.write_bytes, args=[b"#" * (2**20 + 1)], daemon=True).start()
 
     assert "1 MiB" in load_file(pipe).errors[0].message
@@ -64,9 +76,7 @@ def test_checking_stops_after_a_hundred_errors_and_says_so(steps):
     assert "only 100 errors are listed; mend them and check again" in errors
 
 
-def test_no_number_of_warnings_hides_an_error(monkeypatch):
-    monkeypatch.setattr(document, "MAX_ERRORS", 2)
-
-    assert errors_in(flow(*(post(f"s{n}") for n in range(5)), step("last", "http", "with: {path: /}"))) == [
+def test_no_number_of_warnings_hides_an_error():
+    assert errors_in(flow(*(post(f"s{n}") for n in range(120)), step("last", "http", "with: {path: /}"))) == [
         "an http step needs a `connector-id` or `with.url`"
     ]
