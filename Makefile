@@ -4,6 +4,7 @@ PYTEST_ARGS ?= -n auto
 BIN := .venv/bin
 
 # uv does not read pip's settings, so it is told of a mirror that pip uses.
+# For a private certificate authority, set SSL_CERT_FILE.
 PIP_INDEX = $${PIP_INDEX_URL:-$$($(BIN)/python -m pip config get global.index-url 2>/dev/null)}
 UV = UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$(PIP_INDEX)}" $(BIN)/uv --quiet
 INSTALL = $(UV) pip install --python .venv
@@ -41,6 +42,7 @@ chaos: .venv/installed-postgres
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
+# The same commit gives the same bytes, unless zlib differs, the checkout has CRLF or SOURCE_DATE_EPOCH is set.
 wheel: .venv/installed-build
 	$(BIN)/hatchling build --target wheel
 
@@ -55,6 +57,7 @@ lock: .venv/installed-build
 	$(LOCK) --constraints requirements/dev.txt $(RUNTIME) pyproject.toml --output-file requirements/runtime.txt
 	$(LOCK) --constraints requirements/dev.txt --group build --output-file requirements/build.txt
 
+# Covers the core, postgres and otel. It checks no hashes and is not part of CI.
 lower-bounds: .venv/installed-build
 	$(UV) venv --clear --python $(BIN)/python .venv-lowest
 	$(UV) pip install --python .venv-lowest --resolution lowest-direct $(RUNTIME) -r pyproject.toml --editable .

@@ -1,4 +1,14 @@
-"""Feishu's side of the bridge: the calls that it makes, and the callbacks that it verifies."""
+"""Feishu's side of the bridge: the calls that it makes, and the callbacks that it verifies.
+
+The signature, encryption, subscription and statuses follow Feishu's documentation. The rest is assumed, here and in
+the simulator alike:
+
+- A paragraph widget takes 10,000 characters, can be filled by its custom id, and returns them unchanged.
+- An instance's timeline has PASS and REJECT entries, with `user_id` and `comment`.
+- Subscribing twice gives code 1390007, an unknown uuid 1390003 and a bad token 99991663.
+- The check of the callback address comes encrypted and unsigned.
+- The submitter may withdraw a pending instance.
+"""
 
 import hashlib
 import hmac

@@ -18,6 +18,7 @@ from nodgate_engine.ports import Clock
 from nodgate_engine.values import Setting, dump_json
 
 MOST_CHARACTERS = 10_000
+# One text is read by every approver, whatever their language, so its labels are in both.
 _UNDO = {"compensated": "可补偿 Can be compensated", "irreversible": "不可撤销 Cannot be undone"}
 
 
