@@ -91,7 +91,8 @@ def _routes():
             for label, part in ({"takes": operation.get("requestBody", {})} | answers).items():
                 schema = part.get("content", {}).get("application/json", {}).get("schema", {})
                 yield from (f"{route} {label} {key}" for key in _keys(schema, description))
-    yield from (f"page /console{page.path}" for page in PAGES if page.method == "GET" and page.path in _LINKED_PAGES)
+    served = [page.path.replace("{id}", "[^/]+") for page in PAGES if page.method == "GET"]
+    yield from (f"page /console{path}" for path in _LINKED_PAGES if any(re.fullmatch(each, path) for each in served))
 
 
 def _config_keys():
@@ -146,6 +147,7 @@ def _commands(command, words):
     yield from (f"command {words} argument {place}" for place, _ in enumerate(arguments, 1))
     options = [each for each in command.params if each not in arguments]
     yield from (f"command {words} {each.opts[0]} from {each.envvar}" for each in options if each.envvar)
+    yield from (f"variable {each.envvar}" for each in options if each.envvar)
     yield from (f"command {words} {flag}" for each in options for flag in (*each.opts, *each.secondary_opts))
     for name, inner in getattr(command, "commands", {}).items():
         yield from _commands(inner, f"{words} {name}")

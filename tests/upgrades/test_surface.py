@@ -26,7 +26,7 @@ def test_a_name_counts_as_shown_only_if_all_of_it_is_written_as_code(tmp_path):
     assert not manual.shows("config server.host")
 
 
-@pytest.mark.parametrize(("command", "page"), [("run", "docs/cli.md"), ("exec", "docs/agents/shell.md")])
+@pytest.mark.parametrize(("command", "page"), [("run", "docs/reference/commands.md"), ("exec", "docs/guides/shell.md")])
 def test_the_manual_lists_the_exit_codes_that_are_kept(command, page):
     text = (ROOT / page).read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([\d, ]+) \||(\d+) \+ N", text, re.MULTILINE)
