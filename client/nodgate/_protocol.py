@@ -219,14 +219,14 @@ def wait_and_claim(
             check(state)
         edits = edits_in(question, state)
         if question.has_changed():
-            raise _refused(Answer(409, {"message": _CHANGED}))
+            raise refusal_in(Answer(409, {"message": _CHANGED}))
         answer = yield from call(
             client, "POST", f"/api/approvals/{state['id']}/claim", {"action": question.action(edits)}
         )
         if answer.status == 200 and isinstance(answer.body.get("proof"), str):
             return Claim(state, edits, answer.body["proof"])
         if answer.body.get("reason") not in ("claimed", "status", "lapsed", "paused"):
-            raise _refused(answer)
+            raise refusal_in(answer)
         if answer.body["reason"] == "paused":
             left = _PAUSED_RECHECK if deadline is None else deadline - time.monotonic()
             if left <= 0:
@@ -326,7 +326,7 @@ def call(
         if time.monotonic() + pause > give_up_at:
             problem = answer.body.get("message", f"status {answer.status}")
             if answer.status == 429:
-                raise _refused(answer)
+                raise refusal_in(answer)
             raise Unreachable(f"the gateway at {client.url} gave no usable answer ({problem}); check NODGATE_URL")
         yield pause
         pause = min(2 * pause, 2.0)
@@ -350,13 +350,13 @@ def _idempotency_headers(question: Question) -> dict[str, str]:
 def _state_in(answer: Answer) -> State:
     """The approval in an answer. Raises if the answer is a refusal, or is not from a gateway."""
     if answer.status not in (200, 201):
-        raise _refused(answer)
+        raise refusal_in(answer)
     if not {"id", "status", "action", "claimed"} <= answer.body.keys():
         raise Unreachable("the answer did not come from a nodgate gateway; check NODGATE_URL")
     return answer.body
 
 
-def _refused(answer: Answer) -> Refused:
+def refusal_in(answer: Answer) -> Refused:
     error = Refused(str(answer.body.get("message", f"the gateway answered {answer.status}")))
     error.status = answer.status
     return error

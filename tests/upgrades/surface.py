@@ -63,12 +63,12 @@ class Manual:
 def exit_codes():
     """By command and meaning. Any command may also exit with 0, 1 for a failure or 2 for wrong usage."""
     return {
-        "run": {outcome or "unfinished": code for outcome, code in runs._EXIT_CODES.items()},
-        "exec": {error.__name__: code for error, code in exec_command._CODES.items()}
+        "run": {outcome or "unfinished": code for outcome, code in runs.EXIT_CODES.items()},
+        "exec": {error.__name__: code for error, code in exec_command.EXIT_CODES.items()}
         | {
-            "cannot-start": exec_command._CANNOT_START,
-            "not-found": exec_command._NOT_FOUND,
-            "signal": exec_command._SIGNALLED,
+            "cannot-start": exec_command.CANNOT_START,
+            "not-found": exec_command.NOT_FOUND,
+            "signal": exec_command.SIGNALLED,
         },
         "hook": {"denied": hook.BLOCK},
     }

@@ -27,7 +27,7 @@ from nodgate_bot.cli.options import Gateway, OnBehalfOf, OptionalKey, Outputs, P
 from nodgate_bot.cli.output import printable
 
 # Clear of the codes that commands commonly use, and of the shell's own.
-_CODES = {
+EXIT_CODES = {
     nodgate.Rejected: 110,
     nodgate.Expired: 111,
     nodgate.Unreachable: 112,
@@ -36,9 +36,9 @@ _CODES = {
     nodgate.AlreadyClaimed: 115,
     nodgate.Refused: 116,
 }
-_CANNOT_START = 126
-_NOT_FOUND = 127
-_SIGNALLED = 128
+CANNOT_START = 126
+NOT_FOUND = 127
+SIGNALLED = 128
 _LONGEST_VARIABLE = 130_000  # Linux starts no program with one over 128 KiB
 _FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
 
@@ -78,7 +78,7 @@ def exec_(
         raise typer.BadParameter("it is empty; is a variable unset?", param_hint="--idempotency-key")
     if not shutil.which(command[0]):
         _say(f"there is no program `{command[0]}` that can be run; for shell syntax, use `-- sh -c '...'`")
-        raise typer.Exit(_NOT_FOUND)
+        raise typer.Exit(NOT_FOUND)
     shown: dict[str, Any] = {"command": command, "folder": str(Path.cwd()), "host": host or socket.gethostname()}
     try:
         "".join([*command, str(shown["folder"]), str(shown["host"]), idempotency_key or ""]).encode()
@@ -181,7 +181,7 @@ class Child:
     """Takes over the signals: before the claim they end the wait, and after it they are the command's."""
 
     def __init__(self, command: list[str], key: str | None) -> None:
-        self.code = _CANNOT_START
+        self.code = CANNOT_START
         self._command = command
         self._key = (key or "").strip()
         self._granted = False
@@ -203,9 +203,9 @@ class Child:
         for number in early:
             process.send_signal(number)
         status = process.wait()
-        self.code = _SIGNALLED - status if status < 0 else status
+        self.code = SIGNALLED - status if status < 0 else status
         # A shell whose own child was killed exits with 128 and the signal's number.
-        if self.code - _SIGNALLED in signal.valid_signals() or (status and self._signals):
+        if self.code - SIGNALLED in signal.valid_signals() or (status and self._signals):
             raise Killed(f"a signal ended the command (exit code {self.code}), so it may have done part of its work")
         if status:
             raise Failed(f"the command exited with {status}")
@@ -220,7 +220,7 @@ class Child:
 
     def _on_signal(self, number: int, frame: object) -> None:
         if not self._granted:
-            self.code = _SIGNALLED + number
+            self.code = SIGNALLED + number
             raise Killed("not run: the wait was interrupted")
         self._signals.append(number)
         if self._process and not _came_from_the_keyboard(number):
@@ -240,7 +240,7 @@ def _code_of(error: nodgate.NodgateError) -> int:
     """A rerun passes or fails as the first run did, if that is known."""
     if isinstance(error, nodgate.AlreadyClaimed) and error.outcome in ("succeeded", "failed"):
         return int(error.outcome == "failed")
-    return _CODES[type(error)]
+    return EXIT_CODES[type(error)]
 
 
 def _say(text: str) -> None:

@@ -15,7 +15,7 @@ from nodgate_engine.errors import Unavailable
 if TYPE_CHECKING:
     from nodgate_bot.cli.remote import Remote
 
-_EXIT_CODES = {"succeeded": 0, "rejected": 3, "expired": 4, "failed": 5, "compensated": 5, "cancelled": 6, None: 7}
+EXIT_CODES = {"succeeded": 0, "rejected": 3, "expired": 4, "failed": 5, "compensated": 5, "cancelled": 6, None: 7}
 _LONGEST_PAUSE = 2.0
 
 
@@ -49,7 +49,7 @@ def run(
     typer.echo(f"Waiting for {output.printable(run_id)}. Ctrl-C stops the wait, and the run goes on.", err=True)
     execution = _await_end(gateway, run_id, math.inf if wait is None else time.monotonic() + wait)
     _tell(execution, json)
-    raise typer.Exit(_EXIT_CODES[execution["outcome"]])
+    raise typer.Exit(EXIT_CODES[execution["outcome"]])
 
 
 def _await_end(gateway: "Remote", run_id: str, deadline: float) -> dict[str, Any]:

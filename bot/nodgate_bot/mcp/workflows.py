@@ -199,7 +199,7 @@ class _Workflows:
     async def _call(self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
         answer = await self._gateway._run_async(_protocol.call(self._gateway, method, path, body, headers))
         if answer.status != 200:
-            raise _protocol._refused(answer)
+            raise _protocol.refusal_in(answer)
         return answer.body
 
 
