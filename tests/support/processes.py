@@ -50,7 +50,8 @@ class Process:
     """As much of asyncio's Process as the tests use."""
 
     def __init__(self, pid, news, line, pipes):
-        self.pid, self.returncode = pid, None
+        self.pid = pid
+        self.returncode = None
         self.stdin, self.stdout, self.stderr = pipes
         self._ended = asyncio.create_task(self._follow(news, line))
 
@@ -91,7 +92,8 @@ async def _stream(number, wanted, handed_over):
     """The child's descriptor, and our end if it is a pipe."""
     if wanted != PIPE:
         return number if wanted is None else wanted.fileno(), None
-    loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
+    loop = asyncio.get_running_loop()
+    (reading, writing) = os.pipe()
     theirs = reading if number == 0 else writing
     handed_over.callback(os.close, theirs)
     reader = asyncio.StreamReader()

@@ -66,7 +66,9 @@ async def eventually(check, patience=20):
     began = time.monotonic()
     while True:
         result = check()
-        if result := await result if inspect.isawaitable(result) else result:
+        if inspect.isawaitable(result):
+            result = await result
+        if result:
             return result
         waited = time.monotonic() - began
         assert waited < patience, f"gave up waiting for {inspect.getsource(check).strip()}"
@@ -108,14 +110,16 @@ class Rig:
     """
 
     def __init__(self, folder, database):
-        self.folder, self.database = folder, database
+        self.folder = folder
+        self.database = database
         self.clock = Clock()
         self.slack = SlackSimulator(now=self.clock, rate_limits=False)
         self.wecom = WeComSimulator(now=self.clock)
         self.other = Receiver()
         self.process = None
         self.reader = "monitor"  # the key that reads runs
-        self._stack, self._gateway = AsyncExitStack(), AsyncExitStack()
+        self._stack = AsyncExitStack()
+        self._gateway = AsyncExitStack()
 
     async def __aenter__(self):
         for server in (self.slack, self.wecom, self.other):
@@ -138,7 +142,8 @@ class Rig:
         await self._stack.aclose()
 
     def base_config(self):
-        slack, wecom = self.slack, self.wecom
+        slack = self.slack
+        wecom = self.wecom
         people = {
             name: {"slack": ids[0] or [], "wecom": ids[1], "password_hash": PASSWORD_HASH}
             for name, ids in PEOPLE.items()
@@ -200,7 +205,8 @@ class Rig:
     async def serve(self, settings):
         """Start a gateway in this process from settings that are already loaded, and return it."""
         gateway = await self._gateway.enter_async_context(serving(settings, self.clock))
-        self.engine, self.parts = gateway.engine, gateway.parts
+        self.engine = gateway.engine
+        self.parts = gateway.parts
         self.point_at(gateway.url)
         return gateway
 
@@ -238,8 +244,10 @@ class Rig:
         await self._gateway.aclose()
 
     def point_at(self, url):
+        """Send API calls and the simulators' callbacks to this address."""
         self.url = url
-        self.slack.request_url, self.wecom.callback_url = f"{url}/slack/events", f"{url}/wecom/callback"
+        self.slack.request_url = f"{url}/slack/events"
+        self.wecom.callback_url = f"{url}/wecom/callback"
         self.wecom.login.trusted_domain = url.partition("://")[2]
 
     async def cli(self, *arguments):
@@ -251,6 +259,7 @@ class Rig:
         return process.returncode, out.decode(), err.decode()
 
     async def call(self, method, path, body=None, *, key="agent", headers=None, data=None):
+        """Call the gateway's API with the key of that name."""
         headers = ({"Authorization": f"Bearer {self.key(key)}"} if key else {}) | (headers or {})
         async with self.http.request(method, self.url + path, json=body, data=data, headers=headers) as response:
             text = await response.text()
@@ -259,6 +268,7 @@ class Rig:
             )
 
     async def run(self, name="test", *, key="agent", extra=None, **inputs):
+        """Start a workflow, and return the id of its run."""
         body = {"inputs": inputs} | (extra or {})
         answer = await self.call("POST", f"/api/workflows/workflow/{name}/run", body, key=key)
         assert answer.status == 200, answer.body
@@ -270,6 +280,7 @@ class Rig:
         return answer.body
 
     async def resume(self, run, person="bob", *, extra=None, **answer):
+        """Send a person's answer, by default a yes, and return the reply whatever its status."""
         body = {"input": answer or {"approved": True}} | (extra or {})
         return await self.call("POST", f"/api/workflows/executions/{run}/resume", body, key=person)
 
@@ -281,6 +292,8 @@ class Rig:
         return await self.settled(run)
 
     async def finished(self, run):
+        """Wait for the run to end, and return it."""
+
         async def final():
             execution = await self.execution(run)
             return execution if execution["status"] in FINAL else None
@@ -306,10 +319,12 @@ class Rig:
         await eventually(quiet)
 
     async def settled(self, run):
+        """The run, once the gateway has nothing left to do for now."""
         await self.settle()
         return await self.execution(run)
 
     async def pass_time(self, seconds, times=1):
+        """Move the clock forward, and let the gateway do what falls due."""
         for _ in range(times):
             await self.settle()
             self.clock.ahead += seconds

@@ -302,7 +302,8 @@ class Workspace(Platform):
             raise SlackError("missing_scope", needed=scope, provided=",".join(sorted(self.scopes)))
 
     def throttle(self, limiter: OnePerSecond | SlidingWindow, key: str) -> None:
-        if self.rate_limits and (wait := limiter.wait(key, self.now())):
+        wait = limiter.wait(key, self.now()) if self.rate_limits else 0
+        if wait:
             raise RateLimited(wait)
 
     def new_ts(self) -> str:
