@@ -34,30 +34,10 @@ from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, fingerprint, iso, sha256
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 
-_MOST_SECRET_VALUES = 100
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
-
-_REFUSALS = {
-    "caller": "another key asked for this approval, and only that key can use it",
-    "claimed": "this approval has already been claimed; ask again for a new one",
-    "status": "this approval is {status}, so it cannot be claimed",
-    "action": "this is not the action that was approved; claim that one, or ask again for this",
-    "paused": "an admin has paused all writes; claim it again later",
-    "lapsed": "this approval has lapsed, and people are being asked again; follow `supersededBy`",
-}
-
-# Shorter values turn up in other text by chance.
-_SHORTEST_IN_PROSE, _SHORTEST_IN_DATA = 4, 8
-
-_SECRET_SCHEMA = {
-    "if": {"type": "string", "pattern": r"^\[secret [0-9a-f]{32}\]$"},
-    # Unlike other keywords, `const` does not repeat the value that it refuses.
-    "else": {"const": "its fingerprint (to change a secret, cancel and ask again)"},
-}
-"""Of a secret argument as it is stored, so that an amendment cannot put a plain value in its place."""
-
 
 class Approval(NamedTuple):
+    """A direct approval as its caller sees it."""
+
     run: Run
     request: Request
     operation: Operation | None
@@ -84,12 +64,12 @@ class Approval(NamedTuple):
 
 
 def load(tx: Tx, request_id: str, *, lock: bool = False) -> Approval:
-    try:
-        run = (
-            records.lock_by_request(tx, request_id) if lock else records.load(tx, requests.load(tx, request_id).run_id)
-        )
-    except NotFound:
-        run = None
+    run = None
+    with suppress(NotFound):
+        if lock:
+            run = records.lock_by_request(tx, request_id)
+        else:
+            run = records.load(tx, requests.load(tx, request_id).run_id)
     if run is None or run.triggered_by != DIRECT:
         raise NotFound(message("there is no approval {request}", request=request_id))
     versions = requests.of_run(tx, run.id)
@@ -99,8 +79,15 @@ def load(tx: Tx, request_id: str, *, lock: bool = False) -> Approval:
     return Approval(run, request, next(own, None), later[0].id if later else None, edited)
 
 
+# Asking
+
+_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+
+
 @dataclass(frozen=True, kw_only=True)
 class NewApproval:
+    """What a caller asks to have approved."""
+
     caller: str = ""
     title: str
     message: str
@@ -120,20 +107,20 @@ class NewApproval:
 
 
 def ask(tx: Tx, setup: EngineConfig, question: NewApproval, quota: Quota) -> str:
-    """The id of the first request. Raising undoes it all, so a refusal leaves no run and no card."""
-    _check(setup.rules, question)
-    workflow = _workflow(question)
-    orders = [_order(question, workflow, key) for key in setup.keys]
+    """Start the run, and return the id of its first request. A refusal leaves no run and no card."""
+    _check_question(setup.rules, question)
+    workflow = _workflow_for(question)
+    starts = [_start_for(question, workflow, key) for key in setup.keys]
     if question.idempotency_fingerprint:
-        orders += [replace(order, inputs_digest=None) for order in orders]
-    for order in orders[1:]:  # asked before the signing key was rotated, or with no fingerprint
+        starts += [replace(order, inputs_digest=None) for order in starts]
+    for order in starts[1:]:  # asked before the signing key was rotated, or with no fingerprint
         with suppress(Conflict):
             if earlier := start.earlier_run(tx, order):
                 return requests.of_run(tx, earlier)[0].id
-    if earlier := start.earlier_run(tx, orders[0]):
+    if earlier := start.earlier_run(tx, starts[0]):
         return requests.of_run(tx, earlier)[0].id
     records.keep_sources(tx, [workflow])
-    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), orders[0], quota)
+    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), starts[0], quota)
     asked = requests.of_run(tx, run_id)
     if not asked:
         raise Invalid(f"this cannot be asked: {(records.load(tx, run_id).error or {}).get('message')}")
@@ -142,8 +129,9 @@ def ask(tx: Tx, setup: EngineConfig, question: NewApproval, quota: Quota) -> str
     return asked[0].id
 
 
-def _check(rules: Rules, question: NewApproval) -> None:
-    arguments, secret = question.arguments, question.secret
+def _check_question(rules: Rules, question: NewApproval) -> None:
+    arguments = question.arguments
+    secret = question.secret
     if question.policy not in (None, "default", *question.may_name):
         raise Forbidden(f"this key may not name the policy `{question.policy}`; add it to the key's `policies`")
     for field, names in (("secret", secret), ("editable", question.editable)):
@@ -161,12 +149,14 @@ def _check(rules: Rules, question: NewApproval) -> None:
             raise Forbidden(f"the rules choose a policy by `{name}`, so it cannot be secret")
 
 
-def _order(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartRun:
-    arguments, secret = question.arguments, sorted(set(question.secret))
-    title, message = (_scrub_secrets(text, arguments, secret) for text in (question.title, question.message))
+def _start_for(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartRun:
+    """The run to start, with its secret arguments masked under that key."""
+    arguments = question.arguments
+    secret = sorted(set(question.secret))
+    title = _scrub_secrets(question.title, arguments, secret)
     metadata = {
         "title": " ".join(title.split()),
-        "message": message,
+        "message": _scrub_secrets(question.message, arguments, secret),
         "secret": secret,
         "policy": question.policy,
         "editable": sorted(question.editable),
@@ -182,15 +172,16 @@ def _order(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartR
     return replace(order, inputs_digest=digest.hex())
 
 
-def _workflow(question: NewApproval) -> Workflow:
-    """The caller's words are read from `metadata` and `inputs`, so none of them is ever a template."""
+def _workflow_for(question: NewApproval) -> Workflow:
+    """The run's definition. The caller's words are read from `metadata` and `inputs`, so none is ever a template."""
     editable = {name: _schema_like(question.arguments[name]) for name in question.editable}
     gate = {
         "message": "{{ metadata.title }}\n{{ metadata.message }}",
         "policy": question.policy,
         "editable": [*editable],
     }
-    timeout, report_within = (f"{max(1, round(each))}s" for each in (question.timeout, question.report_within))
+    timeout = f"{max(1, round(question.timeout))}s"
+    report_within = f"{max(1, round(question.report_within))}s"
     definition = {
         "name": question.name,
         "triggers": [{"type": "manual"}],
@@ -208,6 +199,18 @@ def _schema_like(value: Any) -> dict[str, Any]:
     return {"type": _JSON_TYPES[type(value)]} if type(value) in _JSON_TYPES else {}
 
 
+# Claiming, reporting and withdrawing
+
+_REFUSALS = {
+    "caller": "another key asked for this approval, and only that key can use it",
+    "claimed": "this approval has already been claimed; ask again for a new one",
+    "status": "this approval is {status}, so it cannot be claimed",
+    "action": "this is not the action that was approved; claim that one, or ask again for this",
+    "paused": "an admin has paused all writes; claim it again later",
+    "lapsed": "this approval has lapsed, and people are being asked again; follow `supersededBy`",
+}
+
+
 class ClaimRefusal(NamedTuple):
     """Returned rather than raised, as what it has set off must be committed."""
 
@@ -218,14 +221,16 @@ class ClaimRefusal(NamedTuple):
 def claim(
     tx: Tx, setup: EngineConfig, lookups: Lookups, request_id: str, actor: Actor, action: dict[str, Any]
 ) -> str | ClaimRefusal:
-    """The proof. The run's lock lets one claim at a time see the operation unclaimed."""
+    """Use an approval, once, and return its proof. The run's lock lets one claim at a time see it unclaimed."""
     approval = load(tx, request_id, lock=True)
-    run, operation = approval.run, approval.operation
+    run = approval.run
+    operation = approval.operation
     if approval.status == "approved" and operation and not approval.claimed and _is_overdue(tx, operation):
         reconcile_job.expire_unclaimed(tx, setup, run)
-    reason = _obstacle(tx, setup, approval, actor, action)
-    if reason or operation is None:
-        return ClaimRefusal(reason or "status", _REFUSALS[reason or "status"].format(status=approval.status))
+    obstacle = _obstacle(tx, setup, approval, actor, action)
+    if obstacle or operation is None:
+        reason = obstacle or "status"
+        return ClaimRefusal(reason, _REFUSALS[reason].format(status=approval.status))
     operations.drop_jobs(tx, operation)
     if objection := check_write(tx, setup, lookups, operation).objection:
         operation.outcome = objection
@@ -234,7 +239,8 @@ def claim(
         )
         advance.advance_run(tx, setup, run, operation)
         return ClaimRefusal("lapsed", _REFUSALS["lapsed"])
-    operation.tries.sent, operation.tries.in_doubt = 1, True
+    operation.tries.sent = 1
+    operation.tries.in_doubt = True
     operation.receipt = {"claimedAt": iso(tx.now), "by": actor.credential}
     update_operation(tx, setup, run, operation, "accepted", actor=actor, request=request_id)
     advance.advance_run(tx, setup, run, operation)
@@ -250,8 +256,10 @@ def report(
     result: Any,
     reason: str,
 ) -> None:
-    approval = _own(tx, request_id, actor)
-    run, operation = approval.run, approval.operation
+    """Record the caller's word on how the claimed action went."""
+    approval = _lock_own(tx, request_id, actor)
+    run = approval.run
+    operation = approval.operation
     if operation is None or not approval.claimed:
         raise Conflict("this approval has not been claimed, so it has no outcome")
     if outcome != "unknown":
@@ -267,13 +275,14 @@ def report(
 
 
 def withdraw(tx: Tx, setup: EngineConfig, request_id: str, actor: Actor) -> None:
-    approval = _own(tx, request_id, actor)
+    """Cancel an approval that has not been claimed."""
+    approval = _lock_own(tx, request_id, actor)
     if any(operation.tries.sent for operation in operations.of_run(tx, approval.run.id)):
         raise Conflict("this approval has been claimed; report its outcome instead")
     advance.cancel_run(tx, setup, approval.run, actor)
 
 
-def _own(tx: Tx, request_id: str, actor: Actor) -> Approval:
+def _lock_own(tx: Tx, request_id: str, actor: Actor) -> Approval:
     approval = load(tx, request_id, lock=True)
     if approval.run.started_by != actor.credential:
         raise Conflict(_REFUSALS["caller"])
@@ -285,6 +294,7 @@ def _is_overdue(tx: Tx, operation: Operation) -> bool:
 
 
 def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, action: dict[str, Any]) -> str | None:
+    """Why this claim is refused, as a key of `_REFUSALS`, or None."""
     run = approval.run
     if run.started_by != actor.credential:
         return "caller"
@@ -297,6 +307,20 @@ def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, act
     if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
         return "action"
     return "paused" if pause_switch.is_paused(tx) else None
+
+
+# Secret arguments, of which only a keyed fingerprint is ever stored or shown
+
+_MOST_SECRET_VALUES = 100
+# Shorter values turn up in other text by chance.
+_SHORTEST_IN_PROSE = 4
+_SHORTEST_IN_DATA = 8
+_SECRET_SCHEMA = {
+    "if": {"type": "string", "pattern": r"^\[secret [0-9a-f]{32}\]$"},
+    # Unlike other keywords, `const` does not repeat the value that it refuses.
+    "else": {"const": "its fingerprint (to change a secret, cancel and ask again)"},
+}
+"""Of a secret argument as it is stored, so that an amendment cannot put a plain value in its place."""
 
 
 def _mask_secrets(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Collection[str]) -> dict[str, Any]:
@@ -322,7 +346,8 @@ def _require_secrets_kept_apart(action: str, arguments: dict[str, Any], secret: 
     others = arguments.keys() - set(secret) if hidden else ()
     shown = {name: "\0".join(_texts(arguments[name], keys=True)) for name in others}
     everything = "\0".join(shown.values())
-    if found := next((value for value in hidden if value in everything), None):
+    found = next((value for value in hidden if value in everything), None)
+    if found:
         name = next((name for name, text in shown.items() if found in text), min(shown))
         raise Invalid(f"the argument `{name}` holds a secret argument's value; mark it secret too")
 
@@ -342,9 +367,12 @@ def _spellings(arguments: dict[str, Any], secret: Collection[str], shortest: int
 
 
 def _texts(value: Any, *, keys: bool = False) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        yield from value if keys and isinstance(value, dict) else ()
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        if keys:
+            yield from value
+        yield from _texts(list(value.values()), keys=keys)
+    elif isinstance(value, list):
+        for item in value:
             yield from _texts(item, keys=keys)
     elif isinstance(value, str | int) and not isinstance(value, bool):
         yield str(value)

@@ -1,4 +1,4 @@
-"""Reads the hash-chained log back: verifying, searching and exporting it."""
+"""The hash-chained log: verifying, searching and exporting it, and limiting what refusals add to it."""
 
 import csv
 import re
@@ -15,18 +15,11 @@ from nodgate_engine.store.tables import audit, audit_head
 from nodgate_engine.store.transaction import GENESIS, link
 from nodgate_engine.values import as_text, dump_json, parse_json
 
+# Verifying
+
 CHECKPOINT = "nodgate-checkpoint+jwt"
 # Pages are short, as the event loop serves others only between them.
 _PAGE = select(audit).where(audit.c.seq > bindparam("after")).order_by(audit.c.seq).limit(250)
-
-SEARCH_SPAN = 50_000
-
-_COLUMNS = ("at", "kind", "run", "request", "step", "person", "via", "decision", "reason", "policy", "fingerprint")
-# A spreadsheet would run such a cell as a formula, or turn it into a number or a date.
-_NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']|[\d\s.,:/%eE+-]+\Z|(?i:true|false)\Z")
-
-_WINDOW = 60.0
-_MOST_SOURCES = 200
 
 
 @dataclass(frozen=True)
@@ -44,9 +37,10 @@ def entries(tx: Tx, after: int = -(2**62)) -> Iterator[dict[str, Any]]:
 
 
 def verify(tx: Tx, checkpoints: Sequence[dict[str, Any]] = ()) -> Verification:
-    """`checkpoints` are claims whose signatures the caller has checked."""
+    """Check the whole chain. `checkpoints` are claims whose signatures the caller has checked."""
     pinned = [(claims["seq"], claims["hash"]) for claims in checkpoints]
-    seq, head = 0, GENESIS
+    seq = 0
+    head = GENESIS
     for entry in entries(tx):
         if entry["seq"] != seq + 1:
             return Verification(seq, seq + 1, "it has been removed or renumbered")
@@ -57,7 +51,8 @@ def verify(tx: Tx, checkpoints: Sequence[dict[str, Any]] = ()) -> Verification:
         if any(at == seq and digest != head for at, digest in pinned):
             return Verification(0, seq, "it differs from the checkpoint, so the log was rewritten at or before it")
     recorded = tx.row(select(audit_head)) or {"seq": seq + 1, "hash": None}
-    if (last := max([recorded["seq"], *(at for at, _ in pinned)])) > seq:
+    last = max([recorded["seq"], *(at for at, _ in pinned)])
+    if last > seq:
         return Verification(seq, seq + 1, f"the log has been cut off here; it reached at least entry {last}")
     if (recorded["seq"], recorded["hash"]) != (seq, head):
         return Verification(seq, seq, "it is not the entry that the gateway wrote last")
@@ -65,6 +60,7 @@ def verify(tx: Tx, checkpoints: Sequence[dict[str, Any]] = ()) -> Verification:
 
 
 def checkpoint(tx: Tx, signer: Signer, issuer: str) -> str:
+    """A signed statement of where the chain ends now, against which it can be verified later."""
     (head,) = tx.rows(select(audit_head.c.seq, audit_head.c.hash))
     return signer.sign(CHECKPOINT, {"iss": issuer, "iat": int(tx.now), **head})
 
@@ -76,6 +72,11 @@ def _columns_match(entry: dict[str, Any]) -> bool:
         return bool((body["kind"], body["run"]) == (entry["kind"], entry["run_id"]))
     except (ValueError, KeyError, TypeError):
         return False
+
+
+# Searching
+
+SEARCH_SPAN = 50_000
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class SearchResult:
 
 
 def search(tx: Tx, query: SearchQuery, *, most: int, before: int | None = None) -> SearchResult:
-    before = min(before or 2**62, _last(tx) + 1)
+    """Find entries, newest first. Only the run has an index, so one call looks through `SEARCH_SPAN` entries."""
+    before = min(before or 2**62, _last_seq(tx) + 1)
     floor = 1 if query.run else max(1, before - SEARCH_SPAN)
     wanted = [audit.c.seq < before, audit.c.seq >= floor]
     if query.run:
@@ -115,36 +117,54 @@ def search(tx: Tx, query: SearchQuery, *, most: int, before: int | None = None) 
 
 
 def recent_kinds(tx: Tx) -> set[str]:
-    return set(tx.execute(select(audit.c.kind).where(audit.c.seq > _last(tx) - SEARCH_SPAN).distinct()).scalars())
+    return set(tx.execute(select(audit.c.kind).where(audit.c.seq > _last_seq(tx) - SEARCH_SPAN).distinct()).scalars())
 
 
-def _last(tx: Tx) -> int:
+def _last_seq(tx: Tx) -> int:
     return tx.execute(select(func.max(audit.c.seq))).scalar() or 0
 
 
+# Exporting
+
+_CSV_COLUMNS = ("at", "kind", "run", "request", "step", "person", "via", "decision", "reason", "policy", "fingerprint")
+# A spreadsheet would run such a cell as a formula, or turn it into a number or a date.
+_NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']|[\d\s.,:/%eE+-]+\Z|(?i:true|false)\Z")
+
+
 def write_json_lines(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
-    """Each line is the entry's exact hashed text, with `seq` and `hash` put in front."""
+    """Export so that the chain can be checked elsewhere: each entry's exact hashed text, after `seq` and `hash`."""
     for entry in entries:
         out.write(f'{{"seq":{entry["seq"]},"hash":"{entry["hash"]}",{entry["body"][1:]}\n')
 
 
 def write_csv(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
+    """Export for people."""
     out.write("\ufeff")  # without it, Excel garbles Chinese
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
-    writer.writerow(["seq", *_COLUMNS, "entry", "hash"])
+    writer.writerow(["seq", *_CSV_COLUMNS, "entry", "hash"])
     for entry in entries:
         body = parse_json(entry["body"])
         actor = body.get("actor") or {}
         cells = {"person": actor.get("principal"), "via": actor.get("via")} | body
-        writer.writerow([entry["seq"], *(_as_text(cells.get(name)) for name in _COLUMNS), entry["body"], entry["hash"]])
+        writer.writerow(
+            [entry["seq"], *(_csv_cell(cells.get(name)) for name in _CSV_COLUMNS), entry["body"], entry["hash"]]
+        )
 
 
-def _as_text(value: Any) -> str:
+def _csv_cell(value: Any) -> str:
     text = "" if value is None else as_text(value)
     return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text
 
 
+# Limiting
+
+_WINDOW = 60.0
+_MOST_SOURCES = 200
+
+
 class Throttle:
+    """Keeps refused traffic from filling the disk: a few entries a minute for each source, and a count of the rest."""
+
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
         self._began_at = 0.0
@@ -154,11 +174,13 @@ class Throttle:
     def admit(self, source: str, now: float) -> int | None:
         """None to leave this one out; else how many were left out since the last that was admitted."""
         if not 0 <= now - self._began_at < _WINDOW:
-            self._began_at, self._seen = now, {}
+            self._began_at = now
+            self._seen = {}
         seen = self._seen.get(source, 0)
         if seen >= self._per_minute or (not seen and len(self._seen) >= _MOST_SOURCES):
             self._left_out += 1
             return None
         self._seen[source] = seen + 1
-        left_out, self._left_out = self._left_out, 0
+        left_out = self._left_out
+        self._left_out = 0
         return left_out

@@ -25,8 +25,7 @@ from nodgate_engine.expressions.terms import Frame, Pipeline
 from nodgate_engine.expressions.values import UNDEFINED, NotYetKnown, Pending, kind_of, known, text_or_pending, to_json
 
 _SET_BY_THE_GATEWAY: tuple[Path, ...] = (("action", "name"), ("parent",), ("workflow",), ("execution",), ("event",))
-
-MAX_OUTLINES = 256
+_MOST_OUTLINES = 256
 
 
 def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
@@ -37,57 +36,25 @@ def evaluate(condition: str | bool, context: Mapping[str, Any]) -> bool:
     return answer
 
 
-def evaluate_strict(condition: str, context: Mapping[str, Any]) -> bool | None:
-    """Like `foresee`, but raises ExpressionError if the answer hangs on a value that is missing or mistyped."""
-    doubts = StrictChecks(_SET_BY_THE_GATEWAY)
-    answer = evaluate_partial(condition, context, doubts)
-    if answer is not None or not doubts:
-        return answer
-    # A rule about what this sort of run never has is not about this run. Its `not` proves nothing, though.
-    foreign = [*_SET_BY_THE_GATEWAY, ("consts",), *([("action",)] if context.get("action") is None else [])]
-    if evaluate_partial(condition, context, StrictChecks(foreign)) is False:
-        return False
-    raise ExpressionError(doubts[0])
-
-
-@refusing_deep_values
-def strict_problem(value: object, context: Mapping[str, Any]) -> str | None:
-    """Why rendering would make something up for a missing or mistyped value. Empty if it only reads a Pending."""
-    if not isinstance(value, str) or is_plain(value):
-        return None
-    # A total starts from a variable that is not set yet, and other systems often give amounts as text.
-    doubts = StrictChecks([*_SET_BY_THE_GATEWAY, ("consts",), ("variables",)], takes_numerals=True)
-    template, frame = parse_template(value), Frame(context, Budget(), doubts=doubts)
-    try:
-        if isinstance(template, Pipeline):
-            to_json(template.evaluate(frame))
-        else:
-            run_block(template, frame)
-            known(text_or_pending(frame.pieces))
-    except NotYetKnown:
-        return doubts[0] if doubts else ""
-    return None
-
-
 @refusing_deep_values
 def evaluate_partial(
-    condition: str | bool, context: Mapping[str, Any], doubts: StrictChecks | None = None
+    condition: str | bool, context: Mapping[str, Any], strict: StrictChecks | None = None
 ) -> bool | None:
     """Like `evaluate`, but None when the answer depends on a Pending."""
     if not isinstance(condition, str) or is_plain(condition):
-        return _answer(condition, context, Budget(), doubts)
+        return _answer(condition, context, Budget(), strict)
     _check_marks(condition)
     template = parse_template(condition)
-    frame = Frame(context, Budget(), trusts_consts=False, doubts=doubts)
+    frame = Frame(context, Budget(), trusts_consts=False, strict=strict)
     if isinstance(template, Pipeline):
         value = template.evaluate(frame)
         if isinstance(value, str) and value.strip() and any(path[0] != "consts" for path in template_reads(condition)):
             raise ExpressionError(
                 f"{condition} gives text from the run, which is never read as a condition; compare it"
             )
-        if doubts is not None and value in (UNDEFINED, None) and template.decide(frame) is None:
+        if strict is not None and value in (UNDEFINED, None) and template.decide(frame) is None:
             return None
-        return _answer(value, context, frame.budget, doubts)
+        return _answer(value, context, frame.budget, strict)
     run_block(template, frame)
     if frame.has_open_choice:
         return None
@@ -99,15 +66,68 @@ def evaluate_partial(
         else:
             outline.append(hole(len(holes)))
             holes.append(Pending(piece.text) if piece.origin == "slot" else piece.text)
-    return _match("".join(outline), Matcher(context, holes, frame.budget, doubts))
+    return _match("".join(outline), Matcher(context, holes, frame.budget, strict))
 
 
-def _answer(value: object, context: Mapping[str, Any], budget: Budget, doubts: StrictChecks | None) -> bool | None:
+def evaluate_strict(condition: str, context: Mapping[str, Any]) -> bool | None:
+    """`evaluate_partial`, but raises ExpressionError if the answer depends on a missing or mistyped value."""
+    strict = StrictChecks(_SET_BY_THE_GATEWAY)
+    answer = evaluate_partial(condition, context, strict)
+    if answer is not None or not strict.problems:
+        return answer
+    # A rule about what this sort of run never has is not about this run. Its `not` proves nothing, though.
+    foreign: list[Path] = [*_SET_BY_THE_GATEWAY, ("consts",)]
+    if context.get("action") is None:
+        foreign.append(("action",))
+    if evaluate_partial(condition, context, StrictChecks(foreign)) is False:
+        return False
+    raise ExpressionError(strict.problems[0])
+
+
+@refusing_deep_values
+def strict_problem(value: object, context: Mapping[str, Any]) -> str | None:
+    """Why rendering this would make something up for a missing or mistyped value, or None if it would not.
+
+    The text is empty if the template only reads a Pending.
+    """
+    if not isinstance(value, str) or is_plain(value):
+        return None
+    # A total starts from a variable that is not set yet, and other systems often give amounts as text.
+    strict = StrictChecks([*_SET_BY_THE_GATEWAY, ("consts",), ("variables",)], takes_numerals=True)
+    template = parse_template(value)
+    frame = Frame(context, Budget(), strict=strict)
+    try:
+        if isinstance(template, Pipeline):
+            to_json(template.evaluate(frame))
+        else:
+            run_block(template, frame)
+            known(text_or_pending(frame.pieces))
+    except NotYetKnown:
+        return strict.problems[0] if strict.problems else ""
+    return None
+
+
+@refusing_deep_values
+def condition_reads(condition: str | bool) -> frozenset[Path]:
+    """The context paths that a condition may read. Raises ExpressionError for any fault its text shows."""
+    if isinstance(condition, bool):
+        return frozenset()
+    if not isinstance(condition, str):
+        raise _not_boolean(condition)
+    _check_marks(condition)
+    if is_plain(condition):
+        return frozenset(_query_reads(parse_query(condition)) if condition.strip() else ())
+    template = parse_template(condition)
+    queries = [] if isinstance(template, Pipeline) else _possible_queries(template)
+    return frozenset(reads_of(template)).union(*map(_query_reads, queries))
+
+
+def _answer(value: object, context: Mapping[str, Any], budget: Budget, strict: StrictChecks | None) -> bool | None:
     if isinstance(value, bool):
         return value
     if isinstance(value, str):
         _check_marks(value)
-        return _match(value, Matcher(context, (), budget, doubts))
+        return _match(value, Matcher(context, (), budget, strict))
     if value is UNDEFINED:
         return False
     if isinstance(value, Pending):
@@ -131,25 +151,11 @@ def _check_marks(text: str) -> None:
         raise ExpressionError("a condition holds a NUL character; remove it")
 
 
-@refusing_deep_values
-def condition_reads(condition: str | bool) -> frozenset[Path]:
-    """The context paths that a condition may read. Raises ExpressionError for any fault its text shows."""
-    if isinstance(condition, bool):
-        return frozenset()
-    if not isinstance(condition, str):
-        raise _not_boolean(condition)
-    _check_marks(condition)
-    if is_plain(condition):
-        return frozenset(_query_reads(parse_query(condition)) if condition.strip() else ())
-    template = parse_template(condition)
-    queries = [] if isinstance(template, Pipeline) else _possible_queries(template)
-    return frozenset(reads_of(template)).union(*map(_query_reads, queries))
-
-
 def _possible_queries(template: Block) -> list[Query]:
     # Not every route through the tags can happen, so a fault counts only when no route is free of one.
-    queries, faults = [], []
-    for text in filter(str.strip, outlines(template)):
+    queries = []
+    faults = []
+    for text in filter(str.strip, _outlines(template)):
         try:
             queries.append(parse_query(text))
         except ExpressionError as fault:
@@ -172,14 +178,17 @@ def _query_reads(query: Query) -> Iterator[Path]:
             yield ("now",)
 
 
-def outlines(block: Block) -> list[str]:
-    """One text for each route through the tags, taking a loop's body at most once."""
+def _outlines(block: Block) -> list[str]:
+    """The KQL texts that a templated condition can turn into: one for each route through its tags.
+
+    A loop's body is taken at most once.
+    """
     texts = [""]
     for statement in block:
         endings = _alternatives(statement)
-        if len(texts) * len(endings) > MAX_OUTLINES:
+        if len(texts) * len(endings) > _MOST_OUTLINES:
             raise ExpressionError(
-                f"the tags in a condition give more than the limit of {MAX_OUTLINES} variants; "
+                f"the tags in a condition give more than the limit of {_MOST_OUTLINES} variants; "
                 "write the choices with `and` and `or`"
             )
         texts = [text + ending for text in texts for ending in endings]
@@ -190,5 +199,5 @@ def _alternatives(statement: Statement) -> list[str]:
     if isinstance(statement, Text):
         return [statement.piece.text]
     if isinstance(statement, Conditional | Case | Loop):
-        return list(dict.fromkeys(text for block in statement.blocks() for text in outlines(block)))
+        return list(dict.fromkeys(text for block in statement.blocks() for text in _outlines(block)))
     return [""] if isinstance(statement, Assignment) or statement.may_interrupt() else [hole(0)]

@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions.values import is_nil, known, to_number, to_text
 
+# Reading a time
+
 _LONGEST_DATE = 64
 _OTHER_FORMATS = (
     "%Y",
@@ -24,8 +26,42 @@ _OTHER_FORMATS = (
     "%a, %d %b %Y %H:%M:%S %z",
 )
 
-_STEP = re.compile(r"([+-])([0-9]{0,12})(ms|[yMwdhHms])|/1?(ms|[yMwdhHms])")
-_EXPRESSION = re.compile(rf"(?:now|(?P<anchor>[^|]+)\|\|)(?P<steps>(?:{_STEP.pattern}){{0,32}})")
+
+def parse_moment(text: str) -> datetime | None:
+    """ISO text or one of a few common spellings, in UTC. A time with no offset is taken as UTC."""
+    if len(text) > _LONGEST_DATE:
+        return None
+    with suppress(ValueError, OverflowError):
+        return _in_utc(datetime.fromisoformat(text.strip()))
+    for spelling in _OTHER_FORMATS:
+        with suppress(ValueError, OverflowError):
+            return _in_utc(datetime.strptime(text.strip(), spelling))  # noqa: DTZ007
+    return None
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def iso_text(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def current_moment(context: Mapping[str, object]) -> datetime:
+    """The context's `now`, or else the real time."""
+    now = known(context.get("now"))
+    if now is None:
+        return datetime.now(UTC)
+    moment = parse_moment(now) if isinstance(now, str) else None
+    if moment is None:
+        raise ExpressionError("the context's `now` is not a time; give ISO text like 2025-02-03T14:05:09Z")
+    return moment
+
+
+# Elastic's date math, such as `now-7d/d` or `2025-01-31||+1M`
+
+_MATH_STEP = re.compile(r"([+-])([0-9]{0,12})(ms|[yMwdhHms])|/1?(ms|[yMwdhHms])")
+_DATE_MATH = re.compile(rf"(?:now|(?P<anchor>[^|]+)\|\|)(?P<steps>(?:{_MATH_STEP.pattern}){{0,32}})")
 _SPANS = {
     "w": timedelta(weeks=1),
     "d": timedelta(days=1),
@@ -35,6 +71,44 @@ _SPANS = {
     "s": timedelta(seconds=1),
     "ms": timedelta(milliseconds=1),
 }
+
+
+def resolve_date_math(text: str, now: Callable[[], datetime]) -> str | None:
+    """The ISO time that the text means, or None if it is not date math."""
+    match = _DATE_MATH.fullmatch(text)
+    if match is None:
+        return None
+    moment = parse_moment(match["anchor"]) if match["anchor"] else now()
+    if moment is None:
+        return None
+    try:
+        for sign, count, unit, rounding in _MATH_STEP.findall(match["steps"]):
+            moment = _start_of(moment, rounding) if rounding else _add(moment, int(sign + (count or "1")), unit)
+    except (OverflowError, ValueError):
+        return None
+    return iso_text(moment)
+
+
+def _add(moment: datetime, count: int, unit: str) -> datetime:
+    if unit in _SPANS:
+        return moment + count * _SPANS[unit]
+    year, month = divmod(moment.year * 12 + moment.month - 1 + count * (12 if unit == "y" else 1), 12)
+    day = min(moment.day, calendar.monthrange(year, month + 1)[1])
+    return moment.replace(year=year, month=month + 1, day=day)
+
+
+def _start_of(moment: datetime, unit: str) -> datetime:
+    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+    if unit == "y":
+        return midnight.replace(month=1, day=1)
+    if unit == "M":
+        return midnight.replace(day=1)
+    if unit == "w":
+        return midnight - timedelta(days=moment.isoweekday() % 7)  # Kibana's week starts on Sunday.
+    return moment - (moment - midnight) % _SPANS[unit]
+
+
+# The `date` filters
 
 _DEFAULT_FORMAT = "%A, %B %-e, %Y at %-l:%M %P %z"
 _DIRECTIVE = re.compile(r"%(?P<flags>[-_0^#:]{0,6})(?P<width>[0-9]{0,2})[EO]?(?P<code>.)")
@@ -87,74 +161,12 @@ _WORDS: Mapping[str, Callable[[datetime], str]] = {
 }
 
 
-def parse_moment(text: str) -> datetime | None:
-    """ISO text or one of a few common spellings, in UTC. A time with no offset is taken as UTC."""
-    if len(text) > _LONGEST_DATE:
-        return None
-    with suppress(ValueError, OverflowError):
-        return _in_utc(datetime.fromisoformat(text.strip()))
-    for spelling in _OTHER_FORMATS:
-        with suppress(ValueError, OverflowError):
-            return _in_utc(datetime.strptime(text.strip(), spelling))  # noqa: DTZ007
-    return None
-
-
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def iso_text(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def current_moment(context: Mapping[str, object]) -> datetime:
-    now = known(context.get("now"))
-    if now is None:
-        return datetime.now(UTC)
-    moment = parse_moment(now) if isinstance(now, str) else None
-    if moment is None:
-        raise ExpressionError("the context's `now` is not a time; give ISO text like 2025-02-03T14:05:09Z")
-    return moment
-
-
-def resolve_date_math(text: str, now: Callable[[], datetime]) -> str | None:
-    """The ISO time that the text means, or None if it is not date math."""
-    match = _EXPRESSION.fullmatch(text)
-    if match is None:
-        return None
-    moment = parse_moment(match["anchor"]) if match["anchor"] else now()
-    if moment is None:
-        return None
-    try:
-        for sign, count, unit, rounding in _STEP.findall(match["steps"]):
-            moment = _start_of(moment, rounding) if rounding else _add(moment, int(sign + (count or "1")), unit)
-    except (OverflowError, ValueError):
-        return None
-    return iso_text(moment)
-
-
-def _add(moment: datetime, count: int, unit: str) -> datetime:
-    if unit in _SPANS:
-        return moment + count * _SPANS[unit]
-    year, month = divmod(moment.year * 12 + moment.month - 1 + count * (12 if unit == "y" else 1), 12)
-    day = min(moment.day, calendar.monthrange(year, month + 1)[1])
-    return moment.replace(year=year, month=month + 1, day=day)
-
-
-def _start_of(moment: datetime, unit: str) -> datetime:
-    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
-    if unit == "y":
-        return midnight.replace(month=1, day=1)
-    if unit == "M":
-        return midnight.replace(day=1)
-    if unit == "w":
-        return midnight - timedelta(days=moment.isoweekday() % 7)  # Kibana's week starts on Sunday.
-    return moment - (moment - midnight) % _SPANS[unit]
-
-
 def _directive(moment: datetime, match: re.Match[str]) -> str:
-    flags, code = match["flags"], match["code"]
-    width, padding = 0, " "
+    """Fill in one `%` code. The C library's strftime is not used, as it varies with platform and locale."""
+    flags = match["flags"]
+    code = match["code"]
+    width = 0
+    padding = " "
     if code in _NUMBERS:
         read, width, padding = _NUMBERS[code]
         text = str(read(moment))
@@ -170,7 +182,10 @@ def _directive(moment: datetime, match: re.Match[str]) -> str:
         return match[0]
     if "^" in flags or "#" in flags:
         text = text.lower() if "^" not in flags and text.isupper() else text.upper()
-    padding = " " if "_" in flags else "0" if "0" in flags else padding
+    if "_" in flags:
+        padding = " "
+    elif "0" in flags:
+        padding = "0"
     return text if "-" in flags else text.rjust(int(match["width"] or width), padding)
 
 

@@ -32,36 +32,19 @@ from nodgate_engine.expressions.values import (
     to_text,
 )
 
+# Arithmetic, in JavaScript's double precision
+
 _MOST_PLACES = 100
 
-_HTML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;"}
-_HTML_TABLE = str.maketrans(_HTML_ESCAPES)
-_HTML_UNESCAPES = {entity: character for character, entity in _HTML_ESCAPES.items()}
-_HTML_SPANS = (("<script", "</script>"), ("<style", "</style>"), ("<!--", "-->"), ("<", ">"))
-_LINE_END = re.compile(r"\r?\n")
-_SPACE = re.compile(r"\s+")
 
-Probe = Callable[[object], object]
-
-_WIDEST_INDENT = 10
-TAKING_DATE = frozenset(dates.DATE_FILTERS)
-
-# The operands that a filter only copies or passes on, so that paying for its result is enough.
-_UNREAD: Mapping[str, tuple[type, ...]] = {
-    **dict.fromkeys(("concat", "default", "first", "last", "push", "raw", "size", "unshift"), (object,)),
-    **dict.fromkeys(("append", "prepend"), (str,)),
-}
-_STEPS_TO_READ_A_DATE = 20
-
-
-def operand(value: object) -> float:
+def _operand(value: object) -> float:
     """Arithmetic counts what is not a number as 0."""
     number = to_number(value)
     return 0.0 if math.isnan(number) else number
 
 
 def _arithmetic(calculate: Callable[[float, float], float]) -> Callable[..., object]:
-    return lambda left, right: tidy(calculate(operand(left), operand(right)))
+    return lambda left, right: tidy(calculate(_operand(left), _operand(right)))
 
 
 def _whole(number: float, rounding: Callable[[float], int]) -> float:
@@ -69,7 +52,8 @@ def _whole(number: float, rounding: Callable[[float], int]) -> float:
 
 
 def _divided_by(value: object, divisor: object, whole: object = False) -> object:
-    left, right = operand(value), operand(divisor)
+    left = _operand(value)
+    right = _operand(divisor)
     quotient = left / right if right else left * math.inf
     return tidy(_whole(quotient, math.floor) if is_truthy(whole) else quotient)
 
@@ -79,7 +63,7 @@ def _modulo(left: float, right: float) -> float:
 
 
 def _round(value: object, places: object = 0) -> object:
-    number = operand(value)
+    number = _operand(value)
     scale = 10.0 ** max(-_MOST_PLACES, min(_MOST_PLACES, to_integer(places)))
     # The nudge makes 1.005, which is stored as a little less, round as it is written.
     scaled = abs(number) * scale * (1 + math.ulp(1.0))
@@ -89,12 +73,12 @@ def _round(value: object, places: object = 0) -> object:
 
 
 NUMBER_FILTERS: Mapping[str, Callable[..., object]] = {
-    "abs": lambda value: tidy(abs(operand(value))),
+    "abs": lambda value: tidy(abs(_operand(value))),
     "at_least": _arithmetic(max),
     "at_most": _arithmetic(min),
-    "ceil": lambda value: tidy(_whole(operand(value), math.ceil)),
+    "ceil": lambda value: tidy(_whole(_operand(value), math.ceil)),
     "divided_by": _divided_by,
-    "floor": lambda value: tidy(_whole(operand(value), math.floor)),
+    "floor": lambda value: tidy(_whole(_operand(value), math.floor)),
     "minus": _arithmetic(operator.sub),
     "modulo": _arithmetic(_modulo),
     "plus": _arithmetic(operator.add),
@@ -102,14 +86,24 @@ NUMBER_FILTERS: Mapping[str, Callable[..., object]] = {
     "times": _arithmetic(operator.mul),
     "to_integer": lambda value: to_integer(value),
 }
+
+
+# Text
+
+_HTML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;"}
+_HTML_TABLE = str.maketrans(_HTML_ESCAPES)
+_HTML_UNESCAPES = {entity: character for character, entity in _HTML_ESCAPES.items()}
 _HTML_ENTITY = re.compile("|".join(_HTML_UNESCAPES))
+_HTML_SPANS = (("<script", "</script>"), ("<style", "</style>"), ("<!--", "-->"), ("<", ">"))
+_LINE_END = re.compile(r"\r?\n")
+_SPACE = re.compile(r"\s+")
 
 
-def _unary(change: Callable[[str], object]) -> Callable[..., object]:
+def _on_text(change: Callable[[str], object]) -> Callable[..., object]:
     return lambda value: change(to_text(value))
 
 
-def _binary(change: Callable[[str, str], object]) -> Callable[..., object]:
+def _on_two_texts(change: Callable[[str, str], object]) -> Callable[..., object]:
     return lambda value, other: change(to_text(value), to_text(other))
 
 
@@ -118,7 +112,9 @@ def _stripping(strip: Callable[[str, str | None], str]) -> Callable[..., object]
 
 
 def _replace(value: object, old: object, new: object = "") -> str:
-    text, target, replacement = to_text(value), to_text(old), to_text(new)
+    text = to_text(value)
+    target = to_text(old)
+    replacement = to_text(new)
     # Checked beforehand, as the result can be the square of the input's size.
     check_size(text.count(target) * len(replacement))
     return text.replace(target, replacement) if target else replacement.join(text)
@@ -129,7 +125,8 @@ def _replace_first(value: object, old: object, new: object = "") -> str:
 
 
 def _replace_last(value: object, old: object, new: object = "") -> str:
-    text, target = to_text(value), to_text(old)
+    text = to_text(value)
+    target = to_text(old)
     start = text.rfind(target)
     return text if start < 0 else text[:start] + to_text(new) + text[start + len(target) :]
 
@@ -143,7 +140,9 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _truncate(value: object, length: object = 50, ending: object = "...") -> str:
-    text, most, mark = to_text(value), to_integer(length), to_text(ending)
+    text = to_text(value)
+    most = to_integer(length)
+    mark = to_text(ending)
     return text if len(text) <= most else text[: max(0, most - len(mark))] + mark
 
 
@@ -179,56 +178,62 @@ def _strip_html(text: str) -> str:
 
 
 TEXT_FILTERS: Mapping[str, Callable[..., object]] = {
-    "append": _binary(lambda text, suffix: text + suffix),
-    "base64_decode": _unary(_base64_decode),
-    "base64_encode": _unary(liquid_text.base64_encode),
-    "capitalize": _unary(liquid_text.capitalize),
-    "cgi_escape": _unary(quote_plus),
-    "downcase": _unary(liquid_text.downcase),
-    "escape": _unary(lambda text: text.translate(_HTML_TABLE)),
-    "escape_once": _unary(_escape_once),
-    "hmac_sha256": _binary(lambda text, key: hmac.digest(key.encode(), text.encode(), "sha256").hex()),
+    "append": _on_two_texts(lambda text, suffix: text + suffix),
+    "base64_decode": _on_text(_base64_decode),
+    "base64_encode": _on_text(liquid_text.base64_encode),
+    "capitalize": _on_text(liquid_text.capitalize),
+    "cgi_escape": _on_text(quote_plus),
+    "downcase": _on_text(liquid_text.downcase),
+    "escape": _on_text(lambda text: text.translate(_HTML_TABLE)),
+    "escape_once": _on_text(_escape_once),
+    "hmac_sha256": _on_two_texts(lambda text, key: hmac.digest(key.encode(), text.encode(), "sha256").hex()),
     "lstrip": _stripping(str.lstrip),
-    "newline_to_br": _unary(lambda text: _LINE_END.sub("<br />\n", text)),
-    "normalize_whitespace": _unary(lambda text: _SPACE.sub(" ", text)),
-    "number_of_words": _unary(lambda text: len(text.split())),
-    "prepend": _binary(lambda text, prefix: prefix + text),
-    "remove": _binary(liquid_text.remove),
-    "remove_first": _binary(liquid_text.remove_first),
-    "remove_last": _binary(_replace_last),
+    "newline_to_br": _on_text(lambda text: _LINE_END.sub("<br />\n", text)),
+    "normalize_whitespace": _on_text(lambda text: _SPACE.sub(" ", text)),
+    "number_of_words": _on_text(lambda text: len(text.split())),
+    "prepend": _on_two_texts(lambda text, prefix: prefix + text),
+    "remove": _on_two_texts(liquid_text.remove),
+    "remove_first": _on_two_texts(liquid_text.remove_first),
+    "remove_last": _on_two_texts(_replace_last),
     "replace": _replace,
     "replace_first": _replace_first,
     "replace_last": _replace_last,
     "rstrip": _stripping(str.rstrip),
-    "sha256": _unary(lambda text: hashlib.sha256(text.encode()).hexdigest()),
-    "slugify": _unary(lambda text: "-".join(re.findall(r"[^\W_]+", text.lower()))),
-    "split": _binary(_split),
+    "sha256": _on_text(lambda text: hashlib.sha256(text.encode()).hexdigest()),
+    "slugify": _on_text(lambda text: "-".join(re.findall(r"[^\W_]+", text.lower()))),
+    "split": _on_two_texts(_split),
     "strip": _stripping(str.strip),
-    "strip_html": _unary(_strip_html),
-    "strip_newlines": _unary(lambda text: _LINE_END.sub("", text)),
+    "strip_html": _on_text(_strip_html),
+    "strip_newlines": _on_text(lambda text: _LINE_END.sub("", text)),
     "truncate": _truncate,
     "truncatewords": _truncate_words,
-    "upcase": _unary(liquid_text.upcase),
-    "uri_escape": _unary(lambda text: quote(text, safe="!#$&'()*+,/:;=?@[]")),
-    "url_decode": _unary(lambda text: unquote_plus(text, errors="strict")),
-    "url_encode": _unary(lambda text: quote_plus(text, safe="!'()*")),
-    "xml_escape": _unary(lambda text: text.translate(_HTML_TABLE)),
+    "upcase": _on_text(liquid_text.upcase),
+    "uri_escape": _on_text(lambda text: quote(text, safe="!#$&'()*+,/:;=?@[]")),
+    "url_decode": _on_text(lambda text: unquote_plus(text, errors="strict")),
+    "url_encode": _on_text(lambda text: quote_plus(text, safe="!'()*")),
+    "xml_escape": _on_text(lambda text: text.translate(_HTML_TABLE)),
 }
 
 
-def _reader(path: object) -> Probe:
+# Lists. Most take a lone value as a list of one, and nil as an empty list.
+
+_Probe = Callable[[object], object]
+
+
+def _reader(path: object) -> _Probe:
     if is_nil(path):
         return lambda item: UNDEFINED
     segments = parse_path(to_text(path))
     return lambda item: follow(item, segments)
 
 
-def _optional_reader(path: object) -> Probe:
+def _optional_reader(path: object) -> _Probe:
     return _reader(path) if to_text(path) else lambda item: item
 
 
 def _join(value: object, separator: object = None) -> str:
-    items, glue = to_list(value), " " if is_nil(separator) else to_text(separator)
+    items = to_list(value)
+    glue = " " if is_nil(separator) else to_text(separator)
     # Checked beforehand, as the result can be the square of the input's size.
     check_size((len(items) - 1) * len(glue))
     return glue.join(_join(item, ",") if isinstance(item, list | tuple) else to_text(item) for item in items)
@@ -260,7 +265,7 @@ def _slice(value: object, start: object, length: object = 1) -> object:
     return whole[first : first + (1 if length is UNDEFINED else to_integer(length))]
 
 
-def _sorted(value: object, key: Probe) -> list[object]:
+def _sorted(value: object, key: _Probe) -> list[object]:
     def compare(left: tuple[object, object], right: tuple[object, object]) -> int:
         if is_nil(left[0]) or is_nil(right[0]):
             return is_nil(left[0]) - is_nil(right[0])
@@ -279,7 +284,7 @@ def _sum(value: object, path: object = None) -> object:
     # Not sum(): from Python 3.12 it corrects rounding errors, and so differs from JavaScript and from 3.11.
     total = 0.0
     for item in map(_optional_reader(path), to_list(value)):
-        total += operand(item)
+        total += _operand(item)
     return tidy(total)
 
 
@@ -290,7 +295,7 @@ def _uniq(value: object) -> list[object]:
     return list(firsts.values())
 
 
-def _group_by(value: object, key: Probe) -> list[object]:
+def _group_by(value: object, key: _Probe) -> list[object]:
     groups: dict[str, tuple[object, list[object]]] = {}
     for item in to_list(value):
         name = key(item)
@@ -298,27 +303,27 @@ def _group_by(value: object, key: Probe) -> list[object]:
     return [{"name": name, "items": items} for name, items in groups.values()]
 
 
-def _where(value: object, test: Probe) -> Sequence[object]:
+def _where(value: object, test: _Probe) -> Sequence[object]:
     return [item for item in to_list(value) if is_truthy(test(item))]
 
 
-def _reject(value: object, test: Probe) -> Sequence[object]:
+def _reject(value: object, test: _Probe) -> Sequence[object]:
     return [item for item in to_list(value) if not is_truthy(test(item))]
 
 
-def _find(value: object, test: Probe) -> object:
+def _find(value: object, test: _Probe) -> object:
     return next((item for item in to_list(value) if is_truthy(test(item))), UNDEFINED)
 
 
-def _find_index(value: object, test: Probe) -> object:
+def _find_index(value: object, test: _Probe) -> object:
     return next((index for index, item in enumerate(to_list(value)) if is_truthy(test(item))), UNDEFINED)
 
 
-def _has(value: object, test: Probe) -> bool:
+def _has(value: object, test: _Probe) -> bool:
     return any(is_truthy(test(item)) for item in to_list(value))
 
 
-def _by_property(search: Callable[[object, Probe], object]) -> Callable[..., object]:
+def _by_property(search: Callable[[object, _Probe], object]) -> Callable[..., object]:
     def apply(value: object, path: object, wanted: object = UNDEFINED) -> object:
         read = _reader(path)
         return search(value, read if known(wanted) is UNDEFINED else lambda item: equals(read(item), wanted))
@@ -326,7 +331,7 @@ def _by_property(search: Callable[[object, Probe], object]) -> Callable[..., obj
     return apply
 
 
-_SEARCHES: Mapping[str, Callable[[object, Probe], object]] = {
+_SEARCHES: Mapping[str, Callable[[object, _Probe], object]] = {
     "find": _find,
     "find_index": _find_index,
     "has": _has,
@@ -334,7 +339,7 @@ _SEARCHES: Mapping[str, Callable[[object, Probe], object]] = {
     "where": _where,
 }
 # Their last argument is compared, so `nil`, `empty` and `blank` keep their meaning there.
-_COMPARING = frozenset(_SEARCHES)
+COMPARING = frozenset(_SEARCHES)
 
 _LIST_FILTERS: Mapping[str, Callable[..., object]] = {
     **{name: _by_property(search) for name, search in _SEARCHES.items()},
@@ -360,6 +365,11 @@ _LIST_FILTERS: Mapping[str, Callable[..., object]] = {
     "uniq": _uniq,
     "unshift": lambda value, item: [item, *to_list(value)],
 }
+
+
+# Values of any shape: defaults, JSON and maps
+
+_WIDEST_INDENT = 10
 
 
 def _default(value: object, fallback: object = UNDEFINED, *, allow_false: object = False) -> object:
@@ -427,6 +437,9 @@ _STRUCTURE_FILTERS: Mapping[str, Callable[..., object]] = {
     "raw": lambda value: value,
 }
 
+
+# All of them, and their cost
+
 FILTERS: Mapping[str, Callable[..., object]] = {
     **dates.DATE_FILTERS,
     **_LIST_FILTERS,
@@ -434,10 +447,16 @@ FILTERS: Mapping[str, Callable[..., object]] = {
     **_STRUCTURE_FILTERS,
     **TEXT_FILTERS,
 }
-
-COMPARING = _COMPARING
+TAKING_DATE = frozenset(dates.DATE_FILTERS)
 # These take an item's name and an expression, which the parser turns into one function of an item.
 TAKING_EXPRESSION = frozenset(name for name in FILTERS if name.endswith("_exp"))
+
+# The operands that a filter only copies or passes on, so that paying for its result is enough.
+_UNREAD: Mapping[str, tuple[type, ...]] = {
+    **dict.fromkeys(("concat", "default", "first", "last", "push", "raw", "size", "unshift"), (object,)),
+    **dict.fromkeys(("append", "prepend"), (str,)),
+}
+_STEPS_TO_READ_A_DATE = 20
 
 
 def charge(name: str, value: object, arguments: Sequence[object], budget: Budget) -> None:

@@ -27,8 +27,59 @@ from nodgate_engine.expressions.values import (
     to_text,
 )
 
+# A parsed condition
+
 # A template's output is never parsed. Its number, between two of these marks, is parsed in its place.
 HOLE_MARK = "\0"
+
+
+def hole(number: int) -> str:
+    return f"{HOLE_MARK}{number}{HOLE_MARK}"
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A clause's value: the stretches between its wildcards, each made of text and numbers of holes."""
+
+    stretches: tuple[tuple[str | int, ...], ...]
+    quoted: bool
+
+    @property
+    def authored(self) -> str:
+        """The value as its author wrote it, with a mark for each hole."""
+        return "*".join(
+            "".join(part if isinstance(part, str) else HOLE_MARK for part in stretch) for stretch in self.stretches
+        )
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One comparison, such as `inputs.amount > 5`."""
+
+    field: str
+    path: Path
+    operator: str
+    operand: Operand
+
+
+@dataclass(frozen=True)
+class Logic:
+    operator: str  # and, or, not
+    children: tuple["Query", ...]
+
+
+Query = Clause | Logic
+
+
+def clauses(query: Query) -> Iterator[Clause]:
+    if isinstance(query, Clause):
+        yield query
+    else:
+        for child in query.children:
+            yield from clauses(child)
+
+
+# Parsing
 
 _GRAMMAR = r"""
 ?query: conjunction | conjunction (_OR conjunction)+ -> or
@@ -73,52 +124,22 @@ _SYNTAX_ADVICE = (
     (re.compile(r"(?i)\b(?:and|or|not)\(|\)(?:and|or)\b"), "put a space on each side of a keyword"),
 )
 
-_OPERATORS = {":": operator.eq, **ORDERINGS}
-_INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 
-
-def hole(number: int) -> str:
-    return f"{HOLE_MARK}{number}{HOLE_MARK}"
-
-
-@dataclass(frozen=True)
-class Operand:
-    """A clause's value: the stretches between its wildcards, each made of text and numbers of holes."""
-
-    stretches: tuple[tuple[str | int, ...], ...]
-    quoted: bool
-
-    @property
-    def authored(self) -> str:
-        """The value as its author wrote it, with a mark for each hole."""
-        return "*".join(
-            "".join(part if isinstance(part, str) else HOLE_MARK for part in stretch) for stretch in self.stretches
+@cached_parser
+def parse_query(text: str) -> Query:
+    """Parse KQL, refusing what Kibana would accept but read as something other than it seems to say."""
+    if len(text) > MAX_CONDITION_LENGTH:
+        raise ExpressionError(f"a condition is over the limit of {MAX_CONDITION_LENGTH:,} characters; split it")
+    try:
+        tree = _lark().parse(text)
+    except UnexpectedInput:
+        advice = next(
+            (advice for sign, advice in _SYNTAX_ADVICE if sign.search(text)),
+            'write clauses like `field: value` joined by and, or and not, close every ( and ", '
+            'and put a value that holds any of \\ ( ) : < > { } in "double quotes"',
         )
-
-
-@dataclass(frozen=True)
-class Clause:
-    field: str
-    path: Path
-    operator: str
-    operand: Operand
-
-
-@dataclass(frozen=True)
-class Logic:
-    operator: str  # and, or, not
-    children: tuple["Query", ...]
-
-
-Query = Clause | Logic
-
-
-def clauses(query: Query) -> Iterator[Clause]:
-    if isinstance(query, Clause):
-        yield query
-    else:
-        for child in query.children:
-            yield from clauses(child)
+        raise ExpressionError(f"the condition {_quote(text)} is not valid KQL; {advice}") from None
+    return _build(tree, None, 0)
 
 
 @cache
@@ -132,22 +153,6 @@ def _readable(text: str) -> str:
 
 def _quote(text: str) -> str:
     return excerpt(_readable(text))
-
-
-@cached_parser
-def parse_query(text: str) -> Query:
-    if len(text) > MAX_CONDITION_LENGTH:
-        raise ExpressionError(f"a condition is over the limit of {MAX_CONDITION_LENGTH:,} characters; split it")
-    try:
-        tree = _lark().parse(text)
-    except UnexpectedInput:
-        advice = next(
-            (advice for sign, advice in _SYNTAX_ADVICE if sign.search(text)),
-            'write clauses like `field: value` joined by and, or and not, close every ( and ", '
-            'and put a value that holds any of \\ ( ) : < > { } in "double quotes"',
-        )
-        raise ExpressionError(f"the condition {_quote(text)} is not valid KQL; {advice}") from None
-    return _build(tree, None, 0)
 
 
 def _build(node: Tree[Token] | Token, field: Token | None, depth: int) -> Query:
@@ -237,14 +242,22 @@ def _operand(token: Token) -> Operand:
     return Operand(tuple(map(tuple, stretches)), quoted)
 
 
+# Matching
+
+_OPERATORS = {":": operator.eq, **ORDERINGS}
+_INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
+
+
 class Matcher:
+    """Answers a parsed condition. The type of a field decides how a clause's value is read."""
+
     def __init__(
-        self, context: Mapping[str, object], holes: Sequence[str | Pending], budget: Budget, doubts: StrictChecks | None
+        self, context: Mapping[str, object], holes: Sequence[str | Pending], budget: Budget, strict: StrictChecks | None
     ) -> None:
         self._context = context
         self._holes = holes
         self._budget = budget
-        self._doubts = doubts
+        self._strict = strict
 
     def answer(self, query: Query) -> bool | None:
         """None when the answer depends on a Pending."""
@@ -254,21 +267,22 @@ class Matcher:
             except NotYetKnown:
                 return None
         # No short cut: a clause that cannot mean what it says is refused whatever its neighbours answer.
-        earlier = len(self._doubts or ())
+        problems = self._strict.problems if self._strict else []
+        earlier = len(problems)
         answers = [self.answer(child) for child in query.children]
         if query.operator == "not":
             return negate(answers[0])
         answer = all_of(answers) if query.operator == "and" else any_of(answers)
-        if self._doubts and answer is not None:  # they made no difference, so no refusal may name them
-            del self._doubts[earlier:]
+        if answer is not None:  # they made no difference, so no refusal may name them
+            del problems[earlier:]
         return answer
 
     def _clause(self, clause: Clause) -> bool | None:
         found: object = self._context
         for key in clause.path:
             found = field_of(found, key)
-        if self._doubts is not None:
-            self._check(self._doubts, clause, NamedValue(excerpt(clause.field), found, clause.path))
+        if self._strict is not None:
+            self._check_strictly(self._strict, clause, NamedValue(excerpt(clause.field), found, clause.path))
         if known(found) is UNDEFINED or found is None:
             return False
         stretches = [self._fill(stretch) for stretch in clause.operand.stretches]
@@ -287,24 +301,24 @@ class Matcher:
             matched = self._compare(clause, settled, "*".join(stretches))
         return None if not matched and len(settled) < len(items) else matched
 
-    def _check(self, doubts: StrictChecks, clause: Clause, field: NamedValue) -> None:
+    def _check_strictly(self, strict: StrictChecks, clause: Clause, field: NamedValue) -> None:
         operand = clause.operand
         if clause.operator == ":" and operand.authored == "*" and not operand.quoted:
             return  # it asks whether the value is there
-        if field.value is UNDEFINED and not doubts.check_present(field):
+        if field.value is UNDEFINED and not strict.check_present(field):
             return
         text = "*".join(map(self._fill, operand.stretches)).strip()
         if clause.operator in ORDERINGS:
-            bound = doubts.printed.get(text) if HOLE_MARK in operand.authored else None
+            bound = strict.printed.get(text) if HOLE_MARK in operand.authored else None
             if bound is None:
                 bound = float(text) if DECIMAL_NUMBER.fullmatch(text) else text
-            doubts.check_order(field, NamedValue(f"the bound of {field.name}", bound))
-        elif doubts.check_present(field):
+            strict.check_order(field, NamedValue(f"the bound of {field.name}", bound))
+        elif strict.check_present(field):
             for item in field.value if isinstance(field.value, list | tuple) else [field.value]:
                 if text in ("true", "false") and not operand.quoted and item not in ("true", "false"):
-                    doubts.check_equality(field._replace(value=item), NamedValue("", True))
+                    strict.check_equality(field._replace(value=item), NamedValue("", True))
                 elif isinstance(item, list | tuple | Mapping):
-                    doubts.mismatch(field._replace(value=item), "text or a number")
+                    strict.mismatch(field._replace(value=item), "text or a number")
 
     def _fill(self, stretch: tuple[str | int, ...]) -> str:
         return "".join([part if isinstance(part, str) else to_text(self._holes[part]) for part in stretch])
@@ -357,11 +371,15 @@ def _fits_pattern(item: object, stretches: list[str]) -> bool:
 
 
 def matches_wildcards(text: str, stretches: Sequence[str]) -> bool:
-    """Taking the first place where each stretch fits never needs undoing, so this is linear."""
+    """Whether the text is these stretches with anything between them.
+
+    Taking the first place where each stretch fits never needs undoing, so this is linear.
+    """
     if len(stretches) == 1:
         return text == stretches[0]
     first, *middle, last = stretches
-    position, end = len(first), len(text) - len(last)
+    position = len(first)
+    end = len(text) - len(last)
     if position > end or not text.startswith(first) or not text.endswith(last):
         return False
     for stretch in middle:

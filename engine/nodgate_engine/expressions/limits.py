@@ -20,32 +20,8 @@ _ITEMS_SIZED_PER_STEP = 8
 _SHORT_SOURCE = 2048
 
 _Parsed = TypeVar("_Parsed")
-
 _Params = ParamSpec("_Params")
 _Result = TypeVar("_Result")
-
-
-def cached_parser(parse: Callable[[str], _Parsed]) -> Callable[[str], _Parsed]:
-    """Remember many short sources but few long ones, which bounds the cache's memory too."""
-    short, long = lru_cache(maxsize=4096)(parse), lru_cache(maxsize=32)(parse)
-    return lambda source: short(source) if len(source) <= _SHORT_SOURCE else long(source)
-
-
-def byte_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
-
-
-def check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise ExpressionError(
-            "a template's result, or a value on the way to it, is over the limit of 1 MiB; "
-            "use less of the data, for example with `map`, `slice` or `truncate`"
-        )
-
-
-def check_nesting(depth: int, what: str) -> None:
-    if depth > MAX_NESTING:
-        raise ExpressionError(f"{what} is nested deeper than the limit of {MAX_NESTING} levels; flatten it")
 
 
 class Budget:
@@ -107,10 +83,34 @@ class Budget:
         return size
 
 
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ExpressionError(
+            "a template's result, or a value on the way to it, is over the limit of 1 MiB; "
+            "use less of the data, for example with `map`, `slice` or `truncate`"
+        )
+
+
+def check_nesting(depth: int, what: str) -> None:
+    if depth > MAX_NESTING:
+        raise ExpressionError(f"{what} is nested deeper than the limit of {MAX_NESTING} levels; flatten it")
+
+
+def byte_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
+
+
 def excerpt(source: str) -> str:
     """Quote source text for a message, on one line and cut short."""
     line = " ".join(source[:400].split())
     return f"`{line}`" if len(line) <= 100 else f"`{line[:99]}…`"
+
+
+def cached_parser(parse: Callable[[str], _Parsed]) -> Callable[[str], _Parsed]:
+    """Remember many short sources but few long ones, which bounds the cache's memory too."""
+    short = lru_cache(maxsize=4096)(parse)
+    long = lru_cache(maxsize=32)(parse)
+    return lambda source: short(source) if len(source) <= _SHORT_SOURCE else long(source)
 
 
 def refusing_deep_values(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:

@@ -62,9 +62,35 @@ from nodgate_engine.expressions.terms import (
 )
 from nodgate_engine.expressions.values import Piece, Special, tidy
 
+
+def is_plain(text: str) -> bool:
+    """Whether the text holds no template."""
+    return "{{" not in text and "{%" not in text
+
+
+@cached_parser
+def parse_template(source: str) -> Block | Pipeline:
+    """The statements of a template, or the one expression of a whole `${{ }}`."""
+    check_size(byte_length(source))
+    if source.startswith("${{") and source.endswith("}}"):
+        return _TermParser(source[3:-2]).pipeline()
+    tokens = _DIALECT.tokenizer()(_respell_for_lexer(source))
+    try:
+        block = tuple(_statements(get_parser(_DIALECT).parse(TokenStream(tokens))))
+    except LiquidError as error:
+        if isinstance(error, BlockNestingError):
+            check_nesting(MAX_NESTING + 1, "a block")
+        raise ExpressionError(f"fix the syntax of {excerpt(source)}: {error.message}") from None
+    if any(statement.may_interrupt() for statement in block):
+        raise ExpressionError("`break` or `continue` stands outside any loop; move it into a `for`")
+    return block
+
+
+# Expressions
+
 _WORD = r"(?:[\w?-]|[^\x00-\x7f\s])"
-NAME = re.compile(rf"{_WORD}+")
-STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+_NAME = re.compile(rf"{_WORD}+")
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _NUMBER = re.compile(rf"[+-]?[0-9]+(?:\.[0-9]+)?(?!{_WORD})")
 _PROPERTY = re.compile(rf"\.{_WORD}+")
 _KEYWORD_ARGUMENT = re.compile(rf"{_WORD}+\s*:")
@@ -92,27 +118,10 @@ _ADVICE = (
     (("=", "!", "<", ">"), "the operators are ==, !=, <, <=, >, >=, contains, not, and, or"),
 )
 
-_RAW_OR_OUTPUT = re.compile(
-    r"(?P<opening>\{%-?\s*raw)\s*-?%\}(?P<raw>.*?)(?:\{%-?\s*endraw\s*(?P<trim>-?)%\}|\Z)"
-    rf"|\{{\{{(?:{STRING.pattern}|[^'\"{{}}])*\}}\}}",
-    re.DOTALL,
-)
 
-_IN = re.compile(r"in\b")
-_LOOP_OPTION = re.compile(r"(?:limit|offset)\s*:|reversed\b")
-_WHEN_SEPARATOR = re.compile(r",|or\b")
-_DIVIDERS = ("else", "elsif", "when")
+class _TermParser:
+    """Reads one expression. Words are keywords only where one can stand, so `inputs.limit` is a plain path."""
 
-
-def unescape(match: re.Match[str]) -> str:
-    """One backslash escape, or a run of `\\uXXXX` so that surrogate pairs meet."""
-    escape = match[0]
-    if len(escape) > 2:
-        return bytes.fromhex(escape.replace("\\u", "")).decode("utf-16-be", "replace")
-    return _ESCAPED.get(escape[1], escape[1])
-
-
-class TermParser:
     def __init__(self, source: str, depth: int = 0) -> None:
         self.source = source.strip()
         self._position = 0
@@ -164,7 +173,8 @@ class TermParser:
 
     def _chain(self) -> Term:
         start = self._position
-        operands, joints = [self._negation()], []
+        operands = [self._negation()]
+        joints = []
         while joint := self.take(_JOINT):
             joints.append(joint)
             operands.append(self._negation())
@@ -189,8 +199,8 @@ class TermParser:
 
     def _value(self) -> Term:
         start = self._position
-        if quoted := self.take(STRING):
-            return Constant(_ESCAPE.sub(unescape, quoted[1:-1]))
+        if quoted := self.take(_STRING):
+            return Constant(_ESCAPE.sub(_unescape, quoted[1:-1]))
         if number := self.take(_NUMBER):
             is_exact = "." not in number and len(number) <= 20
             return Constant(int(number) if is_exact else tidy(float(number)))
@@ -201,10 +211,10 @@ class TermParser:
             self.expect(")", "`)`")
             return Range(low, high, self._since(start))
         if self.take("["):
-            name = self.expect(STRING, "a quoted name (for a list, use `'a,b' | split: ','`)")[1:-1]
+            name = self.expect(_STRING, "a quoted name (for a list, use `'a,b' | split: ','`)")[1:-1]
             self.expect("]", "`]` (for a list, use `'a,b' | split: ','`)")
             return Variable(name, self._keys(), self._since(start))
-        name = self.expect(NAME, "a value")
+        name = self.expect(_NAME, "a value")
         keys = self._keys()
         if name in _LITERALS and not keys:
             return Constant(_LITERALS[name])
@@ -231,7 +241,7 @@ class TermParser:
 
     def _filter_call(self) -> FilterCall:
         start = self._position
-        name = self.expect(NAME, "a filter's name")
+        name = self.expect(_NAME, "a filter's name")
         if name not in filters.FILTERS:
             similar = difflib.get_close_matches(name[:40], filters.FILTERS, n=1)
             advice = f"did you mean `{similar[0]}`?" if similar else "use one of Liquid's standard filters"
@@ -257,11 +267,34 @@ class TermParser:
         # Taking the expression from a variable would let a caller's text be evaluated.
         match arguments:
             case [Constant(str(item_name)), Constant(str(body))]:
-                return ItemFunction(item_name, TermParser(body, self._depth + 1).pipeline())
+                return ItemFunction(item_name, _TermParser(body, self._depth + 1).pipeline())
         raise ExpressionError(f"`{name}` takes two quoted texts, as in `{name}: 'row', 'row.load > 90'`")
 
 
-def prepare(source: str) -> str:
+def _unescape(match: re.Match[str]) -> str:
+    """One backslash escape, or a run of `\\uXXXX` so that surrogate pairs meet."""
+    escape = match[0]
+    if len(escape) > 2:
+        return bytes.fromhex(escape.replace("\\u", "")).decode("utf-16-be", "replace")
+    return _ESCAPED.get(escape[1], escape[1])
+
+
+# Tags
+
+_RAW_OR_OUTPUT = re.compile(
+    r"(?P<opening>\{%-?\s*raw)\s*-?%\}(?P<raw>.*?)(?:\{%-?\s*endraw\s*(?P<trim>-?)%\}|\Z)"
+    rf"|\{{\{{(?:{_STRING.pattern}|[^'\"{{}}])*\}}\}}",
+    re.DOTALL,
+)
+_IN = re.compile(r"in\b")
+_LOOP_OPTION = re.compile(r"(?:limit|offset)\s*:|reversed\b")
+_WHEN_SEPARATOR = re.compile(r",|or\b")
+_CYCLE_GROUP = re.compile(rf"(?:{_STRING.pattern}|{_NAME.pattern})\s*:")
+_DIVIDERS = ("else", "elsif", "when")
+
+
+def _respell_for_lexer(source: str) -> str:
+    """Respell a template so that python-liquid's lexer splits it where LiquidJS would."""
     # The lexer finds an unclosed tag too, but can take quadratic time over it.
     code = source[max(source.rfind("endraw"), source.rfind("endcomment"), 0) :]
     for opening, closing in (("{{", "}}"), ("{%", "%}")):
@@ -278,9 +311,6 @@ def _respell(match: re.Match[str]) -> str:
         raise ExpressionError("`raw` is never closed; add {% endraw %}")
     # The lexer trims after `endraw` when the dash is on `raw`.
     return f"{match['opening']} {match['trim']}%}}{match['raw']}{{% endraw %}}"
-
-
-_CYCLE_GROUP = re.compile(rf"(?:{STRING.pattern}|{NAME.pattern})\s*:")
 
 
 class _StatementNode(Node):
@@ -314,11 +344,11 @@ class _Reader:
     def at(self) -> str:
         return self.stream.current.value
 
-    def header(self) -> TermParser:
+    def header(self) -> _TermParser:
         if self.stream.peek.kind != TOKEN_EXPRESSION:
             raise ExpressionError(f"{excerpt(self.at)} needs an expression; add one")
         next(self.stream)
-        return TermParser(self.at)
+        return _TermParser(self.at)
 
     def block(self, *dividers: str) -> Block:
         closing = f"end{self.opening}"
@@ -341,7 +371,7 @@ def _conditional(reader: _Reader) -> Statement:
     return Conditional(tuple(branches), reader.otherwise())
 
 
-def _values(header: TermParser, separator: str | re.Pattern[str]) -> tuple[Term, ...]:
+def _values(header: _TermParser, separator: str | re.Pattern[str]) -> tuple[Term, ...]:
     values = [header.value()]
     while header.take(separator):
         values.append(header.value())
@@ -361,7 +391,7 @@ def _case(reader: _Reader) -> Statement:
 
 def _loop(reader: _Reader) -> Statement:
     header = reader.header()
-    name = header.expect(NAME, "a name, as in `for item in list`,")
+    name = header.expect(_NAME, "a name, as in `for item in list`,")
     header.expect(_IN, "`in`")
     source = header.rest
     collection = header.value()
@@ -381,15 +411,15 @@ def _loop(reader: _Reader) -> Statement:
 
 def _assign(reader: _Reader) -> Statement:
     header = reader.header()
-    name = header.expect(NAME, "a name")
+    name = header.expect(_NAME, "a name")
     header.expect("=", "`=`")
     return Assign(name, header.pipeline())
 
 
 def _only_name(reader: _Reader) -> str:
     header = reader.header()
-    quoted = header.take(STRING)
-    name = quoted[1:-1] if quoted else header.expect(NAME, "a name")
+    quoted = header.take(_STRING)
+    name = quoted[1:-1] if quoted else header.expect(_NAME, "a name")
     header.finish()
     return name
 
@@ -462,6 +492,8 @@ class _LiquidLinesTag(LiquidTag):
 
 
 class _Dialect(Environment):
+    """A python-liquid environment that knows only our tags."""
+
     block_nesting_limit = MAX_NESTING
 
     def setup_tags_and_filters(self, *, extra: bool = False) -> None:
@@ -472,25 +504,3 @@ class _Dialect(Environment):
 
 
 _DIALECT = _Dialect()
-
-
-def is_plain(text: str) -> bool:
-    return "{{" not in text and "{%" not in text
-
-
-@cached_parser
-def parse_template(source: str) -> Block | Pipeline:
-    """The statements of a template, or the one expression of a whole `${{ }}`."""
-    check_size(byte_length(source))
-    if source.startswith("${{") and source.endswith("}}"):
-        return TermParser(source[3:-2]).pipeline()
-    tokens = _DIALECT.tokenizer()(prepare(source))
-    try:
-        block = tuple(_statements(get_parser(_DIALECT).parse(TokenStream(tokens))))
-    except LiquidError as error:
-        if isinstance(error, BlockNestingError):
-            check_nesting(MAX_NESTING + 1, "a block")
-        raise ExpressionError(f"fix the syntax of {excerpt(source)}: {error.message}") from None
-    if any(statement.may_interrupt() for statement in block):
-        raise ExpressionError("`break` or `continue` stands outside any loop; move it into a `for`")
-    return block

@@ -14,6 +14,7 @@ _SEGMENT = re.compile(
     r"""(?:^|(?<!^)\.)(?P<name>[^.\[\]]+)"""
     r"""|\[\s*(?:'(?P<single>[^']*)'|"(?P<double>[^"]*)"|(?P<bare>[^\s.\[\]'"]+))\s*\]"""
 )
+_ENDS: Mapping[str | int, int] = {"first": 0, "last": -1}
 _INDEX = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
@@ -67,7 +68,7 @@ def property_of(holder: object, key: str | int) -> object:
             return holder[key]
         return len(holder) if key == "length" else UNDEFINED
     if isinstance(holder, list | tuple):
-        index = 0 if key == "first" else -1 if key == "last" else key
+        index = _ENDS.get(key, key)
         if isinstance(index, int) and -len(holder) <= index < len(holder):
             return holder[index]
     return UNDEFINED

@@ -1,7 +1,4 @@
-"""Renders every text in a value, for real or as a preview, and finds what was made from a masked secret.
-
-Whether a template uses one is found by rendering it again with other text in each mask's place, so no filter hides it.
-"""
+"""Renders every text in a value, for real or as a preview, and finds what was made from a masked secret."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,14 +23,6 @@ from nodgate_engine.expressions.values import (
 )
 
 _Finish = Callable[[list[Piece]], object]
-
-MASK = "[redacted]"
-REDACTED = "redacted"
-"""In a context, or in an answer that has the mask's text. False says that all such text in it is only text."""
-
-_OTHER = "Something-else"
-_NEVER_MASKED = ("inputs", "consts", "metadata", "action")
-
 _Render = Callable[[object, Mapping[str, Any]], Any]
 
 
@@ -117,6 +106,17 @@ def _export(value: object, finish: _Finish, origin: Origin, last_filter: str | N
     raise not_json(value)
 
 
+# Masked secrets
+
+# A secret in another system's answer is masked. What is made from a masked value is wrong, and is never sent.
+# To find such a use, whatever filters hide it, the template is rendered again with other text in each mask's place.
+MASK = "[redacted]"
+REDACTED = "redacted"
+"""In a context, or in an answer that has the mask's text. False says that all such text in it is only text."""
+_OTHER = "Something-else"
+_NEVER_MASKED = ("inputs", "consts", "metadata", "action")
+
+
 def holds_mask(value: Any) -> bool:
     if isinstance(value, Mapping):
         return not _is_verbatim(value) and any(map(holds_mask, (*value, *value.values())))
@@ -126,6 +126,7 @@ def holds_mask(value: Any) -> bool:
 
 
 def require_no_masks(template: object, context: Mapping[str, Any]) -> None:
+    """Raise StepError if the template's result depends on a masked value."""
     for path in _masked_reads(template, context):
         if _rendered_otherwise(render_partial, template, context, [path]) != render_partial(template, context):
             raise StepError(
@@ -164,6 +165,7 @@ def _rendered_otherwise(render: _Render, template: object, context: Mapping[str,
 
 
 def _swapped(value: Any, path: Path = ()) -> Any:
+    """A copy with other text in the place of each mask under the path."""
     if isinstance(value, Mapping):
         if _is_verbatim(value):
             return value
@@ -176,10 +178,13 @@ def _swapped(value: Any, path: Path = ()) -> Any:
 
 
 def _marked(value: Any, otherwise: Any) -> Any:
+    """Mask each part of `value` that differs in the other rendering."""
     if isinstance(value, dict) and isinstance(otherwise, dict) and value.keys() == otherwise.keys():
         return {key: _marked(item, otherwise[key]) for key, item in value.items()}
     if isinstance(value, list) and isinstance(otherwise, list) and len(value) == len(otherwise):
         return list(map(_marked, value, otherwise))
     if value == otherwise or holds_mask(value) or isinstance(value, Pending):
         return value
-    return dict.fromkeys(value, MASK) if isinstance(value, dict) else [MASK] if isinstance(value, list) else MASK
+    if isinstance(value, dict):
+        return dict.fromkeys(value, MASK)
+    return [MASK] if isinstance(value, list) else MASK

@@ -8,7 +8,7 @@ from functools import cached_property
 from nodgate_engine.errors import ExpressionError
 from nodgate_engine.expressions.limits import check_size
 from nodgate_engine.expressions.paths import Path
-from nodgate_engine.expressions.terms import Frame, Pipeline, Term, compare, in_doubt
+from nodgate_engine.expressions.terms import Frame, Pipeline, Term, compare, lacks_answer
 from nodgate_engine.expressions.values import (
     UNDEFINED,
     NotYetKnown,
@@ -27,12 +27,6 @@ from nodgate_engine.expressions.values import (
 
 Block = tuple["Statement", ...]
 
-# A template may assign one of these on some routes only; on the others it still reads the context.
-_CONTEXT_NAMES = frozenset(
-    {"consts", "error", "event", "execution", "foreach", "inputs", "item", "index", "kibanaUrl"}
-    | {"metadata", "now", "parent", "steps", "variables", "while", "workflow"}
-)
-
 
 class Statement(ABC):
     @abstractmethod
@@ -49,23 +43,16 @@ class Statement(ABC):
     def blocks(self) -> tuple[Block, ...]:
         return ()
 
-    def unsettle(self, frame: Frame) -> None:
+    def make_pending(self, frame: Frame) -> None:
         """Make Pending whatever running this might change."""
         frame.budget.spend(1)
         for block in self.blocks():
             for statement in block:
-                statement.unsettle(frame)
+                statement.make_pending(frame)
 
     def may_interrupt(self) -> bool:
         """Whether this holds a `break` or `continue` that belongs to a loop around it."""
         return any(statement.may_interrupt() for block in self.blocks() for statement in block)
-
-
-def walk(block: Block) -> Iterator[Statement]:
-    for statement in block:
-        yield statement
-        for inner in statement.blocks():
-            yield from walk(inner)
 
 
 def run_block(block: Block, frame: Frame) -> None:
@@ -74,8 +61,16 @@ def run_block(block: Block, frame: Frame) -> None:
         statement.run(frame)
 
 
-def sketch_block(block: Block, frame: Frame) -> str:
-    parts, length = [], 0
+def _walk(block: Block) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        for inner in statement.blocks():
+            yield from _walk(inner)
+
+
+def _sketch_block(block: Block, frame: Frame) -> str:
+    parts = []
+    length = 0
     for statement in block:
         parts.append(statement.sketch(frame))
         length += len(parts[-1])
@@ -83,11 +78,11 @@ def sketch_block(block: Block, frame: Frame) -> str:
     return "".join(parts)
 
 
-def tag(*words: str) -> str:
+def _tag(*words: str) -> str:
     return "{% " + " ".join(words) + " %}"
 
 
-def sketch_value(term: Term, source: str, frame: Frame) -> str:
+def _sketch_value(term: Term, source: str, frame: Frame) -> str:
     """A term's value if it reads data that is at hand, else its source."""
     try:
         value = plain(term.evaluate(frame))
@@ -97,7 +92,7 @@ def sketch_value(term: Term, source: str, frame: Frame) -> str:
         return source  # The branch may never run, so its fault is not yet the template's.
 
 
-def printed(term: Term, frame: Frame, last_filter: str | None = None) -> Piece:
+def _printed(term: Term, frame: Frame, last_filter: str | None = None) -> Piece:
     frame.read_data = False
     value = term.needed(frame)
     if not isinstance(value, str):
@@ -107,9 +102,12 @@ def printed(term: Term, frame: Frame, last_filter: str | None = None) -> Piece:
         text = to_text(value)
     except NotYetKnown:
         return slot(describe(value), last_filter)
-    if frame.doubts is not None and not (isinstance(value, int | float) and text in frame.doubts.printed):
-        frame.doubts.printed[text.strip()] = value
+    if frame.strict is not None and not (isinstance(value, int | float) and text in frame.strict.printed):
+        frame.strict.printed[text.strip()] = value
     return Piece(text, "author" if frame.trusts_consts and not frame.read_data else "value", last_filter)
+
+
+# Statements that hold no choice: text, outputs, assignments and counters
 
 
 @dataclass(frozen=True)
@@ -128,11 +126,11 @@ class Output(Statement):
     expression: Pipeline
 
     def run(self, frame: Frame) -> None:
-        frame.emit(printed(self.expression, frame, self.expression.last_filter))
+        frame.emit(_printed(self.expression, frame, self.expression.last_filter))
 
     def sketch(self, frame: Frame) -> str:
         try:
-            piece = printed(self.expression, frame)
+            piece = _printed(self.expression, frame)
         except ExpressionError:
             return "{{ " + self.expression.source + " }}"  # The branch may never run.
         return "{{ " + piece.text[1:-1] + " }}" if piece.origin == "slot" else piece.text
@@ -145,11 +143,13 @@ class Output(Statement):
 class Assignment(Statement):
     name: str
 
-    def unsettle(self, frame: Frame) -> None:
-        super().unsettle(frame)
+    def make_pending(self, frame: Frame) -> None:
+        super().make_pending(frame)
         if self.name not in frame.assigned:
             frame.assigned[self.name] = Pending(self.name)
-        elif not isinstance(value := frame.assigned[self.name], Pending):
+            return
+        value = frame.assigned[self.name]
+        if not isinstance(value, Pending):
             frame.budget.admit(value)
             frame.assigned[self.name] = Pending(f"{self.name} (so far {describe(value)})")
         elif not value.label.startswith(f"{self.name} (so far ") and value.label != self.name:
@@ -161,12 +161,13 @@ class Assign(Assignment):
     expression: Pipeline
 
     def run(self, frame: Frame) -> None:
-        frame.assigned[self.name] = value = self.expression.evaluate(frame)
+        value = self.expression.evaluate(frame)
+        frame.assigned[self.name] = value
         if isinstance(value, Pending):
             frame.budget.admit(value)  # Its label can grow with every turn of a loop.
 
     def sketch(self, frame: Frame) -> str:
-        return tag("assign", self.name, "=", sketch_value(self.expression, self.expression.source, frame))
+        return _tag("assign", self.name, "=", _sketch_value(self.expression, self.expression.source, frame))
 
     def terms(self) -> tuple[Term, ...]:
         return (self.expression,)
@@ -178,7 +179,8 @@ class Capture(Assignment):
 
     def run(self, frame: Frame) -> None:
         outer = frame.pieces, frame.printed_bytes
-        frame.pieces, frame.printed_bytes = [], 0
+        frame.pieces = []
+        frame.printed_bytes = 0
         try:
             run_block(self.body, frame)
         finally:
@@ -189,7 +191,7 @@ class Capture(Assignment):
         frame.budget.admit(captured)
 
     def sketch(self, frame: Frame) -> str:
-        return tag("capture", self.name) + sketch_block(self.body, frame) + tag("endcapture")
+        return _tag("capture", self.name) + _sketch_block(self.body, frame) + _tag("endcapture")
 
     def blocks(self) -> tuple[Block, ...]:
         return (self.body,)
@@ -207,13 +209,14 @@ class Count(Statement):
         if isinstance(count, Pending):
             frame.emit(slot(self.sketch(frame)))
             return
-        frame.counters[self.name] = after = count + (1 if self.verb == "increment" else -1)
+        after = count + (1 if self.verb == "increment" else -1)
+        frame.counters[self.name] = after
         frame.emit(Piece(str(min(count, after)), "value"))
 
     def sketch(self, frame: Frame) -> str:
-        return tag(self.verb, self.name)
+        return _tag(self.verb, self.name)
 
-    def unsettle(self, frame: Frame) -> None:
+    def make_pending(self, frame: Frame) -> None:
         frame.counters[self.name] = Pending(self.name)
 
 
@@ -229,16 +232,19 @@ class Cycle(Statement):
             frame.emit(slot(self.sketch(frame)))
             return
         frame.cycles[self.group] = turn + 1
-        frame.emit(printed(self.choices[turn % len(self.choices)], frame))
+        frame.emit(_printed(self.choices[turn % len(self.choices)], frame))
 
     def sketch(self, frame: Frame) -> str:
-        return tag("cycle", self.source)
+        return _tag("cycle", self.source)
 
     def terms(self) -> tuple[Term, ...]:
         return self.choices
 
-    def unsettle(self, frame: Frame) -> None:
+    def make_pending(self, frame: Frame) -> None:
         frame.cycles[self.group] = Pending(self.group)
+
+
+# Statements that choose what runs
 
 
 class _Break(Exception):
@@ -254,15 +260,16 @@ class _MayInterrupt(Exception):
 
 
 def _leave_open(statement: Statement, frame: Frame) -> None:
+    """Print a whole statement as one slot, as it is not known which way it will go."""
     if statement.may_interrupt():
         raise _MayInterrupt
-    statement.unsettle(frame)
+    statement.make_pending(frame)
     frame.has_open_choice = True
     frame.emit(slot(statement.sketch(frame)))
 
 
 def _sketch_else(block: Block, frame: Frame) -> str:
-    return tag("else") + sketch_block(block, frame) if block else ""
+    return _tag("else") + _sketch_block(block, frame) if block else ""
 
 
 @dataclass(frozen=True)
@@ -273,7 +280,7 @@ class Interrupt(Statement):
         raise _Break if self.verb == "break" else _Continue
 
     def sketch(self, frame: Frame) -> str:
-        return tag(self.verb)
+        return _tag(self.verb)
 
     def may_interrupt(self) -> bool:
         return True
@@ -302,8 +309,8 @@ class Conditional(Statement):
         return run_block(self.otherwise, frame)
 
     def sketch(self, frame: Frame) -> str:
-        parts = [tag(each.verb, each.test.source) + sketch_block(each.body, frame) for each in self.branches]
-        return "".join(parts) + _sketch_else(self.otherwise, frame) + tag(f"end{self.branches[0].verb}")
+        parts = [_tag(each.verb, each.test.source) + _sketch_block(each.body, frame) for each in self.branches]
+        return "".join(parts) + _sketch_else(self.otherwise, frame) + _tag(f"end{self.branches[0].verb}")
 
     def terms(self) -> tuple[Term, ...]:
         return tuple(branch.test for branch in self.branches)
@@ -341,13 +348,15 @@ class Case(Statement):
 
     def _fits(self, frame: Frame, subject: object, candidate: Term) -> bool | None:
         value = candidate.evaluate(frame)
-        if frame.doubts is not None and in_doubt(frame.doubts, self.subject.side(subject), "==", candidate.side(value)):
+        if frame.strict is not None and lacks_answer(
+            frame.strict, self.subject.named(subject), "==", candidate.named(value)
+        ):
             return None
         return compare(frame, subject, "==", value)
 
     def sketch(self, frame: Frame) -> str:
-        whens = "".join(tag("when", when.source) + sketch_block(when.body, frame) for when in self.whens)
-        return tag("case", self.subject.source) + whens + _sketch_else(self.otherwise, frame) + tag("endcase")
+        whens = "".join(_tag("when", when.source) + _sketch_block(when.body, frame) for when in self.whens)
+        return _tag("case", self.subject.source) + whens + _sketch_else(self.otherwise, frame) + _tag("endcase")
 
     def terms(self) -> tuple[Term, ...]:
         return (self.subject, *(candidate for when in self.whens for candidate in when.candidates))
@@ -395,12 +404,15 @@ class Loop(Statement):
 
     def _turn_or_leave_open(self, items: Sequence[object], positions: range, frame: Frame) -> None:
         frame.budget.spend(len(frame.assigned) // 16)
-        assigned, piece_count, printed_bytes = dict(frame.assigned), len(frame.pieces), frame.printed_bytes
+        assigned = dict(frame.assigned)
+        piece_count = len(frame.pieces)
+        printed_bytes = frame.printed_bytes
         try:
             self._turn(items, positions, frame)
         except _MayInterrupt:
             del frame.pieces[piece_count:]
-            frame.assigned, frame.printed_bytes = assigned, printed_bytes
+            frame.assigned = assigned
+            frame.printed_bytes = printed_bytes
             _leave_open(self, frame)
 
     def _turn(self, items: Sequence[object], positions: range, frame: Frame) -> None:
@@ -417,11 +429,11 @@ class Loop(Statement):
                     break
 
     def sketch(self, frame: Frame) -> str:
-        collection = sketch_value(self.collection, self.collection_source, frame)
-        header = tag("for", self.name, "in", f"{collection} {self.options_source}".strip())
+        collection = _sketch_value(self.collection, self.collection_source, frame)
+        header = _tag("for", self.name, "in", f"{collection} {self.options_source}".strip())
         with frame.binding({name: Pending(name) for name in (self.name, "forloop")}):
-            body = sketch_block(self.body, frame)
-        return header + body + _sketch_else(self.otherwise, frame) + tag("endfor")
+            body = _sketch_block(self.body, frame)
+        return header + body + _sketch_else(self.otherwise, frame) + _tag("endfor")
 
     def terms(self) -> tuple[Term, ...]:
         return (self.collection, *self.options.values())
@@ -454,10 +466,20 @@ def _forloop(index: int, length: int) -> dict[str, object]:
     }
 
 
+# What a template reads
+
+# A template may assign one of these on some routes only; on the others it still reads the context.
+_CONTEXT_NAMES = frozenset(
+    {"consts", "error", "event", "execution", "foreach", "inputs", "item", "index", "kibanaUrl"}
+    | {"metadata", "now", "parent", "steps", "variables", "while", "workflow"}
+)
+
+
 def reads_of(template: Block | Pipeline) -> Iterator[Path]:
+    """The context paths that a template may read, found without running it."""
     if isinstance(template, Pipeline):
         return template.reads()
-    assigned = {each.name for each in walk(template) if isinstance(each, Assignment | Count)}
+    assigned = {each.name for each in _walk(template) if isinstance(each, Assignment | Count)}
     return _block_reads(template, assigned - _CONTEXT_NAMES)
 
 
@@ -466,8 +488,9 @@ def _block_reads(block: Block, local_names: set[str]) -> Iterator[Path]:
         for term in statement.terms():
             yield from (path for path in term.reads() if path[0] not in local_names)
         for inner in statement.blocks():
-            is_loop_body = isinstance(statement, Loop) and inner is statement.body
-            bound = {statement.name, "forloop"} if isinstance(statement, Loop) and is_loop_body else set()
-            yield from _block_reads(inner, local_names | bound if bound else local_names)
+            if isinstance(statement, Loop) and inner is statement.body:
+                yield from _block_reads(inner, local_names | {statement.name, "forloop"})
+            else:
+                yield from _block_reads(inner, local_names)
         if isinstance(statement, Assignment) and statement.name not in local_names:
             local_names = local_names | {statement.name}

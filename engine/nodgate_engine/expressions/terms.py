@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from nodgate_engine.errors import ExpressionError
-from nodgate_engine.expressions import filters, strict
+from nodgate_engine.expressions import filters
 from nodgate_engine.expressions.dates import current_moment, iso_text
 from nodgate_engine.expressions.limits import MAX_LOOP_TURNS, Budget, byte_length, check_size, excerpt
 from nodgate_engine.expressions.paths import Path, property_of
-from nodgate_engine.expressions.strict import NamedValue, StrictChecks
+from nodgate_engine.expressions.strict import NamedValue, StrictChecks, check_filter
 from nodgate_engine.expressions.values import (
     COMPARISONS,
     ORDERINGS,
@@ -36,6 +36,8 @@ _MISSING = (UNDEFINED, None)
 
 
 class Frame:
+    """The state of one template while it renders. Parsed templates hold none, so threads can share them."""
+
     __slots__ = (
         "assigned",
         "bound",
@@ -43,11 +45,11 @@ class Frame:
         "context",
         "counters",
         "cycles",
-        "doubts",
         "has_open_choice",
         "pieces",
         "printed_bytes",
         "read_data",
+        "strict",
         "trusts_consts",
     )
 
@@ -57,12 +59,12 @@ class Frame:
         budget: Budget,
         *,
         trusts_consts: bool = True,
-        doubts: StrictChecks | None = None,
+        strict: StrictChecks | None = None,
     ) -> None:
         self.context = context
         self.budget = budget
         self.trusts_consts = trusts_consts
-        self.doubts = doubts  # None unless this is a policy's condition
+        self.strict = strict  # None unless the evaluation is strict, as for a policy's condition
         self.bound: dict[str, object] = {}  # loop variables, which hide assigned ones
         self.assigned: dict[str, object] = {}
         self.counters: dict[str, int | Pending] = {}
@@ -106,20 +108,22 @@ class Term(ABC):
         """The paths that the term may read, each cut at its first computed segment."""
 
     def decide(self, frame: Frame) -> bool | None:
+        """Whether the term is true, or None if that depends on a Pending."""
         value = self.needed(frame)
         return None if isinstance(value, Pending) else is_truthy(value)
 
     def needed(self, frame: Frame) -> object:
-        """The term's value, where a policy's condition cannot do without one."""
+        """The term's value, for a place where strict evaluation refuses a missing one."""
         value = self.evaluate(frame)
-        if frame.doubts is not None:
+        if frame.strict is not None:
             try:
-                frame.doubts.check_present(self.side(value))
+                frame.strict.check_present(self.named(value))
             except NotYetKnown:
                 return value if isinstance(value, Pending) else Pending("in doubt")
         return value
 
-    def side(self, value: object) -> NamedValue:
+    def named(self, value: object) -> NamedValue:
+        """The term's value, with what a refusal should call it."""
         return NamedValue("a value", value)
 
 
@@ -130,7 +134,7 @@ class Constant(Term):
     def evaluate(self, frame: Frame) -> object:
         return self.value
 
-    def side(self, value: object) -> NamedValue:
+    def named(self, value: object) -> NamedValue:
         return NamedValue("a fixed value", Special.NIL if value is None else value)
 
     def reads(self) -> Iterator[Path]:
@@ -157,7 +161,7 @@ class Variable(Term):
             value = property_of(value, key)
         return value
 
-    def side(self, value: object) -> NamedValue:
+    def named(self, value: object) -> NamedValue:
         # A computed key may be the caller's, so such a path is under nothing that may be missing.
         fixed = [key for key in self.keys if not isinstance(key, Term)]
         return NamedValue(excerpt(self.source), value, (self.name, *fixed) if len(fixed) == len(self.keys) else ("",))
@@ -210,9 +214,10 @@ class Comparison(Term):
     source: str
 
     def evaluate(self, frame: Frame) -> object:
-        left, right = self.left.evaluate(frame), self.right.evaluate(frame)
-        if frame.doubts is not None and in_doubt(
-            frame.doubts, self.left.side(left), self.operator, self.right.side(right)
+        left = self.left.evaluate(frame)
+        right = self.right.evaluate(frame)
+        if frame.strict is not None and lacks_answer(
+            frame.strict, self.left.named(left), self.operator, self.right.named(right)
         ):
             return Pending(self.source)
         answer = compare(frame, left, self.operator, right)
@@ -223,16 +228,22 @@ class Comparison(Term):
         yield from self.right.reads()
 
 
-def in_doubt(doubts: StrictChecks, left: NamedValue, operator: str, right: NamedValue) -> bool:
-    others = doubts.check_contains if operator == "contains" else doubts.check_equality
+def lacks_answer(strict: StrictChecks, left: NamedValue, operator: str, right: NamedValue) -> bool:
+    """Whether strict evaluation refuses this comparison."""
     try:
-        (doubts.check_order if operator in ORDERINGS else others)(left, right)
+        if operator in ORDERINGS:
+            strict.check_order(left, right)
+        elif operator == "contains":
+            strict.check_contains(left, right)
+        else:
+            strict.check_equality(left, right)
     except NotYetKnown:
         return True
     return False
 
 
 def compare(frame: Frame, left: object, operator: str, right: object) -> bool | None:
+    """The comparison's answer, or None if it depends on a Pending."""
     frame.budget.spend(1)
     # Testing a big value against nil or empty does not read through it.
     if not isinstance(right, Special) or operator not in ("==", "!="):
@@ -267,25 +278,27 @@ class Chain(Term):
 
     def evaluate(self, frame: Frame) -> object:
         frame.budget.spend(len(self.operands))
-        doubts = StrictChecks() if frame.doubts is None else frame.doubts
+        problems = [] if frame.strict is None else frame.strict.problems
         marks: list[int] = []
         answers: list[bool | None] = []
         for index, operand in enumerate(self.operands):
-            marks.append(len(doubts))
-            if frame.doubts is not None and self._asks_if_present(index) and operand.evaluate(frame) in _MISSING:
+            marks.append(len(problems))
+            if frame.strict is not None and self._asks_if_present(index) and operand.evaluate(frame) in _MISSING:
                 answers.append(False)
             else:
                 answers.append(operand.decide(frame))
         answer = answers.pop()
         for joint, mark in zip(reversed(self.joints), reversed(marks[:-1]), strict=True):
-            answer = (all_of if joint == "and" else any_of)((answers.pop(), answer))
+            combine = all_of if joint == "and" else any_of
+            answer = combine((answers.pop(), answer))
             if answer is not None:  # they made no difference, so no refusal may name them
-                del doubts[mark:]
+                del problems[mark:]
         return Pending(self.source) if answer is None else answer
 
     def _asks_if_present(self, index: int) -> bool:
         """As the first `cents` does in `cents and cents > 5`."""
-        operand, later = self.operands[index], self.operands[index + 1 : index + 2]
+        operand = self.operands[index]
+        later = self.operands[index + 1 : index + 2]
         if not isinstance(operand, Variable) or self.joints[index : index + 1] != ("and",):
             return False
         path = next(operand.reads())
@@ -344,9 +357,9 @@ class FilterCall:
             arguments = [plain(argument) for argument in arguments]
         keywords = {name: term.evaluate(frame) for name, term in self.keywords.items()}
         filters.charge(self.name, value, arguments, frame.budget)
-        if frame.doubts is not None:
-            sides = [term.side(argument) for term, argument in zip(self.arguments, arguments, strict=True)]
-            strict.check_filter(frame.doubts, self.name, origin.side(value), sides)
+        if frame.strict is not None:
+            operands = [term.named(argument) for term, argument in zip(self.arguments, arguments, strict=True)]
+            check_filter(frame.strict, self.name, origin.named(value), operands)
         if self.name in filters.TAKING_DATE and value in _PRESENT:
             frame.read_data = True
             value = iso_text(current_moment(frame.context))
@@ -371,8 +384,8 @@ class Pipeline(Term):
             value = call.apply(value, frame, self.head)
         return value
 
-    def side(self, value: object) -> NamedValue:
-        return NamedValue(excerpt(self.source), value) if self.calls else self.head.side(value)
+    def named(self, value: object) -> NamedValue:
+        return NamedValue(excerpt(self.source), value) if self.calls else self.head.named(value)
 
     def reads(self) -> Iterator[Path]:
         yield from self.head.reads()

@@ -14,8 +14,84 @@ from typing import Any, Literal, NamedTuple
 from nodgate_engine.errors import ExpressionError
 from nodgate_engine.slots import as_slot, joined
 
-DECIMAL_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+# Values that do not exist yet, and the pieces that rendered text is made of
 
+Origin = Literal["author", "value", "slot"]
+_INNER_BRACKETS = str.maketrans("⟦⟧", "‹›")
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """Stands in a context for a value that does not exist yet, such as the approver's note."""
+
+    label: str
+
+    def child(self, key: str | int) -> "Pending":
+        if isinstance(key, str) and key and not any(mark in key for mark in ".[]"):
+            return Pending(f"{self.label}.{key}")
+        return Pending(f"{self.label}[{key!r}]")
+
+
+class Piece(NamedTuple):
+    """A stretch of rendered text, with where it came from and the last filter applied to it."""
+
+    text: str
+    origin: Origin
+    last_filter: str | None = None
+
+
+class NotYetKnown(Exception):
+    """Raised on looking into a Pending, so that code which only moves values about need not mind them."""
+
+
+def known(value: object) -> object:
+    """Return the value, or raise NotYetKnown if it is a Pending."""
+    if isinstance(value, Pending):
+        raise NotYetKnown
+    return value
+
+
+def slot(label: str, last_filter: str | None = None) -> Piece:
+    """The piece that stands in a preview for text that does not exist yet."""
+    return Piece(as_slot(f"⟦{label.translate(_INNER_BRACKETS)}⟧"), "slot", last_filter)
+
+
+def concatenate(pieces: Iterable[Piece]) -> str:
+    return joined([piece.text for piece in pieces])
+
+
+def text_or_pending(pieces: list[Piece]) -> str | Pending:
+    """The pieces as one value: their text or, if one is a slot, a Pending that shows the known text."""
+    text = concatenate(pieces)
+    first_slot = next((piece for piece in pieces if piece.origin == "slot"), None)
+    if first_slot is None:
+        return text
+    return Pending(text[1:-1] if text == first_slot.text else text.translate(_INNER_BRACKETS))
+
+
+def all_of(answers: Iterable[bool | None]) -> bool | None:
+    """Three-valued `and`, where None is "not known yet"."""
+    seen = set(answers)
+    if False in seen:
+        return False
+    return None if None in seen else True
+
+
+def any_of(answers: Iterable[bool | None]) -> bool | None:
+    """Three-valued `or`."""
+    seen = set(answers)
+    if True in seen:
+        return True
+    return None if None in seen else False
+
+
+def negate(answer: bool | None) -> bool | None:
+    return None if answer is None else not answer
+
+
+# Conversion and printing
+
+DECIMAL_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _EXACT_INTEGERS = 2**53
 _PRINTED_IN_FULL = 10**21
 _KINDS = (
@@ -27,17 +103,6 @@ _KINDS = (
     (list | tuple, "a list"),
 )
 _json_string = json.JSONEncoder(ensure_ascii=False).encode
-
-ORDERINGS: Mapping[str, Callable[[Any, Any], bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-
-Origin = Literal["author", "value", "slot"]
-
-_INNER_BRACKETS = str.maketrans("⟦⟧", "‹›")
 
 
 class Special(Enum):
@@ -105,12 +170,14 @@ def tidy(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) <= _EXACT_INTEGERS else number
 
 
-def number_text(number: int | float) -> str:
+def _number_text(number: int | float) -> str:
     if isinstance(number, int) and abs(number) < _PRINTED_IN_FULL:
         return str(number)
     number = to_number(number)
-    if not math.isfinite(number):
-        return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+    if math.isnan(number):
+        return "NaN"
+    if math.isinf(number):
+        return "Infinity" if number > 0 else "-Infinity"
     if number == 0:
         return "0"
     if 1e-6 <= abs(number) < _PRINTED_IN_FULL:
@@ -124,7 +191,7 @@ def to_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return number_text(value)
+        return _number_text(value)
     if value is None or isinstance(value, Special):
         return ""
     if isinstance(value, list | tuple):
@@ -139,7 +206,8 @@ def to_json(value: object, indent: str = "", margin: str = "\n", *, show_pending
         brackets = "[]"
         members = [to_json(item, indent, inner, show_pending=show_pending) for item in value]
     elif isinstance(value, Mapping):
-        brackets, colon = "{}", ": " if indent else ":"
+        brackets = "{}"
+        colon = ": " if indent else ":"
         members = [
             _json_string(to_text(key)) + colon + to_json(item, indent, inner, show_pending=show_pending)
             for key, item in value.items()
@@ -159,7 +227,7 @@ def _scalar_json(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | float):
-        return number_text(value) if math.isfinite(to_number(value)) else "null"
+        return _number_text(value) if math.isfinite(to_number(value)) else "null"
     if value is None or isinstance(value, Special):
         return "null"
     if isinstance(value, Pending):
@@ -174,6 +242,16 @@ def not_json(value: object) -> ExpressionError:
 def describe(value: object) -> str:
     """A value as it appears in a slot's label, with all of it that is known."""
     return value.label if isinstance(value, Pending) else to_json(value, show_pending=True)
+
+
+# Liquid's comparison operators, with JavaScript's rules
+
+ORDERINGS: Mapping[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 def equals(left: object, right: object) -> bool:
@@ -217,65 +295,3 @@ COMPARISONS: Mapping[str, Callable[[object, object], bool]] = {
     "contains": contains,
     **{symbol: partial(in_order, symbol) for symbol in ORDERINGS},
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Pending:
-    """Stands in a context for a value that does not exist yet, such as the approver's note."""
-
-    label: str
-
-    def child(self, key: str | int) -> "Pending":
-        if isinstance(key, str) and key and not any(mark in key for mark in ".[]"):
-            return Pending(f"{self.label}.{key}")
-        return Pending(f"{self.label}[{key!r}]")
-
-
-class Piece(NamedTuple):
-    """A stretch of rendered text, with where it came from and the last filter applied to it."""
-
-    text: str
-    origin: Origin
-    last_filter: str | None = None
-
-
-class NotYetKnown(Exception):
-    """Raised on looking into a Pending, so that code which only moves values about need not mind them."""
-
-
-def known(value: object) -> object:
-    if isinstance(value, Pending):
-        raise NotYetKnown
-    return value
-
-
-def slot(label: str, last_filter: str | None = None) -> Piece:
-    return Piece(as_slot(f"⟦{label.translate(_INNER_BRACKETS)}⟧"), "slot", last_filter)
-
-
-def concatenate(pieces: Iterable[Piece]) -> str:
-    return joined([piece.text for piece in pieces])
-
-
-def text_or_pending(pieces: list[Piece]) -> str | Pending:
-    """The pieces as one value: their text or, if one is a slot, a Pending that shows the known text."""
-    text = concatenate(pieces)
-    first_slot = next((piece for piece in pieces if piece.origin == "slot"), None)
-    if first_slot is None:
-        return text
-    return Pending(text[1:-1] if text == first_slot.text else text.translate(_INNER_BRACKETS))
-
-
-def all_of(answers: Iterable[bool | None]) -> bool | None:
-    """Three-valued `and`, where None is "not known yet"."""
-    seen = set(answers)
-    return False if False in seen else None if None in seen else True
-
-
-def any_of(answers: Iterable[bool | None]) -> bool | None:
-    seen = set(answers)
-    return True if True in seen else None if None in seen else False
-
-
-def negate(answer: bool | None) -> bool | None:
-    return None if answer is None else not answer

@@ -50,7 +50,7 @@ def load_text(source: str, path: Path, surroundings: Surroundings | None) -> Wor
 
 
 def with_folder(folder: Path, surroundings: Surroundings) -> Surroundings:
-    """For checking a file beside those that may call it, or be called by it."""
+    """Add the folder's workflows, to check a file beside those that may call it or be called by it."""
     return _with_drafts(map(_read, files_in(folder)), surroundings)
 
 
@@ -69,19 +69,24 @@ def _with_drafts(drafts: Iterable[_Draft], surroundings: Surroundings) -> Surrou
 
 
 def _checked(draft: _Draft, surroundings: Surroundings | None) -> Workflow:
-    path, document, definition, found = draft.path, draft.document, draft.definition, list(draft.faults)
+    path = draft.path
+    document = draft.document
+    definition = draft.definition
+    found = list(draft.faults)
     if document is None:
         return Workflow(path.stem, faults=tuple(found))
     source = document.source
-    found += checks.faults(Review(path.stem, document, definition, surroundings)) if definition else ()
-    found += surroundings.signed.objections(path, source) if surroundings and surroundings.signed else ()
+    if definition:
+        found += checks.faults(Review(path.stem, document, definition, surroundings))
+    if surroundings and surroundings.signed:
+        found += surroundings.signed.objections(path, source)
     faults = tuple(sorted(set(found)))
     usable = all(fault.warning for fault in faults)
     return Workflow(path.stem, source, sha256(source), definition if usable else None, faults)
 
 
 def _parse(document: Document) -> tuple[Definition | None, list[Fault]]:
-    """With faulty top-level keys left out, if need be, so that they do not hide the faults in the steps."""
+    """The definition and its faults. Faulty top-level keys are left out, so that they hide no fault in the steps."""
     try:
         return Definition.model_validate(document.data), []
     except ValidationError as error:
@@ -112,7 +117,7 @@ def load_folder(folder: Path, surroundings: Surroundings) -> dict[str, Workflow]
 
 
 def reload_folder(folder: Path, surroundings: Surroundings, before: Mapping[str, Workflow]) -> dict[str, Workflow]:
-    """A file with an error leaves its last good text in force, provided that still fits the configuration."""
+    """Load the folder again. A file with an error keeps its last good text, if that still fits the configuration."""
     earlier = {name: each.definition for name, each in before.items() if each.definition}
     # A caller whose file cannot be read just now still covers its children.
     still_there = {name: earlier[name] for name in earlier.keys() & set(surroundings.workflows)}

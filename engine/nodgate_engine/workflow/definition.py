@@ -21,16 +21,11 @@ from nodgate_engine.workflow.document import Location
 from nodgate_engine.workflow.steps import STEP_TYPES, BaseStep, Gate, Name, OnFailure, Part, Steps
 from nodgate_engine.workflow.steps.slack import ChannelsMessage
 
+# Schedules
+
 _FREQUENCIES = {"DAILY": rrule.DAILY, "WEEKLY": rrule.WEEKLY, "MONTHLY": rrule.MONTHLY}
 # Intervals count from here unless `dtstart` is given, so that a restart does not shift them. A Monday, the 1st.
 _ANCHOR = datetime(2024, 1, 1)  # noqa: DTZ001 - read in the rule's own zone
-
-_LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object")
-_LIST_FORM_COPIED = ("description", "default", "minItems", "maxItems")
-
-_MOST_COMPARED = 100
-
-_MARK = "<step>"
 
 
 class Recurrence(Setting):
@@ -57,9 +52,11 @@ class Schedule(Setting):
         return self
 
     def next_after(self, now: float, default_zone: ZoneInfo | None) -> float | None:
+        """When it next fires, or None if it never does again."""
         if self.rrule is None:
             return now + (self.every or 0)
-        rule, zone = self.rrule, self.rrule.tzid or default_zone or UTC
+        rule = self.rrule
+        zone = self.rrule.tzid or default_zone or UTC
         written = rule.dtstart or _ANCHOR
         start = written.astimezone(zone) if written.tzinfo else written.replace(tzinfo=zone)
         # The rule picks only the days: it walks all that came before, and a day may have 1,440 times.
@@ -79,6 +76,12 @@ class Schedule(Setting):
         return next((at for at in moments if at > now and at >= int(start.timestamp())), None)
 
 
+# Inputs and outputs
+
+_LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object")
+_LIST_FORM_COPIED = ("description", "default", "minItems", "maxItems")
+
+
 def _as_schema(declared: Any) -> schemas.Schema:
     """Either form of `inputs`, as one JSON Schema."""
     if isinstance(declared, dict):
@@ -95,7 +98,8 @@ def _as_schema(declared: Any) -> schemas.Schema:
 def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
         raise ValueError("each entry needs a `name` and a `type`")
-    name, kind = entry["name"], entry.get("type")
+    name = entry["name"]
+    kind = entry.get("type")
     if unknown := entry.keys() - {"name", "type", "required", "options", *_LIST_FORM_COPIED}:
         raise ValueError(f"`{name}` has the unknown key `{min(unknown)}`; remove it, or use the JSON Schema form")
     if kind not in _LIST_FORM_TYPES:
@@ -111,6 +115,11 @@ Fields = Annotated[
 ]
 
 
+# The file
+
+_MOST_COMPARED = 100
+
+
 class Trigger(Setting):
     type: str
     inputs: Fields | None = None
@@ -122,7 +131,9 @@ class Trigger(Setting):
     def _reads_only_schedules(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        return {"with": {}} | data if data.get("type") == "scheduled" else data | {"with": None}
+        if data.get("type") == "scheduled":
+            return {"with": {}} | data
+        return data | {"with": None}
 
 
 class Concurrency(Part):
@@ -171,12 +182,16 @@ class Definition(Setting):
         return [trigger.with_ for trigger in self.triggers if trigger.with_]
 
     def checked_inputs(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """Return the inputs, or raise Invalid if they do not fit the declared schema."""
         if problems := schemas.problems(self.input_schema, inputs):
             raise Invalid(message("the inputs are not valid: {problems}", problems=schemas.describe(problems)))
         return inputs
 
     def refuse_misspelt(self, given: Collection[str]) -> None:
-        """A name that nothing reads, beside a declared one that was left out: its default would be used in silence."""
+        """Refuse an unused name that is close to a declared one which was left out.
+
+        The declared input's default would otherwise be used in silence.
+        """
         declared = self.input_schema.get("properties", {})
         left_out = [name for name in declared if name not in given]
         undeclared = (name for name in given if name not in declared)
@@ -227,7 +242,13 @@ def _located(at: Location, steps: Steps) -> Iterator[tuple[Location, BaseStep]]:
             yield from _located((*at, index, *suffix), block)
 
 
+# Its schema for editors
+
+_STEP_MARK = "<step>"
+
+
 def workflow_schema() -> dict[str, Any]:
+    """The JSON Schema of a workflow file, for editors. `nodgate check` finds what a schema cannot."""
     steps = list(dict.fromkeys(STEP_TYPES.values()))
     models: list[type[BaseModel]] = [Definition, *steps]
     definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
@@ -267,6 +288,6 @@ def _linked(node: Any) -> Any:
         return [_linked(item) for item in node]
     if not isinstance(node, dict):
         return node
-    return (
-        {"$ref": "#/$defs/Step"} if node.get("const") == _MARK else {key: _linked(item) for key, item in node.items()}
-    )
+    if node.get("const") == _STEP_MARK:
+        return {"$ref": "#/$defs/Step"}
+    return {key: _linked(item) for key, item in node.items()}

@@ -6,13 +6,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import delete, select, text
+from sqlalchemy import delete, inspect, select, text
 
 from chaos.cluster import programs, temporary_cluster
 from nodgate_bot.assembly import marker_of
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.store import store_for, switches, tables
 from nodgate_engine.store.marker import GENERATION, Marker
+from nodgate_engine.store.migrate import create_as
 from tests.scenarios.backup.kit import back_up, done, lift, pause, restore
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.failures.kit import obeyed, the_case
@@ -129,14 +130,30 @@ async def test_a_database_without_the_markers_counterpart_is_an_older_copy(rig):
     assert (await browser.get()).status == 303
 
 
+def as_first_schema(tx):
+    """The same work in the tables of the first release, which kept a request's votes and actions in its row."""
+    copy = {table.name: tx.rows(select(table)) for table in TABLES}
+    for request in copy["requests"]:
+        request["ballot"]["votes"] = [vote for vote in copy["votes"] if vote["request_id"] == request["id"]]
+        actions = [row["action"] for row in copy["actions"] if row["request_id"] == request["id"]]
+        request["intent"] |= {"actions": actions, "on_decline": []}
+    copy["switches"] = [row for row in copy["switches"] if row["name"] != "sealed"]
+    for table in reversed(TABLES):
+        tx.execute(delete(table))
+    tables.metadata.drop_all(tx.connection)
+    tx.execute(text("DROP TABLE alembic_version"))
+    create_as(tx.connection, "0001")
+    tx.execute(delete(tables.audit_head))
+    schema = inspect(tx.connection)
+    for table in TABLES:
+        if schema.has_table(table.name):
+            names = [column["name"] for column in schema.get_columns(table.name)]
+            tx.execute_many(table.insert(), [{name: row[name] for name in names} for row in copy[table.name]])
+
+
 async def test_a_database_put_back_to_the_released_schema_is_an_older_copy_whatever_else_it_keeps(rig):
     await approved_and_unsent(rig)
-    sealed = ("requests", "operations", "delegations", "sessions", "outbox")
-    undone = [f"ALTER TABLE {name} DROP COLUMN seal" for name in sealed]
-    undone += ["ALTER TABLE delegations DROP COLUMN through_chat"]
-    undone += ["DROP TABLE accounts", "DROP INDEX runs_by_caller", "DELETE FROM switches WHERE name = 'sealed'"]
-    undone += ["UPDATE alembic_version SET version_num = '0001'"]
-    await with_store(rig, "write", lambda tx: [tx.execute(text(statement)) for statement in undone])
+    await with_store(rig, "write", as_first_schema)
 
     await rig.start()
 

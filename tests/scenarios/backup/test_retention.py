@@ -76,7 +76,7 @@ async def test_payloads_go_while_the_chain_proofs_statistics_and_every_reader_ho
 
 
 async def test_a_live_run_an_open_case_and_a_live_childs_parent_are_kept_and_block_no_other(lite, monkeypatch):
-    monkeypatch.setattr(retention, "_BATCH", 2)
+    monkeypatch.setattr(retention, "_BATCH", 2)  # so that the runs which are kept fill a whole batch
     launch = "- {name: launch, type: workflow.executeAsync, with: {workflow-id: child}}"
     lite.write_workflows(child=flow(PATIENT_GATE, post("late")), parent=flow(launch), lost=flow(post("lost")))
     lite.other.answer("/lost", LOSE_REPLY)

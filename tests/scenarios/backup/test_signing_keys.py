@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from nodgate_bot.config import load_config, loading
+from nodgate_bot.config import load_config
 from nodgate_bot.config.loading import key_file
-from nodgate_engine import key_rotation
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.store import switches
 from nodgate_engine.workflow.document import BadFile
@@ -28,7 +27,7 @@ async def waiting(rig, **config):
 
 async def as_released(rig):
     """The last release recorded no key ids."""
-    await rig.engine.store.write(lambda tx: switches.put(tx, key_rotation._SWITCH, None))
+    await rig.engine.store.write(lambda tx: switches.put(tx, switches.SIGNING_KEY_IDS, None))
 
 
 @pytest.mark.parametrize("ids_recorded", [True, False])
@@ -135,7 +134,7 @@ async def test_a_short_key_is_refused_at_its_line(lite):
 
 async def test_a_short_key_is_retired_without_losing_its_cards(rig, monkeypatch):
     with monkeypatch.context() as released:
-        released.setattr(loading, "SHORTEST_KEY", 1)
+        released.setattr("nodgate_bot.assembly.SHORTEST_KEY", 1)
         released.setattr("nodgate_bot.config.loading.SHORTEST_KEY", 1)
         run, card = await waiting(rig, signing_keys=["x"])
         await as_released(rig)

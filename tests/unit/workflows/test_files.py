@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from nodgate_bot.cli import app
 from nodgate_engine.workflow.catalog import load_file
+from nodgate_engine.workflow.document import Document
 from tests.support import needs
 
 TOP = "name: Test\ntriggers: [{type: manual}]\n"
@@ -82,3 +83,12 @@ def test_the_command_exits_1_only_on_errors(tmp_path, monkeypatch, files, code, 
     done = CliRunner().invoke(app, ["check", *files])
     assert done.exit_code == code
     assert all(line.startswith(start) for line, start in zip(done.stdout.splitlines(), starts, strict=True))
+
+
+def test_two_readings_of_one_text_share_neither_values_nor_the_name_of_the_file():
+    first = Document("a: [1]\nb: 2", "one.yaml")
+    first.data["a"].append(2)
+    second = Document("a: [1]\nb: 2", "other.yaml")
+
+    assert second.data == {"a": [1], "b": 2}
+    assert str(second.fault(["b"], "wrong")) == "other.yaml:2: wrong"

@@ -44,25 +44,17 @@ from nodgate_engine.workflow.steps import (
 )
 from nodgate_engine.workflow.steps.slack import APP_ALLOWANCE, APP_CONNECTOR, APP_KIND
 
-_TEMPLATE = re.compile(r"\$?\{[{%].*[%}]\}", re.DOTALL)
-_UNCONFIGURED = Surroundings(policies=(), connectors={}, platforms=(), holds_secret=lambda _: False, workflows=())
+# Which gates come before each step
 
 _TIMED_OUT = {
     "error": {"type": "TimeoutError", "message": Pending("message")},
     "output": {"approved": False, "response": {"approved": False}, "respondedBy": "system", "channel": "timeout"},
 }
 
-_NOT_THE_CALLERS: tuple[Path, ...] = (
-    *((name,) for name in ("consts", "workflow", "execution", "event", "parent", "context", "kibanaUrl", "now")),
-    *(("while",), ("foreach", "index"), ("foreach", "total"), ("error", "type")),
-    *(("item",), ("index",)),  # their step reads the list itself
-)
-_SET_BY_THE_GATEWAY = ("approved", "respondedBy", "respondedAt", "channel")
-
 
 @dataclass(frozen=True)
 class Cover:
-    """How a run can stand on reaching a step."""
+    """Which gates a run can have passed on reaching a step."""
 
     policies: frozenset[str | None] = frozenset()
     """Those that the gates before it name, and None for a form."""
@@ -80,7 +72,7 @@ class Cover:
         return self.unasked or self.timed_out
 
     def under(self, outer: "Cover") -> "Cover":
-        """In a child, whose caller stood so."""
+        """This cover in a child workflow, whose caller had that one."""
         return replace(self if outer.has_gap else outer, policies=self.policies | outer.policies)
 
     def __or__(self, other: "Cover") -> "Cover":
@@ -93,91 +85,9 @@ class Cover:
         )
 
 
-@dataclass(frozen=True)
-class _Write:
-    """One that needs a gate, with the gates that it has so far."""
-
-    at: Location
-    name: str
-    connector: str | None
-    cover: Cover
-    policies: tuple[str, ...] = ()
-    """Its connector takes an approval under one of these."""
-    callers_value: str | None = None
-
-    def called_under(self, outer: Cover) -> "_Write":
-        return replace(self, cover=self.cover.under(outer))
-
-
-def cover_faults(review: Review) -> Iterator[Fault]:
-    family = _Family(review)
-    for write in family.writes(review.workflow_id, ()):
-        if not family.is_met(write) and not family.is_left_to_a_caller(write, by_name=True):
-            fault = _fault(review, family, write)
-            # A templated `workflow-id` may name this one, or may never.
-            yield replace(fault, warning=fault.warning or family.is_left_to_a_caller(write, by_name=False))
-    for at, step in review.located:
-        if isinstance(step, Remote):
-            yield from _false_reads(review, at, step)
-            correctable = step.on_failure and step.on_failure.correctable
-            if correctable and step.is_write and not family.routes(review.workflow_id).cover_of(step).policies:
-                yield review.error(at, "a corrected step is approved again, so it needs a gate before it; add one")
-
-
-def _fault(review: Review, family: "_Family", write: _Write) -> Fault:
-    cover, name = write.cover, write.name
-    if not family.has_policy(write):
-        fix = f"put a gate with `policy: {write.policies[0]}` before it"
-        return review.error(write.at, f"connector `{write.connector}` would refuse the write `{name}`; {fix}")
-    allow = _allowance(write)
-    if cover.timed_out:
-        problem = f"the write `{name}` is refused, and fails the run, when nobody answers the gate in time"
-        return review.warning(write.at, f"{problem}; test that the gate has no `error`{allow}")
-    if cover.policies:
-        problem = f"the write `{name}` is refused, and fails the run, whenever its gate is skipped"
-        return review.warning(write.at, f"{problem}; always ask and let the policy's `auto_when` approve{allow}")
-    problem = f"no gate covers the write `{name}`"
-    if write.callers_value:
-        problem += f", and the caller chooses its `{write.callers_value}`"
-    message = f"{problem}; put a gate before it{allow}"
-    if review.surroundings is None:
-        return review.warning(write.at, f"{message}. With --config, this is an error unless it is allowed")
-    undecided = _TEMPLATE.search(write.connector or "") and review.surroundings.unapproved_writes
-    return (review.warning if undecided else review.error)(write.at, message)
-
-
-def _allowance(write: _Write) -> str:
-    if write.policies:
-        return ""
-    if write.connector == APP_CONNECTOR:
-        return f", or have the admin set {APP_ALLOWANCE}"
-    if write.connector is None:
-        return ", or send it through a connector that has `unapproved_writes: true`"
-    name = "NAME" if _TEMPLATE.search(write.connector) else write.connector
-    return f", or have the admin set `connectors.{name}.unapproved_writes: true`"
-
-
-def _false_reads(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
-    """A read is on no card and has no approval, so nothing that plainly writes may pass for one."""
-    around = review.surroundings or _UNCONFIGURED
-    reads: dict[Location, tuple[str | None, str]] = {}
-    if not step.is_write:
-        reads["effect", "read-only"] = step.connector_id, step.request["method"]
-    if step.reconcile:
-        reads["reconcile", "with"] = step.reconcile.connector_id or step.connector_id, step.reconcile.with_.method
-    if (undo := step.compensate) and undo.reconcile:
-        connector = undo.reconcile.connector_id or undo.connector_id or step.connector_id
-        reads["compensate", "reconcile", "with"] = connector, undo.reconcile.with_.method
-    for suffix, (connector, method) in reads.items():
-        fix = "remove `read-only`, and put a gate before it" if suffix[0] == "effect" else "look it up with a GET"
-        if method not in ONLY_READ and around.connectors.get(connector or ""):
-            yield review.error((*at, *suffix), f"connector `{connector}` takes only GET and HEAD for reads; {fix}")
-        elif method not in MAY_ONLY_READ and connector not in around.unapproved_writes:
-            report = review.error if review.surroundings else review.warning
-            yield report((*at, *suffix), f"a {method} is a write, whatever it is called; {fix}")
-
-
 class Routes:
+    """Follows every route through a workflow, to find which gates can have been answered at each step."""
+
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self._sharing_a_fallback: list[Cover] = []
@@ -197,10 +107,14 @@ class Routes:
 
     def _step(self, step: BaseStep, before: Cover) -> Cover:
         guard = step.guard if isinstance(step.guard, str | bool) else None
-        here = self._covers[id(step)] = before if guard is None else self._under(step, guard, True, before)
+        here = before if guard is None else self._under(step, guard, True, before)
+        self._covers[id(step)] = here
         after = self._inside(step, here)
         after = self._failure(step, here, after)
-        return after if guard is None else self._joined(guard, after, self._under(step, guard, False, before), before)
+        if guard is None:
+            return after
+        skipped = self._under(step, guard, False, before)
+        return self._joined(guard, after, skipped, before)
 
     def _inside(self, step: BaseStep, here: Cover) -> Cover:
         if isinstance(step, Gate):
@@ -209,10 +123,8 @@ class Routes:
         if isinstance(step, Output | Fail | LoopControl):
             return replace(here, unasked=False)  # no route goes on from here
         if isinstance(step, If):
-            then, otherwise = (
-                self._block(body, self._under(step, step.condition, answer, here))
-                for body, answer in ((step.steps, True), (step.else_, False))
-            )
+            then = self._block(step.steps, self._under(step, step.condition, True, here))
+            otherwise = self._block(step.else_, self._under(step, step.condition, False, here))
             return self._joined(step.condition, then, otherwise, here)
         ends = [self._block(body, self._entry(step, index, here)) for index, (_, body) in enumerate(step.bodies())]
         if isinstance(step, Unusable):  # its own fault is reported, and should cause no others
@@ -275,17 +187,122 @@ class Routes:
 
     def _context(self, step: BaseStep, gates: dict[str, Any]) -> dict[str, Any]:
         """All is unknown, except that no gate in scope has asked but these."""
-        steps, read = self._definition.by_name, _steps_read(step)
+        steps = self._definition.by_name
+        read = _steps_read(step)
         in_scope = {name for name in read - self._out_of_scope if isinstance(steps.get(name), Gate)}
         others = {name: Pending(name) for name in read - in_scope}
         return {str(path[0]): Pending(str(path[0])) for path in step.steering} | {"steps": others | gates}
 
 
-class _Family:
+def _steps_read(step: BaseStep) -> set[str]:
+    with suppress(ExpressionError):
+        return {str(path[1]) for path in step.steering if path[0] == "steps" and path[1:]}
+    return set()
+
+
+def _any_of(covers: Iterable[Cover]) -> Cover:
+    return reduce(Cover.__or__, covers)
+
+
+# The faults
+
+_TEMPLATE = re.compile(r"\$?\{[{%].*[%}]\}", re.DOTALL)
+_UNCONFIGURED = Surroundings(policies=(), connectors={}, platforms=(), holds_secret=lambda _: False, workflows=())
+
+
+@dataclass(frozen=True)
+class _Write:
+    """A write that needs a gate, with the gates that it has so far."""
+
+    at: Location
+    name: str
+    connector: str | None
+    cover: Cover
+    policies: tuple[str, ...] = ()
+    """Its connector takes an approval under one of these."""
+    callers_value: str | None = None
+
+    def called_under(self, outer: Cover) -> "_Write":
+        return replace(self, cover=self.cover.under(outer))
+
+
+def cover_faults(review: Review) -> Iterator[Fault]:
+    graph = _CallGraph(review)
+    for write in graph.writes(review.workflow_id, ()):
+        if not graph.is_met(write) and not graph.is_left_to_a_caller(write, by_name=True):
+            fault = _fault(review, graph, write)
+            # A templated `workflow-id` may name this one, or may never.
+            yield replace(fault, warning=fault.warning or graph.is_left_to_a_caller(write, by_name=False))
+    for at, step in review.located:
+        if isinstance(step, Remote):
+            yield from _false_reads(review, at, step)
+            correctable = step.on_failure and step.on_failure.correctable
+            if correctable and step.is_write and not graph.routes(review.workflow_id).cover_of(step).policies:
+                yield review.error(at, "a corrected step is approved again, so it needs a gate before it; add one")
+
+
+def _fault(review: Review, graph: "_CallGraph", write: _Write) -> Fault:
+    cover = write.cover
+    name = write.name
+    if not graph.has_policy(write):
+        fix = f"put a gate with `policy: {write.policies[0]}` before it"
+        return review.error(write.at, f"connector `{write.connector}` would refuse the write `{name}`; {fix}")
+    allow = _allowance(write)
+    if cover.timed_out:
+        problem = f"the write `{name}` is refused, and fails the run, when nobody answers the gate in time"
+        return review.warning(write.at, f"{problem}; test that the gate has no `error`{allow}")
+    if cover.policies:
+        problem = f"the write `{name}` is refused, and fails the run, whenever its gate is skipped"
+        return review.warning(write.at, f"{problem}; always ask and let the policy's `auto_when` approve{allow}")
+    problem = f"no gate covers the write `{name}`"
+    if write.callers_value:
+        problem += f", and the caller chooses its `{write.callers_value}`"
+    message = f"{problem}; put a gate before it{allow}"
+    if review.surroundings is None:
+        return review.warning(write.at, f"{message}. With --config, this is an error unless it is allowed")
+    undecided = _TEMPLATE.search(write.connector or "") and review.surroundings.unapproved_writes
+    report = review.warning if undecided else review.error
+    return report(write.at, message)
+
+
+def _allowance(write: _Write) -> str:
+    """The end of a sentence that says how an admin can allow this write without a gate."""
+    if write.policies:
+        return ""
+    if write.connector == APP_CONNECTOR:
+        return f", or have the admin set {APP_ALLOWANCE}"
+    if write.connector is None:
+        return ", or send it through a connector that has `unapproved_writes: true`"
+    name = "NAME" if _TEMPLATE.search(write.connector) else write.connector
+    return f", or have the admin set `connectors.{name}.unapproved_writes: true`"
+
+
+def _false_reads(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
+    """A read is on no card and has no approval, so nothing that plainly writes may pass for one."""
+    around = review.surroundings or _UNCONFIGURED
+    reads: dict[Location, tuple[str | None, str]] = {}
+    if not step.is_write:
+        reads["effect", "read-only"] = step.connector_id, step.request["method"]
+    if step.reconcile:
+        reads["reconcile", "with"] = step.reconcile.connector_id or step.connector_id, step.reconcile.with_.method
+    if (undo := step.compensate) and undo.reconcile:
+        connector = undo.reconcile.connector_id or undo.connector_id or step.connector_id
+        reads["compensate", "reconcile", "with"] = connector, undo.reconcile.with_.method
+    for suffix, (connector, method) in reads.items():
+        fix = "remove `read-only`, and put a gate before it" if suffix[0] == "effect" else "look it up with a GET"
+        if method not in ONLY_READ and around.connectors.get(connector or ""):
+            yield review.error((*at, *suffix), f"connector `{connector}` takes only GET and HEAD for reads; {fix}")
+        elif method not in MAY_ONLY_READ and connector not in around.unapproved_writes:
+            report = review.error if review.surroundings else review.warning
+            yield report((*at, *suffix), f"a {method} is a write, whatever it is called; {fix}")
+
+
+class _CallGraph:
     """A workflow, those that it calls and those that call it. A caller's gate covers its child's writes."""
 
     def __init__(self, review: Review) -> None:
-        self._id, self._configured = review.workflow_id, review.surroundings is not None
+        self._id = review.workflow_id
+        self._configured = review.surroundings is not None
         self._around = review.surroundings or _UNCONFIGURED
         self._definitions: Mapping[str, Definition] = {**self._around.definitions, self._id: review.definition}
         self._routes: dict[str, Routes] = {}
@@ -334,7 +351,8 @@ class _Family:
                     yield _Write(at, step.name, APP_CONNECTOR, cover, callers_value=value)
 
     def _through(self, connector: str | None, at: Location, name: str, cover: Cover) -> Iterator[_Write]:
-        known, policies = self._around.connectors, self._around.connectors.get(connector or "", ())
+        known = self._around.connectors
+        policies = self._around.connectors.get(connector or "", ())
         misnamed = self._configured and connector and connector not in known and not _TEMPLATE.search(connector)
         if policies or not (misnamed or connector in self._around.unapproved_writes):
             yield _Write(at, name, connector, cover, policies)
@@ -348,37 +366,41 @@ class _Family:
         return self._unmet.get(key, [])
 
     def _calls_of(self, child: str, depth: int, by_name: bool) -> set[Cover]:
-        """How a run can stand when it starts this workflow."""
+        """The covers that a run can have when it starts this workflow."""
         key = (child, depth, by_name)
         if key not in self._outer and depth < MAX_RUN_DEPTH:
-            found = self._outer[key] = set()
+            found: set[Cover] = set()
+            self._outer[key] = found
             for name, definition in self._definitions.items():
                 for step in definition.by_name.values() if name != child else ():
-                    if isinstance(step, Child) and _names(step.with_.workflow_id, child, by_name):
+                    if isinstance(step, Child) and _may_name(step.with_.workflow_id, child, by_name):
                         cover = self.routes(name).cover_of(step)
                         found |= {cover, *(cover.under(outer) for outer in self._calls_of(name, depth + 1, by_name))}
         return self._outer.get(key, set())
 
 
-def _names(written: str, workflow: str, by_name: bool) -> bool:
+def _may_name(written: str, workflow: str, by_name: bool) -> bool:
     return written == workflow or (not by_name and fnmatchcase(workflow, _TEMPLATE.sub("*", written)))
 
 
-def _steps_read(step: BaseStep) -> set[str]:
-    with suppress(ExpressionError):
-        return {str(path[1]) for path in step.steering if path[0] == "steps" and path[1:]}
-    return set()
+# Values that a caller chooses
+
+_NOT_THE_CALLERS: tuple[Path, ...] = (
+    *((name,) for name in ("consts", "workflow", "execution", "event", "parent", "context", "kibanaUrl", "now")),
+    *(("while",), ("foreach", "index"), ("foreach", "total"), ("error", "type")),
+    *(("item",), ("index",)),  # their step reads the list itself
+)
+_SET_BY_THE_GATEWAY = ("approved", "respondedBy", "respondedAt", "channel")
 
 
-def _any_of(covers: Iterable[Cover]) -> Cover:
-    return reduce(Cover.__or__, covers)
+def callers_value(definition: Definition, step: Remote) -> str | None:
+    """A path in a chat message's text or address whose value a caller can choose, even through other steps.
 
-
-def callers_value(definition: Definition, notice: Remote) -> str | None:
-    """A path in the notice's text or address whose value a caller can choose, directly or through other steps."""
+    A message that has none may go through the chat app with no gate.
+    """
     traced: set[str] = set()
-    for path in sorted(template_reads([notice.connector_id, notice.request]), key=str):
-        if _leads_to_caller(definition, notice, path, traced):
+    for path in sorted(template_reads([step.connector_id, step.request]), key=str):
+        if _leads_to_caller(definition, step, path, traced):
             return ".".join(map(str, path))
     return None
 

@@ -31,7 +31,8 @@ def path_faults(review: Review) -> Iterator[Fault]:
             yield from _expression(review, ("settings", "on-failure"), condition_reads, condition)
     for at, step in review.located:
         for suffix, written in step.conditions():
-            yield from _expression(review, (*at, *suffix), condition_reads, written) if written else ()
+            if written:
+                yield from _expression(review, (*at, *suffix), condition_reads, written)
         for suffix, value in _templates(review, at, step):
             for place, text in texts((*at, *suffix), value):
                 yield from _expression(review, place, template_reads, text)
@@ -83,7 +84,8 @@ def _path(review: Review, at: Location, path: Path, *, has_default: bool) -> Ite
 def _step_problem(review: Review, path: Path) -> str | None:
     if path[0] != "steps" or len(path) < 2:
         return None
-    name, steps = str(path[1]), review.definition.by_name
+    name = str(path[1])
+    steps = review.definition.by_name
     if name not in steps:
         return f"there is no step named `{name}`" + (suggestion(name, steps) or "; check the name")
     step = steps[name]
@@ -103,7 +105,11 @@ def _output_problem(step: BaseStep, path: Path) -> str | None:
         return None
     elif isinstance(step, Gate):
         fields = tuple(step.with_.form["properties"]) if isinstance(step, WaitForInput) else ("approved",)
-        path, known = (path[1:], fields) if path[0] == "response" and path[1:] else (path, fields + _GATE_OUTPUT)
+        if path[0] == "response" and path[1:]:
+            path = path[1:]
+            known = fields
+        else:
+            known = fields + _GATE_OUTPUT
     else:
         return None
     return None if path[0] in known else f"the output of `{step.name}` has no `{path[0]}`; it has {', '.join(known)}"
@@ -143,9 +149,11 @@ def _watches(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
 
 
 def _empty_here(review: Review, at: Location, path: Path) -> str | None:
+    """Why a path that exists somewhere in a run is empty at the step that reads it, if it is."""
     if at[0] != "steps" or len(path) < 2:
         return None  # settings apply all over the run
-    root, name = str(path[0]), str(path[1])
+    root = str(path[0])
+    name = str(path[1])
     if root == "variables":
         return None if name == "size" else _never_set(review, name)
     around = [step for _, step in review.enclosing(at)]

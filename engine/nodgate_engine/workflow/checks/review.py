@@ -33,6 +33,8 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Review:
+    """One workflow file under review, with the ways to report a fault in it."""
+
     workflow_id: str
     document: Document
     definition: Definition

@@ -31,25 +31,13 @@ from nodgate_engine.workflow.steps import (
 )
 from nodgate_engine.workflow.steps.slack import APP_KIND, APP_PLATFORM, WEBHOOK_KIND
 
+# Structure
+
 _ELASTICS_OWN = ("elasticsearch.", "kibana.", "cases.", "security.", "ai.")
-
-_MOST_FIELDS = 3
-
-_MESSAGE = "this looks like a secret; move it to a connector in the configuration"
-_KNOWN_FORMS = re.compile(
-    r"xox[abpe]-[0-9]{6,}-[0-9A-Za-z-]{8,}|xapp-1-[0-9A-Za-z-]{16,}"
-    r"|hooks\.[\w.-]{1,60}/services/T\w+/B\w+/(?!X+\b)\w{16,}"
-    r"|webhook/send\?key=[0-9a-f]{8}-[0-9a-f-]{27}"
-    r"|\bAKIA[0-9A-Z]{16}\b|\bgh[pousr]_[0-9A-Za-z]{30,}|\bsk[-_](?=[\w-]*\d)[\w-]{24,}"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----"
-    r"|://[^/\s:@{<$]+:[^/\s@{<$]{6,}@"
-)
-_SECRET_NAME = re.compile(r"(authorization|api[-_]?key|secret|token|password)$", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"((Bearer|Basic|ApiKey|Token) )?(?=\S*\d)(?=\S*[A-Za-z])[\w+/=.~-]{12,}", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"your|example|replace|change|redacted|placeholder|xxxx|__", re.IGNORECASE)
 
 
 def structure_faults(review: Review) -> Iterator[Fault]:
+    """Steps that are unknown, faulty or in a place where they cannot work."""
     definition = review.definition
     for index, trigger in enumerate(definition.triggers):
         if trigger.type not in ("manual", "scheduled"):
@@ -101,7 +89,8 @@ def _misplaced(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
 
 
 def _handling(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
-    handling, at = step.on_failure, (*at, "on-failure")
+    handling = step.on_failure
+    at = (*at, "on-failure")
     if handling is None:
         return
     if handling.retry and not isinstance(step, Remote | Pure):
@@ -111,15 +100,23 @@ def _handling(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
         yield review.error(at, "only a call can be held for an operator; put `hold` or `correctable` on one")
 
 
+# Gates
+
+_MOST_FIELDS = 3
+
+
 def gate_faults(review: Review) -> Iterator[Fault]:
+    """Gates' policies and channels, and whether their cards can be decided on a phone."""
     for at, step in review.located:
         if isinstance(step, Gate):
-            yield from _names(review, (*at, "with"), step)
-            yield from _advice(review, (*at, "with"), step)
+            yield from _gate_names(review, (*at, "with"), step)
+            yield from _card_advice(review, (*at, "with"), step)
 
 
-def _names(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
-    around, policy, channels = review.surroundings, gate.with_.policy or "default", gate.with_.channels
+def _gate_names(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
+    around = review.surroundings
+    policy = gate.with_.policy or "default"
+    channels = gate.with_.channels
     if around and policy not in around.policies:
         hint = suggestion(policy, around.policies) or "; add it under `policies`, or name another in `with.policy`"
         yield review.error((*at, "policy"), f"there is no policy `{policy}`{hint}")
@@ -129,7 +126,7 @@ def _names(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
         yield review.error((*at, "channels"), f"`{APP_KIND}` needs a `{APP_PLATFORM}` section in the configuration")
 
 
-def _advice(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
+def _card_advice(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
     message = gate.with_.message.strip()
     first_line, _, rest = message.partition("\n")
     if not first_line.startswith("#") and not any(mark in first_line for mark in "?？"):
@@ -143,17 +140,11 @@ def _advice(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
         yield review.warning((*at, "schema"), f"the form has {len(fields)} fields; on a phone, keep to {_MOST_FIELDS}")
 
 
-def secret_faults(review: Review) -> Iterator[Fault]:
-    # By line, so that comments are covered too: the whole text is stored.
-    for number, line in enumerate(review.document.source.split("\n"), 1):
-        if _KNOWN_FORMS.search(line) or (review.surroundings and review.surroundings.holds_secret(line)):
-            yield Fault(review.document.file, number, _MESSAGE)
-    for at, text in texts((), review.document.data):
-        if _SECRET_NAME.search(str(at[-1])) and _SECRET_VALUE.fullmatch(text) and not _PLACEHOLDER.search(text):
-            yield review.error(at, _MESSAGE)
+# Calls
 
 
 def call_faults(review: Review) -> Iterator[Fault]:
+    """Calls' connectors and compensations."""
     for at, step in review.located:
         if isinstance(step, Unusable) and step.type in ("http", WEBHOOK_KIND):
             name = review.written(at).get("connector-id")
@@ -219,8 +210,9 @@ def _compensation_order(review: Review) -> Iterator[Fault]:
     }
     places = {step.name: (*at, "compensate", "after") for at, step in review.located}
     for name, others in after.items():
-        for other in (other for other in others if other not in after):
-            yield review.error(places[name], f"no step `{other}` has a compensation{suggestion(other, after)}")
+        for other in others:
+            if other not in after:
+                yield review.error(places[name], f"no step `{other}` has a compensation{suggestion(other, after)}")
     try:
         TopologicalSorter(after).prepare()
     except CycleError as cycle:
@@ -231,6 +223,7 @@ def _compensation_order(review: Review) -> Iterator[Fault]:
 
 
 def outcome_faults(review: Review) -> Iterator[Fault]:
+    """Steps that do not reckon with how an earlier write can end: undone by a no, or settled with no reply."""
     places = {id(step): at for at, step in review.located}
     for at, step in review.located:
         yield from _tests_of_a_status(review, at, step)
@@ -239,9 +232,8 @@ def outcome_faults(review: Review) -> Iterator[Fault]:
 
 
 def _tests_of_a_status(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
-    for name in sorted(
-        {str(path[1]) for path in _steering(step) if path[:1] + path[2:] == ("steps", "output", "status")}
-    ):
+    tested = {str(path[1]) for path in _steering(step) if path[:1] + path[2:] == ("steps", "output", "status")}
+    for name in sorted(tested):
         write = review.definition.by_name.get(name)
         if isinstance(write, Remote) and write.is_write and "outcome_timeout" in write.effect.model_fields_set:
             problem = f"`{name}` keeps the status of its reply, such as 202, once its outcome is reported"
@@ -262,8 +254,9 @@ def _sent_only_on_a_no(review: Review, step: BaseStep) -> Iterator[tuple[Gate, H
 
 def _second_undo(review: Review, at: Location, gate: Gate, write: Http) -> Iterator[Fault]:
     for _, held in review.located[: review.order[gate.name]]:
-        if not isinstance(held, Remote) or (undo := held.compensate) is None:
+        if not isinstance(held, Remote) or held.compensate is None:
             continue
+        undo = held.compensate
         # The very same call is sent only once.
         if (undo.connector_id or held.connector_id) == write.connector_id and undo.with_.request != write.request:
             problem = f"a no at `{gate.name}` also sends the `compensate` of `{held.name}`"
@@ -278,6 +271,7 @@ def _steering(step: BaseStep) -> frozenset[tuple[str | int, ...]]:
 
 
 def _after_a_yes(condition: Condition, gate: Gate) -> bool | None:
+    """What the condition gives once the gate has been approved, or None if that depends on more."""
     reads = condition_reads(condition)
     steps: dict[object, object] = {path[1]: Pending(str(path[1])) for path in reads if len(path) > 1}
     steps[gate.name] = {"output": {"approved": True, "response": {"approved": True}}}
@@ -285,3 +279,30 @@ def _after_a_yes(condition: Condition, gate: Gate) -> bool | None:
         return evaluate_partial(condition, {str(path[0]): Pending(str(path[0])) for path in reads} | {"steps": steps})
     except ExpressionError:
         return None
+
+
+# Credentials
+
+_CREDENTIAL_FOUND = "this looks like a secret; move it to a connector in the configuration"
+_KNOWN_SECRETS = re.compile(
+    r"xox[abpe]-[0-9]{6,}-[0-9A-Za-z-]{8,}|xapp-1-[0-9A-Za-z-]{16,}"
+    r"|hooks\.[\w.-]{1,60}/services/T\w+/B\w+/(?!X+\b)\w{16,}"
+    r"|webhook/send\?key=[0-9a-f]{8}-[0-9a-f-]{27}"
+    r"|\bAKIA[0-9A-Z]{16}\b|\bgh[pousr]_[0-9A-Za-z]{30,}|\bsk[-_](?=[\w-]*\d)[\w-]{24,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----"
+    r"|://[^/\s:@{<$]+:[^/\s@{<$]{6,}@"
+)
+_SECRET_NAME = re.compile(r"(authorization|api[-_]?key|secret|token|password)$", re.IGNORECASE)
+_SECRET_VALUE = re.compile(r"((Bearer|Basic|ApiKey|Token) )?(?=\S*\d)(?=\S*[A-Za-z])[\w+/=.~-]{12,}", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"your|example|replace|change|redacted|placeholder|xxxx|__", re.IGNORECASE)
+
+
+def secret_faults(review: Review) -> Iterator[Fault]:
+    """Credentials written into a definition, which every run stores and the API returns."""
+    # By line, so that comments are covered too: the whole text is stored.
+    for number, line in enumerate(review.document.source.split("\n"), 1):
+        if _KNOWN_SECRETS.search(line) or (review.surroundings and review.surroundings.holds_secret(line)):
+            yield Fault(review.document.file, number, _CREDENTIAL_FOUND)
+    for at, text in texts((), review.document.data):
+        if _SECRET_NAME.search(str(at[-1])) and _SECRET_VALUE.fullmatch(text) and not _PLACEHOLDER.search(text):
+            yield review.error(at, _CREDENTIAL_FOUND)

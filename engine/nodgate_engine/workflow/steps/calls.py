@@ -78,11 +78,13 @@ class Compensate(Followup):
 
     def templates(self, at: Location) -> Iterator[tuple[Location, Any]]:
         yield from super().templates(at)
-        yield from self.reconcile.templates((*at, "reconcile")) if self.reconcile else ()
+        if self.reconcile:
+            yield from self.reconcile.templates((*at, "reconcile"))
 
     def conditions(self, at: Location) -> Iterator[tuple[Location, Condition | None]]:
         yield from super().conditions(at)
-        yield from self.reconcile.conditions((*at, "reconcile")) if self.reconcile else ()
+        if self.reconcile:
+            yield from self.reconcile.conditions((*at, "reconcile"))
 
 
 class Remote(BaseStep):

@@ -16,6 +16,9 @@ from nodgate_engine.workflow.steps.slack import Channels
 MAX_ITERATIONS = 2000
 
 
+# Gates
+
+
 class GateParams(Setting):
     message: str = Field("", max_length=10240)
     channels: Channels = Channels()
@@ -66,6 +69,9 @@ class WaitForInput(Gate):
 class WaitForApproval(Gate):
     with_: ApprovalParams = ApprovalParams.model_validate({})
     timeout: Duration = 24 * 3600.0
+
+
+# Branches and loops
 
 
 class Compound(BaseStep):
@@ -225,6 +231,9 @@ class Parallel(Compound):
 
     def templates(self) -> Iterator[tuple[Location, Any]]:
         yield ("foreach",), self.foreach
+
+
+# Pauses and endings
 
 
 def _duration_or_template(text: str) -> str:
