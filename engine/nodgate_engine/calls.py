@@ -45,12 +45,18 @@ class Call(Record):
 
 
 class Reply(Record):
+    """What came of one request, as its connector judges it."""
+
     verdict: Verdict
     response: dict[str, Any] | None = None
     """`status`, `statusText`, `headers` and `data`, if an answer came."""
     problem: str = ""
     timed_out: bool = False
     retry_after: float | None = None
+
+    @property
+    def status(self) -> int | None:
+        return self.response["status"] if self.response else None
 
 
 class ConnectorTerms(Record):

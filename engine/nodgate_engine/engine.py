@@ -11,7 +11,7 @@ from nodgate_engine.errors import TryLater
 from nodgate_engine.jobs import rate_limits
 from nodgate_engine.jobs.leases import Lease
 from nodgate_engine.jobs.queue import Job
-from nodgate_engine.jobs.worker import Perform, Worker
+from nodgate_engine.jobs.worker import Perform
 from nodgate_engine.people import Actor
 from nodgate_engine.ports import Channel, Directory
 from nodgate_engine.runs.config import EngineConfig
@@ -69,7 +69,8 @@ class Engine:
         self.restores = Restores(self.core)
 
         self.handlers = handlers.Handlers(self.core, channels)
-        self.worker = Worker(self.store, self.handlers.by_kind())
+        self.worker = self.core.worker
+        self.worker.register(self.handlers.by_kind())
         self.worker.wrap(self.core.guard.around_job)
 
     @property

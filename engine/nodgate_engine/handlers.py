@@ -14,12 +14,10 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel
-from nodgate_engine.runs import jobs, records, send_job
+from nodgate_engine.runs import jobs, reconcile_job, records
 from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.reconcile_job import ReconcileJob
-from nodgate_engine.runs.send_job import ClearedSend, SendJob
 from nodgate_engine.services.core import Core
-from nodgate_engine.store import Store, Tx, rule_history
+from nodgate_engine.store import Store, Tx
 
 # The id of an operation or a case holds its run's, and that of a delivery its request's.
 _ID = re.compile(r'(?:\[")?(run|op|case|req)_([0-9a-f]{29})')
@@ -37,12 +35,8 @@ class Handlers:
                 self._post_card,
                 load=lambda tx, jobs: deliveries.load_for_jobs(tx, core.rules, jobs),
             ),
-            lifecycle.TIMER_JOB: JobHandler(self._attend_request),
-            SEND_JOB: JobHandler(
-                self.send,
-                take=self._begin_send,
-                put_back=lambda tx, job: send_job.put_back(tx, core.setup, job),
-            ),
+            lifecycle.TIMER_JOB: JobHandler(self._run_request_timer),
+            SEND_JOB: JobHandler(core.sender.run, put_back=core.sender.put_back),
             LOOKUP_JOB: JobHandler(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: JobHandler(
                 partial(alerts.send_alert, core.store, self._channels),
@@ -59,25 +53,15 @@ class Handlers:
             retention.RETENTION_JOB: self._in_one_transaction(retention.sweep),
         }
 
-    async def send(self, job: Job, begun: ClearedSend | None) -> None:
-        core = self._core
-        await SendJob(core.store, core.directory, lambda: core.setup, job, core.held_replies).run(begun)
-
-    def _begin_send(self, tx: Tx, job: Job) -> ClearedSend | None:
-        setup = self._core.setup
-        if rule_history.is_behind(tx, setup.digest):
-            return None
-        return send_job.take(tx, setup, self._core.directory, job)
-
     async def _post_card(self, job: Job, loaded: Any) -> None:
         await deliveries.post(self._core.store, self._channels, self._core.setup.keys, job, loaded)
 
-    async def _attend_request(self, job: Job, loaded: None) -> None:
+    async def _run_request_timer(self, job: Job, loaded: None) -> None:
         core = self._core
         await core.directory.write(lambda tx, lookups: jobs.run_request_timer(core.setup, job, tx, lookups))
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
-        await ReconcileJob(self._core.store, lambda: self._core.setup, job).run(operation)
+        await reconcile_job.run_lookup(self._core.store, lambda: self._core.setup, job, operation)
 
     def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core

@@ -29,6 +29,7 @@ def migrate_run(tx: Tx, setup: EngineConfig, run: Run) -> None:
 
     tx.audit("run.migrated", run.id, before=run.definition_hash, after=workflow.hash)
     run.definition_hash = workflow.hash
+    run.checkpoint.compensation_order = None  # the new definition may give another
     runner = Runner(tx, setup, run)
     everything = {each.id: each for each in operations.of_run(tx, run.id)}
     for each in everything.values():
@@ -83,7 +84,7 @@ def _adopt_followups(runner: Runner, write: Operation, undo: Operation | None) -
     if not (undo and undo.plan.undoes and write.plan.handler):
         return
     plan = compensate.plan_for(runner.setup.connectors, write, write.plan.handler, undo.plan.undoes.rank)
-    if undo.state in ("registered", "failed"):
+    if undo.state in ("registered", "failed"):  # it keeps its key, so it cannot be applied beside its earlier self
         undo.plan = plan.model_copy(update={"definition_hash": runner.run.definition_hash})
     else:  # it may have been applied, so it keeps the call that its key stands for, and gains only the lookup
         undo.plan = undo.plan.model_copy(update={"lookup": plan.lookup, "facts": plan.facts})

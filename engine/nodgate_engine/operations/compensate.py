@@ -3,41 +3,44 @@
 from collections.abc import Sequence
 from typing import Any
 
+from nodgate_engine.calls import Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Path, lookup, template_reads
-from nodgate_engine.operations import plan as operation_plan
-from nodgate_engine.operations.plan import Backoff, Compensation, CompensationTemplate, Ordering, Plan
+from nodgate_engine.operations.plan import (
+    Backoff,
+    Compensation,
+    CompensationTemplate,
+    Ordering,
+    Plan,
+    require_complete_url,
+)
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Connectors
 
 SETTLED = ("succeeded", "skipped", "cancelled")
 
 
-def id_for(original: Operation) -> str:
-    return f"{original.id}_undo"
+def id_for(write: Operation) -> str:
+    return f"{write.id}_undo"
 
 
-def plan_for(connectors: Connectors, original: Operation, handler: CompensationTemplate, rank: int) -> Plan:
-    """A handler that cannot be rendered is registered all the same, and becomes a case if it is ever needed."""
-    plan, result = original.plan, original.outcome.response
-    facts = plan.facts | {"steps": plan.facts.get("steps", {}) | {original.step: {"output": result}}}
-    context = facts | {"operation": {"id": id_for(original), "idempotency_key": id_for(original)}}
+def plan_for(connectors: Connectors, write: Operation, template: CompensationTemplate, rank: int) -> Plan:
+    """A compensation that cannot be rendered is registered all the same, and becomes a case if it is ever needed."""
+    plan = write.plan
+    result = write.outcome.response
+    facts = plan.facts | {"steps": plan.facts.get("steps", {}) | {write.step: {"output": result}}}
+    problem = ""
     try:
-        # A refund that names no charge might be taken to mean any.
-        if lacking := missing_fields(original, result):
-            raise StepError(
-                "ValidationError", f"`steps.{original.step}.output.{min(lacking)}` is not in the step's result"
-            )
-        operation_plan.require_complete_url(handler.params, context)
-        call, problem = connectors.prepare(handler.connector, "http", handler.params, context), ""
+        call = _prepare(connectors, write, template, facts)
     except (StepError, ExpressionError) as error:
-        nothing = {"where": f"the compensation of `{original.step}`", "method": "", "text": "", "bodies": (None,)}
-        call, problem = plan.call.model_copy(update=nothing), f"the compensation could not be prepared: {error}"
-    undoing = Compensation(
-        operation=original.id,
+        problem = f"the compensation could not be prepared: {error}"
+        nothing = {"where": f"the compensation of `{write.step}`", "method": "", "text": "", "bodies": (None,)}
+        call = plan.call.model_copy(update=nothing)
+    compensation = Compensation(
+        operation=write.id,
         result=result,
-        ordering=handler.ordering,
-        notify=handler.notify,
+        ordering=template.ordering,
+        notify=template.notify,
         rank=rank,
         only_a_notice=plan.irreversible,
         problem=problem,
@@ -46,19 +49,19 @@ def plan_for(connectors: Connectors, original: Operation, handler: CompensationT
         call=call,
         is_write=True,
         definition_hash=plan.definition_hash,
-        timeout=handler.timeout,
-        backoff=handler.backoff,
-        facts=facts if handler.lookup or handler.backoff.condition else {},
+        timeout=template.timeout,
+        backoff=template.backoff,
+        facts=facts if template.lookup or template.backoff.condition else {},
         approvals=plan.approvals,
-        lookup=handler.lookup,
-        undoes=undoing,
+        lookup=template.lookup,
+        undoes=compensation,
     )
 
 
-def plan_for_child(original: Operation, rank: int) -> Plan:
-    """Has the run that a step started send its own compensations."""
-    plan, ordering = original.plan, Ordering(priority=0, after=(), independent=False)
-    result = {"executionId": (original.receipt or {})["executionId"]}
+def plan_for_child(write: Operation, rank: int) -> Plan:
+    """The compensation of a step that started a child run: the child sends its own compensations."""
+    plan, ordering = write.plan, Ordering(priority=0, after=(), independent=False)
+    result = {"executionId": (write.receipt or {})["executionId"]}
     return Plan(
         call=plan.call.model_copy(update={"method": "UNDO", "text": ""}),
         is_write=True,
@@ -68,37 +71,68 @@ def plan_for_child(original: Operation, rank: int) -> Plan:
         approvals=plan.approvals,
         child=plan.child,
         undoes=Compensation(
-            operation=original.id, result=result, ordering=ordering, notify=(), rank=rank, only_a_notice=False
+            operation=write.id, result=result, ordering=ordering, notify=(), rank=rank, only_a_notice=False
         ),
     )
 
 
-def missing_fields(original: Operation, result: dict[str, Any] | None) -> dict[str, Path]:
+def missing_fields(write: Operation, result: dict[str, Any] | None) -> dict[str, Path]:
     """What a write's compensation reads from its output and this result lacks, by names such as `data.id`."""
-    handler, own = original.plan.handler, ("steps", original.step, "output")
-    paths = [path[3:] for path in template_reads(handler.params) if path[:3] == own] if handler else []
+    if write.plan.handler is None:
+        return {}
+    own_output = ("steps", write.step, "output")
+    paths = [path[3:] for path in template_reads(write.plan.handler.params) if path[:3] == own_output]
     lacking = {".".join(map(str, path)): path for path in paths if path and lookup(result, path) in (None, "")}
     return dict(sorted(lacking.items()))
 
 
 def standing(everything: Sequence[Operation]) -> list[Operation]:
     """Of a run's operations, the confirmed writes that no compensation has taken back."""
-    undoings = [each.plan.undoes for each in everything if each.state == "succeeded"]
-    undone = {undoing.operation for undoing in undoings if undoing and not undoing.only_a_notice}
-    left = [each for each in everything if each.plan.is_write and not each.plan.undoes and each.id not in undone]
+    done = [each.plan.undoes for each in everything if each.state == "succeeded" and each.plan.undoes]
+    undone = {compensation.operation for compensation in done if not compensation.only_a_notice}
+    left = [each for each in everything if each.plan.is_own_write and each.id not in undone]
     return [each for each in left if each.state == "succeeded" or each.tries.part]
 
 
-def ready(compensations: Sequence[tuple[Operation, Compensation]]) -> list[Operation]:
-    """Those to start now: dependencies first, then by priority, then the latest first."""
-    unsettled = [pair for pair in compensations if pair[0].state not in SETTLED]
-    blocking = any(each.state != "registered" and not undoing.ordering.independent for each, undoing in unsettled)
-    steps_left = {each.step for each, _ in unsettled}
-    waiting = [pair for pair in unsettled if pair[0].state == "registered"]
+def ready(undos: Sequence[Operation]) -> list[Operation]:
+    """The compensations to start now. Each waits for those named in its `after`, and one goes at a time.
+
+    One that is `independent` neither waits for its turn nor holds up another.
+    """
+    unsettled = _unsettled(undos)
+    steps_left = {undo.step for undo, _ in unsettled}
+    turn_is_taken = any(undo.state != "registered" and not ordering.independent for undo, ordering in unsettled)
     chosen = []
-    for each, undoing in sorted(waiting, key=lambda pair: (-pair[1].ordering.priority, -pair[1].rank)):
-        independent = undoing.ordering.independent
-        if not steps_left.intersection(undoing.ordering.after) and (independent or not blocking):
-            chosen.append(each)
-            blocking |= not independent
+    for undo, ordering in unsettled:
+        if undo.state != "registered" or steps_left.intersection(ordering.after):
+            continue
+        if ordering.independent:
+            chosen.append(undo)
+        elif not turn_is_taken:
+            chosen.append(undo)
+            turn_is_taken = True
     return chosen
+
+
+def fixed_order(undos: Sequence[Operation]) -> list[Operation]:
+    """The order in which `ready` will start these one by one. Empty if any has begun, or has an order of its own."""
+    unsettled = _unsettled(undos)
+    if any(undo.state != "registered" or ordering.independent or ordering.after for undo, ordering in unsettled):
+        return []
+    return [undo for undo, _ in unsettled]
+
+
+def _prepare(connectors: Connectors, write: Operation, template: CompensationTemplate, facts: dict[str, Any]) -> Call:
+    lacking = missing_fields(write, write.outcome.response)
+    if lacking:  # a refund that names no charge might be taken to mean any
+        raise StepError("ValidationError", f"`steps.{write.step}.output.{min(lacking)}` is not in the step's result")
+    context = facts | {"operation": {"id": id_for(write), "idempotency_key": id_for(write)}}
+    require_complete_url(template.params, context)
+    return connectors.prepare(template.connector, "http", template.params, context)
+
+
+def _unsettled(undos: Sequence[Operation]) -> list[tuple[Operation, Ordering]]:
+    """By priority, and then the latest write's first."""
+    left = [(undo, undo.plan.undoes) for undo in undos if undo.plan.undoes and undo.state not in SETTLED]
+    left.sort(key=lambda pair: (-pair[1].ordering.priority, -pair[1].rank))
+    return [(undo, compensation.ordering) for undo, compensation in left]

@@ -2,17 +2,24 @@
 
 from sqlalchemy import update
 
+from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
 from nodgate_engine.operations.records import SEND_JOB
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.store.tables import work
 
-RECHECK = 60.0
+_RECHECK = 60.0
 PARKED = -1
 """The count of attempts that marks a job as waiting for the pause to end, rather than for its backoff."""
 
 
 def is_paused(tx: Tx) -> bool:
     return switches.get(tx, switches.PAUSED) is not None
+
+
+def park(tx: Tx, job: Job) -> None:
+    """Put a send job aside until writes are resumed."""
+    queue.release(tx, job, tx.now + _RECHECK, attempts=PARKED)
 
 
 def pause_writes(tx: Tx, actor: object, reason: str) -> None:

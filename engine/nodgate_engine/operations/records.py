@@ -1,6 +1,9 @@
-"""An operation, and its row. Whoever changes one holds its run's lock."""
+"""An operation, which is one call to another system: its states, its record and its row.
 
-from collections.abc import Iterable
+Whoever changes one holds its run's lock.
+"""
+
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import AliasPath, ConfigDict, Field
@@ -9,6 +12,7 @@ from sqlalchemy import bindparam, insert, select, update
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import NotFound
 from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.messages import message
 from nodgate_engine.operations.plan import Plan
 from nodgate_engine.store import Tx, seals
@@ -16,7 +20,6 @@ from nodgate_engine.store.tables import operations
 from nodgate_engine.values import Changing, Record, dump_json, sha256
 
 SEND_JOB = "operation"
-
 LOOKUP_JOB = "lookup"
 
 State = Literal[
@@ -35,6 +38,85 @@ State = Literal[
 UNDER_WAY = ("pending", "sending", "accepted", "reconciling")
 IN_DOUBT = ("accepted", "reconciling", "unknown")
 
+TRANSITIONS: Mapping[State, set[State]] = {
+    # A compensation, until it is needed. A late reply is one that was heard after its sender had lost the job.
+    "registered": {
+        "pending",  # the run failed
+        "failed",  # the run failed, and it cannot be rendered
+        "cancelled",  # its write turned out to have failed, or an operator ended the run
+        "unknown",  # after a restore, a late reply shows that the original gateway sent it
+    },
+    "pending": {
+        "pending",  # it could not be checked yet, or a restore put it in doubt and it is safe to resend
+        "sending",
+        "withheld",  # its approval has lapsed
+        "cancelled",  # its step was stopped
+        "failed",  # its check refused it, or its receiver stayed down
+        "accepted",  # its caller claimed it, or its child run started
+        "succeeded",  # a child that is not awaited started, or a report or late reply settled an earlier try
+        "skipped",  # it was to undo a child run, which could not undo everything
+        "reconciling",  # it cannot be sent, and an earlier try may have been applied
+        "unknown",  # the same, with no lookup
+    },
+    "sending": {
+        "succeeded",
+        "failed",
+        "accepted",  # 202
+        "pending",  # it was not applied, is safe to resend, or has another part
+        "reconciling",  # no answer
+        "unknown",  # no answer and no lookup, or a report contradicts the reply
+        "cancelled",  # a late reply says that it was not applied, and its step was stopped
+    },
+    "accepted": {
+        "accepted",  # another look found nothing yet
+        "succeeded",
+        "failed",
+        "unknown",
+        "pending",  # a lookup confirmed one part of several
+        "cancelled",  # the same, and its step was stopped
+        "skipped",  # its child run went past a skipped step, or could not undo everything
+    },
+    "reconciling": {
+        "reconciling",  # another look found nothing yet
+        "succeeded",
+        "failed",
+        "unknown",
+        "pending",  # it never arrived
+        "cancelled",  # it never arrived, and its step was stopped
+        "accepted",  # a late reply was a 202
+    },
+    "unknown": {
+        "unknown",  # a late reply contradicts a report
+        "succeeded",
+        "failed",
+        "pending",  # `retry`
+        "withheld",  # `retry` after `migrate`, which plans the step again
+        "reconciling",  # `reconcile`
+        "accepted",  # `reconcile`, when it has a receipt
+        "skipped",  # `skip`
+        "cancelled",  # a late reply says that it was not applied, and its step was stopped
+    },
+    # All but the last are for a failure that is held for an operator.
+    "failed": {
+        "failed",  # the failure is accepted, and its case closes
+        "pending",  # `retry`
+        "withheld",  # `correct`, or `retry` after `migrate`
+        "succeeded",  # `resolve`
+        "skipped",  # `skip`
+        "unknown",  # a restore, or a late reply that says it was applied
+    },
+    # These are final, unless a late reply contradicts them.
+    "succeeded": {"unknown"},
+    "withheld": {"unknown"},
+    "skipped": {"unknown"},
+    "cancelled": {"unknown"},
+}
+"""From each state, those to which an operation may move. `move` refuses any other."""
+
+
+class IllegalTransition(Exception):
+    """A fault in our own code. It rolls the transaction back, so nothing is sent or concluded."""
+
 
 class Tries(Changing):
     """How the sending of an operation has gone so far."""
@@ -45,9 +127,11 @@ class Tries(Changing):
     failures: int = 0
     """Of the part that is being sent."""
     part: int = 0
+    """How many of its parts are known to have arrived."""
     in_doubt: bool = False
     """An earlier try may have been applied."""
     looks: int = 0
+    """Lookups in the present round."""
     has_case: bool = False
     failure_accepted: bool = Field(default=False, alias="conceded")
     """An operator has accepted its failure, so it is not held again."""
@@ -75,16 +159,23 @@ class Tries(Changing):
 
     @property
     def maybe_applied(self) -> bool:
+        """All or some of it may have reached the other system."""
         return self.in_doubt or self.part > 0
 
 
 class Outcome(Record):
+    """What was concluded: the step's output or its error."""
+
     response: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
     voided: str | None = None
     """For a withheld write: the request that no longer covers it, why, and the reads that were repeated."""
     changes: tuple[Change, ...] = ()
     fresh_reads: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def of_problem(cls, problem: str, kind: str = "ConnectorExecutionError") -> "Outcome":
+        return cls(error={"type": kind, "message": problem})
 
 
 class Report(Record):
@@ -128,6 +219,10 @@ class Operation(Changing):
     """Its plan is not the one that the gateway stored. Worked out as it is read, and never stored."""
 
     @property
+    def lane(self) -> Lane:
+        return Lane.parse(self.plan.call.lane)
+
+    @property
     def is_unknown(self) -> bool:
         """A write that may have been applied, and that nothing is busy finding out about."""
         return self.state == "unknown" or (self.state == "skipped" and self.tries.in_doubt)
@@ -154,6 +249,7 @@ def run_of(operation_id: str) -> str:
 
 
 def record(tx: Tx, operation_id: str, step: str, plan: Plan, *, patient: bool = False) -> Operation:
+    """Store a new operation. Having it sent is up to the caller."""
     operation = Operation(
         id=operation_id,
         run_id=run_of(operation_id),
@@ -164,17 +260,14 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan, *, patient: bool = 
         tries=Tries(patient=patient),
         created_at=tx.now,
     )
-    # A compensation is made from the stored plan of the write that it undoes.
-    operation.altered = (
-        plan.undoes is not None and (tx.saved.get(plan.undoes.operation) or load(tx, plan.undoes.operation)).altered
-    )
+    if plan.undoes:  # a compensation is made from the stored plan of its write, so it is no more trusted than that
+        write = tx.saved.get(plan.undoes.operation) or load(tx, plan.undoes.operation)
+        operation.altered = write.altered
     operation.seal = _seal(tx, operation)
     tx.execute(_INSERT, **{name: value for name, value in vars(operation).items() if name in operations.c})
     tx.saved[operation.id] = operation
     if plan.by_caller:  # nothing is sent; the job ends the wait for a claim
         queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + plan.timeout)
-    elif not plan.undoes:
-        queue.offer(tx, SEND_JOB, operation.id, lane=plan.call.lane)
     details = {"method": plan.call.method, "where": plan.call.where, "approvals": plan.approvals}
     kind = "operation.registered" if plan.undoes else "operation.recorded"
     tx.audit(kind, operation.run_id, **_names(operation), intent_hash=operation.intent_hash, **details)
@@ -182,9 +275,10 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan, *, patient: bool = 
 
 
 def load(tx: Tx, operation_id: str) -> Operation:
-    if row := tx.row(_LOAD, id=operation_id):
-        return _from_row(tx, row)
-    raise NotFound(message("there is no operation {operation}", operation=operation_id))
+    row = tx.row(_LOAD, id=operation_id)
+    if row is None:
+        raise NotFound(message("there is no operation {operation}", operation=operation_id))
+    return _from_row(tx, row)
 
 
 def of_run(tx: Tx, run_id: str) -> list[Operation]:
@@ -195,23 +289,26 @@ def unknown_steps(everything: Iterable[Operation]) -> list[str]:
     """The steps whose write or compensation may have been applied, those of child runs included."""
     names = []
     for each in everything:
-        names += [each.step] if each.is_unknown else []
+        if each.is_unknown:
+            names.append(each.step)
         if each.plan.child and each.receipt:
             names += [f"{each.step} > {step}" for step in each.receipt.get("unknown", ())]
     return list(dict.fromkeys(names))
 
 
 def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
-    """Save the operation in a new state, with its audit entry."""
+    """Save the operation in a new state, with its audit entry. Nothing else changes a state."""
+    if state not in TRANSITIONS[operation.state]:
+        raise IllegalTransition(f"operation {operation.id} cannot go from {operation.state} to {state}")
     operation.state = state
-    save(tx, operation)
+    tx.execute(_SAVE, _id=operation.id, state=state, **_findings(operation))
+    tx.saved[operation.id] = operation
     tx.audit(f"operation.{state}", operation.run_id, **_names(operation), tries=operation.tries.sent, **details)
 
 
 def save(tx: Tx, operation: Operation) -> None:
-    outcome = vars(operation.outcome) | {"evidence": operation.evidence}
-    saved = {"state": operation.state, "tries": operation.tries, "receipt": operation.receipt, "outcome": outcome}
-    tx.execute(_SAVE, _id=operation.id, **saved)
+    """Save what has been found out about an operation that stays in its state."""
+    tx.execute(_SAVE, _id=operation.id, **_findings(operation))
     tx.saved[operation.id] = operation
 
 
@@ -223,17 +320,22 @@ def save_plan(tx: Tx, operation: Operation) -> None:
 
 
 def queue_send(tx: Tx, operation: Operation) -> None:
-    queue.enqueue(tx, SEND_JOB, operation.id, lane=operation.plan.call.lane)
+    queue.enqueue(tx, SEND_JOB, operation.id, lane=operation.lane)
 
 
 def drop_jobs(tx: Tx, operation: Operation) -> None:
-    """A worker that is at one of them then loses its lease."""
+    """Remove its send and lookup jobs. A worker that is running one of them loses its lease."""
     queue.drop(tx, SEND_JOB, operation.id)
     queue.drop(tx, LOOKUP_JOB, operation.id)
 
 
 def seal_row(tx: Tx, row: dict[str, Any]) -> str:
     return seals.make(tx, _digest(row))
+
+
+def _findings(operation: Operation) -> dict[str, Any]:
+    outcome = vars(operation.outcome) | {"evidence": operation.evidence}
+    return {"tries": operation.tries, "receipt": operation.receipt, "outcome": outcome}
 
 
 def _seal(tx: Tx, operation: Operation) -> str | None:

@@ -1,4 +1,4 @@
-"""Moves a run as far as it can go, and ends it when it is over."""
+"""Moves a run as far as it can go. A run that is ending waits for what is under way, compensates, and finishes."""
 
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
@@ -6,34 +6,46 @@ from nodgate_engine.expressions import ExpressionError
 from nodgate_engine.jobs import queue
 from nodgate_engine.operations import cases, compensate
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, Operation, Outcome
-from nodgate_engine.runs import answers, declines, operation_updates, progress, records
-from nodgate_engine.runs.checkpoint import End, Ending, Status, Suspend
+from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, UNDER_WAY, Operation, Outcome
+from nodgate_engine.runs import answers, declines, progress, records
+from nodgate_engine.runs.checkpoint import BlockFrame, CompensationOrder, End, Ending, Status, Suspend
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.gates import UNANSWERED
-from nodgate_engine.runs.operation_updates import update_operation
+from nodgate_engine.runs.operation_updates import mark_unknown_if_restored, update_operation
 from nodgate_engine.runs.records import ADMIT_JOB, WAKE_JOB, Run
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.steps import Remote
 
-_URGENCY: tuple[Status, ...] = ("waiting_for_input", "waiting", "waiting_for_child")
+_MOST_URGENT_FIRST: tuple[Status, ...] = ("waiting_for_input", "waiting", "waiting_for_child")
 _CANCELLED = Ending(status="cancelled", outcome="cancelled")
 
 
 def advance_run(tx: Tx, setup: EngineConfig, run: Run, *changed: Request | Operation) -> None:
-    """Call with the run locked, and with whatever was changed that it may be waiting for."""
-    state, runner = run.checkpoint, Runner(tx, setup, run, changed)
+    """Call with the run locked, and with whatever was changed that it may be waiting for. Saves the run."""
+    for operation in advance_without_queueing(tx, setup, run, *changed):
+        operations.queue_send(tx, operation)
+
+
+def advance_without_queueing(tx: Tx, setup: EngineConfig, run: Run, *changed: Request | Operation) -> list[Operation]:
+    """`advance_run`, but the calls that its steps recorded are returned. The caller must begin or queue each."""
+    checkpoint = run.checkpoint
+    runner = Runner(tx, setup, run, changed)
     if run.finished_at is None:
-        state.ending = state.ending or _overdue(runner) or (None if state.queued_until else _walk(runner))
-        if state.ending and (ending := unwind(runner, state.ending)):
-            _finish(tx, run, ending)
+        if checkpoint.ending is None:
+            checkpoint.ending = _overdue(runner)
+        if checkpoint.ending is None and not checkpoint.queued_until:
+            checkpoint.ending = _run_steps(runner)
+        final = _wind_up(runner, checkpoint.ending) if checkpoint.ending else None
+        if final:
+            _finish(tx, run, final)
         else:
             run.status = _status(runner)
             declines.show_compensations(runner)
-        _set_timer(tx, run, None if state.ending else runner.wake_at)
-    progress.redraw(tx, run)
+        _set_timer(tx, run, None if checkpoint.ending else runner.wake_at)
+    progress.update_cards(tx, run)
     records.save(tx, run, runner.finished_steps)
+    return [each for each in runner.recorded if each.state == "pending" and not each.plan.by_caller]
 
 
 def cancel_run(tx: Tx, setup: EngineConfig, run: Run, by: object) -> None:
@@ -44,16 +56,19 @@ def cancel_run(tx: Tx, setup: EngineConfig, run: Run, by: object) -> None:
 
 
 def _overdue(runner: Runner) -> Ending | None:
-    queued_until, timeout = runner.checkpoint.queued_until, runner.definition.settings.timeout
+    """The ending of a run that has been queued, or has run, for too long."""
+    queued_until = runner.checkpoint.queued_until
     if queued_until and runner.is_due(queued_until):
         return Ending(status="skipped", outcome="cancelled")
+    timeout = runner.definition.settings.timeout
     if timeout is not None and runner.is_due(runner.run.started_at + timeout):
         error = StepError("TimeoutError", "the run reached its `settings.timeout`").error
         return Ending(status="timed_out", outcome="expired" if runner.checkpoint.asking else "failed", error=error)
     return None
 
 
-def _walk(runner: Runner) -> Ending | None:
+def _run_steps(runner: Runner) -> Ending | None:
+    """None if the run has to wait."""
     try:
         runner.resume()
     except Suspend:
@@ -70,88 +85,114 @@ def _walk(runner: Runner) -> Ending | None:
 
 
 def _status(runner: Runner) -> Status:
-    state = runner.checkpoint
-    if state.queued_until:
+    checkpoint = runner.checkpoint
+    if checkpoint.queued_until:
         return "queued"
-    if state.ending:
+    if checkpoint.ending:
         return "waiting" if cases.any_open(runner.tx, runner.run.id) else "running"
-    live = {step.status for step in state.live.values()} | ({"waiting_for_input"} if state.asking else set())
-    return next((status for status in _URGENCY if status in live), "running")
+    if checkpoint.asking:
+        return "waiting_for_input"
+    of_steps = {step.status for step in checkpoint.live.values()}
+    return next((status for status in _MOST_URGENT_FIRST if status in of_steps), "running")
 
 
 def _set_timer(tx: Tx, run: Run, at: float | None) -> None:
-    if at is not None and at != run.checkpoint.wake_at:
-        queue.enqueue(tx, WAKE_JOB, run.id, at=at)
-    elif at is None and run.checkpoint.wake_at is not None:
+    if at == run.checkpoint.wake_at:
+        return
+    if at is None:
         queue.drop(tx, WAKE_JOB, run.id)
+    else:
+        queue.enqueue(tx, WAKE_JOB, run.id, at=at)
     run.checkpoint.wake_at = at
 
 
 def _finish(tx: Tx, run: Run, ending: Ending) -> None:
-    state = run.checkpoint
-    run.status, run.outcome, run.error, run.finished_at = ending.status, ending.outcome, ending.error, tx.now
-    state.cursor = {}
+    checkpoint = run.checkpoint
+    run.status = ending.status
+    run.outcome = ending.outcome
+    run.error = ending.error
+    run.finished_at = tx.now
+    checkpoint.cursor = BlockFrame()
     error = ending.error and ending.error["type"]
-    tx.audit("run.finished", run.id, status=run.status, outcome=run.outcome, error=error, not_undone=state.not_undone)
-    if state.awaited_by:
-        queue.enqueue(tx, LOOKUP_JOB, state.awaited_by)
+    not_undone = checkpoint.not_undone
+    tx.audit("run.finished", run.id, status=run.status, outcome=run.outcome, error=error, not_undone=not_undone)
+    if checkpoint.awaited_by:
+        queue.enqueue(tx, LOOKUP_JOB, checkpoint.awaited_by)
     if run.concurrency_key:
         queue.enqueue(tx, ADMIT_JOB, run.concurrency_key)
 
 
-def unwind(runner: Runner, ending: Ending) -> Ending | None:
-    """The run's true ending, or None while something has yet to be settled."""
-    state = runner.checkpoint
+def _wind_up(runner: Runner, ending: Ending) -> Ending | None:
+    """Stop the steps under way, and compensate. Returns the final ending, or None while something is unsettled."""
+    checkpoint = runner.checkpoint
     # Nothing is compensated on a guess. With nothing to compensate, a case can outlive its run.
-    if not runner.abandon(list(state.live), ending.status, mind_doubt=not ending.forced and state.compensations > 0):
+    await_verdicts = not ending.forced and checkpoint.compensations > 0
+    if not runner.stop_steps(list(checkpoint.live), ending.status, await_verdicts=await_verdicts):
         return None
-    if ending.outcome == "succeeded" and not state.declines:
+    if ending.outcome == "succeeded" and not checkpoint.declines:
         return ending
+    if not ending.forced and _compensate_in_known_order(runner):
+        return None
+    checkpoint.compensation_order = None
+
     everything = operations.of_run(runner.tx, runner.run.id)
     unwanted = declines.writes_to_compensate(runner, ending, everything)
-    undos = [(each, undoing) for each in everything if (undoing := each.plan.undoes) and undoing.operation in unwanted]
+    undos = [each for each in everything if each.plan.undoes and each.plan.undoes.operation in unwanted]
     if ending.forced:
-        if not _drop(runner, everything):
+        _stop_everything(runner, everything)
+        if any(each.state == "sending" for each in everything):
             return None
-    elif any(each.state not in compensate.SETTLED for each, _ in undos):
+    elif any(each.state not in compensate.SETTLED for each in undos):
         # A parallel branch may have been left in doubt before there was anything to compensate.
         if not any(each.verdict_awaited and not each.plan.undoes for each in everything):
-            for each in compensate.ready(undos):
-                _begin_compensation(runner, each)
+            _begin_compensations(runner, undos)
         return None
-    _list_what_stands(runner, everything, None if ending.error and not ending.compensate else unwanted)
-    undone = any(each.state == "succeeded" and not undoing.only_a_notice for each, undoing in undos)
-    doubt = any(each.tries.in_doubt for each in everything) or operations.unknown_steps(everything)
-    clean = all(each.state == "succeeded" for each, _ in undos) and not doubt
-    if undone and clean and ending.compensate and ending.outcome in ("failed", "cancelled"):
+
+    keeps_its_writes = ending.error and not ending.compensate
+    _list_not_undone(runner, everything, among=None if keeps_its_writes else unwanted)
+    if ending.compensate and ending.outcome in ("failed", "cancelled") and _is_cleanly_undone(everything, undos):
         return ending.model_copy(update={"outcome": "compensated"})
     return ending
 
 
-def _list_what_stands(runner: Runner, everything: list[Operation], among: set[str] | None) -> None:
-    standing = [each for each in compensate.standing(everything) if among is None or each.id in among]
-    names = [each.step for each in standing]
-    for each in everything:
-        if each.plan.child and each.receipt:
-            names += [f"{each.step} > {step}" for step in each.receipt.get("notUndone", ())]
-    runner.checkpoint.not_undone = list(dict.fromkeys(names))
-    progress.note_not_undone(runner.checkpoint, {each.id for each in standing})
+def _begin_compensations(runner: Runner, undos: list[Operation]) -> None:
+    in_order = compensate.fixed_order(undos)
+    if in_order:
+        runner.checkpoint.compensation_order = CompensationOrder(ids=[each.id for each in in_order])
+    for each in compensate.ready(undos):
+        _begin_compensation(runner, each)
 
 
-def _begin_compensation(runner: Runner, operation: Operation) -> None:
-    problem = operation.plan.undoes.problem if operation.plan.undoes else ""
-    step = runner.definition.by_name.get(operation.step)
-    operation.tries.patient = not (isinstance(step, Remote) and step.compensate and step.compensate.retry)
-    if problem:
-        operation.outcome = Outcome(error={"type": "ValidationError", "message": problem})
-    else:
-        queue.enqueue(runner.tx, operations.SEND_JOB, operation.id, lane=operation.plan.call.lane)
-    update_operation(runner.tx, runner.setup, runner.run, operation, "failed" if problem else "pending")
-    if not problem:
-        operation_updates.mark_unknown_if_restored(runner.tx, runner.setup, runner.run, operation)
+def _compensate_in_known_order(runner: Runner) -> bool:
+    """Go on to the next compensation without reading them all. False if all must be looked at again."""
+    order = runner.checkpoint.compensation_order
+    if order is None:
+        return False
+    current = runner.operation(order.current)
+    if current.state in UNDER_WAY:
+        return True
+    if current.state != "succeeded" or order.at + 1 == len(order.ids):
+        return False
+    order.at += 1
+    _begin_compensation(runner, runner.operation(order.current))
+    return True
 
 
-def _drop(runner: Runner, everything: list[Operation]) -> bool:
+def _begin_compensation(runner: Runner, undo: Operation) -> None:
+    tx = runner.tx
+    step = runner.definition.by_name.get(undo.step)
+    has_own_retry = isinstance(step, Remote) and step.compensate and step.compensate.retry
+    undo.tries.patient = not has_own_retry
+    if undo.plan.undoes and undo.plan.undoes.problem:
+        undo.outcome = Outcome.of_problem(undo.plan.undoes.problem, "ValidationError")
+        update_operation(tx, runner.setup, runner.run, undo, "failed")
+        return
+    operations.queue_send(tx, undo)
+    update_operation(tx, runner.setup, runner.run, undo, "pending")
+    mark_unknown_if_restored(tx, runner.setup, runner.run, undo)
+
+
+def _stop_everything(runner: Runner, everything: list[Operation]) -> None:
     """An operator has ended the run: nothing more is sent. Only the cases of unknown outcomes stay open."""
     tx = runner.tx
     for each in everything:
@@ -159,8 +200,27 @@ def _drop(runner: Runner, everything: list[Operation]) -> bool:
             continue  # the child's end settles it
         if each.state in ("registered", "pending", "reconciling", "accepted"):
             operations.drop_jobs(tx, each)
-            doubtful = each.tries.in_doubt or each.state in IN_DOUBT
-            update_operation(tx, runner.setup, runner.run, each, "unknown" if doubtful else "cancelled")
-        elif each.tries.has_case and each.state == "failed":
-            update_operation(tx, runner.setup, runner.run, each, each.state, by="terminate")
-    return not any(each.state == "sending" for each in everything)
+            in_doubt = each.tries.in_doubt or each.state in IN_DOUBT
+            update_operation(tx, runner.setup, runner.run, each, "unknown" if in_doubt else "cancelled")
+        elif each.state == "failed" and each.tries.has_case:
+            update_operation(tx, runner.setup, runner.run, each, "failed", by="terminate")
+
+
+def _list_not_undone(runner: Runner, everything: list[Operation], among: set[str] | None) -> None:
+    """Note, for the run and its cards, the writes that still stand."""
+    standing = [each for each in compensate.standing(everything) if among is None or each.id in among]
+    names = [each.step for each in standing]
+    for each in everything:
+        if each.plan.child and each.receipt:
+            names += [f"{each.step} > {step}" for step in each.receipt.get("notUndone", ())]
+    runner.checkpoint.not_undone = list(dict.fromkeys(names))
+    progress.note_not_undone(runner.tx, runner.checkpoint, {each.id for each in standing})
+
+
+def _is_cleanly_undone(everything: list[Operation], undos: list[Operation]) -> bool:
+    """Every compensation succeeded, at least one was more than a notice, and nothing is in doubt."""
+    if any(each.tries.in_doubt for each in everything) or operations.unknown_steps(everything):
+        return False
+    if any(each.state != "succeeded" for each in undos):
+        return False
+    return any(each.plan.undoes and not each.plan.undoes.only_a_notice for each in undos)

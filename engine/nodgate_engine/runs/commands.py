@@ -1,11 +1,12 @@
 """What people can do to a run: answer its request, edit it, or cancel it."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
 from nodgate_engine.approvals import lifecycle, redaction, requests
-from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteResult, decide
+from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteCode, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit.log import Throttle
@@ -15,14 +16,16 @@ from nodgate_engine.errors import Conflict, Forbidden, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import mode_changes, records
-from nodgate_engine.runs.advance import advance_run, cancel_run
+from nodgate_engine.runs.advance import advance_run, advance_without_queueing, cancel_run
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.refresh import change_inputs
 from nodgate_engine.runs.runner import Runner
+from nodgate_engine.runs.send_job import Sender
 from nodgate_engine.runs.visibility import as_resource
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import WaitForApproval
 
 
@@ -38,77 +41,77 @@ class RequestRef:
 
 @dataclass(frozen=True)
 class RunCommands:
+    """The commands, inside one transaction. Every vote goes through `_vote`, which has `decide` count it."""
+
     tx: Tx
     setup: EngineConfig
     lookups: Lookups
     refusals: Throttle
+    sender: Sender
+    begun: list[asyncio.Task[None]] = field(default_factory=list)
+    """The sends that a decision has begun in this transaction."""
 
     def tap(self, attempt: VoteAttempt) -> VoteResult:
-        found = self._tapped(attempt)
-        return self._hear(*found, attempt) if found else self._refused(None, attempt, VoteResult("bad-token"))
+        """A vote from a card."""
+        found = self._lock_by_token(attempt)
+        if found is None:
+            return self._refused(None, attempt, VoteResult("bad-token"))
+        run, request = found
+        return self._vote(run, request, attempt)
 
-    def resume(self, aim: RequestRef, actor: Actor, answer: dict[str, Any]) -> VoteResult:
-        run = records.lock(self.tx, aim.run_id)
-        request = self._aimed_at(run, aim)
-        gate = records.definition_of(self.tx, run, self.setup.workflows).gate(request.intent.step)
-        if isinstance(gate, WaitForApproval):  # as in Kibana, only `true` approves
+    def resume(self, ref: RequestRef, actor: Actor, answer: dict[str, Any]) -> VoteResult:
+        """A vote from the API, the console or the command line."""
+        run = records.lock(self.tx, ref.run_id)
+        request = self._request_meant(run, ref)
+        if self._is_plain_approval(run, request):  # as in Kibana, only `true` approves
             note = next((answer[key] for key in ("notes", "note", "reason") if isinstance(answer.get(key), str)), None)
-            answer = {"approved": answer.get("approved") is True} | ({"notes": note} if note else {})
-        return self._hear(run, request, VoteAttempt(actor, answer=answer))
+            answer = {"approved": answer.get("approved") is True}
+            if note:
+                answer["notes"] = note
+        return self._vote(run, request, VoteAttempt(actor, answer=answer))
 
     def answer_signed(
         self, request_id: str, actor: Actor, signed: Signed, answer: dict[str, Any], note: str
     ) -> VoteResult:
+        """A vote that an outside system has signed."""
         run = records.lock_by_request(self.tx, request_id)
         request = requests.load(self.tx, request_id)
-        if isinstance(
-            records.definition_of(self.tx, run, self.setup.workflows).gate(request.intent.step), WaitForApproval
-        ):
+        if self._is_plain_approval(run, request):
             answer = {"approved": answer["approved"]}
         if note:
-            answer = {next((name for name in NOTE_FIELDS if name in request.question.fields), "notes"): note} | answer
-        return self._hear(run, request, VoteAttempt(actor, answer=answer, signed=signed))
+            note_field = next((name for name in NOTE_FIELDS if name in request.question.fields), "notes")
+            answer = {note_field: note} | answer
+        return self._vote(run, request, VoteAttempt(actor, answer=answer, signed=signed))
 
     def edit(self, attempt: VoteAttempt, inputs: dict[str, Any]) -> VoteResult:
         """An edit from a card. It needs the same right as a vote, and reaches only the editable inputs."""
-        found = self._tapped(attempt)
-        # Any other button's token would be heard as a vote on the unedited action.
+        found = self._lock_by_token(attempt)
+        # Any other button's token would be taken as a vote on the unedited action.
         if found is None or not attempt.token or attempt.token.choice != "respond":
             return self._refused(None, attempt, VoteResult("bad-token"))
         run, request = found
-        ruling = self._hear(run, request, VoteAttempt(attempt.actor, attempt.token))
-        return self._edit(run, request, attempt.actor, inputs) if ruling.code == "entitled" else ruling
+        result = self._vote(run, request, VoteAttempt(attempt.actor, attempt.token))
+        if result.code != "entitled":
+            return result
+        return self._edit(run, request, attempt.actor, inputs)
 
-    def edit_signed_in(self, aim: RequestRef, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
-        run = records.lock(self.tx, aim.run_id)
-        return self._edit(run, self._aimed_at(run, aim), actor, inputs)
-
-    def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
-        hearing = VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, VoteAttempt(actor))
-        if isinstance(bar := hearing.check_may_vote(self.setup.rules.identify(actor.principal)), str):
-            return self._refused(request, hearing.attempt, hearing.rule(bar))
-        ruling = hearing.rule("entitled")
-        schema = records.definition_of(self.tx, run, self.setup.workflows).input_schema
-        problems = dict.fromkeys(inputs.keys() - request.question.editable.keys(), message("cannot be edited"))
-        if problems := problems or schemas.problems(schema, run.checkpoint.inputs | inputs):
-            return VoteResult("invalid-answer", ruling.card, problems)
-        self._amend(run, request, actor, inputs, [actor.principal])
-        return VoteResult("edited", ruling.card)
+    def edit_signed_in(self, ref: RequestRef, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
+        """The same from the console."""
+        run = records.lock(self.tx, ref.run_id)
+        return self._edit(run, self._request_meant(run, ref), actor, inputs)
 
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
+        """A change of inputs through the API. The run's caller may change any, and an approver the editable ones."""
         run = records.lock(self.tx, run_id)
         principal = Principal.of(self.setup.rules, actor)
         authorize(principal, "run.amend", as_resource(run))
         request = self._open_request(run)
-        if new := inputs.keys() - run.checkpoint.inputs.keys():
-            records.definition_of(self.tx, run, self.setup.workflows).refuse_misspelt(new)
-        # The caller who asked may change what they asked for; anyone else only what the gate offers.
-        if run.started_by != actor.credential or not may(principal, "run.start"):
-            if locked := inputs.keys() - request.question.editable.keys():
-                raise Forbidden(message("only the key that started this run can change `{name}`", name=min(locked)))
-            hearing = VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, VoteAttempt(actor))
-            if isinstance(hearing.check_may_vote(self.setup.rules.identify(actor.principal)), str):
-                raise Forbidden(message("only the key that started this run, or an approver's, can amend it"))
+        new_names = inputs.keys() - run.checkpoint.inputs.keys()
+        if new_names:
+            self._definition(run).refuse_misspelt(new_names)
+        is_its_caller = run.started_by == actor.credential and may(principal, "run.start")
+        if not is_its_caller:
+            self._require_may_edit(request, actor, inputs)
         self._amend(run, request, actor, inputs, editors)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
@@ -116,23 +119,66 @@ class RunCommands:
         authorize(Principal.of(self.setup.rules, actor), "run.cancel", as_resource(run))
         cancel_run(self.tx, self.setup, run, actor)
 
+    def _vote(self, run: Run, request: Request, attempt: VoteAttempt) -> VoteResult:
+        """Count the vote and, if that closes the request, advance the run and begin the write that it releases."""
+        state_before = request.state
+        result = decide(self._vote_check(request, attempt))
+        if request.state != state_before:
+            if request.state == "approved" and run.triggered_by == MODE_CHANGE:
+                mode_changes.carry_out(self.tx, self.setup, self.lookups, request)
+            released = advance_without_queueing(self.tx, self.setup, run, request)
+            self.begun.extend(self.sender.begin_or_queue(self.tx, released))
+        return result if result.accepted else self._refused(request, attempt, result)
+
+    def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
+        check = self._vote_check(request, VoteAttempt(actor))
+        denial = self._why_may_not_vote(check)
+        if denial:
+            return self._refused(request, check.attempt, check.result(denial))
+        card = check.result("entitled").card
+        locked = inputs.keys() - request.question.editable.keys()
+        if locked:
+            return VoteResult("invalid-answer", card, {name: message("cannot be edited") for name in locked})
+        problems = schemas.problems(self._definition(run).input_schema, run.checkpoint.inputs | inputs)
+        if problems:
+            return VoteResult("invalid-answer", card, problems)
+        self._amend(run, request, actor, inputs, [actor.principal])
+        return VoteResult("edited", card)
+
+    def _require_may_edit(self, request: Request, actor: Actor, inputs: dict[str, Any]) -> None:
+        locked = inputs.keys() - request.question.editable.keys()
+        if locked:
+            raise Forbidden(message("only the key that started this run can change `{name}`", name=min(locked)))
+        if self._why_may_not_vote(self._vote_check(request, VoteAttempt(actor))):
+            raise Forbidden(message("only the key that started this run, or an approver's, can amend it"))
+
     def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
-        state, rules = run.checkpoint, self.setup.rules
+        """Change the inputs, and replace the open request with one for the changed action."""
+        rules = self.setup.rules
         people = [rules.identify(name).key for name in editors]
         redaction.require_none(rules, inputs)
         changes = change_inputs(Runner(self.tx, self.setup, run), inputs, people)
-        state.epoch += 1
+        run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
         self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
         request.ballot.edited = True
         lifecycle.supersede(self.tx, rules, request, changes)
         advance_run(self.tx, self.setup, run, request)
-        if state.asking is None:  # raising undoes the edit, so the open request lives on
-            reason = next((step.error for step in records.steps_of(self.tx, run)[::-1] if step.error), run.error)
-            why = reason["message"] if reason else message("the gate would not ask again")
+        if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
+            latest_first = reversed(records.steps_of(self.tx, run))
+            error = next((step.error for step in latest_first if step.error), run.error)
+            why = error["message"] if error else message("the gate would not ask again")
             raise Conflict(message("this cannot be amended: {why}", why=why))
 
-    def _tapped(self, attempt: VoteAttempt) -> tuple[Run, Request] | None:
+    def _refused(self, request: Request | None, attempt: VoteAttempt, result: VoteResult) -> VoteResult:
+        """Put a refusal in the audit log, unless this actor has had too many lately."""
+        left_out = self.refusals.admit(attempt.actor.principal, self.tx.now)
+        if left_out is not None:
+            details = {"request": request and request.id, "reason": result.code, "left_out": left_out}
+            self.tx.audit("decision.refused", request.run_id if request else None, actor=attempt.actor, **details)
+        return result
+
+    def _lock_by_token(self, attempt: VoteAttempt) -> tuple[Run, Request] | None:
         if attempt.token is None:
             return None
         try:
@@ -140,22 +186,6 @@ class RunCommands:
         except NotFound:
             return None
         return run, requests.load(self.tx, attempt.token.request_id)
-
-    def _hear(self, run: Run, request: Request, attempt: VoteAttempt) -> VoteResult:
-        was = request.state
-        ruling = decide(VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt))
-        if request.state != was:
-            if request.state == "approved" and run.triggered_by == MODE_CHANGE:
-                mode_changes.carry_out(self.tx, self.setup, self.lookups, request)
-            advance_run(self.tx, self.setup, run, request)
-        return ruling if ruling.accepted else self._refused(request, attempt, ruling)
-
-    def _refused(self, request: Request | None, attempt: VoteAttempt, ruling: VoteResult) -> VoteResult:
-        left_out = self.refusals.admit(attempt.actor.principal, self.tx.now)
-        if left_out is not None:
-            details = {"request": request and request.id, "reason": ruling.code, "left_out": left_out}
-            self.tx.audit("decision.refused", request.run_id if request else None, actor=attempt.actor, **details)
-        return ruling
 
     def _open_request(self, run: Run) -> Request:
         if run.checkpoint.asking is None:
@@ -171,19 +201,20 @@ class RunCommands:
             raise Conflict(message("the request has expired"))
         return request
 
-    def _aimed_at(self, run: Run, aim: RequestRef) -> Request:
+    def _request_meant(self, run: Run, ref: RequestRef) -> Request:
+        """The run's open request, if that is certainly the one that the caller saw."""
         request = self._open_request(run)
-        named = {request.id: aim.request_id, request.intent.step_run: aim.step_run_id}
-        if any(given not in (None, actual) for actual, given in named.items()):
+        if ref.request_id not in (None, request.id) or ref.step_run_id not in (None, request.intent.step_run):
             raise Conflict(
                 message(
                     "that is not the open request; read the execution again and answer {request}", request=request.id
                 )
             )
-        if aim.fingerprint not in (None, request.fingerprint):
+        if ref.fingerprint not in (None, request.fingerprint):
             raise Conflict(message("the action has changed since you read it; read the execution again"))
         # A step's id outlives an amendment, so it cannot say which version was seen.
-        if aim.request_id is None and request.version > 1 and (aim.step_run_id is None or request.question.changes):
+        step_is_enough = ref.step_run_id is not None and not request.question.changes
+        if ref.request_id is None and request.version > 1 and not step_is_enough:
             raise Conflict(
                 message(
                     "this run has asked more than once; say what you answer with `requestId`: {request}",
@@ -191,3 +222,16 @@ class RunCommands:
                 )
             )
         return request
+
+    def _vote_check(self, request: Request, attempt: VoteAttempt) -> VoteCheck:
+        return VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt)
+
+    def _why_may_not_vote(self, check: VoteCheck) -> VoteCode | None:
+        found = check.check_may_vote(self.setup.rules.identify(check.attempt.actor.principal))
+        return found if isinstance(found, str) else None
+
+    def _definition(self, run: Run) -> Definition:
+        return records.definition_of(self.tx, run, self.setup.workflows)
+
+    def _is_plain_approval(self, run: Run, request: Request) -> bool:
+        return isinstance(self._definition(run).gate(request.intent.step), WaitForApproval)

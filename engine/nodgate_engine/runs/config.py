@@ -8,12 +8,11 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.errors import StepError
 from nodgate_engine.keys import SigningKey
+from nodgate_engine.people import Owner
 from nodgate_engine.ports import Connectors, Receiver
 from nodgate_engine.runs.checkpoint import Ending
 from nodgate_engine.workflow.catalog import Workflow
 
-SCHEDULE = "schedule"
-"""The caller of a scheduled run. No key may have this name."""
 KEY_REMOVED = Ending(
     status="cancelled",
     outcome="cancelled",
@@ -38,5 +37,5 @@ class EngineConfig:
         return Signer(self.keys)
 
     def is_removed_key(self, caller: str) -> bool:
-        """A key's name has no colon, so a caller such as `cli:doctor` or `console:ann` never had a key."""
-        return caller not in self.rules.key_rights and caller != SCHEDULE and ":" not in caller
+        owner = Owner.parse(caller)
+        return owner.kind == "key" and owner.name not in self.rules.key_rights

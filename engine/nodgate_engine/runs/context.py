@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from nodgate_engine.expressions import Path
+from nodgate_engine.expressions import Path, evaluate, render, rendering
+from nodgate_engine.runs.checkpoint import Checkpoint
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.steps import BaseStep
+from nodgate_engine.workflow.steps import BaseStep, Condition
 
 # Reading who answered, or their note, is not reading whether they agreed.
 _AGREEMENT = (("output", "approved"), ("output", "response", "approved"))
@@ -16,20 +17,59 @@ _AGREEMENT = (("output", "approved"), ("output", "response", "approved"))
 _SILENCE = (("error",), ("output", "channel"))
 
 
-def run_url(public_url: str, run_id: str) -> str:
-    return f"{public_url}/console/runs/{run_id}"
+@dataclass(frozen=True)
+class Place:
+    """Where a step is, among the loops, conditions and fallbacks around it."""
+
+    path: tuple[str | int, ...] = ()
+    """The name and index of each loop iteration around the step."""
+    names: dict[str, Any] = field(default_factory=dict)
+    """What enclosing steps add to the context: `foreach`, `while`, `error`."""
+    released: frozenset[str] = frozenset()
+    """Gates whose no does not withhold the step: an enclosing condition has read it, or this is their fallback."""
+    failures: tuple[str, ...] = ()
+    """The steps in whose fallbacks it is."""
+    takes_defaults: bool = True
+    """Whether `settings.on-failure` applies here."""
+    maybe: bool = False
+    """In a preview: it is not known whether the run will come here."""
+    repeated: bool = False
+    """In a preview: it is not known how often the run will come here."""
+
+
+class Evaluator:
+    """Renders templates and tests conditions against a run's values."""
+
+    def __init__(self, definition: Definition, checkpoint: Checkpoint, fixed: Mapping[str, Any]) -> None:
+        self.definition = definition
+        self.checkpoint = checkpoint
+        self.fixed = fixed
+        """The part of the context that no step changes."""
+
+    def context(self, place: Place) -> dict[str, Any]:
+        checkpoint = self.checkpoint
+        values = {"inputs": checkpoint.inputs, "variables": checkpoint.variables, "steps": checkpoint.steps}
+        return {**self.fixed, **values, rendering.REDACTED: checkpoint.may_hold_masks, **place.names}
+
+    def test(self, condition: Condition, place: Place) -> bool | None:
+        """None, in a preview only, when the answer is not known yet."""
+        return evaluate(condition, self.context(place))
+
+    def render(self, value: Any, place: Place) -> Any:
+        return rendering.keeping_masks(render, value, self.context(place))
 
 
 def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str, Any]:
     """The names that no step changes."""
     page = run_url(public_url, run.id)
+    parent = run.checkpoint.parent
     action = {"name": definition.name, "arguments": run.checkpoint.inputs} if run.triggered_by == DIRECT else None
     return {
         "action": action,
         "consts": definition.consts,
         "metadata": run.checkpoint.metadata,
         "event": {"type": run.triggered_by},
-        "parent": run.checkpoint.parent,
+        "parent": parent.model_dump(mode="json") if parent else None,
         "workflow": {"id": run.workflow_id, "name": definition.name, "enabled": True, "spaceId": "default"},
         "execution": {
             "id": run.id,
@@ -45,18 +85,19 @@ def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str
     }
 
 
+def run_url(public_url: str, run_id: str) -> str:
+    return f"{public_url}/console/runs/{run_id}"
+
+
 def excerpt(context: Mapping[str, Any], paths: Iterable[Path]) -> dict[str, Any]:
     """The part of a context in which these paths resolve as they do in the whole."""
-    return _excerpt(context, [path for path in paths if path])
-
-
-def _excerpt(holder: Mapping[str, Any], paths: list[Path]) -> dict[str, Any]:
+    paths = [path for path in paths if path]
     part = {}
-    for key in sorted({str(path[0]) for path in paths} & holder.keys()):
+    for key in sorted({str(path[0]) for path in paths} & context.keys()):
         rests = [path[1:] for path in paths if str(path[0]) == key]
-        value = holder[key]
-        whole = not isinstance(value, dict) or not all(rests) or ("size",) in rests
-        part[key] = value if whole else _excerpt(value, rests)
+        value = context[key]
+        is_read_whole = not isinstance(value, dict) or not all(rests) or ("size",) in rests
+        part[key] = value if is_read_whole else excerpt(value, rests)
     return part
 
 
@@ -65,35 +106,21 @@ def overlaps(paths: Iterable[Path], others: Iterable[Path]) -> bool:
     return any(path[: len(other)] == other[: len(path)] for other in others for path in paths)
 
 
-@dataclass(frozen=True)
-class Place:
-    path: tuple[str | int, ...] = ()
-    """The name and index of each loop iteration around the step."""
-    names: dict[str, Any] = field(default_factory=dict)
-    """What enclosing steps add to the context: `foreach`, `while`, `error`."""
-    released: frozenset[str] = frozenset()
-    """Gates whose decision an enclosing condition has read, or whose fallback this is."""
-    failures: tuple[str, ...] = ()
-    """The steps in whose fallbacks it is."""
-    takes_defaults: bool = True
-    """Whether `settings.on-failure` applies here."""
-    maybe: bool = False
-    """In a rehearsal: it is not known whether the run will come here."""
-    repeated: bool = False
-    """In a rehearsal: nor how often."""
-
-
 def released_by(step: BaseStep, rejected: Collection[str]) -> frozenset[str]:
-    """The gates whose decision the step's condition reads. One inside the step had not decided by then."""
-    read = {
-        str(path[1])
-        for path in step.steering
-        if len(path) > 2 and path[0] == "steps"
-        for part in _AGREEMENT + (() if path[1] in rejected else _SILENCE)
-        if path[2 : 2 + len(part)] == part
-    }
-    return frozenset(read and read - {member.name for member in step.family})
+    """The gates whose decision the step's condition reads, so that it may run after their no."""
+    gates = frozenset(str(path[1]) for path in step.steering if _reads_a_decision(path, rejected))
+    if not gates:
+        return gates
+    return gates - {member.name for member in step.family}  # a gate inside the step had not decided by then
 
 
 def released_within(step: BaseStep, rejected: Collection[str]) -> frozenset[str]:
+    """`released_by`, for the step and every step inside it."""
     return frozenset().union(*(released_by(member, rejected) for member in step.family))
+
+
+def _reads_a_decision(path: Path, rejected: Collection[str]) -> bool:
+    if len(path) <= 2 or path[0] != "steps":
+        return False
+    telling = _AGREEMENT if path[1] in rejected else _AGREEMENT + _SILENCE
+    return any(path[2 : 2 + len(part)] == part for part in telling)

@@ -1,56 +1,57 @@
-"""Works out the value of a step that has no effect, and so can be worked out again."""
+"""Works out the output of a data step. It has no effect outside the run, so it can be worked out again."""
 
 import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Pending
-from nodgate_engine.runs.context import Place
+from nodgate_engine.runs.context import Evaluator, Place
 from nodgate_engine.values import check_json, dump_json, parse_json
 from nodgate_engine.workflow.steps import Console, DataFilter, DataMap, DataSet, ParseJson, Pure, data
 from nodgate_engine.workflow.steps.data import NestedMap
-
-if TYPE_CHECKING:
-    from nodgate_engine.runs.interpreter import Interpreter
 
 _ONE_EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).)*\}\}", re.DOTALL)
 _LARGEST_OUTPUT = 10 * 1024 * 1024
 _LONGEST_WORK = 5.0
 
 
-def compute(interpreter: "Interpreter", step: Pure, place: Place) -> Any:
-    value = _value(interpreter, step, place)
+def compute(evaluator: Evaluator, step: Pure, place: Place) -> Any:
+    value = _value(evaluator, step, place)
     try:
         check_json(value)  # a loop can wrap a value in itself until the checkpoint cannot be stored
     except ValueError as error:
         raise StepError("LimitError", f"the output of step `{step.name}` cannot be kept: {error}") from None
     if isinstance(step, DataSet):
-        interpreter.checkpoint.variables.update(value)
+        evaluator.checkpoint.variables.update(value)
     return value
 
 
-def _value(interpreter: "Interpreter", step: Pure, place: Place) -> Any:
+def _value(evaluator: Evaluator, step: Pure, place: Place) -> Any:
     match step:
         case Console():
-            return interpreter.render(step.with_.message, place)
+            return evaluator.render(step.with_.message, place)
         case DataSet():
-            return interpreter.render(step.with_, place)
+            return evaluator.render(step.with_, place)
         case ParseJson():
-            source = interpreter.render(_typed(step.source), place)
+            source = evaluator.render(_typed(step.source), place)
             return _parsed(source, step.name) if isinstance(source, str) else source
         case DataMap() | DataFilter():
-            items = list_of(interpreter, step.items, step.name, place)
+            items = list_of(evaluator, step.items, step.name, place)
             if isinstance(items, Pending):
                 return Pending(f"{step.name}.output")
-            return (_mapped if isinstance(step, DataMap) else _filtered)(interpreter, step, items, place)  # type: ignore[arg-type]
+            if isinstance(step, DataMap):
+                return _mapped(evaluator, step, items, place)
+            return _filtered(evaluator, step, items, place)
 
 
-def list_of(interpreter: "Interpreter", written: Any, step: str, place: Place) -> list[Any] | Pending:
-    value = interpreter.render(_typed(written), place)
-    value = _parsed(value, step) if isinstance(value, str) else value
+def list_of(evaluator: Evaluator, written: Any, step: str, place: Place) -> list[Any] | Pending:
+    """The list that a step goes through. Text is read as JSON."""
+    value = evaluator.render(_typed(written), place)
+    if isinstance(value, str):
+        value = _parsed(value, step)
     if not isinstance(value, list | Pending):
         found = "nothing" if value is None else f"a {type(value).__name__}"
         raise StepError("ValidationError", f"step `{step}` needs a list, and its expression gives {found}")
@@ -59,7 +60,9 @@ def list_of(interpreter: "Interpreter", written: Any, step: str, place: Place) -
 
 def _typed(written: Any) -> Any:
     """Where a value is wanted rather than text, a whole `{{ x }}` keeps its type."""
-    return "$" + written.strip() if isinstance(written, str) and _ONE_EXPRESSION.fullmatch(written.strip()) else written
+    if isinstance(written, str) and _ONE_EXPRESSION.fullmatch(written.strip()):
+        return "$" + written.strip()
+    return written
 
 
 def _parsed(text: str, step: str) -> Any:
@@ -69,8 +72,11 @@ def _parsed(text: str, step: str) -> Any:
         raise StepError("ValidationError", f"step `{step}` was given text that is not JSON: {error}") from None
 
 
-class _Work:
-    """Each template is bounded by itself, but there may be millions of items, and this holds a transaction."""
+class _Budget:
+    """Limits the time and the output of one step.
+
+    Each template is bounded by itself, but there may be millions of items, and the step holds a transaction.
+    """
 
     def __init__(self, step: Pure) -> None:
         self.step = step.name
@@ -90,45 +96,46 @@ class _Work:
 
 
 def item_places(step: DataMap | DataFilter, items: list[Any], place: Place) -> Iterator[Place]:
-    return _Work(step).each(items, place)
+    """The place of each item, within the step's limit on time."""
+    return _Budget(step).each(items, place)
 
 
-def _mapped(interpreter: "Interpreter", step: DataMap, items: list[Any], place: Place) -> list[Any]:
-    work = _Work(step)
-    return [_field(interpreter, work, step.with_.fields, inside) for inside in work.each(items, place)]
+def _mapped(evaluator: Evaluator, step: DataMap, items: list[Any], place: Place) -> list[Any]:
+    budget = _Budget(step)
+    return [_field(evaluator, budget, step.with_.fields, inside) for inside in budget.each(items, place)]
 
 
-def _field(interpreter: "Interpreter", work: _Work, written: Any, place: Place) -> Any:
+def _field(evaluator: Evaluator, budget: _Budget, written: Any, place: Place) -> Any:
     if not any(data.nested_maps_in(written)):
-        value = interpreter.render(written, place)
-        work.count(value)
+        value = evaluator.render(written, place)
+        budget.count(value)
         return value
     if isinstance(written, list):
-        return [_field(interpreter, work, each, place) for each in written]
+        return [_field(evaluator, budget, each, place) for each in written]
     if data.MAP_KEY in written:
-        return _nested(interpreter, work, written, place)
-    work.count(list(written))
-    return {key: _field(interpreter, work, each, place) for key, each in written.items()}
+        return _nested(evaluator, budget, written, place)
+    budget.count(list(written))
+    return {key: _field(evaluator, budget, each, place) for key, each in written.items()}
 
 
-def _nested(interpreter: "Interpreter", work: _Work, written: dict[str, Any], place: Place) -> list[Any] | Pending:
-    nested = _nested_map(work, written)
-    items = list_of(interpreter, nested.items, work.step, place)
+def _nested(evaluator: Evaluator, budget: _Budget, written: dict[str, Any], place: Place) -> list[Any] | Pending:
+    nested = _nested_map(budget, written)
+    items = list_of(evaluator, nested.items, budget.step, place)
     if isinstance(items, Pending):
-        return Pending(f"{work.step}.output")
-    places = work.each(items, place, nested.item, nested.index)
-    return [_field(interpreter, work, nested.fields, inside) for inside in places]
+        return Pending(f"{budget.step}.output")
+    places = budget.each(items, place, nested.item, nested.index)
+    return [_field(evaluator, budget, nested.fields, inside) for inside in places]
 
 
-def _nested_map(work: _Work, written: dict[str, Any]) -> NestedMap:
+def _nested_map(budget: _Budget, written: dict[str, Any]) -> NestedMap:
     try:
         return NestedMap.of(written)
     except ValueError as error:  # in a stored definition
-        raise StepError("ValidationError", f"in step `{work.step}`, {error}") from None
+        raise StepError("ValidationError", f"in step `{budget.step}`, {error}") from None
 
 
-def _filtered(interpreter: "Interpreter", step: DataFilter, items: list[Any], place: Place) -> list[Any] | Pending:
-    answers = [interpreter.test(step.with_.condition, inside) for inside in item_places(step, items, place)]
+def _filtered(evaluator: Evaluator, step: DataFilter, items: list[Any], place: Place) -> list[Any] | Pending:
+    answers = [evaluator.test(step.with_.condition, inside) for inside in item_places(step, items, place)]
     if None in answers:
         return Pending(f"{step.name}.output")
     return [item for item, kept in zip(items, answers, strict=True) if kept][: step.with_.limit]

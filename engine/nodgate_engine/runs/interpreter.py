@@ -1,25 +1,30 @@
 """Runs a workflow's steps from a checkpoint: order, conditions, gates' scopes and failure handling.
 
-Each step notes how far it has got in a frame, so a walk can stop anywhere and a later one goes on from there.
-The same walk runs a workflow (`runner`) and previews it for a card (`rehearsal`), so the two cannot drift apart.
+Each step notes how far it has got in a frame, so the interpreter can stop anywhere and go on from there later.
+The same interpreter runs a workflow (`runner`) and previews it for a card (`preview`), so the two cannot drift apart.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from nodgate_engine.approvals import requests
+from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import ExpressionError, Pending, evaluate, render, rendering
-from nodgate_engine.operations.records import operation_id
-from nodgate_engine.runs import loops
-from nodgate_engine.runs.checkpoint import Checkpoint, Frame, Grant, LeaveIteration
-from nodgate_engine.runs.context import Place, released_by, released_within
+from nodgate_engine.expressions import ExpressionError, Pending, render
+from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import records
+from nodgate_engine.runs.checkpoint import BlockFrame, Frame, Grant, LeaveIteration, StepRun
+from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import Evaluator, Place, fixed_context, released_by, released_within
 from nodgate_engine.runs.data_steps import compute
-from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.runs.records import Run
+from nodgate_engine.store import Tx
+from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import (
     BaseStep,
-    Condition,
     Fail,
     Gate,
     Group,
@@ -40,57 +45,80 @@ _NO_HANDLING = OnFailure()
 _NOT_APPROVED = {"approved": False, "response": {"approved": False}}
 
 
-class Interpreter(ABC):
-    def __init__(self, definition: Definition, checkpoint: Checkpoint, fixed: Mapping[str, Any]) -> None:
-        self.definition = definition
-        self.checkpoint = checkpoint
-        self.fixed = fixed
-        """The part of the context that does not change during the walk."""
+class Interpreter(Evaluator, ABC):
+    """Decides which step comes next. A subclass says what a call, a gate, a wait and a loop do."""
 
-    def walk(self) -> None:
+    def run_steps(self) -> None:
+        """Go on from the checkpoint's position. Returns when the last step is done."""
         self.block(self.definition.steps, self.checkpoint.cursor, Place())
 
-    def context(self, place: Place) -> dict[str, Any]:
-        state = self.checkpoint
-        values = {"inputs": state.inputs, "variables": state.variables, "steps": state.steps}
-        return {**self.fixed, **values, rendering.REDACTED: state.may_hold_masks, **place.names}
-
-    def operation_id(self, step: BaseStep, place: Place) -> str:
-        where = (self.checkpoint.epoch, *place.path, *place.failures, step.name)
-        return operation_id(str(self.fixed["execution"]["id"]), *where)
-
-    def block(self, steps: Steps, frame: Frame, place: Place) -> None:
-        while (index := frame.get("at", 0)) < len(steps):
-            self.step(steps[index], frame.setdefault("step", {}), place)
-            frame.clear()
-            frame["at"] = index + 1
+    def block(self, steps: Steps, frame: BlockFrame, place: Place) -> None:
+        while frame.at < len(steps):
+            frame.step = frame.step or Frame()
+            self.step(steps[frame.at], frame.step, place)
+            frame.step = None
+            frame.at += 1
 
     def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        if "error" not in frame:
+        """Run one step if its conditions allow, and handle its failure."""
+        if frame.error is None:
             try:
-                return self._guarded(step, frame, place)
+                self._run_if_allowed(step, frame, place)
             except LeaveIteration:
                 self.finished(step, frame, None)
                 raise
             except StepError as failure:
-                frame["error"] = failure.error
+                frame.error = failure.error
             except ExpressionError as failure:
-                frame["error"] = StepError("ExpressionError", f"step `{step.name}`: {failure}").error
+                frame.error = StepError("ExpressionError", f"step `{step.name}`: {failure}").error
+            else:
+                return
             self._note_failure(step, frame, place)
-        return self._recover(step, frame, place)
+        self._handle_failure(step, frame, frame.error, place)
+
+    def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        """Do what the step is for, and keep its output."""
+        output = self._output_of(step, frame, place)
+        self.checkpoint.steps[step.name] = {"output": output} | frame.kept
+        self.finished(step, frame, output)
+
+    def way(self, step: If | Switch, place: Place) -> int | None:
+        """Which of the step's bodies is to run. None, in a preview only, when that is not known yet."""
+        if isinstance(step, If):
+            answer = self.test(step.condition, place)
+            if answer is None:
+                return None
+            return 0 if answer else 1
+        values = self.render([step.expression, *(case.match for case in step.cases)], place)
+        if any(isinstance(value, Pending) for value in values):
+            return None
+        wanted, *matches = (render("{{ value }}", {"value": value}) for value in values)
+        return matches.index(wanted) if wanted in matches else len(matches)
+
+    def either(self, blocks: list[Steps], place: Place) -> None:
+        """Called when it is not known which of these blocks runs. Only a preview can go on."""
+        raise StepError("ExpressionError", "a condition has no answer")
 
     def handling(self, step: BaseStep, place: Place) -> OnFailure:
-        inherits = step.takes_default_handling and place.takes_defaults
-        return step.on_failure or (self.definition.settings.on_failure if inherits else None) or _NO_HANDLING
+        """The step's own `on-failure`, or else the workflow's if it applies."""
+        if step.on_failure:
+            return step.on_failure
+        if step.takes_default_handling and place.takes_defaults:
+            return self.definition.settings.on_failure or _NO_HANDLING
+        return _NO_HANDLING
 
     def in_fallback(self, step: BaseStep, error: Any, place: Place) -> Place:
         return replace(
             place,
             names=place.names | {"error": error},
-            released=place.released | released_by(step, self._rejected()) | {step.name},
+            released=place.released | released_by(step, self._rejected_gates()) | {step.name},
             failures=(*place.failures, step.name),
             takes_defaults=False,
         )
+
+    def operation_id(self, step: BaseStep, place: Place) -> str:
+        where = (self.checkpoint.epoch, *place.path, *place.failures, step.name)
+        return operations.operation_id(str(self.fixed["execution"]["id"]), *where)
 
     def end_iteration(self, step: Loop, place: Place) -> None:
         self.leave_scope(place.path)
@@ -99,61 +127,72 @@ class Interpreter(ABC):
         """The gates inside these iterations cover nothing more."""
         self.checkpoint.grants = [grant for grant in self.checkpoint.grants if grant.path[: len(path)] != path]
 
-    def _recover(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        handling, inside = self.handling(step, place), self.in_fallback(step, frame["error"], place)
-        try:
-            self.block(handling.fallback, frame.setdefault("fallback", {}), inside)
-        except StepError as failure:
-            self._refuse_unasked(handling.fallback, failure.error, place)
-            raise
-        try:
-            carry_on = self.test(handling.continue_, inside)
-        except ExpressionError as error:
-            raise StepError("ExpressionError", f"`continue` of step `{step.name}`: {error}") from None
-        if carry_on is False:
-            raise StepError.of(frame["error"])
+    @abstractmethod
+    def call(self, step: Remote, frame: Frame, place: Place) -> Any:
+        """The output of a step that calls another system or workflow."""
 
-    def _note_failure(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        self.checkpoint.steps[step.name] = {"error": frame["error"]} | frame.get("kept", {})
-        for loop in (member for member in step.family if isinstance(member, Loop)):
-            self.leave_scope((*place.path, loop.name))
-        self._refuse_unasked([step], frame["error"], place)
-        self.failed(step, frame)
+    @abstractmethod
+    def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
+        """The output of a gate."""
 
-    def _refuse_unasked(self, failed: Iterable[BaseStep], error: Any, place: Place) -> None:
-        """A gate that was never passed says no, or `continue` and `else` would walk past it."""
-        answered = {grant.step for grant in self.checkpoint.grants}
-        for gate in (gate for step in failed for gate in step.gates_in_scope if gate.name not in answered):
-            self.checkpoint.grants.append(Grant(step=gate.name, verdict="failed", path=place.path))
-            self.checkpoint.steps[gate.name] = {"error": error, "output": _NOT_APPROVED}
+    @abstractmethod
+    def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
+        """The output of a step that repeats its body."""
 
-    def _rejected(self) -> set[str]:
-        return {grant.step for grant in self.checkpoint.grants if grant.verdict == "rejected"}
+    @abstractmethod
+    def wait(self, step: Wait, frame: Frame, place: Place) -> None:
+        """Returns once the wait is over."""
 
-    def _guarded(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        released = released_by(step, self._rejected())
-        if "guard" not in frame:
-            refused = {grant.step for grant in self.checkpoint.grants if grant.verdict != "approved"} - place.released
-            if refused and not refused <= released_within(step, self._rejected()):
-                return self.withheld(step, frame, refused)
-            frame["guard"] = step.guard is None or self.test(step.guard, place)
-            if step.guard is not None:
-                self.checkpoint.choices[f"if {step.name}"] = frame["guard"]
-            if frame["guard"] is False:
-                return None
-            if (still := refused - released) and not step.has_steps:
-                return self.withheld(step, frame, still)
-            self.began(step, frame)
+    @abstractmethod
+    def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
+        """Raises End."""
+
+    @abstractmethod
+    def began(self, step: BaseStep, frame: Frame) -> None:
+        """Told that a step has begun."""
+
+    @abstractmethod
+    def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
+        """Told that a step has ended well."""
+
+    @abstractmethod
+    def failed(self, step: BaseStep, frame: Frame) -> None:
+        """Told that a step has failed, with `frame.error`."""
+
+    @abstractmethod
+    def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None:
+        """Told that a step does not run because these gates did not approve."""
+
+    def _run_if_allowed(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        released = released_by(step, self._rejected_gates())
+        if not frame.guard and not self._begin(step, frame, place, released):
+            return
         if released:
             place = replace(place, released=place.released | released)
-        return self.perform(step, frame, place)
+        self.perform(step, frame, place)
 
-    def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        output = self._compound(step, frame, place) if step.has_steps else self._simple(step, frame, place)
-        self.checkpoint.steps[step.name] = {"output": output} | frame.get("kept", {})
-        self.finished(step, frame, output)
+    def _begin(self, step: BaseStep, frame: Frame, place: Place, released: frozenset[str]) -> bool:
+        """False if the step is skipped by its `if`, or withheld by a gate's no that no condition has read."""
+        refused = {grant.step for grant in self.checkpoint.grants if grant.verdict != "approved"} - place.released
+        if refused and not refused <= released_within(step, self._rejected_gates()):
+            self.withheld(step, frame, refused)
+            return False
+        if step.guard is not None:
+            answer = self.test(step.guard, place)
+            self.checkpoint.guards[step.name] = answer
+            self.checkpoint.choices[f"if {step.name}"] = answer
+            if answer is False:
+                return False
+            frame.may_be_skipped = answer is None
+        still_refused = refused - released
+        if still_refused and not step.has_steps:
+            self.withheld(step, frame, still_refused)
+            return False
+        frame.guard = True
+        self.began(step, frame)
+        return True
 
-    def _simple(self, step: BaseStep, frame: Frame, place: Place) -> Any:
+    def _output_of(self, step: BaseStep, frame: Frame, place: Place) -> Any:
         match step:
             case Pure():
                 return compute(self, step, place)
@@ -161,6 +200,13 @@ class Interpreter(ABC):
                 return self.call(step, frame, place)
             case Gate():
                 return self.gate(step, frame, place)
+            case Loop() | Parallel():
+                return self.repeat(step, frame, place)
+            case If() | Switch():
+                self._branch(step, frame, place)
+            case Group():
+                frame.body = frame.body or BlockFrame()
+                self.block(step.steps, frame.body, place)
             case Wait():
                 self.wait(step, frame, place)
             case Output() | Fail():
@@ -169,73 +215,79 @@ class Interpreter(ABC):
                 raise LeaveIteration(and_the_loop=step.type == "loop.break")
         return None
 
-    def _compound(self, step: BaseStep, frame: Frame, place: Place) -> Any:
-        match step:
-            case If() | Switch():
-                self._branch(step, frame, place)
-            case Group():
-                self.block(step.steps, frame.setdefault("body", {}), place)
-            case Loop() | Parallel():
-                return self.repeat(step, frame, place)
-        return None
-
-    def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
-        if isinstance(step, Parallel):
-            return loops.fan_out(self, step, frame, place)
-        loops.repeat(self, step, frame, place)
-        return None
-
     def _branch(self, step: If | Switch, frame: Frame, place: Place) -> None:
-        if "way" not in frame:
-            frame["way"] = self.checkpoint.choices[step.name] = self.way(step, place)
+        if frame.way is None:
+            frame.way = self.way(step, place)
+            self.checkpoint.choices[step.name] = frame.way
         bodies = [body for _, body in step.bodies()]
-        if frame["way"] is None:
+        if frame.way is None:
             self.either(bodies, place)
         else:
-            self.block(bodies[frame["way"]], frame.setdefault("body", {}), place)
+            frame.body = frame.body or BlockFrame()
+            self.block(bodies[frame.way], frame.body, place)
 
-    def way(self, step: If | Switch, place: Place) -> int | None:
-        """Which of the step's bodies is to run."""
-        if isinstance(step, If):
-            answer = self.test(step.condition, place)
-            return None if answer is None else int(not answer)
-        values = self.render([step.expression, *(case.match for case in step.cases)], place)
-        if any(isinstance(value, Pending) for value in values):
-            return None
-        wanted, *matches = (render("{{ value }}", {"value": value}) for value in values)
-        return matches.index(wanted) if wanted in matches else len(matches)
+    def _note_failure(self, step: BaseStep, frame: Frame, place: Place) -> None:
+        self.checkpoint.steps[step.name] = {"error": frame.error} | frame.kept
+        for member in step.family:
+            if isinstance(member, Loop):
+                self.leave_scope((*place.path, member.name))
+        self._refuse_unasked([step], frame.error, place)
+        self.failed(step, frame)
 
-    def test(self, condition: Condition, place: Place) -> bool | None:
-        """None, in a rehearsal only, when the answer is not known yet."""
-        return evaluate(condition, self.context(place))
+    def _handle_failure(self, step: BaseStep, frame: Frame, error: dict[str, Any], place: Place) -> None:
+        """Run the step's fallback, and raise its error again unless `continue` lets the run go on."""
+        handling = self.handling(step, place)
+        inside = self.in_fallback(step, error, place)
+        frame.fallback = frame.fallback or BlockFrame()
+        try:
+            self.block(handling.fallback, frame.fallback, inside)
+        except StepError as failure:
+            self._refuse_unasked(handling.fallback, failure.error, place)
+            raise
+        try:
+            carry_on = self.test(handling.continue_, inside)
+        except ExpressionError as problem:
+            raise StepError("ExpressionError", f"`continue` of step `{step.name}`: {problem}") from None
+        if carry_on is False:
+            raise StepError.of(error)
 
-    def render(self, value: Any, place: Place) -> Any:
-        return rendering.keeping_masks(render, value, self.context(place))
+    def _refuse_unasked(self, failed: Iterable[BaseStep], error: Any, place: Place) -> None:
+        """Count each gate that the failed steps never reached as a no, or `continue` and `else` would get past it."""
+        answered = {grant.step for grant in self.checkpoint.grants}
+        unasked = [gate for step in failed for gate in step.gates_in_scope if gate.name not in answered]
+        for gate in unasked:
+            self.checkpoint.grants.append(Grant(step=gate.name, verdict="failed", path=place.path))
+            self.checkpoint.steps[gate.name] = {"error": error, "output": _NOT_APPROVED}
 
-    def either(self, blocks: list[Steps], place: Place) -> None:
-        raise StepError("ExpressionError", "a condition has no answer")
+    def _rejected_gates(self) -> set[str]:
+        return {grant.step for grant in self.checkpoint.grants if grant.verdict == "rejected"}
 
-    @abstractmethod
-    def call(self, step: Remote, frame: Frame, place: Place) -> Any: ...
 
-    @abstractmethod
-    def gate(self, step: Gate, frame: Frame, place: Place) -> Any: ...
+class LiveInterpreter(Interpreter):
+    """An interpreter of a stored run, inside a transaction. It is what gates and amendments see of the `Runner`."""
 
-    @abstractmethod
-    def wait(self, step: Wait, frame: Frame, place: Place) -> None: ...
+    def __init__(self, tx: Tx, setup: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
+        """`changed` has the requests and operations that the caller holds, which need not be read again."""
+        definition = records.definition_of(tx, run, setup.workflows)
+        fixed = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now)}
+        super().__init__(definition, run.checkpoint, fixed)
+        self.tx = tx
+        self.setup = setup
+        self.run = run
+        self.finished_steps: list[StepRun] = []
+        """Those that have ended in this transaction, and are not yet stored."""
+        self._at_hand = {record.id: record for record in changed}
 
-    @abstractmethod
-    def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
-        """Raises End."""
+    def request(self, request_id: str) -> Request:
+        found = self._at_hand.get(request_id)
+        return found if isinstance(found, Request) else requests.load(self.tx, request_id)
 
-    @abstractmethod
-    def began(self, step: BaseStep, frame: Frame) -> None: ...
+    def operation(self, operation_id: str) -> Operation:
+        found = self._at_hand.get(operation_id)
+        return found if isinstance(found, Operation) else operations.load(self.tx, operation_id)
 
-    @abstractmethod
-    def finished(self, step: BaseStep, frame: Frame, output: Any) -> None: ...
-
-    @abstractmethod
-    def failed(self, step: BaseStep, frame: Frame) -> None: ...
-
-    @abstractmethod
-    def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None: ...
+    def step_run(self, frame: Frame) -> StepRun:
+        """The entry in the run's history of a step that has begun."""
+        if frame.position is None:
+            raise LookupError("the step has not begun")
+        return self.checkpoint.live[frame.position]

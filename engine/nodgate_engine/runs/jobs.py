@@ -12,9 +12,10 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.operations import records as operations
+from nodgate_engine.people import SCHEDULE
 from nodgate_engine.runs import mode_changes, records, start
 from nodgate_engine.runs.advance import advance_run, cancel_run
-from nodgate_engine.runs.config import KEY_REMOVED, SCHEDULE, EngineConfig
+from nodgate_engine.runs.config import KEY_REMOVED, EngineConfig
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx, tables
@@ -58,7 +59,8 @@ def wake_run(tx: Tx, setup: EngineConfig, job: Job) -> None:
 def cancel_child(tx: Tx, setup: EngineConfig, job: Job) -> None:
     run = records.lock(tx, job.subject)
     queue.finish(tx, job)
-    cancel_run(tx, setup, run, {"principal": (run.checkpoint.parent or {}).get("executionId"), "via": "parent"})
+    parent = run.checkpoint.parent
+    cancel_run(tx, setup, run, {"principal": parent.execution_id if parent else None, "via": "parent"})
 
 
 def admit_queued(tx: Tx, setup: EngineConfig, job: Job) -> None:

@@ -1,4 +1,4 @@
-"""Holds a child run to what its ancestors' cards showed of it."""
+"""Which approvals stand above a write, in its own run and in those that started it, and what their cards showed."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -12,30 +12,32 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import records, unreliable_values
+from nodgate_engine.runs.checkpoint import Parent
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 from nodgate_engine.values import fingerprint
 from nodgate_engine.workflow.catalog import stored_data
 
-Cards = Mapping[str, Sequence[str]]
+_Cards = Mapping[str, Sequence[str]]
 """Requests, each with the steps through which its card reached a run."""
 
 
-def parent_record(parent: Run, launch: Operation) -> dict[str, Any]:
-    """`shownBy` has each approval above the child, and `declinedBy` each no that led to it."""
+def parent_record(parent: Run, launch: Operation) -> Parent:
+    """What a child keeps of the run and the step that started it."""
 
-    def onward(cards: Cards) -> Cards:
-        return {request_id: [*through, launch.step] for request_id, through in cards.items()}
+    def through_launch(cards: _Cards) -> dict[str, list[str]]:
+        return {request_id: [*steps, launch.step] for request_id, steps in cards.items()}
 
-    return {
-        "workflowId": parent.workflow_id,
-        "executionId": parent.id,
-        "operationId": launch.id,
-        "depth": (parent.checkpoint.parent or {}).get("depth", 0) + 1,
-        "shownBy": onward({**dict.fromkeys(launch.plan.approvals, ()), **_above(parent, "shownBy")}),
-        "declinedBy": onward({**_answered(parent, "rejected"), **_above(parent, "declinedBy")}),
-        "doubts": unreliable_values.doubts_for_child(parent.checkpoint, launch.step),
-    }
+    grandparent = parent.checkpoint.parent
+    return Parent(
+        workflow_id=parent.workflow_id,
+        execution_id=parent.id,
+        operation_id=launch.id,
+        depth=grandparent.depth + 1 if grandparent else 1,
+        shown_by=through_launch({**dict.fromkeys(launch.plan.approvals, ()), **_shown_by(parent)}),
+        declined_by=through_launch({**_answered(parent, "rejected"), **_declined_by(parent)}),
+        doubts=unreliable_values.among_child_inputs(parent.checkpoint, launch.step),
+    )
 
 
 def launches(tx: Tx, plan: Plan) -> Iterator[Plan]:
@@ -52,25 +54,44 @@ def launches(tx: Tx, plan: Plan) -> Iterator[Plan]:
 
 def answered_above(run: Run) -> list[str]:
     """The approved requests that cover where a run stands: its ancestors' and its own."""
-    return [*_above(run, "shownBy"), *_answered(run, "approved")]
+    return [*_shown_by(run), *_answered(run, "approved")]
 
 
 def is_bound(run: Run) -> bool:
     """Whether an ancestor's card showed this run. Where that card had a slot, a change would go unnoticed."""
-    return bool(_above(run, "shownBy") or _above(run, "declinedBy"))
+    return bool(_shown_by(run) or _declined_by(run))
 
 
 def binding(answered: Sequence[Request]) -> set[str]:
-    """A form gives way to a later gate of its run, whose card showed the write with the form's values in it."""
+    """The ids of the requests that must still hold for a write to be sent.
+
+    A form gives way to a later gate of its run, whose card showed the write with the form's values in it.
+    """
     last = {request.run_id: request.id for request in sorted(answered, key=lambda each: each.version)}
     return {each.id for each in answered if each.question.is_approval or each.altered} | {*last.values()}
+
+
+def approvals_expire(tx: Tx, rules: Rules, operation: Operation) -> Iterator[float]:
+    """When each approval above the operation reaches its policy's `valid_for`.
+
+    A compensation, and the rest of a message that has begun, need no approval to be valid.
+    """
+    plan = None if operation.plan.undoes or operation.tries.part else operation.plan
+    while plan:
+        answered = [requests.latest(tx, request_id) for request_id in plan.approvals]
+        binding_ids = binding(answered)
+        for request in answered:
+            policy = rules.policies.get(request.policy)
+            if request.id in binding_ids and policy and policy.valid_for is not None:
+                yield (request.closed_at or 0) + policy.valid_for
+        plan = operations.load(tx, plan.launched_by).plan if plan.launched_by else None
 
 
 def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
     """A child cannot ask its parent's approvers again, so a write that they did not see fails."""
     if not is_bound(run):
         return
-    above = {request_id: requests.load(tx, request_id) for request_id in _above(run, "shownBy")}
+    above = {request_id: requests.load(tx, request_id) for request_id in _shown_by(run)}
     cards = [above[request_id] for request_id in binding(list(above.values()))]
     if not _is_as_launched(tx, run) or not all(has_shown(request, run, step, call) for request in cards):
         message = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
@@ -78,11 +99,14 @@ def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
 
 
 def has_shown(request: Request, child: Run, step: str, call: Call) -> bool:
-    return _shows(request, [*_above(child, "shownBy").get(request.id, ()), step], call)
+    return _shows(request, [*_shown_by(child).get(request.id, ()), step], call)
 
 
 def _is_as_launched(tx: Tx, run: Run) -> bool:
-    launch = operations.load(tx, (run.checkpoint.parent or {})["operationId"]).plan
+    """Whether a child still has the inputs and the definition that its parent's step was approved with."""
+    if run.checkpoint.parent is None:
+        return False
+    launch = operations.load(tx, run.checkpoint.parent.operation_id).plan
     given = launch.child.inputs if launch.child else {}
     if fingerprint(run.checkpoint.inputs | given) != fingerprint(run.checkpoint.inputs):
         return False
@@ -91,19 +115,20 @@ def _is_as_launched(tx: Tx, run: Run) -> bool:
     if run.definition_hash == launch.call.target:
         return True
     approved = run.model_copy(update={"definition_hash": launch.call.target})
-    then, now = (_without_handlers(stored_data(records.source_of(tx, each))) for each in (approved, run))
+    then = _without_followups(stored_data(records.source_of(tx, approved)))
+    now = _without_followups(stored_data(records.source_of(tx, run)))
     return fingerprint(then) == fingerprint(now)
 
 
-def _without_handlers(written: Any) -> Any:
+def _without_followups(written: Any) -> Any:
     """A migration may mend a step's `reconcile` and `compensate`."""
     if isinstance(written, list):
-        return list(map(_without_handlers, written))
+        return list(map(_without_followups, written))
     if not isinstance(written, dict):
         return written
     left_out = ("reconcile", "compensate") if {"name", "type"} <= written.keys() else ()
     return {
-        key: value if key in ("with", "consts") else _without_handlers(value)
+        key: value if key in ("with", "consts") else _without_followups(value)
         for key, value in written.items()
         if key not in left_out
     }
@@ -114,7 +139,7 @@ def is_chosen_by_a_no(tx: Tx, rules: Rules, run: Run, write: Operation) -> bool:
     own = _answered(run, "rejected")
     if write.state == "succeeded":  # it is being undone, perhaps long after its gate's iteration
         own = {each.id: () for each in requests.of_run(tx, run.id) if each.state == "rejected"}
-    for request_id, through in {**own, **_above(run, "declinedBy")}.items():
+    for request_id, through in {**own, **_declined_by(run)}.items():
         request = requests.load(tx, request_id)
         policy = rules.policies.get(request.policy)
         # Or a requester could send it alone, by rejecting their own request.
@@ -130,9 +155,13 @@ def _shows(request: Request, steps: Sequence[str], call: Call) -> bool:
     return not request.altered and not any(actions.differences(request, " > ".join(steps), call, call.target))
 
 
-def _answered(run: Run, verdict: str) -> Cards:
+def _answered(run: Run, verdict: str) -> _Cards:
     return {grant.request_id: () for grant in run.checkpoint.grants if grant.request_id and grant.verdict == verdict}
 
 
-def _above(run: Run, key: str) -> Cards:
-    return dict((run.checkpoint.parent or {}).get(key, {}))
+def _shown_by(run: Run) -> _Cards:
+    return run.checkpoint.parent.shown_by if run.checkpoint.parent else {}
+
+
+def _declined_by(run: Run) -> _Cards:
+    return run.checkpoint.parent.declined_by if run.checkpoint.parent else {}

@@ -28,6 +28,7 @@ def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place
     approvals = [grant for grant in interpreter.checkpoint.grants if grant.verdict == "approved" and step.is_write]
     if step.is_write and isinstance(step, Http):
         plan.require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
+    parent = interpreter.checkpoint.parent
     return Plan(
         call=prepare(setup, step, context),
         is_write=step.is_write,
@@ -45,7 +46,7 @@ def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place
         approvals=tuple(grant.request_id for grant in approvals if grant.request_id),
         amended_since=amendments.outdated(interpreter.definition, step, approvals),
         watches=tuple(watch for grant in approvals for watch in _watches(interpreter, grant)),
-        launched_by=(interpreter.checkpoint.parent or {}).get("operationId") if step.is_write else None,
+        launched_by=parent.operation_id if parent and step.is_write else None,
         child=_child(step, context) if isinstance(step, Child) else None,
         **followups(step, context),
     )

@@ -3,16 +3,15 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from nodgate_engine import slots
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, Pending, evaluate_partial, render, render_partial, rendering
-from nodgate_engine.runs import planner
-from nodgate_engine.runs.checkpoint import Checkpoint, End, Frame, Grant, LeaveIteration
+from nodgate_engine.runs import loops, planner
+from nodgate_engine.runs.checkpoint import BlockFrame, Checkpoint, End, Frame, Grant, LeaveIteration
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.data_steps import compute, list_of
@@ -48,48 +47,67 @@ class TooMuchToShow(Exception):
 
 
 class _ScopeEnded(Exception):
-    pass
+    """The preview has left the loop iteration that the gate is in."""
 
 
 @dataclass
 class PreviewResult:
+    """The writes that a gate covers, the steps that it covers, and what those read."""
+
     actions: list[Action] = field(default_factory=list)
     covered: dict[str, None] = field(default_factory=dict)
     reads: set[Path] = field(default_factory=set)
-    steps_walked: int = 0
+    steps_run: int = 0
     text_shown: int = 0
     began_at: float = field(default_factory=time.thread_time)
 
 
-def preview_from(real: Interpreter, setup: EngineConfig, grant: Grant, answer: Any, findings: PreviewResult) -> None:
+@dataclass(frozen=True, slots=True)
+class _PendingForm(Pending):
+    """A form's answer. Each field has a slot, and as a field may be left blank, so has the whole."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    def child(self, key: str | int) -> Any:
+        return self.fields.get(str(key), Pending(self.label).child(key))
+
+
+def preview_from(real: Interpreter, setup: EngineConfig, grant: Grant, answer: Any, result: PreviewResult) -> None:
     """Go on from where `real` stands, as if the gate had given this answer, to the end of its scope."""
-    state = real.checkpoint
-    changed = {
-        "steps": state.steps | {grant.step: {"output": answer}},
-        "variables": dict(state.variables),
-        "cursor": deepcopy(state.cursor),
+    checkpoint = real.checkpoint
+    own_copies = {
+        "steps": checkpoint.steps | {grant.step: {"output": answer}},
+        "variables": dict(checkpoint.variables),
+        "cursor": checkpoint.cursor.model_copy(deep=True),
         "choices": {},
-        "grants": [*(other for other in state.grants if other.step != grant.step), grant],
+        "guards": {},
+        "grants": [*(other for other in checkpoint.grants if other.step != grant.step), grant],
     }
-    rehearsal = _Preview(real.definition, state.model_copy(update=changed), real.fixed, setup, findings)
-    rehearsal.grant, rehearsal.answer = grant, answer
-    forget_last_answer(rehearsal, grant)
+    preview = _Preview(real.definition, checkpoint.model_copy(update=own_copies), real.fixed, setup, result)
+    preview.grant = grant
+    preview.answer = answer
+    if grant.request_id:
+        _forget_last_answer(preview, grant)
     with suppress(End, _ScopeEnded):
-        rehearsal.walk()
+        preview.run_steps()
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else slots.json_text(value)
+def form_output(output: Mapping[str, Any]) -> Pending:
+    """The output of a `waitForInput` as a preview has to take it: not known yet, like all that is made from it."""
+    label = f"answer: {', '.join(output['response'])}"
+    return _PendingForm(label, {**output, "response": _PendingForm(label, output["response"])})
 
 
 class _Preview(Interpreter):
+    """Goes through the steps with placeholders for values that do not exist yet, and sends nothing."""
+
     def __init__(
         self,
         definition: Definition,
         checkpoint: Checkpoint,
         fixed: Mapping[str, Any],
         setup: EngineConfig,
-        found: PreviewResult,
+        result: PreviewResult,
     ) -> None:
         super().__init__(definition, checkpoint, {**fixed, "now": Pending("now")})
         self.grant = Grant(step="", verdict="approved", path=())
@@ -97,8 +115,9 @@ class _Preview(Interpreter):
         self.ancestors: tuple[str, ...] = ()
         """The steps through which this workflow is called, when it is a child."""
         self._setup = setup
-        self._found = found
+        self._result = result
         self._may_have_left = False
+        """A step that may have run would have ended the run or an iteration, so later writes are not certain."""
 
     def test(self, condition: Condition, place: Place) -> bool | None:
         return evaluate_partial(condition, self.context(place))
@@ -107,49 +126,51 @@ class _Preview(Interpreter):
         return rendering.keeping_masks(render_partial, value, self.context(place))
 
     def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        """A rehearsal holds a transaction throughout, so skipped steps count too."""
-        self._found.steps_walked += 1
-        if self._found.steps_walked > _MOST_STEPS:
+        """A preview holds a transaction throughout, so skipped steps count too."""
+        self._result.steps_run += 1
+        if self._result.steps_run > _MOST_STEPS:
             raise TooMuchToShow(f"it covers more than {_MOST_STEPS:,} runs of steps")
-        if time.thread_time() - self._found.began_at > _LONGEST_WORK:
+        if time.thread_time() - self._result.began_at > _LONGEST_WORK:
             raise TooMuchToShow(f"the steps that it covers take more than {_LONGEST_WORK:g} s to preview")
         super().step(step, frame, place)
 
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        if frame["guard"] is None:
-            frame["guard"] = True
+        if frame.may_be_skipped:
+            frame.may_be_skipped = False
             with self._perhaps([step]):
                 super().perform(step, frame, replace(place, maybe=True))
         else:
             super().perform(step, frame, place)
         if step.name != self.grant.step and (isinstance(step, Remote | Gate) or step.on_failure):
-            self._rehearse_failure(step, place)
+            self._preview_failure(step, place)
 
-    def _rehearse_failure(self, step: BaseStep, place: Place) -> None:
+    def _preview_failure(self, step: BaseStep, place: Place) -> None:
         """A fallback may write too, and after `continue` later steps may look at the error."""
         handling = self.handling(step, place)
         if handling.fallback or handling.continue_ is not False:
-            self._blur([step], family=handling.continue_ is not False)
+            self._forget([step], family=handling.continue_ is not False)
             self.either([handling.fallback], self.in_fallback(step, Pending(f"{step.name}.error"), place))
 
     def either(self, blocks: list[Steps], place: Place) -> None:
         for block in blocks:
             with self._perhaps(block):
-                self.block(block, {}, replace(place, maybe=True))
+                self.block(block, BlockFrame(), replace(place, maybe=True))
 
     @contextmanager
     def _perhaps(self, steps: Iterable[BaseStep]) -> Iterator[None]:
+        """Around steps that may or may not run: the preview goes on whatever they do."""
         try:
             yield
         except (End, LeaveIteration):
             self._may_have_left = True
         except StepError:
             pass
-        self._blur(steps)
+        self._forget(steps)
 
-    def _blur(self, steps: Iterable[BaseStep], *, family: bool = True) -> None:
+    def _forget(self, steps: Iterable[BaseStep], *, family: bool = True) -> None:
         """Forget what these steps would give, as they may not run."""
-        for member in (member for step in steps for member in (step.family if family else [step])):
+        members = [member for step in steps for member in step.family] if family else steps
+        for member in members:
             if member.name != self.grant.step:
                 self.checkpoint.steps[member.name] = Pending(member.name)  # type: ignore[assignment]
             if isinstance(member, DataSet):
@@ -157,10 +178,11 @@ class _Preview(Interpreter):
 
     def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
         here = (*place.path, step.name)
-        if self.grant.path[: len(here)] == here or self._length_is_known(step, frame, place):
-            super().repeat(step, frame, place)
+        holds_the_gate = self.grant.path[: len(here)] == here
+        if holds_the_gate or self._length_is_known(step, frame, place):
+            loops.repeat(self, step, frame, place)
         else:
-            self._blur([step])  # a later pass reads what an earlier one left
+            self._forget([step])  # a later pass reads what an earlier one left
             name = "while" if isinstance(step, While) else "foreach"
             names = place.names | {name: Pending(name)}
             inside = replace(place, path=(*here, "each"), names=names, repeated=True)
@@ -171,12 +193,14 @@ class _Preview(Interpreter):
         if isinstance(step, While):
             return False
         written = getattr(step, "foreach", None)
-        return "items" in frame or written is None or isinstance(list_of(self, written, step.name, place), list)
+        if frame.items is not None or written is None:
+            return True
+        return isinstance(list_of(self, written, step.name, place), list)
 
     def end_iteration(self, step: Loop, place: Place) -> None:
         super().end_iteration(step, place)
         if self._may_have_left:
-            self._blur([step])
+            self._forget([step])
 
     def leave_scope(self, path: tuple[str | int, ...]) -> None:
         if self.grant.path[: len(path)] == path:
@@ -184,18 +208,18 @@ class _Preview(Interpreter):
         super().leave_scope(path)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
-        frame["kept"] = {"input": Pending(f"{step.name}.input")}
+        frame.kept = {"input": Pending(f"{step.name}.input")}
         if step.is_write:
             self._show(step, place)
         if isinstance(step, Child):
-            first = len(self._found.actions)
+            first = len(self._result.actions)
             self._show_child(step, place)
             self._inherit_undo(step, first)
         return Pending(f"{step.name}.output")
 
     def _inherit_undo(self, step: Child, first: int) -> None:
         """A step that calls a child is undone by the child's own compensations."""
-        actions = self._found.actions
+        actions = self._result.actions
         undone_below = {action.undo for action in actions[first:]} == {"compensated"}
         if step.is_write and undone_below and actions[first - 1].undo == "none":
             actions[first - 1] = actions[first - 1].model_copy(update={"undo": "compensated"})
@@ -205,8 +229,8 @@ class _Preview(Interpreter):
         if isinstance(step, Child):
             rendering.require_no_masks(step.request, context)
         call = planner.prepare(self._setup, step, context)
-        self._found.text_shown += len(call.text) + len(call.where)
-        if self._found.text_shown > _MOST_TEXT:
+        self._result.text_shown += len(call.text) + len(call.where)
+        if self._result.text_shown > _MOST_TEXT:
             raise TooMuchToShow("the writes that it covers hold more than 4 MiB of text")
         words: dict[str, Any] = {
             "summary": _as_text(render(step.effect.summary, context)),
@@ -216,14 +240,14 @@ class _Preview(Interpreter):
         action = Action(
             step=" > ".join([*self.ancestors, step.name]),
             operation_id="" if self.ancestors or place.repeated else self.operation_id(step, place),
-            undo="irreversible" if step.effect.irreversible else "compensated" if step.compensate else "none",
+            undo=_undo_kind(step),
             conditional=place.maybe or self._may_have_left,
             repeated=place.repeated,
             slots=call.slots + slots.stored(**words),
             **words,
             **call.model_dump(include=_SHOWN),
         )
-        self._found.actions.append(action)
+        self._result.actions.append(action)
 
     def _undo_by(self, step: Remote, context: dict[str, Any]) -> str:
         if step.compensate is None:
@@ -240,14 +264,17 @@ class _Preview(Interpreter):
         if child is None or len(self.ancestors) >= MAX_RUN_DEPTH:
             return
         unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata", "event")}
-        fixed, inputs = {**self.fixed, **unknown, "consts": child.consts}, given["inputs"]
+        fixed = {**self.fixed, **unknown, "consts": child.consts}
+        inputs = given["inputs"]
         if isinstance(inputs, dict):
             inputs = render_partial(schemas.defaults(child.input_schema), fixed | {"inputs": inputs}) | inputs
-        state = Checkpoint(inputs={}, may_hold_masks=False).model_copy(update={"inputs": inputs})
-        inner = _Preview(child, state, fixed, self._setup, self._found)
+        checkpoint = Checkpoint(inputs={}, may_hold_masks=False).model_copy(update={"inputs": inputs})
+        inner = _Preview(child, checkpoint, fixed, self._setup, self._result)
         inner.ancestors = (*self.ancestors, step.name)
         with suppress(End):
-            inner.block(child.steps, {}, Place(maybe=place.maybe or self._may_have_left, repeated=place.repeated))
+            inner.block(
+                child.steps, BlockFrame(), Place(maybe=place.maybe or self._may_have_left, repeated=place.repeated)
+            )
 
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
         return self.answer if step.name == self.grant.step else Pending(f"{step.name}.output")
@@ -257,50 +284,48 @@ class _Preview(Interpreter):
 
     def began(self, step: BaseStep, frame: Frame) -> None:
         if not self.ancestors:
-            self._found.covered[step.name] = None
-            self._found.reads |= step.reads
+            self._result.covered[step.name] = None
+            self._result.reads |= step.reads
 
     def wait(self, step: Wait, frame: Frame, place: Place) -> None:
-        """A rehearsal takes no time."""
+        """A preview takes no time."""
 
     def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
-        """A rehearsal leaves no record."""
+        """A preview leaves no record."""
 
     def failed(self, step: BaseStep, frame: Frame) -> None:
-        """A rehearsal leaves no record."""
+        """A preview leaves no record."""
 
     def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None:
-        """A rehearsal leaves no record."""
+        """A preview leaves no record."""
 
 
-@dataclass(frozen=True, slots=True)
-class OpenMap(Pending):
-    """A form's answer. Each field has a slot, and as a field may be left blank, so has the whole."""
-
-    fields: Mapping[str, Any] = field(default_factory=dict)
-
-    def child(self, key: str | int) -> Any:
-        return self.fields.get(str(key), Pending(self.label).child(key))
-
-
-def form_output(output: Mapping[str, Any]) -> OpenMap:
-    label = f"answer: {', '.join(output['response'])}"
-    return OpenMap(label, {**output, "response": OpenMap(label, output["response"])})
-
-
-def forget_last_answer(preview: Interpreter, grant: Grant) -> None:
+def _forget_last_answer(preview: Interpreter, grant: Grant) -> None:
     """When a gate asks again, its card must not promise what data steps made of the last answer."""
-    state, steps = preview.checkpoint, preview.definition.by_name.values()
-    loops = (step for step in steps if isinstance(step, Loop | Parallel) and step.name not in grant.path)
-    looped = {member.name for loop in loops for member in loop.family}
+    checkpoint = preview.checkpoint
+    steps = preview.definition.by_name.values()
+    other_loops = [step for step in steps if isinstance(step, Loop | Parallel) and step.name not in grant.path]
+    in_other_loops = {member.name for loop in other_loops for member in loop.family}
     stale: set[Path] = {("steps", grant.step)}
-    for step in steps if grant.request_id else ():
-        if not isinstance(step, Pure) or step.name in looped or "output" not in state.steps.get(step.name, {}):
+    for step in steps:
+        if not isinstance(step, Pure) or step.name in in_other_loops:
             continue
-        keys: list[Path] = [("variables", key) for key in step.with_] if isinstance(step, DataSet) else []
+        if "output" not in checkpoint.steps.get(step.name, {}):
+            continue
+        variables: list[Path] = [("variables", key) for key in step.with_] if isinstance(step, DataSet) else []
         if not overlaps(step.reads, stale):
-            if overlaps(keys, stale):  # the latest write still wins
-                state.variables.update(state.steps[step.name]["output"])
-        elif not overlaps(step.reads, keys):  # a counter would count twice
-            state.steps[step.name] = {"output": compute(preview, step, Place(grant.path, grant.names))}
-            stale.update([("steps", step.name), *keys])
+            if overlaps(variables, stale):  # the latest write still wins
+                checkpoint.variables.update(checkpoint.steps[step.name]["output"])
+        elif not overlaps(step.reads, variables):  # a counter would count twice
+            checkpoint.steps[step.name] = {"output": compute(preview, step, Place(grant.path, grant.names))}
+            stale.update([("steps", step.name), *variables])
+
+
+def _undo_kind(step: Remote) -> Literal["irreversible", "compensated", "none"]:
+    if step.effect.irreversible:
+        return "irreversible"
+    return "compensated" if step.compensate else "none"
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else slots.json_text(value)

@@ -1,36 +1,49 @@
-"""Walks a run for real, inside one transaction, as far as it can go without waiting."""
+"""Runs a workflow's steps for real, inside one transaction, as far as they can go without waiting."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import structlog
 
-from nodgate_engine.approvals import lifecycle, requests
+from nodgate_engine.approvals import lifecycle
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import rendering
 from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import gates, lineage, operation_updates, planner, records, retries, unreliable_values
+from nodgate_engine.runs import gates, lineage, loops, planner, unreliable_values
 from nodgate_engine.runs.checkpoint import End, Ending, Frame, Status, StepRun, Suspend
 from nodgate_engine.runs.config import KEY_REMOVED, EngineConfig
-from nodgate_engine.runs.context import Place, fixed_context
-from nodgate_engine.runs.interpreter import Interpreter
-from nodgate_engine.runs.operation_updates import update_operation
+from nodgate_engine.runs.context import Place
+from nodgate_engine.runs.interpreter import LiveInterpreter
+from nodgate_engine.runs.operation_updates import mark_unknown_if_restored, update_operation
 from nodgate_engine.runs.records import CANCEL_JOB, Run
 from nodgate_engine.store import Tx, rule_history
-from nodgate_engine.values import dump_json, iso, seconds
+from nodgate_engine.values import dump_json, seconds
 from nodgate_engine.workflow import schemas
-from nodgate_engine.workflow.steps import BaseStep, Child, Console, Fail, Gate, Output, Pure, Remote, Wait
+from nodgate_engine.workflow.steps import (
+    BaseStep,
+    Child,
+    Console,
+    Fail,
+    Gate,
+    Loop,
+    Output,
+    Parallel,
+    Pure,
+    Remote,
+    Wait,
+)
 
 _log = structlog.get_logger()
 
 MOST_STEP_RUNS = 100_000
 _LONGEST_LOGGED = 500
-# Long work is walked a slice at a time, so that other runs' transactions get their turn.
+# Long work is done a slice at a time, so that other runs' transactions get their turn.
 _SLICE_STEPS = 50
 _SLICE_SECONDS = 0.1
 
@@ -42,94 +55,87 @@ class _Lapsed(Exception):
         self.operation = operation
 
 
-class Runner(Interpreter):
-    def __init__(self, tx: Tx, setup: EngineConfig, run: Run, at_hand: Iterable[Request | Operation] = ()) -> None:
-        definition = records.definition_of(tx, run, setup.workflows)
-        fixed = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now)}
-        super().__init__(definition, run.checkpoint, fixed)
-        self.tx, self.setup, self.run = tx, setup, run
-        self.finished_steps: list[StepRun] = []
+class Runner(LiveInterpreter):
+    def __init__(self, tx: Tx, setup: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
+        super().__init__(tx, setup, run, changed)
+        self.recorded: list[Operation] = []
+        """The calls that its steps have made in this transaction. None is queued yet."""
         self.wake_at: float | None = None
-        self._at_hand = {record.id: record for record in at_hand}
+        """When the run must next be advanced, if nothing else does it first."""
         self._after_a_call = any(isinstance(record, Operation) for record in self._at_hand.values())
         self._steps_begun = 0
         self._began_at = time.monotonic()
 
     def resume(self) -> None:
         """Returns when the last step is done. Else raises Suspend, End or StepError."""
-        state = self.checkpoint
+        checkpoint = self.checkpoint
         while True:
-            if state.asking and state.asking.again:
-                gates.await_renewal(self, next(grant for grant in state.grants if grant.step == state.asking.step))
+            if checkpoint.asking and checkpoint.asking.again:
+                lapsed = next(grant for grant in checkpoint.grants if grant.step == checkpoint.asking.step)
+                gates.await_renewal(self, lapsed)
             try:
-                return self.walk()
+                return self.run_steps()
             except _Lapsed as lapse:
                 gates.ask_again(self, lapse.operation.outcome)
 
-    def request(self, request_id: str) -> Request:
-        found = self._at_hand.get(request_id)
-        return found if isinstance(found, Request) else requests.load(self.tx, request_id)
-
-    def operation(self, operation_id: str) -> Operation:
-        found = self._at_hand.get(operation_id)
-        return found if isinstance(found, Operation) else operations.load(self.tx, operation_id)
-
     def is_due(self, at: float) -> bool:
-        """If not yet, the run is woken then."""
+        """Whether the time has come. If not, the run is woken then."""
         if self.tx.now < at:
             self.wake_at = min(at, self.wake_at or at)
         return self.tx.now >= at
 
+    def stop_steps(self, positions: Iterable[int], why: Status, *, await_verdicts: bool) -> bool:
+        """Stop these steps and any open request. False while a call of theirs has yet to be settled.
+
+        With `await_verdicts`, that includes any write whose outcome is in doubt.
+        """
+        checkpoint = self.checkpoint
+        all_stopped = True
+        for record in [checkpoint.live[position] for position in positions if position in checkpoint.live]:
+            asking = checkpoint.asking
+            if asking and (asking.again or asking.step == record.name):
+                self._withdraw_request(asking.request_id)
+            if self._stop_operation(record, await_verdicts=await_verdicts):
+                self._close_stopped_step(record, why)
+            else:
+                all_stopped = False
+        if checkpoint.asking and checkpoint.ending:
+            self._withdraw_request(checkpoint.asking.request_id)
+        return all_stopped
+
+    # What each kind of step does.
+
     def step(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        if not frame:
+        if frame.is_new:
             self._steps_begun += 1
             self._require_authority()
-            if self.checkpoint.positions >= MOST_STEP_RUNS:
-                error = StepError("LimitError", f"the run is over its limit of {MOST_STEP_RUNS:,} steps").error
-                raise End(Ending(status="failed", outcome="failed", error=error))
-            slow = self._steps_begun > 1 and time.monotonic() - self._began_at > _SLICE_SECONDS
-            if slow or (place.path and self._steps_begun > _SLICE_STEPS):
-                self.wake_at = self.tx.now
-                raise Suspend
+            self._require_room(place)
         super().step(step, frame, place)
-        if place.path and "position" not in frame:  # or loops of skipped steps would never reach the limit
+        if place.path and frame.position is None:  # or loops of skipped steps would never reach the limit
             self.checkpoint.positions += 1
 
-    def _require_authority(self) -> None:
-        """A replica that is behind still records the reply to its call, and leaves the next step to another."""
-        if self._after_a_call and rule_history.is_behind(self.tx, self.setup.digest):
-            self.wake_at = self.tx.now
-            raise Suspend
-        # A run that is only now starting has just shown its key.
-        if self.run.version and self.setup.is_removed_key(self.run.started_by):
-            raise End(KEY_REMOVED)
-
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
-        timeout = getattr(step, "timeout", None) if step.has_steps or isinstance(step, Child) else None
-        record = self.checkpoint.live[frame["position"]]
-        if timeout is not None and self.is_due(record.started_at + timeout):
-            inside = [position for position in _positions(frame) if position != record.position]
-            at_rest = self.abandon(inside, "timed_out", mind_doubt=True) and self._stop_operation(record, True)
-            if not at_rest:
-                raise Suspend
-            raise StepError("TimeoutError", f"step `{step.name}` reached its timeout")
+        if step.has_steps or isinstance(step, Child):
+            self._enforce_timeout(step, frame)
         if isinstance(step, Pure | Child):
             unreliable_values.note_unreliable(self, self.setup.rules, step, place)
         super().perform(step, frame, place)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
-        record = self.checkpoint.live[frame["position"]]
-        operation = self.operation(record.operation) if record.operation else self._record(step, record, place)
+        """Record the step's operation the first time, and wait until that has ended."""
+        record = self.step_run(frame)
+        operation = self.operation(record.operation) if record.operation else self._record_call(step, record, place)
         self.checkpoint.may_hold_masks |= _brings_a_mask(operation)
         if operation.state == "withheld":
             record.withheld = True
-            self.close_step(record.position, "skipped")
-            frame.clear()
+            self._close_step(record, "skipped")
+            frame.reset()
             # Parallel branches that lapse together are one change, so the new card's operation ids stay true.
-            self.checkpoint.epoch += operation.id == self.operation_id(step, place)
+            if operation.id == self.operation_id(step, place):
+                self.checkpoint.epoch += 1
             raise _Lapsed(operation)
         if step.name in self.definition.steps_whose_input_is_read:
-            frame["kept"] = {"input": record.input}
+            frame.kept = {"input": record.input}
         if operation.state == "failed" and not operation.tries.has_case:
             raise StepError.of(operation.outcome.error or {})
         if operation.state == "succeeded":
@@ -137,83 +143,147 @@ class Runner(Interpreter):
         if operation.state == "skipped" or (operation.state == "unknown" and not operation.tries.has_case):
             record.status = "skipped"  # the run goes on, and nothing calls this step a success
             return None
-        waiting: Status = "waiting_for_child" if operation.plan.child else "waiting"
-        awaited = ("unknown", "failed") if operation.plan.by_caller else ("unknown", "accepted", "failed")
-        record.status = waiting if operation.state in awaited else "running"
+        record.status = _status_while_open(operation)
         raise Suspend
-
-    def _record(self, step: Remote, record: StepRun, place: Place) -> Operation:
-        if isinstance(step, Child):  # a connector sees to this for its own calls
-            rendering.require_no_masks(step.request, self.context(place))
-        plan = planner.plan_call(self, self.setup, step, place, self.run.definition_hash)
-        if plan.is_write:
-            lineage.check_shown(self.tx, self.run, step.name, plan.call)
-        # A read that fails after an approval would discard it just as a write would.
-        at_stake = plan.is_write or bool(self.checkpoint.cards or (self.checkpoint.parent or {}).get("shownBy"))
-        patient = at_stake and retries.is_patient(self.handling(step, place))
-        made = operations.record(self.tx, self.operation_id(step, place), step.name, plan, patient=patient)
-        self._at_hand[made.id] = made
-        record.operation = made.id
-        record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
-        if step.name in self.definition.watched_steps:
-            self.checkpoint.reads[step.name] = plan.call
-        operation_updates.mark_unknown_if_restored(self.tx, self.setup, self.run, made)
-        return made
 
     def gate(self, step: Gate, frame: Frame, place: Place) -> Any:
         return gates.run_gate(self, step, frame, place)
 
+    def repeat(self, step: Loop | Parallel, frame: Frame, place: Place) -> Any:
+        return loops.repeat(self, step, frame, place)
+
     def wait(self, step: Wait, frame: Frame, place: Place) -> None:
-        if "until" not in frame:
+        if frame.until is None:
             try:
-                frame["until"] = self.tx.now + seconds(self.render(step.with_.duration, place))
+                frame.until = self.tx.now + seconds(self.render(step.with_.duration, place))
             except ValueError as error:
                 raise StepError("ValidationError", f"the duration of step `{step.name}`: {error}") from None
-        if not self.is_due(frame["until"]):
-            self.checkpoint.live[frame["position"]].status = "waiting"
+        if not self.is_due(frame.until):
+            self.step_run(frame).status = "waiting"
             raise Suspend
 
     def end(self, step: Output | Fail, frame: Frame, place: Place) -> None:
         if isinstance(step, Fail):
             said = self.render(step.with_.model_dump(), place)
-            frame["error"] = StepError("WorkflowFailed", str(said["message"]), said["reason"] or None).error
+            frame.error = StepError("WorkflowFailed", str(said["message"]), said["reason"] or None).error
             self.failed(step, frame)
-            raise End(Ending(status="failed", outcome="failed", error=frame["error"]))
-        outputs, declared = self.render(step.with_, place), self.definition.outputs
-        if step.status == "completed" and declared and (problems := schemas.problems(declared, outputs)):
-            raise StepError("ValidationError", f"the outputs are not valid: {schemas.describe(problems)}")
+            raise End(Ending(status="failed", outcome="failed", error=frame.error))
+        outputs = self.render(step.with_, place)
+        if step.status == "completed" and self.definition.outputs:
+            problems = schemas.problems(self.definition.outputs, outputs)
+            if problems:
+                raise StepError("ValidationError", f"the outputs are not valid: {schemas.describe(problems)}")
         self.checkpoint.outputs = outputs
         self.finished(step, frame, outputs)
         raise End(None if step.status == "completed" else Ending(status=step.status, outcome=step.status))
 
-    def abandon(self, positions: Iterable[int], why: Status, *, mind_doubt: bool) -> bool:
-        """Stop these steps and any open request. False while something is in the air that must be recorded first."""
-        state, at_rest = self.checkpoint, True
-        for record in [state.live[position] for position in positions if position in state.live]:
-            if state.asking and (state.asking.again or state.asking.step == record.name):
-                self._withdraw(state.asking.request_id)
-            if self._stop_operation(record, mind_doubt):
-                operation = self.operation(record.operation) if record.operation else None
-                done = operation is not None and operation.state == "succeeded"
-                status: Status = "completed" if done else why if why in ("completed", "failed") else "cancelled"
-                self.close_step(record.position, status)
-                if operation:
-                    record.output, record.error = operation.outcome.response, operation.outcome.error
-            else:
-                at_rest = False
-        if state.asking and state.ending:
-            self._withdraw(state.asking.request_id)
-        return at_rest
+    # The run's history.
 
-    def _withdraw(self, request_id: str) -> None:
-        if (request := self.request(request_id)).state == "pending":
-            lifecycle.close(self.tx, self.setup.rules, request, "cancelled")
-        self.checkpoint.asking = None
+    def began(self, step: BaseStep, frame: Frame) -> None:
+        checkpoint = self.checkpoint
+        checkpoint.positions += 1
+        frame.position = checkpoint.positions
+        record = StepRun(position=frame.position, name=step.name, type=step.type, started_at=self.tx.now)
+        checkpoint.live[record.position] = record
 
-    def _stop_operation(self, record: StepRun, mind_doubt: bool) -> bool:
+    def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
+        if isinstance(step, Gate):
+            output = {"response": output["response"], "respondedBy": output["respondedBy"]}
+        if isinstance(step, Console):
+            _log.info("step.console", run=self.run.id, step=step.name, message=dump_json(output)[:_LONGEST_LOGGED])
+        record = self.step_run(frame)
+        record.output = output
+        self._close_step(record, "skipped" if record.status == "skipped" else "completed")
+
+    def failed(self, step: BaseStep, frame: Frame) -> None:
+        if frame.position is None:
+            self.began(step, frame)
+        record = self.step_run(frame)
+        record.error = frame.error
+        self._close_step(record, "failed")
+
+    def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None:
+        self.began(step, frame)
+        record = self.step_run(frame)
+        record.withheld = True
+        self._close_step(record, "skipped")
+        self.tx.audit("step.withheld", self.run.id, step=step.name, gates=sorted(gates))
+
+    def _close_step(self, record: StepRun, status: Status) -> None:
+        del self.checkpoint.live[record.position]
+        record.status = status
+        record.finished_at = self.tx.now
+        self.finished_steps.append(record)
+
+    # Before a step.
+
+    def _require_authority(self) -> None:
+        """A replica that is behind still records the reply to its call, and leaves the next step to another."""
+        if self._after_a_call and rule_history.is_behind(self.tx, self.setup.digest):
+            self.wake_at = self.tx.now
+            raise Suspend
+        is_starting = self.run.version == 0  # then its caller has just shown the key
+        if not is_starting and self.setup.is_removed_key(self.run.started_by):
+            raise End(KEY_REMOVED)
+
+    def _require_room(self, place: Place) -> None:
+        """End a run that has had too many steps, and suspend one that has used up this transaction's slice."""
+        if self.checkpoint.positions >= MOST_STEP_RUNS:
+            error = StepError("LimitError", f"the run is over its limit of {MOST_STEP_RUNS:,} steps").error
+            raise End(Ending(status="failed", outcome="failed", error=error))
+        too_long = self._steps_begun > 1 and time.monotonic() - self._began_at > _SLICE_SECONDS
+        too_many = place.path and self._steps_begun > _SLICE_STEPS
+        if too_long or too_many:
+            self.wake_at = self.tx.now
+            raise Suspend
+
+    def _enforce_timeout(self, step: BaseStep, frame: Frame) -> None:
+        timeout = getattr(step, "timeout", None)
+        record = self.step_run(frame)
+        if timeout is None or not self.is_due(record.started_at + timeout):
+            return
+        inside = [each.position for each in frame.and_inner() if each is not frame and each.position is not None]
+        if not self.stop_steps(inside, "timed_out", await_verdicts=True):
+            raise Suspend
+        if not self._stop_operation(record, await_verdicts=True):
+            raise Suspend
+        raise StepError("TimeoutError", f"step `{step.name}` reached its timeout")
+
+    # Calls.
+
+    def _record_call(self, step: Remote, record: StepRun, place: Place) -> Operation:
+        if isinstance(step, Child):  # a connector sees to this for its own calls
+            rendering.require_no_masks(step.request, self.context(place))
+        plan = planner.plan_call(self, self.setup, step, place, self.run.definition_hash)
+        if plan.is_write:
+            lineage.check_shown(self.tx, self.run, step.name, plan.call)
+        patient = self._waits_out_outages(step, plan, place)
+        operation = operations.record(self.tx, self.operation_id(step, place), step.name, plan, patient=patient)
+        self._at_hand[operation.id] = operation
+        self.recorded.append(operation)
+        record.operation = operation.id
+        record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
+        if step.name in self.definition.watched_steps:
+            self.checkpoint.reads[step.name] = plan.call
+        mark_unknown_if_restored(self.tx, self.setup, self.run, operation)
+        return operation
+
+    def _waits_out_outages(self, step: Remote, plan: Plan, place: Place) -> bool:
+        handling = self.handling(step, place)
+        # An author who has bounded the retries, or said what to do instead, is not kept waiting for a day.
+        if handling.retry is not None or handling.fallback or handling.continue_ is not False:
+            return False
+        parent = self.checkpoint.parent
+        follows_an_approval = bool(self.checkpoint.cards or (parent and parent.shown_by))
+        # A read that fails after an approval would waste it just as a write would.
+        return plan.is_write or follows_an_approval
+
+    def _stop_operation(self, record: StepRun, *, await_verdicts: bool) -> bool:
+        """Stop the step's operation, if it has one. False if the step must wait for it."""
         if record.operation is None:
             return True
-        tx, operation = self.tx, self.operation(record.operation)
+        tx = self.tx
+        operation = self.operation(record.operation)
         self._at_hand[operation.id] = operation
         forced = bool(self.checkpoint.ending and self.checkpoint.ending.forced)
         if operation.state == "pending":
@@ -226,50 +296,38 @@ class Runner(Interpreter):
         elif operation.state == "accepted" and operation.plan.child and operation.receipt:
             queue.enqueue(tx, CANCEL_JOB, operation.receipt["executionId"])
             return forced
-        matters = not forced and (mind_doubt or operation.plan.handler is not None)
-        return operation.state != "sending" and not (operation.verdict_awaited and matters)
+        if operation.state == "sending":
+            return False
+        verdict_matters = not forced and (await_verdicts or operation.plan.handler is not None)
+        return not (operation.verdict_awaited and verdict_matters)
 
-    def began(self, step: BaseStep, frame: Frame) -> None:
-        state = self.checkpoint
-        state.positions += 1
-        frame["position"] = state.positions
-        record = StepRun(position=state.positions, name=step.name, type=step.type, started_at=self.tx.now)
-        state.live[record.position] = record
+    def _close_stopped_step(self, record: StepRun, why: Status) -> None:
+        status: Status = why if why in ("completed", "failed") else "cancelled"
+        if record.operation:
+            operation = self.operation(record.operation)
+            record.output = operation.outcome.response
+            record.error = operation.outcome.error
+            if operation.state == "succeeded":
+                status = "completed"
+        self._close_step(record, status)
 
-    def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
-        if isinstance(step, Gate):
-            output = {"response": output["response"], "respondedBy": output["respondedBy"]}
-        if isinstance(step, Console):
-            _log.info("step.console", run=self.run.id, step=step.name, message=dump_json(output)[:_LONGEST_LOGGED])
-        skipped = self.checkpoint.live[frame["position"]].status == "skipped"
-        self.close_step(frame["position"], "skipped" if skipped else "completed").output = output
+    def _withdraw_request(self, request_id: str) -> None:
+        request = self.request(request_id)
+        if request.state == "pending":
+            lifecycle.close(self.tx, self.setup.rules, request, "cancelled")
+        self.checkpoint.asking = None
 
-    def failed(self, step: BaseStep, frame: Frame) -> None:
-        if "position" not in frame:
-            self.began(step, frame)
-        self.close_step(frame["position"], "failed").error = frame["error"]
 
-    def withheld(self, step: BaseStep, frame: Frame, gates: set[str]) -> None:
-        self.began(step, frame)
-        self.close_step(frame["position"], "skipped").withheld = True
-        self.tx.audit("step.withheld", self.run.id, step=step.name, gates=sorted(gates))
-
-    def close_step(self, position: int, status: Status) -> StepRun:
-        record = self.checkpoint.live.pop(position)
-        record.status, record.finished_at = status, self.tx.now
-        self.finished_steps.append(record)
-        return record
+def _status_while_open(operation: Operation) -> Status:
+    """The status of a step whose operation has not ended. A claimed action is running, at its caller's."""
+    is_held = operation.state in ("unknown", "failed")
+    awaits_outcome = operation.state == "accepted" and not operation.plan.by_caller
+    if not is_held and not awaits_outcome:
+        return "running"
+    return "waiting_for_child" if operation.plan.child else "waiting"
 
 
 def _brings_a_mask(operation: Operation) -> bool:
     outcome = operation.outcome
     brought = [outcome.response, outcome.error, outcome.fresh_reads]
     return rendering.MASK in dump_json(brought) and rendering.holds_mask(brought)
-
-
-def _positions(frame: Frame) -> Iterator[int]:
-    """Of the step that owns this frame, and of all those under way inside it."""
-    if "position" in frame:
-        yield frame["position"]
-    for inner in (*(frame[key] for key in ("step", "body", "fallback") if key in frame), *frame.get("branches", ())):
-        yield from _positions(inner)

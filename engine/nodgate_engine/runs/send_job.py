@@ -1,11 +1,11 @@
-"""The handler of the send job: check an operation, send it, record the reply and advance the run."""
+"""The handler of the send job: check an operation, have `operations/send.py` send it, then advance the run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import structlog
 
@@ -13,224 +13,271 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit import proofs
 from nodgate_engine.calls import Reply
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
-from nodgate_engine.errors import StepError, Unavailable
+from nodgate_engine.errors import NotFound, StepError, Unavailable
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job, LeaseLost
-from nodgate_engine.jobs.worker import backoff
-from nodgate_engine.operations import outcomes, pause_switch, send
+from nodgate_engine.jobs.worker import Worker, backoff
+from nodgate_engine.operations import outcomes, pause_switch, reconcile, send
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import Operation, Outcome, State
-from nodgate_engine.operations.send import HeldReplies
-from nodgate_engine.runs import children, records, replies, retries
-from nodgate_engine.runs.advance import advance_run
+from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation, Outcome, State
+from nodgate_engine.operations.send import ClearedSend, HeldReplies, HeldReply
+from nodgate_engine.runs import children, lineage, reconcile_job, records
+from nodgate_engine.runs.advance import advance_run, advance_without_queueing
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.write_check import check_write
-from nodgate_engine.store import Store, Tx
+from nodgate_engine.store import Store, Tx, rule_history
 
 _log = structlog.get_logger()
 
 _MOST_TRIES_TO_CHECK = 20
 _CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
 
-
-class ClearedSend(NamedTuple):
-    operation: Operation
-    approvals: list[Request]
-    leave_by: float
-    setup: EngineConfig
-    """It is sent under the configuration that cleared it, whatever has been reloaded since."""
+_Write = Callable[[Callable[[Tx], Any]], Awaitable[Any]]
 
 
-def mark_sending(tx: Tx, setup: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
-    operation.tries.sent += 1
-    operations.move(tx, operation, "sending")
-    return ClearedSend(operation, approvals, tx.now + queue.time_to_act(), setup)
+class Sender:
+    """Runs this process's send jobs, whether they come from the queue or begin at once."""
 
-
-@dataclass(frozen=True)
-class SendJob:
-    store: Store
-    inquirer: DirectoryCache
-    in_force: Callable[[], EngineConfig]
-    job: Job
-    held: HeldReplies = field(default_factory=HeldReplies)
+    def __init__(
+        self, store: Store, directory: DirectoryCache, worker: Worker, in_force: Callable[[], EngineConfig]
+    ) -> None:
+        self.held_replies = HeldReplies()
+        self._store = store
+        self._directory = directory
+        self._worker = worker
+        self._in_force = in_force
 
     @property
-    def setup(self) -> EngineConfig:
-        """Asked for anew each time, as a reload may come while the job waits for a lock, a directory or a read."""
-        return self.in_force()
+    def _setup(self) -> EngineConfig:
+        """Asked for anew each time, as a reload may come while a job waits for a lock, a directory or a read."""
+        return self._in_force()
 
-    async def run(self, begun: ClearedSend | None) -> None:
-        while go := begun or await self.inquirer.write(self._begin):
-            begun = None
-            operation, plan = go.operation, go.operation.plan
-            signer, issuer, now = go.setup.signer, go.setup.public_url, self.store.clock()
-            prove = proofs.for_write(signer, issuer, go.approvals, operation, now) if go.approvals else None
-            key = operation.id if plan.is_write else None
-            with send.leaving_by(self.store.clock, go.leave_by):
-                reply = await go.setup.connectors.send(plan.call, operation.tries.part, key, plan.timeout, prove)
-            if not await self._keep(operation, reply):
+    async def run(self, job: Job, cleared: ClearedSend | None) -> None:
+        """Send each part of the job's operation. `cleared` is given if the first was begun by `begin_or_queue`."""
+        while True:
+            if cleared is None:
+                cleared = await self._directory.write(partial(self._begin, job))
+            if cleared is None:
                 return
+            reply = await send.send(cleared, self._store.clock)
+            has_another_part = await self._keep_reply(job, cleared.operation, reply)
+            if not has_another_part:
+                return
+            cleared = None
 
-    async def _keep(self, sent: Operation, reply: Reply) -> bool:
-        """Only this process knows the reply, so it holds on to it until the database has it."""
-        file: Path | None = None
-        try:
-            try:
-                return await self._save(self.store.write, sent, reply)
-            except Unavailable:
-                file = self.held.keep(sent, reply)
-            goes_on = await self._save(self.store.write_patiently, sent, reply)
-        except asyncio.CancelledError:
-            if file or self.held.keep(sent, reply):
-                raise
-            heard = {"verdict": reply.verdict, "status": replies.status_of(reply)}
-            _log.error("operation.reply_not_recorded", run=sent.run_id, operation=sent.id, **heard)
-            raise
-        send.discard(file)
-        return goes_on
+    def begin_or_queue(self, tx: Tx, recorded: Iterable[Operation]) -> list[asyncio.Task[None]]:
+        """Begin these new operations in the transaction that recorded them, which saves a claim and a commit.
 
-    async def _save(
-        self, write: Callable[[Callable[[Tx], Any]], Awaitable[Any]], sent: Operation, reply: Reply
-    ) -> bool:
-        try:
-            return bool(await write(partial(self._record, sent, reply)))
-        except LeaseLost:
-            await write(lambda tx: replies.record_late(self.setup, sent, reply, tx))
-            return False
+        Those that cannot begin yet are queued. Returns the tasks that will send the rest after the commit.
 
-    def _begin(self, tx: Tx, lookups: Lookups) -> ClearedSend | None:
-        records.lock_unread(tx, operations.run_of(self.job.subject))
-        queue.hold(tx, self.job)
-        tx.now = max(tx.now, self.store.clock())  # the locks may have been long in coming
-        operation = operations.load(tx, self.job.subject)
-        if operation.state == "sending":  # by a worker that never came back
-            self._take_over(tx, operation)
-        elif operation.state != "pending":
-            queue.finish(tx, self.job)
-        elif operation.plan.is_write and pause_switch.is_paused(tx):
-            queue.release(tx, self.job, tx.now + pause_switch.RECHECK, attempts=pause_switch.PARKED)
-        elif operation.plan.child and operation.plan.undoes and not operation.altered:
-            run, child_id = records.lock(tx, operation.run_id), (operation.plan.undoes.result or {})["executionId"]
-            queue.finish(tx, self.job)
-            self._conclude(tx, run, operation, children.undo(tx, self.setup, run, operation, child_id))
-        elif retries.is_over(tx, operation):
-            self._stop(tx, operation, "failed", retries.give_up(tx, operation))
-        else:
-            return self._clear(tx, lookups, operation)
-        return None
-
-    def _take_over(self, tx: Tx, operation: Operation) -> None:
-        plan, run = operation.plan, records.lock(tx, operation.run_id)
-        if (
-            not (plan.is_write and plan.lookup and plan.lookup.absent_when)
-            or operation.id in run.checkpoint.early_reports
-        ):
-            self._record(operation, _CRASHED, tx)
-            return
-        # That worker may be alive, or its request still on the way, and until then "absent" would prove nothing.
-        # The wait counts from now, as a leap of the clock may be the very reason why the job was taken.
-        wait = max(queue.time_to_act() + plan.timeout, plan.lookup.backoff.delay)
-        outcomes.apply_reply(operation, _CRASHED, tx.now, idempotent=False)
-        queue.finish(tx, self.job)
-        update_operation(
-            tx, self.setup, run, operation, outcomes.mark_unknown(operation), status=None, problem=_CRASHED.problem
-        )
-        queue.enqueue(tx, operations.LOOKUP_JOB, operation.id, at=tx.now + wait)
-        advance_run(tx, self.setup, run, operation)
-
-    def _clear(self, tx: Tx, lookups: Lookups, operation: Operation) -> ClearedSend | None:
-        call = operation.plan.call
-        try:
-            approvals, objection = check_write(tx, self.setup, lookups, operation)
-        except StepError as refusal:
-            self._stop(tx, operation, "failed", Outcome(error=refusal.error))
-        except Unavailable as error:
-            self._check_later(tx, operation, error)
-        else:
-            if objection:
-                self._stop(tx, operation, "withheld", objection)
-            elif operation.plan.child:
-                run = records.lock(tx, operation.run_id)
-                queue.finish(tx, self.job)
-                self._conclude(
-                    tx, run, operation, children.launch(tx, self.setup, run, operation, operation.plan.child)
-                )
-            elif wait := rate_limits.reserve(tx, call.lane, call.rate_limits):
-                queue.release(tx, self.job, tx.now + wait, attempts=0)
+        Call it only after a decision or a reply. A crash straight after the commit leaves these writes in doubt,
+        which must not follow from a start that its caller has already been told of.
+        """
+        begun = []
+        for operation in recorded:
+            reservation = self._worker.reserve(tx, SEND_JOB, operation.id, operation.lane)
+            cleared = self._clear_at_once(tx, operation) if reservation else None
+            if reservation and cleared:
+                reservation.start(cleared)
+                begun.append(reservation.task)
             else:
-                return mark_sending(tx, self.setup, operation, approvals)
+                operations.queue_send(tx, operation)
+        return begun
+
+    def put_back(self, tx: Tx, job: Job) -> None:
+        """Undo `begin_or_queue`, in case a transaction that seemed to fail did commit. Nothing has left."""
+        run_id = operations.run_of(job.subject)
+        records.lock_unread(tx, run_id)
+        queue.release(tx, job, tx.now, attempts=0)
+        run = records.lock(tx, run_id)
+        operation = operations.load(tx, job.subject)
+        operation.tries.sent -= 1
+        self._move(tx, run, operation, "pending")
+
+    async def record_held_replies(self) -> None:
+        """Recording one twice changes nothing, so replicas may share the folder."""
+        for path, held in self.held_replies.found():
+            with suppress(NotFound):
+                await self._store.write(partial(self._record_held_reply, held))
+            self.held_replies.discard(path)
+
+    # Before the request leaves.
+
+    def _clear_at_once(self, tx: Tx, operation: Operation) -> ClearedSend | None:
+        """Only if every check passes with no call to the network. The queued job deals with all the rest."""
+        setup = self._setup
+        plan = operation.plan
+        if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, setup.digest):
+            return None
+        if plan.is_write and pause_switch.is_paused(tx):
+            return None
+        try:
+            check = check_write(tx, setup, Lookups(self._directory), operation)
+        except (StepError, Unavailable, NeedsLookup):
+            return None
+        if check.objection:
+            return None
+        return _mark_sending(tx, setup, operation, check.approvals)
+
+    def _begin(self, job: Job, tx: Tx, lookups: Lookups) -> ClearedSend | None:
+        """None if nothing is to be sent now, and then the job has been finished or put off."""
+        records.lock_unread(tx, operations.run_of(job.subject))
+        queue.hold(tx, job)
+        tx.now = max(tx.now, self._store.clock())  # the locks may have been long in coming
+        operation = operations.load(tx, job.subject)
+        plan = operation.plan
+        if operation.state == "sending":  # by a worker that never came back
+            self._take_over(tx, job, operation)
+        elif operation.state != "pending":
+            queue.finish(tx, job)
+        elif plan.is_write and pause_switch.is_paused(tx):
+            pause_switch.park(tx, job)
+        elif plan.child and plan.undoes and not operation.altered:
+            run = records.lock(tx, operation.run_id)
+            queue.finish(tx, job)
+            self._move(tx, run, operation, children.undo(tx, self._setup, run, operation, plan.undoes))
+        elif send.is_out_of_time(tx.now, operation):
+            self._stop(tx, job, operation, "failed", send.give_up(tx.now, operation))
+        else:
+            return self._check_and_clear(tx, job, lookups, operation)
         return None
 
-    def _check_later(self, tx: Tx, operation: Operation, error: Unavailable) -> None:
+    def _check_and_clear(self, tx: Tx, job: Job, lookups: Lookups, operation: Operation) -> ClearedSend | None:
+        setup = self._setup
+        plan = operation.plan
+        try:
+            check = check_write(tx, setup, lookups, operation)
+        except StepError as refusal:
+            self._stop(tx, job, operation, "failed", Outcome(error=refusal.error))
+            return None
+        except Unavailable as error:
+            self._check_later(tx, job, operation, error)
+            return None
+        if check.objection:
+            self._stop(tx, job, operation, "withheld", check.objection)
+            return None
+        if plan.child:
+            run = records.lock(tx, operation.run_id)
+            queue.finish(tx, job)
+            self._move(tx, run, operation, children.launch(tx, setup, run, operation, plan.child))
+            return None
+        wait = rate_limits.reserve(tx, plan.call.lane, plan.call.rate_limits)
+        if wait:
+            queue.release(tx, job, tx.now + wait, attempts=0)
+            return None
+        return _mark_sending(tx, setup, operation, check.approvals)
+
+    def _check_later(self, tx: Tx, job: Job, operation: Operation, error: Unavailable) -> None:
+        """A directory or a watched read could not be reached."""
         _log.warning("operation.unchecked", run=operation.run_id, operation=operation.id, problem=str(error))
-        outcome = Outcome(error=StepError("ApprovalError", f"the approval could not be checked again: {error}").error)
-        if operation.tries.keeps_trying or self.job.attempts < _MOST_TRIES_TO_CHECK:
+        outcome = Outcome.of_problem(f"the approval could not be checked again: {error}", "ApprovalError")
+        if operation.tries.keeps_trying or job.attempts < _MOST_TRIES_TO_CHECK:
             operation.outcome = outcome
-            queue.release(tx, self.job, retries.next_try(tx, self.setup, operation, backoff(self.job.attempts)))
-            self._conclude(tx, records.lock(tx, operation.run_id), operation, "pending", problem=str(error))
+            queue.release(tx, job, self._next_try(tx, operation, backoff(job.attempts)))
+            self._move(tx, records.lock(tx, operation.run_id), operation, "pending", problem=str(error))
         else:
             operation.tries.gave_up = operation.tries.patient
-            self._stop(tx, operation, "failed", outcome)
+            self._stop(tx, job, operation, "failed", outcome)
 
-    def _stop(self, tx: Tx, operation: Operation, state: State, outcome: Outcome) -> None:
+    def _stop(self, tx: Tx, job: Job, operation: Operation, state: State, outcome: Outcome) -> None:
+        """End the job without sending."""
         if operation.tries.in_doubt:  # it may have been applied already, so it is neither failed nor withheld
             state = outcomes.mark_unknown(operation)
         else:
             operation.outcome = outcome
+        queue.finish(tx, job)
         changes = [(change.kind, change.name) for change in outcome.changes]
-        queue.finish(tx, self.job)
-        details = {"changes": changes, "problem": (outcome.error or {}).get("message")}
-        self._conclude(tx, records.lock(tx, operation.run_id), operation, state, **details)
+        problem = outcome.error["message"] if outcome.error else None
+        self._move(tx, records.lock(tx, operation.run_id), operation, state, changes=changes, problem=problem)
 
-    def _conclude(self, tx: Tx, run: Run, operation: Operation, state: State, **details: Any) -> None:
-        update_operation(tx, self.setup, run, operation, state, **details)
-        advance_run(tx, self.setup, run, operation)
+    def _take_over(self, tx: Tx, job: Job, operation: Operation) -> None:
+        """Deal with a send whose reply nobody has recorded."""
+        run = records.lock(tx, operation.run_id)
+        plan = operation.plan
+        lookup = plan.lookup
+        is_reported = operation.id in run.checkpoint.early_reports
+        if is_reported or not (plan.is_write and lookup and lookup.absent_when):
+            self._record_reply(job, operation, _CRASHED, tx)
+            return
+        # That worker may be alive, or its request still on the way, and until then "absent" would prove nothing.
+        # The wait counts from now, as a leap of the clock may be the very reason why the job was taken.
+        wait = max(queue.time_to_act() + plan.timeout, lookup.backoff.delay)
+        outcomes.apply_reply(operation, _CRASHED, tx.now, idempotent=False)
+        queue.finish(tx, job)
+        state = outcomes.mark_unknown(operation)
+        update_operation(tx, self._setup, run, operation, state, status=None, problem=_CRASHED.problem)
+        queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + wait)
+        advance_run(tx, self._setup, run, operation)
 
-    def _record(self, sent: Operation, reply: Reply, tx: Tx) -> bool:
-        """True if the next part is to be sent at once."""
-        copies = {"tries": sent.tries.model_copy(), "evidence": sent.evidence.model_copy()}  # this may be run twice
-        operation = sent.model_copy(update=copies)
-        run, tx.may_begin_writes = records.lock(tx, operation.run_id), True
+    # After the reply.
+
+    async def _keep_reply(self, job: Job, sent: Operation, reply: Reply) -> bool:
+        """Only this process knows the reply, so it holds on to it until the database has it."""
+        file: Path | None = None
+        try:
+            try:
+                return await self._save_reply(self._store.write, job, sent, reply)
+            except Unavailable:
+                file = self.held_replies.keep(sent, reply)
+            has_another_part = await self._save_reply(self._store.write_patiently, job, sent, reply)
+        except asyncio.CancelledError:
+            file = file or self.held_replies.keep(sent, reply)
+            if file is None:
+                heard = {"verdict": reply.verdict, "status": reply.status}
+                _log.error("operation.reply_not_recorded", run=sent.run_id, operation=sent.id, **heard)
+            raise
+        if file:
+            self.held_replies.discard(file)
+        return has_another_part
+
+    async def _save_reply(self, write: _Write, job: Job, sent: Operation, reply: Reply) -> bool:
+        try:
+            return bool(await write(partial(self._record_reply, job, sent, reply)))
+        except LeaseLost:
+            await write(lambda tx: reconcile_job.record_late_reply(tx, self._setup, sent, reply))
+            return False
+
+    def _record_reply(self, job: Job, sent: Operation, reply: Reply, tx: Tx) -> bool:
+        """Record the reply and advance the run. True if the operation's next part is to be sent at once."""
+        setup = self._setup
+        # The transaction may be run twice, so `sent` must stay as it is.
+        operation = sent.model_copy(update={"tries": sent.tries.model_copy(), "evidence": sent.evidence.model_copy()})
+        run = records.lock(tx, operation.run_id)
         if reply is not _CRASHED:
             operation.tries.answered = operation.tries.sent
-        state, wait = replies.weigh(tx, self.setup, run, operation, reply)
-        details = {"status": replies.status_of(reply), "problem": reply.problem or None}
+        report = run.checkpoint.early_reports.get(operation.id)
+        state, wait = reconcile.apply_reply_and_report(setup.connectors, operation, reply, report, tx.now)
+        details = {"status": reply.status, "problem": reply.problem or None}
         if state == "pending" and operation.tries.failures == 0:
-            queue.hold(tx, self.job)
+            queue.hold(tx, job)
             operations.move(tx, operation, state, **details)
             return True
         if state == "pending":
-            queue.release(tx, self.job, retries.next_try(tx, self.setup, operation, wait), attempts=0)
+            queue.release(tx, job, self._next_try(tx, operation, wait), attempts=0)
         else:
-            queue.finish(tx, self.job)
-        self._conclude(tx, run, operation, state, **details)
+            queue.finish(tx, job)
+        update_operation(tx, setup, run, operation, state, **details)
+        next_calls = advance_without_queueing(tx, setup, run, operation)
+        self.begin_or_queue(tx, next_calls)
         return False
 
+    def _record_held_reply(self, held: HeldReply, tx: Tx) -> None:
+        operation = operations.load(tx, held.operation)
+        # A failure says nothing of the tries that a restored copy has forgotten.
+        if held.reply.verdict == "succeeded" or not operation.tries.doubted_by_restore:
+            sent = operation.model_copy(update={"tries": held.tries})
+            reconcile_job.record_late_reply(tx, self._setup, sent, held.reply)
 
-def take(tx: Tx, setup: EngineConfig, inquirer: DirectoryCache, job: Job) -> ClearedSend | None:
-    """Only if every check passes with no call to the network. The queued job deals with all the rest."""
-    operation: Operation = tx.saved[job.subject]
-    plan = operation.plan
-    if operation.state != "pending" or plan.child or plan.call.rate_limits:
-        return None
-    if plan.is_write and (not tx.may_begin_writes or pause_switch.is_paused(tx)):
-        return None
-    try:
-        approvals, objection = check_write(tx, setup, Lookups(inquirer), operation)
-    except (StepError, Unavailable, NeedsLookup):
-        return None
-    return None if objection else mark_sending(tx, setup, operation, approvals)
+    def _next_try(self, tx: Tx, operation: Operation, wait: float) -> float:
+        return send.next_try(tx.now, operation, wait, lineage.approvals_expire(tx, self._setup.rules, operation))
+
+    def _move(self, tx: Tx, run: Run, operation: Operation, state: State, **details: Any) -> None:
+        update_operation(tx, self._setup, run, operation, state, **details)
+        advance_run(tx, self._setup, run, operation)
 
 
-def put_back(tx: Tx, setup: EngineConfig, job: Job) -> None:
-    """It was marked as being sent, and this worker knows that nothing has left."""
-    run_id = operations.run_of(job.subject)
-    records.lock_unread(tx, run_id)
-    queue.release(tx, job, tx.now, attempts=0)
-    run, operation = records.lock(tx, run_id), operations.load(tx, job.subject)
-    operation.tries.sent -= 1
-    update_operation(tx, setup, run, operation, "pending")
-    advance_run(tx, setup, run, operation)
+def _mark_sending(tx: Tx, setup: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
+    prove = proofs.for_write(setup.signer, setup.public_url, approvals, operation, tx.now) if approvals else None
+    return send.mark_sending(tx, operation, setup.connectors, prove)

@@ -12,7 +12,7 @@ from nodgate_engine.expressions import ExpressionError, render
 from nodgate_engine.messages import message
 from nodgate_engine.runs import records
 from nodgate_engine.runs.advance import advance_run, cancel_run
-from nodgate_engine.runs.checkpoint import Checkpoint, Ending
+from nodgate_engine.runs.checkpoint import Checkpoint, Ending, Parent
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.context import Place, fixed_context
 from nodgate_engine.runs.records import Run
@@ -47,7 +47,7 @@ class StartRun:
     metadata: dict[str, Any] = field(default_factory=dict)
     idempotency_key: str | None = None
     trigger: str = "manual"
-    parent: dict[str, Any] | None = None
+    parent: Parent | None = None
     awaited_by: str | None = None
     inputs_digest: str | None = None
     """Compared in place of the inputs, when the idempotency key comes again."""

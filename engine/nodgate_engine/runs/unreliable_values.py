@@ -9,73 +9,84 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Path, Pending, condition_reads, evaluate_strict, template_reads
 from nodgate_engine.expressions.conditions import strict_problem
-from nodgate_engine.runs.checkpoint import Checkpoint
-from nodgate_engine.runs.context import Place, overlaps
+from nodgate_engine.runs.checkpoint import Checkpoint, UnreliableValue
+from nodgate_engine.runs.context import Evaluator, Place, overlaps
 from nodgate_engine.runs.data_steps import item_places, list_of
-from nodgate_engine.runs.interpreter import Interpreter
 from nodgate_engine.workflow.steps import Child, DataFilter, DataMap, DataSet, Gate, Pure, data
 from nodgate_engine.workflow.steps.data import NestedMap
 
-_Doubt = tuple[tuple[str, ...], str]
 _DERIVED = [("variables",), ("steps",)]
 
 
-def note_unreliable(interpreter: Interpreter, rules: Rules, step: Pure | Child, place: Place) -> None:
-    """Call before the step is worked out, as it may overwrite what it reads."""
-    reads = _policy_reads(rules)
-    calls = overlaps(reads, [("inputs",)]) and any(
-        isinstance(each, Child) for each in interpreter.definition.by_name.values()
-    )
-    if not calls and not overlaps(reads, _DERIVED):
+def note_unreliable(evaluator: Evaluator, rules: Rules, step: Pure | Child, place: Place) -> None:
+    """Note which of the step's values are unreliable. Call before it runs, as it may overwrite what it reads."""
+    if not _could_reach_a_policy(evaluator, rules):
         return
-    state, at = interpreter.checkpoint, ("steps", step.name, "input" if isinstance(step, Child) else "output")
-    found = [((*at, *field), reason) for field, reason in _Search(interpreter, step).doubts(place).items()]
+    at = ("steps", step.name, "input" if isinstance(step, Child) else "output")
+    found = [((*at, *field), reason) for field, reason in _Search(evaluator, step).fields(place).items()]
     written: list[Path] = [at]
     if isinstance(step, DataSet):
         found += [(("variables", *path[3:]), reason) for path, reason in found]
         written += [("variables", key) for key in step.with_]
-    state.doubts = [doubt for doubt in state.doubts if not overlaps([doubt[0]], written)] + found
+    checkpoint = evaluator.checkpoint
+    still_there = [(path, reason) for path, reason in checkpoint.doubts if not overlaps([path], written)]
+    checkpoint.doubts = still_there + found
 
 
-def doubts_for_child(state: Checkpoint, step: str) -> list[_Doubt]:
-    return [(("inputs", *path[3:]), reason) for path, reason in state.doubts if path[:3] == ("steps", step, "input")]
+def among_child_inputs(checkpoint: Checkpoint, step: str) -> list[UnreliableValue]:
+    """The unreliable values that a step gives to a child run, by their paths in the child."""
+    given = ("steps", step, "input")
+    return [(("inputs", *path[3:]), reason) for path, reason in checkpoint.doubts if path[:3] == given]
 
 
-def policy_context(interpreter: Interpreter, rules: Rules, gate: Gate, place: Place) -> dict[str, Any]:
-    """The context, less what is in doubt. Raises StepError if the gate's routing hangs on that."""
-    state = interpreter.checkpoint
-    context = _without_doubts(interpreter.context(place), state)
-    for number, rule in enumerate(rules.routing if _all(state) else (), 1):
-        matches = (gate.with_.policy or "default") in rule.instead_of and rule.matches(number, context)
+def policy_context(evaluator: Evaluator, rules: Rules, gate: Gate, place: Place) -> dict[str, Any]:
+    """The context without its unreliable values. Raises StepError if the gate's routing depends on one."""
+    checkpoint = evaluator.checkpoint
+    context = _without_unreliable(evaluator.context(place), checkpoint)
+    if not _unreliable(checkpoint):
+        return context
+    for number, rule in enumerate(rules.routing, 1):
+        if (gate.with_.policy or "default") not in rule.instead_of:
+            continue
+        matches = rule.matches(number, context)
         if matches is None:
-            reason = _reason(state, condition_reads(rule.when))
+            reason = _reason(checkpoint, condition_reads(rule.when))
             raise StepError("PolicyError", f"routing rule {number} cannot be applied: {reason}")
         if matches:
             break
     return context
 
 
-def _policy_reads(rules: Rules) -> list[Path]:
+def _could_reach_a_policy(evaluator: Evaluator, rules: Rules) -> bool:
+    """Whether any rule reads what data steps make, in this run or as the inputs of a child."""
     conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
-    return [path for condition in conditions if condition for path in condition_reads(condition)]
+    reads = [path for condition in conditions if condition for path in condition_reads(condition)]
+    if overlaps(reads, _DERIVED):
+        return True
+    steps = evaluator.definition.by_name.values()
+    return overlaps(reads, [("inputs",)]) and any(isinstance(step, Child) for step in steps)
 
 
 class _Search:
-    """Finds the fields of what a step gives that are in doubt. An empty path stands for all of it."""
+    """Finds the fields of what a step gives that are unreliable. An empty path stands for all of it."""
 
-    def __init__(self, interpreter: Interpreter, step: Pure | Child) -> None:
-        self._walker, self._step, self._state = interpreter, step, interpreter.checkpoint
-        self._context = _without_doubts(interpreter.context(Place()), self._state)
+    def __init__(self, evaluator: Evaluator, step: Pure | Child) -> None:
+        self._evaluator = evaluator
+        self._step = step
+        self._checkpoint = evaluator.checkpoint
+        self._context = _without_unreliable(evaluator.context(Place()), self._checkpoint)
 
-    def doubts(self, place: Place) -> dict[tuple[str, ...], str]:
+    def fields(self, place: Place) -> dict[tuple[str, ...], str]:
         step = self._step
         if isinstance(step, DataMap):
             return dict(self._in_items((), NestedMap(step.items, "item", "index", step.with_.fields), place))
         given = step.with_.inputs if isinstance(step, Child) else next(step.templates())[1]
         found = dict(self._in_value((), given, place))
-        return dict(self._in_filter(step, place)) if isinstance(step, DataFilter) and not found else found
+        if isinstance(step, DataFilter) and not found:
+            return dict(self._in_filter(step, place))
+        return found
 
-    def _in_value(self, at: tuple[str, ...], written: Any, place: Place) -> Iterator[_Doubt]:
+    def _in_value(self, at: tuple[str, ...], written: Any, place: Place) -> Iterator[UnreliableValue]:
         if isinstance(self._step, DataMap) and isinstance(written, dict) and data.MAP_KEY in written:
             with suppress(ValueError):  # the step itself reports it
                 yield from self._in_items(at, NestedMap.of(written), place)
@@ -85,48 +96,54 @@ class _Search:
         elif isinstance(written, list):
             for value in written:
                 yield from self._in_value(at, value, place)
-        elif (reason := strict_problem(written, self._context | place.names)) is not None:
-            yield at, reason or _reason(self._state, template_reads(written))
+        else:
+            reason = strict_problem(written, self._context | place.names)
+            if reason is not None:
+                yield at, reason or _reason(self._checkpoint, template_reads(written))
 
-    def _in_items(self, at: tuple[str, ...], each: NestedMap, place: Place) -> Iterator[_Doubt]:
-        if in_list := next(self._in_value(at, each.items, place), None):
-            yield at, in_list[1]
+    def _in_items(self, at: tuple[str, ...], each: NestedMap, place: Place) -> Iterator[UnreliableValue]:
+        for _, reason in self._in_value(at, each.items, place):  # then so is all that is made from the list
+            yield at, reason
             return
         for inside in self._places(each.items, place):
             named = {each.item: inside.names["item"], each.index: inside.names["index"]}
             yield from self._in_value(at, each.fields, replace(place, names=place.names | named))
 
-    def _in_filter(self, step: DataFilter, place: Place) -> Iterator[_Doubt]:
+    def _in_filter(self, step: DataFilter, place: Place) -> Iterator[UnreliableValue]:
         condition = step.with_.condition
         places = self._places(step.items, place) if isinstance(condition, str) else ()
         try:
             if any(evaluate_strict(str(condition), self._context | inside.names) is None for inside in places):
-                yield (), _reason(self._state, condition_reads(condition))
+                yield (), _reason(self._checkpoint, condition_reads(condition))
         except ExpressionError as error:
             yield (), str(error)
 
     def _places(self, written: Any, place: Place) -> Iterator[Place]:
-        items = list_of(self._walker, written, self._step.name, place)
+        items = list_of(self._evaluator, written, self._step.name, place)
         return item_places(cast("DataMap | DataFilter", self._step), items if isinstance(items, list) else [], place)
 
 
-def _all(state: Checkpoint) -> list[_Doubt]:
-    return [*state.doubts, *((tuple(path), reason) for path, reason in (state.parent or {}).get("doubts", ()))]
+def _unreliable(checkpoint: Checkpoint) -> list[UnreliableValue]:
+    inherited = checkpoint.parent.doubts if checkpoint.parent else []
+    return [*checkpoint.doubts, *inherited]
 
 
-def _reason(state: Checkpoint, reads: Iterable[Path]) -> str:
+def _reason(checkpoint: Checkpoint, reads: Iterable[Path]) -> str:
     roots = [path[:2] for path in reads]
-    return next((reason for path, reason in _all(state) if overlaps([path], roots)), "a value that it reads is missing")
+    return next(
+        (reason for path, reason in _unreliable(checkpoint) if overlaps([path], roots)),
+        "a value that it reads is missing",
+    )
 
 
-def _without_doubts(context: dict[str, Any], state: Checkpoint) -> dict[str, Any]:
-    for path, _ in _all(state):
+def _without_unreliable(context: dict[str, Any], checkpoint: Checkpoint) -> dict[str, Any]:
+    for path, _ in _unreliable(checkpoint):
         context = _blanked(context, path)
     return context
 
 
 def _blanked(value: Any, path: tuple[str, ...]) -> Any:
-    """A path leads through every item of a list."""
+    """The value with a placeholder at this path, which leads through every item of a list."""
     if not path:
         return Pending("in doubt")
     if isinstance(value, list):

@@ -12,11 +12,12 @@ from nodgate_engine.approvals.approvers import mark_short_policies
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.audit.log import Throttle
 from nodgate_engine.directory import DirectoryCache, Lookups
-from nodgate_engine.operations.send import HeldReplies
+from nodgate_engine.jobs.worker import Worker
 from nodgate_engine.ports import Directory
 from nodgate_engine.runs.commands import RunCommands
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.guard import Guard
+from nodgate_engine.runs.send_job import Sender
 from nodgate_engine.runs.start import Quota
 from nodgate_engine.store import Store, Tx
 from nodgate_engine.store.watcher import RunWatcher
@@ -45,7 +46,8 @@ class Core:
         self.directory = DirectoryCache(store, directories, directory_max_age, self._is_listed)
         self.directory.run_write = self.guard.write
         self.watcher = RunWatcher(store)
-        self.held_replies = HeldReplies()
+        self.worker = Worker(store)
+        self.sender = Sender(store, self.directory, self.worker, lambda: self.setup)
         self.refusals = Throttle(_REFUSALS_A_MINUTE)
         self.quota = Quota(open_runs_per_caller)
         self.starts = asyncio.Semaphore(store.starts_at_once)
@@ -77,8 +79,8 @@ class Core:
         """Run a person's command on a run. Writes that it releases may begin in the same transaction."""
 
         def attempt(tx: Tx, lookups: Lookups) -> tuple[T, list[asyncio.Task[None]]]:
-            tx.may_begin_writes = True
-            return command(RunCommands(tx, self.setup, lookups, self.refusals)), tx.taken
+            commands = RunCommands(tx, self.setup, lookups, self.refusals, self.sender)
+            return command(commands), commands.begun
 
         result, begun = await self.directory.write(attempt)
         if begun and not self.starts.locked():  # in a rush it would only make the acknowledgement late

@@ -72,7 +72,7 @@ class Replica(Service):
     async def watch_for_restores(self, principal: Principal, marker: Marker) -> None:
         """From here on, notice if the database is an older copy of itself. Call this before any job or request."""
         authorize(principal, "gateway.run")
-        self._core.held_replies = HeldReplies(marker.path)
+        self._core.sender.held_replies = HeldReplies(marker.path)
         marker.check = lambda tx: self._check_for_restore(tx, marker)
         await self._store.write(marker.check)
         await self._store.write(marker.follow)
@@ -114,7 +114,7 @@ class Replica(Service):
         core = self._core
         await self.store_definitions(principal)
         await core.store.write(seal_upkeep.move_to_first_key)
-        await core.held_replies.record(core.store, lambda: core.setup)
+        await core.sender.record_held_replies()
         await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.setup))
         await core.store.write(deliveries.retry_failed)
         await core.guard.write(lambda tx: lifecycle.review_open_requests(tx, core.rules))

@@ -52,7 +52,7 @@ class InTheAir:
         engine, owner = self.rig.engine, self.rig.engine.store.owner + queue.CLAIMS
         job = queue.Job(SEND_JOB, self.id, "connector:other", owner, attempts=1)
         await engine.store.write(lambda tx: queue.add_taken(tx, job))
-        await engine.handlers.send(job, None)
+        await engine.core.sender.run(job, None)
         return await the_case(self.rig)
 
     def let_land(self):

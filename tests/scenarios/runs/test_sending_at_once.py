@@ -12,7 +12,6 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations import records as operations
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import send_job
 from nodgate_engine.services import core
 from nodgate_engine.store import postgres
 from tests.support.receiver import HANG
@@ -72,23 +71,21 @@ async def test_it_waits_while_writes_are_paused(rig):
     assert rig.other.writes == []
 
 
-@pytest.mark.parametrize(
-    ("state", "rate_limits", "begun"), [("pending", (), True), ("withheld", (), False), ("pending", ((1, 60),), False)]
-)
-async def test_only_a_pending_write_with_no_rate_limit_is_begun(lite, monkeypatch, state, rate_limits, begun):
+@pytest.mark.parametrize(("rate_limits", "begun"), [((), 1), (((1, 60),), 0)])
+async def test_only_a_write_with_no_rate_limit_is_begun(lite, monkeypatch, rate_limits, begun):
     await lite.start(UNGATED)
     monkeypatch.setattr(queue, "claim", lambda *_: [])
     run = await lite.run()
 
-    def offer(tx):
+    def begin(tx):
         (operation,) = operations.of_run(tx, run)
         call = operation.plan.call.model_copy(update={"rate_limits": rate_limits})
-        operation.state, operation.plan = state, operation.plan.model_copy(update={"call": call})
-        tx.saved[operation.id], tx.may_begin_writes = operation, True
-        job = queue.Job(operations.SEND_JOB, operation.id, call.lane, owner=0, attempts=1)
-        return send_job.take(tx, lite.engine.setup, lite.engine.core.directory, job)
+        operation.plan = operation.plan.model_copy(update={"call": call})
+        return lite.engine.core.sender.begin_or_queue(tx, [operation])
 
-    assert (await lite.engine.store.write(offer) is not None) == begun
+    await asyncio.gather(*await lite.engine.store.write(begin))
+
+    assert len(lite.other.writes) == begun
 
 
 async def test_it_is_withheld_if_its_target_has_changed_since_the_card(rig):
@@ -160,7 +157,7 @@ async def test_a_card_asked_for_during_the_decision_loses_its_buttons_too(rig):
     request, drawn, deciding = (await rig.execution(run))["requestId"], asyncio.Event(), []
 
     def decide_meanwhile(tx):
-        if tx.taken and not drawn.is_set():
+        if tx.due_at is not None and not drawn.is_set():
             drawn.set()
             deciding.append(asyncio.create_task(rig.resume(run, "ann", approved=False)))
             await_(asyncio.wait(deciding, timeout=0.3))  # it cannot end while the run is locked

@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodgate_engine import cards, slots
+from nodgate_engine import slots
 from nodgate_engine.approvals import actions, requests
 from nodgate_engine.approvals.requests import Intent
 from nodgate_engine.cards import Action
+from nodgate_engine.runs import preview
 from nodgate_engine.values import dump_json, fingerprint
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.direct.kit import ask
@@ -35,7 +36,7 @@ def write(**params):
 def as_the_first_release():
     """Which stored how slots are drawn, and not where they are."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cards, "Action", lambda **fields: Action(**fields | {"slots": None}))
+        patch.setattr(preview, "Action", lambda **fields: Action(**fields | {"slots": None}))
         yield
 
 
