@@ -25,7 +25,9 @@ Result = Literal[
     "stopped",
     "cancelled",
 ]
+"""How far an approved action has got."""
 Purpose = Literal["ask", "reminder", "escalation", "result"]
+"""Why a card was sent."""
 
 
 class Action(Record):
@@ -33,9 +35,11 @@ class Action(Record):
 
     step: str
     operation_id: str
+    """Empty for a write in a child run, or in a loop whose length is not known yet."""
     summary: str = ""
     connector: str | None
     target: str
+    """Stands for where the connector pointed, so that a change of that is noticed."""
     method: str
     where: str
     headers: dict[str, str] = Field(default_factory=dict)
@@ -122,6 +126,8 @@ class ShownVote(Record):
 
 
 class Card(Record):
+    """A request as people see it."""
+
     request_id: str
     run_id: str
     fingerprint: str
@@ -148,9 +154,9 @@ class Card(Record):
     @property
     def settled(self) -> bool:
         """Nothing more is expected soon, so a platform that allows one edit should spend it now."""
-        return self.state != "pending" and (
-            self.progress is None or self.progress.result not in ("unclaimed", "running")
-        )
+        if self.state == "pending":
+            return False
+        return self.progress is None or self.progress.result not in ("unclaimed", "running")
 
 
 class Alert(Record):

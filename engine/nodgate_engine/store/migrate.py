@@ -20,6 +20,7 @@ class Outdated(Conflict):
 
 
 def migrate(connection: Connection, *, create: bool = True, if_older: IfOlder = "upgrade") -> None:
+    """Create the tables in an empty database, or upgrade an older one. A newer release's database is refused."""
     # Each script's name begins with its revision, so a start with nothing to migrate need not load Alembic.
     known = sorted(script.name.partition("_")[0] for script in _SCRIPTS.glob("versions/[0-9]*.py"))
     current = schema_of(connection)
@@ -39,6 +40,7 @@ def migrate(connection: Connection, *, create: bool = True, if_older: IfOlder = 
 
 
 def schema_of(connection: Connection) -> str | None:
+    """The database's revision, or None if it has no tables of ours."""
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
