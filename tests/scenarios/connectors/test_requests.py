@@ -85,3 +85,10 @@ async def test_loopback_is_not_sent_through_a_proxy(lite, monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         async with new_session() as session, session.get(lite.other.url):
             assert (len(lite.other.received), proxy.received) == (1, [])
+
+
+async def test_an_http_step_cannot_borrow_the_chat_apps_token(lite, send):
+    with pytest.raises(StepError, match="only Slack's own steps can use the Slack app's token"):
+        await send(via="slack:app", path="auth.test")
+
+    assert lite.slack.calls == []

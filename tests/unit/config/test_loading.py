@@ -7,6 +7,8 @@ import pytest
 
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.loading import ensure_signing_secrets
+from nodgate_bot.console.auth.login import credentials
+from nodgate_bot.reload.files import sections
 from nodgate_engine.workflow.document import BadFile
 from tests.support.paths import DATA, ROOT
 
@@ -118,3 +120,39 @@ def test_the_reference_names_every_key():
     )
     keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
     assert {key for key in keys if not re.search(rf"[`.]{key}[`.\[]", reference)} == set()
+
+
+BOTH_PLATFORMS = """
+slack: {bot_token: xoxb-1, app_token: x}
+wecom: {corp_id: c, agent_id: 1, secret: s, robot: {bot_id: b, secret: s}}
+console:
+  wecom_login: {qr_url: "https://x.example/"}
+  oidc:
+    s: {issuer: "https://slack.com", client_id: "1"}
+    t: {issuer: "https://a.example", client_id: "1", slack: true}
+    u: {issuer: "https://a.example", client_id: "1"}
+people: {ann: {slack: U0ANN, wecom: [Ann, A2]}}
+policies: {default: {approvers: [ann]}}
+connectors: {h: {type: slack-webhook, url: "https://x.example/a"}}
+"""
+
+
+def test_the_platforms_keys_have_the_digests_that_a_released_replica_gives_them(load):
+    released = {"people": "60dd109a34aa5da6", "console": "98621684d9323ca5", "connectors": "e86a4dbc9a952ff1"}
+
+    digests = sections(load(BOTH_PLATFORMS), {})
+
+    assert {name: digests[name] for name in released} == released
+
+
+@pytest.mark.parametrize(
+    ("method", "account", "released"),
+    [
+        ("wecom", "wecom:Ann", "f230d4427a46488bb3d39ecd24fbd41718370806a9e19e5b2d9002fdf3d1833e"),
+        ("oidc:s", "slack:U0ANN", "89a3802ccc91178753fe8563502e903858411cf1f15e32d0425812630b364c22"),
+        ("oidc:t", "slack:U0ANN", "f4d58583b1dfaeb7b5140ccd656634c650294d654388dc95fc888402f1a58349"),
+        ("oidc:u", None, "68622ac8aff7a957ee6d66643321a42423c40934f86aeb8c2833783f971d863b"),
+    ],
+)
+def test_a_session_that_a_release_stored_still_holds(load, method, account, released):
+    assert credentials(load(BOTH_PLATFORMS), "ann", method, account) == released

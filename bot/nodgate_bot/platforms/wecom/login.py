@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import cast
 from urllib.parse import urlencode
 
 from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.console.auth.oauth_state import OAuthAttempt
 from nodgate_bot.platforms.spec import LoginLink
 from nodgate_bot.platforms.wecom.client import Refused
+from nodgate_bot.platforms.wecom.platform import WeCom
 from nodgate_bot.platforms.wecom.settings import WECOM_ID, WeComLoginSettings, WeComSettings
 from nodgate_engine.messages import message
 from nodgate_engine.people import Address
@@ -40,7 +40,9 @@ class WeComLogin:
         return f"{self.urls.qr_url}?{query}"
 
     async def account(self, attempt: OAuthAttempt, code: str) -> Address:
-        wecom = cast("WeCom", attempt.visit.parts.platforms["wecom"])
+        wecom = attempt.visit.parts.platforms.get("wecom")
+        if not isinstance(wecom, WeCom):
+            raise SignInRefused("unreachable", "the gateway was started without a `wecom` section")
         try:
             member = await wecom.api.call("auth/getuserinfo", None, code=code)
         except Refused as refusal:
