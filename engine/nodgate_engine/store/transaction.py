@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
+    URL,
     ColumnElement,
     Connection,
     CursorResult,
@@ -182,7 +183,7 @@ class WriteTx(Tx, ABC):
         return _NO_RESULT
 
     def changes(self, statement: Executable, /, **params: Any) -> int:
-        compiled = _compile(type(self.connection.dialect), statement, *params)
+        compiled = _compile(self.connection.engine.url.drivername, statement, *params)
         if compiled is None:
             return super().changes(statement, **params)
         return self._run(compiled.sql, compiled.bind(params))
@@ -190,14 +191,14 @@ class WriteTx(Tx, ABC):
     def execute_many(self, statement: Executable, rows: Sequence[dict[str, Any]]) -> None:
         if not rows:
             return
-        compiled = _compile(type(self.connection.dialect), statement, *rows[0])
+        compiled = _compile(self.connection.engine.url.drivername, statement, *rows[0])
         if compiled is None:
             super().execute_many(statement, rows)
         else:
             self._run_many(compiled.sql, [compiled.bind(row) for row in rows])
 
     def rows(self, statement: Executable, /, **params: Any) -> list[dict[str, Any]]:
-        compiled = _compile(type(self.connection.dialect), statement, *params)
+        compiled = _compile(self.connection.engine.url.drivername, statement, *params)
         if compiled is None:
             return super().rows(statement, **params)
         return [compiled.convert(row) for row in self._fetch(compiled.sql, compiled.bind(params))]
@@ -240,11 +241,11 @@ class _Compiled(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def _compile(database: type[Dialect], statement: Executable, *names: str) -> _Compiled | None:
+def _compile(driver: str, statement: Executable, *names: str) -> _Compiled | None:
     """None for a statement whose SQL or values are worked out at each call, such as `IN` with a list."""
     if not isinstance(statement, Select | UpdateBase | TextClause):
         return None
-    dialect = _dialect(database)
+    dialect = _dialect(driver)
     compiled = statement.compile(dialect=dialect, column_keys=list(names))
     binds = [(name, compiled.binds[name]) for name in compiled.positiontup or ()]
     if compiled.prefetch or any(bind.expanding or bind.literal_execute or bind.callable for _, bind in binds):
@@ -263,9 +264,9 @@ def _compile(database: type[Dialect], statement: Executable, *names: str) -> _Co
 
 
 @cache
-def _dialect(database: type[Dialect]) -> Dialect:
+def _dialect(driver: str) -> Dialect:
     """One for the whole process, so that every store of a kind shares the compiled statements."""
-    return database()
+    return URL.create(driver).get_dialect()()
 
 
 def _reader(dialect: Dialect, kind: Any) -> _Convert | None:

@@ -138,8 +138,6 @@ def as_first_schema(tx):
         actions = [row["action"] for row in copy["actions"] if row["request_id"] == request["id"]]
         request["intent"] |= {"actions": actions, "on_decline": []}
     copy["switches"] = [row for row in copy["switches"] if row["name"] != "sealed"]
-    for table in reversed(TABLES):
-        tx.execute(delete(table))
     tables.metadata.drop_all(tx.connection)
     tx.execute(text("DROP TABLE alembic_version"))
     create_as(tx.connection, "0001")
