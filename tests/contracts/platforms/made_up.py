@@ -14,6 +14,7 @@ from pydantic import AfterValidator
 
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import AddressForm, LoginLink, LoginSettings, PlatformSettings, PlatformSpec
+from nodgate_bot.platforms.taps import TapReply
 from nodgate_bot.setting_types import Secret, matching
 from nodgate_engine.people import Actor, Address
 from nodgate_engine.ports import AccountStatus
@@ -29,10 +30,11 @@ class Settings(PlatformSettings):
 class Teams:
     """The running platform, which is also its own channel and directory."""
 
-    def __init__(self, settings, engine, session):
+    def __init__(self, settings, engine, session, words):
         self._settings = settings
         self._engine = engine
         self._session = session
+        self._words = words
         self.channel = self
         self.directory = self
 
@@ -64,7 +66,7 @@ class Teams:
         tap = await request.json()
         actor = Actor.from_chat(Address(NAME, "", tap["user"]), "the platform's token")
         result = await self._engine.requests.tap(self._engine.principal(actor), tap["token"])
-        return web.json_response({"code": result.code})
+        return web.json_response({"step": TapReply(result, self._words).step})
 
     async def _get(self, path):
         async with self._session.get(f"{self._settings.api_url}/{path}") as reply:
@@ -101,7 +103,7 @@ class Spec(PlatformSpec):
     login_settings = LoginSettings
 
     def connect(self, settings, engine, session, words):
-        return Teams(settings, engine, session)
+        return Teams(settings, engine, session, words)
 
     def login(self, settings, login_settings):
         return Login(settings)
@@ -131,7 +133,7 @@ class Spec(PlatformSpec):
             takes_callbacks = True
 
             def check(self, checkup):
-                directory = Teams(settings, None, checkup.session)
+                directory = Teams(settings, None, checkup.session, None)
                 unknown = ("is unknown to Teams", "correct the id")
                 return check_approvers(checkup, NAME, directory, notified=(), unknown=unknown)
 

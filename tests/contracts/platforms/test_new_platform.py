@@ -94,7 +94,7 @@ class Company:
     async def tap(self, user, card):
         tap = {"user": user, "token": card["tokens"]["approve"]}
         reply = await self.call("POST", "/ms-teams/taps", json=tap, headers={"Token": TOKEN})
-        return (await reply.json())["code"]
+        return (await reply.json())["step"]
 
     def received(self, path):
         return [each.json for each in self.service.writes if each.path == path]
@@ -118,12 +118,12 @@ async def test_a_card_is_approved_by_a_listed_person_and_a_member_of_a_group(com
     async with company.serving():
         card = await company.ask()
 
-        codes = [await company.tap(user, card) for user in ("eve", "ann", "bob")]
+        steps = [await company.tap(user, card) for user in ("eve", "ann", "bob")]
 
         await eventually(lambda: company.received("/hook"))
         await eventually(lambda: company.received("/cards")[-1]["state"] == "approved")
     assert card["to"] == "ops"
-    assert codes == ["not-approver", "counted", "decided"]
+    assert steps == ["refused", "done", "done"]
     assert len(company.received("/hook")) == 1
 
 
