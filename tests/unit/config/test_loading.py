@@ -137,12 +137,13 @@ connectors: {h: {type: slack-webhook, url: "https://x.example/a"}}
 """
 
 
-def test_the_platforms_keys_have_the_digests_that_a_released_replica_gives_them(load):
-    released = {"people": "60dd109a34aa5da6", "console": "98621684d9323ca5", "connectors": "e86a4dbc9a952ff1"}
+def test_the_digests_of_sections_with_platforms_keys_are_stable(load):
+    """Replicas of two releases compare them during a rolling upgrade."""
+    expected = {"people": "60dd109a34aa5da6", "console": "98621684d9323ca5", "connectors": "e86a4dbc9a952ff1"}
 
     digests = sections(load(BOTH_PLATFORMS), {})
 
-    assert {name: digests[name] for name in released} == released
+    assert {name: digests[name] for name in expected} == expected
 
 
 @pytest.mark.parametrize(
