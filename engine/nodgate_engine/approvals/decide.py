@@ -208,8 +208,6 @@ class VoteCheck:
         card = deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now)
         return VoteResult(code, card, **details)
 
-    rule = result
-
     def _check_token(self) -> TokenStatus:
         token = self.attempt.token
         if token is None:

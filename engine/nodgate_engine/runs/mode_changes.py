@@ -64,7 +64,7 @@ def waiting(tx: Tx, name: str) -> Run | None:
 def withdraw_orphans(tx: Tx, setup: EngineConfig, actor: object) -> None:
     """Cancel the requests to loosen a policy of those who are no longer admins. Run for each new configuration."""
     for run in filter(None, (waiting(tx, name) for name in switches.names(tx, _ASKED_PREFIX))):
-        asker = Actor.from_console(Owner.parse(run.started_by).name, method="")
+        asker = Actor.from_console(run.owner.name, method="")
         if not may(Principal.of(setup.rules, asker), "gateway.manage"):
             advance.cancel_run(tx, setup, records.lock(tx, run.id), actor)
 
