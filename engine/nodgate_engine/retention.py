@@ -85,8 +85,10 @@ def _still_needed(tx: Tx, run: Run) -> bool:
 
 
 def _has_live_ancestor(tx: Tx, run: Run) -> bool:
-    parent = run.checkpoint.parent and records.load(tx, run.checkpoint.parent["executionId"])
-    return bool(parent and (parent.finished_at is None or _has_live_ancestor(tx, parent)))
+    if run.checkpoint.parent is None:
+        return False
+    parent = records.load(tx, run.checkpoint.parent.execution_id)
+    return parent.finished_at is None or _has_live_ancestor(tx, parent)
 
 
 def _has_live_child(tx: Tx, run_id: str) -> bool:
@@ -117,6 +119,7 @@ def prune(tx: Tx, run: Run) -> None:
     state = run.checkpoint
     kept = Checkpoint(inputs={}, requesters=state.requesters, parent=state.parent, not_undone=state.not_undone)
     tx.execute(_SAVE_RUN, _id=run.id, checkpoint=kept, error=_pruned_error(run.error), pruned_at=tx.now)
+    records.drop_large_values(tx, run.id)
     tx.audit("run.pruned", run.id)
 
 

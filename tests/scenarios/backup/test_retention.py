@@ -75,6 +75,16 @@ async def test_payloads_go_while_the_chain_proofs_statistics_and_every_reader_ho
     assert len(await rig.audit("run.pruned")) == 2
 
 
+async def test_a_large_input_which_is_stored_apart_goes_too(rig):
+    await rig.start(flow(post("act")), retention="1d")
+    await rig.finished(await rig.run(items=[f"{SECRET} {n}" for n in range(5000)]))
+    assert "run_values" in await tables_holding(rig, SECRET)
+
+    await rig.pass_time(2 * DAY)
+
+    assert await tables_holding(rig, SECRET) == []
+
+
 async def test_a_live_run_an_open_case_and_a_live_childs_parent_are_kept_and_block_no_other(lite, monkeypatch):
     monkeypatch.setattr(retention, "_BATCH", 2)  # so that the runs which are kept fill a whole batch
     launch = "- {name: launch, type: workflow.executeAsync, with: {workflow-id: child}}"
