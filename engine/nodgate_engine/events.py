@@ -5,7 +5,7 @@ An event is made from an audit entry, in the same transaction, and waits in the 
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any
 
 import structlog
 from sqlalchemy import bindparam, delete, insert, select
@@ -37,24 +37,6 @@ _LOAD = select(outbox).where(outbox.c.id == bindparam("id"))
 _REMOVE = delete(outbox).where(outbox.c.id == bindparam("id"))
 
 VERSION = 1
-# Each is also the kind of the audit entry from which it is made.
-EventType = Literal[
-    "request.opened",
-    "request.voted",
-    "request.approved",
-    "request.rejected",
-    "request.expired",
-    "request.superseded",
-    "request.cancelled",
-    "operation.succeeded",
-    "operation.failed",
-    "operation.unknown",
-    "operation.withheld",
-    "run.finished",
-    "case.opened",
-    "case.closed",
-]
-EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 
 
 def publish(tx: Tx, rules: Rules, receivers: Mapping[str, Receiver]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from nodgate_engine.calls import Call, ConnectorTerms, Reply
 from nodgate_engine.cards import Alert, Card
@@ -52,6 +52,26 @@ class Directory(Protocol):
 
     async def members(self, group: str) -> frozenset[str]:
         """Accounts, and groups that the platform cannot list (see `AccountStatus.groups`)."""
+
+
+# Each is also the kind of the audit entry from which it is made.
+EventType = Literal[
+    "request.opened",
+    "request.voted",
+    "request.approved",
+    "request.rejected",
+    "request.expired",
+    "request.superseded",
+    "request.cancelled",
+    "operation.succeeded",
+    "operation.failed",
+    "operation.unknown",
+    "operation.withheld",
+    "run.finished",
+    "case.opened",
+    "case.closed",
+]
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 
 
 class Receiver(Protocol):

@@ -18,7 +18,7 @@ from nodgate_bot.api import app
 from nodgate_bot.cli import exec as exec_command
 from nodgate_bot.cli import hook, runs
 from nodgate_bot.console.app import PAGES
-from nodgate_engine.events import EventType
+from nodgate_engine.ports import EventType
 from tests.support.paths import ROOT
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

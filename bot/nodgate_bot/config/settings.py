@@ -40,8 +40,8 @@ from nodgate_bot.setting_types import (
     workflow_signer,
 )
 from nodgate_engine.approvals.policy import OPERATORS, KeyRights, Policy, Route, Rules, Scope
-from nodgate_engine.events import EVENT_TYPES, EventType
 from nodgate_engine.people import SCHEDULE, Address, Person
+from nodgate_engine.ports import EVENT_TYPES, EventType
 from nodgate_engine.values import Duration, Setting
 
 Model = TypeVar("Model", bound=Setting)

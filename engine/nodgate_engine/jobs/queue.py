@@ -29,14 +29,12 @@ from sqlalchemy import (
     update,
 )
 
+from nodgate_engine.store.base import CLAIMS
 from nodgate_engine.store.switches import REPLICA, RULES
 from nodgate_engine.store.tables import switches, work
 from nodgate_engine.store.transaction import Tx, one_of
 
 LEASE = 60.0
-CLAIMS = 2**20
-"""A job's `owner` is its worker's plus the number of the claim, so that a job lost and won again is told apart."""
-SERIAL = "serial:"
 _SERIAL = "serial"
 _SERIAL_LANE_RECHECK = 0.25
 
@@ -103,10 +101,9 @@ _THIS_JOB = (work.c.kind == bindparam("_kind")) & (work.c.subject == bindparam("
 _DROP = delete(work).where(_THIS_JOB)
 
 
-def enqueue(tx: Tx, kind: str, subject: str, *, lane: Lane | str | None = None, at: float | None = None) -> None:
+def enqueue(tx: Tx, kind: str, subject: str, *, lane: Lane | None = None, at: float | None = None) -> None:
     """Have a job run at a time, or now. Jobs with no lane share one with the rest of their kind."""
     due_at = tx.now if at is None else at
-    tx.offers.pop((kind, subject), None)
     tx.changes(_ENQUEUE, kind=kind, subject=subject, lane=str(lane or Lane(kind)), due_at=due_at)
     tx.work_due(due_at)
 
@@ -120,11 +117,6 @@ def enqueue_all(tx: Tx, kind: str, subjects: Select[tuple[str]]) -> None:
     tx.work_due(tx.now)
 
 
-def offer(tx: Tx, kind: str, subject: str, *, lane: str) -> None:
-    """`enqueue` for a subject that this transaction made. If our own worker has room, it needs no claim to start."""
-    tx.offers[kind, subject] = lane
-
-
 def add_taken(tx: Tx, job: Job) -> None:
     """Add a job that its worker has a lease on from the start."""
     row = job._asdict() | {"lane": str(job.lane)}
@@ -133,7 +125,6 @@ def add_taken(tx: Tx, job: Job) -> None:
 
 def drop(tx: Tx, kind: str, subject: str) -> None:
     """Remove a job, whoever has it."""
-    tx.offers.pop((kind, subject), None)
     tx.execute(_DROP, _kind=kind, _subject=subject)
 
 

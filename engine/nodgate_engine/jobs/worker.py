@@ -16,6 +16,7 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job, Lane, LeaseLost
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import Store, Tx
+from nodgate_engine.store.base import CLAIMS
 
 Perform = Callable[[Job, Any], Awaitable[None]]
 Load = Callable[[Tx, Sequence[Job]], Sequence[Any]]
@@ -36,8 +37,6 @@ class JobHandler:
     run: Perform
     load: Load = lambda tx, jobs: [None] * len(jobs)
     """Reads what `run` needs for each job while they are being claimed, which saves round trips."""
-    take: Callable[[Tx, Job], Any] = lambda tx, job: None
-    """Stands in for `load` at the end of the transaction that offers the job. None leaves the job to the queue."""
     put_back: Callable[[Tx, Job], None] = lambda tx, job: queue.release(tx, job, tx.now, attempts=0)
     """Undoes the start of a reserved job, in case a transaction that seemed to fail did commit. Fenced."""
 
@@ -111,7 +110,6 @@ class Worker:
         self._dispatcher: asyncio.Task[None] | None = None
         self._registered = False
         store.on_work = self._timer.wake_by
-        store.on_offer = self._take_offer
 
     @property
     def alive(self) -> bool:
@@ -168,30 +166,17 @@ class Worker:
         """
         if (kind, subject) in self._running or not self._can_start_at_once(lane):
             return None
-        owner = self._store.owner + next(self._claims) % queue.CLAIMS
+        owner = self._store.owner + next(self._claims) % CLAIMS
         reservation = Reservation(tx, Job(kind, subject, lane, owner, attempts=1))
         reservation.task = self._launch(reservation.job, self._run_reserved(reservation))
         return reservation
-
-    def _take_offer(self, tx: Tx, kind: str, subject: str, lane: str) -> bool:
-        reservation = self.reserve(tx, kind, subject, Lane.parse(lane))
-        if reservation is None:
-            return False
-        tx.taken.append(reservation.task)
-        if (loaded := self._handlers[kind].take(tx, reservation.job)) is not None:
-            reservation.start(loaded)
-        return reservation.started
-
-    @property
-    def _barred_kinds(self) -> list[str]:
-        return [each.removesuffix(":") for each in self.barred]
 
     def _can_start_at_once(self, lane: Lane) -> bool:
         # Just after an outage, another replica could take this worker for dead and rescue the job.
         if not (self.alive and self._registered and self._store.can_detect_dead_workers):
             return False
         # The earlier jobs of a serial lane may still be in the queue.
-        if lane.is_serial or lane.kind in self._barred_kinds:
+        if lane.is_serial or lane.kind in self.barred:
             return False
         load = self._lanes.get(lane)
         return load is None or load.jobs < load.width
@@ -233,7 +218,7 @@ class Worker:
         number = next(self._claims)
 
         def claim(tx: Tx) -> tuple[list[tuple[Job, Any]], float | None]:
-            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self._barred_kinds, number))
+            jobs = sorted(queue.claim(tx, self._store.owner, _BATCH, busy, self.barred, number))
             loaded: list[Any] = []
             for _, of_one_kind in itertools.groupby(jobs, lambda job: job.kind):
                 loaded += self._load(tx, list(of_one_kind))

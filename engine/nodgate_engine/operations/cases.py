@@ -66,7 +66,7 @@ def open_case(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
         tx.execute(insert(cases), **dict(case))
     tx.audit("case.opened", case.run_id, case=case.id, step=operation.step, why=kind, version=case.version)
     for address in dict.fromkeys([*operators, *(undoing.notify if undoing else ())]):
-        queue.enqueue(tx, ALERT_JOB, dump_json([case.id, address]), lane=address)
+        queue.enqueue(tx, ALERT_JOB, dump_json([case.id, address]), lane=queue.Lane.parse(address))
 
 
 def move(tx: Tx, operation: Operation, state: CaseState) -> None:

@@ -10,7 +10,6 @@ import structlog
 from sqlalchemy import Connection
 
 from nodgate_engine.errors import Unavailable
-from nodgate_engine.jobs import queue
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.ports import Clock
 from nodgate_engine.store.migrate import IfOlder
@@ -20,6 +19,8 @@ T = TypeVar("T")
 
 _log = structlog.get_logger()
 
+CLAIMS = 2**20
+"""A job's `owner` is its worker's plus the number of the claim, so that a job lost and won again is told apart."""
 _BETWEEN_TRIES = 0.5
 
 
@@ -29,14 +30,12 @@ class Store(ABC):
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
-        self.owner = secrets.randbits(62) // queue.CLAIMS * queue.CLAIMS + 2**62
+        self.owner = secrets.randbits(62) // CLAIMS * CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
         self.keys: Sequence[SigningKey] = ()
         """The signing keys, with which transactions make and check seals."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
-        self.on_offer: Callable[[Tx, str, str, str], bool] = lambda tx, kind, subject, lane: False
-        """Asked, at the end of a write, whether it takes a new job."""
         self.before_commit: Callable[[Tx], None] | None = None
         """Runs at the end of each write, as a part of it."""
         self.on_commit: Callable[[Sequence[Entry]], None] = lambda entries: None
@@ -50,9 +49,6 @@ class Store(ABC):
     def _run_write(self, tx: Tx, transaction: Callable[[Tx], T]) -> T:
         tx.keys = self.keys
         result = transaction(tx)
-        for (kind, subject), lane in list(tx.offers.items()):
-            if not self.on_offer(tx, kind, subject, lane):
-                queue.enqueue(tx, kind, subject, lane=lane)
         if self.before_commit:
             self.before_commit(tx)
         return result

@@ -1,6 +1,5 @@
 """What a transaction function is handed, and how its audit entries join the chain."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
@@ -68,11 +67,6 @@ class Tx:
         """The records that it has written, by id, as it last wrote them."""
         self.switches: dict[str, str | None] = {}
         """The switches that it has read or set."""
-        self.offers: dict[tuple[str, str], str] = {}
-        """The lanes of new jobs, by kind and subject, which are taken or queued as it ends."""
-        self.may_begin_writes = False
-        """Lets a write be marked as being sent here. A crash just after a caller's answer must not leave it so."""
-        self.taken: list[asyncio.Task[None]] = []
         self.afterwards: list[Callable[[bool], None]] = []
         """Called when it has ended, each with whether it is known to have committed."""
 

@@ -14,7 +14,7 @@ from nodgate_bot.cli.offline import local_admin
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.reload.reloader import Reloader
-from nodgate_engine.events import EVENT_TYPES
+from nodgate_engine.ports import EVENT_TYPES
 from nodgate_engine.store import tables
 from nodgate_engine.workflow.document import BadFile
 from tests.scenarios.direct.kit import ask

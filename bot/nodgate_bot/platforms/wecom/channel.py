@@ -82,14 +82,14 @@ class WeComChannel:
             await self._send_alert(self._app, to, alert)
 
     @property
-    def robot_addresses(self) -> tuple[str, ...]:
-        """The beginnings of the addresses that are reached through the robot."""
+    def robot_lanes(self) -> tuple[str, ...]:
+        """The kinds of lane whose cards go through the robot: what comes before the colon in their addresses."""
         if not self._robot:
             return ()
-        return ("wecom-chat:",) if self._app_hears_taps else ("wecom-chat:", "wecom:")
+        return ("wecom-chat",) if self._app_hears_taps else ("wecom-chat", "wecom")
 
     def _sender(self, to: Address) -> "Sender":
-        if self._robot and str(to).startswith(self.robot_addresses):
+        if self._robot and (to.kind == "chat" or (to.kind == "" and not self._app_hears_taps)):
             return self._robot
         if to.kind == "chat":
             raise Undeliverable(f"`{to}` needs `wecom.robot`")

@@ -34,7 +34,7 @@ class WeCom:
         self.channel = WeComChannel(self.app, self.robot, words, engine.clock, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)
         # Cards that go through the robot are left to the replica that holds its connection.
-        engine.worker.barred = self.channel.robot_addresses
+        engine.worker.barred = self.channel.robot_lanes
 
     def routes(self, background: Background) -> list[web.RouteDef]:
         return [*self._callback_routes(background), *self._verification_routes()]
@@ -69,7 +69,7 @@ class WeCom:
                     worker.wake()
                     while await self._lease.seek():  # noqa: ASYNC110
                         await asyncio.sleep(_SEEK_EVERY)
-                    worker.barred = self.channel.robot_addresses
+                    worker.barred = self.channel.robot_lanes
             await asyncio.sleep(_SEEK_EVERY)
 
     async def states(self) -> dict[str, str]:
