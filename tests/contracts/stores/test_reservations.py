@@ -1,6 +1,7 @@
 """A new job that starts straight from the transaction which made it, on both databases."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from sqlalchemy import select
@@ -111,8 +112,12 @@ async def test_a_worker_that_is_stopping_takes_none(shop):
 @pytest.mark.parametrize("doubt", ["not registered again", "not sure who lives"])
 async def test_none_is_taken_just_after_an_outage_when_its_worker_may_pass_for_dead(shop, store, monkeypatch, doubt):
     if doubt == "not registered again":
-        monkeypatch.setattr(store, "register_worker", unreachable)
-        shop.worker._registered = False
+        tries = []
+        monkeypatch.setattr(store, "register_worker", partial(unreachable, tries))
+        with monkeypatch.context() as outage:
+            outage.setattr(store, "write", partial(unreachable, []))
+            shop.worker.wake()
+            await eventually(lambda: tries)
     else:
         monkeypatch.setattr(type(store), "can_detect_dead_workers", False)
     await shop.make_jobs("job")
@@ -122,7 +127,8 @@ async def test_none_is_taken_just_after_an_outage_when_its_worker_may_pass_for_d
     assert await eventually(lambda: shop.came) == {"job": ("claimed", "yes")}
 
 
-async def unreachable():
+async def unreachable(tries, *arguments):
+    tries.append(arguments)
     raise Unavailable("the database is away")
 
 

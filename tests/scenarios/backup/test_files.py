@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import text
@@ -34,13 +35,13 @@ async def test_a_backup_is_private_holds_no_session_and_overwrites_nothing(lite)
     assert file.read_bytes() == content
 
 
-async def test_a_backup_that_fails_half_way_leaves_no_file(lite, monkeypatch):
+async def test_a_backup_that_fails_at_its_last_step_leaves_no_file(lite, monkeypatch):
     def disk_full(*_):
         raise OSError(28, "No space left on device")
 
     await lite.start()
     (folder := lite.folder / "backups").mkdir()
-    monkeypatch.setattr(backup, "_digest", disk_full)
+    monkeypatch.setattr(Path, "rename", disk_full)
 
     assert "No space left" in await refusal(lite, "backup", folder / "b.db")
     assert list(folder.iterdir()) == []

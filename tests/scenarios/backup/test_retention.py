@@ -3,7 +3,6 @@
 import pytest
 
 from nodgate_bot.config import load_config
-from nodgate_engine import retention
 from nodgate_engine.approvals import queries
 from nodgate_engine.audit import log
 from nodgate_engine.jobs import rate_limits
@@ -85,8 +84,7 @@ async def test_a_large_input_which_is_stored_apart_goes_too(rig):
     assert await tables_holding(rig, SECRET) == []
 
 
-async def test_a_live_run_an_open_case_and_a_live_childs_parent_are_kept_and_block_no_other(lite, monkeypatch):
-    monkeypatch.setattr(retention, "_BATCH", 2)  # so that the runs which are kept fill a whole batch
+async def test_a_live_run_an_open_case_and_a_live_childs_parent_are_kept_and_block_no_other(lite):
     launch = "- {name: launch, type: workflow.executeAsync, with: {workflow-id: child}}"
     lite.write_workflows(child=flow(PATIENT_GATE, post("late")), parent=flow(launch), lost=flow(post("lost")))
     lite.other.answer("/lost", LOSE_REPLY)
@@ -95,8 +93,10 @@ async def test_a_live_run_an_open_case_and_a_live_childs_parent_are_kept_and_blo
     case = await the_case(lite)
     await cancel(lite, lost)
     await lite.finished(lost)
+    for _ in range(20):  # so that the runs which are kept fill more than a batch
+        await lite.finished(await lite.run("parent"))
     plain = [(await lite.finished(await lite.run()))["id"] for _ in range(3)]
-    (child,) = (row["id"] for row in await lite.rows(tables.runs.select()) if row["workflow_id"] == "child")
+    child = min(row["id"] for row in await lite.rows(tables.runs.select()) if row["workflow_id"] == "child")
 
     await lite.pass_time(2 * DAY)
     assert await pruned(lite, parent, lost, child, *plain) == [False] * 3 + [True] * 3

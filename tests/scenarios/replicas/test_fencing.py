@@ -45,7 +45,8 @@ async def test_a_wrong_wall_clock_neither_steals_nor_loses_a_job(stores, monkeyp
 @on_postgres
 async def test_the_clock_is_set_again_at_upkeep(stores):
     store = await stores()
-    store.clock._offset -= 3600  # as after the machine has slept
+    await store.clock.follow(lambda: asyncio.sleep(0, time.time() - 3600))  # as after the machine has slept
+    assert store.clock() < time.time() - 3000
     await store.register_worker()
     assert abs(store.clock() - time.time()) < 30
 
@@ -58,9 +59,8 @@ async def test_a_pause_while_the_time_is_being_asked_does_not_set_the_clock_back
 
     clock = DatabaseClock()
     await clock.follow(lambda: asyncio.sleep(0, time.time()))
-    offset = clock._offset
     await clock.follow(paused)
-    assert clock._offset > offset - 0.1
+    assert time.time() < clock() + 0.1
 
 
 @on_postgres

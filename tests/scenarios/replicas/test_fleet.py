@@ -90,7 +90,7 @@ async def test_after_a_restart_the_first_read_and_write_work_notices_arrive_and_
     for use in uses:
         await use(queue.next_due)
     wire.cut()
-    await eventually(lambda: store._presence.is_closed() and not store.can_detect_dead_workers)
+    await eventually(lambda: not store.can_detect_dead_workers)
     wire.down = False
     for use in uses:
         await use(queue.next_due)
