@@ -46,7 +46,9 @@ def overwrite_keys(tx: Tx, given: Sequence[str]) -> None:
 
 def _require_known_to_replicas(tx: Tx, key_id: str) -> None:
     """One that lacked it would take every vote and planned write for a forgery."""
-    for replica in rule_history.running_replicas(tx, rule_history.load(tx), me=0) if tx.on_postgres else ():
+    if not tx.on_postgres:
+        return
+    for replica in rule_history.running_replicas(tx, rule_history.load(tx), me=0):
         if key_id not in replica.key_ids:
             raise Conflict(
                 f"the running replica {replica.name} lacks the signing key whose id is {key_id}; first restart every"

@@ -170,7 +170,8 @@ def _strip_html(text: str) -> str:
         position = start
         for opening, closing in _HTML_SPANS:
             if closing not in unclosed and text.startswith(opening, start):
-                if (end := text.find(closing, start)) >= 0:
+                end = text.find(closing, start)
+                if end >= 0:
                     position = end + len(closing)
                     break
                 unclosed.add(closing)
@@ -421,7 +422,10 @@ def _keep(source: Mapping[str, object], paths: list[Path]) -> dict[str, object]:
     for key, rest in tails.items():
         if key in source and () in rest:
             kept[key] = source[key]
-        elif isinstance(inner := known(source.get(key)), Mapping) and (part := _keep(inner, rest)):
+            continue
+        inner = known(source.get(key))
+        part = _keep(inner, rest) if isinstance(inner, Mapping) else {}
+        if part:
             kept[key] = part
     return kept
 

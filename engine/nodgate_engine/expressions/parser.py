@@ -298,7 +298,8 @@ def _respell_for_lexer(source: str) -> str:
     # The lexer finds an unclosed tag too, but can take quadratic time over it.
     code = source[max(source.rfind("endraw"), source.rfind("endcomment"), 0) :]
     for opening, closing in (("{{", "}}"), ("{%", "%}")):
-        if (start := code.rfind(opening)) > max(code.rfind("}}"), code.rfind("%}")):
+        start = code.rfind(opening)
+        if start > max(code.rfind("}}"), code.rfind("%}")):
             raise ExpressionError(f"{excerpt(code[start:])} is never closed; add `{closing}`")
     return _RAW_OR_OUTPUT.sub(_respell, source)
 

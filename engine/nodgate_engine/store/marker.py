@@ -26,7 +26,7 @@ from nodgate_engine.values import dump_json, parse_json
 _log = structlog.get_logger()
 
 GENERATION = "era"
-"""The switch that holds the database's generation."""
+"""The stored name of the switch that holds the database's generation."""
 _STORED_GENERATION = select(tables.switches.c.value).where(tables.switches.c.name == GENERATION).scalar_subquery()
 _POSITION = select(_STORED_GENERATION.label("generation"), audit_head)
 _FILE_SIZE = 256

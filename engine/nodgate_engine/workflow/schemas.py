@@ -111,7 +111,8 @@ def _in_words(error: ValidationError) -> str:
     """Our own sentence for the common keywords, as jsonschema's cannot be translated."""
     if isinstance(error.message, Message):
         return error.message
-    if sentence := _about_size(error) or _about_number(error) or _about_value(error):
+    sentence = _about_size(error) or _about_number(error) or _about_value(error)
+    if sentence:
         return sentence
     # The stock sentence starts with the value, which may be a whole report.
     return error.message if len(error.message) <= _LONGEST_PROBLEM else "…" + error.message[-_LONGEST_PROBLEM:]

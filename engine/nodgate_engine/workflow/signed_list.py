@@ -72,7 +72,8 @@ def signer_of(key: Ed25519PrivateKey) -> str:
 
 def public_key(signer: str) -> Ed25519PublicKey:
     with suppress(ValueError, UnsupportedAlgorithm):
-        if isinstance(key := load_der_public_key(base64.b64decode(signer, validate=True)), Ed25519PublicKey):
+        key = load_der_public_key(base64.b64decode(signer, validate=True))
+        if isinstance(key, Ed25519PublicKey):
             return key
     raise ValueError("write the Ed25519 public key that `nodgate sign` prints")
 

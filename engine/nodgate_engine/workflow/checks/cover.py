@@ -285,7 +285,8 @@ def _false_reads(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
         reads["effect", "read-only"] = step.connector_id, step.request["method"]
     if step.reconcile:
         reads["reconcile", "with"] = step.reconcile.connector_id or step.connector_id, step.reconcile.with_.method
-    if (undo := step.compensate) and undo.reconcile:
+    undo = step.compensate
+    if undo and undo.reconcile:
         connector = undo.reconcile.connector_id or undo.connector_id or step.connector_id
         reads["compensate", "reconcile", "with"] = connector, undo.reconcile.with_.method
     for suffix, (connector, method) in reads.items():
@@ -372,7 +373,9 @@ class _CallGraph:
             found: set[Cover] = set()
             self._outer[key] = found
             for name, definition in self._definitions.items():
-                for step in definition.by_name.values() if name != child else ():
+                if name == child:
+                    continue
+                for step in definition.by_name.values():
                     if isinstance(step, Child) and _may_name(step.with_.workflow_id, child, by_name):
                         cover = self.routes(name).cover_of(step)
                         found |= {cover, *(cover.under(outer) for outer in self._calls_of(name, depth + 1, by_name))}

@@ -184,7 +184,8 @@ def _followups(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
             yield review.error((*at, *suffix), f"a read has nothing to {suffix[0]}; remove this")
         elif not (followup.connector_id or step.connector_id or followup.with_.url):
             yield review.error((*at, *suffix), f"`{suffix[0]}` needs a `connector-id` or `with.url`")
-    if step.compensate and (lookup := step.compensate.reconcile):
+    if step.compensate and step.compensate.reconcile:
+        lookup = step.compensate.reconcile
         yield from _connector(review, (*at, "compensate", "reconcile", "connector-id"), lookup.connector_id)
     if step.compensate and "method" not in step.compensate.with_.model_fields_set:
         message = "this compensation would be a GET, and the run would count as undone; give its `method`"

@@ -48,7 +48,8 @@ def _as_loop(data: dict[str, Any]) -> dict[str, Any]:
     """A step with `foreach` is a loop around that step. Retries stay inside, so that no item is sent twice."""
     inner = {key: value for key, value in data.items() if key not in ("foreach", "if")}
     loop = {"name": f"foreach_{data.get('name')}", "type": "foreach", "foreach": data["foreach"], "steps": [inner]}
-    if isinstance(handling := data.get("on-failure"), dict):
+    handling = data.get("on-failure")
+    if isinstance(handling, dict):
         loop["on-failure"] = {key: value for key, value in handling.items() if key in ("fallback", "continue")}
         inner["on-failure"] = {key: value for key, value in handling.items() if key not in loop["on-failure"]}
     return loop | ({"if": data["if"]} if "if" in data else {})

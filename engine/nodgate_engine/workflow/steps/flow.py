@@ -171,7 +171,8 @@ class Loop(Compound):
         return ()
 
     def bodies(self) -> Iterator[tuple[Location, Steps]]:
-        yield ("steps",) if self.body is self.steps else (), self.body
+        at = ("steps",) if self.body is self.steps else ()  # a group around the steps adds that part itself
+        yield at, self.body
 
 
 @step_type("foreach")
