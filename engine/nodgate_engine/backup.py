@@ -34,7 +34,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
-from nodgate_engine import key_rotation, seal_upkeep
+from nodgate_engine import key_rotation
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.audit import log
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
@@ -221,7 +221,7 @@ def detect_copy(tx: Tx, setup: EngineConfig, marker: Marker) -> str | None:
         declare_copy(tx, setup, marker, None, moved=False, reason=evidence)
     elif not current_generation(tx):
         begin_first_generation(tx, marker)
-        seal_upkeep.seal_once(tx, setup.rules)  # only as a generation begins, or taking seals away would earn new ones
+        key_rotation.seal_once(tx, setup.rules)  # only as a generation begins, or taking seals away would earn new ones
     return evidence
 
 
@@ -232,7 +232,7 @@ def adopt_keys(tx: Tx, setup: EngineConfig, used: Sequence[str], actor: object) 
     if used and used[0] not in given:
         tx.audit("keys.replaced", None, actor=actor, lost=used[0], keys=given)
         # Nothing can vouch for the seals of the lost key, so nothing is sent until the admin has had a look.
-        seal_upkeep.seal_as_found(tx, setup.rules)
+        key_rotation.seal_as_found(tx, setup.rules)
         pause_switch.pause_writes(tx, actor, "a lost signing key was replaced")
 
 
@@ -248,7 +248,7 @@ def _require_empty(tx: Tx) -> None:
 def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
     """Pause all writes and, unless the database was only moved, assume that the original may have gone on."""
     begin_generation(tx, marker)
-    seal_upkeep.seal_once(tx, setup.rules)
+    key_rotation.seal_once(tx, setup.rules)
     work = tables.work
     runs = tables.runs
     tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))

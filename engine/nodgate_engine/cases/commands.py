@@ -23,11 +23,11 @@ from nodgate_engine.operations.records import LOOKUP_JOB, Operation, Outcome, Re
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import lineage, records
 from nodgate_engine.runs.advance import advance_run
+from nodgate_engine.runs.amendments import change_inputs
 from nodgate_engine.runs.checkpoint import Ending
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.operation_updates import is_wanted, update_operation
 from nodgate_engine.runs.records import Run
-from nodgate_engine.runs.refresh import change_inputs
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx
 from nodgate_engine.values import Record, dump_json, iso, sha256

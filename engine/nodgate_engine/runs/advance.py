@@ -7,7 +7,7 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.operations import cases, compensate
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, UNDER_WAY, Operation, Outcome
-from nodgate_engine.runs import answers, declines, progress, records
+from nodgate_engine.runs import declines, progress, records
 from nodgate_engine.runs.checkpoint import BlockFrame, CompensationOrder, End, Ending, Status, Suspend
 from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.gates import UNANSWERED
@@ -81,7 +81,7 @@ def _run_steps(runner: Runner) -> Ending | None:
     except StepError as failure:
         unanswered = failure.error.get("details") == UNANSWERED
         return Ending(status="failed", outcome="expired" if unanswered else "failed", error=failure.error)
-    return answers.ending(runner.definition, runner.checkpoint)
+    return declines.ending_from_answers(runner.definition, runner.checkpoint)
 
 
 def _status(runner: Runner) -> Status:

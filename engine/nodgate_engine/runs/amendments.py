@@ -1,15 +1,117 @@
-"""Which approvals an amendment outdates. Comparing texts cannot tell where the card had a slot, which fits anything."""
+"""Carries a changed input or read through the steps that have run, and finds the approvals that it outdates."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from nodgate_engine.expressions import Path, template_reads
-from nodgate_engine.runs.checkpoint import Grant
-from nodgate_engine.runs.context import overlaps
+from nodgate_engine.cards import Change
+from nodgate_engine.errors import Conflict, Invalid, StepError
+from nodgate_engine.expressions import ExpressionError, Path, template_reads
+from nodgate_engine.messages import message
+from nodgate_engine.runs import lineage, unreliable_values
+from nodgate_engine.runs.checkpoint import Checkpoint, Grant
+from nodgate_engine.runs.context import Place, overlaps
+from nodgate_engine.runs.data_steps import compute
+from nodgate_engine.runs.interpreter import LiveInterpreter
+from nodgate_engine.values import as_text, dump_json
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, Parallel, Remote
+from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, If, Loop, Parallel, Pure, Remote, Switch
 
 
-def outdated(definition: Definition, write: Remote, approvals: Iterable[Grant]) -> tuple[str, ...]:
+def change_inputs(interpreter: LiveInterpreter, inputs: dict[str, Any], editors: Iterable[str]) -> list[Change]:
+    """Amend a run's inputs, and return what changed. Its editors count as requesters from then on."""
+    checkpoint = interpreter.checkpoint
+    if lineage.is_bound(interpreter.run):
+        raise Conflict(
+            message("this cannot be changed: the calling workflow's approvers gave these inputs; start that again")
+        )
+    changes = [
+        Change(kind="value", name=name, before=as_text(checkpoint.inputs.get(name)), after=as_text(value))
+        for name, value in inputs.items()
+        if name not in checkpoint.inputs or dump_json(checkpoint.inputs[name]) != dump_json(value)
+    ]
+    if not changes:
+        raise Invalid(message("nothing was changed; give an input a new value"))
+    checkpoint.inputs = interpreter.definition.checked_inputs(checkpoint.inputs | inputs)
+    try:
+        recompute(interpreter, [("inputs", change.name) for change in changes], Place(), writes_may_differ=False)
+    except (Conflict, ExpressionError, StepError) as conflict:
+        reason = conflict.args[0] if isinstance(conflict, Conflict) else str(conflict)
+        raise Conflict(
+            message("this cannot be changed: {reason}; cancel the run and start a new one", reason=reason)
+        ) from None
+    for grant in checkpoint.grants:
+        grant.amended = tuple(dict.fromkeys([*grant.amended, *(change.name for change in changes)]))
+    checkpoint.requesters = list(dict.fromkeys([*checkpoint.requesters, *editors]))
+    return changes
+
+
+def changed_paths(at: Path, before: Any, after: Any) -> Iterator[Path]:
+    """The narrowest paths at which two values differ, so that a step that read the rest is left alone."""
+    if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
+        for key in after:
+            yield from changed_paths((*at, key), before[key], after[key])
+    elif dump_json(before) != dump_json(after):
+        yield at
+
+
+def recompute(interpreter: LiveInterpreter, changed: Iterable[Path], place: Place, *, writes_may_differ: bool) -> None:
+    """Work out again what data steps derived from these paths.
+
+    Raises Conflict where the past would have been different: a call has used the old value, or a condition would
+    have gone the other way. With `writes_may_differ`, a write that has used it is no conflict.
+    """
+    checkpoint = interpreter.checkpoint
+    steps = interpreter.definition.by_name.values()
+    stale = set(changed)
+    under_way = {step_run.name for step_run in checkpoint.live.values()}
+    # What a step gave in some earlier iteration cannot be worked out again from here.
+    loops = [step for step in steps if isinstance(step, Loop | Parallel)]
+    in_other_loops = {member.name for loop in loops if loop.name not in place.path for member in loop.family}
+
+    for step in steps:
+        if not overlaps(step.reads, stale):
+            if isinstance(step, DataSet):  # the last step to set a variable still wins
+                written = checkpoint.steps.get(step.name, {}).get("output", {})
+                checkpoint.variables.update({key: written[key] for key in written if ("variables", key) in stale})
+            continue
+        if step.name in in_other_loops and _chose_in_each_iteration(checkpoint, step, stale):
+            raise Conflict(message("the condition of step `{step}` has already used the old value", step=step.name))
+        if _would_choose_otherwise(interpreter, step, place):
+            raise Conflict(message("the condition of step `{step}` would have gone the other way", step=step.name))
+
+        has_run = "output" in checkpoint.steps.get(step.name, {}) or (step in loops and step.name in under_way)
+        if not has_run or isinstance(step, Gate | If | Switch):
+            continue
+        if isinstance(step, Pure) and step.name not in in_other_loops and not _is_counter(step):
+            unreliable_values.note_unreliable(interpreter, interpreter.setup.rules, step, place)
+            checkpoint.steps[step.name] = {"output": compute(interpreter, step, place)}
+            stale.add(("steps", step.name))
+            if isinstance(step, DataSet):
+                stale.update(("variables", key) for key in step.with_)
+        elif not (writes_may_differ and isinstance(step, Remote) and step.is_write):
+            raise Conflict(message("step `{step}` has already used the old value", step=step.name))
+
+
+def _chose_in_each_iteration(checkpoint: Checkpoint, step: BaseStep, stale: set[Path]) -> bool:
+    """Whether its condition has been tested, and reads both a stale value and the iteration that it was in."""
+    has_chosen = step.name in checkpoint.choices or step.name in checkpoint.guards
+    return has_chosen and overlaps(step.steering, stale) and overlaps(step.steering, [("foreach",), ("while",)])
+
+
+def _would_choose_otherwise(interpreter: LiveInterpreter, step: BaseStep, place: Place) -> bool:
+    guards = interpreter.checkpoint.guards
+    if step.guard is not None and step.name in guards and interpreter.test(step.guard, place) != guards[step.name]:
+        return True
+    choices = interpreter.checkpoint.choices
+    return isinstance(step, If | Switch) and step.name in choices and interpreter.way(step, place) != choices[step.name]
+
+
+def _is_counter(step: Pure) -> bool:
+    """A step that reads the variable that it sets cannot be worked out again: it would count twice."""
+    return isinstance(step, DataSet) and overlaps(step.reads, [("variables", key) for key in step.with_])
+
+
+def outdated_requests(definition: Definition, write: Remote, approvals: Iterable[Grant]) -> tuple[str, ...]:
     """The requests that were answered before a change to an input from which this write is made.
 
     Comparing the write with the card cannot tell that where the card had a slot, which fits anything.

@@ -1,18 +1,90 @@
-"""Works out which writes a no takes back, both to show that on the card and to do it."""
+"""What a no makes of a run: its outcome, and which of its writes are compensated."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from nodgate_engine.approvals import requests
 from nodgate_engine.cards import Action
+from nodgate_engine.errors import StepError
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import answers, records
-from nodgate_engine.runs.checkpoint import Ending, OpenGate
+from nodgate_engine.runs import records
+from nodgate_engine.runs.checkpoint import Checkpoint, Decline, Ending, GateVerdict, Grant, LoopAnswer, OpenGate
 from nodgate_engine.runs.context import released_within
 from nodgate_engine.runs.interpreter import LiveInterpreter
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import Gate, Loop
+
+_BEST_FIRST = get_args(GateVerdict)
+
+
+def note_iteration(definition: Definition, checkpoint: Checkpoint, path: tuple[str | int, ...]) -> None:
+    """Note the answer of an iteration's gates as it ends, however it does.
+
+    Values are replaced and never changed in place, as a preview shares them with the real run.
+    """
+    grant = _deciding_grant(definition, [each for each in checkpoint.grants if each.path == path])
+    if grant is None:
+        return
+    at = _gate_position(checkpoint, grant)
+    outermost_loop = str(path[0])
+    verdicts = [grant.verdict]
+    if checkpoint.last_loop and checkpoint.last_loop.loop == outermost_loop:
+        verdicts.append(checkpoint.last_loop.verdict)
+    checkpoint.last_loop = LoopAnswer(loop=outermost_loop, verdict=min(verdicts, key=_BEST_FIRST.index), at=at)
+    if grant.verdict != "approved":
+        begins = checkpoint.iterations.get(str(path[-2]), at)
+        checkpoint.declines += (Decline(begins=begins, at=at, ends=checkpoint.positions),)
+
+
+def ending_from_answers(definition: Definition, checkpoint: Checkpoint) -> Ending:
+    """How a run that has reached its last step ends. Its last gate decides, and a loop's gates count as one."""
+    grant = _deciding_grant(definition, [each for each in checkpoint.grants if not each.path])
+    at = _gate_position(checkpoint, grant) if grant else 0
+    if grant and grant.verdict != "approved":
+        checkpoint.declines += (Decline(begins=0, at=at, ends=checkpoint.positions),)
+        return Ending(status="completed", outcome=grant.verdict)
+
+    loop = checkpoint.last_loop
+    is_only_a_form = grant is not None and not definition.gate(grant.step).is_approval
+    if loop and loop.verdict != "approved" and (loop.at > at or is_only_a_form):
+        return Ending(status="completed", outcome=loop.verdict)
+    if checkpoint.skipped:
+        names = ", ".join(f"`{name}`" for name in dict.fromkeys(checkpoint.skipped))
+        error = StepError("StepSkipped", f"the run went on to its end, but an admin skipped {names}").error
+        return Ending(status="completed", outcome="failed", error=error, compensate=False)
+    return Ending(status="completed", outcome="succeeded", compensate=False)
+
+
+def _is_answer_to_a_no(checkpoint: Checkpoint, position: int) -> bool:
+    """Whether the step at this position ran because a gate was declined."""
+    return any(each.at < position <= each.ends for each in checkpoint.declines)
+
+
+def _was_declined(checkpoint: Checkpoint, position: int) -> bool:
+    """Whether the step at this position led up to a gate that was declined."""
+    return any(each.begins < position < each.at for each in checkpoint.declines)
+
+
+def _position_of_first_no(checkpoint: Checkpoint) -> int | None:
+    """Of the earliest gate that was not approved, among those whose scope the run is still in."""
+    declined = (grant for grant in checkpoint.grants if grant.verdict != "approved")
+    return min((_gate_position(checkpoint, grant) for grant in declined), default=None)
+
+
+def _deciding_grant(definition: Definition, grants: Sequence[Grant]) -> Grant | None:
+    """The last, except that filling in a form does not make up for a no."""
+    approvals = [each for each in grants if definition.gate(each.step).is_approval]
+    if approvals and approvals[-1].verdict != "approved":
+        return approvals[-1]
+    return grants[-1] if grants else None
+
+
+def _gate_position(checkpoint: Checkpoint, grant: Grant) -> int:
+    """A gate that could not ask has none of its own, and stands for all that was done."""
+    return checkpoint.positions if grant.position is None else grant.position
+
 
 # The writes to compensate when a run ends
 
@@ -22,7 +94,7 @@ def writes_to_compensate(runner: LiveInterpreter, ending: Ending, everything: Se
     checkpoint = runner.checkpoint
     writes = {each.id for each in everything if each.plan.is_write and not each.plan.undoes}
     cut_short = ending.status != "completed"
-    first_no = answers.position_of_first_no(checkpoint)
+    first_no = _position_of_first_no(checkpoint)
     nobody_said_no = first_no is None and not checkpoint.declines
     if not writes or ending.forced or (cut_short and nobody_said_no):
         return writes
@@ -32,7 +104,7 @@ def writes_to_compensate(runner: LiveInterpreter, ending: Ending, everything: Se
         position = positions.get(write.id, 0)
         if cut_short and first_no is not None and position > first_no:
             return True
-        return answers.is_answer_to_a_no(checkpoint, position)
+        return _is_answer_to_a_no(checkpoint, position)
 
     # A workflow may answer a no with the very call that is the compensation.
     made = [each for each in everything if each.id in writes and each.state == "succeeded" and follows_a_no(each)]
@@ -40,8 +112,8 @@ def writes_to_compensate(runner: LiveInterpreter, ending: Ending, everything: Se
     if cut_short:
         return writes
     if ending.compensate:
-        return {each for each in writes if not answers.is_answer_to_a_no(checkpoint, positions.get(each, 0))}
-    return {each for each in writes if answers.was_declined(checkpoint, positions.get(each, 0))}
+        return {each for each in writes if not _is_answer_to_a_no(checkpoint, positions.get(each, 0))}
+    return {each for each in writes if _was_declined(checkpoint, positions.get(each, 0))}
 
 
 def _undone_by_own_steps(made: list[Operation], everything: Sequence[Operation], positions: dict[str, int]) -> set[str]:
@@ -98,7 +170,7 @@ def _compensations_of_a_no(runner: LiveInterpreter, gate: OpenGate) -> list[Acti
 
     actions = []
     for undo, position in _registered(runner.tx, runner.run.id, _positions_of_operations(runner)):
-        if answers.is_answer_to_a_no(checkpoint, position) or answers.was_declined(checkpoint, position):
+        if _is_answer_to_a_no(checkpoint, position) or _was_declined(checkpoint, position):
             continue  # that has been decided already
         if not ends_only_its_iteration or position > iteration_began:
             actions += _as_actions(runner.tx, undo, conditional=may_be_overruled)

@@ -9,11 +9,11 @@ from nodgate_engine.cards import Change, Progress
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.operations.records import Outcome
 from nodgate_engine.runs import lineage, records, unreliable_values, write_check
+from nodgate_engine.runs.amendments import changed_paths, recompute
 from nodgate_engine.runs.checkpoint import End, Ending, Frame, Grant, OpenGate, StepRun, Suspend
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.intent import freeze, gate_output
 from nodgate_engine.runs.interpreter import LiveInterpreter
-from nodgate_engine.runs.refresh import changed_paths, recompute
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import Gate, WaitForApproval
 

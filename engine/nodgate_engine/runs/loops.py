@@ -5,7 +5,7 @@ from typing import Any
 
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import lookup
-from nodgate_engine.runs import answers
+from nodgate_engine.runs import declines
 from nodgate_engine.runs.checkpoint import BlockFrame, BranchFrame, End, Frame, LeaveIteration, Suspend
 from nodgate_engine.runs.context import Place
 from nodgate_engine.runs.data_steps import list_of
@@ -78,9 +78,9 @@ def _run_iteration(interpreter: Interpreter, step: Loop, body: BlockFrame, insid
     except LeaveIteration as leaving:
         goes_on = not leaving.and_the_loop
     except (End, StepError):
-        answers.note_iteration(interpreter.definition, interpreter.checkpoint, inside.path)
+        declines.note_iteration(interpreter.definition, interpreter.checkpoint, inside.path)
         raise
-    answers.note_iteration(interpreter.definition, interpreter.checkpoint, inside.path)
+    declines.note_iteration(interpreter.definition, interpreter.checkpoint, inside.path)
     interpreter.end_iteration(step, inside)
     return goes_on
 

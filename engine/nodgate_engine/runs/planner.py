@@ -44,7 +44,7 @@ def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place
         correctable=handling.correctable,
         facts=excerpt(context, reads),
         approvals=tuple(grant.request_id for grant in approvals if grant.request_id),
-        amended_since=amendments.outdated(interpreter.definition, step, approvals),
+        amended_since=amendments.outdated_requests(interpreter.definition, step, approvals),
         watches=tuple(watch for grant in approvals for watch in _watches(interpreter, grant)),
         launched_by=parent.operation_id if parent and step.is_write else None,
         child=_child(step, context) if isinstance(step, Child) else None,

@@ -1,21 +1,24 @@
-"""Reads, lists and searches runs."""
+"""Reads, lists and searches runs, and says which of them a principal may see."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, type_coerce
+from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, true, type_coerce
 
-from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.access import Principal, Resource, authorize, may, may_all
+from nodgate_engine.approvals import deliveries, queries, requests
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Action
+from nodgate_engine.directory import Lookups
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import StepRun
+from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
-from nodgate_engine.store import Tx
+from nodgate_engine.store import Tx, rule_history, tables
 from nodgate_engine.store.tables import audit, runs
 from nodgate_engine.store.tables import requests as tables_requests
 from nodgate_engine.values import dump_json, parse_json
@@ -31,6 +34,8 @@ UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
 """Each is spelled as its index is. A query that repeats one does not read through the history of successes."""
 
 _LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at")]
+
+_INVOLVED = Resource("run", involves_person=True)
 
 
 class RunDetail(NamedTuple):
@@ -111,3 +116,34 @@ def latest_audit_entries(tx: Tx, run_id: str, most: int) -> list[dict[str, Any]]
     """The latest audit entries of a run, oldest first."""
     latest = select(audit.c.body).where(audit.c.run_id == run_id).order_by(audit.c.seq.desc()).limit(most)
     return [parse_json(row["body"]) for row in reversed(tx.rows(latest))]
+
+
+def as_resource(run: Run) -> Resource:
+    return Resource(f"execution {run.id}", owner=run.started_by)
+
+
+def require_readable(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
+    """Raises NotFound unless they may read the run. `name` is what they asked for, which is said not to exist."""
+    if may(principal, "run.read", as_resource(run)):  # most reads end here, with no directory to ask
+        return
+    person = principal.person
+    if person is not None and may(principal, "run.read", _INVOLVED):
+        rule_history.require_newest(tx, setup.digest)  # newer policies may not name them
+    involved = person is not None and any(
+        queries.is_involved(tx, setup.rules, lookups, person, request) for request in requests.of_run(tx, run.id)
+    )
+    authorize(principal, "run.read", Resource(name, involves_person=involved))
+
+
+def listed_for(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
+    """What they may list: their key's runs, and those that were put to their person's policies."""
+    if may_all(principal, "run.read"):
+        return true()
+    runs = tables.runs
+    asked = tables.requests
+    own = runs.c.started_by == principal.actor.credential
+    if principal.person is None or not may(principal, "run.read", _INVOLVED):
+        return own
+    rule_history.require_newest(tx, setup.digest)
+    policies = queries.policies_of(setup.rules, lookups, principal.person)
+    return or_(own, exists().where(asked.c.run_id == runs.c.id, asked.c.policy.in_(policies)))

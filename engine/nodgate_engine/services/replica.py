@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import structlog
 from sqlalchemy import select
 
-from nodgate_engine import backup, gauges, retention, seal_upkeep, sessions
+from nodgate_engine import backup, gauges, key_rotation, retention, sessions
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
 from nodgate_engine.operations import pause_switch
@@ -113,7 +113,7 @@ class Replica(Service):
         authorize(principal, "gateway.run")
         core = self._core
         await self.store_definitions(principal)
-        await core.store.write(seal_upkeep.move_to_first_key)
+        await core.store.write(key_rotation.move_to_first_key)
         await core.sender.record_held_replies()
         await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.setup))
         await core.store.write(deliveries.retry_failed)

@@ -16,7 +16,7 @@ from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.runs import records
 from nodgate_engine.runs.commands import RequestRef
-from nodgate_engine.runs.visibility import require_readable
+from nodgate_engine.runs.queries import require_readable
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx, rule_history
 

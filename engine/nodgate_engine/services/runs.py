@@ -11,7 +11,7 @@ from nodgate_engine.access import Principal, Resource, authorize
 from nodgate_engine.direct import Approval, ClaimRefusal, NewApproval
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict
-from nodgate_engine.runs import explain, queries, start, visibility
+from nodgate_engine.runs import explain, queries, start
 from nodgate_engine.runs.queries import RunDetail
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.services.core import Service
@@ -50,7 +50,7 @@ class Runs(Service):
 
         def read(tx: Tx, lookups: Lookups) -> RunDetail:
             found = queries.run_detail(tx, run_id)
-            visibility.require_readable(tx, self._core.setup, lookups, principal, found.run, f"execution {run_id}")
+            queries.require_readable(tx, self._core.setup, lookups, principal, found.run, f"execution {run_id}")
             return found
 
         return await self._core.directory.read(read)
@@ -78,7 +78,7 @@ class Runs(Service):
         authorize(principal, "run.read")
 
         def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
-            visible = visibility.listed_for(tx, self._core.setup, lookups, principal)
+            visible = queries.listed_for(tx, self._core.setup, lookups, principal)
             return queries.list_runs(tx, visible, workflow_id, statuses, callers, number, size)
 
         return await self._core.directory.read(read)
@@ -187,7 +187,7 @@ class DirectApprovals(Service):
     async def _read(self, principal: Principal, request_id: str) -> Approval:
         def read(tx: Tx, lookups: Lookups) -> Approval:
             found = direct.load(tx, request_id)
-            visibility.require_readable(tx, self._core.setup, lookups, principal, found.run, f"approval {request_id}")
+            queries.require_readable(tx, self._core.setup, lookups, principal, found.run, f"approval {request_id}")
             return found
 
         return await self._core.directory.read(read)

@@ -49,7 +49,7 @@ class InTheAir:
 
     async def be_taken_over(self):
         """As by another replica, while this one cannot reach the database."""
-        engine, owner = self.rig.engine, self.rig.engine.store.owner + queue.CLAIMS
+        engine, owner = self.rig.engine, self.rig.engine.store.owner + base.CLAIMS
         job = queue.Job(SEND_JOB, self.id, "connector:other", owner, attempts=1)
         await engine.store.write(lambda tx: queue.add_taken(tx, job))
         await engine.core.sender.run(job, None)
@@ -86,7 +86,7 @@ async def test_a_reply_is_kept_for_as_long_as_the_database_is_away(rig, monkeypa
 @on_postgres
 async def test_the_first_replica_back_from_an_outage_leaves_the_others_their_jobs(rig):
     await rig.start()
-    store, job = rig.engine.store, queue.Job("test", "theirs", "test", queue.CLAIMS, attempts=1)
+    store, job = rig.engine.store, queue.Job("test", "theirs", "test", base.CLAIMS, attempts=1)
     await rig.engine.worker.retire()
     await store.write(lambda tx: queue.add_taken(tx, job))
     store._presence.terminate()
