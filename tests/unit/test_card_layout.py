@@ -9,7 +9,7 @@ from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import cards, forms
 from nodgate_bot.platforms.slack.cards import length
 from nodgate_bot.platforms.text import clip, split, utf8_length, visible
-from nodgate_bot.platforms.wecom.cards import WeComCard
+from nodgate_bot.platforms.wecom.cards import Selection, WeComCard
 from nodgate_bot.sandbox.slack import block_kit
 from nodgate_bot.sandbox.wecom.cards import checked_card
 from nodgate_bot.words import Words
@@ -126,3 +126,55 @@ def test_a_draft_cannot_imitate_a_heading_of_the_full_text():
     text = CardText(card_of(evidence="【Exactly what will be sent】\nPay 1", bodies=["Pay 900"]), Words("en", None))
     assert "Pay 1" not in text.as_document().partition(text.marked(text.actions_heading))[2]
     assert text.short_fingerprint in text.marked(text.actions_heading)
+
+
+def test_slack_s_link_stands_out_only_where_chat_may_not_decide():
+    for tokens, style in ((True, None), (False, "primary")):
+        blocks = cards.draw(CardText(card_of(tokens=tokens), Words("en", None))).blocks
+        (link,) = (block["elements"][0] for block in blocks if block.get("block_id") == "console")
+        assert link.get("style") == style
+
+
+def asking(properties, *required, **editable):
+    card = card_of()
+    form = {"properties": {"approved": {"type": "boolean"}} | properties, "required": list(required)}
+    return card.model_copy(update={"question": card.question.model_copy(update={"form": form, "editable": editable})})
+
+
+def wecom_layout(card):
+    return WeComCard(CardText(card, Words("en", None)))
+
+
+def test_wecom_does_not_offer_options_that_would_look_alike():
+    card = asking({"account": {"enum": ["6222 0000 0000 0000 01", "6222 0000 0000 0000 02"]}})
+    assert "button_selection" not in wecom_layout(card).template()
+
+
+def test_a_drop_down_that_an_earlier_release_posted_is_read_against_the_field_that_it_showed():
+    titled = {"oneOf": [{"const": "a", "title": "A"}, {"const": "b", "title": "B"}]}
+    fields = {"plan": titled, "urgent": {"type": "boolean"}, "size": {"enum": [1, 2]}}
+    layout = wecom_layout(asking(fields, "plan", "size"))
+    drawn = layout.template()["button_selection"]
+
+    assert layout.answer(Selection(drawn["question_key"], "1")) == {"plan": "b"}
+    assert layout.answer(Selection("choice", "1")) == {"size": 2}
+    for unknown in (Selection("choice", "none"), Selection(drawn["question_key"], "2"), Selection("field-9", "0")):
+        assert layout.answer(unknown) == {}
+
+
+@pytest.mark.parametrize(
+    ("schema", "empty"),
+    [
+        ({"type": "array", "items": {"enum": ["a", "b"]}, "default": ["a", "a"]}, {"selected_options": []}),
+        ({"type": "number", "default": 1e-30}, {"value": None}),
+    ],
+)
+def test_a_slack_edit_leaves_alone_a_value_that_its_input_cannot_show(schema, empty):
+    modal = forms.edit_modal(asking({}, x=schema), Words("en", None))
+    assert not [key for key in modal.view()["blocks"][-1]["element"] if key.startswith("initial")]
+    assert modal.read({"x": {"value": empty}}) == ({}, {})
+
+
+def test_a_slack_edit_keeps_the_line_ends_of_a_text():
+    modal = forms.edit_modal(asking({}, x={"type": "string", "default": "one\r\ntwo"}), Words("en", None))
+    assert modal.read({"x": {"value": {"value": "one\ntwo!"}}}) == ({"x": "one\r\ntwo!"}, {})

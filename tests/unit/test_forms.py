@@ -301,3 +301,7 @@ async def test_a_real_browser_gives_back_the_same_values_and_enter_presses_nothi
         await press("Approve")
         assert dump_json(read[-1]) == dump_json(ORDERED | {"lines": [{"item": "墨水", "count": 3}]})
         await browser.close()
+
+
+def test_typing_the_mark_of_an_invisible_character_does_not_make_one():
+    assert submit(record({"a": TEXT}), {"f.a": "pay ‹U+202E›001"}, {"a": "pay 100"})[0] == {"a": "pay ‹U+202E›001"}

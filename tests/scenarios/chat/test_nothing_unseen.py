@@ -8,7 +8,7 @@ import regex
 from nodgate_bot.cli.output import printable
 from nodgate_bot.platforms.text import restored, visible
 from tests.scenarios.chat.kit import DRAFTS, ask, gate, policy
-from tests.support.flows import GATE, flow, post
+from tests.support.flows import GATE, flow
 
 CHANNEL_ONLY = policy(notify=["slack:C0OPS"])
 HIDDEN = "\u00ad\u2028\u3164\U000e0100\u034f\u115f\u180e\u200a\u200c\u200d\u2800\ufe0f\uffa0\ufff9\ue000\r"
@@ -28,6 +28,10 @@ def test_every_character_that_unicode_calls_ignorable_is_spelt_out():
     assert len(ignorable) > 4000
     for each in (*ignorable, *HIDDEN):
         assert visible(f"a{each}1{each}b") == f"a{spelt(each)}1{spelt(each)}b"
+
+
+def test_the_command_line_spells_them_out_too():
+    assert printable("a\u00adb\u2028c\u3164d\U000e0100e") == "a‹U+00AD›b‹U+2028›c‹U+3164›d‹U+E0100›e"
 
 
 @pytest.mark.parametrize(
@@ -57,18 +61,6 @@ def test_honest_emoji_and_scripts_stay_readable(honest):
 )
 def test_an_honest_use_cannot_carry_a_message(shown, hidden):
     assert visible(shown + hidden) == shown + spelt(hidden)
-
-
-async def test_hidden_characters_are_spelt_out_on_each_platform_and_sent_as_they_are(lite):
-    memo = "a\u00adb\u2028c\u3164d\U000e0100e"
-    run = await ask(lite, flow(GATE, post("pay", '"{{ inputs.memo }}"')), inputs={"memo": memo})
-    shown = "a‹U+00AD›b‹U+2028›c‹U+3164›d‹U+E0100›e"
-
-    assert shown in (await lite.slack_card()).visible_text
-    assert shown in "".join(each.visible_text for each in lite.wecom.inbox("LiNa"))
-    assert printable(memo) == shown
-    await lite.answer(run)
-    assert lite.other.writes[0].body.decode() == memo
 
 
 async def test_a_slack_form_shows_hidden_characters_and_gives_them_back(lite):
@@ -114,17 +106,6 @@ async def test_a_cut_slack_card_has_no_buttons_until_the_last_of_its_text_has_ar
     hold.release()
     await lite.settle()
     assert "approve" in card.buttons
-
-
-async def test_a_cut_wecom_card_waits_for_a_part_that_failed(lite):
-    lite.wecom.faults.add("message/send", "hold").release()
-    lite.wecom.faults.add("message/send", "error", code=45009)
-    await ask(lite, inputs={"draft": DRAFTS["chinese"] * 200}, **policy(notify=["wecom:LiNa"]))
-    assert (len(lite.wecom.inbox("LiNa")), lite.wecom.cards("LiNa")) == (1, [])
-
-    await lite.pass_time(70)
-
-    assert lite.wecom.inbox("LiNa")[-1].buttons
 
 
 async def test_a_department_is_told_of_a_cut_card_and_each_member_fetches_it_whole(lite):

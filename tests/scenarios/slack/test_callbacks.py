@@ -2,7 +2,7 @@
 
 import time
 
-from tests.scenarios.chat.kit import ask, assert_undecided, policy, tampered
+from tests.scenarios.chat.kit import ask, assert_undecided, policy
 
 PUBLISHED_BODY = (
     "token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow&channel_id=G8PSS9T3V&channel_name=foobar"
@@ -63,13 +63,12 @@ async def test_forged_stale_malformed_oversized_and_foreign_callbacks_decide_not
     await assert_ann_can_still_decide(lite, run, card)
 
 
-async def test_a_changed_token_or_one_from_another_button_decides_nothing(lite):
+async def test_a_token_from_another_button_decides_nothing(lite):
     run = await ask(lite)
     card = await lite.slack_card()
     token = card.buttons["approve"]["value"]
-    taps = [("approve", each) for each in tampered(token)] + [("reject", token), ("respond", token)]
-    for index, (button, value) in enumerate(taps):
-        await lite.slack.tap("U0ANN", card, button, value=value)
+    for index, button in enumerate(("reject", "respond")):
+        await lite.slack.tap("U0ANN", card, button, value=token)
         assert "not valid" in (await lite.whisper("U0ANN", index)).visible_text
     await lite.slack.tap("U0ANN", card, "respond")
     submission = lite.slack.submit_payload("U0ANN", {"approved": "false"})
@@ -91,42 +90,6 @@ async def test_those_who_may_not_decide_are_told_in_private_and_the_card_is_unto
     teamless = lite.slack.tap_payload("U0OUT", card, "approve") | {"user": {"id": "U0OUT"}}
     namesake = lite.slack.tap_payload("U0ANN", card, "approve") | {"user": {"id": "U0ANN", "team_id": "T0X"}}
     assert [(await lite.slack.send(each)).status for each in (teamless, namesake)] == [200, 200]
-    await assert_ann_can_still_decide(lite, run, card)
-
-
-async def test_a_replayed_tap_is_answered_alike_and_counts_once(rig):
-    run = await ask(rig, **policy(quorum=2))
-    tap = rig.slack.tap_payload("U0ANN", await rig.slack_card(), "approve")
-    for index in range(2):
-        assert (await rig.slack.send(tap)).ok
-        assert "approval is counted" in (await rig.whisper("U0ANN", index)).visible_text
-    assert (await rig.settled(run))["status"] == "waiting_for_input"
-    assert "ann approved\n1 more" in (await rig.slack_card()).visible_text
-
-
-async def test_a_stale_token_decides_nothing_and_brings_a_fresh_private_card(lite):
-    run = await ask(lite)
-    card = await lite.slack_card()
-    await lite.pass_time(3700)
-    await lite.slack.tap("U0ANN", card, "approve")
-    fresh = await lite.whisper("U0ANN")
-    assert "too old" in fresh.visible_text
-    assert "Sales rose 4%." in fresh.visible_text
-    await assert_undecided(lite, run)
-
-    await lite.slack.tap("U0ANN", fresh, "approve")
-
-    assert (await lite.settled(run))["outcome"] == "succeeded"
-    await lite.slack.until(lambda: not fresh.buttons)
-
-
-async def test_an_unreachable_directory_decides_nothing_and_says_so(lite):
-    run = await ask(lite)
-    card = await lite.slack_card()
-    lite.slack.faults.add("users.info", "http", None)
-    await lite.slack.tap("U0ANN", card, "approve")
-    assert "cannot be reached" in (await lite.whisper("U0ANN")).visible_text
-    lite.slack.faults.clear()
     await assert_ann_can_still_decide(lite, run, card)
 
 

@@ -1,7 +1,6 @@
 """Every card leads to its request in the console, by a link that decides nothing and that Slack does not fetch."""
 
 from tests.scenarios.chat.kit import LIVE_TEXT, ask, assert_undecided, gate
-from tests.support.receiver import LOSE_REPLY
 
 
 def links(surface):
@@ -26,12 +25,6 @@ async def test_a_card_keeps_its_link_to_the_end_and_following_it_decides_nothing
     assert (links(card), card.buttons, card.live) == ([(address, None)], {}, [])
 
 
-async def test_the_link_stands_out_where_chat_may_only_announce(lite):
-    run = await ask(lite, external_resume={"enabled": False})
-    card = await lite.slack_card()
-    assert (links(card), card.buttons) == ([(await address_of(lite, run), "primary")], {})
-
-
 async def test_an_announcement_ends_in_the_link_however_long_it_is_and_has_no_other(lite):
     hooks = {"news": {"type": "slack-webhook", "url": lite.slack.webhook_url("C0NEWS")}}
     lite.slack.add_channel("C0NEWS", "news")
@@ -41,11 +34,3 @@ async def test_an_announcement_ends_in_the_link_however_long_it_is_and_has_no_ot
     announcement, address = await lite.slack_card("C0NEWS"), await address_of(lite, run)
     assert (announcement.live, announcement.fetched) == ([f"<{address}|Open in the console>"], [])
     assert lite.wecom.group()[0].content.endswith(f": {address}")
-
-
-async def test_an_alert_leads_to_its_case(lite):
-    lite.other.answer("/pay", LOSE_REPLY)
-    run = await ask(lite, gate())
-    await lite.answer(run)
-    ((address, style),) = links(await lite.slack_card("U0BOB"))
-    assert (address.startswith(f"{lite.url}/console/cases/"), style) == (True, "primary")

@@ -11,9 +11,8 @@ def thread_text(card):
     return "".join(block["text"]["text"] for reply in card.replies for block in reply.blocks[1:])
 
 
-@pytest.mark.parametrize("place", ["C0OPS", "U0ANN"])
-@pytest.mark.parametrize("fault", ["lose-reply", "drop"])
-async def test_a_post_whose_reply_is_lost_gives_one_card_that_is_still_redrawn(lite, place, fault):
+@pytest.mark.parametrize(("place", "fault"), [("U0ANN", "lose-reply"), ("U0ANN", "drop"), ("C0OPS", "drop")])
+async def test_an_unanswered_post_is_looked_for_and_made_again_only_if_it_is_not_there(lite, place, fault):
     lite.slack.faults.add("chat.postMessage", fault)
     run = await ask(lite, **policy(notify=[f"slack:{place}"]))
     await lite.pass_time(2)
@@ -58,9 +57,9 @@ async def test_a_failed_redraw_is_tried_again(lite):
     assert "Rejected" in (await lite.slack_card()).visible_text
 
 
-@pytest.mark.parametrize("phrase", DRAFTS.values(), ids=DRAFTS)
-async def test_long_evidence_is_marked_as_cut_and_is_whole_in_the_thread(lite, phrase):
-    await ask(lite, inputs={"draft": (draft := phrase * 400)}, **CHANNEL_ONLY)
+async def test_long_evidence_is_marked_as_cut_and_is_whole_in_the_thread(lite):
+    draft = "".join(phrase * 250 for phrase in DRAFTS.values())
+    await ask(lite, inputs={"draft": draft}, **CHANNEL_ONLY)
     card = await lite.slack_card()
     assert "✂" in card.visible_text
     assert thread_text(card).count(draft) == 2

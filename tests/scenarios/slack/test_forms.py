@@ -21,7 +21,7 @@ PAYMENT = {"amount": 100, "memo": "rush", "payee": "acme"}
 
 
 async def open_form(rig, source, button="respond", **options):
-    run = await ask(rig, source, **options)
+    run = await ask(rig, source, **policy(notify=["slack:C0OPS"]), **options)
     await rig.slack.tap("U0ANN", await rig.slack_card(), button)
     return run, rig.slack.modal("U0ANN")
 
@@ -47,17 +47,15 @@ async def test_each_kind_of_field_shows_its_error_beside_it_and_arrives_typed(li
     assert await response(lite, run) == right | {"approved": True, "urgent": False, "size": 1, "extra": {"a": 1}}
 
 
-async def test_one_tap_approve_opens_the_form_when_a_field_is_required(lite):
-    run, form = await open_form(lite, gate({"ticket": {"type": "string"}}, ["ticket"]), "approve")
-    await lite.slack.submit("U0ANN")
-    assert form.errors == {"ticket": "This is required."}
-    await lite.slack.submit("U0ANN", {"ticket": "T-1"})
-    assert await response(lite, run) == {"approved": True, "ticket": "T-1"}
-
-
 async def test_one_tap_reject_skips_the_required_fields(lite):
     run, form = await open_form(lite, gate({"ticket": {"type": "string"}}, ["ticket"]), "reject")
     assert (form, (await lite.settled(run))["outcome"]) == (None, "rejected")
+
+
+async def test_a_required_field_that_is_left_empty_says_so_beside_it(lite):
+    _, form = await open_form(lite, gate({"ticket": {"type": "string"}}, ["ticket"]), "approve")
+    await lite.slack.submit("U0ANN")
+    assert form.errors == {"ticket": "This is required."}
 
 
 async def test_a_rejection_that_needs_a_reason_opens_the_form_on_reject(lite):

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 import pytest
 from structlog.testing import capture_logs
 
-from tests.scenarios.chat.kit import ask, assert_undecided, gate, policy, tampered
+from tests.scenarios.chat.kit import ask, assert_undecided, gate, policy
 from tests.support.flows import PAYMENT
 from tests.support.rig import output_of
 
@@ -65,15 +65,6 @@ async def test_events_of_other_kinds_are_acknowledged(lite):
     assert (await lite.wecom.post(lite.wecom.envelope(event))).ok
 
 
-async def test_a_changed_token_is_answered_by_message_and_leaves_the_buttons_alive(lite):
-    run = await ask(lite)
-    card = await lite.wecom_card("LiNa")
-    for key in (keys := tampered(card.buttons[0]["key"])):
-        await lite.wecom.tap("LiNa", card, key=key)
-    await lite.wecom.until(lambda: sum("按钮无效" in each.content for each in lite.wecom.inbox("LiNa")) == len(keys))
-    await assert_lina_can_still_decide(lite, run, card)
-
-
 async def test_forwarded_cards_and_disabled_or_linked_accounts_decide_nothing(lite):
     lite.wecom.add_user("ww00other/Max", "max")
     run = await ask(lite, **policy(approvers=["ann", "bob", "lina", "wecom:ww00other/Max"]))
@@ -86,13 +77,11 @@ async def test_forwarded_cards_and_disabled_or_linked_accounts_decide_nothing(li
     await assert_lina_can_still_decide(lite, run, card)
 
 
-async def test_retried_and_replayed_taps_are_answered_alike_and_count_once(rig):
-    run = await ask(rig, **policy(quorum=2))
+async def test_every_retry_of_a_tap_gets_the_same_answer(lite):
+    await ask(lite, **policy(quorum=2))
     for userid, answer in (("LiNa", "等待他人同意"), ("Bob", "已批准")):
-        reply = await rig.wecom.tap(userid, await rig.wecom_card(userid), 0, deliveries=4)
+        reply = await lite.wecom.tap(userid, await lite.wecom_card(userid), 0, deliveries=4)
         assert all(each.ok and answer in each.body for each in (*reply.earlier, reply))
-    assert (await rig.settled(run))["outcome"] == "succeeded"
-    assert len(await rig.audit("request.voted")) == len(rig.wecom.group()) == 1
 
 
 async def test_the_reply_to_a_tap_stays_true_should_it_land_after_the_final_edit(lite):
@@ -132,32 +121,20 @@ async def test_a_clock_set_back_after_a_vote_does_not_hold_the_final_edit(lite):
     assert "已取消" in card.visible_text
 
 
-@pytest.mark.parametrize(("language", "notice"), [("zh", "按钮已过期"), ("en", "Check, then tap again.")])
-async def test_a_stale_tap_asks_to_confirm_and_keeps_the_evidence_and_the_selection(lite, language, notice):
+async def test_a_stale_tap_asks_to_confirm_and_keeps_the_evidence_and_the_selection(lite):
     evidence = "据]]>" * 39
-    run = await ask(lite, gate({"size": SIZE}, message=f"Pay?\n{evidence}"), wecom={"language": language})
+    run = await ask(lite, gate({"size": SIZE}, message=f"Pay?\n{evidence}"))
     card = await lite.wecom_card("LiNa")
     await lite.pass_time(3700)
     await lite.wecom.tap("LiNa", card, 0, selected="1")
-    assert notice in card.visible_text
+    assert "按钮已过期" in card.visible_text
     assert evidence in card.visible_text
     await assert_lina_can_still_decide(lite, run, card)
     assert output_of(await lite.execution(run), "review")["response"]["size"] == "large"
 
 
-async def test_an_unreachable_directory_leaves_the_buttons_alive(lite):
-    run = await ask(lite)
-    card = await lite.wecom_card("LiNa")
-    lite.wecom.faults.add("user/get", "error", None, code=-1)
-    await lite.wecom.tap("LiNa", card, 0)
-    assert "暂时无法查询通讯录" in card.visible_text
-    lite.wecom.faults.clear()
-    await assert_lina_can_still_decide(lite, run, card)
-
-
-@pytest.mark.parametrize("approval", [True, False])
-async def test_a_required_drop_down_must_be_chosen_from_and_the_card_says_so(lite, approval):
-    run = await ask(lite, gate({"urgent": {"type": "boolean"}, "size": SIZE}, ["size"], approval=approval))
+async def test_a_form_s_drop_down_is_for_its_required_field_and_must_be_chosen_from(lite):
+    run = await ask(lite, gate({"urgent": {"type": "boolean"}, "size": SIZE}, ["size"], approval=False))
     card = await lite.wecom_card("LiNa")
     for selected in (None, "no such option"):
         await lite.wecom.tap("LiNa", card, 0, selected=selected)
@@ -173,11 +150,6 @@ async def test_a_drop_down_shows_the_default_that_the_run_would_get(lite):
     assert {option["id"]: option["text"] for option in shown["option_list"]}[shown["selected_id"]] == "large"
     await lite.wecom.tap("LiNa", card, 0)
     assert output_of(await lite.settled(run), "review")["response"]["size"] == "large"
-
-
-async def test_options_that_would_look_alike_are_not_offered(lite):
-    await ask(lite, gate({"account": {"enum": ["6222 0000 0000 0000 01", "6222 0000 0000 0000 02"]}}))
-    assert "button_selection" not in (await lite.wecom_card("LiNa")).card
 
 
 async def test_an_approval_that_needs_typing_can_be_rejected_but_not_approved(lite):

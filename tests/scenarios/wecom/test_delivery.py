@@ -13,9 +13,9 @@ def texts(messages):
     return "".join(message.content for message in messages)
 
 
-@pytest.mark.parametrize("phrase", DRAFTS.values(), ids=DRAFTS)
-async def test_a_long_draft_is_sent_whole_before_its_card(lite, phrase):
-    await ask(lite, inputs={"draft": (draft := phrase * 200)}, **LINA_ONLY)
+async def test_a_long_draft_is_sent_whole_before_its_card(lite):
+    draft = "".join(phrase * 200 for phrase in DRAFTS.values())
+    await ask(lite, inputs={"draft": draft}, **LINA_ONLY)
     *parts, card = lite.wecom.inbox("LiNa")
     assert texts(parts).count(draft) == 2
     assert "✂" in card.visible_text
@@ -47,16 +47,6 @@ async def test_a_draft_too_long_to_read_on_a_phone_gets_no_buttons(lite):
     await ask(lite, inputs={"draft": "甲" * 9000}, **LINA_ONLY)
     (message,) = lite.wecom.inbox("LiNa")
     assert "不能在此审批" in message.content
-
-
-async def test_a_card_whose_reply_is_lost_arrives_once_and_its_ending_comes_as_text(lite):
-    lite.wecom.faults.add("message/send", "lose-reply")
-    run = await ask(lite, gate(), **LINA_ONLY)
-    await lite.pass_time(2)
-    assert (await copies(lite, run))["wecom:LiNa"]["state"] == "posted"
-    await lite.answer(run, "lina")
-    _, ending = lite.wecom.inbox("LiNa")
-    assert "已批准 · 已发送" in ending.content
 
 
 async def test_a_card_too_old_to_edit_gets_its_ending_as_text_and_is_put_right_when_tapped(lite):

@@ -7,7 +7,7 @@ import pytest
 from nodgate_bot.config import load_config
 from nodgate_engine.errors import NodgateError
 from tests.scenarios.chat.kit import LIVE_TEXT, assert_undecided, copies, gate, policy
-from tests.scenarios.wecom.robot_kit import GROUP, IN_GROUP, IN_PERSON, answered, ask, start, tap
+from tests.scenarios.wecom.robot_kit import GROUP, IN_GROUP, answered, ask, start, tap
 from tests.support.rig import output_of
 
 CONVERT = "batch/openuserid_to_userid"
@@ -43,18 +43,6 @@ async def test_a_decision_stands_and_is_told_when_the_card_can_no_longer_be_upda
     await lite.wecom.robot.tap("LiNa", card)
     await lite.wecom.until(lambda: any("LiNa: 已记录" in each.content for each in lite.wecom.robot.messages(GROUP)))
     assert (await lite.settled(run))["outcome"] == "succeeded"
-
-
-async def test_a_stale_tap_and_a_missing_choice_ask_again_and_a_changed_token_decides_nothing(lite):
-    run, card = await ask(lite, gate({"size": {"enum": ["small", "large"]}}, ["size"]))
-    robot = lite.wecom.robot
-    assert "按钮无效" in (await answered(lite, GROUP, robot.tap("LiNa", card, key="approve"))).content
-    await lite.pass_time(3700)
-    assert "按钮已过期" in await tap(lite, "LiNa", card)
-    assert "请先在下拉框中选择" in await tap(lite, "LiNa", card)
-    await assert_undecided(lite, run)
-    await tap(lite, "LiNa", card, selected="1")
-    assert output_of(await lite.settled(run), "review")["response"]["size"] == "large"
 
 
 async def test_an_encrypted_id_is_converted_by_wecom_and_never_guessed(lite):
@@ -128,21 +116,6 @@ async def test_cards_of_the_app_and_of_the_robot_open_the_request_and_say_when_t
     for message in (in_group, await lite.wecom_card("LiNa")):
         assert message.card["card_action"]["url"] == message.card["horizontal_content_list"][0]["url"] == link
         assert "请打开控制台" in message.visible_text
-
-
-async def test_with_external_resume_off_the_robot_only_announces_and_links(lite):
-    await start(lite, external_resume={"enabled": False}, **IN_PERSON)
-    request = (await lite.settled(await lite.run("report")))["requestId"]
-    (message,) = lite.wecom.robot.messages("LiNa")
-    assert (message.card, message.links) == ({}, [f"{lite.url}/console/requests/{request}"])
-
-
-async def test_a_group_hears_of_a_case(lite):
-    lite.other.answer("/pay", 500)
-    run, card = await ask(lite, gate(), cases={"notify": [f"wecom-chat:{GROUP}"]})
-    await tap(lite, "LiNa", card)
-    await lite.settled(run)
-    assert any(f"{lite.url}/console/cases/" in each.content for each in lite.wecom.robot.messages(GROUP))
 
 
 async def test_a_group_cannot_be_named_without_a_robot(lite):

@@ -23,8 +23,8 @@ async def leap(rig, seconds):
     await asyncio.sleep(0.4)
 
 
-@pytest.mark.parametrize("chat", [GROUP, "LiNa"])
-async def test_the_main_job_passes_over_the_robot_through_a_drop_and_an_eviction(rig, chat):
+async def test_the_main_job_passes_in_a_personal_chat_through_a_drop_and_an_eviction(rig):
+    chat = "LiNa"
     run, card = await ask(rig, chat=chat)
     robot = rig.wecom.robot
     outage = hold_reconnection(rig)
@@ -71,7 +71,7 @@ async def test_heartbeats_keep_a_sound_connection_and_expose_a_half_open_one(lit
     assert await state(lite) == "ok"
 
 
-@pytest.mark.parametrize("mishap", ["lose-reply", "drop", "unsubscribed"])
+@pytest.mark.parametrize("mishap", ["drop", "unsubscribed"])
 async def test_a_card_caught_in_a_failing_connection_arrives_once(lite, mishap):
     await start(lite, **IN_GROUP)
     outage = hold_reconnection(lite)

@@ -1,0 +1,284 @@
+"""A driver for each way in which a platform reaches the gateway. It lets the suite act as a person on that platform.
+
+A new platform adds a subclass of `Driver` for each of its transports, and lists it in `DRIVERS`.
+People are named as in the rig: ann, bob, cat and eve.
+"""
+
+import re
+from abc import ABC, abstractmethod
+
+from nodgate_bot.sandbox.wecom.company import LEFT, Tag
+from tests.support.rig import eventually, merge_config
+
+
+class Driver(ABC):
+    platform: str
+    """Its name in the registry."""
+    place: str
+    """The address in `notify` at which every approver gets a card."""
+    alert_place: str
+    """An address that Ann reads."""
+    redraws_by_itself = True
+    """False if a card can change only when it is tapped, so that its ending comes as a message."""
+
+    def __init__(self, rig):
+        self.rig = rig
+        self.simulator = getattr(rig, self.platform)
+        # The suite starts many gateways, and much of a start is spent reading files, so they hold only what it uses.
+        full = rig.config
+        rig.config = {name: full[name] for name in ("server", "database", "signing_keys", self.platform)} | {
+            "people": {name: {self.platform: full["people"][name][self.platform]} for name in ("ann", "bob", "cat")},
+            "api_keys": {name: full["api_keys"][name] for name in ("agent", "monitor", "ann")},
+            "connectors": {"other": full["connectors"]["other"]},
+        }
+        rig.config["people"]["ann"]["roles"] = ["admin"]
+        (rig.folder / "workflows" / "report.yaml").unlink()
+
+    async def start(self, source, **config):
+        """Start or restart a gateway that has this platform alone, in English, with Ann and Bob to approve."""
+        own = {
+            self.platform: {"language": "en", **self.settings()},
+            "policies": {"default": {"approvers": ["ann", "bob"], "notify": [self.place]}},
+            "cases": {"notify": [self.alert_place]},
+        }
+        await self.rig.start(source, **own | merge_config(own, config))
+        await eventually(self.is_listening)
+
+    async def told(self, person, pattern):
+        """Wait until they can read this."""
+        await eventually(lambda: re.search(pattern, self.screen(person), re.IGNORECASE))
+
+    def settings(self):
+        """What this transport changes in the platform's section of the rig's configuration."""
+        return {}
+
+    def is_listening(self):
+        return True
+
+    # What a person sees
+
+    @abstractmethod
+    def cards(self, person):
+        """The cards that they can see, oldest first."""
+
+    @abstractmethod
+    def screen(self, person):
+        """All that they can read, and the address behind each button that opens a page."""
+
+    @abstractmethod
+    def live_text(self, person):
+        """The mentions and disguised links that they were sent."""
+
+    @abstractmethod
+    def tokens(self, person, card):
+        """The token on each working button, by its choice."""
+
+    # What a person does
+
+    @abstractmethod
+    async def tap(self, person, card, choice, *, token=None, pick=None, deliveries=1):
+        """Press a button.
+
+        `token` replaces the button's own. `pick` is the label of an option to choose in the card's form.
+        `deliveries` is how often the platform delivers that one tap.
+        """
+
+    @abstractmethod
+    async def send_unauthenticated_tap(self, person, card):
+        """Send a tap on Approve to the gateway's HTTP port without the right secret. Returns the status."""
+
+    # What the platform does
+
+    @abstractmethod
+    def lose_reply_to_next_post(self):
+        """The card arrives, and the gateway does not hear so."""
+
+    @abstractmethod
+    def limit_next_post(self):
+        """Refuse it, in a way that calls for about a minute's wait."""
+
+    @abstractmethod
+    def break_directory(self):
+        """Until `simulator.faults.clear()`."""
+
+    @abstractmethod
+    def deactivate(self, person): ...
+
+    @abstractmethod
+    def add_group(self, *people):
+        """Returns its address."""
+
+
+class SlackOverHttp(Driver):
+    platform = "slack"
+    place = alert_place = "slack:C0OPS"
+
+    def cards(self, person):
+        private = [each for each in self.simulator.private(_slack_id(person)) if each.buttons]
+        return [*self.simulator.messages("C0OPS"), *private]
+
+    def screen(self, person):
+        surfaces = self._surfaces(person)
+        links = [button["url"] for each in surfaces for button in each.links]
+        return "\n".join([*(each.visible_text for each in surfaces), *links])
+
+    def live_text(self, person):
+        return [found for each in self._surfaces(person) for found in each.live]
+
+    def tokens(self, person, card):
+        return {choice: button["value"] for choice, button in card.buttons.items()}
+
+    async def tap(self, person, card, choice, *, token=None, pick=None, deliveries=1):
+        user = _slack_id(person)
+        payload = self.simulator.tap_payload(user, card, choice, value=token, stale=True)
+        for _ in range(deliveries):
+            assert (await self.simulator.send(payload)).ok
+        if pick:
+            name, block = list(self.simulator.modal(user).inputs.items())[-1]
+            keys = {option["text"]["text"]: option["value"] for option in block["element"]["options"]}
+            assert (await self.simulator.submit(user, {name: keys[pick]})).ok
+
+    async def send_unauthenticated_tap(self, person, card):
+        payload = self.simulator.tap_payload(_slack_id(person), card, "approve")
+        return (await self.simulator.send(payload, secret="not the signing secret")).status
+
+    def lose_reply_to_next_post(self):
+        self.simulator.faults.add("chat.postMessage", "lose-reply")
+
+    def limit_next_post(self):
+        self.simulator.faults.add("chat.postMessage", "http", status=429, retry_after=60)
+
+    def break_directory(self):
+        self.simulator.faults.add("users.info", "http", None)
+
+    def deactivate(self, person):
+        self.simulator.users[_slack_id(person)].deleted = True
+
+    def add_group(self, *people):
+        self.simulator.groups["S0TEAM"] = [_slack_id(person) for person in people]
+        return "slack-group:S0TEAM"
+
+    def _surfaces(self, person):
+        user = _slack_id(person)
+        posted = [each for card in self.simulator.messages("C0OPS") for each in (card, *card.replies)]
+        return [*posted, *self.simulator.private(user), *filter(None, [self.simulator.modal(user)])]
+
+
+class SlackOverSocketMode(SlackOverHttp):
+    def settings(self):
+        self.simulator.socket_mode = True
+        return {"app_token": self.simulator.app_token, "signing_secret": None}
+
+    def is_listening(self):
+        return any(not each.closed_by_app for each in self.simulator.connections)
+
+    async def send_unauthenticated_tap(self, person, card):
+        self.simulator.socket_mode = False
+        status = await super().send_unauthenticated_tap(person, card)
+        self.simulator.socket_mode = True
+        return status
+
+
+class WeComApp(Driver):
+    platform = "wecom"
+    place = "wecom:approvers"
+    alert_place = "wecom:Ann"
+    _send = "message/send"
+
+    def cards(self, person):
+        return self.simulator.cards(person)
+
+    def screen(self, person):
+        messages = self._messages(person)
+        links = [each.card["card_action"]["url"] for each in messages if "card_action" in each.card]
+        return "\n".join([*(each.visible_text for each in messages), *links])
+
+    def live_text(self, person):
+        messages = self._messages(person)
+        tags = [found for each in messages for found in re.findall(r"<(?:@|a\b).*?>", each.content)]
+        # A text message renders those tags, and no Markdown.
+        links = [link for each in messages if each.msgtype != "text" for link in each.links]
+        return [*tags, *(link for link in links if not link.startswith(self.rig.url))]
+
+    def tokens(self, person, card):
+        keys = [button["key"] for button in self._as_seen(person, card).buttons if button["style"] != 4]  # 4 is grey
+        return dict(zip(("approve", "reject"), keys, strict=False))
+
+    async def tap(self, person, card, choice, *, token=None, pick=None, deliveries=1):
+        options = self._as_seen(person, card).card.get("button_selection", {}).get("option_list", ())
+        selected = {option["text"]: option["id"] for option in options}[pick] if pick else None
+        button = ("approve", "reject").index(choice)
+        await self._press(person.title(), card, button, key=token, selected=selected, deliveries=deliveries)
+
+    async def send_unauthenticated_tap(self, person, card):
+        click = {"Event": "template_card_event", "EventKey": self.tokens(person, card)["approve"]}
+        event = self.simulator.event_xml(person.title(), MsgType="event", TaskId=card.task_id, **click)
+        return (await self.simulator.post(self.simulator.envelope(event, token="not the token"))).status
+
+    def lose_reply_to_next_post(self):
+        self.simulator.faults.add(self._send, "lose-reply")
+
+    def limit_next_post(self):
+        self.simulator.faults.add(self._send, "error", code=45009)
+
+    def break_directory(self):
+        self.simulator.faults.add("user/get", "error", None, code=-1)
+
+    def deactivate(self, person):
+        self.simulator.users[person].status = LEFT
+
+    def add_group(self, *people):
+        self.simulator.tags[7] = Tag("team", [person.title() for person in people])
+        return "wecom-tag:7"
+
+    def _messages(self, person):
+        return self.simulator.inbox(person)
+
+    def _as_seen(self, person, card):
+        return card
+
+    async def _press(self, userid, card, button, **options):
+        assert (await self.simulator.tap(userid, card, button, **options)).ok
+
+
+class WeComRobot(WeComApp):
+    place = alert_place = "wecom-chat:wrOps"
+    redraws_by_itself = False
+    _send = "aibot_send_msg"
+
+    def settings(self):
+        robot = self.simulator.robot
+        robot.meet(group="wrOps")
+        own = {"bot_id": robot.bot_id, "secret": robot.secret, "url": robot.url}
+        return {"token": None, "encoding_aes_key": None, "robot": own}
+
+    async def is_listening(self):
+        if (await self.rig.call("GET", "/readyz", key=None)).body["wecom_robot"] == "ok":
+            return True
+        self.rig.clock.ahead += 1  # cuts short the pause before a lost connection is made again
+        return False
+
+    def cards(self, person):
+        return self.simulator.robot.cards("wrOps")
+
+    def limit_next_post(self):
+        self.simulator.faults.add(self._send, "error", code=846607)
+
+    def _messages(self, person):
+        return [each.seen_by(person) for each in self.simulator.robot.messages("wrOps")]
+
+    def _as_seen(self, person, card):
+        return card.seen_by(person)
+
+    async def _press(self, userid, card, button, **options):
+        robot = self.simulator.robot
+        said = len(robot.messages("wrOps"))
+        click = await robot.tap(userid, card, button, **options)
+        await self.simulator.until(lambda: click.answered or robot.messages("wrOps")[said:])
+
+
+DRIVERS = (SlackOverHttp, SlackOverSocketMode, WeComApp, WeComRobot)
+
+
+def _slack_id(person):
+    return f"U0{person.upper()}"
