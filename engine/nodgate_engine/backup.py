@@ -34,9 +34,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
-from nodgate_engine import key_rotation
+from nodgate_engine import audit, key_rotation
 from nodgate_engine.approvals import lifecycle, requests
-from nodgate_engine.audit import log
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations import records as operations
@@ -56,7 +55,7 @@ from nodgate_engine.store.marker import (
     lock_generation,
 )
 from nodgate_engine.store.migrate import create_as, migrate, schema_of
-from nodgate_engine.values import dump_json, iso, parse_json
+from nodgate_engine.values import dump_json, iso, parse_json, sync_folder
 
 LEFT_OUT = (tables.sessions, tables.sign_in_trips)
 _ROWS_AT_A_TIME = 100
@@ -79,7 +78,7 @@ class Archive(NamedTuple):
 # The file
 
 
-def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Verification:
+def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> audit.Verification:
     """Copy the transaction's snapshot to a new file, which gets its name only once it is whole."""
     if os.path.lexists(path):
         raise Conflict(f"{path} already exists, and a backup overwrites nothing; give a new name")
@@ -95,7 +94,7 @@ def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> log.Verificatio
                 label = dump_json(Label(tx.now, list(key_ids)))
                 file.exec_driver_sql("CREATE TABLE backup (label TEXT, digest TEXT)")
                 file.exec_driver_sql("INSERT INTO backup VALUES (?, ?)", (label, _digest(file, label)))
-                verification = log.verify(Tx(file, tx.now))
+                verification = audit.verify(Tx(file, tx.now))
             draft.rename(path)
         sync_folder(path.parent)
     except (OSError, DBAPIError) as error:
@@ -114,15 +113,6 @@ def open_archive(path: Path) -> Iterator[Archive]:
             raise Invalid(f"cannot copy {path} to {Path(folder).parent}: {error.strerror or error}") from None
         with _connected(private) as file:
             yield _check_and_migrate(file, path)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names in a folder last through a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _remove_leftovers(folder: Path) -> None:
@@ -161,7 +151,7 @@ def _check_and_migrate(file: Connection, path: Path) -> Archive:
     if not whole:
         raise Invalid(f"{path} is damaged, or `nodgate backup` did not make it; nothing was restored")
     migrate(file, create=False)
-    verification = log.verify(Tx(file, 0))
+    verification = audit.verify(Tx(file, 0))
     if verification.bad_entry is not None:
         raise Invalid(f"the audit log in {path} is broken at entry {verification.bad_entry}: {verification.problem}")
     return Archive(file, Label(*parse_json(label)), digest, verification.entries)

@@ -9,10 +9,10 @@ from itertools import dropwhile
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, quote_plus
 
+from nodgate_engine import proofs
 from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.audit import proofs
 from nodgate_engine.cards import RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound

@@ -2,11 +2,13 @@
 
 import hashlib
 import math
+import os
 import re
 import secrets
 import time
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import rfc8785
@@ -139,3 +141,12 @@ def check_json(value: Any) -> None:
             return
         level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
     raise ValueError(_TOO_DEEP)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder last through a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

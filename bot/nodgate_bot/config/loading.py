@@ -202,7 +202,7 @@ def ensure_signing_secrets(config: Config) -> list[str]:
 
 
 def _create_key(path: Path) -> None:
-    from nodgate_engine.backup import sync_folder  # it loads the whole engine, which `nodgate check` has no use for
+    from nodgate_engine.values import sync_folder  # it loads the whole engine, which `nodgate check` has no use for
 
     # Linked into place whole, so that processes which start together agree on one key.
     path.parent.mkdir(parents=True, exist_ok=True)

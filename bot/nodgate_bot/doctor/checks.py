@@ -28,10 +28,10 @@ from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import HEALTHY
 from nodgate_bot.setting_types import LOOPBACK
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.errors import Conflict, Invalid, NodgateError, NotFound
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Clock
+from nodgate_engine.proofs import Signer
 from nodgate_engine.services.database import Database, open_database
 from nodgate_engine.store.migrate import Outdated
 from nodgate_engine.workflow.catalog import load_folder

@@ -9,7 +9,7 @@ from nodgate_engine.approvals import lifecycle, redaction, requests
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteCode, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.audit.log import Throttle
+from nodgate_engine.audit import Throttle
 from nodgate_engine.cards import NOTE_FIELDS
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound

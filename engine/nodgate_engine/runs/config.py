@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.errors import StepError
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.people import Owner
 from nodgate_engine.ports import Connectors, Receiver
+from nodgate_engine.proofs import Signer
 from nodgate_engine.runs.checkpoint import Ending
 from nodgate_engine.workflow.catalog import Workflow
 

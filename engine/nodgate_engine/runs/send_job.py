@@ -9,8 +9,8 @@ from typing import Any
 
 import structlog
 
+from nodgate_engine import proofs
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.audit import proofs
 from nodgate_engine.calls import Reply
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
 from nodgate_engine.errors import NotFound, StepError, Unavailable

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from nodgate_engine import trial
+from nodgate_engine import audit, trial
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import chat_switch, deliveries, external_resume, modes, queries
 from nodgate_engine.approvals.deliveries import Undelivered
 from nodgate_engine.approvals.policy import Mode
 from nodgate_engine.approvals.queries import History, Tally
-from nodgate_engine.audit import log
 from nodgate_engine.operations import pause_switch
 from nodgate_engine.runs import mode_changes
 from nodgate_engine.runs.mode_changes import ModeChange
@@ -135,4 +134,4 @@ class Admin(Service):
 
 
 def _last_entry(tx: Tx, kind: str) -> dict[str, Any] | None:
-    return next(iter(log.search(tx, log.SearchQuery(kind), most=1).entries), None)
+    return next(iter(audit.search(tx, audit.SearchQuery(kind), most=1).entries), None)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TextIO
 
+from nodgate_engine import audit, proofs
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.audit import log, proofs
-from nodgate_engine.audit.log import SearchQuery, SearchResult, Verification
+from nodgate_engine.audit import SearchQuery, SearchResult, Verification
 from nodgate_engine.errors import Conflict, OverLimit
 from nodgate_engine.messages import message
 from nodgate_engine.services.core import Core, Service
@@ -22,11 +22,11 @@ class Audit(Service):
     ) -> SearchResult:
         """The newest entries that match, older than the entry `before`."""
         authorize(principal, "audit.read")
-        return await self._store.read(lambda tx: log.search(tx, query, most=most, before=before))
+        return await self._store.read(lambda tx: audit.search(tx, query, most=most, before=before))
 
     async def recent_kinds(self, principal: Principal) -> set[str]:
         authorize(principal, "audit.read")
-        return await self._store.read(log.recent_kinds)
+        return await self._store.read(audit.recent_kinds)
 
     async def verify(
         self, principal: Principal, checkpoints: Sequence[str] = (), retired_keys: Sequence[Any] = ()
@@ -34,13 +34,13 @@ class Audit(Service):
         """Check the whole chain, and that it holds each signed checkpoint. `retired_keys` are public JWKs."""
         authorize(principal, "audit.read")
         jwks = {"keys": [*self._core.setup.signer.jwks()["keys"], *retired_keys]}
-        claims = [proofs.verified(each, log.CHECKPOINT, jwks) for each in checkpoints]
+        claims = [proofs.verified(each, audit.CHECKPOINT, jwks) for each in checkpoints]
         # A check holds a database connection to its end, so several at once could starve every other reader.
         if self._verifying:
             raise OverLimit(message("The log is being verified already. Try again when that ends."))
         self._verifying = True
         try:
-            return await self._store.read(lambda tx: log.verify(tx, claims))
+            return await self._store.read(lambda tx: audit.verify(tx, claims))
         finally:
             self._verifying = False
 
@@ -50,17 +50,17 @@ class Audit(Service):
         setup = self._core.setup
 
         def sign(tx: Tx) -> str:
-            finding = log.verify(tx)
+            finding = audit.verify(tx)
             if finding.bad_entry is not None:
                 raise Conflict(
                     f"the log is broken at entry {finding.bad_entry}, so it is not signed: {finding.problem}"
                 )
-            return log.checkpoint(tx, setup.signer, setup.public_url)
+            return audit.checkpoint(tx, setup.signer, setup.public_url)
 
         return await self._store.read(sign)
 
     async def export(self, principal: Principal, form: Literal["jsonl", "csv"], out: TextIO) -> None:
         """Write the whole log, from one snapshot."""
         authorize(principal, "audit.read")
-        write = log.write_csv if form == "csv" else log.write_json_lines
-        await self._store.read(lambda tx: write(log.entries(tx), out))
+        write = audit.write_csv if form == "csv" else audit.write_json_lines
+        await self._store.read(lambda tx: write(audit.entries(tx), out))

@@ -10,7 +10,7 @@ from nodgate_engine.access import Principal
 from nodgate_engine.approvals import approvers, redaction
 from nodgate_engine.approvals.approvers import mark_short_policies
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.audit.log import Throttle
+from nodgate_engine.audit import Throttle
 from nodgate_engine.directory import DirectoryCache, Lookups
 from nodgate_engine.jobs.worker import Worker
 from nodgate_engine.ports import Directory

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from nodgate_engine import backup as engine_backup
 from nodgate_engine import key_rotation
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.audit.log import Verification
+from nodgate_engine.audit import Verification
 from nodgate_engine.backup import Archive
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.keys import derive_keys

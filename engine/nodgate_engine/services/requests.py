@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from nodgate_engine import proofs
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
 from nodgate_engine.approvals import delegations, deliveries, queries, requests, tokens
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteResult
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.queries import Inbox, RequestView
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.audit import proofs
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound

@@ -4,7 +4,7 @@ from nodgate_engine import sessions
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import external_resume
 from nodgate_engine.approvals.approvers import accounts_are_active
-from nodgate_engine.audit.log import Throttle
+from nodgate_engine.audit import Throttle
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.people import Actor
 from nodgate_engine.services.core import Core, Service

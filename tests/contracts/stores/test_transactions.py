@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from sqlalchemy import func, insert, inspect, select, text, update
 
-from nodgate_engine.audit import log
+from nodgate_engine import audit
 from nodgate_engine.errors import Conflict, NodgateError, Unavailable
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.store import store_for, switches, tables
@@ -75,7 +75,7 @@ async def test_a_failing_transaction_harms_no_neighbour_and_leaves_no_audit_entr
 
     assert [isinstance(result, NodgateError) for result in results] == [False, True, True] * 10
     assert await store.read(lambda tx: [switches.get(tx, f"s{n}") for n in range(30)]) == ["on", None, None] * 10
-    assert await store.read(log.verify) == log.Verification(entries=10)
+    assert await store.read(audit.verify) == audit.Verification(entries=10)
 
 
 async def test_a_window_slides_and_admits_no_more_than_its_limit_at_once(store):
@@ -158,7 +158,7 @@ async def test_a_listener_that_fails_undoes_nothing_and_stops_no_later_write(sto
         for _ in range(2):
             await store.write(lambda tx: tx.audit("changed", None))
 
-    assert await store.read(log.verify) == log.Verification(entries=2)
+    assert await store.read(audit.verify) == audit.Verification(entries=2)
 
 
 async def test_the_switches_that_every_decision_checks_are_read_together(store):

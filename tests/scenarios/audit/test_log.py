@@ -8,7 +8,7 @@ import json
 import pytest
 from sqlalchemy import select, text
 
-from nodgate_engine.audit import log
+from nodgate_engine import audit
 from nodgate_engine.store import tables
 from nodgate_engine.store.transaction import GENESIS, link
 from tests.support.flows import GATED_WRITE
@@ -77,7 +77,7 @@ async def test_verify_finds_an_edited_removed_or_reordered_entry(rig, statements
     await with_history(rig)
     await tamper(rig, *statements)
 
-    assert (await rig.engine.store.read(log.verify)).bad_entry == bad_entry
+    assert (await rig.engine.store.read(audit.verify)).bad_entry == bad_entry
 
 
 async def test_a_checkpoint_kept_elsewhere_finds_a_tail_cut_by_someone_who_knows_the_format(lite):
@@ -93,7 +93,7 @@ async def test_a_checkpoint_kept_elsewhere_finds_a_tail_cut_by_someone_who_knows
         "UPDATE audit_head SET seq = 2, hash = (SELECT hash FROM audit WHERE seq = 2)",
     )
 
-    assert (await lite.engine.store.read(log.verify)).bad_entry is None
+    assert (await lite.engine.store.read(audit.verify)).bad_entry is None
     code, out, _ = await lite.cli("audit", "verify", "--checkpoint", kept)
     assert (code, "entry 3: the log has been cut off" in out) == (1, True)
 
@@ -109,8 +109,8 @@ async def test_a_checkpoint_finds_a_log_that_was_rewritten_whole(lite):
         )
     await tamper(lite, f"UPDATE audit_head SET hash = '{head}'")
 
-    assert (await lite.engine.store.read(log.verify)).bad_entry is None
-    assert (await lite.engine.store.read(lambda tx: log.verify(tx, [claims]))).bad_entry == len(rows)
+    assert (await lite.engine.store.read(audit.verify)).bad_entry is None
+    assert (await lite.engine.store.read(lambda tx: audit.verify(tx, [claims]))).bad_entry == len(rows)
 
 
 async def test_exports_can_be_checked_elsewhere_and_open_in_a_spreadsheet_as_text(lite):

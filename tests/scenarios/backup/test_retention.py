@@ -3,8 +3,8 @@
 import pytest
 
 from nodgate_bot.config import load_config
+from nodgate_engine import audit
 from nodgate_engine.approvals import queries
-from nodgate_engine.audit import log
 from nodgate_engine.jobs import rate_limits
 from nodgate_engine.store import tables
 from nodgate_engine.workflow.document import BadFile
@@ -57,7 +57,7 @@ async def test_payloads_go_while_the_chain_proofs_statistics_and_every_reader_ho
     await rig.pass_time(7200)
 
     assert await tables_holding(rig, SECRET) == ["audit"]
-    assert (await rig.engine.store.read(log.verify)).bad_entry is None
+    assert (await rig.engine.store.read(audit.verify)).bad_entry is None
     assert await lasting() == before
     assert (await rig.call(*start, headers=once)).body["workflowExecutionId"] == run
     again = (await ask(rig, action, headers=key, message=SECRET)).body

@@ -11,9 +11,9 @@ from sqlalchemy.util import await_only
 
 from nodgate_bot.config import load_config
 from nodgate_bot.console.auth import login
+from nodgate_engine import audit
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals import delegations, modes, queries
-from nodgate_engine.audit import log
 from nodgate_engine.sessions import Session
 from nodgate_engine.store import tables
 from nodgate_engine.values import sha256
@@ -224,7 +224,7 @@ async def test_paging_a_long_log_misses_nothing_and_each_search_is_bounded(lite,
     await lite.start()
     await lite.engine.store.write(lambda tx: [tx.audit("test.filler", None, n=f"<{n}>") for n in range(100)])
     ann, seen, path = await signed_in(lite, "ann"), [], "/admin/audit"
-    monkeypatch.setattr(log, "SEARCH_SPAN", 60)
+    monkeypatch.setattr(audit, "SEARCH_SPAN", 60)
     while path:
         page = await ann.get(path)
         seen, path = seen + numbers(page), older(page)
@@ -249,13 +249,13 @@ async def test_a_long_verification_holds_up_no_write_and_runs_once_at_a_time(lit
     await lite.start()
     ann, begun, go_on = await signed_in(lite, "ann"), asyncio.Event(), asyncio.Event()
 
-    def slow(tx, checkpoints, verify=log.verify):
+    def slow(tx, checkpoints, verify=audit.verify):
         tx.rows(tables.audit_head.select())
         begun.set()
         await_only(go_on.wait())
         return verify(tx, checkpoints)
 
-    monkeypatch.setattr(log, "verify", slow)
+    monkeypatch.setattr(audit, "verify", slow)
     checking = asyncio.create_task(ann.get("/admin/audit/verify"))
     await begun.wait()
     try:

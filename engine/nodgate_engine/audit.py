@@ -1,4 +1,4 @@
-"""The hash-chained log: verifying, searching and exporting it, and limiting what refusals add to it."""
+"""The hash-chained log: verifying, searching and exporting it. `Tx.audit` writes its entries."""
 
 import csv
 import re
@@ -8,8 +8,8 @@ from typing import Any, TextIO
 
 from sqlalchemy import bindparam, func, or_, select
 
-from nodgate_engine.audit.proofs import Signer
 from nodgate_engine.people import Person
+from nodgate_engine.proofs import Signer
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, audit_head
 from nodgate_engine.store.transaction import GENESIS, link
