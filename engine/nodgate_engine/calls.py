@@ -13,8 +13,6 @@ RateLimit = tuple[int, float]
 """At most this many sends in any window of this many seconds."""
 BY_CALLER = "CALL"
 """The method of an action that its caller carries out, rather than a connector."""
-SLACK_APP = "slack:app"
-"""The connector of a Slack step that goes through the configured app."""
 ONLY_READ = ("GET", "HEAD")
 MAY_ONLY_READ = (*ONLY_READ, "POST")
 """A search is often a POST."""

@@ -108,12 +108,6 @@ class Frame(Changing):
     body: "BlockFrame | None" = None
     fallback: "BlockFrame | None" = None
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self, name, value)
-
     @property
     def is_new(self) -> bool:
         return not self.guard and self.error is None
@@ -253,9 +247,6 @@ class Parent(Record):
     doubts: list[UnreliableValue] = Field(default_factory=list)
     """Among the inputs that it gave."""
 
-    def __getitem__(self, name: str) -> Any:
-        return self.model_dump()[name]
-
 
 class Checkpoint(Changing):
     format_version: int = FORMAT_VERSION
@@ -318,9 +309,10 @@ class Checkpoint(Changing):
     not_undone: list[str] = Field(default_factory=list)
 
     @property
-    def is_in_loop(self) -> bool:
+    def loops(self) -> list[Frame]:
+        """The frames of the loops that the run is in."""
         outermost = self.cursor.step
-        return outermost is not None and any(frame.index is not None for frame in outermost.and_inner())
+        return [frame for frame in outermost.and_inner() if frame.index is not None] if outermost else []
 
 
 def write_checkpoint(checkpoint: Checkpoint, large_values: LargeValues) -> dict[str, Any]:

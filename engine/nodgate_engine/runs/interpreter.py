@@ -180,7 +180,6 @@ class Interpreter(Evaluator, ABC):
         if step.guard is not None:
             answer = self.test(step.guard, place)
             self.checkpoint.guards[step.name] = answer
-            self.checkpoint.choices[f"if {step.name}"] = answer
             if answer is False:
                 return False
             frame.may_be_skipped = answer is None

@@ -63,7 +63,6 @@ def _forget_last_iteration(interpreter: Interpreter, step: Loop) -> None:
         checkpoint.choices.pop(member.name, None)
         if member is not step:
             checkpoint.guards.pop(member.name, None)
-            checkpoint.choices.pop(f"if {member.name}", None)
         if isinstance(member, Gate):  # an answer never reaches another iteration
             checkpoint.steps.pop(member.name, None)
     # Replaced rather than changed, as a preview shares it with the real run.

@@ -92,11 +92,12 @@ def update_cards(tx: Tx, run: Run) -> None:
 def _redraw_can_wait(run: Run, before: Progress, after: Progress) -> bool:
     """Drawing a card reads all its writes, so within a loop a long one is drawn only when its result changes."""
     checkpoint = run.checkpoint
-    if not after.archived or run.finished_at is not None:
+    if run.finished_at is not None:
         return False
-    is_repeating = checkpoint.is_in_loop or checkpoint.ending is not None
+    is_long = bool(after.archived) or any(len(loop.items or ()) > MOST_ENTRIES for loop in checkpoint.loops)
+    is_repeating = bool(checkpoint.loops) or checkpoint.ending is not None
     says_the_same = before.result == after.result or {before.result, after.result} == {"running", "waiting"}
-    return is_repeating and says_the_same
+    return is_long and is_repeating and says_the_same
 
 
 def _change(checkpoint: Checkpoint, request_id: str, progress: Progress) -> None:

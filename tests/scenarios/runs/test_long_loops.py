@@ -91,16 +91,13 @@ async def test_the_card_of_a_long_loop_shows_every_write(rig):
     assert await on_the_card(rig, run) == ("succeeded", {"succeeded": 12})
 
 
-async def test_the_card_of_a_longer_loop_is_not_drawn_more_often(lite, monkeypatch):
+async def test_the_card_of_a_long_loop_is_not_drawn_for_each_write(lite, monkeypatch):
     await lite.start(flow(GATE, loop_of(SEND_ITEM)))
     redraws = watched(monkeypatch, deliveries, "redraw")
-    await lite.finished(await approved(lite, ITEMS[:8]))
-    for_the_shorter = len(redraws)
-    redraws.clear()
 
-    await lite.finished(await approved(lite, ITEMS * 2))
+    await lite.finished(await approved(lite))
 
-    assert len(redraws) == for_the_shorter
+    assert len(redraws) == 2  # for the approval, and for the outcome
 
 
 async def test_a_long_card_is_drawn_as_soon_as_a_write_is_held(lite):
