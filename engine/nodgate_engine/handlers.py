@@ -40,7 +40,7 @@ class Handlers:
             LOOKUP_JOB: JobHandler(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: JobHandler(
                 partial(alerts.send_alert, core.store, self._channels),
-                one_by_one(lambda tx, job: alerts.load(tx, core.rules, job)),
+                one_by_one(lambda tx, job: alerts.load_alert(tx, core.rules, job)),
             ),
             events.EVENT_JOB: JobHandler(
                 lambda job, row: events.deliver(core.store, core.setup.receivers, job, row), one_by_one(events.load)
@@ -77,10 +77,10 @@ def ids_in(subject: str) -> dict[str, str]:
 
 
 def ids_of_job(job: Job, loaded: Any) -> dict[str, str]:
+    """The ids that the job's log lines carry."""
     ids = ids_in(job.subject)
     if job.kind == deliveries.CARD_JOB:
-        _, request, _ = loaded
-        ids["run"] = request.run_id
+        ids["run"] = loaded.request.run_id
     return ids
 
 

@@ -41,6 +41,7 @@ def with_spans(text: str, spans: Sequence[Span]) -> str:
 
 
 def as_slot(text: str) -> str:
+    """The text as one slot."""
     return with_spans(text, [(0, len(text))])
 
 
@@ -57,7 +58,10 @@ def is_slot(text: object) -> bool:
 
 
 def joined(parts: Iterable[str]) -> str:
-    parts, spans, at = list(parts), [], 0
+    """`"".join`, keeping the slots."""
+    parts = list(parts)
+    spans: list[Span] = []
+    at = 0
     for each in parts:
         if isinstance(each, Slotted):
             spans += [(at + start, at + end) for start, end in each.spans]
@@ -66,6 +70,7 @@ def joined(parts: Iterable[str]) -> str:
 
 
 def part(text: str, start: int, end: int | None = None) -> str:
+    """`text[start:end]`, keeping the slots."""
     end = len(text) if end is None else end
     inside = [(max(a, start) - start, min(b, end) - start) for a, b in spans_of(text) if a < end and b > start]
     return with_spans(text[start:end], inside)
@@ -91,6 +96,8 @@ def blanked(text: str) -> str:
 
 def unmistakable(text: str) -> str:
     """For people: a slot's brackets are spelt out wherever they are not a slot's."""
+    if not _LOOK_ALIKE.search(text):
+        return text
     return changed(text, lambda fixed: _LOOK_ALIKE.sub(lambda match: f"‹U+{ord(match[0]):04X}›", fixed))
 
 
@@ -105,7 +112,8 @@ def json_text(value: Any, indent: int | None = None) -> str:
     text = dump_json(value, indent)
     if not any(isinstance(each, Slotted) for each in _strings(value)):
         return text
-    parts, at = [], 0
+    parts = []
+    at = 0
     for match, string in zip(_JSON_STRING.finditer(text), _strings(value), strict=True):
         quoted = as_slot(match[0]) if is_slot(string) else joined(['"', changed(string, _escaped, _escaped), '"'])
         parts += [text[at : match.start()], quoted]
@@ -146,19 +154,24 @@ def stored(**fields: Any) -> tuple[Slot, ...]:
 
 def restored(record: Record, field: str, slots: Iterable[Slot], change: Callable[[str], str] | None = None) -> Any:
     """A record's field with its slots back in it, and then perhaps a change made to each of its texts."""
-    value, own = getattr(record, field), [slot for slot in slots if slot.field == field]
+    value = getattr(record, field)
+    own = [slot for slot in slots if slot.field == field]
     texts = {
         key: with_spans(text, [(slot.start, slot.end) for slot in own if slot.key == key])
         for key, text in _keyed(value)
     }
-    texts = {key: change(text) for key, text in texts.items()} if change else texts
-    return texts[None] if isinstance(value, str) else texts if isinstance(value, Mapping) else tuple(texts.values())
+    if change:
+        texts = {key: change(text) for key, text in texts.items()}
+    if isinstance(value, str):
+        return texts[None]
+    return texts if isinstance(value, Mapping) else tuple(texts.values())
 
 
 def _keyed(value: Any) -> Iterable[tuple[Any, str]]:
-    return (
-        [(None, value)] if isinstance(value, str) else value.items() if isinstance(value, Mapping) else enumerate(value)
-    )
+    """Each text of a field, with the key that a `Slot` names it by."""
+    if isinstance(value, str):
+        return [(None, value)]
+    return value.items() if isinstance(value, Mapping) else enumerate(value)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -21,9 +21,10 @@ from nodgate_engine.values import parse_json
 _log = structlog.get_logger()
 
 
-def load(tx: Tx, rules: Rules, job: Job) -> Alert | None:
-    """None once the case no longer needs anyone."""
-    case = cases.load(tx, parse_json(job.subject)[0])
+def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
+    """What an alert job is to say. None once the case no longer needs anyone."""
+    case_id, _ = parse_json(job.subject)
+    case = cases.load(tx, case_id)
     if case.state != "open":
         return None
     operation = operations.load(tx, case.operation_id)
@@ -39,15 +40,18 @@ def load(tx: Tx, rules: Rules, job: Job) -> Alert | None:
 
 
 async def send_alert(store: Store, channels: Mapping[str, Channel], job: Job, alert: Alert | None) -> None:
+    """The handler of the job that tells one address of a case."""
     case_id, address = parse_json(job.subject)
+    platform = platform_of(address)
     try:
-        if platform_of(address) not in channels:
-            raise Undeliverable(f"`{platform_of(address)}` is not in the configuration")
+        if platform not in channels:
+            raise Undeliverable(f"`{platform}` is not in the configuration")
         if alert:
-            await channels[platform_of(address)].tell(alert, address)
+            await channels[platform].tell(alert, address)
     except TryLater as busy:
         wait = busy.after or backoff(job.attempts)
-        return await store.write(lambda tx: queue.release(tx, job, tx.now + wait))
+        await store.write(lambda tx: queue.release(tx, job, tx.now + wait))
+        return
     except Undeliverable as refusal:
         _log.error("case.alert_not_delivered", case=case_id, to=address, problem=str(refusal))
-    return await store.write(lambda tx: queue.finish(tx, job))
+    await store.write(lambda tx: queue.finish(tx, job))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
@@ -34,9 +34,11 @@ def list_cases(
 ) -> tuple[list[CaseDetail], int]:
     """Oldest first, with the count of all that match. With an `owner`, only those of that key's runs."""
     table = tables.cases
-    matching = [table.c.state.in_(states), *([table.c.run_id == run_id] if run_id else [])]
+    matching: list[ColumnElement[bool]] = [table.c.state.in_(states)]
+    if run_id:
+        matching.append(table.c.run_id == run_id)
     if owner is not None:
         matching.append(exists().where(tables.runs.c.id == table.c.run_id, tables.runs.c.started_by == owner))
     ids = select(table.c.id).where(*matching).order_by(table.c.opened_at).limit(size).offset((number - 1) * size)
-    files = [case_detail(tx, case_id) for case_id in tx.execute(ids).scalars().all()]
-    return files, tx.execute(select(func.count()).select_from(table).where(*matching)).scalar_one()
+    details = [case_detail(tx, case_id) for case_id in tx.execute(ids).scalars().all()]
+    return details, tx.execute(select(func.count()).select_from(table).where(*matching)).scalar_one()

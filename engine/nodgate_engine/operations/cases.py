@@ -43,9 +43,10 @@ def id_for(operation: Operation) -> str:
 
 
 def load(tx: Tx, case_id: str) -> Case:
-    if row := tx.row(_LOAD, id=case_id):
-        return Case.model_validate(row)
-    raise NotFound(message("there is no case {case}", case=case_id))
+    row = tx.row(_LOAD, id=case_id)
+    if row is None:
+        raise NotFound(message("there is no case {case}", case=case_id))
+    return Case.model_validate(row)
 
 
 def any_open(tx: Tx, run_id: str) -> bool:
@@ -57,22 +58,26 @@ def save(tx: Tx, case: Case) -> None:
 
 
 def open_case(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
-    kind, undoing = _kind(operation), operation.plan.undoes
-    if row := tx.row(_LOAD, id=id_for(operation)):
+    """Open the operation's case, or open it again, and queue an alert to each of these addresses."""
+    kind = _kind(operation)
+    row = tx.row(_LOAD, id=id_for(operation))
+    if row:
         case = Case.model_validate(row | {"state": "open", "kind": kind, "version": row["version"] + 1})
         save(tx, case)
     else:
         case = Case(id=id_for(operation), run_id=operation.run_id, state="open", kind=kind, version=1, opened_at=tx.now)
         tx.execute(insert(cases), **dict(case))
     tx.audit("case.opened", case.run_id, case=case.id, step=operation.step, why=kind, version=case.version)
-    for address in dict.fromkeys([*operators, *(undoing.notify if undoing else ())]):
+    also_notify = operation.plan.undoes.notify if operation.plan.undoes else ()
+    for address in dict.fromkeys([*operators, *also_notify]):
         queue.enqueue(tx, ALERT_JOB, dump_json([case.id, address]), lane=queue.Lane.parse(address))
 
 
 def move(tx: Tx, operation: Operation, state: CaseState) -> None:
     case = load(tx, id_for(operation))
     if case.state != state:
-        case.state, case.version = state, case.version + 1
+        case.state = state
+        case.version += 1
         save(tx, case)
         tx.audit(f"case.{state}", case.run_id, case=case.id, step=operation.step, version=case.version)
 
@@ -80,4 +85,6 @@ def move(tx: Tx, operation: Operation, state: CaseState) -> None:
 def _kind(operation: Operation) -> Kind:
     if operation.plan.undoes:
         return "compensation-failed" if operation.state == "failed" else "compensation-unknown"
-    return "failed" if operation.state == "failed" else "unconfirmed" if operation.receipt else "unknown"
+    if operation.state == "failed":
+        return "failed"
+    return "unconfirmed" if operation.receipt else "unknown"

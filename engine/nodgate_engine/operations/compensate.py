@@ -60,7 +60,8 @@ def plan_for(connectors: Connectors, write: Operation, template: CompensationTem
 
 def plan_for_child(write: Operation, rank: int) -> Plan:
     """The compensation of a step that started a child run: the child sends its own compensations."""
-    plan, ordering = write.plan, Ordering(priority=0, after=(), independent=False)
+    plan = write.plan
+    ordering = Ordering(priority=0, after=(), independent=False)
     result = {"executionId": (write.receipt or {})["executionId"]}
     return Plan(
         call=plan.call.model_copy(update={"method": "UNDO", "text": ""}),

@@ -9,7 +9,7 @@ from nodgate_engine.store import Tx, switches
 from nodgate_engine.store.tables import work
 
 _RECHECK = 60.0
-PARKED = -1
+_PARKED = -1
 """The count of attempts that marks a job as waiting for the pause to end, rather than for its backoff."""
 
 
@@ -19,7 +19,7 @@ def is_paused(tx: Tx) -> bool:
 
 def park(tx: Tx, job: Job) -> None:
     """Put a send job aside until writes are resumed."""
-    queue.release(tx, job, tx.now + _RECHECK, attempts=PARKED)
+    queue.release(tx, job, tx.now + _RECHECK, attempts=_PARKED)
 
 
 def pause_writes(tx: Tx, actor: object, reason: str) -> None:
@@ -30,6 +30,6 @@ def pause_writes(tx: Tx, actor: object, reason: str) -> None:
 def resume_writes(tx: Tx, actor: object, reason: str) -> None:
     switches.put(tx, switches.PAUSED, None)
     tx.audit("writes.resumed", None, actor=actor, reason=reason)
-    parked = (work.c.kind == SEND_JOB) & (work.c.attempts == PARKED) & work.c.owner.is_(None)
+    parked = (work.c.kind == SEND_JOB) & (work.c.attempts == _PARKED) & work.c.owner.is_(None)
     tx.execute(update(work).where(parked), due_at=tx.now)
     tx.work_due(tx.now)

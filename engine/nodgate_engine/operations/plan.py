@@ -17,6 +17,8 @@ _EMPTY_PARAMETER = re.compile(r"(^|=)\x00+(&|$)")
 
 
 class Backoff(Record):
+    """How often, and after what waits, a call is tried again."""
+
     retries: int = 5
     delay: float = 1.0
     multiplier: float = 2.0
@@ -44,18 +46,24 @@ class LaterCall(Record):
 
 
 class Lookup(LaterCall):
+    """A step's `reconcile`."""
+
     succeeded_when: str
     absent_when: str | None
     failed_when: str | None
 
 
 class Ordering(Record):
+    """When a compensation goes, among the others of its run."""
+
     priority: int
     after: tuple[str, ...]
     independent: bool
 
 
 class CompensationTemplate(LaterCall):
+    """A step's `compensate`, until the write has succeeded and it can be rendered."""
+
     ordering: Ordering
     notify: tuple[str, ...]
     lookup: Lookup | None
@@ -73,10 +81,12 @@ class Compensation(Record):
     only_a_notice: bool
     """The write cannot be undone; this tells people so."""
     problem: str = ""
-    """Why the handler could not be rendered."""
+    """Why it could not be rendered."""
 
 
 class ChildRun(Record):
+    """The workflow that an operation starts, in place of sending a request."""
+
     workflow_id: str
     inputs: dict[str, Any]
     awaited: bool
@@ -94,10 +104,12 @@ class Plan(Record):
     outcome_timeout: float = 3600.0
     irreversible: bool = False
     hold: bool = False
+    """A failure goes to an operator, rather than failing the step."""
     correctable: tuple[str, ...] = ()
     facts: dict[str, Any] = Field(default_factory=dict)
     """The part of the run's context that the plan's conditions and later calls read."""
     approvals: tuple[str, ...] = ()
+    """The ids of the approved requests of its own run that cover it."""
     amended_since: tuple[str, ...] = ()
     """Those of them that were given before a change to an input from which the call is made."""
     watches: tuple[Watch, ...] = ()
@@ -125,6 +137,7 @@ class Plan(Record):
 
 
 def require_complete_url(params: Mapping[str, Any], context: Mapping[str, Any], *, with_query: bool = True) -> None:
+    """Refuse an address with a value missing: `DELETE /reservations/{{ id }}` would name the whole collection."""
     queries = list((params.get("query") or {}).values()) if with_query else []
     for template in filter(None, (params.get("url"), params.get("path"))):
         path, _, query = _outline(template, context).partition("?")
@@ -136,12 +149,19 @@ def require_complete_url(params: Mapping[str, Any], context: Mapping[str, Any], 
 
 
 def _outline(template: object, context: Mapping[str, Any]) -> str:
+    """The rendered text, with a gap for each empty value and an `x` for each other."""
     rendered = render_with(template, context, _mark_gaps)
     return _GAP if rendered is None else str(rendered)
 
 
 def _mark_gaps(pieces: Sequence[Piece]) -> str:
-    return "".join(piece.text if piece.origin == "author" else "x" if piece.text else _GAP for piece in pieces)
+    return "".join(map(_outline_of_piece, pieces))
+
+
+def _outline_of_piece(piece: Piece) -> str:
+    if piece.origin == "author":
+        return piece.text
+    return "x" if piece.text else _GAP
 
 
 def _refusal(template: object) -> StepError:

@@ -22,6 +22,8 @@ KEY_REMOVED = Ending(
 
 @dataclass(frozen=True)
 class EngineConfig:
+    """What the configuration gives to every transaction that moves a run. A reload replaces it whole."""
+
     rules: Rules
     workflows: Mapping[str, Workflow]
     connectors: Connectors
@@ -37,5 +39,6 @@ class EngineConfig:
         return Signer(self.keys)
 
     def is_removed_key(self, caller: str) -> bool:
+        """Whether a run's owner is a key that the configuration has lost."""
         owner = Owner.parse(caller)
         return owner.kind == "key" and owner.name not in self.rules.key_rights

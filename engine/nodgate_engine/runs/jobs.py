@@ -1,6 +1,7 @@
 """The jobs that start, wake and end runs."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import structlog
 from sqlalchemy import select
@@ -18,35 +19,48 @@ from nodgate_engine.runs.advance import advance_run, cancel_run
 from nodgate_engine.runs.config import KEY_REMOVED, EngineConfig
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.runs.start import StartRun
-from nodgate_engine.store import Tx, tables
-from nodgate_engine.store.tables import work
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import runs, work
 from nodgate_engine.values import sha256
 
 _log = structlog.get_logger()
 
 SCHEDULE_JOB = "schedule"
-
 WITHDRAW_JOB = "withdraw"
 
-_RUNS = tables.runs
-_LIVE = _RUNS.c.finished_at.is_(None)
+_LIVE = runs.c.finished_at.is_(None)
 _CONFIGURATION = {"principal": "configuration", "via": "files"}
+"""The actor of what follows from an edit of the configuration."""
+
+
+class _Trigger(NamedTuple):
+    subject: str
+    """Of its job. A changed trigger is another job."""
+    workflow_id: str
+    next_at: float | None
+
+
+# A run's time has come, or another run asks.
 
 
 def run_request_timer(setup: EngineConfig, job: Job, tx: Tx, lookups: Lookups) -> None:
+    """Remind, escalate or expire a request, and advance its run if that closes it."""
     run = records.lock_by_request(tx, job.subject)
     queue.hold(tx, job)
     request = requests.load(tx, job.subject)
     if request.state != "pending":
-        return queue.finish(tx, job)
+        queue.finish(tx, job)
+        return
     try:
         lifecycle.run_timer(tx, setup.rules, request, lookups)
     except Unavailable as error:
         _log.warning("request.not_asked", run=run.id, request=request.id, problem=str(error))
-        return queue.release(tx, job, min(request.expires_at, tx.now + backoff(job.attempts)))
+        queue.release(tx, job, min(request.expires_at, tx.now + backoff(job.attempts)))
+        return
     if request.state == "pending":
-        return queue.release(tx, job, lifecycle.next_timer(setup.rules.policies[request.policy], request), attempts=0)
-    return advance_run(tx, setup, run, request)
+        queue.release(tx, job, lifecycle.next_timer(setup.rules.policies[request.policy], request), attempts=0)
+    else:
+        advance_run(tx, setup, run, request)
 
 
 def wake_run(tx: Tx, setup: EngineConfig, job: Job) -> None:
@@ -68,41 +82,54 @@ def admit_queued(tx: Tx, setup: EngineConfig, job: Job) -> None:
     start.admit_from_group(tx, setup, job.subject)
 
 
-def _timetable(setup: EngineConfig, now: float) -> Iterator[tuple[str, str, float | None]]:
-    """Each trigger's job, workflow and next time. A changed trigger is another job."""
-    for workflow in setup.workflows.values():
-        if (definition := workflow.definition) and definition.enabled:
-            zone = definition.settings.timezone
-            for schedule in definition.schedules:
-                yield sha256(f"{workflow.id} {schedule!r} {zone}"), workflow.id, schedule.next_after(now, zone)
+# Scheduled triggers. Each is one job in the queue, so one replica fires it, and a restart does not move it.
 
 
 def queue_schedules(tx: Tx, setup: EngineConfig) -> None:
-    armed = set(tx.execute(select(work.c.subject).where(work.c.kind == SCHEDULE_JOB)).scalars())
-    for subject, _, at in _timetable(setup, tx.now):
-        if subject not in armed and at is not None:
-            queue.enqueue(tx, SCHEDULE_JOB, subject, at=at)
+    """Give a job to each scheduled trigger that has none."""
+    queued = set(tx.execute(select(work.c.subject).where(work.c.kind == SCHEDULE_JOB)).scalars())
+    for trigger in _triggers(setup, tx.now):
+        if trigger.subject not in queued and trigger.next_at is not None:
+            queue.enqueue(tx, SCHEDULE_JOB, trigger.subject, at=trigger.next_at)
 
 
 def start_scheduled_run(tx: Tx, setup: EngineConfig, job: Job) -> None:
     """Times missed while the gateway was down give one run, not one each."""
-    found = next((entry for entry in _timetable(setup, tx.now) if entry[0] == job.subject), None)
-    if found is None or found[2] is None:
+    trigger = next((each for each in _triggers(setup, tx.now) if each.subject == job.subject), None)
+    if trigger is None:
+        queue.finish(tx, job)
+        return
+    if trigger.next_at is None:
         queue.finish(tx, job)
     else:
-        queue.release(tx, job, found[2], attempts=0)
-    if found:
-        try:
-            start.start_run(tx, setup, StartRun(found[1], {}, SCHEDULE, trigger="scheduled"))
-        except Invalid as refusal:
-            _log.error("schedule.not_started", workflow=found[1], problem=str(refusal))
+        queue.release(tx, job, trigger.next_at, attempts=0)
+    try:
+        start.start_run(tx, setup, StartRun(trigger.workflow_id, {}, SCHEDULE, trigger="scheduled"))
+    except Invalid as refusal:
+        _log.error("schedule.not_started", workflow=trigger.workflow_id, problem=str(refusal))
+
+
+def _triggers(setup: EngineConfig, now: float) -> Iterator[_Trigger]:
+    for workflow in setup.workflows.values():
+        definition = workflow.definition
+        if definition is None or not definition.enabled:
+            continue
+        zone = definition.settings.timezone
+        for schedule in definition.schedules:
+            yield _Trigger(sha256(f"{workflow.id} {schedule!r} {zone}"), workflow.id, schedule.next_after(now, zone))
+
+
+# Withdrawals end what rested on a key or a person that the configuration has lost.
 
 
 def queue_withdrawals(tx: Tx, setup: EngineConfig) -> None:
-    """For each new configuration. A job to a run, as a key may have thousands; putting the key back stops none."""
-    callers = tx.execute(select(_RUNS.c.started_by).where(_LIVE).distinct()).scalars().all()
+    """Call for each new configuration.
+
+    Each run gets a job of its own, as a key may have thousands. Putting the key back stops none of them.
+    """
+    callers = tx.execute(select(runs.c.started_by).where(_LIVE).distinct()).scalars().all()
     for caller in filter(setup.is_removed_key, callers):
-        queue.enqueue_all(tx, WITHDRAW_JOB, select(_RUNS.c.id).where(_LIVE, _RUNS.c.started_by == caller))
+        queue.enqueue_all(tx, WITHDRAW_JOB, select(runs.c.id).where(_LIVE, runs.c.started_by == caller))
     _end_delegations(tx, setup)
     mode_changes.withdraw_orphans(tx, setup, _CONFIGURATION)
 
@@ -114,25 +141,27 @@ def run_withdrawal(tx: Tx, setup: EngineConfig, job: Job) -> None:
 
 
 def withdraw_run(tx: Tx, setup: EngineConfig, run: Run) -> None:
-    """As a cancellation does, so what has been sent is compensated. Call with the run locked."""
-    state = run.checkpoint
-    if run.finished_at is not None or state.ending or _is_claimed(tx, run):
+    """End a run whose key is gone, as a cancellation does: what has been sent is compensated. Call with it locked."""
+    checkpoint = run.checkpoint
+    if run.finished_at is not None or checkpoint.ending or _is_claimed(tx, run):
         return
     tx.audit("run.cancel_requested", run.id, actor=_CONFIGURATION, removed_key=run.started_by)
-    state.ending = KEY_REMOVED
-    asked = [requests.load(tx, state.asking.request_id)] if state.asking else []
-    for request in asked:
-        request.ballot.problem = (KEY_REMOVED.error or {})["message"]
-    advance_run(tx, setup, run, *asked)
+    checkpoint.ending = KEY_REMOVED
+    if checkpoint.asking is None:
+        advance_run(tx, setup, run)
+        return
+    request = requests.load(tx, checkpoint.asking.request_id)
+    request.ballot.problem = (KEY_REMOVED.error or {})["message"]
+    advance_run(tx, setup, run, request)
 
 
 def _is_claimed(tx: Tx, run: Run) -> bool:
-    """Then its caller may have acted, and to call it cancelled would be untrue. Its silence opens a case."""
+    """If it is, its caller may have acted, and to call it cancelled would be untrue. Its silence opens a case."""
     return run.triggered_by == DIRECT and any(each.tries.sent for each in operations.of_run(tx, run.id))
 
 
 def _end_delegations(tx: Tx, setup: EngineConfig) -> None:
-    """Or they would come back with the next person of that name."""
+    """End those to or from someone who is gone, or they would come back with the next person of that name."""
     for each in delegations.active(tx):
         if not {each.grantor, each.delegate} <= setup.rules.people.keys():
             delegations.end(tx, dict(each), actor=_CONFIGURATION)

@@ -15,7 +15,7 @@ from nodgate_engine.runs import records, unreliable_values
 from nodgate_engine.runs.checkpoint import Parent
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
-from nodgate_engine.values import fingerprint
+from nodgate_engine.values import dump_json, fingerprint
 from nodgate_engine.workflow.catalog import stored_data
 
 _Cards = Mapping[str, Sequence[str]]
@@ -67,8 +67,9 @@ def binding(answered: Sequence[Request]) -> set[str]:
 
     A form gives way to a later gate of its run, whose card showed the write with the form's values in it.
     """
-    last = {request.run_id: request.id for request in sorted(answered, key=lambda each: each.version)}
-    return {each.id for each in answered if each.question.is_approval or each.altered} | {*last.values()}
+    last_of_each_run = {request.run_id: request.id for request in sorted(answered, key=lambda each: each.version)}
+    approvals = {each.id for each in answered if each.question.is_approval or each.altered}
+    return approvals | set(last_of_each_run.values())
 
 
 def approvals_expire(tx: Tx, rules: Rules, operation: Operation) -> Iterator[float]:
@@ -91,47 +92,22 @@ def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
     """A child cannot ask its parent's approvers again, so a write that they did not see fails."""
     if not is_bound(run):
         return
-    above = {request_id: requests.load(tx, request_id) for request_id in _shown_by(run)}
-    cards = [above[request_id] for request_id in binding(list(above.values()))]
-    if not _is_as_launched(tx, run) or not all(has_shown(request, run, step, call) for request in cards):
-        message = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
-        raise StepError("ApprovalError", message)
+    above = [requests.load(tx, request_id) for request_id in _shown_by(run)]
+    binding_ids = binding(above)
+    all_showed_it = all(has_shown(request, run, step, call) for request in above if request.id in binding_ids)
+    if not all_showed_it or not _is_as_launched(tx, run):
+        problem = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
+        raise StepError("ApprovalError", problem)
 
 
 def has_shown(request: Request, child: Run, step: str, call: Call) -> bool:
-    return _shows(request, [*_shown_by(child).get(request.id, ()), step], call)
+    """Whether an ancestor's card showed this call of the child's."""
+    return _shows(request, shown_step(child, request.id, step), call)
 
 
-def _is_as_launched(tx: Tx, run: Run) -> bool:
-    """Whether a child still has the inputs and the definition that its parent's step was approved with."""
-    if run.checkpoint.parent is None:
-        return False
-    launch = operations.load(tx, run.checkpoint.parent.operation_id).plan
-    given = launch.child.inputs if launch.child else {}
-    if fingerprint(run.checkpoint.inputs | given) != fingerprint(run.checkpoint.inputs):
-        return False
-    if run.checkpoint.epoch and any(request.ballot.edited for request in requests.of_run(tx, run.id)):
-        return False
-    if run.definition_hash == launch.call.target:
-        return True
-    approved = run.model_copy(update={"definition_hash": launch.call.target})
-    then = _without_followups(stored_data(records.source_of(tx, approved)))
-    now = _without_followups(stored_data(records.source_of(tx, run)))
-    return fingerprint(then) == fingerprint(now)
-
-
-def _without_followups(written: Any) -> Any:
-    """A migration may mend a step's `reconcile` and `compensate`."""
-    if isinstance(written, list):
-        return list(map(_without_followups, written))
-    if not isinstance(written, dict):
-        return written
-    left_out = ("reconcile", "compensate") if {"name", "type"} <= written.keys() else ()
-    return {
-        key: value if key in ("with", "consts") else _without_followups(value)
-        for key, value in written.items()
-        if key not in left_out
-    }
+def shown_step(child: Run, request_id: str, step: str) -> str:
+    """What an ancestor's card calls a step of the child, such as `fulfil > charge`."""
+    return _step_path(_shown_by(child).get(request_id, ()), step)
 
 
 def is_chosen_by_a_no(tx: Tx, rules: Rules, run: Run, write: Operation) -> bool:
@@ -142,17 +118,59 @@ def is_chosen_by_a_no(tx: Tx, rules: Rules, run: Run, write: Operation) -> bool:
     for request_id, through in {**own, **_declined_by(run)}.items():
         request = requests.load(tx, request_id)
         policy = rules.policies.get(request.policy)
-        # Or a requester could send it alone, by rejecting their own request.
-        if request.ballot.votes[-1].who in request.ballot.requesters and not (policy and policy.self_approval):
-            continue
+        rejected_by_requester = request.ballot.votes[-1].who in request.ballot.requesters
+        if rejected_by_requester and not (policy and policy.self_approval):
+            continue  # or a requester could send it alone, by rejecting their own request
         on_decline = request.intent.model_copy(update={"actions": request.intent.on_decline})
-        if _shows(request.model_copy(update={"intent": on_decline}), [*through, write.step], write.plan.call):
+        if _shows(request.model_copy(update={"intent": on_decline}), _step_path(through, write.step), write.plan.call):
             return True
     return False
 
 
-def _shows(request: Request, steps: Sequence[str], call: Call) -> bool:
-    return not request.altered and not any(actions.differences(request, " > ".join(steps), call, call.target))
+def _is_as_launched(tx: Tx, run: Run) -> bool:
+    """Whether a child still has the inputs and the definition that its parent's step was approved with."""
+    if run.checkpoint.parent is None:
+        return False
+    launch = operations.load(tx, run.checkpoint.parent.operation_id).plan
+    given = launch.child.inputs if launch.child else {}
+    if not _is_same(run.checkpoint.inputs | given, run.checkpoint.inputs):
+        return False
+    if run.checkpoint.epoch and any(request.ballot.edited for request in requests.of_run(tx, run.id)):
+        return False
+    if run.definition_hash == launch.call.target:
+        return True
+    approved = run.model_copy(update={"definition_hash": launch.call.target})
+    then = _without_followups(stored_data(records.source_of(tx, approved)))
+    now = _without_followups(stored_data(records.source_of(tx, run)))
+    return _is_same(then, now)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """As JSON values. The same text settles it at a fraction of a fingerprint's cost."""
+    return dump_json(one) == dump_json(other) or fingerprint(one) == fingerprint(other)
+
+
+def _without_followups(written: Any) -> Any:
+    """A workflow's data without its steps' `reconcile` and `compensate`, which a migration may mend."""
+    if isinstance(written, list):
+        return list(map(_without_followups, written))
+    if not isinstance(written, dict):
+        return written
+    is_step = {"name", "type"} <= written.keys()
+    left_out = ("reconcile", "compensate") if is_step else ()
+    return {
+        key: value if key in ("with", "consts") else _without_followups(value)
+        for key, value in written.items()
+        if key not in left_out
+    }
+
+
+def _shows(request: Request, step: str, call: Call) -> bool:
+    return not request.altered and not any(actions.differences(request, step, call, call.target))
+
+
+def _step_path(through: Sequence[str], step: str) -> str:
+    return " > ".join([*through, step])
 
 
 def _answered(run: Run, verdict: str) -> _Cards:

@@ -7,8 +7,16 @@ from nodgate_engine import slots
 from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
-from nodgate_engine.operations import plan
-from nodgate_engine.operations.plan import Backoff, ChildRun, CompensationTemplate, Lookup, Ordering, Plan, Watch
+from nodgate_engine.operations.plan import (
+    Backoff,
+    ChildRun,
+    CompensationTemplate,
+    Lookup,
+    Ordering,
+    Plan,
+    Watch,
+    require_complete_url,
+)
 from nodgate_engine.runs import amendments
 from nodgate_engine.runs.checkpoint import Grant
 from nodgate_engine.runs.config import EngineConfig
@@ -17,23 +25,26 @@ from nodgate_engine.runs.interpreter import Interpreter
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconcile, Remote, Retry
 
-DEFAULT_TIMEOUT = 30.0
+_DEFAULT_TIMEOUT = 30.0
 
 
 def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place: Place, definition_hash: str) -> Plan:
-    context, handling, effect = interpreter.context(place), interpreter.handling(step, place), step.effect
+    """Render the step's call, and fix all that will be needed to check, retry, reconcile and compensate it."""
+    context = interpreter.context(place)
+    handling = interpreter.handling(step, place)
+    effect = step.effect
     backoff = _backoff(handling.retry)
     conditions = (effect.succeeded_when, effect.refused_when, backoff.condition)
     reads = {path for text in conditions if text for path in condition_reads(text)} | followup_reads(step)
     approvals = [grant for grant in interpreter.checkpoint.grants if grant.verdict == "approved" and step.is_write]
     if step.is_write and isinstance(step, Http):
-        plan.require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
+        require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
     parent = interpreter.checkpoint.parent
     return Plan(
         call=prepare(setup, step, context),
         is_write=step.is_write,
         definition_hash=definition_hash,
-        timeout=step.timeout or (step.with_.timeout if isinstance(step, Http) else None) or DEFAULT_TIMEOUT,
+        timeout=_timeout(step),
         backoff=backoff,
         succeeded_when=effect.succeeded_when,
         refused_when=effect.refused_when,
@@ -53,19 +64,14 @@ def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place
 
 
 def prepare(setup: EngineConfig, step: Remote, context: Mapping[str, Any]) -> Call:
+    """The step's call. A preview uses this too, so that a card shows what would be sent."""
     if isinstance(step, Claim):
-        name, text = context["action"]["name"], dump_json(context["inputs"], indent=2)
+        name = context["action"]["name"]
+        text = dump_json(context["inputs"], indent=2)
         return Call(connector=None, target=name, method=BY_CALLER, path="", where=name, text=text, lane="callers")
-    if not isinstance(step, Child):
-        return setup.connectors.prepare(step.connector_id, step.kind, step.request, context)
-    given = render(step.request, context)
-    workflow = setup.workflows.get(str(given["workflow-id"]))
-    if workflow is None or workflow.definition is None:
-        raise StepError("ValidationError", f"there is no usable workflow `{str(given['workflow-id'])[:100]}`")
-    text = slots.json_text(given["inputs"], indent=2)
-    where = f"workflow {workflow.id}"
-    call = Call(connector=None, target=workflow.hash, method="RUN", path="", where=where, text=text, lane="workflows")
-    return call.model_copy(update={"slots": slots.stored(text=text)})
+    if isinstance(step, Child):
+        return _call_of_child(setup, step, context)
+    return setup.connectors.prepare(step.connector_id, step.kind, step.request, context)
 
 
 def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,11 +81,12 @@ def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:
     connector = render(step.connector_id, context)
     return {
         "lookup": _lookup(step.reconcile, connector, context),
-        "handler": _handler(step.compensate, connector, context),
+        "handler": _compensation_template(step.compensate, connector, context),
     }
 
 
 def followup_reads(step: Remote) -> set[Path]:
+    """What the step's `reconcile` and `compensate` read."""
     reads: set[Path] = set()
     for followup in step.followups.values():
         reads.update(*(template_reads(value) for _, value in followup.templates(())))
@@ -87,11 +94,28 @@ def followup_reads(step: Remote) -> set[Path]:
     return reads
 
 
+def _call_of_child(setup: EngineConfig, step: Child, context: Mapping[str, Any]) -> Call:
+    given = render(step.request, context)
+    workflow_id = str(given["workflow-id"])
+    workflow = setup.workflows.get(workflow_id)
+    if workflow is None or workflow.definition is None:
+        raise StepError("ValidationError", f"there is no usable workflow `{workflow_id[:100]}`")
+    text = slots.json_text(given["inputs"], indent=2)
+    where = f"workflow {workflow.id}"
+    call = Call(connector=None, target=workflow.hash, method="RUN", path="", where=where, text=text, lane="workflows")
+    return call.model_copy(update={"slots": slots.stored(text=text)})
+
+
+def _timeout(step: Remote) -> float:
+    of_request = step.with_.timeout if isinstance(step, Http) else None
+    return step.timeout or of_request or _DEFAULT_TIMEOUT
+
+
 def _later_call(written: Reconcile | Compensate, connector: str | None, context: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "connector": render(written.connector_id, context) or connector,
         "params": written.with_.request,
-        "timeout": written.timeout or written.with_.timeout or DEFAULT_TIMEOUT,
+        "timeout": written.timeout or written.with_.timeout or _DEFAULT_TIMEOUT,
         "backoff": _backoff(written.retry),
     }
 
@@ -103,7 +127,7 @@ def _lookup(written: Reconcile | None, connector: str | None, context: Mapping[s
     return Lookup(**_later_call(written, connector, context), **verdicts)
 
 
-def _handler(
+def _compensation_template(
     written: Compensate | None, connector: str | None, context: Mapping[str, Any]
 ) -> CompensationTemplate | None:
     if written is None:
@@ -125,7 +149,8 @@ def _backoff(retry: Retry | None) -> Backoff:
     if retry is None:
         return Backoff()
     exponential = retry.strategy == "exponential"
-    delay = retry.delay if retry.delay is not None else float(exponential)
+    default_delay = 1.0 if exponential else 0.0
+    delay = default_delay if retry.delay is None else retry.delay
     return Backoff(
         retries=retry.max_attempts,
         delay=delay,
@@ -137,6 +162,7 @@ def _backoff(retry: Retry | None) -> Backoff:
 
 
 def _watches(interpreter: Interpreter, grant: Grant) -> list[Watch]:
+    """The reads to repeat before the write, one for each step that the gate's `watch` names."""
     by_step: dict[str, list[str]] = {}
     for text in interpreter.definition.gate(grant.step).with_.watch:
         by_step.setdefault(str(parse_path(text)[1]), []).append(text)

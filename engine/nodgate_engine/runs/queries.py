@@ -20,25 +20,21 @@ from nodgate_engine.runs.config import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, rule_history, tables
 from nodgate_engine.store.tables import audit, runs
-from nodgate_engine.store.tables import requests as tables_requests
 from nodgate_engine.values import dump_json, parse_json
 
-_SUMMARY = [
-    runs.c[name]
-    for name in ("id", "workflow_id", "status", "outcome", "started_by", "triggered_by", "started_at", "finished_at")
-]
+_LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at")]
+_SUMMARY = [*_LISTED, runs.c.triggered_by, runs.c.finished_at]
 _COUNTED_AHEAD = 1000
 _UNHAPPY = {"failed", "cancelled", "timed_out", "skipped"}
-LIVE = runs.c.finished_at.is_(None)
-UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
-"""Each is spelled as its index is. A query that repeats one does not read through the history of successes."""
-
-_LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at")]
-
+# Each is spelled as its index is, so that a query which repeats it does not read through the history of successes.
+_LIVE = runs.c.finished_at.is_(None)
+_UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
 _INVOLVED = Resource("run", involves_person=True)
 
 
 class RunDetail(NamedTuple):
+    """A run with all that belongs to it."""
+
     run: Run
     source: str
     steps: list[StepRun]
@@ -52,10 +48,10 @@ def run_detail(tx: Tx, run_id: str) -> RunDetail:
     return RunDetail(run, records.source_of(tx, run), records.steps_of(tx, run), asked, operations.of_run(tx, run_id))
 
 
-def withheld_actions(found: RunDetail) -> list[tuple[Request, Action]]:
+def withheld_actions(detail: RunDetail) -> list[tuple[Request, Action]]:
     """The writes that were asked for and declined, other than those that were made all the same."""
-    made = {each.id for each in found.operations if each.state not in ("withheld", "cancelled")}
-    declined = [request for request, _ in found.requests if request.state in ("rejected", "expired")]
+    made = {each.id for each in detail.operations if each.state not in ("withheld", "cancelled")}
+    declined = [request for request, _ in detail.requests if request.state in ("rejected", "expired")]
     return [
         (each, action)
         for each in declined
@@ -74,41 +70,48 @@ def list_runs(
     size: int,
 ) -> tuple[list[dict[str, Any]], int]:
     """Newest first, with a count of those that match, which stops a thousand past the page."""
-    matching = [visible] if workflow_id is None else [visible, runs.c.workflow_id == workflow_id]
+    matching = [visible]
+    if workflow_id is not None:
+        matching.append(runs.c.workflow_id == workflow_id)
     if statuses:
         matching += [runs.c.status.in_(statuses), *_implied_by(set(statuses))]
     if callers:
         matching.append(runs.c.started_by.in_(callers))
-    newest, skipped = select(*_SUMMARY).where(*matching).order_by(runs.c.id.desc()), (number - 1) * size
+    newest = select(*_SUMMARY).where(*matching).order_by(runs.c.id.desc())
+    skipped = (number - 1) * size
     rows = tx.rows(newest.limit(size).offset(skipped))
-    if len(rows) < size and (rows or not skipped):
+    is_last_page = len(rows) < size and (rows or not skipped)
+    if is_last_page:
         return rows, skipped + len(rows)
     counted = newest.with_only_columns(runs.c.id).limit(skipped + size + _COUNTED_AHEAD).subquery()
     return rows, tx.execute(select(func.count()).select_from(counted)).scalar_one()
 
 
 def _implied_by(statuses: set[str]) -> list[ColumnElement[bool]]:
+    """A condition that adds nothing to these statuses but lets the database use an index."""
     if statuses <= _UNHAPPY:
-        return [UNSUCCESSFUL]
-    return [LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []
+        return [_UNSUCCESSFUL]
+    return [_LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []
 
 
 def search_runs(tx: Tx, words: str, state: str, skip: int, count: int) -> list[dict[str, Any]]:
     """Newest first, each with the title of its latest request. `state` is an outcome, or `live`."""
     matching: list[ColumnElement[bool]] = []
     if state == "live":
-        matching.append(LIVE)
+        matching.append(_LIVE)
     elif state:
-        matching += [runs.c.outcome == state, *([] if state == "succeeded" else [UNSUCCESSFUL])]
+        matching.append(runs.c.outcome == state)
+        if state != "succeeded":
+            matching.append(_UNSUCCESSFUL)
+    asked = tables.requests
     if words:
-        asked = type_coerce(tables_requests.c.question, Text).icontains(dump_json(words)[1:-1], autoescape=True)
-        named = (runs.c[name].icontains(words, autoescape=True) for name in ("id", "workflow_id", "started_by"))
-        matching.append(or_(*named, exists().where(tables_requests.c.run_id == runs.c.id, asked)))
+        in_question = type_coerce(asked.c.question, Text).icontains(dump_json(words)[1:-1], autoescape=True)
+        in_names = (runs.c[name].icontains(words, autoescape=True) for name in ("id", "workflow_id", "started_by"))
+        matching.append(or_(*in_names, exists().where(asked.c.run_id == runs.c.id, in_question)))
     found = tx.rows(select(*_LISTED).where(*matching).order_by(runs.c.id.desc()).offset(skip).limit(count))
-    questions = select(tables_requests.c.run_id, tables_requests.c.question).where(
-        tables_requests.c.run_id.in_([run["id"] for run in found])
-    )
-    titles = {row["run_id"]: row["question"]["title"] for row in tx.rows(questions.order_by(tables_requests.c.version))}
+    run_ids = [run["id"] for run in found]
+    questions = select(asked.c.run_id, asked.c.question).where(asked.c.run_id.in_(run_ids)).order_by(asked.c.version)
+    titles = {row["run_id"]: row["question"]["title"] for row in tx.rows(questions)}
     return [run | {"title": titles.get(run["id"], "")} for run in found]
 
 
@@ -139,7 +142,6 @@ def listed_for(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Princip
     """What they may list: their key's runs, and those that were put to their person's policies."""
     if may_all(principal, "run.read"):
         return true()
-    runs = tables.runs
     asked = tables.requests
     own = runs.c.started_by == principal.actor.credential
     if principal.person is None or not may(principal, "run.read", _INVOLVED):
