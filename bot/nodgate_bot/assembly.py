@@ -33,7 +33,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.services.database import open_database
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.values import sha256

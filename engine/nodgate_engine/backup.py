@@ -37,13 +37,13 @@ from sqlalchemy.exc import DBAPIError
 from nodgate_engine import audit, key_rotation
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
-from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import jobs, operation_updates, records
 from nodgate_engine.runs.advance import advance_run
 from nodgate_engine.runs.checkpoint import Restored
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.jobs import SCHEDULE_JOB
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.marker import (
@@ -223,7 +223,7 @@ def adopt_keys(tx: Tx, setup: EngineConfig, used: Sequence[str], actor: object) 
         tx.audit("keys.replaced", None, actor=actor, lost=used[0], keys=given)
         # Nothing can vouch for the seals of the lost key, so nothing is sent until the admin has had a look.
         key_rotation.seal_as_found(tx, setup.rules)
-        pause_switch.pause_writes(tx, actor, "a lost signing key was replaced")
+        send.pause_writes(tx, actor, "a lost signing key was replaced")
 
 
 def _require_empty(tx: Tx) -> None:
@@ -244,7 +244,7 @@ def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, mo
     tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))
     live = tx.execute(select(runs.c.id).where(runs.c.finished_at.is_(None)).order_by(runs.c.id)).scalars().all()
     tx.audit("backup.restored", None, actor=actor, **details, moved=moved, live_runs=len(live))
-    pause_switch.pause_writes(tx, actor, "restored from a backup")
+    send.pause_writes(tx, actor, "restored from a backup")
     if not moved:
         for each in LEFT_OUT:  # a session may have been ended since
             tx.execute(delete(each))

@@ -19,13 +19,12 @@ from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
 from nodgate_engine.expressions import condition_reads
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
-from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import advance, reconcile_job, records, start
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import overlaps
+from nodgate_engine.runs import advance, operation_jobs, records, start
+from nodgate_engine.runs.context import EngineConfig, overlaps
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.runs.start import Quota, StartRun
@@ -226,7 +225,7 @@ def claim(
     run = approval.run
     operation = approval.operation
     if approval.status == "approved" and operation and not approval.claimed and _is_overdue(tx, operation):
-        reconcile_job.expire_unclaimed(tx, setup, run)
+        operation_jobs.expire_unclaimed(tx, setup, run)
     obstacle = _obstacle(tx, setup, approval, actor, action)
     if obstacle or operation is None:
         reason = obstacle or "status"
@@ -263,7 +262,7 @@ def report(
     if operation is None or not approval.claimed:
         raise Conflict("this approval has not been claimed, so it has no outcome")
     if outcome != "unknown":
-        reconcile_job.record_report(
+        operation_jobs.record_report(
             tx, setup, operation.id, outcome, result, reason or "its caller reported a failure", actor
         )
     elif operation.state == "accepted":
@@ -306,7 +305,7 @@ def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, act
     masks = (_mask_secrets(key, run.started_by, action["arguments"], secret) for key in setup.keys)
     if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
         return "action"
-    return "paused" if pause_switch.is_paused(tx) else None
+    return "paused" if send.is_paused(tx) else None
 
 
 # Secret arguments, of which only a keyed fingerprint is ever stored or shown

@@ -14,7 +14,7 @@ from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import Perform
 from nodgate_engine.people import Actor
 from nodgate_engine.ports import Channel, Directory
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.services.admin import Admin
 from nodgate_engine.services.audit import Audit
 from nodgate_engine.services.cases import Cases

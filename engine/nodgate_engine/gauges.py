@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement, func, select, text, union
 from sqlalchemy.sql import FromClause
 
 from nodgate_engine.approvals.deliveries import CARD_JOB
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases, deliveries, requests, work
 
@@ -38,5 +38,5 @@ def read(tx: Tx) -> dict[str, float]:
         "unknown_outcomes": count(cases, _IN_DOUBT),
         "open_cases": count(cases, cases.c.state == "open"),
         "queue_lag_seconds": age(tx.execute(select(func.min(work.c.due_at))).scalar()),
-        "writes_paused": pause_switch.is_paused(tx),
+        "writes_paused": send.is_paused(tx),
     }

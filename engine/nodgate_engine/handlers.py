@@ -7,15 +7,15 @@ from typing import Any
 
 from nodgate_engine import events, retention
 from nodgate_engine.approvals import deliveries, lifecycle
-from nodgate_engine.cases import alerts
+from nodgate_engine.cases import queries
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import JobHandler, one_by_one
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel
-from nodgate_engine.runs import jobs, reconcile_job, records
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs import jobs, operation_jobs, records
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.services.core import Core
 from nodgate_engine.store import Store, Tx
 
@@ -39,8 +39,8 @@ class Handlers:
             SEND_JOB: JobHandler(core.sender.run, put_back=core.sender.put_back),
             LOOKUP_JOB: JobHandler(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: JobHandler(
-                partial(alerts.send_alert, core.store, self._channels),
-                one_by_one(lambda tx, job: alerts.load_alert(tx, core.rules, job)),
+                partial(queries.send_alert, core.store, self._channels),
+                one_by_one(lambda tx, job: queries.load_alert(tx, core.rules, job)),
             ),
             events.EVENT_JOB: JobHandler(
                 lambda job, row: events.deliver(core.store, core.setup.receivers, job, row), one_by_one(events.load)
@@ -61,7 +61,7 @@ class Handlers:
         await core.directory.write(lambda tx, lookups: jobs.run_request_timer(core.setup, job, tx, lookups))
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
-        await reconcile_job.run_lookup(self._core.store, lambda: self._core.setup, job, operation)
+        await operation_jobs.run_lookup(self._core.store, lambda: self._core.setup, job, operation)
 
     def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core

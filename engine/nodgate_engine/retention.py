@@ -13,7 +13,7 @@ from nodgate_engine.operations.plan import Backoff, Plan
 from nodgate_engine.operations.records import UNDER_WAY, Operation, Outcome
 from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import Checkpoint
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.store.tables import runs

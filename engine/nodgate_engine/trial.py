@@ -13,7 +13,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.people import Actor, Owner
 from nodgate_engine.runs import records, start
 from nodgate_engine.runs.advance import cancel_run
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, work
 from nodgate_engine.values import sha256

@@ -12,7 +12,7 @@ from nodgate_engine.approvals.requests import Vote
 from nodgate_engine.engine import Engine
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, platform_of
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.trial import TrialProgress
 
 _DOCTOR = Actor(principal="doctor", via="cli", credential="access to the configuration")

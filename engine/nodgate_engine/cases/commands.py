@@ -25,7 +25,7 @@ from nodgate_engine.runs import lineage, records
 from nodgate_engine.runs.advance import advance_run
 from nodgate_engine.runs.amendments import change_inputs
 from nodgate_engine.runs.checkpoint import Ending
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.operation_updates import is_wanted, update_operation
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner

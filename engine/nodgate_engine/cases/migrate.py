@@ -6,8 +6,7 @@ from nodgate_engine.operations import compensate
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import planner, records
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import Place, excerpt
+from nodgate_engine.runs.context import EngineConfig, Place, excerpt
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx

@@ -17,13 +17,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import structlog
+from sqlalchemy import update
 
 from nodgate_engine.calls import Reply
 from nodgate_engine.jobs import queue
+from nodgate_engine.jobs.queue import Job
 from nodgate_engine.operations import records
-from nodgate_engine.operations.records import Operation, Outcome, Tries
+from nodgate_engine.operations.records import SEND_JOB, Operation, Outcome, Tries
 from nodgate_engine.ports import Clock, Connectors, Prover
-from nodgate_engine.store import Tx
+from nodgate_engine.store import Tx, switches
+from nodgate_engine.store.tables import work
 from nodgate_engine.values import Record, iso
 
 _log = structlog.get_logger()
@@ -34,6 +37,10 @@ _BLIP = 4.0
 """A wait shorter than this is not worth announcing, least of all on a card that can be edited only once."""
 
 _DEADLINE: ContextVar[tuple[Clock, float] | None] = ContextVar("deadline", default=None)
+
+_RECHECK = 60.0
+_PARKED = -1
+"""The count of attempts that marks a job as waiting for the pause to end, rather than for its backoff."""
 
 
 class ClearedSend(NamedTuple):
@@ -162,3 +169,25 @@ class HeldReplies:
     def discard(self, path: Path) -> None:
         with suppress(OSError):
             path.unlink()
+
+
+def is_paused(tx: Tx) -> bool:
+    return switches.get(tx, switches.PAUSED) is not None
+
+
+def park(tx: Tx, job: Job) -> None:
+    """Put a send job aside until writes are resumed."""
+    queue.release(tx, job, tx.now + _RECHECK, attempts=_PARKED)
+
+
+def pause_writes(tx: Tx, actor: object, reason: str) -> None:
+    switches.put(tx, switches.PAUSED, "yes")
+    tx.audit("writes.paused", None, actor=actor, reason=reason)
+
+
+def resume_writes(tx: Tx, actor: object, reason: str) -> None:
+    switches.put(tx, switches.PAUSED, None)
+    tx.audit("writes.resumed", None, actor=actor, reason=reason)
+    parked = (work.c.kind == SEND_JOB) & (work.c.attempts == _PARKED) & work.c.owner.is_(None)
+    tx.execute(update(work).where(parked), due_at=tx.now)
+    tx.work_due(tx.now)

@@ -7,10 +7,11 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.operations import cases, compensate
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, UNDER_WAY, Operation, Outcome
-from nodgate_engine.runs import declines, progress, records
-from nodgate_engine.runs.checkpoint import BlockFrame, CompensationOrder, End, Ending, Status, Suspend
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs import declines, operation_updates, records
+from nodgate_engine.runs.checkpoint import BlockFrame, CompensationOrder, Ending, Status
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.gates import UNANSWERED
+from nodgate_engine.runs.interpreter import End, Suspend
 from nodgate_engine.runs.operation_updates import mark_unknown_if_restored, update_operation
 from nodgate_engine.runs.records import ADMIT_JOB, WAKE_JOB, Run
 from nodgate_engine.runs.runner import Runner
@@ -43,7 +44,7 @@ def advance_without_queueing(tx: Tx, setup: EngineConfig, run: Run, *changed: Re
             run.status = _status(runner)
             declines.show_compensations(runner)
         _set_timer(tx, run, None if checkpoint.ending else runner.wake_at)
-    progress.update_cards(tx, run)
+    operation_updates.update_cards(tx, run)
     records.save(tx, run, runner.finished_steps)
     return [each for each in runner.recorded if each.state == "pending" and not each.plan.by_caller]
 
@@ -214,7 +215,7 @@ def _list_not_undone(runner: Runner, everything: list[Operation], among: set[str
         if each.plan.child and each.receipt:
             names += [f"{each.step} > {step}" for step in each.receipt.get("notUndone", ())]
     runner.checkpoint.not_undone = list(dict.fromkeys(names))
-    progress.note_not_undone(runner.tx, runner.checkpoint, {each.id for each in standing})
+    operation_updates.note_not_undone(runner.tx, runner.checkpoint, {each.id for each in standing})
 
 
 def _is_cleanly_undone(everything: list[Operation], undos: list[Operation]) -> bool:

@@ -7,7 +7,7 @@ from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path, template_reads
 from nodgate_engine.messages import message
-from nodgate_engine.runs import lineage, unreliable_values
+from nodgate_engine.runs import data_steps, lineage
 from nodgate_engine.runs.checkpoint import Checkpoint, Grant
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.data_steps import compute
@@ -83,7 +83,7 @@ def recompute(interpreter: LiveInterpreter, changed: Iterable[Path], place: Plac
         if not has_run or isinstance(step, Gate | If | Switch):
             continue
         if isinstance(step, Pure) and step.name not in in_other_loops and not _is_counter(step):
-            unreliable_values.note_unreliable(interpreter, interpreter.setup.rules, step, place)
+            data_steps.note_unreliable(interpreter, interpreter.setup.rules, step, place)
             checkpoint.steps[step.name] = {"output": compute(interpreter, step, place)}
             stale.add(("steps", step.name))
             if isinstance(step, DataSet):

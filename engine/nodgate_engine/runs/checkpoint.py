@@ -359,21 +359,3 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
         "guards": {name.removeprefix("if "): held for name, held in choices.items() if name.startswith("if ")},
         "grants": grants,
     }
-
-
-class Suspend(Exception):
-    """The run must wait for something outside it."""
-
-
-class End(Exception):
-    """The run is over, wherever it has got to. Without an ending, it is as if the last step had been done."""
-
-    def __init__(self, ending: Ending | None = None) -> None:
-        self.ending = ending
-
-
-class LeaveIteration(Exception):
-    """A `loop.continue` or, with `and_the_loop`, a `loop.break`."""
-
-    def __init__(self, *, and_the_loop: bool) -> None:
-        self.and_the_loop = and_the_loop

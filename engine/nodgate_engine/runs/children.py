@@ -6,7 +6,7 @@ from nodgate_engine.operations.plan import ChildRun, Compensation
 from nodgate_engine.operations.records import Operation, Outcome, State
 from nodgate_engine.runs import lineage, records, start
 from nodgate_engine.runs.advance import cancel_run
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx

@@ -18,11 +18,11 @@ from nodgate_engine.people import Actor
 from nodgate_engine.runs import mode_changes, records
 from nodgate_engine.runs.advance import advance_run, advance_without_queueing, cancel_run
 from nodgate_engine.runs.amendments import change_inputs
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
+from nodgate_engine.runs.operation_jobs import Sender
 from nodgate_engine.runs.queries import as_resource
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
-from nodgate_engine.runs.send_job import Sender
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition

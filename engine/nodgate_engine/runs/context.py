@@ -1,20 +1,58 @@
-"""Where in a run a step is, and what its templates and conditions can see there."""
+"""What a step runs with: the configuration in force, its place in the run, and what its templates can see there."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, evaluate, render, rendering
-from nodgate_engine.runs.checkpoint import Checkpoint
+from nodgate_engine.keys import SigningKey
+from nodgate_engine.people import Owner
+from nodgate_engine.ports import Connectors, Receiver
+from nodgate_engine.proofs import Signer
+from nodgate_engine.runs.checkpoint import Checkpoint, Ending
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.values import iso
+from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, Condition
+
+KEY_REMOVED = Ending(
+    status="cancelled",
+    outcome="cancelled",
+    error=StepError("KeyRemoved", "withdrawn, as the key that asked for this has been removed").error,
+)
 
 # Reading who answered, or their note, is not reading whether they agreed.
 _AGREEMENT = (("output", "approved"), ("output", "response", "approved"))
 # These tell an answer from none, but not a yes from a no.
 _SILENCE = (("error",), ("output", "channel"))
+
+
+@dataclass(frozen=True)
+class EngineConfig:
+    """What the configuration gives to every transaction that moves a run. A reload replaces it whole."""
+
+    rules: Rules
+    workflows: Mapping[str, Workflow]
+    connectors: Connectors
+    keys: tuple[SigningKey, ...]
+    public_url: str
+    receivers: Mapping[str, Receiver] = field(default_factory=dict)
+    retention: float | None = None
+    digest: str = ""
+    """Of the rules and the workflows, by which a replica knows whether it is behind."""
+
+    @cached_property
+    def signer(self) -> Signer:
+        return Signer(self.keys)
+
+    def is_removed_key(self, caller: str) -> bool:
+        """Whether a run's owner is a key that the configuration has lost."""
+        owner = Owner.parse(caller)
+        return owner.kind == "key" and owner.name not in self.rules.key_rights
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Change, Progress
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.runs import lineage, records, unreliable_values, write_check
+from nodgate_engine.runs import data_steps, lineage, records, write_check
 from nodgate_engine.runs.amendments import changed_paths, recompute
-from nodgate_engine.runs.checkpoint import End, Ending, Frame, Grant, OpenGate, StepRun, Suspend
+from nodgate_engine.runs.checkpoint import Ending, Frame, Grant, OpenGate, StepRun
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.intent import freeze, gate_output
-from nodgate_engine.runs.interpreter import LiveInterpreter
+from nodgate_engine.runs.interpreter import End, LiveInterpreter, Suspend
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import Gate, WaitForApproval
 
@@ -105,7 +105,7 @@ def _open_request(runner: LiveInterpreter, gate: Gate, grant: Grant, changes: Se
         changes = [_RESTORED, *changes]
     if lineage.is_bound(runner.run):  # its inputs are what a calling run's approvers saw
         gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": ()})})
-    policy_context = unreliable_values.policy_context(runner, setup.rules, gate, Place(names=grant.names))
+    policy_context = data_steps.policy_context(runner, setup.rules, gate, Place(names=grant.names))
     request = freeze(runner, setup, runner.run, gate, grant, changes, tx.now)
     write_check.require_usable_policy(tx, setup, runner.run, runner.definition, request)
     lifecycle.open_request(tx, setup.rules, request, policy_context)

@@ -12,7 +12,7 @@ from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import Perform
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import jobs, records
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.store import Store, Tx, rule_history
 
 T = TypeVar("T")

@@ -16,8 +16,7 @@ from nodgate_engine.expressions import Pending, Piece, lookup, parse_path, rende
 from nodgate_engine.people import Address
 from nodgate_engine.runs import preview
 from nodgate_engine.runs.checkpoint import Grant
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import Place, excerpt, released_within
+from nodgate_engine.runs.context import EngineConfig, Place, excerpt, released_within
 from nodgate_engine.runs.interpreter import Interpreter
 from nodgate_engine.runs.preview import PreviewResult, TooMuchToShow, preview_from
 from nodgate_engine.runs.records import DIRECT, Run

@@ -16,9 +16,8 @@ from nodgate_engine.expressions import ExpressionError, Pending, render
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import records
-from nodgate_engine.runs.checkpoint import BlockFrame, Frame, Grant, LeaveIteration, StepRun
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import Evaluator, Place, fixed_context, released_by, released_within
+from nodgate_engine.runs.checkpoint import BlockFrame, Ending, Frame, Grant, StepRun
+from nodgate_engine.runs.context import EngineConfig, Evaluator, Place, fixed_context, released_by, released_within
 from nodgate_engine.runs.data_steps import compute
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
@@ -290,3 +289,21 @@ class LiveInterpreter(Interpreter):
         if frame.position is None:
             raise LookupError("the step has not begun")
         return self.checkpoint.live[frame.position]
+
+
+class Suspend(Exception):
+    """The run must wait for something outside it."""
+
+
+class End(Exception):
+    """The run is over, wherever it has got to. Without an ending, it is as if the last step had been done."""
+
+    def __init__(self, ending: Ending | None = None) -> None:
+        self.ending = ending
+
+
+class LeaveIteration(Exception):
+    """A `loop.continue` or, with `and_the_loop`, a `loop.break`."""
+
+    def __init__(self, *, and_the_loop: bool) -> None:
+        self.and_the_loop = and_the_loop

@@ -16,7 +16,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.people import SCHEDULE
 from nodgate_engine.runs import mode_changes, records, start
 from nodgate_engine.runs.advance import advance_run, cancel_run
-from nodgate_engine.runs.config import KEY_REMOVED, EngineConfig
+from nodgate_engine.runs.context import KEY_REMOVED, EngineConfig
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx

@@ -11,7 +11,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import records, unreliable_values
+from nodgate_engine.runs import data_steps, records
 from nodgate_engine.runs.checkpoint import Parent
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
@@ -36,7 +36,7 @@ def parent_record(parent: Run, launch: Operation) -> Parent:
         depth=grandparent.depth + 1 if grandparent else 1,
         shown_by=through_launch({**dict.fromkeys(launch.plan.approvals, ()), **_shown_by(parent)}),
         declined_by=through_launch({**_answered(parent, "rejected"), **_declined_by(parent)}),
-        doubts=unreliable_values.among_child_inputs(parent.checkpoint, launch.step),
+        doubts=data_steps.among_child_inputs(parent.checkpoint, launch.step),
     )
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import lookup
 from nodgate_engine.runs import declines
-from nodgate_engine.runs.checkpoint import BlockFrame, BranchFrame, End, Frame, LeaveIteration, Suspend
+from nodgate_engine.runs.checkpoint import BlockFrame, BranchFrame, Frame
 from nodgate_engine.runs.context import Place
 from nodgate_engine.runs.data_steps import list_of
-from nodgate_engine.runs.interpreter import Interpreter
+from nodgate_engine.runs.interpreter import End, Interpreter, LeaveIteration, Suspend
 from nodgate_engine.workflow.steps import DataSet, Foreach, Gate, Group, Loop, Parallel, Steps, While
 
 _MOST_BRANCHES = 100

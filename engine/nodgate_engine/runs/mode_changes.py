@@ -12,7 +12,7 @@ from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Owner
 from nodgate_engine.runs import advance, records, start
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx, switches

@@ -19,8 +19,7 @@ from nodgate_engine.operations.plan import (
 )
 from nodgate_engine.runs import amendments
 from nodgate_engine.runs.checkpoint import Grant
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import Place, excerpt
+from nodgate_engine.runs.context import EngineConfig, Place, excerpt
 from nodgate_engine.runs.interpreter import Interpreter
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconcile, Remote, Retry

@@ -11,11 +11,10 @@ from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, Pending, evaluate_partial, render, render_partial, rendering
 from nodgate_engine.runs import loops, planner
-from nodgate_engine.runs.checkpoint import BlockFrame, Checkpoint, End, Frame, Grant, LeaveIteration
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import Place, overlaps
+from nodgate_engine.runs.checkpoint import BlockFrame, Checkpoint, Frame, Grant
+from nodgate_engine.runs.context import EngineConfig, Place, overlaps
 from nodgate_engine.runs.data_steps import compute, list_of
-from nodgate_engine.runs.interpreter import Interpreter
+from nodgate_engine.runs.interpreter import End, Interpreter, LeaveIteration
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import (

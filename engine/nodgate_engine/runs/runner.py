@@ -15,11 +15,10 @@ from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import gates, lineage, loops, planner, unreliable_values
-from nodgate_engine.runs.checkpoint import End, Ending, Frame, Status, StepRun, Suspend
-from nodgate_engine.runs.config import KEY_REMOVED, EngineConfig
-from nodgate_engine.runs.context import Place
-from nodgate_engine.runs.interpreter import LiveInterpreter
+from nodgate_engine.runs import data_steps, gates, lineage, loops, planner
+from nodgate_engine.runs.checkpoint import Ending, Frame, Status, StepRun
+from nodgate_engine.runs.context import KEY_REMOVED, EngineConfig, Place
+from nodgate_engine.runs.interpreter import End, LiveInterpreter, Suspend
 from nodgate_engine.runs.operation_updates import mark_unknown_if_restored, update_operation
 from nodgate_engine.runs.records import CANCEL_JOB, Run
 from nodgate_engine.store import Tx, rule_history
@@ -118,7 +117,7 @@ class Runner(LiveInterpreter):
         if step.has_steps or isinstance(step, Child):
             self._enforce_timeout(step, frame)
         if isinstance(step, Pure | Child):
-            unreliable_values.note_unreliable(self, self.setup.rules, step, place)
+            data_steps.note_unreliable(self, self.setup.rules, step, place)
         super().perform(step, frame, place)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:

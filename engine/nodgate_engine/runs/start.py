@@ -13,8 +13,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.runs import records
 from nodgate_engine.runs.advance import advance_run, cancel_run
 from nodgate_engine.runs.checkpoint import Checkpoint, Ending, Parent
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.context import Place, fixed_context
+from nodgate_engine.runs.context import EngineConfig, Place, fixed_context
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx

@@ -16,7 +16,7 @@ from nodgate_engine.operations.plan import Plan, Watch
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.ports import Connectors
 from nodgate_engine.runs import lineage, records
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, fingerprint

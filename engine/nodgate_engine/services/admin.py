@@ -9,7 +9,7 @@ from nodgate_engine.approvals import chat_switch, deliveries, external_resume, m
 from nodgate_engine.approvals.deliveries import Undelivered
 from nodgate_engine.approvals.policy import Mode
 from nodgate_engine.approvals.queries import History, Tally
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.runs import mode_changes
 from nodgate_engine.runs.mode_changes import ModeChange
 from nodgate_engine.services.core import Service
@@ -50,7 +50,7 @@ class Admin(Service):
 
         def read(tx: Tx) -> Switches:
             return Switches(
-                writes_paused=pause_switch.is_paused(tx),
+                writes_paused=send.is_paused(tx),
                 external_resume=external_resume.in_force(tx, self._core.rules).external_resume,
                 last_writes_change=_last_entry(tx, "writes"),
                 last_external_resume_change=_last_entry(tx, "external_resume"),
@@ -61,11 +61,11 @@ class Admin(Service):
     async def pause_writes(self, principal: Principal, reason: str) -> None:
         """Stop all writes, across restarts. People can still decide."""
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: pause_switch.pause_writes(tx, principal.actor, reason))
+        await self._store.write(lambda tx: send.pause_writes(tx, principal.actor, reason))
 
     async def resume_writes(self, principal: Principal, reason: str) -> None:
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: pause_switch.resume_writes(tx, principal.actor, reason))
+        await self._store.write(lambda tx: send.resume_writes(tx, principal.actor, reason))
 
     async def turn_external_resume_off(self, principal: Principal, reason: str) -> None:
         """Stop chat and outside systems from deciding, and void their votes on open requests."""
@@ -100,7 +100,7 @@ class Admin(Service):
                 most_counted=queries.MOST_COUNTED,
                 overridden={name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
                 mode_requests={name: gate.request_id for name, gate in gates.items() if gate},
-                writes_paused=pause_switch.is_paused(tx),
+                writes_paused=send.is_paused(tx),
                 external_resume=external_resume.in_force(tx, rules).external_resume,
             )
 

@@ -9,7 +9,7 @@ from nodgate_engine.cases.commands import Command, CommandName
 from nodgate_engine.cases.queries import CaseDetail
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import reconcile_job, records
+from nodgate_engine.runs import operation_jobs, records
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 
@@ -68,7 +68,7 @@ class Cases(Service):
         resource = Resource(f"operation {operation_id}", connector=write.plan.call.connector)
         authorize(principal, "outcome.report", resource)
         return await self._store.write(
-            lambda tx: reconcile_job.record_report(
+            lambda tx: operation_jobs.record_report(
                 tx, self._core.setup, operation_id, outcome, result, reason, principal.actor
             )
         )

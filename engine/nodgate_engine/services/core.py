@@ -15,9 +15,9 @@ from nodgate_engine.directory import DirectoryCache, Lookups
 from nodgate_engine.jobs.worker import Worker
 from nodgate_engine.ports import Directory
 from nodgate_engine.runs.commands import RunCommands
-from nodgate_engine.runs.config import EngineConfig
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.guard import Guard
-from nodgate_engine.runs.send_job import Sender
+from nodgate_engine.runs.operation_jobs import Sender
 from nodgate_engine.runs.start import Quota
 from nodgate_engine.store import Store, Tx
 from nodgate_engine.store.watcher import RunWatcher

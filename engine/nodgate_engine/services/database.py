@@ -13,7 +13,7 @@ from nodgate_engine.audit import Verification
 from nodgate_engine.backup import Archive
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.keys import derive_keys
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.ports import Clock
 from nodgate_engine.services import replica
 from nodgate_engine.services.core import Service
@@ -77,7 +77,7 @@ class Database:
 
     async def writes_paused(self, principal: Principal) -> bool:
         authorize(principal, "gateway.run")
-        return await self.store.read(pause_switch.is_paused)
+        return await self.store.read(send.is_paused)
 
     async def has_worker(self, principal: Principal) -> bool:
         """Whether a gateway is working on it."""

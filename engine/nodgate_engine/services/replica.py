@@ -10,7 +10,7 @@ from sqlalchemy import select
 from nodgate_engine import backup, gauges, key_rotation, retention, sessions
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.operations.send import HeldReplies
 from nodgate_engine.runs import jobs, records
 from nodgate_engine.services.core import Service
@@ -195,7 +195,7 @@ class Replica(Service):
 
     async def writes_paused(self, principal: Principal) -> bool:
         authorize(principal, "gateway.run")
-        return await self._store.read(pause_switch.is_paused)
+        return await self._store.read(send.is_paused)
 
     async def gauges(self, principal: Principal) -> dict[str, float]:
         authorize(principal, "gateway.run")

@@ -11,7 +11,7 @@ from nodgate_engine.access import Principal, Resource, authorize
 from nodgate_engine.direct import Approval, ClaimRefusal, NewApproval
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict
-from nodgate_engine.runs import explain, queries, start
+from nodgate_engine.runs import queries, start
 from nodgate_engine.runs.queries import RunDetail
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.services.core import Service
@@ -109,7 +109,7 @@ class Runs(Service):
         authorize(principal, "gateway.manage")
         core = self._core
         order = StartRun(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
-        return await core.directory.read(lambda tx, lookups: explain.explain_gates(tx, core.setup, lookups, order))
+        return await core.directory.read(lambda tx, lookups: queries.explain_gates(tx, core.setup, lookups, order))
 
 
 class DirectApprovals(Service):

@@ -1,6 +1,6 @@
 """An approval that was written into the database moves no run, whatever else is edited with it."""
 
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.store import tables
 from tests.scenarios.approvals.test_seals import PAY, TWO, add_votes, edit, forge_approval, pause, states, wake
 from tests.support.flows import GATE, flow, written
@@ -25,6 +25,6 @@ async def test_a_write_is_checked_though_its_row_says_that_it_has_begun(rig):
     await add_votes(rig, "ann")
     await edit(rig, tables.operations, lambda row: row["tries"].update(part=-1))
 
-    await pause(rig, pause_switch.resume_writes)
+    await pause(rig, send.resume_writes)
 
     assert written(rig) == []

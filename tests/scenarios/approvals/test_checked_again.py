@@ -5,17 +5,17 @@ from dataclasses import replace
 import pytest
 
 from nodgate_bot.config import load_config
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from tests.support.flows import GATE, GATED_WRITE, PAYMENT, flow, post, written
 from tests.support.rig import workflow
 
 
 async def pause(rig):
-    await rig.engine.store.write(lambda tx: pause_switch.pause_writes(tx, None, ""))
+    await rig.engine.store.write(lambda tx: send.pause_writes(tx, None, ""))
 
 
 async def lift(rig):
-    await rig.engine.store.write(lambda tx: pause_switch.resume_writes(tx, None, ""))
+    await rig.engine.store.write(lambda tx: send.resume_writes(tx, None, ""))
 
 
 async def approved_but_not_sent(rig, source=GATED_WRITE, **config):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nodgate_engine.approvals import modes
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.people import Actor
 from tests.support.flows import GATED_WRITE, PAYMENT, written
 
@@ -40,11 +40,11 @@ async def test_what_changed_after_an_automatic_approval_goes_to_people(lite):
 async def test_switching_back_to_manual_voids_automatic_approvals_not_yet_acted_on(lite):
     await lite.start(GATED_WRITE, policies={"default": {"mode": "auto"}})
     write, admin = lite.engine.store.write, Actor(principal="user:root", via="cli", credential="")
-    await write(lambda tx: pause_switch.pause_writes(tx, admin, ""))
+    await write(lambda tx: send.pause_writes(tx, admin, ""))
     run = await lite.run()
 
     await write(lambda tx: modes.set_mode(tx, lite.engine.setup.rules, "default", "manual", actor=admin, reason=""))
-    await write(lambda tx: pause_switch.resume_writes(tx, admin, ""))
+    await write(lambda tx: send.resume_writes(tx, admin, ""))
 
     assert ((await lite.settled(run))["status"], written(lite)) == ("waiting_for_input", [])
 

@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select, update
 
 from nodgate_engine.approvals import deliveries
 from nodgate_engine.jobs import queue
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.store import switches, tables
 from nodgate_engine.values import sha256
 from tests.scenarios.console.kit import anonymous, signed_in
@@ -49,7 +49,7 @@ async def wake(rig, run):
     return await rig.settled(run)
 
 
-async def pause(rig, switch=pause_switch.pause_writes):
+async def pause(rig, switch=send.pause_writes):
     await rig.engine.store.write(lambda tx: switch(tx, None, "test"))
     await rig.settle()
 
@@ -132,7 +132,7 @@ async def test_what_is_changed_between_the_approval_and_the_write_is_not_sent(ri
     await rig.answer(run)
     await edit(rig, table, change)
 
-    await pause(rig, pause_switch.resume_writes)
+    await pause(rig, send.resume_writes)
 
     assert (await rig.settled(run))["outcome"] in (None, "failed")
     assert written(rig) == []
@@ -160,7 +160,7 @@ async def test_a_row_added_or_deleted_after_the_approval_is_noticed(rig, tamper)
     await rig.answer(run)
     await tamper(rig)
 
-    await pause(rig, pause_switch.resume_writes)
+    await pause(rig, send.resume_writes)
 
     assert states(await rig.settled(run)) == ["superseded", "pending"]
     assert len(await rig.audit("request.altered")) == 1

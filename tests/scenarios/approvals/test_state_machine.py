@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from tests.support.flows import flow, post
 from tests.support.rig import FINAL, Rig
 
@@ -96,11 +96,7 @@ class Approvals(RuleBasedStateMachine):
 
     @rule(on=st.booleans())
     def pause(self, on):
-        self.do(
-            self.rig.engine.store.write(
-                lambda tx: (pause_switch.pause_writes if on else pause_switch.resume_writes)(tx, None, "")
-            )
-        )
+        self.do(self.rig.engine.store.write(lambda tx: (send.pause_writes if on else send.resume_writes)(tx, None, "")))
 
     @invariant()
     def every_write_has_a_valid_approval_of_its_fingerprint(self):

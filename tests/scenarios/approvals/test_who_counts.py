@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import insert, select
 
 from nodgate_engine.approvals import delegations
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.store import tables
 from tests.scenarios.console.kit import anonymous, signed_in
 from tests.scenarios.direct.kit import ask
@@ -20,7 +20,7 @@ def states(execution):
     return [request["status"] for request in execution["requests"]]
 
 
-async def pause(rig, switch=pause_switch.pause_writes):
+async def pause(rig, switch=send.pause_writes):
     await rig.engine.store.write(lambda tx: switch(tx, None, "test"))
     await rig.settle()
 
@@ -51,7 +51,7 @@ async def test_a_vote_by_key_lapses_when_its_person_is_deactivated_before_the_wr
     await pause(rig)
     await rig.answer(run, "bob")
     rig.wecom.users["Bob"].status = 5
-    await pause(rig, pause_switch.resume_writes)
+    await pause(rig, send.resume_writes)
 
     assert (states(await rig.settled(run)), written(rig)) == (["superseded", "pending"], [])
 
@@ -114,7 +114,7 @@ async def test_two_votes_that_can_no_longer_be_told_apart_release_nothing(rig):
     assert states(await rig.settled(run)) == ["approved"]
 
     await rig.start(people={"bob": {"wecom": None}})
-    await pause(rig, pause_switch.resume_writes)
+    await pause(rig, send.resume_writes)
 
     assert (states(await rig.settled(run)), written(rig)) == (["superseded", "pending"], [])
 
@@ -211,7 +211,7 @@ async def test_turning_external_resume_off_voids_chat_votes_that_were_not_acted_
     await rig.answer(runs["by key"], "bob")
 
     await off_and_on(rig)
-    await pause(rig, pause_switch.resume_writes)
+    await pause(rig, send.resume_writes)
 
     assert {name: states(await rig.settled(run)) for name, run in runs.items()} == {
         "half": ["superseded", "pending"],

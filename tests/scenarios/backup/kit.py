@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from tests.scenarios.cli.terminal import nodgate
 from tests.scenarios.failures.kit import rest
 
@@ -30,11 +30,11 @@ async def restore(rig, file, *flags, into=SPARE):
 
 
 async def pause(rig):
-    await rig.engine.store.write(lambda tx: pause_switch.pause_writes(tx, "test", ""))
+    await rig.engine.store.write(lambda tx: send.pause_writes(tx, "test", ""))
 
 
 async def lift(rig):
-    await rig.engine.store.write(lambda tx: pause_switch.resume_writes(tx, "test", ""))
+    await rig.engine.store.write(lambda tx: send.resume_writes(tx, "test", ""))
     await rest(rig)
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import delete, inspect, select, text
 
 from chaos.cluster import programs, temporary_cluster
 from nodgate_bot.assembly import marker_of
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.store import store_for, switches, tables
 from nodgate_engine.store.marker import GENERATION, Marker
 from nodgate_engine.store.migrate import create_as
@@ -19,7 +19,7 @@ from tests.scenarios.console.kit import signed_in
 from tests.scenarios.failures.kit import obeyed, the_case
 from tests.scenarios.replicas.conftest import (
     fleet,  # noqa: F401 - fixtures
-    on_postgres,
+    on_postgres,  # noqa: F401 - fixtures
     wire,  # noqa: F401 - fixtures
 )
 from tests.support.flows import GATED_WRITE, written
@@ -59,7 +59,7 @@ async def approved_and_unsent(rig, **config):
     await pause(rig)
     await rig.answer(await rig.run())
     await rig.stop()
-    await with_store(rig, "write", lambda tx: pause_switch.resume_writes(tx, "test", ""))
+    await with_store(rig, "write", lambda tx: send.resume_writes(tx, "test", ""))
 
 
 async def sent_once(rig):
@@ -74,7 +74,7 @@ async def restores(rig):
 
 async def assert_not_sent_again(rig, reason):
     await rig.settle()
-    assert await rig.engine.store.read(pause_switch.is_paused)
+    assert await rig.engine.store.read(send.is_paused)
     (given,) = await restores(rig)
     assert reason in given
     await lift(rig)

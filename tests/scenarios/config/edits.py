@@ -3,7 +3,7 @@
 import pytest
 
 from nodgate_bot.reload.reloader import Reloader
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 
 on_reload_and_restart = pytest.mark.parametrize("edit", ["reload", "restart"], indirect=True)
 
@@ -27,11 +27,11 @@ async def restart(rig, **changes):
 
 
 async def pause(rig):
-    await rig.engine.store.write(lambda tx: pause_switch.pause_writes(tx, "test", ""))
+    await rig.engine.store.write(lambda tx: send.pause_writes(tx, "test", ""))
 
 
 async def lift(rig):
-    await rig.engine.store.write(lambda tx: pause_switch.resume_writes(tx, "test", ""))
+    await rig.engine.store.write(lambda tx: send.resume_writes(tx, "test", ""))
     await rig.settle()
 
 

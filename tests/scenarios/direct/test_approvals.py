@@ -5,7 +5,7 @@ import jwt
 import pytest
 from sqlalchemy import select
 
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.store import tables
 from tests.scenarios.direct.kit import REFUND, ask, decide, edit, state_of
 from tests.scenarios.failures.kit import give, open_cases
@@ -136,10 +136,10 @@ async def test_the_pause_holds_a_claim_back_without_spending_it(lite):
     await lite.start()
     await ask(lite)
     approval = await decide(lite)
-    await lite.engine.store.write(lambda tx: pause_switch.pause_writes(tx, "ann", ""))
+    await lite.engine.store.write(lambda tx: send.pause_writes(tx, "ann", ""))
     assert (await claim(lite, approval)).body["reason"] == "paused"
 
-    await lite.engine.store.write(lambda tx: pause_switch.resume_writes(tx, "ann", ""))
+    await lite.engine.store.write(lambda tx: send.resume_writes(tx, "ann", ""))
     assert (await claim(lite, approval)).status == 200
 
 

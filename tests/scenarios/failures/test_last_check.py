@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.runs import records
 from tests.support.flows import GATED_WRITE, PAYMENT, written
 
@@ -34,7 +34,7 @@ async def test_a_policy_that_is_tightened_while_the_job_waits_for_a_watched_read
 
 async def test_an_approval_that_runs_out_while_the_job_waits_for_its_lock_withholds_the_write(rig, monkeypatch):
     await rig.start(GATED_WRITE, policies={"default": {"valid_for": "10m"}})
-    await rig.engine.store.write(lambda tx: pause_switch.pause_writes(tx, "ann", "a drill"))
+    await rig.engine.store.write(lambda tx: send.pause_writes(tx, "ann", "a drill"))
     run = await rig.run()
     await rig.answer(run)
     await rig.pass_time(650)
@@ -45,6 +45,6 @@ async def test_an_approval_that_runs_out_while_the_job_waits_for_its_lock_withho
         tx.now -= 100  # the transaction began that long ago, while the approval was still valid
 
     monkeypatch.setattr(records, "lock_unread", slowly)
-    await rig.engine.store.write(lambda tx: pause_switch.resume_writes(tx, "ann", "over"))
+    await rig.engine.store.write(lambda tx: send.resume_writes(tx, "ann", "over"))
 
     assert ((await rig.settled(run))["status"], written(rig)) == ("waiting_for_input", [])

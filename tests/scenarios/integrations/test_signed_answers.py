@@ -12,7 +12,7 @@ from nodgate_bot.cli.offline import local_actor
 from nodgate_bot.config import load_config
 from nodgate_bot.reload.reloader import Reloader
 from nodgate_engine.approvals import chat_switch
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send as operation_send
 from nodgate_engine.store import tables
 from nodgate_engine.workflow.document import BadFile
 from tests.scenarios.direct.kit import ask, pending
@@ -152,10 +152,10 @@ async def test_a_no_is_never_taken_for_a_filled_form(lite):
 )
 async def test_trust_is_checked_again_before_the_write(lite, change):
     request = await waiting(lite)
-    await lite.engine.store.write(lambda tx: pause_switch.pause_writes(tx, local_actor(), "wait"))
+    await lite.engine.store.write(lambda tx: operation_send.pause_writes(tx, local_actor(), "wait"))
     assert await send(lite, *signed(lite, request)) == (200, "approved")
     await Reloader(lite.parts, lite.write_config(**change), lite.parts.config).reload("signal")
-    await lite.engine.store.write(lambda tx: pause_switch.resume_writes(tx, local_actor(), "go"))
+    await lite.engine.store.write(lambda tx: operation_send.resume_writes(tx, local_actor(), "go"))
     await lite.settle()
     assert written(lite) == []
     assert (await pending(lite))["version"] == 2

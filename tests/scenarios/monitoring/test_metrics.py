@@ -10,7 +10,7 @@ from nodgate_bot.monitoring.metrics import OF_THE_DATABASE
 from nodgate_engine import gauges
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.jobs import queue
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from tests.scenarios.monitoring.kit import scrape
 from tests.support.flows import GATED_WRITE
 from tests.support.paths import ROOT
@@ -34,7 +34,7 @@ async def test_gauges_follow_the_database_and_so_outlive_the_process(rig):
     await rig.start()
     await rig.settle()
     await rig.engine.worker.stop()
-    await rig.engine.store.write(lambda tx: pause_switch.pause_writes(tx, "test", "drill"))
+    await rig.engine.store.write(lambda tx: send.pause_writes(tx, "test", "drill"))
     await rig.engine.store.write(lambda tx: queue.enqueue(tx, "wake", "late", at=tx.now - 200))
     after = await scrape(rig)
 

@@ -15,7 +15,7 @@ from nodgate_bot.reload.files import load_at_start
 from nodgate_bot.reload.reloader import Reloader
 from nodgate_engine.approvals.lifecycle import TIMER_JOB
 from nodgate_engine.jobs import queue
-from nodgate_engine.operations import pause_switch
+from nodgate_engine.operations import send
 from nodgate_engine.operations.records import SEND_JOB
 from nodgate_engine.runs.jobs import SCHEDULE_JOB
 from nodgate_engine.store import tables
@@ -214,7 +214,7 @@ async def test_a_job_that_it_claimed_just_before_is_handed_over_undone(fleet, ma
     await fleet.settle()
     old.engine.worker.wrap(held_up)
     if kind == SEND_JOB:
-        await old.engine.store.write(lambda tx: pause_switch.resume_writes(tx, "test", ""))
+        await old.engine.store.write(lambda tx: send.resume_writes(tx, "test", ""))
     else:
         fleet.clock.ahead += 3601
     await eventually(lambda: claimed)

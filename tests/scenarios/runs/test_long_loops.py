@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.operations import records as operations
-from nodgate_engine.runs import progress
+from nodgate_engine.runs import operation_updates
 from nodgate_engine.store import tables
 from nodgate_engine.values import dump_json
 from tests.scenarios.failures.kit import obeyed, rested, the_case
@@ -23,7 +23,7 @@ UNDONE_ITEM = post("act", ITEM, f"compensate: {{with: {{method: POST, path: /und
 @pytest.fixture(autouse=True)
 def short_progress(monkeypatch):
     """So that a dozen writes make a long loop."""
-    monkeypatch.setattr(progress, "MOST_ENTRIES", 4)
+    monkeypatch.setattr(operation_updates, "MOST_CARD_ENTRIES", 4)
 
 
 def loop_of(step):

@@ -9,8 +9,8 @@ from sqlalchemy.util import await_
 from nodgate_bot.config import load_config
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_engine.jobs import queue
-from nodgate_engine.operations import pause_switch
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations import send
 from nodgate_engine.people import Actor
 from nodgate_engine.services import core
 from nodgate_engine.store import postgres
@@ -63,7 +63,7 @@ async def test_a_slow_write_does_not_hold_up_the_acknowledgement(rig):
 
 async def test_it_waits_while_writes_are_paused(rig):
     run, card = await waiting(rig)
-    await rig.engine.store.write(lambda tx: pause_switch.pause_writes(tx, "ann", "a drill"))
+    await rig.engine.store.write(lambda tx: send.pause_writes(tx, "ann", "a drill"))
 
     await rig.slack.tap("U0ANN", card, "approve")
 

@@ -1,11 +1,14 @@
-"""The handler of the send job: check an operation, have `operations/send.py` send it, then advance the run."""
+"""The handlers of an operation's jobs.
+
+What each finding means is in `operations/reconcile.py`.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import structlog
 
@@ -13,18 +16,21 @@ from nodgate_engine import proofs
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Reply
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
-from nodgate_engine.errors import NotFound, StepError, Unavailable
+from nodgate_engine.errors import Conflict, NotFound, StepError, Unavailable
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job, LeaseLost
 from nodgate_engine.jobs.worker import Worker, backoff
-from nodgate_engine.operations import outcomes, pause_switch, reconcile, send
+from nodgate_engine.messages import message
+from nodgate_engine.operations import outcomes, reconcile, send
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation, Outcome, State
+from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, SEND_JOB, Operation, Outcome, Report, State
 from nodgate_engine.operations.send import ClearedSend, HeldReplies, HeldReply
-from nodgate_engine.runs import children, lineage, reconcile_job, records
+from nodgate_engine.people import Actor
+from nodgate_engine.runs import children, lineage, records
 from nodgate_engine.runs.advance import advance_run, advance_without_queueing
-from nodgate_engine.runs.config import EngineConfig
-from nodgate_engine.runs.operation_updates import update_operation
+from nodgate_engine.runs.checkpoint import Ending
+from nodgate_engine.runs.context import EngineConfig
+from nodgate_engine.runs.operation_updates import is_wanted, update_operation
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.write_check import check_write
 from nodgate_engine.store import Store, Tx, rule_history
@@ -35,6 +41,8 @@ _MOST_TRIES_TO_CHECK = 20
 _CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
 
 _Write = Callable[[Callable[[Tx], Any]], Awaitable[Any]]
+
+_LOOKED_UP = ("reconciling", "accepted")
 
 
 class Sender:
@@ -111,7 +119,7 @@ class Sender:
         plan = operation.plan
         if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, setup.digest):
             return None
-        if plan.is_write and pause_switch.is_paused(tx):
+        if plan.is_write and send.is_paused(tx):
             return None
         try:
             check = check_write(tx, setup, Lookups(self._directory), operation)
@@ -132,8 +140,8 @@ class Sender:
             self._take_over(tx, job, operation)
         elif operation.state != "pending":
             queue.finish(tx, job)
-        elif plan.is_write and pause_switch.is_paused(tx):
-            pause_switch.park(tx, job)
+        elif plan.is_write and send.is_paused(tx):
+            send.park(tx, job)
         elif plan.child and plan.undoes and not operation.altered:
             run = records.lock(tx, operation.run_id)
             queue.finish(tx, job)
@@ -236,7 +244,7 @@ class Sender:
         try:
             return bool(await write(partial(self._record_reply, job, sent, reply)))
         except LeaseLost:
-            await write(lambda tx: reconcile_job.record_late_reply(tx, self._setup, sent, reply))
+            await write(lambda tx: _record_late_reply(tx, self._setup, sent, reply))
             return False
 
     def _record_reply(self, job: Job, sent: Operation, reply: Reply, tx: Tx) -> bool:
@@ -268,7 +276,7 @@ class Sender:
         # A failure says nothing of the tries that a restored copy has forgotten.
         if held.reply.verdict == "succeeded" or not operation.tries.doubted_by_restore:
             sent = operation.model_copy(update={"tries": held.tries})
-            reconcile_job.record_late_reply(tx, self._setup, sent, held.reply)
+            _record_late_reply(tx, self._setup, sent, held.reply)
 
     def _next_try(self, tx: Tx, operation: Operation, wait: float) -> float:
         return send.next_try(tx.now, operation, wait, lineage.approvals_expire(tx, self._setup.rules, operation))
@@ -281,3 +289,127 @@ class Sender:
 def _mark_sending(tx: Tx, setup: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
     prove = proofs.for_write(setup.signer, setup.public_url, approvals, operation, tx.now) if approvals else None
     return send.mark_sending(tx, operation, setup.connectors, prove)
+
+
+async def run_lookup(store: Store, in_force: Callable[[], EngineConfig], job: Job, operation: Operation) -> None:
+    """The handler of the lookup job. It also ends the waits for a report, a claim or a child run."""
+    reply = None
+    asked_at = store.clock()
+    if operation.plan.lookup and operation.state in _LOOKED_UP:
+        reply = await reconcile.look_up(in_force().connectors, operation, operation.plan.lookup)
+    await store.write_patiently(lambda tx: _record_lookup(tx, in_force(), job, reply, asked_at))
+
+
+def record_report(
+    tx: Tx,
+    setup: EngineConfig,
+    operation_id: str,
+    outcome: Literal["succeeded", "failed"],
+    result: Any,
+    reason: str,
+    actor: Actor,
+) -> Operation:
+    """The other system says how a write ended. Saying the same again changes nothing."""
+    run = records.lock(tx, operations.load(tx, operation_id).run_id)
+    operation = operations.load(tx, operation_id)
+    if operation.state == outcome:
+        return operation
+    if run.pruned_at is not None:
+        raise Conflict(message("this run has been pruned, so it takes no more reports"))
+    if not _takes_reports(operation):
+        raise Conflict(message("no outcome is awaited for this operation; it is {state}", state=operation.state))
+    earlier = run.checkpoint.early_reports.get(operation.id)
+    if earlier is None and operation.evidence.disputed:
+        earlier = operation.evidence.report
+    if earlier:
+        if earlier.outcome != outcome:
+            raise Conflict(message("this operation has already been reported as {outcome}", outcome=earlier.outcome))
+        return operation
+
+    if outcome == "failed" and not reason:
+        reason = "the other system reported a failure"
+    report = Report(outcome=outcome, result=result, reason=reason, by=actor.principal)
+    if operation.state == "sending":  # it has overtaken the reply, and is weighed with that
+        run.checkpoint.early_reports[operation.id] = report
+        tx.audit("operation.reported", run.id, operation=operation.id, step=operation.step, actor=actor, said=outcome)
+        records.save(tx, run)
+        return operation
+    if operation.evidence.disputed:
+        raise Conflict(message("the accounts of this write disagree, so an operator must settle its case"))
+    operations.drop_jobs(tx, operation)
+    state = outcomes.apply_report(operation, report)
+    update_operation(tx, setup, run, operation, state, actor=actor, found_by="report")
+    advance_run(tx, setup, run, operation)
+    return operation
+
+
+def _record_late_reply(tx: Tx, setup: EngineConfig, sent: Operation, reply: Reply) -> None:
+    """A sender has lost its job, as in a long outage of the database, and still knows what nobody else does."""
+    run = records.lock(tx, sent.run_id)
+    operation = operations.load(tx, sent.id)
+    if run.pruned_at is not None or not reconcile.is_news(setup.connectors, operation, sent, reply):
+        return
+    report = run.checkpoint.early_reports.get(operation.id)
+    state = reconcile.apply_late_reply(setup.connectors, operation, sent, reply, report, tx.now)
+    if state is None:
+        operations.save(tx, operation)
+        return
+    operations.drop_jobs(tx, operation)
+    if state == "pending":
+        state = _send_again(tx, setup, run, operation)
+    update_operation(tx, setup, run, operation, state, found_by="late reply", status=reply.status)
+    advance_run(tx, setup, run, operation)
+
+
+def expire_unclaimed(tx: Tx, setup: EngineConfig, run: Run) -> None:
+    """End a direct approval that its caller has not used."""
+    error = StepError("TimeoutError", "it was approved, and its caller did not claim it in time").error
+    run.checkpoint.ending = Ending(status="timed_out", outcome="expired", error=error)
+    advance_run(tx, setup, run)
+
+
+def _record_lookup(tx: Tx, setup: EngineConfig, job: Job, reply: Reply | None, asked_at: float) -> None:
+    run = records.lock(tx, operations.run_of(job.subject))
+    operation = operations.load(tx, job.subject)
+    if operation.state not in _LOOKED_UP:
+        queue.finish(tx, job)
+        if operation.plan.by_caller and operation.state == "pending":
+            expire_unclaimed(tx, setup, run)
+        return
+
+    state: State | None
+    if operation.plan.child:
+        state = children.outcome(tx, operation)
+    elif reply is None:
+        operation.outcome = Outcome.of_problem("it was accepted, and no outcome was reported in time", "TimeoutError")
+        state = "unknown"
+    else:
+        state, wait = reconcile.apply_lookup(operation, reply, asked_at)
+        if state == operation.state:
+            operations.move(tx, operation, state, looks=operation.tries.looks, problem=reply.problem or None)
+            queue.release(tx, job, tx.now + wait, attempts=0)
+            return
+    queue.finish(tx, job)
+    if state == "pending":
+        state = _send_again(tx, setup, run, operation)
+    if state:
+        update_operation(tx, setup, run, operation, state, found_by="lookup")
+        advance_run(tx, setup, run, operation)
+
+
+def _takes_reports(operation: Operation) -> bool:
+    plan = operation.plan
+    if not plan.is_write or plan.child or plan.has_parts:
+        return False
+    awaits_resend = operation.state == "pending" and operation.tries.in_doubt
+    return awaits_resend or operation.state in (*IN_DOUBT, "sending")
+
+
+def _send_again(tx: Tx, setup: EngineConfig, run: Run, operation: Operation) -> State:
+    """For a write whose send job has ended, and which has turned out to need another try."""
+    if not is_wanted(run, operation):
+        return outcomes.mark_unknown(operation) if operation.tries.in_doubt else "cancelled"
+    if operation.tries.failures:
+        send.limit_retries(tx.now, operation, lineage.approvals_expire(tx, setup.rules, operation))
+    operations.queue_send(tx, operation)
+    return "pending"
