@@ -1,4 +1,7 @@
-"""The kinds of value that the configuration's sections share, the platforms' own sections included."""
+"""The kinds of value that the configuration's sections share.
+
+They are outside `config/` because the platforms' settings use them, and `config/` is built from those.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,11 @@
-"""The configuration file: its shape, its checks, and the secrets in it."""
+"""The configuration file, `nodgate.yml`.
+
+settings.py   its keys
+loading.py    reading it, with its variables and the signing key
+checks.py     faults between its sections, and advice
+leftovers.py  entries that name something which has been removed
+redaction.py  keeping its secrets out of logs and stored data
+"""
 
 from nodgate_bot.config.loading import load_config
 from nodgate_bot.config.settings import Config

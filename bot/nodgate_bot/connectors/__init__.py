@@ -1,6 +1,12 @@
 """Calls to other systems, through the configured connectors.
 
 Credentials live here and in the configuration, and reach nothing that is stored.
+
+    (this file)       `ConnectorRegistry`, which renders a step into a call and sends it with `outbound.send_once`
+    urls.py           where a call goes
+    formats.py        how its body is rendered and its reply is read
+    escaping.py       how a value is kept from acting, wherever it lands
+    announcements.py  a request announced through a chat webhook
 """
 
 import re

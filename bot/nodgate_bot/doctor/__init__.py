@@ -1,6 +1,11 @@
 """`nodgate doctor`: finds what is wrong with a set-up, and says how to fix it.
 
 The report is fit to attach to a bug, so every finding is redacted on its way in.
+
+    (this file)  `diagnose`, which runs the checks in order
+    checks.py    the checks that concern no one platform; a platform's own are in its folder's `doctor.py`
+    findings.py  what a check is given and gives back, and `PlatformDoctor`
+    trial.py     the test card of `--send`
 """
 
 import platform

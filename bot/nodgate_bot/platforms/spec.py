@@ -5,6 +5,13 @@ The spec needs the attributes that have no default here, and `connect`. Everythi
 
 Every command that reads `nodgate.yml` imports every spec. So a spec imports only its settings at the top, and each of
 its methods imports the part that it returns.
+
+    settings.py  `settings`, `account_id`
+    platform.py  `connect`: a `Platform`, made of the folder's client, channel, directory and inbound
+    webhook.py   `formats`
+    login.py     `login`
+    doctor.py    `doctor`
+    init.py      `starter`
 """
 
 from __future__ import annotations

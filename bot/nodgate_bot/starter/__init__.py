@@ -1,4 +1,9 @@
-"""A new gateway's folder, as `nodgate init` writes it: all of it, or none."""
+"""A new gateway's folder, as `nodgate init` writes it: all of it, or none.
+
+(this file)   the modes, the files and the next steps
+questions.py  what a question is, and `PlatformStarter`; a platform's own part is in its folder's `init.py`
+templates/    `nodgate.yml` and the first workflow
+"""
 
 import os
 import secrets

@@ -53,9 +53,9 @@ class SlackSpec(PlatformSpec[SlackSettings]):
         }
 
     async def oidc_account(self, platform: Platform | None, claims: Mapping[str, Any]) -> Address:
-        from nodgate_bot.platforms.slack.login import account_in
+        from nodgate_bot.platforms.slack.platform import account_in_id_token
 
-        return await account_in(claims, platform)
+        return await account_in_id_token(claims, platform)
 
     def doctor(self, settings: SlackSettings) -> PlatformDoctor:
         from nodgate_bot.platforms.slack.doctor import SlackDoctor

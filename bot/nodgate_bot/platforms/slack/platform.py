@@ -1,20 +1,25 @@
-"""Slack in a running gateway: its client, channel, directory, callback route and Socket Mode, put together."""
+"""Slack in a running gateway: its parts put together, and Sign in with Slack."""
 
+import re
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any
 
 import aiohttp
 from aiohttp import web
 
 from nodgate_bot.background import Background
+from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.platforms.slack.channel import SlackChannel
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.slack.directory import SlackDirectory
 from nodgate_bot.platforms.slack.inbound import Dispatcher, Listeners, SlackEndpoint
-from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_bot.platforms.slack.settings import SLACK_ID, SlackSettings
 from nodgate_bot.platforms.slack.socket_mode import SocketMode
-from nodgate_bot.platforms.spec import probe
+from nodgate_bot.platforms.spec import Platform, probe
 from nodgate_bot.words import Words
 from nodgate_engine.engine import Engine
+from nodgate_engine.people import Address
 
 
 class Slack:
@@ -51,3 +56,17 @@ class Slack:
     def _dispatcher(self, background: Background, credential: str) -> Dispatcher:
         listeners = Listeners(self._engine, self.api, self._words, self._session, background, credential)
         return Dispatcher(self._settings, self._engine, self.api, listeners)
+
+
+async def account_in_id_token(claims: Mapping[str, Any], slack: Platform | None) -> Address:
+    """For Sign in with Slack. That is OpenID Connect, so all that is Slack's own is how a token names the account."""
+    user = claims.get("https://slack.com/user_id")
+    team = claims.get("https://slack.com/team_id")
+    if not isinstance(user, str) or not re.fullmatch(SLACK_ID, user) or not isinstance(slack, Slack):
+        raise SignInRefused("unverified", "the ID token names no Slack account")
+    account = Address("slack", "", user)
+    home = await slack.api.installation()
+    # An Enterprise Grid has many workspaces; the directory then says who is a colleague.
+    if team != home.team_id and not home.enterprise_id:
+        raise SignInRefused("not-a-member", f"{account} signed in to the workspace {team!r:.50}")
+    return account
