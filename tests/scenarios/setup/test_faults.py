@@ -66,7 +66,7 @@ def nowhere(section, key):
 async def another_program_connects(rig):
     headers = {"Authorization": f"Bearer {rig.slack.app_token}"}
     async with rig.http.post(f"{rig.slack.api_url}apps.connections.open", headers=headers) as opened:
-        rig.intruder = await rig.http.ws_connect((await opened.json())["url"])
+        rig.other_program = await rig.http.ws_connect((await opened.json())["url"])
 
 
 async def evict_the_robot(rig):
@@ -172,6 +172,7 @@ FAULTS = {
 @pytest.mark.parametrize(("steps", "expected"), FAULTS.values(), ids=FAULTS)
 async def test_doctor_names_the_cause_and_the_fix(lite, steps, expected):
     settle_on_a_port(lite)
+    lite.other_program = None
     task = None
     for step in steps:
         if step is send:
@@ -181,6 +182,8 @@ async def test_doctor_names_the_cause_and_the_fix(lite, steps, expected):
     if task and steps[-1] is not send:
         lite.clock.ahead += 21
     report = await (task or examined(lite))
+    if lite.other_program:
+        await lite.other_program.close()
 
     assert [line for line in lines(report) if re.search(expected, line)], lines(report)
     assert all(finding.fix for finding in report.findings if finding.level != "ok")
