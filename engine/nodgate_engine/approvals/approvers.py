@@ -202,10 +202,8 @@ class Approvers:
 
     def _people_in(self, entry: str) -> list[Person]:
         """A group inside a group is not listed, and stands as one `Person`."""
-        if (role := role_in(entry)) is not None:
-            return [person for person in self.rules.people.values() if role in person.roles]
         if not is_group(entry):
-            return [self.rules.identify(entry)]
+            return self.rules.people_named_by(entry)
         members = sorted(self._directory().members(entry))
         accounts = [member for member in members if not is_group(member)]
         statuses = self._directory().standings(accounts)
@@ -245,7 +243,14 @@ def account_to_link(one: Person, other: Person) -> str | None:
 
 def is_short_of_people(rules: Rules, policy: Policy) -> bool:
     """Whether too few people could ever approve. False with groups, whose size only the directory knows."""
-    return not policy.uses_groups and not Approvers.before_any_request(rules, policy, None).can_be_met()
+    if policy.uses_groups:
+        return False
+    possible_voters = []
+    for stage in policy.all_stages:
+        people = (person for entry in stage.approvers + policy.escalation for person in rules.people_named_by(entry))
+        keys = [person.key for person in people if person.key not in rules.removed_accounts]
+        possible_voters += [keys] * stage.quorum
+    return not _each_can_have_its_own(possible_voters)
 
 
 def mark_short_policies(rules: Rules) -> Rules:

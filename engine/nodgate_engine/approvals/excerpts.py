@@ -59,10 +59,22 @@ def load_for_write(tx: Tx, request_id: str, step: str, operation_id: str, call: 
     excerpt = _load_excerpt(tx, request_id)
     if excerpt is None:
         return _load_whole_and_excerpt(tx, request_id)
-    candidates = _sealed_candidates(tx, request_id, step, operation_id, call)
+    return _showing(tx, excerpt, step, operation_id, call)
+
+
+def load_for_child_write(tx: Tx, request_id: str, step: str, call: Call) -> Request:
+    """`load_for_write`, for a request of a calling run. It stores nothing, as that run's lock is not held."""
+    excerpt = _load_excerpt(tx, request_id)
+    if excerpt is None:
+        return requests.load(tx, request_id)
+    return _showing(tx, excerpt, step, "", call)
+
+
+def _showing(tx: Tx, excerpt: Request, step: str, operation_id: str, call: Call) -> Request:
+    candidates = _sealed_candidates(tx, excerpt.id, step, operation_id, call)
     excerpt.intent = excerpt.intent.model_copy(update={"actions": candidates})
     if any(differences(excerpt, step, call, call.target)):
-        return requests.load(tx, request_id)
+        return requests.load(tx, excerpt.id)
     return excerpt
 
 

@@ -227,6 +227,13 @@ class Rules:
             return Person(name_or_account, name_or_account)
         return Person(name_or_account.casefold(), account.id, (name_or_account,))
 
+    def people_named_by(self, entry: str) -> list[Person]:
+        """Everyone in a role, or the one person or account. Only a directory can list a group."""
+        role = role_in(entry)
+        if role is None:
+            return [self.identify(entry)]
+        return [person for person in self.people.values() if role in person.roles]
+
     def person_deciding_with(self, key_name: str) -> str | None:
         """The person for whom this API key may vote."""
         key = self.key_rights.get(key_name)

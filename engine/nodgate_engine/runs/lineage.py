@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from nodgate_engine.approvals import actions, requests
+from nodgate_engine.approvals import actions, excerpts, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Call
@@ -92,12 +92,18 @@ def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
     """A child cannot ask its parent's approvers again, so a write that they did not see fails."""
     if not is_bound(run):
         return
-    above = [requests.load(tx, request_id) for request_id in _shown_by(run)]
-    binding_ids = binding(above)
-    all_showed_it = all(has_shown(request, run, step, call) for request in above if request.id in binding_ids)
+    above = {request_id: load_request_above(tx, run, request_id, step, call) for request_id in _shown_by(run)}
+    cards = [above[request_id] for request_id in binding(list(above.values()))]
+    all_showed_it = all(has_shown(request, run, step, call) for request in cards)
     if not all_showed_it or not _is_as_launched(tx, run):
         problem = f"step `{step}` is no longer what the calling workflow's approvers saw; start a new run"
         raise StepError("ApprovalError", problem)
+
+
+def load_request_above(tx: Tx, child: Run, request_id: str, step: str, call: Call) -> Request:
+    """A calling run's request, read only as far as it takes to tell whether it showed this write."""
+    shown_as = " > ".join([*_shown_by(child).get(request_id, ()), step])
+    return excerpts.load_for_child_write(tx, request_id, shown_as, call)
 
 
 def has_shown(request: Request, child: Run, step: str, call: Call) -> bool:

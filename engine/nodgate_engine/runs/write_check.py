@@ -58,11 +58,7 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {plan.call.where}")
 
     own = _own_approvals(tx, operation)
-    inherited = [
-        _Inherited(requests.load(tx, request_id), launch)
-        for launch in lineage.launches(tx, plan)
-        for request_id in launch.approvals
-    ]
+    inherited = _inherited_approvals(tx, operation)
     approvals = own + [each.request for each in inherited]
     _require_credible_part(operation, approvals)
     _require_policy_of_connector(operation, terms, approvals)
@@ -117,6 +113,18 @@ def _own_approvals(tx: Tx, operation: Operation) -> list[Request]:
             raise StepError("ApprovalError", "this run was altered in the database: it holds another run's approval")
         found.append(request)
     return found
+
+
+def _inherited_approvals(tx: Tx, operation: Operation) -> list[_Inherited]:
+    """Those of the runs that called its run, the nearest first."""
+    above = [(launch, each) for launch in lineage.launches(tx, operation.plan) for each in launch.approvals]
+    if not above:
+        return []
+    run = records.load(tx, operation.run_id)
+    return [
+        _Inherited(lineage.load_request_above(tx, run, request_id, operation.step, operation.plan.call), launch)
+        for launch, request_id in above
+    ]
 
 
 def _require_credible_part(operation: Operation, approvals: Sequence[Request]) -> None:

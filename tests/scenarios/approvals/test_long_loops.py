@@ -13,12 +13,16 @@ from tests.support.rig import eventually
 
 ITEM = "{to: '${{ foreach.item }}'}"
 ITEM_AND_APPROVER = "{to: '${{ foreach.item }}', by: '{{ steps.review.output.respondedBy }}'}"
+CALL_CHILD = "{name: call, type: workflow.execute, with: {workflow-id: child, inputs: {to: '{{ foreach.item.name }}'}}}"
 WAIT_AFTER_THE_THIRD = "{name: rest, type: wait, if: '${{ foreach.index == 2 }}', with: {duration: 1h}}"
 
 
-def loop(body=ITEM, *more_steps):
-    send = f"{{name: send, type: http, connector-id: other, with: {{method: POST, path: /send, body: {body}}}}}"
-    steps = ", ".join([send, *more_steps])
+def send(body):
+    return f"{{name: send, type: http, connector-id: other, with: {{method: POST, path: /send, body: {body}}}}}"
+
+
+def loop(*steps):
+    steps = ", ".join(steps)
     each = f"- {{name: each, type: foreach, foreach: '${{{{ inputs.customers }}}}', steps: [{steps}]}}"
     return flow(GATE, each, top="inputs: [{name: customers, type: array}]")
 
@@ -57,9 +61,12 @@ def meter(store):
     return used
 
 
-@pytest.mark.parametrize("body", [ITEM, ITEM_AND_APPROVER], ids=["known", "with a slot"])
-async def test_each_write_costs_the_database_the_same_in_a_loop_four_times_as_long(rig, body):
-    await rig.start(loop(body), policies={"default": {"notify": ["slack:C0OPS"]}})
+@pytest.mark.parametrize(
+    "step", [send(ITEM), send(ITEM_AND_APPROVER), CALL_CHILD], ids=["known", "with a slot", "in a child"]
+)
+async def test_each_write_costs_the_database_the_same_in_a_loop_four_times_as_long(rig, step):
+    rig.write_workflows(child=flow("- " + send("{to: '{{ inputs.to }}'}"), top="inputs: [{name: to, type: string}]"))
+    await rig.start(loop(step), policies={"default": {"notify": ["slack:C0OPS"]}})
     used = meter(rig.engine.store)
 
     async def cost_of_a_write(count):
@@ -80,7 +87,7 @@ async def test_each_write_costs_the_database_the_same_in_a_loop_four_times_as_lo
 
 
 async def three_writes_into_a_loop(rig):
-    await rig.start(loop(ITEM, WAIT_AFTER_THE_THIRD), policies={"default": {"notify": ["slack:C0OPS"]}})
+    await rig.start(loop(send(ITEM), WAIT_AFTER_THE_THIRD), policies={"default": {"notify": ["slack:C0OPS"]}})
     run = await rig.run(customers=customers(50))
     await rig.answer(run)
     assert len(rig.other.writes) == 3
@@ -136,7 +143,7 @@ async def test_an_action_added_in_the_middle_of_a_loop_covers_no_write(rig):
 
 
 async def test_a_forged_excerpt_does_not_keep_an_approval_young(rig):
-    await rig.start(loop(ITEM, WAIT_AFTER_THE_THIRD), policies={"default": {"valid_for": "30m"}})
+    await rig.start(loop(send(ITEM), WAIT_AFTER_THE_THIRD), policies={"default": {"valid_for": "30m"}})
     run = await rig.run(customers=customers(50))
     await rig.answer(run)
     (row,) = await rig.rows(select(tables.excerpts))
@@ -162,7 +169,7 @@ async def test_a_loop_goes_on_after_the_key_that_sealed_its_excerpt_has_gone(rig
 
 
 async def test_retention_leaves_no_item_of_a_loop_in_any_table(rig):
-    await rig.start(loop(), retention="1d", policies={"default": {"notify": ["slack:C0OPS"]}})
+    await rig.start(loop(send(ITEM)), retention="1d", policies={"default": {"notify": ["slack:C0OPS"]}})
     run = await rig.run(customers=customers(100))
     await rig.resume(run)
     request = (await rig.finished(run))["requests"][0]["id"]

@@ -19,7 +19,7 @@ from tests.scenarios.console.kit import signed_in
 from tests.scenarios.failures.kit import obeyed, the_case
 from tests.scenarios.replicas.conftest import (
     fleet,  # noqa: F401 - fixtures
-    on_postgres,  # noqa: F401 - fixtures
+    on_postgres,
     wire,  # noqa: F401 - fixtures
 )
 from tests.support.flows import GATED_WRITE, written
