@@ -6,8 +6,7 @@ from difflib import get_close_matches
 
 from nodgate_bot.config.settings import ApiKey, Config
 from nodgate_bot.platforms.registry import PLATFORMS
-from nodgate_engine.approvals.approvers import is_short_of_people
-from nodgate_engine.approvals.policy import STAFF, Policy, Route
+from nodgate_engine.approvals.policy import STAFF, Policy, Route, is_short_of_people
 from nodgate_engine.expressions import ExpressionError, evaluate_strict
 from nodgate_engine.people import Address, is_group, platform_of
 from nodgate_engine.workflow.document import Location, suggestion

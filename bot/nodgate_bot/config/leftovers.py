@@ -12,8 +12,7 @@ from pydantic import BaseModel
 
 from nodgate_bot.config import checks
 from nodgate_bot.config.settings import Config, PersonSettings
-from nodgate_engine.approvals.approvers import is_short_of_people
-from nodgate_engine.approvals.policy import Policy, Stage
+from nodgate_engine.approvals.policy import Policy, Stage, is_short_of_people
 from nodgate_engine.people import Address
 from nodgate_engine.workflow.document import Location
 

@@ -24,8 +24,7 @@ from nodgate_bot.config.settings import (
 )
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.reload.fragments import Fragments, Unreadable, maps_in
-from nodgate_engine.approvals.approvers import is_short_of_people
-from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage
+from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage, is_short_of_people
 
 _SECTIONS = ("people", "policies", "api_keys", "connectors", "receivers", "systems")
 _NOBODY = ("",)

@@ -1,12 +1,12 @@
 """Who may vote on a request, who should be asked, and who counts as its requester."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.delegations import Delegation
-from nodgate_engine.approvals.policy import Policy, Rules, role_in
+from nodgate_engine.approvals.policy import Policy, Rules, has_enough_voters, role_in
 from nodgate_engine.approvals.requests import Ballot
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Invalid, Unavailable
@@ -160,7 +160,7 @@ class Approvers:
             keys = [each.person.key for each in self.candidates(self.policy.all_stages[stage].approvers + escalation)]
             if not any(map(is_group, keys)):  # of a group that cannot be listed, nobody knows the size
                 possible_voters += [keys] * votes_needed(self.policy, self.ballot, stage)
-        return _each_can_have_its_own(possible_voters)
+        return has_enough_voters(possible_voters)
 
     @cached_property
     def _delegations(self) -> Sequence[Delegation]:
@@ -239,45 +239,6 @@ def account_to_link(one: Person, other: Person) -> str | None:
         if not stranger.listed and platform_of(stranger.key) not in map(platform_of, rest.accounts):
             return stranger.accounts[0]
     return None
-
-
-def is_short_of_people(rules: Rules, policy: Policy) -> bool:
-    """Whether too few people could ever approve. False with groups, whose size only the directory knows."""
-    if policy.uses_groups:
-        return False
-    possible_voters = []
-    for stage in policy.all_stages:
-        people = (person for entry in stage.approvers + policy.escalation for person in rules.people_named_by(entry))
-        keys = [person.key for person in people if person.key not in rules.removed_accounts]
-        possible_voters += [keys] * stage.quorum
-    return not _each_can_have_its_own(possible_voters)
-
-
-def mark_short_policies(rules: Rules) -> Rules:
-    """Mark the policies that only removed people's accounts could meet. The file alone does not show that."""
-    if not rules.removed_accounts:
-        return rules
-    short = {name: policy.left_short() for name, policy in rules.policies.items() if is_short_of_people(rules, policy)}
-    return replace(rules, policies={**rules.policies, **short}) if short else rules
-
-
-def _each_can_have_its_own(possible_voters: Sequence[Sequence[str]]) -> bool:
-    """Given who could cast each vote, whether a different person can be found for each.
-
-    This is bipartite matching: someone in two stages may have to leave the first to a colleague.
-    """
-    vote_of: dict[str, int] = {}
-
-    def assign(vote: int, tried: set[str]) -> bool:
-        for person in possible_voters[vote]:
-            if person not in tried:
-                tried.add(person)
-                if person not in vote_of or assign(vote_of[person], tried):
-                    vote_of[person] = vote
-                    return True
-        return False
-
-    return all(assign(vote, set()) for vote in range(len(possible_voters)))
 
 
 # The people whom a caller names in `onBehalfOf`

@@ -3,8 +3,8 @@
 An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID`) or a group (`PLATFORM-KIND:ID`).
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -271,3 +271,42 @@ class Rules:
             if not replacing.isdisjoint(rule.instead_of) and rule.matches(number, context):
                 return rule
         return None
+
+
+def is_short_of_people(rules: Rules, policy: Policy) -> bool:
+    """Whether too few people could ever approve. False with groups, whose size only the directory knows."""
+    if policy.uses_groups:
+        return False
+    possible_voters = []
+    for stage in policy.all_stages:
+        people = (person for entry in stage.approvers + policy.escalation for person in rules.people_named_by(entry))
+        keys = [person.key for person in people if person.key not in rules.removed_accounts]
+        possible_voters += [keys] * stage.quorum
+    return not has_enough_voters(possible_voters)
+
+
+def mark_short_policies(rules: Rules) -> Rules:
+    """Mark the policies that only removed people's accounts could meet. The file alone does not show that."""
+    if not rules.removed_accounts:
+        return rules
+    short = {name: policy.left_short() for name, policy in rules.policies.items() if is_short_of_people(rules, policy)}
+    return replace(rules, policies={**rules.policies, **short}) if short else rules
+
+
+def has_enough_voters(possible_voters: Sequence[Sequence[str]]) -> bool:
+    """Given who could cast each vote, whether a different person can be found for each.
+
+    This is bipartite matching: someone in two stages may have to leave the first to a colleague.
+    """
+    vote_of: dict[str, int] = {}
+
+    def assign(vote: int, tried: set[str]) -> bool:
+        for person in possible_voters[vote]:
+            if person not in tried:
+                tried.add(person)
+                if person not in vote_of or assign(vote_of[person], tried):
+                    vote_of[person] = vote
+                    return True
+        return False
+
+    return all(assign(vote, set()) for vote in range(len(possible_voters)))
