@@ -6,7 +6,7 @@ A send takes three steps, so that a crash can never repeat one in silence:
 2. The request goes out: `send`.
 3. Another transaction records the reply: see `outcomes`.
 
-The job that takes these steps, and then advances the run, is `runs/send_job.py`.
+The job that takes these steps, and then advances the run, is `Sender` in `runs/operation_jobs.py`.
 """
 
 import os
@@ -31,14 +31,14 @@ from nodgate_engine.values import Record, iso
 
 _log = structlog.get_logger()
 
-LONGEST_OUTAGE = 86400.0
+_LONGEST_OUTAGE = 86400.0
 """For how long a call is kept trying while its receiver is down, before it goes to an operator."""
 _BLIP = 4.0
 """A wait shorter than this is not worth announcing, least of all on a card that can be edited only once."""
 
 _DEADLINE: ContextVar[tuple[Clock, float] | None] = ContextVar("deadline", default=None)
 
-_RECHECK = 60.0
+_PAUSE_RECHECK = 60.0
 _PARKED = -1
 """The count of attempts that marks a job as waiting for the pause to end, rather than for its backoff."""
 
@@ -96,6 +96,9 @@ def deadline_has_passed() -> bool:
     return clock() >= at
 
 
+# Retries while a receiver is down.
+
+
 def next_try(now: float, operation: Operation, wait: float, approvals_expire: Iterable[float]) -> float:
     """When the send job is next due: after the wait, or sooner if its time for retries ends."""
     if wait >= _BLIP:
@@ -108,7 +111,7 @@ def limit_retries(now: float, operation: Operation, approvals_expire: Iterable[f
     """Set, once, when a call that is waiting out an outage goes to an operator."""
     tries = operation.tries
     if tries.keeps_trying and tries.retry_until is None:
-        tries.retry_until = min([now + LONGEST_OUTAGE, *approvals_expire])
+        tries.retry_until = min([now + _LONGEST_OUTAGE, *approvals_expire])
 
 
 def is_out_of_time(now: float, operation: Operation) -> bool:
@@ -124,6 +127,9 @@ def give_up(now: float, operation: Operation) -> Outcome:
     tries.gave_up = True
     tries.retry_until = None
     return Outcome(error=error | {"message": problem})
+
+
+# Replies while the database is down.
 
 
 class HeldReply(Record):
@@ -171,13 +177,16 @@ class HeldReplies:
             path.unlink()
 
 
+# The pause: it stops every write, on every replica and across restarts, until an admin lifts it.
+
+
 def is_paused(tx: Tx) -> bool:
     return switches.get(tx, switches.PAUSED) is not None
 
 
 def park(tx: Tx, job: Job) -> None:
     """Put a send job aside until writes are resumed."""
-    queue.release(tx, job, tx.now + _RECHECK, attempts=_PARKED)
+    queue.release(tx, job, tx.now + _PAUSE_RECHECK, attempts=_PARKED)
 
 
 def pause_writes(tx: Tx, actor: object, reason: str) -> None:

@@ -44,6 +44,24 @@ _NO_HANDLING = OnFailure()
 _NOT_APPROVED = {"approved": False, "response": {"approved": False}}
 
 
+class Suspend(Exception):
+    """The run must wait for something outside it."""
+
+
+class End(Exception):
+    """The run is over, wherever it has got to. Without an ending, it is as if the last step had been done."""
+
+    def __init__(self, ending: Ending | None = None) -> None:
+        self.ending = ending
+
+
+class LeaveIteration(Exception):
+    """A `loop.continue` or, with `and_the_loop`, a `loop.break`."""
+
+    def __init__(self, *, and_the_loop: bool) -> None:
+        self.and_the_loop = and_the_loop
+
+
 class Interpreter(Evaluator, ABC):
     """Decides which step comes next. A subclass says what a call, a gate, a wait and a loop do."""
 
@@ -289,21 +307,3 @@ class LiveInterpreter(Interpreter):
         if frame.position is None:
             raise LookupError("the step has not begun")
         return self.checkpoint.live[frame.position]
-
-
-class Suspend(Exception):
-    """The run must wait for something outside it."""
-
-
-class End(Exception):
-    """The run is over, wherever it has got to. Without an ending, it is as if the last step had been done."""
-
-    def __init__(self, ending: Ending | None = None) -> None:
-        self.ending = ending
-
-
-class LeaveIteration(Exception):
-    """A `loop.continue` or, with `and_the_loop`, a `loop.break`."""
-
-    def __init__(self, *, and_the_loop: bool) -> None:
-        self.and_the_loop = and_the_loop

@@ -1,6 +1,7 @@
-"""The handlers of an operation's jobs.
+"""The handlers of an operation's send and lookup jobs, and of reports on it.
 
-What each finding means is in `operations/reconcile.py`.
+Each has `operations/send.py` or `operations/reconcile.py` deal with the other system, records what came of that, and
+then advances the run.
 """
 
 import asyncio
@@ -38,15 +39,14 @@ from nodgate_engine.store import Store, Tx, rule_history
 _log = structlog.get_logger()
 
 _MOST_TRIES_TO_CHECK = 20
+_LOOKED_UP = ("reconciling", "accepted")
 _CRASHED = Reply(verdict="unknown", problem="the gateway stopped while this was being sent")
 
 _Write = Callable[[Callable[[Tx], Any]], Awaitable[Any]]
 
-_LOOKED_UP = ("reconciling", "accepted")
-
 
 class Sender:
-    """Runs this process's send jobs, whether they come from the queue or begin at once."""
+    """Runs this process's send jobs, whether they come from the queue or begin at once. Start reading at `run`."""
 
     def __init__(
         self, store: Store, directory: DirectoryCache, worker: Worker, in_force: Callable[[], EngineConfig]
@@ -286,11 +286,6 @@ class Sender:
         advance_run(tx, self._setup, run, operation)
 
 
-def _mark_sending(tx: Tx, setup: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
-    prove = proofs.for_write(setup.signer, setup.public_url, approvals, operation, tx.now) if approvals else None
-    return send.mark_sending(tx, operation, setup.connectors, prove)
-
-
 async def run_lookup(store: Store, in_force: Callable[[], EngineConfig], job: Job, operation: Operation) -> None:
     """The handler of the lookup job. It also ends the waits for a report, a claim or a child run."""
     reply = None
@@ -343,6 +338,18 @@ def record_report(
     return operation
 
 
+def expire_unclaimed(tx: Tx, setup: EngineConfig, run: Run) -> None:
+    """End a direct approval that its caller has not used."""
+    error = StepError("TimeoutError", "it was approved, and its caller did not claim it in time").error
+    run.checkpoint.ending = Ending(status="timed_out", outcome="expired", error=error)
+    advance_run(tx, setup, run)
+
+
+def _mark_sending(tx: Tx, setup: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
+    prove = proofs.for_write(setup.signer, setup.public_url, approvals, operation, tx.now) if approvals else None
+    return send.mark_sending(tx, operation, setup.connectors, prove)
+
+
 def _record_late_reply(tx: Tx, setup: EngineConfig, sent: Operation, reply: Reply) -> None:
     """A sender has lost its job, as in a long outage of the database, and still knows what nobody else does."""
     run = records.lock(tx, sent.run_id)
@@ -359,13 +366,6 @@ def _record_late_reply(tx: Tx, setup: EngineConfig, sent: Operation, reply: Repl
         state = _send_again(tx, setup, run, operation)
     update_operation(tx, setup, run, operation, state, found_by="late reply", status=reply.status)
     advance_run(tx, setup, run, operation)
-
-
-def expire_unclaimed(tx: Tx, setup: EngineConfig, run: Run) -> None:
-    """End a direct approval that its caller has not used."""
-    error = StepError("TimeoutError", "it was approved, and its caller did not claim it in time").error
-    run.checkpoint.ending = Ending(status="timed_out", outcome="expired", error=error)
-    advance_run(tx, setup, run)
 
 
 def _record_lookup(tx: Tx, setup: EngineConfig, job: Job, reply: Reply | None, asked_at: float) -> None:

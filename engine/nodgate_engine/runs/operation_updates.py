@@ -47,6 +47,9 @@ _WHILE_UNDOING = {
 _OF_REQUEST = request_progress.c.request_id == bindparam("request")
 _ENTRY = _OF_REQUEST & (request_progress.c.operation_id == bindparam("operation"))
 _ARCHIVE = insert(request_progress)
+_LOAD_ENTRY = select(request_progress).where(_ENTRY)
+_DELETE_ENTRY = delete(request_progress).where(_ENTRY)
+_UPDATE_ENTRY = update(request_progress).where(_ENTRY)
 _LOAD_ALL = select(request_progress).where(_OF_REQUEST)
 
 
@@ -111,6 +114,35 @@ def is_wanted(run: Run, operation: Operation) -> bool:
     if operation.plan.undoes:
         return run.finished_at is None
     return any(step.operation == operation.id for step in run.checkpoint.live.values())
+
+
+def update_cards(tx: Tx, run: Run) -> None:
+    """Bring each card's result into line with the run, save those that changed, and have them drawn again."""
+    checkpoint = run.checkpoint
+    for request_id, before in checkpoint.cards.items():
+        _set_progress(checkpoint, request_id, _archive_older(tx, request_id, _with_result(run, request_id, before)))
+        progress = checkpoint.cards[request_id]
+        if request_id in checkpoint.cards_to_save:
+            requests.save_progress(tx, request_id, progress)
+            checkpoint.cards_to_redraw.add(request_id)
+        if request_id in checkpoint.cards_to_redraw and not _redraw_can_wait(run, before, progress):
+            deliveries.redraw(tx, request_id)
+            checkpoint.cards_to_redraw.remove(request_id)
+    checkpoint.cards_to_save.clear()
+
+
+def note_not_undone(tx: Tx, checkpoint: Checkpoint, operation_ids: Collection[str]) -> None:
+    """The run is ending, and these writes stay although it would have taken them back."""
+    for request_id, progress in checkpoint.cards.items():
+        steps = dict(progress.steps)
+        for key, (step, shown) in progress.steps.items():
+            if key in operation_ids and shown in _STILL_STANDING:
+                steps[key] = (step, "not-undone")
+        archived = _mark_archived_not_undone(tx, request_id, operation_ids) if progress.archived else {}
+        _set_progress(checkpoint, request_id, progress.model_copy(update={"steps": steps, "archived": archived}))
+
+
+# Cases and compensations.
 
 
 def _needs_an_operator(run: Run, operation: Operation, state: State) -> bool:
@@ -196,9 +228,7 @@ def _state_after_restore(setup: EngineConfig, run: Run, restored: Restored, oper
     return outcomes.mark_unknown(operation)
 
 
-_LOAD_ENTRY = select(request_progress).where(_ENTRY)
-_DELETE_ENTRY = delete(request_progress).where(_ENTRY)
-_UPDATE_ENTRY = update(request_progress).where(_ENTRY)
+# What cards say.
 
 
 def _note_on_cards(tx: Tx, checkpoint: Checkpoint, operation: Operation) -> None:
@@ -222,33 +252,7 @@ def _note_on_cards(tx: Tx, checkpoint: Checkpoint, operation: Operation) -> None
             changes["problem"] = error["message"]
         if shown in _RETRYING and operation.tries.retry_until:
             changes["retry_until"] = operation.tries.retry_until
-        _change(checkpoint, request_id, progress.model_copy(update=changes))
-
-
-def note_not_undone(tx: Tx, checkpoint: Checkpoint, operation_ids: Collection[str]) -> None:
-    """The run is ending, and these writes stay although it would have taken them back."""
-    for request_id, progress in checkpoint.cards.items():
-        steps = dict(progress.steps)
-        for key, (step, shown) in progress.steps.items():
-            if key in operation_ids and shown in _STILL_STANDING:
-                steps[key] = (step, "not-undone")
-        archived = _mark_archived_not_undone(tx, request_id, operation_ids) if progress.archived else {}
-        _change(checkpoint, request_id, progress.model_copy(update={"steps": steps, "archived": archived}))
-
-
-def update_cards(tx: Tx, run: Run) -> None:
-    """Bring each card's result into line with the run, save those that changed, and have them drawn again."""
-    checkpoint = run.checkpoint
-    for request_id, before in checkpoint.cards.items():
-        _change(checkpoint, request_id, _archive_older(tx, request_id, _with_result(run, request_id, before)))
-        progress = checkpoint.cards[request_id]
-        if request_id in checkpoint.cards_to_save:
-            requests.save_progress(tx, request_id, progress)
-            checkpoint.cards_to_redraw.add(request_id)
-        if request_id in checkpoint.cards_to_redraw and not _redraw_can_wait(run, before, progress):
-            deliveries.redraw(tx, request_id)
-            checkpoint.cards_to_redraw.remove(request_id)
-    checkpoint.cards_to_save.clear()
+        _set_progress(checkpoint, request_id, progress.model_copy(update=changes))
 
 
 def _redraw_can_wait(run: Run, before: Progress, after: Progress) -> bool:
@@ -262,7 +266,7 @@ def _redraw_can_wait(run: Run, before: Progress, after: Progress) -> bool:
     return is_long and is_repeating and says_the_same
 
 
-def _change(checkpoint: Checkpoint, request_id: str, progress: Progress) -> None:
+def _set_progress(checkpoint: Checkpoint, request_id: str, progress: Progress) -> None:
     if progress != checkpoint.cards[request_id]:
         checkpoint.cards[request_id] = progress
         checkpoint.cards_to_save.add(request_id)
@@ -296,14 +300,14 @@ def _own_state(operation: Operation) -> str | None:
 def _with_result(run: Run, request_id: str, progress: Progress) -> Progress:
     states = {state for _, state in progress.steps.values()} | progress.archived.keys()
     retry_until = progress.retry_until if states & {*_RETRYING, "reconciling"} else None
-    result = _result(run, request_id, states, retrying=retry_until is not None)
+    result = _card_result(run, request_id, states, retrying=retry_until is not None)
     problem = ""
     if result not in ("succeeded", "running"):
         problem = (run.error or {}).get("message") or progress.problem
     return progress.model_copy(update={"result": result, "problem": problem, "retry_until": retry_until})
 
 
-def _result(run: Run, request_id: str, states: set[str], *, retrying: bool) -> Result:
+def _card_result(run: Run, request_id: str, states: set[str], *, retrying: bool) -> Result:
     """The one word for what became of an approval, from the states of its writes."""
     in_scope = any(grant.request_id == request_id for grant in run.checkpoint.grants)
     if states & {"unknown", "skipped-unknown"}:
@@ -317,10 +321,10 @@ def _result(run: Run, request_id: str, states: set[str], *, retrying: bool) -> R
             if run.triggered_by == DIRECT and not states:
                 return "unclaimed"
             return "running" if run.status == "running" else "waiting"
-    return _final_result(run, states, in_scope=in_scope)
+    return _final_card_result(run, states, in_scope=in_scope)
 
 
-def _final_result(run: Run, states: set[str], *, in_scope: bool) -> Result:
+def _final_card_result(run: Run, states: set[str], *, in_scope: bool) -> Result:
     """For a run that has ended, or has left the gate's scope."""
     went_wrong = run.outcome in ("failed", "cancelled")
     if "undo-unknown" in states:
@@ -334,6 +338,9 @@ def _final_result(run: Run, states: set[str], *, in_scope: bool) -> Result:
     if states & _TAKEN_BACK:  # by a no or a timeout at a later gate
         return "compensated" if states <= {"undone", "cancelled"} else "stopped"
     return "nothing-sent" if states <= {"cancelled"} else "succeeded"
+
+
+# The archive of a long card's entries.
 
 
 def _archive_older(tx: Tx, request_id: str, progress: Progress) -> Progress:

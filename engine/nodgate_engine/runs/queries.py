@@ -94,13 +94,6 @@ def list_runs(
     return rows, tx.execute(select(func.count()).select_from(counted)).scalar_one()
 
 
-def _implied_by(statuses: set[str]) -> list[ColumnElement[bool]]:
-    """A condition that adds nothing to these statuses but lets the database use an index."""
-    if statuses <= _UNHAPPY:
-        return [_UNSUCCESSFUL]
-    return [_LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []
-
-
 def search_runs(tx: Tx, words: str, state: str, skip: int, count: int) -> list[dict[str, Any]]:
     """Newest first, each with the title of its latest request. `state` is an outcome, or `live`."""
     matching: list[ColumnElement[bool]] = []
@@ -174,6 +167,13 @@ def explain_gates(tx: Tx, setup: EngineConfig, lookups: Lookups, start: StartRun
             entry = {"gate": gate.name, "policy": name, "why": why, "skipped": _is_skipped(gate, context)}
             entries.append(entry | _who_would_be_asked(tx, setup, lookups, name, start, context))
     return entries
+
+
+def _implied_by(statuses: set[str]) -> list[ColumnElement[bool]]:
+    """A condition that adds nothing to these statuses but lets the database use an index."""
+    if statuses <= _UNHAPPY:
+        return [_UNSUCCESSFUL]
+    return [_LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []
 
 
 def _is_skipped(gate: Gate, context: dict[str, Any]) -> bool:

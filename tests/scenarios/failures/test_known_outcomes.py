@@ -32,6 +32,7 @@ class InTheAir:
         send = connectors.send
 
         async def delayed(*call):
+            self._job = asyncio.current_task()
             connectors.send = send
             answer = await send(*call)
             await self._landing.wait()
@@ -59,9 +60,8 @@ class InTheAir:
         self._landing.set()
 
     async def land(self):
-        _, task = self.rig.engine.worker._running[SEND_JOB, self.id]
         self.let_land()
-        await task
+        await self._job
         return await rested(self.rig, self.run)
 
 
