@@ -14,7 +14,7 @@ from yarl import URL
 from nodgate._client import is_this_machine
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions.rendering import MASK, REDACTED
-from nodgate_engine.operations import send
+from nodgate_engine.records import deadline_has_passed
 from nodgate_engine.values import dump_json, parse_json
 
 MAX_RESPONSE_BYTES = 10 * 1024 * 1024
@@ -56,7 +56,7 @@ class _Request(aiohttp.ClientRequest):
     """Checks the job's deadline once the connection stands, with no wait between that and the first byte."""
 
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        if send.deadline_has_passed():
+        if deadline_has_passed():
             raise _TooLate
         return await super().send(conn)
 
@@ -64,7 +64,7 @@ class _Request(aiohttp.ClientRequest):
         self, writer: AbstractStreamWriter, conn: Connection, content_length: int | None = None
     ) -> None:
         # The headers wait for the body, which is written by a task of its own.
-        if send.deadline_has_passed() and conn.protocol is not None:
+        if deadline_has_passed() and conn.protocol is not None:
             conn.protocol.set_exception(_TooLate())
         else:
             await super().write_bytes(writer, conn, content_length)

@@ -84,17 +84,17 @@ class DirectoryCache:
 
         return await self._until_answered(attempt)
 
-    async def ask_standing(self, directory: Directory, account: str) -> AccountStatus:
+    async def fetch_status(self, directory: Directory, account: str) -> AccountStatus:
         asked_at = self._clock()
-        standing = await directory.standing(account)
+        found = await directory.account_status(account)
         if self._is_linked(account):
-            has_left = await self._departures.note(account, standing)
+            has_left = await self._departures.note(account, found)
             self._remembered[_departure_key(account)] = (asked_at, has_left)
-        return standing
+        return found
 
     async def ask_departure(self, directory: Directory, account: str) -> bool:
         """Whether an account has left. If its directory is slow or down, the last known answer stands."""
-        fetch = self._shared(account.casefold(), partial(self.ask_standing, directory, account))
+        fetch = self._shared(account.casefold(), partial(self.fetch_status, directory, account))
         with suppress(Unavailable, TimeoutError):
             await asyncio.wait_for(fetch, _PATIENCE_FOR_A_LINKED_ACCOUNT)
         return await self._departures.last_known(account)
@@ -153,19 +153,19 @@ class Lookups:
         answer: T = self._get({key: fetch}, shared=False)[0]
         return answer
 
-    def standings(self, accounts: Iterable[str]) -> list[AccountStatus]:
+    def account_statuses(self, accounts: Iterable[str]) -> list[AccountStatus]:
         wanted = list(accounts)
-        questions = dict(map(self._standing_question, wanted))
+        questions = dict(map(self._status_question, wanted))
         answers = dict(zip(questions, self._get(questions, shared=True), strict=True))
         return [answers[name.casefold()] for name in wanted]
 
-    def standing(self, account: str) -> AccountStatus:
-        return self.standings([account])[0]
+    def account_status(self, account: str) -> AccountStatus:
+        return self.account_statuses([account])[0]
 
     def deactivated(self, accounts: Iterable[str], *, along_with: str | None = None) -> list[str]:
         """Those of a person's accounts that have left. While a directory is down, its last word stands.
 
-        The standing of the account `along_with` is fetched in the same round.
+        The status of the account `along_with` is fetched in the same round.
         """
         wanted = [name for name in accounts if self.reaches(name) and name.casefold() != (along_with or "").casefold()]
         ask = self._cache.ask_departure
@@ -173,7 +173,7 @@ class Lookups:
             _departure_key(name): partial(ask, self._directory(name), name) for name in wanted
         }
         if along_with:
-            questions.update([self._standing_question(along_with)])
+            questions.update([self._status_question(along_with)])
         return list(compress(wanted, self._get(questions, shared=True)))
 
     def members(self, group: str) -> frozenset[str]:
@@ -184,8 +184,8 @@ class Lookups:
         """Whether this address's platform is configured."""
         return platform_of(address) in self._cache.directories
 
-    def _standing_question(self, account: str) -> tuple[str, Fetch]:
-        return account.casefold(), partial(self._cache.ask_standing, self._directory(account), account)
+    def _status_question(self, account: str) -> tuple[str, Fetch]:
+        return account.casefold(), partial(self._cache.fetch_status, self._directory(account), account)
 
     def _directory(self, address: str) -> Directory:
         if not self.reaches(address):
@@ -216,12 +216,12 @@ class _Departures:
     async def last_known(self, account: str) -> bool:
         return bool(await self._store.read(partial(_stored, account)))
 
-    async def note(self, account: str, standing: AccountStatus) -> bool:
+    async def note(self, account: str, found: AccountStatus) -> bool:
         """Whether the account has left, now that its platform has said this of it."""
         before = await self._store.read(partial(_stored, account))
-        if standing.status == "unknown" and before is None:
+        if found.status == "unknown" and before is None:
             return False  # a misspelt id; one that was known and is not any more has been deleted
-        has_left = standing.status in ("deactivated", "unknown")
+        has_left = found.status in ("deactivated", "unknown")
         if has_left != before:
             await self._store.write(partial(_record, account, has_left))
         return has_left

@@ -48,7 +48,7 @@ class AccountStatus:
 class Directory(Protocol):
     """A platform's word on its people. Both methods raise Unavailable rather than guess."""
 
-    async def standing(self, account: str) -> AccountStatus: ...
+    async def account_status(self, account: str) -> AccountStatus: ...
 
     async def members(self, group: str) -> frozenset[str]:
         """Accounts, and groups that the platform cannot list (see `AccountStatus.groups`)."""

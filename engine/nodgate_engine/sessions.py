@@ -19,14 +19,14 @@ from nodgate_engine.store.tables import sessions, sign_in_trips
 from nodgate_engine.values import sha256
 
 _MOST_SESSIONS_EACH = 50
-_TRIP_LIFETIME = 600
+_OAUTH_LIFETIME = 600
 
 _COUNTER_PREFIX = "sign-in:"
 _TRIES_AT_A_NAME_FROM_AN_ADDRESS: list[RateLimit] = [(5, 60), (30, 900)]
 _TRIES_FROM_AN_ADDRESS: list[RateLimit] = [(30, 60)]
 # More than one address can use up, and over in a minute, so that a stranger cannot lock someone out for long.
 _TRIES_AT_A_NAME: list[RateLimit] = [(15, 60)]
-_TRIPS_FROM_AN_ADDRESS: list[RateLimit] = [(300, 60)]
+_OAUTH_STARTS_FROM_AN_ADDRESS: list[RateLimit] = [(300, 60)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ Counters = dict[str, list[RateLimit]]
 """The limits that one try at signing in counts towards, by name."""
 
 
-class Trip(NamedTuple):
+class OAuthState(NamedTuple):
     """What is remembered of a browser while it is away at a provider."""
 
     way_back: str
@@ -121,20 +121,20 @@ def sweep(tx: Tx, holds: SessionCheck) -> None:
             remove(tx, row["digest"])
 
 
-def begin_trip(tx: Tx, digest: str, address: str, way_back: str, *, again: bool) -> None:
-    _count(tx, {f"trip {_network(address)}": _TRIPS_FROM_AN_ADDRESS})
-    tx.execute(delete(sign_in_trips).where(sign_in_trips.c.began_at < tx.now - _TRIP_LIFETIME))
+def begin_oauth(tx: Tx, digest: str, address: str, way_back: str, *, again: bool) -> None:
+    _count(tx, {f"trip {_network(address)}": _OAUTH_STARTS_FROM_AN_ADDRESS})
+    tx.execute(delete(sign_in_trips).where(sign_in_trips.c.began_at < tx.now - _OAUTH_LIFETIME))
     tx.execute(insert(sign_in_trips), digest=digest, way_back=way_back, again=again, began_at=tx.now)
 
 
-def end_trip(tx: Tx, digest: str) -> Trip | None:
+def end_oauth(tx: Tx, digest: str) -> OAuthState | None:
     """A trip is good once. None if it has been used, is too old, or never began."""
     row = tx.row(
         delete(sign_in_trips)
-        .where(sign_in_trips.c.digest == digest, sign_in_trips.c.began_at >= tx.now - _TRIP_LIFETIME)
+        .where(sign_in_trips.c.digest == digest, sign_in_trips.c.began_at >= tx.now - _OAUTH_LIFETIME)
         .returning(sign_in_trips.c.way_back, sign_in_trips.c.again, sign_in_trips.c.began_at)
     )
-    return Trip(**row) if row else None
+    return OAuthState(**row) if row else None
 
 
 def count_password_try(tx: Tx, holds: SessionCheck, name: str, person: str | None, address: str) -> Counters:

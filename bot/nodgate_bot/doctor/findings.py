@@ -164,7 +164,7 @@ async def _look_up(
         try:
             if is_group(entry):
                 return await _check_group(check, directory, entry, label)
-            status = (await directory.standing(entry)).status
+            status = (await directory.account_status(entry)).status
         except Unavailable as error:
             problem = str(error)
             continue
@@ -182,7 +182,7 @@ async def _check_group(check: str, directory: Directory, group: str, label: str)
             check, f"{label} does not exist, or has no member that the app can see", "correct its id, or add members"
         )
     for member in members:
-        if not is_group(member) and (await directory.standing(member)).status == "active":
+        if not is_group(member) and (await directory.account_status(member)).status == "active":
             return None
     if any(map(is_group, members)):
         return warning(check, f"{label} rests on a department, which is not listed", "prove it with `doctor --send`")

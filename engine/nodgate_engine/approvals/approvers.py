@@ -197,7 +197,7 @@ class Approvers:
         if platform_of(account) != platform_of(group):
             return False
         members = {member.casefold() for member in self._directory().members(group)}
-        known = self._directory().standing(account)
+        known = self._directory().account_status(account)
         return known.status == "active" and (account.casefold() in members or bool(known.groups & members))
 
     def _people_in(self, entry: str) -> list[Person]:
@@ -206,7 +206,7 @@ class Approvers:
             return self.rules.people_named_by(entry)
         members = sorted(self._directory().members(entry))
         accounts = [member for member in members if not is_group(member)]
-        statuses = self._directory().standings(accounts)
+        statuses = self._directory().account_statuses(accounts)
         active = [account for account, known in zip(accounts, statuses, strict=True) if known.status == "active"]
         return [self.rules.identify(member) for member in (*active, *filter(is_group, members))]
 
@@ -227,7 +227,7 @@ def accounts_are_active(rules: Rules, actor: Actor, lookups: Lookups) -> bool:
     person = rules.identify(actor.principal)
     if lookups.deactivated(person.accounts if person.listed else (), along_with=came_through):
         return False
-    return came_through is None or lookups.standing(came_through).status == "active"
+    return came_through is None or lookups.account_status(came_through).status == "active"
 
 
 def account_to_link(one: Person, other: Person) -> str | None:
@@ -280,7 +280,7 @@ def _look_up_requester(rules: Rules, lookups: Lookups, name: str) -> list[str]:
 
 
 def _is_known(lookups: Lookups, account: str) -> bool:
-    return lookups.standing(account).status != "unknown"
+    return lookups.account_status(account).status != "unknown"
 
 
 def _once_each(found: Iterable[list[str]]) -> list[str]:

@@ -104,7 +104,7 @@ def _awaits(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Req
 class RequestView(NamedTuple):
     request: Request
     card: Card
-    bar: VoteCode | None
+    denial: VoteCode | None
     """Why they cannot approve it now."""
     may_reject: bool
     account_to_link: str
@@ -143,7 +143,7 @@ def view_request(
     return RequestView(
         request,
         deliveries.draw(rules, (), request, None, tx.now),
-        bar=denial,
+        denial=denial,
         may_reject=request.question.is_approval and may_reject,
         account_to_link=check.result("unlinked").account if denial == "unlinked" else "",
         delegated_by=delegated_by,

@@ -146,7 +146,7 @@ class Guard:
                 if self._setup().digest == setup.digest:
                     raise
 
-    async def ruling(self, deciding: Awaitable[VoteResult], token: object) -> VoteResult:
+    async def result_for_chat(self, deciding: Awaitable[VoteResult], token: object) -> VoteResult:
         """Turn Behind into a result with the tapped card, whose buttons must stay so that they can tap again."""
         try:
             return await deciding

@@ -29,7 +29,7 @@ class Requests(Service):
         authorize(principal, "request.decide")
         attempt = VoteAttempt(principal.actor, tokens.parse(token), answer)
         deciding = self._core.command(lambda commands: commands.tap(attempt))
-        return await self._core.guard.ruling(deciding, token)
+        return await self._core.guard.result_for_chat(deciding, token)
 
     async def answer(self, principal: Principal, aim: RequestRef, answer: dict[str, Any]) -> VoteResult:
         """Take an answer from the console or the API."""
@@ -56,7 +56,7 @@ class Requests(Service):
         authorize(principal, "request.decide")
         attempt = VoteAttempt(principal.actor, tokens.parse(token))
         editing = self._core.command(lambda commands: commands.edit(attempt, inputs))
-        return await self._core.guard.ruling(editing, token)
+        return await self._core.guard.result_for_chat(editing, token)
 
     async def card_for(self, principal: Principal, token: object) -> Card | None:
         """The card that a token names, for reading a form by. The token is not checked, so show nobody this card."""

@@ -8,7 +8,7 @@ from nodgate_engine.audit import Throttle
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.people import Actor
 from nodgate_engine.services.core import Core, Service
-from nodgate_engine.sessions import Counters, Session, SessionCheck, Trip
+from nodgate_engine.sessions import Counters, OAuthState, Session, SessionCheck
 
 
 class SignIn(Service):
@@ -48,14 +48,14 @@ class SignIn(Service):
         authorize(principal, "gateway.run")
         await self._store.write(lambda tx: sessions.refund(tx, counters))
 
-    async def begin_trip(self, principal: Principal, digest: str, address: str, way_back: str, *, again: bool) -> None:
+    async def begin_oauth(self, principal: Principal, digest: str, address: str, way_back: str, *, again: bool) -> None:
         """Remember a browser that leaves for a provider. Raises TooManyTries."""
         authorize(principal, "gateway.run")
-        await self._store.write(lambda tx: sessions.begin_trip(tx, digest, address, way_back, again=again))
+        await self._store.write(lambda tx: sessions.begin_oauth(tx, digest, address, way_back, again=again))
 
-    async def end_trip(self, principal: Principal, digest: str) -> Trip | None:
+    async def end_oauth(self, principal: Principal, digest: str) -> OAuthState | None:
         authorize(principal, "gateway.run")
-        return await self._store.write(lambda tx: sessions.end_trip(tx, digest))
+        return await self._store.write(lambda tx: sessions.end_oauth(tx, digest))
 
     async def begin_session(self, principal: Principal, holds: SessionCheck, session: Session, instead_of: str) -> None:
         authorize(principal, "gateway.run")

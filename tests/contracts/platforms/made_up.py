@@ -43,7 +43,7 @@ class Teams:
         async with self._session.post(f"{self._settings.api_url}/cards", json=body):
             return True
 
-    async def standing(self, account):
+    async def account_status(self, account):
         user = await self._get(f"users/{Address.of(account).id}")
         return AccountStatus("active" if user.get("active") else "unknown")
 

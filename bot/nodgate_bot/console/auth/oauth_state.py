@@ -13,7 +13,7 @@ from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
-from nodgate_engine.sessions import TooManyTries
+from nodgate_engine.records import TooManyTries
 from nodgate_engine.values import sha256
 
 _log = structlog.get_logger()
@@ -53,7 +53,7 @@ async def redirect_to_provider(
     state = secrets.token_hex(16)  # some platforms allow only letters and digits
     attempt = OAuthAttempt(visit, method, state, return_path, bool(query.get("again")))
     try:
-        await visit.engine.sign_in.begin_trip(
+        await visit.engine.sign_in.begin_oauth(
             GATEWAY, attempt.secret("row"), visit.client_address, return_path, again=attempt.again
         )
         return web.Response(status=303, headers={"Location": await destination(attempt)})
@@ -72,7 +72,7 @@ async def handle_callback(
     """
     query = visit.request.query
     attempt = OAuthAttempt(visit, method, query.get("state", ""))
-    remembered = await visit.engine.sign_in.end_trip(GATEWAY, attempt.secret("row"))
+    remembered = await visit.engine.sign_in.end_oauth(GATEWAY, attempt.secret("row"))
     if remembered is None:
         return await _back_to_sign_in(attempt, SignInRefused("stale"))
     attempt = replace(attempt, return_path=remembered.way_back, again=remembered.again, began_at=remembered.began_at)

@@ -10,14 +10,10 @@ from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.taps import reply_text
-from nodgate_engine.approvals.actions import readable
-from nodgate_engine.approvals.decide import VoteResult
-from nodgate_engine.approvals.queries import RequestView
-from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.messages import message
-from nodgate_engine.runs.commands import RequestRef
+from nodgate_engine.records import Request, RequestRef, RequestView, VoteResult, readable
 from nodgate_engine.values import dump_json
 
 _NOTE_FIELD = {"notes": {"type": "string", "maxLength": 2000}}
@@ -78,7 +74,7 @@ async def _refusal_page(
     view = await _load(visit)
     if result.problems:
         return _request_page(visit, view, form, status=400, complaint=reply_text(result, visit.say))
-    page_gives_the_reason = result.code in (view.bar, "closed")
+    page_gives_the_reason = result.code in (view.denial, "closed")
     complaint = visit.say("request.not-recorded") if page_gives_the_reason else reply_text(result, visit.say)
     return _request_page(visit, view, form, status=409, complaint=complaint, edit_form=edit_form)
 
@@ -96,7 +92,7 @@ def _request_page(
     unsaved = []
     if edit_form:
         unsaved = edit_form.typed
-    elif form and view.bar and not view.may_reject:
+    elif form and view.denial and not view.may_reject:
         unsaved = form.typed
     return visit.page(
         "requests/request.html",
@@ -134,7 +130,7 @@ def _answer_schema(question: Question) -> dict[str, Any]:
 
 async def show_edit_form(visit: Visit) -> web.Response:
     view = await _load(visit)
-    if view.bar or not view.card.question.editable:
+    if view.denial or not view.card.question.editable:
         return visit.redirect(f"/requests/{visit.id}")
     return _edit_page(visit, view, _edit_form(visit, view))
 

@@ -16,7 +16,7 @@ class SlackDirectory:
     def __init__(self, api: SlackClient) -> None:
         self._api = api
 
-    async def standing(self, account: str) -> AccountStatus:
+    async def account_status(self, account: str) -> AccountStatus:
         answer = await self._ask("users.info", ("user_not_found", "user_not_visible"), user=Address.of(account).id)
         if answer is None:
             return AccountStatus("unknown")

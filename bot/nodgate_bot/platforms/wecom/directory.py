@@ -19,7 +19,7 @@ class WeComDirectory:
     def __init__(self, api: WeComClient) -> None:
         self._api = api
 
-    async def standing(self, account: str) -> AccountStatus:
+    async def account_status(self, account: str) -> AccountStatus:
         userid = Address.of(account).id
         if "/" in userid:  # `CorpId/userid` is a member of a linked company
             return AccountStatus("outsider")

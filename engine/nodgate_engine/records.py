@@ -1,0 +1,92 @@
+"""What the bot may know of the engine's inside: the records that services take and return, and plain functions.
+
+Nothing here opens or takes a transaction. import-linter keeps the bot away from the modules that these come from.
+"""
+
+from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE, NextStep, Signed, VoteResult, asserted_actor
+from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.approvals.deliveries import Delivery
+from nodgate_engine.approvals.external_resume import WeakSignIn
+from nodgate_engine.approvals.modes import MODES
+from nodgate_engine.approvals.queries import Inbox, RequestView, Tally
+from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.approvals.tokens import parse as parse_token
+from nodgate_engine.audit import SearchQuery
+from nodgate_engine.cases.commands import Command, CommandName
+from nodgate_engine.direct import Approval, NewApproval
+from nodgate_engine.handlers import ids_in
+from nodgate_engine.jobs.queue import Lane
+from nodgate_engine.jobs.worker import backoff
+from nodgate_engine.operations.cases import CaseState, Kind
+from nodgate_engine.operations.records import IN_DOUBT, Operation, State, unknown_steps
+from nodgate_engine.operations.send import deadline_has_passed
+from nodgate_engine.proofs import Signer
+from nodgate_engine.runs.checkpoint import RunOutcome, Status, StepRun
+from nodgate_engine.runs.commands import RequestRef
+from nodgate_engine.runs.context import EngineConfig, run_url
+from nodgate_engine.runs.mode_changes import ModeChange
+from nodgate_engine.runs.queries import RunDetail, withheld_actions
+from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.sessions import Session, SessionCheck, TooManyTries
+from nodgate_engine.store.marker import Marker
+from nodgate_engine.store.migrate import Outdated
+from nodgate_engine.store.rule_history import RuleHistory, Sections, differing_sections
+from nodgate_engine.store.transaction import Entry
+from nodgate_engine.trial import TrialProgress
+
+__all__ = [
+    "IN_DOUBT",
+    "MODES",
+    "SIGNATURE_MAX_AGE",
+    "Approval",
+    "CaseState",
+    "Command",
+    "CommandName",
+    "Delegation",
+    "Delivery",
+    "EngineConfig",
+    "Entry",
+    "Inbox",
+    "Kind",
+    "Lane",
+    "Marker",
+    "ModeChange",
+    "NewApproval",
+    "NextStep",
+    "Operation",
+    "Outdated",
+    "Request",
+    "RequestRef",
+    "RequestView",
+    "RuleHistory",
+    "Run",
+    "RunDetail",
+    "RunOutcome",
+    "SearchQuery",
+    "Sections",
+    "Session",
+    "SessionCheck",
+    "Signed",
+    "Signer",
+    "State",
+    "Status",
+    "StepRun",
+    "Tally",
+    "TooManyTries",
+    "TrialProgress",
+    "Vote",
+    "VoteResult",
+    "WeakSignIn",
+    "asserted_actor",
+    "backoff",
+    "deadline_has_passed",
+    "differing_sections",
+    "ids_in",
+    "parse_token",
+    "readable",
+    "run_url",
+    "step_run_id",
+    "unknown_steps",
+    "withheld_actions",
+]
