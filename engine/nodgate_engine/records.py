@@ -1,6 +1,6 @@
 """What the bot may know of the engine's inside: the records that services take and return, and plain functions.
 
-Nothing here opens or takes a transaction. import-linter keeps the bot away from the modules that these come from.
+Nothing here opens a transaction. import-linter keeps the bot away from the modules that these come from.
 """
 
 from nodgate_engine.approvals.actions import readable
