@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from chaos.checker import Breach
+from nodgate_bot import outbound
 from nodgate_engine import direct
 from nodgate_engine.approvals import decide
 from nodgate_engine.jobs import queue
-from nodgate_engine.operations import outcomes, send
+from nodgate_engine.operations import outcomes
 from nodgate_engine.services.requests import Requests
 from nodgate_engine.store import transaction
 
@@ -39,8 +40,8 @@ def _acknowledge_first() -> None:
 
 
 def _resend_unknown_writes() -> None:
-    absorb = outcomes.apply_reply
-    replace(outcomes, "absorb", lambda *heard, idempotent: absorb(*heard, idempotent=True))
+    apply_reply = outcomes.apply_reply
+    replace(outcomes, "apply_reply", lambda *heard, idempotent: apply_reply(*heard, idempotent=True))
 
 
 def _ignore_rejections() -> None:
@@ -56,12 +57,12 @@ def _call_silence_success() -> None:
             ("succeeded", "") if reply.verdict == "unknown" and operation.plan.is_write else verdict(operation, reply)
         )
 
-    replace(outcomes, "judge", hopeful)
+    replace(outcomes, "classify_reply", hopeful)
 
 
 def _drop_the_fence() -> None:
     replace(queue, "hold", lambda tx, job: None)
-    replace(send, "has_passed", lambda: False)
+    replace(outbound, "deadline_has_passed", lambda: False)
 
 
 def _grant_claims_again() -> None:

@@ -129,8 +129,8 @@ class Tokens(Slack):
             assert ".".join(map(str, token)) == text
         if text not in self._tokens.values():
             ann = self.rig.engine.principal(Actor(principal="slack:U0ANN", via="slack", credential="fuzz"))
-            ruling = await self.rig.engine.requests.tap(ann, text)
-            assert ruling.code in ("bad-token", "stale"), ruling.code
+            result = await self.rig.engine.requests.tap(ann, text)
+            assert result.code in ("bad-token", "stale"), result.code
 
 
 class WeCom(_Callbacks):

@@ -9,12 +9,12 @@ import atheris
 
 _ROOT = Path(__file__).parent.parent
 _GUIDES = {
-    "tokens": ("approvals.tokens", "approvals.deciding"),
-    "conditions": ("expressions.kql", "expressions.conditions", "expressions.paths", "expressions.moments"),
+    "tokens": ("approvals.tokens", "approvals.decide"),
+    "conditions": ("expressions.kql", "expressions.conditions", "expressions.paths", "expressions.dates"),
     "templates": ("expressions",),
-    "slack": ("slack.endpoint", "slack.dispatching", "slack.listeners", "slack.forms"),
-    "wecom": ("wecom.endpoint", "wecom.xml", "wecom.events", "wecom.conversation", "wecom.cards"),
-    "robot": ("wecom.robot_link", "wecom.robot_events", "wecom.robot_members", "wecom.conversation"),
+    "slack": ("platforms.slack.inbound", "platforms.slack.forms", "platforms.forms"),
+    "wecom": ("platforms.wecom.inbound", "platforms.wecom.cards"),
+    "robot": ("platforms.wecom.client", "platforms.wecom.inbound", "platforms.wecom.directory"),
 }
 
 
