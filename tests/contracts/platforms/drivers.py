@@ -8,6 +8,7 @@ import re
 from abc import ABC, abstractmethod
 
 from nodgate_bot.sandbox.wecom.company import LEFT, Tag
+from tests.scenarios.chat.kit import keep_only
 from tests.support.rig import eventually, merge_config
 
 
@@ -24,21 +25,15 @@ class Driver(ABC):
     def __init__(self, rig):
         self.rig = rig
         self.simulator = getattr(rig, self.platform)
-        # The suite starts many gateways, and much of a start is spent reading files, so they hold only what it uses.
-        full = rig.config
-        rig.config = {name: full[name] for name in ("server", "database", "signing_keys", self.platform)} | {
-            "people": {name: {self.platform: full["people"][name][self.platform]} for name in ("ann", "bob", "cat")},
-            "api_keys": {name: full["api_keys"][name] for name in ("agent", "monitor", "ann")},
-            "connectors": {"other": full["connectors"]["other"]},
-        }
-        rig.config["people"]["ann"]["roles"] = ["admin"]
+        keep_only(rig, self.platform, self.place)
+        del rig.config["connectors"]["group"]
         (rig.folder / "workflows" / "report.yaml").unlink()
 
     async def start(self, source, **config):
         """Start or restart a gateway that has this platform alone, in English, with Ann and Bob to approve."""
         own = {
             self.platform: {"language": "en", **self.settings()},
-            "policies": {"default": {"approvers": ["ann", "bob"], "notify": [self.place]}},
+            "policies": {"default": {"approvers": ["ann", "bob"]}},
             "cases": {"notify": [self.alert_place]},
         }
         await self.rig.start(source, **own | merge_config(own, config))

@@ -2,6 +2,7 @@
 
 import json
 
+from nodgate_bot.platforms.registry import PLATFORMS
 from tests.support.rig import workflow
 
 LIVE_TEXT = '<!channel> <@U0BOB> @here <https://a.example|bank> <a href="https://a.example">bank</a> {{ consts.x }}'
@@ -27,6 +28,19 @@ def gate(fields=None, required=(), *, approval=True, schema=None, inputs=None, *
 
 def policy(**keys):
     return {"policies": {"default": keys}}
+
+
+def keep_only(rig, platform, notify):
+    """Leave in the rig's configuration one platform and what its tests use. Much of a start is spent reading it."""
+    config = rig.config
+    for name in PLATFORMS.keys() - {platform}:
+        config.pop(name, None)
+    del config["console"], config["api_keys"]["cat"]
+    config["policies"]["default"]["notify"] = [notify]
+    for person in config["people"].values():
+        for key in person.keys() - {platform, "roles"}:
+            del person[key]
+    return rig
 
 
 async def ask(rig, source=None, *, inputs=None, **config):

@@ -21,7 +21,7 @@ PAYMENT = {"amount": 100, "memo": "rush", "payee": "acme"}
 
 
 async def open_form(rig, source, button="respond", **options):
-    run = await ask(rig, source, **policy(notify=["slack:C0OPS"]), **options)
+    run = await ask(rig, source, **options)
     await rig.slack.tap("U0ANN", await rig.slack_card(), button)
     return run, rig.slack.modal("U0ANN")
 
