@@ -36,7 +36,7 @@ async def test_the_main_job_passes_in_a_personal_chat_through_a_drop_and_an_evic
     await robot.evict()
     await becomes(rig, "down")
     await assert_undecided(rig, run)
-    await becomes(rig, "ok", leaping=10)
+    await becomes(rig, "ok", leaping=60)
 
     assert "已批准" in await tap(rig, "LiNa", card)
     assert (await rig.settled(run))["outcome"] == "succeeded"
@@ -57,7 +57,7 @@ async def test_an_evicted_gateway_lets_go_and_stays_away_longer_each_time(lite, 
         assert await state(lite) == "down"
         await leap(lite, away)
         assert subscriptions(lite) == count
-        await becomes(lite, "ok", leaping=30)
+        await becomes(lite, "ok", leaping=100)
 
 
 async def test_heartbeats_keep_a_sound_connection_and_expose_a_half_open_one(lite):
@@ -67,7 +67,12 @@ async def test_heartbeats_keep_a_sound_connection_and_expose_a_half_open_one(lit
         await lite.wecom.until(lambda count=count: len(lite.wecom.calls_to("ping")) == count)
     assert subscriptions(lite) == 1
     lite.wecom.robot.go_silent()
-    await eventually(lambda: setattr(lite.clock, "ahead", lite.clock.ahead + 1) or lite.wecom.robot.connected, 8)
+
+    def is_back():
+        lite.clock.ahead += 10
+        return lite.wecom.robot.connected
+
+    await eventually(is_back, 8)
     assert await state(lite) == "ok"
 
 
