@@ -19,6 +19,9 @@ from nodgate_engine.workflow.steps import Gate, Loop
 _BEST_FIRST = get_args(GateVerdict)
 
 
+# The outcome that the gates' answers give
+
+
 def note_iteration(definition: Definition, checkpoint: Checkpoint, path: tuple[str | int, ...]) -> None:
     """Note the answer of an iteration's gates as it ends, however it does.
 
@@ -89,16 +92,16 @@ def _gate_position(checkpoint: Checkpoint, grant: Grant) -> int:
 # The writes to compensate when a run ends
 
 
-def writes_to_compensate(runner: LiveInterpreter, ending: Ending, everything: Sequence[Operation]) -> set[str]:
+def writes_to_compensate(interpreter: LiveInterpreter, ending: Ending, everything: Sequence[Operation]) -> set[str]:
     """The ids of the writes that should not stand once the run has ended."""
-    checkpoint = runner.checkpoint
+    checkpoint = interpreter.checkpoint
     writes = {each.id for each in everything if each.plan.is_write and not each.plan.undoes}
     cut_short = ending.status != "completed"
     first_no = _position_of_first_no(checkpoint)
     nobody_said_no = first_no is None and not checkpoint.declines
     if not writes or ending.forced or (cut_short and nobody_said_no):
         return writes
-    positions = _positions_of_operations(runner)
+    positions = _positions_of_operations(interpreter)
 
     def follows_a_no(write: Operation) -> bool:
         position = positions.get(write.id, 0)
@@ -134,62 +137,62 @@ def _undone_by_own_steps(made: list[Operation], everything: Sequence[Operation],
     return found
 
 
-def _positions_of_operations(runner: LiveInterpreter) -> dict[str, int]:
-    steps = [*records.steps_of(runner.tx, runner.run), *runner.finished_steps]
+def _positions_of_operations(interpreter: LiveInterpreter) -> dict[str, int]:
+    steps = [*records.steps_of(interpreter.tx, interpreter.run), *interpreter.finished_steps]
     return {step.operation: step.position for step in steps if step.operation}
 
 
 # The compensations that an open request's card shows
 
 
-def show_compensations(runner: LiveInterpreter) -> None:
+def show_compensations(interpreter: LiveInterpreter) -> None:
     """Put on the open request's card the compensations that a no or a timeout would send."""
-    checkpoint = runner.checkpoint
+    checkpoint = interpreter.checkpoint
     if checkpoint.asking is None or not (checkpoint.compensations or checkpoint.awaited_by):
         return
-    request = requests.latest(runner.tx, checkpoint.asking.request_id)
+    request = requests.latest(interpreter.tx, checkpoint.asking.request_id)
     if request.state != "pending":
         return
     shown_already = {(each.method, each.where, each.text) for each in request.intent.on_decline}
-    sent_by_a_no = _compensations_of_a_no(runner, checkpoint.asking)
+    sent_by_a_no = _compensations_of_a_no(interpreter, checkpoint.asking)
     actions = [each for each in sent_by_a_no if (each.method, each.where, each.text) not in shown_already]
     if actions != request.ballot.undoes:
         request.ballot.undoes = actions
-        requests.save_if_unchanged(runner.tx, request, "pending")
+        requests.save_if_unchanged(interpreter.tx, request, "pending")
 
 
-def _compensations_of_a_no(runner: LiveInterpreter, gate: OpenGate) -> list[Action]:
+def _compensations_of_a_no(interpreter: LiveInterpreter, gate: OpenGate) -> list[Action]:
     """A no to a gate that asks again ends the run. Otherwise it undoes its own iteration, or the whole run."""
-    checkpoint = runner.checkpoint
-    loops = _loops_under_way(runner)
+    checkpoint = interpreter.checkpoint
+    loops = _loops_under_way(interpreter)
     ends_only_its_iteration = bool(loops) and not gate.again
     iteration_began = checkpoint.iterations.get(loops[-1], checkpoint.positions) if loops else 0
-    may_be_overruled = not gate.again and _may_lead_to_another_gate(runner.definition, gate.step)
+    may_be_overruled = not gate.again and _may_lead_to_another_gate(interpreter.definition, gate.step)
     best = checkpoint.last_loop
     loop_has_a_yes = best is not None and best.verdict == "approved" and best.loop in loops
 
     actions = []
-    for undo, position in _registered(runner.tx, runner.run.id, _positions_of_operations(runner)):
+    for undo, position in _registered(interpreter.tx, interpreter.run.id, _positions_of_operations(interpreter)):
         if _is_answer_to_a_no(checkpoint, position) or _was_declined(checkpoint, position):
             continue  # that has been decided already
         if not ends_only_its_iteration or position > iteration_began:
-            actions += _as_actions(runner.tx, undo, conditional=may_be_overruled)
+            actions += _as_actions(interpreter.tx, undo, conditional=may_be_overruled)
         elif not loop_has_a_yes:  # it is undone if every other iteration is declined too
-            actions += _as_actions(runner.tx, undo, conditional=True)
+            actions += _as_actions(interpreter.tx, undo, conditional=True)
     if not (ends_only_its_iteration and loop_has_a_yes):
-        actions += _compensations_in_callers(runner, conditional=may_be_overruled or ends_only_its_iteration)
+        actions += _compensations_in_callers(interpreter, conditional=may_be_overruled or ends_only_its_iteration)
     return actions
 
 
-def _compensations_in_callers(runner: LiveInterpreter, *, conditional: bool) -> list[Action]:
+def _compensations_in_callers(interpreter: LiveInterpreter, *, conditional: bool) -> list[Action]:
     """A child that is declined fails the step that waits for it, and so, unless that is handled, its caller."""
-    tx = runner.tx
-    run = runner.run
+    tx = interpreter.tx
+    run = interpreter.run
     actions = []
     while run.checkpoint.awaited_by:
         launch = operations.load(tx, run.checkpoint.awaited_by)
         run = records.load(tx, launch.run_id)
-        conditional |= _may_handle_failure(records.definition_of(tx, run, runner.setup.workflows), launch.step)
+        conditional |= _may_handle_failure(records.definition_of(tx, run, interpreter.setup.workflows), launch.step)
         for undo, _ in reversed(_registered(tx, run.id, {})):
             actions += _as_actions(tx, undo, conditional=conditional, through=f"{run.workflow_id} > ")
     return actions
@@ -219,10 +222,10 @@ def _as_actions(tx: Tx, undo: Operation, *, conditional: bool, through: str = ""
     return [Action(step=step, operation_id=undo.id, undo="undoing", slots=(), conditional=conditional, **shown)]
 
 
-def _loops_under_way(runner: LiveInterpreter) -> list[str]:
+def _loops_under_way(interpreter: LiveInterpreter) -> list[str]:
     """Their names, from the outermost."""
-    live = [step.name for _, step in sorted(runner.checkpoint.live.items())]
-    return [name for name in live if isinstance(runner.definition.by_name.get(name), Loop)]
+    live = [step.name for _, step in sorted(interpreter.checkpoint.live.items())]
+    return [name for name in live if isinstance(interpreter.definition.by_name.get(name), Loop)]
 
 
 def _may_handle_failure(definition: Definition, step_name: str) -> bool:
