@@ -102,16 +102,15 @@ def check_shown(tx: Tx, run: Run, step: str, call: Call) -> None:
 
 def load_request_above(tx: Tx, child: Run, request_id: str, step: str, call: Call) -> Request:
     """A calling run's request, read only as far as it takes to tell whether it showed this write."""
-    shown_as = " > ".join([*_shown_by(child).get(request_id, ()), step])
-    return excerpts.load_for_child_write(tx, request_id, shown_as, call)
+    return excerpts.load_for_child_write(tx, request_id, _shown_step(child, request_id, step), call)
 
 
 def has_shown(request: Request, child: Run, step: str, call: Call) -> bool:
     """Whether an ancestor's card showed this call of the child's."""
-    return _shows(request, shown_step(child, request.id, step), call)
+    return _shows(request, _shown_step(child, request.id, step), call)
 
 
-def shown_step(child: Run, request_id: str, step: str) -> str:
+def _shown_step(child: Run, request_id: str, step: str) -> str:
     """What an ancestor's card calls a step of the child, such as `fulfil > charge`."""
     return _step_path(_shown_by(child).get(request_id, ()), step)
 
