@@ -7,7 +7,7 @@ import pytest
 import structlog
 
 from nodgate_bot import logs
-from tests.support import databases, needs, processes, reuse
+from tests.support import databases, needs, processes
 from tests.support.rig import Rig
 
 
@@ -64,8 +64,6 @@ def _forked_processes(request, monkeypatch):
 
 
 def pytest_configure():
-    reuse.compiled_statements()
-    reuse.parsed_yaml()
     gc.set_threshold(20_000, 20, 20)  # as `nodgate serve` does
 
 
