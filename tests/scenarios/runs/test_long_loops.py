@@ -100,15 +100,16 @@ async def test_the_card_of_a_long_loop_is_not_drawn_for_each_write(lite, monkeyp
     assert len(redraws) == 2  # for the approval, and for the outcome
 
 
-async def test_a_long_card_is_drawn_as_soon_as_a_write_is_held(lite):
+async def test_a_long_card_is_drawn_as_soon_as_a_write_is_held(lite, monkeypatch):
     lite.other.answer("/act", *[200] * 9, 500)
     await lite.start(flow(GATE, loop_of(SEND_ITEM)))
+    writes_when_drawn = watched(monkeypatch, deliveries, "redraw", lambda: len(lite.other.writes))
 
     run = await approved(lite)
 
     await the_case(lite)
     assert await on_the_card(lite, run) == ("unknown", {"succeeded": 9, "unknown": 1})
-    assert "unknown" in (await lite.slack_card()).text.lower()
+    assert writes_when_drawn[-1] == 10
 
 
 async def test_a_long_card_is_drawn_when_its_run_leaves_the_loop_to_wait(lite, monkeypatch):
