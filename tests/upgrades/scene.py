@@ -18,8 +18,14 @@ from tests.support.rig import Rig
 
 RELEASED = Path(__file__).with_name("released")
 SECRET_ACTION = {"name": "rotate", "arguments": {"token": "an-argument-kept-secret"}, "secret": ["token"]}
+CUSTOMERS = [f"Customer {number} " + "of long standing " * 12 for number in range(40)]
+"""Enough for a run's large values, a request's excerpt and archived progress to be stored."""
 
+_REST = "{name: rest, type: wait, if: '${{ foreach.index == 35 }}', with: {duration: 12h}}"
+_GREET = post("greet", "{to: '{{ foreach.item }}'}").removeprefix("- ")
+_LOOP = f"- {{name: each, type: foreach, foreach: '${{{{ inputs.customers }}}}', steps: [{_GREET}, {_REST}]}}"
 _WORKFLOWS = {
+    "loop": flow(GATE, _LOOP, top="inputs: [{name: customers, type: array}]"),
     "waiting": flow(GATE, post("publish", "{text: 周报}")),
     "doubtful": flow(GATE, post("notify")),
     "saga": flow(GATE, post("reserve", extra=undo("reserve")), post("charge", extra=undo("charge")), post("ship")),
@@ -48,6 +54,8 @@ async def _record(rig):
     await rig.answer(saga)
     direct = (await ask(rig, SECRET_ACTION)).body
     await rig.answer(direct["executionId"])
+    loop = await rig.run("loop", customers=CUSTOMERS)
+    await rig.answer(loop)
     (case,) = await open_cases(rig)
     code, checkpoint, _ = await rig.cli("audit", "checkpoint")
     assert code == 0
@@ -58,6 +66,7 @@ async def _record(rig):
         "case": case["id"],
         "doubtful": doubtful,
         "saga": saga,
+        "loop": loop,
         "direct": direct["id"],
         "proved": proved,
         "proof": (await rig.call("GET", f"/api/requests/{proved}/proof")).body["proof"],

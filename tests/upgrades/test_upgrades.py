@@ -78,6 +78,19 @@ async def test_what_a_release_stored_opens_whole_and_goes_on(rig, folder, monkey
     assert (await rig.cli("audit", "verify", "--checkpoint", rig.folder / "checkpoint"))[0] == 0
 
 
+@pytest.mark.parametrize("folder", FOLDERS[2:], ids=lambda folder: folder.name)
+async def test_a_long_loop_that_a_release_left_half_done_finishes_on_its_approval(rig, folder, monkeypatch):
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    await lay_down(folder, rig)
+    rig.clock.ahead = facts["recorded_at"] - rig.clock() + 12 * 3600
+    await scene.start(rig, monkeypatch.setenv)
+
+    execution = await rig.finished(facts["loop"])
+
+    assert (execution["outcome"], len(execution["requests"])) == ("succeeded", 1)
+    assert [each.json["to"] for each in rig.other.writes if each.path.endswith("/greet")] == scene.CUSTOMERS[36:]
+
+
 async def test_an_older_release_refuses_a_newer_database_and_changes_nothing(rig):
     await rig.start()
     await rig.engine.store.write(lambda tx: tx.execute(text("UPDATE alembic_version SET version_num = '9999'")))
