@@ -1,6 +1,7 @@
 """What the simulators share: a loopback server, its record of calls, scheduled faults and rate limits."""
 
 import asyncio
+import io
 import itertools
 import json
 import time
@@ -249,10 +250,11 @@ class Server(Platform, ABC):
     ) -> Reply:
         """Send the app a callback, and note whether it answered within `deadline` seconds."""
         started = self.now()
+        stream = None if body is None else io.BytesIO(body)  # aiohttp warns of a large body that is given as bytes
         try:
             async with (
                 asyncio.timeout(self.patience or deadline),
-                self._client.request(verb, url, data=body, headers=headers, allow_redirects=False) as response,
+                self._client.request(verb, url, data=stream, headers=headers, allow_redirects=False) as response,
             ):
                 text = (await response.read()).decode(errors="replace")
         except TimeoutError:
