@@ -20,14 +20,10 @@ ENDINGS = {
 
 
 @pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
-def driver(request):
-    return request.param
-
-
-@pytest.fixture
-def chat(driver, lite):
-    yield driver(lite)
-    assert getattr(lite, driver.platform).warnings == []
+def chat(request, lite):
+    driver = request.param(lite)
+    yield driver
+    assert driver.simulator.warnings == []
 
 
 async def ask(chat, source=PAYMENT, *, inputs=None, **config):
@@ -116,7 +112,7 @@ async def test_untrusted_text_is_shown_and_can_neither_mention_nor_link_nor_hide
 
 async def test_each_ending_is_told_and_an_unknown_one_brings_an_alert_with_its_case(chat):
     rig = chat.rig
-    await chat.start(PAYMENT.replace("100h", "20s"), **ANN_ALONE)
+    await chat.start(PAYMENT.replace("100h", "1h"), **ANN_ALONE)
     rig.other.answer("/pay", 200, 400, LOSE_REPLY)
     for ending, words in ENDINGS.items():
         run = await rig.run()
@@ -125,7 +121,7 @@ async def test_each_ending_is_told_and_an_unknown_one_brings_an_alert_with_its_c
         assert words not in chat.screen("ann")
 
         if ending == "expire":
-            await rig.pass_time(21)
+            await rig.pass_time(3601)
         elif ending == "cancel":
             await rig.call("POST", f"/api/workflows/executions/{run}/cancel", key="ann")
         else:
@@ -152,8 +148,8 @@ async def test_rejecting_withholds_the_write_and_the_other_approver_is_told(chat
     assert "ann rejected" in chat.screen("bob")
 
 
-async def test_a_tap_that_is_repeated_or_delivered_twice_counts_once(driver, rig):
-    chat = driver(rig)
+async def test_a_tap_that_is_repeated_or_delivered_twice_counts_once(chat):
+    rig = chat.rig
     run = await ask(chat, **policy(quorum=2))
     token = chat.tokens("ann", chat.cards("ann")[0])["approve"]
     await tap(chat, "ann", deliveries=2)
@@ -167,33 +163,37 @@ async def test_a_tap_that_is_repeated_or_delivered_twice_counts_once(driver, rig
     assert len(await rig.audit("request.voted")) == len(rig.other.writes) == 1
 
 
-async def test_a_stranger_is_refused_and_nobody_else_sees_it(chat):
+async def test_a_refused_tap_decides_nothing_and_leaves_the_buttons_working(chat, subtests):
     run = await ask(chat, **ANN_ALONE)
-    before = chat.screen("ann")
-    await chat.tap("eve", chat.cards("ann")[0], "approve")
-    await chat.told("eve", "not an approver|sent to someone else")
-    assert chat.screen("ann") == before
-    await assert_only_a_proper_tap_decides(chat, run)
+    (card,) = chat.cards("ann")
 
+    with subtests.test("a stranger is told, and nobody else sees it"):
+        before = chat.screen("ann")
+        await chat.tap("eve", card, "approve")
+        await chat.told("eve", "not an approver|sent to someone else")
+        assert chat.screen("ann") == before
 
-async def test_an_unauthenticated_callback_decides_nothing(chat):
-    run = await ask(chat, **ANN_ALONE)
-    assert await chat.send_unauthenticated_tap("ann", chat.cards("ann")[0]) in (401, 403, 404)
-    await assert_only_a_proper_tap_decides(chat, run)
+    with subtests.test("an unauthenticated callback"):
+        assert await chat.send_unauthenticated_tap("ann", card) in (401, 403, 404)
 
+    with subtests.test("a changed token"):
+        changed = tampered(chat.tokens("ann", card)["approve"])
+        for token in changed:
+            await chat.tap("ann", card, "approve", token=token)
+        await eventually(lambda: chat.screen("ann").count("not valid") >= len(changed))
 
-async def test_a_changed_token_decides_nothing_and_leaves_the_buttons_working(chat):
-    run = await ask(chat, **ANN_ALONE)
-    changed = tampered(chat.tokens("ann", chat.cards("ann")[0])["approve"])
-    for token in changed:
-        await tap(chat, "ann", token=token)
-    await eventually(lambda: chat.screen("ann").count("not valid") >= len(changed))
+    with subtests.test("an unreachable directory"):
+        chat.break_directory()
+        await chat.tap("ann", card, "approve")
+        await chat.told("ann", "directory")
+    chat.simulator.faults.clear()
+
     await assert_only_a_proper_tap_decides(chat, run)
 
 
 async def test_an_old_token_decides_nothing_and_brings_a_card_to_confirm(chat):
-    run = await ask(chat, external_resume={"token_ttl": "10s"}, **ANN_ALONE)
-    await chat.rig.pass_time(11)
+    run = await ask(chat, **ANN_ALONE)
+    await chat.rig.pass_time(3700)
     await tap(chat, "ann")
     await chat.told("ann", "too old")
     fresh = chat.cards("ann")[-1]
@@ -232,9 +232,6 @@ async def test_with_chat_switched_off_old_cards_stop_deciding_and_new_ones_only_
     assert (await chat.rig.answer(first, "ann"))["outcome"] == "succeeded"
 
 
-# The directory
-
-
 async def test_the_directory_says_who_is_active_and_who_is_in_a_group(chat):
     run = await ask(chat, **policy(approvers=["bob", chat.add_group("cat")]))
     chat.deactivate("bob")
@@ -244,12 +241,3 @@ async def test_the_directory_says_who_is_active_and_who_is_in_a_group(chat):
     await chat.tap("ann", chat.cards("cat")[0], "approve")
     await chat.told("ann", "not an approver|sent to someone else")
     await assert_only_a_proper_tap_decides(chat, run, "cat")
-
-
-async def test_an_unreachable_directory_decides_nothing_and_says_so(chat):
-    run = await ask(chat, **ANN_ALONE)
-    chat.break_directory()
-    await tap(chat, "ann")
-    await chat.told("ann", "directory")
-    chat.simulator.faults.clear()
-    await assert_only_a_proper_tap_decides(chat, run)
