@@ -19,7 +19,7 @@ from nodgate_engine.workflow import schemas
 from tests.support import needs
 
 SAY = words.Words("en", None)
-FIELDS = console_html._environment().from_string('{% from "forms/fields.html" import fields %}{{ fields(form) }}')
+FIELDS = console_html.environment().from_string('{% from "forms/fields.html" import fields %}{{ fields(form) }}')
 TEXT, LINE, WHOLE = {"type": "string"}, {"type": "string", "maxLength": 80}, {"type": "integer"}
 MARKUP = '"></textarea><img src=x onerror=alert(1)>'
 

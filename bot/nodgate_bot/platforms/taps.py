@@ -12,8 +12,9 @@ from collections.abc import Mapping
 
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.words import Sentence, Words
+from nodgate_engine.approvals.decide import NextStep, VoteResult
+from nodgate_engine.approvals.tokens import parse
 from nodgate_engine.cards import Card, Choice
-from nodgate_engine.records import NextStep, VoteResult, parse_token
 from nodgate_engine.workflow.schemas import describe
 
 _TEMPORARY = ("directory-down", "behind")
@@ -99,5 +100,5 @@ def reply_text(result: VoteResult, words: Words) -> Sentence:
 
 def token_for(choice: Choice, value: object) -> object:
     """`value` if it is a token for this choice, and otherwise None, so that Reject can never carry an approval."""
-    token = parse_token(value)
+    token = parse(value)
     return value if token and token.choice == choice else None
