@@ -26,6 +26,13 @@ def chat(request, lite):
     assert driver.simulator.warnings == []
 
 
+@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
+def chat_on_each_database(request, rig):
+    driver = request.param(rig)
+    yield driver
+    assert driver.simulator.warnings == []
+
+
 async def ask(chat, source=PAYMENT, *, inputs=None, **config):
     """Start the gateway and one run, and wait until its cards are out."""
     await chat.start(source, **config)
@@ -148,7 +155,8 @@ async def test_rejecting_withholds_the_write_and_the_other_approver_is_told(chat
     assert "ann rejected" in chat.screen("bob")
 
 
-async def test_a_tap_that_is_repeated_or_delivered_twice_counts_once(chat):
+async def test_a_tap_that_is_repeated_or_delivered_twice_counts_once(chat_on_each_database):
+    chat = chat_on_each_database
     rig = chat.rig
     run = await ask(chat, **policy(quorum=2))
     token = chat.tokens("ann", chat.cards("ann")[0])["approve"]
