@@ -57,12 +57,12 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         stack.callback(engine.end_waits)
         stack.push_async_callback(farewell.linger)
         stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
-        await replica.put_in_force(parts, config, engine.setup.workflows, report.refused(parts))
+        await replica.put_in_force(parts, config, engine.config.workflows, report.refused(parts))
         report.to_log(parts)
         await replica.prepare(parts)
         host, port = await _open_port(runner, config)
         if not config.server.port:  # before any card links to the console
-            parts.adopt(config.on_port(port), engine.setup.workflows)
+            parts.adopt(config.on_port(port), engine.config.workflows)
         await engine.worker.start()
         await stack.enter_async_context(replica.unless_behind(parts, partial(_listening, parts, background)))
         stack.push_async_callback(engine.worker.retire)

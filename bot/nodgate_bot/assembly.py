@@ -80,7 +80,7 @@ class Assembly:
         connectors = ConnectorRegistry(config, self.session, engine.clock)
         engine.adopt(
             replace(
-                engine.setup,
+                engine.config,
                 rules=replace(_rules(config), removed_accounts=self.removed_accounts),
                 workflows=workflows,
                 connectors=connectors,
@@ -123,14 +123,14 @@ async def assembled(
         workflows = load_folder(config.workflows, surroundings(config))
         keys = derive_keys(ensure_signing_secrets(config))
         event_receivers = receivers(config, session, clock)
-        setup = EngineConfig(
+        engine_config = EngineConfig(
             _rules(config), workflows, connectors, keys, config.public_url, event_receivers, config.retention
         )
         channels: dict[str, Channel] = {}
         directories: dict[str, Directory] = {}
         engine = Engine(
             opened,
-            setup,
+            engine_config,
             channels,
             directories,
             directory_max_age=config.directory.max_age,

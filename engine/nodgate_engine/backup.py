@@ -180,7 +180,7 @@ def _connected(path: Path) -> Iterator[Connection]:
 # Restoring
 
 
-def restore(tx: Tx, setup: EngineConfig, marker: Marker, backup: Archive, actor: object, *, moved: bool) -> int:
+def restore(tx: Tx, config: EngineConfig, marker: Marker, backup: Archive, actor: object, *, moved: bool) -> int:
     """Fill an empty database from a backup, and return the number of unfinished runs.
 
     `moved` is the admin's word that the original has not run since the backup.
@@ -189,40 +189,42 @@ def restore(tx: Tx, setup: EngineConfig, marker: Marker, backup: Archive, actor:
     _require_empty(tx)
     _copy_tables(backup.connection, tx.connection)
     tx.switches.clear()
-    adopt_keys(tx, setup, backup.label.key_ids, actor)
-    return _make_safe(tx, setup, marker, actor, moved=moved, taken_at=iso(backup.label.taken_at), digest=backup.digest)
+    adopt_keys(tx, config, backup.label.key_ids, actor)
+    return _make_safe(tx, config, marker, actor, moved=moved, taken_at=iso(backup.label.taken_at), digest=backup.digest)
 
 
-def declare_copy(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+def declare_copy(tx: Tx, config: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
     """`restore`, for a database that was put back by other means."""
     lock_generation(tx)
-    live = _make_safe(tx, setup, marker, actor, moved=moved, **details)
-    jobs.queue_schedules(tx, setup)  # a gateway may be running
+    live = _make_safe(tx, config, marker, actor, moved=moved, **details)
+    jobs.queue_schedules(tx, config)  # a gateway may be running
     return live
 
 
-def detect_copy(tx: Tx, setup: EngineConfig, marker: Marker) -> str | None:
+def detect_copy(tx: Tx, config: EngineConfig, marker: Marker) -> str | None:
     """Treat the database as restored if it can be told to be an older copy, and return what showed it."""
     if current_generation(tx) and not evidence_of_copy(tx, marker):
         return None  # with no lock, which a frozen replica could be holding
     lock_generation(tx)
     evidence = evidence_of_copy(tx, marker)
     if evidence:
-        declare_copy(tx, setup, marker, None, moved=False, reason=evidence)
+        declare_copy(tx, config, marker, None, moved=False, reason=evidence)
     elif not current_generation(tx):
         begin_first_generation(tx, marker)
-        key_rotation.seal_once(tx, setup.rules)  # only as a generation begins, or taking seals away would earn new ones
+        key_rotation.seal_once(
+            tx, config.rules
+        )  # only as a generation begins, or taking seals away would earn new ones
     return evidence
 
 
-def adopt_keys(tx: Tx, setup: EngineConfig, used: Sequence[str], actor: object) -> None:
+def adopt_keys(tx: Tx, config: EngineConfig, used: Sequence[str], actor: object) -> None:
     """Record the configured keys. If the one that signed is not among them, an admin has said that it is lost."""
-    given = [key.id for key in setup.keys]
+    given = [key.id for key in config.keys]
     key_rotation.overwrite_keys(tx, given)
     if used and used[0] not in given:
         tx.audit("keys.replaced", None, actor=actor, lost=used[0], keys=given)
         # Nothing can vouch for the seals of the lost key, so nothing is sent until the admin has had a look.
-        key_rotation.seal_as_found(tx, setup.rules)
+        key_rotation.seal_as_found(tx, config.rules)
         send.pause_writes(tx, actor, "a lost signing key was replaced")
 
 
@@ -235,10 +237,10 @@ def _require_empty(tx: Tx) -> None:
             )
 
 
-def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
+def _make_safe(tx: Tx, config: EngineConfig, marker: Marker, actor: object, *, moved: bool, **details: str) -> int:
     """Pause all writes and, unless the database was only moved, assume that the original may have gone on."""
     begin_generation(tx, marker)
-    key_rotation.seal_once(tx, setup.rules)
+    key_rotation.seal_once(tx, config.rules)
     work = tables.work
     runs = tables.runs
     tx.execute(update(work).where(work.c.owner.is_not(None)).values(owner=None, due_at=tx.now))
@@ -251,23 +253,23 @@ def _make_safe(tx: Tx, setup: EngineConfig, marker: Marker, actor: object, *, mo
         # A missed time may have been fired by the original. Each schedule is set again for its next one.
         tx.execute(delete(work).where(work.c.kind == SCHEDULE_JOB))
         for run_id in live:
-            _make_run_safe(tx, setup, run_id)
+            _make_run_safe(tx, config, run_id)
     return len(live)
 
 
-def _make_run_safe(tx: Tx, setup: EngineConfig, run_id: str) -> None:
+def _make_run_safe(tx: Tx, config: EngineConfig, run_id: str) -> None:
     """Mark as unknown the writes that the original may have sent, and ask again what it may have had answered."""
     run = records.lock(tx, run_id)
     state = run.checkpoint
     state.restored = state.restored or Restored(epoch=state.epoch, was_ending=state.ending is not None)
     tx.audit("run.restored", run.id)
     for operation in filter(_could_be_sent, operations.of_run(tx, run.id)):
-        operation_updates.mark_unknown_if_restored(tx, setup, run, operation)
+        operation_updates.mark_unknown_if_restored(tx, config, run, operation)
     # A new request voids the cards, tokens and signed answers that are out, spent or not.
     request = requests.load(tx, state.asking.request_id) if state.asking else None
     if request and request.state == "pending":
-        lifecycle.supersede(tx, setup.rules, request, request.question.changes)
-    advance_run(tx, setup, run)
+        lifecycle.supersede(tx, config.rules, request, request.question.changes)
+    advance_run(tx, config, run)
 
 
 def _could_be_sent(operation: Operation) -> bool:

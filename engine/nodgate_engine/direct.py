@@ -105,11 +105,11 @@ class NewApproval:
     """Of what the arguments were made from. A repeat is compared by this, in place of them."""
 
 
-def ask(tx: Tx, setup: EngineConfig, question: NewApproval, quota: Quota) -> str:
+def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> str:
     """Start the run, and return the id of its first request. A refusal leaves no run and no card."""
-    _check_question(setup.rules, question)
+    _check_question(config.rules, question)
     workflow = _workflow_for(question)
-    starts = [_start_for(question, workflow, key) for key in setup.keys]
+    starts = [_start_for(question, workflow, key) for key in config.keys]
     if question.idempotency_fingerprint:
         starts += [replace(order, inputs_digest=None) for order in starts]
     for order in starts[1:]:  # asked before the signing key was rotated, or with no fingerprint
@@ -119,7 +119,7 @@ def ask(tx: Tx, setup: EngineConfig, question: NewApproval, quota: Quota) -> str
     if earlier := start.earlier_run(tx, starts[0]):
         return requests.of_run(tx, earlier)[0].id
     records.keep_sources(tx, [workflow])
-    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), starts[0], quota)
+    run_id = start.start_run(tx, replace(config, workflows={workflow.id: workflow}), starts[0], quota)
     asked = requests.of_run(tx, run_id)
     if not asked:
         raise Invalid(f"this cannot be asked: {(records.load(tx, run_id).error or {}).get('message')}")
@@ -218,37 +218,39 @@ class ClaimRefusal(NamedTuple):
 
 
 def claim(
-    tx: Tx, setup: EngineConfig, lookups: Lookups, request_id: str, actor: Actor, action: dict[str, Any]
+    tx: Tx, config: EngineConfig, lookups: Lookups, request_id: str, actor: Actor, action: dict[str, Any]
 ) -> str | ClaimRefusal:
     """Use an approval, once, and return its proof. The run's lock lets one claim at a time see it unclaimed."""
     approval = load(tx, request_id, lock=True)
     run = approval.run
     operation = approval.operation
     if approval.status == "approved" and operation and not approval.claimed and _is_overdue(tx, operation):
-        operation_jobs.expire_unclaimed(tx, setup, run)
-    obstacle = _obstacle(tx, setup, approval, actor, action)
+        operation_jobs.expire_unclaimed(tx, config, run)
+    obstacle = _obstacle(tx, config, approval, actor, action)
     if obstacle or operation is None:
         reason = obstacle or "status"
         return ClaimRefusal(reason, _REFUSALS[reason].format(status=approval.status))
     operations.drop_jobs(tx, operation)
-    if objection := check_write(tx, setup, lookups, operation).objection:
+    if objection := check_write(tx, config, lookups, operation).objection:
         operation.outcome = objection
         update_operation(
-            tx, setup, run, operation, "withheld", changes=[(each.kind, each.name) for each in objection.changes]
+            tx, config, run, operation, "withheld", changes=[(each.kind, each.name) for each in objection.changes]
         )
-        advance.advance_run(tx, setup, run, operation)
+        advance.advance_run(tx, config, run, operation)
         return ClaimRefusal("lapsed", _REFUSALS["lapsed"])
     operation.tries.sent = 1
     operation.tries.in_doubt = True
     operation.receipt = {"claimedAt": iso(tx.now), "by": actor.credential}
-    update_operation(tx, setup, run, operation, "accepted", actor=actor, request=request_id)
-    advance.advance_run(tx, setup, run, operation)
-    return proofs.for_claim(setup.signer, setup.public_url, approval.request, operation, run.started_by, action, tx.now)
+    update_operation(tx, config, run, operation, "accepted", actor=actor, request=request_id)
+    advance.advance_run(tx, config, run, operation)
+    return proofs.for_claim(
+        config.signer, config.public_url, approval.request, operation, run.started_by, action, tx.now
+    )
 
 
 def report(
     tx: Tx,
-    setup: EngineConfig,
+    config: EngineConfig,
     request_id: str,
     actor: Actor,
     outcome: Literal["succeeded", "failed", "unknown"],
@@ -263,22 +265,22 @@ def report(
         raise Conflict("this approval has not been claimed, so it has no outcome")
     if outcome != "unknown":
         operation_jobs.record_report(
-            tx, setup, operation.id, outcome, result, reason or "its caller reported a failure", actor
+            tx, config, operation.id, outcome, result, reason or "its caller reported a failure", actor
         )
     elif operation.state == "accepted":
         operations.drop_jobs(tx, operation)
         problem = reason or "its caller cannot tell whether it was carried out"
         operation.outcome = Outcome(error={"type": "ConnectorExecutionError", "message": problem})
-        update_operation(tx, setup, run, operation, "unknown", actor=actor, found_by="report")
-        advance.advance_run(tx, setup, run, operation)
+        update_operation(tx, config, run, operation, "unknown", actor=actor, found_by="report")
+        advance.advance_run(tx, config, run, operation)
 
 
-def withdraw(tx: Tx, setup: EngineConfig, request_id: str, actor: Actor) -> None:
+def withdraw(tx: Tx, config: EngineConfig, request_id: str, actor: Actor) -> None:
     """Cancel an approval that has not been claimed."""
     approval = _lock_own(tx, request_id, actor)
     if any(operation.tries.sent for operation in operations.of_run(tx, approval.run.id)):
         raise Conflict("this approval has been claimed; report its outcome instead")
-    advance.cancel_run(tx, setup, approval.run, actor)
+    advance.cancel_run(tx, config, approval.run, actor)
 
 
 def _lock_own(tx: Tx, request_id: str, actor: Actor) -> Approval:
@@ -292,7 +294,7 @@ def _is_overdue(tx: Tx, operation: Operation) -> bool:
     return tx.now >= operation.created_at + operation.plan.timeout
 
 
-def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, action: dict[str, Any]) -> str | None:
+def _obstacle(tx: Tx, config: EngineConfig, approval: Approval, actor: Actor, action: dict[str, Any]) -> str | None:
     """Why this claim is refused, as a key of `_REFUSALS`, or None."""
     run = approval.run
     if run.started_by != actor.credential:
@@ -302,7 +304,7 @@ def _obstacle(tx: Tx, setup: EngineConfig, approval: Approval, actor: Actor, act
     if approval.status != "approved":
         return "status"
     secret = run.checkpoint.metadata["secret"]
-    masks = (_mask_secrets(key, run.started_by, action["arguments"], secret) for key in setup.keys)
+    masks = (_mask_secrets(key, run.started_by, action["arguments"], secret) for key in config.keys)
     if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
         return "action"
     return "paused" if send.is_paused(tx) else None

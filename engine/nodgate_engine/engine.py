@@ -39,7 +39,7 @@ class Engine:
     def __init__(
         self,
         database: Database,
-        setup: EngineConfig,
+        config: EngineConfig,
         channels: Mapping[str, Channel],
         directories: Mapping[str, Directory],
         *,
@@ -50,7 +50,7 @@ class Engine:
         """For the engine and for tests. The bot opens no transaction."""
         self.core = Core(
             self.store,
-            setup,
+            config,
             directories,
             directory_max_age=directory_max_age,
             open_runs_per_caller=open_runs_per_caller,
@@ -74,16 +74,16 @@ class Engine:
         self.worker.wrap(self.core.guard.around_job)
 
     @property
-    def setup(self) -> EngineConfig:
+    def config(self) -> EngineConfig:
         """The configuration in force."""
-        return self.core.setup
+        return self.core.config
 
-    def adopt(self, setup: EngineConfig) -> None:
-        self.core.adopt(setup)
+    def adopt(self, config: EngineConfig) -> None:
+        self.core.adopt(config)
 
     def principal(self, actor: Actor) -> Principal:
         """An actor whom an edge has verified, with the rights that the rules in force give them."""
-        return Principal.of(self.setup.rules, actor)
+        return Principal.of(self.config.rules, actor)
 
     async def stop(self) -> None:
         await self.worker.stop()

@@ -43,7 +43,7 @@ class Handlers:
                 one_by_one(lambda tx, job: queries.load_alert(tx, core.rules, job)),
             ),
             events.EVENT_JOB: JobHandler(
-                lambda job, row: events.deliver(core.store, core.setup.receivers, job, row), one_by_one(events.load)
+                lambda job, row: events.deliver(core.store, core.config.receivers, job, row), one_by_one(events.load)
             ),
             records.WAKE_JOB: self._in_one_transaction(jobs.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(jobs.cancel_child),
@@ -54,18 +54,18 @@ class Handlers:
         }
 
     async def _post_card(self, job: Job, loaded: Any) -> None:
-        await deliveries.post(self._core.store, self._channels, self._core.setup.keys, job, loaded)
+        await deliveries.post(self._core.store, self._channels, self._core.config.keys, job, loaded)
 
     async def _run_request_timer(self, job: Job, loaded: None) -> None:
         core = self._core
-        await core.directory.write(lambda tx, lookups: jobs.run_request_timer(core.setup, job, tx, lookups))
+        await core.directory.write(lambda tx, lookups: jobs.run_request_timer(core.config, job, tx, lookups))
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
-        await operation_jobs.run_lookup(self._core.store, lambda: self._core.setup, job, operation)
+        await operation_jobs.run_lookup(self._core.store, lambda: self._core.config, job, operation)
 
     def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core
-        return JobHandler(lambda job, loaded: core.guard.write(lambda tx: do(tx, core.setup, job)))
+        return JobHandler(lambda job, loaded: core.guard.write(lambda tx: do(tx, core.config, job)))
 
 
 def ids_in(subject: str) -> dict[str, str]:

@@ -47,20 +47,20 @@ _SAVE_STEP = update(tables.step_runs).where(
 _CASES = select(tables.cases.c.id, tables.cases.c.history).where(tables.cases.c.run_id == bindparam("run_id"))
 
 
-def schedule_sweep(tx: Tx, setup: EngineConfig) -> None:
+def schedule_sweep(tx: Tx, config: EngineConfig) -> None:
     rate_limits.forget_idle(tx)
-    if setup.retention is not None:
+    if config.retention is not None:
         queue.enqueue(tx, RETENTION_JOB, "")
 
 
-def sweep(tx: Tx, setup: EngineConfig, job: Job) -> None:
+def sweep(tx: Tx, config: EngineConfig, job: Job) -> None:
     """The job: prune the next batch of old runs. Each turn is one short transaction, so other work is not held up."""
-    if setup.retention is None:
+    if config.retention is None:
         queue.finish(tx, job)
         return
     queue.hold(tx, job)
     finished_at, run_id = parse_json(switches.get(tx, _PROGRESS) or '[0.0, ""]')
-    due = tx.rows(_DUE, before=tx.now - setup.retention, at=finished_at, id=run_id)
+    due = tx.rows(_DUE, before=tx.now - config.retention, at=finished_at, id=run_id)
     locked = [records.lock(tx, row["id"]) for row in due]
     ready = [run for run in locked if not _still_needed(tx, run)]
     for run in ready:

@@ -40,12 +40,12 @@ class TrialProgress(NamedTuple):
     """A card is still to be posted or redrawn."""
 
 
-def start_trial(tx: Tx, setup: EngineConfig, policy: str | None, text: str, seconds: float) -> TrialRun:
-    workflow = _workflow(policy or _likeliest_policy(tx, setup), text, seconds)
+def start_trial(tx: Tx, config: EngineConfig, policy: str | None, text: str, seconds: float) -> TrialRun:
+    workflow = _workflow(policy or _likeliest_policy(tx, config), text, seconds)
     since = tx.execute(select(func.max(audit.c.seq))).scalar() or 0
     records.keep_sources(tx, [workflow])  # from which a gateway that has no such file carries the run on
     order = start.StartRun(workflow.id, {}, _CALLER)
-    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), order)
+    run_id = start.start_run(tx, replace(config, workflows={workflow.id: workflow}), order)
     if requests.of_run(tx, run_id):
         return TrialRun(run_id, since, None)
     error = records.lock(tx, run_id).error or {}
@@ -68,14 +68,14 @@ def progress(tx: Tx, run: TrialRun) -> TrialProgress:
     )
 
 
-def end(tx: Tx, setup: EngineConfig, trial: TrialRun, actor: Actor) -> None:
+def end(tx: Tx, config: EngineConfig, trial: TrialRun, actor: Actor) -> None:
     run = records.lock(tx, trial.id)
     if run.finished_at is None:
-        cancel_run(tx, setup, run, actor)
+        cancel_run(tx, config, run, actor)
 
 
-def _likeliest_policy(tx: Tx, setup: EngineConfig) -> str:
-    rules = setup.rules
+def _likeliest_policy(tx: Tx, config: EngineConfig) -> str:
+    rules = config.rules
 
     def drawbacks(name: str) -> tuple[bool, ...]:
         automatic = mode_of(tx, name, rules.policies[name]) != "manual"

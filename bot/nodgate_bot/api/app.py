@@ -40,10 +40,10 @@ def build(
         return web.json_response({"status": "ready" if ready else "not ready", **parts}, status=200 if ready else 503)
 
     async def openapi_json(request: web.Request) -> web.Response:
-        return web.json_response(description() | {"servers": [{"url": engine.setup.public_url}]})
+        return web.json_response(description() | {"servers": [{"url": engine.config.public_url}]})
 
     async def jwks(request: web.Request) -> web.Response:
-        return web.json_response(engine.setup.signer.jwks())
+        return web.json_response(engine.config.signer.jwks())
 
     open_routes = {
         "/healthz": healthz,
@@ -60,7 +60,7 @@ def build(
     ]
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[*monitor.middlewares, as_problems])
     app.add_routes(routes)
-    prefix = URL(engine.setup.public_url).path.strip("/")
+    prefix = URL(engine.config.public_url).path.strip("/")
     if prefix:  # a reverse proxy may strip it, or keep it
         # As a pattern, since aiohttp cannot match Chinese or a space in the fixed part of a path that has a variable.
         mount = "/{_prefix:" + "".join(f"\\U{ord(character):08x}" for character in prefix) + "}"

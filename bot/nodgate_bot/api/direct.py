@@ -161,7 +161,7 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
         status=approval.status,
         fingerprint=request.fingerprint,
         execution_id=run.id,
-        url=f"{call.engine.setup.rules.console_url}/requests/{request.id}",
+        url=f"{call.engine.config.rules.console_url}/requests/{request.id}",
         policy=request.policy,
         title=request.question.title,
         action=Action(**approval.action),

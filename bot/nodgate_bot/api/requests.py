@@ -138,7 +138,7 @@ def bind_signed_answer(engine: Engine, keys: Keys) -> web.RouteDef:
     async def handle(request: web.Request) -> web.Response:
         request_id = subject_of(request)
         query = request.rel_url.raw_query_string
-        url = str(URL(engine.setup.public_url)).rstrip("/") + SIGNED_ANSWER_PATH.format(id=quote(request_id, safe=""))
+        url = str(URL(engine.config.public_url)).rstrip("/") + SIGNED_ANSWER_PATH.format(id=quote(request_id, safe=""))
         body = await request.read()
         try:
             signature = keys.systems.verify(request, f"{url}?{query}" if query else url, body)
@@ -148,7 +148,7 @@ def bind_signed_answer(engine: Engine, keys: Keys) -> web.RouteDef:
         said = await arguments(request, SignedAnswer)
         assertion = Assertion(system=signature.system, account=said.actor, external_id=said.external_id)
         result = await engine.requests.answer_signed(
-            engine.principal(asserted_actor(engine.setup.rules, assertion, signature.algorithm)),
+            engine.principal(asserted_actor(engine.config.rules, assertion, signature.algorithm)),
             request_id,
             Signed(signature.nonce, said.fingerprint),
             said.fields | {"approved": said.approved},

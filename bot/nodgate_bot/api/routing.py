@@ -129,7 +129,7 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
         if answer is None:
             return web.Response(status=route.status)
         text = answer.model_dump_json()
-        redact = engine.setup.rules.redact
+        redact = engine.config.rules.redact
         if not answer.is_callers_own and redact(text) != text:
             text = dump_json(redact(parse_json(text)))
         return web.Response(status=route.status, text=text, content_type="application/json")

@@ -88,7 +88,7 @@ async def get(call: Call[ExecutionQuery]) -> Execution:
     """Read a run, with its steps, requests and operations."""
     detail = await call.engine.runs.get(call.principal, call.id)
     return shapes.execution(
-        detail, call.engine.setup.public_url, with_input=call.args.include_input, with_output=call.args.include_output
+        detail, call.engine.config.public_url, with_input=call.args.include_input, with_output=call.args.include_output
     )
 
 
@@ -213,7 +213,7 @@ async def list_all_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
 
 async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> ExecutionPage:
     query = call.args
-    setup = call.engine.setup
+    config = call.engine.config
     rows, total = await call.engine.runs.page(
         call.principal,
         workflow_id=workflow_id,
@@ -222,16 +222,16 @@ async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> E
         number=query.page,
         size=query.size,
     )
-    if not total and workflow_id is not None and workflow_id not in setup.workflows:
+    if not total and workflow_id is not None and workflow_id not in config.workflows:
         raise _no_such_workflow(call)
     if query.execution_types and "production" not in query.execution_types:
         rows, total = [], 0  # there are no test runs here
-    results = [ExecutionSummary(**shapes.summary(row, setup.public_url)) for row in rows]
+    results = [ExecutionSummary(**shapes.summary(row, config.public_url)) for row in rows]
     return ExecutionPage(results=results, total=total, page=query.page, size=query.size)
 
 
 def _no_such_workflow(call: Call[Any]) -> NotFound:
-    return NotFound(f"there is no workflow `{call.id}`{suggestion(call.id, call.engine.setup.workflows)}")
+    return NotFound(f"there is no workflow `{call.id}`{suggestion(call.id, call.engine.config.workflows)}")
 
 
 def _summary(workflow: Workflow) -> WorkflowSummary:

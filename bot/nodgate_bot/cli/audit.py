@@ -57,6 +57,6 @@ def public_keys(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Print the JWKS that verifies proofs and checkpoints. Save it before you retire a signing key."""
 
     async def read(parts: "Assembly") -> dict[str, Any]:
-        return parts.engine.setup.signer.jwks()
+        return parts.engine.config.signer.jwks()
 
     output.as_json(offline.with_engine(config, read))

@@ -86,7 +86,7 @@ def replace_key(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
     async def replace(parts: "Assembly") -> str:
         await parts.engine.restores.replace_keys(offline.local_admin(), used or ["unknown"])
-        return parts.engine.setup.keys[0].id
+        return parts.engine.config.keys[0].id
 
     settings = load_config(config, known=EVERY_NAME)
     used = _without_keys(settings, lambda database: database.key_ids(offline.local_admin()))

@@ -20,7 +20,7 @@ async def _roll_back(parts: "Assembly") -> str:
     replica = parts.engine.replica
     if not replica.may_have_peers:
         return "A gateway on SQLite always follows its own files, so there is nothing to do."
-    done = await replica.roll_back(offline.local_admin(), files.sections(parts.config, parts.engine.setup.workflows))
+    done = await replica.roll_back(offline.local_admin(), files.sections(parts.config, parts.engine.config.workflows))
     if not done.sections:
         return "These files already have the newest rules."
     lines = [

@@ -160,7 +160,7 @@ class Visit:
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> web.Response:
         text = html.render(template, visit=self, say=self.say, url=self.url, **values)
-        return web.Response(status=status, text=self.engine.setup.rules.redact(text), content_type="text/html")
+        return web.Response(status=status, text=self.engine.config.rules.redact(text), content_type="text/html")
 
     def problem(self, status: int, detail: str = "") -> web.Response:
         if status == 404:  # whether something exists is not told to those who may not see it

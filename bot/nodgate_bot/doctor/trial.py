@@ -35,9 +35,9 @@ class Trial:
 
 async def send_card(engine: Engine, doctors: Doctors, trial: Trial, language: str) -> list[Finding]:
     """This only uses the database. A gateway's worker posts the card, and a gateway hears the tap."""
-    setup = engine.setup
-    if trial.policy and trial.policy not in setup.rules.policies:
-        choices = ", ".join(setup.rules.policies)
+    config = engine.config
+    if trial.policy and trial.policy not in config.rules.policies:
+        choices = ", ".join(config.rules.policies)
         return [fault("send", f"there is no policy `{trial.policy}`", f"choose from {choices}")]
     principal = engine.principal(_DOCTOR)
     question = Words(language, None).translate(_QUESTION)
@@ -47,7 +47,7 @@ async def send_card(engine: Engine, doctors: Doctors, trial: Trial, language: st
         return [from_message("send", run.problem, "correct `routing`, or name another --policy")]
     try:
         seen = await engine.admin.trial_progress(principal, run)
-        link = f"{setup.rules.console_url}/requests/{seen.request.id}"
+        link = f"{config.rules.console_url}/requests/{seen.request.id}"
         trial.say(f"Waiting {trial.wait:.0f} s for an approver of `{seen.request.policy}` to answer the card: {link}")
         deadline = engine.clock() + trial.wait
         out_of_time = False
@@ -55,7 +55,7 @@ async def send_card(engine: Engine, doctors: Doctors, trial: Trial, language: st
             await asyncio.sleep(_POLL)
             out_of_time = engine.clock() >= deadline  # before the look, so that the last one misses nothing
             seen = await engine.admin.trial_progress(principal, run)
-        return list(_outcome(seen, setup, doctors))
+        return list(_outcome(seen, config, doctors))
     finally:
         await engine.admin.end_trial(principal, run)
         if engine.worker.alive:  # a temporary gateway, which must leave no card with live buttons when it stops
@@ -70,7 +70,7 @@ def _is_over(seen: TrialProgress) -> bool:
     return seen.request.state != "pending" or bool(seen.request.ballot.votes) or undeliverable
 
 
-def _outcome(seen: TrialProgress, setup: EngineConfig, doctors: Doctors) -> Iterator[Finding]:
+def _outcome(seen: TrialProgress, config: EngineConfig, doctors: Doctors) -> Iterator[Finding]:
     for delivery in seen.deliveries:
         if delivery.problem:
             yield _undelivered(delivery.address, delivery.problem, doctors)
@@ -79,7 +79,7 @@ def _outcome(seen: TrialProgress, setup: EngineConfig, doctors: Doctors) -> Iter
     ballot = seen.request.ballot
     refusals = [finding for entry in seen.refusals if (finding := _refusal(entry, doctors))]
     if ballot.votes:
-        yield from _counted(ballot.votes[0], seen.request.policy, setup)
+        yield from _counted(ballot.votes[0], seen.request.policy, config)
     elif ballot.problem:
         yield from_message("send", ballot.problem, "name another --policy")
     elif refusals:
@@ -99,14 +99,14 @@ def _undelivered(place: str, problem: str, doctors: Doctors) -> Finding:
     return from_message("send", f"no card reached {place}: {problem}", "check its entry in the configuration")
 
 
-def _counted(vote: Vote, policy: str, setup: EngineConfig) -> Iterator[Finding]:
+def _counted(vote: Vote, policy: str, config: EngineConfig) -> Iterator[Finding]:
     via = vote.actor.via
     if vote.actor.kind == "policy":
         yield fault("send", f"the policy `{policy}` approved it without asking anyone", "name a manual --policy")
         return
     yield ok("send", f"{vote.name}'s answer arrived through {via} and was counted")
-    for platform in setup.rules.platforms:
-        if platform != via and setup.rules.chat_decides(policy):
+    for platform in config.rules.platforms:
+        if platform != via and config.rules.chat_decides(policy):
             yield warning("send", f"no tap in {platform} was tested", f"send another card, and tap it in {platform}")
 
 

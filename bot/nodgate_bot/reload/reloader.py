@@ -31,7 +31,7 @@ class Reloader:
         self._parts = parts
         self._path = path
         self._started_with = self._written = started_with
-        self._prepared = parts.engine.setup
+        self._prepared = parts.engine.config
         self._turn = asyncio.Lock()
         self._tried: tuple[Stamps, dict[str, str]] | None = None
         parts.engine.replica.on_behind(self.catch_up)
@@ -77,13 +77,13 @@ class Reloader:
             if parts.behind or await parts.engine.replica.has_joined(GATEWAY, parts.sections):
                 return False
             config = parts.with_leftovers or parts.config
-            await replica.put_in_force(parts, config, parts.engine.setup.workflows, report.refused(parts))
+            await replica.put_in_force(parts, config, parts.engine.config.workflows, report.refused(parts))
         return True
 
     async def _read(self) -> Reading:
         parts = self._parts
         known = await parts.engine.replica.known_names(GATEWAY)
-        in_force = (parts.with_leftovers or parts.config, parts.engine.setup.workflows)
+        in_force = (parts.with_leftovers or parts.config, parts.engine.config.workflows)
         return await asyncio.to_thread(files.read, self._path, *in_force, known)
 
     def _has_changed(self, found: Reading) -> bool:
@@ -92,7 +92,7 @@ class Reloader:
             found.faults != parts.config_faults
             or bool(files.differing(found.config, parts.with_leftovers or parts.config))
             or (found.written is not None and found.written != self._written)
-            or _states(found.workflows) != _states(parts.engine.setup.workflows)
+            or _states(found.workflows) != _states(parts.engine.config.workflows)
         )
 
     async def _apply(self, found: Reading, cause: Cause) -> None:
@@ -112,14 +112,14 @@ class Reloader:
     async def _prepare(self) -> None:
         """Update what is stored, apart from `_apply`, so that the next try finishes what an outage cut short."""
         engine = self._parts.engine
-        setup = engine.setup
-        if setup is not self._prepared:
+        config = engine.config
+        if config is not self._prepared:
             await replica.prepare(self._parts)
-            redraw = any(_chat_differs(setup.rules, self._prepared.rules, name) for name in setup.rules.policies)
+            redraw = any(_chat_differs(config.rules, self._prepared.rules, name) for name in config.rules.policies)
             if redraw and not self._parts.behind:
                 await engine.replica.redraw_open_cards(GATEWAY)
             engine.worker.wake()
-            self._prepared = setup
+            self._prepared = config
 
 
 def _chat_differs(one: Rules, other: Rules, policy: str) -> bool:
@@ -136,7 +136,7 @@ def _hashes(workflows: Mapping[str, Workflow]) -> dict[str, str]:
 
 def _changes(parts: Assembly, found: Reading) -> dict[str, Any]:
     """What a reload changes, for the log. Names, hashes and places only, as a value or a message may hold a secret."""
-    before = _hashes(parts.engine.setup.workflows)
+    before = _hashes(parts.engine.config.workflows)
     after = _hashes(found.workflows)
     faults = [*found.faults, *(fault for each in found.workflows.values() for fault in each.errors)]
     config, disabled = leftovers.disable(found.config)

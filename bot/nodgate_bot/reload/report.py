@@ -22,7 +22,7 @@ _LEFTOVERS = {
 
 def to_log(parts: Assembly) -> None:
     config = parts.config
-    workflows = parts.engine.setup.workflows
+    workflows = parts.engine.config.workflows
     for fault in parts.config_faults:
         _log.error("config.not_reloaded", problem=str(fault))
     for each in parts.leftovers:
@@ -45,7 +45,7 @@ def to_log(parts: Assembly) -> None:
 
 
 def for_readiness(parts: Assembly) -> dict[str, Any]:
-    faulty = [workflow for workflow in parts.engine.setup.workflows.values() if workflow.errors]
+    faulty = [workflow for workflow in parts.engine.config.workflows.values() if workflow.errors]
     disabled = sum(workflow.definition is None for workflow in faulty)
     counts = {"disabled": disabled, "not reloaded": len(faulty) - disabled}
     states: dict[str, Any] = {"workflows": ", ".join(f"{n} {what}" for what, n in counts.items() if n) or "ok"}
@@ -72,7 +72,7 @@ def for_metrics(parts: Assembly) -> dict[str, float]:
 
 
 def faults(parts: Assembly) -> list[Fault]:
-    return [*parts.config_faults, *(fault for each in parts.engine.setup.workflows.values() for fault in each.errors)]
+    return [*parts.config_faults, *(fault for each in parts.engine.config.workflows.values() for fault in each.errors)]
 
 
 def refused(parts: Assembly) -> list[str]:

@@ -52,8 +52,8 @@ class Command(Record):
     result_later: bool = Field(default=False, exclude_if=lambda later: not later)
 
 
-def run_command(tx: Tx, setup: EngineConfig, case_id: str, actor: Actor, command: Command) -> None:
-    authorize(Principal.of(setup.rules, actor), "case.skip" if command.name == "skip" else "case.command")
+def run_command(tx: Tx, config: EngineConfig, case_id: str, actor: Actor, command: Command) -> None:
+    authorize(Principal.of(config.rules, actor), "case.skip" if command.name == "skip" else "case.command")
     _require_complete(command)
     records.lock_unread(tx, cases.load(tx, case_id).run_id)
     detail = case_detail(tx, case_id)
@@ -67,22 +67,22 @@ def run_command(tx: Tx, setup: EngineConfig, case_id: str, actor: Actor, command
                 version=case.version,
             )
         )
-    obstacle = _obstacle(setup, detail, command.name)
+    obstacle = _obstacle(config, detail, command.name)
     if obstacle:
         raise Conflict(message("`{command}` is refused: {why}", command=command.name, why=obstacle))
     _record_command(tx, detail, actor, command)
-    _CaseCommands(tx, setup, detail, actor, command).run_command()
+    _CaseCommands(tx, config, detail, actor, command).run_command()
 
 
-def available_commands(setup: EngineConfig, detail: CaseDetail) -> list[CommandName]:
-    return [name for name in get_args(CommandName) if _obstacle(setup, detail, name) is None]
+def available_commands(config: EngineConfig, detail: CaseDetail) -> list[CommandName]:
+    return [name for name in get_args(CommandName) if _obstacle(config, detail, name) is None]
 
 
-def retry_may_duplicate(setup: EngineConfig, operation: Operation) -> bool:
+def retry_may_duplicate(config: EngineConfig, operation: Operation) -> bool:
     """Whether sending it again could apply it twice, so that a retry rests on the operator's word."""
     if operation.tries.doubted_by_restore:
         return True
-    return operation.tries.in_doubt and not outcomes.is_safe_to_resend(setup.connectors, operation.plan)
+    return operation.tries.in_doubt and not outcomes.is_safe_to_resend(config.connectors, operation.plan)
 
 
 def write_of(operation: Operation, everything: Sequence[Operation]) -> Operation:
@@ -110,9 +110,9 @@ def missing_fields(run: Run, write: Operation, everything: Sequence[Operation]) 
 class _CaseCommands:
     """What each command does, once it has been allowed."""
 
-    def __init__(self, tx: Tx, setup: EngineConfig, detail: CaseDetail, actor: Actor, command: Command) -> None:
+    def __init__(self, tx: Tx, config: EngineConfig, detail: CaseDetail, actor: Actor, command: Command) -> None:
         self.tx = tx
-        self.setup = setup
+        self.config = config
         self.run = detail.run
         self.operation = detail.operation
         self.everything = detail.operations
@@ -141,7 +141,7 @@ class _CaseCommands:
         operation = self.operation
         plan = operation.plan
         tries = operation.tries
-        if retry_may_duplicate(self.setup, operation):
+        if retry_may_duplicate(self.config, operation):
             self._take_word_that_it_was_not_applied()
         if plan.by_caller:  # it can be claimed again, for as long as it could have been
             tries.sent = 0
@@ -180,8 +180,8 @@ class _CaseCommands:
         if locked:
             allowed = ", ".join(plan.correctable)
             raise Invalid(message("`{name}` is not correctable; these are: {names}", name=min(locked), names=allowed))
-        redaction.require_none(self.setup.rules, inputs)
-        changes = change_inputs(Runner(self.tx, self.setup, self.run), inputs, [self.actor.principal])
+        redaction.require_none(self.config.rules, inputs)
+        changes = change_inputs(Runner(self.tx, self.config, self.run), inputs, [self.actor.principal])
         self.operation.outcome = Outcome(voided=plan.approvals[-1], changes=tuple(changes))
         self._move("withheld")
 
@@ -208,7 +208,7 @@ class _CaseCommands:
                 )
         operations.drop_jobs(self.tx, operation)
         details = {"found_by": "operator", "evidence": command.evidence}
-        update_operation(self.tx, self.setup, self.run, operation, outcome, **details)
+        update_operation(self.tx, self.config, self.run, operation, outcome, **details)
         self._advance()
 
     def supply(self) -> None:
@@ -223,7 +223,7 @@ class _CaseCommands:
         operations.save(self.tx, write)
         undo = next(each for each in self.everything if each.id == compensate.id_for(write))
         if write.plan.handler and undo.plan.undoes:
-            undo.plan = compensate.plan_for(self.setup.connectors, write, write.plan.handler, undo.plan.undoes.rank)
+            undo.plan = compensate.plan_for(self.config.connectors, write, write.plan.handler, undo.plan.undoes.rank)
             undo.altered |= write.altered  # or it would be sealed as ours
             operations.save_plan(self.tx, undo)
         was_waiting_for_this = undo.state == "failed" and undo.plan.undoes and not undo.plan.undoes.problem
@@ -241,8 +241,8 @@ class _CaseCommands:
         self._advance()
 
     def migrate(self) -> None:
-        migrate_run(self.tx, self.setup, self.run)
-        advance_run(self.tx, self.setup, self.run)  # without our copy of the operation, whose plan is out of date
+        migrate_run(self.tx, self.config, self.run)
+        advance_run(self.tx, self.config, self.run)  # without our copy of the operation, whose plan is out of date
 
     def _take_word_that_it_was_not_applied(self) -> None:
         if not self.command.reason.strip():
@@ -263,14 +263,14 @@ class _CaseCommands:
         return compensate.missing_fields(write, output)
 
     def _move(self, state: State) -> None:
-        update_operation(self.tx, self.setup, self.run, self.operation, state, by=self.command.name)
+        update_operation(self.tx, self.config, self.run, self.operation, state, by=self.command.name)
         self._advance()
 
     def _advance(self) -> None:
-        advance_run(self.tx, self.setup, self.run, self.operation)
+        advance_run(self.tx, self.config, self.run, self.operation)
 
 
-def _obstacle(setup: EngineConfig, detail: CaseDetail, name: CommandName) -> str | None:
+def _obstacle(config: EngineConfig, detail: CaseDetail, name: CommandName) -> str | None:
     """Why this command cannot be used on the case as it stands, whoever gives it."""
     operation = detail.operation
     if name == "supply":
@@ -285,14 +285,14 @@ def _obstacle(setup: EngineConfig, detail: CaseDetail, name: CommandName) -> str
     retry_after_restore = name == "retry" and operation.tries.doubted_by_restore
     if operation.plan.by_caller and name not in ("resolve", "terminate") and not retry_after_restore:
         return message("its caller carried it out; `resolve` it")
-    return _obstacle_to_open_case(setup, detail.run, operation, name)
+    return _obstacle_to_open_case(config, detail.run, operation, name)
 
 
-def _obstacle_to_open_case(setup: EngineConfig, run: Run, operation: Operation, name: CommandName) -> str | None:
+def _obstacle_to_open_case(config: EngineConfig, run: Run, operation: Operation, name: CommandName) -> str | None:
     if name == "reconcile":
         return _obstacle_to_reconcile(operation)
     if name == "retry" or (name == "compensate" and operation.plan.undoes):
-        return _obstacle_to_resend(setup, run, operation)
+        return _obstacle_to_resend(config, run, operation)
     if name == "correct":
         return _obstacle_to_correct(run, operation)
     if name == "compensate" and operation.tries.in_doubt:
@@ -312,9 +312,9 @@ def _obstacle_to_reconcile(operation: Operation) -> str | None:
     return None
 
 
-def _obstacle_to_resend(setup: EngineConfig, run: Run, operation: Operation) -> str | None:
+def _obstacle_to_resend(config: EngineConfig, run: Run, operation: Operation) -> str | None:
     compensation = operation.plan.undoes
-    if operation.receipt and retry_may_duplicate(setup, operation) and not operation.tries.doubted_by_restore:
+    if operation.receipt and retry_may_duplicate(config, operation) and not operation.tries.doubted_by_restore:
         return message("its receipt shows that it arrived; `reconcile` it, or `resolve` it with evidence")
     if compensation and compensation.problem:
         return message("it cannot be rendered; `supply` what it lacks, or fix it and `migrate`")

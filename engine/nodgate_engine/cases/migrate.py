@@ -15,21 +15,21 @@ from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, Gate, Loop, Parallel, Remote
 
 
-def migrate_run(tx: Tx, setup: EngineConfig, run: Run) -> None:
+def migrate_run(tx: Tx, config: EngineConfig, run: Run) -> None:
     """Call with the run locked, and advance it afterwards."""
-    workflow = setup.workflows.get(run.workflow_id)
+    workflow = config.workflows.get(run.workflow_id)
     if workflow is None or workflow.definition is None:
         raise Conflict(
             message("workflow `{workflow}` does not load now; fix its file and restart first", workflow=run.workflow_id)
         )
     if workflow.hash == run.definition_hash:
         raise Conflict(message("the run already uses the present definition; edit the file and restart first"))
-    _require_fit(tx, run, records.definition_of(tx, run, setup.workflows), workflow.definition)
+    _require_fit(tx, run, records.definition_of(tx, run, config.workflows), workflow.definition)
 
     tx.audit("run.migrated", run.id, before=run.definition_hash, after=workflow.hash)
     run.definition_hash = workflow.hash
     run.checkpoint.compensation_order = None  # the new definition may give another
-    runner = Runner(tx, setup, run)
+    runner = Runner(tx, config, run)
     everything = {each.id: each for each in operations.of_run(tx, run.id)}
     for each in everything.values():
         if each.plan.is_own_write and each.state in ("succeeded", "unknown"):
@@ -82,7 +82,7 @@ def _adopt_followups(runner: Runner, write: Operation, undo: Operation | None) -
     operations.save_plan(runner.tx, write)
     if not (undo and undo.plan.undoes and write.plan.handler):
         return
-    plan = compensate.plan_for(runner.setup.connectors, write, write.plan.handler, undo.plan.undoes.rank)
+    plan = compensate.plan_for(runner.config.connectors, write, write.plan.handler, undo.plan.undoes.rank)
     if undo.state in ("registered", "failed"):  # it keeps its key, so it cannot be applied beside its earlier self
         undo.plan = plan.model_copy(update={"definition_hash": runner.run.definition_hash})
     else:  # it may have been applied, so it keeps the call that its key stands for, and gains only the lookup
@@ -104,7 +104,7 @@ def _add_compensations(runner: Runner, everything: dict[str, Operation]) -> None
             undo.plan = undo.plan.model_copy(update={"undoes": ranked})
             operations.save_plan(runner.tx, undo)
         elif write.plan.handler and write.step not in repeated:
-            plan = compensate.plan_for(runner.setup.connectors, write, write.plan.handler, rank)
+            plan = compensate.plan_for(runner.config.connectors, write, write.plan.handler, rank)
             operations.record(runner.tx, compensate.id_for(write), write.step, plan)
         else:
             continue

@@ -22,16 +22,16 @@ _MOST_URGENT_FIRST: tuple[Status, ...] = ("waiting_for_input", "waiting", "waiti
 _CANCELLED = Ending(status="cancelled", outcome="cancelled")
 
 
-def advance_run(tx: Tx, setup: EngineConfig, run: Run, *changed: Request | Operation) -> None:
+def advance_run(tx: Tx, config: EngineConfig, run: Run, *changed: Request | Operation) -> None:
     """Call with the run locked, and with whatever was changed that it may be waiting for. Saves the run."""
-    for operation in advance_without_queueing(tx, setup, run, *changed):
+    for operation in advance_without_queueing(tx, config, run, *changed):
         operations.queue_send(tx, operation)
 
 
-def advance_without_queueing(tx: Tx, setup: EngineConfig, run: Run, *changed: Request | Operation) -> list[Operation]:
+def advance_without_queueing(tx: Tx, config: EngineConfig, run: Run, *changed: Request | Operation) -> list[Operation]:
     """`advance_run`, but the calls that its steps recorded are returned. The caller must begin or queue each."""
     checkpoint = run.checkpoint
-    runner = Runner(tx, setup, run, changed)
+    runner = Runner(tx, config, run, changed)
     if run.finished_at is None:
         if checkpoint.ending is None:
             checkpoint.ending = _overdue(runner)
@@ -49,11 +49,11 @@ def advance_without_queueing(tx: Tx, setup: EngineConfig, run: Run, *changed: Re
     return [each for each in runner.recorded if each.state == "pending" and not each.plan.by_caller]
 
 
-def cancel_run(tx: Tx, setup: EngineConfig, run: Run, by: object) -> None:
+def cancel_run(tx: Tx, config: EngineConfig, run: Run, by: object) -> None:
     if run.finished_at is None and run.checkpoint.ending is None:
         tx.audit("run.cancel_requested", run.id, actor=by)
         run.checkpoint.ending = _CANCELLED
-        advance_run(tx, setup, run)
+        advance_run(tx, config, run)
 
 
 def _overdue(runner: Runner) -> Ending | None:
@@ -186,11 +186,11 @@ def _begin_compensation(runner: Runner, undo: Operation) -> None:
     undo.tries.patient = not has_own_retry
     if undo.plan.undoes and undo.plan.undoes.problem:
         undo.outcome = Outcome.of_problem(undo.plan.undoes.problem, "ValidationError")
-        update_operation(tx, runner.setup, runner.run, undo, "failed")
+        update_operation(tx, runner.config, runner.run, undo, "failed")
         return
     operations.queue_send(tx, undo)
-    update_operation(tx, runner.setup, runner.run, undo, "pending")
-    mark_unknown_if_restored(tx, runner.setup, runner.run, undo)
+    update_operation(tx, runner.config, runner.run, undo, "pending")
+    mark_unknown_if_restored(tx, runner.config, runner.run, undo)
 
 
 def _stop_everything(runner: Runner, everything: list[Operation]) -> None:
@@ -202,9 +202,9 @@ def _stop_everything(runner: Runner, everything: list[Operation]) -> None:
         if each.state in ("registered", "pending", "reconciling", "accepted"):
             operations.drop_jobs(tx, each)
             in_doubt = each.tries.in_doubt or each.state in IN_DOUBT
-            update_operation(tx, runner.setup, runner.run, each, "unknown" if in_doubt else "cancelled")
+            update_operation(tx, runner.config, runner.run, each, "unknown" if in_doubt else "cancelled")
         elif each.state == "failed" and each.tries.has_case:
-            update_operation(tx, runner.setup, runner.run, each, "failed", by="terminate")
+            update_operation(tx, runner.config, runner.run, each, "failed", by="terminate")
 
 
 def _list_not_undone(runner: Runner, everything: list[Operation], among: set[str] | None) -> None:

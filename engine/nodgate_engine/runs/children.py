@@ -14,7 +14,7 @@ from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import MAX_RUN_DEPTH
 
 
-def launch(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, child: ChildRun) -> State:
+def launch(tx: Tx, config: EngineConfig, parent: Run, operation: Operation, child: ChildRun) -> State:
     """Start the child, and return the state that the parent's operation moves to."""
     above = lineage.parent_record(parent, operation)
     wanted = StartRun(
@@ -29,7 +29,7 @@ def launch(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, child
     try:
         if above.depth > MAX_RUN_DEPTH or child.workflow_id == parent.workflow_id:
             raise Invalid(f"a workflow cannot run itself, and runs nest at most {MAX_RUN_DEPTH} deep")
-        run_id = start.start_run(tx, setup, wanted)
+        run_id = start.start_run(tx, config, wanted)
     except (Invalid, NotFound) as refusal:
         operation.outcome = Outcome.of_problem(str(refusal), "ValidationError")
         return "failed"
@@ -39,7 +39,7 @@ def launch(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, child
     return "accepted" if child.awaited else "succeeded"
 
 
-def undo(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, compensation: Compensation) -> State:
+def undo(tx: Tx, config: EngineConfig, parent: Run, operation: Operation, compensation: Compensation) -> State:
     """Cancel a child whose parent has not succeeded. One that had ended well is taken up again, to compensate."""
     child = records.lock(tx, (compensation.result or {})["executionId"])
     checkpoint = child.checkpoint
@@ -53,7 +53,7 @@ def undo(tx: Tx, setup: EngineConfig, parent: Run, operation: Operation, compens
     checkpoint.awaited_by = operation.id
     operation.receipt = {"executionId": child.id}
     records.save(tx, child)
-    cancel_run(tx, setup, child, {"principal": parent.id, "via": "parent"})
+    cancel_run(tx, config, child, {"principal": parent.id, "via": "parent"})
     return outcome(tx, operation) or "accepted"
 
 

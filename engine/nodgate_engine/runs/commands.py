@@ -44,7 +44,7 @@ class RunCommands:
     """The commands, inside one transaction. Every vote goes through `_vote`, which has `decide` count it."""
 
     tx: Tx
-    setup: EngineConfig
+    config: EngineConfig
     lookups: Lookups
     refusals: Throttle
     sender: Sender
@@ -103,7 +103,7 @@ class RunCommands:
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         """A change of inputs through the API. The run's caller may change any, and an approver the editable ones."""
         run = records.lock(self.tx, run_id)
-        principal = Principal.of(self.setup.rules, actor)
+        principal = Principal.of(self.config.rules, actor)
         authorize(principal, "run.amend", as_resource(run))
         request = self._open_request(run)
         new_names = inputs.keys() - run.checkpoint.inputs.keys()
@@ -116,8 +116,8 @@ class RunCommands:
 
     def cancel(self, run_id: str, actor: Actor) -> None:
         run = records.lock(self.tx, run_id)
-        authorize(Principal.of(self.setup.rules, actor), "run.cancel", as_resource(run))
-        cancel_run(self.tx, self.setup, run, actor)
+        authorize(Principal.of(self.config.rules, actor), "run.cancel", as_resource(run))
+        cancel_run(self.tx, self.config, run, actor)
 
     def _vote(self, run: Run, request: Request, attempt: VoteAttempt) -> VoteResult:
         """Count the vote and, if that closes the request, advance the run and begin the write that it releases."""
@@ -125,8 +125,8 @@ class RunCommands:
         result = decide(self._vote_check(request, attempt))
         if request.state != state_before:
             if request.state == "approved" and run.triggered_by == MODE_CHANGE:
-                mode_changes.carry_out(self.tx, self.setup, self.lookups, request)
-            released = advance_without_queueing(self.tx, self.setup, run, request)
+                mode_changes.carry_out(self.tx, self.config, self.lookups, request)
+            released = advance_without_queueing(self.tx, self.config, run, request)
             self.begun.extend(self.sender.begin_or_queue(self.tx, released))
         return result if result.accepted else self._refused(request, attempt, result)
 
@@ -154,16 +154,16 @@ class RunCommands:
 
     def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         """Change the inputs, and replace the open request with one for the changed action."""
-        rules = self.setup.rules
+        rules = self.config.rules
         people = [rules.identify(name).key for name in editors]
         redaction.require_none(rules, inputs)
-        changes = change_inputs(Runner(self.tx, self.setup, run), inputs, people)
+        changes = change_inputs(Runner(self.tx, self.config, run), inputs, people)
         run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
         self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
         request.ballot.edited = True
         lifecycle.supersede(self.tx, rules, request, changes)
-        advance_run(self.tx, self.setup, run, request)
+        advance_run(self.tx, self.config, run, request)
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
             latest_first = reversed(records.steps_of(self.tx, run))
             error = next((step.error for step in latest_first if step.error), run.error)
@@ -224,14 +224,14 @@ class RunCommands:
         return request
 
     def _vote_check(self, request: Request, attempt: VoteAttempt) -> VoteCheck:
-        return VoteCheck(self.tx, self.setup.rules, self.setup.keys, self.lookups, request, attempt)
+        return VoteCheck(self.tx, self.config.rules, self.config.keys, self.lookups, request, attempt)
 
     def _why_may_not_vote(self, check: VoteCheck) -> VoteCode | None:
-        found = check.check_may_vote(self.setup.rules.identify(check.attempt.actor.principal))
+        found = check.check_may_vote(self.config.rules.identify(check.attempt.actor.principal))
         return found if isinstance(found, str) else None
 
     def _definition(self, run: Run) -> Definition:
-        return records.definition_of(self.tx, run, self.setup.workflows)
+        return records.definition_of(self.tx, run, self.config.workflows)
 
     def _is_plain_approval(self, run: Run, request: Request) -> bool:
         return isinstance(self._definition(run).gate(request.intent.step), WaitForApproval)

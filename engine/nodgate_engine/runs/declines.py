@@ -192,7 +192,7 @@ def _compensations_in_callers(interpreter: LiveInterpreter, *, conditional: bool
     while run.checkpoint.awaited_by:
         launch = operations.load(tx, run.checkpoint.awaited_by)
         run = records.load(tx, launch.run_id)
-        conditional |= _may_handle_failure(records.definition_of(tx, run, interpreter.setup.workflows), launch.step)
+        conditional |= _may_handle_failure(records.definition_of(tx, run, interpreter.config.workflows), launch.step)
         for undo, _ in reversed(_registered(tx, run.id, {})):
             actions += _as_actions(tx, undo, conditional=conditional, through=f"{run.workflow_id} > ")
     return actions

@@ -68,7 +68,9 @@ def ask_again(interpreter: LiveInterpreter, outcome: Outcome) -> None:
     grant = next((each for each in checkpoint.grants if each.request_id == outcome.voided), None)
     if grant is None or grant.request_id is None:
         return  # it has been renewed since, so the write is simply planned again
-    lifecycle.supersede(interpreter.tx, interpreter.setup.rules, interpreter.request(grant.request_id), outcome.changes)
+    lifecycle.supersede(
+        interpreter.tx, interpreter.config.rules, interpreter.request(grant.request_id), outcome.changes
+    )
     checkpoint.cards.pop(grant.request_id, None)
     _replace_outputs(interpreter, grant, outcome.fresh_reads, "a watched value changed")
     await_renewal(interpreter, grant, outcome.changes)
@@ -99,7 +101,7 @@ def _await_answer(
     request = interpreter.request(checkpoint.asking.request_id) if checkpoint.asking else None
     # Not left to the check before a write, as a caller may act on the gate's answer alone.
     if request and request.altered and request.state != "pending":
-        lifecycle.supersede(interpreter.tx, interpreter.setup.rules, request, [Change(kind="altered")])
+        lifecycle.supersede(interpreter.tx, interpreter.config.rules, request, [Change(kind="altered")])
 
     if request is None or request.state == "superseded":
         checkpoint.asking = None
@@ -119,15 +121,15 @@ def _await_answer(
 
 def _open_request(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Sequence[Change]) -> Request:
     tx = interpreter.tx
-    setup = interpreter.setup
+    config = interpreter.config
     if interpreter.checkpoint.restored and _RESTORED not in changes:
         changes = [_RESTORED, *changes]
     if lineage.is_bound(interpreter.run):  # its inputs are what a calling run's approvers saw
         gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": ()})})
-    policy_context = data_steps.policy_context(interpreter, setup.rules, gate, Place(names=grant.names))
+    policy_context = data_steps.policy_context(interpreter, config.rules, gate, Place(names=grant.names))
     request = _freeze(interpreter, gate, grant, changes)
-    write_check.require_usable_policy(tx, setup, interpreter.run, interpreter.definition, request)
-    lifecycle.open_request(tx, setup.rules, request, policy_context)
+    write_check.require_usable_policy(tx, config, interpreter.run, interpreter.definition, request)
+    lifecycle.open_request(tx, config.rules, request, policy_context)
     interpreter.checkpoint.requests = request.version
     return request
 
@@ -192,16 +194,16 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Seq
 
     Raises StepError if a covered write could never be sent: nobody should be asked for that.
     """
-    setup = interpreter.setup
+    config = interpreter.config
     run = interpreter.run
     now = interpreter.tx.now
     context = interpreter.context(Place(names=grant.names))
-    policy, _ = setup.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
+    policy, _ = config.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
     question = _question(interpreter, run, gate, context, changes)
     try:
         approved = PreviewResult()
-        preview_from(interpreter, setup, grant, _assumed_output(gate, question, approved=True), approved)
-        declined = _preview_decline(interpreter, setup, gate, grant, question)
+        preview_from(interpreter, config, grant, _assumed_output(gate, question, approved=True), approved)
+        declined = _preview_decline(interpreter, config, gate, grant, question)
     except TooMuchToShow as error:
         raise StepError("LimitError", f"gate `{gate.name}` cannot be shown: {error}; split the work") from None
     intent = Intent(
@@ -211,7 +213,7 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Seq
         state_version=run.version,
         definition_hash=run.definition_hash,
         policy=policy,
-        policy_hash=setup.rules.policies[policy].hash,
+        policy_hash=config.rules.policies[policy].hash,
         question_hash=sha256(dump_json(question)),
         covered_steps=tuple(approved.covered),
         values=excerpt(context, (path for path in approved.reads if path[0] != "now")),
@@ -258,7 +260,7 @@ def _assumed_output(gate: Gate, question: Question, *, approved: bool) -> Any:
 
 
 def _preview_decline(
-    interpreter: Interpreter, setup: EngineConfig, gate: Gate, grant: Grant, question: Question
+    interpreter: Interpreter, config: EngineConfig, gate: Gate, grant: Grant, question: Question
 ) -> PreviewResult:
     found = PreviewResult()
     # Declining a second request ends the run, and without a condition on the answer all is withheld.
@@ -266,7 +268,7 @@ def _preview_decline(
     if question.is_approval and has_steps_for_a_no and not grant.request_id:
         refusal = grant.model_copy(update={"verdict": "rejected"})
         with suppress(StepError):
-            preview_from(interpreter, setup, refusal, _assumed_output(gate, question, approved=False), found)
+            preview_from(interpreter, config, refusal, _assumed_output(gate, question, approved=False), found)
     return found
 
 

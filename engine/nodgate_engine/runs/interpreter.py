@@ -282,13 +282,13 @@ class Interpreter(Evaluator, ABC):
 class LiveInterpreter(Interpreter):
     """An interpreter of a stored run, inside a transaction. It is what gates and amendments see of the `Runner`."""
 
-    def __init__(self, tx: Tx, setup: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
+    def __init__(self, tx: Tx, config: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
         """`changed` has the requests and operations that the caller holds, which need not be read again."""
-        definition = records.definition_of(tx, run, setup.workflows)
-        fixed = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now)}
+        definition = records.definition_of(tx, run, config.workflows)
+        fixed = fixed_context(run, definition, config.public_url) | {"now": iso(tx.now)}
         super().__init__(definition, run.checkpoint, fixed)
         self.tx = tx
-        self.setup = setup
+        self.config = config
         self.run = run
         self.finished_steps: list[StepRun] = []
         """Those that have ended in this transaction, and are not yet stored."""

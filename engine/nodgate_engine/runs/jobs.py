@@ -43,7 +43,7 @@ class _Trigger(NamedTuple):
 # A run's time has come, or another run asks.
 
 
-def run_request_timer(setup: EngineConfig, job: Job, tx: Tx, lookups: Lookups) -> None:
+def run_request_timer(config: EngineConfig, job: Job, tx: Tx, lookups: Lookups) -> None:
     """Remind, escalate or expire a request, and advance its run if that closes it."""
     run = records.lock_by_request(tx, job.subject)
     queue.hold(tx, job)
@@ -52,50 +52,50 @@ def run_request_timer(setup: EngineConfig, job: Job, tx: Tx, lookups: Lookups) -
         queue.finish(tx, job)
         return
     try:
-        lifecycle.run_timer(tx, setup.rules, request, lookups)
+        lifecycle.run_timer(tx, config.rules, request, lookups)
     except Unavailable as error:
         _log.warning("request.not_asked", run=run.id, request=request.id, problem=str(error))
         queue.release(tx, job, min(request.expires_at, tx.now + backoff(job.attempts)))
         return
     if request.state == "pending":
-        queue.release(tx, job, lifecycle.next_timer(setup.rules.policies[request.policy], request), attempts=0)
+        queue.release(tx, job, lifecycle.next_timer(config.rules.policies[request.policy], request), attempts=0)
     else:
-        advance_run(tx, setup, run, request)
+        advance_run(tx, config, run, request)
 
 
-def wake_run(tx: Tx, setup: EngineConfig, job: Job) -> None:
+def wake_run(tx: Tx, config: EngineConfig, job: Job) -> None:
     run = records.lock(tx, job.subject)
     queue.finish(tx, job)
     run.checkpoint.wake_at = None
-    advance_run(tx, setup, run)
+    advance_run(tx, config, run)
 
 
-def cancel_child(tx: Tx, setup: EngineConfig, job: Job) -> None:
+def cancel_child(tx: Tx, config: EngineConfig, job: Job) -> None:
     run = records.lock(tx, job.subject)
     queue.finish(tx, job)
     parent = run.checkpoint.parent
-    cancel_run(tx, setup, run, {"principal": parent.execution_id if parent else None, "via": "parent"})
+    cancel_run(tx, config, run, {"principal": parent.execution_id if parent else None, "via": "parent"})
 
 
-def admit_queued(tx: Tx, setup: EngineConfig, job: Job) -> None:
+def admit_queued(tx: Tx, config: EngineConfig, job: Job) -> None:
     queue.finish(tx, job)
-    start.admit_from_group(tx, setup, job.subject)
+    start.admit_from_group(tx, config, job.subject)
 
 
 # Scheduled triggers. Each is one job in the queue, so one replica fires it, and a restart does not move it.
 
 
-def queue_schedules(tx: Tx, setup: EngineConfig) -> None:
+def queue_schedules(tx: Tx, config: EngineConfig) -> None:
     """Give a job to each scheduled trigger that has none."""
     queued = set(tx.execute(select(work.c.subject).where(work.c.kind == SCHEDULE_JOB)).scalars())
-    for trigger in _triggers(setup, tx.now):
+    for trigger in _triggers(config, tx.now):
         if trigger.subject not in queued and trigger.next_at is not None:
             queue.enqueue(tx, SCHEDULE_JOB, trigger.subject, at=trigger.next_at)
 
 
-def start_scheduled_run(tx: Tx, setup: EngineConfig, job: Job) -> None:
+def start_scheduled_run(tx: Tx, config: EngineConfig, job: Job) -> None:
     """Times missed while the gateway was down give one run, not one each."""
-    trigger = next((each for each in _triggers(setup, tx.now) if each.subject == job.subject), None)
+    trigger = next((each for each in _triggers(config, tx.now) if each.subject == job.subject), None)
     if trigger is None:
         queue.finish(tx, job)
         return
@@ -104,13 +104,13 @@ def start_scheduled_run(tx: Tx, setup: EngineConfig, job: Job) -> None:
     else:
         queue.release(tx, job, trigger.next_at, attempts=0)
     try:
-        start.start_run(tx, setup, StartRun(trigger.workflow_id, {}, SCHEDULE, trigger="scheduled"))
+        start.start_run(tx, config, StartRun(trigger.workflow_id, {}, SCHEDULE, trigger="scheduled"))
     except Invalid as refusal:
         _log.error("schedule.not_started", workflow=trigger.workflow_id, problem=str(refusal))
 
 
-def _triggers(setup: EngineConfig, now: float) -> Iterator[_Trigger]:
-    for workflow in setup.workflows.values():
+def _triggers(config: EngineConfig, now: float) -> Iterator[_Trigger]:
+    for workflow in config.workflows.values():
         definition = workflow.definition
         if definition is None or not definition.enabled:
             continue
@@ -122,25 +122,25 @@ def _triggers(setup: EngineConfig, now: float) -> Iterator[_Trigger]:
 # Withdrawals end what rested on a key or a person that the configuration has lost.
 
 
-def queue_withdrawals(tx: Tx, setup: EngineConfig) -> None:
+def queue_withdrawals(tx: Tx, config: EngineConfig) -> None:
     """Call for each new configuration.
 
     Each run gets a job of its own, as a key may have thousands. Putting the key back stops none of them.
     """
     callers = tx.execute(select(runs.c.started_by).where(_LIVE).distinct()).scalars().all()
-    for caller in filter(setup.is_removed_key, callers):
+    for caller in filter(config.is_removed_key, callers):
         queue.enqueue_all(tx, WITHDRAW_JOB, select(runs.c.id).where(_LIVE, runs.c.started_by == caller))
-    _end_delegations(tx, setup)
-    mode_changes.withdraw_orphans(tx, setup, _CONFIGURATION)
+    _end_delegations(tx, config)
+    mode_changes.withdraw_orphans(tx, config, _CONFIGURATION)
 
 
-def run_withdrawal(tx: Tx, setup: EngineConfig, job: Job) -> None:
+def run_withdrawal(tx: Tx, config: EngineConfig, job: Job) -> None:
     run = records.lock(tx, job.subject)
     queue.finish(tx, job)
-    withdraw_run(tx, setup, run)
+    withdraw_run(tx, config, run)
 
 
-def withdraw_run(tx: Tx, setup: EngineConfig, run: Run) -> None:
+def withdraw_run(tx: Tx, config: EngineConfig, run: Run) -> None:
     """End a run whose key is gone, as a cancellation does: what has been sent is compensated. Call with it locked."""
     checkpoint = run.checkpoint
     if run.finished_at is not None or checkpoint.ending or _is_claimed(tx, run):
@@ -148,11 +148,11 @@ def withdraw_run(tx: Tx, setup: EngineConfig, run: Run) -> None:
     tx.audit("run.cancel_requested", run.id, actor=_CONFIGURATION, removed_key=run.started_by)
     checkpoint.ending = KEY_REMOVED
     if checkpoint.asking is None:
-        advance_run(tx, setup, run)
+        advance_run(tx, config, run)
         return
     request = requests.load(tx, checkpoint.asking.request_id)
     request.ballot.problem = (KEY_REMOVED.error or {})["message"]
-    advance_run(tx, setup, run, request)
+    advance_run(tx, config, run, request)
 
 
 def _is_claimed(tx: Tx, run: Run) -> bool:
@@ -160,8 +160,8 @@ def _is_claimed(tx: Tx, run: Run) -> bool:
     return run.triggered_by == DIRECT and any(each.tries.sent for each in operations.of_run(tx, run.id))
 
 
-def _end_delegations(tx: Tx, setup: EngineConfig) -> None:
+def _end_delegations(tx: Tx, config: EngineConfig) -> None:
     """End those to or from someone who is gone, or they would come back with the next person of that name."""
     for each in delegations.active(tx):
-        if not {each.grantor, each.delegate} <= setup.rules.people.keys():
+        if not {each.grantor, each.delegate} <= config.rules.people.keys():
             delegations.end(tx, dict(each), actor=_CONFIGURATION)

@@ -33,9 +33,9 @@ class ModeChange(NamedTuple):
     """What approvers are asked, if it comes to that."""
 
 
-def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str | None:
+def change(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> str | None:
     """Set the mode, or ask to. Returns the id of the request that must be approved first, if there is one."""
-    rules = setup.rules
+    rules = config.rules
     name = wanted.policy
     authorize(Principal.of(rules, actor), "gateway.manage")
     if name not in rules.policies:
@@ -44,12 +44,12 @@ def change(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str
         )
     tx.lock_name(f"mode of {name}")
     if earlier := waiting(tx, name):
-        advance.cancel_run(tx, setup, records.lock(tx, earlier.id), actor)
+        advance.cancel_run(tx, config, records.lock(tx, earlier.id), actor)
     policy = rules.policies[name]
     loosens = modes.is_looser(wanted.mode or policy.mode, than=modes.mode_of(tx, name, policy))
     if loosens and actor.kind != "cli":  # the command line can edit the configuration anyway
         external_resume.require_recent_sign_in(tx, rules, actor, [name])
-        return _ask(tx, setup, actor, wanted)
+        return _ask(tx, config, actor, wanted)
     modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
     return None
 
@@ -61,35 +61,35 @@ def waiting(tx: Tx, name: str) -> Run | None:
     return run if run and run.finished_at is None else None
 
 
-def withdraw_orphans(tx: Tx, setup: EngineConfig, actor: object) -> None:
+def withdraw_orphans(tx: Tx, config: EngineConfig, actor: object) -> None:
     """Cancel the requests to loosen a policy of those who are no longer admins. Run for each new configuration."""
     for run in filter(None, (waiting(tx, name) for name in switches.names(tx, _ASKED_PREFIX))):
         asker = Actor.from_console(run.owner.name, method="")
-        if not may(Principal.of(setup.rules, asker), "gateway.manage"):
-            advance.cancel_run(tx, setup, records.lock(tx, run.id), actor)
+        if not may(Principal.of(config.rules, asker), "gateway.manage"):
+            advance.cancel_run(tx, config, records.lock(tx, run.id), actor)
 
 
-def carry_out(tx: Tx, setup: EngineConfig, lookups: Lookups, request: Request) -> None:
+def carry_out(tx: Tx, config: EngineConfig, lookups: Lookups, request: Request) -> None:
     """Set the mode that was approved. Call it in the transaction that approves, before the run moves on."""
-    if changes := lifecycle.lapses(tx, setup.rules, request, lookups):
-        lifecycle.supersede(tx, setup.rules, request, changes)
+    if changes := lifecycle.lapses(tx, config.rules, request, lookups):
+        lifecycle.supersede(tx, config.rules, request, changes)
         return
     # The mode is read from the definition's hash, as that is sealed with the request.
     for mode in (None, *modes.MODES):
         if sha256(_workflow_source(request.policy, mode)) == request.intent.definition_hash:
             last = request.ballot.votes[-1]
-            modes.set_mode(tx, setup.rules, request.policy, mode, actor=last.actor, request=request.id, reason="")
+            modes.set_mode(tx, config.rules, request.policy, mode, actor=last.actor, request=request.id, reason="")
 
 
-def _ask(tx: Tx, setup: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
+def _ask(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
     """Start a run of one gate, under the policy that is to be loosened."""
     source = _workflow_source(wanted.policy, wanted.mode)
-    asker = setup.rules.identify(actor.principal).key
+    asker = config.rules.identify(actor.principal).key
     workflow = Workflow("policy:mode", source, sha256(source), stored_definition(source))
     records.keep_sources(tx, [workflow])
     metadata = {"question": wanted.question, "reason": wanted.reason}
     new_run = StartRun(workflow.id, {}, str(Owner("console", asker)), [asker], metadata, trigger=MODE_CHANGE)
-    run_id = start.start_run(tx, replace(setup, workflows={workflow.id: workflow}), new_run)
+    run_id = start.start_run(tx, replace(config, workflows={workflow.id: workflow}), new_run)
     (request,) = requests.of_run(tx, run_id)
     if request.state != "pending":
         raise Conflict(

@@ -58,7 +58,7 @@ class Sender:
         self._in_force = in_force
 
     @property
-    def _setup(self) -> EngineConfig:
+    def _config(self) -> EngineConfig:
         """Asked for anew each time, as a reload may come while a job waits for a lock, a directory or a read."""
         return self._in_force()
 
@@ -115,19 +115,19 @@ class Sender:
 
     def _clear_at_once(self, tx: Tx, operation: Operation) -> ClearedSend | None:
         """Only if every check passes with no call to the network. The queued job deals with all the rest."""
-        setup = self._setup
+        config = self._config
         plan = operation.plan
-        if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, setup.digest):
+        if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, config.digest):
             return None
         if plan.is_write and send.is_paused(tx):
             return None
         try:
-            check = check_write(tx, setup, Lookups(self._directory), operation)
+            check = check_write(tx, config, Lookups(self._directory), operation)
         except (StepError, Unavailable, NeedsLookup):
             return None
         if check.objection:
             return None
-        return _mark_sending(tx, setup, operation, check.approvals)
+        return _mark_sending(tx, config, operation, check.approvals)
 
     def _begin(self, job: Job, tx: Tx, lookups: Lookups) -> ClearedSend | None:
         """None if nothing is to be sent now, and then the job has been finished or put off."""
@@ -145,7 +145,7 @@ class Sender:
         elif plan.child and plan.undoes and not operation.altered:
             run = records.lock(tx, operation.run_id)
             queue.finish(tx, job)
-            self._move(tx, run, operation, children.undo(tx, self._setup, run, operation, plan.undoes))
+            self._move(tx, run, operation, children.undo(tx, self._config, run, operation, plan.undoes))
         elif send.is_out_of_time(tx.now, operation):
             self._stop(tx, job, operation, "failed", send.give_up(tx.now, operation))
         else:
@@ -153,10 +153,10 @@ class Sender:
         return None
 
     def _check_and_clear(self, tx: Tx, job: Job, lookups: Lookups, operation: Operation) -> ClearedSend | None:
-        setup = self._setup
+        config = self._config
         plan = operation.plan
         try:
-            check = check_write(tx, setup, lookups, operation)
+            check = check_write(tx, config, lookups, operation)
         except StepError as refusal:
             self._stop(tx, job, operation, "failed", Outcome(error=refusal.error))
             return None
@@ -169,13 +169,13 @@ class Sender:
         if plan.child:
             run = records.lock(tx, operation.run_id)
             queue.finish(tx, job)
-            self._move(tx, run, operation, children.launch(tx, setup, run, operation, plan.child))
+            self._move(tx, run, operation, children.launch(tx, config, run, operation, plan.child))
             return None
         wait = rate_limits.reserve(tx, plan.call.lane, plan.call.rate_limits)
         if wait:
             queue.release(tx, job, tx.now + wait, attempts=0)
             return None
-        return _mark_sending(tx, setup, operation, check.approvals)
+        return _mark_sending(tx, config, operation, check.approvals)
 
     def _check_later(self, tx: Tx, job: Job, operation: Operation, error: Unavailable) -> None:
         """A directory or a watched read could not be reached."""
@@ -215,9 +215,9 @@ class Sender:
         outcomes.apply_reply(operation, _CRASHED, tx.now, idempotent=False)
         queue.finish(tx, job)
         state = outcomes.mark_unknown(operation)
-        update_operation(tx, self._setup, run, operation, state, status=None, problem=_CRASHED.problem)
+        update_operation(tx, self._config, run, operation, state, status=None, problem=_CRASHED.problem)
         queue.enqueue(tx, LOOKUP_JOB, operation.id, at=tx.now + wait)
-        advance_run(tx, self._setup, run, operation)
+        advance_run(tx, self._config, run, operation)
 
     # After the reply.
 
@@ -244,19 +244,19 @@ class Sender:
         try:
             return bool(await write(partial(self._record_reply, job, sent, reply)))
         except LeaseLost:
-            await write(lambda tx: _record_late_reply(tx, self._setup, sent, reply))
+            await write(lambda tx: _record_late_reply(tx, self._config, sent, reply))
             return False
 
     def _record_reply(self, job: Job, sent: Operation, reply: Reply, tx: Tx) -> bool:
         """Record the reply and advance the run. True if the operation's next part is to be sent at once."""
-        setup = self._setup
+        config = self._config
         # The transaction may be run twice, so `sent` must stay as it is.
         operation = sent.model_copy(update={"tries": sent.tries.model_copy(), "evidence": sent.evidence.model_copy()})
         run = records.lock(tx, operation.run_id)
         if reply is not _CRASHED:
             operation.tries.answered = operation.tries.sent
         report = run.checkpoint.early_reports.get(operation.id)
-        state, wait = reconcile.apply_reply_and_report(setup.connectors, operation, reply, report, tx.now)
+        state, wait = reconcile.apply_reply_and_report(config.connectors, operation, reply, report, tx.now)
         details = {"status": reply.status, "problem": reply.problem or None}
         if state == "pending" and operation.tries.failures == 0:
             queue.hold(tx, job)
@@ -266,8 +266,8 @@ class Sender:
             queue.release(tx, job, self._next_try(tx, operation, wait), attempts=0)
         else:
             queue.finish(tx, job)
-        update_operation(tx, setup, run, operation, state, **details)
-        next_calls = advance_without_queueing(tx, setup, run, operation)
+        update_operation(tx, config, run, operation, state, **details)
+        next_calls = advance_without_queueing(tx, config, run, operation)
         self.begin_or_queue(tx, next_calls)
         return False
 
@@ -276,14 +276,14 @@ class Sender:
         # A failure says nothing of the tries that a restored copy has forgotten.
         if held.reply.verdict == "succeeded" or not operation.tries.doubted_by_restore:
             sent = operation.model_copy(update={"tries": held.tries})
-            _record_late_reply(tx, self._setup, sent, held.reply)
+            _record_late_reply(tx, self._config, sent, held.reply)
 
     def _next_try(self, tx: Tx, operation: Operation, wait: float) -> float:
-        return send.next_try(tx.now, operation, wait, lineage.approvals_expire(tx, self._setup.rules, operation))
+        return send.next_try(tx.now, operation, wait, lineage.approvals_expire(tx, self._config.rules, operation))
 
     def _move(self, tx: Tx, run: Run, operation: Operation, state: State, **details: Any) -> None:
-        update_operation(tx, self._setup, run, operation, state, **details)
-        advance_run(tx, self._setup, run, operation)
+        update_operation(tx, self._config, run, operation, state, **details)
+        advance_run(tx, self._config, run, operation)
 
 
 async def run_lookup(store: Store, in_force: Callable[[], EngineConfig], job: Job, operation: Operation) -> None:
@@ -297,7 +297,7 @@ async def run_lookup(store: Store, in_force: Callable[[], EngineConfig], job: Jo
 
 def record_report(
     tx: Tx,
-    setup: EngineConfig,
+    config: EngineConfig,
     operation_id: str,
     outcome: Literal["succeeded", "failed"],
     result: Any,
@@ -333,48 +333,48 @@ def record_report(
         raise Conflict(message("the accounts of this write disagree, so an operator must settle its case"))
     operations.drop_jobs(tx, operation)
     state = outcomes.apply_report(operation, report)
-    update_operation(tx, setup, run, operation, state, actor=actor, found_by="report")
-    advance_run(tx, setup, run, operation)
+    update_operation(tx, config, run, operation, state, actor=actor, found_by="report")
+    advance_run(tx, config, run, operation)
     return operation
 
 
-def expire_unclaimed(tx: Tx, setup: EngineConfig, run: Run) -> None:
+def expire_unclaimed(tx: Tx, config: EngineConfig, run: Run) -> None:
     """End a direct approval that its caller has not used."""
     error = StepError("TimeoutError", "it was approved, and its caller did not claim it in time").error
     run.checkpoint.ending = Ending(status="timed_out", outcome="expired", error=error)
-    advance_run(tx, setup, run)
+    advance_run(tx, config, run)
 
 
-def _mark_sending(tx: Tx, setup: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
-    prove = proofs.for_write(setup.signer, setup.public_url, approvals, operation, tx.now) if approvals else None
-    return send.mark_sending(tx, operation, setup.connectors, prove)
+def _mark_sending(tx: Tx, config: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
+    prove = proofs.for_write(config.signer, config.public_url, approvals, operation, tx.now) if approvals else None
+    return send.mark_sending(tx, operation, config.connectors, prove)
 
 
-def _record_late_reply(tx: Tx, setup: EngineConfig, sent: Operation, reply: Reply) -> None:
+def _record_late_reply(tx: Tx, config: EngineConfig, sent: Operation, reply: Reply) -> None:
     """A sender has lost its job, as in a long outage of the database, and still knows what nobody else does."""
     run = records.lock(tx, sent.run_id)
     operation = operations.load(tx, sent.id)
-    if run.pruned_at is not None or not reconcile.is_news(setup.connectors, operation, sent, reply):
+    if run.pruned_at is not None or not reconcile.is_news(config.connectors, operation, sent, reply):
         return
     report = run.checkpoint.early_reports.get(operation.id)
-    state = reconcile.apply_late_reply(setup.connectors, operation, sent, reply, report, tx.now)
+    state = reconcile.apply_late_reply(config.connectors, operation, sent, reply, report, tx.now)
     if state is None:
         operations.save(tx, operation)
         return
     operations.drop_jobs(tx, operation)
     if state == "pending":
-        state = _send_again(tx, setup, run, operation)
-    update_operation(tx, setup, run, operation, state, found_by="late reply", status=reply.status)
-    advance_run(tx, setup, run, operation)
+        state = _send_again(tx, config, run, operation)
+    update_operation(tx, config, run, operation, state, found_by="late reply", status=reply.status)
+    advance_run(tx, config, run, operation)
 
 
-def _record_lookup(tx: Tx, setup: EngineConfig, job: Job, reply: Reply | None, asked_at: float) -> None:
+def _record_lookup(tx: Tx, config: EngineConfig, job: Job, reply: Reply | None, asked_at: float) -> None:
     run = records.lock(tx, operations.run_of(job.subject))
     operation = operations.load(tx, job.subject)
     if operation.state not in _LOOKED_UP:
         queue.finish(tx, job)
         if operation.plan.by_caller and operation.state == "pending":
-            expire_unclaimed(tx, setup, run)
+            expire_unclaimed(tx, config, run)
         return
 
     state: State | None
@@ -391,10 +391,10 @@ def _record_lookup(tx: Tx, setup: EngineConfig, job: Job, reply: Reply | None, a
             return
     queue.finish(tx, job)
     if state == "pending":
-        state = _send_again(tx, setup, run, operation)
+        state = _send_again(tx, config, run, operation)
     if state:
-        update_operation(tx, setup, run, operation, state, found_by="lookup")
-        advance_run(tx, setup, run, operation)
+        update_operation(tx, config, run, operation, state, found_by="lookup")
+        advance_run(tx, config, run, operation)
 
 
 def _takes_reports(operation: Operation) -> bool:
@@ -405,11 +405,11 @@ def _takes_reports(operation: Operation) -> bool:
     return awaits_resend or operation.state in (*IN_DOUBT, "sending")
 
 
-def _send_again(tx: Tx, setup: EngineConfig, run: Run, operation: Operation) -> State:
+def _send_again(tx: Tx, config: EngineConfig, run: Run, operation: Operation) -> State:
     """For a write whose send job has ended, and which has turned out to need another try."""
     if not is_wanted(run, operation):
         return outcomes.mark_unknown(operation) if operation.tries.in_doubt else "cancelled"
     if operation.tries.failures:
-        send.limit_retries(tx.now, operation, lineage.approvals_expire(tx, setup.rules, operation))
+        send.limit_retries(tx.now, operation, lineage.approvals_expire(tx, config.rules, operation))
     operations.queue_send(tx, operation)
     return "pending"

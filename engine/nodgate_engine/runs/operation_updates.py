@@ -53,7 +53,9 @@ _UPDATE_ENTRY = update(request_progress).where(_ENTRY)
 _LOAD_ALL = select(request_progress).where(_OF_REQUEST)
 
 
-def update_operation(tx: Tx, setup: EngineConfig, run: Run, operation: Operation, state: State, **details: Any) -> None:
+def update_operation(
+    tx: Tx, config: EngineConfig, run: Run, operation: Operation, state: State, **details: Any
+) -> None:
     """Call with the run locked, and advance it afterwards. `details` go in the audit entry."""
     plan = operation.plan
     tries = operation.tries
@@ -75,12 +77,12 @@ def update_operation(tx: Tx, setup: EngineConfig, run: Run, operation: Operation
     if run.finished_at is not None:
         _correct_not_undone(tx, run, operation)
     elif plan.is_own_write:
-        _register_compensation(tx, setup, run, operation)
+        _register_compensation(tx, config, run, operation)
         if state == "skipped":
             checkpoint.skipped.append(operation.step)
 
     if needs_case:
-        cases.open_case(tx, operation, setup.rules.operator_addresses)
+        cases.open_case(tx, operation, config.rules.operator_addresses)
     elif had_case:
         cases.move(tx, operation, "working" if tries.has_case else "closed")
     _note_on_cards(tx, checkpoint, operation)
@@ -89,7 +91,7 @@ def update_operation(tx: Tx, setup: EngineConfig, run: Run, operation: Operation
         queue.enqueue(tx, LOOKUP_JOB, checkpoint.awaited_by)
 
 
-def mark_unknown_if_restored(tx: Tx, setup: EngineConfig, run: Run, operation: Operation) -> None:
+def mark_unknown_if_restored(tx: Tx, config: EngineConfig, run: Run, operation: Operation) -> None:
     """Call for each write that could be sent next.
 
     If the run came out of a backup, the original gateway may have gone on and sent that write already.
@@ -97,7 +99,7 @@ def mark_unknown_if_restored(tx: Tx, setup: EngineConfig, run: Run, operation: O
     restored = run.checkpoint.restored
     if restored is None or not operation.plan.is_write:
         return
-    state = _state_after_restore(setup, run, restored, operation)
+    state = _state_after_restore(config, run, restored, operation)
     tries = operation.tries
     if operation.plan.by_caller:
         tries.sent = 1  # as good as claimed, so that its caller can report on it and cannot claim it
@@ -106,7 +108,7 @@ def mark_unknown_if_restored(tx: Tx, setup: EngineConfig, run: Run, operation: O
     operation.outcome = Outcome.of_problem(_RESTORED)
     if state != "pending":
         operations.drop_jobs(tx, operation)
-    update_operation(tx, setup, run, operation, state, by="restore")
+    update_operation(tx, config, run, operation, state, by="restore")
 
 
 def is_wanted(run: Run, operation: Operation) -> bool:
@@ -159,7 +161,7 @@ def _needs_an_operator(run: Run, operation: Operation, state: State) -> bool:
     return (plan.hold or operation.tries.gave_up) and is_wanted(run, operation)
 
 
-def _register_compensation(tx: Tx, setup: EngineConfig, run: Run, write: Operation) -> None:
+def _register_compensation(tx: Tx, config: EngineConfig, run: Run, write: Operation) -> None:
     """If the write has succeeded and can be undone, record how, in the same transaction."""
     undo_id = compensate.id_for(write)
     if write.evidence.disputed:  # it may have been believed a success before
@@ -170,8 +172,8 @@ def _register_compensation(tx: Tx, setup: EngineConfig, run: Run, write: Operati
             return
     rank = run.checkpoint.compensations + 1
     if write.state == "succeeded" and write.plan.handler:
-        plan = compensate.plan_for(setup.connectors, write, write.plan.handler, rank)
-    elif write.state in ("succeeded", "skipped") and _child_has_compensations(tx, setup, write):
+        plan = compensate.plan_for(config.connectors, write, write.plan.handler, rank)
+    elif write.state in ("succeeded", "skipped") and _child_has_compensations(tx, config, write):
         plan = compensate.plan_for_child(write, rank)
     else:
         return
@@ -179,24 +181,24 @@ def _register_compensation(tx: Tx, setup: EngineConfig, run: Run, write: Operati
     operations.record(tx, undo_id, write.step, plan)
 
 
-def _child_has_compensations(tx: Tx, setup: EngineConfig, operation: Operation) -> bool:
+def _child_has_compensations(tx: Tx, config: EngineConfig, operation: Operation) -> bool:
     if not (operation.plan.child and operation.receipt):
         return False
     child = records.load(tx, operation.receipt["executionId"])
     if child.finished_at is not None:
         return child.checkpoint.compensations > 0
-    return _may_compensate(setup, records.definition_of(tx, child, setup.workflows), MAX_RUN_DEPTH)
+    return _may_compensate(config, records.definition_of(tx, child, config.workflows), MAX_RUN_DEPTH)
 
 
-def _may_compensate(setup: EngineConfig, definition: Definition, depth: int) -> bool:
+def _may_compensate(config: EngineConfig, definition: Definition, depth: int) -> bool:
     """Whether a step of this workflow, or of one that it calls, has a `compensate`."""
     steps = definition.by_name.values()
     if any(isinstance(step, Remote) and step.compensate for step in steps):
         return True
     if depth == 0:
         return False
-    called = (setup.workflows.get(step.with_.workflow_id) for step in steps if isinstance(step, Child))
-    return any(each and each.definition and _may_compensate(setup, each.definition, depth - 1) for each in called)
+    called = (config.workflows.get(step.with_.workflow_id) for step in steps if isinstance(step, Child))
+    return any(each and each.definition and _may_compensate(config, each.definition, depth - 1) for each in called)
 
 
 def _correct_not_undone(tx: Tx, run: Run, operation: Operation) -> None:
@@ -211,7 +213,7 @@ def _correct_not_undone(tx: Tx, run: Run, operation: Operation) -> None:
         checkpoint.not_undone.append(operation.step)
 
 
-def _state_after_restore(setup: EngineConfig, run: Run, restored: Restored, operation: Operation) -> State:
+def _state_after_restore(config: EngineConfig, run: Run, restored: Restored, operation: Operation) -> State:
     plan = operation.plan
     needs_an_operator = (
         plan.by_caller
@@ -223,7 +225,7 @@ def _state_after_restore(setup: EngineConfig, run: Run, restored: Restored, oper
     )
     if needs_an_operator:
         return "unknown"
-    if outcomes.is_safe_to_resend(setup.connectors, plan):
+    if outcomes.is_safe_to_resend(config.connectors, plan):
         return "pending"
     return outcomes.mark_unknown(operation)
 

@@ -27,7 +27,7 @@ from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconc
 _DEFAULT_TIMEOUT = 30.0
 
 
-def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place: Place, definition_hash: str) -> Plan:
+def plan_call(interpreter: Interpreter, config: EngineConfig, step: Remote, place: Place, definition_hash: str) -> Plan:
     """Render the step's call, and fix all that will be needed to check, retry, reconcile and compensate it."""
     context = interpreter.context(place)
     handling = interpreter.handling(step, place)
@@ -40,7 +40,7 @@ def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place
         require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
     parent = interpreter.checkpoint.parent
     return Plan(
-        call=prepare(setup, step, context),
+        call=prepare(config, step, context),
         is_write=step.is_write,
         definition_hash=definition_hash,
         timeout=_timeout(step),
@@ -62,15 +62,15 @@ def plan_call(interpreter: Interpreter, setup: EngineConfig, step: Remote, place
     )
 
 
-def prepare(setup: EngineConfig, step: Remote, context: Mapping[str, Any]) -> Call:
+def prepare(config: EngineConfig, step: Remote, context: Mapping[str, Any]) -> Call:
     """The step's call. A preview uses this too, so that a card shows what would be sent."""
     if isinstance(step, Claim):
         name = context["action"]["name"]
         text = dump_json(context["inputs"], indent=2)
         return Call(connector=None, target=name, method=BY_CALLER, path="", where=name, text=text, lane="callers")
     if isinstance(step, Child):
-        return _call_of_child(setup, step, context)
-    return setup.connectors.prepare(step.connector_id, step.kind, step.request, context)
+        return _call_of_child(config, step, context)
+    return config.connectors.prepare(step.connector_id, step.kind, step.request, context)
 
 
 def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,10 +93,10 @@ def followup_reads(step: Remote) -> set[Path]:
     return reads
 
 
-def _call_of_child(setup: EngineConfig, step: Child, context: Mapping[str, Any]) -> Call:
+def _call_of_child(config: EngineConfig, step: Child, context: Mapping[str, Any]) -> Call:
     given = render(step.request, context)
     workflow_id = str(given["workflow-id"])
-    workflow = setup.workflows.get(workflow_id)
+    workflow = config.workflows.get(workflow_id)
     if workflow is None or workflow.definition is None:
         raise StepError("ValidationError", f"there is no usable workflow `{workflow_id[:100]}`")
     text = slots.json_text(given["inputs"], indent=2)

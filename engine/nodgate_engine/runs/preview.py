@@ -71,7 +71,7 @@ class _PendingForm(Pending):
         return self.fields.get(str(key), Pending(self.label).child(key))
 
 
-def preview_from(real: Interpreter, setup: EngineConfig, grant: Grant, answer: Any, result: PreviewResult) -> None:
+def preview_from(real: Interpreter, config: EngineConfig, grant: Grant, answer: Any, result: PreviewResult) -> None:
     """Go on from where `real` stands, as if the gate had given this answer, to the end of its scope."""
     checkpoint = real.checkpoint
     own_copies = {
@@ -82,7 +82,7 @@ def preview_from(real: Interpreter, setup: EngineConfig, grant: Grant, answer: A
         "guards": {},
         "grants": [*(other for other in checkpoint.grants if other.step != grant.step), grant],
     }
-    preview = _Preview(real.definition, checkpoint.model_copy(update=own_copies), real.fixed, setup, result)
+    preview = _Preview(real.definition, checkpoint.model_copy(update=own_copies), real.fixed, config, result)
     preview.grant = grant
     preview.answer = answer
     if grant.request_id:
@@ -105,7 +105,7 @@ class _Preview(Interpreter):
         definition: Definition,
         checkpoint: Checkpoint,
         fixed: Mapping[str, Any],
-        setup: EngineConfig,
+        config: EngineConfig,
         result: PreviewResult,
     ) -> None:
         super().__init__(definition, checkpoint, {**fixed, "now": Pending("now")})
@@ -113,7 +113,7 @@ class _Preview(Interpreter):
         self.answer: Any = None
         self.ancestors: tuple[str, ...] = ()
         """The steps through which this workflow is called, when it is a child."""
-        self._setup = setup
+        self._config = config
         self._result = result
         self._may_have_left = False
         """A step that may have run would have ended the run or an iteration, so later writes are not certain."""
@@ -227,7 +227,7 @@ class _Preview(Interpreter):
         context = self.context(place)
         if isinstance(step, Child):
             rendering.require_no_masks(step.request, context)
-        call = planner.prepare(self._setup, step, context)
+        call = planner.prepare(self._config, step, context)
         self._result.text_shown += len(call.text) + len(call.where)
         if self._result.text_shown > _MOST_TEXT:
             raise TooMuchToShow("the writes that it covers hold more than 4 MiB of text")
@@ -253,13 +253,13 @@ class _Preview(Interpreter):
             return ""
         later = {"steps": context["steps"] | {step.name: Pending(step.name)}, "operation": Pending("operation")}
         connector = step.compensate.connector_id or step.connector_id
-        call = self._setup.connectors.prepare(connector, "http", step.compensate.with_.request, context | later)
+        call = self._config.connectors.prepare(connector, "http", step.compensate.with_.request, context | later)
         return slots.joined([call.method, " ", slots.restored(call, "where", call.slots)])
 
     def _show_child(self, step: Child, place: Place) -> None:
         """What the child would write is part of what is being approved."""
         given = self.render(step.request, place)
-        child = self._setup.workflows[given["workflow-id"]].definition
+        child = self._config.workflows[given["workflow-id"]].definition
         if child is None or len(self.ancestors) >= MAX_RUN_DEPTH:
             return
         unknown = {name: Pending(name) for name in ("workflow", "execution", "parent", "metadata", "event")}
@@ -268,7 +268,7 @@ class _Preview(Interpreter):
         if isinstance(inputs, dict):
             inputs = render_partial(schemas.defaults(child.input_schema), fixed | {"inputs": inputs}) | inputs
         checkpoint = Checkpoint(inputs={}, may_hold_masks=False).model_copy(update={"inputs": inputs})
-        inner = _Preview(child, checkpoint, fixed, self._setup, self._result)
+        inner = _Preview(child, checkpoint, fixed, self._config, self._result)
         inner.ancestors = (*self.ancestors, step.name)
         with suppress(End):
             inner.block(

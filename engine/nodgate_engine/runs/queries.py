@@ -125,20 +125,20 @@ def as_resource(run: Run) -> Resource:
     return Resource(f"execution {run.id}", owner=run.started_by)
 
 
-def require_readable(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
+def require_readable(tx: Tx, config: EngineConfig, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
     """Raises NotFound unless they may read the run. `name` is what they asked for, which is said not to exist."""
     if may(principal, "run.read", as_resource(run)):  # most reads end here, with no directory to ask
         return
     person = principal.person
     if person is not None and may(principal, "run.read", _INVOLVED):
-        rule_history.require_newest(tx, setup.digest)  # newer policies may not name them
+        rule_history.require_newest(tx, config.digest)  # newer policies may not name them
     involved = person is not None and any(
-        queries.is_involved(tx, setup.rules, lookups, person, request) for request in requests.of_run(tx, run.id)
+        queries.is_involved(tx, config.rules, lookups, person, request) for request in requests.of_run(tx, run.id)
     )
     authorize(principal, "run.read", Resource(name, involves_person=involved))
 
 
-def listed_for(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
+def listed_for(tx: Tx, config: EngineConfig, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
     """What they may list: their key's runs, and those that were put to their person's policies."""
     if may_all(principal, "run.read"):
         return true()
@@ -146,26 +146,26 @@ def listed_for(tx: Tx, setup: EngineConfig, lookups: Lookups, principal: Princip
     own = runs.c.started_by == principal.actor.credential
     if principal.person is None or not may(principal, "run.read", _INVOLVED):
         return own
-    rule_history.require_newest(tx, setup.digest)
-    policies = queries.policies_of(setup.rules, lookups, principal.person)
+    rule_history.require_newest(tx, config.digest)
+    policies = queries.policies_of(config.rules, lookups, principal.person)
     return or_(own, exists().where(asked.c.run_id == runs.c.id, asked.c.policy.in_(policies)))
 
 
-def explain_gates(tx: Tx, setup: EngineConfig, lookups: Lookups, start: StartRun) -> list[dict[str, Any]]:
+def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRun) -> list[dict[str, Any]]:
     """Who a workflow's gates would ask, and why, without starting a run.
 
     There is one entry for each gate and each policy that it might use.
     """
-    definition = runnable_definition(setup, start.workflow_id)
-    run = new_run(tx, setup, start)
+    definition = runnable_definition(config, start.workflow_id)
+    run = new_run(tx, config, start)
     unknown = {name: Pending(name) for name in ("steps", "variables", "foreach", "while", "error")}
     known = {"inputs": run.checkpoint.inputs, "now": iso(tx.now)}
-    context = fixed_context(run, definition, setup.public_url) | unknown | known
+    context = fixed_context(run, definition, config.public_url) | unknown | known
     entries = []
     for gate in (step for step in definition.by_name.values() if isinstance(step, Gate)):
-        for name, why in _possible_policies(setup, gate, context):
+        for name, why in _possible_policies(config, gate, context):
             entry = {"gate": gate.name, "policy": name, "why": why, "skipped": _is_skipped(gate, context)}
-            entries.append(entry | _who_would_be_asked(tx, setup, lookups, name, start, context))
+            entries.append(entry | _who_would_be_asked(tx, config, lookups, name, start, context))
     return entries
 
 
@@ -180,10 +180,10 @@ def _is_skipped(gate: Gate, context: dict[str, Any]) -> bool:
     return gate.guard is not None and evaluate_partial(gate.guard, context) is False
 
 
-def _possible_policies(setup: EngineConfig, gate: Gate, context: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _possible_policies(config: EngineConfig, gate: Gate, context: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """The name of each policy that the gate might use, and why."""
     own = gate.with_.policy or "default"
-    for number, rule in enumerate(setup.rules.routing, 1):
+    for number, rule in enumerate(config.rules.routing, 1):
         try:
             matches = own in rule.instead_of and rule.matches(number, context)
         except StepError as refusal:
@@ -202,9 +202,9 @@ def _possible_policies(setup: EngineConfig, gate: Gate, context: dict[str, Any])
 
 
 def _who_would_be_asked(
-    tx: Tx, setup: EngineConfig, lookups: Lookups, name: str, start: StartRun, context: dict[str, Any]
+    tx: Tx, config: EngineConfig, lookups: Lookups, name: str, start: StartRun, context: dict[str, Any]
 ) -> dict[str, Any]:
-    rules = setup.rules
+    rules = config.rules
     policy = rules.policies[name]
     ballot = Ballot(requesters=list(start.requesters), stage_began_at=tx.now)
     approvers = Approvers(rules, policy, ballot, lookups, lambda: delegations.active(tx, name))

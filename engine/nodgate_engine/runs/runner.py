@@ -55,8 +55,8 @@ class _Lapsed(Exception):
 
 
 class Runner(LiveInterpreter):
-    def __init__(self, tx: Tx, setup: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
-        super().__init__(tx, setup, run, changed)
+    def __init__(self, tx: Tx, config: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
+        super().__init__(tx, config, run, changed)
         self.recorded: list[Operation] = []
         """The calls that its steps have made in this transaction. None is queued yet."""
         self.wake_at: float | None = None
@@ -117,7 +117,7 @@ class Runner(LiveInterpreter):
         if step.has_steps or isinstance(step, Child):
             self._enforce_timeout(step, frame)
         if isinstance(step, Pure | Child):
-            data_steps.note_unreliable(self, self.setup.rules, step, place)
+            data_steps.note_unreliable(self, self.config.rules, step, place)
         super().perform(step, frame, place)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
@@ -218,11 +218,11 @@ class Runner(LiveInterpreter):
 
     def _require_authority(self) -> None:
         """A replica that is behind still records the reply to its call, and leaves the next step to another."""
-        if self._after_a_call and rule_history.is_behind(self.tx, self.setup.digest):
+        if self._after_a_call and rule_history.is_behind(self.tx, self.config.digest):
             self.wake_at = self.tx.now
             raise Suspend
         is_starting = self.run.version == 0  # then its caller has just shown the key
-        if not is_starting and self.setup.is_removed_key(self.run.started_by):
+        if not is_starting and self.config.is_removed_key(self.run.started_by):
             raise End(KEY_REMOVED)
 
     def _require_room(self, place: Place) -> None:
@@ -253,7 +253,7 @@ class Runner(LiveInterpreter):
     def _record_call(self, step: Remote, record: StepRun, place: Place) -> Operation:
         if isinstance(step, Child):  # a connector sees to this for its own calls
             rendering.require_no_masks(step.request, self.context(place))
-        plan = planner.plan_call(self, self.setup, step, place, self.run.definition_hash)
+        plan = planner.plan_call(self, self.config, step, place, self.run.definition_hash)
         if plan.is_write:
             lineage.check_shown(self.tx, self.run, step.name, plan.call)
         patient = self._waits_out_outages(step, plan, place)
@@ -264,7 +264,7 @@ class Runner(LiveInterpreter):
         record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
         if step.name in self.definition.watched_steps:
             self.checkpoint.reads[step.name] = plan.call
-        mark_unknown_if_restored(self.tx, self.setup, self.run, operation)
+        mark_unknown_if_restored(self.tx, self.config, self.run, operation)
         return operation
 
     def _waits_out_outages(self, step: Remote, plan: Plan, place: Place) -> bool:
@@ -288,10 +288,10 @@ class Runner(LiveInterpreter):
         if operation.state == "pending":
             operations.drop_jobs(tx, operation)
             state = outcomes.mark_unknown(operation) if operation.tries.in_doubt else "cancelled"
-            update_operation(tx, self.setup, self.run, operation, state)
+            update_operation(tx, self.config, self.run, operation, state)
         elif operation.state == "failed" and operation.tries.has_case:
             operation.tries.failure_accepted = True
-            update_operation(tx, self.setup, self.run, operation, "failed")
+            update_operation(tx, self.config, self.run, operation, "failed")
         elif operation.state == "accepted" and operation.plan.child and operation.receipt:
             queue.enqueue(tx, CANCEL_JOB, operation.receipt["executionId"])
             return forced
@@ -313,7 +313,7 @@ class Runner(LiveInterpreter):
     def _withdraw_request(self, request_id: str) -> None:
         request = self.request(request_id)
         if request.state == "pending":
-            lifecycle.close(self.tx, self.setup.rules, request, "cancelled")
+            lifecycle.close(self.tx, self.config.rules, request, "cancelled")
         self.checkpoint.asking = None
 
 

@@ -80,20 +80,20 @@ class Quota:
         self._uncounted_starts_left[caller] = _STARTS_BETWEEN_COUNTS if is_far_from_limit else 0
 
 
-def start_run(tx: Tx, setup: EngineConfig, start: StartRun, quota: Quota | None = None) -> str:
+def start_run(tx: Tx, config: EngineConfig, start: StartRun, quota: Quota | None = None) -> str:
     """Start a run, take it as far as it can go, and return its id."""
     earlier = earlier_run(tx, start)
     if earlier:
         return earlier
     if quota:
         quota.admit(tx, start.caller)
-    run = new_run(tx, setup, start)
-    concurrency = runnable_definition(setup, start.workflow_id).settings.concurrency
+    run = new_run(tx, config, start)
+    concurrency = runnable_definition(config, start.workflow_id).settings.concurrency
     if concurrency:
-        _join_group(tx, setup, run, concurrency)
+        _join_group(tx, config, run, concurrency)
     details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": start.requesters}
     tx.audit("run.started", run.id, caller=start.caller, **details)
-    advance_run(tx, setup, run)
+    advance_run(tx, config, run)
     return run.id
 
 
@@ -111,13 +111,13 @@ def earlier_run(tx: Tx, start: StartRun) -> str | None:
     return str(earlier["id"])
 
 
-def new_run(tx: Tx, setup: EngineConfig, start: StartRun) -> Run:
+def new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
     """The run with its inputs checked, before its first step and not yet stored."""
-    definition = runnable_definition(setup, start.workflow_id)
+    definition = runnable_definition(config, start.workflow_id)
     if start.trigger == "manual":
         definition.refuse_misspelt(start.inputs)
-    workflow = setup.workflows[start.workflow_id]
-    redaction.require_none(setup.rules, start.inputs, start.metadata, {"name": definition.name})
+    workflow = config.workflows[start.workflow_id]
+    redaction.require_none(config.rules, start.inputs, start.metadata, {"name": definition.name})
     run = Run(
         id=new_id("run"),
         workflow_id=workflow.id,
@@ -137,15 +137,15 @@ def new_run(tx: Tx, setup: EngineConfig, start: StartRun) -> Run:
     if start.idempotency_key is not None:
         run.idempotency_key = _key_digest(start)
         run.body_hash = _body_digest(start)
-    context = fixed_context(run, definition, setup.public_url) | {"now": iso(tx.now), "inputs": start.inputs}
+    context = fixed_context(run, definition, config.public_url) | {"now": iso(tx.now), "inputs": start.inputs}
     run.checkpoint.inputs = _with_defaults(definition, start.inputs, context)
     return run
 
 
-def runnable_definition(setup: EngineConfig, workflow_id: str) -> Definition:
-    workflow = setup.workflows.get(workflow_id)
+def runnable_definition(config: EngineConfig, workflow_id: str) -> Definition:
+    workflow = config.workflows.get(workflow_id)
     if workflow is None:
-        hint = suggestion(workflow_id, setup.workflows)
+        hint = suggestion(workflow_id, config.workflows)
         raise NotFound(message("there is no workflow `{workflow}`{hint}", workflow=workflow_id, hint=hint))
     if workflow.definition is None:
         errors = "; ".join(fault.brief for fault in workflow.faults if not fault.warning)
@@ -163,18 +163,18 @@ def runnable_definition(setup: EngineConfig, workflow_id: str) -> Definition:
     return workflow.definition
 
 
-def admit_from_group(tx: Tx, setup: EngineConfig, key: str) -> None:
+def admit_from_group(tx: Tx, config: EngineConfig, key: str) -> None:
     """A run of this concurrency group has ended, so let in the longest queued while there is room."""
     group = _lock_group(tx, key)
     for run_id in group.queued:
         run = records.lock(tx, run_id)
-        concurrency = records.definition_of(tx, run, setup.workflows).settings.concurrency
+        concurrency = records.definition_of(tx, run, config.workflows).settings.concurrency
         if concurrency and len(group.active) >= concurrency.max:
             return
         if run.finished_at is None and tx.now < (run.checkpoint.queued_until or 0):
             run.checkpoint.queued_until = None
             tx.audit("run.admitted", run.id)
-            advance_run(tx, setup, run)
+            advance_run(tx, config, run)
             group.active.append(run_id)
 
 
@@ -185,10 +185,10 @@ class _Group(NamedTuple):
     queued: list[str]
 
 
-def _join_group(tx: Tx, setup: EngineConfig, run: Run, concurrency: Concurrency) -> None:
+def _join_group(tx: Tx, config: EngineConfig, run: Run, concurrency: Concurrency) -> None:
     """Before a new run's first step: let it go ahead, queue it, or mark it as skipped."""
     try:
-        name = Runner(tx, setup, run).render(concurrency.key, Place())
+        name = Runner(tx, config, run).render(concurrency.key, Place())
     except ExpressionError as error:
         raise Invalid(message("`settings.concurrency.key` cannot be rendered: {error}", error=str(error))) from None
     run.concurrency_key = sha256(dump_json([run.workflow_id, name]))
@@ -198,7 +198,7 @@ def _join_group(tx: Tx, setup: EngineConfig, run: Run, concurrency: Concurrency)
     if concurrency.strategy == "cancel-in-progress":
         too_many = max(0, len(group.active) - concurrency.max + 1)
         for older in group.active[:too_many]:
-            cancel_run(tx, setup, records.lock(tx, older), {"principal": run.id, "via": "concurrency"})
+            cancel_run(tx, config, records.lock(tx, older), {"principal": run.id, "via": "concurrency"})
     elif concurrency.strategy == "queue" and len(group.queued) < concurrency.queue_size:
         run.checkpoint.queued_until = tx.now + concurrency.queue_ttl
     else:

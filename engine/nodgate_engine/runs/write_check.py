@@ -45,7 +45,7 @@ class _Inherited(NamedTuple):
     """Of the step that it let start a child."""
 
 
-def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operation) -> WriteCheck:
+def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Operation) -> WriteCheck:
     """Check an operation against its approvals, and those against the present rules and facts.
 
     Raises StepError if no approval could make this call right, and Unavailable if a fact cannot be had.
@@ -53,7 +53,7 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
     plan = operation.plan
     if operation.altered:
         raise StepError("ApprovalError", _ALTERED)
-    terms = _present_terms(setup, plan)
+    terms = _present_terms(config, plan)
     if terms is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {plan.call.where}")
 
@@ -63,7 +63,7 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
     _require_credible_part(operation, approvals)
     _require_policy_of_connector(operation, terms, approvals)
     if not approvals:
-        _require_allowed_without_gate(tx, setup, operation, terms)
+        _require_allowed_without_gate(tx, config, operation, terms)
 
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
@@ -72,11 +72,11 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
     if needs_valid_approvals:
         binding = lineage.binding(own)
         for request in own:
-            changes = _changes_since(tx, setup, lookups, request, operation, terms)
+            changes = _changes_since(tx, config, lookups, request, operation, terms)
             if changes and request.id not in binding:  # a form, whose values a later card showed
                 left_out.add(request.id)
                 changes = []
-            watched = _read_watched(setup, lookups, request, plan)
+            watched = _read_watched(config, lookups, request, plan)
             if changes or watched.changes:
                 objection = Outcome(voided=request.id, changes=(*changes, *watched.changes), fresh_reads=watched.reads)
                 return WriteCheck(own, objection)
@@ -84,18 +84,18 @@ def check_write(tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operat
     if plan.call.target != terms.target:
         raise StepError("ConnectorError", f"the target of {plan.call.where} has changed since the step was recorded")
     if needs_valid_approvals and plan.launched_by:
-        left_out.update(_check_inherited(tx, setup, lookups, operation, inherited))
+        left_out.update(_check_inherited(tx, config, lookups, operation, inherited))
     return WriteCheck([request for request in approvals if request.id not in left_out])
 
 
-def _present_terms(setup: EngineConfig, plan: Plan) -> ConnectorTerms | None:
+def _present_terms(config: EngineConfig, plan: Plan) -> ConnectorTerms | None:
     """What the configuration says of this call now. None if it allows no such call."""
     if plan.by_caller:
         return ConnectorTerms(target=plan.call.target)
     if plan.child:
-        workflow = setup.workflows.get(plan.child.workflow_id)
+        workflow = config.workflows.get(plan.child.workflow_id)
         return ConnectorTerms(target=workflow.hash) if workflow else None
-    return setup.connectors.terms(plan.call)
+    return config.connectors.terms(plan.call)
 
 
 def _own_approvals(tx: Tx, operation: Operation) -> list[Request]:
@@ -136,11 +136,11 @@ def _require_credible_part(operation: Operation, approvals: Sequence[Request]) -
 
 
 def _changes_since(
-    tx: Tx, setup: EngineConfig, lookups: Lookups, request: Request, operation: Operation, terms: ConnectorTerms
+    tx: Tx, config: EngineConfig, lookups: Lookups, request: Request, operation: Operation, terms: ConnectorTerms
 ) -> list[Change]:
     """Why the approval has lapsed, and how this write differs from what its card showed."""
     plan = operation.plan
-    changes = lifecycle.lapses(tx, setup.rules, request, lookups)
+    changes = lifecycle.lapses(tx, config.rules, request, lookups)
     changes += actions.differences(request, operation.step, plan.call, terms.target)
     # Any text fits a slot, so comparing cannot tell whether an amended input has reached one.
     if not changes and request.id in plan.amended_since and _had_a_slot(request, operation.step):
@@ -156,7 +156,7 @@ def _had_a_slot(request: Request, step: str) -> bool:
 
 
 def _check_inherited(
-    tx: Tx, setup: EngineConfig, lookups: Lookups, operation: Operation, inherited: Sequence[_Inherited]
+    tx: Tx, config: EngineConfig, lookups: Lookups, operation: Operation, inherited: Sequence[_Inherited]
 ) -> list[str]:
     """A child cannot ask its parent's approvers again, so a lapse fails the step.
 
@@ -167,8 +167,8 @@ def _check_inherited(
     binding = lineage.binding([each.request for each in inherited])
     left_out = []
     for request, launch in inherited:
-        lapsed = lifecycle.lapses(tx, setup.rules, request, lookups)
-        if (lapsed and request.id in binding) or _read_watched(setup, lookups, request, launch).changes:
+        lapsed = lifecycle.lapses(tx, config.rules, request, lookups)
+        if (lapsed and request.id in binding) or _read_watched(config, lookups, request, launch).changes:
             raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
         if lapsed or not lineage.has_shown(request, run, operation.step, operation.plan.call):
             left_out.append(request.id)
@@ -185,12 +185,12 @@ class _Watched(NamedTuple):
     """By step, the fresh answers that hold them."""
 
 
-def _read_watched(setup: EngineConfig, lookups: Lookups, request: Request, plan: Plan) -> _Watched:
+def _read_watched(config: EngineConfig, lookups: Lookups, request: Request, plan: Plan) -> _Watched:
     found = _Watched([], {})
     for watch in plan.watches:
         if watch.request_id != request.id:
             continue
-        response = lookups.afresh(("watch", dump_json(watch.call)), partial(_read_again, setup.connectors, watch))
+        response = lookups.afresh(("watch", dump_json(watch.call)), partial(_read_again, config.connectors, watch))
         if changes := _changed_values(watch, request.intent.watched, response):
             found.changes.extend(changes)
             found.reads[watch.step] = response
@@ -222,7 +222,7 @@ def _changed_values(watch: Watch, approved: dict[str, Any], response: dict[str, 
 # Writes that no gate covers
 
 
-def _require_allowed_without_gate(tx: Tx, setup: EngineConfig, operation: Operation, terms: ConnectorTerms) -> None:
+def _require_allowed_without_gate(tx: Tx, config: EngineConfig, operation: Operation, terms: ConnectorTerms) -> None:
     plan = operation.plan
     writes = (plan.is_write or plan.call.method not in MAY_ONLY_READ) and not plan.child
     has_begun = operation.tries.part > 0
@@ -230,17 +230,17 @@ def _require_allowed_without_gate(tx: Tx, setup: EngineConfig, operation: Operat
         return
     run = records.load(tx, operation.run_id)
     original = operations.load(tx, plan.undoes.operation) if plan.undoes else operation
-    if lineage.is_chosen_by_a_no(tx, setup.rules, run, original) or _is_plain_notice(tx, setup, run, operation):
+    if lineage.is_chosen_by_a_no(tx, config.rules, run, original) or _is_plain_notice(tx, config, run, operation):
         return
     problem = f"no gate covers the write `{operation.step}`, so it was not sent"
     raise StepError("PolicyError", f"{problem}; put a gate before it, or {_how_to_allow(plan.call.connector)}")
 
 
-def _is_plain_notice(tx: Tx, setup: EngineConfig, run: Run, operation: Operation) -> bool:
+def _is_plain_notice(tx: Tx, config: EngineConfig, run: Run, operation: Operation) -> bool:
     """Whether it is a chat message, through the gateway's own app, that holds nothing from the caller."""
     if operation.plan.call.connector != APP_CONNECTOR or operation.plan.definition_hash != run.definition_hash:
         return False
-    definition = records.definition_of(tx, run, setup.workflows)
+    definition = records.definition_of(tx, run, config.workflows)
     step = definition.by_name[operation.step]
     return isinstance(step, Remote) and cover.callers_value(definition, step) is None
 
@@ -256,7 +256,7 @@ def _how_to_allow(connector: str | None) -> str:
 # Connectors with `requires_policy`
 
 
-def require_usable_policy(tx: Tx, setup: EngineConfig, run: Run, definition: Definition, request: Request) -> None:
+def require_usable_policy(tx: Tx, config: EngineConfig, run: Run, definition: Definition, request: Request) -> None:
     """Refuse a new request if a connector is sure to refuse one of its writes, so that nobody is asked in vain.
 
     `nodgate check` cannot always tell, as routing settles a gate's policy only now.
@@ -265,10 +265,10 @@ def require_usable_policy(tx: Tx, setup: EngineConfig, run: Run, definition: Def
         if not action.connector or action.conditional:
             continue
         call = Call(path="", lane="", **action.model_dump(include={"connector", "target", "method", "where"}))
-        terms = setup.connectors.terms(call)
+        terms = config.connectors.terms(call)
         if terms and terms.requires_policy:
             above = [requests.load(tx, each) for each in lineage.answered_above(run)]
-            possible = _policies_of([request, *above]) | _policies_of_later_gates(setup, definition, request)
+            possible = _policies_of([request, *above]) | _policies_of_later_gates(config, definition, request)
             _require_one_of(terms, possible, action.connector, action.step)
 
 
@@ -290,13 +290,13 @@ def _policies_of(answered: Iterable[Request]) -> set[str]:
     return {request.policy for request in answered if request.question.is_approval}
 
 
-def _policies_of_later_gates(setup: EngineConfig, definition: Definition, request: Request) -> set[str]:
+def _policies_of_later_gates(config: EngineConfig, definition: Definition, request: Request) -> set[str]:
     later = [definition.by_name[name] for name in request.intent.covered_steps if name != request.intent.step]
     if any(isinstance(step, Child) for step in later):
-        return set(setup.rules.policies)  # a child's own gate may have any
+        return set(config.rules.policies)  # a child's own gate may have any
     possible = set()
     for step in later:
         if isinstance(step, Gate) and step.is_approval:
             own = step.with_.policy or "default"
-            possible |= {own, *(rule.policy for rule in setup.rules.routing if own in rule.instead_of)}
+            possible |= {own, *(rule.policy for rule in config.rules.routing if own in rule.instead_of)}
     return possible

@@ -81,9 +81,9 @@ class Admin(Service):
         authorize(principal, "gateway.manage")
 
         def write(tx: Tx) -> ModeSet:
-            setup = self._core.setup
-            request_id = mode_changes.change(tx, setup, principal.actor, change)
-            return ModeSet(modes.mode_of(tx, change.policy, setup.rules.policies[change.policy]), request_id)
+            config = self._core.config
+            request_id = mode_changes.change(tx, config, principal.actor, change)
+            return ModeSet(modes.mode_of(tx, change.policy, config.rules.policies[change.policy]), request_id)
 
         return await self._store.write(write)
 
@@ -122,7 +122,7 @@ class Admin(Service):
     async def start_trial(self, principal: Principal, policy: str | None, text: str, seconds: float) -> TrialRun:
         """Open a request with no action behind it. With no `policy`, the likeliest one to reach chat is used."""
         authorize(principal, "gateway.manage")
-        return await self._store.write(lambda tx: trial.start_trial(tx, self._core.setup, policy, text, seconds))
+        return await self._store.write(lambda tx: trial.start_trial(tx, self._core.config, policy, text, seconds))
 
     async def trial_progress(self, principal: Principal, run: TrialRun) -> TrialProgress:
         authorize(principal, "gateway.manage")
@@ -130,7 +130,7 @@ class Admin(Service):
 
     async def end_trial(self, principal: Principal, run: TrialRun) -> None:
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: trial.end(tx, self._core.setup, run, principal.actor))
+        await self._store.write(lambda tx: trial.end(tx, self._core.config, run, principal.actor))
 
 
 def _last_entry(tx: Tx, kind: str) -> dict[str, Any] | None:

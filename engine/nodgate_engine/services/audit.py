@@ -33,7 +33,7 @@ class Audit(Service):
     ) -> Verification:
         """Check the whole chain, and that it holds each signed checkpoint. `retired_keys` are public JWKs."""
         authorize(principal, "audit.read")
-        jwks = {"keys": [*self._core.setup.signer.jwks()["keys"], *retired_keys]}
+        jwks = {"keys": [*self._core.config.signer.jwks()["keys"], *retired_keys]}
         claims = [proofs.verified(each, audit.CHECKPOINT, jwks) for each in checkpoints]
         # A check holds a database connection to its end, so several at once could starve every other reader.
         if self._verifying:
@@ -47,7 +47,7 @@ class Audit(Service):
     async def checkpoint(self, principal: Principal) -> str:
         """A signed statement of the log's present end. A broken log is not signed."""
         authorize(principal, "audit.read")
-        setup = self._core.setup
+        config = self._core.config
 
         def sign(tx: Tx) -> str:
             finding = audit.verify(tx)
@@ -55,7 +55,7 @@ class Audit(Service):
                 raise Conflict(
                     f"the log is broken at entry {finding.bad_entry}, so it is not signed: {finding.problem}"
                 )
-            return audit.checkpoint(tx, setup.signer, setup.public_url)
+            return audit.checkpoint(tx, config.signer, config.public_url)
 
         return await self._store.read(sign)
 

@@ -45,7 +45,7 @@ class Cases(Service):
 
         def read(tx: Tx) -> dict[str, Any]:
             run = _readable(tx, principal, case_id).run
-            return records.definition_of(tx, run, self._core.setup.workflows).input_schema
+            return records.definition_of(tx, run, self._core.config.workflows).input_schema
 
         return await self._store.read(read)
 
@@ -54,7 +54,7 @@ class Cases(Service):
         authorize(principal, "case.command")
 
         def carry_out(tx: Tx) -> CaseDetail:
-            commands.run_command(tx, self._core.setup, case_id, principal.actor, command)
+            commands.run_command(tx, self._core.config, case_id, principal.actor, command)
             return queries.case_detail(tx, case_id)
 
         return self._detail(await self._store.write(carry_out))
@@ -69,18 +69,18 @@ class Cases(Service):
         authorize(principal, "outcome.report", resource)
         return await self._store.write(
             lambda tx: operation_jobs.record_report(
-                tx, self._core.setup, operation_id, outcome, result, reason, principal.actor
+                tx, self._core.config, operation_id, outcome, result, reason, principal.actor
             )
         )
 
     def _detail(self, file: CaseDetail) -> CaseWithCommands:
-        setup = self._core.setup
+        config = self._core.config
         write = commands.write_of(file.operation, file.operations)
         return CaseWithCommands(
             file=file,
-            commands=commands.available_commands(setup, file),
+            commands=commands.available_commands(config, file),
             needs=list(commands.missing_fields(file.run, write, file.operations)),
-            retry_needs_reason=commands.retry_may_duplicate(setup, file.operation),
+            retry_needs_reason=commands.retry_may_duplicate(config, file.operation),
         )
 
 

@@ -42,20 +42,20 @@ class Core:
     def __init__(
         self,
         store: Store,
-        setup: EngineConfig,
+        config: EngineConfig,
         directories: Mapping[str, Directory],
         *,
         directory_max_age: float,
         open_runs_per_caller: int,
     ) -> None:
         self.store = store
-        self.adopt(setup)
-        self.guard = Guard(store, lambda: self.setup)
+        self.adopt(config)
+        self.guard = Guard(store, lambda: self.config)
         self.directory = DirectoryCache(store, directories, directory_max_age, self._is_listed)
         self.directory.run_write = self.guard.write
         self.watcher = RunWatcher(store)
         self.worker = Worker(store)
-        self.sender = Sender(store, self.directory, self.worker, lambda: self.setup)
+        self.sender = Sender(store, self.directory, self.worker, lambda: self.config)
         self.refusals = Throttle(_REFUSALS_A_MINUTE)
         self.quota = Quota(open_runs_per_caller)
         self.starts = asyncio.Semaphore(store.starts_at_once)
@@ -63,19 +63,19 @@ class Core:
 
     @property
     def rules(self) -> Rules:
-        return self.setup.rules
+        return self.config.rules
 
-    def adopt(self, setup: EngineConfig) -> None:
+    def adopt(self, config: EngineConfig) -> None:
         """Put a configuration in force for every transaction from here on."""
-        setup = replace(setup, rules=mark_short_policies(setup.rules))
+        config = replace(config, rules=mark_short_policies(config.rules))
 
         def before_commit(tx: Tx) -> None:
-            redaction.mask_entries(tx, setup.rules)
-            if setup.receivers:
-                events.publish(tx, rules=setup.rules, receivers=setup.receivers)
+            redaction.mask_entries(tx, config.rules)
+            if config.receivers:
+                events.publish(tx, rules=config.rules, receivers=config.receivers)
 
-        self.setup = setup
-        self.store.keys = setup.keys
+        self.config = config
+        self.store.keys = config.keys
         self.store.before_commit = before_commit
 
     async def start(self, transaction: Callable[[Tx], T]) -> T:
@@ -87,7 +87,7 @@ class Core:
         """Run a person's command on a run. Writes that it releases may begin in the same transaction."""
 
         def attempt(tx: Tx, lookups: Lookups) -> tuple[T, list[asyncio.Task[None]]]:
-            commands = RunCommands(tx, self.setup, lookups, self.refusals, self.sender)
+            commands = RunCommands(tx, self.config, lookups, self.refusals, self.sender)
             return command(commands), commands.begun
 
         result, begun = await self.directory.write(attempt)
@@ -127,23 +127,23 @@ async def _no_files() -> None:
 class Guard:
     """Every transaction that starts, decides, asks or sends goes through this."""
 
-    def __init__(self, store: Store, setup: Callable[[], EngineConfig]) -> None:
+    def __init__(self, store: Store, config: Callable[[], EngineConfig]) -> None:
         self._store = store
-        self._setup = setup
+        self._config = config
         self.catch_up: Callable[[], Awaitable[None]] = _no_files
         """Reloads at once if this replica's files have the newest rules."""
 
     async def write(self, transaction: Callable[[Tx], T]) -> T:
         """Raises Behind, with nothing changed, on a replica whose rules are not the newest."""
         while True:
-            setup = self._setup()
+            config = self._config()
             try:
                 return await self._store.write(lambda tx: self._checked(tx, transaction))
             except _KeyRemoved as removed:
                 await self._withdraw(removed.run_id)
             except Behind:
                 await self.catch_up()
-                if self._setup().digest == setup.digest:
+                if self._config().digest == config.digest:
                     raise
 
     async def result_for_chat(self, deciding: Awaitable[VoteResult], token: object) -> VoteResult:
@@ -151,7 +151,7 @@ class Guard:
         try:
             return await deciding
         except Behind:
-            return VoteResult("behind", await self._store.read(lambda tx: _tapped_card(tx, self._setup(), token)))
+            return VoteResult("behind", await self._store.read(lambda tx: _tapped_card(tx, self._config(), token)))
 
     def around_job(self, perform: Perform) -> Perform:
         """A job that was claimed just before the rules changed goes to another replica, and no try is counted."""
@@ -168,36 +168,36 @@ class Guard:
 
     def _checked(self, tx: Tx, transaction: Callable[[Tx], T]) -> T:
         """The rules are checked last, by when most transactions have fetched them with the other switches."""
-        setup = self._setup()
+        config = self._config()
         try:
             result = transaction(tx)
         except NodgateError:
-            rule_history.require_newest(tx, setup.digest)  # old rules must not refuse either
+            rule_history.require_newest(tx, config.digest)  # old rules must not refuse either
             raise
-        rule_history.require_newest(tx, setup.digest)
-        _require_keys_of_sends(tx, setup)
+        rule_history.require_newest(tx, config.digest)
+        _require_keys_of_sends(tx, config)
         return result
 
     async def _withdraw(self, run_id: str) -> None:
-        await self._store.write(lambda tx: jobs.withdraw_run(tx, self._setup(), records.lock(tx, run_id)))
+        await self._store.write(lambda tx: jobs.withdraw_run(tx, self._config(), records.lock(tx, run_id)))
 
 
-def _require_keys_of_sends(tx: Tx, setup: EngineConfig) -> None:
+def _require_keys_of_sends(tx: Tx, config: EngineConfig) -> None:
     """A queued send may come up before the job that withdraws its run."""
     for each in tx.saved.values():
         is_being_sent = isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes
-        if is_being_sent and setup.is_removed_key(records.caller_of(tx, each.run_id)):
+        if is_being_sent and config.is_removed_key(records.caller_of(tx, each.run_id)):
             run = records.load(tx, each.run_id)
             if run.finished_at is None and run.checkpoint.ending is None:
                 raise _KeyRemoved(run.id)
 
 
-def _tapped_card(tx: Tx, setup: EngineConfig, given: object) -> Card | None:
+def _tapped_card(tx: Tx, config: EngineConfig, given: object) -> Card | None:
     token = tokens.parse(given)
     delivery = deliveries.load(tx, token.delivery_id) if token else None
     if token is None or delivery is None or delivery.request_id != token.request_id:
         return None
     request = requests.load(tx, token.request_id)
-    if tokens.verify(setup.keys, token, request, tx.now, setup.rules.token_ttl) == "forged":
+    if tokens.verify(config.keys, token, request, tx.now, config.rules.token_ttl) == "forged":
         return None
-    return deliveries.draw(setup.rules, setup.keys, request, delivery, tx.now)
+    return deliveries.draw(config.rules, config.keys, request, delivery, tx.now)

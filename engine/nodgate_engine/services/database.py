@@ -106,20 +106,20 @@ class Restores(Service):
         """Fill an empty database. Returns how many of its runs are unfinished."""
         authorize(principal, "gateway.manage")
         return await self._store.write(
-            lambda tx: engine_backup.restore(tx, self._core.setup, marker, backup, principal.actor, moved=moved)
+            lambda tx: engine_backup.restore(tx, self._core.config, marker, backup, principal.actor, moved=moved)
         )
 
     async def declare(self, principal: Principal, marker: Marker, *, moved: bool) -> int:
         """Treat the database as a restored copy. Returns how many of its runs are unfinished."""
         authorize(principal, "gateway.manage")
         return await self._store.write(
-            lambda tx: engine_backup.declare_copy(tx, self._core.setup, marker, principal.actor, moved=moved)
+            lambda tx: engine_backup.declare_copy(tx, self._core.config, marker, principal.actor, moved=moved)
         )
 
     async def replace_keys(self, principal: Principal, lost: Sequence[str]) -> None:
         """Go on with the configured signing keys, in place of those with the ids `lost`."""
         authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: engine_backup.adopt_keys(tx, self._core.setup, lost, principal.actor))
+        await self._store.write(lambda tx: engine_backup.adopt_keys(tx, self._core.config, lost, principal.actor))
 
 
 @asynccontextmanager

@@ -80,7 +80,7 @@ class Replica(Service):
     async def store_definitions(self, principal: Principal) -> None:
         """A run names its definition by hash, so the text must be stored before any run uses it."""
         authorize(principal, "gateway.run")
-        await self._store.write(lambda tx: _keep_sources(tx, self._core.setup.workflows.values()))
+        await self._store.write(lambda tx: _keep_sources(tx, self._core.config.workflows.values()))
 
     async def join(self, principal: Principal, rules: NewRules) -> Joined:
         """Record the rules that this replica has read. The caller then adopts them at once, and calls `prepare`."""
@@ -91,7 +91,7 @@ class Replica(Service):
             name=rules.name,
             sections=rules.sections,
             refused=list(rules.refused),
-            key_ids=[key.id for key in self._core.setup.keys],
+            key_ids=[key.id for key in self._core.config.keys],
         )
 
         def record(tx: Tx) -> Joined:
@@ -105,7 +105,7 @@ class Replica(Service):
             return Joined(known, [])
 
         joined = await self._store.write(record)
-        self._core.adopt(replace(self._core.setup, digest=rule_history.digest_of(rules.sections)))
+        self._core.adopt(replace(self._core.config, digest=rule_history.digest_of(rules.sections)))
         return joined
 
     async def prepare(self, principal: Principal) -> None:
@@ -115,13 +115,13 @@ class Replica(Service):
         await self.store_definitions(principal)
         await core.store.write(key_rotation.move_to_first_key)
         await core.sender.record_held_replies()
-        await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.setup))
+        await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.config))
         await core.store.write(deliveries.retry_failed)
         await core.guard.write(lambda tx: lifecycle.review_open_requests(tx, core.rules))
         await core.guard.write(lambda tx: modes.end_outdated_overrides(tx, core.rules))
         await core.guard.write(lambda tx: chat_switch.follow_configuration(tx, core.rules))
-        await core.store.write(lambda tx: jobs.queue_schedules(tx, core.setup))
-        await core.store.write(lambda tx: retention.schedule_sweep(tx, core.setup))
+        await core.store.write(lambda tx: jobs.queue_schedules(tx, core.config))
+        await core.store.write(lambda tx: retention.schedule_sweep(tx, core.config))
 
     async def resume(self, principal: Principal, session_holds: SessionCheck) -> None:
         """Do what was left undone while this replica was behind, now that the others have come back to its rules."""
@@ -139,7 +139,7 @@ class Replica(Service):
         authorize(principal, "gateway.run")
 
         def missed(tx: Tx) -> list[str]:
-            if not rule_history.is_behind(tx, self._core.setup.digest):
+            if not rule_history.is_behind(tx, self._core.config.digest):
                 return []
             return rule_history.differing_sections(own(), rule_history.load(tx).sections)
 
@@ -202,7 +202,7 @@ class Replica(Service):
         return await self._store.read(gauges.read)
 
     def _check_for_restore(self, tx: Tx, marker: Marker) -> None:
-        sign = backup.detect_copy(tx, self._core.setup, marker)
+        sign = backup.detect_copy(tx, self._core.config, marker)
 
         def tell(committed: bool) -> None:
             if committed:

@@ -84,13 +84,13 @@ class Requests(Service):
     async def view(self, principal: Principal, request_id: str) -> RequestView:
         """One request as they see it. One in which they have no part is NotFound, as if it did not exist."""
         authorize(principal, "request.decide")
-        setup = self._core.setup
+        config = self._core.config
         sees_all = may_all(principal, "run.read")
 
         def read(tx: Tx, lookups: Lookups) -> RequestView:
             if not sees_all:  # newer policies may not name them
-                rule_history.require_newest(tx, setup.digest)
-            return queries.view_request(tx, setup.rules, lookups, principal.actor, request_id, sees_all=sees_all)
+                rule_history.require_newest(tx, config.digest)
+            return queries.view_request(tx, config.rules, lookups, principal.actor, request_id, sees_all=sees_all)
 
         return await self._core.directory.read(read)
 
@@ -110,19 +110,19 @@ class Requests(Service):
     async def proof(self, principal: Principal, request_id: str) -> str:
         """A signed statement of who approved this request."""
         authorize(principal, "run.read")
-        setup = self._core.setup
+        config = self._core.config
 
         def read(tx: Tx, lookups: Lookups) -> Request:
             request = requests.load(tx, request_id)
             run = records.load(tx, request.run_id)
-            require_readable(tx, setup, lookups, principal, run, f"request {request_id}")
+            require_readable(tx, config, lookups, principal, run, f"request {request_id}")
             if request.state != "approved":
                 raise Conflict(f"this request is {request.state}, so there is no approval to prove")
             if not requests.can_be_proved(tx, request):
                 raise Conflict("this request was altered in the database, or sealed with a signing key that is gone")
             return request
 
-        return proofs.for_approval(setup.signer, setup.public_url, await self._core.directory.read(read))
+        return proofs.for_approval(config.signer, config.public_url, await self._core.directory.read(read))
 
 
 class Delegations(Service):

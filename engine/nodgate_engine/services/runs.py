@@ -25,7 +25,7 @@ class Runs(Service):
     async def workflows(self, principal: Principal) -> Mapping[str, Workflow]:
         """The workflows in force, by id, with those that did not load."""
         authorize(principal, "workflow.read")
-        return self._core.setup.workflows
+        return self._core.config.workflows
 
     async def start(
         self,
@@ -42,7 +42,7 @@ class Runs(Service):
         core = self._core
         requesters = await core.requesters(principal, on_behalf_of)
         order = StartRun(workflow_id, inputs, principal.caller, requesters, metadata or {}, idempotency_key)
-        return await core.start(lambda tx: start.start_run(tx, core.setup, order, core.quota))
+        return await core.start(lambda tx: start.start_run(tx, core.config, order, core.quota))
 
     async def get(self, principal: Principal, run_id: str) -> RunDetail:
         """A run with its steps, requests and operations."""
@@ -50,7 +50,7 @@ class Runs(Service):
 
         def read(tx: Tx, lookups: Lookups) -> RunDetail:
             found = queries.run_detail(tx, run_id)
-            queries.require_readable(tx, self._core.setup, lookups, principal, found.run, f"execution {run_id}")
+            queries.require_readable(tx, self._core.config, lookups, principal, found.run, f"execution {run_id}")
             return found
 
         return await self._core.directory.read(read)
@@ -78,7 +78,7 @@ class Runs(Service):
         authorize(principal, "run.read")
 
         def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
-            visible = queries.listed_for(tx, self._core.setup, lookups, principal)
+            visible = queries.listed_for(tx, self._core.config, lookups, principal)
             return queries.list_runs(tx, visible, workflow_id, statuses, callers, number, size)
 
         return await self._core.directory.read(read)
@@ -109,7 +109,7 @@ class Runs(Service):
         authorize(principal, "gateway.manage")
         core = self._core
         order = StartRun(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
-        return await core.directory.read(lambda tx, lookups: queries.explain_gates(tx, core.setup, lookups, order))
+        return await core.directory.read(lambda tx, lookups: queries.explain_gates(tx, core.config, lookups, order))
 
 
 class DirectApprovals(Service):
@@ -125,7 +125,7 @@ class DirectApprovals(Service):
             may_name=principal.key.policies if principal.key else (),
             requesters=await core.requesters(principal, on_behalf_of),
         )
-        return await core.start(lambda tx: direct.ask(tx, core.setup, asked, core.quota))
+        return await core.start(lambda tx: direct.ask(tx, core.config, asked, core.quota))
 
     async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
         """Read an approval. While it is pending, wait up to `wait` seconds for it to be decided."""
@@ -152,7 +152,7 @@ class DirectApprovals(Service):
         actor = principal.actor
 
         def attempt(tx: Tx, lookups: Lookups) -> str | ClaimRefusal:
-            answer = direct.claim(tx, core.setup, lookups, request_id, actor, action)
+            answer = direct.claim(tx, core.config, lookups, request_id, actor, action)
             if isinstance(answer, ClaimRefusal):
                 left_out = core.refusals.admit(actor.principal, tx.now)
                 if left_out is not None:
@@ -176,18 +176,18 @@ class DirectApprovals(Service):
         """Record how a claimed action went."""
         authorize(principal, "run.start")
         await self._store.write(
-            lambda tx: direct.report(tx, self._core.setup, request_id, principal.actor, outcome, result, reason)
+            lambda tx: direct.report(tx, self._core.config, request_id, principal.actor, outcome, result, reason)
         )
 
     async def withdraw(self, principal: Principal, request_id: str) -> None:
         """Cancel an approval that has not been claimed."""
         authorize(principal, "run.start")
-        await self._store.write(lambda tx: direct.withdraw(tx, self._core.setup, request_id, principal.actor))
+        await self._store.write(lambda tx: direct.withdraw(tx, self._core.config, request_id, principal.actor))
 
     async def _read(self, principal: Principal, request_id: str) -> Approval:
         def read(tx: Tx, lookups: Lookups) -> Approval:
             found = direct.load(tx, request_id)
-            queries.require_readable(tx, self._core.setup, lookups, principal, found.run, f"approval {request_id}")
+            queries.require_readable(tx, self._core.config, lookups, principal, found.run, f"approval {request_id}")
             return found
 
         return await self._core.directory.read(read)

@@ -112,7 +112,7 @@ async def test_a_tap_under_a_changed_policy_decides_nothing_and_asks_again_at_on
     card = await lite.slack_card()
     # As on a replica with a newer configuration, whose timer has not seen this request yet.
     rules = load_config(lite.write_config(policies={"default": {"quorum": 2}})).rules
-    lite.engine.adopt(replace(lite.engine.setup, rules=rules))
+    lite.engine.adopt(replace(lite.engine.config, rules=rules))
 
     await lite.slack.tap("U0ANN", card, "approve")
 

@@ -43,7 +43,7 @@ async def test_switching_back_to_manual_voids_automatic_approvals_not_yet_acted_
     await write(lambda tx: send.pause_writes(tx, admin, ""))
     run = await lite.run()
 
-    await write(lambda tx: modes.set_mode(tx, lite.engine.setup.rules, "default", "manual", actor=admin, reason=""))
+    await write(lambda tx: modes.set_mode(tx, lite.engine.config.rules, "default", "manual", actor=admin, reason=""))
     await write(lambda tx: send.resume_writes(tx, admin, ""))
 
     assert ((await lite.settled(run))["status"], written(lite)) == ("waiting_for_input", [])

@@ -59,7 +59,7 @@ async def test_a_decision_record_binds_who_agreed_to_what(rig):
         "reason": "checked",
         "problem": None,
     }
-    assert record["policy_hash"] == rig.engine.setup.rules.policies["default"].hash
+    assert record["policy_hash"] == rig.engine.config.rules.policies["default"].hash
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ async def test_payloads_go_while_the_chain_proofs_statistics_and_every_reader_ho
     await rig.call("POST", f"/api/approvals/{approval}/outcome", {"outcome": "succeeded", "result": SECRET})
 
     async def lasting():
-        tallies = await rig.engine.store.read(lambda tx: queries.tallies(tx, rig.engine.setup.rules, 0))
+        tallies = await rig.engine.store.read(lambda tx: queries.tallies(tx, rig.engine.config.rules, 0))
         return (await rig.call("GET", f"/api/requests/{request}/proof")).body["proof"], tallies[0].approval_rate
 
     before = await lasting()

@@ -81,7 +81,7 @@ async def test_a_key_that_is_lost_for_good_is_replaced_on_record_and_earlier_vot
     await rig.start()
 
     (entry,) = await rig.audit("keys.replaced")
-    assert (entry["lost"], entry["keys"], entry["actor"]["via"]) == ("cd98771f", [rig.engine.setup.keys[0].id], "cli")
+    assert (entry["lost"], entry["keys"], entry["actor"]["via"]) == ("cd98771f", [rig.engine.config.keys[0].id], "cli")
     await rig.answer(run)
     assert written(rig) == []
     await lift(rig)

@@ -46,7 +46,7 @@ async def test_new_runs_use_the_edit_and_waiting_runs_keep_their_definition(rig)
     rig.write_workflows(test=EDITED)
     (rig.folder / "workflows/report.yaml").unlink()
     await reloader.reload("files")
-    between, edited = await rig.run(), rig.engine.setup.workflows["test"].hash
+    between, edited = await rig.run(), rig.engine.config.workflows["test"].hash
     rig.write_workflows(test=flow(GATE, post("third")))
     await reloader.reload("files")
     await reloader.reload("files")
@@ -160,7 +160,7 @@ async def test_sections_that_need_a_restart_keep_their_values_and_are_named(lite
     with capture_logs() as log:
         await reloader.reload("files")
 
-    rules, ready = lite.engine.setup.rules, await readiness(lite)
+    rules, ready = lite.engine.config.rules, await readiness(lite)
     assert (rules.console_url, "slack" in rules.platforms, "dan" in rules.people) == (f"{lite.url}/console", True, True)
     assert ready["config"] == "restart needed for server, slack"
     assert any("`server`, `slack`" in each.get("problem", "") for each in log)
@@ -174,7 +174,7 @@ async def test_a_policy_cannot_lean_on_a_platform_that_awaits_a_restart(lite):
         await reloader.reload("files")
 
     assert any("restart to apply this edit" in each.get("problem", "") for each in log)
-    assert lite.engine.setup.rules.policies["default"].notify == ("wecom:approvers",)
+    assert lite.engine.config.rules.policies["default"].notify == ("wecom:approvers",)
 
 
 async def test_half_of_a_file_is_not_taken_though_it_is_valid(lite, monkeypatch):
@@ -192,11 +192,11 @@ async def test_half_of_a_file_is_not_taken_though_it_is_valid(lite, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(files, "read", overtaken)
         await watch.look()
-    assert lite.engine.setup.workflows["test"].source == GATED_WRITE
+    assert lite.engine.config.workflows["test"].source == GATED_WRITE
 
     await watch.look()
     await watch.look()
-    assert lite.engine.setup.workflows["test"].source == halves[2]
+    assert lite.engine.config.workflows["test"].source == halves[2]
 
 
 async def test_renames_swapped_links_the_env_file_and_a_lost_folder_are_noticed(lite):
@@ -208,7 +208,7 @@ async def test_renames_swapped_links_the_env_file_and_a_lost_folder_are_noticed(
     async def in_force():
         await watch.look()
         await watch.look()
-        return lite.engine.setup.workflows["test"].source
+        return lite.engine.config.workflows["test"].source
 
     assert (await in_force(), await lite.audit("config.reloaded")) == (GATED_WRITE, [])
     shutil.copytree(lite.folder / "workflows", lite.folder / "older")

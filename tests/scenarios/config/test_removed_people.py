@@ -123,7 +123,7 @@ async def test_a_policy_a_connector_and_a_system_can_be_removed_while_still_name
 
     config = lite.parts.config
     assert ("large" in config.policies, "group" in config.connectors, config.systems) == (False, False, {})
-    assert lite.engine.setup.rules.person_behind("erp", "b1") is None
+    assert lite.engine.config.rules.person_behind("erp", "b1") is None
     assert ((await lite.settled(await lite.run()))["outcome"], written(lite)) == ("failed", [])
     assert (await readiness(lite))["config"] == "4 disabled"
 

@@ -42,7 +42,7 @@ def check(rig):
 
 
 def loaded(rig):
-    return {name for name, each in rig.engine.setup.workflows.items() if each.definition}
+    return {name for name, each in rig.engine.config.workflows.items() if each.definition}
 
 
 @pytest.fixture

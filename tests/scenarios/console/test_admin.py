@@ -179,7 +179,7 @@ async def test_the_figures_count_each_request_on_its_day_and_stop_at_a_bound(rig
     await rig.pass_time(120)
     await rig.answer(run)
     ann = await signed_in(rig, "ann")
-    await rig.engine.store.write(lambda tx: modes.set_mode(tx, rig.engine.setup.rules, "default", "auto"))
+    await rig.engine.store.write(lambda tx: modes.set_mode(tx, rig.engine.config.rules, "default", "auto"))
     assert (await rig.settled(await rig.run()))["outcome"] == "succeeded"
 
     day, week = await ann.get("/admin?period=24h"), await ann.get("/admin?period=7d")

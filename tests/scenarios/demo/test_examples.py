@@ -80,7 +80,7 @@ def config(tmp_path, monkeypatch):
 
 async def test_every_example_is_in_the_demo_and_the_readme_and_loads_with_no_warning(config, stage):
     readme = (ROOT / "examples" / "README.md").read_text(encoding="utf-8")
-    for workflows in (load_folder(config.workflows, surroundings(config)), stage.engine.setup.workflows):
+    for workflows in (load_folder(config.workflows, surroundings(config)), stage.engine.config.workflows):
         assert {name: each.faults for name, each in workflows.items()} == dict.fromkeys(SCENARIOS, ())
     assert re.findall(r"workflows/([\w-]+)\.yaml", readme) == list(SCENARIOS)
 

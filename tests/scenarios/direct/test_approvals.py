@@ -251,7 +251,7 @@ async def test_a_wrong_question_is_refused_with_its_fix(lite):
     ]:
         answer = await ask(lite, action, **more)
         assert (answer.status, says in answer.body["message"]) == (400, True), answer.body
-    assert "no step type `claim`" in lite.engine.setup.workflows["test"].errors[0].message
+    assert "no step type `claim`" in lite.engine.config.workflows["test"].errors[0].message
 
 
 async def test_a_long_poll_is_answered_when_the_gateway_stops(lite):

@@ -32,7 +32,7 @@ async def test_the_command_shown_runs_once_with_a_proof_and_no_key_and_a_rerun_r
     assert (state["action"]["arguments"], state["outcome"]) == (shown, "failed")
     assert lite.key("agent") not in out and "NODGATE_KEY" not in variables
     jwks = (await lite.call("GET", "/.well-known/jwks.json")).body
-    verifier = Verifier(lite.engine.setup.public_url, policy="default", keys=jwks)
+    verifier = Verifier(lite.engine.config.public_url, policy="default", keys=jwks)
     assert verifier.claim(variables["NODGATE_PROOF"], "exec", shown).approvers == ("bob",)
     assert (await finish(await start(lite, *arguments), b"typed\n"))[:2] == (1, "")
 

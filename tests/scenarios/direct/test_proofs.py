@@ -27,7 +27,7 @@ async def published(rig):
 
 async def test_a_claims_proof_holds_only_for_its_action_issuer_policy_time_and_key(lite):
     await lite.start()
-    proof, jwks, issuer = await claimed(lite), await published(lite), lite.engine.setup.public_url
+    proof, jwks, issuer = await claimed(lite), await published(lite), lite.engine.config.public_url
 
     def check(proof=proof, name="pay", arguments=ARGUMENTS, issuer=issuer, **more):
         return Verifier(issuer, **{"policy": ["default", "large"], "keys": jwks} | more).claim(proof, name, arguments)
@@ -60,7 +60,7 @@ async def test_a_writes_proof_holds_only_for_its_request_and_is_no_claim(lite):
     await lite.start(flow(GATE, post("pay", "{cents: 1200}").replace("/pay", '"/pay?dry=0"')))
     await lite.answer(await lite.run())
     (write,) = lite.other.writes
-    verifier = Verifier(lite.engine.setup.public_url, policy="default", keys=await published(lite))
+    verifier = Verifier(lite.engine.config.public_url, policy="default", keys=await published(lite))
     request = {"proof": write.headers["Nodgate-Proof"], "method": write.method, "url": write.url, "body": write.body}
 
     assert verifier.write(**request).id == write.headers["Idempotency-Key"]

@@ -28,7 +28,7 @@ class InTheAir:
         rig = self.rig
         rig.other.answer("/act", reply, 200)
         await rig.start(source)
-        connectors = rig.engine.setup.connectors
+        connectors = rig.engine.config.connectors
         send = connectors.send
 
         async def delayed(*call):

@@ -13,16 +13,16 @@ from tests.support.flows import GATED_WRITE, PAYMENT, written
 @pytest.mark.parametrize("change", [{"approvers": ["ann"]}, {"quorum": 2}])
 async def test_a_policy_that_is_tightened_while_the_job_waits_for_a_watched_read_withholds_the_write(rig, change):
     await rig.start(PAYMENT, policies={"default": change})
-    tightened = rig.engine.setup
+    tightened = rig.engine.config
     await rig.start(policies={"default": {"approvers": ["ann", "bob", "lina"], "quorum": None}})
     rig.other.answer("/order", {"cents": 1})
     run = await rig.run()
     await rig.settle()
-    connectors, reloaded = rig.engine.setup.connectors, asyncio.Event()
+    connectors, reloaded = rig.engine.config.connectors, asyncio.Event()
     send = connectors.send
 
     async def reload_meanwhile(*call):
-        rig.engine.adopt(replace(rig.engine.setup, rules=tightened.rules))
+        rig.engine.adopt(replace(rig.engine.config, rules=tightened.rules))
         reloaded.set()
         return await send(*call)
 

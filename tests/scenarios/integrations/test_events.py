@@ -142,7 +142,7 @@ async def test_a_change_that_is_rolled_back_makes_no_event(rig):
 async def test_a_reload_adds_a_receiver_and_a_command_makes_events_with_no_gateway_serving(lite):
     lite.other.answer("/act", LOSE_REPLY)
     await lite.start(GATED_WRITE)
-    assert not lite.engine.setup.receivers
+    assert not lite.engine.config.receivers
     path = lite.write_config(receivers={"all": receiver(lite, events=["case.opened", "request.cancelled"])})
     await Reloader(lite.parts, path, lite.parts.config).reload("signal")
     await lite.answer(await lite.run())

@@ -136,7 +136,7 @@ async def test_an_answer_refused_by_the_consoles_switch_cannot_be_played_once_it
     message, store = signed(lite, request), lite.engine.store
     await store.write(lambda tx: chat_switch.turn_off(tx, local_actor(), "incident"))
     assert await send(lite, *message) == (403, "switched-off")
-    await store.write(lambda tx: chat_switch.lift(tx, lite.engine.setup.rules, local_actor(), "over"))
+    await store.write(lambda tx: chat_switch.lift(tx, lite.engine.config.rules, local_actor(), "over"))
     assert await send(lite, *message) == (401, "replayed")
     assert await send(lite, *signed(lite, request)) == (200, "approved")
 

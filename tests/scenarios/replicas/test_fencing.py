@@ -105,7 +105,7 @@ async def test_no_byte_leaves_after_the_deadline(body, looks_in_time):
 
 async def test_a_replica_paused_before_its_send_does_not_send_and_knows_it(lite):
     await lite.start(workflow(WRITE % "on-failure: {retry: {max-attempts: 1}}"))
-    connectors = lite.engine.setup.connectors
+    connectors = lite.engine.config.connectors
     send = connectors.send
 
     async def paused(*call):

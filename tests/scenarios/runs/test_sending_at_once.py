@@ -115,7 +115,7 @@ async def test_it_goes_where_it_was_cleared_to_though_a_reload_follows_its_commi
     run, card = await waiting(rig)
     await rig.engine.core.directory.read(lambda tx, lookups: lookups.account_status("slack:U0ANN"))
     moved = load_config(rig.write_config(connectors={"other": {"url": f"{rig.other.url}/elsewhere"}}))
-    reloaded = replace(rig.engine.setup, connectors=ConnectorRegistry(moved, rig.parts.session, rig.clock))
+    reloaded = replace(rig.engine.config, connectors=ConnectorRegistry(moved, rig.parts.session, rig.clock))
     rig.engine.store.on_commit = lambda entries: rig.engine.adopt(reloaded)
 
     await rig.slack.tap("U0ANN", card, "approve")

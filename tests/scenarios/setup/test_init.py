@@ -90,7 +90,7 @@ async def test_the_first_person_can_approve_the_first_run_that_they_asked_for(tm
         )
 
     assert ruling.code == "decided"
-    assert gateway.engine.setup.workflows["hello"].faults == ()
+    assert gateway.engine.config.workflows["hello"].faults == ()
     assert not config.policies["default"].self_approval
     password = re.search(r"shown only now: (\S+)", printed)[1]
     assert PasswordHasher().verify(config.people["李娜"].password_hash.get_secret_value(), password)

@@ -72,7 +72,7 @@ async def test_a_look_alike_in_a_childs_write_accepts_no_other_value(rig):
     request = await rig.engine.store.read(lambda tx: requests.load(tx, execution["requests"][0]["id"]))
 
     def differs(**body):
-        call = rig.engine.setup.connectors.prepare(
+        call = rig.engine.config.connectors.prepare(
             "other", "http", {"method": "POST", "path": "/act", "body": body}, {}
         )
         return any(actions.differences(request, "call > act", call, call.target))

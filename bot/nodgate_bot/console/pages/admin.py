@@ -37,7 +37,7 @@ async def show_overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.
         period=period,
         periods=_PERIODS,
         labels=[start.strftime(label_format) for start in starts],
-        policies=visit.engine.setup.rules.policies,
+        policies=visit.engine.config.rules.policies,
         modes=MODES,
         most=state.most_counted,
         charts={"volume": _volume_chart, "approval_rate": _approval_rate_chart, "time_to_decide": _wait_chart},
@@ -65,7 +65,7 @@ async def set_mode(visit: Visit) -> web.Response:
 
 def _mode_question(visit: Visit, name: str, mode: Mode | None) -> str:
     """What approvers are asked, if the change needs their approval."""
-    policy = visit.engine.setup.rules.policies.get(name)
+    policy = visit.engine.config.rules.policies.get(name)
     if policy is None:
         return ""
     return str(visit.say(f"admin.mode.ask.{mode or policy.mode}", policy=name, share=policy.sample))
@@ -93,7 +93,7 @@ def _bar_starts(visit: Visit, period: str) -> list[datetime]:
 
 
 async def show_switches(visit: Visit) -> web.Response:
-    rules = visit.engine.setup.rules
+    rules = visit.engine.config.rules
     state = await visit.engine.admin.switches(visit.principal)
     writes_change = state.last_writes_change
     chat_change = state.last_external_resume_change
@@ -142,7 +142,7 @@ async def show_failed_deliveries(visit: Visit) -> web.Response:
         "admin/deliveries.html",
         failures=found[:_DELIVERIES_PER_PAGE],
         more=len(found) > _DELIVERIES_PER_PAGE,
-        rules=visit.engine.setup.rules,
+        rules=visit.engine.config.rules,
     )
 
 

@@ -34,7 +34,7 @@ async def show_entries(visit: Visit) -> web.Response:
         "admin/audit.html",
         given=given,
         kinds={kind: _title(visit, kind) for kind in sorted(kinds)},
-        people=visit.engine.setup.rules.people.values(),
+        people=visit.engine.config.rules.people.values(),
         entries=[read_entry(visit, row) for row in found.entries],
         before=before,
         older_than=found.older_than,
@@ -51,7 +51,7 @@ def _find_person(visit: Visit, typed: str) -> Person | None:
     """Whom a search means: by their full name, or else by their key or an account."""
     if not typed:
         return None
-    rules = visit.engine.setup.rules
+    rules = visit.engine.config.rules
     for person in rules.people.values():
         if person.name.casefold() == typed.casefold():
             return person
@@ -97,7 +97,7 @@ def read_entry(visit: Visit, row: dict[str, Any]) -> Entry:
         title=_title(visit, row["kind"]),
         tone=_TONES.get(row["kind"], "quiet"),
         at=at,
-        who=visit.engine.setup.rules.identify(who).name,
+        who=visit.engine.config.rules.identify(who).name,
         via=_as_short_text(actor.get("via")),
         reason=_as_short_text(body.get("reason")),
         facts={name: value for name, value in facts.items() if value},

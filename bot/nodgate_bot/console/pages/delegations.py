@@ -17,7 +17,7 @@ async def show_own(visit: Visit, refusal: WeakSignIn | None = None) -> web.Respo
         refusal=refusal,
         granted=[each for each in in_force if each.grantor == me],
         held=[each for each in in_force if each.delegate == me],
-        rules=visit.engine.setup.rules,
+        rules=visit.engine.config.rules,
         days=_DAYS_OFFERED,
     )
 
@@ -40,7 +40,7 @@ async def end_own(visit: Visit) -> web.Response:
 
 async def show_all(visit: Visit) -> web.Response:
     in_force = await visit.engine.delegations.visible(visit.principal)
-    return visit.page("admin/delegations.html", delegations=in_force, rules=visit.engine.setup.rules)
+    return visit.page("admin/delegations.html", delegations=in_force, rules=visit.engine.config.rules)
 
 
 async def end_any(visit: Visit) -> web.Response:

@@ -272,7 +272,7 @@ class Listeners:
             waiting = await self._engine.requests.inbox(self._principal(user_id))
         except Unavailable:
             return [cards.section(self._words("inbox.unavailable"))]
-        return cards.inbox(waiting, self._words, self._engine.setup.rules.console_url, notice)
+        return cards.inbox(waiting, self._words, self._engine.config.rules.console_url, notice)
 
     async def _publish_home(self, user_id: str, notice: str = "") -> None:
         view = {"type": "home", "blocks": await self._inbox(user_id, notice)}

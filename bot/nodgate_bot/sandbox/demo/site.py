@@ -91,7 +91,7 @@ class _Site:
     async def _sign_in(self, request: web.Request) -> web.Response:
         stage = self._stage
         person = _pick("person", PEOPLE, request.query.get("person", ""))
-        console_url = stage.engine.setup.rules.console_url
+        console_url = stage.engine.config.rules.console_url
         response = web.json_response({"console": console_url})
         # A cookie belongs to a host whatever the port, so the console gets this one.
         cookie = await cookie_for(console_url, person.name, stage.password)
