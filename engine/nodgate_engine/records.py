@@ -8,7 +8,7 @@ from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE, NextStep, Signed,
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.external_resume import WeakSignIn
-from nodgate_engine.approvals.modes import MODES
+from nodgate_engine.approvals.modes import MODES, stricter_mode
 from nodgate_engine.approvals.queries import Inbox, RequestView, Tally
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.approvals.tokens import parse as parse_token
@@ -87,6 +87,7 @@ __all__ = [
     "readable",
     "run_url",
     "step_run_id",
+    "stricter_mode",
     "unknown_steps",
     "withheld_actions",
 ]

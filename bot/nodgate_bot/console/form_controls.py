@@ -28,7 +28,8 @@ class Control:
         """The name and id of its input."""
         self.field = field
         self.say = say
-        self.label = field.label(say)
+        is_untitled_note = field.is_note and "title" not in field.shape.schema
+        self.label = say("notes") if is_untitled_note else field.label(say)
         self.hint = field.description
         self.error = ""
         self.value = field.original

@@ -62,7 +62,7 @@ class Field:
     def label(self, words: Words) -> str:
         if title := self.shape.schema.get("title"):
             return str(title)
-        if self.is_note:
+        if self.name == "notes":  # the field that every approval has
             return words("notes")
         return self.name.strip() or f'"{self.name}"'
 
@@ -345,6 +345,8 @@ class Shape:
 
 def _fields_of(schema: Schema) -> list[Field]:
     whole = Shape.of(schema, schema)
+    if not whole.schema:  # it has too many parts to merge, and its own fields must still be asked for
+        whole = Shape({keyword: schema[keyword] for keyword in ("properties", "required") if keyword in schema}, schema)
     return [
         Field(name, shape, whole.requires(name), shape.schema.get("default", ABSENT))
         for name, shape in whole.properties.items()

@@ -6,7 +6,7 @@ Half of the grants could allow what neither the old file nor the new one does. H
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel, SecretStr, ValidationError
 
@@ -25,6 +25,7 @@ from nodgate_bot.config.settings import (
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.reload.fragments import Fragments, Unreadable, maps_in
 from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage, is_short_of_people
+from nodgate_engine.records import MODES, stricter_mode
 
 _SECTIONS = ("people", "policies", "api_keys", "connectors", "receivers", "systems")
 _NOBODY = ("",)
@@ -220,7 +221,7 @@ def _higher(old: int, new: Any) -> int:
 
 
 def _stricter_mode(old: Mode, new: Any) -> Any:
-    return next(mode for mode in get_args(Mode) if mode in (old, new))
+    return stricter_mode(old, new) if new in MODES else old
 
 
 def _escalation(old: Escalate | None, new: Any) -> Escalate | None:

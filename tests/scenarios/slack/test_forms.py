@@ -1,5 +1,7 @@
 """Modals made from a gate's schema, and the Edit control."""
 
+import json
+
 import pytest
 
 from nodgate_engine.approvals import lifecycle
@@ -142,3 +144,43 @@ async def test_an_edit_that_was_not_made_says_so(lite, monkeypatch, change, said
     await lite.slack.submit("U0ANN", {"amount": 80})
     assert said in form.visible_text
     assert await lite.audit("request.amended") == []
+
+
+@pytest.mark.parametrize(
+    ("items", "default"), [({"type": "boolean"}, [True, False]), ({"enum": ["a", "b"]}, ["a", "b", "a"])]
+)
+async def test_a_list_that_may_repeat_an_option_is_shown_and_typed(lite, items, default):
+    run, form = await open_form(lite, gate({"route": {"type": "array", "items": items, "default": default}}))
+    assert json.loads(form.inputs["route"]["element"]["initial_value"]) == default
+
+    await lite.slack.submit("U0ANN", {"approved": "true", "route": json.dumps(default * 2)})
+
+    assert (await response(lite, run))["route"] == default * 2
+
+
+async def test_fields_that_could_each_be_a_note_keep_their_own_labels(lite):
+    _, form = await open_form(lite, gate({name: {"type": "string"} for name in ("reason", "notes", "comment")}))
+
+    assert [each["label"]["text"] for each in form.inputs.values()][1:] == ["reason", "Note", "comment"]
+
+
+async def test_a_form_with_too_many_rules_to_merge_still_has_its_own_fields(lite):
+    rules = [{"if": {"properties": {"state": {"const": number}}}, "then": {}} for number in range(60)]
+    run, _ = await open_form(lite, gate({"state": {"type": "string"}}, ["state"], schema={"allOf": rules}))
+
+    await lite.slack.submit("U0ANN", {"approved": "true", "state": "open"})
+
+    assert (await response(lite, run))["state"] == "open"
+
+
+async def test_a_modal_that_an_earlier_release_opened_is_drawn_again_rather_than_misread(lite):
+    run, form = await open_form(
+        lite, gate({"env": {"oneOf": [{"const": "prod"}, {"const": "test"}], "default": "prod"}})
+    )
+    form.inputs["env"]["element"] = {"type": "plain_text_input", "action_id": "value"}
+
+    await lite.slack.submit("U0ANN", {"approved": "true", "env": '"test"'})
+    await assert_undecided(lite, run)
+    await lite.slack.submit("U0ANN", {"approved": "true", "env": "test"})
+
+    assert (await response(lite, run))["env"] == "test"

@@ -143,6 +143,14 @@ async def test_a_form_s_drop_down_is_for_its_required_field_and_must_be_chosen_f
     assert output_of(await lite.settled(run), "review")["response"]["size"] == "small"
 
 
+async def test_a_field_with_one_value_leaves_the_drop_down_to_a_real_choice(lite):
+    await ask(lite, gate({"version": {"const": 2, "default": 2}, "size": SIZE}))
+
+    options = (await lite.wecom_card("LiNa")).card["button_selection"]["option_list"]
+
+    assert "large" in [option["text"] for option in options]
+
+
 async def test_a_drop_down_shows_the_default_that_the_run_would_get(lite):
     run = await ask(lite, gate({"size": SIZE | {"default": "large"}}))
     card = await lite.wecom_card("LiNa")

@@ -23,7 +23,8 @@ from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
 from nodgate_engine.values import is_date, sha256
 
-_ACTION_ID = "value"
+# Change this whenever a field's input changes, as a modal can stay open through an upgrade. See `is_drawn_as_we_read`.
+_ACTION_ID = "field"
 _MOST_INPUTS = 45
 _MOST_OPTIONS = 100
 _LONGEST_BLOCK_ID = 200
@@ -109,6 +110,11 @@ class Modal:
         return {block_id: " ".join(texts) for block_id, texts in errors.items()}
 
 
+def is_drawn_as_we_read(state: Mapping[str, Any]) -> bool:
+    """False for a modal that another release drew, whose inputs may mean something else."""
+    return all(_ACTION_ID in entry for entry in state.values())
+
+
 def notice_view(text: str, words: Words) -> Block:
     """What replaces a form that can do no more."""
     return _view(words("form.title"), [section(text)], words)
@@ -136,8 +142,19 @@ def _decision(text: CardText, approve: bool | None) -> Field:
 def _input(field: Field, words: Words) -> "_Input":
     if field.original is None:  # an optional input that has no value
         field = replace(field, original=ABSENT)
-    shape = field.shape.item if field.shape.kind == "array" else field.shape
-    return _Menu(field, words) if 0 < len(shape.choices) <= _MOST_OPTIONS else _Box(field, words)
+    return _Menu(field, words) if _fits_menu(field, words) else _Box(field, words)
+
+
+def _fits_menu(field: Field, words: Words) -> bool:
+    """A menu takes each option once, so a list that needs a repeat is typed."""
+    shape = field.shape
+    if shape.kind != "array":
+        return 0 < len(shape.choices) <= _MOST_OPTIONS
+    choices = shape.item.choices
+    if not 0 < len(choices) <= _MOST_OPTIONS or shape.schema.get("minItems", 0) > len(choices):
+        return False
+    is_list_of_flags = all(isinstance(choice.value, bool) for choice in choices)
+    return not is_list_of_flags and Picker(field, words).preselected is not None
 
 
 def _fits_option_key(key: str) -> bool:

@@ -28,7 +28,7 @@ from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import cards
 from nodgate_bot.platforms.slack.cards import NO_LINKS, Block
 from nodgate_bot.platforms.slack.client import Installation, SlackClient
-from nodgate_bot.platforms.slack.forms import Modal, answer_modal, edit_modal, notice_view
+from nodgate_bot.platforms.slack.forms import Modal, answer_modal, edit_modal, is_drawn_as_we_read, notice_view
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_bot.platforms.taps import TapReply, token_for
 from nodgate_bot.words import Words
@@ -186,6 +186,9 @@ class Listeners:
         reply = await self._tap(body, token)  # asks only whether they may answer, and for the card to read by
         if reply.step == "open-form" and reply.card:
             modal = self._modal(view["callback_id"], reply.card)
+            if not is_drawn_as_we_read(entered):
+                await ack(response_action="update", view=modal.view(self._words("form.redrawn")))
+                return
             reply = await self._submit(body, token, modal)
             errors = modal.errors(reply.problems)
         if reply.is_temporary and entered:

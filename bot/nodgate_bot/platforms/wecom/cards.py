@@ -202,9 +202,14 @@ class WeComCard:
 
     @cached_property
     def drop_down(self) -> Field | None:
-        """A card has room for one drop-down, and for nothing typed. A field that must be answered gets it first."""
+        """A card has room for one drop-down, and for nothing typed.
+
+        A field that must be answered gets it first, and one that offers no choice last.
+        """
         pickable = [field for field in self._fields if self._fits_a_drop_down(field)]
-        return min(pickable, key=lambda field: not _must_be_answered(field), default=None)
+        return min(
+            pickable, key=lambda field: (not _must_be_answered(field), len(field.shape.choices) == 1), default=None
+        )
 
     def answer(self, selection: Selection) -> dict[str, Any]:
         """What a selection means. Empty if it names no option."""
