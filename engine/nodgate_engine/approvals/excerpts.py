@@ -23,8 +23,12 @@ _LARGE = 16_000
 """In characters of JSON. A smaller request is read whole about as quickly."""
 _MOST_CANDIDATES = 20
 
+_SMALL_COLUMNS = ("state", "policy", "fingerprint", "expires_at", "closed_at")
+"""Of the request's own row. An edit to one of these ends the excerpt. Its large columns are not read, or used."""
+
 _LOAD = (
-    select(excerpts.c.excerpt, excerpts.c.seal, tables.requests.c.state, tables.requests.c.seal.label("request_seal"))
+    select(excerpts.c.excerpt, excerpts.c.seal, tables.requests.c.seal.label("request_seal"))
+    .add_columns(*(tables.requests.c[name] for name in _SMALL_COLUMNS))
     .join_from(excerpts, tables.requests)
     .where(excerpts.c.request_id == bindparam("id"))
 )
@@ -80,12 +84,14 @@ def _showing(tx: Tx, excerpt: Request, step: str, operation_id: str, call: Call)
 
 def _load_excerpt(tx: Tx, request_id: str) -> Request | None:
     row = tx.row(_LOAD, id=request_id)
-    if row is None or row["state"] != "approved":
+    if row is None:
         return None
     votes = [Vote.model_validate(each) for each in requests.vote_rows(tx, [request_id])[request_id]]
     if not seals.covers(tx, row["seal"], _digest(request_id, row["request_seal"], row["excerpt"], votes)):
         return None
     excerpt = Request.model_validate(row["excerpt"])
+    if any(row[name] != getattr(excerpt, name) for name in _SMALL_COLUMNS):
+        return None
     excerpt.ballot.votes = votes
     return excerpt
 

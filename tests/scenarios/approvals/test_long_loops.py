@@ -116,8 +116,9 @@ async def change_the_next_action(rig):
         running(update(tables.votes).values(who="ann")),
         running(delete(tables.votes)),
         running(update(tables.requests).values(seal=None)),
+        running(update(tables.requests).values(closed_at=tables.requests.c.closed_at + 1)),
     ],
-    ids=["action changed", "action deleted", "vote added", "vote changed", "vote deleted", "seal removed"],
+    ids=["action changed", "action deleted", "vote added", "vote changed", "vote deleted", "seal removed", "redated"],
 )
 async def test_tampering_in_the_middle_of_a_loop_stops_its_next_write(rig, tamper):
     run = await three_writes_into_a_loop(rig)
