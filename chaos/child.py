@@ -64,6 +64,7 @@ def _shorten_waits() -> None:
     replace(outcomes, "SLOWEST_WRITE", LEASE / 4)
     replace(worker, "_UPKEEP_EVERY", LEASE / 4)
     replace(postgres, "_TIME_TO_REJOIN", LEASE)
+    replace(postgres, "_WRITER_SETTINGS", postgres._WRITER_SETTINGS | {"idle_in_transaction_session_timeout": "5s"})
     worker.backoff.__defaults__ = (1.0,)  # the longest wait; other modules have imported the function by name
     # WeCom's windows are still kept, but are too wide to make anything wait.
     replace(rate_limits, "reserve", lambda tx, name, limits: reserve(tx, name, [(100, -60.0)] if limits else []))

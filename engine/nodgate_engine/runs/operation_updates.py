@@ -127,7 +127,7 @@ def update_cards(tx: Tx, run: Run) -> None:
         if request_id in checkpoint.cards_to_save:
             requests.save_progress(tx, request_id, progress)
             checkpoint.cards_to_redraw.add(request_id)
-        if request_id in checkpoint.cards_to_redraw and not _redraw_can_wait(run, before, progress):
+        if request_id in checkpoint.cards_to_redraw and not _redraw_can_wait(run, request_id, before, progress):
             deliveries.redraw(tx, request_id)
             checkpoint.cards_to_redraw.remove(request_id)
     checkpoint.cards_to_save.clear()
@@ -257,15 +257,24 @@ def _note_on_cards(tx: Tx, checkpoint: Checkpoint, operation: Operation) -> None
         _set_progress(checkpoint, request_id, progress.model_copy(update=changes))
 
 
-def _redraw_can_wait(run: Run, before: Progress, after: Progress) -> bool:
+def _redraw_can_wait(run: Run, request_id: str, before: Progress, after: Progress) -> bool:
     """Drawing a card reads all its writes, so within a loop a long one is drawn only when its result changes."""
     checkpoint = run.checkpoint
     if run.finished_at is not None:
         return False
-    is_long = bool(after.archived) or any(len(loop.items or ()) > MOST_CARD_ENTRIES for loop in checkpoint.loops)
+    is_long = bool(after.archived) or _covers_a_long_loop(checkpoint, request_id)
     is_repeating = bool(checkpoint.loops) or checkpoint.ending is not None
     says_the_same = before.result == after.result or {before.result, after.result} == {"running", "waiting"}
     return is_long and is_repeating and says_the_same
+
+
+def _covers_a_long_loop(checkpoint: Checkpoint, request_id: str) -> bool:
+    """A loop around the gate does not count: it has a card for each iteration."""
+    grant = next((each for each in checkpoint.grants if each.request_id == request_id), None)
+    if grant is None:
+        return False
+    loops_around = sum(isinstance(part, int) for part in grant.path)
+    return any(len(loop.items or ()) > MOST_CARD_ENTRIES for loop in checkpoint.loops[loops_around:])
 
 
 def _set_progress(checkpoint: Checkpoint, request_id: str, progress: Progress) -> None:

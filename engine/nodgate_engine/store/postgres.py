@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 # A frozen replica must not keep its locks, nor may waiting for them use up another's connections.
 # A session does not count as idle while a statement is being prepared for the first time, so a replica that freezes
 # just then keeps its locks until it wakes or is killed.
-_WRITER_SETTINGS = {"idle_in_transaction_session_timeout": "5s", "lock_timeout": "10s"}
+# It does count as idle while we compute, and one transaction may spend 5 s of CPU on a data step and 5 s on a preview.
+_WRITER_SETTINGS = {"idle_in_transaction_session_timeout": "20s", "lock_timeout": "10s"}
 _READER_SETTINGS = {"idle_in_transaction_session_timeout": "15s"}
 _WRITERS = 10
 _READERS = 5

@@ -183,3 +183,20 @@ async def test_retention_leaves_no_item_of_a_loop_in_any_table(rig):
     assert holding == []
     assert await rig.rows(select(tables.excerpts)) == []
     assert (await rig.call("GET", f"/api/requests/{request}/proof")).status == 200
+
+
+async def test_a_short_card_inside_a_long_loop_is_redrawn_as_its_write_goes_out(lite):
+    gate = "{name: review, type: waitForApproval, with: {message: Go}}"
+    wait = "{name: %s, type: wait, with: {duration: 1h}}"
+    await lite.start(loop(gate, wait % "before", send(ITEM), wait % "after").replace(GATE, "", 1))
+    run = await lite.run(customers=customers(40))
+    await lite.answer(run)
+    await lite.pass_time(10)
+    card = await lite.slack_card()
+    before = card.visible_text
+
+    await lite.pass_time(3600)
+    await lite.pass_time(60)
+
+    assert len(lite.other.writes) == 1
+    assert card.visible_text != before

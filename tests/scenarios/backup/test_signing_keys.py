@@ -135,7 +135,7 @@ async def test_a_short_key_is_refused_at_its_line(lite):
 async def test_a_short_key_is_retired_without_losing_its_cards(rig, monkeypatch):
     with monkeypatch.context() as released:
         released.setattr("nodgate_bot.config.loading.SHORTEST_KEY", 1)
-        released.setattr("nodgate_bot.config.loading.SHORTEST_KEY", 1)
+        released.setattr("nodgate_bot.assembly.SHORTEST_KEY", 1)
         run, card = await waiting(rig, signing_keys=["x"])
         await as_released(rig)
 

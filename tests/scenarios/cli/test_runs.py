@@ -45,7 +45,7 @@ async def test_bad_inputs_start_nothing_and_name_the_fix(lite):
         ("test", "code=\udcff"): (2, "not UTF-8"),
         ("test", "--file", "-"): (2, "write a JSON object"),
         ("test", "amount=-1"): (1, "less than the minimum"),
-        ("test", "amount=many"): (1, "not of type 'integer'"),
+        ("test", "amount=many"): (1, "is not a whole number"),
         ("tset", "code=1"): (1, "did you mean `test`"),
         ("../workflow/test",): (1, "there is no workflow"),
         ("..",): (1, "not an id"),

@@ -54,3 +54,13 @@ async def test_a_runaway_template_or_value_fails_its_step(lite, values):
     error = (await lite.finished(await lite.run(padding="x" * 10_000)))["error"]
 
     assert "`grow`" in error["message"]
+
+
+async def test_a_step_that_computes_for_too_long_fails_its_run_and_does_not_blame_the_database(rig):
+    fields = "{fields: {kinds: '${{ inputs.values | uniq | size }}'}}"
+    step = f"- {{name: count, type: data.map, items: '${{{{ inputs.values }}}}', with: {fields}}}"
+    await rig.start(flow(step, top="inputs: [{name: values, type: array}]"))
+
+    run = await rig.run(values=list(range(20_000)))
+
+    assert "took more than 5 s" in (await rig.execution(run))["error"]["message"]
