@@ -33,9 +33,8 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
-from nodgate_engine.runs.context import EngineConfig
+from nodgate_engine.records import EngineConfig, Marker
 from nodgate_engine.services.database import open_database
-from nodgate_engine.store.marker import Marker
 from nodgate_engine.values import sha256
 from nodgate_engine.workflow.catalog import Workflow, load_folder
 from nodgate_engine.workflow.document import Fault

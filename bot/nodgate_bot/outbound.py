@@ -14,7 +14,7 @@ from yarl import URL
 from nodgate._client import is_this_machine
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions.rendering import MASK, REDACTED
-from nodgate_engine.operations.send import deadline_has_passed
+from nodgate_engine.records import deadline_has_passed
 from nodgate_engine.values import dump_json, parse_json
 
 MAX_RESPONSE_BYTES = 10 * 1024 * 1024

@@ -11,7 +11,7 @@ from nodgate_engine.approvals.external_resume import WeakSignIn
 from nodgate_engine.approvals.modes import MODES, stricter_mode
 from nodgate_engine.approvals.queries import Inbox, RequestView, Tally
 from nodgate_engine.approvals.requests import Request, Vote
-from nodgate_engine.approvals.tokens import parse as parse_token
+from nodgate_engine.approvals.tokens import parse
 from nodgate_engine.audit import SearchQuery
 from nodgate_engine.cases.commands import Command, CommandName
 from nodgate_engine.direct import Approval, NewApproval
@@ -83,7 +83,7 @@ __all__ = [
     "deadline_has_passed",
     "differing_sections",
     "ids_in",
-    "parse_token",
+    "parse",
     "readable",
     "run_url",
     "step_run_id",

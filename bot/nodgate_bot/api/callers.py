@@ -11,11 +11,11 @@ from http_message_signatures import HTTPMessageSignaturesException, HTTPMessageV
 
 from nodgate_bot.config.settings import Config
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Forbidden, OverLimit
 from nodgate_engine.people import Actor
 from nodgate_engine.ports import Clock
+from nodgate_engine.records import SIGNATURE_MAX_AGE
 
 _COVERED = ("@method", "@target-uri", "content-digest")
 _CLOCK_SKEW = 30.0

@@ -7,9 +7,7 @@ from pydantic import Field
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.runs import Page, Paging, idempotency_key
 from nodgate_bot.api.shapes import OperationState, operation_state
-from nodgate_engine.cases.commands import Command, CommandName
-from nodgate_engine.operations.cases import CaseState, Kind
-from nodgate_engine.operations.records import IN_DOUBT, Operation
+from nodgate_engine.records import IN_DOUBT, CaseState, Command, CommandName, Kind, Operation
 from nodgate_engine.services.cases import CaseWithCommands
 from nodgate_engine.values import dump_json, iso
 

@@ -8,7 +8,7 @@ from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.runs import Names, idempotency_header, idempotency_key
 from nodgate_bot.api.shapes import VoteCast, votes_of
 from nodgate_engine.cards import RequestState
-from nodgate_engine.direct import Approval, NewApproval
+from nodgate_engine.records import Approval, NewApproval
 from nodgate_engine.values import Duration, iso
 
 Outcome = Literal["succeeded", "failed", "unknown"]

@@ -12,11 +12,10 @@ from nodgate_bot.api.routing import Call, Route, Shape, arguments, problem, subj
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.approvals.decide import Signed, asserted_actor
-from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.cards import RequestState
 from nodgate_engine.engine import Engine
 from nodgate_engine.people import Assertion
+from nodgate_engine.records import Delegation, Signed, asserted_actor
 from nodgate_engine.values import Duration, iso
 
 SIGNED_ANSWER_PATH = "/api/requests/{id}/answer"

@@ -11,8 +11,7 @@ from nodgate_bot.api.shapes import Execution, ExecutionSummary
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, NotFound, Unavailable
-from nodgate_engine.runs.checkpoint import Status
-from nodgate_engine.runs.commands import RequestRef
+from nodgate_engine.records import RequestRef, Status
 from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.document import suggestion
 

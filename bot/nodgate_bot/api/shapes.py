@@ -3,15 +3,23 @@
 from typing import Any
 
 from nodgate_bot.api.routing import Shape
-from nodgate_engine.approvals.actions import readable
-from nodgate_engine.approvals.deliveries import Delivery
-from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import RequestState
-from nodgate_engine.operations.records import Operation, State, unknown_steps
-from nodgate_engine.runs.checkpoint import RunOutcome, Status, StepRun
-from nodgate_engine.runs.context import run_url
-from nodgate_engine.runs.queries import RunDetail, withheld_actions
-from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.records import (
+    Delivery,
+    Operation,
+    Request,
+    Run,
+    RunDetail,
+    RunOutcome,
+    State,
+    Status,
+    StepRun,
+    readable,
+    run_url,
+    step_run_id,
+    unknown_steps,
+    withheld_actions,
+)
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.catalog import stored_data
 

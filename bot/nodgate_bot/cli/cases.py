@@ -158,7 +158,7 @@ for _name, _help in _PLAIN_COMMANDS.items():
 def _give(config: Path, case: str, key: str, **order: Any) -> None:
     from nodgate_bot.api.cases import view
     from nodgate_engine.access import GATEWAY
-    from nodgate_engine.cases.commands import Command
+    from nodgate_engine.records import Command
 
     async def give(parts: "Assembly") -> "CaseView":
         engine = parts.engine

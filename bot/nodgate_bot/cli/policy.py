@@ -113,7 +113,7 @@ def mode(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Switch a policy's mode at once, overriding the configuration. This is audited."""
-    from nodgate_engine.runs.mode_changes import ModeChange
+    from nodgate_engine.records import ModeChange
 
     wanted = ModeChange(policy, None if mode == "config" else mode, reason)
     now = offline.as_admin(config, lambda engine, admin: engine.admin.set_mode(admin, wanted)).mode

@@ -31,8 +31,8 @@ from nodgate_engine import slots
 from nodgate_engine.calls import Call, ConnectorTerms, Reply
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Piece, render, render_with, rendering
-from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.ports import Clock, Prover
+from nodgate_engine.records import Lane
 from nodgate_engine.values import sha256
 
 PROOF_HEADER = "Nodgate-Proof"

@@ -6,7 +6,7 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.reload import report
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.store.rule_history import RuleHistory, differing_sections
+from nodgate_engine.records import RuleHistory, differing_sections
 
 _MOST_LINES = 10
 

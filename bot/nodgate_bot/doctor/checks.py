@@ -31,9 +31,8 @@ from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import Conflict, Invalid, NodgateError, NotFound
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Clock
-from nodgate_engine.proofs import Signer
+from nodgate_engine.records import Outdated, Signer
 from nodgate_engine.services.database import Database, open_database
-from nodgate_engine.store.migrate import Outdated
 from nodgate_engine.workflow.catalog import load_folder
 
 _CALLBACKS_REFUSED = 300

@@ -8,12 +8,10 @@ from typing import Any
 from nodgate_bot.doctor.checks import Doctors
 from nodgate_bot.doctor.findings import Finding, fault, from_message, ok, warning
 from nodgate_bot.words import Words
-from nodgate_engine.approvals.requests import Vote
 from nodgate_engine.engine import Engine
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, platform_of
-from nodgate_engine.runs.context import EngineConfig
-from nodgate_engine.trial import TrialProgress
+from nodgate_engine.records import EngineConfig, TrialProgress, Vote
 
 _DOCTOR = Actor(principal="doctor", via="cli", credential="access to the configuration")
 _QUESTION = message("## Test card from nodgate doctor\nTap either button. Nothing runs, whichever you choose.")

@@ -28,8 +28,8 @@ from nodgate_bot.outbound import new_session
 from nodgate_bot.setting_types import Host
 from nodgate_engine.errors import Conflict, Unavailable
 from nodgate_engine.expressions.rendering import MASK
-from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.ports import Clock
+from nodgate_engine.records import backoff
 from nodgate_engine.values import Setting
 
 _log = structlog.get_logger()

@@ -18,7 +18,7 @@ from nodgate_bot.api.routing import refuse_stranger
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Unavailable
-from nodgate_engine.store.transaction import Entry
+from nodgate_engine.records import Entry
 
 _FRESH_FOR = 5.0
 _PATIENCE = 5.0

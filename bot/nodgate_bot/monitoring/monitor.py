@@ -16,8 +16,7 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.monitoring.metrics import Metrics, Parts, route_of
 from nodgate_bot.reload import report
 from nodgate_engine.errors import Invalid
-from nodgate_engine.handlers import ids_in
-from nodgate_engine.store.transaction import Entry
+from nodgate_engine.records import Entry, ids_in
 
 _LEVELS = dict.fromkeys(
     (

@@ -24,7 +24,7 @@ from pydantic_core import from_json
 from nodgate._client import is_this_machine
 from nodgate_bot import logs
 from nodgate_bot.monitoring.metrics import route_of
-from nodgate_engine.store.transaction import Entry
+from nodgate_engine.records import Entry
 
 _UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
 _STATUS = "http.response.status_code"

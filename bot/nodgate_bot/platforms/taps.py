@@ -12,9 +12,8 @@ from collections.abc import Mapping
 
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.words import Sentence, Words
-from nodgate_engine.approvals.decide import NextStep, VoteResult
-from nodgate_engine.approvals.tokens import parse
 from nodgate_engine.cards import Card, Choice
+from nodgate_engine.records import NextStep, VoteResult, parse
 from nodgate_engine.workflow.schemas import describe
 
 _TEMPORARY = ("directory-down", "behind")

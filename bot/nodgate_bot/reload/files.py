@@ -15,8 +15,8 @@ from nodgate_bot.config.loading import secret_files, surroundings
 from nodgate_bot.reload import fragments, removals
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import NotFound, Unavailable
+from nodgate_engine.records import Sections
 from nodgate_engine.services.database import open_database
-from nodgate_engine.store.rule_history import Sections
 from nodgate_engine.values import fingerprint
 from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import Workflow, files_in, reload_folder

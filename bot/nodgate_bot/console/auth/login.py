@@ -7,7 +7,7 @@ from nodgate_bot.config import Config
 from nodgate_bot.console.visit import Visit, Visitor
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.people import Actor, Address, platform_of
-from nodgate_engine.sessions import Session, SessionCheck
+from nodgate_engine.records import Session, SessionCheck
 from nodgate_engine.values import fingerprint, sha256
 
 

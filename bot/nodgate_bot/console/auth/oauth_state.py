@@ -13,7 +13,7 @@ from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
-from nodgate_engine.sessions import TooManyTries
+from nodgate_engine.records import TooManyTries
 from nodgate_engine.values import sha256
 
 _log = structlog.get_logger()

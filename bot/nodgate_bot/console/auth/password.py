@@ -13,7 +13,7 @@ from nodgate_bot.console.auth import login
 from nodgate_bot.console.auth.choices import sign_in_page
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.sessions import TooManyTries
+from nodgate_engine.records import TooManyTries
 
 _LONGEST_NAME = 100
 # Each check takes 64 MiB and a core.

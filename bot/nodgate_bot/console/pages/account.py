@@ -8,7 +8,7 @@ from nodgate_bot.console.auth import login
 from nodgate_bot.console.auth.choices import method_label
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.registry import PLATFORMS
-from nodgate_engine.sessions import Session
+from nodgate_engine.records import Session
 from nodgate_engine.values import sha256
 
 _PEOPLE_PER_PAGE = 25

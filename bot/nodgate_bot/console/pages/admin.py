@@ -9,13 +9,10 @@ from aiohttp import web
 
 from nodgate_bot.console.pages.audit import read_entry
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.external_resume import WeakSignIn
-from nodgate_engine.approvals.modes import MODES
 from nodgate_engine.approvals.policy import Mode
-from nodgate_engine.approvals.queries import Tally
 from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
-from nodgate_engine.runs.mode_changes import ModeChange
+from nodgate_engine.records import MODES, ModeChange, Tally, WeakSignIn
 
 _DAYS_IN_PERIOD = {"7d": 7, "30d": 30, "90d": 90}
 _PERIODS = ("24h", *_DAYS_IN_PERIOD)

@@ -9,8 +9,8 @@ from aiohttp import web
 
 from nodgate_bot.console.html import timestamp
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.audit import SearchQuery
 from nodgate_engine.people import Person
+from nodgate_engine.records import SearchQuery
 from nodgate_engine.values import dump_json, parse_json
 
 _PAGE_SIZE = 30

@@ -9,9 +9,9 @@ from nodgate_bot.api.cases import CommandBody, view
 from nodgate_bot.api.routing import status_of
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.cases.commands import Command
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
 from nodgate_engine.messages import Message, message
+from nodgate_engine.records import Command
 from nodgate_engine.services.cases import CaseWithCommands
 from nodgate_engine.values import dump_json, parse_json
 

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.approvals.external_resume import WeakSignIn
+from nodgate_engine.records import WeakSignIn
 
 _DAYS_OFFERED = ("1", "3", "7", "14", "30", "90")
 

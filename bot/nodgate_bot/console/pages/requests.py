@@ -10,14 +10,10 @@ from nodgate_bot.console.forms import Form
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.taps import reply_text
-from nodgate_engine.approvals.actions import readable
-from nodgate_engine.approvals.decide import VoteResult
-from nodgate_engine.approvals.queries import RequestView
-from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.messages import message
-from nodgate_engine.runs.commands import RequestRef
+from nodgate_engine.records import Request, RequestRef, RequestView, VoteResult, readable
 from nodgate_engine.values import dump_json
 
 _NOTE_FIELD = {"notes": {"type": "string", "maxLength": 2000}}

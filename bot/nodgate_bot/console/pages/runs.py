@@ -8,9 +8,7 @@ from aiohttp import web
 from nodgate_bot.console.html import timestamp
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.words import Words
-from nodgate_engine.operations.records import IN_DOUBT, Operation, unknown_steps
-from nodgate_engine.runs.checkpoint import RunOutcome, StepRun
-from nodgate_engine.runs.queries import RunDetail, withheld_actions
+from nodgate_engine.records import IN_DOUBT, Operation, RunDetail, RunOutcome, StepRun, unknown_steps, withheld_actions
 from nodgate_engine.workflow.catalog import stored_definition
 from nodgate_engine.workflow.steps.base import Step, Steps
 

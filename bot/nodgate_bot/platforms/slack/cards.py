@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.text import clip, split, visible
 from nodgate_bot.words import Words
-from nodgate_engine.approvals.queries import Inbox
 from nodgate_engine.cards import Action, Choice
+from nodgate_engine.records import Inbox
 from nodgate_engine.values import dump_json
 
 Block = dict[str, Any]

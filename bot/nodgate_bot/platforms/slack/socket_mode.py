@@ -22,8 +22,8 @@ from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.slack.inbound import MALFORMED, Dispatcher
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
-from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.ports import Clock
+from nodgate_engine.records import backoff
 
 _log = structlog.get_logger()
 

@@ -15,8 +15,8 @@ import structlog
 
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
 from nodgate_engine.errors import TryLater, Undeliverable
-from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.ports import Clock
+from nodgate_engine.records import backoff
 from nodgate_engine.values import dump_json, parse_json
 
 _log = structlog.get_logger()
