@@ -225,7 +225,8 @@ async def readiness(session: aiohttp.ClientSession, address: str) -> dict[str, A
 
 
 def _check_states(states: dict[str, Any], doctors: Doctors) -> Iterator[Finding]:
-    parts = [part for part in states if part not in ("status", "problems")]
+    # The check of the database reports a pause, with its fix.
+    parts = [part for part in states if part not in ("status", "problems", "writes")]
     down = [part for part in parts if states[part] not in HEALTHY]
     for part in down:
         yield fault("gateway", f"the running gateway reports `{part}` as {states[part]}", _fix_for(part, doctors))

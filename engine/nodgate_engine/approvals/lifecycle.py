@@ -14,6 +14,7 @@ from nodgate_engine.approvals.requests import Request, Vote, audit_details, vote
 from nodgate_engine.cards import Change, Purpose, RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.jobs import queue
+from nodgate_engine.messages import Message, message
 from nodgate_engine.people import Person, is_group, platform_of
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.values import dump_json, parse_json
@@ -104,14 +105,19 @@ def audience(approvers: Approvers) -> Audience:
     return Audience(policy.places, [account for each in recipients for account in _accounts(each.person, platforms)])
 
 
+def cannot_be_met(policy: str) -> Message:
+    return message(
+        "policy `{policy}` cannot be met: too few people may approve, and a requester does not count;"
+        " add approvers or lower the quorum",
+        policy=policy,
+    )
+
+
 def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> None:
     """Send the present stage's cards, or cancel the request if too few people are left to approve it."""
     approvers = approvers_of(tx, rules, request, lookups)
     if not approvers.can_be_met():
-        request.ballot.problem = (
-            f"policy `{request.policy}` cannot be met: too few people may approve, and a requester does not count;"
-            " add approvers or lower the quorum"
-        )
+        request.ballot.problem = cannot_be_met(request.policy)
         close(tx, rules, request, "cancelled")
         return
     places, accounts = audience(approvers)

@@ -19,11 +19,9 @@ def migrate_run(tx: Tx, config: EngineConfig, run: Run) -> None:
     """Call with the run locked, and advance it afterwards."""
     workflow = config.workflows.get(run.workflow_id)
     if workflow is None or workflow.definition is None:
-        raise Conflict(
-            message("workflow `{workflow}` does not load now; fix its file and restart first", workflow=run.workflow_id)
-        )
+        raise Conflict(message("workflow `{workflow}` does not load now; fix its file first", workflow=run.workflow_id))
     if workflow.hash == run.definition_hash:
-        raise Conflict(message("the run already uses the present definition; edit the file and restart first"))
+        raise Conflict(message("the run already uses the present definition; edit the file first"))
     _require_fit(tx, run, records.definition_of(tx, run, config.workflows), workflow.definition)
 
     tx.audit("run.migrated", run.id, before=run.definition_hash, after=workflow.hash)

@@ -165,10 +165,15 @@ class RunCommands:
         lifecycle.supersede(self.tx, rules, request, changes)
         advance_run(self.tx, self.config, run, request)
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
-            latest_first = reversed(records.steps_of(self.tx, run))
-            error = next((step.error for step in latest_first if step.error), run.error)
-            why = error["message"] if error else message("the gate would not ask again")
-            raise Conflict(message("this cannot be amended: {why}", why=why))
+            raise Conflict(message("this cannot be amended: {why}", why=self._why_nobody_is_asked(run)))
+
+    def _why_nobody_is_asked(self, run: Run) -> str:
+        newest = requests.of_run(self.tx, run.id)[-1]
+        if newest.ballot.problem:  # made afresh, as a stored sentence cannot be translated
+            return lifecycle.cannot_be_met(newest.policy)
+        latest_first = reversed(records.steps_of(self.tx, run))
+        error = next((step.error for step in latest_first if step.error), run.error)
+        return error["message"] if error else message("the gate would not ask again")
 
     def _refused(self, request: Request | None, attempt: VoteAttempt, result: VoteResult) -> VoteResult:
         """Put a refusal in the audit log, unless this actor has had too many lately."""

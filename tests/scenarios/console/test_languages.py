@@ -2,6 +2,11 @@
 
 import pytest
 
+from nodgate_bot.words import Words
+from nodgate_engine.errors import Conflict
+from nodgate_engine.people import Actor
+from nodgate_engine.records import RequestRef
+from tests.scenarios.chat.kit import gate
 from tests.scenarios.console.kit import anonymous, signed_in
 from tests.scenarios.console.scene import set_scene
 
@@ -56,3 +61,16 @@ async def test_a_refused_command_is_explained_on_the_case_in_chinese(lite):
     assert (refused.status, too_long.status) == (409, 400)
     assert "无法执行 <code>reconcile</code>：该步骤没有配置 <code>reconcile</code>" in refused.text
     assert "<code>reason</code> 不能超过 2000 个字符" in too_long.text
+
+
+async def test_an_edit_that_leaves_nobody_to_approve_is_refused_in_the_readers_language(lite):
+    source = gate(inputs={"memo": {"type": "string"}}, editable=["memo"])
+    await lite.start(source, policies={"default": {"approvers": ["ann"]}})
+    run = await lite.run(memo="rent")
+    (request,) = (await lite.execution(run))["requests"]
+    ann = lite.engine.principal(Actor.from_console("ann", "password"))
+
+    with pytest.raises(Conflict) as refusal:
+        await lite.engine.requests.edit(ann, RequestRef(run, request["id"]), {"memo": "deposit"})
+
+    assert "审批人不足" in Words("zh", None).translate(refusal.value)

@@ -9,6 +9,7 @@ import structlog
 from typer.testing import CliRunner
 
 from nodgate_bot.cli import app
+from nodgate_bot.cli.offline import local_admin
 from tests.scenarios.setup.kit import examined, lines, sending, settle_on_a_port, use_robot, use_socket_mode
 from tests.support.rig import eventually
 
@@ -25,6 +26,17 @@ async def test_a_sound_set_up_has_no_fault_and_nothing_is_posted_or_created(lite
     assert passed >= {"connectors.hook", "connectors.group", "clock", "slack.channels", "wecom.app", "wecom.approvers"}
     assert (lite.slack.posted, lite.wecom.inboxes, lite.wecom.group(), lite.other.writes) == ({}, {}, [], [])
     assert set(lite.folder.iterdir()) == before
+
+
+async def test_paused_writes_are_one_warning_with_the_command_that_lifts_them(lite):
+    settle_on_a_port(lite)
+    await lite.start()
+    await lite.engine.admin.pause_writes(local_admin(), "")
+
+    report = await examined(lite)
+
+    assert lines(report) == []
+    assert any("nodgate pause --lift" in line for line in lines(report, "warning"))
 
 
 async def test_a_running_gateway_carries_the_card_and_its_own_request_stays_open(rig):
