@@ -104,7 +104,7 @@ class VoteResult:
 
 
 def decide(check: "VoteCheck") -> VoteResult:
-    """Check one attempt to vote, and count it if it passes. The edge has already verified who the actor is."""
+    """Check one attempt to vote, and count it if it passes. The bot has already verified who the actor is."""
     checked = check.check_all()
     if isinstance(checked, Vote):
         return check.result(count_vote(check.tx, check.rules, check.request, checked))

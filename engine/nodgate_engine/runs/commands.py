@@ -59,7 +59,7 @@ class RunCommands:
         run, request = found
         return self._vote(run, request, attempt)
 
-    def resume(self, ref: RequestRef, actor: Actor, answer: dict[str, Any]) -> VoteResult:
+    def answer(self, ref: RequestRef, actor: Actor, answer: dict[str, Any]) -> VoteResult:
         """A vote from the API, the console or the command line."""
         run = records.lock(self.tx, ref.run_id)
         request = self._request_meant(run, ref)

@@ -80,8 +80,8 @@ class Sender:
 
         Those that cannot begin yet are queued. Returns the tasks that will send the rest after the commit.
 
-        Call it only after a decision or a reply. A crash straight after the commit leaves these writes in doubt,
-        which must not follow from a start that its caller has already been told of.
+        Call it only after a decision or a reply, never when a run starts. A crash straight after the commit leaves
+        these writes unknown, and merely starting a run must not risk a case.
         """
         begun = []
         for operation in recorded:

@@ -68,13 +68,13 @@ def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Opera
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
     needs_valid_approvals = not operation.tries.part and not plan.undoes
-    left_out = {request.id for request in approvals if request.altered}
+    void = {request.id for request in approvals if request.altered}
     if needs_valid_approvals:
         binding = lineage.binding(own)
         for request in own:
             changes = _changes_since(tx, config, lookups, request, operation, terms)
             if changes and request.id not in binding:  # a form, whose values a later card showed
-                left_out.add(request.id)
+                void.add(request.id)
                 changes = []
             watched = _read_watched(config, lookups, request, plan)
             if changes or watched.changes:
@@ -84,8 +84,8 @@ def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Opera
     if plan.call.target != terms.target:
         raise StepError("ConnectorError", f"the target of {plan.call.where} has changed since the step was recorded")
     if needs_valid_approvals and plan.launched_by:
-        left_out.update(_check_inherited(tx, config, lookups, operation, inherited))
-    return WriteCheck([request for request in approvals if request.id not in left_out])
+        void.update(_check_inherited(tx, config, lookups, operation, inherited))
+    return WriteCheck([request for request in approvals if request.id not in void])
 
 
 def _present_terms(config: EngineConfig, plan: Plan) -> ConnectorTerms | None:
@@ -128,7 +128,7 @@ def _inherited_approvals(tx: Tx, operation: Operation) -> list[_Inherited]:
 
 
 def _require_credible_part(operation: Operation, approvals: Sequence[Request]) -> None:
-    """Tries are not sealed, so their word that a message has begun must not be a way round the other checks."""
+    """Refuse an impossible count of parts sent. It has no seal, and a later part skips the check of its approvals."""
     part = operation.tries.part
     is_a_later_part = 0 < part < len(operation.plan.call.bodies)
     if part and (not is_a_later_part or any(request.altered for request in approvals)):
@@ -165,14 +165,14 @@ def _check_inherited(
     run = records.load(tx, operation.run_id)
     lineage.check_shown(tx, run, operation.step, operation.plan.call)
     binding = lineage.binding([each.request for each in inherited])
-    left_out = []
+    void = []
     for request, launch in inherited:
         lapsed = lifecycle.lapses(tx, config.rules, request, lookups)
         if (lapsed and request.id in binding) or _read_watched(config, lookups, request, launch).changes:
             raise StepError("ApprovalError", "the calling workflow's approval has lapsed; start a new run")
         if lapsed or not lineage.has_shown(request, run, operation.step, operation.plan.call):
-            left_out.append(request.id)
-    return left_out
+            void.append(request.id)
+    return void
 
 
 # Watched values

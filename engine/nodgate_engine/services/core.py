@@ -90,6 +90,7 @@ class Core:
             commands = RunCommands(tx, self.config, lookups, self.refusals, self.sender)
             return command(commands), commands.begun
 
+        # The cache runs the transaction, and runs it again if it turns out to need a directory's answer.
         result, begun = await self.directory.write(attempt)
         if begun and not self.starts.locked():  # in a rush it would only make the acknowledgement late
             await asyncio.wait(begun, timeout=_HEAD_START)

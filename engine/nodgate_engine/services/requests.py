@@ -31,10 +31,10 @@ class Requests(Service):
         deciding = self._core.command(lambda commands: commands.tap(attempt))
         return await self._core.guard.result_for_chat(deciding, token)
 
-    async def answer(self, principal: Principal, aim: RequestRef, answer: dict[str, Any]) -> VoteResult:
+    async def answer(self, principal: Principal, ref: RequestRef, answer: dict[str, Any]) -> VoteResult:
         """Take an answer from the console or the API."""
         authorize(principal, "request.decide")
-        return await self._core.command(lambda commands: commands.resume(aim, principal.actor, answer))
+        return await self._core.command(lambda commands: commands.answer(ref, principal.actor, answer))
 
     async def answer_signed(
         self, principal: Principal, request_id: str, signed: Signed, answer: dict[str, Any], note: str
@@ -46,10 +46,10 @@ class Requests(Service):
             lambda commands: commands.answer_signed(request_id, actor, signed, answer, note)
         )
 
-    async def edit(self, principal: Principal, aim: RequestRef, inputs: dict[str, Any]) -> VoteResult:
+    async def edit(self, principal: Principal, ref: RequestRef, inputs: dict[str, Any]) -> VoteResult:
         """Change a request's editable inputs from the console. A new request takes its place."""
         authorize(principal, "request.decide")
-        return await self._core.command(lambda commands: commands.edit_signed_in(aim, principal.actor, inputs))
+        return await self._core.command(lambda commands: commands.edit_signed_in(ref, principal.actor, inputs))
 
     async def edit_from_card(self, principal: Principal, token: object, inputs: dict[str, Any]) -> VoteResult:
         """As `edit`, from a form in chat."""
