@@ -4,16 +4,21 @@ import base64
 import hashlib
 import json
 import time
+import warnings
 
 import flask
 import jwt
 import pytest
+from authlib.deprecate import AuthlibDeprecationWarning
 from cryptography.hazmat.primitives.asymmetric import rsa
-from oidc_provider_mock import run_server_in_thread
 from yarl import URL
 
 from nodgate_bot.console.auth.login import find_visitor
 from tests.scenarios.console.kit import anonymous
+
+with warnings.catch_warnings():  # Authlib puts a filter of its own ahead of those in pyproject.toml
+    warnings.simplefilter("ignore", AuthlibDeprecationWarning)
+    from oidc_provider_mock import run_server_in_thread
 
 pytestmark = pytest.mark.filterwarnings("ignore:get_jwt_config", "ignore::authlib.deprecate.AuthlibDeprecationWarning")
 
