@@ -141,7 +141,7 @@ def test_text_that_only_looks_like_a_message_is_not_translated():
 
 def test_only_our_own_backticks_mark_code():
     problem = message("{value} is not allowed", value="`typed` {x}")
-    sentence = EN("ruling.invalid-answer", problems=message("`{field}`: {problem}", field="a`b", problem=problem))
+    sentence = EN("vote-result.invalid-answer", problems=message("`{field}`: {problem}", field="a`b", problem=problem))
     assert [text for text, is_code in sentence.pieces if is_code] == ["a`b"]
     assert sentence.plain == "Nothing was decided: “a`b”: `typed` {x} is not allowed"
 

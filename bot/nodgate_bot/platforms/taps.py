@@ -94,7 +94,9 @@ class TapReply:
 def reply_text(result: VoteResult, words: Words) -> Sentence:
     """What someone is told who has tried to answer a request, in chat, in the console or through the API."""
     status = " · ".join(CardText(result.card, words).status) if result.card else ""
-    return words(f"ruling.{result.code}", status=status, account=result.account, problems=describe(result.problems))
+    return words(
+        f"vote-result.{result.code}", status=status, account=result.account, problems=describe(result.problems)
+    )
 
 
 def token_for(choice: Choice, value: object) -> object:

@@ -267,7 +267,7 @@ class Listeners:
         try:
             sent = await self._engine.requests.send_card(colleague, request_id)
         except Unavailable:
-            return self._words("ruling.directory-down")
+            return self._words("vote-result.directory-down")
         return self._words("inbox.sent" if sent else "inbox.gone")
 
     async def _inbox(self, user_id: str, notice: str = "") -> list[Block]:

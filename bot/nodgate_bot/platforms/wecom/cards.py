@@ -268,7 +268,7 @@ class WeComCard:
 
     def _dead_button(self, key: str) -> dict[str, Any]:
         """A card must have a button, so one that can decide nothing says why."""
-        label = self._say("ruling.switched-off") if self._is_open else self._text.state
+        label = self._say("vote-result.switched-off") if self._is_open else self._text.state
         button: dict[str, Any] = {"button_list": [{"text": clip(label, _LONGEST_BUTTON), "style": _GREY, "key": key}]}
         if self._medium.greys_buttons:
             button["replace_text"] = label

@@ -214,7 +214,7 @@ class RobotEvents:
             member = _member(await self._members.userid(origin.sender))
         except Unavailable as error:
             _log.warning("wecom_robot.sender_unknown", problem=str(error))
-            await self._say(origin, self._words("ruling.directory-down"))
+            await self._say(origin, self._words("vote-result.directory-down"))
             return
         if member is None:
             return
