@@ -1,9 +1,11 @@
 """The one neutral card that every surface draws. All its text is plain text."""
 
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field
 
+from nodgate_engine.files import File
 from nodgate_engine.slots import Slot
 from nodgate_engine.values import Record
 
@@ -56,6 +58,8 @@ class Action(Record):
     """It is in a loop whose length is not known yet."""
     slots: tuple[Slot, ...] | None = Field(default=None, exclude_if=lambda slots: slots is None)
     """Where values do not exist yet. None as the first release stored it, whose fingerprint must not change."""
+    files: tuple[File, ...] = Field(default=(), exclude_if=not_)
+    """Sent with it."""
 
 
 class Change(Record):
@@ -82,6 +86,12 @@ class Question(Record):
     editable: dict[str, Any] = Field(default_factory=dict)
     """JSON Schemas of the inputs that may be edited, with their present values as defaults."""
     changes: tuple[Change, ...] = ()
+    files: tuple[File, ...] = Field(default=(), exclude_if=not_)
+    """All that the approval covers, each once."""
+    revisable: bool = Field(default=False, exclude_if=not_)
+    """A reviewer may request changes."""
+    edited_by: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """The names of those, other than its requester, who have changed its inputs."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -123,6 +133,15 @@ class ShownVote(Record):
     approved: bool
     note: str = ""
     automatic: bool = False
+    on_behalf_of: str = ""
+    """The name of the person who delegated this vote."""
+
+
+class ChangesRequested(Record):
+    """A reviewer has sent the request back to its caller."""
+
+    by: str
+    note: str
 
 
 class Card(Record):
@@ -140,6 +159,7 @@ class Card(Record):
     needed: int = 1
     """Approvals still wanted in this stage."""
     votes: tuple[ShownVote, ...] = ()
+    changes_requested: ChangesRequested | None = None
     last_vote_at: dict[str, float] = Field(default_factory=dict)
     """By the platform or other way through which it came."""
     progress: Progress | None = None
