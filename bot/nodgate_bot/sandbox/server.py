@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeVar, get_args
 
 import aiohttp
 from aiohttp import web
@@ -18,12 +18,20 @@ from yarl import URL
 
 T = TypeVar("T")
 MAX_BODY_BYTES = 64 * 2**20
+_IMAGES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
 Json = dict[str, Any]
 
 FaultKind = Literal["error", "http", "lose-reply", "drop", "hold"]
 """The platform's own error code; an HTTP status; a reply lost after the call took effect; a call lost before it did;
 or a reply held back until it is released."""
+
+
+class Link(NamedTuple):
+    """A link in a message. A remote image has no label."""
+
+    label: str
+    target: str
 
 
 class Platform:
@@ -298,6 +306,11 @@ class OnePerSecond:
             return backlog - self.burst
         self._drained_at[key] = now + backlog
         return 0
+
+
+def image_type(content: bytes) -> str | None:
+    """The media type of a picture, going by its first bytes."""
+    return next((kind for start, kind in _IMAGES.items() if content.startswith(start)), None)
 
 
 def json_object(raw: str | bytes) -> Json | None:

@@ -14,10 +14,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from nodgate_bot.api.routing import as_problems
 from nodgate_bot.console.html import ICON
 from nodgate_bot.console.visit import COOKIE
-from nodgate_bot.sandbox import slack, wecom
+from nodgate_bot.sandbox import slack
 from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, CHANNEL_NAME, PEOPLE, SCENARIOS, Person, Platforms, Scenario
+from nodgate_bot.sandbox.demo.screens import Screens
 from nodgate_bot.sandbox.demo.stage import Stage, cookie_for
-from nodgate_bot.sandbox.server import Json, Reply
+from nodgate_bot.sandbox.server import Json, Reply, image_type
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, Unavailable
 
 DEFAULT_PORT = 8765
@@ -51,12 +52,14 @@ async def published(stage: Stage, port: int | None, default_port: int = DEFAULT_
 class _Site:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
+        self._screens = Screens(stage.platforms.slack)
         self._files = {path.name: path for path in (*_PAGE.iterdir(), ICON) if path.suffix in _MEDIA_TYPES}
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/", self._file),
             web.get("/page/{name}", self._file),
+            web.get("/files/{digest}", self._chat_file),
             web.get("/setup", self._setup),
             web.get("/state", self._state),
             web.post("/sign-in", self._sign_in),
@@ -66,6 +69,10 @@ class _Site:
     async def _file(self, request: web.Request) -> web.FileResponse:
         path = _pick("file", self._files, request.match_info.get("name", "index.html"))
         return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
+
+    async def _chat_file(self, request: web.Request) -> web.Response:
+        content = _pick("file", self._screens.files, request.match_info["digest"])
+        return web.Response(body=content, content_type=image_type(content) or "application/octet-stream")
 
     async def _setup(self, _: web.Request) -> web.Response:
         people = [{"name": person.name, "duty": person.duty} for person in PEOPLE.values()]
@@ -86,7 +93,17 @@ class _Site:
         stage = self._stage
         person = _pick("person", PEOPLE, request.query.get("person", ""))
         story = [{"id": index, **asdict(event)} for index, event in enumerate(await stage.story())]
-        return web.json_response({**_screens(stage.platforms, person), "timeline": story, "ledger": stage.ledger()})
+        return web.json_response({**self._screens_of(person), "timeline": story, "ledger": stage.ledger()})
+
+    def _screens_of(self, person: Person) -> Json:
+        platforms = self._stage.platforms
+        modal = platforms.slack.modal(person.slack)
+        return {
+            "channel": self._screens.slack(_slack_messages(platforms, person)),
+            "modal": modal and {**modal.body, "id": modal.id, "hash": modal.hash, "errors": modal.errors},
+            "phone": self._screens.wecom(platforms.wecom.inbox(person.wecom)),
+            "group": self._screens.wecom_group(platforms.wecom.group()),
+        }
 
     async def _sign_in(self, request: web.Request) -> web.Response:
         stage = self._stage
@@ -211,33 +228,6 @@ def _confirm(reply: Reply) -> None:
         raise Unavailable("the gateway did not acknowledge the tap in time; try again")
 
 
-def _screens(platforms: Platforms, person: Person) -> Json:
-    """What one person's screens show, read straight from the simulators."""
-    modal = platforms.slack.modal(person.slack)
-    return {
-        "channel": [_slack_message(message) for message in _slack_messages(platforms, person)],
-        "modal": modal and {**modal.body, "id": modal.id, "hash": modal.hash, "errors": modal.errors},
-        "phone": [_wecom_message(message) for message in platforms.wecom.inbox(person.wecom)],
-        "group": [{"id": index, **asdict(message)} for index, message in enumerate(platforms.wecom.group())],
-    }
-
-
 def _slack_messages(platforms: Platforms, person: Person) -> list[slack.Message]:
     """The channel, with the private answers that only this person sees among its messages."""
-    messages = [*platforms.slack.messages(CHANNEL_ID), *platforms.slack.private(person.slack)]
-    return sorted(messages, key=lambda message: message.ts)
-
-
-def _slack_message(message: slack.Message) -> Json:
-    return {
-        "id": message.ts,
-        "text": message.text,
-        "blocks": message.blocks,
-        "private": message.only_for is not None,
-        "replies": [_slack_message(reply) for reply in message.replies],
-        "files": [{"name": file.filename, "text": file.content.decode(errors="replace")} for file in message.files],
-    }
-
-
-def _wecom_message(message: wecom.Message) -> Json:
-    return {"id": message.msgid, "content": message.content, "card": message.card or None}
+    return [*platforms.slack.messages(CHANNEL_ID), *platforms.slack.private(person.slack)]

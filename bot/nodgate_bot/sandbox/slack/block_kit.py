@@ -1,15 +1,12 @@
-"""Block Kit: which blocks Slack accepts, and how it counts, shows, links and rewrites their text.
-
-Errors are worded and located as Slack's are.
-"""
+"""Block Kit: which blocks Slack accepts. Errors are worded and located as Slack's are."""
 
 import copy
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from nodgate_bot.sandbox.server import Json
+from nodgate_bot.sandbox.slack.text import text_length, visible_texts
 from nodgate_bot.sandbox.slack.wire import SlackError, invalid
 
 TEXT_INPUTS = {"plain_text_input", "email_text_input", "url_text_input", "number_input"}
@@ -36,31 +33,30 @@ BLOCK_KEYS = {
     "image": "image_url slack_file alt_text title",
     "markdown": "text",
     "rich_text": "elements",
+    "table": "rows column_settings",
+}
+NOT_IN_VIEWS = ("markdown", "table")
+RICH_TEXT_KEYS = {
+    "rich_text_section": "",
+    "rich_text_list": "style indent offset border",
+    "rich_text_quote": "border",
+    "rich_text_preformatted": "border language",
+}
+# The field that each leaf must have, then the others that it may.
+LEAF_KEYS = {
+    "text": "text style",
+    "link": "url text style unsafe",
+    "emoji": "name unicode",
+    "user": "user_id style",
+    "channel": "channel_id style",
+    "usergroup": "usergroup_id style",
+    "broadcast": "range",
 }
 
 # Slack documents no cap on a whole message; these are the sizes at which it was seen to refuse.
 REFUSED_JSON_LENGTH = 13_200
 REFUSED_TEXT_LENGTH = 11_341
 SAFE_JSON_LENGTH = 10_000
-
-FOLDED_LENGTH = 300
-FOLDED_LINES = 5
-
-_BRACKETED = r"<(?:[@#!]|[a-zA-Z][\w+.-]*:)[^<>]*>"
-_URL = r"\b(?:https?://|www\.)[^\s<>]+"
-_NAME = r"(?<![\w&])(?:@(?:here|channel|everyone)\b|#[a-z][a-z0-9_-]*)"
-_VERBATIM = re.compile(_BRACKETED)
-_AUTOMATIC = re.compile(f"{_BRACKETED}|{_URL}|{_NAME}")
-_MARKDOWN_LINK = re.compile(r"\[([^\]]*)\]\(([^)\s]+)[^)]*\)")
-_REWRITTEN = re.compile(f"{_BRACKETED}|&(?:amp|lt|gt);|[&<>]")
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-_RICH_TEXT = {
-    "user": ("@", "user_id"),
-    "channel": ("#", "channel_id"),
-    "usergroup": ("!subteam^", "usergroup_id"),
-    "broadcast": ("!", "range"),
-    "link": ("", "url"),
-}
 
 
 def message_blocks(blocks: object, warnings: list[str]) -> list[Json]:
@@ -71,6 +67,8 @@ def message_blocks(blocks: object, warnings: list[str]) -> list[Json]:
     checker.blocks({"blocks": blocks}, "", 50)
     if checker.problems:
         raise invalid("invalid_blocks", checker.problems)
+    if sum(block["type"] == "table" for block in blocks) > 1:
+        raise invalid("invalid_blocks", ["only_one_table_allowed"])
     size = text_length(_serialized(blocks))
     if size > REFUSED_JSON_LENGTH or sum(map(text_length, visible_texts(blocks))) >= REFUSED_TEXT_LENGTH:
         raise SlackError("msg_blocks_too_long")
@@ -99,70 +97,6 @@ def elements(block: Json) -> list[Json]:
     return [block[key] for key in ("accessory", "element") if key in block and block[key]["type"] != "image"]
 
 
-def text_length(text: str) -> int:
-    """The length in UTF-16 units, which is the strictest reading of Slack's "characters"."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
-def cut_text(text: str, limit: int) -> str:
-    return text.encode("utf-16-le", "surrogatepass")[: 2 * limit].decode("utf-16-le", "ignore")
-
-
-def nodes(tree: Any) -> Iterator[Json]:
-    """Every object in a JSON tree, in reading order."""
-    if isinstance(tree, dict):
-        yield tree
-        tree = list(tree.values())
-    if isinstance(tree, list):
-        for child in tree:
-            if isinstance(child, dict | list):
-                yield from nodes(child)
-
-
-def folded(block: Json) -> Json:
-    """A block as it is first shown. Slack does not say where it folds a section; this is early."""
-    if block.get("type") != "section" or "text" not in block or block.get("expand"):
-        return block
-    whole = block["text"]["text"]
-    start = "\n".join(whole[:FOLDED_LENGTH].split("\n")[:FOLDED_LINES])
-    return block if start == whole else block | {"text": block["text"] | {"text": f"{start}… Show more"}}
-
-
-def visible_texts(tree: Any) -> Iterator[str]:
-    """Each text that a person would read in these blocks."""
-    for node in nodes(tree):
-        if node.get("type") == "mrkdwn":
-            yield _shown(node["text"])
-        else:
-            yield from (node[key] for key in ("text", "initial_value") if isinstance(node.get(key), str))
-
-
-def mentions_and_links(tree: Any) -> Iterator[str]:
-    """The mentions and links Slack would make, each in its `<...>` form."""
-    for node in nodes(tree):
-        kind = node.get("type")
-        if kind == "mrkdwn":
-            pattern = _VERBATIM if node.get("verbatim") else _AUTOMATIC
-            yield from map(_bracketed, pattern.findall(node["text"]))
-        elif kind == "markdown":
-            yield from map(_bracketed, _AUTOMATIC.findall(_MARKDOWN_LINK.sub(r"<\2|\1>", node["text"])))
-        elif kind in _RICH_TEXT:
-            sigil, key = _RICH_TEXT[kind]
-            yield f"<{sigil}{node.get(key)}>"
-
-
-def bare_names(text: str) -> list[str]:
-    """The people whom `link_names` would notify."""
-    return [f"<{name}>" for name in re.findall(r"(?<![\w<])@[\w.-]+", text)]
-
-
-def rewritten(text: str, *, verbatim: bool) -> str:
-    """Mrkdwn as Slack hands it back, which can be longer than what was posted."""
-    if not verbatim:
-        text = _AUTOMATIC.sub(lambda match: _bracketed(match[0]), text)
-    return _REWRITTEN.sub(lambda match: _ENTITIES.get(match[0], match[0]), text)
-
-
 class _Checker:
     """Each check takes the parent object, its JSON pointer, and the key to look at."""
 
@@ -185,6 +119,10 @@ class _Checker:
     def only(self, parent: Json, at: str, keys: str) -> None:
         for key in sorted(parent.keys() - {"type", *keys.split()}):
             self.fail(f"invalid additional property: {key}", at)
+
+    def one_of(self, parent: Json, at: str, key: str, allowed: Container[object]) -> None:
+        if parent.get(key) not in allowed:
+            self.fail("must be a valid enum value", f"{at}/{key}")
 
     def string(
         self, parent: Json, at: str, key: str, limit: int, *, required: bool = True, empty: bool = False
@@ -247,7 +185,7 @@ class _Checker:
         self.distinct(blocks, "block_id")
         for block, pointer in blocks:
             kind = str(block.get("type"))
-            if kind not in BLOCK_KEYS or (kind == "markdown" and at == "/view"):
+            if kind not in BLOCK_KEYS or (kind in NOT_IN_VIEWS and at == "/view"):
                 self.fail(f"unsupported type: {kind}", f"{pointer}/type")
                 continue
             self.only(block, pointer, f"block_id {BLOCK_KEYS[kind]}")
@@ -279,7 +217,62 @@ class _Checker:
             case "markdown":
                 self.string(block, at, "text", 12_000)
             case "rich_text":
-                self.has(block, at, "elements", list)
+                self.rich_text(block, at)
+            case "table":
+                self.table(block, at)
+
+    def rich_text(self, block: Json, at: str) -> None:
+        for part, pointer in self.items(block, at, "elements", REFUSED_JSON_LENGTH):
+            self.rich_text_part(part, pointer, RICH_TEXT_KEYS)
+
+    def rich_text_part(self, part: Json, at: str, allowed: Container[str]) -> None:
+        kind = str(part.get("type"))
+        if kind not in allowed:
+            self.fail(f"unsupported type: {kind}", f"{at}/type")
+            return
+        self.only(part, at, f"elements {RICH_TEXT_KEYS[kind]}")
+        if kind == "rich_text_list":
+            self.one_of(part, at, "style", ("bullet", "ordered"))
+            self.one_of({"indent": 0} | part, at, "indent", range(9))
+        for child, pointer in self.items(part, at, "elements", REFUSED_JSON_LENGTH):
+            if kind == "rich_text_list":
+                self.rich_text_part(child, pointer, ["rich_text_section"])
+            else:
+                self.leaf(child, pointer)
+
+    def leaf(self, leaf: Json, at: str) -> None:
+        keys = LEAF_KEYS.get(str(leaf.get("type")))
+        if keys is None:
+            self.fail(f"unsupported type: {leaf.get('type')}", f"{at}/type")
+            return
+        self.only(leaf, at, keys)
+        needed = keys.split()[0]
+        self.string(leaf, at, needed, REFUSED_JSON_LENGTH if needed == "text" else 3000)
+        if leaf["type"] == "link":
+            self.string(leaf, at, "text", REFUSED_JSON_LENGTH, required=False)
+        if self.has(leaf, at, "style", dict, required=False):
+            self.only(leaf["style"], f"{at}/style", "bold italic strike code")
+
+    def table(self, block: Json, at: str) -> None:
+        if self.has(block, at, "rows", list):
+            if not 1 <= len(block["rows"]) <= 100:
+                self.fail("must provide between 1 and 100 items", f"{at}/rows")
+            for index, row in enumerate(block["rows"]):
+                for cell, pointer in self.items({str(index): row}, f"{at}/rows", str(index), 20):
+                    self.cell(cell, pointer)
+        if "column_settings" in block:
+            for column, pointer in self.items(block, at, "column_settings", 20, least=0):
+                self.only(column, pointer, "align is_wrapped")
+                self.one_of({"align": "left"} | column, pointer, "align", ("left", "center", "right"))
+
+    def cell(self, cell: Json, at: str) -> None:
+        self.one_of(cell, at, "type", ("raw_text", "rich_text"))
+        if cell.get("type") == "rich_text":
+            self.only(cell, at, "elements")
+            self.rich_text(cell, at)
+        else:
+            self.only(cell, at, "text")
+            self.string(cell, at, "text", REFUSED_JSON_LENGTH)
 
     def section(self, block: Json, at: str) -> None:
         self.text(block, at, "text", 3000, required="fields" not in block, mrkdwn=True)
@@ -300,6 +293,7 @@ class _Checker:
     def image(self, image: Json, at: str) -> None:
         self.string(image, at, "alt_text", 2000)
         self.string(image, at, "image_url", 3000, required="slack_file" not in image)
+        self.has(image, at, "slack_file", dict, required=False)
 
     def element(self, element: Json, at: str, allowed: set[str]) -> None:
         kind = str(element.get("type"))
@@ -362,17 +356,3 @@ def _with_ids(blocks: list[Json]) -> list[Json]:
         for column, element in enumerate(elements(block)):
             element.setdefault("action_id", f"auto{row}.{column}")
     return blocks
-
-
-def _bracketed(token: str) -> str:
-    if token.startswith("<"):
-        return token
-    return f"<!{token[1:]}>" if token.startswith("@") else f"<{token}>"
-
-
-def _shown(mrkdwn: str) -> str:
-    def label(match: re.Match[str]) -> str:
-        target, _, text = match[0][1:-1].partition("|")
-        return text or (f"@{target[1:]}" if target.startswith("!") else target)
-
-    return _VERBATIM.sub(label, mrkdwn).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

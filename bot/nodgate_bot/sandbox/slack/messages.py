@@ -3,8 +3,9 @@
 import json
 
 from nodgate_bot.sandbox.server import Answer, Json
-from nodgate_bot.sandbox.slack.block_kit import cut_text, message_blocks, text_length
-from nodgate_bot.sandbox.slack.wire import RateLimited, SlackError, flag, required, structured
+from nodgate_bot.sandbox.slack.block_kit import message_blocks
+from nodgate_bot.sandbox.slack.text import cut_text, nodes, text_length
+from nodgate_bot.sandbox.slack.wire import RateLimited, SlackError, flag, invalid, required, structured
 from nodgate_bot.sandbox.slack.workspace import BOT_USER_ID, Channel, Message, ResponseUrl, Workspace
 
 ADVISED_TEXT_LENGTH = 4000
@@ -119,6 +120,7 @@ def _compose(workspace: Workspace, channel: str, arguments: Json, only_for: str 
     """Validate a message without publishing it."""
     blocks = structured(arguments, "blocks", "invalid_blocks_format")
     blocks = [] if blocks is None else message_blocks(blocks, workspace.warnings)
+    _require_own_images(workspace, blocks)
     text = str(arguments.get("text") or "")
     if not text and not blocks:
         raise SlackError("no_text")
@@ -143,6 +145,14 @@ def _compose(workspace: Workspace, channel: str, arguments: Json, only_for: str 
         links_names=flag(arguments, "link_names", False) or arguments.get("parse") == "full",
         unfurls=flag(arguments, "unfurl_links", True) or flag(arguments, "unfurl_media", True),
     )
+
+
+def _require_own_images(workspace: Workspace, blocks: list[Json]) -> None:
+    """An image block may show only a finished upload that is a picture."""
+    images = {file.id for file in workspace.files if file.media_type}
+    for node in nodes(blocks):
+        if "slack_file" in node and str(node["slack_file"].get("id")) not in images:
+            raise invalid("invalid_blocks", ["invalid slack file"])
 
 
 def _destination(workspace: Workspace, target: str) -> Channel:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nodgate_bot.sandbox.server import Answer, Json
 from nodgate_bot.sandbox.slack import interactions, messages
+from nodgate_bot.sandbox.slack.block_kit import message_blocks
 from nodgate_bot.sandbox.slack.wire import SlackError, flag, integer, required, structured
 from nodgate_bot.sandbox.slack.workspace import Channel, File, Message, User, Workspace
 
@@ -162,19 +163,27 @@ def _complete_upload(workspace: Workspace, arguments: Json) -> Json:
     channel = workspace.find_channel(arguments["channel_id"]) if arguments.get("channel_id") else None
     if channel and not channel.member:
         raise SlackError("not_in_channel")
+    blocks = _blocks_of_upload(workspace, arguments)
     files = [workspace.uploads.pop(file_id) for file_id in titles]
     for file in files:
         file.title = titles[file.id] or file.filename
     if channel:
         comment = str(arguments.get("initial_comment") or "")
         thread_ts = arguments.get("thread_ts")
-        share = Message(channel.id, workspace.new_ts(), comment, thread_ts=thread_ts, files=files)
+        share = Message(channel.id, workspace.new_ts(), comment, blocks, thread_ts=thread_ts, files=files)
         workspace.publish(share)
         for file in files:
             file.channel = share.channel
             file.thread_ts = share.thread_ts
     workspace.files.extend(files)
     return {"files": [file.to_wire() for file in files]}
+
+
+def _blocks_of_upload(workspace: Workspace, arguments: Json) -> list[Json]:
+    blocks = message_blocks(structured(arguments, "blocks", "invalid_blocks_format") or [], workspace.warnings)
+    if any(block["type"] == "markdown" for block in blocks):
+        raise SlackError("internal_error")
+    return blocks
 
 
 def _new_socket_url(workspace: Workspace) -> str:

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from nodgate_bot.sandbox.server import Json, OnePerSecond, Platform, SlidingWindow
-from nodgate_bot.sandbox.slack import block_kit
+from nodgate_bot.sandbox.server import Json, Link, OnePerSecond, Platform, SlidingWindow, image_type
+from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.sandbox.slack.block_kit import elements
 from nodgate_bot.sandbox.slack.wire import RateLimited, SlackError
 
@@ -39,6 +39,11 @@ class File:
     channel: str | None = None
     thread_ts: str | None = None
 
+    @property
+    def media_type(self) -> str | None:
+        """Set if Slack shows it as a picture."""
+        return image_type(self.content)
+
     def to_wire(self) -> Json:
         return {"id": self.id, "name": self.filename, "title": self.title, "size": self.length}
 
@@ -68,12 +73,21 @@ class Surface:
     @property
     def visible_text(self) -> str:
         """What is read without a tap on "Show more"."""
-        return "\n".join(filter(None, block_kit.visible_texts(list(map(block_kit.folded, self._content())))))
+        return "\n".join(filter(None, slack_text.visible_texts(list(map(slack_text.folded, self._content())))))
 
     @property
     def live(self) -> list[str]:
         """Mentions and links, as `<@U0ANN>`, `<!here>` or `<https://a.example|label>`."""
-        return list(block_kit.mentions_and_links(self._content()))
+        return list(slack_text.mentions_and_links(self._content()))
+
+    @property
+    def pinged(self) -> list[str]:
+        """Those of `live` that notify someone."""
+        return [each for each in self.live if each.startswith(("<@", "<!")) and not each.startswith("<!date^")]
+
+    @property
+    def hyperlinks(self) -> list[Link]:
+        return list(slack_text.hyperlinks(self._content()))
 
     def _content(self) -> list[Json]:
         return self.blocks
@@ -107,7 +121,7 @@ class Message(Surface):
 
     @property
     def live(self) -> list[str]:
-        return super().live + (block_kit.bare_names(self.text) if self.links_names else [])
+        return super().live + (slack_text.bare_names(self.text) if self.links_names else [])
 
     @property
     def fetched(self) -> list[str]:
@@ -122,9 +136,9 @@ class Message(Surface):
 
     def to_wire(self, *, all_metadata: bool = True) -> Json:
         blocks = copy.deepcopy(self.blocks)
-        for node in block_kit.nodes(blocks):
+        for node in slack_text.nodes(blocks):
             if node.get("type") == "mrkdwn":
-                node["text"] = block_kit.rewritten(node["text"], verbatim=bool(node.get("verbatim")))
+                node["text"] = slack_text.rewritten(node["text"], verbatim=bool(node.get("verbatim")))
         metadata = self.metadata
         if metadata and not all_metadata:
             metadata = {"event_type": metadata["event_type"]}
@@ -140,7 +154,7 @@ class Message(Surface):
             "type": "message",
             "ts": self.ts,
             "user": self.user,
-            "text": block_kit.rewritten(self.text, verbatim=not self.links_bare_text),
+            "text": slack_text.rewritten(self.text, verbatim=not self.links_bare_text),
             **{key: value for key, value in optional.items() if value},
         }
 

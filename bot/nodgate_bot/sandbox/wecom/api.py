@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nodgate_bot.sandbox.server import Answer, Json, json_object
+from nodgate_bot.sandbox.wecom import dialects, media
 from nodgate_bot.sandbox.wecom.cards import calls_back, check_task_id, checked_card
 from nodgate_bot.sandbox.wecom.company import (
     ACTIVE,
@@ -17,6 +18,7 @@ from nodgate_bot.sandbox.wecom.company import (
     Company,
     Delivery,
     GroupMessage,
+    Media,
     Message,
     User,
     WeComError,
@@ -33,6 +35,7 @@ RESPONSE_CODE_SECONDS = 72 * 3600
 RECALL_SECONDS = 24 * 3600
 
 _MAX_WEBHOOK_BYTES = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
+_MEDIA_TYPES = ("image", "file")
 _MENTION_LISTS = ("mentioned_list", "mentioned_mobile_list")
 
 
@@ -46,13 +49,19 @@ class _Audience:
     invalid_tags: list[str] = field(default_factory=list)
 
 
-def call(company: Company, verb: str, endpoint: str, query: Json, raw: bytes) -> Answer:
-    """Answer one request to `/cgi-bin/`."""
+def call(company: Company, verb: str, endpoint: str, query: Json, raw: bytes, file: Media | None) -> Answer:
+    """Answer one request to `/cgi-bin/`. `file` is its multipart field `media`."""
     try:
         if endpoint == "gettoken":
             result = _issue_token(company, query)
         elif endpoint == "webhook/send":
             result = _send_to_webhook(company, query.get("key", ""), _body(verb, raw))
+        elif endpoint == "webhook/upload_media":
+            _require_webhook(company, query.get("key", ""))
+            result = media.upload(company, query["key"], query.get("type", ""), file)
+        elif endpoint == "media/upload":
+            _admit(company, endpoint, query)
+            result = media.upload(company, media.APP, query.get("type", ""), file)
         elif endpoint in _READS:
             _admit(company, endpoint, query)
             result = _READS[endpoint](company, query)
@@ -195,7 +204,9 @@ def _send_message(company: Company, body: Json) -> Json:
     if earlier:
         company.warnings.append(f"a duplicate of {earlier.msgid} was not delivered")
         return {"msgid": earlier.msgid}
-    content, card = _content(company, body)
+    msgtype = body.get("msgtype")
+    file = media.uploaded(company, media.APP, msgtype, body.get(msgtype)) if msgtype in _MEDIA_TYPES else None
+    content, card = ("", {}) if file else _content(company, body)
     recipients, report = _recipients(company, body)
     delivery = Delivery(company.new_id("msg_"), company.now(), card)
     company.deliveries[delivery.msgid] = delivery
@@ -209,7 +220,9 @@ def _send_message(company: Company, body: Json) -> Json:
         elif company.over_limit(user.userid, *company.member_rates):
             company.warnings.append(f"{delivery.msgid} to {user.userid} was dropped: over the rate limit")
         else:
-            own = Message(delivery.msgid, user.userid, body["msgtype"], content, copy.deepcopy(card), task_id)
+            own = Message(
+                delivery.msgid, user.userid, body["msgtype"], content, copy.deepcopy(card), task_id, media=file
+            )
             delivery.copies[user.userid.lower()] = company.receive(own)
     if calls_back(card):
         report["response_code"] = company.new_response_code(delivery)
@@ -246,22 +259,36 @@ def _recall(company: Company, body: Json) -> Json:
     return {}
 
 
-def _send_to_webhook(company: Company, key: str, body: Json) -> Json:
+def _require_webhook(company: Company, key: str) -> None:
     if key not in company.webhooks:
         raise WeComError(93000, "invalid webhook url")
-    msgtype = str(body.get("msgtype"))
-    if msgtype not in _MAX_WEBHOOK_BYTES:
-        raise WeComError(40008, "invalid message type")
-    content = content_of(body, _MAX_WEBHOOK_BYTES[msgtype])
+
+
+def _send_to_webhook(company: Company, key: str, body: Json) -> Json:
+    _require_webhook(company, key)
+    match str(body.get("msgtype")):
+        case "image":
+            message = GroupMessage("image", "", media=media.inline_image(body.get("image")))
+        case "file":
+            message = GroupMessage("file", "", media=media.uploaded(company, key, "file", body.get("file")))
+        case msgtype if msgtype in _MAX_WEBHOOK_BYTES:
+            message = _group_text(company, msgtype, body)
+        case _:
+            raise WeComError(40008, "invalid message type")
     if company.over_limit(key, company.webhook_rate):
         raise WeComError(45009, "api freq out of limit")
+    company.webhooks[key].append(message)
+    return {}
+
+
+def _group_text(company: Company, msgtype: str, body: Json) -> GroupMessage:
+    content = content_of(body, _MAX_WEBHOOK_BYTES[msgtype])
     notified = _listed_mentions(company, body)
     if msgtype != "markdown_v2":
-        notified += ["@all" if name == "all" else name for name in re.findall(r"<@([^<>\s]+)>", content)]
+        notified += dialects.mentioned(content)
     # Plain text renders anchors, but not Markdown's links.
     links = masked_links(content.replace("](", "") if msgtype == "text" else content)
-    company.webhooks[key].append(GroupMessage(msgtype, content, list(dict.fromkeys(notified)), links))
-    return {}
+    return GroupMessage(msgtype, content, list(dict.fromkeys(notified)), links)
 
 
 def _check_agent(company: Company, body: Json) -> None:
@@ -288,6 +315,9 @@ def _content(company: Company, body: Json) -> tuple[str, Json]:
         case "template_card":
             card = checked_card(body.get("template_card"), company.warnings)
             check_task_id(card, company.task_ids)
+            for row in card.get("horizontal_content_list", ()):
+                if row.get("type") == 2:
+                    media.uploaded(company, media.APP, "file", row)
             if calls_back(card) and not company.callback_url:
                 raise WeComError(43012, "require agent with callback url")
             if card.pop("replace_text", None) is not None:

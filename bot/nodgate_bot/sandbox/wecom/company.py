@@ -12,7 +12,8 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
-from nodgate_bot.sandbox.server import Answer, Json, Platform, SlidingWindow
+from nodgate_bot.sandbox.server import Answer, Json, Link, Platform, SlidingWindow
+from nodgate_bot.sandbox.wecom import dialects
 
 ACTIVE = 1
 LEFT = 5
@@ -72,7 +73,32 @@ class Tag:
 
 
 @dataclass
-class Message:
+class Media:
+    filename: str
+    content: bytes = field(repr=False)
+
+
+class Content:
+    """What is made of a message's text."""
+
+    msgtype: str
+    content: str
+
+    @property
+    def dialect(self) -> str:
+        return self.msgtype if self.msgtype.startswith("markdown") else "text"
+
+    @property
+    def shown(self) -> str:
+        return dialects.shown(self.dialect, self.content)
+
+    @property
+    def hyperlinks(self) -> list[Link]:
+        return dialects.hyperlinks(self.dialect, self.content)
+
+
+@dataclass
+class Message(Content):
     """One person's copy of a message. `card` is empty unless it is a template card."""
 
     msgid: str
@@ -83,6 +109,13 @@ class Message:
     task_id: str = ""
     forwarded: bool = False
     edits: list[Json] = field(default_factory=list, repr=False)
+    media: Media | None = None
+    """What an `image` or a `file` message carries."""
+
+    @property
+    def notified(self) -> list[str]:
+        """Whether a mention works outside a webhook is unconfirmed, so it is taken to."""
+        return dialects.mentioned(self.content)
 
     @property
     def buttons(self) -> list[Json]:
@@ -124,7 +157,7 @@ class ResponseCode:
 
 
 @dataclass
-class GroupMessage:
+class GroupMessage(Content):
     """What a group got through its webhook."""
 
     msgtype: str
@@ -132,6 +165,7 @@ class GroupMessage:
     # Who was pinged: userids and mobile numbers as written, and "@all".
     notified: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
+    media: Media | None = None
 
 
 class Company(Platform):
@@ -161,6 +195,8 @@ class Company(Platform):
         self.response_codes: dict[str, ResponseCode] = {}
         self.recent_sends: dict[str, Delivery] = {}
         self.webhooks: dict[str, list[GroupMessage]] = {}
+        # Each with its time, by owner, type and media id.
+        self.uploads: dict[tuple[str, str, str], tuple[Media, float]] = {}
 
         self.access_token = ""
         self.token_expiry: dict[str, float] = {}

@@ -38,6 +38,11 @@ class RobotMessage(Message):
     in_group: bool = False
     private_cards: dict[str, Json] = field(default_factory=dict, repr=False)
 
+    @property
+    def dialect(self) -> str:
+        """Which syntax the robot's `markdown` has is unconfirmed, so it is read as the richest."""
+        return "markdown_v2"
+
     def seen_by(self, userid: str) -> Message:
         """An update may have been meant for some members only."""
         card = self.private_cards.get(userid.lower(), self.card)

@@ -14,14 +14,14 @@ from typing import Any
 from urllib.parse import urlencode
 from xml.etree.ElementTree import Element, ParseError
 
-from aiohttp import web
+from aiohttp import BodyPartReader, web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from defusedxml.ElementTree import fromstring
 from yarl import URL
 
 from nodgate_bot.sandbox.server import Answer, Json, Reply, Server, json_object
 from nodgate_bot.sandbox.wecom import api, cards
-from nodgate_bot.sandbox.wecom.company import Company, Message, WeComError, webhook_key
+from nodgate_bot.sandbox.wecom.company import Company, Media, Message, WeComError, webhook_key
 from nodgate_bot.sandbox.wecom.robot import Robot
 
 URL_CHECK_SECONDS = 1
@@ -302,8 +302,10 @@ class WeComSimulator(Server, Company):
     async def _on_api(self, request: web.Request) -> web.Response:
         endpoint = request.match_info["endpoint"]
         query = dict(request.query)
-        raw = await request.read()
-        process = partial(api.call, self, request.method, endpoint, query, raw)
+        is_upload = request.content_type == "multipart/form-data"
+        file = await _uploaded_file(request) if is_upload else None
+        raw = b"" if is_upload else await request.read()
+        process = partial(api.call, self, request.method, endpoint, query, raw, file)
         arguments = {name: value for name, value in query.items() if name not in ("access_token", "corpsecret")}
         return await self._serve(request, endpoint, arguments | (json_object(raw) or {}), process, _refusal)
 
@@ -330,6 +332,13 @@ def read_envelope(document: str) -> Envelope:
         return Envelope(*(str(fields[name]) for name in ("encrypt", "msg_signature", "time_stamp", "nonce")))
     except KeyError as missing:
         raise ValueError(f"the envelope lacks {missing}") from None
+
+
+async def _uploaded_file(request: web.Request) -> Media | None:
+    async for part in await request.multipart():
+        if isinstance(part, BodyPartReader) and part.name == "media" and part.filename:
+            return Media(part.filename, bytes(await part.read()))
+    return None
 
 
 def _refusal(code: str) -> Answer:

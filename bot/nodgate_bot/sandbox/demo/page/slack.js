@@ -1,6 +1,8 @@
 // Draws Slack messages and the Block Kit that the gateway uses.
 
 import { consoleAddress, el } from "./dom.js";
+import { attachment } from "./files.js";
+import { richText, table } from "./rich-text.js";
 
 export function slackMessage(message, play) {
   const tap = (action) => play("slack-tap", { message: message.id, action });
@@ -12,8 +14,8 @@ export function slackMessage(message, play) {
       el("b", {}, "nodgate"),
       el("span.app-badge", {}, "APP"),
       el("small", {}, message.private ? "Only visible to you" : time)),
-    message.blocks.length ? message.blocks.map((each) => block(each, tap)) : el("p", {}, message.text),
-    message.files.map((file) => folded(file.name, el("p", {}, file.text))),
+    message.blocks.length ? message.blocks.map((each) => block(each, tap)) : message.text && el("p", {}, mrkdwn(message.text)),
+    message.files.map(attachment),
     count && folded(count > 1 ? `${count} replies` : "1 reply", message.replies.map((each) => slackMessage(each, play))));
 }
 
@@ -22,7 +24,16 @@ export function block(source, tap) {
     case "header":
       return el("h3", {}, source.text.text);
     case "section":
-      return el("p", {}, text(source.text));
+      return el("div.section", {},
+        source.text && el("p", {}, text(source.text)),
+        source.fields && el("div.fields", {}, source.fields.map((each) => el("p", {}, text(each)))),
+        source.accessory?.type === "button" && el("div.buttons", {}, button(source.accessory, tap)));
+    case "rich_text":
+      return richText(source);
+    case "table":
+      return table(source);
+    case "image":
+      return attachment(source.file);
     case "context":
       return el("p.context", {}, source.elements.flatMap(text));
     case "divider":
@@ -39,10 +50,17 @@ function button(source, tap) {
   return el(`button.${source.style ?? "plain"}`, { type: "button", onclick: () => tap(source.action_id) }, source.text.text);
 }
 
-// The gateway uses mrkdwn only to make its own headings bold.
 function text(source) {
-  if (source.type !== "mrkdwn") return [source.text];
-  return source.text.split(/\*([^*\n]+)\*/).map((part, index) => (index % 2 ? el("b", {}, part) : part));
+  return source.type === "mrkdwn" ? mrkdwn(source.text) : [source.text];
+}
+
+// The gateway uses mrkdwn only for its own bold headings and for mentions.
+function mrkdwn(source) {
+  const unescaped = (part) => part.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
+  return source.split(/(\*[^*\n]+\*|<[!@][^<>]+>)/).map((part, index) => {
+    if (index % 2 === 0) return unescaped(part);
+    return part[0] === "*" ? el("b", {}, unescaped(part.slice(1, -1))) : el("span.mention", {}, `@${part.slice(2, -1)}`);
+  });
 }
 
 function folded(label, content) {

@@ -1,9 +1,11 @@
 // Draws WeCom's texts, template cards and group messages.
 
 import { consoleAddress, el } from "./dom.js";
+import { attachment } from "./files.js";
 
-export function phoneMessage({ id, content, card }, play) {
-  if (!card) return el("p.bubble", {}, content);
+export function phoneMessage(message, play) {
+  const { id, card } = message;
+  if (!card) return bubble(message);
   const { source, main_title: title, quote_area: quote, horizontal_content_list: rows = [] } = card;
   return el("article.card", {},
     source && el(`p.source.colour-${source.desc_color ?? 0}`, {}, source.desc),
@@ -11,8 +13,47 @@ export function phoneMessage({ id, content, card }, play) {
     el("p.faint", {}, title.desc),
     quote && el("blockquote", {}, el("b", {}, quote.title), el("p", {}, quote.quote_text)),
     card.sub_title_text && el("p", {}, card.sub_title_text),
-    el("dl", {}, rows.flatMap((row) => [el("dt", {}, row.keyname), el("dd", {}, row.url ? el("a", { href: consoleAddress(row.url), target: "_blank" }, row.value) : row.value)])),
+    el("dl", {}, rows.flatMap((row) => [el("dt", {}, row.keyname), el("dd", {}, linked(row.value, row.url))])),
+    card.jump_list?.map(({ title, url }) => el("p.jump", {}, linked(title, url))),
     card.replace_text ? el("p.replaced", {}, card.replace_text) : controls(id, card, play));
+}
+
+function linked(label, url) {
+  return url ? el("a", { href: consoleAddress(url), target: "_blank" }, label) : label;
+}
+
+function bubble({ content, markdown, file }, ...after) {
+  if (file) return el("div.bubble", {}, attachment(file));
+  return markdown ? el("div.bubble.rich", {}, markdown.map(markdownNode), after) : el("p.bubble", {}, content, after);
+}
+
+// The simulator has read the Markdown, and sends its tree.
+function markdownNode({ type, tag, text, attrs, children }) {
+  const inner = children.map(markdownNode);
+  switch (type) {
+    case "text":
+      return text;
+    case "softbreak":
+      return el("br");
+    case "html_inline":
+    case "html_block":
+      return "";
+    case "fence":
+    case "code_block":
+      return el("pre", {}, text.trimEnd());
+    case "heading":
+      return el("h3", {}, inner);
+    case "link":
+    case "image":
+      return el("span.link", { title: attrs.href ?? attrs.src }, inner);
+    case "table":
+      return el("div.table", { tabIndex: 0 }, el("table", {}, inner));
+    case "th":
+    case "td":
+      return el(`${tag}.${attrs.style?.split(":")[1] ?? "left"}`, {}, inner);
+    default:
+      return el(tag || "span", { start: attrs.start ?? 1 }, text, inner);
+  }
 }
 
 function controls(message, { button_list: buttons = [], button_selection: selection }, play) {
@@ -23,9 +64,9 @@ function controls(message, { button_list: buttons = [], button_selection: select
   return [picker && el("label", {}, selection.title, picker), el("div.choices", {}, buttons.map(button))];
 }
 
-export function groupMessage({ content, notified }) {
-  const mentions = notified.map((name) => el("span.mention", {}, name.startsWith("@") ? name : `@${name}`));
+export function groupMessage(message) {
+  const mentions = message.notified.map((name) => el("span.mention", {}, name.startsWith("@") ? name : `@${name}`));
   return el("article.from-bot", {},
     el("header", {}, el("img", { src: "/page/icon.svg", alt: "" }), "Group bot"),
-    el("p.bubble", {}, content, mentions.flatMap((mention) => [" ", mention])));
+    bubble(message, ...mentions.flatMap((mention) => [" ", mention])));
 }
