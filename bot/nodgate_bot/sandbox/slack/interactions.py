@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from nodgate_bot.sandbox.server import Json, Reply
-from nodgate_bot.sandbox.slack.block_kit import OPTION_LIMITS, TEXT_INPUTS, elements, text_length, view_body
+from nodgate_bot.sandbox.slack.block_kit import OPTION_LIMITS, TEXT_INPUTS, elements, view_body
+from nodgate_bot.sandbox.slack.text import text_length
 from nodgate_bot.sandbox.slack.wire import SlackError, required, structured
 from nodgate_bot.sandbox.slack.workspace import Message, ResponseUrl, Trigger, View, Workspace
 
