@@ -11,6 +11,7 @@ from nodgate_bot.platforms.slack.cards import length
 from nodgate_bot.platforms.text import clip, split, utf8_length, visible
 from nodgate_bot.platforms.wecom.cards import Selection, WeComCard
 from nodgate_bot.sandbox.slack import block_kit
+from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.sandbox.wecom.cards import checked_card
 from nodgate_bot.words import Words
 from nodgate_engine.approvals.queries import Inbox
@@ -86,10 +87,10 @@ def test_slack_accepts_every_card_form_and_list_and_finds_nothing_live(card, wor
     warnings, drawing = [], cards.draw(CardText(card, words))
     for blocks in (drawing.blocks, cards.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
         block_kit.message_blocks(blocks, warnings)
-        assert warnings == list(block_kit.mentions_and_links(blocks)) == []
+        assert warnings == list(slack_text.mentions_and_links(blocks)) == []
     if card.tokens:
         block_kit.view_body(forms.answer_modal(card, words).view(), "modal")
-    shown = "\n".join(block_kit.visible_texts(drawing.blocks))
+    shown = "\n".join(slack_text.visible_texts(drawing.blocks))
     wanted = [card.question.evidence, *(action.text for action in card.actions)]
     assert drawing.cut or all(visible(text).strip() in shown for text in wanted)
 
@@ -165,16 +166,16 @@ def test_a_drop_down_that_an_earlier_release_posted_is_read_against_the_field_th
 @pytest.mark.parametrize(
     ("schema", "empty"),
     [
-        ({"type": "array", "items": {"enum": ["a", "b"]}, "default": ["a", "a"]}, {"selected_options": []}),
+        ({"type": "string", "format": "date", "default": "soon"}, {"selected_date": None}),
         ({"type": "number", "default": 1e-30}, {"value": None}),
     ],
 )
 def test_a_slack_edit_leaves_alone_a_value_that_its_input_cannot_show(schema, empty):
     modal = forms.edit_modal(asking({}, x=schema), Words("en", None))
     assert not [key for key in modal.view()["blocks"][-1]["element"] if key.startswith("initial")]
-    assert modal.read({"x": {"value": empty}}) == ({}, {})
+    assert modal.read({"x": {"field": empty}}) == ({}, {})
 
 
 def test_a_slack_edit_keeps_the_line_ends_of_a_text():
     modal = forms.edit_modal(asking({}, x={"type": "string", "default": "one\r\ntwo"}), Words("en", None))
-    assert modal.read({"x": {"value": {"value": "one\ntwo!"}}}) == ({"x": "one\r\ntwo!"}, {})
+    assert modal.read({"x": {"field": {"value": "one\ntwo!"}}}) == ({"x": "one\r\ntwo!"}, {})
