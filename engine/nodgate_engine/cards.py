@@ -32,6 +32,18 @@ Purpose = Literal["ask", "reminder", "escalation", "result"]
 """Why a card was sent."""
 
 
+class Destination(Record):
+    """Where a report goes."""
+
+    address: str
+    """As the step's `to` has it, such as `connector:team-group`."""
+    platform: str
+    kind: Literal["channel", "person", "department", "group"]
+    """A `group` is a group chat, or wherever a webhook posts."""
+    name: str
+    """The person's name if they are under `people`, the connector's name, or else the platform's id."""
+
+
 class Action(Record):
     """One write as it will be sent."""
 
@@ -60,6 +72,8 @@ class Action(Record):
     """Where values do not exist yet. None as the first release stored it, whose fingerprint must not change."""
     files: tuple[File, ...] = Field(default=(), exclude_if=not_)
     """Sent with it."""
+    destination: Destination | None = Field(default=None, exclude_if=not_)
+    """Set for `chat.send`. Then `text` is the report's Markdown, and each mention is `all` or names a person."""
 
 
 class Change(Record):
