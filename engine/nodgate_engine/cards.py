@@ -30,6 +30,8 @@ Result = Literal[
 """How far an approved action has got."""
 Purpose = Literal["ask", "reminder", "escalation", "result"]
 """Why a card was sent."""
+EditOffer = Literal["none", "others-approve", "anyone-approves"]
+"""Whether an edit could succeed and, if so, whether its editor could approve the new version too."""
 
 
 class Destination(Record):
@@ -174,6 +176,8 @@ class Card(Record):
     """Approvals still wanted in this stage."""
     votes: tuple[ShownVote, ...] = ()
     changes_requested: ChangesRequested | None = None
+    edit: EditOffer = "none"
+    """For whoever this card is drawn for."""
     last_vote_at: dict[str, float] = Field(default_factory=dict)
     """By the platform or other way through which it came."""
     progress: Progress | None = None
