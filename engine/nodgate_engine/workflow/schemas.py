@@ -46,7 +46,6 @@ FORMAT_EXAMPLES = {
 
 _LONGEST_MATCH = 0.25
 _LONGEST_QUOTE = 100
-_LONGEST_PROBLEM = 200
 _MOST_ERRORS = 200
 _TYPE_NAMES = {
     "array": message("a list"),
@@ -71,7 +70,7 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
         for error in islice(_validator(dump_json(schema)).iter_errors(value), _MOST_ERRORS):
             if error.absolute_path:
                 found.setdefault(str(error.absolute_path[0]), _in_words(error))
-            elif error.validator == "required":
+            elif error.validator in ("required", "dependentRequired"):
                 found |= dict.fromkeys(_missing_names(error), message("is required"))
             else:
                 found.setdefault(WHOLE, _in_words(error))
@@ -108,14 +107,11 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def _in_words(error: ValidationError) -> str:
-    """Our own sentence for the common keywords, as jsonschema's cannot be translated."""
+    """Our own sentence for each keyword, as jsonschema's cannot be translated."""
     if isinstance(error.message, Message):
         return error.message
     sentence = _about_size(error) or _about_number(error) or _about_value(error)
-    if sentence:
-        return sentence
-    # The stock sentence starts with the value, which may be a whole report.
-    return error.message if len(error.message) <= _LONGEST_PROBLEM else "…" + error.message[-_LONGEST_PROBLEM:]
+    return sentence or message("{value} is not allowed", value=_quoted(error.instance))
 
 
 def _about_size(error: ValidationError) -> Message | None:
@@ -133,6 +129,16 @@ def _about_size(error: ValidationError) -> Message | None:
             return message("must have at least {limit} fields", limit=limit)
         case "maxProperties":
             return message("must have at most {limit} fields", limit=limit)
+        case "contains" | "minContains":
+            schema: Any = error.schema
+            fewest = schema.get("minContains", 1)
+            return message("must have at least {limit} items of the kind that is asked for", limit=fewest)
+        case "maxContains":
+            return message("must have at most {limit} items of the kind that is asked for", limit=limit)
+        case "items" | "unevaluatedItems":
+            return message("has more items than are allowed")
+        case "unevaluatedProperties":
+            return message("has a field that is not allowed")
     return None
 
 
@@ -166,14 +172,12 @@ def _about_value(error: ValidationError) -> Message | None:
         case "format":
             example = FORMAT_EXAMPLES[rule]
             return message("is not a valid {format}; write it like {example}", format=rule, example=example)
-        case "required":
+        case "required" | "dependentRequired":
             return message("{name} is a required property", name=_quoted(_missing_names(error)[0]))
         case "anyOf":
             return message("{value} fits none of the allowed forms", value=value)
         case "oneOf":
             return message("{value} does not fit exactly one of the allowed forms", value=value)
-        case "not" | None:  # None is for the schema `false`
-            return message("{value} is not allowed", value=value)
     return None
 
 
@@ -187,6 +191,8 @@ def _type_name(types: str | list[str]) -> Message:
 def _missing_names(error: ValidationError) -> list[str]:
     required: Any = error.validator_value
     given: Any = error.instance
+    if error.validator == "dependentRequired":
+        required = [name for present, names in required.items() if present in given for name in names]
     return [name for name in required if name not in given]
 
 
