@@ -78,7 +78,7 @@ class WeComClient:
     def __init__(self, settings: WeComSettings, session: aiohttp.ClientSession, clock: Clock) -> None:
         self.agent_id = settings.agent_id
         self._settings = settings
-        self._session = session
+        self.session = session
         self._clock = clock
         self._renewing = asyncio.Lock()
         self._token: str | Refused | TryLater = ""
@@ -95,6 +95,9 @@ class WeComClient:
             if refusal.code not in STALE_TOKEN:
                 raise
         return await self._request(path, body, access_token=await self.access_token(instead_of=token), **query)
+
+    def url_of(self, path: str) -> str:
+        return f"{self._settings.api_url.rstrip('/')}/{path}"
 
     async def check(self) -> None:
         """Raise unless calls can work. Any address gets a token, so once WeCom has refused ours it is asked again."""
@@ -133,10 +136,10 @@ class WeComClient:
         return token, lifetime - _RENEW_EARLY if lifetime > 2 * _RENEW_EARLY else lifetime
 
     async def _request(self, path: str, body: dict[str, Any] | None, **query: str) -> dict[str, Any]:
-        url = f"{self._settings.api_url.rstrip('/')}/{path}"
+        url = self.url_of(path)
         verb = "GET" if body is None else "POST"
         try:
-            async with self._session.request(verb, url, params=query, json=body, allow_redirects=False) as reply:
+            async with self.session.request(verb, url, params=query, json=body, allow_redirects=False) as reply:
                 if reply.status != 200:
                     raise TryLater(f"WeCom failed {path}: HTTP {reply.status}")
                 answer: dict[str, Any] = parse_json(await reply.read())
