@@ -152,7 +152,7 @@ def test_the_engines_problems_land_on_the_innermost_field():
     values, form = submit(schema, {"f.r": "0", "f.r.0.n": "0"})
     form.blame(schemas.problems(schema, values) | {"": "All wrong.", "other": "is required"})
     assert form.problems == {
-        "f.r.0.n": "0 is less than the minimum of 1",
+        "f.r.0.n": "Enter 1 or more.",
         "f.r.0.s": "This is required.",
         "f.top": "This is required.",
         "": "All wrong. `other`: This is required.",

@@ -1,17 +1,18 @@
 """A form in the console: drawn from a schema, read back, and drawn again with what was typed and what is wrong."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from multidict import MultiDict
 
 from nodgate_bot.console.form_controls import MOST_ROWS, Control, Group, Options, Rows, Text
-from nodgate_bot.platforms.forms import ABSENT, Field, Shape, problem_text
+from nodgate_bot.platforms.form_problems import problem_text
+from nodgate_bot.platforms.forms import ABSENT, Field, Shape
 from nodgate_bot.words import Words
 from nodgate_engine.values import dump_json
-from nodgate_engine.workflow.schemas import WHOLE, Schema, describe, problems
+from nodgate_engine.workflow.schemas import WHOLE, Schema, defaults, describe, problems
 
 # Names in the page. No property can take one, as `_safe` escapes a colon.
 _ROOT = "f"
@@ -27,6 +28,13 @@ _MOST_DEFAULTS = 10 * _MOST_CONTROLS
 _MOST_CHECKBOXES = 100
 _OPTIONS_WORTH_A_CONTROL = 50
 _REFERENCE = re.compile(r'"\$(ref|dynamicRef)"')
+
+
+class Problem(NamedTuple):
+    control: str
+    """The id of the control at fault."""
+    label: str
+    text: str
 
 
 class Form:
@@ -55,6 +63,16 @@ class Form:
         return found
 
     @property
+    def labelled_problems(self) -> list[Problem]:
+        """Each control's problem, in the order of the page."""
+        return [
+            Problem(control.name, " › ".join(labels), control.error)
+            for outer in self.controls
+            for control, labels in self._with_labels(outer, [outer.label])
+            if control.error
+        ]
+
+    @property
     def typed(self) -> list[Text]:
         """The boxes into which something new was typed."""
         return [each for each in self._root.walk() if isinstance(each, Text) and each.changed and each.text]
@@ -77,6 +95,11 @@ class Form:
             self._root.error = self._say("field.not-object")
         return {}
 
+    def check(self, values: Mapping[str, Any], schema: Schema | None = None) -> None:
+        """Add what the schema finds wrong with the values that could be read, so that all is told at once."""
+        schema = self._whole.shape.root if schema is None else schema
+        self.blame(problems(schema, defaults(schema) | dict(values)))
+
     def blame(self, found: Mapping[str, str]) -> None:
         """Show each of the engine's problems beside the control that is at fault."""
         controls = self._root.children if isinstance(self._root, Group) else {}
@@ -84,7 +107,7 @@ class Form:
             text = problem_text(problem, self._say)
             control = controls.get(name)
             if control is None:
-                self.general.append(self._say.translate(describe({name: text})))
+                self.general.append(self._say.translate(describe({name: text})) if name else text)
             elif not self._blame_inside(control):
                 control.error = control.error or text
 
@@ -133,7 +156,14 @@ class Form:
         if control.value is None or _REFERENCE.search(dump_json(schema)):
             return ""
         found = problems({"properties": {"it": schema}}, {"it": control.value})
-        return self._say.translate(found.get("it", ""))
+        return problem_text(found.get("it", ""), self._say)
+
+    def _with_labels(self, control: Control, labels: list[str]) -> Iterator[tuple[Control, list[str]]]:
+        """This control and those inside it, each with the labels that lead to it."""
+        yield control, labels
+        if isinstance(control, Group | Rows):
+            for number, child in enumerate(control.children.values(), 1):
+                yield from self._with_labels(child, [*labels, child.label or self._say("field.row", number=number)])
 
 
 @dataclass

@@ -35,6 +35,10 @@ _PYTHON_TYPES: dict[Kind, tuple[type, ...]] = {
 }
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_IN_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
+_DIGITS_AND_COMMAS = re.compile(r"[+-]?[0-9.]*(,[0-9.]*)+")
+_NUMBER_SIGNS = str.maketrans({"\u3002": ".", "\u2212": "-"})
+"""The Chinese full stop, and a typeset minus."""
 
 
 class UnreadableError(ValueError):
@@ -131,6 +135,11 @@ class TextBox:
     def _read_number(self, text: str) -> Any:
         # A Chinese keyboard types full-width digits.
         text = "".join(unicodedata.normalize("NFKC", each) if each >= "\uff00" else each for each in text.strip())
+        text = text.translate(_NUMBER_SIGNS)
+        if _IN_THOUSANDS.fullmatch(text):
+            text = text.replace(",", "")
+        elif _DIGITS_AND_COMMAS.fullmatch(text):  # `1,25` may be 1.25, 125 or a slip for 1,250
+            raise UnreadableError(self._words("field.unclear-comma"))
         with suppress(ValueError):  # too large for JSON
             if _INTEGER.fullmatch(text):
                 return parse_json(str(int(text)))
