@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, func, select, text
 
-from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
+from nodgate_engine.approvals import delegations, deliveries, editing, lifecycle, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement, accounts_are_active
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
 from nodgate_engine.approvals.modes import mode_of
@@ -140,9 +140,11 @@ def view_request(
     versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
     previous = next((each for each in reversed(versions) if each.version < request.version), None)
     following = next((each for each in versions if each.version > request.version), None)
+    card = deliveries.draw(rules, (), request, None, tx.now)
+    edit = "none" if denial else editing.offer(rules, request, person, lookups)
     return RequestView(
         request,
-        deliveries.draw(rules, (), request, None, tx.now),
+        card.model_copy(update={"edit": edit}),
         denial=denial,
         may_reject=request.question.is_approval and may_reject,
         account_to_link=check.result("unlinked").account if denial == "unlinked" else "",
