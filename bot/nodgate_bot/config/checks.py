@@ -1,8 +1,9 @@
 """Faults between the sections of a configuration, and advice on settings that will surprise someone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from nodgate_bot.config.settings import ApiKey, Config
 from nodgate_bot.platforms.registry import PLATFORMS
@@ -34,6 +35,9 @@ def problems(config: Config) -> Iterator[Problem]:
     yield from _sign_in(config)
     for name, policy in config.policies.items():
         yield from _policy(config, ("policies", name), policy)
+    for at, entry in starters_in(config):
+        if problem := approver_problem(config, entry):
+            yield at, problem
     for name, connector in config.connectors.items():
         yield from _policies_exist(config, ("connectors", name, "requires_policy"), connector.requires_policy)
     for index, address in enumerate(config.cases.notify or ()):
@@ -124,6 +128,12 @@ def approvers_in(policy: Policy) -> Iterator[tuple[Location, str]]:
     return (((*at, index), entry) for at, entries in lists.items() for index, entry in enumerate(entries))
 
 
+def starters_in(config: Config) -> Iterator[tuple[Location, str]]:
+    """Each entry under `starters`, with where it stands."""
+    for pattern, entries in config.starters.items():
+        yield from ((("starters", pattern, index), entry) for index, entry in enumerate(entries))
+
+
 def approver_problem(config: Config, entry: str) -> str | None:
     if ":" not in entry:
         if entry in config.people:
@@ -205,6 +215,13 @@ def advice(config: Config) -> Iterator[Problem]:
         yield from ((("policies", name), each) for each in _about_policy(config, policy))
     for index, rule in enumerate(config.routing):
         yield from ((("routing", index, "when"), each) for each in _about_rule(rule))
+
+
+def advice_on_starters(config: Config, workflow_ids: Collection[str]) -> Iterator[Problem]:
+    for pattern in config.starters:
+        if not any(fnmatchcase(each, pattern) for each in workflow_ids):
+            hint = suggestion(pattern, workflow_ids) or "; a workflow's id is its file's name without `.yaml`"
+            yield ("starters", pattern), f"`{pattern}` matches no workflow{hint}"
 
 
 def _about_rule(rule: Route) -> Iterator[str]:

@@ -152,12 +152,14 @@ def _to_people(config: Config) -> Iterator[_Reference]:
     for name, key in config.api_keys.items():
         if key.person is not None:
             yield _Reference(("api_keys", name, "person"), "person", key.person)
+    entries = list(checks.starters_in(config))
     for name, policy in config.policies.items():
-        for at, entry in checks.approvers_in(policy):
-            if ":" not in entry:
-                yield _Reference(("policies", name, *at), "person", entry)
-            elif entry.startswith("role:"):
-                yield _Reference(("policies", name, *at), "role", entry.removeprefix("role:"))
+        entries += [(("policies", name, *at), entry) for at, entry in checks.approvers_in(policy)]
+    for at, entry in entries:
+        if ":" not in entry:
+            yield _Reference(at, "person", entry)
+        elif entry.startswith("role:"):
+            yield _Reference(at, "role", entry.removeprefix("role:"))
 
 
 def _to_policies(config: Config) -> Iterator[_Reference]:

@@ -154,6 +154,9 @@ SystemName = Annotated[
     str, AfterValidator(matching(r"[A-Za-z0-9_.-]{1,64}", "a system's name has letters, digits, `_`, `.` and `-`"))
 ]
 SystemAccount = Annotated[str, AfterValidator(matching(r"[^\x00-\x1f]{1,200}", "write their id there, on one line"))]
+WorkflowPattern = Annotated[
+    str, AfterValidator(matching(r"[^\x00-\x1f]{1,200}", "write a workflow's id, or a pattern such as `hr-*`"))
+]
 
 
 # Sections
@@ -325,6 +328,8 @@ class Config(Setting):
     people: dict[Name, PersonSettings] = {}
     policies: dict[Name, Policy] = Field(min_length=1)
     routing: tuple[Route, ...] = ()
+    starters: dict[WorkflowPattern, Annotated[tuple[str, ...], ONE_OR_MORE]] = {}
+    """Who may start which workflows by hand, in the console or in chat."""
     api_keys: dict[Annotated[Name, AfterValidator(_not_reserved)], ApiKey] = {}
     connectors: dict[Name, ConnectorSettings] = {}
     receivers: dict[Name, ReceiverSettings] = {}
@@ -387,6 +392,7 @@ class Config(Setting):
             },
             policies=self.policies,
             routing=self.routing,
+            starters=self.starters,
             key_rights={
                 name: KeyRights(name, key.person, key.scopes, key.connectors or (name,), key.policies)
                 for name, key in self.api_keys.items()

@@ -24,7 +24,7 @@ from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 
 # The sections on which replicas must agree.
 SECTIONS_OF_RULES = (
-    *("workflow_signers", "people", "policies", "routing", "api_keys", "connectors"),
+    *("workflow_signers", "people", "policies", "routing", "starters", "api_keys", "connectors"),
     *("allowed_hosts", "external_resume", "cases", "console", "receivers", "systems"),
 )
 
@@ -123,6 +123,8 @@ def sections(config: Config, workflows: Mapping[str, Workflow]) -> Sections:
     config, _ = leftovers.disable(config)
     found = {name: fingerprint(_plain(getattr(config, name), _OWN_CREDENTIALS.get(name))) for name in SECTIONS_OF_RULES}
     found |= {name: _hard_to_guess(found[name]) for name in _WITH_CALLERS_SECRETS}
+    if not config.starters:  # so that the digest is the same as that of a release without this section
+        del found["starters"]
     # One replica may keep the last good text of a faulty file while another, started since, has none.
     found["workflows"] = fingerprint({name: "" if each.errors else each.hash for name, each in workflows.items()})
     return {name: digest[:16] for name, digest in found.items()}

@@ -188,6 +188,17 @@ def _signers(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
     return _common(old, new) or old
 
 
+def _starters(old: dict[str, tuple[str, ...]], new: Any) -> dict[str, tuple[str, ...]]:
+    written = new or {}
+    if not isinstance(written, dict):
+        return old
+    return {
+        pattern: entries if _is_lost(written[pattern]) else _common(entries, written[pattern])
+        for pattern, entries in old.items()
+        if pattern in written
+    }
+
+
 def _if_same(old: Any, new: Any) -> Any:
     return old if _plain(old) == new else None
 
@@ -232,6 +243,7 @@ def _escalation(old: Escalate | None, new: Any) -> Escalate | None:
 _RULES: dict[type[BaseModel], dict[str, Rule]] = {
     Config: {
         "allowed_hosts": _common,
+        "starters": _starters,
         "workflow_signers": _signers,
         "external_resume": _narrowed,
         "console": _narrowed,

@@ -188,6 +188,8 @@ class Rules:
     people: Mapping[str, Person] = field(default_factory=dict)
     policies: Mapping[str, Policy] = field(default_factory=dict)
     routing: tuple[Route, ...] = ()
+    starters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Who may start the workflows that match each pattern. They are written as approvers are."""
     key_rights: Mapping[str, KeyRights] = field(default_factory=dict)
     system_accounts: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """The person behind each outside system's id for them."""
