@@ -157,7 +157,9 @@ def view_request(
 def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
     """Whether they asked, voted, are an approver in any stage, or hold an approver's vote."""
     ballot = request.ballot
-    took_part = [*ballot.requesters, *(name for vote in ballot.votes for name in (vote.who, vote.seat))]
+    # An automatic vote bears its policy's name, which a person may have too.
+    votes = (vote for vote in ballot.votes if vote.actor.kind != "policy")
+    took_part = [*ballot.requesters, *(name for vote in votes for name in (vote.who, vote.seat))]
     if any(rules.identify(name).key == person.key for name in took_part):
         return True
     policy = rules.policies.get(request.policy)
