@@ -118,7 +118,7 @@ async def test_a_form_that_slack_does_not_open_is_reported(lite):
 async def test_an_edit_retires_the_card_and_someone_else_approves_the_new_values(lite):
     run, form = await open_form(lite, gate(inputs=INPUTS, editable=["amount", "memo"]), "edit", inputs=PAYMENT)
     assert list(form.inputs) == ["amount", "memo"]
-    for values, problem in (({}, "nothing was changed"), ({"amount": 900}, "maximum")):
+    for values, problem in (({}, "nothing was changed"), ({"amount": "1,900"}, "500 or less")):
         await lite.slack.submit("U0ANN", values)
         assert problem in form.errors["amount"]
 

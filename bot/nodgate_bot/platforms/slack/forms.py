@@ -1,11 +1,11 @@
 """Slack's modals: the form that answers a request, and the one that edits it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.forms import (
     ABSENT,
     Field,
@@ -15,7 +15,6 @@ from nodgate_bot.platforms.forms import (
     UnreadableError,
     answer_fields,
     editable_fields,
-    problem_text,
 )
 from nodgate_bot.platforms.slack.cards import LONGEST_TEXT, Block, context, draw, header, length, plain, section
 from nodgate_bot.platforms.text import visible
@@ -32,7 +31,6 @@ _LONGEST_OPTION_KEY = 150
 _LONGEST_LINE = 150
 _LONGEST_LABEL = 2000
 _LONGEST_TITLE = 24
-_NUMBER_INPUT_HOLDS = {"integer": re.compile(r"-?[0-9]+"), "number": re.compile(r"-?[0-9]+(\.[0-9]+)?")}
 
 
 def answer_modal(card: Card, words: Words, *, approve: bool | None = None) -> "Modal":
@@ -220,16 +218,16 @@ class _Box(_Input):
     def _can_hold(self, text: str) -> bool:
         if not text:
             return True
-        if self._box.kind in _NUMBER_INPUT_HOLDS:
-            return bool(_NUMBER_INPUT_HOLDS[self._box.kind].fullmatch(text))
+        if self._box.kind in ("integer", "number"):
+            return self.field.shape.holds(self.field.original)
         return not self._is_date or is_date(text)
 
     def _element(self) -> Block:
         element: Block
         if self._is_date:
             element = {"type": "datepicker"}
-        elif self._box.kind in _NUMBER_INPUT_HOLDS:
-            element = {"type": "number_input", "is_decimal_allowed": self._box.kind == "number"}
+        elif self._box.kind in ("integer", "number"):  # a `number_input` takes neither "1,250" nor full-width digits
+            element = {"type": "plain_text_input", "multiline": False}
         else:
             most = self.field.shape.schema.get("maxLength")
             element = {"type": "plain_text_input", "multiline": most is None or most > _LONGEST_LINE}
