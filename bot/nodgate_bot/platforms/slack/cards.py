@@ -4,27 +4,33 @@ All text is `plain_text`, in which nothing that a requester wrote can come alive
 it is made of, and Slack's rules for text.
 """
 
-import re
 from collections.abc import Sequence
-from html import escape
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.text import clip, split, visible
+from nodgate_bot.platforms.slack.blocks import (
+    LONGEST_HEADER,
+    LONGEST_TEXT,
+    Block,
+    button,
+    console_link,
+    context,
+    header,
+    heading,
+    json_length,
+    length,
+    notification_text,
+    section,
+)
+from nodgate_bot.platforms.text import clip, visible
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Action, Choice
 from nodgate_engine.records import Inbox
 from nodgate_engine.values import dump_json
 
-Block = dict[str, Any]
 Controls = Literal["buttons", "delayed", "none"]
 """`delayed` says that the buttons will come once the full text is in the thread."""
 
-LONGEST_TEXT = 3000
-NO_LINKS = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
-"""Message arguments that stop Slack from linking, and fetching, a bare address."""
-
-_LONGEST_HEADER = 150
 _MOST_BLOCKS = 47
 # Slack's cap on all the blocks of a message is undocumented; this is safely under every report of it.
 _LARGEST_MESSAGE = 9500
@@ -34,8 +40,6 @@ _MOST_READ = 2 * LONGEST_TEXT  # more than any card shows
 _MOST_LISTED = 15
 _STYLES: dict[Choice, str] = {"approve": "primary", "reject": "danger"}
 _DIVIDER: Block = {"type": "divider"}
-_BROADCAST = re.compile(r"@(?=here|channel|everyone|group)", re.IGNORECASE)
-_NAME = re.compile(r"(?<!\w)@")
 
 
 class Drawing(NamedTuple):
@@ -66,7 +70,7 @@ def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> l
     for card in waiting.cards[:_MOST_LISTED]:
         text = CardText(card, words)
         summary = f"{clip(text.title, 150, json_length)}\n{clip(text.origin, 100, json_length)} · {text.deadline}"
-        blocks.append(section(summary) | {"accessory": _button("show", words("inbox.show"), card.request_id)})
+        blocks.append(section(summary) | {"accessory": button("show", words("inbox.show"), card.request_id)})
     if not waiting.cards:
         blocks.append(section(words("inbox.empty")))
     if waiting.more or len(waiting.cards) > _MOST_LISTED:
@@ -83,7 +87,7 @@ class _Layout:
         self._say = text.say
         self._room = room
         self._most_actions = most_actions
-        self.cut = length(text.title) > _LONGEST_HEADER
+        self.cut = length(text.title) > LONGEST_HEADER
 
     def blocks(self, controls: Controls) -> list[Block]:
         text = self._text
@@ -140,12 +144,12 @@ class _Layout:
         tokens = self._card.tokens
         has_form = bool(question.fields) or not question.is_approval
         buttons = [
-            _button(choice, self._text.button(choice), token, _STYLES.get(choice))
+            button(choice, self._text.button(choice), token, _STYLES.get(choice))
             for choice, token in tokens.items()
             if choice != "respond" or has_form
         ]
         if question.editable:
-            buttons.append(_button("edit", self._say("edit"), tokens["respond"]))
+            buttons.append(button("edit", self._say("edit"), tokens["respond"]))
         return {"type": "actions", "block_id": "decide", "elements": buttons}
 
     def _footer(self) -> Block:
@@ -159,79 +163,3 @@ class _Layout:
         if fitted != text:
             self.cut = True
         return fitted
-
-
-# Blocks
-
-
-def plain(text: str, limit: int = LONGEST_TEXT) -> Block:
-    """Slack refuses an empty text, so a dash stands in for one."""
-    return {"type": "plain_text", "text": clip(text, limit, length) if text.strip() else "—", "emoji": False}
-
-
-def header(text: str) -> Block:
-    return {"type": "header", "text": plain(text, _LONGEST_HEADER)}
-
-
-def heading(own_words: str) -> Block:
-    """Bold, which only the gateway's own words can be: a requester cannot imitate a heading."""
-    return {"type": "section", "text": {"type": "mrkdwn", "text": f"*{own_words}*", "verbatim": True}}
-
-
-def section(text: str) -> Block:
-    """Without `expand`, Slack folds a long one behind "Show more"."""
-    return {"type": "section", "text": plain(text), "expand": True}
-
-
-def sections(text: str) -> list[Block]:
-    """As many sections as the text needs."""
-    return [section(part) for part in split(text, LONGEST_TEXT, length) if part.strip()]
-
-
-def context(text: str) -> Block:
-    return {"type": "context", "elements": [plain(text)]}
-
-
-def console_link(label: str, url: str, *, prominent: bool = False) -> list[Block]:
-    """A button, because Slack may fetch a link in text, and an update cannot tell it not to. Nothing without a URL."""
-    if not url:
-        return []
-    button = {"type": "button", "action_id": "open", "text": plain(label, 75), "url": url}
-    if prominent:
-        button["style"] = "primary"
-    return [{"type": "actions", "block_id": "console", "elements": [button]}]
-
-
-def _button(action_id: str, label: str, value: str, style: str | None = None) -> Block:
-    button = {"type": "button", "action_id": action_id, "text": plain(label, 75), "value": value}
-    if style:
-        button["style"] = style
-    return button
-
-
-# Text
-
-
-def inert(text: str) -> str:
-    """For mrkdwn: no mention or hidden link can be born from this."""
-    return _BROADCAST.sub("＠", escape(text, quote=False))
-
-
-def inert_among_names(text: str) -> str:
-    """For a message that asks Slack to turn a bare `@name` into a mention."""
-    return _NAME.sub("＠", inert(text))
-
-
-def notification_text(text: str) -> str:
-    """For a message's top-level text. Addresses are broken too, as an update cannot turn unfurling off."""
-    return inert(text).replace("://", ":/\u200b/")
-
-
-def length(text: str) -> int:
-    """As Slack may count it: in UTF-16 units, once `&`, `<` and `>` have grown into entities."""
-    return len(escape(text, quote=False).encode("utf-16-le")) // 2
-
-
-def json_length(text: str) -> int:
-    """What the text adds to a message's serialised blocks, which have a cap of their own."""
-    return length(dump_json(text)) - 2

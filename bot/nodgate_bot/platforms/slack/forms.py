@@ -1,6 +1,6 @@
 """Slack's modals: the form that answers a request, and the one that edits it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -16,7 +16,8 @@ from nodgate_bot.platforms.forms import (
     answer_fields,
     editable_fields,
 )
-from nodgate_bot.platforms.slack.cards import LONGEST_TEXT, Block, context, draw, header, length, plain, section
+from nodgate_bot.platforms.slack.blocks import LONGEST_TEXT, Block, context, header, length, plain, section
+from nodgate_bot.platforms.slack.cards import draw
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
@@ -43,13 +44,13 @@ def answer_modal(card: Card, words: Words, *, approve: bool | None = None) -> "M
     if card.question.is_approval:
         # What an approval requires depends on the decision, so Slack's client is not asked to insist.
         fields = [_decision(text, approve), *(replace(field, required=False) for field in fields)]
-    inputs = [_input(field, words) for field in fields]
+    inputs = [input_for(field, words) for field in fields]
     return Modal("respond", words("form.title"), draw(text, controls="none").blocks, inputs, card, words)
 
 
 def edit_modal(card: Card, words: Words) -> "Modal":
     """The editable inputs. One that is too long for Slack is left as it is, and the modal says so."""
-    editable = [_input(field, words) for field in editable_fields(card.question)]
+    editable = [input_for(field, words) for field in editable_fields(card.question)]
     inputs = [each for each in editable if not each.too_long][:_MOST_INPUTS]
     above = [header(CardText(card, words).title), context(words("edit.notice"))]
     left_out = sorted(each.field.name for each in editable if each not in inputs)
@@ -65,7 +66,7 @@ class Modal:
     callback_id: Literal["respond", "edit"]
     title: str
     above_inputs: list[Block]
-    inputs: list["_Input"]
+    inputs: list["Input"]
     card: Card
     words: Words
 
@@ -73,39 +74,49 @@ class Modal:
         blocks = [section(notice)] if notice else []
         blocks += self.above_inputs
         blocks += [each.block() for each in self.inputs]
-        return _view(self.title, blocks, self.words) | {
+        return modal_view(self.title, blocks, self.words) | {
             "callback_id": self.callback_id,
             "private_metadata": self.card.tokens["respond"],
             "submit": plain(self.words("submit"), _LONGEST_TITLE),
         }
 
     def read(self, state: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-        """The values that were given, and the problems, both by field."""
-        values: dict[str, Any] = {}
-        problems: dict[str, str] = {}
-        for each in self.inputs:
-            entry = state.get(each.block_id, {}).get(_ACTION_ID)
-            try:
-                value = each.read(entry) if entry else ABSENT
-            except UnreadableError as error:
-                problems[each.field.name] = self.words.translate(error)
-                continue
-            if value is not ABSENT:
-                values[each.field.name] = value
-        return values, problems
+        return read_inputs(self.inputs, state, self.words)
 
     def errors(self, problems: Mapping[str, str]) -> dict[str, str]:
-        """The problems by block id. One that belongs to no input goes beside the first; without inputs, none can."""
-        if not self.inputs:
-            return {}
-        block_ids = {each.field.name: each.block_id for each in self.inputs}
-        errors: dict[str, list[str]] = {}
-        for name, problem in problems.items():
-            text = problem_text(problem, self.words).plain
-            if name and name not in block_ids:
-                text = f"{name}: {text}"
-            errors.setdefault(block_ids.get(name, self.inputs[0].block_id), []).append(text)
-        return {block_id: " ".join(texts) for block_id, texts in errors.items()}
+        return input_errors(self.inputs, problems, self.words)
+
+
+def read_inputs(
+    inputs: Sequence["Input"], state: Mapping[str, Any], words: Words
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values that were given, and the problems, both by field."""
+    values: dict[str, Any] = {}
+    problems: dict[str, str] = {}
+    for each in inputs:
+        entry = state.get(each.block_id, {}).get(_ACTION_ID)
+        try:
+            value = each.read(entry) if entry else ABSENT
+        except UnreadableError as error:
+            problems[each.field.name] = words.translate(error)
+            continue
+        if value is not ABSENT:
+            values[each.field.name] = value
+    return values, problems
+
+
+def input_errors(inputs: Sequence["Input"], problems: Mapping[str, str], words: Words) -> dict[str, str]:
+    """The problems by block id. One that belongs to no input goes beside the first; without inputs, none can."""
+    if not inputs:
+        return {}
+    block_ids = {each.field.name: each.block_id for each in inputs}
+    errors: dict[str, list[str]] = {}
+    for name, problem in problems.items():
+        text = problem_text(problem, words).plain
+        if name and name not in block_ids:
+            text = f"{name}: {text}"
+        errors.setdefault(block_ids.get(name, inputs[0].block_id), []).append(text)
+    return {block_id: " ".join(texts) for block_id, texts in errors.items()}
 
 
 def is_drawn_as_we_read(state: Mapping[str, Any]) -> bool:
@@ -115,10 +126,10 @@ def is_drawn_as_we_read(state: Mapping[str, Any]) -> bool:
 
 def notice_view(text: str, words: Words) -> Block:
     """What replaces a form that can do no more."""
-    return _view(words("form.title"), [section(text)], words)
+    return modal_view(words("form.title"), [section(text)], words)
 
 
-def _view(title: str, blocks: list[Block], words: Words) -> Block:
+def modal_view(title: str, blocks: list[Block], words: Words) -> Block:
     return {
         "type": "modal",
         "title": plain(title, _LONGEST_TITLE),
@@ -137,7 +148,7 @@ def _decision(text: CardText, approve: bool | None) -> Field:
     return Field("approved", Shape.of(schema, schema), required=True, original=ABSENT if approve is None else approve)
 
 
-def _input(field: Field, words: Words) -> "_Input":
+def input_for(field: Field, words: Words) -> "Input":
     if field.original is None:  # an optional input that has no value
         field = replace(field, original=ABSENT)
     return _Menu(field, words) if _fits_menu(field, words) else _Box(field, words)
@@ -159,7 +170,7 @@ def _fits_option_key(key: str) -> bool:
     return 0 < length(key) <= _LONGEST_OPTION_KEY
 
 
-class _Input:
+class Input:
     """One field as an input block.
 
     Slack refuses the whole modal over an initial value that its input could not hold, so such an input starts empty.
@@ -198,7 +209,7 @@ class _Input:
         raise NotImplementedError
 
 
-class _Box(_Input):
+class _Box(Input):
     """Text, a date, a number or JSON."""
 
     def __init__(self, field: Field, words: Words) -> None:
@@ -236,7 +247,7 @@ class _Box(_Input):
         return element
 
 
-class _Menu(_Input):
+class _Menu(Input):
     """Radio buttons for yes or no, and otherwise a menu."""
 
     def __init__(self, field: Field, words: Words) -> None:
