@@ -186,7 +186,8 @@ def is_paused(tx: Tx) -> bool:
 
 def park(tx: Tx, job: Job) -> None:
     """Put a send job aside until writes are resumed."""
-    queue.release(tx, job, tx.now + _PAUSE_RECHECK, attempts=_PARKED)
+    tx.lock_name(switches.PAUSED)  # a resume that is under way would not find the job
+    queue.release(tx, job, tx.now + (_PAUSE_RECHECK if is_paused(tx) else 0), attempts=_PARKED)
 
 
 def pause_writes(tx: Tx, actor: object, reason: str) -> None:
@@ -195,6 +196,7 @@ def pause_writes(tx: Tx, actor: object, reason: str) -> None:
 
 
 def resume_writes(tx: Tx, actor: object, reason: str) -> None:
+    tx.lock_name(switches.PAUSED)
     switches.put(tx, switches.PAUSED, None)
     tx.audit("writes.resumed", None, actor=actor, reason=reason)
     parked = (work.c.kind == SEND_JOB) & (work.c.attempts == _PARKED) & work.c.owner.is_(None)
