@@ -163,3 +163,4 @@ class _Layout:
         if fitted != text:
             self.cut = True
         return fitted
+from nodgate_bot.platforms.slack.blocks import NO_LINKS, inert, inert_among_names, sections  # noqa: E402, F401
