@@ -9,7 +9,7 @@ import structlog
 from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
-from nodgate_engine.approvals import external_resume, redaction, requests, tokens
+from nodgate_engine.approvals import editing, external_resume, redaction, requests, tokens
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
@@ -123,6 +123,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
     policy = rules.policies.get(request.policy)
     if policy and policy.hash != request.intent.policy_hash:
         policy = None  # its stages are not those that were asked
+    reader = rules.identify(delivery.address) if delivery and delivery.personal else None
     card = Card(
         request_id=request.id,
         run_id=request.run_id,
@@ -135,6 +136,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         stage=policy.all_stages[ballot.stage].name if policy else "",
         needed=votes_needed(policy, ballot, ballot.stage) if policy else 1,
         votes=tuple(_shown(request, vote) for vote in ballot.votes),
+        edit=editing.offer(rules, request, reader),
         last_vote_at={vote.actor.via: vote.at for vote in ballot.votes},
         progress=(request.progress or Progress()) if request.state == "approved" else None,
         problem=ballot.problem,

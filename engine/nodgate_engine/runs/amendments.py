@@ -45,6 +45,20 @@ def change_inputs(interpreter: LiveInterpreter, inputs: dict[str, Any], editors:
     return changes
 
 
+def is_spent(interpreter: LiveInterpreter, name: str) -> bool:
+    """Whether a call has already been made with this input, so that no change of it could be accepted."""
+    definition = interpreter.definition
+    steps = interpreter.checkpoint.steps
+    has_run = [step for step in definition.by_name.values() if "output" in steps.get(step.name, {})]
+    derived: set[Path] = {("inputs", name)}
+    for step in has_run:
+        if isinstance(step, Remote) and overlaps(step.reads, derived):
+            return True
+        if isinstance(step, Pure):
+            derived.update(_outputs_depending_on(derived.copy(), step))
+    return False
+
+
 def changed_paths(at: Path, before: Any, after: Any) -> Iterator[Path]:
     """The narrowest paths at which two values differ, so that a step that read the rest is left alone."""
     if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
