@@ -1,4 +1,4 @@
-"""The one neutral card that every surface draws. All its text is plain text."""
+"""The one neutral card that every surface draws. Its text is plain text, and its passages are Markdown."""
 
 from operator import not_
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from nodgate_engine.files import File
+from nodgate_engine.passages import Passage
 from nodgate_engine.slots import Slot
 from nodgate_engine.values import Record
 
@@ -74,6 +75,8 @@ class Action(Record):
     """Where values do not exist yet. None as the first release stored it, whose fingerprint must not change."""
     files: tuple[File, ...] = Field(default=(), exclude_if=not_)
     """Sent with it."""
+    passages: tuple[Passage, ...] = Field(default=(), exclude_if=not_)
+    """The report that `text` holds, if it is sent formatted."""
     destination: Destination | None = Field(default=None, exclude_if=not_)
     """Set for `chat.send`. Then `text` is the report's Markdown, and each mention is `all` or names a person."""
 
@@ -108,6 +111,8 @@ class Question(Record):
     """A reviewer may request changes."""
     edited_by: tuple[str, ...] = Field(default=(), exclude_if=not_)
     """The names of those, other than its requester, who have changed its inputs."""
+    passages: tuple[Passage, ...] = Field(default=(), exclude_if=not_)
+    """The message from which `title` and `evidence` were taken. Without them, those are shown as plain text."""
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine import slots
 from nodgate_engine.calls import RateLimit, Reply
 from nodgate_engine.expressions import render_with
+from nodgate_engine.passages import Passage
 
 JSON = "application/json"
 _TYPE_NOT_KNOWN = slots.as_slot("⟦type of the body⟧")
@@ -47,6 +48,8 @@ class Payload:
     """In place of the draft's, where the query is a part of the message."""
     own_query: str = ""
     """The gateway's own arguments, which a card leaves out."""
+    passages: tuple[Passage, ...] = ()
+    """The report that `text` holds, if it is sent formatted."""
 
 
 class Format:

@@ -1,0 +1,95 @@
+"""Draws a document as HTML, which `static/markdown.css` styles."""
+
+from collections.abc import Iterable
+
+from markupsafe import Markup, escape
+
+from nodgate_bot.markdown.tree import (
+    Block,
+    Code,
+    Document,
+    Heading,
+    List,
+    Paragraph,
+    Quote,
+    Row,
+    Span,
+    Spans,
+    Table,
+    text_of,
+)
+from nodgate_bot.platforms.text import clip
+
+_SMALLEST_HEADING = 6
+_LONGEST_NAME = 80
+
+
+def html(document: Document, *, under: int = 2) -> Markup:
+    """`under` is the level of the page's heading above it. Its own begin one below that, and skip no level."""
+    return Markup('<div class="markdown">{}</div>').format(_Page(under).blocks(document.blocks))
+
+
+class _Page:
+    def __init__(self, under: int) -> None:
+        self._under = under
+        self._open_headings: list[int] = []
+
+    def blocks(self, blocks: Iterable[Block]) -> Markup:
+        return Markup().join(map(self._block, blocks))
+
+    def _block(self, block: Block) -> Markup:
+        match block:
+            case Paragraph():
+                return _tag("p", _spans(block.spans))
+            case Heading():
+                return _tag(f"h{self._level(block)}", _spans(block.spans))
+            case Code():
+                return _tag("pre", _tag("code", escape(block.text)))
+            case Table():
+                return _table(block)
+            case Quote():
+                return _tag("blockquote", self.blocks(block.blocks))
+            case List():
+                items = Markup().join(_tag("li", self.blocks(item)) for item in block.items)
+                if block.start is None:
+                    return _tag("ul", items)
+                return Markup('<ol start="{}">{}</ol>').format(block.start, items)
+        return Markup("<hr>")
+
+    def _level(self, heading: Heading) -> int:
+        self._open_headings = [*(level for level in self._open_headings if level < heading.level), heading.level]
+        return min(self._under + len(self._open_headings), _SMALLEST_HEADING)
+
+
+def _table(table: Table) -> Markup:
+    """In a box that scrolls, which takes the focus so that a keyboard can scroll it."""
+
+    def row(cells: Row, *, is_header: bool = False) -> Markup:
+        heading = Markup('<th scope="col" class="{}">{}</th>')
+        data = Markup('<td class="{}">{}</td>')
+        aligned = zip(table.alignments, cells, strict=True)
+        drawn = ((heading if is_header and cell else data).format(align, _spans(cell)) for align, cell in aligned)
+        return _tag("tr", Markup().join(drawn))
+
+    name = clip(", ".join(filter(None, map(text_of, table.header))), _LONGEST_NAME)
+    content = _tag("thead", row(table.header, is_header=True)) + _tag("tbody", Markup().join(map(row, table.rows)))
+    box = Markup('<div class="markdown-table" role="group" tabindex="0" aria-label="{}"><table>{}</table></div>')
+    return box.format(name, content)
+
+
+def _spans(spans: Spans) -> Markup:
+    return Markup().join(map(_span, spans))
+
+
+def _span(span: Span) -> Markup:
+    drawn = escape(span.text)
+    for name, is_set in (("code", span.code), ("em", span.italic), ("strong", span.bold), ("s", span.struck)):
+        if is_set:
+            drawn = _tag(name, drawn)
+    if span.url:
+        return Markup('<a href="{}" target="_blank" rel="noopener noreferrer nofollow">{}</a>').format(span.url, drawn)
+    return drawn
+
+
+def _tag(name: str, content: Markup) -> Markup:
+    return Markup("<{0}>{1}</{0}>").format(name, content)

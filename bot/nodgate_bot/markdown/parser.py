@@ -1,0 +1,290 @@
+"""From Markdown to the tree.
+
+An author's text is parsed with a placeholder for each value. A value on lines of its own is then parsed by itself, so
+that its open fence or its link definitions reach nothing else. Any other value goes in as text.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby, islice
+from typing import Any
+
+from markdown_it.token import Token
+
+from nodgate_bot.markdown.links import link
+from nodgate_bot.markdown.syntax import ALONE, HAS_VALUES, LITERAL, PARSER, PLACEHOLDER
+from nodgate_bot.markdown.tree import (
+    Alignment,
+    Block,
+    Code,
+    Document,
+    Heading,
+    List,
+    Paragraph,
+    Quote,
+    Rule,
+    Span,
+    Spans,
+    Table,
+    text_of,
+)
+from nodgate_engine import passages
+from nodgate_engine.expressions import Piece
+from nodgate_engine.passages import Passage
+from nodgate_engine.slots import unmistakable
+
+# A message is parsed while others wait. What lies beyond these is shown as it was written.
+_MOST_MARKS = 20_000
+_MOST_CHARACTERS = 200_000
+_MARK = re.compile(r"[\n\r\[\]*_~`|<>&\\#+!-]|[0-9][.)][ \t]")
+_RESERVED = re.compile("[\ue000-\ue002]")
+_LANGUAGE = re.compile(r"[a-z0-9+#-]{1,12}")
+_STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
+_MOST_CELLS_PER_WRITTEN_CELL = 4
+_LONGEST_REPEATED_TARGET = 300
+
+
+def parse(text: str) -> Document:
+    """The tree of a text that anyone may have written."""
+    return _of_passages((Passage(text=text, origin="value"),))
+
+
+def of_pieces(pieces: Iterable[Piece | Passage]) -> Document:
+    """The tree of a rendered template."""
+    given = list(pieces)
+    if stored := [each for each in given if isinstance(each, Passage)]:
+        return _of_passages(tuple(stored))
+    return _of_passages(passages.of_pieces(each for each in given if isinstance(each, Piece)))
+
+
+def documents_in(message: Sequence[Passage]) -> dict[int, Document]:
+    """The values that are documents, by their position. For a message whose author writes a platform's own syntax."""
+    budget = _Budget()
+    tokens = PARSER.parse(_skeleton(message), {HAS_VALUES: True})
+    positions = (int(token.content) for token in tokens if token.type == "value")
+    return {at: Document(tuple(_blocks_of_value(message[at].text, budget))) for at in positions}
+
+
+@lru_cache(maxsize=32)
+def _of_passages(message: tuple[Passage, ...]) -> Document:
+    return Document(tuple(_Builder(_skeleton(message), _Budget(), message).blocks()))
+
+
+@dataclass
+class _Budget:
+    """How much more Markdown is parsed for one message."""
+
+    marks: int = _MOST_MARKS
+    characters: int = _MOST_CHARACTERS
+
+    def take(self, text: str) -> tuple[str, str]:
+        """The lines that it can afford, and the rest."""
+        ends = [mark.start() for mark in islice(_MARK.finditer(text, 0, self.characters), self.marks + 1)]
+        if len(text) <= self.characters and len(ends) <= self.marks:
+            self.marks -= len(ends)
+            self.characters -= len(text)
+            return text, ""
+        end = text.rfind("\n", 0, ends[-1] if len(ends) > self.marks else self.characters) + 1
+        self.marks = 0
+        self.characters = 0
+        return text[:end], text[end:]
+
+
+def _blocks_of_value(text: str, budget: _Budget) -> list[Block]:
+    return _Builder(text.removeprefix("\ufeff"), budget).blocks()
+
+
+# The author's text
+
+
+def _skeleton(message: Sequence[Passage]) -> str:
+    parts = []
+    open_brackets = 0
+    for at, passage in enumerate(message):
+        if passage.origin == "author":
+            parts.append(_RESERVED.sub(lambda match: f"‹U+{ord(match[0]):04X}›", passage.text))
+            _, blank_line, paragraph = passage.text.rpartition("\n\n")
+            open_brackets = (0 if blank_line else open_brackets) + paragraph.count("[") - paragraph.count("]")
+            continue
+        in_a_link = open_brackets > 0 or (at > 0 and parts[-1].rstrip().endswith("]("))
+        alone = passage.origin == "value" and not in_a_link and _begins_a_line(message, at)
+        parts.append((ALONE if alone else LITERAL).format(at))
+    return "".join(parts)
+
+
+def _begins_a_line(message: Sequence[Passage], at: int) -> bool:
+    """The parser sees whether it also ends one, but it would take `> {{ x }}` and `- {{ x }}` for whole lines."""
+    if at == 0:
+        return True
+    before = message[at - 1]
+    text = before.text.rstrip(" \t")
+    return before.origin == "author" and (text.endswith("\n") or (at == 1 and not text))
+
+
+# From tokens to the tree
+
+
+class _Builder:
+    def __init__(self, source: str, budget: _Budget, message: Sequence[Passage] = ()) -> None:
+        self._budget = budget
+        self._message = message
+        self._source, self._rest = budget.take(source)
+        self._env: dict[str, Any] = {HAS_VALUES: bool(message)}
+        self._tokens = PARSER.parse(self._source, self._env)
+        self._followed: set[str] = set()
+        """The definitions that a link has used."""
+        self._unshown: list[Token] = []
+
+    def blocks(self) -> list[Block]:
+        blocks = self._until(iter(self._tokens), "")
+        if unused := [each for each in self._unshown if not self._is_shown(each)]:
+            blocks.append(Paragraph.of(self._text("\n".join(map(_written_definition, unused)))))
+        if self._rest.strip():
+            blocks.append(Code(self._text(self._rest).strip("\r\n")))
+        return blocks
+
+    def _until(self, tokens: Iterator[Token], closing: str) -> list[Block]:
+        blocks: list[Block] = []
+        for token in tokens:
+            if token.type == closing:
+                break
+            blocks += self._block(token, tokens)
+        return blocks
+
+    def _block(self, token: Token, tokens: Iterator[Token]) -> list[Block]:
+        match token.type:
+            case "paragraph_open" | "heading_open":
+                spans = self._spans(next(tokens).content)
+                if not text_of(spans).strip():
+                    return []
+                return [Paragraph(spans) if token.tag == "p" else Heading(spans, int(token.tag[1]))]
+            case "blockquote_open":
+                quoted = self._until(tokens, "blockquote_close")
+                return [Quote(tuple(quoted))] if quoted else []
+            case "bullet_list_open" | "ordered_list_open":
+                return self._lists(tokens)
+            case "fence" | "code_block":
+                return self._code(token)
+            case "table":
+                return [self._table(token)]
+            case "hr":
+                return [Rule()]
+            case "value" if int(token.content) < len(self._message):
+                return _blocks_of_value(self._message[int(token.content)].text, self._budget)
+            case "definition":
+                self._unshown.append(token)
+        return []
+
+    def _lists(self, tokens: Iterator[Token]) -> list[Block]:
+        """A list breaks where its numbers jump, as they may be years or the numbers of steps. `1. 1. 1.` counts up."""
+        items = []
+        for token in tokens:
+            if token.type != "list_item_open":
+                break
+            items.append((token.info, tuple(self._until(tokens, "list_item_close"))))
+        numbers = {number for number, _ in items}
+        if numbers in ({""}, {"1"}):
+            return [List(tuple(item for _, item in items), 1 if "1" in numbers else None)]
+        runs = (list(run) for _, run in groupby(enumerate(items), lambda each: int(each[1][0]) - each[0]))
+        return [List(tuple(item for _, (_, item) in run), int(run[0][1][0])) for run in runs]
+
+    def _code(self, token: Token) -> list[Block]:
+        info = self._text(token.info).strip()
+        language = info if _LANGUAGE.fullmatch(info) else ""
+        text = self._text(token.content).rstrip("\n")
+        if info and not (language and text.strip()):
+            return [Code(f"{info}\n{text}".rstrip())]
+        return [Code(text, language)] if text.strip() else []
+
+    def _table(self, token: Token) -> Block:
+        """A row with more cells than the header widens the table."""
+        header, dashes, *body = token.meta["rows"]
+        written = [header, *body]
+        width = max(map(len, written))
+        if not width or width * len(written) > _MOST_CELLS_PER_WRITTEN_CELL * sum(map(len, written)):
+            return Code(self._text(token.content))
+        first, *rows = (tuple(map(self._spans, row)) + ((),) * (width - len(row)) for row in written)
+        return Table(first, tuple(rows), tuple(map(_alignment, (dashes + [""] * width)[:width])))
+
+    def _spans(self, source: str) -> Spans:
+        spans = self._inline(iter(PARSER.inline.parse(source, PARSER, self._env, [])), Counter())
+        return _merged(spans)
+
+    def _inline(self, tokens: Iterator[Token], depths: Counter[str]) -> list[Span]:
+        """Up to the end of the present link. `depths` counts the marks of each style that are open."""
+        spans = []
+        style = _style(depths)
+        for token in tokens:
+            if token.tag in _STYLES:
+                depths[_STYLES[token.tag]] += token.nesting
+                style = _style(depths)
+            elif token.type == "link_close":
+                break
+            elif token.type == "link_open":
+                spans += self._link(token, self._inline(tokens, depths), style)
+            elif token.type == "image":
+                spans += self._link(token, self._inline(iter(token.children or ()), depths), style)
+            else:
+                text = "\n" if token.type.endswith("break") else self._text(token.content)
+                spans.append(replace(style, text=text, code=token.type == "code_inline"))
+        return spans
+
+    def _link(self, token: Token, label: list[Span], style: Span) -> list[Span]:
+        written = str(token.attrs.get("href", token.attrs.get("src", "")))
+        title = str(token.attrs.get("title", ""))
+        if definition := token.meta.get("label"):
+            # One definition can be used thousands of times, so what is long in it is shown only once.
+            if definition in self._followed:
+                if len(written) > _LONGEST_REPEATED_TARGET:
+                    return label
+                title = ""
+            self._followed.add(definition)
+        target = self._text(written)
+        if token.info == "auto" and written.startswith("mailto:"):
+            return label
+        spans = link(_merged(label), target, style, followable="⟦" not in target)
+        return [*spans, replace(style, text=f' "{self._text(title)}"')] if title else spans
+
+    def _is_shown(self, definition: Token) -> bool:
+        name = definition.meta["id"]
+        return name in self._followed and self._env["references"][name]["map"] == definition.map
+
+    def _text(self, text: str) -> str:
+        """With its values in it. An entity may have spelt a slot's bracket, so those are sought only now."""
+        text = unmistakable(text)
+        return PLACEHOLDER.sub(self._value, text) if self._message else text
+
+    def _value(self, placeholder: re.Match[str]) -> str:
+        at = int(placeholder[1])
+        if at >= len(self._message):
+            return placeholder[0]
+        passage = self._message[at]
+        return passage.text if passage.origin == "slot" else unmistakable(passage.text)
+
+
+def _style(depths: Counter[str]) -> Span:
+    return Span("", bold=depths["bold"] > 0, italic=depths["italic"] > 0, struck=depths["struck"] > 0)
+
+
+def _merged(spans: Iterable[Span]) -> Spans:
+    """Neighbours of one style become one. Links stay apart, as each is to be drawn whole."""
+    merged: list[Span] = []
+    looks = groupby((span for span in spans if span.text), lambda s: (s.bold, s.italic, s.struck, s.code, s.url))
+    for _, group in looks:
+        run = list(group)
+        merged += run if run[0].url or len(run) == 1 else [replace(run[0], text=text_of(run))]
+    return tuple(merged)
+
+
+def _alignment(dashes: str) -> Alignment:
+    if dashes.endswith(":"):
+        return "center" if dashes.startswith(":") else "right"
+    return "left"
+
+
+def _written_definition(token: Token) -> str:
+    title = f' "{token.meta["title"]}"' if token.meta["title"] else ""
+    return f"[{token.meta['label']}]: {token.meta['url']}{title}"
