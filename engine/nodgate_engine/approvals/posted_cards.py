@@ -1,0 +1,27 @@
+"""A card as it was posted, for someone in chat who asks for more of it than its buttons."""
+
+from typing import Any, NamedTuple
+
+from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.cards import Card
+from nodgate_engine.people import Actor, platform_of
+from nodgate_engine.store import Tx
+
+
+class PostedCard(NamedTuple):
+    card: Card
+    """Without tokens."""
+    memo: dict[str, Any]
+    """The channel's own notes, which say where it is."""
+
+
+def find(tx: Tx, rules: Rules, actor: Actor, delivery_id: str) -> PostedCard | None:
+    """None unless it was posted on their platform, and to a shared place or to them."""
+    delivery = deliveries.load(tx, delivery_id)
+    if delivery is None or not actor.in_chat or platform_of(delivery.address) != actor.via:
+        return None
+    if delivery.personal and delivery.address.casefold() not in rules.identify(actor.principal).spellings:
+        return None
+    card = deliveries.draw(rules, (), requests.load(tx, delivery.request_id), None, tx.now)
+    return PostedCard(card, delivery.memo)
