@@ -3,9 +3,14 @@
 Nothing in it is escaped, so a secret can still be found. The bot parses it when it is drawn.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
 
 from nodgate_engine import slots
 from nodgate_engine.expressions import Piece, render_with
@@ -91,3 +96,50 @@ def _labelled(passages: Iterable[Passage]) -> str:
         else:
             parts.append(escaped if each.origin == "author" else f"\x01{each.origin}\x02{escaped}\x03")
     return slots.joined(parts)
+
+
+# As plain text, for a title, the API and events
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+_PLACEHOLDER = re.compile("\ue000([0-9]{1,9})\ue001")
+# CommonMark leaves the marks of `**注意：**本周`, which a card draws in bold.
+_BOLD_IN_CHINESE = re.compile(r"\*\*([^\s*][^*]*[^\x00-\x7f]|[^\x00-\x7f][^*]*[^\s*])\*\*")
+
+
+def plain_text(passages: Sequence[Passage]) -> str:
+    """Only the author's own text is read as Markdown. Values go in afterwards, exactly as they are."""
+    values = {str(at): each.text for at, each in enumerate(passages) if each.origin != "author"}
+    skeleton = "".join(
+        f"\ue000{at}\ue001" if str(at) in values else each.text.replace("\ue000", "")
+        for at, each in enumerate(passages)
+    )
+    return slots.unmistakable(_PLACEHOLDER.sub(lambda match: values.get(match[1], ""), _plain_text(skeleton)))
+
+
+@lru_cache(maxsize=128)
+def _plain_text(markdown: str) -> str:
+    return _node_text(SyntaxTreeNode(_MARKDOWN.parse(markdown)))
+
+
+def _node_text(node: SyntaxTreeNode) -> str:
+    parts = [_node_text(child) for child in node.children]
+    match node.type:
+        case "root" | "blockquote":
+            return "\n\n".join(parts)
+        case "bullet_list":
+            return "\n".join(f"• {part}" for part in parts)
+        case "ordered_list":
+            start = int(node.attrs.get("start", 1))
+            return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, start))
+        case "list_item":
+            return "\n  ".join(parts)
+        case "softbreak" | "hardbreak":
+            return "\n"
+        case "link" | "image":
+            label = "".join(parts)
+            target = _MARKDOWN.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", "")))
+            return label if label == target else f"{label} ({target})"
+        case "text":
+            return _BOLD_IN_CHINESE.sub(r"\1", node.content)
+        case _:
+            return "".join(parts) if parts else node.content.removesuffix("\n")

@@ -4,7 +4,9 @@ A secret is refused where it would come in, as it could be neither stored in cle
 hold one: a value can become a secret later, or be decoded by a template.
 """
 
+import re
 from collections.abc import Mapping
+from html import unescape
 from typing import Any
 
 from nodgate_engine.approvals.policy import Rules
@@ -16,6 +18,7 @@ from nodgate_engine.values import dump_json, parse_json
 
 _PROBLEM = message("holds a secret from the gateway's configuration; take it out")
 _SHOWN = {"question", "actions", "on_decline", "votes", "progress", "problem"}
+_MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]|~~")
 
 
 def problems(rules: Rules, fields: Mapping[str, Any]) -> dict[str, str]:
@@ -44,6 +47,11 @@ def masked(rules: Rules, card: Card) -> Card:
     """The card with its secrets masked."""
     shown = card.model_dump(mode="json", include=_SHOWN)
     clean = rules.redact(shown)
+    clean = clean | {
+        "question": _safe_to_draw(rules, clean["question"]),
+        "actions": [_safe_to_draw(rules, each) for each in clean["actions"]],
+        "on_decline": [_safe_to_draw(rules, each) for each in clean["on_decline"]],
+    }
     if clean == shown:
         return card
     # A mask in a form would come back as somebody's answer.
@@ -56,6 +64,16 @@ def masked(rules: Rules, card: Card) -> Card:
         if field != asked["form"]["properties"].get(name) and isinstance(field, dict):
             field.pop("default", None)
     return Card.model_validate(dict(card) | clean)
+
+
+def _safe_to_draw(rules: Rules, shown: dict[str, Any]) -> dict[str, Any]:
+    """Drawing joins a message's passages and undoes its escapes. If that would spell a secret, it stays plain text."""
+    joined = "".join(passage["text"] for passage in shown.get("passages", ()))
+    spellings = [joined, unescape(_MARKUP.sub("", joined))]
+    if not joined or rules.redact(spellings) == spellings:
+        return shown
+    text = rules.redact(unescape(_MARKUP.sub("", rules.redact(joined))))
+    return shown | {"passages": [{"text": text, "origin": "literal"}]}
 
 
 def mask_entries(tx: Tx, rules: Rules) -> None:

@@ -1,44 +1,28 @@
 """Gates: freezing a request, taking its answer, and asking again when an approval lapses."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
-
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
 
 from nodgate_engine.approvals import lifecycle
 from nodgate_engine.approvals.requests import Ballot, Intent, Request
 from nodgate_engine.cards import Change, Progress, Question
 from nodgate_engine.errors import Conflict, StepError
-from nodgate_engine.expressions import Pending, Piece, lookup, parse_path, render, render_with, template_reads
+from nodgate_engine.expressions import Pending, lookup, parse_path
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.people import Address
-from nodgate_engine.runs import data_steps, lineage, preview, records, write_check
+from nodgate_engine.runs import data_steps, lineage, preview, questions, records, write_check
 from nodgate_engine.runs.amendments import changed_paths, recompute
 from nodgate_engine.runs.checkpoint import Ending, Frame, Grant, OpenGate, StepRun
 from nodgate_engine.runs.context import EngineConfig, Place, excerpt, overlaps, released_within
 from nodgate_engine.runs.interpreter import End, Interpreter, LiveInterpreter, Suspend
 from nodgate_engine.runs.preview import PreviewResult, TooMuchToShow, preview_from
-from nodgate_engine.runs.records import DIRECT, Run
-from nodgate_engine.slots import unmistakable
+from nodgate_engine.runs.records import DIRECT
 from nodgate_engine.values import dump_json, fingerprint, iso, new_id, sha256
-from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import Gate, WaitForApproval, WaitForInput
-from nodgate_engine.workflow.steps.slack import APP_PLATFORM
 
 UNANSWERED = {"unanswered": True}
 """The details of the error of a gate that timed out."""
 _RESTORED = Change(kind="restore")
-
-_APPROVAL_FORM = {
-    "type": "object",
-    "properties": {"approved": {"type": "boolean"}, "notes": {"type": "string", "maxLength": 3000}},
-    "required": ["approved"],
-}
-_LONGEST_TITLE = 140
 
 
 def run_gate(interpreter: LiveInterpreter, gate: Gate, frame: Frame, place: Place) -> dict[str, Any]:
@@ -199,7 +183,7 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Seq
     now = interpreter.tx.now
     context = interpreter.context(Place(names=grant.names))
     policy, _ = config.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
-    question = _question(interpreter, run, gate, context, changes)
+    question = questions.question(run, interpreter.definition, gate, context, changes)
     try:
         approved = PreviewResult()
         preview_from(interpreter, config, grant, _assumed_output(gate, question, approved=True), approved)
@@ -221,7 +205,8 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Seq
         actions=tuple(approved.actions),
         on_decline=tuple(declined.actions),
     )
-    ballot = Ballot(requesters=run.checkpoint.requesters, also_notify=_channels(gate, context), stage_began_at=now)
+    also_notify = questions.channels(gate, context)
+    ballot = Ballot(requesters=run.checkpoint.requesters, also_notify=also_notify, stage_began_at=now)
     return Request(
         id=new_id("req"),
         run_id=run.id,
@@ -270,121 +255,3 @@ def _preview_decline(
         with suppress(StepError):
             preview_from(interpreter, config, refusal, _assumed_output(gate, question, approved=False), found)
     return found
-
-
-def _question(
-    interpreter: Interpreter, run: Run, gate: Gate, context: dict[str, Any], changes: Sequence[Change]
-) -> Question:
-    title, evidence = _title_and_evidence(unmistakable(_plain_message(gate.with_.message, context)))
-    labels = {}
-    if isinstance(gate, WaitForApproval):
-        written = {"approve_label": gate.with_.approve_label, "reject_label": gate.with_.reject_label}
-        labels = {name: str(render(label, context)) for name, label in written.items() if label}
-    fields = interpreter.definition.input_schema.get("properties", {})
-    inputs = run.checkpoint.inputs
-    return Question(
-        workflow=interpreter.definition.name,
-        requester=run.started_by,
-        title=title or interpreter.definition.name,
-        evidence=evidence,
-        is_approval=gate.is_approval,
-        form=_form(gate, context),
-        editable={
-            name: fields[name] | ({"default": inputs[name]} if name in inputs else {}) for name in gate.with_.editable
-        },
-        changes=tuple(changes),
-        **labels,
-    )
-
-
-def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:
-    if not isinstance(gate, WaitForInput):
-        return _APPROVAL_FORM
-    if not template_reads(gate.with_.form):
-        return gate.with_.form
-    try:
-        return schemas.checked(render(gate.with_.form, context))
-    except ValueError as error:
-        raise StepError("ValidationError", f"the schema of `{gate.name}`, once rendered: {error}") from None
-
-
-def _channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | None]:
-    """The addresses that the gate adds to its policy's, each with its own message if it has one."""
-
-    def own_message(message: str | None) -> str | None:
-        return unmistakable(_plain_message(message, context)) if message and isinstance(gate, WaitForInput) else None
-
-    webhook = gate.with_.channels.webhook
-    app = gate.with_.channels.app
-    places = {}
-    if webhook:
-        connector = Address("connector", "", str(render(webhook.connector_id, context)))
-        places[str(connector)] = own_message(webhook.message)
-    if app:
-        for name in app.channels:
-            channel = Address(APP_PLATFORM, "", str(render(name, context)))
-            places[str(channel)] = own_message(app.message)
-    if not all(address.isprintable() for address in places):
-        raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
-    return places
-
-
-def _title_and_evidence(text: str) -> tuple[str, str]:
-    """The first line and the rest. A first line that is too long is cut, and repeated whole in the evidence."""
-    title, _, rest = text.strip().partition("\n")
-    if len(title) > _LONGEST_TITLE:
-        return title[: _LONGEST_TITLE - 1] + "…", text.strip()
-    return title.strip(), rest.strip("\n")
-
-
-# A gate's message, from Markdown to plain text
-
-_MARKDOWN = MarkdownIt("commonmark", {"html": False})
-_PLACEHOLDER = re.compile("\ue000([0-9]+)\ue001")
-
-
-def _plain_message(message: str, context: Mapping[str, Any]) -> str:
-    rendered = render_with(message, context, _plain_with_values)
-    if rendered is None:
-        return ""
-    return rendered if isinstance(rendered, str) else dump_json(rendered, indent=2)
-
-
-def _plain_with_values(pieces: Sequence[Piece]) -> str:
-    """Only the author's own text is read as Markdown. Values go in afterwards, exactly as they are."""
-    values: list[str] = []
-    skeleton = []
-    for piece in pieces:
-        if piece.origin == "author":
-            skeleton.append(piece.text.replace("\ue000", ""))
-        else:
-            skeleton.append(f"\ue000{len(values)}\ue001")
-            values.append(piece.text)
-    return _PLACEHOLDER.sub(lambda match: values[int(match[1])], _plain_text("".join(skeleton)))
-
-
-@lru_cache(maxsize=128)
-def _plain_text(markdown: str) -> str:
-    return _node_text(SyntaxTreeNode(_MARKDOWN.parse(markdown)))
-
-
-def _node_text(node: SyntaxTreeNode) -> str:
-    parts = [_node_text(child) for child in node.children]
-    match node.type:
-        case "root" | "blockquote":
-            return "\n\n".join(parts)
-        case "bullet_list":
-            return "\n".join(f"• {part}" for part in parts)
-        case "ordered_list":
-            start = int(node.attrs.get("start", 1))
-            return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, start))
-        case "list_item":
-            return "\n  ".join(parts)
-        case "softbreak" | "hardbreak":
-            return "\n"
-        case "link" | "image":
-            label = "".join(parts)
-            target = _MARKDOWN.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", "")))
-            return label if label == target else f"{label} ({target})"
-        case _:
-            return "".join(parts) if parts else node.content.removesuffix("\n")

@@ -1,0 +1,116 @@
+"""What a gate asks, and where: its message, its form and its own channels, rendered once on entry."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from nodgate_engine import passages
+from nodgate_engine.cards import Change, Question
+from nodgate_engine.errors import StepError
+from nodgate_engine.expressions import render, template_reads
+from nodgate_engine.passages import Passage
+from nodgate_engine.people import Address
+from nodgate_engine.runs.records import DIRECT, Run
+from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.workflow.steps import Gate, WaitForApproval, WaitForInput
+from nodgate_engine.workflow.steps.slack import APP_PLATFORM
+
+_APPROVAL_FORM = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "notes": {"type": "string", "maxLength": 3000}},
+    "required": ["approved"],
+}
+_LONGEST_TITLE = 140
+_LONGEST_LINE_PARSED = 1000
+_TABLE_OR_CODE = re.compile(r"\||```|~~~|[^\n]*\n[ |:]*-[- :]*\|")
+
+
+def question(
+    run: Run, definition: Definition, gate: Gate, context: dict[str, Any], changes: Sequence[Change]
+) -> Question:
+    message = _message(run, gate, context)
+    title, evidence = _title_and_evidence(message)
+    labels = {}
+    if isinstance(gate, WaitForApproval):
+        written = {"approve_label": gate.with_.approve_label, "reject_label": gate.with_.reject_label}
+        labels = {name: str(render(label, context)) for name, label in written.items() if label}
+    fields = definition.input_schema.get("properties", {})
+    inputs = run.checkpoint.inputs
+    return Question(
+        workflow=definition.name,
+        requester=run.started_by,
+        title=title or definition.name,
+        evidence=evidence,
+        passages=message,
+        is_approval=gate.is_approval,
+        form=_form(gate, context),
+        editable={
+            name: fields[name] | ({"default": inputs[name]} if name in inputs else {}) for name in gate.with_.editable
+        },
+        changes=tuple(changes),
+        **labels,
+    )
+
+
+def channels(gate: Gate, context: dict[str, Any]) -> dict[str, Any]:
+    """The addresses that the gate adds to its policy's, each with its own message if it has one."""
+
+    def own_message(message: str | None) -> str | None:
+        if message and isinstance(gate, WaitForInput):
+            return passages.plain_text(passages.of_template(message, context))
+        return None
+
+    webhook = gate.with_.channels.webhook
+    app = gate.with_.channels.app
+    places = {}
+    if webhook:
+        connector = Address("connector", "", str(render(webhook.connector_id, context)))
+        places[str(connector)] = own_message(webhook.message)
+    if app:
+        for name in app.channels:
+            channel = Address(APP_PLATFORM, "", str(render(name, context)))
+            places[str(channel)] = own_message(app.message)
+    if not all(address.isprintable() for address in places):
+        raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
+    return places
+
+
+def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:
+    if not isinstance(gate, WaitForInput):
+        return _APPROVAL_FORM
+    if not template_reads(gate.with_.form):
+        return gate.with_.form
+    try:
+        return schemas.checked(render(gate.with_.form, context))
+    except ValueError as error:
+        raise StepError("ValidationError", f"the schema of `{gate.name}`, once rendered: {error}") from None
+
+
+def _message(run: Run, gate: Gate, context: dict[str, Any]) -> tuple[Passage, ...]:
+    message = passages.of_template(gate.with_.message, context)
+    if run.triggered_by == DIRECT:  # its first value is the caller's title, which is not Markdown
+        return (Passage(text=message[0].text, origin="literal"), *message[1:])
+    return message
+
+
+def _title_and_evidence(message: Sequence[Passage]) -> tuple[str, str]:
+    """The first line and the rest. A first line that is too long is cut, and repeated whole in the evidence."""
+    text = passages.plain_text(message).strip()
+    title, _, rest = text.partition("\n")
+    if _begins_with_a_document(message) and len(title) <= _LONGEST_LINE_PARSED:
+        if _TABLE_OR_CODE.match(text):
+            return "", text
+        title = passages.plain_text([Passage(text=title, origin="author")]) or title
+    if len(title) > _LONGEST_TITLE:
+        return title[: _LONGEST_TITLE - 1] + "…", text
+    return title.strip(), rest.strip("\n")
+
+
+def _begins_with_a_document(message: Sequence[Passage]) -> bool:
+    for at, passage in enumerate(message):
+        if passage.text.strip():
+            after = message[at + 1 : at + 2]
+            ends_its_line = all(each.origin == "author" and each.text.lstrip(" ")[:1] in "\r\n" for each in after)
+            return passage.origin == "value" and ends_its_line
+    return False
