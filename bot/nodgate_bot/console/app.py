@@ -99,9 +99,25 @@ PAGES = [
 ]
 
 
+_VIEWS = {page.path for page in PAGES if page.method == "GET"}
+
+
+def _view_of(path: str) -> str:
+    """The page that holds the form which is posted to this path: the nearest at or above it."""
+    while path not in _VIEWS:
+        path = path.rpartition("/")[0]
+    return path
+
+
+async def _back_to_form(visit: Visit) -> web.Response:
+    """A phone reloads the answer to a form with a GET."""
+    return web.Response(status=303, headers={"Location": visit.this_url()})
+
+
 def routes(parts: Assembly) -> list[web.RouteDef]:
+    reloads = [Page("GET", page.path, page.access, _back_to_form) for page in PAGES if page.path not in _VIEWS]
     found = []
-    for page in PAGES:
+    for page in (*PAGES, *reloads):
         paths = [page.path] if page.path else ["", "/"]
         found += [web.route(page.method, f"/console{path}", partial(_handle, page, parts)) for path in paths]
     return found
@@ -109,7 +125,7 @@ def routes(parts: Assembly) -> list[web.RouteDef]:
 
 async def _handle(page: Page, parts: Assembly, request: web.Request) -> web.Response:
     """Answer one request. Whatever goes wrong, the answer is a page with the console's protective headers."""
-    visit = Visit(parts, request)
+    visit = Visit(parts, request, _view_of(page.path))
     try:
         if not page.path.startswith("/static/"):
             await replica.require_newest(parts, request)

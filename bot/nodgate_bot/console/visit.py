@@ -22,6 +22,9 @@ from nodgate_engine.people import Actor, Person
 
 COOKIE = "nodgate"
 _LANGUAGE_COOKIE = "nodgate_language"
+_DONE_COOKIE = "nodgate_done"
+"""Tells the one page that follows a form that the form was taken, and names what to say of that."""
+_DONE_LASTS = 30
 _COOKIE_VALUE = re.compile(r"[\w-]{43}", re.ASCII)
 _YEAR = 365 * 86400
 _LAST_PAGE = 100_000
@@ -39,8 +42,12 @@ class Visitor:
 class Visit:
     """What every page's handler is given, and what its template knows as `visit`."""
 
-    def __init__(self, parts: Assembly, request: web.Request) -> None:
+    def __init__(self, parts: Assembly, request: web.Request, view: str) -> None:
+        """`view` is the route of the page that is shown or, for a POST, of the one that holds its form."""
         self.parts = parts
+        self._view = view
+        self._done: str | None = None
+        """What the cookie of that name is to become. Empty deletes it."""
         self.request = request
         self.config = parts.config
         self.engine = parts.engine
@@ -107,10 +114,13 @@ class Visit:
 
     @property
     def here(self) -> str:
-        """This page's path below `/console`."""
-        path = self.request.path
-        prefix = self.root if path.startswith(self.root) else "/console"
-        return path.removeprefix(prefix).rstrip("/")
+        """This page's path below `/console`. For a POST, that of the page that holds its form."""
+        return self._view.format_map(self.request.match_info)
+
+    @property
+    def is_refresh(self) -> bool:
+        """An open page is asking for itself again, to keep up to date."""
+        return "X-Refresh" in self.request.headers
 
     @property
     def page_number(self) -> int:
@@ -139,10 +149,15 @@ class Visit:
         return self.engine.clock()
 
     @property
+    def follows_a_form(self) -> bool:
+        """This is the first page since a form was taken."""
+        return self.request.method == "GET" and not self.is_refresh and bool(self.request.cookies.get(_DONE_COOKIE))
+
+    @property
     def notice(self) -> str:
-        """What a redirect asked to say. The address holds only a key, so a link cannot put words on the page."""
-        key = f"done.{self.request.query.get('done')}"
-        return self.say(key) if key in self.say else ""
+        """The acknowledgement of that form. It is said once, so no reload or link can say it when it is untrue."""
+        key = f"done.{self.request.cookies.get(_DONE_COOKIE)}"
+        return self.say(key) if self.follows_a_form and key in self.say else ""
 
     @property
     def other_languages(self) -> list[Words]:
@@ -154,11 +169,14 @@ class Visit:
         return str(URL(self.root + path).update_query(given))
 
     def this_url(self, **changes: object) -> str:
-        return self.url(self.here, **{**self.request.query, "done": None, **changes})
+        kept = [(name, value) for name, value in self.request.query.items() if name not in changes]
+        return str(URL(self.url(self.here, **changes)).extend_query(kept))
 
     # Answers
 
     def page(self, template: str, /, *, status: int = 200, **values: Any) -> web.Response:
+        if self.follows_a_form:
+            self._done = ""
         text = html.render(template, visit=self, say=self.say, url=self.url, **values)
         return web.Response(status=status, text=self.engine.config.rules.redact(text), content_type="text/html")
 
@@ -167,15 +185,19 @@ class Visit:
             detail = self.say("problem.hidden")
         return self.page("problem.html", status=status, code=status, detail=detail)
 
-    def redirect(self, path: str = "", /, **query: object) -> web.Response:
+    def redirect(self, path: str = "", /, *, done: str = "", **query: object) -> web.Response:
+        """After a POST, this means that its form was taken. The next page says the phrase `done.DONE`."""
+        if self.request.method == "POST":
+            self._done = done or "silently"
         return web.Response(status=303, headers={"Location": self.url(path, **query)})
 
     def to_sign_in(self) -> web.Response:
         """Go to the sign-in page, and afterwards come back to this page or to the one that holds this form."""
-        back = self.here
-        if self.request.method == "POST":
-            back = back.rpartition("/")[0]
-        return self.redirect("/sign-in", next=protection.safe_return_path(back))
+        with_query = str(URL.build(path=self.here).with_query(self.request.query))
+        back = protection.safe_return_path(with_query) or protection.safe_return_path(self.here)
+        was_refused = self.request.method == "POST" and "sign-out" not in self.request.path
+        address = self.url("/sign-in", next=back, ended="1" if was_refused else "")
+        return web.Response(status=303, headers={"Location": address})
 
     def set_cookies(self, response: web.Response) -> None:
         if self.request.method == "POST" and not self.has_cookie:
@@ -191,6 +213,17 @@ class Visit:
                 response.set_cookie(
                     name, value, max_age=_YEAR, path=self.root, secure=self.https, httponly=True, samesite="Lax"
                 )
+        if self._done is not None:
+            lasts = _DONE_LASTS if self._done else 0
+            response.set_cookie(
+                _DONE_COOKIE,
+                self._done,
+                max_age=lasts,
+                path=self.root,
+                secure=self.https,
+                httponly=True,
+                samesite="Lax",
+            )
 
 
 def _language(request: web.Request) -> str:

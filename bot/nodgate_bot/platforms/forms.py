@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
 from nodgate_bot.platforms.text import restored, visible
-from nodgate_bot.words import Sentence, Words
+from nodgate_bot.words import Words
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.values import as_text, dump_json, fingerprint, parse_json
 from nodgate_engine.workflow.schemas import Schema
@@ -86,11 +86,6 @@ def answer_fields(question: Question) -> list[Field]:
 def editable_fields(question: Question) -> list[Field]:
     """The inputs that an approver may edit, each field starting with its present value."""
     return _fields_of({"properties": question.editable})
-
-
-def problem_text(problem: str, words: Words) -> Sentence:
-    """One of the engine's problems with an answer, as it is shown beside its field."""
-    return words("form.required") if problem == "is required" else words.translate(problem)
 
 
 class TextBox:

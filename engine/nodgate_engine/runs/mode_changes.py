@@ -44,6 +44,8 @@ def change(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> st
         )
     tx.lock_name(f"mode of {name}")
     if earlier := waiting(tx, name):
+        if request_id := _same_request(config, earlier, actor, wanted):
+            return request_id
         advance.cancel_run(tx, config, records.lock(tx, earlier.id), actor)
     policy = rules.policies[name]
     loosens = modes.is_looser(wanted.mode or policy.mode, than=modes.mode_of(tx, name, policy))
@@ -52,6 +54,16 @@ def change(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> st
         return _ask(tx, config, actor, wanted)
     modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
     return None
+
+
+def _same_request(config: EngineConfig, earlier: Run, actor: Actor, wanted: ModeChange) -> str | None:
+    """The open request, if this admin has just asked for the very same. Asking again would void its votes."""
+    asking = earlier.checkpoint.asking
+    asker = Owner("console", config.rules.identify(actor.principal).key)
+    same_mode = earlier.definition_hash == sha256(_workflow_source(wanted.policy, wanted.mode))
+    same_reason = earlier.checkpoint.metadata.get("reason") == wanted.reason
+    is_same = actor.kind == "console" and earlier.owner == asker and same_mode and same_reason
+    return asking.request_id if asking and is_same else None
 
 
 def waiting(tx: Tx, name: str) -> Run | None:

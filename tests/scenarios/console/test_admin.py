@@ -150,7 +150,8 @@ async def test_a_lent_vote_counts_and_only_its_owner_or_an_admin_ends_it(lite):
     assert "lina votes for bob" in (await ann.get("/admin/delegations")).words
     assert (await lite.answer(run, "cat"))["outcome"] == "succeeded"
 
-    assert (await cat.post("/account/delegations/end", id=first.id)).status == 404
+    await cat.post("/account/delegations/end", id=first.id)
+    assert await lite.engine.store.read(delegations.active) == [first, second]
     assert (await lite.call("DELETE", f"/api/delegations/{first.id}", key="ann")).status == 403
     await bob.post("/account/delegations/end", id=first.id)
     await ann.post("/admin/delegations/end", id=second.id)
@@ -285,7 +286,7 @@ async def test_lost_cards_are_listed_with_the_cause_and_can_be_tried_again(rig):
     assert len(rig.slack.messages("C0OPS")) == 2
     assert "No card has failed" in (await ann.get("/admin/deliveries")).words
     assert [(await ann.post("/admin/deliveries/retry", id=each)).status for each in (lost, "x", "\0")] == [
-        409,
+        303,
         404,
         404,
     ]

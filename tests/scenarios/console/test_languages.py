@@ -60,7 +60,7 @@ async def test_a_refused_command_is_explained_on_the_case_in_chinese(lite):
 
     assert (refused.status, too_long.status) == (409, 400)
     assert "无法执行 <code>reconcile</code>：该步骤没有配置 <code>reconcile</code>" in refused.text
-    assert "<code>reason</code> 不能超过 2000 个字符" in too_long.text
+    assert "原因 最多只能填写 2,000 个字符。" in too_long.words
 
 
 async def test_an_edit_that_leaves_nobody_to_approve_is_refused_in_the_readers_language(lite):

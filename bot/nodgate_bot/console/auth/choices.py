@@ -16,7 +16,7 @@ async def show(visit: Visit) -> web.Response:
     query = visit.request.query
     way_back = protection.safe_return_path(query.get("next", ""))
     # After a failure or a sign-out, going on unasked would loop.
-    if not query.keys() & {"again", "failed", "done"}:
+    if not query.keys() & {"again", "failed", "out"}:
         if visit.visitor:
             return visit.redirect(way_back)
         for platform, login in visit.config.logins.items():
@@ -36,6 +36,7 @@ def sign_in_page(visit: Visit, given: Mapping[str, str], failure: str, status: i
         carried=carried,
         links=_links(visit, carried, again=again),
         has_passwords=any(person.password_hash for person in visit.config.people.values()),
+        ended=bool(given.get("ended")),
         name=visit.form.get("name", name)[:100],
         failure=failure if f"sign-in.failed.{failure}" in visit.say else "",
     )

@@ -59,7 +59,7 @@ async def end_sessions_of_person(visit: Visit) -> web.Response:
 
 def _signed_out(visit: Visit) -> web.Response:
     visit.renew_cookie()
-    return visit.redirect("/sign-in", done="signed-out")
+    return visit.redirect("/sign-in", done="signed-out", out=1)
 
 
 class _SessionRow(NamedTuple):

@@ -10,7 +10,7 @@ from aiohttp import web
 from nodgate_bot.console.pages.audit import read_entry
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.approvals.policy import Mode
-from nodgate_engine.errors import NotFound
+from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.records import MODES, ModeChange, Tally, WeakSignIn
 
@@ -113,8 +113,10 @@ async def set_writes(visit: Visit) -> web.Response:
     reason = _reason(visit)
     if to == "on":
         await visit.require_trusted_sign_in()
+    paused = (await visit.engine.admin.switches(visit.principal)).writes_paused
+    if to == "on" and paused:
         await visit.engine.admin.resume_writes(visit.principal, reason)
-    else:
+    elif to == "off" and not paused:
         await visit.engine.admin.pause_writes(visit.principal, reason)
     return visit.redirect("/admin/switches", done=f"writes-{to}")
 
@@ -122,9 +124,11 @@ async def set_writes(visit: Visit) -> web.Response:
 async def set_external_resume(visit: Visit) -> web.Response:
     to = visit.choice("to", "on", "off")
     reason = _reason(visit)
-    if to == "on":
+    is_on = (await visit.engine.admin.switches(visit.principal)).external_resume
+    off_in_file = not visit.engine.config.rules.external_resume  # which says nothing of the switch
+    if to == "on" and not is_on:
         await visit.engine.admin.turn_external_resume_on(visit.principal, reason)
-    else:
+    elif to == "off" and (is_on or off_in_file):
         await visit.engine.admin.turn_external_resume_off(visit.principal, reason)
     return visit.redirect("/admin/switches", done=f"chat-{to}")
 
@@ -147,7 +151,10 @@ async def retry_delivery(visit: Visit) -> web.Response:
     delivery_id = visit.form.get("id", "")
     if not delivery_id.isprintable():
         raise NotFound(message("there is no such card"))
-    await visit.engine.admin.retry_delivery(visit.principal, delivery_id)
+    try:
+        await visit.engine.admin.retry_delivery(visit.principal, delivery_id)
+    except Conflict:  # it has arrived, perhaps through an earlier tap
+        return visit.redirect("/admin/deliveries", done="card-delivered")
     return visit.redirect("/admin/deliveries", done="card-queued")
 
 

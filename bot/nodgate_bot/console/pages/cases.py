@@ -1,5 +1,6 @@
 """The operator's pages: the queue of cases, and the page on which one is settled."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from aiohttp import web
@@ -7,15 +8,16 @@ from pydantic import ValidationError
 
 from nodgate_bot.api.cases import CommandBody, view
 from nodgate_bot.api.routing import status_of
-from nodgate_bot.console.forms import Form
+from nodgate_bot.console.forms import Form, Problem
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
-from nodgate_engine.messages import Message, message
+from nodgate_engine.messages import message
 from nodgate_engine.records import Command
 from nodgate_engine.services.cases import CaseWithCommands
 from nodgate_engine.values import dump_json, parse_json
 
 _PAGE_SIZE = 25
+_LONGEST_TEXT = 2000
 _REPLY_PREFIX = "reply:"
 """Starts the name of each input that takes a value from the other system's reply."""
 
@@ -40,11 +42,19 @@ async def show_case(visit: Visit) -> web.Response:
 async def give_command(visit: Visit) -> web.Response:
     detail = await visit.engine.cases.get(visit.principal, visit.id)
     corrections = await _corrections_form(visit, detail)
-    typed = corrections.read(visit.form) if visit.form.get("command") == "correct" else {}
-    if corrections.regrow(visit.form) or corrections.problems:
+    is_correction = visit.form.get("command") == "correct"
+    typed = corrections.read(visit.form) if is_correction else {}
+    if corrections.regrow(visit.form):
         return _case_page(visit, detail, corrections)
+    problems = _problems(visit, detail)
+    if is_correction:
+        corrections.check(typed)
+    if problems or corrections.problems:
+        return _case_page(visit, detail, corrections, 400, visit.say("request.fix"), problems)
     current = detail.file.run.checkpoint.inputs
     changed = {name: value for name, value in typed.items() if dump_json(value) != dump_json(current.get(name))}
+    if is_correction and not changed and _has_just_corrected(visit, detail):
+        return visit.redirect(f"/cases/{visit.id}", done="command")
     try:
         await visit.engine.cases.command(visit.principal, visit.id, _read_command(visit, changed))
     except (Invalid, Conflict, Forbidden) as refusal:
@@ -53,18 +63,57 @@ async def give_command(visit: Visit) -> web.Response:
     return visit.redirect(f"/cases/{visit.id}", done="command")
 
 
+def _has_just_corrected(visit: Visit, detail: CaseWithCommands) -> bool:
+    """The engine knows a repeated command by its words, but the first correction leaves a second nothing to change."""
+    case = detail.file.case
+    latest = [(entry["command"], entry["by"]) for entry in case.history[-1:]]
+    return latest == [("correct", visit.me.actor.principal)] and visit.form.get("version") != str(case.version)
+
+
+def _problems(visit: Visit, detail: CaseWithCommands) -> list[Problem]:
+    """All that is wrong with the fields that `cases/commands.html` draws itself."""
+    say = visit.say
+    command = visit.form.get("command", "")
+    on_their_word = detail.retry_needs_reason and command in ("retry", "compensate")
+    fields = [
+        ("outcome", "outcome", "case.outcome", command == "resolve"),
+        ("evidence", "evidence", "case.proof", command == "resolve"),
+        (
+            "reason",
+            f"{command}-reason",
+            "case.word" if on_their_word else "case.reason",
+            on_their_word or command == "skip",
+        ),
+    ]
+    found = []
+    for name, control, label, is_required in fields:
+        text = visit.form.get(name, "")
+        if is_required and not text.strip():
+            found.append(Problem(control, say(label), say("form.required")))
+        elif len(text) > _LONGEST_TEXT:
+            found.append(Problem(control, say(label), say("form.max-length", count=_LONGEST_TEXT)))
+    try:
+        _result(visit)
+    except ValueError:
+        found.append(Problem(f"{command}-result", say("case.result"), say("form.not-json")))
+    return found
+
+
+def _result(visit: Visit) -> Any:
+    return parse_json(visit.form.get("result", "").strip() or "null")
+
+
 def _read_command(visit: Visit, corrected_inputs: dict[str, Any]) -> Command:
     """The command in the posted form, held to the same limits as one that comes through the API."""
     form = visit.form
-    try:
-        result = parse_json(form.get("result", "").strip() or "null")
-    except ValueError:
-        raise Invalid(visit.say("form.not-json")) from None
     given = {name: form[name] for name in ("command", "reason", "outcome", "evidence") if form.get(name)}
     try:
-        body = CommandBody.model_validate(given | {"version": form.get("version", ""), "result": result})
+        body = CommandBody.model_validate(given | {"version": form.get("version", ""), "result": _result(visit)})
     except ValidationError as error:
-        raise Invalid(_first_problem(error)) from None
+        field = error.errors()[0]["loc"][0]
+        raise Invalid(
+            message("`{field}` is missing or not valid; reload the page and try again", field=field)
+        ) from None
     reply_fields = {
         name.removeprefix(_REPLY_PREFIX): text.strip()
         for name, text in form.items()
@@ -73,14 +122,6 @@ def _read_command(visit: Visit, corrected_inputs: dict[str, Any]) -> Command:
     terms: dict[str, Any] = dict(body)
     terms.update(inputs=corrected_inputs, fields=reply_fields, result_later="later" in form)
     return Command(name=body.command, **terms)
-
-
-def _first_problem(error: ValidationError) -> Message:
-    problem = error.errors()[0]
-    field = problem["loc"][0]
-    if problem["type"] == "string_too_long":
-        return message("`{field}` must have at most {most} characters", field=field, most=problem["ctx"]["max_length"])
-    return message("`{field}` is missing or not valid; reload the page and try again", field=field)
 
 
 async def _corrections_form(visit: Visit, detail: CaseWithCommands) -> Form:
@@ -94,13 +135,19 @@ async def _corrections_form(visit: Visit, detail: CaseWithCommands) -> Form:
 
 
 def _case_page(
-    visit: Visit, detail: CaseWithCommands, corrections: Form, status: int = 200, complaint: str = ""
+    visit: Visit,
+    detail: CaseWithCommands,
+    corrections: Form,
+    status: int = 200,
+    complaint: str = "",
+    problems: Sequence[Problem] = (),
 ) -> web.Response:
     case = view(detail)
     return visit.page(
         "cases/case.html",
         status=status,
         complaint=complaint,
+        problems=problems,
         case=case,
         opened_at=detail.file.case.opened_at,
         offered=[name for name in case.commands if name != "skip" or visit.may("case.skip")],

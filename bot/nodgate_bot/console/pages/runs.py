@@ -52,7 +52,7 @@ async def show_run(visit: Visit) -> web.Response:
 
 async def cancel(visit: Visit) -> web.Response:
     await visit.engine.runs.cancel(visit.principal, visit.id)
-    return visit.redirect(f"/runs/{visit.id}", done="cancelled")
+    return visit.redirect(f"/runs/{visit.id}")
 
 
 # The tree of steps
