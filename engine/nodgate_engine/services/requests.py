@@ -5,9 +5,10 @@ from typing import Any
 
 from nodgate_engine import proofs
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
-from nodgate_engine.approvals import delegations, deliveries, queries, requests, tokens
+from nodgate_engine.approvals import delegations, deliveries, posted_cards, queries, requests, tokens
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteResult
 from nodgate_engine.approvals.delegations import Delegation
+from nodgate_engine.approvals.posted_cards import PostedCard
 from nodgate_engine.approvals.queries import Inbox, RequestView
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
@@ -80,6 +81,12 @@ class Requests(Service):
         return await self._core.directory.read(
             lambda tx, lookups: queries.waiting_for(tx, rules, lookups, principal.actor, after)
         )
+
+    async def posted_card(self, principal: Principal, delivery_id: str) -> PostedCard | None:
+        """A card in chat, open or settled, for someone who has it before them. Its delivery's id cannot be guessed."""
+        authorize(principal, "request.decide")
+        rules = self._core.rules
+        return await self._store.read(lambda tx: posted_cards.find(tx, rules, principal.actor, delivery_id))
 
     async def view(self, principal: Principal, request_id: str) -> RequestView:
         """One request as they see it. One in which they have no part is NotFound, as if it did not exist."""
