@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from nodgate_engine.files import File
-from nodgate_engine.passages import Passage
+from nodgate_engine.passages import Passage, plain_text
 from nodgate_engine.slots import Slot
 from nodgate_engine.values import Record
 
@@ -90,6 +90,15 @@ class Change(Record):
     after: str = ""
 
 
+class ChangesRequested(Record):
+    """A reviewer has sent the request back to its caller."""
+
+    by: str
+    note: str
+    on_behalf_of: str = ""
+    """The name of the person whose delegated vote gave them the right."""
+
+
 class Question(Record):
     """What a gate asks, rendered once on entry."""
 
@@ -113,6 +122,8 @@ class Question(Record):
     """The names of those, other than its requester, who have changed its inputs."""
     passages: tuple[Passage, ...] = Field(default=(), exclude_if=not_)
     """The message from which `title` and `evidence` were taken. Without them, those are shown as plain text."""
+    in_answer_to: ChangesRequested | None = Field(default=None, exclude_if=not_)
+    """The note for which this version was made."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -130,6 +141,12 @@ class Question(Record):
         return Question(
             workflow=self.workflow, requester=self.requester, title=title, is_approval=self.is_approval, form={}
         )
+
+    def with_own_message(self, message: str | tuple[Passage, ...]) -> "Question":
+        """For a channel that has a message of its own. An earlier release stored that as plain text."""
+        if isinstance(message, str):
+            return self.model_copy(update={"evidence": message, "passages": ()})
+        return self.model_copy(update={"evidence": plain_text(message), "passages": message})
 
     def _is_choice(self, name: str) -> bool:
         field = self.fields.get(name)
@@ -158,13 +175,6 @@ class ShownVote(Record):
     """The name of the person who delegated this vote."""
 
 
-class ChangesRequested(Record):
-    """A reviewer has sent the request back to its caller."""
-
-    by: str
-    note: str
-
-
 class Card(Record):
     """A request as people see it."""
 
@@ -181,6 +191,9 @@ class Card(Record):
     """Approvals still wanted in this stage."""
     votes: tuple[ShownVote, ...] = ()
     changes_requested: ChangesRequested | None = None
+    """While the state is `pending`, it waits for its caller and can only be rejected. It stays once that is over."""
+    revised: bool = False
+    """It was superseded by a version with other inputs."""
     edit: EditOffer = "none"
     """For whoever this card is drawn for."""
     last_vote_at: dict[str, float] = Field(default_factory=dict)

@@ -17,8 +17,8 @@ from nodgate_engine.store import Tx
 from nodgate_engine.values import dump_json, parse_json
 
 _PROBLEM = message("holds a secret from the gateway's configuration; take it out")
-_SHOWN = {"question", "actions", "on_decline", "votes", "progress", "problem"}
 _MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]|~~")
+_SHOWN = {"question", "actions", "on_decline", "votes", "changes_requested", "progress", "problem"}
 
 
 def problems(rules: Rules, fields: Mapping[str, Any]) -> dict[str, str]:

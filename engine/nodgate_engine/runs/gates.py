@@ -11,7 +11,7 @@ from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path
 from nodgate_engine.operations.records import Outcome
 from nodgate_engine.runs import data_steps, lineage, preview, questions, records, write_check
-from nodgate_engine.runs.amendments import changed_paths, recompute
+from nodgate_engine.runs.amendments import changed_paths, is_spent, recompute
 from nodgate_engine.runs.checkpoint import Ending, Frame, Grant, OpenGate, StepRun
 from nodgate_engine.runs.context import EngineConfig, Place, excerpt, overlaps, released_within
 from nodgate_engine.runs.interpreter import End, Interpreter, LiveInterpreter, Suspend
@@ -108,8 +108,11 @@ def _open_request(interpreter: LiveInterpreter, gate: Gate, grant: Grant, change
     config = interpreter.config
     if interpreter.checkpoint.restored and _RESTORED not in changes:
         changes = [_RESTORED, *changes]
+    editable = tuple(name for name in gate.with_.editable if not is_spent(interpreter, name))
     if lineage.is_bound(interpreter.run):  # its inputs are what a calling run's approvers saw
-        gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": ()})})
+        editable = ()
+    if editable != gate.with_.editable:
+        gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": editable})})
     policy_context = data_steps.policy_context(interpreter, config.rules, gate, Place(names=grant.names))
     request = _freeze(interpreter, gate, grant, changes)
     write_check.require_usable_policy(tx, config, interpreter.run, interpreter.definition, request)
