@@ -58,6 +58,7 @@ class Directory(Protocol):
 EventType = Literal[
     "request.opened",
     "request.voted",
+    "request.changes_requested",
     "request.approved",
     "request.rejected",
     "request.expired",
