@@ -119,7 +119,7 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
     ballot = request.ballot
     question = request.question
     if delivery and (own_message := ballot.also_notify.get(delivery.address)):
-        question = question.model_copy(update={"evidence": own_message})
+        question = question.with_own_message(own_message)
     policy = rules.policies.get(request.policy)
     if policy and policy.hash != request.intent.policy_hash:
         policy = None  # its stages are not those that were asked

@@ -15,6 +15,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
+from nodgate_engine.passages import Passage
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import Json, actions, excerpts, request_progress, requests, votes
@@ -72,7 +73,7 @@ class Ballot(Changing):
     """The part of a request that changes while it is open."""
 
     requesters: list[str]
-    also_notify: dict[str, str | None] = Field(default_factory=dict)
+    also_notify: dict[str, str | tuple[Passage, ...] | None] = Field(default_factory=dict)
     """Addresses that the gate adds to the policy's, each with its own message if it has one."""
     votes: list[Vote] = Field(default_factory=list)
     stage: int = 0
