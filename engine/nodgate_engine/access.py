@@ -18,6 +18,8 @@ Action = Literal[
     "run.amend",
     "run.cancel",
     "request.decide",
+    "file.upload",
+    "file.read",
     "delegation.read",
     "delegation.change",
     "case.read",
@@ -97,6 +99,8 @@ _GRANTS: dict[Action, tuple[Grant, ...]] = {
     "run.amend": (Grant("run", only="own"), Grant("decide")),
     "run.cancel": (Grant("run", only="own"), Grant("operate"), Grant(None, OPERATORS)),
     "request.decide": (Grant("decide"), Grant(None)),
+    "file.upload": (Grant("run"), Grant(None)),
+    "file.read": (Grant("read"), Grant("read-all"), Grant("run"), Grant("decide"), Grant(None)),
     "delegation.read": (
         Grant("read", only="involved"),
         Grant("read", AUDITORS),

@@ -57,7 +57,7 @@ from nodgate_engine.store.marker import (
 from nodgate_engine.store.migrate import create_as, migrate, schema_of
 from nodgate_engine.values import dump_json, iso, parse_json, sync_folder
 
-LEFT_OUT = (tables.sessions, tables.sign_in_trips)
+LEFT_OUT = (tables.sessions, tables.sign_in_trips, tables.note_drafts)
 _ROWS_AT_A_TIME = 100
 _PARTIAL = ".nodgate-partial-"
 

@@ -17,13 +17,14 @@ from nodgate_engine.cards import RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
 from nodgate_engine.expressions import condition_reads
+from nodgate_engine.files import File
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import advance, operation_jobs, records, start
+from nodgate_engine.runs import advance, attachments, operation_jobs, records, start
 from nodgate_engine.runs.context import EngineConfig, overlaps
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import DIRECT, Run
@@ -94,6 +95,8 @@ class NewApproval:
     arguments: dict[str, Any]
     secret: Sequence[str]
     editable: Sequence[str]
+    files: Sequence[str] = ()
+    """The ids of the caller's uploads."""
     policy: str | None
     may_name: Sequence[str] = ()
     """The policies that the caller's key allows."""
@@ -109,7 +112,9 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     """Start the run, and return the id of its first request. A refusal leaves no run and no card."""
     _check_question(config.rules, question)
     workflow = _workflow_for(question)
-    starts = [_start_for(question, workflow, key) for key in config.keys]
+    uploaded = attachments.own_uploads(tx, question.caller, question.files)
+    files = [uploaded[file_id] for file_id in dict.fromkeys(question.files)]
+    starts = [_start_for(question, workflow, files, key) for key in config.keys]
     if question.idempotency_fingerprint:
         starts += [replace(order, inputs_digest=None) for order in starts]
     for order in starts[1:]:  # asked before the signing key was rotated, or with no fingerprint
@@ -148,7 +153,7 @@ def _check_question(rules: Rules, question: NewApproval) -> None:
             raise Forbidden(f"the rules choose a policy by `{name}`, so it cannot be secret")
 
 
-def _start_for(question: NewApproval, workflow: Workflow, key: SigningKey) -> StartRun:
+def _start_for(question: NewApproval, workflow: Workflow, files: Sequence[File], key: SigningKey) -> StartRun:
     """The run to start, with its secret arguments masked under that key."""
     arguments = question.arguments
     secret = sorted(set(question.secret))
@@ -162,7 +167,14 @@ def _start_for(question: NewApproval, workflow: Workflow, key: SigningKey) -> St
     }
     shown = _mask_secrets(key, question.caller, arguments, secret)
     order = StartRun(
-        workflow.id, shown, question.caller, question.requesters, metadata, question.idempotency_key, DIRECT
+        workflow.id,
+        shown,
+        question.caller,
+        question.requesters,
+        metadata,
+        question.idempotency_key,
+        DIRECT,
+        files=files,
     )
     if not question.idempotency_fingerprint:
         return order

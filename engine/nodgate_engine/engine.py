@@ -20,6 +20,7 @@ from nodgate_engine.services.audit import Audit
 from nodgate_engine.services.cases import Cases
 from nodgate_engine.services.core import Core
 from nodgate_engine.services.database import Database, Restores
+from nodgate_engine.services.files import Files
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Delegations, Requests
 from nodgate_engine.services.runs import DirectApprovals, Runs
@@ -61,6 +62,7 @@ class Engine:
         self.delegations = Delegations(self.core)
         self.runs = Runs(self.core)
         self.direct = DirectApprovals(self.core)
+        self.files = Files(self.core)
         self.cases = Cases(self.core)
         self.admin = Admin(self.core)
         self.audit = Audit(self.core)

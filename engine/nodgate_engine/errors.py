@@ -13,6 +13,10 @@ class Invalid(NodgateError):
     """The input is wrong; the message names the fix."""
 
 
+class TooLarge(NodgateError):
+    """What was sent is past a limit on size."""
+
+
 class NotFound(NodgateError):
     """No such workflow, run or request."""
 

@@ -18,6 +18,7 @@ from nodgate_engine.runs import jobs, operation_jobs, records
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.services.core import Core
 from nodgate_engine.store import Store, Tx
+from nodgate_engine.uploads import records as uploads
 
 # The id of an operation or a case holds its run's, and that of a delivery its request's.
 _ID = re.compile(r'(?:\[")?(run|op|case|req)_([0-9a-f]{29})')
@@ -51,6 +52,7 @@ class Handlers:
             jobs.WITHDRAW_JOB: self._in_one_transaction(jobs.run_withdrawal),
             jobs.SCHEDULE_JOB: self._in_one_transaction(jobs.start_scheduled_run),
             retention.RETENTION_JOB: self._in_one_transaction(retention.sweep),
+            uploads.REMOVE_JOB: JobHandler(self._remove_file),
         }
 
     async def _post_card(self, job: Job, loaded: Any) -> None:
@@ -62,6 +64,11 @@ class Handlers:
 
     async def _look_up(self, job: Job, operation: Operation) -> None:
         await operation_jobs.run_lookup(self._core.store, lambda: self._core.config, job, operation)
+
+    async def _remove_file(self, job: Job, loaded: None) -> None:
+        store = self._core.store
+        async with store.file_turns:
+            await store.write(lambda tx: uploads.remove_if_expired(tx, job))
 
     def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core

@@ -28,12 +28,14 @@ from nodgate_engine.runs.context import EngineConfig, run_url
 from nodgate_engine.runs.mode_changes import ModeChange
 from nodgate_engine.runs.queries import RunDetail, withheld_actions
 from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.services.files import Download
 from nodgate_engine.sessions import Session, SessionCheck, TooManyTries
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import Outdated
 from nodgate_engine.store.rule_history import RuleHistory, Sections, differing_sections
 from nodgate_engine.store.transaction import Entry
 from nodgate_engine.trial import TrialProgress
+from nodgate_engine.uploads.records import UploadLimits
 
 __all__ = [
     "IN_DOUBT",
@@ -45,6 +47,7 @@ __all__ = [
     "CommandName",
     "Delegation",
     "Delivery",
+    "Download",
     "EngineConfig",
     "Entry",
     "Inbox",
@@ -75,6 +78,7 @@ __all__ = [
     "Tally",
     "TooManyTries",
     "TrialProgress",
+    "UploadLimits",
     "Vote",
     "VoteResult",
     "WeakSignIn",

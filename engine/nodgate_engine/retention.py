@@ -17,6 +17,7 @@ from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.store.tables import runs
+from nodgate_engine.uploads import records as uploads
 from nodgate_engine.values import dump_json, parse_json
 
 RETENTION_JOB = "retention"
@@ -120,6 +121,7 @@ def prune(tx: Tx, run: Run) -> None:
     kept = Checkpoint(inputs={}, requesters=state.requesters, parent=state.parent, not_undone=state.not_undone)
     tx.execute(_SAVE_RUN, _id=run.id, checkpoint=kept, error=_pruned_error(run.error), pruned_at=tx.now)
     records.drop_large_values(tx, run.id)
+    uploads.release(tx, run.id)
     tx.audit("run.pruned", run.id)
 
 

@@ -1,5 +1,6 @@
 """The HTTP application: the keyed API, the routes that need no key, and `/openapi.json`."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from yarl import URL
 
-from nodgate_bot.api import cases, direct, requests, runs
+from nodgate_bot.api import cases, direct, files, requests, runs
 from nodgate_bot.api.callers import Keys
 from nodgate_bot.api.routing import MAX_BODY_BYTES, Route, Shape, as_problems, bind
 from nodgate_bot.monitoring.metrics import for_scrapers
@@ -17,13 +18,13 @@ from nodgate_bot.monitoring.monitor import Monitor
 from nodgate_engine.access import scopes_for
 from nodgate_engine.engine import Engine
 
-ROUTES = [*runs.ROUTES, *direct.ROUTES, *requests.ROUTES, *cases.ROUTES]
+ROUTES = [*runs.ROUTES, *direct.ROUTES, *files.ROUTES, *requests.ROUTES, *cases.ROUTES]
 
 Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
 
 _SCHEMAS = "#/components/schemas/{model}"
 _SIGNATURE = {"type": "apiKey", "in": "header", "name": "Signature", "description": "An RFC 9421 signature."}
-_ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+_FILE = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 def build(
@@ -92,17 +93,20 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
 
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
+        answer = _FILE if route.gives_file else content(route.gives, "serialization")
         operation: dict[str, Any] = {
             "operationId": route.name,
             "summary": route.handler.__doc__,
             "description": f"Needs the scope {' or '.join(scopes_for(route.action))}.",
             "parameters": _parameters(route),
             "responses": {
-                str(route.status): {"description": "Done.", **content(route.gives, "serialization")},
+                str(route.status): {"description": "Done.", **answer},
                 "default": {"description": "Refused.", **content(Problem, "serialization")},
             },
         }
-        if route.method == "POST" and route.takes:
+        if route.takes_file:
+            operation["requestBody"] = {"required": True, **_FILE}
+        elif route.method == "POST" and route.takes:
             operation["requestBody"] = {"required": True, **content(route.takes, "validation")}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     paths[requests.SIGNED_ANSWER_PATH] = {
@@ -111,7 +115,7 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
             "summary": "Answer a request as a registered system, on behalf of someone who decided there.",
             "description": "The signature covers @method, @target-uri and content-digest, with created and nonce.",
             "security": [{"signature": []}],
-            "parameters": [_ID],
+            "parameters": _in_path(requests.SIGNED_ANSWER_PATH),
             "requestBody": {"required": True, **content(requests.SignedAnswer, "validation")},
             "responses": {
                 "200": {"description": "Done.", **content(requests.AnswerTaken, "serialization")},
@@ -130,6 +134,15 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
 
 
 def _parameters(route: Route) -> list[dict[str, Any]]:
-    in_path = [_ID] if "{id}" in route.path else []
-    fields = route.takes.model_json_schema()["properties"] if route.takes and route.method != "POST" else {}
-    return [*in_path, *({"name": name, "in": "query", "schema": schema} for name, schema in fields.items())]
+    has_query = route.takes_file or route.method != "POST"
+    query = route.takes.model_json_schema() if route.takes and has_query else {}
+    in_query = [
+        {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
+        for name, schema in query.get("properties", {}).items()
+    ]
+    return [*_in_path(route.path), *in_query]
+
+
+def _in_path(path: str) -> list[dict[str, Any]]:
+    names = re.findall(r"\{(\w+)\}", path)
+    return [{"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in names]

@@ -4,10 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from nodgate_bot.api.files import Uploaded
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.runs import Names, idempotency_header, idempotency_key
 from nodgate_bot.api.shapes import VoteCast, votes_of
 from nodgate_engine.cards import RequestState
+from nodgate_engine.files import MOST_FILES
 from nodgate_engine.records import Approval, NewApproval
 from nodgate_engine.values import Duration, iso
 
@@ -45,6 +47,7 @@ class AskBody(Strict):
     message: str | None = Field(default=None, max_length=100_000)
     action: AskedAction
     editable: list[Name] = Field(default=[], max_length=100)
+    files: list[Name] = Field(default=[], max_length=MOST_FILES)
     policy: Name | None = None
     on_behalf_of: Names = []
     timeout: Duration = Field(default=24 * 3600.0, gt=0)
@@ -74,6 +77,7 @@ class ApprovalState(Shape):
     policy: str
     title: str
     action: Action
+    files: list[Uploaded]
     expires_at: str
     votes: list[VoteCast]
     reason: str
@@ -114,6 +118,7 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
         arguments=body.action.arguments,
         secret=body.action.secret,
         editable=body.editable,
+        files=body.files,
         policy=body.policy,
         timeout=body.timeout,
         report_within=body.report_within,
@@ -165,6 +170,7 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
         policy=request.policy,
         title=request.question.title,
         action=Action(**approval.action),
+        files=[Uploaded.of(file) for file in request.question.files],
         expires_at=iso(request.expires_at),
         votes=votes_of(request),
         reason=votes[-1].note if decided else (run.error or {}).get("message", ""),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar, get_origin
+from weakref import WeakSet
 
 import structlog
 from aiohttp import web
@@ -16,19 +17,29 @@ from pydantic_core import ErrorDetails
 from nodgate_bot.api.callers import Caller, Keys
 from nodgate_engine.access import GATEWAY, Action, Principal, authorize
 from nodgate_engine.engine import Engine
-from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, NotFound, OverLimit, Unavailable
+from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, NotFound, OverLimit, TooLarge, Unavailable
 from nodgate_engine.values import dump_json, parse_json
 
 _log = structlog.get_logger()
 
 MAX_BODY_BYTES = 1024 * 1024
-_STATUSES = {Invalid: 400, Forbidden: 403, NotFound: 404, Conflict: 409, OverLimit: 429, Unavailable: 503}
+_STATUSES = {
+    Invalid: 400,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    OverLimit: 429,
+    Unavailable: 503,
+}
 _TOO_LARGE = "the body is over the limit of 1 MiB; send less"
 
 Args = TypeVar("Args")
 Shaped = TypeVar("Shaped", bound="Shape")
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 _LONGEST_NAME = 200
+_FILE_HANDLERS: WeakSet[Handler] = WeakSet()
 
 
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None, **more: str) -> web.Response:
@@ -41,16 +52,20 @@ def status_of(refusal: NodgateError) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(refusal, kind)), 400)
 
 
+def takes_file(handler: Handler) -> Handler:
+    """Mark a route's handler as one that streams a file from the body, and keeps to a limit of its own."""
+    _FILE_HANDLERS.add(handler)
+    return handler
+
+
 @web.middleware
-async def as_problems(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
+async def as_problems(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Refuse a body that is too large or compressed, and turn every error into a `problem`."""
-    if (request.content_length or 0) > MAX_BODY_BYTES:
+    if (request.content_length or 0) > MAX_BODY_BYTES and request.match_info.handler not in _FILE_HANDLERS:
         return problem(413, _TOO_LARGE)
     # The server unpacks nothing: it drains a refused body, and a small one can unpack to seconds of work.
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-        return problem(400, "a compressed body is not read; send it as it is, within the limit of 1 MiB")
+        return problem(400, "a compressed body is not read; send it as it is")
     try:
         return await handler(request)
     except NodgateError as refusal:
@@ -108,10 +123,13 @@ class Route:
     path: str
     action: Action
     """Checked before the body is read, and shown in `/openapi.json`. The engine checks again, with the subject."""
-    handler: Callable[[Call[Any]], Awaitable[Shape | None]]
+    handler: Callable[[Call[Any]], Awaitable[Shape | web.Response | None]]
     takes: type[Shape] | None = None
     gives: type[Shape] | None = None
     status: int = 200
+    takes_file: bool = False
+    """Its body is a file, and `takes` is its query."""
+    gives_file: bool = False
 
 
 def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
@@ -124,17 +142,20 @@ def bind(route: Route, engine: Engine, keys: Keys) -> web.RouteDef:
         await caller.require_active(engine)
         authorize(engine.principal(caller.actor), route.action)
         subject = subject_of(request)
-        args = await arguments(request, route.takes or Shape)
+        shape = route.takes or Shape
+        args = _query_arguments(request, shape) if route.takes_file else await arguments(request, shape)
         answer = await route.handler(Call(engine, caller, subject, args, request))
         if answer is None:
             return web.Response(status=route.status)
+        if isinstance(answer, web.Response):
+            return answer
         text = answer.model_dump_json()
         redact = engine.config.rules.redact
         if not answer.is_callers_own and redact(text) != text:
             text = dump_json(redact(parse_json(text)))
         return web.Response(status=route.status, text=text, content_type="application/json")
 
-    return web.route(route.method, route.path, handle)
+    return web.route(route.method, route.path, takes_file(handle) if route.takes_file else handle)
 
 
 async def refuse_stranger(engine: Engine) -> web.Response:
@@ -142,9 +163,9 @@ async def refuse_stranger(engine: Engine) -> web.Response:
     return problem(401, "send a key from `api_keys` as `Authorization: Bearer KEY`", {"WWW-Authenticate": "Bearer"})
 
 
-def subject_of(request: web.Request) -> str:
-    """The `{id}` in the path."""
-    subject = request.match_info.get("id", "")
+def subject_of(request: web.Request, name: str = "id") -> str:
+    """The `{id}` in the path, or another of its variables."""
+    subject = request.match_info.get(name, "")
     if not subject.isprintable():
         raise NotFound("no id holds a control character")
     return subject
@@ -157,6 +178,10 @@ async def arguments(request: web.Request, shape: type[Shaped]) -> Shaped:
         _validated(Shape, dict(request.query), "query parameter")
         return _validated(shape, body, "field")
     _validated(Shape, body, "field")
+    return _query_arguments(request, shape)
+
+
+def _query_arguments(request: web.Request, shape: type[Shaped]) -> Shaped:
     return _validated(shape, _query(request, shape), "query parameter")
 
 

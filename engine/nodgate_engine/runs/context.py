@@ -14,6 +14,7 @@ from nodgate_engine.ports import Connectors, Receiver
 from nodgate_engine.proofs import Signer
 from nodgate_engine.runs.checkpoint import Checkpoint, Ending
 from nodgate_engine.runs.records import DIRECT, Run
+from nodgate_engine.uploads.records import UploadLimits
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.definition import Definition
@@ -44,6 +45,7 @@ class EngineConfig:
     retention: float | None = None
     digest: str = ""
     """Of the rules and the workflows, by which a replica knows whether it is behind."""
+    upload_limits: UploadLimits = field(default_factory=UploadLimits)
 
     @cached_property
     def signer(self) -> Signer:

@@ -1,7 +1,7 @@
 """Starts a run: once for each idempotency key, within its caller's limit, and in its turn in a concurrency group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -9,8 +9,9 @@ from sqlalchemy import bindparam, func, select
 from nodgate_engine.approvals import redaction
 from nodgate_engine.errors import Conflict, Invalid, NotFound, OverLimit
 from nodgate_engine.expressions import ExpressionError, render
+from nodgate_engine.files import File
 from nodgate_engine.messages import message
-from nodgate_engine.runs import records
+from nodgate_engine.runs import attachments, records
 from nodgate_engine.runs.advance import advance_run, cancel_run
 from nodgate_engine.runs.checkpoint import Checkpoint, Ending, Parent
 from nodgate_engine.runs.context import EngineConfig, Place, fixed_context
@@ -18,8 +19,9 @@ from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import runs
+from nodgate_engine.uploads import records as uploads
 from nodgate_engine.values import dump_json, fingerprint, iso, new_id, sha256
-from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow import file_inputs, schemas
 from nodgate_engine.workflow.definition import Concurrency, Definition
 from nodgate_engine.workflow.document import suggestion
 
@@ -50,6 +52,8 @@ class StartRun:
     awaited_by: str | None = None
     inputs_digest: str | None = None
     """Compared in place of the inputs, when the idempotency key comes again."""
+    files: Sequence[File] = ()
+    """Those of a direct approval, which has no inputs of type `file`."""
 
 
 class Quota:
@@ -82,13 +86,16 @@ class Quota:
 
 def start_run(tx: Tx, config: EngineConfig, start: StartRun, quota: Quota | None = None) -> str:
     """Start a run, take it as far as it can go, and return its id."""
+    start = _with_files(tx, config, start, lock=True)
     earlier = earlier_run(tx, start)
     if earlier:
         return earlier
     if quota:
         quota.admit(tx, start.caller)
-    run = new_run(tx, config, start)
-    concurrency = runnable_definition(config, start.workflow_id).settings.concurrency
+    run = _new_run(tx, config, start)
+    definition = runnable_definition(config, start.workflow_id)
+    uploads.keep_for(tx, run.id, attachments.files_of(run, definition))
+    concurrency = definition.settings.concurrency
     if concurrency:
         _join_group(tx, config, run, concurrency)
     details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": start.requesters}
@@ -113,6 +120,25 @@ def earlier_run(tx: Tx, start: StartRun) -> str | None:
 
 def new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
     """The run with its inputs checked, before its first step and not yet stored."""
+    return _new_run(tx, config, _with_files(tx, config, start, lock=False))
+
+
+def _with_files(tx: Tx, config: EngineConfig, start: StartRun, *, lock: bool) -> StartRun:
+    """The same start, with a file in the place of each id in its inputs."""
+    workflow = config.workflows.get(start.workflow_id)
+    definition = workflow.definition if workflow else None
+    if definition is None or not file_inputs.entries(definition.input_schema, start.inputs):
+        return start
+    if start.parent:
+        parent = records.load(tx, start.parent.execution_id)
+        parents_files = attachments.files_of(parent, records.definition_of(tx, parent, config.workflows))
+        inputs = attachments.from_parent(definition, start.inputs, parents_files)
+    else:
+        inputs = attachments.from_caller(tx, definition, start.inputs, start.caller, lock=lock)
+    return replace(start, inputs=inputs, inputs_digest=fingerprint(attachments.without_ids(definition, inputs)))
+
+
+def _new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
     definition = runnable_definition(config, start.workflow_id)
     if start.trigger == "manual":
         definition.refuse_misspelt(start.inputs)
@@ -126,7 +152,7 @@ def new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
         triggered_by=start.trigger,
         checkpoint=Checkpoint(
             inputs={},
-            metadata=start.metadata,
+            metadata=start.metadata | ({"files": [file.model_dump() for file in start.files]} if start.files else {}),
             requesters=list(start.requesters),
             parent=start.parent,
             awaited_by=start.awaited_by,
@@ -229,4 +255,5 @@ def _key_digest(start: StartRun) -> str:
 
 
 def _body_digest(start: StartRun) -> str:
-    return fingerprint([start.workflow_id, start.inputs_digest or start.inputs, start.metadata, list(start.requesters)])
+    body = [start.workflow_id, start.inputs_digest or start.inputs, start.metadata, list(start.requesters)]
+    return fingerprint([*body, *(file.identity for file in start.files)])

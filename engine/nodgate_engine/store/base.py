@@ -22,6 +22,7 @@ _log = structlog.get_logger()
 CLAIMS = 2**20
 """A job's `owner` is its worker's plus the number of the claim, so that a job lost and won again is told apart."""
 _BETWEEN_TRIES = 0.5
+_FILE_TURNS = 2
 
 
 class Store(ABC):
@@ -34,6 +35,8 @@ class Store(ABC):
         """Marks the jobs that this process has taken."""
         self.keys: Sequence[SigningKey] = ()
         """The signing keys, with which transactions make and check seals."""
+        self.file_turns = asyncio.Semaphore(_FILE_TURNS)
+        """Held to read or write a chunk of a file. Transfers queue here, so that no tap queues behind them."""
         self.on_work: Callable[[float], None] = lambda due_at: None
         """Told, after the commit, when new work falls due."""
         self.before_commit: Callable[[Tx], None] | None = None

@@ -14,6 +14,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -69,6 +70,10 @@ def _run_id(table: str, *, primary_key: bool = False) -> Column[Any]:
 def _request_id(table: str, *, primary_key: bool = False) -> Column[Any]:
     key = ForeignKey("requests.id", name=f"{table}_request_id_fkey")
     return Column("request_id", Text, key, nullable=False, primary_key=primary_key)
+
+
+def _file_id(table: str) -> Column[Any]:
+    return Column("file_id", Text, ForeignKey("files.id", name=f"{table}_file_id_fkey"), primary_key=True)
 
 
 def _required(name: str, kind: Any) -> Column[Any]:
@@ -167,7 +172,7 @@ requests = Table(
     Column("closed_at", Double),
     Column("seal", Text),  # covers its rows of `votes` and `actions` too
     Index("requests_by_run", "run_id", "version", unique=True),
-    _partial("pending_requests_by_policy", "policy", "id", where="state = 'pending'"),
+    _partial("pending_requests_by_urgency", "policy", "expires_at", "id", where="state = 'pending'"),
 )
 
 votes = Table(
@@ -188,6 +193,19 @@ votes = Table(
     _required("at", Double),
     UniqueConstraint("request_id", "who", name="one_vote_by_each_person"),
     UniqueConstraint("request_id", "seat", name="one_vote_for_each_person"),
+    Index("votes_by_voter", "who", "at"),
+    Index("votes_by_seat", "seat", "at"),
+)
+
+# For each person's history: their parts in requests, other than votes.
+participants = Table(
+    "participants",
+    metadata,
+    _request_id("participants", primary_key=True),
+    Column("person", Text, primary_key=True),
+    *_one_of("participants", "part", ("requester", "reviewer"), primary_key=True),
+    _required("at", Double),
+    Index("participants_by_person", "person", "part", "at"),
 )
 
 # The frozen writes that a request covers.
@@ -269,6 +287,36 @@ cases = Table(
     Index("cases_by_run", "run_id"),
 )
 
+files = Table(
+    "files",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("owner", Text),  # the caller who uploaded it
+    *_one_of("files", "state", ("arriving", "stored", "removing")),
+    _required("name", Text),
+    _required("size", Integer),  # while it arrives, the room that is kept for it
+    Column("sha256", Text),  # this and the media type are set once it is stored
+    Column("media_type", Text),
+    Column("expires_at", Double),  # null while a run uses it
+    _partial("unused_files_by_owner", "owner", "expires_at", where="expires_at IS NOT NULL"),
+)
+
+file_chunks = Table(
+    "file_chunks",
+    metadata,
+    _file_id("file_chunks"),
+    Column("position", Integer, primary_key=True),
+    _required("content", LargeBinary),
+)
+
+run_files = Table(
+    "run_files",
+    metadata,
+    _run_id("run_files", primary_key=True),
+    _file_id("run_files"),
+    Index("run_files_by_file", "file_id"),
+)
+
 work = Table(
     "work",
     metadata,
@@ -309,6 +357,16 @@ windows = Table(
     metadata,
     Column("name", Text, primary_key=True),
     _required("times", Json),
+)
+
+# A note that someone has begun in a chat. It lives for less than an hour.
+note_drafts = Table(
+    "note_drafts",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("chat", Text, primary_key=True),
+    _required("draft", Json),
+    _required("began_at", Double),
 )
 
 delegations = Table(

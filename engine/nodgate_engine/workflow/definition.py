@@ -16,7 +16,7 @@ from nodgate_engine.errors import Invalid
 from nodgate_engine.expressions import parse_path
 from nodgate_engine.messages import message
 from nodgate_engine.values import Duration, Setting, dump_json, parse_json
-from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow import file_inputs, schemas
 from nodgate_engine.workflow.document import Location
 from nodgate_engine.workflow.steps import STEP_TYPES, BaseStep, Gate, Name, OnFailure, Part, Steps
 from nodgate_engine.workflow.steps.slack import ChannelsMessage
@@ -78,21 +78,31 @@ class Schedule(Setting):
 
 # Inputs and outputs
 
-_LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object")
-_LIST_FORM_COPIED = ("description", "default", "minItems", "maxItems")
+_LIST_FORM_TYPES = ("string", "number", "boolean", "choice", "array", "object", "file")
+_LIST_FORM_COPIED = ("description", "default", "items", "minItems", "maxItems")
 
 
 def _as_schema(declared: Any) -> schemas.Schema:
-    """Either form of `inputs`, as one JSON Schema."""
+    """Either form of `inputs` or `outputs`, as one schema, which is not checked yet."""
     if isinstance(declared, dict):
         if declared and "properties" not in declared:
             raise ValueError("put the fields under `properties`, or write a list of `name` and `type`")
-        return schemas.declared({"type": "object", **declared})
+        return {"type": "object", **declared}
     if not isinstance(declared, list):
         raise ValueError("write a list of `name` and `type`, or a JSON Schema with `properties`")
     fields = dict(map(_listed_field, declared))
     required = [entry["name"] for entry in declared if entry.get("required")]
-    return schemas.declared({"type": "object", "properties": fields, "required": required})
+    return {"type": "object", "properties": fields, "required": required}
+
+
+def _input_schema(declared: Any) -> schemas.Schema:
+    written = _as_schema(declared)
+    schemas.declared(file_inputs.as_plain_text(written))
+    return file_inputs.spelt_out(written)
+
+
+def _output_schema(declared: Any) -> schemas.Schema:
+    return schemas.declared(_as_schema(declared))
 
 
 def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:
@@ -110,9 +120,9 @@ def _listed_field(entry: Any) -> tuple[str, schemas.Schema]:
     return name, shape | {key: entry[key] for key in _LIST_FORM_COPIED if key in entry}
 
 
-Fields = Annotated[
-    schemas.Schema, BeforeValidator(_as_schema, json_schema_input_type=dict[str, Any] | list[dict[str, Any]])
-]
+_Written = dict[str, Any] | list[dict[str, Any]]
+Inputs = Annotated[schemas.Schema, BeforeValidator(_input_schema, json_schema_input_type=_Written)]
+Outputs = Annotated[schemas.Schema, BeforeValidator(_output_schema, json_schema_input_type=_Written)]
 
 
 # The file
@@ -122,7 +132,7 @@ _MOST_COMPARED = 100
 
 class Trigger(Setting):
     type: str
-    inputs: Fields | None = None
+    inputs: Inputs | None = None
     with_: Schedule | None = Field(default=None, alias="with")
     on: Any = None
 
@@ -161,8 +171,8 @@ class Definition(Setting):
     tags: tuple[str, ...] = ()
     triggers: tuple[Trigger, ...] = Field(min_length=1)
     consts: dict[str, Any] = {}
-    inputs: Fields | None = None
-    outputs: Fields | None = None
+    inputs: Inputs | None = None
+    outputs: Outputs | None = None
     settings: Settings = Settings()
     steps: Steps = Field(min_length=1)
     template_metadata: Any = Field(None, alias="template-metadata")

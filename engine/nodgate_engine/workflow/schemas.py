@@ -16,6 +16,7 @@ from referencing.jsonschema import DRAFT202012
 
 from nodgate_engine.messages import Message, message
 from nodgate_engine.values import dump_json, fingerprint
+from nodgate_engine.workflow import file_inputs
 from nodgate_engine.workflow.document import IS_STORED, suggestion
 
 Schema = dict[str, Any]
@@ -66,6 +67,7 @@ _Errors = Iterator[ValidationError]
 def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
     """The first thing wrong with each field, by the field's name."""
     found: dict[str, str] = {}
+    value = file_inputs.as_given(schema, value)
     try:
         for error in islice(_validator(dump_json(schema)).iter_errors(value), _MOST_ERRORS):
             if error.absolute_path:
@@ -235,6 +237,8 @@ def _check_schema(schema: Any) -> None:
     try:
         Draft202012Validator.check_schema(schema, format_checker=FormatChecker(["regex"]))
     except SchemaError as error:
+        if error.instance == "file":
+            raise ValueError("only an input, or the `items` of one that is a list, can have `type: file`") from None
         raise ValueError(f"this is not a JSON Schema: at {error.json_path}, {error.message}") from None
     except (RecursionError, OverflowError):
         raise ValueError("this schema, or a `pattern` in it, is too large to check; simplify it") from None
