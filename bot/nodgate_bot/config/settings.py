@@ -188,6 +188,8 @@ class CaseSettings(Setting):
 class Limits(Setting):
     open_requests_per_key: int = Field(default=100_000, ge=1)
     calls_per_second_per_key: int = Field(default=2000, ge=1)
+    unused_upload_mb_per_key: int = Field(default=500, ge=1)
+    unused_uploads_expire: Duration = Field(default=3600.0, ge=60)
 
 
 @_with_fields({name: (bool, False) for name, spec in PLATFORMS.items() if spec.oidc_hosts})
