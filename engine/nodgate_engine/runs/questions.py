@@ -10,6 +10,7 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import render, template_reads
 from nodgate_engine.passages import Passage
 from nodgate_engine.people import Address
+from nodgate_engine.runs import attachments
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition
@@ -49,6 +50,7 @@ def question(
             name: fields[name] | ({"default": inputs[name]} if name in inputs else {}) for name in gate.with_.editable
         },
         changes=tuple(changes),
+        files=attachments.files_of(run, definition),
         **labels,
     )
 
