@@ -1,18 +1,19 @@
 """Carries a changed input or read through the steps that have run, and finds the approvals that it outdates."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path, template_reads
 from nodgate_engine.messages import message
-from nodgate_engine.runs import data_steps, lineage
+from nodgate_engine.runs import attachments, data_steps, lineage
 from nodgate_engine.runs.checkpoint import Checkpoint, Grant
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.data_steps import compute
 from nodgate_engine.runs.interpreter import LiveInterpreter
-from nodgate_engine.values import as_text, dump_json
+from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, If, Loop, Parallel, Pure, Remote, Switch
 
@@ -24,8 +25,10 @@ def change_inputs(interpreter: LiveInterpreter, inputs: dict[str, Any], editors:
         raise Conflict(
             message("this cannot be changed: the calling workflow's approvers gave these inputs; start that again")
         )
+    inputs = attachments.from_amendment(interpreter.tx, interpreter.run, interpreter.definition, inputs)
+    in_words = partial(attachments.in_words, interpreter.definition)
     changes = [
-        Change(kind="value", name=name, before=as_text(checkpoint.inputs.get(name)), after=as_text(value))
+        Change(kind="value", name=name, before=in_words(name, checkpoint.inputs.get(name)), after=in_words(name, value))
         for name, value in inputs.items()
         if name not in checkpoint.inputs or dump_json(checkpoint.inputs[name]) != dump_json(value)
     ]
