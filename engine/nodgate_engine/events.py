@@ -151,12 +151,14 @@ class _Event:
         subject = self._type.partition(".")[0]
         if subject == "request":
             request = self._request
+            asked = request.ballot.changes_requested
             return {
                 "requestId": request.id,
                 "fingerprint": request.fingerprint,
                 "policy": request.policy,
                 "status": request.state,
                 "votes": [_vote(vote) for vote in request.ballot.votes],
+                "changesRequested": asked and {"by": asked.name, "note": asked.note},
             } | (self._question() if self._type == "request.opened" else {})
         if subject == "operation":
             plan = operations.load(self._tx, entry["operation"]).plan
@@ -177,6 +179,7 @@ class _Event:
             "actions": [_action(action) for action in readable(request.intent, request.intent.actions)],
             "onDecline": [_action(action) for action in readable(request.intent, request.on_decline)],
             "form": question.form,
+            "revisable": question.revisable,
             "systems": decide.systems_that_may_answer(self._tx, self._rules, request),
             "expiresAt": iso(request.expires_at),
             "url": f"{self._rules.console_url}/requests/{request.id}",

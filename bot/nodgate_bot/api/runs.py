@@ -11,7 +11,7 @@ from nodgate_bot.api.shapes import Execution, ExecutionSummary
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, NotFound, Unavailable
-from nodgate_engine.records import RequestRef, Status
+from nodgate_engine.records import RequestRef, Status, VoteResult
 from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.document import suggestion
 
@@ -21,6 +21,8 @@ _REFUSALS: dict[str, type[NodgateError]] = {
     "closed": Conflict,
     "changed": Conflict,
     "already-voted": Conflict,
+    "being-revised": Conflict,
+    "not-revisable": Conflict,
     "directory-down": Unavailable,
 }
 
@@ -55,6 +57,12 @@ class ResumeBody(Shape):
     input: dict[str, Any]
     request_id: str | None = None
     step_execution_id: str | None = None
+    fingerprint: str | None = None
+
+
+class RequestChangesBody(Shape):
+    note: str
+    request_id: str | None = None
     fingerprint: str | None = None
 
 
@@ -97,12 +105,25 @@ async def resume(call: Call[ResumeBody]) -> Acknowledged:
     body = call.args
     ref = RequestRef(call.id, body.request_id, body.step_execution_id, body.fingerprint)
     result = await call.engine.requests.answer(call.principal, ref, body.input)
-    if not result.accepted:
-        raise _REFUSALS.get(result.code, Forbidden)(reply_text(result, _WORDS))
+    _require_accepted(result)
     message = "Workflow resume scheduled" if result.code == "decided" else reply_text(result, _WORDS)
     if result.card and result.card.state == "rejected" and body.input.get("approved") is not False:
         message = 'Recorded as a rejection: only `"approved": true` approves'
     return Acknowledged(execution_id=call.id, message=message)
+
+
+async def request_changes(call: Call[RequestChangesBody]) -> Acknowledged:
+    """Send a revisable request back to its caller with a note, as the key's person. Nobody can then approve it."""
+    call.caller.require_person()
+    ref = RequestRef(call.id, call.args.request_id, fingerprint=call.args.fingerprint)
+    result = await call.engine.requests.request_changes(call.principal, ref, call.args.note)
+    _require_accepted(result)
+    return Acknowledged(execution_id=call.id, message=reply_text(result, _WORDS))
+
+
+def _require_accepted(result: VoteResult) -> None:
+    if not result.accepted:
+        raise _REFUSALS.get(result.code, Forbidden)(reply_text(result, _WORDS))
 
 
 async def amend(call: Call[AmendBody]) -> Acknowledged:
@@ -287,6 +308,15 @@ ROUTES = [
     Route("executions.run", "POST", "/api/workflows/workflow/{id}/run", "run.start", run, RunBody, Started),
     Route("executions.get", "GET", _EXECUTION, "run.read", get, ExecutionQuery, Execution),
     Route("executions.resume", "POST", f"{_EXECUTION}/resume", "request.decide", resume, ResumeBody, Acknowledged),
+    Route(
+        "executions.request_changes",
+        "POST",
+        f"{_EXECUTION}/request-changes",
+        "request.decide",
+        request_changes,
+        RequestChangesBody,
+        Acknowledged,
+    ),
     Route("executions.amend", "POST", f"{_EXECUTION}/amend", "run.amend", amend, AmendBody, Acknowledged),
     Route("executions.cancel", "POST", f"{_EXECUTION}/cancel", "run.cancel", cancel),
 ]

@@ -56,6 +56,11 @@ class VoteCast(Shape):
     at: str
 
 
+class ChangesRequested(Shape):
+    by: str
+    note: str
+
+
 class ApprovalRequest(Shape):
     id: str
     step_id: str
@@ -68,6 +73,11 @@ class ApprovalRequest(Shape):
     is_approval: bool
     """If not, it is a form: any valid answer lets the run go on."""
     form: dict[str, Any]
+    revisable: bool
+    """A reviewer may request changes."""
+    changes_requested: ChangesRequested | None
+    """It stays on the request that was sent back, whatever has become of that."""
+    edited_by: list[str]
     changes: list[dict[str, str]]
     actions: list[ShownAction]
     on_decline: list[ShownAction]
@@ -91,6 +101,9 @@ def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRe
         evidence=question.evidence,
         is_approval=question.is_approval,
         form=question.form,
+        revisable=question.revisable,
+        changes_requested=changes_requested(request),
+        edited_by=list(question.edited_by),
         changes=[dict(change) for change in question.changes],
         actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
         on_decline=[ShownAction(**dict(action)) for action in readable(intent, request.on_decline)],
@@ -99,6 +112,11 @@ def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRe
         created_at=iso(request.created_at),
         expires_at=iso(request.expires_at),
     )
+
+
+def changes_requested(request: Request) -> ChangesRequested | None:
+    asked = None if request.altered else request.ballot.changes_requested
+    return ChangesRequested(by=asked.name, note=asked.note) if asked else None
 
 
 def votes_of(request: Request) -> list[VoteCast]:
@@ -174,6 +192,8 @@ class Execution(ExecutionSummary):
     step_executions: list[StepExecution]
     request_id: str | None
     """The open request, if there is one."""
+    changes_requested: ChangesRequested | None
+    """While this is set, nobody can approve: amend the run, or cancel it."""
     requests: list[ApprovalRequest]
     operations: list[OperationState]
     compensations: list[OperationState]
@@ -200,6 +220,7 @@ def summary(row: dict[str, Any], public_url: str) -> dict[str, Any]:
 
 def execution(detail: RunDetail, public_url: str, *, with_input: bool, with_output: bool) -> Execution:
     run = detail.run
+    awaited = (changes_requested(request) for request, _ in detail.requests if request.state == "pending")
     return Execution(
         **summary(dict(run), public_url),
         error=run.error,
@@ -207,6 +228,7 @@ def execution(detail: RunDetail, public_url: str, *, with_input: bool, with_outp
         workflow_definition=stored_data(detail.source),
         step_executions=[_step(run, step, with_input, with_output) for step in detail.steps],
         request_id=run.checkpoint.asking.request_id if run.checkpoint.asking else None,
+        changes_requested=next(awaited, None),
         requests=[approval_request(*asked) for asked in detail.requests],
         operations=[operation_state(each) for each in detail.operations if not each.plan.undoes],
         compensations=[operation_state(each) for each in detail.operations if each.plan.undoes],

@@ -21,7 +21,7 @@ from nodgate_engine.records import Entry, ids_in
 _LEVELS = dict.fromkeys(
     (
         *("run.started", "run.finished"),
-        *("request.opened", "request.approved", "request.rejected"),
+        *("request.opened", "request.changes_requested", "request.approved", "request.rejected"),
         *("request.expired", "request.superseded", "request.cancelled"),
         *("operation.succeeded", "operation.accepted", "operation.withheld"),
         *("case.command", "case.closed", "writes.resumed"),

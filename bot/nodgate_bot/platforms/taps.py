@@ -67,8 +67,8 @@ class TapReply:
 
     @property
     def is_on_every_card(self) -> bool:
-        """This tap ended the request, so each of its cards is about to be redrawn to say so."""
-        return self._result.code == "decided" and not self._result.repeated
+        """This tap ended the request or sent it back, so each of its cards is about to be redrawn to say so."""
+        return self._result.code in ("decided", "changes-requested") and not self._result.repeated
 
     @property
     def is_final(self) -> bool:

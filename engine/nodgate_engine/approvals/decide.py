@@ -36,6 +36,9 @@ VoteCode = (
         "decided",  # the vote closed the request
         "counted",  # and more votes are needed
         "edited",  # a new request takes this one's place
+        "changes-requested",  # by this attempt
+        "being-revised",  # changes have been requested, so it can only be rejected
+        "not-revisable",
         "entitled",  # they may answer, and have not yet
         "stale",  # the token is too old, so they must confirm with a fresh one
         "invalid-answer",
@@ -56,6 +59,7 @@ _NEXT_STEPS: dict[VoteCode, NextStep] = {
     "decided": "done",
     "counted": "done",
     "edited": "done",
+    "changes-requested": "done",
     "entitled": "open-form",
     "invalid-answer": "open-form",
     "stale": "confirm",
@@ -95,7 +99,7 @@ class VoteResult:
 
     @property
     def accepted(self) -> bool:
-        return self.code in ("decided", "counted", "entitled")
+        return self.code in ("decided", "counted", "changes-requested", "entitled")
 
     @property
     def next_step(self) -> NextStep:
@@ -108,11 +112,6 @@ def decide(check: "VoteCheck") -> VoteResult:
     checked = check.check_all()
     if isinstance(checked, Vote):
         return check.result(count_vote(check.tx, check.rules, check.request, checked))
-    if checked.code == "changed":
-        # Its votes would be void before they were acted on, so ask again at once.
-        changes = lifecycle.outdated(check.tx, check.rules, check.request)
-        lifecycle.supersede(check.tx, check.rules, check.request, changes)
-        return check.result("changed")
     return checked
 
 
@@ -152,23 +151,21 @@ class VoteCheck:
     """The one that was tapped, once its token has been checked."""
 
     def check_all(self) -> Vote | VoteResult:
-        """The vote to count or, if there is none, what to tell the actor. It leaves the request as it is."""
+        """The vote to count or, if there is none, what to tell the actor."""
         actor = self.attempt.actor
         person = self.rules.identify(actor.principal)
 
         if actor.asserted and (refusal := self._check_assertion(actor.asserted)):
             return VoteResult(refusal)
-        freshness = self._check_token() if actor.in_chat else "fresh"
+        freshness = self.check_token()
         if freshness == "forged":
             return VoteResult("bad-token")
         if self._was_counted_before(person):
             return self.result("counted" if self.request.state == "pending" else "decided", repeated=True)
 
         entitlement = self.check_may_vote(person, approving=self._is_approving())
-        if entitlement == "wrong-card":
-            return VoteResult("wrong-card")  # without the card, which is someone else's
         if not isinstance(entitlement, Entitlement):
-            return self.result(entitlement)
+            return self.refusal(entitlement)
         if freshness == "stale":
             return self.result("stale")
         if self._only_opens_form():
@@ -187,6 +184,8 @@ class VoteCheck:
             return refusal
         if lifecycle.outdated(self.tx, self.rules, request):
             return "changed"
+        if approving and request.ballot.changes_requested:
+            return "being-revised"
         try:
             approvers = self._approvers()
             entitlement = approvers.may_approve(person) if approving else approvers.may_reject(person)
@@ -211,7 +210,19 @@ class VoteCheck:
             card = card.model_copy(update={"edit": editing.offer(self.rules, self.request, editor, self.lookups)})
         return VoteResult(code, card, **details)
 
-    def _check_token(self) -> TokenStatus:
+    def refusal(self, code: VoteCode) -> VoteResult:
+        """The result for someone who may not vote. An outdated request is superseded here."""
+        if code == "wrong-card":
+            return VoteResult(code)  # without the card, which is someone else's
+        if code == "changed":  # its votes would be void before they were acted on, so ask again at once
+            changes = lifecycle.outdated(self.tx, self.rules, self.request)
+            lifecycle.supersede(self.tx, self.rules, self.request, changes)
+        return self.result(code)
+
+    def check_token(self) -> TokenStatus:
+        """Only someone in chat needs one."""
+        if not self.attempt.actor.in_chat:
+            return "fresh"
         token = self.attempt.token
         if token is None:
             return "forged"
@@ -377,6 +388,8 @@ def systems_that_may_answer(tx: Tx, rules: Rules, request: Request) -> tuple[str
     """The outside systems whose answer to this request could count now."""
     policy = rules.policies.get(request.policy)
     if not (policy and policy.systems and request.state == "pending" and request.question.is_approval):
+        return ()
+    if request.ballot.changes_requested:
         return ()
     return policy.systems if external_resume.in_force(tx, rules).chat_decides(request.policy) else ()
 

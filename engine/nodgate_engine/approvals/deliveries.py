@@ -13,8 +13,8 @@ from nodgate_engine.approvals import editing, external_resume, redaction, reques
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Request, Vote
-from nodgate_engine.cards import Card, Choice, Progress, Purpose, ShownVote
+from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
+from nodgate_engine.cards import Card, ChangesRequested, Choice, Progress, Purpose, ShownVote
 from nodgate_engine.errors import Conflict, NotFound, NotYet, TryLater, Undeliverable
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job, Lane
@@ -135,8 +135,10 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         state=request.state,
         stage=policy.all_stages[ballot.stage].name if policy else "",
         needed=votes_needed(policy, ballot, ballot.stage) if policy else 1,
-        votes=tuple(_shown(request, vote) for vote in ballot.votes),
-        edit=editing.offer(rules, request, reader),
+        votes=tuple(_shown(rules, request, vote) for vote in ballot.votes),
+        changes_requested=shown_change_request(rules, ballot.changes_requested) if ballot.changes_requested else None,
+        revised=request.state == "superseded" and ballot.edited,
+        edit="none" if ballot.changes_requested else editing.offer(rules, request, reader),
         last_vote_at={vote.actor.via: vote.at for vote in ballot.votes},
         progress=(request.progress or Progress()) if request.state == "approved" else None,
         problem=ballot.problem,
@@ -153,16 +155,33 @@ def _fresh_tokens(
     if request.state != "pending" or request.altered or not rules.chat_decides(request.policy):
         return {}
     choices: tuple[Choice, ...] = ("approve", "reject", "respond") if request.question.is_approval else ("respond",)
+    if request.ballot.changes_requested:
+        choices = ("reject", "respond") if request.question.is_approval else ()  # a no may need its form
     return {choice: tokens.mint(keys, request, delivery.id, choice, now) for choice in choices}
 
 
-def _shown(request: Request, vote: Vote) -> ShownVote:
+def shown_change_request(rules: Rules, asked: ChangeRequest) -> ChangesRequested:
+    return ChangesRequested(by=asked.name, note=asked.note, on_behalf_of=_grantor(rules, asked))
+
+
+def _grantor(rules: Rules, answer: Vote | ChangeRequest) -> str:
+    """The name of the person whose delegated vote was used, if one was."""
+    return "" if answer.seat == answer.who else rules.identify(answer.seat).name
+
+
+def _shown(rules: Rules, request: Request, vote: Vote) -> ShownVote:
     notes = [vote.note] if vote.note else []
     # Later approvers agree to the first one's values, so they must see them.
     if request.state == "pending" and vote is request.ballot.votes[0]:
         terms = request.question.terms(vote.answer)
         notes = [f"{name} = {dump_json(value)}" for name, value in terms.items()] + notes
-    return ShownVote(by=vote.name, approved=vote.approved, note="; ".join(notes), automatic=vote.actor.kind == "policy")
+    return ShownVote(
+        by=vote.name,
+        approved=vote.approved,
+        note="; ".join(notes),
+        automatic=vote.actor.kind == "policy",
+        on_behalf_of=_grantor(rules, vote),
+    )
 
 
 # The job that posts a card, or brings it up to date

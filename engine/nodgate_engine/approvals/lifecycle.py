@@ -39,7 +39,7 @@ class Audience(NamedTuple):
 def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, Any]) -> None:
     """Store a new request and put it to people. It may come back already approved, or cancelled."""
     policy = rules.policies[request.policy]
-    automatic = automatic_vote(tx, policy, request, context)
+    automatic = None if request.ballot.changes_requested else automatic_vote(tx, policy, request, context)
     # Groups need the directory, which the timer job can wait for and this transaction cannot.
     asks_now = not policy.uses_groups
     request.ballot.asked = asks_now
@@ -78,6 +78,7 @@ def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change])
     """Close a request so that its gate asks again. The new card says what changed."""
     if request.altered:
         tx.audit("request.altered", request.run_id, request=request.id)
+        request.ballot.changes_requested = None  # its note may be forged, and callers act on notes
     request.ballot.changes = list(changes)
     close(tx, rules, request, "superseded")
 
@@ -215,13 +216,13 @@ def _remind(tx: Tx, request: Request, approvers: Approvers) -> None:
 
 
 def _escalation_time(policy: Policy, request: Request) -> float:
-    if policy.escalate is None or request.ballot.escalated:
+    if policy.escalate is None or request.ballot.escalated or request.ballot.changes_requested:
         return math.inf
     return request.ballot.stage_began_at + policy.escalate.after
 
 
 def _reminder_time(policy: Policy, request: Request) -> float:
-    if policy.remind is None:
+    if policy.remind is None or request.ballot.changes_requested:
         return math.inf
     return (request.ballot.reminded_at or request.ballot.stage_began_at) + policy.remind.every
 

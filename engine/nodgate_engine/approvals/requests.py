@@ -6,6 +6,7 @@ request comes back `altered` if anyone has added, changed or deleted one of thos
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from operator import not_
 from typing import Any
 
 from pydantic import Field
@@ -69,6 +70,19 @@ class Vote(Record):
     at: float
 
 
+class ChangeRequest(Record):
+    """A reviewer's request for changes. It is no vote: they can still reject."""
+
+    actor: Actor
+    who: str
+    """The key of the reviewer."""
+    name: str
+    seat: str
+    """As in a vote: their own key, or that of the person who delegated to them."""
+    note: str
+    at: float
+
+
 class Ballot(Changing):
     """The part of a request that changes while it is open."""
 
@@ -83,6 +97,8 @@ class Ballot(Changing):
     escalated: bool = False
     reminded_at: float | None = None
     edited: bool = False
+    changes_requested: ChangeRequest | None = Field(default=None, exclude_if=not_)
+    """Once this is set, the request can never be approved."""
     changes: list[Change] = Field(default_factory=list)
     """Why it was superseded."""
     problem: str = ""
@@ -121,6 +137,11 @@ class Request(Changing):
     def on_decline(self) -> tuple[Action, ...]:
         """All that a no would send."""
         return (*self.intent.on_decline, *self.ballot.undoes)
+
+    @property
+    def awaited_changes(self) -> ChangeRequest | None:
+        """What its caller has been asked to change, for as long as it still can."""
+        return self.ballot.changes_requested if self.state == "pending" and not self.altered else None
 
 
 # Reading
@@ -224,7 +245,7 @@ _DELETE_PARTS = [delete(table).where(table.c.request_id == bindparam("id")) for 
 def add(tx: Tx, request: Request) -> None:
     """Store a new request, which has no votes yet."""
     frozen = seals.digest(request.intent, request.question)
-    request.seal = seals.make(tx, _decision_digest(request), votes_digest(request.ballot.votes), frozen)
+    request.seal = seals.make(tx, _decision_digest(request), _answers_digest(request.ballot), frozen)
     row = {name: value for name, value in vars(request).items() if name in requests.c}
     tx.execute(_ADD, **row | {"intent": _stored_intent(request.intent), "ballot": _stored_ballot(request.ballot)})
     _add_actions(tx, request.id, request.intent)
@@ -277,6 +298,8 @@ def prune(tx: Tx, request: Request, placeholder: str) -> None:
     writes = {"actions": pruned(request.intent.actions), "on_decline": pruned(request.intent.on_decline)}
     intent = request.intent.model_copy(update={"values": {"inputs": {}}, "watched": {}, **writes})
     ballot = request.ballot.model_copy(update={"also_notify": {}, "changes": [], "undoes": []})
+    if ballot.changes_requested:
+        ballot.changes_requested = ballot.changes_requested.model_copy(update={"note": placeholder})
     progress = request.progress and request.progress.model_copy(update={"problem": blanked(request.progress.problem)})
     tx.execute(
         _UPDATE,
@@ -308,7 +331,8 @@ def _stored_intent(intent: Intent) -> Row:
 
 
 def _stored_ballot(ballot: Ballot) -> Row:
-    return {name: value for name, value in ballot if name != "votes"}
+    left_out = ["votes"] if ballot.changes_requested else ["votes", "changes_requested"]
+    return {name: value for name, value in ballot if name not in left_out}
 
 
 # Seals. A request's has three digests: of the decision, of the answers, and of what was frozen. Seals are stored,
@@ -343,13 +367,21 @@ def _seal_again(tx: Tx, request: Request) -> str | None:
     if request.altered:  # sealing it would make the forgery ours
         return None
     frozen = (request.seal or "").rpartition(".")[2]
-    return seals.make(tx, _decision_digest(request), votes_digest(request.ballot.votes), frozen)
+    return seals.make(tx, _decision_digest(request), _answers_digest(request.ballot), frozen)
 
 
 def _digests(request: Request, row: Row) -> tuple[str, str, str]:
     # As stored rather than as read, so that a later release may give these records new fields.
     frozen = seals.digest(row["intent"], row["question"])
-    return _decision_digest(request), votes_digest(request.ballot.votes), frozen
+    return _decision_digest(request), _answers_digest(request.ballot), frozen
+
+
+def _answers_digest(ballot: Ballot) -> str:
+    of_votes = votes_digest(ballot.votes)
+    asked = ballot.changes_requested
+    if asked is None:
+        return of_votes
+    return seals.digest(of_votes, (asked.actor.principal, asked.who, asked.name, asked.seat, asked.note, asked.at))
 
 
 def _decision_digest(request: Request) -> str:
@@ -360,6 +392,7 @@ def _decision_digest(request: Request) -> str:
         (request.policy, intent.policy_hash, [action.operation_id for action in intent.actions]),
         (float(request.expires_at), request.closed_at and float(request.closed_at)),
         (ballot.requesters, ballot.stage, ballot.escalated, [_vote_facts(vote) for vote in ballot.votes]),
+        *(["changes requested"] if ballot.changes_requested else []),
     )
 
 

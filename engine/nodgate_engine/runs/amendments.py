@@ -8,11 +8,13 @@ from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid, StepError
 from nodgate_engine.expressions import ExpressionError, Path, template_reads
 from nodgate_engine.messages import message
+from nodgate_engine.people import SCHEDULE
 from nodgate_engine.runs import attachments, data_steps, lineage
 from nodgate_engine.runs.checkpoint import Checkpoint, Grant
 from nodgate_engine.runs.context import Place, overlaps
 from nodgate_engine.runs.data_steps import compute
 from nodgate_engine.runs.interpreter import LiveInterpreter
+from nodgate_engine.runs.records import Run
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, If, Loop, Parallel, Pure, Remote, Switch
@@ -46,6 +48,23 @@ def change_inputs(interpreter: LiveInterpreter, inputs: dict[str, Any], editors:
         grant.amended = tuple(dict.fromkeys([*grant.amended, *(change.name for change in changes)]))
     checkpoint.requesters = list(dict.fromkeys([*checkpoint.requesters, *editors]))
     return changes
+
+
+def note_editor(checkpoint: Checkpoint, inputs: Iterable[str], editor: str | None) -> None:
+    """Remember whose words these inputs now are. With no editor, they are the caller's own again."""
+    for name in inputs:
+        earlier = checkpoint.editors.pop(name, [])
+        if editor:
+            checkpoint.editors[name] = list(dict.fromkeys([*earlier, editor]))
+
+
+def editors_of(checkpoint: Checkpoint) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(editor for editors in checkpoint.editors.values() for editor in editors))
+
+
+def can_be_revised(run: Run) -> bool:
+    """Whether anyone would hear of a request for changes. Nobody watches a scheduled run or a child run."""
+    return run.started_by != SCHEDULE and run.checkpoint.parent is None
 
 
 def is_spent(interpreter: LiveInterpreter, name: str) -> bool:

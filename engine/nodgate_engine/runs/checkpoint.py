@@ -281,6 +281,8 @@ class Checkpoint(Changing):
 
     # Its gates.
     requesters: list[str] = Field(default_factory=list)
+    editors: dict[str, list[str]] = Field(default_factory=dict)
+    """By input, the names of the approvers who have changed it since its caller last did."""
     asking: OpenGate | None = None
     requests: int = 0
     grants: list[Grant] = Field(default_factory=list)

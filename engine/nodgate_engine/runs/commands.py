@@ -1,11 +1,11 @@
-"""What people can do to a run: answer its request, edit it, or cancel it."""
+"""What people can do to a run: answer its request, edit it, request changes to it, or cancel it."""
 
 import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
-from nodgate_engine.approvals import lifecycle, redaction, requests
+from nodgate_engine.approvals import lifecycle, redaction, requests, revisions
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteCode, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
@@ -17,7 +17,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import mode_changes, records
 from nodgate_engine.runs.advance import advance_run, advance_without_queueing, cancel_run
-from nodgate_engine.runs.amendments import change_inputs
+from nodgate_engine.runs.amendments import change_inputs, note_editor
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.operation_jobs import Sender
 from nodgate_engine.runs.queries import as_resource
@@ -85,9 +85,8 @@ class RunCommands:
 
     def edit(self, attempt: VoteAttempt, inputs: dict[str, Any]) -> VoteResult:
         """An edit from a card. It needs the same right as a vote, and reaches only the editable inputs."""
-        found = self._lock_by_token(attempt)
-        # Any other button's token would be taken as a vote on the unedited action.
-        if found is None or not attempt.token or attempt.token.choice != "respond":
+        found = self._lock_by_form_token(attempt)
+        if found is None:
             return self._refused(None, attempt, VoteResult("bad-token"))
         run, request = found
         result = self._vote(run, request, VoteAttempt(attempt.actor, attempt.token))
@@ -99,6 +98,19 @@ class RunCommands:
         """The same from the console."""
         run = records.lock(self.tx, ref.run_id)
         return self._edit(run, self._request_meant(run, ref), actor, inputs)
+
+    def request_changes(self, attempt: VoteAttempt, note: str) -> VoteResult:
+        """A request for changes from a card."""
+        found = self._lock_by_form_token(attempt)
+        if found is None:
+            return self._refused(None, attempt, VoteResult("bad-token"))
+        run, request = found
+        return self._request_changes(run, request, attempt, note)
+
+    def request_changes_signed_in(self, ref: RequestRef, actor: Actor, note: str) -> VoteResult:
+        """The same from the API, the console or the command line."""
+        run = records.lock(self.tx, ref.run_id)
+        return self._request_changes(run, self._request_meant(run, ref), VoteAttempt(actor), note)
 
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
         """A change of inputs through the API. The run's caller may change any, and an approver the editable ones."""
@@ -112,7 +124,7 @@ class RunCommands:
         is_its_caller = run.started_by == actor.credential and may(principal, "run.start")
         if not is_its_caller:
             self._require_may_edit(request, actor, inputs)
-        self._amend(run, request, actor, inputs, editors)
+        self._amend(run, request, actor, inputs, editors, by_caller=is_its_caller)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
         run = records.lock(self.tx, run_id)
@@ -130,6 +142,13 @@ class RunCommands:
             self.begun.extend(self.sender.begin_or_queue(self.tx, released))
         return result if result.accepted else self._refused(request, attempt, result)
 
+    def _request_changes(self, run: Run, request: Request, attempt: VoteAttempt, note: str) -> VoteResult:
+        state_before = request.state
+        result = revisions.request_changes(self._vote_check(request, attempt), note)
+        if request.state != state_before:  # it was found outdated
+            advance_run(self.tx, self.config, run, request)
+        return result if result.accepted else self._refused(request, attempt, result)
+
     def _edit(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
         check = self._vote_check(request, VoteAttempt(actor))
         denial = self._why_may_not_vote(check)
@@ -142,17 +161,22 @@ class RunCommands:
         problems = schemas.problems(self._definition(run).input_schema, run.checkpoint.inputs | inputs)
         if problems:
             return VoteResult("invalid-answer", card, problems)
-        self._amend(run, request, actor, inputs, [actor.principal])
+        self._amend(run, request, actor, inputs, [actor.principal], by_caller=False)
         return VoteResult("edited", card)
 
     def _require_may_edit(self, request: Request, actor: Actor, inputs: dict[str, Any]) -> None:
         locked = inputs.keys() - request.question.editable.keys()
         if locked:
             raise Forbidden(message("only the key that started this run can change `{name}`", name=min(locked)))
-        if self._why_may_not_vote(self._vote_check(request, VoteAttempt(actor))):
+        denial = self._why_may_not_vote(self._vote_check(request, VoteAttempt(actor)))
+        if denial == "being-revised":
+            raise Conflict(message("changes have been requested, so only the key that started this run can amend it"))
+        if denial:
             raise Forbidden(message("only the key that started this run, or an approver's, can amend it"))
 
-    def _amend(self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
+    def _amend(
+        self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str], *, by_caller: bool
+    ) -> None:
         """Change the inputs, and replace the open request with one for the changed action."""
         rules = self.config.rules
         people = [rules.identify(name).key for name in editors]
@@ -160,6 +184,7 @@ class RunCommands:
         changes = change_inputs(Runner(self.tx, self.config, run), inputs, people)
         run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
+        note_editor(run.checkpoint, edited, None if by_caller else rules.identify(actor.principal).name)
         self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
         request.ballot.edited = True
         lifecycle.supersede(self.tx, rules, request, changes)
@@ -191,6 +216,10 @@ class RunCommands:
         except NotFound:
             return None
         return run, requests.load(self.tx, attempt.token.request_id)
+
+    def _lock_by_form_token(self, attempt: VoteAttempt) -> tuple[Run, Request] | None:
+        """Any other button's token stands for a vote on the action as it is."""
+        return self._lock_by_token(attempt) if attempt.token and attempt.token.choice == "respond" else None
 
     def _open_request(self, run: Run) -> Request:
         if run.checkpoint.asking is None:

@@ -59,6 +59,18 @@ class Requests(Service):
         editing = self._core.command(lambda commands: commands.edit(attempt, inputs))
         return await self._core.guard.result_for_chat(editing, token)
 
+    async def request_changes(self, principal: Principal, ref: RequestRef, note: str) -> VoteResult:
+        """Send a revisable request back to its caller with a note. Nobody can approve it afterwards."""
+        authorize(principal, "request.decide")
+        return await self._core.command(lambda commands: commands.request_changes_signed_in(ref, principal.actor, note))
+
+    async def request_changes_from_card(self, principal: Principal, token: object, note: str) -> VoteResult:
+        """As `request_changes`, from a form in chat, with the card's `respond` token."""
+        authorize(principal, "request.decide")
+        attempt = VoteAttempt(principal.actor, tokens.parse(token))
+        requesting = self._core.command(lambda commands: commands.request_changes(attempt, note))
+        return await self._core.guard.result_for_chat(requesting, token)
+
     async def card_for(self, principal: Principal, token: object) -> Card | None:
         """The card that a token names, for reading a form by. The token is not checked, so show nobody this card."""
         authorize(principal, "request.decide")

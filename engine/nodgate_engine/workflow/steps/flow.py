@@ -27,6 +27,8 @@ class GateParams(Setting):
     """Paths into earlier reads, which are repeated before each covered write."""
     editable: tuple[str, ...] = ()
     """Inputs that an approver may change."""
+    revisable: bool = False
+    """Whether a reviewer may send it back to its caller with a note."""
 
 
 class InputParams(GateParams):
@@ -51,7 +53,7 @@ class Gate(BaseStep):
         return (self,)
 
     def templates(self) -> Iterator[tuple[Location, Any]]:
-        yield ("with",), self.with_.model_dump(by_alias=True, exclude={"policy", "watch", "editable"})
+        yield ("with",), self.with_.model_dump(by_alias=True, exclude={"policy", "watch", "editable", "revisable"})
 
 
 @step_type("waitForInput")
