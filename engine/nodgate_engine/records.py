@@ -10,7 +10,8 @@ from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.external_resume import WeakSignIn
 from nodgate_engine.approvals.modes import MODES, stricter_mode
 from nodgate_engine.approvals.queries import Inbox, RequestView, Tally
-from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
+from nodgate_engine.approvals.revisions import LONGEST_NOTE
 from nodgate_engine.approvals.tokens import parse
 from nodgate_engine.audit import SearchQuery
 from nodgate_engine.cases.commands import Command, CommandName
@@ -39,10 +40,12 @@ from nodgate_engine.uploads.records import UploadLimits
 
 __all__ = [
     "IN_DOUBT",
+    "LONGEST_NOTE",
     "MODES",
     "SIGNATURE_MAX_AGE",
     "Approval",
     "CaseState",
+    "ChangeRequest",
     "Command",
     "CommandName",
     "Delegation",
