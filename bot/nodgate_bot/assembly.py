@@ -31,9 +31,10 @@ from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
+from nodgate_engine.files import MEGABYTE
 from nodgate_engine.keys import derive_keys
 from nodgate_engine.ports import Channel, Clock, Directory
-from nodgate_engine.records import EngineConfig, Marker
+from nodgate_engine.records import EngineConfig, Marker, UploadLimits
 from nodgate_engine.services.database import open_database
 from nodgate_engine.values import sha256
 from nodgate_engine.workflow.catalog import Workflow, load_folder
@@ -122,8 +123,17 @@ async def assembled(
         workflows = load_folder(config.workflows, surroundings(config))
         keys = derive_keys(ensure_signing_secrets(config))
         event_receivers = receivers(config, session, clock)
+        limits = config.limits
+        upload_limits = UploadLimits(limits.unused_upload_mb_per_key * MEGABYTE, limits.unused_uploads_expire)
         engine_config = EngineConfig(
-            _rules(config), workflows, connectors, keys, config.public_url, event_receivers, config.retention
+            _rules(config),
+            workflows,
+            connectors,
+            keys,
+            config.public_url,
+            event_receivers,
+            config.retention,
+            upload_limits=upload_limits,
         )
         channels: dict[str, Channel] = {}
         directories: dict[str, Directory] = {}
@@ -133,7 +143,7 @@ async def assembled(
             channels,
             directories,
             directory_max_age=config.directory.max_age,
-            open_runs_per_caller=config.limits.open_requests_per_key,
+            open_runs_per_caller=limits.open_requests_per_key,
         )
         parts = Assembly(config, engine, session, Keys(config, clock), channels)
         channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)

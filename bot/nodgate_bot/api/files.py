@@ -4,6 +4,7 @@ from aiohttp import web
 
 from nodgate_bot import downloads
 from nodgate_bot.api.routing import Call, Route, Shape, subject_of
+from nodgate_engine.errors import Invalid
 from nodgate_engine.files import File
 
 
@@ -25,6 +26,8 @@ class Uploaded(Shape):
 async def upload(call: Call[UploadQuery]) -> Uploaded:
     """Upload the body as a file of at most 20 MB. An input of type `file` takes its id, as does an approval."""
     request = call.request
+    if request.content_type == "multipart/form-data":  # the form's own lines would become a part of the file
+        raise Invalid("send the file itself as the body, not a form: `curl --data-binary @FILE`")
     content = request.content.iter_any()
     return Uploaded.of(await call.engine.files.upload(call.principal, call.args.name, content, request.content_length))
 

@@ -81,6 +81,8 @@ def reason_not_to_show(request: dict[str, Any], text: str) -> str | None:
     """Why nobody could rightly decide this request in Feishu, or None if they can."""
     if len(text) > MOST_CHARACTERS:
         return f"it is over {MOST_CHARACTERS:,} characters, and is never shown in part"
+    if request.get("files"):
+        return "it has files, which Feishu would not show"
     fields = request["form"].get("properties", {})
     for name in request["form"].get("required", ()):
         if name != "approved" and not (isinstance(fields.get(name), dict) and "default" in fields[name]):

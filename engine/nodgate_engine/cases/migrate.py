@@ -10,7 +10,7 @@ from nodgate_engine.runs.context import EngineConfig, Place, excerpt
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx
-from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow import file_inputs, schemas
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, Gate, Loop, Parallel, Remote
 
@@ -40,6 +40,9 @@ def _require_fit(tx: Tx, run: Run, old: Definition, new: Definition) -> None:
     problem = _incompatibility(old, new, reached)
     if problem:
         raise Conflict(message("the run cannot move to the present definition: {problem}", problem=problem))
+    retyped = set(file_inputs.names(old.input_schema)) ^ set(file_inputs.names(new.input_schema))
+    if given := retyped & run.checkpoint.inputs.keys():  # a caller's own map must never come to stand for a file
+        raise Conflict(message("the input `{name}` is a file in only one of the two definitions", name=min(given)))
     problems = schemas.problems(new.input_schema, run.checkpoint.inputs)
     if problems:
         raise Conflict(
