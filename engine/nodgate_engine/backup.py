@@ -59,6 +59,7 @@ from nodgate_engine.values import dump_json, iso, parse_json, sync_folder
 
 LEFT_OUT = (tables.sessions, tables.sign_in_trips, tables.note_drafts)
 _ROWS_AT_A_TIME = 100
+_CHUNKS_AT_A_TIME = 4
 _PARTIAL = ".nodgate-partial-"
 
 
@@ -82,6 +83,8 @@ def write_archive(tx: Tx, path: Path, key_ids: Sequence[str]) -> audit.Verificat
     """Copy the transaction's snapshot to a new file, which gets its name only once it is whole."""
     if os.path.lexists(path):
         raise Conflict(f"{path} already exists, and a backup overwrites nothing; give a new name")
+    if tx.on_postgres:  # checking the copy of many files takes longer than a reader may otherwise be idle
+        tx.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
     try:
         _remove_leftovers(path.parent)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=_PARTIAL) as folder, FileLock(Path(folder, "lock")):
@@ -125,7 +128,8 @@ def _remove_leftovers(folder: Path) -> None:
 def _copy_tables(source: Connection, target: Connection) -> None:
     target.execute(delete(tables.audit_head))
     for each in _tables_to_copy(target):
-        with source.execute(select(each).execution_options(yield_per=_ROWS_AT_A_TIME)) as found:
+        at_a_time = _CHUNKS_AT_A_TIME if each.name == tables.file_chunks.name else _ROWS_AT_A_TIME
+        with source.execute(select(each).execution_options(yield_per=at_a_time)) as found:
             for rows in found.partitions():
                 target.execute(insert(each), [row._asdict() for row in rows])
 
@@ -166,7 +170,8 @@ def _digest(file: Connection, label: str) -> str:
         found = file.execute(everything)
         digest.update(ascii((name, *found.keys())).encode())
         for row in found:
-            digest.update(ascii(tuple(row)).encode())
+            values = (hashlib.sha256(value).digest() if isinstance(value, bytes) else value for value in row)
+            digest.update(ascii(tuple(values)).encode())
     return digest.hexdigest()
 
 
