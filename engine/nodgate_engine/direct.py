@@ -17,7 +17,7 @@ from nodgate_engine.cards import RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
 from nodgate_engine.expressions import condition_reads
-from nodgate_engine.files import File
+from nodgate_engine.files import File, FileAltered
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
 from nodgate_engine.operations import records as operations
@@ -229,8 +229,21 @@ class ClaimRefusal(NamedTuple):
     message: str
 
 
+def files_to_claim(tx: Tx, request_id: str, actor: Actor) -> Sequence[File]:
+    """The files that must be found intact before this claim. None for one that is sure to be refused."""
+    approval = load(tx, request_id)
+    may_succeed = approval.run.started_by == actor.credential and not approval.claimed
+    return approval.request.question.files if may_succeed else ()
+
+
 def claim(
-    tx: Tx, config: EngineConfig, lookups: Lookups, request_id: str, actor: Actor, action: dict[str, Any]
+    tx: Tx,
+    config: EngineConfig,
+    lookups: Lookups,
+    request_id: str,
+    actor: Actor,
+    action: dict[str, Any],
+    altered: FileAltered | None,
 ) -> str | ClaimRefusal:
     """Use an approval, once, and return its proof. The run's lock lets one claim at a time see it unclaimed."""
     approval = load(tx, request_id, lock=True)
@@ -242,6 +255,8 @@ def claim(
     if obstacle or operation is None:
         reason = obstacle or "status"
         return ClaimRefusal(reason, _REFUSALS[reason].format(status=approval.status))
+    if altered:
+        return ClaimRefusal("file", altered.args[0])
     operations.drop_jobs(tx, operation)
     if objection := check_write(tx, config, lookups, operation).objection:
         operation.outcome = objection
@@ -334,6 +349,12 @@ _SECRET_SCHEMA = {
     "else": {"const": "its fingerprint (to change a secret, cancel and ask again)"},
 }
 """Of a secret argument as it is stored, so that an amendment cannot put a plain value in its place."""
+
+
+def secret_texts(rules: Rules, question: NewApproval) -> list[str]:
+    """What must not be in the question's files. Raises if the question could not be asked anyway."""
+    _check_question(rules, question)
+    return _spellings(question.arguments, question.secret, _SHORTEST_IN_DATA)
 
 
 def _mask_secrets(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Collection[str]) -> dict[str, Any]:

@@ -20,10 +20,11 @@ from nodgate_engine.services.audit import Audit
 from nodgate_engine.services.cases import Cases
 from nodgate_engine.services.core import Core
 from nodgate_engine.services.database import Database, Restores
+from nodgate_engine.services.direct import DirectApprovals
 from nodgate_engine.services.files import Files
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Delegations, Requests
-from nodgate_engine.services.runs import DirectApprovals, Runs
+from nodgate_engine.services.runs import Runs
 from nodgate_engine.services.sign_in import SignIn
 from nodgate_engine.store.transaction import Entry
 

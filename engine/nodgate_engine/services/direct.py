@@ -1,0 +1,128 @@
+"""What callers do with direct approvals: ask for one, wait for it, claim it and report how it went."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+from nodgate_engine import direct
+from nodgate_engine.access import Principal, authorize
+from nodgate_engine.direct import Approval, ClaimRefusal, NewApproval
+from nodgate_engine.directory import Lookups
+from nodgate_engine.errors import Conflict, Invalid
+from nodgate_engine.files import FileAltered
+from nodgate_engine.messages import message
+from nodgate_engine.runs import attachments, queries
+from nodgate_engine.services.core import Service
+from nodgate_engine.store import Tx
+from nodgate_engine.uploads import streams
+
+
+class DirectApprovals(Service):
+    """Approvals of an action that the caller carries out itself."""
+
+    async def ask(self, principal: Principal, question: NewApproval, on_behalf_of: Sequence[str] = ()) -> str:
+        """Open a request and return its id. Who is asking is taken from the principal, never from `question`."""
+        authorize(principal, "run.start")
+        core = self._core
+        asked = replace(
+            question,
+            caller=principal.caller,
+            may_name=principal.key.policies if principal.key else (),
+            requesters=await core.requesters(principal, on_behalf_of),
+        )
+        await self._require_no_secrets_in_files(asked)
+        return await core.start(lambda tx: direct.ask(tx, core.config, asked, core.quota))
+
+    async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
+        """Read an approval. While it is pending, wait up to `wait` seconds for it to be decided."""
+        authorize(principal, "run.read")
+        approval = await self._read(principal, request_id)
+        if not wait or approval.status != "pending":
+            return approval
+        watcher = self._core.watcher
+        deadline = asyncio.get_running_loop().time() + wait
+        with watcher.of(approval.run.id) as moved, suppress(TimeoutError):
+            while True:
+                approval = await self._read(principal, request_id)  # it may have moved before we were watching
+                if approval.status != "pending" or watcher.closed:
+                    break
+                async with asyncio.timeout_at(deadline):
+                    await moved.wait()
+                moved.clear()
+        return approval
+
+    async def claim(self, principal: Principal, request_id: str, action: dict[str, Any]) -> str:
+        """Take the right to carry the action out, once, and return its proof."""
+        authorize(principal, "run.start")
+        core = self._core
+        actor = principal.actor
+        altered = await self._altered_file(principal, request_id)
+
+        def attempt(tx: Tx, lookups: Lookups) -> str | ClaimRefusal:
+            answer = direct.claim(tx, core.config, lookups, request_id, actor, action, altered)
+            if isinstance(answer, ClaimRefusal):
+                left_out = core.refusals.admit(actor.principal, tx.now)
+                if left_out is not None:
+                    details = {"request": request_id, "reason": answer.reason, "left_out": left_out}
+                    tx.audit("claim.refused", None, actor=actor, **details)
+            return answer
+
+        answer = await core.directory.write(attempt)
+        if isinstance(answer, ClaimRefusal):  # raised only now, so that its audit entry is committed
+            raise Conflict(answer.message, answer.reason)
+        return answer
+
+    async def report(
+        self,
+        principal: Principal,
+        request_id: str,
+        outcome: Literal["succeeded", "failed", "unknown"],
+        result: Any,
+        reason: str,
+    ) -> None:
+        """Record how a claimed action went."""
+        authorize(principal, "run.start")
+        await self._store.write(
+            lambda tx: direct.report(tx, self._core.config, request_id, principal.actor, outcome, result, reason)
+        )
+
+    async def withdraw(self, principal: Principal, request_id: str) -> None:
+        """Cancel an approval that has not been claimed."""
+        authorize(principal, "run.start")
+        await self._store.write(lambda tx: direct.withdraw(tx, self._core.config, request_id, principal.actor))
+
+    async def _require_no_secrets_in_files(self, question: NewApproval) -> None:
+        """A secret argument is masked in the message. A file is never changed, so one that holds it is refused."""
+        secrets = direct.secret_texts(self._core.rules, question) if question.files else []
+        if not secrets:
+            return
+        files = await self._store.read(
+            lambda tx: attachments.own_uploads(tx, question.caller, question.files, lock=False)
+        )
+        for file in files.values():
+            search = streams.TextSearch(lambda text: any(secret in text for secret in secrets))
+            async with aclosing(streams.chunks(self._store, file)) as chunks:
+                async for chunk in chunks:
+                    if await search.finds_it(chunk):
+                        raise Invalid(
+                            message("the file `{name}` holds a secret argument's value; take it out", name=file.name)
+                        )
+
+    async def _altered_file(self, principal: Principal, request_id: str) -> FileAltered | None:
+        """Checked ahead of the claim's transaction, as reading a file takes many of its own."""
+        files = await self._store.read(lambda tx: direct.files_to_claim(tx, request_id, principal.actor))
+        try:
+            await streams.require_intact(self._store, files)
+        except FileAltered as altered:
+            return altered
+        return None
+
+    async def _read(self, principal: Principal, request_id: str) -> Approval:
+        def read(tx: Tx, lookups: Lookups) -> Approval:
+            found = direct.load(tx, request_id)
+            queries.require_readable(tx, self._core.config, lookups, principal, found.run, f"approval {request_id}")
+            return found
+
+        return await self._core.directory.read(read)
