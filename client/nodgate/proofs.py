@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import os
 import re
 import threading
 import time
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import rfc8785
@@ -26,6 +28,7 @@ _CLAIM = "nodgate-claim+jwt"
 # The gateway signs with the algorithm name `EdDSA`, of which joserfc warns at each use.
 warnings.filterwarnings("ignore", message="EdDSA is deprecated", category=SecurityWarning)
 _REGISTRY = jws.JWSRegistry(algorithms=["EdDSA"])
+_CHUNK = 256 * 1024
 _KEEP_KEYS = 300.0
 _BETWEEN_FETCHES = 5.0
 _MALFORMED = (JoseError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
@@ -42,6 +45,20 @@ class Proof:
     approvers: tuple[str, ...]
     """Empty if the policy approved automatically."""
     claims: dict[str, Any] = field(repr=False)
+    files: frozenset[str] = frozenset()
+    """The SHA-256 of each file that the approvers were shown, in hexadecimal."""
+
+    def require_file(self, content: bytes | os.PathLike[str]) -> None:
+        """Raise InvalidProof unless these bytes, or those at this path, are a file that was approved."""
+        if isinstance(content, bytes | bytearray | memoryview):
+            digest = hashlib.sha256(content)
+        else:
+            digest = hashlib.sha256()
+            with Path(content).open("rb") as file:
+                while chunk := file.read(_CHUNK):
+                    digest.update(chunk)
+        if digest.hexdigest() not in self.files:
+            raise InvalidProof("this is not one of the files that were approved")
 
 
 class Verifier:
@@ -111,7 +128,8 @@ class Verifier:
             if not approvals:
                 raise InvalidProof(f"this was not approved under the policy {' or '.join(sorted(self._policies))}")
             names = dict.fromkeys(person["name"] for each in approvals for person in each["approvers"])
-            return Proof(claims["jti"], tuple(names), claims)
+            files = frozenset(digest for each in approvals for digest in each.get("files_sha256", ()))
+            return Proof(claims["jti"], tuple(names), claims, files)
         except _MALFORMED:
             raise InvalidProof("this proof is malformed, or its signature is wrong") from None
 
