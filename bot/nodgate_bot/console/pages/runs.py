@@ -166,6 +166,7 @@ _TIMELINE_KINDS = {
     "request.approved": ("decision", "good"),
     "request.rejected": ("decision", "bad"),
     "request.expired": ("decision", "bad"),
+    "request.changes_requested": ("decision", "warn"),
     "request.amended": ("decision", "warn"),
     "request.superseded": ("decision", "quiet"),
     "request.cancelled": ("decision", "quiet"),
