@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from nodgate_engine.approvals import lifecycle
+from nodgate_engine.approvals import lifecycle, revisions
 from nodgate_engine.approvals.requests import Ballot, Intent, Request
+from nodgate_engine.approvals.revisions import Handover
 from nodgate_engine.cards import Change, Progress, Question
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path
@@ -89,7 +90,8 @@ def _await_answer(
 
     if request is None or request.state == "superseded":
         checkpoint.asking = None
-        request = _open_request(interpreter, gate, grant, request.ballot.changes if request else changes)
+        handover = revisions.handover(interpreter.config.rules, request) if request else Handover(changes)
+        request = _open_request(interpreter, gate, grant, handover)
         checkpoint.asking = OpenGate(step=gate.name, request_id=request.id, again=step_run is None)
         if step_run:
             question = request.question
@@ -103,18 +105,19 @@ def _await_answer(
     return request
 
 
-def _open_request(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Sequence[Change]) -> Request:
+def _open_request(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Handover) -> Request:
     tx = interpreter.tx
     config = interpreter.config
-    if interpreter.checkpoint.restored and _RESTORED not in changes:
-        changes = [_RESTORED, *changes]
+    if interpreter.checkpoint.restored and _RESTORED not in handover.changes:
+        handover = handover._replace(changes=[_RESTORED, *handover.changes])
     editable = tuple(name for name in gate.with_.editable if not is_spent(interpreter, name))
     if lineage.is_bound(interpreter.run):  # its inputs are what a calling run's approvers saw
         editable = ()
     if editable != gate.with_.editable:
         gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": editable})})
     policy_context = data_steps.policy_context(interpreter, config.rules, gate, Place(names=grant.names))
-    request = _freeze(interpreter, gate, grant, changes)
+    request = _freeze(interpreter, gate, grant, handover)
+    request.ballot.changes_requested = handover.unanswered
     write_check.require_usable_policy(tx, config, interpreter.run, interpreter.definition, request)
     lifecycle.open_request(tx, config.rules, request, policy_context)
     interpreter.checkpoint.requests = request.version
@@ -176,7 +179,7 @@ def _unanswered(gate: Gate) -> StepError:
 # Freezing what a gate asks, and what its approval would cover
 
 
-def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Sequence[Change]) -> Request:
+def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Handover) -> Request:
     """A new request for this gate, not yet stored. Its writes are found by a preview of each answer.
 
     Raises StepError if a covered write could never be sent: nobody should be asked for that.
@@ -186,7 +189,7 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, changes: Seq
     now = interpreter.tx.now
     context = interpreter.context(Place(names=grant.names))
     policy, _ = config.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
-    question = questions.question(run, interpreter.definition, gate, context, changes)
+    question = questions.question(run, interpreter.definition, gate, context, handover)
     try:
         approved = PreviewResult()
         preview_from(interpreter, config, grant, _assumed_output(gate, question, approved=True), approved)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from nodgate_engine import passages
-from nodgate_engine.cards import Change, Question
+from nodgate_engine.approvals.revisions import Handover
+from nodgate_engine.cards import Question
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import render, template_reads
 from nodgate_engine.passages import Passage
 from nodgate_engine.people import Address
 from nodgate_engine.runs import attachments
+from nodgate_engine.runs.amendments import can_be_revised, editors_of
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition
@@ -27,9 +29,7 @@ _LONGEST_LINE_PARSED = 1000
 _TABLE_OR_CODE = re.compile(r"\||```|~~~|[^\n]*\n[ |:]*-[- :]*\|")
 
 
-def question(
-    run: Run, definition: Definition, gate: Gate, context: dict[str, Any], changes: Sequence[Change]
-) -> Question:
+def question(run: Run, definition: Definition, gate: Gate, context: dict[str, Any], handover: Handover) -> Question:
     message = _message(run, gate, context)
     title, evidence = _title_and_evidence(message)
     labels = {}
@@ -49,8 +49,11 @@ def question(
         editable={
             name: fields[name] | ({"default": inputs[name]} if name in inputs else {}) for name in gate.with_.editable
         },
-        changes=tuple(changes),
         files=attachments.files_of(run, definition),
+        changes=tuple(handover.changes),
+        in_answer_to=handover.answered,
+        revisable=gate.with_.revisable and can_be_revised(run),
+        edited_by=editors_of(run.checkpoint),
         **labels,
     )
 
