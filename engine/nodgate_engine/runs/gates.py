@@ -208,6 +208,7 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Ha
         covered_steps=tuple(approved.covered),
         values=excerpt(context, (path for path in approved.reads if path[0] != "now")),
         watched={path: lookup(context, parse_path(path)) for path in gate.with_.watch},
+        file_digests=tuple(file.sha256 for file in question.files),
         actions=tuple(approved.actions),
         on_decline=tuple(declined.actions),
     )
