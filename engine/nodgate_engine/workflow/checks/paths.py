@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from nodgate_engine.expressions import ExpressionError, Path, condition_reads, parse_path, template_reads
+from nodgate_engine.workflow import file_inputs
 from nodgate_engine.workflow.checks.review import Review, texts
 from nodgate_engine.workflow.document import Fault, Location, suggestion
 from nodgate_engine.workflow.steps import BaseStep, Foreach, Gate, Http, Loop, Parallel, Unusable, WaitForInput, While
@@ -126,6 +127,9 @@ def _named_inputs(review: Review, at: Location, step: BaseStep) -> Iterator[Faul
         for name in (name for name in names if name not in inputs):
             hint = suggestion(name, inputs) or f"; `{suffix[-1]}` lists names from `inputs`"
             yield review.error((*at, *suffix), f"there is no input `{name}`{hint}")
+        for name in (name for name in names if file_inputs.takes_files(inputs.get(name))):
+            fix = f"take it out of `{suffix[-1]}`. With `revisable: true`, a reviewer can ask for another"
+            yield review.error((*at, *suffix), f"`{name}` is a file, which only the run's caller can replace; {fix}")
 
 
 def _watches(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
