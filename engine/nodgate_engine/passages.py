@@ -17,11 +17,17 @@ from nodgate_engine.expressions import Piece, render_with
 from nodgate_engine.expressions.kql import matches_wildcards
 from nodgate_engine.values import Record, dump_json
 
+FORMATS_VALUES = "formats values"
+"""In a context. Without it, a step that is written in a platform's own syntax keeps every value literal."""
+
 
 class Passage(Record):
     text: str
-    origin: Literal["author", "value", "literal", "slot"]
-    """A `value` on lines of its own is a document. A `literal` is a value that is never one."""
+    origin: Literal["author", "value", "literal", "slot", "native"]
+    """A `value` on lines of its own is a document, and a `literal` is a value that never is.
+
+    The `author` writes Markdown. `native` is an author's text in some other syntax.
+    """
 
 
 class _Rendered(str):
@@ -93,8 +99,10 @@ def _labelled(passages: Iterable[Passage]) -> str:
         escaped = dump_json(each.text)[1:-1]
         if each.origin == "slot":
             parts.append(slots.as_slot(each.text))
+        elif each.origin in ("author", "native"):
+            parts.append(escaped)
         else:
-            parts.append(escaped if each.origin == "author" else f"\x01{each.origin}\x02{escaped}\x03")
+            parts.append(f"\x01{each.origin}\x02{escaped}\x03")
     return slots.joined(parts)
 
 

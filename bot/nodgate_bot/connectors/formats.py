@@ -89,6 +89,10 @@ class Format:
         """A platform that answers 200 to everything says in the body what really happened."""
         return reply
 
+    def simpler(self, body: str, reply: Reply) -> str | None:
+        """The same words with no formatting, if that is what this reply has refused."""
+        return None
+
     def error_code(self, body: Any) -> object:
         """The code in a reply's body, which is parsed JSON or text."""
         return None

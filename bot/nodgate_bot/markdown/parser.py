@@ -40,6 +40,7 @@ from nodgate_engine.slots import unmistakable
 _MOST_MARKS = 20_000
 _MOST_CHARACTERS = 200_000
 _MARK = re.compile(r"[\n\r\[\]*_~`|<>&\\#+!-]|[0-9][.)][ \t]")
+_AUTHORS = ("author", "native")
 _RESERVED = re.compile("[\ue000-\ue002]")
 _LANGUAGE = re.compile(r"[a-z0-9+#-]{1,12}")
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
@@ -60,12 +61,27 @@ def of_pieces(pieces: Iterable[Piece | Passage]) -> Document:
     return _of_passages(passages.of_pieces(each for each in given if isinstance(each, Piece)))
 
 
-def documents_in(message: Sequence[Passage]) -> dict[int, Document]:
-    """The values that are documents, by their position. For a message whose author writes a platform's own syntax."""
+def around_documents(message: Sequence[Passage]) -> list[Document | Sequence[Passage]]:
+    """Each value that is a document with some formatting, and the passages between them.
+
+    For a message in a platform's own syntax, of which only the values are ours to draw.
+    """
+    found: list[Document | Sequence[Passage]] = []
     budget = _Budget()
-    tokens = PARSER.parse(_skeleton(message), {HAS_VALUES: True})
-    positions = (int(token.content) for token in tokens if token.type == "value")
-    return {at: Document(tuple(_blocks_of_value(message[at].text, budget))) for at in positions}
+    skeleton, _ = _Budget().take(_skeleton(message))
+    start = 0
+    for token in PARSER.parse(skeleton, {HAS_VALUES: True}):
+        if token.type == "value":
+            at = int(token.content)
+            blocks = _blocks_of_value(message[at].text, budget)
+            if any(map(_is_formatted, blocks)):
+                found += [message[start:at], Document(tuple(blocks))]
+                start = at + 1
+    return [each for each in (*found, message[start:]) if each]
+
+
+def _is_formatted(block: Block) -> bool:
+    return not isinstance(block, Paragraph) or block.spans != (Span(text_of(block.spans)),)
 
 
 @lru_cache(maxsize=32)
@@ -104,7 +120,7 @@ def _skeleton(message: Sequence[Passage]) -> str:
     parts = []
     open_brackets = 0
     for at, passage in enumerate(message):
-        if passage.origin == "author":
+        if passage.origin in _AUTHORS:
             parts.append(_RESERVED.sub(lambda match: f"‹U+{ord(match[0]):04X}›", passage.text))
             _, blank_line, paragraph = passage.text.rpartition("\n\n")
             open_brackets = (0 if blank_line else open_brackets) + paragraph.count("[") - paragraph.count("]")
@@ -121,7 +137,7 @@ def _begins_a_line(message: Sequence[Passage], at: int) -> bool:
         return True
     before = message[at - 1]
     text = before.text.rstrip(" \t")
-    return before.origin == "author" and (text.endswith("\n") or (at == 1 and not text))
+    return before.origin in _AUTHORS and (text.endswith("\n") or (at == 1 and not text))
 
 
 # From tokens to the tree
@@ -172,7 +188,7 @@ class _Builder:
                 return [self._table(token)]
             case "hr":
                 return [Rule()]
-            case "value" if int(token.content) < len(self._message):
+            case "value":
                 return _blocks_of_value(self._message[int(token.content)].text, self._budget)
             case "definition":
                 self._unshown.append(token)

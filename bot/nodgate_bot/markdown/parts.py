@@ -31,15 +31,13 @@ def fitted(lines: Iterable[Line], room: int, size: Size, most_rows: int | None =
             yield line
 
 
-def packed(
-    lines: Iterable[Line], room: int, size: Size, *, most: int = 0, table_ends: bool = False
-) -> list[list[Line]]:
+def packed(lines: Iterable[Line], room: int, size: Size, *, table_ends: bool = False) -> list[list[Line]]:
     """Lines that each fit, in as few parts as order allows. A heading goes with what follows it."""
     parts: list[list[Line]] = []
     free = 0
     for line in lines:
         needed = size(line)
-        if not parts or needed > free or len(parts[-1]) == most:
+        if not parts or needed > free:
             last = parts[-1] if parts else []
             stranded = len(last) > 1 and isinstance(last[-1].block, Heading) and size(last[-1]) + needed <= room
             parts.append([last.pop()] if stranded else [])

@@ -1,12 +1,14 @@
 """The documents of a card: the gate's message, and the report that an action sends."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from nodgate_bot.markdown.parser import of_pieces
+from nodgate_bot.markdown.parser import around_documents, of_pieces
 from nodgate_bot.markdown.tree import Block, Document, Heading, Paragraph, Span, text_of
 from nodgate_bot.platforms.text import visible
 from nodgate_engine import passages
 from nodgate_engine.cards import Action, Question
+from nodgate_engine.passages import Passage
 from nodgate_engine.slots import unmistakable
 from nodgate_engine.values import dump_json
 
@@ -20,7 +22,12 @@ def of_question(question: Question) -> Document:
 
 def of_action(action: Action) -> Document | None:
     """The report as it will be sent, or None if the action sends none."""
-    return of_pieces(action.passages) if action.passages else None
+    if not any(passage.origin == "native" for passage in action.passages):
+        return of_pieces(action.passages) if action.passages else None
+    stretches = around_documents(action.passages)
+    if not any(isinstance(each, Document) for each in stretches):
+        return None
+    return Document.of(*(each if isinstance(each, Document) else _as_written(each) for each in stretches))
 
 
 def carries(question: Question, report: Document) -> bool:
@@ -44,6 +51,11 @@ def beside_report(action: Action) -> str:
     if action.text.endswith(f": {report}"):
         return f"{action.text.removesuffix(report)}…"
     return action.text.replace(dump_json(report), '"…"', 1)
+
+
+def _as_written(stretch: Sequence[Passage]) -> Document:
+    text = unmistakable(passages.text_of(stretch)).strip()
+    return Document.of(Paragraph.of(text)) if text else Document()
 
 
 def _without_title(document: Document, title: str) -> Document:

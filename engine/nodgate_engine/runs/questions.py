@@ -58,17 +58,15 @@ def question(run: Run, definition: Definition, gate: Gate, context: dict[str, An
     )
 
 
-def channels(gate: Gate, context: dict[str, Any]) -> dict[str, Any]:
+def channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | tuple[Passage, ...] | None]:
     """The addresses that the gate adds to its policy's, each with its own message if it has one."""
 
-    def own_message(message: str | None) -> str | None:
-        if message and isinstance(gate, WaitForInput):
-            return passages.plain_text(passages.of_template(message, context))
-        return None
+    def own_message(message: str | None) -> tuple[Passage, ...] | None:
+        return passages.of_template(message, context) if message and isinstance(gate, WaitForInput) else None
 
     webhook = gate.with_.channels.webhook
     app = gate.with_.channels.app
-    places = {}
+    places: dict[str, str | tuple[Passage, ...] | None] = {}
     if webhook:
         connector = Address("connector", "", str(render(webhook.connector_id, context)))
         places[str(connector)] = own_message(webhook.message)

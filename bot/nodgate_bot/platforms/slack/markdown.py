@@ -1,17 +1,22 @@
 """Draws a document as `header`, `rich_text`, `table` and `divider` blocks, in all of which text is only text."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
-from typing import Any
 
 from nodgate_bot.markdown import layout, parts
 from nodgate_bot.markdown.layout import Line
 from nodgate_bot.markdown.tree import Code, Document, Heading, Paragraph, Rule, Span, Spans, Table, text_of
+from nodgate_bot.platforms.slack.blocks import (
+    LONGEST_HEADER,
+    LONGEST_TEXT,
+    Block,
+    context,
+    header,
+    length,
+    notification_text,
+    section,
+)
 from nodgate_bot.platforms.text import clip
 from nodgate_engine.values import dump_json
-
-Block = dict[str, Any]
 
 LARGEST_MESSAGE = 9500
 """Of the serialised blocks. Slack's cap is undocumented; this is safely under every report of it."""
@@ -21,12 +26,9 @@ _MOST_BLOCKS = 40
 """Of 50, which leaves some for the number, and for `as_plain_text`."""
 _MOST_ROWS = 100
 _MOST_COLUMNS = 20
-_LONGEST_HEADER = 150
-_LONGEST_SECTION = 3000
 _SMALLEST_HEADER_LEVEL = 2
 _DEEPEST_INDENT = 6
 _LONGEST_NOTIFICATION = 300
-_BROADCAST = re.compile(r"@(?=here|channel|everyone|group)", re.IGNORECASE)
 
 
 def messages(
@@ -37,7 +39,7 @@ def messages(
     lines = parts.fitted(_lines(document, tables=tables), room, _size, _MOST_ROWS - 1)
     drawn = [_blocks(part) for part in parts.packed(lines, room, _size, table_ends=True)]
     drawn = [each[at : at + _MOST_BLOCKS] for each in drawn for at in range(0, len(each), _MOST_BLOCKS)]
-    return with_numbers(drawn) if numbered else drawn
+    return _with_numbers(drawn) if numbered else drawn
 
 
 def blocks(document: Document, *, tables: bool = False) -> list[Block]:
@@ -45,11 +47,16 @@ def blocks(document: Document, *, tables: bool = False) -> list[Block]:
     return _blocks(_lines(document, tables=tables))
 
 
-def with_numbers(drawn: Sequence[list[Block]]) -> list[list[Block]]:
-    if len(drawn) == 1:
-        return list(drawn)
-    numbers = (_plain(f"({at}/{len(drawn)})") for at in range(1, len(drawn) + 1))
-    return [[{"type": "context", "elements": [number]}, *each] for number, each in zip(numbers, drawn, strict=True)]
+def joined(drawn: Iterable[list[Block]]) -> list[list[Block]]:
+    """Messages that have no numbers yet, as few as their limits allow, and numbered."""
+    fewer: list[list[Block]] = []
+    for each in drawn:
+        both = fewer[-1] + each if fewer and fewer[-1][-1]["type"] != "table" else None
+        if both and len(both) <= _MOST_BLOCKS and size(both) <= LARGEST_MESSAGE - _ROOM_FOR_A_NUMBER:
+            fewer[-1] = both
+        else:
+            fewer.append(each)
+    return _with_numbers(fewer)
 
 
 def as_plain_text(drawn: Iterable[Block]) -> list[Block]:
@@ -60,29 +67,33 @@ def as_plain_text(drawn: Iterable[Block]) -> list[Block]:
             simple.append(block)
             continue
         text = Line(Paragraph.of(_words(block)))
-        for line in parts.fitted([text], _LONGEST_SECTION, lambda line: _length(_text_of(line))):
-            simple.append({"type": "section", "text": _plain(_text_of(line)), "expand": True})
+        for line in parts.fitted([text], LONGEST_TEXT, lambda line: length(_text_of(line))):
+            simple.append(section(_text_of(line)))
     return simple
 
 
 def words(drawn: Iterable[Block]) -> str:
-    """All that these blocks say, escaped for a message's top-level `text`."""
-    text = "\n\n".join(filter(None, map(_words, drawn)))
-    return _BROADCAST.sub("＠", escape(text, quote=False))
+    """All that these blocks say, as plain text."""
+    return "\n\n".join(filter(None, map(_words, drawn)))
 
 
 def notification(drawn: Iterable[Block]) -> str:
-    """The beginning of these blocks, for a lock screen. Addresses are broken, so that nothing is fetched."""
-    text = clip(" ".join(" ".join(map(_words, drawn)).split()), _LONGEST_NOTIFICATION)
-    return _BROADCAST.sub("＠", escape(text, quote=False)).replace("://", ":/\u200b/") or "—"
+    """The beginning of these blocks, escaped for a message's top-level text."""
+    return notification_text(clip(" ".join(words(drawn).split()), _LONGEST_NOTIFICATION)) or "—"
 
 
 def size(drawn: Sequence[Block]) -> int:
     """What counts towards `LARGEST_MESSAGE`."""
-    return _length(dump_json(drawn))
+    return length(dump_json(drawn))
 
 
 # Drawing
+
+
+def _with_numbers(drawn: list[list[Block]]) -> list[list[Block]]:
+    if len(drawn) == 1:
+        return drawn
+    return [[context(f"({at}/{len(drawn)})"), *each] for at, each in enumerate(drawn, 1)]
 
 
 def _lines(document: Document, *, tables: bool) -> Iterator[Line]:
@@ -105,7 +116,7 @@ def _blocks(lines: Iterable[Line]) -> list[Block]:
         elif isinstance(block, Table):
             drawn.append(_table(block))
         elif _is_header(line):
-            drawn.append({"type": "header", "text": _plain(_text_of(line))})
+            drawn.append(header(_text_of(line)))
         elif line.begins_item or _text_of(line).strip():
             element = _element(line)
             # Paragraphs are set apart only by being in different blocks.
@@ -123,7 +134,7 @@ def _is_header(line: Line) -> bool:
         return False
     text = text_of(heading.spans)
     is_plain = not any(span.url or span.struck for span in heading.spans) and "\n" not in text
-    return is_plain and bool(text.strip()) and _length(text) <= _LONGEST_HEADER
+    return is_plain and bool(text.strip()) and length(text) <= LONGEST_HEADER
 
 
 def _element(line: Line) -> Block:
@@ -132,15 +143,15 @@ def _element(line: Line) -> Block:
     if isinstance(block, Code):
         return {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": block.text}], **border}
     spans = block.spans if isinstance(block, Paragraph | Heading) else ()
-    section = _section(layout.bold(spans) if isinstance(block, Heading) else spans)
+    text = _section(layout.bold(spans) if isinstance(block, Heading) else spans)
     if not line.begins_item:
-        return section | {"type": "rich_text_quote"} if line.quoted else section
+        return text | {"type": "rich_text_quote"} if line.quoted else text
     style = {"style": "bullet"} if line.number is None else {"style": "ordered", "offset": line.number - 1}
     if line.number == 0:  # Slack counts from 1
         style = {"style": "bullet"}
-        section = _section((Span(line.marker()), *spans))
+        text = _section((Span(line.marker()), *spans))
     indent = min(line.depth - 1, _DEEPEST_INDENT)
-    return {"type": "rich_text_list", **style, "indent": indent, **border, "elements": [section]}
+    return {"type": "rich_text_list", **style, "indent": indent, **border, "elements": [text]}
 
 
 def _add(elements: list[Block], element: Block) -> None:
@@ -186,20 +197,11 @@ def _cell(spans: Spans) -> Block:
     return {"type": "rich_text", "elements": [_section(spans)]}
 
 
-def _plain(text: str) -> Block:
-    return {"type": "plain_text", "text": text, "emoji": False}
-
-
 def _text_of(line: Line) -> str:
     block = line.block
     if isinstance(block, Paragraph | Heading):
         return text_of(block.spans)
     return block.text if isinstance(block, Code) else ""
-
-
-def _length(text: str) -> int:
-    """As Slack may count it: in UTF-16 units, once `&`, `<` and `>` have grown into entities."""
-    return len(escape(text, quote=False).encode("utf-16-le")) // 2
 
 
 # Reading drawn blocks back. What is stored and sent again is the blocks, and not the document.

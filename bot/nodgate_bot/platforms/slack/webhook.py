@@ -4,19 +4,23 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote_plus, urlencode
 
-from nodgate_bot.connectors import urls
+from nodgate_bot.connectors import documents, urls
 from nodgate_bot.connectors.escaping import Arguments, Escape, join_form
 from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload, is_written_out
-from nodgate_bot.platforms.slack.cards import NO_LINKS, inert, inert_among_names
+from nodgate_bot.markdown import Document
+from nodgate_bot.platforms.slack import markdown
+from nodgate_bot.platforms.slack.blocks import LONGEST_TEXT, NO_LINKS, Block, inert, inert_among_names, length
 from nodgate_bot.platforms.slack.client import PERMANENT
-from nodgate_engine import slots
+from nodgate_bot.platforms.text import split
+from nodgate_engine import passages, slots
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Piece, render, render_with
-from nodgate_engine.values import dump_json
+from nodgate_engine.passages import Passage
+from nodgate_engine.values import dump_json, parse_json
 
 _WEBHOOK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 # The methods that put text before people. They are known by name, as a proxy may stand in front of Slack.
@@ -34,10 +38,59 @@ _FORM_OPENING = re.compile(r"\s*\w+=")
 # Slack takes these as JSON even inside a text.
 _HOLDING_JSON = ("blocks", "attachments", "view", "unfurls", "payload")
 _LINKS_NAMES = re.compile(r"link_names|parse\W+full|verbatim\W+false")
+_POSTING_PATHS = ("/chat.postmessage", "/chat.postephemeral")
+"""Where one text may go as several messages."""
+_REFUSALS_OF_BLOCKS = ("invalid_blocks", "invalid_attachments", "invalid_payload", "msg_blocks_too_long")
+_MOST_PARTS = 100
+_NOTHING = Passage(text="", origin="author")
+
+
+class _Drawn(NamedTuple):
+    """A step's message, once any document in its text has become blocks."""
+
+    sent: list[Any]
+    shown: Any
+    passages: tuple[Passage, ...] = ()
 
 
 class _Slack(Format):
     is_chat = True
+
+    def drawn(self, draft: Draft, message: Any) -> _Drawn:
+        """A message whose author has laid it out in blocks, or has turned formatting off, is left as it is."""
+        is_text = isinstance(message, dict) and isinstance(message.get("text"), str)
+        if not is_text or message.keys() & {"blocks", "markdown_text"} or message.get("mrkdwn") is False:
+            return _Drawn([message], message)
+        found = documents.passages_at(draft, ["text"], lambda escape: self._rendered(draft.body, draft.context, escape))
+        if not found:
+            return _Drawn([message], message)
+        # Even if it has no text of its author's, so that a card knows it for a message in Slack's own syntax.
+        found = tuple(map(_as_native, found if found[-1].origin == "author" else (*found, _NOTHING)))
+        shown = message | {"text": passages.text_of(found)}
+        links_names = bool(message.get("link_names") or message.get("parse") == "full")
+        escape = inert_among_names if links_names else self.escape(draft)
+        stretches = documents.stretches(found, escape)
+        if not any(isinstance(each, Document) for each in stretches):
+            return _Drawn([message], shown, found)
+        parts = markdown.joined(part for each in stretches for part in _parts(each, links_names=links_names))
+        if len(parts) > _MOST_PARTS:
+            raise StepError("LimitError", f"the text would take more than {_MOST_PARTS} Slack messages; shorten it")
+        every_part = {key: value for key, value in message.items() if key != "attachments"}
+        sent = [every_part | {"text": _whole_text(part, escape), "blocks": part} for part in parts]
+        sent[-1] = message | sent[-1]
+        return _Drawn(sent, shown, found)
+
+    def simpler(self, body: str, reply: Reply) -> str | None:
+        data = reply.response["data"] if reply.response else None
+        if (data.get("error") if isinstance(data, dict) else data) not in _REFUSALS_OF_BLOCKS:
+            return None
+        # An author's own blocks may be malformed in any way. Those are left to fail.
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            message = parse_json(body)
+            simple = markdown.as_plain_text(message["blocks"])
+            if simple != message["blocks"]:
+                return dump_json(message | {"blocks": simple})
+        return None
 
     def message(self, draft: Draft) -> Any:
         """The body as a JSON value, with every value in it made inert."""
@@ -119,10 +172,11 @@ class SlackWebhook(_Slack):
         if form := self.form(draft):
             return form
         message = self.message(draft)
-        sent = slots.json_text(NO_LINKS | _verbatim(message) if isinstance(message, dict) else message)
-        only_text = isinstance(message, dict) and message.keys() == {"text"} and isinstance(message["text"], str)
-        text = message["text"] if only_text else slots.json_text(message, indent=2)
-        return Payload((sent,), text, _mentions(message), JSON)
+        parts, shown, found = self.drawn(draft, message)
+        sent = (slots.json_text(NO_LINKS | _verbatim(each) if isinstance(each, dict) else each) for each in parts)
+        only_text = isinstance(shown, dict) and shown.keys() == {"text"} and isinstance(shown["text"], str)
+        text = shown["text"] if only_text else slots.json_text(shown, indent=2)
+        return Payload(tuple(sent), text, _mentions(message), JSON, passages=found)
 
 
 class SlackApi(_Slack):
@@ -137,26 +191,29 @@ class SlackApi(_Slack):
         arguments = Arguments(self.escape(draft), _HOLDING_JSON)
         path = urls.step_path(draft.base, draft.params, draft.context, arguments)
         no_links = NO_LINKS if "/chat." in unquote_plus(f"{draft.base}{path}").lower() else {}
+        posts = urls.host_and_path(draft.base, path)[1].endswith(_POSTING_PATHS)
         payload = Payload()
         if draft.body is not None:
-            payload = self.form(draft) or self._in_json(draft, no_links)
+            payload = self.form(draft) or self._in_json(draft, no_links, posts=posts)
         if payload.content_type != JSON:
             given = f"{path}&{payload.text}"
             unset = {name: str(value).lower() for name, value in no_links.items() if f"{name}=" not in given}
             payload = replace(payload, own_query=urlencode(unset))
         return replace(payload, path=path, mentions=payload.mentions + _mentions_in_arguments(path))
 
-    def _in_json(self, draft: Draft, no_links: dict[str, Any]) -> Payload:
+    def _in_json(self, draft: Draft, no_links: dict[str, Any], *, posts: bool) -> Payload:
         body = draft.body
         if is_written_out(body) and "multipart" in draft.content_type:
             shown = message = self.render(body, draft.content_type, draft.context, self.escape(draft))
         else:
             message = self.message(draft)
             shown = self.render(body, JSON, draft.context, self.escape(draft)) if is_written_out(body) else message
-        payload = replace(self.as_it_is(shown), mentions=_mentions(message))
-        if isinstance(message, dict):
-            return replace(payload, bodies=(slots.json_text(no_links | _verbatim(message)),))
-        return payload
+        if not isinstance(message, dict):
+            return replace(self.as_it_is(shown), mentions=_mentions(message))
+        drawn = self.drawn(draft, message) if posts else _Drawn([message], message)
+        payload = self.as_it_is(drawn.shown if drawn.passages else shown)
+        bodies = tuple(slots.json_text(no_links | _verbatim(each)) for each in drawn.sent)
+        return replace(payload, bodies=bodies, mentions=_mentions(message), passages=drawn.passages)
 
     def interpret(self, reply: Reply) -> Reply:
         if not reply.response or reply.verdict != "succeeded":
@@ -190,11 +247,30 @@ class SlackApp(SlackApi):
             if not isinstance(written, dict) or "blocks" not in written:
                 raise StepError("ValidationError", "`text` must be JSON that has `blocks`")
             message = written | message
-        sent = slots.json_text(_verbatim(message) | NO_LINKS)
-        text = slots.json_text(message, indent=2)
-        if message.keys() == {"channel", "text"}:
-            text = slots.joined([urls.as_text(message["channel"]), ": ", urls.as_text(message["text"])])
-        return Payload((sent,), text, _mentions(message), f"{JSON}; charset=utf-8")
+        parts, shown, found = self.drawn(draft, message)
+        sent = tuple(slots.json_text(_verbatim(each) | NO_LINKS) for each in parts)
+        text = slots.json_text(shown, indent=2)
+        if shown.keys() == {"channel", "text"}:
+            text = slots.joined([urls.as_text(shown["channel"]), ": ", urls.as_text(shown["text"])])
+        return Payload(sent, text, _mentions(message), f"{JSON}; charset=utf-8", passages=found)
+
+
+def _as_native(passage: Passage) -> Passage:
+    return Passage(text=passage.text, origin="native") if passage.origin == "author" else passage
+
+
+def _parts(stretch: str | Document, *, links_names: bool) -> list[list[Block]]:
+    if isinstance(stretch, Document):
+        return markdown.messages(stretch, numbered=False)
+    texts = (text for text in split(stretch.strip(), LONGEST_TEXT, length) if text.strip())
+    mrkdwn = ({"type": "mrkdwn", "text": text, "verbatim": not links_names} for text in texts)
+    return [[{"type": "section", "text": each, "expand": True}] for each in mrkdwn]
+
+
+def _whole_text(blocks: list[Block], escape: Escape) -> str:
+    """For notifications, and for the other chat products that take this body and know no blocks."""
+    texts = (each["text"]["text"] if each["type"] == "section" else escape(markdown.words([each])) for each in blocks)
+    return "\n\n".join(filter(None, texts)) or "—"
 
 
 def _verdict_of(error_code: str) -> Verdict:

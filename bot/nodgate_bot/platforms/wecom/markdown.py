@@ -4,70 +4,111 @@ WeCom has no escapes, so a character that would be live where it stands is swapp
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
+from string import punctuation
 from typing import Literal
 
 from nodgate_bot.markdown import layout
 from nodgate_bot.markdown.layout import Line
 from nodgate_bot.markdown.parts import fitted, packed
-from nodgate_bot.markdown.tree import Code, Document, Heading, Paragraph, Row, Span, Spans, Table
-from nodgate_bot.platforms.text import utf8_length
+from nodgate_bot.markdown.tree import Code, Document, Heading, Paragraph, Row, Span, Spans, Table, text_of
+from nodgate_bot.platforms.text import split, utf8_length
 
 Dialect = Literal["markdown", "markdown_v2"]
 """The first has no lists, tables, code blocks or italics."""
 
-ROOM_FOR_A_NUMBER = len("(99999/99999)\n\n")
+_ROOM_FOR_A_NUMBER = len("(99999/99999)\n\n")
 _GAP = "\n\n"
 _DEEPEST_INDENT = 4
 _DASHES = {"left": "---", "center": ":-:", "right": "--:"}
 
-# Each pattern also takes what could be completed by whatever follows the text.
-_ACTS = (
-    r"<(?![ =0-9-])|<(?= +[@/])",  # a mention or a tag
-    r"(?<=\])[(:]|\]\Z|!(?=\[|\Z)",  # a link, its definition or an image
-    r"&(?=#?\w+;|#?\w*\Z)",  # an entity
-)
-_FORMATS = (
-    r"`|~(?=~)|(?<=~)~|\\(?!\w)",
+# A mention, a tag or a link. Nothing says that code is inert, so these are changed there too.
+_ACTS = r"<(?=\s*@|[/!?A-Za-z]|\Z)|(?<=\])\("
+_ENTITY = r"&(?=#?\w{1,32};)"
+_MARKS = (
+    r"(?<=\]):",  # a link's definition
+    r"`|\\(?![^\W_])",
+    r"\A~|~(?=~|\Z)|(?<=~)~",
     r"(?<! )\*|\*(?! )",
     r"(?<![^\W_])_|_(?![^\W_])",
 )
-_IN_TEXT = re.compile("|".join(_ACTS + _FORMATS))
-_IN_A_LABEL = re.compile("|".join((*_ACTS, *_FORMATS, r"[\[\]]")))
-_IN_INLINE_CODE = re.compile("|".join((*_ACTS, "`")))
-_IN_A_CODE_BLOCK = re.compile("|".join((*_ACTS, "`(?=``)|(?<=``)`")))
+_IN_TEXT = re.compile("|".join((_ACTS, _ENTITY, *_MARKS)))
+_IN_A_LABEL = re.compile(rf"{_IN_TEXT.pattern}|[\[\]]")
+_IN_INLINE_CODE = re.compile(f"{_ACTS}|`")
+_IN_A_CODE_BLOCK = re.compile(f"{_ACTS}|`(?=``)|(?<=``)`")
+_IN_A_VALUE = {"markdown": re.compile(f"{_ACTS}|{_ENTITY}"), "markdown_v2": re.compile(rf"{_ACTS}|{_ENTITY}|\|")}
+# A `<` at the end could join whatever follows it.
+_OPENS_A_TAG = re.compile(r"<(?=@|/?a\b|/?font\b|/?\Z)", re.IGNORECASE)
+_MARKS_IN_A_VALUE = re.compile(r"[*`\[\]]|^[ \t]*[#>]+", re.MULTILINE)
+_MAKES_AN_IMAGE = re.compile(r"!\Z")
+_ENDS_A_HEADING = re.compile(r"#(?=\s*\Z)")
 _BEGINS_A_BLOCK = re.compile(r"^[ \t]*(?:[#>|]|[-+*](?=\s|$)|[-=:](?=[-=:| \t]*$)|\d{1,9}[.)](?=\s|$))", re.MULTILINE)
-_FULL_WIDTH_OFFSET = ord("！") - ord("!")
+_FULL_WIDTH = str.maketrans(punctuation, "".join(chr(ord(each) + ord("！") - ord("!")) for each in punctuation))
 
 
 def parts(document: Document, dialect: Dialect, limit: int, *, numbered: bool = True) -> list[str]:
     """The content of each message, of at most `limit` bytes."""
+    return parts_among([document], dialect, limit) if numbered else _parts(document, dialect, limit)
 
+
+def parts_among(stretches: Sequence[str | Document], dialect: Dialect, limit: int) -> list[str]:
+    """`parts`, for documents that stand among texts which are already in this dialect."""
+
+    def within(room: int) -> list[str]:
+        contents: list[str] = []
+        for stretch in stretches:
+            for each in split(stretch.strip(), room) if isinstance(stretch, str) else _parts(stretch, dialect, room):
+                if contents and utf8_length(contents[-1] + _GAP + each) <= room:
+                    contents[-1] += _GAP + each
+                elif each.strip():
+                    contents.append(each)
+        return contents
+
+    contents = within(limit - _ROOM_FOR_A_NUMBER)
+    if len(contents) == 2 and len(whole := within(limit)) == 1:
+        return whole
+    if len(contents) == 1:
+        return contents
+    return [f"({at}/{len(contents)}){_GAP}{content}" for at, content in enumerate(contents, 1)]
+
+
+def inert(text: str) -> str:
+    """For a text message, which can mention and link."""
+    return _widened(_OPENS_A_TAG, text)
+
+
+def inert_value(value: str) -> str:
+    """For a value in an author's Markdown. Cards of earlier releases showed the result, so it must not change."""
+    return _MARKS_IN_A_VALUE.sub(lambda match: match[0].translate(_FULL_WIDTH), inert(value))
+
+
+def without_tags(value: str, dialect: Dialect) -> str:
+    """For a value in an author's line, which must not open a tag or end a table's cell."""
+    return _widened(_IN_A_VALUE[dialect], value)
+
+
+def _parts(document: Document, dialect: Dialect, limit: int) -> list[str]:
     def size(line: Line) -> int:
         return utf8_length(_line(line, dialect)) + len(_GAP)
 
     lines = layout.lines(document, tables=dialect == "markdown_v2")
     room = limit + len(_GAP)
-    contents = [_joined(part, dialect) for part in packed(fitted(lines, room, size), room, size)]
-    if len(contents) > 1 and numbered:
-        room -= ROOM_FOR_A_NUMBER
-        contents = [_joined(part, dialect) for part in packed(fitted(lines, room, size), room, size)]
-    contents = [content for content in contents if content.strip()]
-    return with_numbers(contents) if numbered else contents
+    contents = (_joined(part, dialect) for part in packed(fitted(lines, room, size), room, size))
+    return [content for content in contents if content.strip()]
 
 
-def with_numbers(contents: Sequence[str]) -> list[str]:
-    if len(contents) == 1:
-        return list(contents)
-    return [f"({at}/{len(contents)}){_GAP}{content}" for at, content in enumerate(contents, 1)]
-
-
-def _joined(lines: Sequence[Line], dialect: Dialect) -> str:
-    gaps = ("\n" if before.depth and line.begins_item else _GAP for before, line in pairwise(lines))
-    return "".join(gap + _line(line, dialect) for gap, line in zip(["", *gaps], lines, strict=True))
+def _joined(lines: Iterable[Line], dialect: Dialect) -> str:
+    """An item is at most one deeper than the item above it, or its indent would make it code."""
+    texts = []
+    depth = 0
+    for line in lines:
+        texts.append("\n" if depth and line.begins_item else _GAP)
+        depth = min(line.depth, depth + 1) if line.begins_item else 0
+        texts.append(_line(replace(line, depth=depth), dialect))
+    return "".join(texts[1:])
 
 
 def _line(line: Line, dialect: Dialect) -> str:
@@ -78,9 +119,9 @@ def _line(line: Line, dialect: Dialect) -> str:
     if isinstance(block, Code):
         return _fenced(block) if is_v2 else _lines_of_code(block)
     if isinstance(block, Heading):
-        text = f"{'#' * block.level} {_on_one_line(block.spans, dialect).replace('#', '＃')}"
+        text = f"{'#' * block.level} {_widened(_ENDS_A_HEADING, _on_one_line(block.spans, dialect))}"
     elif isinstance(block, Paragraph):
-        text = _indented(line, _spans(block.spans, dialect, _BEGINS_A_BLOCK), dialect)
+        text = _indented(line, _widened(_BEGINS_A_BLOCK, _spans(block.spans, dialect)), dialect)
     else:
         text = "---" if is_v2 else layout.RULE
     return "\n".join(f"> {each}" for each in text.split("\n")) if line.quoted else text
@@ -119,19 +160,19 @@ def _on_one_line(spans: Spans, dialect: Dialect) -> str:
     return _spans(spans, dialect).replace("\n", " ")
 
 
-def _spans(spans: Spans, dialect: Dialect, at_line_start: re.Pattern[str] | None = None) -> str:
+def _spans(spans: Spans, dialect: Dialect) -> str:
     """Neither dialect can strike text out, and its sense would be reversed without the marks, so they stay."""
     marks = [("bold", "**"), ("struck", "~~")]
     if dialect == "markdown_v2":
         marks.append(("italic", "*"))
-    return _marked(spans, marks, partial(_span, at_line_start=at_line_start))
+    return _marked(spans, marks)
 
 
-def _marked(spans: Iterable[Span], marks: Sequence[tuple[str, str]], draw: Callable[[Span], str]) -> str:
+def _marked(spans: Iterable[Span], marks: Sequence[tuple[str, str]]) -> str:
     if not marks:
-        return "".join(map(draw, spans))
+        return _unmarked(spans)
     (style, mark), *inner = marks
-    runs = [(is_set, _marked(run, inner, draw)) for is_set, run in groupby(spans, attrgetter(style))]
+    runs = [(is_set, _marked(run, inner)) for is_set, run in groupby(spans, attrgetter(style))]
     texts = ["", *(text for _, text in runs), ""]
     return "".join(
         _between(mark, text, texts[at][-1:], texts[at + 2][:1]) if is_set else text
@@ -150,15 +191,19 @@ def _between(mark: str, text: str, before: str, after: str) -> str:
     return opening + "\n".join(lines) + closing
 
 
-def _span(span: Span, at_line_start: re.Pattern[str] | None) -> str:
-    if span.url:
-        return f"[{_widened(_IN_A_LABEL, ' '.join(span.text.split()))}]({span.url})"
-    if span.code:
-        return _lines_of_code(Code(span.text))
-    text = _widened(_IN_TEXT, span.text)
-    return _widened(at_line_start, text) if at_line_start else text
+def _unmarked(spans: Iterable[Span]) -> str:
+    """Neighbours that nothing will stand between are escaped as one text, as they could spell a link together."""
+    drawn: list[str] = []
+    for (url, is_code), run in groupby(spans, attrgetter("url", "code")):
+        text = text_of(run)
+        if url:
+            drawn[-1:] = [_widened(_MAKES_AN_IMAGE, each) for each in drawn[-1:]]
+            drawn.append(f"[{_widened(_IN_A_LABEL, ' '.join(text.split()))}]({url})")
+        else:
+            drawn.append(_lines_of_code(Code(text)) if is_code else _widened(_IN_TEXT, text))
+    return "".join(drawn)
 
 
 def _widened(pattern: re.Pattern[str], text: str) -> str:
     """With the last character of each match swapped for its full-width twin."""
-    return pattern.sub(lambda match: match[0][:-1] + chr(ord(match[0][-1]) + _FULL_WIDTH_OFFSET), text)
+    return pattern.sub(lambda match: match[0][:-1] + match[0][-1].translate(_FULL_WIDTH), text)

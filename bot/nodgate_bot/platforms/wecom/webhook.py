@@ -4,24 +4,37 @@ WeCom reports errors inside a 200, limits a text in bytes, makes mentions live, 
 """
 
 import re
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
+from nodgate_bot.connectors import documents
 from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload
 from nodgate_bot.connectors.urls import as_text
+from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.text import split
-from nodgate_bot.platforms.wecom.cards import inert, inert_markdown
+from nodgate_bot.platforms.wecom import markdown
 from nodgate_bot.platforms.wecom.client import BUSY, RATE_LIMIT_WAIT, RATE_LIMITED
-from nodgate_engine import slots
+from nodgate_bot.platforms.wecom.markdown import inert, inert_value
+from nodgate_engine import passages, slots
 from nodgate_engine.calls import Reply
 from nodgate_engine.errors import StepError
+from nodgate_engine.passages import Passage
 from nodgate_engine.values import dump_json
 
 _BYTE_LIMITS = {"text": 2048, "markdown": 4096, "markdown_v2": 4096}
+_APP_BYTE_LIMIT = 2048
 _MENTION_LISTS = ("mentioned_list", "mentioned_mobile_list")
 _INLINE_MENTION = re.compile(r"<@([^<>]+)>")
 _EVERYONE = {"all": "@all"}
 _SEE_ABOVE = "↑"
 _MOST_PARTS = 100
+
+
+class _Content(NamedTuple):
+    parts: list[str]
+    shown: str
+    passages: tuple[Passage, ...] = ()
 
 
 class _WeCom(Format):
@@ -30,8 +43,24 @@ class _WeCom(Format):
     def message(self, draft: Draft) -> Any:
         message = self.render_json(draft.body, draft.context, inert)
         if isinstance(message, dict) and str(message.get("msgtype")).startswith("markdown"):
-            return self.render_json(draft.body, draft.context, inert_markdown)
+            return self.render_json(draft.body, draft.context, inert_value)
         return message
+
+    def drawn(self, draft: Draft, message: Any, limit: int) -> _Content | None:
+        """The content of a Markdown message, with its documents formatted. None for any other."""
+        kind = message.get("msgtype") if isinstance(message, dict) else None
+        if kind not in ("markdown", "markdown_v2"):
+            return None
+        found = documents.passages_at(draft, [kind, "content"], partial(self.render_json, draft.body, draft.context))
+        if not found:
+            return None
+        _content(message)
+        stretches = documents.stretches(found, lambda value: markdown.without_tags(inert_value(value), kind))
+        if any(isinstance(each, Document) for each in stretches):
+            parts = markdown.parts_among(stretches, kind, limit)
+        else:
+            parts = split("".join(map(str, stretches)), limit)
+        return _Content(_checked(parts), passages.text_of(found), found)
 
     def error_code(self, body: Any) -> object:
         return body.get("errcode") if isinstance(body, dict) else None
@@ -62,7 +91,19 @@ class WeComApp(_WeCom):
         return path.endswith(("/cgi-bin/message/send", "/cgi-bin/appchat/send"))
 
     def payload(self, draft: Draft) -> Payload:
-        return Payload() if draft.body is None else self.as_it_is(self.message(draft))
+        if draft.body is None:
+            return Payload()
+        message = self.message(draft)
+        content = self.drawn(draft, message, _APP_BYTE_LIMIT)
+        if content is None:
+            return self.as_it_is(message)
+
+        def saying(text: str) -> Any:
+            kind = message["msgtype"]
+            return message | {kind: message[kind] | {"content": text}}
+
+        bodies = tuple(dump_json(saying(part)) for part in content.parts)
+        return replace(self.as_it_is(saying(content.shown)), bodies=bodies, passages=content.passages)
 
 
 class WeComWebhook(_WeCom):
@@ -88,10 +129,13 @@ class WeComWebhook(_WeCom):
         if not isinstance(message, dict) or not isinstance(message.get("msgtype"), str):
             raise StepError("ValidationError", "a WeCom message needs a body with `msgtype`, such as `text`")
         kind = message["msgtype"]
+        found: tuple[Passage, ...] = ()
         if kind in _BYTE_LIMITS:
-            text = _content(message)
-            messages = _parts(kind, text)
-            inline = slots.found(_INLINE_MENTION, text)
+            escaped = _content(message)
+            limit = _BYTE_LIMITS[kind]
+            parts, text, found = self.drawn(draft, message, limit) or _Content(_checked(split(escaped, limit)), escaped)
+            messages = [_saying(kind, part) for part in parts]
+            inline = slots.found(_INLINE_MENTION, escaped)
         else:
             text = slots.json_text(message, indent=2)
             messages = [message]
@@ -103,9 +147,9 @@ class WeComWebhook(_WeCom):
             lists["mentioned_list"] = _names(lists.get("mentioned_list"), names)
         if lists:
             if kind != "text":  # the lists work in plain text alone, so a short one follows
-                messages += _parts("text", _SEE_ABOVE)
+                messages.append(_saying("text", _SEE_ABOVE))
             messages[-1]["text"] |= lists
-        return Payload(tuple(map(dump_json, messages)), text, mentions, JSON)
+        return Payload(tuple(map(dump_json, messages)), text, mentions, JSON, passages=found)
 
 
 def _content(message: dict[str, Any]) -> str:
@@ -116,11 +160,15 @@ def _content(message: dict[str, Any]) -> str:
     return content
 
 
-def _parts(kind: str, content: str) -> list[dict[str, Any]]:
-    parts = [part for part in split(content, _BYTE_LIMITS[kind]) if part.strip()]
+def _checked(parts: list[str]) -> list[str]:
+    parts = [part for part in parts if part.strip()]
     if len(parts) > _MOST_PARTS:
         raise StepError("LimitError", f"the text would take more than {_MOST_PARTS} WeCom messages; shorten it")
-    return [{"msgtype": kind, kind: {"content": part}} for part in parts]
+    return parts
+
+
+def _saying(kind: str, content: str) -> dict[str, Any]:
+    return {"msgtype": kind, kind: {"content": content}}
 
 
 def _mention_lists(message: dict[str, Any]) -> dict[str, list[str]]:
