@@ -21,7 +21,14 @@ from nodgate_engine.values import Duration, iso
 SIGNED_ANSWER_PATH = "/api/requests/{id}/answer"
 
 _WORDS = Words("en", None)
-_STATUSES = {"invalid-answer": 400, "closed": 409, "changed": 409, "already-voted": 409, "directory-down": 503}
+_STATUSES = {
+    "invalid-answer": 400,
+    "closed": 409,
+    "changed": 409,
+    "already-voted": 409,
+    "being-revised": 409,
+    "directory-down": 503,
+}
 _REFUSALS = {
     "replayed": (401, "this nonce has been used; sign each call with a new one"),
     "untrusted-system": (403, "this request's policy does not list this system; add it to the policy's `systems`"),
