@@ -1,16 +1,10 @@
-"""What callers do: start, read, amend and cancel runs, and ask for, claim and report direct approvals."""
+"""What callers do with runs: start, read, amend and cancel them."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
-from nodgate_engine import direct
 from nodgate_engine.access import Principal, Resource, authorize
-from nodgate_engine.direct import Approval, ClaimRefusal, NewApproval
 from nodgate_engine.directory import Lookups
-from nodgate_engine.errors import Conflict
 from nodgate_engine.runs import queries, start
 from nodgate_engine.runs.queries import RunDetail
 from nodgate_engine.runs.start import StartRun
@@ -110,84 +104,3 @@ class Runs(Service):
         core = self._core
         order = StartRun(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
         return await core.directory.read(lambda tx, lookups: queries.explain_gates(tx, core.config, lookups, order))
-
-
-class DirectApprovals(Service):
-    """Approvals of an action that the caller carries out itself."""
-
-    async def ask(self, principal: Principal, question: NewApproval, on_behalf_of: Sequence[str] = ()) -> str:
-        """Open a request and return its id. Who is asking is taken from the principal, never from `question`."""
-        authorize(principal, "run.start")
-        core = self._core
-        asked = replace(
-            question,
-            caller=principal.caller,
-            may_name=principal.key.policies if principal.key else (),
-            requesters=await core.requesters(principal, on_behalf_of),
-        )
-        return await core.start(lambda tx: direct.ask(tx, core.config, asked, core.quota))
-
-    async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
-        """Read an approval. While it is pending, wait up to `wait` seconds for it to be decided."""
-        authorize(principal, "run.read")
-        approval = await self._read(principal, request_id)
-        if not wait or approval.status != "pending":
-            return approval
-        watcher = self._core.watcher
-        deadline = asyncio.get_running_loop().time() + wait
-        with watcher.of(approval.run.id) as moved, suppress(TimeoutError):
-            while True:
-                approval = await self._read(principal, request_id)  # it may have moved before we were watching
-                if approval.status != "pending" or watcher.closed:
-                    break
-                async with asyncio.timeout_at(deadline):
-                    await moved.wait()
-                moved.clear()
-        return approval
-
-    async def claim(self, principal: Principal, request_id: str, action: dict[str, Any]) -> str:
-        """Take the right to carry the action out, once, and return its proof."""
-        authorize(principal, "run.start")
-        core = self._core
-        actor = principal.actor
-
-        def attempt(tx: Tx, lookups: Lookups) -> str | ClaimRefusal:
-            answer = direct.claim(tx, core.config, lookups, request_id, actor, action)
-            if isinstance(answer, ClaimRefusal):
-                left_out = core.refusals.admit(actor.principal, tx.now)
-                if left_out is not None:
-                    details = {"request": request_id, "reason": answer.reason, "left_out": left_out}
-                    tx.audit("claim.refused", None, actor=actor, **details)
-            return answer
-
-        answer = await core.directory.write(attempt)
-        if isinstance(answer, ClaimRefusal):  # raised only now, so that its audit entry is committed
-            raise Conflict(answer.message, answer.reason)
-        return answer
-
-    async def report(
-        self,
-        principal: Principal,
-        request_id: str,
-        outcome: Literal["succeeded", "failed", "unknown"],
-        result: Any,
-        reason: str,
-    ) -> None:
-        """Record how a claimed action went."""
-        authorize(principal, "run.start")
-        await self._store.write(
-            lambda tx: direct.report(tx, self._core.config, request_id, principal.actor, outcome, result, reason)
-        )
-
-    async def withdraw(self, principal: Principal, request_id: str) -> None:
-        """Cancel an approval that has not been claimed."""
-        authorize(principal, "run.start")
-        await self._store.write(lambda tx: direct.withdraw(tx, self._core.config, request_id, principal.actor))
-
-    async def _read(self, principal: Principal, request_id: str) -> Approval:
-        def read(tx: Tx, lookups: Lookups) -> Approval:
-            found = direct.load(tx, request_id)
-            queries.require_readable(tx, self._core.config, lookups, principal, found.run, f"approval {request_id}")
-            return found
-
-        return await self._core.directory.read(read)
