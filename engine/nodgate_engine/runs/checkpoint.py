@@ -1,6 +1,7 @@
 """A run's checkpoint: where it has got to, and all that it needs to go on from there."""
 
 from collections.abc import Iterator, Mapping
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, SerializationInfo, ValidationInfo
@@ -246,6 +247,8 @@ class Parent(Record):
     """The same for each no that led to this run."""
     doubts: list[UnreliableValue] = Field(default_factory=list)
     """Among the inputs that it gave."""
+    formats_values: bool = Field(default=False, exclude_if=not_)
+    """As its own checkpoint has it, since its cards showed this run's messages."""
 
 
 class Checkpoint(Changing):
@@ -261,6 +264,8 @@ class Checkpoint(Changing):
     """No policy decides by these values."""
     may_hold_masks: bool = True
     """False until a secret has been masked in an answer. Of a run that the first release stored, it is not known."""
+    formats_values: bool = Field(default=False, exclude_if=not_)
+    """False of a run that began before chat steps drew Markdown. It goes on sending what its cards have shown."""
 
     # Where the run is.
     cursor: BlockFrame = Field(default_factory=BlockFrame)
