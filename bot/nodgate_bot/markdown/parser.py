@@ -46,6 +46,8 @@ _LANGUAGE = re.compile(r"[a-z0-9+#-]{1,12}")
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 _MOST_CELLS_PER_WRITTEN_CELL = 4
 _LONGEST_REPEATED_TARGET = 300
+_LONGEST_PLAIN_VALUE = 600
+"""A longer one may need cutting into parts, even if it has no formatting."""
 
 
 def parse(text: str) -> Document:
@@ -62,7 +64,7 @@ def of_pieces(pieces: Iterable[Piece | Passage]) -> Document:
 
 
 def around_documents(message: Sequence[Passage]) -> list[Document | Sequence[Passage]]:
-    """Each value that is a document with some formatting, and the passages between them.
+    """Each value that is a document worth drawing, and the passages between them.
 
     For a message in a platform's own syntax, of which only the values are ours to draw.
     """
@@ -74,7 +76,7 @@ def around_documents(message: Sequence[Passage]) -> list[Document | Sequence[Pas
         if token.type == "value":
             at = int(token.content)
             blocks = _blocks_of_value(message[at].text, budget)
-            if any(map(_is_formatted, blocks)):
+            if any(map(_is_formatted, blocks)) or len(message[at].text) > _LONGEST_PLAIN_VALUE:
                 found += [message[start:at], Document(tuple(blocks))]
                 start = at + 1
     return [each for each in (*found, message[start:]) if each]

@@ -37,6 +37,7 @@ def parent_record(parent: Run, launch: Operation) -> Parent:
         shown_by=through_launch({**dict.fromkeys(launch.plan.approvals, ()), **_shown_by(parent)}),
         declined_by=through_launch({**_answered(parent, "rejected"), **_declined_by(parent)}),
         doubts=data_steps.among_child_inputs(parent.checkpoint, launch.step),
+        formats_values=parent.checkpoint.formats_values,
     )
 
 
