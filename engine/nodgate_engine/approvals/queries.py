@@ -1,18 +1,17 @@
-"""Questions about requests: one person's inbox, one request's page, and how people have decided."""
+"""Questions about requests: one request's page, and how people have decided."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from heapq import merge
-from itertools import islice
 from statistics import median
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, func, select, text
+from sqlalchemy import Row, func, select
 
-from nodgate_engine.approvals import delegations, deliveries, editing, lifecycle, requests
-from nodgate_engine.approvals.approvers import Approvers, Entitlement, accounts_are_active
+from nodgate_engine.approvals import delegations, deliveries, editing, inbox, requests
+from nodgate_engine.approvals.approvers import Approvers, Entitlement
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
+from nodgate_engine.approvals.inbox import Inbox, InboxFilter
 from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.approvals.requests import Request
@@ -26,76 +25,12 @@ from nodgate_engine.store import Tx, tables
 _REQUEST = tables.requests.c
 _VOTE = tables.votes.c
 
-# One person's inbox
-
-_MOST_LISTED = 20
-_MOST_LOOKED_AT = 500
-_PENDING = (
-    select(_REQUEST.id)
-    .where(text("state = 'pending'"), _REQUEST.policy == bindparam("policy"), _REQUEST.id > bindparam("after"))
-    .order_by(_REQUEST.id)
-    .limit(_MOST_LOOKED_AT)
-)
-
-
-class Inbox(NamedTuple):
-    cards: list[Card]
-    """Oldest first, without tokens."""
-    more: bool
-    last: str = ""
-    """Where the next page starts."""
-
 
 def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
-    """One page of the open requests that this actor may answer."""
-    if not accounts_are_active(rules, actor, lookups):
-        return Inbox([], more=False)
-    person = rules.identify(actor.principal)
-    policies = [name for name in rules.policies if _may_concern(tx, rules, lookups, person, name)]
-    # A query for each policy, as its index is in order only within one.
-    oldest = merge(*(tx.execute(_PENDING, policy=name, after=after).scalars().all() for name in policies))
-    ids = list(islice(oldest, _MOST_LOOKED_AT))
-
-    awaiting = (each for each in _load_in_pages(tx, ids) if _awaits(tx, rules, lookups, person, each))
-    theirs = list(islice(awaiting, _MOST_LISTED + 1))
-    cards = [deliveries.draw(rules, (), request, None, tx.now) for request in theirs[:_MOST_LISTED]]
-    if len(theirs) > _MOST_LISTED:
-        return Inbox(cards, more=True, last=cards[-1].request_id)
-    return Inbox(cards, more=len(ids) == _MOST_LOOKED_AT, last=ids[-1] if ids else "")
+    return inbox.page(tx, rules, lookups, actor, InboxFilter(), after, 20)
 
 
-def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> bool:
-    """Send an actor in chat the card of a request in their inbox. False if it is not in there."""
-    person = rules.identify(actor.principal)
-    if not accounts_are_active(rules, actor, lookups) or not _awaits(tx, rules, lookups, person, request):
-        return False
-    deliveries.add(tx, request, "ask", [], [actor.principal])
-    return True
-
-
-def _load_in_pages(tx: Tx, ids: Sequence[str]) -> Iterator[Request]:
-    """The first page is usually enough."""
-    for start in range(0, len(ids), _MOST_LISTED + 1):
-        page = ids[start : start + _MOST_LISTED + 1]
-        found = requests.load_many(tx, page)
-        yield from (found[each] for each in page)
-
-
-def _may_concern(tx: Tx, rules: Rules, lookups: Lookups, person: Person, policy_name: str) -> bool:
-    policy = rules.policies[policy_name]
-    if Approvers.before_any_request(rules, policy, lookups).basis(person, [*policy.escalation, *policy.everyone]):
-        return True
-    return any(each.delegate == person.key for each in delegations.active(tx, policy_name))
-
-
-def _awaits(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
-    if request.state != "pending" or request.expires_at <= tx.now or lifecycle.policy_changed(rules, request):
-        return False
-    approvers = lifecycle.approvers_of(tx, rules, request, lookups)
-    key = rules.key_rights.get(request.question.requester)
-    if key and key.person == person.key and approvers.is_barred_as_requester(person):
-        return False  # their own key asked, so this is no news to them
-    return not approvers.has_voted(person) and any(approvers.entitlements(person))
+send_card = inbox.send_card
 
 
 # One request's page
@@ -155,11 +90,13 @@ def view_request(
 
 
 def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request: Request) -> bool:
-    """Whether they asked, voted, are an approver in any stage, or hold an approver's vote."""
+    """Whether they asked, voted, requested changes, are an approver in any stage, or hold an approver's vote."""
     ballot = request.ballot
     # An automatic vote bears its policy's name, which a person may have too.
     votes = (vote for vote in ballot.votes if vote.actor.kind != "policy")
     took_part = [*ballot.requesters, *(name for vote in votes for name in (vote.who, vote.seat))]
+    if ballot.changes_requested:
+        took_part += [ballot.changes_requested.who, ballot.changes_requested.seat]
     if any(rules.identify(name).key == person.key for name in took_part):
         return True
     policy = rules.policies.get(request.policy)
