@@ -30,7 +30,7 @@ def differences(request: Request, step: str, call: Call, target: str) -> Iterato
     card_showed_another_target = shown and all(action.target != target for action in shown)
     if call.target != target or card_showed_another_target:
         yield Change(kind="target", name=call.connector or call.where)
-    elif not any(_shows(*each, call) for each in zip(shown, slots_of(request.intent, shown), strict=True)):
+    elif not any(shows(*each, call) for each in zip(shown, slots_of(request.intent, shown), strict=True)):
         yield Change(kind="action", name=step)
 
 
@@ -51,7 +51,7 @@ def _readable(action: Action, its_slots: tuple[Slot, ...]) -> Action:
     return Action.model_validate(dict(action) | fields | {"slots": slots.stored(**fields)})
 
 
-def _shows(action: Action, its_slots: tuple[Slot, ...], call: Call) -> bool:
+def shows(action: Action, its_slots: tuple[Slot, ...], call: Call) -> bool:
     """Whether the call is this action, with its slots filled."""
     where, headers, text, mentions = (
         slots.restored(action, field, its_slots) for field in ("where", "headers", "text", "mentions")
