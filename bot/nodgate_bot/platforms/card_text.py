@@ -1,18 +1,47 @@
-"""A card in words. Everything here is plain text; each platform decides how to lay it out."""
+"""A card in words, for every surface. Each decides how to lay it out.
+
+    (this file)       `CardText`: the decision, who asks, and where the request stands
+    action_text.py    each action in plain words, and its technical details
+    arguments.py      arguments as labelled fields
+    card_content.py   the gate's message and the texts that are sent, each once
+    change_text.py    what changed since the last version
+    card_parts.py     the two ends of a long command or plan
+
+Every string is plain text, with hidden characters spelt out. A `Passage` is the requester's Markdown.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
+from nodgate_bot import markdown
+from nodgate_bot.markdown import Document
+from nodgate_bot.platforms import change_text
+from nodgate_bot.platforms.action_text import ActionText
+from nodgate_bot.platforms.arguments import SEE_ABOVE, Argument
+from nodgate_bot.platforms.card_content import SHORTEST_REPEAT, SPELT_OUT, Content
+from nodgate_bot.platforms.card_parts import file_size, one_line
+from nodgate_bot.platforms.change_text import Revision
 from nodgate_bot.platforms.forms import answer_fields
 from nodgate_bot.platforms.text import clip, visible
 from nodgate_bot.words import Words
 from nodgate_engine.calls import BY_CALLER
-from nodgate_engine.cards import Action, Alert, Card, Change, ShownVote
-from nodgate_engine.slots import unmistakable
+from nodgate_engine.cards import Action, Alert, Card, ChangesRequested, ShownVote
+from nodgate_engine.people import Owner
 
 _FINAL_RESULTS = ("succeeded", "nothing-sent", "failed", "compensated", "stopped", "cancelled")
+_WITHHOLDING = ("rejected", "expired", "cancelled")
 _UNREMARKABLE_HEADERS = ("content-type", "accept")
+
+
+class Passage(NamedTuple):
+    """Someone else's words. Draw them in a frame, under a heading in a style that Markdown cannot make."""
+
+    heading: str
+    document: Document
+    is_sent: bool
+    """An action sends it. Otherwise it is what the requester says."""
 
 
 class CardText:
@@ -21,56 +50,88 @@ class CardText:
         run_by_caller = any(action.method == BY_CALLER for action in card.actions)
         self.say = words.for_calls() if run_by_caller else words
 
+    # The decision, and who asks for it
+
     @cached_property
     def title(self) -> str:
         return visible(self.card.question.title)
 
-    @cached_property
-    def evidence(self) -> str:
-        return visible(self.card.question.evidence)
+    @property
+    def is_open(self) -> bool:
+        """It can still be approved or answered."""
+        return self.card.state == "pending" and not self.card.changes_requested
 
     @cached_property
     def label(self) -> str:
         """Why this card has come, or what has become of it."""
         card = self.card
-        if card.state != "pending":
+        if not self.is_open:
             return self.state
-        if card.purpose == "ask" and not card.question.is_approval:
-            return self.say("purpose.form")
-        return self.say(f"purpose.{card.purpose}")
+        if card.purpose != "ask":
+            return self.say(f"purpose.{card.purpose}")
+        if any(change.kind == "value" for change in card.question.changes):
+            return self.say("purpose.revised")
+        return self.say("purpose.ask" if card.question.is_approval else "purpose.form")
 
     @property
     def origin(self) -> str:
-        """The workflow, and who asked."""
-        return visible(self.say("from", workflow=self.card.question.workflow, requester=self.card.question.requester))
+        """Who asked."""
+        return self.say("asked-by", requester=self._requester)
+
+    @property
+    def editors(self) -> str:
+        """Who has changed the request since. Empty if nobody has."""
+        return self.say("edited-by", names=self._editors) if self._editors else ""
 
     @property
     def deadline(self) -> str:
         return f"{self.say('expires')} {self.say.time(self.card.expires_at)}"
 
-    @property
-    def short_fingerprint(self) -> str:
-        return self.card.fingerprint[:12]
+    def button(self, choice: str) -> str:
+        question = self.card.question
+        if choice == "respond":
+            kinds = [field.shape.kind for field in answer_fields(question)]
+            only_a_note = question.is_approval and kinds == ["string"]
+            return self.say("respond" if only_a_note else "respond.fields")
+        if choice in ("changes", "details"):
+            return self.say(f"button.{choice}")
+        label = {"approve": question.approve_label, "reject": question.reject_label}.get(choice)
+        return visible(label or "").strip() or self.say(choice)
+
+    def announcement(self) -> str:
+        """What stands in place of the buttons where chat may not decide."""
+        return self.say("announce-only")
+
+    # Where it stands
 
     @cached_property
     def state(self) -> str:
         """The decision and, after a dot, what came of it."""
         card = self.card
+        if card.state == "pending" and card.changes_requested:
+            return self.say("state.changes-requested")
+        if card.revised:
+            return self.say("state.revised")
         answered = card.state == "approved" and not card.question.is_approval
         state = self.say("state.answered" if answered else f"state.{card.state}")
-        return f"{state} · {self.say(f'result.{card.progress.result}')}" if card.progress else state
+        if card.progress:
+            return f"{state} · {self.say(f'result.{card.progress.result}')}"
+        is_withheld = card.actions and all(map(self._is_withheld, card.actions))
+        return f"{state} · {self.say('result.withheld')}" if is_withheld else state
 
     @property
     def votes(self) -> list[str]:
-        return [self._vote(vote) for vote in self.card.votes]
+        """A line for each vote, and for a request for changes."""
+        asked = self.card.changes_requested
+        return [*map(self._vote, self.card.votes), *([self._note("vote.changes", asked)] if asked else [])]
 
     @cached_property
     def status(self) -> list[str]:
-        """Where the request stands, a fact a line."""
+        """Where the request stands, a fact a line. Unless it is open, the first is its `state`."""
         card = self.card
-        if card.state != "pending":
+        if not self.is_open:
             problem = card.problem or (card.progress.problem if card.progress else "")
-            return [self.state, *self.votes, *([visible(problem)] if problem else []), *self.retrying]
+            return [self.state, *self.votes, *([one_line(problem)] if problem else []), *self.retrying]
         lines = self.votes
         if card.stage:
             lines.append(self.say("stage", stage=card.stage))
@@ -84,23 +145,120 @@ class CardText:
         until = self.card.progress and self.card.progress.retry_until
         return [self.say("retrying.until", time=self.say.time(until))] if until else []
 
+    # What changed
+
+    @property
+    def changes_heading(self) -> str:
+        is_revised = any(change.kind == "value" for change in self.card.question.changes)
+        return self.say("changes.values" if is_revised else "changes")
+
     @cached_property
     def changes(self) -> list[str]:
-        """Why people are asked again."""
-        return [self._change(change) for change in self.card.question.changes]
+        """Why people are asked again: the note that this version answers, and each change that fits a line."""
+        question = self.card.question
+        answered = [self._note("change.asked", question.in_answer_to)] if question.in_answer_to else []
+        short = [change for change in question.changes if not change_text.is_revision(change, self.card)]
+        return answered + [change_text.line(change, self.card, self.say) for change in short]
+
+    @cached_property
+    def revisions(self) -> list[Revision]:
+        """The other changes, word by word."""
+        long = [change for change in self.card.question.changes if change_text.is_revision(change, self.card)]
+        return [change_text.revision(change, self.card, self.say) for change in long]
+
+    # What it does
 
     @property
     def actions_heading(self) -> str:
-        return self.say("actions" if self.card.state == "pending" else "actions.past")
+        if not self.is_open:
+            return self.say("actions.past")
+        return self.say("actions" if self.card.question.is_approval else "actions.answered")
 
-    def button(self, choice: str) -> str:
-        question = self.card.question
-        if choice == "respond":
-            kinds = [field.shape.kind for field in answer_fields(question)]
-            only_a_note = question.is_approval and kinds == ["string"]
-            return self.say("respond" if only_a_note else "respond.fields")
-        label = question.approve_label if choice == "approve" else question.reject_label
-        return visible(label or "").strip() or self.say(choice)
+    @property
+    def actions(self) -> list[ActionText]:
+        return self._all_actions[: len(self.card.actions)]
+
+    @property
+    def on_decline(self) -> list[ActionText]:
+        return self._all_actions[len(self.card.actions) :]
+
+    @property
+    def points_back(self) -> bool:
+        """An argument names an earlier action by its number, so the actions need numbers. A no's follow the others."""
+        values = (each.value for action in self._all_actions for each in action.arguments if not each.is_block)
+        return any(value.startswith(SEE_ABOVE) for value in values)
+
+    @property
+    def files(self) -> list[str]:
+        return [f"{one_line(file.name)} ({file_size(file.size)})" for file in self.card.question.files]
+
+    @property
+    def notes(self) -> list[str]:
+        has_slots = any(action.slots for action in (*self.card.actions, *self.card.on_decline))
+        return [self.say("slots")] if has_slots and self.is_open else []
+
+    # What there is to read
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        """The gate's message and each text that is sent, each once."""
+        content = self._content
+        sent = [Passage(self._text_name(at), text, is_sent=True) for at, text in enumerate(content.texts)]
+        if len(sent) == 1 and markdown.plain(sent[0].document).strip() == self.title:
+            sent = [Passage(self.say("passage.title"), Document(), is_sent=True)]
+        says = self.say("passage.edited" if self._editors else "passage.says", by=self._requester, names=self._editors)
+        before = [Passage(says, content.before, is_sent=False)] if content.before else []
+        after = [Passage(says, content.after, is_sent=False)] if content.after else []
+        return [*before, *sent, *after]
+
+    @cached_property
+    def excerpt(self) -> str:
+        """The passages as plain text."""
+        return "\n\n".join(markdown.plain(passage.document) for passage in self.passages if passage.document)
+
+    @cached_property
+    def evidence(self) -> str:
+        """The gate's message alone, as plain text."""
+        return markdown.plain(markdown.of_question(self.card.question))
+
+    # For an engineer
+
+    @property
+    def short_fingerprint(self) -> str:
+        return self.card.fingerprint[:12]
+
+    @property
+    def details(self) -> list[Argument]:
+        """Those of the request itself. Each action has its own."""
+        card = self.card
+        facts = {
+            "details.workflow": card.question.workflow,
+            "details.request": card.request_id,
+            "details.run": card.run_id,
+            "fingerprint": card.fingerprint,
+        }
+        digests = [
+            Argument(self.say("details.file", name=one_line(file.name)), file.sha256) for file in card.question.files
+        ]
+        return [*(Argument.of_text(self.say(key), value) for key, value in facts.items()), *digests]
+
+    # For where there are no styles
+
+    def marked(self, heading: str) -> str:
+        """A heading that a draft cannot forge, as a draft cannot hold its own fingerprint."""
+        return f"【{heading} · {self.short_fingerprint}】"
+
+    def as_document(self) -> str:
+        """All but the details, as one plain text."""
+        changes = [*self.changes, *(f"{each.name}: {line}" for each in self.revisions for line in each.lines)]
+        parts = [
+            (self.changes_heading, "\n".join(changes)),
+            (self.actions_heading, "\n\n".join("\n".join(action.lines) for action in self.actions)),
+            (self.say("decline.instead"), "\n\n".join("\n".join(action.lines) for action in self.on_decline)),
+            (self.say("files"), "\n".join(self.files)),
+            *((passage.heading, markdown.plain(passage.document) or self.title) for passage in self.passages),
+        ]
+        return "\n\n".join([self.title, *(f"{self.marked(heading)}\n{body}" for heading, body in parts if body)])
 
     def heading(self, action: Action) -> str:
         """What an action is and where it goes, with any header that is worth reading."""
@@ -139,53 +297,87 @@ class CardText:
             paragraphs.append("\n".join(filter(None, lines)))
         return "\n\n".join(paragraphs) or self.say("actions.none")
 
-    def in_full(self) -> list[tuple[str, str]]:
-        """Everything that an approver may need to read, as pairs of a heading and its text."""
-        card = self.card
-        parts = [
-            (self.say("changes"), "\n".join(self.changes)),
-            (self.say("evidence"), f"{self.title}\n{self.evidence}".strip()),
-            (self.actions_heading, self.describe(card.actions)),
-            (self.say("decline.instead"), self.describe(card.on_decline) if card.on_decline else ""),
-        ]
-        return [(heading, text) for heading, text in parts if text]
+    @property
+    def _requester(self) -> str:
+        owner = Owner.parse(self.card.question.requester)
+        return self.say("requester.schedule") if owner.kind == "schedule" else one_line(owner.name)
 
-    def as_document(self) -> str:
-        """`in_full` as one text, for where there is no bold."""
-        return "\n\n".join(f"{self.marked(heading)}\n{body}" for heading, body in self.in_full())
-
-    def marked(self, heading: str) -> str:
-        """A heading that a draft cannot forge, as a draft cannot hold its own fingerprint."""
-        return f"【{heading} · {self.short_fingerprint}】"
-
-    def announcement(self) -> str:
-        """What stands in place of the buttons where chat may not decide."""
-        return self.say("announce-only")
+    @property
+    def _editors(self) -> str:
+        return one_line(", ".join(self.card.question.edited_by))
 
     def _vote(self, vote: ShownVote) -> str:
         if vote.automatic:
-            key = "vote.automatic"
-        elif not vote.approved:
-            key = "vote.no"
-        else:
-            key = "vote.yes" if self.card.question.is_approval else "vote.answered"
-        line = self.say(key, by=vote.by)
-        note = " ".join(visible(vote.note).splitlines())  # a line of its own could pass for another vote
-        return f"{line}: {note}" if note else line
+            return self._note("vote.automatic", vote)
+        if not vote.approved:
+            return self._note("vote.no", vote)
+        return self._note("vote.yes" if self.card.question.is_approval else "vote.answered", vote)
 
-    def _change(self, change: Change) -> str:
-        name = change.name.removeprefix("steps.").replace(".output.data.", ".")
-        said = self.say(f"change.{change.kind}", name=name, before=change.before, after=change.after)
-        return visible(unmistakable(said))
+    def _note(self, key: str, answer: ShownVote | ChangesRequested) -> str:
+        """Who said it, for whom, and with what note."""
+        by = self.say("vote.for", by=answer.by, grantor=answer.on_behalf_of) if answer.on_behalf_of else answer.by
+        line = one_line(self.say(key, by=by))
+        return self.say("vote.note", vote=line, note=one_line(answer.note)) if answer.note.strip() else line
+
+    @cached_property
+    def _actions_alone(self) -> list[ActionText]:
+        approved = [ActionText(action, self.say, self._states(action)) for action in self.card.actions]
+        return approved + [ActionText(action, self.say) for action in self.card.on_decline]
+
+    @cached_property
+    def _content(self) -> Content:
+        actions = self._actions_alone
+        values = [argument.value for action in actions for argument in action.arguments]
+        return Content(self.card.question, [action.message for action in actions], values)
+
+    @cached_property
+    def _all_actions(self) -> list[ActionText]:
+        """Each says which texts it sends, and points to a long value that an earlier one has shown."""
+        actions = self._actions_alone
+        content = self._content
+        if len(content.texts) > 1:
+            for action, positions in zip(actions, content.texts_of, strict=True):
+                if positions:
+                    action.texts = self.say("action.texts", names=" + ".join(map(self._text_name, positions)))
+        first_with: dict[Argument, int] = {}
+        for number, action in enumerate(actions, 1):
+            action.arguments = [self._once(each, number, first_with) for each in action.arguments]
+        return actions
+
+    def _once(self, argument: Argument, number: int, first_with: dict[Argument, int]) -> Argument:
+        if len(argument.value) < SHORTEST_REPEAT or SPELT_OUT in argument.value:
+            return argument
+        first = first_with.setdefault(argument, number)
+        if first == number:
+            return argument
+        return Argument(argument.label, f"{SEE_ABOVE} {self.say('action.same', number=first)}")
+
+    def _text_name(self, position: int) -> str:
+        if len(self._content.texts) > 1:
+            return self.say("passage.numbered", number=position + 1)
+        return self.say("passage.sent")
+
+    def _is_withheld(self, action: Action) -> bool:
+        """Known not to have been sent. A no may send the same step, and a backup may be older than a send."""
+        is_declined = self.card.state in _WITHHOLDING
+        return is_declined and action.step not in self._steps_of_a_no and not self._follows_a_restore
+
+    @cached_property
+    def _steps_of_a_no(self) -> set[str]:
+        return {action.step for action in self.card.on_decline}
+
+    @cached_property
+    def _follows_a_restore(self) -> bool:
+        return any(change.kind == "restore" for change in self.card.question.changes)
 
     def _states(self, action: Action) -> list[str]:
         """The states of the operations that carry out an action. A loop's may have several."""
         progress = self.card.progress
         if progress is None:
-            return []
+            return ["cancelled"] if self._is_withheld(action) else []
         if action.operation_id in progress.steps:
             _, state = progress.steps[action.operation_id]
-            return [state]
+            return ["sending" if state == "partial" and progress.result == "running" else state]
         # An action in a loop of unknown length, or one that was planned again, is known only by its step.
         tried = self._states_by_step.get(action.step, set())
         if not tried and action.operation_id and progress.result in _FINAL_RESULTS:

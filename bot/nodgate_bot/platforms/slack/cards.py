@@ -1,13 +1,15 @@
-"""Lays a card out in Block Kit: the decision, then the evidence, then the exact action.
+"""Lays a card out in Block Kit: the decision, then its body and its files, then the buttons.
 
-All text is `plain_text`, in which nothing that a requester wrote can come alive. Below the layout are the blocks that
-it is made of, and Slack's rules for text.
+`card_body.py` draws the body, and says what is left over for the thread. `details.py` has what is one tap away.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from functools import cached_property
+from itertools import islice
+from typing import Literal
 
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.slack import markdown
 from nodgate_bot.platforms.slack.blocks import (
     LONGEST_HEADER,
     LONGEST_TEXT,
@@ -22,39 +24,154 @@ from nodgate_bot.platforms.slack.blocks import (
     notification_text,
     section,
 )
-from nodgate_bot.platforms.text import clip, visible
+from nodgate_bot.platforms.slack.card_body import Body, in_messages
+from nodgate_bot.platforms.text import clip
 from nodgate_bot.words import Words
-from nodgate_engine.cards import Action, Choice
+from nodgate_engine.files import File
 from nodgate_engine.records import Inbox
-from nodgate_engine.values import dump_json
 
-Controls = Literal["buttons", "delayed", "none"]
-"""`delayed` says that the buttons will come once the full text is in the thread."""
+Controls = Literal["buttons", "delayed", "unshown", "none"]
+"""`delayed`: the buttons will come once the rest is in the thread. `unshown`: it never will be, so nothing approves."""
 
-_MOST_BLOCKS = 47
-# Slack's cap on all the blocks of a message is undocumented; this is safely under every report of it.
-_LARGEST_MESSAGE = 9500
-# Room for each text, and how many actions to show. The first pair with which the card fits is used.
-_ALLOWANCES = ((LONGEST_TEXT, 8), (1500, 6), (700, 4), (300, 3), (100, 1))
-_MOST_READ = 2 * LONGEST_TEXT  # more than any card shows
+# The buttons with their tokens, the notes, and the least that the votes get.
+_ROOM_AROUND_THE_BODY = 3500
+_MOST_IMAGES = 3
+_ROOM_FOR_AN_IMAGE = 190
+_MOST_FILES_LISTED = 6
+_LONGEST_FILE_LINE = 90
 _MOST_LISTED = 15
-_STYLES: dict[Choice, str] = {"approve": "primary", "reject": "danger"}
-_DIVIDER: Block = {"type": "divider"}
+_STYLES = {"approve": "primary", "reject": "danger"}
 
 
-class Drawing(NamedTuple):
-    blocks: list[Block]
-    cut: bool
-    """Something was left out, so the full text must go in the card's thread."""
+class Layout:
+    def __init__(self, text: CardText, delivery_id: str = "", *, in_view: bool = False) -> None:
+        self._text = text
+        self._card = text.card
+        self._say = text.say
+        self._delivery_id = delivery_id
+        self._in_view = in_view
 
+    def blocks(self, controls: Controls = "buttons", images: Sequence[tuple[File, str]] = ()) -> list[Block]:
+        """Each of `images` comes with Slack's id of it."""
+        below = [*self._content(controls, images), *self._notes()]
+        last = self._controls(controls)
+        status = self._status(markdown.LARGEST_MESSAGE - markdown.size([*self._top(), *below, *last]))
+        if self._text.is_open:
+            return [*self._top(), *below, *status, *last]
+        return [*self._top(), *status, *below, *last]
 
-def draw(text: CardText, *, controls: Controls = "buttons") -> Drawing:
-    for room, most_actions in _ALLOWANCES:
-        layout = _Layout(text, room, most_actions)
-        blocks = layout.blocks(controls)
-        if len(blocks) <= _MOST_BLOCKS and length(dump_json(blocks)) <= _LARGEST_MESSAGE:
-            break
-    return Drawing(blocks, layout.cut)
+    @property
+    def is_cut(self) -> bool:
+        """Something was left out, which must go in the card's thread."""
+        return not self._is_replaced and bool(self._body.leftovers)
+
+    @cached_property
+    def remainder(self) -> list[list[Block]]:
+        """The messages of its thread."""
+        return list(in_messages(self._body.leftovers))
+
+    def needs_more_than(self, messages: int) -> bool:
+        return bool(list(islice(in_messages(self._body.leftovers), messages, messages + 1)))
+
+    @property
+    def _is_replaced(self) -> bool:
+        """The newer card has the content, so this one keeps only what became of it."""
+        return self._card.state == "superseded"
+
+    @cached_property
+    def _body(self) -> Body:
+        images = min(_MOST_IMAGES, sum(file.is_image for file in self._card.question.files))
+        fixed = markdown.size([self._title(), *self._files()]) + images * _ROOM_FOR_AN_IMAGE
+        return Body(self._text, markdown.LARGEST_MESSAGE - _ROOM_AROUND_THE_BODY - fixed, tables=not self._in_view)
+
+    def _title(self) -> Block:
+        title = self._text.title
+        return header(title) if length(title) <= LONGEST_HEADER else section(clip(title, 1500, json_length))
+
+    def _top(self) -> list[Block]:
+        text = self._text
+        about = [
+            text.label if text.is_open else "",
+            clip(text.origin, 80, json_length),
+            clip(text.editors, 120, json_length),
+        ]
+        return [self._title(), context(" · ".join(filter(None, about)))]
+
+    def _status(self, room: int) -> list[Block]:
+        """Each line has its share of the room, so that a long note cannot crowd out another vote."""
+        text = self._text
+        state = [] if text.is_open else [heading(text.state)]
+        lines = text.status if text.is_open else text.status[1:]
+        room = min(room - markdown.size(state) - 120, LONGEST_TEXT)
+        if json_length("\n".join(lines)) > room:
+            lines = [clip(line, max(40, room // len(lines) - 2), json_length) for line in lines]
+        return [*state, section(clip("\n".join(lines), room, json_length))] if lines else state
+
+    def _content(self, controls: Controls, images: Sequence[tuple[File, str]]) -> list[Block]:
+        if self._is_replaced:
+            return []
+        has_arrived = controls in ("buttons", "none")
+        rest = [context(self._say("cut.thread"))] if self.is_cut and has_arrived else []
+        pictures = [
+            {
+                "type": "image",
+                "slack_file": {"id": slack_id},
+                "alt_text": clip(file.name, _LONGEST_FILE_LINE, json_length),
+            }
+            for file, slack_id in images[:_MOST_IMAGES]
+        ]
+        where = [context(self._say("cut.files"))] if self._text.files and self._text.is_open and has_arrived else []
+        return [*self._body.blocks, *rest, *pictures, *self._files(), *where]
+
+    def _files(self) -> list[Block]:
+        files = self._text.files
+        lines = [f"📎 {_both_ends(file)}" for file in files[:_MOST_FILES_LISTED]]
+        if len(files) > _MOST_FILES_LISTED:
+            lines.append(self._say("actions.more", count=len(files) - _MOST_FILES_LISTED))
+        return [section("\n".join(lines))] if lines else []
+
+    def _notes(self) -> list[Block]:
+        notes = self._text.notes
+        if not self._card.actions and self._card.question.is_approval and self._text.is_open:
+            notes = [*notes, self._say("actions.none")]
+        return [context(" ".join(notes))] if notes else []
+
+    def _controls(self, controls: Controls) -> list[Block]:
+        if controls == "none":
+            return []
+        text = self._text
+        decides_here = controls != "unshown" and bool(self._card.tokens)
+        blocks = []
+        if text.is_open and not self._card.tokens:
+            blocks.append(section(text.announcement()))
+        elif text.is_open and controls != "buttons":
+            blocks.append(section(self._say(f"cut.{controls}")))
+        if controls != "delayed" and (buttons := self._buttons(may_approve=controls == "buttons" and text.is_open)):
+            blocks.append({"type": "actions", "block_id": "decide", "elements": buttons})
+        links = console_link(self._say("open"), self._card.link, prominent=text.is_open and not decides_here)
+        more = [element for block in links for element in block["elements"]]
+        if self._delivery_id:
+            more.append(button("details", text.button("details"), self._delivery_id))
+        if more:
+            blocks.append({"type": "actions", "block_id": "console", "elements": more})
+        return [*blocks, context(text.deadline)] if self._card.state == "pending" else blocks
+
+    def _buttons(self, *, may_approve: bool) -> list[Block]:
+        """A form can approve too, so a card that may not has none."""
+        question = self._card.question
+        tokens = self._card.tokens
+        answers = tokens.get("respond")
+        has_form = bool(question.fields) or not question.is_approval
+        offered = {
+            "approve": may_approve and tokens.get("approve"),
+            "reject": tokens.get("reject"),
+            "changes": question.revisable and self._text.is_open and answers,
+            "respond": may_approve and has_form and answers,
+            "edit": may_approve and self._card.edit != "none" and answers,
+        }
+        return [
+            button(name, self._text.button(name), token, _STYLES.get(name)) for name, token in offered.items() if token
+        ]
 
 
 def notification(text: CardText) -> str:
@@ -78,89 +195,8 @@ def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> l
     return blocks + console_link(words("open"), console_url)
 
 
-class _Layout:
-    """One try at a card, with so much room for each text."""
-
-    def __init__(self, text: CardText, room: int, most_actions: int) -> None:
-        self._text = text
-        self._card = text.card
-        self._say = text.say
-        self._room = room
-        self._most_actions = most_actions
-        self.cut = length(text.title) > LONGEST_HEADER
-
-    def blocks(self, controls: Controls) -> list[Block]:
-        text = self._text
-        blocks = [header(text.title), context(clip(f"{text.label} · {text.origin}", 300))]
-        if text.changes:
-            blocks += [heading(self._say("changes")), section(self._fit("\n".join(text.changes)))]
-        if text.evidence.strip():
-            blocks.append(section(self._fit(text.evidence)))
-        blocks += [_DIVIDER, heading(text.actions_heading), *self._actions(self._card.actions)]
-        if self._card.on_decline:
-            blocks += [heading(self._say("decline.instead")), *self._actions(self._card.on_decline)]
-        if notes := self._notes():
-            blocks.append(context(" ".join(notes)))
-        if text.status:
-            blocks += [_DIVIDER, section(clip("\n".join(text.status), max(self._room, 600), length))]
-        return [*blocks, *self._controls(controls), self._footer()]
-
-    def _actions(self, actions: Sequence[Action]) -> list[Block]:
-        blocks = []
-        for action in actions[: self._most_actions]:
-            blocks.append(context(self._fit(self._text.heading(action))))
-            if action.text.strip():
-                blocks.append(section(self._fit(visible(action.text[:_MOST_READ]))))
-            blocks.append(context(self._fit(visible(" · ".join(self._text.facts(action))))))
-        left_out = len(actions) - self._most_actions
-        if left_out > 0:
-            self.cut = True
-            blocks.append(context(self._say("actions.more", count=left_out)))
-        return blocks or [context(self._say("actions.none"))]
-
-    def _notes(self) -> list[str]:
-        card = self._card
-        notes: list[str] = []
-        if any(action.slots for action in (*card.actions, *card.on_decline)):
-            notes.append(self._say("slots"))
-        if card.state == "pending" and card.actions and card.question.is_approval and not card.on_decline:
-            notes.append(self._say("decline.nothing"))
-        if self.cut:
-            notes.append(self._say("cut.thread"))
-        return notes
-
-    def _controls(self, controls: Controls) -> list[Block]:
-        card = self._card
-        is_open = card.state == "pending"
-        link = console_link(self._say("open"), card.link, prominent=is_open and not card.tokens)
-        if controls == "delayed":
-            return [section(self._say("cut.delayed")), *link]
-        if controls == "buttons" and is_open:
-            return [self._buttons() if card.tokens else section(self._text.announcement()), *link]
-        return link
-
-    def _buttons(self) -> Block:
-        question = self._card.question
-        tokens = self._card.tokens
-        has_form = bool(question.fields) or not question.is_approval
-        buttons = [
-            button(choice, self._text.button(choice), token, _STYLES.get(choice))
-            for choice, token in tokens.items()
-            if choice != "respond" or has_form
-        ]
-        if question.editable:
-            buttons.append(button("edit", self._say("edit"), tokens["respond"]))
-        return {"type": "actions", "block_id": "decide", "elements": buttons}
-
-    def _footer(self) -> Block:
-        facts = [f"{self._say('fingerprint')} {self._text.short_fingerprint}", self._card.run_id]
-        if self._card.state == "pending":
-            facts.insert(0, self._text.deadline)
-        return context(" · ".join(facts))
-
-    def _fit(self, text: str) -> str:
-        fitted = clip(text, self._room, length)
-        if fitted != text:
-            self.cut = True
-        return fitted
-from nodgate_bot.platforms.slack.blocks import NO_LINKS, inert, inert_among_names, sections  # noqa: E402, F401
+def _both_ends(line: str) -> str:
+    """A file's type and size are at the end of its line."""
+    if json_length(line) <= _LONGEST_FILE_LINE:
+        return line
+    return clip(line[:-15], _LONGEST_FILE_LINE - 30, json_length) + line[-15:]

@@ -17,11 +17,13 @@ from nodgate_bot.platforms.forms import (
     editable_fields,
 )
 from nodgate_bot.platforms.slack.blocks import LONGEST_TEXT, Block, context, header, length, plain, section
-from nodgate_bot.platforms.slack.cards import draw
+from nodgate_bot.platforms.slack.cards import Layout
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
+from nodgate_engine.records import LONGEST_NOTE
 from nodgate_engine.values import is_date, sha256
+from nodgate_engine.workflow import schemas
 
 # Change this whenever a field's input changes, as a modal can stay open through an upgrade. See `is_drawn_as_we_read`.
 _ACTION_ID = "field"
@@ -32,9 +34,10 @@ _LONGEST_OPTION_KEY = 150
 _LONGEST_LINE = 150
 _LONGEST_LABEL = 2000
 _LONGEST_TITLE = 24
+_SUBMIT_LABELS = {"respond": "submit", "edit": "edit.save", "changes": "changes.send"}
 
 
-def answer_modal(card: Card, words: Words, *, approve: bool | None = None) -> "Modal":
+def answer_modal(card: Card, words: Words, *, approve: bool | None = None, may_approve: bool = True) -> "Modal":
     """The card, and its fields. `approve` preselects the decision, for someone who has already tapped it."""
     text = CardText(card, words)
     fields = answer_fields(card.question)
@@ -42,28 +45,39 @@ def answer_modal(card: Card, words: Words, *, approve: bool | None = None) -> "M
     kept = {field.name for field in required_first[:_MOST_INPUTS]}
     fields = [field for field in fields if field.name in kept]
     if card.question.is_approval:
+        decision = _decision(text, approve, may_approve=may_approve and text.is_open)
         # What an approval requires depends on the decision, so Slack's client is not asked to insist.
-        fields = [_decision(text, approve), *(replace(field, required=False) for field in fields)]
+        fields = [decision, *(replace(field, required=False) for field in fields)]
     inputs = [input_for(field, words) for field in fields]
-    return Modal("respond", words("form.title"), draw(text, controls="none").blocks, inputs, card, words)
+    return Modal("respond", words("form.title"), Layout(text, in_view=True).blocks("none"), inputs, card, words)
 
 
 def edit_modal(card: Card, words: Words) -> "Modal":
     """The editable inputs. One that is too long for Slack is left as it is, and the modal says so."""
     editable = [input_for(field, words) for field in editable_fields(card.question)]
     inputs = [each for each in editable if not each.too_long][:_MOST_INPUTS]
-    above = [header(CardText(card, words).title), context(words("edit.notice"))]
+    notice = words("edit.anyone-approves" if card.edit == "anyone-approves" else "edit.others-approve")
+    above = [header(CardText(card, words).title), section(notice)]
     left_out = sorted(each.field.name for each in editable if each not in inputs)
     if left_out:
         above.append(context(words("form.too-long", names=", ".join(left_out))))
     return Modal("edit", words("edit.title"), above, inputs, card, words)
 
 
+def changes_modal(card: Card, words: Words) -> "Modal":
+    """The note with which a request goes back to its caller."""
+    text = CardText(card, words)
+    schema = {"type": "string", "title": words("changes.note"), "maxLength": LONGEST_NOTE}
+    note = input_for(Field("note", Shape.of(schema, schema), required=True, original=ABSENT), words)
+    above = [header(text.title), context(words("changes.notice"))]
+    return Modal("changes", text.button("changes"), above, [note], card, words)
+
+
 @dataclass(frozen=True)
 class Modal:
     """A request's form. It is read back by our own record of the request, never by the blocks that Slack returns."""
 
-    callback_id: Literal["respond", "edit"]
+    callback_id: Literal["respond", "edit", "changes"]
     title: str
     above_inputs: list[Block]
     inputs: list["Input"]
@@ -77,14 +91,25 @@ class Modal:
         return modal_view(self.title, blocks, self.words) | {
             "callback_id": self.callback_id,
             "private_metadata": self.card.tokens["respond"],
-            "submit": plain(self.words("submit"), _LONGEST_TITLE),
+            "submit": plain(self.words(_SUBMIT_LABELS[self.callback_id]), _LONGEST_TITLE),
         }
 
     def read(self, state: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-        return read_inputs(self.inputs, state, self.words)
+        """The values that were given. If any cannot be read, also every problem that the engine would find."""
+        values, unreadable = read_inputs(self.inputs, state, self.words)
+        return values, self._problems_with(values) | unreadable if unreadable else {}
 
     def errors(self, problems: Mapping[str, str]) -> dict[str, str]:
         return input_errors(self.inputs, problems, self.words)
+
+    def _problems_with(self, values: dict[str, Any]) -> dict[str, str]:
+        question = self.card.question
+        form = question.form if self.callback_id == "respond" else {"properties": question.editable}
+        # A no needs nothing filled in, and a later approver's blanks take the first one's values.
+        if values.get("approved") is False or self.card.votes:
+            form = {key: value for key, value in form.items() if key != "required"}
+        problems = schemas.problems(form, schemas.defaults(form) | values)
+        return {name: problem for name, problem in problems.items() if name != schemas.WHOLE}
 
 
 def read_inputs(
@@ -138,13 +163,12 @@ def modal_view(title: str, blocks: list[Block], words: Words) -> Block:
     }
 
 
-def _decision(text: CardText, approve: bool | None) -> Field:
+def _decision(text: CardText, approve: bool | None, *, may_approve: bool) -> Field:
     """Never starts with the schema's own default: a decision is not made by leaving a form alone."""
     declared = text.card.question.form["properties"]["approved"]
-    schema = {
-        "title": declared.get("title") or text.say("decision"),
-        "oneOf": [{"const": True, "title": text.button("approve")}, {"const": False, "title": text.button("reject")}],
-    }
+    yes = {"const": True, "title": text.button("approve")}
+    no = {"const": False, "title": text.button("reject")}
+    schema = {"title": declared.get("title") or text.say("decision"), "oneOf": [yes, no] if may_approve else [no]}
     return Field("approved", Shape.of(schema, schema), required=True, original=ABSENT if approve is None else approve)
 
 

@@ -26,9 +26,19 @@ from yarl import URL
 from nodgate_bot.background import Background
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import cards
-from nodgate_bot.platforms.slack.cards import NO_LINKS, Block
+from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, console_link, notification_text, section
+from nodgate_bot.platforms.slack.card_body import as_plain
+from nodgate_bot.platforms.slack.cards import Controls, Layout
 from nodgate_bot.platforms.slack.client import Installation, SlackClient
-from nodgate_bot.platforms.slack.forms import Modal, answer_modal, edit_modal, is_drawn_as_we_read, notice_view
+from nodgate_bot.platforms.slack.details import details_view
+from nodgate_bot.platforms.slack.forms import (
+    Modal,
+    answer_modal,
+    changes_modal,
+    edit_modal,
+    is_drawn_as_we_read,
+    notice_view,
+)
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_bot.platforms.taps import TapReply, token_for
 from nodgate_bot.words import Words
@@ -38,6 +48,7 @@ from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict, Invalid, TryLater, Unavailable, Undeliverable
 from nodgate_engine.people import Actor, Address
 from nodgate_engine.ports import Clock
+from nodgate_engine.records import parse
 
 _log = structlog.get_logger()
 
@@ -46,6 +57,7 @@ Body = dict[str, Any]
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 """What reading a payload of the wrong shape can raise."""
 _USER_ID = re.compile(r"[A-Za-z0-9]{2,40}")
+_DELIVERY_ID = re.compile(r"req_[0-9a-f]{1,64}-[0-9a-f]{1,16}")
 
 
 class SlackEndpoint:
@@ -155,27 +167,41 @@ class Listeners:
         self._credential = credential
 
     def register(self, app: AsyncApp) -> None:
-        app.action(re.compile("^(approve|reject|respond|edit)$"))(self._on_tap)
+        app.action(re.compile("^(approve|reject|respond|edit|changes)$"))(self._on_tap)
+        app.action("details")(self._on_details)
         app.action("show")(self._on_card_wanted)
         app.action("open")(self._on_link)
-        app.view(re.compile("^(respond|edit)$"))(self._on_form)
+        app.view(re.compile("^(respond|edit|changes)$"))(self._on_form)
         app.command(re.compile(".*"))(self._on_command)
         app.event("app_home_opened")(self._on_home_opened)
 
     async def _on_tap(self, ack: AsyncAck, body: Body) -> None:
         action = body["actions"][0]
         button = action["action_id"]
-        token = token_for("respond" if button == "edit" else button, action.get("value"))
+        token = token_for(button if button in ("approve", "reject") else "respond", action.get("value"))
         reply = await self._tap(body, token)
         if reply.step == "open-form" and reply.card:
-            # Approve and Reject come here only if the answer takes more than a tap.
-            approve = {"approve": True, "reject": False}.get(button)
-            modal = self._modal(button, reply.card, approve)
-            await self._open(body, modal.view(notice=reply.text if reply.problems else ""))
+            await self._open_form(body, button, reply.card, notice=reply.text if reply.problems else "")
         elif reply.step == "confirm" and reply.card:
-            self._say_privately(body, reply.text, cards.draw(CardText(reply.card, self._words)).blocks)
+            layout = Layout(CardText(reply.card, self._words), _delivery_of(reply.card))
+            controls: Controls = "buttons" if await self._was_all_shown(body, reply.card) else "unshown"
+            self._say_privately(body, reply.text, layout.blocks(controls))
         elif not reply.is_on_every_card or _is_private(body):  # a private card is not among those redrawn
             self._say_privately(body, reply.text, replace=not reply.is_temporary)
+        await ack()
+
+    async def _on_details(self, ack: AsyncAck, body: Body) -> None:
+        """For whoever can see the card: it takes no right to decide."""
+        principal = self._principal(body["user"]["id"])
+        delivery_id = str(body["actions"][0].get("value"))
+        posted = None
+        if _DELIVERY_ID.fullmatch(delivery_id):
+            posted = await self._engine.requests.posted_card(principal, delivery_id)
+        here = body.get("container", {}).get("channel_id")
+        if posted and posted.memo.get("channel", here) == here:
+            await self._open(body, details_view(CardText(posted.card, self._words)))
+        else:
+            self._say_privately(body, self._words("details.gone"), replace=False)
         await ack()
 
     async def _on_form(self, ack: AsyncAck, body: Body) -> None:
@@ -185,7 +211,7 @@ class Listeners:
         errors: dict[str, str] = {}
         reply = await self._tap(body, token)  # asks only whether they may answer, and for the card to read by
         if reply.step == "open-form" and reply.card:
-            modal = self._modal(view["callback_id"], reply.card)
+            modal = await self._modal(body, view["callback_id"], reply.card)
             if not is_drawn_as_we_read(entered):
                 await ack(response_action="update", view=modal.view(self._words("form.redrawn")))
                 return
@@ -199,7 +225,8 @@ class Listeners:
         elif errors:
             await ack(response_action="errors", errors=errors)
         elif reply.step == "confirm" and reply.card:
-            await ack(response_action="update", view=self._modal(view["callback_id"], reply.card).view(reply.text))
+            modal = await self._modal(body, view["callback_id"], reply.card)
+            await ack(response_action="update", view=modal.view(reply.text))
         else:
             await ack(response_action="update", view=notice_view(reply.text, self._words))
 
@@ -235,16 +262,45 @@ class Listeners:
             return TapReply.to_bad_form(modal.card, problems, self._words)
         if modal.callback_id == "respond":
             return await self._tap(body, token, values)
+        requests = self._engine.requests
+        principal = self._principal(body["user"]["id"])
+        if modal.callback_id == "changes":
+            return TapReply(
+                await requests.request_changes_from_card(principal, token, values.get("note", "")), self._words
+            )
         try:
-            result = await self._engine.requests.edit_from_card(self._principal(body["user"]["id"]), token, values)
+            result = await requests.edit_from_card(principal, token, values)
         except (Conflict, Invalid) as refusal:
             return TapReply.to_bad_form(modal.card, {"": self._words.translate(refusal)}, self._words)
         return TapReply(result, self._words)
 
-    def _modal(self, purpose: str, card: Card, approve: bool | None = None) -> Modal:
-        if purpose == "edit":
+    async def _open_form(self, body: Body, button: str, card: Card, notice: str) -> None:
+        if button in ("edit", "changes") and card.changes_requested:
+            self._say_privately(body, self._words("vote-result.being-revised"), replace=False)
+            return
+        if button == "edit" and card.edit == "none":  # a shared card offers it if anyone could
+            self._say_privately(body, self._words("edit.impossible"), replace=False)
+            return
+        modal = await self._modal(body, button, card)
+        if button == "edit" and not modal.inputs:
+            link = console_link(self._words("open"), card.link, prominent=True)
+            self._say_privately(body, self._words("edit.elsewhere"), link, replace=False)
+        else:
+            await self._open(body, modal.view(notice))
+
+    async def _modal(self, body: Body, button: str, card: Card) -> Modal:
+        if button == "edit":
             return edit_modal(card, self._words)
-        return answer_modal(card, self._words, approve=approve)
+        if button == "changes":
+            return changes_modal(card, self._words)
+        # Approve and Reject come here only if the answer takes more than a tap.
+        approve = {"approve": True, "reject": False}.get(button)
+        return answer_modal(card, self._words, approve=approve, may_approve=await self._was_all_shown(body, card))
+
+    async def _was_all_shown(self, body: Body, card: Card) -> bool:
+        """False if Slack would not take a part of the tapped card, such as a file."""
+        posted = await self._engine.requests.posted_card(self._principal(body["user"]["id"]), _delivery_of(card))
+        return not (posted and posted.memo.get("unshown"))
 
     async def _colleague(self, body: Body) -> Principal | None:
         """Whoever acted. None for someone from another organisation, who can tap in a shared channel."""
@@ -274,7 +330,7 @@ class Listeners:
         try:
             waiting = await self._engine.requests.inbox(self._principal(user_id))
         except Unavailable:
-            return [cards.section(self._words("inbox.unavailable"))]
+            return [section(self._words("inbox.unavailable"))]
         return cards.inbox(waiting, self._words, self._engine.config.rules.console_url, notice)
 
     async def _publish_home(self, user_id: str, notice: str = "") -> None:
@@ -294,16 +350,20 @@ class Listeners:
             "response_type": "ephemeral",
             "replace_original": replace and _is_private(body),
             **NO_LINKS,
-            "text": cards.notification_text(text[:500]),
-            "blocks": [cards.section(text), *(more or [])],
+            "text": notification_text(text[:500]),
+            "blocks": [section(text), *(more or [])],
         }
         if url := body.get("response_url"):
             self._background.run(self._respond(str(url), message))
 
     async def _respond(self, url: str, message: Body) -> None:
         async with self._session.post(url, json=message, allow_redirects=False) as response:
-            if not response.ok:
-                raise Undeliverable(f"Slack refused a private answer with HTTP {response.status}")
+            status = response.status
+        simpler = as_plain(message["blocks"])
+        if status == 400 and simpler != message["blocks"]:
+            await self._respond(url, message | {"blocks": simpler})
+        elif status >= 400:
+            raise Undeliverable(f"Slack refused a private answer with HTTP {status}")
 
 
 class _InjectedClock(SlackClock):
@@ -323,6 +383,12 @@ def _checked_id(user_id: str) -> str:
     if not _USER_ID.fullmatch(user_id):
         raise ValueError("not a Slack user id")
     return user_id
+
+
+def _delivery_of(card: Card) -> str:
+    """The id of the delivery that a card's tokens are for."""
+    token = parse(next(iter(card.tokens.values()), None))
+    return token.delivery_id if token else ""
 
 
 def _is_private(body: Body) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -18,6 +19,7 @@ from nodgate_bot.platforms.slack.settings import SLACK_ID, SlackSettings
 from nodgate_bot.platforms.slack.socket_mode import SocketMode
 from nodgate_bot.platforms.spec import Platform, probe
 from nodgate_bot.words import Words
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.people import Address
 
@@ -29,7 +31,7 @@ class Slack:
         self._session = session
         self._words = words
         self.api = SlackClient(settings, session, engine.clock)
-        self.channel = SlackChannel(self.api, words)
+        self.channel = SlackChannel(self.api, words, partial(engine.files.chunks, GATEWAY))
         self.directory = SlackDirectory(self.api)
         self._socket: SocketMode | None = None
 

@@ -1,0 +1,54 @@
+"""Small ways to fit a text on a card."""
+
+from typing import NamedTuple
+
+from nodgate_bot.platforms.text import clip, visible
+from nodgate_bot.words import Words
+
+
+class Abridged(NamedTuple):
+    """A command or a plan, whose end matters as much as its beginning. `head + middle + tail` is all of it."""
+
+    head: str
+    gap: str = ""
+    """Says how much `middle` is. Draw it outside the code, where the code cannot imitate it."""
+    middle: str = ""
+    tail: str = ""
+
+
+def abridged(text: str, lines: int, characters: int, words: Words) -> Abridged:
+    """The text whole if it has at most so many lines and characters, and otherwise its two ends."""
+    rows = text.splitlines(keepends=True)
+    if len(rows) <= lines and len(text) <= characters:
+        return Abridged(text)
+    half = max(1, lines // 2)
+    head = _first(rows[:half], characters // 2)
+    tail = _first([row[::-1] for row in reversed(rows[-half:])], characters // 2)[::-1]
+    middle = text[len(head) : len(text) - len(tail)]
+    if not middle:
+        return Abridged(text)
+    if head.endswith("\n") and middle.endswith("\n"):
+        return Abridged(head, words("gap.lines", count=middle.count("\n")), middle, tail)
+    return Abridged(head, words("gap.characters", count=len(middle)), middle, tail)
+
+
+def _first(rows: list[str], characters: int) -> str:
+    """As many whole rows as fit or, if none does, the start of the first."""
+    kept = ""
+    for row in rows:
+        if len(kept) + len(row) > characters:
+            return kept or row[:characters]
+        kept += row
+    return kept
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """For someone's words inside a line of the gateway's, where a line of their own could pass for another fact."""
+    line = " ".join(visible(text).split())
+    return clip(line, limit) if limit else line
+
+
+def file_size(size: int) -> str:
+    if size < 1000:
+        return f"{size} B"
+    return f"{size / 1000:.0f} kB" if size < 999_500 else f"{size / 1_000_000:.1f} MB"

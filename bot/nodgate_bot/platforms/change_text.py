@@ -1,0 +1,101 @@
+"""Why people are asked again: a line for a reason or a short value, and excerpts for a text."""
+
+import re
+from typing import NamedTuple
+
+from nodgate_bot import markdown
+from nodgate_bot.platforms.card_parts import one_line
+from nodgate_bot.platforms.text import utf8_length, visible
+from nodgate_bot.word_changes import Excerpt, Span, compare
+from nodgate_bot.words import Words
+from nodgate_engine.cards import Card, Change
+from nodgate_engine.files import File
+from nodgate_engine.slots import unmistakable
+
+_MOST_EXCERPTS = 8
+_MOST_SPANS = 25
+_LONGEST_SPAN = 120
+_SHORT_VALUE_BYTES = 36
+_SHORT_VALUE = re.compile(r"(\S+( \S+)?)?")
+_MARKS = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+
+
+class Revision(NamedTuple):
+    """What changed in one text. The new text is on the card in full, so this only points at places in it."""
+
+    name: str
+    excerpts: list[Excerpt]
+    """Each is one line."""
+    more: str
+    """Says how many changes have no excerpt, if any have none."""
+
+    @property
+    def lines(self) -> list[str]:
+        """For where there are no styles."""
+        marked = ["".join(_MARKS[span.kind].format(span.text) for span in excerpt) for excerpt in self.excerpts]
+        return [*marked, self.more] if self.more else marked
+
+
+def is_revision(change: Change, card: Card) -> bool:
+    if change.kind != "value" or _new_file(change, card):
+        return False
+    values = (change.before, change.after)
+    return not all(utf8_length(value) <= _SHORT_VALUE_BYTES and _SHORT_VALUE.fullmatch(value) for value in values)
+
+
+def line(change: Change, card: Card, words: Words) -> str:
+    """For a change that is no revision."""
+    if file := _new_file(change, card):
+        return _shown(words("change.file", input=name(change), name=file.name))
+    before = change.before or '""'
+    after = change.after or '""'
+    return _shown(words(f"change.{change.kind}", name=name(change), before=before, after=after))
+
+
+def excerpts(change: Change, card: Card) -> tuple[Excerpt, ...]:
+    """All of them, whole, and with hidden characters as they are."""
+    return _as_read(change, card) or compare(change.before, change.after)
+
+
+def revision(change: Change, card: Card, words: Words) -> Revision:
+    changed = excerpts(change, card)
+    # Changes that follow each other closely make one excerpt, which could be as long as the text.
+    pieces = [each[at : at + _MOST_SPANS] for each in changed for at in range(0, len(each), _MOST_SPANS)]
+    pieces = [piece for piece in pieces if any(span.kind != "kept" for span in piece)]
+    left_out = len(pieces) - _MOST_EXCERPTS
+    shown = [tuple(map(_on_one_line, piece)) for piece in pieces[:_MOST_EXCERPTS]]
+    return Revision(_shown(name(change)), shown, words("changes.more", count=left_out) if left_out > 0 else "")
+
+
+def _as_read(change: Change, card: Card) -> tuple[Excerpt, ...]:
+    """The changes to a report's words, without its Markdown. Empty if some action could send the marks themselves."""
+    passages = [*card.question.passages, *(each for action in card.actions for each in action.passages)]
+    is_report = any(each.origin == "value" and each.text == change.after for each in passages)
+    if not is_report or any(action.text and not action.passages for action in card.actions):
+        return ()
+    return compare(markdown.plain(markdown.parse(change.before)), markdown.plain(markdown.parse(change.after)))
+
+
+def _on_one_line(span: Span) -> Span:
+    text = span.text
+    if len(text) > _LONGEST_SPAN:
+        text = f"{text[: _LONGEST_SPAN // 2]} … {text[-_LONGEST_SPAN // 2 :]}"
+    text = visible(unmistakable(text))
+    if span.kind == "kept":
+        return span._replace(text=re.sub(r"\s+", " ", text))
+    if not text.strip():
+        text = text.replace(" ", "␣").replace("\t", "⇥")
+    return span._replace(text=re.sub(r"(\r?\n)+", " ↵ ", text))
+
+
+def _new_file(change: Change, card: Card) -> File | None:
+    """The engine writes a file as its name and the start of its digest."""
+    return next((file for file in card.question.files if change.after == f"{file.name} ({file.sha256[:8]})"), None)
+
+
+def name(change: Change) -> str:
+    return change.name.removeprefix("steps.").replace(".output.data.", ".")
+
+
+def _shown(text: str) -> str:
+    return one_line(unmistakable(text))

@@ -1,0 +1,292 @@
+"""The part of a Slack card that may not fit: what changed, what it does, and what there is to read.
+
+Whatever a requester wrote stands behind a quotation bar, so nothing in it can pass for the gateway's own words.
+The body is cut by its content alone, never by the request's state, so that no redraw moves the cut.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from nodgate_bot.markdown import Code, Document, Paragraph, Quote, Span
+from nodgate_bot.platforms.action_text import ActionText
+from nodgate_bot.platforms.arguments import Argument
+from nodgate_bot.platforms.card_parts import abridged
+from nodgate_bot.platforms.card_text import CardText, Passage
+from nodgate_bot.platforms.change_text import Revision
+from nodgate_bot.platforms.slack import markdown
+from nodgate_bot.platforms.slack.blocks import Block, context, json_length, sections
+from nodgate_bot.platforms.text import clip
+
+_MOST_BLOCKS = 34
+_SMALLEST_ROOM = 700
+_PIECE = 1400
+_LARGEST_CODE = 2400
+_CODE_LINES = 16
+_CODE_CHARACTERS = 1400
+_ROOM_FOR_A_STATE = 220
+_ROOM_FOR_A_HEADING = 260
+_MOST_SHARING_FACTS = 8
+_LONGEST_HEADING = 150
+_LONGEST_NOTE = 500
+
+
+class Leftover(NamedTuple):
+    """Something that goes in the thread."""
+
+    heading: str
+    document: Document = Document()
+    drawn: Sequence[list[Block]] = ()
+    """Pieces that were drawn for the card, and did not fit. They come before the document."""
+
+
+class _Item(NamedTuple):
+    """Something that is on the card whole or not at all."""
+
+    document: Document
+    """As it goes in the thread."""
+    now: Document | None = None
+    """As it is on the card, if that differs."""
+    spare: int = 0
+    """Set if it is measured by `document` and this much more, as `now` changes with the request's state."""
+    between: Document = Document()
+    """What `now` leaves out."""
+
+
+class Body:
+    def __init__(self, text: CardText, room: int, *, tables: bool) -> None:
+        self.blocks: list[Block] = []
+        self.leftovers: list[Leftover] = []
+        self._text = text
+        self._room = room
+        self._blocks_left = _MOST_BLOCKS
+        self._takes_a_table = tables
+        say = text.say
+
+        # Each section leaves room for those after it.
+        self._add(text.changes_heading, self._changes(), leaving=room * 3 // 5)
+        for_reading = room // 4 if text.passages else 0
+        self._add(text.actions_heading, self._actions(text.actions, first=1), leaving=for_reading, is_changing=True)
+        declined = self._actions(text.on_decline, first=len(text.actions) + 1)
+        self._add(say("decline.instead"), declined, leaving=for_reading)
+        for passage in text.passages:
+            self._add_passage(passage)
+
+    # Fitting
+
+    def _add(self, heading: str, items: Iterable[_Item], *, leaving: int, is_changing: bool = False) -> None:
+        """As many of the items as fit, under their heading."""
+        in_thread = self._text.say("actions.past") if is_changing else heading
+        to_add = [_heading(heading)]
+        remaining = iter(items)
+        for item in remaining:
+            needs_heading = _ROOM_FOR_A_HEADING if to_add else 0
+            if not self._take(item, to_add, self._room - leaving - needs_heading, in_thread):
+                left = Document.of(item.document, *(each.document for each in remaining))
+                self.leftovers.append(Leftover(in_thread, left))
+                self._say_there_is_more(to_add)
+                return
+            self._room -= needs_heading
+            to_add = []
+
+    def _take(self, item: _Item, above: list[Block], room: int, heading: str) -> bool:
+        drawn = markdown.blocks(item.now or item.document)
+        size = markdown.size(markdown.blocks(item.document)) + item.spare if item.spare else markdown.size(drawn)
+        if size > room or self._blocks_left < len(above) + 1:
+            return False
+        self.blocks += [*above, _as_one_block(drawn)]
+        self._blocks_left -= len(above) + 1
+        self._room -= size
+        if item.between:
+            self.leftovers.append(Leftover(heading, item.between))
+        return True
+
+    def _say_there_is_more(self, heading: list[Block]) -> None:
+        """Where the cut is, so that a list of actions never seems to be all of them."""
+        more = [*heading, context(self._text.say("cut.more"))]
+        self.blocks += more
+        self._blocks_left -= len(more)
+        self._room -= _ROOM_FOR_A_HEADING
+
+    def _add_passage(self, passage: Passage) -> None:
+        """After the first cut, all that is left goes in the thread, so that it is read in order."""
+        if self._room < _SMALLEST_ROOM or self._blocks_left < 3:
+            self.leftovers.append(Leftover(passage.heading, _barred(passage.document)))
+            return
+        self.blocks.append(_heading(passage.heading))
+        self._blocks_left -= 1
+        self._room -= markdown.size(self.blocks[-1:])
+        runs = [list(run) for _, run in groupby(passage.document.blocks, lambda block: isinstance(block, Code))]
+        stretches = [each for run in runs for each in ([[code] for code in run] if isinstance(run[0], Code) else [run])]
+        for at, stretch in enumerate(stretches):
+            first = stretch[0]
+            if isinstance(first, Code) and self._take(self._code(first.text), [], self._room, passage.heading):
+                continue
+            left = self._take_prose(Document.of(*stretch))
+            if left:
+                later = Document.of(*(block for each in stretches[at + 1 :] for block in each))
+                self.leftovers.append(Leftover(passage.heading, _barred(later), left))
+                self._room = 0
+                return
+
+    def _take_prose(self, document: Document) -> list[list[Block]]:
+        """Returns the pieces that did not fit."""
+        has_used_the_table = any(block["type"] == "table" for block in self.blocks)
+        room = max(self._room, _SMALLEST_ROOM)
+        pieces = markdown.messages(_barred(document), room=room, tables=self._takes_a_table, numbered=False)
+        for at, piece in enumerate(map(_compact, pieces)):
+            has_table = any(block["type"] == "table" for block in piece)
+            size = markdown.size(piece)
+            if size > self._room or len(piece) > self._blocks_left or (has_table and has_used_the_table):
+                return [_compact(each) for each in pieces[at:]]
+            self.blocks += piece
+            self._blocks_left -= len(piece)
+            self._room -= size
+            has_used_the_table |= has_table
+        return []
+
+    # What there is to fit
+
+    def _changes(self) -> Iterator[_Item]:
+        for line in self._text.changes:
+            whole = Document.of(Paragraph.of(line))
+            short = clip(line, _LONGEST_NOTE, json_length)
+            yield _Item(whole) if short == line else _Item(whole, Document.of(Paragraph.of(short)), between=whole)
+        for revision in self._text.revisions:
+            yield from _revision(revision, is_named=len(self._text.card.question.changes) > 1)
+
+    def _actions(self, actions: Sequence[ActionText], *, first: int) -> Iterator[_Item]:
+        is_numbered = self._text.points_back
+        for group in _sharing_facts(actions):
+            names = [
+                f"{first + at}. {each.headline}" if is_numbered else each.headline for at, each in enumerate(group)
+            ]
+            first += len(group)
+            as_asked = _headlines(names, [each.terms for each in group])
+            yield _Item(as_asked, _headlines(names, [each.facts for each in group]), _ROOM_FOR_A_STATE * len(group))
+            yield from self._arguments(group[0])
+
+    def _arguments(self, action: ActionText) -> Iterator[_Item]:
+        lines: list[Span] = [Span(action.summary), Span("\n")] if action.summary else []
+        for argument in action.arguments:
+            if lines and (argument.is_block or sum(json_length(span.text) + 60 for span in lines) > _PIECE):
+                yield _Item(_barred(Document.of(Paragraph.of(*lines[:-1]))))
+                lines = []
+            if argument.is_block:
+                yield self._code(argument.value, argument.label)
+            else:
+                lines += [*field(argument), Span("\n")]
+        if lines:
+            yield _Item(_barred(Document.of(Paragraph.of(*lines[:-1]))))
+
+    def _code(self, code: str, label: str = "") -> _Item:
+        """Its head and its tail, with the lines between them for the thread."""
+        name = [Paragraph.of(Span(label, bold=True))] if label else []
+        whole = _barred(Document.of(*name, Code(code.removesuffix("\n"))))
+        characters = _CODE_CHARACTERS
+        cut = abridged(code, _CODE_LINES, characters, self._text.say)
+        while json_length(cut.head + cut.tail) > min(_LARGEST_CODE, max(self._room - _SMALLEST_ROOM, 200)):
+            characters //= 2
+            cut = abridged(code, _CODE_LINES, characters, self._text.say)
+        if not cut.gap:
+            return _Item(whole)
+        gap = Paragraph.of(Span(cut.gap, italic=True))
+        head, middle, tail = (Code(each.removesuffix("\n")) for each in (cut.head, cut.middle, cut.tail))
+        now = Document.of(Quote((*name, head)), gap, Quote((tail,)))
+        return _Item(whole, now, between=Document.of(gap, Quote((*name, middle))))
+
+
+def field(argument: Argument) -> list[Span]:
+    """On one line. Only a label is bold."""
+    return [Span(f"{argument.label}: ", bold=True), Span(argument.value)]
+
+
+def in_messages(leftovers: Iterable[Leftover]) -> Iterator[list[Block]]:
+    """Each has its heading, and ends at a table."""
+    for leftover in leftovers:
+        heading = _heading(leftover.heading)
+        room = markdown.LARGEST_MESSAGE - markdown.size([heading])
+        message: list[Block] = []
+        for piece in [*leftover.drawn, *map(_compact, markdown.messages(leftover.document, room=room, numbered=False))]:
+            is_full = markdown.size(message + piece) > room or len(message + piece) > _MOST_BLOCKS
+            if message and (is_full or message[-1]["type"] == "table"):
+                yield [heading, *message]
+                message = []
+            message += piece
+        if message:
+            yield [heading, *message]
+
+
+def as_plain(blocks: Sequence[Block]) -> list[Block]:
+    """The same words in sections, for when Slack refuses rich text or a table. A mark on each line is the bar."""
+    plain: list[Block] = []
+    for is_rich, run in groupby(blocks, lambda block: block["type"] in ("rich_text", "table")):
+        if is_rich:
+            plain += sections("\n".join(line for block in run for line in _plain_lines(block)))
+        else:
+            plain += (block for block in run if block["type"] != "image")
+    return plain
+
+
+def _plain_lines(block: Block) -> Iterator[str]:
+    parts = [block] if block["type"] == "table" else [block | {"elements": [each]} for each in block["elements"]]
+    for part in parts:
+        is_own = part["type"] == "rich_text" and part["elements"][0]["type"] == "rich_text_section"
+        words = "".join(each["text"]["text"] for each in markdown.as_plain_text([part]))
+        yield from (line if is_own else f"│{line}" for line in words.splitlines())
+
+
+def _heading(text: str) -> Block:
+    return context(clip(text, _LONGEST_HEADING, json_length))
+
+
+def _barred(document: Document) -> Document:
+    return Document.of(Quote(document.blocks)) if document else document
+
+
+def _as_one_block(blocks: Iterable[Block]) -> Block:
+    return {"type": "rich_text", "elements": [element for block in blocks for element in block["elements"]]}
+
+
+def _compact(blocks: Sequence[Block]) -> list[Block]:
+    """A message takes few blocks, and one of rich text takes many paragraphs."""
+    runs = groupby(blocks, lambda block: block["type"] == "rich_text")
+    return [block for is_rich, run in runs for block in ([_as_one_block(run)] if is_rich else run)]
+
+
+def _revision(revision: Revision, *, is_named: bool) -> Iterator[_Item]:
+    name = [Paragraph.of(Span(revision.name, bold=True))] if is_named else []
+    for excerpt in revision.excerpts:
+        spans = [Span(span.text, struck=span.kind == "removed", bold=span.kind == "added") for span in excerpt]
+        yield _Item(Document.of(Quote((*name, Paragraph.of(*spans)))))
+        name = []
+    if revision.more:
+        yield _Item(Document.of(Paragraph.of(Span(revision.more, italic=True))))
+
+
+def _sharing_facts(actions: Sequence[ActionText]) -> Iterator[list[ActionText]]:
+    """Neighbours that differ only in where they go, as when one report has two destinations."""
+    group: list[ActionText] = []
+    for action in actions:
+        if group and (len(group) == _MOST_SHARING_FACTS or not _differ_only_in_place(group[0], action)):
+            yield group
+            group = []
+        group.append(action)
+    if group:
+        yield group
+
+
+def _differ_only_in_place(one: ActionText, other: ActionText) -> bool:
+    return not (one.arguments or other.arguments) and (one.summary, one.terms) == (other.summary, other.terms)
+
+
+def _headlines(names: Sequence[str], facts: Sequence[list[str]]) -> Document:
+    """Facts that all the actions share are said once, and any other beside its action."""
+    shared = [fact for fact in facts[0] if all(fact in each for each in facts)]
+    spans: list[Span] = []
+    for name, own in zip(names, facts, strict=True):
+        spans += [Span(name, bold=True), Span("".join(f" · {fact}" for fact in own if fact not in shared) + "\n")]
+    spans.append(Span("\n".join(shared)))
+    if not shared:
+        spans[-2] = Span(spans[-2].text.removesuffix("\n"))
+    return Document.of(Paragraph.of(*spans))

@@ -1,0 +1,153 @@
+"""What goes in a card's thread before its buttons come: the rest of its text, and its files.
+
+It keeps these in the delivery's memo:
+
+    parts               for each message of text, its timestamp and a digest of what it shows
+    maybe_in_thread     the last try to post one may have worked
+    in_full             all of the text is there in a form that is never redrawn: a file, or an earlier release's
+    files               Slack's id of each file that is there, by its digest and name
+    failed_uploads      how often in a row Slack has failed to take the next one
+"""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.slack import uploads
+from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, context
+from nodgate_bot.platforms.slack.card_body import as_plain
+from nodgate_bot.platforms.slack.cards import Layout
+from nodgate_bot.platforms.slack.client import Refused, SlackClient
+from nodgate_bot.platforms.slack.messages import first_taken, own_messages
+from nodgate_bot.platforms.uploads import Chunks
+from nodgate_engine.errors import TryLater, Undeliverable
+from nodgate_engine.files import File
+from nodgate_engine.values import dump_json, sha256
+
+ReadFile = Callable[[File], AsyncIterator[bytes]]
+
+_EVENT_TYPE = "nodgate_remainder"
+_MOST_PARTS = 8
+_MOST_FAILED_UPLOADS = 4
+
+
+class Thread:
+    def __init__(self, api: SlackClient, text: CardText, layout: Layout, memo: dict[str, Any]) -> None:
+        self._api = api
+        self._text = text
+        self._layout = layout
+        self._memo = memo
+
+    @property
+    def is_complete(self) -> bool:
+        """All that the card leaves out has arrived."""
+        return self._has_text() and not self._missing_files()
+
+    @property
+    def images(self) -> list[tuple[File, str]]:
+        """Each image that has arrived, with Slack's id of it."""
+        shared = self._memo.get("files", {})
+        files = self._text.card.question.files
+        return [(file, shared[_key(file)]) for file in files if file.is_image and _key(file) in shared]
+
+    async def fill(self, read: ReadFile) -> None:
+        """Add what is missing, and redraw what has changed.
+
+        Raises TryLater, or Undeliverable once all that Slack will take is there.
+        """
+        await self._add_text()
+        refusals = []
+        for file in self._missing_files():
+            try:
+                await self._add_file(file, partial(read, file))
+            except Undeliverable as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+
+    def _has_text(self) -> bool:
+        if self._memo.get("in_full") or not self._layout.is_cut:
+            return True
+        return "parts" in self._memo and len(self._memo["parts"]) >= len(self._layout.remainder)
+
+    def _missing_files(self) -> list[File]:
+        """Only someone who has yet to decide needs them. An empty one has nothing to show, and Slack takes none."""
+        files = self._text.card.question.files if self._text.is_open else ()
+        return [file for file in files if file.size and _key(file) not in self._memo.get("files", {})]
+
+    async def _add_file(self, file: File, chunks: Chunks) -> None:
+        memo = self._memo
+        try:
+            file_id = await uploads.upload(self._api, file, chunks)
+            await uploads.share(self._api, file_id, file, channel=memo["channel"], thread_ts=memo["ts"])
+        except TryLater as failure:
+            if failure.after is not None:  # a rate limit passes
+                raise
+            memo["failed_uploads"] = memo.get("failed_uploads", 0) + 1
+            if memo["failed_uploads"] < _MOST_FAILED_UPLOADS:
+                raise
+            raise Undeliverable(str(failure)) from None
+        memo["files"] = memo.get("files", {}) | {_key(file): file_id}  # a new map, or the change would not be saved
+        memo.pop("failed_uploads", None)
+
+    async def _add_text(self) -> None:
+        """In messages, or in a file if they would be many."""
+        memo = self._memo
+        if memo.get("in_full") or self._text.card.state == "superseded":
+            return
+        if "parts" not in memo and self._layout.needs_more_than(_MOST_PARTS) and await self._attach_text():
+            memo["in_full"] = True
+            return
+        if memo.get("maybe_in_thread"):
+            await self._find_lost_part()
+        wanted = self._layout.remainder
+        spare = [[context("—")]] * (len(memo.get("parts", ())) - len(wanted))  # real values can be shorter than slots
+        for index, blocks in enumerate([*wanted, *spare]):
+            await self._put(index, blocks)
+
+    async def _put(self, index: int, blocks: list[Block]) -> None:
+        memo = self._memo
+        parts = list(memo.get("parts", ()))
+        look = sha256(dump_json(blocks))[:16]
+        content = {"channel": memo["channel"], "text": self._text.say("cut.continued")}
+        if index < len(parts):
+            ts, shown = parts[index]
+            if shown == look:
+                return
+            send = partial(self._api.call, "chat.update", ts=ts, parse="none", **content)
+        else:
+            metadata = {"event_type": _EVENT_TYPE, "event_payload": {"index": index}}
+            where = {"thread_ts": memo["ts"], "metadata": metadata}
+            send = partial(self._api.call, "chat.postMessage", **where, **content, **NO_LINKS)
+        try:
+            sent = await first_taken(send, [blocks, as_plain(blocks)])
+        except TryLater as failure:
+            memo["maybe_in_thread"] = failure.after is None
+            raise
+        parts[index : index + 1] = [[sent["ts"], look]]
+        memo["parts"] = parts
+
+    async def _attach_text(self) -> bool:
+        """False if Slack refuses, as uploads can be switched off in a workspace."""
+        where = {"channel": self._memo["channel"], "thread_ts": self._memo["ts"]}
+        try:
+            await self._api.call("files.upload_v2", content=self._text.as_document(), filename="request.txt", **where)
+        except Refused:
+            return False
+        return True
+
+    async def _find_lost_part(self) -> None:
+        memo = self._memo
+        parts = memo.get("parts", [])
+        with suppress(Refused):
+            thread = own_messages(self._api, "conversations.replies", channel=memo["channel"], ts=memo["ts"])
+            found = [ts async for ts, payload in thread if payload.get("index") == len(parts)]
+            if found:
+                memo["parts"] = [*parts, [found[0], None]]
+        del memo["maybe_in_thread"]
+
+
+def _key(file: File) -> str:
+    return sha256(f"{file.sha256} {file.name}")[:16]
