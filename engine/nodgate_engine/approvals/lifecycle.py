@@ -69,9 +69,14 @@ def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vot
     queue.drop(tx, TIMER_JOB, request.id)
     deliveries.redraw(tx, request.id, after=_APPROVED_REDRAW_DELAY if state == "approved" else 0.0)
     if was_open and state != "superseded":
-        requesters = [rules.people[name] for name in request.ballot.requesters if name in rules.people]
-        first_accounts = [account for person in requesters for account in _accounts(person, rules.platforms)[:1]]
-        deliveries.add(tx, request, "result", [], first_accounts)
+        tell_requesters(tx, rules, request)
+
+
+def tell_requesters(tx: Tx, rules: Rules, request: Request) -> None:
+    """Send the card to each of its listed requesters, on their first platform."""
+    requesters = [rules.people[name] for name in request.ballot.requesters if name in rules.people]
+    first_accounts = [account for person in requesters for account in _accounts(person, rules.platforms)[:1]]
+    deliveries.add(tx, request, "result", [], first_accounts)
 
 
 def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change]) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, func, insert, literal_column, select, update
 
+from nodgate_engine.approvals import participants
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
@@ -249,6 +250,7 @@ def add(tx: Tx, request: Request) -> None:
     row = {name: value for name, value in vars(request).items() if name in requests.c}
     tx.execute(_ADD, **row | {"intent": _stored_intent(request.intent), "ballot": _stored_ballot(request.ballot)})
     _add_actions(tx, request.id, request.intent)
+    participants.add(tx, request.id, "requester", request.ballot.requesters)
     tx.saved[request.id] = request
 
 

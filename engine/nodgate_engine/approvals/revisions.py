@@ -7,14 +7,14 @@ It can never be approved: only the version that its caller makes by amending the
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nodgate_engine.approvals import deliveries, redaction, requests
+from nodgate_engine.approvals import deliveries, lifecycle, participants, redaction, requests
 from nodgate_engine.approvals.approvers import Entitlement
 from nodgate_engine.approvals.decide import VoteCheck, VoteResult
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request
 from nodgate_engine.cards import Change, ChangesRequested
 from nodgate_engine.messages import message
-from nodgate_engine.people import Person
+from nodgate_engine.people import Owner, Person
 
 LONGEST_NOTE = 3000
 
@@ -66,6 +66,7 @@ def _record(check: VoteCheck, person: Person, entitlement: Entitlement, note: st
         actor=actor, who=person.key, name=person.name, seat=seat, note=note, at=tx.now
     )
     requests.save_if_unchanged(tx, request, "pending")
+    participants.add(tx, request.id, "reviewer", [person.key, seat])
     tx.audit(
         "request.changes_requested",
         request.run_id,
@@ -78,6 +79,8 @@ def _record(check: VoteCheck, person: Person, entitlement: Entitlement, note: st
         reason=note,
     )
     deliveries.redraw(tx, request.id)
+    if Owner.parse(request.question.requester).kind == "console":  # no program is listening for the event
+        lifecycle.tell_requesters(tx, check.rules, request)
 
 
 # What the next version takes over

@@ -126,6 +126,10 @@ class RunCommands:
             self._require_may_edit(request, actor, inputs)
         self._amend(run, request, actor, inputs, editors, by_caller=is_its_caller)
 
+    def revise(self, run: Run, ref: RequestRef, actor: Actor, inputs: dict[str, Any]) -> None:
+        """A change of inputs by the person who started the run. Call with it locked, and known to be theirs."""
+        self._amend(run, self._request_meant(run, ref), actor, inputs, [], by_caller=True)
+
     def cancel(self, run_id: str, actor: Actor) -> None:
         run = records.lock(self.tx, run_id)
         authorize(Principal.of(self.config.rules, actor), "run.cancel", as_resource(run))
