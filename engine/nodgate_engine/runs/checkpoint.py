@@ -108,6 +108,8 @@ class Frame(Changing):
     branches: "list[BranchFrame] | None" = None
     body: "BlockFrame | None" = None
     fallback: "BlockFrame | None" = None
+    reported: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
+    """Of a `chat.send` that was approved again: the destinations that were done by then, and their last operations."""
 
     @property
     def is_new(self) -> bool:
@@ -154,8 +156,19 @@ class StepRun(Changing):
     error: dict[str, Any] | None = None
     withheld: bool = False
     operation: str | None = None
+    reports: dict[str, list[str]] = Field(default_factory=dict, exclude_if=not_)
+    """A `chat.send` has these in place of one operation: for each destination, those of its parts so far."""
     started_at: float
     finished_at: float | None = None
+
+    @property
+    def all_operations(self) -> list[str]:
+        return [self.operation] if self.operation else [each for ids in self.reports.values() for each in ids]
+
+    @property
+    def latest_operations(self) -> list[str]:
+        """Those that may still be under way."""
+        return [self.operation] if self.operation else [ids[-1] for ids in self.reports.values()]
 
 
 class Grant(Changing):
