@@ -178,6 +178,7 @@ class _Event:
             "message": question.evidence,
             "actions": [_action(action) for action in readable(request.intent, request.intent.actions)],
             "onDecline": [_action(action) for action in readable(request.intent, request.on_decline)],
+            "files": [file.model_dump(exclude={"media_type"}) for file in question.files],
             "form": question.form,
             "revisable": question.revisable,
             "systems": decide.systems_that_may_answer(self._tx, self._rules, request),

@@ -46,6 +46,8 @@ class Intent(Record):
     """What the covered steps read."""
     watched: dict[str, Any]
     """The facts that are read again before each write, by path."""
+    file_digests: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """Of the question's files. They outlast retention, for the proof."""
     # These two stay last. They are stored apart, and the seal needs them put back in the same place.
     actions: tuple[Action, ...]
     """The writes that a yes sends."""
@@ -395,6 +397,7 @@ def _decision_digest(request: Request) -> str:
         (float(request.expires_at), request.closed_at and float(request.closed_at)),
         (ballot.requesters, ballot.stage, ballot.escalated, [_vote_facts(vote) for vote in ballot.votes]),
         *(["changes requested"] if ballot.changes_requested else []),
+        *intent.file_digests,
     )
 
 
@@ -422,7 +425,14 @@ def audit_details(request: Request) -> dict[str, Any]:
         "fingerprint": request.fingerprint,
         "policy": request.policy,
         "expires_at": iso(request.expires_at),
+        **file_details(request),
     }
+
+
+def file_details(request: Request) -> dict[str, Any]:
+    """What the audit log and a proof say of its files. Their names are left out, as retention removes those."""
+    digests = request.intent.file_digests
+    return {"files_sha256": digests} if digests else {}
 
 
 def vote_audit_details(rules: Rules, request: Request, vote: Vote) -> dict[str, Any]:
