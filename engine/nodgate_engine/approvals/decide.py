@@ -10,7 +10,16 @@ from typing import Any, Literal
 
 from sqlalchemy import bindparam, delete, text
 
-from nodgate_engine.approvals import deliveries, editing, external_resume, lifecycle, redaction, requests, tokens
+from nodgate_engine.approvals import (
+    deliveries,
+    editing,
+    external_resume,
+    lifecycle,
+    real_values,
+    redaction,
+    requests,
+    tokens,
+)
 from nodgate_engine.approvals.approvers import Approvers, DenialReason, Entitlement, accounts_are_active, votes_needed
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
@@ -204,7 +213,9 @@ class VoteCheck:
         if code == "unlinked":
             person = self.rules.identify(self.attempt.actor.principal)
             details["account"] = self._approvers().unlinked_account(person)
-        card = deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now)
+        # A vote that has just decided has led to no call yet, and its acknowledgement must not wait for a query.
+        calls = real_values.load(self.tx, self.request) if code == "closed" or details.get("repeated") else {}
+        card = deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now, calls)
         if code == "entitled" and card.edit != "none":  # now it is known who would edit
             editor = self.rules.identify(self.attempt.actor.principal)
             card = card.model_copy(update={"edit": editing.offer(self.rules, self.request, editor, self.lookups)})

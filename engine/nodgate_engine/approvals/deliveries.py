@@ -9,8 +9,7 @@ import structlog
 from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
-from nodgate_engine.approvals import editing, external_resume, redaction, requests, tokens
-from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals import editing, external_resume, real_values, redaction, requests, tokens
 from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
@@ -114,8 +113,18 @@ def _enqueue(tx: Tx, delivery: Delivery) -> None:
 # What a card shows
 
 
-def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: Delivery | None, now: float) -> Card:
-    """The card as our record has it. It gets fresh tokens if a tap on this delivery could decide."""
+def draw(
+    rules: Rules,
+    keys: Sequence[SigningKey],
+    request: Request,
+    delivery: Delivery | None,
+    now: float,
+    calls: real_values.Calls | None = None,
+) -> Card:
+    """The card as our record has it. It gets fresh tokens if a tap on this delivery could decide.
+
+    `calls` are from `real_values.load`, for a card that may be settled.
+    """
     ballot = request.ballot
     question = request.question
     if delivery and (own_message := ballot.also_notify.get(delivery.address)):
@@ -130,8 +139,8 @@ def draw(rules: Rules, keys: Sequence[SigningKey], request: Request, delivery: D
         fingerprint=request.fingerprint,
         expires_at=request.expires_at,
         question=question,
-        actions=readable(request.intent, request.intent.actions),
-        on_decline=readable(request.intent, request.on_decline),
+        actions=real_values.filled(request, request.intent.actions, calls or {}),
+        on_decline=real_values.filled(request, request.on_decline, calls or {}),
         state=request.state,
         stage=policy.all_stages[ballot.stage].name if policy else "",
         needed=votes_needed(policy, ballot, ballot.stage) if policy else 1,
@@ -193,6 +202,7 @@ class CardJob(NamedTuple):
     delivery: Delivery
     request: Request
     rules: Rules
+    calls: real_values.Calls
 
 
 def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
@@ -202,16 +212,19 @@ def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
     asked = requests.load_many(tx, {delivery.request_id for delivery in found.values()})
     if any(request.state == "pending" for request in asked.values()):
         rules = external_resume.in_force(tx, rules)
-    return [CardJob(found[each], asked[found[each].request_id], rules) for each in ids]
+    calls = {request.id: real_values.load(tx, request) for request in asked.values()}
+    in_order = (found[each] for each in ids)
+    return [CardJob(each, asked[each.request_id], rules, calls[each.request_id]) for each in in_order]
 
 
 async def post(
     store: Store, channels: Mapping[str, Channel], keys: Sequence[SigningKey], job: Job, loaded: CardJob
 ) -> None:
     """Show the card on its platform, and record how that went."""
-    before, request, rules = loaded
+    before, request, rules, calls = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
-    retry_after = await _show(channels, draw(rules, keys, request, delivery, store.clock()), delivery, job.attempts)
+    card = draw(rules, keys, request, delivery, store.clock(), calls)
+    retry_after = await _show(channels, card, delivery, job.attempts)
     if delivery.problem:
         _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
 
@@ -236,7 +249,8 @@ async def _show(channels: Mapping[str, Channel], card: Card, delivery: Delivery,
     try:
         if platform not in channels:
             raise Undeliverable(f"`{platform}` is not in the configuration")
-        awaits_result = delivery.purpose == "result" and not card.settled
+        is_sent_back = card.state == "pending" and card.changes_requested is not None
+        awaits_result = delivery.purpose == "result" and not card.settled and not is_sent_back
         if not awaits_result and await channels[platform].show(card, place):
             delivery.state = "posted"
             delivery.problem = None
