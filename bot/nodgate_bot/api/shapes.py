@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nodgate_bot.api.files import Uploaded
 from nodgate_bot.api.routing import Shape
 from nodgate_engine.cards import RequestState
 from nodgate_engine.records import (
@@ -48,6 +49,8 @@ class CardCopy(Shape):
 
 class VoteCast(Shape):
     by: str
+    on_behalf_of: str | None
+    """Who delegated this vote."""
     via: str
     approved: bool
     note: str
@@ -73,6 +76,7 @@ class ApprovalRequest(Shape):
     is_approval: bool
     """If not, it is a form: any valid answer lets the run go on."""
     form: dict[str, Any]
+    files: list[Uploaded]
     revisable: bool
     """A reviewer may request changes."""
     changes_requested: ChangesRequested | None
@@ -101,6 +105,7 @@ def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRe
         evidence=question.evidence,
         is_approval=question.is_approval,
         form=question.form,
+        files=[Uploaded.of(file) for file in question.files],
         revisable=question.revisable,
         changes_requested=changes_requested(request),
         edited_by=list(question.edited_by),
@@ -123,6 +128,7 @@ def votes_of(request: Request) -> list[VoteCast]:
     return [
         VoteCast(
             by=vote.name,
+            on_behalf_of=None if vote.seat == vote.who else vote.seat,
             via=vote.actor.via,
             approved=vote.approved,
             note=vote.note,

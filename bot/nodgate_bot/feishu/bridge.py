@@ -305,7 +305,7 @@ class Bridge:
         return None
 
     def _record_event(self, kind: str, request: dict[str, Any]) -> None:
-        if request["status"] != "pending":
+        if request["status"] != "pending" or kind == "request.changes_requested":
             self.ledger.mark_ended(request["requestId"])
         elif kind == "request.opened" and self.settings.gateway.system in request["systems"]:
             text = gateway.request_text(request)
