@@ -18,6 +18,7 @@ from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.services.admin import Admin
 from nodgate_engine.services.audit import Audit
 from nodgate_engine.services.cases import Cases
+from nodgate_engine.services.chats import Chats
 from nodgate_engine.services.core import Core
 from nodgate_engine.services.database import Database, Restores
 from nodgate_engine.services.direct import DirectApprovals
@@ -60,6 +61,7 @@ class Engine:
         self.clock = database.clock
 
         self.requests = Requests(self.core)
+        self.chats = Chats(self.core)
         self.delegations = Delegations(self.core)
         self.runs = Runs(self.core)
         self.direct = DirectApprovals(self.core)

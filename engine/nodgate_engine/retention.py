@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import bindparam, select, tuple_, update
 
 from nodgate_engine import events
-from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals import deliveries, note_drafts, requests
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.operations import records as operations
@@ -50,6 +50,7 @@ _CASES = select(tables.cases.c.id, tables.cases.c.history).where(tables.cases.c.
 
 def schedule_sweep(tx: Tx, config: EngineConfig) -> None:
     rate_limits.forget_idle(tx)
+    note_drafts.forget_old(tx)
     if config.retention is not None:
         queue.enqueue(tx, RETENTION_JOB, "")
 
@@ -73,6 +74,7 @@ def sweep(tx: Tx, config: EngineConfig, job: Job) -> None:
     else:
         switches.put(tx, _PROGRESS, None)
         rate_limits.forget_idle(tx)
+        note_drafts.forget_old(tx)
         wait = _BETWEEN_SWEEPS
     queue.release(tx, job, tx.now + wait, attempts=0)
 
