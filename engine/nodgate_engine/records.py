@@ -9,6 +9,7 @@ from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.external_resume import WeakSignIn
 from nodgate_engine.approvals.modes import MODES, stricter_mode
+from nodgate_engine.approvals.note_drafts import TIME_TO_TYPE, NoteDraft
 from nodgate_engine.approvals.queries import Inbox, RequestView, Tally
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.approvals.revisions import LONGEST_NOTE
@@ -43,6 +44,7 @@ __all__ = [
     "LONGEST_NOTE",
     "MODES",
     "SIGNATURE_MAX_AGE",
+    "TIME_TO_TYPE",
     "Approval",
     "CaseState",
     "ChangeRequest",
@@ -60,6 +62,7 @@ __all__ = [
     "ModeChange",
     "NewApproval",
     "NextStep",
+    "NoteDraft",
     "Operation",
     "Outdated",
     "Request",
