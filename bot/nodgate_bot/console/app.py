@@ -14,7 +14,7 @@ from nodgate_bot.api.routing import status_of
 from nodgate_bot.assembly import Assembly
 from nodgate_bot.console import banners, html, protection
 from nodgate_bot.console.auth import choices, login, oidc, password
-from nodgate_bot.console.pages import account, admin, audit, cases, delegations, files, requests, runs
+from nodgate_bot.console.pages import account, admin, audit, cases, delegations, edits, files, requests, runs
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.access import Action
 from nodgate_engine.errors import Behind, NodgateError
@@ -68,8 +68,8 @@ PAGES = [
     Page("GET", "/requests/{id}", "person", requests.show_request),
     Page("GET", "/requests/{id}/files/{file_id}", "person", files.download),
     Page("POST", "/requests/{id}/decide", "person", requests.decide),
-    Page("GET", "/requests/{id}/edit", "person", requests.show_edit_form),
-    Page("POST", "/requests/{id}/edit", "person", requests.save_edit),
+    Page("GET", "/requests/{id}/edit", "person", edits.show_form),
+    Page("POST", "/requests/{id}/edit", "person", edits.save),
     Page("GET", "/account", "person", account.show_account),
     Page("POST", "/account/sign-out", "person", account.sign_out),
     Page("POST", "/account/sign-out-everywhere", "person", account.sign_out_everywhere),

@@ -78,6 +78,11 @@ class Form:
         return [each for each in self._root.walk() if isinstance(each, Text) and each.changed and each.text]
 
     @property
+    def note(self) -> Text | None:
+        """The box for a note, if the form has one."""
+        return next((each for each in self.controls if isinstance(each, Text) and each.field.is_note), None)
+
+    @property
     def focus(self) -> str:
         """The id of the control to start at: the row just added, or the first problem."""
         start = self._just_changed or next((each for each in self._root.walk() if each.error), None)
@@ -111,13 +116,18 @@ class Form:
             elif not self._blame_inside(control):
                 control.error = control.error or text
 
+    def forgive(self) -> None:
+        """Keep what was typed, and forget what is wrong with it."""
+        for control in self._root.walk():
+            control.error = ""
+
     def regrow(self, posted: MultiDict[str]) -> bool:
         """Add or remove a row. False if the post asks for neither."""
         if _ADD_ROW not in posted and _REMOVE_ROW not in posted:
             return False
         self.read(posted)
+        self.forgive()
         for control in list(self._root.walk()):
-            control.error = ""
             if not isinstance(control, Rows):
                 continue
             if control.name == posted.get(_ADD_ROW) and control.can_grow:

@@ -10,6 +10,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from nodgate_bot.console import markdown
+from nodgate_bot.platforms.card_parts import abridged, file_size
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.words import Sentence, Words
 from nodgate_engine.values import iso
@@ -44,6 +46,7 @@ def environment() -> Environment:
         finalize=_drawn,
     )
     environment.filters |= {"span": _span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
+    environment.filters |= {"markdown": markdown.html, "abridged": abridged, "file_size": file_size}
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
 

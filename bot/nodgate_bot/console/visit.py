@@ -122,6 +122,10 @@ class Visit:
         """An open page is asking for itself again, to keep up to date."""
         return "X-Refresh" in self.request.headers
 
+    def is_up_to_date(self, stamp: str) -> bool:
+        """Whether an open page that asks for itself already shows the state with this stamp."""
+        return self.request.headers.get("X-Refresh") == stamp
+
     @property
     def page_number(self) -> int:
         given = self.request.query.get("page", "")

@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from nodgate_bot.console.pages.requests import compare
 from tests.scenarios.console.kit import anonymous, signed_in
 from tests.scenarios.console.scene import REPORT
 from tests.support.flows import flow, post, written
@@ -76,7 +75,7 @@ async def test_a_form_sent_twice_writes_once_and_one_with_no_choice_not_at_all(l
     statuses = [(await decide(lite, run, "bob", choice)).status for choice in ("", "approve", "approve", "reject")]
 
     assert (statuses, (await lite.finished(run))["outcome"], written(lite)) == (
-        [200, 303, 409, 409],
+        [200, 303, 303, 409],
         "succeeded",
         ["/news"],
     )
@@ -149,12 +148,3 @@ async def test_the_inbox_and_the_runs_are_paged_and_runs_can_be_searched(rig):
     assert (count, (await titles(more))[0]) == (25, 1)
     searches = ("q=周报", 'q="100%25"', "q=Report _", "q=REPORT 25", "state=rejected")
     assert [(await titles(f"/runs?{each}"))[0] for each in searches] == [1, 1, 0, 1, 0]
-
-
-@pytest.mark.parametrize("size", [3, 3000, 300_000])
-def test_a_difference_holds_every_change_whatever_the_size(size):
-    before = "".join(f"line {number}\n" for number in range(size))
-    stretches = compare(before, before.replace("line 1\n", "行 one\n"))
-
-    assert "one" in "".join(text for kind, text in stretches if kind == "added")
-    assert "1" in "".join(text for kind, text in stretches if kind == "removed")

@@ -15,6 +15,7 @@
     if (drawn.get(part.id) === next.innerHTML) return true;
     drawn.set(part.id, next.innerHTML);
     const opened = [...part.querySelectorAll("details[open][id]")].map((each) => each.id);
+    part.dataset.redrawn = "";
     part.replaceChildren(...next.childNodes);
     for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
     if (hadFocus) {
