@@ -13,6 +13,7 @@ from nodgate_engine.people import Actor, Owner, Person
 
 Action = Literal[
     "workflow.read",
+    "workflow.start",
     "run.start",
     "run.read",
     "run.amend",
@@ -55,7 +56,9 @@ class Principal:
         """The name under which the runs that they start are recorded: their key's, or one such as `console:ann`."""
         if self.key:
             return str(Owner("key", self.key.name))
-        return str(Owner("console" if self.actor.kind == "console" else "cli", self.actor.principal))
+        if self.person and self.actor.kind in ("console", "chat"):  # what they start in chat is theirs there too
+            return str(Owner("console", self.person.key))
+        return str(Owner("cli", self.actor.principal))
 
 
 GATEWAY = Principal(Actor(principal="gateway", via="gateway", credential="its own process"), None, None)
@@ -87,6 +90,7 @@ class Grant(NamedTuple):
 
 _GRANTS: dict[Action, tuple[Grant, ...]] = {
     "workflow.read": (Grant("read"), Grant("read-all")),
+    "workflow.start": (Grant(None),),  # which workflows is for `starters` to say
     "run.start": (Grant("run"),),
     "run.read": (
         Grant("read", only="own"),

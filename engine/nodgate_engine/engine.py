@@ -17,16 +17,19 @@ from nodgate_engine.ports import Channel, Directory
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.services.admin import Admin
 from nodgate_engine.services.audit import Audit
+from nodgate_engine.services.batches import Batches
 from nodgate_engine.services.cases import Cases
 from nodgate_engine.services.chats import Chats
 from nodgate_engine.services.core import Core
 from nodgate_engine.services.database import Database, Restores
 from nodgate_engine.services.direct import DirectApprovals
 from nodgate_engine.services.files import Files
+from nodgate_engine.services.inbox import Inboxes
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Delegations, Requests
 from nodgate_engine.services.runs import Runs
 from nodgate_engine.services.sign_in import SignIn
+from nodgate_engine.services.starts import Starts
 from nodgate_engine.store.transaction import Entry
 
 JobObserver = Callable[[str, dict[str, str]], AbstractContextManager[object]]
@@ -63,6 +66,9 @@ class Engine:
         self.requests = Requests(self.core)
         self.chats = Chats(self.core)
         self.delegations = Delegations(self.core)
+        self.inbox = Inboxes(self.core)
+        self.batches = Batches(self.core)
+        self.starts = Starts(self.core)
         self.runs = Runs(self.core)
         self.direct = DirectApprovals(self.core)
         self.files = Files(self.core)

@@ -8,9 +8,10 @@ from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE, NextStep, Signed,
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.external_resume import WeakSignIn
+from nodgate_engine.approvals.inbox import Inbox, InboxFilter
 from nodgate_engine.approvals.modes import MODES, stricter_mode
 from nodgate_engine.approvals.note_drafts import TIME_TO_TYPE, NoteDraft
-from nodgate_engine.approvals.queries import Inbox, RequestView, Tally
+from nodgate_engine.approvals.queries import RequestView, Tally
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.approvals.revisions import LONGEST_NOTE
 from nodgate_engine.approvals.tokens import parse
@@ -27,10 +28,13 @@ from nodgate_engine.proofs import Signer
 from nodgate_engine.runs.checkpoint import RunOutcome, Status, StepRun
 from nodgate_engine.runs.commands import RequestRef
 from nodgate_engine.runs.context import EngineConfig, run_url
+from nodgate_engine.runs.history import Asked, Decided
 from nodgate_engine.runs.mode_changes import ModeChange
 from nodgate_engine.runs.queries import RunDetail, withheld_actions
 from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.services.batches import LARGEST_BATCH, Decision, DecisionResult, needs_form
 from nodgate_engine.services.files import Download
+from nodgate_engine.services.starts import Offer, Started, can_be_withdrawn
 from nodgate_engine.sessions import Session, SessionCheck, TooManyTries
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import Outdated
@@ -41,21 +45,27 @@ from nodgate_engine.uploads.records import UploadLimits
 
 __all__ = [
     "IN_DOUBT",
+    "LARGEST_BATCH",
     "LONGEST_NOTE",
     "MODES",
     "SIGNATURE_MAX_AGE",
     "TIME_TO_TYPE",
     "Approval",
+    "Asked",
     "CaseState",
     "ChangeRequest",
     "Command",
     "CommandName",
+    "Decided",
+    "Decision",
+    "DecisionResult",
     "Delegation",
     "Delivery",
     "Download",
     "EngineConfig",
     "Entry",
     "Inbox",
+    "InboxFilter",
     "Kind",
     "Lane",
     "Marker",
@@ -63,6 +73,7 @@ __all__ = [
     "NewApproval",
     "NextStep",
     "NoteDraft",
+    "Offer",
     "Operation",
     "Outdated",
     "Request",
@@ -78,6 +89,7 @@ __all__ = [
     "SessionCheck",
     "Signed",
     "Signer",
+    "Started",
     "State",
     "Status",
     "StepRun",
@@ -90,9 +102,11 @@ __all__ = [
     "WeakSignIn",
     "asserted_actor",
     "backoff",
+    "can_be_withdrawn",
     "deadline_has_passed",
     "differing_sections",
     "ids_in",
+    "needs_form",
     "parse",
     "readable",
     "run_url",
