@@ -6,7 +6,7 @@ from tests.support.flows import GATE, flow, post
 
 REQUEST = "requestId fingerprint policy status votes"
 VOTE = "by approved note via system at"
-QUESTION = "workflow requester title message actions onDecline form systems expiresAt url"
+QUESTION = "workflow requester title message actions onDecline files form systems expiresAt url"
 ACTION = "step summary method where headers text mentions cost undo conditional repeated"
 RELEASED = {
     "every event": "type version timestamp data",
