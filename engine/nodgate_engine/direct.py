@@ -24,7 +24,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import advance, attachments, operation_jobs, records, start
+from nodgate_engine.runs import advance, attachments, direct_revisions, operation_jobs, records, start
 from nodgate_engine.runs.context import EngineConfig, overlaps
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import DIRECT, Run
@@ -56,6 +56,10 @@ class Approval(NamedTuple):
         if self.request.state == "superseded" and self.successor is None:  # it could not be asked again
             return "cancelled"
         return self.request.state
+
+    @property
+    def awaits_people(self) -> bool:
+        return self.status == "pending" and self.request.awaited_changes is None
 
     @property
     def action(self) -> dict[str, Any]:
@@ -97,6 +101,9 @@ class NewApproval:
     editable: Sequence[str]
     files: Sequence[str] = ()
     """The ids of the caller's uploads."""
+    revisable: bool = False
+    revises: str | None = None
+    """The request of which this is a new version."""
     policy: str | None
     may_name: Sequence[str] = ()
     """The policies that the caller's key allows."""
@@ -115,6 +122,11 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     uploaded = attachments.own_uploads(tx, question.caller, question.files)
     files = [uploaded[file_id] for file_id in dict.fromkeys(question.files)]
     starts = [_start_for(question, workflow, files, key) for key in config.keys]
+    if question.revises:
+        run = _lock_own(tx, question.revises, question.caller).run
+        revised = direct_revisions.revise(tx, config, run, question.revises, workflow, starts[0])
+        _require_policy(question, requests.latest(tx, revised))
+        return revised
     if question.idempotency_fingerprint:
         starts += [replace(order, inputs_digest=None) for order in starts]
     for order in starts[1:]:  # asked before the signing key was rotated, or with no fingerprint
@@ -128,9 +140,13 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     asked = requests.of_run(tx, run_id)
     if not asked:
         raise Invalid(f"this cannot be asked: {(records.load(tx, run_id).error or {}).get('message')}")
-    if question.policy not in (None, asked[0].policy):
-        raise Forbidden(f"the routing rules put this action under the policy `{asked[0].policy}`; leave `policy` out")
+    _require_policy(question, asked[0])
     return asked[0].id
+
+
+def _require_policy(question: NewApproval, request: Request) -> None:
+    if question.policy not in (None, request.policy):
+        raise Forbidden(f"the routing rules put this action under the policy `{request.policy}`; leave `policy` out")
 
 
 def _check_question(rules: Rules, question: NewApproval) -> None:
@@ -190,6 +206,7 @@ def _workflow_for(question: NewApproval) -> Workflow:
         "message": "{{ metadata.title }}\n{{ metadata.message }}",
         "policy": question.policy,
         "editable": [*editable],
+        **({"revisable": True} if question.revisable else {}),
     }
     timeout = f"{max(1, round(question.timeout))}s"
     report_within = f"{max(1, round(question.report_within))}s"
@@ -285,7 +302,7 @@ def report(
     reason: str,
 ) -> None:
     """Record the caller's word on how the claimed action went."""
-    approval = _lock_own(tx, request_id, actor)
+    approval = _lock_own(tx, request_id, actor.credential)
     run = approval.run
     operation = approval.operation
     if operation is None or not approval.claimed:
@@ -304,15 +321,15 @@ def report(
 
 def withdraw(tx: Tx, config: EngineConfig, request_id: str, actor: Actor) -> None:
     """Cancel an approval that has not been claimed."""
-    approval = _lock_own(tx, request_id, actor)
+    approval = _lock_own(tx, request_id, actor.credential)
     if any(operation.tries.sent for operation in operations.of_run(tx, approval.run.id)):
         raise Conflict("this approval has been claimed; report its outcome instead")
     advance.cancel_run(tx, config, approval.run, actor)
 
 
-def _lock_own(tx: Tx, request_id: str, actor: Actor) -> Approval:
+def _lock_own(tx: Tx, request_id: str, caller: str) -> Approval:
     approval = load(tx, request_id, lock=True)
-    if approval.run.started_by != actor.credential:
+    if approval.run.started_by != caller:
         raise Conflict(_REFUSALS["caller"])
     return approval
 

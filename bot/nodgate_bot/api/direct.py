@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from nodgate_bot.api.files import Uploaded
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.runs import Names, idempotency_header, idempotency_key
-from nodgate_bot.api.shapes import VoteCast, votes_of
+from nodgate_bot.api.shapes import ChangesRequested, VoteCast, changes_requested, votes_of
 from nodgate_engine.cards import RequestState
 from nodgate_engine.files import MOST_FILES
 from nodgate_engine.records import Approval, NewApproval
@@ -48,6 +48,8 @@ class AskBody(Strict):
     action: AskedAction
     editable: list[Name] = Field(default=[], max_length=100)
     files: list[Name] = Field(default=[], max_length=MOST_FILES)
+    revisable: bool = False
+    revises: Name | None = None
     policy: Name | None = None
     on_behalf_of: Names = []
     timeout: Duration = Field(default=24 * 3600.0, gt=0)
@@ -82,6 +84,8 @@ class ApprovalState(Shape):
     votes: list[VoteCast]
     reason: str
     """The last voter's note, or why it was cancelled."""
+    changes_requested: ChangesRequested | None
+    """While this is set, nobody can approve: ask again with `revises`, or cancel."""
     superseded_by: str | None
     edited: bool
     """The arguments are no longer those first asked for."""
@@ -119,6 +123,8 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
         secret=body.action.secret,
         editable=body.editable,
         files=body.files,
+        revisable=body.revisable,
+        revises=body.revises,
         policy=body.policy,
         timeout=body.timeout,
         report_within=body.report_within,
@@ -130,7 +136,7 @@ async def ask(call: Call[AskBody]) -> ApprovalState:
 
 
 async def get(call: Call[WaitQuery]) -> ApprovalState:
-    """Read an approval. `wait` holds the answer back while it is pending, for that many seconds, at most 60."""
+    """Read an approval. `wait` holds the answer back while it waits for people, for that many seconds, at most 60."""
     wait = min(call.args.wait, _LONGEST_POLL)
     return _state(call, await call.engine.direct.get(call.principal, call.id, wait))
 
@@ -174,6 +180,7 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
         expires_at=iso(request.expires_at),
         votes=votes_of(request),
         reason=votes[-1].note if decided else (run.error or {}).get("message", ""),
+        changes_requested=changes_requested(request) if request.state == "pending" else None,
         superseded_by=approval.successor,
         edited=approval.edited,
         claimed=approval.claimed,

@@ -79,10 +79,15 @@ def without_ids(definition: Definition, inputs: dict[str, Any]) -> dict[str, Any
 
 
 def in_words(definition: Definition, name: str, value: Any) -> str:
-    """An input's value for a list of changes. A part of its digest tells apart two files of one name."""
+    """An input's value for a list of changes."""
     if name not in file_inputs.names(definition.input_schema):
         return as_text(value)
-    return "\n".join(f"{file.name} ({file.sha256[:8]})" for file in in_inputs(definition, {name: value}))
+    return listed(in_inputs(definition, {name: value}))
+
+
+def listed(files: Sequence[File]) -> str:
+    """A part of its digest tells apart two files of one name."""
+    return "\n".join(f"{file.name} ({file.sha256[:8]})" for file in files)
 
 
 def _uploads_in(tx: Tx, definition: Definition, inputs: dict[str, Any], caller: str, *, lock: bool) -> dict[str, File]:

@@ -36,17 +36,17 @@ class DirectApprovals(Service):
         return await core.start(lambda tx: direct.ask(tx, core.config, asked, core.quota))
 
     async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
-        """Read an approval. While it is pending, wait up to `wait` seconds for it to be decided."""
+        """Read an approval. Wait up to `wait` seconds for it to be decided, or for changes to be requested."""
         authorize(principal, "run.read")
         approval = await self._read(principal, request_id)
-        if not wait or approval.status != "pending":
+        if not wait or not approval.awaits_people:
             return approval
         watcher = self._core.watcher
         deadline = asyncio.get_running_loop().time() + wait
         with watcher.of(approval.run.id) as moved, suppress(TimeoutError):
             while True:
                 approval = await self._read(principal, request_id)  # it may have moved before we were watching
-                if approval.status != "pending" or watcher.closed:
+                if not approval.awaits_people or watcher.closed:
                     break
                 async with asyncio.timeout_at(deadline):
                     await moved.wait()
