@@ -1,5 +1,6 @@
 """Outbound HTTP: the session for everything that the gateway sends, and a request that is sent exactly once."""
 
+import io
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -18,6 +19,8 @@ from nodgate_engine.records import deadline_has_passed
 from nodgate_engine.values import dump_json, parse_json
 
 MAX_RESPONSE_BYTES = 10 * 1024 * 1024
+_LARGEST_AT_ONCE = 1024 * 1024
+"""A larger body is written in pieces, so that other work gets its turn."""
 _LONGEST_CONNECT = 10.0
 _NOT_APPLIED = (408, 429, 503)
 _REDIRECT_AFTER_WORK = (302, 303)
@@ -101,9 +104,10 @@ async def send_once(
     """Never raises. The verdict says what is known: applied, certainly not applied, refused, or unknown."""
     # Connecting gives up first, so that a request which never left is known not to have been applied.
     limits = aiohttp.ClientTimeout(total=timeout, connect=min(_LONGEST_CONNECT, timeout * 0.8), ceil_threshold=1e9)
+    payload = io.BytesIO(body) if body and len(body) > _LARGEST_AT_ONCE else body
     try:
         async with session.request(
-            method, url, headers=headers, data=body, timeout=limits, allow_redirects=False
+            method, url, headers=headers, data=payload, timeout=limits, allow_redirects=False
         ) as response:
             content = await _read(response)
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:

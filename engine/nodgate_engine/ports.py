@@ -1,16 +1,19 @@
 """What the engine needs from the world outside it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, get_args
 
-from nodgate_engine.calls import Call, ConnectorTerms, Reply
+from nodgate_engine.calls import Call, ConnectorTerms, Outgoing, Reply, Upload
 from nodgate_engine.cards import Alert, Card
+from nodgate_engine.files import File
 
 Clock = Callable[[], float]
 """Seconds since the epoch."""
 Prover = Callable[[str, str, bytes], str]
 """Signs a method, URL and body as approved."""
+Chunks = Callable[[], AsyncIterator[bytes]]
+"""Reads a file from its start. It is called again if an upload has to be repeated."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,33 @@ class Receiver(Protocol):
         """Raises TryLater unless the receiver has taken it."""
 
 
+class Reports(Protocol):
+    """Delivers the reports of `chat.send`. Only `prepare` raises."""
+
+    def prepare(
+        self,
+        to: Sequence[str],
+        markdown: str,
+        files: Sequence[File],
+        mention: Sequence[str],
+        context: Mapping[str, Any],
+    ) -> list[Call]:
+        """A call for each destination, with all its parts. Only `markdown` is still a template. Raises StepError."""
+
+    async def upload(self, call: Call, file: File, chunks: Chunks) -> Upload:
+        """Hand over the file of the call's part, if it has its digest. Nobody sees it, so repeating is harmless."""
+
+    async def send(self, outgoing: Outgoing, prove: Prover | None) -> Reply:
+        """Send the call's part, once."""
+
+    async def find(self, outgoing: Outgoing, since: float) -> Reply:
+        """Search for a part. In the reply's data, `found` is true, false if it is surely absent, or else missing."""
+
+
 class Connectors(Protocol):
+    @property
+    def reports(self) -> Reports: ...
+
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
         """Render a step of type `kind`, keeping untrusted values inert where they land. Raises StepError."""
 

@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Container, Mapping
 from contextlib import suppress
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from pydantic import SecretStr
 from nodgate_bot.config import leftovers
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.settings import Config
+from nodgate_bot.platforms.destinations import report_problem
 from nodgate_engine.errors import Invalid
 from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import files_in
@@ -55,6 +57,7 @@ def surroundings(config: Config) -> Surroundings:
         platforms=tuple(config.platforms),
         rerouted={(own, rule.policy) for rule in config.routing for own in rule.instead_of},
         unapproved_writes=config.open_to_unapproved_writes,
+        report_problem=partial(report_problem, config),
         holds_secret=redact.finds_a_long_secret,
         workflows=[path.stem for path in files_in(config.workflows)],
         signed=signed_list.read(config.workflows, config.workflow_signers) if config.workflow_signers else None,

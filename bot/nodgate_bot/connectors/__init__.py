@@ -6,6 +6,7 @@ Credentials live here and in the configuration, and reach nothing that is stored
     urls.py           where a call goes
     formats.py        how its body is rendered and its reply is read
     escaping.py       how a value is kept from acting, wherever it lands
+    reports.py        `chat.send`, whose parts come from report_parts.py
     announcements.py  a request announced through a chat webhook
 """
 
@@ -19,16 +20,19 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from nodgate_bot import markdown
 from nodgate_bot.config.redaction import Redactor, basic_credentials
 from nodgate_bot.config.settings import Config, ConnectorSettings
 from nodgate_bot.connectors import urls
 from nodgate_bot.connectors.formats import Draft, Format, all_formats
+from nodgate_bot.connectors.reports import ChatReports
 from nodgate_bot.connectors.urls import as_text
 from nodgate_bot.outbound import send_once
 from nodgate_bot.platforms.registry import PLATFORMS
+from nodgate_bot.platforms.spec import Platform
 from nodgate_bot.setting_types import HEADER_NAME
 from nodgate_engine import slots
-from nodgate_engine.calls import Call, ConnectorTerms, Reply
+from nodgate_engine.calls import Call, ConnectorTerms, Reply, app_connector
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Piece, render, render_with, rendering
 from nodgate_engine.ports import Clock, Prover
@@ -40,20 +44,37 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", PROOF_HEADER.lower())
 _NO_CONNECTOR = ConnectorTerms(target="")
 """The terms of a call to a bare URL."""
-_APP_OWNERS = {f"{name}:app": spec for name, spec in PLATFORMS.items()}
+_APP_OWNERS = {app_connector(name): spec for name, spec in PLATFORMS.items()}
 
 
 @dataclass(frozen=True)
-class _Connector:
+class Connector:
     settings: ConnectorSettings
     base: URL
     terms: ConnectorTerms
+
+    def headers(self) -> CIMultiDict[str]:
+        headers = CIMultiDict((name, value.get_secret_value()) for name, value in self.settings.headers.items())
+        if credentials := basic_credentials(self.base):
+            headers.setdefault("Authorization", f"Basic {credentials}")
+        return headers
+
+    def serial_lane(self, path: str) -> str:
+        """By address, as two connectors to one group share its rate limit."""
+        return _serial_lane(str(urls.full_url(self.base, path)))
 
 
 class ConnectorRegistry:
     """The engine's `Connectors` port: renders a step into a call, and sends it."""
 
-    def __init__(self, config: Config, session: aiohttp.ClientSession, clock: Clock) -> None:
+    def __init__(
+        self,
+        config: Config,
+        session: aiohttp.ClientSession,
+        clock: Clock,
+        platforms: Mapping[str, Platform] | None = None,
+    ) -> None:
+        """`platforms` are the running ones. Only the sending of a report needs them, so they may be added later."""
         configured = config.connectors | config.app_connectors
         self._connectors = {name: _connector(settings) for name, settings in configured.items()}
         self._formats = all_formats()
@@ -61,6 +82,7 @@ class ConnectorRegistry:
         self._redact = Redactor(config)
         self._session = session
         self._clock = clock
+        self.reports = ChatReports(self, config, session, {} if platforms is None else platforms, self._redact)
 
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
         rendering.require_no_masks(dict(params, connector=connector), context)
@@ -79,8 +101,9 @@ class ConnectorRegistry:
             headers["Content-Type"] = payload.content_type
         if payload.path is not None:
             path = payload.path
-        if call_format.is_chat and self._holds_a_secret(payload.text, payload.path):
-            raise StepError("ValidationError", "this would post a secret from the gateway's configuration; take it out")
+        if call_format.is_chat:
+            drawn = markdown.plain(markdown.of_pieces(payload.passages)) if payload.passages else ""
+            self.require_no_secret(payload.text, drawn, payload.path or "")
         # Each once. Two slots can have the same text, so their spans tell them apart.
         mentions = tuple({(each, slots.spans_of(each)): each for each in payload.mentions}.values())
         where = urls.for_display(name, base, path)
@@ -93,6 +116,7 @@ class ConnectorRegistry:
             bodies=payload.bodies,
             where=where,
             text=payload.text,
+            passages=payload.passages,
             mentions=mentions,
             lane=_lane(call_format, known, name, path),
             rate_limits=call_format.rate_limits,
@@ -108,16 +132,27 @@ class ConnectorRegistry:
 
     async def send(self, call: Call, part: int, key: str | None, timeout: float, prove: Prover | None) -> Reply:
         known = self._named(call.connector)
-        url = urls.full_url(known.base if known else None, call.path).with_user(None)
         # A call that an earlier release stored names no format.
         call_format = self._formats.get(call.format) or self._format_for(known, call.path)
         text = call.bodies[part]
+        if key and part:
+            key = f"{key}.{part}"
+        reply = await self._send_body(call, call_format, text, key, timeout, prove)
+        if text and reply.verdict == "refused" and (simpler := call_format.simpler(text, reply)):
+            return await self._send_body(call, call_format, simpler, key, timeout, prove)
+        return reply
+
+    async def _send_body(
+        self, call: Call, call_format: Format, text: str | None, key: str | None, timeout: float, prove: Prover | None
+    ) -> Reply:
+        known = self._named(call.connector)
+        url = urls.full_url(known.base if known else None, call.path).with_user(None)
         if known and text is not None:
             text = call_format.signed(text, known.settings, self._clock())
         body = None if text is None else text.encode()
         headers = _connector_headers(known)
         if key:
-            headers["Idempotency-Key"] = f"{key}.{part}" if part else key
+            headers["Idempotency-Key"] = key
         headers.update(call.headers)
         if prove:
             headers[PROOF_HEADER] = prove(call.method, str(url), body or b"")
@@ -141,7 +176,19 @@ class ConnectorRegistry:
             return own
         return next(each for each in self._formats.values() if each.announces_by_default)
 
-    def _format_for(self, known: _Connector | None, path: str, step_kind: str = "http") -> Format:
+    def named(self, name: str) -> Connector:
+        if name not in self._connectors:
+            advice = "it must be known before approval" if slots.spans_of(name) else "add it under `connectors`"
+            raise StepError("ConnectorError", f"there is no connector `{name[:100]}`; {advice}")
+        return self._connectors[name]
+
+    def require_no_secret(self, *posted: str) -> None:
+        """Of what people will read in chat."""
+        said = [*posted, *(normalize("NFKC", text) for text in posted)]  # escaping may swap in wide look-alikes
+        if self._redact.within(said) != said:
+            raise StepError("ValidationError", "this would post a secret from the gateway's configuration; take it out")
+
+    def _format_for(self, known: Connector | None, path: str, step_kind: str = "http") -> Format:
         """The one choice decides both how values are escaped and how the reply is read."""
         for_step = self._format_of_step(step_kind)
         if for_step.app_of:
@@ -162,10 +209,6 @@ class ConnectorRegistry:
         host = origin.rpartition("@")[2][:100]
         raise StepError("ConnectorError", f"`{host}` is not in `allowed_hosts`; add its host there, or use a connector")
 
-    def _holds_a_secret(self, text: str, path: str | None) -> bool:
-        said = [text, path, normalize("NFKC", text)]  # escaping for chat may swap in wide look-alikes
-        return bool(self._redact.within(said) != said)
-
     def _name(self, written: str | None, kind: str, context: Mapping[str, Any]) -> str | None:
         """The name of the connector that a step goes through, if any."""
         name = as_text(render(written, context)) if written else None
@@ -174,19 +217,14 @@ class ConnectorRegistry:
             raise StepError("ConnectorError", f"only {label}'s own steps can use the {label} app's token")
         platform = self._format_of_step(kind).app_of
         if platform and name not in self._connectors:
-            return f"{platform}:app"  # such a step names one of Kibana's connectors, which the app stands in for
+            return app_connector(platform)  # such a step names one of Kibana's connectors, which the app stands in for
         return name
 
-    def _named(self, name: str | None) -> _Connector | None:
-        if name is None:
-            return None
-        if name not in self._connectors:
-            advice = "it must be known before approval" if slots.spans_of(name) else "add it under `connectors`"
-            raise StepError("ConnectorError", f"there is no connector `{name[:100]}`; {advice}")
-        return self._connectors[name]
+    def _named(self, name: str | None) -> Connector | None:
+        return None if name is None else self.named(name)
 
 
-def _connector(settings: ConnectorSettings) -> _Connector:
+def _connector(settings: ConnectorSettings) -> Connector:
     base = URL(settings.url.get_secret_value())
     # The query is part of the target: another webhook key is another group.
     target = sha256(f"{settings.type} {base.with_user(None)}")[:32]
@@ -196,16 +234,11 @@ def _connector(settings: ConnectorSettings) -> _Connector:
         requires_policy=settings.requires_policy,
         unapproved_writes=settings.unapproved_writes,
     )
-    return _Connector(settings, base, terms)
+    return Connector(settings, base, terms)
 
 
-def _connector_headers(known: _Connector | None) -> CIMultiDict[str]:
-    if known is None:
-        return CIMultiDict()
-    headers = CIMultiDict((name, value.get_secret_value()) for name, value in known.settings.headers.items())
-    if credentials := basic_credentials(known.base):
-        headers.setdefault("Authorization", f"Basic {credentials}")
-    return headers
+def _connector_headers(known: Connector | None) -> CIMultiDict[str]:
+    return known.headers() if known else CIMultiDict()
 
 
 def _headers(templates: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, str]:
@@ -222,9 +255,12 @@ def _join_header(pieces: Sequence[Piece]) -> str:
     return slots.changed(slots.joined(piece.text for piece in pieces), str, lambda label: _CONTROL.sub(" ", label))
 
 
-def _lane(call_format: Format, known: _Connector | None, name: str | None, path: str) -> str:
+def _lane(call_format: Format, known: Connector | None, name: str | None, path: str) -> str:
     """The queue that the call waits in, so that a slow destination holds up no other."""
-    if call_format.in_order:  # by address, as two connectors to one group share its rate limit
-        address = path if known is None or slots.spans_of(path) else str(urls.full_url(known.base, path))
-        return str(Lane.serial(sha256(address)[:32]))
+    if call_format.in_order:
+        return _serial_lane(path) if known is None or slots.spans_of(path) else known.serial_lane(path)
     return str(Lane("connector", name)) if name else urls.origin_of(path)
+
+
+def _serial_lane(address: str) -> str:
+    return str(Lane.serial(sha256(address)[:32]))

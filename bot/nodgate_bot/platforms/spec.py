@@ -9,6 +9,7 @@ its methods imports the part that it returns.
     settings.py  `settings`, `account_id`
     platform.py  `connect`: a `Platform`, made of the folder's client, channel, directory and inbound
     webhook.py   `formats`
+    reports.py   `recipient`, `webhook_recipient`
     login.py     `login`
     doctor.py    `doctor`
     init.py      `starter`
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.console.auth.oauth_state import OAuthAttempt
     from nodgate_bot.doctor.findings import PlatformDoctor
+    from nodgate_bot.platforms.reports import Recipient
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -96,7 +98,20 @@ class PlatformSpec(ABC, Generic[Settings]):
         return ()
 
     def app_connector(self, settings: Settings) -> Mapping[str, Any] | None:
-        """The keys of the connector `NAME:app`, through which the platform's own step types post as the app."""
+        """The keys of the connector `NAME:app`, through which steps post as the app. A new `url` is a new target."""
+        return None
+
+    # Reports, from `chat.send`
+
+    destinations: tuple[AddressForm, ...] = ()
+    """Where a report can go as the app. A platform that has any needs `recipient` and `app_connector`."""
+
+    def recipient(self, settings: Settings, place: Address) -> Recipient:
+        """For a place that fits one of `destinations`, and has no `place_problem`."""
+        raise NotImplementedError
+
+    def webhook_recipient(self) -> Recipient | None:
+        """For a connector of the `webhook_type`."""
         return None
 
     # Signing in to the console

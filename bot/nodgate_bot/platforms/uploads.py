@@ -1,16 +1,14 @@
 """Streams a stored file to a platform, and stops before its last bytes unless they are the approved ones."""
 
 import hashlib
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
 import aiohttp
 
 from nodgate_engine.errors import NodgateError, TryLater, Unavailable, Undeliverable
 from nodgate_engine.files import File
-
-Chunks = Callable[[], AsyncIterator[bytes]]
-"""Reads a file from its start. It is called again if the upload has to be repeated."""
+from nodgate_engine.ports import Chunks
 
 UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=60)
 

@@ -8,7 +8,7 @@ import re
 from base64 import urlsafe_b64decode
 from collections.abc import Iterator, Sequence
 
-from nodgate_engine import slots
+from nodgate_engine import passages, slots
 from nodgate_engine.approvals.requests import Intent, Request
 from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.cards import Action, Change
@@ -60,10 +60,12 @@ def shows(action: Action, its_slots: tuple[Slot, ...], call: Call) -> bool:
     unlisted = [each for each in call.mentions if action.slots is not None or f"<{each}" not in call.text]
     return (
         (action.connector, action.target, action.method) == (call.connector, call.target, call.method)
+        and (action.destination, action.files) == (call.destination, call.files)
         and headers.keys() == call.headers.keys()
         and all(_fills(headers[name], value) for name, value in call.headers.items())
         and _fills(where, call.where)
         and _fills(text, call.text)
+        and (not action.passages or passages.fills(action.passages, call.passages))
         and all(any(_fills(shown, mention) for shown in mentions) for mention in unlisted)
     )
 

@@ -149,7 +149,7 @@ class _CaseCommands:
             self._move("pending")
             return
         was_migrated = plan.definition_hash != self.run.definition_hash
-        if was_migrated and not plan.undoes and not tries.maybe_applied:
+        if was_migrated and not plan.undoes and not tries.in_doubt and not operation.has_begun:
             operation.outcome = Outcome()
             self._move("withheld")  # the step is planned again, from the new definition
             return
@@ -305,6 +305,8 @@ def _obstacle_to_open_case(config: EngineConfig, run: Run, operation: Operation,
 def _obstacle_to_reconcile(operation: Operation) -> str | None:
     if operation.tries.doubted_by_restore and operation.plan.has_parts:
         return message("a lookup cannot tell how many of its parts were sent; `resolve` it")
+    if operation.plan.part and not operation.plan.lookup:
+        return message("this chat cannot be searched; look there yourself, and `resolve` or `retry` it")
     if not operation.plan.lookup:
         return message("the step has no `reconcile`; add one and `migrate`, or `resolve` it")
     if not operation.tries.in_doubt:
@@ -335,7 +337,7 @@ def _obstacle_to_correct(run: Run, operation: Operation) -> str | None:
         return message("the workflow marks no input of this step as `correctable`")
     if lineage.is_bound(run):
         return message("the calling workflow's approvers gave its inputs; start that again")
-    if operation.tries.part or not plan.approvals:
+    if operation.has_begun or not plan.approvals:
         return message("no gate could approve the corrected step")
     return None
 

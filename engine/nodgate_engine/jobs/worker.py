@@ -3,8 +3,8 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -86,8 +86,19 @@ class _LaneLoad:
 
     def __init__(self, lane: Lane) -> None:
         self.width = 1 if lane.is_serial else _LANE_WIDTH
-        self.turns = asyncio.Semaphore(self.width)
         self.jobs = 0
+        self.followers: list[asyncio.Task[None]] = []
+        """In a serial lane, the jobs that run in the turn of the job that made them."""
+        self._turns = asyncio.Semaphore(self.width)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._turns:
+            try:
+                yield
+            finally:
+                while self.followers:
+                    await asyncio.wait([self.followers.pop()])
 
     @property
     def is_full(self) -> bool:
@@ -166,14 +177,34 @@ class Worker:
         """
         if (kind, subject) in self._running or not self._can_start_at_once(lane):
             return None
-        owner = self._store.owner + next(self._claims) % CLAIMS
-        reservation = Reservation(tx, Job(kind, subject, lane, owner, attempts=1))
-        reservation.task = self._launch(reservation.job, self._run_reserved(reservation))
+        reservation = self._reservation(tx, kind, subject, lane)
+        reservation.task = self._launch(reservation.job, self._run_in_turn(reservation))
         return reservation
 
+    def follow(self, tx: Tx, running: Job, subject: str, lane: Lane) -> bool:
+        """Make a job of the running one's kind, to go next in its serial lane, ahead of those that are waiting.
+
+        False if the job must go through the queue.
+        """
+        is_same_lane = lane.is_serial and lane == running.lane
+        if not is_same_lane or (running.kind, subject) in self._running or not self._can_take_unclaimed():
+            return False
+        reservation = self._reservation(tx, running.kind, subject, lane)
+        reservation.task = self._launch(reservation.job, self._run_reserved(reservation))
+        reservation.start(None)
+        self._lanes[lane].followers.append(reservation.task)
+        return True
+
+    def _reservation(self, tx: Tx, kind: str, subject: str, lane: Lane) -> Reservation:
+        owner = self._store.owner + next(self._claims) % CLAIMS
+        return Reservation(tx, Job(kind, subject, lane, owner, attempts=1))
+
+    def _can_take_unclaimed(self) -> bool:
+        """Just after an outage, another replica could take this worker for dead and rescue the job."""
+        return self.alive and self._registered and self._store.can_detect_dead_workers
+
     def _can_start_at_once(self, lane: Lane) -> bool:
-        # Just after an outage, another replica could take this worker for dead and rescue the job.
-        if not (self.alive and self._registered and self._store.can_detect_dead_workers):
+        if not self._can_take_unclaimed():
             return False
         # The earlier jobs of a serial lane may still be in the queue.
         if lane.is_serial or lane.kind in self.barred:
@@ -258,7 +289,7 @@ class Worker:
         if isinstance(loaded, Exception):
             self._unstarted.discard(job)
             raise loaded
-        async with self._lanes[job.lane].turns:
+        async with self._lanes[job.lane].turn():
             if not self._stopping:
                 self._unstarted.discard(job)
                 await self._handlers[job.kind].run(job, loaded)
@@ -268,17 +299,20 @@ class Worker:
         await asyncio.wait([earlier])
         await self._store.write(lambda tx: queue.release(tx, job, tx.now, attempts=job.attempts - 1))
 
+    async def _run_in_turn(self, reservation: Reservation) -> None:
+        async with self._lanes[reservation.job.lane].turn():
+            await self._run_reserved(reservation)
+
     async def _run_reserved(self, reservation: Reservation) -> None:
         job = reservation.job
-        async with self._lanes[job.lane].turns:
-            committed = await reservation.committed
-            if not reservation.started:
-                return
-            handler = self._handlers[job.kind]
-            if committed:
-                await handler.run(job, reservation.loaded)
-            else:
-                await self._store.write_patiently(lambda tx: handler.put_back(tx, job))
+        committed = await reservation.committed
+        if not reservation.started:
+            return
+        handler = self._handlers[job.kind]
+        if committed:
+            await handler.run(job, reservation.loaded)
+        else:
+            await self._store.write_patiently(lambda tx: handler.put_back(tx, job))
 
     async def _perform(self, job: Job, work: Coroutine[Any, Any, None]) -> None:
         try:

@@ -119,6 +119,8 @@ def error_of(operation: Operation, reply: Reply, problem: str) -> dict[str, Any]
     """The error that the step would fail with."""
     if operation.tries.part:
         problem += f" ({operation.tries.part} of {len(operation.plan.call.bodies)} parts were sent)"
+    elif operation.plan.part and operation.plan.is_later_part:
+        problem += f" ({operation.plan.part.index} of {operation.plan.part.count} parts were sent)"
     error: dict[str, Any] = {
         "type": "TimeoutError" if reply.timed_out else "ConnectorExecutionError",
         "message": problem,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field
@@ -92,6 +93,18 @@ class ChildRun(Record):
     awaited: bool
 
 
+class PartOfReport(Record):
+    """Where an operation stands among those that take a report to one destination."""
+
+    first: str
+    """The id of the first of them, under which a card shows them all."""
+    index: int
+    count: int
+    sent_since: float
+    """It cannot have been sent earlier, so a search for it need go back no further."""
+    first_reply: Any = None
+
+
 class Plan(Record):
     call: Call
     is_write: bool
@@ -119,6 +132,7 @@ class Plan(Record):
     child: ChildRun | None = None
     launched_by: str | None = None
     """In a child run, the parent's operation, whose approvals cover this write too."""
+    part: PartOfReport | None = Field(default=None, exclude_if=not_)
 
     @property
     def by_caller(self) -> bool:
@@ -134,6 +148,23 @@ class Plan(Record):
     def has_parts(self) -> bool:
         """It takes several requests, as a long chat message does."""
         return len(self.call.bodies) > 1
+
+    @property
+    def is_later_part(self) -> bool:
+        """It continues a report whose first part has arrived."""
+        return self.part is not None and self.part.index > 0
+
+    @property
+    def made_from(self) -> str | None:
+        """The operation that a card shows in its place: a compensation's write, or the first part of its report."""
+        if self.undoes:
+            return self.undoes.operation
+        return self.part.first if self.part and self.is_later_part else None
+
+    @property
+    def has_more_parts(self) -> bool:
+        """More of its report follows, in further operations."""
+        return self.part is not None and self.part.index + 1 < self.part.count
 
 
 def require_complete_url(params: Mapping[str, Any], context: Mapping[str, Any], *, with_query: bool = True) -> None:

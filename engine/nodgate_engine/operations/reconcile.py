@@ -5,10 +5,10 @@ When two of these contradict each other, neither is believed, and the write goes
 
 from typing import Literal
 
-from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, Call, ConnectorTerms, Reply, Verdict
+from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, Call, ConnectorTerms, Reply, Upload, Verdict
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError
-from nodgate_engine.operations import outcomes
+from nodgate_engine.operations import outcomes, parts
 from nodgate_engine.operations.outcomes import Next
 from nodgate_engine.operations.plan import Lookup, require_complete_url
 from nodgate_engine.operations.records import Operation, Outcome, Report, State
@@ -21,8 +21,13 @@ _Finding = Literal["succeeded", "failed", "absent", "nothing"]
 
 
 async def look_up(connectors: Connectors, operation: Operation, lookup: Lookup) -> Reply:
-    """Ask the other system about the write, with the call in the step's `reconcile`."""
+    """Ask the other system about the write, with the call in the step's `reconcile` or a search for a report's part."""
     try:
+        _require_same_target(connectors, operation.plan.call)
+        if part := operation.plan.part:
+            upload = Upload(reference=operation.tries.upload) if parts.file_of(operation) else None
+            outgoing = parts.outgoing(operation, lookup.timeout, upload)
+            return await connectors.reports.find(outgoing, part.sent_since)
         return await connectors.send(_lookup_call(connectors, operation, lookup), 0, None, lookup.timeout, None)
     except (StepError, ExpressionError) as error:
         return Reply(verdict="refused", problem=str(error))
@@ -116,12 +121,14 @@ def apply_late_reply(
     return None
 
 
-def _lookup_call(connectors: Connectors, operation: Operation, lookup: Lookup) -> Call:
-    write = operation.plan.call
-    write_terms = connectors.terms(write)
-    # Another system's "never heard of it" would be taken for proof that nothing was applied.
-    if write_terms is None or write_terms.target != write.target:
+def _require_same_target(connectors: Connectors, write: Call) -> None:
+    """Another system's "never heard of it" would be taken for proof that nothing was applied."""
+    terms = connectors.terms(write)
+    if terms is None or terms.target != write.target:
         raise StepError("ConnectorError", "the connector no longer points where the write went")
+
+
+def _lookup_call(connectors: Connectors, operation: Operation, lookup: Lookup) -> Call:
     context = outcomes.context_of(operation)
     require_complete_url(lookup.params, context)
     call = connectors.prepare(lookup.connector, "http", lookup.params, context)

@@ -4,6 +4,7 @@ Whoever changes one holds its run's lock.
 """
 
 from collections.abc import Iterable, Mapping
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import AliasPath, ConfigDict, Field
@@ -146,6 +147,8 @@ class Tries(Changing):
     """Until then, a try whose answer was lost may still be on its way."""
     answered: int = 0
     """The last try whose own reply has been recorded."""
+    upload: str = Field(default="", exclude_if=not_)
+    """The platform's reference to the file that the last try was to show."""
 
     @property
     def keeps_trying(self) -> bool:
@@ -156,11 +159,6 @@ class Tries(Changing):
     def doubted_by_restore(self) -> bool:
         """A restore put it in doubt, and it has not been sent since."""
         return self.in_doubt and self.restored_at_try == self.sent
-
-    @property
-    def maybe_applied(self) -> bool:
-        """All or some of it may have reached the other system."""
-        return self.in_doubt or self.part > 0
 
 
 class Outcome(Record):
@@ -223,6 +221,11 @@ class Operation(Changing):
         return Lane.parse(self.plan.call.lane)
 
     @property
+    def has_begun(self) -> bool:
+        """An earlier part of its message or report has arrived."""
+        return self.tries.part > 0 or self.plan.is_later_part
+
+    @property
     def is_unknown(self) -> bool:
         """A write that may have been applied, and that nothing is busy finding out about."""
         return self.state == "unknown" or (self.state == "skipped" and self.tries.in_doubt)
@@ -260,9 +263,8 @@ def record(tx: Tx, operation_id: str, step: str, plan: Plan, *, patient: bool = 
         tries=Tries(patient=patient),
         created_at=tx.now,
     )
-    if plan.undoes:  # a compensation is made from the stored plan of its write, so it is no more trusted than that
-        write = tx.saved.get(plan.undoes.operation) or load(tx, plan.undoes.operation)
-        operation.altered = write.altered
+    if source := plan.made_from:  # it is no more trusted than that stored plan
+        operation.altered = (tx.saved.get(source) or load(tx, source)).altered
     operation.seal = _seal(tx, operation)
     tx.execute(_INSERT, **{name: value for name, value in vars(operation).items() if name in operations.c})
     tx.saved[operation.id] = operation

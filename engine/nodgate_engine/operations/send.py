@@ -19,10 +19,10 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy import update
 
-from nodgate_engine.calls import Reply
+from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
-from nodgate_engine.operations import records
+from nodgate_engine.operations import parts, records
 from nodgate_engine.operations.records import SEND_JOB, Operation, Outcome, Tries
 from nodgate_engine.ports import Clock, Connectors, Prover
 from nodgate_engine.store import Tx, switches
@@ -57,13 +57,19 @@ class ClearedSend(NamedTuple):
     A write can still land late if the process freezes between the last look at the clock and the system call, or if
     the whole machine is suspended. Only a receiver that honours `Idempotency-Key` closes that gap.
     """
+    upload: Upload | None = None
+    """For a file. It was uploaded beforehand, so a slow upload or a crash during one leaves nothing in doubt."""
 
 
-def mark_sending(tx: Tx, operation: Operation, connectors: Connectors, prove: Prover | None) -> ClearedSend:
+def mark_sending(
+    tx: Tx, operation: Operation, connectors: Connectors, prove: Prover | None, upload: Upload | None = None
+) -> ClearedSend:
     """Call once the operation has passed its checks, and `send` it once the transaction has committed."""
     operation.tries.sent += 1
+    if upload and not upload.failure:
+        operation.tries.upload = upload.reference
     records.move(tx, operation, "sending")
-    return ClearedSend(operation, connectors, prove, leave_by=tx.now + queue.time_to_act())
+    return ClearedSend(operation, connectors, prove, leave_by=tx.now + queue.time_to_act(), upload=upload)
 
 
 async def send(cleared: ClearedSend, clock: Clock) -> Reply:
@@ -71,7 +77,12 @@ async def send(cleared: ClearedSend, clock: Clock) -> Reply:
     operation = cleared.operation
     plan = operation.plan
     idempotency_key = operation.id if plan.is_write else None
+    if cleared.upload and cleared.upload.failure:
+        return cleared.upload.failure
     with leaving_by(clock, cleared.leave_by):
+        if plan.part:
+            outgoing = parts.outgoing(operation, plan.timeout, cleared.upload)
+            return await cleared.connectors.reports.send(outgoing, cleared.prove)
         return await cleared.connectors.send(
             plan.call, operation.tries.part, idempotency_key, plan.timeout, cleared.prove
         )

@@ -139,7 +139,7 @@ def _undone_by_own_steps(made: list[Operation], everything: Sequence[Operation],
 
 def _positions_of_operations(interpreter: LiveInterpreter) -> dict[str, int]:
     steps = [*records.steps_of(interpreter.tx, interpreter.run), *interpreter.finished_steps]
-    return {step.operation: step.position for step in steps if step.operation}
+    return {each: step.position for step in steps for each in step.all_operations}
 
 
 # The compensations that an open request's card shows

@@ -14,11 +14,13 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Pending, render
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import BlockFrame, Ending, Frame, Grant, StepRun
 from nodgate_engine.runs.context import EngineConfig, Evaluator, Place, fixed_context, released_by, released_within
 from nodgate_engine.runs.data_steps import compute
+from nodgate_engine.runs.operation_updates import mark_unknown_if_restored
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 from nodgate_engine.values import iso
@@ -133,8 +135,8 @@ class Interpreter(Evaluator, ABC):
             takes_defaults=False,
         )
 
-    def operation_id(self, step: BaseStep, place: Place) -> str:
-        where = (self.checkpoint.epoch, *place.path, *place.failures, step.name)
+    def operation_id(self, step: BaseStep, place: Place, *destination: str) -> str:
+        where = (self.checkpoint.epoch, *place.path, *place.failures, step.name, *destination)
         return operations.operation_id(str(self.fixed["execution"]["id"]), *where)
 
     def end_iteration(self, step: Loop, place: Place) -> None:
@@ -292,6 +294,8 @@ class LiveInterpreter(Interpreter):
         self.run = run
         self.finished_steps: list[StepRun] = []
         """Those that have ended in this transaction, and are not yet stored."""
+        self.recorded: list[Operation] = []
+        """The calls that its steps have made in this transaction. None is queued yet."""
         self._at_hand = {record.id: record for record in changed}
 
     def request(self, request_id: str) -> Request:
@@ -301,6 +305,13 @@ class LiveInterpreter(Interpreter):
     def operation(self, operation_id: str) -> Operation:
         found = self._at_hand.get(operation_id)
         return found if isinstance(found, Operation) else operations.load(self.tx, operation_id)
+
+    def record_operation(self, operation_id: str, step: str, plan: Plan, *, patient: bool) -> Operation:
+        operation = operations.record(self.tx, operation_id, step, plan, patient=patient)
+        self._at_hand[operation.id] = operation
+        self.recorded.append(operation)
+        mark_unknown_if_restored(self.tx, self.config, self.run, operation)
+        return operation
 
     def step_run(self, frame: Frame) -> StepRun:
         """The entry in the run's history of a step that has begun."""

@@ -15,14 +15,14 @@ import structlog
 
 from nodgate_engine import proofs
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.calls import Reply
+from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
 from nodgate_engine.errors import Conflict, NotFound, StepError, Unavailable
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job, LeaseLost
 from nodgate_engine.jobs.worker import Worker, backoff
 from nodgate_engine.messages import message
-from nodgate_engine.operations import outcomes, reconcile, send
+from nodgate_engine.operations import outcomes, parts, reconcile, send
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, SEND_JOB, Operation, Outcome, Report, State
 from nodgate_engine.operations.send import ClearedSend, HeldReplies, HeldReply
@@ -35,6 +35,7 @@ from nodgate_engine.runs.operation_updates import is_wanted, update_operation
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.write_check import check_write
 from nodgate_engine.store import Store, Tx, rule_history
+from nodgate_engine.uploads import streams
 
 _log = structlog.get_logger()
 
@@ -75,16 +76,23 @@ class Sender:
                 return
             cleared = None
 
-    def begin_or_queue(self, tx: Tx, recorded: Iterable[Operation]) -> list[asyncio.Task[None]]:
+    def begin_or_queue(
+        self, tx: Tx, recorded: Iterable[Operation], after: Job | None = None
+    ) -> list[asyncio.Task[None]]:
         """Begin these new operations in the transaction that recorded them, which saves a claim and a commit.
 
         Those that cannot begin yet are queued. Returns the tasks that will send the rest after the commit.
 
         Call it only after a decision or a reply, never when a run starts. A crash straight after the commit leaves
         these writes unknown, and merely starting a run must not risk a case.
+
+        `after` is the job that has just had its reply. The next part of its report keeps its turn in the lane.
         """
         begun = []
         for operation in recorded:
+            if after and operation.plan.is_later_part and self._worker.follow(tx, after, operation.id, operation.lane):
+                after = None
+                continue
             reservation = self._worker.reserve(tx, SEND_JOB, operation.id, operation.lane)
             cleared = self._clear_at_once(tx, operation) if reservation else None
             if reservation and cleared:
@@ -101,8 +109,9 @@ class Sender:
         queue.release(tx, job, tx.now, attempts=0)
         run = records.lock(tx, run_id)
         operation = operations.load(tx, job.subject)
-        operation.tries.sent -= 1
-        self._move(tx, run, operation, "pending")
+        if operation.state == "sending":  # a report's next part has only been given its turn
+            operation.tries.sent -= 1
+            self._move(tx, run, operation, "pending")
 
     async def record_held_replies(self) -> None:
         """Recording one twice changes nothing, so replicas may share the folder."""
@@ -119,7 +128,7 @@ class Sender:
         plan = operation.plan
         if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, config.digest):
             return None
-        if plan.is_write and send.is_paused(tx):
+        if parts.file_of(operation) or (plan.is_write and send.is_paused(tx)):
             return None
         try:
             check = check_write(tx, config, Lookups(self._directory), operation)
@@ -171,11 +180,19 @@ class Sender:
             queue.finish(tx, job)
             self._move(tx, run, operation, children.launch(tx, config, run, operation, plan.child))
             return None
-        wait = rate_limits.reserve(tx, plan.call.lane, plan.call.rate_limits)
+        wait = rate_limits.reserve(tx, plan.call.rate_window or plan.call.lane, plan.call.rate_limits)
         if wait:
             queue.release(tx, job, tx.now + wait, attempts=0)
             return None
-        return _mark_sending(tx, config, operation, check.approvals)
+        return _mark_sending(tx, config, operation, check.approvals, self._upload(config, lookups, operation))
+
+    def _upload(self, config: EngineConfig, lookups: Lookups, operation: Operation) -> Upload | None:
+        """A part's file goes up outside the transaction, which then makes all its checks again."""
+        file = parts.file_of(operation)
+        if file is None:
+            return None
+        stored = partial(streams.chunks, self._store, file)
+        return lookups.afresh("upload", partial(config.connectors.reports.upload, operation.plan.call, file, stored))
 
     def _check_later(self, tx: Tx, job: Job, operation: Operation, error: Unavailable) -> None:
         """A directory or a watched read could not be reached."""
@@ -268,7 +285,7 @@ class Sender:
             queue.finish(tx, job)
         update_operation(tx, config, run, operation, state, **details)
         next_calls = advance_without_queueing(tx, config, run, operation)
-        self.begin_or_queue(tx, next_calls)
+        self.begin_or_queue(tx, next_calls, after=job)
         return False
 
     def _record_held_reply(self, held: HeldReply, tx: Tx) -> None:
@@ -345,9 +362,11 @@ def expire_unclaimed(tx: Tx, config: EngineConfig, run: Run) -> None:
     advance_run(tx, config, run)
 
 
-def _mark_sending(tx: Tx, config: EngineConfig, operation: Operation, approvals: list[Request]) -> ClearedSend:
+def _mark_sending(
+    tx: Tx, config: EngineConfig, operation: Operation, approvals: list[Request], upload: Upload | None = None
+) -> ClearedSend:
     prove = proofs.for_write(config.signer, config.public_url, approvals, operation, tx.now) if approvals else None
-    return send.mark_sending(tx, operation, config.connectors, prove)
+    return send.mark_sending(tx, operation, config.connectors, prove, upload)
 
 
 def _record_late_reply(tx: Tx, config: EngineConfig, sent: Operation, reply: Reply) -> None:

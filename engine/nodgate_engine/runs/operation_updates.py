@@ -115,7 +115,7 @@ def is_wanted(run: Run, operation: Operation) -> bool:
     """False for a write whose step was stopped while it was in doubt: it is settled, but never sent again."""
     if operation.plan.undoes:
         return run.finished_at is None
-    return any(step.operation == operation.id for step in run.checkpoint.live.values())
+    return any(operation.id in step.latest_operations for step in run.checkpoint.live.values())
 
 
 def update_cards(tx: Tx, run: Run) -> None:
@@ -237,7 +237,7 @@ def _note_on_cards(tx: Tx, checkpoint: Checkpoint, operation: Operation) -> None
     """Note an operation's new state for the cards of the approvals that depend on it."""
     plan = operation.plan
     shown = _shown_state(operation)
-    key = plan.undoes.operation if plan.undoes else operation.id
+    key = plan.made_from or operation.id
     request_ids = plan.approvals if plan.is_write else [grant.request_id for grant in checkpoint.grants]
     for request_id in request_ids:
         if request_id is None or request_id not in checkpoint.cards:
@@ -295,7 +295,16 @@ def _shown_state(operation: Operation) -> str | None:
         return "held"
     if shown == "skipped" and operation.tries.in_doubt:
         return "skipped-unknown"
+    if _is_between_parts(operation, shown):
+        return "partial"
     return shown if operation.plan.is_write or shown == "retrying" else None
+
+
+def _is_between_parts(operation: Operation, own_state: str | None) -> bool:
+    """Some of its report has arrived and some has not, with nothing worse to say."""
+    if own_state == "succeeded":
+        return operation.plan.has_more_parts
+    return operation.plan.is_later_part and own_state in (None, "cancelled")
 
 
 def _own_state(operation: Operation) -> str | None:
@@ -344,7 +353,7 @@ def _final_card_result(run: Run, states: set[str], *, in_scope: bool) -> Result:
         return "compensated"
     if in_scope and went_wrong:
         return "failed" if run.outcome == "failed" else "cancelled"
-    if states & {"failed", "skipped"} or (states & _TAKEN_BACK and went_wrong):
+    if states & {"failed", "skipped", "partial"} or (states & _TAKEN_BACK and went_wrong):
         return "failed"
     if states & _TAKEN_BACK:  # by a no or a timeout at a later gate
         return "compensated" if states <= {"undone", "cancelled"} else "stopped"

@@ -1,12 +1,22 @@
 """Turns a step into the plan of an operation."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from nodgate_engine import slots
 from nodgate_engine.calls import BY_CALLER, Call
 from nodgate_engine.errors import StepError
-from nodgate_engine.expressions import Path, condition_reads, parse_path, render, template_reads
+from nodgate_engine.expressions import (
+    Path,
+    Pending,
+    condition_reads,
+    parse_path,
+    render,
+    render_partial,
+    rendering,
+    template_reads,
+)
+from nodgate_engine.files import File
 from nodgate_engine.operations.plan import (
     Backoff,
     ChildRun,
@@ -22,13 +32,22 @@ from nodgate_engine.runs.checkpoint import Grant
 from nodgate_engine.runs.context import EngineConfig, Place, excerpt
 from nodgate_engine.runs.interpreter import Interpreter
 from nodgate_engine.values import dump_json
-from nodgate_engine.workflow.steps import Child, Claim, Compensate, Http, Reconcile, Remote, Retry
+from nodgate_engine.workflow.steps import ChatSend, Child, Claim, Compensate, Http, Reconcile, Remote, Retry
+from nodgate_engine.workflow.steps.chat import MOST_DESTINATIONS, MOST_FILES, MOST_MENTIONS
 
 _DEFAULT_TIMEOUT = 30.0
 
 
 def plan_call(interpreter: Interpreter, config: EngineConfig, step: Remote, place: Place, definition_hash: str) -> Plan:
-    """Render the step's call, and fix all that will be needed to check, retry, reconcile and compensate it."""
+    """Render the step's call, and plan it."""
+    context = interpreter.context(place)
+    if step.is_write and isinstance(step, Http):
+        require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
+    return plan_of(interpreter, step, place, definition_hash, prepare(config, step, context))
+
+
+def plan_of(interpreter: Interpreter, step: Remote, place: Place, definition_hash: str, call: Call) -> Plan:
+    """Fix all that will be needed to check, retry, reconcile and compensate the step's call."""
     context = interpreter.context(place)
     handling = interpreter.handling(step, place)
     effect = step.effect
@@ -36,11 +55,9 @@ def plan_call(interpreter: Interpreter, config: EngineConfig, step: Remote, plac
     conditions = (effect.succeeded_when, effect.refused_when, backoff.condition)
     reads = {path for text in conditions if text for path in condition_reads(text)} | followup_reads(step)
     approvals = [grant for grant in interpreter.checkpoint.grants if grant.verdict == "approved" and step.is_write]
-    if step.is_write and isinstance(step, Http):
-        require_complete_url(step.request, context, with_query=step.with_.method == "DELETE")
     parent = interpreter.checkpoint.parent
     return Plan(
-        call=prepare(config, step, context),
+        call=call,
         is_write=step.is_write,
         definition_hash=definition_hash,
         timeout=_timeout(step),
@@ -73,9 +90,24 @@ def prepare(config: EngineConfig, step: Remote, context: Mapping[str, Any]) -> C
     return config.connectors.prepare(step.connector_id, step.kind, step.request, context)
 
 
+def prepare_report(
+    config: EngineConfig, step: ChatSend, context: Mapping[str, Any], own_files: Collection[File]
+) -> list[Call]:
+    """`prepare` for a report: a call for each destination. It may carry only the run's own files."""
+    written = step.with_
+    rendering.require_no_masks(step.request, context)
+    to = _names(step, "to", written.to, context, MOST_DESTINATIONS)
+    if not to:
+        raise StepError("ValidationError", f"`to` of step `{step.name}` is empty; give it an address")
+    mention = _names(step, "mention", written.mention, context, MOST_MENTIONS)
+    given = _entries(step, "files", written.files, context, MOST_FILES)
+    files = list(dict.fromkeys(_own_file(step, each, own_files) for each in given))
+    return config.connectors.reports.prepare(to, written.markdown, files, mention, context)
+
+
 def followups(step: Remote, context: Mapping[str, Any]) -> dict[str, Any]:
-    """The `lookup` and `handler` of a write's plan. A read has nothing to reconcile or undo."""
-    if not step.is_write:
+    """The `lookup` and `handler` of a write's plan. A read or a report has neither written in its step."""
+    if not step.is_write or isinstance(step, ChatSend):
         return {}
     connector = render(step.connector_id, context)
     return {
@@ -91,6 +123,35 @@ def followup_reads(step: Remote) -> set[Path]:
         reads.update(*(template_reads(value) for _, value in followup.templates(())))
         reads.update(*(condition_reads(text) for _, text in followup.conditions(()) if text))
     return reads
+
+
+def _entries(step: ChatSend, key: str, written: Sequence[str], context: Mapping[str, Any], most: int) -> list[Any]:
+    """One flat list, without the blanks that optional inputs leave."""
+    rendered = render_partial(written, context)
+    entries = [each for value in rendered for each in (value if isinstance(value, list) else [value])]
+    if any(isinstance(each, Pending) for each in entries):
+        problem = f"`{key}` of step `{step.name}` must be known before approval"
+        raise StepError("ValidationError", f"{problem}; take it from an input, or from a step before the gate")
+    entries = [each for each in entries if each not in (None, "")]
+    if len(entries) > most:
+        raise StepError("LimitError", f"`{key}` of step `{step.name}` has more than {most} entries; use several steps")
+    return entries
+
+
+def _names(step: ChatSend, key: str, written: Sequence[str], context: Mapping[str, Any], most: int) -> list[str]:
+    entries = _entries(step, key, written, context, most)
+    if not all(isinstance(each, str) for each in entries):
+        raise StepError("ValidationError", f"each entry in `{key}` of step `{step.name}` must be text")
+    return list(dict.fromkeys(each.strip() for each in entries))
+
+
+def _own_file(step: ChatSend, given: Any, own_files: Collection[File]) -> File:
+    """Any object input can look like a file, and could then name another caller's, or give one a false name."""
+    for file in own_files:
+        if given == file.model_dump():
+            return file
+    problem = f"an entry in `files` of step `{step.name}` is not one of this run's files"
+    raise StepError("ValidationError", f"{problem}; give it an input of the type `file`, as `${{{{ inputs.NAME }}}}`")
 
 
 def _call_of_child(config: EngineConfig, step: Child, context: Mapping[str, Any]) -> Call:

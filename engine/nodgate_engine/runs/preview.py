@@ -1,25 +1,28 @@
 """Goes through the steps that a gate covers without doing anything, to find the writes that its card must show."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from nodgate_engine import slots
+from nodgate_engine.calls import Call
 from nodgate_engine.cards import Action
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, Pending, evaluate_partial, render, render_partial, rendering
-from nodgate_engine.runs import loops, planner
+from nodgate_engine.files import File
+from nodgate_engine.runs import attachments, loops, planner
 from nodgate_engine.runs.checkpoint import BlockFrame, Checkpoint, Frame, Grant
 from nodgate_engine.runs.context import EngineConfig, Place, overlaps
 from nodgate_engine.runs.data_steps import compute, list_of
 from nodgate_engine.runs.interpreter import End, Interpreter, LeaveIteration
-from nodgate_engine.workflow import schemas
+from nodgate_engine.workflow import file_inputs, schemas
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import (
     MAX_RUN_DEPTH,
     BaseStep,
+    ChatSend,
     Child,
     Condition,
     DataSet,
@@ -38,7 +41,7 @@ from nodgate_engine.workflow.steps import (
 _MOST_STEPS = 20_000
 _LONGEST_WORK = 5.0
 _MOST_TEXT = 4 * 1024 * 1024
-_SHOWN = {"connector", "target", "method", "where", "headers", "text", "mentions"}
+_SHOWN = ("connector", "target", "method", "where", "headers", "text", "passages", "mentions", "files", "destination")
 
 
 class TooMuchToShow(Exception):
@@ -83,6 +86,7 @@ def preview_from(real: Interpreter, config: EngineConfig, grant: Grant, answer: 
         "grants": [*(other for other in checkpoint.grants if other.step != grant.step), grant],
     }
     preview = _Preview(real.definition, checkpoint.model_copy(update=own_copies), real.fixed, config, result)
+    preview.own_files = attachments.in_inputs(real.definition, checkpoint.inputs)
     preview.grant = grant
     preview.answer = answer
     if grant.request_id:
@@ -113,6 +117,8 @@ class _Preview(Interpreter):
         self.answer: Any = None
         self.ancestors: tuple[str, ...] = ()
         """The steps through which this workflow is called, when it is a child."""
+        self.own_files: Collection[File] = ()
+        """Those that a report may carry."""
         self._config = config
         self._result = result
         self._may_have_left = False
@@ -208,8 +214,14 @@ class _Preview(Interpreter):
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
         frame.kept = {"input": Pending(f"{step.name}.input")}
-        if step.is_write:
-            self._show(step, place)
+        if isinstance(step, ChatSend):
+            for call in planner.prepare_report(self._config, step, self.context(place), self.own_files):
+                if call.where not in frame.reported:
+                    self._show(step, place, call, call.where)
+        elif step.is_write:
+            if isinstance(step, Child):
+                rendering.require_no_masks(step.request, self.context(place))
+            self._show(step, place, planner.prepare(self._config, step, self.context(place)))
         if isinstance(step, Child):
             first = len(self._result.actions)
             self._show_child(step, place)
@@ -223,11 +235,8 @@ class _Preview(Interpreter):
         if step.is_write and undone_below and actions[first - 1].undo == "none":
             actions[first - 1] = actions[first - 1].model_copy(update={"undo": "compensated"})
 
-    def _show(self, step: Remote, place: Place) -> None:
+    def _show(self, step: Remote, place: Place, call: Call, *destination: str) -> None:
         context = self.context(place)
-        if isinstance(step, Child):
-            rendering.require_no_masks(step.request, context)
-        call = planner.prepare(self._config, step, context)
         self._result.text_shown += len(call.text) + len(call.where)
         if self._result.text_shown > _MOST_TEXT:
             raise TooMuchToShow("the writes that it covers hold more than 4 MiB of text")
@@ -238,13 +247,13 @@ class _Preview(Interpreter):
         }
         action = Action(
             step=" > ".join([*self.ancestors, step.name]),
-            operation_id="" if self.ancestors or place.repeated else self.operation_id(step, place),
+            operation_id="" if self.ancestors or place.repeated else self.operation_id(step, place, *destination),
             undo=_undo_kind(step),
             conditional=place.maybe or self._may_have_left,
             repeated=place.repeated,
             slots=call.slots + slots.stored(**words),
             **words,
-            **call.model_dump(include=_SHOWN),
+            **{name: getattr(call, name) for name in _SHOWN},
         )
         self._result.actions.append(action)
 
@@ -270,6 +279,8 @@ class _Preview(Interpreter):
         checkpoint = Checkpoint(inputs={}, may_hold_masks=False).model_copy(update={"inputs": inputs})
         inner = _Preview(child, checkpoint, fixed, self._config, self._result)
         inner.ancestors = (*self.ancestors, step.name)
+        handed_down = file_inputs.entries(child.input_schema, inputs) if isinstance(inputs, dict) else []
+        inner.own_files = [file for file in self.own_files if file.model_dump() in handed_down]
         with suppress(End):
             inner.block(
                 child.steps, BlockFrame(), Place(maybe=place.maybe or self._may_have_left, repeated=place.repeated)
@@ -321,7 +332,7 @@ def _forget_last_answer(preview: Interpreter, grant: Grant) -> None:
 
 
 def _undo_kind(step: Remote) -> Literal["irreversible", "compensated", "none"]:
-    if step.effect.irreversible:
+    if step.effect.irreversible or isinstance(step, ChatSend):
         return "irreversible"
     return "compensated" if step.compensate else "none"
 

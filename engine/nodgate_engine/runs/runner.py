@@ -13,19 +13,19 @@ from nodgate_engine.expressions import rendering
 from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
-from nodgate_engine.operations.plan import Plan
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import data_steps, gates, lineage, loops, planner
+from nodgate_engine.runs import data_steps, gates, lineage, loops, planner, reports
 from nodgate_engine.runs.checkpoint import Ending, Frame, Status, StepRun
 from nodgate_engine.runs.context import KEY_REMOVED, EngineConfig, Place
 from nodgate_engine.runs.interpreter import End, LiveInterpreter, Suspend
-from nodgate_engine.runs.operation_updates import mark_unknown_if_restored, update_operation
+from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import CANCEL_JOB, Run
 from nodgate_engine.store import Tx, rule_history
 from nodgate_engine.values import dump_json, seconds
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.steps import (
     BaseStep,
+    ChatSend,
     Child,
     Console,
     Fail,
@@ -57,8 +57,6 @@ class _Lapsed(Exception):
 class Runner(LiveInterpreter):
     def __init__(self, tx: Tx, config: EngineConfig, run: Run, changed: Iterable[Request | Operation] = ()) -> None:
         super().__init__(tx, config, run, changed)
-        self.recorded: list[Operation] = []
-        """The calls that its steps have made in this transaction. None is queued yet."""
         self.wake_at: float | None = None
         """When the run must next be advanced, if nothing else does it first."""
         self._after_a_call = any(isinstance(record, Operation) for record in self._at_hand.values())
@@ -94,7 +92,7 @@ class Runner(LiveInterpreter):
             asking = checkpoint.asking
             if asking and (asking.again or asking.step == record.name):
                 self._withdraw_request(asking.request_id)
-            if self._stop_operation(record, await_verdicts=await_verdicts):
+            if self._stop_operations(record, await_verdicts=await_verdicts):
                 self._close_stopped_step(record, why)
             else:
                 all_stopped = False
@@ -122,16 +120,13 @@ class Runner(LiveInterpreter):
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:
         """Record the step's operation the first time, and wait until that has ended."""
+        if isinstance(step, ChatSend):
+            return self._report(step, frame, place)
         record = self.step_run(frame)
         operation = self.operation(record.operation) if record.operation else self._record_call(step, record, place)
         self.checkpoint.may_hold_masks |= _brings_a_mask(operation)
         if operation.state == "withheld":
-            record.withheld = True
-            self._close_step(record, "skipped")
-            frame.reset()
-            # Parallel branches that lapse together are one change, so the new card's operation ids stay true.
-            if operation.id == self.operation_id(step, place):
-                self.checkpoint.epoch += 1
+            self._begin_again(frame, operation, self.operation_id(step, place))
             raise _Lapsed(operation)
         if step.name in self.definition.steps_whose_input_is_read:
             frame.kept = {"input": record.input}
@@ -244,11 +239,38 @@ class Runner(LiveInterpreter):
         inside = [each.position for each in frame.and_inner() if each is not frame and each.position is not None]
         if not self.stop_steps(inside, "timed_out", await_verdicts=True):
             raise Suspend
-        if not self._stop_operation(record, await_verdicts=True):
+        if not self._stop_operations(record, await_verdicts=True):
             raise Suspend
         raise StepError("TimeoutError", f"step `{step.name}` reached its timeout")
 
     # Calls.
+
+    def _report(self, step: ChatSend, frame: Frame, place: Place) -> Any:
+        record = self.step_run(frame)
+        if not record.reports:
+            reports.begin(self, step, frame, place, patient=self._waits_out_outages(step, place))
+        if step.name in self.definition.steps_whose_input_is_read:
+            frame.kept = {"input": record.input}
+        latest = reports.go_on(self, frame)
+        self.checkpoint.may_hold_masks |= any(map(_brings_a_mask, latest.values()))
+        if statuses := {_status_while_open(each) for each in latest.values() if reports.is_open(each)}:
+            record.status = "waiting" if "waiting" in statuses else "running"
+            raise Suspend
+        for address, operation in latest.items():
+            if operation.state == "withheld":
+                self._begin_again(frame, operation, self.operation_id(step, place, address))
+                frame.reported = {to: each.id for to, each in latest.items() if each.state != "withheld"}
+                raise _Lapsed(operation)
+        return reports.output(record, latest)
+
+    def _begin_again(self, frame: Frame, withheld: Operation, present_id: str) -> None:
+        record = self.step_run(frame)
+        record.withheld = True
+        self._close_step(record, "skipped")
+        frame.reset()
+        # Parallel branches that lapse together are one change, so the new card's operation ids stay true.
+        if withheld.id == present_id:
+            self.checkpoint.epoch += 1
 
     def _record_call(self, step: Remote, record: StepRun, place: Place) -> Operation:
         if isinstance(step, Child):  # a connector sees to this for its own calls
@@ -256,18 +278,13 @@ class Runner(LiveInterpreter):
         plan = planner.plan_call(self, self.config, step, place, self.run.definition_hash)
         if plan.is_write:
             lineage.check_shown(self.tx, self.run, step.name, plan.call)
-        patient = self._waits_out_outages(step, plan, place)
-        operation = operations.record(self.tx, self.operation_id(step, place), step.name, plan, patient=patient)
-        self._at_hand[operation.id] = operation
-        self.recorded.append(operation)
-        record.operation = operation.id
+        record.operation = self.operation_id(step, place)
         record.input = {"method": plan.call.method, "url": plan.call.where, "body": plan.call.text or None}
         if step.name in self.definition.watched_steps:
             self.checkpoint.reads[step.name] = plan.call
-        mark_unknown_if_restored(self.tx, self.config, self.run, operation)
-        return operation
+        return self.record_operation(record.operation, step.name, plan, patient=self._waits_out_outages(step, place))
 
-    def _waits_out_outages(self, step: Remote, plan: Plan, place: Place) -> bool:
+    def _waits_out_outages(self, step: Remote, place: Place) -> bool:
         handling = self.handling(step, place)
         # An author who has bounded the retries, or said what to do instead, is not kept waiting for a day.
         if handling.retry is not None or handling.fallback or handling.continue_ is not False:
@@ -275,14 +292,16 @@ class Runner(LiveInterpreter):
         parent = self.checkpoint.parent
         follows_an_approval = bool(self.checkpoint.cards or (parent and parent.shown_by))
         # A read that fails after an approval would waste it just as a write would.
-        return plan.is_write or follows_an_approval
+        return step.is_write or follows_an_approval
 
-    def _stop_operation(self, record: StepRun, *, await_verdicts: bool) -> bool:
-        """Stop the step's operation, if it has one. False if the step must wait for it."""
-        if record.operation is None:
-            return True
+    def _stop_operations(self, record: StepRun, *, await_verdicts: bool) -> bool:
+        """Stop the step's operations, if it has any. False if the step must wait for one."""
+        stopped = [self._stop_operation(each, await_verdicts=await_verdicts) for each in record.latest_operations]
+        return all(stopped)
+
+    def _stop_operation(self, operation_id: str, *, await_verdicts: bool) -> bool:
         tx = self.tx
-        operation = self.operation(record.operation)
+        operation = self.operation(operation_id)
         self._at_hand[operation.id] = operation
         forced = bool(self.checkpoint.ending and self.checkpoint.ending.forced)
         if operation.state == "pending":
@@ -307,6 +326,11 @@ class Runner(LiveInterpreter):
             record.output = operation.outcome.response
             record.error = operation.outcome.error
             if operation.state == "succeeded":
+                status = "completed"
+        elif record.reports:
+            latest = {address: self.operation(ids[-1]) for address, ids in record.reports.items()}
+            record.output = reports.result(latest)
+            if all(map(reports.is_complete, latest.values())):
                 status = "completed"
         self._close_step(record, status)
 

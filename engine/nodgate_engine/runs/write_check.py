@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from nodgate_engine.approvals import actions, excerpts, lifecycle, requests
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, Call, ConnectorTerms
+from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, Call, ConnectorTerms, platform_of_app
 from nodgate_engine.cards import Change
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import StepError, Unavailable
@@ -23,7 +23,6 @@ from nodgate_engine.values import dump_json, fingerprint
 from nodgate_engine.workflow.checks import cover
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import Child, Gate, Remote
-from nodgate_engine.workflow.steps.slack import APP_ALLOWANCE, APP_CONNECTOR
 
 _WATCH_TIMEOUT = 15.0
 _SENT_FIELDS = ("where", "headers", "text")
@@ -67,7 +66,7 @@ def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Opera
 
     # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
-    needs_valid_approvals = not operation.tries.part and not plan.undoes
+    needs_valid_approvals = not operation.has_begun and not plan.undoes
     void = {request.id for request in approvals if request.altered}
     if needs_valid_approvals:
         binding = lineage.binding(own)
@@ -129,9 +128,8 @@ def _inherited_approvals(tx: Tx, operation: Operation) -> list[_Inherited]:
 
 def _require_credible_part(operation: Operation, approvals: Sequence[Request]) -> None:
     """Refuse an impossible count of parts sent. It has no seal, and a later part skips the check of its approvals."""
-    part = operation.tries.part
-    is_a_later_part = 0 < part < len(operation.plan.call.bodies)
-    if part and (not is_a_later_part or any(request.altered for request in approvals)):
+    is_possible = 0 <= operation.tries.part < len(operation.plan.call.bodies)
+    if not is_possible or (operation.has_begun and any(request.altered for request in approvals)):
         raise StepError("ApprovalError", _ALTERED)
 
 
@@ -229,7 +227,7 @@ def _require_allowed_without_gate(tx: Tx, config: EngineConfig, operation: Opera
     if not writes or terms.unapproved_writes or has_begun:
         return
     run = records.load(tx, operation.run_id)
-    original = operations.load(tx, plan.undoes.operation) if plan.undoes else operation
+    original = operations.load(tx, plan.made_from) if plan.made_from else operation
     if lineage.is_chosen_by_a_no(tx, config.rules, run, original) or _is_plain_notice(tx, config, run, operation):
         return
     problem = f"no gate covers the write `{operation.step}`, so it was not sent"
@@ -238,7 +236,7 @@ def _require_allowed_without_gate(tx: Tx, config: EngineConfig, operation: Opera
 
 def _is_plain_notice(tx: Tx, config: EngineConfig, run: Run, operation: Operation) -> bool:
     """Whether it is a chat message, through the gateway's own app, that holds nothing from the caller."""
-    if operation.plan.call.connector != APP_CONNECTOR or operation.plan.definition_hash != run.definition_hash:
+    if not platform_of_app(operation.plan.call.connector) or operation.plan.definition_hash != run.definition_hash:
         return False
     definition = records.definition_of(tx, run, config.workflows)
     step = definition.by_name[operation.step]
@@ -248,8 +246,8 @@ def _is_plain_notice(tx: Tx, config: EngineConfig, run: Run, operation: Operatio
 def _how_to_allow(connector: str | None) -> str:
     if connector is None:
         return "send it through a connector that has `unapproved_writes: true`"
-    if connector == APP_CONNECTOR:
-        return f"leave the caller's values out of it, or have the admin set {APP_ALLOWANCE}"
+    if platform := platform_of_app(connector):
+        return f"leave the caller's values out of it, or have the admin set `{platform}.unapproved_writes: true`"
     return f"have the admin set `connectors.{connector}.unapproved_writes: true`"
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.doctor.findings import PlatformDoctor
+    from nodgate_bot.platforms.reports import Recipient
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -28,6 +29,7 @@ class SlackSpec(PlatformSpec[SlackSettings]):
     account_id = SlackId
     approvers = (AddressForm("slack:ID", SLACK_ID), AddressForm("slack-group:ID", SLACK_ID))
     places = (AddressForm("slack:CHANNEL_ID", SLACK_ID), AddressForm("slack:approvers", "approvers"))
+    destinations = (AddressForm("slack:CHANNEL_OR_MEMBER_ID", r"[CGDUW][A-Z0-9]{1,39}"),)
     webhook_type = "slack-webhook"
     oidc_hosts = ("slack.com", "slack-gov.com")
     packages = ("slack-bolt", "slack-sdk")
@@ -51,6 +53,16 @@ class SlackSpec(PlatformSpec[SlackSettings]):
             "headers": {"Authorization": f"Bearer {settings.bot_token.get_secret_value()}"},
             "unapproved_writes": settings.unapproved_writes,
         }
+
+    def recipient(self, settings: SlackSettings, place: Address) -> Recipient:
+        from nodgate_bot.platforms.slack.reports import Conversation
+
+        return Conversation(place.id)
+
+    def webhook_recipient(self) -> Recipient:
+        from nodgate_bot.platforms.slack.reports import IncomingWebhook
+
+        return IncomingWebhook()
 
     async def oidc_account(self, platform: Platform | None, claims: Mapping[str, Any]) -> Address:
         from nodgate_bot.platforms.slack.platform import account_in_id_token

@@ -7,15 +7,21 @@ import aiohttp
 
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.text import visible
-from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, Chunks, FileBody, own_errors_first
+from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, FileBody, own_errors_first
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
+from nodgate_engine.ports import Chunks
+
+
+def problem_with(file: File) -> str | None:
+    """Why Slack will not take this file, with the fix."""
+    return None if file.size else f"Slack takes no empty file, and `{file.name}` is empty; leave it out"
 
 
 async def upload(api: SlackClient, file: File, chunks: Chunks) -> str:
     """The first two calls, which are harmless to repeat. Returns Slack's id of the file, for `share`."""
-    if not file.size:
-        raise Undeliverable(f"Slack takes no empty file, and `{file.name}` is empty")
+    if problem := problem_with(file):
+        raise Undeliverable(problem)
     ticket = await api.call("files.getUploadURLExternal", filename=visible(file.name), length=file.size)
     url = ticket.get("upload_url")
     file_id = ticket.get("file_id")

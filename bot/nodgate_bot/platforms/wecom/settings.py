@@ -44,6 +44,8 @@ class WeComSettings(PlatformSettings):
     domain_verification: DomainVerification | None = None
     api_url: WebAddress = "https://qyapi.weixin.qq.com/cgi-bin/"
     language: Language = "zh"
+    unapproved_writes: bool = False
+    """A report that no gate covers may hold the caller's text, and go where the caller says."""
 
     @model_validator(mode="after")
     def _can_hear_taps(self) -> "WeComSettings":

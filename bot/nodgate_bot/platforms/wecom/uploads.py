@@ -6,13 +6,14 @@ Each function that uploads raises TryLater or Undeliverable.
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import aiohttp
 from yarl import URL
 
 from nodgate_bot.platforms.text import visible
-from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, Chunks, FileBody, checked, own_errors_first
+from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, FileBody, checked, own_errors_first
 from nodgate_bot.platforms.wecom.client import (
     BUSY,
     RATE_LIMIT_WAIT,
@@ -23,6 +24,7 @@ from nodgate_bot.platforms.wecom.client import (
 )
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
+from nodgate_engine.ports import Chunks
 from nodgate_engine.values import parse_json
 
 Kind = Literal["image", "file"]
@@ -62,7 +64,9 @@ async def for_app(api: WeComClient, file: File, chunks: Chunks, kind: Kind | Non
     return await _upload(api.session, url.update_query(access_token=token), file, chunks)
 
 
-async def for_webhook(session: aiohttp.ClientSession, webhook: URL, file: File, chunks: Chunks) -> dict[str, Any]:
+async def for_webhook(
+    session: aiohttp.ClientSession, webhook: URL, file: File, chunks: Chunks, headers: Mapping[str, str]
+) -> dict[str, Any]:
     """Returns the content of a message of `kind_of(file)`, which only this webhook can send."""
     if kind_of(file) == "image":
         content = b"".join([chunk async for chunk in checked(file, chunks)])
@@ -70,17 +74,22 @@ async def for_webhook(session: aiohttp.ClientSession, webhook: URL, file: File, 
         return {"base64": base64.b64encode(content).decode(), "md5": md5}
     folder = webhook.raw_path.rstrip("/").rpartition("/")[0]
     url = webhook.with_path(f"{folder}/upload_media", encoded=True, keep_query=True).update_query(type="file")
-    return {"media_id": await _upload(session, url, file, chunks)}
+    return {"media_id": await _upload(session, url, file, chunks, headers)}
 
 
-async def _upload(session: aiohttp.ClientSession, url: URL, file: File, chunks: Chunks) -> str:
+async def _upload(
+    session: aiohttp.ClientSession, url: URL, file: File, chunks: Chunks, headers: Mapping[str, str] | None = None
+) -> str:
     if problem := problem_with(file):
         raise Undeliverable(problem)
+    headers = {name: value for name, value in (headers or {}).items() if name.lower() != "content-type"}
     what = f"the upload of `{file.name}`"
     try:
         with own_errors_first():
             form = _form(file, chunks)
-            async with session.post(url, data=form, timeout=UPLOAD_TIMEOUT, allow_redirects=False) as reply:
+            async with session.post(
+                url, data=form, headers=headers, timeout=UPLOAD_TIMEOUT, allow_redirects=False
+            ) as reply:
                 if reply.status != 200:
                     raise TryLater(f"WeCom failed {what}: HTTP {reply.status}")
                 answer = parse_json(await reply.read())

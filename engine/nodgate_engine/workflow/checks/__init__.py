@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nodgate_engine.workflow.checks import cover, paths, steps
+from nodgate_engine.workflow.checks import cover, paths, reports, steps
 from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.document import Fault, first_faults
 
@@ -19,6 +19,7 @@ def faults(review: Review) -> Iterator[Fault]:
         steps.structure_faults,
         paths.path_faults,
         steps.call_faults,
+        reports.report_faults,
         cover.cover_faults,
         steps.outcome_faults,
         steps.gate_faults,

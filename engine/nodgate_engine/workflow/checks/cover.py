@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any
 
-from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ
+from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, app_connector, platform_of_app
 from nodgate_engine.expressions import (
     ExpressionError,
     Path,
@@ -18,12 +18,14 @@ from nodgate_engine.expressions import (
     render_partial,
     template_reads,
 )
+from nodgate_engine.people import Address
 from nodgate_engine.workflow.checks.review import Review, Surroundings
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Fault, Location
 from nodgate_engine.workflow.steps import (
     MAX_RUN_DEPTH,
     BaseStep,
+    ChatSend,
     Child,
     Claim,
     Condition,
@@ -42,7 +44,7 @@ from nodgate_engine.workflow.steps import (
     Switch,
     Unusable,
 )
-from nodgate_engine.workflow.steps.slack import APP_ALLOWANCE, APP_CONNECTOR, APP_KIND
+from nodgate_engine.workflow.steps.slack import APP_KIND, APP_PLATFORM
 
 # Which gates come before each step
 
@@ -269,8 +271,8 @@ def _allowance(write: _Write) -> str:
     """The end of a sentence that says how an admin can allow this write without a gate."""
     if write.policies:
         return ""
-    if write.connector == APP_CONNECTOR:
-        return f", or have the admin set {APP_ALLOWANCE}"
+    if platform := platform_of_app(write.connector):
+        return f", or have the admin set `{platform}.unapproved_writes: true`"
     if write.connector is None:
         return ", or send it through a connector that has `unapproved_writes: true`"
     name = "NAME" if _TEMPLATE.search(write.connector) else write.connector
@@ -344,12 +346,21 @@ class _CallGraph:
                     yield from self._through(connector, (*at, "compensate"), f"{step.name} (compensate)", cover)
 
     def _own(self, definition: Definition, at: Location, step: Remote, cover: Cover) -> Iterator[_Write]:
-        if step.kind != APP_KIND or step.connector_id in self._around.connectors:
-            yield from self._through(step.connector_id, at, step.name, cover)
-        elif cover.has_gap and APP_CONNECTOR not in self._around.unapproved_writes:
-            with suppress(ExpressionError):  # reported where the template is
-                if value := callers_value(definition, step):
-                    yield _Write(at, step.name, APP_CONNECTOR, cover, callers_value=value)
+        for connector, is_app in self._connectors_of(step):
+            if not is_app:
+                yield from self._through(connector, at, step.name, cover)
+            elif cover.has_gap and connector not in self._around.unapproved_writes:
+                with suppress(ExpressionError):  # reported where the template is
+                    if value := callers_value(definition, step):
+                        yield _Write(at, step.name, connector, cover, callers_value=value)
+
+    def _connectors_of(self, step: Remote) -> list[tuple[str | None, bool]]:
+        """Each that the step writes through, and whether it is a chat platform's app."""
+        if isinstance(step, ChatSend):
+            return list(dict.fromkeys(map(_connector_of_address, step.with_.to)))
+        if step.kind == APP_KIND and step.connector_id not in self._around.connectors:
+            return [(app_connector(APP_PLATFORM), True)]
+        return [(step.connector_id, False)]
 
     def _through(self, connector: str | None, at: Location, name: str, cover: Cover) -> Iterator[_Write]:
         known = self._around.connectors
@@ -380,6 +391,15 @@ class _CallGraph:
                         cover = self.routes(name).cover_of(step)
                         found |= {cover, *(cover.under(outer) for outer in self._calls_of(name, depth + 1, by_name))}
         return self._outer.get(key, set())
+
+
+def _connector_of_address(written: str) -> tuple[str, bool]:
+    address = Address.parse(written)
+    if address is None or "{" in address.platform:  # a template, which may name any connector
+        return written, False
+    if address.platform == "connector":
+        return address.id, False
+    return app_connector(address.platform), True
 
 
 def _may_name(written: str, workflow: str, by_name: bool) -> bool:

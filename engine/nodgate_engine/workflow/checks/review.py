@@ -1,6 +1,6 @@
 """What every check is given."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,8 @@ class Surroundings:
     """The connectors that take a write which no gate covers."""
     definitions: Mapping[str, Definition] = field(default_factory=dict)
     """Of the workflows in the folder, as far as they can be read."""
+    report_problem: Callable[[str, bool, Sequence[str]], str | None] = lambda address, has_files, mentions: None
+    """Why a report, with or without files and with these mentions, cannot go to this address."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from nodgate_engine.workflow.steps.base import (
     Unusable,
 )
 from nodgate_engine.workflow.steps.calls import MAX_RUN_DEPTH, Child, Claim, Compensate, Http, Reconcile, Remote
+from nodgate_engine.workflow.steps.chat import ChatSend
 from nodgate_engine.workflow.steps.data import Console, DataFilter, DataMap, DataSet, ParseJson, Pure
 from nodgate_engine.workflow.steps.flow import (
     MAX_ITERATIONS,
@@ -36,6 +37,7 @@ __all__ = [
     "MAX_RUN_DEPTH",
     "STEP_TYPES",
     "BaseStep",
+    "ChatSend",
     "Child",
     "Claim",
     "Compensate",

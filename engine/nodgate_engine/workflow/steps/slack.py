@@ -10,14 +10,10 @@ from nodgate_engine.workflow.steps.calls import Remote
 
 APP_PLATFORM = "slack"
 """The platform through whose configured app these steps post."""
-APP_CONNECTOR = "slack:app"
-"""The connector of a step that goes through that app. It is stored in operations."""
 APP_KIND = "slack_api"
 """The `kind` of such a step, and the key of a gate's channel that goes the same way."""
 WEBHOOK_KIND = "slack"
 """The `kind` and `type` of the step that posts to a webhook, and the key of a gate's channel that does."""
-APP_ALLOWANCE = "`slack.unapproved_writes: true`"
-"""The setting that lets the app post what no gate covers."""
 
 
 class WebhookMessage(Part):
