@@ -55,10 +55,10 @@ class Surface:
 
     @property
     def buttons(self) -> dict[str, Json]:
-        """Buttons other than `links`, by action id. Where blocks repeat an id, the first one."""
+        """Buttons other than `links` and Details, which only show more, by action id. Of a repeated id, the first."""
         found: dict[str, Json] = {}
         for button in self._all_buttons():
-            if "url" not in button or "value" in button:
+            if ("url" not in button or "value" in button) and button["action_id"] != "details":
                 found.setdefault(button["action_id"], button)
         return found
 

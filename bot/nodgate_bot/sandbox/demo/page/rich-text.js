@@ -5,7 +5,7 @@ import { el } from "./dom.js";
 const STYLES = { code: "code", bold: "b", italic: "i", strike: "s" };
 
 export function richText({ elements }) {
-  return el("div.rich", {}, elements.map(part));
+  return el("div.rich", {}, elements.map((each) => (each.border ? el("blockquote", {}, part(each)) : part(each))));
 }
 
 export function table({ rows, column_settings: columns = [] }) {
