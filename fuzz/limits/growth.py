@@ -73,7 +73,8 @@ async def _here(work, rig, size):
 
 
 def _load(steps, count, *, sound=True):
-    assert bool(load_text(flow(*steps(count)), Path("test.yaml"), None).definition) == sound
+    source = f"{flow(*steps(count))}\n# {next(_unique)}\n"  # a short file that was read before comes from a cache
+    assert bool(load_text(source, Path("test.yaml"), None).definition) == sound
 
 
 def _gated(count):
