@@ -331,7 +331,7 @@ def _add_actions(tx: Tx, request_id: str, intent: Intent) -> None:
 
 
 def _stored_intent(intent: Intent) -> Row:
-    return {name: value for name, value in intent if name not in ("actions", "on_decline")}
+    return intent.model_dump(exclude={"actions", "on_decline"})  # which leaves out unset new fields, as the seal does
 
 
 def _stored_ballot(ballot: Ballot) -> Row:
