@@ -77,7 +77,7 @@ class Assembly:
         self.with_leftovers = config
         config, disabled = leftovers.disable(config)
         self.leftovers = disabled + leftovers.ignored_approvers(config, self.removed_accounts)
-        connectors = ConnectorRegistry(config, self.session, engine.clock)
+        connectors = ConnectorRegistry(config, self.session, engine.clock, self.platforms)
         engine.adopt(
             replace(
                 engine.config,
@@ -119,7 +119,8 @@ async def assembled(
         clock = opened.clock
         if not any_key:
             await opened.require_own_keys(GATEWAY, read_signing_secrets(config), key_file(config))
-        connectors = ConnectorRegistry(config, session, clock)
+        platforms: dict[str, Platform] = {}
+        connectors = ConnectorRegistry(config, session, clock, platforms)
         workflows = load_folder(config.workflows, surroundings(config))
         keys = derive_keys(ensure_signing_secrets(config))
         event_receivers = receivers(config, session, clock)
@@ -145,7 +146,7 @@ async def assembled(
             directory_max_age=config.directory.max_age,
             open_runs_per_caller=limits.open_requests_per_key,
         )
-        parts = Assembly(config, engine, session, Keys(config, clock), channels)
+        parts = Assembly(config, engine, session, Keys(config, clock), channels, platforms)
         channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
         for name, settings in config.platforms.items():
             platform = PLATFORMS[name].connect(settings, engine, session, Words(settings.language, config.timezone))
