@@ -79,6 +79,8 @@ class Action(Record):
     """The report that `text` holds, if it is sent formatted."""
     destination: Destination | None = Field(default=None, exclude_if=not_)
     """Set for `chat.send`. Then `text` is the report's Markdown, and each mention is `all` or names a person."""
+    filled: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """Only on a decided card, which shows the write as it was made: the values that took its slots' places."""
 
 
 class Change(Record):
