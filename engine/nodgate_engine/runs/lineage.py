@@ -78,7 +78,7 @@ def approvals_expire(tx: Tx, rules: Rules, operation: Operation) -> Iterator[flo
 
     A compensation, and the rest of a message that has begun, need no approval to be valid.
     """
-    plan = None if operation.plan.undoes or operation.tries.part else operation.plan
+    plan = None if operation.plan.undoes or operation.has_begun else operation.plan
     while plan:
         answered = [requests.latest(tx, request_id) for request_id in plan.approvals]
         binding_ids = binding(answered)
