@@ -42,10 +42,10 @@ _MOST_CHARACTERS = 200_000
 _MARK = re.compile(r"[\n\r\[\]*_~`|<>&\\#+!-]|[0-9][.)][ \t]")
 _AUTHORS = ("author", "native")
 _RESERVED = re.compile("[\ue000-\ue002]")
+_LINE_END = re.compile(r"\r\n?|\n")
 _LANGUAGE = re.compile(r"[a-z0-9+#-]{1,12}")
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 _MOST_CELLS_PER_WRITTEN_CELL = 4
-_LONGEST_REPEATED_TARGET = 300
 _LONGEST_PLAIN_VALUE = 600
 """A longer one may need cutting into parts, even if it has no formatting."""
 
@@ -97,6 +97,8 @@ class _Budget:
 
     marks: int = _MOST_MARKS
     characters: int = _MOST_CHARACTERS
+    repeated: int = _MOST_CHARACTERS
+    """Of addresses that are defined once and linked again and again."""
 
     def take(self, text: str) -> tuple[str, str]:
         """The lines that it can afford, and the rest."""
@@ -152,6 +154,8 @@ class _Builder:
         self._source, self._rest = budget.take(source)
         self._env: dict[str, Any] = {HAS_VALUES: bool(message)}
         self._tokens = PARSER.parse(self._source, self._env)
+        if not message:
+            self._tokens = _with_diffs_as_code(self._tokens, self._source)
         self._followed: set[str] = set()
         """The definitions that a link has used."""
         self._unshown: list[Token] = []
@@ -254,9 +258,9 @@ class _Builder:
         written = str(token.attrs.get("href", token.attrs.get("src", "")))
         title = str(token.attrs.get("title", ""))
         if definition := token.meta.get("label"):
-            # One definition can be used thousands of times, so what is long in it is shown only once.
             if definition in self._followed:
-                if len(written) > _LONGEST_REPEATED_TARGET:
+                self._budget.repeated -= len(written)
+                if self._budget.repeated < 0:
                     return label
                 title = ""
             self._followed.add(definition)
@@ -281,6 +285,30 @@ class _Builder:
             return placeholder[0]
         passage = self._message[at]
         return passage.text if passage.origin == "slot" else unmistakable(passage.text)
+
+
+def _with_diffs_as_code(tokens: list[Token], source: str) -> list[Token]:
+    """In a diff or a plan, `+` and `-` are opposites. Both would become the same bullet."""
+    if not any(token.type == "bullet_list_open" and token.markup == "+" for token in tokens):
+        return tokens
+    lines = _LINE_END.split(source)
+    kept: list[Token] = []
+    for in_a_list, run in groupby(_top_level(tokens), lambda block: block[0].type == "bullet_list_open"):
+        blocks = list(run)
+        first, last = blocks[0][0].map, blocks[-1][0].map
+        if in_a_list and first and last:
+            kept.append(Token("code_block", "code", 0, content="\n".join(lines[first[0] : last[1]])))
+        else:
+            kept += (token for block in blocks for token in block)
+    return kept
+
+
+def _top_level(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = 0
+    for end, token in enumerate(tokens, 1):
+        if token.level == 0 and token.nesting <= 0:
+            yield tokens[start:end]
+            start = end
 
 
 def _style(depths: Counter[str]) -> Span:

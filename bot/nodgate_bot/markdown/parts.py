@@ -31,20 +31,22 @@ def fitted(lines: Iterable[Line], room: int, size: Size, most_rows: int | None =
             yield line
 
 
-def packed(lines: Iterable[Line], room: int, size: Size, *, table_ends: bool = False) -> list[list[Line]]:
+def packed(lines: Iterable[Line], room: int, size: Size, *, table_ends: bool = False) -> Iterator[list[Line]]:
     """Lines that each fit, in as few parts as order allows. A heading goes with what follows it."""
-    parts: list[list[Line]] = []
-    free = 0
+    part: list[Line] = []
+    free = room
     for line in lines:
         needed = size(line)
-        if not parts or needed > free:
-            last = parts[-1] if parts else []
-            stranded = len(last) > 1 and isinstance(last[-1].block, Heading) and size(last[-1]) + needed <= room
-            parts.append([last.pop()] if stranded else [])
-            free = room - sum(map(size, parts[-1]))
-        parts[-1].append(line)
+        if part and needed > free:
+            stranded = len(part) > 1 and isinstance(part[-1].block, Heading) and size(part[-1]) + needed <= room
+            carried = [part.pop()] if stranded else []
+            yield part
+            part = carried
+            free = room - sum(map(size, part))
+        part.append(line)
         free = -1 if table_ends and isinstance(line.block, Table) else free - needed
-    return parts
+    if part:
+        yield part
 
 
 def _table(line: Line, table: Table, room: int, size: Size, most_rows: int) -> Iterator[Line]:

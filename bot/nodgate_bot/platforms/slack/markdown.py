@@ -1,6 +1,7 @@
 """Draws a document as `header`, `rich_text`, `table` and `divider` blocks, in all of which text is only text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from nodgate_bot.markdown import layout, parts
 from nodgate_bot.markdown.layout import Line
@@ -32,13 +33,22 @@ _LONGEST_NOTIFICATION = 300
 
 
 def messages(
-    document: Document, *, room: int = LARGEST_MESSAGE, tables: bool = True, numbered: bool = True
+    document: Document,
+    *,
+    room: int = LARGEST_MESSAGE,
+    tables: bool = True,
+    numbered: bool = True,
+    most: int | None = None,
 ) -> list[list[Block]]:
-    """The blocks of each message. Slack shows one table a message, at its foot, so a table ends its message."""
+    """The blocks of each message. Slack shows one table a message, at its foot, so a table ends its message.
+
+    Drawing stops after `most`, for a caller that only needs to know that there are too many.
+    """
     room -= _ROOM_FOR_A_NUMBER
     lines = parts.fitted(_lines(document, tables=tables), room, _size, _MOST_ROWS - 1)
-    drawn = [_blocks(part) for part in parts.packed(lines, room, _size, table_ends=True)]
-    drawn = [each[at : at + _MOST_BLOCKS] for each in drawn for at in range(0, len(each), _MOST_BLOCKS)]
+    packed = map(_blocks, parts.packed(lines, room, _size, table_ends=True))
+    capped = (each[at : at + _MOST_BLOCKS] for each in packed for at in range(0, len(each), _MOST_BLOCKS))
+    drawn = list(islice(capped, most))
     return _with_numbers(drawn) if numbered else drawn
 
 

@@ -38,6 +38,7 @@ _FORM_OPENING = re.compile(r"\s*\w+=")
 # Slack takes these as JSON even inside a text.
 _HOLDING_JSON = ("blocks", "attachments", "view", "unfurls", "payload")
 _LINKS_NAMES = re.compile(r"link_names|parse\W+full|verbatim\W+false")
+_TAKES_MARKDOWN = re.compile(r"markdown_text|type\W+markdown\b")
 _POSTING_PATHS = ("/chat.postmessage", "/chat.postephemeral")
 """Where one text may go as several messages."""
 _REFUSALS_OF_BLOCKS = ("invalid_blocks", "invalid_attachments", "invalid_payload", "msg_blocks_too_long")
@@ -67,8 +68,8 @@ class _Slack(Format):
         # Even if it has no text of its author's, so that a card knows it for a message in Slack's own syntax.
         found = tuple(map(_as_native, found if found[-1].origin == "author" else (*found, _NOTHING)))
         shown = message | {"text": passages.text_of(found)}
-        links_names = bool(message.get("link_names") or message.get("parse") == "full")
-        escape = inert_among_names if links_names else self.escape(draft)
+        links_names = _links_names(message)
+        escape = self.escape(draft, links_names=links_names)
         stretches = documents.stretches(found, escape)
         if not any(isinstance(each, Document) for each in stretches):
             return _Drawn([message], shown, found)
@@ -95,8 +96,8 @@ class _Slack(Format):
     def message(self, draft: Draft) -> Any:
         """The body as a JSON value, with every value in it made inert."""
         message = self._rendered(draft.body, draft.context, self.escape(draft))
-        if isinstance(message, dict) and (message.get("link_names") or message.get("parse") == "full"):
-            message = self._rendered(draft.body, draft.context, inert_among_names)
+        if _links_names(message):
+            message = self._rendered(draft.body, draft.context, self.escape(draft, links_names=True))
         # A map that comes whole from a value can mention someone without any syntax that could be escaped.
         if mentions := _mentions(message):
             without_values = self._rendered(draft.body, draft.context, lambda _: "x")
@@ -105,9 +106,13 @@ class _Slack(Format):
         return message
 
     @staticmethod
-    def escape(draft: Draft) -> Escape:
-        """A bare `@name` is live too if the step asks Slack to link names."""
-        return inert_among_names if _LINKS_NAMES.search(dump_json(draft.params)) else inert
+    def escape(draft: Draft, *, links_names: bool = False) -> Escape:
+        """A bare `@name` is live too if the step asks Slack to link names, and a link is if it asks for Markdown."""
+        written = dump_json(draft.params)
+        escape = inert_among_names if links_names or _LINKS_NAMES.search(written) else inert
+        if _TAKES_MARKDOWN.search(written):
+            return lambda value: escape(value).replace("[", "［").replace("]", "］")
+        return escape
 
     def form(self, draft: Draft) -> Payload | None:
         """None unless the body is a form."""
@@ -255,13 +260,17 @@ class SlackApp(SlackApi):
         return Payload(sent, text, _mentions(message), f"{JSON}; charset=utf-8", passages=found)
 
 
+def _links_names(message: Any) -> bool:
+    return isinstance(message, dict) and bool(message.get("link_names") or message.get("parse") == "full")
+
+
 def _as_native(passage: Passage) -> Passage:
     return Passage(text=passage.text, origin="native") if passage.origin == "author" else passage
 
 
 def _parts(stretch: str | Document, *, links_names: bool) -> list[list[Block]]:
     if isinstance(stretch, Document):
-        return markdown.messages(stretch, numbered=False)
+        return markdown.messages(stretch, numbered=False, most=_MOST_PARTS + 1)
     texts = (text for text in split(stretch.strip(), LONGEST_TEXT, length) if text.strip())
     mrkdwn = ({"type": "mrkdwn", "text": text, "verbatim": not links_names} for text in texts)
     return [[{"type": "section", "text": each, "expand": True}] for each in mrkdwn]

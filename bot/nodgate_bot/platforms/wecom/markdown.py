@@ -4,9 +4,9 @@ WeCom has no escapes, so a character that would be live where it stands is swapp
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from string import punctuation
 from typing import Literal
@@ -49,29 +49,24 @@ _BEGINS_A_BLOCK = re.compile(r"^[ \t]*(?:[#>|]|[-+*](?=\s|$)|[-=:](?=[-=:| \t]*$
 _FULL_WIDTH = str.maketrans(punctuation, "".join(chr(ord(each) + ord("！") - ord("!")) for each in punctuation))
 
 
-def parts(document: Document, dialect: Dialect, limit: int, *, numbered: bool = True) -> list[str]:
-    """The content of each message, of at most `limit` bytes."""
-    return parts_among([document], dialect, limit) if numbered else _parts(document, dialect, limit)
+def parts(
+    document: Document, dialect: Dialect, limit: int, *, numbered: bool = True, most: int | None = None
+) -> list[str]:
+    """The content of each message, of at most `limit` bytes.
+
+    Drawing stops after `most`, for a caller that only needs to know that there are too many.
+    """
+    if numbered:
+        return parts_among([document], dialect, limit, most)
+    return list(islice(_parts([document], dialect, limit), most))
 
 
-def parts_among(stretches: Sequence[str | Document], dialect: Dialect, limit: int) -> list[str]:
+def parts_among(stretches: Sequence[str | Document], dialect: Dialect, limit: int, most: int | None) -> list[str]:
     """`parts`, for documents that stand among texts which are already in this dialect."""
-
-    def within(room: int) -> list[str]:
-        contents: list[str] = []
-        for stretch in stretches:
-            for each in split(stretch.strip(), room) if isinstance(stretch, str) else _parts(stretch, dialect, room):
-                if contents and utf8_length(contents[-1] + _GAP + each) <= room:
-                    contents[-1] += _GAP + each
-                elif each.strip():
-                    contents.append(each)
-        return contents
-
-    contents = within(limit - _ROOM_FOR_A_NUMBER)
-    if len(contents) == 2 and len(whole := within(limit)) == 1:
-        return whole
-    if len(contents) == 1:
-        return contents
+    first_two = list(islice(_parts(stretches, dialect, limit), 2))
+    if len(first_two) < 2:
+        return first_two
+    contents = list(islice(_parts(stretches, dialect, limit - _ROOM_FOR_A_NUMBER), most))
     return [f"({at}/{len(contents)}){_GAP}{content}" for at, content in enumerate(contents, 1)]
 
 
@@ -90,14 +85,28 @@ def without_tags(value: str, dialect: Dialect) -> str:
     return _widened(_IN_A_VALUE[dialect], value)
 
 
-def _parts(document: Document, dialect: Dialect, limit: int) -> list[str]:
+def _parts(stretches: Iterable[str | Document], dialect: Dialect, limit: int) -> Iterator[str]:
+    content = ""
+    for stretch in stretches:
+        pieces = split(stretch.strip(), limit) if isinstance(stretch, str) else _pieces(stretch, dialect, limit)
+        for piece in filter(str.strip, pieces):
+            both = content + _GAP + piece if content else piece
+            if content and utf8_length(both) > limit:
+                yield content
+                content = piece
+            else:
+                content = both
+    if content:
+        yield content
+
+
+def _pieces(document: Document, dialect: Dialect, limit: int) -> Iterator[str]:
     def size(line: Line) -> int:
         return utf8_length(_line(line, dialect)) + len(_GAP)
 
     lines = layout.lines(document, tables=dialect == "markdown_v2")
     room = limit + len(_GAP)
-    contents = (_joined(part, dialect) for part in packed(fitted(lines, room, size), room, size))
-    return [content for content in contents if content.strip()]
+    return (_joined(part, dialect) for part in packed(fitted(lines, room, size), room, size))
 
 
 def _joined(lines: Iterable[Line], dialect: Dialect) -> str:

@@ -57,7 +57,7 @@ class _WeCom(Format):
         _content(message)
         stretches = documents.stretches(found, lambda value: markdown.without_tags(inert_value(value), kind))
         if any(isinstance(each, Document) for each in stretches):
-            parts = markdown.parts_among(stretches, kind, limit)
+            parts = markdown.parts_among(stretches, kind, limit, _MOST_PARTS + 1)
         else:
             parts = split("".join(map(str, stretches)), limit)
         return _Content(_checked(parts), passages.text_of(found), found)
