@@ -8,6 +8,7 @@ from nodgate._client import Client
 from nodgate._errors import (
     AlreadyClaimed,
     Cancelled,
+    ChangesRequested,
     Expired,
     NodgateError,
     Refused,
@@ -19,6 +20,7 @@ from nodgate._errors import (
 __all__ = [
     "AlreadyClaimed",
     "Cancelled",
+    "ChangesRequested",
     "Client",
     "Expired",
     "Grant",

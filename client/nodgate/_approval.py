@@ -54,10 +54,17 @@ def approval(
     idempotency_key: str | None = None,
     wait: Seconds | None = None,
     client: Client | None = None,
+    revisable: bool = False,
+    revises: str | None = None,
     **options: Unpack[Options],
 ) -> "Approval":
-    """Put a `with` or `async with` block behind an approval. It runs only once that is given and claimed."""
-    return Approval(client or Client(), Question(name, arguments or {}, options, idempotency_key), wait)
+    """Put a `with` or `async with` block behind an approval. It runs only once that is given and claimed.
+
+    If it is `revisable`, a reviewer may send it back, which raises ChangesRequested. Ask again with that error's
+    `approval_id` as `revises`, and the new card shows what changed.
+    """
+    question = Question(name, arguments or {}, options, idempotency_key, revisable=revisable, revises=revises)
+    return Approval(client or Client(), question, wait)
 
 
 @overload

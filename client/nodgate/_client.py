@@ -7,8 +7,10 @@ import json
 import os
 import time
 from collections.abc import Generator
-from typing import Any, NamedTuple, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
+from nodgate._attachments import Attachment
 from nodgate._errors import Refused
 
 T = TypeVar("T")
@@ -21,7 +23,7 @@ class Send(NamedTuple):
 
     method: str
     path: str
-    body: bytes | None
+    body: bytes | Attachment | None
     headers: dict[str, str]
     timeout: float
 
@@ -106,10 +108,11 @@ class Client:
         proxies = request.ProxyHandler({} if is_this_machine(urlsplit(address).hostname) else None)
         for handler in (proxies, request.HTTPHandler(), request.HTTPSHandler()):
             opener.add_handler(handler)
-        message = request.Request(address, send.body, self._headers(send), method=send.method)  # noqa: S310
         try:
-            with opener.open(message, timeout=send.timeout) as response:
-                return _parse_answer(send, response.status, response.read())
+            with _opened(send.body) as body:
+                message = request.Request(address, body, self._headers(send) | _length(body), method=send.method)  # noqa: S310
+                with opener.open(message, timeout=send.timeout) as response:
+                    return _parse_answer(send, response.status, response.read())
         except (OSError, http.client.HTTPException) as error:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
@@ -125,13 +128,14 @@ class Client:
         is_direct = is_this_machine(address.host) or proxy_bypass(address.authority)
         proxy = None if is_direct else getproxies().get(address.scheme)
         try:
-            async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), proxy=proxy) as session,
-                session.request(
-                    send.method, address, data=send.body, headers=headers, allow_redirects=False
-                ) as response,
-            ):
-                return _parse_answer(send, response.status, await response.read())
+            with _opened(send.body) as body:
+                async with (
+                    aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), proxy=proxy) as session,
+                    session.request(
+                        send.method, address, data=body, headers=headers, allow_redirects=False
+                    ) as response,
+                ):
+                    return _parse_answer(send, response.status, await response.read())
         except (OSError, aiohttp.ClientError) as error:
             return Answer(0, {"message": str(error) or type(error).__name__})
 
@@ -169,6 +173,20 @@ def is_this_machine(host: str | None) -> bool:
         return name.rpartition(".")[2] == "localhost"
     address = getattr(address, "ipv4_mapped", None) or address
     return address.is_loopback or address.is_unspecified
+
+
+def _opened(body: bytes | Attachment | None) -> AbstractContextManager[bytes | BinaryIO | None]:
+    """Each try reads a file afresh."""
+    return body.open() if isinstance(body, Attachment) else nullcontext(body)
+
+
+def _length(body: bytes | BinaryIO | None) -> dict[str, str]:
+    """urllib would send a file in chunks, which some proxies refuse."""
+    if body is None or isinstance(body, bytes):
+        return {}
+    size = body.seek(0, os.SEEK_END)
+    body.seek(0)
+    return {"Content-Length": str(size)}
 
 
 def _parse_answer(send: Send, status: int, raw: bytes) -> Answer:

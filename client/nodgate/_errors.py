@@ -16,6 +16,13 @@ class Rejected(NodgateError):
     reason: str = ""
 
 
+class ChangesRequested(NodgateError):
+    """A person sent a `revisable` request back. It stays open: ask again with `revises=error.approval_id`."""
+
+    by: str = ""
+    note: str = ""
+
+
 class Expired(NodgateError):
     """Nobody decided in time, or the approval was not claimed in time."""
 

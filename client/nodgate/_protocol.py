@@ -4,17 +4,19 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
 from nodgate._arguments import as_json, comparable, is_secret, parts, restored, result_as_json
+from nodgate._attachments import Attachment, File, Path, attachments
 from nodgate._client import Answer, Client, Exchange, Send
 from nodgate._errors import (
     AlreadyClaimed,
     Cancelled,
+    ChangesRequested,
     Expired,
     NodgateError,
     Refused,
@@ -33,6 +35,7 @@ Error = TypeVar("Error", bound=NodgateError)
 
 _LONG_POLL_SECONDS = 25.0
 _TIMEOUT = 10.0
+_UPLOAD_TIMEOUT = 300.0
 _WITHDRAWAL_TIMEOUT = 2.0
 _PAUSED_RECHECK = 2.0
 _LARGEST_RESULT = 900_000
@@ -45,6 +48,7 @@ class Options(TypedDict, total=False):
 
     title: str
     message: str
+    files: Path | Sequence[File]
     policy: str
     secret: Collection[str]
     editable: Collection[str]
@@ -65,6 +69,11 @@ class Question:
     """What the arguments were made from, if making them again may give others, as a default factory does."""
     shows_excluded: bool = False
     """A field that a language model fills in is shown, even if its class leaves it out of JSON."""
+    revisable: bool = False
+    revises: str | None = None
+    """The id of the approval of which this is a new version."""
+    uploaded: list[dict[str, Any]] = field(default_factory=list)
+    """Its files as the gateway has taken them. `ask` fills this."""
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - Options.__annotations__.keys():
@@ -102,7 +111,14 @@ class Question:
             "editable": self.names("editable"),
             "onBehalfOf": self.names("on_behalf_of"),
             **{name: f"{max(1, round(seconds(length)))}s" for name, length in lengths.items() if length is not None},
+            "files": [each["id"] for each in self.uploaded],
+            "revisable": self.revisable or self.revises is not None,
+            "revises": self.revises,
         }
+
+    @cached_property
+    def attachments(self) -> list[Attachment]:
+        return attachments(self.options.get("files", ()))
 
     @cached_property
     def own_key(self) -> str:
@@ -169,21 +185,37 @@ class Claim(NamedTuple):
 
 def ask(client: Client, question: Question) -> Exchange[State]:
     """Open the request. This is safe to repeat if the question has an idempotency key."""
-    body = question.body()
-    answer = yield from call(client, "POST", "/api/approvals", body, _idempotency_headers(question))
+    if question.attachments:
+        question.body()  # what cannot be asked fails before any upload
+    for attachment in question.attachments[len(question.uploaded) :]:
+        question.uploaded.append((yield from upload(client, attachment)))
+    answer = yield from call(client, "POST", "/api/approvals", question.body(), _idempotency_headers(question))
     return _state_in(answer)
+
+
+def upload(client: Client, attachment: Attachment) -> Exchange[dict[str, Any]]:
+    """Upload a file, and return its `id` and `sha256`. The gateway takes the same name and bytes for the same file."""
+    from urllib.parse import quote
+
+    path = f"/api/files?name={quote(attachment.name, safe='', errors='replace')}"
+    send = Send("POST", path, attachment, {"Content-Type": "application/octet-stream"}, _UPLOAD_TIMEOUT)
+    # A 429 here means that the quota is full, and each try would send the whole file.
+    answer = yield from _retried(client, send, busy=(408,))
+    if answer.status != 201:
+        raise refusal_in(answer)
+    return answer.body
 
 
 def wait(client: Client, state: State, deadline: float | None) -> Exchange[State]:
     """Wait for a decision, following edits to the latest version.
 
-    The state that it returns is pending only if the monotonic deadline has passed.
+    The state that it returns is pending only if the monotonic deadline has passed, or changes have been requested.
     """
     while state["status"] in ("pending", "superseded"):
         left = (
             _LONG_POLL_SECONDS if deadline is None else min(_LONG_POLL_SECONDS, max(0.0, deadline - time.monotonic()))
         )
-        if state["status"] == "pending" and not left:
+        if state["status"] == "pending" and (not left or state.get("changesRequested")):
             break
         state = yield from read(client, state["supersededBy"] or state["id"], left)
     return state
@@ -209,7 +241,8 @@ def wait_and_claim(
     """
     paused = False
     while True:
-        if state["status"] == "pending" and (deadline is None or deadline > time.monotonic()):
+        awaits_people = state["status"] == "pending" and not state.get("changesRequested")
+        if awaits_people and (deadline is None or deadline > time.monotonic()):
             _log().info("waiting for a decision on %r: %s", state["title"], state["url"])
         state = yield from wait(client, state, deadline)
         refusal = why_unclaimable(state)
@@ -220,6 +253,7 @@ def wait_and_claim(
         edits = edits_in(question, state)
         if question.has_changed():
             raise refusal_in(Answer(409, {"message": _CHANGED}))
+        _require_files_as_shown(question, state)
         answer = yield from call(
             client, "POST", f"/api/approvals/{state['id']}/claim", {"action": question.action(edits)}
         )
@@ -238,6 +272,15 @@ def wait_and_claim(
             paused = True
             yield min(left, _PAUSED_RECHECK)
         state = yield from read(client, state["id"])
+
+
+def _require_files_as_shown(question: Question, state: State) -> None:
+    """The action reads its own copies, which the gateway cannot check."""
+    shown = {file["sha256"] for file in state.get("files", ())}
+    for attachment in question.attachments:
+        if attachment.sha256() not in shown:
+            problem = f"`{attachment.name}` has changed since it was shown; ask again for it as it is"
+            raise refusal_in(Answer(409, {"message": problem}))
 
 
 def edits_in(question: Question, state: State) -> dict[str, Any]:
@@ -265,6 +308,8 @@ def why_unclaimable(state: State) -> NodgateError | None:
         return _error(Rejected, state, f"{by} rejected {what}{because}", by=by, reason=reason)
     if status == "expired":
         return _error(Expired, state, f"the request to run {what} expired")
+    if asked := state.get("changesRequested"):
+        return _error(ChangesRequested, state, f"{asked['by']} requested changes to {what}: {asked['note']}", **asked)
     if status == "pending":
         return _error(StillPending, state, f"nobody has decided on {what} yet", url=state["url"])
     if status != "approved":
@@ -298,6 +343,8 @@ def withdraw(client: Client, state: State) -> Exchange[None]:
 
 def withdraw_unanswered(client: Client, question: Question) -> Exchange[None]:
     """Cancel a request whose `ask` was interrupted, and may have arrived. Asking again finds its id."""
+    if len(question.uploaded) < len(question.attachments):
+        return  # it had not got as far as asking
     answer = yield Send(
         "POST", "/api/approvals", _encoded(question.body()), _idempotency_headers(question), _WITHDRAWAL_TIMEOUT
     )
@@ -316,11 +363,15 @@ def call(
 ) -> Exchange[Answer]:
     """Send one request, and try again for as long as the client's patience lasts."""
     send = Send(method, path, None if body is None else _encoded(body), headers or {}, _TIMEOUT + extra_timeout)
+    return (yield from _retried(client, send, busy=(408, 429)))
+
+
+def _retried(client: Client, send: Send, busy: Collection[int]) -> Exchange[Answer]:
     pause = 0.05
     give_up_at = None
     while True:
         answer = yield send
-        if answer.status not in (0, 408, 429) and answer.status < 500:
+        if answer.status not in (0, *busy) and answer.status < 500:
             return answer
         give_up_at = give_up_at or time.monotonic() + client.patience
         if time.monotonic() + pause > give_up_at:

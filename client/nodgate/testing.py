@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import hashlib
 import json
 import threading
 import time
@@ -13,6 +14,7 @@ from joserfc import jws
 from joserfc.jwk import OKPKey
 
 from nodgate._arguments import as_json
+from nodgate._attachments import Attachment
 from nodgate._client import Answer, Client, Exchange, Send
 from nodgate._errors import Unreachable
 from nodgate.proofs import _CLAIM, _REGISTRY, _action_digest
@@ -22,6 +24,8 @@ __all__ = ["Asked", "FakeApprover"]
 T = TypeVar("T")
 
 _POLL = 0.01
+_SENT_BACK = "changes-requested"
+_UNREVISED = ("policy", "editable", "revisable", "timeout", "reportWithin")
 _entered: ContextVar[tuple["FakeApprover", ...]] = ContextVar("nodgate_fakes", default=())
 
 _ISSUER = "https://nodgate.invalid"
@@ -44,6 +48,10 @@ class Asked:
     outcome: str | None = None
     problem: str | None = None
     result: Any = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By name."""
+    changes_requested: str | None = None
+    """The note with which it was sent back. Its status stays `pending` until it is revised."""
 
 
 class _Decision(NamedTuple):
@@ -60,10 +68,13 @@ class _Request:
     asked: Asked
     by: str = ""
     note: str = ""
+    digests: list[str] = field(default_factory=list)
+    successor: "_Request | None" = None
 
     def state(self) -> dict[str, Any]:
         asked = self.asked
         decided = self.asked.status in ("approved", "rejected")
+        is_sent_back = asked.status == "pending" and asked.changes_requested
         return {
             "id": self.id,
             "status": asked.status,
@@ -74,7 +85,9 @@ class _Request:
             "action": {"name": asked.name, "arguments": asked.arguments | asked.edits},
             "votes": [{"by": self.by}] if decided else [],
             "reason": self.note,
-            "supersededBy": None,
+            "files": [{"sha256": digest} for digest in self.digests],
+            "changesRequested": {"by": self.by, "note": asked.changes_requested} if is_sent_back else None,
+            "supersededBy": self.successor and self.successor.id,
             "edited": bool(asked.edits),
             "claimed": asked.claimed,
             "outcome": asked.outcome,
@@ -120,6 +133,10 @@ class FakeApprover(Client):
         edits = {name: as_json(name, value) for name, value in arguments.items()}
         return self._answer(only, _Decision("approved", by, edits=edits))
 
+    def request_changes(self, note: str, *, by: str = "approver", only: str | None = None) -> Self:
+        """Send requests back. One that has been can only be rejected or expire; the next answer meets its revision."""
+        return self._answer(only, _Decision(_SENT_BACK, by, note))
+
     def expire(self, *, only: str | None = None) -> Self:
         return self._answer(only, _Decision("expired"))
 
@@ -160,6 +177,14 @@ class FakeApprover(Client):
         decision = self._decisions.get(asked.name) or self._decisions.get(None)
         if decision is None:
             raise AssertionError(f"the FakeApprover has no answer for {asked.name}; call approve(), reject() or hold()")
+        if asked.changes_requested and decision.status not in ("rejected", "expired"):
+            return
+        if decision.status == _SENT_BACK:
+            if not request.body["revisable"]:
+                raise AssertionError(f"no approver could request changes to {asked.name}; pass `revisable=True`")
+            request.by = decision.by
+            asked.changes_requested = decision.note
+            return
         fixed = decision.edits.keys() - set(request.body["editable"])
         if fixed:
             raise AssertionError(f"no approver could edit `{min(fixed)}` of {asked.name}; list it in `editable`")
@@ -195,9 +220,12 @@ class _FakeGateway:
         self.requests: dict[str, _Request] = {}
         self.key = OKPKey.generate_key("Ed25519", auto_kid=True)
         self._by_key: dict[str, _Request] = {}
+        self._files: dict[str, tuple[str, bytes]] = {}
 
     def handle(self, send: Send) -> _Request | Answer:
         """Answer a call, or return the request whose state is the answer, so that it can be decided first."""
+        if isinstance(send.body, Attachment):
+            return self._upload(send.body)
         body = json.loads(send.body or b"{}")
         if send.path == "/api/approvals":
             return self._ask(body, send.headers["Idempotency-Key"], send.headers.get("Idempotency-Fingerprint"))
@@ -218,12 +246,28 @@ class _FakeGateway:
             asked.status = "cancelled"
         return request
 
+    def _upload(self, attachment: Attachment) -> Answer:
+        with attachment.open() as file:
+            content = file.read()
+        file_id = f"{hashlib.sha256(content).hexdigest()}:{attachment.name}"
+        self._files[file_id] = (attachment.name, content)
+        return Answer(201, {"id": file_id})
+
     def _ask(self, body: dict[str, Any], key: str, fingerprint: str | None) -> _Request | Answer:
         body["compared"] = [body["action"]["name"], fingerprint] if fingerprint else body["action"]
-        earlier = self._by_key.get(key)
+        replaced = self.requests.get(body["revises"])
+        if body["revises"] and replaced is None:
+            return Answer(404, {"message": f"there is no approval {body['revises']}"})
+        earlier = replaced.successor if replaced else self._by_key.get(key)
         if earlier:
-            same = all(_same(earlier.body[part], body[part]) for part in ("compared", "title", "message", "editable"))
-            return earlier if same else Answer(409, {"message": "this Idempotency-Key was used with another body"})
+            conflict = (
+                "this approval has already been revised"
+                if replaced
+                else "this Idempotency-Key was used with another body"
+            )
+            return earlier if _asks_the_same(earlier.body, body) else Answer(409, {"message": conflict})
+        if replaced and (refusal := _why_not_a_revision(replaced, body)):
+            return refusal
         action = body["action"]
         arguments = action["arguments"]
         secret = set(action["secret"])
@@ -234,9 +278,15 @@ class _FakeGateway:
         shown = {name: "[secret]" if name in secret else value for name, value in arguments.items()}
         policy = body["policy"] or "default"
         asked = Asked(action["name"], shown, body["title"], body["message"] or "", policy, body["onBehalfOf"])
-        request = _Request(f"fake-{len(self.requests) + 1}", body, asked)
+        asked.files = dict(self._files[each] for each in body["files"])
+        digests = [each.partition(":")[0] for each in body["files"]]
+        request = _Request(f"fake-{len(self.requests) + 1}", body, asked, digests=digests)
         self.requests[request.id] = request
-        self._by_key[key] = request
+        if replaced:
+            replaced.asked.status = "superseded"
+            replaced.successor = request
+        else:
+            self._by_key[key] = request
         return request
 
     def _claim(self, request: _Request, action: dict[str, Any]) -> Answer:
@@ -276,6 +326,19 @@ def _divert_clients() -> None:
         return fake._routed(exchange) if fake else exchange
 
     Client._routed = diverted  # type: ignore[method-assign]
+
+
+def _asks_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return all(_same(one[part], other[part]) for part in ("compared", "title", "message", "editable", "files"))
+
+
+def _why_not_a_revision(replaced: _Request, body: dict[str, Any]) -> Answer | None:
+    first = replaced.body
+    if replaced.asked.status != "pending":
+        return Answer(409, {"message": "this approval is no longer open, so it cannot be revised"})
+    if replaced.asked.name != body["action"]["name"] or any(first.get(part) != body.get(part) for part in _UNREVISED):
+        return Answer(409, {"message": "a revision can change the title, message, arguments and files"})
+    return Answer(400, {"message": "nothing was changed"}) if _asks_the_same(first, body) else None
 
 
 def _is_waiting(step: Send | float) -> bool:

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from nodgate_engine.access import Principal
-from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals import deliveries, real_values, requests
 from nodgate_engine.people import Actor, Address
 from nodgate_engine.store import tables
 from tests.support.flows import flow, post
@@ -13,6 +13,11 @@ REVIEW = """- name: review
   type: waitForApproval
   with: {message: "Publish?\\n{{ inputs.draft }}", revisable: true, editable: [draft]}"""
 REVISABLE = flow(REVIEW, post("publish", '{text: "{{ inputs.draft }}"}'), top=INPUTS)
+WITH_FILES = REVISABLE.replace(
+    INPUTS,
+    "inputs: {properties: {draft: {type: string, default: x},"
+    " chart: {type: file}, tables: {type: array, items: {type: file}}}}",
+)
 NOTE = "Give the figure for 华东 too"
 
 
@@ -43,7 +48,8 @@ async def cards(rig):
 
     def draw(tx, request_id):
         delivery = next(each for each in deliveries.of_request(tx, request_id) if each.address == "slack:C0OPS")
-        return deliveries.draw(config.rules, config.keys, requests.load(tx, request_id), delivery, tx.now)
+        request = requests.load(tx, request_id)
+        return deliveries.draw(config.rules, config.keys, request, delivery, tx.now, real_values.load(tx, request))
 
     return await rig.engine.store.read(lambda tx: [draw(tx, row["id"]) for row in rows])
 
