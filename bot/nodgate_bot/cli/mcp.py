@@ -24,6 +24,12 @@ Host = Annotated[str, typer.Option(help="With --port. Any but loopback needs NOD
 HostNames = Annotated[list[str] | None, typer.Option(help="With --port, a host name that clients use. Repeatable.")]
 Wait = Annotated[float, typer.Option(min=0, max=3600, help="Seconds to wait before answering PENDING.")]
 State = Annotated[Path | None, typer.Option(help="The file that recognises repeated calls.", show_default=False)]
+FilesFrom = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True, file_okay=False, resolve_path=True, help="A folder whose files agents may attach by path."
+    ),
+]
 
 _LOOPBACK = "127.0.0.1"
 _PATIENCE = 3600.0  # calls are answered meanwhile; this is for the waiting and reporting behind them
@@ -31,14 +37,19 @@ _PATIENCE = 3600.0  # calls are answered meanwhile; this is for the waiting and 
 
 @app.command()
 def serve(
-    port: Port = None, host: Host = _LOOPBACK, allow_host: HostNames = None, wait: Wait = 3.0, state: State = None
+    files_from: FilesFrom = None,
+    port: Port = None,
+    host: Host = _LOOPBACK,
+    allow_host: HostNames = None,
+    wait: Wait = 3.0,
+    state: State = None,
 ) -> None:
-    """Offer each workflow as a tool, with a tool that reads a run's status."""
+    """Offer each workflow as a tool, with tools that read a run's status and revise it."""
     key = _prepare()
     from nodgate_bot.mcp.workflows import workflow_server
 
     _run(
-        lambda gateway, tickets: nullcontext(workflow_server(gateway, tickets, wait)),
+        lambda gateway, tickets: nullcontext(workflow_server(gateway, tickets, wait, files_from)),
         key,
         state,
         port,

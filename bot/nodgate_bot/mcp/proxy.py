@@ -26,6 +26,7 @@ from pydantic import ValidationError
 import nodgate
 from nodgate import _protocol
 from nodgate._protocol import Claim, Options, Question, State
+from nodgate_bot import verbatim
 from nodgate_bot.background import Background
 from nodgate_bot.mcp.clients import (
     ANYONE,
@@ -196,7 +197,7 @@ class _Proxy:
         name = f"{self._rules.name}.{tool}"
         options = self._options(tool, arguments, rule)
         if roots:  # they decide what a path means, so the approver sees them, and they tell calls apart
-            options["message"] = f"{rule.reason}\nRoots: {roots}".strip()
+            options["message"] = f"{rule.reason}\nRoots: {verbatim.inline(str(roots))}".strip()
         take_ticket = partial(self._tickets.take, self._connections.first.identity, name, arguments, options)
         withdrawal = self._withdrawals.get(take_ticket())
         if withdrawal:  # if it succeeds, this call gets a new ticket

@@ -1,4 +1,4 @@
-"""An MCP server that offers each workflow as a tool. It starts and reads runs, and has no way to answer one."""
+"""An MCP server that offers each workflow as a tool. It starts, reads and revises runs, and cannot answer one."""
 
 import asyncio
 import json
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -25,7 +26,9 @@ from mcp.types import (
 
 import nodgate
 from nodgate import _protocol
+from nodgate._attachments import Attachment
 from nodgate_bot.background import Background
+from nodgate_bot.mcp.attachments import Attachments
 from nodgate_bot.mcp.clients import (
     ANYONE,
     Callers,
@@ -35,9 +38,11 @@ from nodgate_bot.mcp.clients import (
     on_cancellation,
     request_of,
     status_answer,
+    with_note,
 )
 from nodgate_bot.mcp.tickets import Tickets
 from nodgate_engine.values import check_json, sha256
+from nodgate_engine.workflow import file_inputs
 
 _GRACE = 1.0
 _POLL_INTERVAL = 0.25
@@ -49,9 +54,27 @@ _STATUS_TOOL = Tool(
     input_schema={"type": "object", "properties": {"run": {"type": "string"}}, "required": ["run"]},
     annotations=ToolAnnotations(read_only_hint=True),
 )
+_REVISE_TOOL = Tool(
+    name="nodgate_revise",
+    description="Gives a run new inputs after a reviewer has requested changes. People are then asked again.",
+    input_schema={
+        "type": "object",
+        "properties": {
+            "run": {"type": "string"},
+            "inputs": {
+                "type": "object",
+                "description": "Those that change, each in whole, as its own tool takes them.",
+            },
+        },
+        "required": ["run", "inputs"],
+    },
+)
+_NOT_REVISED = "This call changed nothing, as the run does not wait for changes. It may have been revised already."
 _LATER = f"Do not start it again. Tell the user, and call {_STATUS_TOOL.name} later with this run."
 _WORDS = {
     "pending": f"It has NOT finished: it waits for a person, and goes on by itself if they approve. {_LATER}",
+    "changes-requested": "It is NOT approved: a reviewer wants changes, and says which in `changesRequested`. "
+    f"Do not start it again. Make them, and call {_REVISE_TOOL.name} with this run and the inputs that change.",
     "running": f"It has not finished yet. {_LATER}",
     "succeeded": "The run has finished.",
     "rejected": "A person said no. Do not retry it or look for another way to do it. Tell the user.",
@@ -60,8 +83,10 @@ _WORDS = {
 _ENDED_BADLY = "The run did not succeed, though some steps may have run. Ask the user before you start it again."
 
 
-def workflow_server(gateway: nodgate.Client, tickets: Tickets, wait: float) -> Server[Any]:
-    tools = _Workflows(gateway, tickets, wait)
+def workflow_server(
+    gateway: nodgate.Client, tickets: Tickets, wait: float, files_from: Path | None = None
+) -> Server[Any]:
+    tools = _Workflows(gateway, tickets, wait, Attachments(files_from))
     server: Server[Any] = Server("nodgate", on_list_tools=tools.list_tools, on_call_tool=tools.call_tool)
     on_cancellation(server, tools.cancelled)
     return server
@@ -80,10 +105,12 @@ class _Start:
 class _Workflows:
     """The handlers. Identical calls share a ticket, which is the idempotency key of their run."""
 
-    def __init__(self, gateway: nodgate.Client, tickets: Tickets, wait: float) -> None:
+    def __init__(self, gateway: nodgate.Client, tickets: Tickets, wait: float, attachments: Attachments) -> None:
         self._gateway = gateway
         self._tickets = tickets
         self._wait = wait
+        self._attachments = attachments
+        self._uploads: dict[tuple[str, str], asyncio.Task[Any]] = {}
         self._starts: dict[str, _Start] = {}
         self._background = Background()
 
@@ -93,7 +120,8 @@ class _Workflows:
                 workflows = await self._enabled_workflows()
         except (nodgate.NodgateError, TimeoutError) as error:
             raise MCPError(INTERNAL_ERROR, str(error) or "the gateway does not answer; check NODGATE_URL") from None
-        return ListToolsResult(tools=[*(_tool(name, each) for name, each in workflows.items()), _STATUS_TOOL])
+        tools = [_tool(name, each, self._attachments) for name, each in workflows.items()]
+        return ListToolsResult(tools=[*tools, _STATUS_TOOL, _REVISE_TOOL])
 
     async def call_tool(self, context: Context, params: CallToolRequestParams) -> CallToolResult:
         arguments = params.arguments or {}
@@ -106,6 +134,8 @@ class _Workflows:
             async with asyncio.timeout(self._wait + _GRACE):
                 if params.name == _STATUS_TOOL.name:
                     return await self._follow(arguments.get("run"), deadline)
+                if params.name == _REVISE_TOOL.name:
+                    return await self._revise(arguments.get("run"), arguments.get("inputs"), deadline)
                 return await self._start(request_of(context), params.name, arguments, deadline)
         except nodgate.Refused as refusal:
             return status_answer("refused", str(refusal))
@@ -117,17 +147,19 @@ class _Workflows:
             if start.callers.leave(request) and not timed_out:
                 start.withdrawal = self._background.run(self._withdraw(ticket, start))
 
-    async def _start(self, request: Request, tool: str, inputs: dict[str, Any], deadline: float) -> CallToolResult:
+    async def _start(self, request: Request, tool: str, arguments: dict[str, Any], deadline: float) -> CallToolResult:
         """Start the workflow's run, or join the one that an identical call started, and follow it."""
         workflow = (await self._enabled_workflows()).get(tool)
         if workflow is None:
             return status_answer("refused", "there is no such tool; list the tools again")
-        earlier = self._starts.get(self._tickets.take(workflow["id"], inputs))
+        inputs, compared = await self._with_files(workflow, arguments)
+        earlier = self._starts.get(self._tickets.take(workflow["id"], compared))
         if earlier and earlier.withdrawal:  # if that succeeds, this call gets a new ticket
             await asyncio.wait([earlier.withdrawal], timeout=_GRACE)
-        ticket = self._tickets.take(workflow["id"], inputs)
+        ticket = self._tickets.take(workflow["id"], compared)
         path = f"/api/workflows/workflow/{quote(workflow['id'], safe='')}/run"
         start = self._starts.setdefault(ticket, _Start(path, inputs))
+        start.inputs = inputs  # an earlier call's uploads may have expired
         began = time.monotonic()
         if len(self._starts) > _MOST_REMEMBERED:
             del self._starts[next(iter(self._starts))]
@@ -140,15 +172,52 @@ class _Workflows:
                 self._background.run(self._withdraw(ticket, start, after=_GRACE))
             raise
 
+    async def _revise(self, run: object, arguments: object, deadline: float) -> CallToolResult:
+        """Amend a run that a reviewer has sent back, and follow it."""
+        if not isinstance(arguments, dict):
+            return status_answer("refused", "`inputs` must be an object, with the inputs that change")
+        execution = await self._execution(run)
+        if not execution["changesRequested"]:
+            return with_note(await self._follow(run, deadline), _NOT_REVISED)
+        workflow = await self._call("GET", f"/api/workflows/workflow/{quote(execution['workflowId'], safe='')}")
+        inputs, _ = await self._with_files(workflow, arguments)
+        await self._call("POST", f"/api/workflows/executions/{execution['id']}/amend", {"inputs": inputs})
+        return await self._follow(run, deadline)
+
+    async def _with_files(
+        self, workflow: dict[str, Any], arguments: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The inputs with the ids of their uploads, and with what tells one call's files from another's."""
+        schema = workflow["inputs"] or {}
+        given = self._attachments.read(schema, arguments)
+        identities = {each: (each.name, each.sha256()) for each in file_inputs.entries(schema, given)}
+        ids = {each: await self._upload(each, identity) for each, identity in identities.items()}
+        for identity in identities.values():
+            self._uploads.pop(identity, None)
+        return (
+            file_inputs.replaced(schema, given, lambda _, each: ids[each]),
+            file_inputs.replaced(schema, given, lambda _, each: list(identities[each])),
+        )
+
+    async def _upload(self, attachment: Attachment, identity: tuple[str, str]) -> str:
+        """It outlives a call that times out, so that a large file gets through when the call is repeated."""
+        if identity not in self._uploads:
+            uploading = self._gateway._run_async(_protocol.upload(self._gateway, attachment))
+            self._uploads[identity] = asyncio.create_task(uploading)
+        try:
+            return str((await asyncio.shield(self._uploads[identity]))["id"])
+        except nodgate.NodgateError:
+            self._uploads.pop(identity, None)
+            raise
+
     async def _withdraw(self, ticket: str, start: _Start, after: float = 0.0) -> None:
         """Cancel a run that no caller wants any more. One that people have approved is left to finish."""
         await asyncio.sleep(after)
         with suppress(nodgate.NodgateError):
-            path = f"/api/workflows/executions/{await self._run_id(ticket, start)}"
-            execution = await self._call("GET", f"{path}?includeInput=false&includeOutput=false")
+            execution = await self._execution(await self._run_id(ticket, start))
             is_undecided = execution["requestId"] or not execution["requests"]
             if start.callers.are_gone and is_undecided and not execution["finishedAt"]:
-                await self._call("POST", f"{path}/cancel", {})
+                await self._call("POST", f"/api/workflows/executions/{execution['id']}/cancel", {})
                 self._tickets.forget(ticket)
                 self._starts.pop(ticket, None)
 
@@ -172,19 +241,21 @@ class _Workflows:
         self, run: object, deadline: float, has_left: Callable[[], bool] = lambda: False
     ) -> CallToolResult:
         """Wait for a run to finish, until the deadline, and say how it stands."""
-        if not isinstance(run, str) or not re.fullmatch(r"[\w-]{1,100}", run, re.ASCII):
-            return status_answer("refused", "`run` must be the id that the workflow's tool gave")
-        path = f"/api/workflows/executions/{run}?includeInput=false&includeOutput=false"
         while True:
-            execution = await self._call("GET", path)
+            execution = await self._execution(run)
             if execution["finishedAt"]:
                 break
-            if time.monotonic() + _POLL_INTERVAL > deadline:
+            if execution["changesRequested"] or time.monotonic() + _POLL_INTERVAL > deadline:
                 return _run_status(execution)
             await asyncio.sleep(_POLL_INTERVAL)
         if not has_left():  # over HTTP, a cancellation does not stop the handler
-            self._tickets.collected(run)
+            self._tickets.collected(execution["id"])
         return _run_status(execution)
+
+    async def _execution(self, run: object) -> Any:
+        if not isinstance(run, str) or not re.fullmatch(r"[\w-]{1,100}", run, re.ASCII):
+            raise nodgate.Refused("`run` must be the id that the workflow's tool gave")
+        return await self._call("GET", f"/api/workflows/executions/{run}?includeInput=false&includeOutput=false")
 
     async def _enabled_workflows(self) -> dict[str, dict[str, Any]]:
         """The enabled workflows, by the name of their tool."""
@@ -206,15 +277,15 @@ class _Workflows:
 def _tool_name(workflow: str) -> str:
     """The workflow's id if models' APIs accept that as a name, and otherwise a plain form of it with a digest."""
     plain = re.sub(r"[^\w-]", "_", workflow, flags=re.ASCII)[:55]
-    if plain == workflow and plain != _STATUS_TOOL.name:
+    if plain == workflow and plain not in (_STATUS_TOOL.name, _REVISE_TOOL.name):
         return plain
     return f"{plain.strip('_') or 'workflow'}_{sha256(workflow)[:8]}"
 
 
-def _tool(name: str, workflow: dict[str, Any]) -> Tool:
+def _tool(name: str, workflow: dict[str, Any], attachments: Attachments) -> Tool:
     about = f"Starts the workflow “{workflow['name']}”, which may wait for a person's approval."
     description = f"{workflow['description']}\n\n{about}".strip()
-    schema = workflow["inputs"] | {"type": "object"}
+    schema = attachments.offered(workflow["inputs"]) | {"type": "object"}
     return Tool(name=name, title=workflow["name"], description=description, input_schema=schema)
 
 
@@ -222,13 +293,15 @@ def _run_status(execution: dict[str, Any]) -> CallToolResult:
     """How a run stands, in words for the model and as data."""
     if execution["finishedAt"]:
         status = execution["outcome"] or "failed"
+    elif execution["changesRequested"]:
+        status = "changes-requested"
     else:
         status = "pending" if execution["requestId"] else "running"
     votes = [vote for request in execution["requests"] for vote in request["votes"]]
     facts = {
         "run": execution["id"],
         "status": status,
-        **{name: execution[name] for name in ("url", "finishedAt", "outputs")},
+        **{name: execution[name] for name in ("url", "finishedAt", "outputs", "changesRequested")},
         "error": (execution["error"] or {}).get("message"),
         "votes": [{name: vote[name] for name in ("by", "approved", "note")} for vote in votes],
         "inDoubt": [each["stepId"] for each in execution["operations"] if each["status"] == "unknown"],

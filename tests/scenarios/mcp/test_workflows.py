@@ -27,7 +27,7 @@ async def test_usable_workflows_are_tools_and_none_approves(lite):
     await lite.start()
     async with served(lite, wait=3, key="bob") as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-        (clashing,) = tools.keys() - {"report", "nodgate_status"}
+        (clashing,) = tools.keys() - {"report", "nodgate_status", "nodgate_revise"}
         assert clashing.startswith("nodgate_status_")
         assert tools["report"].input_schema["properties"]["draft"]["type"] == "string"
         assert "the inputs are not valid" in text(await client.call_tool("report", {"draft": 3}))
