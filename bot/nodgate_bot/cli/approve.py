@@ -1,4 +1,4 @@
-"""`nodgate approve` and `reject`. The key says who decides, and the answer is bound to what was shown."""
+"""`nodgate approve`, `reject` and `request-changes`. The key says who answers, and only for what was shown."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -11,6 +11,9 @@ from nodgate_engine.errors import Conflict
 
 _SHORTEST_FINGERPRINT = 12  # as on a card
 
+Fingerprint = Annotated[str | None, typer.Option(help="Answer only if the request has this one.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+
 
 def _command(*, approves: bool) -> Callable[..., None]:
     def decide(
@@ -19,8 +22,8 @@ def _command(*, approves: bool) -> Callable[..., None]:
             list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="The form's other fields.")
         ] = None,
         note: Annotated[str, typer.Option(help="Why, for the record.")] = "",
-        fingerprint: Annotated[str | None, typer.Option(help="Answer only if the request has this one.")] = None,
-        yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
+        fingerprint: Fingerprint = None,
+        yes: Yes = False,
         url: Url = None,
         key: OptionalKey = None,
         config: ConfigFile = DEFAULT_CONFIG,
@@ -28,10 +31,11 @@ def _command(*, approves: bool) -> Callable[..., None]:
     ) -> None:
         from nodgate_bot.cli import remote
 
-        if fingerprint is not None and len(fingerprint) < _SHORTEST_FINGERPRINT:
-            raise typer.BadParameter(f"give at least the first {_SHORTEST_FINGERPRINT} characters of the fingerprint")
+        _require_long_enough(fingerprint)
         gateway = remote.connect(config, url, key, "decide")
         request = _open_request(gateway.execution(run), fingerprint or "")
+        if approves and request["changesRequested"]:
+            raise Conflict("changes have been requested, so this version cannot be approved; wait for the revised one")
         answer = _answer(request, pairs or [], note, approves=approves)
         typer.echo("\n".join([*story.of_request(request), *story.of_answer(answer), ""]), err=json)
         if not yes:
@@ -53,6 +57,40 @@ def _command(*, approves: bool) -> Callable[..., None]:
 
 approve = _command(approves=True)
 reject = _command(approves=False)
+
+
+def request_changes(
+    run: RunId,
+    note: Annotated[str, typer.Option(help="What should change.")],
+    fingerprint: Fingerprint = None,
+    yes: Yes = False,
+    url: Url = None,
+    key: OptionalKey = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """Read a run's open request, and send it back to its caller with a note. Nobody can then approve it."""
+    from nodgate_bot.cli import remote
+
+    _require_long_enough(fingerprint)
+    gateway = remote.connect(config, url, key, "decide")
+    request = _open_request(gateway.execution(run), fingerprint or "")
+    if not request["revisable"]:
+        raise Conflict("this request is not `revisable`, so it cannot be sent back; approve or reject it")
+    typer.echo("\n".join([*story.of_request(request), *story.of_answer({"note": note}), ""]), err=json)
+    if not yes:
+        typer.confirm("Request these changes?", abort=True, err=True)
+    shown = {"requestId": request["id"], "fingerprint": request["fingerprint"]}
+    answer = gateway.post(f"{remote.execution_path(run)}/request-changes", {"note": note, **shown})
+    if json:
+        output.as_json({"executionId": run, **shown, "status": request["status"]})
+    else:
+        print(output.printable(answer["message"]))
+
+
+def _require_long_enough(fingerprint: str | None) -> None:
+    if fingerprint is not None and len(fingerprint) < _SHORTEST_FINGERPRINT:
+        raise typer.BadParameter(f"give at least the first {_SHORTEST_FINGERPRINT} characters of the fingerprint")
 
 
 def _open_request(execution: dict[str, Any], fingerprint: str) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from nodgate import _protocol
 from nodgate._approval import Approval
 from nodgate._client import Exchange
 from nodgate._protocol import Options, Question, State
-from nodgate_bot.cli import covered_files
+from nodgate_bot.cli import covered_files, exec_message
 from nodgate_bot.cli.covered_files import MOST_FILES, TOO_LARGE, Files, changes
 from nodgate_bot.cli.options import Gateway, OnBehalfOf, OptionalKey, Outputs, Patience, Policy, ReportWithin
 from nodgate_bot.cli.output import printable
@@ -35,6 +35,7 @@ EXIT_CODES = {
     nodgate.StillPending: 114,
     nodgate.AlreadyClaimed: 115,
     nodgate.Refused: 116,
+    nodgate.ChangesRequested: 117,
 }
 CANNOT_START = 126
 NOT_FOUND = 127
@@ -60,6 +61,12 @@ def exec_(
     command: Annotated[list[str], typer.Argument(help="After `--`: a program and its arguments. No shell.")],
     title: Annotated[str | None, typer.Option(help="The card's heading.")] = None,
     message: Annotated[str, typer.Option(help="Why, for the approver.")] = "",
+    message_file: Annotated[
+        Path | None, typer.Option(help="A plan to show: Markdown if .md, or else as it is.")
+    ] = None,
+    attach: Annotated[list[str] | None, typer.Option(help="A file for approvers to open. Repeatable.")] = None,
+    revisable: Annotated[bool, typer.Option("--revisable", help="Let a reviewer request changes: exit 117.")] = False,
+    revises: Annotated[str | None, typer.Option(metavar="ID", help="The request that was sent back.")] = None,
     file: Annotated[list[str] | None, typer.Option(help="A further file or folder to cover. Repeatable.")] = None,
     output: Outputs = None,
     policy: Policy = None,
@@ -76,6 +83,8 @@ def exec_(
     """Ask for approval of a command, run it once if approved, and exit with its code."""
     if idempotency_key is not None and not idempotency_key.strip():
         raise typer.BadParameter("it is empty; is a variable unset?", param_hint="--idempotency-key")
+    if revises is not None and not revises.strip():
+        raise typer.BadParameter("it is empty; is a variable unset?", param_hint="--revises")
     if not shutil.which(command[0]):
         _say(f"there is no program `{command[0]}` that can be run; for shell syntax, use `-- sh -c '...'`")
         raise typer.Exit(NOT_FOUND)
@@ -92,9 +101,11 @@ def exec_(
 
     covered = digests()
     _require_covered(covered, required, output or [])
+    told = exec_message.compose(message, message_file)
     options = Options(
         title=title or f"Run {Path(command[0]).name} on {shown['host']}?",
-        message=message,
+        message=told.markdown,
+        files=[*(attach or []), *told.files],
         on_behalf_of=on_behalf_of or [],
         timeout=timeout,
         report_within=report_within,
@@ -109,7 +120,8 @@ def exec_(
     _say(f"asking to run {shlex.join(command)} in {shown['folder']} on {shown['host']}")
     # A rerun finds its request even if the first run changed the files.
     source = [shown, sorted(required), sorted(output or [])]
-    question = Question("exec", shown | ({"files": covered} if covered else {}), options, idempotency_key, source)
+    arguments = shown | ({"files": covered} if covered else {})
+    question = Question("exec", arguments, options, idempotency_key, source, revisable=revisable, revises=revises)
     approval = _CommandApproval(client, question, wait, digests)
     try:
         with approval as grant:
@@ -119,6 +131,8 @@ def exec_(
         _say(str(ending))
     except nodgate.NodgateError as error:
         _say(f"not run: {error}")
+        if isinstance(error, nodgate.ChangesRequested):
+            _say(f"make the changes, and ask again with --revises {error.approval_id}")
         raise typer.Exit(_code_of(error)) from None
     raise typer.Exit(child.code)
 
@@ -155,12 +169,13 @@ class _CommandApproval(Approval):
         while True:
             self._state = first = yield from _protocol.ask(self._client, self._question)
             state = yield from _protocol.wait(self._client, first, deadline=0)
-            if key is None or state["status"] != "cancelled" or state["reason"]:
+            if key is None or self._question.revises or state["status"] != "cancelled" or state["reason"]:
                 break
             # It was withdrawn and ran nothing, so a rerun asks afresh. Every later rerun follows the same trail.
             self._state, self._question = None, replace(self._question, idempotency_key=json.dumps([key, first["id"]]))
         self._shown = first["action"]["arguments"].get("files", {})
-        if state["status"] == "pending":
+        # Files that have changed after a note are what was asked for, and the rerun should hear the note again.
+        if state["status"] == "pending" and not state["changesRequested"]:
             self._require(self._question.arguments.get("files", {}))
         return state
 

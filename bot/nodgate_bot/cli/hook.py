@@ -20,6 +20,7 @@ import nodgate
 from nodgate import _protocol
 from nodgate._client import Exchange
 from nodgate._protocol import Options, Question, State
+from nodgate_bot import verbatim
 from nodgate_bot.cli import covered_files
 from nodgate_bot.cli.covered_files import MOST_FILES, TOO_LARGE, Files, changes
 from nodgate_bot.cli.options import Gateway, OnBehalfOf, OptionalKey, Outputs, Patience, Policy, ReportWithin
@@ -115,7 +116,7 @@ class Hook:
         # One hook serves several tools, whose inputs differ.
         options["editable"] = [name for name in options["editable"] if name in given]
         options["secret"] = [name for name in options["secret"] if name in given]
-        options["message"] = f"A coding agent asks, in {event['cwd']} on {socket.gethostname()}."
+        options["message"] = f"A coding agent asks, in {verbatim.inline(str(event['cwd']))} on {socket.gethostname()}."
         files = {} if self.tool_has_run else self._digests(event, {})
         options["message"] += _not_covered(files, named="command" not in options["secret"])
         if files and "command" in options["secret"]:  # the names are part of it

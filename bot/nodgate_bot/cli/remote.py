@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import aiohttp
 
+from nodgate._attachments import Attachment
 from nodgate_bot.cli.output import printable
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.leftovers import EVERY_NAME
@@ -22,6 +23,7 @@ from nodgate_engine.values import check_json, parse_json
 
 _GIVE_A_KEY = "pass yours in NODGATE_KEY or as --key"
 _CHECK_ADDRESS = "start it with `nodgate serve`, or check NODGATE_URL"
+_UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=300)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class Remote:
         except ValueError as error:
             raise Invalid(f"this cannot be sent as JSON: {error}") from None
         return asyncio.run(self._call("POST", path, headers or {}, json=body))
+
+    def upload(self, attachment: Attachment) -> str:
+        """Stream a file to the gateway, and return its id."""
+        headers = {"Content-Type": "application/octet-stream"}
+        with attachment.open() as content:
+            options = {"params": {"name": attachment.name}, "data": content, "timeout": _UPLOAD_TIMEOUT}
+            return str(asyncio.run(self._call("POST", "/api/files", headers, **options))["id"])
 
     def execution(self, run: str) -> dict[str, Any]:
         found: dict[str, Any] = self.get(execution_path(run))
@@ -65,7 +74,7 @@ class Remote:
         refusal = Unavailable if status in (429, 502, 503, 504) else NodgateError
         try:
             body = parse_json(text)
-            if status == 200:
+            if status in (200, 201):
                 return body
             message = f"the gateway does not know this key; {_GIVE_A_KEY}" if status == 401 else str(body["message"])
         except (ValueError, KeyError, TypeError):

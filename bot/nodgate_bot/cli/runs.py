@@ -1,4 +1,4 @@
-"""`nodgate run`, `list` and `show`."""
+"""`nodgate run`, `revise`, `list` and `show`."""
 
 import math
 import time
@@ -16,15 +16,24 @@ if TYPE_CHECKING:
     from nodgate_bot.cli.remote import Remote
 
 EXIT_CODES = {"succeeded": 0, "rejected": 3, "expired": 4, "failed": 5, "compensated": 5, "cancelled": 6, None: 7}
+CHANGES_REQUESTED = 8
 _LONGEST_PAUSE = 2.0
+
+Pairs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME=VALUE | NAME@PATH]...", help="Inputs. @ reads a text, or uploads a file input."),
+]
+InputsFile = Annotated[Path | None, typer.Option("--file", "-f", help="Inputs as a JSON file, or - for stdin.")]
+Follow = Annotated[bool, typer.Option("--follow", help="Wait for the end, and exit 0 only on success.")]
+Wait = Annotated[int | None, typer.Option(min=0, max=10**9, help="Seconds to follow the run, at most.")]
 
 
 def run(
     workflow: WorkflowId,
-    pairs: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Inputs.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", "-f", help="Inputs as a JSON file, or - for stdin.")] = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Wait for the end, and exit 0 only on success.")] = False,
-    wait: Annotated[int | None, typer.Option(min=0, max=10**9, help="Seconds to follow the run, at most.")] = None,
+    pairs: Pairs = None,
+    file: InputsFile = None,
+    follow: Follow = False,
+    wait: Wait = None,
     idempotency_key: Annotated[str | None, typer.Option(help="A repeat with this key starts nothing new.")] = None,
     url: Url = None,
     key: OptionalKey = None,
@@ -41,22 +50,61 @@ def run(
     inputs = typed_inputs.from_file(file) if file else {}
     waits = follow or wait is not None
     if pairs or waits:  # so a key that could not follow the run is refused before it starts one
-        inputs |= typed_inputs.typed(pairs or (), gateway.get(path)["inputs"] or {})
+        inputs |= _from_pairs(gateway, path, pairs or [])
     headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
     run_id = gateway.post(f"{path}/run", {"inputs": inputs}, headers)["workflowExecutionId"]
+    _print_or_follow(gateway, run_id, waits=waits, wait=wait, json=json)
+
+
+def revise(
+    run: RunId,
+    pairs: Pairs = None,
+    file: InputsFile = None,
+    follow: Follow = False,
+    wait: Wait = None,
+    url: Url = None,
+    key: OptionalKey = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    json: Json = False,
+) -> None:
+    """Give a waiting run new inputs, as when changes have been requested. People are asked again."""
+    from nodgate_bot.cli import remote, typed_inputs
+
+    if not pairs and not file:
+        raise typer.BadParameter("give the inputs that change, such as draft@report.md")
+    gateway = remote.connect(config, url, key, "run")
+    execution = gateway.execution(run)
+    if execution["triggeredBy"] == "approval":
+        raise typer.BadParameter("this is a direct approval; its caller revises it, as with `nodgate exec --revises`")
+    inputs = typed_inputs.from_file(file) if file else {}
+    if pairs:
+        inputs |= _from_pairs(gateway, remote.workflow_path(execution["workflowId"]), pairs)
+    gateway.post(f"{remote.execution_path(run)}/amend", {"inputs": inputs})
+    _print_or_follow(gateway, run, waits=follow or wait is not None, wait=wait, json=json)
+
+
+def _from_pairs(gateway: "Remote", workflow_path: str, pairs: list[str]) -> dict[str, Any]:
+    from nodgate_bot.cli import typed_inputs
+
+    schema = gateway.get(workflow_path)["inputs"] or {}
+    return typed_inputs.uploaded(typed_inputs.typed(pairs, schema), schema, gateway.upload)
+
+
+def _print_or_follow(gateway: "Remote", run_id: str, *, waits: bool, wait: int | None, json: bool) -> None:
     if not waits:
         return output.as_json({"id": run_id}) if json else print(output.printable(run_id))
     typer.echo(f"Waiting for {output.printable(run_id)}. Ctrl-C stops the wait, and the run goes on.", err=True)
     execution = _await_end(gateway, run_id, math.inf if wait is None else time.monotonic() + wait)
     _tell(execution, json)
-    raise typer.Exit(EXIT_CODES[execution["outcome"]])
+    raise typer.Exit(CHANGES_REQUESTED if execution["changesRequested"] else EXIT_CODES[execution["outcome"]])
 
 
 def _await_end(gateway: "Remote", run_id: str, deadline: float) -> dict[str, Any]:
     pause = 0.05
     while (left := deadline - time.monotonic()) > 0:
         with suppress(Unavailable):  # a run outlives a restart of the gateway, and so does the wait
-            if (execution := gateway.execution(run_id))["outcome"]:
+            execution = gateway.execution(run_id)
+            if execution["outcome"] or execution["changesRequested"]:  # or each would wait for the other
                 return execution
         time.sleep(min(pause, left))
         pause = min(pause * 1.5, _LONGEST_PAUSE)

@@ -8,10 +8,12 @@ from typing import Any
 
 from rich.cells import chop_cells
 
+from nodgate_bot import word_changes
 from nodgate_bot.words import ENGLISH, Words
 
 Wire = dict[str, Any]
 
+_MARKS = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as in `git diff --word-diff`
 _UNDO = {
     "compensated": "undone if the run later fails",
     "irreversible": "CANNOT BE UNDONE",
@@ -35,26 +37,17 @@ def of_run(run: Wire) -> Iterator[str]:
     for request in run["requests"]:
         yield ""
         yield from of_request(request) if request["status"] in ("pending", "approved") else _closed(request)
-    for heading, calls in (("Calls", run["operations"]), ("Compensations", run["compensations"])):
-        if calls:
-            yield f"\n{heading}"
-        for call in calls:
-            yield _line(f"  {call['stepId']}: {call['status']}, sent {call['tries']} time(s)")
-            yield from _bar(f"{call['method']} {call['where']}")
-            yield from _quoted("    problem", call["problem"] or "")
-    if run["notUndone"]:
-        yield _line(f"Not undone: {', '.join(run['notUndone'])}")
-    if run["unknown"]:
-        yield _line(f"Outcome unknown, so it may have been applied: {', '.join(run['unknown'])}")
-    for write in run["withheld"]:
-        yield _line(f"Withheld, as request {write['requestId']} was {write['why']}: {write['stepId']}")
-        yield from _bar(f"{write['method']} {write['where']}\n{write['text']}".strip())
+    yield from _calls(run)
     if run["outputs"]:
         yield from _quoted("\nOutputs", as_text(run["outputs"]))
+    if run["changesRequested"] and run["triggeredBy"] != "approval":
+        yield "\n" + _line(f"To answer the note above: nodgate revise {run['id']} NAME=VALUE...")
     yield "\n" + _line(f"In the console: {run['url']}")
 
 
 def state(run: Wire) -> str:
+    if run.get("changesRequested"):  # a list's rows do not say
+        return "changes requested"
     return str(run["outcome"] or run["status"]).replace("_", " ")
 
 
@@ -63,9 +56,12 @@ def of_request(request: Wire) -> Iterator[str]:
     yield _line(f"Fingerprint {request['fingerprint']}")
     if request["status"] == "pending":
         yield _line(f"Expires {request['expiresAt']}")
-    changes = (Words(ENGLISH, None)(f"change.{each['kind']}", **each) for each in request["changes"])
+    changes = (line for change in request["changes"] for line in _change(change))
     yield from _quoted("Changed since it was last asked", "\n".join(changes))
-    yield from _quoted("The requester says", f"{request['title']}\n{request['evidence']}".strip())
+    edited = f", as edited by {', '.join(request['editedBy'])}" if request["editedBy"] else ""
+    yield from _quoted(_line(f"The requester says{edited}"), f"{request['title']}\n{request['evidence']}".strip())
+    files = (f"{file['name']}, {file['size']:,} bytes, SHA-256 {file['sha256']}" for file in request["files"])
+    yield from _quoted("Files", "\n".join(files))
     if not request["actions"]:
         yield "The gateway itself sends nothing on approval."
     for heading, actions in (("On approval", request["actions"]), ("On rejection", request["onDecline"])):
@@ -84,6 +80,23 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _calls(run: Wire) -> Iterator[str]:
+    for heading, calls in (("Calls", run["operations"]), ("Compensations", run["compensations"])):
+        if calls:
+            yield f"\n{heading}"
+        for call in calls:
+            yield _line(f"  {call['stepId']}: {call['status']}, sent {call['tries']} time(s)")
+            yield from _bar(f"{call['method']} {call['where']}")
+            yield from _quoted("    problem", call["problem"] or "")
+    if run["notUndone"]:
+        yield _line(f"Not undone: {', '.join(run['notUndone'])}")
+    if run["unknown"]:
+        yield _line(f"Outcome unknown, so it may have been applied: {', '.join(run['unknown'])}")
+    for write in run["withheld"]:
+        yield _line(f"Withheld, as request {write['requestId']} was {write['why']}: {write['stepId']}")
+        yield from _bar(f"{write['method']} {write['where']}\n{write['text']}".strip())
+
+
 def _heading(request: Wire) -> str:
     return _line(f"Request {request['id']} at {request['stepId']}, policy {request['policy']}: {request['status']}")
 
@@ -98,9 +111,20 @@ def _votes(request: Wire) -> Iterator[str]:
     for vote in request["votes"]:
         agreed = "Approved" if request["isApproval"] else "Answered"
         verb = agreed if vote["approved"] else "Rejected"
-        yield _line(f"{verb} by {vote['by']} through {vote['via']} at {vote['at']}")
+        voter = f"{vote['by']} for {vote['onBehalfOf']}" if vote["onBehalfOf"] else vote["by"]
+        yield _line(f"{verb} by {voter} through {vote['via']} at {vote['at']}")
         yield from _quoted("  values", as_text(vote["values"]) if vote["values"] else "")
         yield from _quoted("  note", vote["note"])
+    if asked := request["changesRequested"]:
+        yield from _quoted(_line(f"Changes requested by {asked['by']}"), asked["note"])
+
+
+def _change(change: Wire) -> Iterator[str]:
+    if change["kind"] != "value":
+        yield Words(ENGLISH, None)(f"change.{change['kind']}", **change)
+        return
+    for excerpt in word_changes.compare(change["before"], change["after"]) or [()]:
+        yield f"{change['name']}: " + "".join(_MARKS[kind].format(text) for kind, text in excerpt)
 
 
 def _action(heading: str, action: Wire) -> Iterator[str]:

@@ -1,0 +1,53 @@
+"""What `nodgate exec` tells approvers: a short reason, and perhaps a plan from a file."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from nodgate._attachments import LARGEST_FILE, File
+from nodgate_bot import verbatim
+
+_MARKDOWN_ENDINGS = (".md", ".markdown")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LONGEST_SHOWN = 60_000
+"""The API takes 100,000 characters, which leaves room for a reason."""
+
+
+class Message(NamedTuple):
+    markdown: str
+    files: list[File]
+    """The whole text, if it is too long to be shown whole."""
+
+
+def compose(reason: str, path: Path | None) -> Message:
+    """Only a Markdown file is formatted. Anything else of several lines may be a program's output."""
+    reason = verbatim.block(reason) if "\n" in reason.strip() else reason
+    if path is None:
+        return Message(reason, [])
+    from nodgate_bot.cli import typed_inputs  # late, as it is slow to import
+
+    text = _COLOUR.sub("", typed_inputs.text_in(path, LARGEST_FILE)).strip("\n")
+    if not text.strip():
+        raise typer.BadParameter("it is empty; check that the plan has been written", param_hint="--message-file")
+
+    files: list[File] = []
+    if len(text) > _LONGEST_SHOWN:
+        name = path.name if path.suffix else f"{path.name}.txt"
+        files = [(name, text.encode())]
+        shown = _head_and_tail(text, name)
+    elif path.suffix.lower() in _MARKDOWN_ENDINGS:
+        shown = text
+    else:
+        shown = verbatim.block(text)
+    return Message(f"{reason}\n\n{shown}".lstrip("\n"), files)
+
+
+def _head_and_tail(text: str, name: str) -> str:
+    """A plan's summary is at its end."""
+    half = _LONGEST_SHOWN // 2
+    head = text[:half].rpartition("\n")[0] or text[:half]
+    tail = text[-half:].partition("\n")[2] or text[-half:]
+    gap = f"[… {len(text) - len(head) - len(tail):,} characters are left out here; the attached {name} has them all …]"
+    return verbatim.block(f"{head}\n{gap}\n{tail}")
