@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, select, tuple_, update
 
 from nodgate_engine import events
 from nodgate_engine.approvals import deliveries, note_drafts, requests
+from nodgate_engine.calls import Call
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.operations import records as operations
@@ -129,9 +130,9 @@ def prune(tx: Tx, run: Run) -> None:
 
 def _pruned_operation(operation: Operation) -> dict[str, Any]:
     plan = operation.plan
-    gone = {"path": "", "headers": {}, "bodies": (None,), "where": PRUNED, "text": "", "mentions": ()}
+    route = plan.call.model_dump(include={"connector", "target", "method", "lane"})
     kept = Plan(
-        call=plan.call.model_copy(update=gone),
+        call=Call(**route, path="", where=PRUNED),
         is_write=plan.is_write,
         definition_hash=plan.definition_hash,
         timeout=plan.timeout,
