@@ -29,7 +29,6 @@ from nodgate_bot.platforms.spec import Platform
 from nodgate_bot.webhooks import receivers
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
-from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.engine import Engine
 from nodgate_engine.files import MEGABYTE
 from nodgate_engine.keys import derive_keys
@@ -78,10 +77,12 @@ class Assembly:
         config, disabled = leftovers.disable(config)
         self.leftovers = disabled + leftovers.ignored_approvers(config, self.removed_accounts)
         connectors = ConnectorRegistry(config, self.session, engine.clock, self.platforms)
+        redactor = Redactor(config)
         engine.adopt(
             replace(
                 engine.config,
-                rules=replace(_rules(config), removed_accounts=self.removed_accounts),
+                rules=replace(config.rules, redact=redactor.within, removed_accounts=self.removed_accounts),
+                holds_secret=redactor.finds_in_bytes,
                 workflows=workflows,
                 connectors=connectors,
                 public_url=config.public_url,
@@ -126,8 +127,9 @@ async def assembled(
         event_receivers = receivers(config, session, clock)
         limits = config.limits
         upload_limits = UploadLimits(limits.unused_upload_mb_per_key * MEGABYTE, limits.unused_uploads_expire)
+        redactor = Redactor(config)
         engine_config = EngineConfig(
-            _rules(config),
+            replace(config.rules, redact=redactor.within),
             workflows,
             connectors,
             keys,
@@ -135,6 +137,7 @@ async def assembled(
             event_receivers,
             config.retention,
             upload_limits=upload_limits,
+            holds_secret=redactor.finds_in_bytes,
         )
         channels: dict[str, Channel] = {}
         directories: dict[str, Directory] = {}
@@ -170,10 +173,6 @@ def marker_of(config: Config) -> Marker:
     # Without the credentials, which may change while the database stays the same.
     address = re.sub(r"^.*@|password=[^&]*", "", config.database.get_secret_value())
     return Marker(config.marker_folder or Path(state_folder or config.folder), _digest(address))
-
-
-def _rules(config: Config) -> Rules:
-    return replace(config.rules, redact=Redactor(config).within)
 
 
 def _digest(name: str) -> str:

@@ -59,6 +59,11 @@ class Redactor:
         """A short one could be there by chance, which must not disable a workflow."""
         return any(secret in text for secret in self._long)
 
+    def finds_in_bytes(self, content: bytes) -> bool:
+        """For a part of a file. It is decoded only if it has a secret's bytes, as decoding a picture is slow."""
+        has_the_bytes = any(each.encode() in content for each in self._spellings)
+        return has_the_bytes and self._in_data.search(content.decode(errors="replace")) is not None
+
     def within(self, value: Any) -> Any:
         """For data: text, or parsed JSON, whose text may have spelt a secret with any escapes."""
         text = dump_json(value)

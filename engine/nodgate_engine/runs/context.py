@@ -1,6 +1,6 @@
 """What a step runs with: the configuration in force, its place in the run, and what its templates can see there."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -46,6 +46,8 @@ class EngineConfig:
     digest: str = ""
     """Of the rules and the workflows, by which a replica knows whether it is behind."""
     upload_limits: UploadLimits = field(default_factory=UploadLimits)
+    holds_secret: Callable[[bytes], bool] = lambda content: False
+    """Whether these bytes of a file have one of the configuration's secrets in them."""
 
     @cached_property
     def signer(self) -> Signer:

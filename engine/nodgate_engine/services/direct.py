@@ -102,7 +102,7 @@ class DirectApprovals(Service):
             lambda tx: attachments.own_uploads(tx, question.caller, question.files, lock=False)
         )
         for file in files.values():
-            search = streams.TextSearch(lambda text: any(secret in text for secret in secrets))
+            search = streams.TextSearch(lambda content: any(secret.encode() in content for secret in secrets))
             async with aclosing(streams.chunks(self._store, file)) as chunks:
                 async for chunk in chunks:
                     if await search.finds_it(chunk):

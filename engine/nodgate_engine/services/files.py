@@ -30,11 +30,7 @@ class Files(Service):
         """Store a file that only they can attach. With its `size`, it can be refused before any of it is read."""
         authorize(principal, "file.upload")
         config = self._core.config
-
-        def holds_secret(text: str) -> bool:
-            return bool(config.rules.redact(text) != text)
-
-        upload = streams.Upload(self._store, config.upload_limits, principal.caller, holds_secret)
+        upload = streams.Upload(self._store, config.upload_limits, principal.caller, config.holds_secret)
         return await upload.receive(name, content, size)
 
     async def download(self, principal: Principal, request_id: str, file_id: str) -> Download:

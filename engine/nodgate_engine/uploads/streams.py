@@ -47,24 +47,21 @@ async def require_intact(store: Store, files: Sequence[File]) -> None:
 class TextSearch:
     """Looks through a file's chunks for some text, which may lie across two of them."""
 
-    def __init__(self, is_in: Callable[[str], bool]) -> None:
+    def __init__(self, is_in: Callable[[bytes], bool]) -> None:
         self._is_in = is_in
         self._tail = b""
 
     async def finds_it(self, chunk: bytes) -> bool:
         window = self._tail + chunk
         self._tail = window[-2 * _LONGEST_SECRET :]
-        return await asyncio.to_thread(self._search, window)
-
-    def _search(self, window: bytes) -> bool:
         # Without its NULs, the ASCII in a UTF-16 file reads as it does in any other.
-        return self._is_in(window.replace(b"\0", b"").decode(errors="ignore"))
+        return await asyncio.to_thread(self._is_in, window.replace(b"\0", b""))
 
 
 class Upload:
     """One file on its way in."""
 
-    def __init__(self, store: Store, limits: UploadLimits, owner: str, holds_secret: Callable[[str], bool]) -> None:
+    def __init__(self, store: Store, limits: UploadLimits, owner: str, holds_secret: Callable[[bytes], bool]) -> None:
         self._store = store
         self._limits = limits
         self._owner = owner
@@ -79,7 +76,7 @@ class Upload:
         if self._room > LARGEST_FILE:
             raise FileTooLarge
         name = plain_name(given_name)
-        if self._holds_secret(given_name):
+        if self._holds_secret(given_name.encode(errors="replace")):
             raise _secret_found()
         await self._write(lambda tx: records.begin(tx, self._limits, self._owner, self._id, name, self._room))
         try:
