@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals import deliveries, real_values, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Card
 from nodgate_engine.people import Actor, platform_of
@@ -23,5 +23,6 @@ def find(tx: Tx, rules: Rules, actor: Actor, delivery_id: str) -> PostedCard | N
         return None
     if delivery.personal and delivery.address.casefold() not in rules.identify(actor.principal).spellings:
         return None
-    card = deliveries.draw(rules, (), requests.load(tx, delivery.request_id), None, tx.now)
+    request = requests.load(tx, delivery.request_id)
+    card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
     return PostedCard(card, delivery.memo)
