@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
-from nodgate_engine.approvals import lifecycle, redaction, requests, revisions
+from nodgate_engine.approvals import editing, lifecycle, redaction, requests, revisions
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteCode, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
@@ -185,6 +185,8 @@ class RunCommands:
         rules = self.config.rules
         people = [rules.identify(name).key for name in editors]
         redaction.require_none(rules, inputs)
+        if not by_caller:
+            self._require_others_to_approve(request, actor)
         changes = change_inputs(Runner(self.tx, self.config, run), inputs, people)
         run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
@@ -195,6 +197,12 @@ class RunCommands:
         advance_run(self.tx, self.config, run, request)
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
             raise Conflict(message("this cannot be amended: {why}", why=self._why_nobody_is_asked(run)))
+
+    def _require_others_to_approve(self, request: Request, editor: Actor) -> None:
+        """A group is counted only once the new version is open, and by then too few would end the run."""
+        rules = self.config.rules
+        if editing.offer(rules, request, rules.identify(editor.principal), self.lookups) == "none":
+            raise Conflict(message("this cannot be amended: {why}", why=lifecycle.cannot_be_met(request.policy)))
 
     def _why_nobody_is_asked(self, run: Run) -> str:
         newest = requests.of_run(self.tx, run.id)[-1]
