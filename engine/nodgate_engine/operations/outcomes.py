@@ -117,10 +117,11 @@ def known_result(operation: Operation) -> dict[str, Any]:
 
 def error_of(operation: Operation, reply: Reply, problem: str) -> dict[str, Any]:
     """The error that the step would fail with."""
+    part = operation.plan.part
     if operation.tries.part:
         problem += f" ({operation.tries.part} of {len(operation.plan.call.bodies)} parts were sent)"
-    elif operation.plan.part and operation.plan.is_later_part:
-        problem += f" ({operation.plan.part.index} of {operation.plan.part.count} parts were sent)"
+    elif part and part.count > 1:
+        problem += f" (at part {part.index + 1} of {part.count})"
     error: dict[str, Any] = {
         "type": "TimeoutError" if reply.timed_out else "ConnectorExecutionError",
         "message": problem,

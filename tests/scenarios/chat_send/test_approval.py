@@ -1,7 +1,7 @@
 """A report is a write like any other: what is sent is what was shown, where it was shown to go."""
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from nodgate_engine import proofs
 from nodgate_engine.runs import records
@@ -88,6 +88,35 @@ async def test_a_moved_webhook_is_asked_for_again_without_repeating_the_other_de
     assert await kit.shown_states(rig, run) == {"connector:group": "succeeded"}
 
 
+async def test_an_approval_that_grew_too_old_sends_nothing_until_it_is_renewed(lite):
+    run = await kit.ask_for_everything(lite, policies={"default": {"valid_for": "1h"}})
+    await pause(lite)
+    await approve(lite, run)
+    await lite.pass_time(3601)
+    await lift(lite)
+    assert (kit.in_slack(lite), kit.in_group(lite)) == ([], [])
+
+    await published(lite, run)
+    assert (kit.in_slack(lite), kit.in_group(lite)) == (kit.ALL_IN_SLACK, kit.ALL_IN_GROUP)
+    assert await kit.shown_states(lite, run) == dict.fromkeys(kit.BOTH, "succeeded")
+
+
+async def test_a_part_that_was_altered_in_the_first_operation_is_not_sent(lite):
+    await start(lite, GATE, send("connector:group", files=FILES, mention="ann"))
+    run = await lite.run(table=await upload(lite, "t.csv", CSV))
+    held = lite.wecom.faults.add("webhook/upload_media", "hold")
+    await approve(lite, run)
+    await held.reached()
+    first, _ = await lite.rows(select(tables.operations).order_by(tables.operations.c.id))
+    first["plan"]["call"]["parts"][-1]["message"]["text"]["mentioned_list"] = ["@all"]
+    edit = update(tables.operations).where(tables.operations.c.id == first["id"]).values(plan=first["plan"])
+    await lite.engine.store.write(lambda tx: tx.execute(edit))
+    held.release()
+
+    assert "altered in the database" in (await rested(lite, run))["error"]["message"]
+    assert kit.in_group(lite) == ["markdown_v2", "file"]
+
+
 async def test_the_rest_of_a_report_does_not_follow_a_webhook_that_has_moved(lite):
     await start(lite, GATE, send("connector:group", mention="all"))
     run = await lite.run()
@@ -161,3 +190,17 @@ async def test_every_part_carries_the_proof_of_its_approval(lite):
     request = await kit.latest_request(lite, run)
     assert [each["jti"] for each in claims] == [each["id"] for each in ended["operations"]]
     assert [each["approvals"][0]["fingerprint"] for each in claims] == [request.fingerprint] * 2
+
+
+async def test_retention_leaves_nothing_of_a_report(lite):
+    run = await kit.ask_for_everything(lite, retention="1d")
+    await published(lite, run)
+
+    async def stored():
+        return str([await lite.rows(select(table)) for table in (tables.operations, tables.step_runs, tables.actions)])
+
+    words = ("east pump", "产量", "U0ANN")
+    before = await stored()
+    await lite.pass_time(86400, times=2)
+    after = await stored()
+    assert [(word in before, word in after) for word in words] == [(True, False)] * 3

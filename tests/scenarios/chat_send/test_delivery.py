@@ -182,3 +182,16 @@ async def test_every_part_counts_towards_a_groups_rate_limit(lite):
 
     await lite.pass_time(63)
     assert len(lite.wecom.group()) == len(lite.wecom.calls_to("webhook/send")) == 22
+
+
+async def test_cards_and_reports_share_a_members_rate_limit(lite):
+    """The app drops what is over the limit, and says nothing."""
+    await start(lite, send("wecom:LiNa", markdown="Done."), policies={"default": {"notify": ["wecom:LiNa"]}})
+    for _ in range(30):
+        await lite.run()
+    await lite.settle()
+    await lite.run("report")
+    await lite.settle()
+
+    await lite.pass_time(63)
+    assert len(lite.wecom.cards("LiNa")) == 1

@@ -107,7 +107,7 @@ async def test_one_destination_that_refuses_takes_nothing_from_the_other(rig):
     assert kit.in_group(rig) == ALL_IN_GROUP
     assert kit.in_slack(rig) == ["text", "> chart.png", "text"]
     assert ended["outcome"] == "failed"
-    for fact in ("slack:C0ALL", "storage_limit_reached", "3 of 5 parts", "did reach connector:group"):
+    for fact in ("slack:C0ALL", "storage_limit_reached", "part 4 of 5", "did reach connector:group"):
         assert fact in ended["error"]["message"]
 
 

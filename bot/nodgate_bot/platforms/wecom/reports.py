@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.reports import Message, Recipient, Wire, answer
-from nodgate_bot.platforms.wecom import markdown, uploads
+from nodgate_bot.platforms.wecom import markdown, rates, uploads
 from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, FIXES, STALE_TOKEN, Refused
 from nodgate_bot.platforms.wecom.webhook import WeComApp, WeComWebhook
 from nodgate_engine.calls import Outgoing, Reply, ReportPart, Upload
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 _WEBHOOK_BYTES = 4096
 _APP_BYTES = 2048
 _ROBOT_BYTES = 20480
-_LIMITS = ((30, 60.0), (1000, 3600.0))
 _LEFT_OUT = ("invaliduser", "invalidparty", "unlicenseduser")
 
 
@@ -51,13 +50,13 @@ class AppRecipient(Recipient):
     """A member, or each member of a department."""
 
     format = WeComApp.name
-    rate_limits = _LIMITS
+    rate_limits = rates.LIMITS
     why_no_mentions = "the app writes to each member alone, which notifies them; send it in a step with no `mention`"
 
     def __init__(self, to: Address, agent_id: int) -> None:
         is_department = to.kind == "department"
         self.kind = "department" if is_department else "person"
-        self.rate_window = str(to).casefold()
+        self.rate_window = rates.app_window(to)
         self._envelope = {"toparty" if is_department else "touser": to.id, "agentid": agent_id}
 
     def file_problem(self, file: File) -> str | None:
@@ -94,14 +93,14 @@ class AppRecipient(Recipient):
 
 class RobotChat(Recipient):
     format = WeComApp.name
-    rate_limits = _LIMITS
+    rate_limits = rates.LIMITS
     why_no_files = "the robot has no upload; use the group's webhook, as `connector:NAME`"
     why_no_mentions = "the robot has no way to notify a member; use the group's webhook, as `connector:NAME`"
 
     def __init__(self, to: Address) -> None:
         self._id = to.id
         self.lane = str(to)  # which only the replica that holds the robot's connection serves
-        self.rate_window = f"robot {str(to).casefold()}"
+        self.rate_window = rates.robot_window(to)
 
     def messages(self, document: Document) -> list[ReportPart]:
         return _parts(document, "markdown", _ROBOT_BYTES)
