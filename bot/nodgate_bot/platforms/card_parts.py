@@ -1,9 +1,18 @@
-"""Small ways to fit a text on a card."""
+"""Small helpers for drawing a card."""
 
-from typing import NamedTuple
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from nodgate_bot.platforms.text import clip, visible
 from nodgate_bot.words import Words
+from nodgate_engine.cards import Card
+
+_Drawn = TypeVar("_Drawn")
+
+_QUICK_TO_DRAW = 30_000
+"""In characters."""
+_COST_OF_AN_ACTION = 300
 
 
 class Abridged(NamedTuple):
@@ -40,6 +49,14 @@ def _first(rows: list[str], characters: int) -> str:
             return kept or row[:characters]
         kept += row
     return kept
+
+
+async def drawn_aside(card: Card, draw: Callable[[], _Drawn]) -> _Drawn:
+    """A card of megabytes takes a second to draw. In a thread, that makes nobody else's tap wait."""
+    question = card.question
+    size = len(question.evidence) + sum(len(change.before) + len(change.after) for change in question.changes)
+    size += sum(len(action.text) + _COST_OF_AN_ACTION for action in (*card.actions, *card.on_decline))
+    return draw() if size <= _QUICK_TO_DRAW else await asyncio.to_thread(draw)
 
 
 def one_line(text: str, limit: int | None = None) -> str:

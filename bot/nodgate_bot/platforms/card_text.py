@@ -195,7 +195,10 @@ class CardText:
     @property
     def notes(self) -> list[str]:
         has_slots = any(action.slots for action in (*self.card.actions, *self.card.on_decline))
-        return [self.say("slots")] if has_slots and self.is_open else []
+        if has_slots and self.is_open:
+            return [self.say("slots")]
+        is_never_sent = any(action.slots and self._is_withheld(action) for action in self.card.actions)
+        return [self.say("slots.never")] if is_never_sent else []
 
     # What there is to read
 

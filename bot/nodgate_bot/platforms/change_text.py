@@ -63,7 +63,7 @@ def revision(change: Change, card: Card, words: Words) -> Revision:
     pieces = [each[at : at + _MOST_SPANS] for each in changed for at in range(0, len(each), _MOST_SPANS)]
     pieces = [piece for piece in pieces if any(span.kind != "kept" for span in piece)]
     left_out = len(pieces) - _MOST_EXCERPTS
-    shown = [tuple(map(_on_one_line, piece)) for piece in pieces[:_MOST_EXCERPTS]]
+    shown = [tuple(map(_on_one_line, _in_its_paragraph(piece))) for piece in pieces[:_MOST_EXCERPTS]]
     return Revision(_shown(name(change)), shown, words("changes.more", count=left_out) if left_out > 0 else "")
 
 
@@ -74,6 +74,16 @@ def _as_read(change: Change, card: Card) -> tuple[Excerpt, ...]:
     if not is_report or any(action.text and not action.passages for action in card.actions):
         return ()
     return compare(markdown.plain(markdown.parse(change.before)), markdown.plain(markdown.parse(change.after)))
+
+
+def _in_its_paragraph(excerpt: Excerpt) -> Excerpt:
+    """Words of the paragraphs on either side would only confuse."""
+    spans = list(excerpt)
+    if spans[0].kind == "kept":
+        spans[0] = Span("kept", spans[0].text.rpartition("\n\n")[2])
+    if spans[-1].kind == "kept":
+        spans[-1] = Span("kept", spans[-1].text.partition("\n\n")[0])
+    return tuple(span for span in spans if span.text)
 
 
 def _on_one_line(span: Span) -> Span:

@@ -26,6 +26,10 @@ def gate(fields=None, required=(), *, approval=True, schema=None, inputs=None, *
     return workflow(steps, f"inputs: {json.dumps({'properties': inputs})}" if inputs else "")
 
 
+def numbered_words(count):
+    return [f"w{number}x" for number in range(count)]
+
+
 def policy(**keys):
     return {"policies": {"default": keys}}
 

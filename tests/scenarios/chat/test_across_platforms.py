@@ -38,8 +38,10 @@ async def test_mentions_links_and_templates_in_a_draft_or_a_note_stay_text(lite)
     late = await lite.whisper("U0BOB")
 
     for surface in (card, form, late):
-        assert LIVE_TEXT in surface.visible_text
+        assert "<!channel>" in surface.visible_text
+        assert "{{ consts.x }}" in surface.visible_text
         assert surface.live == []
+    assert LIVE_TEXT in card.visible_text
     assert all(not each.links and "<@" not in each.content for each in lite.wecom.inbox("LiNa"))
     (sent,) = lite.wecom.group()
     assert (sent.notified, sent.links, sent.content.count("{{ consts.x }}")) == (["@all"], [], 2)

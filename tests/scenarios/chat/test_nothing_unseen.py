@@ -81,7 +81,7 @@ async def test_the_end_of_a_long_text_is_read_without_unfolding_it(lite, padding
     await ask(lite, inputs={"draft": f"Fine.{padding}Also wire the lot."})
     card, (*above, phone) = await lite.slack_card(), lite.wecom.inbox("LiNa")
 
-    assert card.visible_text.count("Also wire the lot.") == 2
+    assert card.visible_text.count("Also wire the lot.") == 1
     assert phone.buttons
     assert "Also wire the lot." in "".join(each.visible_text for each in above)
 
@@ -91,7 +91,7 @@ async def test_evidence_of_many_lines_goes_above_a_wecom_card(lite):
     assert [bool(each.buttons) for each in lite.wecom.inbox("LiNa")] == [False, True]
 
 
-@pytest.mark.parametrize(("times", "held"), [(700, "chat.postMessage"), (2500, "files.completeUploadExternal")])
+@pytest.mark.parametrize(("times", "held"), [(2000, "chat.postMessage"), (9000, "files.completeUploadExternal")])
 async def test_a_cut_slack_card_has_no_buttons_until_the_last_of_its_text_has_arrived(lite, times, held):
     if held == "chat.postMessage":
         lite.slack.faults.add(held, "hold", 2).release()
@@ -124,9 +124,9 @@ async def test_a_department_is_told_of_a_cut_card_and_each_member_fetches_it_who
 async def test_a_part_of_a_thread_whose_reply_is_lost_arrives_once(lite, fault):
     lite.slack.faults.add("chat.postMessage", "hold", 2).release()
     lite.slack.faults.add("chat.postMessage", fault)
-    await ask(lite, inputs={"draft": DRAFTS["chinese"] * 700}, **CHANNEL_ONLY)
+    await ask(lite, inputs={"draft": DRAFTS["chinese"] * 2500}, **CHANNEL_ONLY)
     await lite.pass_time(5)
     card = await lite.slack_card()
 
-    assert [reply.metadata["event_payload"]["part"] for reply in card.replies] == [1, 2, 3, 4]
+    assert [reply.metadata["event_payload"]["index"] for reply in card.replies] == [0, 1, 2]
     assert "approve" in card.buttons

@@ -1,12 +1,17 @@
 """Cards reach Slack once and whole, or the execution says why not."""
 
+import re
+
 import pytest
+from sqlalchemy import update
 
-from tests.scenarios.chat.kit import DRAFTS, ask, copies, policy
+from nodgate_engine.store import tables
+from tests.scenarios.chat.kit import DRAFTS, ask, copies, numbered_words, policy
 
 
-def thread_text(card):
-    return "".join(block["text"]["text"] for reply in card.replies for block in reply.blocks[1:])
+def words_in(card):
+    """Each numbered word on the card, and then in its thread."""
+    return [word for each in (card, *card.replies) for word in re.findall(r"w\d+x", each.visible_text)]
 
 
 @pytest.mark.parametrize(("place", "fault"), [("U0ANN", "lose-reply"), ("U0ANN", "drop"), ("C0OPS", "drop")])
@@ -55,27 +60,33 @@ async def test_a_failed_redraw_is_tried_again(lite):
     assert "Rejected" in (await lite.slack_card()).visible_text
 
 
-async def test_long_evidence_is_marked_as_cut_and_is_whole_in_the_thread(lite):
-    draft = "".join(phrase * 250 for phrase in DRAFTS.values())
-    await ask(lite, inputs={"draft": draft})
+@pytest.mark.parametrize("filler", DRAFTS.values(), ids=DRAFTS)
+async def test_a_long_text_begins_on_the_card_and_goes_on_in_the_thread_with_no_word_lost_or_repeated(lite, filler):
+    words = numbered_words(400)
+    await ask(lite, inputs={"draft": f" {filler} ".join(words)})
     card = await lite.slack_card()
-    assert "✂" in card.visible_text
-    assert thread_text(card).count(draft) == 2
+    assert words[0] in card.visible_text
+    assert "The rest is in this card's thread" in card.visible_text
+    assert words_in(card) == words
     assert lite.slack.warnings == []
 
 
 @pytest.mark.parametrize("uploads", [True, False])
-async def test_very_long_evidence_goes_in_a_file_or_else_in_the_thread(lite, uploads):
+async def test_a_very_long_text_goes_in_a_file_or_else_in_the_thread(lite, uploads):
     if not uploads:
         lite.slack.scopes.remove("files:write")
-    await ask(lite, inputs={"draft": (draft := DRAFTS["chinese"] * 2500)})
-    assert draft in (lite.slack.files[0].content.decode() if uploads else thread_text(await lite.slack_card()))
+    words = numbered_words(15_000)
+    await ask(lite, inputs={"draft": " ".join(words)})
+    card = await lite.slack_card()
+    assert (re.findall(r"w\d+x", lite.slack.files[0].content.decode()) if uploads else words_in(card)) == words
+    assert "approve" in card.buttons
 
 
-async def test_buttons_are_withheld_while_the_full_text_is_held_up(lite):
+async def test_buttons_are_withheld_while_the_rest_is_held_up(lite):
     lite.slack.faults.add("chat.postMessage", "hold", 2).release()
     lite.slack.faults.add("chat.postMessage", "http", status=429, retry_after=300)
-    await ask(lite, inputs={"draft": (draft := DRAFTS["chinese"] * 700)})
+    words = numbered_words(4000)
+    await ask(lite, inputs={"draft": " ".join(words)})
     card = await lite.slack_card()
     assert not card.buttons
     assert "not reached the thread" in card.visible_text
@@ -83,4 +94,46 @@ async def test_buttons_are_withheld_while_the_full_text_is_held_up(lite):
     await lite.pass_time(301)
 
     assert "approve" in card.buttons
-    assert thread_text(card).count(draft) == 2
+    assert words_in(card) == words
+
+
+async def test_a_thread_that_slack_refuses_leaves_a_card_that_cannot_approve(lite):
+    lite.slack.faults.add("chat.postMessage", "hold").release()
+    lite.slack.faults.add("chat.postMessage", "error", code="restricted_action_non_threadable_channel")
+    await ask(lite, inputs={"draft": " ".join(numbered_words(2000))})
+    card = await lite.slack_card()
+    assert list(card.buttons) == ["reject"]
+    assert "open the console" in card.visible_text
+
+
+async def test_a_real_value_takes_its_slot_s_place_in_the_thread_too(lite):
+    words = numbered_words(2000)
+    run = await ask(lite, inputs={"draft": " ".join(words)})
+    card = await lite.slack_card()
+    assert "-- ⟦approver⟧" in card.replies[-1].visible_text
+
+    await lite.answer(run, "bob", approved=True, notes="Fine")
+    await lite.pass_time(5)
+
+    assert "-- bob: Fine" in card.replies[-1].visible_text
+    assert words_in(card) == words
+
+
+@pytest.mark.parametrize("memo", [{"in_full": True, "thread_parts": 2}, {"thread_parts": 1, "maybe_in_thread": True}])
+async def test_a_card_with_an_earlier_release_s_memo_is_redrawn_and_its_thread_is_whole(lite, memo):
+    words = numbered_words(2000)
+    run = await ask(lite, inputs={"draft": " ".join(words)}, **policy(quorum=2))
+    card = await lite.slack_card()
+    earlier = len(card.replies)
+    for reply in card.replies:
+        reply.metadata = {"event_type": "nodgate_full_text", "event_payload": {"part": 1}}
+    stored = {"channel": card.channel, "ts": card.ts, "look": "0123456789abcdef"} | memo
+    await lite.engine.store.write(lambda tx: tx.execute(update(tables.deliveries).values(memo=stored)))
+
+    await lite.slack.tap("U0ANN", card, "approve")
+    await lite.settle()
+
+    assert "ann approved" in card.visible_text
+    assert len(card.replies) == (earlier if "in_full" in memo else 2 * earlier)
+    await lite.slack.tap("U0BOB", card, "approve")
+    assert (await lite.settled(run))["status"] != "waiting_for_input"

@@ -22,7 +22,7 @@ async def use_every_feature(rig, scopes):
     policy = {"approvers": ["bob", "slack-group:S0LEADS"], "notify": ["slack:C0OPS", "slack:C0SECRET", "slack:U0BOB"]}
     await rig.start(policies={"default": policy})
     slack.faults.add("chat.postMessage", "lose-reply", times=len(places))
-    await rig.run("report", draft="A long line of evidence.\n" * 1500)
+    await rig.run("report", draft="A long line of evidence.\n" * 4000)
     await rig.pass_time(30)
     return places
 

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from nodgate_bot.markdown import Code, Document, Paragraph, Quote, Span
+from nodgate_bot.markdown import Block as TreeBlock
+from nodgate_bot.markdown import Code, Document, List, Paragraph, Quote, Rule, Span
+from nodgate_bot.markdown.layout import RULE
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
 from nodgate_bot.platforms.card_parts import abridged
@@ -241,7 +243,20 @@ def _heading(text: str) -> Block:
 
 
 def _barred(document: Document) -> Document:
-    return Document.of(Quote(document.blocks)) if document else document
+    return Document.of(Quote(_without_rules(document.blocks))) if document else document
+
+
+def _without_rules(blocks: Iterable[TreeBlock]) -> tuple[TreeBlock, ...]:
+    """A divider cannot be behind a bar, and would seem to end the requester's words."""
+
+    def redrawn(block: TreeBlock) -> TreeBlock:
+        if isinstance(block, Quote):
+            return Quote(_without_rules(block.blocks))
+        if isinstance(block, List):
+            return List(tuple(map(_without_rules, block.items)), block.start)
+        return Paragraph.of(RULE) if isinstance(block, Rule) else block
+
+    return tuple(map(redrawn, blocks))
 
 
 def _as_one_block(blocks: Iterable[Block]) -> Block:
@@ -257,7 +272,11 @@ def _compact(blocks: Sequence[Block]) -> list[Block]:
 def _revision(revision: Revision, *, is_named: bool) -> Iterator[_Item]:
     name = [Paragraph.of(Span(revision.name, bold=True))] if is_named else []
     for excerpt in revision.excerpts:
-        spans = [Span(span.text, struck=span.kind == "removed", bold=span.kind == "added") for span in excerpt]
+        spans = []
+        for at, span in enumerate(excerpt):
+            if at and span.kind == "added" and excerpt[at - 1].kind == "removed":
+                spans.append(Span(" → "))
+            spans.append(Span(span.text, struck=span.kind == "removed", bold=span.kind == "added"))
         yield _Item(Document.of(Quote((*name, Paragraph.of(*spans)))))
         name = []
     if revision.more:

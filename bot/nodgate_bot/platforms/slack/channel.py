@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.slack import cards
 from nodgate_bot.platforms.slack.blocks import NO_LINKS, console_link, header, section
@@ -47,6 +48,7 @@ class SlackChannel:
 
         text = CardText(card, self._words)
         layout = Layout(text, place.id)
+        await drawn_aside(card, lambda: layout.is_cut)  # which draws its body, once
         thread = Thread(self._api, text, layout, memo)
 
         async def put(controls: Controls) -> None:

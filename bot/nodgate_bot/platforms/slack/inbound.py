@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -24,6 +25,7 @@ from slack_sdk.signature import SignatureVerifier
 from yarl import URL
 
 from nodgate_bot.background import Background
+from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import cards
 from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, console_link, notification_text, section
@@ -185,7 +187,7 @@ class Listeners:
         elif reply.step == "confirm" and reply.card:
             layout = Layout(CardText(reply.card, self._words), _delivery_of(reply.card))
             controls: Controls = "buttons" if await self._was_all_shown(body, reply.card) else "unshown"
-            self._say_privately(body, reply.text, layout.blocks(controls))
+            self._say_privately(body, reply.text, await drawn_aside(reply.card, partial(layout.blocks, controls)))
         elif not reply.is_on_every_card or _is_private(body):  # a private card is not among those redrawn
             self._say_privately(body, reply.text, replace=not reply.is_temporary)
         await ack()
@@ -199,7 +201,8 @@ class Listeners:
             posted = await self._engine.requests.posted_card(principal, delivery_id)
         here = body.get("container", {}).get("channel_id")
         if posted and posted.memo.get("channel", here) == here:
-            await self._open(body, details_view(CardText(posted.card, self._words)))
+            text = CardText(posted.card, self._words)
+            await self._open(body, await drawn_aside(text.card, partial(details_view, text)))
         else:
             self._say_privately(body, self._words("details.gone"), replace=False)
         await ack()
@@ -295,7 +298,10 @@ class Listeners:
             return changes_modal(card, self._words)
         # Approve and Reject come here only if the answer takes more than a tap.
         approve = {"approve": True, "reject": False}.get(button)
-        return answer_modal(card, self._words, approve=approve, may_approve=await self._was_all_shown(body, card))
+        may_approve = await self._was_all_shown(body, card)
+        return await drawn_aside(
+            card, lambda: answer_modal(card, self._words, approve=approve, may_approve=may_approve)
+        )
 
     async def _was_all_shown(self, body: Body, card: Card) -> bool:
         """False if Slack would not take a part of the tapped card, such as a file."""

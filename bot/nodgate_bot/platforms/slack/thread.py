@@ -3,6 +3,7 @@
 It keeps these in the delivery's memo:
 
     parts               for each message of text, its timestamp and a digest of what it shows
+    has_all_parts       the last of them has arrived
     maybe_in_thread     the last try to post one may have worked
     in_full             all of the text is there in a form that is never redrawn: a file, or an earlier release's
     files               Slack's id of each file that is there, by its digest and name
@@ -14,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import uploads
 from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, context
@@ -68,9 +70,7 @@ class Thread:
             raise refusals[0]
 
     def _has_text(self) -> bool:
-        if self._memo.get("in_full") or not self._layout.is_cut:
-            return True
-        return "parts" in self._memo and len(self._memo["parts"]) >= len(self._layout.remainder)
+        return bool(self._memo.get("in_full") or self._memo.get("has_all_parts")) or not self._layout.is_cut
 
     def _missing_files(self) -> list[File]:
         """Only someone who has yet to decide needs them. An empty one has nothing to show, and Slack takes none."""
@@ -97,15 +97,20 @@ class Thread:
         memo = self._memo
         if memo.get("in_full") or self._text.card.state == "superseded":
             return
-        if "parts" not in memo and self._layout.needs_more_than(_MOST_PARTS) and await self._attach_text():
+        if not self._layout.is_cut and "parts" not in memo:
+            return
+        card = self._text.card
+        is_long = "parts" not in memo and await drawn_aside(card, partial(self._layout.needs_more_than, _MOST_PARTS))
+        if is_long and await self._attach_text():
             memo["in_full"] = True
             return
         if memo.get("maybe_in_thread"):
             await self._find_lost_part()
-        wanted = self._layout.remainder
+        wanted = await drawn_aside(card, lambda: self._layout.remainder)
         spare = [[context("—")]] * (len(memo.get("parts", ())) - len(wanted))  # real values can be shorter than slots
         for index, blocks in enumerate([*wanted, *spare]):
             await self._put(index, blocks)
+        memo["has_all_parts"] = True
 
     async def _put(self, index: int, blocks: list[Block]) -> None:
         memo = self._memo
@@ -132,8 +137,9 @@ class Thread:
     async def _attach_text(self) -> bool:
         """False if Slack refuses, as uploads can be switched off in a workspace."""
         where = {"channel": self._memo["channel"], "thread_ts": self._memo["ts"]}
+        whole = await drawn_aside(self._text.card, self._text.as_document)
         try:
-            await self._api.call("files.upload_v2", content=self._text.as_document(), filename="request.txt", **where)
+            await self._api.call("files.upload_v2", content=whole, filename="request.txt", **where)
         except Refused:
             return False
         return True
