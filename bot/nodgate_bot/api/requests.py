@@ -1,4 +1,4 @@
-"""Routes for approvers: their inbox, delegations, proofs, and the signed answer of an outside system."""
+"""Routes for approvers: their inbox, batches, delegations, proofs, and the signed answer of an outside system."""
 
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -9,13 +9,14 @@ from yarl import URL
 
 from nodgate_bot.api.callers import BadSignature, Keys
 from nodgate_bot.api.routing import Call, Route, Shape, arguments, problem, subject_of
+from nodgate_bot.batch_results import decision_text
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.cards import RequestState
 from nodgate_engine.engine import Engine
 from nodgate_engine.people import Assertion
-from nodgate_engine.records import Delegation, Signed, asserted_actor
+from nodgate_engine.records import LARGEST_BATCH, Decision, Delegation, Signed, asserted_actor
 from nodgate_engine.values import Duration, iso
 
 SIGNED_ANSWER_PATH = "/api/requests/{id}/answer"
@@ -39,6 +40,13 @@ _REFUSALS = {
 }
 
 _Id = Annotated[str, Field(min_length=1, max_length=200)]
+_RequestId = Annotated[_Id, Field(pattern=r"^[^\x00-\x1f]+$")]
+
+
+class WaitingQuery(Shape):
+    size: int = Field(20, ge=1, le=LARGEST_BATCH)
+    after: _RequestId | None = None
+    """The `next` of the page before."""
 
 
 class Waiting(Shape):
@@ -52,6 +60,34 @@ class Waiting(Shape):
 class WaitingList(Shape):
     results: list[Waiting]
     more: bool
+    next: str | None
+    total: int
+    total_is_exact: bool
+
+
+class DecisionBody(Shape):
+    request_id: _RequestId
+    fingerprint: _Id
+    approved: StrictBool
+    note: str | None = Field(None, max_length=2000)
+
+
+class DecisionsBody(Shape):
+    decisions: list[DecisionBody] = Field(max_length=LARGEST_BATCH)
+
+
+class DecisionState(Shape):
+    request_id: str
+    recorded: bool
+    """Whether this answer now stands, from this call or an earlier one."""
+    repeated: bool
+    reason: str
+    status: RequestState | None
+    message: str
+
+
+class DecisionList(Shape):
+    results: list[DecisionState]
 
 
 class Proof(Shape):
@@ -76,10 +112,10 @@ class DelegationList(Shape):
     results: list[DelegationState]
 
 
-async def waiting(call: Call[None]) -> WaitingList:
-    """List the open requests that the key's person may answer, oldest first."""
+async def waiting(call: Call[WaitingQuery]) -> WaitingList:
+    """List the open requests that the key's person may answer, most urgent first."""
     call.caller.require_person()
-    inbox = await call.engine.requests.inbox(call.principal)
+    inbox = await call.engine.inbox.page(call.principal, after=call.args.after or "", size=call.args.size)
     results = [
         Waiting(
             id=card.request_id,
@@ -90,7 +126,33 @@ async def waiting(call: Call[None]) -> WaitingList:
         )
         for card in inbox.cards
     ]
-    return WaitingList(results=results, more=inbox.more)
+    return WaitingList(
+        results=results,
+        more=inbox.more,
+        next=inbox.last or None,
+        total=inbox.total,
+        total_is_exact=inbox.is_total_exact,
+    )
+
+
+async def decide(call: Call[DecisionsBody]) -> DecisionList:
+    """Approve or reject up to 100 requests, as the key's person. Each is decided by itself, and has its own result."""
+    call.caller.require_person()
+    decisions = [
+        Decision(each.request_id, each.fingerprint, each.approved, each.note or "") for each in call.args.decisions
+    ]
+    results = [
+        DecisionState(
+            request_id=result.request_id,
+            recorded=result.recorded,
+            repeated=result.repeated,
+            reason=result.code,
+            status=result.state,
+            message=decision_text(result, _WORDS),
+        )
+        for result in await call.engine.batches.decide(call.principal, decisions)
+    ]
+    return DecisionList(results=results)
 
 
 async def proof(call: Call[None]) -> Proof:
@@ -171,7 +233,8 @@ def bind_signed_answer(engine: Engine, keys: Keys) -> web.RouteDef:
 
 
 ROUTES = [
-    Route("approvers.waiting", "GET", "/api/requests", "request.decide", waiting, None, WaitingList),
+    Route("approvers.waiting", "GET", "/api/requests", "request.decide", waiting, WaitingQuery, WaitingList),
+    Route("approvers.decide", "POST", "/api/requests/decide", "request.decide", decide, DecisionsBody, DecisionList),
     Route("approvers.proof", "GET", "/api/requests/{id}/proof", "run.read", proof, None, Proof),
     Route(
         "approvers.list_delegations",
