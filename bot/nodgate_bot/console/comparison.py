@@ -1,0 +1,107 @@
+"""Several requests side by side: what they have in common, once, and the rest for each.
+
+Every fact of a card is in one of the two, so a batch hides nothing that an approval covers.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from nodgate_bot.markdown import Document
+from nodgate_bot.platforms.action_text import ActionText
+from nodgate_bot.platforms.arguments import Argument
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.word_changes import Excerpt
+from nodgate_engine.files import File
+
+
+@dataclass(frozen=True)
+class Fact:
+    kind: Literal["line", "block", "document", "file", "change"]
+    label: str
+    value: str | Document | File | Excerpt
+    part: str = ""
+    """Which action it belongs to, where there are several."""
+    is_technical: bool = False
+
+    @property
+    def content(self) -> Hashable:
+        """Equal for facts that say the same. Two uploads of one file have different ids."""
+        value = self.value
+        return self.kind, (value.name, value.sha256) if isinstance(value, File) else value
+
+
+class Comparison(NamedTuple):
+    common: list[Fact]
+    own: list[list[Fact]]
+    """For each request, in the order given."""
+
+
+def compare(texts: Sequence[CardText]) -> Comparison:
+    if not texts:
+        return Comparison([], [])
+    facts = [_by_place(list(_facts_of(text))) for text in texts]
+    common = {
+        place: fact
+        for place, fact in facts[0].items()
+        if all(place in other and other[place].content == fact.content for other in facts)
+    }
+    return Comparison(list(common.values()), [[each[place] for place in each if place not in common] for each in facts])
+
+
+def _by_place(facts: Sequence[Fact]) -> dict[Hashable, Fact]:
+    """A label can come twice, and then its turn tells the two apart."""
+    turns: Counter[Hashable] = Counter()
+    found: dict[Hashable, Fact] = {}
+    for fact in facts:
+        name = (fact.part, fact.label, fact.is_technical)
+        turns[name] += 1
+        found[name, turns[name]] = fact
+    return found
+
+
+def _facts_of(text: CardText) -> Iterator[Fact]:
+    say = text.say
+    yield Fact("line", say("batch.request"), text.title)
+    yield Fact("line", say("batch.origin"), " · ".join(filter(None, [text.origin, text.editors])))
+    for line in text.changes:
+        yield Fact("line", text.changes_heading, line)
+    for revision in text.revisions:
+        label = f"{text.changes_heading}: {revision.name}"
+        yield from (Fact("change", label, excerpt) for excerpt in revision.excerpts)
+        if revision.more:
+            yield Fact("line", label, revision.more)
+    for line in text.status:
+        yield Fact("line", say("request.votes"), line)
+
+    is_only_action = len(text.actions) == 1 and not text.on_decline
+    for number, action in enumerate(text.actions, 1):
+        yield from _of_action(text, action, "" if is_only_action else say("batch.action", number=number))
+    if not text.actions:
+        yield Fact("line", say("batch.does"), say("actions.none"))
+    for number, action in enumerate(text.on_decline, 1):
+        yield from _of_action(text, action, say("batch.on-decline", number=number))
+
+    for passage in text.passages:
+        yield Fact("document", passage.heading, passage.document)
+    for file in text.card.question.files:
+        yield Fact("file", say("batch.file"), file)
+    for line in text.notes:
+        yield Fact("line", say("batch.hint"), line)
+    for detail in text.details:
+        yield _of_argument(detail, "", is_technical=True)
+
+
+def _of_action(text: CardText, action: ActionText, part: str) -> Iterator[Fact]:
+    say = text.say
+    yield Fact("line", say("batch.does"), action.headline, part)
+    if action.summary:
+        yield Fact("line", say("batch.summary"), action.summary, part)
+    yield from (_of_argument(each, part) for each in action.arguments)
+    yield Fact("line", say("batch.terms"), " · ".join(action.facts), part)
+    yield from (_of_argument(each, part, is_technical=True) for each in action.details)
+
+
+def _of_argument(argument: Argument, part: str, *, is_technical: bool = False) -> Fact:
+    return Fact("block" if argument.is_block else "line", argument.label, argument.value, part, is_technical)

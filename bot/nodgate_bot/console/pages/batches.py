@@ -1,0 +1,126 @@
+"""Several requests on one page, to compare and answer together.
+
+The address lists the requests, and the page is drawn from their state. So it is also the page of results.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from aiohttp import web
+from yarl import URL
+
+from nodgate_bot.batch_results import decision_text
+from nodgate_bot.console.comparison import compare
+from nodgate_bot.console.pages.inbox import chosen_filter
+from nodgate_bot.console.visit import Visit
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.excerpts import excerpts, is_long
+from nodgate_engine.records import LARGEST_BATCH, Decision, DecisionResult, RequestView, needs_form
+
+_LONGEST_NOTE = 2000
+
+
+class _Row(NamedTuple):
+    view: RequestView
+    text: CardText
+    excerpt: str
+    standing: str
+    """Why it cannot be answered here or, if it can, why the last try failed."""
+
+
+@dataclass
+class _Sorted:
+    ready: list[_Row] = field(default_factory=list)
+    left_open: list[_Row] = field(default_factory=list)
+    answered: list[_Row] = field(default_factory=list)
+    """By the visitor."""
+    ended: list[_Row] = field(default_factory=list)
+
+
+async def show_batch(visit: Visit) -> web.Response:
+    if "top" in visit.request.query:  # fixed now, so that a request which comes later never joins it
+        ids = await visit.engine.inbox.most_urgent(visit.principal, LARGEST_BATCH, chosen_filter(visit))
+        return _to_batch(visit, ids)
+    return await _batch_page(visit)
+
+
+async def decide(visit: Visit) -> web.Response:
+    approved = visit.choice("choice", "approve", "reject") == "approve"
+    note = visit.form.get("note", "").strip()
+    picked = (each.partition(" ") for each in visit.form.getall("pick", ()))
+    listed = _listed(visit)
+    decisions = [Decision(each, fingerprint, approved, note) for each, _, fingerprint in picked if each in listed]
+    if not decisions:
+        return await _batch_page(visit, complaint=visit.say("batch.none-picked"))
+    if len(note) > _LONGEST_NOTE:
+        return await _batch_page(visit, complaint=visit.say("admin.too-long", most=_LONGEST_NOTE))
+
+    results = await visit.engine.batches.decide(visit.principal, decisions)
+    refused = {each.request_id: each for each in results if not each.recorded}
+    if refused:
+        # The state gives most reasons. It cannot give one such as a note that is too long for its field.
+        views = await visit.engine.batches.view(visit.principal, list(refused))
+        if any(not _obstacle(visit, view) for view in views):
+            return await _batch_page(visit, refused, visit.say("batch.some-refused"))
+    return _to_batch(visit, listed)
+
+
+def _listed(visit: Visit) -> list[str]:
+    return visit.request.query.getall("id", [])
+
+
+def _to_batch(visit: Visit, ids: Sequence[str]) -> web.Response:
+    response = visit.redirect("/batch")
+    response.headers["Location"] = str(URL(response.headers["Location"]).with_query({"id": list(ids)}))
+    return response
+
+
+async def _batch_page(
+    visit: Visit, refused: Mapping[str, DecisionResult] | None = None, complaint: str = ""
+) -> web.Response:
+    views = await visit.engine.batches.view(visit.principal, _listed(visit))
+    rows = _Sorted()
+    for view, excerpt in zip(views, excerpts([view.card for view in views], visit.say), strict=True):
+        text = CardText(view.card, visit.say)
+        obstacle = _obstacle(visit, view)
+        if _has_changed(view):
+            rows.left_open.append(_Row(view, text, excerpt, obstacle))
+        elif any(vote.who == visit.me.person.key for vote in view.request.ballot.votes):
+            rows.answered.append(_Row(view, text, excerpt, " · ".join(text.status)))
+        elif obstacle:
+            (rows.left_open if _is_open(visit, view) else rows.ended).append(_Row(view, text, excerpt, obstacle))
+        else:
+            result = (refused or {}).get(view.request.id)
+            rows.ready.append(_Row(view, text, excerpt, decision_text(result, visit.say) if result else ""))
+    return visit.page(
+        "inbox/batch.html",
+        status=400 if complaint else 200,
+        rows=rows,
+        comparison=compare([row.text for row in rows.ready]),
+        complaint=complaint,
+        longest_note=_LONGEST_NOTE,
+        needs_sign_in=any(row.view.denial in ("sign-in-again", "chat-sign-in") for row in rows.left_open),
+    )
+
+
+def _obstacle(visit: Visit, view: RequestView) -> str:
+    """Why the visitor cannot answer this request in a batch. Empty if they can."""
+    say = visit.say
+    if _has_changed(view):
+        return say("batch.result.changed")
+    if not _is_open(visit, view):
+        return say("state.expired") if view.card.state == "pending" else " · ".join(CardText(view.card, say).status)
+    if view.denial:
+        return say(f"vote-result.{view.denial}", account=view.account_to_link, status="")
+    if needs_form(view.card.question):
+        return say("batch.result.needs-form")
+    return say("batch.too-long") if is_long(view.card) else ""
+
+
+def _has_changed(view: RequestView) -> bool:
+    return view.card.state == "superseded" or view.denial == "changed"
+
+
+def _is_open(visit: Visit, view: RequestView) -> bool:
+    return view.card.state == "pending" and visit.now < view.card.expires_at

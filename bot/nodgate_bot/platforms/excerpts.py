@@ -1,0 +1,81 @@
+"""A line for each request in a list, which tells apart those that have the same title."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+
+from nodgate_bot.platforms.card_parts import one_line
+from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.text import clip
+from nodgate_bot.words import Words
+from nodgate_engine.cards import Card
+
+_LONGEST = 140
+_LONGEST_VALUE = 70
+_BEFORE_A_DIFFERENCE = 20
+_MOST_CHARACTERS_IN_A_LIST = 20_000
+_MOST_ACTIONS_IN_A_LIST = 20
+
+_Values = dict[tuple[str, int, str], str]
+"""By kind, the action's position and label."""
+
+
+def excerpts(cards: Sequence[Card], words: Words) -> list[str]:
+    """For each card, the values in which it differs from others of its title or, if none do, its first values."""
+    values = [_values_of(card, words) for card in cards]
+    by_title = defaultdict(list)
+    for card, its_values in zip(cards, values, strict=True):
+        by_title[card.question.title].append(its_values)
+    return [_excerpt(own, by_title[card.question.title]) for card, own in zip(cards, values, strict=True)]
+
+
+def is_long(card: Card) -> bool:
+    """Whether it is too much to lay out many times over on one page."""
+    actions = (*card.actions, *card.on_decline)
+    size = len(card.question.evidence) + sum(len(action.text) + len(action.where) for action in actions)
+    size += sum(len(change.before) + len(change.after) for change in card.question.changes)
+    return size > _MOST_CHARACTERS_IN_A_LIST or len(actions) > _MOST_ACTIONS_IN_A_LIST
+
+
+def _values_of(card: Card, words: Words) -> _Values:
+    message: _Values = {("message", 0, ""): card.question.evidence}
+    if is_long(card):
+        return message | {("text", number, ""): action.text for number, action in enumerate(card.actions)}
+    arguments: _Values = {}
+    rest: _Values = {}
+    for number, action in enumerate(CardText(card, words).actions):
+        arguments |= {("argument", number, each.label): each.value for each in action.arguments}
+        rest["headline", number, ""] = action.headline
+        if action.message:
+            rest["text", number, ""] = action.action.text
+    rest["files", 0, ""] = ", ".join(file.name for file in card.question.files)
+    return arguments | message | rest
+
+
+def _excerpt(own: _Values, alike: Sequence[_Values]) -> str:
+    own = {key: value for key, value in own.items() if value.strip()}
+    differing = [key for key, value in own.items() if any(other.get(key) != value for other in alike)]
+    # The message was written to be read, so it leads where there is nothing to tell apart.
+    keys = differing or [key for key in own if key[0] == "message"] or list(own)
+    parts: list[str] = []
+    for key in keys:
+        room = _LONGEST if len(keys) == 1 else _LONGEST_VALUE
+        value = _from_difference(own[key], [other.get(key, "") for other in alike], room)
+        _, _, label = key
+        if not any(part.endswith(value) and not label for part in parts):
+            parts.append(f"{label}: {value}" if label else value)
+        if sum(map(len, parts)) > _LONGEST:
+            break
+    return clip(" · ".join(parts), _LONGEST)
+
+
+def _from_difference(text: str, others: Sequence[str], room: int) -> str:
+    """The start of the text or, if the others begin the same way, the place where they part."""
+    shared = max((_shared_length(text, other) for other in others if other != text), default=0)
+    start = shared - _BEFORE_A_DIFFERENCE if len(text) > room and shared > room // 2 else 0
+    return ("…" if start else "") + one_line(text[start : start + 4 * room], room)
+
+
+def _shared_length(one: str, other: str) -> int:
+    shortest = min(len(one), len(other))
+    return bisect_left(range(shortest), True, key=lambda end: one[: end + 1] != other[: end + 1])
