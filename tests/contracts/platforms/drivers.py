@@ -6,8 +6,10 @@ People are named as in the rig: ann, bob, cat and eve.
 
 import re
 from abc import ABC, abstractmethod
+from urllib.parse import urlsplit
 
 from nodgate_bot.sandbox.wecom.company import LEFT, Tag
+from nodgate_engine.records import parse
 from tests.scenarios.chat.kit import keep_only
 from tests.support.rig import eventually, merge_config
 
@@ -62,7 +64,11 @@ class Driver(ABC):
 
     @abstractmethod
     def live_text(self, person):
-        """The mentions and disguised links that they were sent."""
+        """The mentions that they were sent, and the links that do not show their host."""
+
+    @abstractmethod
+    def files(self, person):
+        """The bytes of each file and image that they were shown in chat."""
 
     @abstractmethod
     def tokens(self, person, card):
@@ -79,6 +85,14 @@ class Driver(ABC):
         """
 
     @abstractmethod
+    async def request_changes(self, person, card, note):
+        """All the steps that it takes."""
+
+    @abstractmethod
+    async def details(self, person, card):
+        """What they can read after the one tap that leads to a request's technical details."""
+
+    @abstractmethod
     async def send_unauthenticated_tap(self, person, card):
         """Send a tap on Approve to the gateway's HTTP port without the right secret. Returns the status."""
 
@@ -91,6 +105,13 @@ class Driver(ABC):
     @abstractmethod
     def limit_next_post(self):
         """Refuse it, in a way that calls for about a minute's wait."""
+
+    @abstractmethod
+    def hold_next_file(self):
+        """Returns the fault, which lets the upload go on once it is released. None if no file can be sent this way."""
+
+    @abstractmethod
+    def refuse_files(self): ...
 
     @abstractmethod
     def break_directory(self):
@@ -118,7 +139,12 @@ class SlackOverHttp(Driver):
         return "\n".join([*(each.visible_text for each in surfaces), *links])
 
     def live_text(self, person):
-        return [found for each in self._surfaces(person) for found in each.live]
+        surfaces = self._surfaces(person)
+        links = [link for each in surfaces for link in each.hyperlinks]
+        return [*(name for each in surfaces for name in each.pinged), *_disguised(links)]
+
+    def files(self, person):
+        return [file.content for each in self._surfaces(person) for file in getattr(each, "files", ())]
 
     def tokens(self, person, card):
         return {choice: button["value"] for choice, button in card.buttons.items()}
@@ -133,6 +159,14 @@ class SlackOverHttp(Driver):
             keys = {option["text"]["text"]: option["value"] for option in block["element"]["options"]}
             assert (await self.simulator.submit(user, {name: keys[pick]})).ok
 
+    async def request_changes(self, person, card, note):
+        assert (await self.simulator.tap(_slack_id(person), card, "changes")).ok
+        assert (await self.simulator.submit(_slack_id(person), {"note": note})).ok
+
+    async def details(self, person, card):
+        assert (await self.simulator.tap(_slack_id(person), card, "details")).ok
+        return self.simulator.modal(_slack_id(person)).visible_text
+
     async def send_unauthenticated_tap(self, person, card):
         payload = self.simulator.tap_payload(_slack_id(person), card, "approve")
         return (await self.simulator.send(payload, secret="not the signing secret")).status
@@ -142,6 +176,12 @@ class SlackOverHttp(Driver):
 
     def limit_next_post(self):
         self.simulator.faults.add("chat.postMessage", "http", status=429, retry_after=60)
+
+    def hold_next_file(self):
+        return self.simulator.faults.add("files.completeUploadExternal", "hold", applied=False)
+
+    def refuse_files(self):
+        self.simulator.faults.add("files.getUploadURLExternal", "error", None, code="file_uploads_disabled")
 
     def break_directory(self):
         self.simulator.faults.add("users.info", "http", None)
@@ -192,18 +232,29 @@ class WeComApp(Driver):
         messages = self._messages(person)
         tags = [found for each in messages for found in re.findall(r"<(?:@|a\b).*?>", each.content)]
         # A text message renders those tags, and no Markdown.
-        links = [link for each in messages if each.msgtype != "text" for link in each.links]
-        return [*tags, *(link for link in links if not link.startswith(self.rig.url))]
+        links = [link for each in messages if each.msgtype != "text" for link in each.hyperlinks]
+        return [*tags, *_disguised(link for link in links if not link.target.startswith(self.rig.url))]
+
+    def files(self, person):
+        return [each.media.content for each in self._messages(person) if each.media]
 
     def tokens(self, person, card):
-        keys = [button["key"] for button in self._as_seen(person, card).buttons if button["style"] != 4]  # 4 is grey
-        return dict(zip(("approve", "reject"), keys, strict=False))
+        tokens = [parse(button["key"]) and button["key"] for button in self._as_seen(person, card).buttons]
+        return {parse(token).choice: token for token in tokens if token}
 
     async def tap(self, person, card, choice, *, token=None, pick=None, deliveries=1):
         options = self._as_seen(person, card).card.get("button_selection", {}).get("option_list", ())
         selected = {option["text"]: option["id"] for option in options}[pick] if pick else None
         button = ("approve", "reject").index(choice)
         await self._press(person.title(), card, button, key=token, selected=selected, deliveries=deliveries)
+
+    async def request_changes(self, person, card, note):
+        await self._answer_to(person, self._press_label(person, card, "Send back…"))
+        await self._answer_to(person, self._type(person.title(), note))
+        await self._press_label(person, self.cards(person)[-1], "Send back")
+
+    async def details(self, person, card):
+        return (await self._answer_to(person, self._press_label(person, card, "Details"))).shown
 
     async def send_unauthenticated_tap(self, person, card):
         click = {"Event": "template_card_event", "EventKey": self.tokens(person, card)["approve"]}
@@ -215,6 +266,12 @@ class WeComApp(Driver):
 
     def limit_next_post(self):
         self.simulator.faults.add(self._send, "error", code=45009)
+
+    def hold_next_file(self):
+        return self.simulator.faults.add("media/upload", "hold")
+
+    def refuse_files(self):
+        self.simulator.faults.add("media/upload", "error", None, code=40058)
 
     def break_directory(self):
         self.simulator.faults.add("user/get", "error", None, code=-1)
@@ -234,6 +291,19 @@ class WeComApp(Driver):
 
     async def _press(self, userid, card, button, **options):
         assert (await self.simulator.tap(userid, card, button, **options)).ok
+
+    async def _press_label(self, person, card, label):
+        labels = [button["text"] for button in self._as_seen(person, card).buttons]
+        await self._press(person.title(), card, labels.index(label))
+
+    async def _type(self, userid, text):
+        await self.simulator.say(userid, text)
+
+    async def _answer_to(self, person, deed):
+        """The first message that follows it."""
+        before = len(self._messages(person))
+        await deed
+        return (await self.simulator.until(lambda: self._messages(person)[before:]))[0]
 
 
 class WeComRobot(WeComApp):
@@ -259,6 +329,12 @@ class WeComRobot(WeComApp):
     def limit_next_post(self):
         self.simulator.faults.add(self._send, "error", code=846607)
 
+    def hold_next_file(self):
+        return None
+
+    async def _type(self, userid, text):
+        await self.simulator.robot.say(userid, text, group="wrOps")
+
     def _messages(self, person):
         return [each.seen_by(person) for each in self.simulator.robot.messages("wrOps")]
 
@@ -273,6 +349,10 @@ class WeComRobot(WeComApp):
 
 
 DRIVERS = (SlackOverHttp, SlackOverSocketMode, WeComApp, WeComRobot)
+
+
+def _disguised(links):
+    return [link for link in links if urlsplit(link.target).hostname not in link.label]
 
 
 def _slack_id(person):

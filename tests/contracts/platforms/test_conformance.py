@@ -20,13 +20,6 @@ ENDINGS = {
 
 
 @pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
-def chat(request, lite):
-    driver = request.param(lite)
-    yield driver
-    assert driver.simulator.warnings == []
-
-
-@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
 def chat_on_each_database(request, rig):
     driver = request.param(rig)
     yield driver
@@ -68,7 +61,7 @@ async def test_a_card_shows_the_request_and_approving_it_sends_the_write(chat):
     (request,) = (await chat.rig.execution(run))["requests"]
     (card,) = chat.cards("ann")
     link = f"{chat.rig.url}/console/requests/{request['id']}"
-    for fact in ("Pay the rent?", "For March", "/pay", "12900", request["fingerprint"][:12], link):
+    for fact in ("Pay the rent?", "For March", "other › pay", "12900", link):
         assert fact in chat.screen("ann")
     assert chat.rig.other.writes == []
 
