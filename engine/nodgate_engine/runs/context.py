@@ -9,6 +9,7 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, evaluate, render, rendering
 from nodgate_engine.keys import SigningKey
+from nodgate_engine.passages import FORMATS_VALUES
 from nodgate_engine.people import Owner
 from nodgate_engine.ports import Connectors, Receiver
 from nodgate_engine.proofs import Signer
@@ -111,7 +112,7 @@ def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str
         "consts": definition.consts,
         "metadata": run.checkpoint.metadata,
         "event": {"type": run.triggered_by},
-        "parent": parent.model_dump(mode="json") if parent else None,
+        "parent": parent.model_dump(mode="json", exclude={"formats_values"}) if parent else None,
         "workflow": {"id": run.workflow_id, "name": definition.name, "enabled": True, "spaceId": "default"},
         "execution": {
             "id": run.id,
@@ -124,6 +125,7 @@ def fixed_context(run: Run, definition: Definition, public_url: str) -> dict[str
         # In Kibana these hold a token and decide. The second has a query because authors append `&field=value`.
         "context": {"hitl": {"externalFormLink": page, "externalQueryLink": f"{page}?from=link"}},
         "kibanaUrl": public_url,
+        FORMATS_VALUES: run.checkpoint.formats_values,
     }
 
 

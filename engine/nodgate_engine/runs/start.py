@@ -157,6 +157,7 @@ def _new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
             parent=start.parent,
             awaited_by=start.awaited_by,
             may_hold_masks=False,
+            formats_values=start.parent is None or start.parent.formats_values,
         ),
         started_at=tx.now,
     )
