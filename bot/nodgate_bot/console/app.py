@@ -10,11 +10,25 @@ import structlog
 from aiohttp import web
 
 from nodgate_bot import replica
-from nodgate_bot.api.routing import status_of
+from nodgate_bot.api.routing import status_of, takes_file
 from nodgate_bot.assembly import Assembly
-from nodgate_bot.console import banners, html, protection
+from nodgate_bot.console import banners, html, protection, uploads
 from nodgate_bot.console.auth import choices, login, oidc, password
-from nodgate_bot.console.pages import account, admin, audit, cases, delegations, edits, files, requests, runs
+from nodgate_bot.console.pages import (
+    account,
+    admin,
+    audit,
+    batches,
+    cases,
+    delegations,
+    edits,
+    files,
+    history,
+    inbox,
+    requests,
+    runs,
+    starts,
+)
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.access import Action
 from nodgate_engine.errors import Behind, NodgateError
@@ -36,6 +50,8 @@ class Page:
     handler: Handler
     can_tighten: bool = False
     """Stays open to a chat sign-in while external resume is off. The handler must refuse it any loosening."""
+    takes_files: bool = False
+    """Its form may have files. The handler must then read it, with `uploads.read_rest`."""
 
     @property
     def action(self) -> Action | None:
@@ -64,7 +80,12 @@ PAGES = [
     Page("GET", "/sign-in/{id}", "anyone", choices.start),
     Page("GET", "/sign-in/{id}/back", "anyone", choices.finish),
     # Approvers
-    Page("GET", "", "person", requests.show_inbox),
+    Page("GET", "", "person", inbox.show_inbox),
+    Page("GET", "/next", "person", inbox.go_to_next),
+    Page("GET", "/batch", "person", batches.show_batch),
+    Page("POST", "/batch", "person", batches.decide),
+    Page("GET", "/history", "person", history.show_decided),
+    Page("GET", "/history/asked", "person", history.show_asked),
     Page("GET", "/requests/{id}", "person", requests.show_request),
     Page("GET", "/requests/{id}/files/{file_id}", "person", files.download),
     Page("POST", "/requests/{id}/decide", "person", requests.decide),
@@ -76,6 +97,14 @@ PAGES = [
     Page("GET", "/account/delegations", "person", delegations.show_own),
     Page("POST", "/account/delegations/grant", "person", delegations.grant),
     Page("POST", "/account/delegations/end", "person", delegations.end_own),
+    # Requesters
+    Page("GET", "/start", "person", starts.show_offers),
+    Page("GET", "/start/{id}", "person", starts.show_form),
+    Page("POST", "/start/{id}", "person", starts.start, takes_files=True),
+    Page("GET", "/started/{id}", "person", starts.show_run),
+    Page("POST", "/started/{id}/withdraw", "person", starts.withdraw),
+    Page("GET", "/started/{id}/revise", "person", starts.show_revision_form),
+    Page("POST", "/started/{id}/revise", "person", starts.revise, takes_files=True),
     # Operators
     Page("GET", "/runs", "run.read", runs.show_runs),
     Page("GET", "/runs/{id}", "run.read", runs.show_run),
@@ -120,7 +149,9 @@ def routes(parts: Assembly) -> list[web.RouteDef]:
     found = []
     for page in (*PAGES, *reloads):
         paths = [page.path] if page.path else ["", "/"]
-        found += [web.route(page.method, f"/console{path}", partial(_handle, page, parts)) for path in paths]
+        handle = partial(_handle, page, parts)
+        handler = takes_file(handle) if page.takes_files else handle
+        found += [web.route(page.method, f"/console{path}", handler) for path in paths]
     return found
 
 
@@ -134,6 +165,7 @@ async def _handle(page: Page, parts: Assembly, request: web.Request) -> web.Resp
                 visit.visitor = await login.find_visitor(parts, visit.cookie)
         if visit.may("gateway.manage"):
             visit.banners = await banners.for_admins(parts, visit.say)
+        visit.may_start = await starts.is_on_the_menu(visit)
         response = await _refusal(page, visit)
         if response is None:
             response = await page.handler(visit)
@@ -161,7 +193,8 @@ async def _refusal(page: Page, visit: Visit) -> web.Response | None:
     if any(_NOT_TEXT.search(part) for part in (*request.match_info.values(), *request.query.values())):
         return visit.problem(404)
     if page.method == "POST":
-        visit.form = await protection.read_form(request)
+        has_files = page.takes_files and uploads.has_files(request)
+        visit.form = await (uploads.read_token(request) if has_files else protection.read_form(request))
         if not protection.is_our_own_form(request, visit.form.get("csrf", ""), visit.csrf):
             return visit.problem(403, visit.say("problem.forged"))
         if page.action and not page.can_tighten:

@@ -53,6 +53,8 @@ class Visit:
         self.engine = parts.engine
         self.visitor: Visitor | None = None
         self.banners: list[Banner] = []
+        self.may_start = False
+        """Whether there is a workflow that they may start."""
         self.form: MultiDict[str] = MultiDict()
         self.say = Words(_language(request), self.config.timezone)
         public_url = URL(self.config.public_url)

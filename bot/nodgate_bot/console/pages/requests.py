@@ -21,12 +21,6 @@ from nodgate_engine.values import dump_json
 _NOTE_FIELD = {"notes": {"type": "string", "maxLength": 2000}}
 
 
-async def show_inbox(visit: Visit) -> web.Response:
-    waiting = await visit.engine.requests.inbox(visit.principal, visit.request.query.get("after", ""))
-    texts = [CardText(card, visit.say) for card in sorted(waiting.cards, key=lambda card: card.expires_at)]
-    return visit.page("requests/inbox.html", waiting=waiting, texts=texts)
-
-
 async def show_request(visit: Visit) -> web.Response:
     view = await load(visit)
     if visit.is_up_to_date(Standing(visit, view).stamp):
