@@ -16,7 +16,7 @@ def check(
 ) -> None:
     """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
     from nodgate_bot.config import load_config
-    from nodgate_bot.config.checks import advice
+    from nodgate_bot.config.checks import advice, advice_on_starters
     from nodgate_bot.config.loading import read_document, surroundings
     from nodgate_engine.workflow.catalog import load_file, load_folder, with_folder
 
@@ -33,6 +33,9 @@ def check(
     if config and settings:
         document = read_document(config)
         faults += [document.fault(*each, warning=True) for each in advice(settings)]
+        if not files:
+            unmatched = advice_on_starters(settings, [workflow.id for workflow in workflows])
+            faults += [document.fault(*each, warning=True) for each in unmatched]
     for fault in faults:
         print(fault)
     errors = sum(not fault.warning for fault in faults)
