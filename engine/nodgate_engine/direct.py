@@ -1,15 +1,13 @@
 """Direct approvals: one action, which its caller carries out. Each is a run of a gate and a claim."""
 
 import hmac
-import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any, Literal, NamedTuple
-from urllib.parse import quote, quote_plus
 
-from nodgate_engine import proofs
+from nodgate_engine import proofs, secret_arguments
 from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -144,6 +142,12 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     return asked[0].id
 
 
+def secret_texts(rules: Rules, question: NewApproval) -> list[str]:
+    """What must not be in the question's files. Raises if the question could not be asked anyway."""
+    _check_question(rules, question)
+    return secret_arguments.telltale_texts(question.arguments, question.secret)
+
+
 def _require_policy(question: NewApproval, request: Request) -> None:
     if question.policy not in (None, request.policy):
         raise Forbidden(f"the routing rules put this action under the policy `{request.policy}`; leave `policy` out")
@@ -159,9 +163,9 @@ def _check_question(rules: Rules, question: NewApproval) -> None:
             raise Invalid(f"`{field}` names `{min(unknown)}`, which is not one of the arguments")
     if both := set(secret) & set(question.editable):
         raise Invalid(f"`{min(both)}` is secret, so an approver could not see it to edit it")
-    if _count_secret_values(arguments, secret) > _MOST_SECRET_VALUES:
-        raise Invalid(f"the secret arguments are over the limit of {_MOST_SECRET_VALUES} values")
-    _require_secrets_kept_apart(question.name, arguments, secret)
+    if secret_arguments.count_values(arguments, secret) > secret_arguments.MOST_VALUES:
+        raise Invalid(f"the secret arguments are over the limit of {secret_arguments.MOST_VALUES} values")
+    secret_arguments.require_kept_apart(question.name, arguments, secret)
     conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
     reads = [path for condition in conditions if secret and condition for path in condition_reads(condition)]
     for name in secret:
@@ -173,15 +177,15 @@ def _start_for(question: NewApproval, workflow: Workflow, files: Sequence[File],
     """The run to start, with its secret arguments masked under that key."""
     arguments = question.arguments
     secret = sorted(set(question.secret))
-    title = _scrub_secrets(question.title, arguments, secret)
+    title = secret_arguments.scrubbed(question.title, arguments, secret)
     metadata = {
         "title": " ".join(title.split()),
-        "message": _scrub_secrets(question.message, arguments, secret),
+        "message": secret_arguments.scrubbed(question.message, arguments, secret),
         "secret": secret,
         "policy": question.policy,
         "editable": sorted(question.editable),
     }
-    shown = _mask_secrets(key, question.caller, arguments, secret)
+    shown = secret_arguments.masked(key, question.caller, arguments, secret)
     order = StartRun(
         workflow.id,
         shown,
@@ -213,7 +217,7 @@ def _workflow_for(question: NewApproval) -> Workflow:
     definition = {
         "name": question.name,
         "triggers": [{"type": "manual"}],
-        "inputs": {"type": "object", "properties": editable | dict.fromkeys(question.secret, _SECRET_SCHEMA)},
+        "inputs": {"type": "object", "properties": editable | dict.fromkeys(question.secret, secret_arguments.SCHEMA)},
         "steps": [
             {"name": "review", "type": "waitForApproval", "timeout": timeout, "with": gate},
             {"name": "act", "type": "claim", "timeout": timeout, "effect": {"outcome-timeout": report_within}},
@@ -348,82 +352,7 @@ def _obstacle(tx: Tx, config: EngineConfig, approval: Approval, actor: Actor, ac
     if approval.status != "approved":
         return "status"
     secret = run.checkpoint.metadata["secret"]
-    masks = (_mask_secrets(key, run.started_by, action["arguments"], secret) for key in config.keys)
+    masks = (secret_arguments.masked(key, run.started_by, action["arguments"], secret) for key in config.keys)
     if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
         return "action"
     return "paused" if send.is_paused(tx) else None
-
-
-# Secret arguments, of which only a keyed fingerprint is ever stored or shown
-
-_MOST_SECRET_VALUES = 100
-# Shorter values turn up in other text by chance.
-_SHORTEST_IN_PROSE = 4
-_SHORTEST_IN_DATA = 8
-_SECRET_SCHEMA = {
-    "if": {"type": "string", "pattern": r"^\[secret [0-9a-f]{32}\]$"},
-    # Unlike other keywords, `const` does not repeat the value that it refuses.
-    "else": {"const": "its fingerprint (to change a secret, cancel and ask again)"},
-}
-"""Of a secret argument as it is stored, so that an amendment cannot put a plain value in its place."""
-
-
-def secret_texts(rules: Rules, question: NewApproval) -> list[str]:
-    """What must not be in the question's files. Raises if the question could not be asked anyway."""
-    _check_question(rules, question)
-    return _spellings(question.arguments, question.secret, _SHORTEST_IN_DATA)
-
-
-def _mask_secrets(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Collection[str]) -> dict[str, Any]:
-    def mask(name: str) -> str:
-        # Bound to the caller, or any other key could test guesses by asking with them.
-        digest = hmac.digest(key.for_secrets, fingerprint([caller, name, arguments[name]]).encode(), "sha256")
-        return f"[secret {digest[:16].hex()}]"
-
-    return {name: mask(name) if name in secret else value for name, value in arguments.items()}
-
-
-def _scrub_secrets(prose: str, arguments: dict[str, Any], secret: Collection[str]) -> str:
-    for value in _spellings(arguments, secret, _SHORTEST_IN_PROSE):
-        prose = prose.replace(value, "[secret]")
-    return prose
-
-
-def _require_secrets_kept_apart(action: str, arguments: dict[str, Any], secret: Collection[str]) -> None:
-    hidden = _spellings(arguments, secret, _SHORTEST_IN_DATA)
-    names = "\0".join([action, *arguments])
-    if any(value in names for value in hidden):
-        raise Invalid("the action's name, or an argument's, holds a secret argument's value; take it out")
-    others = arguments.keys() - set(secret) if hidden else ()
-    shown = {name: "\0".join(_texts(arguments[name], keys=True)) for name in others}
-    everything = "\0".join(shown.values())
-    found = next((value for value in hidden if value in everything), None)
-    if found:
-        name = next((name for name, text in shown.items() if found in text), min(shown))
-        raise Invalid(f"the argument `{name}` holds a secret argument's value; mark it secret too")
-
-
-def _count_secret_values(arguments: dict[str, Any], secret: Collection[str]) -> int:
-    return sum(1 for _ in _texts([arguments[name] for name in secret]))
-
-
-def _spellings(arguments: dict[str, Any], secret: Collection[str], shortest: int) -> list[str]:
-    """Longest first, each secret value as it is and as JSON, Python or an address would hold it."""
-    found = set()
-    for text in _texts([arguments[name] for name in secret]):
-        if len(text) >= shortest:
-            quoted = (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))
-            found |= {text, quote(text), quote(text, safe=""), quote_plus(text), *(each[1:-1] for each in quoted)}
-    return sorted(found, key=lambda each: (-len(each), each))
-
-
-def _texts(value: Any, *, keys: bool = False) -> Iterator[str]:
-    if isinstance(value, dict):
-        if keys:
-            yield from value
-        yield from _texts(list(value.values()), keys=keys)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, keys=keys)
-    elif isinstance(value, str | int) and not isinstance(value, bool):
-        yield str(value)

@@ -15,7 +15,7 @@ async def test_every_route_needs_a_key_with_one_of_its_scopes(lite):
     scopes = get_args(Scope)
     await lite.start(api_keys={each: {"key": lite.key(each), "person": "ann", "scopes": [each]} for each in scopes})
     for route in ROUTES:
-        path = route.path.replace("{id}", "none")
+        path = re.sub(r"\{\w+\}", "none", route.path)
         assert route.method == "GET" or "read" not in scopes_for(route.action)
         for key in (None, "unknown"):
             answer = await lite.call(route.method, path, key=key)

@@ -1,6 +1,7 @@
 """What a route does not take is refused, and what Kibana's clients send is honoured."""
 
 import asyncio
+import re
 
 import pytest
 from kibana import BadRequestError, Kibana
@@ -15,12 +16,12 @@ async def test_every_route_refuses_an_unknown_field_and_an_unknown_query_paramet
     await lite.start(GATED_WRITE, api_keys=EVERYTHING)
 
     for route in ROUTES:
-        path = route.path.replace("{id}", "test")
+        path = re.sub(r"\{\w+\}", "test", route.path)
         field = await lite.call(route.method, path, {"dryRun": True}, key="bob")
         parameter = await lite.call(route.method, f"{path}?dryRun=true", key="bob")
 
         assert (field.status, parameter.status) == (400, 400), route
-        assert "`dryRun`: there is no such field" in field.body["message"]
+        assert route.takes_file or "`dryRun`: there is no such field" in field.body["message"]
         assert "`dryRun`: there is no such query parameter" in parameter.body["message"]
 
 

@@ -47,12 +47,13 @@ class Scene:
         ids = {"requests": (self.request, self.held_request), "runs": (self.run, self.held_run), "cases": (self.case,)}
         before, brace, rest = page.path.partition("{")
         subjects = ids.get(page.path.split("/")[1], ("default",)) if brace else ("",)
-        return [before + subject + rest.partition("}")[2] for subject in subjects]
+        return [before + subject + rest.partition("}")[2].replace("{file_id}", "file_0") for subject in subjects]
 
     @property
     def every_view(self):
         """The pages that someone signed in can open."""
-        return [path for page in PAGES if page.method == "GET" and page.access != "anyone" for path in self.paths(page)]
+        pages = [page for page in PAGES if page.method == "GET" and page.access != "anyone"]
+        return [path for page in pages if "{file_id}" not in page.path for path in self.paths(page)]
 
 
 async def set_scene(rig, text=MARKUP, **config):
