@@ -8,8 +8,10 @@
   let timer;
 
   function replace(part, next) {
+    if (!next) return true;
     const hadFocus = part.contains(document.activeElement);
-    if (hadFocus && part.dataset.state === next.dataset.state) return false;
+    const hasMovedOn = part.dataset.state !== next.dataset.state;
+    if (hadFocus && !hasMovedOn) return false;
     if (!next.hasAttribute("data-live")) part.removeAttribute("data-live");
     if (next.dataset.state) part.dataset.state = next.dataset.state;
     if (drawn.get(part.id) === next.innerHTML) return true;
@@ -23,7 +25,10 @@
       part.tabIndex = -1;
       part.focus({ preventScroll: true });
     }
-    document.getElementById("done")?.remove(); // it spoke of the page as it was
+    if (hasMovedOn || !part.dataset.state) {
+      // They spoke of the page as it was.
+      for (const notice of document.querySelectorAll("[data-passing]")) notice.remove();
+    }
     part.dispatchEvent(new Event("redrawn", { bubbles: true }));
     return true;
   }
@@ -37,7 +42,7 @@
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     // Someone has signed in again in another tab, so this page's forms are out of date, and may not be theirs.
     if (fresh.body.dataset.session !== page.session) return location.replace(page.address);
-    const replaced = parts().map((part) => replace(part, fresh.getElementById(part.id) ?? part.cloneNode(true)));
+    const replaced = parts().map((part) => replace(part, fresh.getElementById(part.id)));
     if (fresh.body.dataset.stamp && replaced.every(Boolean)) page.stamp = fresh.body.dataset.stamp;
   }
 
