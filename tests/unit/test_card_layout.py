@@ -14,7 +14,7 @@ from nodgate_bot.sandbox.slack import block_kit
 from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.sandbox.wecom.cards import checked_card
 from nodgate_bot.words import Words
-from nodgate_engine.approvals.queries import Inbox
+from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.cards import Action, Card, Question, ShownVote
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)

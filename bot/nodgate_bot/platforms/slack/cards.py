@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Literal
 
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.excerpts import excerpts
 from nodgate_bot.platforms.slack import markdown
 from nodgate_bot.platforms.slack.blocks import (
     LONGEST_HEADER,
@@ -184,9 +185,14 @@ def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> l
     blocks = [header(words("inbox.title"))]
     if notice:
         blocks.append(section(notice))
-    for card in waiting.cards[:_MOST_LISTED]:
+    listed = waiting.cards[:_MOST_LISTED]
+    if waiting.total > 1:
+        total = words("inbox.total" if waiting.is_total_exact else "inbox.total.at-least", count=waiting.total)
+        blocks.append(context(f"{total} · {words('inbox.order')}"))
+    for card, excerpt in zip(listed, excerpts(listed, words), strict=True):
         text = CardText(card, words)
-        summary = f"{clip(text.title, 150, json_length)}\n{clip(text.origin, 100, json_length)} · {text.deadline}"
+        lines = (clip(text.title, 100, json_length), clip(excerpt, 90, json_length), clip(text.origin, 50, json_length))
+        summary = "\n".join(filter(None, lines)) + f" · {text.deadline}"
         blocks.append(section(summary) | {"accessory": button("show", words("inbox.show"), card.request_id)})
     if not waiting.cards:
         blocks.append(section(words("inbox.empty")))

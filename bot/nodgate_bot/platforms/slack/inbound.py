@@ -42,6 +42,7 @@ from nodgate_bot.platforms.slack.forms import (
     notice_view,
 )
 from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_bot.platforms.slack.starts import StartListeners
 from nodgate_bot.platforms.taps import TapReply, token_for
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY, Principal
@@ -167,8 +168,10 @@ class Listeners:
         self._session = session
         self._background = background
         self._credential = credential
+        self._starts = StartListeners(engine, api, words, self._colleague)
 
     def register(self, app: AsyncApp) -> None:
+        self._starts.register(app)
         app.action(re.compile("^(approve|reject|respond|edit|changes)$"))(self._on_tap)
         app.action("details")(self._on_details)
         app.action("show")(self._on_card_wanted)
@@ -234,8 +237,15 @@ class Listeners:
             await ack(response_action="update", view=notice_view(reply.text, self._words))
 
     async def _on_command(self, ack: AsyncAck, body: Body) -> None:
-        listing = await self._inbox(body["user_id"])
-        await ack(response_type="ephemeral", text=self._words("inbox.title"), blocks=listing)
+        principal = self._principal(body["user_id"])
+        offers = await self._starts.answer_command(principal, body)
+        if offers is None:
+            listing = await self._inbox(body["user_id"]) + await self._starts.hint(principal, body["command"])
+            await ack(response_type="ephemeral", text=self._words("inbox.title"), blocks=listing)
+        elif offers:
+            await ack(response_type="ephemeral", text=self._words("start.title"), blocks=offers)
+        else:  # a form has opened
+            await ack()
 
     async def _on_home_opened(self, event: Body) -> None:
         if event.get("tab", "home") == "home":
@@ -334,13 +344,14 @@ class Listeners:
 
     async def _inbox(self, user_id: str, notice: str = "") -> list[Block]:
         try:
-            waiting = await self._engine.requests.inbox(self._principal(user_id))
+            waiting = await self._engine.inbox.page(self._principal(user_id))
         except Unavailable:
             return [section(self._words("inbox.unavailable"))]
         return cards.inbox(waiting, self._words, self._engine.config.rules.console_url, notice)
 
     async def _publish_home(self, user_id: str, notice: str = "") -> None:
-        view = {"type": "home", "blocks": await self._inbox(user_id, notice)}
+        blocks = await self._inbox(user_id, notice) + await self._starts.for_home(self._principal(user_id))
+        view = {"type": "home", "blocks": blocks}
         await self._api.call("views.publish", user_id=user_id, view=view)
 
     async def _open(self, body: Body, view: Block) -> None:
