@@ -158,10 +158,11 @@ async def test_blocks_that_slack_refuses_go_as_plain_text(lite, to, method, plac
 
 
 async def test_a_member_whom_wecom_leaves_out_is_no_success(lite):
-    lite.wecom.users["LiNa"].licensed = False
-    await start(lite, GATE, send("wecom:LiNa"))
+    lite.other.answer("/gettoken", {"errcode": 0, "access_token": "token", "expires_in": 7200})
+    lite.other.answer("/message/send", {"errcode": 0, "unlicenseduser": "lina"})
+    await start(lite, send("wecom:LiNa", markdown="Done."), wecom={"api_url": lite.other.url})
 
-    assert (await published(lite, await lite.run()))["outcome"] == "failed"
+    assert "left the recipient out" in (await rested(lite, await lite.run()))["error"]["message"]
 
 
 async def test_a_revoked_wecom_token_is_renewed_between_parts(lite):
