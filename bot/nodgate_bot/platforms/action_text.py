@@ -20,8 +20,9 @@ from nodgate_engine.cards import Action, Destination
 _VERBS = {"DELETE": "deletes", "PUT": "changes", "PATCH": "changes"}
 _AUDIENCES = dict.fromkeys(("all", "@all", "!channel", "!everyone"), "everyone") | {"!here": "online"}
 _URL = re.compile(r"(?:https?://(?P<host>[^/?]*))?(?:/…)?(?P<path>[^?]*)(?:\?(?P<query>.*))?", re.DOTALL)
-# What `nodgate exec` says of a file that its command reads.
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_EXEC_ARGUMENTS = ["command", "folder", "host"]
+_EXEC_FILE = f"files{PATH_MARK}"
+_DIGEST = re.compile(r"^sha256:[0-9a-f]{64}")
 
 
 class _Url(NamedTuple):
@@ -50,8 +51,8 @@ class ActionText:
         if action.destination:
             return self._say("action.posts", place=self._place(action.destination))
         if action.method == BY_CALLER:
-            is_command = action.where == "exec" and any(each.label == "command" for each in self.arguments)
-            return self._say("action.command") if is_command else self._say("action.runs", name=one_line(action.where))
+            name = one_line(action.where)
+            return self._say("action.command") if self._is_exec else self._say("action.runs", name=name)
         if action.method == "RUN":
             return self._say("action.starts", name=one_line(action.where.removeprefix("workflow ")))
         system, _, app = (action.connector or "").partition(":")
@@ -144,9 +145,7 @@ class ActionText:
         fields = arguments.of_form(action.text) if is_form else arguments.of_json(action.text)
         if fields is None:
             return [Argument(self._say("action.body"), visible(action.text), is_block=True)]
-        if action.method == BY_CALLER and action.where == "exec":
-            return [self._without_digest(field) for field in fields]
-        return fields
+        return list(map(self._of_exec, fields)) if self._is_exec else fields
 
     def _beside_message(self) -> list[Argument]:
         """Such as the channel that a message goes to."""
@@ -155,10 +154,20 @@ class ActionText:
             return []
         return arguments.of_json(rest) or [Argument.of_text(self._say("action.recipient"), rest.removesuffix(": …"))]
 
-    def _without_digest(self, field: Argument) -> Argument:
-        if not field.label.startswith(f"files{PATH_MARK}") or not _DIGEST.match(field.value):
-            return field
-        return field._replace(value=_DIGEST.sub(self._say("action.file-as-now"), field.value, count=1))
+    @cached_property
+    def _is_exec(self) -> bool:
+        """It has just the arguments that `nodgate exec` gives, so no other can take one of their labels."""
+        action = self.action
+        fields = arguments.of_json(action.text) if (action.method, action.where) == (BY_CALLER, "exec") else None
+        labels = [each.label for each in fields or () if not each.label.startswith(_EXEC_FILE)]
+        return sorted(labels) == _EXEC_ARGUMENTS
+
+    def _of_exec(self, field: Argument) -> Argument:
+        """A file's digest is a detail."""
+        if field.label in _EXEC_ARGUMENTS:
+            return field._replace(label=self._say(f"exec.{field.label}"))
+        label = self._say("exec.file", name=field.label.removeprefix(_EXEC_FILE))
+        return field._replace(label=label, value=_DIGEST.sub(self._say("action.file-as-now"), field.value))
 
     def _reach(self) -> list[str]:
         action = self.action

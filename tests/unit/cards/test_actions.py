@@ -98,12 +98,15 @@ def test_a_body_that_fields_would_not_make_clearer_is_whole_in_a_block(body):
 
 def test_a_command_is_a_block_in_a_shell_s_quoting_and_its_files_digests_are_details():
     digest = f"sha256:{'ab' * 32}"
-    arguments = {"command": ["rm", "-r", "old logs"], "files": {"old logs": f"{digest}, a folder of 2 files"}}
+    arguments = {"command": ["rm", "-r", "old logs"], "folder": "/srv", "host": "ci"}
+    arguments["files"] = {"old logs": f"{digest}, a folder of 2 files"}
     action = words_for(call(arguments, method="CALL", where="exec", connector=None))
     assert action.headline == "Runs a command"
     assert action.arguments == [
-        Argument("command", "rm -r 'old logs'", is_block=True),
-        Argument("files › old logs", "only as it is now, a folder of 2 files"),
+        Argument("Command", "rm -r 'old logs'", is_block=True),
+        Argument("In the folder", "/srv"),
+        Argument("On the machine", "ci"),
+        Argument("File old logs", "only as it is now, a folder of 2 files"),
     ]
     assert digest in action.details[-1].value
 

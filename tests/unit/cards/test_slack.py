@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import forms
-from nodgate_bot.platforms.slack.card_body import as_plain
 from nodgate_bot.platforms.slack.cards import Layout
 from nodgate_bot.platforms.slack.details import details_view
+from nodgate_bot.platforms.slack.rich_text import as_plain
 from nodgate_bot.sandbox.slack import block_kit
 from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.words import Words
@@ -106,12 +106,19 @@ def test_every_card_fits_pings_nobody_and_has_each_word_once_between_itself_and_
             warnings = []
             for blocks in messages:
                 block_kit.message_blocks(blocks, warnings)
-            assert warnings == list(slack_text.mentions_and_links(messages)) == []
+            assert warnings == []
+            assert set(slack_text.mentions_and_links(messages)) <= {"<#C0ALL>"}
             assert numbered_words(messages).keys() == wanted
         assert set(numbered_words(rich).values()) <= {1}
     assert open_layout.remainder == settled_layout.remainder
     block_kit.view_body(forms.answer_modal(asked, words).view(), "modal")
     block_kit.view_body(details_view(CardText(asked, words)), "modal")
+
+
+def test_a_channel_that_a_report_goes_to_is_drawn_by_its_name():
+    blocks = Layout(text_of(report("Hello"))).blocks()
+    assert {"type": "channel", "channel_id": "C0ALL"} in slack_text.nodes(blocks)
+    assert "Posts to #C0ALL" in "".join(slack_text.visible_texts(as_plain(blocks)))
 
 
 def is_barred(element):

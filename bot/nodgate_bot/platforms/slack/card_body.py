@@ -4,20 +4,19 @@ Whatever a requester wrote stands behind a quotation bar, so nothing in it can p
 The body is cut by its content alone, never by the request's state, so that no redraw moves the cut.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from nodgate_bot.markdown import Block as TreeBlock
-from nodgate_bot.markdown import Code, Document, List, Paragraph, Quote, Rule, Span
-from nodgate_bot.markdown.layout import RULE
+from nodgate_bot.markdown import Code, Document, Paragraph, Quote, Span
 from nodgate_bot.platforms.action_text import ActionText
-from nodgate_bot.platforms.arguments import Argument
 from nodgate_bot.platforms.card_parts import abridged
 from nodgate_bot.platforms.card_text import CardText, Passage
 from nodgate_bot.platforms.change_text import Revision
 from nodgate_bot.platforms.slack import markdown
-from nodgate_bot.platforms.slack.blocks import Block, context, json_length, sections
+from nodgate_bot.platforms.slack.blocks import Block, context, json_length
+from nodgate_bot.platforms.slack.rich_text import A_CHANNEL, as_one_block, barred, compact, field, with_channels
 from nodgate_bot.platforms.text import clip
 
 _MOST_BLOCKS = 34
@@ -26,11 +25,12 @@ _PIECE = 1400
 _LARGEST_CODE = 2400
 _CODE_LINES = 16
 _CODE_CHARACTERS = 1400
-_ROOM_FOR_A_STATE = 220
+_ROOM_FOR_A_STATE = 260
 _ROOM_FOR_A_HEADING = 260
 _MOST_SHARING_FACTS = 8
 _LONGEST_HEADING = 150
 _LONGEST_NOTE = 500
+_CHANNEL_ID = re.compile(r"[CG][A-Z0-9]+")
 
 
 class Leftover(NamedTuple):
@@ -96,7 +96,7 @@ class Body:
         size = markdown.size(markdown.blocks(item.document)) + item.spare if item.spare else markdown.size(drawn)
         if size > room or self._blocks_left < len(above) + 1:
             return False
-        self.blocks += [*above, _as_one_block(drawn)]
+        self.blocks += [*above, with_channels(as_one_block(drawn))]
         self._blocks_left -= len(above) + 1
         self._room -= size
         if item.between:
@@ -113,7 +113,7 @@ class Body:
     def _add_passage(self, passage: Passage) -> None:
         """After the first cut, all that is left goes in the thread, so that it is read in order."""
         if self._room < _SMALLEST_ROOM or self._blocks_left < 3:
-            self.leftovers.append(Leftover(passage.heading, _barred(passage.document)))
+            self.leftovers.append(Leftover(passage.heading, barred(passage.document)))
             return
         self.blocks.append(_heading(passage.heading))
         self._blocks_left -= 1
@@ -127,7 +127,7 @@ class Body:
             left = self._take_prose(Document.of(*stretch))
             if left:
                 later = Document.of(*(block for each in stretches[at + 1 :] for block in each))
-                self.leftovers.append(Leftover(passage.heading, _barred(later), left))
+                self.leftovers.append(Leftover(passage.heading, barred(later), left))
                 self._room = 0
                 return
 
@@ -135,12 +135,12 @@ class Body:
         """Returns the pieces that did not fit."""
         has_used_the_table = any(block["type"] == "table" for block in self.blocks)
         room = max(self._room, _SMALLEST_ROOM)
-        pieces = markdown.messages(_barred(document), room=room, tables=self._takes_a_table, numbered=False)
-        for at, piece in enumerate(map(_compact, pieces)):
+        pieces = markdown.messages(barred(document), room=room, tables=self._takes_a_table, numbered=False)
+        for at, piece in enumerate(map(compact, pieces)):
             has_table = any(block["type"] == "table" for block in piece)
             size = markdown.size(piece)
             if size > self._room or len(piece) > self._blocks_left or (has_table and has_used_the_table):
-                return [_compact(each) for each in pieces[at:]]
+                return [compact(each) for each in pieces[at:]]
             self.blocks += piece
             self._blocks_left -= len(piece)
             self._room -= size
@@ -164,27 +164,37 @@ class Body:
                 f"{first + at}. {each.headline}" if is_numbered else each.headline for at, each in enumerate(group)
             ]
             first += len(group)
-            as_asked = _headlines(names, [each.terms for each in group])
-            yield _Item(as_asked, _headlines(names, [each.facts for each in group]), _ROOM_FOR_A_STATE * len(group))
+            as_asked = _headlines([[Span(name, bold=True)] for name in names], [each.terms for each in group])
+            named = [self._with_channel(name, each) for name, each in zip(names, group, strict=True)]
+            yield _Item(as_asked, _headlines(named, [each.facts for each in group]), _ROOM_FOR_A_STATE * len(group))
             yield from self._arguments(group[0])
+
+    def _with_channel(self, line: str, action: ActionText) -> list[Span]:
+        """Slack shows a channel's name in place of its id, and notifies nobody."""
+        to = action.action.destination
+        if to is None or (to.platform, to.kind) != ("slack", "channel") or not _CHANNEL_ID.fullmatch(to.name):
+            return [Span(line, bold=True)]
+        before, _, after = self._text.say("action.posts", place=to.name).rpartition(to.name)
+        number = line.removesuffix(action.headline)
+        return [Span(number + before, bold=True), Span(to.name, url=A_CHANNEL), Span(after, bold=True)]
 
     def _arguments(self, action: ActionText) -> Iterator[_Item]:
         lines: list[Span] = [Span(action.summary), Span("\n")] if action.summary else []
         for argument in action.arguments:
             if lines and (argument.is_block or sum(json_length(span.text) + 60 for span in lines) > _PIECE):
-                yield _Item(_barred(Document.of(Paragraph.of(*lines[:-1]))))
+                yield _Item(barred(Document.of(Paragraph.of(*lines[:-1]))))
                 lines = []
             if argument.is_block:
                 yield self._code(argument.value, argument.label)
             else:
                 lines += [*field(argument), Span("\n")]
         if lines:
-            yield _Item(_barred(Document.of(Paragraph.of(*lines[:-1]))))
+            yield _Item(barred(Document.of(Paragraph.of(*lines[:-1]))))
 
     def _code(self, code: str, label: str = "") -> _Item:
         """Its head and its tail, with the lines between them for the thread."""
         name = [Paragraph.of(Span(label, bold=True))] if label else []
-        whole = _barred(Document.of(*name, Code(code.removesuffix("\n"))))
+        whole = barred(Document.of(*name, Code(code.removesuffix("\n"))))
         characters = _CODE_CHARACTERS
         cut = abridged(code, _CODE_LINES, characters, self._text.say)
         while json_length(cut.head + cut.tail) > min(_LARGEST_CODE, max(self._room - _SMALLEST_ROOM, 200)):
@@ -198,18 +208,13 @@ class Body:
         return _Item(whole, now, between=Document.of(gap, Quote((*name, middle))))
 
 
-def field(argument: Argument) -> list[Span]:
-    """On one line. Only a label is bold."""
-    return [Span(f"{argument.label}: ", bold=True), Span(argument.value)]
-
-
 def in_messages(leftovers: Iterable[Leftover]) -> Iterator[list[Block]]:
     """Each has its heading, and ends at a table."""
     for leftover in leftovers:
         heading = _heading(leftover.heading)
         room = markdown.LARGEST_MESSAGE - markdown.size([heading])
         message: list[Block] = []
-        for piece in [*leftover.drawn, *map(_compact, markdown.messages(leftover.document, room=room, numbered=False))]:
+        for piece in [*leftover.drawn, *map(compact, markdown.messages(leftover.document, room=room, numbered=False))]:
             is_full = markdown.size(message + piece) > room or len(message + piece) > _MOST_BLOCKS
             if message and (is_full or message[-1]["type"] == "table"):
                 yield [heading, *message]
@@ -219,54 +224,8 @@ def in_messages(leftovers: Iterable[Leftover]) -> Iterator[list[Block]]:
             yield [heading, *message]
 
 
-def as_plain(blocks: Sequence[Block]) -> list[Block]:
-    """The same words in sections, for when Slack refuses rich text or a table. A mark on each line is the bar."""
-    plain: list[Block] = []
-    for is_rich, run in groupby(blocks, lambda block: block["type"] in ("rich_text", "table")):
-        if is_rich:
-            plain += sections("\n".join(line for block in run for line in _plain_lines(block)))
-        else:
-            plain += (block for block in run if block["type"] != "image")
-    return plain
-
-
-def _plain_lines(block: Block) -> Iterator[str]:
-    parts = [block] if block["type"] == "table" else [block | {"elements": [each]} for each in block["elements"]]
-    for part in parts:
-        is_own = part["type"] == "rich_text" and part["elements"][0]["type"] == "rich_text_section"
-        words = "".join(each["text"]["text"] for each in markdown.as_plain_text([part]))
-        yield from (line if is_own else f"│{line}" for line in words.splitlines())
-
-
 def _heading(text: str) -> Block:
     return context(clip(text, _LONGEST_HEADING, json_length))
-
-
-def _barred(document: Document) -> Document:
-    return Document.of(Quote(_without_rules(document.blocks))) if document else document
-
-
-def _without_rules(blocks: Iterable[TreeBlock]) -> tuple[TreeBlock, ...]:
-    """A divider cannot be behind a bar, and would seem to end the requester's words."""
-
-    def redrawn(block: TreeBlock) -> TreeBlock:
-        if isinstance(block, Quote):
-            return Quote(_without_rules(block.blocks))
-        if isinstance(block, List):
-            return List(tuple(map(_without_rules, block.items)), block.start)
-        return Paragraph.of(RULE) if isinstance(block, Rule) else block
-
-    return tuple(map(redrawn, blocks))
-
-
-def _as_one_block(blocks: Iterable[Block]) -> Block:
-    return {"type": "rich_text", "elements": [element for block in blocks for element in block["elements"]]}
-
-
-def _compact(blocks: Sequence[Block]) -> list[Block]:
-    """A message takes few blocks, and one of rich text takes many paragraphs."""
-    runs = groupby(blocks, lambda block: block["type"] == "rich_text")
-    return [block for is_rich, run in runs for block in ([_as_one_block(run)] if is_rich else run)]
 
 
 def _revision(revision: Revision, *, is_named: bool) -> Iterator[_Item]:
@@ -299,12 +258,12 @@ def _differ_only_in_place(one: ActionText, other: ActionText) -> bool:
     return not (one.arguments or other.arguments) and (one.summary, one.terms) == (other.summary, other.terms)
 
 
-def _headlines(names: Sequence[str], facts: Sequence[list[str]]) -> Document:
+def _headlines(names: Sequence[list[Span]], facts: Sequence[list[str]]) -> Document:
     """Facts that all the actions share are said once, and any other beside its action."""
     shared = [fact for fact in facts[0] if all(fact in each for each in facts)]
     spans: list[Span] = []
     for name, own in zip(names, facts, strict=True):
-        spans += [Span(name, bold=True), Span("".join(f" · {fact}" for fact in own if fact not in shared) + "\n")]
+        spans += [*name, Span("".join(f" · {fact}" for fact in own if fact not in shared) + "\n")]
     spans.append(Span("\n".join(shared)))
     if not shared:
         spans[-2] = Span(spans[-2].text.removesuffix("\n"))

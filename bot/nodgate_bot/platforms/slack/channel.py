@@ -16,10 +16,10 @@ from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.slack import cards
 from nodgate_bot.platforms.slack.blocks import NO_LINKS, console_link, header, section
-from nodgate_bot.platforms.slack.card_body import as_plain
 from nodgate_bot.platforms.slack.cards import Controls, Layout
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.messages import first_taken, own_messages
+from nodgate_bot.platforms.slack.rich_text import as_plain
 from nodgate_bot.platforms.slack.thread import ReadFile, Thread
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Alert, Card

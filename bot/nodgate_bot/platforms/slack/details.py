@@ -8,8 +8,8 @@ from nodgate_bot.platforms.card_content import SHORTEST_REPEAT
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import markdown
 from nodgate_bot.platforms.slack.blocks import Block, console_link, context, json_length, section, sections
-from nodgate_bot.platforms.slack.card_body import field
 from nodgate_bot.platforms.slack.forms import modal_view
+from nodgate_bot.platforms.slack.rich_text import field
 from nodgate_bot.platforms.text import clip, utf8_length
 from nodgate_engine.values import dump_json
 

@@ -14,7 +14,8 @@ from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.platforms.slack.channel import SlackChannel
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.slack.directory import SlackDirectory
-from nodgate_bot.platforms.slack.inbound import Dispatcher, Listeners, SlackEndpoint
+from nodgate_bot.platforms.slack.inbound import Dispatcher, SlackEndpoint
+from nodgate_bot.platforms.slack.listeners import Listeners
 from nodgate_bot.platforms.slack.settings import SLACK_ID, SlackSettings
 from nodgate_bot.platforms.slack.socket_mode import SocketMode
 from nodgate_bot.platforms.spec import Platform, probe

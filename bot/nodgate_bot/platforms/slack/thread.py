@@ -19,13 +19,13 @@ from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import uploads
 from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, context
-from nodgate_bot.platforms.slack.card_body import as_plain
 from nodgate_bot.platforms.slack.cards import Layout
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.messages import first_taken, own_messages
-from nodgate_bot.platforms.uploads import Chunks
+from nodgate_bot.platforms.slack.rich_text import as_plain
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
+from nodgate_engine.ports import Chunks
 from nodgate_engine.values import dump_json, sha256
 
 ReadFile = Callable[[File], AsyncIterator[bytes]]
