@@ -5,7 +5,7 @@ import io
 import os
 import stat
 from collections.abc import Iterable
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from nodgate._errors import Refused
 
@@ -20,7 +20,7 @@ class Attachment(NamedTuple):
     source: str | bytes
     """Its absolute path, or its content."""
 
-    def open(self) -> BinaryIO:
+    def open(self) -> io.BytesIO | io.BufferedReader:
         """Raises Refused for what the gateway would not take, before a byte is sent."""
         if isinstance(self.source, bytes):
             self._require_fits(len(self.source))
@@ -37,7 +37,7 @@ class Attachment(NamedTuple):
 
     def sha256(self) -> str:
         with self.open() as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(content, "sha256").hexdigest()
 
     def _require_fits(self, size: int) -> None:
         if size > LARGEST_FILE:

@@ -138,6 +138,16 @@ async def test_a_request_that_ends_elsewhere_withdraws_its_instance(office, lite
     assert (first.status, second.status, "Edited." in second.text) == ("CANCELED", "CANCELED", True)
 
 
+async def test_a_request_for_changes_withdraws_its_instance(office, lite):
+    approval = (await ask(lite, revisable=True)).body
+    instance = await office.instance()
+    path = f"/api/workflows/executions/{approval['executionId']}/request-changes"
+    await lite.call("POST", path, {"note": "Less"}, key="ann")
+    await lite.settle()
+    await office.done()
+    assert instance.status == "CANCELED"
+
+
 @pytest.mark.parametrize("flaw", ["automatic", "edited", "reverted", "sent back"])
 async def test_an_approval_that_no_approver_gave_to_this_text_decides_nothing(office, lite, flaw):
     await ask(lite)

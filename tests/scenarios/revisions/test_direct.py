@@ -172,6 +172,14 @@ async def test_the_new_card_lists_what_changed_in_the_message_the_arguments_and_
     assert ([file.name for file in question.files], question.in_answer_to.note) == (["b.csv"], NOTE)
 
 
+async def test_a_call_that_is_resumed_again_and_again_does_not_fill_its_quota(rig):
+    await rig.start(limits={"unused_upload_mb_per_key": 21})
+    options = {"files": [("big.bin", bytes(8 * 2**20))], "idempotency_key": "week 1", "wait": 0}
+    for _ in range(4):
+        with pytest.raises(nodgate.StillPending):
+            await publish(kit.client_of(rig), **options)
+
+
 async def test_only_the_key_that_asked_can_revise(lite):
     error = await sent_back(Real(await lite.start()))
     with pytest.raises(nodgate.Refused, match="another key"):

@@ -4,8 +4,14 @@ import asyncio
 
 import pytest
 
+from nodgate_engine.access import Principal
+from nodgate_engine.people import Actor
+from nodgate_engine.records import RequestRef
 from nodgate_engine.store import tables
 from tests.scenarios.approvals.test_seals import edit, states
+from tests.scenarios.integrations.kit import send, signed
+from tests.scenarios.integrations.test_events import got, receiver
+from tests.scenarios.integrations.test_signed_answers import waiting
 from tests.scenarios.revisions.kit import NOTE, REVISABLE, amend, cards, in_slack, request_changes, sent_back
 from tests.support.flows import GATED_WRITE, flow, written
 
@@ -51,6 +57,31 @@ async def test_of_an_approval_and_a_request_for_changes_at_once_only_one_counts(
         assert (request["status"] == "approved") == (request["changesRequested"] is None)
         approved += request["status"] == "approved"
     assert len(written(rig)) == approved
+
+
+async def test_a_receiver_hears_of_it(lite):
+    run = await sent_back(lite, receivers={"all": receiver(lite, events=["request.changes_requested"])})
+    await lite.settle()
+    (event,) = got(lite)
+    assert (event.json["data"]["executionId"], event.json["data"]["changesRequested"]) == (run, ASKED)
+
+
+async def test_an_outside_system_cannot_approve_afterwards(lite):
+    request = await waiting(lite, REVISABLE)
+    await request_changes(lite, request["run_id"])
+    assert await send(lite, *signed(lite, request)) == (409, "being-revised")
+
+
+async def test_it_needs_as_recent_a_sign_in_as_a_vote(lite):
+    await lite.start(REVISABLE, policies={"default": {"signed_in_within": "10m"}})
+    run = await lite.run()
+
+    async def code(seconds_ago):
+        actor = Actor.from_console("bob", "password", signed_in_at=lite.clock() - seconds_ago)
+        bob = Principal.of(lite.engine.config.rules, actor)
+        return (await lite.engine.requests.request_changes(bob, RequestRef(run), NOTE)).code
+
+    assert [await code(HOUR), await code(1)] == ["sign-in-again", "changes-requested"]
 
 
 async def test_it_is_audited_with_who_asked_and_why(lite):
