@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from markupsafe import Markup, escape
 
 from nodgate_bot.markdown.tree import (
+    Alignment,
     Block,
     Code,
     Document,
@@ -22,6 +23,7 @@ from nodgate_bot.platforms.text import clip
 
 _SMALLEST_HEADING = 6
 _LONGEST_NAME = 80
+_LONGEST_NARROW_CELL = 24
 
 
 def html(document: Document, *, under: int = 2) -> Markup:
@@ -65,16 +67,20 @@ def _table(table: Table) -> Markup:
     """In a box that scrolls, which takes the focus so that a keyboard can scroll it."""
 
     def row(cells: Row, *, is_header: bool = False) -> Markup:
-        heading = Markup('<th scope="col" class="{}">{}</th>')
-        data = Markup('<td class="{}">{}</td>')
-        aligned = zip(table.alignments, cells, strict=True)
-        drawn = ((heading if is_header and cell else data).format(align, _spans(cell)) for align, cell in aligned)
-        return _tag("tr", Markup().join(drawn))
+        aligned = zip(cells, table.alignments, strict=True)
+        return _tag("tr", Markup().join(_cell(*each, is_header=is_header) for each in aligned))
 
     name = clip(", ".join(filter(None, map(text_of, table.header))), _LONGEST_NAME)
     content = _tag("thead", row(table.header, is_header=True)) + _tag("tbody", Markup().join(map(row, table.rows)))
     box = Markup('<div class="markdown-table" role="group" tabindex="0" aria-label="{}"><table>{}</table></div>')
     return box.format(name, content)
+
+
+def _cell(spans: Spans, alignment: Alignment, *, is_header: bool) -> Markup:
+    classes = f"{alignment} wordy" if len(text_of(spans)) > _LONGEST_NARROW_CELL else alignment
+    if is_header and spans:
+        return Markup('<th scope="col" class="{}">{}</th>').format(classes, _spans(spans))
+    return Markup('<td class="{}">{}</td>').format(classes, _spans(spans))
 
 
 def _spans(spans: Spans) -> Markup:

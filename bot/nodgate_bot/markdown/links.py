@@ -28,7 +28,7 @@ def link(label: Spans, target: str, style: Span, *, followable: bool = True) -> 
         return list(label)
     if url and not any(span.url for span in label):
         look = label[0] if len(label) == 1 else style
-        if words.lower() == host or words == target == url or words == url.partition("://")[2]:
+        if words.lower() == host or words == url.partition("://")[2]:
             return [replace(look, text=words, url=url)]
         if len(words) <= _LONGEST_LABEL and "\n" not in words and not _LIKE_AN_ADDRESS.search(normalize("NFKC", words)):
             return [replace(look, text=f"{words} ({host})", url=url)]

@@ -26,6 +26,7 @@ _APPROVAL_FORM = {
 }
 _LONGEST_TITLE = 140
 _LONGEST_LINE_PARSED = 1000
+_MOST_MARKS_PARSED = 40
 _TABLE_OR_CODE = re.compile(r"\||```|~~~|[^\n]*\n[ |:]*-[- :]*\|")
 
 
@@ -101,13 +102,20 @@ def _title_and_evidence(message: Sequence[Passage]) -> tuple[str, str]:
     """The first line and the rest. A first line that is too long is cut, and repeated whole in the evidence."""
     text = passages.plain_text(message).strip()
     title, _, rest = text.partition("\n")
-    if _begins_with_a_document(message) and len(title) <= _LONGEST_LINE_PARSED:
+    if _begins_with_a_document(message):
         if _TABLE_OR_CODE.match(text):
             return "", text
-        title = passages.plain_text([Passage(text=title, origin="author")]) or title
+        title = _without_marks(title)
     if len(title) > _LONGEST_TITLE:
         return title[: _LONGEST_TITLE - 1] + "…", text
     return title.strip(), rest.strip("\n")
+
+
+def _without_marks(line: str) -> str:
+    """Anyone may have written it, and marks can nest as deep as they are many."""
+    if len(line) > _LONGEST_LINE_PARSED or sum(map(line.count, "*_[")) > _MOST_MARKS_PARSED:
+        return line
+    return " ".join(passages.plain_text([Passage(text=line, origin="author")]).splitlines()) or line
 
 
 def _begins_with_a_document(message: Sequence[Passage]) -> bool:

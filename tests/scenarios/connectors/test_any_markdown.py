@@ -12,6 +12,7 @@ from nodgate_bot.config import load_config
 from nodgate_bot.connectors import ConnectorRegistry
 from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms.slack.webhook import SlackWebhook
+from nodgate_bot.sandbox.slack.text import visible_texts
 from nodgate_engine.calls import Reply
 from nodgate_engine.passages import FORMATS_VALUES
 from tests.support.markdown import SAMPLES, assert_harmless, sample
@@ -54,7 +55,7 @@ async def test_on_slack(lite, deliver, change):
         assert [each for part in parts for each in part.pinged + part.fetched] == [], seed
         assert not any("<" in part.text for part in parts), seed
         links = [link for part in parts for link in part.hyperlinks]
-        assert_harmless(source, "\n".join(part.visible_text for part in parts), links)
+        assert_harmless(source, "\n".join(visible_texts([part.blocks for part in parts])), links)
 
 
 @pytest.mark.parametrize("dialect", ["markdown", "markdown_v2"])
