@@ -55,6 +55,13 @@ _USABLE = {
     for on_postgres in (False, True)
 }
 _LOCK_USABLE = {on_postgres: query.with_for_update() for on_postgres, query in _USABLE.items()}
+_LOCK_TWIN = (
+    select(files)
+    .where(*(files.c[name] == bindparam(name) for name in ("owner", "name", "sha256")))
+    .where(files.c.state == "stored", _UNEXPIRED)
+    .limit(1)
+    .with_for_update()
+)
 
 _OF_FILE = file_chunks.c.file_id == bindparam("_id")
 _ADD_CHUNK = insert(file_chunks)
@@ -90,11 +97,17 @@ def add_chunk(tx: Tx, file_id: str, position: int, content: bytes) -> None:
     tx.execute(_ADD_CHUNK, file_id=file_id, position=position, content=content)
 
 
-def finish(tx: Tx, limits: UploadLimits, file: File) -> None:
+def finish(tx: Tx, limits: UploadLimits, owner: str, file: File) -> File:
+    """A caller that resumes uploads its files again. So that this cannot fill its quota, it gets its unused twin."""
     expires_at = tx.now + limits.unused_for
+    if twin := tx.row(_LOCK_TWIN, owner=owner, name=file.name, sha256=file.sha256, _now=tx.now):
+        tx.execute(_UPDATE, _id=twin["id"], expires_at=expires_at)
+        discard(tx, file.id)
+        return File.model_validate(twin)
     facts = file.model_dump(include={"size", "sha256", "media_type"})
     _update_arriving(tx, file.id, state="stored", expires_at=expires_at, **facts)
     queue.enqueue(tx, REMOVE_JOB, file.id, at=expires_at)
+    return file
 
 
 def discard(tx: Tx, file_id: str) -> None:

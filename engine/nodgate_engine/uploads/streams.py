@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callab
 from contextlib import aclosing, suppress
 from functools import partial
 from itertools import count
+from typing import TypeVar
 
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.files import ANY_BYTES, LARGEST_FILE, File, FileAltered, FileTooLarge, media_type_of, plain_name
@@ -14,6 +15,8 @@ from nodgate_engine.store import Store, Tx
 from nodgate_engine.uploads import records
 from nodgate_engine.uploads.records import CHUNK, UploadLimits
 from nodgate_engine.values import new_id
+
+T = TypeVar("T")
 
 _LONGEST_SECRET = 8192
 
@@ -81,12 +84,11 @@ class Upload:
         await self._write(lambda tx: records.begin(tx, self._limits, self._owner, self._id, name, self._room))
         try:
             file = await self._store_chunks(name, content)
-            await self._write(lambda tx: records.finish(tx, self._limits, file))
+            return await self._write(lambda tx: records.finish(tx, self._limits, self._owner, file))
         except BaseException:
             with suppress(Unavailable):  # it then expires by itself
                 await self._write(lambda tx: records.discard(tx, self._id))
             raise
-        return file
 
     async def _store_chunks(self, name: str, content: AsyncIterable[bytes]) -> File:
         digest = hashlib.sha256()
@@ -112,9 +114,9 @@ class Upload:
             records.grow(tx, self._limits, self._owner, self._id, size)
         records.add_chunk(tx, self._id, position, chunk)
 
-    async def _write(self, transaction: Callable[[Tx], None]) -> None:
+    async def _write(self, transaction: Callable[[Tx], T]) -> T:
         async with self._store.file_turns:
-            await self._store.write(transaction)
+            return await self._store.write(transaction)
 
 
 async def _in_chunks(content: AsyncIterable[bytes]) -> AsyncGenerator[bytes, None]:

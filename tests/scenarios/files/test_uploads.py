@@ -211,13 +211,13 @@ async def test_an_expired_upload_is_not_taken_though_its_job_is_late(lite):
 async def test_uploads_at_once_cannot_pass_the_quota(rig, body):
     await rig.start(limits=ONE_MEGABYTE)
 
-    answers = await asyncio.gather(*(upload(rig, body(LARGE[:200_000])) for _ in range(12)))
+    answers = await asyncio.gather(*(upload(rig, body(LARGE[:200_000]), f"{n}.bin") for n in range(12)))
 
     statuses = Counter(answer.status for answer in answers)
     assert statuses.keys() <= {201, 429}
     assert len(await stored(rig)) == statuses[201] <= 5
-    for _ in range(5 - statuses[201]):  # those without a length may have been in each other's way
-        await uploaded(rig, LARGE[:200_000])
+    for n in range(5 - statuses[201]):  # those without a length may have been in each other's way
+        await uploaded(rig, LARGE[:200_000], f"later {n}.bin")
     assert "limits.unused_upload_mb_per_key" in (await upload(rig, body(LARGE[:200_000]))).body["message"]
 
 
@@ -234,7 +234,7 @@ async def test_only_a_callers_own_unused_uploads_count_against_its_quota(rig):
 async def test_the_quota_limits_the_number_of_tiny_files_too(lite):
     await lite.start(limits=ONE_MEGABYTE)
 
-    assert [(await upload(lite, PNG[:10])).status for _ in range(11)] == [201] * 10 + [429]
+    assert [(await upload(lite, PNG[:10], f"{n}.png")).status for n in range(11)] == [201] * 10 + [429]
 
 
 async def test_a_tap_does_not_wait_for_transfers(rig):
