@@ -12,7 +12,7 @@ _GUIDES = {
     "tokens": ("approvals.tokens", "approvals.decide"),
     "conditions": ("expressions.kql", "expressions.conditions", "expressions.paths", "expressions.dates"),
     "templates": ("expressions",),
-    "slack": ("platforms.slack.inbound", "platforms.slack.forms", "platforms.forms"),
+    "slack": ("platforms.slack.inbound", "platforms.slack.listeners", "platforms.slack.forms", "platforms.forms"),
     "wecom": ("platforms.wecom.inbound", "platforms.wecom.cards"),
     "robot": ("platforms.wecom.client", "platforms.wecom.inbound", "platforms.wecom.directory"),
 }
