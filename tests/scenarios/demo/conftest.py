@@ -18,5 +18,5 @@ async def stage(clock):
 
 @pytest.fixture
 async def url(stage):
-    async with published(stage, 0) as url:
+    async with published([stage], 0) as url:
         yield url

@@ -5,7 +5,7 @@ from playwright.async_api import async_playwright, expect
 
 from tests.support import needs
 
-MARKUP = '<img src=x onerror="document.title=1"> <b>bold</b> *stars* <!channel> {{ 6 | times: 7 }}'
+MARKUP = '<img src=x onerror="document.title=1"> <b>bold</b> <!channel> {{ 6 | times: 7 }}'
 
 expect.set_options(timeout=30_000)
 
@@ -34,8 +34,8 @@ async def ask(page, draft):
     await button(page, "Ask for approval").click()
 
 
-async def test_a_report_is_refused_then_approved_with_a_note_and_its_markup_stays_text(page, stage):
-    channel, modal, group = page.locator("#channel"), page.get_by_role("dialog"), page.locator("#group")
+async def test_an_outsider_is_refused_and_a_drafts_markup_stays_text(page, stage):
+    channel, group = page.locator("#channel"), page.locator("#group")
     await ask(page, MARKUP)
     await expect(page.locator("#timeline")).to_contain_text("3 of 3 cards delivered")
 
@@ -47,35 +47,29 @@ async def test_a_report_is_refused_then_approved_with_a_note_and_its_markup_stay
 
     await page.get_by_role("radio", name="Maya Okafor").check()
     await expect(channel).not_to_contain_text("You are not an approver")
-    await button(channel, "Add a note…").click()
-    await modal.get_by_label("Approve").check()
-    await modal.get_by_label("Note").fill("x" * 201)
-    await button(modal, "Submit").click()
-    await expect(modal.locator("[name=notes] .error")).not_to_be_empty()
-    await modal.get_by_label("Note").fill("<i>Checked</i>")
-    await button(modal, "Submit").click()
+    await button(channel, "Approve").click()
 
-    await expect(group.locator(".bubble")).to_have_text(f"{MARKUP} Approved by Maya Okafor Note: <i>Checked</i> @all")
-    await expect(modal).to_be_hidden()
     await expect(page.locator("#timeline")).to_contain_text("Run succeeded")
     await expect(channel).to_contain_text(MARKUP)
-    await expect(page.locator("#phone")).to_contain_text(MARKUP)
-    await expect(page.locator("img[src=x], i, b:text-is('bold'), b:text-is('stars')")).to_have_count(0)
-    assert len(stage.platforms.wecom.group()) == 1
+    await expect(page.locator("#team")).to_contain_text(MARKUP)
+    for chat in (group, page.locator("#phone")):
+        await expect(chat).to_contain_text("{{ 6 | times: 7 }}")
+    await expect(page.locator("img[src=x], b:text-is('bold')")).to_have_count(0)
 
 
 async def test_a_narrow_screen_and_a_keyboard_are_enough_to_read_a_thread_and_reject(page, stage):
     await page.set_viewport_size({"width": 390, "height": 800})
-    await page.get_by_label("The agent's draft").fill("w" * 3500 + " the end")
+    await page.get_by_label("The agent's draft").fill("word " * 3000 + "the end")
     await page.keyboard.press("Tab")
     await page.keyboard.press("Enter")
 
     await page.locator("#channel summary").press("Enter")
     await expect(page.locator("#channel details")).to_contain_text("the end")
-    await button(page, "Add a note…").press("Enter")
-    await expect(page.get_by_role("dialog").get_by_label("Approve")).to_be_focused()
+    await button(page, "Request changes").press("Enter")
+    await expect(page.get_by_role("dialog").get_by_role("textbox")).to_be_focused()
     await page.keyboard.press("Escape")
     await expect(page.get_by_role("dialog")).to_be_hidden()
+    await button(page, "WeCom").press("Enter")
     await button(page.locator("#phone"), "Reject").press("Enter")
 
     await expect(page.locator("#timeline")).to_contain_text("Run rejected")
@@ -107,13 +101,12 @@ async def test_a_picked_saga_shows_its_compensations_beside_the_shops_ledger(pag
 
 async def test_a_cards_link_opens_the_console_signed_in_as_whoever_is_picked(page):
     await ask(page, "All is well.")
-    await page.get_by_role("radio", name="Li Na").check()
-    await expect(page.get_by_role("link", name="Open the console as Li Na")).to_be_visible()
+    async with page.expect_response("**/sign-in?person=Li+Na"):
+        await page.get_by_role("radio", name="Li Na").check()
 
     async with page.expect_popup() as opening:
         await page.locator("#channel").get_by_role("link", name="Open in the console").click()
     console = await opening.value
-    await console.get_by_label("Note").fill("From the console")
     await button(console, "Approve").click()
 
-    await expect(page.locator("#group")).to_contain_text("Approved by Li Na\nNote: From the console")
+    await expect(page.locator("#timeline li", has_text="Approved by Li Na")).to_contain_text("in the console")

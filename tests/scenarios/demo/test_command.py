@@ -52,7 +52,7 @@ async def test_auto_fails_when_the_report_arrives_twice(stage):
             (group,) = stage.platforms.wecom.webhooks.values()
             group.append(group[0])
 
-    with pytest.raises(DemoFailed, match="2 messages"):
+    with pytest.raises(DemoFailed, match="2 copies"):
         await Walkthrough(stage, repeat_the_report).play()
 
 

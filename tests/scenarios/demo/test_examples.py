@@ -38,7 +38,7 @@ async def start(stage, scenario, *switches, **inputs):
 
 async def slack_card(stage, index=0):
     slack = stage.platforms.slack
-    return (await slack.until(lambda: slack.messages(CHANNEL_ID)[index:], 20))[0]
+    return (await slack.until(lambda: [card for card in slack.messages(CHANNEL_ID)[index:] if card.buttons], 20))[0]
 
 
 async def approve(stage, index=0):
@@ -80,9 +80,9 @@ def config(tmp_path, monkeypatch):
 
 async def test_every_example_is_in_the_demo_and_the_readme_and_loads_with_no_warning(config, stage):
     readme = (ROOT / "examples" / "README.md").read_text(encoding="utf-8")
-    for workflows in (load_folder(config.workflows, surroundings(config)), stage.engine.config.workflows):
-        assert {name: each.faults for name, each in workflows.items()} == dict.fromkeys(SCENARIOS, ())
-    assert re.findall(r"workflows/([\w-]+)\.yaml", readme) == list(SCENARIOS)
+    assert {name: each.faults for name, each in stage.engine.config.workflows.items()} == dict.fromkeys(SCENARIOS, ())
+    assert [each.faults for each in load_folder(config.workflows, surroundings(config)).values()] == [()] * 4
+    assert re.findall(r"/([\w-]+)\.yaml", readme) == list(SCENARIOS)
 
 
 async def test_the_readmes_requests_decide_a_run_with_no_chat_platform(config):
@@ -108,7 +108,7 @@ async def test_the_readmes_requests_decide_a_run_with_no_chat_platform(config):
 @pytest.mark.parametrize(
     ("scenario", "switches", "ledger", "notices", "last_events"),
     [
-        (REPORT, "lose-reply", "", 1, ["Outcome unknown, so not sent again", CASE]),
+        (REPORT, "lose-reply", "", 1, [CASE]),
         (ISOLATION, "busy", "isolate", 1, ["Sent", "Sent", "Run succeeded"]),
         (ISOLATION, "lose-reply", "isolate", 1, [LOOKED_UP, "Sent", "Run succeeded"]),
         (ISOLATION, "lose-reply lookup-down", "isolate", 0, [CASE]),

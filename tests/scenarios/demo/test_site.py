@@ -18,10 +18,10 @@ async def status_of(method, url, **options):
 
 async def test_only_the_pages_own_origin_may_post(stage, url):
     for headers in ({}, {"Origin": "null"}, {"Origin": "https://other.example"}, {"Origin": "http://127.0.0.1:1"}):
-        assert await status_of("POST", f"{url}moves/start", json=START, headers=headers) == 403
+        assert await status_of("POST", f"{url}en/moves/start", json=START, headers=headers) == 403
     assert stage.latest_run is None
 
-    assert await status_of("POST", f"{url}moves/start", json=START, headers={"Origin": url.rstrip("/")}) == 200
+    assert await status_of("POST", f"{url}en/moves/start", json=START, headers={"Origin": url.rstrip("/")}) == 200
 
 
 async def test_the_page_shows_the_consoles_logo(url):
@@ -42,18 +42,21 @@ async def test_bad_moves_are_refused(url):
         ("start", START | {"switches": ["none"]}, 400),
         ("slack-tap", {"person": "Nobody", "message": "1", "action": "approve"}, 400),
         ("slack-submit", {"person": "Li Na", "values": {}}, 409),
+        ("revise", {"person": "Li Na", "inputs": {}}, 409),
         ("dance", {}, 400),
     ]
     for move, body, status in moves:
-        assert await status_of("POST", f"{url}moves/{move}", json=body, headers={"Origin": url.rstrip("/")}) == status
+        assert (
+            await status_of("POST", f"{url}en/moves/{move}", json=body, headers={"Origin": url.rstrip("/")}) == status
+        )
 
 
 async def test_a_taken_port_is_replaced_only_if_it_was_the_default(stage, url):
     taken = URL(url).port
 
-    async with site.published(stage, None, default_port=taken) as other:
+    async with site.published([stage], None, default_port=taken) as other:
         assert other != url
         assert await status_of("GET", other) == 200
     with pytest.raises(Conflict, match="--port"):
-        async with site.published(stage, taken):
+        async with site.published([stage], taken):
             pass

@@ -6,7 +6,8 @@ To add a scenario, put its workflow in `examples/workflows/` and list it in SCEN
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from aiohttp import web
@@ -16,8 +17,14 @@ from nodgate_bot.sandbox.shop import Shop
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 
+# A wheel carries the examples beside this file. A checkout has them at its top.
+_PACKAGED = Path(__file__).with_name("examples")
+EXAMPLES = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[4] / "examples"
+
 CHANNEL_ID = "C0APPROVALS"
 CHANNEL_NAME = "approvals"
+TEAM_CHANNEL_ID = "C0TEAM"
+TEAM_CHANNEL_NAME = "team"
 LAPTOP = "laptop-042"
 SERVER = "checkout-3"
 ORDER = "A-1042"
@@ -115,6 +122,7 @@ class Platforms:
 async def start_platforms() -> AsyncIterator[Platforms]:
     async with SlackSimulator() as slack, WeComSimulator() as wecom, Shop() as shop, Fleet() as fleet:
         slack.add_channel(CHANNEL_ID, CHANNEL_NAME)
+        slack.add_channel(TEAM_CHANNEL_ID, TEAM_CHANNEL_NAME)
         for person in PEOPLE.values():
             slack.add_user(person.slack, person.name)
             wecom.add_user(person.wecom, person.name)
@@ -170,11 +178,15 @@ class Scenario:
     sample: Json
     switches: Mapping[str, Switch]
     ledger: Ledger | None = None
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """What the agent uploads, by input."""
 
 
 REPORT = Scenario(
     workflow="weekly-report",
-    sample={"draft": "Week 32: orders rose 12% to 4,180, and refunds fell to 1.4%. The new checkout ships on Monday."},
+    # The table says 12%, so a reviewer has something to find.
+    sample={"draft": (EXAMPLES / "report" / "weekly.md").read_text(encoding="utf-8")},
+    files={"chart": EXAMPLES / "report" / "orders.png", "figures": EXAMPLES / "report" / "orders.csv"},
     switches={
         "lose-reply": Switch(
             "Lose the group's reply to the send", lambda on: on.wecom.faults.add("webhook/send", "lose-reply")

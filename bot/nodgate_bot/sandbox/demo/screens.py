@@ -1,5 +1,6 @@
 """What one person's screens show, read straight from the simulators."""
 
+import copy
 import hashlib
 from collections.abc import Iterable, Iterator
 
@@ -8,16 +9,18 @@ from markdown_it.tree import SyntaxTreeNode
 from nodgate_bot.sandbox.server import Json, image_type
 from nodgate_bot.sandbox.slack import Message as SlackMessage
 from nodgate_bot.sandbox.slack import SlackSimulator
+from nodgate_bot.sandbox.slack.text import nodes
 from nodgate_bot.sandbox.wecom import GroupMessage, Message, dialects
 
 
 class Screens:
     """Turns messages into what the page draws, and keeps their files for the page to fetch."""
 
-    def __init__(self, workspace: SlackSimulator) -> None:
+    def __init__(self, workspace: SlackSimulator, files_at: str) -> None:
         self.files: dict[str, bytes] = {}
         """By digest."""
         self._workspace = workspace
+        self._files_at = files_at
 
     def slack(self, messages: Iterable[SlackMessage]) -> list[Json]:
         return [self._slack_message(message) for message in sorted(messages, key=lambda message: message.ts)]
@@ -39,6 +42,10 @@ class Screens:
         }
 
     def _slack_block(self, block: Json) -> Json:
+        block = copy.deepcopy(block)
+        for node in nodes(block):
+            if node.get("type") == "channel":
+                node["name"] = self._workspace.channels[node["channel_id"]].name
         if "slack_file" not in block:
             return block
         file = next(each for each in self._workspace.files if each.id == block["slack_file"]["id"])
@@ -50,15 +57,16 @@ class Screens:
             return {"file": file | {"image": message.msgtype == "image"}}
         if message.dialect == "text":
             return {"content": message.content}
-        return {"markdown": list(_nodes(dialects.tree(message.dialect, message.content)))}
+        return {"markdown": list(_tree(dialects.tree(message.dialect, message.content)))}
 
     def _file(self, name: str, content: bytes) -> Json:
         digest = hashlib.sha256(content).hexdigest()
         self.files[digest] = content
-        return {"name": name, "size": len(content), "url": f"/files/{digest}", "image": bool(image_type(content))}
+        url = f"{self._files_at}/{digest}"
+        return {"name": name, "size": len(content), "url": url, "image": bool(image_type(content))}
 
 
-def _nodes(parent: SyntaxTreeNode) -> Iterator[Json]:
+def _tree(parent: SyntaxTreeNode) -> Iterator[Json]:
     for node in parent.children:
         has_text = not node.children
         yield {
@@ -66,5 +74,5 @@ def _nodes(parent: SyntaxTreeNode) -> Iterator[Json]:
             "tag": node.tag,
             "text": node.content if has_text else "",
             "attrs": node.attrs,
-            "children": list(_nodes(node)),
+            "children": list(_tree(node)),
         }

@@ -1,7 +1,7 @@
 """The demo's page: what it shows, and what a visitor can do on it. It is served on loopback, to that page alone."""
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +15,15 @@ from nodgate_bot.api.routing import as_problems
 from nodgate_bot.console.html import ICON
 from nodgate_bot.console.visit import COOKIE
 from nodgate_bot.sandbox import slack
-from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, CHANNEL_NAME, PEOPLE, SCENARIOS, Person, Platforms, Scenario
+from nodgate_bot.sandbox.demo.scenarios import (
+    CHANNEL_ID,
+    PEOPLE,
+    SCENARIOS,
+    TEAM_CHANNEL_ID,
+    Person,
+    Platforms,
+    Scenario,
+)
 from nodgate_bot.sandbox.demo.screens import Screens
 from nodgate_bot.sandbox.demo.stage import Stage, cookie_for
 from nodgate_bot.sandbox.server import Json, Reply, image_type
@@ -36,10 +44,24 @@ T = TypeVar("T")
 
 
 @asynccontextmanager
-async def published(stage: Stage, port: int | None, default_port: int = DEFAULT_PORT) -> AsyncIterator[str]:
-    """Serve the page and yield its address. With no port given, take the default one or else any that is free."""
+async def published(stages: Sequence[Stage], port: int | None, default_port: int = DEFAULT_PORT) -> AsyncIterator[str]:
+    """Serve the page and yield its address. With no port given, take the default one or else any that is free.
+
+    Each stage speaks one language, and the page picks among them.
+    """
     app = web.Application(middlewares=[as_problems, _own_page_only])
-    app.add_routes(_Site(stage).routes())
+    files = {path.name: path for path in (*_PAGE.iterdir(), ICON) if path.suffix in _MEDIA_TYPES}
+
+    async def file(request: web.Request) -> web.FileResponse:
+        path = _pick("file", files, request.match_info.get("name", "index.html"))
+        return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
+
+    async def languages(_: web.Request) -> web.Response:
+        return web.json_response({each.say.language: each.say("English") for each in stages})
+
+    app.add_routes([web.get("/", file), web.get("/page/{name}", file), web.get("/languages", languages)])
+    for stage in stages:
+        app.add_routes(_Site(stage).routes())
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -52,23 +74,17 @@ async def published(stage: Stage, port: int | None, default_port: int = DEFAULT_
 class _Site:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._screens = Screens(stage.platforms.slack)
-        self._files = {path.name: path for path in (*_PAGE.iterdir(), ICON) if path.suffix in _MEDIA_TYPES}
+        self._prefix = f"/{stage.say.language}"
+        self._screens = Screens(stage.platforms.slack, f"{self._prefix}/files")
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/", self._file),
-            web.get("/page/{name}", self._file),
-            web.get("/files/{digest}", self._chat_file),
-            web.get("/setup", self._setup),
-            web.get("/state", self._state),
-            web.post("/sign-in", self._sign_in),
-            web.post("/moves/{name}", self._move),
+            web.get(f"{self._prefix}/files/{{digest}}", self._chat_file),
+            web.get(f"{self._prefix}/setup", self._setup),
+            web.get(f"{self._prefix}/state", self._state),
+            web.post(f"{self._prefix}/sign-in", self._sign_in),
+            web.post(f"{self._prefix}/moves/{{name}}", self._move),
         ]
-
-    async def _file(self, request: web.Request) -> web.FileResponse:
-        path = _pick("file", self._files, request.match_info.get("name", "index.html"))
-        return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
 
     async def _chat_file(self, request: web.Request) -> web.Response:
         content = _pick("file", self._screens.files, request.match_info["digest"])
@@ -77,7 +93,7 @@ class _Site:
     async def _setup(self, _: web.Request) -> web.Response:
         people = [{"name": person.name, "duty": person.duty} for person in PEOPLE.values()]
         scenarios = [await self._describe(scenario) for scenario in SCENARIOS.values()]
-        return web.json_response({"channel": CHANNEL_NAME, "people": people, "scenarios": scenarios})
+        return web.json_response({"people": people, "scenarios": scenarios, "texts": self._stage.say.texts})
 
     async def _describe(self, scenario: Scenario) -> Json:
         workflow = await self._stage.agent.workflow(scenario.workflow)
@@ -85,7 +101,8 @@ class _Site:
             "id": scenario.workflow,
             "name": workflow["name"],
             "inputs": workflow["inputs"] or {},
-            "sample": scenario.sample,
+            "sample": self._stage.sample(scenario),
+            "files": {name: path.name for name, path in scenario.files.items()},
             "switches": {name: switch.label for name, switch in scenario.switches.items()},
         }
 
@@ -93,13 +110,15 @@ class _Site:
         stage = self._stage
         person = _pick("person", PEOPLE, request.query.get("person", ""))
         story = [{"id": index, **asdict(event)} for index, event in enumerate(await stage.story())]
-        return web.json_response({**self._screens_of(person), "timeline": story, "ledger": stage.ledger()})
+        run = {"timeline": story, "ledger": stage.ledger(), "changes": await stage.changes_requested()}
+        return web.json_response(self._screens_of(person) | run)
 
     def _screens_of(self, person: Person) -> Json:
         platforms = self._stage.platforms
         modal = platforms.slack.modal(person.slack)
         return {
             "channel": self._screens.slack(_slack_messages(platforms, person)),
+            "team": self._screens.slack(platforms.slack.messages(TEAM_CHANNEL_ID)),
             "modal": modal and {**modal.body, "id": modal.id, "hash": modal.hash, "errors": modal.errors},
             "phone": self._screens.wecom(platforms.wecom.inbox(person.wecom)),
             "group": self._screens.wecom_group(platforms.wecom.group()),
@@ -151,6 +170,15 @@ class Start(Move):
         await stage.start(scenario, self.inputs, [_pick("switch", scenario.switches, each) for each in self.switches])
 
 
+class Revise(Move):
+    inputs: Json
+
+    async def play(self, stage: Stage) -> None:
+        if stage.latest_run is None:
+            raise Conflict("there is no run to revise; ask for approval first")
+        await stage.agent.revise(stage.latest_run, self.inputs)
+
+
 class SlackTap(Move):
     message: str
     action: str
@@ -186,12 +214,21 @@ class WeComTap(Move):
         _confirm(await wecom.tap(userid, card, self.button, selected=self.option, stale=True))
 
 
+class WeComSay(Move):
+    text: str
+
+    async def play(self, stage: Stage) -> None:
+        _confirm(await stage.platforms.wecom.say(self.actor.wecom, self.text))
+
+
 MOVES: dict[str, type[Move]] = {
     "start": Start,
+    "revise": Revise,
     "slack-tap": SlackTap,
     "slack-submit": SlackSubmit,
     "slack-close": SlackClose,
     "wecom-tap": WeComTap,
+    "wecom-say": WeComSay,
 }
 
 

@@ -1,15 +1,13 @@
-"""The real gateway between the simulators, and the timeline of the latest run on it."""
+"""The real gateway between the simulators, and the agent that asks it."""
 
 import json
 import logging
 import secrets
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass
-from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 import aiohttp
 from argon2 import PasswordHasher
@@ -22,47 +20,14 @@ from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.console.protection import csrf_token
 from nodgate_bot.console.visit import COOKIE
 from nodgate_bot.sandbox.demo import scenarios
-from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, PEOPLE, Ledger, Platforms, Scenario, Switch
+from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, EXAMPLES, PEOPLE, Ledger, Platforms, Scenario, Switch
+from nodgate_bot.sandbox.demo.timeline import Event, Timeline
+from nodgate_bot.sandbox.demo.translation import Translation, translated_workflow
 from nodgate_bot.sandbox.server import Json
+from nodgate_bot.words import ENGLISH
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.ports import Clock
-
-# A wheel carries the examples beside this file. A checkout has them at its top.
-_PACKAGED = Path(__file__).with_name("workflows")
-WORKFLOWS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[4] / "examples" / "workflows"
-
-Tone = Literal["done", "waiting", "stopped", "doubtful", "undone"]
-
-_SURFACES = {"slack": "in Slack", "wecom": "in WeCom"}
-_OPERATIONS: dict[str, tuple[Tone, str]] = {
-    "succeeded": ("done", "Sent"),
-    "accepted": ("waiting", "Received, outcome awaited"),
-    "reconciling": ("doubtful", "No clear reply, so asking what happened"),
-    "unknown": ("doubtful", "Outcome unknown, so not sent again"),
-    "failed": ("stopped", "Failed"),
-    "withheld": ("stopped", "Withheld"),
-    "cancelled": ("stopped", "Not sent"),
-    "skipped": ("stopped", "Skipped by an operator"),
-}
-
-
-_COMPENSATIONS: dict[str, tuple[Tone, str]] = _OPERATIONS | {
-    "succeeded": ("undone", "Undone"),
-    "pending": ("waiting", "Undoing"),
-    "sending": ("waiting", "Undoing"),
-    "failed": ("stopped", "Could not be undone"),
-}
-_NOT_CALLED_FOR = ("registered", "cancelled")
-
-
-@dataclass(frozen=True)
-class Event:
-    """One line of the timeline."""
-
-    tone: Tone
-    title: str
-    detail: str = ""
 
 
 class Agent:
@@ -78,6 +43,13 @@ class Agent:
         started = await self._call("POST", f"/api/workflows/workflow/{workflow}/run", {"inputs": inputs})
         return str(started["workflowExecutionId"])
 
+    async def upload(self, name: str, content: bytes) -> str:
+        async with self._session.post("/api/files", params={"name": name}, data=content) as response:
+            return str((await _answer(response))["id"])
+
+    async def revise(self, run: str, inputs: Json) -> None:
+        await self._call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": inputs})
+
     async def execution(self, run: str) -> Json:
         return await self._call("GET", f"/api/workflows/executions/{run}")
 
@@ -86,10 +58,14 @@ class Agent:
 
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         async with self._session.request(method, path, json=body) as response:
-            answer: Json = await response.json()
-        if not response.ok:
-            raise Invalid(answer["message"])
-        return answer
+            return await _answer(response)
+
+
+async def _answer(response: aiohttp.ClientResponse) -> Json:
+    answer: Json = await response.json()
+    if not response.ok:
+        raise Invalid(answer["message"])
+    return answer
 
 
 @dataclass
@@ -99,18 +75,23 @@ class Stage:
     platforms: Platforms
     agent: Agent
     engine: Engine
+    say: Translation
     password: str
     """Everyone's, for the console."""
     latest_run: str | None = None
     _ledger: Ledger | None = None
     _earlier_lines: int = 0
 
+    def sample(self, scenario: Scenario) -> Json:
+        return {name: self.say(value) if isinstance(value, str) else value for name, value in scenario.sample.items()}
+
     async def start(self, scenario: Scenario, inputs: Json, switches: Sequence[Switch] = ()) -> str:
         self.platforms.clear_faults()  # an earlier run may have ended without meeting its own
         for switch in switches:
             switch.arm(self.platforms)
         earlier_lines = len(scenario.ledger.read(self.platforms)) if scenario.ledger else 0
-        self.latest_run = await self.agent.start(scenario.workflow, inputs)
+        files = {name: await self.agent.upload(path.name, path.read_bytes()) for name, path in scenario.files.items()}
+        self.latest_run = await self.agent.start(scenario.workflow, inputs | files)
         self._ledger = scenario.ledger
         self._earlier_lines = earlier_lines
         return self.latest_run
@@ -123,7 +104,14 @@ class Stage:
         execution = await self.agent.execution(run)
         # The API does not say that a write which has succeeded had to be looked up first.
         records = (await self.engine.runs.get(self.engine.principal(local_actor()), run)).operations
-        return timeline(execution, cases, {each.id for each in records if each.tries.looks})
+        return Timeline(self.say, {each.id for each in records if each.tries.looks}).events(execution, cases)
+
+    async def changes_requested(self) -> Json | None:
+        """Who has sent the latest run back to the agent, and with what note."""
+        if not self.latest_run:
+            return None
+        changes: Json | None = (await self.agent.execution(self.latest_run))["changesRequested"]
+        return changes
 
     def ledger(self) -> Json | None:
         """What the latest run's other system has recorded since that run began."""
@@ -134,21 +122,24 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(clock: Clock | None = None) -> AsyncIterator[Stage]:
+async def staged(clock: Clock | None = None, language: str = ENGLISH) -> AsyncIterator[Stage]:
     """Start the simulators and the gateway, in a folder that is thrown away afterwards."""
     async with AsyncExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory(prefix="nodgate-demo-"))) / "nodgate.yml"
         platforms = await stack.enter_async_context(scenarios.start_platforms())
         key = secrets.token_hex(32)
         password = secrets.token_hex(8)
-        path.write_text(json.dumps(_settings(platforms, key, _password_hash(password))), encoding="utf-8")
+        say = Translation(language)
+        settings = _settings(platforms, key, _password_hash(password), language)
+        path.write_text(json.dumps(settings), encoding="utf-8")
+        _write_workflows(path.with_name("workflows"), say)
         config = load_config(path)
         logs.configure(Redactor(config), logging.WARNING)
         gateway = await stack.enter_async_context(serving(config, clock))
         platforms.slack.request_url = f"{gateway.url}/slack/events"
         platforms.wecom.callback_url = f"{gateway.url}/wecom/callback"
         session = aiohttp.ClientSession(gateway.url, headers={"Authorization": f"Bearer {key}"})
-        yield Stage(platforms, Agent(await stack.enter_async_context(session)), gateway.engine, password)
+        yield Stage(platforms, Agent(await stack.enter_async_context(session)), gateway.engine, say, password)
 
 
 async def cookie_for(console_url: str, name: str, password: str) -> str:
@@ -164,33 +155,26 @@ async def cookie_for(console_url: str, name: str, password: str) -> str:
         return response.cookies[COOKIE].value
 
 
-def timeline(execution: Json, cases: Sequence[Json] = (), looked_up: Collection[str] = ()) -> list[Event]:
-    """Tell a run's story from the public API's record of it.
-
-    `looked_up` holds the ids of the operations whose outcome the other system was asked for.
-    """
-    started = Event("done", f"Started by {execution['executedBy']}", execution["workflowId"])
-    decisions = [event for request in execution["requests"] for event in _request_events(request)]
-    sends = [_operation_event(each, _OPERATIONS, each["id"] in looked_up) for each in execution["operations"]]
-    # Work is mostly undone in reverse, and the API lists compensations as they were registered.
-    due = [each for each in reversed(execution["compensations"]) if each["status"] not in _NOT_CALLED_FOR]
-    undoings = [_operation_event(each, _COMPENSATIONS, each["id"] in looked_up) for each in due]
-    kept = [Event("stopped", "Not undone", f"step {step}") for step in execution["notUndone"]]
-    # A run has no times for its operations, so only reads are known to come before a gate.
-    early = len(list(takewhile(lambda each: each["method"] == "GET", execution["operations"])))
-    story = [started, *sends[:early], *decisions, *sends[early:], *undoings, *kept]
-    return [*story, *map(_case_event, cases), *_ending_events(execution)]
+def _write_workflows(folder: Path, say: Translation) -> None:
+    folder.mkdir()
+    for example in EXAMPLES.glob("*/*.yaml"):
+        (folder / example.name).write_text(translated_workflow(example, say), encoding="utf-8")
 
 
-def _settings(platforms: Platforms, agent_key: str, hashed: str) -> Json:
+def _settings(platforms: Platforms, agent_key: str, hashed: str, language: str) -> Json:
     slack = platforms.slack
     wecom = platforms.wecom
     return {
         "server": {"port": 0},
         "database": "sqlite:///nodgate.db",
-        "workflows": str(WORKFLOWS),
+        "workflows": "workflows",
         "signing_keys": [secrets.token_hex(32)],
-        "slack": {"bot_token": slack.bot_token, "signing_secret": slack.signing_secret, "api_url": slack.api_url},
+        "slack": {
+            "bot_token": slack.bot_token,
+            "signing_secret": slack.signing_secret,
+            "api_url": slack.api_url,
+            "language": language,
+        },
         "wecom": {
             "corp_id": wecom.corp_id,
             "agent_id": wecom.agent_id,
@@ -198,7 +182,7 @@ def _settings(platforms: Platforms, agent_key: str, hashed: str) -> Json:
             "token": wecom.token,
             "encoding_aes_key": wecom.encoding_aes_key,
             "api_url": wecom.api_url,
-            "language": "en",
+            "language": language,
         },
         "people": {
             person.name: {"slack": person.slack, "wecom": person.wecom, "roles": person.roles, "password_hash": hashed}
@@ -226,41 +210,3 @@ def _policy(duty: str) -> Json:
 def _password_hash(password: str) -> str:
     # Cheap, as the password is random and lives only as long as the demo.
     return PasswordHasher(time_cost=1, memory_cost=64, parallelism=1).hash(password)
-
-
-def _request_events(request: Json) -> Iterator[Event]:
-    yield Event("done", "Action frozen", f"fingerprint {request['fingerprint'][:12]}")
-    for vote in request["votes"]:
-        where = _SURFACES.get(vote["via"], f"via {vote['via']}")
-        if "approved" not in request["form"].get("properties", {"approved": True}):
-            yield Event("done", f"Answered by {vote['by']}", where)
-        elif vote["approved"]:
-            yield Event("done", f"Approved by {vote['by']}", where)
-        else:
-            yield Event("stopped", f"Rejected by {vote['by']}", where)
-    if request["status"] == "pending":
-        posted = sum(card["state"] == "posted" for card in request["cards"])
-        yield Event("waiting", "Waiting for an approver", f"{posted} of {len(request['cards'])} cards delivered")
-    elif request["status"] not in ("approved", "rejected"):
-        yield Event("stopped", f"Request {request['status']}")
-
-
-def _operation_event(operation: Json, wording: dict[str, tuple[Tone, str]], looked_up: bool) -> Event:
-    tone, title = wording.get(operation["status"], ("waiting", "Sending"))
-    if operation["status"] == "succeeded" and looked_up:
-        title = f"{title}, and confirmed by a lookup"
-    elif operation["status"] == "succeeded" and operation["method"] == "GET":
-        title = "Read"
-    return Event(tone, title, f"step {operation['stepId']} · attempts: {operation['tries']}")
-
-
-def _case_event(case: Json) -> Event:
-    return Event("doubtful", "A case is open for an operator", f"{case['errorClass']} · step {case['stepId']}")
-
-
-def _ending_events(execution: Json) -> Iterator[Event]:
-    outcome = execution["outcome"]
-    if outcome:
-        problem = (execution["error"] or {}).get("message", "")
-        outputs = " · ".join(f"{name}: {value}" for name, value in (execution["outputs"] or {}).items())
-        yield Event("done" if outcome == "succeeded" else "stopped", f"Run {outcome}", problem or outputs)

@@ -4,14 +4,25 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from nodgate_bot.sandbox.demo.scenarios import CHANNEL_ID, CHANNEL_NAME, LINA, MAYA, REPORT, SAM
-from nodgate_bot.sandbox.demo.stage import Stage, timeline
+from nodgate_bot.sandbox.demo.scenarios import (
+    CHANNEL_ID,
+    CHANNEL_NAME,
+    LINA,
+    MAYA,
+    REPORT,
+    SAM,
+    TEAM_CHANNEL_ID,
+    TEAM_CHANNEL_NAME,
+)
+from nodgate_bot.sandbox.demo.stage import Stage
 from nodgate_bot.sandbox.slack import Message
 from nodgate_engine.errors import NodgateError
 
 T = TypeVar("T")
 
-_NOTE = "Figures checked against the ledger."
+_WRONG = "21%"
+_RIGHT = "12%"
+_NOTE = f"The table says {_RIGHT}, not {_WRONG}."
 _PATIENCE = 30
 _POLL_INTERVAL = 0.02
 
@@ -31,19 +42,32 @@ class Walkthrough:
 
     async def play(self) -> None:
         """Raises DemoFailed unless the report arrives exactly once."""
-        slack = self._slack
-        wecom = self._wecom
         self._say("The gateway is real. Slack and WeCom are simulators, and the people are made up.\n")
+        draft = REPORT.sample["draft"]
         run = await self._stage.start(REPORT, REPORT.sample)
-        self._step("An agent drafts a report and starts the workflow.", REPORT.sample["draft"])
-        card, *_ = await _awaited("a card in Slack", slack.until(lambda: slack.messages(CHANNEL_ID), _PATIENCE))
-        await _awaited("a card in WeCom", wecom.until(lambda: wecom.cards(LINA.wecom), _PATIENCE))
+        self._step("An agent drafts a report, attaches a chart and its figures, and starts the workflow.", draft)
+        card = await self._cards(0)
         self._step(f"The run waits. A card is in Slack's #{CHANNEL_NAME} and on the approvers' WeCom phones.")
         await self._outsider_taps(run, card)
-        await self._approver_answers(card)
+        await self._reviewer_requests_changes(run, card)
+        await self._stage.agent.revise(run, {"draft": draft.replace(_WRONG, _RIGHT)})
+        card = await self._cards(1)
+        self._step("The agent revises it. The new card leads with what changed.")
+        await self._slack.tap(MAYA.slack, card, "approve")
+        self._step(f"{MAYA.name} approves in Slack.")
         await _awaited("the run to end", self._ending(run))
         await self._second_approver_taps()
-        self._check_group()
+        self._check_arrivals()
+
+    async def _cards(self, earlier: int) -> Message:
+        """The next card in Slack, once it has its buttons and WeCom has one too."""
+
+        def in_slack() -> list[Message]:
+            return [card for card in self._slack.messages(CHANNEL_ID)[earlier:] if "approve" in card.buttons]
+
+        card, *_ = await _awaited("a card in Slack", self._slack.until(in_slack, _PATIENCE))
+        await _awaited("a card in WeCom", self._wecom.until(lambda: self._wecom.cards(LINA.wecom)[earlier:], _PATIENCE))
+        return card
 
     async def _outsider_taps(self, run: str, card: Message) -> None:
         slack = self._slack
@@ -53,38 +77,52 @@ class Walkthrough:
             raise DemoFailed("the request did not wait for an approver")
         self._step(f"{SAM.name}, who is not an approver, taps Approve in Slack and is refused.", answer.text)
 
-    async def _approver_answers(self, card: Message) -> None:
-        await self._slack.tap(MAYA.slack, card, "respond")
+    async def _reviewer_requests_changes(self, run: str, card: Message) -> None:
+        await self._slack.tap(MAYA.slack, card, "changes")
         if not self._slack.modal(MAYA.slack):
             raise DemoFailed("the form for a note did not open")
-        await self._slack.submit(MAYA.slack, {"approved": "true", "notes": _NOTE})
-        self._step(f"{MAYA.name} approves in Slack, with a note.", _NOTE)
+        await self._slack.submit(MAYA.slack, {"note": _NOTE})
+        heard = (await self._stage.agent.execution(run))["changesRequested"]
+        if not heard:
+            raise DemoFailed("the agent did not hear the note")
+        self._step(f"{heard['by']} requests changes, and the agent hears the note.", heard["note"])
 
     async def _ending(self, run: str) -> None:
         async with asyncio.timeout(_PATIENCE):
             while not (execution := await self._stage.agent.execution(run))["outcome"]:  # noqa: ASYNC110 - the API has no push
                 await asyncio.sleep(_POLL_INTERVAL)
-        story = (f"{event.title} ({event.detail})" if event.detail else event.title for event in timeline(execution))
+        events = await self._stage.story()
+        story = (f"{event.title} ({event.detail})" if event.detail else event.title for event in events)
         self._step("The run ends. The API tells its story.", "\n".join(story))
         if execution["outcome"] != "succeeded":
             raise DemoFailed(f"the run's outcome is `{execution['outcome']}`, so the report did not arrive")
 
     async def _second_approver_taps(self) -> None:
-        card = self._wecom.cards(LINA.wecom)[0]
+        card = self._wecom.cards(LINA.wecom)[-1]
         if not (await self._wecom.tap(LINA.wecom, card, 0, stale=True)).ok:
             raise DemoFailed("the second tap was not answered")
         step = f"{LINA.name} taps Approve on a WeCom card that had not refreshed, and is only shown the outcome."
         self._step(step, card.card.get("replace_text", ""))
 
-    def _check_group(self) -> None:
-        messages = self._wecom.group()
-        if len(messages) != 1:
-            raise DemoFailed(f"the group got {len(messages)} messages instead of one")
-        text = " ".join([messages[0].content, *messages[0].notified])
-        self._step("The team's group holds one message.", text)
-        missing = [part for part in (REPORT.sample["draft"], MAYA.name, _NOTE, "@all") if part not in text]
-        if missing:
-            raise DemoFailed(f"the message lacks {missing}")
+    def _check_arrivals(self) -> None:
+        files = [path.read_bytes() for path in REPORT.files.values()]
+        channel = self._slack.messages(TEAM_CHANNEL_ID)
+        group = self._wecom.group()
+        arrivals = {
+            f"Slack's #{TEAM_CHANNEL_NAME}": (
+                [each.visible_text for each in channel],
+                [file.content for each in channel for reply in each.replies for file in reply.files],
+            ),
+            "The team's WeCom group": (
+                [each.shown for each in group],
+                [each.media.content for each in group if each.media],
+            ),
+        }
+        for place, (texts, contents) in arrivals.items():
+            copies = sum(_RIGHT in text for text in texts)
+            if copies != 1 or contents != files:
+                raise DemoFailed(f"{place} got {copies} copies of the report and {len(contents)} files")
+            self._step(f"{place} has the revised report, the chart and the figures.")
         self._say("\nThe report arrived exactly once.")
 
     def _step(self, text: str, quoted: str = "") -> None:

@@ -1,8 +1,9 @@
 // The side panel: a scenario's form, the people, and the timeline.
 
 import { byId, el } from "./dom.js";
+import { say } from "./language.js";
 
-export function offerScenarios(scenarios, start) {
+export function offerScenarios(scenarios, start, revise) {
   const picker = byId("scenario");
   const form = byId("start");
   const chosen = () => scenarios[picker.selectedIndex];
@@ -19,11 +20,22 @@ export function offerScenarios(scenarios, start) {
     const data = new FormData(form);
     const typed = properties().map(([name, schema]) => [name, schema, data.get(`input:${name}`)]);
     const inputs = typed.filter(([, , text]) => text).map(([name, schema, text]) => [name, parsed(text, schema)]);
-    start({ scenario: chosen().id, inputs: Object.fromEntries(inputs), switches: data.getAll("switch") });
+    if (event.submitter === byId("revise")) revise({ inputs: Object.fromEntries(inputs) });
+    else start({ scenario: chosen().id, inputs: Object.fromEntries(inputs), switches: data.getAll("switch") });
   };
 }
 
+/** A reviewer's note, which the agent answers by sending a new draft. */
+export function showChanges(changes) {
+  const note = changes ? `${say("{by} asked for changes").replace("{by}", changes.by)}\n${changes.note}` : "";
+  if (byId("changes").textContent === note) return false;
+  byId("changes").textContent = note;
+  byId("revise").hidden = !changes;
+  return Boolean(changes);
+}
+
 function field(name, schema, scenario) {
+  if (name in scenario.files) return el("span.attached", {}, scenario.files[name]);
   const sample = scenario.sample[name] ?? schema.default ?? "";
   const value = typeof sample === "string" ? sample : JSON.stringify(sample);
   const required = scenario.inputs.required?.includes(name) ?? false;
@@ -43,7 +55,7 @@ function parsed(text, schema) {
 }
 
 function faultSwitch([value, label]) {
-  return el("label.switch", {}, el("input", { type: "checkbox", name: "switch", value }), label);
+  return el("label.switch", {}, el("input", { type: "checkbox", name: "switch", value }), say(label));
 }
 
 export function offerPeople(people, choose) {
@@ -52,7 +64,7 @@ export function offerPeople(people, choose) {
       el("input", { type: "radio", name: "person", checked: index === 0, onchange: () => choose(name) }),
       el("span.initials", { ariaHidden: "true" }, name.split(" ").map((word) => word[0])),
       el("b", {}, name),
-      el("small", {}, duty));
+      el("small", {}, say(duty)));
   byId("people").append(...people.map(choice));
   choose(people[0].name);
 }

@@ -36,7 +36,13 @@ export function sync(container, items, draw) {
   return added.includes(nodes.at(-1));
 }
 
-/** A chat: it follows its newest message. */
+/** A chat: it follows its newest message. True if there is a new one. */
 export function feed(container, messages, draw) {
-  if (sync(container, messages, draw)) container.scrollTop = container.scrollHeight;
+  const hasNews = sync(container, messages, draw);
+  if (hasNews) {
+    const follow = () => (container.scrollTop = container.scrollHeight);
+    follow();
+    for (const image of container.querySelectorAll("img")) image.onload = follow;
+  }
+  return hasNews;
 }

@@ -1,10 +1,12 @@
 // Keeps the page in step with the simulators, and sends the visitor's moves to them.
 
-import { offerPeople, offerScenarios, timelineEvent } from "./controls.js";
+import { offerPeople, offerScenarios, showChanges, timelineEvent } from "./controls.js";
 import { byId, consoleAddress, feed } from "./dom.js";
+import { language, say, speak } from "./language.js";
 import { showLedger } from "./ledger.js";
 import { showModal } from "./modal.js";
 import { slackMessage } from "./slack.js";
+import { announce, offerTabs, show } from "./tabs.js";
 import { groupMessage, phoneMessage } from "./wecom.js";
 
 const REFRESH_MS = 400;
@@ -15,7 +17,7 @@ let asked = 0;
 let drawn = 0;
 
 async function call(path, options) {
-  const response = await fetch(path, options).catch(() => Promise.reject(new Error(STOPPED)));
+  const response = await fetch(`/${language}${path}`, options).catch(() => Promise.reject(new Error(say(STOPPED))));
   const body = await response.json();
   if (!response.ok) throw new Error(body.message);
   return body;
@@ -25,15 +27,18 @@ function report(problem) {
   if (byId("problem").textContent !== problem) byId("problem").textContent = problem;
 }
 
+/** True if the move was made. */
 async function play(move, details) {
   report("");
   try {
     const body = JSON.stringify({ person, ...details });
     await call(`/moves/${move}`, { method: "POST", headers: { "Content-Type": "application/json" }, body });
     await refresh();
+    return true;
   } catch (error) {
-    if (error.message === STOPPED) showModal(null);
+    if (error.message === say(STOPPED)) showModal(null);
     report(error.message);
+    return false;
   }
 }
 
@@ -42,11 +47,13 @@ async function refresh() {
   const state = await call(`/state?${new URLSearchParams({ person })}`);
   if (turn < drawn || viewer !== person) return; // overtaken on the way
   drawn = turn;
-  if (byId("problem").textContent === STOPPED) report("");
+  if (byId("problem").textContent === say(STOPPED)) report("");
   for (const label of document.querySelectorAll(".viewer")) label.textContent = person;
-  feed(byId("channel"), state.channel, (message) => slackMessage(message, play));
-  feed(byId("phone"), state.phone, (message) => phoneMessage(message, play));
-  feed(byId("group"), state.group, groupMessage);
+  if (feed(byId("channel"), state.channel, (message) => slackMessage(message, play))) announce("approvals");
+  if (feed(byId("team"), state.team, (message) => slackMessage(message, play))) announce("team");
+  if (feed(byId("phone"), state.phone, (message) => phoneMessage(message, play))) announce("wecom");
+  if (feed(byId("group"), state.group, groupMessage)) announce("results");
+  if (showChanges(state.changes)) announce("agent");
   feed(byId("timeline"), state.timeline, timelineEvent);
   showLedger(state.ledger);
   showModal(state.modal, play);
@@ -67,8 +74,14 @@ async function signIn() {
 
 let signingIn = Promise.resolve();
 const setup = await call("/setup");
-byId("channel-name").textContent = setup.channel;
-offerScenarios(setup.scenarios, (run) => play("start", run));
+speak(setup.texts);
+offerTabs();
+const askThenLook = (move) => async (details) => (await play(move, details)) && show("slack");
+offerScenarios(setup.scenarios, askThenLook("start"), askThenLook("revise"));
+byId("say").onsubmit = async (event) => {
+  event.preventDefault();
+  if (await play("wecom-say", { text: event.target.elements.text.value })) event.target.reset();
+};
 offerPeople(setup.people, (name) => {
   person = name;
   signingIn = signingIn.then(signIn).catch((error) => report(error.message));

@@ -1,6 +1,7 @@
 // Slack's modal: its inputs, and the gateway's errors beside them.
 
 import { byId, el } from "./dom.js";
+import { say } from "./language.js";
 import { block } from "./slack.js";
 
 const dialog = byId("modal");
@@ -36,7 +37,7 @@ function open(view, play) {
       el("h2", { id: "modal-title" }, view.title.text),
       el("div.post", {}, view.blocks.map((each) => (each.type === "input" ? input(each) : block(each)))),
       el("div.buttons", {},
-        el("button.plain", { type: "button", onclick: close }, view.close?.text ?? "Close"),
+        el("button.plain", { type: "button", onclick: close }, view.close?.text ?? say("Close")),
         view.submit && el("button.primary", {}, view.submit.text))));
   if (!dialog.open) dialog.showModal();
   dialog.querySelector("input, textarea, button").focus();
@@ -47,7 +48,7 @@ const isMultiple = (element) => element.type === "multi_static_select";
 function input({ block_id: name, label, hint, optional, element }) {
   const common = { name, required: !optional && !isMultiple(element) };
   return el("fieldset", { name },
-    el("legend", {}, label.text, optional && el("small", {}, " (optional)")),
+    el("legend", {}, label.text, optional && el("small", {}, ` ${say("(optional)")}`)),
     element.options ? choices(element, common) : typed(element, { ...common, ariaLabel: label.text }),
     el("p.error", { role: "alert" }),
     hint && el("p.context", {}, hint.text));

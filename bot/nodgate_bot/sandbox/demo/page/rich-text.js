@@ -25,7 +25,8 @@ function part({ type, elements, style, indent = 0, offset = 0 }) {
   return el(tag, {}, elements.map(leaf));
 }
 
-function leaf({ type, text, url, style = {}, range, user_id: user }) {
+function leaf({ type, text, url, style = {}, range, user_id: user, name }) {
+  if (type === "channel") return el("span.mention", {}, `#${name}`);
   if (type !== "text" && type !== "link") return el("span.mention", {}, `@${range ?? user}`);
   const words = type === "link" ? el("span.link", { title: url }, text ?? url) : text;
   return Object.keys(STYLES).filter((name) => style[name]).reduce((inner, name) => el(STYLES[name], {}, inner), words);

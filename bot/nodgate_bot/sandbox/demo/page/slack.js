@@ -2,6 +2,7 @@
 
 import { consoleAddress, el } from "./dom.js";
 import { attachment } from "./files.js";
+import { say } from "./language.js";
 import { richText, table } from "./rich-text.js";
 
 export function slackMessage(message, play) {
@@ -12,11 +13,11 @@ export function slackMessage(message, play) {
     el("header", {},
       el("img", { src: "/page/icon.svg", alt: "" }),
       el("b", {}, "nodgate"),
-      el("span.app-badge", {}, "APP"),
-      el("small", {}, message.private ? "Only visible to you" : time)),
+      el("span.app-badge", {}, say("APP")),
+      el("small", {}, message.private ? say("Only visible to you") : time)),
     message.blocks.length ? message.blocks.map((each) => block(each, tap)) : message.text && el("p", {}, mrkdwn(message.text)),
     message.files.map(attachment),
-    count && folded(count > 1 ? `${count} replies` : "1 reply", message.replies.map((each) => slackMessage(each, play))));
+    count && folded(say("Replies: {count}").replace("{count}", count), message.replies.map((each) => slackMessage(each, play))));
 }
 
 export function block(source, tap) {

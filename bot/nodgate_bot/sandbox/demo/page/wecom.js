@@ -2,6 +2,7 @@
 
 import { consoleAddress, el } from "./dom.js";
 import { attachment } from "./files.js";
+import { say } from "./language.js";
 
 export function phoneMessage(message, play) {
   const { id, card } = message;
@@ -67,6 +68,6 @@ function controls(message, { button_list: buttons = [], button_selection: select
 export function groupMessage(message) {
   const mentions = message.notified.map((name) => el("span.mention", {}, name.startsWith("@") ? name : `@${name}`));
   return el("article.from-bot", {},
-    el("header", {}, el("img", { src: "/page/icon.svg", alt: "" }), "Group bot"),
+    el("header", {}, el("img", { src: "/page/icon.svg", alt: "" }), say("Group bot")),
     bubble(message, ...mentions.flatMap((mention) => [" ", mention])));
 }
