@@ -12,14 +12,12 @@ PHONE, DESK = 390, 1280
 
 expect.set_options(timeout=30_000)
 
-# A box or a button that has a label around it is hit through the label. A link in a sentence is as tall as its line.
+# A box or a button that has a label around it is hit through the label. A report's own links are as tall as a line.
 _SMALL_TARGETS = """() => [...document.querySelectorAll("a[href], button, summary, input, select, textarea")]
   .filter((each) => each.checkVisibility() && !each.matches(".unseen, .skip, .markdown a"))
   .filter((each) => {
     const box = (each.closest("label") ?? each).getBoundingClientRect();
-    const isInSentence = getComputedStyle(each).display === "inline"
-      && [...each.parentNode.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
-    return !isInSentence && Math.min(box.width, box.height) < 43.9;
+    return Math.min(box.width, box.height) < 43.9;
   })
   .map((each) => each.outerHTML.slice(0, 120))"""
 

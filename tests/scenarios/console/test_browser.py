@@ -22,7 +22,7 @@ async def test_sign_in_approve_with_a_note_edit_reject_and_settle_a_case(lite, w
         await expect(page.locator("#votes")).to_contain_text("Checked. 已核对")
         await expect(page.locator("#standing")).to_contain_text("outcome unknown")
 
-        await page.get_by_role("main").get_by_role("link", name="Inbox").click()
+        await page.get_by_role("navigation").get_by_role("link", name="Inbox").click()
         await press(page, "Publish the other one?", "link")
         await press(page, "Edit the request", "link")
         await page.get_by_label("Draft").fill("Orders rose 11% to 4180.")
@@ -70,4 +70,4 @@ async def test_every_page_fits_the_screen_and_passes_the_accessibility_checker(l
             assert await page.title() != "1", f"{path} ran a script"
             if index == 0:
                 await sign_in(page, "ann")
-    assert found == []
+    assert found == [], "\n".join(map(str, found))
