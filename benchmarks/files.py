@@ -42,7 +42,7 @@ async def measure(stage: Stage, nodgate: Contender) -> dict[str, Cost]:
     async with stage.installed(_with_quiet_policy(nodgate)) as installed:
         async with stage.driving(installed) as driver:
             url = driver.server.url
-            ids, uploads = await _cost(driver, (_upload(stage, url) for _ in range(_FILES)))
+            ids, uploads = await _cost(driver, (_upload(stage, url, f"{number}.bin") for number in range(_FILES)))
             question = {"title": "Ten files", "action": {"name": "publish"}, "files": ids, "policy": "quiet"}
             async with stage.session.post(f"{url}/api/approvals", json=question, headers=_CALLER) as response:
                 files = f"{url}/api/requests/{(await response.json())['id']}/files"
@@ -90,13 +90,13 @@ async def _slowest_tap(driver: Driver, until: asyncio.Future[T]) -> float:
     return slowest
 
 
-async def _upload(stage: Stage, url: str) -> str:
+async def _upload(stage: Stage, url: str, name: str) -> str:
     async def content() -> AsyncIterator[bytes]:
         for _ in range(_MEBIBYTES_EACH):
             yield _BLOCK
 
     headers = _CALLER | {"Content-Length": str(_MEBIBYTES_EACH * len(_BLOCK))}
-    async with stage.session.post(f"{url}/api/files?name=data.bin", data=content(), headers=headers) as response:
+    async with stage.session.post(f"{url}/api/files?name={name}", data=content(), headers=headers) as response:
         return str((await response.json())["id"])
 
 

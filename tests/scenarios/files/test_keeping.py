@@ -44,7 +44,9 @@ async def test_a_file_stays_until_the_last_run_that_uses_it_is_pruned(rig):
 
     request = (await rig.settled(second))["requestId"]
     assert [(await download(rig, each, file)).status for each in (old_request, request)] == [404, 200]
+    third = await rig.run(chart=file)
     await rig.answer(second)
+    await rig.answer(third)
     await rig.pass_time(2 * DAY)
     assert await stored(rig) == set()
 
