@@ -7,6 +7,7 @@ import pytest
 from nodgate_bot.platforms.wecom import client, platform
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.leases import Lease
+from tests.scenarios.chat_send.kit import GATE, send, source
 from tests.scenarios.replicas.conftest import on_postgres
 from tests.scenarios.wecom.robot_kit import GROUP, IN_GROUP, becomes, state, tap
 from tests.support.rig import Clock, eventually
@@ -22,6 +23,7 @@ async def pair(fleet, monkeypatch):
     robot = fleet.wecom.robot
     robot.meet(group=GROUP)
     fleet.write_config(wecom={"robot": {"bot_id": robot.bot_id, "secret": robot.secret, "url": robot.url}}, **IN_GROUP)
+    fleet.write_workflows(**{"to-the-group": source(GATE, send(f"wecom-chat:{GROUP}"))})
     holder = await fleet.add()
     assert await state(fleet) == "ok"
     standby = await fleet.add()
@@ -39,6 +41,12 @@ async def test_only_the_holder_posts_robot_cards_and_it_hands_over_when_it_stops
     await tap(fleet, "LiNa", card)
     assert (await fleet.finished(run))["outcome"] == "succeeded"
     assert len(fleet.wecom.calls_to("aibot_subscribe")) == 2
+
+
+async def test_a_report_that_the_standby_approves_is_sent_by_the_holder(fleet, pair):
+    run = await fleet.run("to-the-group")
+    assert (await fleet.answer(run))["outcome"] == "succeeded"
+    assert [each.content for each in fleet.wecom.robot.messages(GROUP)].count("Pears rose.") == 1
 
 
 async def test_a_paused_holder_loses_the_robot_and_does_not_evict_its_successor_when_it_wakes(fleet, pair):
