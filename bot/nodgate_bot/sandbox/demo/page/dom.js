@@ -39,10 +39,13 @@ export function sync(container, items, draw) {
 /** A chat: it follows its newest message. True if there is a new one. */
 export function feed(container, messages, draw) {
   const hasNews = sync(container, messages, draw);
-  if (hasNews) {
-    const follow = () => (container.scrollTop = container.scrollHeight);
-    follow();
-    for (const image of container.querySelectorAll("img")) image.onload = follow;
-  }
+  if (hasNews) showNewest(container);
+  for (const image of container.querySelectorAll("img")) image.onload = () => showNewest(container);
   return hasNews;
+}
+
+/** Scrolls as far as the newest message's first line allows. */
+export function showNewest(container) {
+  const newest = container.lastElementChild;
+  if (newest) container.scrollTop += newest.getBoundingClientRect().top - container.getBoundingClientRect().top;
 }

@@ -1,5 +1,7 @@
 // Buttons that show one of several parts: Slack's two channels and, on a phone, the page's panes.
 
+import { showNewest } from "./dom.js";
+
 export function offerTabs() {
   for (const tab of document.querySelectorAll("[data-shows]")) tab.onclick = () => show(tab.dataset.shows);
 }
@@ -10,6 +12,7 @@ export function show(part) {
     tab.ariaPressed = String(tab === chosen);
     document.querySelector(`[data-part="${tab.dataset.shows}"]`).classList.toggle("shown", tab === chosen);
   }
+  document.querySelectorAll(`.feed[data-part="${part}"], [data-part="${part}"] .feed`).forEach(showNewest);
   chosen.classList.remove("unread");
 }
 
