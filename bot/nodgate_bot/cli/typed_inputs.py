@@ -66,7 +66,7 @@ def typed(pairs: Sequence[str], schema: schemas.Schema) -> dict[str, Any]:
         elif sign == "@" and file_inputs.is_file(field):
             values[name] = _attachment(name, text)
         elif sign == "@":
-            values[name] = _value(schema, name, text_in(_path(name, text)))
+            values[name] = _value(schema, name, _text_for(name, text))
         elif file_inputs.takes_files(field) and os.path.isfile(text):  # noqa: PTH113 - it never raises
             raise _refusal(f"`{name}` is a file; to upload it, write {name}@{text}")
         else:
@@ -83,6 +83,14 @@ def _path(name: str, given: str) -> Path:
     if not given:
         raise _refusal(f"`{name}@` names no file; is a variable unset?")
     return Path(os.path.expanduser(given))  # noqa: PTH111 - a shell leaves `~` alone after an `@`
+
+
+def _text_for(name: str, given: str) -> str:
+    """Without the blank lines at its end, which editors add and remove by themselves."""
+    text = text_in(_path(name, given)).rstrip()
+    if not text:
+        raise _refusal(f"`{given}` is empty; check that it has been written, or write {name}= for no text")
+    return text
 
 
 def _attachment(name: str, given: str) -> Attachment:

@@ -45,7 +45,7 @@ async def test_a_report_is_sent_back_and_revised(lite):
     assert (await lite.answer(run))["outcome"] == "succeeded"
 
 
-@pytest.mark.parametrize("content", ["\ufeff周报\r\nLine 2", "周报\rLine 2", "周报\nLine 2"])
+@pytest.mark.parametrize("content", ["\ufeff周报\r\nLine 2", "周报\rLine 2", "周报\nLine 2\n\n"])
 async def test_a_text_is_the_same_however_it_was_saved(lite, content):
     await lite.start(WITH_FILES)
     done = await nodgate(lite, "run", "test", f"draft@{saved(lite, 'a=b.md', content.encode())}")
@@ -73,6 +73,7 @@ async def test_a_bad_file_starts_nothing_and_names_the_fix(lite):
         f"draft@{saved(lite, 'gbk.md', '周报'.encode('gbk'))}": "is not UTF-8",
         f"draft@{saved(lite, 'wide.md', 'Report'.encode('utf-16-le'))}": "is not UTF-8",
         f"draft@{saved(lite, 'long.md', b'x' * (2**20 + 1))}": "over the limit",
+        f"draft@{saved(lite, 'empty.md', b'')}": "is empty",
         "draft@missing.md": "cannot read",
         "draft@": "names no file",
         f"chart@{lite.folder}": "not a plain file",
