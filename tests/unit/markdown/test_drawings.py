@@ -43,6 +43,16 @@ def test_each_piece_of_a_slack_table_has_its_header():
     assert {slack.words([table]).split("\n")[0] for table in tables} == {"Crop | Tons"}
 
 
+@pytest.mark.parametrize(("columns", "kind"), [(20, "table"), (21, "rich_text")])
+def test_a_table_too_wide_for_slack_becomes_rows(columns, kind):
+    (message,) = slack.messages(parse("\n".join(cell * columns for cell in ("|a", "|-", "|b"))))
+    assert kinds(message) == [kind]
+
+
+def test_a_slack_table_has_at_most_a_hundred_rows():
+    assert [len(each[-1]["rows"]) for each in slack.messages(parse("|a|\n|-|\n" + "|b|\n" * 120))] == [100, 22]
+
+
 def test_a_slack_list_goes_on_counting_after_a_nested_one():
     assert slack.words(slack.blocks(parse("3. a\n   - b\n4. c\n5. d"))) == "3. a\n  • b\n4. c\n5. d"
 
