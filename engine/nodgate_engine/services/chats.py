@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import deliveries, external_resume, note_drafts, redaction, requests, tokens
+from nodgate_engine.approvals import deliveries, external_resume, note_drafts, real_values, redaction, requests, tokens
 from nodgate_engine.approvals.decide import VoteAttempt, VoteResult
 from nodgate_engine.approvals.note_drafts import TIME_TO_TYPE, NoteDraft
 from nodgate_engine.cards import Card, Question
@@ -46,7 +46,8 @@ class Chats(Service):
             if delivery.personal and delivery.address.casefold() not in person.spellings:
                 return None
             rules = external_resume.in_force(tx, config.rules)
-            return deliveries.draw(rules, config.keys, requests.load(tx, delivery.request_id), delivery, tx.now)
+            request = requests.load(tx, delivery.request_id)
+            return deliveries.draw(rules, config.keys, request, delivery, tx.now, real_values.load(tx, request))
 
         return await self._store.read(read)
 

@@ -1,6 +1,7 @@
 """Cards reach WeCom once and whole, or the execution says why not."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -17,8 +18,9 @@ async def test_a_long_draft_is_sent_whole_before_its_card(lite):
     draft = "".join(phrase * 200 for phrase in DRAFTS.values())
     await ask(lite, inputs={"draft": draft}, **LINA_ONLY)
     *parts, card = lite.wecom.inbox("LiNa")
-    assert texts(parts).count(draft) == 2
-    assert "✂" in card.visible_text
+    assert re.sub(r"\(\d+/\d+\)|> |\n", "", texts(parts)).count(DRAFTS["chinese"] * 200) == 1
+    assert [texts(parts).count(each) for each in ("🚀", '"')] == [200, 200]
+    assert "请先阅读上方" in card.visible_text
     assert lite.wecom.warnings == []
 
 
@@ -39,12 +41,12 @@ async def test_an_interrupted_draft_goes_on_where_it_stopped_and_says_whose_it_i
     *parts, card = lite.wecom.inbox("LiNa")
     (request,) = (await lite.execution(run))["requests"]
     assert parts[1].content.startswith(f"【续 · {request['fingerprint'][:12]}】")
-    assert texts(parts).count("甲") == 2000
+    assert texts(parts).count("甲") == 1000
     assert card.buttons
 
 
 async def test_a_draft_too_long_to_read_on_a_phone_gets_no_buttons(lite):
-    await ask(lite, inputs={"draft": "甲" * 9000}, **LINA_ONLY)
+    await ask(lite, inputs={"draft": "甲" * 18000}, **LINA_ONLY)
     (message,) = lite.wecom.inbox("LiNa")
     assert "不能在此审批" in message.content
 

@@ -1,7 +1,5 @@
 """Cards and taps over the robot, in groups and in personal chats."""
 
-import re
-
 import pytest
 
 from nodgate_bot.config import load_config
@@ -96,8 +94,10 @@ async def test_a_long_draft_comes_whole_and_inert_before_its_card(lite):
     *parts, card = lite.wecom.robot.messages(GROUP)
     text = "".join(part.content for part in parts)
     assert text.count("甲") == 8000
-    assert not re.search(r"[<\[|]|&lt;|_c_", text)
-    assert "✂" in card.visible_text
+    assert [name for part in parts for name in part.notified] == []
+    assert all("a.example" in link.label for part in parts for link in part.hyperlinks)
+    assert "hidden" in "".join(part.shown for part in parts)
+    assert "请先阅读上方" in card.visible_text
     assert lite.wecom.warnings == []
 
 

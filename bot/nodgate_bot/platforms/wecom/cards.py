@@ -1,345 +1,245 @@
-"""Lays a card out as a WeCom template card, with the full text before it when it does not fit.
+"""Lays a request out as a WeCom template card, and as one text message for where a card cannot be sent or edited."""
 
-WeCom has no escapes, so untrusted text is made inert by turning each live character into its full-width twin.
-"""
-
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from typing import Any
 
+from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.forms import ABSENT, Field, Picker, answer_fields
-from nodgate_bot.platforms.text import clip, split, utf8_length, visible
-from nodgate_engine.cards import Card, Choice
-from nodgate_engine.values import dump_json
+from nodgate_bot.platforms.text import clip, utf8_length
+from nodgate_bot.platforms.wecom import uploads
+from nodgate_bot.platforms.wecom.buttons import GREY, LONGEST_LABEL, PLAIN, PRIMARY, RED, Key, Verb, button
+from nodgate_bot.platforms.wecom.choices import CardForm
+from nodgate_bot.platforms.wecom.content import Content
+from nodgate_bot.platforms.wecom.medium import APP, Medium, Text
+from nodgate_engine.cards import Card
+from nodgate_engine.records import NoteDraft
 
 _MOST_ROWS = 6
-_LONGEST_QUOTE = 160
-_LONGEST_BUTTON = 10
-_MOST_BREAKS = 3
-_ROOM_TO_CONTINUE = 48
-_STYLES: dict[Choice, int] = {"approve": 1, "reject": 3, "respond": 1}
-_GREY = 4
+_LONGEST_TOP_LINE = 20
+_LONGEST_SHOWN_NOTE = 240
+_SHORTEST_LINE = 24
+_MOST_LINES_IN_SUMMARY = 8
 _COLOURS = {"pending": 1, "approved": 3, "rejected": 2}
-
-_MOST_OPTIONS = 9
-_NO_CHOICE = "none"
-_UNNUMBERED_QUESTION = "choice"
-
-# A `<` at the end could join whatever follows it.
-_OPENS_A_TAG = re.compile(r"<(?=@|/?a\b|/?font\b|/?\Z)", re.IGNORECASE)
-_MARKDOWN = re.compile(r"[*`\[\]]|^[ \t]*[#>]+", re.MULTILINE)
-# A robot's Markdown may also have HTML, entities, escapes, italics and tables, each of which can hide characters.
-_RICH_MARKDOWN = re.compile(r"[*`\[\]#<>~|\\]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_FULL_WIDTH = str.maketrans("*`[]#<>~|\\&_", "＊｀［］＃＜＞～｜＼＆＿")
-
-
-def inert(text: str) -> str:
-    """For a text message, which can mention and link."""
-    return _OPENS_A_TAG.sub("＜", text)
-
-
-def inert_markdown(text: str) -> str:
-    return _MARKDOWN.sub(lambda match: match[0].translate(_FULL_WIDTH), inert(text))
-
-
-def _inert_rich_markdown(text: str) -> str:
-    return _RICH_MARKDOWN.sub(lambda match: match[0].translate(_FULL_WIDTH), text)
-
-
-def _markdown_link(label: str, url: str) -> str:
-    return f"[{label}]({quote(url, safe='%/:?&=@[]')})"
-
-
-@dataclass(frozen=True)
-class Medium:
-    """How the app and the robot differ in what a card or a message can hold."""
-
-    # Characters on a card.
-    title: int
-    subtitle: int
-    prose: int
-    row: int
-    option: int
-    # Messages.
-    text_bytes: int
-    most_parts: int
-    inert: Callable[[str], str]
-    link: Callable[[str, str], str]
-    greys_buttons: bool
-
-
-APP = Medium(
-    title=36,
-    subtitle=44,
-    prose=160,
-    row=30,
-    option=16,
-    text_bytes=2048,
-    # A member is sent at most 30 messages a minute, and nobody reads more than this on a phone.
-    most_parts=25,
-    inert=inert,
-    link="{}: {}".format,
-    greys_buttons=True,
-)
-ROBOT = Medium(
-    title=26,
-    subtitle=30,
-    prose=112,
-    row=26,
-    option=10,
-    text_bytes=20480,
-    most_parts=3,
-    inert=_inert_rich_markdown,
-    link=_markdown_link,
-    greys_buttons=False,
-)
-
-
-class Selection(NamedTuple):
-    """What a tap reports of its card's drop-down."""
-
-    question_key: str
-    option_id: str
+_MAY_STILL_CHANGE = ("unclaimed", "running", "retrying", "waiting", "unknown", "held")
 
 
 class WeComCard:
-    def __init__(self, text: CardText, medium: Medium = APP) -> None:
-        self._text = text
+    def __init__(self, text: CardText, medium: Medium = APP, *, in_group: bool = False) -> None:
+        self.text = text
+        self.form = CardForm(text.card.question, text.say, medium)
+        self.content = Content(text, medium)
         self._card = text.card
         self._say = text.say
         self._medium = medium
-        self._is_open = text.card.state == "pending"
-        self._prose = "\n".join([*text.changes, text.evidence]).strip()
+        self._in_group = in_group
 
     @cached_property
-    def cut(self) -> bool:
-        """The card cannot show everything, so `full_text` must go before it."""
-        too_long = (
-            len(self._text.title) > self._medium.title
-            or len(self._prose) > self._medium.prose
-            or len(self._action) > _LONGEST_QUOTE
-        )
-        # Blank lines would push the rest past what a card has room for.
-        too_tall = max(self._action.count("\n"), self._prose.count("\n")) > _MOST_BREAKS
-        return too_long or too_tall or bool(self._card.on_decline)
-
-    @cached_property
-    def full_text(self) -> list[str]:
-        """The messages to send before the card."""
-        if not self.cut:
-            return []
-        # Text past this is too long to send, and splitting it all would only hold others up.
-        most = 2 * self._medium.most_parts * self._medium.text_bytes
-        document = self._medium.inert(self._text.as_document())[:most]
-        parts = split(document, self._medium.text_bytes - _ROOM_TO_CONTINUE)
-        if len(document) == most:  # blank parts count too, or a text that was cut here could seem to fit
-            return parts
-        return [part for part in parts if part.strip()]
-
-    def remaining_text(self, sent: int) -> list[str]:
-        """Other messages may have come since the first parts, so the rest says whose it is."""
-        parts = self.full_text[sent:]
-        if sent and parts:
-            parts[0] = f"{self._text.marked(self._say('cut.continued'))}\n{parts[0]}"
-        return parts
+    def withholds_approval(self) -> bool:
+        """A file cannot be shown here, so the card offers only the ways to say no."""
+        files = self._card.question.files
+        return bool(files) and (self._in_group or any(map(uploads.problem_with, files)))
 
     @cached_property
     def obstacle(self) -> str | None:
-        """Why an open request cannot be decided on this card."""
+        """Why an open request gets no card."""
         if not self._card.tokens:
-            return self._text.announcement()
-        if len(self.full_text) > self._medium.most_parts:
+            return self.text.announcement()
+        if self.content.is_too_long:
             return self._say("cut.too-long")
-        # An approval that cannot be given here can still be rejected here.
-        cannot_be_filled_in = self._needs_typing or (self._fields and not self.drop_down)
-        if cannot_be_filled_in and not self._card.question.is_approval:
-            return self._say("form.elsewhere")
-        return None
+        if self._card.question.is_approval:  # one that cannot be given here can still be rejected here
+            return None
+        if self.withholds_approval:
+            return self._say("wecom.files.not-shown")
+        return self._say("form.elsewhere") if self.form.needs_console or self.form.asks_nothing_of_it else None
 
-    def summary(self, advice: str = "") -> str:
-        """The card as one text message, for where a card cannot be sent or edited."""
-        text = self._text
-        details = [self._prose, text.origin, self.obstacle or advice] if self._is_open else text.status[1:]
-        lines = [f"{text.label}: {text.title}", *details[-3:]]
+    def summary(self, advice: str = "") -> Text:
+        text = self.text
+        if text.is_open:
+            excerpt = one_line(text.excerpt[:1000], _LONGEST_SHOWN_NOTE)
+            details = [f"“{excerpt}”" if excerpt else "", text.origin, text.editors, self.obstacle or advice]
+        else:
+            details = [text.editors, *self._history, *(f"│ {line}" for line in self.content.real_values)]
+        lines = [f"{text.label}: {text.title}", *filter(None, details)][:_MOST_LINES_IN_SUMMARY]
         link = self._medium.link(self._say("open"), self._card.link) if self._card.link else ""
         # Each line has its own share, so that a long draft cannot crowd out what to do next.
-        share = (APP.text_bytes - utf8_length(link)) // 4 - 1
-        clipped = [clip(self._medium.inert(line), share, utf8_length) for line in lines]
-        return "\n".join(filter(None, [*clipped, link]))
+        share = (APP.text_bytes - utf8_length(link)) // len(lines) - 1
+        clipped = [clip(self._medium.inert(one_line(line)), share, utf8_length) for line in lines]
+        return Text("\n".join(filter(None, [*clipped, link])))
 
-    def template(
-        self, notice: str = "", answer: Mapping[str, Any] | None = None, closed_key: str = "closed"
-    ) -> dict[str, Any]:
-        """The card itself.
-
-        A notice takes the origin's line, never the evidence's room. `answer` keeps the drop-down as someone left it.
-        `closed_key` is what a tap reports once there is nothing to decide.
-        """
-        text = self._text
-        room = self._medium
-        if not notice and self._is_open and self._needs_typing:
-            notice = self._say("typing.needed")
-        # The top line has room for the decision alone, so what came of it gets a row.
-        decision, _, result = text.label.partition(" · ")
-        template: dict[str, Any] = {
-            "card_type": "button_interaction",
-            "source": {"desc": clip(decision, 20), "desc_color": _COLOURS.get(self._card.state, 0)},
-            "main_title": {"title": clip(text.title, room.title), "desc": clip(notice or text.origin, room.subtitle)},
-            "quote_area": {"type": 0, "title": text.actions_heading, "quote_text": clip(self._action, _LONGEST_QUOTE)},
-            "horizontal_content_list": self._with_link(self._rows(result)),
-        }
+    def template(self, notice: str = "", answer: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The card itself. A notice takes the origin's line, and `answer` keeps the drop-down as someone left it."""
+        text = self.text
+        template = self._head(text.label, notice or text.origin, _COLOURS.get(self._card.state, 0))
+        if self.content.quote:
+            template["quote_area"] = {"type": 0, **self.content.quote}
+        if self._prose:
+            template["sub_title_text"] = self._prose
+        template["horizontal_content_list"] = self._rows()
         if self._card.link:
             template["card_action"] = {"type": 1, "url": self._card.link}
-        if self._prose:
-            template["sub_title_text"] = clip(self._prose, room.prose)
-        if self._is_open and self._card.tokens:
-            return template | self._controls(answer or {})
-        return template | self._dead_button(closed_key)
+        if text.is_open and self._card.tokens:
+            return template | {"button_list": self._open_buttons()} | self.form.drawn(answer or {})
+        return template | self._closed_buttons()
 
-    @cached_property
-    def drop_down(self) -> Field | None:
-        """A card has room for one drop-down, and for nothing typed.
-
-        A field that must be answered gets it first, and one that offers no choice last.
-        """
-        pickable = [field for field in self._fields if self._fits_a_drop_down(field)]
-        return min(
-            pickable, key=lambda field: (not _must_be_answered(field), len(field.shape.choices) == 1), default=None
-        )
-
-    def answer(self, selection: Selection) -> dict[str, Any]:
-        """What a selection means. Empty if it names no option."""
-        if selection.question_key == _UNNUMBERED_QUESTION:
-            return self._answer_to_unnumbered(selection.option_id)
-        for field in self._fields:
-            if self._question_key(field) == selection.question_key and field.shape.kind == "choice":
-                picker = Picker(field, self._say)
-                if selection.option_id in picker.labels:
-                    return {field.name: picker.read([selection.option_id])}
-        return {}
-
-    @cached_property
-    def _action(self) -> str:
-        return self._text.describe(self._card.actions)
-
-    def _rows(self, result: str) -> list[dict[str, Any]]:
-        text = self._text
+    def note_template(
+        self, draft: NoteDraft, notice: str = "", answer: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Shows someone the note that they have typed, with the buttons that send it."""
         say = self._say
-        votes = text.votes
-        rows = [(say("row.vote"), vote) for vote in votes[-2:]]
-        facts = text.status if self._is_open else text.status[1:]
-        status = result or " · ".join(fact for fact in facts if fact not in votes)
-        if status:
-            rows.append((say("status"), status))
-        if self._is_open:
-            rows.append((say("row.expires"), say.time(self._card.expires_at)))
-        rows.append((say("row.fingerprint"), text.short_fingerprint))
-        if self._is_open and self.cut:
-            rows.append((say("full-text"), say("cut.above")))
+        kind = "note" if draft.field else "changes"
+        template = self._head(say("wecom.note.undecided"), notice or self.text.origin, _COLOURS["pending"])
+        shown = one_line(draft.text, _LONGEST_SHOWN_NOTE)
+        template["quote_area"] = {"type": 0, "title": say(f"wecom.{kind}.yours"), "quote_text": shown}
+        template["sub_title_text"] = say(f"wecom.{kind}.confirm")
+        if draft.field:
+            buttons = self._vote_buttons("send", draft.id)
+            template |= self.form.drawn(draft.answer if answer is None else answer)
+        else:
+            buttons = [button(say("wecom.changes.send"), PRIMARY, Key("send", draft.id, self._card.tokens["respond"]))]
+        template["button_list"] = [*buttons, button(say("wecom.note.cancel"), GREY, Key("drop", draft.id))]
+        return template
+
+    def dropped_note_template(self, draft_id: str) -> dict[str, Any]:
+        template = self._head(self._say("wecom.note.undecided"), self._say("wecom.note.dropped.short"), 0)
+        return template | {"button_list": [button(self._say("wecom.note.cancelled"), GREY, Key("drop", draft_id))]}
+
+    def _head(self, label: str, second_line: str, colour: int) -> dict[str, Any]:
+        decision = label if len(label) <= _LONGEST_TOP_LINE else label.partition(" · ")[0]
+        title = {"title": clip(self.text.title, self._medium.title), "desc": clip(second_line, self._medium.subtitle)}
+        source = {"desc": clip(decision, _LONGEST_TOP_LINE), "desc_color": colour}
+        return {"card_type": "button_interaction", "source": source, "main_title": title}
+
+    @cached_property
+    def _history(self) -> list[str]:
+        """Who has answered, and what else is known of where it stands."""
+        return [line for line in self.text.status if line != self.text.state]
+
+    @cached_property
+    def _prose(self) -> str:
+        """On an open card the terms come first, and on a closed one who decided."""
+        room = self._medium.prose
+        terms = self.content.terms
+        if self.text.is_open:
+            lines = [*terms, *self._history] if self._history_fits else terms
+            with_hints = "\n".join([*lines, *self.text.notes])
+            return with_hints if len(with_hints) <= room else _fitted(lines, room)
+        editors = self.text.editors
+        people = [*filter(None, [editors]), *self._history]
+        rest = [line for line in terms if line != editors]
+        everything = "\n".join([*rest, *people])
+        return everything if len(everything) <= room else _fitted(people or rest, room)
+
+    @cached_property
+    def _history_fits(self) -> bool:
+        return len("\n".join([*self.content.terms, *self._history])) <= self._medium.prose
+
+    def _rows(self) -> list[dict[str, Any]]:
+        say = self._say
+        is_open = self.text.is_open
+        link = [{"keyname": say("wecom.row.link"), "value": say("open"), "type": 1, "url": self._card.link}]
+        link = link if self._card.link else []
+        if not is_open:
+            return [*link, *self._plain_rows(self._outcome_rows())]
+        rows = self._reading_rows()
+        rows.append((say("row.expires"), say.time(self._card.expires_at)))
+        if not self._history_fits:
+            votes = self.text.votes
+            status = " · ".join(line for line in self._history if line not in votes)
+            room = _MOST_ROWS - len(link) - len(rows)
+            recent = [*((say("row.vote"), vote) for vote in votes), *([(say("status"), status)] if status else [])]
+            rows += recent[-room:]
+        leads_to_console = self.withholds_approval or self.form.needs_console or not self._card.tokens
+        return [*link, *self._plain_rows(rows)] if leads_to_console else [*self._plain_rows(rows), *link]
+
+    def _outcome_rows(self) -> list[tuple[str, str]]:
+        """For an outcome that neither the top line nor the grey button has room for."""
+        state = self.text.state
+        outcome = state.partition(" · ")[2]
+        is_on_the_button = is_final(self._card) and (self._medium.greys_buttons or len(outcome) <= LONGEST_LABEL)
+        if not outcome or len(state) <= _LONGEST_TOP_LINE or is_on_the_button:
+            return []
+        parts = [outcome] if len(outcome) <= self._medium.row else outcome.split(", ", 1)
+        return [(self._say("status"), part) for part in parts]
+
+    def _reading_rows(self) -> list[tuple[str, str]]:
+        """Where the rest is to be read, and why the card cannot approve if it cannot."""
+        say = self._say
+        rows: list[tuple[str, str]] = []
+        if not self.content.is_short:
+            rows.append((say("full-text"), say("wecom.above")))
+        if self.withholds_approval:
+            can_fetch = not any(map(uploads.problem_with, self._card.question.files))
+            rows.append((say("wecom.row.files"), say("wecom.files.console")))
+            if can_fetch:
+                rows.append((say("wecom.row.or"), say("wecom.files.fetch")))
+        elif self._card.question.files and not self._medium.uploads:
+            rows.append((say("wecom.row.files"), say("wecom.files.in-app")))
+        if self.form.needs_console and not self.withholds_approval:
+            rows.append((say("wecom.row.form"), say("wecom.form.console")))
+        return rows
+
+    def _plain_rows(self, rows: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
         return [{"keyname": name, "value": clip(value, self._medium.row)} for name, value in rows]
 
-    def _with_link(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """The way to the console comes first if the card cannot approve. On a full card it shares the last row."""
-        if not self._card.link:
-            return rows
-        link = {"type": 1, "url": self._card.link}
-        if len(rows) == _MOST_ROWS:
-            return [*rows[:-1], rows[-1] | link]
-        row = {"keyname": self._say("row.link"), "value": self._say("open"), **link}
-        return [row, *rows] if self._needs_typing or not self._card.tokens else [*rows, row]
+    def _open_buttons(self) -> list[dict[str, Any]]:
+        say = self._say
+        token = self._card.tokens["respond"]
+        buttons = self._vote_buttons("vote")
+        if self._card.question.revisable:
+            buttons.append(button(say("wecom.changes.button"), PLAIN, Key("changes", token=token)))
+        if self.form.note:
+            buttons.append(button(say("wecom.note.button"), PLAIN, Key("note", token=token)))
+        return [*buttons, self._details_button()]
 
-    def _controls(self, answer: Mapping[str, Any]) -> dict[str, Any]:
-        labels: dict[Choice, str] = {"respond": self._say("submit")}
-        if self._card.question.is_approval:
-            labels = {"approve": self._text.button("approve"), "reject": self._text.button("reject")}
-        controls: dict[str, Any] = {
-            "button_list": [
-                {"text": clip(label, _LONGEST_BUTTON), "style": _STYLES[choice], "key": self._card.tokens[choice]}
-                for choice, label in labels.items()
-            ]
-        }
-        if self.drop_down:
-            controls["button_selection"] = self._draw_drop_down(self.drop_down, answer)
-        return controls
+    def _vote_buttons(self, verb: Verb, draft_id: str = "") -> list[dict[str, Any]]:
+        tokens = self._card.tokens
+        if not self._card.question.is_approval:
+            return [button(self._say("submit"), PRIMARY, Key(verb, draft_id, tokens["respond"]))]
+        reject = button(self.text.button("reject"), RED, Key(verb, draft_id, tokens["reject"]))
+        if self.withholds_approval:
+            return [reject]
+        return [button(self.text.button("approve"), PRIMARY, Key(verb, draft_id, tokens["approve"])), reject]
 
-    def _dead_button(self, key: str) -> dict[str, Any]:
-        """A card must have a button, so one that can decide nothing says why."""
-        label = self._say("vote-result.switched-off") if self._is_open else self._text.state
-        button: dict[str, Any] = {"button_list": [{"text": clip(label, _LONGEST_BUTTON), "style": _GREY, "key": key}]}
-        if self._medium.greys_buttons:
-            button["replace_text"] = label
-        return button
-
-    def _draw_drop_down(self, field: Field, answer: Mapping[str, Any]) -> dict[str, Any]:
-        picker = Picker(field, self._say)
-        options = {key: self._option_text(label) for key, label in picker.labels.items()}
-        # Something is always selected, and it must be what the run gets if the person leaves it alone.
-        if not picker.preselected:
-            options = {_NO_CHOICE: self._say("no-choice")} | options
-        (selected,) = picker.keys_of(answer.get(field.name, ABSENT)) or picker.preselected or [_NO_CHOICE]
-        return {
-            "question_key": self._question_key(field),
-            "title": clip(visible(field.label(self._say)), 13),
-            "selected_id": selected,
-            "option_list": [{"id": key, "text": label} for key, label in options.items()],
-        }
+    def _closed_buttons(self) -> dict[str, Any]:
+        """A card must have a button. None here decides, as the second of a double tap may land on it."""
+        refresh = button(self._closed_label, GREY, Key("refresh"))
+        if self.text.is_open:
+            return {"button_list": [refresh]}
+        if self._medium.greys_buttons and is_final(self._card):
+            return {"button_list": [refresh], "replace_text": self.text.state}
+        return {"button_list": [refresh, self._details_button()]}
 
     @cached_property
-    def _fields(self) -> list[Field]:
-        return answer_fields(self._card.question)
+    def _closed_label(self) -> str:
+        if not is_final(self._card):
+            return self._say("wecom.refresh")
+        decision, _, outcome = self.text.state.partition(" · ")
+        fitting = (each for each in (outcome.capitalize(), decision) if 0 < len(each) <= LONGEST_LABEL)
+        return next(fitting, self._say("wecom.closed"))
 
-    @cached_property
-    def _needs_typing(self) -> bool:
-        """Something must be answered that the drop-down does not ask."""
-        needed = {field.name for field in self._fields if _must_be_answered(field)}
-        undeclared = set(self._card.question.form.get("required", ())) - {field.name for field in self._fields}
-        asked = {"approved", self.drop_down.name} if self.drop_down else {"approved"}
-        return bool((needed | undeclared) - asked)
+    def _details_button(self) -> dict[str, Any]:
+        return button(self.text.button("details"), GREY, Key("details"))
 
-    def _question_key(self, field: Field) -> str:
-        """Names the field, so that reading a tap does not depend on the language or medium that the card was in."""
-        return f"field-{[each.name for each in self._fields].index(field.name)}"
 
-    def _fits_a_drop_down(self, field: Field) -> bool:
-        return field.shape.kind == "choice" and self._can_be_told_apart(list(Picker(field, self._say).labels.values()))
-
-    def _can_be_told_apart(self, labels: list[str]) -> bool:
-        return 0 < len(labels) <= _MOST_OPTIONS and len(set(map(self._option_text, labels))) == len(labels)
-
-    def _option_text(self, label: str) -> str:
-        return clip(visible(label), self._medium.option)
-
-    def _answer_to_unnumbered(self, option_id: str) -> dict[str, Any]:
-        """A card that an earlier release posted does not name its field. This finds the one that it was drawn with."""
-
-        def label(value: Any) -> str:
-            if isinstance(value, bool):
-                return self._say("yes" if value else "no")
-            return value if isinstance(value, str) and value else dump_json(value)
-
-        question = self._card.question
-        offered = {}
-        for name, schema in question.fields.items():
-            if isinstance(schema, dict):
-                values = schema.get("enum", [True, False] if schema.get("type") == "boolean" else [])
-                if self._can_be_told_apart([label(value) for value in values]):
-                    offered[name] = {str(position): value for position, value in enumerate(values)}
-        required = question.form.get("required", ())
-        needed = [name for name in offered if name in required and "default" not in question.fields[name]]
-        name = next(iter(needed or offered), "")
-        return {name: offered[name][option_id]} if option_id in offered.get(name, ()) else {}
+def is_final(card: Card) -> bool:
+    """Nothing more will be heard of it."""
+    if card.state == "approved":
+        return card.progress is not None and card.progress.result not in _MAY_STILL_CHANGE
+    return card.state != "pending"
 
 
 def lasting(card: Card) -> Card:
     """A closed card in words that stay true, as the reply to a tap may land after the card's last edit."""
     if card.state == "pending":  # past its time, though the timer has not fired yet
-        return card.model_copy(update={"state": "expired"})
+        return card.model_copy(update={"state": "expired", "tokens": {}})
     return card if card.settled else card.model_copy(update={"progress": None})
 
 
-def _must_be_answered(field: Field) -> bool:
-    return field.required and not field.shape.has_default
+def _fitted(lines: Sequence[str], room: int) -> str:
+    """The lines, with the longest cut first. If that is not enough, the last are left out."""
+    kept = list(lines[: room // _SHORTEST_LINE])
+    longest = min(max(map(len, kept), default=0), room)
+    while sum(min(len(line), longest) + 1 for line in kept) - 1 > room:
+        longest -= 1
+    return "\n".join(clip(line, longest) for line in kept)

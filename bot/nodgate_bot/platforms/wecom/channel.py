@@ -1,49 +1,45 @@
 """Sends cards to WeCom members and groups, as the app or as the robot, and tells each how the request ended.
 
-An app's card can be edited once, within 72 hours, so that edit is kept for the ending. A robot's card can be changed
-only within five seconds of a tap, so its ending is a message.
+An app's card can be edited once, within 72 hours, so that edit is kept until the request is settled or sent back. A
+robot's card can be changed only within five seconds of a tap. Whatever news a card cannot take is sent as a message.
 
 A delivery's memo holds:
 
     said            the state that was last told; absent until the card has been sent
-    parts           how many parts of the full text have been sent
+    sent, sent_of   how many of the messages before the card have been sent, and a digest of them all
     edit_code       the code for the one edit that an app's card allows
+    sent_back       it was told that changes are requested
     introduced      the app has told the member to write to the robot
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import hashlib
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
+import structlog
+
 from nodgate_bot.platforms.card_text import CardText, alert_lines
-from nodgate_bot.platforms.wecom.cards import APP, ROBOT, WeComCard
-from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, TASK_ID_USED, Refused, RobotConnection, WeComClient
+from nodgate_bot.platforms.wecom.cards import WeComCard
+from nodgate_bot.platforms.wecom.client import TASK_ID_USED, Refused
+from nodgate_bot.platforms.wecom.medium import Attachment, Markdown, Template, Text
+from nodgate_bot.platforms.wecom.senders import AppSender, RobotSender, Sender, UnknownChat
 from nodgate_bot.words import Words
-from nodgate_engine.calls import RateLimit
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import NotYet, TryLater, Undeliverable
 from nodgate_engine.people import Address
 from nodgate_engine.ports import CardPlace, Clock
 
-Pace = Callable[[str, Sequence[RateLimit]], Awaitable[None]]
+_log = structlog.get_logger()
 
-# For each member or chat. The app drops the excess and says nothing.
-_LIMITS = ((30, 60.0), (1000, 3600.0))
-# Recipients that WeCom lists as left out of a send that it calls a success.
-_LEFT_OUT_MEMBERS = {
-    "invaliduser": "WeCom does not know this member, or the app is hidden from them",
-    "unlicenseduser": "this member has no API licence",
-}
-_LEFT_OUT_DEPARTMENTS = {"invalidparty": "WeCom does not know this department, or the app is hidden from it"}
 # WeCom does not say who wins when the reply to a tap races an edit, and only the edit knows the outcome.
 _HEAD_START_OF_REPLY = 1.0
 
 
 class WeComChannel:
     def __init__(
-        self, app: "AppSender", robot: "RobotSender | None", words: Words, clock: Clock, *, app_hears_taps: bool
+        self, app: AppSender, robot: RobotSender | None, words: Words, clock: Clock, *, app_hears_taps: bool
     ) -> None:
         self._app = app
         self._robot = robot
@@ -57,15 +53,20 @@ class WeComChannel:
         to = Address.of(place.address)
         sender = self._sender(to)
         memo = place.memo
+        is_sent_back = card.state == "pending" and not text.is_open
         worth_telling = "said" in memo or place.retried or card.purpose in ("ask", "result")
-        if card.state == "pending" and "said" not in memo:
+        if text.is_open and "said" not in memo:
             try:
                 await self._ask(sender, to, text, place)
             except UnknownChat:
                 await self._introduce_robot(to, text, memo)
                 raise
-        elif card.settled and worth_telling and memo.get("said") != text.state:
-            await self._tell_ending(sender, to, text, memo)
+        elif card.state == "superseded" and memo.get("sent_back"):  # the new version's card says the rest
+            return True
+        elif (card.settled or is_sent_back) and worth_telling and memo.get("said") != text.state:
+            await self._tell_news(sender, to, text, memo)
+            if is_sent_back:
+                memo["sent_back"] = True
         else:
             return "said" in memo
         memo["said"] = text.state
@@ -88,36 +89,65 @@ class WeComChannel:
             return ()
         return ("wecom-chat",) if self._app_hears_taps else ("wecom-chat", "wecom")
 
-    def _sender(self, to: Address) -> "Sender":
+    def _sender(self, to: Address) -> Sender:
         if self._robot and (to.kind == "chat" or (to.kind == "" and not self._app_hears_taps)):
             return self._robot
         if to.kind == "chat":
             raise Undeliverable(f"`{to}` needs `wecom.robot`")
         return self._app
 
-    async def _ask(self, sender: "Sender", to: Address, text: CardText, place: CardPlace) -> None:
+    async def _ask(self, sender: Sender, to: Address, text: CardText, place: CardPlace) -> None:
         """Send the card, or else a message that says how to decide."""
-        layout = WeComCard(text, sender.medium)
+        layout = WeComCard(text, sender.medium, in_group=to.kind == "chat")
         if layout.obstacle:
-            await sender.say(to, layout.summary())
+            await sender.send(to, layout.summary())
         elif sender is self._app and not self._app_hears_taps:  # a department, which the robot cannot address
-            await sender.say(to, layout.summary(self._words("robot.write-first")))
-        elif layout.cut and to.kind == "department":
+            await sender.send(to, layout.summary(self._words("robot.write-first")))
+        elif not layout.content.is_short and to.kind == "department":
             # A member who is over their own limit would lose a part in silence, and get the buttons all the same.
-            await sender.say(to, layout.summary(self._words("cut.ask")))
+            await sender.send(to, layout.summary(self._words("cut.ask")))
         else:
             # One request at a time, so that the text above a card is that card's.
             async with self._turns.setdefault(str(to).casefold(), asyncio.Lock()):
-                await self._send_card(sender, to, layout, place)
+                if await self._send_content(sender, to, layout, place.memo):
+                    await self._send_card(sender, to, layout, place)
+                else:
+                    await sender.send(to, layout.summary(self._words("wecom.files.not-shown")))
 
-    async def _send_card(self, sender: "Sender", to: Address, layout: WeComCard, place: CardPlace) -> None:
-        """The full text goes first, so that no button exists before all of it can be read."""
-        memo = place.memo
-        for part in layout.remaining_text(memo.get("parts", 0)):
-            await sender.say(to, part)
-            memo["parts"] = memo.get("parts", 0) + 1
+    async def _send_content(self, sender: Sender, to: Address, layout: WeComCard, memo: dict[str, Any]) -> bool:
+        """It goes first, so that no button exists before all of it can be read. False if a file is refused."""
+        messages = layout.content.messages
+        if layout.withholds_approval:
+            messages = [each for each in messages if not isinstance(each, Attachment) or each.content]
+        if not messages:
+            return True
+        # Another language or release splits the text elsewhere, and going on from a count would leave some out.
+        digest = hashlib.sha256(repr(messages).encode()).hexdigest()[:16]
+        if memo.get("sent_of") != digest:
+            memo.update(sent_of=digest, sent=0)
+        rest = messages[memo["sent"] :]
+        if memo["sent"] and rest and isinstance(rest[0], Markdown):  # other messages may have come in between
+            rest[0] = Markdown(f"{layout.text.marked(self._words('cut.continued'))}\n\n{rest[0].content}")
+        for message in rest:
+            if not isinstance(message, Attachment):
+                await sender.send(to, message)
+            elif not await self._send_file(to, message):
+                return False
+            memo["sent"] += 1
+        return True
+
+    async def _send_file(self, to: Address, attachment: Attachment) -> bool:
+        """Always as the app, since the robot has no upload."""
         try:
-            memo["edit_code"] = await sender.post(to, layout.template() | {"task_id": place.id})
+            await self._app.send(to, attachment)
+        except Undeliverable as refusal:
+            _log.warning("card.file_not_shown", to=str(to), problem=str(refusal))
+            return False
+        return True
+
+    async def _send_card(self, sender: Sender, to: Address, layout: WeComCard, place: CardPlace) -> None:
+        try:
+            place.memo["edit_code"] = await sender.send(to, Template(layout.template() | {"task_id": place.id}))
         except Refused as refusal:
             if refusal.code != TASK_ID_USED:  # else an earlier try got through, and its edit code is lost
                 raise
@@ -126,18 +156,18 @@ class WeComChannel:
         """The card has failed all the same, but the app can tell the member how to get it."""
         if to.kind != "chat" and "introduced" not in memo:
             with suppress(TryLater, Undeliverable):
-                await self._app.say(to, WeComCard(text).summary(self._words("robot.write-first")))
+                await self._app.send(to, WeComCard(text).summary(self._words("robot.write-first")))
                 memo["introduced"] = True
 
-    async def _tell_ending(self, sender: "Sender", to: Address, text: CardText, memo: dict[str, Any]) -> None:
+    async def _tell_news(self, sender: Sender, to: Address, text: CardText, memo: dict[str, Any]) -> None:
         if await self._edit(text, memo):
             return
         try:
-            await sender.say(to, WeComCard(text, sender.medium).summary())
+            await sender.send(to, WeComCard(text, sender.medium).summary())
         except UnknownChat:
             if to.kind == "chat":
                 raise
-            await self._app.say(to, WeComCard(text).summary())
+            await self._app.send(to, WeComCard(text).summary())
 
     async def _edit(self, text: CardText, memo: dict[str, Any]) -> bool:
         """Spend the card's one edit. False if there is none to spend."""
@@ -151,84 +181,6 @@ class WeComChannel:
         del memo["edit_code"]
         return edited
 
-    async def _send_alert(self, sender: "Sender", to: Address, alert: Alert) -> None:
+    async def _send_alert(self, sender: Sender, to: Address, alert: Alert) -> None:
         *facts, what_to_do = alert_lines(alert, self._words)
-        await sender.say(to, sender.medium.inert("\n".join(facts)) + f"\n{what_to_do}")
-
-
-class AppSender:
-    """Sends as the app, to a member or a department. Text must already be inert for its `medium`."""
-
-    medium = APP
-
-    def __init__(self, api: WeComClient, pace: Pace) -> None:
-        self._api = api
-        self._pace = pace
-
-    async def say(self, to: Address, text: str) -> None:
-        await self._send(to, "text", {"content": text})
-
-    async def post(self, to: Address, template: dict[str, Any]) -> str | None:
-        """Returns the code that allows one edit."""
-        return (await self._send(to, "template_card", template)).get("response_code")
-
-    async def edit(self, code: str, template: dict[str, Any]) -> bool:
-        """False if the code is spent or more than 72 hours old."""
-        body = {"agentid": self._api.agent_id, "response_code": code, "atall": 1, "template_card": template}
-        try:
-            await self._api.call("message/update_template_card", body)
-        except Refused:
-            return False
-        return True
-
-    async def _send(self, to: Address, kind: str, content: dict[str, Any]) -> dict[str, Any]:
-        await self._pace(str(to).casefold(), _LIMITS)
-        to_department = to.kind == "department"
-        recipient = {"toparty" if to_department else "touser": to.id}
-        body = {**recipient, "agentid": self._api.agent_id, "msgtype": kind, kind: content}
-        sent = await self._api.call("message/send", body)
-        for field, problem in (_LEFT_OUT_DEPARTMENTS if to_department else _LEFT_OUT_MEMBERS).items():
-            if sent.get(field):
-                raise Undeliverable(f"{problem} ({field})")
-        return sent
-
-
-class UnknownChat(Undeliverable):
-    """The robot may write only where someone has written to it."""
-
-
-class RobotSender:
-    """Sends as the robot, to a member or a group chat. Text must already be inert for its `medium`."""
-
-    medium = ROBOT
-
-    def __init__(self, connection: RobotConnection, pace: Pace) -> None:
-        self.connection = connection
-        self._pace = pace
-
-    async def say(self, to: Address, text: str) -> None:
-        await self._send(to, "markdown", {"content": text})
-
-    async def post(self, to: Address, template: dict[str, Any]) -> str | None:
-        """Returns no edit code, as a robot's card changes only in answer to a tap."""
-        await self._send(to, "template_card", template)
-        return None
-
-    async def _send(self, to: Address, kind: str, content: dict[str, Any]) -> None:
-        await self.connection.ready()
-        await self._pace(f"robot {str(to).casefold()}", _LIMITS)
-        in_group = to.kind == "chat"
-        body = {"chatid": to.id, "chat_type": 2 if in_group else 1, "msgtype": kind, kind: content}
-        try:
-            await self.connection.call("aibot_send_msg", body)
-        except Refused as refusal:
-            # WeCom does not document its code for a chat that it has never heard from.
-            if refusal.code in BAD_MESSAGE:
-                raise
-            fix = "this member must first send the robot a message"
-            if in_group:
-                fix = "add the robot to the group, @-mention it there, and check the chat id against its answer"
-            raise UnknownChat(f"{refusal}; {fix}") from None
-
-
-Sender = AppSender | RobotSender
+        await sender.send(to, Text(sender.medium.inert("\n".join(facts)) + f"\n{what_to_do}"))

@@ -4,14 +4,16 @@ The app's events come to `WeComEndpoint`, encrypted, and are answered in the HTT
 long connection (see `client.py`), and are answered on it.
 """
 
+import asyncio
 import base64
 import hashlib
 import hmac
 import os
 import re
 import secrets
+import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -23,16 +25,16 @@ from cryptography.hazmat.primitives.padding import PKCS7
 from defusedxml.ElementTree import fromstring
 
 from nodgate_bot.background import Background
-from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.taps import TapReply
-from nodgate_bot.platforms.text import clip, utf8_length
-from nodgate_bot.platforms.wecom.cards import APP, ROBOT, Medium, Selection, WeComCard, lasting
-from nodgate_bot.platforms.wecom.channel import AppSender, RobotSender
+from nodgate_bot.platforms.wecom.buttons import Key
+from nodgate_bot.platforms.wecom.choices import Selection
+from nodgate_bot.platforms.wecom.client import RATE_LIMIT_WAIT
+from nodgate_bot.platforms.wecom.conversation import Conversation, Response, Tap
 from nodgate_bot.platforms.wecom.directory import RobotMembers
+from nodgate_bot.platforms.wecom.medium import APP, ROBOT, Message, Text
+from nodgate_bot.platforms.wecom.senders import AppSender, RobotSender, Sender
 from nodgate_bot.platforms.wecom.settings import WeComSettings
 from nodgate_bot.words import Words
-from nodgate_engine.access import GATEWAY, Principal
-from nodgate_engine.cards import Card
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 from nodgate_engine.people import Actor, Address
@@ -42,8 +44,8 @@ _log = structlog.get_logger()
 _FRESH_FOR = 300
 _LARGEST_BODY = 64 * 1024
 _MOST_REMEMBERED = 1000
-_MOST_LISTED = 10
-_LIST_COMMAND = re.compile(r"/?(?:approvals|待办|待辦|审批)\s*([0-9]{1,2})?", re.IGNORECASE)
+# A message in a group begins with the robot's name. A phone ends that with U+2005, so there it may hold a space.
+_MENTION = re.compile(r"\A\s*@(?:[^\u2005\n]{1,64}\u2005|\S+)")
 _USERID = re.compile(r"[^|\s\x00-\x1f]{1,128}")
 _PADDING = PKCS7(256)  # to 32 bytes, twice AES's block
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -110,54 +112,53 @@ class AppEvents:
     """Answers a verified event of the app."""
 
     def __init__(self, engine: Engine, app: AppSender, words: Words, background: Background) -> None:
+        self._engine = engine
         self._app = app
+        self._words = words
         self._background = background
-        self._conversation = _Conversation(engine, words, APP, "encrypted WeCom callback")
         self._recent: deque[tuple[str | None, ...]] = deque(maxlen=_MOST_REMEMBERED)
 
     async def answer(self, event: Element) -> dict[str, Any] | None:
-        """The passive reply, if there is one. Whatever the event decided is durable by then."""
+        """The passive reply, if there is one. Whatever the event decided or typed is durable by then."""
         member = _member(event.findtext("FromUserName") or "")
         if member is None:
             return None
+        conversation = Conversation(self._engine, self._words, APP, Actor.from_chat(member, "encrypted WeCom callback"))
         kind = event.findtext("MsgType")
         if kind == "event" and event.findtext("Event") == "template_card_event":
-            return await self._on_tap(member, event)
-        if kind == "text" and self._is_new(event):
-            self._background.run(self._on_message(member, event.findtext("Content") or ""))
+            return await self._on_tap(conversation, member, event)
+        if kind == "text" and _identity(event) not in self._recent:
+            await self._on_message(conversation, member, event)
         return None
 
-    async def _on_tap(self, member: Address, event: Element) -> dict[str, Any] | None:
-        conversation = self._conversation
+    async def _on_tap(self, conversation: Conversation, member: Address, event: Element) -> dict[str, Any] | None:
         option_id = event.findtext(".//OptionId") or event.findtext(".//OpitonId")  # one SDK reports it misspelt
         selection = Selection(event.findtext(".//QuestionKey") or "", option_id) if option_id else None
-        reply, answer = await conversation.tap(member, event.findtext("EventKey"), selection)
-        if reply.needs_message and self._is_new(event):
-            self._background.run(self._say(member, reply.text))
+        tap = Tap(Key.read(event.findtext("EventKey")), event.findtext("TaskId") or "", selection)
+        response = await conversation.tap(tap)
+        if response.messages and self._is_new(event):
+            self._background.run(_send_all(self._app, member, response.messages))
+        if response.last_word:
+            return {"MsgType": "update_button", "Button": {"ReplaceName": response.last_word}}
+        if response.template is None:
+            return None  # any reply would disable the buttons
+        return {"MsgType": "update_template_card", "TemplateCard": response.template}
 
-        if reply.keeps_buttons and reply.card is None:
-            return None  # any reply would disable them
-        if reply.keeps_buttons and reply.card:
-            template = conversation.with_notice(reply.card, reply, answer)
-        elif reply.is_final and reply.card:
-            template = conversation.layout(lasting(reply.card)).template()
-        else:
-            return {"MsgType": "update_button", "Button": {"ReplaceName": reply.text}}
-        return {"MsgType": "update_template_card", "TemplateCard": template}
+    async def _on_message(self, conversation: Conversation, member: Address, event: Element) -> None:
+        text = (event.findtext("Content") or "").strip()
+        about_a_note = await conversation.take_note(text)
 
-    async def _on_message(self, member: Address, text: str) -> None:
-        if reply := await self._conversation.reply_to(member, text):
-            await self._say(member, reply)
+        async def reply() -> None:
+            await _send_all(self._app, member, about_a_note or await conversation.answer_command(text))
 
-    async def _say(self, member: Address, text: str) -> None:
-        await self._app.say(member, clip(APP.inert(text), APP.text_bytes, utf8_length))
+        if self._is_new(event) or about_a_note:
+            self._background.run(reply())
 
     def _is_new(self, event: Element) -> bool:
         """False for WeCom's retry of an event that is answered by a message, which must not be sent twice."""
-        key = tuple(event.findtext(tag) for tag in ("FromUserName", "CreateTime", "MsgId", "TaskId", "EventKey"))
-        if key in self._recent:
+        if _identity(event) in self._recent:
             return False
-        self._recent.append(key)
+        self._recent.append(_identity(event))
         return True
 
 
@@ -181,11 +182,11 @@ class RobotEvents:
     def __init__(
         self, engine: Engine, robot: RobotSender, members: RobotMembers, words: Words, background: Background
     ) -> None:
+        self._engine = engine
         self._robot = robot
         self._members = members
         self._words = words
         self._background = background
-        self._conversation = _Conversation(engine, words, ROBOT, "WeCom robot connection")
         self._recent: deque[str] = deque(maxlen=_MOST_REMEMBERED)
 
     def hear(self, req_id: str, body: dict[str, Any]) -> None:
@@ -197,52 +198,44 @@ class RobotEvents:
                 return
         origin = _Origin(req_id, sender, body.get("chatid") if body.get("chattype") == "group" else None)
         match body:
-            case {"event": {"eventtype": "template_card_event", "template_card_event": dict(tap)}}:
+            case {"event": {"eventtype": "template_card_event", "template_card_event": dict(click)}}:
+                tap = Tap(Key.read(click.get("event_key")), str(click.get("task_id", "")), _selection_in(click))
                 self._background.run(self._on_tap(origin, tap))
             case {"msgtype": "event"}:
                 pass
-            case _ if origin.group:
-                # Nothing personal, such as a list of requests, is told to a group.
-                answer = self._words("robot.chat-id", address=str(origin.chat))
-                self._background.run(self._robot.say(origin.chat, answer))
             case {"text": {"content": str(text)}}:
                 self._background.run(self._on_message(origin, text))
+            case _ if origin.group:
+                self._background.run(self._tell_address(origin))
 
-    async def _on_tap(self, origin: _Origin, tap: dict[str, Any]) -> None:
+    async def _on_tap(self, origin: _Origin, tap: Tap) -> None:
         """The decision is durable before the card says so."""
         try:
-            member = _member(await self._members.userid(origin.sender))
+            conversation = await self._conversation(origin)
         except Unavailable as error:
             _log.warning("wecom_robot.sender_unknown", problem=str(error))
             await self._say(origin, self._words("vote-result.directory-down"))
             return
-        if member is None:
+        if conversation is None:
             return
-        reply, answer = await self._conversation.tap(member, tap.get("event_key"), _selection_in(tap))
-        if reply.step == "refused":  # an id that could not be converted shows here, for `wecom.robot.userids`
-            _log.info("wecom_robot.tap_refused", sender=origin.sender, reason=reply.reason)
-        redrawn = await self._redraw(origin, tap, reply, answer)
-        if reply.needs_message or not redrawn:
-            await self._say(origin, f"{member.id}: {reply.text}" if origin.group else reply.text)
+        response = await conversation.tap(tap)
+        if response.refusal:  # an id that could not be converted shows here, for `wecom.robot.userids`
+            _log.info("wecom_robot.tap_refused", sender=origin.sender, reason=response.refusal)
+        messages = response.messages
+        if not await self._redraw(origin, tap, response) and not messages and response.if_not_redrawn:
+            messages = [conversation.said(response.if_not_redrawn)]
+        await _send_all(self._robot, origin.chat, messages)
 
-    async def _redraw(self, origin: _Origin, tap: dict[str, Any], reply: TapReply, answer: dict[str, Any]) -> bool:
-        """News of the request is for the whole group. A refusal is for whoever tapped, and spares the buttons."""
-        conversation = self._conversation
-        update: dict[str, Any] = {"response_type": "update_template_card"}
-        if reply.card is None:
+    async def _redraw(self, origin: _Origin, tap: Tap, response: Response) -> bool:
+        """News of the request is for the whole group. The rest is for whoever tapped, and spares others' buttons."""
+        if response.template is None:
             return False
-        if reply.card.state != "pending":
-            # The token can decide nothing any more, and another tap on it fetches the outcome.
-            template = conversation.layout(lasting(reply.card)).template(closed_key=tap["event_key"])
-        elif reply.is_final:
-            template = conversation.layout(lasting(reply.card)).template()
-        elif reply.step == "done" and origin.group:
-            template = conversation.layout(reply.card).template(answer=answer)
-        else:
-            template = conversation.with_notice(reply.card, reply, answer)
-            if origin.group:
-                update["userids"] = [origin.sender]
-        update["template_card"] = template | {"task_id": tap.get("task_id")}
+        update: dict[str, Any] = {
+            "response_type": "update_template_card",
+            "template_card": response.template | {"task_id": tap.task_id},
+        }
+        if origin.group and not response.is_news:
+            update["userids"] = [origin.sender]
         try:
             await self._robot.connection.call("aibot_respond_update_msg", update, origin.req_id)
         except (TryLater, Undeliverable):  # such as when its five seconds have passed
@@ -251,74 +244,53 @@ class RobotEvents:
 
     async def _on_message(self, origin: _Origin, text: str) -> None:
         try:
-            member = _member(await self._members.userid(origin.sender))
+            conversation = await self._conversation(origin)
         except Unavailable:
             await self._say(origin, self._words("inbox.unavailable"))
+            if origin.group:  # which needs no directory, and is how a set-up begins
+                await self._tell_address(origin)
             return
-        if member and (reply := await self._conversation.reply_to(member, text)):
-            await self._say(origin, reply)
+        if conversation is None:
+            return
+        text = (_MENTION.sub("", text) if origin.group else text).strip()
+        if about_a_note := await conversation.take_note(text):
+            await _send_all(self._robot, origin.chat, about_a_note)
+        elif origin.group:  # nothing personal, such as a list of requests, is told to a group
+            await self._tell_address(origin)
+        else:
+            await _send_all(self._robot, origin.chat, await conversation.answer_command(text))
+
+    async def _conversation(self, origin: _Origin) -> Conversation | None:
+        """Raises Unavailable. None unless the sender is one person."""
+        began = time.monotonic()
+        member = _member(await self._members.userid(origin.sender))
+        if member is None:
+            return None
+        actor = Actor.from_chat(member, "WeCom robot connection")
+        group = origin.chat if origin.group else None
+        return Conversation(self._engine, self._words, ROBOT, actor, group=group, began=began)
+
+    async def _tell_address(self, origin: _Origin) -> None:
+        await self._robot.send(origin.chat, Text(self._words("robot.chat-id", address=str(origin.chat))))
 
     async def _say(self, origin: _Origin, text: str) -> None:
-        await self._robot.say(origin.chat, ROBOT.inert(text))
+        await self._robot.send(origin.chat, Text(ROBOT.inert(text)))
 
 
-class _Conversation:
-    """What the app and the robot alike do with a member's tap or message."""
-
-    def __init__(self, engine: Engine, words: Words, medium: Medium, credential: str) -> None:
-        self._engine = engine
-        self._words = words
-        self._medium = medium
-        self._credential = credential
-
-    async def tap(self, member: Address, token: object, selection: Selection | None) -> tuple[TapReply, dict[str, Any]]:
-        """The reply, and the answer that the drop-down gave."""
-        principal = self._principal(member)
-        answer: dict[str, Any] = {}
-        if selection and (card := await self._engine.requests.card_for(principal, token)):
-            answer = self.layout(card).answer(selection)
-        result = await self._engine.requests.tap(principal, token, answer)
-        return TapReply(result, self._words), answer
-
-    def layout(self, card: Card) -> WeComCard:
-        return WeComCard(CardText(card, self._words), self._medium)
-
-    def with_notice(self, card: Card, reply: TapReply, answer: dict[str, Any]) -> dict[str, Any]:
-        """The card with the reply under its title, and its drop-down as it was left."""
-        layout = self.layout(card)
-        pickable = layout.drop_down.name if layout.drop_down else None
-        return layout.template(reply.notice(self._medium.subtitle, pickable=pickable), answer)
-
-    async def reply_to(self, member: Address, text: str) -> str | None:
-        """What to say back, unless a card is the answer."""
-        command = _LIST_COMMAND.fullmatch(text.strip())
-        if not command:
-            return self._words("inbox.help")
+async def _send_all(sender: Sender, to: Address, messages: Sequence[Message]) -> None:
+    """An answer waits out the minute's rate limit, which a long request may just have used up."""
+    for message in messages:
         try:
-            return await self._list_or_send(self._principal(member), int(command[1] or 0))
-        except Unavailable:
-            return self._words("inbox.unavailable")
+            await sender.send(to, message)
+        except TryLater as busy:
+            if not busy.after or busy.after > RATE_LIMIT_WAIT:
+                raise
+            await asyncio.sleep(busy.after)
+            await sender.send(to, message)
 
-    async def _list_or_send(self, principal: Principal, wanted: int) -> str | None:
-        """Send the card that has this number in their list. Any other number gets the list."""
-        words = self._words
-        waiting = await self._engine.requests.inbox(principal)
-        cards = waiting.cards[:_MOST_LISTED]
-        if 0 < wanted <= len(cards):
-            sent = await self._engine.requests.send_card(principal, cards[wanted - 1].request_id)
-            return None if sent else words("inbox.gone")
-        if not cards:
-            return words("inbox.empty")
-        lines: list[str] = [words("inbox.title")]
-        for number, card in enumerate(cards, 1):
-            text = CardText(card, words)
-            lines.append(f"{number}. {clip(text.title, 108, utf8_length)} · {text.deadline}")
-        if waiting.more or len(waiting.cards) > _MOST_LISTED:
-            lines.append(words("inbox.more"))
-        return "\n".join([*lines, words("inbox.hint")])
 
-    def _principal(self, member: Address) -> Principal:
-        return self._engine.principal(Actor.from_chat(member, self._credential))
+def _identity(event: Element) -> tuple[str | None, ...]:
+    return tuple(event.findtext(tag) for tag in ("FromUserName", "CreateTime", "MsgId", "TaskId", "EventKey"))
 
 
 class NotFromWeCom(ValueError):

@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import aiohttp
 from aiohttp import web
 
 from nodgate_bot.background import Background
 from nodgate_bot.platforms.spec import probe
-from nodgate_bot.platforms.wecom.channel import AppSender, RobotSender, WeComChannel
+from nodgate_bot.platforms.wecom.channel import WeComChannel
 from nodgate_bot.platforms.wecom.client import RobotConnection, WeComClient
 from nodgate_bot.platforms.wecom.directory import RobotMembers, WeComDirectory
 from nodgate_bot.platforms.wecom.inbound import AppEvents, CallbackCipher, RobotEvents, WeComEndpoint
+from nodgate_bot.platforms.wecom.senders import AppSender, RobotSender
 from nodgate_bot.platforms.wecom.settings import WeComSettings
 from nodgate_bot.words import Words
+from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 
 _SEEK_EVERY = 1.0
@@ -26,7 +29,7 @@ class WeCom:
         self._engine = engine
         self._words = words
         self.api = WeComClient(settings, session, engine.clock)
-        self.app = AppSender(self.api, engine.pace)
+        self.app = AppSender(self.api, engine.pace, partial(engine.files.chunks, GATEWAY))
         robot = settings.robot
         self._lease = engine.lease("wecom-robot")
         connection = RobotConnection(robot, session, engine.clock, self._lease.seek) if robot else None
