@@ -60,6 +60,8 @@ def masked(rules: Rules, card: Card) -> Card:
     question["editable"] = {
         name: each for name, each in question["editable"].items() if each == asked["editable"].get(name)
     }
+    if not question["editable"]:
+        clean["edit"] = "none"
     for name, field in question["form"].get("properties", {}).items():
         if field != asked["form"]["properties"].get(name) and isinstance(field, dict):
             field.pop("default", None)
