@@ -15,15 +15,19 @@ from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.word_changes import Excerpt
 from nodgate_engine.files import File
 
+Kind = Literal["line", "block", "document", "file", "change"]
+
 
 @dataclass(frozen=True)
 class Fact:
-    kind: Literal["line", "block", "document", "file", "change"]
+    kind: Kind
     label: str
     value: str | Document | File | Excerpt
     part: str = ""
     """Which action it belongs to, where there are several."""
     is_technical: bool = False
+    is_argument: bool = False
+    """Its label is the requester's word, and is drawn so that it cannot pass for one of ours."""
 
     @property
     def content(self) -> Hashable:
@@ -55,7 +59,7 @@ def _by_place(facts: Sequence[Fact]) -> dict[Hashable, Fact]:
     turns: Counter[Hashable] = Counter()
     found: dict[Hashable, Fact] = {}
     for fact in facts:
-        name = (fact.part, fact.label, fact.is_technical)
+        name = (fact.part, fact.label, fact.is_technical, fact.is_argument)
         turns[name] += 1
         found[name, turns[name]] = fact
     return found
@@ -104,4 +108,5 @@ def _of_action(text: CardText, action: ActionText, part: str) -> Iterator[Fact]:
 
 
 def _of_argument(argument: Argument, part: str, *, is_technical: bool = False) -> Fact:
-    return Fact("block" if argument.is_block else "line", argument.label, argument.value, part, is_technical)
+    kind: Kind = "block" if argument.is_block else "line"
+    return Fact(kind, argument.label, argument.value, part, is_technical, is_argument=not is_technical)

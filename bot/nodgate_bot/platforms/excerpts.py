@@ -56,7 +56,9 @@ def _excerpt(own: _Values, alike: Sequence[_Values]) -> str:
     own = {key: value for key, value in own.items() if value.strip()}
     differing = [key for key, value in own.items() if any(other.get(key) != value for other in alike)]
     # The message was written to be read, so it leads where there is nothing to tell apart.
-    keys = differing or [key for key in own if key[0] == "message"] or list(own)
+    keys = differing or sorted(own, key=lambda key: key[0] != "message")
+    if not differing and len(keys) > 1:
+        keys = [key for key in keys if key[0] != "headline"]
     parts: list[str] = []
     for key in keys:
         room = _LONGEST if len(keys) == 1 else _LONGEST_VALUE

@@ -1,7 +1,9 @@
-// Says on a button how many rows are ticked, and keeps a list still while any is.
+// Ticks all rows at once, says on a button how many are ticked, and keeps a list still while any is.
 (() => {
   function count(form) {
     const ticked = form.querySelectorAll(".pick :checked").length;
+    const all = form.querySelector(".pick-all input");
+    if (all) all.checked = ticked === form.querySelectorAll(".pick").length;
     for (const each of form.querySelectorAll("[data-picked]")) each.textContent = ticked;
     // A refresh would lose the ticks, and could move another request under the finger.
     if (form.dataset.live) form.dataset.every = form.dataset.live;
@@ -13,6 +15,13 @@
   }
 
   const countAll = () => document.querySelectorAll("form.picking").forEach(count);
-  document.addEventListener("change", countAll);
+  document.addEventListener("change", ({ target }) => {
+    if (target.matches(".pick-all input")) {
+      const boxes = target.form.querySelectorAll(".pick input");
+      for (const box of boxes) box.checked = target.checked;
+      boxes[0].dispatchEvent(new Event("input", { bubbles: true })); // so that a draft has them
+    }
+    countAll();
+  });
   addEventListener("pageshow", countAll);
 })();
