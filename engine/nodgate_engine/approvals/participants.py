@@ -8,6 +8,7 @@ from typing import Literal
 
 from sqlalchemy import insert
 
+from nodgate_engine.people import Address
 from nodgate_engine.store import Tx, tables
 
 Part = Literal["requester", "reviewer"]
@@ -17,5 +18,6 @@ _ADD = insert(tables.participants)
 
 
 def add(tx: Tx, request_id: str, part: Part, people: Iterable[str]) -> None:
-    rows = [{"request_id": request_id, "person": each, "part": part, "at": tx.now} for each in dict.fromkeys(people)]
+    keys = dict.fromkeys(each.casefold() if Address.parse(each) else each for each in people)  # as `Person.key` is
+    rows = [{"request_id": request_id, "person": key, "part": part, "at": tx.now} for key in keys]
     tx.execute_many(_ADD, rows)

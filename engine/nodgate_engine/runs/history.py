@@ -86,7 +86,7 @@ def asked(tx: Tx, rules: Rules, person: Person, skip: int, most: int) -> list[As
     entries = []
     for row in rows:
         request = found.get(row["request_id"])
-        if request is None or set(request.ballot.requesters) & set(_keys_of(person)):
+        if request is None or any(rules.identify(each).key == person.key for each in request.ballot.requesters):
             entries.append(_asked(tx, rules, person, records.load(tx, row["run_id"]), request))
     return entries
 

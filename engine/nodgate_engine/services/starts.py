@@ -75,7 +75,10 @@ class Starts(Service):
         """Start a run with them as its requester, and return its id. One `form_id` starts one run."""
         authorize(principal, "workflow.start")
         core = self._core
-        order = StartRun(workflow_id, inputs, principal.caller, [_person_of(principal).key], idempotency_key=form_id)
+        person = _person_of(principal)
+        # An account is kept as its platform spells it, so that the result can be sent there.
+        requester = person.key if person.listed else principal.actor.principal
+        order = StartRun(workflow_id, inputs, principal.caller, [requester], idempotency_key=form_id)
 
         def attempt(tx: Tx, lookups: Lookups) -> str:
             _require_may_start(tx, core.config, lookups, principal.actor, workflow_id)
