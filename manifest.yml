@@ -19,7 +19,8 @@ features:
     messages_tab_read_only_enabled: true
   slash_commands:
     - command: /approvals
-      description: List the requests that are waiting for you
+      description: List the requests that are waiting for you, or start a workflow
+      usage_hint: "[start [WORKFLOW]]"
       should_escape: true
       url: "https://gate.example.com/slack/events"
 
