@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nodgate_bot.console.app import PAGES
+from nodgate_engine.people import Actor
 from tests.scenarios.failures.kit import the_case
 from tests.support.rig import workflow
 
@@ -41,10 +42,13 @@ class Scene:
     held_run: str
     held_request: str
     case: str
+    started: str
+    """A run that Ann started by hand."""
 
     def paths(self, page):
         """The page's path with each id that could mean something to it."""
         ids = {"requests": (self.request, self.held_request), "runs": (self.run, self.held_run), "cases": (self.case,)}
+        ids |= {"start": ("test",), "started": (self.started,)}
         before, brace, rest = page.path.partition("{")
         subjects = ids.get(page.path.split("/")[1], ("default",)) if brace else ("",)
         return [before + subject + rest.partition("}")[2].replace("{file_id}", "file_0") for subject in subjects]
@@ -58,7 +62,7 @@ class Scene:
 
 async def set_scene(rig, text=MARKUP, **config):
     places = ["slack:C0OPS", "slack:C0MISSING"]
-    await rig.start(REPORT, policies={"default": {"notify": places}}, **config)
+    await rig.start(REPORT, policies={"default": {"notify": places}}, starters={"test": ["ann"]}, **config)
     rig.other.answer("/news", (500, {"error": text}, {}), 200)
     held = await rig.run(title=text, why=text, draft=text)
     answered = await rig.answer(held, approved=True, notes=text)
@@ -67,5 +71,7 @@ async def set_scene(rig, text=MARKUP, **config):
     amended = await rig.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"draft": text}})
     lent = await rig.call("POST", "/api/delegations", {"delegate": "lina", "for": "1h"}, key="bob")
     assert (amended.status, lent.status) == (200, 201)
+    ann = rig.engine.principal(Actor.from_console("ann", "password"))
+    started = await rig.engine.starts.start(ann, "test", {"why": text}, "form")
     request = (await rig.settled(run))["requests"][-1]
-    return Scene(run, request["id"], request["fingerprint"], held, answered["requests"][0]["id"], case["id"])
+    return Scene(run, request["id"], request["fingerprint"], held, answered["requests"][0]["id"], case["id"], started)
