@@ -16,6 +16,7 @@ from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import AddressForm, LoginLink, LoginSettings, PlatformSettings, PlatformSpec
 from nodgate_bot.platforms.taps import TapReply
 from nodgate_bot.setting_types import Secret, matching
+from nodgate_engine.calls import ReportPart
 from nodgate_engine.people import Actor, Address
 from nodgate_engine.ports import AccountStatus
 
@@ -124,6 +125,20 @@ class Spec(PlatformSpec):
                 return body.get("error")
 
         return (Webhook(),)
+
+    def webhook_recipient(self):
+        from nodgate_bot import markdown
+        from nodgate_bot.platforms.reports import Recipient
+
+        class Group(Recipient):
+            format = "ms-teams-webhook"
+            why_no_files = why_no_mentions = "a Teams webhook takes only text"
+
+            def messages(self, document):
+                text = markdown.plain(document)
+                return [ReportPart(message={"text": text}, text=text)]
+
+        return Group()
 
     def doctor(self, settings):
         from nodgate_bot.doctor.findings import PlatformDoctor, check_approvers

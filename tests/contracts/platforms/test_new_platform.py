@@ -136,6 +136,20 @@ async def test_each_approver_gets_a_card_of_their_own_by_default(company):
     assert {card["to"] for card in company.received("/cards")} == {"ann", "bob"}
 
 
+async def test_a_report_is_drawn_by_its_own_recipient(company):
+    company.configure()
+    report = """
+        - {name: review, type: waitForApproval, with: {message: Announce it?}}
+        - {name: announce, type: chat.send, with: {to: "connector:hook", markdown: "It is **done**."}}
+        """
+    (company.folder / "workflows/announce.yaml").write_text(workflow(report))
+    async with company.serving():
+        await company.tap("ann", await company.ask())
+        (sent,) = await eventually(lambda: company.received("/hook"))
+
+    assert json.loads(sent["message"]) == {"text": "It is done."}
+
+
 async def test_its_webhook_is_signed_with_a_secret_that_replies_cannot_leak(company):
     company.configure()
     company.service.answer("/hook", {"echo": f"{SIGNING_SECRET} {TOKEN}"})
