@@ -65,7 +65,7 @@ async def as_problems(request: web.Request, handler: Handler) -> web.StreamRespo
         return problem(413, _TOO_LARGE)
     # The server unpacks nothing: it drains a refused body, and a small one can unpack to seconds of work.
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-        return problem(400, "a compressed body is not read; send it as it is")
+        return problem(400, "a compressed body is not read; send it as it is, within 1 MiB, or 20 MB for a file")
     try:
         return await handler(request)
     except NodgateError as refusal:

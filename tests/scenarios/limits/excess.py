@@ -14,6 +14,7 @@ from tests.scenarios.workflows.kit import around, assign, step
 from tests.support.flows import flow
 
 _RUN = "/api/workflows/workflow/report/run"
+_UPLOAD = "/api/files?name=large.bin"
 _ASK = {"title": "Refund", "action": {"name": "refund"}}
 _SKIPPED = step("never", "console", "if: false")
 _BLOCK = b" " * MIB
@@ -79,14 +80,14 @@ async def gateway(rig):
         await rig.stop()
 
 
-async def _body(status, data, rig, headers=None):
-    answer = await rig.call("POST", _RUN, data=data(), headers=headers)
+async def _body(status, data, rig, headers=None, path=_RUN):
+    answer = await rig.call("POST", path, data=data(), headers=headers)
     assert answer.status == status, answer.body
     return answer.body["message"]
 
 
-async def _chunks():
-    for _ in range(8):
+async def _chunks(mebibytes=8):
+    for _ in range(mebibytes):
         yield _BLOCK
 
 
@@ -111,6 +112,8 @@ CALLS = {
     "Body of 8 MiB": (partial(_body, 413, lambda: io.BytesIO(_BLOCK * 8)), "1 MiB"),
     "Body, chunked": (partial(_body, 413, _chunks), "1 MiB"),
     "Body, gzip of 768 MiB": (partial(_body, 400, _gzip_bomb, headers={"Content-Encoding": "gzip"}), "1 MiB"),
+    "File of 21 MiB": (partial(_body, 413, lambda: io.BytesIO(_BLOCK * 21), path=_UPLOAD), "20 MB"),
+    "File, chunked": (partial(_body, 413, lambda: _chunks(21), path=_UPLOAD), "20 MB"),
     "JSON 65 deep": (partial(_body, 400, lambda: b"[" * 65 + b"]" * 65), "64 levels"),
     "JSON 500,000 deep": (partial(_body, 400, lambda: b"[" * 500_000), "64 levels"),
     "Response of 11 MiB": (partial(_failed_run, "fetch", kind="large"), "10 MiB"),
