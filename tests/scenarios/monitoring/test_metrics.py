@@ -74,7 +74,7 @@ async def test_no_gauge_scans_a_table(lite):
 
     scans = [step for step in await lite.engine.store.read(plans) if step.startswith("SCAN")]
     assert scans
-    assert not [step for step in scans if not re.search("pending_requests_by_policy|failed_deliveries|anon", step)]
+    assert not [step for step in scans if not re.search("pending_requests_by_urgency|failed_deliveries|anon", step)]
 
 
 async def test_nothing_that_a_caller_or_a_file_says_becomes_a_label(lite):
