@@ -55,7 +55,7 @@ async def test_external_resume_off_takes_the_buttons_refuses_old_tokens_and_outl
 
     assert (await ann.post(CHAT, to="off", reason="Slack 账号泄露 <b>")).status == 303
     await rig.settle()
-    assert list(card.buttons) == ["details"]
+    assert not card.buttons
     await rig.slack.send(old_tap)
     assert "switched off" in (await rig.whisper("U0BOB")).visible_text
 
@@ -80,7 +80,7 @@ async def test_external_resume_cannot_be_turned_on_against_the_file(lite):
     assert CHAT not in page.text
     assert (await ann.post(CHAT, to="on")).status == 409
     await lite.settle()
-    assert list((await lite.slack_card()).buttons) == ["details"]
+    assert not (await lite.slack_card()).buttons
     assert await lite.audit("external_resume.turned_on") == []
 
 

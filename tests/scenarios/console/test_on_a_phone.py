@@ -216,6 +216,22 @@ async def test_the_next_person_to_sign_in_gets_nothing_that_was_typed(lite):
         await expect(page.get_by_label("Note")).to_have_value("")
 
 
+async def test_an_open_page_says_that_its_session_is_over_and_empties_for_the_next_person(lite):
+    await lite.start(REVISABLE, console={"session": "1h"})
+    run = await lite.run()
+    async with browsing(lite, PHONE) as page:
+        await open_as(page, lite, run)
+        await page.get_by_label("Note").fill(NOTE)
+        await lite.pass_time(3601)
+        await come_back(page)
+        await expect(page.get_by_text("Your session has ended")).to_be_in_viewport()
+
+        await open_as(await page.context.new_page(), lite, run, "lina")
+
+        await expect(page.locator(".who")).to_contain_text("lina")
+        await expect(page.get_by_label("Note")).to_have_value("")
+
+
 async def test_reloading_a_refused_form_sends_nothing_and_keeps_what_was_typed(lite):
     await lite.start(gate({"amount": {"type": "number", "title": "Amount"}}))
     async with browsing(lite, PHONE) as page:
