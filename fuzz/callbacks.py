@@ -33,8 +33,9 @@ _ANSWER = {
     "day": "2026-01-31",
     "tags": ["a"],
 }
+_OTHER_KEYS = ("refresh", "drop:0123", "send:0123:@approve@", "note::@reject@", "changes::@reject@")
 _INPUTS_FOR_A_REQUEST = 25
-_ANSWERING = ("Listeners.", "Events.", "RobotEvents.", "AppSender.", "RobotSender.")
+_ANSWERING = ("Listeners.", "Events.", "RobotEvents.", "AppEvents.", "_send_all")
 
 
 def _json(value):
@@ -45,7 +46,8 @@ class _Callbacks:
     """Keeps a request open, and waits for whatever follows an acknowledgement."""
 
     async def feed(self, data):
-        if next(self._fed) % _INPUTS_FOR_A_REQUEST == 0:
+        if next(self._fed) % _OTHER_KEYS = ("refresh", "drop:0123", "send:0123:@approve@", "note::@reject@", "changes::@reject@")
+_INPUTS_FOR_A_REQUEST == 0:
             await self._ask_again()
         for choice, token in self._tokens.items():
             data = data.replace(f"@{choice}@".encode(), token.encode())
@@ -139,7 +141,9 @@ class WeCom(_Callbacks):
         await self._begin(rig)
         wecom, card = rig.wecom, await rig.wecom_card("LiNa")
         said = [wecom.event_xml("LiNa", MsgType="text", Content=text, MsgId=text) for text in ("approvals", "待办 1")]
-        return self._as_seeds([xml.encode() for xml in (*(wecom.tap_xml("LiNa", card, n) for n in (0, 1)), *said)])
+        taps = [wecom.tap_xml("LiNa", card, index) for index in range(len(card.buttons))]
+        taps += [wecom.tap_xml("LiNa", card, key=key) for key in _OTHER_KEYS]
+        return self._as_seeds([xml.encode() for xml in (*taps, *said)])
 
     def _buttons(self):
         return [button.get("key") for button in self.rig.wecom.cards("LiNa")[-1].card["button_list"]]
@@ -157,7 +161,8 @@ class Robot(_Callbacks):
         await self._begin(rig)
         self._ids = itertools.count()
         chosen = {"selected_item": [{"option_ids": {"option_id": ["0"]}}]}
-        taps = [{"event_key": key, "task_id": "t", "selected_items": chosen} for key in self._tokens.values()]
+        keys = [*self._buttons(), *_OTHER_KEYS]
+        taps = [{"event_key": key, "task_id": "t", "selected_items": chosen} for key in keys]
         contents = [
             *({"event": {"eventtype": "template_card_event", "template_card_event": tap}} for tap in taps),
             {"msgtype": "text", "text": {"content": "approvals 1"}},

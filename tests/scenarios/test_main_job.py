@@ -78,7 +78,8 @@ async def test_a_long_chinese_draft_with_emoji_arrives_whole_and_can_be_read_fir
     run = await rig.run("report", draft=draft)
     await rig.settle()
     *texts, phone = rig.wecom.inbox("LiNa")
-    assert draft in "".join(text.visible_text for text in texts)
+    quoted = [line for text in texts for line in text.content.splitlines() if line.startswith("> ")]
+    assert draft in "".join(line.removeprefix("> ") for line in quoted)
 
     await rig.wecom.tap("LiNa", phone, 0)
 

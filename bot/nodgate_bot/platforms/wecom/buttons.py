@@ -11,6 +11,7 @@
 The last two decide nothing, and name their card by its `task_id`, which begins with the id of its delivery.
 """
 
+import re
 from typing import Any, Literal, NamedTuple, cast, get_args
 
 from nodgate_bot.platforms.text import clip
@@ -22,6 +23,7 @@ RED = 3
 GREY = 4
 
 Verb = Literal["vote", "note", "changes", "send", "drop", "details", "refresh"]
+_TASK_ID = re.compile(r"([0-9A-Za-z_-]{1,128})(?:@[0-9a-f]+)?")
 _OF_EARLIER_RELEASES = {"closed": "refresh"}
 
 
@@ -53,4 +55,6 @@ def task_of_note(delivery_id: str, draft_id: str) -> str:
 
 
 def delivery_of(task_id: str) -> str:
-    return task_id.partition("@")[0]
+    """Empty for an id that is none of ours, which a database might not even take."""
+    match = _TASK_ID.fullmatch(task_id)
+    return match[1] if match else ""

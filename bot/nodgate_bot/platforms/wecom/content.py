@@ -268,7 +268,9 @@ class Content:
             for block in section.document.blocks:
                 blocks += self._framed(block, whole_texts)
         room = self._medium.text_bytes - _ROOM_TO_CONTINUE
-        return [*map(Markdown, parts(Document.of(*blocks), self._medium.dialect, room)), *whole_texts]
+        # One more than is ever sent, so that too long a text is known as such without all of it being drawn.
+        contents = parts(Document.of(*blocks), self._medium.dialect, room, most=self._medium.most_parts + 1)
+        return [*map(Markdown, contents), *whole_texts]
 
     def _framed(self, block: Block, whole_texts: list[Attachment]) -> Iterator[Block]:
         has_room_for_a_file = self._medium.uploads and len(whole_texts) < self._medium.most_parts // 5
