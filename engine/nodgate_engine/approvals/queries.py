@@ -76,7 +76,7 @@ def view_request(
     previous = next((each for each in reversed(versions) if each.version < request.version), None)
     following = next((each for each in versions if each.version > request.version), None)
     card = deliveries.draw(rules, (), request, None, tx.now)
-    edit = "none" if denial else editing.offer(rules, request, person, lookups)
+    edit = "none" if denial or not card.question.editable else editing.offer(rules, request, person, lookups)
     return RequestView(
         request,
         card.model_copy(update={"edit": edit}),
