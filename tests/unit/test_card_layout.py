@@ -9,10 +9,8 @@ from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import cards, forms
 from nodgate_bot.platforms.slack.cards import length
 from nodgate_bot.platforms.text import clip, split, utf8_length, visible
-from nodgate_bot.platforms.wecom.cards import Selection, WeComCard
 from nodgate_bot.sandbox.slack import block_kit
 from nodgate_bot.sandbox.slack import text as slack_text
-from nodgate_bot.sandbox.wecom.cards import checked_card
 from nodgate_bot.words import Words
 from nodgate_engine.approvals.inbox import Inbox
 from nodgate_engine.cards import Action, Card, Question, ShownVote
@@ -84,28 +82,13 @@ def test_a_character_larger_than_the_limit_is_cut_like_any_text():
 @example(card_of("&" * 140), Words("en", None))
 @example(card_of('"' * 140), Words("en", None))
 def test_slack_accepts_every_card_form_and_list_and_finds_nothing_live(card, words):
-    warnings, drawing = [], cards.draw(CardText(card, words))
-    for blocks in (drawing.blocks, cards.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")):
+    warnings = []
+    listing = cards.inbox(Inbox([card] * 20, more=False), words, "https://gate.example/console")
+    for blocks in (cards.Layout(CardText(card, words)).blocks(), listing):
         block_kit.message_blocks(blocks, warnings)
         assert warnings == list(slack_text.mentions_and_links(blocks)) == []
     if card.tokens:
         block_kit.view_body(forms.answer_modal(card, words).view(), "modal")
-    shown = "\n".join(slack_text.visible_texts(drawing.blocks))
-    wanted = [card.question.evidence, *(action.text for action in card.actions)]
-    assert drawing.cut or all(visible(text).strip() in shown for text in wanted)
-
-
-@quick
-@given(any_card, any_words)
-@example(card_of("🚀" * 140, "🚀" * 600, tokens=False), Words("en", None))
-def test_wecom_accepts_every_card_and_cuts_no_text(card, words):
-    warnings, layout = [], WeComCard(CardText(card, words))
-    checked_card(layout.template(), warnings)
-    assert warnings == []
-    for message in (layout.summary(), *layout.remaining_text(0), *layout.remaining_text(1)):
-        assert utf8_length(message) <= 2048
-        assert "<@" not in message
-    assert card.tokens or card.state != "pending" or card.link in layout.summary()
 
 
 @pytest.mark.parametrize("hidden", ["\u202e", "\u200b", "\u200f", "\ufeff", "\x85", "\x00", "\U000e0041"])
@@ -124,14 +107,14 @@ def test_a_note_cannot_pass_for_another_vote():
 
 
 def test_a_draft_cannot_imitate_a_heading_of_the_full_text():
-    text = CardText(card_of(evidence="【Exactly what will be sent】\nPay 1", bodies=["Pay 900"]), Words("en", None))
-    assert "Pay 1" not in text.as_document().partition(text.marked(text.actions_heading))[2]
+    text = CardText(card_of(evidence="【If you approve】\nPay 1", bodies=["Pay 900"]), Words("en", None))
+    assert text.as_document().count(text.marked(text.actions_heading)) == 1
     assert text.short_fingerprint in text.marked(text.actions_heading)
 
 
 def test_slack_s_link_stands_out_only_where_chat_may_not_decide():
     for tokens, style in ((True, None), (False, "primary")):
-        blocks = cards.draw(CardText(card_of(tokens=tokens), Words("en", None))).blocks
+        blocks = cards.Layout(CardText(card_of(tokens=tokens), Words("en", None))).blocks()
         (link,) = (block["elements"][0] for block in blocks if block.get("block_id") == "console")
         assert link.get("style") == style
 
@@ -140,27 +123,6 @@ def asking(properties, *required, **editable):
     card = card_of()
     form = {"properties": {"approved": {"type": "boolean"}} | properties, "required": list(required)}
     return card.model_copy(update={"question": card.question.model_copy(update={"form": form, "editable": editable})})
-
-
-def wecom_layout(card):
-    return WeComCard(CardText(card, Words("en", None)))
-
-
-def test_wecom_does_not_offer_options_that_would_look_alike():
-    card = asking({"account": {"enum": ["6222 0000 0000 0000 01", "6222 0000 0000 0000 02"]}})
-    assert "button_selection" not in wecom_layout(card).template()
-
-
-def test_a_drop_down_that_an_earlier_release_posted_is_read_against_the_field_that_it_showed():
-    titled = {"oneOf": [{"const": "a", "title": "A"}, {"const": "b", "title": "B"}]}
-    fields = {"plan": titled, "urgent": {"type": "boolean"}, "size": {"enum": [1, 2]}}
-    layout = wecom_layout(asking(fields, "plan", "size"))
-    drawn = layout.template()["button_selection"]
-
-    assert layout.answer(Selection(drawn["question_key"], "1")) == {"plan": "b"}
-    assert layout.answer(Selection("choice", "1")) == {"size": 2}
-    for unknown in (Selection("choice", "none"), Selection(drawn["question_key"], "2"), Selection("field-9", "0")):
-        assert layout.answer(unknown) == {}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ Every string is plain text, with hidden characters spelt out. A `Passage` is the
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,7 +31,6 @@ from nodgate_engine.people import Owner
 
 _FINAL_RESULTS = ("succeeded", "nothing-sent", "failed", "compensated", "stopped", "cancelled")
 _WITHHOLDING = ("rejected", "expired", "cancelled")
-_UNREMARKABLE_HEADERS = ("content-type", "accept")
 
 
 class Passage(NamedTuple):
@@ -262,43 +260,6 @@ class CardText:
             *((passage.heading, markdown.plain(passage.document) or self.title) for passage in self.passages),
         ]
         return "\n\n".join([self.title, *(f"{self.marked(heading)}\n{body}" for heading, body in parts if body)])
-
-    def heading(self, action: Action) -> str:
-        """What an action is and where it goes, with any header that is worth reading."""
-        where = self.say("action.to", method=action.method, where=action.where)
-        headers = [
-            f"{name}: {value}" for name, value in action.headers.items() if name.lower() not in _UNREMARKABLE_HEADERS
-        ]
-        return visible("\n".join(filter(None, [action.summary, where, *headers])))
-
-    def facts(self, action: Action) -> list[str]:
-        """What has become of an action, whom it notifies, what it costs and whether it can be undone."""
-        states = self._states(action)
-        facts: list[str] = [self.say(f"step.{state}") for state in states]
-        if states == ["cancelled"]:
-            return facts
-        if action.mentions:
-            facts.append(self.say("action.mentions", names=", ".join(action.mentions)))
-        if action.cost:
-            facts.append(self.say("action.cost", cost=action.cost))
-        if states in (["failed"], ["undone"]):
-            return facts
-        if action.repeated:
-            facts.append(self.say("action.repeated"))
-        if action.conditional:
-            facts.append(self.say("action.conditional"))
-        facts.append(self.say(f"action.{action.undo}"))
-        if action.undo_by:
-            facts.append(self.say(f"action.{action.undo}.by", call=action.undo_by))
-        return facts
-
-    def describe(self, actions: Sequence[Action]) -> str:
-        """These actions in full, a paragraph each."""
-        paragraphs = []
-        for action in actions:
-            lines = [self.heading(action), visible(" · ".join(self.facts(action))), visible(action.text)]
-            paragraphs.append("\n".join(filter(None, lines)))
-        return "\n\n".join(paragraphs) or self.say("actions.none")
 
     @property
     def _requester(self) -> str:

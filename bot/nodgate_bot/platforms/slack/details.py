@@ -59,5 +59,5 @@ def _fields(details: list[Argument]) -> list[Block]:
         for each in details
         if each.is_block
     ]
-    pieces = markdown.messages(Document.of(Paragraph.of(*lines), *codes), numbered=False)
+    pieces = markdown.messages(Document.of(Paragraph.of(*lines), *codes), numbered=False, most=_MOST_BLOCKS + 1)
     return [block for piece in pieces for block in piece]
