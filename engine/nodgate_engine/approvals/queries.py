@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, select
 
-from nodgate_engine.approvals import delegations, deliveries, editing, inbox, requests
+from nodgate_engine.approvals import delegations, deliveries, editing, inbox, real_values, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
 from nodgate_engine.approvals.inbox import Inbox, InboxFilter
@@ -75,7 +75,7 @@ def view_request(
     versions = [each for each in requests.of_run(tx, request.run_id) if each.intent.step == request.intent.step]
     previous = next((each for each in reversed(versions) if each.version < request.version), None)
     following = next((each for each in versions if each.version > request.version), None)
-    card = deliveries.draw(rules, (), request, None, tx.now)
+    card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
     edit = "none" if denial or not card.question.editable else editing.offer(rules, request, person, lookups)
     return RequestView(
         request,

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, cast, exists, null, or_, select, type_coerce, union, union_all
 
-from nodgate_engine.approvals import deliveries, requests
+from nodgate_engine.approvals import deliveries, real_values, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
@@ -12,6 +12,8 @@ from nodgate_engine.people import Owner, Person
 from nodgate_engine.runs import records
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, tables
+
+Verdict = Literal["approved", "rejected", "answered", "changes-requested"]
 
 _MOST_TO_REVISE = 20
 
@@ -25,7 +27,7 @@ _BY_A_PERSON = type_coerce(_VOTE.actor, Text).not_like('%"via":"policy"%')
 
 class Decided(NamedTuple):
     card: Card
-    verdict: Literal["approved", "rejected", "answered", "changes-requested"]
+    verdict: Verdict
     at: float
     note: str
     values: dict[str, Any]
@@ -125,18 +127,22 @@ def _started_by(person: Person) -> ColumnElement[bool]:
     return or_(*(_RUN.started_by == str(Owner("console", key)) for key in _keys_of(person)))
 
 
+def _card(tx: Tx, rules: Rules, request: Request) -> Card:
+    return deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
+
+
 def _asked(tx: Tx, rules: Rules, person: Person, run: Run, request: Request | None) -> Asked:
     is_own = is_started_by(person, run)
     if request is None:
         return Asked(run, None, {}, is_own)
     votes = request.ballot.votes
     answers = request.question.terms(votes[-1].answer) if votes else {}
-    return Asked(run, deliveries.draw(rules, (), request, None, tx.now), answers, is_own)
+    return Asked(run, _card(tx, rules, request), answers, is_own)
 
 
 def _decision_of(tx: Tx, rules: Rules, keys: list[str], request: Request) -> Decided | None:
     """The last thing that they did about this request, as its ballot has it."""
-    card = deliveries.draw(rules, (), request, None, tx.now)
+    card = _card(tx, rules, request)
 
     def others(who: str, seat: str) -> tuple[str, str]:
         by, holder = ("" if key in keys else rules.identify(key).name for key in (who, seat))
@@ -151,7 +157,7 @@ def _decision_of(tx: Tx, rules: Rules, keys: list[str], request: Request) -> Dec
         if vote.who in keys or vote.seat in keys:
             values = request.question.terms(vote.answer)
             note = "" if vote.note in values.values() else vote.note
-            verdict = "approved" if vote.approved else "rejected"
+            verdict: Verdict = "approved" if vote.approved else "rejected"
             verdict = verdict if request.question.is_approval else "answered"
             return Decided(card, verdict, vote.at, note, values, *others(vote.who, vote.seat))
     return None
