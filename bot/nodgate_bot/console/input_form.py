@@ -18,11 +18,12 @@ class InputForm:
         self._visit = visit
         self._schema = schema
         self._typed_schema = without_files(schema)
-        self.files = [FileField(field, f"file-{number}") for number, field in enumerate(file_fields(schema))]
+        self.files = [FileField(field, f"file-{number}", {}) for number, field in enumerate(file_fields(schema))]
         typed = None if inputs is None else dict(inputs)
-        for each in self.files if typed else ():
-            held = (typed or {}).pop(each.field.name, [])
-            each.files = {file["id"]: file["name"] for file in (held if isinstance(held, list) else [held])}
+        if typed:
+            for each in self.files:
+                held = typed.pop(each.field.name, None) or []
+                each.files = {file["id"]: file["name"] for file in (held if isinstance(held, list) else [held])}
         self.typed = Form(self._typed_schema, visit.say, typed)
 
     @property

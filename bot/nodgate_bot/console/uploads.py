@@ -6,7 +6,7 @@ refused costs nothing that was typed.
 
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import BodyPartReader, MultipartReader, web
@@ -33,7 +33,7 @@ class FileField:
     field: Field
     control: str
     """Its name in the page. The files that it holds come back as `CONTROL.kept`, each as its id and its name."""
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str]
     """Their names, by id."""
     error: str = ""
 

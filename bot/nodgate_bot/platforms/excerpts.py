@@ -13,8 +13,9 @@ from nodgate_engine.cards import Card
 _LONGEST = 140
 _LONGEST_VALUE = 70
 _BEFORE_A_DIFFERENCE = 20
-_MOST_CHARACTERS_IN_A_LIST = 20_000
-_MOST_ACTIONS_IN_A_LIST = 20
+_LARGEST_LAID_OUT = 5000
+"""Of a larger card, only the raw text is compared."""
+_SIZE_OF_AN_ACTION = 500
 
 _Values = dict[tuple[str, int, str], str]
 """By kind, the action's position and label."""
@@ -29,17 +30,17 @@ def excerpts(cards: Sequence[Card], words: Words) -> list[str]:
     return [_excerpt(own, by_title[card.question.title]) for card, own in zip(cards, values, strict=True)]
 
 
-def is_long(card: Card) -> bool:
-    """Whether it is too much to lay out many times over on one page."""
+def size_of(card: Card) -> int:
+    """About how many characters it takes to lay out."""
     actions = (*card.actions, *card.on_decline)
-    size = len(card.question.evidence) + sum(len(action.text) + len(action.where) for action in actions)
-    size += sum(len(change.before) + len(change.after) for change in card.question.changes)
-    return size > _MOST_CHARACTERS_IN_A_LIST or len(actions) > _MOST_ACTIONS_IN_A_LIST
+    of_actions = sum(_SIZE_OF_AN_ACTION + len(action.text) + len(action.where) for action in actions)
+    of_changes = sum(len(change.before) + len(change.after) for change in card.question.changes)
+    return len(card.question.evidence) + of_actions + of_changes
 
 
 def _values_of(card: Card, words: Words) -> _Values:
     message: _Values = {("message", 0, ""): card.question.evidence}
-    if is_long(card):
+    if size_of(card) > _LARGEST_LAID_OUT:
         return message | {("text", number, ""): action.text for number, action in enumerate(card.actions)}
     arguments: _Values = {}
     rest: _Values = {}

@@ -173,20 +173,22 @@ class _Reader:
             return False  # they asked themselves, so this is no news to them
         return not approvers.has_voted(self._person) and any(approvers.entitlements(self._person))
 
-    def _scan_policy(self, name: str, query: Select[Any]) -> _Scan:
+    def _scan_policy(self, name: str, query: Select[*tuple[Any, ...]]) -> _Scan:
         rows = self._tx.execute(query.where(_REQUEST.policy == name).limit(MOST_COUNTED + 1)).all()
         is_cut = len(rows) > MOST_COUNTED
         rows = rows[:MOST_COUNTED]
         votes = requests.vote_rows(self._tx, [row.id for row in rows if row.vote_count])
         judged: dict[Hashable, bool] = {}
         entries = []
-        for request_id, expires_at, ballot, workflow, caller, _ in rows:
-            its_votes = votes.get(request_id, ())
+        for row in rows:
+            ballot = row.ballot
+            caller = row.started_by
+            its_votes = votes.get(row.id, ())
             key = (caller, _deciding_facts(ballot, its_votes))
             if key not in judged:
                 judged[key] = self.awaits(name, Ballot.model_validate(ballot | {"votes": its_votes}), caller)
             if judged[key]:
-                entries.append(_Entry(_Place(expires_at, request_id), workflow, caller))
+                entries.append(_Entry(_place(row), row.workflow_id, caller))
         return _Scan(entries, _place(rows[-1]) if is_cut else None)
 
     def _may_concern(self, policy_name: str) -> bool:
@@ -242,5 +244,5 @@ def _place_of(tx: Tx, request_id: str) -> _Place:
     return _place(row)
 
 
-def _place(row: Row[Any]) -> _Place:
+def _place(row: Row[*tuple[Any, ...]]) -> _Place:
     return _Place(row.expires_at, row.id)

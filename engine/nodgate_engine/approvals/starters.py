@@ -23,4 +23,5 @@ def _is_among(rules: Rules, lookups: Lookups, person: Person, entries: tuple[str
     """Starters are written as approvers are, so they are matched as approvers are."""
     if not entries:
         return False
-    return Approvers.before_any_request(rules, Policy(approvers=entries), lookups).basis(person, entries) is not None
+    as_policy = Policy.model_validate({"approvers": entries})
+    return Approvers.before_any_request(rules, as_policy, lookups).basis(person, entries) is not None

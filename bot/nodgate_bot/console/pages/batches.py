@@ -3,6 +3,7 @@
 The address lists the requests, and the page is drawn from their state. So it is also the page of results.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,10 +16,11 @@ from nodgate_bot.console.comparison import compare
 from nodgate_bot.console.pages.inbox import chosen_filter
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
-from nodgate_bot.platforms.excerpts import excerpts, is_long
+from nodgate_bot.platforms.excerpts import excerpts, size_of
 from nodgate_engine.records import LARGEST_BATCH, Decision, DecisionResult, RequestView, needs_form
 
 _LONGEST_NOTE = 2000
+_LARGEST_COMPARED = 20_000
 
 
 class _Row(NamedTuple):
@@ -80,6 +82,13 @@ async def _batch_page(
     visit: Visit, refused: Mapping[str, DecisionResult] | None = None, complaint: str = ""
 ) -> web.Response:
     views = await visit.engine.batches.view(visit.principal, _listed(visit))
+    # A hundred reports can take seconds to lay out, and no tap may wait for that.
+    return await asyncio.to_thread(_draw, visit, views, refused or {}, complaint)
+
+
+def _draw(
+    visit: Visit, views: list[RequestView], refused: Mapping[str, DecisionResult], complaint: str
+) -> web.Response:
     rows = _Sorted()
     for view, excerpt in zip(views, excerpts([view.card for view in views], visit.say), strict=True):
         text = CardText(view.card, visit.say)
@@ -91,7 +100,7 @@ async def _batch_page(
         elif obstacle:
             (rows.left_open if _is_open(visit, view) else rows.ended).append(_Row(view, text, excerpt, obstacle))
         else:
-            result = (refused or {}).get(view.request.id)
+            result = refused.get(view.request.id)
             rows.ready.append(_Row(view, text, excerpt, decision_text(result, visit.say) if result else ""))
     return visit.page(
         "inbox/batch.html",
@@ -115,7 +124,7 @@ def _obstacle(visit: Visit, view: RequestView) -> str:
         return say(f"vote-result.{view.denial}", account=view.account_to_link, status="")
     if needs_form(view.card.question):
         return say("batch.result.needs-form")
-    return say("batch.too-long") if is_long(view.card) else ""
+    return say("batch.too-long") if size_of(view.card) > _LARGEST_COMPARED else ""
 
 
 def _has_changed(view: RequestView) -> bool:

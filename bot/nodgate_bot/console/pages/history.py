@@ -52,7 +52,7 @@ async def show_asked(visit: Visit) -> web.Response:
         excerpt = next(lines) if each.card else ""
         entered = _input_values(visit, each.run) if each.is_own else []
         answers = answer_values(each.card, each.answers, visit.say) if each.card else []
-        text = each.card and CardText(each.card, visit.say)
+        text = CardText(each.card, visit.say) if each.card else None
         entries.append(_Entry(each, text, "" if entered else excerpt, _brief(entered) + _brief(answers)))
     return visit.page("history/asked.html", entries=entries, more=len(found) > _PAGE)
 
