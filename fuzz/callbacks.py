@@ -46,8 +46,7 @@ class _Callbacks:
     """Keeps a request open, and waits for whatever follows an acknowledgement."""
 
     async def feed(self, data):
-        if next(self._fed) % _OTHER_KEYS = ("refresh", "drop:0123", "send:0123:@approve@", "note::@reject@", "changes::@reject@")
-_INPUTS_FOR_A_REQUEST == 0:
+        if next(self._fed) % _INPUTS_FOR_A_REQUEST == 0:
             await self._ask_again()
         for choice, token in self._tokens.items():
             data = data.replace(f"@{choice}@".encode(), token.encode())
