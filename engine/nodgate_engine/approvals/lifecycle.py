@@ -15,7 +15,7 @@ from nodgate_engine.cards import Change, Purpose, RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.jobs import queue
 from nodgate_engine.messages import Message, message
-from nodgate_engine.people import Person, is_group, platform_of
+from nodgate_engine.people import Owner, Person, is_group, platform_of
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.values import dump_json, parse_json
 
@@ -73,8 +73,10 @@ def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vot
 
 
 def tell_requesters(tx: Tx, rules: Rules, request: Request) -> None:
-    """Send the card to each of its listed requesters, on their first platform."""
-    requesters = [rules.people[name] for name in request.ballot.requesters if name in rules.people]
+    """Send the card to its listed requesters, and to whoever started it by hand, on their first platform."""
+    owner = Owner.parse(request.question.requester)
+    people = map(rules.identify, request.ballot.requesters)
+    requesters = [each for each in people if each.key in rules.people or owner == Owner("console", each.key)]
     first_accounts = [account for person in requesters for account in _accounts(person, rules.platforms)[:1]]
     deliveries.add(tx, request, "result", [], first_accounts)
 

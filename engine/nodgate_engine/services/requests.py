@@ -1,15 +1,15 @@
-"""What approvers do: see the requests that wait for them, answer or edit one, and delegate their vote."""
+"""What approvers do: see a request, answer or edit it, and delegate their vote."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from nodgate_engine import proofs
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
-from nodgate_engine.approvals import delegations, deliveries, posted_cards, queries, requests, tokens
+from nodgate_engine.approvals import delegations, deliveries, inbox, posted_cards, queries, requests, tokens
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteResult
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.posted_cards import PostedCard
-from nodgate_engine.approvals.queries import Inbox, RequestView
+from nodgate_engine.approvals.queries import RequestView
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
@@ -86,14 +86,6 @@ class Requests(Service):
         except NotFound:
             return None
 
-    async def inbox(self, principal: Principal, after: str = "") -> Inbox:
-        """The open requests that they may answer, oldest first."""
-        authorize(principal, "request.decide")
-        rules = self._core.rules
-        return await self._core.directory.read(
-            lambda tx, lookups: queries.waiting_for(tx, rules, lookups, principal.actor, after)
-        )
-
     async def posted_card(self, principal: Principal, delivery_id: str) -> PostedCard | None:
         """A card in chat, open or settled, for someone who has it before them. Its delivery's id cannot be guessed."""
         authorize(principal, "request.decide")
@@ -122,7 +114,7 @@ class Requests(Service):
                 records.lock_by_request(tx, request_id)  # or a decision could miss the new delivery
             except NotFound:
                 return False
-            return queries.send_card(tx, self._core.rules, lookups, principal.actor, requests.load(tx, request_id))
+            return inbox.send_card(tx, self._core.rules, lookups, principal.actor, requests.load(tx, request_id))
 
         return await self._core.directory.write(attempt)
 
