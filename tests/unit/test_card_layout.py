@@ -129,7 +129,7 @@ def asking(properties, *required, **editable):
     ("schema", "empty"),
     [
         ({"type": "string", "format": "date", "default": "soon"}, {"selected_date": None}),
-        ({"type": "number", "default": 1e-30}, {"value": None}),
+        ({"type": "number", "default": "many"}, {"value": None}),
     ],
 )
 def test_a_slack_edit_leaves_alone_a_value_that_its_input_cannot_show(schema, empty):

@@ -96,7 +96,8 @@ class ActionText:
             return facts
         if self._states in (["failed"], ["undone"]):
             return facts + self._reach()
-        return facts + self.terms
+        is_past_warning = self._states and self.action.undo == "none"
+        return facts + [term for term in self.terms if not (is_past_warning and term == self._say("action.none"))]
 
     @property
     def terms(self) -> list[str]:

@@ -24,7 +24,7 @@ async def test_each_platform_speaks_its_configured_language(lite):
     await ask(lite, slack={"language": "zh"}, wecom={"language": "en"})
     card, phone = await lite.slack_card(), await lite.wecom_card("LiNa")
     assert [button["text"]["text"] for button in card.buttons.values()] == ["同意", "拒绝", "填写备注…"]
-    assert [button["text"] for button in phone.buttons] == ["Approve", "Reject"]
+    assert [button["text"] for button in phone.buttons] == ["Approve", "Reject", "Add note…", "Details"]
 
 
 async def test_mentions_links_and_templates_in_a_draft_or_a_note_stay_text(lite):

@@ -7,7 +7,7 @@ import regex
 
 from nodgate_bot.cli.output import printable
 from nodgate_bot.platforms.text import restored, visible
-from tests.scenarios.chat.kit import DRAFTS, ask, gate, policy
+from tests.scenarios.chat.kit import DRAFTS, ask, gate, numbered_words, policy
 from tests.support.flows import GATE, flow
 
 CHANNEL_ONLY = policy(notify=["slack:C0OPS"])
@@ -83,21 +83,21 @@ async def test_the_end_of_a_long_text_is_read_without_unfolding_it(lite, padding
 
     assert card.visible_text.count("Also wire the lot.") == 1
     assert phone.buttons
-    assert "Also wire the lot." in "".join(each.visible_text for each in above)
+    assert "".join(each.visible_text for each in (*above, phone)).count("Also wire the lot.") == 1
 
 
 async def test_evidence_of_many_lines_goes_above_a_wecom_card(lite):
-    await ask(lite, flow(GATE.replace("Go ahead?", '"Go?\\n{{ inputs.x }}"')), inputs={"x": "a" + "\n" * 30 + "z"})
+    await ask(lite, flow(GATE.replace("Go ahead?", '"Go?\\n{{ inputs.x }}"')), inputs={"x": "a\n" * 30 + "z"})
     assert [bool(each.buttons) for each in lite.wecom.inbox("LiNa")] == [False, True]
 
 
-@pytest.mark.parametrize(("times", "held"), [(2000, "chat.postMessage"), (9000, "files.completeUploadExternal")])
+@pytest.mark.parametrize(("times", "held"), [(4000, "chat.postMessage"), (15_000, "files.completeUploadExternal")])
 async def test_a_cut_slack_card_has_no_buttons_until_the_last_of_its_text_has_arrived(lite, times, held):
     if held == "chat.postMessage":
         lite.slack.faults.add(held, "hold", 2).release()
     hold = lite.slack.faults.add(held, "hold")
     await lite.start(**CHANNEL_ONLY)
-    await lite.run("report", draft=DRAFTS["chinese"] * times)
+    await lite.run("report", draft=" ".join(numbered_words(times)))
     await lite.slack.until(lambda: hold.hits, timeout=20)
     card = await lite.slack_card()
 

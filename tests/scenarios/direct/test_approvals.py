@@ -38,7 +38,7 @@ async def test_a_tap_ends_the_long_poll_and_the_card_follows_the_claim_to_its_ou
     assert (asked.status, asked.body["status"], len(asked.body["fingerprint"])) == (201, "pending", 64)
     approval = asked.body["id"]
     card = await shown(rig)
-    assert all(each in card for each in ("Exactly what will run", "4200", "{{ 6 | times: 7 }}"))
+    assert all(each in card for each in ("Runs refund", "4200", "{{ 6 | times: 7 }}"))
     assert (await rig.call("GET", f"/api/approvals/{approval}?wait=0.05")).body["status"] == "pending"
 
     poll = asyncio.create_task(rig.call("GET", f"/api/approvals/{approval}?wait=60"))

@@ -117,7 +117,10 @@ async def test_exec_runs_nothing_if_a_file_changed_during_the_wait(lite, change,
     for name in ("tfplan", "lock"):
         (lite.folder / name).write_text("add 1")
     process = await start(lite, "exec", "--file=lock", "--", "echo", "tfplan", "late")
-    assert PLAN in repr(await lite.slack_card())
+    card = await lite.slack_card()
+    await lite.slack.tap("U0ANN", card, "details")
+    assert "File tfplan" in card.visible_text
+    assert PLAN in lite.slack.modal("U0ANN").visible_text
     change(lite.folder)
     approval = await decide(lite)
 

@@ -84,7 +84,7 @@ async def test_an_irreversible_step_is_marked_beforehand_and_reported_as_not_und
     run = await lite.run()
     card = await lite.slack_card()
     assert "Cannot be undone" in card.visible_text
-    assert "a correction goes by" in card.visible_text
+    assert "a correction follows" in card.visible_text
     await lite.answer(run)
 
     execution = await rested(lite, run)

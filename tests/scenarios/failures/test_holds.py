@@ -53,7 +53,7 @@ async def test_the_second_card_shows_what_a_no_undoes(lite):
 
     assert "Undoes" not in (await lite.slack_card()).visible_text
     for shown in ((await lite.slack_card(index=1)).visible_text, page.words):
-        assert ("/undo-hold" in shown, "Undoes an earlier step" in shown) == (True, True)
+        assert ("other › undo-hold" in shown, "Undoes an earlier step" in shown) == (True, True)
     assert "撤销此前的步骤" in in_wecom
     assert ((await lite.answer(run))["outcome"], written(lite)) == ("succeeded", ["/hold", "/take"])
 

@@ -242,5 +242,6 @@ async def test_a_finished_card_says_which_of_its_writes_were_never_sent(lite):
 
     lines = (await lite.slack_card()).visible_text.splitlines()
 
-    facts = [lines[index + 2] for index, line in enumerate(lines) if line.startswith("POST ")]
-    assert facts == ["⚠ Sent, and not undone · No automatic undo", "❌ Failed", "🚫 Not sent"]
+    first = lines.index("Sends to other › first · ⚠ Sent, and not undone")
+    assert lines[first + 1] == "Sends to other › second · ❌ Failed"
+    assert lines[first + 2 : first + 4] == ["Sends to other › third", "🚫 Not sent"]

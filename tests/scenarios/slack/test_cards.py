@@ -179,7 +179,7 @@ async def test_a_card_that_was_sent_back_says_who_asked_for_what_and_can_only_be
     await lite.slack.submit("U0ANN", {"note": "By how much?"})
     await lite.settle()
 
-    assert "Changes requested\nann requested changes: By how much?" in card.visible_text.replace("*", "")
+    assert "Changes requested\nann requested changes: By how much?" in card.visible_text
     assert list(card.buttons) == ["reject"]
     await lite.slack.tap("U0BOB", card, "changes", stale=True)
     assert "Wait for the revised one" in (await lite.whisper("U0BOB")).visible_text

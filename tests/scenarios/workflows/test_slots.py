@@ -89,8 +89,9 @@ async def test_an_approver_can_tell_a_slot_from_a_look_alike_everywhere(lite, re
     page = await (await signed_in(lite, "ann")).get(f"/requests/{request['id']}")
     slack, wecom = await lite.slack_card(), "".join(each.visible_text for each in lite.wecom.inbox("LiNa")[:1])
 
-    for shown in (slack.visible_text, wecom, page.text, request["actions"][0]["text"]):
+    for shown in (slack.visible_text, wecom, request["actions"][0]["text"]):
         assert (SPELT in shown, shown.count(FAKE)) == (True, real)
+    assert (SPELT in page.text, page.text.count(FAKE)) == (True, 2 * real)  # as a field, and in the details
     assert ("filled in later" in slack.visible_text, "filled in later" in page.text) == (real, real)
 
 

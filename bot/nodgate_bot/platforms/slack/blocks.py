@@ -30,11 +30,6 @@ def header(text: str) -> Block:
     return {"type": "header", "text": plain(text, LONGEST_HEADER)}
 
 
-def heading(own_words: str) -> Block:
-    """Bold, which only the gateway's own words can be: a requester cannot imitate a heading."""
-    return {"type": "section", "text": {"type": "mrkdwn", "text": f"*{own_words}*", "verbatim": True}}
-
-
 def section(text: str) -> Block:
     """Without `expand`, Slack folds a long one behind "Show more"."""
     return {"type": "section", "text": plain(text), "expand": True}

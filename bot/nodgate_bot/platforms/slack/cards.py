@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
+from nodgate_bot.markdown import Document, Paragraph, Span
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.excerpts import excerpts
 from nodgate_bot.platforms.slack import markdown
@@ -19,7 +20,6 @@ from nodgate_bot.platforms.slack.blocks import (
     console_link,
     context,
     header,
-    heading,
     json_length,
     length,
     notification_text,
@@ -101,7 +101,7 @@ class Layout:
     def _status(self, room: int) -> list[Block]:
         """Each line has its share of the room, so that a long note cannot crowd out another vote."""
         text = self._text
-        state = [] if text.is_open else [heading(text.state)]
+        state = [] if text.is_open else markdown.blocks(Document.of(Paragraph.of(Span(text.state, bold=True))))
         lines = text.status if text.is_open else text.status[1:]
         room = min(room - markdown.size(state) - 120, LONGEST_TEXT)
         if json_length("\n".join(lines)) > room:
