@@ -1,5 +1,8 @@
 """A settled request says what really happened, and who made it so."""
 
+from sqlalchemy import select, update
+
+from nodgate_engine.store.tables import deliveries
 from tests.scenarios.revisions.kit import amend
 from tests.scenarios.wecom.phones import REFUND, REPORT, Phone, everywhere, in_both_media
 from tests.support.receiver import HANG
@@ -95,6 +98,18 @@ async def test_a_second_tap_on_approve_shows_the_outcome_and_sends_nothing(lite,
     await phone.tap(card, key=key)
     assert "Approved · sent" in phone.text(card)
     assert len(lite.other.writes) == 1
+
+
+async def test_a_card_that_an_earlier_release_posted_gets_its_ending(lite):
+    phone = Phone(lite, "app")
+    run = await phone.ask(REFUND)
+    for row in await lite.rows(select(deliveries)):
+        old = {"parts": 2, "edit_code": row["memo"]["edit_code"], "said": "Waiting"}
+        its_memo = update(deliveries).where(deliveries.c.id == row["id"]).values(memo=old)
+        await lite.engine.store.write(lambda tx, statement=its_memo: tx.execute(statement))
+    await lite.answer(run)
+    (card,) = phone.messages
+    assert "Approved · sent" in phone.text(card)
 
 
 async def test_the_grey_button_of_an_earlier_release_fetches_the_outcome(lite):

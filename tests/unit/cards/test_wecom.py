@@ -93,6 +93,14 @@ def test_all_that_an_approval_covers_is_on_the_card_or_above_it(drawn):
     assert [each for each in wanted if each not in shown] == []
 
 
+def test_a_heading_that_spaces_push_onto_a_line_of_its_own_is_kept_off_the_card():
+    def is_short(says):
+        return WeComCard(CardText(card(call({"cents": 900}), says=says), Words("en", None))).content.is_short
+
+    assert is_short("Fine. 【Sends to bank】")
+    assert not is_short("Fine." + "\u3000" * 20 + "【Sends to bank】")
+
+
 def form_of(properties, *required):
     form = {"properties": {"approved": {"type": "boolean"}} | properties, "required": list(required)}
     return WeComCard(CardText(card(question={"form": form}), Words("en", None))).form

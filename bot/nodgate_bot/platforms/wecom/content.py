@@ -31,6 +31,8 @@ _LONGEST_HEADING = 60
 _MOST_LINES_OF_CODE = 30
 _LONGEST_CODE = 1500
 _ROOM_TO_CONTINUE = 64
+# Spaces that wrap a line could put a heading of the requester's own at the start of the next.
+_PADDING = re.compile(r"[^\S\n]{4}【")
 _SLOT = re.compile("⟦[^⟦⟧]*⟧")
 _NO_BRACKETS = str.maketrans("【】", "[]")
 
@@ -321,7 +323,8 @@ def _fits(sections: Sequence[Section]) -> bool:
     if any(each.needs_message or len(each.heading) > _LONGEST_HEADING for each in sections):
         return False
     text = _quoted(sections).get("quote_text", "")
-    return len(text) <= _LONGEST_QUOTE and len(text.splitlines()) <= _MOST_QUOTED_LINES
+    is_small = len(text) <= _LONGEST_QUOTE and len(text.splitlines()) <= _MOST_QUOTED_LINES
+    return is_small and not _PADDING.search(text)
 
 
 def _shortened(sections: Sequence[Section]) -> list[Section]:
