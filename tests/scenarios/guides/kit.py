@@ -31,6 +31,7 @@ class Reader:
             "SLACK_BOT_TOKEN": rig.slack.bot_token,
             "SLACK_SIGNING_SECRET": rig.slack.signing_secret,
             "PAYMENTS_URL": rig.other.url,
+            "WECOM_GROUP_URL": rig.wecom.webhook_url(),
             "NODGATE_AGENT_KEY": rig.key("agent"),
             "ANN_KEY": rig.key("ann"),
         }

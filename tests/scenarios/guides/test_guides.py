@@ -1,12 +1,14 @@
 """The examples in the README, the quick start and the guides run as printed, against the simulators."""
 
 import asyncio
+import shutil
 
 import pytest
 
 from nodgate_bot.app import serving
 from nodgate_bot.reload.files import load_at_start
 from tests.scenarios.guides.kit import blocks, settings
+from tests.support.paths import ROOT
 from tests.support.ports import free_port
 from tests.support.receiver import LOSE_REPLY
 from tests.support.rig import eventually
@@ -17,6 +19,7 @@ BY_AMOUNT = "docs/guides/route-by-amount.md"
 AGENTS_TOOL = "docs/guides/gate-an-agents-tool.md"
 CHAT_OFF = "docs/guides/switch-chat-off.md"
 CASE = "docs/guides/settle-a-case.md"
+REPORT = "docs/guides/review-a-report.md"
 FIND_RUN = "RUN=$(nodgate list --mine | grep -o 'run_[0-9a-f]*')"
 
 
@@ -247,3 +250,25 @@ async def test_each_way_to_settle_the_case_closes_it(lite, reader, case, block, 
     assert (await lite.finished(await latest_run(lite)))["outcome"] == outcome
     assert len(lite.other.writes) == sends
     assert (await lite.call("GET", f"/api/cases/{case}", key="ann")).body["status"] == "closed"
+
+
+async def test_review_a_report(lite, reader):
+    samples = ROOT / "examples" / "report"
+    shutil.copytree(samples, lite.folder, dirs_exist_ok=True)
+    lite.slack.add_channel("C0TEAM", "team")
+    await reader.serve(settings(REPORT), **{"weekly-report": (samples / "weekly-report.yaml").read_text("utf-8")})
+    start, revise = blocks(REPORT, "sh")
+
+    run = (await reader.type(f"{start}echo $RUN")).strip()
+    await lite.settle()
+    await lite.slack.tap("U0ANN", await lite.slack_card(), "changes")
+    await lite.slack.submit("U0ANN", {"note": "The table gives 12%."})
+    assert "The table gives 12%." in await reader.type(revise, RUN=run, NODGATE_KEY=lite.key("agent"))
+    await lite.settle()
+    await approve_in_slack(lite, "ann", card=1)
+
+    assert (await lite.finished(run))["outcome"] == "succeeded"
+    report, *_ = lite.slack.messages("C0TEAM")
+    assert "Orders rose 12%" in report.visible_text
+    assert [file.filename for reply in report.replies for file in reply.files] == ["orders.png", "orders.csv"]
+    assert [each.msgtype for each in lite.wecom.group()] == ["markdown_v2", "image", "file", "text"]
