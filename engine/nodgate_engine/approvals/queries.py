@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, select
 
-from nodgate_engine.approvals import delegations, deliveries, editing, inbox, real_values, requests
+from nodgate_engine.approvals import delegations, deliveries, editing, real_values, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
-from nodgate_engine.approvals.inbox import Inbox, InboxFilter
 from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.approvals.requests import Request
@@ -24,14 +23,6 @@ from nodgate_engine.store import Tx, tables
 
 _REQUEST = tables.requests.c
 _VOTE = tables.votes.c
-
-
-def waiting_for(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, after: str = "") -> Inbox:
-    return inbox.page(tx, rules, lookups, actor, InboxFilter(), after, 20)
-
-
-send_card = inbox.send_card
-
 
 # One request's page
 
