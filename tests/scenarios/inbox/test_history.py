@@ -126,3 +126,14 @@ async def test_history_follows_an_account_that_is_listed_later(lite):
     await lite.start(people={"cat": {"slack": "U0EVE"}})
 
     assert "You rejected" in (await page_of(lite, "cat")).words
+
+
+async def test_past_retention_the_entries_still_open_but_what_was_entered_has_gone(lite):
+    await with_expenses(lite, retention="1d")
+    await lite.answer(await started_by(await signed_in(lite, "cat")), approved=True, notes="Taxi is fine")
+    await lite.pass_time(86400, times=2)
+
+    for name, path in (("bob", "/history"), ("cat", "/history/asked")):
+        listing = await page_of(lite, name, path)
+        (entry,) = [await page_of(lite, name, each) for each in links(listing)]
+        assert (entry.status, "Approved" in listing.words, "Taxi" in listing.text + entry.text) == (200, True, False)
