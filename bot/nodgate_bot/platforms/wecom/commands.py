@@ -42,7 +42,9 @@ class Commands:
     async def _lines(self, text: str) -> list[str]:
         if _START.fullmatch(text):
             offers = await self._offers(_MOST_OFFERED, "details.more")
-            return offers or [str(self._words("start.none"))]
+            if not offers:
+                offers.append(self._words("start.none"))
+            return offers
         command = _LIST.fullmatch(text)
         lines = await self._list_or_send(int(command[1] or 0)) if command else [self._words("inbox.help")]
         offers = await self._offers(_MOST_OFFERED_UNASKED, "wecom.start.more") if lines else []
