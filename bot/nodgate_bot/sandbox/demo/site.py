@@ -27,6 +27,7 @@ from nodgate_bot.sandbox.demo.scenarios import (
 from nodgate_bot.sandbox.demo.screens import Screens
 from nodgate_bot.sandbox.demo.stage import Stage, cookie_for
 from nodgate_bot.sandbox.server import Json, Reply, image_type
+from nodgate_bot.words import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, Unavailable
 
 DEFAULT_PORT = 8765
@@ -57,7 +58,7 @@ async def published(stages: Sequence[Stage], port: int | None, default_port: int
         return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
 
     async def languages(_: web.Request) -> web.Response:
-        return web.json_response({each.say.language: each.say("English") for each in stages})
+        return web.json_response({each.say.language: Words(each.say.language, None)("language.name") for each in stages})
 
     app.add_routes([web.get("/", file), web.get("/page/{name}", file), web.get("/languages", languages)])
     for stage in stages:
