@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from contextlib import AsyncExitStack
 from typing import Annotated
 
 import typer
@@ -39,9 +40,12 @@ async def _serve(port: int | None) -> None:
 
     from nodgate_bot.sandbox.demo.site import published
     from nodgate_bot.sandbox.demo.stage import staged
+    from nodgate_bot.sandbox.demo.translation import LANGUAGES
 
     stop = stop_signal()
-    async with staged() as stage, published(stage, port) as url:
+    async with AsyncExitStack() as stack:
+        stages = [await stack.enter_async_context(staged(language=language)) for language in LANGUAGES]
+        url = await stack.enter_async_context(published(stages, port))
         typer.echo(f"The demo is at {url} (Ctrl-C stops it)")
         if sys.stdout.isatty():
             # Opening can block until the browser closes, and the page must be served meanwhile.
