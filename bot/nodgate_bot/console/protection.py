@@ -21,7 +21,9 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_OUR_PATH = re.compile(r"(/[\w-]+)*(\?[\w%=&.+-]*)?", re.ASCII)
+# A workflow's id may hold anything. No segment begins with a dot, and no escape stands for a dot or a slash.
+_ESCAPE = r"%(?![01].|2[EF]|5C)[0-9A-F]{2}"
+_OUR_PATH = re.compile(rf"(/(?!\.)([\w.~-]|{_ESCAPE})+)*(\?[\w%=&.+-]*)?", re.ASCII)
 
 
 def harden(response: web.Response, *, https: bool) -> None:

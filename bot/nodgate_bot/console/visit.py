@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
+from urllib.parse import quote
 
 from aiohttp import web
 from multidict import MultiDict
@@ -117,7 +118,7 @@ class Visit:
     @property
     def here(self) -> str:
         """This page's path below `/console`. For a POST, that of the page that holds its form."""
-        return self._view.format_map(self.request.match_info)
+        return self._view.format_map({name: quote(each, safe="") for name, each in self.request.match_info.items()})
 
     @property
     def is_refresh(self) -> bool:
@@ -199,7 +200,7 @@ class Visit:
 
     def to_sign_in(self) -> web.Response:
         """Go to the sign-in page, and afterwards come back to this page or to the one that holds this form."""
-        with_query = str(URL.build(path=self.here).with_query(self.request.query))
+        with_query = str(URL.build(path=self.here, encoded=True).with_query(self.request.query))
         back = protection.safe_return_path(with_query) or protection.safe_return_path(self.here)
         was_refused = self.request.method == "POST" and "sign-out" not in self.request.path
         address = self.url("/sign-in", next=back, ended="1" if was_refused else "")
