@@ -1,18 +1,19 @@
 """What people can do to a run: answer its request, edit it, request changes to it, or cancel it."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
-from nodgate_engine.approvals import editing, lifecycle, redaction, requests, revisions
+from nodgate_engine.approvals import lifecycle, redaction, requests, revisions
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteCode, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.audit import Throttle
 from nodgate_engine.cards import NOTE_FIELDS
 from nodgate_engine.directory import Lookups
-from nodgate_engine.errors import Conflict, Forbidden, NotFound
+from nodgate_engine.errors import Conflict, Forbidden, NotFound, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import mode_changes, records
@@ -185,8 +186,6 @@ class RunCommands:
         rules = self.config.rules
         people = [rules.identify(name).key for name in editors]
         redaction.require_none(rules, inputs)
-        if not by_caller:
-            self._require_others_to_approve(request, actor)
         changes = change_inputs(Runner(self.tx, self.config, run), inputs, people)
         run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
@@ -197,12 +196,15 @@ class RunCommands:
         advance_run(self.tx, self.config, run, request)
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
             raise Conflict(message("this cannot be amended: {why}", why=self._why_nobody_is_asked(run)))
+        self._require_enough_in_groups(requests.latest(self.tx, run.checkpoint.asking.request_id))
 
-    def _require_others_to_approve(self, request: Request, editor: Actor) -> None:
-        """A group is counted only once the new version is open, and by then too few would end the run."""
-        rules = self.config.rules
-        if editing.offer(rules, request, rules.identify(editor.principal), self.lookups) == "none":
-            raise Conflict(message("this cannot be amended: {why}", why=lifecycle.cannot_be_met(request.policy)))
+    def _require_enough_in_groups(self, request: Request) -> None:
+        """A job would count a group only after the commit, and too few would then end the run."""
+        if request.ballot.asked:
+            return
+        with suppress(Unavailable):
+            if not lifecycle.approvers_of(self.tx, self.config.rules, request, self.lookups).can_be_met():
+                raise Conflict(message("this cannot be amended: {why}", why=lifecycle.cannot_be_met(request.policy)))
 
     def _why_nobody_is_asked(self, run: Run) -> str:
         newest = requests.of_run(self.tx, run.id)[-1]

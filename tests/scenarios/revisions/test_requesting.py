@@ -228,3 +228,13 @@ async def test_retention_removes_the_note(lite):
     await lite.answer(run)
     await lite.pass_time(25 * HOUR, times=2)
     assert "华东" not in str(await lite.rows(tables.requests.select()))
+
+
+async def test_an_edit_that_would_leave_a_group_too_small_is_refused_and_ends_nothing(lite):
+    lite.slack.groups["S0FIN"] = ["U0ANN"]
+    await lite.start(REVISABLE, policies={"default": {"approvers": ["slack-group:S0FIN"]}})
+    run = await lite.run()
+    await lite.settle()
+    answer = await amend(lite, run, "ann", draft="Mine")
+    assert (answer.status, "cannot be met" in answer.body["message"]) == (409, True)
+    assert (await lite.answer(run, "ann"))["outcome"] == "succeeded"
