@@ -29,7 +29,7 @@ oauth_config:
     bot:
       - chat:write # post cards and redraw them
       - commands # /approvals
-      - files:write # attach evidence that is too long for a thread
+      - files:write # show a request's files, and text that is too long for a thread
       - users:read # refuse guests, bots and deactivated accounts
       - usergroups:read # policies that name a user group
       # When Slack's reply to a post is lost, these find the card, so that it is not posted twice.
