@@ -32,7 +32,7 @@ class WebhookChannel:
         outcome_is_near = card.state != "pending" and not card.settled  # so one message can tell both
         if place.memo.get("said") == text.label or outcome_is_near:
             return "said" in place.memo
-        details = [text.evidence, text.origin, card.run_id] if card.state == "pending" else text.status[1:]
+        details = [text.evidence, text.origin, text.editors, card.run_id] if text.is_open else text.status[1:]
         await self._say(place.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])), card.link)
         place.memo["said"] = text.label
         return True

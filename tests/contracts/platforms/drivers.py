@@ -226,6 +226,7 @@ class WeComApp(Driver):
     def screen(self, person):
         messages = self._messages(person)
         links = [each.card["card_action"]["url"] for each in messages if "card_action" in each.card]
+        links += [link.target for each in messages for link in each.hyperlinks]
         return "\n".join([*(each.visible_text if each.card else each.shown for each in messages), *links])
 
     def live_text(self, person):
