@@ -13,7 +13,7 @@ _GUIDES = {
     "conditions": ("expressions.kql", "expressions.conditions", "expressions.paths", "expressions.dates"),
     "templates": ("expressions",),
     "slack": ("platforms.slack.inbound", "platforms.slack.listeners", "platforms.slack.forms", "platforms.forms"),
-    "wecom": ("platforms.wecom.inbound", "platforms.wecom.cards"),
+    "wecom": ("platforms.wecom.inbound", "platforms.wecom.conversation", "platforms.wecom.choices"),
     "robot": ("platforms.wecom.client", "platforms.wecom.inbound", "platforms.wecom.directory"),
 }
 
