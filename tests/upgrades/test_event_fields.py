@@ -4,9 +4,9 @@ from tests.scenarios.failures.kit import obeyed, the_case
 from tests.scenarios.integrations.kit import WHSEC
 from tests.support.flows import GATE, flow, post
 
-REQUEST = "requestId fingerprint policy status votes"
+REQUEST = "requestId fingerprint policy status votes changesRequested"
 VOTE = "by approved note via system at"
-QUESTION = "workflow requester title message actions onDecline files form systems expiresAt url"
+QUESTION = "workflow requester title message actions onDecline files form revisable systems expiresAt url"
 ACTION = "step summary method where headers text mentions cost undo conditional repeated"
 RELEASED = {
     "every event": "type version timestamp data",
