@@ -13,6 +13,8 @@ from tempfile import TemporaryDirectory
 
 from tests.scenarios.direct.kit import ask
 from tests.scenarios.failures.kit import open_cases, undo
+from tests.scenarios.files.kit import WITH_FILES, uploaded
+from tests.support.files import CSV
 from tests.support.flows import GATE, flow, post
 from tests.support.rig import Rig
 
@@ -27,6 +29,7 @@ _LOOP = f"- {{name: each, type: foreach, foreach: '${{{{ inputs.customers }}}}',
 _WORKFLOWS = {
     "loop": flow(GATE, _LOOP, top="inputs: [{name: customers, type: array}]"),
     "waiting": flow(GATE, post("publish", "{text: 周报}")),
+    "attached": WITH_FILES,
     "doubtful": flow(GATE, post("notify")),
     "saga": flow(GATE, post("reserve", extra=undo("reserve")), post("charge", extra=undo("charge")), post("ship")),
 }
@@ -56,6 +59,8 @@ async def _record(rig):
     await rig.answer(direct["executionId"])
     loop = await rig.run("loop", customers=CUSTOMERS)
     await rig.answer(loop)
+    file = await uploaded(rig, CSV, "收成.csv")
+    attached = await rig.settled(await rig.run("attached", chart=file))
     (case,) = await open_cases(rig)
     code, checkpoint, _ = await rig.cli("audit", "checkpoint")
     assert code == 0
@@ -67,6 +72,7 @@ async def _record(rig):
         "doubtful": doubtful,
         "saga": saga,
         "loop": loop,
+        "attached": {"run": attached["id"], "request": attached["requestId"], "file": file},
         "direct": direct["id"],
         "proved": proved,
         "proof": (await rig.call("GET", f"/api/requests/{proved}/proof")).body["proof"],

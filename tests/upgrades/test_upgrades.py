@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -14,7 +15,11 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from nodgate_bot.sandbox.slack import Message
 from nodgate_engine import store
 from nodgate_engine.errors import Conflict
+from nodgate_engine.services.database import open_database
+from nodgate_engine.store.tables import participants
 from tests.scenarios.failures.kit import give, open_cases, rested
+from tests.scenarios.files.kit import download
+from tests.support.files import CSV
 from tests.support.flows import written
 from tests.upgrades import scene
 
@@ -89,6 +94,34 @@ async def test_a_long_loop_that_a_release_left_half_done_finishes_on_its_approva
 
     assert (execution["outcome"], len(execution["requests"])) == ("succeeded", 1)
     assert [each.json["to"] for each in rig.other.writes if each.path.endswith("/greet")] == scene.CUSTOMERS[36:]
+
+
+@pytest.mark.parametrize("folder", FOLDERS[3:], ids=lambda folder: folder.name)
+async def test_a_request_that_a_release_left_waiting_with_a_file_still_has_it(rig, folder, monkeypatch):
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    attached = facts["attached"]
+    await lay_down(folder, rig)
+    rig.clock.ahead = facts["recorded_at"] - rig.clock() + 2 * 3600  # past the time at which an unused file expires
+    await scene.start(rig, monkeypatch.setenv)
+
+    execution = await rig.answer(attached["run"])
+
+    assert (execution["outcome"], len(execution["requests"])) == ("succeeded", 1)
+    assert (await download(rig, attached["request"], attached["file"])).body == CSV
+
+
+@pytest.mark.parametrize("folder", FOLDERS[2:3], ids=lambda folder: folder.name)
+async def test_the_requesters_of_earlier_requests_join_the_history(rig, folder):
+    (request, *_) = re.findall(r"req_\w+", (folder / "database.sql").read_text(encoding="utf-8"))
+    ballot = 'json_set(ballot, \'$.requesters\', json(\'["ann", "cat", "ann"]\'))'
+    await lay_down(folder, rig, f"UPDATE requests SET ballot = {ballot} WHERE id = '{request}';")
+
+    async with open_database(rig.database, create=False, if_older="upgrade") as database:
+        rows = await database.store.read(lambda tx: tx.rows(select(participants)))
+
+    assert {(row["request_id"], row["person"], row["part"]) for row in rows} == {
+        (request, name, "requester") for name in ("ann", "cat")
+    }
 
 
 async def test_an_older_release_refuses_a_newer_database_and_changes_nothing(rig):
