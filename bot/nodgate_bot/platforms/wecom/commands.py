@@ -42,11 +42,11 @@ class Commands:
     async def _lines(self, text: str) -> list[str]:
         if _START.fullmatch(text):
             offers = await self._offers(_MOST_OFFERED, "details.more")
-            if not offers:
-                offers.append(self._words("start.none"))
-            return offers
+            return offers or [self._words("start.none")]
         command = _LIST.fullmatch(text)
-        lines = await self._list_or_send(int(command[1] or 0)) if command else [self._words("inbox.help")]
+        lines: list[str] = [self._words("inbox.help")]
+        if command:
+            lines = await self._list_or_send(int(command[1] or 0))
         offers = await self._offers(_MOST_OFFERED_UNASKED, "wecom.start.more") if lines else []
         return [*lines, "", *offers] if offers else lines
 
