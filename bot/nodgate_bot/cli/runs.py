@@ -15,8 +15,16 @@ from nodgate_engine.errors import Unavailable
 if TYPE_CHECKING:
     from nodgate_bot.cli.remote import Remote
 
-EXIT_CODES = {"succeeded": 0, "rejected": 3, "expired": 4, "failed": 5, "compensated": 5, "cancelled": 6, None: 7}
-CHANGES_REQUESTED = 8
+EXIT_CODES = {
+    "succeeded": 0,
+    "rejected": 3,
+    "expired": 4,
+    "failed": 5,
+    "compensated": 5,
+    "cancelled": 6,
+    None: 7,
+    "changes-requested": 8,
+}
 _LONGEST_PAUSE = 2.0
 
 Pairs = Annotated[
@@ -96,7 +104,7 @@ def _print_or_follow(gateway: "Remote", run_id: str, *, waits: bool, wait: int |
     typer.echo(f"Waiting for {output.printable(run_id)}. Ctrl-C stops the wait, and the run goes on.", err=True)
     execution = _await_end(gateway, run_id, math.inf if wait is None else time.monotonic() + wait)
     _tell(execution, json)
-    raise typer.Exit(CHANGES_REQUESTED if execution["changesRequested"] else EXIT_CODES[execution["outcome"]])
+    raise typer.Exit(EXIT_CODES["changes-requested" if execution["changesRequested"] else execution["outcome"]])
 
 
 def _await_end(gateway: "Remote", run_id: str, deadline: float) -> dict[str, Any]:
