@@ -229,6 +229,11 @@ class Rules:
             return Person(name_or_account, name_or_account)
         return Person(name_or_account.casefold(), account.id, (name_or_account,))
 
+    def is_removed(self, name_or_account: str) -> bool:
+        """Whether it names someone who is not under `people`, or is an account of someone who was."""
+        person = self.identify(name_or_account)
+        return person.key not in self.people if person.listed else person.key in self.removed_accounts
+
     def people_named_by(self, entry: str) -> list[Person]:
         """Everyone in a role, or the one person or account. Only a directory can list a group."""
         role = role_in(entry)

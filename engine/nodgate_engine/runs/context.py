@@ -21,12 +21,6 @@ from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, Condition
 
-KEY_REMOVED = Ending(
-    status="cancelled",
-    outcome="cancelled",
-    error=StepError("KeyRemoved", "withdrawn, as the key that asked for this has been removed").error,
-)
-
 # Reading who answered, or their note, is not reading whether they agreed.
 _AGREEMENT = (("output", "approved"), ("output", "response", "approved"))
 # These tell an answer from none, but not a yes from a no.
@@ -54,10 +48,20 @@ class EngineConfig:
     def signer(self) -> Signer:
         return Signer(self.keys)
 
-    def is_removed_key(self, caller: str) -> bool:
-        """Whether a run's owner is a key that the configuration has lost."""
+    def is_removed(self, caller: str) -> bool:
+        """Whether a run's owner is a key or a person that the configuration has lost."""
         owner = Owner.parse(caller)
+        if owner.kind == "console":
+            return self.rules.is_removed(owner.name)
         return owner.kind == "key" and owner.name not in self.rules.key_rights
+
+
+def ending_of_removed(owner: Owner) -> Ending:
+    if owner.kind == "key":
+        error = StepError("KeyRemoved", "withdrawn, as the key that asked for this has been removed")
+    else:
+        error = StepError("PersonRemoved", "withdrawn, as the person who asked for this has been removed")
+    return Ending(status="cancelled", outcome="cancelled", error=error.error)
 
 
 @dataclass(frozen=True)

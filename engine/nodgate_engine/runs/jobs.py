@@ -16,7 +16,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.people import SCHEDULE
 from nodgate_engine.runs import mode_changes, records, start
 from nodgate_engine.runs.advance import advance_run, cancel_run
-from nodgate_engine.runs.context import KEY_REMOVED, EngineConfig
+from nodgate_engine.runs.context import EngineConfig, ending_of_removed
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.store import Tx
@@ -128,7 +128,7 @@ def queue_withdrawals(tx: Tx, config: EngineConfig) -> None:
     Each run gets a job of its own, as a key may have thousands. Putting the key back stops none of them.
     """
     callers = tx.execute(select(runs.c.started_by).where(_LIVE).distinct()).scalars().all()
-    for caller in filter(config.is_removed_key, callers):
+    for caller in filter(config.is_removed, callers):
         queue.enqueue_all(tx, WITHDRAW_JOB, select(runs.c.id).where(_LIVE, runs.c.started_by == caller))
     _end_delegations(tx, config)
     mode_changes.withdraw_orphans(tx, config, _CONFIGURATION)
@@ -141,17 +141,17 @@ def run_withdrawal(tx: Tx, config: EngineConfig, job: Job) -> None:
 
 
 def withdraw_run(tx: Tx, config: EngineConfig, run: Run) -> None:
-    """End a run whose key is gone, as a cancellation does: what has been sent is compensated. Call with it locked."""
+    """End a locked run whose caller is gone, as a cancellation does: what has been sent is compensated."""
     checkpoint = run.checkpoint
     if run.finished_at is not None or checkpoint.ending or _is_claimed(tx, run):
         return
     tx.audit("run.cancel_requested", run.id, actor=_CONFIGURATION, removed_key=run.started_by)
-    checkpoint.ending = KEY_REMOVED
+    ending = checkpoint.ending = ending_of_removed(run.owner)
     if checkpoint.asking is None:
         advance_run(tx, config, run)
         return
     request = requests.load(tx, checkpoint.asking.request_id)
-    request.ballot.problem = (KEY_REMOVED.error or {})["message"]
+    request.ballot.problem = (ending.error or {})["message"]
     advance_run(tx, config, run, request)
 
 

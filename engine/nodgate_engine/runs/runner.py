@@ -16,7 +16,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.runs import data_steps, gates, lineage, loops, planner, reports
 from nodgate_engine.runs.checkpoint import Ending, Frame, Status, StepRun
-from nodgate_engine.runs.context import KEY_REMOVED, EngineConfig, Place
+from nodgate_engine.runs.context import EngineConfig, Place, ending_of_removed
 from nodgate_engine.runs.interpreter import End, LiveInterpreter, Suspend
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import CANCEL_JOB, Run
@@ -217,8 +217,8 @@ class Runner(LiveInterpreter):
             self.wake_at = self.tx.now
             raise Suspend
         is_starting = self.run.version == 0  # then its caller has just shown the key
-        if not is_starting and self.config.is_removed_key(self.run.started_by):
-            raise End(KEY_REMOVED)
+        if not is_starting and self.config.is_removed(self.run.started_by):
+            raise End(ending_of_removed(self.run.owner))
 
     def _require_room(self, place: Place) -> None:
         """End a run that has had too many steps, and suspend one that has used up this transaction's slice."""

@@ -116,7 +116,7 @@ class Service:
         self._store = core.store
 
 
-class _KeyRemoved(Exception):
+class _CallerRemoved(Exception):
     def __init__(self, run_id: str) -> None:
         self.run_id = run_id
 
@@ -140,7 +140,7 @@ class Guard:
             config = self._config()
             try:
                 return await self._store.write(lambda tx: self._checked(tx, transaction))
-            except _KeyRemoved as removed:
+            except _CallerRemoved as removed:
                 await self._withdraw(removed.run_id)
             except Behind:
                 await self.catch_up()
@@ -187,10 +187,10 @@ def _require_keys_of_sends(tx: Tx, config: EngineConfig) -> None:
     """A queued send may come up before the job that withdraws its run."""
     for each in tx.saved.values():
         is_being_sent = isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes
-        if is_being_sent and config.is_removed_key(records.caller_of(tx, each.run_id)):
+        if is_being_sent and config.is_removed(records.caller_of(tx, each.run_id)):
             run = records.load(tx, each.run_id)
             if run.finished_at is None and run.checkpoint.ending is None:
-                raise _KeyRemoved(run.id)
+                raise _CallerRemoved(run.id)
 
 
 def _tapped_card(tx: Tx, config: EngineConfig, given: object) -> Card | None:

@@ -263,6 +263,20 @@ async def test_removing_keys_leaves_a_persons_run_alone(rig):
     assert (await rig.answer(run))["outcome"] == "succeeded"
 
 
+@pytest.mark.parametrize("approved", [False, True])
+async def test_removing_a_person_withdraws_the_runs_that_they_started(rig, approved):
+    run = await started_by(await signed_in(await with_expenses(rig, starters={"expense": ["cat", "bob"]}), "cat"))
+    await pause(rig)
+    if approved:
+        await rig.answer(run)
+
+    await reload(rig, people={"cat": None}, api_keys={"cat": None})
+    await lift(rig)
+
+    ended = await rig.finished(run)
+    assert (ended["outcome"], ended["error"]["type"], rig.other.writes) == ("cancelled", "PersonRemoved", [])
+
+
 async def test_after_a_request_for_changes_the_starter_is_told_and_revises_a_prefilled_form(rig):
     cat = await signed_in(await with_expenses(rig), "cat")
     started = below_console(await post_with_files(cat, PATH, TAXI | FORM, [("file-0", "old.png", PNG)]))
