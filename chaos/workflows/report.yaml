@@ -1,4 +1,4 @@
-# examples/workflows/weekly-report.yaml with short waits. There is one copy for each value of PLATFORM.
+# A report to a webhook, with short waits. There is one copy for each value of PLATFORM.
 name: Report
 triggers:
   - type: manual

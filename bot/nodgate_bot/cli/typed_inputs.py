@@ -67,9 +67,12 @@ def typed(pairs: Sequence[str], schema: schemas.Schema) -> dict[str, Any]:
             values[name] = _attachment(name, text)
         elif sign == "@":
             values[name] = _value(schema, name, _text_for(name, text))
-        elif file_inputs.takes_files(field) and os.path.isfile(text):  # noqa: PTH113 - it never raises
-            raise _refusal(f"`{name}` is a file; to upload it, write {name}@{text}")
+        elif file_inputs.takes_files(field) and (path := _file_named(text)):
+            raise _refusal(f"`{name}` is a file; to upload it, write {name}@{path}")
         else:
+            if path := _file_named(text):  # a file's name can be what was meant, so this is no refusal
+                hint = f"`{name}` is the text `{text}`; to send that file's content, write {name}@{path}"
+                print(printable(hint), file=sys.stderr)
             values[name] = _value(schema, name, text)
     return values
 
@@ -77,6 +80,12 @@ def typed(pairs: Sequence[str], schema: schemas.Schema) -> dict[str, Any]:
 def uploaded(inputs: dict[str, Any], schema: schemas.Schema, upload: Callable[[Attachment], str]) -> dict[str, Any]:
     """The inputs with an id in each Attachment's place."""
     return file_inputs.replaced(schema, inputs, lambda _, each: upload(each) if isinstance(each, Attachment) else each)
+
+
+def _file_named(value: str) -> str | None:
+    """The file that a value names, plainly or as curl's `@PATH` does."""
+    path = value.removeprefix("@")
+    return path if os.path.isfile(path) else None  # noqa: PTH113 - it never raises
 
 
 def _path(name: str, given: str) -> Path:

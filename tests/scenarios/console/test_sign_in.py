@@ -34,6 +34,15 @@ async def is_in(browser):
     return (await browser.get("/account")).status == 200
 
 
+async def test_a_name_is_taken_in_any_case_and_its_wrong_tries_count_together(lite):
+    await lite.start()
+    assert (await attempt(lite, "Ann ", PASSWORD)).status == 303
+
+    statuses = [(await attempt(lite, name)).status for name in ("ann", "Ann", "aNn", "anN", "ANn", "ANN")]
+
+    assert statuses == [401] * 5 + [429]
+
+
 async def test_a_password_signs_in_under_a_new_cookie_of_which_only_the_digest_is_kept(rig):
     browser = anonymous(await rig.start())
     await browser.get("/sign-in")

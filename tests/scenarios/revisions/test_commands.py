@@ -7,7 +7,7 @@ import pytest
 from tests.scenarios.cli.terminal import nodgate
 from tests.scenarios.direct.commands import finish, start
 from tests.scenarios.direct.kit import decide, pending, state_of
-from tests.scenarios.revisions.kit import NOTE, WITH_FILES, request_changes
+from tests.scenarios.revisions.kit import NOTE, REVISABLE, WITH_FILES, request_changes
 from tests.support.files import CSV, PNG
 from tests.support.rig import eventually
 
@@ -78,11 +78,21 @@ async def test_a_bad_file_starts_nothing_and_names_the_fix(lite):
         "draft@": "names no file",
         f"chart@{lite.folder}": "not a plain file",
         f"chart={saved(lite, 'chart.png', PNG)}": "to upload it",
+        f"chart=@{saved(lite, 'chart.png', PNG)}": "to upload it",
     }
     for pair, why in cases.items():
         done = await nodgate(lite, "run", "test", pair, COLUMNS="400")
         assert (done.exit_code, why in done.output) == (2, True), done.output
     assert await lite.audit("run.started") == []
+
+
+async def test_a_text_that_names_a_file_is_sent_as_it_is_with_a_hint(lite):
+    await lite.start(REVISABLE)
+    path = saved(lite, "draft.md", b"Pears rose.")
+
+    done = await nodgate(lite, "run", "test", f"draft={path}")
+
+    assert (done.exit_code, f"write draft@{path}" in done.stderr) == (0, True)
 
 
 async def test_exec_shows_a_plan_as_it_is_and_attaches_files(lite):

@@ -23,7 +23,7 @@ _CHECKERS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="argon2")
 async def sign_in(visit: Visit) -> web.Response:
     """Check a name and a password. Each try is counted before the check, and given back if it was right."""
     config = visit.config
-    name = visit.form.get("name", "").strip()[: _LONGEST_NAME + 1]
+    name = _as_listed(config, visit.form.get("name", "").strip()[: _LONGEST_NAME + 1])
     password = visit.form.get("password", "")
     person = name if name in config.people else None
     try:
@@ -45,6 +45,12 @@ async def sign_in(visit: Visit) -> web.Response:
     except login.SignInRefused as refusal:
         await login.note_failure(visit, "password", refusal.reason, person)
         return sign_in_page(visit, visit.form, refusal.reason, status=403)
+
+
+def _as_listed(config: Config, typed: str) -> str:
+    """A phone's keyboard may change the case of a name."""
+    alike = [name for name in config.people if name.casefold() == typed.casefold()]
+    return alike[0] if len(alike) == 1 else typed
 
 
 async def _is_right_password(config: Config, name: str, password: str) -> bool:
