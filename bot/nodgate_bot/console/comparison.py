@@ -3,14 +3,15 @@
 Every fact of a card is in one of the two, so a batch hides nothing that an approval covers.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
+from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.word_changes import Excerpt
 from nodgate_engine.files import File
@@ -26,6 +27,8 @@ class Fact:
     part: str = ""
     """Which action it belongs to, where there are several."""
     is_technical: bool = False
+    is_of_action: bool = False
+    is_header: bool = False
     is_argument: bool = False
     """Its label is the requester's word, and is drawn so that it cannot pass for one of ours."""
 
@@ -51,7 +54,32 @@ def compare(texts: Sequence[CardText]) -> Comparison:
         for place, fact in facts[0].items()
         if all(place in other and other[place].content == fact.content for other in facts)
     }
-    return Comparison(list(common.values()), [[each[place] for place in each if place not in common] for each in facts])
+    own = [{place: fact for place, fact in each.items() if place not in common} for each in facts]
+    return Comparison(list(common.values()), _with_telling_details(own))
+
+
+def of_decline(text: CardText) -> list[Fact]:
+    """All that a no would send."""
+    passages = [Fact("document", each.heading, each.document) for each in text.passages]
+    return [*_of_decline(text), *passages]
+
+
+def _with_telling_details(own: Sequence[dict[Hashable, Fact]]) -> list[list[Fact]]:
+    """A detail that differs is no longer technical if no plain fact gives it away.
+
+    None ever does for a header. The others mostly repeat plain facts, so they count where those are all the same.
+    """
+    looks = [frozenset((place, fact.content) for place, fact in each.items() if not fact.is_technical) for each in own]
+    alike = defaultdict(list)
+    for look, facts in zip(looks, own, strict=True):
+        alike[look].append(facts)
+
+    def shown(place: Hashable, fact: Fact, twins: Sequence[dict[Hashable, Fact]]) -> Fact:
+        tells_apart = fact.is_of_action and any(place not in each or each[place] != fact for each in twins)
+        return replace(fact, is_technical=False) if fact.is_header or tells_apart else fact
+
+    twins_of = (alike[look] for look in looks)
+    return [[shown(*item, twins) for item in facts.items()] for facts, twins in zip(own, twins_of, strict=True)]
 
 
 def _by_place(facts: Sequence[Fact]) -> dict[Hashable, Fact]:
@@ -84,8 +112,7 @@ def _facts_of(text: CardText) -> Iterator[Fact]:
         yield from _of_action(text, action, "" if is_only_action else say("batch.action", number=number))
     if not text.actions:
         yield Fact("line", say("batch.does"), say("actions.none"))
-    for number, action in enumerate(text.on_decline, 1):
-        yield from _of_action(text, action, say("batch.on-decline", number=number))
+    yield from _of_decline(text)
 
     for passage in text.passages:
         yield Fact("document", passage.heading, passage.document)
@@ -97,6 +124,11 @@ def _facts_of(text: CardText) -> Iterator[Fact]:
         yield _of_argument(detail, "", is_technical=True)
 
 
+def _of_decline(text: CardText) -> Iterator[Fact]:
+    for number, action in enumerate(text.on_decline, 1):
+        yield from _of_action(text, action, text.say("batch.on-decline", number=number))
+
+
 def _of_action(text: CardText, action: ActionText, part: str) -> Iterator[Fact]:
     say = text.say
     yield Fact("line", say("batch.does"), action.headline, part)
@@ -104,7 +136,9 @@ def _of_action(text: CardText, action: ActionText, part: str) -> Iterator[Fact]:
         yield Fact("line", say("batch.summary"), action.summary, part)
     yield from (_of_argument(each, part) for each in action.arguments)
     yield Fact("line", say("batch.terms"), " · ".join(action.facts), part)
-    yield from (_of_argument(each, part, is_technical=True) for each in action.details)
+    headers = {say("details.header", name=one_line(name)) for name in action.action.headers}
+    for each in action.details:
+        yield replace(_of_argument(each, part, is_technical=True), is_of_action=True, is_header=each.label in headers)
 
 
 def _of_argument(argument: Argument, part: str, *, is_technical: bool = False) -> Fact:

@@ -21,6 +21,7 @@ from tests.scenarios.inbox.kit import (
 )
 from tests.scenarios.revisions.kit import amend, sent_back
 from tests.support.files import CSV, PNG
+from tests.support.flows import GATE, flow, post, written
 
 FRESH = {"fresh": {"approvers": ["bob"], "signed_in_within": "5m", "notify": []}}
 SHORT_NOTE = refund(
@@ -201,7 +202,8 @@ async def test_what_cannot_be_answered_here_is_left_open_with_its_reason(lite):
     page = await bob.get(address(*requests))
 
     reasons = ("form to fill in", "recent sign-in", "Too long to compare")
-    assert ([each in section(page, "left-open") for each in reasons], values(page, "pick")) == ([True] * 3, [])
+    assert [each in section(page, "left-open") for each in reasons] == [True] * 3
+    assert 'value="approve"' not in page.text
     again = html.unescape(re.search(r'href="/console(/sign-in\?[^"]*again[^"]*)"', page.text)[1])
     assert values(await bob.get(again), "next") == [address(*requests)]
 
@@ -217,3 +219,54 @@ async def test_a_note_that_one_request_refuses_is_kept_with_the_reason(lite):
 
     assert (page.status, refunded(lite)) == (400, ["plain"])
     assert ("at most 9" in section(page, "ready"), "Checked twice</textarea>" in page.text) == (True, True)
+
+
+async def test_a_request_with_a_form_or_a_long_text_can_be_rejected_in_the_console(lite):
+    lite.write_workflows(form=WITH_A_FORM, fresh=refund(policy="fresh"))
+    await lite.start(REFUND, policies=QUIET | FRESH)
+    requests = [await asked(lite, "form"), await asked(lite, why="word " * 5000), await asked(lite, "fresh")]
+    bob = await signed_in(lite, "bob")
+    await lite.pass_time(600)
+    page = await bob.get(address(*requests))
+    picks = values(page, "pick")
+    assert ([each.split()[0] for each in picks], " checked>" in page.text) == ([r["id"] for r in requests[:2]], False)
+
+    below_console(await bob.post(address(*requests), choice="reject", pick=picks, note="Not ours"))
+
+    assert [(await lite.settled(each["run"]))["outcome"] for each in requests] == ["rejected", "rejected", None]
+
+
+async def test_a_no_is_offered_for_a_long_request_only_with_all_that_it_would_send(lite):
+    notice = post("notice", '{text: "{{ inputs.no }}"}', "if: 'steps.review.output.approved: false'")
+    inputs = "inputs: [{name: yes_, type: string}, {name: 'no', type: string}]"
+    await lite.start(flow(GATE, post("act", '{text: "{{ inputs.yes_ }}"}'), notice, top=inputs), policies=QUIET)
+    short, long = [await asked(lite, yes_="word " * 5000, no=text) for text in ("So sorry", "sorry " * 5000)]
+    bob = await signed_in(lite, "bob")
+
+    page = await bob.get(address(short, long))
+
+    assert [each.split()[0] for each in values(page, "pick")] == [short["id"]]
+    assert "If rejected, 1. text So sorry" in section(page, "left-open")
+    await bob.post(address(short, long), choice="reject", pick=values(page, "pick"))
+    await lite.settle()
+    assert written(lite) == ["/notice"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        'connector-id: other, with: {method: POST, path: /pay, headers: {X-Account: "{{ inputs.to }}"}}',
+        'connector-id: other, with: {method: POST, path: /pay, body: {to: "{{ inputs.order }}"},'
+        ' headers: {X-Account: "{{ inputs.to }}"}}',
+    ],
+    ids=["nothing else differs", "an argument differs too"],
+)
+async def test_a_difference_in_a_detail_is_not_folded_away(lite, call):
+    inputs = "inputs: [{name: to, type: string}, {name: order, type: string}]"
+    await lite.start(flow(GATE, f"- {{name: pay, type: http, {call}}}", top=inputs), policies=QUIET)
+    requests = [await asked(lite, to=to, order=order) for to, order in (("ours", "A"), ("theirs", "B"))]
+
+    page = await (await signed_in(lite, "bob")).get(address(*requests))
+
+    unfolded = re.sub(r"<details>.*?</details>", "", page.text, flags=re.DOTALL)
+    assert ("theirs" in unfolded, "Exactly as above" in unfolded) == (True, False)

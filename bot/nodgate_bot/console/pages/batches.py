@@ -12,7 +12,7 @@ from aiohttp import web
 from yarl import URL
 
 from nodgate_bot.batch_results import decision_text
-from nodgate_bot.console.comparison import compare
+from nodgate_bot.console.comparison import Fact, compare, of_decline
 from nodgate_bot.console.pages.inbox import chosen_filter
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
@@ -29,6 +29,8 @@ class _Row(NamedTuple):
     excerpt: str
     standing: str
     """Why it cannot be answered here or, if it can, why the last try failed."""
+    on_decline: list[Fact] | None = None
+    """Set for one that can be rejected here, though not approved: what that sends."""
 
 
 @dataclass
@@ -63,7 +65,7 @@ async def decide(visit: Visit) -> web.Response:
     if refused:
         # The state gives most reasons. It cannot give one such as a note that is too long for its field.
         views = await visit.engine.batches.view(visit.principal, list(refused))
-        if any(not _obstacle(visit, view) for view in views):
+        if any(not _obstacle(visit, view) or (view.may_reject and not approved) for view in views):
             return await _batch_page(visit, refused, visit.say("batch.some-refused"))
     return _to_batch(visit, listed)
 
@@ -93,15 +95,19 @@ def _draw(
     for view, excerpt in zip(views, excerpts([view.card for view in views], visit.say), strict=True):
         text = CardText(view.card, visit.say)
         obstacle = _obstacle(visit, view)
+        result = refused.get(view.request.id)
+        refusal = decision_text(result, visit.say) if result else ""
         if _has_changed(view):
             rows.left_open.append(_Row(view, text, excerpt, obstacle))
         elif any(vote.who == visit.me.person.key for vote in view.request.ballot.votes):
             rows.answered.append(_Row(view, text, excerpt, " · ".join(text.status)))
-        elif obstacle:
-            (rows.left_open if _is_open(visit, view) else rows.ended).append(_Row(view, text, excerpt, obstacle))
+        elif not obstacle:
+            rows.ready.append(_Row(view, text, excerpt, refusal))
+        elif _is_open(visit, view):
+            standing = refusal if refusal and view.may_reject else obstacle
+            rows.left_open.append(_Row(view, text, excerpt, standing, _what_a_no_sends(visit, view)))
         else:
-            result = refused.get(view.request.id)
-            rows.ready.append(_Row(view, text, excerpt, decision_text(result, visit.say) if result else ""))
+            rows.ended.append(_Row(view, text, excerpt, obstacle))
     return visit.page(
         "inbox/batch.html",
         status=400 if complaint else 200,
@@ -125,6 +131,14 @@ def _obstacle(visit: Visit, view: RequestView) -> str:
     if needs_form(view.card.question):
         return say("batch.result.needs-form")
     return say("batch.too-long") if size_of(view.card) > _LARGEST_COMPARED else ""
+
+
+def _what_a_no_sends(visit: Visit, view: RequestView) -> list[Fact] | None:
+    """None if the visitor may not reject it, or that is too long to show."""
+    card = view.card.model_copy(update={"question": view.card.question.without_content(""), "actions": ()})
+    if not view.may_reject or size_of(card) > _LARGEST_COMPARED:
+        return None
+    return of_decline(CardText(card, visit.say))
 
 
 def _has_changed(view: RequestView) -> bool:
