@@ -26,6 +26,7 @@ EXIT_CODES = {
     "changes-requested": 8,
 }
 _LONGEST_PAUSE = 2.0
+_LARGEST_PAGE = 100
 
 Pairs = Annotated[
     list[str] | None,
@@ -124,7 +125,7 @@ def list_(
     status: Annotated[list[str] | None, typer.Option(help="Such as waiting_for_input. May be repeated.")] = None,
     mine: Annotated[bool, typer.Option("--mine", help="List the requests that wait for you instead.")] = False,
     page: Annotated[int, typer.Option(min=1, max=1_000_000)] = 1,
-    size: Annotated[int, typer.Option(min=1, max=100, help="Runs to a page.")] = 20,
+    size: Annotated[int, typer.Option(min=1, max=_LARGEST_PAGE, help="Rows to a page.")] = 20,
     url: Url = None,
     key: OptionalKey = None,
     config: ConfigFile = DEFAULT_CONFIG,
@@ -133,23 +134,25 @@ def list_(
     """List runs, newest first."""
     from nodgate_bot.cli import remote
 
-    if mine and (workflow or status or page > 1):
-        raise typer.BadParameter("--mine takes no workflow, --status or --page")
+    if mine and (workflow or status):
+        raise typer.BadParameter("--mine takes no workflow or --status")
     gateway = remote.connect(config, url, key, "decide" if mine else "read")
     if mine:
-        found = gateway.get("/api/requests")
+        found = _waiting(gateway, page, size)
     else:
         path = "/api/workflows" if workflow is None else remote.workflow_path(workflow)
         found = gateway.get(f"{path}/executions", statuses=status or [], page=page, size=size)
     if json:
         output.as_json(found)
+    elif not found["results"] and mine and found["total"]:
+        print("There is no such page.")
     elif not found["results"]:
         print("Nothing is waiting for you." if mine else "There are no such runs.")
     elif mine:
         rows = [(each["executionId"], each["expiresAt"], each["title"]) for each in found["results"]]
         output.as_table(("run", "expires", "title"), rows, whole=1)
         if found["more"]:
-            typer.echo("More are waiting behind these.", err=True)
+            typer.echo(f"--page {page + 1} has the next.", err=True)
     else:
         runs = [
             (each["id"], each["workflowId"], story.state(each), each["executedBy"], each["startedAt"])
@@ -158,6 +161,20 @@ def list_(
         output.as_table(("run", "workflow", "state", "by", "started"), runs, whole=1)
         if found["total"] > page * size:
             typer.echo(f"--page {page + 1} has the next.", err=True)
+
+
+def _waiting(gateway: "Remote", page: int, size: int) -> dict[str, Any]:
+    """The inbox has no page numbers, only the place to go on from, so the earlier pages are read past."""
+    place: dict[str, str] = {}
+    to_skip = (page - 1) * size
+    while True:
+        found: dict[str, Any] = gateway.get("/api/requests", size=min(to_skip, _LARGEST_PAGE) or size, **place)
+        if not to_skip:
+            return found
+        if not found["more"]:
+            return found | {"results": []}
+        to_skip -= len(found["results"])
+        place = {"after": found["next"]}
 
 
 def show(

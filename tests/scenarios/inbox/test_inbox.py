@@ -1,8 +1,11 @@
 """What waits for a person: its order, its total, its pages and its filters."""
 
+import re
+
 import pytest
 
 from nodgate_engine.approvals import inbox, requests
+from tests.scenarios.cli.terminal import nodgate
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.inbox.kit import QUIET, REFUND, asked, below_console, links, next_page, refund, waiting
 from tests.scenarios.revisions.kit import amend, sent_back
@@ -172,3 +175,14 @@ async def test_the_lists_in_chat_have_the_same_order_with_the_same_excerpts(lite
     in_wecom = await lite.wecom.until(lambda: lite.wecom.inbox("Bob"))
     for text in ((await lite.whisper("U0BOB")).visible_text, in_wecom[0].visible_text):
         assert text.index("SOON") < text.index("LATER")
+
+
+async def test_the_command_line_pages_through_what_waits(lite):
+    await lite.start(REFUND, policies=QUIET)
+    runs = [await lite.run() for _ in range(5)]
+
+    pages = [await nodgate(lite, "list", "--mine", "--size", 2, "--page", page, key="bob") for page in (1, 2, 3, 4)]
+
+    assert [re.findall(r"run_\w+", each.stdout) for each in pages] == [runs[:2], runs[2:4], runs[4:], []]
+    assert ["has the next" in each.stderr for each in pages] == [True, True, False, False]
+    assert "Nothing is waiting" not in pages[-1].stdout
