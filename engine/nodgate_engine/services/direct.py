@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from nodgate_engine import direct
@@ -11,11 +12,12 @@ from nodgate_engine.access import Principal, authorize
 from nodgate_engine.direct import Approval, ClaimRefusal, NewApproval
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Invalid
-from nodgate_engine.files import FileAltered
-from nodgate_engine.messages import message
+from nodgate_engine.files import File, FileAltered
+from nodgate_engine.messages import Message, message
 from nodgate_engine.runs import attachments, queries
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
+from nodgate_engine.uploads import records as uploads
 from nodgate_engine.uploads import streams
 
 
@@ -102,13 +104,19 @@ class DirectApprovals(Service):
             lambda tx: attachments.own_uploads(tx, question.caller, question.files, lock=False)
         )
         for file in files.values():
-            search = streams.TextSearch(lambda content: any(secret.encode() in content for secret in secrets))
-            async with aclosing(streams.chunks(self._store, file)) as chunks:
-                async for chunk in chunks:
-                    if await search.finds_it(chunk):
-                        raise Invalid(
-                            message("the file `{name}` holds a secret argument's value; take it out", name=file.name)
-                        )
+            if problem := await self._secret_in(file, secrets):
+                await self._store.write(partial(uploads.discard_if_unused, file_id=file.id))
+                raise Invalid(problem)
+
+    async def _secret_in(self, file: File, secrets: Sequence[str]) -> Message | None:
+        if any(secret in file.name for secret in secrets):
+            return message("a file's name holds a secret argument's value; rename it")
+        search = streams.TextSearch(lambda content: any(secret.encode() in content for secret in secrets))
+        async with aclosing(streams.chunks(self._store, file)) as chunks:
+            async for chunk in chunks:
+                if await search.finds_it(chunk):
+                    return message("the file `{name}` holds a secret argument's value; take it out", name=file.name)
+        return None
 
     async def _altered_file(self, principal: Principal, request_id: str) -> FileAltered | None:
         """Checked ahead of the claim's transaction, as reading a file takes many of its own."""

@@ -116,6 +116,12 @@ def discard(tx: Tx, file_id: str) -> None:
         queue.enqueue(tx, REMOVE_JOB, file_id)
 
 
+def discard_if_unused(tx: Tx, file_id: str) -> None:
+    row = tx.row(_LOCK, _id=file_id)
+    if row and row["expires_at"] is not None:
+        discard(tx, file_id)
+
+
 def _require_room(tx: Tx, limits: UploadLimits, owner: str, file_id: str, size: int) -> None:
     tx.lock_name(f"uploads {owner}")
     others = tx.rows(_CHARGED, owner=owner, _id=file_id, _now=tx.now)[0]["bytes"]

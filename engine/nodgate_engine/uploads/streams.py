@@ -87,7 +87,7 @@ class Upload:
             return await self._write(lambda tx: records.finish(tx, self._limits, self._owner, file))
         except BaseException:
             with suppress(Unavailable):  # it then expires by itself
-                await self._write(lambda tx: records.discard(tx, self._id))
+                await self._write(lambda tx: records.discard_if_unused(tx, self._id))
             raise
 
     async def _store_chunks(self, name: str, content: AsyncIterable[bytes]) -> File:

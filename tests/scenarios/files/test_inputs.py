@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodgate_engine.store import tables
 from tests.scenarios.direct.kit import ask
 from tests.scenarios.failures.kit import give, the_case
 from tests.scenarios.files.kit import (
@@ -202,6 +203,20 @@ async def test_a_file_that_holds_a_secret_argument_is_not_shown_to_approvers(lit
 
     assert (refused.status, "`plan.txt` holds a secret argument" in refused.body["message"]) == (400, True)
     assert (await ask(lite, action, files=[await uploaded(lite)])).status == 201
+
+
+@pytest.mark.parametrize(
+    ("content", "name"), [(b"the-callers-own-token", "a.txt"), (b"a", "the-callers-own-token.txt")]
+)
+async def test_a_secret_argument_in_a_file_or_its_name_is_neither_repeated_nor_kept(lite, content, name):
+    await lite.start(**QUIET)
+    action = {"name": "rotate", "arguments": {"token": "the-callers-own-token"}, "secret": ["token"]}
+
+    refused = await ask(lite, action, files=[await uploaded(lite, content, name)])
+    await lite.settle()
+
+    assert (refused.status, "own-token" in refused.body["message"]) == (400, False)
+    assert await lite.rows(tables.files.select()) == []
 
 
 @pytest.mark.parametrize(
