@@ -86,7 +86,8 @@ class Action(Record):
 class Change(Record):
     """Why people are asked again."""
 
-    kind: Literal["value", "age", "policy", "voter", "target", "action", "definition", "restore", "altered"]
+    kind: Literal["value", "reverted", "age", "policy", "voter", "target", "action", "definition", "restore", "altered"]
+    """`reverted` follows a `value` that only takes back a change which nobody had answered."""
     name: str = ""
     before: str = ""
     after: str = ""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, select, update
 
-from nodgate_engine.approvals import delegations, deliveries, external_resume, requests
+from nodgate_engine.approvals import change_log, delegations, deliveries, external_resume, requests
 from nodgate_engine.approvals.approvers import Approvers, account_to_link, accounts_are_active
 from nodgate_engine.approvals.modes import automatic_vote, mode_of
 from nodgate_engine.approvals.policy import Policy, Rules
@@ -81,11 +81,13 @@ def tell_requesters(tx: Tx, rules: Rules, request: Request) -> None:
     deliveries.add(tx, request, "result", [], first_accounts)
 
 
-def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change]) -> None:
-    """Close a request so that its gate asks again. The new card says what changed."""
+def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change], *, edited: bool = False) -> None:
+    """Close a request so that its gate asks again, for other inputs if `edited`. The new card says what changed."""
     if request.altered:
         tx.audit("request.altered", request.run_id, request=request.id)
-        request.ballot.changes_requested = None  # its note may be forged, and callers act on notes
+        # Its own note may be forged or gone, and callers act on notes.
+        request.ballot.changes_requested = change_log.unanswered(tx, rules, request.run_id)
+    request.ballot.edited = edited
     request.ballot.changes = list(changes)
     close(tx, rules, request, "superseded")
 

@@ -348,6 +348,11 @@ def can_be_proved(tx: Tx, request: Request) -> bool:
     return seals.digests_in(tx, request.seal)[:1] == [_decision_digest(request)]
 
 
+def has_sealed_ballot(tx: Tx, request: Request) -> bool:
+    """For a state in which `altered` is not worked out: whether the gateway put it there, with these answers."""
+    return seals.digests_in(tx, request.seal)[:2] == [_decision_digest(request), _answers_digest(request.ballot)]
+
+
 def seal_row(tx: Tx, row: Row) -> str:
     """A seal for the request of this row as it is now stored, which is taken on trust."""
     (whole,) = _assemble(tx, tx.rows(_BY_ID, id=row["id"]))

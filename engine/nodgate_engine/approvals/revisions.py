@@ -4,17 +4,21 @@ A request on which changes were requested stays `pending`, so that a no, a cance
 It can never be approved: only the version that its caller makes by amending the run can.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from nodgate_engine.approvals import deliveries, lifecycle, participants, redaction, requests
+from nodgate_engine.approvals import change_log, deliveries, lifecycle, participants, redaction, requests
 from nodgate_engine.approvals.approvers import Entitlement
 from nodgate_engine.approvals.decide import VoteCheck, VoteResult
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request
-from nodgate_engine.cards import Change, ChangesRequested
+from nodgate_engine.cards import Change, ChangesRequested, Question
+from nodgate_engine.errors import Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.people import Owner, Person
+from nodgate_engine.store import Tx
 
 LONGEST_NOTE = 3000
 
@@ -67,17 +71,7 @@ def _record(check: VoteCheck, person: Person, entitlement: Entitlement, note: st
     )
     requests.save_if_unchanged(tx, request, "pending")
     participants.add(tx, request.id, "reviewer", [person.key, seat])
-    tx.audit(
-        "request.changes_requested",
-        request.run_id,
-        **requests.audit_details(request),
-        actor=actor,
-        person=person.name,
-        entitled_as=entitlement.basis,
-        on_behalf_of=None if seat == person.key else seat,
-        stage=request.ballot.stage,
-        reason=note,
-    )
+    change_log.add(tx, request, request.ballot.changes_requested, entitlement.basis)
     deliveries.redraw(tx, request.id)
     if Owner.parse(request.question.requester).kind == "console":  # no program is listening for the event
         lifecycle.tell_requesters(tx, check.rules, request)
@@ -95,28 +89,64 @@ class Handover(NamedTuple):
     """A request for changes outlives a version that was replaced for another reason, such as a new policy."""
 
 
-def handover(rules: Rules, replaced: Request) -> Handover:
+def handover(tx: Tx, rules: Rules, replaced: Request) -> Handover:
     """The new version's changes are from the last one that a reviewer is known to have read.
 
     Otherwise a caller could hide a change by making a harmless one straight after it.
     """
     ballot = replaced.ballot
     question = replaced.question
-    if replaced.altered:  # nothing that it says is repeated under a new seal
-        return Handover(ballot.changes)
+    if not replaced.altered and not requests.has_sealed_ballot(tx, replaced):  # someone else has closed it
+        return Handover([Change(kind="altered")], unanswered=change_log.unanswered(tx, rules, replaced.run_id))
     if ballot.changes_requested and ballot.edited:
         return Handover(ballot.changes, answered=deliveries.shown_change_request(rules, ballot.changes_requested))
     if ballot.changes_requested:
         return Handover(ballot.changes, unanswered=ballot.changes_requested)
-    if ballot.votes:
+    if ballot.votes or replaced.altered:  # nothing that an altered one says is repeated under a new seal
         return Handover(ballot.changes)
-    unread = {change.name: change for change in question.changes if change.kind == "value"}
-    latest = [_joined(unread.pop(each.name, None), each) if each.kind == "value" else each for each in ballot.changes]
-    return Handover([*unread.values(), *latest], answered=question.in_answer_to)
+    if ballot.edited:
+        return Handover(_joined(_edits_in(question.changes), ballot.changes), answered=question.in_answer_to)
+    unread = [change for edit in _edits_in(question.changes) for change in edit.as_listed]
+    repeated = set(unread)
+    return Handover([*unread, *(each for each in ballot.changes if each not in repeated)], question.in_answer_to)
 
 
-def _joined(first: Change | None, second: Change) -> Change:
-    """Two changes of one value as one. If the second takes the first back, it is shown as it is."""
-    if first is None or first.before == second.after:
-        return second
-    return second.model_copy(update={"before": first.before})
+def require_revised(question: Question) -> None:
+    """Refuse a new version that has only taken back all that was changed since the note."""
+    if question.in_answer_to and all(edit.is_reverted for edit in _edits_in(question.changes)):
+        raise Invalid(message("this is the version that was sent back; change it, or cancel the run"))
+
+
+class _Edit(NamedTuple):
+    change: Change
+    is_reverted: bool = False
+    """It takes back an unread change. It is still shown, as someone may have read that without answering."""
+
+    @property
+    def as_listed(self) -> list[Change]:
+        return [self.change, Change(kind="reverted", name=self.change.name)] if self.is_reverted else [self.change]
+
+    def followed_by(self, second: Change) -> "_Edit":
+        last_read = self.change.after if self.is_reverted else self.change.before
+        if second.after == last_read:
+            return _Edit(second, is_reverted=True)
+        return _Edit(second.model_copy(update={"before": last_read}))
+
+
+def _edits_in(changes: Sequence[Change]) -> Iterator[_Edit]:
+    for change, following in pairwise([*changes, None]):
+        if change and change.kind == "value":
+            yield _Edit(change, is_reverted=following is not None and following.kind == "reverted")
+
+
+def _joined(unread: Iterator[_Edit], latest: Sequence[Change]) -> list[Change]:
+    """Two changes of one value become one. A name is not enough: a direct approval may have an argument `message`."""
+    by_outcome = defaultdict(list)
+    for edit in unread:
+        by_outcome[edit.change.name, edit.change.after].append(edit)
+    newer = []
+    for change in latest:
+        earlier = by_outcome.get((change.name, change.before))
+        newer.append(earlier.pop().followed_by(change) if earlier else _Edit(change))
+    older = [edit for edits in by_outcome.values() for edit in edits]
+    return [change for edit in (*older, *newer) for change in edit.as_listed]

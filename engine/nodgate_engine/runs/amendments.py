@@ -1,7 +1,6 @@
 """Carries a changed input or read through the steps that have run, and finds the approvals that it outdates."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from nodgate_engine.cards import Change
@@ -20,23 +19,31 @@ from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, If, Loop, Parallel, Pure, Remote, Switch
 
 
-def change_inputs(interpreter: LiveInterpreter, inputs: dict[str, Any], editors: Iterable[str]) -> list[Change]:
+def change_inputs(
+    interpreter: LiveInterpreter, inputs: dict[str, Any], editors: Iterable[str], removed: Collection[str] = ()
+) -> list[Change]:
     """Amend a run's inputs, and return what changed. Its editors count as requesters from then on."""
     checkpoint = interpreter.checkpoint
     if lineage.is_bound(interpreter.run):
         raise Conflict(
             message("this cannot be changed: the calling workflow's approvers gave these inputs; start that again")
         )
+    before = checkpoint.inputs
+    checkpoint.inputs = {name: value for name, value in before.items() if name not in removed}
     inputs = attachments.from_amendment(interpreter.tx, interpreter.run, interpreter.definition, inputs)
-    in_words = partial(attachments.in_words, interpreter.definition)
+    after = checkpoint.inputs | inputs
+
+    def in_words(name: str, values: dict[str, Any]) -> str:
+        return attachments.in_words(interpreter.definition, name, values[name]) if name in values else ""
+
     changes = [
-        Change(kind="value", name=name, before=in_words(name, checkpoint.inputs.get(name)), after=in_words(name, value))
-        for name, value in inputs.items()
-        if name not in checkpoint.inputs or dump_json(checkpoint.inputs[name]) != dump_json(value)
+        Change(kind="value", name=name, before=in_words(name, before), after=in_words(name, after))
+        for name in (*inputs, *sorted(before.keys() - after.keys()))
+        if name not in before or name not in after or dump_json(before[name]) != dump_json(after[name])
     ]
     if not changes:
         raise Invalid(message("nothing was changed; give an input a new value"))
-    checkpoint.inputs = interpreter.definition.checked_inputs(checkpoint.inputs | inputs)
+    checkpoint.inputs = interpreter.definition.checked_inputs(after)
     try:
         recompute(interpreter, [("inputs", change.name) for change in changes], Place(), writes_may_differ=False)
     except (Conflict, ExpressionError, StepError) as conflict:

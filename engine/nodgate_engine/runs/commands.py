@@ -1,6 +1,7 @@
 """What people can do to a run: answer its request, edit it, request changes to it, or cancel it."""
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +17,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import mode_changes, records
+from nodgate_engine.runs import mode_changes, records, start
 from nodgate_engine.runs.advance import advance_run, advance_without_queueing, cancel_run
 from nodgate_engine.runs.amendments import change_inputs, note_editor
 from nodgate_engine.runs.context import EngineConfig
@@ -127,9 +128,14 @@ class RunCommands:
             self._require_may_edit(request, actor, inputs)
         self._amend(run, request, actor, inputs, editors, by_caller=is_its_caller)
 
-    def revise(self, run: Run, ref: RequestRef, actor: Actor, inputs: dict[str, Any]) -> None:
-        """A change of inputs by the person who started the run. Call with it locked, and known to be theirs."""
-        self._amend(run, self._request_meant(run, ref), actor, inputs, [], by_caller=True)
+    def revise(self, run: Run, ref: RequestRef, actor: Actor, inputs: dict[str, Any], emptied: Collection[str]) -> None:
+        """A change of inputs by the person who started the run. Call with it locked, and known to be theirs.
+
+        As at the start, an input that is `emptied` takes its default or else is left out.
+        """
+        defaults = start.defaults_of(self.config, run, self._definition(run), emptied)
+        removed = [name for name in emptied if name not in defaults]
+        self._amend(run, self._request_meant(run, ref), actor, defaults | inputs, [], by_caller=True, removed=removed)
 
     def cancel(self, run_id: str, actor: Actor) -> None:
         run = records.lock(self.tx, run_id)
@@ -180,23 +186,32 @@ class RunCommands:
             raise Forbidden(message("only the key that started this run, or an approver's, can amend it"))
 
     def _amend(
-        self, run: Run, request: Request, actor: Actor, inputs: dict[str, Any], editors: list[str], *, by_caller: bool
+        self,
+        run: Run,
+        request: Request,
+        actor: Actor,
+        inputs: dict[str, Any],
+        editors: list[str],
+        *,
+        by_caller: bool,
+        removed: Collection[str] = (),
     ) -> None:
         """Change the inputs, and replace the open request with one for the changed action."""
         rules = self.config.rules
         people = [rules.identify(name).key for name in editors]
         redaction.require_none(rules, inputs)
-        changes = change_inputs(Runner(self.tx, self.config, run), inputs, people)
+        changes = change_inputs(Runner(self.tx, self.config, run), inputs, people, removed)
         run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
         note_editor(run.checkpoint, edited, None if by_caller else rules.identify(actor.principal).name)
         self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
-        request.ballot.edited = True
-        lifecycle.supersede(self.tx, rules, request, changes)
+        lifecycle.supersede(self.tx, rules, request, changes, edited=True)
         advance_run(self.tx, self.config, run, request)
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
             raise Conflict(message("this cannot be amended: {why}", why=self._why_nobody_is_asked(run)))
-        self._require_enough_in_groups(requests.latest(self.tx, run.checkpoint.asking.request_id))
+        newer = requests.latest(self.tx, run.checkpoint.asking.request_id)
+        revisions.require_revised(newer.question)
+        self._require_enough_in_groups(newer)
 
     def _require_enough_in_groups(self, request: Request) -> None:
         """A job would count a group only after the commit, and too few would then end the run."""

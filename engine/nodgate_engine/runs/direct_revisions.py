@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nodgate_engine.approvals import lifecycle, redaction, requests
+from nodgate_engine.approvals import lifecycle, redaction, requests, revisions
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.files import File
@@ -54,12 +54,12 @@ def revise(tx: Tx, config: EngineConfig, run: Run, replaced_id: str, workflow: W
     note_editor(checkpoint, changed, None)
     uploads.keep_for(tx, run.id, order.files)
     tx.audit("request.amended", run.id, **requests.audit_details(request), caller=order.caller, inputs=changed)
-    request.ballot.edited = True
-    lifecycle.supersede(tx, config.rules, request, changes)
+    lifecycle.supersede(tx, config.rules, request, changes, edited=True)
     checkpoint.metadata["revisions"] = made_before | {replaced_id: {"digest": digest, "version": request.version + 1}}
     advance_run(tx, config, run, request)
     if checkpoint.asking is None:  # raising undoes the revision, so the open request lives on
         raise Conflict(f"this cannot be asked: {(run.error or {}).get('message')}")
+    revisions.require_revised(requests.latest(tx, checkpoint.asking.request_id).question)
     return checkpoint.asking.request_id
 
 

@@ -85,12 +85,14 @@ def _await_answer(
     checkpoint = interpreter.checkpoint
     request = interpreter.request(checkpoint.asking.request_id) if checkpoint.asking else None
     # Not left to the check before a write, as a caller may act on the gate's answer alone.
-    if request and request.altered and request.state != "pending":
+    if request and request.altered and request.state not in ("pending", "superseded"):
         lifecycle.supersede(interpreter.tx, interpreter.config.rules, request, [Change(kind="altered")])
 
     if request is None or request.state == "superseded":
         checkpoint.asking = None
-        handover = revisions.handover(interpreter.config.rules, request) if request else Handover(changes)
+        handover = (
+            revisions.handover(interpreter.tx, interpreter.config.rules, request) if request else Handover(changes)
+        )
         request = _open_request(interpreter, gate, grant, handover)
         checkpoint.asking = OpenGate(step=gate.name, request_id=request.id, again=step_run is None)
         if step_run:

@@ -1,6 +1,6 @@
 """Starts a run: once for each idempotency key, within its caller's limit, and in its turn in a concurrency group."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -243,10 +243,21 @@ def _lock_group(tx: Tx, key: str) -> _Group:
 
 def _with_defaults(definition: Definition, given: dict[str, Any], context: dict[str, Any]) -> dict[str, Any]:
     """The checked inputs. Defaults are templates, and what the caller gave never is."""
-    defaults = schemas.defaults(definition.input_schema)
-    missing = {name: default for name, default in defaults.items() if name not in given}
+    missing = schemas.defaults(definition.input_schema).keys() - given.keys()
+    return definition.checked_inputs(_rendered_defaults(definition, missing, context) | given)
+
+
+def defaults_of(config: EngineConfig, run: Run, definition: Definition, names: Collection[str]) -> dict[str, Any]:
+    """What these inputs would have been, had they been left out. Those that have no default are not among them."""
+    given = {name: value for name, value in run.checkpoint.inputs.items() if name not in names}
+    context = fixed_context(run, definition, config.public_url) | {"now": iso(run.started_at), "inputs": given}
+    return _rendered_defaults(definition, names, context)
+
+
+def _rendered_defaults(definition: Definition, names: Collection[str], context: dict[str, Any]) -> dict[str, Any]:
+    defaults = {name: each for name, each in schemas.defaults(definition.input_schema).items() if name in names}
     try:
-        return definition.checked_inputs(render(missing, context) | given)
+        return dict(render(defaults, context))
     except ExpressionError as error:
         raise Invalid(message("the default of an input cannot be rendered: {error}", error=str(error))) from None
 
