@@ -47,6 +47,11 @@ class Asked(NamedTuple):
     is_own: bool
     """They started it by hand. Otherwise a program asked for them, and only what the card shows is theirs to see."""
 
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """What they entered. A child run bears their name, but its inputs may be from what its parent has read."""
+        return self.run.checkpoint.inputs if self.is_own and self.run.checkpoint.parent is None else {}
+
 
 def decided(tx: Tx, rules: Rules, person: Person, skip: int, most: int) -> list[Decided]:
     keys = _keys_of(person)

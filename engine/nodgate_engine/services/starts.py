@@ -1,6 +1,6 @@
 """What a person does with a workflow of their own: start it from a form, follow it, revise it and withdraw it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -101,7 +101,9 @@ class Starts(Service):
 
         return await self._core.directory.read(read)
 
-    async def revise(self, principal: Principal, ref: RequestRef, inputs: dict[str, Any]) -> None:
+    async def revise(
+        self, principal: Principal, ref: RequestRef, inputs: dict[str, Any], emptied: Collection[str] = ()
+    ) -> None:
         """Change the inputs of their run after a reviewer has asked for changes. A new request takes its place."""
         authorize(principal, "workflow.start")
 
@@ -111,7 +113,7 @@ class Starts(Service):
             _require_may_start(tx, commands.config, commands.lookups, principal.actor, run.workflow_id)
             if not _is_sent_back(history.of_run(tx, commands.config.rules, _person_of(principal), run), tx.now):
                 raise Conflict(message("nobody is waiting for changes to this request"))
-            commands.revise(run, ref, principal.actor, inputs)
+            commands.revise(run, ref, principal.actor, inputs, emptied)
 
         await self._core.command(attempt)
 

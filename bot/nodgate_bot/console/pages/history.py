@@ -12,7 +12,7 @@ from nodgate_bot.platforms.excerpts import excerpts
 from nodgate_bot.platforms.forms import Field, Shape, answer_fields
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
-from nodgate_engine.records import Asked, Decided, Run
+from nodgate_engine.records import Asked, Decided
 from nodgate_engine.values import as_text
 
 _PAGE = 20
@@ -50,7 +50,7 @@ async def show_asked(visit: Visit) -> web.Response:
     entries = []
     for each in shown:
         excerpt = next(lines) if each.card else ""
-        entered = _input_values(visit, each.run) if each.is_own else []
+        entered = _input_values(visit, each)
         answers = answer_values(each.card, each.answers, visit.say) if each.card else []
         text = CardText(each.card, visit.say) if each.card else None
         entries.append(_Entry(each, text, "" if entered else excerpt, _brief(entered) + _brief(answers)))
@@ -81,15 +81,14 @@ def _spelt(shape: Shape, value: Any, say: Words) -> str:
     return as_text(value)
 
 
-def _input_values(visit: Visit, run: Run) -> list[Value]:
-    workflow = visit.engine.config.workflows.get(run.workflow_id)
+def _input_values(visit: Visit, asked: Asked) -> list[Value]:
+    workflow = visit.engine.config.workflows.get(asked.run.workflow_id)
     schema = workflow.definition.input_schema if workflow and workflow.definition else {}
-    return input_values(schema, run, visit.say)
+    return input_values(schema, asked.inputs, visit.say)
 
 
-def input_values(schema: dict[str, Any], run: Run, say: Words) -> list[Value]:
+def input_values(schema: dict[str, Any], inputs: dict[str, Any], say: Words) -> list[Value]:
     fields = [Field(name, shape) for name, shape in Shape.of(schema, schema).properties.items()]
-    inputs = run.checkpoint.inputs
     in_order = {field.name: inputs[field.name] for field in fields if field.name in inputs} | inputs
     return labelled(fields, in_order, say)
 

@@ -12,7 +12,6 @@ from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_engine.errors import Conflict, Invalid, OverLimit, Unavailable
 from nodgate_engine.files import LARGEST_FILE
-from nodgate_engine.messages import message
 from nodgate_engine.records import Offer, RequestRef, Started, can_be_withdrawn
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import file_inputs
@@ -87,7 +86,7 @@ async def show_run(visit: Visit) -> web.Response:
         started=started,
         run=run,
         text=card and CardText(card, visit.say),
-        inputs=input_values(started.offer.form, run, visit.say),
+        inputs=input_values(started.offer.form, started.asked.inputs, visit.say),
         answers=answer_values(card, answers, visit.say) if card else [],
         may_withdraw=can_be_withdrawn(run),
     )
@@ -118,13 +117,14 @@ async def revise(visit: Visit) -> web.Response:
     inputs = await form.read()
     if inputs is None:
         return _revision_page(visit, started, form)
-    changed = _changed(started, inputs, form)
+    changed, emptied = _changes(started, inputs)
     if form.has_problems:
         return _revision_page(visit, started, form)
-    if not changed:
+    if not changed and not emptied:
         return _revision_page(visit, started, form, visit.say("edit.unchanged"))
+    shown = RequestRef(visit.id, visit.form.get("request", ""))
     try:
-        await visit.engine.starts.revise(visit.principal, RequestRef(visit.id, visit.form.get("request", "")), changed)
+        await visit.engine.starts.revise(visit.principal, shown, changed, emptied)
     except _REFUSALS as refusal:
         if (await visit.engine.starts.follow(visit.principal, visit.id)).may_revise:
             return _revision_page(visit, started, form, visit.say.translate(refusal))
@@ -132,22 +132,14 @@ async def revise(visit: Visit) -> web.Response:
 
 
 def _revision_form(visit: Visit, started: Started) -> InputForm:
-    return InputForm(visit, started.offer.form, started.asked.run.checkpoint.inputs)
+    return InputForm(visit, started.offer.form, started.asked.inputs)
 
 
-def _changed(started: Started, inputs: dict[str, Any], form: InputForm) -> dict[str, Any]:
-    """The inputs that differ from the run's. One that has a value can be emptied, but not removed."""
-    before = file_inputs.as_given(started.offer.form, started.asked.run.checkpoint.inputs)
-    takes_files = file_inputs.names(started.offer.form)
-    after = dict(inputs)
-    for name in before.keys() - inputs.keys():
-        if isinstance(before[name], list):
-            after[name] = []
-        elif isinstance(before[name], str) and name not in takes_files:
-            after[name] = ""
-        elif before[name] is not None:
-            form.blame({name: message("can be changed, but not left out")})
-    return {name: value for name, value in after.items() if dump_json(value) != dump_json(before.get(name))}
+def _changes(started: Started, inputs: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The inputs that differ from the run's, and the names of those whose fields have been emptied."""
+    before = file_inputs.as_given(started.offer.form, started.asked.inputs)
+    changed = {name: value for name, value in inputs.items() if dump_json(value) != dump_json(before.get(name))}
+    return changed, [name for name, value in before.items() if name not in inputs and value not in (None, "", [], {})]
 
 
 def _revision_page(visit: Visit, started: Started, form: InputForm, complaint: str = "") -> web.Response:
