@@ -18,6 +18,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
 from nodgate_engine.errors import Conflict, NotFound, StepError, Unavailable
+from nodgate_engine.files import FileAltered
 from nodgate_engine.jobs import queue, rate_limits
 from nodgate_engine.jobs.queue import Job, LeaseLost
 from nodgate_engine.jobs.worker import Worker, backoff
@@ -128,7 +129,7 @@ class Sender:
         plan = operation.plan
         if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, config.digest):
             return None
-        if parts.file_of(operation) or (plan.is_write and send.is_paused(tx)):
+        if plan.call.files or parts.file_of(operation) or (plan.is_write and send.is_paused(tx)):
             return None
         try:
             check = check_write(tx, config, Lookups(self._directory), operation)
@@ -166,6 +167,8 @@ class Sender:
         plan = operation.plan
         try:
             check = check_write(tx, config, lookups, operation)
+            if not check.objection:
+                self._require_intact_files(lookups, operation)
         except StepError as refusal:
             self._stop(tx, job, operation, "failed", Outcome(error=refusal.error))
             return None
@@ -185,6 +188,22 @@ class Sender:
             queue.release(tx, job, tx.now + wait, attempts=0)
             return None
         return _mark_sending(tx, config, operation, check.approvals, self._upload(config, lookups, operation))
+
+    def _require_intact_files(self, lookups: Lookups, operation: Operation) -> None:
+        """A report does not begin unless all its files can follow. Each is checked again as it goes up."""
+        files = operation.plan.call.files
+        if not files or operation.has_begun:
+            return
+
+        async def problem() -> str:
+            try:
+                await streams.require_intact(self._store, files)
+            except FileAltered as altered:
+                return str(altered)
+            return ""
+
+        if found := lookups.afresh("files", problem):
+            raise StepError("ApprovalError", found)
 
     def _upload(self, config: EngineConfig, lookups: Lookups, operation: Operation) -> Upload | None:
         """A part's file goes up outside the transaction, which then makes all its checks again."""

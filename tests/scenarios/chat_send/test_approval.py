@@ -40,7 +40,30 @@ async def test_a_file_whose_stored_bytes_were_altered_is_never_sent(rig, content
     ended = await rig.execution(run)
     assert ended["outcome"] == "failed"
     assert ended["error"]["message"].count("was changed or removed") == 3
-    assert files_shown(rig) == []
+    assert (kit.in_slack(rig), kit.in_group(rig), rig.wecom.inbox("LiNa")) == ([], [], [])
+
+
+async def test_a_file_that_is_altered_once_its_report_has_begun_is_not_sent_either(lite):
+    await start(lite, GATE, send("connector:group", files=FILES))
+    run = await lite.run(chart=await upload(lite, "chart.png", PNG))
+    held = lite.wecom.faults.add("webhook/send", "hold")
+    await approve(lite, run)
+    await held.reached()
+    await lite.engine.store.write(lambda tx: tx.execute(update(tables.file_chunks), content=PNG[:-1] + b"!"))
+    held.release()
+
+    assert "was changed or removed" in (await rested(lite, run))["error"]["message"]
+    assert kit.in_group(lite) == ["markdown_v2"]
+
+
+async def test_a_report_that_leaves_with_its_approval_has_its_files_checked_too(lite):
+    await start(lite, GATE, send("slack:C0ALL", files=FILES))
+    run = await lite.run(chart=await upload(lite, "chart.png", PNG))
+    await lite.settle()
+    await lite.engine.store.write(lambda tx: tx.execute(update(tables.file_chunks), content=PNG[:-1] + b"!"))
+
+    assert (await published(lite, run))["outcome"] == "failed"
+    assert kit.in_slack(lite) == []
 
 
 async def test_a_file_that_was_swapped_after_the_approval_is_asked_for_again(rig):
