@@ -5,9 +5,10 @@ hold one: a value can become a secret later, or be decoded by a template.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from html import unescape
 from typing import Any
+from urllib.parse import unquote, unquote_plus
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Card
@@ -18,6 +19,7 @@ from nodgate_engine.values import dump_json, parse_json
 
 _PROBLEM = message("holds a secret from the gateway's configuration; take it out")
 _MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]|~~")
+_JSON_ESCAPE = re.compile(r"\\(?:u(00[2-7][0-9a-fA-F])|/)")
 _SHOWN = {"question", "actions", "on_decline", "votes", "changes_requested", "progress", "problem"}
 
 
@@ -48,9 +50,9 @@ def masked(rules: Rules, card: Card) -> Card:
     shown = card.model_dump(mode="json", include=_SHOWN)
     clean = rules.redact(shown)
     clean = clean | {
-        "question": _safe_to_draw(rules, clean["question"]),
-        "actions": [_safe_to_draw(rules, each) for each in clean["actions"]],
-        "on_decline": [_safe_to_draw(rules, each) for each in clean["on_decline"]],
+        "question": _safe_question(rules, clean["question"]),
+        "actions": [_safe_action(rules, each) for each in clean["actions"]],
+        "on_decline": [_safe_action(rules, each) for each in clean["on_decline"]],
     }
     if clean == shown:
         return card
@@ -68,13 +70,46 @@ def masked(rules: Rules, card: Card) -> Card:
     return Card.model_validate(dict(card) | clean)
 
 
+def _safe_question(rules: Rules, question: dict[str, Any]) -> dict[str, Any]:
+    """What has changed in a report is shown without its Markdown."""
+    changes = [
+        change | {side: _safe_to_read(rules, change[side], _without_markup) for side in ("before", "after")}
+        for change in question["changes"]
+    ]
+    return _safe_to_draw(rules, question) | {"changes": changes}
+
+
+def _safe_action(rules: Rules, action: dict[str, Any]) -> dict[str, Any]:
+    """Its path, its query and its body are decoded into fields."""
+    fields = {name: action[name] for name in ("where", "text")}
+    for decode in (unquote, unquote_plus, _without_json_escapes):
+        fields = {name: _safe_to_read(rules, text, decode) for name, text in fields.items()}
+    return _safe_to_draw(rules, action) | fields
+
+
+def _safe_to_read(rules: Rules, text: str, decode: Callable[[str], str]) -> str:
+    """The text as it is or, if decoding it would spell a secret, decoded and masked."""
+    decoded = decode(text)
+    clean = decoded if decoded == text else rules.redact(decoded)
+    return text if clean == decoded else clean
+
+
+def _without_markup(text: str) -> str:
+    return unescape(_MARKUP.sub("", text))
+
+
+def _without_json_escapes(text: str) -> str:
+    """Only those of printable ASCII, which an encoder need not have written."""
+    return _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else "/", text)
+
+
 def _safe_to_draw(rules: Rules, shown: dict[str, Any]) -> dict[str, Any]:
     """Drawing joins a message's passages and undoes its escapes. If that would spell a secret, it stays plain text."""
     joined = "".join(passage["text"] for passage in shown.get("passages", ()))
-    spellings = [joined, unescape(_MARKUP.sub("", joined))]
+    spellings = [joined, _without_markup(joined)]
     if not joined or rules.redact(spellings) == spellings:
         return shown
-    text = rules.redact(unescape(_MARKUP.sub("", rules.redact(joined))))
+    text = rules.redact(_without_markup(rules.redact(joined)))
     return shown | {"passages": [{"text": text, "origin": "literal"}]}
 
 

@@ -92,3 +92,37 @@ async def test_drawing_a_message_does_not_spell_a_secret(lite, first, second):
     text = (await lite.slack_card()).visible_text
 
     assert (SECRET in text, "[redacted]" in text) == (False, True)
+
+
+async def test_what_changed_does_not_spell_a_secret_that_was_taken_out(lite):
+    await lite.start(gate("Go?\n{{ inputs.draft }}"), connectors={"other": {"headers": {"Authorization": SECRET}}})
+    escaped = SECRET.replace("_", "\\_")
+    run = await lite.run(draft=f"The export works with {escaped} now.")
+    await lite.settle()
+    await lite.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"draft": "The export works now."}})
+
+    text = (await lite.slack_card(index=1)).visible_text
+
+    assert (SECRET in text, "[redacted]" in text) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("params", "spelt"),
+    [
+        ({"body": "${{ inputs.raw }}"}, json.dumps({"key": SECRET}).replace("_", "\\u005f")),
+        (
+            {"body": "${{ inputs.raw }}", "headers": {"Content-Type": "application/x-www-form-urlencoded"}},
+            "key=" + SECRET.replace("_", "%5f"),
+        ),
+    ],
+    ids=["JSON", "a form"],
+)
+async def test_decoding_an_argument_does_not_spell_a_secret(lite, params, spelt):
+    asking = step("review", "waitForApproval", "with: {message: Go}")
+    sending = step("send", "http", "connector-id: other", f"with: {json.dumps({'method': 'POST'} | params)}")
+    await lite.start(flow(asking, sending), connectors={"other": {"headers": {"Authorization": SECRET}}})
+    await lite.run(raw=spelt)
+
+    text = (await lite.slack_card()).visible_text
+
+    assert (SECRET in text, "[redacted]" in text) == (False, True)
