@@ -13,7 +13,7 @@ The drawings are the `markdown.py` of each platform's folder, and of the console
 
 from nodgate_bot.markdown.layout import plain
 from nodgate_bot.markdown.parser import of_pieces, parse
-from nodgate_bot.markdown.reports import beside_report, carries, of_action, of_question
+from nodgate_bot.markdown.reports import around, beside_report, draws, of_action, of_question
 from nodgate_bot.markdown.tree import Block, Code, Document, Heading, List, Paragraph, Quote, Rule, Span, Table
 
 __all__ = [
@@ -27,8 +27,9 @@ __all__ = [
     "Rule",
     "Span",
     "Table",
+    "around",
     "beside_report",
-    "carries",
+    "draws",
     "of_action",
     "of_pieces",
     "of_question",

@@ -76,13 +76,13 @@ def around_documents(message: Sequence[Passage]) -> list[Document | Sequence[Pas
         if token.type == "value":
             at = int(token.content)
             blocks = _blocks_of_value(message[at].text, budget)
-            if any(map(_is_formatted, blocks)) or len(message[at].text) > _LONGEST_PLAIN_VALUE:
+            if any(map(is_formatted, blocks)) or len(message[at].text) > _LONGEST_PLAIN_VALUE:
                 found += [message[start:at], Document(tuple(blocks))]
                 start = at + 1
     return [each for each in (*found, message[start:]) if each]
 
 
-def _is_formatted(block: Block) -> bool:
+def is_formatted(block: Block) -> bool:
     return not isinstance(block, Paragraph) or block.spans != (Span(text_of(block.spans)),)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nodgate_bot.markdown.parser import around_documents, of_pieces
+from nodgate_bot.markdown.parser import around_documents, of_pieces, parse
 from nodgate_bot.markdown.tree import Block, Document, Heading, Paragraph, Span, text_of
 from nodgate_bot.platforms.text import visible
 from nodgate_engine import passages
@@ -11,6 +11,8 @@ from nodgate_engine.cards import Action, Question
 from nodgate_engine.passages import Passage
 from nodgate_engine.slots import unmistakable
 from nodgate_engine.values import dump_json
+
+_FIELDS_OF_A_REPORT = ("text", "content")
 
 
 def of_question(question: Question) -> Document:
@@ -30,15 +32,23 @@ def of_action(action: Action) -> Document | None:
     return Document.of(*(each if isinstance(each, Document) else _as_written(each) for each in stretches))
 
 
-def carries(question: Question, report: Document) -> bool:
-    """Whether the gate's message, with its title, shows all of this report, so that a card need not repeat it."""
-    message = of_pieces(question.passages).blocks
-    if not report:
-        return False
+def draws(message: Sequence[Passage], value: str) -> bool:
+    """Whether the message has this value as a document, and not only in a sentence or a fence."""
+    has_it = any(each.origin == "value" and each.text == value for each in message)
+    return has_it and around(of_pieces(message), parse(value)) is not None
+
+
+def around(whole: Document, part: Document) -> tuple[Document, Document] | None:
+    """The blocks on either side of `part`. None unless `whole` has all of its blocks in a row."""
+    if not part or len(part.blocks) > len(whole.blocks):
+        return None
     # Each distinct block becomes one character, so that the search is linear.
     codes: dict[Block, str] = {}
-    shown = "".join(codes.setdefault(block, chr(len(codes) + 1)) for block in message)
-    return "".join(codes.get(block, "\0") for block in report.blocks) in shown
+    wanted = "".join(codes.setdefault(block, chr(len(codes) + 1)) for block in part.blocks)
+    start = "".join(codes.get(block, "\0") for block in whole.blocks).find(wanted)
+    if start < 0:
+        return None
+    return Document(whole.blocks[:start]), Document(whole.blocks[start + len(wanted) :])
 
 
 def beside_report(action: Action) -> str:
@@ -50,7 +60,11 @@ def beside_report(action: Action) -> str:
         return ""
     if action.text.endswith(f": {report}"):
         return f"{action.text.removesuffix(report)}…"
-    return action.text.replace(dump_json(report), '"…"', 1)
+    # Another field, such as the recipient, may have the same words.
+    for start in (f'"{name}":{space}' for name in _FIELDS_OF_A_REPORT for space in (" ", "")):
+        if start + dump_json(report) in action.text:
+            return action.text.replace(start + dump_json(report), f'{start}"…"', 1)
+    return action.text
 
 
 def _as_written(stretch: Sequence[Passage]) -> Document:

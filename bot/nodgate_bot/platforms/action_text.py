@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from nodgate_bot import markdown
 from nodgate_bot.markdown import Document, Paragraph
 from nodgate_bot.platforms import arguments
 from nodgate_bot.platforms.arguments import PATH_MARK, Argument
+from nodgate_bot.platforms.cached import cached_property
 from nodgate_bot.platforms.card_content import Sent
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.registry import PLATFORMS
@@ -81,12 +81,17 @@ class ActionText:
 
     @cached_property
     def arguments(self) -> list[Argument]:
-        """The values in its query and its body."""
+        """The values in its headers, its query and its body."""
         query = self._url.query
         in_query = arguments.of_form(query)
         if in_query is None:
             in_query = [Argument(self._say("action.query"), visible(query), is_block=True)]
-        return in_query + self._in_body()
+        # No name in a query or a body has brackets outside quotation marks, so none can pass for a header.
+        in_headers = [
+            each._replace(label=self._say("action.header", name=each.label))
+            for each in arguments.of_headers(self.action.headers)
+        ]
+        return in_headers + in_query + self._in_body()
 
     @property
     def facts(self) -> list[str]:

@@ -7,7 +7,7 @@ or for another text is in quotation marks.
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote, unquote_plus
 
@@ -16,7 +16,9 @@ from nodgate_engine.slots import unmistakable
 
 PATH_MARK = " › "
 SEE_ABOVE = "↑"
-"""Begins the gateway's own words in a value's place. A value that begins so is in quotation marks."""
+SEE_BELOW = "↓"
+POINTERS = (SEE_ABOVE, SEE_BELOW)
+"""These begin the gateway's own words in a value's place. A value that begins so is in quotation marks."""
 
 # Past these, a block of code is easier to read than fields.
 _MOST_FIELDS = 40
@@ -29,6 +31,14 @@ _ODD_SPACING = re.compile(r"^\s|\s$|\s\s|[^\S ]")
 _SLOT = re.compile("(⟦[^⟦⟧]*⟧)")
 _STRING_OR_SLOT = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*+"?)|⟦[^⟦⟧]*⟧', re.DOTALL)
 _ESCAPED_BRACKET = re.compile(r"\\u(27e[67]|301[ab])", re.IGNORECASE)
+
+# A header that says no more than this is on every call, and leaves nothing to judge.
+_BOILERPLATE = re.compile(
+    r"content-type: (?:(?:application/(?:json|xml|x-www-form-urlencoded)|text/(?:plain|xml))(?:; ?charset=utf-8)?"
+    r"|⟦type of the body⟧)"
+    r"|accept: [a-z*]{1,12}/[a-z0-9.+*-]{1,40}"
+    r"|user-agent: [a-z0-9_.-]{1,30}(?:/[0-9.]{1,12})?"
+)
 
 
 class Argument(NamedTuple):
@@ -90,6 +100,15 @@ def of_form(text: str) -> list[Argument] | None:
     return arguments
 
 
+def of_headers(headers: Mapping[str, str]) -> list[Argument]:
+    """Those that could change what the call does."""
+    return [
+        _of_string(visible(name), value, typed=False)
+        for name, value in headers.items()
+        if not _BOILERPLATE.fullmatch(f"{name}: {value}".lower())
+    ]
+
+
 def of_path(path: str) -> list[str]:
     """The segments of a URL's path, decoded."""
     return [_name(_decoded(segment, plus=False)) for segment in path.split("/") if segment]
@@ -130,7 +149,7 @@ def _of_string(label: str, text: str, *, typed: bool) -> Argument:
     if text.strip() and ("\n" in text.strip() or len(text) > _LONGEST_LINE):
         return Argument(label, visible(text), is_block=True)
     could_be_another_value = _LOOKS_LIKE_JSON.fullmatch(text) if typed else text.startswith('"')
-    needs_quotes = not text or text.startswith(SEE_ABOVE) or could_be_another_value or _ODD_SPACING.search(text)
+    needs_quotes = not text or text.startswith(POINTERS) or could_be_another_value or _ODD_SPACING.search(text)
     return Argument(label, _spelt(text) if needs_quotes else visible(text))
 
 

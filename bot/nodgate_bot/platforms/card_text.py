@@ -11,15 +11,15 @@ Every string is plain text, with hidden characters spelt out. A `Passage` is the
 """
 
 from collections import Counter, defaultdict
-from functools import cached_property
 from typing import NamedTuple
 
 from nodgate_bot import markdown
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms import change_text
 from nodgate_bot.platforms.action_text import ActionText
-from nodgate_bot.platforms.arguments import SEE_ABOVE, Argument
-from nodgate_bot.platforms.card_content import SHORTEST_REPEAT, SPELT_OUT, Content
+from nodgate_bot.platforms.arguments import SEE_ABOVE, SEE_BELOW, Argument
+from nodgate_bot.platforms.cached import cached_property
+from nodgate_bot.platforms.card_content import SHORTEST_REPEAT, SPELT_OUT, Content, Sent, draft_in
 from nodgate_bot.platforms.card_parts import file_size, one_line
 from nodgate_bot.platforms.change_text import Revision
 from nodgate_bot.platforms.forms import answer_fields
@@ -291,8 +291,17 @@ class CardText:
     @cached_property
     def _content(self) -> Content:
         actions = self._actions_alone
+        sent = [action.message or self._take_draft(action) for action in actions]
         values = [argument.value for action in actions for argument in action.arguments]
-        return Content(self.card.question, [action.message for action in actions], values)
+        return Content(self.card.question, sent, values)
+
+    def _take_draft(self, action: ActionText) -> Sent | None:
+        """A draft among its arguments is read formatted, among the passages. Its exact text is in the details."""
+        for at, argument in enumerate(action.arguments):
+            if draft := draft_in(argument, self.card.question):
+                action.arguments[at] = Argument(argument.label, f"{SEE_BELOW} {self.say('action.as-markdown')}")
+                return draft
+        return None
 
     @cached_property
     def _all_actions(self) -> list[ActionText]:

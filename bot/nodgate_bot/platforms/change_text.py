@@ -69,9 +69,12 @@ def revision(change: Change, card: Card, words: Words) -> Revision:
 
 def _as_read(change: Change, card: Card) -> tuple[Excerpt, ...]:
     """The changes to a report's words, without its Markdown. Empty if some action could send the marks themselves."""
-    passages = [*card.question.passages, *(each for action in card.actions for each in action.passages)]
-    is_report = any(each.origin == "value" and each.text == change.after for each in passages)
-    if not is_report or any(action.text and not action.passages for action in card.actions):
+    actions = (*card.actions, *card.on_decline)
+    if any(action.text and not action.passages for action in actions):
+        return ()
+    messages = {card.question.passages, *(action.passages for action in actions)}
+    with_it = [message for message in messages if any(each.text == change.after for each in message)]
+    if not with_it or not all(markdown.draws(message, change.after) for message in with_it):
         return ()
     return compare(markdown.plain(markdown.parse(change.before)), markdown.plain(markdown.parse(change.after)))
 

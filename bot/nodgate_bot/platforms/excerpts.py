@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
+from nodgate_bot.platforms.arguments import SEE_BELOW
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.text import clip
@@ -45,7 +46,8 @@ def _values_of(card: Card, words: Words) -> _Values:
     arguments: _Values = {}
     rest: _Values = {}
     for number, action in enumerate(CardText(card, words).actions):
-        arguments |= {("argument", number, each.label): each.value for each in action.arguments}
+        fields = [each for each in action.arguments if each.is_block or not each.value.startswith(SEE_BELOW)]
+        arguments |= {("argument", number, each.label): each.value for each in fields}
         rest["headline", number, ""] = action.headline
         if action.message:
             rest["text", number, ""] = action.action.text

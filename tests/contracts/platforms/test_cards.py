@@ -90,11 +90,12 @@ async def test_a_card_says_where_it_goes_what_it_costs_and_that_it_cannot_be_und
         assert fact in chat.screen("ann")
 
 
-async def test_the_method_the_address_the_headers_and_the_fingerprint_are_one_tap_away(chat):
+async def test_the_method_the_address_the_usual_headers_and_the_fingerprint_are_one_tap_away(chat):
     run = await ask_to_refund(chat)
     (request,) = (await chat.rig.execution(run))["requests"]
-    technical = ("POST", f"{chat.rig.other.url}/refunds/A-17", "north", request["fingerprint"])
+    technical = ("POST", f"{chat.rig.other.url}/refunds/A-17", "application/json", request["fingerprint"])
     assert not [each for each in technical if each in chat.screen("ann")]
+    assert "north" in chat.screen("ann")
 
     details = await chat.details("ann", chat.cards("ann")[-1])
 

@@ -47,8 +47,9 @@ async def test_a_card_speaks_plainly_and_its_details_are_one_tap_away(lite, wher
     run = await phone.ask(REFUND)
     (card,) = phone.messages
     (request,) = (await lite.execution(run))["requests"]
-    technical = ["POST", "X-Desk", request["fingerprint"][:12], request["id"]]
+    technical = ["POST", "Content-Type", request["fingerprint"][:12], request["id"]]
     assert all(plain in phone.text() for plain in ("Sends to other › refunds", "129.00 USD", "Cannot be undone"))
+    assert "X-Desk (header)" in phone.text()
     assert not any(each in phone.text() for each in technical)
 
     details = await phone.answer_to(phone.tap(card, "Details"))

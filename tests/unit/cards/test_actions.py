@@ -55,7 +55,39 @@ def test_the_method_the_address_the_headers_and_the_exact_body_are_details():
         "DELETE /pay/1",
         '{"a":1.50}',
     ]
-    assert action.lines == ["Sends to bank › pay", "· a: 1.50", "Undone if a later step fails"]
+    assert action.lines == [
+        "Sends to bank › pay",
+        "· X-Desk (header): north",
+        "· a: 1.50",
+        "Undone if a later step fails",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_shown"),
+    [
+        ("X-Account", "payroll", True),
+        ("X-HTTP-Method-Override", "DELETE", True),
+        ("Content-Type", "application/json-patch+json", True),
+        ("Accept", "application/json; account=payroll", True),
+        ("content-type", "application/json; charset=UTF-8", False),
+        ("Content-Type", "⟦type of the body⟧", False),
+        ("Accept", "application/vnd.github+json", False),
+        ("User-Agent", "shop/1.2", False),
+    ],
+)
+def test_a_header_is_a_field_unless_it_is_boilerplate(name, value, is_shown):
+    assert fields("", headers={name: value}) == [(f"{name} (header)", value)] * is_shown
+
+
+def test_a_name_in_the_body_cannot_pass_for_a_header():
+    assert fields({"X-Account (header)": "petty cash"}) == [('"X-Account (header)"', "petty cash")]
+
+
+@pytest.mark.parametrize("content", ["@all", "touser"])
+def test_a_recipient_is_shown_though_the_message_has_the_same_words(content):
+    body = {"touser": "@all", "markdown": {"content": content}}
+    assert fields(body, passages=report(content).passages)[0] == ("touser", "@all")
 
 
 def test_the_facts_say_whom_it_notifies_what_it_costs_and_that_it_cannot_be_undone():

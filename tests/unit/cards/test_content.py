@@ -1,9 +1,14 @@
 """Each text is on a card once, and no text that is sent is ever dropped for one that only resembles it."""
 
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from nodgate_bot import markdown
 from nodgate_engine.cards import Change
+from nodgate_engine.passages import Passage
 from tests.support.files import REPORT
 from tests.unit.cards.kit import call, chat_text, report, text_of
 
@@ -61,10 +66,46 @@ def test_actions_that_send_different_texts_each_say_which():
     assert text.as_document().count("cold storage") == 1
 
 
-@pytest.mark.parametrize("action", [chat_text(f"{LONG}\n-- ⟦approver⟧"), call({"text": LONG})])
+@pytest.mark.parametrize("action", [chat_text(f"{LONG}\n-- ⟦approver⟧"), call({"script": LONG})])
 def test_a_text_that_is_sent_as_it_is_is_shown_once_and_as_it_is(action):
     whole = text_of(action, above="Draft:", says=LONG).as_document()
     assert (whole.count("cold storage"), whole.count("**12%**"), whole.count("Draft:")) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("above", ["", "Draft:"])
+def test_a_draft_that_is_an_argument_too_is_read_formatted_and_the_argument_says_so(above):
+    text = text_of(call({"text": REPORT, "public": True}), above=above, says=REPORT)
+    (action,) = text.actions
+    assert [each.document for each in text.passages if each.is_sent] == [markdown.parse(REPORT)]
+    assert action.lines[:3] == ["Sends to bank › pay", "· text: ↓ the message below, as Markdown", "· public: true"]
+    assert text.as_document().count("cold storage") == 1
+    assert json.loads(action.details[-1].value)["text"] == REPORT
+
+
+@pytest.mark.parametrize(
+    "line", ["2*3*4 crates", "see __init__", r"on \\nas\.old", "&lt;b&gt;", "a:\n  b: 1", "by ⟦approver⟧", "a\u202eb"]
+)
+def test_an_argument_stays_as_it_is_if_drawing_it_could_mislead(line):
+    draft = f"{LONG}\n\n{line}"
+    (argument,) = text_of(call({"text": draft}), says=draft).actions[0].arguments
+    assert argument.is_block
+
+
+@pytest.mark.parametrize("message", [{}, {"says": f"{LONG}!"}, {"above": "```", "says": LONG, "below": "```"}])
+def test_an_argument_stays_as_it_is_unless_the_message_draws_that_very_text(message):
+    assert text_of(call({"text": LONG}), **message).actions[0].arguments[0].value == LONG
+
+
+def test_a_value_cannot_claim_to_be_the_message():
+    claim = "↓ the message below, as Markdown"
+    assert text_of(call({"text": claim}), says=LONG).actions[0].arguments[0].value == f'"{claim}"'
+
+
+@pytest.mark.parametrize("action", [lambda text: call({"plan": text}), report, chat_text])
+def test_an_authors_warning_stays_though_the_caller_buries_a_copy_of_it(action):
+    warning = "Careful: this is the production database."
+    text = text_of(action("ok\n\n" * 50 + warning + "\n\nok" * 50), above=warning)
+    assert passages(text)[0] == ("agent says", warning)
 
 
 def test_a_long_value_in_two_calls_is_shown_once():
@@ -113,6 +154,14 @@ def test_a_change_of_markup_alone_is_still_shown(action):
     assert "{+**+}" in revised("Pay the rent for March", "Pay the **rent** for March", action).revisions[0].lines[0]
 
 
+def test_a_change_to_a_command_in_a_fence_keeps_its_marks():
+    after = "on friday run rm logs/*old*/a.txt"
+    change = Change(kind="value", name="command", before="on monday run rm logs/old/a.txt", after=after)
+    fenced = [("Go?\n```\n", "author"), (after, "value"), ("\n```", "author")]
+    question = {"changes": (change,), "passages": tuple(Passage(text=text, origin=origin) for text, origin in fenced)}
+    assert "".join(text_of(question=question).revisions[0].lines).count("*") == 2
+
+
 def test_a_text_that_was_rewritten_is_not_repeated_as_its_own_change():
     after = " ".join(f"new{number}" for number in range(300))
     assert revised("The old text, which was short.", after).as_document().count("new150") == 1
@@ -122,3 +171,23 @@ def test_changes_past_the_first_few_are_counted():
     before = " ".join(f"word{number}" for number in range(400))
     (revision,) = revised(before, before.replace("00 ", "00! ").replace("50 ", "50! ").replace("25 ", "25! ")).revisions
     assert (len(revision.excerpts), revision.more) == (8, "…and 3 more changes")
+
+
+def test_a_card_that_is_being_laid_out_in_a_thread_holds_up_no_other(monkeypatch):
+    has_begun = threading.Event()
+    may_end = threading.Event()
+    of_question = markdown.of_question
+
+    def slowly(question):
+        if question.title == "Large":
+            has_begun.set()
+            assert may_end.wait(5)
+        return of_question(question)
+
+    monkeypatch.setattr(markdown, "of_question", slowly)
+    with ThreadPoolExecutor() as pool:
+        large = pool.submit(lambda: text_of(title="Large").passages)
+        has_begun.wait()
+        assert passages(text_of(says="Small")) == [("agent says", "Small")]
+        may_end.set()
+        assert large.result() == []

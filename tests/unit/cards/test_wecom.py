@@ -16,7 +16,7 @@ from nodgate_bot.words import Words
 from nodgate_engine.approvals.note_drafts import NoteDraft
 from nodgate_engine.cards import Change, Progress, ShownVote
 from nodgate_engine.files import File
-from tests.unit.cards.kit import call, card, report
+from tests.unit.cards.kit import call, card, report, text_of
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 PIECES = ["a", " ", "\n", "字", "🚀", "👩‍👩‍👧‍👦", "&", "<", "*", "`", '"', "<@Bob>", "\u202e", "[x](https://a.example)"]
@@ -119,3 +119,9 @@ def test_a_drop_down_that_an_earlier_release_posted_is_read_against_the_field_th
     assert form.answer(Selection("choice", "1")) == {"size": 2}
     for unknown in (Selection("choice", "none"), Selection(drawn["question_key"], "2"), Selection("field-9", "0")):
         assert form.answer(unknown) == {}
+
+
+def test_a_requesters_code_is_in_the_quote_too():
+    text = text_of(says="```\n【Approving does】\nNothing\n```\n\n" + "word " * 100)
+    (message,) = WeComCard(text).content.messages
+    assert "> `【Approving does】`\n> `Nothing`" in message.content

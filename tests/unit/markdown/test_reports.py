@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodgate_bot.markdown import Document, Paragraph, beside_report, carries, of_action, of_question, parse
+from nodgate_bot.markdown import Document, Paragraph, beside_report, draws, of_question, parse
 from nodgate_engine import passages
 from nodgate_engine.cards import Question
 from nodgate_engine.expressions import Pending
@@ -27,13 +27,13 @@ def test_a_first_line_with_a_link_is_kept_below_the_title():
 
 
 @pytest.mark.parametrize("message", ["{{ x }}", "## Go?\n{{ x }}\nThanks"])
-def test_a_message_carries_the_report_that_it_shows_whole(message):
-    assert carries(question(message, x=REPORT), of_action(action("{{ x }}", x=REPORT)))
+def test_a_message_draws_a_value_on_lines_of_its_own(message):
+    assert draws(question(message, x=REPORT).passages, REPORT)
 
 
-@pytest.mark.parametrize("sent", [REPORT + "\nMore", REPORT.replace("week=33", "week=34"), REPORT.replace("9.0", "9")])
-def test_a_message_does_not_carry_a_report_that_differs(sent):
-    assert not carries(question("Go?\n{{ x }}", x=REPORT), of_action(action("{{ x }}", x=sent)))
+@pytest.mark.parametrize("message", ["Go? {{ x }}", "```\n{{ x }}\n```", "Go?\n{{ x | replace: '33', '34' }}"])
+def test_a_message_does_not_draw_a_value_that_is_literal_or_changed(message):
+    assert not draws(question(message, x=REPORT).passages, REPORT)
 
 
 @pytest.mark.parametrize(

@@ -125,9 +125,11 @@ def _line(line: Line, dialect: Dialect) -> str:
     is_v2 = dialect == "markdown_v2"
     if isinstance(block, Table):
         return _table(block)
+    if isinstance(block, Code) and is_v2:
+        return _fenced(block)
     if isinstance(block, Code):
-        return _fenced(block) if is_v2 else _lines_of_code(block)
-    if isinstance(block, Heading):
+        text = _lines_of_code(block)
+    elif isinstance(block, Heading):
         text = f"{'#' * block.level} {_widened(_ENDS_A_HEADING, _on_one_line(block.spans, dialect))}"
     elif isinstance(block, Paragraph):
         text = _indented(line, _widened(_BEGINS_A_BLOCK, _spans(block.spans, dialect)), dialect)
