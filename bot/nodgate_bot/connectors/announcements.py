@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from nodgate_bot.connectors import ConnectorRegistry
+from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.text import clip, utf8_length
 from nodgate_bot.words import Words
@@ -32,7 +33,9 @@ class WebhookChannel:
         outcome_is_near = card.state != "pending" and not card.settled  # so one message can tell both
         if place.memo.get("said") == text.label or outcome_is_near:
             return "said" in place.memo
-        details = [text.evidence, text.origin, text.editors, card.run_id] if text.is_open else text.status[1:]
+        details = text.status[1:]
+        if text.is_open:
+            details = [await drawn_aside(card, lambda: text.evidence), text.origin, text.editors, card.run_id]
         await self._say(place.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])), card.link)
         place.memo["said"] = text.label
         return True

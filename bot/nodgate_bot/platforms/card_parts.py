@@ -10,8 +10,8 @@ from nodgate_engine.cards import Card
 
 _Drawn = TypeVar("_Drawn")
 
-_QUICK_TO_DRAW = 30_000
-"""In characters."""
+_QUICK_TO_DRAW = 4000
+"""In characters. A list of short items takes a tenth of a second at this length."""
 _COST_OF_AN_ACTION = 300
 
 
@@ -52,7 +52,7 @@ def _first(rows: list[str], characters: int) -> str:
 
 
 async def drawn_aside(card: Card, draw: Callable[[], _Drawn]) -> _Drawn:
-    """A card of megabytes takes a second to draw. In a thread, that makes nobody else's tap wait."""
+    """A large card takes a second to draw. In a thread, that makes nobody else's tap wait."""
     question = card.question
     size = len(question.evidence) + sum(len(change.before) + len(change.after) for change in question.changes)
     size += sum(len(action.text) + _COST_OF_AN_ACTION for action in (*card.actions, *card.on_decline))

@@ -1,10 +1,10 @@
 """Lays a request out as a WeCom template card, and as one text message for where a card cannot be sent or edited."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-from nodgate_bot.platforms.card_parts import one_line
+from nodgate_bot.platforms.cached import cached_property
+from nodgate_bot.platforms.card_parts import drawn_aside, one_line
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.text import clip, utf8_length
 from nodgate_bot.platforms.wecom import uploads
@@ -33,6 +33,16 @@ class WeComCard:
         self._say = text.say
         self._medium = medium
         self._in_group = in_group
+
+    async def prepared(self) -> Self:
+        """Itself, with the slow work behind a card and a summary done, off the event loop if there is much."""
+
+        def work() -> object:
+            content = self.content
+            return content.quote, content.terms, content.real_values, self.text.excerpt
+
+        await drawn_aside(self._card, work)
+        return self
 
     @cached_property
     def withholds_approval(self) -> bool:

@@ -20,6 +20,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
+from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.wecom.cards import WeComCard
 from nodgate_bot.platforms.wecom.client import TASK_ID_USED, Refused
@@ -98,8 +99,8 @@ class WeComChannel:
 
     async def _ask(self, sender: Sender, to: Address, text: CardText, place: CardPlace) -> None:
         """Send the card, or else a message that says how to decide."""
-        layout = WeComCard(text, sender.medium, in_group=to.kind == "chat")
-        if layout.obstacle:
+        layout = await WeComCard(text, sender.medium, in_group=to.kind == "chat").prepared()
+        if await drawn_aside(text.card, lambda: layout.obstacle):  # which draws its messages, once
             await sender.send(to, layout.summary())
         elif sender is self._app and not self._app_hears_taps:  # a department, which the robot cannot address
             await sender.send(to, layout.summary(self._words("robot.write-first")))
@@ -156,18 +157,20 @@ class WeComChannel:
         """The card has failed all the same, but the app can tell the member how to get it."""
         if to.kind != "chat" and "introduced" not in memo:
             with suppress(TryLater, Undeliverable):
-                await self._app.send(to, WeComCard(text).summary(self._words("robot.write-first")))
+                layout = await WeComCard(text).prepared()
+                await drawn_aside(text.card, lambda: layout.obstacle)
+                await self._app.send(to, layout.summary(self._words("robot.write-first")))
                 memo["introduced"] = True
 
     async def _tell_news(self, sender: Sender, to: Address, text: CardText, memo: dict[str, Any]) -> None:
         if await self._edit(text, memo):
             return
         try:
-            await sender.send(to, WeComCard(text, sender.medium).summary())
+            await sender.send(to, (await WeComCard(text, sender.medium).prepared()).summary())
         except UnknownChat:
             if to.kind == "chat":
                 raise
-            await self._app.send(to, WeComCard(text).summary())
+            await self._app.send(to, (await WeComCard(text).prepared()).summary())
 
     async def _edit(self, text: CardText, memo: dict[str, Any]) -> bool:
         """Spend the card's one edit. False if there is none to spend."""
@@ -177,7 +180,8 @@ class WeComChannel:
         # A vote far in the future means that the clock was set back, and is not waited for.
         if abs(since_vote) < _HEAD_START_OF_REPLY:
             raise NotYet(_HEAD_START_OF_REPLY - since_vote)
-        edited = await self._app.edit(memo["edit_code"], WeComCard(text).template())
+        layout = await WeComCard(text).prepared()
+        edited = await self._app.edit(memo["edit_code"], layout.template())
         del memo["edit_code"]
         return edited
 

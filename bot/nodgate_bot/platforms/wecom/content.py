@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 
 from nodgate_bot.markdown import Block, Code, Document, Paragraph, Quote, Span, Table, plain
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
+from nodgate_bot.platforms.cached import cached_property
 from nodgate_bot.platforms.card_parts import abridged, one_line
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.text import clip, visible

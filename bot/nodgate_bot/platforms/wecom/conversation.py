@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nodgate_bot.platforms.card_parts import one_line
+from nodgate_bot.platforms.card_parts import drawn_aside, one_line
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.taps import TapReply
 from nodgate_bot.platforms.text import clip, utf8_length
@@ -165,8 +165,8 @@ class Conversation:
             if not self._medium.greys_buttons or draft:  # no edit will bring this card the outcome
                 card = await self._with_outcome(card, tap)
             shown = lasting(card) if card.state != "pending" or reply.is_final else card
-            return Response(self._layout(shown).template(), True, "", reply.text, messages, refusal)
-        layout = self._layout(card)
+            return Response((await self._prepared(shown)).template(), True, "", reply.text, messages, refusal)
+        layout = await self._prepared(card)
         if reply.step == "done" and self._group:
             return Response(layout.template(answer=answer), True, "", reply.text)
         notice = self._notice(reply, layout)
@@ -206,7 +206,7 @@ class Conversation:
         result = await self._engine.chats.begin_note(self._principal, self._chat, token, field, answer)
         if result.code != "entitled" or result.card is None:
             return await self._after_vote(tap, result, answer)
-        layout = self._layout(result.card)
+        layout = await self._prepared(result.card)
         how = self._words("wecom.note.how.group" if self._group else "wecom.note.how", count=int(TIME_TO_TYPE // 60))
         prompt = self._words(f"wecom.{tap.key.verb}.prompt", title=one_line(layout.text.title), how=how)
         return Response(layout.template(answer=answer), messages=[] if result.repeated else [self.said(prompt)])
@@ -226,7 +226,7 @@ class Conversation:
         """The note under which they tapped is someone else's, or has been dropped or replaced."""
         card = await self._card_of(tap)
         if card and (card.state != "pending" or card.changes_requested):
-            return self._as_it_stands(card)
+            return await self._as_it_stands(card)
         return Response(messages=[self.said(self._words("wecom.note.gone"))])
 
     async def _look(self, tap: Tap) -> Response:
@@ -237,17 +237,17 @@ class Conversation:
             # Chat may decide again. Buttons must not appear under a finger that may be about to tap twice.
             return Response(messages=[self.said(self._words("inbox.help"))])
         if tap.key.verb == "refresh":
-            return self._as_it_stands(card)
-        layout = self._layout(card if card.state == "pending" else lasting(card))
+            return await self._as_it_stands(card)
+        layout = await self._prepared(card if card.state == "pending" else lasting(card))
         template = layout.template(answer=await self._answer(tap, card))
         try:  # a double tap, or a whole group's, must not use up the chat's messages
             await self._engine.pace(f"details {buttons.delivery_of(tap.task_id)} {self._reader}", _DETAILS_ONCE_IN)
         except TryLater:
             return Response(template)
-        return Response(template, messages=layout.content.details)
+        return Response(template, messages=await drawn_aside(card, lambda: layout.content.details))
 
-    def _as_it_stands(self, card: Card) -> Response:
-        layout = self._layout(card if card.state == "pending" else lasting(card))
+    async def _as_it_stands(self, card: Card) -> Response:
+        layout = await self._prepared(card if card.state == "pending" else lasting(card))
         return Response(layout.template(), True, if_not_redrawn=layout.text.label)
 
     @property
@@ -263,6 +263,9 @@ class Conversation:
             return {}
         card = card or await self._engine.requests.card_for(self._principal, tap.key.token)
         return self._layout(card).form.answer(tap.selection) if card else {}
+
+    async def _prepared(self, card: Card) -> WeComCard:
+        return await self._layout(card).prepared()
 
     def _layout(self, card: Card) -> WeComCard:
         return WeComCard(CardText(card, self._words), self._medium, in_group=self._group is not None)
