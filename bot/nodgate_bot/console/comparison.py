@@ -6,8 +6,11 @@ Every fact of a card is in one of the two, so a batch hides nothing that an appr
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
+from nodgate_bot.console import columns
+from nodgate_bot.console.columns import Mark, Sum
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
@@ -31,6 +34,8 @@ class Fact:
     is_header: bool = False
     is_argument: bool = False
     """Its label is the requester's word, and is drawn so that it cannot pass for one of ours."""
+    mark: Mark = ""
+    """How it stands out from the same fact of the other requests."""
 
     @property
     def content(self) -> Hashable:
@@ -43,19 +48,26 @@ class Comparison(NamedTuple):
     common: list[Fact]
     own: list[list[Fact]]
     """For each request, in the order given."""
+    sums: list[Sum]
+
+
+_Facts = dict[Hashable, Fact]
+"""Those of one request, by their place."""
 
 
 def compare(texts: Sequence[CardText]) -> Comparison:
-    if not texts:
-        return Comparison([], [])
+    """Of one request, every fact is its own."""
     facts = [_by_place(list(_facts_of(text))) for text in texts]
+    if len(facts) == 1:
+        return Comparison([], [list(facts[0].values())], [])
     common = {
         place: fact
         for place, fact in facts[0].items()
         if all(place in other and other[place].content == fact.content for other in facts)
     }
     own = [{place: fact for place, fact in each.items() if place not in common} for each in facts]
-    return Comparison(list(common.values()), _with_telling_details(own))
+    marked = _marked(_with_telling_details(own), texts[0].say("empty-value"))
+    return Comparison(list(common.values()), marked, _sums(facts))
 
 
 def of_decline(text: CardText) -> list[Fact]:
@@ -64,7 +76,39 @@ def of_decline(text: CardText) -> list[Fact]:
     return [*_of_decline(text), *passages]
 
 
-def _with_telling_details(own: Sequence[dict[Hashable, Fact]]) -> list[list[Fact]]:
+def _marked(own: Sequence[_Facts], nothing: str) -> list[list[Fact]]:
+    """With each value marked that stands out. To lack what the others have stands out too."""
+    rows = [dict(facts) for facts in own]
+    plain = {place: fact for facts in own for place, fact in facts.items() if not fact.is_technical}
+    for place, sample in plain.items():
+        column = [facts.get(place) for facts in own]
+        marks = columns.marks([fact and fact.content for fact in column], list(map(_number, column)))
+        for row, fact, mark in zip(rows, column, marks, strict=True):
+            if mark:
+                shown = fact or replace(sample, kind="line", value=nothing)
+                row[place] = replace(shown, mark=mark, is_technical=False)
+    return [list(row.values()) for row in rows]
+
+
+def _sums(facts: Sequence[_Facts]) -> list[Sum]:
+    """Only of a field that is a number in every request, or the total would be less than what is approved."""
+    units = [
+        " ".join(str(each.value) for each in its.values() if each.is_argument and columns.is_unit(each.label))
+        for its in facts
+    ]
+    found = []
+    for place, fact in facts[0].items():
+        numbers = [number for its in facts if (number := _number(its.get(place))) is not None]
+        if len(numbers) == len(facts):
+            found += columns.sums(f"{fact.part} {fact.label}".strip(), numbers, units)
+    return found
+
+
+def _number(fact: Fact | None) -> Decimal | None:
+    return columns.number(fact.label, str(fact.value)) if fact and fact.is_argument else None
+
+
+def _with_telling_details(own: Sequence[_Facts]) -> list[_Facts]:
     """A detail that differs is no longer technical if no plain fact gives it away.
 
     None ever does for a header. The others mostly repeat plain facts, so they count where those are all the same.
@@ -74,18 +118,21 @@ def _with_telling_details(own: Sequence[dict[Hashable, Fact]]) -> list[list[Fact
     for look, facts in zip(looks, own, strict=True):
         alike[look].append(facts)
 
-    def shown(place: Hashable, fact: Fact, twins: Sequence[dict[Hashable, Fact]]) -> Fact:
+    def shown(place: Hashable, fact: Fact, twins: Sequence[_Facts]) -> Fact:
         tells_apart = fact.is_of_action and any(place not in each or each[place] != fact for each in twins)
         return replace(fact, is_technical=False) if fact.is_header or tells_apart else fact
 
     twins_of = (alike[look] for look in looks)
-    return [[shown(*item, twins) for item in facts.items()] for facts, twins in zip(own, twins_of, strict=True)]
+    return [
+        {place: shown(place, fact, twins) for place, fact in facts.items()}
+        for facts, twins in zip(own, twins_of, strict=True)
+    ]
 
 
-def _by_place(facts: Sequence[Fact]) -> dict[Hashable, Fact]:
+def _by_place(facts: Sequence[Fact]) -> _Facts:
     """A label can come twice, and then its turn tells the two apart."""
     turns: Counter[Hashable] = Counter()
-    found: dict[Hashable, Fact] = {}
+    found: _Facts = {}
     for fact in facts:
         name = (fact.part, fact.label, fact.is_technical, fact.is_argument)
         turns[name] += 1

@@ -12,7 +12,8 @@ from aiohttp import web
 from yarl import URL
 
 from nodgate_bot.batch_results import decision_text
-from nodgate_bot.console.comparison import Fact, compare, of_decline
+from nodgate_bot.console.comparison import Fact, of_decline
+from nodgate_bot.console.groups import Group, grouped, routine
 from nodgate_bot.console.pages.inbox import chosen_filter
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
@@ -108,15 +109,26 @@ def _draw(
             rows.left_open.append(_Row(view, text, excerpt, standing, _what_a_no_sends(visit, view)))
         else:
             rows.ended.append(_Row(view, text, excerpt, obstacle))
+    groups = grouped([row.text for row in rows.ready])
     return visit.page(
         "inbox/batch.html",
         status=400 if complaint else 200,
         rows=rows,
-        comparison=compare([row.text for row in rows.ready]),
+        groups=groups,
+        ticked=_ticked(visit, rows, groups),
         complaint=complaint,
         longest_note=_LONGEST_NOTE,
         needs_sign_in=any(row.view.denial in ("sign-in-again", "chat-sign-in") for row in rows.left_open),
     )
+
+
+def _ticked(visit: Visit, rows: _Sorted, groups: Sequence[Group]) -> set[int] | None:
+    """The positions of the ready rows that start ticked. None once there has been an answer."""
+    # What was left out of one answer must not be swept up by a second tap.
+    if visit.request.method != "GET" or rows.answered or visit.follows_a_form:
+        return None
+    was_ticked_in_the_inbox = "ticked" in visit.request.query
+    return set(range(len(rows.ready))) if was_ticked_in_the_inbox else routine(groups)
 
 
 def _obstacle(visit: Visit, view: RequestView) -> str:

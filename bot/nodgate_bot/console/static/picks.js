@@ -1,9 +1,10 @@
-// Ticks all rows at once, says on a button how many are ticked, and keeps a list still while any is.
+// Ticks all rows of a list at once, says on a button how many are ticked, and keeps a list still while any is.
 (() => {
+  const boxesOf = (all) => [...all.closest("section").querySelectorAll(".pick input")];
+
   function count(form) {
     const ticked = form.querySelectorAll(".pick :checked").length;
-    const all = form.querySelector(".pick-all input");
-    if (all) all.checked = ticked === form.querySelectorAll(".pick").length;
+    for (const all of form.querySelectorAll(".pick-all input")) all.checked = boxesOf(all).every((box) => box.checked);
     for (const each of form.querySelectorAll("[data-picked]")) each.textContent = ticked;
     // A refresh would lose the ticks, and could move another request under the finger.
     if (form.dataset.live) form.dataset.every = form.dataset.live;
@@ -17,7 +18,7 @@
   const countAll = () => document.querySelectorAll("form.picking").forEach(count);
   document.addEventListener("change", ({ target }) => {
     if (target.matches(".pick-all input")) {
-      const boxes = target.form.querySelectorAll(".pick input");
+      const boxes = boxesOf(target);
       for (const box of boxes) box.checked = target.checked;
       boxes[0].dispatchEvent(new Event("input", { bubbles: true })); // so that a draft has them
     }
