@@ -32,22 +32,23 @@ def compose(reason: str, path: Path | None) -> Message:
     if not text.strip():
         raise typer.BadParameter("it is empty; check that the plan has been written", param_hint="--message-file")
 
-    files: list[File] = []
     if len(text) > _LONGEST_SHOWN:
-        name = path.name if path.suffix else f"{path.name}.txt"
-        files = [(name, text.encode())]
-        shown = _head_and_tail(text, name)
-    elif path.suffix.lower() in _MARKDOWN_ENDINGS:
-        shown = text
-    else:
-        shown = verbatim.block(text)
-    return Message(f"{reason}\n\n{shown}".lstrip("\n"), files)
+        return _head_and_tail(reason, text, path.name if path.suffix else f"{path.name}.txt")
+    shown = text if path.suffix.lower() in _MARKDOWN_ENDINGS else verbatim.block(text)
+    return Message(f"{reason}\n\n{shown}".lstrip("\n"), [])
 
 
-def _head_and_tail(text: str, name: str) -> str:
-    """A plan's summary is at its end."""
+def _head_and_tail(reason: str, text: str, name: str) -> Message:
+    """A plan's summary is at its end. The warning comes first, as a card folds away the place of the cut."""
     half = _LONGEST_SHOWN // 2
     head = text[:half].rpartition("\n")[0] or text[:half]
     tail = text[-half:].partition("\n")[2] or text[-half:]
-    gap = f"[… {len(text) - len(head) - len(tail):,} characters are left out here; the attached {name} has them all …]"
-    return verbatim.block(f"{head}\n{gap}\n{tail}")
+    middle = text[len(head) : len(text) - len(tail)]
+    lines = middle.count("\n") - 1
+    is_whole_lines = middle[0] == middle[-1] == "\n" and lines > 1
+    amount = f"{lines:,} lines" if is_whole_lines else f"{len(middle):,} characters"
+    warning = (
+        f"**⚠ {amount} in the middle are not shown.** Read the attached {verbatim.inline(name)} before you decide."
+    )
+    shown = verbatim.block(f"{head}\n[… {amount} are left out here; the attached {name} has them all …]\n{tail}")
+    return Message("\n\n".join(filter(None, [warning, reason, shown])), [(name, text.encode())])

@@ -7,10 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from nodgate_bot.console import markdown
+from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.card_parts import abridged, file_size
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.words import Sentence, Words
@@ -46,7 +48,7 @@ def environment() -> Environment:
         finalize=_drawn,
     )
     environment.filters |= {"span": _span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
-    environment.filters |= {"markdown": markdown.html, "abridged": abridged, "file_size": file_size}
+    environment.filters |= {"markdown": _markdown, "abridged": abridged, "file_size": file_size}
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
 
@@ -61,6 +63,11 @@ def _drawn(value: object) -> object:
             for text, is_code in value.pieces
         )
     return visible(value)
+
+
+@pass_context
+def _markdown(context: Context, document: Document) -> Markup:
+    return markdown.html(document, context["say"])
 
 
 def _span(seconds: float, say: Words) -> str:

@@ -19,20 +19,26 @@ from nodgate_bot.markdown.tree import (
     Table,
     text_of,
 )
+from nodgate_bot.platforms.card_parts import abridged
 from nodgate_bot.platforms.text import clip
+from nodgate_bot.words import Words
 
 _SMALLEST_HEADING = 6
 _LONGEST_NAME = 80
 _LONGEST_NARROW_CELL = 24
+# Code is folded once it would fill more than a phone's screen, and then keeps half as much.
+_MOST_LINES_OF_CODE = 40
+_LONGEST_CODE = 2400
 
 
-def html(document: Document, *, under: int = 2) -> Markup:
+def html(document: Document, words: Words, *, under: int = 2) -> Markup:
     """`under` is the level of the page's heading above it. Its own begin one below that, and skip no level."""
-    return Markup('<div class="markdown">{}</div>').format(_Page(under).blocks(document.blocks))
+    return Markup('<div class="markdown">{}</div>').format(_Page(words, under).blocks(document.blocks))
 
 
 class _Page:
-    def __init__(self, under: int) -> None:
+    def __init__(self, words: Words, under: int) -> None:
+        self._words = words
         self._under = under
         self._open_headings: list[int] = []
 
@@ -46,7 +52,7 @@ class _Page:
             case Heading():
                 return _tag(f"h{self._level(block)}", _spans(block.spans))
             case Code():
-                return _tag("pre", _tag("code", escape(block.text)))
+                return self._code(block.text)
             case Table():
                 return _table(block)
             case Quote():
@@ -58,9 +64,21 @@ class _Page:
                 return Markup('<ol start="{}">{}</ol>').format(block.start, items)
         return Markup("<hr>")
 
+    def _code(self, text: str) -> Markup:
+        """A long plan shows both its ends, and its middle is a tap away."""
+        if text.count("\n") < _MOST_LINES_OF_CODE and len(text) <= _LONGEST_CODE:
+            return _pre(text)
+        cut = abridged(text, _MOST_LINES_OF_CODE // 2, _LONGEST_CODE // 2, self._words)
+        folded = _tag("details", _tag("summary", escape(cut.gap)) + _pre(cut.middle))
+        return Markup('<div class="code">{}</div>').format(_pre(cut.head) + folded + _pre(cut.tail))
+
     def _level(self, heading: Heading) -> int:
         self._open_headings = [*(level for level in self._open_headings if level < heading.level), heading.level]
         return min(self._under + len(self._open_headings), _SMALLEST_HEADING)
+
+
+def _pre(text: str) -> Markup:
+    return _tag("pre", _tag("code", escape(text)))
 
 
 def _table(table: Table) -> Markup:

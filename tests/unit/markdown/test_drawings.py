@@ -9,9 +9,11 @@ from nodgate_bot.console.markdown import html
 from nodgate_bot.markdown import parse
 from nodgate_bot.platforms.slack import markdown as slack
 from nodgate_bot.platforms.wecom import markdown as wecom
+from nodgate_bot.words import Words
 from tests.support.files import REPORT
 from tests.support.markdown import SAMPLES, assert_harmless, sample
 
+WORDS = Words("en", None)
 LONG_TABLE = "|Crop|Tons|\n|-|-:|\n" + "".join(f"|row{at}|{at}|\n" for at in range(300))
 
 
@@ -120,20 +122,21 @@ class Page(HTMLParser):
             self.links.append((self.text[self._link[0] :], self._link[1]))
 
     def handle_data(self, data):
-        self.text += data
+        if self.lasttag != "summary":  # which counts the folded lines
+            self.text += data
 
 
 def test_any_markdown_is_harmless_on_a_page():
-    tags = "div p h3 h4 h5 h6 pre code table thead tbody tr th td blockquote ul ol li hr a em strong s"
+    tags = "div p h3 h4 h5 h6 pre code table thead tbody tr th td blockquote ul ol li hr a em strong s details summary"
     attributes = "class role tabindex aria-label scope start href target rel"
     for seed in range(SAMPLES * 2):
         source = sample(seed)
-        page = Page(html(parse(source)))
+        page = Page(html(parse(source), WORDS))
         assert set(page.tags) <= set(tags.split()), seed
         assert page.attributes <= set(attributes.split()), seed
         assert_harmless(source, page.text, page.links)
 
 
 def test_headings_go_below_the_pages_own_and_skip_no_level():
-    page = Page(html(parse("### a\n##### b\n### c\n# d"), under=2))
+    page = Page(html(parse("### a\n##### b\n### c\n# d"), WORDS, under=2))
     assert page.tags[1:] == ["h3", "h4", "h3", "h3"]
