@@ -118,6 +118,9 @@ async def test_a_plan_too_long_to_show_keeps_its_head_and_tail_and_is_attached_w
     )
     question = (await pending(lite))["question"]
     assert all(each in question["evidence"] for each in ("+ resource 0\n", "are left out here", "Plan: 20000 to add."))
+    missing = 20_000 - question["evidence"].count("+ resource")
+    warning = f"**⚠ {missing:,} lines in the middle are not shown.** Read the attached plan.txt"
+    assert question["evidence"].startswith(warning)
     assert [(file["name"], file["size"]) for file in question["files"]] == [("plan.txt", len(plan))]
 
 
