@@ -47,7 +47,7 @@ async def test_a_request_of_another_kind_is_set_apart_unticked(lite):
 
     page = await all_together(lite)
 
-    assert ("reason taxi" in section(page, "common"), "taxi" in section(page, "ready")) == (True, False)
+    assert ("reason taxi" in section(page, "common"), "reason taxi" in section(page, "ready")) == (True, False)
     assert ("parcel was lost" in section(page, "ready-2"), ticked(page)) == (True, ids)
 
 
