@@ -4,7 +4,7 @@ Comparing is bounded by a budget of work. Where it runs out, a stretch is given 
 result may be coarser than it could be, but no change is ever left out.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -42,6 +42,14 @@ class Span(NamedTuple):
 Excerpt = tuple[Span, ...]
 
 
+class Row(NamedTuple):
+    """Where a table's row stands in the new text, and what it is called."""
+
+    start: int
+    end: int
+    name: str
+
+
 class _Stretch(NamedTuple):
     """`before[start:end]` stands where `after[new_start:new_end]` does."""
 
@@ -52,16 +60,25 @@ class _Stretch(NamedTuple):
 
 
 @lru_cache(maxsize=16)  # each card of a request is drawn from the same texts, and more than once
-def compare(before: str, after: str) -> tuple[Excerpt, ...]:
+def compare(before: str, after: str, rows: tuple[Row, ...] = ()) -> tuple[Excerpt, ...]:
     """An excerpt for each change, in order. Changes that are close together share one.
 
     Context that was cut begins or ends with `…`. Removed and added text is whole, however long.
+    A change in one of the `rows`, which are in order, begins with the row's name. Rows share no excerpt.
     """
     excerpts: list[Excerpt] = []
-    for group in _near_each_other(_changes(before, after)):
-        spans = [Span("kept", _leading(before, group[0].start))]
+    groups = _near_each_other(_changes(before, after), rows)
+    for at, group in enumerate(groups):
+        since = groups[at - 1][-1].end if at else 0
+        until = groups[at + 1][0].start if at + 1 < len(groups) else len(before)
+        leading = _leading(before[since : group[0].start])
+        trailing = _trailing(before[group[-1].end : until])
+        if row := _row_of(group[0], rows):
+            leading = _leading_in_row(row, after[row.start : group[0].new_start])
+            trailing = trailing.partition("\n")[0]
+        spans = [Span("kept", leading)]
         for change, following in zip(group, [*group[1:], None], strict=True):
-            kept = before[change.end : following.start] if following else _trailing(before, change.end)
+            kept = before[change.end : following.start] if following else trailing
             spans += [
                 Span("removed", before[change.start : change.end]),
                 Span("added", after[change.new_start : change.new_end]),
@@ -86,28 +103,41 @@ def _changes(before: str, after: str) -> list[_Stretch]:
     return changes
 
 
-def _near_each_other(changes: Sequence[_Stretch]) -> list[list[_Stretch]]:
+def _near_each_other(changes: Sequence[_Stretch], rows: Sequence[Row]) -> list[list[_Stretch]]:
     groups: list[list[_Stretch]] = []
     for change in changes:
-        if groups and change.start - groups[-1][-1].end <= 2 * CONTEXT:
+        last = groups[-1][-1] if groups else None
+        if last and change.start - last.end <= 2 * CONTEXT and _row_of(change, rows) == _row_of(last, rows):
             groups[-1].append(change)
         else:
             groups.append([change])
     return groups
 
 
-def _leading(text: str, end: int) -> str:
-    """The words before this position."""
-    if end <= CONTEXT:
-        return text[:end]
-    _, *whole_words = _WORD.findall(text[end - CONTEXT - 1 : end])  # the first may have been cut
+def _row_of(change: _Stretch, rows: Sequence[Row]) -> Row | None:
+    at = bisect_right(rows, change.new_start, key=lambda row: row.start) - 1
+    return rows[at] if at >= 0 and change.new_start <= rows[at].end else None
+
+
+def _leading_in_row(row: Row, text: str) -> str:
+    """`text` is the row up to the change. Its last line names the column, if each cell has a line."""
+    line = text.rpartition("\n")[2]
+    shown = line if len(line) <= 2 * CONTEXT else _leading(line)
+    return shown if shown == text or not row.name else f"{row.name} · {shown}"
+
+
+def _leading(text: str) -> str:
+    """Its last words."""
+    if len(text) <= CONTEXT:
+        return text
+    _, *whole_words = _WORD.findall(text[-CONTEXT - 1 :])  # the first may have been cut
     return "…" + "".join(whole_words).lstrip()
 
 
-def _trailing(text: str, start: int) -> str:
-    if len(text) - start <= CONTEXT:
-        return text[start:]
-    *whole_words, _ = _WORD.findall(text[start : start + CONTEXT + 1])
+def _trailing(text: str) -> str:
+    if len(text) <= CONTEXT:
+        return text
+    *whole_words, _ = _WORD.findall(text[: CONTEXT + 1])
     return "".join(whole_words).rstrip() + "…"
 
 

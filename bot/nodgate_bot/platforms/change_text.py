@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from nodgate_bot import markdown
+from nodgate_bot.platforms import table_rows
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.text import utf8_length, visible
 from nodgate_bot.word_changes import Excerpt, Span, compare
@@ -54,7 +55,7 @@ def line(change: Change, card: Card, words: Words) -> str:
 
 def excerpts(change: Change, card: Card) -> tuple[Excerpt, ...]:
     """All of them, whole, and with hidden characters as they are."""
-    return _as_read(change, card) or compare(change.before, change.after)
+    return _as_read(change, card) or compare(change.before, change.after, table_rows.as_written(change.after))
 
 
 def revision(change: Change, card: Card, words: Words) -> Revision:
@@ -76,7 +77,9 @@ def _as_read(change: Change, card: Card) -> tuple[Excerpt, ...]:
     with_it = [message for message in messages if any(each.text == change.after for each in message)]
     if not with_it or not all(markdown.draws(message, change.after) for message in with_it):
         return ()
-    return compare(markdown.plain(markdown.parse(change.before)), markdown.plain(markdown.parse(change.after)))
+    document = markdown.parse(change.after)
+    after = markdown.plain(document)
+    return compare(markdown.plain(markdown.parse(change.before)), after, table_rows.as_read(document, after))
 
 
 def _in_its_paragraph(excerpt: Excerpt) -> Excerpt:

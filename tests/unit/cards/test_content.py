@@ -191,3 +191,32 @@ def test_a_card_that_is_being_laid_out_in_a_thread_holds_up_no_other(monkeypatch
         assert passages(text_of(says="Small")) == [("agent says", "Small")]
         may_end.set()
         assert large.result() == []
+
+
+WAREHOUSES = """Damage was 3%.
+
+| Site | Shipped in December | Returned by customers | Damaged |
+|---|---|---|---|
+| 苏州 | 6,200 | 310 | 91 |
+| 东莞 | 4,080 | 205 | 12 |
+"""
+
+
+def test_a_change_in_a_table_names_its_row_and_its_column():
+    after = WAREHOUSES.replace("3%", "2%").replace("91", "19").replace("4,080", "4,800")
+    assert revised(WAREHOUSES, after).revisions[0].lines == [
+        "Damage was [-3-]{+2+}%.",
+        "Site: 苏州 · Damaged: [-91-]{+19+}",
+        "Site: 东莞 · Shipped in December: [-4,080-]{+4,800+}",
+    ]
+
+
+def test_a_row_that_is_renamed_is_not_named_twice():
+    assert revised(WAREHOUSES, WAREHOUSES.replace("苏州", "Leeds")).revisions[0].lines == ["Site: [-苏州-]{+Leeds+}"]
+
+
+def test_a_change_in_a_table_that_is_sent_as_it_is_names_its_row_too():
+    before = WAREHOUSES.replace("310", "a number that takes a great many words to give " * 2)
+    (line,) = revised(before, before.replace("91", "19"), chat_text).revisions[0].lines
+    assert line.startswith("苏州 · …")
+    assert line.endswith("| [-91-]{+19+} |")
