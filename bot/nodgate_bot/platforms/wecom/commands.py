@@ -44,7 +44,8 @@ class Commands:
             offers = await self._offers(_MOST_OFFERED, "details.more")
             return offers or [self._words("start.none")]
         command = _LIST.fullmatch(text)
-        lines: list[str] = [self._words("inbox.help")]
+        # There are too many ways to type a yes to list them, so every other message is told.
+        lines: list[str] = [self._words("wecom.only-buttons"), self._words("inbox.help")]
         if command:
             lines = await self._list_or_send(int(command[1] or 0))
         offers = await self._offers(_MOST_OFFERED_UNASKED, "wecom.start.more") if lines else []
