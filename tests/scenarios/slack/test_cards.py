@@ -185,6 +185,25 @@ async def test_a_card_that_was_sent_back_says_who_asked_for_what_and_can_only_be
     assert "Wait for the revised one" in (await lite.whisper("U0BOB")).visible_text
 
 
+async def test_the_form_for_a_note_can_send_the_request_back_with_it(lite):
+    run = await ask(lite, gate({"amount": {"type": "number"}, "notes": {"type": "string"}}, ["amount"], revisable=True))
+    await lite.slack.tap("U0ANN", await lite.slack_card(), "respond")
+    await lite.slack.submit("U0ANN", {"approved": "changes"})
+    assert list(lite.slack.modal("U0ANN").errors) == ["notes"]
+
+    await lite.slack.submit("U0ANN", {"approved": "changes", "amount": "many", "notes": "数字不对，先别发"})
+
+    assert (await lite.settled(run))["changesRequested"] == {"by": "ann", "note": "数字不对，先别发"}
+
+
+@pytest.mark.parametrize(("revisable", "choices"), [(True, ["true", "false", "changes"]), (False, ["true", "false"])])
+async def test_the_form_offers_to_send_back_only_what_can_be_revised(lite, revisable, choices):
+    await ask(lite, gate({"notes": {"type": "string"}}, revisable=revisable))
+    await lite.slack.tap("U0ANN", await lite.slack_card(), "respond")
+    (decision,) = (each["element"] for each in lite.slack.modal("U0ANN").blocks if each.get("block_id") == "approved")
+    assert (decision["type"], [each["value"] for each in decision["options"]]) == ("radio_buttons", choices)
+
+
 async def test_a_replaced_card_no_longer_shows_the_report(lite):
     run = await ask(lite, WEEKLY, inputs={"draft": REPORT})
     await lite.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"draft": f"{REPORT}\nMore."}})

@@ -251,3 +251,43 @@ async def test_an_abandoned_draft_is_forgotten(lite):
     await lite.pass_time(3601)
     await lite.start()
     assert await drafts(lite) == []
+
+
+@everywhere
+async def test_a_note_can_send_the_request_back(lite, where):
+    phone = Phone(lite, where)
+    run = await phone.ask(REFUND)
+
+    draft = await phone.write(phone.cards[0], ADD, "数字不对，先别发")
+    assert phone.labels(draft) == ["Approve", "Reject", "Send back", "Cancel"]
+    await phone.tap(draft, "Send back")
+
+    assert (await lite.settled(run))["changesRequested"] == {"by": "lina", "note": "数字不对，先别发"}
+    assert phone.labels(draft) == ["Refresh", "Details"]
+    assert lite.other.writes == []
+
+
+async def test_a_note_offers_no_way_back_for_a_request_that_cannot_be_revised(lite):
+    phone = Phone(lite, "app")
+    await phone.ask(REFUND.replace("revisable: true", "revisable: false"))
+    assert phone.labels(await phone.write(phone.cards[0], ADD, NOTE)) == ["Approve", "Reject", "Cancel"]
+
+
+async def test_the_card_of_a_dropped_note_says_nothing_of_how_the_request_stands(lite):
+    """Nothing redraws it when the request is decided."""
+    phone = Phone(lite, "app")
+    await phone.ask(REFUND)
+    draft = await phone.write(phone.cards[0], ADD, NOTE)
+    await phone.tap(draft, "Cancel")
+    assert "Note dropped" in phone.text(draft)
+    assert "Not decided" not in phone.text(draft)
+
+
+@in_both_media
+async def test_someone_who_types_a_yes_is_told_that_only_the_button_decides(lite, where):
+    phone = Phone(lite, where)
+    run = await phone.ask(REFUND)
+    for text in ("同意", "ok", "Approve!"):
+        assert "decided nothing. To approve or reject, tap the button" in (await phone.type(text)).shown
+    assert "decided nothing" not in (await phone.type("approvals")).shown
+    await assert_undecided(lite, run)

@@ -4,11 +4,11 @@
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import islice
 from typing import Literal
 
 from nodgate_bot.markdown import Document, Paragraph, Span
+from nodgate_bot.platforms.cached import cached_property
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.excerpts import excerpts
 from nodgate_bot.platforms.slack import markdown

@@ -34,6 +34,8 @@ _LONGEST_OPTION_KEY = 150
 _LONGEST_LINE = 150
 _LONGEST_LABEL = 2000
 _LONGEST_TITLE = 24
+_SEND_BACK = "changes"
+"""The third choice beside approving and rejecting."""
 _SUBMIT_LABELS = {"respond": "submit", "edit": "edit.save", "changes": "changes.send"}
 
 
@@ -45,7 +47,8 @@ def answer_modal(card: Card, words: Words, *, approve: bool | None = None, may_a
     kept = {field.name for field in required_first[:_MOST_INPUTS]}
     fields = [field for field in fields if field.name in kept]
     if card.question.is_approval:
-        decision = _decision(text, approve, may_approve=may_approve and text.is_open)
+        may_send_back = card.question.revisable and any(field.is_note for field in fields)
+        decision = _decision(text, approve, may_approve=may_approve and text.is_open, may_send_back=may_send_back)
         # What an approval requires depends on the decision, so Slack's client is not asked to insist.
         fields = [decision, *(replace(field, required=False) for field in fields)]
     inputs = [input_for(field, words) for field in fields]
@@ -98,6 +101,17 @@ class Modal:
         """The values that were given. If any cannot be read, also every problem that the engine would find."""
         values, unreadable = read_inputs(self.inputs, state, self.words)
         return values, self._problems_with(values) | unreadable if unreadable else {}
+
+    def note_to_send_back(self, state: Mapping[str, Any]) -> tuple[str, str] | None:
+        """The note's field and its text, if they chose to send the request back. The rest is then not judged."""
+        values, _ = read_inputs(self.inputs, state, self.words)
+        is_a_decision = self.callback_id == "respond" and self.card.question.is_approval
+        is_chosen = self.callback_id == "changes" or (is_a_decision and values.get("approved") == _SEND_BACK)
+        notes = [each.field.name for each in self.inputs if each.field.is_note]
+        if not is_chosen or not notes:
+            return None
+        name = next(filter(values.get, notes), notes[0])
+        return name, values.get(name, "")
 
     def errors(self, problems: Mapping[str, str]) -> dict[str, str]:
         return input_errors(self.inputs, problems, self.words)
@@ -163,12 +177,15 @@ def modal_view(title: str, blocks: list[Block], words: Words) -> Block:
     }
 
 
-def _decision(text: CardText, approve: bool | None, *, may_approve: bool) -> Field:
+def _decision(text: CardText, approve: bool | None, *, may_approve: bool, may_send_back: bool) -> Field:
     """Never starts with the schema's own default: a decision is not made by leaving a form alone."""
     declared = text.card.question.form["properties"]["approved"]
     yes = {"const": True, "title": text.button("approve")}
     no = {"const": False, "title": text.button("reject")}
-    schema = {"title": declared.get("title") or text.say("decision"), "oneOf": [yes, no] if may_approve else [no]}
+    choices: list[dict[str, Any]] = [yes, no] if may_approve else [no]
+    if may_send_back:
+        choices.append({"const": _SEND_BACK, "title": text.button("changes")})
+    schema = {"title": declared.get("title") or text.say("decision"), "oneOf": choices}
     return Field("approved", Shape.of(schema, schema), required=True, original=ABSENT if approve is None else approve)
 
 
@@ -291,8 +308,13 @@ class _Menu(Input):
         element: Block = {"type": "static_select", "options": list(options.values())}
         if self._picker.many:
             element["type"] = "multi_static_select"
-        elif all(isinstance(choice.value, bool) for choice in self.field.shape.choices):
+        elif all(
+            isinstance(choice.value, bool) or self._sends_back(choice.value) for choice in self.field.shape.choices
+        ):
             element["type"] = "radio_buttons"
         if initial:
             element |= {"initial_options": initial} if self._picker.many else {"initial_option": initial[0]}
         return element
+
+    def _sends_back(self, value: object) -> bool:
+        return (self.field.name, value) == ("approved", _SEND_BACK)

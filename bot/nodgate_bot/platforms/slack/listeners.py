@@ -163,21 +163,24 @@ class Listeners:
         return TapReply(await self._engine.requests.tap(colleague, token, answer), self._words)
 
     async def _submit(self, body: Body, token: object, modal: Modal) -> TapReply:
-        values, problems = modal.read(body["view"]["state"]["values"])
+        entered = body["view"]["state"]["values"]
+        if note := modal.note_to_send_back(entered):
+            return await self._send_back(body, token, *note)
+        values, problems = modal.read(entered)
         if problems:
             return TapReply.to_bad_form(modal.card, problems, self._words)
         if modal.callback_id == "respond":
             return await self._tap(body, token, values)
-        requests = self._engine.requests
-        principal = self._principal(body["user"]["id"])
-        if modal.callback_id == "changes":
-            return TapReply(
-                await requests.request_changes_from_card(principal, token, values.get("note", "")), self._words
-            )
         try:
-            result = await requests.edit_from_card(principal, token, values)
+            result = await self._engine.requests.edit_from_card(self._principal(body["user"]["id"]), token, values)
         except (Conflict, Invalid) as refusal:
             return TapReply.to_bad_form(modal.card, {"": self._words.translate(refusal)}, self._words)
+        return TapReply(result, self._words)
+
+    async def _send_back(self, body: Body, token: object, field: str, note: str) -> TapReply:
+        result = await self._engine.requests.request_changes_from_card(self._principal(body["user"]["id"]), token, note)
+        if result.card and "note" in result.problems:
+            return TapReply.to_bad_form(result.card, {field: result.problems["note"]}, self._words)
         return TapReply(result, self._words)
 
     async def _open_form(self, body: Body, button: str, card: Card, notice: str) -> None:

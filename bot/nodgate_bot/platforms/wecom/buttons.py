@@ -4,6 +4,7 @@
     note::TOKEN         begin a note
     changes::TOKEN      begin a request for changes
     send:DRAFT:TOKEN    vote, or request changes, with that note
+    back:DRAFT:TOKEN    request changes with a note that was typed for a vote
     drop:DRAFT          back out of that note
     details             send the technical details
     refresh             draw the card as it now stands
@@ -22,7 +23,7 @@ PLAIN = 2
 RED = 3
 GREY = 4
 
-Verb = Literal["vote", "note", "changes", "send", "drop", "details", "refresh"]
+Verb = Literal["vote", "note", "changes", "send", "back", "drop", "details", "refresh"]
 _TASK_ID = re.compile(r"([0-9A-Za-z_-]{1,128})(?:@[0-9a-f]+)?")
 _OF_EARLIER_RELEASES = {"closed": "refresh"}
 
@@ -41,6 +42,10 @@ class Key(NamedTuple):
             return cls("vote", token=text)
         draft_id, _, token = rest.partition(":")
         return cls(cast(Verb, verb), draft_id, token)
+
+    @property
+    def sends_a_draft(self) -> bool:
+        return self.verb in ("send", "back")
 
     def __str__(self) -> str:
         return self.token if self.verb == "vote" else ":".join(self).rstrip(":")

@@ -97,6 +97,7 @@ class WeComCard:
     ) -> dict[str, Any]:
         """Shows someone the note that they have typed, with the buttons that send it."""
         say = self._say
+        token = self._card.tokens["respond"]
         kind = "note" if draft.field else "changes"
         template = self._head(say("wecom.note.undecided"), notice or self.text.origin, _COLOURS["pending"])
         shown = one_line(draft.text, _LONGEST_SHOWN_NOTE)
@@ -104,14 +105,17 @@ class WeComCard:
         template["sub_title_text"] = say(f"wecom.{kind}.confirm")
         if draft.field:
             buttons = self._vote_buttons("send", draft.id)
+            if self._card.question.revisable:
+                buttons.append(button(say("wecom.changes.send"), PLAIN, Key("back", draft.id, token)))
             template |= self.form.drawn(draft.answer if answer is None else answer)
         else:
-            buttons = [button(say("wecom.changes.send"), PRIMARY, Key("send", draft.id, self._card.tokens["respond"]))]
+            buttons = [button(say("wecom.changes.send"), PRIMARY, Key("send", draft.id, token))]
         template["button_list"] = [*buttons, button(say("wecom.note.cancel"), GREY, Key("drop", draft.id))]
         return template
 
     def dropped_note_template(self, draft_id: str) -> dict[str, Any]:
-        template = self._head(self._say("wecom.note.undecided"), self._say("wecom.note.dropped.short"), 0)
+        """Nothing redraws it, so it says nothing of how the request stands."""
+        template = self._head(self._say("wecom.note.dropped.short"), self._say("wecom.note.dropped.means"), 0)
         return template | {"button_list": [button(self._say("wecom.note.cancelled"), GREY, Key("drop", draft_id))]}
 
     def _head(self, label: str, second_line: str, colour: int) -> dict[str, Any]:

@@ -81,7 +81,7 @@ class Conversation:
     async def tap(self, tap: Tap) -> Response:
         """Whatever it decided is durable when this returns."""
         match tap.key.verb:
-            case "vote" | "send":
+            case "vote" | "send" | "back":
                 return await self._vote(tap)
             case "note" | "changes":
                 return await self._begin_note(tap)
@@ -128,18 +128,18 @@ class Conversation:
         requests = self._engine.requests
         token = tap.key.token
         draft = await self._draft_for(tap.key)
-        if tap.key.verb == "send" and draft is None:
+        if tap.key.sends_a_draft and draft is None:
             return await self._without_draft(tap)
         answer = await self._answer(tap)
         if draft is None:
             result = await requests.tap(self._principal, token, answer)
-        elif draft.field:
+        elif draft.field and tap.key.verb != "back":
             result = await requests.tap(self._principal, token, answer | {draft.field: draft.text})
         else:
             result = await requests.request_changes_from_card(self._principal, token, draft.text)
         if draft and result.accepted:
             await self._engine.chats.mark_note_sent(self._principal, self._chat, draft)
-        return await self._after_vote(tap, result, answer, draft if tap.key.verb == "send" else None)
+        return await self._after_vote(tap, result, answer, draft if tap.key.sends_a_draft else None)
 
     async def _draft_for(self, key: Key) -> NoteDraft | None:
         """The note that goes with this tap. One that was typed for a vote also goes with the request's own card."""
@@ -147,7 +147,7 @@ class Conversation:
         draft = await self._engine.chats.note(self._principal, self._chat) if token else None
         if token is None or draft is None or not draft.text or draft.request_id != token.request_id:
             return None
-        is_meant = draft.id == key.draft_id if key.verb == "send" else draft.field is not None
+        is_meant = draft.id == key.draft_id if key.sends_a_draft else draft.field is not None
         return draft if is_meant else None
 
     async def _after_vote(
