@@ -277,8 +277,8 @@ def wait_and_claim(
 def _require_files_as_shown(question: Question, state: State) -> None:
     """The action reads its own copies, which the gateway cannot check."""
     shown = {file["sha256"] for file in state.get("files", ())}
-    for attachment in question.attachments:
-        if attachment.sha256() not in shown:
+    for attachment, sent in zip(question.attachments, question.uploaded, strict=True):
+        if sent["sha256"] not in shown or attachment.sha256() != sent["sha256"]:
             problem = f"`{attachment.name}` has changed since it was shown; ask again for it as it is"
             raise refusal_in(Answer(409, {"message": problem}))
 

@@ -249,9 +249,10 @@ class _FakeGateway:
     def _upload(self, attachment: Attachment) -> Answer:
         with attachment.open() as file:
             content = file.read()
-        file_id = f"{hashlib.sha256(content).hexdigest()}:{attachment.name}"
+        digest = hashlib.sha256(content).hexdigest()
+        file_id = f"{digest}:{attachment.name}"
         self._files[file_id] = (attachment.name, content)
-        return Answer(201, {"id": file_id})
+        return Answer(201, {"id": file_id, "sha256": digest})
 
     def _ask(self, body: dict[str, Any], key: str, fingerprint: str | None) -> _Request | Answer:
         body["compared"] = [body["action"]["name"], fingerprint] if fingerprint else body["action"]

@@ -129,6 +129,19 @@ async def test_a_file_that_changes_during_the_wait_is_not_acted_on(gateway, tmp_
         await publishing
 
 
+async def test_two_files_that_change_places_during_the_wait_are_not_acted_on(gateway, tmp_path):
+    keep, delete = tmp_path / "keep.csv", tmp_path / "delete.csv"
+    keep.write_text("Ann")
+    delete.write_text("Bob")
+    publishing = asyncio.create_task(publish(gateway.client, files=[keep, delete]))
+    await gateway.files()
+    keep.write_text("Bob")
+    delete.write_text("Ann")
+    await gateway.approve()
+    with pytest.raises(nodgate.Refused, match=r"`keep.csv` has changed"):
+        await publishing
+
+
 async def test_a_resumed_plain_call_with_files_finds_its_request(gateway, tmp_path):
     chart = tmp_path / "chart.png"
     chart.write_bytes(PNG)
