@@ -21,6 +21,8 @@ from nodgate_engine.people import Owner, Person
 from nodgate_engine.store import Tx
 
 LONGEST_NOTE = 3000
+_MOST_CHANGED = 4 * 1024 * 1024
+"""Characters in the changes that one version lists."""
 
 
 def request_changes(check: VoteCheck, note: str) -> VoteResult:
@@ -111,8 +113,10 @@ def handover(tx: Tx, rules: Rules, replaced: Request) -> Handover:
     return Handover([*unread, *(each for each in ballot.changes if each not in repeated)], question.in_answer_to)
 
 
-def require_revised(question: Question) -> None:
-    """Refuse a new version that has only taken back all that was changed since the note."""
+def check_revision(question: Question) -> None:
+    """Refuse a new version that only takes back all that was changed since the note, or lists too much."""
+    if sum(len(each.name) + len(each.before) + len(each.after) for each in question.changes) > _MOST_CHANGED:
+        raise Invalid(message("too much has changed that nobody has answered; cancel the run and start a new one"))
     if question.in_answer_to and all(edit.is_reverted for edit in _edits_in(question.changes)):
         raise Invalid(message("this is the version that was sent back; change it, or cancel the run"))
 

@@ -210,7 +210,7 @@ class RunCommands:
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
             raise Conflict(message("this cannot be amended: {why}", why=self._why_nobody_is_asked(run)))
         newer = requests.latest(self.tx, run.checkpoint.asking.request_id)
-        revisions.require_revised(newer.question)
+        revisions.check_revision(newer.question)
         self._require_enough_in_groups(newer)
 
     def _require_enough_in_groups(self, request: Request) -> None:

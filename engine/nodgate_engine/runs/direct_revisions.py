@@ -59,7 +59,7 @@ def revise(tx: Tx, config: EngineConfig, run: Run, replaced_id: str, workflow: W
     advance_run(tx, config, run, request)
     if checkpoint.asking is None:  # raising undoes the revision, so the open request lives on
         raise Conflict(f"this cannot be asked: {(run.error or {}).get('message')}")
-    revisions.require_revised(requests.latest(tx, checkpoint.asking.request_id).question)
+    revisions.check_revision(requests.latest(tx, checkpoint.asking.request_id).question)
     return checkpoint.asking.request_id
 
 

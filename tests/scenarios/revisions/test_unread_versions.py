@@ -55,3 +55,18 @@ async def test_an_argument_named_like_the_approvals_own_message_keeps_its_change
     await ask("Why not", "Goodbye", revises=second["id"])
 
     assert changes((await cards(lite))[-1]) == [("message", "Hello", "Goodbye"), ("message", "Why", "Why not")]
+
+
+async def test_unanswered_changes_cannot_pile_up_without_end(lite):
+    await lite.start(policies={"default": {"notify": []}})
+
+    async def ask(number, **more):
+        action = {"name": "post", "arguments": {f"text{number}": "x" * 900_000}}
+        return await lite.call("POST", "/api/approvals", {"title": "Post?", "action": action} | more)
+
+    answers = [await ask(0)]
+    while len(answers) < 8 and answers[-1].status == 201:
+        answers.append(await ask(len(answers), revises=answers[-1].body["id"]))
+
+    assert [each.status for each in answers] == [201, 201, 201, 201, 400]
+    assert "cancel the run" in answers[-1].body["message"]
