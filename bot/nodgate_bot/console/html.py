@@ -49,6 +49,7 @@ def environment() -> Environment:
     )
     environment.filters |= {"span": _span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
     environment.filters |= {"markdown": _markdown, "abridged": abridged, "file_size": file_size}
+    environment.globals["Pictures"] = markdown.Pictures
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
     return environment
 
@@ -66,8 +67,8 @@ def _drawn(value: object) -> object:
 
 
 @pass_context
-def _markdown(context: Context, document: Document) -> Markup:
-    return markdown.html(document, context["say"])
+def _markdown(context: Context, document: Document, pictures: markdown.Pictures | None = None) -> Markup:
+    return markdown.html(document, context["say"], pictures)
 
 
 def _span(seconds: float, say: Words) -> str:

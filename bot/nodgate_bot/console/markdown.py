@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup, escape
 
+from nodgate_bot.markdown import captions
 from nodgate_bot.markdown.tree import (
     Alignment,
     Block,
@@ -20,8 +21,9 @@ from nodgate_bot.markdown.tree import (
     text_of,
 )
 from nodgate_bot.platforms.card_parts import abridged
-from nodgate_bot.platforms.text import clip
+from nodgate_bot.platforms.text import clip, visible
 from nodgate_bot.words import Words
+from nodgate_engine.files import File
 
 _SMALLEST_HEADING = 6
 _LONGEST_NAME = 80
@@ -31,13 +33,30 @@ _MOST_LINES_OF_CODE = 40
 _LONGEST_CODE = 2400
 
 
-def html(document: Document, words: Words, *, under: int = 2) -> Markup:
+class Pictures:
+    """A request's images. Each is drawn under its first caption or, if it has none, in the list of files."""
+
+    def __init__(self, files: Iterable[File] = (), folder: str = "") -> None:
+        """`folder` is the address under which the files are served by their ids."""
+        self.unplaced = [file for file in files if file.is_image]
+        self._folder = folder
+
+    def place_under(self, spans: Spans) -> Markup:
+        named = [file for file in self.unplaced if captions.points_at(spans, file.name)]
+        self.unplaced = [file for file in self.unplaced if file not in named]
+        picture = Markup('<a class="picture" href="{0}" target="_blank"><img src="{0}" alt="{1}"></a>')
+        return Markup().join(picture.format(f"{self._folder}/{file.id}", visible(file.name)) for file in named)
+
+
+def html(document: Document, words: Words, pictures: Pictures | None = None, *, under: int = 2) -> Markup:
     """`under` is the level of the page's heading above it. Its own begin one below that, and skip no level."""
-    return Markup('<div class="markdown">{}</div>').format(_Page(words, under).blocks(document.blocks))
+    page = _Page(words, pictures or Pictures(), under)
+    return Markup('<div class="markdown">{}</div>').format(page.blocks(document.blocks))
 
 
 class _Page:
-    def __init__(self, words: Words, under: int) -> None:
+    def __init__(self, words: Words, pictures: Pictures, under: int) -> None:
+        self._pictures = pictures
         self._words = words
         self._under = under
         self._open_headings: list[int] = []
@@ -48,7 +67,7 @@ class _Page:
     def _block(self, block: Block) -> Markup:
         match block:
             case Paragraph():
-                return _tag("p", _spans(block.spans))
+                return _tag("p", _spans(block.spans)) + self._pictures.place_under(block.spans)
             case Heading():
                 return _tag(f"h{self._level(block)}", _spans(block.spans))
             case Code():

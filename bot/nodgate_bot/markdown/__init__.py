@@ -4,6 +4,7 @@
     syntax.py     markdown-it, set up so that it drops no word and takes linear time
     parser.py     from Markdown, or from a template's passages, to the tree
     links.py      which links are kept, and how their hosts are shown
+    captions.py   how an image that names a file reads
     reports.py    the documents of a question and of an action
     layout.py     the tree as a flat list of lines, for chat, and as plain text
     parts.py      cutting those lines into messages

@@ -14,6 +14,7 @@ from typing import Any
 
 from markdown_it.token import Token
 
+from nodgate_bot.markdown import captions
 from nodgate_bot.markdown.links import link
 from nodgate_bot.markdown.syntax import ALONE, HAS_VALUES, LITERAL, PARSER, PLACEHOLDER
 from nodgate_bot.markdown.tree import (
@@ -267,7 +268,10 @@ class _Builder:
         target = self._text(written)
         if token.info == "auto" and written.startswith("mailto:"):
             return label
-        spans = link(_merged(label), target, style, followable="⟦" not in target)
+        if token.type == "image" and captions.is_a_file(target):
+            spans = captions.caption(_merged(label), target, style)
+        else:
+            spans = link(_merged(label), target, style, followable="⟦" not in target)
         return [*spans, replace(style, text=f' "{self._text(title)}"')] if title else spans
 
     def _is_shown(self, definition: Token) -> bool:

@@ -54,6 +54,20 @@ def test_any_other_address_is_text(target):
 
 
 @pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("![发货趋势](发货趋势.png)", "📎 发货趋势.png"),
+        ("![](./chart.PNG)", "📎 chart.PNG"),
+        ("![Orders *by* week](<out/my chart.jpg>)", "📎 Orders by week (out/my chart.jpg)"),
+        ("![chart](//a.example/c.png)", "chart (//a.example/c.png)"),
+        ("![chart](file:c.png)", "chart (file:c.png)"),
+    ],
+)
+def test_only_an_image_that_names_a_file_becomes_a_caption(source, text):
+    assert (links(parse(source)), plain(parse(source))) == ([], text)
+
+
+@pytest.mark.parametrize(
     "source",
     [
         "|a|b|\n|-|-|\n|1|2|kept|",
