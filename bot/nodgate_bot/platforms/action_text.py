@@ -22,6 +22,8 @@ _AUDIENCES = dict.fromkeys(("all", "@all", "!channel", "!everyone"), "everyone")
 _URL = re.compile(r"(?:https?://(?P<host>[^/?]*))?(?:/…)?(?P<path>[^?]*)(?:\?(?P<query>.*))?", re.DOTALL)
 _EXEC_ARGUMENTS = ["command", "folder", "host"]
 _EXEC_FILE = f"files{PATH_MARK}"
+_LONGEST_LEAD = 52
+_NO_FRAMES = str.maketrans("“”【】", '""[]')
 _DIGEST = re.compile(r"^sha256:[0-9a-f]{64}")
 
 
@@ -43,6 +45,19 @@ class ActionText:
     def summary(self) -> str:
         """The workflow's own words for it, if it has any."""
         return one_line(self.action.summary)
+
+    @property
+    def lead(self) -> str:
+        """The summary, to stand above the headline.
+
+        It may hold a caller's value, so it is in quotation marks that it cannot close, and only a short one leads.
+        """
+        return f"“{self.summary.translate(_NO_FRAMES)}”" if 0 < len(self.summary) <= _LONGEST_LEAD else ""
+
+    @property
+    def long_summary(self) -> str:
+        """One that does not lead, and follows the headline."""
+        return "" if self.lead else self.summary
 
     @cached_property
     def headline(self) -> str:
@@ -128,7 +143,9 @@ class ActionText:
             for name, value in action.headers.items()
         ]
         if action.mentions:
-            details.append(Argument.of_text(self._say("details.mentions"), ", ".join(action.mentions)))
+            names = ", ".join(action.mentions)
+            mentions = self._say("details.mentions.apart", names=names) if action.destination else names
+            details.append(Argument.of_text(self._say("details.mentions"), mentions))
         if action.undo_by:
             details.append(Argument.of_text(self._say(f"details.{action.undo}"), action.undo_by))
         if action.text:
@@ -139,7 +156,8 @@ class ActionText:
     def lines(self) -> list[str]:
         """All but the details, for where there are no styles. Only the gateway's own lines are not indented."""
         fields = [f"· {line}" for argument in self.arguments for line in argument.lines]
-        return [self.headline, *([f"· {self.summary}"] if self.summary else []), *fields, *self.facts]
+        summary = [f"· {self.long_summary}"] if self.long_summary else []
+        return [*filter(None, [self.lead]), self.headline, *summary, *fields, *self.facts]
 
     def _in_body(self) -> list[Argument]:
         action = self.action
@@ -181,7 +199,9 @@ class ActionText:
         if action.files:
             facts.append(self._say("action.files", names=", ".join(one_line(file.name) for file in action.files)))
         if action.mentions:
-            facts.append(self._say("action.mentions", names=", ".join(map(self._audience, action.mentions))))
+            names = ", ".join(map(self._audience, action.mentions))
+            # A report's mentions follow it in a message that the card does not show.
+            facts.append(self._say("action.mentions.apart" if action.destination else "action.mentions", names=names))
         if action.cost:
             facts.append(self._say("action.cost", cost=one_line(action.cost)))
         return facts

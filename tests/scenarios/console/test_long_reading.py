@@ -1,9 +1,12 @@
 """A plan of hundreds of lines, and a report with a picture, in a browser that is 390 px wide."""
 
+import re
+
 from playwright.async_api import expect
 
 from tests.scenarios.console.browser import PHONE, browsing, faults
-from tests.scenarios.console.test_on_a_phone import open_as
+from tests.scenarios.console.test_on_a_phone import PUBLISH, open_as
+from tests.support.files import CSV, PNG
 from tests.support.rig import workflow
 
 READ = workflow(
@@ -28,4 +31,24 @@ async def test_a_long_plan_shows_both_its_ends_and_one_tap_opens_the_rest(lite):
 
         await expect(plan.get_by_text("DROP TABLE <orders>")).to_be_visible()
         assert "".join(await plan.locator("pre").all_text_contents()) == PLAN
+        assert await faults(page) == []
+
+
+async def test_an_attached_picture_is_shown_once_where_the_report_names_it(lite):
+    lite.slack.add_channel("C0ALL", "all")
+    await lite.start(PUBLISH.replace("effect: {", "effect: {summary: Tell all staff, "))
+    chart, figures = [
+        (await lite.call("POST", f"/api/files?name={name}", data=content)).body["id"]
+        for name, content in (("发货趋势.png", PNG), ("tons.csv", CSV))
+    ]
+    draft = "![发货趋势](发货趋势.png)\n\nAgain: ![it](发货趋势.png)\n\n![Not attached](other.png)\n\n📎 tons.csv"
+    run = await lite.run(draft=draft, chart=chart, figures=figures)
+    async with browsing(lite, PHONE) as page:
+        await open_as(page, lite, run)
+
+        await expect(page.locator("#passages img")).to_have_count(1)
+        await expect(page.locator("main img")).to_have_count(1)
+        assert await page.locator("main img").evaluate("(image) => image.decode().then(() => image.naturalWidth)") > 0
+        await expect(page.locator("#files")).to_contain_text("发货趋势.png")
+        await expect(page.locator(".frozen header").first).to_have_text(re.compile(r"^\s*“Tell all staff”\s+Posts to"))
         assert await faults(page) == []

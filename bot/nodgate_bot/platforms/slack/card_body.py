@@ -1,11 +1,12 @@
 """The part of a Slack card that may not fit: what changed, what it does, and what there is to read.
 
-Whatever a requester wrote stands behind a quotation bar, so nothing in it can pass for the gateway's own words.
+Whatever a requester wrote stands behind a quotation bar or in quotation marks, so it cannot pass for the gateway's words.
 The body is cut by its content alone, never by the request's state, so that no redraw moves the cut.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -164,9 +165,11 @@ class Body:
                 f"{first + at}. {each.headline}" if is_numbered else each.headline for at, each in enumerate(group)
             ]
             first += len(group)
-            as_asked = _headlines([[Span(name, bold=True)] for name in names], [each.terms for each in group])
+            lead = group[0].lead
+            as_asked = _headlines(lead, [[Span(name, bold=True)] for name in names], [each.terms for each in group])
             named = [self._with_channel(name, each) for name, each in zip(names, group, strict=True)]
-            yield _Item(as_asked, _headlines(named, [each.facts for each in group]), _ROOM_FOR_A_STATE * len(group))
+            now = _headlines(lead, named, [each.facts for each in group])
+            yield _Item(as_asked, now, _ROOM_FOR_A_STATE * len(group))
             yield from self._arguments(group[0])
 
     def _with_channel(self, line: str, action: ActionText) -> list[Span]:
@@ -179,7 +182,7 @@ class Body:
         return [Span(number + before, bold=True), Span(to.name, url=A_CHANNEL), Span(after, bold=True)]
 
     def _arguments(self, action: ActionText) -> Iterator[_Item]:
-        lines: list[Span] = [Span(action.summary), Span("\n")] if action.summary else []
+        lines: list[Span] = [Span(action.long_summary), Span("\n")] if action.long_summary else []
         for argument in action.arguments:
             if lines and (argument.is_block or sum(json_length(span.text) + 60 for span in lines) > _PIECE):
                 yield _Item(barred(Document.of(Paragraph.of(*lines[:-1]))))
@@ -258,12 +261,13 @@ def _differ_only_in_place(one: ActionText, other: ActionText) -> bool:
     return not (one.arguments or other.arguments) and (one.summary, one.terms) == (other.summary, other.terms)
 
 
-def _headlines(names: Sequence[list[Span]], facts: Sequence[list[str]]) -> Document:
+def _headlines(lead: str, names: Sequence[list[Span]], facts: Sequence[list[str]]) -> Document:
     """Facts that all the actions share are said once, and any other beside its action."""
     shared = [fact for fact in facts[0] if all(fact in each for each in facts)]
-    spans: list[Span] = []
+    spans = [Span(lead, bold=True), Span("\n")] if lead else []
     for name, own in zip(names, facts, strict=True):
-        spans += [*name, Span("".join(f" · {fact}" for fact in own if fact not in shared) + "\n")]
+        spans += [replace(span, bold=False) for span in name] if lead else name
+        spans.append(Span("".join(f" · {fact}" for fact in own if fact not in shared) + "\n"))
     spans.append(Span("\n".join(shared)))
     if not shared:
         spans[-2] = Span(spans[-2].text.removesuffix("\n"))

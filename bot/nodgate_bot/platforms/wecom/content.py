@@ -210,7 +210,7 @@ class Content:
     @cached_property
     def _sections(self) -> list[Section]:
         text = self._text
-        sections = [self._of_action(self._headline(action), action) for action in text.actions if _has_fields(action)]
+        sections = [self._led(action) for action in text.actions if _has_fields(action)]
         for passage in (each for each in text.passages if each.document):
             lines = [line for line in plain(passage.document).splitlines() if line.strip()]
             has_table = any(isinstance(block, Table) for block in passage.document.blocks)
@@ -239,6 +239,14 @@ class Content:
         sections = [*self._sections, places] if beginnings else []
         found = [Section.of_lines(each.heading, list(filter(holds_one, each.lines))) for each in sections]
         return [section for section in found if section.lines]
+
+    def _led(self, action: ActionText) -> Section:
+        """Under the workflow's words for it, if they may lead, with where it goes as its first line."""
+        headline = self._headline(action)
+        if not action.lead:
+            return self._of_action(headline, action)
+        fields = self._of_arguments(action.lead, action.arguments)
+        return Section(action.lead, [headline, *fields.lines], Document.of(Paragraph.of(headline), fields.document))
 
     def _of_action(self, heading: str, action: ActionText) -> Section:
         section = self._of_arguments(heading, action.arguments)
