@@ -28,7 +28,7 @@ def compose(reason: str, path: Path | None) -> Message:
         return Message(reason, [])
     from nodgate_bot.cli import typed_inputs  # late, as it is slow to import
 
-    text = _COLOUR.sub("", typed_inputs.text_in(path, LARGEST_FILE)).strip("\n")
+    text = _COLOUR.sub("", typed_inputs.text_in(path, LARGEST_FILE)).rstrip().lstrip("\n")
     if not text.strip():
         raise typer.BadParameter("it is empty; check that the plan has been written", param_hint="--message-file")
 
