@@ -91,6 +91,20 @@ class Change(Record):
     name: str = ""
     before: str = ""
     after: str = ""
+    title: str = Field(default="", exclude_if=not_)
+    """What the workflow's form calls this input."""
+    is_secret: bool = Field(default=False, exclude_if=not_)
+    """Its values are not to be shown."""
+
+
+class Entered(Record):
+    """The form from which a person started a run."""
+
+    form: dict[str, Any]
+    """Its JSON Schema."""
+    values: dict[str, Any]
+    secrets: tuple[str, ...]
+    """The names of the fields that were filled in, and whose values are left out."""
 
 
 class ChangesRequested(Record):
@@ -127,6 +141,7 @@ class Question(Record):
     """The message from which `title` and `evidence` were taken. Without them, those are shown as plain text."""
     in_answer_to: ChangesRequested | None = Field(default=None, exclude_if=not_)
     """The note for which this version was made."""
+    entered: Entered | None = Field(default=None, exclude_if=not_)
 
     @property
     def fields(self) -> dict[str, Any]:

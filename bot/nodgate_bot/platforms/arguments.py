@@ -24,7 +24,7 @@ POINTERS = (SEE_ABOVE, SEE_BELOW)
 _MOST_FIELDS = 40
 _LONGEST_LABEL = 120
 _LONGEST_LINE = 200
-_CODE_NAMES = ("command", "cmd", "script", "sql", "plan", "diff", "patch")
+CODE_NAMES = ("command", "cmd", "script", "sql", "plan", "diff", "patch")
 _PLAIN_NAME = re.compile(r"[\w.$@\[\]-]+(?: [\w.$@\[\]-]+)*")
 _LOOKS_LIKE_JSON = re.compile(r'["\[{“”].*|true|false|null|-?\d+(\.\d+)?([eE][+-]?\d+)?', re.DOTALL)
 _ODD_SPACING = re.compile(r"^\s|\s$|\s\s|[^\S ]")
@@ -128,7 +128,7 @@ class _Number(str):
 
 def _flattened(value: Any, path: tuple[str, ...]) -> Iterator[Argument]:
     label = PATH_MARK.join(path)
-    is_code = bool(path) and path[-1].lower() in _CODE_NAMES
+    is_code = bool(path) and path[-1].lower() in CODE_NAMES
     if isinstance(value, _Object) and (value or not path):
         for name, item in value:
             yield from _flattened(item, (*path, _name(name)))

@@ -10,6 +10,7 @@
 Every string is plain text, with hidden characters spelt out. A `Passage` is the requester's Markdown.
 """
 
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from nodgate_engine.cards import Action, Alert, Card, ChangesRequested, ShownVot
 from nodgate_engine.people import Owner
 
 _FINAL_RESULTS = ("succeeded", "nothing-sent", "failed", "compensated", "stopped", "cancelled")
+_TITLE_OF_EXEC = re.compile(r"Run (?P<name>\S+) on (?P<host>\S+)\?")
 _WITHHOLDING = ("rejected", "expired", "cancelled")
 
 
@@ -52,7 +54,18 @@ class CardText:
 
     @cached_property
     def title(self) -> str:
-        return visible(self.card.question.title)
+        """The client and `nodgate exec` give an English title where their user gave none. That one is translated."""
+        title = visible(self.card.question.title)
+        name = next((action.where for action in self.card.actions if action.method == BY_CALLER), None)
+        if name and title == f"Run {name}?":
+            return str(self.say("title.run", name=name))
+        match = _TITLE_OF_EXEC.fullmatch(title) if name == "exec" else None
+        return str(self.say("title.exec", **match.groupdict())) if match else title
+
+    @property
+    def is_revised(self) -> bool:
+        """It has other values than the version before it."""
+        return any(change.kind == "value" for change in self.card.question.changes)
 
     @property
     def is_open(self) -> bool:
@@ -67,7 +80,7 @@ class CardText:
             return self.state
         if card.purpose != "ask":
             return self.say(f"purpose.{card.purpose}")
-        if any(change.kind == "value" for change in card.question.changes):
+        if self.is_revised:
             return self.say("purpose.revised")
         return self.say("purpose.ask" if card.question.is_approval else "purpose.form")
 
@@ -147,8 +160,7 @@ class CardText:
 
     @property
     def changes_heading(self) -> str:
-        is_revised = any(change.kind == "value" for change in self.card.question.changes)
-        return self.say("changes.values" if is_revised else "changes")
+        return self.say("changes.values" if self.is_revised else "changes")
 
     @cached_property
     def changes(self) -> list[str]:

@@ -1,22 +1,29 @@
 """A line for each request in a list, which tells apart those that have the same title."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
-from nodgate_bot.platforms.arguments import SEE_BELOW
+from nodgate_bot import markdown
+from nodgate_bot.platforms.action_text import ActionText
+from nodgate_bot.platforms.arguments import CODE_NAMES, PATH_MARK, SEE_BELOW, Argument, is_json
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.text import clip
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
+from nodgate_engine.values import dump_json
 
 _LONGEST = 140
 _LONGEST_VALUE = 70
 _BEFORE_A_DIFFERENCE = 20
 _LARGEST_LAID_OUT = 5000
-"""Of a larger card, only the raw text is compared."""
+"""The Markdown of a larger card is not parsed."""
+_MOST_ACTIONS = 20
 _SIZE_OF_AN_ACTION = 500
+_MARKS = re.compile(r"^ {0,3}(?:(?:```|~~~)\S*|#{1,6} |> ?|[-:| ]{3,}+\r?$)|\*\*|`", re.MULTILINE)
+_MARKS_OF_JSON = str.maketrans("", "", '{}[]"')
 
 _Values = dict[tuple[str, int, str], str]
 """By kind, the action's position and label."""
@@ -36,23 +43,43 @@ def size_of(card: Card) -> int:
     actions = (*card.actions, *card.on_decline)
     of_actions = sum(_SIZE_OF_AN_ACTION + len(action.text) + len(action.where) for action in actions)
     of_changes = sum(len(change.before) + len(change.after) for change in card.question.changes)
-    return len(card.question.evidence) + of_actions + of_changes
+    of_answers = len(dump_json(card.question.entered.values)) if card.question.entered else 0
+    return len(card.question.evidence) + of_actions + of_changes + of_answers
 
 
 def _values_of(card: Card, words: Words) -> _Values:
-    message: _Values = {("message", 0, ""): card.question.evidence}
-    if size_of(card) > _LARGEST_LAID_OUT:
-        return message | {("text", number, ""): action.text for number, action in enumerate(card.actions)}
+    is_large = size_of(card) > _LARGEST_LAID_OUT
+    text = CardText(card, words)
+    actions = [ActionText(each, text.say) for each in card.actions[:_MOST_ACTIONS]] if is_large else text.actions
+    message: _Values = {("message", 0, ""): _unmarked(card.question.evidence) if is_large else text.evidence}
     arguments: _Values = {}
     rest: _Values = {}
-    for number, action in enumerate(CardText(card, words).actions):
+    for number, action in enumerate(actions):
+        if is_large and action.action.passages:
+            rest["text", number, ""] = _unmarked("".join(each.text for each in action.action.passages))
+            continue
         fields = [each for each in action.arguments if each.is_block or not each.value.startswith(SEE_BELOW)]
-        arguments |= {("argument", number, each.label): each.value for each in fields}
+        arguments |= {("argument", number, each.label): _in_words(each, words) for each in fields}
         rest["headline", number, ""] = action.headline
         if action.message:
-            rest["text", number, ""] = action.action.text
+            rest["text", number, ""] = markdown.plain(action.message.document)
     rest["files", 0, ""] = ", ".join(file.name for file in card.question.files)
     return arguments | message | rest
+
+
+def _in_words(argument: Argument, words: Words) -> str:
+    """A command keeps every mark, as each means something."""
+    name = argument.label.rpartition(PATH_MARK)[2]
+    if not argument.is_block or name.lower() in CODE_NAMES or name == words("exec.command"):
+        return argument.value
+    if argument.value.lstrip().startswith(("{", "[")) and is_json(argument.value):
+        return argument.value.translate(_MARKS_OF_JSON)
+    return _unmarked(argument.value)
+
+
+def _unmarked(text: str) -> str:
+    """Without the usual marks of Markdown. Parsing a page of long reports would take seconds."""
+    return _MARKS.sub("", text).replace("|", " ")
 
 
 def _excerpt(own: _Values, alike: Sequence[_Values]) -> str:

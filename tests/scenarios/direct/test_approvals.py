@@ -44,7 +44,7 @@ async def test_a_tap_ends_the_long_poll_and_the_card_follows_the_claim_to_its_ou
     poll = asyncio.create_task(rig.call("GET", f"/api/approvals/{approval}?wait=60"))
     await rig.slack.tap("U0BOB", await rig.slack_card(), "approve")
     assert (await asyncio.wait_for(poll, 30)).body["status"] == "approved"
-    assert "waiting for its caller" in await shown(rig)
+    assert "waiting for the program" in await shown(rig)
 
     proof = (await claim(rig, approval)).body["proof"]
     keys = jwt.PyJWKSet.from_dict((await rig.call("GET", "/.well-known/jwks.json")).body)
@@ -54,7 +54,7 @@ async def test_a_tap_ends_the_long_poll_and_the_card_follows_the_claim_to_its_ou
 
     done = (await tell(rig, approval, "succeeded", result={"id": 7})).body
     assert (done["outcome"], done["result"]) == ("succeeded", {"id": 7})
-    assert "done, its caller reports" in await shown(rig)
+    assert "done, according to the program that ran it" in await shown(rig)
     assert (await rig.finished(done["executionId"]))["outcome"] == "succeeded"
     assert (await tell(rig, approval, "failed")).status == 409
 

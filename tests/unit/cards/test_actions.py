@@ -138,7 +138,7 @@ def test_a_command_is_a_block_in_a_shell_s_quoting_and_its_files_digests_are_det
         Argument("Command", "rm -r 'old logs'", is_block=True),
         Argument("In the folder", "/srv"),
         Argument("On the machine", "ci"),
-        Argument("File old logs", "only as it is now, a folder of 2 files"),
+        Argument("File old logs", "will not run if this changes, a folder of 2 files"),
     ]
     assert digest in action.details[-1].value
 
