@@ -109,7 +109,7 @@ def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRe
         revisable=question.revisable,
         changes_requested=changes_requested(request),
         edited_by=list(question.edited_by),
-        changes=[dict(change) for change in question.changes],
+        changes=[change.model_dump(exclude={"title", "is_secret"}) for change in question.changes],
         actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
         on_decline=[ShownAction(**dict(action)) for action in readable(intent, request.on_decline)],
         votes=votes_of(request),

@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple
 
 from nodgate_bot.console import columns
 from nodgate_bot.console.columns import Mark, Sum
+from nodgate_bot.console.page_text import PageText
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
 from nodgate_bot.platforms.card_parts import one_line
-from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.word_changes import Excerpt
 from nodgate_engine.files import File
 
@@ -55,7 +55,7 @@ _Facts = dict[Hashable, Fact]
 """Those of one request, by their place."""
 
 
-def compare(texts: Sequence[CardText]) -> Comparison:
+def compare(texts: Sequence[PageText]) -> Comparison:
     """Of one request, every fact is its own."""
     facts = [_by_place(list(_facts_of(text))) for text in texts]
     if len(facts) == 1:
@@ -70,7 +70,7 @@ def compare(texts: Sequence[CardText]) -> Comparison:
     return Comparison(list(common.values()), marked, _sums(facts))
 
 
-def of_decline(text: CardText) -> list[Fact]:
+def of_decline(text: PageText) -> list[Fact]:
     """All that a no would send."""
     passages = [Fact("document", each.heading, each.document) for each in text.passages]
     return [*_of_decline(text), *passages]
@@ -140,7 +140,7 @@ def _by_place(facts: Sequence[Fact]) -> _Facts:
     return found
 
 
-def _facts_of(text: CardText) -> Iterator[Fact]:
+def _facts_of(text: PageText) -> Iterator[Fact]:
     say = text.say
     yield Fact("line", say("batch.request"), text.title)
     yield Fact("line", say("batch.origin"), " · ".join(filter(None, [text.origin, text.editors])))
@@ -163,6 +163,7 @@ def _facts_of(text: CardText) -> Iterator[Fact]:
 
     for passage in text.passages:
         yield Fact("document", passage.heading, passage.document)
+    yield from (_of_argument(each, say("entered.part")) for each in text.entered)
     for file in text.card.question.files:
         yield Fact("file", say("batch.file"), file)
     for line in text.notes:
@@ -171,12 +172,12 @@ def _facts_of(text: CardText) -> Iterator[Fact]:
         yield _of_argument(detail, "", is_technical=True)
 
 
-def _of_decline(text: CardText) -> Iterator[Fact]:
+def _of_decline(text: PageText) -> Iterator[Fact]:
     for number, action in enumerate(text.on_decline, 1):
         yield from _of_action(text, action, text.say("batch.on-decline", number=number))
 
 
-def _of_action(text: CardText, action: ActionText, part: str) -> Iterator[Fact]:
+def _of_action(text: PageText, action: ActionText, part: str) -> Iterator[Fact]:
     say = text.say
     yield Fact("line", say("batch.does"), action.headline, part)
     if action.summary:

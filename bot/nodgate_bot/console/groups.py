@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from nodgate_bot.console.columns import Sum
 from nodgate_bot.console.comparison import Fact, compare
+from nodgate_bot.console.page_text import PageText
 from nodgate_bot.platforms.card_parts import one_line
-from nodgate_bot.platforms.card_text import CardText
 from nodgate_engine.calls import BY_CALLER
 from nodgate_engine.cards import Card
 
@@ -31,7 +31,7 @@ class Group(NamedTuple):
     members: list[Member]
 
 
-def grouped(texts: Sequence[CardText]) -> list[Group]:
+def grouped(texts: Sequence[PageText]) -> list[Group]:
     """The largest group comes first."""
     kinds = defaultdict(list)
     for position, text in enumerate(texts):
@@ -51,7 +51,7 @@ def _kind_of(card: Card) -> Hashable:
     return card.question.workflow, frozenset(steps)
 
 
-def _group(texts: Sequence[CardText], positions: Sequence[int]) -> Group:
+def _group(texts: Sequence[PageText], positions: Sequence[int]) -> Group:
     its = [texts[position] for position in positions]
     comparison = compare(its)
     members = [

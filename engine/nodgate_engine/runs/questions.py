@@ -6,7 +6,7 @@ from typing import Any
 
 from nodgate_engine import passages
 from nodgate_engine.approvals.revisions import Handover
-from nodgate_engine.cards import Question
+from nodgate_engine.cards import Change, Entered, Question
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import render, template_reads
 from nodgate_engine.passages import Passage
@@ -14,7 +14,8 @@ from nodgate_engine.people import Address
 from nodgate_engine.runs import attachments
 from nodgate_engine.runs.amendments import can_be_revised, editors_of
 from nodgate_engine.runs.records import DIRECT, Run
-from nodgate_engine.workflow import schemas
+from nodgate_engine.values import dump_json
+from nodgate_engine.workflow import file_inputs, schemas
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import Gate, WaitForApproval, WaitForInput
 from nodgate_engine.workflow.steps.slack import APP_PLATFORM
@@ -51,7 +52,8 @@ def question(run: Run, definition: Definition, gate: Gate, context: dict[str, An
             name: fields[name] | ({"default": inputs[name]} if name in inputs else {}) for name in gate.with_.editable
         },
         files=attachments.files_of(run, definition),
-        changes=tuple(handover.changes),
+        changes=tuple(_as_in_the_form(change, definition.input_schema) for change in handover.changes),
+        entered=_entered(run, definition.input_schema),
         in_answer_to=handover.answered,
         revisable=gate.with_.revisable and can_be_revised(run),
         edited_by=editors_of(run.checkpoint),
@@ -78,6 +80,42 @@ def channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | tuple[Passa
     if not all(address.isprintable() for address in places):
         raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
     return places
+
+
+def _entered(run: Run, schema: schemas.Schema) -> Entered | None:
+    """Only a person's own answers. A program's inputs, and a child run's, may hold what approvers are not to see."""
+    if run.owner.kind != "console" or run.checkpoint.parent is not None:
+        return None
+    inputs = run.checkpoint.inputs
+    takes_files = file_inputs.names(schema)  # which the question lists by themselves
+    fields = {
+        name: field
+        for name, field in schema.get("properties", {}).items()
+        if name not in takes_files and inputs.get(name) not in (None, "", [], {})
+    }
+    secrets = tuple(name for name, field in fields.items() if _is_secret(field, schema))
+    titles_only = {name: {"title": _title_of(fields[name])} for name in secrets}  # a default would give one away
+    values = {name: inputs[name] for name in fields if name not in secrets}
+    return Entered(form=schema | {"properties": fields | titles_only}, values=values, secrets=secrets)
+
+
+def _as_in_the_form(change: Change, schema: schemas.Schema) -> Change:
+    if change.kind not in ("value", "reverted"):
+        return change
+    field = schema.get("properties", {}).get(change.name)
+    return change.model_copy(update={"title": _title_of(field), "is_secret": _is_secret(field, schema)})
+
+
+def _title_of(field: Any) -> str:
+    return str(field.get("title", "")) if isinstance(field, dict) else ""
+
+
+def _is_secret(field: Any, schema: schemas.Schema) -> bool:
+    """It is `writeOnly`, has a part that is, or refers to definitions among which one is."""
+    text = dump_json(field)
+    if '"$ref":' in text:
+        text += dump_json([schema.get("$defs"), schema.get("definitions")])
+    return '"writeOnly":true' in text
 
 
 def _form(gate: Gate, context: dict[str, Any]) -> schemas.Schema:

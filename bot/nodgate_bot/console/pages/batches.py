@@ -14,9 +14,9 @@ from yarl import URL
 from nodgate_bot.batch_results import decision_text
 from nodgate_bot.console.comparison import Fact, of_decline
 from nodgate_bot.console.groups import Group, grouped, routine
+from nodgate_bot.console.page_text import PageText
 from nodgate_bot.console.pages.inbox import chosen_filter
 from nodgate_bot.console.visit import Visit
-from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.excerpts import excerpts, size_of
 from nodgate_engine.records import LARGEST_BATCH, Decision, DecisionResult, RequestView, needs_form
 
@@ -26,7 +26,7 @@ _LARGEST_COMPARED = 20_000
 
 class _Row(NamedTuple):
     view: RequestView
-    text: CardText
+    text: PageText
     excerpt: str
     standing: str
     """Why it cannot be answered here or, if it can, why the last try failed."""
@@ -94,7 +94,7 @@ def _draw(
 ) -> web.Response:
     rows = _Sorted()
     for view, excerpt in zip(views, excerpts([view.card for view in views], visit.say), strict=True):
-        text = CardText(view.card, visit.say)
+        text = PageText(view.card, visit.say)
         obstacle = _obstacle(visit, view)
         result = refused.get(view.request.id)
         refusal = decision_text(result, visit.say) if result else ""
@@ -137,7 +137,7 @@ def _obstacle(visit: Visit, view: RequestView) -> str:
     if _has_changed(view):
         return say("batch.result.changed")
     if not _is_open(visit, view):
-        return say("state.expired") if view.card.state == "pending" else " · ".join(CardText(view.card, say).status)
+        return say("state.expired") if view.card.state == "pending" else " · ".join(PageText(view.card, say).status)
     if view.denial:
         return say(f"vote-result.{view.denial}", account=view.account_to_link, status="")
     if needs_form(view.card.question):
@@ -150,7 +150,7 @@ def _what_a_no_sends(visit: Visit, view: RequestView) -> list[Fact] | None:
     card = view.card.model_copy(update={"question": view.card.question.without_content(""), "actions": ()})
     if not view.may_reject or size_of(card) > _LARGEST_COMPARED:
         return None
-    return of_decline(CardText(card, visit.say))
+    return of_decline(PageText(card, visit.say))
 
 
 def _has_changed(view: RequestView) -> bool:

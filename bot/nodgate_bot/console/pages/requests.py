@@ -8,9 +8,9 @@ from aiohttp import web
 from nodgate_bot.console import changes
 from nodgate_bot.console.form_controls import Text
 from nodgate_bot.console.forms import Form
+from nodgate_bot.console.page_text import PageText
 from nodgate_bot.console.standing import Standing
 from nodgate_bot.console.visit import Visit
-from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_engine.cards import NOTE_FIELDS, Question
@@ -124,7 +124,7 @@ def _request_page(
         status=status,
         view=view,
         card=view.card,
-        text=CardText(view.card, visit.say),
+        text=PageText(view.card, visit.say),
         standing=Standing(visit, view),
         reasons=changes.reasons(view.card, visit.say),
         differences=changes.differences(view),
