@@ -23,7 +23,7 @@ async def test_approval_in_slack_with_a_note_reaches_the_group_and_every_card(ri
     assert list(message.notified) == ["@all"]
     assert (card.buttons, phone.buttons) == ({}, [])
     assert "Approved · sent\nann approved: Figures checked" in card.visible_text
-    assert "已批准 · 已发送" in phone.visible_text
+    assert "已同意 · 已发送" in phone.visible_text
     assert rig.slack.warnings == rig.wecom.warnings == []
 
 

@@ -180,3 +180,22 @@ def test_babel_is_not_imported_until_a_phrase_is_needed():
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert printed.split() == ["False", "True"]
+
+
+@pytest.mark.parametrize("synonym", ["批准", "填写备注", "详细信息"])
+def test_chinese_has_one_word_for_a_thing(synonym):
+    """They are 同意, 添加备注 and 详情."""
+    assert synonym not in (LOCALES / "zh.po").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ("button.changes", "changes.send", "request.send-back"),
+        ("respond", "wecom.note.button"),
+        ("button.details", "request.details", "batch.technical"),
+    ],
+)
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_button_has_one_name_on_every_surface(keys, language):
+    assert len({str(Words(language, None)(key)) for key in keys}) == 1

@@ -16,14 +16,14 @@ async def test_a_tap_on_one_platform_redraws_every_card_on_both(lite):
     await lite.pass_time(1)
 
     assert all("Approved · sent" in card.visible_text and not card.buttons for card in in_slack)
-    assert all("已批准 · 已发送" in card.visible_text and not card.buttons for card in in_wecom)
+    assert all("已同意 · 已发送" in card.visible_text and not card.buttons for card in in_wecom)
     assert lite.slack.warnings == lite.wecom.warnings == []
 
 
 async def test_each_platform_speaks_its_configured_language(lite):
     await ask(lite, slack={"language": "zh"}, wecom={"language": "en"})
     card, phone = await lite.slack_card(), await lite.wecom_card("LiNa")
-    assert [button["text"]["text"] for button in card.buttons.values()] == ["同意", "拒绝", "填写备注…"]
+    assert [button["text"]["text"] for button in card.buttons.values()] == ["同意", "拒绝", "添加备注…"]
     assert [button["text"] for button in phone.buttons] == ["Approve", "Reject", "Add note…", "Details"]
 
 

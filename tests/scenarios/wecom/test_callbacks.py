@@ -79,7 +79,7 @@ async def test_forwarded_cards_and_disabled_or_linked_accounts_decide_nothing(li
 
 async def test_every_retry_of_a_tap_gets_the_same_answer(lite):
     await ask(lite, **policy(quorum=2))
-    for userid, answer in (("LiNa", "等待他人同意"), ("Bob", "已批准")):
+    for userid, answer in (("LiNa", "等待他人同意"), ("Bob", "已同意")):
         reply = await lite.wecom.tap(userid, await lite.wecom_card(userid), 0, deliveries=4)
         assert all(each.ok and answer in each.body for each in (*reply.earlier, reply))
 
@@ -87,11 +87,11 @@ async def test_every_retry_of_a_tap_gets_the_same_answer(lite):
 async def test_the_reply_to_a_tap_stays_true_should_it_land_after_the_final_edit(lite):
     await ask(lite)
     reply = await lite.wecom.tap("LiNa", await lite.wecom_card("LiNa"), 0)
-    assert "已批准" in reply.body
+    assert "已同意" in reply.body
     assert "正在执行" not in reply.body
 
 
-@pytest.mark.parametrize(("cents", "ending"), [(12000, "已批准 · "), (99000, "已被新的请求取代")])
+@pytest.mark.parametrize(("cents", "ending"), [(12000, "已同意 · "), (99000, "已被新的请求取代")])
 async def test_the_final_edit_gives_the_reply_to_a_tap_a_second_to_land_first(lite, cents, ending):
     lite.other.answer("/order", {"cents": 12000})
     await ask(lite, PAYMENT)

@@ -38,11 +38,11 @@ async def test_the_main_job_passes_in_a_personal_chat_through_a_drop_and_an_evic
     await assert_undecided(rig, run)
     await becomes(rig, "ok", leaping=60)
 
-    assert "已批准" in await tap(rig, "LiNa", card)
+    assert "已同意" in await tap(rig, "LiNa", card)
     assert (await rig.settled(run))["outcome"] == "succeeded"
     (report,) = rig.wecom.group()
     assert report.content.startswith("Sales rose 4%.\n-- lina")
-    await eventually(lambda: "已批准 · 已发送" in robot.messages(chat)[-1].content)
+    await eventually(lambda: "已同意 · 已发送" in robot.messages(chat)[-1].content)
     assert robot.cards(chat) == [card]
     assert rig.wecom.warnings == rig.wecom.inbox("LiNa") == []
 
@@ -116,5 +116,5 @@ async def test_stopping_answers_the_tap_under_way_and_then_frees_the_robot(lite)
     await lookup.reached()
     asyncio.get_running_loop().call_later(0.1, lookup.release)
     await lite.stop()
-    assert "已批准" in card.visible_text
+    assert "已同意" in card.visible_text
     await lite.wecom.until(lambda: not lite.wecom.robot.connections)

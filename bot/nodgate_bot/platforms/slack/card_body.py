@@ -1,6 +1,6 @@
 """The part of a Slack card that may not fit: what changed, what it does, and what there is to read.
 
-Whatever a requester wrote stands behind a quotation bar or in quotation marks, so it cannot pass for the gateway's words.
+Whatever a requester wrote is quoted, by a bar or by marks, so nothing in it can pass for the gateway's own words.
 The body is cut by its content alone, never by the request's state, so that no redraw moves the cut.
 """
 
