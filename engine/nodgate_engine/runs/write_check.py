@@ -64,7 +64,8 @@ def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Opera
     if not approvals:
         _require_allowed_without_gate(tx, config, operation, terms)
 
-    # Half a message is worse than a whole one, so a message that has begun is finished, if to the same place.
+    if operation.has_begun and not plan.undoes:
+        _require_no_lapse(tx, config, lookups, own, [each.request for each in inherited])
     # A compensation needs no fresh approval: it must not be blocked by the very change that made it needed.
     needs_valid_approvals = not operation.has_begun and not plan.undoes
     void = {request.id for request in approvals if request.altered}
@@ -127,10 +128,19 @@ def _inherited_approvals(tx: Tx, operation: Operation) -> list[_Inherited]:
 
 
 def _require_credible_part(operation: Operation, approvals: Sequence[Request]) -> None:
-    """Refuse an impossible count of parts sent. It has no seal, and a later part skips the check of its approvals."""
+    """Refuse an impossible count of parts sent. It has no seal, and a later part is not compared with the card."""
     is_possible = 0 <= operation.tries.part < len(operation.plan.call.bodies)
     if not is_possible or (operation.has_begun and any(request.altered for request in approvals)):
         raise StepError("ApprovalError", _ALTERED)
+
+
+def _require_no_lapse(
+    tx: Tx, config: EngineConfig, lookups: Lookups, own: Sequence[Request], inherited: Sequence[Request]
+) -> None:
+    """For the rest of a message that has begun. To ask again would repeat its start, so a lapse fails the step."""
+    binding = {*lineage.binding(own), *lineage.binding(inherited)}
+    if any(lifecycle.lapses(tx, config.rules, each, lookups) for each in (*own, *inherited) if each.id in binding):
+        raise StepError("ApprovalError", "the approval lapsed after the message had begun, so the rest was not sent")
 
 
 def _changes_since(

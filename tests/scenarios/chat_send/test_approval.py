@@ -227,3 +227,25 @@ async def test_retention_leaves_nothing_of_a_report(lite):
     await lite.pass_time(86400, times=2)
     after = await stored()
     assert [(word in before, word in after) for word in words] == [(True, False)] * 3
+
+
+@pytest.mark.parametrize("lapse", ["age", "voter"])
+async def test_the_rest_of_a_report_is_not_sent_once_its_approval_has_lapsed(lite, lapse):
+    await start(lite, GATE, send("connector:group", mention="all"), policies={"default": {"valid_for": "1h"}})
+    run = await lite.run()
+    held = lite.wecom.faults.add("webhook/send", "hold")
+    await approve(lite, run)
+    await held.reached()
+    await pause(lite)
+    held.release()
+
+    if lapse == "age":
+        await lite.pass_time(3601)
+    else:
+        await lite.settle()
+        await lite.start(api_keys={"bob": None})
+    await lift(lite)
+
+    ended = await lite.finished(run)
+    assert (ended["outcome"], ended["error"]["type"]) == ("failed", "ApprovalError")
+    assert kit.in_group(lite) == ["markdown_v2"]
