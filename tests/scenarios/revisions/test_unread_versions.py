@@ -1,7 +1,8 @@
 """Versions that nobody has answered cannot be used to hide a change, or to fake one."""
 
+from nodgate_engine import backup
 from tests.scenarios.console.kit import signed_in
-from tests.scenarios.revisions.kit import REVISABLE, amend, cards, request_changes, sent_back
+from tests.scenarios.revisions.kit import INPUTS, REVISABLE, amend, cards, request_changes, sent_back
 from tests.scenarios.revisions.test_cards import changes
 
 FIRST = "Sales rose 4%."
@@ -70,3 +71,15 @@ async def test_unanswered_changes_cannot_pile_up_without_end(lite):
 
     assert [each.status for each in answers] == [201, 201, 201, 201, 400]
     assert "cancel the run" in answers[-1].body["message"]
+
+
+async def test_a_restore_lists_an_unread_change_once(lite):
+    await lite.start(
+        REVISABLE.replace(INPUTS, "inputs: {properties: {draft: {type: string, title: Text, default: a}}}")
+    )
+    run = await lite.run()
+    await amend(lite, run, draft="b")
+
+    await lite.engine.store.write(lambda tx: backup._make_run_safe(tx, lite.engine.config, run))
+
+    assert changes((await cards(lite))[-1]) == [("draft", "a", "b")]
