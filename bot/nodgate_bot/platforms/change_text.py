@@ -38,7 +38,7 @@ class Revision(NamedTuple):
 
 
 def is_revision(change: Change, card: Card) -> bool:
-    if change.kind != "value" or _new_file(change, card):
+    if change.kind != "value" or change.is_secret or _new_file(change, card):
         return False
     values = (change.before, change.after)
     return not all(utf8_length(value) <= _SHORT_VALUE_BYTES and _SHORT_VALUE.fullmatch(value) for value in values)
@@ -48,8 +48,10 @@ def line(change: Change, card: Card, words: Words) -> str:
     """For a change that is no revision."""
     if file := _new_file(change, card):
         return _shown(words("change.file", input=name(change), name=file.name))
-    before = change.before or '""'
-    after = change.after or '""'
+    if change.is_secret and change.kind == "value":
+        return _shown(words("change.secret", name=name(change)))
+    before = change.before or words("empty-value")
+    after = change.after or words("empty-value")
     return _shown(words(f"change.{change.kind}", name=name(change), before=before, after=after))
 
 
@@ -110,7 +112,7 @@ def _new_file(change: Change, card: Card) -> File | None:
 
 
 def name(change: Change) -> str:
-    return change.name.removeprefix("steps.").replace(".output.data.", ".")
+    return change.title or change.name.removeprefix("steps.").replace(".output.data.", ".")
 
 
 def _shown(text: str) -> str:
