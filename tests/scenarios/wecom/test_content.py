@@ -123,7 +123,7 @@ async def test_where_a_file_cannot_be_shown_no_card_offers_approve(lite, where, 
 
     draft = await phone.write(card, "Add note…", "Where is the chart?")
 
-    assert phone.labels(draft) == ["Reject", "Cancel"]
+    assert phone.labels(draft) == ["Reject", "Send back", "Cancel"]
     assert "Approve" not in phone.labels(card)
 
 
