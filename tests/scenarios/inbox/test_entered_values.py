@@ -2,6 +2,7 @@
 
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.inbox.kit import QUIET, asked, open_request, section, started_by, with_expenses
+from tests.scenarios.revisions.kit import amend
 from tests.support.rig import workflow
 
 PURCHASE = workflow(
@@ -63,3 +64,16 @@ async def test_a_batch_compares_the_answers_too(lite):
     page = await (await signed_in(lite, "bob")).get("/batch?" + "&".join(f"id={each['id']}" for each in requests))
 
     assert ("Needed by Friday" in section(page, "ready"), "hunter2" in page.text) == (True, False)
+
+
+async def test_a_change_has_the_inputs_title_and_words_for_empty(lite):
+    await with_expenses(lite, PURCHASE, policies=QUIET)
+    run = (await asked(lite, "expense", amount=1200, why="none", pin="hunter2"))["run"]
+    await amend(lite, run, amount=900, needed_by="2027-01-05", why="", pin="hunter3")
+    await lite.settle()
+
+    page = await page_of(lite, await open_request(lite, run))
+
+    lines = ["Price changed: 1200 → 900", "Needed by changed: (empty) → 2027-01-05", "Reason changed: none → (empty)"]
+    assert [each in section(page, "changes") for each in [*lines, "Door code has changed"]] == [True] * 4
+    assert "hunter" not in page.text
