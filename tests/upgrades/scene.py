@@ -14,19 +14,23 @@ from tempfile import TemporaryDirectory
 from tests.scenarios.direct.kit import ask
 from tests.scenarios.failures.kit import open_cases, undo
 from tests.scenarios.files.kit import WITH_FILES, uploaded
-from tests.support.files import CSV
+from tests.scenarios.revisions.kit import INPUTS, REVIEW, request_changes
+from tests.support.files import CSV, REPORT
 from tests.support.flows import GATE, flow, post
 from tests.support.rig import Rig
 
 RELEASED = Path(__file__).with_name("released")
 SECRET_ACTION = {"name": "rotate", "arguments": {"token": "an-argument-kept-secret"}, "secret": ["token"]}
+GROUP = "http://group.invalid/send"
 CUSTOMERS = [f"Customer {number} " + "of long standing " * 12 for number in range(40)]
 """Enough for a run's large values, a request's excerpt and archived progress to be stored."""
 
 _REST = "{name: rest, type: wait, if: '${{ foreach.index == 35 }}', with: {duration: 12h}}"
 _GREET = post("greet", "{to: '{{ foreach.item }}'}").removeprefix("- ")
 _LOOP = f"- {{name: each, type: foreach, foreach: '${{{{ inputs.customers }}}}', steps: [{_GREET}, {_REST}]}}"
+_SEND = '- {name: send, type: chat.send, with: {to: "connector:group", markdown: "{{ inputs.draft }}"}}'
 _WORKFLOWS = {
+    "reviewed": flow(REVIEW, _SEND, top=INPUTS),
     "loop": flow(GATE, _LOOP, top="inputs: [{name: customers, type: array}]"),
     "waiting": flow(GATE, post("publish", "{text: 周报}")),
     "attached": WITH_FILES,
@@ -39,7 +43,8 @@ async def start(rig, setenv):
     """An approval covers its connector's address, so that is a fixed name, reached with the rig's receiver as proxy."""
     setenv("http_proxy", rig.other.url)
     setenv("no_proxy", "127.0.0.1")
-    server, connectors = {"public_url": "http://gate.invalid"}, {"other": {"url": "http://shop.invalid"}}
+    server = {"public_url": "http://gate.invalid"}
+    connectors = {"other": {"url": "http://shop.invalid"}, "group": {"url": GROUP}}
     await rig.start(server=server, connectors=connectors, wecom=None, policies={"default": {"notify": ["slack:C0OPS"]}})
 
 
@@ -61,6 +66,10 @@ async def _record(rig):
     await rig.answer(loop)
     file = await uploaded(rig, CSV, "收成.csv")
     attached = await rig.settled(await rig.run("attached", chart=file))
+    report, sent_back = [await rig.run("reviewed", draft=REPORT) for _ in range(2)]
+    await rig.settle()
+    await request_changes(rig, sent_back)
+    await rig.settle()
     (case,) = await open_cases(rig)
     code, checkpoint, _ = await rig.cli("audit", "checkpoint")
     assert code == 0
@@ -73,6 +82,8 @@ async def _record(rig):
         "saga": saga,
         "loop": loop,
         "attached": {"run": attached["id"], "request": attached["requestId"], "file": file},
+        "report": report,
+        "sent_back": sent_back,
         "direct": direct["id"],
         "proved": proved,
         "proof": (await rig.call("GET", f"/api/requests/{proved}/proof")).body["proof"],

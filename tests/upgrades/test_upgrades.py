@@ -19,6 +19,7 @@ from nodgate_engine.services.database import open_database
 from nodgate_engine.store.tables import participants
 from tests.scenarios.failures.kit import give, open_cases, rested
 from tests.scenarios.files.kit import download
+from tests.scenarios.revisions.kit import NOTE, amend
 from tests.support.files import CSV
 from tests.support.flows import written
 from tests.upgrades import scene
@@ -108,6 +109,27 @@ async def test_a_request_that_a_release_left_waiting_with_a_file_still_has_it(ri
 
     assert (execution["outcome"], len(execution["requests"])) == ("succeeded", 1)
     assert (await download(rig, attached["request"], attached["file"])).body == CSV
+
+
+@pytest.mark.parametrize("folder", FOLDERS[3:], ids=lambda folder: folder.name)
+async def test_reports_that_a_release_left_waiting_or_sent_back_are_published(rig, folder, monkeypatch):
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    await lay_down(folder, rig)
+    rig.clock.ahead = facts["recorded_at"] - rig.clock() + 1
+    await scene.start(rig, monkeypatch.setenv)
+    rig.other.answer("/send", {"errcode": 0}, {"errcode": 0})
+
+    waiting = await rig.answer(facts["report"])
+    assert (await rig.execution(facts["sent_back"]))["changesRequested"]["note"] == NOTE
+    await amend(rig, facts["sent_back"], draft="Pears **fell**.")
+    revised = await rig.answer(facts["sent_back"])
+
+    assert [(each["outcome"], len(each["requests"])) for each in (waiting, revised)] == [
+        ("succeeded", 1),
+        ("succeeded", 2),
+    ]
+    first, second = (each.json["markdown_v2"]["content"] for each in rig.other.writes if each.path == scene.GROUP)
+    assert ("Pears rose **12%**" in first, second) == (True, "Pears **fell**.")
 
 
 @pytest.mark.parametrize("folder", FOLDERS[2:3], ids=lambda folder: folder.name)

@@ -52,7 +52,9 @@ async def test_a_report_is_sent_back_revised_and_published(clock, language):
         await expect(page.locator("#timeline")).to_contain_text(say("Run succeeded"))
         await expect(page.locator("#group strong")).to_have_text("12%")
         await expect(page.locator("#group .file")).to_contain_text("orders.csv")
-        assert await page.locator("#group img.picture").evaluate("image => image.decode().then(() => image.width)") > 200
+        assert (
+            await page.locator("#group img.picture").evaluate("image => image.decode().then(() => image.width)") > 200
+        )
         assert await faults(page) == []
         if language == "zh":
             assert re.findall(r"\b(?:the|by|in|for|and|an?)\b", await page.locator(".screens").text_content()) == []

@@ -8,7 +8,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from nodgate_bot.sandbox.server import Json, image_type
 from nodgate_bot.sandbox.slack import Message as SlackMessage
-from nodgate_bot.sandbox.slack import SlackSimulator
+from nodgate_bot.sandbox.slack import SlackSimulator, View
 from nodgate_bot.sandbox.slack.text import nodes
 from nodgate_bot.sandbox.wecom import GroupMessage, Message, dialects
 
@@ -24,6 +24,10 @@ class Screens:
 
     def slack(self, messages: Iterable[SlackMessage]) -> list[Json]:
         return [self._slack_message(message) for message in sorted(messages, key=lambda message: message.ts)]
+
+    def slack_modal(self, view: View) -> Json:
+        blocks = [self._slack_block(block) for block in view.blocks]
+        return view.body | {"blocks": blocks, "id": view.id, "hash": view.hash, "errors": view.errors}
 
     def wecom(self, messages: Iterable[Message]) -> list[Json]:
         return [{"id": each.msgid, "card": each.card or None, **self._bubble(each)} for each in messages]

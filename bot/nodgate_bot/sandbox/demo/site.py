@@ -58,7 +58,9 @@ async def published(stages: Sequence[Stage], port: int | None, default_port: int
         return web.FileResponse(path, headers={"Content-Type": f"{_MEDIA_TYPES[path.suffix]}; charset=utf-8"})
 
     async def languages(_: web.Request) -> web.Response:
-        return web.json_response({each.say.language: Words(each.say.language, None)("language.name") for each in stages})
+        return web.json_response(
+            {each.say.language: Words(each.say.language, None)("language.name") for each in stages}
+        )
 
     app.add_routes([web.get("/", file), web.get("/page/{name}", file), web.get("/languages", languages)])
     for stage in stages:
@@ -120,7 +122,7 @@ class _Site:
         return {
             "channel": self._screens.slack(_slack_messages(platforms, person)),
             "team": self._screens.slack(platforms.slack.messages(TEAM_CHANNEL_ID)),
-            "modal": modal and {**modal.body, "id": modal.id, "hash": modal.hash, "errors": modal.errors},
+            "modal": modal and self._screens.slack_modal(modal),
             "phone": self._screens.wecom(platforms.wecom.inbox(person.wecom)),
             "group": self._screens.wecom_group(platforms.wecom.group()),
         }
