@@ -19,9 +19,11 @@ CONTEXT = 30
 # These scripts put no spaces between words, so each character stands alone.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}]]"
-# A number such as 1,250.50 is one word, and so is an emoji that is made of several.
+_SIGN = rf"(?<!{_LETTER})[-+−](?=\d)"
+# A number such as -1,250.50 is one word, and so is an emoji that is made of several.
 _WORD = regex.compile(
-    rf"(?V1){_LETTER}++(?:(?:(?<=\d)[.,:](?=\d)|['’]){_LETTER}++)*+|\s++|.(?:\p{{M}}|\u200d.)*+", regex.DOTALL
+    rf"(?V1)(?:{_SIGN})?{_LETTER}++(?:(?:(?<=\d)[.,:](?=\d)|['’]){_LETTER}++)*+|\s++|.(?:\p{{M}}|\u200d.)*+",
+    regex.DOTALL,
 )
 _SENTENCE = regex.compile(r"(?=.)(?:[^\n。.]++|\.(?! ))*+(?:[\n。]|\. )?", regex.DOTALL)
 

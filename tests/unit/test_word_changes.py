@@ -44,6 +44,8 @@ def test_the_same_text_has_no_excerpts():
         ("本周销售额上升了百分之四。", "本周销售额下降了百分之四。", "本周销售额[-上升-][+下降+]了百分之四。"),
         ("增长12%的API调用", "增长15%的API调用", "增长[-12-][+15+]%的API调用"),
         ("Pay 1,250.50 now", "Pay 1,950.50 now", "Pay [-1,250.50-][+1,950.50+] now"),
+        ("Plums: -3%, 李子-3%", "Plums: -5%, 李子+3%", "Plums: [--3-][+-5+]%, 李子[--3-][++3+]%"),
+        ("See B-3", "See B-5", "See B-[-3-][+5+]"),
         ("We can ship", "We can't ship", "We [-can-][+can't+] ship"),
         ("It rose very fast today", "It fell quite slowly today", "It [-rose very fast-][+fell quite slowly+] today"),
         ("one\nthree\n", "one\ntwo\nthree\n", "one\n[+two\n+]three\n"),
