@@ -117,8 +117,8 @@ SUBJECTS = {
 }
 
 
-async def measure(rig, wanted=""):
-    """The names of the subjects that grow too fast."""
+async def is_steep(rig, name):
+    """Print a subject's row, and say whether its cost grows too fast."""
     rig.write_workflows(
         echo=flow(assign("copy", '{value: "${{ inputs.value }}"}'), _DONE),
         fetch=flow(read("rows"), _DONE),
@@ -128,12 +128,8 @@ async def measure(rig, wanted=""):
     places = {"default": [], "slack": ["slack:C0OPS"], "wecom": ["wecom:LiNa"]}
     policies = {name: {"approvers": ["ann", "lina"], "notify": notify} for name, notify in places.items()}
     await spawn_capped(rig, policies=policies, api_keys={"agent": {"policies": list(places)}})
-    print("| Input | n | CPU at n, ms | At 10n, ms | Ratio |\n|---|---|---|---|---|")
-    steep = []
-    for name, (size, seconds) in SUBJECTS.items():
-        if wanted in name:
-            rounds = [(await seconds(rig, size), await seconds(rig, 10 * size)) for _ in range(_ROUNDS)]
-            small, large = map(min, zip(*rounds, strict=True))
-            print(f"| {name} | {size:,} | {small * 1000:.0f} | {large * 1000:.0f} | {large / small:.1f} |", flush=True)
-            steep += [name] if large / small > WORST_RATIO else []
-    return steep
+    size, seconds = SUBJECTS[name]
+    rounds = [(await seconds(rig, size), await seconds(rig, 10 * size)) for _ in range(_ROUNDS)]
+    small, large = map(min, zip(*rounds, strict=True))
+    print(f"| {name} | {size:,} | {small * 1000:.0f} | {large * 1000:.0f} | {large / small:.1f} |", flush=True)
+    return large / small > WORST_RATIO
