@@ -8,7 +8,7 @@ from pathlib import Path
 import schemathesis
 from http_message_signatures import HTTPMessageSigner, MappingKeyResolver, algorithms
 
-from nodgate_bot.api.requests import PATH
+from nodgate_bot.api.requests import SIGNED_ANSWER_PATH
 
 _KNOWN = json.loads(Path("signing.json").read_text())  # written by the campaign
 _SIGNER = HTTPMessageSigner(
@@ -25,7 +25,7 @@ def _sign(request):
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    if case.path != PATH:
+    if case.path != SIGNED_ANSWER_PATH:
         return
     kwargs["auth"] = _sign
     fingerprint = _KNOWN["fingerprints"].get(str(case.path_parameters.get("id")))
