@@ -42,6 +42,12 @@ class Span(NamedTuple):
 
 
 Excerpt = tuple[Span, ...]
+_MARKS = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+
+
+def marked(excerpt: Excerpt) -> str:
+    """For where there are no styles, as `git diff --word-diff` writes it."""
+    return "".join(_MARKS[span.kind].format(span.text) for span in excerpt)
 
 
 class Row(NamedTuple):

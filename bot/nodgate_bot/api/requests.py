@@ -9,8 +9,7 @@ from yarl import URL
 
 from nodgate_bot.api.callers import BadSignature, Keys
 from nodgate_bot.api.routing import Call, Route, Shape, arguments, problem, subject_of
-from nodgate_bot.batch_results import decision_text
-from nodgate_bot.platforms.taps import reply_text
+from nodgate_bot.platforms.taps import decision_text, reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.cards import RequestState

@@ -13,7 +13,6 @@ from nodgate_bot.words import ENGLISH, Words
 
 Wire = dict[str, Any]
 
-_MARKS = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as in `git diff --word-diff`
 _UNDO = {
     "compensated": "undone if the run later fails",
     "irreversible": "CANNOT BE UNDONE",
@@ -124,7 +123,7 @@ def _change(change: Wire) -> Iterator[str]:
         yield Words(ENGLISH, None)(f"change.{change['kind']}", **change)
         return
     for excerpt in word_changes.compare(change["before"], change["after"]) or [()]:
-        yield f"{change['name']}: " + "".join(_MARKS[kind].format(text) for kind, text in excerpt)
+        yield f"{change['name']}: {word_changes.marked(excerpt)}"
 
 
 def _action(heading: str, action: Wire) -> Iterator[str]:

@@ -7,7 +7,7 @@ from nodgate_bot import markdown
 from nodgate_bot.platforms import table_rows
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.text import utf8_length, visible
-from nodgate_bot.word_changes import Excerpt, Span, compare
+from nodgate_bot.word_changes import Excerpt, Span, compare, marked
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card, Change
 from nodgate_engine.files import File
@@ -18,7 +18,6 @@ _MOST_SPANS = 25
 _LONGEST_SPAN = 120
 _SHORT_VALUE_BYTES = 36
 _SHORT_VALUE = re.compile(r"(\S+( \S+)?)?")
-_MARKS = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 class Revision(NamedTuple):
@@ -33,8 +32,8 @@ class Revision(NamedTuple):
     @property
     def lines(self) -> list[str]:
         """For where there are no styles."""
-        marked = ["".join(_MARKS[span.kind].format(span.text) for span in excerpt) for excerpt in self.excerpts]
-        return [*marked, self.more] if self.more else marked
+        lines = [marked(excerpt) for excerpt in self.excerpts]
+        return [*lines, self.more] if self.more else lines
 
 
 def is_revision(change: Change, card: Card) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.words import Sentence, Words
 from nodgate_engine.cards import Card, Choice
-from nodgate_engine.records import NextStep, VoteResult, parse
+from nodgate_engine.records import DecisionResult, NextStep, VoteResult, parse
 from nodgate_engine.workflow.schemas import describe
 
 _TEMPORARY = ("directory-down", "behind")
@@ -97,6 +97,15 @@ def reply_text(result: VoteResult, words: Words) -> Sentence:
     return words(
         f"vote-result.{result.code}", status=status, account=result.account, problems=describe(result.problems)
     )
+
+
+def decision_text(result: DecisionResult, words: Words) -> Sentence:
+    """`reply_text`, for one result of a batch."""
+    if result.recorded:
+        return words(f"vote-result.{result.code}")
+    if result.vote and result.code != "changed":
+        return reply_text(result.vote, words)
+    return words(f"batch.result.{result.code}")
 
 
 def token_for(choice: Choice, value: object) -> object:

@@ -1,7 +1,7 @@
 """Streams a stored file to a platform, and stops before its last bytes unless they are the approved ones."""
 
 import hashlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
 import aiohttp
@@ -9,6 +9,8 @@ import aiohttp
 from nodgate_engine.errors import NodgateError, TryLater, Unavailable, Undeliverable
 from nodgate_engine.files import File
 from nodgate_engine.ports import Chunks
+
+ReadFile = Callable[[File], AsyncIterator[bytes]]
 
 UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=60)
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from aiohttp import web
 from yarl import URL
 
-from nodgate_bot.batch_results import decision_text
 from nodgate_bot.console.comparison import Fact, of_decline
 from nodgate_bot.console.groups import Group, grouped, routine
 from nodgate_bot.console.page_text import PageText
 from nodgate_bot.console.pages.inbox import chosen_filter
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.excerpts import excerpts, size_of
+from nodgate_bot.platforms.taps import decision_text
 from nodgate_engine.records import LARGEST_BATCH, Decision, DecisionResult, RequestView, needs_form
 
 _LONGEST_NOTE = 2000

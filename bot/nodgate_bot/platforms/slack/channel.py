@@ -20,7 +20,8 @@ from nodgate_bot.platforms.slack.cards import Controls, Layout
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.messages import first_taken, own_messages
 from nodgate_bot.platforms.slack.rich_text import as_plain
-from nodgate_bot.platforms.slack.thread import ReadFile, Thread
+from nodgate_bot.platforms.slack.thread import Thread
+from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import TryLater, Undeliverable

@@ -10,7 +10,6 @@ It keeps these in the delivery's memo:
     failed_uploads      how often in a row Slack has failed to take the next one
 """
 
-from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,12 +22,11 @@ from nodgate_bot.platforms.slack.cards import Layout
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.messages import first_taken, own_messages
 from nodgate_bot.platforms.slack.rich_text import as_plain
+from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
 from nodgate_engine.ports import Chunks
 from nodgate_engine.values import dump_json, sha256
-
-ReadFile = Callable[[File], AsyncIterator[bytes]]
 
 _EVENT_TYPE = "nodgate_remainder"
 _MOST_PARTS = 8

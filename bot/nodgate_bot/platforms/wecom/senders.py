@@ -3,16 +3,15 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
 
+from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_bot.platforms.wecom import rates, uploads
 from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, Refused, RobotConnection, WeComClient
 from nodgate_bot.platforms.wecom.medium import APP, ROBOT, Attachment, Markdown, Message, Template, Text
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.errors import Undeliverable
-from nodgate_engine.files import File
 from nodgate_engine.people import Address
 
 Pace = Callable[[str, Sequence[RateLimit]], Awaitable[None]]
-FileReader = Callable[[File], AsyncIterator[bytes]]
 
 # Recipients that WeCom lists as left out of a send that it calls a success.
 _LEFT_OUT_MEMBERS = {
@@ -27,7 +26,7 @@ class AppSender:
 
     medium = APP
 
-    def __init__(self, api: WeComClient, pace: Pace, read: FileReader) -> None:
+    def __init__(self, api: WeComClient, pace: Pace, read: ReadFile) -> None:
         self._api = api
         self._pace = pace
         self._read = read
