@@ -3,13 +3,14 @@
 Who may vote is not settled here: that is each policy's business, in `approvals`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from nodgate_engine.approvals.policy import ADMINS, AUDITORS, OPERATORS, STAFF, KeyRights, Rules, Scope
 from nodgate_engine.errors import Forbidden, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Owner, Person
+from nodgate_engine.teams import UNNAMED, Teams
 
 Action = Literal[
     "workflow.read",
@@ -29,6 +30,8 @@ Action = Literal[
     "outcome.report",
     "audit.read",
     "account.use",
+    "team.read",
+    "team.manage",
     "gateway.manage",
     "gateway.run",
 ]
@@ -42,14 +45,15 @@ class Principal:
     person: Person | None
     key: KeyRights | None
     """None unless they came through the API."""
+    teams: Teams = field(default_factory=Teams, repr=False)
 
     @classmethod
     def of(cls, rules: Rules, actor: Actor) -> "Principal":
         """Look up the rights of an actor whom an edge has verified."""
         if actor.kind != "api":
-            return cls(actor, rules.identify(actor.principal), None)
+            return cls(actor, rules.identify(actor.principal), None, rules.teams)
         key = rules.key_rights.get(actor.credential) or KeyRights(actor.credential)
-        return cls(actor, rules.people.get(key.person or ""), key)
+        return cls(actor, rules.people.get(key.person or ""), key, rules.teams)
 
     @property
     def caller(self) -> str:
@@ -71,6 +75,7 @@ class Resource:
 
     name: str
     """For a refusal, such as `execution run_1`."""
+    team: str = field(default=UNNAMED, kw_only=True)
     owner: str | None = None
     """The key that started its run."""
     connector: str | None = None
@@ -128,6 +133,8 @@ _GRANTS: dict[Action, tuple[Grant, ...]] = {
     ),
     "audit.read": (Grant(None, AUDITORS),),
     "account.use": (Grant(None),),
+    "team.read": (Grant(None, STAFF),),
+    "team.manage": (Grant(None, ADMINS),),
     "gateway.manage": (Grant(None, ADMINS),),
     "gateway.run": (),
 }
@@ -167,7 +174,18 @@ def may(principal: Principal, action: Action, resource: Resource | None = None) 
         return True
     if principal is GATEWAY:
         return action == "gateway.run"
-    return any(_holds(grant, principal, resource) for grant in _GRANTS[action])
+    if action == "gateway.manage":
+        teams: tuple[str, ...] = (UNNAMED,)  # whose admins are the gateway's
+    else:
+        teams = (resource.team,) if resource else principal.teams.names
+    return any(_holds(grant, principal, team, resource) for team in teams for grant in _GRANTS[action])
+
+
+def teams_for(principal: Principal, action: Action) -> frozenset[str] | None:
+    """The teams in which they may do it to what is not theirs. None for every team, past ones too."""
+    if principal.key is None and may(principal, "gateway.manage"):
+        return None
+    return frozenset(team for team in principal.teams.names if may(principal, action, Resource("anything", team=team)))
 
 
 def may_all(principal: Principal, action: Action) -> bool:
@@ -180,12 +198,14 @@ def scopes_for(action: Action) -> tuple[Scope, ...]:
     return tuple(dict.fromkeys(grant.scope for grant in _GRANTS[action] if grant.scope))
 
 
-def _holds(grant: Grant, principal: Principal, resource: Resource | None) -> bool:
+def _holds(grant: Grant, principal: Principal, team: str, resource: Resource | None) -> bool:
     key = principal.key
     person = principal.person
     if grant.scope not in (key.scopes if key else (None,)):
         return False
-    if grant.roles and not (person and person.is_among(grant.roles)):
+    if key and principal.teams.of_key(key.name) != team:
+        return False
+    if grant.roles and not (person and principal.teams.roles_of(person, team) & set(grant.roles)):
         return False
     if resource is None or grant.only is None:
         return True

@@ -1,6 +1,7 @@
 """The keys of `nodgate.yml`, one model for each section. The platforms' keys are added from their specs."""
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
@@ -42,6 +43,7 @@ from nodgate_bot.setting_types import (
 from nodgate_engine.approvals.policy import OPERATORS, KeyRights, Policy, Route, Rules, Scope
 from nodgate_engine.people import SCHEDULE, Address, Person
 from nodgate_engine.ports import EVENT_TYPES, EventType
+from nodgate_engine.teams import Team, Teams
 from nodgate_engine.values import Duration, Setting
 
 Model = TypeVar("Model", bound=Setting)
@@ -187,6 +189,7 @@ class CaseSettings(Setting):
 
 class Limits(Setting):
     open_requests_per_key: int = Field(default=100_000, ge=1)
+    cards_per_minute_per_key: int = Field(default=30, ge=1)
     calls_per_second_per_key: int = Field(default=2000, ge=1)
     unused_upload_mb_per_key: int = Field(default=500, ge=1)
     unused_uploads_expire: Duration = Field(default=3600.0, ge=60)
@@ -269,6 +272,27 @@ class ApiKey(Setting):
     """Those that it may name for a direct approval, where no routing rule applies."""
     connectors: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """Those on whose writes it may report. Left out, the one with the key's own name."""
+    workflows: Annotated[tuple[WorkflowPattern, ...], ONE_OR_MORE] | None = None
+    """Those that it may start. Left out, all of its team's."""
+    actions: Annotated[tuple[str, ...], ONE_OR_MORE] | None = None
+    """The direct approvals that it may ask for. Left out, any."""
+    default_policy: str | None = None
+    max_open: int | None = Field(default=None, ge=1)
+    expires: date | None = None
+
+    def rights(self, name: str) -> KeyRights:
+        return KeyRights(
+            name,
+            person=self.person,
+            scopes=self.scopes,
+            connectors=self.connectors or (name,),
+            policies=self.policies,
+            workflows=self.workflows,
+            actions=self.actions,
+            default_policy=self.default_policy,
+            max_open=self.max_open,
+            expires=self.expires,
+        )
 
 
 @_with_fields({name: (kind | None, None) for name, kind in WEBHOOK_FIELDS.items()})
@@ -329,6 +353,7 @@ class Config(Setting):
     console: ConsoleSettings = ConsoleSettings()
     people: dict[Name, PersonSettings] = {}
     policies: dict[Name, Policy] = Field(min_length=1)
+    teams: dict[Name, Team] = {}
     routing: tuple[Route, ...] = ()
     starters: dict[WorkflowPattern, Annotated[tuple[str, ...], ONE_OR_MORE]] = {}
     """Who may start which workflows by hand, in the console or in chat."""
@@ -393,18 +418,17 @@ class Config(Setting):
                 name: Person(name, name, each.accounts, each.roles, each.aliases) for name, each in self.people.items()
             },
             policies=self.policies,
+            teams=Teams(self.teams),
             routing=self.routing,
             starters=self.starters,
-            key_rights={
-                name: KeyRights(name, key.person, key.scopes, key.connectors or (name,), key.policies)
-                for name, key in self.api_keys.items()
-            },
+            key_rights={name: key.rights(name) for name, key in self.api_keys.items()},
             system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},
             platforms=tuple(self.platforms),
             external_resume=self.external_resume.enabled,
             chat_sign_in_decides=self.console.chat_sign_in_decides,
             console_url=f"{self.public_url}/console",
             token_ttl=self.external_resume.token_ttl,
+            cards_per_minute=self.limits.cards_per_minute_per_key,
             operator_addresses=self._operator_accounts() if self.cases.notify is None else self.cases.notify,
         )
 

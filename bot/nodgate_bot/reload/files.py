@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +26,7 @@ from nodgate_engine.workflow.document import BadFile, Document, Fault, read_text
 
 # The sections on which replicas must agree.
 SECTIONS_OF_RULES = (
-    *("workflow_signers", "people", "policies", "routing", "starters", "api_keys", "connectors"),
+    *("workflow_signers", "people", "policies", "teams", "routing", "starters", "api_keys", "connectors"),
     *("allowed_hosts", "external_resume", "cases", "console", "receivers", "systems"),
 )
 
@@ -123,8 +125,9 @@ def sections(config: Config, workflows: Mapping[str, Workflow]) -> Sections:
     config, _ = leftovers.disable(config)
     found = {name: fingerprint(_plain(getattr(config, name), _OWN_CREDENTIALS.get(name))) for name in SECTIONS_OF_RULES}
     found |= {name: _hard_to_guess(found[name]) for name in _WITH_CALLERS_SECRETS}
-    if not config.starters:  # so that the digest is the same as that of a release without this section
-        del found["starters"]
+    for name in ("starters", "teams"):
+        if not getattr(config, name):  # so that the digest is the same as that of a release without this section
+            del found[name]
     # One replica may keep the last good text of a faulty file while another, started since, has none.
     found["workflows"] = fingerprint({name: "" if each.errors else each.hash for name, each in workflows.items()})
     return {name: digest[:16] for name, digest in found.items()}
@@ -139,6 +142,8 @@ def _plain(value: Any, left_out: str | None) -> Any:
         return {key: _plain(item, left_out) for key, item in value.items()}
     if isinstance(value, tuple):
         return [_plain(item, left_out) for item in value]
+    if isinstance(value, Decimal | date):
+        return str(value)
     return value.get_secret_value() if isinstance(value, SecretStr) else value
 
 

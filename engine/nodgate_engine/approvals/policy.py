@@ -5,14 +5,17 @@ An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from nodgate_engine.approvals.amount_settings import Amount, Budget
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
 from nodgate_engine.people import Actor, Address, Person, is_group
+from nodgate_engine.teams import Teams
 from nodgate_engine.values import Duration, Setting, fingerprint
 
 # The roles that carry powers of their own. In each tuple, any one is enough.
@@ -83,6 +86,12 @@ class Policy(Setting):
     mode: Mode = "manual"
     sample: float = Field(0.1, ge=0, le=1)
     auto_when: Condition | None = None
+    amount: str | None = Field(None, min_length=1)
+    """An expression, which the gateway reads at the gate."""
+    approval_limits: dict[str, Amount] = {}
+    """By person or `role:NAME`. Above it, their yes does not count."""
+    budget: Budget | None = None
+    auto_budget: Budget | None = None
     _is_short: bool = PrivateAttr(default=False)
 
     @model_validator(mode="after")
@@ -179,6 +188,13 @@ class KeyRights:
     """Those on whose writes it may report."""
     policies: tuple[str, ...] = ()
     """Those that it may name when it asks for a direct approval."""
+    workflows: tuple[str, ...] | None = None
+    """Patterns of those that it may start. None for all of its team's."""
+    actions: tuple[str, ...] | None = None
+    """Patterns of the direct approvals that it may ask for. None for any."""
+    default_policy: str | None = None
+    max_open: int | None = None
+    expires: date | None = None
 
 
 @dataclass(frozen=True)
@@ -187,6 +203,7 @@ class Rules:
 
     people: Mapping[str, Person] = field(default_factory=dict)
     policies: Mapping[str, Policy] = field(default_factory=dict)
+    teams: Teams = field(default_factory=Teams)
     routing: tuple[Route, ...] = ()
     starters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Who may start the workflows that match each pattern. They are written as approvers are."""
@@ -200,6 +217,8 @@ class Rules:
     chat_sign_in_decides: bool = False
     console_url: str = ""
     token_ttl: float = 3600.0
+    cards_per_minute: int = 30
+    """Past it, a caller's further cards to one address fold into one."""
     operator_addresses: tuple[str, ...] = ()
     redact: Callable[[Any], Any] = field(default=lambda value: value, compare=False, repr=False)
     """Masks the configuration's secrets in a JSON value."""

@@ -23,6 +23,7 @@ from nodgate_engine.runs.checkpoint import (
 )
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import definitions, requests, run_values, runs, step_runs
+from nodgate_engine.teams import UNNAMED
 from nodgate_engine.values import Changing
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 from nodgate_engine.workflow.definition import Definition
@@ -45,6 +46,7 @@ class Run(Changing):
     error: dict[str, Any] | None = None
     started_by: str
     triggered_by: str
+    team: str = UNNAMED
     idempotency_key: str | None = None
     body_hash: str | None = None
     concurrency_key: str | None = None

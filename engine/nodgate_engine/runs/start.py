@@ -150,6 +150,7 @@ def _new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
         definition_hash=workflow.hash,
         started_by=start.caller,
         triggered_by=start.trigger,
+        team=_team_of(config, start),
         checkpoint=Checkpoint(
             inputs={},
             metadata=start.metadata | ({"files": [file.model_dump() for file in start.files]} if start.files else {}),
@@ -167,6 +168,11 @@ def _new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
     context = fixed_context(run, definition, config.public_url) | {"now": iso(tx.now), "inputs": start.inputs}
     run.checkpoint.inputs = _with_defaults(definition, start.inputs, context)
     return run
+
+
+def _team_of(config: EngineConfig, start: StartRun) -> str:
+    teams = config.rules.teams
+    return teams.of_key(start.caller) if start.trigger == records.DIRECT else teams.of_workflow(start.workflow_id)
 
 
 def runnable_definition(config: EngineConfig, workflow_id: str) -> Definition:

@@ -127,6 +127,8 @@ runs = Table(
     _required("started_at", Double),
     Column("finished_at", Double),
     Column("pruned_at", Double),
+    Column("team", Text, nullable=False, server_default=""),
+    Index("runs_by_team", "team", "id"),
     Index("runs_by_workflow", "workflow_id", "id"),
     Index("runs_by_caller", "started_by", "id"),
     _partial("runs_by_idempotency_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
@@ -171,6 +173,8 @@ requests = Table(
     _required("expires_at", Double),
     Column("closed_at", Double),
     Column("seal", Text),  # covers its rows of `votes` and `actions` too
+    Column("amount", Text),  # exact, as a decimal
+    Column("amount_order", Double),  # the nearest double, to filter by
     Index("requests_by_run", "run_id", "version", unique=True),
     _partial("pending_requests_by_urgency", "policy", "expires_at", "id", where="state = 'pending'"),
 )
