@@ -40,6 +40,7 @@ _HEAD = select(audit_head.c.seq, audit_head.c.hash)
 _MOVE_HEAD = update(audit_head)
 _APPEND = insert(audit)
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(0, hashtext(:name))")
+_SHARE_NAME = text("SELECT pg_advisory_xact_lock_shared(0, hashtext(:name))")
 _HAS_DIED = text("SELECT pg_try_advisory_xact_lock(:owner) AS died")
 
 _Convert = Callable[[Any], Any]
@@ -103,6 +104,12 @@ class Tx:
         if self.on_postgres:  # SQLite has one writer
             self.rows(_LOCK_NAME, name=name)
             self.switches.clear()  # whoever had the turn may have changed them
+
+    def share_name(self, name: str) -> None:
+        """Take turns with those who call `lock_name`, and not with others who call this."""
+        if self.on_postgres:
+            self.rows(_SHARE_NAME, name=name)
+            self.switches.clear()
 
     def audit(self, kind: str, run_id: str | None, /, **details: Any) -> None:
         """Write an audit entry, which commits or rolls back with everything else."""

@@ -1,0 +1,126 @@
+"""Which keys and people are suspended, and which once were.
+
+A suspension ends whatever was begun before it is lifted, so lifting it revives no run and no vote.
+This only keeps the record. What follows from a suspension is in `runs/withdrawals.py`.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Vote
+from nodgate_engine.people import Actor, Person
+from nodgate_engine.store import Tx, switches
+from nodgate_engine.values import Record, dump_json, parse_json
+
+Kind = Literal["key", "person"]
+
+_RECORDS = "suspensions"
+"""The switch with the whole records. `switches.SUSPENDED` has only what the checks need, as they read it often."""
+
+
+class Suspension(Record):
+    kind: Kind
+    name: str
+    accounts: tuple[str, ...] = ()
+    """A person's, so that giving them another name under `people` does not let them back in."""
+    by: str
+    by_team_admin: bool = False
+    reason: str
+    at: float
+    lifted_at: float | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *(account.casefold() for account in self.accounts))
+
+
+RECORDS = TypeAdapter(list[Suspension])
+
+
+class Suspended:
+    """Until when each key and person was suspended. For one who still is, that is for ever."""
+
+    def __init__(self, stored: Mapping[Kind, Mapping[str, float | None]]) -> None:
+        self._keys = _times(stored.get("key", {}))
+        self._people = _times(stored.get("person", {}))
+
+    @property
+    def has_people(self) -> bool:
+        """Whether anyone is suspended now."""
+        return math.inf in self._people.values()
+
+    def key(self, name: str, since: float = math.inf) -> bool:
+        """Whether the key itself is suspended or, with `since`, has been at any moment from then on."""
+        return self._keys.get(name, -math.inf) >= since
+
+    def person(self, person: Person, since: float = math.inf) -> bool:
+        """The same for a person."""
+        return bool(self._people) and any(self._people.get(name, -math.inf) >= since for name in names_of(person))
+
+    def actor(self, rules: Rules, actor: Actor, since: float = math.inf) -> bool:
+        """The same for whoever is acting, and the key that they use."""
+        if actor.kind in ("policy", "cli"):
+            return False
+        if actor.kind == "api" and self.key(actor.credential, since):
+            return True
+        return self.person(rules.identify(actor.principal), since)
+
+    def voids(self, rules: Rules, vote: Vote) -> bool:
+        """Whether the voter, their key or the person who delegated to them has been suspended since the vote."""
+        if vote.actor.kind == "policy":
+            return False
+        return self.actor(rules, vote.actor, vote.at) or self.person(rules.identify(vote.seat), vote.at)
+
+
+def current(tx: Tx) -> Suspended:
+    """It is read together with the other switches, so it seldom costs a statement."""
+    return _parsed(switches.get(tx, switches.SUSPENDED) or "{}")
+
+
+def hold(tx: Tx) -> Suspended:
+    """`current`, for a transaction that begins something which a suspension must either refuse or find."""
+    tx.share_name(_RECORDS)
+    return current(tx)
+
+
+def reachable(tx: Tx, rules: Rules, addresses: Iterable[str]) -> list[str]:
+    """These addresses, less the accounts of suspended people."""
+    suspended = current(tx)
+    return [each for each in addresses if not (suspended.has_people and suspended.person(rules.identify(each)))]
+
+
+def names_of(person: Person) -> tuple[str, ...]:
+    return (person.key, *(account.casefold() for account in person.accounts))
+
+
+def load(tx: Tx) -> list[Suspension]:
+    """The last suspension of each key and person, lifted or not."""
+    return RECORDS.validate_json(switches.get(tx, _RECORDS) or "[]")
+
+
+def lock(tx: Tx) -> list[Suspension]:
+    """`load`, once every transaction that called `hold` has ended."""
+    tx.lock_name(_RECORDS)
+    return load(tx)
+
+
+def save(tx: Tx, records: list[Suspension]) -> None:
+    until: dict[str, dict[str, float | None]] = {}
+    for each in sorted(records, key=lambda each: each.lifted_at or math.inf):  # the latest stands
+        until.setdefault(each.kind, {}).update(dict.fromkeys(each.names, each.lifted_at))
+    switches.put(tx, _RECORDS, RECORDS.dump_json(records).decode())
+    switches.put(tx, switches.SUSPENDED, dump_json(until))
+
+
+@lru_cache(maxsize=4)
+def _parsed(stored: str) -> Suspended:
+    return Suspended(parse_json(stored))
+
+
+def _times(stored: Mapping[str, float | None]) -> dict[str, float]:
+    return {name: math.inf if until is None else until for name, until in stored.items()}
