@@ -5,7 +5,8 @@ An approver is written as a person's name, `role:NAME`, an account (`PLATFORM:ID
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import UTC, date, datetime, time, tzinfo
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -195,6 +196,23 @@ class KeyRights:
     default_policy: str | None = None
     max_open: int | None = None
     expires: date | None = None
+    """The last day on which it works."""
+    timezone: tzinfo = UTC
+
+    @cached_property
+    def ends_at(self) -> float | None:
+        """The last moment of that day."""
+        return datetime.combine(self.expires, time.max, self.timezone).timestamp() if self.expires else None
+
+    def has_expired(self, now: float) -> bool:
+        return self.ends_at is not None and now > self.ends_at
+
+    def may_start(self, workflow_id: str) -> bool:
+        """As far as its own `workflows` go. Its team limits it too."""
+        return self.workflows is None or any(fnmatchcase(workflow_id, each) for each in self.workflows)
+
+    def may_ask_for(self, action: str) -> bool:
+        return self.actions is None or any(fnmatchcase(action, each) for each in self.actions)
 
 
 @dataclass(frozen=True)
