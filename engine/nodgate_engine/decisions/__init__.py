@@ -1,0 +1,1 @@
+"""Closed requests as an auditor sees them: the list, and the evidence of each."""
