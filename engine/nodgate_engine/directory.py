@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Se
 from contextlib import suppress
 from functools import partial
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from sqlalchemy import bindparam, select, text
 
 from nodgate_engine.errors import Unavailable
-from nodgate_engine.people import platform_of
+from nodgate_engine.people import is_group, platform_of
 from nodgate_engine.ports import AccountStatus, Clock, Directory
 from nodgate_engine.store import Store, Tx
 from nodgate_engine.store.tables import accounts
@@ -31,6 +31,14 @@ _PUT = text(
     "INSERT INTO accounts (address, has_left) VALUES (:address, :has_left)"
     " ON CONFLICT (address) DO UPDATE SET has_left = excluded.has_left"
 )
+
+
+@runtime_checkable
+class NestedDirectory(Protocol):
+    """A directory whose groups can lie inside each other."""
+
+    async def subgroups(self, group: str) -> frozenset[str]:
+        """The groups below one that `members` cannot list, however deep. Raises Unavailable."""
 
 
 class NeedsLookup(Exception):
@@ -179,6 +187,20 @@ class Lookups:
     def members(self, group: str) -> frozenset[str]:
         answer: frozenset[str] = self._get({group: partial(self._directory(group).members, group)}, shared=True)[0]
         return answer
+
+    def is_active_member(self, account: str, group: str) -> bool:
+        """Whether the account is active, and in this group or in one below it."""
+        members = {member.casefold() for member in self.members(group)}
+        known = self.account_status(account)
+        if known.status != "active":
+            return False
+        if account.casefold() in members or known.groups & members:
+            return True
+        directory = self._directory(group)
+        if not isinstance(directory, NestedDirectory):
+            return False
+        questions = {("subgroups", each): partial(directory.subgroups, each) for each in members if is_group(each)}
+        return any(known.groups & below for below in self._get(questions, shared=True))
 
     def reaches(self, address: str) -> bool:
         """Whether this address's platform is configured."""

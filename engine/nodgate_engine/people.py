@@ -78,10 +78,13 @@ class Person:
 
     key: str
     name: str
+    """As records have it: their key, or their account's id. What people read is `Rules.name_of`."""
     accounts: tuple[str, ...] = ()
     roles: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     """Other names by which a caller may say that it acts for them."""
+    display_name: str = ""
+    """The `name` of their entry under `people`."""
 
     @property
     def listed(self) -> bool:
