@@ -11,10 +11,12 @@ EXTERNAL_RESUME_LAST_OFF = "external-resume-last-off"
 SIGNING_KEY_IDS = "signing-key-ids"
 RULES = "rules"
 """The digest of the newest rules."""
+SUSPENDED = "suspended"
+"""Until when each key and person is, or was, suspended."""
 REPLICA = "replica:"
 """With a worker's number after it, the digest of that replica's rules."""
 # Most transactions that ask for one switch go on to ask for these, so they come along.
-_READ_TOGETHER = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES, SIGNING_KEY_IDS)
+_READ_TOGETHER = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES, SIGNING_KEY_IDS, SUSPENDED)
 
 _NAMED = switches.c.name == bindparam("name")
 _GET = select(switches).where(or_(_NAMED, *(switches.c.name == name for name in _READ_TOGETHER)))
