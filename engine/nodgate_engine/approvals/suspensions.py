@@ -62,6 +62,9 @@ class Suspended:
         """The same for a person."""
         return bool(self._people) and any(self._people.get(name, -math.inf) >= since for name in names_of(person))
 
+    def account(self, address: str) -> bool:
+        return self._people.get(address.casefold()) == math.inf
+
     def actor(self, rules: Rules, actor: Actor, since: float = math.inf) -> bool:
         """The same for whoever is acting, and the key that they use."""
         if actor.kind in ("policy", "cli"):
@@ -82,16 +85,20 @@ def current(tx: Tx) -> Suspended:
     return _parsed(switches.get(tx, switches.SUSPENDED) or "{}")
 
 
-def hold(tx: Tx) -> Suspended:
-    """`current`, for a transaction that begins something which a suspension must either refuse or find."""
+def hold_off(tx: Tx) -> None:
+    """Make a new suspension wait for this transaction, so that it finds whatever the transaction begins."""
     tx.share_name(_RECORDS)
-    return current(tx)
 
 
-def reachable(tx: Tx, rules: Rules, addresses: Iterable[str]) -> list[str]:
+def bars(tx: Tx, rules: Rules, actor: Actor) -> bool:
+    """Whether this actor is suspended now."""
+    return current(tx).actor(rules, actor)
+
+
+def reachable(tx: Tx, addresses: Iterable[str]) -> list[str]:
     """These addresses, less the accounts of suspended people."""
     suspended = current(tx)
-    return [each for each in addresses if not (suspended.has_people and suspended.person(rules.identify(each)))]
+    return [each for each in addresses if not suspended.account(each)]
 
 
 def names_of(person: Person) -> tuple[str, ...]:
@@ -104,7 +111,7 @@ def load(tx: Tx) -> list[Suspension]:
 
 
 def lock(tx: Tx) -> list[Suspension]:
-    """`load`, once every transaction that called `hold` has ended."""
+    """`load`, once every transaction that called `hold_off` has ended."""
     tx.lock_name(_RECORDS)
     return load(tx)
 
