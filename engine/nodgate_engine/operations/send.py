@@ -17,16 +17,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import structlog
-from sqlalchemy import update
+from sqlalchemy import exists, update
 
+from nodgate_engine import pauses
 from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.operations import parts, records
 from nodgate_engine.operations.records import SEND_JOB, Operation, Outcome, Tries
 from nodgate_engine.ports import Clock, Connectors, Prover
-from nodgate_engine.store import Tx, switches
-from nodgate_engine.store.tables import work
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import operations, runs, work
 from nodgate_engine.values import Record, iso
 
 _log = structlog.get_logger()
@@ -188,28 +189,36 @@ class HeldReplies:
             path.unlink()
 
 
-# The pause: it stops every write, on every replica and across restarts, until an admin lifts it.
-
-
-def is_paused(tx: Tx) -> bool:
-    return switches.get(tx, switches.PAUSED) is not None
+# What a pause does to send jobs.
 
 
 def park(tx: Tx, job: Job) -> None:
     """Put a send job aside until writes are resumed."""
-    tx.lock_name(switches.PAUSED)  # a resume that is under way would not find the job
-    queue.release(tx, job, tx.now + (_PAUSE_RECHECK if is_paused(tx) else 0), attempts=_PARKED)
+    pauses.lock(tx)  # a resume that is under way would not find the job
+    is_held = pauses.of_run(tx, records.run_of(job.subject)) is not None
+    queue.release(tx, job, tx.now + (_PAUSE_RECHECK if is_held else 0), attempts=_PARKED)
 
 
-def pause_writes(tx: Tx, actor: object, reason: str) -> None:
-    switches.put(tx, switches.PAUSED, "yes")
-    tx.audit("writes.paused", None, actor=actor, reason=reason)
+def was_parked(job: Job) -> bool:
+    return job.attempts == _PARKED + 1
 
 
-def resume_writes(tx: Tx, actor: object, reason: str) -> None:
-    tx.lock_name(switches.PAUSED)
-    switches.put(tx, switches.PAUSED, None)
-    tx.audit("writes.resumed", None, actor=actor, reason=reason)
+def pause_writes(tx: Tx, actor: object, reason: str, team: str | None = None) -> None:
+    pauses.begin(tx, actor, reason, team)
+
+
+def resume_writes(tx: Tx, actor: object, reason: str, team: str | None = None) -> None:
+    """Lift the pause, and wake the jobs that it held. Those that another pause holds are parked again."""
+    pauses.end(tx, actor, reason, team)
     parked = (work.c.kind == SEND_JOB) & (work.c.attempts == _PARKED) & work.c.owner.is_(None)
+    if team is not None:
+        parked &= exists().where(
+            operations.c.id == work.c.subject, runs.c.id == operations.c.run_id, runs.c.team == team
+        )
     tx.execute(update(work).where(parked), due_at=tx.now)
     tx.work_due(tx.now)
+
+
+def is_paused(tx: Tx) -> bool:
+    """Whether the whole gateway is. For one run's writes, ask `pauses.of_run`."""
+    return pauses.of_gateway(tx) is not None

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import structlog
 
-from nodgate_engine import proofs
+from nodgate_engine import pauses, proofs
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
@@ -129,7 +129,7 @@ class Sender:
         plan = operation.plan
         if plan.child or plan.call.rate_limits or rule_history.is_behind(tx, config.digest):
             return None
-        if plan.call.files or parts.file_of(operation) or (plan.is_write and send.is_paused(tx)):
+        if plan.call.files or parts.file_of(operation) or (plan.is_write and pauses.of_run(tx, operation.run_id)):
             return None
         try:
             check = check_write(tx, config, Lookups(self._directory), operation)
@@ -150,7 +150,7 @@ class Sender:
             self._take_over(tx, job, operation)
         elif operation.state != "pending":
             queue.finish(tx, job)
-        elif plan.is_write and send.is_paused(tx):
+        elif plan.is_write and pauses.of_run(tx, operation.run_id):
             send.park(tx, job)
         elif plan.child and plan.undoes and not operation.altered:
             run = records.lock(tx, operation.run_id)

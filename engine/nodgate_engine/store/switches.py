@@ -6,7 +6,9 @@ from nodgate_engine.store.tables import switches
 from nodgate_engine.store.transaction import Tx
 
 PAUSED = "paused"
+TEAMS_PAUSED = "teams-paused"
 EXTERNAL_RESUME_OFF = "external-resume-off"
+TEAMS_EXTERNAL_RESUME_OFF = "teams-external-resume-off"
 EXTERNAL_RESUME_LAST_OFF = "external-resume-last-off"
 SIGNING_KEY_IDS = "signing-key-ids"
 RULES = "rules"
@@ -16,7 +18,16 @@ SUSPENDED = "suspended"
 REPLICA = "replica:"
 """With a worker's number after it, the digest of that replica's rules."""
 # Most transactions that ask for one switch go on to ask for these, so they come along.
-_READ_TOGETHER = (PAUSED, EXTERNAL_RESUME_OFF, EXTERNAL_RESUME_LAST_OFF, RULES, SIGNING_KEY_IDS, SUSPENDED)
+_READ_TOGETHER = (
+    PAUSED,
+    TEAMS_PAUSED,
+    EXTERNAL_RESUME_OFF,
+    TEAMS_EXTERNAL_RESUME_OFF,
+    EXTERNAL_RESUME_LAST_OFF,
+    RULES,
+    SIGNING_KEY_IDS,
+    SUSPENDED,
+)
 
 _NAMED = switches.c.name == bindparam("name")
 _GET = select(switches).where(or_(_NAMED, *(switches.c.name == name for name in _READ_TOGETHER)))
