@@ -28,6 +28,7 @@ from nodgate_engine.services.inbox import Inboxes
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Delegations, Requests
 from nodgate_engine.services.runs import Runs
+from nodgate_engine.services.search import Search
 from nodgate_engine.services.sign_in import SignIn
 from nodgate_engine.services.starts import Starts
 from nodgate_engine.store.transaction import Entry
@@ -70,6 +71,7 @@ class Engine:
         self.batches = Batches(self.core)
         self.starts = Starts(self.core)
         self.runs = Runs(self.core)
+        self.search = Search(self.core)
         self.direct = DirectApprovals(self.core)
         self.files = Files(self.core)
         self.cases = Cases(self.core)

@@ -32,6 +32,7 @@ from nodgate_engine.runs.history import Asked, Decided
 from nodgate_engine.runs.mode_changes import ModeChange
 from nodgate_engine.runs.queries import RunDetail, withheld_actions
 from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.search.queries import RunSearch
 from nodgate_engine.services.batches import LARGEST_BATCH, Decision, DecisionResult, needs_form
 from nodgate_engine.services.files import Download
 from nodgate_engine.services.starts import Offer, Started, can_be_withdrawn
@@ -83,6 +84,7 @@ __all__ = [
     "Run",
     "RunDetail",
     "RunOutcome",
+    "RunSearch",
     "SearchQuery",
     "Sections",
     "Session",

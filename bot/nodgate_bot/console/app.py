@@ -27,6 +27,7 @@ from nodgate_bot.console.pages import (
     inbox,
     requests,
     runs,
+    search,
     starts,
 )
 from nodgate_bot.console.visit import Visit
@@ -106,7 +107,7 @@ PAGES = [
     Page("GET", "/started/{id}/revise", "person", starts.show_revision_form),
     Page("POST", "/started/{id}/revise", "person", starts.revise, takes_files=True),
     # Operators
-    Page("GET", "/runs", "run.read", runs.show_runs),
+    Page("GET", "/runs", "run.read", search.show_runs),
     Page("GET", "/runs/{id}", "run.read", runs.show_run),
     Page("POST", "/runs/{id}/cancel", "run.cancel", runs.cancel),
     Page("GET", "/cases", "case.read", cases.show_cases),

@@ -110,6 +110,11 @@ def _title_of(field: Any) -> str:
     return str(field.get("title", "")) if isinstance(field, dict) else ""
 
 
+def without_secrets(inputs: dict[str, Any], schema: schemas.Schema) -> dict[str, Any]:
+    fields = schema.get("properties", {})
+    return {name: value for name, value in inputs.items() if not _is_secret(fields.get(name), schema)}
+
+
 def _is_secret(field: Any, schema: schemas.Schema) -> bool:
     """It is `writeOnly`, has a part that is, or refers to definitions among which one is."""
     text = dump_json(field)

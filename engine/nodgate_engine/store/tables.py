@@ -156,6 +156,18 @@ run_values = Table(
     _required("value", Text),
 )
 
+# What the search of runs reads: see search/entries.py.
+search_entries = Table(
+    "search_entries",
+    metadata,
+    _run_id("search_entries", primary_key=True),
+    _required("started_at", Double),
+    _required("requesters", Text),
+    _required("voters", Text),
+    _required("words", Text),
+    sqlite_with_rowid=False,  # so that reading them newest first is one pass
+)
+
 requests = Table(
     "requests",
     metadata,

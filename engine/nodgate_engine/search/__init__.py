@@ -1,0 +1,1 @@
+"""Finds runs by what they were asked, by whom, who answered, and when."""
