@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC
 from pathlib import Path
 
 import aiohttp
@@ -138,6 +139,7 @@ async def assembled(
             config.retention,
             upload_limits=upload_limits,
             holds_secret=redactor.finds_in_bytes,
+            timezone=config.timezone or UTC,
         )
         channels: dict[str, Channel] = {}
         directories: dict[str, Directory] = {}

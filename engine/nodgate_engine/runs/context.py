@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from functools import cached_property
 from typing import Any
 
@@ -43,6 +44,8 @@ class EngineConfig:
     upload_limits: UploadLimits = field(default_factory=UploadLimits)
     holds_secret: Callable[[bytes], bool] = lambda content: False
     """Whether these bytes of a file have one of the configuration's secrets in them."""
+    timezone: tzinfo = UTC
+    """In which a day begins and ends."""
 
     @cached_property
     def signer(self) -> Signer:
