@@ -224,6 +224,21 @@ participants = Table(
     Index("participants_by_person", "person", "part", "at"),
 )
 
+# Each closed request, with all that an auditor filters by: see decisions/listing.py.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("decided_at", Double, primary_key=True),
+    _request_id("decisions", primary_key=True),
+    _required("run_id", Text),
+    _required("team", Text),
+    _required("workflow_id", Text),
+    _required("outcome", Text),
+    Column("amount", Text),
+    Column("amount_order", Double),
+    _required("people", Text),
+)
+
 # The frozen writes that a request covers.
 actions = Table(
     "actions",

@@ -13,6 +13,8 @@ def upgrade() -> None:
 
     _add_amounts()
 
+    _add_decisions()
+
 
 def _add_teams() -> None:
     op.add_column("runs", sa.Column("team", sa.Text(), nullable=False, server_default=""))
@@ -40,3 +42,55 @@ def _add_search() -> None:
 def _add_amounts() -> None:
     op.add_column("requests", sa.Column("amount", sa.Text()))
     op.add_column("requests", sa.Column("amount_order", sa.Double()))
+
+
+def _add_decisions() -> None:
+    request = sa.ForeignKey("requests.id", name="decisions_request_id_fkey")
+    op.create_table(
+        "decisions",
+        sa.Column("decided_at", sa.Double(), primary_key=True),
+        sa.Column("request_id", sa.Text(), request, primary_key=True),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("team", sa.Text(), nullable=False),
+        sa.Column("workflow_id", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("amount", sa.Text()),
+        sa.Column("amount_order", sa.Double()),
+        sa.Column("people", sa.Text(), nullable=False),
+    )
+    joined = "string_agg" if op.get_bind().dialect.name == "postgresql" else "group_concat"
+    fill = f"""
+        INSERT INTO decisions (decided_at, request_id, run_id, team, workflow_id, outcome, people)
+        SELECT closed_at, requests.id, run_id, runs.team, workflow_id,
+            CASE
+                WHEN state = 'approved' AND EXISTS (
+                    SELECT 1 FROM votes WHERE request_id = requests.id AND actor LIKE :automatic
+                ) THEN 'automatic'
+                WHEN state = 'superseded' AND EXISTS (
+                    SELECT 1 FROM votes WHERE request_id = requests.id AND approved AND at = closed_at
+                ) THEN 'lapsed'
+                ELSE state
+            END,
+            lower(
+                coalesce((
+                    SELECT {joined}(
+                        {_line("'approver'", "who")}
+                        || CASE WHEN name = who THEN '' ELSE {_line("'approver'", "name")} END
+                        || CASE WHEN seat = who THEN '' ELSE {_line("'delegator'", "seat")} END,
+                        ''
+                    ) FROM votes WHERE request_id = requests.id AND actor NOT LIKE :automatic
+                ), '')
+                || coalesce((
+                    SELECT {joined}({_line("part", "person")}, '') FROM participants WHERE request_id = requests.id
+                ), '')
+                || {_line("'caller'", "started_by")}
+            )
+        FROM requests JOIN runs ON runs.id = run_id
+        WHERE state <> 'pending' AND closed_at IS NOT NULL
+        ORDER BY closed_at
+    """  # noqa: S608 - made of the constants above
+    op.get_bind().execute(sa.text(fill), {"automatic": '%"via":"policy"%'})
+
+
+def _line(part: str, name: str) -> str:
+    return f"{part} || '\t' || replace({name}, '\t', ' ') || '\n'"
