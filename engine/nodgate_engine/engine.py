@@ -25,6 +25,7 @@ from nodgate_engine.services.database import Database, Restores
 from nodgate_engine.services.direct import DirectApprovals
 from nodgate_engine.services.files import Files
 from nodgate_engine.services.inbox import Inboxes
+from nodgate_engine.services.names import DirectoryNames
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Delegations, Requests
 from nodgate_engine.services.runs import Runs
@@ -77,6 +78,7 @@ class Engine:
         self.cases = Cases(self.core)
         self.admin = Admin(self.core)
         self.audit = Audit(self.core)
+        self.names = DirectoryNames(self.core)
         self.sign_in = SignIn(self.core)
         self.replica = Replica(self.core)
         self.restores = Restores(self.core)

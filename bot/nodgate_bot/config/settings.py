@@ -155,6 +155,7 @@ SharedSecret = Annotated[
 SystemName = Annotated[
     str, AfterValidator(matching(r"[A-Za-z0-9_.-]{1,64}", "a system's name has letters, digits, `_`, `.` and `-`"))
 ]
+DisplayName = Annotated[str, AfterValidator(matching(r"[^\x00-\x1f]{1,100}", "write their name, on one line"))]
 SystemAccount = Annotated[str, AfterValidator(matching(r"[^\x00-\x1f]{1,200}", "write their id there, on one line"))]
 WorkflowPattern = Annotated[
     str, AfterValidator(matching(r"[^\x00-\x1f]{1,200}", "write a workflow's id, or a pattern such as `hr-*`"))
@@ -247,6 +248,8 @@ class Identity(Setting):
 
 @_with_fields({name: (_one_or_more(spec.account_id), ()) for name, spec in PLATFORMS.items()})
 class PersonSettings(Setting):
+    name: DisplayName | None = None
+    """What cards and pages call them. Left out, the entry's key."""
     roles: tuple[str, ...] = ()
     aliases: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """Other names that `onBehalfOf` may use for them, such as a GitHub login."""
@@ -415,7 +418,8 @@ class Config(Setting):
     def rules(self) -> Rules:
         return Rules(
             people={
-                name: Person(name, name, each.accounts, each.roles, each.aliases) for name, each in self.people.items()
+                name: Person(name, name, each.accounts, each.roles, each.aliases, each.name or "")
+                for name, each in self.people.items()
             },
             policies=self.policies,
             teams=Teams(self.teams),

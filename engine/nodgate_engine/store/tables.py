@@ -447,6 +447,14 @@ accounts = Table(
     _required("has_left", Boolean),
 )
 
+directory_names = Table(
+    "directory_names",
+    metadata,
+    Column("address", Text, primary_key=True),
+    _required("name", Text),
+    _required("changed_at", Double),
+)
+
 switches = Table(
     "switches",
     metadata,

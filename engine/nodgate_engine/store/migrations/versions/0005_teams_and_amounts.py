@@ -8,12 +8,23 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
+    _add_directory_names()
+
     _add_teams()
     _add_search()
 
     _add_amounts()
 
     _add_decisions()
+
+
+def _add_directory_names() -> None:
+    op.create_table(
+        "directory_names",
+        sa.Column("address", sa.Text(), primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("changed_at", sa.Double(), nullable=False),
+    )
 
 
 def _add_teams() -> None:
