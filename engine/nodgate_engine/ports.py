@@ -46,6 +46,8 @@ class AccountStatus:
     status: Literal["active", "guest", "outsider", "bot", "never-activated", "deactivated", "unknown"]
     groups: frozenset[str] = frozenset()
     """Groups that the platform lists on the person rather than the other way round."""
+    name: str = ""
+    """As their profile has it, so it is untrusted."""
 
 
 class Directory(Protocol):
