@@ -111,9 +111,13 @@ class Tx:
             self.rows(_SHARE_NAME, name=name)
             self.switches.clear()
 
-    def audit(self, kind: str, run_id: str | None, /, **details: Any) -> None:
-        """Write an audit entry, which commits or rolls back with everything else."""
-        body = dump_json({"at": iso(self.now), "kind": kind, "run": run_id, **details})
+    def audit(self, kind: str, run_id: str | None, /, *, team: str | None = None, **details: Any) -> None:
+        """Write an audit entry, which commits or rolls back with everything else.
+
+        An entry belongs to its run's team. One with no run belongs to `team`, and without that to the whole gateway.
+        """
+        about = {} if team is None else {"team": team}  # `audit.seen_by` looks for it in this very place
+        body = dump_json({"at": iso(self.now), "kind": kind, "run": run_id, **about, **details})
         self.entries.append(Entry(kind, run_id, body))
 
     def work_due(self, at: float) -> None:
