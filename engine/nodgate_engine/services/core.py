@@ -24,6 +24,7 @@ from nodgate_engine.runs.commands import RunCommands
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.operation_jobs import Sender
 from nodgate_engine.runs.start import Quota
+from nodgate_engine.search import entries as search_entries
 from nodgate_engine.store import Store, Tx, rule_history
 from nodgate_engine.store.watcher import RunWatcher
 
@@ -71,6 +72,7 @@ class Core:
 
         def before_commit(tx: Tx) -> None:
             redaction.mask_entries(tx, config.rules)
+            search_entries.record(tx, config)
             if config.receivers:
                 events.publish(tx, rules=config.rules, receivers=config.receivers)
 
