@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from nodgate_engine.approvals import external_resume
+from nodgate_engine.approvals import external_resume, suspensions
 from nodgate_engine.approvals.policy import ADMINS, Rules
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
 from nodgate_engine.messages import message
@@ -59,6 +59,10 @@ def grant(
     if unknown := set(policies) - rules.policies.keys():
         raise Invalid(message("there is no policy `{policy}`", policy=min(unknown)))
     external_resume.require_recent_sign_in(tx, rules, actor, policies or rules.policies)
+    suspensions.hold_off(tx)
+    for name in (grantor, delegate):
+        if suspensions.current(tx).person(rules.people[name]):
+            raise Invalid(message("`{name}` is suspended, so cannot be a side of a delegation", name=name))
     tx.lock_name(f"delegations of {grantor}")
     # Two people have one delegation between them, so that ending it ends the delegate's right.
     earlier = [each.id for each in active(tx) if (each.grantor, each.delegate) == (grantor, delegate)]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, Select, Text, exists, func, or_, select, text, tuple_, type_coerce
 
-from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
+from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests, suspensions
 from nodgate_engine.approvals.approvers import Approvers, accounts_are_active
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Ballot, Request
@@ -95,7 +95,7 @@ class _Scan(NamedTuple):
 
 def page(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, wanted: InboxFilter, after: str, size: int) -> Inbox:
     """The requests that come after the one with the id `after`, which need not be open any more."""
-    if not accounts_are_active(rules, actor, lookups):
+    if suspensions.bars(tx, rules, actor) or not accounts_are_active(rules, actor, lookups):
         return Inbox([])
     start = _place_of(tx, after) if after else None
     reader = _Reader(tx, rules, lookups, actor)
@@ -128,7 +128,7 @@ def page(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, wanted: InboxFilt
 
 def most_urgent(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, wanted: InboxFilter, most: int) -> list[str]:
     """The ids at the top of the inbox."""
-    if not accounts_are_active(rules, actor, lookups):
+    if suspensions.bars(tx, rules, actor) or not accounts_are_active(rules, actor, lookups):
         return []
     found = _Reader(tx, rules, lookups, actor).scan(list(_conditions(wanted, tx.now)))
     return [each.place.id for each in found.entries[:most]]
@@ -138,7 +138,7 @@ def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Req
     """Send an actor in chat the card of a request in their inbox. False if it is not in there."""
     if request.state != "pending" or request.expires_at <= tx.now or lifecycle.policy_changed(rules, request):
         return False
-    if not accounts_are_active(rules, actor, lookups):
+    if suspensions.bars(tx, rules, actor) or not accounts_are_active(rules, actor, lookups):
         return False
     if not _Reader(tx, rules, lookups, actor).awaits(request.policy, request.ballot, request.question.requester):
         return False

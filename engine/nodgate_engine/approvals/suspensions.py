@@ -5,7 +5,7 @@ This only keeps the record. What follows from a suspension is in `runs/withdrawa
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal
 
@@ -93,12 +93,6 @@ def hold_off(tx: Tx) -> None:
 def bars(tx: Tx, rules: Rules, actor: Actor) -> bool:
     """Whether this actor is suspended now."""
     return current(tx).actor(rules, actor)
-
-
-def reachable(tx: Tx, addresses: Iterable[str]) -> list[str]:
-    """These addresses, less the accounts of suspended people."""
-    suspended = current(tx)
-    return [each for each in addresses if not suspended.account(each)]
 
 
 def names_of(person: Person) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import external_resume, starters
+from nodgate_engine.approvals import external_resume, starters, suspensions
 from nodgate_engine.approvals.approvers import accounts_are_active
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound
@@ -58,7 +58,7 @@ class Starts(Service):
             return []
 
         def read(tx: Tx, lookups: Lookups) -> list[Offer]:
-            if _is_switched_off(tx, config, principal.actor):
+            if _is_switched_off(tx, config, principal.actor) or suspensions.bars(tx, config.rules, principal.actor):
                 return []
             return _offers(config, lookups, principal.actor, config.workflows)
 
@@ -183,6 +183,8 @@ def _is_switched_off(tx: Tx, config: EngineConfig, actor: Actor) -> bool:
 
 
 def _require_switched_on(tx: Tx, config: EngineConfig, actor: Actor) -> None:
+    if suspensions.bars(tx, config.rules, actor):
+        raise Forbidden(message("you are suspended; ask an admin"))
     if _is_switched_off(tx, config, actor):
         raise Forbidden(
             message("external resume is off, so a chat account cannot do this; sign in to the console another way")
