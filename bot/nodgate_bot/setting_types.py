@@ -5,6 +5,8 @@ They are outside `config/` because the platforms' settings use them, and `config
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import available_timezones
 
@@ -47,6 +49,16 @@ def known_zone(name: Any) -> Any:
     if isinstance(name, str) and name not in available_timezones():
         raise ValueError("write an IANA time zone, such as Asia/Shanghai")
     return name
+
+
+def calendar_day(text: Any) -> Any:
+    """Left to itself, pydantic would read a number as seconds since 1970, and take a time of midnight for a day."""
+    if text is None or type(text) is date:
+        return text
+    with suppress(ValueError):
+        if isinstance(text, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            return date.fromisoformat(text)
+    raise ValueError("write a day of the calendar with no time, such as 2030-06-30")
 
 
 def workflow_signer(text: str) -> str:
