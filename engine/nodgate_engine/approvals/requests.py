@@ -6,6 +6,7 @@ request comes back `altered` if anyone has added, changed or deleted one of thos
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from operator import not_
 from typing import Any
 
@@ -13,6 +14,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, func, insert, literal_column, select, update
 
 from nodgate_engine.approvals import participants
+from nodgate_engine.approvals.amount_settings import AmountFormat, written
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
@@ -48,6 +50,9 @@ class Intent(Record):
     """The facts that are read again before each write, by path."""
     file_digests: tuple[str, ...] = Field(default=(), exclude_if=not_)
     """Of the question's files. They outlast retention, for the proof."""
+    amount: str | None = Field(default=None, exclude_if=not_)
+    """What the policy's `amount` gave, as an exact decimal."""
+    amount_format: AmountFormat | None = Field(default=None, exclude_if=not_)
     # These two stay last. They are stored apart, and the seal needs them put back in the same place.
     actions: tuple[Action, ...]
     """The writes that a yes sends."""
@@ -135,6 +140,15 @@ class Request(Changing):
     seal: str | None = None
     altered: bool = False
     """Its rows are not as the gateway left them. Worked out as it is read, and never stored."""
+
+    @property
+    def amount(self) -> Decimal | None:
+        return None if self.intent.amount is None else Decimal(self.intent.amount)
+
+    @property
+    def amount_text(self) -> str:
+        """The amount as its approvers read it. Empty if it has none."""
+        return "" if self.amount is None else written(self.amount, self.intent.amount_format)
 
     @property
     def on_decline(self) -> tuple[Action, ...]:
@@ -250,6 +264,8 @@ def add(tx: Tx, request: Request) -> None:
     frozen = seals.digest(request.intent, request.question)
     request.seal = seals.make(tx, _decision_digest(request), _answers_digest(request.ballot), frozen)
     row = {name: value for name, value in vars(request).items() if name in requests.c}
+    amount = request.intent.amount
+    row |= {"amount": amount, "amount_order": amount and float(amount)}  # only to search by, as no seal covers them
     tx.execute(_ADD, **row | {"intent": _stored_intent(request.intent), "ballot": _stored_ballot(request.ballot)})
     _add_actions(tx, request.id, request.intent)
     participants.add(tx, request.id, "requester", request.ballot.requesters)
@@ -403,6 +419,7 @@ def _decision_digest(request: Request) -> str:
         (ballot.requesters, ballot.stage, ballot.escalated, [_vote_facts(vote) for vote in ballot.votes]),
         *(["changes requested"] if ballot.changes_requested else []),
         *intent.file_digests,
+        *([("amount", intent.amount)] if intent.amount else []),
     )
 
 
@@ -431,7 +448,13 @@ def audit_details(request: Request) -> dict[str, Any]:
         "policy": request.policy,
         "expires_at": iso(request.expires_at),
         **file_details(request),
+        **amount_details(request),
     }
+
+
+def amount_details(request: Request) -> dict[str, Any]:
+    """What the audit log, an event and a proof say of its amount. It is text, as a JSON reader may round a number."""
+    return {"amount": request.intent.amount} if request.intent.amount else {}
 
 
 def file_details(request: Request) -> dict[str, Any]:
