@@ -204,6 +204,10 @@ class Card(Record):
     actions: tuple[Action, ...]
     on_decline: tuple[Action, ...]
     state: RequestState
+    asked_by: str = ""
+    """The name of the key or the person that started the run."""
+    asked_for: tuple[str, ...] = ()
+    """The names of the other people for whom it was made."""
     stage: str = ""
     needed: int = 1
     """Approvals still wanted in this stage."""

@@ -86,7 +86,9 @@ class CardText:
 
     @property
     def origin(self) -> str:
-        """Who asked."""
+        """Who asked, and for whom."""
+        if others := [name for name in self.card.asked_for if name != self.card.asked_by]:
+            return self.say("asked-by.for", requester=self._requester, names=one_line(", ".join(others)))
         return self.say("asked-by", requester=self._requester)
 
     @property
@@ -276,7 +278,7 @@ class CardText:
     @property
     def _requester(self) -> str:
         owner = Owner.parse(self.card.question.requester)
-        return self.say("requester.schedule") if owner.kind == "schedule" else one_line(owner.name)
+        return self.say("requester.schedule") if owner.kind == "schedule" else one_line(self.card.asked_by or owner.name)
 
     @property
     def _editors(self) -> str:

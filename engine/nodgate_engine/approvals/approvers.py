@@ -194,11 +194,7 @@ class Approvers:
         return self.rules.identify(entry).key == person.key
 
     def _is_active_member(self, account: str, group: str) -> bool:
-        if platform_of(account) != platform_of(group):
-            return False
-        members = {member.casefold() for member in self._directory().members(group)}
-        known = self._directory().account_status(account)
-        return known.status == "active" and (account.casefold() in members or bool(known.groups & members))
+        return platform_of(account) == platform_of(group) and self._directory().is_active_member(account, group)
 
     def _people_in(self, entry: str) -> list[Person]:
         """A group inside a group is not listed, and stands as one `Person`."""
