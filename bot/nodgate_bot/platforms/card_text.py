@@ -144,7 +144,12 @@ class CardText:
         card = self.card
         if not self.is_open:
             problem = card.problem or (card.progress.problem if card.progress else "")
-            return [self.state, *self.votes, *([one_line(problem)] if problem else []), *self.retrying]
+            return [
+                self.state,
+                *self.votes,
+                *([one_line(self.say.translate(problem))] if problem else []),
+                *self.retrying,
+            ]
         lines = self.votes
         if card.stage:
             lines.append(self.say("stage", stage=card.stage))

@@ -50,6 +50,7 @@ class Approvers:
     find_delegations: Callable[[], Sequence[Delegation]] = tuple
     may_escalate: bool = True
     """False if the request expires first."""
+    is_suspended: Callable[[Person], bool] = lambda person: False
 
     @classmethod
     def before_any_request(cls, rules: Rules, policy: Policy, lookups: Lookups | None) -> "Approvers":
@@ -131,7 +132,7 @@ class Approvers:
         found: dict[str, Candidate] = {}
         for entry in entries:
             for person in self._people_in(entry):
-                if person.key in self.rules.removed_accounts or self.has_voted(person):
+                if person.key in self.rules.removed_accounts or self.is_suspended(person) or self.has_voted(person):
                     continue
                 if with_requesters or not self.is_barred_as_requester(person):
                     found.setdefault(person.key, Candidate(person, entry))

@@ -18,6 +18,7 @@ from nodgate_engine.approvals import (
     real_values,
     redaction,
     requests,
+    suspensions,
     tokens,
 )
 from nodgate_engine.approvals.approvers import Approvers, DenialReason, Entitlement, accounts_are_active, votes_needed
@@ -59,6 +60,7 @@ VoteCode = (
         "closed",
         "changed",  # the policy has changed, or earlier votes are void
         "ineligible",  # an account of theirs is not active
+        "suspended",
         "directory-down",
         "behind",  # this replica lacks the newest rules
     ]
@@ -189,6 +191,8 @@ class VoteCheck:
             return "wrong-card"
         if request.state != "pending" or self.tx.now >= request.expires_at:
             return "closed"
+        if suspensions.bars(self.tx, self.rules, actor):
+            return "suspended"
         if refusal := self._check_external_resume():
             return refusal
         if lifecycle.outdated(self.tx, self.rules, request):

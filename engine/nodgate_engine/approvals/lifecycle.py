@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, select, update
 
-from nodgate_engine.approvals import change_log, delegations, deliveries, external_resume, requests
+from nodgate_engine.approvals import change_log, delegations, deliveries, external_resume, requests, suspensions
 from nodgate_engine.approvals.approvers import Approvers, account_to_link, accounts_are_active
 from nodgate_engine.approvals.modes import automatic_vote, mode_of
 from nodgate_engine.approvals.policy import Policy, Rules
@@ -104,6 +105,7 @@ def approvers_of(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None
         lookups,
         find_delegations=lambda: delegations.active(tx, request.policy),
         may_escalate=request.ballot.escalated or _escalation_time(policy, request) < request.expires_at,
+        is_suspended=lambda person: suspensions.current(tx).person(person),
     )
 
 
@@ -126,14 +128,24 @@ def cannot_be_met(policy: str) -> Message:
 def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> None:
     """Send the present stage's cards, or cancel the request if too few people are left to approve it."""
     approvers = approvers_of(tx, rules, request, lookups)
-    if not approvers.can_be_met():
-        request.ballot.problem = cannot_be_met(request.policy)
-        close(tx, rules, request, "cancelled")
+    if _cancel_if_unmeetable(tx, request, approvers):
         return
     places, accounts = audience(approvers)
     # A card in a shared place serves every stage.
     places = [*places, *request.ballot.also_notify] if request.ballot.stage == 0 else []
     _send_cards(tx, request, "ask", Audience(places, accounts))
+
+
+def _cancel_if_unmeetable(tx: Tx, request: Request, approvers: Approvers) -> bool:
+    if approvers.can_be_met():
+        return False
+    if replace(approvers, is_suspended=lambda person: False).can_be_met():
+        problem = message("too few people are left to approve this, as an approver is suspended; ask an admin")
+    else:
+        problem = cannot_be_met(request.policy)
+    request.ballot.problem = problem
+    close(tx, approvers.rules, request, "cancelled")
+    return True
 
 
 def _send_cards(tx: Tx, request: Request, purpose: Purpose, to: Audience) -> None:
@@ -160,6 +172,10 @@ def run_timer(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
         return
     if changes := outdated(tx, rules, request):
         supersede(tx, rules, request, changes)
+        return
+
+    may_be_short = request.ballot.asked and suspensions.current(tx).has_people
+    if may_be_short and _cancel_if_unmeetable(tx, request, approvers_of(tx, rules, request, lookups)):
         return
 
     policy = rules.policies[request.policy]
@@ -250,7 +266,7 @@ def outdated(tx: Tx, rules: Rules, request: Request) -> list[Change]:
         return [Change(kind="altered")]
     if policy_changed(rules, request):
         return [Change(kind="policy", name=request.policy)]
-    void = (vote for vote in request.ballot.votes if external_resume.voids(tx, rules, vote, request.policy))
+    void = (vote for vote in request.ballot.votes if _is_void(tx, rules, vote, request.policy))
     return [Change(kind="voter", name=vote.name) for vote in void]
 
 
@@ -268,6 +284,10 @@ def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Cha
     return [Change(kind="voter", name=vote.name) for vote in void or _second_votes(rules, votes)]
 
 
+def _is_void(tx: Tx, rules: Rules, vote: Vote, policy: str) -> bool:
+    return external_resume.voids(tx, rules, vote, policy) or suspensions.current(tx).voids(rules, vote)
+
+
 def _still_counts(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: Lookups) -> bool:
     """Whether whoever cast this vote could cast it today."""
     actor = vote.actor
@@ -275,9 +295,11 @@ def _still_counts(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: L
     if actor.kind == "policy":
         # An automatic vote's basis is the condition that it met, if there was one.
         return mode_of(tx, request.policy, policy) != "manual" and policy.auto_when in (None, vote.basis)
-    if not accounts_are_active(rules, actor, lookups) or external_resume.voids(tx, rules, vote, request.policy):
+    if not accounts_are_active(rules, actor, lookups) or _is_void(tx, rules, vote, request.policy):
         return False
     if actor.kind == "api" and rules.person_deciding_with(actor.credential) != actor.principal:
+        return False
+    if actor.kind == "api" and rules.key_rights[actor.credential].has_expired(tx.now):
         return False
     if actor.asserted and rules.person_behind(actor.asserted.system, actor.asserted.account) != actor.principal:
         return False
