@@ -264,9 +264,7 @@ def wait_and_claim(
         if answer.body["reason"] == "paused":
             left = _PAUSED_RECHECK if deadline is None else deadline - time.monotonic()
             if left <= 0:
-                raise _error(
-                    StillPending, state, "it is approved, but an admin has paused all writes", url=state["url"]
-                )
+                raise _error(StillPending, state, "it is approved, but an admin has paused writes", url=state["url"])
             if not paused:
                 _log().info("%r is approved; waiting for an admin to lift the pause: %s", state["title"], state["url"])
             paused = True

@@ -18,11 +18,12 @@ _TONES = {
     "failed": "bad",
     "unknown": "warn",
     "held": "warn",
+    "paused": "warn",
     "compensated": "warn",
     "stopped": "warn",
     "superseded": "warn",
 }
-_MAY_STILL_CHANGE = ("pending", "unclaimed", "running", "retrying", "waiting", "unknown", "held")
+_MAY_STILL_CHANGE = ("pending", "unclaimed", "running", "retrying", "paused", "waiting", "unknown", "held")
 
 
 class Standing:

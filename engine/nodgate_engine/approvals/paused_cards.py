@@ -32,6 +32,7 @@ _REDRAW = """
         wanted_at = CASE WHEN work.owner IS NULL THEN NULL ELSE coalesce(work.wanted_at, excluded.due_at) END
 """
 _REDRAW_ALL = text(_REDRAW.format(apart=_SECONDS_APART, at_once=_AT_ONCE, whose="true"))
+_REDRAW_RUN = text(_REDRAW.format(apart=_SECONDS_APART, at_once=_AT_ONCE, whose="runs.id = :run_id"))
 _REDRAW_TEAM = text(_REDRAW.format(apart=_SECONDS_APART, at_once=_AT_ONCE, whose="runs.team = :team"))
 
 
@@ -47,6 +48,10 @@ def is_held(tx: Tx, request: Request) -> bool:
     return pauses.of_run(tx, request.run_id) is not None and tx.row(_SENDING, run_id=request.run_id) is None
 
 
+def mark(tx: Tx, request: Request, card: Card) -> Card:
+    return marked(card, held=is_held(tx, request))
+
+
 def marked(card: Card, *, held: bool) -> Card:
     """The card, saying so if `is_held`. Nothing of this is stored, so it cannot outlast the pause."""
     if not held:
@@ -55,6 +60,12 @@ def marked(card: Card, *, held: bool) -> Card:
     if progress and progress.result in _ABOUT_TO_WRITE:
         progress = progress.model_copy(update={"result": "paused", "retry_until": None})
     return card.model_copy(update={"paused": True, "progress": progress})
+
+
+def redraw_run(tx: Tx, run_id: str) -> None:
+    """For a run whose write has just been put aside: its cards may have been drawn while the one before was sent."""
+    tx.changes(_REDRAW_RUN, now=tx.now + _SECONDS_APART, run_id=run_id)
+    tx.work_due(tx.now + _SECONDS_APART)
 
 
 def redraw(tx: Tx, team: str | None) -> None:

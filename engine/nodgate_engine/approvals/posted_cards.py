@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nodgate_engine.approvals import deliveries, real_values, requests
+from nodgate_engine.approvals import deliveries, paused_cards, real_values, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Card
 from nodgate_engine.people import Actor, platform_of
@@ -25,4 +25,5 @@ def find(tx: Tx, rules: Rules, actor: Actor, delivery_id: str) -> PostedCard | N
         return None
     request = requests.load(tx, delivery.request_id)
     card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
+    card = paused_cards.mark(tx, request, card)
     return PostedCard(card, delivery.memo)

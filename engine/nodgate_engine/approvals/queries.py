@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, select
 
-from nodgate_engine.approvals import delegations, deliveries, editing, real_values, requests
+from nodgate_engine.approvals import delegations, deliveries, editing, paused_cards, real_values, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
 from nodgate_engine.approvals.modes import mode_of
@@ -67,6 +67,7 @@ def view_request(
     previous = next((each for each in reversed(versions) if each.version < request.version), None)
     following = next((each for each in versions if each.version > request.version), None)
     card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
+    card = paused_cards.mark(tx, request, card)
     edit = "none" if denial or not card.question.editable else editing.offer(rules, request, person, lookups)
     return RequestView(
         request,

@@ -192,6 +192,12 @@ class HeldReplies:
 # What a pause does to send jobs.
 
 
+def would_be_held(operation: Operation) -> bool:
+    """Whether it is a write that has yet to leave, or waits for a child run and so for that run's writes."""
+    plan = operation.plan
+    return plan.is_write and (operation.state == "pending" or (operation.state == "accepted" and bool(plan.child)))
+
+
 def park(tx: Tx, job: Job) -> None:
     """Put a send job aside until writes are resumed."""
     pauses.lock(tx)  # a resume that is under way would not find the job

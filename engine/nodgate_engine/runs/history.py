@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, cast, exists, null, or_, select, type_coerce, union, union_all
 
-from nodgate_engine.approvals import deliveries, real_values, requests
+from nodgate_engine.approvals import deliveries, paused_cards, real_values, requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
@@ -133,7 +133,8 @@ def _started_by(person: Person) -> ColumnElement[bool]:
 
 
 def _card(tx: Tx, rules: Rules, request: Request) -> Card:
-    return deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
+    card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
+    return paused_cards.mark(tx, request, card)
 
 
 def _asked(tx: Tx, rules: Rules, person: Person, run: Run, request: Request | None) -> Asked:

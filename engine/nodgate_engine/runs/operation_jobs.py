@@ -14,6 +14,7 @@ from typing import Any, Literal
 import structlog
 
 from nodgate_engine import pauses, proofs
+from nodgate_engine.approvals import paused_cards
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
@@ -152,6 +153,8 @@ class Sender:
             queue.finish(tx, job)
         elif plan.is_write and pauses.of_run(tx, operation.run_id):
             send.park(tx, job)
+            if not send.was_parked(job):
+                paused_cards.redraw_run(tx, operation.run_id)
         elif plan.child and plan.undoes and not operation.altered:
             run = records.lock(tx, operation.run_id)
             queue.finish(tx, job)

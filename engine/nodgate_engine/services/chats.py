@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import deliveries, external_resume, note_drafts, real_values, redaction, requests, tokens
+from nodgate_engine.approvals import (
+    deliveries,
+    external_resume,
+    note_drafts,
+    paused_cards,
+    real_values,
+    redaction,
+    requests,
+    tokens,
+)
 from nodgate_engine.approvals.decide import VoteAttempt, VoteResult
 from nodgate_engine.approvals.note_drafts import TIME_TO_TYPE, NoteDraft
 from nodgate_engine.cards import Card, Question
@@ -47,7 +56,8 @@ class Chats(Service):
                 return None
             rules = external_resume.in_force(tx, config.rules)
             request = requests.load(tx, delivery.request_id)
-            return deliveries.draw(rules, config.keys, request, delivery, tx.now, real_values.load(tx, request))
+            card = deliveries.draw(rules, config.keys, request, delivery, tx.now, real_values.load(tx, request))
+            return paused_cards.mark(tx, request, card)
 
         return await self._store.read(read)
 

@@ -21,7 +21,7 @@ _LONGEST_SHOWN_NOTE = 240
 _SHORTEST_LINE = 24
 _MOST_LINES_IN_SUMMARY = 8
 _COLOURS = {"pending": 1, "approved": 3, "rejected": 2}
-_MAY_STILL_CHANGE = ("unclaimed", "running", "retrying", "waiting", "unknown", "held")
+_MAY_STILL_CHANGE = ("unclaimed", "running", "retrying", "paused", "waiting", "unknown", "held")
 
 
 class WeComCard:
