@@ -16,6 +16,7 @@ from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel
 from nodgate_engine.runs import jobs, operation_jobs, records
 from nodgate_engine.runs.context import EngineConfig
+from nodgate_engine.search import entries as search_entries
 from nodgate_engine.services.core import Core
 from nodgate_engine.store import Store, Tx
 from nodgate_engine.uploads import records as uploads
@@ -52,6 +53,7 @@ class Handlers:
             jobs.WITHDRAW_JOB: self._in_one_transaction(jobs.run_withdrawal),
             jobs.SCHEDULE_JOB: self._in_one_transaction(jobs.start_scheduled_run),
             retention.RETENTION_JOB: self._in_one_transaction(retention.sweep),
+            search_entries.CATCH_UP_JOB: self._in_one_transaction(search_entries.catch_up),
             uploads.REMOVE_JOB: JobHandler(self._remove_file),
         }
 
