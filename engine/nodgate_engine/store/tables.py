@@ -314,6 +314,8 @@ cases = Table(
     _required("version", Integer),
     _required("history", Json),
     _required("opened_at", Double),
+    Column("taken_by", Text),
+    Column("settlement", Json),
     Index("cases_by_state", "state", "opened_at"),
     Index("cases_by_run", "run_id"),
 )

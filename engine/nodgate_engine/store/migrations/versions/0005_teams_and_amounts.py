@@ -11,6 +11,8 @@ def upgrade() -> None:
     _add_directory_names()
 
     _add_teams()
+
+    _add_takers_of_cases()
     _add_search()
 
     _add_amounts()
@@ -48,6 +50,11 @@ def _add_search() -> None:
         "INSERT INTO work (kind, subject, lane, due_at, attempts)"
         " SELECT 'search', '', 'search', 0, 0 WHERE EXISTS (SELECT 1 FROM runs)"
     )
+
+
+def _add_takers_of_cases() -> None:
+    op.add_column("cases", sa.Column("taken_by", sa.Text()))
+    op.add_column("cases", sa.Column("settlement", sa.Text()))
 
 
 def _add_amounts() -> None:
