@@ -1,7 +1,7 @@
 """The keys of `nodgate.yml`, one model for each section. The platforms' keys are added from their specs."""
 
 from collections.abc import Callable, Mapping
-from datetime import date
+from datetime import UTC, date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
@@ -35,6 +35,7 @@ from nodgate_bot.setting_types import (
     Name,
     Secret,
     WebAddress,
+    calendar_day,
     known_zone,
     matching,
     web_address,
@@ -281,9 +282,10 @@ class ApiKey(Setting):
     """The direct approvals that it may ask for. Left out, any."""
     default_policy: str | None = None
     max_open: int | None = Field(default=None, ge=1)
-    expires: date | None = None
+    expires: Annotated[date | None, BeforeValidator(calendar_day)] = None
+    """The last day on which it works, in `timezone`."""
 
-    def rights(self, name: str) -> KeyRights:
+    def rights(self, name: str, timezone: ZoneInfo | None) -> KeyRights:
         return KeyRights(
             name,
             person=self.person,
@@ -295,6 +297,7 @@ class ApiKey(Setting):
             default_policy=self.default_policy,
             max_open=self.max_open,
             expires=self.expires,
+            timezone=timezone or UTC,
         )
 
 
@@ -425,7 +428,7 @@ class Config(Setting):
             teams=Teams(self.teams),
             routing=self.routing,
             starters=self.starters,
-            key_rights={name: key.rights(name) for name, key in self.api_keys.items()},
+            key_rights={name: key.rights(name, self.timezone) for name, key in self.api_keys.items()},
             system_accounts={account: name for name, each in self.people.items() for account in each.systems.items()},
             platforms=tuple(self.platforms),
             external_resume=self.external_resume.enabled,
