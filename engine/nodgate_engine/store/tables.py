@@ -271,6 +271,33 @@ request_progress = Table(
     _required("state", Text),
 )
 
+# What each request takes of its caller's budgets: see approvals/budget_ledger.py.
+budget_shares = Table(
+    "budget_shares",
+    metadata,
+    _request_id("budget_shares", primary_key=True),
+    *_one_of("budget_shares", "kind", ("budget", "auto_budget"), primary_key=True),
+    _required("policy", Text),
+    _required("caller", Text),
+    _required("step_run", Text),  # the same for each version of a request
+    _required("amount", Text),
+    _required("counts_from", Double),
+    _required("is_spent", Boolean),
+    _required("is_in_total", Boolean),
+    Index("budget_shares_by_time", "policy", "caller", "kind", "is_in_total", "counts_from"),
+    Index("budget_shares_by_step_run", "step_run"),
+)
+
+budget_totals = Table(
+    "budget_totals",
+    metadata,
+    Column("policy", Text, primary_key=True),
+    Column("caller", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    _required("amount", Text),
+    _required("shares", Integer),
+)
+
 deliveries = Table(
     "deliveries",
     metadata,

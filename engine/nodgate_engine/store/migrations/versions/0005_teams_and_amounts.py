@@ -60,6 +60,26 @@ def _add_takers_of_cases() -> None:
 def _add_amounts() -> None:
     op.add_column("requests", sa.Column("amount", sa.Text()))
     op.add_column("requests", sa.Column("amount_order", sa.Double()))
+    request = sa.ForeignKey("requests.id", name="budget_shares_request_id_fkey")
+    op.create_table(
+        "budget_shares",
+        sa.Column("request_id", sa.Text(), request, primary_key=True),
+        sa.Column("kind", sa.Text(), primary_key=True),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("policy", "caller", "step_run", "amount")),
+        sa.Column("counts_from", sa.Double(), nullable=False),
+        sa.Column("is_spent", sa.Boolean(), nullable=False),
+        sa.Column("is_in_total", sa.Boolean(), nullable=False),
+        sa.CheckConstraint("kind IN ('budget', 'auto_budget')", name="budget_shares_kind_check"),
+    )
+    by_time = ["policy", "caller", "kind", "is_in_total", "counts_from"]
+    op.create_index("budget_shares_by_time", "budget_shares", by_time)
+    op.create_index("budget_shares_by_step_run", "budget_shares", ["step_run"])
+    op.create_table(
+        "budget_totals",
+        *(sa.Column(name, sa.Text(), primary_key=True) for name in ("policy", "caller", "kind")),
+        sa.Column("amount", sa.Text(), nullable=False),
+        sa.Column("shares", sa.Integer(), nullable=False),
+    )
 
 
 def _add_decisions() -> None:
