@@ -9,7 +9,7 @@ import structlog
 from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
-from nodgate_engine.approvals import editing, external_resume, real_values, redaction, requests, tokens
+from nodgate_engine.approvals import editing, external_resume, real_values, redaction, requests, suspensions, tokens
 from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
@@ -75,6 +75,7 @@ def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accou
             created_at=tx.now,
         )
         for address, personal in is_personal.items()
+        if not suspensions.current(tx).account(address)
     ]
     tx.execute_many(_INSERT, [vars(delivery) for delivery in made])
     for delivery in made:
