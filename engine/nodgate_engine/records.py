@@ -24,6 +24,7 @@ from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.operations.cases import CaseState, Kind
 from nodgate_engine.operations.records import IN_DOUBT, Operation, State, unknown_steps
 from nodgate_engine.operations.send import deadline_has_passed
+from nodgate_engine.pauses import Pause
 from nodgate_engine.proofs import Signer
 from nodgate_engine.runs.checkpoint import RunOutcome, Status, StepRun
 from nodgate_engine.runs.commands import RequestRef
@@ -77,6 +78,7 @@ __all__ = [
     "Offer",
     "Operation",
     "Outdated",
+    "Pause",
     "Request",
     "RequestRef",
     "RequestView",
