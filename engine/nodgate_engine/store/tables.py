@@ -314,6 +314,29 @@ deliveries = Table(
     _partial("failed_deliveries", "request_id", where="state = 'failed'"),
 )
 
+# One card that stands for a caller's many at one address: see floods.py.
+floods = Table(
+    "floods",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("address", Text),
+    _required("caller", Text),
+    _required("team", Text),
+    _required("purpose", Text),
+    _required("began_at", Double),
+    _required("grew_at", Double),
+    _required("card", Json),
+    Index("floods_by_source", "address", "caller", "team", "purpose", "began_at"),
+)
+
+flood_items = Table(
+    "flood_items",
+    metadata,
+    Column("flood_id", Text, ForeignKey("floods.id", name="flood_items_flood_id_fkey"), primary_key=True),
+    Column("item", Text, primary_key=True),  # a request or a case
+    Index("flood_items_by_item", "item"),
+)
+
 operations = Table(
     "operations",
     metadata,
@@ -389,6 +412,30 @@ work = Table(
     Column("wanted_at", Double),  # set when the job is asked for again while it runs
     Index("work_by_due_time", "due_at"),
     _partial("work_by_owner", "owner", where="owner IS NOT NULL"),
+)
+
+# A line exists while jobs wait for a platform's rate limit: see jobs/lines.py.
+lines = Table(
+    "lines",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("reason", Text),
+    _required("opens_at", Double),
+    _required("gap", Double),
+    _required("served", Json),
+)
+
+line_entries = Table(
+    "line_entries",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    _required("line", Text),
+    _required("caller", Text),
+    _required("rank", Integer),
+    _required("deadline", Double),
+    _required("has_turn", Boolean),
+    Index("line_entries_in_order", "line", "has_turn", "caller", "rank", "deadline"),
 )
 
 outbox = Table(

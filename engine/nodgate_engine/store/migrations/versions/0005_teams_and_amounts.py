@@ -10,6 +10,9 @@ down_revision = "0004"
 def upgrade() -> None:
     _add_directory_names()
 
+    _add_floods()
+    _add_lines()
+
     _add_teams()
 
     _add_takers_of_cases()
@@ -27,6 +30,50 @@ def _add_directory_names() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("changed_at", sa.Double(), nullable=False),
     )
+
+
+def _add_floods() -> None:
+    op.create_table(
+        "floods",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("caller", sa.Text(), nullable=False),
+        sa.Column("team", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("began_at", sa.Double(), nullable=False),
+        sa.Column("grew_at", sa.Double(), nullable=False),
+        sa.Column("card", sa.Text(), nullable=False),
+    )
+    op.create_index("floods_by_source", "floods", ["address", "caller", "team", "purpose", "began_at"])
+    flood = sa.ForeignKey("floods.id", name="flood_items_flood_id_fkey")
+    op.create_table(
+        "flood_items",
+        sa.Column("flood_id", sa.Text(), flood, primary_key=True),
+        sa.Column("item", sa.Text(), primary_key=True),
+    )
+    op.create_index("flood_items_by_item", "flood_items", ["item"])
+
+
+def _add_lines() -> None:
+    op.create_table(
+        "lines",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("opens_at", sa.Double(), nullable=False),
+        sa.Column("gap", sa.Double(), nullable=False),
+        sa.Column("served", sa.Text(), nullable=False),
+    )
+    op.create_table(
+        "line_entries",
+        sa.Column("kind", sa.Text(), primary_key=True),
+        sa.Column("subject", sa.Text(), primary_key=True),
+        sa.Column("line", sa.Text(), nullable=False),
+        sa.Column("caller", sa.Text(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("deadline", sa.Double(), nullable=False),
+        sa.Column("has_turn", sa.Boolean(), nullable=False),
+    )
+    op.create_index("line_entries_in_order", "line_entries", ["line", "has_turn", "caller", "rank", "deadline"])
 
 
 def _add_teams() -> None:
