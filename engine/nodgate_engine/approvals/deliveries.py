@@ -9,7 +9,16 @@ import structlog
 from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
-from nodgate_engine.approvals import editing, external_resume, real_values, redaction, requests, suspensions, tokens
+from nodgate_engine.approvals import (
+    editing,
+    external_resume,
+    paused_cards,
+    real_values,
+    redaction,
+    requests,
+    suspensions,
+    tokens,
+)
 from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
@@ -204,6 +213,7 @@ class CardJob(NamedTuple):
     request: Request
     rules: Rules
     calls: real_values.Calls
+    is_held: bool
 
 
 def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
@@ -215,16 +225,20 @@ def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
         rules = external_resume.in_force(tx, rules)
     calls = {request.id: real_values.load(tx, request) for request in asked.values()}
     in_order = (found[each] for each in ids)
-    return [CardJob(each, asked[each.request_id], rules, calls[each.request_id]) for each in in_order]
+    held = {request.id for request in asked.values() if paused_cards.is_held(tx, request)}
+    return [
+        CardJob(each, asked[each.request_id], rules, calls[each.request_id], each.request_id in held)
+        for each in in_order
+    ]
 
 
 async def post(
     store: Store, channels: Mapping[str, Channel], keys: Sequence[SigningKey], job: Job, loaded: CardJob
 ) -> None:
     """Show the card on its platform, and record how that went."""
-    before, request, rules, calls = loaded
+    before, request, rules, calls, is_held = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
-    card = draw(rules, keys, request, delivery, store.clock(), calls)
+    card = paused_cards.marked(draw(rules, keys, request, delivery, store.clock(), calls), held=is_held)
     retry_after = await _show(channels, card, delivery, job.attempts)
     if delivery.problem:
         _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
