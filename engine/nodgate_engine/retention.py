@@ -16,6 +16,7 @@ from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import Checkpoint
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
+from nodgate_engine.search import entries as search_entries
 from nodgate_engine.store import Tx, switches, tables
 from nodgate_engine.store.tables import runs
 from nodgate_engine.uploads import records as uploads
@@ -124,6 +125,7 @@ def prune(tx: Tx, run: Run) -> None:
     kept = Checkpoint(inputs={}, requesters=state.requesters, parent=state.parent, not_undone=state.not_undone)
     tx.execute(_SAVE_RUN, _id=run.id, checkpoint=kept, error=_pruned_error(run.error), pruned_at=tx.now)
     records.drop_large_values(tx, run.id)
+    search_entries.prune(tx, run)
     uploads.release(tx, run.id)
     tx.audit("run.pruned", run.id)
 
