@@ -44,8 +44,24 @@ class Signer:
         return {"keys": [key.as_dict(private=False) for key in self._keys]}
 
     def sign(self, kind: str, claims: Mapping[str, Any]) -> str:
-        header = {"alg": _ALGORITHM, "kid": self._keys[0].kid, "typ": kind}
-        return jws.serialize_compact(header, dump_json(claims), self._keys[0], registry=_REGISTRY)
+        return _signed(self._keys[0], kind, claims)
+
+    def sign_with_each(self, kind: str, claims: Mapping[str, Any]) -> list[str]:
+        """In the order of `jwks`."""
+        return [_signed(key, kind, claims) for key in self._keys]
+
+    def fingerprints(self) -> list[str]:
+        return [key_fingerprint(key) for key in self.jwks()["keys"]]
+
+
+def key_fingerprint(jwk: Mapping[str, Any]) -> str:
+    """A public key's RFC 7638 thumbprint, in hexadecimal."""
+    return fingerprint({name: jwk[name] for name in ("crv", "kty", "x")})
+
+
+def _signed(key: OKPKey, kind: str, claims: Mapping[str, Any]) -> str:
+    header = {"alg": _ALGORITHM, "kid": key.kid, "typ": kind}
+    return jws.serialize_compact(header, dump_json(claims), key, registry=_REGISTRY)
 
 
 def verified(signed: str, kind: str, jwks: Any) -> dict[str, Any]:

@@ -141,8 +141,12 @@ def _pruned_operation(operation: Operation) -> dict[str, Any]:
         backoff=Backoff(),
         approvals=plan.approvals,
         undoes=plan.undoes and plan.undoes.model_copy(update={"result": None, "problem": ""}),
+        # These say which approval a child run's write went under.
+        child=plan.child and plan.child.model_copy(update={"inputs": {}}),
+        launched_by=plan.launched_by,
     )
-    return {"plan": kept, "receipt": None, "outcome": Outcome(error=_pruned_error(operation.outcome.error))}
+    receipt = {"executionId": operation.receipt["executionId"]} if plan.child and operation.receipt else None
+    return {"plan": kept, "receipt": receipt, "outcome": Outcome(error=_pruned_error(operation.outcome.error))}
 
 
 def _pruned_error(error: dict[str, Any] | None) -> dict[str, Any] | None:
