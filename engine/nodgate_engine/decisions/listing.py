@@ -86,7 +86,10 @@ def _outcome() -> ColumnElement[Any]:
 
 
 def _people() -> ColumnElement[str]:
-    """A line for each part that someone had: the part, a tab and their name, in lower case."""
+    """A line for each part that someone had: the part, a tab and their key or account, in lower case.
+
+    A voter's name at the time follows `name:`, and the caller follows `key:`, so that neither passes for a person's key.
+    """
 
     def line(part: ColumnElement[str], name: ColumnElement[str]) -> ColumnElement[str]:
         return part + _fixed("\t") + func.replace(name, _fixed("\t"), _fixed(" "), type_=Text) + _fixed("\n")
@@ -96,9 +99,9 @@ def _people() -> ColumnElement[str]:
         return func.coalesce(select(together).where(*conditions).scalar_subquery(), _fixed(""), type_=Text)
 
     approver = _fixed("approver")
-    name = case((_VOTE.name == _VOTE.who, _fixed("")), else_=line(approver, _VOTE.name))
+    name = case((_VOTE.name == _VOTE.who, _fixed("")), else_=line(approver, _fixed("name:") + _VOTE.name))
     delegator = case((_VOTE.seat == _VOTE.who, _fixed("")), else_=line(_fixed("delegator"), _VOTE.seat))
     # An automatic vote bears its policy's name, which a person may have too.
     voters = joined(line(approver, _VOTE.who) + name + delegator, _VOTE.request_id == _REQUEST.id, ~_is_automatic())
     others = joined(line(type_coerce(_PART.part, Text), _PART.person), _PART.request_id == _REQUEST.id)
-    return func.lower(voters + others + line(_fixed("caller"), _RUN.started_by))
+    return func.lower(voters + others + line(_fixed("requester"), _fixed("key:") + _RUN.started_by))
