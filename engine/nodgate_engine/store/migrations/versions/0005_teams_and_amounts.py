@@ -160,7 +160,7 @@ def _add_decisions() -> None:
                 coalesce((
                     SELECT {joined}(
                         {_line("'approver'", "who")}
-                        || CASE WHEN name = who THEN '' ELSE {_line("'approver'", "name")} END
+                        || CASE WHEN name = who THEN '' ELSE {_line("'approver'", "'name:' || name")} END
                         || CASE WHEN seat = who THEN '' ELSE {_line("'delegator'", "seat")} END,
                         ''
                     ) FROM votes WHERE request_id = requests.id AND actor NOT LIKE :automatic
@@ -168,7 +168,7 @@ def _add_decisions() -> None:
                 || coalesce((
                     SELECT {joined}({_line("part", "person")}, '') FROM participants WHERE request_id = requests.id
                 ), '')
-                || {_line("'caller'", "started_by")}
+                || {_line("'requester'", "'key:' || started_by")}
             )
         FROM requests JOIN runs ON runs.id = run_id
         WHERE state <> 'pending' AND closed_at IS NOT NULL
