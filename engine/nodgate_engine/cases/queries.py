@@ -6,6 +6,7 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy import ColumnElement, exists, func, select
 
+from nodgate_engine.approvals import suspensions
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Alert
 from nodgate_engine.errors import TryLater, Undeliverable
@@ -58,9 +59,9 @@ def list_cases(
 
 def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
     """What an alert job is to say. None once the case no longer needs anyone."""
-    case_id, _ = parse_json(job.subject)
+    case_id, address = parse_json(job.subject)
     case = cases.load(tx, case_id)
-    if case.state != "open":
+    if case.state != "open" or suspensions.current(tx).account(address):
         return None
     operation = operations.load(tx, case.operation_id)
     return Alert(
