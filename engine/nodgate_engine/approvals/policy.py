@@ -15,7 +15,8 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from nodgate_engine.approvals.amount_settings import Amount, Budget
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
-from nodgate_engine.people import Actor, Address, Person, is_group
+from nodgate_engine.names import KnownNames, Names
+from nodgate_engine.people import Actor, Address, Owner, Person, is_group
 from nodgate_engine.teams import Teams
 from nodgate_engine.values import Duration, Setting, fingerprint
 
@@ -240,6 +241,7 @@ class Rules:
     operator_addresses: tuple[str, ...] = ()
     redact: Callable[[Any], Any] = field(default=lambda value: value, compare=False, repr=False)
     """Masks the configuration's secrets in a JSON value."""
+    known_names: KnownNames = field(default_factory=KnownNames, compare=False, repr=False)
 
     @cached_property
     def _by_account(self) -> dict[str, Person]:
@@ -265,6 +267,19 @@ class Rules:
         if account is None:
             return Person(name_or_account, name_or_account)
         return Person(name_or_account.casefold(), account.id, (name_or_account,))
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.people, self.known_names)
+
+    def name_of(self, name_or_account: str) -> str:
+        """What to call them for a reader. It identifies nobody, so never store it or compare it."""
+        return self._names.of(self.identify(name_or_account))
+
+    def name_of_caller(self, started_by: str) -> str:
+        """The same for a run's owner. A key goes by its own name."""
+        owner = Owner.parse(started_by)
+        return self.name_of(owner.name) if owner.kind == "console" else owner.name or started_by
 
     def is_removed(self, name_or_account: str) -> bool:
         """Whether it names someone who is not under `people`, or is an account of someone who was."""
