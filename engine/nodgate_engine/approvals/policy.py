@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
-from nodgate_engine.approvals.amount_settings import Amount, Budget
+from nodgate_engine.approvals.amount_settings import Amount, AmountExpression, AmountFormat, Budget, plain
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
 from nodgate_engine.names import KnownNames, Names
@@ -88,10 +88,11 @@ class Policy(Setting):
     mode: Mode = "manual"
     sample: float = Field(0.1, ge=0, le=1)
     auto_when: Condition | None = None
-    amount: str | None = Field(None, min_length=1)
+    amount: AmountExpression | None = None
     """An expression, which the gateway reads at the gate."""
+    amount_format: AmountFormat | None = None
     approval_limits: dict[str, Amount] = {}
-    """By person or `role:NAME`. Above it, their yes does not count."""
+    """By person or `role:NAME`. Above the lowest that applies to them, their yes does not count."""
     budget: Budget | None = None
     auto_budget: Budget | None = None
     _is_short: bool = PrivateAttr(default=False)
@@ -151,8 +152,13 @@ class Policy(Setting):
     @cached_property
     def hash(self) -> str:
         """Covers who has authority and for how long. Where cards go can change without voiding an approval."""
+        amounts = {
+            "amount": self.amount,
+            "approval_limits": {entry: plain(limit) for entry, limit in self.approval_limits.items()},
+        }
         return fingerprint(
             {
+                **{name: value for name, value in amounts.items() if value},
                 "stages": [[sorted(stage.approvers), stage.quorum] for stage in self.all_stages],
                 "self_approval": self.self_approval,
                 "valid_for": self.valid_for,
