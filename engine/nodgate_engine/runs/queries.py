@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, true, type_coerce
 
+from nodgate_engine import pauses
 from nodgate_engine.access import Principal, Resource, authorize, may, may_all
 from nodgate_engine.approvals import delegations, deliveries, lifecycle, queries, requests
 from nodgate_engine.approvals.actions import readable
@@ -18,7 +19,9 @@ from nodgate_engine.errors import Invalid, StepError
 from nodgate_engine.expressions import Pending, evaluate_partial
 from nodgate_engine.messages import message
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation
+from nodgate_engine.pauses import Pause
 from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import StepRun
 from nodgate_engine.runs.context import EngineConfig, fixed_context
@@ -47,12 +50,16 @@ class RunDetail(NamedTuple):
     steps: list[StepRun]
     requests: list[tuple[Request, list[Delivery]]]
     operations: list[Operation]
+    pause: Pause | None = None
+    """The one that holds up its next write."""
 
 
 def run_detail(tx: Tx, run_id: str) -> RunDetail:
     run = records.load(tx, run_id)
     asked = [(request, deliveries.of_request(tx, request.id)) for request in requests.of_run(tx, run_id)]
-    return RunDetail(run, records.source_of(tx, run), records.steps_of(tx, run), asked, operations.of_run(tx, run_id))
+    calls = operations.of_run(tx, run_id)
+    pause = pauses.of_team(tx, run.team) if any(map(send.would_be_held, calls)) else None
+    return RunDetail(run, records.source_of(tx, run), records.steps_of(tx, run), asked, calls, pause)
 
 
 def withheld_actions(detail: RunDetail) -> list[tuple[Request, Action]]:
