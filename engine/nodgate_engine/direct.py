@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any, Literal, NamedTuple
 
-from nodgate_engine import proofs, secret_arguments
+from nodgate_engine import pauses, proofs, secret_arguments
 from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -21,6 +21,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation, Outcome
+from nodgate_engine.pauses import Pause
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import advance, attachments, direct_revisions, operation_jobs, records, start
 from nodgate_engine.runs.context import EngineConfig, overlaps
@@ -42,6 +43,8 @@ class Approval(NamedTuple):
     """There once it is approved."""
     successor: str | None
     edited: bool
+    pause: Pause | None
+    """The one that keeps it from being claimed."""
 
     @property
     def claimed(self) -> bool:
@@ -77,8 +80,9 @@ def load(tx: Tx, request_id: str, *, lock: bool = False) -> Approval:
     versions = requests.of_run(tx, run.id)
     request, *later = dropwhile(lambda each: each.id != request_id, versions)
     edited = any(each.ballot.edited for each in versions if each.version < request.version)
-    own = (each for each in operations.of_run(tx, run.id) if request.id in each.plan.approvals)
-    return Approval(run, request, next(own, None), later[0].id if later else None, edited)
+    own = next((each for each in operations.of_run(tx, run.id) if request.id in each.plan.approvals), None)
+    pause = pauses.of_team(tx, run.team) if own and send.would_be_held(own) else None
+    return Approval(run, request, own, later[0].id if later else None, edited, pause)
 
 
 # Asking
@@ -238,7 +242,7 @@ _REFUSALS = {
     "claimed": "this approval has already been claimed; ask again for a new one",
     "status": "this approval is {status}, so it cannot be claimed",
     "action": "this is not the action that was approved; claim that one, or ask again for this",
-    "paused": "an admin has paused all writes; claim it again later",
+    "paused": "an admin has paused writes; claim it again later",
     "lapsed": "this approval has lapsed, and people are being asked again; follow `supersededBy`",
 }
 
@@ -355,4 +359,4 @@ def _obstacle(tx: Tx, config: EngineConfig, approval: Approval, actor: Actor, ac
     masks = (secret_arguments.masked(key, run.started_by, action["arguments"], secret) for key in config.keys)
     if fingerprint(approval.action) not in (fingerprint(action | {"arguments": each}) for each in masks):
         return "action"
-    return "paused" if send.is_paused(tx) else None
+    return "paused" if pauses.of_team(tx, run.team) else None
