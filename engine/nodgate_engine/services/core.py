@@ -12,6 +12,7 @@ from nodgate_engine.approvals.decide import VoteResult
 from nodgate_engine.approvals.policy import Rules, mark_short_policies
 from nodgate_engine.audit import Throttle
 from nodgate_engine.cards import Card
+from nodgate_engine.decisions import listing
 from nodgate_engine.directory import DirectoryCache, Lookups
 from nodgate_engine.errors import Behind, NodgateError
 from nodgate_engine.jobs import queue
@@ -71,6 +72,7 @@ class Core:
         config = replace(config, rules=mark_short_policies(config.rules))
 
         def before_commit(tx: Tx) -> None:
+            listing.add_closed(tx)
             redaction.mask_entries(tx, config.rules)
             search_entries.record(tx, config)
             if config.receivers:
