@@ -33,7 +33,7 @@ _POLL = 1.0
 _PATIENCE = 3.0
 _REMEDY = "give this replica the newest files; if its own are a deliberate roll-back, run `nodgate rollback` on them"
 
-_SECTIONS_OF_IDENTITY = frozenset(("people", "api_keys", "console"))
+_SECTIONS_OF_IDENTITY = frozenset(("people", "teams", "api_keys", "console"))
 # Their transactions do not pass through the engine's guard.
 _UNGUARDED = ("/api/delegations", "/api/cases")
 
@@ -56,6 +56,7 @@ async def put_in_force(
         name=parts.name,
         place=f"{parts.name} {config.folder}",
         sections=sections,
+        rules=config.rules,
         workflows=list(workflows.values()),
         names=leftovers.defined_names(config),
         refused=refused,

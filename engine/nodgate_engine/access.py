@@ -45,7 +45,7 @@ class Principal:
     person: Person | None
     key: KeyRights | None
     """None unless they came through the API."""
-    teams: Teams = field(default_factory=Teams, repr=False)
+    teams: Teams = field(repr=False)
 
     @classmethod
     def of(cls, rules: Rules, actor: Actor) -> "Principal":
@@ -54,6 +54,11 @@ class Principal:
             return cls(actor, rules.identify(actor.principal), None, rules.teams)
         key = rules.key_rights.get(actor.credential) or KeyRights(actor.credential)
         return cls(actor, rules.people.get(key.person or ""), key, rules.teams)
+
+    @property
+    def key_team(self) -> str | None:
+        """The team that their key never leaves, whoever its person is. None unless they came through the API."""
+        return self.teams.of_key(self.key.name) if self.key else None
 
     @property
     def caller(self) -> str:
@@ -65,7 +70,7 @@ class Principal:
         return str(Owner("cli", self.actor.principal))
 
 
-GATEWAY = Principal(Actor(principal="gateway", via="gateway", credential="its own process"), None, None)
+GATEWAY = Principal(Actor(principal="gateway", via="gateway", credential="its own process"), None, None, Teams())
 """The process itself, for its upkeep and for finding out who a visitor is. It may do `gateway.run` and no more."""
 
 
@@ -82,6 +87,8 @@ class Resource:
     """For a write, the connector that it went through."""
     involves_person: bool = False
     """The principal's person has a part in it, as a requester, an approver or a delegate."""
+    missing: str | None = None
+    """What is said of one that does not exist, if that is not `there is no NAME`. An outsider is told the same."""
 
 
 class Grant(NamedTuple):
@@ -163,8 +170,9 @@ def authorize(principal: Principal, action: Action, resource: Resource | None = 
         )
     if may(principal, action, resource):
         return
-    if resource and action.endswith(".read"):  # whether it exists is not theirs to know either
-        raise NotFound(f"there is no {resource.name}")
+    # Whether it exists is not theirs to know either.
+    if resource and (action.endswith(".read") or _is_outsider(principal, resource.team)):
+        raise NotFound(resource.missing or f"there is no {resource.name}")
     raise Forbidden(_REFUSALS.get(action, message("your roles do not allow this")))
 
 
@@ -190,7 +198,7 @@ def teams_for(principal: Principal, action: Action) -> frozenset[str] | None:
 
 def may_all(principal: Principal, action: Action) -> bool:
     """Whether they may do it to what is not theirs."""
-    return may(principal, action, Resource("anything"))
+    return may(principal, action, Resource("anything", team=UNNAMED))
 
 
 def scopes_for(action: Action) -> tuple[Scope, ...]:
@@ -198,12 +206,18 @@ def scopes_for(action: Action) -> tuple[Scope, ...]:
     return tuple(dict.fromkeys(grant.scope for grant in _GRANTS[action] if grant.scope))
 
 
+def _is_outsider(principal: Principal, team: str) -> bool:
+    if principal.key:
+        return principal.key_team != team
+    return principal.person is None or principal.teams.roles_of(principal.person, team).isdisjoint(STAFF)
+
+
 def _holds(grant: Grant, principal: Principal, team: str, resource: Resource | None) -> bool:
     key = principal.key
     person = principal.person
     if grant.scope not in (key.scopes if key else (None,)):
         return False
-    if key and principal.teams.of_key(key.name) != team:
+    if key and principal.key_team != team:
         return False
     if grant.roles and not (person and principal.teams.roles_of(person, team) & set(grant.roles)):
         return False

@@ -1,12 +1,16 @@
 """Teams, and what belongs to each. Whatever no team lists belongs to the unnamed team."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from nodgate_engine.people import Person
 from nodgate_engine.values import Setting
 
 UNNAMED = ""
+DEFAULT = "default"
+"""As a policy's name, it stands for the first policy of the team in which it is written."""
+POWERS = ("admin", "operator", "auditor")
+"""The roles that carry powers of their own."""
 
 
 class Team(Setting):
@@ -16,6 +20,9 @@ class Team(Setting):
     """The first is what `default` means inside the team."""
     connectors: tuple[str, ...] = ()
     api_keys: tuple[str, ...] = ()
+    receivers: tuple[str, ...] = ()
+    notify: tuple[str, ...] | None = None
+    """Who hears of the team's cases. Left out, its operators and admins."""
     roles: dict[str, tuple[str, ...]] = {}
     """The people who have each role in this team."""
 
@@ -29,6 +36,7 @@ class Teams:
         self._by_policy = {each: name for name, team in self.named.items() for each in team.policies}
         self._by_connector = {each: name for name, team in self.named.items() for each in team.connectors}
         self._by_key = {each: name for name, team in self.named.items() for each in team.api_keys}
+        self._by_receiver = {each: name for name, team in self.named.items() for each in team.receivers}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Teams) and self.named == other.named
@@ -51,9 +59,31 @@ class Teams:
     def of_key(self, name: str) -> str:
         return self._by_key.get(name, UNNAMED)
 
+    def of_receiver(self, name: str) -> str:
+        return self._by_receiver.get(name, UNNAMED)
+
+    def has_workflow(self, team: str, workflow_id: str) -> bool:
+        return not self.named or self.of_workflow(workflow_id) == team
+
+    def has_policy(self, team: str, name: str) -> bool:
+        return not self.named or self.of_policy(name) == team
+
+    def has_connector(self, team: str, name: str) -> bool:
+        return not self.named or self.of_connector(name) == team
+
+    def reaches(self, pattern: str, workflow_id: str) -> bool:
+        """Whether a pattern under `starters` covers a workflow. A catch-all such as `*` does not open a team's."""
+        team = self.of_workflow(workflow_id)
+        is_catch_all = pattern.startswith(("*", "?", "[")) and self.of_workflow(pattern) != team
+        return fnmatchcase(workflow_id, pattern) and (team == UNNAMED or not is_catch_all)
+
+    def policies_meant(self, team: str, names: Iterable[str]) -> tuple[str, ...]:
+        """These names as they read inside the team."""
+        return tuple(self.default_policy(team) if name == DEFAULT else name for name in names)
+
     def default_policy(self, team: str) -> str:
         found = self.named.get(team)
-        return found.policies[0] if found and found.policies else "default"
+        return found.policies[0] if found and found.policies else DEFAULT
 
     def roles_of(self, person: Person, team: str) -> frozenset[str]:
         """Roles under `people` reach the unnamed team only, except `admin`, who runs the whole gateway."""
@@ -62,3 +92,16 @@ class Teams:
         holders = self.named[team].roles if team in self.named else {}
         own = {role for role, people in holders.items() if person.key in people}
         return frozenset(own | ({"admin"} & set(person.roles)))
+
+    def roles_in_policies(self, person: Person, team: str) -> tuple[str, ...]:
+        """The roles by which `role:NAME` means this person in one of the team's policies.
+
+        A role such as `finance` is the company's. One with powers is each team's own, so `role:admin` is its admins.
+        """
+        if team not in self.named:
+            return person.roles
+        own = (role for role, people in self.named[team].roles.items() if person.key in people)
+        return tuple(dict.fromkeys((*own, *(role for role in person.roles if role not in POWERS))))
+
+    def holds(self, person: Person, role: str, team: str) -> bool:
+        return role in self.roles_in_policies(person, team)

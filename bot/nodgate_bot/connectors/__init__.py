@@ -13,6 +13,7 @@ Credentials live here and in the configuration, and reach nothing that is stored
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 from unicodedata import normalize
 
@@ -21,6 +22,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from nodgate_bot import markdown
+from nodgate_bot.config import team_settings
 from nodgate_bot.config.redaction import Redactor, basic_credentials
 from nodgate_bot.config.settings import Config, ConnectorSettings
 from nodgate_bot.connectors import urls
@@ -73,16 +75,22 @@ class ConnectorRegistry:
         session: aiohttp.ClientSession,
         clock: Clock,
         platforms: Mapping[str, Platform] | None = None,
+        team: str | None = None,
     ) -> None:
         """`platforms` are the running ones. Only the sending of a report needs them, so they may be added later."""
+        self._redact = Redactor(config)  # of every team's secrets
+        self._for_team = cache(partial(ConnectorRegistry, config, session, clock, platforms))
+        config = team_settings.with_own_connectors(config, team)
         configured = config.connectors | config.app_connectors
         self._connectors = {name: _connector(settings) for name, settings in configured.items()}
         self._formats = all_formats()
         self._allowed_hosts = config.allowed_hosts
-        self._redact = Redactor(config)
         self._session = session
         self._clock = clock
         self.reports = ChatReports(self, config, session, {} if platforms is None else platforms, self._redact)
+
+    def within(self, team: str) -> "ConnectorRegistry":
+        return self._for_team(team)
 
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
         rendering.require_no_masks(dict(params, connector=connector), context)

@@ -76,7 +76,7 @@ class Visit:
 
     @property
     def principal(self) -> Principal:
-        return Principal(self.me.actor, self.me.person, None)
+        return Principal(self.me.actor, self.me.person, None, self.engine.config.rules.teams)
 
     def may(self, action: Action) -> bool:
         return self.visitor is not None and may(self.principal, action)

@@ -17,14 +17,14 @@ from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, condition_reads, evaluate_strict
 from nodgate_engine.names import KnownNames, Names
 from nodgate_engine.people import Actor, Address, Owner, Person, is_group
-from nodgate_engine.teams import Teams
+from nodgate_engine.teams import DEFAULT, POWERS, UNNAMED, Teams
 from nodgate_engine.values import Duration, Setting, fingerprint
 
 # The roles that carry powers of their own. In each tuple, any one is enough.
 ADMINS = ("admin",)
 OPERATORS = ("admin", "operator")
 AUDITORS = ("admin", "auditor")
-STAFF = ("admin", "operator", "auditor")
+STAFF = POWERS
 
 Mode = Literal["manual", "sampled", "auto"]
 Scope = Literal["run", "read", "read-all", "decide", "operate", "report"]
@@ -96,6 +96,7 @@ class Policy(Setting):
     budget: Budget | None = None
     auto_budget: Budget | None = None
     _is_short: bool = PrivateAttr(default=False)
+    _team: str = PrivateAttr(default=UNNAMED)
 
     @model_validator(mode="after")
     def _names_approvers_once(self) -> "Policy":
@@ -114,6 +115,18 @@ class Policy(Setting):
         """A copy that `is_short_of_people`."""
         copy = self.model_copy()
         copy._is_short = True
+        return copy
+
+    @property
+    def team(self) -> str:
+        """Whose roles its `role:NAME` means. `Rules` sets it."""
+        return self._team
+
+    def in_team(self, team: str) -> "Policy":
+        if team == self._team:
+            return self
+        copy = self.model_copy()
+        copy._team = team
         return copy
 
     @cached_property
@@ -174,8 +187,13 @@ class Route(Setting):
 
     when: Condition
     policy: str
-    instead_of: tuple[str, ...] = ("default",)
+    instead_of: tuple[str, ...] = (DEFAULT,)
     """A gate that names a policy keeps it unless it is listed here, so a broad rule cannot weaken it."""
+
+    @cached_property
+    def anchor(self) -> str:
+        """The policy to whose team the rule belongs. Every team has a `default`, so any other name says more."""
+        return next((name for name in (self.policy, *self.instead_of) if name != DEFAULT), DEFAULT)
 
     def matches(self, number: int, context: Mapping[str, Any]) -> bool | None:
         """None if that depends on steps yet to run. A rule that cannot tell refuses: it may be the strict one."""
@@ -249,6 +267,10 @@ class Rules:
     """Masks the configuration's secrets in a JSON value."""
     known_names: KnownNames = field(default_factory=KnownNames, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        policies = {name: policy.in_team(self.teams.of_policy(name)) for name, policy in self.policies.items()}
+        object.__setattr__(self, "policies", policies)
+
     @cached_property
     def _by_account(self) -> dict[str, Person]:
         return {account.casefold(): person for person in self.people.values() for account in person.accounts}
@@ -292,12 +314,18 @@ class Rules:
         person = self.identify(name_or_account)
         return person.key not in self.people if person.listed else person.key in self.removed_accounts
 
-    def people_named_by(self, entry: str) -> list[Person]:
-        """Everyone in a role, or the one person or account. Only a directory can list a group."""
+    def people_named_by(self, entry: str, team: str = UNNAMED) -> list[Person]:
+        """Everyone in a role, as the team reads it, or the one person or account. Only a directory can list a group."""
         role = role_in(entry)
         if role is None:
             return [self.identify(entry)]
-        return [person for person in self.people.values() if role in person.roles]
+        return [person for person in self.people.values() if self.teams.holds(person, role, team)]
+
+    def default_policy(self, team: str, caller: str = "") -> str:
+        """What `default` means in this caller's runs."""
+        key = self.key_rights.get(caller)
+        pinned = key.default_policy if key and self.teams.of_key(caller) == team else None
+        return pinned if pinned and pinned != DEFAULT else self.teams.default_policy(team)
 
     def person_deciding_with(self, key_name: str) -> str | None:
         """The person for whom this API key may vote."""
@@ -344,7 +372,8 @@ def is_short_of_people(rules: Rules, policy: Policy) -> bool:
         return False
     possible_voters = []
     for stage in policy.all_stages:
-        people = (person for entry in stage.approvers + policy.escalation for person in rules.people_named_by(entry))
+        entries = stage.approvers + policy.escalation
+        people = (person for entry in entries for person in rules.people_named_by(entry, policy.team))
         keys = [person.key for person in people if person.key not in rules.removed_accounts]
         possible_voters += [keys] * stage.quorum
     return not has_enough_voters(possible_voters)

@@ -22,9 +22,9 @@ from nodgate_engine.runs.advance import advance_run, advance_without_queueing, c
 from nodgate_engine.runs.amendments import change_inputs, note_editor
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.operation_jobs import Sender
-from nodgate_engine.runs.queries import as_resource
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
+from nodgate_engine.runs.visibility import as_resource
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow import schemas
 from nodgate_engine.workflow.definition import Definition
@@ -63,7 +63,7 @@ class RunCommands:
 
     def answer(self, ref: RequestRef, actor: Actor, answer: dict[str, Any]) -> VoteResult:
         """A vote from the API, the console or the command line."""
-        run = records.lock(self.tx, ref.run_id)
+        run = self._lock_to_decide(ref, actor)
         request = self._request_meant(run, ref)
         if self._is_plain_approval(run, request):  # as in Kibana, only `true` approves
             note = next((answer[key] for key in ("notes", "note", "reason") if isinstance(answer.get(key), str)), None)
@@ -77,6 +77,8 @@ class RunCommands:
     ) -> VoteResult:
         """A vote that an outside system has signed."""
         run = records.lock_by_request(self.tx, request_id)
+        if not self._is_known_in(run.team, actor):
+            raise NotFound(message("there is no request {request}", request=request_id))
         request = requests.load(self.tx, request_id)
         if self._is_plain_approval(run, request):
             answer = {"approved": answer["approved"]}
@@ -98,7 +100,7 @@ class RunCommands:
 
     def edit_signed_in(self, ref: RequestRef, actor: Actor, inputs: dict[str, Any]) -> VoteResult:
         """The same from the console."""
-        run = records.lock(self.tx, ref.run_id)
+        run = self._lock_to_decide(ref, actor)
         return self._edit(run, self._request_meant(run, ref), actor, inputs)
 
     def request_changes(self, attempt: VoteAttempt, note: str) -> VoteResult:
@@ -111,7 +113,7 @@ class RunCommands:
 
     def request_changes_signed_in(self, ref: RequestRef, actor: Actor, note: str) -> VoteResult:
         """The same from the API, the console or the command line."""
-        run = records.lock(self.tx, ref.run_id)
+        run = self._lock_to_decide(ref, actor)
         return self._request_changes(run, self._request_meant(run, ref), VoteAttempt(actor), note)
 
     def amend(self, run_id: str, actor: Actor, inputs: dict[str, Any], editors: list[str]) -> None:
@@ -236,6 +238,18 @@ class RunCommands:
             details = {"request": request and request.id, "reason": result.code, "left_out": left_out}
             self.tx.audit("decision.refused", request.run_id if request else None, actor=attempt.actor, **details)
         return result
+
+    def _lock_to_decide(self, ref: RequestRef, actor: Actor) -> Run:
+        run = records.lock(self.tx, ref.run_id)
+        authorize(Principal.of(self.config.rules, actor), "request.decide", as_resource(run))
+        return run
+
+    def _is_known_in(self, team: str, actor: Actor) -> bool:
+        """No team lists an outside system, so it is an outsider wherever no policy names it."""
+        rules = self.config.rules
+        if not rules.teams.named or actor.asserted is None:
+            return True
+        return any(actor.asserted.system in each.systems for each in rules.policies.values() if each.team == team)
 
     def _lock_by_token(self, attempt: VoteAttempt) -> tuple[Run, Request] | None:
         if attempt.token is None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
-from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.routing import Routing
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Path, Pending, condition_reads, evaluate_strict, template_reads
 from nodgate_engine.expressions.conditions import strict_problem
@@ -51,9 +51,9 @@ def list_of(evaluator: Evaluator, written: Any, step: str, place: Place) -> list
     return value
 
 
-def note_unreliable(evaluator: Evaluator, rules: Rules, step: Pure | Child, place: Place) -> None:
+def note_unreliable(evaluator: Evaluator, routing: Routing, step: Pure | Child, place: Place) -> None:
     """Note which of the step's values are unreliable. Call before it runs, as it may overwrite what it reads."""
-    if not _could_reach_a_policy(evaluator, rules):
+    if not _could_reach_a_policy(evaluator, routing):
         return
     at = ("steps", step.name, "input" if isinstance(step, Child) else "output")
     found = [((*at, *field), reason) for field, reason in _Search(evaluator, step).fields(place).items()]
@@ -72,15 +72,14 @@ def among_child_inputs(checkpoint: Checkpoint, step: str) -> list[UnreliableValu
     return [(("inputs", *path[3:]), reason) for path, reason in checkpoint.doubts if path[:3] == given]
 
 
-def policy_context(evaluator: Evaluator, rules: Rules, gate: Gate, place: Place) -> dict[str, Any]:
+def policy_context(evaluator: Evaluator, routing: Routing, gate: Gate, place: Place) -> dict[str, Any]:
     """The context without its unreliable values. Raises StepError if the gate's routing depends on one."""
+    routing = getattr(evaluator, "routing", routing)
     checkpoint = evaluator.checkpoint
     context = _without_unreliable(evaluator.context(place), checkpoint)
     if not _unreliable(checkpoint):
         return context
-    for number, rule in enumerate(rules.routing, 1):
-        if (gate.with_.policy or "default") not in rule.instead_of:
-            continue
+    for number, rule in routing.replacing(gate.with_.policy):
         matches = rule.matches(number, context)
         if matches is None:
             reason = _reason(checkpoint, condition_reads(rule.when))
@@ -197,10 +196,9 @@ def _filtered(evaluator: Evaluator, step: DataFilter, items: list[Any], place: P
 # Finding unreliable values.
 
 
-def _could_reach_a_policy(evaluator: Evaluator, rules: Rules) -> bool:
+def _could_reach_a_policy(evaluator: Evaluator, routing: Routing) -> bool:
     """Whether any rule reads what data steps make, in this run or as the inputs of a child."""
-    conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
-    reads = [path for condition in conditions if condition for path in condition_reads(condition)]
+    reads = [path for condition in routing.conditions() for path in condition_reads(condition)]
     if overlaps(reads, _DERIVED):
         return True
     steps = evaluator.definition.by_name.values()

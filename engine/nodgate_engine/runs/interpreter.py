@@ -11,6 +11,7 @@ from typing import Any
 
 from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.routing import Routing
 from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import ExpressionError, Pending, render
 from nodgate_engine.operations import records as operations
@@ -291,6 +292,7 @@ class LiveInterpreter(Interpreter):
         super().__init__(definition, run.checkpoint, fixed)
         self.tx = tx
         self.config = config
+        self.routing = Routing(config.rules, run.team, run.started_by)
         self.run = run
         self.finished_steps: list[StepRun] = []
         """Those that have ended in this transaction, and are not yet stored."""

@@ -1,18 +1,18 @@
-"""Reads, lists and searches runs, says who may see them, and explains whom a new one would ask."""
+"""Reads, lists and searches runs, and explains whom a new one would ask."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, true, type_coerce
+from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, type_coerce
 
 from nodgate_engine import pauses
-from nodgate_engine.access import Principal, Resource, authorize, may, may_all
-from nodgate_engine.approvals import delegations, deliveries, lifecycle, queries, requests
+from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.approvers import Approvers
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.modes import may_be_automatic, mode_of
 from nodgate_engine.approvals.requests import Ballot, Request
+from nodgate_engine.approvals.routing import Routing
 from nodgate_engine.cards import Action
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Invalid, StepError
@@ -27,7 +27,8 @@ from nodgate_engine.runs.checkpoint import StepRun
 from nodgate_engine.runs.context import EngineConfig, fixed_context
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun, new_run, runnable_definition
-from nodgate_engine.store import Tx, rule_history, tables
+from nodgate_engine.runs.visibility import as_resource, listed_for, require_readable  # noqa: F401
+from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.tables import audit, runs
 from nodgate_engine.values import dump_json, iso, parse_json
 from nodgate_engine.workflow.steps import Gate
@@ -39,7 +40,6 @@ _UNHAPPY = {"failed", "cancelled", "timed_out", "skipped"}
 # Each is spelled as its index is, so that a query which repeats it does not read through the history of successes.
 _LIVE = runs.c.finished_at.is_(None)
 _UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
-_INVOLVED = Resource("run", involves_person=True)
 
 
 class RunDetail(NamedTuple):
@@ -101,9 +101,11 @@ def list_runs(
     return rows, tx.execute(select(func.count()).select_from(counted)).scalar_one()
 
 
-def search_runs(tx: Tx, words: str, state: str, skip: int, count: int) -> list[dict[str, Any]]:
+def search_runs(
+    tx: Tx, visible: ColumnElement[bool], words: str, state: str, skip: int, count: int
+) -> list[dict[str, Any]]:
     """Newest first, each with the title of its latest request. `state` is an outcome, or `live`."""
-    matching: list[ColumnElement[bool]] = []
+    matching = [visible]
     if state == "live":
         matching.append(_LIVE)
     elif state:
@@ -128,36 +130,6 @@ def latest_audit_entries(tx: Tx, run_id: str, most: int) -> list[dict[str, Any]]
     return [parse_json(row["body"]) for row in reversed(tx.rows(latest))]
 
 
-def as_resource(run: Run) -> Resource:
-    return Resource(f"execution {run.id}", owner=run.started_by)
-
-
-def require_readable(tx: Tx, config: EngineConfig, lookups: Lookups, principal: Principal, run: Run, name: str) -> None:
-    """Raises NotFound unless they may read the run. `name` is what they asked for, which is said not to exist."""
-    if may(principal, "run.read", as_resource(run)):  # most reads end here, with no directory to ask
-        return
-    person = principal.person
-    if person is not None and may(principal, "run.read", _INVOLVED):
-        rule_history.require_newest(tx, config.digest)  # newer policies may not name them
-    involved = person is not None and any(
-        queries.is_involved(tx, config.rules, lookups, person, request) for request in requests.of_run(tx, run.id)
-    )
-    authorize(principal, "run.read", Resource(name, involves_person=involved))
-
-
-def listed_for(tx: Tx, config: EngineConfig, lookups: Lookups, principal: Principal) -> ColumnElement[bool]:
-    """What they may list: their key's runs, and those that were put to their person's policies."""
-    if may_all(principal, "run.read"):
-        return true()
-    asked = tables.requests
-    own = runs.c.started_by == principal.actor.credential
-    if principal.person is None or not may(principal, "run.read", _INVOLVED):
-        return own
-    rule_history.require_newest(tx, config.digest)
-    policies = queries.policies_of(config.rules, lookups, principal.person)
-    return or_(own, exists().where(asked.c.run_id == runs.c.id, asked.c.policy.in_(policies)))
-
-
 def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRun) -> list[dict[str, Any]]:
     """Who a workflow's gates would ask, and why, without starting a run.
 
@@ -168,9 +140,10 @@ def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRu
     unknown = {name: Pending(name) for name in ("steps", "variables", "foreach", "while", "error")}
     known = {"inputs": run.checkpoint.inputs, "now": iso(tx.now)}
     context = fixed_context(run, definition, config.public_url) | unknown | known
+    routing = Routing(config.rules, run.team, run.started_by)
     entries = []
     for gate in (step for step in definition.by_name.values() if isinstance(step, Gate)):
-        for name, why in _possible_policies(config, gate, context):
+        for name, why in _possible_policies(routing, gate, context):
             entry = {"gate": gate.name, "policy": name, "why": why, "skipped": _is_skipped(gate, context)}
             entries.append(entry | _who_would_be_asked(tx, config, lookups, name, start, context))
     return entries
@@ -187,12 +160,11 @@ def _is_skipped(gate: Gate, context: dict[str, Any]) -> bool:
     return gate.guard is not None and evaluate_partial(gate.guard, context) is False
 
 
-def _possible_policies(config: EngineConfig, gate: Gate, context: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _possible_policies(routing: Routing, gate: Gate, context: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """The name of each policy that the gate might use, and why."""
-    own = gate.with_.policy or "default"
-    for number, rule in enumerate(config.rules.routing, 1):
+    for number, rule in routing.replacing(gate.with_.policy):
         try:
-            matches = own in rule.instead_of and rule.matches(number, context)
+            matches = rule.matches(number, context)
         except StepError as refusal:
             if _is_skipped(gate, context):
                 continue
@@ -200,12 +172,13 @@ def _possible_policies(config: EngineConfig, gate: Gate, context: dict[str, Any]
                 message("gate `{gate}` would refuse these inputs: {why}", gate=gate.name, why=str(refusal))
             ) from None
         if matches:
-            yield rule.policy, f"routing rule {number} matches: {rule.when}"
+            yield routing.meant_by(rule.policy), f"routing rule {number} matches: {rule.when}"
             return
         if matches is None:
-            yield rule.policy, f"if routing rule {number} matches once earlier steps have run: {rule.when}"
+            why = f"if routing rule {number} matches once earlier steps have run: {rule.when}"
+            yield routing.meant_by(rule.policy), why
     named = "the gate names it" if gate.with_.policy else "the gate names no policy"
-    yield own, f"{named}, and no rule matches"
+    yield routing.meant_by(gate.with_.policy), f"{named}, and no rule matches"
 
 
 def _who_would_be_asked(

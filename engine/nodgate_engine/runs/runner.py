@@ -115,7 +115,7 @@ class Runner(LiveInterpreter):
         if step.has_steps or isinstance(step, Child):
             self._enforce_timeout(step, frame)
         if isinstance(step, Pure | Child):
-            data_steps.note_unreliable(self, self.config.rules, step, place)
+            data_steps.note_unreliable(self, self.routing, step, place)
         super().perform(step, frame, place)
 
     def call(self, step: Remote, frame: Frame, place: Place) -> Any:

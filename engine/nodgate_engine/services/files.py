@@ -1,19 +1,21 @@
 """Files: uploading one, and reading one that a request covers."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
-from nodgate_engine.access import Principal, authorize, may, may_all
-from nodgate_engine.approvals import queries, requests
+from nodgate_engine.access import Principal, authorize, may
+from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import NotFound
 from nodgate_engine.files import File, FileAltered
 from nodgate_engine.messages import message
 from nodgate_engine.runs import records
-from nodgate_engine.runs.queries import require_readable
+from nodgate_engine.runs.visibility import require_readable, visible_request
 from nodgate_engine.services.core import Service
-from nodgate_engine.store import Tx, rule_history
+from nodgate_engine.store import Tx
 from nodgate_engine.uploads import streams
 
 
@@ -37,13 +39,8 @@ class Files(Service):
         """A file of a request that they may see. Any other is NotFound, as if it did not exist."""
         authorize(principal, "file.read")
 
-        def read(tx: Tx, lookups: Lookups) -> Request:
-            request = requests.load(tx, request_id)
-            self._require_visible(tx, lookups, principal, request)
-            return request
-
         try:
-            request = await self._core.directory.read(read)
+            request = await self._core.directory.read(partial(self._visible_request, principal, request_id))
             file = next(each for each in request.question.files if each.id == file_id)
         except (NotFound, StopIteration):
             raise NotFound(message("there is no file {file}", file=file_id[:100])) from None
@@ -61,15 +58,13 @@ class Files(Service):
         authorize(principal, "gateway.run")
         await streams.require_intact(self._store, files)
 
-    def _require_visible(self, tx: Tx, lookups: Lookups, principal: Principal, request: Request) -> None:
+    def _visible_request(self, principal: Principal, request_id: str, tx: Tx, lookups: Lookups) -> Request:
         """By the rule of the request's page, or else by that of its run in the API."""
         config = self._core.config
-        if may_all(principal, "run.read"):
-            return
-        if principal.person and may(principal, "request.decide"):
-            rule_history.require_newest(tx, config.digest)  # newer policies may not name them
-            if queries.is_involved(tx, config.rules, lookups, principal.person, request):
-                return
+        with suppress(NotFound):
+            return visible_request(tx, config, lookups, principal, request_id)
         if principal.key is None or not may(principal, "run.read"):
             raise NotFound
+        request = requests.load(tx, request_id)
         require_readable(tx, config, lookups, principal, records.load(tx, request.run_id), f"request {request.id}")
+        return request

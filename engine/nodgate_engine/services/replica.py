@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
@@ -10,9 +11,10 @@ from sqlalchemy import select
 from nodgate_engine import backup, gauges, key_rotation, retention, sessions
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.operations import send
 from nodgate_engine.operations.send import HeldReplies
-from nodgate_engine.runs import jobs, records
+from nodgate_engine.runs import jobs, moves, records
 from nodgate_engine.services.core import Service
 from nodgate_engine.sessions import SessionCheck
 from nodgate_engine.store import Tx, rule_history, switches
@@ -35,7 +37,8 @@ class NewRules(NamedTuple):
     place: str
     """Tells this replica from others, and is the same after a restart."""
     sections: Sections
-    workflows: Iterable[Workflow]
+    rules: Rules
+    workflows: Collection[Workflow]
     names: Collection[str]
     """Of its people, keys, policies and so on."""
     refused: Sequence[str]
@@ -102,6 +105,7 @@ class Replica(Service):
             if not rule_history.join(tx, me):
                 return Joined(known, rule_history.differing_sections(rules.sections, rule_history.load(tx).sections))
             sessions.sweep(tx, rules.session_holds)
+            moves.move_live(tx, rules.rules, {each.id for each in rules.workflows})
             return Joined(known, [])
 
         joined = await self._store.write(record)
@@ -114,6 +118,7 @@ class Replica(Service):
         core = self._core
         await self.store_definitions(principal)
         await core.store.write(key_rotation.move_to_first_key)
+        await self._move_runs()
         await core.sender.record_held_replies()
         await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.config))
         await core.store.write(deliveries.retry_failed)
@@ -200,6 +205,17 @@ class Replica(Service):
     async def gauges(self, principal: Principal) -> dict[str, float]:
         authorize(principal, "gateway.run")
         return await self._store.read(gauges.read)
+
+    async def _move_runs(self) -> None:
+        core = self._core
+        config = core.config
+        for move in await self._store.read(lambda tx: moves.pending(tx, config.rules, config.workflows)):
+            after: str | None = ""
+            while after is not None and core.config is config:  # newer rules have a `prepare` of their own
+                after = await core.guard.write(partial(moves.move_some, rules=config.rules, move=move, after=after))
+        for batch in await self._store.read(lambda tx: moves.misfiled_decisions(tx, config.rules)):
+            if core.config is config:
+                await core.guard.write(partial(moves.refile_decisions, batch=batch))
 
     def _check_for_restore(self, tx: Tx, marker: Marker) -> None:
         sign = backup.detect_copy(tx, self._core.config, marker)

@@ -1,25 +1,34 @@
 """What callers do with runs: start, read, amend and cancel them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from nodgate_engine.access import Principal, Resource, authorize
+from nodgate_engine.access import Action, Principal, Resource, authorize, may, teams_for
 from nodgate_engine.directory import Lookups
-from nodgate_engine.runs import queries, start
+from nodgate_engine.errors import NotFound
+from nodgate_engine.messages import message
+from nodgate_engine.runs import queries, start, visibility
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.queries import RunDetail
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.catalog import Workflow
-
-_EVERY_RUN = Resource("list of all runs")
+from nodgate_engine.workflow.document import suggestion
 
 
 class Runs(Service):
     async def workflows(self, principal: Principal) -> Mapping[str, Workflow]:
-        """The workflows in force, by id, with those that did not load."""
+        """The workflows within their reach, by id, with those that did not load."""
         authorize(principal, "workflow.read")
-        return self._core.config.workflows
+        return _within_reach(self._core.config, principal, "workflow.read")
+
+    async def workflow(self, principal: Principal, workflow_id: str) -> Workflow:
+        workflows = await self.workflows(principal)
+        if workflow_id not in workflows:
+            raise _no_such_workflow(workflow_id, workflows)
+        return workflows[workflow_id]
 
     async def start(
         self,
@@ -36,7 +45,18 @@ class Runs(Service):
         core = self._core
         requesters = await core.requesters(principal, on_behalf_of)
         order = StartRun(workflow_id, inputs, principal.caller, requesters, metadata or {}, idempotency_key)
-        return await core.start(lambda tx: start.start_run(tx, core.config, order, core.quota))
+
+        def attempt(tx: Tx) -> str:
+            config = core.config
+            present = Principal.of(config.rules, principal.actor)  # the rules may have changed while it queued
+            if workflow_id not in config.workflows or not _reaches(present, "run.start", workflow_id):
+                repeated = None if workflow_id in config.workflows else start.earlier_run(tx, order)
+                if repeated:  # its workflow has been removed since
+                    return repeated
+                raise _no_such_workflow(workflow_id, _within_reach(config, present, "run.start"))
+            return start.start_run(tx, config, order, core.quota)
+
+        return await core.start(attempt)
 
     async def get(self, principal: Principal, run_id: str) -> RunDetail:
         """A run with its steps, requests and operations."""
@@ -44,7 +64,7 @@ class Runs(Service):
 
         def read(tx: Tx, lookups: Lookups) -> RunDetail:
             found = queries.run_detail(tx, run_id)
-            queries.require_readable(tx, self._core.config, lookups, principal, found.run, f"execution {run_id}")
+            visibility.require_readable(tx, self._core.config, lookups, principal, found.run, f"execution {run_id}")
             return found
 
         return await self._core.directory.read(read)
@@ -52,11 +72,15 @@ class Runs(Service):
     async def get_with_history(
         self, principal: Principal, run_id: str, most: int
     ) -> tuple[RunDetail, list[dict[str, Any]]]:
-        """As `get`, with the run's audit entries from the same snapshot. For those who may read every run."""
-        authorize(principal, "run.read", _EVERY_RUN)
-        return await self._store.read(
-            lambda tx: (queries.run_detail(tx, run_id), queries.latest_audit_entries(tx, run_id, most))
-        )
+        """As `get`, with the run's audit entries from the same snapshot. For those who may read all of its team's."""
+        authorize(principal, "run.read")
+
+        def read(tx: Tx) -> tuple[RunDetail, list[dict[str, Any]]]:
+            found = queries.run_detail(tx, run_id)
+            authorize(principal, "run.read", replace(visibility.as_resource(found.run), owner=None))
+            return found, queries.latest_audit_entries(tx, run_id, most)
+
+        return await self._store.read(read)
 
     async def page(
         self,
@@ -72,17 +96,23 @@ class Runs(Service):
         authorize(principal, "run.read")
 
         def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
-            visible = queries.listed_for(tx, self._core.config, lookups, principal)
-            return queries.list_runs(tx, visible, workflow_id, statuses, callers, number, size)
+            visible = visibility.listed_for(tx, self._core.config, lookups, principal)
+            rows, total = queries.list_runs(tx, visible, workflow_id, statuses, callers, number, size)
+            if not total and workflow_id is not None:
+                known = _within_reach(self._core.config, principal, "run.read")
+                if workflow_id not in known:
+                    raise _no_such_workflow(workflow_id, known)
+            return rows, total
 
         return await self._core.directory.read(read)
 
     async def search(
         self, principal: Principal, words: str, state: str, *, skip: int, most: int
     ) -> list[dict[str, Any]]:
-        """Search all runs. For those who may read every run."""
-        authorize(principal, "run.read", _EVERY_RUN)
-        return await self._store.read(lambda tx: queries.search_runs(tx, words, state, skip, most))
+        """Search the runs of the teams in which they may read every run."""
+        authorize(principal, "run.read")
+        visible = visibility.in_teams(teams_for(principal, "run.read"))
+        return await self._store.read(lambda tx: queries.search_runs(tx, visible, words, state, skip, most))
 
     async def amend(
         self, principal: Principal, run_id: str, inputs: dict[str, Any], on_behalf_of: Sequence[str] = ()
@@ -104,3 +134,18 @@ class Runs(Service):
         core = self._core
         order = StartRun(workflow_id, inputs, "explain", await core.requesters(principal, on_behalf_of))
         return await core.directory.read(lambda tx, lookups: queries.explain_gates(tx, core.config, lookups, order))
+
+
+def _within_reach(config: EngineConfig, principal: Principal, action: Action) -> dict[str, Workflow]:
+    return {name: each for name, each in config.workflows.items() if _reaches(principal, action, name)}
+
+
+def _reaches(principal: Principal, action: Action, workflow_id: str) -> bool:
+    team = principal.teams.of_workflow(workflow_id)
+    resource = Resource(f"workflow {workflow_id}", team=team, owner=principal.caller)
+    return may(principal, action, resource) and (principal.key is None or principal.key.may_start(workflow_id))
+
+
+def _no_such_workflow(workflow_id: str, known: Mapping[str, Workflow]) -> NotFound:
+    hint = suggestion(workflow_id, known)
+    return NotFound(message("there is no workflow `{workflow}`{hint}", workflow=workflow_id, hint=hint))
