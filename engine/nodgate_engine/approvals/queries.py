@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, select
 
-from nodgate_engine.approvals import delegations, deliveries, editing, paused_cards, real_values, requests
+from nodgate_engine.approvals import delegations, deliveries, editing, ownership, paused_cards, real_values, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
 from nodgate_engine.approvals.modes import mode_of
-from nodgate_engine.approvals.policy import Mode, Rules
+from nodgate_engine.approvals.policy import Mode, Policy, Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
@@ -44,12 +44,15 @@ class RequestView(NamedTuple):
 def view_request(
     tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, *, sees_all: bool
 ) -> RequestView:
-    """A request as this actor sees it. One in which they have no part is NotFound, unless they see all."""
     request = requests.load(tx, request_id)
-    person = rules.identify(actor.principal)
-    if not sees_all and not is_involved(tx, rules, lookups, person, request):
+    if not sees_all and not is_involved(tx, rules, lookups, rules.identify(actor.principal), request):
         raise NotFound(message("there is no request {request}", request=request_id))
+    return view_of(tx, rules, lookups, actor, request)
 
+
+def view_of(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> RequestView:
+    """A request as this actor sees it, once it is known that they may."""
+    person = rules.identify(actor.principal)
     check = VoteCheck(tx, rules, (), lookups, request, VoteAttempt(actor))
     to_approve = check.check_may_vote(person)
     denial = None
@@ -92,7 +95,7 @@ def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request:
     if any(rules.identify(name).key == person.key for name in took_part):
         return True
     policy = rules.policies.get(request.policy)
-    if policy is None:
+    if policy is None or ownership.has_foreign_policy(tx, rules, request):
         return False
     entries = policy.everyone + policy.escalation if ballot.escalated else policy.everyone
     delegated = delegations.active(tx, request.policy) if request.state == "pending" else []
@@ -101,13 +104,14 @@ def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request:
     return any(approvers.basis(each, entries) for each in (person, *grantors))
 
 
-def policies_of(rules: Rules, lookups: Lookups, person: Person) -> list[str]:
+def policies_of(rules: Rules, lookups: Lookups, person: Person, *, with_escalation: bool = False) -> list[str]:
     """The policies in some stage of which the person is an approver."""
-    return [
-        name
-        for name, policy in rules.policies.items()
-        if Approvers.before_any_request(rules, policy, lookups).basis(person, policy.everyone)
-    ]
+
+    def names_them(policy: Policy) -> bool:
+        entries = policy.everyone + policy.escalation if with_escalation else policy.everyone
+        return Approvers.before_any_request(rules, policy, lookups).basis(person, entries) is not None
+
+    return [name for name, policy in rules.policies.items() if names_them(policy)]
 
 
 # How people have decided
