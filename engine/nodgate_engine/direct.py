@@ -8,9 +8,11 @@ from itertools import dropwhile
 from typing import Any, Literal, NamedTuple
 
 from nodgate_engine import pauses, proofs, secret_arguments
+from nodgate_engine.access import Principal, Resource, authorize
 from nodgate_engine.approvals import requests
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.routing import Routing
 from nodgate_engine.cards import RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound
@@ -125,7 +127,7 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     files = [uploaded[file_id] for file_id in dict.fromkeys(question.files)]
     starts = [_start_for(question, workflow, files, key) for key in config.keys]
     if question.revises:
-        run = _lock_own(tx, question.revises, question.caller).run
+        run = _lock_own(tx, config.rules, question.revises, question.caller).run
         revised = direct_revisions.revise(tx, config, run, question.revises, workflow, starts[0])
         _require_policy(question, requests.latest(tx, revised))
         return revised
@@ -170,8 +172,8 @@ def _check_question(rules: Rules, question: NewApproval) -> None:
     if secret_arguments.count_values(arguments, secret) > secret_arguments.MOST_VALUES:
         raise Invalid(f"the secret arguments are over the limit of {secret_arguments.MOST_VALUES} values")
     secret_arguments.require_kept_apart(question.name, arguments, secret)
-    conditions = [*(rule.when for rule in rules.routing), *(each.auto_when for each in rules.policies.values())]
-    reads = [path for condition in conditions if secret and condition for path in condition_reads(condition)]
+    conditions = Routing(rules, rules.teams.of_key(question.caller)).conditions()
+    reads = [path for condition in conditions if secret for path in condition_reads(condition)]
     for name in secret:
         if overlaps(reads, [("inputs", name), ("action", "arguments", name)]):
             raise Forbidden(f"the rules choose a policy by `{name}`, so it cannot be secret")
@@ -271,7 +273,7 @@ def claim(
     altered: FileAltered | None,
 ) -> str | ClaimRefusal:
     """Use an approval, once, and return its proof. The run's lock lets one claim at a time see it unclaimed."""
-    approval = load(tx, request_id, lock=True)
+    approval = _lock_in_team(tx, config.rules, request_id, actor.credential)
     run = approval.run
     operation = approval.operation
     if approval.status == "approved" and operation and not approval.claimed and _is_overdue(tx, operation):
@@ -310,7 +312,7 @@ def report(
     reason: str,
 ) -> None:
     """Record the caller's word on how the claimed action went."""
-    approval = _lock_own(tx, request_id, actor.credential)
+    approval = _lock_own(tx, config.rules, request_id, actor.credential)
     run = approval.run
     operation = approval.operation
     if operation is None or not approval.claimed:
@@ -329,14 +331,21 @@ def report(
 
 def withdraw(tx: Tx, config: EngineConfig, request_id: str, actor: Actor) -> None:
     """Cancel an approval that has not been claimed."""
-    approval = _lock_own(tx, request_id, actor.credential)
+    approval = _lock_own(tx, config.rules, request_id, actor.credential)
     if any(operation.tries.sent for operation in operations.of_run(tx, approval.run.id)):
         raise Conflict("this approval has been claimed; report its outcome instead")
     advance.cancel_run(tx, config, approval.run, actor)
 
 
-def _lock_own(tx: Tx, request_id: str, caller: str) -> Approval:
+def _lock_in_team(tx: Tx, rules: Rules, request_id: str, caller: str) -> Approval:
     approval = load(tx, request_id, lock=True)
+    principal = Principal.of(rules, Actor.from_key(caller, None))
+    authorize(principal, "run.start", Resource(f"approval {request_id}", team=approval.run.team))
+    return approval
+
+
+def _lock_own(tx: Tx, rules: Rules, request_id: str, caller: str) -> Approval:
+    approval = _lock_in_team(tx, rules, request_id, caller)
     if approval.run.started_by != caller:
         raise Conflict(_REFUSALS["caller"])
     return approval

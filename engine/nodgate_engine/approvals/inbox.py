@@ -154,6 +154,7 @@ class _Reader:
         self._rules = rules
         self._lookups = lookups
         self._person = rules.identify(actor.principal)
+        self._key_team = rules.teams.of_key(actor.credential) if actor.kind == "api" else None
         self._delegations = cache(lambda policy_name: delegations.active(tx, policy_name))
 
     def scan(self, conditions: Sequence[ColumnElement[bool]]) -> _Scan:
@@ -174,6 +175,8 @@ class _Reader:
         return not approvers.has_voted(self._person) and any(approvers.entitlements(self._person))
 
     def _scan_policy(self, name: str, query: Select[*tuple[Any, ...]]) -> _Scan:
+        if self._rules.teams.named:  # or else it has just moved, and is about to be asked again
+            query = query.where(_RUN.team == self._rules.teams.of_policy(name))
         rows = self._tx.execute(query.where(_REQUEST.policy == name).limit(MOST_COUNTED + 1)).all()
         is_cut = len(rows) > MOST_COUNTED
         rows = rows[:MOST_COUNTED]
@@ -193,6 +196,8 @@ class _Reader:
 
     def _may_concern(self, policy_name: str) -> bool:
         policy = self._rules.policies[policy_name]
+        if self._key_team not in (None, policy.team):
+            return False
         approvers = Approvers.before_any_request(self._rules, policy, self._lookups)
         if approvers.basis(self._person, [*policy.escalation, *policy.everyone]):
             return True

@@ -54,6 +54,8 @@ class StartRun:
     """Compared in place of the inputs, when the idempotency key comes again."""
     files: Sequence[File] = ()
     """Those of a direct approval, which has no inputs of type `file`."""
+    policy: str | None = None
+    """For a run that is only a question to this policy, and so belongs to its team."""
 
 
 class Quota:
@@ -172,6 +174,8 @@ def _new_run(tx: Tx, config: EngineConfig, start: StartRun) -> Run:
 
 def _team_of(config: EngineConfig, start: StartRun) -> str:
     teams = config.rules.teams
+    if start.policy is not None:
+        return teams.of_policy(start.policy)
     return teams.of_key(start.caller) if start.trigger == records.DIRECT else teams.of_workflow(start.workflow_id)
 
 

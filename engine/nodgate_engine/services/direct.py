@@ -14,7 +14,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.files import File, FileAltered
 from nodgate_engine.messages import Message, message
-from nodgate_engine.runs import attachments, queries
+from nodgate_engine.runs import attachments, visibility
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 from nodgate_engine.uploads import records as uploads
@@ -130,7 +130,7 @@ class DirectApprovals(Service):
     async def _read(self, principal: Principal, request_id: str) -> Approval:
         def read(tx: Tx, lookups: Lookups) -> Approval:
             found = direct.load(tx, request_id)
-            queries.require_readable(tx, self._core.config, lookups, principal, found.run, f"approval {request_id}")
+            visibility.require_readable(tx, self._core.config, lookups, principal, found.run, f"approval {request_id}")
             return found
 
         return await self._core.directory.read(read)
