@@ -18,6 +18,7 @@ Result = Literal[
     "unclaimed",
     "running",
     "retrying",
+    "paused",
     "waiting",
     "unknown",
     "held",
@@ -28,7 +29,7 @@ Result = Literal[
     "stopped",
     "cancelled",
 ]
-"""How far an approved action has got."""
+"""How far an approved action has got. `paused` is only ever drawn, and never stored."""
 Purpose = Literal["ask", "reminder", "escalation", "result"]
 """Why a card was sent."""
 EditOffer = Literal["none", "others-approve", "anyone-approves"]
@@ -221,6 +222,8 @@ class Card(Record):
     last_vote_at: dict[str, float] = Field(default_factory=dict)
     """By the platform or other way through which it came."""
     progress: Progress | None = None
+    paused: bool = False
+    """A pause holds up its writes, or would if it were approved."""
     problem: str = ""
     """Why the request could not be put to anyone."""
     purpose: Purpose = "ask"

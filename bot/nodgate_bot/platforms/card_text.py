@@ -149,13 +149,21 @@ class CardText:
                 *self.votes,
                 *([one_line(self.say.translate(problem))] if problem else []),
                 *self.retrying,
+                *self.paused,
             ]
         lines = self.votes
         if card.stage:
             lines.append(self.say("stage", stage=card.stage))
         if card.votes or card.needed > 1:
             lines.append(self.say("needed", count=card.needed))
-        return lines
+        return [*lines, *self.paused]
+
+    @property
+    def paused(self) -> list[str]:
+        """A line that says that a pause holds it up, or none."""
+        if not self.card.paused or self.card.changes_requested:
+            return []
+        return [self.say("paused.if-approved" if self.is_open else "paused.goes-on")]
 
     @property
     def retrying(self) -> list[str]:
@@ -283,7 +291,9 @@ class CardText:
     @property
     def _requester(self) -> str:
         owner = Owner.parse(self.card.question.requester)
-        return self.say("requester.schedule") if owner.kind == "schedule" else one_line(self.card.asked_by or owner.name)
+        return (
+            self.say("requester.schedule") if owner.kind == "schedule" else one_line(self.card.asked_by or owner.name)
+        )
 
     @property
     def _editors(self) -> str:

@@ -15,6 +15,7 @@ from nodgate_engine.approvals import (
     editing,
     external_resume,
     lifecycle,
+    paused_cards,
     real_values,
     redaction,
     requests,
@@ -220,6 +221,7 @@ class VoteCheck:
         # A vote that has just decided has led to no call yet, and its acknowledgement must not wait for a query.
         calls = real_values.load(self.tx, self.request) if code == "closed" or details.get("repeated") else {}
         card = deliveries.draw(self.rules, self.keys, self.request, self.delivery, self.tx.now, calls)
+        card = paused_cards.mark(self.tx, self.request, card)
         if code == "entitled" and card.edit != "none":  # now it is known who would edit
             editor = self.rules.identify(self.attempt.actor.principal)
             card = card.model_copy(update={"edit": editing.offer(self.rules, self.request, editor, self.lookups)})
