@@ -34,13 +34,13 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
-from nodgate_engine import audit, key_rotation
+from nodgate_engine import audit, key_rotation, suspension_file
 from nodgate_engine.approvals import lifecycle, requests
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import jobs, operation_updates, records
+from nodgate_engine.runs import jobs, operation_updates, records, suspend
 from nodgate_engine.runs.advance import advance_run
 from nodgate_engine.runs.checkpoint import Restored
 from nodgate_engine.runs.context import EngineConfig
@@ -252,6 +252,7 @@ def _make_safe(tx: Tx, config: EngineConfig, marker: Marker, actor: object, *, m
     live = tx.execute(select(runs.c.id).where(runs.c.finished_at.is_(None)).order_by(runs.c.id)).scalars().all()
     tx.audit("backup.restored", None, actor=actor, **details, moved=moved, live_runs=len(live))
     send.pause_writes(tx, actor, "restored from a backup")
+    suspend.put_back(tx, config.rules, suspension_file.read(suspension_file.path_for(tx, marker)))
     if not moved:
         for each in LEFT_OUT:  # a session may have been ended since
             tx.execute(delete(each))

@@ -25,7 +25,16 @@ from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.pauses import Pause
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import advance, attachments, direct_revisions, operation_jobs, records, start
+from nodgate_engine.runs import (
+    advance,
+    attachments,
+    authority,
+    direct_revisions,
+    operation_jobs,
+    records,
+    start,
+    withdrawals,
+)
 from nodgate_engine.runs.context import EngineConfig, overlaps
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import DIRECT, Run
@@ -129,7 +138,7 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     if question.revises:
         run = _lock_own(tx, config.rules, question.revises, question.caller).run
         revised = direct_revisions.revise(tx, config, run, question.revises, workflow, starts[0])
-        _require_policy(question, requests.latest(tx, revised))
+        _require_policy(config.rules, question, requests.latest(tx, revised))
         return revised
     if question.idempotency_fingerprint:
         starts += [replace(order, inputs_digest=None) for order in starts]
@@ -144,7 +153,7 @@ def ask(tx: Tx, config: EngineConfig, question: NewApproval, quota: Quota) -> st
     asked = requests.of_run(tx, run_id)
     if not asked:
         raise Invalid(f"this cannot be asked: {(records.load(tx, run_id).error or {}).get('message')}")
-    _require_policy(question, asked[0])
+    _require_policy(config.rules, question, asked[0])
     return asked[0].id
 
 
@@ -154,15 +163,23 @@ def secret_texts(rules: Rules, question: NewApproval) -> list[str]:
     return secret_arguments.telltale_texts(question.arguments, question.secret)
 
 
-def _require_policy(question: NewApproval, request: Request) -> None:
-    if question.policy not in (None, request.policy):
+def _routing_of(rules: Rules, question: NewApproval) -> Routing:
+    return Routing(rules, rules.teams.of_key(question.caller), question.caller)
+
+
+def _require_policy(rules: Rules, question: NewApproval, request: Request) -> None:
+    if question.policy is not None and _routing_of(rules, question).meant_by(question.policy) != request.policy:
         raise Forbidden(f"the routing rules put this action under the policy `{request.policy}`; leave `policy` out")
 
 
 def _check_question(rules: Rules, question: NewApproval) -> None:
     arguments = question.arguments
     secret = question.secret
-    if question.policy not in (None, "default", *question.may_name):
+    key = rules.key_rights.get(question.caller)
+    if key and not key.may_ask_for(question.name):
+        raise Forbidden(f"this key may not ask for the action `{question.name}`; add it to the key's `actions`")
+    routing = _routing_of(rules, question)
+    if question.policy not in (None, "default", routing.meant_by(None), *question.may_name):
         raise Forbidden(f"this key may not name the policy `{question.policy}`; add it to the key's `policies`")
     for field, names in (("secret", secret), ("editable", question.editable)):
         if unknown := set(names) - arguments.keys():
@@ -172,7 +189,7 @@ def _check_question(rules: Rules, question: NewApproval) -> None:
     if secret_arguments.count_values(arguments, secret) > secret_arguments.MOST_VALUES:
         raise Invalid(f"the secret arguments are over the limit of {secret_arguments.MOST_VALUES} values")
     secret_arguments.require_kept_apart(question.name, arguments, secret)
-    conditions = Routing(rules, rules.teams.of_key(question.caller)).conditions()
+    conditions = routing.conditions()
     reads = [path for condition in conditions if secret for path in condition_reads(condition)]
     for name in secret:
         if overlaps(reads, [("inputs", name), ("action", "arguments", name)]):
@@ -230,7 +247,7 @@ def _workflow_for(question: NewApproval) -> Workflow:
         ],
     }
     source = dump_json(definition, indent=1)
-    return Workflow(f"action:{question.name}", source, sha256(source), stored_definition(source))
+    return Workflow(authority.ACTION_PREFIX + question.name, source, sha256(source), stored_definition(source))
 
 
 def _schema_like(value: Any) -> dict[str, Any]:
@@ -276,6 +293,8 @@ def claim(
     approval = _lock_in_team(tx, config.rules, request_id, actor.credential)
     run = approval.run
     operation = approval.operation
+    if authority.loss_of(tx, config.rules, run):  # ahead of its job
+        withdrawals.withdraw_run(tx, config, run)
     if approval.status == "approved" and operation and not approval.claimed and _is_overdue(tx, operation):
         operation_jobs.expire_unclaimed(tx, config, run)
     obstacle = _obstacle(tx, config, approval, actor, action)

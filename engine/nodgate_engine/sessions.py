@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Executable, delete, insert, select, update
 
+from nodgate_engine.approvals import suspensions
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.jobs import rate_limits
@@ -79,6 +80,10 @@ class TooManyTries(Exception):
         self.wait = wait
 
 
+class SuspendedPerson(Exception):
+    pass
+
+
 def find(tx: Tx, digest: str) -> Session | None:
     return next(iter(_sealed(tx, select(sessions).where(sessions.c.digest == digest))), None)
 
@@ -93,6 +98,9 @@ def live(tx: Tx, holds: SessionCheck, person: str | None = None) -> list[Session
 
 def begin(tx: Tx, rules: Rules, holds: SessionCheck, session: Session, instead_of: str) -> None:
     """Store a session in place of the browser's last one. The person's oldest go if they have too many."""
+    suspensions.hold_off(tx)
+    if suspensions.bars(tx, rules, session.actor(rules)):
+        raise SuspendedPerson
     tx.execute(delete(sessions).where(sessions.c.expires_at <= tx.now))
     remove(tx, instead_of)
     for oldest in live(tx, holds, session.person)[_MOST_SESSIONS_EACH - 1 :]:

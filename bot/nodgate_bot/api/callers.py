@@ -34,7 +34,8 @@ class Caller:
         return Actor.from_key(self.name, self.person)
 
     async def require_active(self, engine: Engine) -> None:
-        """Refuse a key whose person has left the company."""
+        """Refuse a key that is suspended or has expired, or whose person has left the company."""
+        await engine.sign_in.admit_key(GATEWAY, self.name)
         if self.person and (gone := await engine.sign_in.deactivated_accounts(GATEWAY, self.person)):
             raise Forbidden(
                 f"the key `{self.name}` belongs to {self.person}, whose account `{gone[0]}` is deactivated;"

@@ -1,12 +1,13 @@
 """Which keys and people are suspended, and which once were.
 
 A suspension ends whatever was begun before it is lifted, so lifting it revives no run and no vote.
-This only keeps the record. What follows from a suspension is in `runs/withdrawals.py`.
+This only keeps the record. What follows from a suspension is in `runs/suspend.py`.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -23,6 +24,21 @@ _RECORDS = "suspensions"
 """The switch with the whole records. `switches.SUSPENDED` has only what the checks need, as they read it often."""
 
 
+class Effects(Record):
+    """What a suspension ends."""
+
+    runs: int
+    """Unfinished ones, which are withdrawn."""
+    claimed: int
+    """Direct approvals that cannot be withdrawn, as their caller may have acted."""
+    votes: int
+    """On open requests, which are asked again."""
+    sessions: int
+    delegations: int
+    keys: tuple[str, ...]
+    """A person's."""
+
+
 class Suspension(Record):
     kind: Kind
     name: str
@@ -32,7 +48,16 @@ class Suspension(Record):
     by_team_admin: bool = False
     reason: str
     at: float
+    effects: Effects
     lifted_at: float | None = None
+
+    @property
+    def is_in_force(self) -> bool:
+        return self.lifted_at is None
+
+    @property
+    def changed_at(self) -> float:
+        return self.lifted_at or self.at
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -48,6 +73,11 @@ class Suspended:
     def __init__(self, stored: Mapping[Kind, Mapping[str, float | None]]) -> None:
         self._keys = _times(stored.get("key", {}))
         self._people = _times(stored.get("person", {}))
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nobody ever has been."""
+        return not self._keys and not self._people
 
     @property
     def has_people(self) -> bool:
@@ -108,6 +138,12 @@ def lock(tx: Tx) -> list[Suspension]:
     """`load`, once every transaction that called `hold_off` has ended."""
     tx.lock_name(_RECORDS)
     return load(tx)
+
+
+def latest(*lists: Iterable[Suspension]) -> list[Suspension]:
+    """The newest record of each key and person in these lists."""
+    in_order = sorted(chain(*lists), key=lambda each: each.changed_at)
+    return list({(each.kind, each.name): each for each in in_order}.values())
 
 
 def save(tx: Tx, records: list[Suspension]) -> None:

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
-from nodgate_engine.approvals import redaction
+from nodgate_engine.approvals import redaction, suspensions
+from nodgate_engine.approvals.policy import KeyRights
 from nodgate_engine.errors import Conflict, Invalid, NotFound, OverLimit
 from nodgate_engine.expressions import ExpressionError, render
 from nodgate_engine.files import File
 from nodgate_engine.messages import message
-from nodgate_engine.runs import attachments, records
+from nodgate_engine.people import Owner
+from nodgate_engine.runs import attachments, authority, records
 from nodgate_engine.runs.advance import advance_run, cancel_run
+from nodgate_engine.runs.authority import CallerGone
 from nodgate_engine.runs.checkpoint import Checkpoint, Ending, Parent
 from nodgate_engine.runs.context import EngineConfig, Place, fixed_context
 from nodgate_engine.runs.records import Run
@@ -59,21 +62,27 @@ class StartRun:
 
 
 class Quota:
-    """The limit on one caller's open runs.
+    """The limit on one caller's open runs: its key's `max_open`, or else the gateway's.
 
-    Counting is slow, so a count far from the limit is good for a hundred starts. Near the limit, every start counts.
+    Counting is slow, so a count far from the gateway's limit is good for a hundred starts. Any other start counts.
     """
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._uncounted_starts_left: dict[str, int] = {}
 
-    def admit(self, tx: Tx, caller: str) -> None:
+    def admit(self, tx: Tx, caller: str, key: KeyRights | None) -> None:
+        if key and key.max_open:
+            if _count_open(tx, caller) >= key.max_open:
+                raise OverLimit(
+                    f"the key `{caller}` has reached its limit of {key.max_open:,} open runs;"
+                    " wait for some to end, or have an admin raise its `max_open`"
+                )
+            return
         if self._uncounted_starts_left.get(caller, 0) > 0:
             self._uncounted_starts_left[caller] -= 1
             return
-        tx.lock_name(f"quota {caller}")
-        room = self._limit - tx.execute(_COUNT_OPEN, caller=caller).scalar_one()
+        room = self._limit - _count_open(tx, caller)
         if room <= 0:
             raise OverLimit(
                 message(
@@ -86,14 +95,26 @@ class Quota:
         self._uncounted_starts_left[caller] = _STARTS_BETWEEN_COUNTS if is_far_from_limit else 0
 
 
+def _count_open(tx: Tx, caller: str) -> int:
+    """The caller's other starts wait from here until the commit, on every replica."""
+    tx.lock_name(f"quota {caller}")
+    count: int = tx.execute(_COUNT_OPEN, caller=caller).scalar_one()
+    return count
+
+
 def start_run(tx: Tx, config: EngineConfig, start: StartRun, quota: Quota | None = None) -> str:
     """Start a run, take it as far as it can go, and return its id."""
     start = _with_files(tx, config, start, lock=True)
     earlier = earlier_run(tx, start)
     if earlier:
         return earlier
+    if Owner.parse(start.caller).kind in ("key", "console"):
+        suspensions.hold_off(tx)
+    if start.parent:
+        _require_caller_of(tx, config, start.parent)
+    key = config.rules.key_rights.get(start.caller)
     if quota:
-        quota.admit(tx, start.caller)
+        quota.admit(tx, start.caller, key)
     run = _new_run(tx, config, start)
     definition = runnable_definition(config, start.workflow_id)
     uploads.keep_for(tx, run.id, attachments.files_of(run, definition))
@@ -103,7 +124,19 @@ def start_run(tx: Tx, config: EngineConfig, start: StartRun, quota: Quota | None
     details = {"workflow": run.workflow_id, "definition_hash": run.definition_hash, "requesters": start.requesters}
     tx.audit("run.started", run.id, caller=start.caller, **details)
     advance_run(tx, config, run)
+    # Asked last, by when the switches have been read anyway. Whoever is removed was let in a moment ago.
+    loss = None if start.parent else authority.loss_of(tx, config.rules, run)
+    if loss and loss not in ("KeyRemoved", "PersonRemoved"):
+        raise authority.refusal_for(loss, key)
     return run.id
+
+
+def _require_caller_of(tx: Tx, config: EngineConfig, parent: Parent) -> None:
+    """A queued launch may come up before the job that withdraws its run."""
+    if authority.loss_of(tx, config.rules, authority.origin_of(tx, parent.execution_id)):
+        run = records.load(tx, parent.execution_id)
+        if run.finished_at is None and run.checkpoint.ending is None:
+            raise CallerGone(run.id)
 
 
 def earlier_run(tx: Tx, start: StartRun) -> str | None:

@@ -20,18 +20,21 @@ from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import Perform, Worker
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Directory
-from nodgate_engine.runs import jobs, records
+from nodgate_engine.runs import authority, records, withdrawals
+from nodgate_engine.runs.authority import CallerGone
 from nodgate_engine.runs.commands import RunCommands
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.operation_jobs import Sender
 from nodgate_engine.runs.start import Quota
 from nodgate_engine.search import entries as search_entries
+from nodgate_engine.services.admission import LastUse, SuspensionCache
 from nodgate_engine.store import Store, Tx, rule_history
 from nodgate_engine.store.watcher import RunWatcher
 
 T = TypeVar("T")
 
 _REFUSALS_A_MINUTE = 30
+_WITHDRAWALS_AT_ONCE = 3
 # A write that a decision releases goes before the acknowledgement, so that a crash straight after that does not find
 # it marked as being sent and not yet on its way.
 _HEAD_START = 0.05
@@ -62,6 +65,10 @@ class Core:
         self.quota = Quota(open_runs_per_caller)
         self.starts = asyncio.Semaphore(store.starts_at_once)
         """In a rush, new runs queue here, so that taps and approved writes do not queue behind them."""
+        self.withdrawals = asyncio.Semaphore(_WITHDRAWALS_AT_ONCE)
+        """The same for the runs of a caller who is gone, of which there may be thousands."""
+        self.suspended = SuspensionCache(store)
+        self.last_use = LastUse(store)
 
     @property
     def rules(self) -> Rules:
@@ -120,11 +127,6 @@ class Service:
         self._store = core.store
 
 
-class _CallerRemoved(Exception):
-    def __init__(self, run_id: str) -> None:
-        self.run_id = run_id
-
-
 async def _no_files() -> None:
     pass
 
@@ -144,8 +146,8 @@ class Guard:
             config = self._config()
             try:
                 return await self._store.write(lambda tx: self._checked(tx, transaction))
-            except _CallerRemoved as removed:
-                await self._withdraw(removed.run_id)
+            except CallerGone as gone:
+                await self._withdraw(gone.run_id)
             except Behind:
                 await self.catch_up()
                 if self._config().digest == config.digest:
@@ -180,21 +182,21 @@ class Guard:
             rule_history.require_newest(tx, config.digest)  # old rules must not refuse either
             raise
         rule_history.require_newest(tx, config.digest)
-        _require_keys_of_sends(tx, config)
+        _require_callers_of_sends(tx, config)
         return result
 
     async def _withdraw(self, run_id: str) -> None:
-        await self._store.write(lambda tx: jobs.withdraw_run(tx, self._config(), records.lock(tx, run_id)))
+        await self._store.write(lambda tx: withdrawals.withdraw_run(tx, self._config(), records.lock(tx, run_id)))
 
 
-def _require_keys_of_sends(tx: Tx, config: EngineConfig) -> None:
+def _require_callers_of_sends(tx: Tx, config: EngineConfig) -> None:
     """A queued send may come up before the job that withdraws its run."""
     for each in tx.saved.values():
         is_being_sent = isinstance(each, Operation) and each.state == "sending" and not each.plan.undoes
-        if is_being_sent and config.is_removed(records.caller_of(tx, each.run_id)):
+        if is_being_sent and authority.loss_of(tx, config.rules, authority.origin_of(tx, each.run_id)):
             run = records.load(tx, each.run_id)
             if run.finished_at is None and run.checkpoint.ending is None:
-                raise _CallerRemoved(run.id)
+                raise CallerGone(run.id)
 
 
 def _tapped_card(tx: Tx, config: EngineConfig, given: object) -> Card | None:

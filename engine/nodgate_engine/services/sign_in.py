@@ -7,6 +7,7 @@ from nodgate_engine.approvals.approvers import accounts_are_active
 from nodgate_engine.audit import Throttle
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.people import Actor
+from nodgate_engine.runs import authority
 from nodgate_engine.services.core import Core, Service
 from nodgate_engine.sessions import Counters, OAuthState, Session, SessionCheck
 
@@ -25,6 +26,16 @@ class SignIn(Service):
         details = {"source": source, "reason": reason, "left_out": left_out}
         await self._store.write(lambda tx: tx.audit("caller.refused", None, **details))
         return True
+
+    async def admit_key(self, principal: Principal, name: str) -> None:
+        """Refuse a key that is suspended or has expired, and note the use of any other."""
+        authorize(principal, "gateway.run")
+        core = self._core
+        suspended = await core.suspended.get()
+        key = core.rules.key_rights.get(name)
+        if key and (loss := authority.loss_of_key(core.rules, suspended, key, self._store.clock())):
+            raise authority.refusal_for(loss, key)
+        core.last_use.note("key", name)
 
     async def deactivated_accounts(self, principal: Principal, person: str) -> list[str]:
         """If a person has one, none of their credentials works."""
@@ -57,9 +68,15 @@ class SignIn(Service):
         authorize(principal, "gateway.run")
         return await self._store.write(lambda tx: sessions.end_oauth(tx, digest))
 
-    async def begin_session(self, principal: Principal, holds: SessionCheck, session: Session, instead_of: str) -> None:
+    async def begin_session(self, principal: Principal, holds: SessionCheck, session: Session, instead_of: str) -> bool:
+        """False if the person is suspended."""
         authorize(principal, "gateway.run")
-        await self._store.write(lambda tx: sessions.begin(tx, self._core.rules, holds, session, instead_of))
+        try:
+            await self._store.write(lambda tx: sessions.begin(tx, self._core.rules, holds, session, instead_of))
+        except sessions.SuspendedPerson:
+            return False
+        self._core.last_use.note("person", session.person)
+        return True
 
     async def find_session(self, principal: Principal, holds: SessionCheck, digest: str) -> Session | None:
         """The session of the cookie with this digest. One that has ended, or whose person has left, is removed."""
@@ -70,6 +87,7 @@ class SignIn(Service):
         try:
             actor = session.actor(self._core.rules)
             if holds(session, self._store.clock()) and await self.is_active(principal, actor):
+                self._core.last_use.note("person", session.person)
                 return session
         except Unavailable:
             return None  # kept, so that it works again once the directory does

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.ports import Clock
+from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import IfOlder
 from nodgate_engine.store.transaction import Entry, Tx
 
@@ -33,6 +34,7 @@ class Store(ABC):
         self.clock = clock
         self.owner = secrets.randbits(62) // CLAIMS * CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
+        self.marker: Marker | None = None
         self.keys: Sequence[SigningKey] = ()
         """The signing keys, with which transactions make and check seals."""
         self.file_turns = asyncio.Semaphore(_FILE_TURNS)

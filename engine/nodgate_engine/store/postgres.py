@@ -86,7 +86,7 @@ class PostgresStore(Store):
         self._open_connection = partial(asyncpg.connect, url, timeout=_PATIENCE, statement_cache_size=512)
         driver_faults = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
         self._faults = (OSError, PoolTimeout, DBAPIError, *driver_faults)
-        self._marker = marker
+        self.marker = marker
         self._readers = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=partial(self._connect, _READER_SETTINGS),
@@ -167,8 +167,8 @@ class PostgresStore(Store):
             writer = await self._take_writer()
             try:
                 # A new connection may lead to a copy that has taken the server's place.
-                if self._marker and self._marker.check and not writer.has_checked_marker:
-                    _, check = await writer.connection.run_sync(self._transact, self._marker.check)
+                if self.marker and self.marker.check and not writer.has_checked_marker:
+                    _, check = await writer.connection.run_sync(self._transact, self.marker.check)
                     self._committed(check)
                     writer.has_checked_marker = True
                 result, tx = await writer.connection.run_sync(self._transact, transaction)
@@ -186,8 +186,8 @@ class PostgresStore(Store):
             tx.begin()
             result = self._run_write(tx, transaction)
             tx.commit(self.owner)
-            if tx.entries and self._marker:
-                self._marker.follow(tx)
+            if tx.entries and self.marker:
+                self.marker.follow(tx)
         except BaseException:
             tx.ended(committed=False)
             raise

@@ -47,7 +47,7 @@ class SqliteStore(Store):
 
     def __init__(self, path: str, clock: Clock, marker: Marker | None) -> None:
         super().__init__(clock)
-        self._marker = marker
+        self.marker = marker
         self._path = Path(path)
         # Transactions are begun by hand, on the driver's connection: SQLAlchemy's savepoints halve the rate.
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
@@ -153,8 +153,8 @@ class SqliteStore(Store):
             entries = [entry for write in batch if write.tx and write.error is None for entry in write.tx.entries]
             append_entries(_SqliteTx(connection, driver, self.clock()), entries)
             await asyncio.get_running_loop().run_in_executor(self._committer, driver.execute, "COMMIT")
-            if entries and self._marker:
-                self._marker.follow(_SqliteTx(connection, driver, self.clock()))
+            if entries and self.marker:
+                self.marker.follow(_SqliteTx(connection, driver, self.clock()))
         except Exception as error:  # noqa: BLE001 - each caller is told; later writes must still be served
             with suppress(sqlite3.Error):
                 driver.rollback()

@@ -46,7 +46,8 @@ async def start_session(
         created_at=now,
         expires_at=now + config.console.session,
     )
-    await visit.engine.sign_in.begin_session(GATEWAY, session_check(config), session, instead_of=earlier)
+    if not await visit.engine.sign_in.begin_session(GATEWAY, session_check(config), session, instead_of=earlier):
+        raise SignInRefused("suspended", who)
     return visit.redirect(return_path)
 
 
