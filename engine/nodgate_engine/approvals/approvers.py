@@ -189,7 +189,7 @@ class Approvers:
 
     def _includes(self, entry: str, person: Person) -> bool:
         if (role := role_in(entry)) is not None:
-            return role in person.roles
+            return self.rules.teams.holds(person, role, self.policy.team)
         if is_group(entry):
             return any(self._is_active_member(account, entry) for account in person.accounts)
         return self.rules.identify(entry).key == person.key
@@ -200,7 +200,7 @@ class Approvers:
     def _people_in(self, entry: str) -> list[Person]:
         """A group inside a group is not listed, and stands as one `Person`."""
         if not is_group(entry):
-            return self.rules.people_named_by(entry)
+            return self.rules.people_named_by(entry, self.policy.team)
         members = sorted(self._directory().members(entry))
         accounts = [member for member in members if not is_group(member)]
         statuses = self._directory().account_statuses(accounts)

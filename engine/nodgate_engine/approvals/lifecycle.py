@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, select, update
 
-from nodgate_engine.approvals import change_log, delegations, deliveries, external_resume, requests, suspensions
+from nodgate_engine.approvals import (
+    change_log,
+    delegations,
+    deliveries,
+    external_resume,
+    ownership,
+    requests,
+    suspensions,
+)
 from nodgate_engine.approvals.approvers import Approvers, account_to_link, accounts_are_active
 from nodgate_engine.approvals.modes import automatic_vote, mode_of
 from nodgate_engine.approvals.policy import Policy, Rules
@@ -260,11 +268,15 @@ def policy_changed(rules: Rules, request: Request) -> bool:
     return policy is None or policy.hash != request.intent.policy_hash
 
 
+def _policy_no_longer_holds(tx: Tx, rules: Rules, request: Request) -> bool:
+    return policy_changed(rules, request) or ownership.has_foreign_policy(tx, rules, request)
+
+
 def outdated(tx: Tx, rules: Rules, request: Request) -> list[Change]:
     """Why no further vote on an open request could lead to anything. Empty if one could."""
     if request.altered:
         return [Change(kind="altered")]
-    if policy_changed(rules, request):
+    if _policy_no_longer_holds(tx, rules, request):
         return [Change(kind="policy", name=request.policy)]
     void = (vote for vote in request.ballot.votes if _is_void(tx, rules, vote, request.policy))
     return [Change(kind="voter", name=vote.name) for vote in void]
@@ -274,7 +286,7 @@ def lapses(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> list[Cha
     """Why an approval can no longer be acted on. Empty if it can."""
     if request.altered:
         return [Change(kind="altered")]
-    if request.state != "approved" or policy_changed(rules, request):
+    if request.state != "approved" or _policy_no_longer_holds(tx, rules, request):
         return [Change(kind="policy", name=request.policy)]
     valid_for = rules.policies[request.policy].valid_for
     if valid_for is not None and tx.now > (request.closed_at or 0) + valid_for:

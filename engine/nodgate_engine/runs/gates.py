@@ -117,7 +117,7 @@ def _open_request(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handov
         editable = ()
     if editable != gate.with_.editable:
         gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": editable})})
-    policy_context = data_steps.policy_context(interpreter, config.rules, gate, Place(names=grant.names))
+    policy_context = data_steps.policy_context(interpreter, interpreter.routing, gate, Place(names=grant.names))
     request = _freeze(interpreter, gate, grant, handover)
     request.ballot.changes_requested = handover.unanswered
     write_check.require_usable_policy(tx, config, interpreter.run, interpreter.definition, request)
@@ -190,7 +190,7 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Ha
     run = interpreter.run
     now = interpreter.tx.now
     context = interpreter.context(Place(names=grant.names))
-    policy, _ = config.rules.route(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
+    policy = interpreter.routing.policy_for(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
     question = questions.question(run, interpreter.definition, gate, context, handover)
     try:
         approved = PreviewResult()
