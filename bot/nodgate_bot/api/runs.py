@@ -10,10 +10,9 @@ from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.shapes import Execution, ExecutionSummary
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
-from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, NotFound, Unavailable
+from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
 from nodgate_engine.records import RequestRef, Status, VoteResult
 from nodgate_engine.workflow.catalog import Workflow
-from nodgate_engine.workflow.document import suggestion
 
 _WORDS = Words("en", None)
 _REFUSALS: dict[str, type[NodgateError]] = {
@@ -215,9 +214,7 @@ async def list_workflows(call: Call[WorkflowQuery]) -> WorkflowPage:
 
 async def get_workflow(call: Call[None]) -> WorkflowDetail:
     """Read one workflow."""
-    workflow = (await call.engine.runs.workflows(call.principal)).get(call.id)
-    if workflow is None:
-        raise _no_such_workflow(call)
+    workflow = await call.engine.runs.workflow(call.principal, call.id)
     return WorkflowDetail(**dict(_summary(workflow)), yaml=workflow.source if workflow.definition else "")
 
 
@@ -242,16 +239,10 @@ async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> E
         number=query.page,
         size=query.size,
     )
-    if not total and workflow_id is not None and workflow_id not in config.workflows:
-        raise _no_such_workflow(call)
     if query.execution_types and "production" not in query.execution_types:
         rows, total = [], 0  # there are no test runs here
     results = [ExecutionSummary(**shapes.summary(row, config.public_url)) for row in rows]
     return ExecutionPage(results=results, total=total, page=query.page, size=query.size)
-
-
-def _no_such_workflow(call: Call[Any]) -> NotFound:
-    return NotFound(f"there is no workflow `{call.id}`{suggestion(call.id, call.engine.config.workflows)}")
 
 
 def _summary(workflow: Workflow) -> WorkflowSummary:

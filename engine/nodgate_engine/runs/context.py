@@ -1,7 +1,7 @@
 """What a step runs with: the configuration in force, its place in the run, and what its templates can see there."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import cached_property
 from typing import Any
@@ -50,6 +50,20 @@ class EngineConfig:
     @cached_property
     def signer(self) -> Signer:
         return Signer(self.keys)
+
+    @cached_property
+    def _by_team(self) -> dict[str, "EngineConfig"]:
+        return {}
+
+    def within(self, team: str) -> "EngineConfig":
+        """What a team's runs work with: to them, the other teams' workflows and connectors do not exist."""
+        teams = self.rules.teams
+        if not teams.named:
+            return self
+        if team not in self._by_team:
+            own = {name: each for name, each in self.workflows.items() if teams.has_workflow(team, name)}
+            self._by_team[team] = replace(self, workflows=own, connectors=self.connectors.within(team))
+        return self._by_team[team]
 
     def is_removed(self, caller: str) -> bool:
         """Whether a run's owner is a key or a person that the configuration has lost."""
