@@ -92,6 +92,26 @@ def _user_info(workspace: Workspace, arguments: Json) -> Json:
     return {"user": _user_to_wire(workspace, user)}
 
 
+def _list_users(workspace: Workspace, arguments: Json) -> Json:
+    """The workspace's own accounts, with its bots, guests and deactivated members."""
+    users = [user for user in workspace.users.values() if user.team == workspace.team_id]
+    cursors = [f"user:{user.id}" for user in users]
+    cursor = str(arguments.get("cursor") or "")
+    if cursor and cursor not in cursors:
+        raise SlackError("invalid_cursor")
+    start = cursors.index(cursor) if cursor else 0
+    end = start + max(1, min(integer(arguments, "limit", 0) or len(users), workspace.page_size))
+    return {
+        "members": [_user_to_wire(workspace, user) for user in users[start:end]],
+        "response_metadata": {"next_cursor": cursors[end] if end < len(users) else ""},
+    }
+
+
+def _list_groups(workspace: Workspace, arguments: Json) -> Json:
+    names = {group: workspace.group_names.get(group, group) for group in workspace.groups}
+    return {"usergroups": [{"id": group, "name": name, "handle": name.lower()} for group, name in names.items()]}
+
+
 def _user_by_email(workspace: Workspace, arguments: Json) -> Json:
     email = required(arguments, "email").casefold()
     for user in workspace.users.values():
@@ -266,6 +286,8 @@ METHODS = {
     "views.publish": Method(interactions.publish_home, tier=4),
     "users.info": Method(_user_info, "users:read", 4),
     "users.lookupByEmail": Method(_user_by_email, "users:read.email", 3),
+    "users.list": Method(_list_users, "users:read", 2),
+    "usergroups.list": Method(_list_groups, "usergroups:read", 2),
     "usergroups.users.list": Method(_group_members, "usergroups:read", 2),
     "conversations.open": Method(_open_direct, "im:write", 3),
     "conversations.info": Method(_channel_info, tier=3),

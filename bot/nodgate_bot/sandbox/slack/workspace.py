@@ -243,6 +243,7 @@ class Workspace(Platform):
         self.users: dict[str, User] = {}
         self.channels: dict[str, Channel] = {}
         self.groups: dict[str, list[str]] = {}
+        self.group_names: dict[str, str] = {}
         self.files: list[File] = []
         self.homes: dict[str, View] = {}
 

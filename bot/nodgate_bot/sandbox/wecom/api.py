@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nodgate_bot.sandbox.server import Answer, Json, json_object
-from nodgate_bot.sandbox.wecom import dialects, media
+from nodgate_bot.sandbox.wecom import contacts, dialects, media
 from nodgate_bot.sandbox.wecom.cards import calls_back, check_task_id, checked_card
 from nodgate_bot.sandbox.wecom.company import (
     ACTIVE,
@@ -152,49 +152,6 @@ def _body(verb: str, raw: bytes) -> Json:
     if _UNICODE_ESCAPE.search(raw):
         raise WeComError(40033, r"invalid charset: \uxxxx escapes are not allowed")
     return body
-
-
-def _get_user(company: Company, query: Json) -> Json:
-    user = company.users.get(query.get("userid", ""))
-    if user is None:
-        raise WeComError(60111, "userid not found")
-    if not user.visible:
-        raise WeComError(60011, "no privilege to access/modify contact/party/agent")
-    return {
-        "userid": user.userid,
-        "name": user.name,
-        "status": user.status,
-        "department": list(user.departments),
-        "is_leader_in_dept": [0] * len(user.departments),
-        "direct_leader": [user.leader] if user.leader and company.visible_user(user.leader) else [],
-        "main_department": next(iter(user.departments), 0),
-        "position": "",
-        "alias": "",
-    }
-
-
-def _get_tag(company: Company, query: Json) -> Json:
-    tag_id = query.get("tagid", "")
-    tag = company.tags.get(int(tag_id)) if tag_id.isdecimal() else None
-    if tag is None:
-        raise WeComError(40068, "invalid tagid")
-    members = filter(None, map(company.visible_user, tag.users))
-    return {
-        "tagname": tag.name,
-        "userlist": [{"userid": user.userid, "name": user.name} for user in members],
-        "partylist": list(tag.departments),
-    }
-
-
-def _plain_userids(company: Company, body: Json) -> Json:
-    wanted = body.get("open_userid_list")
-    if not isinstance(wanted, list) or not 0 < len(wanted) <= 1000:
-        raise WeComError(40058, "invalid open_userid_list")
-    users = {each: company.visible_user(company.open_userids.get(each, "")) for each in map(str, wanted)}
-    return {
-        "userid_list": [{"open_userid": each, "userid": user.userid} for each, user in users.items() if user],
-        "invalid_open_userid_list": [each for each, user in users.items() if not user],
-    }
 
 
 def _send_message(company: Company, body: Json) -> Json:
@@ -360,10 +317,10 @@ def _audience(company: Company, userids: list[str], parties: list[str], tags: li
             departments += map(str, tag.departments)
         else:
             audience.invalid_tags.append(tag_id)
-    for department in departments:
+    for department in departments:  # whether one below it gets the message too is unconfirmed, so it is taken not to
         staff = [user.userid for user in company.users.values() if department in map(str, user.departments)]
         wanted += staff
-        if not staff and department in parties:
+        if department in parties and department not in map(str, company.departments):
             audience.invalid_parties.append(department)
     for userid in wanted:
         user = company.visible_user(userid)
@@ -396,8 +353,10 @@ def _listed_mentions(company: Company, body: Json) -> list[str]:
 
 
 _READS: dict[str, Callable[[Company, Json], Json]] = {
-    "user/get": _get_user,
-    "tag/get": _get_tag,
+    "user/get": contacts.get_user,
+    "user/simplelist": contacts.list_members,
+    "department/list": contacts.list_departments,
+    "tag/get": contacts.get_tag,
     "auth/getuserinfo": lambda company, query: company.login.exchange(query.get("code", "")),
 }
 
@@ -406,5 +365,6 @@ _WRITES: dict[str, Callable[[Company, Json], Json]] = {
     "message/send": _send_message,
     "message/update_template_card": _update_card,
     "message/recall": _recall,
-    "batch/openuserid_to_userid": _plain_userids,
+    "batch/openuserid_to_userid": contacts.plain_userids,
+    "user/get_userid_by_email": contacts.userid_by_email,
 }

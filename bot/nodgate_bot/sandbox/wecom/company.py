@@ -47,6 +47,9 @@ class User:
     # Whether the app's visible range includes this person.
     visible: bool = True
     leader: str | None = None
+    # No answer to the app has either. It can only ask whose address one is.
+    company_email: str = ""
+    email: str = ""
 
 
 class Users(UserDict[str, User]):
@@ -70,6 +73,13 @@ class Tag:
     name: str
     users: list[str] = field(default_factory=list)
     departments: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Department:
+    name: str
+    parent: int = 1
+    visible: bool = True
 
 
 @dataclass
@@ -186,6 +196,7 @@ class Company(Platform):
         self.users = Users()
         self.login = Login(self)
         self.tags: dict[int, Tag] = {}
+        self.departments: dict[int, Department] = {1: Department("Sandbox", parent=0)}
         self.open_userids: dict[str, str] = {}
 
         self.inboxes: dict[str, list[Message]] = {}
@@ -202,6 +213,8 @@ class Company(Platform):
         self.token_expiry: dict[str, float] = {}
         self.blocked_until = 0.0
         self.wrong_secret_rate = SlidingWindow(5, 3600)
+        # WeCom bars the lookup for a day after many addresses that are nobody's, and does not say how many.
+        self.unknown_emails_left = 60
         self.endpoint_rates = [SlidingWindow(10_000, 60), SlidingWindow(150_000, 3600)]
         self.member_rates = [SlidingWindow(30, 60), SlidingWindow(1000, 3600)]
         self.webhook_rate = SlidingWindow(20, 60)
@@ -216,6 +229,8 @@ class Company(Platform):
         licensed: bool = True,
     ) -> User:
         self.users[userid] = User(userid, name, status, tuple(departments), licensed)
+        for department in self.users[userid].departments:
+            self.departments.setdefault(department, Department(f"Department {department}"))
         return self.users[userid]
 
     def open_userid(self, userid: str) -> str:
