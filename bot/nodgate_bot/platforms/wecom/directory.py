@@ -4,7 +4,14 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from nodgate_bot.platforms.wecom.client import NO_PERMISSION, NO_SUCH_MEMBER, NO_SUCH_TAG, Refused, WeComClient
+from nodgate_bot.platforms.wecom.client import (
+    NO_PERMISSION,
+    NO_SUCH_DEPARTMENT,
+    NO_SUCH_MEMBER,
+    NO_SUCH_TAG,
+    Refused,
+    WeComClient,
+)
 from nodgate_engine.errors import TryLater, Unavailable
 from nodgate_engine.people import Address, AddressKind
 from nodgate_engine.ports import AccountStatus
@@ -24,10 +31,7 @@ class WeComDirectory:
         if "/" in userid:  # `CorpId/userid` is a member of a linked company
             return AccountStatus("outsider")
         member = await self._ask("user/get", NO_SUCH_MEMBER, userid=userid)
-        if member is None:
-            return AccountStatus("unknown")
-        departments = _addresses("department", member.get("department") or ())
-        return AccountStatus(_STATUSES.get(member.get("status")) or "deactivated", departments)
+        return AccountStatus("unknown") if member is None else status_of(member)
 
     async def members(self, group: str) -> frozenset[str]:
         address = Address.of(group)
@@ -36,6 +40,22 @@ class WeComDirectory:
         tag = await self._ask("tag/get", NO_SUCH_TAG, tagid=address.id) or {}
         userids = [member["userid"] for member in tag.get("userlist") or ()]
         return _addresses("", userids) | _addresses("department", tag.get("partylist") or ())
+
+    async def subgroups(self, group: str) -> frozenset[str]:
+        return _addresses("department", await self.departments_from(Address.of(group).id))
+
+    async def departments_from(self, top: str) -> dict[str, str]:
+        """The names of a department and of all below it, by id. Empty if the app may not see it."""
+        answer = await self._ask("department/list", (*NO_SUCH_DEPARTMENT, *NO_PERMISSION), id=top) or {}
+        return {str(each["id"]): str(each.get("name") or "") for each in answer.get("department") or ()}
+
+    async def name_of(self, address: str) -> str:
+        _, kind, id_ = Address.of(address)
+        if kind == "department":
+            return (await self.departments_from(id_)).get(id_, "")
+        if kind == "tag":
+            return str((await self._ask("tag/get", NO_SUCH_TAG, tagid=id_) or {}).get("tagname") or "")
+        return "" if kind else (await self.account_status(address)).name
 
     async def _ask(self, path: str, absent: tuple[int, ...], **query: str) -> dict[str, Any] | None:
         """None if WeCom refuses with one of the `absent` codes. Any other failure is Unavailable."""
@@ -46,6 +66,13 @@ class WeComDirectory:
             if isinstance(error, Refused) and error.code in absent:
                 return None
             raise Unavailable(str(error) or f"WeCom did not answer {path} in time") from None
+
+
+def status_of(member: Mapping[str, Any]) -> AccountStatus:
+    """From the answer to `user/get`."""
+    departments = _addresses("department", member.get("department") or ())
+    status: Literal["active", "never-activated", "deactivated"] = _STATUSES.get(member.get("status")) or "deactivated"
+    return AccountStatus(status, departments, str(member.get("name") or ""))
 
 
 class RobotMembers:

@@ -6,9 +6,10 @@ from typing import Any
 from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_bot.platforms.wecom import rates, uploads
 from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, Refused, RobotConnection, WeComClient
+from nodgate_bot.platforms.wecom.directory import WeComDirectory
 from nodgate_bot.platforms.wecom.medium import APP, ROBOT, Attachment, Markdown, Message, Template, Text
 from nodgate_engine.calls import RateLimit
-from nodgate_engine.errors import Undeliverable
+from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 from nodgate_engine.people import Address
 
 Pace = Callable[[str, Sequence[RateLimit]], Awaitable[None]]
@@ -19,6 +20,7 @@ _LEFT_OUT_MEMBERS = {
     "unlicenseduser": "this member has no API licence",
 }
 _LEFT_OUT_DEPARTMENTS = {"invalidparty": "WeCom does not know this department, or the app is hidden from it"}
+_MOST_DEPARTMENTS = 100
 
 
 class AppSender:
@@ -36,11 +38,12 @@ class AppSender:
         await self._pace(rates.app_window(to), rates.LIMITS)
         kind, content = await self._content(message)
         to_department = to.kind == "department"
-        recipient = {"toparty" if to_department else "touser": to.id}
+        recipient = {"toparty": await self._with_those_below(to.id)} if to_department else {"touser": to.id}
         body = {**recipient, "agentid": self._api.agent_id, "msgtype": kind, kind: content}
         sent = await self._api.call("message/send", body)
         for field, problem in (_LEFT_OUT_DEPARTMENTS if to_department else _LEFT_OUT_MEMBERS).items():
-            if sent.get(field):
+            left_out = str(sent.get(field) or "")
+            if left_out and (not to_department or to.id in left_out.split("|")):
                 raise Undeliverable(f"{problem} ({field})")
         return sent.get("response_code")
 
@@ -52,6 +55,14 @@ class AppSender:
         except Refused:
             return False
         return True
+
+    async def _with_those_below(self, department: str) -> str:
+        """Their members may approve too, and WeCom does not promise to pass a message down."""
+        try:
+            below = await WeComDirectory(self._api).departments_from(department)
+        except Unavailable as error:
+            raise TryLater(str(error)) from None
+        return "|".join(list(dict.fromkeys([department, *below]))[:_MOST_DEPARTMENTS])
 
     async def _content(self, message: Message) -> tuple[str, dict[str, Any]]:
         match message:
