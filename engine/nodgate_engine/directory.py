@@ -13,6 +13,8 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 from sqlalchemy import bindparam, select, text
 
 from nodgate_engine.errors import Unavailable
+from nodgate_engine.name_cache import NameCache
+from nodgate_engine.names import KnownNames
 from nodgate_engine.people import is_group, platform_of
 from nodgate_engine.ports import AccountStatus, Clock, Directory
 from nodgate_engine.store import Store, Tx
@@ -63,8 +65,14 @@ class DirectoryCache:
     """Runs transactions that look things up, and remembers the directories' answers for `max_age`."""
 
     def __init__(
-        self, store: Store, directories: Mapping[str, Directory], max_age: float, is_linked: Callable[[str], bool]
+        self,
+        store: Store,
+        directories: Mapping[str, Directory],
+        max_age: float,
+        is_linked: Callable[[str], bool],
+        known_names: KnownNames | None = None,
     ) -> None:
+        self.names = NameCache(store, directories, known_names or KnownNames())
         self.directories = directories
         self.run_write: Callable[[Callable[[Tx], Any]], Awaitable[Any]] = lambda transaction: store.write(transaction)
         """The engine puts its guard here."""
@@ -98,6 +106,8 @@ class DirectoryCache:
         if self._is_linked(account):
             has_left = await self._departures.note(account, found)
             self._remembered[_departure_key(account)] = (asked_at, has_left)
+        elif found.status == "active":
+            await self.names.note(account, found.name)
         return found
 
     async def ask_departure(self, directory: Directory, account: str) -> bool:
