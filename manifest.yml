@@ -37,6 +37,10 @@ oauth_config:
       - groups:history
       - im:history
       - im:write
+      # The gateway works without these.
+      - users:read.email # `nodgate people import` links one person's accounts by email
+      - channels:read # the console names channels
+      - groups:read
 
 settings:
   interactivity:

@@ -13,6 +13,7 @@ its methods imports the part that it returns.
     login.py     `login`
     doctor.py    `doctor`
     init.py      `starter`
+    roster.py    `roster`
 """
 
 from __future__ import annotations
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from nodgate_bot.console.auth.oauth_state import OAuthAttempt
     from nodgate_bot.doctor.findings import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
+    from nodgate_bot.platforms.roster import Patience, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -141,6 +143,15 @@ class PlatformSpec(ABC, Generic[Settings]):
         return None
 
     def starter(self) -> PlatformStarter | None:
+        return None
+
+    # `nodgate people import`
+
+    other_names: tuple[str, ...] = ()
+    """What else the heading of a spreadsheet's column may call the platform."""
+
+    def roster(self, settings: Settings, session: aiohttp.ClientSession, patience: Patience) -> Roster | None:
+        """Reads the groups among `approvers`, and finds accounts by id and by email."""
         return None
 
 

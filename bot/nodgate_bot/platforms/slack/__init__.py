@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.doctor.findings import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
+    from nodgate_bot.platforms.roster import Patience, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -78,6 +79,11 @@ class SlackSpec(PlatformSpec[SlackSettings]):
         from nodgate_bot.platforms.slack.init import SlackStarter
 
         return SlackStarter()
+
+    def roster(self, settings: SlackSettings, session: aiohttp.ClientSession, patience: Patience) -> Roster:
+        from nodgate_bot.platforms.slack.roster import SlackRoster
+
+        return SlackRoster(settings, session, patience)
 
 
 SPEC = SlackSpec()

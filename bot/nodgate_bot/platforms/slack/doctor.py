@@ -31,6 +31,12 @@ _NETWORK = "check `slack.api_url`, and that this machine's firewall and proxy le
 _ACCOUNT_PREFIXES = ("U", "W")
 _UNKNOWN_ACCOUNT = ("is unknown to Slack", "copy the member id from their profile")
 _ENABLE_SOCKET_MODE = "turn on Socket Mode in the app's settings"
+_ADD_SCOPES = "add each under OAuth & Permissions, then reinstall the app"
+_OPTIONAL_SCOPES = {
+    "users:read.email": "`nodgate people import` cannot link accounts by email",
+    "channels:read": "the console shows public channels by id",
+    "groups:read": "the console shows private channels by id",
+}
 _CHANNEL_FAULTS = {
     "channel_not_found": (
         "does not exist, or is private and the bot is not in it",
@@ -90,9 +96,10 @@ async def _check_app(checkup: Checkup, settings: SlackSettings) -> AsyncIterator
         return
     yield ok("slack.token", f"it is the bot {me['user_id']} in the workspace {me['team_id']}")
     granted = {scope.strip() for scope in me.headers.get("X-OAuth-Scopes", "").split(",")}
-    if missing := ", ".join(sorted(bot_scopes() - granted)):
-        fix = "add each under OAuth & Permissions, then reinstall the app"
-        yield fault("slack.scopes", f"the token lacks {missing}", fix)
+    if missing := ", ".join(sorted(bot_scopes() - granted - _OPTIONAL_SCOPES.keys())):
+        yield fault("slack.scopes", f"the token lacks {missing}", _ADD_SCOPES)
+    elif lacking := [f"{scope}, so {loss}" for scope, loss in _OPTIONAL_SCOPES.items() if scope not in granted]:
+        yield warning("slack.scopes", f"the token lacks {'; and '.join(lacking)}", _ADD_SCOPES)
     else:
         yield ok("slack.scopes", "the token has every scope in the manifest")
     accounts = []
@@ -121,7 +128,6 @@ def _token_fault(check: str, key: str, error: Exception, wanted: str) -> Finding
 async def _check_channel(api: SlackClient, channel: str, granted: set[str]) -> Finding:
     check = "slack.channels"
     try:
-        # The manifest does not ask for these, as the gateway has no use for them.
         readable = {"channels:read", "groups:read"} <= granted and not channel.startswith("D")
         if readable and (await api.call("conversations.info", channel=channel))["channel"].get("is_archived"):
             return fault(check, f"{channel} is archived", "unarchive it, or name another channel")

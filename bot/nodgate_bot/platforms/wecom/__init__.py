@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.doctor.findings import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
+    from nodgate_bot.platforms.roster import Patience, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -45,6 +46,7 @@ class WeComSpec(PlatformSpec[WeComSettings]):
     webhook_type = "wecom-webhook"
     login_settings = WeComLoginSettings
     browser_mark = "wxwork"
+    other_names = ("企业微信", "企微", "WeChat Work", "wxwork")
 
     def connect(
         self, settings: WeComSettings, engine: Engine, session: aiohttp.ClientSession, words: Words
@@ -93,6 +95,11 @@ class WeComSpec(PlatformSpec[WeComSettings]):
         from nodgate_bot.platforms.wecom.init import WeComStarter
 
         return WeComStarter()
+
+    def roster(self, settings: WeComSettings, session: aiohttp.ClientSession, patience: Patience) -> Roster:
+        from nodgate_bot.platforms.wecom.roster import WeComRoster
+
+        return WeComRoster(settings, session, patience)
 
 
 SPEC = WeComSpec()
