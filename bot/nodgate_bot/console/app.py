@@ -31,7 +31,7 @@ from nodgate_bot.console.pages import (
     starts,
 )
 from nodgate_bot.console.visit import Visit
-from nodgate_engine.access import Action
+from nodgate_engine.access import GATEWAY, Action
 from nodgate_engine.errors import Behind, NodgateError
 
 _log = structlog.get_logger()
@@ -164,6 +164,7 @@ async def _handle(page: Page, parts: Assembly, request: web.Request) -> web.Resp
             await replica.require_newest(parts, request)
             if visit.has_cookie:
                 visit.visitor = await login.find_visitor(parts, visit.cookie)
+                await parts.engine.names.catch_up(GATEWAY)
         if visit.may("gateway.manage"):
             visit.banners = await banners.for_admins(parts, visit.say)
         visit.may_start = await starts.is_on_the_menu(visit)
