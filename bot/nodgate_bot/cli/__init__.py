@@ -18,6 +18,7 @@ from nodgate_bot.cli import (
     init,
     mcp,
     password,
+    people,
     policy,
     rollback,
     runs,
@@ -56,6 +57,7 @@ app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(backup.restored)
 app.command()(backup.replace_key)
+app.add_typer(people.app, name="people")
 app.add_typer(policy.app, name="policy")
 app.add_typer(delegation.app, name="delegation")
 app.add_typer(cases.app, name="cases")
