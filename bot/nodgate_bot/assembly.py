@@ -33,6 +33,7 @@ from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.files import MEGABYTE
 from nodgate_engine.keys import derive_keys
+from nodgate_engine.names import KnownNames
 from nodgate_engine.ports import Channel, Clock, Directory
 from nodgate_engine.records import EngineConfig, Marker, UploadLimits
 from nodgate_engine.services.database import open_database
@@ -82,7 +83,12 @@ class Assembly:
         engine.adopt(
             replace(
                 engine.config,
-                rules=replace(config.rules, redact=redactor.within, removed_accounts=self.removed_accounts),
+                rules=replace(
+                    config.rules,
+                    redact=redactor.within,
+                    removed_accounts=self.removed_accounts,
+                    known_names=engine.config.rules.known_names,
+                ),
                 holds_secret=redactor.finds_in_bytes,
                 workflows=workflows,
                 connectors=connectors,
@@ -129,8 +135,9 @@ async def assembled(
         limits = config.limits
         upload_limits = UploadLimits(limits.unused_upload_mb_per_key * MEGABYTE, limits.unused_uploads_expire)
         redactor = Redactor(config)
+        known_names = KnownNames({name: str(spec.label) for name, spec in PLATFORMS.items()})
         engine_config = EngineConfig(
-            replace(config.rules, redact=redactor.within),
+            replace(config.rules, redact=redactor.within, known_names=known_names),
             workflows,
             connectors,
             keys,
@@ -161,6 +168,7 @@ async def assembled(
         if create and serve:
             await opened.take_into_use(GATEWAY, read_signing_secrets(config), SHORTEST_KEY)
             await engine.replica.watch_for_restores(GATEWAY, marker)
+        await engine.names.catch_up(GATEWAY)
         yield parts
 
 
