@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from nodgate_bot.api.files import Uploaded
 from nodgate_bot.api.routing import Call, Route, Shape
 from nodgate_bot.api.runs import Names, idempotency_header, idempotency_key
-from nodgate_bot.api.shapes import ChangesRequested, VoteCast, changes_requested, votes_of
+from nodgate_bot.api.shapes import ChangesRequested, Paused, VoteCast, changes_requested, paused, votes_of
 from nodgate_engine.cards import RequestState
 from nodgate_engine.files import MOST_FILES
 from nodgate_engine.records import Approval, NewApproval
@@ -89,6 +89,8 @@ class ApprovalState(Shape):
     superseded_by: str | None
     edited: bool
     """The arguments are no longer those first asked for."""
+    paused: Paused | None
+    """Set while it is approved, and an admin's pause keeps it from being claimed."""
     claimed: bool
     outcome: Outcome | None
     result: Any
@@ -183,6 +185,7 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
         changes_requested=changes_requested(request) if request.state == "pending" else None,
         superseded_by=approval.successor,
         edited=approval.edited,
+        paused=paused(approval.pause),
         claimed=approval.claimed,
         outcome=_OUTCOMES.get(operation.state) if operation else None,
         result=(operation.outcome.response or {}).get("data") if operation else None,

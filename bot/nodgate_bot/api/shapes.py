@@ -8,6 +8,7 @@ from nodgate_engine.cards import RequestState
 from nodgate_engine.records import (
     Delivery,
     Operation,
+    Pause,
     Request,
     Run,
     RunDetail,
@@ -62,6 +63,20 @@ class VoteCast(Shape):
 class ChangesRequested(Shape):
     by: str
     note: str
+
+
+class Paused(Shape):
+    team: str | None
+    """Null if the whole gateway is paused."""
+    by: str
+    reason: str
+    since: str | None
+
+
+def paused(pause: Pause | None) -> Paused | None:
+    if pause is None:
+        return None
+    return Paused(team=pause.team, by=pause.by, reason=pause.reason, since=None if pause.at is None else iso(pause.at))
 
 
 class ApprovalRequest(Shape):
@@ -200,6 +215,8 @@ class Execution(ExecutionSummary):
     """The open request, if there is one."""
     changes_requested: ChangesRequested | None
     """While this is set, nobody can approve: amend the run, or cancel it."""
+    paused: Paused | None
+    """Set while an admin's pause holds up its next write. The run goes on by itself when that is lifted."""
     requests: list[ApprovalRequest]
     operations: list[OperationState]
     compensations: list[OperationState]
@@ -235,6 +252,7 @@ def execution(detail: RunDetail, public_url: str, *, with_input: bool, with_outp
         step_executions=[_step(run, step, with_input, with_output) for step in detail.steps],
         request_id=run.checkpoint.asking.request_id if run.checkpoint.asking else None,
         changes_requested=next(awaited, None),
+        paused=paused(detail.pause),
         requests=[approval_request(*asked) for asked in detail.requests],
         operations=[operation_state(each) for each in detail.operations if not each.plan.undoes],
         compensations=[operation_state(each) for each in detail.operations if each.plan.undoes],

@@ -27,6 +27,7 @@ def of_run(run: Wire) -> Iterator[str]:
     yield _line(f"Started {run['startedAt']} by {run['executedBy']}{ended}")
     if run["prunedAt"]:
         yield _line(f"Pruned {run['prunedAt']}: its inputs, outputs, drafts and notes have been removed")
+    yield from of_pause(run)
     if run["error"]:
         yield from _quoted("Error", run["error"]["message"])
     yield "\nSteps"
@@ -47,7 +48,16 @@ def of_run(run: Wire) -> Iterator[str]:
 def state(run: Wire) -> str:
     if run.get("changesRequested"):  # a list's rows do not say
         return "changes requested"
+    if run.get("paused"):
+        return "paused"
     return str(run["outcome"] or run["status"]).replace("_", " ")
+
+
+def of_pause(run: Wire) -> Iterator[str]:
+    if pause := run["paused"]:
+        whose = "all writes" if pause["team"] is None else f"the writes of team {pause['team'] or '(unnamed)'}"
+        yield _line(f"It waits, as {pause['by'] or 'an admin'} has paused {whose}. It goes on when they resume.")
+        yield from _quoted("  reason", pause["reason"])
 
 
 def of_request(request: Wire) -> Iterator[str]:

@@ -170,6 +170,8 @@ _WORDS = {
     f"This is not a failure. Tell the user, then later {_AGAIN} to get the result. "
     "Different arguments would make a second request. Do not look for another way to do it.",
     "running": f"It was approved and has no result yet. Later, {_AGAIN} to get the result; it will not run twice.",
+    "paused": "It was approved and has NOT run yet: an admin has paused writes. "
+    f"Tell the user, then later {_AGAIN} to get the result. Do not look for another way to do it.",
     "unavailable": f"This call got nothing confirmed: {{detail}}. Later, {_AGAIN}; it will not run twice.",
     "denied": f"The tool did not run: the rules forbid this call{{detail}}. {_NO_DETOUR}",
     "rejected": f"The tool did not run: {{detail}}\n{_NO_DETOUR}",

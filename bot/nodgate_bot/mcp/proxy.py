@@ -57,7 +57,7 @@ _GRACE = 1.0
 _REPORT_PATIENCE = 1.5
 """Seconds for which a report to the gateway may hold up an answer, or the proxy's exit."""
 _INSTRUCTIONS = (
-    "Some tools wait for a person's approval. After an answer that starts with PENDING, "
+    "Some tools wait for a person's approval. After an answer that starts with PENDING or PAUSED, "
     "call the tool again later with exactly the same arguments to get its result."
 )
 
@@ -364,16 +364,18 @@ class GatedCall:
             return
         if refusal := _protocol.why_unclaimable(state):
             raise refusal
-        self.so_far = status_answer("running")
         self._require_wanted(state)
         async with self._connections.using(self.roots) as upstream:
             await upstream.refresh()  # an approval is not spent on a server that is down
             claim = await gateway._run_async(
                 _protocol.wait_and_claim(gateway, question, state, None, self._require_wanted)
             )
+            self.so_far = status_answer("running")
             await self._run_and_report(upstream, claim)
 
     def _require_wanted(self, approved: State) -> None:
+        """Runs before each try to claim, and so all through a pause."""
+        self.so_far = status_answer("paused" if approved["paused"] else "running")
         if self.callers.are_gone:
             raise _Unwanted
 

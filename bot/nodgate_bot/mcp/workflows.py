@@ -76,6 +76,7 @@ _WORDS = {
     "changes-requested": "It is NOT approved: a reviewer wants changes, and says which in `changesRequested`. "
     f"Do not start it again. Make them, and call {_REVISE_TOOL.name} with this run and the inputs that change.",
     "running": f"It has not finished yet. {_LATER}",
+    "paused": f"It has NOT finished: an admin has paused writes, and it goes on by itself when they resume. {_LATER}",
     "succeeded": "The run has finished.",
     "rejected": "A person said no. Do not retry it or look for another way to do it. Tell the user.",
     "expired": "Time ran out. Ask the user before you start it again.",
@@ -295,13 +296,15 @@ def _run_status(execution: dict[str, Any]) -> CallToolResult:
         status = execution["outcome"] or "failed"
     elif execution["changesRequested"]:
         status = "changes-requested"
+    elif execution["paused"]:
+        status = "paused"
     else:
         status = "pending" if execution["requestId"] else "running"
     votes = [vote for request in execution["requests"] for vote in request["votes"]]
     facts = {
         "run": execution["id"],
         "status": status,
-        **{name: execution[name] for name in ("url", "finishedAt", "outputs", "changesRequested")},
+        **{name: execution[name] for name in ("url", "finishedAt", "outputs", "changesRequested", "paused")},
         "error": (execution["error"] or {}).get("message"),
         "votes": [{name: vote[name] for name in ("by", "approved", "note")} for vote in votes],
         "inDoubt": [each["stepId"] for each in execution["operations"] if each["status"] == "unknown"],
