@@ -14,25 +14,56 @@ from nodgate_engine.errors import Forbidden
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, switches
-from nodgate_engine.values import parse_json
+from nodgate_engine.values import Record, parse_json
 
 WeakSignInReason = Literal["chat-sign-in", "sign-in-again"]
 
 
-def is_off(tx: Tx) -> bool:
-    """Whether an admin has turned it off. The configuration may have too."""
+class TurnedOff(Record):
+    """Who turned it off for a team, when and why."""
+
+    by: str
+    reason: str
+    at: float
+
+
+def teams_off(tx: Tx) -> dict[str, TurnedOff]:
+    stored = switches.get(tx, switches.TEAMS_EXTERNAL_RESUME_OFF)
+    return {team: TurnedOff.model_validate(each) for team, each in parse_json(stored).items()} if stored else {}
+
+
+def is_off(tx: Tx, team: str | None = None) -> bool:
+    """Whether an admin has turned it off for the gateway, or for just this team. The configuration may have too."""
+    if team is not None:
+        return team in teams_off(tx)
     return switches.get(tx, switches.EXTERNAL_RESUME_OFF) is not None
 
 
 def in_force(tx: Tx, rules: Rules) -> Rules:
-    """The rules, with the admin's switch applied."""
-    return replace(rules, external_resume=False) if rules.external_resume and is_off(tx) else rules
+    """The rules, with the admins' switches applied. A team's switch acts on each of its policies."""
+    if not rules.external_resume:
+        return rules
+    if is_off(tx):
+        return replace(rules, external_resume=False)
+    off = teams_off(tx)
+    if not off:
+        return rules
+    policies = {
+        name: policy.model_copy(update={"external_resume": False}) if policy.team in off else policy
+        for name, policy in rules.policies.items()
+    }
+    return replace(rules, policies=policies)
 
 
-def distrusts(tx: Tx, rules: Rules, actor: Actor, policy: str | None = None) -> bool:
-    """Whether the actor signed in through a chat account, and that does not count now: at all, or under this policy."""
+def distrusts(tx: Tx, rules: Rules, actor: Actor, policy: str | None = None, *, teams: Collection[str] = ()) -> bool:
+    """Whether the actor signed in through a chat account, and that does not count now.
+
+    That is so everywhere, or else under this policy, or in one of these teams.
+    """
     if actor.signed_in_with is None or rules.chat_sign_in_decides:
         return False
+    if any(is_off(tx, team) for team in teams):
+        return True
     rules = in_force(tx, rules)
     return not (rules.external_resume if policy is None else rules.resumes_externally(policy))
 
