@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from nodgate_engine import alerts
 from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.cards import Progress, Result
 from nodgate_engine.jobs import queue
@@ -82,7 +83,7 @@ def update_operation(
             checkpoint.skipped.append(operation.step)
 
     if needs_case:
-        cases.open_case(tx, operation, config.rules.operator_addresses)
+        cases.open_case(tx, operation, alerts.addresses(config.rules, run.team))
     elif had_case:
         cases.move(tx, operation, "working" if tries.has_case else "closed")
     _note_on_cards(tx, checkpoint, operation)
