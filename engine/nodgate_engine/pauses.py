@@ -51,13 +51,12 @@ def of_run(tx: Tx, run_id: str) -> Pause | None:
     if pause := of_gateway(tx):
         return pause
     paused = by_team(tx)
-    return paused.get(team_of_run(tx, run_id)) if paused else None
+    return paused.get(_team_of_run(tx, run_id)) if paused else None
 
 
-def team_of_run(tx: Tx, run_id: str) -> str:
-    if run_id in tx.saved:
-        return str(tx.saved[run_id].team)
-    return str(tx.rows(_TEAM_OF_RUN, id=run_id)[0]["team"])
+def _team_of_run(tx: Tx, run_id: str) -> str:
+    saved = tx.saved.get(run_id)
+    return str(saved.team if saved else tx.rows(_TEAM_OF_RUN, id=run_id)[0]["team"])
 
 
 def begin(tx: Tx, actor: object, reason: str, team: str | None) -> None:

@@ -1,12 +1,12 @@
 """Questions about requests: one request's page, and how people have decided."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, Select, func, select
 
 from nodgate_engine.approvals import delegations, deliveries, editing, ownership, paused_cards, real_values, requests
 from nodgate_engine.approvals.approvers import Approvers, Entitlement
@@ -172,15 +172,15 @@ class History:
     """Set if requests before this time were left out, as there were too many."""
 
 
-def tallies(tx: Tx, rules: Rules, since: float) -> list[Tally]:
-    """For each policy, the requests that were opened since then."""
+def tallies(tx: Tx, rules: Rules, since: float, teams: Collection[str] | None = None) -> list[Tally]:
+    """For each policy, the requests that were opened since then. With `teams`, only theirs."""
     found = {name: Tally(name, mode_of(tx, name, policy)) for name, policy in rules.policies.items()}
-    for row in tx.execute(_TO_COUNT.where(_REQUEST.created_at >= since, _REQUEST.policy.in_(found))):
+    for row in tx.execute(_to_count(teams).where(_REQUEST.created_at >= since, _REQUEST.policy.in_(found))):
         _count(found[row.policy], row)
     return list(found.values())
 
 
-def decision_history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
+def decision_history(tx: Tx, rules: Rules, starts: Sequence[float], teams: Collection[str] | None = None) -> History:
     """Each policy's requests, by the span of time in which they were opened. The last span runs until now."""
     trends = {
         name: Trend(Tally(name, mode_of(tx, name, policy)), [Tally() for _ in starts])
@@ -188,7 +188,7 @@ def decision_history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
     }
     history = History(Tally(), trends)
     # Ids begin with the time, so the primary key leads to the newest without a scan.
-    newest = _TO_COUNT.order_by(_REQUEST.id.desc()).limit(_PAGE)
+    newest = _to_count(teams).order_by(_REQUEST.id.desc()).limit(_PAGE)
     page = newest
     for _ in range(MOST_COUNTED // _PAGE):
         rows = tx.execute(page).all()
@@ -203,6 +203,14 @@ def decision_history(tx: Tx, rules: Rules, starts: Sequence[float]) -> History:
         page = newest.where(_REQUEST.id < rows[-1].id)
     history.cut_at = max((row.created_at for row in tx.execute(page) if row.created_at >= starts[0]), default=None)
     return history
+
+
+def _to_count(teams: Collection[str] | None) -> Select[Any]:
+    """A policy may have come from another team, whose requests stay that team's."""
+    if teams is None:
+        return _TO_COUNT
+    team = select(tables.runs.c.team).where(tables.runs.c.id == _REQUEST.run_id).scalar_subquery()
+    return _TO_COUNT.where(team.in_(teams))
 
 
 def _count(tally: Tally, row: Row[Any]) -> None:

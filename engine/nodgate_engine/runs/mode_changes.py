@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from nodgate_engine.access import Principal, authorize, may
+from nodgate_engine.access import Principal, Resource, authorize, may
 from nodgate_engine.approvals import external_resume, lifecycle, modes, requests
-from nodgate_engine.approvals.policy import MODE_CHANGE, Mode
+from nodgate_engine.approvals.policy import MODE_CHANGE, Mode, Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound
@@ -37,11 +37,11 @@ def change(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> st
     """Set the mode, or ask to. Returns the id of the request that must be approved first, if there is one."""
     rules = config.rules
     name = wanted.policy
-    authorize(Principal.of(rules, actor), "gateway.manage")
-    if name not in rules.policies:
-        raise NotFound(
-            message("there is no policy `{policy}`{hint}", policy=name, hint=suggestion(name, rules.policies))
-        )
+    principal = Principal.of(rules, actor)
+    authorize(principal, "team.manage")
+    own = [each for each in rules.policies if _may_set(rules, principal, each)]
+    if name not in own:
+        raise NotFound(message("there is no policy `{policy}`{hint}", policy=name, hint=suggestion(name, own)))
     tx.lock_name(f"mode of {name}")
     if earlier := waiting(tx, name):
         if request_id := _same_request(config, earlier, actor, wanted):
@@ -54,6 +54,10 @@ def change(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> st
         return _ask(tx, config, actor, wanted)
     modes.set_mode(tx, rules, name, wanted.mode, actor=actor, reason=wanted.reason)
     return None
+
+
+def _may_set(rules: Rules, principal: Principal, policy: str) -> bool:
+    return may(principal, "team.manage", Resource(f"policy {policy}", team=rules.teams.of_policy(policy)))
 
 
 def _same_request(config: EngineConfig, earlier: Run, actor: Actor, wanted: ModeChange) -> str | None:
@@ -75,9 +79,12 @@ def waiting(tx: Tx, name: str) -> Run | None:
 
 def withdraw_orphans(tx: Tx, config: EngineConfig, actor: object) -> None:
     """Cancel the requests to loosen a policy of those who are no longer admins. Run for each new configuration."""
-    for run in filter(None, (waiting(tx, name) for name in switches.names(tx, _ASKED_PREFIX))):
+    for name in switches.names(tx, _ASKED_PREFIX):
+        run = waiting(tx, name)
+        if run is None:
+            continue
         asker = Actor.from_console(run.owner.name, method="")
-        if not may(Principal.of(config.rules, asker), "gateway.manage"):
+        if not _may_set(config.rules, Principal.of(config.rules, asker), name):
             advance.cancel_run(tx, config, records.lock(tx, run.id), actor)
 
 
