@@ -36,8 +36,8 @@ class Routing:
     def replacing(self, named: str | None, *, by_caller: bool = False) -> Iterator[tuple[int, Route]]:
         """The rules that may take the place of this policy, each with its number in the file."""
         names = {named or DEFAULT, self.meant_by(named)}
-        if by_caller:
-            names.add(DEFAULT)
+        if by_caller or DEFAULT in names:  # or a key's `default_policy` would be a way round a rule of its team's
+            names |= {DEFAULT, self.meant_by(DEFAULT), self.rules.teams.default_policy(self.team)}
         return ((number, rule) for number, rule in self._own_rules() if not names.isdisjoint(rule.instead_of))
 
     def possible(self, named: str | None) -> set[str]:

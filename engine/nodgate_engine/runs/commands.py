@@ -17,9 +17,10 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import mode_changes, records, start
-from nodgate_engine.runs.advance import advance_run, advance_without_queueing, cancel_run
+from nodgate_engine.runs import authority, cancellation, mode_changes, records, start, withdrawals
+from nodgate_engine.runs.advance import advance_run, advance_without_queueing
 from nodgate_engine.runs.amendments import change_inputs, note_editor
+from nodgate_engine.runs.cancellation import Cancellation
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.operation_jobs import Sender
 from nodgate_engine.runs.records import Run
@@ -139,13 +140,15 @@ class RunCommands:
         removed = [name for name in emptied if name not in defaults]
         self._amend(run, self._request_meant(run, ref), actor, defaults | inputs, [], by_caller=True, removed=removed)
 
-    def cancel(self, run_id: str, actor: Actor) -> None:
+    def cancel(self, run_id: str, actor: Actor) -> Cancellation:
         run = records.lock(self.tx, run_id)
         authorize(Principal.of(self.config.rules, actor), "run.cancel", as_resource(run))
-        cancel_run(self.tx, self.config, run, actor)
+        return cancellation.cancel(self.tx, self.config, run, actor)
 
     def _vote(self, run: Run, request: Request, attempt: VoteAttempt) -> VoteResult:
         """Count the vote and, if that closes the request, advance the run and begin the write that it releases."""
+        if request.state == "pending" and authority.loss_of(self.tx, self.config.rules, run):
+            withdrawals.withdraw_run(self.tx, self.config, run, request)  # ahead of its job, so that no vote counts
         state_before = request.state
         result = decide(self._vote_check(request, attempt))
         if request.state != state_before:

@@ -14,9 +14,9 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.runs import data_steps, gates, lineage, loops, planner, reports
+from nodgate_engine.runs import authority, data_steps, gates, lineage, loops, planner, reports
 from nodgate_engine.runs.checkpoint import Ending, Frame, Status, StepRun
-from nodgate_engine.runs.context import EngineConfig, Place, ending_of_removed
+from nodgate_engine.runs.context import EngineConfig, Place
 from nodgate_engine.runs.interpreter import End, LiveInterpreter, Suspend
 from nodgate_engine.runs.operation_updates import update_operation
 from nodgate_engine.runs.records import CANCEL_JOB, Run
@@ -216,9 +216,9 @@ class Runner(LiveInterpreter):
         if self._after_a_call and rule_history.is_behind(self.tx, self.config.digest):
             self.wake_at = self.tx.now
             raise Suspend
-        is_starting = self.run.version == 0  # then its caller has just shown the key
-        if not is_starting and self.config.is_removed(self.run.started_by):
-            raise End(ending_of_removed(self.run.owner))
+        is_starting = self.run.version == 0  # then `start_run` asks, and refuses
+        if not is_starting and (loss := authority.loss_of(self.tx, self.config.rules, self.run)):
+            raise End(authority.ending_for(loss))
 
     def _require_room(self, place: Place) -> None:
         """End a run that has had too many steps, and suspend one that has used up this transaction's slice."""

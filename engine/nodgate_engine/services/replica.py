@@ -14,7 +14,7 @@ from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.operations import send
 from nodgate_engine.operations.send import HeldReplies
-from nodgate_engine.runs import jobs, moves, records
+from nodgate_engine.runs import jobs, moves, records, withdrawals
 from nodgate_engine.services.core import Service
 from nodgate_engine.sessions import SessionCheck
 from nodgate_engine.store import Tx, rule_history, switches
@@ -120,7 +120,7 @@ class Replica(Service):
         await core.store.write(key_rotation.move_to_first_key)
         await self._move_runs()
         await core.sender.record_held_replies()
-        await core.guard.write(lambda tx: jobs.queue_withdrawals(tx, core.config))
+        await core.guard.write(lambda tx: withdrawals.queue_withdrawals(tx, core.config))
         await core.store.write(deliveries.retry_failed)
         await core.guard.write(lambda tx: lifecycle.review_open_requests(tx, core.rules))
         await core.guard.write(lambda tx: modes.end_outdated_overrides(tx, core.rules))

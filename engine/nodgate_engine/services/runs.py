@@ -9,6 +9,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.runs import queries, start, visibility
+from nodgate_engine.runs.cancellation import Cancellation
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.queries import RunDetail
 from nodgate_engine.runs.start import StartRun
@@ -122,9 +123,9 @@ class Runs(Service):
         editors = await self._core.requesters(principal, on_behalf_of)
         await self._core.command(lambda commands: commands.amend(run_id, principal.actor, inputs, editors))
 
-    async def cancel(self, principal: Principal, run_id: str) -> None:
+    async def cancel(self, principal: Principal, run_id: str) -> Cancellation:
         authorize(principal, "run.cancel")
-        await self._core.command(lambda commands: commands.cancel(run_id, principal.actor))
+        return await self._core.command(lambda commands: commands.cancel(run_id, principal.actor))
 
     async def explain(
         self, principal: Principal, workflow_id: str, inputs: dict[str, Any], on_behalf_of: Sequence[str]
