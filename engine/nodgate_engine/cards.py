@@ -87,7 +87,9 @@ class Action(Record):
 class Change(Record):
     """Why people are asked again."""
 
-    kind: Literal["value", "reverted", "age", "policy", "voter", "target", "action", "definition", "restore", "altered"]
+    kind: Literal[
+        "value", "reverted", "age", "policy", "voter", "target", "action", "definition", "restore", "altered", "budget"
+    ]
     """`reverted` follows a `value` that only takes back a change which nobody had answered."""
     name: str = ""
     before: str = ""
@@ -194,6 +196,34 @@ class ShownVote(Record):
     """The name of the person who delegated this vote."""
 
 
+class BudgetLeft(Record):
+    """How one of a caller's budgets stands. Amounts are as people read them."""
+
+    used: str
+    left: str
+    """Empty, as `whole` is, if the budget limits only the count."""
+    whole: str
+    count_left: int | None
+    count: int | None
+    period: str
+    """Such as `1d`."""
+
+
+class ShownAmount(Record):
+    text: str
+    """Empty under a policy that has no `amount`."""
+    exact: str = ""
+    """As a decimal, for adding up."""
+    format: dict[str, Any] | None = None
+    """The `amount_format` that `text` is in."""
+    budget: BudgetLeft | None = None
+    """With this request counted."""
+    past_auto_budget: BudgetLeft | None = None
+    """Set if that is why people are asked."""
+    above_limits: tuple[str, ...] = ()
+    """The names of the people and roles whose limits it is above."""
+
+
 class Card(Record):
     """A request as people see it."""
 
@@ -209,6 +239,9 @@ class Card(Record):
     """The name of the key or the person that started the run."""
     asked_for: tuple[str, ...] = ()
     """The names of the other people for whom it was made."""
+    amount: ShownAmount | None = None
+    is_over_limit: bool = False
+    """The yes of whoever this card is drawn for would not count, so it offers none."""
     stage: str = ""
     needed: int = 1
     """Approvals still wanted in this stage."""

@@ -10,17 +10,17 @@ from nodgate_engine.approvals import deliveries, requests
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.modes import mode_of
 from nodgate_engine.approvals.requests import Request
-from nodgate_engine.people import Actor, Owner
+from nodgate_engine.people import Actor
 from nodgate_engine.runs import records, start
 from nodgate_engine.runs.advance import cancel_run
 from nodgate_engine.runs.context import EngineConfig
+from nodgate_engine.runs.spending import DOCTOR
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, work
 from nodgate_engine.values import sha256
 from nodgate_engine.workflow.catalog import Workflow, stored_definition
 
 _WORKFLOW = "nodgate-doctor"
-_CALLER = str(Owner("cli", "doctor"))
 
 
 class TrialRun(NamedTuple):
@@ -44,7 +44,7 @@ def start_trial(tx: Tx, config: EngineConfig, policy: str | None, text: str, sec
     workflow = _workflow(policy or _likeliest_policy(tx, config), text, seconds)
     since = tx.execute(select(func.max(audit.c.seq))).scalar() or 0
     records.keep_sources(tx, [workflow])  # from which a gateway that has no such file carries the run on
-    order = start.StartRun(workflow.id, {}, _CALLER)
+    order = start.StartRun(workflow.id, {}, DOCTOR)
     run_id = start.start_run(tx, replace(config, workflows={workflow.id: workflow}), order)
     if requests.of_run(tx, run_id):
         return TrialRun(run_id, since, None)

@@ -60,17 +60,34 @@ def _in_words(gate: dict[str, Any]) -> Iterator[str]:
     yield f"Gate `{gate['gate']}` uses policy `{gate['policy']}`: {gate['why']}"
     if gate["skipped"]:
         yield "  Its `if` is false for these inputs, so nobody is asked and the run goes on."
+    yield from _amount_in_words(gate)
     yield f"  Mode {gate['mode']}: {_MODES[gate['mode']]}"
     for number, stage in enumerate(gate["stages"], 1):
         yield f"  Stage {stage['name'] or number} needs {stage['quorum']} of: {names(stage['approvers'])}"
     if gate["escalation"]:
         yield f"  After escalation also: {names(gate['escalation'])}"
+    if gate["above_limit"]:
+        limits = ", ".join(f"{each['name']} ({each['limit']})" for each in gate["above_limit"])
+        yield f"  Above their limit, so they can only reject: {limits}"
     if gate["barred"]:
         yield f"  Barred as requesters: {', '.join(gate['barred'])}"
     purpose = "" if gate["chat_decides"] else " (to announce only)"
     yield f"  Cards go to: {', '.join(gate['cards']) or 'nowhere'}{purpose}"
     if not gate["can_be_met"]:
         yield "  This cannot be met: too few people may approve, so the run would fail here."
+
+
+def _amount_in_words(gate: dict[str, Any]) -> Iterator[str]:
+    if gate["amount_problem"]:
+        yield f"  The run would fail here: {gate['amount_problem']}"
+    elif gate["amount_from"]:
+        yield f"  Amount: {gate['amount_text'] or 'known once earlier steps have run'}, from {gate['amount_from']}"
+    for key, name, past_it in (("budget", "Budget", "it is refused"), ("auto_budget", "Automatic", "people decide")):
+        if budget := gate[key]:
+            count = "" if budget["count"] is None else f"{budget['count']} requests"
+            most = " and ".join(filter(None, [budget["amount"], count]))
+            above = f"; this alone is above that, so {past_it}" if budget["is_exceeded"] else ""
+            yield f"  {name} up to {most} per {budget['per']} for each caller{above}"
 
 
 @app.command()

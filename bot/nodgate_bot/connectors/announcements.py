@@ -35,7 +35,13 @@ class WebhookChannel:
             return "said" in place.memo
         details = text.status[1:]
         if text.is_open:
-            details = [await drawn_aside(card, lambda: text.evidence), text.origin, text.editors, card.run_id]
+            details = [
+                await drawn_aside(card, lambda: text.evidence),
+                text.amount.line,
+                text.origin,
+                text.editors,
+                card.run_id,
+            ]
         await self._say(place.address, "\n".join(filter(None, [f"{text.label}: {text.title}", *details])), card.link)
         place.memo["said"] = text.label
         return True

@@ -25,6 +25,8 @@ class Sum(NamedTuple):
     total: str
     least: str
     most: str
+    is_argument: bool = True
+    """Its label is the requester's word."""
 
 
 def number(label: str, text: str) -> Decimal | None:

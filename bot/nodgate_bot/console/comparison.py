@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import reduce
 from typing import Literal, NamedTuple
 
 from nodgate_bot.console import columns
@@ -17,6 +18,7 @@ from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.word_changes import Excerpt
+from nodgate_engine.approvals.amount_settings import EXACT, AmountFormat, written
 from nodgate_engine.files import File
 
 Kind = Literal["line", "block", "document", "file", "change"]
@@ -34,6 +36,8 @@ class Fact:
     is_header: bool = False
     is_argument: bool = False
     """Its label is the requester's word, and is drawn so that it cannot pass for one of ours."""
+    number: Decimal | None = None
+    """Set for the request's amount."""
     mark: Mark = ""
     """How it stands out from the same fact of the other requests."""
 
@@ -67,7 +71,7 @@ def compare(texts: Sequence[PageText]) -> Comparison:
     }
     own = [{place: fact for place, fact in each.items() if place not in common} for each in facts]
     marked = _marked(_with_telling_details(own), texts[0].say("empty-value"))
-    return Comparison(list(common.values()), marked, _sums(facts))
+    return Comparison(list(common.values()), marked, [*_sums_of_amounts(texts), *_sums(facts)])
 
 
 def of_decline(text: PageText) -> list[Fact]:
@@ -99,13 +103,29 @@ def _sums(facts: Sequence[_Facts]) -> list[Sum]:
     found = []
     for place, fact in facts[0].items():
         numbers = [number for its in facts if (number := _number(its.get(place))) is not None]
-        if len(numbers) == len(facts):
+        if fact.is_argument and len(numbers) == len(facts):
             found += columns.sums(f"{fact.part} {fact.label}".strip(), numbers, units)
     return found
 
 
+def _sums_of_amounts(texts: Sequence[PageText]) -> list[Sum]:
+    """One for each way of writing them, and none unless every request has an amount."""
+    by_format = defaultdict(list)
+    for shown in (text.amount.shown for text in texts):
+        if not shown.exact:
+            return []
+        by_format[AmountFormat(**shown.format) if shown.format else None].append(Decimal(shown.exact))
+    found = []
+    for form, amounts in by_format.items():
+        total, least, most = (written(each, form) for each in (reduce(EXACT.add, amounts), min(amounts), max(amounts)))
+        found.append(Sum(texts[0].say("amount.label"), "", total, least, most, is_argument=False))
+    return found
+
+
 def _number(fact: Fact | None) -> Decimal | None:
-    return columns.number(fact.label, str(fact.value)) if fact and fact.is_argument else None
+    if fact is None:
+        return None
+    return columns.number(fact.label, str(fact.value)) if fact.is_argument else fact.number
 
 
 def _with_telling_details(own: Sequence[_Facts]) -> list[_Facts]:
@@ -143,6 +163,8 @@ def _by_place(facts: Sequence[Fact]) -> _Facts:
 def _facts_of(text: PageText) -> Iterator[Fact]:
     say = text.say
     yield Fact("line", say("batch.request"), text.title)
+    if text.amount.value:
+        yield Fact("line", say("amount.label"), text.amount.value, number=Decimal(text.amount.shown.exact))
     yield Fact("line", say("batch.origin"), " · ".join(filter(None, [text.origin, text.editors])))
     for line in text.changes:
         yield Fact("line", text.changes_heading, line)

@@ -2,6 +2,7 @@
 
     (this file)       `CardText`: the decision, who asks, and where the request stands
     action_text.py    each action in plain words, and its technical details
+    amount_text.py    the amount, the budget and the limits
     arguments.py      arguments as labelled fields
     card_content.py   the gate's message and the texts that are sent, each once
     change_text.py    what changed since the last version
@@ -18,6 +19,7 @@ from nodgate_bot import markdown
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms import change_text
 from nodgate_bot.platforms.action_text import ActionText
+from nodgate_bot.platforms.amount_text import AmountText
 from nodgate_bot.platforms.arguments import SEE_ABOVE, SEE_BELOW, Argument
 from nodgate_bot.platforms.cached import cached_property
 from nodgate_bot.platforms.card_content import SHORTEST_REPEAT, SPELT_OUT, Content, Sent, draft_in
@@ -96,6 +98,10 @@ class CardText:
         """Who has changed the request since. Empty if nobody has."""
         return self.say("edited-by", names=self._editors) if self._editors else ""
 
+    @cached_property
+    def amount(self) -> AmountText:
+        return AmountText(self.card, self.say, is_open=self.is_open)
+
     @property
     def deadline(self) -> str:
         return f"{self.say('expires')} {self.say.time(self.card.expires_at)}"
@@ -113,6 +119,8 @@ class CardText:
 
     def announcement(self) -> str:
         """What stands in place of the buttons where chat may not decide."""
+        if self.card.is_over_limit and not self.card.question.is_approval:
+            return self.amount.over_limit
         return self.say("announce-only")
 
     # Where it stands
@@ -286,7 +294,8 @@ class CardText:
             (self.say("files"), "\n".join(self.files)),
             *((passage.heading, markdown.plain(passage.document) or self.title) for passage in self.passages),
         ]
-        return "\n\n".join([self.title, *(f"{self.marked(heading)}\n{body}" for heading, body in parts if body)])
+        head = "\n".join(filter(None, [self.title, self.amount.line]))
+        return "\n\n".join([head, *(f"{self.marked(heading)}\n{body}" for heading, body in parts if body)])
 
     @property
     def _requester(self) -> str:

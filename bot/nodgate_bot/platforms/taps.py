@@ -17,8 +17,9 @@ from nodgate_engine.records import DecisionResult, NextStep, VoteResult, parse
 from nodgate_engine.workflow.schemas import describe
 
 _TEMPORARY = ("directory-down", "behind")
-# A requester can still reject, an account can be linked, and a bad token says nothing of the card's real buttons.
-_WORTH_ANOTHER_TAP = (*_TEMPORARY, "stale", "invalid-answer", "requester", "unlinked", "bad-token")
+# A requester can still reject, as can someone over their limit. An account can be linked, and a bad token says nothing
+# of the card's real buttons.
+_WORTH_ANOTHER_TAP = (*_TEMPORARY, "stale", "invalid-answer", "requester", "over-limit", "unlinked", "bad-token")
 # Prefixes of the phrases that say a result in at most 44 characters, and in at most 30.
 _SHORT_PHRASES = ("notice", "short-notice")
 

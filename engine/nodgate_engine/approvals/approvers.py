@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from nodgate_engine.approvals.amount_settings import ZERO
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.policy import Policy, Rules, has_enough_voters, role_in
-from nodgate_engine.approvals.requests import Ballot
+from nodgate_engine.approvals.requests import Ballot, Request
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.messages import message
@@ -18,6 +20,7 @@ DenialReason = Literal[
     "requester",
     "already-voted",
     "unlinked",  # their account cannot be told apart from a voter's or a requester's on another platform
+    "over-limit",  # the amount is above their approval limit, or that of the person who delegated to them
     "needed-later",  # a later stage cannot be met without them
 ]
 
@@ -51,6 +54,8 @@ class Approvers:
     may_escalate: bool = True
     """False if the request expires first."""
     is_suspended: Callable[[Person], bool] = lambda person: False
+    amount: Decimal = ZERO
+    """What approval limits are compared with."""
 
     @classmethod
     def before_any_request(cls, rules: Rules, policy: Policy, lookups: Lookups | None) -> "Approvers":
@@ -66,7 +71,7 @@ class Approvers:
             return "requester"
         entitlement = self._entitlement_to_approve(person)
         if entitlement is None:
-            return "not-approver"
+            return "over-limit" if any(self._unbarred_entitlements(person)) else "not-approver"
         if self._unlinked_account_among([person, entitlement.holder]):
             return "unlinked"
         return entitlement
@@ -89,6 +94,15 @@ class Approvers:
 
     def is_barred_as_requester(self, person: Person) -> bool:
         return not self.policy.self_approval and self._is_requester(person)
+
+    def limit_of(self, person: Person) -> Decimal | None:
+        """The lowest of their own limit and their roles'. None if they have none."""
+        limits = self.policy.approval_limits
+        return min((limit for entry, limit in limits.items() if self._includes(entry, person)), default=None)
+
+    def is_over_limit(self, person: Person) -> bool:
+        limit = self.limit_of(person)
+        return limit is not None and self.amount > limit
 
     def unlinked_account(self, person: Person) -> str | None:
         """The account to link before this person can be told apart from the voters and the requesters."""
@@ -134,7 +148,7 @@ class Approvers:
             for person in self._people_in(entry):
                 if person.key in self.rules.removed_accounts or self.is_suspended(person) or self.has_voted(person):
                     continue
-                if with_requesters or not self.is_barred_as_requester(person):
+                if with_requesters or not (self.is_barred_as_requester(person) or self.is_over_limit(person)):
                     found.setdefault(person.key, Candidate(person, entry))
         return list(found.values())
 
@@ -168,8 +182,13 @@ class Approvers:
         return self.find_delegations()
 
     def _entitlement_to_approve(self, person: Person) -> Entitlement | None:
-        usable = (each for each in self.entitlements(person) if not self.is_barred_as_requester(each.holder))
-        return next(usable, None)
+        """A delegate has the lower of the two limits."""
+        if self.is_over_limit(person):
+            return None
+        return next((each for each in self._unbarred_entitlements(person) if not self.is_over_limit(each.holder)), None)
+
+    def _unbarred_entitlements(self, person: Person) -> Iterator[Entitlement]:
+        return (each for each in self.entitlements(person) if not self.is_barred_as_requester(each.holder))
 
     def _is_requester(self, person: Person) -> bool:
         named = (self.rules.identify(requester).key.casefold() for requester in self.ballot.requesters)
@@ -211,6 +230,11 @@ class Approvers:
         if self.lookups is None:
             raise RuntimeError("the directory is needed here")
         return self.lookups
+
+
+def amount_to_approve(request: Request) -> Decimal:
+    """A request to loosen a policy has no amount and could let any through, so it is above every limit."""
+    return Decimal("Infinity") if request.amount is None else request.amount
 
 
 def votes_needed(policy: Policy, ballot: Ballot, stage: int) -> int:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, delete, text
 
 from nodgate_engine.approvals import (
+    card_amounts,
     deliveries,
     editing,
     external_resume,
@@ -225,7 +226,7 @@ class VoteCheck:
         if code == "entitled" and card.edit != "none":  # now it is known who would edit
             editor = self.rules.identify(self.attempt.actor.principal)
             card = card.model_copy(update={"edit": editing.offer(self.rules, self.request, editor, self.lookups)})
-        return VoteResult(code, card, **details)
+        return VoteResult(code, self._within_their_limit(code, card), **details)
 
     def refusal(self, code: VoteCode) -> VoteResult:
         """The result for someone who may not vote. An outdated request is superseded here."""
@@ -247,6 +248,17 @@ class VoteCheck:
         if self.delivery is None or self.delivery.request_id != self.request.id:
             return "forged"
         return tokens.verify(self.keys, token, self.request, self.tx.now, self.rules.token_ttl)
+
+    def _within_their_limit(self, code: VoteCode, card: Card) -> Card:
+        """A shared card keeps its buttons for the others. A form that is opened from it is this person's alone."""
+        if code not in ("over-limit", "entitled") or not self.rules.policies[self.request.policy].approval_limits:
+            return card
+        person = self.rules.identify(self.attempt.actor.principal)
+        if self._approvers().may_approve(person) != "over-limit":
+            return card
+        if self.delivery is None or self.delivery.personal:
+            return card_amounts.without_approve(card)
+        return card.model_copy(update={"is_over_limit": True}) if code == "entitled" else card
 
     def _check_assertion(self, assertion: Assertion) -> VoteCode | None:
         """Why an outside system's word cannot be taken as a person's vote, if it cannot."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, select, update
 
 from nodgate_engine.approvals import (
+    budgets,
     change_log,
     delegations,
     deliveries,
@@ -16,17 +17,18 @@ from nodgate_engine.approvals import (
     requests,
     suspensions,
 )
-from nodgate_engine.approvals.approvers import Approvers, account_to_link, accounts_are_active
+from nodgate_engine.approvals.amount_settings import ZERO
+from nodgate_engine.approvals.approvers import Approvers, account_to_link, accounts_are_active, amount_to_approve
 from nodgate_engine.approvals.modes import automatic_vote, mode_of
 from nodgate_engine.approvals.policy import Policy, Rules
-from nodgate_engine.approvals.requests import Request, Vote, audit_details, vote_audit_details
+from nodgate_engine.approvals.requests import Request, Vote, amount_details, audit_details, vote_audit_details
 from nodgate_engine.cards import Change, Purpose, RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.jobs import queue
 from nodgate_engine.messages import Message, message
 from nodgate_engine.people import Owner, Person, is_group, platform_of
 from nodgate_engine.store import Tx, switches, tables
-from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.values import dump_json, fingerprint, parse_json
 
 TIMER_JOB = "request"
 _APPROVED_REDRAW_DELAY = 0.45
@@ -46,13 +48,20 @@ class Audience(NamedTuple):
 
 
 def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, Any]) -> None:
-    """Store a new request and put it to people. It may come back already approved, or cancelled."""
+    """Store a new request and put it to people. It may come back already approved, or cancelled.
+
+    Raises StepError, with nothing stored, if it is past its caller's budget.
+    """
     policy = rules.policies[request.policy]
     automatic = None if request.ballot.changes_requested else automatic_vote(tx, policy, request, context)
+    shares = budgets.reserve(tx, policy, request, automatic=bool(automatic)) if request.ballot.has_share else []
+    if request.ballot.past_auto_budget:
+        automatic = None
     # Groups need the directory, which the timer job can wait for and this transaction cannot.
     asks_now = not policy.uses_groups
     request.ballot.asked = asks_now
     requests.add(tx, request)
+    budgets.store(tx, request, shares)
     tx.audit(
         "request.opened",
         request.run_id,
@@ -65,6 +74,8 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
         deliveries.add(tx, request, "result", policy.places)
     elif asks_now:
         _ask(tx, rules, request, None)
+        if request.ballot.limited_delegates:
+            requests.save_if_unchanged(tx, request, "pending")
     if request.state == "pending":
         queue.enqueue(tx, TIMER_JOB, request.id, at=next_timer(policy, request))
 
@@ -73,7 +84,8 @@ def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vot
     """Move a request to a final state, with the vote that decided it if one did, and tell its requesters."""
     was_open = request.state == "pending"
     requests.save_if_unchanged(tx, request, state, vote)
-    details = vote_audit_details(rules, request, vote) if vote else {"request": request.id}
+    budgets.settle(tx, request)
+    details = vote_audit_details(rules, request, vote) if vote else {"request": request.id, **amount_details(request)}
     tx.audit(f"request.{state}", request.run_id, **details, problem=request.ballot.problem or None)
     queue.drop(tx, TIMER_JOB, request.id)
     deliveries.redraw(tx, request.id, after=_APPROVED_REDRAW_DELAY if state == "approved" else 0.0)
@@ -114,6 +126,7 @@ def approvers_of(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None
         find_delegations=lambda: delegations.active(tx, request.policy),
         may_escalate=request.ballot.escalated or _escalation_time(policy, request) < request.expires_at,
         is_suspended=lambda person: suspensions.current(tx).person(person),
+        amount=amount_to_approve(request),
     )
 
 
@@ -125,11 +138,21 @@ def audience(approvers: Approvers) -> Audience:
     return Audience(policy.places, [account for each in recipients for account in _accounts(each.person, platforms)])
 
 
-def cannot_be_met(policy: str) -> Message:
+def cannot_be_met(request: Request, approvers: Approvers) -> Message:
+    """Why too few people may approve."""
+    if replace(approvers, is_suspended=lambda person: False).can_be_met():
+        return message("too few people are left to approve this, as an approver is suspended; ask an admin")
+    if request.amount is not None and replace(approvers, amount=ZERO).can_be_met():
+        return message(
+            "too few people may approve {amount}, as it is above their limits under the policy `{policy}`;"
+            " ask for less, or have an admin raise `approval_limits`",
+            amount=request.amount_text,
+            policy=request.policy,
+        )
     return message(
         "policy `{policy}` cannot be met: too few people may approve, and a requester does not count;"
         " add approvers or lower the quorum",
-        policy=policy,
+        policy=request.policy,
     )
 
 
@@ -138,6 +161,7 @@ def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Non
     approvers = approvers_of(tx, rules, request, lookups)
     if _cancel_if_unmeetable(tx, request, approvers):
         return
+    _note_limited_delegates(request, approvers)
     places, accounts = audience(approvers)
     # A card in a shared place serves every stage.
     places = [*places, *request.ballot.also_notify] if request.ballot.stage == 0 else []
@@ -147,13 +171,19 @@ def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Non
 def _cancel_if_unmeetable(tx: Tx, request: Request, approvers: Approvers) -> bool:
     if approvers.can_be_met():
         return False
-    if replace(approvers, is_suspended=lambda person: False).can_be_met():
-        problem = message("too few people are left to approve this, as an approver is suspended; ask an admin")
-    else:
-        problem = cannot_be_met(request.policy)
-    request.ballot.problem = problem
+    request.ballot.problem = cannot_be_met(request, approvers)
     close(tx, approvers.rules, request, "cancelled")
     return True
+
+
+def _note_limited_delegates(request: Request, approvers: Approvers) -> None:
+    """A card is drawn without a look at delegations, and theirs must offer no Approve."""
+    if approvers.policy.approval_limits:
+        asked = (each.person for each in approvers.recipients(approvers.present_entries()))
+        delegates = (person for person in asked if not approvers.is_over_limit(person))
+        request.ballot.limited_delegates = [
+            each.key for each in delegates if approvers.may_approve(each) == "over-limit"
+        ]
 
 
 def _send_cards(tx: Tx, request: Request, purpose: Purpose, to: Audience) -> None:
@@ -182,7 +212,8 @@ def run_timer(tx: Tx, rules: Rules, request: Request, lookups: Lookups) -> None:
         supersede(tx, rules, request, changes)
         return
 
-    may_be_short = request.ballot.asked and suspensions.current(tx).has_people
+    has_limits = bool(rules.policies[request.policy].approval_limits)  # which follow people's roles
+    may_be_short = request.ballot.asked and (has_limits or suspensions.current(tx).has_people)
     if may_be_short and _cancel_if_unmeetable(tx, request, approvers_of(tx, rules, request, lookups)):
         return
 
@@ -215,7 +246,10 @@ def run_timers_now(tx: Tx, *which: ColumnElement[bool]) -> None:
 
 def review_open_requests(tx: Tx, rules: Rules) -> None:
     """For each new configuration: look at the requests whose policy has changed now, rather than when they expire."""
-    now = {name: f"{policy.hash} {policy.remind} {policy.escalate}" for name, policy in rules.policies.items()}
+    now = {
+        name: f"{policy.hash} {policy.remind} {policy.escalate}{_limits_by_person(rules, policy)}"
+        for name, policy in rules.policies.items()
+    }
     before = _reviewed_policies(tx)
     if before == now:
         return
@@ -229,6 +263,14 @@ def changed_since_review(tx: Tx, name: str, policy: Policy) -> bool:
     return not _reviewed_policies(tx).get(name, policy.hash).startswith(policy.hash)
 
 
+def _limits_by_person(rules: Rules, policy: Policy) -> str:
+    """A digest that changes when someone gains or loses a role with a limit. Empty for a policy without limits."""
+    if not policy.approval_limits:
+        return ""
+    approvers = Approvers.before_any_request(rules, policy, None)
+    return " " + fingerprint({key: str(approvers.limit_of(person)) for key, person in rules.people.items()})
+
+
 def _reviewed_policies(tx: Tx) -> dict[str, str]:
     reviewed: dict[str, str] = parse_json(switches.get(tx, _REVIEWED_POLICIES) or "{}")
     return reviewed
@@ -236,6 +278,7 @@ def _reviewed_policies(tx: Tx) -> dict[str, str]:
 
 def _escalate(tx: Tx, request: Request, approvers: Approvers) -> None:
     request.ballot.escalated = True
+    _note_limited_delegates(request, approvers)
     recipients = approvers.recipients(approvers.policy.escalation)
     accounts = [account for each in recipients for account in _accounts(each.person, approvers.rules.platforms)]
     _send_cards(tx, request, "escalation", Audience([], accounts))
@@ -244,6 +287,7 @@ def _escalate(tx: Tx, request: Request, approvers: Approvers) -> None:
 
 def _remind(tx: Tx, request: Request, approvers: Approvers) -> None:
     request.ballot.reminded_at = tx.now
+    _note_limited_delegates(request, approvers)
     _send_cards(tx, request, "reminder", audience(approvers))
     tx.audit("request.reminded", request.run_id, request=request.id)
 
@@ -320,6 +364,8 @@ def _still_counts(tx: Tx, rules: Rules, request: Request, vote: Vote, lookups: L
     person = rules.identify(actor.principal)
     holder = rules.identify(vote.seat)
     if approvers.is_barred_as_requester(person) or approvers.is_barred_as_requester(holder):
+        return False
+    if approvers.is_over_limit(person) or approvers.is_over_limit(holder):  # by a role that they have gained since
         return False
     entries = policy.all_stages[vote.stage].approvers
     if vote.basis in policy.escalation:

@@ -82,7 +82,10 @@ def end_outdated_overrides(tx: Tx, rules: Rules) -> None:
 
 def _digests(name: str, policy: Policy, mode: Mode) -> list[str]:
     """One of the two modes, and one of the rest of the policy."""
-    return [seals.digest("mode", name, mode, policy.mode), seals.digest(policy.hash, policy.sample, policy.auto_when)]
+    rest = [policy.hash, policy.sample, policy.auto_when]
+    if policy.budget or policy.auto_budget:  # people may have agreed to a looser mode only within these
+        rest += [policy.budget, policy.auto_budget]
+    return [seals.digest("mode", name, mode, policy.mode), seals.digest(*rest)]
 
 
 def may_be_automatic(policy: Policy, context: Mapping[str, Any]) -> bool | None:

@@ -16,7 +16,7 @@ from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, func, inser
 from nodgate_engine.approvals import participants
 from nodgate_engine.approvals.amount_settings import AmountFormat, written
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.cards import Action, Change, Progress, Question, RequestState
+from nodgate_engine.cards import Action, BudgetLeft, Change, Progress, Question, RequestState
 from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.passages import Passage
@@ -113,6 +113,14 @@ class Ballot(Changing):
     """Why it could not be put to anyone."""
     undoes: list[Action] = Field(default_factory=list)
     """The compensations that a no would send. They need no approval, so they are no part of the intent."""
+    has_share: bool = Field(default=False, exclude_if=not_)
+    """It counts against its caller's budgets."""
+    budget: BudgetLeft | None = Field(default=None, exclude_if=not_)
+    """As it stood once this request had taken its share."""
+    past_auto_budget: BudgetLeft | None = Field(default=None, exclude_if=not_)
+    """Set if the policy would otherwise have approved it by itself."""
+    limited_delegates: list[str] = Field(default_factory=list, exclude_if=not_)
+    """The keys of those who were last asked only in the place of someone whose limit it is above."""
 
     def begin_next_stage(self, now: float) -> None:
         self.stage += 1
@@ -250,6 +258,7 @@ def _from_row(tx: Tx, row: Row) -> Request:
 
 # Writing
 
+_STORED_IF_SET = {name for name, field in Ballot.model_fields.items() if field.exclude_if}
 _ADD = insert(requests)
 _ADD_ACTION = insert(actions)
 _ADD_VOTE = insert(votes)
@@ -351,8 +360,7 @@ def _stored_intent(intent: Intent) -> Row:
 
 
 def _stored_ballot(ballot: Ballot) -> Row:
-    left_out = ["votes"] if ballot.changes_requested else ["votes", "changes_requested"]
-    return {name: value for name, value in ballot if name not in left_out}
+    return {name: value for name, value in ballot if name != "votes" and (value or name not in _STORED_IF_SET)}
 
 
 # Seals. A request's has three digests: of the decision, of the answers, and of what was frozen. Seals are stored,

@@ -7,7 +7,7 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.operations import cases, compensate
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, UNDER_WAY, Operation, Outcome
-from nodgate_engine.runs import declines, operation_updates, records
+from nodgate_engine.runs import declines, operation_updates, records, spending
 from nodgate_engine.runs.checkpoint import BlockFrame, CompensationOrder, Ending, Status
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.gates import UNANSWERED
@@ -40,6 +40,7 @@ def advance_without_queueing(tx: Tx, config: EngineConfig, run: Run, *changed: R
         final = _wind_up(runner, checkpoint.ending) if checkpoint.ending else None
         if final:
             _finish(tx, run, final)
+            spending.give_back_unspent(tx, config.rules, run)
         else:
             run.status = _status(runner)
             declines.show_compensations(runner)

@@ -7,7 +7,7 @@ from nodgate_engine.approvals import lifecycle, redaction, requests, revisions
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.files import File
-from nodgate_engine.runs import attachments
+from nodgate_engine.runs import attachments, spending
 from nodgate_engine.runs.advance import advance_run
 from nodgate_engine.runs.amendments import note_editor
 from nodgate_engine.runs.context import EngineConfig
@@ -57,6 +57,7 @@ def revise(tx: Tx, config: EngineConfig, run: Run, replaced_id: str, workflow: W
     lifecycle.supersede(tx, config.rules, request, changes, edited=True)
     checkpoint.metadata["revisions"] = made_before | {replaced_id: {"digest": digest, "version": request.version + 1}}
     advance_run(tx, config, run, request)
+    spending.require_not_refused(run)
     if checkpoint.asking is None:  # raising undoes the revision, so the open request lives on
         raise Conflict(f"this cannot be asked: {(run.error or {}).get('message')}")
     revisions.check_revision(requests.latest(tx, checkpoint.asking.request_id).question)

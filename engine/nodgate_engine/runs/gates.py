@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from nodgate_engine.approvals import lifecycle, revisions
+from nodgate_engine.approvals import budgets, lifecycle, revisions
 from nodgate_engine.approvals.requests import Ballot, Intent, Request
 from nodgate_engine.approvals.revisions import Handover
 from nodgate_engine.cards import Change, Progress, Question
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.runs import data_steps, lineage, preview, questions, records, write_check
+from nodgate_engine.runs import data_steps, lineage, preview, questions, records, spending, write_check
 from nodgate_engine.runs.amendments import changed_paths, is_spent, recompute
 from nodgate_engine.runs.checkpoint import Ending, Frame, Grant, OpenGate, StepRun
 from nodgate_engine.runs.context import EngineConfig, Place, excerpt, overlaps, released_within
@@ -118,7 +118,7 @@ def _open_request(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handov
     if editable != gate.with_.editable:
         gate = gate.model_copy(update={"with_": gate.with_.model_copy(update={"editable": editable})})
     policy_context = data_steps.policy_context(interpreter, interpreter.routing, gate, Place(names=grant.names))
-    request = _freeze(interpreter, gate, grant, handover)
+    request = _freeze(interpreter, gate, grant, handover, policy_context)
     request.ballot.changes_requested = handover.unanswered
     write_check.require_usable_policy(tx, config, interpreter.run, interpreter.definition, request)
     lifecycle.open_request(tx, config.rules, request, policy_context)
@@ -181,7 +181,9 @@ def _unanswered(gate: Gate) -> StepError:
 # Freezing what a gate asks, and what its approval would cover
 
 
-def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Handover) -> Request:
+def _freeze(
+    interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Handover, policy_context: Mapping[str, Any]
+) -> Request:
     """A new request for this gate, not yet stored. Its writes are found by a preview of each answer.
 
     Raises StepError if a covered write could never be sent: nobody should be asked for that.
@@ -191,6 +193,7 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Ha
     now = interpreter.tx.now
     context = interpreter.context(Place(names=grant.names))
     policy = interpreter.routing.policy_for(gate.with_.policy, context, by_caller=run.triggered_by == DIRECT)
+    amount = spending.amount_at_gate(config.rules, policy, run, policy_context)
     question = questions.question(run, interpreter.definition, gate, context, handover)
     try:
         approved = PreviewResult()
@@ -211,11 +214,14 @@ def _freeze(interpreter: LiveInterpreter, gate: Gate, grant: Grant, handover: Ha
         values=excerpt(context, (path for path in approved.reads if path[0] != "now")),
         watched={path: lookup(context, parse_path(path)) for path in gate.with_.watch},
         file_digests=tuple(file.sha256 for file in question.files),
+        amount=amount,
+        amount_format=config.rules.policies[policy].amount_format if amount else None,
         actions=tuple(approved.actions),
         on_decline=tuple(declined.actions),
     )
     also_notify = questions.channels(gate, context)
     ballot = Ballot(requesters=run.checkpoint.requesters, also_notify=also_notify, stage_began_at=now)
+    ballot.has_share = budgets.keeps_shares(config.rules.policies[policy]) and spending.asks_to_act(run)
     return Request(
         id=new_id("req"),
         run_id=run.id,

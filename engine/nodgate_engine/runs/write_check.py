@@ -15,7 +15,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.plan import Plan, Watch
 from nodgate_engine.operations.records import Operation, Outcome
 from nodgate_engine.ports import Connectors
-from nodgate_engine.runs import lineage, records
+from nodgate_engine.runs import lineage, records, spending
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
@@ -46,6 +46,8 @@ class _Inherited(NamedTuple):
 
 def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Operation) -> WriteCheck:
     """Check an operation against its approvals, and those against the present rules and facts.
+
+    A write that passes counts against its caller's budgets from now.
 
     Raises StepError if no approval could make this call right, and Unavailable if a fact cannot be had.
     """
@@ -85,7 +87,20 @@ def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Opera
         raise StepError("ConnectorError", f"the target of {plan.call.where} has changed since the step was recorded")
     if needs_valid_approvals and plan.launched_by:
         void.update(_check_inherited(tx, config, lookups, operation, inherited))
-    return WriteCheck([request for request in approvals if request.id not in void])
+    standing = [request for request in approvals if request.id not in void]
+    # This comes last, as it alone changes anything.
+    return WriteCheck(standing, _spend(tx, config, operation, standing) if needs_valid_approvals else None)
+
+
+def _spend(tx: Tx, config: EngineConfig, operation: Operation, approvals: Sequence[Request]) -> Outcome | None:
+    """Count a write against its budgets, or object to it. A child's own writes are counted, rather than its start."""
+    plan = operation.plan
+    over = spending.spend(tx, config.rules, approvals) if plan.is_write and not plan.child else None
+    if over is None:
+        return None
+    if over.run_id != operation.run_id:
+        raise StepError("ApprovalError", "the calling workflow's approval no longer fits the budget; start a new run")
+    return Outcome(voided=over.id, changes=(Change(kind="budget", name=over.policy),))
 
 
 def _present_terms(config: EngineConfig, plan: Plan) -> ConnectorTerms | None:

@@ -36,6 +36,8 @@ Controls = Literal["buttons", "delayed", "unshown", "none"]
 
 # The buttons with their tokens, the notes, and the least that the votes get.
 _ROOM_AROUND_THE_BODY = 3500
+_ROOM_FOR_AN_AMOUNT = 1300
+_LONGEST_AMOUNT_NOTES = 700
 _MOST_IMAGES = 3
 _ROOM_FOR_AN_IMAGE = 190
 _MOST_FILES_LISTED = 6
@@ -83,6 +85,7 @@ class Layout:
     def _body(self) -> Body:
         images = min(_MOST_IMAGES, sum(file.is_image for file in self._card.question.files))
         fixed = markdown.size([self._title(), *self._files()]) + images * _ROOM_FOR_AN_IMAGE
+        fixed += _ROOM_FOR_AN_AMOUNT if self._card.amount else 0
         return Body(self._text, markdown.LARGEST_MESSAGE - _ROOM_AROUND_THE_BODY - fixed, tables=not self._in_view)
 
     def _title(self) -> Block:
@@ -96,7 +99,13 @@ class Layout:
             clip(text.origin, 80, json_length),
             clip(text.editors, 120, json_length),
         ]
-        return [self._title(), context(" · ".join(filter(None, about)))]
+        return [self._title(), context(" · ".join(filter(None, about))), *self._amount()]
+
+    def _amount(self) -> list[Block]:
+        amount = self._text.amount
+        line = markdown.blocks(Document.of(Paragraph.of(Span(amount.line, bold=True)))) if amount.line else []
+        notes = clip("\n".join(amount.notes), _LONGEST_AMOUNT_NOTES, json_length)
+        return [*line, context(notes)] if notes else line
 
     def _status(self, room: int) -> list[Block]:
         """Each line has its share of the room, so that a long note cannot crowd out another vote."""
@@ -147,7 +156,10 @@ class Layout:
             blocks.append(section(text.announcement()))
         elif text.is_open and controls != "buttons":
             blocks.append(section(self._say(f"cut.{controls}")))
-        if controls != "delayed" and (buttons := self._buttons(may_approve=controls == "buttons" and text.is_open)):
+        elif text.is_open and self._card.is_over_limit:
+            blocks.append(section(text.amount.over_limit))
+        may_approve = controls == "buttons" and text.is_open and not self._card.is_over_limit
+        if controls != "delayed" and (buttons := self._buttons(may_approve=may_approve)):
             blocks.append({"type": "actions", "block_id": "decide", "elements": buttons})
         links = console_link(self._say("open"), self._card.link, prominent=text.is_open and not decides_here)
         more = [element for block in links for element in block["elements"]]
@@ -191,7 +203,12 @@ def inbox(waiting: Inbox, words: Words, console_url: str, notice: str = "") -> l
         blocks.append(context(f"{total} · {words('inbox.order')}"))
     for card, excerpt in zip(listed, excerpts(listed, words), strict=True):
         text = CardText(card, words)
-        lines = (clip(text.title, 100, json_length), clip(excerpt, 90, json_length), clip(text.origin, 50, json_length))
+        lines = (
+            clip(text.title, 100, json_length),
+            clip(text.amount.line, 50, json_length),
+            clip(excerpt, 90, json_length),
+            clip(text.origin, 50, json_length),
+        )
         summary = "\n".join(filter(None, lines)) + f" · {text.deadline}"
         blocks.append(section(summary) | {"accessory": button("show", words("inbox.show"), card.request_id)})
     if not waiting.cards:

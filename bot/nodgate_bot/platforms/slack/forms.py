@@ -48,7 +48,8 @@ def answer_modal(card: Card, words: Words, *, approve: bool | None = None, may_a
     fields = [field for field in fields if field.name in kept]
     if card.question.is_approval:
         may_send_back = card.question.revisable and any(field.is_note for field in fields)
-        decision = _decision(text, approve, may_approve=may_approve and text.is_open, may_send_back=may_send_back)
+        may_approve = may_approve and text.is_open and not card.is_over_limit
+        decision = _decision(text, approve, may_approve=may_approve, may_send_back=may_send_back)
         # What an approval requires depends on the decision, so Slack's client is not asked to insist.
         fields = [decision, *(replace(field, required=False) for field in fields)]
     inputs = [input_for(field, words) for field in fields]
