@@ -121,6 +121,9 @@ class Connectors(Protocol):
     @property
     def reports(self) -> Reports: ...
 
+    def within(self, team: str) -> "Connectors":
+        """Only this team's connectors, and the chat platforms' apps, which all teams share."""
+
     def prepare(self, connector: str | None, kind: str, params: Mapping[str, Any], context: Mapping[str, Any]) -> Call:
         """Render a step of type `kind`, keeping untrusted values inert where they land. Raises StepError."""
 
