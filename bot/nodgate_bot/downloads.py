@@ -29,13 +29,18 @@ async def response_for(download: Download) -> web.Response:
     """The first chunk is read now, so that a small file which has been altered gets a refusal that says so."""
     file = download.file
     body = _Body(file, await anext(download.chunks), download.chunks)
-    return web.Response(body=body, headers=_HEADERS | {"Content-Disposition": _disposition(file)})
+    disposition = _disposition("inline" if file.is_image else "attachment", file.name)
+    return web.Response(body=body, headers=_HEADERS | {"Content-Disposition": disposition})
 
 
-def _disposition(file: File) -> str:
+def attachment(name: str) -> dict[str, str]:
+    """The headers of a file that the gateway makes."""
+    return _HEADERS | {"Content-Disposition": _disposition("attachment", name)}
+
+
+def _disposition(kind: str, name: str) -> str:
     """With the name twice, as RFC 6266 has it: in ASCII for old programs, and whole."""
-    kind = "inline" if file.is_image else "attachment"
-    return f"{kind}; filename=\"{_NOT_PLAIN.sub('_', file.name)}\"; filename*=UTF-8''{quote(file.name, safe='')}"
+    return f"{kind}; filename=\"{_NOT_PLAIN.sub('_', name)}\"; filename*=UTF-8''{quote(name, safe='')}"
 
 
 class _Body(Payload):

@@ -10,7 +10,7 @@ from joserfc import jws
 from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import KeySet, OKPKey
 
-from nodgate_engine.approvals.requests import Request, file_details
+from nodgate_engine.approvals.requests import Request, amount_details, file_details
 from nodgate_engine.errors import Invalid
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.operations.records import Operation
@@ -132,4 +132,5 @@ def _approval(request: Request) -> dict[str, Any]:
         "policy_hash": request.intent.policy_hash,
         "approvers": [{"name": vote.name, "via": vote.actor.via, "at": iso(vote.at)} for vote in request.ballot.votes],
         **file_details(request),
+        **amount_details(request),
     }

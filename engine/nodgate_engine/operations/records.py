@@ -3,7 +3,7 @@
 Whoever changes one holds its run's lock.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import not_
 from typing import Any, Literal
 
@@ -281,6 +281,12 @@ def load(tx: Tx, operation_id: str) -> Operation:
     if row is None:
         raise NotFound(message("there is no operation {operation}", operation=operation_id))
     return _from_row(tx, row)
+
+
+def load_many(tx: Tx, operation_ids: Sequence[str]) -> list[Operation]:
+    """Oldest first."""
+    wanted = select(operations).where(operations.c.id.in_(operation_ids)).order_by("created_at", operations.c.id)
+    return [_from_row(tx, row) for row in tx.rows(wanted)]
 
 
 def of_run(tx: Tx, run_id: str) -> list[Operation]:
