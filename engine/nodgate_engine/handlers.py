@@ -14,7 +14,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.records import LOOKUP_JOB, SEND_JOB, Operation
 from nodgate_engine.ports import Channel
-from nodgate_engine.runs import jobs, operation_jobs, records
+from nodgate_engine.runs import jobs, operation_jobs, records, withdrawals
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.search import entries as search_entries
 from nodgate_engine.services.core import Core
@@ -50,7 +50,8 @@ class Handlers:
             records.WAKE_JOB: self._in_one_transaction(jobs.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(jobs.cancel_child),
             records.ADMIT_JOB: self._in_one_transaction(jobs.admit_queued),
-            jobs.WITHDRAW_JOB: self._in_one_transaction(jobs.run_withdrawal),
+            withdrawals.WITHDRAW_JOB: JobHandler(self._withdraw),
+            withdrawals.EXPIRY_JOB: self._in_one_transaction(withdrawals.run_expiry),
             jobs.SCHEDULE_JOB: self._in_one_transaction(jobs.start_scheduled_run),
             retention.RETENTION_JOB: self._in_one_transaction(retention.sweep),
             search_entries.CATCH_UP_JOB: self._in_one_transaction(search_entries.catch_up),
@@ -71,6 +72,11 @@ class Handlers:
         store = self._core.store
         async with store.file_turns:
             await store.write(lambda tx: uploads.remove_if_expired(tx, job))
+
+    async def _withdraw(self, job: Job, loaded: None) -> None:
+        core = self._core
+        async with core.withdrawals:
+            await core.guard.write(lambda tx: withdrawals.run_withdrawal(tx, core.config, job))
 
     def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core
