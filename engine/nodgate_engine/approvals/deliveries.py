@@ -10,6 +10,7 @@ from pydantic import Field
 from sqlalchemy import bindparam, exists, insert, select, text, union, update
 
 from nodgate_engine.approvals import (
+    card_names,
     editing,
     external_resume,
     paused_cards,
@@ -165,7 +166,7 @@ def draw(
         link=f"{rules.console_url}/requests/{request.id}",
         tokens=_fresh_tokens(rules, keys, request, delivery, now) if delivery else {},
     )
-    return redaction.masked(rules, card)
+    return redaction.masked(rules, card_names.named(rules, request, card))
 
 
 def _fresh_tokens(
@@ -199,7 +200,6 @@ def _shown(rules: Rules, request: Request, vote: Vote) -> ShownVote:
         approved=vote.approved,
         note="; ".join(notes),
         automatic=vote.actor.kind == "policy",
-        on_behalf_of=_grantor(rules, vote),
     )
 
 
@@ -224,6 +224,7 @@ def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
     if any(request.state == "pending" for request in asked.values()):
         rules = external_resume.in_force(tx, rules)
     calls = {request.id: real_values.load(tx, request) for request in asked.values()}
+    card_names.recall(tx, rules, asked.values())
     in_order = (found[each] for each in ids)
     held = {request.id for request in asked.values() if paused_cards.is_held(tx, request)}
     return [
