@@ -4,6 +4,7 @@ Nothing here opens a transaction. import-linter keeps the bot away from the modu
 """
 
 from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.amount_settings import Amount, AmountExpression, Budget
 from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE, NextStep, Signed, VoteResult, asserted_actor
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.deliveries import Delivery
@@ -52,8 +53,11 @@ __all__ = [
     "MODES",
     "SIGNATURE_MAX_AGE",
     "TIME_TO_TYPE",
+    "Amount",
+    "AmountExpression",
     "Approval",
     "Asked",
+    "Budget",
     "CaseState",
     "ChangeRequest",
     "Command",
