@@ -57,7 +57,8 @@ class Scene:
     def every_view(self):
         """The pages that someone signed in can open."""
         pages = [page for page in PAGES if page.method == "GET" and page.access != "anyone"]
-        return [path for page in pages if "{file_id}" not in page.path for path in self.paths(page)]
+        downloads = ("{file_id}", "/evidence", ".csv")
+        return [path for page in pages if not page.path.endswith(downloads) for path in self.paths(page)]
 
 
 async def set_scene(rig, text=MARKUP, **config):

@@ -8,10 +8,11 @@ from tests.scenarios.console.kit import anonymous, signed_in
 from tests.scenarios.console.scene import MARK, set_scene
 
 OWN_SIGN_IN = ("console.signed_in", "console.signed_out", "caller.refused")
+OWN_DOWNLOADS = ("decisions.downloaded", "evidence.downloaded")
 
 
 async def everything_stored(rig):
-    """All but the visitor's own comings and goings."""
+    """All but the visitor's own comings, goings and downloads."""
     await rig.settle()
     left_out = ("sessions", "sign_in_trips", "windows", "audit", "audit_head")
     stored = {
@@ -20,7 +21,7 @@ async def everything_stored(rig):
     others = await rig.rows(select(tables.sessions).where(tables.sessions.c.person != "cat"))
     return stored | {
         "sessions": others,
-        "audit": [each for each in await rig.audit() if each["kind"] not in OWN_SIGN_IN],
+        "audit": [each for each in await rig.audit() if each["kind"] not in OWN_SIGN_IN + OWN_DOWNLOADS],
     }
 
 
