@@ -39,6 +39,7 @@ class RequestView(NamedTuple):
     """The version that this one replaced."""
     later: Request | None
     """The version that replaced this one."""
+    team: str
 
 
 def view_request(
@@ -81,6 +82,7 @@ def view_of(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Reque
         delegated_by=delegated_by,
         earlier=previous if request.question.changes else None,
         later=following if following and following.question.changes else None,
+        team=ownership.team_of(tx, request.run_id),
     )
 
 
