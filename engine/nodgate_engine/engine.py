@@ -22,6 +22,7 @@ from nodgate_engine.services.cases import Cases
 from nodgate_engine.services.chats import Chats
 from nodgate_engine.services.core import Core
 from nodgate_engine.services.database import Database, Restores
+from nodgate_engine.services.decisions import Decisions
 from nodgate_engine.services.direct import DirectApprovals
 from nodgate_engine.services.files import Files
 from nodgate_engine.services.inbox import Inboxes
@@ -79,6 +80,7 @@ class Engine:
         self.admin = Admin(self.core)
         self.audit = Audit(self.core)
         self.names = DirectoryNames(self.core)
+        self.decisions = Decisions(self.core)
         self.sign_in = SignIn(self.core)
         self.replica = Replica(self.core)
         self.restores = Restores(self.core)

@@ -17,7 +17,11 @@ from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.approvals.revisions import LONGEST_NOTE
 from nodgate_engine.approvals.tokens import parse
 from nodgate_engine.audit import SearchQuery
+from nodgate_engine.audit_export import ExportOptions, ExportStatement, verify_export
 from nodgate_engine.cases.commands import Command, CommandName
+from nodgate_engine.decisions.evidence import Evidence, verify_evidence
+from nodgate_engine.decisions.queries import DecisionFilter, Part, Place, WantedOutcome
+from nodgate_engine.decisions.records import CastVote, DecisionRecord, Party, Write
 from nodgate_engine.direct import Approval, NewApproval
 from nodgate_engine.handlers import ids_in
 from nodgate_engine.jobs.queue import Lane
@@ -36,9 +40,11 @@ from nodgate_engine.runs.queries import RunDetail, withheld_actions
 from nodgate_engine.runs.records import Run, step_run_id
 from nodgate_engine.search.queries import RunSearch
 from nodgate_engine.services.batches import LARGEST_BATCH, Decision, DecisionResult, needs_form
+from nodgate_engine.services.decisions import DecisionPage
 from nodgate_engine.services.files import Download
 from nodgate_engine.services.starts import Offer, Started, can_be_withdrawn
 from nodgate_engine.sessions import Session, SessionCheck, TooManyTries
+from nodgate_engine.signed_files import fingerprints_in, read_fingerprint
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import Outdated
 from nodgate_engine.store.rule_history import RuleHistory, Sections, differing_sections
@@ -59,17 +65,24 @@ __all__ = [
     "Asked",
     "Budget",
     "CaseState",
+    "CastVote",
     "ChangeRequest",
     "Command",
     "CommandName",
     "Decided",
     "Decision",
+    "DecisionFilter",
+    "DecisionPage",
+    "DecisionRecord",
     "DecisionResult",
     "Delegation",
     "Delivery",
     "Download",
     "EngineConfig",
     "Entry",
+    "Evidence",
+    "ExportOptions",
+    "ExportStatement",
     "Inbox",
     "InboxFilter",
     "Kind",
@@ -82,7 +95,10 @@ __all__ = [
     "Offer",
     "Operation",
     "Outdated",
+    "Part",
+    "Party",
     "Pause",
+    "Place",
     "Request",
     "RequestRef",
     "RequestView",
@@ -107,19 +123,25 @@ __all__ = [
     "UploadLimits",
     "Vote",
     "VoteResult",
+    "WantedOutcome",
     "WeakSignIn",
+    "Write",
     "asserted_actor",
     "backoff",
     "can_be_withdrawn",
     "deadline_has_passed",
     "differing_sections",
+    "fingerprints_in",
     "ids_in",
     "needs_form",
     "parse",
+    "read_fingerprint",
     "readable",
     "run_url",
     "step_run_id",
     "stricter_mode",
     "unknown_steps",
+    "verify_evidence",
+    "verify_export",
     "withheld_actions",
 ]
