@@ -66,7 +66,7 @@ def set_mode(tx: Tx, rules: Rules, name: str, mode: Mode | None, **why: object) 
     before = mode_of(tx, name, policy)
     after = mode or policy.mode
     store_override(tx, name, policy, mode)
-    tx.audit("policy.mode_set", None, policy=name, before=before, after=after, **why)
+    tx.audit("policy.mode_set", None, team=policy.team, policy=name, before=before, after=after, **why)
     return after
 
 
@@ -75,7 +75,8 @@ def end_outdated_overrides(tx: Tx, rules: Rules) -> None:
     for name in switches.names(tx, OVERRIDE_PREFIX):
         policy = rules.policies.get(name)
         if policy is None or override_of(tx, name, policy) is None:
-            tx.audit("policy.override_ended", None, policy=name, before=stored_override(tx, name))
+            team = policy.team if policy else None  # whose it was is no longer known
+            tx.audit("policy.override_ended", None, team=team, policy=name, before=stored_override(tx, name))
             switches.put(tx, OVERRIDE_PREFIX + name, None)
             switches.put(tx, _SEAL_PREFIX + name, None)
 
