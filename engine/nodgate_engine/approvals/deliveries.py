@@ -1,13 +1,13 @@
 """A delivery is one card in one place. This says what each shows, and has the job that posts and redraws it."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import structlog
 from pydantic import Field
-from sqlalchemy import bindparam, exists, insert, select, text, union, update
+from sqlalchemy import ColumnElement, bindparam, exists, insert, select, text, true, union, update
 
 from nodgate_engine.approvals import (
     card_names,
@@ -70,6 +70,8 @@ _ENQUEUE = (
 )
 _REDRAW = text(_ENQUEUE + "= :request_id" + queue.ON_CONFLICT)
 _REDRAW_OPEN = text(_ENQUEUE + "IN (SELECT id FROM requests WHERE state = 'pending')" + queue.ON_CONFLICT)  # noqa: S608
+_OPEN_UNDER = "IN (SELECT id FROM requests WHERE state = 'pending' AND policy = :policy)"
+_REDRAW_UNDER = text(_ENQUEUE + _OPEN_UNDER + queue.ON_CONFLICT)
 
 
 def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accounts: Iterable[str] = ()) -> None:
@@ -111,10 +113,13 @@ def redraw(tx: Tx, request_id: str, *, after: float = 0.0) -> None:
         tx.work_due(tx.now + after)
 
 
-def redraw_open(tx: Tx) -> None:
-    """Have the cards of all open requests drawn again."""
-    if tx.changes(_REDRAW_OPEN, due_at=tx.now):
-        tx.work_due(tx.now)
+def redraw_open(tx: Tx, policies: Iterable[str] | None = None) -> None:
+    """Have the cards of all open requests drawn again, or of those under these policies."""
+    if policies is None:
+        tx.changes(_REDRAW_OPEN, due_at=tx.now)
+    else:
+        tx.execute_many(_REDRAW_UNDER, [{"policy": name, "due_at": tx.now} for name in policies])
+    tx.work_due(tx.now)
 
 
 def _enqueue(tx: Tx, delivery: Delivery) -> None:
@@ -301,25 +306,39 @@ _UNDELIVERED = union(
 ).subquery()
 
 
-def list_undelivered(tx: Tx, *, skip: int, most: int) -> list[Undelivered]:
-    """One page of them, the newest first."""
-    page = select(_UNDELIVERED.c.id).order_by(_UNDELIVERED.c.id.desc()).offset(skip).limit(most)
+def list_undelivered(tx: Tx, *, skip: int, most: int, teams: Collection[str] | None = None) -> list[Undelivered]:
+    """One page of them, the newest first. With `teams`, only theirs."""
+    page = (
+        select(_UNDELIVERED.c.id)
+        .where(_belongs_to(_UNDELIVERED.c.id, teams))
+        .order_by(_UNDELIVERED.c.id.desc())
+        .offset(skip)
+        .limit(most)
+    )
     ids = tx.execute(page).scalars().all()
     queued = set(tx.execute(_QUEUED.where(work.c.subject.in_(ids))).scalars())
     found = filter(None, (load(tx, each) for each in ids))
     return [Undelivered(each, requests.load(tx, each.request_id), retrying=each.id in queued) for each in found]
 
 
-def try_again(tx: Tx, actor: Actor, delivery_id: str) -> None:
-    """Queue one of them again, at an admin's word."""
+def try_again(tx: Tx, actor: Actor, delivery_id: str, teams: Collection[str] | None = None) -> None:
+    """Queue one of them again, at the word of an admin of these teams."""
     delivery = load(tx, delivery_id)
-    if delivery is None:
+    if delivery is None or not tx.execute(select(_belongs_to(delivery_id, teams))).scalar():
         raise NotFound(message("there is no card {card}", card=delivery_id))
     if delivery.problem is None:
         raise Conflict(message("this card has been delivered in the meantime"))
     _enqueue(tx, delivery)
     run_id = requests.load(tx, delivery.request_id).run_id
     tx.audit("card.retried", run_id, actor=actor, request=delivery.request_id, to=delivery.address)
+
+
+def _belongs_to(delivery_id: ColumnElement[str] | str, teams: Collection[str] | None) -> ColumnElement[bool]:
+    if teams is None:
+        return true()
+    cards = deliveries.alias("cards")
+    with_run = cards.join(tables.requests, tables.requests.c.id == cards.c.request_id).join(tables.runs)
+    return exists().select_from(with_run).where(cards.c.id == delivery_id, tables.runs.c.team.in_(teams))
 
 
 def retry_failed(tx: Tx) -> None:
