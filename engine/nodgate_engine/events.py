@@ -1,4 +1,4 @@
-"""Tells outside receivers what has happened.
+"""Tells outside receivers what has happened in their own team.
 
 An event is made from an audit entry, in the same transaction, and waits in the outbox until its receiver has taken it.
 """
@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from sqlalchemy import bindparam, delete, insert, select
 
-from nodgate_engine.approvals import decide, requests
+from nodgate_engine.approvals import decide, ownership, requests
 from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
@@ -47,16 +47,26 @@ def publish(tx: Tx, rules: Rules, receivers: Mapping[str, Receiver]) -> None:
             continue
         event = _Event(tx, rules, entry)
         for name, receiver in interested.items():
+            if rules.teams.of_receiver(name) != event.team:
+                continue
             if receiver.policies is not None and event.policies.isdisjoint(receiver.policies):
                 continue
             if event.body:
                 _add_to_outbox(tx, name, entry, event.body)
 
 
-def load(tx: Tx, job: Job) -> dict[str, Any]:
-    """The job's row in the outbox, and under `altered` whether it has been changed since it was sealed."""
+def load(tx: Tx, rules: Rules, job: Job) -> dict[str, Any]:
+    """The job's row in the outbox, with two findings.
+
+    `altered`: it has been changed since it was sealed. `foreign`: its receiver or its run has gone to another team.
+    """
     (row,) = tx.rows(_LOAD, id=job.subject)
-    return row | {"altered": not seals.covers(tx, row["seal"], _digest(row))}
+    altered = not seals.covers(tx, row["seal"], _digest(row))
+    team = rules.teams.of_receiver(row["receiver"])
+    return row | {
+        "altered": altered,
+        "foreign": not altered and team != ownership.working_team(tx, rules, row["run_id"]),
+    }
 
 
 async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, event: dict[str, Any]) -> None:
@@ -67,6 +77,8 @@ async def deliver(store: Store, receivers: Mapping[str, Receiver], job: Job, eve
     try:
         if event["receiver"] not in receivers:  # another replica may know it, or the edit may be undone
             raise TryLater("it is no longer under `receivers`")
+        if event["foreign"]:
+            raise TryLater("its receiver now belongs to another team")
         await receivers[event["receiver"]].send(job.subject, event["body"])
     except TryLater as error:
         problem = str(error)
@@ -126,6 +138,10 @@ class _Event:
         self._rules = rules
         self._type = entry.kind
         self._entry: dict[str, Any] = parse_json(entry.body)
+
+    @cached_property
+    def team(self) -> str:
+        return ownership.working_team(self._tx, self._rules, self._entry["run"])
 
     @cached_property
     def policies(self) -> set[str]:

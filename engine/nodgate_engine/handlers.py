@@ -45,7 +45,8 @@ class Handlers:
                 one_by_one(lambda tx, job: queries.load_alert(tx, core.rules, job)),
             ),
             events.EVENT_JOB: JobHandler(
-                lambda job, row: events.deliver(core.store, core.config.receivers, job, row), one_by_one(events.load)
+                lambda job, row: events.deliver(core.store, core.config.receivers, job, row),
+                one_by_one(lambda tx, job: events.load(tx, core.rules, job)),
             ),
             records.WAKE_JOB: self._in_one_transaction(jobs.wake_run),
             records.CANCEL_JOB: self._in_one_transaction(jobs.cancel_child),
