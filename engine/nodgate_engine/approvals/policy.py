@@ -314,7 +314,7 @@ class Rules:
         person = self.identify(name_or_account)
         return person.key not in self.people if person.listed else person.key in self.removed_accounts
 
-    def people_named_by(self, entry: str, team: str = UNNAMED) -> list[Person]:
+    def people_named_by(self, entry: str, team: str) -> list[Person]:
         """Everyone in a role, as the team reads it, or the one person or account. Only a directory can list a group."""
         role = role_in(entry)
         if role is None:
@@ -345,25 +345,6 @@ class Rules:
         """Whether a tap, or an outside system's answer, can count under this policy."""
         policy = self.policies.get(policy_name)
         return self.resumes_externally(policy_name) and not (policy and policy.signed_in_within)
-
-    def route(
-        self, named: str | None, context: Mapping[str, Any], *, by_caller: bool = False
-    ) -> tuple[str, Route | None]:
-        """The policy for a gate, and the rule that picked it. What a caller names gives way as `default` does."""
-        name = named or "default"
-        rule = None
-        if not is_mode_change(context):  # only the policy itself can agree to be loosened
-            rule = self._first_matching_rule({name, "default"} if by_caller else {name}, context)
-        name = rule.policy if rule else name
-        if name not in self.policies:
-            raise StepError("PolicyError", f"there is no policy `{name}`; add it under `policies`")
-        return name, rule
-
-    def _first_matching_rule(self, replacing: set[str], context: Mapping[str, Any]) -> Route | None:
-        for number, rule in enumerate(self.routing, 1):
-            if not replacing.isdisjoint(rule.instead_of) and rule.matches(number, context):
-                return rule
-        return None
 
 
 def is_short_of_people(rules: Rules, policy: Policy) -> bool:

@@ -74,7 +74,6 @@ def among_child_inputs(checkpoint: Checkpoint, step: str) -> list[UnreliableValu
 
 def policy_context(evaluator: Evaluator, routing: Routing, gate: Gate, place: Place) -> dict[str, Any]:
     """The context without its unreliable values. Raises StepError if the gate's routing depends on one."""
-    routing = getattr(evaluator, "routing", routing)
     checkpoint = evaluator.checkpoint
     context = _without_unreliable(evaluator.context(place), checkpoint)
     if not _unreliable(checkpoint):

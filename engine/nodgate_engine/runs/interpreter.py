@@ -291,7 +291,7 @@ class LiveInterpreter(Interpreter):
         fixed = fixed_context(run, definition, config.public_url) | {"now": iso(tx.now)}
         super().__init__(definition, run.checkpoint, fixed)
         self.tx = tx
-        self.config = config
+        self.config = config.within(run.team)
         self.routing = Routing(config.rules, run.team, run.started_by)
         self.run = run
         self.finished_steps: list[StepRun] = []

@@ -1,25 +1,23 @@
-"""What approvers do: see a request, answer or edit it, and delegate their vote."""
+"""What approvers do: see a request, and answer or edit it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from nodgate_engine import proofs
-from nodgate_engine.access import Principal, Resource, authorize, may, may_all
-from nodgate_engine.approvals import delegations, deliveries, inbox, posted_cards, queries, requests, tokens
+from nodgate_engine.access import Principal, authorize
+from nodgate_engine.approvals import deliveries, inbox, posted_cards, queries, requests, tokens
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteResult
-from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.posted_cards import PostedCard
 from nodgate_engine.approvals.queries import RequestView
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, NotFound
-from nodgate_engine.messages import message
 from nodgate_engine.runs import records
 from nodgate_engine.runs.commands import RequestRef
-from nodgate_engine.runs.queries import require_readable
+from nodgate_engine.runs.visibility import as_resource, require_readable, visible_request
 from nodgate_engine.services.core import Service
-from nodgate_engine.store import Tx, rule_history
+from nodgate_engine.services.delegations import Delegations  # noqa: F401
+from nodgate_engine.store import Tx
 
 
 class Requests(Service):
@@ -96,12 +94,10 @@ class Requests(Service):
         """One request as they see it. One in which they have no part is NotFound, as if it did not exist."""
         authorize(principal, "request.decide")
         config = self._core.config
-        sees_all = may_all(principal, "run.read")
 
         def read(tx: Tx, lookups: Lookups) -> RequestView:
-            if not sees_all:  # newer policies may not name them
-                rule_history.require_newest(tx, config.digest)
-            return queries.view_request(tx, config.rules, lookups, principal.actor, request_id, sees_all=sees_all)
+            request = visible_request(tx, config, lookups, principal, request_id)
+            return queries.view_of(tx, config.rules, lookups, principal.actor, request)
 
         return await self._core.directory.read(read)
 
@@ -111,7 +107,8 @@ class Requests(Service):
 
         def attempt(tx: Tx, lookups: Lookups) -> bool:
             try:
-                records.lock_by_request(tx, request_id)  # or a decision could miss the new delivery
+                run = records.lock_by_request(tx, request_id)  # or a decision could miss the new delivery
+                authorize(principal, "request.decide", as_resource(run))
             except NotFound:
                 return False
             return inbox.send_card(tx, self._core.rules, lookups, principal.actor, requests.load(tx, request_id))
@@ -134,50 +131,3 @@ class Requests(Service):
             return request
 
         return proofs.for_approval(config.signer, config.public_url, await self._core.directory.read(read))
-
-
-class Delegations(Service):
-    async def visible(self, principal: Principal) -> list[Delegation]:
-        """The delegations in force that they may see."""
-        authorize(principal, "delegation.read")
-
-        def may_see(delegation: Delegation) -> bool:
-            involved = _is_party_to(principal, delegation)
-            return may(principal, "delegation.read", Resource("delegation", involves_person=involved))
-
-        return [each for each in await self._store.read(delegations.active) if may_see(each)]
-
-    async def own(self, principal: Principal) -> list[Delegation]:
-        """The delegations in force that they gave or hold."""
-        authorize(principal, "delegation.change")
-        return [each for each in await self._store.read(delegations.active) if _is_party_to(principal, each)]
-
-    async def grant(
-        self, principal: Principal, grantor: str, delegate: str, seconds: float, policies: Sequence[str] = ()
-    ) -> Delegation:
-        """Let `delegate` vote in `grantor`'s place. With no `policies`, under all of them."""
-        authorize(principal, "delegation.change")
-        return await self._store.write(
-            lambda tx: delegations.grant(tx, self._core.rules, principal.actor, grantor, delegate, seconds, policies)
-        )
-
-    async def revoke(self, principal: Principal, delegation_id: str) -> None:
-        """End a delegation. An admin in the console may end anyone's."""
-        authorize(principal, "delegation.change")
-        await self._store.write(lambda tx: delegations.revoke(tx, self._core.rules, principal.actor, delegation_id))
-
-    async def revoke_own(self, principal: Principal, delegation_id: str) -> None:
-        """End a delegation that they gave. Anyone else's is NotFound."""
-        authorize(principal, "delegation.change")
-        grantor = principal.person.key if principal.person else None
-
-        def end(tx: Tx) -> None:
-            if not any(each.id == delegation_id and each.grantor == grantor for each in delegations.active(tx)):
-                raise NotFound(message("you have no such delegation"))
-            delegations.revoke(tx, self._core.rules, principal.actor, delegation_id)
-
-        await self._store.write(end)
-
-
-def _is_party_to(principal: Principal, delegation: Delegation) -> bool:
-    return principal.person is not None and principal.person.key in (delegation.grantor, delegation.delegate)

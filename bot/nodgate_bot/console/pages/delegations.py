@@ -23,6 +23,7 @@ async def show_own(visit: Visit, refusal: WeakSignIn | None = None, problems: Se
         granted=[each for each in in_force if each.grantor == me],
         held=[each for each in in_force if each.delegate == me],
         rules=visit.engine.config.rules,
+        policies=await visit.engine.delegations.policies(visit.principal),
         days=_DAYS_OFFERED,
     )
 
