@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
+from nodgate_bot.config import team_checks
 from nodgate_bot.config.settings import ApiKey, Config
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine.approvals.policy import STAFF, Policy, Route, is_short_of_people
@@ -33,20 +34,20 @@ def problems(config: Config) -> Iterator[Problem]:
     yield from _keys(config)
     yield from _receivers_and_systems(config)
     yield from _sign_in(config)
-    for name, policy in config.policies.items():
+    yield from team_checks.problems(config)
+    for name, policy in config.rules.policies.items():
         yield from _policy(config, ("policies", name), policy)
     for at, entry in starters_in(config):
-        if problem := approver_problem(config, entry):
+        if problem := approver_problem(config, entry, team=None):
             yield at, problem
-    for name, connector in config.connectors.items():
-        yield from _policies_exist(config, ("connectors", name, "requires_policy"), connector.requires_policy)
-    for index, address in enumerate(config.cases.notify or ()):
-        if address.endswith(":approvers"):  # a case has none
-            yield ("cases", "notify", index), "name a channel or an account"
-        elif problem := _place_problem(config, address):
-            yield ("cases", "notify", index), problem
-    for index, rule in enumerate(config.routing):
-        yield from _policies_exist(config, ("routing", index), (rule.policy, *rule.instead_of))
+    for at, names in policies_named(config).items():
+        yield from _policies_exist(config, at, names)
+    for at, _, addresses in team_checks.places_to_notify(config):
+        for index, address in enumerate(addresses):
+            if at[0] != "policies" and address.endswith(":approvers"):  # a case has none
+                yield (*at, index), "name a channel or an account"
+            elif problem := _place_problem(config, address):
+                yield (*at, index), problem
     for index, host in enumerate(config.allowed_hosts):
         if "/" in host:
             yield ("allowed_hosts", index), "write a host name, with a port if need be, such as api.example.com"
@@ -70,7 +71,6 @@ def _keys(config: Config) -> Iterator[Problem]:
             owner = owners.setdefault(secret.get_secret_value(), name)
             if owner != name:
                 yield ("api_keys", name, "key"), f"`{name}` has the same key as `{owner}`; give each its own"
-        yield from _policies_exist(config, ("api_keys", name, "policies"), key.policies)
         if key.person is not None and key.person not in config.people:
             hint = (
                 suggestion(key.person, config.people)
@@ -80,8 +80,6 @@ def _keys(config: Config) -> Iterator[Problem]:
 
 
 def _receivers_and_systems(config: Config) -> Iterator[Problem]:
-    for name, receiver in config.receivers.items():
-        yield from _policies_exist(config, ("receivers", name, "policies"), receiver.policies or ())
     named = [("policies", name, each) for name, policy in config.policies.items() for each in policy.systems]
     named += [("people", name, each) for name, person in config.people.items() for each in person.systems]
     for section, name, system in named:
@@ -101,6 +99,24 @@ def _receivers_and_systems(config: Config) -> Iterator[Problem]:
                 yield ("systems", name), f"`{name}` has the same key as `{owner}`; give each its own"
 
 
+def policies_named(config: Config) -> dict[Location, tuple[str, ...]]:
+    """Each place outside `teams` that names policies, with what `default` means there."""
+    teams = config.rules.teams
+    found: dict[Location, tuple[str, ...]] = {}
+    for name, key in config.api_keys.items():
+        pinned = [key.default_policy] if key.default_policy else []
+        found["api_keys", name, "policies"] = teams.policies_meant(teams.of_key(name), key.policies)
+        found["api_keys", name, "default_policy"] = teams.policies_meant(teams.of_key(name), pinned)
+    for name, connector in config.connectors.items():
+        required = connector.requires_policy
+        found["connectors", name, "requires_policy"] = teams.policies_meant(teams.of_connector(name), required)
+    for name, receiver in config.receivers.items():
+        found["receivers", name, "policies"] = teams.policies_meant(teams.of_receiver(name), receiver.policies or ())
+    for index, rule in enumerate(config.routing):
+        found["routing", index] = teams.policies_meant(teams.of_policy(rule.anchor), (rule.policy, *rule.instead_of))
+    return found
+
+
 def _policies_exist(config: Config, at: Location, names: tuple[str, ...]) -> Iterator[Problem]:
     for name in names:
         if name not in config.policies:
@@ -111,12 +127,9 @@ def _policies_exist(config: Config, at: Location, names: tuple[str, ...]) -> Ite
 def _policy(config: Config, at: Location, policy: Policy) -> Iterator[Problem]:
     all_approvers_exist = True
     for suffix, entry in approvers_in(policy):
-        if problem := approver_problem(config, entry):
+        if problem := approver_problem(config, entry, policy.team):
             all_approvers_exist = False
             yield (*at, *suffix), problem
-    for index, address in enumerate(policy.notify or ()):
-        if problem := _place_problem(config, address):
-            yield (*at, "notify", index), problem
     if all_approvers_exist and is_short_of_people(config.rules, policy):
         yield at, "this policy can never be met, as each vote needs a different person; add approvers or lower `quorum`"
 
@@ -134,15 +147,19 @@ def starters_in(config: Config) -> Iterator[tuple[Location, str]]:
         yield from ((("starters", pattern, index), entry) for index, entry in enumerate(entries))
 
 
-def approver_problem(config: Config, entry: str) -> str | None:
+def approver_problem(config: Config, entry: str, team: str | None) -> str | None:
+    """With no `team`, a role may be held in any."""
     if ":" not in entry:
         if entry in config.people:
             return None
         fix = f"; take them out if they have left, add them under `people`, or write {_approver_forms()}"
         return f"there is no person `{entry}`{suggestion(entry, config.people) or fix}"
     if entry.startswith("role:"):
-        held = any(entry.removeprefix("role:") in person.roles for person in config.people.values())
-        return None if held else f"nobody has the role in `{entry}`; add it to someone's `roles` under `people`"
+        rules = config.rules
+        if any(rules.people_named_by(entry, each) for each in (rules.teams.names if team is None else [team])):
+            return None
+        where = f"`teams.{team}.roles`" if team else "someone's `roles` under `people`"
+        return f"nobody has the role in `{entry}`; add it to {where}"
     address = Address.of(entry)
     if not any(form.fits(address) for form in _APPROVERS):
         return f"`{entry}` is not an approver; write {_approver_forms()}"
@@ -211,13 +228,15 @@ def advice(config: Config) -> Iterator[Problem]:
         for role in person.roles:
             if role not in STAFF and f"role:{role}" not in named and get_close_matches(role, STAFF, cutoff=0.8):
                 yield ("people", name, "roles"), f"the role `{role}` gives nothing{suggestion(role, STAFF)}"
-    for name, policy in config.policies.items():
+    for name, policy in config.rules.policies.items():
         yield from ((("policies", name), each) for each in _about_policy(config, policy))
+    yield from team_checks.advice(config)
     for index, rule in enumerate(config.routing):
         yield from ((("routing", index, "when"), each) for each in _about_rule(rule))
 
 
 def advice_on_starters(config: Config, workflow_ids: Collection[str]) -> Iterator[Problem]:
+    yield from team_checks.advice_on_workflows(config, workflow_ids)
     for pattern in config.starters:
         if not any(fnmatchcase(each, pattern) for each in workflow_ids):
             hint = suggestion(pattern, workflow_ids) or "; a workflow's id is its file's name without `.yaml`"
@@ -254,8 +273,7 @@ def _about_policy(config: Config, policy: Policy) -> Iterator[str]:
     # The people who may have asked, or voted already.
     others = set() if policy.self_approval else {key.person for key in config.api_keys.values() if key.person}
     if several_votes:
-        others |= {rules.identify(entry).key for entry in entries}
-        others |= {name for name, each in rules.people.items() if any(f"role:{role}" in entries for role in each.roles)}
+        others |= {person.key for entry in entries for person in rules.people_named_by(entry, policy.team)}
     for platform in sorted(unlisted):
         lacking = sorted(name for name in others & config.people.keys() if not config.people[name].ids_on(platform))
         if lacking:

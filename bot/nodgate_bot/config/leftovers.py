@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from nodgate_bot.config import checks
+from nodgate_bot.config import checks, team_checks
 from nodgate_bot.config.settings import Config, PersonSettings
 from nodgate_engine.approvals.policy import Policy, Stage, is_short_of_people
 from nodgate_engine.people import Address
@@ -30,7 +30,7 @@ class Leftover(NamedTuple):
 
 
 class _Reference(NamedTuple):
-    """A place in the file that names a person, role, policy, connector, system or provider."""
+    """A place in the file that names something, such as a person, a role or a policy."""
 
     at: Location
     kind: str
@@ -56,14 +56,28 @@ def defined_names(config: Config) -> set[str]:
     kinds: dict[str, Collection[str]] = {
         "person": config.people,
         "account": [f"{name}:{each.casefold()}" for name, person in config.people.items() for each in person.accounts],
-        "role": {role for person in config.people.values() for role in person.roles},
+        "role": _roles_held(config),
+        "key": config.api_keys,
+        "receiver": config.receivers,
         "policy": config.policies,
         "connector": config.connectors,
         "system": config.systems,
         "provider": config.console.oidc,
-        "quorum": [policy.hash for policy in config.policies.values()],
+        "quorum": [f"{policy.hash}{policy.team}" for policy in config.rules.policies.values()],
     }
     return {f"{kind} {name}" for kind, each in kinds.items() for name in each}
+
+
+def _roles_held(config: Config) -> set[str]:
+    """Each role that someone has, by itself and with every team in whose policies it means someone."""
+    teams = config.rules.teams
+    people = config.rules.people.values()
+    held = {(role, team) for team in teams.names for each in people for role in teams.roles_in_policies(each, team)}
+    return {role for role, _ in held} | {_role_in(role, team) for role, team in held if config.teams}
+
+
+def _role_in(role: str, team: str) -> str:
+    return f"{role} in teams.{team}" if team else f"{role} in people"
 
 
 def unexplained_problems(config: Config, known: Container[str]) -> list[checks.Problem]:
@@ -72,7 +86,8 @@ def unexplained_problems(config: Config, known: Container[str]) -> list[checks.P
     misspelt = {each.at for each in dangling if each.target not in known}
     excused = {each.at for each in dangling} - misspelt
     # Unchanged, a policy can be short of people only if one of them has gone, or has lost a role.
-    excused |= {("policies", name) for name, policy in config.policies.items() if f"quorum {policy.hash}" in known}
+    policies = config.rules.policies.items()
+    excused |= {("policies", name) for name, policy in policies if f"quorum {policy.hash}{policy.team}" in known}
     return [(at, problem) for at, problem in checks.problems(config) if at not in excused]
 
 
@@ -103,7 +118,7 @@ def disable(config: Config) -> tuple[Config, tuple[Leftover, ...]]:
     people = {name: _with_known_systems(config, person) for name, person in config.people.items()}
     policies = {name: _with_listed_people(config, policy) for name, policy in config.policies.items()}
     safe = copy_with(config, api_keys=keys, people=people, policies=policies)
-    for name in [name for name, policy in policies.items() if is_short_of_people(safe.rules, policy)]:
+    for name in [name for name, policy in safe.rules.policies.items() if is_short_of_people(safe.rules, policy)]:
         found.append(Leftover("cannot-be-met", f"policies.{name}"))
         policies[name] = policies[name].left_short()
     if not found:
@@ -144,7 +159,7 @@ def _with_known_systems(config: Config, person: PersonSettings) -> PersonSetting
 def _dangling(config: Config) -> list[_Reference]:
     """The references to what this configuration does not have."""
     present = defined_names(config)
-    references = (*_to_people(config), *_to_policies(config), *_to_other_systems(config))
+    references = (*_to_people(config), *_to_policies(config), *_to_other_systems(config), *_from_teams(config))
     return [each for each in references if each.target not in present]
 
 
@@ -152,35 +167,40 @@ def _to_people(config: Config) -> Iterator[_Reference]:
     for name, key in config.api_keys.items():
         if key.person is not None:
             yield _Reference(("api_keys", name, "person"), "person", key.person)
-    entries = list(checks.starters_in(config))
-    for name, policy in config.policies.items():
-        entries += [(("policies", name, *at), entry) for at, entry in checks.approvers_in(policy)]
-    for at, entry in entries:
+    entries: list[tuple[Location, str, str | None]] = [(at, entry, None) for at, entry in checks.starters_in(config)]
+    for name, policy in config.rules.policies.items():
+        team = policy.team if config.teams else None
+        entries += [(("policies", name, *at), entry, team) for at, entry in checks.approvers_in(policy)]
+    for at, entry, team in entries:
         if ":" not in entry:
             yield _Reference(at, "person", entry)
         elif entry.startswith("role:"):
-            yield _Reference(at, "role", entry.removeprefix("role:"))
+            role = entry.removeprefix("role:")
+            yield _Reference(at, "role", role if team is None else _role_in(role, team))
 
 
 def _to_policies(config: Config) -> Iterator[_Reference]:
-    lists: dict[Location, tuple[str, ...]] = {
-        **{("api_keys", name, "policies"): each.policies for name, each in config.api_keys.items()},
-        **{("connectors", name, "requires_policy"): each.requires_policy for name, each in config.connectors.items()},
-        **{("receivers", name, "policies"): each.policies or () for name, each in config.receivers.items()},
-        **{("routing", index): (each.policy, *each.instead_of) for index, each in enumerate(config.routing)},
-    }
-    return (_Reference(at, "policy", name) for at, policies in lists.items() for name in policies)
+    return (_Reference(at, "policy", name) for at, names in checks.policies_named(config).items() for name in names)
 
 
 def _to_other_systems(config: Config) -> Iterator[_Reference]:
-    places: dict[Location, tuple[str, ...] | None] = {("cases", "notify"): config.cases.notify}
     for name, person in config.people.items():
         yield from (_Reference(("people", name, "systems"), "system", each) for each in person.systems)
         yield from (_Reference(("people", name, "oidc", each), "provider", each) for each in person.oidc)
     for name, policy in config.policies.items():
         yield from (_Reference(("policies", name, "systems"), "system", each) for each in policy.systems)
-        places["policies", name, "notify"] = policy.notify
-    for at, addresses in places.items():
-        for index, address in enumerate(addresses or ()):
+    for at, _, addresses in team_checks.places_to_notify(config):
+        for index, address in enumerate(addresses):
             if address.startswith("connector:"):
                 yield _Reference((*at, index), "connector", Address.of(address).id)
+
+
+def _from_teams(config: Config) -> Iterator[_Reference]:
+    """A team stays as it is written. If its first policy has gone, `default` refuses, and never means its second."""
+    for name, team in config.teams.items():
+        lists: dict[Location, tuple[str, tuple[str, ...]]] = {
+            **{(section,): (kind, getattr(team, section)) for section, kind in team_checks.LISTS.items()},
+            **{("roles", role): ("person", people) for role, people in team.roles.items()},
+        }
+        for at, (kind, entries) in lists.items():
+            yield from (_Reference(("teams", name, *at, index), kind, each) for index, each in enumerate(entries))

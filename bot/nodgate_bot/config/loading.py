@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Container, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -13,11 +14,12 @@ from typing import Any
 from dotenv import dotenv_values
 from pydantic import SecretStr
 
-from nodgate_bot.config import leftovers
+from nodgate_bot.config import leftovers, team_settings
 from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.config.settings import Config
 from nodgate_bot.platforms.destinations import report_problem
 from nodgate_engine.errors import Invalid
+from nodgate_engine.teams import UNNAMED
 from nodgate_engine.workflow import signed_list
 from nodgate_engine.workflow.catalog import files_in
 from nodgate_engine.workflow.checks import Surroundings
@@ -50,18 +52,30 @@ def load_config(path: Path, environment: Mapping[str, str] = os.environ, known: 
 
 def surroundings(config: Config) -> Surroundings:
     """What a workflow is checked against."""
-    redact = Redactor(config)
-    return Surroundings(
-        policies=config.policies.keys(),
-        connectors={name: connector.requires_policy for name, connector in config.connectors.items()},
+    shared = partial(
+        Surroundings,
         platforms=tuple(config.platforms),
-        rerouted={(own, rule.policy) for rule in config.routing for own in rule.instead_of},
-        unapproved_writes=config.open_to_unapproved_writes,
-        report_problem=partial(report_problem, config),
-        holds_secret=redact.finds_a_long_secret,
+        holds_secret=Redactor(config).finds_a_long_secret,
         workflows=[path.stem for path in files_in(config.workflows)],
         signed=signed_list.read(config.workflows, config.workflow_signers) if config.workflow_signers else None,
     )
+
+    def of_team(team: str) -> Surroundings:
+        own = team_settings.with_own_connectors(config, team)
+        policies = team_settings.policies_to_name(config, team)
+        return shared(
+            policies=policies,
+            connectors={name: connector.requires_policy for name, connector in own.connectors.items()},
+            rerouted=team_settings.rerouted(config, team),
+            unapproved_writes=own.open_to_unapproved_writes,
+            report_problem=partial(report_problem, own),
+            foreign={
+                *(("policy", name) for name in config.policies.keys() - policies),
+                *(("connector", name) for name in config.connectors.keys() - own.connectors.keys()),
+            },
+        )
+
+    return replace(of_team(UNNAMED), teams=config.rules.teams, of_team={name: of_team(name) for name in config.teams})
 
 
 def sqlite_file(config: Config) -> Path | None:

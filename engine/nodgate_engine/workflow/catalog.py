@@ -77,7 +77,8 @@ def _checked(draft: _Draft, surroundings: Surroundings | None) -> Workflow:
         return Workflow(path.stem, faults=tuple(found))
     source = document.source
     if definition:
-        found += checks.faults(Review(path.stem, document, definition, surroundings))
+        around = surroundings.of_workflow(path.stem) if surroundings else None
+        found += checks.faults(Review(path.stem, document, definition, around))
     if surroundings and surroundings.signed:
         found += surroundings.signed.objections(path, source)
     faults = tuple(sorted(set(found)))

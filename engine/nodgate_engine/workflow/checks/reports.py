@@ -25,5 +25,8 @@ def _destinations(review: Review, at: Location, step: ChatSend) -> Iterator[Faul
         return
     mentions = [name for name in step.with_.mention if "{" not in name]
     for address in step.with_.to:
-        if "{" not in address and (problem := around.report_problem(address, bool(step.with_.files), mentions)):
+        kind, _, name = address.partition(":")
+        if kind == "connector" and (kind, name) in around.foreign:
+            yield review.error(at, around.missing(kind, name, (), ""))
+        elif "{" not in address and (problem := around.report_problem(address, bool(step.with_.files), mentions)):
             yield review.error(at, problem)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from nodgate_engine.teams import Teams
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.document import Document, Fault, Location
+from nodgate_engine.workflow.document import Document, Fault, Location, suggestion
 from nodgate_engine.workflow.signed_list import SignedList
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Group
 
@@ -31,6 +32,31 @@ class Surroundings:
     """Of the workflows in the folder, as far as they can be read."""
     report_problem: Callable[[str, bool, Sequence[str]], str | None] = lambda address, has_files, mentions: None
     """Why a report, with or without files and with these mentions, cannot go to this address."""
+    foreign: Collection[tuple[str, str]] = ()
+    """The kind and name of each thing that is left out above, as it is another team's."""
+    teams: Teams = field(default_factory=Teams)
+    of_team: Mapping[str, "Surroundings"] = field(default_factory=dict)
+    """What it offers in each named team. The fields above are the unnamed team's."""
+
+    def of_workflow(self, workflow_id: str) -> "Surroundings":
+        """Only what the workflow's own team has."""
+        if not self.teams.named:
+            return self
+        team = self.teams.of_workflow(workflow_id)
+        offered = self.of_team.get(team, self)
+        others = {name for name in (*self.workflows, *self.definitions) if not self.teams.has_workflow(team, name)}
+        return replace(
+            offered,
+            workflows=[name for name in self.workflows if name not in others],
+            definitions={name: each for name, each in self.definitions.items() if name not in others},
+            foreign={*offered.foreign, *(("workflow", name) for name in others)},
+        )
+
+    def missing(self, kind: str, name: str, known: Collection[str], fix: str) -> str:
+        """Why a workflow cannot name this."""
+        if (kind, name) in self.foreign:
+            return f"the {kind} `{name}` is not in this workflow's team; name another, or have an admin mend `teams`"
+        return f"there is no {kind} `{name}`{suggestion(name, known) or f'; {fix}'}"
 
 
 @dataclass(frozen=True)

@@ -118,8 +118,8 @@ def _gate_names(review: Review, at: Location, gate: Gate) -> Iterator[Fault]:
     policy = gate.with_.policy or "default"
     channels = gate.with_.channels
     if around and policy not in around.policies:
-        hint = suggestion(policy, around.policies) or "; add it under `policies`, or name another in `with.policy`"
-        yield review.error((*at, "policy"), f"there is no policy `{policy}`{hint}")
+        fix = "add it under `policies`, or name another in `with.policy`"
+        yield review.error((*at, "policy"), around.missing("policy", policy, around.policies, fix))
     if channels.webhook:
         yield from _connector(review, (*at, "channels", WEBHOOK_KIND), channels.webhook.connector_id)
     if around and channels.app and APP_PLATFORM not in around.platforms:
@@ -158,10 +158,9 @@ def call_faults(review: Review) -> Iterator[Fault]:
 
 
 def _connector(review: Review, at: Location, name: str | None) -> Iterator[Fault]:
-    known = review.surroundings.connectors if review.surroundings else None
-    if known is not None and name and "{" not in name and name not in known:
-        hint = suggestion(name, known) or "; add it under `connectors`"
-        yield review.error(at, f"there is no connector `{name}`{hint}")
+    around = review.surroundings
+    if around and name and "{" not in name and name not in around.connectors:
+        yield review.error(at, around.missing("connector", name, around.connectors, "add it under `connectors`"))
 
 
 def _target(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
@@ -169,9 +168,9 @@ def _target(review: Review, at: Location, step: Remote) -> Iterator[Fault]:
     if isinstance(step, Child):
         name = step.with_.workflow_id
         if around and "{" not in name and name not in around.workflows:
-            hint = suggestion(name, around.workflows) or "; its id is its file's name without the ending"
-            yield review.error((*at, "with", "workflow-id"), f"there is no workflow `{name}`{hint}")
-    elif step.kind != APP_KIND:
+            fix = "its id is its file's name without the ending"
+            yield review.error((*at, "with", "workflow-id"), around.missing("workflow", name, around.workflows, fix))
+    elif step.kind != APP_KIND or (around and ("connector", step.connector_id) in around.foreign):
         yield from _connector(review, (*at, "connector-id"), step.connector_id)
     elif around and APP_PLATFORM not in around.platforms and step.connector_id not in around.connectors:
         yield review.error((*at, "type"), f"`{step.type}` needs a `{APP_PLATFORM}` section in the configuration")
