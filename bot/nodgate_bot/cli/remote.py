@@ -1,8 +1,13 @@
 """Calls a running gateway's HTTP API: the one that the configuration describes, or the one at NODGATE_URL."""
 
 import asyncio
+import heapq
 import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,9 +20,9 @@ from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.leftovers import EVERY_NAME
 from nodgate_bot.outbound import new_session
 from nodgate_bot.setting_types import web_address
-from nodgate_engine.access import Principal, may, may_all
+from nodgate_engine.access import Principal, may, teams_for
 from nodgate_engine.approvals.policy import Scope
-from nodgate_engine.errors import Forbidden, Invalid, NodgateError, Unavailable
+from nodgate_engine.errors import Forbidden, Invalid, NodgateError, NotFound, Unavailable
 from nodgate_engine.people import Actor
 from nodgate_engine.values import check_json, parse_json
 
@@ -54,6 +59,11 @@ class Remote:
         found: dict[str, Any] = self.get(execution_path(run))
         return found
 
+    def has(self, run: str) -> bool:
+        with suppress(NotFound):
+            return bool(self.get(execution_path(run), includeInput="false", includeOutput="false"))
+        return False
+
     async def _call(self, method: str, path: str, headers: dict[str, str], **options: Any) -> Any:
         headers = headers | {"Authorization": f"Bearer {self.key}"}
         try:
@@ -72,6 +82,7 @@ class Remote:
 
     def _read(self, status: int, text: bytes) -> Any:
         refusal = Unavailable if status in (429, 502, 503, 504) else NodgateError
+        refusal = NotFound if status == 404 else refusal
         try:
             body = parse_json(text)
             if status in (200, 201):
@@ -80,6 +91,26 @@ class Remote:
         except (ValueError, KeyError, TypeError):
             message = f"{self.url} answered {status}, and not as a gateway does; {_CHECK_ADDRESS}"
         raise refusal(printable(message))
+
+
+def list_runs(gateways: Sequence[Remote], path: str, statuses: list[str], page: int, size: int) -> dict[str, Any]:
+    """One page of the runs that any of these keys may read, newest first."""
+    if len(gateways) == 1:
+        found: dict[str, Any] = gateways[0].get(path, statuses=statuses, page=page, size=size)
+        return found
+    totals = {}
+
+    def runs_of(gateway: Remote) -> Iterator[dict[str, Any]]:
+        for number in count(1):
+            found = gateway.get(path, statuses=statuses, page=number)
+            totals[gateway] = found["total"]
+            yield from found["results"]
+            if len(found["results"]) < found["size"]:
+                return
+
+    newest = heapq.merge(*map(runs_of, gateways), key=lambda run: str(run["id"]), reverse=True)
+    results = list(islice(newest, (page - 1) * size, page * size))
+    return {"total": sum(totals.values()), "page": page, "size": size, "results": results}
 
 
 def workflow_path(workflow: str) -> str:
@@ -96,8 +127,18 @@ def _segment(name: str) -> str:
     return quote(name, safe="")
 
 
-def connect(config: Path, url: str | None, key: str | None, scope: Scope) -> Remote:
-    """Find the gateway and a key. A key from the file goes only to the file's own gateway, and never decides."""
+def connect(
+    config: Path, url: str | None, key: str | None, scope: Scope, *, workflow: str | None = None, run: str | None = None
+) -> Remote:
+    """Find the gateway and a key. Of the file's keys, one is taken that reaches this `workflow` or `run`."""
+    *others, last = for_each_team(config, url, key, scope, workflow)
+    return next((each for each in others if run is None or each.has(run)), last)
+
+
+def for_each_team(
+    config: Path, url: str | None, key: str | None, scope: Scope, workflow: str | None = None
+) -> list[Remote]:
+    """With the given key, or else one from the file for each team. Those go only to its gateway, and never decide."""
     if not key and scope == "decide":
         raise Forbidden(f"this needs an API key that belongs to you, which says who you are; {_GIVE_A_KEY}")
     key = key.strip() if key else None
@@ -106,11 +147,12 @@ def connect(config: Path, url: str | None, key: str | None, scope: Scope) -> Rem
     if url and not key:
         raise Forbidden(f"a gateway named by its address needs an API key; {_GIVE_A_KEY}")
     if url and key:
-        return Remote(_checked(url), key)
+        return [Remote(_checked(url), key)]
     if not config.exists():
         raise Invalid(f"there is no {config}; name the configuration with --config, or set NODGATE_URL and NODGATE_KEY")
     settings = load_config(config, known=EVERY_NAME)
-    return Remote(_local_address(settings), key or _key_from(settings, scope), is_local=True)
+    address = _local_address(settings)
+    return [Remote(address, each, is_local=True) for each in ([key] if key else _keys_from(settings, scope, workflow))]
 
 
 def _checked(url: str) -> str:
@@ -129,20 +171,29 @@ def _local_address(config: Config) -> str:
     return config.local_url
 
 
-def _key_from(config: Config, scope: Scope) -> str:
-    principals = [Principal.of(config.rules, Actor.from_key(name, None)) for name in config.api_keys]
+def _keys_from(config: Config, scope: Scope, workflow: str | None) -> list[str]:
+    """For each team, the first key that will do. With a `workflow`, only for its team."""
+    rules = config.rules
+    working = (name for name, key in rules.key_rights.items() if not key.has_expired(time.time()))
+    usable = [Principal.of(rules, Actor.from_key(name, None)) for name in working]
+    if workflow is not None:
+        usable = [each for each in usable if each.key_team == rules.teams.of_workflow(workflow)]
     if scope == "read":
-        usable = [each for each in principals if may_all(each, "run.read")]
-        partial = [each for each in principals if may(each, "run.read")]
-        if partial and not usable:
-            usable = partial
-            said = f"Only what the key `{usable[0].caller}` may read is shown, as no key has `read-all`."
-            print(said, file=sys.stderr)
+        usable = [each for each in usable if may(each, "run.read")]
+        usable.sort(key=lambda each: not teams_for(each, "run.read"))
     else:  # a run that is started with a person's key is on record as theirs
-        usable = [
-            each for each in principals if each.person is None and may(each, "run.start") and may(each, "workflow.read")
-        ]
-    if usable:
-        return config.api_keys[usable[0].caller].key[0].get_secret_value()
-    wanted = "the scope `read-all`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
-    raise Forbidden(f"no key under `api_keys` has {wanted}; add one, or {_GIVE_A_KEY}")
+        usable = [each for each in usable if not each.person and may(each, "run.start") and may(each, "workflow.read")]
+        usable.sort(key=lambda each: bool(workflow and each.key and not each.key.may_start(workflow)))
+    chosen: dict[str | None, Principal] = {}
+    for each in usable:
+        chosen.setdefault(each.key_team, each)
+    if not chosen:
+        wanted = "the scope `read-all`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
+        where = "in this workflow's team" if workflow and config.teams else "under `api_keys`"
+        raise Forbidden(f"no key {where} has {wanted}; add one, or {_GIVE_A_KEY}")
+    for each in chosen.values():
+        if scope == "read" and not teams_for(each, "run.read"):
+            of_team = " of its team" if config.teams else ""
+            said = f"Only what the key `{each.caller}` may read is shown, as no key{of_team} has `read-all`."
+            print(said, file=sys.stderr)
+    return [config.api_keys[each.caller].key[0].get_secret_value() for each in chosen.values()]
