@@ -22,6 +22,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations import send
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.pauses import Pause
+from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import StepRun
 from nodgate_engine.runs.context import EngineConfig, fixed_context
@@ -82,9 +83,11 @@ def list_runs(
     callers: Sequence[str],
     number: int,
     size: int,
+    started: Period = ALL_TIME,
+    finished: Period = ALL_TIME,
 ) -> tuple[list[dict[str, Any]], int]:
     """Newest first, with a count of those that match, which stops a thousand past the page."""
-    matching = [visible]
+    matching = [visible, *started.conditions(runs.c.started_at), *finished.conditions(runs.c.finished_at)]
     if workflow_id is not None:
         matching.append(runs.c.workflow_id == workflow_id)
     if statuses:

@@ -8,6 +8,7 @@ from nodgate_engine.access import Action, Principal, Resource, authorize, may, t
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
+from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.runs import queries, start, visibility
 from nodgate_engine.runs.cancellation import Cancellation
 from nodgate_engine.runs.context import EngineConfig
@@ -90,6 +91,8 @@ class Runs(Service):
         workflow_id: str | None,
         statuses: Sequence[str],
         callers: Sequence[str],
+        started: Period = ALL_TIME,
+        finished: Period = ALL_TIME,
         number: int,
         size: int,
     ) -> tuple[list[dict[str, Any]], int]:
@@ -98,7 +101,9 @@ class Runs(Service):
 
         def read(tx: Tx, lookups: Lookups) -> tuple[list[dict[str, Any]], int]:
             visible = visibility.listed_for(tx, self._core.config, lookups, principal)
-            rows, total = queries.list_runs(tx, visible, workflow_id, statuses, callers, number, size)
+            rows, total = queries.list_runs(
+                tx, visible, workflow_id, statuses, callers, number, size, started, finished
+            )
             if not total and workflow_id is not None:
                 known = _within_reach(self._core.config, principal, "run.read")
                 if workflow_id not in known:
