@@ -45,6 +45,7 @@ class Suspension(Record):
     accounts: tuple[str, ...] = ()
     """A person's, so that giving them another name under `people` does not let them back in."""
     by: str
+    via: str
     by_team_admin: bool = False
     reason: str
     at: float

@@ -69,6 +69,7 @@ def suspend(tx: Tx, rules: Rules, subject: Subject, actor: Actor, reason: str, *
         name=subject.name,
         accounts=person.accounts if person else (),
         by=actor.principal,
+        via=actor.via,
         by_team_admin=by_team_admin,
         reason=rules.redact(reason),
         at=max([tx.now, *(each.changed_at for each in records)]),  # a command's clock may lag a gateway's
@@ -106,7 +107,7 @@ def put_back(tx: Tx, rules: Rules, known: Iterable[Suspension]) -> None:
         suspensions.save(tx, suspensions.latest(records, missed))
     for each in missed:
         subject = Subject(each.kind, each.name)
-        actor = Actor(principal=each.by, via="gateway", credential="a suspension from before the restore")
+        actor = Actor(principal=each.by, via=each.via, credential="a suspension from before the restore")
         if each.is_in_force:
             _audit(tx, rules, subject, "suspended", actor=actor, reason=each.reason)
         _end_everything(tx, rules, subject, actor)

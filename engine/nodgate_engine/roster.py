@@ -1,0 +1,216 @@
+"""How each key and person stands, as far as some teams may know it. No directory is asked."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from sqlalchemy import bindparam, func, select
+
+from nodgate_engine.approvals import starters, suspensions
+from nodgate_engine.approvals.policy import KeyRights
+from nodgate_engine.approvals.suspensions import Kind, Suspension
+from nodgate_engine.people import Person, is_group
+from nodgate_engine.runs.context import EngineConfig
+from nodgate_engine.runs.suspend import Subject
+from nodgate_engine.runs.visibility import in_teams
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import accounts, runs, votes
+from nodgate_engine.teams import UNNAMED
+
+Status = Literal["suspended", "deactivated", "expired", "active"]
+"""A key is also suspended or deactivated while its person is."""
+
+_DEACTIVATED = select(accounts.c.address).where(accounts.c.has_left)
+_LAST_VOTE = select(func.max(votes.c.at)).where(votes.c.who == bindparam("who"))
+
+
+class Wanted(NamedTuple):
+    words: str = ""
+    status: str = ""
+
+
+class Role(NamedTuple):
+    team: str
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A key or a person."""
+
+    subject: Subject
+    status: Status
+    suspension: Suspension | None
+    """Their own or, for a key that has none, its person's."""
+    deactivated: list[str]
+    """Accounts, as their platforms last reported them."""
+    open_runs: int
+    last_used: float | None
+    key: KeyRights | None
+    person: Person | None
+    """For a key, its holder."""
+    roles: list[Role]
+    policies: list[str]
+    """Those that name the person as an approver."""
+    keys: list[str]
+    """A person's."""
+
+
+class Listing(NamedTuple):
+    entries: list[Entry]
+    total: int
+
+
+@dataclass
+class Roster:
+    tx: Tx
+    config: EngineConfig
+    teams: frozenset[str] | None
+    """None for all."""
+    last_used: Mapping[Kind, Mapping[str, float]]
+
+    def page(self, kind: Kind, wanted: Wanted, skip: int, most: int) -> Listing:
+        words = wanted.words.casefold().split()
+        subjects = [Subject(kind, name) for name in self._names(kind)]
+        found = [each for each in subjects if wanted.status in ("", self._status(each)) and self._matches(each, words)]
+        found.sort(key=lambda each: (self._status(each) != "suspended", self._shown_as(each).casefold()))
+        return Listing(self._entries(found[skip : skip + most]), len(found))
+
+    def one(self, kind: Kind, name: str) -> Entry | None:
+        return self._entries([Subject(kind, name)])[0] if name in self._names(kind) else None
+
+    # Who is listed
+
+    def _names(self, kind: Kind) -> list[str]:
+        rules = self.config.rules
+        if kind == "key":
+            return self._keys
+        if self.teams is None:  # with the accounts that are suspended and not under `people`
+            suspended = (rules.identify(each.name) for each in self._in_force if each.kind == "person")
+            return list(dict.fromkeys([*rules.people, *(each.key for each in suspended if not each.listed)]))
+        parts = {team: self._people_of(team) for team in rules.teams.names}
+        # Someone with no part anywhere belongs to the unnamed team, as all else does that no team lists.
+        parts[UNNAMED] |= rules.people.keys() - set().union(*parts.values())
+        return [name for name in rules.people if any(name in parts[team] for team in self.teams)]
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        rules = self.config.rules
+        return [name for name in rules.key_rights if self._sees(rules.teams.of_key(name))]
+
+    def _people_of(self, team: str) -> set[str]:
+        """Those who have a role in the team, approve for it, start its workflows or hold one of its keys."""
+        rules = self.config.rules
+        teams = rules.teams
+        policies = (policy for policy in rules.policies.values() if policy.team == team)
+        workflows = (each for each in self.config.workflows if teams.of_workflow(each) == team)
+        entries = {entry for policy in policies for entry in (*policy.everyone, *policy.escalation)}
+        entries |= {entry for each in workflows for entry in starters.entries_for(rules, each)}
+        holders = {key.person for key in rules.key_rights.values() if key.person and teams.of_key(key.name) == team}
+        with_roles = {name for name, person in rules.people.items() if teams.roles_of(person, team)}
+        return self._named_by(entries, team) | holders | with_roles
+
+    def _named_by(self, entries: Iterable[str], team: str) -> set[str]:
+        rules = self.config.rules
+        return {each.key for entry in entries if not is_group(entry) for each in rules.people_named_by(entry, team)}
+
+    def _sees(self, team: str) -> bool:
+        return self.teams is None or team in self.teams
+
+    def _matches(self, subject: Subject, words: list[str]) -> bool:
+        if not words:
+            return True
+        rules = self.config.rules
+        texts = [subject.name]
+        if person := self._person_of(subject):
+            texts += [person.key, rules.name_of(person.key)]
+        if subject.kind == "key":
+            texts.append(rules.teams.of_key(subject.name))
+        elif person:
+            texts += [*person.accounts, *(text for role in self._roles(person) for text in role)]
+        text = " ".join(texts).casefold()
+        return all(word in text for word in words)
+
+    def _shown_as(self, subject: Subject) -> str:
+        return subject.name if subject.kind == "key" else self.config.rules.name_of(subject.name)
+
+    # How they stand
+
+    def _entries(self, subjects: list[Subject]) -> list[Entry]:
+        callers = {each: each.callers(self.config.rules) for each in subjects}
+        theirs = runs.c.started_by.in_([name for names in callers.values() for name in names])
+        count = select(runs.c.started_by, func.count()).where(runs.c.finished_at.is_(None), theirs)
+        open_runs = dict(self.tx.execute(count.where(in_teams(self.teams)).group_by(runs.c.started_by)).tuples().all())
+        return [self._entry(each, sum(open_runs.get(name, 0) for name in callers[each])) for each in subjects]
+
+    def _entry(self, subject: Subject, open_runs: int) -> Entry:
+        rules = self.config.rules
+        person = self._person_of(subject)
+        is_key = subject.kind == "key"
+        keys = [each for each in subject.keys(rules) if self._sees(rules.teams.of_key(each))]
+        uses = [self.last_used["key"].get(each) for each in keys]
+        if not is_key:
+            uses += [self.last_used["person"].get(subject.name), self.tx.execute(_LAST_VOTE, who=subject.name).scalar()]
+        return Entry(
+            subject=subject,
+            status=self._status(subject),
+            suspension=self._suspension(subject),
+            deactivated=self._deactivated_accounts(person),
+            open_runs=open_runs,
+            last_used=max(filter(None, uses), default=None),
+            key=rules.key_rights[subject.name] if is_key else None,
+            person=person,
+            roles=list(self._roles(person)) if person and not is_key else [],
+            policies=[] if is_key else [name for name, named in self._approvers.items() if subject.name in named],
+            keys=[] if is_key else keys,
+        )
+
+    def _status(self, subject: Subject) -> Status:
+        if self._suspension(subject):
+            return "suspended"
+        if self._deactivated_accounts(self._person_of(subject)):
+            return "deactivated"
+        has_expired = subject.kind == "key" and self.config.rules.key_rights[subject.name].has_expired(self.tx.now)
+        return "expired" if has_expired else "active"
+
+    def _suspension(self, subject: Subject) -> Suspension | None:
+        if not self._in_force:
+            return None
+        rules = self.config.rules
+        found = subject.in_force(rules, self._in_force)
+        if subject.kind == "key" and (holder := self._person_of(subject)):
+            found += Subject("person", holder.key).in_force(rules, self._in_force)
+        return next(iter(found), None)
+
+    def _person_of(self, subject: Subject) -> Person | None:
+        rules = self.config.rules
+        return subject.person(rules) or rules.people.get(rules.key_rights[subject.name].person or "")
+
+    def _roles(self, person: Person) -> Iterator[Role]:
+        """Those under `people` are shown if they mean something in a team that may be seen."""
+        teams = self.config.rules.teams
+        seen = [team for team in teams.names if self._sees(team)]
+        meant = {role for team in seen for role in teams.roles_in_policies(person, team)} | {"admin"}
+        yield from (Role(UNNAMED, role) for role in person.roles if role in meant)
+        for team in filter(None, seen):
+            yield from (Role(team, role) for role, people in teams.named[team].roles.items() if person.key in people)
+
+    def _deactivated_accounts(self, person: Person | None) -> list[str]:
+        return [each for each in person.accounts if each.casefold() in self._deactivated] if person else []
+
+    @cached_property
+    def _approvers(self) -> dict[str, set[str]]:
+        return {
+            name: self._named_by((*policy.everyone, *policy.escalation), policy.team)
+            for name, policy in self.config.rules.policies.items()
+            if self._sees(policy.team)
+        }
+
+    @cached_property
+    def _in_force(self) -> list[Suspension]:
+        return [each for each in suspensions.load(self.tx) if each.is_in_force]
+
+    @cached_property
+    def _deactivated(self) -> set[str]:
+        return set(self.tx.execute(_DEACTIVATED).scalars())
