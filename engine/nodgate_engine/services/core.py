@@ -56,7 +56,9 @@ class Core:
         self.store = store
         self.adopt(config)
         self.guard = Guard(store, lambda: self.config)
-        self.directory = DirectoryCache(store, directories, directory_max_age, self._is_listed)
+        self.directory = DirectoryCache(
+            store, directories, directory_max_age, self._is_listed, config.rules.known_names
+        )
         self.directory.run_write = self.guard.write
         self.watcher = RunWatcher(store)
         self.worker = Worker(store)
