@@ -110,11 +110,16 @@ def _print_or_follow(gateway: "Remote", run_id: str, *, waits: bool, wait: int |
 
 def _await_end(gateway: "Remote", run_id: str, deadline: float) -> dict[str, Any]:
     pause = 0.05
+    told: list[str] = []
     while (left := deadline - time.monotonic()) > 0:
         with suppress(Unavailable):  # a run outlives a restart of the gateway, and so does the wait
             execution = gateway.execution(run_id)
             if execution["outcome"] or execution["changesRequested"]:  # or each would wait for the other
                 return execution
+            held_by = list(story.of_pause(execution))
+            if held_by and held_by != told:
+                typer.echo("\n".join(held_by), err=True)
+            told = held_by
         time.sleep(min(pause, left))
         pause = min(pause * 1.5, _LONGEST_PAUSE)
     return gateway.execution(run_id)

@@ -68,7 +68,7 @@ class DirectApprovals(Service):
                 left_out = core.refusals.admit(actor.principal, tx.now)
                 if left_out is not None:
                     details = {"request": request_id, "reason": answer.reason, "left_out": left_out}
-                    tx.audit("claim.refused", None, actor=actor, **details)
+                    tx.audit("claim.refused", None, team=principal.key_team, actor=actor, **details)
             return answer
 
         answer = await core.directory.write(attempt)

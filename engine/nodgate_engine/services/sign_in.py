@@ -1,15 +1,23 @@
 """Finding out who someone is. Until that is known the gateway asks in its own name; afterwards, they do."""
 
+from collections.abc import Collection
+
+from sqlalchemy import select
+
 from nodgate_engine import sessions
-from nodgate_engine.access import Principal, authorize
+from nodgate_engine.access import Principal, Resource, authorize, may
 from nodgate_engine.approvals import external_resume
 from nodgate_engine.approvals.approvers import accounts_are_active
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.audit import Throttle
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.people import Actor
 from nodgate_engine.runs import authority
 from nodgate_engine.services.core import Core, Service
 from nodgate_engine.sessions import Counters, OAuthState, Session, SessionCheck
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import runs
+from nodgate_engine.teams import UNNAMED
 
 
 class SignIn(Service):
@@ -94,10 +102,31 @@ class SignIn(Service):
         await self._store.write(lambda tx: sessions.remove(tx, digest))
         return None
 
-    async def is_distrusted(self, principal: Principal) -> bool:
-        """Whether they signed in through a chat account, while external resume is off."""
+    async def is_distrusted(
+        self, principal: Principal, *, run_id: str | None = None, teams: Collection[str] | None = None
+    ) -> bool:
+        """Whether they signed in through a chat account, while external resume is off.
+
+        A team's own switch counts if they act on its run, or if it is among `teams`. With neither given, those are
+        the teams that list them.
+        """
         authorize(principal, "account.use")
-        return await self._store.read(lambda tx: external_resume.distrusts(tx, self._core.rules, principal.actor))
+        rules = self._core.rules
+        if principal.actor.signed_in_with is None:
+            return False
+
+        def concerned(tx: Tx) -> Collection[str]:
+            if teams is not None or not rules.teams.named:
+                return teams or ()
+            if run_id is None:
+                return _teams_that_list(rules, principal)
+            team = tx.execute(select(runs.c.team).where(runs.c.id == run_id)).scalar()
+            is_staff = team is not None and may(principal, "team.read", Resource("team", team=team))
+            return [str(team)] if is_staff else ()  # an outsider must not learn that the run exists
+
+        return await self._store.read(
+            lambda tx: external_resume.distrusts(tx, rules, principal.actor, teams=concerned(tx))
+        )
 
     async def own_sessions(self, principal: Principal, holds: SessionCheck) -> list[Session]:
         authorize(principal, "account.use")
@@ -119,3 +148,12 @@ class SignIn(Service):
 
 def _person_of(principal: Principal) -> str:
     return principal.person.key if principal.person else ""
+
+
+def _teams_that_list(rules: Rules, principal: Principal) -> list[str]:
+    """A gateway's admin is not in every team, or one team's switch would lock them out of all the others."""
+    person = rules.identify(principal.actor.principal)
+    named = [
+        name for name, team in rules.teams.named.items() if any(person.key in each for each in team.roles.values())
+    ]
+    return [*named, UNNAMED] if person.roles else named

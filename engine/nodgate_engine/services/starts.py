@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from nodgate_engine import pauses
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import external_resume, starters, suspensions
 from nodgate_engine.approvals.approvers import accounts_are_active
@@ -21,7 +22,7 @@ from nodgate_engine.runs.history import Asked
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun
 from nodgate_engine.services.core import Service
-from nodgate_engine.store import Tx, switches
+from nodgate_engine.store import Tx
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.schemas import Schema
 
@@ -60,7 +61,11 @@ class Starts(Service):
         def read(tx: Tx, lookups: Lookups) -> list[Offer]:
             if _is_switched_off(tx, config, principal.actor) or suspensions.bars(tx, config.rules, principal.actor):
                 return []
-            return _offers(config, lookups, principal.actor, config.workflows)
+            offers = _offers(config, lookups, principal.actor, config.workflows)
+            teams = config.rules.teams
+            return [
+                each for each in offers if not _is_switched_off(tx, config, principal.actor, teams.of_workflow(each.id))
+            ]
 
         return sorted(await self._core.directory.read(read), key=lambda offer: offer.name.casefold())
 
@@ -97,7 +102,7 @@ class Starts(Service):
             asked = history.of_run(tx, config.rules, _person_of(principal), run)
             may_revise = _is_sent_back(asked, tx.now) and _offers(config, lookups, principal.actor, [run.workflow_id])
             offer = _offer(config, run.workflow_id, records.definition_of(tx, run, config.workflows))
-            return Started(asked, offer, bool(may_revise), switches.get(tx, switches.PAUSED) is not None)
+            return Started(asked, offer, bool(may_revise), pauses.of_team(tx, run.team) is not None)
 
         return await self._core.directory.read(read)
 
@@ -124,7 +129,7 @@ class Starts(Service):
         def attempt(tx: Tx) -> None:
             config = self._core.config
             run = _require_own(principal, records.lock(tx, run_id))
-            _require_switched_on(tx, config, principal.actor)
+            _require_switched_on(tx, config, principal.actor, run.team)
             if run.finished_at is None and run.checkpoint.ending is None and not can_be_withdrawn(run):
                 raise Conflict(message("this is already being carried out; ask an operator to stop it"))
             cancel_run(tx, config, run, principal.actor)
@@ -139,6 +144,7 @@ def can_be_withdrawn(run: Run) -> bool:
 def _require_may_start(tx: Tx, config: EngineConfig, lookups: Lookups, actor: Actor, workflow_id: str) -> Offer:
     _require_switched_on(tx, config, actor)
     for offer in _offers(config, lookups, actor, [workflow_id]):
+        _require_switched_on(tx, config, actor, config.rules.teams.of_workflow(workflow_id))
         return offer
     raise NotFound(message("there is no workflow `{workflow}` that you may start", workflow=workflow_id[:100]))
 
@@ -175,17 +181,17 @@ def _form(inputs: Schema) -> Schema:
     return inputs | {"properties": fields, "required": required}
 
 
-def _is_switched_off(tx: Tx, config: EngineConfig, actor: Actor) -> bool:
+def _is_switched_off(tx: Tx, config: EngineConfig, actor: Actor, team: str | None = None) -> bool:
     """While external resume is off, a chat account may have been stolen, and so asks in nobody's name."""
     if actor.in_chat:
-        return not external_resume.in_force(tx, config.rules).external_resume
-    return external_resume.distrusts(tx, config.rules, actor)
+        return not external_resume.in_force(tx, config.rules).external_resume or external_resume.is_off(tx, team)
+    return external_resume.distrusts(tx, config.rules, actor, teams=() if team is None else [team])
 
 
-def _require_switched_on(tx: Tx, config: EngineConfig, actor: Actor) -> None:
+def _require_switched_on(tx: Tx, config: EngineConfig, actor: Actor, team: str | None = None) -> None:
     if suspensions.bars(tx, config.rules, actor):
         raise Forbidden(message("you are suspended; ask an admin"))
-    if _is_switched_off(tx, config, actor):
+    if _is_switched_off(tx, config, actor, team):
         raise Forbidden(
             message("external resume is off, so a chat account cannot do this; sign in to the console another way")
         )
