@@ -20,6 +20,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Owner
+from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.values import dump_json
 
@@ -52,6 +53,7 @@ class InboxFilter:
     caller: str = ""
     within: float | None = None
     """Only those that expire within so many seconds."""
+    asked: Period = ALL_TIME
 
 
 @dataclass(frozen=True)
@@ -223,6 +225,7 @@ def _deciding_facts(ballot: dict[str, Any], votes: Sequence[dict[str, Any]]) -> 
 
 
 def _conditions(wanted: InboxFilter, now: float) -> Iterator[ColumnElement[bool]]:
+    yield from wanted.asked.conditions(_REQUEST.created_at)
     if wanted.workflow:
         yield _RUN.workflow_id == wanted.workflow
     if wanted.caller:
