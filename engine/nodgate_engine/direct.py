@@ -310,6 +310,8 @@ def claim(
             tx, config, run, operation, "withheld", changes=[(each.kind, each.name) for each in objection.changes]
         )
         advance.advance_run(tx, config, run, operation)
+        if run.error:  # it could not be asked again, as when it is past a budget
+            return ClaimRefusal("lapsed", f"this approval has lapsed, and {run.error['message']}")
         return ClaimRefusal("lapsed", _REFUSALS["lapsed"])
     operation.tries.sent = 1
     operation.tries.in_doubt = True

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, Select, Text, exists, func, or_, select, text, tuple_, type_coerce
 
-from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests, suspensions
+from nodgate_engine.approvals import card_amounts, delegations, deliveries, lifecycle, requests, suspensions
 from nodgate_engine.approvals.approvers import Approvers, accounts_are_active
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Ballot, Request
@@ -117,7 +117,7 @@ def page(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, wanted: InboxFilt
     # One whose policy has just changed is about to be asked again.
     shown = [found[each] for each in ids[:size] if not lifecycle.policy_changed(rules, found[each])]
     return Inbox(
-        cards=[deliveries.draw(rules, (), request, None, tx.now) for request in shown],
+        cards=[_card_for(tx, rules, actor, request) for request in shown],
         more=bool(last),
         last=last,
         total=len(matching.entries),
@@ -146,6 +146,11 @@ def send_card(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Req
         return False
     deliveries.add(tx, request, "ask", [], [actor.principal])
     return True
+
+
+def _card_for(tx: Tx, rules: Rules, actor: Actor, request: Request) -> Card:
+    card = deliveries.draw(rules, (), request, None, tx.now)
+    return card_amounts.for_reader(rules, request, card, rules.identify(actor.principal))
 
 
 class _Reader:

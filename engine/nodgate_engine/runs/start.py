@@ -13,7 +13,7 @@ from nodgate_engine.expressions import ExpressionError, render
 from nodgate_engine.files import File
 from nodgate_engine.messages import message
 from nodgate_engine.people import Owner
-from nodgate_engine.runs import attachments, authority, records
+from nodgate_engine.runs import attachments, authority, records, spending
 from nodgate_engine.runs.advance import advance_run, cancel_run
 from nodgate_engine.runs.authority import CallerGone
 from nodgate_engine.runs.checkpoint import Checkpoint, Ending, Parent
@@ -128,6 +128,8 @@ def start_run(tx: Tx, config: EngineConfig, start: StartRun, quota: Quota | None
     loss = None if start.parent else authority.loss_of(tx, config.rules, run)
     if loss and loss not in ("KeyRemoved", "PersonRemoved"):
         raise authority.refusal_for(loss, key)
+    if start.trigger in ("manual", records.DIRECT):  # someone is there to be told
+        spending.require_not_refused(run)
     return run.id
 
 
