@@ -9,13 +9,15 @@ from yarl import URL
 
 from nodgate_bot.api.callers import BadSignature, Keys
 from nodgate_bot.api.routing import Call, Route, Shape, arguments, problem, subject_of
+from nodgate_bot.api.runs import When
 from nodgate_bot.platforms.taps import decision_text, reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.cards import RequestState
 from nodgate_engine.engine import Engine
 from nodgate_engine.people import Assertion
-from nodgate_engine.records import LARGEST_BATCH, Decision, Delegation, Signed, asserted_actor
+from nodgate_engine.periods import Period
+from nodgate_engine.records import LARGEST_BATCH, Decision, Delegation, InboxFilter, Signed, asserted_actor
 from nodgate_engine.values import Duration, iso
 
 SIGNED_ANSWER_PATH = "/api/requests/{id}/answer"
@@ -46,6 +48,8 @@ class WaitingQuery(Shape):
     size: int = Field(20, ge=1, le=LARGEST_BATCH)
     after: _RequestId | None = None
     """The `next` of the page before."""
+    created_after: When = ""
+    created_before: When = ""
 
 
 class Waiting(Shape):
@@ -114,7 +118,12 @@ class DelegationList(Shape):
 async def waiting(call: Call[WaitingQuery]) -> WaitingList:
     """List the open requests that the key's person may answer, most urgent first."""
     call.caller.require_person()
-    inbox = await call.engine.inbox.page(call.principal, after=call.args.after or "", size=call.args.size)
+    query = call.args
+    zone = call.engine.config.timezone
+    asked = Period.read(query.created_after, query.created_before, zone, ("createdAfter", "createdBefore"))
+    inbox = await call.engine.inbox.page(
+        call.principal, InboxFilter(asked=asked), after=query.after or "", size=query.size
+    )
     results = [
         Waiting(
             id=card.request_id,

@@ -11,6 +11,7 @@ from nodgate_bot.api.shapes import Execution, ExecutionSummary
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
+from nodgate_engine.periods import Period
 from nodgate_engine.records import RequestRef, Status, VoteResult
 from nodgate_engine.workflow.catalog import Workflow
 
@@ -30,7 +31,7 @@ Names = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value or []),
     Field(max_length=20, validation_alias=AliasChoices("onBehalfOf", "on_behalf_of")),
 ]
-
+When = Annotated[str, Field(description="A whole day in the gateway's time zone, or an ISO 8601 time. It is included.")]
 
 _EXECUTION = "/api/workflows/executions/{id}"
 
@@ -189,6 +190,10 @@ class ExecutionsQuery(Paging):
     execution_types: list[Literal["production", "test"]] = []
     omit_step_runs: bool = Field(False, description="Kibana's. A list holds no steps, and no runs of single steps.")
     executed_by: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] = []
+    started_after: When = ""
+    started_before: When = ""
+    finished_after: When = ""
+    finished_before: When = ""
 
 
 class ExecutionPage(Page):
@@ -231,11 +236,14 @@ async def list_all_executions(call: Call[ExecutionsQuery]) -> ExecutionPage:
 async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> ExecutionPage:
     query = call.args
     config = call.engine.config
+    zone = config.timezone
     rows, total = await call.engine.runs.page(
         call.principal,
         workflow_id=workflow_id,
         statuses=query.statuses,
         callers=query.executed_by,
+        started=Period.read(query.started_after, query.started_before, zone, ("startedAfter", "startedBefore")),
+        finished=Period.read(query.finished_after, query.finished_before, zone, ("finishedAfter", "finishedBefore")),
         number=query.page,
         size=query.size,
     )

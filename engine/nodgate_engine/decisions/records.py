@@ -308,7 +308,8 @@ def _masked(rules: Rules, request: Request, question: Question, actions: Sequenc
 def _write(operation: Operation, masked: Action) -> Write:
     error = operation.outcome.error if operation.state != "succeeded" else None
     return Write(
-        **masked.model_dump(include={"step", "connector", "method", "where", "headers", "text", "files"}),
+        **masked.model_dump(include={"step", "connector", "method", "where", "headers", "text"}),
+        files=masked.files,
         operation=operation.id,
         is_compensation=operation.plan.undoes is not None,
         was_sent=operation.tries.sent > 0 or bool(operation.plan.child and operation.receipt),

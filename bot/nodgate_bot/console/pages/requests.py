@@ -13,6 +13,7 @@ from nodgate_bot.console.standing import Standing
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.taps import reply_text
+from nodgate_engine.access import Resource, may
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.errors import Conflict
 from nodgate_engine.records import RequestRef, RequestView, VoteResult
@@ -119,6 +120,7 @@ def _refusal_page(visit: Visit, view: RequestView, result: VoteResult, form: For
 def _request_page(
     visit: Visit, view: RequestView, form: Form, *, status: int = 200, complaint: str = "", unsaved: Sequence[Text] = ()
 ) -> web.Response:
+    is_auditor = may(visit.principal, "audit.read", Resource("request", team=view.team))
     return visit.page(
         "requests/request.html",
         status=status,
@@ -131,6 +133,7 @@ def _request_page(
         form=form,
         complaint=complaint,
         unsaved=unsaved,
+        has_evidence=view.request.state != "pending" and is_auditor,
     )
 
 
