@@ -33,6 +33,9 @@ class AppSender:
         self._pace = pace
         self._read = read
 
+    def paced_by(self, pace: Pace) -> "AppSender":
+        return AppSender(self._api, pace, self._read)
+
     async def send(self, to: Address, message: Message) -> str | None:
         """For a card, returns the code that allows one edit."""
         await self._pace(rates.app_window(to), rates.LIMITS)
@@ -89,6 +92,9 @@ class RobotSender:
     def __init__(self, connection: RobotConnection, pace: Pace) -> None:
         self.connection = connection
         self._pace = pace
+
+    def paced_by(self, pace: Pace) -> "RobotSender":
+        return RobotSender(self.connection, pace)
 
     async def send(self, to: Address, message: Message) -> str | None:
         """Returns no edit code, as a robot's card changes only in answer to a tap."""
