@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from nodgate_bot.config import team_checks
+from nodgate_bot.config import amount_checks, team_checks
 from nodgate_bot.config.settings import ApiKey, Config
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine.approvals.policy import STAFF, Policy, Route, is_short_of_people
@@ -35,6 +35,7 @@ def problems(config: Config) -> Iterator[Problem]:
     yield from _receivers_and_systems(config)
     yield from _sign_in(config)
     yield from team_checks.problems(config)
+    yield from amount_checks.problems(config.rules)
     for name, policy in config.rules.policies.items():
         yield from _policy(config, ("policies", name), policy)
     for at, entry in starters_in(config):
@@ -221,6 +222,7 @@ def _sign_in(config: Config) -> Iterator[Problem]:
 
 def advice(config: Config) -> Iterator[Problem]:
     """Settings that load, and will refuse someone who probably expects to get through. `nodgate check` names them."""
+    yield from amount_checks.advice(config.rules)
     for name, key in config.api_keys.items():
         yield from ((("api_keys", name, "scopes"), each) for each in _about_key(config, name, key))
     named = {entry for policy in config.policies.values() for entry in (*policy.everyone, *policy.escalation)}

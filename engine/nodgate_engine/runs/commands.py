@@ -17,7 +17,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Conflict, Forbidden, NotFound, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import authority, cancellation, mode_changes, records, start, withdrawals
+from nodgate_engine.runs import authority, cancellation, mode_changes, records, spending, start, withdrawals
 from nodgate_engine.runs.advance import advance_run, advance_without_queueing
 from nodgate_engine.runs.amendments import change_inputs, note_editor
 from nodgate_engine.runs.cancellation import Cancellation
@@ -212,6 +212,7 @@ class RunCommands:
         self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
         lifecycle.supersede(self.tx, rules, request, changes, edited=True)
         advance_run(self.tx, self.config, run, request)
+        spending.require_not_refused(run)
         if run.checkpoint.asking is None:  # raising undoes the edit, so the open request lives on
             raise Conflict(message("this cannot be amended: {why}", why=self._why_nobody_is_asked(run)))
         newer = requests.latest(self.tx, run.checkpoint.asking.request_id)
@@ -223,13 +224,17 @@ class RunCommands:
         if request.ballot.asked:
             return
         with suppress(Unavailable):
-            if not lifecycle.approvers_of(self.tx, self.config.rules, request, self.lookups).can_be_met():
-                raise Conflict(message("this cannot be amended: {why}", why=lifecycle.cannot_be_met(request.policy)))
+            approvers = lifecycle.approvers_of(self.tx, self.config.rules, request, self.lookups)
+            if not approvers.can_be_met():
+                raise Conflict(
+                    message("this cannot be amended: {why}", why=lifecycle.cannot_be_met(request, approvers))
+                )
 
     def _why_nobody_is_asked(self, run: Run) -> str:
         newest = requests.of_run(self.tx, run.id)[-1]
         if newest.ballot.problem:  # made afresh, as a stored sentence cannot be translated
-            return lifecycle.cannot_be_met(newest.policy)
+            approvers = lifecycle.approvers_of(self.tx, self.config.rules, newest, self.lookups)
+            return lifecycle.cannot_be_met(newest, approvers)
         latest_first = reversed(records.steps_of(self.tx, run))
         error = next((step.error for step in latest_first if step.error), run.error)
         return error["message"] if error else message("the gate would not ask again")

@@ -198,6 +198,7 @@ def _filtered(evaluator: Evaluator, step: DataFilter, items: list[Any], place: P
 def _could_reach_a_policy(evaluator: Evaluator, routing: Routing) -> bool:
     """Whether any rule reads what data steps make, in this run or as the inputs of a child."""
     reads = [path for condition in routing.conditions() for path in condition_reads(condition)]
+    reads += template_reads([policy.amount for policy in routing.rules.policies.values()])
     if overlaps(reads, _DERIVED):
         return True
     steps = evaluator.definition.by_name.values()

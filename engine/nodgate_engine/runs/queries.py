@@ -1,13 +1,15 @@
 """Reads, lists and searches runs, and explains whom a new one would ask."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, type_coerce
 
 from nodgate_engine import pauses
-from nodgate_engine.approvals import delegations, deliveries, lifecycle, requests
+from nodgate_engine.approvals import amounts, delegations, deliveries, lifecycle, requests
 from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.amount_settings import ZERO
 from nodgate_engine.approvals.approvers import Approvers
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.modes import may_be_automatic, mode_of
@@ -148,7 +150,9 @@ def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRu
     for gate in (step for step in definition.by_name.values() if isinstance(step, Gate)):
         for name, why in _possible_policies(routing, gate, context):
             entry = {"gate": gate.name, "policy": name, "why": why, "skipped": _is_skipped(gate, context)}
-            entries.append(entry | _who_would_be_asked(tx, config, lookups, name, start, context))
+            found = amounts.explain(config.rules, name, context)
+            asked = _who_would_be_asked(tx, config, lookups, name, start, context, found.amount or ZERO)
+            entries.append(entry | asked | found.details)
     return entries
 
 
@@ -185,19 +189,20 @@ def _possible_policies(routing: Routing, gate: Gate, context: dict[str, Any]) ->
 
 
 def _who_would_be_asked(
-    tx: Tx, config: EngineConfig, lookups: Lookups, name: str, start: StartRun, context: dict[str, Any]
+    tx: Tx, config: EngineConfig, lookups: Lookups, name: str, start: StartRun, context: dict[str, Any], amount: Decimal
 ) -> dict[str, Any]:
     rules = config.rules
     policy = rules.policies[name]
     ballot = Ballot(requesters=list(start.requesters), stage_began_at=tx.now)
-    approvers = Approvers(rules, policy, ballot, lookups, lambda: delegations.active(tx, name))
+    approvers = Approvers(rules, policy, ballot, lookups, lambda: delegations.active(tx, name), amount=amount)
 
     def named(entries: tuple[str, ...]) -> list[dict[str, str]]:
         people = approvers.candidates(entries)
-        return [{"name": person.name, "because": basis} for person, basis in people + approvers.delegates(people)]
+        people += [each for each in approvers.delegates(people) if not approvers.is_over_limit(each.person)]
+        return [{"name": person.name, "because": basis} for person, basis in people]
 
     mode = mode_of(tx, name, policy)
-    if may_be_automatic(policy, context) is False:
+    if may_be_automatic(policy, context) is False or amounts.is_never_automatic(policy, amount):
         mode = "manual"
     places, accounts = lifecycle.audience(approvers)
     return {
@@ -207,6 +212,7 @@ def _who_would_be_asked(
         ],
         "escalation": named(policy.escalation),
         "barred": [] if policy.self_approval else list(start.requesters),
+        "above_limit": amounts.above_their_limits(approvers),
         "cards": places + accounts,
         "chat_decides": rules.chat_decides(name),
         "can_be_met": approvers.can_be_met(),
