@@ -171,6 +171,7 @@ def _to_people(config: Config) -> Iterator[_Reference]:
     for name, policy in config.rules.policies.items():
         team = policy.team if config.teams else None
         entries += [(("policies", name, *at), entry, team) for at, entry in checks.approvers_in(policy)]
+        entries += [(("policies", name, "approval_limits", entry), entry, team) for entry in policy.approval_limits]
     for at, entry, team in entries:
         if ":" not in entry:
             yield _Reference(at, "person", entry)

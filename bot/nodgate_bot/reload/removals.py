@@ -3,9 +3,10 @@
 Half of the grants could allow what neither the old file nor the new one does. Half of the removals cannot.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, SecretStr, ValidationError
@@ -23,9 +24,11 @@ from nodgate_bot.config.settings import (
     SystemSettings,
 )
 from nodgate_bot.platforms.registry import PLATFORMS
+from nodgate_bot.reload import stricter_limits
 from nodgate_bot.reload.fragments import Fragments, Unreadable, maps_in
 from nodgate_engine.approvals.policy import Escalate, Mode, Policy, Stage, is_short_of_people
 from nodgate_engine.records import MODES, stricter_mode
+from nodgate_engine.teams import DEFAULT, Team
 
 _SECTIONS = ("people", "policies", "api_keys", "connectors", "receivers", "systems")
 _NOBODY = ("",)
@@ -47,7 +50,8 @@ def apply(config: Config, file: Fragments) -> Config:
     narrowed = copy_with(_narrowed(config, written), **sections)
     policies = {name: _policy(narrowed, name, data) for name in narrowed.policies}
     connectors = {name: _connector(narrowed, name, data) for name in narrowed.connectors}
-    return copy_with(narrowed, policies=policies, connectors=connectors)
+    narrowed = _with_teams(copy_with(narrowed, policies=policies, connectors=connectors), file)
+    return copy_with(narrowed, policies=stricter_limits.kept_by_name(policies, config.rules, narrowed.rules))
 
 
 def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dict[str, Model]:
@@ -64,6 +68,45 @@ def _section(section: str, entries: Mapping[str, Model], file: Fragments) -> dic
         for name, entry in entries.items()
         if name in written or name in cut_off or _is_misplaced(name, entry, section, file.data)
     }
+
+
+def _with_teams(config: Config, file: Fragments) -> Config:
+    """Take away the roles that the file's teams have lost, and stop the keys and receivers that have left one.
+
+    Nothing changes teams until the file is sound: to drop it from its own would hand it to the unnamed team.
+    """
+    still_there = _section("teams", config.teams, file)
+    written = _entries(file.data, "teams")
+    teams = {}
+    leaving: dict[str, set[str]] = {"api_keys": set(), "receivers": set()}
+    for name, team in config.teams.items():
+        entry = written.get(name) if name in still_there else _renamed(team, written)
+        teams[name] = _narrowed(team, entry)
+        for section, names in leaving.items():
+            listed = _setting(team, entry, section) if isinstance(entry, dict) else Unreadable()
+            if not isinstance(listed, Unreadable):
+                names.update(_taken_out(getattr(team, section), listed, getattr(config, section)))
+    keys = {name: each for name, each in config.api_keys.items() if name in leaving["api_keys"]}
+    receivers = {name: each for name, each in config.receivers.items() if name in leaving["receivers"]}
+    return copy_with(
+        config,
+        teams=teams,
+        api_keys=config.api_keys | {name: copy_with(each, key=()) for name, each in keys.items()},
+        receivers=config.receivers | {name: copy_with(each, events=()) for name, each in receivers.items()},
+    )
+
+
+def _renamed(team: Team, written: dict[str, Any]) -> dict[str, Any]:
+    """The file's entry for a team that is gone by name. Empty if none has its policies."""
+    entries = (each for each in written.values() if isinstance(each, dict))
+    return next((each for each in entries if _common(team.policies, each.get("policies"))), {})
+
+
+def _taken_out(old: tuple[str, ...], new: Any, known: Collection[str]) -> set[str]:
+    """One that is only misspelt has not been."""
+    written = [each for each in _listed(new) if isinstance(each, str)]
+    meant = (match for each in written if each not in known for match in get_close_matches(each, old, n=1))
+    return set(old).difference(written, meant)
 
 
 def _is_misplaced(name: str, entry: BaseModel, section: str, data: dict[str, Any]) -> bool:
@@ -87,9 +130,15 @@ def _narrowed(model: Model, written: Any) -> Model:
         for name, rule in _RULES.get(type(model), {}).items()
         if not isinstance(value := _setting(model, written, name), Unreadable)
     }
-    if isinstance(model, ApiKey) and _setting(model, written, "person") not in (model.person, Unreadable()):
-        changes["key"] = ()  # it speaks for neither of them, and keeps its requests
+    if isinstance(model, ApiKey) and any(_differs(model, written, name) for name in ("person", "default_policy")):
+        changes["key"] = ()  # neither value allows less than the other, so it stops working, and keeps its requests
+    if isinstance(model, Policy):
+        changes |= stricter_limits.of_policy(model, partial(_setting, model, written))
     return copy_with(model, **changes)
+
+
+def _differs(model: BaseModel, written: dict[str, Any], name: str) -> bool:
+    return _setting(model, written, name) not in (getattr(model, name), Unreadable())
 
 
 def _setting(model: BaseModel, written: dict[str, Any], name: str) -> Any:
@@ -107,6 +156,7 @@ def _setting(model: BaseModel, written: dict[str, Any], name: str) -> Any:
 def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
     """The policy without the approvers that the file has removed."""
     policy = config.policies[name]
+    team = config.rules.teams.of_policy(name)
     written = _entries(data, "policies").get(name)
     if not isinstance(written, dict):
         return policy
@@ -120,7 +170,7 @@ def _policy(config: Config, name: str, data: dict[str, Any]) -> Policy:
         _narrowed(old, _as_meant(config, old, new, data)) for old, new in zip(policy.all_stages, stages, strict=True)
     )
     policy = leftovers.with_stages(policy, tuple(all_stages))
-    if is_short_of_people(config.rules, policy):
+    if is_short_of_people(config.rules, policy.in_team(team)):
         return _replacement(config, name, written) or policy
     return policy
 
@@ -130,8 +180,10 @@ def _as_meant(config: Config, stage: Stage, written: dict[str, Any], data: dict[
     entries = _listed(written["approvers"])
     people = _entries(data, "people")
     roles = [f"role:{role}" for each in maps_in(people) for role in _listed(each.get("roles"))]
+    team_roles = (each["roles"] for each in maps_in(_entries(data, "teams")) if isinstance(each.get("roles"), dict))
+    roles += [f"role:{role}" for each in team_roles for role in each]
     new = [each for each in entries if isinstance(each, str) and each not in people and each not in roles]
-    unknown = [each for each in new if checks.approver_problem(config, each)]
+    unknown = [each for each in new if checks.approver_problem(config, each, team=None)]
     meant = [match for each in unknown for match in get_close_matches(each, stage.approvers, n=1)]
     return written | {"approvers": [*entries, *meant]}
 
@@ -151,10 +203,14 @@ def _connector(config: Config, name: str, data: dict[str, Any]) -> ConnectorSett
     written = _entries(data, "connectors").get(name)
     old = connector.requires_policy
     new = _listed(written.get("requires_policy") if isinstance(written, dict) else None)
-    known = [*config.policies, *_entries(data, "policies")]
+    known = [*config.policies, *_entries(data, "policies"), *([DEFAULT] if name in _in_teams(config) else [])]
     if not new or not all(each in known for each in new):
         return connector
     return copy_with(connector, requires_policy=(_common(old, new) or _NOBODY) if old else tuple(new))
+
+
+def _in_teams(config: Config) -> set[str]:
+    return {name for team in config.teams.values() for name in team.connectors}
 
 
 def _entries(data: dict[str, Any], section: str) -> dict[str, Any]:
@@ -188,7 +244,7 @@ def _signers(old: tuple[str, ...], new: Any) -> tuple[str, ...]:
     return _common(old, new) or old
 
 
-def _starters(old: dict[str, tuple[str, ...]], new: Any) -> dict[str, tuple[str, ...]]:
+def _lists_by_name(old: dict[str, tuple[str, ...]], new: Any) -> dict[str, tuple[str, ...]]:
     written = new or {}
     if not isinstance(written, dict):
         return old
@@ -197,6 +253,10 @@ def _starters(old: dict[str, tuple[str, ...]], new: Any) -> dict[str, tuple[str,
         for pattern, entries in old.items()
         if pattern in written
     }
+
+
+def _addresses(old: tuple[str, ...] | None, new: Any) -> tuple[str, ...] | None:
+    return old if old is None else _common(old, new)
 
 
 def _if_same(old: Any, new: Any) -> Any:
@@ -243,7 +303,7 @@ def _escalation(old: Escalate | None, new: Any) -> Escalate | None:
 _RULES: dict[type[BaseModel], dict[str, Rule]] = {
     Config: {
         "allowed_hosts": _common,
-        "starters": _starters,
+        "starters": _lists_by_name,
         "workflow_signers": _signers,
         "external_resume": _narrowed,
         "console": _narrowed,
@@ -263,6 +323,9 @@ _RULES: dict[type[BaseModel], dict[str, Rule]] = {
     ApiKey: {
         **dict.fromkeys(("key", "scopes", "policies"), _common),
         "connectors": lambda old, new: old and (_common(old, new) or _NOBODY),
+        **dict.fromkeys(("workflows", "actions"), stricter_limits.patterns),
+        "max_open": stricter_limits.count,
+        "expires": stricter_limits.day,
     },
     Policy: {
         **dict.fromkeys(("self_approval", "external_resume"), _unless_off),
@@ -270,6 +333,7 @@ _RULES: dict[type[BaseModel], dict[str, Rule]] = {
         "escalate": _escalation,
         "mode": _stricter_mode,
     },
+    Team: {"roles": _lists_by_name, "notify": _addresses},
     Stage: {"approvers": _common, "quorum": _higher},
     Escalate: {"to": _common},
     ConnectorSettings: {"unapproved_writes": _unless_off},

@@ -7,19 +7,18 @@ from sqlalchemy import ColumnElement, and_, bindparam, case, exists, literal, se
 
 from nodgate_engine.approvals import lifecycle
 from nodgate_engine.approvals.policy import MODE_CHANGE, Rules
-from nodgate_engine.people import Owner
 from nodgate_engine.runs.records import DIRECT
+from nodgate_engine.runs.spending import DOCTOR
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import decisions, requests, runs
 from nodgate_engine.teams import UNNAMED
 
-TRIAL_CALLER = str(Owner("cli", "doctor"))
 _BATCH = 2000
 
 # A direct approval goes with its key, a mode change or a trial with its policy, and any other run with its workflow.
 _KIND = case(
     (runs.c.triggered_by == DIRECT, literal("key")),
-    ((runs.c.triggered_by == MODE_CHANGE) | (runs.c.started_by == TRIAL_CALLER), literal("policy")),
+    ((runs.c.triggered_by == MODE_CHANGE) | (runs.c.started_by == DOCTOR), literal("policy")),
     else_=literal("workflow"),
 )
 _FIRST_POLICY = select(requests.c.policy).where(requests.c.run_id == runs.c.id, requests.c.version == 1)
