@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
     from nodgate_engine.access import Principal
     from nodgate_engine.engine import Engine
-    from nodgate_engine.teams import Teams
 from nodgate_engine.people import Actor
 
 T = TypeVar("T")
@@ -45,6 +44,7 @@ def as_admin(config: Path, command: Callable[["Engine", "Principal"], Awaitable[
 
 def local_admin() -> "Principal":
     from nodgate_engine.access import Principal
+    from nodgate_engine.teams import Teams
 
     return Principal(local_actor(), None, None, Teams())
 

@@ -28,6 +28,11 @@ from nodgate_engine.values import check_json, parse_json
 
 _GIVE_A_KEY = "pass yours in NODGATE_KEY or as --key"
 _CHECK_ADDRESS = "start it with `nodgate serve`, or check NODGATE_URL"
+_WANTED = {
+    "read": "the scope `read-all`",
+    "run": "the scopes `run` and `read`, and no `person`",
+    "operate": "the scope `operate` or `run`, and no `person`",
+}
 _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=300)
 
 
@@ -181,6 +186,9 @@ def _keys_from(config: Config, scope: Scope, workflow: str | None) -> list[str]:
     if scope == "read":
         usable = [each for each in usable if may(each, "run.read")]
         usable.sort(key=lambda each: not teams_for(each, "run.read"))
+    elif scope == "operate":
+        usable = [each for each in usable if not each.person and may(each, "run.cancel")]
+        usable.sort(key=lambda each: not teams_for(each, "run.cancel"))
     else:  # a run that is started with a person's key is on record as theirs
         usable = [each for each in usable if not each.person and may(each, "run.start") and may(each, "workflow.read")]
         usable.sort(key=lambda each: bool(workflow and each.key and not each.key.may_start(workflow)))
@@ -188,9 +196,8 @@ def _keys_from(config: Config, scope: Scope, workflow: str | None) -> list[str]:
     for each in usable:
         chosen.setdefault(each.key_team, each)
     if not chosen:
-        wanted = "the scope `read-all`" if scope == "read" else f"the scopes `{scope}` and `read`, and no `person`"
         where = "in this workflow's team" if workflow and config.teams else "under `api_keys`"
-        raise Forbidden(f"no key {where} has {wanted}; add one, or {_GIVE_A_KEY}")
+        raise Forbidden(f"no key {where} has {_WANTED[scope]}; add one, or {_GIVE_A_KEY}")
     for each in chosen.values():
         if scope == "read" and not teams_for(each, "run.read"):
             of_team = " of its team" if config.teams else ""

@@ -30,7 +30,6 @@ from nodgate_engine.runs.checkpoint import StepRun
 from nodgate_engine.runs.context import EngineConfig, fixed_context
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun, new_run, runnable_definition
-from nodgate_engine.runs.visibility import as_resource, listed_for, require_readable  # noqa: F401
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.tables import audit, runs
 from nodgate_engine.values import dump_json, iso, parse_json
