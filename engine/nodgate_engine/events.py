@@ -172,6 +172,7 @@ class _Event:
                 "requestId": request.id,
                 "fingerprint": request.fingerprint,
                 "policy": request.policy,
+                **requests.amount_details(request),
                 "status": request.state,
                 "votes": [_vote(vote) for vote in request.ballot.votes],
                 "changesRequested": asked and {"by": asked.name, "note": asked.note},

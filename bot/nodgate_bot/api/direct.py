@@ -77,6 +77,8 @@ class ApprovalState(Shape):
     execution_id: str
     url: str
     policy: str
+    amount: str | None
+    """What its policy's `amount` gave, as an exact decimal."""
     title: str
     action: Action
     files: list[Uploaded]
@@ -176,6 +178,7 @@ def _state(call: Call[Any], approval: Approval) -> ApprovalState:
         execution_id=run.id,
         url=f"{call.engine.config.rules.console_url}/requests/{request.id}",
         policy=request.policy,
+        amount=request.intent.amount,
         title=request.question.title,
         action=Action(**approval.action),
         files=[Uploaded.of(file) for file in request.question.files],

@@ -86,6 +86,8 @@ class ApprovalRequest(Shape):
     status: RequestState
     policy: str
     fingerprint: str
+    amount: str | None
+    """What its policy's `amount` gave, as an exact decimal."""
     title: str
     evidence: str
     is_approval: bool
@@ -116,6 +118,7 @@ def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRe
         status=request.state,
         policy=request.policy,
         fingerprint=request.fingerprint,
+        amount=intent.amount,
         title=question.title,
         evidence=question.evidence,
         is_approval=question.is_approval,

@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Select, func, select
 
-from nodgate_engine.approvals import delegations, deliveries, editing, ownership, paused_cards, real_values, requests
+from nodgate_engine.approvals import (
+    budgets,
+    delegations,
+    deliveries,
+    editing,
+    ownership,
+    paused_cards,
+    real_values,
+    requests,
+)
 from nodgate_engine.approvals.approvers import Approvers, Entitlement
 from nodgate_engine.approvals.decide import VoteAttempt, VoteCheck, VoteCode
 from nodgate_engine.approvals.modes import mode_of
@@ -72,6 +81,9 @@ def view_of(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Reque
     following = next((each for each in versions if each.version > request.version), None)
     card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
     card = paused_cards.mark(tx, request, card)
+    if card.amount and request.state == "pending":  # other requests may have come and gone since it was asked
+        amount = card.amount.model_copy(update={"budget": budgets.left_now(tx, rules, request)})
+        card = card.model_copy(update={"amount": amount})
     edit = "none" if denial or not card.question.editable else editing.offer(rules, request, person, lookups)
     return RequestView(
         request,

@@ -70,7 +70,7 @@ class WeComCard:
             details = [f"“{excerpt}”" if excerpt else "", text.origin, text.editors, self.obstacle or advice]
         else:
             details = [text.editors, *self._history, *(f"│ {line}" for line in self.content.real_values)]
-        lines = [f"{text.label}: {text.title}", *filter(None, details)][:_MOST_LINES_IN_SUMMARY]
+        lines = [f"{text.label}: {text.title}", *filter(None, [text.amount.line, *details])][:_MOST_LINES_IN_SUMMARY]
         link = self._medium.link(self._say("open"), self._card.link) if self._card.link else ""
         # Each line has its own share, so that a long draft cannot crowd out what to do next.
         share = (APP.text_bytes - utf8_length(link)) // len(lines) - 1
@@ -153,18 +153,42 @@ class WeComCard:
         is_open = self.text.is_open
         link = [{"keyname": say("wecom.row.link"), "value": say("open"), "type": 1, "url": self._card.link}]
         link = link if self._card.link else []
+        amount = [(say("row.amount"), self.text.amount.value)] if self.text.amount.value else []
         if not is_open:
-            return [*link, *self._plain_rows(self._outcome_rows())]
-        rows = self._reading_rows()
-        rows.append((say("row.expires"), say.time(self._card.expires_at)))
+            return [*link, *self._plain_rows([*amount, *self._outcome_rows()])]
+        rows = [*self._reading_rows(), (say("row.expires"), say.time(self._card.expires_at))]
+        kept_for_votes = 0 if self._history_fits else 1
+        room = _MOST_ROWS - len(link) - len(amount) - len(rows) - kept_for_votes
+        rows = [*amount, *self._budget_rows()[: max(0, room)], *rows]
         if not self._history_fits:
             votes = self.text.votes
             status = " · ".join(line for line in self._history if line not in votes)
             room = _MOST_ROWS - len(link) - len(rows)
             recent = [*((say("row.vote"), vote) for vote in votes), *([(say("status"), status)] if status else [])]
-            rows += recent[-room:]
+            rows += recent[-room:] if room > 0 else []
         leads_to_console = self.withholds_approval or self.form.needs_console or not self._card.tokens
         return [*link, *self._plain_rows(rows)] if leads_to_console else [*self._plain_rows(rows), *link]
+
+    def _budget_rows(self) -> list[tuple[str, str]]:
+        """What helps to judge the amount, with what matters most first."""
+        say = self._say
+        shown = self.text.amount.shown
+        rows: list[tuple[str, str]] = []
+        if self._is_over_limit:
+            rows.append((say("row.limit"), say("row.limit.yours")))
+        if budget := shown.budget:
+            left = budget.left or say("budget.count", left=budget.count_left, count=budget.count)
+            rows.append((say("row.budget"), say("row.budget.value", left=left) if budget.left else left))
+        if shown.past_auto_budget:
+            rows.append((say("row.why"), say("row.why.past-auto")))
+        if shown.above_limits and not self._is_over_limit:
+            rows.append((say("row.limit"), say("row.limit.others", names=self.text.amount.limited)))
+        return rows
+
+    @property
+    def _is_over_limit(self) -> bool:
+        """A group's card keeps Approve, whoever tapped it last."""
+        return self._card.is_over_limit and "approve" not in self._card.tokens
 
     def _outcome_rows(self) -> list[tuple[str, str]]:
         """For an outcome that neither the top line nor the grey button has room for."""
@@ -211,7 +235,7 @@ class WeComCard:
         if not self._card.question.is_approval:
             return [button(self._say("submit"), PRIMARY, Key(verb, draft_id, tokens["respond"]))]
         reject = button(self.text.button("reject"), RED, Key(verb, draft_id, tokens["reject"]))
-        if self.withholds_approval:
+        if self.withholds_approval or self._is_over_limit:
             return [reject]
         return [button(self.text.button("approve"), PRIMARY, Key(verb, draft_id, tokens["approve"])), reject]
 
