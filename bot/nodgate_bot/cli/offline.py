@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
     from nodgate_engine.access import Principal
     from nodgate_engine.engine import Engine
-from nodgate_engine.people import Actor
+    from nodgate_engine.people import Actor
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def with_engine(
 
 def as_admin(config: Path, command: Callable[["Engine", "Principal"], Awaitable[T]]) -> T:
     """Whoever can run commands with the configuration can edit it too, so they may do anything."""
-    return with_engine(config, lambda parts: command(parts.engine, local_admin()))
+    return with_engine(config, lambda parts: command(parts.engine, parts.engine.principal(local_actor())))
 
 
 def local_admin() -> "Principal":
