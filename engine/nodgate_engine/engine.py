@@ -23,12 +23,13 @@ from nodgate_engine.services.chats import Chats
 from nodgate_engine.services.core import Core
 from nodgate_engine.services.database import Database, Restores
 from nodgate_engine.services.decisions import Decisions
+from nodgate_engine.services.delegations import Delegations
 from nodgate_engine.services.direct import DirectApprovals
 from nodgate_engine.services.files import Files
 from nodgate_engine.services.inbox import Inboxes
 from nodgate_engine.services.names import DirectoryNames
 from nodgate_engine.services.replica import Replica
-from nodgate_engine.services.requests import Delegations, Requests
+from nodgate_engine.services.requests import Requests
 from nodgate_engine.services.runs import Runs
 from nodgate_engine.services.search import Search
 from nodgate_engine.services.sign_in import SignIn
