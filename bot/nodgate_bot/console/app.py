@@ -30,6 +30,7 @@ from nodgate_bot.console.pages import (
     runs,
     search,
     starts,
+    switches,
 )
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.access import GATEWAY, Action
@@ -116,12 +117,12 @@ PAGES = [
     Page("POST", "/cases/{id}/command", "case.command", cases.give_command),
     # Auditors and admins
     Page("GET", "/admin", "audit.read", admin.show_overview),
-    Page("POST", "/admin/mode", "gateway.manage", admin.set_mode, can_tighten=True),
-    Page("GET", "/admin/switches", "gateway.manage", admin.show_switches),
-    Page("POST", "/admin/switches/writes", "gateway.manage", admin.set_writes, can_tighten=True),
-    Page("POST", "/admin/switches/external-resume", "gateway.manage", admin.set_external_resume, can_tighten=True),
-    Page("GET", "/admin/deliveries", "gateway.manage", admin.show_failed_deliveries),
-    Page("POST", "/admin/deliveries/retry", "gateway.manage", admin.retry_delivery),
+    Page("POST", "/admin/mode", "team.manage", admin.set_mode, can_tighten=True),
+    Page("GET", "/admin/switches", "team.manage", switches.show_switches),
+    Page("POST", "/admin/switches/writes", "team.manage", switches.set_writes, can_tighten=True),
+    Page("POST", "/admin/switches/external-resume", "team.manage", switches.set_external_resume, can_tighten=True),
+    Page("GET", "/admin/deliveries", "team.manage", admin.show_failed_deliveries),
+    Page("POST", "/admin/deliveries/retry", "team.manage", admin.retry_delivery),
     Page("GET", "/admin/decisions", "audit.read", decisions.show_decisions),
     Page("GET", "/admin/decisions.csv", "audit.read", decisions.download_sheet),
     Page("GET", "/requests/{id}/evidence", "audit.read", decisions.download_evidence),
@@ -171,6 +172,8 @@ async def _handle(page: Page, parts: Assembly, request: web.Request) -> web.Resp
                 await parts.engine.names.catch_up(GATEWAY)
         if visit.may("gateway.manage"):
             visit.banners = await banners.for_admins(parts, visit.say)
+        if visit.visitor:
+            visit.banners += await banners.for_pauses(parts, visit.principal, visit.say)
         visit.may_start = await starts.is_on_the_menu(visit)
         response = await _refusal(page, visit)
         if response is None:
