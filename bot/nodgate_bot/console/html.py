@@ -47,7 +47,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         finalize=_drawn,
     )
-    environment.filters |= {"span": _span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
+    environment.filters |= {"span": span, "iso": iso, "pretty": _pretty, "timestamp": timestamp}
     environment.filters |= {"markdown": _markdown, "abridged": abridged, "file_size": file_size}
     environment.globals["Pictures"] = markdown.Pictures
     environment.globals["version"] = hashlib.sha256(bundle("css") + bundle("js")).hexdigest()[:12]
@@ -71,7 +71,7 @@ def _markdown(context: Context, document: Document, pictures: markdown.Pictures 
     return markdown.html(document, context["say"], pictures)
 
 
-def _span(seconds: float, say: Words) -> str:
+def span(seconds: float, say: Words) -> str:
     """A length of time in its largest unit. From an hour up, the next unit follows, as in `2 h 5 min`."""
     left = max(0, round(seconds))
     counts: list[tuple[str, int]] = []
