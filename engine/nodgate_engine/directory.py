@@ -70,9 +70,9 @@ class DirectoryCache:
         directories: Mapping[str, Directory],
         max_age: float,
         is_linked: Callable[[str], bool],
-        known_names: KnownNames | None = None,
+        known_names: KnownNames,
     ) -> None:
-        self.names = NameCache(store, directories, known_names or KnownNames())
+        self.names = NameCache(store, directories, known_names)
         self.directories = directories
         self.run_write: Callable[[Callable[[Tx], Any]], Awaitable[Any]] = lambda transaction: store.write(transaction)
         """The engine puts its guard here."""

@@ -6,7 +6,7 @@ have chosen to deceive. So it is always quoted and marked with its platform, as 
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 
 import regex
@@ -53,6 +53,11 @@ class KnownNames:
             self._bearers[_namesakes(address, before)] -= 1
         self._bearers[_namesakes(address, name)] += 1
         self._names[address.casefold()] = name
+
+    def whose(self, recorded: str, listed: Container[str]) -> str:
+        """The key or the account behind a `Person.name`, which for an account is its id without the platform."""
+        accounts = [account for platform in self._labels if self.get(account := f"{platform}:{recorded}")]
+        return accounts[0] if len(accounts) == 1 and recorded not in listed else recorded
 
     def is_shared(self, address: str) -> bool:
         """Whether another of its kind on that platform has a like name."""

@@ -1,11 +1,14 @@
 """`nodgate delegation`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nodgate_bot.cli import offline, output
 from nodgate_bot.cli.options import DEFAULT_CONFIG, ConfigFile, duration
+
+if TYPE_CHECKING:
+    from nodgate_bot.assembly import Assembly
 
 app = typer.Typer(help="Delegate one person's vote to another for a time.", no_args_is_help=True)
 
@@ -33,10 +36,14 @@ def list_(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """List the delegations in force."""
     from nodgate_engine.values import iso
 
-    active = offline.as_admin(config, lambda engine, admin: engine.delegations.visible(admin))
-    rows = [
-        (each.id, each.grantor, each.delegate, ", ".join(each.policies) or "all", iso(each.ends_at)) for each in active
-    ]
+    async def read(parts: "Assembly") -> list[tuple[str, ...]]:
+        name = parts.engine.config.rules.name_of
+        return [
+            (each.id, name(each.grantor), name(each.delegate), ", ".join(each.policies) or "all", iso(each.ends_at))
+            for each in await parts.engine.delegations.visible(offline.local_admin())
+        ]
+
+    rows = offline.with_engine(config, read)
     output.as_table(("id", "grantor", "delegate", "policies", "until"), rows)
 
 

@@ -102,7 +102,7 @@ def _counted(vote: Vote, policy: str, config: EngineConfig) -> Iterator[Finding]
     if vote.actor.kind == "policy":
         yield fault("send", f"the policy `{policy}` approved it without asking anyone", "name a manual --policy")
         return
-    yield ok("send", f"{vote.name}'s answer arrived through {via} and was counted")
+    yield ok("send", f"{config.rules.name_of(vote.actor.principal)}'s answer arrived through {via} and was counted")
     for platform in config.rules.platforms:
         if platform != via and config.rules.chat_decides(policy):
             yield warning("send", f"no tap in {platform} was tested", f"send another card, and tap it in {platform}")

@@ -47,9 +47,7 @@ async def run(config: Config, wanted: Import, patience: Patience) -> Proposal:
         clues = await evidence.gather(config, rosters, groups, rows)
     notes = [sheet.summary for sheet in sheets]
     unconfigured = sorted({platform for row in rows for platform in row.ids} - rosters.keys())
-    notes += [
-        f"The {name} ids were not used, as they cannot be checked; add a `{name}` section" for name in unconfigured
-    ]
+    notes += [f"The {name} ids could not be checked or used; add a `{name}` section" for name in unconfigured]
     notes += [warning for roster in rosters.values() for warning in roster.warnings]
     return propose(config, linking.link(clues, list(rosters), separate=wanted.separate), notes)
 

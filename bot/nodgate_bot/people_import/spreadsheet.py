@@ -20,7 +20,7 @@ _ROWS_ABOVE_HEADINGS = 30
 _LONGEST_CELL = 1000
 _DELIMITERS = ",;\t|"
 
-# Each is an `outline`. A bare "user id" or 账号 is not among them: it may be the HR system's own, and another's in chat.
+# Each is an `outline`. A bare "user id" or 账号 is not among them: it may be HR's own, and another's in chat.
 _HEADINGS = {
     "name": "name fullname displayname employeename legalname 姓名 员工姓名 中文名",
     "first-name": "firstname givenname 名",
@@ -148,7 +148,7 @@ def _require_headings(
             raise Invalid(f"{path} has no column “{heading}” beside one of emails or ids; correct `--column`")
     if not headings:
         raise Invalid(
-            f"{path} has no column of email addresses or chat ids, and a name is not enough to find an account; head one"
+            f"{path} has no column of emails or chat ids, and a name is not enough to find an account; head one"
             f" `email` or {' or '.join(f'`{name}`' for name in PLATFORMS)}, or name it, as in `--column email=Mail`"
         )
     for platform in PLATFORMS:

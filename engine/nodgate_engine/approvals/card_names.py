@@ -7,7 +7,7 @@ from nodgate_engine import name_cache
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.cards import Action, Card, ChangesRequested, Question, ShownVote
-from nodgate_engine.people import Address, Owner
+from nodgate_engine.people import Owner
 from nodgate_engine.store import Tx
 
 
@@ -76,9 +76,4 @@ def _action(rules: Rules, action: Action) -> Action:
 
 
 def _recorded(rules: Rules, name: str) -> str:
-    """For a `Person.name`: a listed person's key, or an account's id without its platform."""
-    if name in rules.people:
-        return rules.name_of(name)
-    accounts = (str(Address(platform, "", name)) for platform in rules.platforms)
-    known = [account for account in accounts if rules.known_names.get(account)]
-    return rules.name_of(known[0]) if len(known) == 1 else name
+    return rules.name_of(rules.known_names.whose(name, rules.people))

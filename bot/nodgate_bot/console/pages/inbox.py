@@ -5,7 +5,6 @@ from aiohttp import web
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.excerpts import excerpts
-from nodgate_engine.people import Owner
 from nodgate_engine.records import LARGEST_BATCH, Inbox, InboxFilter
 
 _DEADLINES = {"hour": 3600, "day": 86400}
@@ -41,7 +40,7 @@ def _choices(visit: Visit, waiting: Inbox, wanted: InboxFilter) -> dict[str, dic
     callers = sorted({*waiting.callers, wanted.caller} - {""})
     return {
         "workflow": {each: each.removeprefix("action:") for each in workflows},
-        "caller": {each: Owner.parse(each).name or each for each in callers},
+        "caller": {each: visit.engine.config.rules.name_of_caller(each) for each in callers},
         "within": {each: visit.say(f"inbox.within.{each}") for each in _DEADLINES},
     }
 
