@@ -14,7 +14,7 @@ from typing import Any, Literal
 import structlog
 
 from nodgate_engine import pauses, proofs
-from nodgate_engine.approvals import paused_cards
+from nodgate_engine.approvals import ownership, paused_cards
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.calls import Reply, Upload
 from nodgate_engine.directory import DirectoryCache, Lookups, NeedsLookup
@@ -29,6 +29,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, LOOKUP_JOB, SEND_JOB, Operation, Outcome, Report, State
 from nodgate_engine.operations.send import ClearedSend, HeldReplies, HeldReply
 from nodgate_engine.people import Actor
+from nodgate_engine.ports import Connectors
 from nodgate_engine.runs import children, lineage, records
 from nodgate_engine.runs.advance import advance_run, advance_without_queueing
 from nodgate_engine.runs.checkpoint import Ending
@@ -330,8 +331,15 @@ async def run_lookup(store: Store, in_force: Callable[[], EngineConfig], job: Jo
     reply = None
     asked_at = store.clock()
     if operation.plan.lookup and operation.state in _LOOKED_UP:
-        reply = await reconcile.look_up(in_force().connectors, operation, operation.plan.lookup)
+        connectors = await _connectors_of(store, in_force(), operation)
+        reply = await reconcile.look_up(connectors, operation, operation.plan.lookup)
     await store.write_patiently(lambda tx: _record_lookup(tx, in_force(), job, reply, asked_at))
+
+
+async def _connectors_of(store: Store, config: EngineConfig, operation: Operation) -> Connectors:
+    if not config.rules.teams.named:
+        return config.connectors
+    return config.within(await store.read(lambda tx: ownership.team_of(tx, operation.run_id))).connectors
 
 
 def record_report(
