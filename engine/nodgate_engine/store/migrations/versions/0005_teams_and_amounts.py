@@ -160,7 +160,6 @@ def _add_decisions() -> None:
                 coalesce((
                     SELECT {joined}(
                         {_line("'approver'", "who")}
-                        || CASE WHEN name = who THEN '' ELSE {_line("'approver'", "'name:' || name")} END
                         || CASE WHEN seat = who THEN '' ELSE {_line("'delegator'", "seat")} END,
                         ''
                     ) FROM votes WHERE request_id = requests.id AND actor NOT LIKE :automatic
