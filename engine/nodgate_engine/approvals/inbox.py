@@ -53,6 +53,8 @@ class InboxFilter:
     caller: str = ""
     within: float | None = None
     """Only those that expire within so many seconds."""
+    flood: str = ""
+    """Only those that this flood's card stands for."""
     asked: Period = ALL_TIME
 
 
@@ -235,6 +237,8 @@ def _conditions(wanted: InboxFilter, now: float) -> Iterator[ColumnElement[bool]
         yield _RUN.workflow_id == wanted.workflow
     if wanted.caller:
         yield _RUN.started_by == wanted.caller
+    if wanted.flood:
+        yield _REQUEST.id.in_(select(tables.flood_items.c.item).where(tables.flood_items.c.flood_id == wanted.flood))
     if wanted.within is not None:
         yield _REQUEST.expires_at <= now + wanted.within
     words = wanted.words.split()
