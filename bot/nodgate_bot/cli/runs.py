@@ -54,7 +54,7 @@ def run(
 
     if idempotency_key is not None and not idempotency_key.isprintable():
         raise typer.BadParameter("an idempotency key holds no control character")
-    gateway = remote.connect(config, url, key, "run")
+    gateway = remote.connect(config, url, key, "run", workflow=workflow)
     path = remote.workflow_path(workflow)
     inputs = typed_inputs.from_file(file) if file else {}
     waits = follow or wait is not None
@@ -81,7 +81,7 @@ def revise(
 
     if not pairs and not file:
         raise typer.BadParameter("give the inputs that change, such as draft@report.md")
-    gateway = remote.connect(config, url, key, "run")
+    gateway = remote.connect(config, url, key, "run", run=run)
     execution = gateway.execution(run)
     if execution["triggeredBy"] == "approval":
         raise typer.BadParameter("this is a direct approval; its caller revises it, as with `nodgate exec --revises`")
@@ -141,12 +141,12 @@ def list_(
 
     if mine and (workflow or status):
         raise typer.BadParameter("--mine takes no workflow or --status")
-    gateway = remote.connect(config, url, key, "decide" if mine else "read")
     if mine:
-        found = _waiting(gateway, page, size)
+        found = _waiting(remote.connect(config, url, key, "decide"), page, size)
     else:
         path = "/api/workflows" if workflow is None else remote.workflow_path(workflow)
-        found = gateway.get(f"{path}/executions", statuses=status or [], page=page, size=size)
+        gateways = remote.for_each_team(config, url, key, "read", workflow)
+        found = remote.list_runs(gateways, f"{path}/executions", status or [], page, size)
     if json:
         output.as_json(found)
     elif not found["results"] and mine and found["total"]:
@@ -188,7 +188,7 @@ def show(
     """Tell a run's story: its steps, who decided what, and what was sent."""
     from nodgate_bot.cli import remote
 
-    _tell(remote.connect(config, url, key, "read").execution(run), json)
+    _tell(remote.connect(config, url, key, "read", run=run).execution(run), json)
 
 
 def _tell(execution: dict[str, Any], json: bool) -> None:

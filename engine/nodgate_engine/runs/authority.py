@@ -39,6 +39,7 @@ class Origin(NamedTuple):
     workflow_id: str
     triggered_by: str
     started_at: float
+    team: str | None = None
 
 
 _ORIGIN = select(*(runs.c[name] for name in Origin._fields)).where(runs.c.id == bindparam("id"))
@@ -65,7 +66,8 @@ def loss_of(tx: Tx, rules: Rules, run: Run | Origin) -> Loss | None:
     if key is None:
         return "KeyRemoved"
     loss = loss_of_key(rules, suspensions.current(tx), key, tx.now, run.started_at)
-    return loss or (None if is_within_limits(key, run.workflow_id, run.triggered_by) else "KeyLimited")
+    is_allowed = is_within_limits(key, run.workflow_id, run.triggered_by) and not has_left_team(rules, key, run)
+    return loss or (None if is_allowed else "KeyLimited")
 
 
 def loss_of_key(rules: Rules, suspended: Suspended, key: KeyRights, now: float, since: float = math.inf) -> Loss | None:
@@ -82,6 +84,14 @@ def is_within_limits(key: KeyRights, workflow_id: str, trigger: str) -> bool:
     if trigger == DIRECT:
         return key.may_ask_for(workflow_id.removeprefix(ACTION_PREFIX))
     return trigger != "manual" or key.may_start(workflow_id)
+
+
+def has_left_team(rules: Rules, key: KeyRights, run: Run | Origin) -> bool:
+    """Whether the key or the run's workflow has moved, so that they are in two teams. A direct approval moves along."""
+    team = rules.teams.of_key(key.name)
+    if run.triggered_by == DIRECT or run.team in (None, team):
+        return False
+    return not rules.teams.has_workflow(team, run.workflow_id)
 
 
 def origin_of(tx: Tx, run_id: str) -> Run | Origin:

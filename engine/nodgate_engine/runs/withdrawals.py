@@ -87,11 +87,11 @@ def _lost_runs(tx: Tx, config: EngineConfig, caller: str) -> Iterator[tuple[Colu
         yield ()
         return
     key = config.rules.key_rights.get(caller)
-    if key is None or (key.workflows is None and key.actions is None):
+    if key is None or (key.workflows is None and key.actions is None and not config.rules.teams.named):
         return
-    kinds = select(runs.c.workflow_id, runs.c.triggered_by).where(_LIVE, runs.c.started_by == caller).distinct()
-    for workflow_id, trigger in tx.execute(kinds).all():
-        if not authority.is_within_limits(key, workflow_id, trigger):
+    kinds = select(runs.c.workflow_id, runs.c.triggered_by, runs.c.team).where(_LIVE, runs.c.started_by == caller)
+    for workflow_id, trigger, team in tx.execute(kinds.distinct()).all():
+        if authority.loss_of(tx, config.rules, Origin(caller, workflow_id, trigger, tx.now, team)):
             yield runs.c.workflow_id == workflow_id, runs.c.triggered_by == trigger
 
 
