@@ -27,6 +27,7 @@ from nodgate_engine.services.delegations import Delegations
 from nodgate_engine.services.direct import DirectApprovals
 from nodgate_engine.services.files import Files
 from nodgate_engine.services.inbox import Inboxes
+from nodgate_engine.services.inventory import Inventory
 from nodgate_engine.services.names import DirectoryNames
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Requests
@@ -80,6 +81,7 @@ class Engine:
         self.cases = Cases(self.core)
         self.admin = Admin(self.core)
         self.audit = Audit(self.core)
+        self.inventory = Inventory(self.core)
         self.names = DirectoryNames(self.core)
         self.decisions = Decisions(self.core)
         self.sign_in = SignIn(self.core)

@@ -26,6 +26,7 @@ from nodgate_bot.console.pages import (
     files,
     history,
     inbox,
+    inventory,
     requests,
     runs,
     search,
@@ -118,6 +119,8 @@ PAGES = [
     # Auditors and admins
     Page("GET", "/admin", "audit.read", admin.show_overview),
     Page("POST", "/admin/mode", "team.manage", admin.set_mode, can_tighten=True),
+    Page("GET", "/admin/workflows", "team.read", inventory.show_workflows),
+    Page("GET", "/admin/policies", "team.read", inventory.show_policies),
     Page("GET", "/admin/switches", "team.manage", switches.show_switches),
     Page("POST", "/admin/switches/writes", "team.manage", switches.set_writes, can_tighten=True),
     Page("POST", "/admin/switches/external-resume", "team.manage", switches.set_external_resume, can_tighten=True),
