@@ -2,18 +2,59 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from sqlalchemy import bindparam, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select, true
 
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.people import Person
 from nodgate_engine.proofs import Signer
 from nodgate_engine.store import Tx
-from nodgate_engine.store.tables import audit, audit_head
+from nodgate_engine.store.tables import audit, audit_head, runs
 from nodgate_engine.store.transaction import GENESIS, link
+from nodgate_engine.teams import UNNAMED
 from nodgate_engine.values import as_text, dump_json, parse_json
+
+# Whose entries they are
+
+# The gateway's own entries that name no team's workflow, policy, key or count.
+_NEUTRAL_KINDS = (
+    *("writes.paused", "writes.resumed", "external_resume.turned_off", "external_resume.turned_on"),
+    *("console.signed_in", "console.signed_out", "account.deactivated", "account.reactivated", "keys.replaced"),
+)
+# `Tx.audit` writes the team at a fixed place, where no text of a caller's can pass for it.
+_BEFORE_TEAM = '","run":null,"team":'
+_AFTER_KIND = func.length(audit.c.kind) + len('{"at":"2030-01-31T09:00:00.000Z","kind":"') + 1
+
+
+def seen_by(rules: Rules, teams: Collection[str] | None) -> ColumnElement[bool]:
+    """The condition for the entries that the auditors of these teams may see. With None, that is every entry.
+
+    The unnamed team's also see those of the whole gateway, as far as they can show nothing of another team.
+    """
+    if teams is None:
+        return true()
+    has_no_run = audit.c.run_id.is_(None)
+    own_run = exists().where(runs.c.id == audit.c.run_id, runs.c.team.in_(teams))
+    without_run: list[ColumnElement[bool]] = [
+        false(),
+        *(_goes_on_with(_BEFORE_TEAM + dump_json(team)) for team in teams),
+    ]
+    if UNNAMED in teams:
+        is_neutral = audit.c.kind.in_(_NEUTRAL_KINDS) if rules.teams.named else true()
+        without_run.append(~_goes_on_with(_BEFORE_TEAM) & is_neutral)
+    return (has_no_run & or_(*without_run)) | (~has_no_run & own_run)
+
+
+def count(tx: Tx, seen: ColumnElement[bool], up_to: int) -> int:
+    return tx.execute(select(func.count()).select_from(audit).where(seen, audit.c.seq <= up_to)).scalar_one()
+
+
+def _goes_on_with(text: str) -> ColumnElement[bool]:
+    return func.substr(audit.c.body, _AFTER_KIND, len(text)) == text
+
 
 # Verifying
 
@@ -30,8 +71,9 @@ class Verification:
     problem: str = ""
 
 
-def entries(tx: Tx, after: int = -(2**62)) -> Iterator[dict[str, Any]]:
-    while page := tx.rows(_PAGE, after=after):
+def entries(tx: Tx, after: int = -(2**62), seen: ColumnElement[bool] | None = None) -> Iterator[dict[str, Any]]:
+    next_page = _PAGE if seen is None else _PAGE.where(seen)
+    while page := tx.rows(next_page, after=after):
         yield from page
         after = page[-1]["seq"]
 
@@ -96,7 +138,9 @@ class SearchResult:
     """Where to go on from, unless the start of the log was reached."""
 
 
-def search(tx: Tx, query: SearchQuery, *, most: int, before: int | None = None) -> SearchResult:
+def search(
+    tx: Tx, query: SearchQuery, seen: ColumnElement[bool], *, most: int, before: int | None = None
+) -> SearchResult:
     """Find entries, newest first. Only the run has an index, so one call looks through `SEARCH_SPAN` entries."""
     before = min(before or 2**62, _last_seq(tx) + 1)
     floor = 1 if query.run else max(1, before - SEARCH_SPAN)
@@ -110,14 +154,21 @@ def search(tx: Tx, query: SearchQuery, *, most: int, before: int | None = None) 
         wanted.append(or_(*(audit.c.body.icontains(dump_json(name), autoescape=True) for name in names)))
     if query.text:
         wanted.append(audit.c.body.icontains(dump_json(query.text)[1:-1], autoescape=True))
-    rows = tx.rows(select(audit).where(*wanted).order_by(audit.c.seq.desc()).limit(most + 1))
+    rows = tx.rows(select(audit).where(*wanted, seen).order_by(audit.c.seq.desc()).limit(most + 1))
     if len(rows) > most:
         return SearchResult(rows[:most], rows[most - 1]["seq"])
     return SearchResult(rows, floor if floor > 1 else None)
 
 
-def recent_kinds(tx: Tx) -> set[str]:
-    return set(tx.execute(select(audit.c.kind).where(audit.c.seq > _last_seq(tx) - SEARCH_SPAN).distinct()).scalars())
+def last_of_gateway(tx: Tx, kind: str) -> dict[str, Any] | None:
+    """The latest recent entry of this kind that is about no one team."""
+    return next(iter(search(tx, SearchQuery(kind), ~_goes_on_with(_BEFORE_TEAM), most=1).entries), None)
+
+
+def recent_kinds(tx: Tx, seen: ColumnElement[bool], besides: Collection[str]) -> set[str]:
+    """Leaving out the common kinds spares looking up the team of nearly every entry."""
+    recent = audit.c.seq > _last_seq(tx) - SEARCH_SPAN
+    return set(tx.execute(select(audit.c.kind).where(recent, audit.c.kind.not_in(besides), seen).distinct()).scalars())
 
 
 def _last_seq(tx: Tx) -> int:

@@ -1,10 +1,13 @@
 """What auditors do: search, verify, sign and export the audit log."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TextIO
 
+from sqlalchemy import ColumnElement
+
 from nodgate_engine import audit, proofs
-from nodgate_engine.access import Principal, authorize
+from nodgate_engine.access import Principal, authorize, teams_for
 from nodgate_engine.audit import SearchQuery, SearchResult, Verification
 from nodgate_engine.errors import Conflict, OverLimit
 from nodgate_engine.messages import message
@@ -22,25 +25,37 @@ class Audit(Service):
     ) -> SearchResult:
         """The newest entries that match, older than the entry `before`."""
         authorize(principal, "audit.read")
-        return await self._store.read(lambda tx: audit.search(tx, query, most=most, before=before))
+        return await self._store.read(
+            lambda tx: audit.search(tx, query, self._seen_by(principal), most=most, before=before)
+        )
 
-    async def recent_kinds(self, principal: Principal) -> set[str]:
+    async def recent_kinds(self, principal: Principal, besides: Collection[str] = ()) -> set[str]:
         authorize(principal, "audit.read")
-        return await self._store.read(audit.recent_kinds)
+        return await self._store.read(lambda tx: audit.recent_kinds(tx, self._seen_by(principal), besides))
 
     async def verify(
         self, principal: Principal, checkpoints: Sequence[str] = (), retired_keys: Sequence[Any] = ()
     ) -> Verification:
-        """Check the whole chain, and that it holds each signed checkpoint. `retired_keys` are public JWKs."""
+        """Check the whole chain, and that it holds each signed checkpoint. `retired_keys` are public JWKs.
+
+        There is one chain for all teams, so a break anywhere is told. Only the entries that they may see are counted.
+        """
         authorize(principal, "audit.read")
         jwks = {"keys": [*self._core.config.signer.jwks()["keys"], *retired_keys]}
         claims = [proofs.verified(each, audit.CHECKPOINT, jwks) for each in checkpoints]
+
+        def check(tx: Tx) -> Verification:
+            finding = audit.verify(tx, claims)
+            if teams_for(principal, "audit.read") is None:
+                return finding
+            return replace(finding, entries=audit.count(tx, self._seen_by(principal), up_to=finding.entries))
+
         # A check holds a database connection to its end, so several at once could starve every other reader.
         if self._verifying:
             raise OverLimit(message("The log is being verified already. Try again when that ends."))
         self._verifying = True
         try:
-            return await self._store.read(lambda tx: audit.verify(tx, claims))
+            return await self._store.read(check)
         finally:
             self._verifying = False
 
@@ -60,7 +75,10 @@ class Audit(Service):
         return await self._store.read(sign)
 
     async def export(self, principal: Principal, form: Literal["jsonl", "csv"], out: TextIO) -> None:
-        """Write the whole log, from one snapshot."""
+        """Write all of the log that they may see, from one snapshot."""
         authorize(principal, "audit.read")
         write = audit.write_csv if form == "csv" else audit.write_json_lines
-        await self._store.read(lambda tx: write(audit.entries(tx), out))
+        await self._store.read(lambda tx: write(audit.entries(tx, seen=self._seen_by(principal)), out))
+
+    def _seen_by(self, principal: Principal) -> ColumnElement[bool]:
+        return audit.seen_by(self._core.rules, teams_for(principal, "audit.read"))

@@ -16,7 +16,20 @@ from nodgate_engine.values import dump_json, parse_json
 _PAGE_SIZE = 30
 _LONGEST_SHOWN = 20_000
 _LONGEST_FACT = 200
-_FACTS = ("workflow", "step", "policy", "before", "after", "grantor", "delegate", "to", "command", "outcome", "problem")
+_FACTS = (
+    "team",
+    "workflow",
+    "step",
+    "policy",
+    "before",
+    "after",
+    "grantor",
+    "delegate",
+    "to",
+    "command",
+    "outcome",
+    "problem",
+)
 _ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 
@@ -28,7 +41,7 @@ async def show_entries(visit: Visit) -> web.Response:
         before = int(query["before"])
     wanted = SearchQuery(given["kind"], given["run"], _find_person(visit, given["person"]), given["text"])
     found = await visit.engine.audit.search(visit.principal, wanted, most=_PAGE_SIZE, before=before)
-    recent_kinds = await visit.engine.audit.recent_kinds(visit.principal)
+    recent_kinds = await visit.engine.audit.recent_kinds(visit.principal, besides=list(_TONES))
     kinds = {*recent_kinds, *_TONES, given["kind"]} - {""}
     return visit.page(
         "admin/audit.html",
@@ -97,7 +110,7 @@ def read_entry(visit: Visit, row: dict[str, Any]) -> Entry:
         title=_title(visit, row["kind"]),
         tone=_TONES.get(row["kind"], "quiet"),
         at=at,
-        who=visit.engine.config.rules.identify(who).name,
+        who=visit.engine.config.rules.name_of(who),
         via=_as_short_text(actor.get("via")),
         reason=_as_short_text(body.get("reason")),
         facts={name: value for name, value in facts.items() if value},
