@@ -1,4 +1,8 @@
-"""`/metrics`. Any key may read it, so every label is ours, and none comes from a caller or a file."""
+"""`/metrics`. Any key may read it, so no label comes from a caller.
+
+With `teams`, a key gets the gateway's health and its own team's figures. All the figures go to a scraper on this
+machine, and to a key of no team whose person is a gateway's admin.
+"""
 
 import asyncio
 import math
@@ -15,10 +19,12 @@ from prometheus_client.registry import Collector
 
 from nodgate_bot.api.callers import Keys
 from nodgate_bot.api.routing import refuse_stranger
-from nodgate_engine.access import GATEWAY
+from nodgate_engine.access import GATEWAY, Principal
+from nodgate_engine.approvals.policy import ADMINS
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.records import Entry
+from nodgate_engine.teams import UNNAMED
 
 _FRESH_FOR = 5.0
 _PATIENCE = 5.0
@@ -44,6 +50,7 @@ _OF_THE_FILES = {
 }
 
 OTHER = "other"
+_ONLY_TEAM = "nodgate.metrics.team"
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -55,6 +62,7 @@ class Metrics(Collector):
         self._parts = parts
         self._files = files
         self._snapshot: list[Metric] = []
+        self._by_team: dict[str, dict[str, float]] = {}
         self._taken_at = -math.inf
         self._taking = asyncio.Lock()
         self._registry = registry = prometheus.CollectorRegistry()
@@ -91,31 +99,60 @@ class Metrics(Collector):
         self._series[key].observe(seconds)
 
     def collect(self) -> list[Metric]:
-        files = (
-            GaugeMetricFamily(f"nodgate_{name}", _OF_THE_FILES[name], each) for name, each in self._files().items()
-        )
-        return [*self._snapshot, *files]
+        return [*self._snapshot, *self._of_the_teams(), *self._of_the_files()]
 
     async def scrape(self, request: web.Request) -> web.Response:
         async with self._taking:  # however many ask, the database and the platforms are asked once
             if not 0 <= self._engine.clock() - self._taken_at < _FRESH_FOR:
                 self._snapshot = await self._take()
                 self._taken_at = self._engine.clock()
-        text = prometheus.generate_latest(self._registry)
+        team = request.get(_ONLY_TEAM)
+        text = prometheus.generate_latest(self._registry if team is None else _Fixed(self._seen_by(team)))
         return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
+    def _of_the_files(self) -> list[Metric]:
+        return [GaugeMetricFamily(f"nodgate_{name}", _OF_THE_FILES[name], each) for name, each in self._files().items()]
+
+    def _of_the_teams(self) -> list[Metric]:
+        """They have names of their own, so that a sum over the gateway's series counts nothing twice."""
+        families: dict[str, GaugeMetricFamily] = {}
+        for team, values in self._by_team.items():
+            for name, value in values.items():
+                if name not in families:
+                    families[name] = GaugeMetricFamily(f"nodgate_team_{name}", OF_THE_DATABASE[name], labels=["team"])
+                families[name].add_metric([team], value)
+        return list(families.values())
+
+    def _seen_by(self, team: str) -> list[Metric]:
+        """The team's figures stand under the usual names, so that the same alerts and dashboards serve it."""
+        health = [each for each in self._snapshot if each.name in ("nodgate_up", "nodgate_queue_lag_seconds")]
+        return [*health, *_gauges(self._by_team.get(team, {})), *self._of_the_files()]
+
     async def _take(self) -> list[Metric]:
-        values, parts = await asyncio.gather(self._read(), self._parts())
+        (values, self._by_team), parts = await asyncio.gather(self._read(), self._parts())
         up = GaugeMetricFamily("nodgate_up", "1 if this part works in this process.", labels=["part"])
         for part, works in {**parts, "database": bool(values)}.items():
             up.add_metric([part], works)
-        return [up, *(GaugeMetricFamily(f"nodgate_{name}", OF_THE_DATABASE[name], values[name]) for name in values)]
+        return [up, *_gauges(values)]
 
-    async def _read(self) -> dict[str, float]:
+    async def _read(self) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
         """The gauges, or nothing while the database is away: a zero or an old figure would pass for good news."""
         with suppress(Unavailable, TimeoutError):
-            return await asyncio.wait_for(self._engine.replica.gauges(GATEWAY), _PATIENCE)
-        return {}
+            async with asyncio.timeout(_PATIENCE):
+                return await self._engine.replica.gauges(GATEWAY), await self._engine.admin.gauges_by_team(GATEWAY)
+        return {}, {}
+
+
+class _Fixed(Collector):
+    def __init__(self, metrics: list[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> list[Metric]:
+        return self._metrics
+
+
+def _gauges(values: Mapping[str, float]) -> list[Metric]:
+    return [GaugeMetricFamily(f"nodgate_{name}", OF_THE_DATABASE[name], value) for name, value in values.items()]
 
 
 def route_of(request: web.Request) -> str:
@@ -138,9 +175,16 @@ def for_scrapers(scrape: Handler, engine: Engine, keys: Keys) -> Handler:
             if (caller := keys.caller(request)) is None:
                 return await refuse_stranger(engine)
             await caller.require_active(engine)
+            if not _sees_every_team(principal := engine.principal(caller.actor)):
+                request[_ONLY_TEAM] = principal.key_team
         return await scrape(request)
 
     return guarded
+
+
+def _sees_every_team(principal: Principal) -> bool:
+    is_admins = principal.person is not None and principal.person.is_among(ADMINS)
+    return not principal.teams.named or (principal.key_team == UNNAMED and is_admins)
 
 
 def _is_local_and_direct(request: web.Request) -> bool:

@@ -30,7 +30,7 @@ _LEVELS = dict.fromkeys(
 ) | dict.fromkeys(("operation.failed", "operation.reconciling", "operation.unknown", "writes.paused"), "warning")
 _LEVELS["case.opened"] = "error"
 # Not the rest of an entry: it may hold a reason or an error that quotes someone's data.
-_FIELDS = ("run", "request", "operation", "case", "workflow", "step", "policy", "status", "outcome")
+_FIELDS = ("team", "run", "request", "operation", "case", "workflow", "step", "policy", "status", "outcome")
 
 if TYPE_CHECKING:
     from nodgate_bot.monitoring.tracing import Tracing
