@@ -1,11 +1,12 @@
-"""What admins are told, above every page, while the configuration's files and the rules in force differ."""
+"""What is said above every page: that writes are paused and, to admins, that the files are not in force."""
 
 from typing import Literal, NamedTuple
 
 from nodgate_bot.assembly import Assembly
+from nodgate_bot.console import pause_text
 from nodgate_bot.reload import report
 from nodgate_bot.words import Words
-from nodgate_engine.access import GATEWAY
+from nodgate_engine.access import GATEWAY, Principal
 from nodgate_engine.records import RuleHistory, differing_sections
 
 _MOST_LINES = 10
@@ -15,6 +16,12 @@ class Banner(NamedTuple):
     tone: Literal["bad", "warn"]
     title: str
     lines: list[str]
+
+
+async def for_pauses(parts: Assembly, principal: Principal, say: Words) -> list[Banner]:
+    rules = parts.engine.config.rules
+    pauses = await parts.engine.admin.pauses_affecting(principal)
+    return [Banner("warn", pause_text.what(each, say), pause_text.why(each, rules, say)) for each in pauses]
 
 
 async def for_admins(parts: Assembly, say: Words) -> list[Banner]:

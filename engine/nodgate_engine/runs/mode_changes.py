@@ -107,7 +107,9 @@ def _ask(tx: Tx, config: EngineConfig, actor: Actor, wanted: ModeChange) -> str:
     workflow = Workflow("policy:mode", source, sha256(source), stored_definition(source))
     records.keep_sources(tx, [workflow])
     metadata = {"question": wanted.question, "reason": wanted.reason}
-    new_run = StartRun(workflow.id, {}, str(Owner("console", asker)), [asker], metadata, trigger=MODE_CHANGE)
+    new_run = StartRun(
+        workflow.id, {}, str(Owner("console", asker)), [asker], metadata, trigger=MODE_CHANGE, policy=wanted.policy
+    )
     run_id = start.start_run(tx, replace(config, workflows={workflow.id: workflow}), new_run)
     (request,) = requests.of_run(tx, run_id)
     if request.state != "pending":

@@ -1,28 +1,20 @@
 """What admins do: throw the switches, set a policy's mode, see how policies and cards fare, and send a test card."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from nodgate_engine import audit, trial
-from nodgate_engine.access import Principal, authorize
-from nodgate_engine.approvals import chat_switch, deliveries, external_resume, modes, queries
+from nodgate_engine import gauges, trial
+from nodgate_engine.access import Principal, authorize, teams_for
+from nodgate_engine.approvals import deliveries, external_resume, modes, queries
 from nodgate_engine.approvals.deliveries import Undelivered
-from nodgate_engine.approvals.policy import Mode
+from nodgate_engine.approvals.policy import Mode, Rules
 from nodgate_engine.approvals.queries import History, Tally
-from nodgate_engine.operations import send
 from nodgate_engine.runs import mode_changes
 from nodgate_engine.runs.mode_changes import ModeChange
-from nodgate_engine.services.core import Service
+from nodgate_engine.services.switches import SwitchCommands
 from nodgate_engine.store import Tx
 from nodgate_engine.trial import TrialProgress, TrialRun
-
-
-class Switches(NamedTuple):
-    writes_paused: bool
-    external_resume: bool
-    last_writes_change: dict[str, Any] | None
-    """The audit entry of the last time that the switch was thrown."""
-    last_external_resume_change: dict[str, Any] | None
 
 
 class Overview(NamedTuple):
@@ -33,8 +25,9 @@ class Overview(NamedTuple):
     """The policies whose mode is not the file's."""
     mode_requests: dict[str, str]
     """For each policy that an admin has asked to loosen, the id of that open request."""
-    writes_paused: bool
     external_resume: bool
+    teams_without_chat: list[str]
+    """Of their own teams, those whose admins have turned external resume off."""
 
 
 class ModeSet(NamedTuple):
@@ -44,41 +37,10 @@ class ModeSet(NamedTuple):
     """The request that must be approved before a looser mode is set."""
 
 
-class Admin(Service):
-    async def switches(self, principal: Principal) -> Switches:
-        authorize(principal, "gateway.manage")
-
-        def read(tx: Tx) -> Switches:
-            return Switches(
-                writes_paused=send.is_paused(tx),
-                external_resume=external_resume.in_force(tx, self._core.rules).external_resume,
-                last_writes_change=_last_entry(tx, "writes"),
-                last_external_resume_change=_last_entry(tx, "external_resume"),
-            )
-
-        return await self._store.read(read)
-
-    async def pause_writes(self, principal: Principal, reason: str) -> None:
-        """Stop all writes, across restarts. People can still decide."""
-        authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: send.pause_writes(tx, principal.actor, reason))
-
-    async def resume_writes(self, principal: Principal, reason: str) -> None:
-        authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: send.resume_writes(tx, principal.actor, reason))
-
-    async def turn_external_resume_off(self, principal: Principal, reason: str) -> None:
-        """Stop chat and outside systems from deciding, and void their votes on open requests."""
-        authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: chat_switch.turn_off(tx, principal.actor, reason))
-
-    async def turn_external_resume_on(self, principal: Principal, reason: str) -> None:
-        authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: chat_switch.lift(tx, self._core.rules, principal.actor, reason))
-
+class Admin(SwitchCommands):
     async def set_mode(self, principal: Principal, change: ModeChange) -> ModeSet:
         """Override a policy's mode. From the console, a looser one must be approved first."""
-        authorize(principal, "gateway.manage")
+        authorize(principal, "team.manage")
 
         def write(tx: Tx) -> ModeSet:
             config = self._core.config
@@ -88,20 +50,21 @@ class Admin(Service):
         return await self._store.write(write)
 
     async def overview(self, principal: Principal, starts: Sequence[float]) -> Overview:
-        """How each policy has fared in the periods that begin at `starts`, and the state of the switches."""
+        """How each of their teams' policies has fared in the periods that begin at `starts`."""
         authorize(principal, "audit.read")
-        rules = self._core.rules
+        teams = teams_for(principal, "audit.read")
+        rules = _with_policies_of(self._core.rules, teams)
 
         def read(tx: Tx) -> Overview:
             runs = {name: mode_changes.waiting(tx, name) for name in rules.policies}
             gates = {name: run.checkpoint.asking for name, run in runs.items() if run}
             return Overview(
-                history=queries.decision_history(tx, rules, starts),
+                history=queries.decision_history(tx, rules, starts, teams),
                 most_counted=queries.MOST_COUNTED,
                 overridden={name for name, policy in rules.policies.items() if modes.override_of(tx, name, policy)},
                 mode_requests={name: gate.request_id for name, gate in gates.items() if gate},
-                writes_paused=send.is_paused(tx),
                 external_resume=external_resume.in_force(tx, rules).external_resume,
+                teams_without_chat=[team for team in external_resume.teams_off(tx) if teams is None or team in teams],
             )
 
         return await self._store.read(read)
@@ -109,15 +72,25 @@ class Admin(Service):
     async def tallies(self, principal: Principal, seconds: float) -> list[Tally]:
         """Each policy's decisions in the last so many seconds."""
         authorize(principal, "audit.read")
-        return await self._store.read(lambda tx: queries.tallies(tx, self._core.rules, tx.now - seconds))
+        teams = teams_for(principal, "audit.read")
+        rules = _with_policies_of(self._core.rules, teams)
+        return await self._store.read(lambda tx: queries.tallies(tx, rules, tx.now - seconds, teams))
+
+    async def gauges_by_team(self, principal: Principal) -> dict[str, dict[str, float]]:
+        """Nothing without `teams`."""
+        authorize(principal, "gateway.run")
+        teams = self._core.rules.teams
+        return await self._store.read(lambda tx: gauges.by_team(tx, teams.names)) if teams.named else {}
 
     async def undelivered_cards(self, principal: Principal, *, skip: int, most: int) -> list[Undelivered]:
-        authorize(principal, "gateway.manage")
-        return await self._store.read(lambda tx: deliveries.list_undelivered(tx, skip=skip, most=most))
+        authorize(principal, "team.manage")
+        teams = teams_for(principal, "team.manage")
+        return await self._store.read(lambda tx: deliveries.list_undelivered(tx, skip=skip, most=most, teams=teams))
 
     async def retry_delivery(self, principal: Principal, delivery_id: str) -> None:
-        authorize(principal, "gateway.manage")
-        await self._store.write(lambda tx: deliveries.try_again(tx, principal.actor, delivery_id))
+        authorize(principal, "team.manage")
+        teams = teams_for(principal, "team.manage")
+        await self._store.write(lambda tx: deliveries.try_again(tx, principal.actor, delivery_id, teams))
 
     async def start_trial(self, principal: Principal, policy: str | None, text: str, seconds: float) -> TrialRun:
         """Open a request with no action behind it. With no `policy`, the likeliest one to reach chat is used."""
@@ -133,5 +106,7 @@ class Admin(Service):
         await self._store.write(lambda tx: trial.end(tx, self._core.config, run, principal.actor))
 
 
-def _last_entry(tx: Tx, kind: str) -> dict[str, Any] | None:
-    return next(iter(audit.search(tx, audit.SearchQuery(kind), most=1).entries), None)
+def _with_policies_of(rules: Rules, teams: Collection[str] | None) -> Rules:
+    if teams is None:
+        return rules
+    return replace(rules, policies={name: each for name, each in rules.policies.items() if each.team in teams})

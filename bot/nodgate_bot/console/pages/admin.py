@@ -1,4 +1,4 @@
-"""The Admin pages: each policy's figures and mode, the emergency switches, and cards that were not delivered."""
+"""The Admin pages: each policy's figures and mode, and cards that were not delivered."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from math import ceil
 
 from aiohttp import web
 
-from nodgate_bot.console.pages.audit import read_entry
 from nodgate_bot.console.visit import Visit
+from nodgate_engine.access import teams_for
 from nodgate_engine.approvals.policy import Mode
 from nodgate_engine.errors import Conflict, NotFound
 from nodgate_engine.messages import message
@@ -41,7 +41,8 @@ async def show_overview(visit: Visit, refusal: WeakSignIn | None = None) -> web.
         history=state.history,
         overridden=state.overridden,
         mode_requests=state.mode_requests,
-        paused=state.writes_paused,
+        teams_without_chat=state.teams_without_chat,
+        managed=teams_for(visit.principal, "team.manage"),
         chat_on=state.external_resume,
     )
 
@@ -84,53 +85,6 @@ def _bar_starts(visit: Visit, period: str) -> list[datetime]:
         today = this_hour.replace(hour=0)
         return [today - timedelta(days=back) for back in reversed(range(_DAYS_IN_PERIOD[period]))]
     return [datetime.fromtimestamp(this_hour.timestamp() - 3600 * back, zone) for back in reversed(range(24))]
-
-
-# The switches
-
-
-async def show_switches(visit: Visit) -> web.Response:
-    rules = visit.engine.config.rules
-    state = await visit.engine.admin.switches(visit.principal)
-    writes_change = state.last_writes_change
-    chat_change = state.last_external_resume_change
-    return visit.page(
-        "admin/switches.html",
-        never_in_chat=[
-            name for name, policy in rules.policies.items() if not policy.external_resume or policy.signed_in_within
-        ],
-        paused=state.writes_paused,
-        chat_on=state.external_resume,
-        off_in_file=not rules.external_resume,
-        distrusted=await visit.engine.sign_in.is_distrusted(visit.principal),
-        writes_change=read_entry(visit, writes_change) if writes_change else None,
-        chat_change=read_entry(visit, chat_change) if chat_change else None,
-    )
-
-
-async def set_writes(visit: Visit) -> web.Response:
-    to = visit.choice("to", "on", "off")
-    reason = _reason(visit)
-    if to == "on":
-        await visit.require_trusted_sign_in()
-    paused = (await visit.engine.admin.switches(visit.principal)).writes_paused
-    if to == "on" and paused:
-        await visit.engine.admin.resume_writes(visit.principal, reason)
-    elif to == "off" and not paused:
-        await visit.engine.admin.pause_writes(visit.principal, reason)
-    return visit.redirect("/admin/switches", done=f"writes-{to}")
-
-
-async def set_external_resume(visit: Visit) -> web.Response:
-    to = visit.choice("to", "on", "off")
-    reason = _reason(visit)
-    is_on = (await visit.engine.admin.switches(visit.principal)).external_resume
-    off_in_file = not visit.engine.config.rules.external_resume  # which says nothing of the switch
-    if to == "on" and not is_on:
-        await visit.engine.admin.turn_external_resume_on(visit.principal, reason)
-    elif to == "off" and (is_on or off_in_file):
-        await visit.engine.admin.turn_external_resume_off(visit.principal, reason)
-    return visit.redirect("/admin/switches", done=f"chat-{to}")
 
 
 # Cards that were not delivered
