@@ -95,7 +95,7 @@ def _has(rules: Rules, word: str) -> Condition:
 def _names(column: Column[str], rules: Rules, name: str) -> Condition:
     """Whether the column has this key or account, or a person who is called so in whole or in part."""
     typed = set(words_in(name))
-    namesakes = [person.key for person in rules.people.values() if typed <= set(words_in(person.name))]
+    namesakes = [key for key, each in rules.people.items() if typed <= set(words_in(f"{key} {each.display_name}"))]
     names = {name, *rules.people_called(name), *namesakes[:_MOST_NAMESAKES]}
     return or_(*(column.contains(each, autoescape=True) for each in {entries.listed([each]) for each in names}))
 
