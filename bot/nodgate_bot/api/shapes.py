@@ -3,7 +3,9 @@
 from typing import Any
 
 from nodgate_bot.api.files import Uploaded
+from nodgate_bot.api.names import RequestNames, request_names
 from nodgate_bot.api.routing import Shape
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import RequestState
 from nodgate_engine.records import (
     Delivery,
@@ -24,6 +26,8 @@ from nodgate_engine.records import (
 )
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.catalog import stored_data
+
+_NO_RULES = Rules()
 
 
 class ShownAction(Shape):
@@ -103,12 +107,13 @@ class ApprovalRequest(Shape):
     actions: list[ShownAction]
     on_decline: list[ShownAction]
     votes: list[VoteCast]
+    names: RequestNames
     cards: list[CardCopy]
     created_at: str
     expires_at: str
 
 
-def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRequest:
+def approval_request(rules: Rules, request: Request, deliveries: list[Delivery]) -> ApprovalRequest:
     question = request.question
     intent = request.intent
     return ApprovalRequest(
@@ -131,6 +136,7 @@ def approval_request(request: Request, deliveries: list[Delivery]) -> ApprovalRe
         actions=[ShownAction(**dict(action)) for action in readable(intent, intent.actions)],
         on_decline=[ShownAction(**dict(action)) for action in readable(intent, request.on_decline)],
         votes=votes_of(request),
+        names=request_names(rules, request),
         cards=[CardCopy(to=each.address, state=each.state, problem=each.problem) for each in deliveries],
         created_at=iso(request.created_at),
         expires_at=iso(request.expires_at),
@@ -168,6 +174,7 @@ class ExecutionSummary(Shape):
     finished_at: str | None
     duration: int | None
     executed_by: str
+    executed_by_name: str
     triggered_by: str
     url: str
     """The run in the console."""
@@ -233,22 +240,25 @@ class Execution(ExecutionSummary):
     """When retention removed its payloads."""
 
 
-def summary(row: dict[str, Any], public_url: str) -> dict[str, Any]:
+def summary(row: dict[str, Any], public_url: str, rules: Rules = _NO_RULES) -> dict[str, Any]:
     times, duration = _times(row["started_at"], row["finished_at"])
     return {
         **{name: row[name] for name in ("id", "workflow_id", "status", "outcome", "triggered_by")},
         **times,
         "duration": duration,
         "executed_by": row["started_by"],
+        "executed_by_name": rules.name_of_caller(row["started_by"]),
         "url": run_url(public_url, row["id"]),
     }
 
 
-def execution(detail: RunDetail, public_url: str, *, with_input: bool, with_output: bool) -> Execution:
+def execution(
+    detail: RunDetail, public_url: str, rules: Rules = _NO_RULES, *, with_input: bool, with_output: bool
+) -> Execution:
     run = detail.run
     awaited = (changes_requested(request) for request, _ in detail.requests if request.state == "pending")
     return Execution(
-        **summary(dict(run), public_url),
+        **summary(dict(run), public_url, rules),
         error=run.error,
         yaml=detail.source,
         workflow_definition=stored_data(detail.source),
@@ -256,7 +266,7 @@ def execution(detail: RunDetail, public_url: str, *, with_input: bool, with_outp
         request_id=run.checkpoint.asking.request_id if run.checkpoint.asking else None,
         changes_requested=next(awaited, None),
         paused=paused(detail.pause),
-        requests=[approval_request(*asked) for asked in detail.requests],
+        requests=[approval_request(rules, *asked) for asked in detail.requests],
         operations=[operation_state(each) for each in detail.operations if not each.plan.undoes],
         compensations=[operation_state(each) for each in detail.operations if each.plan.undoes],
         not_undone=run.checkpoint.not_undone,

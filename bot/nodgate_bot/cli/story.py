@@ -24,7 +24,7 @@ _UNDO = {
 def of_run(run: Wire) -> Iterator[str]:
     yield _line(f"Run {run['id']} of {run['workflowId']}: {state(run)}")
     ended = f", ended {run['finishedAt']}" if run["finishedAt"] else ""
-    yield _line(f"Started {run['startedAt']} by {run['executedBy']}{ended}")
+    yield _line(f"Started {run['startedAt']} by {run['executedByName']}{ended}")
     if run["prunedAt"]:
         yield _line(f"Pruned {run['prunedAt']}: its inputs, outputs, drafts and notes have been removed")
     yield from of_pause(run)
@@ -67,7 +67,10 @@ def of_request(request: Wire) -> Iterator[str]:
         yield _line(f"Expires {request['expiresAt']}")
     changes = (line for change in request["changes"] for line in _change(change))
     yield from _quoted("Changed since it was last asked", "\n".join(changes))
-    edited = f", as edited by {', '.join(request['editedBy'])}" if request["editedBy"] else ""
+    names = request["names"]
+    if names["requesters"]:
+        yield _line(f"Asked for {', '.join(names['requesters'])}")
+    edited = f", as edited by {', '.join(names['editedBy'])}" if names["editedBy"] else ""
     yield from _quoted(_line(f"The requester says{edited}"), f"{request['title']}\n{request['evidence']}".strip())
     files = (f"{file['name']}, {file['size']:,} bytes, SHA-256 {file['sha256']}" for file in request["files"])
     yield from _quoted("Files", "\n".join(files))
@@ -117,15 +120,14 @@ def _closed(request: Wire) -> Iterator[str]:
 
 
 def _votes(request: Wire) -> Iterator[str]:
-    for vote in request["votes"]:
+    for vote, voter in zip(request["votes"], request["names"]["voters"], strict=True):
         agreed = "Approved" if request["isApproval"] else "Answered"
         verb = agreed if vote["approved"] else "Rejected"
-        voter = f"{vote['by']} for {vote['onBehalfOf']}" if vote["onBehalfOf"] else vote["by"]
         yield _line(f"{verb} by {voter} through {vote['via']} at {vote['at']}")
         yield from _quoted("  values", as_text(vote["values"]) if vote["values"] else "")
         yield from _quoted("  note", vote["note"])
     if asked := request["changesRequested"]:
-        yield from _quoted(_line(f"Changes requested by {asked['by']}"), asked["note"])
+        yield from _quoted(_line(f"Changes requested by {request['names']['changesRequestedBy']}"), asked["note"])
 
 
 def _change(change: Wire) -> Iterator[str]:

@@ -70,7 +70,7 @@ def view_of(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Reque
     if isinstance(to_approve, Entitlement):
         may_reject = True
         if to_approve.holder.key != person.key:
-            delegated_by = to_approve.holder.name
+            delegated_by = rules.name_of(to_approve.holder.key)
     else:
         denial = to_approve
         may_reject = isinstance(check.check_may_vote(person, approving=False), Entitlement)

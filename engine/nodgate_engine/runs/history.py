@@ -151,7 +151,7 @@ def _decision_of(tx: Tx, rules: Rules, keys: list[str], request: Request) -> Dec
     card = _card(tx, rules, request)
 
     def others(who: str, seat: str) -> tuple[str, str]:
-        by, holder = ("" if key in keys else rules.identify(key).name for key in (who, seat))
+        by, holder = ("" if key in keys else rules.name_of(key) for key in (who, seat))
         return by, holder
 
     sent_back = request.ballot.changes_requested
