@@ -354,6 +354,8 @@ def withdraw(tx: Tx, config: EngineConfig, request_id: str, actor: Actor) -> Non
     """Cancel an approval that has not been claimed."""
     approval = _lock_own(tx, config.rules, request_id, actor.credential)
     if any(operation.tries.sent for operation in operations.of_run(tx, approval.run.id)):
+        if approval.run.finished_at is not None:
+            raise Conflict(f"this approval was claimed, and has already finished as {approval.run.outcome}")
         raise Conflict("this approval has been claimed; report its outcome instead")
     advance.cancel_run(tx, config, approval.run, actor)
 

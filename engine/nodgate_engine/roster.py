@@ -7,15 +7,18 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
-from nodgate_engine.approvals import starters, suspensions
+from nodgate_engine.approvals import budgets, starters, suspensions
+from nodgate_engine.approvals.amount_settings import written
+from nodgate_engine.approvals.approvers import Approvers
+from nodgate_engine.approvals.budgets import Spending
 from nodgate_engine.approvals.policy import KeyRights
-from nodgate_engine.approvals.suspensions import Kind, Suspension
+from nodgate_engine.approvals.suspensions import SubjectKind, Suspension
 from nodgate_engine.people import Person, is_group
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.suspend import Subject
 from nodgate_engine.runs.visibility import in_teams
 from nodgate_engine.store import Tx
-from nodgate_engine.store.tables import accounts, runs, votes
+from nodgate_engine.store.tables import accounts, budget_shares, runs, votes
 from nodgate_engine.teams import UNNAMED
 
 Status = Literal["suspended", "deactivated", "expired", "active"]
@@ -25,7 +28,7 @@ _DEACTIVATED = select(accounts.c.address).where(accounts.c.has_left)
 _LAST_VOTE = select(func.max(votes.c.at)).where(votes.c.who == bindparam("who"))
 
 
-class Wanted(NamedTuple):
+class RosterFilter(NamedTuple):
     words: str = ""
     status: str = ""
 
@@ -51,8 +54,10 @@ class Entry:
     person: Person | None
     """For a key, its holder."""
     roles: list[Role]
-    policies: list[str]
-    """Those that name the person as an approver."""
+    policies: dict[str, str]
+    """Those that name the person as an approver, each with their approval limit in words, if they have one."""
+    spending: list[Spending]
+    """Of the key, or of what the person starts by hand. Budgets that they have not drawn on are left out."""
     keys: list[str]
     """A person's."""
 
@@ -68,21 +73,21 @@ class Roster:
     config: EngineConfig
     teams: frozenset[str] | None
     """None for all."""
-    last_used: Mapping[Kind, Mapping[str, float]]
+    last_used: Mapping[SubjectKind, Mapping[str, float]]
 
-    def page(self, kind: Kind, wanted: Wanted, skip: int, most: int) -> Listing:
+    def page(self, kind: SubjectKind, wanted: RosterFilter, skip: int, most: int) -> Listing:
         words = wanted.words.casefold().split()
         subjects = [Subject(kind, name) for name in self._names(kind)]
         found = [each for each in subjects if wanted.status in ("", self._status(each)) and self._matches(each, words)]
         found.sort(key=lambda each: (self._status(each) != "suspended", self._shown_as(each).casefold()))
         return Listing(self._entries(found[skip : skip + most]), len(found))
 
-    def one(self, kind: Kind, name: str) -> Entry | None:
+    def one(self, kind: SubjectKind, name: str) -> Entry | None:
         return self._entries([Subject(kind, name)])[0] if name in self._names(kind) else None
 
     # Who is listed
 
-    def _names(self, kind: Kind) -> list[str]:
+    def _names(self, kind: SubjectKind) -> list[str]:
         rules = self.config.rules
         if kind == "key":
             return self._keys
@@ -142,9 +147,25 @@ class Roster:
         theirs = runs.c.started_by.in_([name for names in callers.values() for name in names])
         count = select(runs.c.started_by, func.count()).where(runs.c.finished_at.is_(None), theirs)
         open_runs = dict(self.tx.execute(count.where(in_teams(self.teams)).group_by(runs.c.started_by)).tuples().all())
-        return [self._entry(each, sum(open_runs.get(name, 0) for name in callers[each])) for each in subjects]
+        spending = self._spending([each.caller for each in subjects])
+        return [
+            self._entry(each, sum(open_runs.get(name, 0) for name in callers[each]), spending.get(each.caller, []))
+            for each in subjects
+        ]
 
-    def _entry(self, subject: Subject, open_runs: int) -> Entry:
+    def _spending(self, callers: list[str]) -> dict[str, list[Spending]]:
+        """Each budget costs a statement, so only those that a caller has ever drawn on are asked for."""
+        rules = self.config.rules
+        policies = [name for name in self._approvers if rules.policies[name].budget or rules.policies[name].auto_budget]
+        shares = budget_shares.c
+        drawn_on = select(shares.caller, shares.policy).where(shares.policy.in_(policies), shares.caller.in_(callers))
+        found: dict[str, list[Spending]] = {}
+        for caller, policy in sorted(self.tx.execute(drawn_on.distinct()).tuples()) if policies else ():
+            spent = budgets.spending(self.tx, rules, caller, [policy])
+            found.setdefault(caller, []).extend(each for each in spent if each.used.shares)
+        return found
+
+    def _entry(self, subject: Subject, open_runs: int, spending: list[Spending]) -> Entry:
         rules = self.config.rules
         person = self._person_of(subject)
         is_key = subject.kind == "key"
@@ -162,7 +183,8 @@ class Roster:
             key=rules.key_rights[subject.name] if is_key else None,
             person=person,
             roles=list(self._roles(person)) if person and not is_key else [],
-            policies=[] if is_key else [name for name, named in self._approvers.items() if subject.name in named],
+            policies=dict(self._limits(person)) if person and not is_key else {},
+            spending=spending,
             keys=[] if is_key else keys,
         )
 
@@ -195,6 +217,13 @@ class Roster:
         yield from (Role(UNNAMED, role) for role in person.roles if role in meant)
         for team in filter(None, seen):
             yield from (Role(team, role) for role, people in teams.named[team].roles.items() if person.key in people)
+
+    def _limits(self, person: Person) -> Iterator[tuple[str, str]]:
+        rules = self.config.rules
+        for name in (name for name, named in self._approvers.items() if person.key in named):
+            policy = rules.policies[name]
+            limit = Approvers.before_any_request(rules, policy, None).limit_of(person)
+            yield name, "" if limit is None else written(limit, policy.amount_format)
 
     def _deactivated_accounts(self, person: Person | None) -> list[str]:
         return [each for each in person.accounts if each.casefold() in self._deactivated] if person else []

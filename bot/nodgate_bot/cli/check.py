@@ -1,5 +1,6 @@
 """`nodgate check` and `nodgate schema`, which run nothing."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +18,7 @@ def check(
     """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
     from nodgate_bot.config import load_config
     from nodgate_bot.config.checks import advice, advice_on_starters
+    from nodgate_bot.config.key_advice import advice_on_keys, advice_on_workflows_of_keys
     from nodgate_bot.config.loading import read_document, surroundings
     from nodgate_engine.workflow.catalog import load_file, load_folder, with_folder
 
@@ -32,9 +34,12 @@ def check(
     faults = list(dict.fromkeys(fault for workflow in workflows for fault in workflow.faults))
     if config and settings:
         document = read_document(config)
-        faults += [document.fault(*each, warning=True) for each in advice(settings)]
+        faults += [
+            document.fault(*each, warning=True) for each in (*advice(settings), *advice_on_keys(settings, time.time()))
+        ]
         if not files:
-            unmatched = advice_on_starters(settings, [workflow.id for workflow in workflows])
+            ids = [workflow.id for workflow in workflows]
+            unmatched = (*advice_on_starters(settings, ids), *advice_on_workflows_of_keys(settings, ids))
             faults += [document.fault(*each, warning=True) for each in unmatched]
     for fault in faults:
         print(fault)

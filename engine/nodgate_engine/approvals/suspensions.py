@@ -18,7 +18,7 @@ from nodgate_engine.people import Actor, Person
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.values import Record, dump_json, parse_json
 
-Kind = Literal["key", "person"]
+SubjectKind = Literal["key", "person"]
 
 _RECORDS = "suspensions"
 """The switch with the whole records. `switches.SUSPENDED` has only what the checks need, as they read it often."""
@@ -40,7 +40,7 @@ class Effects(Record):
 
 
 class Suspension(Record):
-    kind: Kind
+    kind: SubjectKind
     name: str
     accounts: tuple[str, ...] = ()
     """A person's, so that giving them another name under `people` does not let them back in."""
@@ -71,7 +71,7 @@ RECORDS = TypeAdapter(list[Suspension])
 class Suspended:
     """Until when each key and person was suspended. For one who still is, that is for ever."""
 
-    def __init__(self, stored: Mapping[Kind, Mapping[str, float | None]]) -> None:
+    def __init__(self, stored: Mapping[SubjectKind, Mapping[str, float | None]]) -> None:
         self._keys = _times(stored.get("key", {}))
         self._people = _times(stored.get("person", {}))
 

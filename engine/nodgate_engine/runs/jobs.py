@@ -17,9 +17,6 @@ from nodgate_engine.runs import records, start
 from nodgate_engine.runs.advance import advance_run, cancel_run
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.start import StartRun
-from nodgate_engine.runs.withdrawals import WITHDRAW_JOB as WITHDRAW_JOB
-from nodgate_engine.runs.withdrawals import queue_withdrawals as queue_withdrawals
-from nodgate_engine.runs.withdrawals import run_withdrawal as run_withdrawal
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import work
 from nodgate_engine.values import sha256

@@ -67,7 +67,6 @@ _INSERT = insert(runs)
 _LOAD = select(runs).where(runs.c.id == bindparam("id"))
 _LOCK = _LOAD.with_for_update()
 _LOCK_ONLY = select(runs.c.id).where(runs.c.id == bindparam("id")).with_for_update()
-_CALLER = select(runs.c.started_by).where(runs.c.id == bindparam("id"))
 _RUN_OF_REQUEST = select(requests.c.run_id).where(requests.c.id == bindparam("id")).scalar_subquery()
 _LOCK_BY_REQUEST = select(runs).where(runs.c.id == _RUN_OF_REQUEST).with_for_update()
 _SAVE = update(runs).where(runs.c.id == bindparam("_id"))
@@ -135,13 +134,6 @@ def lock_by_request(tx: Tx, request_id: str) -> Run:
     if run is None:
         raise NotFound(message("there is no request {request}", request=request_id))
     return run
-
-
-def caller_of(tx: Tx, run_id: str) -> str:
-    saved: Run | None = tx.saved.get(run_id)
-    if saved:
-        return saved.started_by
-    return str(tx.rows(_CALLER, id=run_id)[0]["started_by"])
 
 
 def save(tx: Tx, run: Run, finished_steps: Sequence[StepRun] = ()) -> None:

@@ -10,7 +10,7 @@ from nodgate_engine.approvals import delegations, lifecycle, suspensions
 from nodgate_engine.approvals.approvers import Approvers
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.suspensions import Effects, Kind, Suspension
+from nodgate_engine.approvals.suspensions import Effects, SubjectKind, Suspension
 from nodgate_engine.errors import Forbidden
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Owner, Person
@@ -28,8 +28,12 @@ _CLAIMED = (runs.c.triggered_by == DIRECT) & exists().where(
 class Subject(NamedTuple):
     """A key or a person."""
 
-    kind: Kind
+    kind: SubjectKind
     name: str
+
+    @property
+    def caller(self) -> str:
+        return str(Owner("key" if self.kind == "key" else "console", self.name))
 
     def person(self, rules: Rules) -> Person | None:
         return rules.identify(self.name) if self.kind == "person" else None
@@ -42,7 +46,7 @@ class Subject(NamedTuple):
 
     def callers(self, rules: Rules) -> list[str]:
         """The names under which their runs are recorded."""
-        return self.keys(rules) + ([str(Owner("console", self.name))] if self.kind == "person" else [])
+        return list(dict.fromkeys([self.caller, *self.keys(rules)]))
 
     def in_force(self, rules: Rules, records: Iterable[Suspension]) -> list[Suspension]:
         """What suspends them now. A person may have more than one, if accounts have been linked since."""
@@ -51,18 +55,20 @@ class Subject(NamedTuple):
         return [each for each in records if each.kind == self.kind and each.is_in_force and names & set(each.names)]
 
 
-class Outcome(NamedTuple):
+class SuspendOutcome(NamedTuple):
     suspension: Suspension
     is_new: bool
     """False if they were suspended already, and nothing was done."""
 
 
-def suspend(tx: Tx, rules: Rules, subject: Subject, actor: Actor, reason: str, *, by_team_admin: bool) -> Outcome:
+def suspend(
+    tx: Tx, rules: Rules, subject: Subject, actor: Actor, reason: str, *, by_team_admin: bool
+) -> SuspendOutcome:
     """The gateway's admin takes over a team's admin's suspension, which the latter can then no longer lift."""
     records = _lock_for(tx, rules, actor)
     earlier = next(iter(subject.in_force(rules, records)), None)
     if earlier and (by_team_admin or not earlier.by_team_admin):
-        return Outcome(earlier, is_new=False)
+        return SuspendOutcome(earlier, is_new=False)
     person = subject.person(rules)
     made = Suspension(
         kind=subject.kind,
@@ -78,7 +84,7 @@ def suspend(tx: Tx, rules: Rules, subject: Subject, actor: Actor, reason: str, *
     suspensions.save(tx, suspensions.latest(records, [made]))
     _audit(tx, rules, subject, "suspended", actor=actor, reason=reason, **dict(made.effects))
     _end_everything(tx, rules, subject, actor)
-    return Outcome(made, is_new=True)
+    return SuspendOutcome(made, is_new=True)
 
 
 def lift(tx: Tx, rules: Rules, subject: Subject, actor: Actor, reason: str, *, by_team_admin: bool) -> bool:

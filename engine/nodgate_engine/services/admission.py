@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nodgate_engine import suspension_file
 from nodgate_engine.approvals import suspensions
-from nodgate_engine.approvals.suspensions import Kind, Suspended, Suspension
+from nodgate_engine.approvals.suspensions import SubjectKind, Suspended, Suspension
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.store import Store, Tx, switches
 from nodgate_engine.values import dump_json, parse_json
@@ -19,7 +19,7 @@ _SAVE_EVERY = 60.0
 _PATIENCE_AT_STOP = 1.0
 _LAST_USED = "last-used"
 
-Uses = dict[Kind, dict[str, float]]
+Uses = dict[SubjectKind, dict[str, float]]
 
 
 class SuspensionCache:
@@ -71,10 +71,11 @@ class LastUse:
         self._store = store
         self._seen: Uses = {"key": {}, "person": {}}
         self._saving: asyncio.Task[None] | None = None
+        self._has_stopped = False
 
-    def note(self, kind: Kind, name: str) -> None:
+    def note(self, kind: SubjectKind, name: str) -> None:
         self._seen[kind][name] = self._store.clock()
-        if self._saving is None:
+        if self._saving is None and not self._has_stopped:
             self._saving = asyncio.create_task(self._save_later())
 
     def read(self, tx: Tx) -> Uses:
@@ -83,6 +84,7 @@ class LastUse:
         return {kind: _later(stored.get(kind, {}), own) for kind, own in self._seen.items()}
 
     async def stop(self) -> None:
+        self._has_stopped = True
         if self._saving:
             self._saving.cancel()
             with suppress(Unavailable, TimeoutError):

@@ -14,8 +14,8 @@ from nodgate_engine.errors import Conflict, Forbidden, NotFound
 from nodgate_engine.expressions import template_reads
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
-from nodgate_engine.runs import history, records, start
-from nodgate_engine.runs.advance import cancel_run
+from nodgate_engine.runs import cancellation, history, records, start
+from nodgate_engine.runs.cancellation import CancelResult
 from nodgate_engine.runs.commands import RequestRef, RunCommands
 from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.history import Asked
@@ -122,19 +122,19 @@ class Starts(Service):
 
         await self._core.command(attempt)
 
-    async def withdraw(self, principal: Principal, run_id: str) -> None:
+    async def withdraw(self, principal: Principal, run_id: str) -> CancelResult:
         """Cancel their run while it waits for people. Past that it takes an operator, as writes would be undone."""
         authorize(principal, "workflow.start")
 
-        def attempt(tx: Tx) -> None:
+        def attempt(tx: Tx) -> CancelResult:
             config = self._core.config
             run = _require_own(principal, records.lock(tx, run_id))
             _require_switched_on(tx, config, principal.actor, run.team)
             if run.finished_at is None and run.checkpoint.ending is None and not can_be_withdrawn(run):
                 raise Conflict(message("this is already being carried out; ask an operator to stop it"))
-            cancel_run(tx, config, run, principal.actor)
+            return cancellation.cancel(tx, config, run, principal.actor).result
 
-        await self._core.guard.write(attempt)
+        return await self._core.guard.write(attempt)
 
 
 def can_be_withdrawn(run: Run) -> bool:

@@ -3,12 +3,12 @@
 from nodgate_engine.access import Principal, Resource, authorize, may
 from nodgate_engine.approvals import suspensions
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.suspensions import Kind
+from nodgate_engine.approvals.suspensions import SubjectKind
 from nodgate_engine.errors import Conflict, Invalid, NotFound
 from nodgate_engine.messages import message
 from nodgate_engine.people import Address
 from nodgate_engine.runs import suspend
-from nodgate_engine.runs.suspend import Outcome, Subject
+from nodgate_engine.runs.suspend import Subject, SuspendOutcome
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.document import suggestion
@@ -17,12 +17,12 @@ _LONGEST_REASON = 500
 
 
 class Suspensions(Service):
-    async def suspend(self, principal: Principal, kind: Kind, name: str, reason: str) -> Outcome:
+    async def suspend(self, principal: Principal, kind: SubjectKind, name: str, reason: str) -> SuspendOutcome:
         """A person is named as under `people`, or by a chat account."""
         _authorize(principal, kind, name, reason)
         by_team_admin = not may(principal, "gateway.manage")
 
-        def write(tx: Tx) -> Outcome:
+        def write(tx: Tx) -> SuspendOutcome:
             rules = self._core.rules
             subject = _subject(rules, kind, name)
             _require_known(rules, principal, subject)
@@ -34,7 +34,7 @@ class Suspensions(Service):
         await self._core.suspended.await_every_replica()
         return outcome
 
-    async def lift(self, principal: Principal, kind: Kind, name: str, reason: str) -> bool:
+    async def lift(self, principal: Principal, kind: SubjectKind, name: str, reason: str) -> bool:
         """False if they were not suspended. They need not be in the configuration any more."""
         _authorize(principal, kind, name, reason)
         by_team_admin = not may(principal, "gateway.manage")
@@ -56,7 +56,7 @@ def key_resource(principal: Principal, name: str) -> Resource:
     return Resource(f"key {name}", team=principal.teams.of_key(name), missing=missing)
 
 
-def _authorize(principal: Principal, kind: Kind, name: str, reason: str) -> None:
+def _authorize(principal: Principal, kind: SubjectKind, name: str, reason: str) -> None:
     if kind == "person":
         authorize(principal, "gateway.manage")
     else:
@@ -71,7 +71,7 @@ def _is_text(typed: str) -> bool:
     return typed.encode(errors="replace").decode() == typed
 
 
-def _subject(rules: Rules, kind: Kind, name: str) -> Subject:
+def _subject(rules: Rules, kind: SubjectKind, name: str) -> Subject:
     return Subject(kind, rules.identify(name).key if kind == "person" else name)
 
 

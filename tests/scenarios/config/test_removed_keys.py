@@ -3,7 +3,7 @@
 import pytest
 
 from nodgate_bot.cli.offline import local_admin
-from nodgate_engine.runs import jobs
+from nodgate_engine.runs import withdrawals
 from tests.scenarios.config.edits import lift, on_reload_and_restart, pause, reload
 from tests.scenarios.direct import kit as direct
 from tests.support.flows import GATE, GATED_WRITE, flow, post, written
@@ -46,13 +46,16 @@ async def test_its_approved_write_is_not_sent_even_if_the_key_comes_back(rig, ed
 @pytest.mark.parametrize("approved_before", [True, False])
 async def test_a_send_or_a_vote_that_comes_before_the_withdrawal_sends_nothing(rig, monkeypatch, approved_before):
     await rig.start(GATED_WRITE)
-    monkeypatch.setattr(jobs, "queue_withdrawals", lambda tx, setup: None)
+    monkeypatch.setattr(withdrawals, "queue_withdrawals", lambda tx, setup: None)
     run = await rig.run()
     if approved_before:
         await pause(rig)
         await rig.answer(run)
     await reload(rig, **GONE)
-    await (lift(rig) if approved_before else rig.answer(run))
+    if approved_before:
+        await lift(rig)
+    else:
+        assert (await rig.resume(run)).status == 409
     assert ((await rig.finished(run))["outcome"], written(rig)) == ("cancelled", [])
 
 

@@ -93,8 +93,8 @@ async def show_run(visit: Visit) -> web.Response:
 
 
 async def withdraw(visit: Visit) -> web.Response:
-    await visit.engine.starts.withdraw(visit.principal, visit.id)
-    return _to_run(visit)
+    result = await visit.engine.starts.withdraw(visit.principal, visit.id)
+    return visit.redirect(f"/started/{visit.id}", done=f"cancel-{result}")
 
 
 def _to_run(visit: Visit) -> web.Response:
