@@ -41,10 +41,11 @@ class TrialProgress(NamedTuple):
 
 
 def start_trial(tx: Tx, config: EngineConfig, policy: str | None, text: str, seconds: float) -> TrialRun:
-    workflow = _workflow(policy or _likeliest_policy(tx, config), text, seconds)
+    policy = policy or _likeliest_policy(tx, config)
+    workflow = _workflow(policy, text, seconds)
     since = tx.execute(select(func.max(audit.c.seq))).scalar() or 0
     records.keep_sources(tx, [workflow])  # from which a gateway that has no such file carries the run on
-    order = start.StartRun(workflow.id, {}, DOCTOR)
+    order = start.StartRun(workflow.id, {}, DOCTOR, policy=policy)
     run_id = start.start_run(tx, replace(config, workflows={workflow.id: workflow}), order)
     if requests.of_run(tx, run_id):
         return TrialRun(run_id, since, None)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nodgate_engine.approvals import actions, excerpts, lifecycle, requests
+from nodgate_engine.approvals import actions, excerpts, lifecycle, ownership, requests
 from nodgate_engine.approvals.requests import Request
+from nodgate_engine.approvals.routing import Routing
 from nodgate_engine.calls import MAY_ONLY_READ, ONLY_READ, Call, ConnectorTerms, platform_of_app
 from nodgate_engine.cards import Change
 from nodgate_engine.directory import Lookups
@@ -54,6 +55,7 @@ def check_write(tx: Tx, config: EngineConfig, lookups: Lookups, operation: Opera
     plan = operation.plan
     if operation.altered:
         raise StepError("ApprovalError", _ALTERED)
+    config = config.within(ownership.working_team(tx, config.rules, operation.run_id))
     terms = _present_terms(config, plan)
     if terms is None:
         raise StepError("ConnectorError", f"the configuration no longer allows a call to {plan.call.where}")
@@ -291,7 +293,7 @@ def require_usable_policy(tx: Tx, config: EngineConfig, run: Run, definition: De
         terms = config.connectors.terms(call)
         if terms and terms.requires_policy:
             above = [requests.load(tx, each) for each in lineage.answered_above(run)]
-            possible = _policies_of([request, *above]) | _policies_of_later_gates(config, definition, request)
+            possible = _policies_of([request, *above]) | _policies_of_later_gates(config, run, definition, request)
             _require_one_of(terms, possible, action.connector, action.step)
 
 
@@ -313,13 +315,13 @@ def _policies_of(answered: Iterable[Request]) -> set[str]:
     return {request.policy for request in answered if request.question.is_approval}
 
 
-def _policies_of_later_gates(config: EngineConfig, definition: Definition, request: Request) -> set[str]:
+def _policies_of_later_gates(config: EngineConfig, run: Run, definition: Definition, request: Request) -> set[str]:
     later = [definition.by_name[name] for name in request.intent.covered_steps if name != request.intent.step]
     if any(isinstance(step, Child) for step in later):
         return set(config.rules.policies)  # a child's own gate may have any
+    routing = Routing(config.rules, run.team, run.started_by)
     possible = set()
     for step in later:
         if isinstance(step, Gate) and step.is_approval:
-            own = step.with_.policy or "default"
-            possible |= {own, *(rule.policy for rule in config.rules.routing if own in rule.instead_of)}
+            possible |= routing.possible(step.with_.policy)
     return possible
