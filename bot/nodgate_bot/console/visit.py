@@ -20,6 +20,7 @@ from nodgate_engine.access import Action, Principal, may
 from nodgate_engine.errors import Forbidden, Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
+from nodgate_engine.records import ids_in
 
 COOKIE = "nodgate"
 _LANGUAGE_COOKIE = "nodgate_language"
@@ -86,7 +87,8 @@ class Visit:
 
         Otherwise, whoever had taken over that account would still have its owner's role.
         """
-        if await self.engine.sign_in.is_distrusted(self.principal):
+        run_id = ids_in(self.request.match_info.get("id", "")).get("run")
+        if await self.engine.sign_in.is_distrusted(self.principal, run_id=run_id):
             raise Forbidden(self.say("problem.chat-sign-in"))
 
     @property
