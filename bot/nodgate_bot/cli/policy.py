@@ -1,5 +1,6 @@
-"""`nodgate policy`, and the switch that pauses all writes."""
+"""`nodgate policy`, and the switch that pauses writes."""
 
+import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,8 +20,13 @@ from nodgate_bot.cli.options import (
 
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
+    from nodgate_engine.access import Principal
+    from nodgate_engine.engine import Engine
+    from nodgate_engine.records import Pause
 
 app = typer.Typer(help="See who approves what, and switch between supervised and automatic.", no_args_is_help=True)
+
+Team = Annotated[str | None, typer.Option(help="Only this team's. '' is the unnamed team.")]
 
 _MODES = {
     "manual": "people decide",
@@ -139,13 +145,33 @@ def mode(
 
 def pause(
     lift: Annotated[bool, typer.Option("--lift", help="Let writes go out again.")] = False,
+    team: Team = None,
     reason: Reason = "",
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Stop all writes at once, across restarts, until lifted. People can still decide meanwhile."""
-    if lift:
-        offline.as_admin(config, lambda engine, admin: engine.admin.resume_writes(admin, reason))
-        print("Writes go out again.")
-    else:
-        offline.as_admin(config, lambda engine, admin: engine.admin.pause_writes(admin, reason))
-        print("All writes are paused. `nodgate pause --lift` lets them go out again.")
+    """Stop all writes, or one team's, at once and across restarts, until lifted. People can still decide meanwhile."""
+    whose = "All writes" if team is None else f"The writes of {_called(team)}"
+    if not lift:
+        offline.as_admin(config, lambda engine, admin: engine.admin.pause_writes(admin, reason, team))
+        print(f"{whose} are paused. `{_lifting(team)}` lets them go out again.")
+        return
+
+    async def resume(engine: "Engine", admin: "Principal") -> list["Pause"]:
+        await engine.admin.resume_writes(admin, reason, team)
+        return await engine.admin.pauses_affecting(admin)
+
+    still = [each.team for each in offline.as_admin(config, resume) if team is None or each.team is None]
+    if not still:
+        print("Writes go out again." if team is None else f"{whose} go out again.")
+    for other in still:
+        print(f"That pause is lifted, but {_called(other)} is still paused. `{_lifting(other)}` lifts that.")
+
+
+def _called(team: str | None) -> str:
+    if team is None:
+        return "the whole gateway"
+    return f"team `{team}`" if team else "the unnamed team"
+
+
+def _lifting(team: str | None) -> str:
+    return "nodgate pause --lift" + ("" if team is None else f" --team {shlex.quote(team)}")
