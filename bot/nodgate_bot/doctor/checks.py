@@ -105,6 +105,10 @@ async def _check_open_database(database: Database, config: Config) -> Finding:
         return from_message("database", str(error), "correct `signing_keys`")
     if await database.writes_paused(GATEWAY):
         return warning("database", "all writes are paused", "see why in the console, then run `nodgate pause --lift`")
+    if teams := await database.paused_teams(GATEWAY):
+        names = ", ".join(team or "the unnamed team" for team in teams)
+        fix = "see why in the console, then run `nodgate pause --lift --team NAME`"
+        return warning("database", f"the writes of these teams are paused: {names}", fix)
     return ok("database", f"{database_kind(config)} answers, and its schema is current")
 
 

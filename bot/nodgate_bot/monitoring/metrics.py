@@ -50,7 +50,6 @@ _OF_THE_FILES = {
 }
 
 OTHER = "other"
-_ONLY_TEAM = "nodgate.metrics.team"
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -101,12 +100,12 @@ class Metrics(Collector):
     def collect(self) -> list[Metric]:
         return [*self._snapshot, *self._of_the_teams(), *self._of_the_files()]
 
-    async def scrape(self, request: web.Request) -> web.Response:
+    async def scrape(self, team: str | None) -> web.Response:
+        """What this team may see. With None, everything."""
         async with self._taking:  # however many ask, the database and the platforms are asked once
             if not 0 <= self._engine.clock() - self._taken_at < _FRESH_FOR:
                 self._snapshot = await self._take()
                 self._taken_at = self._engine.clock()
-        team = request.get(_ONLY_TEAM)
         text = prometheus.generate_latest(self._registry if team is None else _Fixed(self._seen_by(team)))
         return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
@@ -167,17 +166,17 @@ def _name(method: str, pattern: str) -> str:
     return f"{method} {pattern}"
 
 
-def for_scrapers(scrape: Handler, engine: Engine, keys: Keys) -> Handler:
+def for_scrapers(scrape: Callable[[str | None], Awaitable[web.Response]], engine: Engine, keys: Keys) -> Handler:
     """Ask for a key, unless the scraper is on this machine."""
 
     async def guarded(request: web.Request) -> web.StreamResponse:
-        if not _is_local_and_direct(request):
-            if (caller := keys.caller(request)) is None:
-                return await refuse_stranger(engine)
-            await caller.require_active(engine)
-            if not _sees_every_team(principal := engine.principal(caller.actor)):
-                request[_ONLY_TEAM] = principal.key_team
-        return await scrape(request)
+        # A key counts even on this machine, where a proxy may have left no trace.
+        caller = keys.caller(request)
+        if caller is None:
+            return await scrape(None) if _is_local_and_direct(request) else await refuse_stranger(engine)
+        await caller.require_active(engine)
+        principal = engine.principal(caller.actor)
+        return await scrape(None if _sees_every_team(principal) else principal.key_team)
 
     return guarded
 

@@ -75,6 +75,10 @@ class Database:
         authorize(principal, "gateway.run")
         return await self.store.read(replica.known_names)
 
+    async def paused_teams(self, principal: Principal) -> list[str]:
+        authorize(principal, "gateway.run")
+        return list(await self.store.read(pauses.by_team))
+
     async def writes_paused(self, principal: Principal) -> bool:
         authorize(principal, "gateway.run")
         return await self.store.read(send.is_paused)

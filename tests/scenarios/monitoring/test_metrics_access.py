@@ -38,7 +38,7 @@ async def test_a_proxied_call_needs_a_key_and_a_local_one_does_not(lite):
 
 @pytest.mark.parametrize(("peer", "status"), [("192.0.2.7", 401), ("::1", 200), ("::ffff:127.0.0.1", 200)])
 async def test_a_caller_from_elsewhere_cannot_pass_for_local_by_its_headers(lite, peer, status):
-    async def scrape(request):
+    async def scrape(team):
         return aiohttp.web.Response()
 
     await lite.start()
