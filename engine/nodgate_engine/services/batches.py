@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from nodgate_engine.access import Principal, authorize, may_all
+from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import queries, requests
 from nodgate_engine.approvals.decide import VoteCode, VoteResult
 from nodgate_engine.approvals.queries import RequestView
@@ -14,7 +14,7 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Behind, Conflict, Invalid, NotFound, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import records
+from nodgate_engine.runs import records, visibility
 from nodgate_engine.runs.commands import RequestRef, RunCommands
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx, rule_history
@@ -56,17 +56,16 @@ class Batches(Service):
         wanted = list(dict.fromkeys(request_ids))
         _require_small(wanted)
         config = self._core.config
-        sees_all = may_all(principal, "run.read")
 
         def read(tx: Tx, lookups: Lookups) -> list[RequestView]:
             rule_history.require_newest(tx, config.digest)
             views = []
             for each in wanted:
                 try:
-                    view = queries.view_request(tx, config.rules, lookups, principal.actor, each, sees_all=sees_all)
+                    request = visibility.visible_request(tx, config, lookups, principal, each)
                 except NotFound:
                     continue
-                views.append(view)
+                views.append(queries.view_of(tx, config.rules, lookups, principal.actor, request))
             return views
 
         return await self._core.directory.read(read)
@@ -99,7 +98,8 @@ def needs_form(question: Question) -> bool:
 def _decide_one(commands: RunCommands, actor: Actor, decision: Decision) -> DecisionResult:
     tx = commands.tx
     rules = commands.config.rules
-    records.lock_by_request(tx, decision.request_id)
+    run = records.lock_by_request(tx, decision.request_id)
+    authorize(Principal.of(rules, actor), "request.decide", visibility.as_resource(run))
     request = requests.load(tx, decision.request_id)
     person = rules.identify(actor.principal)
     if not queries.is_involved(tx, rules, commands.lookups, person, request):
