@@ -48,6 +48,9 @@ class KnownNames:
         """Empty if it is not known."""
         return self._names.get(address.casefold(), "")
 
+    def accounts_called(self, name: str) -> list[str]:
+        return [address for address, each in self._names.items() if each.casefold() == name.casefold()]
+
     def put(self, address: str, name: str) -> None:
         if before := self.get(address):
             self._bearers[_namesakes(address, before)] -= 1
