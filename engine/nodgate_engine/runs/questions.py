@@ -1,7 +1,7 @@
 """What a gate asks, and where: its message, its form and its own channels, rendered once on entry."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nodgate_engine import passages
@@ -14,6 +14,7 @@ from nodgate_engine.people import Address
 from nodgate_engine.runs import attachments
 from nodgate_engine.runs.amendments import can_be_revised, editors_of
 from nodgate_engine.runs.records import DIRECT, Run
+from nodgate_engine.teams import Teams
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import file_inputs, schemas
 from nodgate_engine.workflow.definition import Definition
@@ -80,6 +81,13 @@ def channels(gate: Gate, context: dict[str, Any]) -> dict[str, str | tuple[Passa
     if not all(address.isprintable() for address in places):
         raise StepError("ValidationError", f"a channel of `{gate.name}` has a control character in its name")
     return places
+
+
+def require_own_connectors(places: Iterable[str], teams: Teams, team: str) -> None:
+    """A gate's channel may be computed, so loading the workflow could not tell whose it is."""
+    for place in map(Address.of, places):
+        if place.platform == "connector" and not teams.has_connector(team, place.id):
+            raise StepError("ConnectorError", f"there is no connector `{place.id[:100]}`; add it under `connectors`")
 
 
 def _entered(run: Run, schema: schemas.Schema) -> Entered | None:
