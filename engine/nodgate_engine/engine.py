@@ -31,10 +31,12 @@ from nodgate_engine.services.inventory import Inventory
 from nodgate_engine.services.names import DirectoryNames
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Requests
+from nodgate_engine.services.roster import Rosters
 from nodgate_engine.services.runs import Runs
 from nodgate_engine.services.search import Search
 from nodgate_engine.services.sign_in import SignIn
 from nodgate_engine.services.starts import Starts
+from nodgate_engine.services.suspensions import Suspensions
 from nodgate_engine.store.transaction import Entry
 
 JobObserver = Callable[[str, dict[str, str]], AbstractContextManager[object]]
@@ -80,6 +82,8 @@ class Engine:
         self.files = Files(self.core)
         self.cases = Cases(self.core)
         self.admin = Admin(self.core)
+        self.suspensions = Suspensions(self.core)
+        self.rosters = Rosters(self.core)
         self.audit = Audit(self.core)
         self.inventory = Inventory(self.core)
         self.names = DirectoryNames(self.core)
@@ -107,6 +111,7 @@ class Engine:
 
     async def stop(self) -> None:
         await self.worker.stop()
+        await self.core.last_use.stop()
 
     def end_waits(self) -> None:
         """Answer every long poll now, so that none holds up a shutdown."""

@@ -15,6 +15,7 @@ from nodgate_engine.approvals.note_drafts import TIME_TO_TYPE, NoteDraft
 from nodgate_engine.approvals.queries import RequestView, Tally
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.approvals.revisions import LONGEST_NOTE
+from nodgate_engine.approvals.suspensions import Effects, SubjectKind
 from nodgate_engine.approvals.tokens import parse
 from nodgate_engine.audit import SearchQuery
 from nodgate_engine.audit_export import ExportOptions, ExportStatement, verify_export
@@ -31,6 +32,8 @@ from nodgate_engine.operations.records import IN_DOUBT, Operation, State, unknow
 from nodgate_engine.operations.send import deadline_has_passed
 from nodgate_engine.pauses import Pause
 from nodgate_engine.proofs import Signer
+from nodgate_engine.roster import RosterFilter
+from nodgate_engine.runs.cancellation import CancelResult
 from nodgate_engine.runs.checkpoint import RunOutcome, Status, StepRun
 from nodgate_engine.runs.commands import RequestRef
 from nodgate_engine.runs.context import EngineConfig, run_url
@@ -38,6 +41,7 @@ from nodgate_engine.runs.history import Asked, Decided
 from nodgate_engine.runs.mode_changes import ModeChange
 from nodgate_engine.runs.queries import RunDetail, withheld_actions
 from nodgate_engine.runs.records import Run, step_run_id
+from nodgate_engine.runs.suspend import SuspendOutcome
 from nodgate_engine.search.queries import RunSearch
 from nodgate_engine.services.batches import LARGEST_BATCH, Decision, DecisionResult, needs_form
 from nodgate_engine.services.decisions import DecisionPage
@@ -64,6 +68,7 @@ __all__ = [
     "Approval",
     "Asked",
     "Budget",
+    "CancelResult",
     "CaseState",
     "CastVote",
     "ChangeRequest",
@@ -78,6 +83,7 @@ __all__ = [
     "Delegation",
     "Delivery",
     "Download",
+    "Effects",
     "EngineConfig",
     "Entry",
     "Evidence",
@@ -102,6 +108,7 @@ __all__ = [
     "Request",
     "RequestRef",
     "RequestView",
+    "RosterFilter",
     "RuleHistory",
     "Run",
     "RunDetail",
@@ -117,6 +124,8 @@ __all__ = [
     "State",
     "Status",
     "StepRun",
+    "SubjectKind",
+    "SuspendOutcome",
     "Tally",
     "TooManyTries",
     "TrialProgress",

@@ -9,6 +9,7 @@ from nodgate_bot.cli import (
     audit,
     backup,
     bridge,
+    cancel,
     cases,
     check,
     delegation,
@@ -24,6 +25,7 @@ from nodgate_bot.cli import (
     runs,
     serve,
     sign,
+    suspend,
 )
 from nodgate_bot.cli.exec import exec_
 from nodgate_engine.errors import NodgateError
@@ -42,6 +44,7 @@ app.command()(runs.run)
 app.command()(runs.revise)
 app.command("list")(runs.list_)
 app.command()(runs.show)
+app.command()(cancel.cancel)
 app.command("approve", help="Read a run's open request, and approve it as the key's person.")(approve.approve)
 app.command("reject", help="Read a run's open request, and reject it as the key's person.")(approve.reject)
 app.command()(approve.request_changes)
@@ -59,6 +62,7 @@ app.command()(backup.restored)
 app.command()(backup.replace_key)
 app.add_typer(people.app, name="people")
 app.add_typer(policy.app, name="policy")
+app.add_typer(suspend.app, name="suspend")
 app.add_typer(delegation.app, name="delegation")
 app.add_typer(cases.app, name="cases")
 app.add_typer(audit.app, name="audit")
