@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import text
 
 from nodgate_engine import backup as engine_backup
-from nodgate_engine import key_rotation
+from nodgate_engine import key_rotation, pauses
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.audit import Verification
 from nodgate_engine.backup import Archive
