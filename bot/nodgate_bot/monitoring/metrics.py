@@ -28,6 +28,7 @@ from nodgate_engine.teams import UNNAMED
 
 _FRESH_FOR = 5.0
 _PATIENCE = 5.0
+_PATIENCE_FOR_A_KEY = 2.0
 _BUCKETS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10)  # a chat platform waits 3 s for its answer
 
 Parts = Callable[[], Awaitable[Mapping[str, bool]]]
@@ -174,7 +175,8 @@ def for_scrapers(scrape: Callable[[str | None], Awaitable[web.Response]], engine
         caller = keys.caller(request)
         if caller is None:
             return await scrape(None) if _is_local_and_direct(request) else await refuse_stranger(engine)
-        await caller.require_active(engine)
+        with suppress(Unavailable, TimeoutError):  # a scrape matters most while the database is away
+            await asyncio.wait_for(caller.require_active(engine), _PATIENCE_FOR_A_KEY)
         principal = engine.principal(caller.actor)
         return await scrape(None if _sees_every_team(principal) else principal.key_team)
 

@@ -18,6 +18,8 @@ _LONGEST_SHOWN = 20_000
 _LONGEST_FACT = 200
 _FACTS = (
     "team",
+    "key",
+    "person",
     "workflow",
     "step",
     "policy",
@@ -163,6 +165,8 @@ _TONES = {
     "event.abandoned": "bad",
     "external_resume.turned_off": "warn",
     "external_resume.turned_on": "busy",
+    "key.reinstated": "busy",
+    "key.suspended": "bad",
     "keys.replaced": "warn",
     "operation.accepted": "quiet",
     "operation.cancelled": "quiet",
@@ -177,6 +181,8 @@ _TONES = {
     "operation.succeeded": "good",
     "operation.unknown": "warn",
     "operation.withheld": "warn",
+    "person.reinstated": "busy",
+    "person.suspended": "bad",
     "policy.mode_set": "busy",
     "policy.override_ended": "busy",
     "request.altered": "bad",
