@@ -95,7 +95,11 @@ async def get(call: Call[ExecutionQuery]) -> Execution:
     """Read a run, with its steps, requests and operations."""
     detail = await call.engine.runs.get(call.principal, call.id)
     return shapes.execution(
-        detail, call.engine.config.public_url, with_input=call.args.include_input, with_output=call.args.include_output
+        detail,
+        call.engine.config.public_url,
+        call.engine.config.rules,
+        with_input=call.args.include_input,
+        with_output=call.args.include_output,
     )
 
 
@@ -249,7 +253,7 @@ async def _executions(call: Call[ExecutionsQuery], workflow_id: str | None) -> E
     )
     if query.execution_types and "production" not in query.execution_types:
         rows, total = [], 0  # there are no test runs here
-    results = [ExecutionSummary(**shapes.summary(row, config.public_url)) for row in rows]
+    results = [ExecutionSummary(**shapes.summary(row, config.public_url, config.rules)) for row in rows]
     return ExecutionPage(results=results, total=total, page=query.page, size=query.size)
 
 
