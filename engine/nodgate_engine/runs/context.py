@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.errors import StepError
 from nodgate_engine.expressions import Path, evaluate, render, rendering
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.passages import FORMATS_VALUES
-from nodgate_engine.people import Owner
 from nodgate_engine.ports import Connectors, Receiver
 from nodgate_engine.proofs import Signer
-from nodgate_engine.runs.checkpoint import Checkpoint, Ending
+from nodgate_engine.runs.checkpoint import Checkpoint
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.uploads.records import UploadLimits
 from nodgate_engine.values import iso
@@ -64,21 +62,6 @@ class EngineConfig:
             own = {name: each for name, each in self.workflows.items() if teams.has_workflow(team, name)}
             self._by_team[team] = replace(self, workflows=own, connectors=self.connectors.within(team))
         return self._by_team[team]
-
-    def is_removed(self, caller: str) -> bool:
-        """Whether a run's owner is a key or a person that the configuration has lost."""
-        owner = Owner.parse(caller)
-        if owner.kind == "console":
-            return self.rules.is_removed(owner.name)
-        return owner.kind == "key" and owner.name not in self.rules.key_rights
-
-
-def ending_of_removed(owner: Owner) -> Ending:
-    if owner.kind == "key":
-        error = StepError("KeyRemoved", "withdrawn, as the key that asked for this has been removed")
-    else:
-        error = StepError("PersonRemoved", "withdrawn, as the person who asked for this has been removed")
-    return Ending(status="cancelled", outcome="cancelled", error=error.error)
 
 
 @dataclass(frozen=True)
