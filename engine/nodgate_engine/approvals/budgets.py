@@ -5,6 +5,7 @@ period from the approval, and then from each write that it covers. So no period 
 long a request or its approval has waited.
 """
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -58,9 +59,10 @@ class Spending(NamedTuple):
         )
 
 
-def spending(tx: Tx, rules: Rules, caller: str) -> list[Spending]:
-    """Under each budget of each policy. The caller is a run's `started_by`, such as a key's name."""
-    accounts = (Account(name, caller, kind) for name in rules.policies for kind in _KINDS)
+def spending(tx: Tx, rules: Rules, caller: str, policies: Iterable[str] | None = None) -> list[Spending]:
+    """Under each budget of these policies, or of all. The caller is a run's `started_by`, such as a key's name."""
+    names = rules.policies if policies is None else policies
+    accounts = (Account(name, caller, kind) for name in names for kind in _KINDS)
     found = (_spending(tx, rules.policies[account.policy], account) for account in accounts)
     return [each for each in found if each]
 
