@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 from nodgate_engine import audit, signed_files, spreadsheet
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.periods import ALL_TIME, Period
-from nodgate_engine.proofs import Signer
+from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.transaction import GENESIS
 from nodgate_engine.values import as_text, dump_json, iso, parse_json
@@ -31,10 +31,6 @@ class ExportOptions:
     team: str | None = None
     signed: bool = False
 
-    @property
-    def is_part(self) -> bool:
-        return self.period.is_bounded or self.team is not None
-
 
 class ExportStatement(NamedTuple):
     """What the gateway signed of an export."""
@@ -49,15 +45,16 @@ class ExportStatement(NamedTuple):
     """The length of the whole log."""
 
 
-def write(
-    tx: Tx, signer: Signer, issuer: str, teams: frozenset[str] | None, options: ExportOptions, out: TextIO
-) -> None:
-    """The entries of these teams, or with None all. A part is signed, as its hashes cannot show what is left out."""
-    matching = [audit.seen_by(teams), *audit.written_in(options.period)]
+def write(tx: Tx, config: EngineConfig, options: ExportOptions, out: TextIO) -> None:
+    """A part of the log is always signed, as its hashes cannot show that nothing is left out."""
+    matching = audit.written_in(options.period)
+    if options.team is not None:
+        _require_team(tx, config, options.team)
+        matching.append(audit.seen_by(config.rules, [options.team]))
     if options.form == "csv":
         _write_csv(_entries(tx, matching), out)
-    elif options.signed or options.is_part or teams is not None:
-        _write_signed(tx, signer, issuer, matching, options, out)
+    elif options.signed or matching:
+        _write_signed(tx, config, matching, options, out)
     else:
         out.writelines(map(_line, audit.entries(tx)))
 
@@ -99,8 +96,15 @@ def _line(entry: dict[str, Any]) -> str:
     return f'{{"seq":{entry["seq"]},"hash":"{entry["hash"]}",{previous}{entry["body"][1:]}\n'
 
 
+def _require_team(tx: Tx, config: EngineConfig, team: str) -> None:
+    """One that has left the configuration still has its history."""
+    teams = config.rules.teams
+    if team not in teams.names and not tx.row(select(tables.runs.c.id).where(tables.runs.c.team == team).limit(1)):
+        raise Invalid(f"there is no team `{team}`; the configuration has {', '.join(teams.named) or 'none'}")
+
+
 def _write_signed(
-    tx: Tx, signer: Signer, issuer: str, matching: list[ColumnElement[bool]], options: ExportOptions, out: TextIO
+    tx: Tx, config: EngineConfig, matching: list[ColumnElement[bool]], options: ExportOptions, out: TextIO
 ) -> None:
     finding = audit.verify(tx)
     if finding.bad_entry is not None:
@@ -115,9 +119,9 @@ def _write_signed(
         digest.update(line.encode())
         count += 1
     start, end = (None if each is None else iso(each) for each in options.period)
-    claims = {"iss": issuer, "iat": int(tx.now), "sha256": digest.hexdigest(), "entries": count}
+    claims = {"iss": config.public_url, "iat": int(tx.now), "sha256": digest.hexdigest(), "entries": count}
     claims |= {"start": start, "end": end, "team": options.team, "seq": finding.entries}
-    out.write(_last_line(signed_files.signature(signer, _KIND, claims)))
+    out.write(_last_line(signed_files.signature(config.signer, _KIND, claims)))
 
 
 def _last_line(signature: object) -> str:

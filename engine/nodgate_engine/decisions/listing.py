@@ -88,7 +88,7 @@ def _outcome() -> ColumnElement[Any]:
 def _people() -> ColumnElement[str]:
     """A line for each part that someone had: the part, a tab and their key or account, in lower case.
 
-    A voter's name at the time follows `name:`, and the caller follows `key:`, so that neither passes for a person's key.
+    The caller is a requester too. It follows `key:`, so that it cannot pass for a person of the same name.
     """
 
     def line(part: ColumnElement[str], name: ColumnElement[str]) -> ColumnElement[str]:
@@ -98,10 +98,9 @@ def _people() -> ColumnElement[str]:
         together = func.aggregate_strings(lines, _fixed(""))  # type: ignore[arg-type]
         return func.coalesce(select(together).where(*conditions).scalar_subquery(), _fixed(""), type_=Text)
 
-    approver = _fixed("approver")
-    name = case((_VOTE.name == _VOTE.who, _fixed("")), else_=line(approver, _fixed("name:") + _VOTE.name))
+    approver = line(_fixed("approver"), _VOTE.who)
     delegator = case((_VOTE.seat == _VOTE.who, _fixed("")), else_=line(_fixed("delegator"), _VOTE.seat))
     # An automatic vote bears its policy's name, which a person may have too.
-    voters = joined(line(approver, _VOTE.who) + name + delegator, _VOTE.request_id == _REQUEST.id, ~_is_automatic())
+    voters = joined(approver + delegator, _VOTE.request_id == _REQUEST.id, ~_is_automatic())
     others = joined(line(type_coerce(_PART.part, Text), _PART.person), _PART.request_id == _REQUEST.id)
     return func.lower(voters + others + line(_fixed("requester"), _fixed("key:") + _RUN.started_by))

@@ -32,6 +32,7 @@ Teams = frozenset[str] | None
 """None stands for every team."""
 
 _MOST_OFFERED = 500
+_MOST_NAMESAKES = 20
 _ROW = tables.decisions.c
 _RUN = tables.runs.c
 _APPROVED = _ROW.outcome.in_(["approved", "automatic"])
@@ -129,12 +130,14 @@ def _involves(rules: Rules, typed: str, part: Part | None) -> ColumnElement[bool
     if keys:  # their accounts too, under which they took part before they were listed
         names = [keys[0], *rules.people[keys[0]].accounts]
     else:
-        names = [typed, *(f"{prefix}:{typed}" for prefix in ("name", "key", *rules.platforms))]
+        names = [typed, *(f"{prefix}:{typed}" for prefix in ("key", *rules.platforms))]
+        names += rules.known_names.accounts_called(typed)[:_MOST_NAMESAKES]
     return or_(*(names_person(name, part or "") for name in names))
 
 
 def _people_called(rules: Rules, typed: str) -> list[str]:
     if typed in rules.people:
         return [typed]
-    by_name = (key for key, person in rules.people.items() if person.name.casefold() == typed.casefold())
+    spellings = {key: (person.display_name, rules.name_of(key)) for key, person in rules.people.items()}
+    by_name = (key for key, names in spellings.items() if typed.casefold() in map(str.casefold, names))
     return sorted({*by_name, *rules.people_called(typed)})

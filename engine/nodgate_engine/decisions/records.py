@@ -16,7 +16,6 @@ from nodgate_engine.cards import Action, Card, Progress, Question
 from nodgate_engine.files import File
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.people import Address
 from nodgate_engine.retention import PRUNED
 from nodgate_engine.runs.records import DIRECT
 from nodgate_engine.store import Tx, tables
@@ -251,10 +250,8 @@ def _outcome(request: Request) -> Outcome:
     return "cancelled" if request.state == "pending" else request.state  # which only an altered row can be
 
 
-def _party(rules: Rules, key: str, recorded_name: str = "") -> Party:
-    """Someone who has left `people` keeps the name under which they voted."""
-    has_left = key not in rules.people and Address.parse(key) is None
-    return Party(id=key, name=recorded_name if has_left and recorded_name else rules.name_of(key))
+def _party(rules: Rules, key: str) -> Party:
+    return Party(id=key, name=rules.name_of(key))
 
 
 def _votes(rules: Rules, request: Request, *, is_pruned: bool) -> list[CastVote]:
@@ -266,7 +263,7 @@ def _votes(rules: Rules, request: Request, *, is_pruned: bool) -> list[CastVote]
         if isinstance(each, Vote):
             answer = "automatic" if each.actor.kind == "policy" else "approved" if each.approved else "rejected"
             values = request.question.terms(each.answer)
-        by = Party(id=each.who, name=each.name) if answer == "automatic" else _party(rules, each.who, each.name)
+        by = Party(id=each.who, name=each.name) if answer == "automatic" else _party(rules, each.who)
         vote = CastVote(
             by=by,
             on_behalf_of=None if each.seat == each.who else _party(rules, each.seat),
