@@ -1,6 +1,6 @@
 """Refusals, named for the situation. Every message is safe to show: it holds no secret."""
 
-from typing import Any
+from typing import Any, Literal
 
 from nodgate_engine.messages import message
 
@@ -64,11 +64,17 @@ class StepError(NodgateError):
 
 
 class TryLater(NodgateError):
-    """A platform is busy or unreachable. `after` is how long it asked us to wait, if it did."""
+    """A platform is busy or unreachable. `after` is how long it asked us to wait, if it did.
 
-    def __init__(self, reason: str, after: float | None = None) -> None:
+    `limit` says what must wait that long: all messages to the address, all edits on the platform, or only this call.
+    """
+
+    def __init__(
+        self, reason: str, after: float | None = None, limit: Literal["address", "edits", "other"] = "address"
+    ) -> None:
         super().__init__(reason)
         self.after = after
+        self.limit = limit
 
 
 class NotYet(Exception):

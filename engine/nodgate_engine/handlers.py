@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
-from nodgate_engine import events, retention
-from nodgate_engine.approvals import deliveries, lifecycle
-from nodgate_engine.cases import queries
+from nodgate_engine import alert_jobs, events, retention
+from nodgate_engine.approvals import card_jobs, deliveries, lifecycle
+from nodgate_engine.floods import jobs as flood_jobs
+from nodgate_engine.floods.records import FLOOD_JOB
+from nodgate_engine.jobs import lines
+from nodgate_engine.jobs.chat_calls import ChatCalls
+from nodgate_engine.jobs.lines import Standing
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import JobHandler, one_by_one
 from nodgate_engine.operations import records as operations
@@ -28,21 +31,24 @@ _ID = re.compile(r'(?:\[")?(run|op|case|req)_([0-9a-f]{29})')
 class Handlers:
     def __init__(self, core: Core, channels: Mapping[str, Channel]) -> None:
         self._core = core
-        self._channels = channels
+        self._chat = ChatCalls(core.store, channels, lambda: core.rules.cards_per_minute)
 
     def by_kind(self) -> dict[str, JobHandler]:
         core = self._core
         return {
             deliveries.CARD_JOB: JobHandler(
                 self._post_card,
-                load=lambda tx, jobs: deliveries.load_for_jobs(tx, core.rules, jobs),
+                load=lambda tx, jobs: card_jobs.load_for_jobs(tx, core.rules, jobs),
             ),
+            FLOOD_JOB: JobHandler(self._show_flood, lines.standings),
+            flood_jobs.CHANGE_JOB: self._without_rules(flood_jobs.note_change),
+            lines.LINE_JOB: self._without_rules(lines.give_turn),
             lifecycle.TIMER_JOB: JobHandler(self._run_request_timer),
             SEND_JOB: JobHandler(core.sender.run, put_back=core.sender.put_back),
             LOOKUP_JOB: JobHandler(self._look_up, one_by_one(lambda tx, job: operations.load(tx, job.subject))),
             ALERT_JOB: JobHandler(
-                partial(queries.send_alert, core.store, self._channels),
-                one_by_one(lambda tx, job: queries.load_alert(tx, core.rules, job)),
+                lambda job, loaded: alert_jobs.send(self._chat, core.rules, job, loaded),
+                load=lambda tx, jobs: alert_jobs.load_for_jobs(tx, core.rules, jobs),
             ),
             events.EVENT_JOB: JobHandler(
                 lambda job, row: events.deliver(core.store, core.config.receivers, job, row),
@@ -60,7 +66,11 @@ class Handlers:
         }
 
     async def _post_card(self, job: Job, loaded: Any) -> None:
-        await deliveries.post(self._core.store, self._channels, self._core.config.keys, job, loaded)
+        await card_jobs.post(self._chat, self._core.config.keys, job, loaded)
+
+    async def _show_flood(self, job: Job, standing: Standing) -> None:
+        rules = self._core.rules
+        await flood_jobs.show(self._chat, rules.console_url, rules.name_of_caller, job, standing)
 
     async def _run_request_timer(self, job: Job, loaded: None) -> None:
         core = self._core
@@ -78,6 +88,9 @@ class Handlers:
         core = self._core
         async with core.withdrawals:
             await core.guard.write(lambda tx: withdrawals.run_withdrawal(tx, core.config, job))
+
+    def _without_rules(self, do: Callable[[Tx, Job], None]) -> JobHandler:
+        return JobHandler(lambda job, loaded: self._core.store.write(lambda tx: do(tx, job)))
 
     def _in_one_transaction(self, do: Callable[[Tx, EngineConfig, Job], None]) -> JobHandler:
         core = self._core

@@ -1,12 +1,13 @@
 """What the engine needs from the world outside it."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, get_args
 
-from nodgate_engine.calls import Call, ConnectorTerms, Outgoing, Reply, Upload
+from nodgate_engine.calls import Call, ConnectorTerms, Outgoing, RateLimit, Reply, Upload
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.files import File
+from nodgate_engine.flood_cards import FloodCard
 
 Clock = Callable[[], float]
 """Seconds since the epoch."""
@@ -14,6 +15,21 @@ Prover = Callable[[str, str, bytes], str]
 """Signs a method, URL and body as approved."""
 Chunks = Callable[[], AsyncIterator[bytes]]
 """Reads a file from its start. It is called again if an upload has to be repeated."""
+Spending = Literal["posts", "edits"]
+
+
+class Share(Protocol):
+    """One caller's share of a platform's rate limits. Each method counts one call, or raises TryLater."""
+
+    async def spend(self, what: Spending) -> None:
+        """For a platform that limits its posts or its edits as a whole. Call it before each."""
+
+    async def pace(self, name: str, limits: Sequence[RateLimit]) -> None:
+        """For limits that we must count ourselves, in the window of this name. The last of each is kept for others."""
+
+
+async def _never_folded() -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,11 @@ class CardPlace:
     """The channel's own notes, such as message ids. Changes are kept even when the channel raises."""
     retried: bool
     """An earlier attempt may have got through without being noted."""
+    share: Share
+    is_too_late: bool = False
+    """Its request ended unanswered while it waited its turn. If it was never posted, it is no longer worth it."""
+    fold_ending: Callable[[], Awaitable[bool]] = _never_folded
+    """Call before sending a card's ending as a new message. True if a flood's card will count it: then send nothing."""
 
 
 class Channel(Protocol):
@@ -37,7 +58,10 @@ class Channel(Protocol):
         Raises NotYet, TryLater or Undeliverable.
         """
 
-    async def tell(self, alert: Alert, address: str) -> None:
+    async def show_flood(self, card: FloodCard, place: CardPlace) -> bool:
+        """As `show`, for a flood's card. It is called when there is news, and after the first minute twice a minute."""
+
+    async def tell(self, alert: Alert, address: str, share: Share) -> None:
         """Raises TryLater or Undeliverable. Telling twice is harmless."""
 
 

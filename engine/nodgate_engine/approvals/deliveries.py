@@ -1,19 +1,17 @@
-"""A delivery is one card in one place. This says what each shows, and has the job that posts and redraws it."""
+"""A delivery is one card in one place. This says what each shows; `card_jobs.py` posts and redraws it."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-import structlog
 from pydantic import Field
 from sqlalchemy import ColumnElement, bindparam, exists, insert, select, text, true, union, update
 
 from nodgate_engine.approvals import (
+    card_amounts,
     card_names,
     editing,
-    external_resume,
-    paused_cards,
     real_values,
     redaction,
     requests,
@@ -24,23 +22,19 @@ from nodgate_engine.approvals.approvers import votes_needed
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.cards import Card, ChangesRequested, Choice, Progress, Purpose, ShownVote
-from nodgate_engine.errors import Conflict, NotFound, NotYet, TryLater, Undeliverable
+from nodgate_engine.errors import Conflict, NotFound
+from nodgate_engine.floods import records as floods
+from nodgate_engine.floods.jobs import CHANGE_JOB
 from nodgate_engine.jobs import queue
-from nodgate_engine.jobs.queue import Job, Lane
-from nodgate_engine.jobs.worker import backoff
+from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.messages import message
-from nodgate_engine.people import Actor, platform_of
-from nodgate_engine.ports import CardPlace, Channel
-from nodgate_engine.store import Store, Tx, tables
+from nodgate_engine.people import Actor
+from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.tables import deliveries, work
-from nodgate_engine.store.transaction import one_of
 from nodgate_engine.values import Changing, dump_json
 
-_log = structlog.get_logger()
-
 CARD_JOB = "card"
-_MOST_TRIES_ONCE_CLOSED = 50
 
 
 class Delivery(Changing):
@@ -50,7 +44,8 @@ class Delivery(Changing):
     personal: bool
     """Sent to one account, whose tap alone it accepts."""
     purpose: Purpose
-    state: Literal["queued", "posted", "failed"] = "queued"
+    state: Literal["queued", "posted", "failed", "folded"] = "queued"
+    """`folded`: a flood's card stands for it."""
     memo: dict[str, Any] = Field(default_factory=dict)
     """The channel's own notes, such as message ids."""
     problem: str | None = None
@@ -59,25 +54,52 @@ class Delivery(Changing):
 
 _INSERT = insert(deliveries)
 _BY_ID = select(deliveries).where(deliveries.c.id == bindparam("id"))
-_BY_IDS = {
-    on_postgres: select(deliveries).where(one_of(deliveries.c.id, "ids", on_postgres)) for on_postgres in (False, True)
-}
 _BY_REQUEST = select(deliveries).where(deliveries.c.request_id == bindparam("request_id"))
 _SAVE = update(deliveries).where(deliveries.c.id == bindparam("_id"))
-_ENQUEUE = (
-    "INSERT INTO work (kind, subject, lane, due_at, attempts)"  # noqa: S608 - only constants are joined
-    f" SELECT '{CARD_JOB}', id, address, :due_at, 0 FROM deliveries WHERE request_id "
-)
-_REDRAW = text(_ENQUEUE + "= :request_id" + queue.ON_CONFLICT)
-_REDRAW_OPEN = text(_ENQUEUE + "IN (SELECT id FROM requests WHERE state = 'pending')" + queue.ON_CONFLICT)  # noqa: S608
-_OPEN_UNDER = "IN (SELECT id FROM requests WHERE state = 'pending' AND policy = :policy)"
-_REDRAW_UNDER = text(_ENQUEUE + _OPEN_UNDER + queue.ON_CONFLICT)
+# Each caller has a lane of its own to an address, so that no worker holds another's card behind its backlog.
+_ENQUEUE = f"""
+    INSERT INTO work (kind, subject, lane, due_at, attempts)
+    SELECT DISTINCT
+        CASE deliveries.state WHEN 'folded' THEN '{CHANGE_JOB}' ELSE '{CARD_JOB}' END,
+        CASE deliveries.state WHEN 'folded' THEN request_id ELSE deliveries.id END,
+        CASE deliveries.state WHEN 'folded' THEN '{CHANGE_JOB}' ELSE address || ' ' || coalesce(started_by, '') END,
+        CAST(:due_at AS DOUBLE PRECISION),
+        0
+    FROM deliveries JOIN requests ON requests.id = request_id
+    LEFT JOIN runs ON runs.id = run_id -- a new run's own row is written last
+"""  # noqa: S608 - only constants are joined
+_REDRAW = text(f"{_ENQUEUE} WHERE request_id = :request_id {queue.ON_CONFLICT}")
+_OPEN = "requests.state = 'pending' AND deliveries.state <> 'folded'"
+_REDRAW_OPEN = text(f"{_ENQUEUE} WHERE {_OPEN} {queue.ON_CONFLICT}")
+_REDRAW_UNDER = text(f"{_ENQUEUE} WHERE {_OPEN} AND policy = :policy {queue.ON_CONFLICT}")
+_RETRY_FAILED = text(f"{_ENQUEUE} WHERE deliveries.state = 'failed' AND requests.state = 'pending' {queue.ON_CONFLICT}")
+
+
+def send(
+    tx: Tx, rules: Rules, request: Request, purpose: Purpose, places: Iterable[str], accounts: Iterable[str] = ()
+) -> None:
+    """Queue the request's card for these shared places and personal accounts. Past its caller's limit, fold it."""
+    made = _made(tx, request, purpose, places, accounts)
+    for delivery in sorted(made, key=lambda each: each.address):  # the order in which windows are locked
+        source = source_of(rules, request, delivery.address, purpose)
+        if flood_id := floods.fold(tx, source, request.id, rules.cards_per_minute):
+            delivery.state = "folded"
+            tx.audit("card.folded", request.run_id, request=request.id, to=delivery.address, flood=flood_id)
+    _store(tx, request, made)
 
 
 def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accounts: Iterable[str] = ()) -> None:
-    """Queue the request's card for these shared places and personal accounts."""
+    """As `send`, for a card that someone has asked for, and that is therefore never folded."""
+    _store(tx, request, _made(tx, request, purpose, places, accounts))
+
+
+def source_of(rules: Rules, request: Request, address: str, purpose: Purpose) -> floods.Source:
+    return floods.Source(address, request.question.requester, rules.teams.of_policy(request.policy), purpose)
+
+
+def _made(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accounts: Iterable[str]) -> list[Delivery]:
     is_personal = dict.fromkeys(places, False) | dict.fromkeys(accounts, True)
-    made = [
+    return [
         Delivery(
             id=f"{request.id}-{secrets.token_hex(6)}",
             request_id=request.id,
@@ -89,9 +111,13 @@ def add(tx: Tx, request: Request, purpose: Purpose, places: Iterable[str], accou
         for address, personal in is_personal.items()
         if not suspensions.current(tx).account(address)
     ]
+
+
+def _store(tx: Tx, request: Request, made: Sequence[Delivery]) -> None:
     tx.execute_many(_INSERT, [vars(delivery) for delivery in made])
     for delivery in made:
-        _enqueue(tx, delivery)
+        if delivery.state != "folded":
+            _enqueue(tx, delivery, request.question.requester)
 
 
 def load(tx: Tx, delivery_id: str) -> Delivery | None:
@@ -122,8 +148,8 @@ def redraw_open(tx: Tx, policies: Iterable[str] | None = None) -> None:
     tx.work_due(tx.now)
 
 
-def _enqueue(tx: Tx, delivery: Delivery) -> None:
-    queue.enqueue(tx, CARD_JOB, delivery.id, lane=Lane.parse(delivery.address))
+def _enqueue(tx: Tx, delivery: Delivery, caller: str) -> None:
+    queue.enqueue(tx, CARD_JOB, delivery.id, lane=Lane.parse(f"{delivery.address} {caller}"))
 
 
 # What a card shows
@@ -171,6 +197,7 @@ def draw(
         link=f"{rules.console_url}/requests/{request.id}",
         tokens=_fresh_tokens(rules, keys, request, delivery, now) if delivery else {},
     )
+    card = card_amounts.with_amount(rules, request, card, reader)
     return redaction.masked(rules, card_names.named(rules, request, card))
 
 
@@ -206,86 +233,6 @@ def _shown(rules: Rules, request: Request, vote: Vote) -> ShownVote:
         note="; ".join(notes),
         automatic=vote.actor.kind == "policy",
     )
-
-
-# The job that posts a card, or brings it up to date
-
-
-class CardJob(NamedTuple):
-    """What the job works from, read as it is claimed."""
-
-    delivery: Delivery
-    request: Request
-    rules: Rules
-    calls: real_values.Calls
-    is_held: bool
-
-
-def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
-    """For all the jobs at once, as the claim holds their rows, which a tap may be waiting to update."""
-    ids = [job.subject for job in jobs]
-    found = {row["id"]: Delivery.model_validate(row) for row in tx.rows(_BY_IDS[tx.on_postgres], ids=tx.listed(ids))}
-    asked = requests.load_many(tx, {delivery.request_id for delivery in found.values()})
-    if any(request.state == "pending" for request in asked.values()):
-        rules = external_resume.in_force(tx, rules)
-    calls = {request.id: real_values.load(tx, request) for request in asked.values()}
-    card_names.recall(tx, rules, asked.values())
-    in_order = (found[each] for each in ids)
-    held = {request.id for request in asked.values() if paused_cards.is_held(tx, request)}
-    return [
-        CardJob(each, asked[each.request_id], rules, calls[each.request_id], each.request_id in held)
-        for each in in_order
-    ]
-
-
-async def post(
-    store: Store, channels: Mapping[str, Channel], keys: Sequence[SigningKey], job: Job, loaded: CardJob
-) -> None:
-    """Show the card on its platform, and record how that went."""
-    before, request, rules, calls, is_held = loaded
-    delivery = before.model_copy(update={"memo": dict(before.memo)})
-    card = paused_cards.marked(draw(rules, keys, request, delivery, store.clock(), calls), held=is_held)
-    retry_after = await _show(channels, card, delivery, job.attempts)
-    if delivery.problem:
-        _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
-
-    def record(tx: Tx) -> None:
-        if retry_after is None:
-            queue.finish(tx, job)
-        else:
-            queue.release(tx, job, tx.now + retry_after)
-        if delivery != before:
-            save(tx, delivery)
-        if delivery.state != before.state:
-            details = {"request": request.id, "to": delivery.address, "problem": delivery.problem}
-            tx.audit(f"card.{delivery.state}", request.run_id, **details)
-
-    await store.write(record)
-
-
-async def _show(channels: Mapping[str, Channel], card: Card, delivery: Delivery, attempts: int) -> float | None:
-    """Notes the outcome in `delivery`. Returns the seconds until the next try, if there should be one."""
-    platform = platform_of(delivery.address)
-    place = CardPlace(delivery.id, delivery.address, delivery.created_at, delivery.memo, retried=attempts > 1)
-    try:
-        if platform not in channels:
-            raise Undeliverable(f"`{platform}` is not in the configuration")
-        is_sent_back = card.state == "pending" and card.changes_requested is not None
-        awaits_result = delivery.purpose == "result" and not card.settled and not is_sent_back
-        if not awaits_result and await channels[platform].show(card, place):
-            delivery.state = "posted"
-            delivery.problem = None
-    except NotYet as early:
-        return early.after
-    except TryLater as busy:
-        delivery.problem = str(busy)
-        if card.state == "pending" or busy.after or attempts < _MOST_TRIES_ONCE_CLOSED:
-            return busy.after or backoff(attempts)
-        delivery.state = "failed"
-    except Undeliverable as refusal:
-        delivery.state = "failed"
-        delivery.problem = str(refusal)
-    return None
 
 
 # Deliveries that a platform has refused, or has not taken yet
@@ -328,9 +275,10 @@ def try_again(tx: Tx, actor: Actor, delivery_id: str, teams: Collection[str] | N
         raise NotFound(message("there is no card {card}", card=delivery_id))
     if delivery.problem is None:
         raise Conflict(message("this card has been delivered in the meantime"))
-    _enqueue(tx, delivery)
-    run_id = requests.load(tx, delivery.request_id).run_id
-    tx.audit("card.retried", run_id, actor=actor, request=delivery.request_id, to=delivery.address)
+    request = requests.load(tx, delivery.request_id)
+    _enqueue(tx, delivery, request.question.requester)
+    floods.retry_failed(tx, delivery.address)
+    tx.audit("card.retried", request.run_id, actor=actor, request=delivery.request_id, to=delivery.address)
 
 
 def _belongs_to(delivery_id: ColumnElement[str] | str, teams: Collection[str] | None) -> ColumnElement[bool]:
@@ -343,6 +291,6 @@ def _belongs_to(delivery_id: ColumnElement[str] | str, teams: Collection[str] | 
 
 def retry_failed(tx: Tx) -> None:
     """Queue the failed cards of open requests again. For a restart, which often follows a fix to the set-up."""
-    is_open = exists().where(tables.requests.c.id == deliveries.c.request_id, tables.requests.c.state == "pending")
-    for row in tx.rows(select(deliveries).where(deliveries.c.state == "failed", is_open)):
-        _enqueue(tx, Delivery.model_validate(row))
+    if tx.changes(_RETRY_FAILED, due_at=tx.now):
+        tx.work_due(tx.now)
+    floods.retry_failed(tx)

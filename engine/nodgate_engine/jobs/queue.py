@@ -90,6 +90,24 @@ _ENQUEUE = text(
     "INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)"  # noqa: S608
     + ON_CONFLICT
 )
+_ENSURE = text(
+    "INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)"
+    " ON CONFLICT (kind, subject) DO NOTHING"
+)
+_ENQUEUE_BY = text("""
+    INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)
+    ON CONFLICT (kind, subject) DO UPDATE SET
+        due_at = CASE WHEN work.owner IS NULL THEN excluded.due_at ELSE work.due_at END,
+        wanted_at = CASE WHEN work.owner IS NULL THEN NULL ELSE excluded.due_at END
+    WHERE CASE WHEN work.owner IS NULL THEN work.due_at > excluded.due_at
+          ELSE work.wanted_at IS NULL OR work.wanted_at > excluded.due_at END
+""")
+_WAKE = text("""
+    UPDATE work SET
+        due_at = CASE WHEN owner IS NULL THEN :now ELSE due_at END,
+        wanted_at = CASE WHEN owner IS NOT NULL THEN CAST(:now AS DOUBLE PRECISION) END
+    WHERE kind = :kind AND subject = :subject
+""")
 # A row can be there already only if this transaction made it.
 _ADD_TAKEN = text(
     "INSERT INTO work (kind, subject, lane, owner, attempts, due_at)"
@@ -106,6 +124,24 @@ def enqueue(tx: Tx, kind: str, subject: str, *, lane: Lane | None = None, at: fl
     due_at = tx.now if at is None else at
     tx.changes(_ENQUEUE, kind=kind, subject=subject, lane=str(lane or Lane(kind)), due_at=due_at)
     tx.work_due(due_at)
+
+
+def enqueue_by(tx: Tx, kind: str, subject: str, *, lane: Lane, at: float) -> None:
+    """As `enqueue`, but a job that is due sooner keeps its time."""
+    if tx.changes(_ENQUEUE_BY, kind=kind, subject=subject, lane=str(lane), due_at=at):
+        tx.work_due(at)
+
+
+def ensure(tx: Tx, kind: str, subject: str, *, at: float) -> None:
+    """Queue a job unless there is one."""
+    if tx.changes(_ENSURE, kind=kind, subject=subject, lane=kind, due_at=at):
+        tx.work_due(at)
+
+
+def wake(tx: Tx, kind: str, subject: str) -> bool:
+    """Have a job that is in the queue run now. False if there is none."""
+    tx.work_due(tx.now)
+    return tx.changes(_WAKE, kind=kind, subject=subject, now=tx.now) > 0
 
 
 def enqueue_all(tx: Tx, kind: str, subjects: Select[tuple[str]]) -> None:

@@ -1,40 +1,94 @@
-"""Rate limits for platforms that silently drop what exceeds them: sliding windows, shared by replicas and restarts."""
+"""Sliding windows, shared by replicas and restarts: for platforms that silently drop their excess, and for floods.
 
+A window's entry is a time, or a pair of a time and what its function notes with it.
+"""
+
+import math
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, select, text, update
 
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.store.tables import windows
 from nodgate_engine.store.transaction import Tx
+from nodgate_engine.values import dump_json, parse_json
 
 # The platform counts a message when it arrives, a little after we do.
 _MARGIN = 2.0
 _KEPT_IDLE = 86400.0  # longer than any platform counts for
+_RESERVED_PART = 7
+_MOST_ENTRIES = 128
 
 _ENSURE = text("INSERT INTO windows (name, times) VALUES (:name, '[]') ON CONFLICT (name) DO NOTHING")
+_APPEND = text(
+    "INSERT INTO windows (name, times) VALUES (:name, :times) ON CONFLICT (name) DO UPDATE"
+    " SET times = substr(windows.times, 1, length(windows.times) - 1) || ',' || substr(excluded.times, 2)"
+    " RETURNING times"
+)
 _LOCK = select(windows.c.times).where(windows.c.name == bindparam("name")).with_for_update()
 _SAVE = update(windows).where(windows.c.name == bindparam("_name"))
 _ALL = select(windows)
 _FORGET_IF_UNCHANGED = delete(windows).where(windows.c.name == bindparam("name"), windows.c.times == bindparam("times"))
 
 
+class Waits(NamedTuple):
+    """Seconds until a send may go. Both are 0 if it has been counted."""
+
+    of_all: float = 0.0
+    of_caller: float = 0.0
+
+
 def reserve(tx: Tx, name: str, limits: Sequence[RateLimit]) -> float:
     """Count one send and return 0, or count nothing and return the seconds to wait."""
+    return reserve_for(tx, name, limits, "").of_all
+
+
+def reserve_for(tx: Tx, name: str, limits: Sequence[RateLimit], caller: str) -> Waits:
+    """As `reserve`. The last seventh of each limit is closed to a named caller who has had that much already."""
     if not limits:
-        return 0.0
+        return Waits()
     tx.changes(_ENSURE, name=name)
-    times: list[float] = tx.rows(_LOCK, name=name)[0]["times"]
-    waits = [times[-most] + window + _MARGIN - tx.now for most, window in limits if len(times) >= most]
-    wait = max(waits, default=0.0)
-    if wait > 0:
-        return wait
-    kept = max(most for most, _ in limits)
-    tx.execute(_SAVE, _name=name, times=[*times, tx.now][-kept:])
-    return 0.0
+    entries = tx.rows(_LOCK, name=name)[0]["times"]
+    times = [_time_of(entry) for entry in entries]
+    own = [entry[0] for entry in entries if isinstance(entry, list) and entry[1] == caller]
+
+    def wait(counted: list[float], most: int, seconds: float) -> float:
+        return max(0.0, counted[-most] + seconds + _MARGIN - tx.now) if len(counted) >= most else 0.0
+
+    of_caller = [
+        min(wait(times, most - reserved, seconds), wait(own, reserved, seconds))
+        for most, seconds in limits
+        if (reserved := most // _RESERVED_PART)
+    ]
+    waits = Waits(max(wait(times, *limit) for limit in limits), max(of_caller, default=0.0))
+    if not any(waits):
+        kept = max(most for most, _ in limits)
+        tx.execute(_SAVE, _name=name, times=[*entries, [tx.now, caller] if caller else tx.now][-kept:])
+    return waits
+
+
+def count(tx: Tx, name: str, seconds: float) -> int:
+    """Count one more, and return how many there have been in the last so many seconds. It takes one statement.
+
+    So that the row stays small at any rate, it is merged now and then into one entry for each second.
+    """
+    entries = parse_json(tx.rows(_APPEND, name=name, times=dump_json([[tx.now, 1]]))[0]["times"])
+    recent = [(at, number) for at, number in entries if at > tx.now - seconds]
+    if len(entries) > _MOST_ENTRIES:
+        by_second: Counter[int] = Counter()
+        for at, number in recent:
+            by_second[math.ceil(at)] += number
+        tx.execute(_SAVE, _name=name, times=list(by_second.items()))
+    return sum(number for _, number in recent)
 
 
 def forget_idle(tx: Tx) -> None:
     """Remove the windows in which nothing has been counted for a day."""
-    idle = [row for row in tx.rows(_ALL) if max(row["times"], default=0) < tx.now - _KEPT_IDLE]
+    idle = [row for row in tx.rows(_ALL) if max(map(_time_of, row["times"]), default=0) < tx.now - _KEPT_IDLE]
     tx.execute_many(_FORGET_IF_UNCHANGED, idle)
+
+
+def _time_of(entry: Any) -> float:
+    return float(entry[0] if isinstance(entry, list) else entry)

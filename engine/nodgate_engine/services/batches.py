@@ -14,8 +14,9 @@ from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import Behind, Conflict, Invalid, NotFound, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import records, visibility
+from nodgate_engine.runs import flood_pages, records, visibility
 from nodgate_engine.runs.commands import RequestRef, RunCommands
+from nodgate_engine.runs.flood_pages import FloodPage
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx, rule_history
 
@@ -67,6 +68,17 @@ class Batches(Service):
                     continue
                 views.append(queries.view_of(tx, config.rules, lookups, principal.actor, request))
             return views
+
+        return await self._core.directory.read(read)
+
+    async def of_flood(self, principal: Principal, flood_id: str, *, after: str = "") -> FloodPage:
+        """The batch of a flood's requests that comes after the request with this id."""
+        authorize(principal, "account.use")
+        config = self._core.config
+
+        def read(tx: Tx, lookups: Lookups) -> FloodPage:
+            rule_history.require_newest(tx, config.digest)
+            return flood_pages.page(tx, config.rules, lookups, principal, flood_id, after, LARGEST_BATCH)
 
         return await self._core.directory.read(read)
 

@@ -116,9 +116,9 @@ async def test_a_recipient_refused_under_errcode_0_is_a_failure(lite, field):
 
 async def test_a_burst_to_one_member_is_paced_so_that_wecom_drops_nothing(lite):
     await lite.start(gate(), **LINA_ONLY)
-    await asyncio.gather(*(lite.run() for _ in range(33)))
+    await asyncio.gather(*(lite.run(key=key) for key in ("agent", "ann", "bob") for _ in range(11)))
     await lite.settle()
-    assert len(lite.wecom.cards("LiNa")) == 30
+    assert 26 <= len(lite.wecom.cards("LiNa")) <= 30
     await lite.pass_time(63)
     assert len(lite.wecom.cards("LiNa")) == 33
     assert lite.wecom.warnings == []

@@ -1,6 +1,7 @@
 """Several requests on one page, to compare and answer together.
 
 The address lists the requests, and the page is drawn from their state. So it is also the page of results.
+A flood's card leads to it with only the flood's id, and the page then leads from one batch of that flood to the next.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ from nodgate_bot.console.page_text import PageText
 from nodgate_bot.console.pages.inbox import chosen_filter
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.excerpts import excerpts, size_of
+from nodgate_bot.platforms.flood_text import caller_name
 from nodgate_bot.platforms.taps import decision_text
 from nodgate_engine.records import LARGEST_BATCH, Decision, DecisionResult, RequestView, needs_form
 
@@ -43,10 +45,24 @@ class _Sorted:
     ended: list[_Row] = field(default_factory=list)
 
 
+class _Flood(NamedTuple):
+    caller: str
+    waiting: int
+    further: int
+    """The size of its next batch."""
+    next_link: str
+    inbox_link: str
+
+
 async def show_batch(visit: Visit) -> web.Response:
     if "top" in visit.request.query:  # fixed now, so that a request which comes later never joins it
         ids = await visit.engine.inbox.most_urgent(visit.principal, LARGEST_BATCH, chosen_filter(visit))
         return _to_batch(visit, ids)
+    if _flood_id(visit) and not _listed(visit):
+        after = visit.request.query.get("after", "")
+        found = await visit.engine.batches.of_flood(visit.principal, _flood_id(visit), after=after)
+        if found.ids:
+            return _to_batch(visit, found.ids)
     return await _batch_page(visit)
 
 
@@ -75,22 +91,44 @@ def _listed(visit: Visit) -> list[str]:
     return visit.request.query.getall("id", [])
 
 
+def _flood_id(visit: Visit) -> str:
+    return visit.short_text(visit.request.query.get("flood", ""))
+
+
+async def _flood(visit: Visit) -> _Flood | None:
+    flood_id = _flood_id(visit)
+    if not flood_id:
+        return None
+    listed = _listed(visit)
+    last = listed[-1] if listed else ""
+    found = await visit.engine.batches.of_flood(visit.principal, flood_id, after=last)
+    name = visit.engine.config.rules.name_of_caller(found.caller)
+    return _Flood(
+        caller=caller_name(found.caller, name, visit.say),
+        waiting=found.waiting,
+        further=len(found.ids) if set(found.ids) - set(listed) else 0,
+        next_link=visit.url("/batch", flood=flood_id, after=last),
+        inbox_link=visit.url(caller=found.caller),
+    )
+
+
 def _to_batch(visit: Visit, ids: Sequence[str]) -> web.Response:
-    response = visit.redirect("/batch")
-    response.headers["Location"] = str(URL(response.headers["Location"]).with_query({"id": list(ids)}))
+    response = visit.redirect("/batch", flood=_flood_id(visit))
+    response.headers["Location"] = str(URL(response.headers["Location"]).extend_query({"id": list(ids)}))
     return response
 
 
 async def _batch_page(
     visit: Visit, refused: Mapping[str, DecisionResult] | None = None, complaint: str = ""
 ) -> web.Response:
+    flood = await _flood(visit)
     views = await visit.engine.batches.view(visit.principal, _listed(visit))
     # A hundred reports can take seconds to lay out, and no tap may wait for that.
-    return await asyncio.to_thread(_draw, visit, views, refused or {}, complaint)
+    return await asyncio.to_thread(_draw, visit, views, refused or {}, complaint, flood)
 
 
 def _draw(
-    visit: Visit, views: list[RequestView], refused: Mapping[str, DecisionResult], complaint: str
+    visit: Visit, views: list[RequestView], refused: Mapping[str, DecisionResult], complaint: str, flood: _Flood | None
 ) -> web.Response:
     rows = _Sorted()
     for view, excerpt in zip(views, excerpts([view.card for view in views], visit.say), strict=True):
@@ -111,7 +149,8 @@ def _draw(
             rows.ended.append(_Row(view, text, excerpt, obstacle))
     groups = grouped([row.text for row in rows.ready])
     return visit.page(
-        "inbox/batch.html",
+        "inbox/flood.html" if flood else "inbox/batch.html",
+        flood=flood,
         status=400 if complaint else 200,
         rows=rows,
         groups=groups,

@@ -14,8 +14,17 @@ from typing import Any
 
 from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText, alert_lines
+from nodgate_bot.platforms.flood_text import FloodText
 from nodgate_bot.platforms.slack import cards
-from nodgate_bot.platforms.slack.blocks import NO_LINKS, console_link, header, section
+from nodgate_bot.platforms.slack.blocks import (
+    NO_LINKS,
+    Block,
+    console_link,
+    context,
+    header,
+    notification_text,
+    section,
+)
 from nodgate_bot.platforms.slack.cards import Controls, Layout
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.messages import first_taken, own_messages
@@ -26,8 +35,9 @@ from nodgate_bot.words import Words
 from nodgate_engine.cards import Alert, Card
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
+from nodgate_engine.flood_cards import FloodCard
 from nodgate_engine.people import Address
-from nodgate_engine.ports import CardPlace
+from nodgate_engine.ports import CardPlace, Share
 from nodgate_engine.values import dump_json, sha256
 
 _CARD_EVENT_TYPE = "nodgate_card"
@@ -42,15 +52,14 @@ class SlackChannel:
 
     async def show(self, card: Card, place: CardPlace) -> bool:
         memo = place.memo
-        if "ts" not in memo and memo.get("maybe_posted", place.retried):
-            memo.update(await self._find_lost_post(place))
-        if "ts" not in memo and not _is_worth_posting(card):
+        await self._recover(place)
+        if "ts" not in memo and (place.is_too_late or not _is_worth_posting(card)):
             return False
 
         text = CardText(card, self._words)
         layout = Layout(text, place.id)
         await drawn_aside(card, lambda: layout.is_cut)  # which draws its body, once
-        thread = Thread(self._api, text, layout, memo)
+        thread = Thread(self._api, text, layout, memo, place.share)
 
         async def put(controls: Controls) -> None:
             await self._put(text, layout, controls, thread.images, place)
@@ -71,7 +80,20 @@ class SlackChannel:
         await put("buttons")
         return True
 
-    async def tell(self, alert: Alert, address: str) -> None:
+    async def show_flood(self, card: FloodCard, place: CardPlace) -> bool:
+        text = FloodText(card, self._words)
+        blocks = [header(text.title), section("\n".join(text.lines))]
+        if text.is_for_approvers:
+            blocks.append(context(self._words("flood.slack.in-chat")))
+        blocks += console_link(text.link_label, card.link, prominent=card.counts.waiting > 0)
+        look = sha256(dump_json(blocks))[:16]
+        await self._recover(place)
+        if place.memo.get("look") != look:
+            await self._send([blocks], notification_text(text.title), look, place)
+        return True
+
+    async def tell(self, alert: Alert, address: str, share: Share) -> None:
+        await share.spend("posts")
         title, *details = alert_lines(alert, self._words)
         blocks = [header(title), section("\n".join(details))]
         blocks += console_link(self._words("open"), alert.link, prominent=True)
@@ -88,7 +110,12 @@ class SlackChannel:
         blocks = layout.blocks(controls, images)
         # Slack may not show an image that has only just arrived. It is in the thread all the same.
         drawings = [blocks, [block for block in blocks if block["type"] != "image"], as_plain(blocks)]
-        notification = cards.notification(text)
+        await self._send(drawings, cards.notification(text), look, place)
+
+    async def _send(self, drawings: list[list[Block]], notification: str, look: str, place: CardPlace) -> None:
+        """Post the first of these that Slack takes, or put it in place of what was posted."""
+        memo = place.memo
+        await place.share.spend("edits" if "ts" in memo else "posts")
         if "ts" in memo:
             memo["look"] = None  # unknown, should the reply be lost
             where = {"channel": memo["channel"], "ts": memo["ts"]}
@@ -109,6 +136,10 @@ class SlackChannel:
 
     async def _post(self, channel: str, **content: Any) -> dict[str, Any]:
         return await self._api.call("chat.postMessage", channel=channel, **NO_LINKS, **content)
+
+    async def _recover(self, place: CardPlace) -> None:
+        if "ts" not in place.memo and place.memo.get("maybe_posted", place.retried):
+            place.memo.update(await self._find_lost_post(place))
 
     async def _find_lost_post(self, place: CardPlace) -> dict[str, str]:
         """A post whose reply was lost is found by its metadata. Failing that, a second card is harmless."""

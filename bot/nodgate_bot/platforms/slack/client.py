@@ -88,7 +88,7 @@ class SlackClient:
         limited = (method, arguments["channel"] if method == "chat.postMessage" else "")
         wait = self._quiet_until.get(limited, 0) - self._clock()
         if wait > 0:
-            raise TryLater(f"Slack is limiting the rate of {method}", after=wait)
+            raise _limited(method, wait)
         try:
             data = (await self._send(method, arguments)).data
         except SlackApiError as error:
@@ -107,6 +107,13 @@ class SlackClient:
         return await wrapper(**arguments)
 
 
+def _limited(method: str, wait: float) -> TryLater:
+    reason = f"Slack is limiting the rate of {method}"
+    if method == "chat.postMessage":
+        return TryLater(reason, wait, "address")
+    return TryLater(reason, wait, "edits" if method == "chat.update" else "other")
+
+
 def _classify(method: str, response: Any) -> TryLater | Refused:
     data = getattr(response, "data", None)
     code = str(data.get("error", "")) if isinstance(data, dict) else ""
@@ -114,7 +121,7 @@ def _classify(method: str, response: Any) -> TryLater | Refused:
     if status == 429 or code in ("ratelimited", "rate_limited"):
         header = str(response.headers.get("Retry-After", ""))
         wait = min(int(header), _LONGEST_WAIT) if header.isdecimal() else _DEFAULT_WAIT
-        return TryLater(f"Slack is limiting the rate of {method}", after=wait)
+        return _limited(method, wait)
     if code.startswith(PERMANENT):
         return Refused(method, code)
     return TryLater(f"Slack failed {method}: {code or f'HTTP {status}'}")

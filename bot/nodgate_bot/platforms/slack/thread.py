@@ -25,7 +25,7 @@ from nodgate_bot.platforms.slack.rich_text import as_plain
 from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
-from nodgate_engine.ports import Chunks
+from nodgate_engine.ports import Chunks, Share
 from nodgate_engine.values import dump_json, sha256
 
 _EVENT_TYPE = "nodgate_remainder"
@@ -34,8 +34,9 @@ _MOST_FAILED_UPLOADS = 4
 
 
 class Thread:
-    def __init__(self, api: SlackClient, text: CardText, layout: Layout, memo: dict[str, Any]) -> None:
+    def __init__(self, api: SlackClient, text: CardText, layout: Layout, memo: dict[str, Any], share: Share) -> None:
         self._api = api
+        self._share = share
         self._text = text
         self._layout = layout
         self._memo = memo
@@ -119,8 +120,10 @@ class Thread:
             ts, shown = parts[index]
             if shown == look:
                 return
+            await self._share.spend("edits")
             send = partial(self._api.call, "chat.update", ts=ts, parse="none", **content)
         else:
+            await self._share.spend("posts")
             metadata = {"event_type": _EVENT_TYPE, "event_payload": {"index": index}}
             where = {"thread_ts": memo["ts"], "metadata": metadata}
             send = partial(self._api.call, "chat.postMessage", **where, **content, **NO_LINKS)

@@ -1,0 +1,153 @@
+"""The job that posts a card, or brings it up to date."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import structlog
+from sqlalchemy import select
+
+from nodgate_engine.approvals import card_names, deliveries, external_resume, paused_cards, real_values, requests
+from nodgate_engine.approvals.deliveries import Delivery
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.requests import Request
+from nodgate_engine.cards import Card
+from nodgate_engine.floods import records as floods
+from nodgate_engine.jobs import chat_calls, lines
+from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
+from nodgate_engine.jobs.lines import Standing, Ticket
+from nodgate_engine.jobs.queue import Job
+from nodgate_engine.keys import SigningKey
+from nodgate_engine.ports import CardPlace
+from nodgate_engine.store import Tx, tables
+from nodgate_engine.store.transaction import one_of
+
+_log = structlog.get_logger()
+
+_MOST_TRIES_ONCE_CLOSED = 50
+_UNANSWERED = ("expired", "cancelled", "superseded")
+_ENDING_COUNTED = "ending_counted"
+"""In a memo, while a message about the ending has been counted and is not yet sent."""
+
+_BY_IDS = {
+    on_postgres: select(tables.deliveries, lines.ANY_LINE.label("any_line")).where(
+        one_of(tables.deliveries.c.id, "ids", on_postgres)
+    )
+    for on_postgres in (False, True)
+}
+
+
+class CardJob(NamedTuple):
+    """What the job works from, read as it is claimed."""
+
+    delivery: Delivery
+    request: Request
+    rules: Rules
+    calls: real_values.Calls
+    is_held: bool
+    standing: Standing
+
+
+def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
+    """For all the jobs at once, as the claim holds their rows, which a tap may be waiting to update."""
+    rows = tx.rows(_BY_IDS[tx.on_postgres], ids=tx.listed([job.subject for job in jobs]))
+    found = {row["id"]: Delivery.model_validate(row) for row in rows}
+    asked = requests.load_many(tx, {delivery.request_id for delivery in found.values()})
+    if any(request.state == "pending" for request in asked.values()):
+        rules = external_resume.in_force(tx, rules)
+    calls = {request.id: real_values.load(tx, request) for request in asked.values()}
+    card_names.recall(tx, rules, asked.values())
+    held = {request.id for request in asked.values() if paused_cards.is_held(tx, request)}
+    standings = lines.standings(tx, jobs) if any(row["any_line"] for row in rows) else [Standing()] * len(jobs)
+    in_order = zip((found[job.subject] for job in jobs), standings, strict=True)
+    return [
+        CardJob(each, asked[each.request_id], rules, calls[each.request_id], each.request_id in held, standing)
+        for each, standing in in_order
+    ]
+
+
+async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: CardJob) -> None:
+    """Show the card on its platform, and record how that went."""
+    before, request, rules, calls, is_held, standing = loaded
+    delivery = before.model_copy(update={"memo": dict(before.memo)})
+    card = deliveries.draw(rules, keys, request, delivery, chat.store.clock(), calls)
+    card = paused_cards.marked(card, held=is_held)
+    outcome = await _show(chat, job, loaded, card, delivery) if _is_wanted(card, delivery) else Outcome()
+    if outcome.retry_after and outcome.problem and card.state != "pending" and job.attempts >= _MOST_TRIES_ONCE_CLOSED:
+        outcome = Outcome(problem=outcome.problem, is_refused=True)
+    _note(delivery, outcome)
+    if outcome.is_fault:
+        _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
+
+    def record(tx: Tx) -> None:
+        chat_calls.record(tx, job, standing, _ticket(card, delivery), outcome)
+        if delivery != before:
+            deliveries.save(tx, delivery)
+        if delivery.state != before.state:
+            details = {"request": request.id, "to": delivery.address, "problem": delivery.problem}
+            tx.audit(f"card.{delivery.state}", request.run_id, **details)
+
+    await chat.store.write(record)
+
+
+def _is_wanted(card: Card, delivery: Delivery) -> bool:
+    if delivery.state == "folded":
+        return False
+    is_sent_back = card.state == "pending" and card.changes_requested is not None
+    return delivery.purpose != "result" or card.settled or is_sent_back
+
+
+async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery: Delivery) -> Outcome:
+    caller = card.question.requester
+
+    async def fold_ending() -> bool:
+        if delivery.memo.get(_ENDING_COUNTED):
+            return False
+        rules = loaded.rules
+        source = deliveries.source_of(rules, loaded.request, delivery.address, "result")
+        flood_id = await chat.store.write(lambda tx: floods.fold(tx, source, card.request_id, rules.cards_per_minute))
+        delivery.memo[_ENDING_COUNTED] = flood_id is None
+        return flood_id is not None
+
+    place = CardPlace(
+        delivery.id,
+        delivery.address,
+        delivery.created_at,
+        delivery.memo,
+        retried=job.attempts > 1,
+        share=CallerShare(chat, caller, delivery.address),
+        is_too_late=loaded.standing.has_waited and _is_dead(card, delivery),
+        fold_ending=fold_ending,
+    )
+    return await chat.attempt(
+        job,
+        loaded.standing,
+        caller,
+        delivery.address,
+        lambda channel: channel.show(card, place),
+        is_posted=delivery.state == "posted",
+    )
+
+
+def _note(delivery: Delivery, outcome: Outcome) -> None:
+    if outcome.is_refused:
+        delivery.state = "failed"
+    elif outcome.is_shown:
+        delivery.state = "posted"
+        delivery.memo.pop(_ENDING_COUNTED, None)
+    if outcome.problem or delivery.state != "failed":
+        delivery.problem = outcome.problem
+
+
+def _is_dead(card: Card, delivery: Delivery) -> bool:
+    """Its request has ended unanswered, and it was not sent to say so."""
+    return card.state in _UNANSWERED and delivery.purpose != "result"
+
+
+def _ticket(card: Card, delivery: Delivery) -> Ticket:
+    """A question that is new to its readers comes first, as does a redraw that someone has just asked for by voting."""
+    if delivery.state == "posted":
+        is_urgent = card.state != "pending" and bool(card.votes)
+    else:
+        is_urgent = card.state == "pending" and delivery.purpose in ("ask", "escalation")
+    rank = 1 if is_urgent else 3 if _is_dead(card, delivery) else 2
+    return Ticket(card.question.requester, rank, card.expires_at)

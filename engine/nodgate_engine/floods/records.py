@@ -1,0 +1,174 @@
+"""A flood is what one caller has sent one address, for one purpose, past `limits.cards_per_minute_per_key`.
+
+A transaction locks the source's window, then the flood's row, and then its job.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+from sqlalchemy import Select, Text, bindparam, case, func, insert, or_, select, text, type_coerce, update
+
+from nodgate_engine.errors import NotFound
+from nodgate_engine.flood_cards import FloodCard, FloodCounts, FloodPurpose
+from nodgate_engine.jobs import queue, rate_limits
+from nodgate_engine.jobs.queue import Lane
+from nodgate_engine.messages import message
+from nodgate_engine.store import Tx
+from nodgate_engine.store.tables import cases, flood_items, floods, requests
+from nodgate_engine.values import Changing, dump_json, new_id
+
+FLOOD_JOB = "flood"
+MINUTE = 60.0
+
+_FIRST_POST_DELAY = 0.4
+_LONGEST_PAUSE = 10 * MINUTE
+_LONGEST_FLOOD = 30 * MINUTE
+"""After this the next gets a card of its own, as the old one has scrolled away."""
+_SHORTEST_FLOOD = 5 * MINUTE
+"""So that a caller who keeps asking and withdrawing does not get a card each time."""
+_LONGEST_BETWEEN_REDRAWS = 30.0
+_TROUBLED = ("unknown", "held", "failed", "compensated", "stopped")
+
+
+class Source(NamedTuple):
+    address: str
+    caller: str
+    team: str
+    """A schedule or a person can start the workflows of several teams, which are counted apart."""
+    purpose: FloodPurpose
+
+
+class CardState(Changing):
+    state: Literal["queued", "posted", "failed"] = "queued"
+    memo: dict[str, Any] = Field(default_factory=dict)
+    shown: FloodCard | None = None
+    shown_at: float = 0.0
+    times_shown: int = 0
+    retry_at: float = 0.0
+
+    @property
+    def next_redraw_at(self) -> float:
+        """After 2, 4, 8 and 16 seconds, and then twice a minute."""
+        return self.shown_at + min(2.0 ** min(self.times_shown, 5), _LONGEST_BETWEEN_REDRAWS)
+
+
+class Flood(Changing):
+    id: str
+    address: str
+    caller: str
+    team: str
+    purpose: FloodPurpose
+    began_at: float
+    grew_at: float
+    card: CardState = Field(default_factory=CardState)
+
+    def takes_more(self, now: float) -> bool:
+        age = now - self.began_at
+        pause = now - self.grew_at
+        if age >= _LONGEST_FLOOD or pause >= _LONGEST_PAUSE:
+            return False
+        # Whoever has read that all are settled will not look at that card again.
+        says_settled = self.purpose != "result" and self.card.shown is not None and not self.card.shown.counts.waiting
+        return not (says_settled and (pause >= MINUTE or age >= _SHORTEST_FLOOD))
+
+
+_BY_ID = select(floods).where(floods.c.id == bindparam("id"))
+_NEWEST = (
+    select(floods)
+    .where(*(floods.c[name] == bindparam(name) for name in Source._fields))
+    .order_by(floods.c.began_at.desc())
+    .limit(1)
+    .with_for_update()
+)
+_INSERT = insert(floods)
+_SAVE = update(floods).where(floods.c.id == bindparam("_id"))
+_ADD_ITEM = text("INSERT INTO flood_items (flood_id, item) VALUES (:flood_id, :item) ON CONFLICT DO NOTHING")
+_OF_ITEM = (
+    select(floods)
+    .join(flood_items)
+    .where(flood_items.c.item == bindparam("item"))
+    .order_by(floods.c.address, floods.c.id)
+)
+_FAILED = select(floods).where(type_coerce(floods.c.card, Text).startswith('{"state":"failed"'))
+
+
+def fold(tx: Tx, source: Source, item: str, most_a_minute: int) -> str | None:
+    """Count a card about this request or case. Past the limit, add it to a flood and return that flood's id.
+
+    Folded cards count too, so a caller gets single cards again only once it has slowed down.
+    """
+    if rate_limits.count(tx, f"cards {dump_json(source)}", MINUTE) <= most_a_minute:
+        return None
+    row = tx.row(_NEWEST, **source._asdict())
+    flood = Flood.model_validate(row) if row else None
+    if flood and flood.takes_more(tx.now):
+        tx.execute(_SAVE, _id=flood.id, grew_at=tx.now)
+    else:
+        flood = Flood(id=new_id("flood"), **source._asdict(), began_at=tx.now, grew_at=tx.now)
+        tx.execute(_INSERT, **dict(flood))
+    tx.changes(_ADD_ITEM, flood_id=flood.id, item=item)
+    redraw_by(tx, flood, max(flood.card.next_redraw_at, tx.now + _FIRST_POST_DELAY))
+    return flood.id
+
+
+def load(tx: Tx, flood_id: str) -> Flood:
+    row = tx.row(_BY_ID, id=flood_id)
+    if row is None:
+        raise missing(flood_id)
+    return Flood.model_validate(row)
+
+
+def missing(flood_id: str) -> NotFound:
+    return NotFound(message("there is no flood {flood}", flood=flood_id))
+
+
+def of_item(tx: Tx, item: str) -> list[Flood]:
+    return [Flood.model_validate(row) for row in tx.rows(_OF_ITEM, item=item)]
+
+
+def save_card(tx: Tx, flood: Flood) -> None:
+    tx.execute(_SAVE, _id=flood.id, card=flood.card)
+
+
+def redraw_by(tx: Tx, flood: Flood, at: float) -> None:
+    lane = Lane.parse(f"{flood.address} floods")  # not behind its caller's own cards
+    queue.enqueue_by(tx, FLOOD_JOB, flood.id, lane=lane, at=max(at, flood.card.retry_at))
+
+
+def retry_failed(tx: Tx, address: str | None = None) -> None:
+    """Queue the cards that were refused again, at one address or at all, if anything in them still waits."""
+    for row in tx.rows(_FAILED if address is None else _FAILED.where(floods.c.address == address)):
+        flood = Flood.model_validate(row)
+        if counts(tx, flood).waiting:
+            flood.card.retry_at = 0.0
+            save_card(tx, flood)
+            redraw_by(tx, flood, tx.now)
+
+
+def items_of(flood_id: str) -> Select[str]:
+    return select(flood_items.c.item).where(flood_items.c.flood_id == flood_id)
+
+
+def counts(tx: Tx, flood: Flood) -> FloodCounts:
+    if flood.purpose == "alert":
+        query = select(cases.c.state, func.count()).where(cases.c.id.in_(items_of(flood.id))).group_by(cases.c.state)
+        by_state = dict(tx.execute(query).all())
+        closed = by_state.pop("closed", 0)
+        return FloodCounts(waiting=sum(by_state.values()), closed=closed)
+
+    progress = type_coerce(requests.c.progress, Text)
+    is_troubled = or_(*(progress.startswith(f'{{"result":"{result}"') for result in _TROUBLED))
+    rows = tx.execute(
+        select(requests.c.state, func.count(), func.count(case((is_troubled, 1))))
+        .where(requests.c.id.in_(items_of(flood.id)))
+        .group_by(requests.c.state)
+    ).all()
+    by_state = {state: count for state, count, _ in rows}
+    return FloodCounts(
+        waiting=by_state.get("pending", 0),
+        approved=by_state.get("approved", 0),
+        rejected=by_state.get("rejected", 0),
+        expired=by_state.get("expired", 0),
+        withdrawn=by_state.get("cancelled", 0) + by_state.get("superseded", 0),
+        troubled=sum(troubled for state, _, troubled in rows if state == "approved"),
+    )
