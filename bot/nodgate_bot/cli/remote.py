@@ -181,14 +181,16 @@ def _keys_from(config: Config, scope: Scope, workflow: str | None) -> list[str]:
     rules = config.rules
     working = (name for name, key in rules.key_rights.items() if not key.has_expired(time.time()))
     usable = [Principal.of(rules, Actor.from_key(name, None)) for name in working]
+    if scope == "operate":  # all that might, as one with `run` alone cancels only its own runs
+        cancelling = [each.caller for each in usable if not each.person and may(each, "run.cancel")]
+        if not cancelling:
+            raise Forbidden(f"no key under `api_keys` has the scope `operate` or `run`, and no `person`; {_GIVE_A_KEY}")
+        return [config.api_keys[name].key[0].get_secret_value() for name in cancelling]
     if workflow is not None:
         usable = [each for each in usable if each.key_team == rules.teams.of_workflow(workflow)]
     if scope == "read":
         usable = [each for each in usable if may(each, "run.read")]
         usable.sort(key=lambda each: not teams_for(each, "run.read"))
-    elif scope == "operate":
-        usable = [each for each in usable if not each.person and may(each, "run.cancel")]
-        usable.sort(key=lambda each: not teams_for(each, "run.cancel"))
     else:  # a run that is started with a person's key is on record as theirs
         usable = [each for each in usable if not each.person and may(each, "run.start") and may(each, "workflow.read")]
         usable.sort(key=lambda each: bool(workflow and each.key and not each.key.may_start(workflow)))
