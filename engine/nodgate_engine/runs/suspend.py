@@ -82,7 +82,7 @@ def suspend(
         effects=earlier.effects if earlier else effects(tx, rules, subject),
     )
     suspensions.save(tx, suspensions.latest(records, [made]))
-    _audit(tx, rules, subject, "suspended", actor=actor, reason=reason, **dict(made.effects))
+    _audit(tx, rules, subject, "suspended", actor=actor, reason=reason, **made.effects.model_dump())
     _end_everything(tx, rules, subject, actor)
     return SuspendOutcome(made, is_new=True)
 
