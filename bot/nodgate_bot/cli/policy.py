@@ -21,6 +21,7 @@ from nodgate_bot.cli.options import (
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
     from nodgate_engine.access import Principal
+    from nodgate_engine.approvals.policy import Rules
     from nodgate_engine.engine import Engine
     from nodgate_engine.records import Pause
 
@@ -46,21 +47,28 @@ def explain(
     """Say who would be asked, and why, for these inputs. Nothing is started."""
     given = json_object(inputs)
 
-    async def work_out(parts: "Assembly") -> list[dict[str, Any]]:
-        return await parts.engine.runs.explain(offline.local_admin(), workflow, given, on_behalf_of or ())
+    async def work_out(parts: "Assembly") -> tuple["Rules", list[dict[str, Any]]]:
+        gates = await parts.engine.runs.explain(offline.local_admin(), workflow, given, on_behalf_of or ())
+        return parts.engine.config.rules, gates
 
-    gates = offline.with_engine(config, work_out, create=True)
+    rules, gates = offline.with_engine(config, work_out, create=True)
     if json:
         output.as_json(gates)
     elif gates:
-        print("\n\n".join("\n".join(_in_words(gate)) for gate in gates))
+        print("\n\n".join("\n".join(_in_words(rules, gate)) for gate in gates))
     else:
         print("This workflow has no gate: nobody is asked.")
 
 
-def _in_words(gate: dict[str, Any]) -> Iterator[str]:
+def _in_words(rules: "Rules", gate: dict[str, Any]) -> Iterator[str]:
+    from nodgate_bot.platforms.address_words import AddressWords
+    from nodgate_bot.words import ENGLISH, Words
+
+    def name(person: dict[str, str]) -> str:
+        return output.printable(rules.name_of(rules.known_names.whose(person["name"], rules.people)))
+
     def names(people: list[dict[str, str]]) -> str:
-        shown = (each["name"] + ("" if each["because"] == each["name"] else f" ({each['because']})") for each in people)
+        shown = (name(each) + ("" if each["because"] == each["name"] else f" ({each['because']})") for each in people)
         return ", ".join(shown) or "nobody"
 
     yield f"Gate `{gate['gate']}` uses policy `{gate['policy']}`: {gate['why']}"
@@ -73,12 +81,15 @@ def _in_words(gate: dict[str, Any]) -> Iterator[str]:
     if gate["escalation"]:
         yield f"  After escalation also: {names(gate['escalation'])}"
     if gate["above_limit"]:
-        limits = ", ".join(f"{each['name']} ({each['limit']})" for each in gate["above_limit"])
+        limits = ", ".join(f"{name(each)} ({each['limit']})" for each in gate["above_limit"])
         yield f"  Above their limit, so they can only reject: {limits}"
     if gate["barred"]:
-        yield f"  Barred as requesters: {', '.join(gate['barred'])}"
-    purpose = "" if gate["chat_decides"] else " (to announce only)"
-    yield f"  Cards go to: {', '.join(gate['cards']) or 'nowhere'}{purpose}"
+        yield f"  Barred as requesters: {output.printable(', '.join(map(rules.name_of, gate['barred'])))}"
+    if gate["cards"]:
+        places = "; ".join(map(AddressWords(rules, Words(ENGLISH, None)).place, gate["cards"]))
+        yield f"  Cards go to: {output.printable(places)}" + ("" if gate["chat_decides"] else " (to announce only)")
+    else:
+        yield "  No card is sent to a chat: approvers find the request in the console's inbox."
     if not gate["can_be_met"]:
         yield "  This cannot be met: too few people may approve, so the run would fail here."
 

@@ -1,5 +1,7 @@
 """A request's amount in words, with its caller's budget and the limits that it is above."""
 
+from string import digits
+
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.words import Words
 from nodgate_engine.cards import BudgetLeft, Card, ShownAmount
@@ -51,7 +53,7 @@ class AmountText:
     def _standing(self, key: str, budget: BudgetLeft | None) -> str:
         if budget is None:
             return ""
-        return self._say(key, left=left_of(budget, self._say), period=self._say("budget.period", period=budget.period))
+        return self._say(key, left=left_of(budget, self._say), period=period_of(budget, self._say))
 
 
 def left_of(budget: BudgetLeft, words: Words) -> str:
@@ -59,3 +61,9 @@ def left_of(budget: BudgetLeft, words: Words) -> str:
     amount = words("budget.amount", left=budget.left, whole=budget.whole) if budget.whole else ""
     requests = "" if budget.count is None else words("budget.count", left=budget.count_left, count=budget.count)
     return words("budget.both", amount=amount, requests=requests) if amount and requests else amount or requests
+
+
+def period_of(budget: BudgetLeft, words: Words) -> str:
+    """Such as `per day`."""
+    unit = budget.period.lstrip(digits)
+    return words(f"budget.per.{unit}", count=int(budget.period.removesuffix(unit)))

@@ -167,6 +167,13 @@ class Approvers:
         people = self.candidates(entries, with_requesters=True)
         return people + self.delegates(people) if people else []
 
+    def limited_delegates(self) -> list[str]:
+        """The keys of those who stand in only for people whose limits the amount is above."""
+        people = self.candidates(self.present_entries(), with_requesters=True)
+        within = [each for each in people if not self.is_over_limit(each.person)]
+        able = {each.person.key for each in self.delegates(within)}
+        return [each.person.key for each in self.delegates(people) if each.person.key not in able]
+
     def can_be_met(self) -> bool:
         """Whether every remaining vote can come from a different person."""
         escalation = self.policy.escalation if self.may_escalate else ()

@@ -23,6 +23,8 @@ WHILE_OPEN = 1e15
 """The `counts_from` of an open request's share, which no period leaves behind."""
 GIVEN_BACK = -1e15
 _MOST_OUT_OF_DATE = 32
+_MOST_MARKED = 2000
+"""By one check, so that a burst which has left the period together makes no long transaction."""
 
 
 class Account(NamedTuple):
@@ -79,14 +81,15 @@ _OLDEST = (
     .order_by(_SHARE.counts_from)
     .limit(1)
 )
+_IDS = select(_SHARE.request_id)
 # A row that is being given back is left for next time: its transaction may be about to wait for the caller's lock.
 _MARK = {
     sign: update(budget_shares)
-    .where(_SHARE.request_id.in_(select(_SHARE.request_id).where(*which).with_for_update(skip_locked=True)))
+    .where(_SHARE.request_id.in_(which.limit(_MOST_MARKED).with_for_update(skip_locked=True)))
     .where(_SHARE.kind == bindparam("_kind"))
     .values(is_in_total=sign > 0)
     .returning(_SHARE.amount)
-    for sign, which in ((1, _HAS_ENTERED), (-1, _HAS_LEFT))
+    for sign, which in ((1, _IDS.where(*_HAS_ENTERED)), (-1, _IDS.where(*_HAS_LEFT)))
 }
 _SAVE_TOTAL = text(
     "INSERT INTO budget_totals (policy, caller, kind, amount, shares)"
@@ -114,7 +117,7 @@ def total(tx: Tx, account: Account, since: float) -> Sum:
 
 
 def total_under_lock(tx: Tx, account: Account, since: float) -> Sum:
-    """`total`, which also brings the running total up to date when it has fallen behind."""
+    """`total`, which also has the running total catch up when it has fallen behind."""
     parts = tx.rows(_SUM, **_named(account), _since=since)
     if sum(part["shares"] for part in parts if part["sign"]) > _MOST_OUT_OF_DATE:
         running = _added_up(part for part in parts if not part["sign"])

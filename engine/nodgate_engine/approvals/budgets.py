@@ -162,8 +162,11 @@ def settle(tx: Tx, request: Request) -> None:
     """Call once it is in a final state. An approval starts its period, and any other end gives its share back."""
     if not request.ballot.has_share:
         return
+    # The run may go on to write or to ask again, so the lock is taken now, ahead of any row that runs share.
+    # A cancellation goes on to neither, and one transaction may cancel the runs of several callers.
+    if request.state != "cancelled":
+        ledger.lock(tx, request.question.requester)
     if request.state == "approved":
-        ledger.lock(tx, request.question.requester)  # ahead of any other lock, as its write is about to need this one
         ledger.count_from(tx, request.id, tx.now)
         return
     # The gateway from which a backup was taken may have sent it. A newer version carries that doubt on.

@@ -179,11 +179,7 @@ def _cancel_if_unmeetable(tx: Tx, request: Request, approvers: Approvers) -> boo
 def _note_limited_delegates(request: Request, approvers: Approvers) -> None:
     """A card is drawn without a look at delegations, and theirs must offer no Approve."""
     if approvers.policy.approval_limits:
-        asked = (each.person for each in approvers.recipients(approvers.present_entries()))
-        delegates = (person for person in asked if not approvers.is_over_limit(person))
-        request.ballot.limited_delegates = [
-            each.key for each in delegates if approvers.may_approve(each) == "over-limit"
-        ]
+        request.ballot.limited_delegates = approvers.limited_delegates()
 
 
 def _send_cards(tx: Tx, request: Request, purpose: Purpose, to: Audience) -> None:

@@ -187,6 +187,9 @@ class Listeners:
         if button in ("edit", "changes") and card.changes_requested:
             self._say_privately(body, self._words("vote-result.being-revised"), replace=False)
             return
+        if button == "edit" and card.is_over_limit:
+            self._say_privately(body, self._words("amount.over-limit"), replace=False)
+            return
         if button == "edit" and card.edit == "none":  # a shared card offers it if anyone could
             self._say_privately(body, self._words("edit.impossible"), replace=False)
             return
