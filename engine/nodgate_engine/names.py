@@ -33,6 +33,10 @@ def outline(name: str) -> str:
     return "".join(each for each in unicodedata.normalize("NFKD", name).casefold() if each.isalnum())
 
 
+def _mixes_alphabets(name: str) -> bool:
+    return bool(_LOOKS_LATIN.search(name) and _LATIN.search(name))
+
+
 class KnownNames:
     """What the platforms call their accounts, groups and channels, as far as this process has heard."""
 
@@ -83,8 +87,8 @@ class Names:
             return self._of_account(person.accounts[0])
         if not person.display_name:
             return person.key
-        is_shared = self._listed[outline(person.display_name)] > 1
-        return f"{person.display_name} ({person.key})" if is_shared else person.display_name
+        name = person.display_name  # which an import may have taken from a profile
+        return f"{name} ({person.key})" if self._listed[outline(name)] > 1 or _mixes_alphabets(name) else name
 
     def _of_account(self, account: str) -> str:
         address = Address.of(account)
@@ -94,8 +98,7 @@ class Names:
         name = self._known.get(account)
         if not name:
             return f"{address.id} ({label})"
-        mixes_alphabets = _LOOKS_LATIN.search(name) and _LATIN.search(name)
-        if mixes_alphabets or outline(name) in self._listed or self._known.is_shared(account):
+        if _mixes_alphabets(name) or outline(name) in self._listed or self._known.is_shared(account):
             return f"“{name}” ({label} {address.id})"
         return f"“{name}” ({label})"
 

@@ -4,11 +4,13 @@ import pytest
 from ruamel.yaml import YAML
 from yarl import URL
 
+from nodgate_bot.doctor import diagnose
 from nodgate_bot.platforms.slack.init import slack_manifest
 from tests.support.paths import ROOT
 
 MANIFEST = YAML(typ="safe").load(ROOT / "manifest.yml")
 SCOPES = MANIFEST["oauth_config"]["scopes"]["bot"]
+OPTIONAL = ("users:read.email", "channels:read", "groups:read")
 (COMMAND,) = MANIFEST["features"]["slash_commands"]
 
 
@@ -58,11 +60,28 @@ async def test_the_listed_scopes_also_cover_groups_uploads_and_lost_posts(lite):
     assert len(lite.slack.files) == len(places)
 
 
-@pytest.mark.parametrize("scope", [scope for scope in SCOPES if scope != "commands"])
+@pytest.mark.parametrize("scope", [scope for scope in SCOPES if scope not in ("commands", *OPTIONAL)])
 async def test_each_scope_is_needed_by_a_call_that_we_make(lite, scope):
     await use_every_feature(lite, set(SCOPES) - {scope})
 
     assert refused_scopes(lite.slack) == {scope}
+
+
+async def test_approving_needs_none_of_the_optional_scopes(lite):
+    await use_every_feature(lite, set(SCOPES) - set(OPTIONAL))
+
+    assert refused_scopes(lite.slack) == set()
+
+
+@pytest.mark.parametrize("scope", OPTIONAL)
+async def test_doctor_says_what_a_missing_optional_scope_costs(lite, scope):
+    lite.slack.scopes = set(SCOPES) - {scope}
+
+    report = await diagnose(lite.write_config(), lite.clock, None, lambda finding: None)
+
+    (finding,) = (each for each in report.findings if each.check == "slack.scopes")
+    assert finding.level == "warning"
+    assert finding.detail.startswith(f"the token lacks {scope}, so ")
 
 
 async def test_the_slash_command_needs_its_scope(lite):
