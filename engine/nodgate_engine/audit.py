@@ -1,21 +1,21 @@
-"""The hash-chained log: verifying, searching and exporting it. `Tx.audit` writes its entries."""
+"""The hash-chained log: verifying and searching it. `Tx.audit` writes its entries."""
 
-import csv
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select, true
 
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.people import Person
+from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.proofs import Signer
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import audit, audit_head, runs
 from nodgate_engine.store.transaction import GENESIS, link
 from nodgate_engine.teams import UNNAMED
-from nodgate_engine.values import as_text, dump_json, parse_json
+from nodgate_engine.values import dump_json, iso, parse_json
 
 # Whose entries they are
 
@@ -71,9 +71,8 @@ class Verification:
     problem: str = ""
 
 
-def entries(tx: Tx, after: int = -(2**62), seen: ColumnElement[bool] | None = None) -> Iterator[dict[str, Any]]:
-    next_page = _PAGE if seen is None else _PAGE.where(seen)
-    while page := tx.rows(next_page, after=after):
+def entries(tx: Tx, after: int = -(2**62)) -> Iterator[dict[str, Any]]:
+    while page := tx.rows(_PAGE, after=after):
         yield from page
         after = page[-1]["seq"]
 
@@ -119,6 +118,9 @@ def _columns_match(entry: dict[str, Any]) -> bool:
 # Searching
 
 SEARCH_SPAN = 50_000
+_TIME = func.substr(audit.c.body, len('{"at":"') + 1, len("2030-01-31T09:00:00.000Z"))
+_OUT_OF_ORDER = 300.0
+"""Entries are in the order of their commits, from which their times may stray by a slow transaction or clock."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ class SearchQuery:
     person: Person | None = None
     """Entries that name them, by any of their accounts."""
     text: str = ""
+    period: Period = ALL_TIME
 
 
 @dataclass(frozen=True)
@@ -142,9 +145,11 @@ def search(
     tx: Tx, query: SearchQuery, seen: ColumnElement[bool], *, most: int, before: int | None = None
 ) -> SearchResult:
     """Find entries, newest first. Only the run has an index, so one call looks through `SEARCH_SPAN` entries."""
-    before = min(before or 2**62, _last_seq(tx) + 1)
-    floor = 1 if query.run else max(1, before - SEARCH_SPAN)
-    wanted = [audit.c.seq < before, audit.c.seq >= floor]
+    start, end = query.period
+    first = 1 if start is None else _first_since(tx, start - _OUT_OF_ORDER)
+    before = min(before or 2**62, _last_seq(tx) + 1 if end is None else _first_since(tx, end + _OUT_OF_ORDER))
+    floor = first if query.run else max(first, before - SEARCH_SPAN)
+    wanted = [audit.c.seq < before, audit.c.seq >= floor, *written_in(query.period)]
     if query.run:
         wanted.append(audit.c.run_id == query.run)
     if query.kind:
@@ -157,7 +162,21 @@ def search(
     rows = tx.rows(select(audit).where(*wanted, seen).order_by(audit.c.seq.desc()).limit(most + 1))
     if len(rows) > most:
         return SearchResult(rows[:most], rows[most - 1]["seq"])
-    return SearchResult(rows, floor if floor > 1 else None)
+    return SearchResult(rows, floor if floor > first else None)
+
+
+def written_in(period: Period) -> list[ColumnElement[bool]]:
+    since = [] if period.start is None else [iso(period.start) <= _TIME]
+    return since if period.end is None else [*since, iso(period.end) > _TIME]
+
+
+def _first_since(tx: Tx, moment: float) -> int:
+    """The `seq` at which the log reaches this time, found by halving, as times have no index."""
+
+    def time_of(seq: int) -> str:
+        return str(tx.execute(select(_TIME).where(audit.c.seq >= seq).order_by(audit.c.seq).limit(1)).scalar())
+
+    return bisect_left(range(1, _last_seq(tx) + 1), iso(moment), key=time_of) + 1
 
 
 def last_of_gateway(tx: Tx, kind: str) -> dict[str, Any] | None:
@@ -173,38 +192,6 @@ def recent_kinds(tx: Tx, seen: ColumnElement[bool], besides: Collection[str]) ->
 
 def _last_seq(tx: Tx) -> int:
     return tx.execute(select(func.max(audit.c.seq))).scalar() or 0
-
-
-# Exporting
-
-_CSV_COLUMNS = ("at", "kind", "run", "request", "step", "person", "via", "decision", "reason", "policy", "fingerprint")
-# A spreadsheet would run such a cell as a formula, or turn it into a number or a date.
-_NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']|[\d\s.,:/%eE+-]+\Z|(?i:true|false)\Z")
-
-
-def write_json_lines(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
-    """Export so that the chain can be checked elsewhere: each entry's exact hashed text, after `seq` and `hash`."""
-    for entry in entries:
-        out.write(f'{{"seq":{entry["seq"]},"hash":"{entry["hash"]}",{entry["body"][1:]}\n')
-
-
-def write_csv(entries: Iterable[dict[str, Any]], out: TextIO) -> None:
-    """Export for people."""
-    out.write("\ufeff")  # without it, Excel garbles Chinese
-    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
-    writer.writerow(["seq", *_CSV_COLUMNS, "entry", "hash"])
-    for entry in entries:
-        body = parse_json(entry["body"])
-        actor = body.get("actor") or {}
-        cells = {"person": actor.get("principal"), "via": actor.get("via")} | body
-        writer.writerow(
-            [entry["seq"], *(_csv_cell(cells.get(name)) for name in _CSV_COLUMNS), entry["body"], entry["hash"]]
-        )
-
-
-def _csv_cell(value: Any) -> str:
-    text = "" if value is None else as_text(value)
-    return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text
 
 
 # Limiting

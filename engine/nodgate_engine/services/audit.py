@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TextIO
+from typing import Any, TextIO
 
 from sqlalchemy import ColumnElement
 
-from nodgate_engine import audit, proofs
+from nodgate_engine import audit, audit_export, proofs
 from nodgate_engine.access import Principal, authorize, teams_for
 from nodgate_engine.audit import SearchQuery, SearchResult, Verification
+from nodgate_engine.audit_export import ExportOptions
 from nodgate_engine.errors import Conflict, OverLimit
 from nodgate_engine.messages import message
 from nodgate_engine.services.core import Core, Service
@@ -74,11 +75,10 @@ class Audit(Service):
 
         return await self._store.read(sign)
 
-    async def export(self, principal: Principal, form: Literal["jsonl", "csv"], out: TextIO) -> None:
-        """Write all of the log that they may see, from one snapshot."""
-        authorize(principal, "audit.read")
-        write = audit.write_csv if form == "csv" else audit.write_json_lines
-        await self._store.read(lambda tx: write(audit.entries(tx, seen=self._seen_by(principal)), out))
+    async def export(self, principal: Principal, options: ExportOptions, out: TextIO) -> None:
+        """Write from one snapshot. It may be of any team, so it is for the command line."""
+        authorize(principal, "gateway.manage")
+        await self._store.read(lambda tx: audit_export.write(tx, self._core.config, options, out))
 
     def _seen_by(self, principal: Principal) -> ColumnElement[bool]:
         return audit.seen_by(self._core.rules, teams_for(principal, "audit.read"))

@@ -10,6 +10,7 @@ from aiohttp import web
 from nodgate_bot.console.html import timestamp
 from nodgate_bot.console.visit import Visit
 from nodgate_engine.people import Person
+from nodgate_engine.periods import Period
 from nodgate_engine.records import SearchQuery
 from nodgate_engine.values import dump_json, parse_json
 
@@ -37,11 +38,15 @@ _ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 async def show_entries(visit: Visit) -> web.Response:
     query = visit.request.query
-    given = {name: visit.short_text(query.get(name, "")) for name in ("kind", "run", "person", "text")}
+    given = {name: visit.short_text(query.get(name, "")) for name in ("kind", "run", "person", "text", "from", "to")}
     before = None
     if re.fullmatch(r"[1-9][0-9]{0,17}", query.get("before", "")):
         before = int(query["before"])
-    wanted = SearchQuery(given["kind"], given["run"], _find_person(visit, given["person"]), given["text"])
+    zone = visit.engine.config.timezone
+    period = Period.read(
+        given["from"], given["to"], zone, (visit.say("decisions.filter.from"), visit.say("decisions.filter.to"))
+    )
+    wanted = SearchQuery(given["kind"], given["run"], _find_person(visit, given["person"]), given["text"], period)
     found = await visit.engine.audit.search(visit.principal, wanted, most=_PAGE_SIZE, before=before)
     recent_kinds = await visit.engine.audit.recent_kinds(visit.principal, besides=list(_TONES))
     kinds = {*recent_kinds, *_TONES, given["kind"]} - {""}
@@ -51,6 +56,7 @@ async def show_entries(visit: Visit) -> web.Response:
         kinds={kind: _title(visit, kind) for kind in sorted(kinds)},
         people=visit.engine.config.rules.people.values(),
         entries=[read_entry(visit, row) for row in found.entries],
+        zone=str(zone),
         before=before,
         older_than=found.older_than,
         stopped_early=found.older_than is not None and len(found.entries) < _PAGE_SIZE,
@@ -160,9 +166,11 @@ _TONES = {
     "console.signed_in": "quiet",
     "console.signed_out": "quiet",
     "decision.refused": "bad",
+    "decisions.downloaded": "quiet",
     "delegation.granted": "busy",
     "delegation.revoked": "busy",
     "event.abandoned": "bad",
+    "evidence.downloaded": "quiet",
     "external_resume.turned_off": "warn",
     "external_resume.turned_on": "busy",
     "key.reinstated": "busy",
