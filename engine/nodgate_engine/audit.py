@@ -49,7 +49,7 @@ def seen_by(rules: Rules, teams: Collection[str] | None) -> ColumnElement[bool]:
 
 
 def count(tx: Tx, seen: ColumnElement[bool], up_to: int) -> int:
-    return tx.execute(select(func.count()).select_from(audit).where(seen, audit.c.seq <= up_to)).scalar_one()
+    return int(tx.execute(select(func.count()).select_from(audit).where(seen, audit.c.seq <= up_to)).scalar_one())
 
 
 def _goes_on_with(text: str) -> ColumnElement[bool]:

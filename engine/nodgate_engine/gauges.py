@@ -42,7 +42,8 @@ def by_team(tx: Tx, teams: Sequence[str]) -> dict[str, dict[str, float]]:
 
     def counts(run_id: ColumnElement[str], *conditions: ColumnElement[bool]) -> dict[str, int]:
         each = select(_team_of(run_id).label("team")).where(*conditions).subquery()
-        return dict(tx.execute(select(each.c.team, func.count()).group_by(each.c.team)).all())
+        rows = tx.execute(select(each.c.team, func.count().label("number")).group_by(each.c.team))
+        return {row.team: row.number for row in rows}
 
     waiting = {row.team: row for row in tx.execute(_WAITING_BY_TEAM)}
     undelivered = counts(requests.c.run_id, requests.c.id == _TROUBLED.c.request_id, requests.c.state == "pending")

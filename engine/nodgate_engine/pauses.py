@@ -78,7 +78,7 @@ def lock(tx: Tx) -> None:
 def _store(tx: Tx, team: str | None, pause: Pause | None) -> None:
     lock(tx)
     if team is None:
-        switches.put(tx, switches.PAUSED, pause and pause.model_dump_json())
+        switches.put(tx, switches.PAUSED, pause.model_dump_json() if pause else None)
         return
     paused = {name: each for name, each in (by_team(tx) | {team: pause}).items() if each}
     switches.put(tx, switches.TEAMS_PAUSED, dump_json(paused) if paused else None)
