@@ -2,7 +2,7 @@
 
 import hmac
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -32,9 +32,19 @@ def masked(key: SigningKey, caller: str, arguments: dict[str, Any], secret: Coll
 
 
 def scrubbed(prose: str, arguments: dict[str, Any], secret: Collection[str]) -> str:
-    for value in _spellings(arguments, secret, _SHORTEST_IN_PROSE):
-        prose = prose.replace(value, "[secret]")
-    return prose
+    return scrubber(arguments, secret)(prose)
+
+
+def scrubber(arguments: dict[str, Any], secret: Collection[str]) -> Callable[[str], str]:
+    """`scrubbed`, for many texts."""
+    spellings = _spellings(arguments, secret, _SHORTEST_IN_PROSE)
+
+    def scrub(prose: str) -> str:
+        for value in spellings:
+            prose = prose.replace(value, "[secret]")
+        return prose
+
+    return scrub
 
 
 def require_kept_apart(action: str, arguments: dict[str, Any], secret: Collection[str]) -> None:

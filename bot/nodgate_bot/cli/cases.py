@@ -1,6 +1,6 @@
 """`nodgate cases`."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -13,6 +13,12 @@ from nodgate_engine.errors import Forbidden, Invalid
 if TYPE_CHECKING:
     from nodgate_bot.api.cases import CaseView
     from nodgate_bot.assembly import Assembly
+    from nodgate_bot.case_text import CaseText
+    from nodgate_engine.access import Principal
+    from nodgate_engine.engine import Engine
+    from nodgate_engine.services.cases import CaseWithCommands
+
+_Shown = tuple["CaseView", "CaseText"]
 
 app = typer.Typer(help="Settle what the gateway could not: the operator queue.", no_args_is_help=True)
 
@@ -42,39 +48,62 @@ def list_(
     json: Json = False,
 ) -> None:
     """List cases, oldest first, a hundred to a page."""
-    from nodgate_bot.api.cases import view
-
     states = ["closed"] if closed else ["open", "working"]
-    found, _ = offline.as_admin(config, lambda engine, admin: engine.cases.page(admin, states, number=page, size=100))
-    views = [view(each) for each in found]
+
+    async def read(engine: "Engine", admin: "Principal") -> list[_Shown]:
+        found, _ = await engine.cases.page(admin, states, number=page, size=100)
+        return [_shown(engine, each) for each in found]
+
+    found = offline.as_admin(config, read)
     if json:
-        output.as_json([each.model_dump() for each in views])
-    elif views:
-        rows = [
-            (each.id, each.status, each.error_class, each.workflow_id, each.step_id, each.opened_at) for each in views
-        ]
-        output.as_table(("case", "status", "class", "workflow", "step", "opened"), rows)
+        output.as_json([case.model_dump() for case, _ in found])
+    elif found:
+        headings = ("case", "status", "class", "workflow", "step", "opened", "about", "amount")
+        output.as_table((*headings, "settled" if closed else "taken by"), [_row(*each) for each in found], whole=1)
     else:
         print("There are no cases.")
 
 
+def _row(case: "CaseView", text: "CaseText") -> tuple[str | None, ...]:
+    about = f"{case.about.title} ({case.about.values})" if case.about.values else case.about.title
+    where = (case.id, case.status, case.error_class, case.workflow_id, case.step_id, case.opened_at)
+    return (*where, about, case.about.amount_text, text.settlement or case.taken_by)
+
+
 @app.command()
 def show(case: CaseId, config: ConfigFile = DEFAULT_CONFIG, json: Json = False) -> None:
-    """Show a case's evidence, and the commands that it allows."""
-    from nodgate_bot.api.cases import view
+    """Show a case's evidence, and what each command would do."""
 
-    found = view(offline.as_admin(config, lambda engine, admin: engine.cases.get(admin, case)))
+    async def read(engine: "Engine", admin: "Principal") -> _Shown:
+        return _shown(engine, await engine.cases.get(admin, case))
+
+    found, text = offline.as_admin(config, read)
     if json:
         output.as_json(found.model_dump())
     else:
-        _describe(found)
+        _describe(found, text)
 
 
-def _describe(case: "CaseView") -> None:
+def _shown(engine: "Engine", detail: "CaseWithCommands") -> _Shown:
+    from nodgate_bot.api.cases import view
+    from nodgate_bot.case_text import CaseText
+    from nodgate_bot.words import ENGLISH, Words
+
+    rules = engine.config.rules
+    return view(detail, rules), CaseText(detail.listed, rules, Words(ENGLISH, None))
+
+
+def _describe(case: "CaseView", text: "CaseText") -> None:
     lists = {"succeeded": case.succeeded, "unknown": case.unknown, "compensations": case.compensations}
     rows = {
+        "about": case.about.title,
+        "amount": case.about.amount_text,
+        "values": case.about.values or None,
+        "what happened": text.headline,
         "class": case.error_class,
         "status": f"{case.status}, version {case.version}",
+        "taken by": case.taken_by,
+        "settled": text.settlement or None,
         "run": f"{case.execution_id} of {case.workflow_id} ({case.definition_hash[:12]})",
         "run's error": (case.run_error or {}).get("message"),
         "step": case.step_id,
@@ -87,7 +116,31 @@ def _describe(case: "CaseView") -> None:
         },
         "commands": ", ".join(case.commands) or None,
     }
-    output.as_table(("case", case.id), rows.items())
+    effects = [
+        (f"  {name}", f"{effect} Only an admin may." if name in case.needs_admin else effect)
+        for name, effect in case.effects.items()
+    ]
+    history = [(entry["at"], f"{text.event(entry)} {text.result(entry)}") for entry in case.history]
+    output.as_table(("case", case.id), [*rows.items(), *effects, *history])
+
+
+@app.command()
+def take(
+    case: CaseId,
+    key: Key,
+    taken_from: Annotated[str | None, typer.Option("--from", metavar="NAME", help="Take it over from them.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Take a case, so that others' commands are refused."""
+    _as_operator(config, case, key, lambda engine, operator: engine.cases.take(operator, case, taken_from))
+    print("The case is yours.")
+
+
+@app.command()
+def give_back(case: CaseId, key: Key, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Give back a case that you took."""
+    _as_operator(config, case, key, lambda engine, operator: engine.cases.give_back(operator, case))
+    print("Nobody has the case now.")
 
 
 @app.command()
@@ -156,18 +209,29 @@ for _name, _help in _PLAIN_COMMANDS.items():
 
 
 def _give(config: Path, case: str, key: str, **order: Any) -> None:
-    from nodgate_bot.api.cases import view
-    from nodgate_engine.access import GATEWAY
     from nodgate_engine.records import Command
 
-    async def give(parts: "Assembly") -> "CaseView":
+    after, text = _as_operator(
+        config, case, key, lambda engine, operator: engine.cases.command(operator, case, Command(**order))
+    )
+    results = [text.result(entry) for entry in after.history if entry["command"] == order["name"]]
+    print(f"Done. The case is {after.status}, at version {after.version}.")
+    print(output.printable(results[-1]))
+
+
+def _as_operator(config: Path, case: str, key: str, act: "Callable[[Engine, Principal], Awaitable[object]]") -> _Shown:
+    """Act as the key's person, and return the case as it is afterwards."""
+    from nodgate_engine.access import GATEWAY
+
+    async def run(parts: "Assembly") -> _Shown:
         engine = parts.engine
         caller = parts.keys.holder(key)
         if caller is None:
             raise Forbidden("that key is not under `api_keys`; pass yours as --key or in NODGATE_KEY")
         await caller.require_active(engine)
         await engine.replica.store_definitions(GATEWAY)
-        return view(await engine.cases.command(engine.principal(caller.actor), case, Command(**order)))
+        operator = engine.principal(caller.actor)
+        await act(engine, operator)
+        return _shown(engine, await engine.cases.get(operator, case))
 
-    after = offline.with_engine(config, give)
-    print(f"Done. The case is {after.status}, at version {after.version}.")
+    return offline.with_engine(config, run)

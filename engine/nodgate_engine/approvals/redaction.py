@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.cards import Card
+from nodgate_engine.cards import Action, Card
 from nodgate_engine.errors import Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.store import Tx
@@ -68,6 +68,10 @@ def masked(rules: Rules, card: Card) -> Card:
         if field != asked["form"]["properties"].get(name) and isinstance(field, dict):
             field.pop("default", None)
     return Card.model_validate(dict(card) | clean)
+
+
+def masked_action(rules: Rules, action: Action) -> Action:
+    return Action.model_validate(_safe_action(rules, rules.redact(action.model_dump(mode="json"))))
 
 
 def _safe_question(rules: Rules, question: dict[str, Any]) -> dict[str, Any]:

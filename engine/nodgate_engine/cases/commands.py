@@ -8,10 +8,11 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from nodgate_engine.access import Principal, authorize
+from nodgate_engine.access import Principal
 from nodgate_engine.approvals import redaction
-from nodgate_engine.cases.migrate import migrate_run
-from nodgate_engine.cases.queries import CaseDetail, case_detail
+from nodgate_engine.cases import takers
+from nodgate_engine.cases.migrate import can_migrate, migrate_run
+from nodgate_engine.cases.queries import CaseDetail, case_detail, lock_case
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.expressions import Path, lookup
 from nodgate_engine.jobs import queue
@@ -21,7 +22,7 @@ from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import LOOKUP_JOB, Operation, Outcome, Report, State
 from nodgate_engine.people import Actor
-from nodgate_engine.runs import lineage, records
+from nodgate_engine.runs import lineage
 from nodgate_engine.runs.advance import advance_run
 from nodgate_engine.runs.amendments import change_inputs
 from nodgate_engine.runs.checkpoint import Ending
@@ -35,6 +36,7 @@ from nodgate_engine.values import Record, dump_json, iso, sha256
 CommandName = Literal[
     "reconcile", "retry", "compensate", "correct", "resolve", "skip", "terminate", "migrate", "supply"
 ]
+_ON_THE_WHOLE_RUN = ("compensate", "correct", "terminate", "migrate", "supply")
 
 
 class Command(Record):
@@ -53,13 +55,13 @@ class Command(Record):
 
 
 def run_command(tx: Tx, config: EngineConfig, case_id: str, actor: Actor, command: Command) -> None:
-    authorize(Principal.of(config.rules, actor), "case.skip" if command.name == "skip" else "case.command")
+    principal = Principal.of(config.rules, actor)
+    case, run = lock_case(tx, principal, case_id, "case.skip" if command.name == "skip" else "case.command")
     _require_complete(command)
-    records.lock_unread(tx, cases.load(tx, case_id).run_id)
-    detail = case_detail(tx, case_id)
-    case = detail.case
     if _is_repeat(case, actor, command):
         return
+    takers.require_free(tx, config.rules, case, run.team, principal, whole_run=command.name in _ON_THE_WHOLE_RUN)
+    detail = case_detail(tx, case, run)
     if command.version not in (None, case.version):
         raise Conflict(
             message(
@@ -72,10 +74,17 @@ def run_command(tx: Tx, config: EngineConfig, case_id: str, actor: Actor, comman
         raise Conflict(message("`{command}` is refused: {why}", command=command.name, why=obstacle))
     _record_command(tx, detail, actor, command)
     _CaseCommands(tx, config, detail, actor, command).run_command()
+    _note_result(tx, case_id)
 
 
-def available_commands(config: EngineConfig, detail: CaseDetail) -> list[CommandName]:
-    return [name for name in get_args(CommandName) if _obstacle(config, detail, name) is None]
+def available_commands(tx: Tx, config: EngineConfig, detail: CaseDetail) -> list[CommandName]:
+    """Those that would do something to the case as it stands, whoever gives them."""
+    names = [name for name in get_args(CommandName) if _obstacle(config, detail, name) is None]
+    if "compensate" in names and detail.operation.plan.undoes:  # it is taken, but as another name for `retry`
+        names.remove("compensate")
+    if "migrate" in names and not can_migrate(tx, config, detail.run):
+        names.remove("migrate")
+    return names
 
 
 def retry_may_duplicate(config: EngineConfig, operation: Operation) -> bool:
@@ -83,14 +92,6 @@ def retry_may_duplicate(config: EngineConfig, operation: Operation) -> bool:
     if operation.tries.doubted_by_restore:
         return True
     return operation.tries.in_doubt and not outcomes.is_safe_to_resend(config.connectors, operation.plan)
-
-
-def write_of(operation: Operation, everything: Sequence[Operation]) -> Operation:
-    """The write that a case is about: its operation, or the one that its operation compensates."""
-    compensation = operation.plan.undoes
-    if compensation is None:
-        return operation
-    return next(each for each in everything if each.id == compensation.operation)
 
 
 def missing_fields(run: Run, write: Operation, everything: Sequence[Operation]) -> dict[str, Path]:
@@ -115,6 +116,7 @@ class _CaseCommands:
         self.config = config
         self.run = detail.run
         self.operation = detail.operation
+        self.write = detail.write
         self.everything = detail.operations
         self.actor = actor
         self.command = command
@@ -212,7 +214,7 @@ class _CaseCommands:
         self._advance()
 
     def supply(self) -> None:
-        write = write_of(self.operation, self.everything)
+        write = self.write
         lacking = self._add_given_fields(write)
         if lacking:
             raise Invalid(
@@ -274,7 +276,7 @@ def _obstacle(config: EngineConfig, detail: CaseDetail, name: CommandName) -> st
     """Why this command cannot be used on the case as it stands, whoever gives it."""
     operation = detail.operation
     if name == "supply":
-        write = write_of(operation, detail.operations)
+        write = detail.write
         if write.state == "succeeded" and missing_fields(detail.run, write, detail.operations):
             return None
         return message("no compensation is waiting for a value from this write's reply")
@@ -364,9 +366,16 @@ def _record_command(tx: Tx, detail: CaseDetail, actor: Actor, command: Command) 
     said = {"command": command.name, "reason": command.reason, "evidence": command.evidence, "outcome": command.outcome}
     step = detail.operation.step
     tx.audit("case.command", case.run_id, case=case.id, step=step, actor=actor, version=case.version, **said)
-    case.history.append(said | {"by": actor.principal, "at": iso(tx.now)} | _digests(actor, command))
+    case.history.append(said | {"by": actor.principal, "at": iso(tx.now), "result": None} | _digests(actor, command))
     case.version += 1
     cases.save(tx, case)
+
+
+def _note_result(tx: Tx, case_id: str) -> None:
+    """For a command that left its case as it was. One that opens or closes it has its result by now."""
+    case = cases.load(tx, case_id)
+    if case.state != "working" and cases.note_results(case, operations.load(tx, case.operation_id)):
+        cases.save(tx, case)
 
 
 def _is_repeat(case: Case, actor: Actor, command: Command) -> bool:

@@ -11,19 +11,14 @@ from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.runner import Runner
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow import file_inputs, schemas
+from nodgate_engine.workflow.catalog import Workflow
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, Gate, Loop, Parallel, Remote
 
 
 def migrate_run(tx: Tx, config: EngineConfig, run: Run) -> None:
     """Call with the run locked, and advance it afterwards."""
-    workflow = config.workflows.get(run.workflow_id)
-    if workflow is None or workflow.definition is None:
-        raise Conflict(message("workflow `{workflow}` does not load now; fix its file first", workflow=run.workflow_id))
-    if workflow.hash == run.definition_hash:
-        raise Conflict(message("the run already uses the present definition; edit the file first"))
-    _require_fit(tx, run, records.definition_of(tx, run, config.workflows), workflow.definition)
-
+    workflow = _newer_workflow(tx, config, run)
     tx.audit("run.migrated", run.id, before=run.definition_hash, after=workflow.hash)
     run.definition_hash = workflow.hash
     run.checkpoint.compensation_order = None  # the new definition may give another
@@ -33,6 +28,25 @@ def migrate_run(tx: Tx, config: EngineConfig, run: Run) -> None:
         if each.plan.is_own_write and each.state in ("succeeded", "unknown"):
             _adopt_followups(runner, each, everything.get(compensate.id_for(each)))
     _add_compensations(runner, everything)
+
+
+def can_migrate(tx: Tx, config: EngineConfig, run: Run) -> bool:
+    try:
+        _newer_workflow(tx, config, run)
+    except Conflict:
+        return False
+    return True
+
+
+def _newer_workflow(tx: Tx, config: EngineConfig, run: Run) -> Workflow:
+    """Raises Conflict unless there is one to which the run can move."""
+    workflow = config.workflows.get(run.workflow_id)
+    if workflow is None or workflow.definition is None:
+        raise Conflict(message("workflow `{workflow}` does not load now; fix its file first", workflow=run.workflow_id))
+    if workflow.hash == run.definition_hash:
+        raise Conflict(message("the run already uses the present definition; edit the file first"))
+    _require_fit(tx, run, records.definition_of(tx, run, config.workflows), workflow.definition)
+    return workflow
 
 
 def _require_fit(tx: Tx, run: Run, old: Definition, new: Definition) -> None:

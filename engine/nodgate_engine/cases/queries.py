@@ -1,30 +1,29 @@
 """How operators learn of cases: the lists that they read, and the alerts that they are sent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import structlog
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
+from nodgate_engine import alerts
+from nodgate_engine.access import Action, Principal, Resource, authorize, teams_for
 from nodgate_engine.approvals import suspensions
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Alert
-from nodgate_engine.errors import TryLater, Undeliverable
-from nodgate_engine.jobs import queue
+from nodgate_engine.cases import subjects, takers
+from nodgate_engine.cases.subjects import Subject
 from nodgate_engine.jobs.queue import Job
-from nodgate_engine.jobs.worker import backoff
+from nodgate_engine.messages import message
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import Operation
-from nodgate_engine.people import platform_of
-from nodgate_engine.ports import Channel
+from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.runs import records
+from nodgate_engine.runs.masks import Mask
 from nodgate_engine.runs.records import Run
-from nodgate_engine.store import Store, Tx, tables
+from nodgate_engine.store import Tx, tables
 from nodgate_engine.values import parse_json
-
-_log = structlog.get_logger()
 
 
 class CaseDetail(NamedTuple):
@@ -34,27 +33,91 @@ class CaseDetail(NamedTuple):
     operations: list[Operation]
     """All of the run's."""
 
+    @property
+    def write(self) -> Operation:
+        """The write that the case is about: its operation, or the one that its operation compensates."""
+        compensation = self.operation.plan.undoes
+        if compensation is None:
+            return self.operation
+        return next(each for each in self.operations if each.id == compensation.operation)
 
-def case_detail(tx: Tx, case_id: str) -> CaseDetail:
-    case = cases.load(tx, case_id)
+
+class ListedCase(NamedTuple):
+    """As much of a case as can be read quickly, however large its run is."""
+
+    case: Case
+    run: Run
+    operation: Operation
+    """Masked, as is all else that is shown."""
+    subject: Subject
+    taker: str | None
+
+
+def lock_case(tx: Tx, principal: Principal, case_id: str, action: Action) -> tuple[Case, Run]:
+    run = records.lock(tx, cases.load(tx, case_id).run_id)
+    require_allowed(principal, case_id, run, action)
+    return cases.load(tx, case_id), run
+
+
+def require_allowed(principal: Principal, case_id: str, run: Run, action: Action) -> None:
+    """A case that they may not read does not exist for them, whatever they would do to it."""
+    authorize(principal, "case.read", as_resource(case_id, run))
+    authorize(principal, action, as_resource(case_id, run))
+
+
+def as_resource(case_id: str, run: Run) -> Resource:
+    missing = message("there is no case {case}", case=case_id)
+    return Resource(f"case {case_id}", team=run.team, owner=run.started_by, missing=missing)
+
+
+def case_detail(tx: Tx, case: Case, run: Run) -> CaseDetail:
     everything = operations.of_run(tx, case.run_id)
     (own,) = (each for each in everything if each.id == case.operation_id)
-    return CaseDetail(case, records.load(tx, case.run_id), own, everything)
+    return CaseDetail(case, run, own, everything)
 
 
-def list_cases(
-    tx: Tx, states: Sequence[str], run_id: str | None, number: int, size: int, owner: str | None = None
-) -> tuple[list[CaseDetail], int]:
-    """Oldest first, with the count of all that match. With an `owner`, only those of that key's runs."""
+def listed(tx: Tx, rules: Rules, case: Case, run: Run) -> ListedCase:
+    definition = records.definition_of(tx, run, {})
+    mask = Mask(rules, run, definition)
+    operation = operations.load(tx, case.operation_id)
+    write = operations.load(tx, operation.plan.undoes.operation) if operation.plan.undoes else operation
+    subject = subjects.of_write(tx, run, definition, mask, write)
+    return ListedCase(
+        case, run, mask.operation(operation), subject, takers.taker_of(tx, rules, case.taken_by, run.team)
+    )
+
+
+def matching(
+    principal: Principal, states: Sequence[str], run_id: str | None = None, opened: Period = ALL_TIME
+) -> Select[tuple[str]]:
+    """The ids of the cases that they may read: those of their teams, and those of their key's own runs."""
     table = tables.cases
-    matching: list[ColumnElement[bool]] = [table.c.state.in_(states)]
+    runs = tables.runs
+    ids = select(table.c.id).where(table.c.state.in_(states), *opened.conditions(table.c.opened_at))
     if run_id:
-        matching.append(table.c.run_id == run_id)
-    if owner is not None:
-        matching.append(exists().where(tables.runs.c.id == table.c.run_id, tables.runs.c.started_by == owner))
-    ids = select(table.c.id).where(*matching).order_by(table.c.opened_at).limit(size).offset((number - 1) * size)
-    details = [case_detail(tx, case_id) for case_id in tx.execute(ids).scalars().all()]
-    return details, tx.execute(select(func.count()).select_from(table).where(*matching)).scalar_one()
+        ids = ids.where(table.c.run_id == run_id)
+    teams = teams_for(principal, "case.read")
+    if teams is None:
+        return ids
+    is_theirs: ColumnElement[bool] = runs.c.team.in_(teams)
+    if key := principal.key:
+        is_theirs |= (runs.c.started_by == key.name) & (runs.c.team == principal.key_team)
+    # As a value, so that the database starts from the cases, which are few, and not from a team's runs.
+    return ids.where(select(is_theirs).where(runs.c.id == table.c.run_id).scalar_subquery())
+
+
+def page_of(
+    tx: Tx, ids: Select[tuple[str]], skip: int, most: int, *, newest_first: bool = False
+) -> list[tuple[Case, Run]]:
+    opened_at = tables.cases.c.opened_at
+    ordered = ids.order_by(opened_at.desc() if newest_first else opened_at, tables.cases.c.id)
+    found = [cases.load(tx, case_id) for case_id in tx.execute(ordered.offset(skip).limit(most)).scalars().all()]
+    runs = {run_id: records.load(tx, run_id) for run_id in {case.run_id for case in found}}
+    return [(case, runs[case.run_id]) for case in found]
+
+
+def count(tx: Tx, ids: Select[tuple[str]]) -> int:
+    return tx.execute(select(func.count()).select_from(ids.subquery())).scalar_one()
 
 
 def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
@@ -63,31 +126,16 @@ def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
     case = cases.load(tx, case_id)
     if case.state != "open" or suspensions.current(tx).account(address):
         return None
-    operation = operations.load(tx, case.operation_id)
+    _, run, operation, _, _ = listed(tx, rules, case, records.load(tx, case.run_id))
+    also_notified = operation.plan.undoes.notify if operation.plan.undoes else ()
+    if rules.teams.named and address not in (*alerts.addresses(rules, run.team), *also_notified):
+        return None  # a role, or the run, has moved since the alert was queued
     return Alert(
         case_id=case.id,
         run_id=case.run_id,
-        workflow=records.load(tx, case.run_id).workflow_id,
+        workflow=run.workflow_id,
         step=operation.step,
         kind=case.kind,
         link=f"{rules.console_url}/cases/{case.id}",
-        problem=rules.redact((operation.outcome.error or {}).get("message", "")),
+        problem=(operation.outcome.error or {}).get("message", ""),
     )
-
-
-async def send_alert(store: Store, channels: Mapping[str, Channel], job: Job, alert: Alert | None) -> None:
-    """The handler of the job that tells one address of a case."""
-    case_id, address = parse_json(job.subject)
-    platform = platform_of(address)
-    try:
-        if platform not in channels:
-            raise Undeliverable(f"`{platform}` is not in the configuration")
-        if alert:
-            await channels[platform].tell(alert, address)
-    except TryLater as busy:
-        wait = busy.after or backoff(job.attempts)
-        await store.write(lambda tx: queue.release(tx, job, tx.now + wait))
-        return
-    except Undeliverable as refusal:
-        _log.error("case.alert_not_delivered", case=case_id, to=address, problem=str(refusal))
-    await store.write(lambda tx: queue.finish(tx, job))

@@ -8,15 +8,27 @@ from sqlalchemy import bindparam, insert, select, update
 from nodgate_engine.errors import NotFound
 from nodgate_engine.jobs import queue
 from nodgate_engine.messages import message
-from nodgate_engine.operations.records import Operation
+from nodgate_engine.operations.records import Operation, State
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases
-from nodgate_engine.values import Changing, dump_json
+from nodgate_engine.values import Changing, Record, dump_json, parse_json
 
 ALERT_JOB = "alert"
 
 Kind = Literal["unknown", "unconfirmed", "failed", "compensation-unknown", "compensation-failed"]
 CaseState = Literal["open", "working", "closed"]
+
+
+class Settlement(Record):
+    """How a case came to be closed."""
+
+    by: str
+    """A person's key, or whoever reported. Empty if nobody did: an answer came, or the run ended by itself."""
+    how: str
+    """A command's name, or else `report`, `cancel`, `answer` or `run-ended`."""
+    outcome: State
+    """Where it left the case's operation."""
+    at: float
 
 
 class Case(Changing):
@@ -27,7 +39,11 @@ class Case(Changing):
     kind: Kind
     version: int
     history: list[dict[str, Any]] = []
+    """A command's `result` is None while it is at work, and then the state in which it left the operation."""
     opened_at: float
+    taken_by: str | None = None
+    """The key of the person who took it. Whether that still counts is for `cases/takers.py` to say."""
+    settlement: Settlement | None = None
 
     @property
     def operation_id(self) -> str:
@@ -36,6 +52,8 @@ class Case(Changing):
 
 _LOAD = select(cases).where(cases.c.id == bindparam("id"))
 _SAVE = update(cases).where(cases.c.id == bindparam("_id"))
+_CHANGING = ("state", "kind", "version", "history", "taken_by", "settlement")
+_CLOSED_ALONG_WITH = {"run.cancel_requested": "cancel", "case.command": "run-ended"}
 
 
 def id_for(operation: Operation) -> str:
@@ -54,7 +72,7 @@ def any_open(tx: Tx, run_id: str) -> bool:
 
 
 def save(tx: Tx, case: Case) -> None:
-    tx.execute(_SAVE, _id=case.id, state=case.state, kind=case.kind, version=case.version, history=case.history)
+    tx.execute(_SAVE, _id=case.id, **{name: getattr(case, name) for name in _CHANGING})
 
 
 def open_case(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
@@ -62,7 +80,10 @@ def open_case(tx: Tx, operation: Operation, operators: Iterable[str]) -> None:
     kind = _kind(operation)
     row = tx.row(_LOAD, id=id_for(operation))
     if row:
-        case = Case.model_validate(row | {"state": "open", "kind": kind, "version": row["version"] + 1})
+        case = Case.model_validate(
+            row | {"state": "open", "kind": kind, "version": row["version"] + 1, "settlement": None}
+        )
+        note_results(case, operation)
         save(tx, case)
     else:
         case = Case(id=id_for(operation), run_id=operation.run_id, state="open", kind=kind, version=1, opened_at=tx.now)
@@ -78,8 +99,38 @@ def move(tx: Tx, operation: Operation, state: CaseState) -> None:
     if case.state != state:
         case.state = state
         case.version += 1
+        if state == "closed":
+            case.settlement = _settlement(tx, operation, note_results(case, operation))
+            case.taken_by = None
         save(tx, case)
         tx.audit(f"case.{state}", case.run_id, case=case.id, step=operation.step, version=case.version)
+
+
+def note_results(case: Case, operation: Operation) -> list[dict[str, Any]]:
+    """Record what came of the commands that were at work, and return their entries. The caller saves the case."""
+    at_work = [entry for entry in case.history if entry.get("result", "") is None]
+    for entry in at_work:
+        entry["result"] = operation.state
+    return at_work
+
+
+def _settlement(tx: Tx, operation: Operation, commands: list[dict[str, Any]]) -> Settlement:
+    by, how = _who_and_how(tx, operation, commands)
+    return Settlement(by=by, how=how, outcome=operation.state, at=tx.now)
+
+
+def _who_and_how(tx: Tx, operation: Operation, commands: list[dict[str, Any]]) -> tuple[str, str]:
+    succeeded = operation.state == "succeeded"
+    if commands:
+        entry = commands[0] if succeeded else commands[-1]  # a retry can succeed although `terminate` followed it
+        return entry["by"], entry["command"]
+    if not succeeded:
+        for audited in tx.entries:
+            if audited.kind in _CLOSED_ALONG_WITH:
+                return parse_json(audited.body)["actor"]["principal"] or "", _CLOSED_ALONG_WITH[audited.kind]
+    if report := operation.evidence.report:
+        return report.by, "report"
+    return "", "run-ended" if operation.tries.failure_accepted or operation.state == "cancelled" else "answer"
 
 
 def _kind(operation: Operation) -> Kind:

@@ -18,10 +18,12 @@ from nodgate_engine.operations.records import Operation
 from nodgate_engine.ports import Connectors
 
 SETTLED = ("succeeded", "skipped", "cancelled")
+SUFFIX = "_undo"
+"""A compensation's id is its write's, with this."""
 
 
 def id_for(write: Operation) -> str:
-    return f"{write.id}_undo"
+    return write.id + SUFFIX
 
 
 def plan_for(connectors: Connectors, write: Operation, template: CompensationTemplate, rank: int) -> Plan:

@@ -158,6 +158,8 @@ class StepRun(Changing):
     operation: str | None = None
     reports: dict[str, list[str]] = Field(default_factory=dict, exclude_if=not_)
     """A `chat.send` has these in place of one operation: for each destination, those of its parts so far."""
+    path: tuple[str | int, ...] = Field(default=(), exclude_if=not_)
+    """The name and index of each loop iteration around it."""
     started_at: float
     finished_at: float | None = None
 

@@ -1,50 +1,75 @@
-"""What operators do: read and settle cases. Another system reports a write's outcome here too."""
+"""What operators do: read, take and settle cases. Another system reports a write's outcome here too."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from nodgate_engine.access import Principal, Resource, authorize, may_all
-from nodgate_engine.cases import commands, queries
-from nodgate_engine.cases.commands import Command, CommandName
-from nodgate_engine.cases.queries import CaseDetail
+from nodgate_engine.access import Principal, Resource, authorize
+from nodgate_engine.approvals import ownership
+from nodgate_engine.cases import commands, options, queries, takers
+from nodgate_engine.cases.commands import Command
+from nodgate_engine.cases.options import CaseWithCommands
+from nodgate_engine.cases.queries import ListedCase
+from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
+from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import Operation
+from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.runs import operation_jobs, records
+from nodgate_engine.runs.records import Run
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 
-
-class CaseWithCommands(NamedTuple):
-    """A case with its evidence, and what can be done about it."""
-
-    file: CaseDetail
-    commands: list[CommandName]
-    needs: list[str]
-    """What the write's compensation reads from its reply and does not have, such as `data.id`."""
-    retry_needs_reason: bool
-    """The write may have been applied, so `retry` rests on the operator's word that it was not."""
+__all__ = ["CaseWithCommands", "Cases", "ListedCase"]
 
 
 class Cases(Service):
     async def page(
-        self, principal: Principal, states: Sequence[str], *, number: int, size: int, run_id: str | None = None
+        self,
+        principal: Principal,
+        states: Sequence[str],
+        *,
+        number: int,
+        size: int,
+        run_id: str | None = None,
+        opened: Period = ALL_TIME,
     ) -> tuple[list[CaseWithCommands], int]:
         """One page of the cases that they may read, oldest first, and how many match."""
         authorize(principal, "case.read")
-        owner = None if may_all(principal, "case.read") else principal.caller
-        files, total = await self._store.read(lambda tx: queries.list_cases(tx, states, run_id, number, size, owner))
-        return [self._detail(file) for file in files], total
+        ids = queries.matching(principal, states, run_id, opened)
+
+        def read(tx: Tx) -> tuple[list[CaseWithCommands], int]:
+            found = queries.page_of(tx, ids, (number - 1) * size, size)
+            return [options.of_case(tx, self._core.config, principal, *each) for each in found], queries.count(tx, ids)
+
+        return await self._store.read(read)
+
+    async def listing(self, principal: Principal, *, closed: bool, skip: int, most: int) -> list[ListedCase]:
+        """Quicker than `page`. Those that wait come oldest first, and those that are closed newest first."""
+        authorize(principal, "case.read")
+        ids = queries.matching(principal, ["closed"] if closed else ["open", "working"])
+
+        def read(tx: Tx) -> list[ListedCase]:
+            found = queries.page_of(tx, ids, skip, most, newest_first=closed)
+            return [queries.listed(tx, self._core.rules, *each) for each in found]
+
+        return await self._store.read(read)
+
+    async def count_open(self, principal: Principal, most: int) -> int:
+        """How many of the cases that they may read need a person. It stops counting at `most`."""
+        authorize(principal, "case.read")
+        ids = queries.matching(principal, ["open"]).limit(most)
+        return await self._store.read(lambda tx: queries.count(tx, ids))
 
     async def get(self, principal: Principal, case_id: str) -> CaseWithCommands:
         authorize(principal, "case.read")
-        return self._detail(await self._store.read(lambda tx: _readable(tx, principal, case_id)))
+        return await self._store.read(lambda tx: self._with_commands(tx, principal, case_id))
 
     async def input_schema(self, principal: Principal, case_id: str) -> dict[str, Any]:
         """The JSON Schema of the inputs of the case's run, for the form of `correct`."""
         authorize(principal, "case.read")
 
         def read(tx: Tx) -> dict[str, Any]:
-            run = _readable(tx, principal, case_id).run
+            _, run = _readable(tx, principal, case_id)
             return records.definition_of(tx, run, self._core.config.workflows).input_schema
 
         return await self._store.read(read)
@@ -53,38 +78,56 @@ class Cases(Service):
         """Carry out an operator's command, and return the case as it is afterwards."""
         authorize(principal, "case.command")
 
-        def carry_out(tx: Tx) -> CaseDetail:
+        def carry_out(tx: Tx) -> CaseWithCommands:
             commands.run_command(tx, self._core.config, case_id, principal.actor, command)
-            return queries.case_detail(tx, case_id)
+            return self._with_commands(tx, principal, case_id)
 
-        return self._detail(await self._store.write(carry_out))
+        return await self._store.write(carry_out)
+
+    async def take(self, principal: Principal, case_id: str, taken_from: str | None = None) -> None:
+        """Make it theirs, so that nobody else's command is carried out. To take it over, name whoever has it."""
+        authorize(principal, "case.command")
+
+        def take(tx: Tx) -> None:
+            case, run = queries.lock_case(tx, principal, case_id, "case.command")
+            takers.take(tx, self._core.rules, case, run.team, principal, taken_from)
+
+        await self._store.write(take)
+
+    async def give_back(self, principal: Principal, case_id: str) -> None:
+        authorize(principal, "case.command")
+
+        def give_back(tx: Tx) -> None:
+            case, run = queries.lock_case(tx, principal, case_id, "case.command")
+            takers.give_back(tx, self._core.rules, case, run.team, principal)
+
+        await self._store.write(give_back)
 
     async def report_outcome(
         self, principal: Principal, operation_id: str, outcome: Literal["succeeded", "failed"], result: Any, reason: str
     ) -> Operation:
         """Record how a write ended that was only accepted, or whose answer was lost."""
         authorize(principal, "outcome.report")
-        write = await self._store.read(lambda tx: operations.load(tx, operation_id))
-        resource = Resource(f"operation {operation_id}", connector=write.plan.call.connector)
-        authorize(principal, "outcome.report", resource)
-        return await self._store.write(
-            lambda tx: operation_jobs.record_report(
-                tx, self._core.config, operation_id, outcome, result, reason, principal.actor
+
+        def record(tx: Tx) -> Operation:
+            write = operations.load(tx, operation_id)
+            resource = Resource(
+                f"operation {operation_id}",
+                team=ownership.team_of(tx, write.run_id),
+                connector=write.plan.call.connector,
             )
-        )
+            authorize(principal, "outcome.report", resource)
+            config = self._core.config
+            return operation_jobs.record_report(tx, config, operation_id, outcome, result, reason, principal.actor)
 
-    def _detail(self, file: CaseDetail) -> CaseWithCommands:
-        config = self._core.config
-        write = commands.write_of(file.operation, file.operations)
-        return CaseWithCommands(
-            file=file,
-            commands=commands.available_commands(config, file),
-            needs=list(commands.missing_fields(file.run, write, file.operations)),
-            retry_needs_reason=commands.retry_may_duplicate(config, file.operation),
-        )
+        return await self._store.write(record)
+
+    def _with_commands(self, tx: Tx, principal: Principal, case_id: str) -> CaseWithCommands:
+        return options.of_case(tx, self._core.config, principal, *_readable(tx, principal, case_id))
 
 
-def _readable(tx: Tx, principal: Principal, case_id: str) -> CaseDetail:
-    file = queries.case_detail(tx, case_id)
-    authorize(principal, "case.read", Resource(f"case {case_id}", owner=file.run.started_by))
-    return file
+def _readable(tx: Tx, principal: Principal, case_id: str) -> tuple[Case, Run]:
+    case = cases.load(tx, case_id)
+    run = records.load(tx, case.run_id)
+    queries.require_allowed(principal, case_id, run, "case.read")
+    return case, run

@@ -1,15 +1,17 @@
 """The operator's pages: the queue of cases, and the page on which one is settled."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from aiohttp import web
 from pydantic import ValidationError
 
-from nodgate_bot.api.cases import CommandBody, view
+from nodgate_bot.api.cases import CommandBody, evidence_of
 from nodgate_bot.api.routing import status_of
+from nodgate_bot.case_text import CaseText
 from nodgate_bot.console.forms import Form, Problem
 from nodgate_bot.console.visit import Visit
+from nodgate_bot.platforms.action_text import ActionText
 from nodgate_engine.errors import Conflict, Forbidden, Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.records import Command
@@ -17,26 +19,54 @@ from nodgate_engine.services.cases import CaseWithCommands
 from nodgate_engine.values import dump_json, parse_json
 
 _PAGE_SIZE = 25
+_MOST_COUNTED = 99
 _LONGEST_TEXT = 2000
 _REPLY_PREFIX = "reply:"
 """Starts the name of each input that takes a value from the other system's reply."""
 
 
+async def count_for_menu(visit: Visit) -> str:
+    """How many of the visitor's cases need a person. Empty if none does."""
+    if visit.is_refresh or not visit.may("case.read"):
+        return ""
+    count = await visit.engine.cases.count_open(visit.principal, _MOST_COUNTED + 1)
+    return f"{_MOST_COUNTED}+" if count > _MOST_COUNTED else str(count or "")
+
+
 async def show_cases(visit: Visit) -> web.Response:
     closed = visit.request.query.get("state") == "closed"
-    states = ["closed"] if closed else ["open", "working"]
-    found, total = await visit.engine.cases.page(visit.principal, states, number=visit.page_number, size=_PAGE_SIZE)
+    skip = (visit.page_number - 1) * _PAGE_SIZE
+    found = await visit.engine.cases.listing(visit.principal, closed=closed, skip=skip, most=_PAGE_SIZE + 1)
     return visit.page(
         "cases/cases.html",
-        files=[each.file for each in found],
+        texts=[CaseText(each, visit.engine.config.rules, visit.say) for each in found[:_PAGE_SIZE]],
         closed=closed,
-        more=total > visit.page_number * _PAGE_SIZE,
+        more=len(found) > _PAGE_SIZE,
     )
 
 
 async def show_case(visit: Visit) -> web.Response:
     detail = await visit.engine.cases.get(visit.principal, visit.id)
     return _case_page(visit, detail, await _corrections_form(visit, detail))
+
+
+async def take(visit: Visit) -> web.Response:
+    return await _change_taker(
+        visit, visit.engine.cases.take(visit.principal, visit.id, visit.form.get("from")), "taken"
+    )
+
+
+async def give_back(visit: Visit) -> web.Response:
+    return await _change_taker(visit, visit.engine.cases.give_back(visit.principal, visit.id), "given-back")
+
+
+async def _change_taker(visit: Visit, change: Awaitable[None], done: str) -> web.Response:
+    try:
+        await change
+    except Conflict as refusal:
+        detail = await visit.engine.cases.get(visit.principal, visit.id)
+        return _case_page(visit, detail, await _corrections_form(visit, detail), 409, visit.say.translate(refusal))
+    return visit.redirect(f"/cases/{visit.id}", done=done)
 
 
 async def give_command(visit: Visit) -> web.Response:
@@ -66,7 +96,7 @@ async def give_command(visit: Visit) -> web.Response:
 def _has_just_corrected(visit: Visit, detail: CaseWithCommands) -> bool:
     """The engine knows a repeated command by its words, but the first correction leaves a second nothing to change."""
     case = detail.file.case
-    latest = [(entry["command"], entry["by"]) for entry in case.history[-1:]]
+    latest = [(entry["command"], entry["by"]) for entry in case.history if "result" in entry][-1:]
     return latest == [("correct", visit.me.actor.principal)] and visit.form.get("version") != str(case.version)
 
 
@@ -74,7 +104,7 @@ def _problems(visit: Visit, detail: CaseWithCommands) -> list[Problem]:
     """All that is wrong with the fields that `cases/commands.html` draws itself."""
     say = visit.say
     command = visit.form.get("command", "")
-    on_their_word = detail.retry_needs_reason and command in ("retry", "compensate")
+    on_their_word = detail.retry_needs_reason and command == "retry"
     fields = [
         ("outcome", "outcome", "case.outcome", command == "resolve"),
         ("evidence", "evidence", "case.proof", command == "resolve"),
@@ -142,14 +172,18 @@ def _case_page(
     complaint: str = "",
     problems: Sequence[Problem] = (),
 ) -> web.Response:
-    case = view(detail)
+    listed = detail.listed
+    is_anothers = listed.taker not in (None, visit.me.person.key)
     return visit.page(
         "cases/case.html",
         status=status,
         complaint=complaint,
         problems=problems,
-        case=case,
-        opened_at=detail.file.case.opened_at,
-        offered=[name for name in case.commands if name != "skip" or visit.may("case.skip")],
+        detail=detail,
+        case=listed.case,
+        text=CaseText(listed, visit.engine.config.rules, visit.say),
+        sent=ActionText(detail.sent, visit.say),
+        evidence=evidence_of(listed.operation),
+        is_anothers=is_anothers,
         corrections=corrections,
     )

@@ -1,0 +1,83 @@
+"""Keeps a run's secrets off what operators read: those of the configuration, and inputs that are `writeOnly`."""
+
+from typing import Any
+
+from nodgate_engine import secret_arguments, slots
+from nodgate_engine.approvals import redaction
+from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.cards import Action
+from nodgate_engine.operations.records import Evidence, Operation, Outcome
+from nodgate_engine.runs.questions import without_secrets
+from nodgate_engine.runs.records import Run
+from nodgate_engine.workflow.definition import Definition
+
+_OF_THE_CALL = ("connector", "target", "method", "headers", "passages", "mentions", "files", "destination")
+_WITH_VALUES = ("summary", "where", "headers", "text", "cost")
+
+
+class Mask:
+    def __init__(self, rules: Rules, run: Run, definition: Definition) -> None:
+        self._rules = rules
+        self._inputs = run.checkpoint.inputs
+        self._secret = self._inputs.keys() - without_secrets(self._inputs, definition.input_schema).keys()
+        self._scrub = secret_arguments.scrubber(self._inputs, self._secret)
+
+    def __call__(self, value: Any) -> Any:
+        """A text, or any JSON value."""
+        return self._scrubbed(self._rules.redact(value))
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return {name: "[secret]" if name in self._secret else self(value) for name, value in self._inputs.items()}
+
+    def action(self, action: Action) -> Action:
+        scrubbed = {name: self._scrubbed(getattr(action, name)) for name in _WITH_VALUES}
+        scrubbed["passages"] = tuple(
+            each.model_copy(update={"text": self._scrub(each.text)}) for each in action.passages
+        )
+        return redaction.masked_action(self._rules, action.model_copy(update=scrubbed))
+
+    def sent(self, operation: Operation, summary: str = "") -> Action:
+        """An operation's call, in the form in which a card shows one."""
+        call = operation.plan.call
+        action = Action(
+            step=operation.step,
+            operation_id=operation.id,
+            summary=summary,
+            where=slots.unmistakable(call.where),
+            text=slots.unmistakable(call.text),
+            slots=(),
+            **{name: getattr(call, name) for name in _OF_THE_CALL},
+        )
+        return self.action(action)
+
+    def operation(self, operation: Operation) -> Operation:
+        """A copy to show. It must never be saved."""
+        call = operation.plan.call
+        call = call.model_copy(update={"where": self(call.where), "text": self(call.text)})
+        masked = {
+            "plan": operation.plan.model_copy(update={"call": call}),
+            "receipt": self(operation.receipt),
+            "outcome": Outcome(response=self(operation.outcome.response), error=self(operation.outcome.error)),
+            "evidence": self._evidence(operation.evidence),
+        }
+        return operation.model_copy(update=masked)
+
+    def _evidence(self, heard: Evidence) -> Evidence:
+        report = heard.report
+        if report:
+            report = report.model_copy(update={"result": self(report.result), "reason": self(report.reason)})
+        masked = {name: self(getattr(heard, name)) for name in ("reply", "problem", "lookup")}
+        return heard.model_copy(update=masked | {"report": report})
+
+    def _scrubbed(self, value: Any) -> Any:
+        if not self._secret:
+            return value
+        if isinstance(value, dict):
+            return {name: self._scrubbed(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._scrubbed(each) for each in value]
+        if isinstance(value, str):
+            return self._scrub(value)
+        is_secret_number = isinstance(value, int) and self._scrub(str(value)) == "[secret]"
+        return "[secret]" if is_secret_number else value
