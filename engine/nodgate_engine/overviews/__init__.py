@@ -1,0 +1,1 @@
+"""A run as an operator reads it. Nothing here changes anything."""
