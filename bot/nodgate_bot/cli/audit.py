@@ -13,17 +13,32 @@ from nodgate_engine.errors import Invalid
 if TYPE_CHECKING:
     from nodgate_bot.assembly import Assembly
 
-app = typer.Typer(help="Verify and export the audit log.", no_args_is_help=True)
+app = typer.Typer(help="Verify and export the audit log, and check evidence files.", no_args_is_help=True)
 
 
 @app.command()
 def verify(
+    file: Annotated[
+        Path | None, typer.Argument(help="An evidence file or a signed export, to check offline in place of the log.")
+    ] = None,
+    fingerprint: Annotated[
+        list[str] | None, typer.Option(help="For FILE: the gateway's key, from Admin > Decisions in the console.")
+    ] = None,
     checkpoint: Annotated[Path | None, typer.Option(help="A file of checkpoints, one a line, kept elsewhere.")] = None,
-    keys: Annotated[Path | None, typer.Option(help="A saved JWKS, for checkpoints under a key since retired.")] = None,
+    keys: Annotated[Path | None, typer.Option(help="A saved JWKS, for FILE or for a key since retired.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Exit 0 if the log is intact, else 1 with the first bad entry."""
+    """Exit 0 if the log, or FILE, is intact, else 1 with the fault. For FILE, say who approved what."""
+    from nodgate_bot.cli import evidence
     from nodgate_engine.workflow.document import read_text
+
+    if file and checkpoint:
+        raise Invalid("--checkpoint is for the log in the database; a FILE is checked by its own signature")
+    if file:
+        evidence.check(file, fingerprint or [], keys)
+        return
+    if fingerprint:
+        raise Invalid("--fingerprint is for an evidence file or a signed export; name that file too")
 
     signed = read_text(checkpoint).split() if checkpoint else []
     if checkpoint and not signed:
@@ -45,11 +60,26 @@ def checkpoint(config: ConfigFile = DEFAULT_CONFIG) -> None:
 @app.command()
 def export(
     form: Annotated[Literal["jsonl", "csv"], typer.Option("--format")] = "jsonl",
+    first: Annotated[str | None, typer.Option("--from", help="The first day, such as 2030-01-01, or a time.")] = None,
+    last: Annotated[str | None, typer.Option("--to", help="The last day, which is included, or a time.")] = None,
+    team: Annotated[str | None, typer.Option(help="Only this team's entries. '' is the unnamed team.")] = None,
+    signed: Annotated[bool, typer.Option("--signed", help="Sign the whole log, as a part always is.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Write the whole log to standard output, in UTF-8."""
+    """Write the log to standard output, in UTF-8. Days are those of the configuration's `timezone`."""
+    from nodgate_engine.periods import Period
+    from nodgate_engine.records import ExportOptions
+
+    if signed and form == "csv":
+        raise Invalid("a CSV is for reading and has no signature; leave out --signed or --format")
+
+    async def write(parts: "Assembly") -> None:
+        period = Period.read(first, last, parts.config.timezone, ("--from", "--to"))
+        options = ExportOptions(form=form, period=period, team=team, signed=signed)
+        await parts.engine.audit.export(offline.local_admin(), options, out)
+
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
-        offline.as_admin(config, lambda engine, admin: engine.audit.export(admin, form, out))
+        offline.with_engine(config, write)
 
 
 @app.command("keys")

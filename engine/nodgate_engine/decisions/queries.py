@@ -1,12 +1,14 @@
 """Finds the decisions that match an auditor's filter, newest first."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, func, literal_column, or_, select, tuple_
+from sqlalchemy import ColumnElement, Numeric, cast, func, literal_column, or_, select, tuple_
 
+from nodgate_engine.approvals.amount_settings import plain
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.decisions.listing import names_person
 from nodgate_engine.errors import Invalid
@@ -76,11 +78,9 @@ def conditions(tx: Tx, rules: Rules, teams: Teams, wanted: DecisionFilter) -> li
     if wanted.workflow:
         found.append(_of_workflow(wanted.workflow))
     if wanted.least is not None:
-        ties = [text for text in _ties(tx, wanted.least) if Decimal(text) >= wanted.least]
-        found.append((_ROW.amount_order > float(wanted.least)) | _ROW.amount.in_(ties))
+        found.append(_amount_is(operator.gt, wanted.least, on_postgres=tx.on_postgres))
     if wanted.most is not None:
-        ties = [text for text in _ties(tx, wanted.most) if Decimal(text) <= wanted.most]
-        found.append((_ROW.amount_order < float(wanted.most)) | _ROW.amount.in_(ties))
+        found.append(_amount_is(operator.lt, wanted.most, on_postgres=tx.on_postgres))
     if wanted.outcome:
         found.append(_OUTCOMES.get(wanted.outcome, _ROW.outcome == wanted.outcome))
     if wanted.person:
@@ -115,10 +115,16 @@ def _of_workflow(name: str) -> ColumnElement[bool]:
     return _ROW.workflow_id.in_([name, f"action:{name}"])
 
 
-def _ties(tx: Tx, bound: Decimal) -> list[str]:
-    """The amounts that a double cannot tell from this one."""
-    same = select(_ROW.amount).where(_ROW.amount_order == float(bound)).distinct()
-    return list(tx.execute(same).scalars())
+def _amount_is(beyond: Callable[[Any, Any], Any], bound: Decimal, *, on_postgres: bool) -> ColumnElement[bool]:
+    """Equal to the bound, or beyond it. The digits are compared only where a double cannot tell the two apart."""
+    digits = plain(bound)
+    if on_postgres:
+        exactly = beyond(cast(_ROW.amount, Numeric), bound)
+    else:  # by where the point is, and then as text
+        point = func.instr(_ROW.amount + ".", ".")
+        exactly = beyond(tuple_(point, _ROW.amount), (f"{digits}.".index(".") + 1, digits))
+    is_close = _ROW.amount_order == float(bound)
+    return or_(beyond(_ROW.amount_order, float(bound)), is_close & or_(_ROW.amount == digits, exactly))
 
 
 def _involves(rules: Rules, typed: str, part: Part | None) -> ColumnElement[bool]:

@@ -40,6 +40,7 @@ async def test_each_filter_finds_its_decisions_newest_first(rig):
         "outcome=unfinished": [direct],
         f"min={2**53 + 1}": [large],
         f"min=4,201&max={2**53}": [failed],
+        f"min={2**53}.5&max={2**53 + 1}.0000001": [large],
         "min=４９.９&max=49.90": [refused],
     }
     assert {query: await listed(cat, query) for query in expected} == expected
