@@ -98,7 +98,7 @@ def _open_request(execution: dict[str, Any], fingerprint: str) -> dict[str, Any]
         (each for each in execution["requests"] if each["id"] == execution["requestId"]), None
     )
     if request is None:
-        raise Conflict(f"this run is not waiting for an answer: {output.printable(story.state(execution))}")
+        raise Conflict(f"this run is not waiting for an answer: {_why_not_asking(execution)}")
     if not request["fingerprint"].startswith(fingerprint):
         raise Conflict("the open request has another fingerprint; read it again with `nodgate show`")
     return request
@@ -123,3 +123,12 @@ def _answer(request: dict[str, Any], pairs: list[str], note: str, *, approves: b
     agreed = request["votes"][0]["values"] if request["votes"] else {}
     implied = schemas.defaults(form) | agreed if approves else {}
     return implied | given | ({"approved": approves} if is_approval else {})
+
+
+def _why_not_asking(execution: dict[str, Any]) -> str:
+    if execution["finishedAt"]:
+        return f"it has already ended ({output.printable(story.state(execution))})"
+    if execution["requests"]:
+        closed_as = output.printable(execution["requests"][-1]["status"])
+        return f"its request is already closed ({closed_as}); `nodgate show` says what has happened since"
+    return "it has not asked anyone yet"
