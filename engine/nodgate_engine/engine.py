@@ -29,6 +29,7 @@ from nodgate_engine.services.files import Files
 from nodgate_engine.services.inbox import Inboxes
 from nodgate_engine.services.inventory import Inventory
 from nodgate_engine.services.names import DirectoryNames
+from nodgate_engine.services.overviews import Overviews
 from nodgate_engine.services.replica import Replica
 from nodgate_engine.services.requests import Requests
 from nodgate_engine.services.roster import Rosters
@@ -77,6 +78,7 @@ class Engine:
         self.batches = Batches(self.core)
         self.starts = Starts(self.core)
         self.runs = Runs(self.core)
+        self.overviews = Overviews(self.core)
         self.search = Search(self.core)
         self.direct = DirectApprovals(self.core)
         self.files = Files(self.core)

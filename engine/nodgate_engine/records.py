@@ -30,6 +30,9 @@ from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.operations.cases import CaseState, Kind
 from nodgate_engine.operations.records import IN_DOUBT, Operation, State, unknown_steps
 from nodgate_engine.operations.send import deadline_has_passed
+from nodgate_engine.overviews.marks import Mark
+from nodgate_engine.overviews.steps import ItemPage, ShownCall, ShownStep
+from nodgate_engine.overviews.summary import Overview, Wanted
 from nodgate_engine.pauses import Pause
 from nodgate_engine.proofs import Signer
 from nodgate_engine.roster import RosterFilter
@@ -91,8 +94,10 @@ __all__ = [
     "ExportStatement",
     "Inbox",
     "InboxFilter",
+    "ItemPage",
     "Kind",
     "Lane",
+    "Mark",
     "Marker",
     "ModeChange",
     "NewApproval",
@@ -101,6 +106,7 @@ __all__ = [
     "Offer",
     "Operation",
     "Outdated",
+    "Overview",
     "Part",
     "Party",
     "Pause",
@@ -118,6 +124,8 @@ __all__ = [
     "Sections",
     "Session",
     "SessionCheck",
+    "ShownCall",
+    "ShownStep",
     "Signed",
     "Signer",
     "Started",
@@ -132,6 +140,7 @@ __all__ = [
     "UploadLimits",
     "Vote",
     "VoteResult",
+    "Wanted",
     "WantedOutcome",
     "WeakSignIn",
     "Write",
