@@ -111,7 +111,7 @@ class Tx:
             self.rows(_SHARE_NAME, name=name)
             self.switches.clear()
 
-    def audit(self, kind: str, run_id: str | None, /, *, team: str | None = None, **details: Any) -> None:
+    def audit(self, kind: str, run_id: str | None, /, *, team: object = None, **details: Any) -> None:
         """Write an audit entry, which commits or rolls back with everything else.
 
         An entry belongs to its run's team. One with no run belongs to `team`, and without that to the whole gateway.
