@@ -12,7 +12,7 @@ from nodgate_bot.platforms.taps import reply_text
 from nodgate_bot.words import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError, Unavailable
 from nodgate_engine.periods import Period
-from nodgate_engine.records import RequestRef, Status, VoteResult
+from nodgate_engine.records import CancelResult, RequestRef, RunOutcome, Status, VoteResult
 from nodgate_engine.workflow.catalog import Workflow
 
 _WORDS = Words("en", None)
@@ -136,9 +136,25 @@ async def amend(call: Call[AmendBody]) -> Acknowledged:
     return Acknowledged(execution_id=call.id, message="Amended; a new request is open")
 
 
-async def cancel(call: Call[None]) -> None:
-    """Cancel a run. With the `run` scope alone, only one that this key started."""
-    await call.engine.runs.cancel(call.principal, call.id)
+class Cancelled(Acknowledged):
+    result: CancelResult
+    status: Status
+    outcome: RunOutcome | None
+
+
+_CANCEL_MESSAGES: dict[CancelResult, str] = {
+    "cancelled": "Cancelled",
+    "stopping": "Being cancelled; it ends once what is under way is settled and compensated",
+    "already-ending": "It was already ending, so nothing was changed",
+    "already-finished": "It has already finished as {outcome}, so nothing was cancelled",
+}
+
+
+async def cancel(call: Call[None]) -> Cancelled:
+    """Cancel a run, and say what came of that. With the `run` scope alone, only one that this key started."""
+    result, run = await call.engine.runs.cancel(call.principal, call.id)
+    text = _CANCEL_MESSAGES[result].format(outcome=run.outcome)
+    return Cancelled(execution_id=call.id, message=text, result=result, status=run.status, outcome=run.outcome)
 
 
 def idempotency_key(call: Call[Any]) -> str | None:
@@ -321,5 +337,5 @@ ROUTES = [
         Acknowledged,
     ),
     Route("executions.amend", "POST", f"{_EXECUTION}/amend", "run.amend", amend, AmendBody, Acknowledged),
-    Route("executions.cancel", "POST", f"{_EXECUTION}/cancel", "run.cancel", cancel),
+    Route("executions.cancel", "POST", f"{_EXECUTION}/cancel", "run.cancel", cancel, None, Cancelled),
 ]
