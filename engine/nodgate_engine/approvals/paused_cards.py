@@ -15,17 +15,18 @@ _SECONDS_APART = 3.0
 
 _SENDING = select(operations.c.id).where(operations.c.run_id == bindparam("run_id"), operations.c.state == "sending")
 # Approved cards go first, as they would otherwise say what is untrue. A job that is there already keeps its time.
+# The kind and the lane are those that `deliveries` gives a card's job.
 _REDRAW = """
     INSERT INTO work (kind, subject, lane, due_at, attempts)
-    SELECT 'card', id, address, CAST(:now AS DOUBLE PRECISION) + {apart} * CASE WHEN turn > 0 THEN turn ELSE 0 END, 0
+    SELECT 'card', id, lane, CAST(:now AS DOUBLE PRECISION) + {apart} * CASE WHEN turn > 0 THEN turn ELSE 0 END, 0
     FROM (
-        SELECT deliveries.id, address,
+        SELECT deliveries.id, address || ' ' || started_by AS lane,
                row_number() OVER (ORDER BY requests.state, deliveries.id DESC) - {at_once} AS turn
         FROM runs
         JOIN requests ON requests.run_id = runs.id
         JOIN deliveries ON deliveries.request_id = requests.id
         WHERE runs.finished_at IS NULL AND {whose}
-          AND requests.state IN ('approved', 'pending') AND deliveries.state <> 'failed'
+          AND requests.state IN ('approved', 'pending') AND deliveries.state IN ('queued', 'posted')
     ) AS affected
     WHERE true
     ON CONFLICT (kind, subject) DO UPDATE SET

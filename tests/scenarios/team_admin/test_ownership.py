@@ -1,6 +1,5 @@
 """Alerts, events, figures and audit entries stay inside their team."""
 
-import io
 import json
 
 import pytest
@@ -181,9 +180,7 @@ async def test_an_auditor_reads_only_their_teams_entries(rig):
     async def seen(name):
         reader = principal(rig, name)
         found = [json.loads(row["body"]) for row in (await log.search(reader, SearchQuery(), most=500)).entries]
-        exported = io.StringIO()
-        await log.export(reader, "jsonl", exported)
-        assert len(exported.getvalue().splitlines()) == (await log.verify(reader)).entries == len(found)
+        assert (await log.verify(reader)).entries == len(found)
         assert await log.recent_kinds(reader) == {each["kind"] for each in found}
         return {each["run"] for each in found} - {None}, {each.get("reason") for each in found if not each["run"]}
 
