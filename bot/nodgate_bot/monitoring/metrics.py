@@ -139,7 +139,7 @@ class Metrics(Collector):
         """The gauges, or nothing while the database is away: a zero or an old figure would pass for good news."""
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(_PATIENCE):
-                return await self._engine.replica.gauges(GATEWAY), await self._engine.admin.gauges_by_team(GATEWAY)
+                return await self._engine.replica.gauges(GATEWAY), await self._engine.replica.gauges_by_team(GATEWAY)
         return {}, {}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from nodgate_engine import gauges, trial
+from nodgate_engine import trial
 from nodgate_engine.access import Principal, authorize, teams_for
 from nodgate_engine.approvals import deliveries, external_resume, modes, queries
 from nodgate_engine.approvals.deliveries import Undelivered
@@ -75,12 +75,6 @@ class Admin(SwitchCommands):
         teams = teams_for(principal, "audit.read")
         rules = _with_policies_of(self._core.rules, teams)
         return await self._store.read(lambda tx: queries.tallies(tx, rules, tx.now - seconds, teams))
-
-    async def gauges_by_team(self, principal: Principal) -> dict[str, dict[str, float]]:
-        """Nothing without `teams`."""
-        authorize(principal, "gateway.run")
-        teams = self._core.rules.teams
-        return await self._store.read(lambda tx: gauges.by_team(tx, teams.names)) if teams.named else {}
 
     async def undelivered_cards(self, principal: Principal, *, skip: int, most: int) -> list[Undelivered]:
         authorize(principal, "team.manage")

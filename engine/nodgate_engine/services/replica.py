@@ -202,6 +202,12 @@ class Replica(Service):
         authorize(principal, "gateway.run")
         return await self._store.read(send.is_paused)
 
+    async def gauges_by_team(self, principal: Principal) -> dict[str, dict[str, float]]:
+        """Nothing without `teams`."""
+        authorize(principal, "gateway.run")
+        teams = self._core.rules.teams
+        return await self._store.read(lambda tx: gauges.by_team(tx, teams.names)) if teams.named else {}
+
     async def gauges(self, principal: Principal) -> dict[str, float]:
         authorize(principal, "gateway.run")
         return await self._store.read(gauges.read)
