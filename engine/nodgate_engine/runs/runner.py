@@ -61,6 +61,8 @@ class Runner(LiveInterpreter):
         """When the run must next be advanced, if nothing else does it first."""
         self._after_a_call = any(isinstance(record, Operation) for record in self._at_hand.values())
         self._steps_begun = 0
+        self._path: tuple[str | int, ...] = ()
+        """Of the step that was entered last, which is the only one that can begin."""
         self._began_at = time.monotonic()
 
     def resume(self) -> None:
@@ -107,6 +109,7 @@ class Runner(LiveInterpreter):
             self._steps_begun += 1
             self._require_authority()
             self._require_room(place)
+        self._path = place.path
         super().step(step, frame, place)
         if place.path and frame.position is None:  # or loops of skipped steps would never reach the limit
             self.checkpoint.positions += 1
@@ -177,7 +180,9 @@ class Runner(LiveInterpreter):
         checkpoint = self.checkpoint
         checkpoint.positions += 1
         frame.position = checkpoint.positions
-        record = StepRun(position=frame.position, name=step.name, type=step.type, started_at=self.tx.now)
+        record = StepRun(
+            position=frame.position, name=step.name, type=step.type, path=self._path, started_at=self.tx.now
+        )
         checkpoint.live[record.position] = record
 
     def finished(self, step: BaseStep, frame: Frame, output: Any) -> None:
