@@ -274,13 +274,7 @@ class RunCommands:
 
     def _open_request(self, run: Run) -> Request:
         if run.checkpoint.asking is None:
-            raise Conflict(
-                message(
-                    "execution {run} is not waiting for an answer; its status is {status}",
-                    run=run.id,
-                    status=run.status,
-                )
-            )
+            raise Conflict(_why_not_asking(run))
         request = requests.load(self.tx, run.checkpoint.asking.request_id)
         if self.tx.now >= request.expires_at:
             raise Conflict(message("the request has expired"))
@@ -320,3 +314,11 @@ class RunCommands:
 
     def _is_plain_approval(self, run: Run, request: Request) -> bool:
         return isinstance(self._definition(run).gate(request.intent.step), WaitForApproval)
+
+
+def _why_not_asking(run: Run) -> str:
+    if run.finished_at is not None:
+        return message("execution {run} is not waiting for an answer: it has already ended", run=run.id)
+    if run.checkpoint.requests:
+        return message("execution {run} is not waiting for an answer: its request is already closed", run=run.id)
+    return message("execution {run} is not waiting for an answer: it has not asked anyone yet", run=run.id)
