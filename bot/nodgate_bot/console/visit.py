@@ -57,6 +57,8 @@ class Visit:
         self.banners: list[Banner] = []
         self.may_start = False
         """Whether there is a workflow that they may start."""
+        self.open_cases = ""
+        """How many of their cases need a person, for the menu."""
         self.form: MultiDict[str] = MultiDict()
         self.say = Words(_language(request), self.config.timezone)
         public_url = URL(self.config.public_url)
