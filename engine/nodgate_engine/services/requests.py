@@ -16,7 +16,6 @@ from nodgate_engine.runs import records
 from nodgate_engine.runs.commands import RequestRef
 from nodgate_engine.runs.visibility import as_resource, require_readable, visible_request
 from nodgate_engine.services.core import Service
-from nodgate_engine.services.delegations import Delegations  # noqa: F401
 from nodgate_engine.store import Tx
 
 
