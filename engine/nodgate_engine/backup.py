@@ -12,11 +12,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 from sqlalchemy import (
     URL,
+    ColumnClause,
     Connection,
     Executable,
     NullPool,
@@ -166,13 +167,21 @@ def _digest(file: Connection, label: str) -> str:
     digest = hashlib.sha256(ascii(label).encode())
     names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'backup' ORDER BY name"
     for name in file.exec_driver_sql(names).scalars().all():
-        everything: Executable = select(text("*")).select_from(table(name)).order_by(text("rowid"))
+        everything: Executable = select(text("*")).select_from(table(name)).order_by(*_stored_order(file, name))
         found = file.execute(everything)
         digest.update(ascii((name, *found.keys())).encode())
         for row in found:
             values = (hashlib.sha256(value).digest() if isinstance(value, bytes) else value for value in row)
             digest.update(ascii(tuple(values)).encode())
     return digest.hexdigest()
+
+
+def _stored_order(file: Connection, name: str) -> list[ColumnClause[Any]]:
+    """A table that has no rowid is kept in the order of its primary key."""
+    schema = inspect(file)
+    if schema.get_table_options(name).get("sqlite_with_rowid", True):
+        return [column("rowid")]
+    return [column(each) for each in schema.get_pk_constraint(name)["constrained_columns"]]
 
 
 @contextmanager
