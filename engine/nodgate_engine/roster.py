@@ -146,7 +146,7 @@ class Roster:
         callers = {each: each.callers(self.config.rules) for each in subjects}
         theirs = runs.c.started_by.in_([name for names in callers.values() for name in names])
         count = select(runs.c.started_by, func.count()).where(runs.c.finished_at.is_(None), theirs)
-        open_runs = dict(self.tx.execute(count.where(in_teams(self.teams)).group_by(runs.c.started_by)).tuples().all())
+        open_runs = dict(self.tx.execute(count.where(in_teams(self.teams)).group_by(runs.c.started_by)).all())
         spending = self._spending([each.caller for each in subjects])
         return [
             self._entry(each, sum(open_runs.get(name, 0) for name in callers[each]), spending.get(each.caller, []))
@@ -160,7 +160,7 @@ class Roster:
         shares = budget_shares.c
         drawn_on = select(shares.caller, shares.policy).where(shares.policy.in_(policies), shares.caller.in_(callers))
         found: dict[str, list[Spending]] = {}
-        for caller, policy in sorted(self.tx.execute(drawn_on.distinct()).tuples()) if policies else ():
+        for caller, policy in sorted(self.tx.execute(drawn_on.distinct()).all()) if policies else ():
             spent = budgets.spending(self.tx, rules, caller, [policy])
             found.setdefault(caller, []).extend(each for each in spent if each.used.shares)
         return found
