@@ -8,8 +8,15 @@ from collections.abc import Collection
 from sqlalchemy import bindparam, exists, select
 
 from nodgate_engine.approvals import delegations, deliveries, lifecycle
-from nodgate_engine.approvals.external_resume import TurnedOff, distrusts, is_off, last_off, teams_off
-from nodgate_engine.approvals.policy import Policy, Rules
+from nodgate_engine.approvals.external_resume import (
+    TurnedOff,
+    distrusts,
+    is_off,
+    last_off,
+    names_as_approver,
+    teams_off,
+)
+from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import Conflict, Forbidden
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
@@ -67,13 +74,6 @@ def follow_configuration(tx: Tx, rules: Rules) -> None:
         policies = _policies_of(rules, team)
         _void_votes(tx, policies)
         _end_delegations(tx, rules, policies, team)
-
-
-def names_as_approver(rules: Rules, policy: Policy, person: str) -> bool:
-    """Whether the policy names them, by name, account or role. Only a directory knows who is in a group."""
-    key = rules.identify(person).key
-    entries = (*policy.everyone, *policy.escalation)
-    return any(each.key == key for entry in entries for each in rules.people_named_by(entry, policy.team))
 
 
 def _policies_of(rules: Rules, team: str) -> list[str]:

@@ -8,12 +8,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
-from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.policy import Policy, Rules
 from nodgate_engine.approvals.requests import Vote
 from nodgate_engine.errors import Forbidden
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, switches
+from nodgate_engine.teams import UNNAMED
 from nodgate_engine.values import Record, parse_json
 
 WeakSignInReason = Literal["chat-sign-in", "sign-in-again"]
@@ -102,6 +103,20 @@ class WeakSignIn(Forbidden):
         super().__init__(problem)
         self.why = why
         self.policy = policy
+
+
+def names_as_approver(rules: Rules, policy: Policy, person: str) -> bool:
+    """Whether the policy names them, by name, account or role. Only a directory knows who is in a group."""
+    key = rules.identify(person).key
+    entries = (*policy.everyone, *policy.escalation)
+    return any(each.key == key for entry in entries for each in rules.people_named_by(entry, policy.team))
+
+
+def policies_within_reach(rules: Rules, person: str) -> list[str]:
+    """What a delegation of all their votes rests on. A team in which they have no vote has no say in it."""
+    policies = rules.policies
+    teams = {each.team for each in policies.values() if each.uses_groups or names_as_approver(rules, each, person)}
+    return [name for name, policy in policies.items() if policy.team in teams or policy.team == UNNAMED]
 
 
 def require_recent_sign_in(tx: Tx, rules: Rules, actor: Actor, policies: Collection[str]) -> None:

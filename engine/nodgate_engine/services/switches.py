@@ -94,7 +94,7 @@ class SwitchCommands(Service):
             if staff_of is None or team in staff_of:
                 return True
             own = (policy for policy in rules.policies.values() if policy.team == team)
-            return any(chat_switch.names_as_approver(rules, policy, principal.actor.principal) for policy in own)
+            return any(external_resume.names_as_approver(rules, policy, principal.actor.principal) for policy in own)
 
         def read(tx: Tx) -> list[Pause]:
             of_teams = [pause for team, pause in pauses.by_team(tx).items() if is_affected(team)]
