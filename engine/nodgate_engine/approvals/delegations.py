@@ -58,7 +58,8 @@ def grant(
         raise Invalid(message("a delegation lasts more than 0s and at most 90d"))
     if unknown := set(policies) - rules.policies.keys():
         raise Invalid(message("there is no policy `{policy}`", policy=min(unknown)))
-    external_resume.require_recent_sign_in(tx, rules, actor, policies or rules.policies)
+    covered = policies or external_resume.policies_within_reach(rules, grantor)
+    external_resume.require_recent_sign_in(tx, rules, actor, covered)
     suspensions.hold_off(tx)
     for name in (grantor, delegate):
         if suspensions.current(tx).person(rules.people[name]):
@@ -76,7 +77,13 @@ def grant(
     )
     through_chat = actor.signed_in_with is not None and not rules.chat_sign_in_decides
     tx.execute(insert(delegations), **dict(made), through_chat=through_chat, seal=seal_row(tx, dict(made)))
-    tx.audit("delegation.granted", None, actor=actor, **dict(made) | {"ends_at": iso(made.ends_at)})
+    tx.audit(
+        "delegation.granted",
+        None,
+        team=_team_of(rules, made),
+        actor=actor,
+        **dict(made) | {"ends_at": iso(made.ends_at)},
+    )
     return made
 
 
@@ -90,7 +97,15 @@ def revoke(tx: Tx, rules: Rules, actor: Actor, delegation_id: str) -> None:
         _require_grantor(rules, actor, found.grantor)
     same_pair = (delegations.c.grantor == found.grantor) & (delegations.c.delegate == found.delegate)
     tx.execute(update(delegations).where(same_pair, delegations.c.ends_at > tx.now).values(ends_at=tx.now))
-    tx.audit("delegation.revoked", None, actor=actor, id=found.id, grantor=found.grantor, delegate=found.delegate)
+    tx.audit(
+        "delegation.revoked",
+        None,
+        team=_team_of(rules, found),
+        actor=actor,
+        id=found.id,
+        grantor=found.grantor,
+        delegate=found.delegate,
+    )
 
 
 def end_those_made_through_chat(tx: Tx, policies: Collection[str] | None = None) -> None:
@@ -109,6 +124,12 @@ def end(tx: Tx, row: dict[str, Any], **why: Any) -> None:
 
 def seal_row(tx: Tx, row: dict[str, Any]) -> str:
     return seals.make(tx, _digest(row))
+
+
+def _team_of(rules: Rules, delegation: Delegation) -> str | None:
+    """Whose audit entry it is: a team's if it names only that team's policies, and otherwise the gateway's."""
+    teams = {rules.teams.of_policy(name) for name in delegation.policies}
+    return teams.pop() if rules.teams.named and len(teams) == 1 else None
 
 
 def _digest(row: dict[str, Any]) -> str:
