@@ -108,15 +108,15 @@ async def test_what_was_or_may_have_been_sent_is_never_given_back(lite):
     assert (reported.status, await used(lite)) == (200, 71)
 
 
-async def test_the_period_slides(rig):
-    await rig.start(policies=HUNDRED)
-    await claim(rig, await approved(rig, 60))
-    await rig.pass_time(DAY / 2)
-    await claim(rig, await approved(rig, 40))
+async def test_the_period_slides(lite):
+    await lite.start(policies=HUNDRED)
+    await claim(lite, await approved(lite, 60))
+    await lite.pass_time(DAY / 2)
+    await claim(lite, await approved(lite, 40))
 
-    await rig.pass_time(DAY / 2 + 1)
+    await lite.pass_time(DAY / 2 + 1)
 
-    assert [(await ask_for(rig, cents)).status for cents in (61, 60)] == [403, 201]
+    assert [(await ask_for(lite, cents)).status for cents in (61, 60)] == [403, 201]
 
 
 async def test_a_request_holds_its_share_for_as_long_as_it_is_open(lite):
@@ -129,15 +129,15 @@ async def test_a_request_holds_its_share_for_as_long_as_it_is_open(lite):
     assert (await ask_for(lite, 1)).status == 403
 
 
-async def test_approvals_cannot_be_saved_up_to_be_claimed_together(rig):
-    await rig.start(policies=HUNDRED)
-    saved = await approved(rig, 100)
-    await rig.pass_time(DAY + 1)
-    fresh = await approved(rig, 100)
+async def test_approvals_cannot_be_saved_up_to_be_claimed_together(lite):
+    await lite.start(policies=HUNDRED)
+    saved = await approved(lite, 100)
+    await lite.pass_time(DAY + 1)
+    fresh = await approved(lite, 100)
 
-    refused = await claim(rig, saved)
+    refused = await claim(lite, saved)
 
-    assert (refused.status, (await claim(rig, fresh)).status) == (409, 200)
+    assert (refused.status, (await claim(lite, fresh)).status) == (409, 200)
     assert "past its caller's budget" in refused.body["message"]
 
 
@@ -183,13 +183,13 @@ async def test_a_retry_with_the_same_key_spends_once(lite):
     assert (answers[0].body["id"], await used(lite)) == (answers[1].body["id"], 100)
 
 
-async def test_an_amendment_moves_the_share(rig):
-    await rig.start(PAY, policies=HUNDRED)
-    run = await rig.run(cents=70)
+async def test_an_amendment_moves_the_share(lite):
+    await lite.start(PAY, policies=HUNDRED)
+    run = await lite.run(cents=70)
 
-    assert ((await amend(rig, run, 90.5)).status, await used(rig)) == (200, Decimal("90.5"))
-    assert ((await amend(rig, run, 101)).status, await used(rig)) == (403, Decimal("90.5"))
-    assert (await rig.answer(run))["outcome"] == "succeeded"
+    assert ((await amend(lite, run, 90.5)).status, await used(lite)) == (200, Decimal("90.5"))
+    assert ((await amend(lite, run, 101)).status, await used(lite)) == (403, Decimal("90.5"))
+    assert (await lite.answer(run))["outcome"] == "succeeded"
 
 
 async def test_a_revision_moves_the_share(lite):
@@ -225,14 +225,14 @@ async def test_a_child_counts_against_the_caller_of_its_parent(lite):
     assert (outcomes, written(lite), await used(lite)) == (["succeeded", "failed"], ["/pay"], 60)
 
 
-async def test_past_the_automatic_amount_people_decide(rig):
-    await rig.start(policies=paying(mode="auto", auto_budget=daily(100)))
+async def test_past_the_automatic_amount_people_decide(lite):
+    await lite.start(policies=paying(mode="auto", auto_budget=daily(100)))
 
-    statuses = [(await opened(rig, cents))["status"] for cents in (60, 41, 40)]
-    await rig.pass_time(DAY + 1)
+    statuses = [(await opened(lite, cents))["status"] for cents in (60, 41, 40)]
+    await lite.pass_time(DAY + 1)
 
     assert statuses == ["approved", "pending", "approved"]
-    assert (await opened(rig, 100))["status"] == "approved"
+    assert (await opened(lite, 100))["status"] == "approved"
 
 
 async def test_an_automatic_count_needs_no_amount(lite):

@@ -12,7 +12,7 @@ pytestmark = on_postgres
 async def call(fleet, replica, method, path, body=None, key="agent"):
     headers = {"Authorization": f"Bearer {fleet.key(key)}"}
     async with fleet.http.request(method, replica.url + path, json=body, headers=headers) as reply:
-        return reply.status, await reply.json()
+        return reply.status, await reply.json(content_type=None)
 
 
 async def ask(fleet, replica, cents):
