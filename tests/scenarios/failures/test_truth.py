@@ -54,7 +54,9 @@ async def test_nor_does_a_stopped_step_show_it_as_its_own(lite, shop):
     assert execution["stepExecutions"][-1]["error"].keys() == {"type", "message"}
 
     await obeyed(lite, case, "resolve", **APPLIED)
-    assert "charge Done" in " ".join((await page(lite, f"/runs/{execution['id']}")).words.split())
+    assert "Charge the customer's card Still in effect" in " ".join(
+        (await page(lite, f"/runs/{execution['id']}")).words.split()
+    )
 
 
 async def test_the_command_line_keeps_them_apart_too_and_takes_the_field_that_is_needed(lite, shop):
@@ -126,7 +128,7 @@ async def test_stopping_the_run_keeps_the_case_and_warns_of_the_unknown_write(ri
     case = await doubtful(rig)
     execution = await obeyed(rig, case, "terminate")
     assert (execution["outcome"], execution["notUndone"], execution["unknown"]) == ("cancelled", ["hold"], ["act"])
-    assert "may have been applied: act" in (await page(rig, f"/runs/{execution['id']}")).words
+    assert "this is not known yet act" in (await page(rig, f"/runs/{execution['id']}")).words
     assert "outcome unknown" in (await rig.slack_card()).visible_text
     assert ((await the_case(rig))["commands"], len(await rig.audit("case.opened"))) == (["resolve", "skip"], 1)
 
