@@ -116,6 +116,8 @@ PAGES = [
     Page("POST", "/runs/{id}/cancel", "run.cancel", runs.cancel),
     Page("GET", "/cases", "case.read", cases.show_cases),
     Page("GET", "/cases/{id}", "case.read", cases.show_case),
+    Page("POST", "/cases/{id}/take", "case.command", cases.take),
+    Page("POST", "/cases/{id}/give-back", "case.command", cases.give_back),
     Page("POST", "/cases/{id}/command", "case.command", cases.give_command),
     # Auditors and admins
     Page("GET", "/admin", "audit.read", admin.show_overview),
@@ -187,6 +189,7 @@ async def _handle(page: Page, parts: Assembly, request: web.Request) -> web.Resp
         if visit.visitor:
             visit.banners += await banners.for_pauses(parts, visit.principal, visit.say)
         visit.may_start = await starts.is_on_the_menu(visit)
+        visit.open_cases = await cases.count_for_menu(visit)
         response = await _refusal(page, visit)
         if response is None:
             response = await page.handler(visit)
