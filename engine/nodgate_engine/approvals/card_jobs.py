@@ -27,6 +27,9 @@ _MOST_TRIES_ONCE_CLOSED = 50
 _UNANSWERED = ("expired", "cancelled", "superseded")
 _ENDING_COUNTED = "ending_counted"
 """In a memo, while a message about the ending has been counted and is not yet sent."""
+_PROGRESS_DRAWN = "progress_drawn"
+"""In a memo: the last two times at which the card was drawn while its writes were under way."""
+_BETWEEN_PROGRESS = 20.0
 
 _BY_IDS = {
     on_postgres: select(tables.deliveries, lines.ANY_LINE.label("any_line")).where(
@@ -98,6 +101,12 @@ def _is_wanted(card: Card, delivery: Delivery) -> bool:
 
 async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery: Delivery) -> Outcome:
     caller = card.question.requester
+    now = chat.store.clock()
+    is_under_way = card.progress is not None and card.progress.result in ("running", "waiting")
+    # A long loop has news after every write, and would use up the platform's edits.
+    drawn = delivery.memo.get(_PROGRESS_DRAWN, [])
+    if is_under_way and len(drawn) > 1 and 0 <= now - drawn[0] < _BETWEEN_PROGRESS:
+        return Outcome(retry_after=drawn[0] + _BETWEEN_PROGRESS - now)
 
     async def fold_ending() -> bool:
         if delivery.memo.get(_ENDING_COUNTED):
@@ -114,11 +123,11 @@ async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery
         delivery.created_at,
         delivery.memo,
         retried=job.attempts > 1,
-        share=CallerShare(chat, caller, delivery.address),
+        share=CallerShare(chat, caller, delivery.address, is_urgent=_follows_a_vote(card, delivery)),
         is_too_late=loaded.standing.has_waited and _is_dead(card, delivery),
         fold_ending=fold_ending,
     )
-    return await chat.attempt(
+    outcome = await chat.attempt(
         job,
         loaded.standing,
         caller,
@@ -126,6 +135,9 @@ async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery
         lambda channel: channel.show(card, place),
         is_posted=delivery.state == "posted",
     )
+    if outcome.is_shown and is_under_way:
+        delivery.memo[_PROGRESS_DRAWN] = [*drawn[-1:], now]
+    return outcome
 
 
 def _note(delivery: Delivery, outcome: Outcome) -> None:
@@ -143,10 +155,15 @@ def _is_dead(card: Card, delivery: Delivery) -> bool:
     return card.state in _UNANSWERED and delivery.purpose != "result"
 
 
+def _follows_a_vote(card: Card, delivery: Delivery) -> bool:
+    """It has a person's vote to show, rather than how the writes are getting on."""
+    return _PROGRESS_DRAWN not in delivery.memo and any(not vote.automatic for vote in card.votes)
+
+
 def _ticket(card: Card, delivery: Delivery) -> Ticket:
     """A question that is new to its readers comes first, as does a redraw that someone has just asked for by voting."""
     if delivery.state == "posted":
-        is_urgent = card.state != "pending" and bool(card.votes)
+        is_urgent = _follows_a_vote(card, delivery)
     else:
         is_urgent = card.state == "pending" and delivery.purpose in ("ask", "escalation")
     rank = 1 if is_urgent else 3 if _is_dead(card, delivery) else 2

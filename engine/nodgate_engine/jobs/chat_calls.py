@@ -17,12 +17,21 @@ from nodgate_engine.store import Store, Tx
 
 _MINUTE = 60.0
 _USUAL_CARDS_PER_MINUTE = 30
-_SHARE_PER_CARD: dict[Spending, int] = {"posts": 6, "edits": 1}
-"""By default 180 posts and 30 edits a minute, where a whole workspace may have 300 and 50."""
 _UNCOUNTED_PART = 6
 _BRIEF_REFUSAL = 2.0
 _LONGEST_GAP = 1.2
 _OVER_ITS_SHARE = "waiting, so as to leave other callers some of the platform's rate limit"
+
+
+class _Allowance(NamedTuple):
+    """A caller's calls in a minute, while `limits.cards_per_minute_per_key` is no higher than its default."""
+
+    ordinary: int
+    urgent: int
+
+
+# A whole workspace may have as few as 300 posts and 50 edits.
+_ALLOWANCES: dict[Spending, _Allowance] = {"posts": _Allowance(180, 180), "edits": _Allowance(20, 36)}
 
 
 class Outcome(NamedTuple):
@@ -81,19 +90,21 @@ class ChatCalls:
         except Undeliverable as refusal:
             return Outcome(problem=str(refusal), is_refused=True)
 
-    async def spend(self, platform: str, caller: str, what: Spending) -> None:
+    async def spend(self, platform: str, caller: str, what: Spending, *, is_urgent: bool) -> None:
         """Count one call towards a caller's share. The first few a minute on each replica need no transaction."""
         name = f"{what} on {platform}"
         window = f"{name} for {caller}"
-        most = max(self._cards_per_minute(), _USUAL_CARDS_PER_MINUTE) * _SHARE_PER_CARD[what]
+        scale = max(1.0, self._cards_per_minute() / _USUAL_CARDS_PER_MINUTE)
+        ordinary, most = (round(each * scale) for each in _ALLOWANCES[what])
+        limits = [(most, _MINUTE)] if is_urgent else [(most, _MINUTE), (ordinary, _MINUTE)]
         now = self.store.clock()
         uncounted = self._uncounted.setdefault(window, deque())
         while uncounted and uncounted[0] <= now - _MINUTE:
             uncounted.popleft()
         if len(uncounted) < most // _UNCOUNTED_PART:
             uncounted.append(now)
-        elif wait := await self.store.write(lambda tx: rate_limits.reserve(tx, window, [(most, _MINUTE)])):
-            raise OverShare(name, wait)
+        elif wait := await self.store.write(lambda tx: rate_limits.reserve(tx, window, limits)):
+            raise OverShare(f"urgent {name}" if is_urgent else name, wait)
 
 
 class OverShare(TryLater):
@@ -113,10 +124,12 @@ class CallerShare:
     address: str
     is_summary: bool = False
     """A flood's card is posted though its caller's share is used up, as it stands for all the rest."""
+    is_urgent: bool = False
+    """Someone has just voted, and waits to see it. Part of the share is kept for that."""
 
     async def spend(self, what: Spending) -> None:
         if what == "edits" or not self.is_summary:
-            await self.calls.spend(platform_of(self.address), self.caller, what)
+            await self.calls.spend(platform_of(self.address), self.caller, what, is_urgent=self.is_urgent)
 
     async def pace(self, name: str, limits: Sequence[RateLimit]) -> None:
         caller = "" if self.is_summary else self.caller
