@@ -31,8 +31,8 @@ from nodgate_engine.runs.context import EngineConfig, fixed_context
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun, new_run, runnable_definition
 from nodgate_engine.store import Tx, tables
-from nodgate_engine.store.tables import audit, runs
-from nodgate_engine.values import dump_json, iso, parse_json
+from nodgate_engine.store.tables import runs
+from nodgate_engine.values import dump_json, iso
 from nodgate_engine.workflow.steps import Gate
 
 _LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at")]
@@ -126,12 +126,6 @@ def search_runs(
     questions = select(asked.c.run_id, asked.c.question).where(asked.c.run_id.in_(run_ids)).order_by(asked.c.version)
     titles = {row["run_id"]: row["question"]["title"] for row in tx.rows(questions)}
     return [run | {"title": titles.get(run["id"], "")} for run in found]
-
-
-def latest_audit_entries(tx: Tx, run_id: str, most: int) -> list[dict[str, Any]]:
-    """The latest audit entries of a run, oldest first."""
-    latest = select(audit.c.body).where(audit.c.run_id == run_id).order_by(audit.c.seq.desc()).limit(most)
-    return [parse_json(row["body"]) for row in reversed(tx.rows(latest))]
 
 
 def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRun) -> list[dict[str, Any]]:

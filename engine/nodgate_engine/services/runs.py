@@ -1,7 +1,6 @@
 """What callers do with runs: start, read, amend and cancel them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from nodgate_engine.access import Action, Principal, Resource, authorize, may, teams_for
@@ -70,19 +69,6 @@ class Runs(Service):
             return found
 
         return await self._core.directory.read(read)
-
-    async def get_with_history(
-        self, principal: Principal, run_id: str, most: int
-    ) -> tuple[RunDetail, list[dict[str, Any]]]:
-        """As `get`, with the run's audit entries from the same snapshot. For those who may read all of its team's."""
-        authorize(principal, "run.read")
-
-        def read(tx: Tx) -> tuple[RunDetail, list[dict[str, Any]]]:
-            found = queries.run_detail(tx, run_id)
-            authorize(principal, "run.read", replace(visibility.as_resource(found.run), owner=None))
-            return found, queries.latest_audit_entries(tx, run_id, most)
-
-        return await self._store.read(read)
 
     async def page(
         self,
