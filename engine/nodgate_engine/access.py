@@ -80,7 +80,7 @@ class Resource:
 
     name: str
     """For a refusal, such as `execution run_1`."""
-    team: str = field(default=UNNAMED, kw_only=True)
+    team: str = field(kw_only=True)
     owner: str | None = None
     """The key that started its run."""
     connector: str | None = None
@@ -194,11 +194,6 @@ def teams_for(principal: Principal, action: Action) -> frozenset[str] | None:
     if principal.key is None and may(principal, "gateway.manage"):
         return None
     return frozenset(team for team in principal.teams.names if may(principal, action, Resource("anything", team=team)))
-
-
-def may_all(principal: Principal, action: Action) -> bool:
-    """Whether they may do it to what is not theirs."""
-    return may(principal, action, Resource("anything", team=UNNAMED))
 
 
 def scopes_for(action: Action) -> tuple[Scope, ...]:

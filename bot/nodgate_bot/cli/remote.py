@@ -31,7 +31,6 @@ _CHECK_ADDRESS = "start it with `nodgate serve`, or check NODGATE_URL"
 _WANTED = {
     "read": "the scope `read-all`",
     "run": "the scopes `run` and `read`, and no `person`",
-    "operate": "the scope `operate` or `run`, and no `person`",
 }
 _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=300)
 

@@ -57,7 +57,9 @@ def for_readiness(parts: Assembly) -> dict[str, Any]:
         states["config"] = f"{len({each.entry for each in parts.leftovers})} disabled"
     elif parts.awaiting_restart:
         states["config"] = f"restart needed for {', '.join(parts.awaiting_restart)}"
-    if found := refused(parts):
+    # Anyone may ask, and a workflow's file is named for what its team does.
+    found = places(parts.config_faults)[:_MOST_PROBLEMS] if parts.config.teams else refused(parts)
+    if found:
         states["problems"] = found
     return states
 

@@ -1,10 +1,10 @@
-"""Reads, lists and searches runs, and explains whom a new one would ask."""
+"""Reads and lists runs, and explains whom a new one would ask."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Text, exists, func, literal_column, or_, select, type_coerce
+from sqlalchemy import ColumnElement, func, literal_column, select
 
 from nodgate_engine import pauses
 from nodgate_engine.approvals import amounts, delegations, deliveries, lifecycle, requests
@@ -30,13 +30,15 @@ from nodgate_engine.runs.checkpoint import StepRun
 from nodgate_engine.runs.context import EngineConfig, fixed_context
 from nodgate_engine.runs.records import Run
 from nodgate_engine.runs.start import StartRun, new_run, runnable_definition
-from nodgate_engine.store import Tx, tables
+from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import runs
-from nodgate_engine.values import dump_json, iso
+from nodgate_engine.values import iso
 from nodgate_engine.workflow.steps import Gate
 
-_LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at")]
-_SUMMARY = [*_LISTED, runs.c.triggered_by, runs.c.finished_at]
+_SUMMARY = [
+    runs.c[name]
+    for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at", "triggered_by", "finished_at")
+]
 _COUNTED_AHEAD = 1000
 _UNHAPPY = {"failed", "cancelled", "timed_out", "skipped"}
 # Each is spelled as its index is, so that a query which repeats it does not read through the history of successes.
@@ -103,29 +105,6 @@ def list_runs(
         return rows, skipped + len(rows)
     counted = newest.with_only_columns(runs.c.id).limit(skipped + size + _COUNTED_AHEAD).subquery()
     return rows, tx.execute(select(func.count()).select_from(counted)).scalar_one()
-
-
-def search_runs(
-    tx: Tx, visible: ColumnElement[bool], words: str, state: str, skip: int, count: int
-) -> list[dict[str, Any]]:
-    """Newest first, each with the title of its latest request. `state` is an outcome, or `live`."""
-    matching = [visible]
-    if state == "live":
-        matching.append(_LIVE)
-    elif state:
-        matching.append(runs.c.outcome == state)
-        if state != "succeeded":
-            matching.append(_UNSUCCESSFUL)
-    asked = tables.requests
-    if words:
-        in_question = type_coerce(asked.c.question, Text).icontains(dump_json(words)[1:-1], autoescape=True)
-        in_names = (runs.c[name].icontains(words, autoescape=True) for name in ("id", "workflow_id", "started_by"))
-        matching.append(or_(*in_names, exists().where(asked.c.run_id == runs.c.id, in_question)))
-    found = tx.rows(select(*_LISTED).where(*matching).order_by(runs.c.id.desc()).offset(skip).limit(count))
-    run_ids = [run["id"] for run in found]
-    questions = select(asked.c.run_id, asked.c.question).where(asked.c.run_id.in_(run_ids)).order_by(asked.c.version)
-    titles = {row["run_id"]: row["question"]["title"] for row in tx.rows(questions)}
-    return [run | {"title": titles.get(run["id"], "")} for run in found]
 
 
 def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRun) -> list[dict[str, Any]]:

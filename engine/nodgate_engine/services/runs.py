@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nodgate_engine.access import Action, Principal, Resource, authorize, may, teams_for
+from nodgate_engine.access import Action, Principal, Resource, authorize, may
 from nodgate_engine.directory import Lookups
 from nodgate_engine.errors import NotFound
 from nodgate_engine.messages import message
@@ -97,14 +97,6 @@ class Runs(Service):
             return rows, total
 
         return await self._core.directory.read(read)
-
-    async def search(
-        self, principal: Principal, words: str, state: str, *, skip: int, most: int
-    ) -> list[dict[str, Any]]:
-        """Search the runs of the teams in which they may read every run."""
-        authorize(principal, "run.read")
-        visible = visibility.in_teams(teams_for(principal, "run.read"))
-        return await self._store.read(lambda tx: queries.search_runs(tx, visible, words, state, skip, most))
 
     async def amend(
         self, principal: Principal, run_id: str, inputs: dict[str, Any], on_behalf_of: Sequence[str] = ()
