@@ -60,8 +60,8 @@ function markdownNode({ type, tag, text, attrs, children }) {
 function controls(message, { button_list: buttons = [], button_selection: selection }, play) {
   const options = selection?.option_list.map(({ id, text }) => el("option", { value: id }, text));
   const picker = selection && el("select", {}, options);
-  const button = ({ text, style = 1 }, index) =>
-    el(`button.style-${style}`, { onclick: () => play("wecom-tap", { message, button: index, option: picker?.value }) }, text);
+  const button = ({ text, style = 1, url }, index) =>
+    url ? el("p.jump", {}, linked(text, url)) : el(`button.style-${style}`, { onclick: () => play("wecom-tap", { message, button: index, option: picker?.value }) }, text);
   return [picker && el("label", {}, selection.title, picker), el("div.choices", {}, buttons.map(button))];
 }
 
