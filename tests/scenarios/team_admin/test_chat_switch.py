@@ -102,6 +102,13 @@ async def test_delegations_made_through_chat_end_only_if_they_reach_that_team(li
     assert await lite.engine.store.read(delegations.active) == []
 
 
+async def test_a_team_in_which_someone_has_no_vote_does_not_stop_them_delegating(lite):
+    await start(lite, policies={"pay-rule": {"approvers": ["bob"]}})
+    await turn_off(lite, "pay")
+    ann = await through_slack(lite)
+    assert (await ann.post("/account/delegations/grant", delegate="lina", days="1")).status == 303
+
+
 async def test_a_sign_in_through_chat_cannot_start_that_teams_workflows(lite):
     await start(lite, starters={"hr-*": "ann", "pay-*": "ann"})
     await turn_off(lite, "hr")

@@ -1,11 +1,13 @@
 """Alerts, events, figures and audit entries stay inside their team."""
 
 import json
+from functools import partial
 
 import pytest
 from sqlalchemy import select
 
 from nodgate_bot.cli.offline import local_admin
+from nodgate_engine.approvals import delegations
 from nodgate_engine.people import Actor
 from nodgate_engine.records import SearchQuery
 from nodgate_engine.store import tables
@@ -188,6 +190,25 @@ async def test_an_auditor_reads_only_their_teams_entries(rig):
     assert await seen("bob") == ({runs[""]}, {"for None"})
     assert (await seen("ann"))[0] == set(runs.values())
     assert "for the gateway's admins" in (await seen("ann"))[1]
+
+
+async def test_a_delegation_under_one_teams_policy_is_in_that_teams_log(lite):
+    await start(lite)
+    for delegate, policy in (("lina", "hr-rule"), ("cat", "pay-rule")):
+        await lite.engine.store.write(
+            partial(
+                delegations.grant,
+                rules=lite.engine.config.rules,
+                actor=local_admin().actor,
+                grantor="bob",
+                delegate=delegate,
+                seconds=60,
+                policies=[policy],
+            )
+        )
+
+    found = await lite.engine.audit.search(principal(lite, "lina"), SearchQuery("delegation"), most=5)
+    assert [json.loads(row["body"])["policies"] for row in found.entries] == [["hr-rule"]]
 
 
 async def test_a_search_for_another_teams_run_finds_nothing(lite):

@@ -70,7 +70,7 @@ async def test_wecom_says_it_in_reply_to_the_tap_and_later_tells_the_outcome(lit
     assert "暂停" not in card.visible_text  # it could not be taken back
 
     await lite.wecom.tap("Bob", card, 0)
-    assert "等待中，写入已暂停" in card.visible_text
+    assert "等待中，写操作已暂停" in card.visible_text
 
     await lite.pass_time(5)
     await resume(lite)
