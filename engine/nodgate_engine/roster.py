@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import func, select
 
 from nodgate_engine.approvals import budgets, starters, suspensions
 from nodgate_engine.approvals.amount_settings import written
@@ -25,7 +25,6 @@ Status = Literal["suspended", "deactivated", "expired", "active"]
 """A key is also suspended or deactivated while its person is."""
 
 _DEACTIVATED = select(accounts.c.address).where(accounts.c.has_left)
-_LAST_VOTE = select(func.max(votes.c.at)).where(votes.c.who == bindparam("who"))
 
 
 class RosterFilter(NamedTuple):
@@ -148,10 +147,21 @@ class Roster:
         count = select(runs.c.started_by, func.count()).where(runs.c.finished_at.is_(None), theirs)
         open_runs = dict(self.tx.execute(count.where(in_teams(self.teams)).group_by(runs.c.started_by)).all())
         spending = self._spending([each.caller for each in subjects])
+        voted = self._last_votes([each.name for each in subjects if each.kind == "person"])
         return [
-            self._entry(each, sum(open_runs.get(name, 0) for name in callers[each]), spending.get(each.caller, []))
+            self._entry(
+                each,
+                open_runs=sum(open_runs.get(name, 0) for name in callers[each]),
+                spending=spending.get(each.caller, []),
+                last_vote=voted.get(each.name),
+            )
             for each in subjects
         ]
+
+    def _last_votes(self, people: list[str]) -> dict[str, float | None]:
+        """A subquery for each person reads one entry of the index, where GROUP BY would read all their votes."""
+        latest = [select(func.max(votes.c.at)).where(votes.c.who == name).scalar_subquery() for name in people]
+        return dict(zip(people, self.tx.execute(select(*latest)).one(), strict=True)) if people else {}
 
     def _spending(self, callers: list[str]) -> dict[str, list[Spending]]:
         """Each budget costs a statement, so only those that a caller has ever drawn on are asked for."""
@@ -165,14 +175,14 @@ class Roster:
             found.setdefault(caller, []).extend(each for each in spent if each.used.shares)
         return found
 
-    def _entry(self, subject: Subject, open_runs: int, spending: list[Spending]) -> Entry:
+    def _entry(self, subject: Subject, *, open_runs: int, spending: list[Spending], last_vote: float | None) -> Entry:
         rules = self.config.rules
         person = self._person_of(subject)
         is_key = subject.kind == "key"
         keys = [each for each in subject.keys(rules) if self._sees(rules.teams.of_key(each))]
         uses = [self.last_used["key"].get(each) for each in keys]
         if not is_key:
-            uses += [self.last_used["person"].get(subject.name), self.tx.execute(_LAST_VOTE, who=subject.name).scalar()]
+            uses += [self.last_used["person"].get(subject.name), last_vote]
         return Entry(
             subject=subject,
             status=self._status(subject),
