@@ -15,6 +15,7 @@ from nodgate_bot.cli import (
     delegation,
     demo,
     doctor,
+    external_resume,
     hook,
     init,
     mcp,
@@ -55,6 +56,7 @@ app.command()(check.check)
 app.command()(check.schema)
 app.command()(sign.sign)
 app.command()(policy.pause)
+app.command()(external_resume.external_resume)
 app.command()(rollback.rollback)
 app.command()(backup.backup)
 app.command()(backup.restore)
