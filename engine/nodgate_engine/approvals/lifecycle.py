@@ -71,7 +71,7 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
     )
     if automatic:
         close(tx, rules, request, "approved", automatic)
-        deliveries.add(tx, request, "result", policy.places)
+        deliveries.send(tx, rules, request, "result", policy.places)
     elif asks_now:
         _ask(tx, rules, request, None)
         if request.ballot.limited_delegates:
@@ -99,7 +99,7 @@ def tell_requesters(tx: Tx, rules: Rules, request: Request) -> None:
     people = map(rules.identify, request.ballot.requesters)
     requesters = [each for each in people if each.key in rules.people or owner == Owner("console", each.key)]
     first_accounts = [account for person in requesters for account in _accounts(person, rules.platforms)[:1]]
-    deliveries.add(tx, request, "result", [], first_accounts)
+    deliveries.send(tx, rules, request, "result", [], first_accounts)
 
 
 def supersede(tx: Tx, rules: Rules, request: Request, changes: Sequence[Change], *, edited: bool = False) -> None:
@@ -165,7 +165,7 @@ def _ask(tx: Tx, rules: Rules, request: Request, lookups: Lookups | None) -> Non
     places, accounts = audience(approvers)
     # A card in a shared place serves every stage.
     places = [*places, *request.ballot.also_notify] if request.ballot.stage == 0 else []
-    _send_cards(tx, request, "ask", Audience(places, accounts))
+    _send_cards(tx, rules, request, "ask", Audience(places, accounts))
 
 
 def _cancel_if_unmeetable(tx: Tx, request: Request, approvers: Approvers) -> bool:
@@ -182,11 +182,11 @@ def _note_limited_delegates(request: Request, approvers: Approvers) -> None:
         request.ballot.limited_delegates = approvers.limited_delegates()
 
 
-def _send_cards(tx: Tx, request: Request, purpose: Purpose, to: Audience) -> None:
+def _send_cards(tx: Tx, rules: Rules, request: Request, purpose: Purpose, to: Audience) -> None:
     """A group that cannot be listed gets one card, as a shared place does."""
     groups = [account for account in to.accounts if is_group(account)]
     personal = [account for account in to.accounts if not is_group(account)]
-    deliveries.add(tx, request, purpose, to.places + groups, personal)
+    deliveries.send(tx, rules, request, purpose, to.places + groups, personal)
 
 
 def _accounts(person: Person, platforms: Sequence[str]) -> list[str]:
@@ -277,14 +277,14 @@ def _escalate(tx: Tx, request: Request, approvers: Approvers) -> None:
     _note_limited_delegates(request, approvers)
     recipients = approvers.recipients(approvers.policy.escalation)
     accounts = [account for each in recipients for account in _accounts(each.person, approvers.rules.platforms)]
-    _send_cards(tx, request, "escalation", Audience([], accounts))
+    _send_cards(tx, approvers.rules, request, "escalation", Audience([], accounts))
     tx.audit("request.escalated", request.run_id, request=request.id, to=approvers.policy.escalation)
 
 
 def _remind(tx: Tx, request: Request, approvers: Approvers) -> None:
     request.ballot.reminded_at = tx.now
     _note_limited_delegates(request, approvers)
-    _send_cards(tx, request, "reminder", audience(approvers))
+    _send_cards(tx, approvers.rules, request, "reminder", audience(approvers))
     tx.audit("request.reminded", request.run_id, request=request.id)
 
 
