@@ -23,7 +23,7 @@ _LATIN = regex.compile(r"\p{Latin}")
 
 def tidy(name: str) -> str:
     """A name from outside, as one short line without quotes, brackets or hidden characters."""
-    line = " ".join(name[: LONGEST_NAME * 4].split())
+    line = " ".join(unicodedata.normalize("NFC", name[: LONGEST_NAME * 4]).split())
     parts = (_UNFIT.sub("", part) for part in _APOSTROPHE.split(line))
     return " ".join("'".join(parts).split())[:LONGEST_NAME].rstrip()
 

@@ -175,7 +175,7 @@ async def test_short_pages_and_rate_limits_are_waited_out(company):
 async def test_a_platform_that_stays_down_stops_the_import(company):
     company.slack.faults.add("users.list", "http", times=None)
 
-    with pytest.raises(NodgateError, match="users.list: HTTP 500; run `nodgate doctor`"):
+    with pytest.raises(NodgateError, match=r"users\.list: HTTP 500; run `nodgate doctor`"):
         await imported(company, GROUP)
 
 
