@@ -144,8 +144,9 @@ class Roster:
     def _entries(self, subjects: list[Subject]) -> list[Entry]:
         callers = {each: each.callers(self.config.rules) for each in subjects}
         theirs = runs.c.started_by.in_([name for names in callers.values() for name in names])
-        count = select(runs.c.started_by, func.count()).where(runs.c.finished_at.is_(None), theirs)
-        open_runs = dict(self.tx.execute(count.where(in_teams(self.teams)).group_by(runs.c.started_by)).all())
+        count = select(runs.c.started_by, func.count().label("open")).where(runs.c.finished_at.is_(None), theirs)
+        rows = self.tx.rows(count.where(in_teams(self.teams)).group_by(runs.c.started_by))
+        open_runs = {row["started_by"]: row["open"] for row in rows}
         spending = self._spending([each.caller for each in subjects])
         voted = self._last_votes([each.name for each in subjects if each.kind == "person"])
         return [
@@ -170,9 +171,9 @@ class Roster:
         shares = budget_shares.c
         drawn_on = select(shares.caller, shares.policy).where(shares.policy.in_(policies), shares.caller.in_(callers))
         found: dict[str, list[Spending]] = {}
-        for caller, policy in sorted(self.tx.execute(drawn_on.distinct()).all()) if policies else ():
-            spent = budgets.spending(self.tx, rules, caller, [policy])
-            found.setdefault(caller, []).extend(each for each in spent if each.used.shares)
+        for row in self.tx.rows(drawn_on.distinct().order_by(shares.policy)) if policies else ():
+            spent = budgets.spending(self.tx, rules, row["caller"], [row["policy"]])
+            found.setdefault(row["caller"], []).extend(each for each in spent if each.used.shares)
         return found
 
     def _entry(self, subject: Subject, *, open_runs: int, spending: list[Spending], last_vote: float | None) -> Entry:

@@ -90,9 +90,9 @@ def _lost_runs(tx: Tx, config: EngineConfig, caller: str) -> Iterator[tuple[Colu
     if key is None or (key.workflows is None and key.actions is None and not config.rules.teams.named):
         return
     kinds = select(runs.c.workflow_id, runs.c.triggered_by, runs.c.team).where(_LIVE, runs.c.started_by == caller)
-    for workflow_id, trigger, team in tx.execute(kinds.distinct()).all():
-        if authority.loss_of(tx, config.rules, Origin(caller, workflow_id, trigger, tx.now, team)):
-            yield runs.c.workflow_id == workflow_id, runs.c.triggered_by == trigger
+    for kind in tx.rows(kinds.distinct()):
+        if authority.loss_of(tx, config.rules, Origin(started_by=caller, started_at=tx.now, **kind)):
+            yield tuple(runs.c[name] == value for name, value in kind.items())
 
 
 def _loss_since_undone(run: Run) -> Loss:

@@ -1,5 +1,7 @@
 """The pages for keys and people, and the forms that suspend them."""
 
+from typing import Any
+
 from aiohttp import web
 
 from nodgate_bot.config.key_advice import expires_soon
@@ -67,7 +69,7 @@ async def lift(kind: SubjectKind, visit: Visit) -> web.Response:
     return _to_entry(visit, kind, name, done)
 
 
-def _page(visit: Visit, template: str, kind: SubjectKind, /, **values: object) -> web.Response:
+def _page(visit: Visit, template: str, kind: SubjectKind, /, **values: Any) -> web.Response:
     return visit.page(
         template,
         kind=kind,
