@@ -284,3 +284,8 @@ class Alert(Record):
     problem: str
     link: str = ""
     """The case in the console."""
+    title: str = ""
+    """Of the request that approved the write."""
+    write: str = ""
+    """Its summary, and the first values that it sends."""
+    amount: str = ""

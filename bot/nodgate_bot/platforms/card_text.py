@@ -11,13 +11,12 @@
 Every string is plain text, with hidden characters spelt out. A `Passage` is the requester's Markdown.
 """
 
-import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from nodgate_bot import markdown
 from nodgate_bot.markdown import Document
-from nodgate_bot.platforms import change_text
+from nodgate_bot.platforms import change_text, titles
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.amount_text import AmountText
 from nodgate_bot.platforms.arguments import SEE_ABOVE, SEE_BELOW, Argument
@@ -33,7 +32,6 @@ from nodgate_engine.cards import Action, Alert, Card, ChangesRequested, ShownVot
 from nodgate_engine.people import Owner
 
 _FINAL_RESULTS = ("succeeded", "nothing-sent", "failed", "compensated", "stopped", "cancelled")
-_TITLE_OF_EXEC = re.compile(r"Run (?P<name>\S+) on (?P<host>\S+)\?")
 _WITHHOLDING = ("rejected", "expired", "cancelled")
 
 
@@ -56,13 +54,8 @@ class CardText:
 
     @cached_property
     def title(self) -> str:
-        """The client and `nodgate exec` give an English title where their user gave none. That one is translated."""
-        title = visible(self.card.question.title)
         name = next((action.where for action in self.card.actions if action.method == BY_CALLER), None)
-        if name and title == f"Run {name}?":
-            return str(self.say("title.run", name=name))
-        match = _TITLE_OF_EXEC.fullmatch(title) if name == "exec" else None
-        return str(self.say("title.exec", **match.groupdict())) if match else title
+        return titles.of_action(self.card.question.title, name, self.say)
 
     @property
     def is_revised(self) -> bool:
@@ -411,5 +404,14 @@ class CardText:
 def alert_lines(alert: Alert, words: Words) -> list[str]:
     """An alert in words. The first line is its title, and the last says what to do."""
     title = words("alert.title", workflow=clip(alert.workflow, 60), step=clip(alert.step, 60))
-    lines = [title, words(f"alert.{alert.kind}"), clip(alert.problem, 250), words("alert.next", link=alert.link)]
+    about = one_line(titles.of_run(alert.title, alert.workflow, words), 80)
+    lines = [
+        title,
+        about and words("alert.about", title=about),
+        alert.write and words("alert.write", write=one_line(alert.write, 120)),
+        alert.amount and words("alert.amount", amount=alert.amount),
+        words(f"alert.{alert.kind}"),
+        clip(alert.problem, 250),
+        words("alert.next", link=alert.link),
+    ]
     return [visible(line) for line in lines if line]
