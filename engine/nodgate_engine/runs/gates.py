@@ -220,6 +220,7 @@ def _freeze(
         on_decline=tuple(declined.actions),
     )
     also_notify = questions.channels(gate, context)
+    questions.require_own_connectors(also_notify, config.rules.teams, run.team)
     ballot = Ballot(requesters=run.checkpoint.requesters, also_notify=also_notify, stage_began_at=now)
     ballot.has_share = budgets.keeps_shares(config.rules.policies[policy]) and spending.asks_to_act(run)
     return Request(
