@@ -26,7 +26,7 @@ def read(policy_name: str, expression: str, context: Mapping[str, Any]) -> str |
         problem = strict_problem(expression, context)
         if problem == "":
             return None
-        value = None if problem else render(expression, context)
+        value: Any = None if problem else render(expression, context)
     except ExpressionError as error:
         raise refusal(policy_name, expression, str(error)) from None
     if problem := problem or _problem_with(value):

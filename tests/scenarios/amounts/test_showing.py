@@ -26,7 +26,7 @@ async def test_a_card_says_why_people_are_asked(lite):
     in_slack = (await lite.slack_card()).visible_text
     assert "Amount: 500000" in in_slack
     assert "past the budget for automatic approval. That has 50 of 50, and 20 of 20 requests left" in in_slack
-    assert "超出自动批准的预算" in str((await lite.wecom_card("Bob")).card)
+    assert "超出自动同意的预算" in str((await lite.wecom_card("Bob")).card)
 
 
 async def test_the_request_page_shows_what_is_left_now(lite):
