@@ -25,8 +25,6 @@ from nodgate_engine.approvals.policy import Mode, Policy, Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
 from nodgate_engine.directory import Lookups
-from nodgate_engine.errors import NotFound
-from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
 from nodgate_engine.store import Tx, tables
 
@@ -49,15 +47,6 @@ class RequestView(NamedTuple):
     later: Request | None
     """The version that replaced this one."""
     team: str
-
-
-def view_request(
-    tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request_id: str, *, sees_all: bool
-) -> RequestView:
-    request = requests.load(tx, request_id)
-    if not sees_all and not is_involved(tx, rules, lookups, rules.identify(actor.principal), request):
-        raise NotFound(message("there is no request {request}", request=request_id))
-    return view_of(tx, rules, lookups, actor, request)
 
 
 def view_of(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, request: Request) -> RequestView:
