@@ -27,8 +27,6 @@ from nodgate_engine.records import (
 from nodgate_engine.values import iso
 from nodgate_engine.workflow.catalog import stored_data
 
-_NO_RULES = Rules()
-
 
 class ShownAction(Shape):
     step: str
@@ -240,7 +238,7 @@ class Execution(ExecutionSummary):
     """When retention removed its payloads."""
 
 
-def summary(row: dict[str, Any], public_url: str, rules: Rules = _NO_RULES) -> dict[str, Any]:
+def summary(row: dict[str, Any], public_url: str, rules: Rules) -> dict[str, Any]:
     times, duration = _times(row["started_at"], row["finished_at"])
     return {
         **{name: row[name] for name in ("id", "workflow_id", "status", "outcome", "triggered_by")},
@@ -252,9 +250,7 @@ def summary(row: dict[str, Any], public_url: str, rules: Rules = _NO_RULES) -> d
     }
 
 
-def execution(
-    detail: RunDetail, public_url: str, rules: Rules = _NO_RULES, *, with_input: bool, with_output: bool
-) -> Execution:
+def execution(detail: RunDetail, public_url: str, rules: Rules, *, with_input: bool, with_output: bool) -> Execution:
     run = detail.run
     awaited = (changes_requested(request) for request, _ in detail.requests if request.state == "pending")
     return Execution(
