@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from nodgate_bot.platforms import titles
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.words import Words
@@ -16,6 +17,11 @@ class DecisionText:
     def __init__(self, decision: DecisionRecord, say: Words) -> None:
         self.decision = decision
         self._say = say
+
+    @property
+    def title(self) -> str:
+        decision = self.decision
+        return titles.of_action(decision.title, decision.workflow if decision.is_direct else None, self._say)
 
     @property
     def outcome(self) -> str:
@@ -59,7 +65,7 @@ class DecisionText:
         if vote.system:
             return one_line(vote.system)
         if vote.via in PLATFORMS:
-            return PLATFORMS[vote.via].label
+            return self._say.translate(PLATFORMS[vote.via].label)
         key = f"decisions.via.{vote.via}"
         return self._say(key) if key in self._say else vote.via
 

@@ -68,7 +68,7 @@ class Sheet(Payload):
             "outcome": text.outcome,
             "team": decision.team,
             "workflow": decision.workflow,
-            "title": decision.title,
+            "title": text.title,
             "amount-shown": decision.amount_text,
             "approvers": names(vote.by for vote in approvals),
             "approver-ids": _ids(vote.by for vote in approvals),

@@ -93,11 +93,11 @@ def newest(tx: Tx, matching: Sequence[ColumnElement[bool]], after: Place | None,
     if after:
         query = query.where(tuple_(_ROW.decided_at, _ROW.request_id) < tuple(after))
     rows = tx.execute(query.order_by(_ROW.decided_at.desc(), _ROW.request_id.desc()).limit(most))
-    return [Place(*row) for row in rows]
+    return [Place(row.decided_at, row.request_id) for row in rows]
 
 
 def count(tx: Tx, matching: Sequence[ColumnElement[bool]]) -> int:
-    return tx.execute(select(func.count()).select_from(tables.decisions).where(*matching)).scalar_one()
+    return int(tx.execute(select(func.count()).select_from(tables.decisions).where(*matching)).scalar_one())
 
 
 def workflows(tx: Tx, teams: Teams) -> list[str]:

@@ -3,32 +3,25 @@
 Evidence files hold these records, and auditors keep those for years. A new field therefore needs a default.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from sqlalchemy import select
-
-from nodgate_engine.approvals import deliveries, redaction, requests
+from nodgate_engine.approvals import deliveries, paused_cards, redaction, requests
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import Request, Vote
+from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.cards import Action, Card, Progress, Question
+from nodgate_engine.decisions.secret_inputs import SecretInputs
+from nodgate_engine.decisions.writes import Writes, load_runs
 from nodgate_engine.files import File
-from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.retention import PRUNED
 from nodgate_engine.runs.records import DIRECT
-from nodgate_engine.store import Tx, tables
+from nodgate_engine.store import Tx
 from nodgate_engine.values import Record, iso
 
 Outcome = Literal["approved", "automatic", "lapsed", "rejected", "expired", "cancelled", "superseded"]
 """`lapsed` was approved, and then had to be asked again."""
 Depth = Literal["summary", "writes", "everything"]
-
-_OPERATIONS_AT_A_TIME = 200
-"""The event loop serves others only between queries."""
-_RUN = tables.runs.c
-_OPERATION = tables.operations.c
 
 
 class Party(Record):
@@ -117,85 +110,25 @@ def load(tx: Tx, rules: Rules, request_ids: Sequence[str], depth: Depth) -> list
     """These closed requests, in the same order."""
     found = requests.load_many(tx, request_ids)
     closed = [found[each] for each in request_ids if each in found]
-    runs = _runs(tx, {each.run_id for each in closed})
-    calls = _Calls(tx, runs) if depth != "summary" else None
+    runs = load_runs(tx, {each.run_id for each in closed})
+    calls = Writes(tx, runs) if depth != "summary" else None
     return [_record(tx, rules, each, runs[each.run_id], calls, whole=depth == "everything") for each in closed]
 
 
-def _runs(tx: Tx, run_ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    wanted = select(_RUN["id", "team", "workflow_id", "triggered_by", "started_by", "outcome", "pruned_at"])
-    return {row["id"]: row for row in tx.rows(wanted.where(_RUN.id.in_(list(run_ids))))}
-
-
-class _Calls:
-    """The writes of some runs, and of the runs that those have started."""
-
-    def __init__(self, tx: Tx, runs: dict[str, dict[str, Any]]) -> None:
-        self.pruned_runs: set[str] = set()
-        self._by_run: dict[str, list[Operation]] = defaultdict(list)
-        self._by_approval: dict[str, list[Operation]] = defaultdict(list)
-        seen: set[str] = set()
-        while runs:
-            seen |= runs.keys()
-            self.pruned_runs |= {key for key, run in runs.items() if run["pruned_at"] is not None}
-            children = set()
-            for write in _writes_of(tx, list(runs)):
-                self._add(write)
-                if write.plan.child and write.receipt:
-                    children.add(write.receipt["executionId"])
-            runs = _runs(tx, children - seen) if children - seen else {}
-
-    def released_by(self, request: Request) -> list[Operation]:
-        own = self._sent_on_decline(request) if request.state == "rejected" else self._by_approval[request.id]
-        return list({each.id: each for each in self._with_children(own)}.values())
-
-    def _add(self, write: Operation) -> None:
-        self._by_run[write.run_id].append(write)
-        for request_id in write.plan.approvals:
-            self._by_approval[request_id].append(write)
-
-    def _sent_on_decline(self, request: Request) -> list[Operation]:
-        ids = {action.operation_id for action in request.on_decline}
-        in_loops = {action.step for action in request.on_decline if not action.operation_id}
-        return [
-            each
-            for each in self._by_run[request.run_id]
-            if (each.plan.made_from if each.plan.is_later_part else each.id) in ids
-            or (each.step in in_loops and each.created_at >= (request.closed_at or 0))
-        ]
-
-    def _with_children(self, writes: Sequence[Operation]) -> Iterator[Operation]:
-        for write in writes:
-            yield write
-            if write.plan.child and write.receipt and not write.plan.undoes:
-                of_child = self._by_run[write.receipt["executionId"]]
-                # Only what names this write as its launch, or undoes such a write: a receipt has no seal.
-                launched = {each.id for each in of_child if each.plan.launched_by == write.id}
-                own = [each for each in of_child if launched & {each.id, each.plan.made_from}]
-                yield from self._with_children(own)
-
-
-def _writes_of(tx: Tx, run_ids: Sequence[str]) -> Iterator[Operation]:
-    """Oldest first, without the compensations that were never needed."""
-    wanted = select(_OPERATION.id).where(_OPERATION.run_id.in_(run_ids), _OPERATION.state != "registered")
-    ids = tx.execute(wanted.order_by(_OPERATION.created_at, _OPERATION.id)).scalars().all()
-    for start in range(0, len(ids), _OPERATIONS_AT_A_TIME):
-        for each in operations.load_many(tx, ids[start : start + _OPERATIONS_AT_A_TIME]):
-            was_unneeded = each.plan.undoes and each.state == "cancelled" and not each.tries.sent
-            if each.plan.is_write and not was_unneeded:
-                yield each
-
-
 def _record(
-    tx: Tx, rules: Rules, request: Request, run: dict[str, Any], calls: _Calls | None, *, whole: bool
+    tx: Tx, rules: Rules, request: Request, run: dict[str, Any], calls: Writes | None, *, whole: bool
 ) -> DecisionRecord:
     is_pruned = run["pruned_at"] is not None
     released = calls.released_by(request) if calls else []
-    pruned_runs = calls.pruned_runs if calls else set()
+    runs = {run["id"]: run} | {each.run_id: calls.runs[each.run_id] for each in released if calls}
+    pruned_runs = {key for key, row in runs.items() if row["pruned_at"] is not None}
+    secrets = SecretInputs(tx, rules, request, runs)
     is_sealed = _is_sealed(tx, request, is_pruned=is_pruned, with_contents=whole)
     # No seal covers what retention has been through, so none of its texts is passed on, whatever the rows hold.
     question = request.question.without_content(PRUNED) if is_pruned else request.question
-    card = _masked(rules, request, question, [_as_action(each, pruned_runs) for each in released])
+    sent = secrets.actions([_as_action(each, pruned_runs) for each in released])
+    card = _masked(rules, request, secrets.question(question), sent)
+    card = paused_cards.mark(tx, request, card)
     record = DecisionRecord(
         request=request.id,
         run=request.run_id,
@@ -215,12 +148,12 @@ def _record(
         is_approval=question.is_approval,
         votes=tuple(_votes(rules, request, is_pruned=is_pruned)),
         files_sha256=request.intent.file_digests,
-        result=(request.progress or Progress()).result if request.state == "approved" else "",
+        result=card.progress.result if card.progress else "",
         run_outcome=run["outcome"],
         pruned_at=iso(run["pruned_at"]) if is_pruned else None,
         is_sealed=is_sealed and not any(each.altered and each.run_id not in pruned_runs for each in released),
-        writes=tuple(map(_write, released, card.actions)),
-        shown=_shown(tx, rules, request) if whole and not is_pruned else None,
+        writes=tuple(_write(*each, secrets) for each in zip(released, card.actions, strict=True)),
+        shown=_shown(tx, rules, request, secrets) if whole and not is_pruned else None,
     )
     plain = record.model_dump(mode="json")
     clean = rules.redact(plain)
@@ -257,7 +190,8 @@ def _party(rules: Rules, key: str) -> Party:
 def _votes(rules: Rules, request: Request, *, is_pruned: bool) -> list[CastVote]:
     found = []
     asked = request.ballot.changes_requested
-    for each in sorted([*request.ballot.votes, *([asked] if asked else [])], key=lambda each: each.at):
+    answers: list[Vote | ChangeRequest] = [*request.ballot.votes, *([asked] if asked else [])]
+    for each in sorted(answers, key=lambda each: each.at):
         answer: Any = "changes-requested"
         values = {}
         if isinstance(each, Vote):
@@ -285,24 +219,32 @@ def _as_action(operation: Operation, pruned_runs: set[str]) -> Action:
     contents: dict[str, Any] = {"where": PRUNED}
     if operation.run_id not in pruned_runs:
         contents = {"where": call.where, "headers": call.headers, "text": call.text, "files": call.files}
-    route = {"connector": call.connector, "target": call.target, "method": call.method}
-    return Action(step=operation.step, operation_id=operation.id, **route, **contents)
+    return Action(
+        step=operation.step,
+        operation_id=operation.id,
+        connector=call.connector,
+        target=call.target,
+        method=call.method,
+        **contents,
+    )
 
 
 def _masked(rules: Rules, request: Request, question: Question, actions: Sequence[Action]) -> Card:
-    names = {"request_id": request.id, "run_id": request.run_id, "fingerprint": request.fingerprint}
     card = Card(
-        **names,
+        request_id=request.id,
+        run_id=request.run_id,
+        fingerprint=request.fingerprint,
         expires_at=request.expires_at,
         question=question,
         actions=tuple(actions),
         on_decline=(),
         state=request.state,
+        progress=(request.progress or Progress()) if request.state == "approved" else None,
     )
     return redaction.masked(rules, card)
 
 
-def _write(operation: Operation, masked: Action) -> Write:
+def _write(operation: Operation, masked: Action, secrets: SecretInputs) -> Write:
     error = operation.outcome.error if operation.state != "succeeded" else None
     return Write(
         **masked.model_dump(include={"step", "connector", "method", "where", "headers", "text"}),
@@ -311,10 +253,14 @@ def _write(operation: Operation, masked: Action) -> Write:
         is_compensation=operation.plan.undoes is not None,
         was_sent=operation.tries.sent > 0 or bool(operation.plan.child and operation.receipt),
         state="unknown" if operation.is_unknown else operation.state,
-        problem=str((error or {}).get("message", "")),
+        problem=secrets.text(str((error or {}).get("message", ""))),
     )
 
 
-def _shown(tx: Tx, rules: Rules, request: Request) -> Shown:
+def _shown(tx: Tx, rules: Rules, request: Request, secrets: SecretInputs) -> Shown:
     card = deliveries.draw(rules, (), request, None, tx.now)
-    return Shown(question=card.question, actions=card.actions, on_decline=card.on_decline)
+    return Shown(
+        question=secrets.question(card.question),
+        actions=secrets.actions(card.actions),
+        on_decline=secrets.actions(card.on_decline),
+    )

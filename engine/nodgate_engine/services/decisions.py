@@ -69,12 +69,8 @@ class Decisions(Service):
             ids += (each.request_id for each in page)
             last = page[-1]
 
-        def note(tx: Tx) -> None:
-            covered = teams if wanted.team is None else [wanted.team]
-            for scope in [{}] if covered is None else [{"team": team} for team in sorted(covered)]:
-                tx.audit("decisions.downloaded", None, actor=principal.actor, filter=dict(typed), **scope)
-
-        await self._store.write(note)
+        covered = teams if wanted.team is None else frozenset([wanted.team])
+        await self._store.write(lambda tx: _note_export(tx, principal, covered, typed))
         return DecisionExport(len(ids), self._pages(ids))
 
     async def evidence(self, principal: Principal, request_id: str) -> bytes:
@@ -122,3 +118,10 @@ class Decisions(Service):
             if len(page) < len(wanted):
                 raise Conflict(message("a request has been deleted from the database"))
             yield page
+
+
+def _note_export(tx: Tx, principal: Principal, teams: Teams, typed: Mapping[str, str]) -> None:
+    """Each team's log gets an entry. With several, the filter is left out, as it may name what is another team's."""
+    details = {"filter": dict(typed)} if teams is None or len(teams) == 1 else {}
+    for team in [None] if teams is None else sorted(teams):
+        tx.audit("decisions.downloaded", None, team=team, actor=principal.actor, **details)

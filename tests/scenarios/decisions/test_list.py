@@ -141,3 +141,12 @@ async def test_after_retention_a_decision_is_still_found_and_summed(lite):
 
     assert (row["Request"], row["Amount"], row["Approved by"]) == (request, "49.9", "李娜")
     assert (row["Record"], "PRIVATE" in str(row)) == ("Texts removed by retention", False)
+
+
+async def test_an_approval_that_a_pause_holds_up_says_so(lite):
+    cat = await audited(lite)
+    ann = await signed_in(lite, "ann")
+    assert (await ann.post("/admin/switches/writes", to="off", reason="Audit")).status == 303
+    await decided(lite)
+
+    assert "writes are paused" in (await sheet(cat))[0]["Result"]

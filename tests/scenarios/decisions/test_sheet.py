@@ -13,7 +13,7 @@ from nodgate_engine.services import decisions
 from nodgate_engine.store import tables
 from tests.scenarios.audit.test_masking import GUARDED, SECRET
 from tests.scenarios.console.kit import signed_in
-from tests.scenarios.decisions.kit import DAY, audited, decided, evidence, sheet
+from tests.scenarios.decisions.kit import DAY, PAY, audited, decided, evidence, sheet
 from tests.scenarios.failures.kit import undo
 from tests.support.flows import GATE, flow, post
 
@@ -79,6 +79,18 @@ async def test_a_value_that_became_a_secret_is_masked_in_both_downloads(lite):
 
     for text in (str(await sheet(cat)), await evidence(cat, request)):
         assert (SECRET in text, "[redacted]" in text) == (False, True)
+
+
+async def test_a_write_only_input_is_masked_also_in_a_version_that_was_amended(rig):
+    source = PAY.replace("memo: {default: rent}", "memo: {type: string, writeOnly: true}")
+    cat = await audited(rig, source)
+    run = await rig.run(memo="first-hunter2")
+    await rig.settle()
+    await rig.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"memo": "second-hunter2"}})
+    first, second = (await rig.answer(run))["requests"]
+
+    for text in (str(await sheet(cat)), await evidence(cat, first["id"]), await evidence(cat, second["id"])):
+        assert ("hunter2" in text, "[secret]" in text) == (False, True)
 
 
 async def test_a_row_that_was_altered_in_the_database_says_so(lite):
