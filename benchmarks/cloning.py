@@ -17,9 +17,11 @@ from nodgate_engine.store.tables import Json
 
 _OWN_ROWS = {
     tables.runs: "id = :run",
+    tables.search_entries: "run_id = :run",
     tables.step_runs: "run_id = :run",
     tables.requests: "id = :request",
     tables.votes: "request_id = :request",
+    tables.decisions: "request_id = :request",
     tables.actions: "request_id = :request",
     tables.deliveries: "request_id = :request",
     tables.operations: "run_id = :run",

@@ -100,6 +100,11 @@ def _scale(results: Results) -> str:
             f"With {long.runs:,} finished runs it completed {long.cycles_per_second:.0f} cycles a second, against"
             f" {short.cycles_per_second:.0f} with {short.runs:,}."
         )
+        slowest = max(long.pages, key=long.pages.__getitem__)
+        sentences.append(
+            f"The slowest of {len(long.pages)} lists, searches and admin pages took {max(short.pages.values()):.0f} ms"
+            f" with {short.runs:,} runs, and {long.pages[slowest]:.0f} ms with {long.runs:,} (`{slowest}`)."
+        )
     return "\n".join(sentences)
 
 

@@ -119,6 +119,7 @@ class World:
             },
             "cases": {"notify": ["slack:C0CASES"]},
             "api_keys": {"agent": {"key": API_KEY, "scopes": ["run", "read"]}},
+            "limits": {"cards_per_minute_per_key": 10_000_000},  # the campaign taps every request's own card
             "connectors": groups | {"inventory": shop | {"idempotent": True}, "payments": shop, "shipping": shop},
         }
         path.write_text(json.dumps(config))

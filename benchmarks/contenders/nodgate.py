@@ -8,6 +8,8 @@ from nodgate_bot import passwords
 from nodgate_bot.words import Words
 
 PERSON, PERSONS_KEY, PASSWORD = "ann", "benchmark-approver-key", "benchmark-password"
+STAFF = "olga"
+"""Not an admin, so each of her queries is limited to a team."""
 
 _WORKFLOW = """
 name: Report
@@ -42,13 +44,13 @@ def _prepare(site: Site) -> list[str]:
         "database": database_url(site),
         "signing_keys": [SIGNING_KEY],
         "slack": {"bot_token": BOT_TOKEN, "signing_secret": SIGNING_SECRET, "api_url": site.slack_url},
-        "people": {PERSON: ann},
+        "people": {PERSON: ann, STAFF: {"roles": ["operator", "auditor"], "password_hash": _password_hash()}},
         "policies": {"default": {"approvers": [PERSON], "notify": [f"slack:{CHANNEL}"]}},
         "api_keys": {
             "agent": {"key": API_KEY, "scopes": ["run", "read"]},
             PERSON: {"key": PERSONS_KEY, "person": PERSON, "scopes": ["decide", "read"]},
         },
-        "limits": {"open_requests_per_key": 10_000_000},
+        "limits": {"open_requests_per_key": 10_000_000, "cards_per_minute_per_key": 10_000_000},
         "connectors": {"receiver": {"type": "http", "url": site.receiver_url}},
     }
     (site.folder / "workflows").mkdir()

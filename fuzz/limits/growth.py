@@ -127,7 +127,8 @@ async def is_steep(rig, name):
     )
     places = {"default": [], "slack": ["slack:C0OPS"], "wecom": ["wecom:LiNa"]}
     policies = {name: {"approvers": ["ann", "lina"], "notify": notify} for name, notify in places.items()}
-    await spawn_capped(rig, policies=policies, api_keys={"agent": {"policies": list(places)}})
+    limits = {"cards_per_minute_per_key": 10_000_000}
+    await spawn_capped(rig, limits=limits, policies=policies, api_keys={"agent": {"policies": list(places)}})
     size, seconds = SUBJECTS[name]
     rounds = [(await seconds(rig, size), await seconds(rig, 10 * size)) for _ in range(_ROUNDS)]
     small, large = map(min, zip(*rounds, strict=True))

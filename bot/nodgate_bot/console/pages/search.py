@@ -5,6 +5,7 @@ from typing import get_args
 from aiohttp import web
 
 from nodgate_bot.console.visit import Visit
+from nodgate_bot.platforms import titles
 from nodgate_engine.periods import Period
 from nodgate_engine.records import RunOutcome, RunSearch
 
@@ -24,5 +25,6 @@ async def show_runs(visit: Visit) -> web.Response:
         more=len(found.runs) > _PAGE_SIZE,
         is_partial=found.is_partial,
         typed=typed,
+        title_of=titles.of_run,
         states=("live", *get_args(RunOutcome)),
     )
