@@ -160,7 +160,7 @@ def list_(
             typer.echo(f"--page {page + 1} has the next.", err=True)
     else:
         runs = [
-            (each["id"], each["workflowId"], story.state(each), each["executedBy"], each["startedAt"])
+            (each["id"], each["workflowId"], story.state(each), each["executedByName"], each["startedAt"])
             for each in found["results"]
         ]
         output.as_table(("run", "workflow", "state", "by", "started"), runs, whole=1)
