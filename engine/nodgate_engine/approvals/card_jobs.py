@@ -6,7 +6,15 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy import select
 
-from nodgate_engine.approvals import card_names, deliveries, external_resume, paused_cards, real_values, requests
+from nodgate_engine.approvals import (
+    card_names,
+    deliveries,
+    external_resume,
+    paused_cards,
+    real_values,
+    requests,
+    suspensions,
+)
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request
@@ -48,6 +56,8 @@ class CardJob(NamedTuple):
     calls: real_values.Calls
     is_held: bool
     standing: Standing
+    is_barred: bool
+    """It was queued for someone who has been suspended since."""
 
 
 def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
@@ -63,18 +73,27 @@ def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
     standings = lines.standings(tx, jobs) if any(row["any_line"] for row in rows) else [Standing()] * len(jobs)
     in_order = zip((found[job.subject] for job in jobs), standings, strict=True)
     return [
-        CardJob(each, asked[each.request_id], rules, calls[each.request_id], each.request_id in held, standing)
+        CardJob(
+            each,
+            asked[each.request_id],
+            rules,
+            calls[each.request_id],
+            each.request_id in held,
+            standing,
+            is_barred=each.state != "posted" and suspensions.current(tx).account(each.address),
+        )
         for each, standing in in_order
     ]
 
 
 async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: CardJob) -> None:
     """Show the card on its platform, and record how that went."""
-    before, request, rules, calls, is_held, standing = loaded
+    before, request, rules, calls, is_held, standing, is_barred = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
     card = deliveries.draw(rules, keys, request, delivery, chat.store.clock(), calls)
     card = paused_cards.marked(card, held=is_held)
-    outcome = await _show(chat, job, loaded, card, delivery) if _is_wanted(card, delivery) else Outcome()
+    is_wanted = _is_wanted(card, delivery) and not is_barred
+    outcome = await _show(chat, job, loaded, card, delivery) if is_wanted else Outcome()
     if outcome.retry_after and outcome.problem and card.state != "pending" and job.attempts >= _MOST_TRIES_ONCE_CLOSED:
         outcome = Outcome(problem=outcome.problem, is_refused=True)
     _note(delivery, outcome)
