@@ -1,7 +1,7 @@
 """The rows behind budgets: each request's *share*, and a running total for each caller.
 
-A share counts while its `counts_from` is inside the period. Giving one back only moves that time into the past, so it
-needs no lock. Whatever makes a share count for more holds the caller's lock.
+A share counts while its `counts_from` is inside the period. Giving one back only moves that time into the past, which
+is safe without a lock. Whatever makes a share count for more holds the caller's lock.
 
 The total is the sum of the shares that are marked `is_in_total`. A sum reads it and the few shares whose mark is out of
 date, so its cost does not depend on how many count. Amounts are text, as SQLite has no exact decimals.

@@ -79,16 +79,26 @@ def keeps_shares(policy: Policy) -> bool:
     return bool(policy.amount or policy.budget or policy.auto_budget)
 
 
+def lock_early(tx: Tx, rules: Rules, request: Request) -> None:
+    """Call before a request opens or closes, even one with no share, as its run may go on to a gate that has one.
+
+    The lock on a caller's budgets comes after a run's, and before those that its cards take.
+    """
+    if any(map(keeps_shares, rules.policies.values())):
+        ledger.lock(tx, request.question.requester)
+
+
 # A new request
 
 
 def reserve(tx: Tx, policy: Policy, request: Request, *, automatic: bool) -> list[Share]:
     """The shares for a new request, to `store` once it is stored. Notes in its ballot what is left.
 
+    Call `lock_early` first.
+
     Raises StepError if it is past the `budget`. One that is past the `auto_budget` gets no share of that.
     """
     account = _account(request, "budget")
-    ledger.lock(tx, account.caller)
     # If part of an earlier version has gone out, this one takes its share over.
     earlier = ledger.spent_at_gate(tx, request.intent.step_run) if request.version > 1 else []
     earlier = [each for each in earlier if each.account == account]
@@ -162,10 +172,6 @@ def settle(tx: Tx, request: Request) -> None:
     """Call once it is in a final state. An approval starts its period, and any other end gives its share back."""
     if not request.ballot.has_share:
         return
-    # The run may go on to write or to ask again, so the lock is taken now, ahead of any row that runs share.
-    # A cancellation goes on to neither, and one transaction may cancel the runs of several callers.
-    if request.state != "cancelled":
-        ledger.lock(tx, request.question.requester)
     if request.state == "approved":
         ledger.count_from(tx, request.id, tx.now)
         return

@@ -53,6 +53,7 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
     Raises StepError, with nothing stored, if it is past its caller's budget.
     """
     policy = rules.policies[request.policy]
+    budgets.lock_early(tx, rules, request)
     automatic = None if request.ballot.changes_requested else automatic_vote(tx, policy, request, context)
     shares = budgets.reserve(tx, policy, request, automatic=bool(automatic)) if request.ballot.has_share else []
     if request.ballot.past_auto_budget:
@@ -83,6 +84,7 @@ def open_request(tx: Tx, rules: Rules, request: Request, context: Mapping[str, A
 def close(tx: Tx, rules: Rules, request: Request, state: RequestState, vote: Vote | None = None) -> None:
     """Move a request to a final state, with the vote that decided it if one did, and tell its requesters."""
     was_open = request.state == "pending"
+    budgets.lock_early(tx, rules, request)
     requests.save_if_unchanged(tx, request, state, vote)
     budgets.settle(tx, request)
     details = vote_audit_details(rules, request, vote) if vote else {"request": request.id, **amount_details(request)}
