@@ -3,6 +3,7 @@
 The console, the API and the command line all say the same.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -69,12 +70,13 @@ class CaseText:
     def will_do(self, command: str, options: CaseWithCommands) -> str:
         say = self._say
         values = {"step": self.step, "system": self._system, "needs": ", ".join(options.needs)}
-        first, *rest = [say(key, **values) for key in self._means(command, options)]
+        sentences: list[str] = [say(key, **values) for key in self._means(command, options)]
+        first, *rest = sentences
         if command == "compensate":
             rest += self._listing("undone", options.undoable) or [say("command.nothing-to-undo")]
             rest += self._listing("stays", options.lasting)
         if command == "terminate":
-            rest += self._listing("stays", options.undoable | options.lasting)
+            rest += self._listing("stays", Counter(options.undoable) + Counter(options.lasting))
         for sentence in rest:
             first = say("two-sentences", first=first, second=sentence)
         return first

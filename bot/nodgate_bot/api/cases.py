@@ -12,7 +12,7 @@ from nodgate_bot.words import ENGLISH, Words
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.periods import Period
 from nodgate_engine.records import IN_DOUBT, CaseState, Command, CommandName, Kind, Operation, State
-from nodgate_engine.services.cases import CaseWithCommands
+from nodgate_engine.services.cases import WholeCase
 from nodgate_engine.values import dump_json, iso
 
 Outcome = Literal["succeeded", "failed"]
@@ -120,19 +120,20 @@ class OutcomeBody(Shape):
     reason: str = Field(default="", max_length=2000)
 
 
-def view(detail: CaseWithCommands, rules: Rules) -> CaseView:
+def view(whole: WholeCase, rules: Rules) -> CaseView:
+    detail, everything = whole
     case, run, own, subject, taker = detail.listed
-    everything = detail.file.operations
     text = CaseText(detail.listed, rules, Words(ENGLISH, None))
-    settled = case.settlement
+    settlement = None
+    if settled := case.settlement:
+        settlement = Settlement(by=settled.by or None, how=settled.how, outcome=settled.outcome, at=iso(settled.at))
     writes = [each for each in everything if each.plan.is_write and not each.plan.undoes]
     ending = run.checkpoint.ending
     return CaseView(
         id=case.id,
-        about=About(**subject._asdict() | {"amount_text": subject.amount_text or None}),
+        about=About.model_validate(subject._asdict() | {"amount_text": subject.amount_text or None}),
         taken_by=taker,
-        settlement=settled
-        and Settlement(by=settled.by or None, how=settled.how, outcome=settled.outcome, at=iso(settled.at)),
+        settlement=settlement,
         execution_id=run.id,
         workflow_id=run.workflow_id,
         definition_hash=run.definition_hash,

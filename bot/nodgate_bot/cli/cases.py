@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from nodgate_bot.case_text import CaseText
     from nodgate_engine.access import Principal
     from nodgate_engine.engine import Engine
-    from nodgate_engine.services.cases import CaseWithCommands
+    from nodgate_engine.services.cases import WholeCase
 
 _Shown = tuple["CaseView", "CaseText"]
 
@@ -84,13 +84,13 @@ def show(case: CaseId, config: ConfigFile = DEFAULT_CONFIG, json: Json = False) 
         _describe(found, text)
 
 
-def _shown(engine: "Engine", detail: "CaseWithCommands") -> _Shown:
+def _shown(engine: "Engine", whole: "WholeCase") -> _Shown:
     from nodgate_bot.api.cases import view
     from nodgate_bot.case_text import CaseText
     from nodgate_bot.words import ENGLISH, Words
 
     rules = engine.config.rules
-    return view(detail, rules), CaseText(detail.listed, rules, Words(ENGLISH, None))
+    return view(whole, rules), CaseText(whole.case.listed, rules, Words(ENGLISH, None))
 
 
 def _describe(case: "CaseView", text: "CaseText") -> None:

@@ -19,7 +19,7 @@ _MARKS_BY_TONE: dict[str, tuple[Mark, ...]] = {
     "good": ("completed", "approved"),
     "bad": ("undo-failed", "failed", "timed_out", "rejected", "expired"),
     "warn": ("undo-unknown", "doubt", "stands", "paused", "retrying"),
-    "busy": ("undoing", "awaited", "waiting_for_input", "waiting_for_child", "waiting", "running"),
+    "busy": ("undoing", "awaited", "unclaimed", "waiting_for_input", "waiting_for_child", "waiting", "running"),
 }
 _TONES = {mark: tone for tone, marks in _MARKS_BY_TONE.items() for mark in marks}
 _IN_TROUBLE = ("failed", "doubt", "retrying", "skipped")
@@ -73,12 +73,11 @@ class RunText:
         """A heading, and the reason."""
         say = self._say
         overview = self._overview
-        if self._run.outcome == "rejected":
-            notes = [vote.note for vote in overview.votes if not vote.approved]
-            why = Failure(say("why.rejected", who=self.voters(approved=False)), notes[-1] if notes else "")
-            return say("run.stopped"), why
+        notes = [vote.note for vote in overview.votes if not vote.approved]
+        if self._run.outcome == "rejected" and notes:
+            return say("run.stopped"), Failure(say("why.rejected", who=self.voters(approved=False)), notes[-1])
         if self._run.outcome == "expired":
-            return say("run.stopped"), Failure(say("why.expired"))
+            return say("run.stopped"), Failure(say("why.never-claimed" if self._was_not_claimed else "why.expired"))
         if overview.error is None:
             return None
         step = overview.failed_step
@@ -86,6 +85,11 @@ class RunText:
             return say("run.stopped"), failure_text.of_error(overview.error, say)
         why = next(filter(None, map(self.trouble, step.calls)), None) or failure_text.of_error(overview.error, say)
         return say("run.failed-at", step=self.name(step)), why
+
+    @property
+    def _was_not_claimed(self) -> bool:
+        calls = (call for step in self._overview.steps.values() for call in step.calls)
+        return any(call.operation and call.operation.plan.by_caller and call.mark == "not-sent" for call in calls)
 
     def trouble(self, call: ShownCall) -> Failure | None:
         if call.operation and call.mark in _IN_TROUBLE:

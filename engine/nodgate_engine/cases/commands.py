@@ -3,7 +3,7 @@
 Each is authorised, audited, safe to repeat, and can be made conditional on the case's version.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 from pydantic import Field
@@ -94,11 +94,12 @@ def retry_may_duplicate(config: EngineConfig, operation: Operation) -> bool:
     return operation.tries.in_doubt and not outcomes.is_safe_to_resend(config.connectors, operation.plan)
 
 
-def missing_fields(run: Run, write: Operation, everything: Sequence[Operation]) -> dict[str, Path]:
+def missing_fields(detail: CaseDetail) -> dict[str, Path]:
     """What the write's compensation needs from its reply and lacks, or would if the write had been applied."""
-    if run.finished_at is not None:
+    write = detail.write
+    undo = detail.undo
+    if detail.run.finished_at is not None:
         return {}
-    undo = next((each for each in everything if each.id == compensate.id_for(write)), None)
     if undo and undo.state not in ("registered", "failed"):
         return {}
     if write.state == "succeeded":
@@ -117,7 +118,7 @@ class _CaseCommands:
         self.run = detail.run
         self.operation = detail.operation
         self.write = detail.write
-        self.everything = detail.operations
+        self.undo = detail.undo
         self.actor = actor
         self.command = command
 
@@ -223,7 +224,7 @@ class _CaseCommands:
                 )
             )
         operations.save(self.tx, write)
-        undo = next(each for each in self.everything if each.id == compensate.id_for(write))
+        undo = self.undo or operations.load(self.tx, compensate.id_for(write))
         if write.plan.handler and undo.plan.undoes:
             undo.plan = compensate.plan_for(self.config.connectors, write, write.plan.handler, undo.plan.undoes.rank)
             undo.altered |= write.altered  # or it would be sealed as ours
@@ -276,8 +277,7 @@ def _obstacle(config: EngineConfig, detail: CaseDetail, name: CommandName) -> st
     """Why this command cannot be used on the case as it stands, whoever gives it."""
     operation = detail.operation
     if name == "supply":
-        write = detail.write
-        if write.state == "succeeded" and missing_fields(detail.run, write, detail.operations):
+        if detail.write.state == "succeeded" and missing_fields(detail):
             return None
         return message("no compensation is waiting for a value from this write's reply")
     if detail.case.state == "closed":

@@ -8,8 +8,8 @@ from nodgate_engine.access import Principal, may
 from nodgate_engine.cards import Action
 from nodgate_engine.cases import commands, queries, subjects
 from nodgate_engine.cases.commands import CommandName
-from nodgate_engine.cases.queries import CaseDetail, ListedCase
-from nodgate_engine.operations import compensate
+from nodgate_engine.cases.queries import ListedCase
+from nodgate_engine.operations import compensate, progress
 from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.pauses import Pause
@@ -19,12 +19,12 @@ from nodgate_engine.runs.masks import Mask
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx
 from nodgate_engine.workflow.definition import Definition
+from nodgate_engine.workflow.steps import Remote
 
 
 class CaseWithCommands(NamedTuple):
     """A case with its evidence, and what can be done about it."""
 
-    file: CaseDetail
     listed: ListedCase
     sent: Action
     """Its operation's call."""
@@ -42,25 +42,44 @@ class CaseWithCommands(NamedTuple):
     pause: Pause | None
 
 
+class WholeCase(NamedTuple):
+    """For programs, which are given every operation of the run too."""
+
+    case: CaseWithCommands
+    operations: list[Operation]
+
+
 def of_case(tx: Tx, config: EngineConfig, principal: Principal, case: Case, run: Run) -> CaseWithCommands:
     file = queries.case_detail(tx, case, run)
     definition = records.definition_of(tx, run, config.workflows)
-    undos = [each.plan.undoes for each in file.operations if each.state == "registered" and each.plan.undoes]
-    ready = {each.operation for each in undos if not each.only_a_notice}
-    standing = compensate.standing(file.operations)
+    undoable, lasting = _in_effect(tx, run, definition)
     return CaseWithCommands(
-        file=file,
         listed=queries.listed(tx, config.rules, case, run),
         sent=Mask(config.rules, run, definition).sent(file.operation),
         commands=commands.available_commands(tx, config, file),
         may_skip=may(principal, "case.skip", queries.as_resource(case.id, run)),
-        needs=list(commands.missing_fields(run, file.write, file.operations)),
+        needs=list(commands.missing_fields(file)),
         retry_needs_reason=commands.retry_may_duplicate(config, file.operation),
-        undoable=_by_summary(definition, [each for each in standing if each.id in ready]),
-        lasting=_by_summary(definition, [each for each in standing if each.id not in ready]),
+        undoable=undoable,
+        lasting=lasting,
         pause=pauses.of_team(tx, run.team) if case.state != "closed" and run.finished_at is None else None,
     )
 
 
-def _by_summary(definition: Definition, writes: list[Operation]) -> dict[str, int]:
-    return Counter(subjects.fixed_summary(definition, each.step) for each in writes if not each.plan.is_later_part)
+def _in_effect(tx: Tx, run: Run, definition: Definition) -> tuple[Counter[str], Counter[str]]:
+    """The run's writes that stand and can be undone, and those that cannot."""
+    rows = progress.of_run(tx, run.id)
+    undoable: Counter[str] = Counter()
+    lasting: Counter[str] = Counter()
+    for operation_id, row in rows.items():
+        step = definition.by_name.get(row.step)
+        has_arrived = row.state == "succeeded" or row.tries.get("part")
+        if operation_id.endswith(compensate.SUFFIX) or not (has_arrived and isinstance(step, Remote) and step.is_write):
+            continue
+        undo = None if step.effect.irreversible else rows.get(operation_id + compensate.SUFFIX)
+        summary = subjects.fixed_summary(definition, step.name)
+        if undo and undo.state == "registered":
+            undoable[summary] += 1
+        elif not undo or undo.state != "succeeded":
+            lasting[summary] += 1
+    return undoable, lasting

@@ -12,9 +12,10 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Alert
 from nodgate_engine.cases import subjects, takers
 from nodgate_engine.cases.subjects import Subject
+from nodgate_engine.errors import NotFound
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.messages import message
-from nodgate_engine.operations import cases
+from nodgate_engine.operations import cases, compensate
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
 from nodgate_engine.operations.records import Operation
@@ -30,20 +31,14 @@ class CaseDetail(NamedTuple):
     case: Case
     run: Run
     operation: Operation
-    operations: list[Operation]
-    """All of the run's."""
-
-    @property
-    def write(self) -> Operation:
-        """The write that the case is about: its operation, or the one that its operation compensates."""
-        compensation = self.operation.plan.undoes
-        if compensation is None:
-            return self.operation
-        return next(each for each in self.operations if each.id == compensation.operation)
+    write: Operation
+    """The one that the case is about: its operation, or the one that its operation compensates."""
+    undo: Operation | None
+    """That write's compensation, if it has one yet."""
 
 
 class ListedCase(NamedTuple):
-    """As much of a case as can be read quickly, however large its run is."""
+    """What a list says of a case."""
 
     case: Case
     run: Run
@@ -71,19 +66,23 @@ def as_resource(case_id: str, run: Run) -> Resource:
 
 
 def case_detail(tx: Tx, case: Case, run: Run) -> CaseDetail:
-    everything = operations.of_run(tx, case.run_id)
-    (own,) = (each for each in everything if each.id == case.operation_id)
-    return CaseDetail(case, run, own, everything)
+    operation = operations.load(tx, case.operation_id)
+    if operation.plan.undoes:
+        return CaseDetail(case, run, operation, operations.load(tx, operation.plan.undoes.operation), operation)
+    try:
+        undo = operations.load(tx, compensate.id_for(operation))
+    except NotFound:
+        undo = None
+    return CaseDetail(case, run, operation, operation, undo)
 
 
 def listed(tx: Tx, rules: Rules, case: Case, run: Run) -> ListedCase:
+    detail = case_detail(tx, case, run)
     definition = records.definition_of(tx, run, {})
     mask = Mask(rules, run, definition)
-    operation = operations.load(tx, case.operation_id)
-    write = operations.load(tx, operation.plan.undoes.operation) if operation.plan.undoes else operation
-    subject = subjects.of_write(tx, run, definition, mask, write)
+    subject = subjects.of_write(tx, run, definition, mask, detail.write)
     return ListedCase(
-        case, run, mask.operation(operation), subject, takers.taker_of(tx, rules, case.taken_by, run.team)
+        case, run, mask.operation(detail.operation), subject, takers.taker_of(tx, rules, case.taken_by, run.team)
     )
 
 
@@ -117,7 +116,7 @@ def page_of(
 
 
 def count(tx: Tx, ids: Select[tuple[str]]) -> int:
-    return tx.execute(select(func.count()).select_from(ids.subquery())).scalar_one()
+    return int(tx.execute(select(func.count()).select_from(ids.subquery())).scalar_one())
 
 
 def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
@@ -126,7 +125,7 @@ def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
     case = cases.load(tx, case_id)
     if case.state != "open" or suspensions.current(tx).account(address):
         return None
-    _, run, operation, _, _ = listed(tx, rules, case, records.load(tx, case.run_id))
+    _, run, operation, subject, _ = listed(tx, rules, case, records.load(tx, case.run_id))
     also_notified = operation.plan.undoes.notify if operation.plan.undoes else ()
     if rules.teams.named and address not in (*alerts.addresses(rules, run.team), *also_notified):
         return None  # a role, or the run, has moved since the alert was queued

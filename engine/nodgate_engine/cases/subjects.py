@@ -72,9 +72,9 @@ def _request_behind(tx: Tx, run: Run, approvals: tuple[str, ...]) -> Brief | Non
         latest = latest.where(requests.c.id.in_(approvals)).order_by(requests.c.amount.is_(None))
     row = tx.row(latest.order_by(requests.c.version.desc()).limit(1))
     parent = run.checkpoint.parent
-    if row is None:
-        return parent and _request_behind(tx, records.load(tx, parent.execution_id), ())
-    return Brief.of_row(row)
+    if row:
+        return Brief.of_row(row)
+    return _request_behind(tx, records.load(tx, parent.execution_id), ()) if parent else None
 
 
 def _first_values(body: str) -> str:

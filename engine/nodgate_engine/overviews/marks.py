@@ -1,9 +1,9 @@
 """One word for what has become of a call, or of a step."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
-from nodgate_engine.operations.records import IN_DOUBT, State
+from nodgate_engine.operations.progress import Progress
 
 Mark = Literal[
     "undo-failed",
@@ -16,6 +16,7 @@ Mark = Literal[
     "retrying",
     "undoing",
     "awaited",
+    "unclaimed",
     "waiting_for_input",
     "waiting_for_child",
     "waiting",
@@ -39,21 +40,11 @@ UNCERTAIN: tuple[Mark, ...] = ("undo-unknown", "doubt")
 _RANKS = {mark: rank for rank, mark in enumerate(MARKS)}
 
 
-class Progress(NamedTuple):
-    """The little of an operation that its mark depends on. A loop has thousands, and their plans are slow to read."""
-
-    state: State
-    tries: dict[str, Any]
-
-    @property
-    def is_in_doubt(self) -> bool:
-        return self.state in IN_DOUBT or (self.state == "skipped" and bool(self.tries.get("in_doubt")))
-
-
 class Circumstances(NamedTuple):
     """What a mark depends on that is the same for every call of one step."""
 
     is_child: bool
+    by_caller: bool
     irreversible: bool
     """Its compensation is only a notice."""
     is_unwanted: bool
@@ -76,6 +67,8 @@ def of_call(call: Progress, undo: Progress | None, step: Circumstances) -> Mark:
         return "stands" if step.is_unwanted else "completed"
     if call.state == "pending" and step.is_paused:
         return "paused"
+    if call.state == "pending" and step.by_caller:
+        return "unclaimed"
     if call.state == "pending" and call.tries.get("retry_until"):
         return "retrying"
     if call.state in ("pending", "sending"):

@@ -14,18 +14,18 @@ from nodgate_engine.approvals.actions import readable
 from nodgate_engine.approvals.briefs import Brief
 from nodgate_engine.cards import Action
 from nodgate_engine.cases.subjects import fixed_summary
-from nodgate_engine.operations import compensate
+from nodgate_engine.operations import compensate, progress
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.overviews import marks
-from nodgate_engine.overviews.marks import MARKS, Circumstances, Mark, Progress
+from nodgate_engine.overviews.marks import MARKS, Circumstances, Mark
 from nodgate_engine.runs import records
 from nodgate_engine.runs.checkpoint import StepRun
 from nodgate_engine.runs.masks import Mask
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.steps import BaseStep, Child, Loop, Parallel, Remote
+from nodgate_engine.workflow.steps import BaseStep, Child, Claim, Loop, Parallel, Remote
 
 ITEMS_TO_A_PAGE = 20
 _MOST_EPOCHS = 10
@@ -95,19 +95,13 @@ class StepReader:
         self._request_of = {each.intent.step_run: each for each in asked}
         self.records = records.steps_of(tx, run)
         self._latest = {each.name: each for each in self.records}
-        table = tables.operations
-        rows = tx.execute(
-            select(table.c.id, table.c.step, table.c.state, table.c.tries).where(table.c.run_id == run.id)
-        )
-        self.steps_of_calls: dict[str, str] = {}
-        self.progress: dict[str, Progress] = {}
-        for operation_id, step, state, tries in rows.all():
-            self.steps_of_calls[operation_id] = step
-            self.progress[operation_id] = Progress(state, tries)
-        circumstances = {name: self._circumstances(name, is_paused) for name in set(self.steps_of_calls.values())}
+        self.progress = progress.of_run(tx, run.id)
+        circumstances = {
+            name: self._circumstances(name, is_paused) for name in {each.step for each in self.progress.values()}
+        }
         self.marks: dict[str, Mark] = {
-            each: marks.of_call(self.progress[each], self.progress.get(each + compensate.SUFFIX), circumstances[step])
-            for each, step in self.steps_of_calls.items()
+            each: marks.of_call(call, self.progress.get(each + compensate.SUFFIX), circumstances[call.step])
+            for each, call in self.progress.items()
             if not each.endswith(compensate.SUFFIX)
         }
         """Of every call that is no compensation, by its id."""
@@ -142,8 +136,8 @@ class StepReader:
         action = self._mask.sent(operation, planned.action.get("summary", "") if planned else "")
         mark = self.marks[operation_id]
         undo = None
-        progress = self.progress.get(compensate.id_for(operation))
-        if progress and progress.state not in ("registered", "cancelled"):
+        its_undo = self.progress.get(compensate.id_for(operation))
+        if its_undo and its_undo.state not in ("registered", "cancelled"):
             tried = operations.load(self._tx, compensate.id_for(operation))
             undo = ShownCall(self._mask.sent(tried), mark, self._mask.operation(tried))
         return ShownCall(action, mark, self._mask.operation(operation), undo)
@@ -158,6 +152,7 @@ class StepReader:
             is_unwanted = any(each.partition(" > ")[0] == name for each in checkpoint.not_undone)
         return Circumstances(
             is_child=isinstance(step, Child),
+            by_caller=isinstance(step, Claim),
             irreversible=isinstance(step, Remote) and step.effect.irreversible,
             is_unwanted=is_write and is_unwanted,
             is_paused=is_write and is_paused,
@@ -204,11 +199,11 @@ class StepReader:
         inside = {step.name for step in loop.family if not step.has_steps}
         loops = {step.name for step in loop.family if repeats(step)}
         times: Counter[str] = Counter()
-        by_item: defaultdict[tuple[tuple[str | int, int], ...], dict[str, StepRun]] = defaultdict(dict)
+        by_item: defaultdict[tuple[tuple[str, int], ...], dict[str, StepRun]] = defaultdict(dict)
         for record in self.records:
             if record.name in inside:
                 around = zip(record.path[::2], record.path[1::2], strict=True)
-                place = tuple((name, int(index)) for name, index in around if name in loops)
+                place = tuple((str(name), int(index)) for name, index in around if name in loops)
                 by_item[place or ((loop.name, times[record.name]),)][record.name] = record  # older ones have no path
                 times[record.name] += 1
         for place, taken in by_item.items():
@@ -246,9 +241,10 @@ class StepReader:
             .order_by(tables.requests.c.version, table.c.position)
         )
         return {
-            action["operation_id"]: _Planned(asked[request_id], action)
-            for request_id, sent_on, action in self._tx.execute(shown).all()
-            if action["operation_id"] and (sent_on == "approve" or action["operation_id"] in self.marks)
+            operation_id: _Planned(asked[row["request_id"]], row["action"])
+            for row in self._tx.rows(shown)
+            if (operation_id := row["action"]["operation_id"])
+            and (row["sent_on"] == "approve" or operation_id in self.marks)
         }
 
     @cached_property

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
 from sqlalchemy import not_, or_, select
 
 from nodgate_engine import pauses
@@ -23,7 +24,7 @@ from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.masks import Mask
 from nodgate_engine.runs.records import Run
 from nodgate_engine.store import Tx, tables
-from nodgate_engine.values import dump_json, parse_json
+from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.steps import BaseStep, Child, Remote, Steps
 
@@ -139,8 +140,8 @@ def _has_a_write_waiting(reader: StepReader) -> bool:
 
 def _leftovers(tx: Tx, run: Run, definition: Definition, reader: StepReader) -> list[Leftover]:
     left = {each: mark for each, mark in reader.marks.items() if mark in STANDING or mark in UNCERTAIN}
-    counts = Counter((reader.steps_of_calls[each], mark) for each, mark in left.items())
-    ids = {(reader.steps_of_calls[each], mark): each for each, mark in left.items()}
+    counts = Counter((reader.progress[each].step, mark) for each, mark in left.items())
+    ids = {(reader.progress[each].step, mark): each for each, mark in left.items()}
     found = []
     for (step, mark), times in counts.items():
         on_card = reader.call(ids[step, mark]).action.summary if times == 1 else ""
@@ -173,5 +174,5 @@ def _entries(tx: Tx, run_id: str, kinds: Collection[str], loops: list[BaseStep])
         in_a_loop = or_(*(audit.c.body.contains(f'"step":{dump_json(name)}', autoescape=True) for name in repeated))
         latest = latest.where(not_((audit.c.kind == "operation.succeeded") & in_a_loop))
     rows = tx.rows(latest.order_by(audit.c.seq.desc()).limit(_MOST_ENTRIES))
-    entries = (parse_json(row["body"]) for row in reversed(rows))
+    entries = (from_json(row["body"]) for row in reversed(rows))
     return [entry | {"actions": None} for entry in entries]  # a vote's entry lists every write

@@ -7,7 +7,7 @@ from nodgate_engine.access import Principal, Resource, authorize
 from nodgate_engine.approvals import ownership
 from nodgate_engine.cases import commands, options, queries, takers
 from nodgate_engine.cases.commands import Command
-from nodgate_engine.cases.options import CaseWithCommands
+from nodgate_engine.cases.options import CaseWithCommands, WholeCase
 from nodgate_engine.cases.queries import ListedCase
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
@@ -19,7 +19,7 @@ from nodgate_engine.runs.records import Run
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 
-__all__ = ["CaseWithCommands", "Cases", "ListedCase"]
+__all__ = ["CaseWithCommands", "Cases", "ListedCase", "WholeCase"]
 
 
 class Cases(Service):
@@ -32,14 +32,14 @@ class Cases(Service):
         size: int,
         run_id: str | None = None,
         opened: Period = ALL_TIME,
-    ) -> tuple[list[CaseWithCommands], int]:
+    ) -> tuple[list[WholeCase], int]:
         """One page of the cases that they may read, oldest first, and how many match."""
         authorize(principal, "case.read")
         ids = queries.matching(principal, states, run_id, opened)
 
-        def read(tx: Tx) -> tuple[list[CaseWithCommands], int]:
+        def read(tx: Tx) -> tuple[list[WholeCase], int]:
             found = queries.page_of(tx, ids, (number - 1) * size, size)
-            return [options.of_case(tx, self._core.config, principal, *each) for each in found], queries.count(tx, ids)
+            return [self._whole(tx, principal, *each) for each in found], queries.count(tx, ids)
 
         return await self._store.read(read)
 
@@ -60,9 +60,17 @@ class Cases(Service):
         ids = queries.matching(principal, ["open"]).limit(most)
         return await self._store.read(lambda tx: queries.count(tx, ids))
 
-    async def get(self, principal: Principal, case_id: str) -> CaseWithCommands:
+    async def get(self, principal: Principal, case_id: str) -> WholeCase:
         authorize(principal, "case.read")
-        return await self._store.read(lambda tx: self._with_commands(tx, principal, case_id))
+        return await self._store.read(lambda tx: self._whole(tx, principal, *_readable(tx, principal, case_id)))
+
+    async def with_commands(self, principal: Principal, case_id: str) -> CaseWithCommands:
+        """Quicker than `get`, for a case in a long loop."""
+        authorize(principal, "case.read")
+        config = self._core.config
+        return await self._store.read(
+            lambda tx: options.of_case(tx, config, principal, *_readable(tx, principal, case_id))
+        )
 
     async def input_schema(self, principal: Principal, case_id: str) -> dict[str, Any]:
         """The JSON Schema of the inputs of the case's run, for the form of `correct`."""
@@ -74,13 +82,13 @@ class Cases(Service):
 
         return await self._store.read(read)
 
-    async def command(self, principal: Principal, case_id: str, command: Command) -> CaseWithCommands:
+    async def command(self, principal: Principal, case_id: str, command: Command) -> WholeCase:
         """Carry out an operator's command, and return the case as it is afterwards."""
         authorize(principal, "case.command")
 
-        def carry_out(tx: Tx) -> CaseWithCommands:
+        def carry_out(tx: Tx) -> WholeCase:
             commands.run_command(tx, self._core.config, case_id, principal.actor, command)
-            return self._with_commands(tx, principal, case_id)
+            return self._whole(tx, principal, *_readable(tx, principal, case_id))
 
         return await self._store.write(carry_out)
 
@@ -122,8 +130,8 @@ class Cases(Service):
 
         return await self._store.write(record)
 
-    def _with_commands(self, tx: Tx, principal: Principal, case_id: str) -> CaseWithCommands:
-        return options.of_case(tx, self._core.config, principal, *_readable(tx, principal, case_id))
+    def _whole(self, tx: Tx, principal: Principal, case: Case, run: Run) -> WholeCase:
+        return WholeCase(options.of_case(tx, self._core.config, principal, case, run), operations.of_run(tx, run.id))
 
 
 def _readable(tx: Tx, principal: Principal, case_id: str) -> tuple[Case, Run]:

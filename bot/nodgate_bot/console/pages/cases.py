@@ -46,7 +46,7 @@ async def show_cases(visit: Visit) -> web.Response:
 
 
 async def show_case(visit: Visit) -> web.Response:
-    detail = await visit.engine.cases.get(visit.principal, visit.id)
+    detail = await visit.engine.cases.with_commands(visit.principal, visit.id)
     return _case_page(visit, detail, await _corrections_form(visit, detail))
 
 
@@ -64,13 +64,13 @@ async def _change_taker(visit: Visit, change: Awaitable[None], done: str) -> web
     try:
         await change
     except Conflict as refusal:
-        detail = await visit.engine.cases.get(visit.principal, visit.id)
+        detail = await visit.engine.cases.with_commands(visit.principal, visit.id)
         return _case_page(visit, detail, await _corrections_form(visit, detail), 409, visit.say.translate(refusal))
     return visit.redirect(f"/cases/{visit.id}", done=done)
 
 
 async def give_command(visit: Visit) -> web.Response:
-    detail = await visit.engine.cases.get(visit.principal, visit.id)
+    detail = await visit.engine.cases.with_commands(visit.principal, visit.id)
     corrections = await _corrections_form(visit, detail)
     is_correction = visit.form.get("command") == "correct"
     typed = corrections.read(visit.form) if is_correction else {}
@@ -81,21 +81,21 @@ async def give_command(visit: Visit) -> web.Response:
         corrections.check(typed)
     if problems or corrections.problems:
         return _case_page(visit, detail, corrections, 400, visit.say("request.fix"), problems)
-    current = detail.file.run.checkpoint.inputs
+    current = detail.listed.run.checkpoint.inputs
     changed = {name: value for name, value in typed.items() if dump_json(value) != dump_json(current.get(name))}
     if is_correction and not changed and _has_just_corrected(visit, detail):
         return visit.redirect(f"/cases/{visit.id}", done="command")
     try:
         await visit.engine.cases.command(visit.principal, visit.id, _read_command(visit, changed))
     except (Invalid, Conflict, Forbidden) as refusal:
-        detail = await visit.engine.cases.get(visit.principal, visit.id)
+        detail = await visit.engine.cases.with_commands(visit.principal, visit.id)
         return _case_page(visit, detail, corrections, status_of(refusal), visit.say.translate(refusal))
     return visit.redirect(f"/cases/{visit.id}", done="command")
 
 
 def _has_just_corrected(visit: Visit, detail: CaseWithCommands) -> bool:
     """The engine knows a repeated command by its words, but the first correction leaves a second nothing to change."""
-    case = detail.file.case
+    case = detail.listed.case
     latest = [(entry["command"], entry["by"]) for entry in case.history if "result" in entry][-1:]
     return latest == [("correct", visit.me.actor.principal)] and visit.form.get("version") != str(case.version)
 
@@ -157,8 +157,8 @@ def _read_command(visit: Visit, corrected_inputs: dict[str, Any]) -> Command:
 async def _corrections_form(visit: Visit, detail: CaseWithCommands) -> Form:
     """The run's inputs that the command `correct` may change, with the values that they have now."""
     schema = await visit.engine.cases.input_schema(visit.principal, visit.id)
-    names = detail.file.operation.plan.correctable
-    inputs = detail.file.run.checkpoint.inputs
+    names = detail.listed.operation.plan.correctable
+    inputs = detail.listed.run.checkpoint.inputs
     fields = {name: schema.get("properties", {}).get(name, {}) for name in names}
     values = {name: inputs[name] for name in names if name in inputs}
     return Form(schema | {"properties": fields, "required": list(values)}, visit.say, values)
