@@ -74,7 +74,7 @@ def _find_person(visit: Visit, typed: str) -> Person | None:
         return None
     rules = visit.engine.config.rules
     for person in rules.people.values():
-        if person.name.casefold() == typed.casefold():
+        if typed.casefold() in (person.key.casefold(), rules.name_of(person.key).casefold()):
             return person
     return rules.identify(typed)
 
