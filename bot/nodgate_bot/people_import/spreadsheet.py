@@ -126,14 +126,16 @@ def _meanings(chosen: Mapping[str, str]) -> dict[str, str]:
     return usual | {outline(heading): what for what, heading in chosen.items() if outline(heading)}
 
 
-def _reader(text: str, delimiter: str) -> "csv._reader":
-    return csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+def _numbered(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record, with the line on which it ends."""
+    reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    return ((reader.line_num, cells) for cells in reader)
 
 
 def _first_headings(text: str, delimiter: str, meanings: Mapping[str, str]) -> list[str]:
     """The first row that heads a column of emails or of ids. A title may stand above it."""
     with suppress(csv.Error):
-        for cells in islice(_reader(text, delimiter), _ROWS_ABOVE_HEADINGS):
+        for _, cells in islice(_numbered(text, delimiter), _ROWS_ABOVE_HEADINGS):
             if any(meanings.get(outline(cell)) in ("email", *PLATFORMS) for cell in cells):
                 return cells
     return []
@@ -158,12 +160,11 @@ def _require_headings(
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each record, with the line on which it begins."""
-    reader = _reader(text, delimiter)
     line = 1
     try:
-        for cells in reader:
+        for last_line, cells in _numbered(text, delimiter):
             yield line, cells
-            line = reader.line_num + 1
+            line = last_line + 1
     except csv.Error:
         fix = "mend it, or save the file again as CSV"
         raise Invalid(f"{path}:{line}: a quotation mark is out of place, or is never closed; {fix}") from None
