@@ -41,7 +41,7 @@ class Sheet(Payload):
             try:
                 async for page in pages:
                     await writer.write(spreadsheet.lines(map(self._row, page)).encode())
-            except ConnectionResetError:  # they have gone
+            except ConnectionError:  # they have gone
                 raise
             except Exception:  # noqa: BLE001 - logged, and said in the file
                 _log.exception("download.cut_short")
