@@ -89,6 +89,8 @@ _OF_ITEM = (
     .where(flood_items.c.item == bindparam("item"))
     .order_by(floods.c.address, floods.c.id)
 )
+# These two read the first field of stored JSON, which the two databases have no common function for.
+_IS_TROUBLED = or_(*(type_coerce(requests.c.progress, Text).startswith(f'{{"result":"{each}"') for each in _TROUBLED))
 _FAILED = select(floods).where(type_coerce(floods.c.card, Text).startswith('{"state":"failed"'))
 
 
@@ -150,25 +152,20 @@ def items_of(flood_id: str) -> Select[str]:
 
 
 def counts(tx: Tx, flood: Flood) -> FloodCounts:
+    table = cases if flood.purpose == "alert" else requests
+    query = select(table.c.state, func.count().label("number")).where(table.c.id.in_(items_of(flood.id)))
     if flood.purpose == "alert":
-        query = select(cases.c.state, func.count()).where(cases.c.id.in_(items_of(flood.id))).group_by(cases.c.state)
-        by_state = dict(tx.execute(query).all())
+        by_state = {row["state"]: row["number"] for row in tx.rows(query.group_by(cases.c.state))}
         closed = by_state.pop("closed", 0)
         return FloodCounts(waiting=sum(by_state.values()), closed=closed)
 
-    progress = type_coerce(requests.c.progress, Text)
-    is_troubled = or_(*(progress.startswith(f'{{"result":"{result}"') for result in _TROUBLED))
-    rows = tx.execute(
-        select(requests.c.state, func.count(), func.count(case((is_troubled, 1))))
-        .where(requests.c.id.in_(items_of(flood.id)))
-        .group_by(requests.c.state)
-    ).all()
-    by_state = {state: count for state, count, _ in rows}
+    rows = tx.rows(query.add_columns(func.count(case((_IS_TROUBLED, 1))).label("troubled")).group_by(requests.c.state))
+    by_state = {row["state"]: row["number"] for row in rows}
     return FloodCounts(
         waiting=by_state.get("pending", 0),
         approved=by_state.get("approved", 0),
         rejected=by_state.get("rejected", 0),
         expired=by_state.get("expired", 0),
         withdrawn=by_state.get("cancelled", 0) + by_state.get("superseded", 0),
-        troubled=sum(troubled for state, _, troubled in rows if state == "approved"),
+        troubled=sum(row["troubled"] for row in rows if row["state"] == "approved"),
     )

@@ -30,12 +30,12 @@ def page(
     """Raises NotFound if none of its requests is theirs to see. After the last that waits, it begins again."""
     flood = floods.load(tx, flood_id)
     in_order = (
-        select(requests.c.id, _may_see(rules, lookups, principal, flood))
+        select(requests.c.id, _may_see(rules, lookups, principal, flood).label("may_see"))
         .join_from(requests, runs, runs.c.id == requests.c.run_id)
         .where(requests.c.id.in_(floods.items_of(flood_id)))
         .order_by(requests.c.expires_at, requests.c.id)
     )
-    visible = dict(tx.execute(in_order).all())
+    visible = {row.id: row.may_see for row in tx.execute(in_order)}
     waiting = inbox.most_urgent(tx, rules, lookups, principal.actor, InboxFilter(flood=flood_id), len(visible))
     if not waiting and not any(visible.values()):
         raise floods.missing(flood_id)
