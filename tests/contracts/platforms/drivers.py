@@ -240,7 +240,7 @@ class WeComApp(Driver):
         return [each.media.content for each in self._messages(person) if each.media]
 
     def tokens(self, person, card):
-        tokens = [parse(button["key"]) and button["key"] for button in self._as_seen(person, card).buttons]
+        tokens = [parse(button.get("key")) and button["key"] for button in self._as_seen(person, card).buttons]
         return {parse(token).choice: token for token in tokens if token}
 
     async def tap(self, person, card, choice, *, token=None, pick=None, deliveries=1):

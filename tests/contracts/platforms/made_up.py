@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 from pydantic import AfterValidator
 
+from nodgate_bot.platforms.flood_text import FloodText
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import AddressForm, LoginLink, LoginSettings, PlatformSettings, PlatformSpec
 from nodgate_bot.platforms.taps import TapReply
@@ -43,6 +44,14 @@ class Teams:
         body = {"to": Address.of(place.address).id, "state": card.state, "tokens": card.tokens}
         async with self._session.post(f"{self._settings.api_url}/cards", json=body):
             return True
+
+    async def show_flood(self, card, place):
+        text = FloodText(card, self._words)
+        if text.is_worth_a_message(place.memo):
+            body = {"to": Address.of(place.address).id, "text": text.title, "link": card.link}
+            async with self._session.post(f"{self._settings.api_url}/cards", json=body):
+                text.note_message(place.memo)
+        return True
 
     async def account_status(self, account):
         user = await self._get(f"users/{Address.of(account).id}")
