@@ -53,6 +53,11 @@ class Words:
             return self._fill(_load(self.language).messages[text], {})
         return Sentence.of(text.replace("{", "{{").replace("}", "}}"), {})
 
+    def translate_stored(self, text: str) -> "Sentence":
+        """For the gateway's own sentence that was stored as text. One with values in it stays in English."""
+        known = None if "{" in text else _load(self.language).messages.get(text)
+        return self._fill(known, {}) if known else self.translate(text)
+
     def for_calls(self) -> "Words":
         """The words for an action that its caller runs: the phrase `KEY@call` stands in for `KEY`, if there is one."""
         return Words(self.language, self._timezone, variant="@call")

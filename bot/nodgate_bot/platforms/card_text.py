@@ -148,7 +148,7 @@ class CardText:
             return [
                 self.state,
                 *self.votes,
-                *([one_line(self.say.translate(problem))] if problem else []),
+                *([one_line(self.say.translate_stored(problem))] if problem else []),
                 *self.retrying,
                 *self.paused,
             ]

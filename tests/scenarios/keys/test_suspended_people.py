@@ -7,6 +7,8 @@ from nodgate_bot.words import Words
 from nodgate_engine.approvals import delegations
 from nodgate_engine.errors import Forbidden, Invalid, NotFound
 from nodgate_engine.people import Actor, Address
+from nodgate_engine.runs import suspend as suspending
+from nodgate_engine.runs.start import StartRun, start_run
 from tests.scenarios.backup.kit import done
 from tests.scenarios.config.edits import lift, pause, reload
 from tests.scenarios.console.kit import PASSWORD, anonymous, signed_in
@@ -61,6 +63,19 @@ async def test_their_tap_counts_for_nothing_and_they_get_no_card(lite):
 
     assert "You are suspended" in (await lite.whisper("U0BOB")).text
     assert (await ending(lite, run), len(lite.wecom.cards("Ann")), lite.wecom.cards("Bob")) == ((None, None), 1, [])
+
+
+async def test_a_card_that_was_still_queued_for_them_is_not_sent(lite):
+    config = (await lite.start(GATED_WRITE)).engine.config
+
+    def start_and_suspend(tx):
+        start_run(tx, config, StartRun("test", {}, "agent"))
+        bob = suspending.Subject("person", "bob")
+        suspending.suspend(tx, config.rules, bob, local_admin().actor, "", by_team_admin=False)
+
+    await lite.engine.store.write(start_and_suspend)
+    await lite.settle()
+    assert (len(lite.wecom.cards("Ann")), lite.wecom.cards("Bob")) == (1, [])
 
 
 async def test_a_new_name_does_not_let_them_back_in(lite):
@@ -127,7 +142,7 @@ async def test_a_request_that_needs_them_is_cancelled_and_says_why(rig):
 
     ended = [await rig.settled(run) for run in (waiting, await rig.run())]
     assert [(each["outcome"], "is suspended" in each["error"]["message"]) for each in ended] == [("failed", True)] * 2
-    assert "已被停用" in Words("zh", None).translate(ended[0]["error"]["message"])
+    assert "已被停用" in Words("zh", None).translate_stored(ended[0]["error"]["message"])
 
 
 async def test_of_two_admins_who_suspend_each_other_one_is_left(lite):

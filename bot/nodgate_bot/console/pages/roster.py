@@ -35,6 +35,8 @@ async def show_list(kind: SubjectKind, visit: Visit) -> web.Response:
 async def show_one(kind: SubjectKind, visit: Visit) -> web.Response:
     """All about one, with the form that confirms a suspension or lifts it."""
     name = visit.request.query.get("name", "")
+    if not name:
+        return visit.redirect(_LISTS[kind])
     entry, effects = await visit.engine.rosters.one(visit.principal, kind, name)
     own = entry.suspension if entry.suspension and entry.suspension.kind == kind else None
     is_gateway_admin = visit.may("gateway.manage")
