@@ -96,7 +96,7 @@ class Assembly:
                 receivers=receivers(config, self.session, engine.clock),
             )
         )
-        self.channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
+        self.channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone))
         self.keys.adopt(config)
         self.config = config
 
@@ -159,7 +159,7 @@ async def assembled(
             open_runs_per_caller=limits.open_requests_per_key,
         )
         parts = Assembly(config, engine, session, Keys(config, clock), channels, platforms)
-        channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone), engine.pace)
+        channels["connector"] = WebhookChannel(connectors, Words("en", config.timezone))
         for name, settings in config.platforms.items():
             platform = PLATFORMS[name].connect(settings, engine, session, Words(settings.language, config.timezone))
             parts.platforms[name] = platform
