@@ -1,7 +1,7 @@
 """What people are called on cards and pages. A name is only for reading: keys and accounts say who someone is.
 
 A listed person has their `name`, or else their key. Anyone else has the name in their chat profile, which they may
-have chosen to deceive. So it is always quoted and marked with its platform, as in `“Cat Lee” (Slack)`.
+have chosen to deceive. So it is always quoted and marked with its platform, as in `“Cat Lee” (PLATFORM)`.
 """
 
 import unicodedata

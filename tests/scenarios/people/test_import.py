@@ -231,6 +231,16 @@ async def test_an_id_that_a_spreadsheet_has_mangled_is_not_taken_for_another(lit
     assert why in proposal.held[0]
 
 
+async def test_an_id_or_an_email_never_becomes_a_variable_of_the_configuration(company):
+    hire(company, "Odd Id", wecom="${HOME}", departments=[2])
+    company.slack.users["U0DAN"].email = "${HOME}@corp.example"
+
+    proposal = await imported(company, GROUP, "wecom-department:2", separate=True)
+
+    assert "${" not in str(proposal.new)
+    assert "take their id for a variable" in proposal.held[0]
+
+
 NAMES = ["no", "007", "1e3", "Dr: Who #1", "~", "a\nroles: [admin]", "${HOME}", "<<", "2026-01-01", "😀"]
 
 
