@@ -46,19 +46,19 @@ def key_of(rig):
     return rig.engine.config.signer.fingerprints()[0]
 
 
-async def test_a_dated_export_has_that_days_entries_and_can_be_checked(rig):
-    day, request = list((await three_days(rig)).items())[1]
+async def test_a_dated_export_has_that_days_entries_and_can_be_checked(lite):
+    day, request = list((await three_days(lite)).items())[1]
 
-    code, file, _ = await rig.cli("audit", "export", "--from", day, "--to", day)
+    code, file, _ = await lite.cli("audit", "export", "--from", day, "--to", day)
 
     *lines, _ = file.splitlines()
     entries = [json.loads(line) for line in lines]
-    assert (code, len(entries)) == (0, sum(each["at"].startswith(day) for each in await rig.audit()))
+    assert (code, len(entries)) == (0, sum(each["at"].startswith(day) for each in await lite.audit()))
     assert {each["request"] for each in entries if "request" in each} == {request}
     for entry, line in zip(entries, lines, strict=True):
         hashed = f"{entry['previous']}\n{entry['seq']}\n{{{line.split(',', 3)[3]}"
         assert hashlib.sha256(hashed.encode()).hexdigest() == entry["hash"]
-    code, said = verify(rig, "\ufeff" + file.replace("\n", "\r\n"), "--fingerprint", key_of(rig))
+    code, said = verify(lite, "\ufeff" + file.replace("\n", "\r\n"), "--fingerprint", key_of(lite))
     assert (code, f"all {len(entries)} entries from {day}T00:00:00.000Z" in said) == (0, True), said
 
 
@@ -83,17 +83,17 @@ async def test_a_part_of_a_broken_log_is_not_signed(lite):
         await exported(lite, period=Period(0, None))
 
 
-async def test_a_teams_export_has_only_that_teams_entries(lite):
-    await audited(lite, **HR)
-    _, own = await decided(lite), await decided_in_hr(lite)
+async def test_a_teams_export_has_only_that_teams_entries(rig):
+    await audited(rig, **HR)
+    _, own = await decided(rig), await decided_in_hr(rig)
 
-    file = await exported(lite, team="hr")
-    rows = csv.DictReader(io.StringIO((await exported(lite, team="hr", form="csv"))[1:], newline=""))
+    file = await exported(rig, team="hr")
+    rows = csv.DictReader(io.StringIO((await exported(rig, team="hr", form="csv"))[1:], newline=""))
 
     assert set(re.findall(r"req_\w+", file)) == {row["request"] for row in rows} - {""} == {own}
-    assert "entries of the team hr" in verify(lite, file, "--fingerprint", key_of(lite))[1]
+    assert "entries of the team hr" in verify(rig, file, "--fingerprint", key_of(rig))[1]
     with pytest.raises(Invalid, match="there is no team `rh`; the configuration has hr"):
-        await exported(lite, team="rh")
+        await exported(rig, team="rh")
 
 
 async def test_the_logs_page_goes_straight_to_an_old_day(rig, monkeypatch):

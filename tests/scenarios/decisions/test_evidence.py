@@ -25,10 +25,10 @@ async def downloaded(rig, **inputs):
     return await evidence(cat, await decided(rig, "lina", **inputs)), await fingerprint_shown(cat)
 
 
-async def test_the_command_says_who_approved_what(rig):
-    file, key = await downloaded(rig, notes="已核对", title="Pay the rent?", cents=12900)
+async def test_the_command_says_who_approved_what(lite):
+    file, key = await downloaded(lite, notes="已核对", title="Pay the rent?", cents=12900)
 
-    code, said = verify(rig, "\ufeff" + file.replace("\n", "\r\n"), "--fingerprint", key.upper())
+    code, said = verify(lite, "\ufeff" + file.replace("\n", "\r\n"), "--fingerprint", key.upper())
 
     assert (code, said.startswith("Verified:")) == (0, True)
     for words in (
