@@ -70,7 +70,7 @@ def of_call(operation: Operation, say: Words) -> Failure:
 def of_error(error: dict[str, Any], say: Words) -> Failure:
     """For a step's error or a run's, by its type."""
     key = f"why.{error.get('type')}"
-    return Failure(say(key if key in say else "why.other"), say.translate(str(error.get("message", ""))).plain)
+    return Failure(say(key if key in say else "why.other"), say.translate_stored(str(error.get("message", ""))).plain)
 
 
 def _kind_of_reply(status: int, *, in_doubt: bool) -> str:

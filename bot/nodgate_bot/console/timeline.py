@@ -81,7 +81,7 @@ def _event(entry: dict[str, Any], overview: Overview, rules: Rules, say: Words) 
         outcome=say(f"outcome.{entry['outcome']}") if kind == "run.finished" and entry.get("outcome") else "—",
     )
     names = ("reason", "evidence") if kind.startswith("operation.") else ("reason", "evidence", "problem")
-    remarks = "\n".join(say.translate(str(entry[name])).plain for name in names if entry.get(name))
+    remarks = "\n".join(say.translate_stored(str(entry[name])).plain for name in names if entry.get(name))
     return Event(timestamp(entry["at"]), KINDS[kind], sentence, remarks, _opened_page(entry))
 
 
