@@ -135,6 +135,9 @@ def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
         workflow=run.workflow_id,
         step=operation.step,
         kind=case.kind,
+        title=subject.title,
+        write=f"{subject.summary} ({subject.values})" if subject.values else subject.summary,
+        amount=subject.amount_text,
         link=f"{rules.console_url}/cases/{case.id}",
         problem=(operation.outcome.error or {}).get("message", ""),
     )
