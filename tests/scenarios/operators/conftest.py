@@ -1,0 +1,3 @@
+from tests.scenarios.failures.conftest import shop
+
+__all__ = ["shop"]
