@@ -49,8 +49,6 @@ class Words:
             return text
         if isinstance(text, Message):
             return self._fill(_load(self.language).messages.get(text.template, text.template), text.values)
-        if "{" not in text and text in _load(self.language).messages:  # a message that has been stored as text
-            return self._fill(_load(self.language).messages[text], {})
         return Sentence.of(text.replace("{", "{{").replace("}", "}}"), {})
 
     def translate_stored(self, text: str) -> "Sentence":

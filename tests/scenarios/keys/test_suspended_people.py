@@ -34,14 +34,14 @@ async def test_their_session_ends_and_they_cannot_sign_in_until_the_lift(lite):
     assert ((await bob.get()).status, (await (await signed_in(lite, "bob")).get()).status) == (303, 200)
 
 
-async def test_their_keys_are_refused_and_what_they_started_is_withdrawn(rig):
-    await with_expenses(rig)
-    runs = [await started_by(await signed_in(rig, "cat")), await rig.run("report", key="cat")]
-    await suspend(rig, "person", "cat")
+async def test_their_keys_are_refused_and_what_they_started_is_withdrawn(lite):
+    await with_expenses(lite)
+    runs = [await started_by(await signed_in(lite, "cat")), await lite.run("report", key="cat")]
+    await suspend(lite, "person", "cat")
 
-    assert "belongs to cat, who is suspended" in (await start(rig, "cat")).body["message"]
-    assert [await ending(rig, run) for run in runs] == [WITHDRAWN] * 2
-    assert (rig.slack.messages("U0CAT"), rig.wecom.cards("Cat")) == ([], [])
+    assert "belongs to cat, who is suspended" in (await start(lite, "cat")).body["message"]
+    assert [await ending(lite, run) for run in runs] == [WITHDRAWN] * 2
+    assert (lite.slack.messages("U0CAT"), lite.wecom.cards("Cat")) == ([], [])
 
 
 async def test_they_start_nothing_from_chat(lite):
