@@ -20,6 +20,8 @@ from nodgate_engine.values import Changing, dump_json, new_id
 FLOOD_JOB = "flood"
 MINUTE = 60.0
 
+_OUT_OF_REACH = 100_000
+"""A limit this high turns folding off, so that a caller's starts need not take turns to be counted."""
 _FIRST_POST_DELAY = 0.4
 _LONGEST_PAUSE = 10 * MINUTE
 _LONGEST_FLOOD = 30 * MINUTE
@@ -99,6 +101,8 @@ def fold(tx: Tx, source: Source, item: str, most_a_minute: int) -> str | None:
 
     Folded cards count too, so a caller gets single cards again only once it has slowed down.
     """
+    if most_a_minute >= _OUT_OF_REACH:
+        return None
     if rate_limits.count(tx, f"cards {dump_json(source)}", MINUTE) <= most_a_minute:
         return None
     row = tx.row(_NEWEST, **source._asdict())
