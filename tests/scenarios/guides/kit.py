@@ -33,6 +33,8 @@ class Reader:
             "PAYMENTS_URL": rig.other.url,
             "WECOM_GROUP_URL": rig.wecom.webhook_url(),
             "NODGATE_AGENT_KEY": rig.key("agent"),
+            "HRIS_URL": rig.other.url,
+            "HR_KEY": rig.key("hr-agent"),
             "ANN_KEY": rig.key("ann"),
         }
         for name, value in variables.items():
