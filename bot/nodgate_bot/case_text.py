@@ -51,8 +51,10 @@ class CaseText:
             return ""
         settled = self.case.settlement
         if settled is None:  # closed by an earlier release, which kept only the commands
-            last = self.case.history[-1:]
-            return self._given(last[0]["by"], last[0]["command"], "settled") if last else self._outcome_now()
+            outcome = self._state(self._operation.state)
+            if not self.case.history:
+                return outcome
+            return say("two-sentences", first=self.event(self.case.history[-1]), second=outcome)
         if f"command.{settled.how}" in say:
             who = self._given(settled.by, settled.how, "settled")
             return say("two-sentences", first=who, second=self._came_of(settled.how, settled.outcome))
@@ -142,9 +144,6 @@ class CaseText:
     def _state(self, state: str) -> str:
         known = state if state in ("succeeded", "failed", "unknown", "withheld") else "not-sent"
         return self._say(f"case.came.{'undo-' if self._is_undo and known != 'withheld' else ''}{known}")
-
-    def _outcome_now(self) -> str:
-        return self._state(self._operation.state)
 
     def _name_of_step(self) -> str:
         """A direct approval's one step has a name that nobody chose, so it goes by its action's."""

@@ -33,7 +33,7 @@ async def test_sign_in_approve_with_a_note_edit_reject_and_settle_a_case(lite, w
 
         await the_case(lite)
         await press(page, "Cases", "link")
-        await press(page, "step publish", "link")
+        await press(page, "Publish the weekly report?", "link")
         await page.locator("summary", has_text="Record the outcome").click()
         await page.get_by_label("It was applied").check()
         await page.get_by_label("Where that is recorded").fill("News item 88")
@@ -54,7 +54,7 @@ async def test_the_timeline_follows_a_run_without_a_reload(lite):
 
         await lite.answer(run)
 
-        await expect(page.locator("#timeline")).to_contain_text("publish succeeded")
+        await expect(page.locator("#timeline")).to_contain_text("news page” succeeded")
         await expect(page.locator("[data-live]")).to_have_count(0)
 
 
