@@ -28,4 +28,4 @@ async def test_small_amounts_are_automatic_then_people_decide_then_the_budget_re
 
     assert [each.status for each in answers] == [201, 201, 201, 403]
     assert [each.body["status"] for each in answers[:3]] == ["approved", "pending", "pending"]
-    assert "$19,499.99" in str((await lite.slack_card(index=2)).blocks)
+    assert "$19,499.99" in str((await lite.slack_card(index=1)).blocks)
