@@ -126,7 +126,7 @@ def recompute(interpreter: LiveInterpreter, changed: Iterable[Path], place: Plac
         if not has_run or isinstance(step, Gate | If | Switch):
             continue
         if isinstance(step, Pure) and step.name not in in_other_loops and not _is_counter(step):
-            data_steps.note_unreliable(interpreter, interpreter.config.rules, step, place)
+            data_steps.note_unreliable(interpreter, interpreter.routing, step, place)
             checkpoint.steps[step.name] = {"output": compute(interpreter, step, place)}
             stale.add(("steps", step.name))
             if isinstance(step, DataSet):

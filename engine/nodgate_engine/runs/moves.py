@@ -65,11 +65,10 @@ def pending(tx: Tx, rules: Rules, workflows: Collection[str], *among: ColumnElem
         return []
     groups = select(_KIND.label("kind"), _NAME.label("name"), runs.c.team, _LIVE.label("live")).where(*among).distinct()
     moves = []
-    for kind, name, team, is_live in tx.execute(groups).all():
-        target = _target(rules, workflows, kind, name or "", team, is_live=is_live)
-        if target != team:
-            moves.append(Move(kind, name, team, target, bool(is_live)))
-    return moves
+    for row in tx.rows(groups):
+        found = Move(row["kind"], row["name"] or "", row["team"], row["team"], bool(row["live"]))
+        moves.append(found._replace(target=_target(rules, workflows, found)))
+    return [move for move in moves if move.target != move.source]
 
 
 def move_some(tx: Tx, rules: Rules, move: Move, after: str) -> str | None:
@@ -94,7 +93,8 @@ def refile_decisions(tx: Tx, batch: Sequence[dict[str, Any]]) -> None:
     tx.execute_many(_REFILE, list(batch))
 
 
-def _target(rules: Rules, workflows: Collection[str], kind: str, name: str, team: str, *, is_live: bool) -> str:
+def _target(rules: Rules, workflows: Collection[str], move: Move) -> str:
+    kind, name, team, _, is_live = move
     teams = rules.teams
     listed_by, is_there = {
         "key": (teams.of_key(name), name in rules.key_rights),
@@ -110,7 +110,8 @@ def _target(rules: Rules, workflows: Collection[str], kind: str, name: str, team
 
 def _runs_of(move: Move) -> ColumnElement[bool]:
     name = {"key": runs.c.started_by, "workflow": runs.c.workflow_id, "policy": _NAME}[move.kind]
-    return and_(runs.c.team == move.source, name == move.name, move.kind == _KIND, _LIVE if move.is_live else ~_LIVE)
+    state = _LIVE if move.is_live else ~_LIVE
+    return and_(runs.c.team == move.source, name == move.name, _KIND.in_([move.kind]), state)
 
 
 def _review_requests(tx: Tx, rules: Rules) -> None:

@@ -49,8 +49,10 @@ def listed_for(tx: Tx, config: EngineConfig, lookups: Lookups, principal: Princi
     """What they may list: their teams' runs, or else their key's and those that were put to their person's policies."""
     teams = teams_for(principal, "run.read")
     team = principal.key_team
-    if teams or teams is None or team is None:
+    if team is None or (teams and config.rules.teams.named):
         return in_teams(teams)
+    if teams:
+        return _as_a_filter(tx, team)
     own = runs.c.started_by == principal.actor.credential
     if principal.person is not None and _may_read_if_involved(principal, team):
         rule_history.require_newest(tx, config.digest)
@@ -58,7 +60,7 @@ def listed_for(tx: Tx, config: EngineConfig, lookups: Lookups, principal: Princi
         approved = queries.policies_of(config.rules, lookups, principal.person)
         policies = [name for name in approved if config.rules.teams.has_policy(team, name)]
         own = or_(own, exists().where(asked.c.run_id == runs.c.id, asked.c.policy.in_(policies)))
-    return own & _unindexed_team(team)
+    return own & _as_a_filter(tx, team)
 
 
 def in_teams(teams: frozenset[str] | None) -> ColumnElement[bool]:
@@ -68,9 +70,9 @@ def in_teams(teams: frozenset[str] | None) -> ColumnElement[bool]:
     return runs.c.team.in_(sorted(teams)) if teams else false()
 
 
-def _unindexed_team(team: str) -> ColumnElement[bool]:
-    """Spelt so that SQLite takes the caller's index, as a caller's runs are few and a team's may be all there are."""
-    return runs.c.team.concat("") == team
+def _as_a_filter(tx: Tx, team: str) -> ColumnElement[bool]:
+    """Spelt so that SQLite, which keeps no statistics, takes a better index: a team's runs may be all there are."""
+    return (runs.c.team if tx.on_postgres else runs.c.team.concat("")) == team
 
 
 def _may_read_if_involved(principal: Principal, team: str) -> bool:
