@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import contenders, history, postgres, report, waiting
+from benchmarks import contenders, flood, history, postgres, report, waiting
 from benchmarks.contender import BenchmarkFailed
 from benchmarks.contenders import nodgate
 from benchmarks.race import race
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--history", type=_count, default=Plan.history, help="finished runs, against ten times as many (%(default)s)")
     add("--scale-on", choices=("SQLite", "PostgreSQL"), default="SQLite", help="for waiting runs and history")
     add("--only", nargs="+", choices=products, default=products, help="the products to race")
-    add("--skip", nargs="+", choices=("race", "waiting", "history"), default=(), help="measurements to leave out")
+    add("--skip", nargs="+", choices=("race", "waiting", "history", "flood"), default=(), help="measurements to leave out")
     add("--postgres", metavar="URL", help="make and drop databases on this server, rather than start one")
     add("--folder", type=_folder, help="for the databases; give one on a real disk if the temporary one is in memory")
     add("--publish", action="store_true", help="put the results in docs/measurements.md")
@@ -65,6 +65,9 @@ async def _measure(options: argparse.Namespace) -> Results:
             results.waiting = await waiting.measure(stage, scaled)
         if "history" not in options.skip:
             results.history = await history.measure(stage, scaled)
+        if "flood" not in options.skip:
+            flooded = [each for each in nodgate.CONTENDERS if plan.postgres or not each.on_postgres]
+            results.floods = {each.name: await flood.measure(stage, each) for each in flooded}
     return results
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import pages
+from benchmarks import flood, pages
 from benchmarks.driver import Round, medians
 from benchmarks.history import History
 from benchmarks.race import Race
@@ -26,6 +26,7 @@ class Results:
     race: Race = field(default_factory=dict)
     waiting: Waiting | None = None
     history: History | None = None
+    floods: dict[str, flood.Flood] = field(default_factory=dict)
     scaled_on: str = "SQLite"
     postgres: str | None = None
     """The server's version and settings."""
@@ -33,7 +34,12 @@ class Results:
 
 def markdown(results: Results) -> str:
     """What the manual shows."""
-    parts = [_race(results) if results.race else "", _scale(results), f"{_hardware()}. {_versions(results)}."]
+    parts = [
+        _race(results) if results.race else "",
+        _scale(results),
+        flood.table(results.floods) if results.floods else "",
+        f"{_hardware()}. {_versions(results)}.",
+    ]
     return "\n\n".join(part for part in parts if part)
 
 

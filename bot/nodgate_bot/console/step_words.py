@@ -57,10 +57,17 @@ def destinations_of(definition: Definition) -> list[str]:
     return [address for step in reports for address in step.with_.to]
 
 
+_RECURRENCES = {
+    "DAILY": "workflows.schedule.daily",
+    "WEEKLY": "workflows.schedule.weekly",
+    "MONTHLY": "workflows.schedule.monthly",
+}
+
+
 def of_schedule(schedule: Schedule, say: Words) -> str:
     if schedule.rrule is None:
         return say("workflows.schedule.every", time=span(schedule.every or 0, say))
-    return say(f"workflows.schedule.{schedule.rrule.freq.lower()}", count=schedule.rrule.interval)
+    return say(_RECURRENCES[schedule.rrule.freq], count=schedule.rrule.interval)
 
 
 def _kind(step: BaseStep) -> str:
