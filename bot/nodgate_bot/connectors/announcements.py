@@ -20,7 +20,7 @@ _LONGEST = 1500
 class WebhookChannel:
     """The channel of the addresses `connector:NAME`. It says that a request has opened, and how it ended."""
 
-    def __init__(self, connectors: ConnectorRegistry, words: Words, *_: object) -> None:
+    def __init__(self, connectors: ConnectorRegistry, words: Words) -> None:
         self._connectors = connectors
         self._words = words
 
