@@ -75,18 +75,18 @@ async def test_an_operator_is_shown_that_skipping_takes_an_admin(lite):
     assert case["needsAdmin"] == ["skip"]
 
 
-async def test_each_command_keeps_what_came_of_it(rig, shop):
-    case = await failed_refund(rig, shop)
+async def test_each_command_keeps_what_came_of_it(lite, shop):
+    case = await failed_refund(lite, shop)
     shop.faults.add("refund", "error", code="still_closed")
 
-    at_work = (await give(rig, case, "retry")).body
-    await rest(rig)
-    after_the_first = (await page(rig, f"/cases/{case['id']}")).words
-    await obeyed(rig, case, "retry", reason="the card is open again")
+    at_work = (await give(lite, case, "retry")).body
+    await rest(lite)
+    after_the_first = (await page(lite, f"/cases/{case['id']}")).words
+    await obeyed(lite, case, "retry", reason="the card is open again")
 
     assert [entry["result"] for entry in at_work["history"]] == [None]
     assert "“Try undoing it again”. The step was not undone, and is still in effect." in after_the_first
-    assert [entry["result"] for entry in (await read(rig, case))["history"]] == ["failed", "succeeded"]
+    assert [entry["result"] for entry in (await read(lite, case))["history"]] == ["failed", "succeeded"]
 
 
 async def test_a_closed_case_says_who_settled_it_and_how(lite, shop):
@@ -122,14 +122,14 @@ async def test_a_case_that_a_report_closed_names_the_reporter(lite):
     assert "A report from ann settled it. The step took effect." in (await page(lite, "/cases?state=closed")).words
 
 
-async def test_the_menu_counts_the_cases_that_need_a_person(rig):
-    await held(rig)
-    await rig.run()
-    await rest(rig)
-    bob = await signed_in(rig, "bob")
+async def test_the_menu_counts_the_cases_that_need_a_person(lite):
+    await held(lite)
+    await lite.run()
+    await rest(lite)
+    bob = await signed_in(lite, "bob")
     assert "Cases 2 Open" in (await bob.get("/account")).words
 
-    for case in await open_cases(rig):
-        await obeyed(rig, case, "compensate")
+    for case in await open_cases(lite):
+        await obeyed(lite, case, "compensate")
 
     assert "Cases Account" in (await bob.get("/account")).words

@@ -70,14 +70,14 @@ async def test_a_failure_is_told_in_the_readers_words(lite, reply, english, chin
     assert chinese in (await page(lite, f"/runs/{run}", headers=CHINESE)).words.partition("时间线")[0]
 
 
-async def test_a_loop_lists_each_item_with_those_that_it_did_not_reach(rig):
-    rig.other.answer("/refund", *[200] * 20, 422)
-    await rig.start(REFUNDS)
-    run = await rig.run(orders=["none", *(f"B-{number}" for number in range(2, 25))])
-    await rig.answer(run)
-    await rest(rig)
+async def test_a_loop_lists_each_item_with_those_that_it_did_not_reach(lite):
+    lite.other.answer("/refund", *[200] * 20, 422)
+    await lite.start(REFUNDS)
+    run = await lite.run(orders=["none", *(f"B-{number}" for number in range(2, 25))])
+    await lite.answer(run)
+    await rest(lite)
 
-    bob = await signed_in(rig, "bob")
+    bob = await signed_in(lite, "bob")
 
     async def items(query):
         return part(await bob.get(f"/runs/{run}?loop=each&{query}"), "items-each", "ol")

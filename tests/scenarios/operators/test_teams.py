@@ -30,28 +30,28 @@ async def a_case_in_each_team(rig):
     return [each["results"][0] for each in listed]
 
 
-async def test_another_teams_case_is_as_one_that_does_not_exist(rig):
-    hr, _ = await a_case_in_each_team(rig)
-    bob = await signed_in(rig, "bob")
+async def test_another_teams_case_is_as_one_that_does_not_exist(lite):
+    hr, _ = await a_case_in_each_team(lite)
+    bob = await signed_in(lite, "bob")
 
     async def answers(case, operation):
         path = f"/cases/{case}"
         calls = [
-            await rig.call("GET", f"/api{path}", key="bob"),
-            await rig.call("POST", f"/api{path}/commands", {"command": "terminate"}, key="bob"),
-            await rig.call("POST", f"/api{path}/take", {}, key="bob"),
-            await rig.call("POST", f"/api{path}/give-back", {}, key="bob"),
-            await rig.call("POST", f"/api/operations/{operation}/outcome", {"outcome": "failed"}, key="bob"),
+            await lite.call("GET", f"/api{path}", key="bob"),
+            await lite.call("POST", f"/api{path}/commands", {"command": "terminate"}, key="bob"),
+            await lite.call("POST", f"/api{path}/take", {}, key="bob"),
+            await lite.call("POST", f"/api{path}/give-back", {}, key="bob"),
+            await lite.call("POST", f"/api/operations/{operation}/outcome", {"outcome": "failed"}, key="bob"),
         ]
         pages = [await bob.get(path)]
         pages += [await bob.post(f"{path}/{to}", command="terminate", version=1) for to in ("command", "take")]
-        typed = await nodgate(rig, "cases", "terminate", case, key="bob")
+        typed = await nodgate(lite, "cases", "terminate", case, key="bob")
         said = [*((each.status, each.body) for each in calls), *((each.status, each.words) for each in pages)]
         return str([*said, typed.exception]).replace(case, "ID").replace(operation, "ID")
 
     assert await answers(hr["id"], hr["operation"]["id"]) == await answers("case_0", "op_0")
     assert (await bob.get(f"/runs/{hr['executionId']}")).status == 404
-    assert (await rig.call("GET", f"/api/cases/{hr['id']}", key="cat")).body == hr
+    assert (await lite.call("GET", f"/api/cases/{hr['id']}", key="cat")).body == hr
 
 
 async def test_the_consoles_list_and_count_hold_only_the_visitors_teams(rig):
