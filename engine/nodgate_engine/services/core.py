@@ -1,9 +1,11 @@
 """What the services share: the store, the configuration in force, and the ways to run a transaction."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from nodgate_engine import events
 from nodgate_engine.access import Principal
@@ -67,6 +69,7 @@ class Core:
         self.quota = Quota(open_runs_per_caller)
         self.starts = asyncio.Semaphore(store.starts_at_once)
         """In a rush, new runs queue here, so that taps and approved writes do not queue behind them."""
+        self._starts_by_caller: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self.withdrawals = asyncio.Semaphore(_WITHDRAWALS_AT_ONCE)
         """The same for the runs of a caller who is gone, of which there may be thousands."""
         self.suspended = SuspensionCache(store)
@@ -91,9 +94,16 @@ class Core:
         self.store.keys = config.keys
         self.store.before_commit = before_commit
 
-    async def start(self, transaction: Callable[[Tx], T]) -> T:
+    @asynccontextmanager
+    async def turn_to_start(self, caller: str) -> AsyncIterator[None]:
+        """A caller's rush waits in a queue of its own, so that another caller's start does not wait behind it."""
+        own = self._starts_by_caller.setdefault(caller, asyncio.Semaphore(self.store.starts_at_once))
+        async with own, self.starts:
+            yield
+
+    async def start(self, transaction: Callable[[Tx], T], caller: str = "") -> T:
         """Run a transaction that starts a run, when its turn comes."""
-        async with self.starts:
+        async with self.turn_to_start(caller):
             return await self.guard.write(transaction)
 
     async def command(self, command: Callable[[RunCommands], T]) -> T:

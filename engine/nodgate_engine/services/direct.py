@@ -35,7 +35,7 @@ class DirectApprovals(Service):
             requesters=await core.requesters(principal, on_behalf_of),
         )
         await self._require_no_secrets_in_files(asked)
-        return await core.start(lambda tx: direct.ask(tx, core.config, asked, core.quota))
+        return await core.start(lambda tx: direct.ask(tx, core.config, asked, core.quota), principal.caller)
 
     async def get(self, principal: Principal, request_id: str, wait: float = 0) -> Approval:
         """Read an approval. Wait up to `wait` seconds for it to be decided, or for changes to be requested."""

@@ -89,7 +89,7 @@ class Starts(Service):
             _require_may_start(tx, core.config, lookups, principal.actor, workflow_id)
             return start.start_run(tx, core.config, order, core.quota)
 
-        async with core.starts:
+        async with core.turn_to_start(principal.caller):
             return await core.directory.write(attempt)
 
     async def follow(self, principal: Principal, run_id: str) -> Started:
