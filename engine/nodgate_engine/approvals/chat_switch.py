@@ -65,6 +65,11 @@ def lift(tx: Tx, rules: Rules, actor: Actor, reason: str, team: str | None = Non
     deliveries.redraw_open(tx, policies)
 
 
+def forget(tx: Tx, team: str) -> None:
+    """Drop the switch of a team that is gone. Those that took over its policies have their own."""
+    _store(tx, team, None)
+
+
 def follow_configuration(tx: Tx, rules: Rules) -> None:
     """Run for each new configuration, which may have turned it off for some policies, or given one to such a team."""
     if off := [name for name in rules.policies if not rules.resumes_externally(name)]:

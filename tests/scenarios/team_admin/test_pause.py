@@ -102,13 +102,13 @@ async def test_a_misspelt_team_is_refused_with_a_hint(lite):
 
 
 async def test_the_gateways_admin_can_lift_the_pause_of_a_team_that_has_left_the_file(lite):
-    await start(lite)
-    await lite.engine.admin.pause_writes(local_admin(), "", "pay")
-    await lite.start(teams={"pay": None})
+    await start(lite, teams={"spare": {"roles": {"admin": ["eve"]}}})
+    await lite.engine.admin.pause_writes(local_admin(), "", "spare")
+    await lite.start(teams={"spare": None})
     ann = await signed_in(lite, "ann")
 
-    assert "Team pay" in (await ann.get("/admin/switches")).words
-    await ann.post(WRITES, to="on", team="pay")
+    assert "Team spare" in (await ann.get("/admin/switches")).words
+    await ann.post(WRITES, to="on", team="spare")
     assert await lite.engine.store.read(pauses.by_team) == {}
 
 
