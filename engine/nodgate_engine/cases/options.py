@@ -55,7 +55,7 @@ def of_case(tx: Tx, config: EngineConfig, principal: Principal, case: Case, run:
     undoable, lasting = _in_effect(tx, run, definition)
     return CaseWithCommands(
         listed=queries.listed(tx, config.rules, case, run),
-        sent=Mask(config.rules, run, definition).sent(file.operation),
+        sent=Mask(tx, config.rules, run, definition).sent(file.operation),
         commands=commands.available_commands(tx, config, file),
         may_skip=may(principal, "case.skip", queries.as_resource(case.id, run)),
         needs=list(commands.missing_fields(file)),

@@ -79,7 +79,7 @@ def case_detail(tx: Tx, case: Case, run: Run) -> CaseDetail:
 def listed(tx: Tx, rules: Rules, case: Case, run: Run) -> ListedCase:
     detail = case_detail(tx, case, run)
     definition = records.definition_of(tx, run, {})
-    mask = Mask(rules, run, definition)
+    mask = Mask(tx, rules, run, definition)
     subject = subjects.of_write(tx, run, definition, mask, detail.write)
     return ListedCase(
         case, run, mask.operation(detail.operation), subject, takers.taker_of(tx, rules, case.taken_by, run.team)

@@ -146,7 +146,7 @@ def _record(
         decided_at=iso(request.closed_at or 0),
         outcome=_outcome(request),
         is_approval=question.is_approval,
-        votes=tuple(_votes(rules, request, is_pruned=is_pruned)),
+        votes=tuple(_votes(rules, request, secrets, is_pruned=is_pruned)),
         files_sha256=request.intent.file_digests,
         result=card.progress.result if card.progress else "",
         run_outcome=run["outcome"],
@@ -187,7 +187,7 @@ def _party(rules: Rules, key: str) -> Party:
     return Party(id=key, name=rules.name_of(key))
 
 
-def _votes(rules: Rules, request: Request, *, is_pruned: bool) -> list[CastVote]:
+def _votes(rules: Rules, request: Request, secrets: SecretInputs, *, is_pruned: bool) -> list[CastVote]:
     found = []
     asked = request.ballot.changes_requested
     answers: list[Vote | ChangeRequest] = [*request.ballot.votes, *([asked] if asked else [])]
@@ -196,7 +196,7 @@ def _votes(rules: Rules, request: Request, *, is_pruned: bool) -> list[CastVote]
         values = {}
         if isinstance(each, Vote):
             answer = "automatic" if each.actor.kind == "policy" else "approved" if each.approved else "rejected"
-            values = request.question.terms(each.answer)
+            values = secrets.answer(request.question.terms(each.answer), request.question)
         by = Party(id=each.who, name=each.name) if answer == "automatic" else _party(rules, each.who)
         vote = CastVote(
             by=by,
@@ -206,7 +206,7 @@ def _votes(rules: Rules, request: Request, *, is_pruned: bool) -> list[CastVote]
             via=each.actor.via,
             system=each.actor.asserted.system if each.actor.asserted else "",
             account=each.actor.principal,
-            note=each.note and PRUNED if is_pruned else each.note,
+            note=each.note and PRUNED if is_pruned else secrets.text(each.note),
             values={} if is_pruned else values,
         )
         found.append(vote)

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import Operation
+from nodgate_engine.runs import secret_values
 from nodgate_engine.store import Tx, tables
 
 Runs = dict[str, dict[str, Any]]
@@ -18,13 +19,9 @@ _OPERATIONS_AT_A_TIME = 200
 """The event loop serves others only between queries."""
 _RUN = tables.runs.c
 _OPERATION = tables.operations.c
-_DEFINITION = tables.definitions.c
 _RUNS = select(
     *_RUN["id", "team", "workflow_id", "triggered_by", "started_by", "outcome", "pruned_at"],
-    select(_DEFINITION.source.contains("writeOnly"))
-    .where(_DEFINITION.hash == _RUN.definition_hash)
-    .scalar_subquery()
-    .label("may_have_secrets"),
+    secret_values.MAY_HAVE_ANY.label("may_have_secrets"),
 )
 
 

@@ -83,7 +83,7 @@ class Overview(NamedTuple):
 
 def of_run(tx: Tx, config: EngineConfig, run: Run, wanted: Wanted) -> Overview:
     definition = records.definition_of(tx, run, config.workflows)
-    mask = Mask(config.rules, run, definition)
+    mask = Mask(tx, config.rules, run, definition)
     of_the_run = briefs.SELECT.where(tables.requests.c.run_id == run.id).order_by(tables.requests.c.version)
     asked = [Brief.of_row(row) for row in tx.rows(of_the_run)]
     standing = [each for each in asked if each.state != "superseded"]

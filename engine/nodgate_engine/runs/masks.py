@@ -1,4 +1,4 @@
-"""Keeps a run's secrets off what operators read: those of the configuration, and inputs that are `writeOnly`."""
+"""Keeps a run's secrets off what operators read: those of the configuration, and values that are `writeOnly`."""
 
 from typing import Any
 
@@ -7,8 +7,9 @@ from nodgate_engine.approvals import redaction
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Action
 from nodgate_engine.operations.records import Evidence, Operation, Outcome
-from nodgate_engine.runs.questions import without_secrets
+from nodgate_engine.runs import secret_values
 from nodgate_engine.runs.records import Run
+from nodgate_engine.store import Tx
 from nodgate_engine.workflow.definition import Definition
 
 _OF_THE_CALL = ("connector", "target", "method", "headers", "passages", "mentions", "files", "destination")
@@ -16,11 +17,12 @@ _WITH_VALUES = ("summary", "where", "headers", "text", "cost")
 
 
 class Mask:
-    def __init__(self, rules: Rules, run: Run, definition: Definition) -> None:
+    def __init__(self, tx: Tx, rules: Rules, run: Run, definition: Definition) -> None:
         self._rules = rules
         self._inputs = run.checkpoint.inputs
-        self._secret = self._inputs.keys() - without_secrets(self._inputs, definition.input_schema).keys()
-        self._scrub = secret_arguments.scrubber(self._inputs, self._secret)
+        self._secret = secret_values.among(self._inputs, definition.input_schema).keys()
+        self._values = list(secret_values.of_run(tx, run, definition))
+        self._scrub = secret_arguments.scrubber({"all": self._values}, ["all"])
 
     def __call__(self, value: Any) -> Any:
         """A text, or any JSON value."""
@@ -71,7 +73,7 @@ class Mask:
         return heard.model_copy(update=masked | {"report": report})
 
     def _scrubbed(self, value: Any) -> Any:
-        if not self._secret:
+        if not self._values:
             return value
         if isinstance(value, dict):
             return {name: self._scrubbed(each) for name, each in value.items()}
