@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import Text, bindparam, exists, func, insert, select, update
@@ -14,7 +13,7 @@ from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.runs import records
 from nodgate_engine.runs.context import EngineConfig
-from nodgate_engine.runs.questions import without_secrets
+from nodgate_engine.runs.masks import Mask
 from nodgate_engine.runs.records import Run
 from nodgate_engine.search.words import words_in
 from nodgate_engine.store import Tx, switches
@@ -110,11 +109,11 @@ def _add_words(tx: Tx, run_id: str, words: list[str]) -> None:
 def _words_of(tx: Tx, config: EngineConfig, run: Run, asked: Sequence[Request]) -> list[str]:
     if run.pruned_at is not None:
         return words_in(run.workflow_id)
-    inputs: dict[str, Any] = run.checkpoint.inputs
-    if inputs and run.triggered_by != records.DIRECT:  # whose secrets are stored masked
-        inputs = without_secrets(inputs, records.definition_of(tx, run, config.workflows).input_schema)
     shown = [[each.question.title, [file.name for file in each.question.files]] for each in asked]
-    return words_in(config.rules.redact([run.workflow_id, inputs, shown]))
+    if run.triggered_by == records.DIRECT:  # whose secrets are stored masked
+        return words_in(config.rules.redact([run.workflow_id, run.checkpoint.inputs, shown]))
+    mask = Mask(tx, config.rules, run, records.definition_of(tx, run, config.workflows))
+    return words_in([run.workflow_id, mask.inputs, mask(shown)])
 
 
 def _voters(asked: Sequence[Request]) -> list[str]:

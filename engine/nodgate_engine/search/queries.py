@@ -1,15 +1,19 @@
 """The search itself."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
 from sqlalchemy import Column, ColumnElement, func, literal_column, or_, select
 
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.errors import Invalid
+from nodgate_engine.errors import Invalid, NodgateError
 from nodgate_engine.messages import message
 from nodgate_engine.periods import Period
+from nodgate_engine.runs import records, secret_values
+from nodgate_engine.runs.masks import Mask
 from nodgate_engine.search import entries
 from nodgate_engine.search.words import words_in
 from nodgate_engine.store import Tx
@@ -55,6 +59,11 @@ def find(tx: Tx, rules: Rules, teams: Collection[str] | None, search: RunSearch,
         newest = select(*_LISTED).order_by(runs.c.id.desc())
     found = tx.rows(newest.where(*of_entry, *of_run).offset(skip).limit(most))
     titles = _titles(tx, [run["id"] for run in found])
+    for row in tx.rows(select(runs.c.id).where(runs.c.id.in_(titles), secret_values.MAY_HAVE_ANY)):
+        with suppress(NodgateError, ValidationError):  # a damaged run is listed without its title
+            title = titles.pop(row["id"])
+            run = records.load(tx, row["id"])
+            titles[run.id] = Mask(tx, rules, run, records.definition_of(tx, run, {}))(title)
     titled = [run | {"title": rules.redact(titles.get(run["id"], ""))} for run in found]
     return FoundRuns(titled, bool(of_entry) and entries.is_catching_up(tx))
 

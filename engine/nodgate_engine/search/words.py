@@ -8,7 +8,7 @@ from typing import Any
 from nodgate_engine.files import File
 from nodgate_engine.values import as_text
 
-_MASKED_SECRET = re.compile(r"\[secret [0-9a-f]{32}\]")
+_MASKED_SECRET = re.compile(r"\[secret( [0-9a-f]{32})?\]")
 
 
 def words_in(value: Any) -> list[str]:
