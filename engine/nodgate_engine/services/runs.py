@@ -57,7 +57,7 @@ class Runs(Service):
                 raise _no_such_workflow(workflow_id, _within_reach(config, present, "run.start"))
             return start.start_run(tx, config, order, core.quota)
 
-        return await core.start(attempt)
+        return await core.start(attempt, principal.caller)
 
     async def get(self, principal: Principal, run_id: str) -> RunDetail:
         """A run with its steps, requests and operations."""
