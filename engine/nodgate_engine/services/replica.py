@@ -14,7 +14,7 @@ from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.operations import send
 from nodgate_engine.operations.send import HeldReplies
-from nodgate_engine.runs import jobs, moves, records, withdrawals
+from nodgate_engine.runs import jobs, moved_switches, moves, records, withdrawals
 from nodgate_engine.services.core import Service
 from nodgate_engine.sessions import SessionCheck
 from nodgate_engine.store import Tx, rule_history, switches
@@ -105,7 +105,9 @@ class Replica(Service):
             if not rule_history.join(tx, me):
                 return Joined(known, rule_history.differing_sections(rules.sections, rule_history.load(tx).sections))
             sessions.sweep(tx, rules.session_holds)
-            moves.move_live(tx, rules.rules, {each.id for each in rules.workflows})
+            workflows = {each.id for each in rules.workflows}
+            moves.move_live(tx, rules.rules, workflows)
+            moved_switches.follow(tx, rules.rules, workflows)
             return Joined(known, [])
 
         joined = await self._store.write(record)
