@@ -93,6 +93,11 @@ class Teams:
         own = {role for role, people in holders.items() if person.key in people}
         return frozenset(own | ({"admin"} & set(person.roles)))
 
+    def every_role_of(self, person: Person) -> list[str]:
+        """For people to read. A role in a team is followed by the team's name."""
+        held = ((name, role, people) for name, team in self.named.items() for role, people in team.roles.items())
+        return [*person.roles, *(f"{role} · {name}" for name, role, people in held if person.key in people)]
+
     def roles_in_policies(self, person: Person, team: str) -> tuple[str, ...]:
         """The roles by which `role:NAME` means this person in one of the team's policies.
 

@@ -16,7 +16,7 @@ from nodgate_bot.assembly import Assembly
 from nodgate_bot.console import html, protection
 from nodgate_bot.console.banners import Banner
 from nodgate_bot.words import ENGLISH, Words, languages
-from nodgate_engine.access import Action, Principal, may
+from nodgate_engine.access import Action, Principal, Resource, may
 from nodgate_engine.errors import Forbidden, Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Person
@@ -81,8 +81,10 @@ class Visit:
     def principal(self) -> Principal:
         return Principal(self.me.actor, self.me.person, None, self.engine.config.rules.teams)
 
-    def may(self, action: Action) -> bool:
-        return self.visitor is not None and may(self.principal, action)
+    def may(self, action: Action, team: str | None = None) -> bool:
+        """In this team, or else in any."""
+        resource = None if team is None else Resource("page", team=team)
+        return self.visitor is not None and may(self.principal, action, resource)
 
     async def require_trusted_sign_in(self) -> None:
         """Refuse a sign-in through a chat account while external resume is off.

@@ -101,8 +101,8 @@ def page(tx: Tx, rules: Rules, lookups: Lookups, actor: Actor, wanted: InboxFilt
     """The requests that come after the one with the id `after`, which need not be open any more."""
     if suspensions.bars(tx, rules, actor) or not accounts_are_active(rules, actor, lookups):
         return Inbox([])
-    start = _place_of(tx, after) if after else None
     reader = _Reader(tx, rules, lookups, actor)
+    start = reader.place_of(after) if after else None
     conditions = list(_conditions(wanted, tx.now))
     everything = reader.scan([])
     matching = reader.scan(conditions) if conditions else everything
@@ -183,6 +183,15 @@ class _Reader:
             return False  # they asked themselves, so this is no news to them
         return not approvers.has_voted(self._person) and any(approvers.entitlements(self._person))
 
+    def place_of(self, request_id: str) -> _Place:
+        """Between teams, one that could never have been in their inbox does not exist."""
+        rules = self._rules
+        query = select(_REQUEST.id, _REQUEST.expires_at, _REQUEST.policy).where(_REQUEST.id == request_id)
+        row = self._tx.execute(query).first()
+        if row is None or (rules.teams.named and not (row.policy in rules.policies and self._may_concern(row.policy))):
+            raise Invalid(message("`after` names no request; leave it out to begin at the first page"))
+        return _place(row)
+
     def _scan_policy(self, name: str, query: Select[*tuple[Any, ...]]) -> _Scan:
         if self._rules.teams.named:  # or else it has just moved, and is about to be asked again
             query = query.where(_RUN.team == self._rules.teams.of_policy(name))
@@ -252,13 +261,6 @@ def _conditions(wanted: InboxFilter, now: float) -> Iterator[ColumnElement[bool]
 
 def _holds(column: ColumnElement[Any], word: str) -> ColumnElement[bool]:
     return type_coerce(column, Text).icontains(dump_json(word)[1:-1], autoescape=True)
-
-
-def _place_of(tx: Tx, request_id: str) -> _Place:
-    row = tx.execute(select(_REQUEST.id, _REQUEST.expires_at).where(_REQUEST.id == request_id)).first()
-    if row is None:
-        raise Invalid(message("`after` names no request; leave it out to begin at the first page"))
-    return _place(row)
 
 
 def _place(row: Row[*tuple[Any, ...]]) -> _Place:

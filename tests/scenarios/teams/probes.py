@@ -76,7 +76,7 @@ PROBES = {
     "POST /api/approvals/{id}/outcome": [Probe("/api/approvals/{claimed}/outcome", {"outcome": "succeeded"})],
     "POST /api/approvals/{id}/cancel": [Probe("/api/approvals/{asked}/cancel", {})],
     "GET /api/requests/{id}/files/{fileId}": [Probe("/api/requests/{request}/files/{file}")],
-    "GET /api/requests": [Probe("/api/requests")],
+    "GET /api/requests": [Probe("/api/requests"), Probe("/api/requests?after={held_request}")],
     "POST /api/requests/decide": [
         Probe("/api/requests/decide", {"decisions": [{"requestId": "{request}", "approved": True, **_SHOWN}]})
     ],

@@ -70,8 +70,16 @@ async def test_an_approver_from_outside_decides_in_the_console_and_never_with_th
     assert (await lite.resume(run, "bob")).status == 404
     assert (await lite.call("GET", "/api/requests", key="bob")).body["total"] == 0
     assert (await bob.get(f"/runs/{run}")).status == 404
+    page = await bob.get(f"/requests/{request['id']}")
+    assert (page.status, f"/runs/{run}" in page.text) == (200, False)
     await bob.post(f"/requests/{request['id']}/decide", choice="approve", fingerprint=request["fingerprint"])
     assert (await lite.settled(run))["outcome"] == "succeeded"
+
+
+async def test_the_account_page_names_a_role_in_a_team(lite):
+    await hr.start(lite)
+
+    assert "operator · hr" in (await (await signed_in(lite, "lina")).get("/account")).words
 
 
 async def test_a_key_delegates_only_under_its_own_teams_policies(lite):
@@ -132,7 +140,7 @@ async def test_a_gate_cannot_announce_itself_through_another_teams_connector(lit
 
 
 async def test_a_lookup_cannot_go_through_another_teams_connector(lite):
-    lookup = ", reconcile: {connector-id: '{{ inputs.name }}', with: {path: /salaries}, succeeded-when: 'status: 200'}"
+    lookup = ", reconcile: {connector-id: '{{ inputs.name }}', with: {path: /salaries}, succeeded-when: 'response.status: 200'}"
     await hr.start(lite, GATE + write(more=lookup))
     lite.other.answer("/hris/pay", 500)
 
