@@ -1,0 +1,65 @@
+"""A `writeOnly` value is on nothing that a team's staff read or download, wherever its workflow has put it."""
+
+from tests.scenarios.console.test_search import found
+from tests.scenarios.decisions.kit import audited, evidence, listed
+from tests.support.flows import flow, post
+
+SECRET_PIN = "inputs: {properties: {pin: {type: string, writeOnly: true}}}"
+ASK = '- {name: review, type: waitForApproval, with: {message: "Set {{ inputs.pin }}", editable: [pin]}}'
+SEND = post("send", '{pin: "{{ inputs.pin }}"}')
+
+
+async def leaks(auditor, secret):
+    """The places that give it away."""
+    paths = ["/runs", "/admin/decisions", "/admin/decisions.csv"]
+    paths += [f"/runs/{run}" for run in await found(auditor)]
+    paths += [f"/requests/{request}/evidence" for request in await listed(auditor)]
+    pages = {path: await auditor.get(path) for path in paths}
+    assert {page.status for page in pages.values()} == {200}
+    return [path for path, page in pages.items() if secret in page.text] + await found(auditor, q=secret)
+
+
+async def test_one_in_a_title_or_a_note(rig):
+    cat = await audited(rig, flow(ASK, SEND, top=SECRET_PIN), policies={"default": {"amount": None}})
+    await rig.answer(await rig.run(pin="hunter2"), approved=True, notes="hunter2 is fine")
+    assert await leaks(cat, "hunter2") == []
+
+
+async def test_one_that_an_amendment_has_replaced(lite):
+    cat = await audited(lite, flow(ASK, SEND, top=SECRET_PIN), policies={"default": {"amount": None}})
+    run = await lite.run(pin="hunter2")
+    await lite.settle()
+    await lite.call("POST", f"/api/workflows/executions/{run}/amend", {"inputs": {"pin": "another"}})
+    await lite.answer(run, approved=True, notes="better than hunter2")
+    assert await leaks(cat, "hunter2") == []
+
+
+async def test_one_that_is_handed_to_a_child(lite):
+    call = '- {name: call, type: workflow.execute, with: {workflow-id: child, inputs: {pin: "{{ inputs.pin }}"}}}'
+    lite.write_workflows(child=flow(ASK, SEND, top="inputs: {properties: {pin: {type: string}}}"))
+    cat = await audited(lite, flow(call, top=SECRET_PIN), policies={"default": {"amount": None}})
+    await lite.run(pin="hunter2")
+    await lite.settle()
+    child, _ = await found(cat)
+    await lite.answer(child)
+    assert await leaks(cat, "hunter2") == []
+
+
+async def test_one_that_is_entered_in_a_form(lite):
+    schema = "{properties: {pin: {type: string, writeOnly: true}}}"
+    form = f"- {{name: form, type: waitForInput, with: {{message: Which, schema: {schema}}}}}"
+    send = post("send", '{pin: "{{ steps.form.output.response.pin }}"}')
+    gate = "- {name: review, type: waitForApproval, with: {message: Send it}}"
+    cat = await audited(lite, flow(form, gate, send), policies={"default": {"amount": None}})
+    run = await lite.run()
+    await lite.answer(run, pin="hunter2")
+    await lite.answer(run)
+    assert lite.other.writes[0].body == b'{"pin":"hunter2"}'
+    assert await leaks(cat, "hunter2") == []
+
+
+async def test_a_short_one_that_can_be_edited(lite):
+    source = flow(ASK.replace("{{ inputs.pin }}", "it"), post("send"), top=SECRET_PIN)
+    cat = await audited(lite, source, policies={"default": {"amount": None}})
+    await lite.answer(await lite.run(pin="7~3"))
+    assert "7~3" not in await evidence(cat, *await listed(cat))
