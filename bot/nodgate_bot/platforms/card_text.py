@@ -45,8 +45,10 @@ class Passage(NamedTuple):
 
 
 class CardText:
-    def __init__(self, card: Card, words: Words) -> None:
+    def __init__(self, card: Card, words: Words, *, is_redrawn: bool = True) -> None:
+        """`is_redrawn`: it is drawn again when a pause ends."""
         self.card = card
+        self._is_redrawn = is_redrawn
         run_by_caller = any(action.method == BY_CALLER for action in card.actions)
         self.say = words.for_calls() if run_by_caller else words
 
@@ -164,7 +166,9 @@ class CardText:
         """A line that says that a pause holds it up, or none."""
         if not self.card.paused or self.card.changes_requested:
             return []
-        return [self.say("paused.if-approved" if self.is_open else "paused.goes-on")]
+        if not self.is_open:
+            return [self.say("paused.goes-on")]
+        return [self.say("paused.if-approved" if self._is_redrawn else "paused.when-sent")]
 
     @property
     def retrying(self) -> list[str]:

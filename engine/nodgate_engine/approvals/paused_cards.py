@@ -5,6 +5,7 @@ from sqlalchemy import bindparam, select, text
 from nodgate_engine import pauses
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card, Progress
+from nodgate_engine.floods import held as held_floods
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import operations
 
@@ -75,4 +76,5 @@ def redraw(tx: Tx, team: str | None) -> None:
         tx.changes(_REDRAW_ALL, now=tx.now)
     else:
         tx.changes(_REDRAW_TEAM, now=tx.now, team=team)
+    held_floods.redraw(tx, team)
     tx.work_due(tx.now)

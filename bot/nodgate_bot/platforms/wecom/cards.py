@@ -68,6 +68,7 @@ class WeComCard:
         if text.is_open:
             excerpt = one_line(text.excerpt[:1000], _LONGEST_SHOWN_NOTE)
             details = [f"“{excerpt}”" if excerpt else "", text.origin, text.editors, self.obstacle or advice]
+            details += text.paused
         else:
             details = [text.editors, *self._history, *(f"│ {line}" for line in self.content.real_values)]
         lines = [f"{text.label}: {text.title}", *filter(None, [text.amount.line, *details])][:_MOST_LINES_IN_SUMMARY]

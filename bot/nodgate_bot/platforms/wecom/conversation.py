@@ -268,4 +268,5 @@ class Conversation:
         return await self._layout(card).prepared()
 
     def _layout(self, card: Card) -> WeComCard:
-        return WeComCard(CardText(card, self._words), self._medium, in_group=self._group is not None)
+        text = CardText(card, self._words, is_redrawn=False)
+        return WeComCard(text, self._medium, in_group=self._group is not None)
