@@ -101,7 +101,7 @@ class Core:
         async with own, self.starts:
             yield
 
-    async def start(self, transaction: Callable[[Tx], T], caller: str = "") -> T:
+    async def start(self, transaction: Callable[[Tx], T], caller: str) -> T:
         """Run a transaction that starts a run, when its turn comes."""
         async with self.turn_to_start(caller):
             return await self.guard.write(transaction)

@@ -1,5 +1,8 @@
 """Promise 12: no caller can bury another's request. The simulators' rate limits are on."""
 
+import asyncio
+
+from nodgate_engine.people import Actor
 from tests.scenarios.chat.kit import policy
 from tests.scenarios.floods.kit import PAYMENT, cancel, flood, on_slack, on_wecom, subjects
 from tests.support.rig import workflow
@@ -35,6 +38,20 @@ async def test_another_caller_s_card_is_the_next_to_be_posted(rig):
     await rig.pass_time(1, times=2)
 
     assert subjects(rig.slack.messages("C0OPS"))[BURST:] == ["cat-0", "flood"]
+
+
+async def test_another_caller_s_start_does_not_wait_behind_a_rush(lite):
+    await on_slack(lite)
+    engine = lite.engine
+    started = []
+
+    async def start(name):
+        await engine.runs.start(engine.principal(Actor.from_command_line(name)), "test", {})
+        started.append(name)
+
+    await asyncio.gather(*map(start, [*["sam"] * 30, "tom"]))
+
+    assert started.index("tom") <= 2 * engine.store.starts_at_once
 
 
 async def test_callers_take_turns_and_each_one_s_cards_keep_their_order(lite):
