@@ -38,5 +38,7 @@ class FloodCard(Record):
     """The flood began less than a minute ago."""
     is_growing: bool
     """Something was added less than a minute ago."""
+    paused: bool = False
+    """A pause holds up some of them, or would if they were approved."""
     link: str
     """Where they are listed in the console. Whoever opens it must sign in, and sees only what is theirs."""

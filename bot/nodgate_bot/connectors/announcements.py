@@ -25,7 +25,7 @@ class WebhookChannel:
         self._words = words
 
     async def show(self, card: Card, place: CardPlace) -> bool:
-        text = CardText(card, self._words)
+        text = CardText(card, self._words, is_redrawn=False)
         outcome_is_near = card.state != "pending" and not card.settled  # so one message can tell both
         if place.memo.get("said") == text.label or outcome_is_near:
             return "said" in place.memo
@@ -41,6 +41,7 @@ class WebhookChannel:
                 text.amount.line,
                 text.origin,
                 text.editors,
+                *text.paused,
                 card.run_id,
             ]
         lines = filter(None, [f"{text.label}: {text.title}", *details])

@@ -49,12 +49,14 @@ class FloodText:
     @property
     def lines(self) -> list[str]:
         """For a card that is kept up to date."""
-        return [*self.tally, self.say("flood.why")]
+        paused = [self.say("pause.holds-yours")] if self.card.paused else []
+        return [*self.tally, *paused, self.say("flood.why")]
 
     @property
     def unchanging_lines(self) -> list[str]:
         """For one that is not."""
-        return [*self.tally, self.say("flood.more-may-follow" if self.card.is_growing else "flood.why")]
+        paused = [self.say("paused.when-sent")] if self.card.paused else []
+        return [*self.tally, *paused, self.say("flood.more-may-follow" if self.card.is_growing else "flood.why")]
 
     @property
     def is_for_approvers(self) -> bool:

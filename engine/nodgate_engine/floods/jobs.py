@@ -6,7 +6,7 @@ from collections.abc import Callable
 import structlog
 
 from nodgate_engine.flood_cards import FloodCard
-from nodgate_engine.floods import records
+from nodgate_engine.floods import held, records
 from nodgate_engine.floods.records import MINUTE, Flood
 from nodgate_engine.jobs import chat_calls, queue
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
@@ -81,6 +81,7 @@ def _draw(tx: Tx, flood_id: str, console_url: str, name_of: Callable[[str], str]
         counts=records.counts(tx, flood),
         is_new=tx.now < flood.began_at + MINUTE,
         is_growing=tx.now < flood.grew_at + MINUTE,
+        paused=held.is_held(tx, flood),
         link=f"{console_url}/cases" if flood.purpose == "alert" else f"{console_url}/batch?flood={flood.id}",
     )
 

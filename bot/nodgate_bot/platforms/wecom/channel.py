@@ -54,9 +54,7 @@ class WeComChannel:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def show(self, card: Card, place: CardPlace) -> bool:
-        if card.state == "pending":  # it cannot be redrawn when the pause ends, so only the reply to a tap says it
-            card = card.model_copy(update={"paused": False})
-        text = CardText(card, self._words)
+        text = CardText(card, self._words, is_redrawn=False)
         to = Address.of(place.address)
         sender = self._sender(to, place.share)
         memo = place.memo
