@@ -11,6 +11,7 @@ from nodgate_engine.store import switches, tables
 from tests.scenarios.cli.terminal import nodgate
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.direct.kit import decide
+from tests.scenarios.floods.kit import flood, folded_cards, limit, on_slack, on_wecom
 from tests.scenarios.mcp.kit import answer, asked, gateway_of, proxied, status, tickets_of
 from tests.scenarios.mcp.shop import Shop
 from tests.scenarios.team_admin.kit import WRITES, approve, ask, execution, start
@@ -67,7 +68,7 @@ async def test_wecom_says_it_in_reply_to_the_tap_and_later_tells_the_outcome(lit
     await pause(lite)
     await lite.run()
     card = await lite.wecom_card("Bob")
-    assert "暂停" not in card.visible_text  # it could not be taken back
+    assert "要等恢复" not in card.visible_text  # it could not be taken back
 
     await lite.wecom.tap("Bob", card, 0)
     assert "等待中，写操作已暂停" in card.visible_text
@@ -169,3 +170,30 @@ async def test_a_proxied_tool_answers_paused_once_it_is_approved(lite):
         await asked(client)
         await decide(lite)
         assert status(await answer(client)) == "paused"
+
+
+async def test_a_floods_card_follows_the_pause_while_that_holds_any_of_its_requests(rig):
+    await on_slack(rig, cards=1)
+    _, run = await flood(rig, 2)
+    await rig.pass_time(61)
+    (card,) = folded_cards(rig)
+
+    for change, is_said in ((pause, True), (resume, False), (pause, True)):
+        await change(rig, "")
+        await rig.pass_time(31)
+        assert ("Writes are paused" in card.visible_text) == is_said
+
+    await rig.answer(run, approved=False)
+    await rig.pass_time(31)
+    assert "paused" not in card.visible_text
+
+
+async def test_wecom_cards_that_are_sent_in_a_pause_say_so_in_words_that_stay_true(lite):
+    await on_wecom(lite, **limit(1))
+    await pause(lite)
+    await flood(lite, 2)
+    await lite.pass_time(3)
+
+    single, folded = lite.wecom.inbox("Ann")
+    assert "Writes were paused when this was sent" in single.visible_text
+    assert "Writes were paused when this was sent" in folded.visible_text
