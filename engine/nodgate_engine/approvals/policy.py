@@ -223,6 +223,8 @@ class KeyRights:
     expires: date | None = None
     """The last day on which it works."""
     timezone: tzinfo = UTC
+    marks: tuple[str, ...] = field(default=(), repr=False)
+    """A digest of each of its secrets, by which a suspension knows it under another name."""
 
     @cached_property
     def ends_at(self) -> float | None:
