@@ -19,7 +19,7 @@ DenialReason = Literal[
     "not-approver",
     "requester",
     "already-voted",
-    "unlinked",  # their account cannot be told apart from a voter's or a requester's on another platform
+    "unlinked",  # their account cannot be told apart from that of a voter, a requester or someone over their limit
     "over-limit",  # the amount is above their approval limit, or that of the person who delegated to them
     "needed-later",  # a later stage cannot be met without them
 ]
@@ -105,7 +105,7 @@ class Approvers:
         return limit is not None and self.amount > limit
 
     def unlinked_account(self, person: Person) -> str | None:
-        """The account to link before this person can be told apart from the voters and the requesters."""
+        """The account to link before this person can be told apart from those whose yes would not count."""
         entitlement = self._entitlement_to_approve(person)
         return self._unlinked_account_among([person, entitlement.holder] if entitlement else [person])
 
@@ -210,6 +210,8 @@ class Approvers:
         if not self.policy.self_approval:
             requesters = (*self.ballot.requesters, *self._listed_requesters())
             others += [name for name in requesters if name in self.rules.people or Address.parse(name)]
+        if self.policy.approval_limits and not all(person.listed for person in people):
+            others += [key for key, person in self.rules.people.items() if self.is_over_limit(person)]
         found = (account_to_link(person, self.rules.identify(other)) for person in people for other in others)
         return next(filter(None, found), None)
 

@@ -197,3 +197,17 @@ async def test_someone_with_a_limit_cannot_agree_to_loosen_the_policy(lite):
 
     assert (await lite.resume(opening["run"], "bob")).status == 403
     assert (await lite.resume(opening["run"], "lina")).status == 200
+
+
+async def test_a_second_account_that_is_not_linked_lifts_no_limit(lite):
+    policies = paying(approvers=["lina", "slack:U0DAN"], approval_limits={"lina": 500}, notify=["slack:C0OPS"])
+    lite.slack.add_user("U0DAN", "Dan")  # who may be Lina, as she is listed with no Slack account
+    await lite.start(policies=policies)
+    approvals = [await opened(lite, 501)]
+    await lite.slack.tap("U0DAN", await lite.slack_card(), "approve")
+    approvals.append(await opened(lite, 500))
+    await lite.slack.tap("U0DAN", await lite.slack_card(index=1), "approve")
+    await lite.settle()
+
+    assert [(await state_of(lite, each["id"]))["status"] for each in approvals] == ["pending", "approved"]
+    assert await refusals(lite) == ["unlinked"]
