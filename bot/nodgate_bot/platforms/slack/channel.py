@@ -138,7 +138,7 @@ class SlackChannel:
         return await self._api.call("chat.postMessage", channel=channel, **NO_LINKS, **content)
 
     async def _recover(self, place: CardPlace) -> None:
-        if "ts" not in place.memo and place.memo.get("maybe_posted", place.retried):
+        if "ts" not in place.memo and (place.retried or place.memo.get("maybe_posted")):
             place.memo.update(await self._find_lost_post(place))
 
     async def _find_lost_post(self, place: CardPlace) -> dict[str, str]:
