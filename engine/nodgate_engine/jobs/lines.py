@@ -4,7 +4,7 @@ There is no line until a call is refused, so an idle destination costs nothing. 
 gives out the turns, so there is one order across replicas and restarts. Callers take turns; among one caller's jobs
 the lowest rank goes first, and then the earliest deadline. A line ends when nobody is left in it.
 
-A transaction locks a line's row before any row of `work`.
+A transaction locks a line's row, then a job's entry, and then any row of `work`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -162,8 +162,8 @@ def _wake_next(tx: Tx, line: str, served: Collection[str]) -> str | None:
     for caller in (row["caller"] for row in callers):
         while entry := tx.row(_FIRST, line=line, caller=caller):
             key = {"_kind": entry["kind"], "_subject": entry["subject"]}
+            tx.execute(_GIVE_TURN, **key)
             if queue.wake(tx, entry["kind"], entry["subject"]):
-                tx.execute(_GIVE_TURN, **key)
                 return str(caller)
             tx.execute(_LEAVE, **key)  # its job has been dropped
     return None
