@@ -39,6 +39,8 @@ class CaseWithCommands(NamedTuple):
     """By their summaries, how many of the run's writes are in effect and have a compensation ready."""
     lasting: dict[str, int]
     """The same for those that are in effect and have none."""
+    uncertain: dict[str, int]
+    """The same for those that may be in effect, apart from the one that the case is about."""
     pause: Pause | None
 
 
@@ -52,7 +54,7 @@ class WholeCase(NamedTuple):
 def of_case(tx: Tx, config: EngineConfig, principal: Principal, case: Case, run: Run) -> CaseWithCommands:
     file = queries.case_detail(tx, case, run)
     definition = records.definition_of(tx, run, config.workflows)
-    undoable, lasting = _in_effect(tx, run, definition)
+    undoable, lasting, uncertain = _in_effect(tx, run, definition, case)
     return CaseWithCommands(
         listed=queries.listed(tx, config.rules, case, run),
         sent=Mask(tx, config.rules, run, definition).sent(file.operation),
@@ -62,24 +64,30 @@ def of_case(tx: Tx, config: EngineConfig, principal: Principal, case: Case, run:
         retry_needs_reason=commands.retry_may_duplicate(config, file.operation),
         undoable=undoable,
         lasting=lasting,
+        uncertain=uncertain,
         pause=pauses.of_team(tx, run.team) if case.state != "closed" and run.finished_at is None else None,
     )
 
 
-def _in_effect(tx: Tx, run: Run, definition: Definition) -> tuple[Counter[str], Counter[str]]:
-    """The run's writes that stand and can be undone, and those that cannot."""
+def _in_effect(tx: Tx, run: Run, definition: Definition, case: Case) -> tuple[Counter[str], Counter[str], Counter[str]]:
+    """The run's writes that stand and can be undone, those that cannot, and those of which it is not known."""
     rows = progress.of_run(tx, run.id)
     undoable: Counter[str] = Counter()
     lasting: Counter[str] = Counter()
+    uncertain: Counter[str] = Counter()
     for operation_id, row in rows.items():
         step = definition.by_name.get(row.step)
-        has_arrived = row.state == "succeeded" or row.tries.get("part")
-        if operation_id.endswith(compensate.SUFFIX) or not (has_arrived and isinstance(step, Remote) and step.is_write):
+        if operation_id.endswith(compensate.SUFFIX) or not (isinstance(step, Remote) and step.is_write):
             continue
         undo = None if step.effect.irreversible else rows.get(operation_id + compensate.SUFFIX)
         summary = subjects.fixed_summary(definition, step.name)
-        if undo and undo.state == "registered":
+        if row.state != "succeeded" and not row.tries.get("part"):
+            if row.is_in_doubt and operation_id != case.operation_id:
+                uncertain[summary] += 1
+        elif undo and undo.is_in_doubt:
+            uncertain[summary] += 1
+        elif undo and undo.state == "registered":
             undoable[summary] += 1
         elif not undo or undo.state != "succeeded":
             lasting[summary] += 1
-    return undoable, lasting
+    return undoable, lasting, uncertain

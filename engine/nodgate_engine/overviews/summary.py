@@ -135,7 +135,8 @@ def _votes(tx: Tx, mask: Mask, asked: list[Brief]) -> list[Vote]:
 def _has_a_write_waiting(reader: StepReader) -> bool:
     undos = (each for name, each in reader.progress.items() if name.endswith(compensate.SUFFIX))
     is_held = not {"paused", "waiting_for_child"}.isdisjoint(reader.marks.values())
-    return is_held or any(each.state == "pending" for each in undos)
+    resends = (each for each in reader.progress.values() if each.is_in_doubt)
+    return is_held or any(each.state == "pending" for each in (*undos, *resends))
 
 
 def _leftovers(tx: Tx, run: Run, definition: Definition, reader: StepReader) -> list[Leftover]:
