@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.approvals.policy import KeyRights, Rules
 from nodgate_engine.approvals.requests import Vote
 from nodgate_engine.people import Actor, Person
 from nodgate_engine.store import Tx, switches
@@ -43,7 +43,7 @@ class Suspension(Record):
     kind: SubjectKind
     name: str
     accounts: tuple[str, ...] = ()
-    """A person's, so that giving them another name under `people` does not let them back in."""
+    """A person's, or a key's marks, so that giving them another name in the file does not let them back in."""
     by: str
     via: str
     by_team_admin: bool = False
@@ -85,9 +85,9 @@ class Suspended:
         """Whether anyone is suspended now."""
         return math.inf in self._people.values()
 
-    def key(self, name: str, since: float = math.inf) -> bool:
+    def key(self, key: KeyRights, since: float = math.inf) -> bool:
         """Whether the key itself is suspended or, with `since`, has been at any moment from then on."""
-        return self._keys.get(name, -math.inf) >= since
+        return any(self._keys.get(name, -math.inf) >= since for name in (key.name, *key.marks))
 
     def person(self, person: Person, since: float = math.inf) -> bool:
         """The same for a person."""
@@ -100,7 +100,7 @@ class Suspended:
         """The same for whoever is acting, and the key that they use."""
         if actor.kind in ("policy", "cli"):
             return False
-        if actor.kind == "api" and self.key(actor.credential, since):
+        if actor.kind == "api" and self.key(key_called(rules, actor.credential), since):
             return True
         return self.person(rules.identify(actor.principal), since)
 
@@ -124,6 +124,11 @@ def hold_off(tx: Tx) -> None:
 def bars(tx: Tx, rules: Rules, actor: Actor) -> bool:
     """Whether this actor is suspended now."""
     return current(tx).actor(rules, actor)
+
+
+def key_called(rules: Rules, name: str) -> KeyRights:
+    """One that has left the file is known by its name alone."""
+    return rules.key_rights.get(name) or KeyRights(name)
 
 
 def names_of(person: Person) -> tuple[str, ...]:

@@ -72,7 +72,7 @@ def loss_of(tx: Tx, rules: Rules, run: Run | Origin) -> Loss | None:
 
 def loss_of_key(rules: Rules, suspended: Suspended, key: KeyRights, now: float, since: float = math.inf) -> Loss | None:
     """Why a key cannot be used at all."""
-    if suspended.key(key.name, since):
+    if suspended.key(key, since):
         return "KeySuspended"
     if key.person and suspended.person(rules.identify(key.person), since):
         return "PersonSuspended"

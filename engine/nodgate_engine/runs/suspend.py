@@ -51,7 +51,9 @@ class Subject(NamedTuple):
     def in_force(self, rules: Rules, records: Iterable[Suspension]) -> list[Suspension]:
         """What suspends them now. A person may have more than one, if accounts have been linked since."""
         person = self.person(rules)
-        names = set(suspensions.names_of(person) if person else [self.name])
+        names = set(
+            suspensions.names_of(person) if person else [self.name, *suspensions.key_called(rules, self.name).marks]
+        )
         return [each for each in records if each.kind == self.kind and each.is_in_force and names & set(each.names)]
 
 
@@ -73,7 +75,7 @@ def suspend(
     made = Suspension(
         kind=subject.kind,
         name=subject.name,
-        accounts=person.accounts if person else (),
+        accounts=person.accounts if person else suspensions.key_called(rules, subject.name).marks,
         by=actor.principal,
         via=actor.via,
         by_team_admin=by_team_admin,
