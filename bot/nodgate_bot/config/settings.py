@@ -45,7 +45,7 @@ from nodgate_engine.approvals.policy import OPERATORS, KeyRights, Policy, Route,
 from nodgate_engine.people import SCHEDULE, Address, Person
 from nodgate_engine.ports import EVENT_TYPES, EventType
 from nodgate_engine.teams import Team, Teams
-from nodgate_engine.values import Duration, Setting
+from nodgate_engine.values import Duration, Setting, fingerprint
 
 Model = TypeVar("Model", bound=Setting)
 
@@ -298,6 +298,7 @@ class ApiKey(Setting):
             max_open=self.max_open,
             expires=self.expires,
             timezone=timezone or UTC,
+            marks=tuple(f"secret:{fingerprint(['api key', each.get_secret_value()])[:16]}" for each in self.key),
         )
 
 
