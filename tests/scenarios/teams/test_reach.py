@@ -140,7 +140,8 @@ async def test_a_gate_cannot_announce_itself_through_another_teams_connector(lit
 
 
 async def test_a_lookup_cannot_go_through_another_teams_connector(lite):
-    lookup = ", reconcile: {connector-id: '{{ inputs.name }}', with: {path: /salaries}, succeeded-when: 'response.status: 200'}"
+    verdict = "succeeded-when: 'response.status: 200'"
+    lookup = ", reconcile: {connector-id: '{{ inputs.name }}', with: {path: /salaries}, " + verdict + "}"
     await hr.start(lite, GATE + write(more=lookup))
     lite.other.answer("/hris/pay", 500)
 
