@@ -1,6 +1,6 @@
 """Carries a changed input or read through the steps that have run, and finds the approvals that it outdates."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from nodgate_engine.cards import Change
@@ -163,13 +163,17 @@ def outdated_requests(definition: Definition, write: Remote, approvals: Iterable
     if not amended:
         return ()
     reads = template_reads([write.connector_id, write.request])
-    affected = (grant for grant in amended if overlaps(reads, _derived_from(definition, grant.amended)))
+    affected = (
+        grant
+        for grant in amended
+        if overlaps(reads, derived_from(definition, [("inputs", name) for name in grant.amended]))
+    )
     return tuple(grant.request_id for grant in affected if grant.request_id)
 
 
-def _derived_from(definition: Definition, inputs: Sequence[str]) -> set[Path]:
-    """The paths of these inputs, and of all that steps derive from them."""
-    paths: set[Path] = {("inputs", name) for name in inputs}
+def derived_from(definition: Definition, sources: Iterable[Path]) -> set[Path]:
+    """These paths, and those of all that steps derive from them."""
+    paths = set(sources)
     while True:
         derived = {path for step in definition.by_name.values() for path in _outputs_depending_on(paths, step)}
         if derived <= paths:
