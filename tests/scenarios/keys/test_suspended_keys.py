@@ -163,3 +163,14 @@ async def test_a_restore_lifts_no_suspension(lite):
     await reinstate(lite, "key", "agent")
     await restore(lite, file)
     assert await reads(lite) == 403
+
+
+async def test_another_name_does_not_let_a_suspended_key_back_in(lite):
+    await lite.start(GATED_WRITE)
+    await suspend(lite, "key", "agent")
+
+    await reload(lite, api_keys={"agent": None, "hr-agent": lite.config["api_keys"]["agent"]})
+    assert (await start(lite)).status == 403
+
+    await reinstate(lite, "key", "hr-agent")
+    assert (await start(lite)).status == 200
