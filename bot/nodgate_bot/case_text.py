@@ -79,6 +79,8 @@ class CaseText:
             rest += self._listing("stays", options.lasting)
         if command == "terminate":
             rest += self._listing("stays", Counter(options.undoable) + Counter(options.lasting))
+        if command in ("compensate", "terminate"):
+            rest += self._listing("may-stay", options.uncertain)
         for sentence in rest:
             first = say("two-sentences", first=first, second=sentence)
         return first
@@ -136,12 +138,16 @@ class CaseText:
         return self._say(f"case.{verb}", who=self._rules.name_of(by), command=self.label(command))
 
     def _came_of(self, command: str, state: str) -> str:
+        if command == "skip" and self._operation.tries.in_doubt:
+            return self._state(state)
         is_a_try = command in _TRIES or (command == "compensate" and self._is_undo)
         if is_a_try or command == "resolve" or state == "succeeded":
             return self._say("case.came.supply") if command == "supply" else self._state(state)
         return self._say(f"case.came.{command}")
 
     def _state(self, state: str) -> str:
+        if state in ("accepted", "reconciling") or (state == "skipped" and self._operation.tries.in_doubt):
+            state = "unknown"
         known = state if state in ("succeeded", "failed", "unknown", "withheld") else "not-sent"
         return self._say(f"case.came.{'undo-' if self._is_undo and known != 'withheld' else ''}{known}")
 

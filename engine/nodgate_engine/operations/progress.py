@@ -23,7 +23,8 @@ class Progress(NamedTuple):
 
     @property
     def is_in_doubt(self) -> bool:
-        return self.state in IN_DOUBT or (self.state == "skipped" and bool(self.tries.get("in_doubt")))
+        """It may have been applied. One that waits to be resent is no exception."""
+        return self.state in IN_DOUBT or (self.state in ("pending", "skipped") and bool(self.tries.get("in_doubt")))
 
 
 def of_run(tx: Tx, run_id: str) -> dict[str, Progress]:

@@ -78,7 +78,7 @@ def of_call(call: Progress, undo: Progress | None, step: Circumstances) -> Mark:
 
 def _of_undo(undo: Progress, step: Circumstances) -> Mark | None:
     """None unless it has been tried."""
-    if undo.state in ("unknown", "skipped") and undo.is_in_doubt:
+    if undo.state in ("unknown", "skipped", "pending") and undo.is_in_doubt:
         return "undo-unknown"
     if undo.state in ("registered", "cancelled", "skipped"):
         return None
