@@ -11,7 +11,7 @@ from nodgate_engine.cards import Change, Progress, Question
 from nodgate_engine.errors import Conflict, StepError
 from nodgate_engine.expressions import Pending, lookup, parse_path
 from nodgate_engine.operations.records import Outcome
-from nodgate_engine.runs import data_steps, lineage, preview, questions, records, spending, write_check
+from nodgate_engine.runs import data_steps, lineage, preview, questions, records, spending, typed_numbers, write_check
 from nodgate_engine.runs.amendments import changed_paths, is_spent, recompute
 from nodgate_engine.runs.checkpoint import Ending, Frame, Grant, OpenGate, StepRun
 from nodgate_engine.runs.context import EngineConfig, Place, excerpt, overlaps, released_within
@@ -201,6 +201,8 @@ def _freeze(
         declined = _preview_decline(interpreter, config, gate, grant, question)
     except TooMuchToShow as error:
         raise StepError("LimitError", f"gate `{gate.name}` cannot be shown: {error}; split the work") from None
+    steps = [gate.name, *approved.covered]
+    typed_numbers.require_none_sent(policy, config.rules.policies[policy], interpreter.definition, steps)
     intent = Intent(
         run=run.id,
         step=gate.name,

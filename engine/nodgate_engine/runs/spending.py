@@ -8,10 +8,12 @@ from nodgate_engine.approvals import amounts, budgets, requests
 from nodgate_engine.approvals.policy import MODE_CHANGE, Rules
 from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import Forbidden, Invalid
+from nodgate_engine.expressions import template_reads
 from nodgate_engine.messages import message
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.records import IN_DOUBT, Operation
 from nodgate_engine.people import Owner
+from nodgate_engine.runs.context import overlaps
 from nodgate_engine.runs.records import DIRECT, Run
 from nodgate_engine.store import Tx
 
@@ -31,11 +33,25 @@ def amount_at_gate(rules: Rules, policy_name: str, run: Run, context: Mapping[st
         return None
     if run.started_by == DOCTOR:
         return "0"  # which is within everyone's limit
+    if problem := _why_unreadable(expression, run):
+        raise amounts.refusal(policy_name, expression, problem)
     amount = amounts.read(policy_name, expression, context)
     if amount is None:
         problem = message("an earlier step made that out of a value that is missing or is not a number")
         raise amounts.refusal(policy_name, expression, problem)
     return amount
+
+
+def _why_unreadable(expression: str, run: Run) -> str | None:
+    reads = template_reads(expression)
+    if run.triggered_by != DIRECT:
+        if reads and all(path[0] == "action" for path in reads):
+            return message("only a direct approval has an `action`; write `inputs.NAME`, which serves workflows too")
+        return None
+    for name in run.checkpoint.metadata["secret"]:  # a filter such as `size` would make a number of its mask
+        if overlaps(reads, [("inputs", name), ("action", "arguments", name)]):
+            return message("`{name}` is secret, so it cannot be read; take it out of `secret`", name=name)
+    return None
 
 
 def require_not_refused(run: Run) -> None:

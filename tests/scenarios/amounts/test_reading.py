@@ -24,7 +24,7 @@ from tests.scenarios.amounts.kit import (
 )
 from tests.scenarios.cli.terminal import nodgate
 from tests.scenarios.direct.kit import ask
-from tests.support.flows import flow, written
+from tests.support.flows import flow, post, written
 
 
 async def test_an_amount_that_is_no_number_from_zero_up_is_refused(lite):
@@ -139,3 +139,46 @@ async def test_a_new_amount_expression_asks_again(lite):
 
     requests = (await lite.settled(approval["executionId"]))["requests"]
     assert [each["amount"] for each in requests] == ["3", "300"]
+
+
+async def test_an_amount_is_not_read_from_the_mask_of_a_secret(lite):
+    await lite.start(policies=paying(amount="${{ action.arguments.to | size }}"))
+    mail = {"name": "mail", "arguments": {"to": [f"reader-{number}" for number in range(90)], "pin": "1234"}}
+
+    refused = await ask(lite, mail | {"secret": ["to"]})
+
+    assert (refused.status, "`to` is secret" in refused.body.get("message", "")) == (400, True)
+    assert (await ask(lite, mail | {"secret": ["pin"]})).body["amount"] == "90"
+
+
+async def test_a_workflow_is_told_that_it_has_no_action_to_read(lite):
+    await lite.start(PAY, policies=paying(amount="${{ action.arguments.cents }}"))
+
+    assert "write `inputs.NAME`" in (await lite.finished(await lite.run(cents=5)))["error"]["message"]
+
+
+async def test_a_number_that_is_typed_into_a_form_cannot_outgrow_the_amount(lite):
+    def form(policy):
+        fields = "{approved: {type: boolean}, cents: {type: integer}, why: {type: string}}"
+        return f"- {{name: fill, type: waitForInput, with: {{policy: {policy}, schema: {{properties: {fields}}}}}}}"
+
+    def pay(value):
+        return post("pay", f'{{cents: "${{{{ {value} }}}}"}}')
+
+    keep = '- {name: keep, type: data.set, with: {cents: "${{ steps.fill.output.response.cents }}"}}'
+    lite.write_workflows(
+        own=flow(form("default"), pay("steps.fill.output.cents"), top=INPUTS),
+        later=flow(GATE, form("plain"), keep, pay("variables.cents"), top=INPUTS),
+        text=flow(form("default"), pay("steps.fill.output.why"), top=INPUTS),
+        unlimited=flow(form("plain"), pay("steps.fill.output.cents"), top=INPUTS),
+        earlier=flow(form("plain"), GATE, pay("steps.fill.output.cents"), top=INPUTS),
+    )
+    await lite.start(policies=paying(approval_limits={"ann": 50}) | {"plain": {"approvers": ["bob"]}})
+
+    for name in ("own", "later"):
+        error = (await lite.settled(await lite.run(name, cents=40)))["error"] or {}
+        assert (error.get("type"), "`cents` from the form `fill`" in error.get("message", "")) == ("AmountError", True)
+    for name in ("text", "unlimited", "earlier"):
+        run = await lite.run(name, cents=40)
+        await lite.answer(run, approved=True, cents=30, why="rent")
+        assert (await lite.settled(run))["error"] is None
