@@ -7,7 +7,7 @@ from nodgate_engine.records import Effects
 
 
 def effect_lines(effects: Effects, say: Words, tense: Literal["will", "did"]) -> list[Sentence]:
-    counts = effects.model_dump() | {"keys": len(effects.keys)}
-    keys = ", ".join(effects.keys)
-    lines = [say(f"suspend.{tense}.{name}", count=count, keys=keys) for name, count in counts.items() if count]
+    counts = effects.model_dump() | {"keys": len(effects.keys), "policies": len(effects.policies)}
+    names = {"keys": ", ".join(effects.keys), "policies": ", ".join(effects.policies)}
+    lines = [say(f"suspend.{tense}.{name}", count=count, **names) for name, count in counts.items() if count]
     return lines or [say(f"suspend.{tense}.nothing")]

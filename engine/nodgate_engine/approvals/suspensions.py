@@ -5,16 +5,17 @@ This only keeps the record. What follows from a suspension is in `runs/suspend.p
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from typing import Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
-from nodgate_engine.approvals.policy import KeyRights, Rules
+from nodgate_engine.approvals.policy import KeyRights, Policy, Rules, is_short_of_people
 from nodgate_engine.approvals.requests import Vote
-from nodgate_engine.people import Actor, Person
+from nodgate_engine.people import Actor, Person, is_group
 from nodgate_engine.store import Tx, switches
 from nodgate_engine.values import Record, dump_json, parse_json
 
@@ -37,6 +38,10 @@ class Effects(Record):
     delegations: int
     keys: tuple[str, ...]
     """A person's."""
+    awaited: int = Field(0, exclude_if=lambda count: not count)
+    """Others' open requests under the policies that may ask this person. Those that need them are cancelled."""
+    policies: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
+    """Those that too few people are left to meet."""
 
 
 class Suspension(Record):
@@ -129,6 +134,21 @@ def bars(tx: Tx, rules: Rules, actor: Actor) -> bool:
 def key_called(rules: Rules, name: str) -> KeyRights:
     """One that has left the file is known by its name alone."""
     return rules.key_rights.get(name) or KeyRights(name)
+
+
+def leaves_short(rules: Rules, policy: Policy, is_out: Callable[[Person], bool]) -> bool:
+    """Whether too few could ever approve without these people. False with groups, which only a directory can count."""
+    out = {person.key for person in named_in(rules, policy) if is_out(person)}
+    return bool(out) and is_short_of_people(replace(rules, removed_accounts=rules.removed_accounts | out), policy)
+
+
+def named_in(rules: Rules, policy: Policy) -> list[Person]:
+    """Those whom it names, by themselves or by a role."""
+    entries = (*policy.everyone, *policy.escalation)
+    people = (
+        person for entry in entries if not is_group(entry) for person in rules.people_named_by(entry, policy.team)
+    )
+    return list({person.key: person for person in people}.values())
 
 
 def names_of(person: Person) -> tuple[str, ...]:

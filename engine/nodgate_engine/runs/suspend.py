@@ -128,6 +128,19 @@ def effects(tx: Tx, rules: Rules, subject: Subject) -> Effects:
     voted = select(func.count()).where(requests.c.state == "pending", _has_vote_of(rules, subject))
     is_person = subject.kind == "person"
     signed_in = (tables.sessions.c.person == subject.name) & (tables.sessions.c.expires_at > tx.now)
+    person = subject.person(rules)
+    asked_under = _policies_that_may_name(rules, person) if person else []
+    awaited = select(func.count()).where(
+        requests.c.state == "pending",
+        requests.c.policy.in_(asked_under),
+        ~_has_vote_of(rules, subject),
+        exists().where(runs.c.id == requests.c.run_id, runs.c.started_by.not_in(subject.callers(rules))),
+    )
+    suspended = suspensions.current(tx)
+
+    def is_out(each: Person) -> bool:
+        return each.key == subject.name or suspended.person(each)
+
     return Effects(
         runs=tx.execute(live).scalar_one() - claimed,
         claimed=claimed,
@@ -135,6 +148,8 @@ def effects(tx: Tx, rules: Rules, subject: Subject) -> Effects:
         sessions=tx.execute(select(func.count()).where(signed_in)).scalar_one() if is_person else 0,
         delegations=len(_delegations_of(tx, subject)),
         keys=tuple(subject.keys(rules)) if is_person else (),
+        awaited=tx.execute(awaited).scalar_one() if asked_under else 0,
+        policies=tuple(name for name in asked_under if suspensions.leaves_short(rules, rules.policies[name], is_out)),
     )
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nodgate_engine.access import Principal, authorize, teams_for
-from nodgate_engine.approvals import external_resume, modes, starters
+from nodgate_engine.approvals import external_resume, modes, starters, suspensions
 from nodgate_engine.approvals.policy import KeyRights, Mode, Policy, Route, Rules
 from nodgate_engine.approvals.routing import Routing
 from nodgate_engine.services.core import Service
@@ -41,6 +41,9 @@ class PolicyEntry(NamedTuple):
     """The keys whose direct approvals come to it unless they name another."""
     named_by: list[str]
     """The other keys that may name it."""
+    suspended: list[str]
+    """The keys of the people whom it names and who are suspended."""
+    is_short_of_people: bool
 
 
 class Inventory(Service):
@@ -93,7 +96,11 @@ def _policy_entry(tx: Tx, rules: Rules, name: str, workflows: list[str]) -> Poli
     default_of = [key.name for key in keys if rules.default_policy(policy.team, key.name) == name]
     named_by = [key.name for key in keys if name in map(routing.meant_by, key.policies) and key.name not in default_of]
     mode = modes.mode_of(tx, name, policy)
-    return PolicyEntry(name, policy, mode, rules.chat_decides(name), workflows, routes, default_of, named_by)
+    is_suspended = suspensions.current(tx).person
+    suspended = [person.key for person in suspensions.named_in(rules, policy) if is_suspended(person)]
+    is_short = policy.is_short_of_people or suspensions.leaves_short(rules, policy, is_suspended)
+    chat_decides = rules.chat_decides(name)
+    return PolicyEntry(name, policy, mode, chat_decides, workflows, routes, default_of, named_by, suspended, is_short)
 
 
 def _asking_keys(rules: Rules, team: str) -> list[KeyRights]:
