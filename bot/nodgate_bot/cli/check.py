@@ -16,7 +16,7 @@ def check(
     config: Annotated[Path | None, typer.Option("--config", "-c", help="Also check policies and connectors.")] = None,
 ) -> None:
     """Check workflows. Prints `file:line: message`, and exits 1 if any is an error."""
-    from nodgate_bot.config import load_config
+    from nodgate_bot.config import amount_checks, load_config
     from nodgate_bot.config.checks import advice, advice_on_starters
     from nodgate_bot.config.key_advice import advice_on_keys, advice_on_workflows_of_keys
     from nodgate_bot.config.loading import read_document, surroundings
@@ -37,6 +37,8 @@ def check(
         faults += [
             document.fault(*each, warning=True) for each in (*advice(settings), *advice_on_keys(settings, time.time()))
         ]
+        unreadable = amount_checks.advice_on_workflows(settings.rules, workflows)
+        faults += [document.fault(*each, warning=True) for each in unreadable]
         if not files:
             ids = [workflow.id for workflow in workflows]
             unmatched = (*advice_on_starters(settings, ids), *advice_on_workflows_of_keys(settings, ids))

@@ -32,6 +32,10 @@ def advice_on_workflows_of_keys(config: Config, workflow_ids: Collection[str]) -
     teams = config.rules.teams
     for name, key in config.rules.key_rights.items():
         own = [each for each in workflow_ids if teams.has_workflow(teams.of_key(name), each)]
+        has_policy = any(policy.team == teams.of_key(name) for policy in config.rules.policies.values())
+        if "run" in key.scopes and not (teams.of_key(name) or own or has_policy):
+            fix = "list it under a team's `api_keys`"
+            yield ("api_keys", name), f"`{name}` is in no team, and every workflow and policy is in one; {fix}"
         for pattern in key.workflows or ():
             if not any(fnmatchcase(each, pattern) for each in own):
                 hint = suggestion(pattern, own) or "; a workflow's id is its file's name without `.yaml`"
