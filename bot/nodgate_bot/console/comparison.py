@@ -174,7 +174,7 @@ def _facts_of(text: PageText) -> Iterator[Fact]:
         if revision.more:
             yield Fact("line", label, revision.more)
     for line in text.status:
-        yield Fact("line", say("request.votes"), line)
+        yield Fact("line", say("status" if line in text.paused else "request.votes"), line)
 
     is_only_action = len(text.actions) == 1 and not text.on_decline
     for number, action in enumerate(text.actions, 1):

@@ -94,8 +94,9 @@ def _excerpt(own: _Values, alike: Sequence[_Values]) -> str:
         room = _LONGEST if len(keys) == 1 else _LONGEST_VALUE
         value = _from_difference(own[key], [other.get(key, "") for other in alike], room)
         _, _, label = key
-        if not any(part.endswith(value) and not label for part in parts):
-            parts.append(f"{label}: {value}" if label else value)
+        said = f"{label}: {value}" if label else value
+        if said not in parts and not any(part.endswith(value) and not label for part in parts):
+            parts.append(said)
         if sum(map(len, parts)) > _LONGEST:
             break
     return clip(" · ".join(parts), _LONGEST)

@@ -13,6 +13,7 @@ from nodgate_bot.console.decision_sheet import Sheet
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.decision_text import DecisionText, names
 from nodgate_engine.access import teams_for
+from nodgate_engine.approvals.amount_settings import written
 from nodgate_engine.errors import Invalid
 from nodgate_engine.messages import message
 from nodgate_engine.people import Person
@@ -32,8 +33,10 @@ async def show_decisions(visit: Visit) -> web.Response:
     given = {name: visit.request.query.get(name, "").strip() for name in _FILTERS}
     found = DecisionPage([], 0, None, [])
     complaint = ""
+    wanted = None
     try:
-        found = await visit.engine.decisions.page(visit.principal, _filter(visit), _after(visit), _PAGE_SIZE)
+        wanted = _filter(visit)
+        found = await visit.engine.decisions.page(visit.principal, wanted, _after(visit), _PAGE_SIZE)
     except Invalid as refusal:  # said beside the form, which keeps what was typed
         complaint = visit.say.translate(refusal)
     teams = _teams(visit)
@@ -43,6 +46,7 @@ async def show_decisions(visit: Visit) -> web.Response:
         given=given,
         complaint=complaint,
         found=found,
+        bounds=_bounds_as_shown(visit, wanted, teams) if wanted else {},
         texts=[DecisionText(each, visit.say) for each in found.decisions],
         names=names,
         older=found.next and f"{found.next.decided_at!r}-{found.next.request_id}",
@@ -94,6 +98,18 @@ def _amount(typed: str, label: str) -> Decimal | None:
     if text and not _AMOUNT.fullmatch(text):
         raise Invalid(message("`{name}` is not an amount; write a number such as 5000 or 49.90", name=label))
     return Decimal(text.replace(",", "")) if text else None
+
+
+def _bounds_as_shown(visit: Visit, wanted: DecisionFilter, teams: list[str]) -> dict[str, list[str]]:
+    """Someone who types 5000 and means dollars should see that they have asked for $50.00."""
+    searched = [team for team in teams if wanted.team in (None, team)]
+    policies = visit.engine.config.rules.policies.values()
+    formats = [each.amount_format for each in policies if each.amount_format and each.team in searched]
+    return {
+        name: list(dict.fromkeys(written(bound, each) for each in formats))
+        for name, bound in (("min", wanted.least), ("max", wanted.most))
+        if bound is not None and any(each.decimals for each in formats)
+    }
 
 
 def _one_of(visit: Visit, typed: str, choices: Any, label: str) -> Any:
