@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -14,6 +15,10 @@ MOST_VALUES = 100
 # Shorter values turn up in other text by chance.
 _SHORTEST_IN_PROSE = 4
 _SHORTEST_IN_DATA = 8
+# Not inside a word, a decimal number or an IP address. An escape, such as `%20` or `\n`, is no part of a word.
+_WORD_START = r"(?:(?<![0-9A-Za-z])(?<![0-9]\.)|(?<=%[0-9A-F]{2})|(?<=\\[nrt]))"
+_WORD_END = r"(?![0-9A-Za-z]|\.[0-9])"
+_NO_STATUS = r"(?!(?<=^\[)[0-9]{3}\] )"  # as in `[422] Unprocessable Entity`, where a mask would give the value away
 SCHEMA = {
     "if": {"type": "string", "pattern": r"^\[secret [0-9a-f]{32}\]$"},
     # Unlike other keywords, `const` does not repeat the value that it refuses.
@@ -45,6 +50,16 @@ def scrubber(arguments: dict[str, Any], secret: Collection[str]) -> Callable[[st
         return prose
 
     return scrub
+
+
+def short_scrubber(values: list[Any]) -> Callable[[str], str]:
+    """For the values that are too short for `scrubber`. Each is masked only where it is a whole word or field."""
+    short = [text for text in _texts(values) if text.strip() and len(text) < _SHORTEST_IN_PROSE]
+    if not short:
+        return lambda prose: prose
+    spellings = "|".join(map(re.escape, _spellings({"all": short}, ["all"], 1)))
+    whole = re.compile(f"{_WORD_START}{_NO_STATUS}(?:{spellings}){_WORD_END}")
+    return lambda prose: whole.sub("[secret]", prose)
 
 
 def require_kept_apart(action: str, arguments: dict[str, Any], secret: Collection[str]) -> None:

@@ -57,7 +57,7 @@ class SecretInputs:
             question = question.model_copy(update=texts | {"passages": tuple(passages), "changes": tuple(changes)})
         hidden = {"before": "", "after": ""}
         changes = (each.model_copy(update=hidden) if each.is_secret else each for each in question.changes)
-        # By name, as a short value is not looked for in text.
+        # By name, as not every value is looked for in text.
         editable = {
             name: field | {"default": "[secret]"} if name in self._names and "default" in field else field
             for name, field in question.editable.items()

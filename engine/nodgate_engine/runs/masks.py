@@ -22,7 +22,8 @@ class Mask:
         self._inputs = run.checkpoint.inputs
         self._secret = secret_values.among(self._inputs, definition.input_schema).keys()
         self._values = list(secret_values.of_run(tx, run, definition))
-        self._scrub = secret_arguments.scrubber({"all": self._values}, ["all"])
+        self._scrub_long = secret_arguments.scrubber({"all": self._values}, ["all"])
+        self._scrub_short = secret_arguments.short_scrubber(self._values)
 
     def __call__(self, value: Any) -> Any:
         """A text, or any JSON value."""
@@ -72,14 +73,22 @@ class Mask:
         masked = {name: self(getattr(heard, name)) for name in ("reply", "problem", "lookup")}
         return heard.model_copy(update=masked | {"report": report})
 
+    def _scrub(self, text: str) -> str:
+        return self._scrub_short(self._scrub_long(text))
+
     def _scrubbed(self, value: Any) -> Any:
         if not self._values:
             return value
         if isinstance(value, dict):
-            return {name: self._scrubbed(each) for name, each in value.items()}
+            return {name: each if _is_status(name, each) else self._scrubbed(each) for name, each in value.items()}
         if isinstance(value, list):
             return [self._scrubbed(each) for each in value]
         if isinstance(value, str):
             return self._scrub(value)
         is_secret_number = isinstance(value, int) and self._scrub(str(value)) == "[secret]"
         return "[secret]" if is_secret_number else value
+
+
+def _is_status(name: str, value: Any) -> bool:
+    """A reply's code may equal a short secret by chance, and is needed to say what went wrong."""
+    return name == "status" and isinstance(value, int) and 100 <= value < 600
