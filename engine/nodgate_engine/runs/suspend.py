@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Text, exists, func, or_, select, type_coerce
 
 from nodgate_engine import sessions
-from nodgate_engine.approvals import delegations, lifecycle, suspensions
+from nodgate_engine.approvals import delegations, external_resume, lifecycle, suspensions
 from nodgate_engine.approvals.approvers import Approvers
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.policy import Rules
@@ -92,6 +92,15 @@ def suspend(
 def lift(tx: Tx, rules: Rules, subject: Subject, actor: Actor, reason: str, *, by_team_admin: bool) -> bool:
     """False if they were not suspended."""
     records = _lock_for(tx, rules, actor)
+    # A person may act in any team, and a key only in its own.
+    teams = [rules.teams.of_key(subject.name)] if subject.kind == "key" else list(external_resume.teams_off(tx))
+    if external_resume.distrusts(tx, rules, actor, teams=teams):
+        raise Forbidden(
+            message(
+                "a sign-in through a chat account cannot lift a suspension while external resume is off;"
+                " sign in another way"
+            )
+        )
     standing = subject.in_force(rules, records)
     if by_team_admin and not all(each.by_team_admin for each in standing):
         raise Forbidden(message("the gateway's admin suspended this key, so only they can lift that"))

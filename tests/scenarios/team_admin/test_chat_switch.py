@@ -1,10 +1,15 @@
 """A team's admin turns chat off for their own team."""
 
+import pytest
+
 from nodgate_bot.cli.offline import local_admin
 from nodgate_engine.approvals import delegations, external_resume
+from nodgate_engine.errors import Forbidden
+from nodgate_engine.people import Actor
 from tests.scenarios.backup.kit import done
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.console.test_admin import through_slack
+from tests.scenarios.keys.kit import suspend
 from tests.scenarios.team_admin.kit import CHAT, WRITES, approve, ask, execution, start, written
 
 
@@ -116,3 +121,19 @@ async def test_a_sign_in_through_chat_cannot_start_that_teams_workflows(lite):
 
     assert [(await ann.get(f"/start/{team}-act")).status for team in ("hr", "pay")] == [403, 200]
     assert "hr-act" not in (await ann.get("/start")).text
+
+
+@pytest.mark.parametrize(("kind", "name"), [("key", "hr-agent"), ("person", "bob")])
+async def test_a_sign_in_through_chat_lifts_no_suspension_that_guards_the_team(lite, kind, name):
+    await start(lite)
+    suspensions = lite.engine.suspensions
+    ann = Actor(principal="ann", via="console", credential="password")
+    through_chat = lite.engine.principal(ann.model_copy(update={"signed_in_with": "slack:U0ANN"}))
+    await suspend(lite, kind, name)
+    await suspend(lite, "key", "pay-agent")
+    await lite.engine.admin.turn_external_resume_off(local_admin(), "", "hr")
+
+    with pytest.raises(Forbidden, match="sign in another way"):
+        await suspensions.lift(through_chat, kind, name, "")
+    assert await suspensions.lift(through_chat, "key", "pay-agent", "")
+    assert await suspensions.lift(lite.engine.principal(ann), kind, name, "")
