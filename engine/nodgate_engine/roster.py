@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from nodgate_engine.approvals import budgets, starters, suspensions
 from nodgate_engine.approvals.amount_settings import written
@@ -18,12 +18,13 @@ from nodgate_engine.runs.context import EngineConfig
 from nodgate_engine.runs.suspend import Subject
 from nodgate_engine.runs.visibility import in_teams
 from nodgate_engine.store import Tx
-from nodgate_engine.store.tables import accounts, budget_shares, runs, votes
+from nodgate_engine.store.tables import accounts, budget_shares, requests, runs, votes
 from nodgate_engine.teams import UNNAMED
 
 Status = Literal["suspended", "deactivated", "expired", "active"]
 """A key is also suspended or deactivated while its person is."""
 
+_MOST_VOTES_READ = 1000
 _DEACTIVATED = select(accounts.c.address).where(accounts.c.has_left)
 
 
@@ -122,6 +123,10 @@ class Roster:
     def _sees(self, team: str) -> bool:
         return self.teams is None or team in self.teams
 
+    @cached_property
+    def _sees_all(self) -> bool:
+        return all(map(self._sees, self.config.rules.teams.names))
+
     def _matches(self, subject: Subject, words: list[str]) -> bool:
         if not words:
             return True
@@ -161,8 +166,18 @@ class Roster:
 
     def _last_votes(self, people: list[str]) -> dict[str, float | None]:
         """A subquery for each person reads one entry of the index, where GROUP BY would read all their votes."""
-        latest = [select(func.max(votes.c.at)).where(votes.c.who == name).scalar_subquery() for name in people]
+        latest = [self._last_vote(name).scalar_subquery() for name in people]
         return dict(zip(people, self.tx.execute(select(*latest)).one(), strict=True)) if people else {}
+
+    def _last_vote(self, person: str) -> Select[tuple[float]]:
+        """In the teams that may be seen. Only their latest votes are searched, as they may never have voted there."""
+        if self._sees_all:
+            return select(func.max(votes.c.at)).where(votes.c.who == person)
+        theirs = select(votes.c.at, votes.c.request_id).where(votes.c.who == person)
+        latest = theirs.order_by(votes.c.at.desc()).limit(_MOST_VOTES_READ).subquery()
+        its_run = (requests.c.id == latest.c.request_id, runs.c.id == requests.c.run_id)
+        is_seen = select(in_teams(self.teams)).select_from(runs).where(*its_run).correlate(latest).scalar_subquery()
+        return select(latest.c.at).where(is_seen).order_by(latest.c.at.desc()).limit(1)
 
     def _spending(self, callers: list[str]) -> dict[str, list[Spending]]:
         """Each budget costs a statement, so only those that a caller has ever drawn on are asked for."""
@@ -181,9 +196,9 @@ class Roster:
         person = self._person_of(subject)
         is_key = subject.kind == "key"
         keys = [each for each in subject.keys(rules) if self._sees(rules.teams.of_key(each))]
-        uses = [self.last_used["key"].get(each) for each in keys]
-        if not is_key:
-            uses += [self.last_used["person"].get(subject.name), last_vote]
+        uses = [last_vote, *(self.last_used["key"].get(each) for each in keys)]
+        if not is_key and self._sees_all:  # a visit to the console may have been on any team's business
+            uses.append(self.last_used["person"].get(subject.name))
         return Entry(
             subject=subject,
             status=self._status(subject),

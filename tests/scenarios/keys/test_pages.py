@@ -9,6 +9,7 @@ from tests.scenarios.console.browser import PHONE, browsing, faults, press, sign
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.direct import kit as direct
 from tests.scenarios.keys.kit import start, suspend
+from tests.scenarios.team_admin import kit as teams
 from tests.support.flows import GATED_WRITE
 from tests.support.rig import PASSWORD_HASH, Rig
 
@@ -125,3 +126,17 @@ async def test_a_key_is_suspended_on_a_phone_in_chinese(lite):
         await page.goto(f"{lite.url}/console/admin/people")
         assert await faults(page) == []
     assert (await start(lite, "odd")).status == 403
+
+
+async def test_last_use_tells_a_team_only_of_what_was_done_in_it(rig):
+    await teams.start(rig)
+    bob = "/admin/people/person?name=bob"
+    hr, pay, ann = [await signed_in(rig, name) for name in ("cat", "eve", "ann")]
+    run = await rig.run("pay-act", key="pay-agent")
+    await rig.settle()
+    request = (await rig.call("GET", f"/api/workflows/executions/{run}", key="pay-agent")).body["requestId"]
+    voter = await signed_in(rig, "bob")
+    shown = re.search(r'name="fingerprint" value="(\w+)"', (await voter.get(f"/requests/{request}")).text)[1]
+    await voter.post(f"/requests/{request}/decide", choice="approve", fingerprint=shown)
+
+    assert ["None recorded" in (await each.get(bob)).words for each in (hr, pay, ann)] == [True, False, False]
