@@ -9,7 +9,9 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import CommentMark
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+from ruamel.yaml.tokens import CommentToken
 
 from nodgate_bot.people_import.proposal import Entry, Proposal
 from nodgate_engine.errors import Invalid
@@ -46,16 +48,36 @@ def _edited(source: str, changes: dict[str, Entry]) -> str:
         data["people"] = CommentedMap()
     people = data["people"]
     # A comment belongs to the line above it, so what is new goes first, where it parts none from its subject.
+    _tie_leading_comment(data, "people")
     for key, entry in reversed(changes.items()):
         if key not in people:
             people.insert(0, key, _as_text(entry))
             continue
+        _tie_leading_comment(people, key)
         for name, value in _as_text(entry).items():
             people[key].pop(name, None)  # such as an empty list
             people[key].insert(0, name, value)
     written = StringIO()
     yaml.dump(data, written)
     return written.getvalue()
+
+
+def _tie_leading_comment(parent: CommentedMap, key: str) -> None:
+    """Hand the comment above a mapping's first entry to that entry, so that it moves down with it."""
+    mapping = parent[key]
+    held = parent.ca.items.get(key)
+    if not (mapping and held):
+        return
+    _, _, beside, above = held
+    leading = list(above or ())
+    if beside:  # one on the key's own line runs on into those below it
+        own_line, _, below = beside.value.partition("\n")
+        beside.value = f"{own_line}\n"
+        leading = [CommentToken(below, CommentMark(0)), *leading] if below else leading
+    held[3] = None
+    mapping.ca.comment = [beside, None] if beside else None
+    first = mapping.ca.items.setdefault(next(iter(mapping)), [None] * 4)
+    first[1] = [*leading, *(first[1] or ())] or None
 
 
 def _as_text(entry: Entry) -> dict[str, Any]:

@@ -288,3 +288,19 @@ policies:
         "wei": ("U0WEI",),
     }
     assert "0 new, 0 to extend, 2 listed already" in again.stderr
+
+
+@pytest.mark.parametrize("beside", ["", "  # by hand", "\n"])
+async def test_writing_parts_no_comment_from_the_entry_below_it(company, beside):
+    path = company.folder / "own.yml"
+    boss = "  # Leaves in May\n  # Ask HR\n  boss:\n"
+    roles = "    # For now\n    roles: [admin]\n    aliases: dan@corp.example\n"
+    slack = {"bot_token": company.slack.bot_token, "signing_secret": "x" * 21, "api_url": company.slack.api_url}
+    path.write_text(f"people:{beside}\n{boss}{roles}slack: {slack}\npolicies: {{default: {{approvers: [boss]}}}}\n")
+
+    await command(company, GROUP, "--config", path, "--write")
+
+    written = path.read_text()
+    assert written.startswith(f"people:{beside.rstrip()}\n")
+    assert (boss in written, roles in written, written.count("#")) == (True, True, 3 + beside.count("#"))
+    assert set(load_config(path).people) == {"boss", "wei"}
