@@ -22,7 +22,7 @@ _REASON_NAMES = (
     "code",
 )
 _LONGEST_REASON = 300
-_HOST = re.compile(r"https?://([^/?\s]+)")
+_ANSWER = re.compile(r"\[([45][0-9]{2})\] [^(;]*(?:; )?(.*)", re.DOTALL)
 _UNREACHED = ("could not connect", "the proxy would not connect")
 _UNANSWERED = re.compile(r"\S+ did not answer in |the connection to \S+ broke")
 
@@ -35,9 +35,18 @@ class Failure(NamedTuple):
 
 def system_of(operation: Operation, say: Words) -> str:
     """What people call the other end: its connector's name, or else its host."""
-    call = operation.plan.call
-    host = _HOST.match(call.where)
-    return call.connector or (host[1] if host else say("why.other-system"))
+    return operation.system or say("why.other-system")
+
+
+def in_chat(problem: str, answered_by: str, say: Words) -> str:
+    """A card's or an alert's problem. Another system's answer is put as in `of_call`, without that system's words."""
+    answer = _ANSWER.fullmatch(problem) if answered_by else None
+    if answer is None:
+        return say.translate_stored(problem)
+    status = int(answer[1])
+    sentence = say(f"why.{_kind_of_reply(status, in_doubt=False)}", system=answered_by, status=status)
+    remark = answer[2]  # such as which part it was, or how long it was tried
+    return f"{sentence} {remark[0].upper()}{remark[1:]}" if remark else sentence
 
 
 def of_call(operation: Operation, say: Words) -> Failure:

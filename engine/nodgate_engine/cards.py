@@ -183,6 +183,8 @@ class Progress(Record):
     archived: dict[str, int] = Field(default_factory=dict)
     """By state, how many entries of a long `steps` are stored in the table `request_progress` instead."""
     problem: str = ""
+    answered_by: str = Field(default="", exclude_if=not_)
+    """If the problem is another system's answer, that system's name."""
     retry_until: float | None = None
     """While a receiver is down: when an operator takes over."""
 
@@ -282,6 +284,8 @@ class Alert(Record):
     step: str
     kind: str
     problem: str
+    answered_by: str = ""
+    """As in `Progress`."""
     link: str = ""
     """The case in the console."""
     title: str = ""

@@ -14,7 +14,7 @@ Every string is plain text, with hidden characters spelt out. A `Passage` is the
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from nodgate_bot import markdown
+from nodgate_bot import failure_text, markdown
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms import change_text, titles
 from nodgate_bot.platforms.action_text import ActionText
@@ -147,10 +147,11 @@ class CardText:
         card = self.card
         if not self.is_open:
             problem = card.problem or (card.progress.problem if card.progress else "")
+            answered_by = card.progress.answered_by if card.progress and not card.problem else ""
             return [
                 self.state,
                 *self.votes,
-                *([one_line(self.say.translate_stored(problem))] if problem else []),
+                *([one_line(failure_text.in_chat(problem, answered_by, self.say))] if problem else []),
                 *self.retrying,
                 *self.paused,
             ]
@@ -415,7 +416,7 @@ def alert_lines(alert: Alert, words: Words) -> list[str]:
         alert.write and words("alert.write", write=one_line(alert.write, 120)),
         alert.amount and words("alert.amount", amount=alert.amount),
         words(f"alert.{alert.kind}"),
-        clip(alert.problem, 250),
+        clip(failure_text.in_chat(alert.problem, alert.answered_by, words), 250),
         words("alert.next", link=alert.link),
     ]
     return [visible(line) for line in lines if line]

@@ -140,4 +140,5 @@ def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
         amount=subject.amount_text,
         link=f"{rules.console_url}/cases/{case.id}",
         problem=(operation.outcome.error or {}).get("message", ""),
+        answered_by=operation.answered_by,
     )

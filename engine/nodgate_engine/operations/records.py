@@ -3,6 +3,7 @@
 Whoever changes one holds its run's lock.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from operator import not_
 from typing import Any, Literal
@@ -221,6 +222,19 @@ class Operation(Changing):
         return Lane.parse(self.plan.call.lane)
 
     @property
+    def system(self) -> str:
+        """What people call the other end: its connector's name, or else its host. Empty if it has neither."""
+        call = self.plan.call
+        host = _HOST.match(call.where)
+        return call.connector or (host[1] if host else "")
+
+    @property
+    def answered_by(self) -> str:
+        """The `system`, if this one's error is its answer to the latest try."""
+        is_answer = self.evidence.reply and (self.outcome.error or {}).get("type") == "ConnectorExecutionError"
+        return self.system if is_answer else ""
+
+    @property
     def has_begun(self) -> bool:
         """An earlier part of its message or report has arrived."""
         return self.tries.part > 0 or self.plan.is_later_part
@@ -236,6 +250,7 @@ class Operation(Changing):
         return self.state in IN_DOUBT and (self.state != "unknown" or self.tries.has_case)
 
 
+_HOST = re.compile(r"https?://([^/?\s]+)")
 _INSERT = insert(operations)
 _LOAD = select(operations).where(operations.c.id == bindparam("id"))
 _OF_RUN = select(operations).where(operations.c.run_id == bindparam("run_id")).order_by("created_at", operations.c.id)

@@ -253,6 +253,7 @@ def _note_on_cards(tx: Tx, checkpoint: Checkpoint, operation: Operation) -> None
         error = operation.outcome.error
         if operation.state != "succeeded" and error and error.get("message"):
             changes["problem"] = error["message"]
+            changes["answered_by"] = operation.answered_by
         if shown in _RETRYING and operation.tries.retry_until:
             changes["retry_until"] = operation.tries.retry_until
         _set_progress(checkpoint, request_id, progress.model_copy(update=changes))
@@ -325,7 +326,9 @@ def _with_result(run: Run, request_id: str, progress: Progress) -> Progress:
     problem = ""
     if result not in ("succeeded", "running"):
         problem = (run.error or {}).get("message") or progress.problem
-    return progress.model_copy(update={"result": result, "problem": problem, "retry_until": retry_until})
+    answered_by = progress.answered_by if problem == progress.problem else ""
+    changes = {"result": result, "problem": problem, "answered_by": answered_by, "retry_until": retry_until}
+    return progress.model_copy(update=changes)
 
 
 def _card_result(run: Run, request_id: str, states: set[str], *, retrying: bool) -> Result:

@@ -27,7 +27,9 @@ async def test_a_write_is_retried_for_hours_at_most_five_minutes_apart_and_its_c
     await rig.start()
     await rig.pass_time(HOUR, times=5)
     assert ((await rig.execution(run))["outcome"], await open_cases(rig)) == (None, [])
-    assert all(words in card.visible_text for words in ("still trying", "Not applied yet", "Trying until", "[503]"))
+    assert all(
+        words in card.visible_text for words in ("still trying", "Not applied yet", "Trying until", "(code 503)")
+    )
 
     rig.other.answer("/act", 200)
     await rig.pass_time(300)
