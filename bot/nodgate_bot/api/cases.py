@@ -11,8 +11,8 @@ from nodgate_bot.case_text import CaseText
 from nodgate_bot.words import ENGLISH, Words
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.periods import Period
-from nodgate_engine.records import IN_DOUBT, CaseState, Command, CommandName, Kind, Operation, State
-from nodgate_engine.services.cases import WholeCase
+from nodgate_engine.records import CaseState, Command, CommandName, Kind, Operation, State
+from nodgate_engine.services.cases import Outline, WholeCase
 from nodgate_engine.values import dump_json, iso
 
 Outcome = Literal["succeeded", "failed"]
@@ -127,7 +127,7 @@ def view(whole: WholeCase, rules: Rules) -> CaseView:
     settlement = None
     if settled := case.settlement:
         settlement = Settlement(by=settled.by or None, how=settled.how, outcome=settled.outcome, at=iso(settled.at))
-    writes = [each for each in everything if each.plan.is_write and not each.plan.undoes]
+    writes = [each for each in everything if each.is_write and not each.is_undo]
     ending = run.checkpoint.ending
     return CaseView(
         id=case.id,
@@ -145,9 +145,9 @@ def view(whole: WholeCase, rules: Rules) -> CaseView:
         operation=operation_state(own),
         evidence=evidence_of(own),
         run_error=ending.error if ending else None,
-        succeeded=[operation_state(each) for each in writes if each.state == "succeeded"],
-        unknown=[operation_state(each) for each in everything if each.state in IN_DOUBT or each.is_unknown],
-        compensations=[operation_state(each) for each in everything if each.plan.undoes],
+        succeeded=[_state(each) for each in writes if each.progress.state == "succeeded"],
+        unknown=[_state(each) for each in everything if each.progress.is_in_doubt and each.progress.state != "pending"],
+        compensations=[_state(each) for each in everything if each.is_undo],
         commands=detail.commands,
         effects={name: text.will_do(name, detail) for name in detail.commands},
         needs_admin=[name for name in detail.commands if name == "skip"],
@@ -156,6 +156,19 @@ def view(whole: WholeCase, rules: Rules) -> CaseView:
         history=[
             {key: value for key, value in entry.items() if key not in ("digest", "key")} for entry in case.history
         ],
+    )
+
+
+def _state(outline: Outline) -> OperationState:
+    step, state, tries = outline.progress
+    return OperationState(
+        id=outline.id,
+        step_id=step,
+        status=state,
+        method=outline.method,
+        where=outline.where,
+        tries=tries.get("sent", 0),
+        problem=outline.problem,
     )
 
 

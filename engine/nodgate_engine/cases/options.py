@@ -11,7 +11,7 @@ from nodgate_engine.cases.commands import CommandName
 from nodgate_engine.cases.queries import ListedCase
 from nodgate_engine.operations import compensate, progress
 from nodgate_engine.operations.cases import Case
-from nodgate_engine.operations.records import Operation
+from nodgate_engine.operations.progress import Outline
 from nodgate_engine.pauses import Pause
 from nodgate_engine.runs import records
 from nodgate_engine.runs.context import EngineConfig
@@ -48,7 +48,15 @@ class WholeCase(NamedTuple):
     """For programs, which are given every operation of the run too."""
 
     case: CaseWithCommands
-    operations: list[Operation]
+    operations: list[Outline]
+    """Masked."""
+
+
+def outlines(tx: Tx, config: EngineConfig, run: Run) -> list[Outline]:
+    mask = Mask(tx, config.rules, run, records.definition_of(tx, run, config.workflows))
+    found = progress.outlines(tx, run.id)
+    texts = mask([[each.where, each.problem] for each in found])
+    return [each._replace(where=where, problem=problem) for each, (where, problem) in zip(found, texts, strict=True)]
 
 
 def of_case(tx: Tx, config: EngineConfig, principal: Principal, case: Case, run: Run) -> CaseWithCommands:

@@ -14,6 +14,8 @@ _OF_RUN = (
     .order_by(operations.c.created_at, operations.c.id)
 )
 
+_WITH_PLANS = _OF_RUN.add_columns(operations.c.plan, operations.c.outcome)
+
 
 class Progress(NamedTuple):
     step: str
@@ -25,6 +27,36 @@ class Progress(NamedTuple):
     def is_in_doubt(self) -> bool:
         """It may have been applied. One that waits to be resent is no exception."""
         return self.state in IN_DOUBT or (self.state in ("pending", "skipped") and bool(self.tries.get("in_doubt")))
+
+
+class Outline(NamedTuple):
+    """What a list says of an operation. Its seal is not checked, so nothing may rest on it."""
+
+    id: str
+    progress: Progress
+    is_write: bool
+    is_undo: bool
+    method: str
+    where: str
+    problem: str | None
+
+
+def outlines(tx: Tx, run_id: str) -> list[Outline]:
+    """Oldest first."""
+    return [_outline(row) for row in tx.rows(_WITH_PLANS, run_id=run_id)]
+
+
+def _outline(row: dict[str, Any]) -> Outline:
+    plan = row["plan"]
+    return Outline(
+        id=row["id"],
+        progress=Progress(row["step"], row["state"], row["tries"]),
+        is_write=plan["is_write"],
+        is_undo=bool(plan.get("undoes")),
+        method=plan["call"]["method"],
+        where=plan["call"]["where"],
+        problem=(row["outcome"].get("error") or {}).get("message"),
+    )
 
 
 def of_run(tx: Tx, run_id: str) -> dict[str, Progress]:

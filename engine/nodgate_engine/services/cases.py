@@ -12,6 +12,7 @@ from nodgate_engine.cases.queries import ListedCase
 from nodgate_engine.operations import cases
 from nodgate_engine.operations import records as operations
 from nodgate_engine.operations.cases import Case
+from nodgate_engine.operations.progress import Outline
 from nodgate_engine.operations.records import Operation
 from nodgate_engine.periods import ALL_TIME, Period
 from nodgate_engine.runs import operation_jobs, records
@@ -19,7 +20,7 @@ from nodgate_engine.runs.records import Run
 from nodgate_engine.services.core import Service
 from nodgate_engine.store import Tx
 
-__all__ = ["CaseWithCommands", "Cases", "ListedCase", "WholeCase"]
+__all__ = ["CaseWithCommands", "Cases", "ListedCase", "Outline", "WholeCase"]
 
 
 class Cases(Service):
@@ -39,7 +40,7 @@ class Cases(Service):
 
         def read(tx: Tx) -> tuple[list[WholeCase], int]:
             found = queries.page_of(tx, ids, (number - 1) * size, size)
-            return [self._whole(tx, principal, *each) for each in found], queries.count(tx, ids)
+            return self._whole(tx, principal, found), queries.count(tx, ids)
 
         return await self._store.read(read)
 
@@ -62,7 +63,7 @@ class Cases(Service):
 
     async def get(self, principal: Principal, case_id: str) -> WholeCase:
         authorize(principal, "case.read")
-        return await self._store.read(lambda tx: self._whole(tx, principal, *_readable(tx, principal, case_id)))
+        return await self._store.read(lambda tx: self._one(tx, principal, case_id))
 
     async def with_commands(self, principal: Principal, case_id: str) -> CaseWithCommands:
         """Quicker than `get`, for a case in a long loop."""
@@ -88,7 +89,7 @@ class Cases(Service):
 
         def carry_out(tx: Tx) -> WholeCase:
             commands.run_command(tx, self._core.config, case_id, principal.actor, command)
-            return self._whole(tx, principal, *_readable(tx, principal, case_id))
+            return self._one(tx, principal, case_id)
 
         return await self._store.write(carry_out)
 
@@ -130,8 +131,15 @@ class Cases(Service):
 
         return await self._store.write(record)
 
-    def _whole(self, tx: Tx, principal: Principal, case: Case, run: Run) -> WholeCase:
-        return WholeCase(options.of_case(tx, self._core.config, principal, case, run), operations.of_run(tx, run.id))
+    def _one(self, tx: Tx, principal: Principal, case_id: str) -> WholeCase:
+        return self._whole(tx, principal, [_readable(tx, principal, case_id)])[0]
+
+    def _whole(self, tx: Tx, principal: Principal, found: list[tuple[Case, Run]]) -> list[WholeCase]:
+        """A run's operations are read once, however many cases it has."""
+        config = self._core.config
+        runs = {run.id: run for _, run in found}
+        outlines = {run.id: options.outlines(tx, config, run) for run in runs.values()}
+        return [WholeCase(options.of_case(tx, config, principal, case, run), outlines[run.id]) for case, run in found]
 
 
 def _readable(tx: Tx, principal: Principal, case_id: str) -> tuple[Case, Run]:

@@ -1,10 +1,11 @@
 """A case says what it is about, what each command will do, and what came of it."""
 
+from nodgate_engine.operations import records as operations
 from tests.scenarios.cli.terminal import nodgate
 from tests.scenarios.console.kit import signed_in
 from tests.scenarios.failures.kit import cancel, give, obeyed, open_cases, rest, the_case, undo
 from tests.scenarios.operators.kit import CHINESE, SAGA, failed_refund, page, part, read
-from tests.support.flows import flow, post
+from tests.support.flows import GATE, flow, post
 
 HELD = flow(post("hold", extra=undo("hold")), post("mail"), post("act", extra="on-failure: {hold: true}"))
 
@@ -133,3 +134,31 @@ async def test_the_menu_counts_the_cases_that_need_a_person(lite):
         await obeyed(lite, case, "compensate")
 
     assert "Cases Account" in (await bob.get("/account")).words
+
+
+async def test_a_card_and_an_alert_say_who_refused_a_write_as_the_console_does(lite):
+    lite.other.answer("/act", 422)
+    await lite.start(flow(GATE, post("act", extra="on-failure: {hold: true}")))
+    await lite.answer(await lite.run())
+    case = await the_case(lite)
+    await lite.settle()
+
+    why = "“other” refused it (code 422)."
+    assert why in (await page(lite, f"/cases/{case['id']}")).words
+    assert why in (await lite.slack_card("C0OPS")).visible_text
+    assert why in (await lite.slack_card("U0BOB", -1)).visible_text
+
+
+async def test_a_list_of_cases_reads_no_other_operation_in_full(lite, monkeypatch):
+    await held(lite)
+    read_in_full = set()
+    from_row = operations._from_row
+    monkeypatch.setattr(operations, "_from_row", lambda tx, row: read_in_full.add(row["step"]) or from_row(tx, row))
+
+    (case,) = await open_cases(lite)
+
+    assert [[each["stepId"] for each in case[name]] for name in ("succeeded", "compensations")] == [
+        ["hold", "mail"],
+        ["hold"],
+    ]
+    assert read_in_full == {"act"}

@@ -1,7 +1,13 @@
 """A `writeOnly` value is on nothing that a team's staff read or download, wherever its workflow has put it."""
 
+import re
+
+import pytest
+
 from tests.scenarios.console.test_search import found
-from tests.scenarios.decisions.kit import audited, evidence, listed
+from tests.scenarios.decisions.kit import audited, evidence, listed, sheet
+from tests.scenarios.failures.kit import the_case
+from tests.scenarios.operators.kit import page
 from tests.support.flows import flow, post
 
 SECRET_PIN = "inputs: {properties: {pin: {type: string, writeOnly: true}}}"
@@ -63,3 +69,33 @@ async def test_a_short_one_that_can_be_edited(lite):
     cat = await audited(lite, source, policies={"default": {"amount": None}})
     await lite.answer(await lite.run(pin="7~3"))
     assert "7~3" not in await evidence(cat, *await listed(cat))
+
+
+@pytest.mark.parametrize("code", ["7~3", 737])
+async def test_a_short_one_that_is_sent(lite, code):
+    ask = ASK.replace(", editable: [pin]", "")
+    send = """- name: send
+  type: http
+  connector-id: other
+  with: {method: POST, path: "/cards/{{ inputs.pin }}", body: {pin: "${{ inputs.pin }}", order: 17370}}
+  on-failure: {hold: true}"""
+    source = flow(ask, send, top=SECRET_PIN.replace("type: string, ", ""))
+    lite.other.answer(f"/cards/{code}", 422)
+    cat = await audited(lite, source, people={"cat": {"roles": ["admin"]}}, policies={"default": {"amount": None}})
+    run = await lite.run(pin=code)
+    await lite.answer(run)
+    case = await the_case(lite)
+
+    shown = [(await cat.get(path)).words for path in (f"/runs/{run}", f"/cases/{case['id']}")]
+    shown += [str(await sheet(cat)), await evidence(cat, *await listed(cat)), str(case)]
+    assert [re.findall(rf".{{20}}[ /'\":]{code}[ ,'\"\\]", each) for each in shown] == [[]] * 5
+    assert all("17370" in each for each in shown)
+
+
+async def test_a_short_one_that_equals_a_status_code_leaves_that_readable(lite):
+    lite.other.answer("/act", 422)
+    await lite.start(flow(post("act", extra="on-failure: {hold: true}"), top=SECRET_PIN))
+    await lite.run(pin="422")
+    case = await the_case(lite)
+    assert case["operation"]["problem"].startswith("[422] ")
+    assert "refused it (code 422)" in (await page(lite, f"/cases/{case['id']}")).words
