@@ -109,11 +109,16 @@ def _add_words(tx: Tx, run_id: str, words: list[str]) -> None:
 def _words_of(tx: Tx, config: EngineConfig, run: Run, asked: Sequence[Request]) -> list[str]:
     if run.pruned_at is not None:
         return words_in(run.workflow_id)
-    shown = [[each.question.title, [file.name for file in each.question.files]] for each in asked]
+    shown = [[each.question.title, [file.name for file in each.question.files], _amounts(each)] for each in asked]
     if run.triggered_by == records.DIRECT:  # whose secrets are stored masked
         return words_in(config.rules.redact([run.workflow_id, run.checkpoint.inputs, shown]))
     mask = Mask(tx, config.rules, run, records.definition_of(tx, run, config.workflows))
     return words_in([run.workflow_id, mask.inputs, mask(shown)])
+
+
+def _amounts(request: Request) -> list[str]:
+    """As its card writes it, and as someone types that who leaves out the commas."""
+    return [request.amount_text, request.amount_text.replace(",", "")]
 
 
 def _voters(asked: Sequence[Request]) -> list[str]:

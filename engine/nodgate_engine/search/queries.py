@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from sqlalchemy import Column, ColumnElement, func, literal_column, or_, select
 
+from nodgate_engine.approvals import briefs
+from nodgate_engine.approvals.briefs import Brief
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.errors import Invalid, NodgateError
 from nodgate_engine.messages import message
@@ -42,7 +44,7 @@ class RunSearch:
 
 class FoundRuns(NamedTuple):
     runs: list[dict[str, Any]]
-    """Newest first, each with the title of its latest request."""
+    """Newest first, each with the title and the amount of its latest request."""
     is_partial: bool
     """After an upgrade, the oldest runs cannot be searched yet."""
 
@@ -58,13 +60,13 @@ def find(tx: Tx, rules: Rules, teams: Collection[str] | None, search: RunSearch,
     else:
         newest = select(*_LISTED).order_by(runs.c.id.desc())
     found = tx.rows(newest.where(*of_entry, *of_run).offset(skip).limit(most))
-    titles = _titles(tx, [run["id"] for run in found])
-    for row in tx.rows(select(runs.c.id).where(runs.c.id.in_(titles), secret_values.MAY_HAVE_ANY)):
+    headings = _headings(tx, [run["id"] for run in found])
+    for row in tx.rows(select(runs.c.id).where(runs.c.id.in_(headings), secret_values.MAY_HAVE_ANY)):
         with suppress(NodgateError, ValidationError):  # a damaged run is listed without its title
-            title = titles.pop(row["id"])
+            heading = headings.pop(row["id"])
             run = records.load(tx, row["id"])
-            titles[run.id] = Mask(tx, rules, run, records.definition_of(tx, run, {}))(title)
-    titled = [run | {"title": rules.redact(titles.get(run["id"], ""))} for run in found]
+            headings[run.id] = Mask(tx, rules, run, records.definition_of(tx, run, {}))(heading)
+    titled = [run | rules.redact(headings.get(run["id"], {"title": "", "amount": ""})) for run in found]
     return FoundRuns(titled, bool(of_entry) and entries.is_catching_up(tx))
 
 
@@ -109,8 +111,13 @@ def _names(column: Column[str], rules: Rules, name: str) -> Condition:
     return or_(*(column.contains(each, autoescape=True) for each in {entries.listed([each]) for each in names}))
 
 
-def _titles(tx: Tx, run_ids: list[str]) -> dict[str, str]:
+def _headings(tx: Tx, run_ids: list[str]) -> dict[str, dict[str, str]]:
     latest = requests.alias()
     version = select(func.max(latest.c.version)).where(latest.c.run_id == requests.c.run_id).scalar_subquery()
-    questions = select(requests.c.run_id, requests.c.question).where(requests.c.run_id.in_(run_ids))
-    return {row["run_id"]: row["question"]["title"] for row in tx.rows(questions.where(requests.c.version == version))}
+    asked = briefs.SELECT.add_columns(requests.c.run_id).where(requests.c.run_id.in_(run_ids))
+    headings = {}
+    for row in tx.rows(asked.where(requests.c.version == version)):
+        with suppress(ValidationError):
+            brief = Brief.of_row(row)
+            headings[row["run_id"]] = {"title": brief.title, "amount": brief.amount_text}
+    return headings

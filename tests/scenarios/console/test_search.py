@@ -133,3 +133,16 @@ async def test_runs_of_an_earlier_release_are_added_by_a_job_and_the_page_says_s
     assert await found(bob, q="B-") + await found(bob, q="B-", page=2) == runs[::-1]
     assert (await found(bob, approver="lina"), await found(bob, q="hunter2")) == ([runs[0]], [])
     assert "still being added" not in (await bob.get("/runs?q=B-")).words
+
+
+async def test_a_run_is_listed_with_its_amount_and_found_by_it_as_its_card_writes_it(lite):
+    policy = {"amount": "${{ inputs.more }}", "amount_format": {"currency": "$", "decimals": 2}}
+    await lite.start(SHIP, policies={"default": policy})
+    wanted = await lite.run(order="A", more=4200050)
+    await lite.run(order="B", more=100)
+    await lite.settle()
+    bob = await signed_in(lite, "bob")
+
+    assert "$42,000.50" in (await bob.get("/runs")).words
+    for words in ("42,000.50", "$42,000.50", "42000.50", "4200050"):
+        assert await found(bob, q=words) == [wanted], words
