@@ -44,7 +44,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--history", type=_count, default=Plan.history, help="finished runs, against ten times as many (%(default)s)")
     add("--scale-on", choices=("SQLite", "PostgreSQL"), default="SQLite", help="for waiting runs and history")
     add("--only", nargs="+", choices=products, default=products, help="the products to race")
-    add("--skip", nargs="+", choices=("race", "waiting", "history", "flood"), default=(), help="measurements to leave out")
+    add(
+        "--skip",
+        nargs="+",
+        choices=("race", "waiting", "history", "flood"),
+        default=(),
+        help="measurements to leave out",
+    )
     add("--postgres", metavar="URL", help="make and drop databases on this server, rather than start one")
     add("--folder", type=_folder, help="for the databases; give one on a real disk if the temporary one is in memory")
     add("--publish", action="store_true", help="put the results in docs/measurements.md")

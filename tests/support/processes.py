@@ -126,3 +126,15 @@ async def nodgate(*arguments, env=None, cwd=None, stdin=None, stdout=None, stder
     pid = await news.readline()
     assert pid, (await asyncio.to_thread(parent.communicate, timeout=10))[1].decode()
     return Process(int(pid), news, line, [pipe for _, pipe in streams])
+
+
+async def shell(commands, *, env, **options):
+    """`sh -ec`, in which `nodgate` is a fork too."""
+    folders = [Path(sys.executable).parent, os.environ["PATH"]]
+    if forking and _python(env) == _PYTHON:
+        requests, _ = _nursery()
+        folders.insert(0, Path(__file__).with_name("bin"))
+        env = env | {"NODGATE_TEST_NURSERY": str(requests.fileno())}
+        options["pass_fds"] = [requests.fileno()]
+    path = os.pathsep.join(map(str, folders))
+    return await asyncio.create_subprocess_exec("sh", "-ec", commands, env=env | {"PATH": path}, **options)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
+import aiosqlite
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -54,7 +55,9 @@ class SqliteStore(Store):
         self._writer = create_engine(
             URL.create("sqlite", database=path), connect_args={"timeout": _PATIENCE}, **options
         )
-        self._readers = create_async_engine(URL.create("sqlite+aiosqlite", database=path), **options)
+        self._readers = create_async_engine(
+            URL.create("sqlite+aiosqlite", database=path), skip_autocommit_rollback=True, **options
+        )
         self._connection: Connection | None = None
         self._waiting: list[_Write] = []
         self._writing: asyncio.Task[None] | None = None
@@ -122,12 +125,15 @@ class SqliteStore(Store):
     async def read(self, query: Callable[[Tx], T]) -> T:
         try:
             async with self._readers.connect() as connection:
-                await connection.exec_driver_sql("BEGIN")
+                # Through the driver, which goes to its thread once where SQLAlchemy's cursor goes three times.
+                driver = cast(aiosqlite.Connection, (await connection.get_raw_connection()).driver_connection)
                 try:
+                    await driver.execute_fetchall("BEGIN")
                     return await connection.run_sync(self._run_read, query)
                 finally:
-                    await connection.exec_driver_sql("ROLLBACK")
-        except DBAPIError as error:
+                    if not connection.invalidated:
+                        await driver.rollback()
+        except (DBAPIError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
 
     async def _write_all(self, connection: Connection) -> None:

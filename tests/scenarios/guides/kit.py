@@ -3,10 +3,9 @@
 import asyncio
 import os
 import re
-import sys
-from pathlib import Path
 
 from nodgate_engine.workflow.document import Document
+from tests.support import processes
 from tests.support.paths import ROOT
 
 
@@ -50,11 +49,10 @@ class Reader:
 
     async def type(self, commands, typed="", **variables):
         """Run shell commands in the gateway's folder, and return what they print. All must succeed."""
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        process = await asyncio.create_subprocess_exec(
-            *("sh", "-ec", commands),
+        process = await processes.shell(
+            commands,
             cwd=self.rig.folder,
-            env=os.environ | {"PATH": path, "NODGATE_URL": self.rig.url} | variables,
+            env=os.environ | {"NODGATE_URL": self.rig.url} | variables,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
