@@ -37,7 +37,7 @@ async def test_a_refused_call_has_no_effect_and_is_told_what_the_route_takes(lit
     assert (await lite.call("POST", f"/api/workflows/executions/{run}/cancel", {"dryRun": True})).status == 400
     assert (await lite.resume(run, extra={"fingerPrint": "0"})).status == 400
     assert (await lite.settled(run))["status"] == "waiting_for_input"
-    for query in ("startedAfter=2030-01-01", "size=1&size=2", "executionTypes=prod"):
+    for query in ("startedSince=2030-01-01", "size=1&size=2", "executionTypes=prod"):
         assert (await lite.call("GET", f"/api/workflows/executions?{query}")).status == 400, query
 
 
