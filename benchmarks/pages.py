@@ -23,7 +23,7 @@ _OF_ADMIN = (
     "/console/admin/deliveries",
 )
 # A filter that matches nothing is the slow kind, as it reads to the end.
-_OF_STAFF = (
+OF_STAFF = (
     "/console/runs",
     "/console/runs?state=live",
     "/console/runs?state=failed",
@@ -42,7 +42,8 @@ _OF_STAFF = (
     "/console/admin/people",
     "/console/admin/keys",
 )
-PATHS = (*_OF_ADMIN, *_OF_STAFF)
+OVERVIEW = "/console/admin"
+PATHS = (*_OF_ADMIN, *OF_STAFF)
 _MOST_SECONDS = 4
 
 
@@ -53,7 +54,7 @@ async def milliseconds(
     signed_in = {name: [await _sign_in(session, server, name) for server in servers] for name in (PERSON, STAFF)}
     found: list[dict[str, float]] = [{} for _ in servers]
     for path in PATHS:
-        headers = signed_in[STAFF if path in _OF_STAFF else PERSON]
+        headers = signed_in[STAFF if path in OF_STAFF else PERSON]
         times: list[list[float]] = [[] for _ in servers]
         while len(times[0]) <= repeats and sum(times[0][1:]) < _MOST_SECONDS:
             for server, own_headers, own_times in zip(servers, headers, times, strict=True):

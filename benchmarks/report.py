@@ -106,10 +106,11 @@ def _scale(results: Results) -> str:
             f"With {long.runs:,} finished runs it completed {long.cycles_per_second:.0f} cycles a second, against"
             f" {short.cycles_per_second:.0f} with {short.runs:,}."
         )
-        slowest = max(long.pages, key=long.pages.__getitem__)
+        with_few, with_many = (max(each.pages[path] for path in pages.OF_STAFF) for each in (short, long))
         sentences.append(
-            f"The slowest of {len(long.pages)} lists, searches and admin pages took {max(short.pages.values()):.0f} ms"
-            f" with {short.runs:,} runs, and {long.pages[slowest]:.0f} ms with {long.runs:,} (`{slowest}`)."
+            f"The slowest of {len(pages.OF_STAFF)} searches and pages for a team's staff took {with_few:.0f} ms with"
+            f" {short.runs:,} runs, and {with_many:.0f} ms with {long.runs:,}. The admin's overview took"
+            f" {long.pages[pages.OVERVIEW]:.0f} ms."
         )
     return "\n".join(sentences)
 
