@@ -45,7 +45,19 @@ async def start(rig, setenv):
     setenv("no_proxy", "127.0.0.1")
     server = {"public_url": "http://gate.invalid"}
     connectors = {"other": {"url": "http://shop.invalid"}, "group": {"url": GROUP}}
-    await rig.start(server=server, connectors=connectors, wecom=None, policies={"default": {"notify": ["slack:C0OPS"]}})
+    budgeted = {"amount": "${{ inputs.cents }}", "budget": {"amount": 100, "per": "1d"}}
+    await rig.start(
+        server=server,
+        connectors=connectors,
+        wecom=None,
+        policies={"default": {"notify": ["slack:C0OPS"]}, "pay": {"approvers": ["bob"], "notify": [], **budgeted}},
+        teams={"pay": {"policies": ["pay"], "api_keys": ["payer"]}},
+        api_keys={"payer": {"key": rig.key("payer"), "scopes": ["run"]}},
+    )
+
+
+async def pay(rig, cents):
+    return await ask(rig, {"name": "pay", "arguments": {"cents": cents}}, key="payer")
 
 
 async def _record(rig):
@@ -69,6 +81,7 @@ async def _record(rig):
     report, sent_back = [await rig.run("reviewed", draft=REPORT) for _ in range(2)]
     await rig.settle()
     await request_changes(rig, sent_back)
+    payment = (await pay(rig, 60.5)).body["id"]
     await rig.settle()
     (case,) = await open_cases(rig)
     code, checkpoint, _ = await rig.cli("audit", "checkpoint")
@@ -85,6 +98,7 @@ async def _record(rig):
         "report": report,
         "sent_back": sent_back,
         "direct": direct["id"],
+        "payment": payment,
         "proved": proved,
         "proof": (await rig.call("GET", f"/api/requests/{proved}/proof")).body["proof"],
         "checkpoint": checkpoint,

@@ -173,3 +173,16 @@ async def test_only_serve_upgrades_a_database_and_a_backup_keeps_its_schema(rig)
             assert backup.execute("SELECT count(*) FROM runs").fetchone() > (0,)
     rig.write_config(database="sqlite:///restored.db")
     assert (await rig.cli("restore", files[0]))[0] == 0
+
+
+@pytest.mark.parametrize("folder", [each for each in FOLDERS if each.name >= "0005"], ids=lambda folder: folder.name)
+async def test_a_stored_request_stays_its_teams_and_keeps_its_share_of_the_budget(rig, folder, monkeypatch):
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    await lay_down(folder, rig)
+    rig.clock.ahead = facts["recorded_at"] - rig.clock() + 1
+    await scene.start(rig, monkeypatch.setenv)
+    path = f"/api/approvals/{facts['payment']}"
+
+    assert (await rig.call("GET", path, key="payer")).body["amount"] == "60.5"
+    assert (await rig.call("GET", path, key="monitor")).status == 404
+    assert [(await scene.pay(rig, cents)).status for cents in (40, 39.5)] == [403, 201]
