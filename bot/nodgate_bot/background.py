@@ -7,6 +7,7 @@ from typing import Any
 import aiohttp
 import structlog
 
+from nodgate._network import cause_of
 from nodgate_engine.errors import NodgateError
 
 _log = structlog.get_logger()
@@ -41,6 +42,6 @@ class Background:
         if isinstance(error, NodgateError):
             _log.warning("answer.not_delivered", problem=str(error))
         elif isinstance(error, aiohttp.ClientError | TimeoutError):
-            _log.warning("answer.not_delivered", problem=type(error).__name__)  # its text holds the address
+            _log.warning("answer.not_delivered", problem=cause_of(error))  # its text holds the address
         elif error:
             _log.error("answer.failed", exc_info=error)

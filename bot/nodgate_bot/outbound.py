@@ -12,7 +12,7 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 from yarl import URL
 
-from nodgate._client import is_this_machine
+from nodgate._network import setup_fault, through_proxy
 from nodgate_engine.calls import Reply, Verdict
 from nodgate_engine.expressions.rendering import MASK, REDACTED
 from nodgate_engine.records import deadline_has_passed
@@ -31,7 +31,7 @@ Redact = Callable[[Any], Any]
 
 def new_session(*, direct: bool = False) -> aiohttp.ClientSession:
     """It uses the environment's proxy, unless `direct` is set or the host is this machine."""
-    proxied = not direct and bool(getproxies().keys() & {"http", "https"})
+    proxied = not direct and bool(getproxies().keys() & {"http", "https", "ws", "wss"})
     return aiohttp.ClientSession(
         # A connection that the other side is just closing makes a write's outcome unknown, so none idles long.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1),
@@ -39,8 +39,7 @@ def new_session(*, direct: bool = False) -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=15),
         json_serialize=dump_json,
-        middlewares=[_never_resend, _loopback_direct] if proxied else [_never_resend],
-        trust_env=proxied,
+        middlewares=[_never_resend, through_proxy] if proxied else [_never_resend],
         headers={"User-Agent": "nodgate"},
     )
 
@@ -83,12 +82,6 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         raise ConnectionLost(type(error).__name__) from None
 
 
-async def _loopback_direct(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    if is_this_machine(request.url.host):
-        request.proxy = None
-    return await send(request)
-
-
 async def send_once(
     session: aiohttp.ClientSession,
     method: str,
@@ -112,7 +105,8 @@ async def send_once(
             content = await _read(response)
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         reason = "TLS failed" if isinstance(error, aiohttp.ClientSSLError) else getattr(error, "strerror", None)
-        return Reply(verdict="not-applied", problem=f"could not connect to {url.host}: {reason or 'timed out'}")
+        reason = setup_fault(error) or reason or "timed out"
+        return Reply(verdict="not-applied", problem=f"could not connect to {url.host}: {reason}")
     except aiohttp.ClientHttpProxyError as error:
         return Reply(verdict="not-applied", problem=f"the proxy would not connect to {url.host}: [{error.status}]")
     except aiohttp.InvalidURL:

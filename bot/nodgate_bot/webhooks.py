@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import aiohttp
 from standardwebhooks import Webhook
 
+from nodgate._network import cause_of
 from nodgate_bot.config import Config
 from nodgate_bot.config.settings import ReceiverSettings
 from nodgate_engine.errors import TryLater
@@ -36,7 +37,7 @@ class WebhookReceiver:
                 status = response.status
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             # Its message would repeat the address, which may hold a secret.
-            raise TryLater(f"it could not be reached ({type(error).__name__})") from None
+            raise TryLater(f"it could not be reached ({cause_of(error)})") from None
         if not 200 <= status < 300:
             raise TryLater(f"it answered {status}" + ("; redirects are not followed" if status < 400 else ""))
 

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from nodgate._attachments import Attachment
 from nodgate._errors import Refused
+from nodgate._network import proxy_for, setup_fault, through_proxy
 
 T = TypeVar("T")
 
@@ -100,44 +101,58 @@ class Client:
     def _send(self, send: Send) -> Answer:
         import http.client
         from urllib import request
-        from urllib.parse import urlsplit
 
-        # With no handler of errors or redirects, so that the key goes to this address alone.
-        opener = request.OpenerDirector()
+        from yarl import URL
+
         address = self._address(send)
-        proxies = request.ProxyHandler({} if is_this_machine(urlsplit(address).hostname) else None)
-        for handler in (proxies, request.HTTPHandler(), request.HTTPSHandler()):
-            opener.add_handler(handler)
         try:
+            if proxy_for(URL(address)):
+                return self._send_on_a_thread(send)
+            # With no handler of errors or redirects, so that the key goes to this address alone.
+            opener = request.OpenerDirector()
+            for handler in (request.HTTPHandler(), request.HTTPSHandler()):
+                opener.add_handler(handler)
             with _opened(send.body) as body:
                 message = request.Request(address, body, self._headers(send) | _length(body), method=send.method)  # noqa: S310
                 with opener.open(message, timeout=send.timeout) as response:
                     return _parse_answer(send, response.status, response.read())
         except (OSError, http.client.HTTPException) as error:
-            return Answer(0, {"message": str(error) or type(error).__name__})
+            return _failure(error)
+
+    def _send_on_a_thread(self, send: Send) -> Answer:
+        """For a proxy, since urllib would speak to an https:// one without TLS. The caller may have a loop running."""
+        import asyncio
+        from concurrent.futures import Future
+        from threading import Thread
+
+        answer = Future[Answer]()
+
+        def run() -> None:
+            try:
+                answer.set_result(asyncio.run(self._send_async(send)))
+            except BaseException as error:  # noqa: BLE001 - the caller raises it
+                answer.set_exception(error)
+
+        Thread(target=run, daemon=True).start()  # unlike a pool's thread, it does not hold up an exit after Ctrl-C
+        return answer.result()
 
     async def _send_async(self, send: Send) -> Answer:
-        from urllib.request import getproxies, proxy_bypass
-
         import aiohttp
-        from yarl import URL
 
-        address = URL(self._address(send))
+        address = self._address(send)
         headers = self._headers(send)
-        # Not `trust_env`, with which a login in .netrc clashes with the key.
-        is_direct = is_this_machine(address.host) or proxy_bypass(address.authority)
-        proxy = None if is_direct else getproxies().get(address.scheme)
+        timeout = aiohttp.ClientTimeout(send.timeout)
         try:
             with _opened(send.body) as body:
                 async with (
-                    aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(send.timeout), proxy=proxy) as session,
+                    aiohttp.ClientSession(timeout=timeout, middlewares=[through_proxy]) as session,
                     session.request(
                         send.method, address, data=body, headers=headers, allow_redirects=False
                     ) as response,
                 ):
                     return _parse_answer(send, response.status, await response.read())
         except (OSError, aiohttp.ClientError) as error:
-            return Answer(0, {"message": str(error) or type(error).__name__})
+            return _failure(error)
 
     def _address(self, send: Send) -> str:
         from yarl import URL
@@ -157,22 +172,8 @@ class Client:
         return {"Authorization": f"Bearer {key}", "Content-Type": "application/json", **send.headers}
 
 
-def is_this_machine(host: str | None) -> bool:
-    """Whether the host is loopback, in any spelling.
-
-    Such a host must be reached directly: a proxy would take it to mean its own machine, and would see the key.
-    """
-    import ipaddress
-    import socket
-
-    name = (host or "").lower().rstrip(".")
-    try:
-        # Unlike `ipaddress`, `inet_aton` reads short forms such as 127.1, as a connection does.
-        address = ipaddress.ip_address(name if ":" in name else socket.inet_aton(name))
-    except (OSError, ValueError):
-        return name.rpartition(".")[2] == "localhost"
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
+def _failure(error: Exception) -> Answer:
+    return Answer(0, {"message": setup_fault(error) or str(error) or type(error).__name__})
 
 
 def _opened(body: bytes | Attachment | None) -> AbstractContextManager[bytes | BinaryIO | None]:

@@ -15,6 +15,7 @@ from urllib.parse import quote
 import aiohttp
 
 from nodgate._attachments import Attachment
+from nodgate._network import setup_fault
 from nodgate_bot.cli.output import printable
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.config.leftovers import EVERY_NAME
@@ -78,7 +79,10 @@ class Remote:
                 status = reply.status
                 text = await reply.read()
         except aiohttp.ClientConnectorError as error:
-            raise Unavailable(f"cannot reach the gateway at {self.url}: {error.os_error}; {_CHECK_ADDRESS}") from None
+            cause = setup_fault(error) or f"{error.os_error}; {_CHECK_ADDRESS}"
+            raise Unavailable(f"cannot reach the gateway at {self.url}: {cause}") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise Unavailable(f"cannot reach the gateway at {self.url}: {setup_fault(error)}") from None
         except (aiohttp.ClientError, TimeoutError):
             doubt = "" if method == "GET" else ", so this may or may not have been done; look before you try again"
             raise Unavailable(f"the gateway at {self.url} did not answer{doubt}") from None

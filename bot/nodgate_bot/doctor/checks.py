@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from nodgate._network import cause_of
 from nodgate_bot.config import Config
 from nodgate_bot.config.loading import SHORTEST_KEY, key_file, read_signing_secrets, sqlite_file, surroundings
 from nodgate_bot.config.settings import ConnectorSettings
@@ -160,7 +161,7 @@ async def _check_webhook(checkup: Checkup, check: str, connector: ConnectorSetti
             is_json = reply.content_type == "application/json"
             body = await reply.json() if is_json else (await reply.text(errors="replace")).strip()
     except (*UNREACHABLE, ValueError) as error:
-        return fault(check, f"{url.host} did not answer ({type(error).__name__})", f"check `{check}.url`")
+        return fault(check, f"{url.host} did not answer ({cause_of(error)})", f"check `{check}.url`")
     code = webhook.error_code(body)
     if code in webhook.empty_message_codes:
         return ok(check, "the platform knows this webhook")
@@ -210,7 +211,7 @@ async def check_from_outside(checkup: Checkup, doctors: Doctors) -> AsyncIterato
         async with checkup.session.get(f"{address}/healthz", timeout=TIMEOUT, allow_redirects=False) as reply:
             problem = None if reply.status == 200 else f"answers HTTP {reply.status}"
     except UNREACHABLE as error:
-        problem = f"does not answer ({type(error).__name__})"
+        problem = f"does not answer ({cause_of(error)})"
     if not problem and not await _is_this_gateway(checkup, address):
         problem = "is not this gateway, as it does not publish this configuration's keys"
     if problem:

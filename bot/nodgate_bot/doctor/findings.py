@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import aiohttp
 
+from nodgate._network import cause_of
 from nodgate_bot.config import Config
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.people import Address, is_group, platform_of
@@ -117,7 +118,7 @@ async def check_echo(checkup: Checkup, check: str, method: str, path: str, chall
             if reply.status == 200 and challenge.encode() in await reply.read():
                 return ok(check, f"{url} passes a signed check")
     except UNREACHABLE as error:
-        return fault(check, f"{url} does not answer ({type(error).__name__})", CHECK_THE_PROXY)
+        return fault(check, f"{url} does not answer ({cause_of(error)})", CHECK_THE_PROXY)
     fix = "restart the gateway if its secrets changed, and have the proxy leave the query, headers and body alone"
     return fault(check, f"{url} fails a signed check (HTTP {reply.status})", fix)
 

@@ -23,6 +23,7 @@ from cryptography.hazmat.primitives import padding
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from pydantic import BaseModel, Field
 
+from nodgate._network import cause_of
 from nodgate_bot.setting_types import Secret, WebAddress
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.ports import Clock
@@ -132,7 +133,7 @@ class FeishuClient:
                 answer: dict[str, Any] = await reply.json()
             code = answer["code"]
         except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError) as error:
-            raise Unavailable(f"Feishu gave no usable answer ({type(error).__name__})") from None
+            raise Unavailable(f"Feishu gave no usable answer ({cause_of(error)})") from None
         if code in _BAD_TOKEN:
             self._renew_at = 0.0
         if code not in (0, harmless):

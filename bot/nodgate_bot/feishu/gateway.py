@@ -10,6 +10,7 @@ import aiohttp
 from http_message_signatures import HTTPMessageSigner, MappingKeyResolver, algorithms
 from yarl import URL
 
+from nodgate._network import cause_of
 from nodgate_bot.config.settings import SharedSecret, SystemName, WebhookSecrets
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.setting_types import WebAddress
@@ -56,7 +57,7 @@ class GatewayClient:
             async with self._session.post(url, data=body, headers=message.headers, allow_redirects=False) as reply:
                 result: dict[str, Any] = await reply.json()
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            raise Unavailable(f"the gateway gave no usable answer ({type(error).__name__})") from None
+            raise Unavailable(f"the gateway gave no usable answer ({cause_of(error)})") from None
         if reply.status not in (200, 400, 403, 409):
             raise Unavailable(f"the gateway answered {reply.status}: {result.get('message')}")
         return result

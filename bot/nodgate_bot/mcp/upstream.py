@@ -15,7 +15,7 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, ListRootsResult, Tool
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from nodgate._client import is_this_machine
+from nodgate._network import is_this_machine, setup_fault
 from nodgate_bot.mcp.clients import Roots, status_answer
 from nodgate_engine.errors import Invalid, Unavailable
 
@@ -235,4 +235,4 @@ def _safe_description(error: BaseException) -> str:
         return _safe_description(error.exceptions[0])
     if isinstance(error, MCPError):
         return error.message
-    return getattr(error, "strerror", None) or type(error).__name__
+    return setup_fault(error) or getattr(error, "strerror", None) or type(error).__name__

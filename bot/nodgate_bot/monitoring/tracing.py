@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from types import SimpleNamespace
-from urllib.parse import urlsplit
-from urllib.request import getproxies
 
 import aiohttp
 import requests
@@ -20,31 +18,42 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from pydantic_core import from_json
+from yarl import URL
 
-from nodgate._client import is_this_machine
+from nodgate._network import UnusableProxy, proxy_for
 from nodgate_bot import logs
 from nodgate_bot.monitoring.metrics import route_of
+from nodgate_engine.errors import Invalid
 from nodgate_engine.records import Entry
 
 _UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
 _STATUS = "http.response.status_code"
 
 
-def _direct_session() -> requests.Session | None:
-    """For a collector on this machine, whose headers may hold a key that a proxy must not see."""
-    address = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT", "")
-    if not getproxies() or not is_this_machine(urlsplit(address).hostname):
-        return None
+def _exporter() -> OTLPSpanExporter:
+    """It takes the same proxy and trusts the same authorities as every other call, and reads no `.netrc`."""
+    address = URL(_setting("ENDPOINT") or "http://localhost")
     session = requests.Session()
     session.trust_env = False
-    return session
+    try:
+        if proxy := proxy_for(address):
+            session.proxies = {address.scheme: str(proxy)}
+    except UnusableProxy as error:
+        raise Invalid(f"traces cannot be sent: {error}") from None
+    authorities = _setting("CERTIFICATE") or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
+    has_own_session = any(name.startswith("OTEL_PYTHON_") and "CREDENTIAL_PROVIDER" in name for name in os.environ)
+    return OTLPSpanExporter(session=None if has_own_session else session, certificate_file=authorities)
+
+
+def _setting(name: str) -> str | None:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}")
 
 
 class Tracing:
     def __init__(self) -> None:
         resource = Resource.create({"service.name": "nodgate"}).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(session=_direct_session())))
+        self._provider.add_span_processor(BatchSpanProcessor(_exporter()))
         self._tracer = self._provider.get_tracer("nodgate")
 
     def close(self) -> None:

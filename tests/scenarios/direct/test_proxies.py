@@ -7,7 +7,7 @@ from aiohttp import test_utils, web
 from mcp import Client
 
 import nodgate
-from nodgate._client import is_this_machine
+from nodgate._network import is_this_machine
 from nodgate_bot.cli.remote import Remote
 from nodgate_bot.mcp import upstream
 from nodgate_bot.mcp.transports import Http

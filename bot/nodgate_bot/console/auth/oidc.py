@@ -14,6 +14,7 @@ from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 from yarl import URL
 
+from nodgate._network import cause_of
 from nodgate_bot.config.settings import Provider, is_confidential
 from nodgate_bot.console.auth import oauth_state
 from nodgate_bot.console.auth.login import SignInRefused
@@ -203,7 +204,7 @@ async def _fetch(
                     raise SignInRefused("unreachable", f"{url} sent over 1 MiB")
         answer = parse_json(bytes(body))
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        raise SignInRefused("unreachable", f"{url} gave no JSON ({type(error).__name__}); check `issuer`") from None
+        raise SignInRefused("unreachable", f"{url} gave no JSON ({cause_of(error)}); check `issuer`") from None
     if isinstance(answer, dict) and "error" in answer:
         raise SignInRefused(
             "unverified", f"{url} answered {answer['error']!r:.100}; if it lasts, check the client's secret"

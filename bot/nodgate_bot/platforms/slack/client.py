@@ -11,6 +11,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from nodgate._network import cause_of
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock
@@ -97,7 +98,7 @@ class SlackClient:
                 self._quiet_until[limited] = self._clock() + failure.after
             raise failure from None
         except (aiohttp.ClientError, SlackClientError, TimeoutError, ValueError, AttributeError) as error:
-            raise TryLater(f"Slack did not answer {method} ({type(error).__name__})") from None
+            raise TryLater(f"Slack did not answer {method} ({cause_of(error)})") from None
         return data if isinstance(data, dict) else {}
 
     async def _send(self, method: str, arguments: dict[str, Any]) -> AsyncSlackResponse:

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from slack_sdk.errors import SlackApiError
 from slack_sdk.signature import SignatureVerifier
 
+from nodgate._network import cause_of
 from nodgate_bot.doctor.findings import (
     UNREACHABLE,
     Checkup,
@@ -119,7 +120,7 @@ def _token_fault(check: str, key: str, error: Exception, wanted: str) -> Finding
     data = getattr(getattr(error, "response", None), "data", None)
     code = data.get("error") if isinstance(data, dict) else None
     if not code:
-        return fault(check, f"Slack's API did not answer ({type(error).__name__})", _NETWORK)
+        return fault(check, f"Slack's API did not answer ({cause_of(error)})", _NETWORK)
     if code in ("ratelimited", "service_unavailable", "internal_error", "fatal_error", "request_timeout"):
         return fault(check, f"Slack is busy ({code})", "run doctor again in a minute")
     return fault(check, f"Slack refuses the token ({code})", f"set `slack.{key}` to {wanted}")
@@ -156,7 +157,7 @@ async def _check_socket_mode(checkup: Checkup, settings: SlackSettings, api: Sla
         async with asyncio.timeout(10), checkup.session.ws_connect(address) as socket:
             greeting = await socket.receive_json()
     except (*UNREACHABLE, TypeError, ValueError) as error:
-        return fault(check, f"the WebSocket did not open ({type(error).__name__})", "let outbound WebSockets through")
+        return fault(check, f"the WebSocket did not open ({cause_of(error)})", "let outbound WebSockets through")
     if greeting.get("type") != "hello":
         return fault(check, f"Slack closed the connection ({greeting.get('reason')})", _ENABLE_SOCKET_MODE)
     app_id = greeting.get("connection_info", {}).get("app_id")

@@ -18,6 +18,7 @@ import structlog
 from slack_bolt.request.async_request import AsyncBoltRequest
 from yarl import URL
 
+from nodgate._network import cause_of
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.slack.inbound import MALFORMED, Dispatcher
 from nodgate_bot.platforms.slack.settings import SlackSettings
@@ -94,7 +95,7 @@ class SocketMode:
             except Undeliverable as error:
                 problem = str(error)
             except Exception as error:  # noqa: BLE001 - the loop must go on, and the text may hold the ticket
-                problem = f"cannot open Slack's WebSocket ({type(error).__name__}); check the firewall"
+                problem = f"cannot open Slack's WebSocket ({cause_of(error)}); check the firewall"
             if problem not in (self._problem, _ROUTINE):
                 _log.warning("slack_socket.disconnected", problem=problem)
             self._problem = problem

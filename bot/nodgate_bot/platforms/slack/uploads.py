@@ -5,6 +5,7 @@ Each function raises TryLater or Undeliverable.
 
 import aiohttp
 
+from nodgate._network import cause_of
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, FileBody, own_errors_first
@@ -34,7 +35,7 @@ async def upload(api: SlackClient, file: File, chunks: Chunks) -> str:
             async with session.post(url, data=body, timeout=UPLOAD_TIMEOUT, allow_redirects=False) as reply:
                 status = reply.status
     except (aiohttp.ClientError, TimeoutError) as error:  # its text would hold the address, which is a secret
-        raise TryLater(f"Slack did not answer the upload of `{file.name}` ({type(error).__name__})") from None
+        raise TryLater(f"Slack did not answer the upload of `{file.name}` ({cause_of(error)})") from None
     if status == 200:
         return file_id
     problem = f"Slack failed the upload of `{file.name}`: HTTP {status}"

@@ -13,6 +13,7 @@ from typing import Any
 import aiohttp
 import structlog
 
+from nodgate._network import cause_of
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock
@@ -146,7 +147,7 @@ class WeComClient:
                 answer: dict[str, Any] = parse_json(await reply.read())
             code = answer.get("errcode", 0)
         except (aiohttp.ClientError, TimeoutError, ValueError, AttributeError) as error:
-            raise TryLater(f"WeCom did not answer {path} ({type(error).__name__})") from None
+            raise TryLater(f"WeCom did not answer {path} ({cause_of(error)})") from None
         if path != "gettoken":
             self._address_refused = code == UNTRUSTED_ADDRESS
         _raise_for_errcode(path, answer)
@@ -217,7 +218,7 @@ class RobotConnection:
                     wait = error.after or wait
                     self._problem = str(error)
                 else:
-                    cause = type(error).__name__
+                    cause = cause_of(error)
                     self._problem = f"cannot reach the robot ({cause}); check `wecom.robot.url` and the network"
             self._has_tried.set()
             wait *= random.uniform(1, 1.5)  # noqa: S311
@@ -310,7 +311,7 @@ class _RobotSocket:
                 await self._write(command, req_id, body=body)
                 answer = await awaited
         except (aiohttp.ClientError, OSError) as error:
-            raise TryLater(f"WeCom did not answer {command} ({type(error).__name__})") from None
+            raise TryLater(f"WeCom did not answer {command} ({cause_of(error)})") from None
         finally:
             self._awaited.pop(req_id, None)
         if answer is None:

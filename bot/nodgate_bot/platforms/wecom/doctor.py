@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
+from nodgate._network import cause_of
 from nodgate_bot.doctor.findings import (
     UNREACHABLE,
     Checkup,
@@ -145,7 +146,7 @@ async def _check_robot(checkup: Checkup, robot: Robot) -> Finding:
                 answer = await socket.receive_json()
     except (*UNREACHABLE, TypeError, ValueError, AttributeError) as error:
         fix = "check `wecom.robot.url`, and let outbound WebSockets through"
-        return fault(check, f"the long connection did not open ({type(error).__name__})", fix)
+        return fault(check, f"the long connection did not open ({cause_of(error)})", fix)
     if code := answer.get("errcode"):
         fix = "copy `wecom.robot.bot_id` and `wecom.robot.secret` from the robot's page, and choose 长连接 there"
         if code == client.RATE_LIMITED:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import aiohttp
 from yarl import URL
 
+from nodgate._network import cause_of
 from nodgate_bot.platforms.text import visible
 from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, FileBody, checked, own_errors_first
 from nodgate_bot.platforms.wecom.client import (
@@ -95,7 +96,7 @@ async def _upload(
                 answer = parse_json(await reply.read())
         code = answer.get("errcode", 0)
     except (aiohttp.ClientError, TimeoutError, ValueError, AttributeError) as error:  # its text would hold the key
-        raise TryLater(f"WeCom did not answer {what} ({type(error).__name__})") from None
+        raise TryLater(f"WeCom did not answer {what} ({cause_of(error)})") from None
     if code == RATE_LIMITED:
         raise TryLater("WeCom is limiting the rate of uploads", after=RATE_LIMIT_WAIT)
     if code in BUSY:
