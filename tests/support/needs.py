@@ -46,3 +46,8 @@ def temporal():
 
 def nginx():
     return shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or _missing("there is no `nginx` on PATH")
+
+
+def pgbouncer():
+    found = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    return found or _missing("there is no `pgbouncer` on PATH")

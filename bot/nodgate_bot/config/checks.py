@@ -9,8 +9,10 @@ from nodgate_bot.config import amount_checks, team_checks
 from nodgate_bot.config.settings import ApiKey, Config
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine.approvals.policy import STAFF, Policy, Route, is_short_of_people
+from nodgate_engine.errors import Invalid
 from nodgate_engine.expressions import ExpressionError, evaluate_strict
 from nodgate_engine.people import Address, is_group, platform_of
+from nodgate_engine.postgres_url import read_postgres_url
 from nodgate_engine.workflow.document import Location, suggestion
 
 Problem = tuple[Location, str]
@@ -52,8 +54,17 @@ def problems(config: Config) -> Iterator[Problem]:
     for index, host in enumerate(config.allowed_hosts):
         if "/" in host:
             yield ("allowed_hosts", index), "write a host name, with a port if need be, such as api.example.com"
-    if not _DATABASE.fullmatch(config.database.get_secret_value()):
+    yield from _database(config.database.get_secret_value())
+
+
+def _database(url: str) -> Iterator[Problem]:
+    if not _DATABASE.fullmatch(url):
         yield ("database",), f"write {_DATABASE_FORMS}"
+    elif not url.startswith("sqlite:"):
+        try:
+            read_postgres_url(url)
+        except Invalid as error:
+            yield ("database",), str(error)
 
 
 def _accounts(config: Config) -> Iterator[Problem]:

@@ -105,7 +105,8 @@ def _secrets_of(config: Config) -> Iterator[str]:
     """A connector's address and headers hold ordinary values too, so those go by their names and their looks."""
     database = urlsplit(config.database.get_secret_value())
     yield from (database.password or "", unquote(database.password or ""))
-    yield from parse_qs(database.query).get("password", ())
+    for name in ("password", "sslpassword"):
+        yield from parse_qs(database.query).get(name, ())
     yield from _marked_secret([value for name, value in config if name not in ("database", "connectors")])
     for connector in config.connectors.values():
         yield from _connector_secrets(connector)

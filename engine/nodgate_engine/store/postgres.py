@@ -20,6 +20,7 @@ from sqlalchemy.util import await_
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.messages import message
 from nodgate_engine.ports import Clock
+from nodgate_engine.postgres_url import read_postgres_url
 from nodgate_engine.store.base import Store, T
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.migrate import IfOlder, migrate
@@ -81,9 +82,11 @@ class PostgresStore(Store):
         super().__init__(clock or self._database_clock)
         try:
             import asyncpg
+
+            from nodgate_engine.store.postgres_connections import Connections
         except ImportError:
             raise Invalid("PostgreSQL needs its driver: install nodgate with the `postgres` extra") from None
-        self._open_connection = partial(asyncpg.connect, url, timeout=_PATIENCE, statement_cache_size=512)
+        self._connect = Connections(read_postgres_url(url)).open
         driver_faults = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
         self._faults = (OSError, PoolTimeout, DBAPIError, *driver_faults)
         self.marker = marker
@@ -228,9 +231,6 @@ class PostgresStore(Store):
         for writer in writers:
             await writer.connection.invalidate()
             await writer.connection.close()
-
-    async def _connect(self, settings: dict[str, str]) -> "asyncpg.Connection[Any]":
-        return await self._open_connection(server_settings={"application_name": "nodgate", **settings})
 
     def _notified(self, connection: object, pid: int, channel: str, payload: object) -> None:
         sender, _, due_at = str(payload).partition(" ")
