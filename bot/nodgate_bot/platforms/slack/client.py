@@ -21,6 +21,12 @@ _FIXES = {
     "not_in_channel": "invite the bot to the channel",
     "is_archived": "name a channel that is not archived",
     "messages_tab_disabled": "turn on the app's Messages tab",
+    "access_denied": "ask a Slack admin to give the app access",
+    "accesslimited": "add this machine's address to the app's allowed IP ranges, or to the organisation's",
+    "app_access_restricted": "ask a Slack admin to let the app reach this person or channel",
+    "enterprise_is_restricted": "install the app in a workspace, and use that installation's token",
+    "posting_to_channel_denied": "let the app post under the channel's posting permissions",
+    "cannot_reply_to_message": "let the app reply in threads there, or name another channel",
     "missing_scope": "reinstall the app from manifest.yml",
     **dict.fromkeys(
         ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type"),
@@ -31,7 +37,8 @@ _APP_TOKEN_FIX = (
     "set `slack.app_token` to an app-level token (xapp-) with the scope connections:write, "  # noqa: S105
     "made under the app's Basic Information"
 )
-PERMANENT = (
+_CONNECT_FIX = "ask a Slack admin to allow this in Slack Connect, or name a channel that is not shared"
+_PERMANENT = (
     *_FIXES,
     "forbidden_team",
     *("invalid_", "restricted_action", "msg_", "metadata_", "no_", "user_", "users_not_found", "file_"),
@@ -44,9 +51,23 @@ _DEFAULT_WAIT = 5
 _LONGEST_WAIT = 3600
 
 
+def is_refusal(code: str) -> bool:
+    return code.startswith(_PERMANENT) or _is_blocked_in_connect(code)
+
+
+def _is_blocked_in_connect(code: str) -> bool:
+    return code.startswith("slack_connect_") and "blocked" in code
+
+
+def _fix_for(method: str, code: str) -> str | None:
+    if method == "apps.connections.open" and code != "accesslimited":
+        return _APP_TOKEN_FIX
+    return _CONNECT_FIX if _is_blocked_in_connect(code) else _FIXES.get(code)
+
+
 class Refused(Undeliverable):
     def __init__(self, method: str, code: str) -> None:
-        fix = _APP_TOKEN_FIX if method == "apps.connections.open" else _FIXES.get(code)
+        fix = _fix_for(method, code)
         super().__init__(f"Slack refused {method}: {code}" + (f"; {fix}" if fix else ""))
         self.code = code
 
@@ -123,6 +144,6 @@ def _classify(method: str, response: Any) -> TryLater | Refused:
         header = str(response.headers.get("Retry-After", ""))
         wait = min(int(header), _LONGEST_WAIT) if header.isdecimal() else _DEFAULT_WAIT
         return _limited(method, wait)
-    if code.startswith(PERMANENT):
+    if is_refusal(code):
         return Refused(method, code)
     return TryLater(f"Slack failed {method}: {code or f'HTTP {status}'}")

@@ -10,9 +10,13 @@ It keeps these in the delivery's memo:
     failed_uploads      how often in a row Slack has failed to take the next one
 """
 
+import hashlib
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import structlog
 
 from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText
@@ -27,6 +31,8 @@ from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
 from nodgate_engine.ports import Chunks, Share
 from nodgate_engine.values import dump_json, sha256
+
+_log = structlog.get_logger()
 
 _EVENT_TYPE = "nodgate_remainder"
 _MOST_PARTS = 8
@@ -136,12 +142,22 @@ class Thread:
         memo["parts"] = parts
 
     async def _attach_text(self) -> bool:
-        """False if Slack refuses, as uploads can be switched off in a workspace."""
+        """False if it fails, as a workspace can switch uploads off, and a firewall can block their host."""
         where = {"channel": self._memo["channel"], "thread_ts": self._memo["ts"]}
-        whole = await drawn_aside(self._text.card, self._text.as_document)
+        whole = (await drawn_aside(self._text.card, self._text.as_document)).encode()
+        file = File(id="", name="request.txt", size=len(whole), sha256=hashlib.sha256(whole).hexdigest())
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield whole
+
         try:
-            await self._api.call("files.upload_v2", content=whole, filename="request.txt", **where)
-        except Refused:
+            await uploads.share(self._api, await uploads.upload(self._api, file, chunks), file, **where)
+        except TryLater as failure:
+            if failure.after is not None:  # a rate limit passes
+                raise
+            _log.warning("slack.text_not_attached", problem=f"{failure}; it goes in the thread as messages")
+            return False
+        except Undeliverable:
             return False
         return True
 

@@ -35,7 +35,8 @@ async def upload(api: SlackClient, file: File, chunks: Chunks) -> str:
             async with session.post(url, data=body, timeout=UPLOAD_TIMEOUT, allow_redirects=False) as reply:
                 status = reply.status
     except (aiohttp.ClientError, TimeoutError) as error:  # its text would hold the address, which is a secret
-        raise TryLater(f"Slack did not answer the upload of `{file.name}` ({cause_of(error)})") from None
+        problem = f"Slack did not answer the upload of `{file.name}` ({cause_of(error)})"
+        raise TryLater(f"{problem}; check that this machine can reach files.slack.com") from None
     if status == 200:
         return file_id
     problem = f"Slack failed the upload of `{file.name}`: HTTP {status}"

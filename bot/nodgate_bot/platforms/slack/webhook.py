@@ -13,7 +13,7 @@ from nodgate_bot.connectors.formats import JSON, Draft, Format, Payload, is_writ
 from nodgate_bot.markdown import Document
 from nodgate_bot.platforms.slack import markdown
 from nodgate_bot.platforms.slack.blocks import LONGEST_TEXT, NO_LINKS, Block, inert, inert_among_names, length
-from nodgate_bot.platforms.slack.client import PERMANENT
+from nodgate_bot.platforms.slack.client import is_refusal
 from nodgate_bot.platforms.text import split
 from nodgate_engine import passages, slots
 from nodgate_engine.calls import Reply, Verdict
@@ -285,7 +285,7 @@ def _whole_text(blocks: list[Block], escape: Escape) -> str:
 def _verdict_of(error_code: str) -> Verdict:
     if error_code in _BUSY:
         return "not-applied"
-    return "refused" if error_code.startswith(PERMANENT) else "unknown"
+    return "refused" if is_refusal(error_code) else "unknown"
 
 
 def _typed_text(template: Any, context: Mapping[str, Any]) -> str | None:
