@@ -17,7 +17,7 @@ from nodgate_bot.background import Background
 from nodgate_bot.config import Config
 from nodgate_bot.console import app as console
 from nodgate_bot.monitoring.monitor import monitored
-from nodgate_bot.platforms.spec import HEALTHY, probe
+from nodgate_bot.platforms.spec import HEALTHY, SHARED, probe
 from nodgate_bot.reload import report
 from nodgate_bot.replica import Farewell
 from nodgate_engine.access import GATEWAY
@@ -110,7 +110,7 @@ async def _health(parts: Assembly) -> dict[str, bool]:
 async def _greet_platforms(parts: Assembly) -> None:
     """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
     for name, state in (await _platform_states(parts)).items():
-        if state not in HEALTHY:
+        if state not in (*HEALTHY, SHARED):  # which the platform has logged
             _log.error(f"{name}.not_connected", problem=state)
 
 
@@ -131,6 +131,6 @@ async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[st
         with suppress(Unavailable):
             brakes = {"writes": "paused"} if await engine.replica.writes_paused(GATEWAY) else {}
     detailed = essential | await _platform_states(parts)
-    states = {name: state if state in HEALTHY else "down" for name, state in detailed.items()}
+    states = {name: state if state in (*HEALTHY, SHARED) else "down" for name, state in detailed.items()}
     ready = all(state == "ok" for state in essential.values()) and not parts.behind
     return ready, states | brakes | report.for_readiness(parts)

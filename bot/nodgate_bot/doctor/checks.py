@@ -26,7 +26,7 @@ from nodgate_bot.doctor.findings import (
     warning,
 )
 from nodgate_bot.platforms.registry import PLATFORMS
-from nodgate_bot.platforms.spec import HEALTHY
+from nodgate_bot.platforms.spec import HEALTHY, SHARED
 from nodgate_bot.setting_types import LOOPBACK
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import Conflict, Invalid, NodgateError, NotFound
@@ -39,6 +39,7 @@ from nodgate_engine.workflow.catalog import load_folder
 _CALLBACKS_REFUSED = 300
 _DRIFTING = 30
 """Both are seconds by which this machine's clock is off."""
+_SHARED_FIX = "stop the other program that is connected as this app, or give this gateway an app of its own"
 _RESTART = "read the gateway's log; it needs a restart after a credential changes"
 _FIXES_BY_PART = {
     "config": "correct the file if it has a fault, and restart the gateway",
@@ -234,7 +235,8 @@ def _check_states(states: dict[str, Any], doctors: Doctors) -> Iterator[Finding]
     parts = [part for part in states if part not in ("status", "problems", "writes")]
     down = [part for part in parts if states[part] not in HEALTHY]
     for part in down:
-        yield fault("gateway", f"the running gateway reports `{part}` as {states[part]}", _fix_for(part, doctors))
+        fix = _SHARED_FIX if states[part] == SHARED else _fix_for(part, doctors)
+        yield fault("gateway", f"the running gateway reports `{part}` as {states[part]}", fix)
     if not down:
         yield ok("gateway", f"it is running, and these are up: {', '.join(parts)}")
 

@@ -48,6 +48,8 @@ if TYPE_CHECKING:
 
 HEALTHY = ("ok", "standby")
 """The states in which a part of the gateway needs no attention."""
+SHARED = "shared"
+"""The state of a connection that works, while another program takes some of its taps."""
 _PROBE_TIMEOUT = 2.0
 
 

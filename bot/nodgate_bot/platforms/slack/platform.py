@@ -13,12 +13,13 @@ from nodgate_bot.background import Background
 from nodgate_bot.console.auth.login import SignInRefused
 from nodgate_bot.platforms.slack.channel import SlackChannel
 from nodgate_bot.platforms.slack.client import SlackClient
+from nodgate_bot.platforms.slack.connection_count import ConnectionCount
 from nodgate_bot.platforms.slack.directory import SlackDirectory
 from nodgate_bot.platforms.slack.inbound import Dispatcher, SlackEndpoint
 from nodgate_bot.platforms.slack.listeners import Listeners
 from nodgate_bot.platforms.slack.settings import SLACK_ID, SlackSettings
 from nodgate_bot.platforms.slack.socket_mode import SocketMode
-from nodgate_bot.platforms.spec import Platform, probe
+from nodgate_bot.platforms.spec import SHARED, Platform, probe
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
@@ -35,6 +36,7 @@ class Slack:
         self.channel = SlackChannel(self.api, words, partial(engine.files.chunks, GATEWAY))
         self.directory = SlackDirectory(self.api)
         self._socket: SocketMode | None = None
+        self._count = ConnectionCount(self._count_peers)
 
     def routes(self, background: Background) -> list[web.RouteDef]:
         if not self._settings.signing_secret:
@@ -47,14 +49,19 @@ class Slack:
         if not self._settings.app_token:
             return nullcontext()
         dispatcher = self._dispatcher(background, "Slack Socket Mode connection")
-        self._socket = SocketMode(self._settings, self.api, self._session, dispatcher, self._engine.clock)
+        self._socket = SocketMode(self._settings, self.api, self._session, dispatcher, self._engine.clock, self._count)
         return self._socket.running()
 
     async def states(self) -> dict[str, str]:
         states = {"slack": await probe(self.api.installation())}
         if self._settings.app_token:
             states["slack_socket"] = await probe(self._socket.check()) if self._socket else "not listening"
+            if states["slack_socket"] == "ok" and self._count.is_shared:
+                states["slack_socket"] = SHARED
         return states
+
+    async def _count_peers(self) -> int:
+        return len((await self._engine.replica.peers(GATEWAY)).replicas)
 
     def _dispatcher(self, background: Background, credential: str) -> Dispatcher:
         listeners = Listeners(self._engine, self.api, self._words, self._session, background, credential)

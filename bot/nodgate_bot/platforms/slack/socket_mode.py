@@ -1,7 +1,7 @@
 """Keeps a Socket Mode connection open, and hands what arrives on it to the `Dispatcher`.
 
 A tap is acknowledged only after its decision is committed. When Slack warns of a renewal, the next connection opens
-while the old one still serves.
+while the old one still serves. It does the same to have Slack count the app's connections.
 
 Not the SDK's client: that one retries a bad token in silence, and closes a connection before it has the next.
 """
@@ -20,6 +20,7 @@ from yarl import URL
 
 from nodgate._network import cause_of
 from nodgate_bot.platforms.slack.client import SlackClient
+from nodgate_bot.platforms.slack.connection_count import ConnectionCount
 from nodgate_bot.platforms.slack.inbound import MALFORMED, Dispatcher
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
@@ -36,6 +37,7 @@ _FINISH_SECONDS = 5
 _STEADY_SECONDS = 30
 _LONGEST_PAUSE = 30
 _ROUTINE = "Slack is renewing the connection"
+_RECOUNT = "it is time to count the connections"
 _DISCONNECTS = {
     "warning": _ROUTINE,
     "refresh_requested": _ROUTINE,
@@ -46,6 +48,17 @@ _DISCONNECTS = {
 Frame = dict[str, Any]
 
 
+class _Link:
+    """One connection, from its opening to its end."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, dispatcher: Dispatcher) -> None:
+        self.socket = socket
+        self.envelopes = _Envelopes(socket, dispatcher)
+        self.hello = asyncio.Queue[Frame]()
+        self.leaving = asyncio.Queue[str]()
+        """Reasons to open the next one, of which the first counts."""
+
+
 class SocketMode:
     def __init__(
         self,
@@ -54,14 +67,18 @@ class SocketMode:
         session: aiohttp.ClientSession,
         dispatcher: Dispatcher,
         clock: Clock,
+        count: ConnectionCount,
     ) -> None:
         self._settings = settings
         self._api = api
         self._session = session
         self._dispatcher = dispatcher
         self._clock = clock
+        self._count = count
         self._live: set[aiohttp.ClientWebSocketResponse] = set()
         self._readers: set[asyncio.Task[None]] = set()
+        self._replaced: list[_Link] = []
+        """They are closed once the next connection is greeted."""
         self._tried = asyncio.Event()
         self._problem = ""
 
@@ -115,28 +132,47 @@ class SocketMode:
     async def _hold(self, socket: aiohttp.ClientWebSocketResponse) -> tuple[str, float]:
         """Returns why, and after how long, another connection is needed. This one is read until it ends."""
         opened = self._clock()
-        leaving = asyncio.Queue[str]()  # reasons to open the next one, of which the first counts
-        reader = asyncio.create_task(self._serve(socket, leaving))
+        link = _Link(socket, self._dispatcher)
+        reader = asyncio.create_task(self._serve(link))
         self._readers.add(reader)
         reader.add_done_callback(self._readers.discard)
-        return await leaving.get(), self._clock() - opened
+        counting = asyncio.create_task(self._keep_count(link))
+        try:
+            reason = await link.leaving.get()
+        finally:
+            counting.cancel()
+        if reason == _RECOUNT:
+            self._replaced.append(link)
+            return _ROUTINE, _STEADY_SECONDS
+        return reason, self._clock() - opened
 
-    async def _serve(self, socket: aiohttp.ClientWebSocketResponse, leaving: asyncio.Queue[str]) -> None:
-        envelopes = _Envelopes(socket, self._dispatcher)
+    async def _keep_count(self, link: _Link) -> None:
+        """Apart from the reading, so that no tap waits for it."""
+        hello = await link.hello.get()
+        await self._count.note(hello.get("num_connections"), own=len(self._readers))
+        while self._replaced:
+            # It is still read meanwhile, so it is closed at a moment when it has no tap in hand.
+            await self._replaced[0].envelopes.idle()
+            await self._replaced.pop(0).socket.close()
+        if seconds := self._count.seconds_to_next():
+            await asyncio.sleep(seconds)
+            link.leaving.put_nowait(_RECOUNT)
+
+    async def _serve(self, link: _Link) -> None:
         try:
             with suppress(TimeoutError, aiohttp.ClientError, ConnectionError):
-                await self._read(socket, envelopes, leaving)
+                await self._read(link)
         finally:
-            self._live.discard(socket)
-            leaving.put_nowait("the connection to Slack was lost, or went silent")
+            self._live.discard(link.socket)
+            link.leaving.put_nowait("the connection to Slack was lost, or went silent")
             try:
-                await envelopes.finish()
+                await link.envelopes.finish()
             finally:
-                await socket.close()
+                await link.socket.close()
 
-    async def _read(
-        self, socket: aiohttp.ClientWebSocketResponse, envelopes: "_Envelopes", leaving: asyncio.Queue[str]
-    ) -> None:
+    async def _read(self, link: _Link) -> None:
+        socket = link.socket
+        leaving = link.leaving
         async with asyncio.timeout(_HELLO_SECONDS) as deadline:
             async for message in socket:
                 frame = _parse_frame(message)
@@ -146,6 +182,7 @@ class SocketMode:
                         return
                     deadline.reschedule(None)
                     self._greeted(socket)
+                    link.hello.put_nowait(frame)
                 elif frame.get("type") == "disconnect":
                     reason = str(frame.get("reason"))[:50]
                     leaving.put_nowait(_DISCONNECTS.get(reason, f"Slack ended the connection: {reason!r}"))
@@ -153,7 +190,7 @@ class SocketMode:
                         self._live.discard(socket)
                     deadline.reschedule(asyncio.get_running_loop().time() + _HANDOVER_SECONDS)
                 elif "envelope_id" in frame:
-                    envelopes.take(frame)
+                    link.envelopes.take(frame)
 
     def _another_app(self, connection_info: object) -> str | None:
         """Staying connected would take a share of that app's taps."""
@@ -184,6 +221,10 @@ class _Envelopes:
         task = asyncio.create_task(self._answer(envelope))
         self._answering.add(task)
         task.add_done_callback(self._answering.discard)
+
+    async def idle(self) -> None:
+        while self._answering:
+            await asyncio.wait(self._answering)
 
     async def finish(self) -> None:
         """Give those under way a moment to be answered."""
