@@ -4,6 +4,7 @@ The names are also in the database, for other replicas, for after a restart, and
 """
 
 import asyncio
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -71,7 +72,7 @@ class NameCache:
     async def look_up(self, addresses: Iterable[str]) -> None:
         """Ask for those that have not been asked for lately. What takes too long is left for the next call."""
         now = self._store.clock()
-        due = [each for each in set(addresses) if now - self._asked_at.get(each, float("-inf")) > _ASK_AGAIN_AFTER]
+        due = [each for each in set(addresses) if abs(now - self._asked_at.get(each, -math.inf)) > _ASK_AGAIN_AFTER]
         turns = asyncio.Semaphore(_AT_ONCE)
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE):

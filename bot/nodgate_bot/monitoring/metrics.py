@@ -19,6 +19,7 @@ from prometheus_client.registry import Collector
 
 from nodgate_bot.api.callers import Keys
 from nodgate_bot.api.routing import refuse_stranger
+from nodgate_bot.platforms.spec import probe
 from nodgate_engine.access import GATEWAY, Principal
 from nodgate_engine.approvals.policy import ADMINS
 from nodgate_engine.engine import Engine
@@ -129,9 +130,10 @@ class Metrics(Collector):
         return [*health, *_gauges(self._by_team.get(team, {})), *self._of_the_files()]
 
     async def _take(self) -> list[Metric]:
-        (values, self._by_team), parts = await asyncio.gather(self._read(), self._parts())
+        ping = probe(self._engine.replica.ping(GATEWAY))
+        (values, self._by_team), parts, database = await asyncio.gather(self._read(), self._parts(), ping)
         up = GaugeMetricFamily("nodgate_up", "1 if this part works in this process.", labels=["part"])
-        for part, works in {**parts, "database": bool(values)}.items():
+        for part, works in {**parts, "database": bool(values) and database == "ok"}.items():
             up.add_metric([part], works)
         return [up, *_gauges(values)]
 

@@ -151,6 +151,19 @@ def retry_failed(tx: Tx, address: str | None = None) -> None:
             redraw_by(tx, flood, tx.now)
 
 
+def set_back(tx: Tx) -> None:
+    """Bring to the present the times that a fast clock left in floods, which would put off their cards."""
+    for row in tx.rows(select(floods).order_by(floods.c.id)):
+        seen = Flood.model_validate(row)
+        if max(seen.grew_at, seen.began_at, seen.card.shown_at, seen.card.retry_at) <= tx.now:
+            continue
+        flood = Flood.model_validate(tx.row(_BY_ID.with_for_update(), id=seen.id) or row)
+        flood.card.shown_at = min(flood.card.shown_at, tx.now)
+        flood.card.retry_at = min(flood.card.retry_at, tx.now)
+        times = {"began_at": min(flood.began_at, tx.now), "grew_at": min(flood.grew_at, tx.now)}
+        tx.execute(_SAVE, _id=flood.id, card=flood.card, **times)
+
+
 def items_of(flood_id: str) -> Select[str]:
     return select(flood_items.c.item).where(flood_items.c.flood_id == flood_id)
 

@@ -25,7 +25,8 @@ class Lease:
         While the database is away, a lease lasts until it runs out.
         """
         time_left = self._until - self._store.clock()
-        if time_left < 0.8 * _term():
+        was_granted_by_a_fast_clock = 2 * _term() < time_left < math.inf
+        if time_left < 0.8 * _term() or was_granted_by_a_fast_clock:
             with suppress(Unavailable, TimeoutError):
                 async with asyncio.timeout(_PATIENCE):
                     self._until = await self._store.write(self._take)

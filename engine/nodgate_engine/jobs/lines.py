@@ -155,6 +155,13 @@ def give_turn(tx: Tx, job: Job) -> None:
     queue.release(tx, job, tx.now + line["gap"] + _SLOW_TURN, attempts=0)
 
 
+def set_back(tx: Tx, seconds: float) -> None:
+    """Have each line open that much sooner. Its job is moved with the rest of the queue."""
+    for name in sorted(row["name"] for row in tx.rows(_REASONS)):
+        if (line := tx.row(_LOCK, name=name)) and line["opens_at"] > tx.now:
+            tx.execute(_SAVE, _name=name, opens_at=max(tx.now, line["opens_at"] - seconds))
+
+
 def _wake_next(tx: Tx, line: str, served: Collection[str]) -> str | None:
     """Returns whose job it was. The caller who has gone longest without a turn is first, then the one with fewest."""
     last_turns = {caller: position for position, caller in enumerate(served)}

@@ -164,6 +164,14 @@ def drop(tx: Tx, kind: str, subject: str) -> None:
     tx.execute(_DROP, _kind=kind, _subject=subject)
 
 
+def set_back(tx: Tx, kinds: Collection[str], seconds: float) -> None:
+    """Have the jobs of these kinds run that much sooner. Leases are left to their workers, who renew them."""
+    for column, applies in ((work.c.due_at, work.c.owner.is_(None)), (work.c.wanted_at, work.c.owner.is_not(None))):
+        sooner = case((column > tx.now + seconds, column - seconds), else_=tx.now)
+        tx.execute(update(work).where(work.c.kind.in_(kinds), applies, column > tx.now).values({column: sooner}))
+    tx.work_due(tx.now)
+
+
 # Claiming jobs
 
 _ME = bindparam("me", type_=BigInteger)

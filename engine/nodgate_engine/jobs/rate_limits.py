@@ -20,6 +20,8 @@ _MARGIN = 2.0
 _KEPT_IDLE = 86400.0  # longer than any platform counts for
 _RESERVED_PART = 7
 _MOST_ENTRIES = 128
+OVERTAKEN_BY = 30.0
+"""How far a stored time may be ahead of a transaction that waited for its locks. More means a clock that was fast."""
 
 _ENSURE = text("INSERT INTO windows (name, times) VALUES (:name, '[]') ON CONFLICT (name) DO NOTHING")
 _APPEND = text(
@@ -50,7 +52,7 @@ def reserve_for(tx: Tx, name: str, limits: Sequence[RateLimit], caller: str) -> 
     if not limits:
         return Waits()
     tx.changes(_ENSURE, name=name)
-    entries = tx.rows(_LOCK, name=name)[0]["times"]
+    entries = _without_future(tx, name, tx.rows(_LOCK, name=name)[0]["times"])
     times = [_time_of(entry) for entry in entries]
     own = [entry[0] for entry in entries if isinstance(entry, list) and entry[1] == caller]
 
@@ -75,6 +77,7 @@ def count(tx: Tx, name: str, seconds: float) -> int:
     So that the row stays small at any rate, it is merged now and then into one entry for each second.
     """
     entries = parse_json(tx.rows(_APPEND, name=name, times=dump_json([[tx.now, 1]]))[0]["times"])
+    entries = _without_future(tx, name, entries)
     recent = [(at, number) for at, number in entries if at > tx.now - seconds]
     if len(entries) > _MOST_ENTRIES:
         by_second: Counter[int] = Counter()
@@ -88,6 +91,27 @@ def forget_idle(tx: Tx) -> None:
     """Remove the windows in which nothing has been counted for a day."""
     idle = [row for row in tx.rows(_ALL) if max(map(_time_of, row["times"]), default=0) < tx.now - _KEPT_IDLE]
     tx.execute_many(_FORGET_IF_UNCHANGED, idle)
+
+
+def set_back(tx: Tx) -> None:
+    """Mend every window, for those whose users undo the transaction when they have to wait."""
+    for name in sorted(row["name"] for row in tx.rows(_ALL) if any(_is_future(tx, each) for each in row["times"])):
+        if row := tx.row(_LOCK, name=name):
+            _without_future(tx, name, row["times"])
+
+
+def _without_future(tx: Tx, name: str, entries: list[Any]) -> list[Any]:
+    """What a fast clock counted did happen, and at the latest just now. That is stored, so that it can grow old."""
+    past = [each for each in entries if not _is_future(tx, each)]
+    if len(past) == len(entries):
+        return entries
+    moved = [[tx.now, each[1]] if isinstance(each, list) else tx.now for each in entries if _is_future(tx, each)]
+    tx.execute(_SAVE, _name=name, times=past + moved)
+    return past + moved
+
+
+def _is_future(tx: Tx, entry: Any) -> bool:
+    return _time_of(entry) > tx.now + OVERTAKEN_BY
 
 
 def _time_of(entry: Any) -> float:

@@ -3,8 +3,8 @@
 import asyncio
 import itertools
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ import structlog
 from nodgate_engine.errors import Unavailable
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.queue import Job, Lane, LeaseLost
+from nodgate_engine.jobs.rate_limits import OVERTAKEN_BY
 from nodgate_engine.ports import Clock
 from nodgate_engine.store import Store, Tx
 from nodgate_engine.store.base import CLAIMS
@@ -28,6 +29,7 @@ _LANE_WIDTH = 32
 _POLL = 1.0
 _UPKEEP_EVERY = 5.0
 _DRAIN = 20.0
+_PART_TO_COMMIT = 0.25
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,12 @@ class Worker:
     def __init__(self, store: Store, handlers: Mapping[str, JobHandler] | None = None) -> None:
         self.barred: tuple[str, ...] = ()
         """The kinds of lane that only another replica can serve."""
+        self.on_clock_set_back: Callable[[Tx, float], None] | None = None
+        """Mends the stored waits, given by how many seconds."""
+        self.is_closing = False
+        """A stop has waited long enough, so no job may begin what `seen_through` would have to wait for."""
         self._store = store
+        self._to_see_through: set[asyncio.Future[None]] = set()
         self._handlers = dict(handlers or {})
         self._running: dict[tuple[str, str], _Running] = {}
         self._unstarted: set[Job] = set()
@@ -149,14 +156,46 @@ class Worker:
                 await self._store.write(give_back)
 
     async def stop(self) -> None:
-        """Retire, and give the jobs under way time to record what happened."""
+        """Retire, and give the jobs under way time to record what happened. A write gets all of its own timeout."""
         await self.retire()
         if not self._running:
             return
-        _, late = await asyncio.wait([each.task for each in self._running.values()], timeout=_DRAIN)
-        for task in late:
-            task.cancel()
-        await asyncio.gather(*late, return_exceptions=True)
+        keeping = asyncio.create_task(self._keep_leases())
+        try:
+            await self._wait_for_jobs(_DRAIN)
+            self.is_closing = True
+            await self._wait_for_jobs(_DRAIN * _PART_TO_COMMIT)  # a write may have been cleared just now
+            while self._to_see_through:
+                _log.warning("gateway.waiting_for_writes", writes=len(self._to_see_through))
+                await asyncio.wait(self._to_see_through)
+                await self._wait_for_jobs(_DRAIN * _PART_TO_COMMIT)
+        finally:
+            late = [keeping, *(each.task for each in self._running.values())]
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    @contextmanager
+    def seen_through(self) -> Iterator[None]:
+        """A stop waits for this block however long it takes, so it must have a timeout of its own."""
+        ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._to_see_through.add(ended)
+        try:
+            yield
+        finally:
+            self._to_see_through.remove(ended)
+            ended.set_result(None)
+
+    async def _wait_for_jobs(self, seconds: float) -> None:
+        if self._running:
+            await asyncio.wait([each.task for each in self._running.values()], timeout=seconds)
+
+    async def _keep_leases(self) -> None:
+        """In place of the dispatcher. Another replica would otherwise take a slow write for lost."""
+        while True:
+            await asyncio.sleep(_UPKEEP_EVERY)
+            with suppress(Unavailable):
+                await self._upkeep()
 
     def register(self, handlers: Mapping[str, JobHandler]) -> None:
         """Add handlers, by kind of job. Call before `wrap`."""
@@ -221,6 +260,7 @@ class Worker:
                 if not self._registered or loop.time() >= upkeep_at:
                     upkeep_at = loop.time() + _UPKEEP_EVERY
                     await self._upkeep()
+                await self._follow_the_clock()
                 await self._take_jobs()
             except Unavailable as error:
                 _log.error("queue.unreachable", problem=str(error))
@@ -243,6 +283,21 @@ class Worker:
                 queue.extend_others(tx, self._store.owner)
 
         await self._store.write(upkeep)
+
+    async def _follow_the_clock(self) -> None:
+        store = self._store
+        mend = self.on_clock_set_back
+        latest = store.latest
+        seconds = latest - store.clock()
+        if mend is None or seconds <= OVERTAKEN_BY:
+            return
+        store.latest = store.clock()  # first, so that a damaged row cannot keep the queue from running
+        try:
+            await store.write(lambda tx: mend(tx, seconds))
+        except Unavailable:
+            store.latest = max(store.latest, latest)
+            raise
+        _log.warning("clock.set_back", seconds=round(seconds))
 
     async def _take_jobs(self) -> None:
         busy = [lane for lane, load in self._lanes.items() if load.is_full]

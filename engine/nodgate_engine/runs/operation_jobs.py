@@ -6,7 +6,7 @@ then advances the run.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -73,7 +73,9 @@ class Sender:
                 cleared = await self._directory.write(partial(self._begin, job))
             if cleared is None:
                 return
-            reply = await send.send(cleared, self._store.clock)
+            # A write that is cut off has an unknown outcome. A read can simply be made again.
+            with self._worker.seen_through() if cleared.operation.plan.is_write else nullcontext():
+                reply = await send.send(cleared, self._store.clock)
             has_another_part = await self._keep_reply(job, cleared.operation, reply)
             if not has_another_part:
                 return
@@ -186,6 +188,9 @@ class Sender:
             run = records.lock(tx, operation.run_id)
             queue.finish(tx, job)
             self._move(tx, run, operation, children.launch(tx, config, run, operation, plan.child))
+            return None
+        if self._worker.is_closing:
+            queue.release(tx, job, tx.now, attempts=0)
             return None
         wait = rate_limits.reserve(tx, plan.call.rate_window or plan.call.lane, plan.call.rate_limits)
         if wait:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import structlog
@@ -15,11 +15,13 @@ from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.operations import send
 from nodgate_engine.operations.send import HeldReplies
 from nodgate_engine.runs import jobs, moved_switches, moves, records, withdrawals
+from nodgate_engine.services import clock_steps
 from nodgate_engine.services.core import Service
 from nodgate_engine.sessions import SessionCheck
 from nodgate_engine.store import Tx, rule_history, switches
 from nodgate_engine.store.marker import Marker
 from nodgate_engine.store.postgres import PostgresStore
+from nodgate_engine.store.room import Room
 from nodgate_engine.store.rule_history import RuleHistory, Sections
 from nodgate_engine.values import dump_json, parse_json
 from nodgate_engine.workflow.catalog import Workflow
@@ -63,6 +65,10 @@ class RolledBack(NamedTuple):
 
 
 class Replica(Service):
+    @cached_property
+    def _room(self) -> Room:
+        return Room(self._store)
+
     @property
     def may_have_peers(self) -> bool:
         """SQLite has one process."""
@@ -79,6 +85,13 @@ class Replica(Service):
         marker.check = lambda tx: self._check_for_restore(tx, marker)
         await self._store.write(marker.check)
         await self._store.write(marker.follow)
+
+    async def watch_the_clock(self, principal: Principal) -> None:
+        """From here on, mend the stored waits if the clock is set back, or has been. Call this before any job."""
+        authorize(principal, "gateway.run")
+        recorded = await self._store.read(clock_steps.last_recorded)
+        self._store.latest = max(self._store.latest, recorded)
+        self._core.worker.on_clock_set_back = clock_steps.set_back
 
     async def store_definitions(self, principal: Principal) -> None:
         """A run names its definition by hash, so the text must be stored before any run uses it."""
@@ -196,9 +209,10 @@ class Replica(Service):
         return await self._store.write(record)
 
     async def ping(self, principal: Principal) -> None:
-        """Raises Unavailable unless the database answers."""
+        """Raises Unavailable unless the database answers, and can be written."""
         authorize(principal, "gateway.run")
         await self._store.read(lambda tx: tx.execute(select(1)).scalar())
+        await self._room.require()
 
     async def writes_paused(self, principal: Principal) -> bool:
         authorize(principal, "gateway.run")

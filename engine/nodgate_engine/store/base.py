@@ -1,6 +1,7 @@
 """The seam between the engine and a database."""
 
 import asyncio
+import math
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -34,6 +35,10 @@ class Store(ABC):
         self.clock = clock
         self.owner = secrets.randbits(62) // CLAIMS * CLAIMS + 2**62
         """Marks the jobs that this process has taken."""
+        self.latest = -math.inf
+        """The latest time at which a write was made. A clock that shows much less has been set back."""
+        self.refuses_writes = False
+        """Set when a write fails for want of room, or of a disk that can be written. `room.Room` clears it."""
         self.marker: Marker | None = None
         self.keys: Sequence[SigningKey] = ()
         """The signing keys, with which transactions make and check seals."""
@@ -51,7 +56,12 @@ class Store(ABC):
         """False just after an outage, when a worker that has not registered again may only be slower to do so."""
         return True
 
+    def free_bytes(self) -> float:
+        """On the database's disk, as far as this process can see it."""
+        return math.inf
+
     def _run_write(self, tx: Tx, transaction: Callable[[Tx], T]) -> T:
+        self.latest = max(self.latest, tx.now)
         tx.keys = self.keys
         result = transaction(tx)
         if self.before_commit:

@@ -1,6 +1,7 @@
 """SQLite: transactions run on the event loop, and a thread waits for the disk while it commits a batch of them."""
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable
@@ -29,6 +30,7 @@ _LARGEST_BATCH = 128
 _LONGEST_TURN = 0.02
 _PATIENCE = 30.0
 _BETWEEN_TRIES = 0.005
+_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
 
 
 @dataclass(slots=True)
@@ -104,6 +106,13 @@ class SqliteStore(Store):
         self._writer.dispose()
         self._worker_lock.release(force=True)
 
+    def free_bytes(self) -> float:
+        with suppress(OSError):
+            disk = shutil.disk_usage(self._path)
+            if disk.total:  # some file systems give no figures
+                return disk.free
+        return super().free_bytes()
+
     async def register_worker(self) -> None:
         try:
             if not self._worker_lock.is_locked:
@@ -172,7 +181,9 @@ class SqliteStore(Store):
         driver.execute("SAVEPOINT one")
         try:
             write.result = self._run_write(write.tx, write.transaction)
-        except Exception as error:  # noqa: BLE001 - raised again in the caller's task
+        except Exception as error:
+            if not driver.in_transaction:  # on a full disk, SQLite may have undone the whole batch
+                raise
             write.error = self._unavailable(error) if isinstance(error, DBAPIError | sqlite3.Error) else error
             driver.execute("ROLLBACK TO one")
         driver.execute("RELEASE one")
@@ -192,6 +203,8 @@ class SqliteStore(Store):
 
     def _unavailable(self, error: Exception) -> Unavailable:
         cause = error.orig if isinstance(error, DBAPIError) else error
+        if getattr(cause, "sqlite_errorname", "").startswith(_DISK_FAULTS):
+            self.refuses_writes = True
         return Unavailable(
             message("the database {name} cannot be used: {cause}", name=self._path.name, cause=str(cause))
         )
