@@ -18,8 +18,8 @@ x-replica: &replica
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # Time to record the outcome of every write that is under way.
-  stop_grace_period: 60s
+  # A stop lasts until the writes under way have been answered. This allows for a step with `timeout: 10m`.
+  stop_grace_period: 15m
 
 services:
   gateway-1:

@@ -1,8 +1,12 @@
 """The files in deploy/ fit the product. No container engine or service manager runs them here."""
 
+import re
+
+import pytest
 from ruamel.yaml import YAML
 
 from nodgate_bot.config.loading import load_config, surroundings
+from nodgate_engine.jobs import worker
 from nodgate_engine.workflow.catalog import load_folder
 from tests.support.paths import ROOT
 
@@ -19,3 +23,18 @@ def test_the_compose_files_secrets_fill_in_its_configuration(tmp_path):
 
     assert config.database.get_secret_value() == "postgresql://nodgate:made-up-database-password@postgres/nodgate"
     assert not load_folder(config.workflows, surroundings(config))["hello"].errors
+
+
+@pytest.mark.parametrize(
+    ("file", "setting"), [("nodgate.service", r"TimeoutStopSec=(\d+)min"), ("compose.yml", r"grace_period: (\d+)m")]
+)
+def test_the_time_to_stop_allows_for_a_write_of_ten_minutes(file, setting):
+    minutes = int(re.search(setting, (DEPLOY / file).read_text())[1])
+    assert minutes * 60 > 600 + 3 * worker._DRAIN
+
+
+def test_the_unit_finds_each_credential_without_the_specifier_that_older_systemd_lacks():
+    unit = (DEPLOY / "nodgate.service").read_text()
+    loaded = re.findall(r"^LoadCredential=([\w-]+):", unit, re.MULTILINE)
+    assert re.findall(r"_FILE=/run/credentials/%n/(.+)", unit) == loaded != []
+    assert "%d" not in unit
