@@ -326,6 +326,8 @@ def move(tx: Tx, operation: Operation, state: State, **details: Any) -> None:
     operation.state = state
     tx.execute(_SAVE, _id=operation.id, state=state, **_findings(operation))
     tx.saved[operation.id] = operation
+    if state == "failed" and operation.plan.is_write:
+        details["write"] = True
     tx.audit(f"operation.{state}", operation.run_id, **_names(operation), tries=operation.tries.sent, **details)
 
 
