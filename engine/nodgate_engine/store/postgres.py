@@ -42,6 +42,8 @@ _PATIENCE = 10.0
 _TIME_TO_REJOIN = 15.0
 _DEADLOCK = "40P01"
 _DEADLOCK_TRIES = 3
+# A full disk, a fault of the disk, and read-only mode, which providers turn on as a disk fills.
+_DISK_FAULTS = ("53100", "58030", "25006")
 _WORK_CHANNEL = "nodgate_work"
 
 _LOCK_MIGRATIONS = text("SELECT pg_advisory_xact_lock(1)")
@@ -242,6 +244,8 @@ class PostgresStore(Store):
         try:
             yield
         except self._faults as error:
+            if _sqlstate(error) in _DISK_FAULTS:
+                self.refuses_writes = True
             # The cause is cut off, as a traceback would show what `_describe` leaves out.
             raise Unavailable(message("PostgreSQL cannot be used: {cause}", cause=_describe(error))) from None
 
