@@ -57,6 +57,7 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[G
         stack.callback(engine.end_waits)
         stack.push_async_callback(farewell.linger)
         stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
+        await engine.replica.watch_the_clock(GATEWAY)
         await replica.put_in_force(parts, config, engine.config.workflows, report.refused(parts))
         report.to_log(parts)
         await replica.prepare(parts)

@@ -93,7 +93,8 @@ class SlackClient:
         )
         self.client.proxy = None  # the session reads the proxy settings, and unlike the SDK heeds NO_PROXY
         self._clock = clock
-        self._quiet_until: dict[tuple[str, str], float] = {}
+        self._quiet: dict[tuple[str, str], tuple[float, float]] = {}
+        """From when and until when. A clock that is set back leaves the span, and so is not waited for."""
         self._installation: Installation | None = None
         self._identifying = asyncio.Lock()
 
@@ -108,15 +109,15 @@ class SlackClient:
         """Raises TryLater, in which case it may have worked all the same, or Refused."""
         # Posting is limited for each channel, and the other methods for the whole workspace.
         limited = (method, arguments["channel"] if method == "chat.postMessage" else "")
-        wait = self._quiet_until.get(limited, 0) - self._clock()
-        if wait > 0:
-            raise _limited(method, wait)
+        since, until = self._quiet.get(limited, (0.0, 0.0))
+        if since <= (now := self._clock()) < until:
+            raise _limited(method, until - now)
         try:
             data = (await self._send(method, arguments)).data
         except SlackApiError as error:
             failure = _classify(method, error.response)
             if isinstance(failure, TryLater) and failure.after:
-                self._quiet_until[limited] = self._clock() + failure.after
+                self._quiet[limited] = (self._clock(), self._clock() + failure.after)
             raise failure from None
         except (aiohttp.ClientError, SlackClientError, TimeoutError, ValueError, AttributeError) as error:
             raise TryLater(f"Slack did not answer {method} ({cause_of(error)})") from None

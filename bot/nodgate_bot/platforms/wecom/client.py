@@ -86,6 +86,7 @@ class WeComClient:
         self._token: str | Refused | TryLater = ""
         """The token or, if WeCom would not give one, its reason. Either stands until `_good_until`."""
         self._good_until = 0.0
+        self._fetched_at = 0.0
         self._address_refused = False
 
     async def call(self, path: str, body: dict[str, Any] | None = None, **query: str) -> dict[str, Any]:
@@ -113,9 +114,11 @@ class WeComClient:
 
     async def access_token(self, instead_of: str | None = None) -> str:
         async with self._renewing:
-            if self._clock() >= self._good_until or self._token == instead_of:
+            stands = self._fetched_at <= self._clock() < self._good_until  # the clock may have been set back
+            if not stands or self._token == instead_of:
                 self._token, lasts = await self._fetch_token()
-                self._good_until = self._clock() + lasts
+                self._fetched_at = self._clock()
+                self._good_until = self._fetched_at + lasts
         if not isinstance(self._token, str):
             raise TryLater(str(self._token), after=max(1.0, self._good_until - self._clock()))
         return self._token
