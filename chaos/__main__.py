@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import gc
+import logging
 import shutil
 import signal
 import sys
@@ -71,10 +72,16 @@ def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """It is none that a gateway died while a simulator was reading its call."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectionResetError))
+
+
 def main() -> None:
     options = _parser().parse_args()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the servers end too
     gc.set_threshold(50_000, 50, 1000)  # the ledgers only grow, and a full scan of them would hold up the simulators
+    logging.getLogger("aiohttp.server").addFilter(_is_news)
     folder = Path(mkdtemp(prefix="nodgate-chaos-"))
     try:
         if asyncio.run((_trials if options.without else _campaign)(options, folder)):

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from chaos.checker import Breach
+from chaos.jobs import AUTO_BUDGET, BUDGET
 from nodgate_bot import outbound
-from nodgate_engine import direct
-from nodgate_engine.approvals import decide
+from nodgate_engine import access, direct
+from nodgate_engine.approvals import budget_ledger, budgets, decide
 from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.services.requests import Requests
@@ -85,6 +86,21 @@ def _unlink_the_log() -> None:
     replace(transaction, "link", lambda previous, seq, body: link("", seq, body))
 
 
+def _ignore_budget(amount: int) -> None:
+    fits = budgets._fits
+    replace(budgets, "_fits", lambda budget, used: budget.amount == amount or fits(budget, used))
+
+
+def _let_keys_leave_their_teams() -> None:
+    holds = access._holds
+
+    def anywhere(grant: Any, principal: Any, team: str, resource: Any) -> bool:
+        is_a_read = principal.key and grant.scope == "read-all"
+        return holds(grant, principal, principal.key_team if is_a_read else team, resource)
+
+    replace(access, "_holds", anywhere)
+
+
 GUARDS = {
     "commit-first": Guard(_acknowledge_first, Breach.LOST),
     "hold-unknown": Guard(_resend_unknown_writes, Breach.REPEATED),
@@ -94,4 +110,8 @@ GUARDS = {
     "claim-once": Guard(_grant_claims_again, Breach.REPEATED),
     "rescue": Guard(_abandon_jobs, Breach.UNFINISHED),
     "audit-chain": Guard(_unlink_the_log, Breach.AUDIT),
+    "budget": Guard(lambda: _ignore_budget(BUDGET), Breach.OVERSPENT),
+    "auto-budget": Guard(lambda: _ignore_budget(AUTO_BUDGET), Breach.AUTO_OVERSPENT),
+    "budget-lock": Guard(lambda: replace(budget_ledger, "lock", lambda tx, caller: None), Breach.AUTO_OVERSPENT),
+    "teams": Guard(_let_keys_leave_their_teams, Breach.CROSSED),
 }

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from chaos.guards import replace
-from chaos.world import workflows
+from chaos.settings import workflows
 from nodgate_engine.workflow import catalog
 from nodgate_engine.workflow.document import Document
 

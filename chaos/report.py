@@ -8,7 +8,7 @@ from chaos.faults import Fault
 from chaos.stage import Result
 
 _NAMES = {"sqlite": "SQLite", "postgres": "3 replicas on PostgreSQL"}
-_LOAD = ("runs", "acknowledged", "writes")
+_LOAD = ("runs", "acknowledged", "automatic", "folded", "outsiders", "writes", "files")
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -32,7 +32,11 @@ def summary(results: Sequence[Result]) -> str:
         counted("Runs", "runs"),
         *(row(f"… {name}", (result.endings[name] for result in results)) for name, _ in endings.most_common()),
         counted("Decisions acknowledged", "acknowledged"),
+        counted("… of requests folded into a flood", "folded"),
+        counted("Automatic approvals", "automatic"),
+        counted("Runs tried with another team's key", "outsiders"),
         counted("Writes that took effect", "writes"),
+        counted("… files", "files"),
         *(counted(fault, fault) for fault in Fault),
         counted("Requests and replies spoilt", *(name for name in traffic if not name.startswith("tap"))),
         counted(

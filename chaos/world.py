@@ -1,16 +1,14 @@
-"""Everything outside the gateway: Slack, WeCom and the shop, and the configuration that points at them."""
+"""Everything outside the gateway: Slack, WeCom, a shop and a bank, with the ledgers of what took effect in each."""
 
-import asyncio
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
+from chaos.jobs import TEAMS, UNNAMED
 from chaos.weather import Weather
 from nodgate_bot.sandbox.shop import Shop
 from nodgate_bot.sandbox.slack import SlackSimulator
@@ -19,16 +17,17 @@ from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_bot.sandbox.wecom.company import Message as WeComMessage
 from nodgate_bot.sandbox.wecom.company import webhook_key
 
-API_KEY = "the-crash-campaign-api-key"
 SLACK_IDS = {"ann": "U0ANN", "bob": "U0BOB"}
 PLATFORMS = ("slack", "wecom")
+ASK = {team: f"C0{team.upper()}" for team in TEAMS}
+"""The Slack channel for each team's cards."""
+NEWS = "C0NEWS"
+READERS = "readers"
+"""The WeCom group that gets bulletins, as the Slack channel `NEWS` does."""
+OWNERS = {"shop": UNNAMED, "slack": UNNAMED, "wecom": UNNAMED, "bank": "finance", NEWS: "press", READERS: "press"}
+"""The team that alone may write to each ledger."""
 _JOB = re.compile(r"job\d+")
-_WORKFLOWS = Path(__file__).with_name("workflows")
-
-
-def workflows() -> dict[str, str]:
-    order, report = ((_WORKFLOWS / name).read_text() for name in ("order.yaml", "report.yaml"))
-    return {"order": order} | {f"report-{name}": report.replace("PLATFORM", name) for name in PLATFORMS}
+_PARAGRAPH = re.compile(r"(job\d+) (paragraph \d+)[a-z ]*")
 
 
 class Write(NamedTuple):
@@ -42,21 +41,29 @@ class Write(NamedTuple):
 
 
 class Cards:
-    """The first card of each job, caught as it is posted so that nobody scans a growing history."""
+    """Each job's cards, caught as they are posted so that nobody scans a growing history."""
 
     def __init__(self) -> None:
-        self.of: defaultdict[str, asyncio.Future[Any]] = defaultdict(asyncio.Future)
+        self._of: defaultdict[str, list[Any]] = defaultdict(list)
 
     def note(self, card: object, content: object) -> None:
-        if (job := _JOB.search(str(content))) and not self.of[job[0]].done():
-            self.of[job[0]].set_result(card)
+        if job := _JOB.search(str(content)):
+            self._of[job[0]].append(card)
+
+    def ready(self, job: str) -> Any:
+        """The first that has buttons, or None. A card with files gets them only once those are in its thread."""
+        tappable = (card for card in self._of[job] if isinstance(card, WeComMessage) or "approve" in card.buttons)
+        return next(tappable, None)
 
 
 class _Slack(SlackSimulator):
     watcher: Cards
+    news: list[SlackMessage]
 
     def publish(self, message: SlackMessage) -> SlackMessage:
-        if "approve" in message.buttons:
+        if message.channel == NEWS:
+            self.news.append(message)
+        elif message.channel in ASK.values() and not message.thread_ts:
             self.watcher.note(message, message.blocks)
         return super().publish(message)
 
@@ -72,57 +79,47 @@ class _WeCom(WeComSimulator):
 
 @dataclass(frozen=True)
 class World:
-    slack: SlackSimulator
+    slack: _Slack
     wecom: WeComSimulator
     shop: Shop
+    bank: Shop
     cards: Cards
 
+    def add_order(self, job: str, cents: int) -> None:
+        """To both, so that a charge which goes astray takes effect and is seen."""
+        self.shop.add_order(job, cents)
+        self.bank.add_order(job, cents)
+
     def ledger_lengths(self) -> dict[str, int]:
-        groups = {name: len(self.wecom.webhooks[webhook_key(name)]) for name in PLATFORMS}
-        return groups | {"shop": len(self.shop.ledger)}
+        groups = {name: len(self.wecom.webhooks[webhook_key(name)]) for name in (*PLATFORMS, READERS)}
+        return groups | {"shop": len(self.shop.ledger), "bank": len(self.bank.ledger), NEWS: len(self.slack.news)}
 
     def forget_calls(self) -> None:
         """The checker reads what took effect. The copies of every request would only fill the memory."""
-        for server in (self.slack, self.wecom, self.shop):
+        for server in (self.slack, self.wecom, self.shop, self.bank):
             server.calls.clear()
 
     def writes(self) -> Iterator[Write]:
-        for line, entry in enumerate(self.shop.ledger):
-            yield Write(entry.order, entry.action, str(entry.cents), "shop", line)
+        for name, system in (("shop", self.shop), ("bank", self.bank)):
+            for line, entry in enumerate(system.ledger):
+                yield Write(entry.order, entry.action, str(entry.cents), name, line)
         for name in PLATFORMS:
             for line, message in enumerate(self.wecom.group(name)):
-                yield Write(message.content.split()[0], "publish", message.content, name, line)
+                yield Write(message.content.partition(" ")[0], "publish", message.content, name, line)
+        for line, post in enumerate(self.slack.news):
+            files = [(file.filename, file.content) for file in post.files]
+            yield from _parts(NEWS, line, str(post.blocks or post.text), files)
+        for line, message in enumerate(self.wecom.group(READERS)):
+            files = [(message.media.filename, message.media.content)] if message.media else []
+            yield from _parts(READERS, line, message.content, files)
 
-    def write_workflows(self, folder: Path) -> None:
-        folder.mkdir()
-        for name, source in workflows().items():
-            (folder / f"{name}.yaml").write_text(source)
 
-    def write_config(self, path: Path, database: str, port: int) -> None:
-        wecom_keys = ("corp_id", "agent_id", "secret", "token", "encoding_aes_key", "api_url")
-        in_slack = {"approvers": list(SLACK_IDS), "notify": ["slack:C0ASK"]}
-        shop = {"url": self.shop.base_url}
-        groups = {
-            f"report-{name}": {"type": "wecom-webhook", "url": self.wecom.webhook_url(name)} for name in PLATFORMS
-        }
-        config = {
-            "server": {"port": port, "public_url": "https://gate.example"},
-            "database": database,
-            "signing_keys": ["the-crash-campaign-signing-key"],
-            "slack": {name: getattr(self.slack, name) for name in ("bot_token", "signing_secret", "api_url")},
-            "wecom": {name: getattr(self.wecom, name) for name in wecom_keys} | {"language": "en"},
-            "people": {name: {"slack": account, "wecom": name} for name, account in SLACK_IDS.items()},
-            "policies": {
-                "default": in_slack,
-                "slack": in_slack,
-                "wecom": {"approvers": ["ann"], "notify": ["wecom:approvers"]},
-            },
-            "cases": {"notify": ["slack:C0CASES"]},
-            "api_keys": {"agent": {"key": API_KEY, "scopes": ["run", "read"]}},
-            "limits": {"cards_per_minute_per_key": 10_000_000},  # the campaign taps every request's own card
-            "connectors": groups | {"inventory": shop | {"idempotent": True}, "payments": shop, "shipping": shop},
-        }
-        path.write_text(json.dumps(config))
+def _parts(ledger: str, line: int, text: str, files: list[tuple[str, bytes]]) -> list[Write]:
+    """The paragraphs and files in one message of a bulletin, wherever the gateway chose to split it."""
+    parts = [(found[1], found[2], found[0]) for found in _PARAGRAPH.finditer(text)]
+    parts += [(name.removesuffix(".csv"), "file", content.decode(errors="replace")) for name, content in files]
+    parts = parts or [("no job", "message", text)]
+    return [Write(job, f"{part} to {ledger}", content, ledger, line) for job, part, content in parts]
 
 
 @asynccontextmanager
@@ -130,14 +127,18 @@ async def simulated(random: Random, spoilt_share: float, counts: Counter[str]) -
     """The platforms' own rate limits are off: at 20 messages a minute the campaign would take hours."""
     slack, wecom, shop, cards = _Slack(rate_limits=False), _WeCom(rate_limits=False), Shop(), Cards()
     slack.watcher = wecom.watcher = cards
-    slack.page_size = 5  # after each crash, the gateway pages through the history for cards that it may have posted
+    slack.news = []
+    bank = Shop()
+    slack.page_size = 15  # after each crash, the gateway pages through the history for cards that it may have posted
     wecom.callback_url = "http://127.0.0.1/set-before-each-tap"
-    slack.add_channel("C0ASK", "ask")
+    for team, channel in ASK.items():
+        slack.add_channel(channel, team)
     slack.add_channel("C0CASES", "cases")
+    slack.add_channel(NEWS, "news")
     for name, account in SLACK_IDS.items():
         slack.add_user(account, name)
         wecom.add_user(name, name)
-    for server in (slack, wecom, shop):
+    for server in (slack, wecom, shop, bank):
         server.faults = Weather(Random(random.random()), spoilt_share, counts)
-    async with slack, wecom, shop:
-        yield World(slack, wecom, shop, cards)
+    async with slack, wecom, shop, bank:
+        yield World(slack, wecom, shop, bank, cards)

@@ -6,6 +6,7 @@ triggers:
 steps:
   - name: review
     type: waitForInput
+    timeout: 24h # as the other gates, or in a line at Slack its cards would wait behind all of theirs
     with:
       policy: PLATFORM
       message: "## Publish {{ inputs.job }}?\nSales rose 4%."
