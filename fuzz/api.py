@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from fuzz.watch import Watch
 from nodgate_engine.store import tables
+from tests.scenarios.files.kit import uploaded
 from tests.scenarios.integrations.kit import OA_SECRET
 from tests.support.flows import GATE, PAYMENT, flow, post
 from tests.support.paths import ROOT
@@ -29,8 +30,8 @@ async def _made(rig, path, body):
     return answer.body
 
 
-async def _approval(rig, stage):
-    approval = await _made(rig, "/api/approvals", {"title": "Refund", "action": _ACTION})
+async def _approval(rig, stage, file):
+    approval = await _made(rig, "/api/approvals", {"title": "Refund", "action": _ACTION, "files": [file]})
     if stage > 0:
         await rig.answer(approval["executionId"])
     if stage > 1:
@@ -39,7 +40,7 @@ async def _approval(rig, stage):
 
 
 async def _seed(rig):
-    """Ids in several states, by the start of the paths that take them."""
+    """A file of every approval, and ids in several states, by the start of the paths that take them."""
     rig.other.answer("/order", {"cents": 4200})
     rig.other.answer("/lost", LOSE_REPLY)
     rig.write_workflows(lost=flow(GATE, post("lost")), form=flow(_FORM))
@@ -52,11 +53,12 @@ async def _seed(rig):
     for _ in range(_EACH):
         await rig.answer(await rig.run("lost"))
     cases = (await rig.call("GET", "/api/cases")).body["results"]
-    approvals = [await _approval(rig, number % 3) for number in range(_EACH)]
+    file = await uploaded(rig, key="ann")
+    approvals = [await _approval(rig, number % 3, file) for number in range(_EACH)]
     # An answer closes its request, so that route needs more of them.
     forms = [(await rig.execution(await rig.run("form")))["requestId"] for _ in range(4 * _EACH)]
     lent = await _made(rig, "/api/delegations", {"delegate": "cat", "for": "1d"})
-    return {
+    return file, {
         "/api/workflows/workflow": ["report", "test"],
         "/api/workflows/executions": [await rig.run() for _ in range(_EACH)] + [cases[0]["executionId"]],
         "/api/approvals": approvals,
@@ -67,8 +69,9 @@ async def _seed(rig):
     }
 
 
-def _settings(ids):
+def _settings(file, ids):
     lines = ["[parameters]", '"query.wait" = 0.01']  # a long poll is no hang
+    lines += [f'"path.fileId" = "{file}"']
     for number, (path, values) in enumerate(ids.items()):
         lines += [f"[dictionaries.ids{number}]", f"values = {json.dumps(values)}"]
         lines += ["[[operations]]", f'include-path-regex = "^{path}/"']
@@ -85,7 +88,7 @@ async def campaign(folder, examples, seed, paths):
     """Whether it found nothing."""
     with Watch() as watch:
         async with Rig(folder, "sqlite:///nodgate.db") as rig:
-            (folder / "schemathesis.toml").write_text(_settings(await _seed(rig)))
+            (folder / "schemathesis.toml").write_text(_settings(*await _seed(rig)))
             fingerprints = {row["id"]: row["fingerprint"] for row in await rig.rows(select(tables.requests))}
             (folder / "signing.json").write_text(json.dumps({"secret": OA_SECRET, "fingerprints": fingerprints}))
             process = await asyncio.create_subprocess_exec(

@@ -1,6 +1,6 @@
 """A target's `prepare(rig)` gives its seeds, and its `feed(data)` raises on a fault."""
 
-from fuzz import callbacks, expressions
+from fuzz import callbacks, expressions, markdown, uploads
 
 TARGETS = {
     "tokens": callbacks.Tokens,
@@ -9,4 +9,6 @@ TARGETS = {
     "slack": callbacks.Slack,
     "wecom": callbacks.WeCom,
     "robot": callbacks.Robot,
+    "markdown": markdown.Markdown,
+    "uploads": uploads.Uploads,
 }

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+from html.parser import HTMLParser
 from itertools import count
 from urllib.parse import urlsplit
 
@@ -39,6 +40,8 @@ _INLINE = (
     *("**", "```", "~~~", "](", "\\~\\~\\~", "\\`\\`\\`", "&#10;", "&#10;&#10;[r]: https://¤&#10;", "  \n", "\n", "\t"),
 )
 _OPENINGS = ("", "", "", "# ", "## ", "##### ", "> ", "- ", "1. ", "7. ", "0. ", "  - ", "      - ", "    ", "\\# ")
+_TAGS = "div p h3 h4 h5 h6 pre code table thead tbody tr th td blockquote ul ol li hr a em strong s details summary"
+_ATTRIBUTES = "class role tabindex aria-label scope start href target rel"
 _WORD = re.compile(r"W[0-9]+x|h[0-9]+\.example")
 
 
@@ -80,12 +83,44 @@ def sample(seed):
 
 def assert_harmless(source, shown, links):
     """`shown` is what a reader sees, and `links` are pairs of a label and its target."""
-    for label, target in links:
-        address = urlsplit(target)
-        assert address.scheme in ("http", "https") and address.username is None, target
-        assert address.hostname in label.lower(), (label, target)
+    assert_hosts_shown(links)
     assert not set(shown) & set(HIDDEN + "⟦⟧")
     # A word that stands right after an address is a part of it.
     reached = " ".join([shown, *(target for _, target in links)]).lower()
     found = set(re.findall(_WORD.pattern.lower(), reached))
     assert [word for word in _WORD.findall(source) if word.lower() not in found] == []
+
+
+def assert_hosts_shown(links):
+    for label, target in links:
+        address = urlsplit(target)
+        assert address.scheme in ("http", "https") and address.username is None, target
+        assert address.hostname in label.lower(), (label, target)
+
+
+class Page(HTMLParser):
+    def __init__(self, markup):
+        super().__init__()
+        self.tags = []
+        self.attributes = set()
+        self.text = ""
+        self.links = []
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes |= dict(attrs).keys()
+        if tag == "a":
+            self._link = (len(self.text), dict(attrs)["href"])
+
+    def handle_endtag(self, tag):
+        if tag == "a":
+            self.links.append((self.text[self._link[0] :], self._link[1]))
+
+    def handle_data(self, data):
+        if self.lasttag != "summary":  # which counts the folded lines
+            self.text += data
+
+    def assert_only_formatting(self):
+        assert set(self.tags) <= set(_TAGS.split()), self.text
+        assert self.attributes <= set(_ATTRIBUTES.split()), self.text

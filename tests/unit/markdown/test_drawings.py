@@ -1,7 +1,5 @@
 """The tree as Slack, WeCom and the console draw it."""
 
-from html.parser import HTMLParser
-
 import pytest
 from slack_sdk.models.blocks import Block
 
@@ -11,7 +9,7 @@ from nodgate_bot.platforms.slack import markdown as slack
 from nodgate_bot.platforms.wecom import markdown as wecom
 from nodgate_bot.words import Words
 from tests.support.files import REPORT
-from tests.support.markdown import SAMPLES, assert_harmless, sample
+from tests.support.markdown import SAMPLES, Page, assert_harmless, sample
 
 WORDS = Words("en", None)
 LONG_TABLE = "|Crop|Tons|\n|-|-:|\n" + "".join(f"|row{at}|{at}|\n" for at in range(300))
@@ -102,38 +100,11 @@ def test_drawing_can_stop_early():
 # The console
 
 
-class Page(HTMLParser):
-    def __init__(self, markup):
-        super().__init__()
-        self.tags = []
-        self.attributes = set()
-        self.text = ""
-        self.links = []
-        self.feed(markup)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append(tag)
-        self.attributes |= dict(attrs).keys()
-        if tag == "a":
-            self._link = (len(self.text), dict(attrs)["href"])
-
-    def handle_endtag(self, tag):
-        if tag == "a":
-            self.links.append((self.text[self._link[0] :], self._link[1]))
-
-    def handle_data(self, data):
-        if self.lasttag != "summary":  # which counts the folded lines
-            self.text += data
-
-
 def test_any_markdown_is_harmless_on_a_page():
-    tags = "div p h3 h4 h5 h6 pre code table thead tbody tr th td blockquote ul ol li hr a em strong s details summary"
-    attributes = "class role tabindex aria-label scope start href target rel"
     for seed in range(SAMPLES * 2):
         source = sample(seed)
         page = Page(html(parse(source), WORDS))
-        assert set(page.tags) <= set(tags.split()), seed
-        assert page.attributes <= set(attributes.split()), seed
+        page.assert_only_formatting()
         assert_harmless(source, page.text, page.links)
 
 
