@@ -5,17 +5,18 @@ Nothing in it is escaped, so a secret can still be found. The bot parses it when
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
-from typing import Any, Literal
-
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from typing import TYPE_CHECKING, Any, Literal
 
 from nodgate_engine import slots
 from nodgate_engine.expressions import Piece, render_with
 from nodgate_engine.expressions.kql import matches_wildcards
 from nodgate_engine.values import Record, dump_json
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
 
 FORMATS_VALUES = "formats values"
 """In a context. Without it, a step that is written in a platform's own syntax keeps every value literal."""
@@ -108,7 +109,6 @@ def _labelled(passages: Iterable[Passage]) -> str:
 
 # As plain text, for a title, the API and events
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False})
 _PLACEHOLDER = re.compile("\ue000([0-9]{1,9})\ue001")
 # CommonMark leaves the marks of `**注意：**本周`, which a card draws in bold.
 _BOLD_IN_CHINESE = re.compile(r"\*\*([^\s*][^*]*[^\x00-\x7f]|[^\x00-\x7f][^*]*[^\s*])\*\*")
@@ -126,10 +126,19 @@ def plain_text(passages: Sequence[Passage]) -> str:
 
 @lru_cache(maxsize=128)
 def _plain_text(markdown: str) -> str:
-    return _node_text(SyntaxTreeNode(_MARKDOWN.parse(markdown)))
+    from markdown_it.tree import SyntaxTreeNode
+
+    return _node_text(SyntaxTreeNode(_parser().parse(markdown)))
 
 
-def _node_text(node: SyntaxTreeNode) -> str:
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # late, as checking a workflow reads no Markdown
+
+    return MarkdownIt("commonmark", {"html": False})
+
+
+def _node_text(node: "SyntaxTreeNode") -> str:
     parts = [_node_text(child) for child in node.children]
     match node.type:
         case "root" | "blockquote":
@@ -145,7 +154,7 @@ def _node_text(node: SyntaxTreeNode) -> str:
             return "\n"
         case "link" | "image":
             label = "".join(parts)
-            target = _MARKDOWN.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", "")))
+            target = _parser().normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", "")))
             return label if label == target else f"{label} ({target})"
         case "text":
             return _BOLD_IN_CHINESE.sub(r"\1", node.content)

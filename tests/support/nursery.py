@@ -13,7 +13,11 @@ import socket
 import sys
 
 PRELOADED = (
-    "nodgate_bot.cli",
+    "nodgate_bot.cli.commands",
+    "nodgate_bot.cli.exec",
+    "nodgate_bot.cli.hook_usage",
+    "nodgate_bot.cli.runs",
+    "rich.table",
     "nodgate_bot.app",
     "nodgate_bot.reload.reloader",
     "nodgate_bot.reload.reloader",

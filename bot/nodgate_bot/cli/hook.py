@@ -12,9 +12,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
-
-import typer
+from typing import Any, NamedTuple, NoReturn
 
 import nodgate
 from nodgate import _protocol
@@ -23,7 +21,7 @@ from nodgate._protocol import Options, Question, State
 from nodgate_bot import verbatim
 from nodgate_bot.cli import covered_files
 from nodgate_bot.cli.covered_files import MOST_FILES, TOO_LARGE, Files, changes
-from nodgate_bot.cli.options import Gateway, OnBehalfOf, OptionalKey, Outputs, Patience, Policy, ReportWithin
+from nodgate_bot.cli.hook_settings import Settings
 from nodgate_bot.cli.output import printable
 
 _TIME_TO_WITHDRAW = 3.0
@@ -35,37 +33,22 @@ _BEFORE = "PreToolUse"
 _AFTER = ("PostToolUse", "PostToolUseFailure")
 
 
-def hook(
-    wait: Annotated[int, typer.Option(min=1, max=86400, help="Seconds to wait for a decision before denying.")] = 50,
-    editable: Annotated[list[str] | None, typer.Option(help="An input that approvers may edit. Repeatable.")] = None,
-    secret: Annotated[list[str] | None, typer.Option(help="An input to mask. Repeatable.")] = None,
-    output: Outputs = None,
-    policy: Policy = None,
-    on_behalf_of: OnBehalfOf = None,
-    report_within: ReportWithin = 3600,
-    state: Annotated[
-        Path, typer.Option(envvar="NODGATE_HOOK_STATE", help="Where a claim is noted until its outcome is reported.")
-    ] = Path("~/.local/state/nodgate/hook"),
-    patience: Patience = 30,
-    url: Gateway = None,
-    key: OptionalKey = None,
-) -> None:
-    """Answer a coding agent's PreToolUse hook, and report the outcome from its post-tool hooks. Any fault denies."""
+def answer_and_exit(settings: Settings) -> NoReturn:
     code = BLOCK
     try:
+        wait = settings.wait
         options = Options(
-            editable=editable or [],
-            secret=secret or [],
-            on_behalf_of=on_behalf_of or [],
+            editable=list(settings.editable),
+            secret=list(settings.secret),
+            on_behalf_of=list(settings.on_behalf_of),
             timeout=wait + 60,  # in case the request cannot be withdrawn
-            report_within=report_within,
+            report_within=settings.report_within,
         )
-        if policy:
-            options["policy"] = policy
+        if settings.policy:
+            options["policy"] = settings.policy
         stop_waiting = time.monotonic() + wait - min(_TIME_TO_WITHDRAW, wait / 2)
-        reply = _within(
-            wait, Hook(nodgate.Client(url, key, patience=patience), options, state, stop_waiting, output or [])
-        )
+        client = nodgate.Client(settings.url, settings.key, patience=settings.patience)
+        reply = _within(wait, Hook(client, options, settings.state, stop_waiting, list(settings.output)))
         print(reply.out, end="", flush=True)
         print(reply.err, end="", file=sys.stderr, flush=True)
         code = reply.code

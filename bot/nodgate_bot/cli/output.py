@@ -4,10 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from nodgate_bot.platforms.text import visible
 
 
@@ -19,6 +15,10 @@ def as_json(value: Any) -> None:
 
 def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, whole: int = 0) -> None:
     """The first `whole` columns are never folded, so that an id can be copied."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(Text(printable(heading)), overflow="fold", no_wrap=index < whole)

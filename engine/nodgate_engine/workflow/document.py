@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json, to_json
 from ruamel.yaml import YAML
@@ -223,7 +222,11 @@ def _line_past_limit(most: int, source: str) -> int | None:
 
     This counts with libyaml, as the parser would take seconds to reach the limit.
     """
-    if len(source) <= most or not yaml.__with_libyaml__:
+    if len(source) <= most:
+        return None
+    import yaml  # late, as few files are this long
+
+    if not yaml.__with_libyaml__:
         return None
     values = 0
     depth = 0

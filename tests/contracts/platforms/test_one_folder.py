@@ -48,8 +48,8 @@ def test_no_other_file_names_a_platform():
     assert found == []
 
 
-def test_checking_a_file_loads_only_the_platforms_settings():
-    loaded = modules_loaded_by("check", ROOT / "bot/nodgate_bot/starter/templates/hello.yaml")
+async def test_checking_a_configuration_loads_only_the_platforms_settings(lite):
+    loaded = modules_loaded_by("check", "--config", lite.write_config())
 
     parts = {name for name in loaded if re.match(rf"nodgate_bot\.platforms\.({'|'.join(PLATFORMS)})\.", name)}
     assert parts == {f"nodgate_bot.platforms.{name}.settings" for name in PLATFORMS}

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nodgate_engine.teams import Teams
 from nodgate_engine.workflow.definition import Definition
 from nodgate_engine.workflow.document import Document, Fault, Location, suggestion
-from nodgate_engine.workflow.signed_list import SignedList
 from nodgate_engine.workflow.steps import BaseStep, DataSet, Group
+
+if TYPE_CHECKING:  # it loads cryptography, which checking a lone file does not need
+    from nodgate_engine.workflow.signed_list import SignedList
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Surroundings:
     platforms: Collection[str]
     holds_secret: Callable[[str], bool]
     workflows: Collection[str]
-    signed: SignedList | None = None
+    signed: "SignedList | None" = None
     """None where workflows need no signature."""
     rerouted: Collection[tuple[str, str]] = ()
     """Each policy that a gate may name, with one that a routing rule may put in its place."""
