@@ -17,6 +17,7 @@ from nodgate_bot.monitoring.metrics import for_scrapers
 from nodgate_bot.monitoring.monitor import Monitor
 from nodgate_engine.access import scopes_for
 from nodgate_engine.engine import Engine
+from nodgate_engine.files import ANY_BYTES, IMAGE_TYPES
 
 ROUTES = [*runs.ROUTES, *direct.ROUTES, *files.ROUTES, *requests.ROUTES, *cases.ROUTES]
 
@@ -24,7 +25,9 @@ Readiness = Callable[[], Awaitable[tuple[bool, dict[str, Any]]]]
 
 _SCHEMAS = "#/components/schemas/{model}"
 _SIGNATURE = {"type": "apiKey", "in": "header", "name": "Signature", "description": "An RFC 9421 signature."}
-_FILE = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_UPLOAD = {"content": {ANY_BYTES: _BYTES}}
+_DOWNLOAD = {"content": dict.fromkeys((ANY_BYTES, *IMAGE_TYPES), _BYTES)}
 
 
 def build(
@@ -93,7 +96,7 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
 
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
-        answer = _FILE if route.gives_file else content(route.gives, "serialization")
+        answer = _DOWNLOAD if route.gives_file else content(route.gives, "serialization")
         operation: dict[str, Any] = {
             "operationId": route.name,
             "summary": route.handler.__doc__,
@@ -105,7 +108,7 @@ def describe(routes: Sequence[Route]) -> dict[str, Any]:
             },
         }
         if route.takes_file:
-            operation["requestBody"] = {"required": True, **_FILE}
+            operation["requestBody"] = {"required": True, **_UPLOAD}
         elif route.method == "POST" and route.takes:
             operation["requestBody"] = {"required": True, **content(route.takes, "validation")}
         paths.setdefault(route.path, {})[route.method.lower()] = operation

@@ -64,6 +64,18 @@ async def test_a_request_leads_to_no_file_but_its_own(lite):
     assert [(await download(lite, request, file)).status for file in (anns, "%00")] == [404, 404]
 
 
+async def test_the_apis_description_lists_each_type_that_a_download_has(lite):
+    await lite.start(WITH_FILES, **QUIET)
+    served = set()
+    for content in (PNG, GIF, JPEG, CSV):
+        _, request, file = await asked_with(lite, content)
+        served.add((await download(lite, request, file)).headers["Content-Type"])
+
+    route = (await lite.call("GET", "/openapi.json")).body["paths"]["/api/requests/{id}/files/{fileId}"]
+
+    assert set(route["get"]["responses"]["200"]["content"]) == served
+
+
 @pytest.mark.parametrize("get", [download, in_console])
 async def test_only_what_its_bytes_show_to_be_an_image_is_served_as_one(lite, get):
     await lite.start(WITH_FILES, **QUIET)
