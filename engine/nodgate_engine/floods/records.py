@@ -164,6 +164,15 @@ def set_back(tx: Tx) -> None:
         tx.execute(_SAVE, _id=flood.id, card=flood.card, **times)
 
 
+def retry_now(tx: Tx, flood_id: str) -> None:
+    """End its card's wait after a failure."""
+    if row := tx.row(_BY_ID.with_for_update(), id=flood_id):
+        flood = Flood.model_validate(row)
+        flood.card.retry_at = 0.0
+        save_card(tx, flood)
+        redraw_by(tx, flood, tx.now)
+
+
 def items_of(flood_id: str) -> Select[str]:
     return select(flood_items.c.item).where(flood_items.c.flood_id == flood_id)
 

@@ -12,7 +12,10 @@ from nodgate_engine import backup, gauges, key_rotation, retention, sessions
 from nodgate_engine.access import Principal, authorize
 from nodgate_engine.approvals import chat_switch, deliveries, lifecycle, modes
 from nodgate_engine.approvals.policy import Rules
+from nodgate_engine.floods import records as floods
+from nodgate_engine.jobs import outages
 from nodgate_engine.operations import send
+from nodgate_engine.operations.cases import ALERT_JOB
 from nodgate_engine.operations.send import HeldReplies
 from nodgate_engine.runs import jobs, moved_switches, moves, records, withdrawals
 from nodgate_engine.services import clock_steps
@@ -153,6 +156,17 @@ class Replica(Service):
     async def redraw_open_cards(self, principal: Principal) -> None:
         authorize(principal, "gateway.run")
         await self._store.write(deliveries.redraw_open)
+
+    async def platform_returned(self, principal: Principal, platform: str) -> None:
+        """It can be reached again, so the cards and alerts that failed meanwhile go now."""
+        authorize(principal, "gateway.run")
+
+        def wake(tx: Tx) -> None:
+            for flood_id in outages.waiting(tx, platform, floods.FLOOD_JOB):
+                floods.retry_now(tx, flood_id)
+            outages.wake(tx, platform, (deliveries.CARD_JOB, ALERT_JOB))
+
+        await self._store.write(wake)
 
     async def sections_behind(self, principal: Principal, own: Callable[[], Sections]) -> list[str]:
         """The sections in which another replica has newer rules, after a try at catching up."""
