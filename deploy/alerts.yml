@@ -56,6 +56,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} writes may or may not have been applied. Settle their cases."
+      - alert: NodgateWriteFailed
+        expr: sum by (job) (increase(nodgate_failed_writes_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A write has failed, so its action did not happen. The log's `operation.failed` names the run.
       - alert: NodgateCasesOpen
         expr: max by (job) (nodgate_open_cases) > 0
         for: 30m

@@ -16,6 +16,7 @@ from aiohttp import HttpVersion11, web
 from aiohttp.typedefs import Handler
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+from pydantic_core import from_json
 
 from nodgate_bot.api.callers import Keys
 from nodgate_bot.api.routing import refuse_stranger
@@ -75,6 +76,9 @@ class Metrics(Collector):
         operations = prometheus.Counter(
             "nodgate_operations", "Reads and writes that this process settled.", ["outcome"], registry=registry
         )
+        self._failed_writes = prometheus.Counter(
+            "nodgate_failed_writes", "Writes that this process gave up as not applied.", registry=registry
+        )
         self._counters = {
             **{f"request.{each}": decisions.labels(each) for each in ("approved", "rejected", "expired")},
             **{f"operation.{each}": operations.labels(each) for each in ("succeeded", "failed", "withheld", "unknown")},
@@ -92,6 +96,8 @@ class Metrics(Collector):
         for entry in entries:
             if counter := self._counters.get(entry.kind):
                 counter.inc()
+            if entry.kind == "operation.failed" and from_json(entry.body).get("write"):
+                self._failed_writes.inc()
 
     def answered(self, route: str, status: int, seconds: float) -> None:
         key = (route, status // 100)
