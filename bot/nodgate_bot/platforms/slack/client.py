@@ -12,6 +12,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from nodgate._network import cause_of
+from nodgate_bot.platforms.outages import OutageWatch
 from nodgate_bot.platforms.slack.settings import SlackSettings
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock
@@ -83,7 +84,13 @@ class Installation:
 
 
 class SlackClient:
-    def __init__(self, settings: SlackSettings, session: aiohttp.ClientSession, clock: Clock = time.time) -> None:
+    def __init__(
+        self,
+        settings: SlackSettings,
+        session: aiohttp.ClientSession,
+        clock: Clock = time.time,
+        outages: OutageWatch | None = None,
+    ) -> None:
         # The SDK's own retry would post a second time when a reply is lost.
         self.client = AsyncWebClient(
             settings.bot_token.get_secret_value(),
@@ -95,6 +102,7 @@ class SlackClient:
         self._clock = clock
         self._quiet: dict[tuple[str, str], tuple[float, float]] = {}
         """From when and until when. A clock that is set back leaves the span, and so is not waited for."""
+        self._outages = outages or OutageWatch()
         self._installation: Installation | None = None
         self._identifying = asyncio.Lock()
 
@@ -120,7 +128,9 @@ class SlackClient:
                 self._quiet[limited] = (self._clock(), self._clock() + failure.after)
             raise failure from None
         except (aiohttp.ClientError, SlackClientError, TimeoutError, ValueError, AttributeError) as error:
+            self._outages.failed(error)
             raise TryLater(f"Slack did not answer {method} ({cause_of(error)})") from None
+        await self._outages.answered()
         return data if isinstance(data, dict) else {}
 
     async def _send(self, method: str, arguments: dict[str, Any]) -> AsyncSlackResponse:

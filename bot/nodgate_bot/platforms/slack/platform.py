@@ -11,6 +11,7 @@ from aiohttp import web
 
 from nodgate_bot.background import Background
 from nodgate_bot.console.auth.login import SignInRefused
+from nodgate_bot.platforms.outages import OutageWatch
 from nodgate_bot.platforms.slack.channel import SlackChannel
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.slack.connection_count import ConnectionCount
@@ -32,7 +33,8 @@ class Slack:
         self._engine = engine
         self._session = session
         self._words = words
-        self.api = SlackClient(settings, session, engine.clock)
+        outages = OutageWatch(partial(engine.replica.platform_returned, GATEWAY, "slack"))
+        self.api = SlackClient(settings, session, engine.clock, outages)
         self.channel = SlackChannel(self.api, words, partial(engine.files.chunks, GATEWAY))
         self.directory = SlackDirectory(self.api)
         self._socket: SocketMode | None = None

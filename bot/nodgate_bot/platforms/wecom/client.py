@@ -14,6 +14,7 @@ import aiohttp
 import structlog
 
 from nodgate._network import cause_of
+from nodgate_bot.platforms.outages import OutageWatch
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock
@@ -77,7 +78,10 @@ class Refused(Undeliverable):
 class WeComClient:
     """The app's API, with one access token shared by every call."""
 
-    def __init__(self, settings: WeComSettings, session: aiohttp.ClientSession, clock: Clock) -> None:
+    def __init__(
+        self, settings: WeComSettings, session: aiohttp.ClientSession, clock: Clock, outages: OutageWatch | None = None
+    ) -> None:
+        self._outages = outages or OutageWatch()
         self.agent_id = settings.agent_id
         self._settings = settings
         self.session = session
@@ -150,7 +154,9 @@ class WeComClient:
                 answer: dict[str, Any] = parse_json(await reply.read())
             code = answer.get("errcode", 0)
         except (aiohttp.ClientError, TimeoutError, ValueError, AttributeError) as error:
+            self._outages.failed(error)
             raise TryLater(f"WeCom did not answer {path} ({cause_of(error)})") from None
+        await self._outages.answered()
         if path != "gettoken":
             self._address_refused = code == UNTRUSTED_ADDRESS
         _raise_for_errcode(path, answer)
@@ -161,13 +167,19 @@ class RobotConnection:
     """The robot's connection: held open, watched, and made again when it is lost."""
 
     def __init__(
-        self, settings: Robot, session: aiohttp.ClientSession, clock: Clock, ours: Callable[[], Awaitable[bool]]
+        self,
+        settings: Robot,
+        session: aiohttp.ClientSession,
+        clock: Clock,
+        ours: Callable[[], Awaitable[bool]],
+        outages: OutageWatch,
     ) -> None:
         """`ours` says whether this replica is still the one that may hold it."""
         self._settings = settings
         self._session = session
         self._clock = clock
         self._ours = ours
+        self._outages = outages
         self._socket: _RobotSocket | None = None
         self._problem = _NOT_HELD
         self._has_tried = asyncio.Event()
@@ -254,6 +266,7 @@ class RobotConnection:
         self._socket = socket
         self._has_tried.set()
         _log.info("wecom_robot.connected")
+        await self._outages.connected()
         while True:
             await self._sleep(_HEARTBEAT)
             await socket.ping()

@@ -9,6 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from nodgate_bot.background import Background
+from nodgate_bot.platforms.outages import OutageWatch
 from nodgate_bot.platforms.spec import probe
 from nodgate_bot.platforms.wecom.channel import WeComChannel
 from nodgate_bot.platforms.wecom.client import RobotConnection, WeComClient
@@ -28,11 +29,12 @@ class WeCom:
         self._settings = settings
         self._engine = engine
         self._words = words
-        self.api = WeComClient(settings, session, engine.clock)
+        outages = OutageWatch(partial(engine.replica.platform_returned, GATEWAY, "wecom"))
+        self.api = WeComClient(settings, session, engine.clock, outages)
         self.app = AppSender(self.api, engine.pace, partial(engine.files.chunks, GATEWAY))
         robot = settings.robot
         self._lease = engine.lease("wecom-robot")
-        connection = RobotConnection(robot, session, engine.clock, self._lease.seek) if robot else None
+        connection = RobotConnection(robot, session, engine.clock, self._lease.seek, outages) if robot else None
         self.robot = RobotSender(connection, engine.pace) if connection else None
         self.channel = WeComChannel(self.app, self.robot, words, engine.clock, app_hears_taps=bool(settings.token))
         self.directory = WeComDirectory(self.api)
