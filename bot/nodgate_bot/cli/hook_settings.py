@@ -52,7 +52,8 @@ def read(arguments: Sequence[str]) -> Settings | None:
             given[name] = int(value)
         else:
             return None
-    return Settings(**given | {"state": Path(given.get("state", DEFAULTS.state))})
+    given["state"] = Path(given.get("state", DEFAULTS.state))
+    return Settings(**given)
 
 
 def _is_usual_number(text: str) -> bool:
