@@ -1,6 +1,8 @@
 """JSON Schemas of inputs and answers: checking a schema, and checking a value against one."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -45,7 +47,10 @@ FORMAT_EXAMPLES = {
 }
 """The values of `format` that a workflow may name. Each one is checked."""
 
-_LONGEST_MATCH = 0.25
+_LONGEST_MATCHING = 0.25
+_FREE_MATCH = 0.00005  # an ordinary match is quicker, so a long list of them is never refused
+_MATCHING_LEFT = ContextVar("matching_left", default=_LONGEST_MATCHING)
+"""Seconds of CPU, for all the patterns and values of one check."""
 _LONGEST_QUOTE = 100
 _MOST_ERRORS = 200
 _TYPE_NAMES = {
@@ -68,6 +73,7 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
     """The first thing wrong with each field, by the field's name."""
     found: dict[str, str] = {}
     value = file_inputs.as_given(schema, value)
+    budget = _MATCHING_LEFT.set(_LONGEST_MATCHING)
     try:
         for error in islice(_validator(dump_json(schema)).iter_errors(value), _MOST_ERRORS):
             if error.absolute_path:
@@ -83,6 +89,8 @@ def problems(schema: Schema, value: dict[str, Any]) -> dict[str, str]:
         found[WHOLE] = message("a value takes too long to match against {pattern}, so it is refused", pattern=pattern)
     except OverflowError:
         found[WHOLE] = message("a number is too large to check")
+    finally:
+        _MATCHING_LEFT.reset(budget)
     return found
 
 
@@ -308,10 +316,17 @@ class _TooSlow(Exception):
 
 def _matches(pattern: str, text: str) -> bool:
     """With a time limit, as the stock matching can backtrack for years."""
+    left = _MATCHING_LEFT.get()
+    if left <= 0:
+        raise _TooSlow(pattern)
+    compiled = regex.compile(pattern)
+    began = time.thread_time()
     try:
-        return regex.search(pattern, text, timeout=_LONGEST_MATCH) is not None
+        found = compiled.search(text, timeout=left)
     except TimeoutError:
         raise _TooSlow(pattern) from None
+    _MATCHING_LEFT.set(left - max(0.0, time.thread_time() - began - _FREE_MATCH))
+    return found is not None
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> _Errors:

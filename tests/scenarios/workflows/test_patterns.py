@@ -28,6 +28,14 @@ def test_a_match_that_would_never_end_refuses_the_value(schema):
     assert "takes too long to match" in schemas.describe(schemas.problems(schema, {TEXT: TEXT}))
 
 
+def test_slow_matches_share_one_time_limit():
+    schema = {"properties": {"names": {"items": {"pattern": f"{ENDLESS}|!"}}}}
+    slow = "a" * 18 + "!"  # it matches, after milliseconds
+
+    assert "takes too long to match" in schemas.describe(schemas.problems(schema, {"names": [slow] * 1000}))
+    assert schemas.problems(schema, {"names": [slow]}) == {}
+
+
 def test_patterns_of_names_keep_their_meaning():
     schema = {
         "properties": {"id": {}},
