@@ -16,7 +16,6 @@ from tests.support.rig import eventually
 @pytest.fixture
 def frequent_counts(monkeypatch):
     monkeypatch.setattr(connection_count, "RECOUNT_SECONDS", 0.1)
-    monkeypatch.setattr(connection_count, "RECOUNT_SECONDS_IN_DOUBT", 0.1)
 
 
 @asynccontextmanager
@@ -37,23 +36,35 @@ async def test_one_that_was_there_first_shows_at_the_start(lite, capsys):
     assert "another program is connected as this Slack app" in log()
 
 
-async def test_one_that_comes_later_shows_until_it_goes(lite, frequent_counts):
+async def test_one_that_comes_later_shows_from_slacks_next_renewal_until_it_goes(lite, frequent_counts):
     await lite.start(**over_socket(lite))
     await readyz_says(lite, "ok")
+    own = await connection(lite)
     async with another_program(lite.slack):
+        await own.warn()
         await readyz_says(lite, "shared")
     await readyz_says(lite, "ok")
 
 
-async def test_a_count_answers_the_tap_in_hand_before_it_closes_the_old_connection(lite, frequent_counts, capsys):
+async def test_a_count_answers_the_tap_in_hand_before_it_closes_the_old_connection(lite, monkeypatch, capsys):
     log = log_of(capsys)
+    recount = asyncio.Event()
+    note = ConnectionCount.note
+
+    async def doubting_once(count, total, own):
+        is_first = not recount.is_set()
+        await recount.wait()
+        await note(count, total, own)
+        monkeypatch.setattr(count, "seconds_to_next", lambda: 0.01 if is_first else None)
+
+    monkeypatch.setattr(ConnectionCount, "note", doubting_once)
     run = await ask(lite, **over_socket(lite))
     card = await lite.slack_card()
     lookup = lite.slack.faults.add("users.info", "hold")
-    old = await connection(lite, after=await connection(lite))
-    await eventually(lambda: lite.slack.connections == [old])
+    old = await connection(lite)
     tap = asyncio.create_task(lite.slack.tap("U0ANN", card, "approve"))
     await lookup.reached()
+    recount.set()
     await connection(lite, after=old)
     await lite.call("GET", "/readyz", key=None)
     lookup.release()
@@ -65,10 +76,18 @@ async def test_a_count_answers_the_tap_in_hand_before_it_closes_the_old_connecti
     assert "slack_socket.disconnected" not in log()
 
 
-async def test_a_lost_connection_that_slack_still_counts_raises_no_alarm():
-    async def no_peers():
-        return 0
+async def no_peers():
+    return 0
 
+
+@pytest.mark.parametrize(("total", "is_renewed"), [(None, False), (1, False), (2, True)])
+async def test_a_connection_is_renewed_only_while_there_are_too_many(total, is_renewed):
+    count = ConnectionCount(no_peers)
+    await count.note(total, own=1)
+    assert (count.seconds_to_next() is not None) == is_renewed
+
+
+async def test_a_lost_connection_that_slack_still_counts_raises_no_alarm():
     count = ConnectionCount(no_peers)
     seen = []
     for total in (1, 2, 1, 2, 2):

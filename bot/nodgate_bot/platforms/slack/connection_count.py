@@ -1,6 +1,7 @@
 """Notices another program on the same Slack app, to which Slack would hand some of the taps.
 
-Slack says how many connections an app has only when it greets a new one. So the gateway renews its own now and then.
+Slack says how many connections an app has only when it greets a new one. Closing a connection loses a tap that is on
+its way, so the gateway renews its own for a count only while it finds too many. Otherwise it waits for Slack to do so.
 """
 
 import random
@@ -12,9 +13,7 @@ from nodgate_engine.errors import Unavailable
 
 _log = structlog.get_logger()
 
-RECOUNT_SECONDS = 600.0
-RECOUNT_SECONDS_IN_DOUBT = 60.0
-_MOST_CONNECTIONS = 10
+RECOUNT_SECONDS = 60.0
 
 CountPeers = Callable[[], Awaitable[int]]
 """How many other replicas are running. Each has a connection."""
@@ -23,7 +22,6 @@ CountPeers = Callable[[], Awaitable[int]]
 class ConnectionCount:
     def __init__(self, count_peers: CountPeers) -> None:
         self._count_peers = count_peers
-        self._total = 0
         self._foreign: int | None = None
         self.is_shared = False
 
@@ -46,10 +44,7 @@ class ConnectionCount:
             _log.info("slack_socket.no_longer_shared")
         self.is_shared = is_shared
         self._foreign = foreign
-        self._total = total - own + 1
 
     def seconds_to_next(self) -> float | None:
-        """None if one more connection would make Slack end another. Jitter keeps replicas apart."""
-        if self._total >= _MOST_CONNECTIONS and not self._foreign:
-            return None
-        return (RECOUNT_SECONDS_IN_DOUBT if self._foreign else RECOUNT_SECONDS) * random.uniform(0.8, 1)  # noqa: S311
+        """None while all is well. Jitter keeps replicas apart."""
+        return RECOUNT_SECONDS * random.uniform(0.8, 1) if self._foreign else None  # noqa: S311
