@@ -54,9 +54,12 @@ def proxy_for(url: "URL") -> "URL | None":
         proxy = URL(setting if "://" in setting else f"http://{setting}")
     except ValueError:
         proxy = URL()
-    if proxy.scheme not in ("http", "https") or not proxy.host:
+    # An unencoded `/`, `?` or `#` in the password would make the login pass for the host, which errors name.
+    is_login_cut = "@" in proxy.raw_path_qs + proxy.raw_fragment
+    if proxy.scheme not in ("http", "https") or not proxy.host or is_login_cut:
         # The setting is not quoted, as it may hold a password.
-        raise UnusableProxy(f"{scheme.upper()}_PROXY is not usable; set it to http://HOST:PORT or https://HOST:PORT")
+        fix = "set it to http://HOST:PORT or https://HOST:PORT, with any login percent-encoded"
+        raise UnusableProxy(f"{scheme.upper()}_PROXY is not usable; {fix}")
     return proxy
 
 

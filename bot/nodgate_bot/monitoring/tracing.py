@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import aiohttp
 import requests
+import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from opentelemetry import trace
@@ -23,8 +24,9 @@ from yarl import URL
 from nodgate._network import UnusableProxy, proxy_for
 from nodgate_bot import logs
 from nodgate_bot.monitoring.metrics import route_of
-from nodgate_engine.errors import Invalid
 from nodgate_engine.records import Entry
+
+_log = structlog.get_logger()
 
 _UNTRACED = ("GET /healthz", "GET /readyz", "GET /metrics")
 _STATUS = "http.response.status_code"
@@ -35,11 +37,8 @@ def _exporter() -> OTLPSpanExporter:
     address = URL(_setting("ENDPOINT") or "http://localhost")
     session = requests.Session()
     session.trust_env = False
-    try:
-        if proxy := proxy_for(address):
-            session.proxies = {address.scheme: str(proxy)}
-    except UnusableProxy as error:
-        raise Invalid(f"traces cannot be sent: {error}") from None
+    if proxy := proxy_for(address):
+        session.proxies = {address.scheme: str(proxy)}
     authorities = _setting("CERTIFICATE") or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
     has_own_session = any(name.startswith("OTEL_PYTHON_") and "CREDENTIAL_PROVIDER" in name for name in os.environ)
     return OTLPSpanExporter(session=None if has_own_session else session, certificate_file=authorities)
@@ -53,7 +52,10 @@ class Tracing:
     def __init__(self) -> None:
         resource = Resource.create({"service.name": "nodgate"}).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self._provider.add_span_processor(BatchSpanProcessor(_exporter()))
+        try:
+            self._provider.add_span_processor(BatchSpanProcessor(_exporter()))
+        except UnusableProxy as error:  # approvals go on without traces
+            _log.error("tracing.not_sent", problem=str(error))
         self._tracer = self._provider.get_tracer("nodgate")
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ import nodgate
 from nodgate._network import proxy_for
 from nodgate_bot.outbound import new_session, send_once
 from tests.scenarios.direct.test_proxies import ask_from_plain_and_async_code
+from tests.scenarios.slack.test_socket_mode import log_of
 from tests.support.receiver import Receiver
 
 LOGIN = "ann:p%40ss%E5%AF%86@"
@@ -80,7 +81,13 @@ async def test_the_proxys_refusal_is_told_without_its_password(network):
 
 
 @pytest.mark.parametrize(
-    "setting", ["socks5://ann:hunter2@127.0.0.1:1", "http://ann:hunter2@127.0.0.1:port", "http://"]
+    "setting",
+    [
+        "socks5://ann:hunter2@127.0.0.1:1",
+        "http://ann:hunter2@127.0.0.1:port",
+        "http://",
+        "http://127.0.0.1:1/hunter2@127.0.0.1:1",
+    ],
 )
 async def test_a_proxy_that_cannot_be_used_is_named_and_not_gone_round(monkeypatch, setting):
     monkeypatch.setenv("https_proxy", setting)
@@ -111,3 +118,17 @@ async def test_traces_take_the_proxy_and_the_authority_and_keep_their_own_key(ne
     await lite.call("GET", "/api/workflows")
     await lite.stop()
     assert lite.other.received[0].headers["Authorization"] == "Bearer ours"
+
+
+async def test_a_socks_proxy_stops_the_traces_and_not_the_gateway(lite, monkeypatch, capsys):
+    log = log_of(capsys)
+    for variable in ("all_proxy", "https_proxy"):
+        monkeypatch.setenv(variable, "socks5://ann:hunter2@127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "https://other.invalid")
+
+    await lite.start()
+
+    assert (await lite.call("GET", "/readyz", key=None)).status == 200
+    assert "HTTPS_PROXY is not usable" in log()
+    assert "hunter2" not in log()
