@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
 from nodgate_engine.errors import Invalid
 
@@ -80,6 +80,7 @@ _VARIABLES = {
     "sslnegotiation": "PGSSLNEGOTIATION",
     "sslrootcert": "PGSSLROOTCERT",
 }
+_PORT = re.compile(r":([^:,\]]+)(?=,|$)")
 # A word of `options`, in which a backslash protects a space. A setting is `-c name=value` or `--name=value`.
 _OPTION = re.compile(r"(?:(?:-c\s*|--)(?P<name>[\w.-]+)=|(?=\S))(?P<value>(?:\\.|\S)*)")
 
@@ -101,8 +102,8 @@ class PostgresUrl:
 def read_postgres_url(url: str) -> PostgresUrl:
     """Raises Invalid for what cannot be honoured. It opens no file and no connection."""
     parts, written = _split(url)
+    written = _without_repeats(parts, written)
     parameters = _from_environment(without=written) | written
-    _refuse_repeats(parts, written)
     settings, other_options = _read_options(written.get("options", ""))
     program = written.get("application_name") or written.get("fallback_application_name") or "nodgate"
     at_start = {"application_name": program}
@@ -128,7 +129,7 @@ def _split(url: str) -> tuple[SplitResult, dict[str, str]]:
         pairs = parse_qsl(parts.query, keep_blank_values=True, strict_parsing=True)
     except ValueError:
         raise Invalid(_ENCODE) from None
-    may_hold_password = "@" in parts.query and "@" not in parts.netloc
+    may_hold_password = "@" in parts.query and not ("@" in parts.netloc and parts.path)
     written: dict[str, str] = {}
     for name, value in pairs:
         if name not in _TAKEN and name not in _REFUSED:
@@ -137,7 +138,8 @@ def _split(url: str) -> tuple[SplitResult, dict[str, str]]:
         if written.setdefault(name, value) != value:
             raise Invalid(f"`{name}` is given twice; keep one")
         may_hold_password = may_hold_password or name.endswith("password")
-    return parts, written
+    # As in libpq, a blank text is one that was not given. Templates leave these behind.
+    return parts, {name: value for name, value in written.items() if value}
 
 
 def _unknown(name: str, *, may_show: bool) -> str:
@@ -168,22 +170,24 @@ def _from_environment(*, without: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _refuse_repeats(parts: SplitResult, written: Mapping[str, str]) -> None:
-    """libpq would go by the parameter and the driver by the address, so they would reach different databases."""
+def _without_repeats(parts: SplitResult, written: Mapping[str, str]) -> dict[str, str]:
+    """Refuses one that differs: libpq would go by it and the driver by the address, and reach different databases."""
     credentials, _, hosts = parts.netloc.rpartition("@")
     user, _, password = credentials.partition(":")
-    ports = [_port(each) for each in re.findall(r":([^:,\]]+)(?:,|$)", hosts)]
+    ports = [_port(each) for each in _PORT.findall(hosts)]
     in_address = {
-        "host": hosts,
-        "port": ports,
+        "host": re.sub(r"[\[\]]", "", _PORT.sub("", hosts)),
+        "port": ",".join(map(str, ports)),
         "user": user,
         "password": password,
-        "dbname": parts.path,
-        "database": parts.path,
+        "dbname": parts.path[1:],
+        "database": parts.path[1:],
     }
     for name, value in in_address.items():
-        if value and name in written:
-            raise Invalid(f"`{name}` is given both before and after the `?`; keep one")
+        is_given = value or (name in ("dbname", "database") and parts.path) or (name == "host" and hosts)
+        if is_given and name in written and written[name] != unquote(value):
+            raise Invalid(f"`{name}` is given both before and after the `?`, and differs; keep one")
+    return {name: value for name, value in written.items() if not in_address.get(name)}
 
 
 def _port(text: str) -> int:

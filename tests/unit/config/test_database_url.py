@@ -47,6 +47,8 @@ def load(tmp_path):
         (f"{BASE}?application_name=a%00b", "percent-encode"),
         ("postgresql://127.0.0.1:99999/gate", "`port` is not a number"),
         (f"postgresql://127.0.0.1/gate?password=a&{SECRET}=b", "percent-encode the password"),
+        (f"postgresql://ann:a@b?{SECRET}=c@127.0.0.1/gate", "percent-encode the password"),
+        ("postgresql://127.0.0.1:5432/gate?port=6432", "`port` is given both"),
         (f"postgresql://ann:12?{SECRET}=b@127.0.0.1/gate", "percent-encode the password"),
     ],
 )
@@ -78,6 +80,18 @@ def test_the_strictest_demand_for_tls_wins(query, mode):
 def test_a_variable_counts_where_the_url_is_silent(monkeypatch):
     monkeypatch.setenv("PGSSLMODE", "verify-full")
     assert [read_postgres_url(url).sslmode for url in (BASE, f"{BASE}?sslmode=require")] == ["verify-full", "require"]
+
+
+def test_a_blank_file_name_does_not_hide_the_variables_authority(monkeypatch):
+    monkeypatch.setenv("PGSSLROOTCERT", "/ca.pem")
+    assert read_postgres_url(f"{BASE}?sslmode=require&sslrootcert=").parameters["sslrootcert"] == "/ca.pem"
+
+
+@pytest.mark.parametrize("query", ["host=127.0.0.1&port=5432", "user=ann%40corp", "dbname=gate", "password="])
+def test_a_repeat_that_agrees_with_the_address_changes_nothing(query):
+    address = f"postgresql://ann%40corp:{SECRET}@127.0.0.1:5432/gate"
+    repeated = read_postgres_url(f"{address}?{query}")
+    assert (repeated.for_driver, repeated.ports) == (read_postgres_url(address).for_driver, None)
 
 
 def test_a_variable_that_cannot_be_honoured_is_refused_by_name(monkeypatch):
