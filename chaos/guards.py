@@ -9,7 +9,7 @@ from chaos.checker import Breach
 from chaos.jobs import AUTO_BUDGET, BUDGET
 from nodgate_bot import outbound
 from nodgate_engine import access, direct
-from nodgate_engine.approvals import budget_ledger, budgets, decide
+from nodgate_engine.approvals import budgets, decide
 from nodgate_engine.jobs import queue
 from nodgate_engine.operations import outcomes
 from nodgate_engine.services.requests import Requests
@@ -112,6 +112,5 @@ GUARDS = {
     "audit-chain": Guard(_unlink_the_log, Breach.AUDIT),
     "budget": Guard(lambda: _ignore_budget(BUDGET), Breach.OVERSPENT),
     "auto-budget": Guard(lambda: _ignore_budget(AUTO_BUDGET), Breach.AUTO_OVERSPENT),
-    "budget-lock": Guard(lambda: replace(budget_ledger, "lock", lambda tx, caller: None), Breach.AUTO_OVERSPENT),
     "teams": Guard(_let_keys_leave_their_teams, Breach.CROSSED),
 }

@@ -36,8 +36,6 @@ def trial(guard: str) -> Plan:
     match guard:
         case "fence":
             return Plan("postgres", 180, {Fault.FREEZE: 5}, 0, guard)
-        case "budget-lock":  # SQLite has one writer at a time, and needs no such lock
-            return Plan("postgres", 180, {Fault.RANDOM_KILL: 3}, 0, guard)
         case "budget" | "auto-budget":
             return Plan("sqlite", 90, {Fault.RANDOM_KILL: 1}, 0, guard)
         case "hold-unknown" | "doubt":

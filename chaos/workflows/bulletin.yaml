@@ -12,6 +12,7 @@ steps:
       message: "## Send {{ inputs.job }}?"
   - name: send
     type: chat.send
+    timeout: 2s
     with:
       to: ["slack:C0NEWS", "connector:readers"]
       markdown: "{{ inputs.draft }}"

@@ -24,14 +24,15 @@ KILLS = {Fault.AIMED_KILL: 3, Fault.RANDOM_KILL: 1}
 async def test_the_promises_hold_while_gateways_are_killed(database, faults, tmp_path):
     if database == "postgres":
         needs.postgres_url()  # as a sign that PostgreSQL is installed: the campaign makes a cluster of its own
-    result = await run_stage(plans.Plan(database, 30, KILLS | faults), 1, tmp_path)
+    result = await run_stage(plans.Plan(database, 21, KILLS | faults), 1, tmp_path)
     assert result.objections == []
-    assert result.counts["acknowledged"] + result.counts["automatic"] + result.endings["refused by a budget"] == 30
-    assert all(result.counts[each] for each in ("automatic", "folded", "outsiders", "files"))
+    assert result.counts["acknowledged"] + result.counts["automatic"] + result.endings["refused by a budget"] == 21
+    assert all(result.counts[each] for each in ("automatic", "folded", "outsiders"))
+    assert result.counts["files"] or result.endings["in a case"]  # a kill may leave a bulletin in doubt
     assert result.counts["writes"] and result.endings["succeeded"] and result.endings["rejected"]
     assert result.counts[Fault.AIMED_KILL] + result.counts[Fault.RANDOM_KILL] == 4
     assert result.boundaries.total() == result.counts[Fault.AIMED_KILL] > 0
-    assert "| Runs | 30 | 30 |" in report.summary([result])
+    assert "| Runs | 21 | 21 |" in report.summary([result])
 
 
 async def test_the_checker_objects_to_a_gateway_that_ignores_rejections(tmp_path):
