@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from nodgate_bot.platforms.text import visible
-
 
 def as_json(value: Any) -> None:
     # `dumps` leaves alone some characters that steer a terminal, such as U+009B.
@@ -30,4 +28,8 @@ def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, whole
 
 def printable(text: str) -> str:
     """Another system's words must not steer the terminal, nor hide from whoever approves in it."""
+    if text.isascii() and text.isprintable():
+        return text
+    from nodgate_bot.platforms.text import visible  # late, as its patterns are slow to compile
+
     return " ".join(visible(text).splitlines()).replace("\t", " ")

@@ -36,7 +36,7 @@ def test_the_hook_loads_no_heavy_package(tmp_path):
     loaded, printed = loaded_by("hook", "--state", tmp_path, "--url", "unusable", "--key", "k", given=event)
 
     assert "the gateway's address is not usable" in printed
-    assert not loaded & (OF_A_GATEWAY | {"asyncio", "pydantic", "rich", "typer", "nodgate_engine"})
+    assert not loaded & (OF_A_GATEWAY | {"asyncio", "pydantic", "regex", "rich", "typer", "nodgate_engine"})
 
 
 @pytest.fixture
