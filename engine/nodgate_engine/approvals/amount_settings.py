@@ -3,7 +3,7 @@
 from decimal import Context, Decimal, Inexact
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator, WithJsonSchema
 
 from nodgate_engine.expressions import ExpressionError, template_reads
 from nodgate_engine.expressions.parser import parse_template
@@ -53,7 +53,8 @@ AmountExpression = Annotated[str, AfterValidator(_as_expression)]
 class AmountFormat(Setting):
     """How people read an amount. With `currency: $` and `decimals: 2`, 500000 is $5,000.00."""
 
-    currency: str = Field("", max_length=12, pattern=r"^[\p{L}\p{Sc}]*$")
+    # Editors differ on `\p`, so the published schema leaves the pattern out.
+    currency: Annotated[str, WithJsonSchema({"type": "string"})] = Field("", max_length=12, pattern=r"^[\p{L}\p{Sc}]*$")
     """A sign, which goes before the number, or a word such as USD, which goes after it."""
     decimals: int = Field(0, ge=0, le=18)
     """How far the point moves to the left: 2 if amounts are cents."""
