@@ -3,7 +3,7 @@
 from decimal import Context, Decimal, Inexact
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator, WithJsonSchema
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
 from nodgate_engine.expressions import ExpressionError, template_reads
 from nodgate_engine.expressions.parser import parse_template
