@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 from sqlalchemy import select
+from structlog.testing import capture_logs
 
 from nodgate_engine import sessions
 from nodgate_engine.jobs import queue, rate_limits
@@ -27,10 +28,16 @@ def fast(rig):
         rig.clock.ahead -= HOURS
 
 
-async def noticed(rig):
-    rig.engine.worker.wake()
-    await eventually(lambda: rig.engine.store.latest < rig.clock() + 60, patience=5)
-    await rig.engine.store.write(lambda tx: None)
+@pytest.fixture
+def noticed():
+    """Waits until the gateway has mended what the fast clock stored."""
+
+    async def wait(rig):
+        rig.engine.worker.wake()
+        await eventually(lambda: any(line["event"] == "clock.set_back" for line in logged))
+
+    with capture_logs() as logged:
+        yield wait
 
 
 async def test_a_window_counts_what_a_fast_clock_stored_for_one_period_more(rig):
@@ -49,7 +56,7 @@ async def test_a_window_counts_what_a_fast_clock_stored_for_one_period_more(rig)
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-async def test_a_line_that_formed_under_a_fast_clock_opens_in_its_own_time(rig, restarts):
+async def test_a_line_that_formed_under_a_fast_clock_opens_in_its_own_time(rig, restarts, noticed):
     await on_slack(rig)
     rig.slack.faults.add("chat.postMessage", "http", status=429, retry_after=100)
     with fast(rig):
@@ -68,7 +75,7 @@ async def test_a_line_that_formed_under_a_fast_clock_opens_in_its_own_time(rig, 
     assert len(rig.slack.messages("C0OPS")) == 2
 
 
-async def test_wecom_s_refusal_of_a_token_is_not_remembered_for_hours(lite):
+async def test_wecom_s_refusal_of_a_token_is_not_remembered_for_hours(lite, noticed):
     keep_only(lite, "wecom", "wecom:Ann")
     await lite.start(GATED_WRITE)
     await lite.call("GET", "/readyz")
@@ -81,7 +88,7 @@ async def test_wecom_s_refusal_of_a_token_is_not_remembered_for_hours(lite):
     assert lite.wecom.cards("Ann")
 
 
-async def test_a_flood_s_card_goes_on_counting(rig):
+async def test_a_flood_s_card_goes_on_counting(rig, noticed):
     await on_slack(rig)
     with fast(rig):
         await flood(rig, 3)
@@ -93,7 +100,7 @@ async def test_a_flood_s_card_goes_on_counting(rig):
     assert folded_cards(rig)[0].visible_text != before
 
 
-async def test_a_sign_in_is_barred_no_longer_than_usual(lite):
+async def test_a_sign_in_is_barred_no_longer_than_usual(lite, noticed):
     lite.clock.ahead -= lite.clock() % 86400 - 3600  # so that both times are in one day
     await lite.start()
 
@@ -110,7 +117,7 @@ async def test_a_sign_in_is_barred_no_longer_than_usual(lite):
     await lite.engine.store.write(guess)
 
 
-async def test_a_retry_comes_sooner_while_deadlines_keep_their_dates(lite):
+async def test_a_retry_comes_sooner_while_deadlines_keep_their_dates(lite, noticed):
     lite.other.answer("/act", (429, {}, {"Retry-After": "20"}), 200)
     await lite.start(flow(post("act", extra="on-failure: {retry: {max-attempts: 2}}")))
     date = lite.clock() + 2 * HOURS

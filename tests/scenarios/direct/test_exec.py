@@ -90,5 +90,6 @@ async def test_neither_command_loads_the_engine(lite):
         _, _, err = await finish(await start(lite, *arguments, PYTHONPROFILEIMPORTTIME="1"), b"")
         loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
         from_the_engine = {name for name in loaded if name.startswith("nodgate_engine.")}
-        assert from_the_engine == {"nodgate_engine.errors", "nodgate_engine.messages"}
+        assert "nodgate_bot.cli" in loaded
+        assert from_the_engine <= {"nodgate_engine.errors", "nodgate_engine.messages"}
         assert not loaded & {"sqlalchemy", "aiohttp"}

@@ -106,7 +106,9 @@ def test_options_that_are_no_settings_stay_in_the_first_message():
     assert url.settings == {"search_path": "a, b", "work_mem": "5MB"}
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1:1,[::1]:2/gate", "[::1]/gate?port=6432", "/gate?host=/run/postgresql"])
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1:1,127.0.0.2:2/gate", "[::1]:2/gate", "[::1]/gate?port=6432", "/gate?host=/run/postgresql"]
+)
 def test_each_form_of_address_is_taken(load, address):
     url = f"postgres://ann@{address}"
     assert load(url).database.get_secret_value() == url
