@@ -78,9 +78,9 @@ def _fills(shown: str, actual: str) -> bool:
 # Slots as the first release drew them
 
 _FIELD = r'(?:"approved": ?true|"[^"]*": ?"⟦[^⟦⟧]*⟧")'
-# Not possessive: before Python 3.11.5, `re` gets a possessive group wrong.
+# These are not possessive: before Python 3.11.5, `re` gets a possessive group wrong.
 _ANSWER = r'\{(?:\s*"approved": ?true,)?(?:\s*"([^"]*)": ?"⟦\1⟧",?)+\s*\}'
-_OUTPUT = rf'\{{(?:\s*{_FIELD},)++\s*"response": ?\{{(?:\s*{_FIELD},?)++\s*\}}(?:,\s*{_FIELD})++\s*\}}'
+_OUTPUT = rf'\{{(?:\s*{_FIELD},)+\s*"response": ?\{{(?:\s*{_FIELD},?)+\s*\}}(?:,\s*{_FIELD})+\s*\}}'
 # As it is, or as a template could decode it from JSON or an address.
 _BRACKET = re.compile(r"[⟦⟧]|\\u27e[67]|%(25)*e2%(25)*9f%(25)*a[67]", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{4,}")
