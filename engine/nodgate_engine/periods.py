@@ -31,10 +31,6 @@ class Period(NamedTuple):
             raise Invalid(message("`{first}` is later than `{last}`; swap them", first=names[0], last=names[1]))
         return period
 
-    @property
-    def is_bounded(self) -> bool:
-        return self.start is not None or self.end is not None
-
     def conditions(self, column: ColumnElement[Any]) -> list[ColumnElement[bool]]:
         """That the time in this column lies in the period."""
         found = []

@@ -43,7 +43,7 @@ _COUNTED_AHEAD = 1000
 _UNHAPPY = {"failed", "cancelled", "timed_out", "skipped"}
 # Each is spelled as its index is, so that a query which repeats it does not read through the history of successes.
 _LIVE = runs.c.finished_at.is_(None)
-_UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
+UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
 
 
 class RunDetail(NamedTuple):
@@ -131,7 +131,7 @@ def explain_gates(tx: Tx, config: EngineConfig, lookups: Lookups, start: StartRu
 def _implied_by(statuses: set[str]) -> list[ColumnElement[bool]]:
     """A condition that adds nothing to these statuses but lets the database use an index."""
     if statuses <= _UNHAPPY:
-        return [_UNSUCCESSFUL]
+        return [UNSUCCESSFUL]
     return [_LIVE] if statuses.isdisjoint({"completed", *_UNHAPPY}) else []
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
-from sqlalchemy import Column, ColumnElement, func, literal_column, or_, select
+from sqlalchemy import Column, ColumnElement, func, or_, select
 
 from nodgate_engine.approvals import briefs
 from nodgate_engine.approvals.briefs import Brief
@@ -16,6 +16,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.periods import Period
 from nodgate_engine.runs import records, secret_values
 from nodgate_engine.runs.masks import Mask
+from nodgate_engine.runs.queries import UNSUCCESSFUL
 from nodgate_engine.search import entries
 from nodgate_engine.search.words import words_in
 from nodgate_engine.store import Tx
@@ -24,8 +25,6 @@ from nodgate_engine.store.tables import requests, runs, search_entries
 _MOST_WORDS = 10
 _MOST_NAMESAKES = 20
 _LISTED = [runs.c[name] for name in ("id", "workflow_id", "status", "outcome", "started_by", "started_at", "team")]
-# Spelled as its index is, so that a query which repeats it does not read through the history of successes.
-_UNSUCCESSFUL = runs.c.outcome != literal_column("'succeeded'")
 
 Condition = ColumnElement[bool]
 
@@ -75,7 +74,7 @@ def _in_state(state: str) -> list[Condition]:
         return [runs.c.finished_at.is_(None)]
     if state == "succeeded":
         return [runs.c.outcome == state]
-    return [runs.c.outcome == state, _UNSUCCESSFUL] if state else []
+    return [runs.c.outcome == state, UNSUCCESSFUL] if state else []
 
 
 def _of_entry(rules: Rules, search: RunSearch) -> list[Condition]:
