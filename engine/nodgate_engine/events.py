@@ -12,6 +12,7 @@ from sqlalchemy import bindparam, delete, insert, select
 
 from nodgate_engine.approvals import decide, ownership, requests
 from nodgate_engine.approvals.actions import readable
+from nodgate_engine.approvals.audit_details import amount_details
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Action
@@ -172,7 +173,7 @@ class _Event:
                 "requestId": request.id,
                 "fingerprint": request.fingerprint,
                 "policy": request.policy,
-                **requests.amount_details(request),
+                **amount_details(request),
                 "status": request.state,
                 "votes": [_vote(vote) for vote in request.ballot.votes],
                 "changesRequested": asked and {"by": asked.name, "note": asked.note},

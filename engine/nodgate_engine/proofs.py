@@ -10,7 +10,8 @@ from joserfc import jws
 from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import KeySet, OKPKey
 
-from nodgate_engine.approvals.requests import Request, amount_details, file_details
+from nodgate_engine.approvals.audit_details import amount_details, file_details
+from nodgate_engine.approvals.requests import Request
 from nodgate_engine.errors import Invalid
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.operations.records import Operation

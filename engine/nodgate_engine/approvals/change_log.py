@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
+from nodgate_engine.approvals.audit_details import audit_details
 from nodgate_engine.approvals.policy import Rules
-from nodgate_engine.approvals.requests import ChangeRequest, Request, audit_details
+from nodgate_engine.approvals.requests import ChangeRequest, Request
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, seals
 from nodgate_engine.store.tables import audit

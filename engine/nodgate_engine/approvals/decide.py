@@ -24,6 +24,7 @@ from nodgate_engine.approvals import (
     tokens,
 )
 from nodgate_engine.approvals.approvers import Approvers, DenialReason, Entitlement, accounts_are_active, votes_needed
+from nodgate_engine.approvals.audit_details import vote_audit_details
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.approvals.requests import Request, Vote
@@ -148,7 +149,7 @@ def count_vote(tx: Tx, rules: Rules, request: Request, vote: Vote) -> Literal["d
         ballot.begin_next_stage(tx.now)
         queue.enqueue(tx, lifecycle.TIMER_JOB, request.id)  # which asks the new stage's approvers
     requests.save_if_unchanged(tx, request, "pending", vote)
-    tx.audit("request.voted", request.run_id, **requests.vote_audit_details(rules, request, vote))
+    tx.audit("request.voted", request.run_id, **vote_audit_details(rules, request, vote))
     deliveries.redraw(tx, request.id)
     return "counted"
 

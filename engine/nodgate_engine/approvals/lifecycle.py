@@ -19,9 +19,10 @@ from nodgate_engine.approvals import (
 )
 from nodgate_engine.approvals.amount_settings import ZERO
 from nodgate_engine.approvals.approvers import Approvers, account_to_link, accounts_are_active, amount_to_approve
+from nodgate_engine.approvals.audit_details import amount_details, audit_details, vote_audit_details
 from nodgate_engine.approvals.modes import automatic_vote, mode_of
 from nodgate_engine.approvals.policy import Policy, Rules
-from nodgate_engine.approvals.requests import Request, Vote, amount_details, audit_details, vote_audit_details
+from nodgate_engine.approvals.requests import Request, Vote
 from nodgate_engine.cards import Change, Purpose, RequestState
 from nodgate_engine.directory import Lookups
 from nodgate_engine.jobs import queue

@@ -8,6 +8,7 @@ from typing import Any
 
 from nodgate_engine.access import Principal, authorize, may
 from nodgate_engine.approvals import deliveries, lifecycle, redaction, requests, revisions
+from nodgate_engine.approvals.audit_details import audit_details
 from nodgate_engine.approvals.decide import Signed, VoteAttempt, VoteCheck, VoteCode, VoteResult, decide
 from nodgate_engine.approvals.policy import MODE_CHANGE
 from nodgate_engine.approvals.requests import Request
@@ -209,7 +210,7 @@ class RunCommands:
         run.checkpoint.epoch += 1
         edited = [change.name for change in changes]
         note_editor(run.checkpoint, edited, None if by_caller else rules.identify(actor.principal).name)
-        self.tx.audit("request.amended", run.id, **requests.audit_details(request), actor=actor, inputs=edited)
+        self.tx.audit("request.amended", run.id, **audit_details(request), actor=actor, inputs=edited)
         lifecycle.supersede(self.tx, rules, request, changes, edited=True)
         advance_run(self.tx, self.config, run, request)
         spending.require_not_refused(run)

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, exists, select
 
 from nodgate_engine.approvals import lifecycle, redaction, requests, revisions
+from nodgate_engine.approvals.audit_details import audit_details
 from nodgate_engine.cards import Change
 from nodgate_engine.errors import Conflict, Invalid
 from nodgate_engine.files import File
@@ -71,7 +72,7 @@ def revise(tx: Tx, config: EngineConfig, run: Run, replaced_id: str, workflow: W
     changed = [change.name for change in changes]
     note_editor(checkpoint, changed, None)
     uploads.keep_for(tx, run.id, order.files)
-    tx.audit("request.amended", run.id, **requests.audit_details(request), caller=order.caller, inputs=changed)
+    tx.audit("request.amended", run.id, **audit_details(request), caller=order.caller, inputs=changed)
     lifecycle.supersede(tx, config.rules, request, changes, edited=True)
     checkpoint.metadata["revisions"] = made_before | {replaced_id: {"digest": digest, "version": request.version + 1}}
     advance_run(tx, config, run, request)
