@@ -90,10 +90,6 @@ _ENQUEUE = text(
     "INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)"  # noqa: S608
     + ON_CONFLICT
 )
-_ENSURE = text(
-    "INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)"
-    " ON CONFLICT (kind, subject) DO NOTHING"
-)
 _ENQUEUE_BY = text("""
     INSERT INTO work (kind, subject, lane, due_at, attempts) VALUES (:kind, :subject, :lane, :due_at, 0)
     ON CONFLICT (kind, subject) DO UPDATE SET
@@ -129,12 +125,6 @@ def enqueue(tx: Tx, kind: str, subject: str, *, lane: Lane | None = None, at: fl
 def enqueue_by(tx: Tx, kind: str, subject: str, *, lane: Lane, at: float) -> None:
     """As `enqueue`, but a job that is due sooner keeps its time."""
     if tx.changes(_ENQUEUE_BY, kind=kind, subject=subject, lane=str(lane), due_at=at):
-        tx.work_due(at)
-
-
-def ensure(tx: Tx, kind: str, subject: str, *, at: float) -> None:
-    """Queue a job unless there is one."""
-    if tx.changes(_ENSURE, kind=kind, subject=subject, lane=kind, due_at=at):
         tx.work_due(at)
 
 

@@ -97,11 +97,6 @@ class SlackSimulator(Server, Workspace):
         """The app's open Socket Mode connections, oldest first."""
         return self._sockets.open
 
-    async def disable_socket_mode(self) -> None:
-        self.socket_mode = False
-        for connection in self.connections:
-            await connection.disconnect("link_disabled")
-
     @property
     def api_url(self) -> str:
         return f"{self.base_url}/api/"
