@@ -117,7 +117,7 @@ async def send_once(
         async with session.request(
             method, url, headers=headers, data=payload, timeout=limits, allow_redirects=False
         ) as response:
-            content = await _read(response)
+            content = await read_limited(response)
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         reason = "TLS failed" if isinstance(error, aiohttp.ClientSSLError) else getattr(error, "strerror", None)
         reason = setup_fault(error) or reason or "timed out"
@@ -182,7 +182,7 @@ def _verdict(status: int, *, is_write: bool) -> Verdict:
     return "refused"
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytearray:
+async def read_limited(response: aiohttp.ClientResponse) -> bytearray:
     """Stops once past the limit."""
     content = bytearray()
     while len(content) <= MAX_RESPONSE_BYTES and (chunk := await response.content.readany()):

@@ -1,18 +1,16 @@
 """Sends one message as the app or as the robot, inside WeCom's rate limits."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator
 from typing import Any
 
+from nodgate_bot.platforms.pacing import Pace
 from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_bot.platforms.wecom import rates, uploads
 from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, Refused, RobotConnection, WeComClient
 from nodgate_bot.platforms.wecom.directory import WeComDirectory
 from nodgate_bot.platforms.wecom.medium import APP, ROBOT, Attachment, Markdown, Message, Template, Text
-from nodgate_engine.calls import RateLimit
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 from nodgate_engine.people import Address
-
-Pace = Callable[[str, Sequence[RateLimit]], Awaitable[None]]
 
 # Recipients that WeCom lists as left out of a send that it calls a success.
 _LEFT_OUT_MEMBERS = {
