@@ -19,7 +19,7 @@ def feishu(
     import structlog
 
     from nodgate_bot import logs
-    from nodgate_bot.feishu.bridge import load_settings, run_bridge
+    from nodgate_bot.platforms.feishu.bridge.server import load_settings, run_bridge
 
     settings = load_settings(config)
     logs.configure(settings.redact)

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import update
 
 from nodgate.proofs import InvalidProof, Verifier
-from nodgate_bot.feishu.gateway import reason_not_to_show
+from nodgate_bot.platforms.feishu.bridge.gateway import reason_not_to_show
 from nodgate_engine.store import tables
 from nodgate_engine.values import fingerprint
 from tests.scenarios.direct.kit import REFUND, ask, decide

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
-from nodgate_bot.feishu.bridge import load_settings, run_bridge
+from nodgate_bot.platforms.feishu.bridge.server import load_settings, run_bridge
 from nodgate_bot.sandbox.feishu import FeishuSimulator
 from tests.scenarios.direct.kit import ask
 from tests.scenarios.integrations.kit import OA_SECRET, WHSEC, settings_in

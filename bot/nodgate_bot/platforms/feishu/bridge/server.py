@@ -21,10 +21,10 @@ from pydantic import Field
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from nodgate_bot.config.loading import read_document
-from nodgate_bot.feishu import api, gateway
-from nodgate_bot.feishu.api import FeishuClient, FeishuSettings, Instance
-from nodgate_bot.feishu.gateway import GatewayClient, GatewaySettings
 from nodgate_bot.outbound import new_session
+from nodgate_bot.platforms.feishu.bridge import api, gateway
+from nodgate_bot.platforms.feishu.bridge.api import FeishuClient, FeishuSettings, Instance
+from nodgate_bot.platforms.feishu.bridge.gateway import GatewayClient, GatewaySettings
 from nodgate_bot.setting_types import Host
 from nodgate_engine.errors import Conflict, Unavailable
 from nodgate_engine.expressions.rendering import MASK
