@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from nodgate_bot.platforms.feishu.client import FeishuClient, Json, segment
-from nodgate_bot.platforms.feishu.refusals import MISSING_SCOPE, Refused
+from nodgate_bot.platforms.feishu.client import MISSING_SCOPE, FeishuClient, Json, Refused, segment
 from nodgate_engine.errors import TryLater, Unavailable
 from nodgate_engine.people import Address, AddressKind
 from nodgate_engine.ports import AccountStatus
