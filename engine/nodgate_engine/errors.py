@@ -89,5 +89,9 @@ class Undeliverable(NodgateError):
     """A platform refused a message for good."""
 
 
+class CardTooOld(Undeliverable):
+    """A platform no longer lets a card be edited, so its news needs a fresh one."""
+
+
 class ExpressionError(Exception):
     """A template or a condition cannot be evaluated. The message names the cause and the fix."""

@@ -16,6 +16,8 @@ Prover = Callable[[str, str, bytes], str]
 Chunks = Callable[[], AsyncIterator[bytes]]
 """Reads a file from its start. It is called again if an upload has to be repeated."""
 Spending = Literal["posts", "edits"]
+LIFE = "life"
+"""In a card's memo: when the card stops working. This key, and those that begin with it, are the engine's."""
 
 
 class Share(Protocol):
@@ -49,6 +51,12 @@ class CardPlace:
     """Its request ended unanswered while it waited its turn. If it was never posted, it is no longer worth it."""
     fold_ending: Callable[[], Awaitable[bool]] = _never_folded
     """Call before sending a card's ending as a new message. True if a flood's card will count it: then send nothing."""
+    edition: int = 0
+    """How many cards have grown too old here. A later edition is always worth posting, and is no repeat of the last."""
+
+    def lasts_until(self, ends_at: float) -> None:
+        """Call on posting a card that can be tapped and edited only until then. It takes a `RenewingChannel`."""
+        self.memo[LIFE] = ends_at
 
 
 class Channel(Protocol):
@@ -63,6 +71,16 @@ class Channel(Protocol):
 
     async def tell(self, alert: Alert, address: str, share: Share) -> None:
         """Raises TryLater or Undeliverable. Telling twice is harmless."""
+
+
+class RenewingChannel(Channel, Protocol):
+    """Its cards last some days. Before one ends, or when `show` raises CardTooOld, the next edition is shown."""
+
+    async def retire(self, card: Card | FloodCard, old: CardPlace) -> None:
+        """Redraw the old card to say only that a newer one has taken its place. Doing so twice is harmless.
+
+        Raises TryLater or Undeliverable.
+        """
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The job that posts a card, or brings it up to date."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from nodgate_engine.approvals.requests import Request
 from nodgate_engine.cards import Card
 from nodgate_engine.floods import records as floods
 from nodgate_engine.jobs import chat_calls, lines
+from nodgate_engine.jobs.card_life import CardLife
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
 from nodgate_engine.jobs.lines import Standing, Ticket
 from nodgate_engine.jobs.queue import Job
@@ -29,7 +31,7 @@ from nodgate_engine.jobs.shares import Need
 from nodgate_engine.jobs.worker import backoff
 from nodgate_engine.keys import SigningKey
 from nodgate_engine.ports import CardPlace
-from nodgate_engine.store import Tx, switches, tables
+from nodgate_engine.store import Store, Tx, switches, tables
 from nodgate_engine.store.transaction import one_of
 
 _log = structlog.get_logger()
@@ -105,8 +107,13 @@ async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: Ca
         request, lambda: deliveries.draw(rules, keys, request, delivery, chat.store.clock(), calls)
     )
     card = paused_cards.marked(card, held=is_held)
-    is_wanted = _is_wanted(card, delivery) and not is_barred
-    outcome = await _show(chat, job, loaded, card, delivery) if is_wanted else Outcome()
+    life = CardLife(delivery.memo, chat.store.clock)
+    is_wanted = _is_wanted(card, delivery) and not is_barred and not life.is_over
+    is_ageing = is_wanted and _renewal_at(card, life) <= chat.store.clock()
+    outcome = await _show(chat, job, loaded, card, delivery, life) if is_wanted and not is_ageing else Outcome()
+    is_replaced = is_ageing or life.is_too_old
+    if is_replaced:
+        await _replace(chat.store, delivery, life)
     if outcome.retry_after and outcome.problem and card.state != "pending" and job.attempts >= _MOST_TRIES_ONCE_CLOSED:
         outcome = outcome._replace(retry_after=None, is_refused=True)
     _note(delivery, outcome)
@@ -115,13 +122,36 @@ async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: Ca
 
     def record(tx: Tx) -> None:
         chat_calls.record(tx, job, standing, _ticket(card, delivery, outcome), outcome)
+        next_look = tx.now if is_replaced else _renewal_at(card, life)
+        if is_wanted and next_look < math.inf and not (outcome.wait or outcome.retry_after):
+            deliveries.look_again_by(tx, delivery, card.question.requester, next_look)
         if delivery != before:
             deliveries.save(tx, delivery)
         if delivery.state != before.state:
             details = {"request": request.id, "to": delivery.address, "problem": delivery.problem}
-            tx.audit(f"card.{delivery.state}", request.run_id, **details)
+            tx.audit("card.renewed" if is_replaced else f"card.{delivery.state}", request.run_id, **details)
 
     await chat.store.write(record)
+
+
+def _renewal_at(card: Card, life: CardLife) -> float:
+    """Only a card that waits for a tap is renewed ahead of time. Any other is when it has news that it cannot take."""
+    return life.renewal_at(card.expires_at) if card.state == "pending" and card.purpose != "result" else math.inf
+
+
+async def _replace(store: Store, delivery: Delivery, life: CardLife) -> None:
+    """Only the newest card in a place is renewed, or each reminder would come back for as long as its request waits."""
+
+    def follows(other: Delivery) -> bool:
+        is_up = other.state != "failed" and CardLife(other.memo, store.clock).has_begun
+        is_newer = (other.created_at, other.id) > (delivery.created_at, delivery.id)
+        return is_up and is_newer and other.address == delivery.address
+
+    if any(map(follows, await store.read(lambda tx: deliveries.of_request(tx, delivery.request_id)))):
+        life.give_up()
+    else:
+        life.renew()
+        delivery.state = "queued"
 
 
 def _is_wanted(card: Card, delivery: Delivery) -> bool:
@@ -131,10 +161,11 @@ def _is_wanted(card: Card, delivery: Delivery) -> bool:
     return delivery.purpose != "result" or card.settled or is_sent_back
 
 
-async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery: Delivery) -> Outcome:
+async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery: Delivery, life: CardLife) -> Outcome:
     now = chat.store.clock()
     is_new = delivery.state == "queued" and not any(delivery.memo.values()) and job.attempts == 1
-    was_held_up = loaded.standing.has_waited or _OVERDUE in delivery.memo or now > delivery.created_at + _LATE
+    is_late = loaded.standing.has_waited or _OVERDUE in delivery.memo or now > delivery.created_at + _LATE
+    was_held_up = is_late and not life.edition  # whoever saw an earlier edition is owed its ending
     is_too_late = was_held_up and _is_dead(card, delivery)
     if is_new and is_too_late:
         return Outcome()
@@ -167,12 +198,13 @@ async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery
         share=share,
         is_too_late=is_too_late,
         fold_ending=fold_ending,
+        edition=life.edition,
     )
     outcome = await chat.attempt(
         job,
         loaded.standing,
         share,
-        lambda channel: channel.show(card, place),
+        lambda channel: life.show(channel, card, place, lambda: channel.show(card, place)),
         is_posted=delivery.state == "posted",
     )
     if outcome.is_shown and is_under_way:

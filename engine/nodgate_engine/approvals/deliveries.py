@@ -158,8 +158,16 @@ def redraw_open(tx: Tx, policies: Iterable[str] | None = None) -> None:
     tx.work_due(tx.now)
 
 
+def look_again_by(tx: Tx, delivery: Delivery, caller: str, at: float) -> None:
+    queue.enqueue_by(tx, CARD_JOB, delivery.id, lane=_lane(delivery, caller), at=at)
+
+
 def _enqueue(tx: Tx, delivery: Delivery, caller: str) -> None:
-    queue.enqueue(tx, CARD_JOB, delivery.id, lane=Lane.parse(f"{delivery.address} {caller}"))
+    queue.enqueue(tx, CARD_JOB, delivery.id, lane=_lane(delivery, caller))
+
+
+def _lane(delivery: Delivery, caller: str) -> Lane:
+    return Lane.parse(f"{delivery.address} {caller}")
 
 
 # What a card shows

@@ -9,6 +9,7 @@ from nodgate_engine.flood_cards import FloodCard
 from nodgate_engine.floods import held, records
 from nodgate_engine.floods.records import MINUTE, Flood
 from nodgate_engine.jobs import chat_calls, queue
+from nodgate_engine.jobs.card_life import CardLife
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
 from nodgate_engine.jobs.lines import QUESTION, Standing, Ticket
 from nodgate_engine.jobs.queue import Job
@@ -42,33 +43,43 @@ async def show(calls: ChatCalls, console_url: str, name_of: Callable[[str], str]
     was = state.state
     now = store.clock()
     outcome = Outcome()
-    due_at = _due_at(flood, card)
+    life = CardLife(state.memo, store.clock)
+    is_ageing = _renewal_at(card, life) <= now
+    due_at = math.inf if is_ageing or life.is_over else _due_at(flood, card)
     if due_at <= now:
         share = CallerShare(calls, flood.caller, flood.address, is_summary=True)
-        place = CardPlace(flood.id, flood.address, flood.began_at, state.memo, job.attempts > 1, share)
+        place = CardPlace(
+            flood.id, flood.address, flood.began_at, state.memo, job.attempts > 1, share, edition=life.edition
+        )
         outcome = await calls.attempt(
             job,
             standing,
             share,
-            lambda channel: channel.show_flood(card, place),
+            lambda channel: life.show(channel, card, place, lambda: channel.show_flood(card, place)),
             is_posted=was == "posted",
         )
         if outcome.retry_after and not card.counts.waiting and job.attempts >= _MOST_TRIES_ONCE_SETTLED:
             outcome = outcome._replace(retry_after=None, is_refused=True)
         _note(flood, card, outcome, now)
         due_at = math.inf
+    is_replaced = is_ageing or life.is_too_old
+    if is_replaced:
+        _replace(flood, life)
+        due_at = now
     if calls.is_worth_a_warning(outcome):
         _log.warning("flood.not_delivered", flood=flood.id, to=flood.address, problem=outcome.problem)
 
     def record(tx: Tx) -> None:
         records.save_card(tx, flood)
         chat_calls.record(tx, job, standing, Ticket(flood.caller, QUESTION, _AHEAD_OF_ITS_CALLER), outcome)
-        next_look = min(due_at, _next_change(flood, card, now))
+        next_look = min(due_at, _next_change(flood, card, now), _renewal_at(card, life))
         if next_look < math.inf and not (outcome.wait or outcome.retry_after or outcome.is_refused):
             records.redraw_by(tx, flood, next_look)
+        elif outcome.is_refused and (renewal_at := _renewal_at(card, life)) < math.inf:
+            records.redraw_by(tx, flood, renewal_at)
         if state.state != was:
             details = {"flood": flood.id, "caller": flood.caller, "to": flood.address, "problem": outcome.problem}
-            tx.audit(f"flood.{state.state}", None, team=flood.team, **details)
+            tx.audit("card.renewed" if is_replaced else f"flood.{state.state}", None, team=flood.team, **details)
 
     await store.write(record)
 
@@ -97,6 +108,19 @@ def _due_at(flood: Flood, card: FloodCard) -> float:
         return math.inf
     has_just_settled = state.shown.counts.waiting > 0 and not card.counts.waiting
     return max(state.retry_at, 0.0 if has_just_settled else state.next_redraw_at)
+
+
+def _renewal_at(card: FloodCard, life: CardLife) -> float:
+    is_wanted = card.counts.waiting > 0 and card.purpose not in ("result", "reminder")
+    return life.renewal_at(math.inf) if is_wanted else math.inf
+
+
+def _replace(flood: Flood, life: CardLife) -> None:
+    if flood.purpose == "reminder":  # each round of reminders has a card, and they would all come back
+        life.give_up()
+    else:
+        life.renew()
+        flood.card.state = "queued"
 
 
 def _note(flood: Flood, card: FloodCard, outcome: Outcome, now: float) -> None:

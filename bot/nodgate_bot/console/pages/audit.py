@@ -158,6 +158,7 @@ _TONES = {
     "flood.posted": "quiet",
     "flood.failed": "bad",
     "card.posted": "quiet",
+    "card.renewed": "quiet",
     "card.retried": "busy",
     "case.closed": "good",
     "case.command": "busy",

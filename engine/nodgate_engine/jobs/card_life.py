@@ -1,0 +1,88 @@
+"""On some platforms a card can be tapped and edited only for so long. One that is wanted for longer is posted afresh.
+
+Each posting is an edition. Beginning the next is recorded before it is posted, so every try at it, on any replica, has
+the same number, by which the platform knows a repeat. The old card is closed only once the new one is up.
+
+All of it is kept in the card's memo, beside the channel's own notes.
+"""
+
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+from nodgate_engine.cards import Card
+from nodgate_engine.errors import CardTooOld, Undeliverable
+from nodgate_engine.flood_cards import FloodCard
+from nodgate_engine.ports import LIFE, CardPlace, Channel, Clock, RenewingChannel
+
+_AHEAD = 24 * 3600.0
+"""A card is renewed this long before its end, so that an outage leaves nobody without one."""
+
+_EDITION = "life_edition"
+_REPLACED = "life_replaced"
+"""The memo of the edition before, until that card has been closed."""
+_GIVEN_UP = "life_given_up"
+
+
+class CardLife:
+    """A view of a memo, which it changes in place."""
+
+    def __init__(self, memo: dict[str, Any], clock: Clock) -> None:
+        self._memo = memo
+        self._clock = clock
+        self.is_too_old = False
+        """The platform has just refused news for the card's age."""
+
+    @property
+    def edition(self) -> int:
+        return int(self._memo.get(_EDITION, 0))
+
+    @property
+    def has_begun(self) -> bool:
+        """A card with a limited life has been posted here."""
+        return LIFE in self._memo or self.edition > 0
+
+    @property
+    def is_over(self) -> bool:
+        """It has been given up, and nothing is left to close."""
+        return _GIVEN_UP in self._memo and _REPLACED not in self._memo
+
+    def renewal_at(self, wanted_until: float) -> float:
+        """Never, if the card lasts for as long as it is wanted."""
+        ends_at: float = self._memo.get(LIFE, math.inf)
+        return ends_at - _AHEAD if wanted_until > max(ends_at, self._clock()) else math.inf
+
+    def renew(self) -> None:
+        """Begin the next edition. The channel finds none of its notes, and so posts."""
+        following: dict[str, Any] = {_EDITION: self.edition + 1}
+        if not self.is_too_old:
+            following[_REPLACED] = {key: value for key, value in self._memo.items() if key != _REPLACED}
+        self._memo.clear()
+        self._memo.update(following)
+
+    def give_up(self) -> None:
+        """Have the card closed with none to follow it, as another already stands for it."""
+        self.renew()
+        self._memo[_GIVEN_UP] = True
+
+    async def show(
+        self, channel: Channel, card: Card | FloodCard, place: CardPlace, show: Callable[[], Awaitable[bool]]
+    ) -> bool:
+        """Call `show`, and then close the edition before."""
+        was_up = LIFE in self._memo
+        try:
+            is_shown = _GIVEN_UP in self._memo or await show()
+        except CardTooOld:
+            if not was_up:  # the next would fare no better, and they would be posted without end
+                raise
+            self.is_too_old = True
+            return False
+        if is_shown and (old := self._memo.get(_REPLACED)):
+            if self._clock() < old[LIFE]:
+                old_place = replace(place, memo=dict(old), edition=self.edition - 1)
+                with suppress(Undeliverable):  # as when someone has deleted it
+                    await cast(RenewingChannel, channel).retire(card, old_place)
+            del self._memo[_REPLACED]
+        return is_shown
