@@ -8,6 +8,7 @@
     reports.py    the documents of a question and of an action
     layout.py     the tree as a flat list of lines, for chat, and as plain text
     parts.py      cutting those lines into messages
+    marks.py      styles as `**` and its like, for a dialect of Markdown
 
 The drawings are the `markdown.py` of each platform's folder, and of the console.
 """

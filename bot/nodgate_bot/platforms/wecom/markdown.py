@@ -13,6 +13,7 @@ from typing import Literal
 
 from nodgate_bot.markdown import layout
 from nodgate_bot.markdown.layout import Line
+from nodgate_bot.markdown.marks import marked
 from nodgate_bot.markdown.parts import fitted, packed
 from nodgate_bot.markdown.tree import Code, Document, Heading, Paragraph, Row, Span, Spans, Table, text_of
 from nodgate_bot.platforms.text import split, utf8_length
@@ -176,30 +177,7 @@ def _spans(spans: Spans, dialect: Dialect) -> str:
     marks = [("bold", "**"), ("struck", "~~")]
     if dialect == "markdown_v2":
         marks.append(("italic", "*"))
-    return _marked(spans, marks)
-
-
-def _marked(spans: Iterable[Span], marks: Sequence[tuple[str, str]]) -> str:
-    if not marks:
-        return _unmarked(spans)
-    (style, mark), *inner = marks
-    runs = [(is_set, _marked(run, inner)) for is_set, run in groupby(spans, attrgetter(style))]
-    texts = ["", *(text for _, text in runs), ""]
-    return "".join(
-        _between(mark, text, texts[at][-1:], texts[at + 2][:1]) if is_set else text
-        for at, (is_set, text) in enumerate(runs)
-    )
-
-
-def _between(mark: str, text: str, before: str, after: str) -> str:
-    """A mark counts only if it touches its text, and one between punctuation and a letter needs a space."""
-    lines = []
-    for line in text.split("\n"):
-        core = line.strip()
-        lines.append(line.replace(core, f"{mark}{core}{mark}", 1) if core else line)
-    opening = " " if before.isalnum() and not (text[:1].isalnum() or text[:1].isspace()) else ""
-    closing = " " if after.isalnum() and not (text[-1:].isalnum() or text[-1:].isspace()) else ""
-    return opening + "\n".join(lines) + closing
+    return marked(spans, marks, _unmarked)
 
 
 def _unmarked(spans: Iterable[Span]) -> str:
