@@ -16,6 +16,7 @@ from sqlalchemy import func, select
 
 from nodgate_bot.app import serving
 from nodgate_bot.reload.files import load_at_start
+from nodgate_bot.sandbox.feishu import FeishuSimulator
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
 from nodgate_engine.store import tables
@@ -103,7 +104,7 @@ def merge_config(base, changes):
 
 
 class Rig:
-    """A gateway and everything around it: `slack`, `wecom`, and `other`, the system that its workflows write to.
+    """A gateway and everything around it: `slack`, `wecom`, `feishu`, and `other`, which its workflows write to.
 
     Ann is an admin and Bob an operator. They and Lina approve under the default policy; Cat does not, and the gateway
     does not know Eve. Each person has an API key under their own name, beside `agent` and `monitor`.
@@ -115,6 +116,7 @@ class Rig:
         self.clock = Clock()
         self.slack = SlackSimulator(now=self.clock, rate_limits=False)
         self.wecom = WeComSimulator(now=self.clock)
+        self.feishu = FeishuSimulator(now=self.clock, rate_limits=False)
         self.other = Receiver()
         self.process = None
         self.reader = "monitor"  # the key that reads runs
@@ -122,7 +124,7 @@ class Rig:
         self._gateway = AsyncExitStack()
 
     async def __aenter__(self):
-        for server in (self.slack, self.wecom, self.other):
+        for server in (self.slack, self.wecom, self.feishu, self.other):
             await self._stack.enter_async_context(server)
         connector = aiohttp.TCPConnector(force_close=True, limit=0)
         self.http = await self._stack.enter_async_context(aiohttp.ClientSession(connector=connector))
@@ -132,6 +134,8 @@ class Rig:
             if slack_id:
                 self.slack.add_user(slack_id, name)
             self.wecom.add_user(wecom_id, name)
+            self.feishu.add_user(f"ou_{name}", name)
+        self.feishu.add_chat("oc_ops", "ops", list(self.feishu.users))
         self.config = self.base_config()
         (self.folder / "workflows").mkdir()
         self.write_workflows(report=REPORT)
@@ -175,6 +179,14 @@ class Rig:
                 "group": {"type": "wecom-webhook", "url": wecom.webhook_url()},
                 "other": {"type": "http", "url": self.other.url, "unapproved_writes": True},
             },
+        }
+
+    def feishu_config(self, *, http=False):
+        """The changes that add Feishu, whose taps come over the long connection unless `http` is set."""
+        names = ("app_id", "app_secret", "api_url", *(("encrypt_key", "verification_token") if http else ()))
+        return {
+            "feishu": {name: getattr(self.feishu, name) for name in names},
+            "people": {name: {"feishu": f"ou_{name}"} for name in PEOPLE},
         }
 
     @staticmethod
@@ -248,6 +260,8 @@ class Rig:
         self.url = url
         self.slack.request_url = f"{url}/slack/events"
         self.wecom.callback_url = f"{url}/wecom/callback"
+        self.feishu.callback_url = f"{url}/feishu/callback"
+        self.feishu.taps_over_http = "encrypt_key" in self.config.get("feishu", {})
         self.wecom.login.trusted_domain = url.partition("://")[2]
 
     async def cli(self, *arguments):
@@ -343,6 +357,11 @@ class Rig:
 
     async def wecom_card(self, userid, index=0):
         return (await self.wecom.until(lambda: self.wecom.cards(userid)[index:], timeout=20))[0]
+
+    async def feishu_card(self, place="oc_ops", index=0):
+        """Returns once it can be tapped."""
+        await self.feishu.connected()
+        return (await self.feishu.until(lambda: self.feishu.cards(place)[index:], timeout=20))[0]
 
     async def whisper(self, user, index=0):
         """A private answer in Slack."""
