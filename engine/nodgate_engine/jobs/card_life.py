@@ -19,7 +19,10 @@ from nodgate_engine.ports import LIFE, CardPlace, Channel, Clock, RenewingChanne
 
 _AHEAD = 24 * 3600.0
 """A card is renewed this long before its end, so that an outage leaves nobody without one."""
+_SOONEST = 24 * 3600.0
+"""Nor is it renewed sooner than this after its posting, whatever the platform's clock says of its end."""
 
+_POSTED_AT = "life_posted_at"
 _EDITION = "life_edition"
 _REPLACED = "life_replaced"
 """The memo of the edition before, until that card has been closed."""
@@ -52,7 +55,9 @@ class CardLife:
     def renewal_at(self, wanted_until: float) -> float:
         """Never, if the card lasts for as long as it is wanted."""
         ends_at: float = self._memo.get(LIFE, math.inf)
-        return ends_at - _AHEAD if wanted_until > max(ends_at, self._clock()) else math.inf
+        if wanted_until <= max(ends_at, self._clock()):
+            return math.inf
+        return max(ends_at - _AHEAD, float(self._memo[_POSTED_AT]) + _SOONEST)
 
     def renew(self) -> None:
         """Begin the next edition. The channel finds none of its notes, and so posts."""
@@ -79,6 +84,9 @@ class CardLife:
                 raise
             self.is_too_old = True
             return False
+        finally:
+            if LIFE in self._memo:
+                self._memo.setdefault(_POSTED_AT, self._clock())
         if is_shown and (old := self._memo.get(_REPLACED)):
             if self._clock() < old[LIFE]:
                 old_place = replace(place, memo=dict(old), edition=self.edition - 1)
