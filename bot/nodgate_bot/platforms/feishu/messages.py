@@ -1,0 +1,56 @@
+"""Sends, answers and changes the app's messages, inside Feishu's rates. Cards and reports are counted together."""
+
+from typing import Any
+
+from nodgate_bot.platforms.feishu.client import FeishuClient, Json, segment
+from nodgate_bot.platforms.pacing import Pace
+from nodgate_engine.errors import TryLater
+from nodgate_engine.values import dump_json
+
+PER_TARGET = ((5, 1.0),)
+"""For the messages to one person or chat, and for the changes to one card."""
+PER_ENDPOINT = ((50, 1.0), (1000, 60.0))
+SENDS = "feishu sends"
+"""The window that every new message counts in."""
+
+
+def window_of(target: str) -> str:
+    return f"feishu:{target}"
+
+
+def id_type_of(target: str) -> str:
+    return "chat_id" if target.startswith("oc_") else "open_id"
+
+
+class Messages:
+    """Each method raises TryLater or Refused. Tries that share a `uuid` make one message, for an hour."""
+
+    def __init__(self, api: FeishuClient, pace: Pace) -> None:
+        self._api = api
+        self._pace = pace
+
+    async def send(self, target: str, kind: str, content: Json, uuid: str) -> str:
+        """Send to an `ou_` or `oc_` id. Returns the message's id."""
+        await self._pace(window_of(target), PER_TARGET)
+        await self._pace(SENDS, PER_ENDPOINT)
+        body = {"receive_id": target, "msg_type": kind, "content": dump_json(content), "uuid": uuid}
+        return _id_in(await self._api.call("POST", "im/v1/messages", body, receive_id_type=id_type_of(target)))
+
+    async def reply(self, target: str, message_id: str, kind: str, content: Json, uuid: str, **options: Any) -> str:
+        """Answer a message that was sent to `target`. Returns the new message's id."""
+        await self._pace(window_of(target), PER_TARGET)
+        await self._pace("feishu replies", PER_ENDPOINT)
+        body = {"msg_type": kind, "content": dump_json(content), "uuid": uuid, **options}
+        return _id_in(await self._api.call("POST", f"im/v1/messages/{segment(message_id)}/reply", body))
+
+    async def patch(self, message_id: str, card: Json) -> None:
+        await self._pace(window_of(message_id), PER_TARGET)
+        await self._pace("feishu edits", PER_ENDPOINT)
+        await self._api.call("PATCH", f"im/v1/messages/{segment(message_id)}", {"content": dump_json(card)})
+
+
+def _id_in(sent: Json) -> str:
+    message_id = sent.get("message_id")
+    if not isinstance(message_id, str) or not message_id:
+        raise TryLater("Feishu's answer to a message holds no `message_id`")
+    return message_id
