@@ -1,6 +1,8 @@
 """OAuth's `state`: a sign-in that goes to a provider and comes back works once, and only in the same browser."""
 
+import hashlib
 import secrets
+from base64 import urlsafe_b64encode
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
@@ -38,6 +40,16 @@ class OAuthAttempt:
     @property
     def redirect_uri(self) -> str:
         return f"{self.visit.config.public_url}/console/sign-in/{self.method.replace(':', '/')}/back"
+
+    @property
+    def verifier(self) -> str:
+        """PKCE's `code_verifier`."""
+        return self.secret("verifier")
+
+    @property
+    def pkce_query(self) -> dict[str, str]:
+        challenge = urlsafe_b64encode(hashlib.sha256(self.verifier.encode()).digest())
+        return {"code_challenge": challenge.decode().rstrip("="), "code_challenge_method": "S256"}
 
     def secret(self, purpose: str) -> str:
         """A nonce, verifier or the like. Only this browser's cookie yields it, so none needs to be stored."""

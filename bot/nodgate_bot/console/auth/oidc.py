@@ -1,8 +1,5 @@
 """Signing in through OpenID Connect: what the provider is asked for, and whom its answer names."""
 
-import hashlib
-from base64 import urlsafe_b64encode
-
 from aiohttp import web
 from yarl import URL
 
@@ -37,7 +34,7 @@ async def finish(visit: Visit) -> web.Response:
 
     async def identify(attempt: OAuthAttempt, code: str) -> tuple[str, float | None]:
         provider = await discover(settings, visit.parts.session)
-        tokens = await provider.redeem(code, attempt.redirect_uri, attempt.secret("verifier"))
+        tokens = await provider.redeem(code, attempt.redirect_uri, attempt.verifier)
         claims = await provider.verify(tokens["id_token"], attempt.secret("nonce"), visit.now)
         # From one that cannot ask again, `auth_time` is not known to mean more than that it issued a token.
         authenticated_at = _auth_time(claims, visit.now) if settings.can_ask_again else None
@@ -81,8 +78,7 @@ def _query(settings: Provider, attempt: OAuthAttempt) -> dict[str, str]:
     if any(each.oid for each in linked_people(config, attempt.visit.id).values()):
         query["scope"] += " profile"  # without it, Entra ID leaves `oid` out
     if settings.uses_pkce:
-        challenge = urlsafe_b64encode(hashlib.sha256(attempt.secret("verifier").encode()).digest())
-        query |= {"code_challenge": challenge.decode().rstrip("="), "code_challenge_method": "S256"}
+        query |= attempt.pkce_query
     if attempt.again:
         query |= {"prompt": "login", "max_age": "0"}
     elif settings.can_ask_again and any(policy.signed_in_within for policy in config.policies.values()):
