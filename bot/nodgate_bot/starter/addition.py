@@ -124,7 +124,7 @@ class ExistingGateway:
         for chat in recipe.chats:
             yield (), chat.starter.section(chat.mode, answers)
             account = chat.starter.account_question
-            if self._people and account not in settled:
+            if self._people and account not in settled and answers[account]:
                 yield ("people", answers["name"]), f"{chat.platform}: {_quoted(answers[account])}"
 
     def _with_places(self, text: str, recipe: Recipe, answers: Answers) -> tuple[str, list[str]]:

@@ -14,7 +14,7 @@ def for_new_gateway(folder: Path, recipe: Recipe, port: int, answers: Answers) -
     address = _address(port, answers)
     yield from _before_serve(folder / CONFIG, recipe, answers)
     yield "nodgate serve            # leave it running, and go on in another terminal"
-    yield from _after_serve(recipe, address)
+    yield from _after_serve(recipe, address, answers)
     yield "nodgate run hello"
     yield f"Approve it {'on the card, or ' if recipe.chats else ''}at {address}/console as {answers['name']}."
     yield f"To approve in a terminal: . ./{SECRETS}; NODGATE_KEY=$NODGATE_ADMIN_KEY nodgate approve RUN"
@@ -25,7 +25,7 @@ def for_addition(config: Path, recipe: Recipe, port: str, answers: Answers) -> I
     yield from _before_serve(config, recipe, answers)
     is_complete = all(answers[question.key] for question in recipe.secret_questions)
     yield "Restart `nodgate serve`." + ("" if is_complete else " Not sooner: it will not start without those secrets.")
-    yield from _after_serve(recipe, _address(port, answers))
+    yield from _after_serve(recipe, _address(port, answers), answers)
     keys = " and ".join(f"`{chat.platform}`" for chat in recipe.chats)
     yield f"Give each other approver {keys} under `people`, by hand or with `nodgate people import`."
 
@@ -60,7 +60,10 @@ def _before_serve(config: Path, recipe: Recipe, answers: Answers) -> Iterator[st
         yield from chat.starter.steps_with_secrets(chat.mode)
 
 
-def _after_serve(recipe: Recipe, address: str) -> Iterator[str]:
+def _after_serve(recipe: Recipe, address: str, answers: Answers) -> Iterator[str]:
     for chat in recipe.chats:
         yield from chat.starter.steps_after_serve(chat.mode, address)
+        if not answers[chat.starter.account_question]:
+            key = f"people.{answers['name'] or 'NAME'}.{chat.platform}"
+            yield f"nodgate doctor --find YOUR-NAME    # prints your id; write it in the configuration as `{key}`"
     yield "nodgate doctor --send    # checks the set-up, then posts a card" if recipe.chats else "nodgate doctor"

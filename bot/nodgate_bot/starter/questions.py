@@ -78,7 +78,10 @@ class PlatformStarter(ABC):
     questions: tuple[Question, ...]
     """The secrets among them are asked last, after `before_secrets` is shown. No two platforms may share a key."""
     account_question: str
-    """The key of the question whose answer is the first person's account."""
+    """The key of the question whose answer is the first person's account.
+
+    It may be optional, if only `PlatformDoctor.find_ids` can tell the id.
+    """
     file_names: tuple[str, ...] = ()
     """All that `files` may write."""
 
