@@ -30,27 +30,42 @@ def doctor(
             help="Only lead through a platform's one check of a public address, which a tunnel brings to this port.",
         ),
     ] = None,
+    hold: Annotated[
+        bool, typer.Option("--hold", help="Only hold a platform's long connection, while you save that mode there.")
+    ] = False,
+    find: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only print the ids of the people, chats and groups so named.")
+    ] = None,
     wait: Annotated[
-        int | None, typer.Option(min=1, max=3600, help="Seconds to wait: 180 for --send, 1800 for --verify-on.")
+        int | None,
+        typer.Option(min=1, max=3600, help="Seconds to wait: 180 for --send, 1800 for --verify-on and --hold."),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Check the set-up, and give the fix for each fault. Exits 1 if there is one. The report holds no secret."""
     from nodgate_bot import logs
     from nodgate_bot.doctor import diagnose
+    from nodgate_bot.doctor.errands import Errand, Holding, Searching, Verifying
     from nodgate_bot.doctor.trial import Trial
-    from nodgate_bot.doctor.verification import Verifying
 
     if policy and not send:
         raise typer.BadParameter("--policy needs --send")
-    if send and verify_on:
-        raise typer.BadParameter("run --verify-on first, and --send afterwards")
+    given = {"--verify-on": verify_on, "--hold": hold, "--find": find is not None, "--send": send}
+    chosen = [flag for flag, value in given.items() if value]
+    if len(chosen) > 1:
+        raise typer.BadParameter(f"run {chosen[0]} first, and {chosen[1]} afterwards")
     # The findings say what the log would, and only they are redacted.
     logs.configure(lambda line: "", logging.CRITICAL)
     logging.getLogger().handlers = [logging.NullHandler()]
     trial = Trial(policy, wait or 180, _say) if send else None
-    verifying = Verifying(verify_on, wait or 1800, _say) if verify_on else None
-    report = asyncio.run(diagnose(config, time.time, trial, (lambda finding: None) if as_json else _show, verifying))
+    errand: Errand | None = None
+    if verify_on:
+        errand = Verifying(verify_on, wait or 1800, _say)
+    elif hold:
+        errand = Holding(wait or 1800, _say)
+    elif find is not None:
+        errand = Searching(find, _say)
+    report = asyncio.run(diagnose(config, time.time, trial, (lambda finding: None) if as_json else _show, errand))
     if as_json:
         output.as_json(asdict(report))
     else:

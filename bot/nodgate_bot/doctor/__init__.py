@@ -6,9 +6,9 @@ The report is fit to attach to a bug, so every finding is redacted on its way in
     checks.py        the files, the database, the clock and the gateway; a platform's are in its folder's `doctor.py`
     connectors.py  policies.py  sign_in.py   the checks of those
     findings.py      what a check is given and gives back, and `PlatformDoctor`
+    errands.py       what doctor does in place of its checks: `--find`, `--hold` and `--verify-on`
     stand_ins.py     what doctor serves when no gateway is running
     trial.py         the test card of `--send`
-    verification.py  the temporary public address of `--verify-on`
 """
 
 import platform
@@ -26,12 +26,12 @@ from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.doctor import checks
 from nodgate_bot.doctor.checks import Doctors
 from nodgate_bot.doctor.connectors import check_connectors
+from nodgate_bot.doctor.errands import Errand
 from nodgate_bot.doctor.findings import Checkup, Finding, fault, from_message, ok, warning
 from nodgate_bot.doctor.policies import check_policies
 from nodgate_bot.doctor.sign_in import check_sign_in
 from nodgate_bot.doctor.stand_ins import answering_doctor, temporary_gateway
 from nodgate_bot.doctor.trial import Trial, send_card
-from nodgate_bot.doctor.verification import Verifying, verify_addresses
 from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.reload.files import load_at_start
@@ -68,7 +68,7 @@ async def diagnose(
     clock: Clock,
     trial: Trial | None = None,
     show: Callable[[Finding], None] = lambda finding: None,
-    verifying: Verifying | None = None,
+    errand: Errand | None = None,
 ) -> Report:
     """Check the set-up that the file describes. `show` gets each finding as it is made."""
     report = Report(iso(clock()), _versions())
@@ -91,13 +91,13 @@ async def diagnose(
     config, left_over = leftovers.disable(config)
     for each in left_over:
         add(warning("config", f"`{each.entry}` names something that has been removed", "take that name out"))
-    async for finding in _examine(config, doctors, clock, trial, verifying):
+    async for finding in _examine(config, doctors, clock, trial, errand):
         add(finding, redact)
     return report
 
 
 async def _examine(
-    config: Config, doctors: Doctors, clock: Clock, trial: Trial | None, verifying: Verifying | None
+    config: Config, doctors: Doctors, clock: Clock, trial: Trial | None, errand: Errand | None
 ) -> AsyncIterator[Finding]:
     yield ok("config", "the file is valid")
     async with new_session() as session:
@@ -108,8 +108,8 @@ async def _examine(
         blocking = {*_BLOCKING_CHECKS, *(check for doctor in doctors.values() for check in doctor.blocking_checks)}
         blocked = False
         try:
-            if verifying:
-                async for finding in verify_addresses(checkup, doctors, verifying):
+            if errand:
+                async for finding in errand.run(checkup, doctors):
                     yield finding
                 return
             async for finding in _run_checks(checkup, doctors, database):

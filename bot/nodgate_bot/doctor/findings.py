@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import aiohttp
 from aiohttp import web
@@ -111,6 +112,23 @@ class AddressStep(ABC):
         """How far it got in the time, and the fix."""
 
 
+class HeldConnection(NamedTuple):
+    """A platform's long connection, with no gateway behind it."""
+
+    opened: AbstractAsyncContextManager[object]
+    """It is entered once the connection stands. Raises a NodgateError that names the cause and the fix."""
+    instructions: str
+    """What to do meanwhile."""
+
+
+class Named(NamedTuple):
+    address: Address
+    name: str
+    """As the platform has it, so it is untrusted."""
+    kind: str
+    """Such as `a person` or `a department`."""
+
+
 class PlatformDoctor(ABC):
     """Checks one configured chat platform, and knows the fixes for its faults."""
 
@@ -144,6 +162,14 @@ class PlatformDoctor(ABC):
 
     def address_step(self, checkup: Checkup, say: Callable[[str], None]) -> AddressStep | None:
         """For `--verify-on`, if the platform must call a public address once, and this gateway has none."""
+        return None
+
+    def held_connection(self, checkup: Checkup) -> HeldConnection | None:
+        """For `--hold`, if the platform saves its settings only while something is connected."""
+        return None
+
+    async def find_ids(self, checkup: Checkup, text: str, say: Callable[[str], None]) -> list[Named] | None:
+        """For `--find`: all that has this text in its name. None if the platform's own app shows its ids."""
         return None
 
     def undelivered(self, place: str, problem: str) -> Finding:
