@@ -31,7 +31,7 @@ _HEADINGS = {
     " 状态 在职状态 员工状态 人员状态 雇佣状态 是否在职",
     "left-on": "terminationdate leavingdate leavedate exitdate enddate lastday lastworkingday 离职日期 离职时间",
 }
-_AFTER_A_PLATFORM = ("", "id", "userid", "memberid", "account", "账号", "帐号", "用户id", "成员id")
+_AFTER_A_PLATFORM = ("", "id", "userid", "memberid", "openid", "account", "账号", "帐号", "用户id", "成员id")
 _WORKING = (
     "active employed current onleave leave leaveofabsence probation fulltime parttime yes y true 1"
     " 在职 正式 试用 试用期 实习 休假 正常 在岗 已激活 是"
