@@ -8,9 +8,10 @@ from functools import partial
 from aiohttp import BodyPartReader, web
 from yarl import URL
 
-from nodgate_bot.sandbox.feishu import api, chats, envelopes, long_connection, media, messages, taps, webhook
+from nodgate_bot.sandbox.feishu import api, chats, contacts, envelopes, long_connection, media, messages, taps, webhook
 from nodgate_bot.sandbox.feishu.approvals import Approvals, Instance
 from nodgate_bot.sandbox.feishu.envelopes import Envelope, compact
+from nodgate_bot.sandbox.feishu.login import Login
 from nodgate_bot.sandbox.feishu.taps import TapResult
 from nodgate_bot.sandbox.feishu.tenant import FeishuError, Message, Tenant, Upload, Webhook
 from nodgate_bot.sandbox.server import Answer, Json, Reply, Server
@@ -36,10 +37,13 @@ class FeishuSimulator(Server, Tenant):
         """By open id."""
         self.socket = long_connection.LongConnection(self, self._changed)
         self.approvals = Approvals(self)
+        self.login = Login()
         self.endpoints = [
             *api.ENDPOINTS,
             *messages.ENDPOINTS,
             *chats.ENDPOINTS,
+            *contacts.ENDPOINTS,
+            *self.login.endpoints(),
             *media.ENDPOINTS,
             *webhook.ENDPOINTS,
             *self.socket.endpoints(),

@@ -16,9 +16,11 @@ SCOPES = (
     "contact:contact.base:readonly",
     "contact:user.base:readonly",
     "contact:user.department:readonly",
+    "contact:user.email:readonly",
     "contact:user.employee:readonly",
     "contact:user.employee_id:readonly",
     "contact:user.id:readonly",
+    "contact:department.base:readonly",
     "contact:group:readonly",
     "tenant:tenant:readonly",
 )
@@ -44,6 +46,8 @@ class User:
     user_id: str
     union_id: str
     email: str = ""
+    company_email: str = ""
+    """A mailbox of Feishu's own."""
     tenant_key: str = HOME
     departments: list[str] = field(default_factory=list)
     leader: str = ""
