@@ -6,8 +6,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from slack_sdk.web.async_client import AsyncWebClient
 
+from nodgate_bot.sandbox.feishu import FeishuSimulator
 from nodgate_bot.sandbox.slack import SlackSimulator
 from nodgate_bot.sandbox.wecom import WeComSimulator
+from tests.contracts.simulators import feishu_kit
 
 
 @dataclass
@@ -73,3 +75,19 @@ async def wecom(clock):
         simulator.add_user("LiNa", "李娜")
         simulator.add_user("WangWei", "王伟", departments=[2])
         yield simulator
+
+
+@pytest.fixture
+async def feishu(clock):
+    async with FeishuSimulator(now=clock) as simulator:
+        simulator.add_user("ou_ann", "安", email="ann@example.com")
+        simulator.add_user("ou_olga", "Olga", tenant_key="t_other", user_id="ann", union_id="")
+        simulator.add_chat("oc_ops", "ops", ["ou_ann", "ou_olga"])
+        yield simulator
+
+
+@pytest.fixture
+async def feishu_app(feishu, http):
+    app = feishu_kit.App(feishu, http)
+    await app.log_in()
+    return app

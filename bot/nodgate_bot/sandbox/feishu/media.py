@@ -1,11 +1,14 @@
 """Uploads of images and files."""
 
 from nodgate_bot.sandbox.feishu.api import Endpoint, Request
+from nodgate_bot.sandbox.feishu.pictures import longest_side
 from nodgate_bot.sandbox.feishu.tenant import FeishuError, Tenant, Upload
-from nodgate_bot.sandbox.server import Json, image_type
+from nodgate_bot.sandbox.server import Json
 
 MAX_IMAGE_BYTES = 10 * 2**20
 MAX_FILE_BYTES = 30 * 2**20
+MAX_PIXELS = 12_000
+MAX_GIF_PIXELS = 2_000
 FILE_TYPES = ("pdf", "doc", "xls", "ppt", "mp4", "opus", "stream")
 BAD_UPLOAD = 234001
 
@@ -14,8 +17,11 @@ def upload_image(tenant: Tenant, request: Request) -> Json:
     if request.form.get("image_type") != "message":
         raise FeishuError(BAD_UPLOAD, "Invalid request param: image_type")
     image = _part(request, "image", MAX_IMAGE_BYTES)
-    if not image_type(image.content):
+    side = longest_side(image.content)
+    if side is None:
         raise FeishuError(234011, "Can't recognize the image format")
+    if side > (MAX_GIF_PIXELS if image.content.startswith(b"GIF8") else MAX_PIXELS):
+        raise FeishuError(234039, "The image resolution exceeds the limit")
     key = tenant.new_id("img_v3_")
     tenant.images[key] = image
     return {"image_key": key}

@@ -12,6 +12,7 @@ UUID_SECONDS = 3600
 MAX_UUID_LENGTH = 50
 # Whether Feishu's KB is 1,000 bytes or 1,024 is unconfirmed. This is the stricter one.
 MAX_CARD_BYTES = 30_000
+SAFE_CARD_BYTES = 24_000
 MAX_TEXT_BYTES = 150_000
 PER_SECOND = 5
 CARD_TOKEN_SECONDS = 1800
@@ -181,6 +182,10 @@ def _content(tenant: Tenant, request: Request, kind: str) -> Json:
     parsed = json_object(written)
     if kind == "interactive":
         content = cards.checked(tenant, parsed)
+        if len(request.raw) > SAFE_CARD_BYTES:
+            tenant.warnings.append(
+                f"a card of {len(request.raw)} bytes may pass the limit once its styles are expanded"
+            )
     else:
         name = {"text": "text", "file": "file_key", "image": "image_key"}.get(kind)
         if name is None or parsed is None or not isinstance(parsed.get(name), str) or not parsed[name]:

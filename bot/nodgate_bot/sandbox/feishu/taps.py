@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nodgate_bot.sandbox.feishu import cards, elements
+from nodgate_bot.sandbox.feishu import cards, elements, shapes
 from nodgate_bot.sandbox.feishu.envelopes import compact
 from nodgate_bot.sandbox.feishu.messages import CARD_SECONDS, MAX_CARD_BYTES
 from nodgate_bot.sandbox.feishu.tenant import CardToken, FeishuError, Message, Tenant, User
@@ -49,12 +49,9 @@ def find_button(tenant: Tenant, message: Message, wanted: int | str, stale: bool
         raise ValueError("A card cannot be tapped once it is recalled, or after 14 days")
     for card in [message.card, *(reversed(message.edits) if stale else ())]:
         for index, button in enumerate(elements.tagged(card, "button")):
+            names = (index, button.get("name"), elements.label(button))
             calls_app = _callback(button) or button.get("form_action_type") == "submit"
-            if (
-                wanted in (index, button.get("name"), elements.label(button))
-                and calls_app
-                and not button.get("disabled")
-            ):
+            if wanted in names and calls_app and not button.get("disabled"):
                 return card, button
     raise ValueError(f"No button {wanted!r} calls the app; the card has {message.labels}")
 
@@ -70,7 +67,7 @@ def action(card: Json, button: Json, filled: Json, submits_value: bool) -> Json:
             raise ValueError("This button submits no form")
         return sent
     form = next(each for each in elements.tagged(card, "form") if any(button is part for part in elements.walk(each)))
-    controls = {each["name"]: each for each in elements.walk(form["elements"]) if _is_control(each)}
+    controls = {each["name"]: each for each in elements.tagged(form, *shapes.CONTROLS)}
     if unknown := filled.keys() - controls.keys():
         raise ValueError(f"The form has no {sorted(unknown)}; it has {list(controls)}")
     values = {name: _entered(control, filled.get(name, _initial(control))) for name, control in controls.items()}
@@ -145,10 +142,6 @@ def _is_well_shaped(answer: Json) -> bool:
 
 def _callback(button: Json) -> Json | None:
     return next((each for each in button.get("behaviors", ()) if each["type"] == "callback"), None)
-
-
-def _is_control(element: Json) -> bool:
-    return "name" in element and element["tag"] != "button"
 
 
 def _initial(control: Json) -> object:
