@@ -165,14 +165,19 @@ class FeishuClient:
 
     async def pages(self, path: str, field: str = "items", **query: str | int) -> AsyncIterator[Json]:
         """Each item of a paged list. A list that cannot be read to its end raises, as a part would pass for all."""
+        async for data in self.whole_pages(path, **query):
+            items = data.get(field) or []
+            if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+                raise TryLater(f"Feishu's pages of {path} cannot be read to their end")
+            for item in items:
+                yield item
+
+    async def whole_pages(self, path: str, **query: str | int) -> AsyncIterator[Json]:
+        """Each page's `data`, for an answer that holds several lists."""
         seen: set[str] = set()
         while len(seen) < _MOST_PAGES:
             data = await self.call("GET", path, None, **query)
-            items = data.get(field) or []
-            if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-                break
-            for item in items:
-                yield item
+            yield data
             if not data.get("has_more"):
                 return
             token = data.get("page_token")
