@@ -8,7 +8,6 @@ Not the SDK's client: that one retries a bad token in silence, and closes a conn
 
 import asyncio
 import json
-import random
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -16,16 +15,16 @@ from typing import Any
 import aiohttp
 import structlog
 from slack_bolt.request.async_request import AsyncBoltRequest
-from yarl import URL
 
 from nodgate._network import cause_of
+from nodgate_bot.background import Background
 from nodgate_bot.platforms.slack.client import SlackClient
 from nodgate_bot.platforms.slack.connection_count import ConnectionCount
 from nodgate_bot.platforms.slack.inbound import MALFORMED, Dispatcher
 from nodgate_bot.platforms.slack.settings import SlackSettings
+from nodgate_bot.platforms.sockets import STEADY_SECONDS, address_to_dial, pause
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 from nodgate_engine.ports import Clock
-from nodgate_engine.records import backoff
 
 _log = structlog.get_logger()
 
@@ -34,8 +33,6 @@ PING_SECONDS = 10.0
 _HELLO_SECONDS = 10.0
 _HANDOVER_SECONDS = 30
 _FINISH_SECONDS = 5
-_STEADY_SECONDS = 30
-_LONGEST_PAUSE = 30
 _ROUTINE = "Slack is renewing the connection"
 _RECOUNT = "it is time to count the connections"
 _DISCONNECTS = {
@@ -117,7 +114,7 @@ class SocketMode:
                 _log.warning("slack_socket.disconnected", problem=problem)
             self._problem = problem
             self._tried.set()
-            failures = 0 if lasted >= _STEADY_SECONDS else failures + 1
+            failures = 0 if lasted >= STEADY_SECONDS else failures + 1
             await asyncio.sleep(max(asked_to_wait, pause(failures)))
 
     async def _connect(self) -> aiohttp.ClientWebSocketResponse:
@@ -143,7 +140,7 @@ class SocketMode:
             counting.cancel()
         if reason == _RECOUNT:
             self._replaced.append(link)
-            return _ROUTINE, _STEADY_SECONDS
+            return _ROUTINE, STEADY_SECONDS
         return reason, self._clock() - opened
 
     async def _keep_count(self, link: _Link) -> None:
@@ -152,7 +149,7 @@ class SocketMode:
         await self._count.note(hello.get("num_connections"), own=len(self._readers))
         while self._replaced:
             # It is still read meanwhile, so it is closed at a moment when it has no tap in hand.
-            await self._replaced[0].envelopes.idle()
+            await self._replaced[0].envelopes.answering.idle()
             await self._replaced.pop(0).socket.close()
         if seconds := self._count.seconds_to_next():
             await asyncio.sleep(seconds)
@@ -166,7 +163,7 @@ class SocketMode:
             self._live.discard(link.socket)
             link.leaving.put_nowait("the connection to Slack was lost, or went silent")
             try:
-                await link.envelopes.finish()
+                await link.envelopes.answering.drain(_FINISH_SECONDS)
             finally:
                 await link.socket.close()
 
@@ -214,24 +211,11 @@ class _Envelopes:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, dispatcher: Dispatcher) -> None:
         self._socket = socket
         self._dispatcher = dispatcher
-        self._answering: set[asyncio.Task[None]] = set()
+        self.answering = Background()
 
     def take(self, envelope: Frame) -> None:
         """Each has its own three seconds, so none waits for another."""
-        task = asyncio.create_task(self._answer(envelope))
-        self._answering.add(task)
-        task.add_done_callback(self._answering.discard)
-
-    async def idle(self) -> None:
-        while self._answering:
-            await asyncio.wait(self._answering)
-
-    async def finish(self) -> None:
-        """Give those under way a moment to be answered."""
-        if self._answering:
-            _, late = await asyncio.wait(self._answering, timeout=_FINISH_SECONDS)
-            for task in late:
-                task.cancel()
+        self.answering.run(self._answer(envelope))
 
     async def _answer(self, envelope: Frame) -> None:
         try:
@@ -260,18 +244,6 @@ class _Envelopes:
         if response.body and envelope.get("accepts_response_payload"):
             ack["payload"] = json.loads(response.body)
         return ack
-
-
-def pause(failures: int) -> float:
-    """Seconds before the next try: none after a connection that held, then doubling. Jitter keeps replicas apart."""
-    return backoff(failures, _LONGEST_PAUSE) * random.uniform(0.5, 1) if failures else 0.0  # noqa: S311
-
-
-def address_to_dial(offered: str, api_url: str) -> URL:
-    """Frames are unsigned, so TLS is never given up. Under https, unlike wss, HTTPS_PROXY applies."""
-    address = URL(offered, encoded=True)
-    api_has_no_tls = URL(api_url).scheme == "http"
-    return address.with_scheme("http" if address.scheme == "ws" and api_has_no_tls else "https")
 
 
 def _parse_frame(message: aiohttp.WSMessage) -> Frame:

@@ -15,6 +15,7 @@ import structlog
 
 from nodgate._network import cause_of
 from nodgate_bot.platforms.outages import OutageWatch
+from nodgate_bot.platforms.sockets import sleep_by
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.ports import Clock
@@ -58,7 +59,6 @@ _LONGEST_AFTER_EVICTION = 6 * 3600.0
 _LONGEST_BACKOFF = 60.0
 _HEARTBEAT = 30.0
 _ANSWER_TIMEOUT = 10.0
-_CLOCK_CHECK = 0.25
 
 _MOST_MISSED_PINGS = 2
 _NOT_HELD = "this process does not hold the robot's connection"
@@ -238,7 +238,7 @@ class RobotConnection:
             self._has_tried.set()
             wait *= random.uniform(1, 1.5)  # noqa: S311
             _log.error("wecom_robot.disconnected", problem=self._problem, retry_in=round(wait))
-            await self._sleep(wait)
+            await sleep_by(self._clock, wait)
 
     async def _connect_and_listen(self, listener: Listener) -> None:
         """Ends only by raising."""
@@ -268,16 +268,8 @@ class RobotConnection:
         _log.info("wecom_robot.connected")
         await self._outages.connected()
         while True:
-            await self._sleep(_HEARTBEAT)
+            await sleep_by(self._clock, _HEARTBEAT)
             await socket.ping()
-
-    async def _sleep(self, seconds: float) -> None:
-        """Ends early if the clock leaps forward, as it does when a machine wakes with a dead connection."""
-        until = self._clock() + seconds
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while self._clock() < until:  # noqa: ASYNC110
-                    await asyncio.sleep(_CLOCK_CHECK)
 
 
 class _Evicted(Exception):
