@@ -22,9 +22,11 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from nodgate_bot.config.loading import read_document
 from nodgate_bot.outbound import new_session
-from nodgate_bot.platforms.feishu.bridge import api, gateway
-from nodgate_bot.platforms.feishu.bridge.api import FeishuClient, FeishuSettings, Instance
+from nodgate_bot.platforms.feishu.bridge import gateway
+from nodgate_bot.platforms.feishu.bridge.api import Approvals, ApprovalSettings, Instance
 from nodgate_bot.platforms.feishu.bridge.gateway import GatewayClient, GatewaySettings
+from nodgate_bot.platforms.feishu.callbacks import is_url_check, open_callback
+from nodgate_bot.platforms.feishu.client import FeishuClient
 from nodgate_bot.setting_types import Host
 from nodgate_engine.errors import Conflict, Unavailable
 from nodgate_engine.expressions.rendering import MASK
@@ -70,7 +72,7 @@ class Settings(Setting):
     server: ServerSettings = ServerSettings()
     state: Path = Path("feishu-bridge.db")
     gateway: GatewaySettings
-    feishu: FeishuSettings
+    feishu: ApprovalSettings
 
     def redact(self, line: str) -> str:
         gateway = self.gateway
@@ -93,7 +95,7 @@ async def run_bridge(settings: Settings, clock: Clock = time.time) -> AsyncItera
         session = await stack.enter_async_context(new_session())
         ledger = Ledger(settings.state, clock)
         stack.callback(ledger.close)
-        feishu = FeishuClient(settings.feishu, session, clock)
+        feishu = Approvals(settings.feishu, FeishuClient(settings.feishu, session, clock))
         await feishu.subscribe()
         gateway_client = GatewayClient(settings.gateway, session, clock)
         follower = Follower(ledger, feishu, gateway_client, settings.feishu.widget, clock)
@@ -190,7 +192,7 @@ class Ledger:
 class Follower:
     """Checks each request that is due: creates or withdraws its instance, and sends the votes back."""
 
-    def __init__(self, ledger: Ledger, feishu: FeishuClient, gateway: GatewayClient, widget: str, clock: Clock) -> None:
+    def __init__(self, ledger: Ledger, feishu: Approvals, gateway: GatewayClient, widget: str, clock: Clock) -> None:
         self._ledger = ledger
         self._feishu = feishu
         self._gateway = gateway
@@ -286,10 +288,12 @@ class Bridge:
         return web.Response(status=204)
 
     async def from_feishu(self, request: web.Request) -> web.Response:
-        message = api.verify_callback(self.settings.feishu, request.headers, await request.read())
+        key = self.settings.feishu.encrypt_key.get_secret_value()
+        token = self.settings.feishu.verification_token.get_secret_value()
+        message = open_callback(key, token, request.headers, await request.read())
         if message is None:
             return web.Response(status=401, text="check `feishu.encrypt_key` and `feishu.verification_token`")
-        if message.get("type") == "url_verification":
+        if is_url_check(message):
             return web.json_response({"challenge": message.get("challenge")})
         # Its status is not believed: the instance is read again, so a replayed event changes nothing.
         code = message.get("event", {}).get("instance_code")
