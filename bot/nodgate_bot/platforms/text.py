@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from string import punctuation
 
 import regex
 
@@ -10,6 +11,7 @@ from nodgate_engine.long_work import pace
 
 Measure = Callable[[str], int]
 """The size of a text, as some platform counts it."""
+FULL_WIDTH = str.maketrans(punctuation, "".join(chr(ord(each) + ord("！") - ord("!")) for each in punctuation))
 
 # No measure makes more of one character than an escape such as \u0001, so short text needs no measuring.
 _WIDEST_CHARACTER = 6
@@ -68,6 +70,11 @@ def restored(edited: str, original: str) -> str:
         return hidden if we_spelt_it else mark[0]
 
     return _MARK.sub(character, edited)
+
+
+def widened(pattern: re.Pattern[str], text: str) -> str:
+    """With the last character of each match swapped for its full-width twin, for where there are no escapes."""
+    return pattern.sub(lambda match: match[0][:-1] + match[0][-1].translate(FULL_WIDTH), text)
 
 
 def utf8_length(text: str) -> int:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from operator import attrgetter
-from string import punctuation
 from typing import Literal
 
 from nodgate_bot.markdown import layout
@@ -16,7 +15,7 @@ from nodgate_bot.markdown.layout import Line
 from nodgate_bot.markdown.marks import marked
 from nodgate_bot.markdown.parts import fitted, packed
 from nodgate_bot.markdown.tree import Code, Document, Heading, Paragraph, Row, Span, Spans, Table, text_of
-from nodgate_bot.platforms.text import split, utf8_length
+from nodgate_bot.platforms.text import FULL_WIDTH, split, utf8_length, widened
 
 Dialect = Literal["markdown", "markdown_v2"]
 """The first has no lists, tables, code blocks or italics."""
@@ -47,7 +46,6 @@ _MARKS_IN_A_VALUE = re.compile(r"[*`\[\]]|^[ \t]*[#>]+", re.MULTILINE)
 _MAKES_AN_IMAGE = re.compile(r"!\Z")
 _ENDS_A_HEADING = re.compile(r"#(?=\s*\Z)")
 _BEGINS_A_BLOCK = re.compile(r"^[ \t]*(?:[#>|]|[-+*](?=\s|$)|[-=:](?=[-=:| \t]*$)|\d{1,9}[.)](?=\s|$))", re.MULTILINE)
-_FULL_WIDTH = str.maketrans(punctuation, "".join(chr(ord(each) + ord("！") - ord("!")) for each in punctuation))
 
 
 def parts(
@@ -73,17 +71,17 @@ def parts_among(stretches: Sequence[str | Document], dialect: Dialect, limit: in
 
 def inert(text: str) -> str:
     """For a text message, which can mention and link."""
-    return _widened(_OPENS_A_TAG, text)
+    return widened(_OPENS_A_TAG, text)
 
 
 def inert_value(value: str) -> str:
     """For a value in an author's Markdown. Cards of earlier releases showed the result, so it must not change."""
-    return _MARKS_IN_A_VALUE.sub(lambda match: match[0].translate(_FULL_WIDTH), inert(value))
+    return _MARKS_IN_A_VALUE.sub(lambda match: match[0].translate(FULL_WIDTH), inert(value))
 
 
 def without_tags(value: str, dialect: Dialect) -> str:
     """For a value in an author's line, which must not open a tag or end a table's cell."""
-    return _widened(_IN_A_VALUE[dialect], value)
+    return widened(_IN_A_VALUE[dialect], value)
 
 
 def _parts(stretches: Iterable[str | Document], dialect: Dialect, limit: int) -> Iterator[str]:
@@ -131,9 +129,9 @@ def _line(line: Line, dialect: Dialect) -> str:
     if isinstance(block, Code):
         text = _lines_of_code(block)
     elif isinstance(block, Heading):
-        text = f"{'#' * block.level} {_widened(_ENDS_A_HEADING, _on_one_line(block.spans, dialect))}"
+        text = f"{'#' * block.level} {widened(_ENDS_A_HEADING, _on_one_line(block.spans, dialect))}"
     elif isinstance(block, Paragraph):
-        text = _indented(line, _widened(_BEGINS_A_BLOCK, _spans(block.spans, dialect)), dialect)
+        text = _indented(line, widened(_BEGINS_A_BLOCK, _spans(block.spans, dialect)), dialect)
     else:
         text = "---" if is_v2 else layout.RULE
     return "\n".join(f"> {each}" for each in text.split("\n")) if line.quoted else text
@@ -158,11 +156,11 @@ def _table(table: Table) -> str:
 
 
 def _fenced(code: Code) -> str:
-    return f"```{code.language}\n{_widened(_IN_A_CODE_BLOCK, code.text)}\n```"
+    return f"```{code.language}\n{widened(_IN_A_CODE_BLOCK, code.text)}\n```"
 
 
 def _lines_of_code(code: Code) -> str:
-    return "\n".join(f"`{_widened(_IN_INLINE_CODE, each)}`" if each.strip() else "" for each in code.text.split("\n"))
+    return "\n".join(f"`{widened(_IN_INLINE_CODE, each)}`" if each.strip() else "" for each in code.text.split("\n"))
 
 
 # Text within a line
@@ -186,13 +184,8 @@ def _unmarked(spans: Iterable[Span]) -> str:
     for (url, is_code), run in groupby(spans, attrgetter("url", "code")):
         text = text_of(run)
         if url:
-            drawn[-1:] = [_widened(_MAKES_AN_IMAGE, each) for each in drawn[-1:]]
-            drawn.append(f"[{_widened(_IN_A_LABEL, ' '.join(text.split()))}]({url})")
+            drawn[-1:] = [widened(_MAKES_AN_IMAGE, each) for each in drawn[-1:]]
+            drawn.append(f"[{widened(_IN_A_LABEL, ' '.join(text.split()))}]({url})")
         else:
-            drawn.append(_lines_of_code(Code(text)) if is_code else _widened(_IN_TEXT, text))
+            drawn.append(_lines_of_code(Code(text)) if is_code else widened(_IN_TEXT, text))
     return "".join(drawn)
-
-
-def _widened(pattern: re.Pattern[str], text: str) -> str:
-    """With the last character of each match swapped for its full-width twin."""
-    return pattern.sub(lambda match: match[0][:-1] + match[0][-1].translate(_FULL_WIDTH), text)
