@@ -71,6 +71,8 @@ class Format:
     empty_message_codes: tuple[object, ...] = ()
     """How a live webhook refuses a message with no content, which is what `nodgate doctor` sends."""
     dead_webhook_codes: tuple[object, ...] = ()
+    webhook_fixes: Mapping[object, str] = {}
+    """For those of `dead_webhook_codes` that another address would not mend."""
 
     def recognises(self, host: str, path: str) -> bool:
         """Whether an `http` connector that points here needs this format. Both come in lower case."""

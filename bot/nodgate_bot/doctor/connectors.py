@@ -67,5 +67,6 @@ async def _check_webhook(checkup: Checkup, check: str, connector: ConnectorSetti
     if code in webhook.empty_message_codes:
         return ok(check, "the platform knows this webhook")
     if code in webhook.dead_webhook_codes:
-        return fault(check, f"the platform refuses this webhook ({code})", f"copy a live webhook into `{check}.url`")
+        fix = webhook.webhook_fixes.get(code, f"copy a live webhook into `{check}.url`")
+        return fault(check, f"the platform refuses this webhook ({code})", fix)
     return warning(check, f"the answer (HTTP {reply.status}) is not a webhook's", f"check `{check}.url`")
