@@ -74,6 +74,8 @@ class Call(Record):
     """In place of `bodies`. This call sends the first, and each of the rest gets an operation of its own."""
     can_be_found: bool = Field(default=False, exclude_if=not_)
     """Its platform can be searched for a part whose answer was lost."""
+    key_lasts: float = Field(default=0.0, exclude_if=not_)
+    """For so many seconds, its platform shows only one message for all the tries at a part."""
     rate_window: str = Field(default="", exclude_if=not_)
     """The name under which `rate_limits` are counted, if cards share them. Otherwise it is the lane's."""
 

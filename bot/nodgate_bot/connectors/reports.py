@@ -126,6 +126,7 @@ class ChatReports:
             destination=route.destination,
             parts=tuple(parts),
             can_be_found=recipient.can_be_found,
+            key_lasts=recipient.key_lasts,
             **content,
         )
 
@@ -144,11 +145,12 @@ class ChatReports:
         route = route_to(self._config, call.where)
         connector = self._connectors.named(route.connector)
 
-        async def post(path: str, body: Message) -> Reply:
+        async def post(path: str, body: Message, headers: Mapping[str, str] | None = None) -> Reply:
             if outgoing is None:
                 raise Undeliverable("a message can be posted only once its operation has been cleared")
+            all_headers = {**_JSON, **(headers or {})}
             request = call.model_copy(
-                update={"method": "POST", "path": path, "bodies": (dump_json(body),), "headers": _JSON}
+                update={"method": "POST", "path": path, "bodies": (dump_json(body),), "headers": all_headers}
             )
             return await self._connectors.send(request, 0, outgoing.key, outgoing.timeout, prove)
 

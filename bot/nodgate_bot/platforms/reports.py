@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from nodgate_engine.calls import Outgoing, RateLimit, Reply, ReportPart, Upload
 
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable, Mapping, Sequence
+    from collections.abc import Mapping, Sequence
 
     import aiohttp
     from yarl import URL
@@ -27,11 +27,16 @@ Message = dict[str, Any]
 """In the platform's own form. It is stored, so it holds no secret."""
 
 
+class Post(Protocol):
+    async def __call__(self, path: str, body: Message, headers: Mapping[str, str] | None = None) -> Reply:
+        """`headers` are for a token that the connector does not hold. They are never stored."""
+
+
 @dataclass(frozen=True)
 class Wire:
     """The way to one destination."""
 
-    post: Callable[[str, Message], Awaitable[Reply]]
+    post: Post
     """Sends JSON to a path under the connector's address, once, with its credentials and the proof of approval."""
     url: URL
     headers: Mapping[str, str]
@@ -53,6 +58,8 @@ class Recipient(ABC):
     """Only if a particular replica must send. Otherwise each place has a serial lane."""
     can_be_found = False
     """Whether it has `find`."""
+    key_lasts = 0.0
+    """For how many seconds the place shows one message for all sends of one `Outgoing.key`, if it does."""
 
     why_no_files = ""
     """Set if it takes no file at all: the reason and the fix."""
@@ -91,3 +98,9 @@ class Recipient(ABC):
 def answer(data: Any) -> Reply:
     """A success that did not come as an HTTP response."""
     return Reply(verdict="succeeded", response={"status": 200, "statusText": "OK", "headers": {}, "data": data})
+
+
+def field_of(reply: Reply, name: str) -> Any:
+    """Of the answer's JSON, if it has that."""
+    data = reply.response["data"] if reply.response else None
+    return data.get(name) if isinstance(data, dict) else None

@@ -140,6 +140,20 @@ def is_idempotent(connectors: Connectors, plan: Plan) -> bool:
     return terms is not None and terms.idempotent
 
 
+def is_applied_once(connectors: Connectors, plan: Plan, now: float) -> bool:
+    """Whether a repeat that left now would change nothing: the receiver is idempotent, or still knows the key."""
+    key_lasts = plan.call.key_lasts
+    knows_the_key = bool(key_lasts) and plan.part is not None and now < plan.part.sent_since + key_lasts
+    return knows_the_key or is_idempotent(connectors, plan)
+
+
+def has_outlived_its_key(connectors: Connectors, operation: Operation, now: float) -> bool:
+    """Whether it was put up for another try on the strength of a key that its receiver may have forgotten since."""
+    plan = operation.plan
+    rests_on_its_key = operation.tries.in_doubt and bool(plan.call.key_lasts) and plan.on_unknown != "resend"
+    return rests_on_its_key and not is_applied_once(connectors, plan, now)
+
+
 def is_safe_to_resend(connectors: Connectors, plan: Plan) -> bool:
     """Whether a write that may have been applied can be sent again, by its connector's word or its author's."""
     return plan.on_unknown == "resend" or is_idempotent(connectors, plan)

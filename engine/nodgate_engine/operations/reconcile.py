@@ -71,7 +71,7 @@ def apply_reply_and_report(
     """Take in the reply to a send, together with any report that came while it was awaited."""
     verdict, _ = outcomes.classify_reply(operation, reply)
     was_in_doubt = operation.tries.in_doubt
-    idempotent = outcomes.is_idempotent(connectors, operation.plan)
+    idempotent = outcomes.is_applied_once(connectors, operation.plan, now)
     following = outcomes.apply_reply(operation, reply, now, idempotent=idempotent)
     if report is None:
         return following
@@ -89,7 +89,7 @@ def apply_reply_and_report(
     return following
 
 
-def is_news(connectors: Connectors, operation: Operation, sent: Operation, reply: Reply) -> bool:
+def is_news(connectors: Connectors, operation: Operation, sent: Operation, reply: Reply, now: float) -> bool:
     """Whether a late reply adds anything. `sent` is the operation as it was when that try left."""
     verdict, _ = outcomes.classify_reply(sent, reply)
     later_part_is_known = sent.plan.has_parts and operation.tries.part > sent.tries.part
@@ -97,7 +97,7 @@ def is_news(connectors: Connectors, operation: Operation, sent: Operation, reply
     if is_recorded or verdict == "unknown" or not sent.plan.is_write:
         return False
     if operation.tries.sent > sent.tries.sent:  # then all that matters is whether it may have been applied twice
-        return verdict == "succeeded" and not outcomes.is_idempotent(connectors, operation.plan)
+        return verdict == "succeeded" and not outcomes.is_applied_once(connectors, operation.plan, now)
     return True
 
 

@@ -162,6 +162,8 @@ class Sender:
             run = records.lock(tx, operation.run_id)
             queue.finish(tx, job)
             self._move(tx, run, operation, children.undo(tx, self._config, run, operation, plan.undoes))
+        elif outcomes.has_outlived_its_key(self._config.connectors, operation, tx.now):
+            self._stop(tx, job, operation, "unknown", operation.outcome)
         elif send.is_out_of_time(tx.now, operation):
             self._stop(tx, job, operation, "failed", send.give_up(tx.now, operation))
         else:
@@ -408,7 +410,7 @@ def _record_late_reply(tx: Tx, config: EngineConfig, sent: Operation, reply: Rep
     """A sender has lost its job, as in a long outage of the database, and still knows what nobody else does."""
     run = records.lock(tx, sent.run_id)
     operation = operations.load(tx, sent.id)
-    if run.pruned_at is not None or not reconcile.is_news(config.connectors, operation, sent, reply):
+    if run.pruned_at is not None or not reconcile.is_news(config.connectors, operation, sent, reply, tx.now):
         return
     report = run.checkpoint.early_reports.get(operation.id)
     state = reconcile.apply_late_reply(config.connectors, operation, sent, reply, report, tx.now)

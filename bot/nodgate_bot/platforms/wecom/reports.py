@@ -4,11 +4,11 @@ None can be searched. The app's duplicate check is left off, as it would also dr
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from nodgate_bot.markdown import Document
-from nodgate_bot.platforms.reports import Message, Recipient, Wire, answer
+from nodgate_bot.platforms.reports import Message, Recipient, Wire, answer, field_of
 from nodgate_bot.platforms.wecom import markdown, rates, uploads
 from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, FIXES, STALE_TOKEN, Refused
 from nodgate_bot.platforms.wecom.webhook import WeComApp, WeComWebhook
@@ -74,9 +74,9 @@ class AppRecipient(Recipient):
         body = self._envelope | (outgoing.upload.content if outgoing.upload else outgoing.message)
         token = await api.access_token()
         reply = await wire.post(_send_path(token), body)
-        if _field(reply, "errcode") in STALE_TOKEN:
+        if field_of(reply, "errcode") in STALE_TOKEN:
             reply = await wire.post(_send_path(await api.access_token(instead_of=token)), body)
-        if reply.verdict == "refused" and (fix := FIXES.get(_field(reply, "errcode"))):
+        if reply.verdict == "refused" and (fix := FIXES.get(field_of(reply, "errcode"))):
             return reply.model_copy(update={"problem": f"{reply.problem}; {fix}"})
         return self._unless_left_out(reply)
 
@@ -85,7 +85,7 @@ class AppRecipient(Recipient):
         for field in _LEFT_OUT:
             # A department's report has gone to its other members, so one without a licence does not fail it.
             counts = field == "invalidparty" or self.kind == "person"
-            if reply.verdict == "succeeded" and counts and _field(reply, field):
+            if reply.verdict == "succeeded" and counts and field_of(reply, field):
                 problem = f"WeCom left the recipient out ({field}); check the id, and that they can see the app"
                 return reply.model_copy(update={"verdict": "refused", "problem": problem})
         return reply
@@ -136,11 +136,6 @@ def _message(kind: str, **content: object) -> Message:
 
 def _send_path(token: str) -> str:
     return f"/message/send?{urlencode({'access_token': token})}"
-
-
-def _field(reply: Reply, name: str) -> Any:
-    data = reply.response["data"] if reply.response else None
-    return data.get(name) if isinstance(data, dict) else None
 
 
 def _running(wire: Wire) -> "WeCom":
