@@ -89,6 +89,14 @@ class Contacts:
             found.append([str(each["member_id"]) for each in listed])
         return found[0], found[1]
 
+    async def range(self) -> dict[str, list[str]]:
+        """The `user_ids`, `department_ids` and `group_ids` at the top of the app's contacts range."""
+        found: dict[str, list[str]] = {"user_ids": [], "department_ids": [], "group_ids": []}
+        async for page in self._api.whole_pages("contact/v3/scopes", page_size=100, **_OPEN_IDS):
+            for field, ids in found.items():
+                ids += map(str, page.get(field) or ())
+        return found
+
     async def _list(self, absent: tuple[int, ...], path: str, field: str = "items", **query: Any) -> list[Json] | None:
         async def read() -> list[Json]:
             return [item async for item in self._api.pages(path, field, **query)]
@@ -127,7 +135,7 @@ class FeishuDirectory:
         if address.kind == "group":
             return await self._contacts.group(address.id)
         if address.id.startswith("oc_"):
-            return await _unless((MISSING_SCOPE,), self._api.call("GET", f"im/v1/chats/{segment(address.id)}"))
+            return await if_in_scope(self._api.call("GET", f"im/v1/chats/{segment(address.id)}"))
         return await self._contacts.user(address.id)
 
 
@@ -147,6 +155,11 @@ def status_of(user: Mapping[str, Any]) -> AccountStatus:
 
 def is_open_department(id_: str) -> bool:
     return id_ == ROOT or id_.startswith("od-")
+
+
+async def if_in_scope(asking: Awaitable[T]) -> T | None:
+    """For what can be done without."""
+    return await _unless((MISSING_SCOPE,), asking)
 
 
 def _record(data: Json | None, field: str) -> Json | None:
