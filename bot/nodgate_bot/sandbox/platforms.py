@@ -11,6 +11,7 @@ from yarl import URL
 
 from nodgate_bot.platforms.spec import PlatformSettings
 from nodgate_bot.sandbox.server import ChatFiles, Json, Server
+from nodgate_bot.sandbox.window import Window
 from nodgate_engine.people import Address
 from nodgate_engine.ports import Clock
 
@@ -39,6 +40,8 @@ class SimulatedPlatform(ABC):
 
     name: ClassVar[str]
     """As in its `PlatformSpec`."""
+    window: ClassVar[type[Window]]
+    """What the demo shows of it."""
     server: Server
 
     def __init__(self, clock: Clock) -> None:

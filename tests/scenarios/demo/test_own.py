@@ -12,11 +12,13 @@ import typer
 
 from nodgate_bot.cli.demo import demo
 from nodgate_bot.console.visit import COOKIE
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.sandbox.demo import site
 from nodgate_bot.sandbox.demo.calls import calls_of
 from nodgate_bot.sandbox.demo.own_stage import staged_from
 from nodgate_bot.sandbox.demo.site import published
 from nodgate_bot.sandbox.demo.translation import Translation
+from nodgate_bot.sandbox.registry import ADAPTERS
 from nodgate_engine.errors import Invalid
 from nodgate_engine.workflow.catalog import load_file
 from tests.support.paths import ROOT
@@ -231,11 +233,13 @@ def test_the_page_has_every_text_in_chinese():
     scripts = "".join(path.read_text(encoding="utf-8") for path in page.glob("*.js"))
     markup = (page / "index.html").read_text(encoding="utf-8").partition("<noscript>")[0]
     wanted = re.findall(r'(?:say\(|field\(|label: )"([^"]+)"', scripts)
-    wanted += re.findall(r'(?:aria-label|placeholder|data-empty|data-own)="([^"]+)"', markup)
+    wanted += re.findall(r'(?:aria-label|placeholder|data-empty)="([^"]+)"', markup)
     wanted += [text.strip() for text in re.findall(r">([^<]*[a-z][^<]*)<", markup)]
+    for name, adapter in ADAPTERS.items():
+        wanted += [adapter.window.own_chat, adapter.window.when_empty, f"in {PLATFORMS[name].label}"]
 
     assert len(wanted) > 60
-    assert set(wanted) - Translation("zh").texts.keys() == {"nodgate", "Agent", "Slack"}
+    assert set(wanted) - Translation("zh").texts.keys() == {"nodgate", "Agent"}
 
 
 def test_auto_is_refused_with_a_configuration():

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.async_api import expect
 
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.sandbox.demo import scenarios
 from nodgate_bot.sandbox.demo.example_stage import staged
 from nodgate_bot.sandbox.demo.site import published
@@ -43,7 +44,7 @@ async def test_a_report_is_sent_back_revised_and_published(clock, language):
         await expect(page.locator("[data-chat=C0APPROVALS] s")).to_have_text("21")
         await expect(page.locator("[data-chat=C0APPROVALS] .post:last-child img.picture").first).to_be_visible()
         assert await faults(page) == []
-        await press(say("WeCom"))
+        await press(Words(language, None).translate(PLATFORMS["wecom"].label))
         assert await faults(page) == []
         await press("Slack")
         await press(Words(language, None)("approve"))

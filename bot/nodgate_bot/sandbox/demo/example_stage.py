@@ -21,17 +21,17 @@ from nodgate_bot.sandbox.demo.scenarios import (
     EXAMPLES,
     PEOPLE,
     SCENARIOS,
+    WEBHOOKS,
     Ledger,
     Platforms,
     Scenario,
     Switch,
 )
-from nodgate_bot.sandbox.demo.slack_window import SlackWindow
 from nodgate_bot.sandbox.demo.stage import Stage
 from nodgate_bot.sandbox.demo.translation import Translation, translated_workflow
-from nodgate_bot.sandbox.demo.wecom_window import WeComWindow
-from nodgate_bot.sandbox.demo.window import Posted, Viewer, pick
+from nodgate_bot.sandbox.registry import ADAPTERS
 from nodgate_bot.sandbox.server import Json
+from nodgate_bot.sandbox.window import Posted, Viewer, pick
 from nodgate_bot.words import ENGLISH
 from nodgate_engine.access import Principal
 from nodgate_engine.engine import Engine
@@ -49,7 +49,7 @@ class ExampleStage(Stage):
     """It speaks one language, as its workflows are translated too."""
 
     def __init__(self, engine: Engine, password: str, platforms: Platforms, say: Translation) -> None:
-        windows = [SlackWindow(platforms.slack, {}), WeComWindow(platforms.wecom, {"team-group": "team"})]
+        windows = [ADAPTERS[name].window(each, WEBHOOKS.get(name, {})) for name, each in platforms.chats.items()]
         super().__init__(engine, password, windows, [say.language])
         self.platforms = platforms
         self._say = say
@@ -57,10 +57,7 @@ class ExampleStage(Stage):
         self._earlier_lines = 0
 
     def viewers(self, say: Translation) -> dict[str, Viewer]:
-        return {
-            name: Viewer(name, name, say(each.duty), {"slack": each.slack, "wecom": each.wecom})
-            for name, each in PEOPLE.items()
-        }
+        return {name: Viewer(name, name, say(each.duty), each.accounts) for name, each in PEOPLE.items()}
 
     def workflows(self) -> list[str]:
         return list(SCENARIOS)
@@ -69,7 +66,7 @@ class ExampleStage(Stage):
         return {"switches": {name: self._say(each.label) for name, each in SCENARIOS[workflow].switches.items()}}
 
     def setup(self) -> Json:
-        return {"stage": "example", "platforms": list(self.windows)}
+        return {"stage": "example"}
 
     def sample(self, workflow: str) -> Json:
         sample = SCENARIOS[workflow].sample
@@ -161,7 +158,7 @@ def _settings(platforms: Platforms, hashed: str, language: str) -> Json:
             "language": language,
         },
         "people": {
-            person.name: {"slack": person.slack, "wecom": person.wecom, "roles": person.roles, "password_hash": hashed}
+            person.name: {**person.accounts, "roles": person.roles, "password_hash": hashed}
             for person in PEOPLE.values()
         },
         "policies": {"default": _policy("Approver"), "payments": _policy("Approver"), "on-call": _policy("On call")},

@@ -17,20 +17,17 @@ from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.sandbox import replies
 from nodgate_bot.sandbox.demo.calls import calls_of
-from nodgate_bot.sandbox.demo.slack_window import SlackWindow
 from nodgate_bot.sandbox.demo.stage import Stage
 from nodgate_bot.sandbox.demo.translation import LANGUAGES, Translation
-from nodgate_bot.sandbox.demo.wecom_window import WeComWindow
-from nodgate_bot.sandbox.demo.window import Posted, Viewer, Window
 from nodgate_bot.sandbox.gateway import Sandbox, load_for_sandbox, sandboxed
 from nodgate_bot.sandbox.replies import RECEIVER, Received, ScriptedReply
 from nodgate_bot.sandbox.server import Json
+from nodgate_bot.sandbox.window import Posted, Viewer, Window
 from nodgate_engine.access import Principal
 from nodgate_engine.errors import Invalid, Unavailable
 from nodgate_engine.people import Address
 from nodgate_engine.values import parse_json
 
-WINDOWS: dict[str, type[Window]] = {each.platform: each for each in (SlackWindow, WeComWindow)}
 _MOST_SHOWN_CALLS = 200
 _LONGEST_SHOWN_BODY = 10_000
 _LONGEST_SKIP = 31 * 86400
@@ -95,7 +92,7 @@ class _Skip(Posted):
 
 class OwnStage(Stage):
     def __init__(self, box: Sandbox, clock: SkippingClock, file: Path) -> None:
-        windows = [WINDOWS[name](each.server, each.webhooks) for name, each in box.platforms.items()]
+        windows = [each.window(each.server, each.webhooks) for each in box.platforms.values()]
         super().__init__(box.engine, box.password, windows, LANGUAGES)
         self.box = box
         self._clock = clock
@@ -107,12 +104,14 @@ class OwnStage(Stage):
     def viewers(self, say: Translation) -> dict[str, Viewer]:
         return self._viewers
 
+    def panes(self) -> list[Window]:
+        return [self.windows[name] for name in self.box.config.platforms]
+
     def setup(self) -> Json:
         config = self.box.config
         return {
             "stage": "own",
             "file": self._file.name,
-            "platforms": list(config.platforms),
             "callers": [name for name, key in config.api_keys.items() if "run" in key.scopes],
             "connectors": [*config.connectors, *(RECEIVER + name for name in config.receivers)],
             "groups": [self._group(group, members) for group, members in self._members.items()],

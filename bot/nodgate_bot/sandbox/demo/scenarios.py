@@ -25,6 +25,8 @@ CHANNEL_ID = "C0APPROVALS"
 CHANNEL_NAME = "approvals"
 TEAM_CHANNEL_ID = "C0TEAM"
 TEAM_CHANNEL_NAME = "team"
+WEBHOOKS = {"wecom": {"team-group": "team"}}
+"""By platform, the group to which each connector posts."""
 LAPTOP = "laptop-042"
 SERVER = "checkout-3"
 ORDER = "A-1042"
@@ -39,6 +41,10 @@ class Person:
     wecom: str
     duty: Literal["Approver", "On call", "Not an approver"]
     roles: tuple[str, ...] = ()
+
+    @property
+    def accounts(self) -> dict[str, str]:
+        return {"slack": self.slack, "wecom": self.wecom}
 
 
 MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "Approver", ("admin",))
@@ -106,15 +112,19 @@ def _refusal(code: str) -> Answer:
 
 @dataclass(frozen=True)
 class Platforms:
-    """The company's two chat platforms and the systems that it runs."""
+    """The company's chat platforms and the systems that it runs."""
 
     slack: SlackSimulator
     wecom: WeComSimulator
     shop: Shop
     fleet: Fleet
 
+    @property
+    def chats(self) -> dict[str, Server]:
+        return {"slack": self.slack, "wecom": self.wecom}
+
     def clear_faults(self) -> None:
-        for server in (self.slack, self.wecom, self.shop, self.fleet):
+        for server in (*self.chats.values(), self.shop, self.fleet):
             server.faults.clear()
 
 

@@ -12,11 +12,12 @@ from pydantic import ValidationError
 from nodgate_bot.api.routing import as_problems, problem, status_of, takes_file
 from nodgate_bot.console.html import ICON
 from nodgate_bot.console.visit import COOKIE
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.sandbox.demo.forms import InputsForm
 from nodgate_bot.sandbox.demo.stage import Stage
 from nodgate_bot.sandbox.demo.translation import Translation
-from nodgate_bot.sandbox.demo.window import Posted, Viewer, pick
 from nodgate_bot.sandbox.server import ChatFiles, Json, image_type
+from nodgate_bot.sandbox.window import Posted, Viewer, pick
 from nodgate_bot.words import Words
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NodgateError
 
@@ -124,7 +125,23 @@ class _Site:
         people = [asdict(each) for each in self._viewers.values()]
         console = stage.engine.config.rules.console_url
         common = {"people": people, "workflows": listed, "console": console, "texts": self._say.texts}
-        return web.json_response(stage.setup() | common)
+        chats = {"platforms": list(stage.windows), "panes": self._panes()}
+        return web.json_response(stage.setup() | common | chats)
+
+    def _panes(self) -> list[Json]:
+        """From left to right: a phone comes last, and what the page's readers are likeliest to use comes first."""
+        language = self._say.language
+        windows = sorted(self._stage.panes(), key=lambda each: (each.is_phone, each.home_language != language))
+        return [
+            {
+                "platform": each.platform,
+                "label": self._words.translate(PLATFORMS[each.platform].label),
+                "isPhone": each.is_phone,
+                "own": self._say(each.own_chat),
+                "empty": self._say(each.when_empty),
+            }
+            for each in windows
+        ]
 
     async def _workflow(self, request: web.Request) -> web.Response:
         workflow = pick("workflow", self._stage.engine.config.workflows, request.query.get("id", ""))

@@ -15,8 +15,8 @@ from nodgate_bot.console.protection import csrf_token
 from nodgate_bot.console.visit import COOKIE
 from nodgate_bot.sandbox.demo.timeline import Event, Timeline
 from nodgate_bot.sandbox.demo.translation import Translation
-from nodgate_bot.sandbox.demo.window import Viewer, Window
 from nodgate_bot.sandbox.server import Json
+from nodgate_bot.sandbox.window import Viewer, Window
 from nodgate_engine.access import Principal
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
@@ -62,6 +62,10 @@ class Stage(ABC):
 
     def workflows(self) -> list[str]:
         return list(self.engine.config.workflows)
+
+    def panes(self) -> list[Window]:
+        """The windows in which people get cards. Any other has only webhooks."""
+        return list(self.windows.values())
 
     def sample(self, workflow: str) -> Json:
         """What its form starts with, over the defaults."""

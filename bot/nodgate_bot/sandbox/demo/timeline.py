@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.sandbox.server import Json
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.records import Request, RunDetail
 
 Tone = Literal["done", "waiting", "stopped", "doubtful", "undone"]
 
-_SURFACES = {"slack": "in Slack", "wecom": "in WeCom", "console": "in the console", "policy": "by the policy itself"}
+_SURFACES = {
+    **{name: f"in {spec.label}" for name, spec in PLATFORMS.items()},
+    "console": "in the console",
+    "policy": "by the policy itself",
+}
 _OPERATIONS: dict[str, tuple[Tone, str]] = {
     "succeeded": ("done", "Sent"),
     "accepted": ("waiting", "Received, outcome awaited"),

@@ -32,7 +32,7 @@ def as_html(preview: Preview) -> str:
         f"{FILES_AT}/{digest}": _data_url(image_type(content) or "application/octet-stream", content)
         for digest, content in preview.files.by_digest.items()
     }
-    styles = ["page.css", "report.css", *sorted(path.name for path in _DEMO.glob("*.css") if _has_script(path))]
+    styles = ["page.css", "chat.css", "report.css", *sorted(Path(name).with_suffix(".css").name for name in scripts)]
     import_map = json.dumps({"imports": _modules(scripts)})
     template = jinja2.Environment(autoescape=True).from_string((_HERE / "page.html").read_text(encoding="utf-8"))
     return template.render(
@@ -40,17 +40,12 @@ def as_html(preview: Preview) -> str:
         heading=text.heading(preview).replace("`", ""),
         groups=groups,
         words=text.in_words(preview),
-        styles="\n".join((_DEMO / name).read_text(encoding="utf-8") for name in dict.fromkeys(styles)),
+        styles="\n".join((_DEMO / name).read_text(encoding="utf-8") for name in styles),
         import_map=import_map,
         import_map_digest=b64encode(hashlib.sha256(import_map.encode()).digest()).decode(),
         main=_data_url("text/javascript", (_HERE / "page.js").read_bytes()),
         content={"drawings": [drawing._asdict() for drawing in drawings], "files": files},
     )
-
-
-def _has_script(style: Path) -> bool:
-    """A platform's styles are named as its script is."""
-    return style.with_suffix(".js").exists()
 
 
 def _modules(names: Iterable[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from nodgate_bot.sandbox.platforms import Conversation, Drawing, SimulatedPlatfo
 from nodgate_bot.sandbox.server import Answer, ChatFiles, Json
 from nodgate_bot.sandbox.slack import screen
 from nodgate_bot.sandbox.slack.simulator import SlackSimulator
+from nodgate_bot.sandbox.slack.window import SlackWindow
 from nodgate_bot.sandbox.slack.workspace import Message
 from nodgate_engine.people import Address
 from nodgate_engine.ports import Clock
@@ -43,6 +44,7 @@ class _OpenWorkspace(SlackSimulator):
 
 class SimulatedSlack(SimulatedPlatform):
     name = "slack"
+    window = SlackWindow
     server: SlackSimulator
 
     def __init__(self, clock: Clock) -> None:

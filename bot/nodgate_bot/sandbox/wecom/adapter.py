@@ -14,6 +14,7 @@ from nodgate_bot.sandbox.wecom import screen
 from nodgate_bot.sandbox.wecom.company import Company, Department, GroupMessage, Message, Tag
 from nodgate_bot.sandbox.wecom.robot import GROUP, Chats
 from nodgate_bot.sandbox.wecom.simulator import WeComSimulator
+from nodgate_bot.sandbox.wecom.window import WeComWindow
 from nodgate_engine.people import Address
 from nodgate_engine.ports import Clock
 
@@ -56,6 +57,7 @@ class _OpenChats(Chats):
 
 class SimulatedWeCom(SimulatedPlatform):
     name = "wecom"
+    window = WeComWindow
     server: WeComSimulator
 
     def __init__(self, clock: Clock) -> None:

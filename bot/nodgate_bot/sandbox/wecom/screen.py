@@ -1,9 +1,8 @@
 """WeCom's messages, as `wecom.js` draws them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from markdown_it.tree import SyntaxTreeNode
-
+from nodgate_bot.sandbox.markdown_tree import as_nodes
 from nodgate_bot.sandbox.server import ChatFiles, Json
 from nodgate_bot.sandbox.wecom import dialects
 from nodgate_bot.sandbox.wecom.company import GroupMessage, Message
@@ -23,16 +22,4 @@ def _bubble(message: Message | GroupMessage, files: ChatFiles) -> Json:
         return {"file": file | {"image": message.msgtype == "image"}}
     if message.dialect == "text":
         return {"content": message.content}
-    return {"markdown": list(_tree(dialects.tree(message.dialect, message.content)))}
-
-
-def _tree(parent: SyntaxTreeNode) -> Iterator[Json]:
-    for node in parent.children:
-        has_text = not node.children
-        yield {
-            "type": node.type,
-            "tag": node.tag,
-            "text": node.content if has_text else "",
-            "attrs": node.attrs,
-            "children": list(_tree(node)),
-        }
+    return {"markdown": as_nodes(dialects.tree(message.dialect, message.content))}

@@ -2,22 +2,21 @@
 
 import { el, feed, showNewest } from "./dom.js";
 import { say } from "./language.js";
-import { slackMessage } from "./slack.js";
-import { groupMessage, phoneMessage } from "./wecom.js";
-
-const KINDS = { slack: slackMessage, wecom: phoneMessage, "wecom-group": groupMessage };
 
 export class Chats {
   shown = null;
   #root;
+  #scripts;
   #play;
   #tabs = el("div.chat-tabs");
   #notice = el("p.no-account", { hidden: true }, say("This person has no account here."));
   #chats = new Map();
   #isPickedByHand = false;
 
-  constructor(root, play) {
+  /** `scripts` has each platform's module. */
+  constructor(root, scripts, play) {
     this.#root = root;
+    this.#scripts = scripts;
     this.#play = play;
     root.append(this.#tabs, this.#notice);
   }
@@ -35,7 +34,7 @@ export class Chats {
       log.remove();
       this.#chats.delete(id);
     }
-    const news = chats.filter((chat) => feed(this.#parts(chat).log, chat.messages, (each) => this.#message(chat.kind, each)));
+    const news = chats.filter((chat) => feed(this.#parts(chat).log, chat.messages, (each) => this.#message(chat, each)));
     for (const { id } of news) this.#chats.get(id).tab.classList.toggle("unread", id !== this.shown);
     for (const { id, messages } of chats) if (!messages.length) this.#chats.get(id).tab.classList.remove("unread");
     const current = chats.find(({ id }) => id === this.shown);
@@ -73,9 +72,9 @@ export class Chats {
   }
 
   // A workflow can post whatever the platform takes, and one such message must not stop the page.
-  #message(kind, message) {
+  #message(chat, message) {
     try {
-      return KINDS[kind](message, this.#play);
+      return this.#scripts[chat.platform][chat.function](message, this.#play);
     } catch {
       return el("p.bubble", {}, say("This page cannot draw this message."), message.text && `\n${message.text}`);
     }

@@ -19,7 +19,7 @@ export function speak(translations) {
     const node = walker.currentNode;
     node.data = node.data.replace(node.data.trim(), say);
   }
-  for (const name of ["aria-label", "placeholder", "data-empty", "data-own"]) {
+  for (const name of ["aria-label", "placeholder", "data-empty"]) {
     for (const node of document.querySelectorAll(`[${name}]`)) node.setAttribute(name, say(node.getAttribute(name)));
   }
   const others = Object.entries(languages).filter(([code]) => code !== language);

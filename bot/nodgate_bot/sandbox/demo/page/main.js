@@ -6,10 +6,10 @@ import { offerWorkflows, showChanges } from "./form.js";
 import { Stopped, attempt, call, post, report, reportRunning } from "./gateway.js";
 import { say, speak } from "./language.js";
 import { showLedger } from "./ledger.js";
-import { showModal } from "./modal.js";
+import { addPanes, loadScripts } from "./panes.js";
 import { inboxEntry, offerPeople, showUnlinked } from "./people.js";
 import { offerConnectors } from "./replies.js";
-import { announce, offerTabs, show, shown } from "./tabs.js";
+import { announce, bringForward, offerTabs, showOneOf, shown } from "./tabs.js";
 
 const REFRESH_MS = 400;
 
@@ -32,7 +32,10 @@ async function refresh() {
   if (turn < drawn || viewer !== person) return; // overtaken on the way
   drawn = turn;
   reportRunning();
-  for (const [platform, chats] of windows) if (chats.draw(state.screens[platform].chats)) announce(platform);
+  for (const [platform, { chats, extras }] of windows) {
+    if (chats.draw(state.screens[platform].chats)) announce(platform);
+    extras?.draw(state.screens[platform]);
+  }
   if (feed(byId("inbox"), state.inbox, inboxEntry)) announce("inbox");
   byId("groups-screen").hidden = !state.groups.length;
   if (groups.draw(state.groups)) announce("results");
@@ -40,14 +43,13 @@ async function refresh() {
   feed(byId("timeline"), state.timeline, ({ tone, title, detail }) => el(`li.${tone}`, {}, el("b", {}, title), el("small", {}, detail)));
   showUnlinked(state.unlinked);
   showLedger(state.ledger);
-  showModal(state.screens.slack?.modal, play);
 }
 
 async function refreshOrReport() {
   try {
     await refresh();
   } catch (error) {
-    if (error instanceof Stopped) showModal(null); // it would cover the report
+    if (error instanceof Stopped) for (const { extras } of windows.values()) extras?.close?.(); // it would cover the report
     report(error);
   }
 }
@@ -69,30 +71,26 @@ function offerOwn({ file, connectors }) {
 }
 
 const setup = await call("/setup");
+const scripts = await loadScripts(setup.platforms);
 speak(setup.texts);
 for (const each of document.querySelectorAll("[data-stage]")) each.hidden = each.dataset.stage !== setup.stage;
 document.body.className = setup.stage;
 if (setup.stage === "own") offerOwn(setup);
 
-const windows = new Map(setup.platforms.map((platform) => [platform, new Chats(byId(platform), play)]));
-const groups = new Chats(byId("groups"), play);
-const screens = windows.size ? setup.platforms : ["inbox"];
-document.body.style.setProperty("--others", screens.length);
+const windows = addPanes(setup.panes, scripts, play);
+const groups = new Chats(byId("groups"), scripts, play);
+const screens = windows.size ? [...windows.keys()] : ["inbox"];
 offerTabs(["agent", ...screens, "results"]);
 offerWorkflows(setup, async () => {
   await refresh();
-  show(theirScreens[0] ?? screens[0]);
+  showOneOf(theirScreens.length ? theirScreens : screens);
 });
-byId("say").onsubmit = async (event) => {
-  event.preventDefault();
-  if (await play("wecom-say", { text: event.target.elements.text.value, chat: windows.get("wecom").shown })) event.target.reset();
-};
 offerPeople(setup, (viewer) => {
   person = viewer.id;
   theirScreens = screens.filter((platform) => platform in viewer.accounts);
-  if (windows.has(shown()) && theirScreens.length && !theirScreens.includes(shown())) show(theirScreens[0]);
-  for (const [platform, chats] of windows) chats.changeViewer(platform in viewer.accounts);
-  byId("say").hidden = !viewer.accounts.wecom;
+  bringForward(theirScreens);
+  if (windows.has(shown()) && theirScreens.length && !theirScreens.includes(shown())) showOneOf(theirScreens);
+  for (const [platform, { chats }] of windows) chats.changeViewer(platform in viewer.accounts);
   refreshOrReport();
 });
 // It shrinks as the calls below it come in, and its last line matters most.

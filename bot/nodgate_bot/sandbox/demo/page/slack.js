@@ -4,6 +4,9 @@ import { consoleAddress, el } from "./dom.js";
 import { attachment } from "./files.js";
 import { say } from "./language.js";
 import { richText, table } from "./rich-text.js";
+import { addModal } from "./slack-modal.js";
+
+export const addExtras = ({ play }) => addModal(play);
 
 export function slackMessage(message, play) {
   const tap = (action) => play("slack-tap", { message: message.id, action });

@@ -3,6 +3,19 @@
 import { consoleAddress, el } from "./dom.js";
 import { attachment } from "./files.js";
 import { say } from "./language.js";
+import { markdownNode } from "./markdown.js";
+
+/** The line in which a person writes to the app. */
+export function addExtras({ frame, chats, play }) {
+  const text = el("input", { name: "text", required: true, autocomplete: "off", ariaLabel: say("Message"), placeholder: say("Message") });
+  const form = el("form", { id: "say" }, text, el("button", {}, say("Send")));
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (await play("wecom-say", { text: text.value, chat: chats.shown })) form.reset();
+  };
+  frame.append(form);
+  return { draw: ({ mayWrite }) => (form.hidden = !mayWrite) };
+}
 
 export function phoneMessage(message, play) {
   const { id, card } = message;
@@ -26,35 +39,6 @@ function linked(label, url) {
 function bubble({ content, markdown, file }, ...after) {
   if (file) return el("div.bubble", {}, attachment(file));
   return markdown ? el("div.bubble.rich", {}, markdown.map(markdownNode), after) : el("p.bubble", {}, content, after);
-}
-
-// The simulator has read the Markdown, and sends its tree.
-function markdownNode({ type, tag, text, attrs, children }) {
-  const inner = children.map(markdownNode);
-  switch (type) {
-    case "text":
-      return text;
-    case "softbreak":
-      return el("br");
-    case "html_inline":
-    case "html_block":
-      return "";
-    case "fence":
-    case "code_block":
-      return el("pre", {}, text.trimEnd());
-    case "heading":
-      return el("h3", {}, inner);
-    case "link":
-    case "image":
-      return el("span.link", { title: attrs.href ?? attrs.src }, inner);
-    case "table":
-      return el("div.table", { tabIndex: 0 }, el("table", {}, inner));
-    case "th":
-    case "td":
-      return el(`${tag}.${attrs.style?.split(":")[1] ?? "left"}`, {}, inner);
-    default:
-      return el(tag || "span", { start: attrs.start ?? 1 }, text, inner);
-  }
 }
 
 function controls(message, { button_list: buttons = [], button_selection: selection }, play) {

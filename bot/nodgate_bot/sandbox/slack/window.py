@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from nodgate_bot.sandbox.demo.window import Gesture, Window, chat, confirm, pick
 from nodgate_bot.sandbox.server import ChatFiles, Json
-from nodgate_bot.sandbox.slack import Message, SlackSimulator, screen
-from nodgate_bot.sandbox.slack.workspace import Channel
+from nodgate_bot.sandbox.slack import screen
+from nodgate_bot.sandbox.slack.simulator import SlackSimulator
+from nodgate_bot.sandbox.slack.workspace import Channel, Message
+from nodgate_bot.sandbox.window import Gesture, Window, confirm, pick
 
 
 class Tap(Gesture):
@@ -44,15 +45,15 @@ class SlackWindow(Window):
         for channel in self._channels(account):
             messages = screen.messages(self.server, self._messages(channel, account), files)
             if channel.people is None:
-                chats.append(chat(channel.id, "slack", f"# {channel.name}", messages))
+                chats.append(self.chat(channel.id, "slackMessage", f"# {channel.name}", messages))
             elif messages or not chats:
-                chats.append(chat("own", "slack", "", messages))
+                chats.append(self.chat("own", "slackMessage", "", messages))
         modal = self.server.modal(account) if account else None
         return {"chats": chats, "modal": modal and screen.modal(self.server, modal, files)}
 
     def groups(self, files: ChatFiles) -> list[Json]:
         return [
-            chat(name, "slack", name, screen.messages(self.server, self.server.messages(channel), files))
+            self.chat(name, "slackMessage", name, screen.messages(self.server, self.server.messages(channel), files))
             for name, channel in self.webhooks.items()
         ]
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from nodgate_bot.sandbox.demo.window import Gesture, Window, chat, confirm, pick
 from nodgate_bot.sandbox.server import ChatFiles, Json
 from nodgate_bot.sandbox.wecom import Message, WeComSimulator, screen
 from nodgate_bot.sandbox.wecom.robot import GROUP, RobotMessage
+from nodgate_bot.sandbox.window import Gesture, Window, confirm, pick
 
 _OWN = "own"
 _IN_GROUP = "group:"
@@ -46,6 +46,10 @@ class Say(Gesture):
 class WeComWindow(Window):
     platform = "wecom"
     gestures: ClassVar[Mapping[str, type[Gesture]]] = {"wecom-tap": Tap, "wecom-say": Say}
+    is_phone = True
+    home_language = "zh"
+    own_chat = "Approvals"
+    when_empty = "No messages. Only approvers are sent a card."
     server: WeComSimulator
 
     def accounts(self) -> dict[str, str]:
@@ -56,12 +60,12 @@ class WeComWindow(Window):
         for chat_id, messages in self.chats(account).items():
             seen = [_as_seen(each, account) for each in messages]
             title = "" if chat_id == _OWN else chat_id.removeprefix(_IN_GROUP)
-            chats.append(chat(chat_id, "wecom", title, screen.messages(seen, files)))
-        return {"chats": chats}
+            chats.append(self.chat(chat_id, "phoneMessage", title, screen.messages(seen, files)))
+        return {"chats": chats, "mayWrite": account is not None}
 
     def groups(self, files: ChatFiles) -> list[Json]:
         return [
-            chat(name, "wecom-group", name, screen.group_messages(self.server.group(group), files))
+            self.chat(name, "groupMessage", name, screen.group_messages(self.server.group(group), files))
             for name, group in self.webhooks.items()
         ]
 

@@ -1,4 +1,7 @@
-"""What the page needs of a chat platform: the chats that one person sees there, and what they can do in them."""
+"""What the demo needs of a chat platform: the chats that one person sees there, and what they can do in them.
+
+The page finds the rest by the platform's name: `demo/page/NAME.js` draws the messages, and `NAME.css` styles them.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -47,6 +50,13 @@ class Window(ABC):
 
     platform: ClassVar[str]
     gestures: ClassVar[Mapping[str, type[Gesture]]]
+    is_phone: ClassVar[bool] = False
+    """Whether the page frames it as a phone."""
+    home_language: ClassVar[str] = "en"
+    """Where windows must share a column, a page in this language starts with this one."""
+    own_chat: ClassVar[str] = "Direct messages"
+    """The title of a person's chat with the app."""
+    when_empty: ClassVar[str] = "Nothing here yet."
 
     def __init__(self, server: Any, webhooks: Mapping[str, str]) -> None:
         """`webhooks` says where each webhook connector's posts land in the simulator."""
@@ -70,10 +80,9 @@ class Window(ABC):
             raise Conflict("this person has no account here; pick someone else, or open the console")
         return viewer.accounts[self.platform]
 
-
-def chat(chat_id: str, kind: str, title: str, messages: list[Json]) -> Json:
-    """`kind` tells the page how to draw the messages. A person's own chat has no title."""
-    return {"id": chat_id, "kind": kind, "title": title, "messages": messages}
+    def chat(self, chat_id: str, function: str, title: str, messages: list[Json]) -> Json:
+        """`function` is what the platform's script exports to draw one message. A person's own chat has no title."""
+        return {"id": chat_id, "platform": self.platform, "function": function, "title": title, "messages": messages}
 
 
 def pick(kind: str, choices: Mapping[str, T], name: str) -> T:

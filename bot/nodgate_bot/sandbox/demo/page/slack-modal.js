@@ -1,13 +1,19 @@
 // Slack's modal: its inputs, and the gateway's errors beside them.
 
-import { byId, el } from "./dom.js";
+import { el } from "./dom.js";
 import { say } from "./language.js";
 import { block } from "./slack.js";
 
-const dialog = byId("modal");
+const dialog = el("dialog");
 let shown = null;
 
-export function showModal(view, play) {
+export function addModal(play) {
+  dialog.setAttribute("aria-labelledby", "modal-title");
+  document.body.append(dialog);
+  return { draw: ({ modal }) => showModal(modal, play), close: () => showModal(null) };
+}
+
+function showModal(view, play) {
   if (!view) {
     shown = null;
     dialog.close();
