@@ -172,6 +172,8 @@ class Server(Platform, ABC):
         super().__init__(now, rate_limits)
         self.calls: list[Call] = []
         self.faults = Faults()
+        self.before_call: Callable[[Json], None] = lambda _: None
+        """Is given each call's arguments, so that a sandbox can add whoever the call names."""
         # Deadlines run on `now`. An injected clock may stand still, so a silent app is given
         # this many real seconds: enough that a busy machine does not fail a test.
         self.patience: float | None = None if now is time.time else 10
@@ -226,6 +228,7 @@ class Server(Platform, ABC):
         refusal: Callable[[str], Answer],
     ) -> web.Response:
         """Process one request, subject to faults. `refusal` words an injected error code."""
+        self.before_call(arguments)
         fault = self.faults.take(method)
         call = Call(method, arguments, fault=fault.kind if fault else None)
         self.calls.append(call)

@@ -1,16 +1,15 @@
 """Slack in the sandbox. Taps arrive by signed callback, also where the real gateway uses Socket Mode."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from aiohttp import web
 from pydantic import SecretStr
 from yarl import URL
 
 from nodgate_bot.platforms.spec import PlatformSettings
 from nodgate_bot.sandbox.platforms import Conversation, Drawing, SimulatedPlatform
-from nodgate_bot.sandbox.server import Answer, ChatFiles, Json
+from nodgate_bot.sandbox.server import ChatFiles, Json
 from nodgate_bot.sandbox.slack import screen
 from nodgate_bot.sandbox.slack.simulator import SlackSimulator
 from nodgate_bot.sandbox.slack.window import SlackWindow
@@ -21,27 +20,6 @@ from nodgate_engine.ports import Clock
 _METHOD_FAMILIES = ("chat.", "files.", "views.")
 
 
-class _OpenWorkspace(SlackSimulator):
-    """Has each channel and person that it is asked to post to, as a run's inputs may name any."""
-
-    def __init__(self, clock: Clock, add: Callable[[str], None]) -> None:
-        super().__init__(clock, rate_limits=False)
-        self._add = add
-
-    async def _serve(
-        self,
-        request: web.Request,
-        method: str,
-        arguments: Json,
-        process: Callable[[], Answer],
-        refusal: Callable[[str], Answer],
-    ) -> web.Response:
-        for name in ("channel", "channel_id", "users"):
-            if isinstance(target := arguments.get(name), str) and target:
-                self._add(target)
-        return await super()._serve(request, method, arguments, process, refusal)
-
-
 class SimulatedSlack(SimulatedPlatform):
     name = "slack"
     window = SlackWindow
@@ -49,7 +27,8 @@ class SimulatedSlack(SimulatedPlatform):
 
     def __init__(self, clock: Clock) -> None:
         super().__init__(clock)
-        self.server = _OpenWorkspace(clock, self._add_target)
+        self.server = SlackSimulator(clock, rate_limits=False)
+        self.server.before_call = self._add_recipients
 
     def settings_for(self, written: Any) -> PlatformSettings:
         server = self.server
@@ -104,6 +83,12 @@ class SimulatedSlack(SimulatedPlatform):
 
     def drawing(self, conversation: Conversation, files: ChatFiles) -> Drawing:
         return Drawing("slack.js", "slackMessage", "window", screen.messages(self.server, conversation.messages, files))
+
+    def _add_recipients(self, arguments: Json) -> None:
+        """A run's inputs may name any channel or person."""
+        for name in ("channel", "channel_id", "users"):
+            if isinstance(target := arguments.get(name), str) and target:
+                self._add_target(target)
 
     def _add_target(self, target: str) -> None:
         server = self.server

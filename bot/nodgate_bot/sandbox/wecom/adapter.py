@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from aiohttp import web
 from pydantic import SecretStr
 from yarl import URL
 
 from nodgate_bot.platforms.spec import PlatformSettings
 from nodgate_bot.sandbox.platforms import Conversation, Drawing, SimulatedPlatform
-from nodgate_bot.sandbox.server import Answer, ChatFiles, Json
+from nodgate_bot.sandbox.server import ChatFiles, Json
 from nodgate_bot.sandbox.wecom import screen
 from nodgate_bot.sandbox.wecom.company import Company, Department, GroupMessage, Message, Tag
 from nodgate_bot.sandbox.wecom.robot import GROUP, Chats
@@ -21,30 +20,9 @@ from nodgate_engine.ports import Clock
 _SENDING_PATHS = ("/cgi-bin/webhook/send", "/cgi-bin/message/send", "/cgi-bin/appchat/send")
 
 
-class _OpenCompany(WeComSimulator):
-    """Has each member, department and group chat that it is asked to post to, as a run's inputs may name any."""
-
-    def __init__(self, clock: Clock, add: Callable[[Address], None]) -> None:
-        super().__init__(clock, rate_limits=False)
-        self.robot.chats = _OpenChats(self, add)
-        self._add = add
-
-    async def _serve(
-        self,
-        request: web.Request,
-        method: str,
-        arguments: Json,
-        process: Callable[[], Answer],
-        refusal: Callable[[str], Answer],
-    ) -> web.Response:
-        for userid in filter(None, str(arguments.get("touser", "")).split("|")):
-            self._add(Address("wecom", "", userid))
-        for department in filter(str.isdecimal, str(arguments.get("toparty", "")).split("|")):
-            self._add(Address("wecom", "department", department))
-        return await super()._serve(request, method, arguments, process, refusal)
-
-
 class _OpenChats(Chats):
+    """Has each group chat that the robot is asked to post to."""
+
     def __init__(self, company: Company, add: Callable[[Address], None]) -> None:
         super().__init__(company)
         self._add = add
@@ -62,7 +40,9 @@ class SimulatedWeCom(SimulatedPlatform):
 
     def __init__(self, clock: Clock) -> None:
         super().__init__(clock)
-        self.server = _OpenCompany(clock, self.add_place)
+        self.server = WeComSimulator(clock, rate_limits=False)
+        self.server.before_call = self._add_recipients
+        self.server.robot.chats = _OpenChats(self.server, self.add_place)
         self._has_robot = False
 
     def settings_for(self, written: Any) -> PlatformSettings:
@@ -155,6 +135,13 @@ class SimulatedWeCom(SimulatedPlatform):
         if address.startswith("connector:"):
             return Drawing("wecom.js", "groupMessage", "window group", screen.group_messages(posted, files))
         return Drawing("wecom.js", "phoneMessage", "phone", screen.messages(posted, files))
+
+    def _add_recipients(self, arguments: Json) -> None:
+        """A run's inputs may name any member or department."""
+        for userid in filter(None, str(arguments.get("touser", "")).split("|")):
+            self.add_place(Address("wecom", "", userid))
+        for department in filter(str.isdecimal, str(arguments.get("toparty", "")).split("|")):
+            self.add_place(Address("wecom", "department", department))
 
 
 ADAPTER = SimulatedWeCom
