@@ -39,6 +39,11 @@ def test_every_command_is_listed_under_a_heading():
     assert (listed["check"], listed["serve"], listed["cases"]) == ("Try a workflow", "Set up and serve", "Operate")
 
 
+def test_a_group_without_a_command_shows_its_help():
+    for path in ([], ["cases"], ["bridge"]):
+        assert CliRunner().invoke(cli.app, path).output == CliRunner().invoke(cli.app, [*path, "--help"]).output
+
+
 def test_no_help_shows_a_python_type():
     program = typer.main.get_command(cli.app)
     for path in paths_of(program):
