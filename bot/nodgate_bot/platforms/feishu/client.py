@@ -72,7 +72,7 @@ _SHORT_WAIT = 1.0
 _DEFAULT_WAIT = 5.0
 _LONGEST_WAIT = 3600.0
 _RENEW_EARLY = 25 * 60  # Feishu gives a new token only in the old one's last 30 minutes
-_WAIT_AFTER_REFUSAL = 30.0  # each health check would ask again, and calls count towards a monthly quota
+_WAIT_AFTER_FAILURE = 30.0  # each health check would ask again, and calls count towards a monthly quota
 
 
 class Refused(Undeliverable):
@@ -150,7 +150,9 @@ class FeishuClient:
         self._token_refusal: Refused | None = None
         self._token_span = (0.0, 0.0)
         """While the token, or the refusal of one, stands."""
-        self._identifying = asyncio.Lock()
+        self._token_life = (0.0, 0.0)
+        """While the token would still work, if no new one can be had."""
+        self._failed_renewal: TryLater | None = None
         self._tenant = ""
         self._quiet: dict[tuple[str, ...], tuple[float, float]] = {}
         """For each endpoint that is over its rate, the span in which it is not called."""
@@ -189,19 +191,24 @@ class FeishuClient:
 
     async def tenant(self) -> str:
         """The key of the app's own organisation. It is asked of Feishu once, and never taken from a caller."""
-        async with self._identifying:
-            if not self._tenant:
-                match await self.call("GET", "tenant/v2/tenant/query"):
-                    case {"tenant": {"tenant_key": str(key)}} if key:
-                        self._tenant = key
-                    case _:
-                        raise TryLater("Feishu did not say which organisation the app belongs to")
+        if not self._tenant:
+            match await self.call("GET", "tenant/v2/tenant/query"):
+                case {"tenant": {"tenant_key": str(key)}} if key:
+                    self._tenant = key
+                case _:
+                    raise TryLater("Feishu did not say which organisation the app belongs to")
         return self._tenant
 
     async def token(self, instead_of: str | None = None) -> str:
+        """Callers who come during a fetch share its result, so a slow failure is waited for once."""
+        earlier_failure = self._failed_renewal
         async with self._renewing:
-            if not self._time_left(self._token_span) or self._token == instead_of:
-                await self._renew_token()
+            if self._token == instead_of:
+                self._token_span = self._token_life = (0.0, 0.0)
+            if not self._time_left(self._token_span):
+                if self._failed_renewal and self._failed_renewal is not earlier_failure:
+                    raise self._failed_renewal.with_traceback(None)
+                await self._renew_or_keep_token()
             if self._token_refusal:
                 raise self._token_refusal.with_traceback(None)
             return self._token
@@ -244,19 +251,30 @@ class FeishuClient:
                 return data if isinstance(data, dict) else {}
         raise TryLater(f"Feishu did not accept a token that it had just given, for {path}")
 
+    async def _renew_or_keep_token(self) -> None:
+        try:
+            await self._renew_token()
+        except TryLater as failure:
+            if self._time_left(self._token_life) <= _WAIT_AFTER_FAILURE:
+                self._failed_renewal = failure
+                raise
+            self._token_span = self._span_of(_WAIT_AFTER_FAILURE)
+
     async def _renew_token(self) -> None:
         app = {"app_id": self._settings.app_id, "app_secret": self._settings.app_secret.get_secret_value()}
         try:
             answer = await self.request("POST", _TOKEN_PATH, app)
         except Refused as refusal:
             self._token = ""
+            self._token_life = (0.0, 0.0)
             self._token_refusal = refusal
-            self._token_span = self._span_of(_WAIT_AFTER_REFUSAL)
+            self._token_span = self._span_of(_WAIT_AFTER_FAILURE)
             return
         match answer:
             case {"tenant_access_token": str(token), "expire": int(life)} if token and token.isprintable():
                 self._token = token
                 self._token_refusal = None
+                self._token_life = self._span_of(life)
                 self._token_span = self._span_of(life - _RENEW_EARLY if life > _RENEW_EARLY else life / 2)
             case _:
                 raise TryLater("Feishu's answer holds no token; check `feishu.api_url`")
