@@ -96,6 +96,12 @@ class Requests(Service):
         rules = self._core.rules
         return await self._store.read(lambda tx: posted_cards.find(tx, rules, principal.actor, delivery_id))
 
+    async def redraw_card(self, principal: Principal, delivery_id: str) -> None:
+        """Have a card that they have before them drawn again, as when its buttons have grown too old."""
+        authorize(principal, "request.decide")
+        rules = self._core.rules
+        await self._store.write(lambda tx: posted_cards.redraw(tx, rules, principal.actor, delivery_id))
+
     async def view(self, principal: Principal, request_id: str) -> RequestView:
         """One request as they see it. One in which they have no part is NotFound, as if it did not exist."""
         authorize(principal, "request.decide")
