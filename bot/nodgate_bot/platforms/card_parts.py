@@ -7,6 +7,7 @@ from nodgate_bot.platforms.text import clip, visible
 from nodgate_bot.words import Words
 from nodgate_engine import long_work
 from nodgate_engine.cards import Card
+from nodgate_engine.ports import CardPlace
 
 _Drawn = TypeVar("_Drawn")
 
@@ -63,6 +64,15 @@ def is_large(card: Card) -> bool:
     size = len(question.evidence) + sum(len(change.before) + len(change.after) for change in question.changes)
     size += sum(len(action.text) + _COST_OF_AN_ACTION for action in (*card.actions, *card.on_decline))
     return size > _QUICK_TO_DRAW
+
+
+def is_worth_posting(card: Card, place: CardPlace) -> bool:
+    """Not a card that has been replaced, nor a nudge about a request that is over."""
+    if place.is_too_late:
+        return False
+    if card.state == "pending" or place.edition:
+        return True
+    return card.state != "superseded" and card.purpose not in ("reminder", "escalation")
 
 
 def one_line(text: str, limit: int | None = None) -> str:

@@ -1,9 +1,11 @@
 """Why people are asked again: a line for a reason or a short value, and excerpts for a text."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from nodgate_bot import markdown
+from nodgate_bot.markdown import Document, Paragraph, Quote
 from nodgate_bot.platforms import table_rows
 from nodgate_bot.platforms.card_parts import one_line
 from nodgate_bot.platforms.text import utf8_length, visible
@@ -34,6 +36,20 @@ class Revision(NamedTuple):
         """For where there are no styles."""
         lines = [marked(excerpt) for excerpt in self.excerpts]
         return [*lines, self.more] if self.more else lines
+
+    def documents(self, *, is_named: bool) -> Iterator[Document]:
+        """Each excerpt as a quotation, with what was removed struck out and what was added in bold."""
+        name = [Paragraph.of(markdown.Span(self.name, bold=True))] if is_named else []
+        for excerpt in self.excerpts:
+            spans = []
+            for at, span in enumerate(excerpt):
+                if at and span.kind == "added" and excerpt[at - 1].kind == "removed":
+                    spans.append(markdown.Span(" → "))
+                spans.append(markdown.Span(span.text, struck=span.kind == "removed", bold=span.kind == "added"))
+            yield Document.of(Quote((*name, Paragraph.of(*spans))))
+            name = []
+        if self.more:
+            yield Document.of(Paragraph.of(markdown.Span(self.more, italic=True)))
 
 
 def is_revision(change: Change, card: Card) -> bool:

@@ -15,7 +15,6 @@ from nodgate_bot.markdown import Code, Document, Paragraph, Quote, Span
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.card_parts import abridged
 from nodgate_bot.platforms.card_text import CardText, Passage
-from nodgate_bot.platforms.change_text import Revision
 from nodgate_bot.platforms.slack import markdown
 from nodgate_bot.platforms.slack.blocks import Block, context, json_length
 from nodgate_bot.platforms.slack.rich_text import A_CHANNEL, as_one_block, barred, compact, field, with_channels
@@ -178,7 +177,7 @@ class Body:
             short = clip(line, _LONGEST_NOTE, json_length)
             yield _Item(whole) if short == line else _Item(whole, Document.of(Paragraph.of(short)), between=whole)
         for revision in self._text.revisions:
-            yield from _revision(revision, is_named=len(self._text.card.question.changes) > 1)
+            yield from map(_Item, revision.documents(is_named=len(self._text.card.question.changes) > 1))
 
     def _actions(self, actions: Sequence[ActionText], *, first: int) -> Iterator[_Item]:
         is_numbered = self._text.points_back
@@ -263,20 +262,6 @@ def _fills_a_piece(spans: Sequence[Span]) -> bool:
 
 def _heading(text: str) -> Block:
     return context(clip(text, _LONGEST_HEADING, json_length))
-
-
-def _revision(revision: Revision, *, is_named: bool) -> Iterator[_Item]:
-    name = [Paragraph.of(Span(revision.name, bold=True))] if is_named else []
-    for excerpt in revision.excerpts:
-        spans = []
-        for at, span in enumerate(excerpt):
-            if at and span.kind == "added" and excerpt[at - 1].kind == "removed":
-                spans.append(Span(" → "))
-            spans.append(Span(span.text, struck=span.kind == "removed", bold=span.kind == "added"))
-        yield _Item(Document.of(Quote((*name, Paragraph.of(*spans)))))
-        name = []
-    if revision.more:
-        yield _Item(Document.of(Paragraph.of(Span(revision.more, italic=True))))
 
 
 def _sharing_facts(actions: Sequence[ActionText]) -> Iterator[list[ActionText]]:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from nodgate_bot.platforms.card_parts import drawn_aside
+from nodgate_bot.platforms.card_parts import drawn_aside, is_worth_posting
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.flood_text import FloodText
 from nodgate_bot.platforms.slack import cards
@@ -52,7 +52,7 @@ class SlackChannel:
     async def show(self, card: Card, place: CardPlace) -> bool:
         memo = place.memo
         await self._recover(place)
-        if "ts" not in memo and (place.is_too_late or not _is_worth_posting(card)):
+        if "ts" not in memo and not is_worth_posting(card, place):
             return False
 
         text = CardText(card, self._words)
@@ -61,7 +61,7 @@ class SlackChannel:
         thread = Thread(self._api, text, layout, memo, place.share)
 
         async def put(controls: Controls) -> None:
-            await self._put(text, layout, controls, thread.images, place)
+            await self._put(text, layout, controls, thread.files.images, place)
 
         # Nobody is invited to approve what they cannot yet see in full, and a thread can only follow its card.
         had_all = thread.is_complete
@@ -148,13 +148,6 @@ class SlackChannel:
                 if payload.get("delivery_id") == place.id:
                     return {"channel": channel, "ts": ts}
         return {}
-
-
-def _is_worth_posting(card: Card) -> bool:
-    """Not a card that has been replaced, nor a nudge about a request that is over."""
-    if card.state == "pending":
-        return True
-    return card.state != "superseded" and card.purpose not in ("reminder", "escalation")
 
 
 def _look(text: CardText, controls: Controls) -> str:

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.chat_fields import Typed, picker_for, read_all, without_null
 from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.forms import (
     ABSENT,
     Field,
     Picker,
     Shape,
-    TextBox,
-    UnreadableError,
     answer_fields,
     editable_fields,
 )
@@ -22,7 +22,7 @@ from nodgate_bot.platforms.text import visible
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
 from nodgate_engine.records import LONGEST_NOTE
-from nodgate_engine.values import is_date, sha256
+from nodgate_engine.values import sha256
 from nodgate_engine.workflow import schemas
 
 # Change this whenever a field's input changes, as a modal can stay open through an upgrade. See `is_drawn_as_we_read`.
@@ -31,7 +31,6 @@ _MOST_INPUTS = 45
 _MOST_OPTIONS = 100
 _LONGEST_BLOCK_ID = 200
 _LONGEST_OPTION_KEY = 150
-_LONGEST_LINE = 150
 _LONGEST_LABEL = 2000
 _LONGEST_TITLE = 24
 _SEND_BACK = "changes"
@@ -131,18 +130,8 @@ def read_inputs(
     inputs: Sequence["Input"], state: Mapping[str, Any], words: Words
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The values that were given, and the problems, both by field."""
-    values: dict[str, Any] = {}
-    problems: dict[str, str] = {}
-    for each in inputs:
-        entry = state.get(each.block_id, {}).get(_ACTION_ID)
-        try:
-            value = each.read(entry) if entry else ABSENT
-        except UnreadableError as error:
-            problems[each.field.name] = words.translate(error)
-            continue
-        if value is not ABSENT:
-            values[each.field.name] = value
-    return values, problems
+    entries = ((each, state.get(each.block_id, {}).get(_ACTION_ID)) for each in inputs)
+    return read_all({each.field.name: partial(each.read, entry) for each, entry in entries if entry}, words)
 
 
 def input_errors(inputs: Sequence["Input"], problems: Mapping[str, str], words: Words) -> dict[str, str]:
@@ -191,21 +180,9 @@ def _decision(text: CardText, approve: bool | None, *, may_approve: bool, may_se
 
 
 def input_for(field: Field, words: Words) -> "Input":
-    if field.original is None:  # an optional input that has no value
-        field = replace(field, original=ABSENT)
-    return _Menu(field, words) if _fits_menu(field, words) else _Box(field, words)
-
-
-def _fits_menu(field: Field, words: Words) -> bool:
-    """A menu takes each option once, so a list that needs a repeat is typed."""
-    shape = field.shape
-    if shape.kind != "array":
-        return 0 < len(shape.choices) <= _MOST_OPTIONS
-    choices = shape.item.choices
-    if not 0 < len(choices) <= _MOST_OPTIONS or shape.schema.get("minItems", 0) > len(choices):
-        return False
-    is_list_of_flags = all(isinstance(choice.value, bool) for choice in choices)
-    return not is_list_of_flags and Picker(field, words).preselected is not None
+    field = without_null(field)
+    picker = picker_for(field, words, _MOST_OPTIONS, _fits_option_key)
+    return _Menu(field, picker, words) if picker else _Box(field, words)
 
 
 def _fits_option_key(key: str) -> bool:
@@ -213,10 +190,7 @@ def _fits_option_key(key: str) -> bool:
 
 
 class Input:
-    """One field as an input block.
-
-    Slack refuses the whole modal over an initial value that its input could not hold, so such an input starts empty.
-    """
+    """One field as an input block."""
 
     too_long = False
     """Its value is more than an input can show."""
@@ -256,47 +230,31 @@ class _Box(Input):
 
     def __init__(self, field: Field, words: Words) -> None:
         super().__init__(field, words)
-        kind = field.shape.text_kind
-        self._is_date = kind == "string" and field.shape.schema.get("format") == "date"
-        self._box = TextBox(field, kind, words)
-        self.too_long = length(self._box.shown) > LONGEST_TEXT
-        if self.too_long or not self._can_hold(self._box.shown):
-            self._box = TextBox(replace(field, original=ABSENT), kind, words)
+        self._typed = Typed(field, words, LONGEST_TEXT, length)
+        self._box = self._typed.box
+        self.too_long = self._typed.too_long
         self._hint = self._box.hint
-        self._empty_is_a_value = kind == "string" and not self._is_date
+        self._empty_is_a_value = self._box.kind == "string" and not self._typed.is_date
 
     def read(self, entry: Mapping[str, Any]) -> Any:
-        return self._box.read(entry.get("selected_date" if self._is_date else "value") or "")
-
-    def _can_hold(self, text: str) -> bool:
-        if not text:
-            return True
-        if self._box.kind in ("integer", "number"):
-            return self.field.shape.holds(self.field.original)
-        return not self._is_date or is_date(text)
+        return self._box.read(entry.get("selected_date" if self._typed.is_date else "value") or "")
 
     def _element(self) -> Block:
-        element: Block
-        if self._is_date:
-            element = {"type": "datepicker"}
-        elif self._box.kind in ("integer", "number"):  # a `number_input` takes neither "1,250" nor full-width digits
-            element = {"type": "plain_text_input", "multiline": False}
-        else:
-            most = self.field.shape.schema.get("maxLength")
-            element = {"type": "plain_text_input", "multiline": most is None or most > _LONGEST_LINE}
+        is_date = self._typed.is_date
+        # A number is typed as text, since a `number_input` takes neither "1,250" nor full-width digits.
+        text_input = {"type": "plain_text_input", "multiline": self._typed.is_multiline}
+        element: Block = {"type": "datepicker"} if is_date else text_input
         if self._box.shown:
-            element["initial_date" if self._is_date else "initial_value"] = self._box.shown
+            element["initial_date" if is_date else "initial_value"] = self._box.shown
         return element
 
 
 class _Menu(Input):
     """Radio buttons for yes or no, and otherwise a menu."""
 
-    def __init__(self, field: Field, words: Words) -> None:
+    def __init__(self, field: Field, picker: Picker, words: Words) -> None:
         super().__init__(field, words)
-        self._picker = Picker(field, words, _fits_option_key)
-        if self._picker.preselected is None:
-            self._picker = Picker(replace(field, original=ABSENT), words, _fits_option_key)
+        self._picker = picker
         self._empty_is_a_value = self._picker.many
 
     def read(self, entry: Mapping[str, Any]) -> Any:

@@ -1,23 +1,20 @@
 """What goes in a card's thread before its buttons come: the rest of its text, and its files.
 
-It keeps these in the delivery's memo:
+It keeps these in the delivery's memo, beside what `card_files.py` keeps there:
 
     parts               for each message of text, its timestamp and a digest of what it shows
     has_all_parts       the last of them has arrived
     maybe_in_thread     the last try to post one may have worked
     in_full             all of the text is there in a form that is never redrawn: a file, or an earlier release's
-    files               Slack's id of each file that is there, by its digest and name
-    failed_uploads      how often in a row Slack has failed to take the next one
 """
 
-import hashlib
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import structlog
 
+from nodgate_bot.platforms.card_files import CardFiles, as_file
 from nodgate_bot.platforms.card_parts import drawn_aside
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import uploads
@@ -35,7 +32,6 @@ _log = structlog.get_logger()
 
 _EVENT_TYPE = "nodgate_remainder"
 _MOST_PARTS = 8
-_MOST_FAILED_UPLOADS = 4
 
 
 class Thread:
@@ -45,18 +41,12 @@ class Thread:
         self._text = text
         self._layout = layout
         self._memo = memo
+        self.files = CardFiles(text, memo)
 
     @property
     def is_complete(self) -> bool:
         """All that the card leaves out has arrived."""
-        return self._has_text() and not self._missing_files()
-
-    @property
-    def images(self) -> list[tuple[File, str]]:
-        """Each image that has arrived, with Slack's id of it."""
-        shared = self._memo.get("files", {})
-        files = self._text.card.question.files
-        return [(file, shared[_key(file)]) for file in files if file.is_image and _key(file) in shared]
+        return self._has_text() and not self.files.missing
 
     async def fill(self, read: ReadFile) -> None:
         """Add what is missing, and redraw what has changed.
@@ -64,37 +54,15 @@ class Thread:
         Raises TryLater, or Undeliverable once all that Slack will take is there.
         """
         await self._add_text()
-        refusals = []
-        for file in self._missing_files():
-            try:
-                await self._add_file(file, partial(read, file))
-            except Undeliverable as refusal:
-                refusals.append(refusal)
-        if refusals:
-            raise refusals[0]
+        await self.files.add_missing(read, self._send_file)
 
     def _has_text(self) -> bool:
         return bool(self._memo.get("in_full") or self._memo.get("has_all_parts")) or not self._layout.is_cut
 
-    def _missing_files(self) -> list[File]:
-        """Only someone who has yet to decide needs them. An empty one has nothing to show, and Slack takes none."""
-        files = self._text.card.question.files if self._text.is_open else ()
-        return [file for file in files if file.size and _key(file) not in self._memo.get("files", {})]
-
-    async def _add_file(self, file: File, chunks: Chunks) -> None:
-        memo = self._memo
-        try:
-            file_id = await uploads.upload(self._api, file, chunks)
-            await uploads.share(self._api, file_id, file, channel=memo["channel"], thread_ts=memo["ts"])
-        except TryLater as failure:
-            if failure.after is not None:  # a rate limit passes
-                raise
-            memo["failed_uploads"] = memo.get("failed_uploads", 0) + 1
-            if memo["failed_uploads"] < _MOST_FAILED_UPLOADS:
-                raise
-            raise Undeliverable(str(failure)) from None
-        memo["files"] = memo.get("files", {}) | {_key(file): file_id}  # a new map, or the change would not be saved
-        memo.pop("failed_uploads", None)
+    async def _send_file(self, file: File, chunks: Chunks) -> str:
+        file_id = await uploads.upload(self._api, file, chunks)
+        await uploads.share(self._api, file_id, file, channel=self._memo["channel"], thread_ts=self._memo["ts"])
+        return file_id
 
     async def _add_text(self) -> None:
         """In messages, or in a file if they would be many."""
@@ -142,15 +110,8 @@ class Thread:
 
     async def _attach_text(self) -> bool:
         """False if it fails, as a workspace can switch uploads off, and a firewall can block their host."""
-        where = {"channel": self._memo["channel"], "thread_ts": self._memo["ts"]}
-        whole = (await drawn_aside(self._text.card, self._text.as_document)).encode()
-        file = File(id="", name="request.txt", size=len(whole), sha256=hashlib.sha256(whole).hexdigest())
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield whole
-
         try:
-            await uploads.share(self._api, await uploads.upload(self._api, file, chunks), file, **where)
+            await self._send_file(*await as_file(self._text))
         except TryLater as failure:
             if failure.after is not None:  # a rate limit passes
                 raise
@@ -169,7 +130,3 @@ class Thread:
             if found:
                 memo["parts"] = [*parts, [found[0], None]]
         del memo["maybe_in_thread"]
-
-
-def _key(file: File) -> str:
-    return sha256(f"{file.sha256} {file.name}")[:16]
