@@ -32,7 +32,8 @@ class Command(TyperCommand):
 
 class Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if not args and self.no_args_is_help:  # typer would print only a help that rich has drawn
+        # Left to itself, typer shows nothing here, as it expects rich to have printed the help.
+        if not args and self.no_args_is_help and not ctx.resilient_parsing:
             print(ctx.get_help())
             ctx.exit(2)
         return super().parse_args(ctx, args)
