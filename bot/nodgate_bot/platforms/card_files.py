@@ -45,16 +45,20 @@ class CardFiles:
 
     async def add_missing(self, read: ReadFile, send: SendFile) -> None:
         """Raises TryLater, or Undeliverable once all that the platform will take is there."""
+        memo = self._memo
         refusals = []
         for file in self.missing:
             try:
-                await self._add(file, partial(read, file), send)
+                file_id = await self.send(file, partial(read, file), send)
             except Undeliverable as refusal:
                 refusals.append(refusal)
+            else:  # a new map, or the change would not be saved
+                memo["files"] = memo.get("files", {}) | {key_of(file): file_id}
         if refusals:
             raise refusals[0]
 
-    async def _add(self, file: File, chunks: Chunks, send: SendFile) -> None:
+    async def send(self, file: File, chunks: Chunks, send: SendFile) -> str:
+        """Raises TryLater, or Undeliverable if it is refused or keeps failing."""
         memo = self._memo
         try:
             file_id = await send(file, chunks)
@@ -65,8 +69,8 @@ class CardFiles:
             if memo["failed_uploads"] < _MOST_FAILED_UPLOADS:
                 raise
             raise Undeliverable(str(failure)) from None
-        memo["files"] = memo.get("files", {}) | {key_of(file): file_id}  # a new map, or the change would not be saved
         memo.pop("failed_uploads", None)
+        return file_id
 
 
 def key_of(file: File) -> str:

@@ -8,7 +8,7 @@ from nodgate_engine.errors import TryLater
 from nodgate_engine.values import dump_json
 
 PER_TARGET = ((5, 1.0),)
-"""For the messages to one person or chat, and for the changes to one card."""
+"""For the messages to one person or chat."""
 PER_ENDPOINT = ((50, 1.0), (1000, 60.0))
 SENDS = "feishu sends"
 """The window that every new message counts in."""
@@ -44,7 +44,7 @@ class Messages:
         return _id_in(await self._api.call("POST", f"im/v1/messages/{segment(message_id)}/reply", body))
 
     async def patch(self, message_id: str, card: Json) -> None:
-        await self._pace(window_of(message_id), PER_TARGET)
+        """One job at a time changes a card, which keeps it inside its own rate."""
         await self._pace("feishu edits", PER_ENDPOINT)
         await self._api.call("PATCH", f"im/v1/messages/{segment(message_id)}", {"content": dump_json(card)})
 
