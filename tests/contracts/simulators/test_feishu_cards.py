@@ -9,6 +9,7 @@ from nodgate_bot.sandbox.feishu.tenant import FeishuError
 from tests.contracts.simulators.feishu_kit import NOTE, REQUEST, button, card, div, form, plain
 
 RULE = {"tag": "hr"}
+PIPE_TABLE = "|a|\n|-|\n|1|\n\n"
 OPTION = {"text": plain("A"), "value": "a"}
 
 
@@ -19,6 +20,10 @@ def table(columns=1, rows=({"c0": "x"},), **more):
 def panel(*elements, depth=1):
     inner = [panel(*elements, depth=depth - 1)] if depth > 1 else list(elements)
     return {"tag": "collapsible_panel", "header": {"title": plain("Details")}, "elements": inner}
+
+
+def marked(content):
+    return card({"tag": "markdown", "content": content})
 
 
 def titled(**header):
@@ -33,6 +38,7 @@ ACCEPTED = {
     "the contract's example": REQUEST,
     "200 elements": card(*[RULE] * 200),
     "five tables of 50 columns": card(*[table(50, page_size=10)] * 5),
+    "four pipe tables": marked(PIPE_TABLE * 4),
     "five containers deep": card(panel(depth=5)),
     "the longest input": card(form(NOTE | {"max_length": 1000, "placeholder": plain("字" * 100)})),
     "the longest element id": card(RULE | {"element_id": "a" * 20}),
@@ -87,6 +93,9 @@ REFUSED = {
     "link with no scheme": (behaving(type="open_url", default_url="/inbox"), 200621, "default_url"),
     "image not issued": (card({"tag": "img", "img_key": "img_v3_1", "alt": plain("")}), 200570, "image"),
     "unknown person": (card({"tag": "person", "user_id": "ou_nobody"}), 100290, "user"),
+    "unknown person pinged": (marked("<at id=ou_nobody></at>"), 100290, "user"),
+    "URL as an image": (marked("![chart](https://a.example/chart.png)"), 200570, "image"),
+    "five pipe tables": (marked(PIPE_TABLE * 5), 11310, "table number"),
     "six tables": (card(*[table()] * 6), 11310, "table number"),
     "51 columns": (card(table(51)), 11310, "columns"),
     "column twice": (card(table() | {"columns": [{"name": "c0"}] * 2}), 200621, "duplicate column"),
@@ -113,3 +122,15 @@ async def test_a_closed_panel_hides_its_text_until_it_is_opened(feishu_app):
     message = await feishu_app.post(card(div("Shown"), panel(div("Folded")), header={"title": plain("Title")}))
     assert message.visible_text == "Title\nShown\nDetails"
     assert message.text == "Title\nShown\nDetails\nFolded"
+
+
+async def test_a_message_records_whom_it_pings_and_where_it_links(feishu_app):
+    message = await feishu_app.post(marked("<at id=ou_ann></at> **see** [this](https://a.example)"))
+    assert (message.pinged, message.hyperlinks) == (["ou_ann"], [("this", "https://a.example")])
+    assert message.shown == "see this"
+
+
+async def test_pinging_everyone_fails_where_the_group_forbids_it(feishu, feishu_app):
+    feishu.chats["oc_ops"].allows_at_all = False
+    assert (await feishu_app.send(marked("<at id=all></at>")))["code"] == 230018
+    assert (await feishu_app.post(card(div("<at id=all></at>")))).pinged == []

@@ -13,6 +13,7 @@ from nodgate_bot.sandbox.server import Answer, Json, json_object
 TOKEN_SECONDS = 7200
 RENEWAL_SECONDS = 1800
 BAD_REQUEST = 9499
+TOO_OFTEN = 99991400
 _RATES = ((50, 1), (1000, 60))
 
 
@@ -93,6 +94,11 @@ def check_credentials(tenant: Tenant, app_id: object, secret: object) -> None:
         raise FeishuError(10014, "app secret invalid", 200)
 
 
+def too_often(wait: float) -> FeishuError:
+    headers = {"x-ogw-ratelimit-reset": str(math.ceil(wait))}
+    return FeishuError(TOO_OFTEN, "request trigger frequency limit", 429, headers)
+
+
 def _admit(tenant: Tenant, endpoint: Endpoint, request: Request) -> None:
     if not request.token:
         raise FeishuError(99991661, "Missing access token for authorization")
@@ -106,8 +112,7 @@ def _admit(tenant: Tenant, endpoint: Endpoint, request: Request) -> None:
         tenant.require_scope(endpoint.scope)
     for limit, seconds in _RATES:
         if wait := tenant.wait_for_room(endpoint.name, limit, seconds):
-            headers = {"x-ogw-ratelimit-limit": str(limit), "x-ogw-ratelimit-reset": str(math.ceil(wait))}
-            raise FeishuError(99991400, "request trigger frequency limit", 429, headers)
+            raise too_often(wait)
     if tenant.calls_left == 0:
         raise FeishuError(99991403, "This month's API call quota has been exceeded", 429)
     if tenant.calls_left:

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from typing import Any
 
-from nodgate_bot.sandbox.feishu import elements, shapes
+from nodgate_bot.sandbox.feishu import dialect, elements, shapes
 from nodgate_bot.sandbox.feishu.tenant import FeishuError, Tenant
 from nodgate_bot.sandbox.server import Json
 
 MAX_ELEMENTS = 200
 MAX_DEPTH = 5
 MAX_TABLES = 5
+MAX_PIPE_TABLES = 4
 MAX_COLUMNS = 50
 MAX_HEADER_TAGS = 3
 MAX_LABEL_LENGTH = 100
@@ -31,6 +32,10 @@ def bad_card(sub_code: int, problem: str) -> FeishuError:
     return FeishuError(230099, f"Failed to create card content, ext=ErrCode: {sub_code}; ErrMsg: {problem}; ")
 
 
+def locked() -> FeishuError:
+    return bad_card(OVER_LIMIT, "card action is lock")
+
+
 def checked(tenant: Tenant, card: Any) -> Json:
     """Return the card, or raise Feishu's error."""
     _check(card, shapes.CARD, "card", 0)
@@ -40,6 +45,7 @@ def checked(tenant: Tenant, card: Any) -> Json:
     _check_forms(card)
     for element in elements.walk(card):
         _check_element(tenant, element)
+    _check_markdown(tenant, dialect.read_card(card))
     return dict(card)
 
 
@@ -132,6 +138,16 @@ def _check_element(tenant: Tenant, element: Json) -> None:
     _require_unique("option", [option["value"] for option in element.get("options", ())])
     if element["tag"] == "table":
         _check_table(element)
+
+
+def _check_markdown(tenant: Tenant, reading: dialect.Reading) -> None:
+    known = {"all"} | {name for user in tenant.users.values() for name in (user.open_id, user.user_id, user.email)}
+    if not known.issuperset(reading.pinged):
+        raise bad_card(UNKNOWN_PERSON, "there is an invalid user resource (at/person) in your card")
+    if any(key not in tenant.images for key in reading.images):
+        raise bad_card(BAD_IMAGE, "card contains invalid image keys")
+    if reading.most_tables > MAX_PIPE_TABLES:
+        raise bad_card(OVER_LIMIT, "card table number over limit")
 
 
 def _check_table(table: Json) -> None:

@@ -49,12 +49,3 @@ def folded(card: Json) -> Json:
         if not panel.get("expanded"):
             panel["elements"] = []
     return shown
-
-
-def markdown_in(card: Json) -> list[str]:
-    """The parts of the card in which marks and tags are live."""
-    found = [element["content"] for element in tagged(card, *MARKDOWN_TAGS)]
-    for table in tagged(card, "table"):
-        live = [column["name"] for column in table["columns"] if column.get("data_type") in MARKDOWN_TAGS]
-        found += [str(row[name]) for row in table["rows"] for name in live if name in row]
-    return found

@@ -1,7 +1,6 @@
 """The long connection: its tickets, its heartbeat, taps as frames, and ways to lose it."""
 
 import asyncio
-import binascii
 import random
 from base64 import b64decode
 from collections.abc import Callable, Sequence
@@ -138,7 +137,7 @@ class LongConnection:
 
     def _refusal(self, ticket: str) -> dict[str, str] | None:
         if ticket not in self._tickets:
-            return {"handshake-status": "514", "handshake-msg": "auth failed"}
+            return {"handshake-status": "514", "handshake-msg": "auth failed", "handshake-autherrcode": "514"}
         self._tickets.remove(ticket)
         if len(self.connections) < self.limit:
             return None
@@ -182,14 +181,15 @@ def _take_answer(connection: Connection, frame: Frame) -> None:
     sent, answer = connection.awaited.get(frame.headers.get("message_id", ""), (None, None))
     if sent is None or answer is None or answer.done():
         raise ValueError("no tap on this connection waits for it")
-    took = frame.headers.get("biz_rt", "")
-    if not took.isdecimal() or frame != replace(sent, headers=sent.headers | {"biz_rt": took}, payload=frame.payload):
-        answer.set_result(_NO_ANSWER)
-        raise ValueError("an answer must be the tap's last frame, with biz_rt added")
     outer = json_object(frame.payload) or {}
     status = outer.get("code")
+    headers = dict(frame.headers)
+    is_timed = headers.pop("biz_rt", "").isdecimal() or status != 200  # the SDK does not time a failure
+    if not is_timed or replace(frame, headers=headers, payload=sent.payload) != sent:
+        answer.set_result(_NO_ANSWER)
+        raise ValueError("an answer must be the tap's last frame, with biz_rt added")
     try:
         body = b64decode(outer.get("data") or "", validate=True).decode() or "{}"
-    except (binascii.Error, TypeError, ValueError):
+    except (TypeError, ValueError):
         body = "data is not Base64"
     answer.set_result(Reply(status if isinstance(status, int) else 500, body, in_time=True))

@@ -78,9 +78,11 @@ def _post(tenant: Tenant, request: Request, place: str, parent: Message | None) 
     kind = str(request.body.get("msg_type"))
     content = _content(tenant, request, kind)
     file = _attachment(tenant, kind, content)
-    _limit_rate(tenant, place)
     chat_id = place if place in tenant.chats else f"oc_with_{place}"
     message = Message(tenant.new_id("om_"), place, chat_id, kind, content, tenant.now(), file=file)
+    if place in tenant.chats and not tenant.chats[place].allows_at_all and "all" in message.pinged:
+        raise FeishuError(230018, "These operations are NOT allowed at current group settings")
+    _limit_rate(tenant, place)
     if parent:
         message.parent_id = parent.message_id
         message.in_thread = request.body.get("reply_in_thread") is True
@@ -100,7 +102,7 @@ def _update(tenant: Tenant, message: Message, card: Json) -> None:
     if message.place in tenant.chats:
         _require_bot_in(tenant, message.place)
     if message.open_taps:
-        raise cards.bad_card(cards.OVER_LIMIT, "card action is lock")
+        raise cards.locked()
     _limit_rate(tenant, message.message_id)
     message.replace_card(card)
 

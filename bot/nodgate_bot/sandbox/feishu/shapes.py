@@ -23,8 +23,8 @@ _DOWN = _one_of("top center bottom")
 _TEXT_SIZE = _one_of("normal normal_v2 notation heading heading-[0-4] (x{1,4}-)?large medium (x-)?small")
 _NAME = re.compile(r".+", re.DOTALL)
 _URL = re.compile(r"(https?|lark)://\S+")
-_DATE = r"\d{4}-\d\d-\d\d"
-_TIME = r"\d\d:\d\d"
+DATE = r"\d{4}-\d\d-\d\d"
+TIME = r"\d\d:\d\d"
 
 _PLAIN = {"plain_text"}
 _TEXT = {"plain_text", "lark_md"}
@@ -183,9 +183,9 @@ BY_TAG: dict[str, Rules] = {
     "multi_select_static": _CHOICE | {"selected_values": [str]},
     "select_person": _PEOPLE | {"initial_option": str},
     "multi_select_person": _PEOPLE | {"selected_values": [str]},
-    "date_picker": _FIELD | {"initial_date": re.compile(_DATE)},
-    "picker_time": _FIELD | {"initial_time": re.compile(_TIME)},
-    "picker_datetime": _FIELD | {"initial_datetime": re.compile(f"{_DATE} {_TIME}")},
+    "date_picker": _FIELD | {"initial_date": re.compile(DATE)},
+    "picker_time": _FIELD | {"initial_time": re.compile(TIME)},
+    "picker_datetime": _FIELD | {"initial_datetime": re.compile(f"{DATE} {TIME}")},
     "checker": _INTERACTIVE | {"checked": bool, "text": _TEXT, "padding": _EDGES},
 }
 

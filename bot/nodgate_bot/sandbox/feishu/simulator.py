@@ -1,5 +1,6 @@
 """Feishu on a socket: its HTTP endpoints, and people acting on the app."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,7 +9,18 @@ from functools import partial
 from aiohttp import BodyPartReader, web
 from yarl import URL
 
-from nodgate_bot.sandbox.feishu import api, chats, contacts, envelopes, long_connection, media, messages, taps, webhook
+from nodgate_bot.sandbox.feishu import (
+    api,
+    cards,
+    chats,
+    contacts,
+    envelopes,
+    long_connection,
+    media,
+    messages,
+    taps,
+    webhook,
+)
 from nodgate_bot.sandbox.feishu.approvals import Approvals, Instance
 from nodgate_bot.sandbox.feishu.envelopes import Envelope, compact
 from nodgate_bot.sandbox.feishu.login import Login
@@ -81,6 +93,13 @@ class FeishuSimulator(Server, Tenant):
         """Fill in the form, press a button, and apply the answer. The arguments are those of `tap_event`."""
         return await self.deliver(self.tap_event(open_id, message, button, form, stale=stale))
 
+    async def double_tap(
+        self, open_id: str, message: Message, button: int | str = 0, form: Json | None = None
+    ) -> list[TapResult]:
+        """Two taps, each with its own id, of which the second does not wait for the answer to the first."""
+        events = [self.tap_event(open_id, message, button, form) for _ in range(2)]
+        return await asyncio.gather(*map(self.deliver, events))
+
     def tap_event(
         self, open_id: str, message: Message, button: int | str = 0, form: Json | None = None, *, stale: bool = False
     ) -> Json:
@@ -113,6 +132,10 @@ class FeishuSimulator(Server, Tenant):
     def envelope(self, event: Json, *, encrypt_key: str | None = None) -> Envelope:
         key = encrypt_key or self.encrypt_key
         return envelopes.sign(key, envelopes.encrypt(key, compact(event)), str(int(self.now())), self.new_id(""))
+
+    def old_envelope(self, event: Json) -> Envelope:
+        """What also arrives if `card.action.trigger_v1` is subscribed: the tap in the clear."""
+        return Envelope(compact(taps.old_event(event)), {"Content-Type": "application/json"})
 
     async def post(self, envelope: Envelope) -> Reply:
         if not self.callback_url:
@@ -184,4 +207,6 @@ def _hook_id(name: str) -> str:
 
 
 def _refusal(code: str) -> Answer:
-    return FeishuError(int(code), "injected fault").answer()
+    """An injected error. That of a card's lock, and that of the rate limit, come in their own shapes."""
+    shaped = {cards.OVER_LIMIT: cards.locked(), api.TOO_OFTEN: api.too_often(1)}
+    return shaped.get(int(code), FeishuError(int(code), "injected fault")).answer()

@@ -1,5 +1,6 @@
 """A tap on a card: what Feishu's client lets a person send, and what it makes of the app's answer."""
 
+import re
 from dataclasses import dataclass
 
 from nodgate_bot.sandbox.feishu import cards, elements, shapes
@@ -17,6 +18,7 @@ BAD_CARD = 200673
 OLD_CARD = 200830
 
 TOAST_TYPES = ("info", "success", "warning", "error")
+_PICKED = {"date_picker": shapes.DATE, "picker_time": shapes.TIME, "picker_datetime": f"{shapes.DATE} {shapes.TIME}"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,9 @@ def action(card: Json, button: Json, filled: Json, submits_value: bool) -> Json:
     if unknown := filled.keys() - controls.keys():
         raise ValueError(f"The form has no {sorted(unknown)}; it has {list(controls)}")
     values = {name: _entered(control, filled.get(name, _initial(control))) for name, control in controls.items()}
-    return sent | {"name": button["name"], "form_value": {k: v for k, v in values.items() if v is not None}}
+    # What an empty control sends is unconfirmed: nothing, unless the caller names None, "" or [] for it.
+    entered = {name: value for name, value in values.items() if value is not None or name in filled}
+    return sent | {"name": button["name"], "form_value": entered}
 
 
 def event(tenant: Tenant, user: User, message: Message, tapped: Json) -> Json:
@@ -100,6 +104,12 @@ def event(tenant: Tenant, user: User, message: Message, tapped: Json) -> Json:
             "context": {"open_message_id": message.message_id, "open_chat_id": message.chat_id},
         },
     }
+
+
+def old_event(new: Json) -> Json:
+    """The same tap as `card.action.trigger_v1`, which has no header."""
+    event = new["event"]
+    return event["operator"] | event["context"] | {"token": event["token"], "action": event["action"]}
 
 
 def apply_answer(tenant: Tenant, message: Message | None, reply: Reply) -> TapResult:
@@ -154,6 +164,14 @@ def _initial(control: Json) -> object:
     return None
 
 
+def _has_its_form(tag: str, value: object) -> bool:
+    if tag == "checker":
+        return isinstance(value, bool)
+    if tag.startswith("multi_"):
+        return isinstance(value, list)
+    return isinstance(value, str) and (tag not in _PICKED or bool(re.fullmatch(_PICKED[tag] + r" [+-]\d{4}", value)))
+
+
 def _entered(control: Json, value: object) -> object:
     name = control["name"]
     if value in (None, "", []):
@@ -162,6 +180,8 @@ def _entered(control: Json, value: object) -> object:
         return value
     if control["tag"] == "input" and len(str(value)) > control.get("max_length", 1000):
         raise ValueError(f"{name} does not take so many characters")
+    if not _has_its_form(control["tag"], value):
+        raise ValueError(f"A {control['tag']} cannot give {value!r}")
     if control["tag"] in ("select_static", "multi_select_static"):
         offered = [option["value"] for option in control["options"]]
         if any(each not in offered for each in (value if isinstance(value, list) else [value])):

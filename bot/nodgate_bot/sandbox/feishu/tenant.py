@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from nodgate_bot.sandbox.feishu import elements
-from nodgate_bot.sandbox.server import Answer, Json, Platform, SlidingWindow
+from nodgate_bot.sandbox.feishu import dialect, elements
+from nodgate_bot.sandbox.server import Answer, Json, Link, Platform, SlidingWindow
 
 HOME = "t_home"
 ROOT_DEPARTMENT = "0"
@@ -88,6 +88,7 @@ class Chat:
     has_bot: bool = True
     external: bool = False
     muted: bool = False
+    allows_at_all: bool = True
     dissolved: bool = False
 
 
@@ -131,6 +132,22 @@ class Message:
     def visible_text(self) -> str:
         """Without what its closed panels hold."""
         return replace(self, content=elements.folded(self.content)).text
+
+    @property
+    def reading(self) -> dialect.Reading:
+        return dialect.read_card(self.card) if self.card else dialect.read_text(self.text)
+
+    @property
+    def shown(self) -> str:
+        return self.reading.shown
+
+    @property
+    def pinged(self) -> list[str]:
+        return self.reading.pinged
+
+    @property
+    def hyperlinks(self) -> list[Link]:
+        return self.reading.hyperlinks
 
     @property
     def buttons(self) -> list[Json]:
