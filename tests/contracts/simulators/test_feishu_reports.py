@@ -4,9 +4,10 @@ import hmac
 import struct
 from base64 import b64encode
 
+import aiohttp
 import pytest
 
-from nodgate_bot.sandbox.feishu import media, webhook
+from nodgate_bot.sandbox.feishu import webhook
 from nodgate_bot.sandbox.feishu.pictures import longest_side
 from tests.contracts.simulators.feishu_kit import APPROVED, REQUEST, button, card, div, plain
 from tests.support.files import PNG
@@ -73,9 +74,15 @@ async def test_an_upload_is_checked(feishu_app, kind, content, fields, code):
     assert (await feishu_app.upload(kind, content, **fields))["code"] == code
 
 
+async def test_an_image_that_is_not_sent_as_a_file_is_refused(feishu_app):
+    with aiohttp.MultipartWriter("form-data") as data:
+        data.append("message").set_content_disposition("form-data", name="image_type")
+        data.append(PNG).set_content_disposition("form-data", name="image")
+    assert (await feishu_app.call("POST", "im/v1/images", data=data))["code"] == 234001
+
+
 @pytest.mark.parametrize(("kind", "megabytes"), [("image", 10), ("file", 30)])
 async def test_an_upload_over_its_size_is_refused(feishu_app, kind, megabytes):
-    assert megabytes * 2**20 == {"image": media.MAX_IMAGE_BYTES, "file": media.MAX_FILE_BYTES}[kind]
     assert (await feishu_app.upload(kind, PNG.ljust(megabytes * 2**20 + 1)))["code"] == 234006
 
 

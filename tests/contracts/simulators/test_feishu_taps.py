@@ -53,7 +53,7 @@ def always(answer):
 
 
 def test_feishus_own_vector_for_encryption():
-    iv = bytes.fromhex("3fbef0f9564898d80f10ed5106127a46")
+    iv = bytes.fromhex("3f7ef0f9564898d80f10ed5106127a46")
     sealed = envelopes.encrypt("test key", b"hello world", iv)
     assert sealed == b'{"encrypt":"P37w+VZImNgPEO1RBhJ6RtKl7n6zymIbEG1pReEzghk="}'
 

@@ -77,7 +77,7 @@ def page(request: Request, items: list[Json], *, default: int, most: int, short_
 
 
 def grant_token(tenant: Tenant, request: Request) -> Answer:
-    _require_json(request)
+    """Unlike other calls, it needs no Content-Type: Feishu's own SDK sends none."""
     check_credentials(tenant, request.body.get("app_id"), request.body.get("app_secret"))
     now = tenant.now()
     token = next((each for each, ends in tenant.tokens.items() if ends - now >= RENEWAL_SECONDS), None)

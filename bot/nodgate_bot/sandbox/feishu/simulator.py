@@ -198,7 +198,8 @@ async def _read(incoming: web.Request, path: dict[str, str]) -> api.Request:
     async for part in await incoming.multipart():
         if isinstance(part, BodyPartReader) and part.name:
             content = bytes(await part.read())
-            request.form[part.name] = Upload(part.filename, content) if part.filename else content.decode()
+            name = part.filename
+            request.form[part.name] = Upload(name, content) if name else content.decode(errors="replace")
     return request
 
 
