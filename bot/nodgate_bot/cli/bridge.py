@@ -1,34 +1,28 @@
-"""`nodgate bridge`: joins the gateway to an outside approval system."""
+"""`nodgate bridge`: joins the gateway to an outside approval system. Each platform may offer one."""
 
-import asyncio
-from pathlib import Path
-from typing import Annotated
+from functools import cached_property
+from typing import Any
 
 import typer
 
-from nodgate_bot.cli.serve import stop_signal
+from nodgate_bot.cli.help import Command, Group
 
 app = typer.Typer(help="Put requests to an outside approval system.", no_args_is_help=True)
 
 
-@app.command()
-def feishu(
-    config: Annotated[Path, typer.Option("--config", "-c", help="The bridge's own file.")] = Path("feishu-bridge.yml"),
-) -> None:
-    """Turn requests into Feishu approvals, and bring their decisions back."""
-    import structlog
+class Bridges(Group):
+    """Loads the platforms only once its commands are wanted, so that `nodgate --help` does not wait for them."""
 
-    from nodgate_bot import logs
-    from nodgate_bot.platforms.feishu.bridge.server import load_settings, run_bridge
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        del self.commands
 
-    settings = load_settings(config)
-    logs.configure(settings.redact)
+    @cached_property
+    def commands(self) -> Any:  # type: ignore[override]
+        from nodgate_bot.platforms.registry import PLATFORMS
 
-    async def run() -> None:
-        stop = stop_signal()
-        async with run_bridge(settings) as bridge:
-            structlog.get_logger().info("bridge.listening", url=bridge.url)
-            ends = [bridge.following, asyncio.create_task(stop.wait())]
-            await next(asyncio.as_completed(ends))
-
-    asyncio.run(run())
+        offered = typer.Typer(pretty_exceptions_enable=False)
+        for name, spec in PLATFORMS.items():
+            if command := spec.bridge_command():
+                offered.command(name, cls=Command)(command)
+        return typer.main.get_group(offered).commands

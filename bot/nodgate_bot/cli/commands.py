@@ -64,7 +64,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "reject": {"help": "Read a run's open request, and reject it as the key's person."},
     "exec": {"context_settings": {"allow_interspersed_args": False}},
 }
-_CLASSES = {"init": "init:InitCommand"}
+_CLASSES = {"init": "init:InitCommand", "bridge": "bridge:Bridges"}
 
 
 def app_for(arguments: Sequence[str]) -> typer.Typer:
@@ -84,7 +84,8 @@ def app_for(arguments: Sequence[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
                 each.cls = Command
-            app.add_typer(command, name=name, cls=Group, rich_help_panel=heading)
+            group = _load(_CLASSES[name]) if name in _CLASSES else Group
+            app.add_typer(command, name=name, cls=group, rich_help_panel=heading)
         else:
             cls = type(name, (Command, _load(_CLASSES[name])), {}) if name in _CLASSES else Command
             app.command(name, cls=cls, rich_help_panel=heading, **_SETTINGS.get(name, {}))(command)

@@ -14,6 +14,7 @@ its methods imports the part that it returns.
     doctor.py    `doctor`
     init.py      `starter`
     roster.py    `roster`
+    bridge/      `bridge_command`
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ from nodgate_engine.people import Address
 from nodgate_engine.values import Setting
 
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Mapping
+    from collections.abc import Awaitable, Callable, Mapping
     from contextlib import AbstractAsyncContextManager
 
     import aiohttp
@@ -155,6 +156,12 @@ class PlatformSpec(ABC, Generic[Settings]):
 
     def roster(self, settings: Settings, session: aiohttp.ClientSession, patience: Patience) -> Roster | None:
         """Reads the groups among `approvers`, and finds accounts by id and by email."""
+        return None
+
+    # `nodgate bridge NAME`
+
+    def bridge_command(self) -> Callable[..., None] | None:
+        """A typer command that puts requests to the platform's own approval product."""
         return None
 
 
