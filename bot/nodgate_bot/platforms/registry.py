@@ -8,6 +8,7 @@ from nodgate_bot.platforms.spec import PlatformSpec
 _PACKAGES = (
     "nodgate_bot.platforms.slack",
     "nodgate_bot.platforms.wecom",
+    "nodgate_bot.platforms.feishu",
 )
 """The `__init__.py` of each has a `SPEC`."""
 

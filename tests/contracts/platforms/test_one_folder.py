@@ -11,10 +11,11 @@ from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_engine.people import Address
 from tests.support.paths import ROOT
 
-NAMES = re.compile(r"slack|wecom|wxwork|weixin|企业微信|WW_verify", re.IGNORECASE)
+NAMES = re.compile(r"slack|wecom|wxwork|weixin|企业微信|WW_verify|feishu|飞书|larksuite|x-lark", re.IGNORECASE)
 MAY_NAME_THEM = (
     "bot/nodgate_bot/platforms/slack/",
     "bot/nodgate_bot/platforms/wecom/",
+    "bot/nodgate_bot/platforms/feishu/",
     "bot/nodgate_bot/platforms/registry.py",
     "bot/nodgate_bot/sandbox/",
     "bot/nodgate_bot/locales/",
@@ -62,8 +63,9 @@ def test_checking_a_file_loads_nothing_that_runs_a_workflow():
     assert {name for name in loaded if name.startswith(("nodgate_engine.runs", "nodgate_engine.operations"))} == set()
 
 
-def test_a_command_that_reads_no_configuration_loads_no_platform():
-    assert "nodgate_bot.platforms.registry" not in modules_loaded_by("exec", "--help")
+@pytest.mark.parametrize("command", ["exec --help", "--help"])
+def test_a_command_that_reads_no_configuration_loads_no_platform(command):
+    assert "nodgate_bot.platforms.registry" not in modules_loaded_by(*command.split())
 
 
 @pytest.mark.parametrize("spec", PLATFORMS.values(), ids=PLATFORMS)

@@ -9,6 +9,8 @@ from nodgate_bot.platforms.spec import AddressForm, Platform, PlatformSpec
 from nodgate_engine.messages import message
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     import aiohttp
 
     from nodgate_bot.words import Words
@@ -34,6 +36,11 @@ class FeishuSpec(PlatformSpec[FeishuSettings]):
         from nodgate_bot.platforms.feishu.platform import Feishu
 
         return Feishu(settings, engine, session, words)
+
+    def bridge_command(self) -> Callable[..., None]:
+        from nodgate_bot.platforms.feishu.bridge.command import run_command
+
+        return run_command
 
 
 SPEC = FeishuSpec()
