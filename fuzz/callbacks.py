@@ -1,4 +1,4 @@
-"""Tokens, and what Slack and WeCom send. Each input is signed as its platform would, so that it gets parsed.
+"""Tokens, and what Slack, WeCom and Feishu send. Each input is signed as its platform would, so that it gets parsed.
 
 Inputs say `@approve@` where a live token goes. They stay useful after a request closes, and in a later campaign.
 """
@@ -9,6 +9,9 @@ import json
 from contextlib import suppress
 from urllib.parse import urlencode
 
+from nodgate_bot.platforms.feishu.frames import Frame
+from nodgate_bot.sandbox.feishu import envelopes, frames
+from nodgate_bot.sandbox.feishu.long_connection import SERVICE
 from nodgate_engine.approvals import tokens
 from nodgate_engine.people import Actor
 from tests.scenarios.chat.kit import gate, policy
@@ -35,7 +38,7 @@ _ANSWER = {
 }
 _OTHER_KEYS = ("refresh", "drop:0123", "send:0123:@approve@", "note::@reject@", "changes::@reject@")
 _INPUTS_FOR_A_REQUEST = 25
-_ANSWERING = ("Listeners.", "Events.", "RobotEvents.", "AppEvents.", "_send_all")
+_ANSWERING = ("Listeners.", "Events.", "RobotEvents.", "AppEvents.", "_send_all", "Dispatcher._decide", "_Link._answer")
 
 
 def _json(value):
@@ -168,12 +171,12 @@ class Robot(_Callbacks):
         ]
         chats = [{"chattype": "group", "chatid": robot_kit.GROUP}, {"chattype": "single"}]
         heading = {"msgid": "@id@", "from": {"userid": "LiNa"}}
-        frames = [
+        calls = [
             {"cmd": "aibot_event_callback", "headers": {"req_id": "@id@"}, "body": heading | chat | content}
             for chat in chats
             for content in contents
         ]
-        return self._as_seeds([*map(_json, frames), _json({"headers": {"req_id": "r"}, "errcode": 0, "errmsg": "ok"})])
+        return self._as_seeds([*map(_json, calls), _json({"headers": {"req_id": "r"}, "errcode": 0, "errmsg": "ok"})])
 
     def _buttons(self):
         return [button.get("key") for button in self.rig.wecom.robot.cards(robot_kit.GROUP)[-1].card["button_list"]]
@@ -185,3 +188,68 @@ class Robot(_Callbacks):
         await connection.socket.send_str(data.decode(errors="replace").replace("@id@", f"m{next(self._ids)}"))
         await self.rig.call("GET", "/healthz")  # by its answer, the frame has been read
         assert self.rig.wecom.robot.connections == [connection]
+
+
+class Feishu(_Callbacks):
+    over_http = True
+
+    async def prepare(self, rig):
+        source = gate(_FORM, inputs={"memo": {"type": "string"}}, editable=["memo"])
+        await rig.start(source, **rig.feishu_config(http=self.over_http), **policy(notify=["feishu:oc_ops"]))
+        await self._begin(rig)
+        self._ids = itertools.count()
+        feishu, card = rig.feishu, await rig.feishu_card()
+        taps = [
+            feishu.tap_event("ou_ann", card, index)
+            for index, button in enumerate(card.buttons)
+            if _value_of(button) is not None
+        ]
+        for tap in taps:
+            tap["header"] |= {"event_id": "@id@", "create_time": "@now@"}
+        check = {"type": "url_verification", "challenge": "c", "token": feishu.verification_token}
+        return self._as_seeds([_json(each) for each in (*taps, check)])
+
+    def _buttons(self):
+        values = filter(None, map(_value_of, self.rig.feishu.cards("oc_ops")[-1].buttons))
+        return [text for value in values for text in value.values()]
+
+    def _fresh(self, data):
+        now = str(int(self.rig.clock() * 1e6))
+        return data.replace(b"@id@", b"e%d" % next(self._ids)).replace(b"@now@", now.encode())
+
+    async def _send(self, data):
+        key = self.rig.feishu.encrypt_key
+        for body in (envelopes.encrypt(key, self._fresh(data)), data):  # inside the encryption, and in its place
+            reply = await self.rig.feishu.post(envelopes.sign(key, body, "1", "n"))
+            assert 200 <= reply.status < 500, reply
+
+
+class FeishuFrames(Feishu):
+    """Each input is sent as a whole frame, and as the payload of a good one."""
+
+    over_http = False
+
+    async def prepare(self, rig):
+        payloads = await super().prepare(rig)
+        pong = frames.Frame(0, 0, SERVICE, frames.CONTROL, {"type": "pong"}, b'{"PingInterval":120}')
+        return [*payloads, pong.encode(), _data_frame(b"{}"), _data_frame(b"{", count=2)]
+
+    async def _send(self, data):
+        frame = None
+        with suppress(ValueError):
+            frame = Frame.decode(data)
+        assert frame is None or Frame.decode(frame.encode()) == frame
+        (connection,) = self.rig.feishu.socket.connections
+        await connection.write(data)
+        reply = await self.rig.feishu.socket.deliver(self._fresh(data), 3, 10)
+        assert reply.status in (200, 500), reply  # 500 is how a refusal is sent; a fault would be logged
+        assert self.rig.feishu.socket.connections == [connection]
+
+
+def _value_of(button):
+    return next((each["value"] for each in button.get("behaviors", ()) if each["type"] == "callback"), None)
+
+
+def _data_frame(payload, count=1):
+    headers = {"type": "event", "message_id": "m", "sum": str(count), "seq": "0"}
+    return frames.Frame(1, 2, SERVICE, frames.DATA, headers, payload).encode()

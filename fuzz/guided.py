@@ -15,6 +15,8 @@ _GUIDES = {
     "slack": ("platforms.slack.inbound", "platforms.slack.listeners", "platforms.slack.forms", "platforms.forms"),
     "wecom": ("platforms.wecom.inbound", "platforms.wecom.conversation", "platforms.wecom.choices"),
     "robot": ("platforms.wecom.client", "platforms.wecom.inbound", "platforms.wecom.directory"),
+    "feishu": tuple(f"platforms.feishu.{name}" for name in ("callbacks", "inbound", "taps", "forms")),
+    "frames": tuple(f"platforms.feishu.{name}" for name in ("frames", "long_connection", "inbound")),
     "markdown": ("markdown", "passages", "console.markdown", "platforms.slack.markdown", "platforms.wecom.markdown"),
     "uploads": ("api.files", "downloads", "files", "uploads", "markdown.captions"),
 }

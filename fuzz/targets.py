@@ -9,6 +9,8 @@ TARGETS = {
     "slack": callbacks.Slack,
     "wecom": callbacks.WeCom,
     "robot": callbacks.Robot,
+    "feishu": callbacks.Feishu,
+    "frames": callbacks.FeishuFrames,
     "markdown": markdown.Markdown,
     "uploads": uploads.Uploads,
 }
