@@ -35,6 +35,7 @@ _LONGEST_LINE = 200
 _LONGEST_REMARK = 600
 _MOST_FILES_LISTED = 6
 _LONGEST_IMAGE_KEY = "k" * 100
+_LABELS = {"respond": "submit", "edit": "edit.save"}
 _TROUBLES = ("failed", "unknown", "held", "compensated", "stopped")
 
 
@@ -135,10 +136,8 @@ class Layout:
 
     def _may_approve(self, controls: Controls) -> bool:
         card = self._card
-        can_answer = self._form.can_be_completed or bool(card.votes)
-        return (
-            controls == "buttons" and self._text.is_open and bool(card.tokens) and not card.is_over_limit and can_answer
-        )
+        is_on_offer = controls == "buttons" and self._text.is_open and bool(card.tokens) and not card.is_over_limit
+        return is_on_offer and (self._form.can_be_completed or bool(card.votes))
 
     def _controls(self, controls: Controls) -> list[Element]:
         notice = self._notice(controls) if self._text.is_open else ""
@@ -156,9 +155,8 @@ class Layout:
         if not self._form.left_out:
             return ""
         names = clipped(", ".join(each.label for each in self._form.left_out), _LONGEST_LINE)
-        return self._say(
-            "feishu.optional-elsewhere" if self._may_approve(controls) else "feishu.elsewhere", names=names
-        )
+        phrase = "feishu.optional-elsewhere" if self._may_approve(controls) else "feishu.elsewhere"
+        return self._say(phrase, names=names)
 
     def _answer(self, *, may_approve: bool) -> list[Element]:
         question = self._card.question
@@ -174,9 +172,7 @@ class Layout:
         asked = self._form.controls if may_approve else self._form.notes
         if "changes" in verbs and not self._form.notes:
             asked = [*asked, changes_note(self._form, self._say)]
-        buttons = [
-            self._button(each, self._say("submit") if each == "respond" else self._text.button(each)) for each in verbs
-        ]
+        buttons = [self._button(verb) for verb in verbs]
         return [{"tag": "form", "name": "answer", "elements": [*_drawn(asked), elements.side_by_side(buttons)]}]
 
     def _edit(self, controls: Controls, room: Budget) -> list[Element]:
@@ -187,7 +183,7 @@ class Layout:
         title = self._say("edit")
         form = edit_form(card.question, self._say)
         if self._is_private and not form.left_out:
-            save = self._button("edit", self._say("edit.save"))
+            save = self._button("edit")
             panel = elements.folded(title, [small(self._say(f"edit.{card.edit}")), *_drawn(form.controls), save])
             drawn = [{"tag": "form", "name": "edit", "elements": [panel]}]
             if room.holds(drawn):
@@ -195,7 +191,8 @@ class Layout:
         pointer = [small(self._say("feishu.edit-elsewhere"))]
         return pointer if room.holds(pointer) else []
 
-    def _button(self, verb: Verb, label: str) -> Element:
+    def _button(self, verb: Verb) -> Element:
+        label = self._say(_LABELS[verb]) if verb in _LABELS else self._text.button(verb)
         return submit_button(verb, label, self._card.tokens[choice_of(verb)])
 
     def _foot(self, controls: Controls) -> list[Element]:

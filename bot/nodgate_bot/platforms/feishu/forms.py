@@ -67,7 +67,7 @@ class Control:
     def read(self, entered: Entered) -> Any:
         """Its value, which may be ABSENT. Raises UnreadableError."""
         given = entered.get(self.name)
-        texts = [] if is_empty(given) else given if isinstance(given, list) else [given]
+        texts: list[Any] = [] if is_empty(given) else given if isinstance(given, list) else [given]
         takes_many = self._picker is not None and self._picker.many
         if not all(isinstance(each, str) for each in texts) or (len(texts) > 1 and not takes_many):
             raise UnreadableError(self._words("form.not-allowed"))

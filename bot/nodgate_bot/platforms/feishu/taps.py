@@ -37,11 +37,11 @@ class Tap(NamedTuple):
     def of(cls, event: object) -> "Tap":
         """From an envelope's `event`. Raises ValueError if that is no tap."""
         match event:
-            case {"operator": {"open_id": str(open_id)}, "action": dict(action)} if re.fullmatch(OPEN_ID, open_id):
-                context = event.get("context")
+            case {"operator": {"open_id": str(open_id)}, "action": dict(action), **rest}:
+                context = rest.get("context")
                 message_id = context.get("open_message_id") if isinstance(context, dict) else None
                 entered = action.get("form_value") or {}
-                if isinstance(entered, dict):
+                if re.fullmatch(OPEN_ID, open_id) and isinstance(entered, dict):
                     return cls(open_id, str(message_id or ""), str(action.get("name")), action.get("value"), entered)
         raise ValueError("not a tap by someone with an open_id")
 
@@ -111,7 +111,7 @@ class _Attempt:
         return await requests.tap(self._principal, token, values, wants_decided_card=False)
 
     async def _reject(self, token: object, form: Form) -> VoteResult:
-        """A slip in a field does not stand in the way of a no. A note that cannot be taken does, or it would be lost."""
+        """A slip in a field does not stand in the way of a no. A refused note does, or it would be lost."""
         values, _ = form.read(self._tap.entered, only_filled=True)
         result = await self._requests.tap(self._principal, token, values, wants_decided_card=False)
         notes = {each.field.name: values[each.field.name] for each in form.notes if each.field.name in values}
