@@ -23,13 +23,6 @@ def built(kind, **fields):
     return builder.build()
 
 
-def opened(content):
-    """The SDK expects an open file, and sends its name."""
-    file = io.BytesIO(content)
-    file.name = "upload"
-    return file
-
-
 def parsed(response):
     """What the SDK made of a reply."""
     return {"code": response.code, "data": json.loads(lark.JSON.marshal(getattr(response, "data", None)) or "null")}
@@ -86,11 +79,11 @@ class Sdk:
         return parsed(self.client.im.v1.message.delete(built(im.DeleteMessageRequest, message_id=message_id)))
 
     def upload_image(self, content):
-        body = built(im.CreateImageRequestBody, image_type="message", image=opened(bytes.fromhex(content)))
+        body = built(im.CreateImageRequestBody, image_type="message", image=io.BytesIO(bytes.fromhex(content)))
         return parsed(self.client.im.v1.image.create(built(im.CreateImageRequest, request_body=body)))
 
     def upload_file(self, name, content):
-        body = built(im.CreateFileRequestBody, file_type="stream", file_name=name, file=opened(content.encode()))
+        body = built(im.CreateFileRequestBody, file_type="stream", file_name=name, file=io.BytesIO(content.encode()))
         return parsed(self.client.im.v1.file.create(built(im.CreateFileRequest, request_body=body)))
 
     def members(self, chat_id):

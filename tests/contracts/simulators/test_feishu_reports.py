@@ -74,10 +74,10 @@ async def test_an_upload_is_checked(feishu_app, kind, content, fields, code):
     assert (await feishu_app.upload(kind, content, **fields))["code"] == code
 
 
-async def test_an_image_that_is_not_sent_as_a_file_is_refused(feishu_app):
+async def test_an_image_in_another_field_is_refused(feishu_app):
     with aiohttp.MultipartWriter("form-data") as data:
         data.append("message").set_content_disposition("form-data", name="image_type")
-        data.append(PNG).set_content_disposition("form-data", name="image")
+        data.append(PNG).set_content_disposition("form-data", name="file")
     assert (await feishu_app.call("POST", "im/v1/images", data=data))["code"] == 234001
 
 

@@ -198,8 +198,9 @@ async def _read(incoming: web.Request, path: dict[str, str]) -> api.Request:
     async for part in await incoming.multipart():
         if isinstance(part, BodyPartReader) and part.name:
             content = bytes(await part.read())
-            name = part.filename
-            request.form[part.name] = Upload(name, content) if name else content.decode(errors="replace")
+            # Feishu's own SDK gives its files no name, so only the field tells them from text.
+            is_file = part.name in ("image", "file")
+            request.form[part.name] = Upload(part.filename or "", content) if is_file else content.decode()
     return request
 
 

@@ -109,7 +109,7 @@ def event(tenant: Tenant, user: User, message: Message, tapped: Json) -> Json:
 def old_event(new: Json) -> Json:
     """The same tap as `card.action.trigger_v1`, which has no header."""
     event = new["event"]
-    return event["operator"] | event["context"] | {"token": event["token"], "action": event["action"]}
+    return {**event["operator"], **event["context"], "token": event["token"], "action": event["action"]}
 
 
 def apply_answer(tenant: Tenant, message: Message | None, reply: Reply) -> TapResult:
