@@ -1,8 +1,10 @@
 """Sends, answers and changes the app's messages, inside Feishu's rates. Cards and reports are counted together."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
-from nodgate_bot.platforms.feishu.client import FeishuClient, Json, segment
+from nodgate_bot.platforms.feishu.client import FeishuClient, Json, RateLimited, segment
 from nodgate_bot.platforms.pacing import Pace
 from nodgate_engine.errors import TryLater
 from nodgate_engine.values import dump_json
@@ -34,7 +36,8 @@ class Messages:
         await self._pace(window_of(target), PER_TARGET)
         await self._pace(SENDS, PER_ENDPOINT)
         body = {"receive_id": target, "msg_type": kind, "content": dump_json(content), "uuid": uuid}
-        return _id_in(await self._api.call("POST", "im/v1/messages", body, receive_id_type=id_type_of(target)))
+        with _others_in_line("address"):
+            return _id_in(await self._api.call("POST", "im/v1/messages", body, receive_id_type=id_type_of(target)))
 
     async def reply(self, target: str, message_id: str, kind: str, content: Json, uuid: str, **options: Any) -> str:
         """Answer a message that was sent to `target`. Returns the new message's id."""
@@ -46,7 +49,17 @@ class Messages:
     async def patch(self, message_id: str, card: Json) -> None:
         """One job at a time changes a card, which keeps it inside its own rate."""
         await self._pace("feishu edits", PER_ENDPOINT)
-        await self._api.call("PATCH", f"im/v1/messages/{segment(message_id)}", {"content": dump_json(card)})
+        with _others_in_line("edits"):
+            await self._api.call("PATCH", f"im/v1/messages/{segment(message_id)}", {"content": dump_json(card)})
+
+
+@contextmanager
+def _others_in_line(line: Literal["address", "edits"]) -> Iterator[None]:
+    """An endpoint's limit stops every card, so they wait in a line that takes their callers in turn."""
+    try:
+        yield
+    except RateLimited as limited:
+        raise RateLimited(str(limited), limited.after, line) from None
 
 
 def _id_in(sent: Json) -> str:
