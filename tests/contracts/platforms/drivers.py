@@ -1,128 +1,14 @@
 """A driver for each way in which a platform reaches the gateway. It lets the suite act as a person on that platform.
 
 A new platform adds a subclass of `Driver` for each of its transports, and lists it in `DRIVERS`.
-People are named as in the rig: ann, bob, cat and eve.
 """
 
 import re
-from abc import ABC, abstractmethod
-from urllib.parse import urlsplit
 
 from nodgate_bot.sandbox.wecom.company import LEFT, Tag
 from nodgate_engine.records import parse
-from tests.scenarios.chat.kit import keep_only
-from tests.support.rig import eventually, merge_config
-
-
-class Driver(ABC):
-    platform: str
-    """Its name in the registry."""
-    place: str
-    """The address in `notify` at which every approver gets a card."""
-    alert_place: str
-    """An address that Ann reads."""
-    redraws_by_itself = True
-    """False if a card can change only when it is tapped, so that its ending comes as a message."""
-
-    def __init__(self, rig):
-        self.rig = rig
-        self.simulator = getattr(rig, self.platform)
-        keep_only(rig, self.platform, self.place)
-        del rig.config["connectors"]["group"]
-        (rig.folder / "workflows" / "report.yaml").unlink()
-
-    async def start(self, source, **config):
-        """Start or restart a gateway that has this platform alone, in English, with Ann and Bob to approve."""
-        own = {
-            self.platform: {"language": "en", **self.settings()},
-            "policies": {"default": {"approvers": ["ann", "bob"]}},
-            "cases": {"notify": [self.alert_place]},
-        }
-        await self.rig.start(source, **own | merge_config(own, config))
-        await eventually(self.is_listening)
-
-    async def told(self, person, pattern):
-        """Wait until they can read this."""
-        await eventually(lambda: re.search(pattern, self.screen(person), re.IGNORECASE))
-
-    def settings(self):
-        """What this transport changes in the platform's section of the rig's configuration."""
-        return {}
-
-    def is_listening(self):
-        return True
-
-    # What a person sees
-
-    @abstractmethod
-    def cards(self, person):
-        """The cards that they can see, oldest first."""
-
-    @abstractmethod
-    def screen(self, person):
-        """All that they can read, and the address behind each button that opens a page."""
-
-    @abstractmethod
-    def live_text(self, person):
-        """The mentions that they were sent, and the links that do not show their host."""
-
-    @abstractmethod
-    def files(self, person):
-        """The bytes of each file and image that they were shown in chat."""
-
-    @abstractmethod
-    def tokens(self, person, card):
-        """The token on each working button, by its choice."""
-
-    # What a person does
-
-    @abstractmethod
-    async def tap(self, person, card, choice, *, token=None, pick=None, deliveries=1):
-        """Press a button.
-
-        `token` replaces the button's own. `pick` is the label of an option to choose in the card's form.
-        `deliveries` is how often the platform delivers that one tap.
-        """
-
-    @abstractmethod
-    async def request_changes(self, person, card, note):
-        """All the steps that it takes."""
-
-    @abstractmethod
-    async def details(self, person, card):
-        """What they can read after the one tap that leads to a request's technical details."""
-
-    @abstractmethod
-    async def send_unauthenticated_tap(self, person, card):
-        """Send a tap on Approve to the gateway's HTTP port without the right secret. Returns the status."""
-
-    # What the platform does
-
-    @abstractmethod
-    def lose_reply_to_next_post(self):
-        """The card arrives, and the gateway does not hear so."""
-
-    @abstractmethod
-    def limit_next_post(self):
-        """Refuse it, in a way that calls for about a minute's wait."""
-
-    @abstractmethod
-    def hold_next_file(self):
-        """Returns the fault, which lets the upload go on once it is released. None if no file can be sent this way."""
-
-    @abstractmethod
-    def refuse_files(self): ...
-
-    @abstractmethod
-    def break_directory(self):
-        """Until `simulator.faults.clear()`."""
-
-    @abstractmethod
-    def deactivate(self, person): ...
-
-    @abstractmethod
-    def add_group(self, *people):
-        """Returns its address."""
+from tests.contracts.platforms.driver import Driver, disguised
+from tests.contracts.platforms.feishu_drivers import FeishuOverHttp, FeishuOverLongConnection
 
 
 class SlackOverHttp(Driver):
@@ -141,7 +27,7 @@ class SlackOverHttp(Driver):
     def live_text(self, person):
         surfaces = self._surfaces(person)
         links = [link for each in surfaces for link in each.hyperlinks]
-        return [*(name for each in surfaces for name in each.pinged), *_disguised(links)]
+        return [*(name for each in surfaces for name in each.pinged), *disguised(links)]
 
     def files(self, person):
         return [file.content for each in self._surfaces(person) for file in getattr(each, "files", ())]
@@ -234,7 +120,7 @@ class WeComApp(Driver):
         tags = [found for each in messages for found in re.findall(r"<(?:@|a\b).*?>", each.content)]
         # A text message renders those tags, and no Markdown.
         links = [link for each in messages if each.msgtype != "text" for link in each.hyperlinks]
-        return [*tags, *_disguised(link for link in links if not link.target.startswith(self.rig.url))]
+        return [*tags, *disguised(link for link in links if not link.target.startswith(self.rig.url))]
 
     def files(self, person):
         return [each.media.content for each in self._messages(person) if each.media]
@@ -349,11 +235,7 @@ class WeComRobot(WeComApp):
         await self.simulator.until(lambda: click.answered or robot.messages("wrOps")[said:])
 
 
-DRIVERS = (SlackOverHttp, SlackOverSocketMode, WeComApp, WeComRobot)
-
-
-def _disguised(links):
-    return [link for link in links if urlsplit(link.target).hostname not in link.label]
+DRIVERS = (SlackOverHttp, SlackOverSocketMode, WeComApp, WeComRobot, FeishuOverLongConnection, FeishuOverHttp)
 
 
 def _slack_id(person):
