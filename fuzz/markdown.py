@@ -5,8 +5,10 @@ The drawings are read back by the simulators, which have code of their own for t
 
 from nodgate_bot.console.markdown import html
 from nodgate_bot.markdown import of_pieces, parse, plain
+from nodgate_bot.platforms.feishu import markdown as feishu
 from nodgate_bot.platforms.slack import markdown as slack
 from nodgate_bot.platforms.wecom import markdown as wecom
+from nodgate_bot.sandbox.feishu.dialect import read_card
 from nodgate_bot.sandbox.slack import block_kit
 from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.sandbox.wecom import dialects
@@ -17,6 +19,7 @@ from tests.support.markdown import HIDDEN, Page, assert_hosts_shown, sample
 
 _WORDS = Words("en", None)
 _WECOM_BYTES = 2048
+_FEISHU_BUDGET = feishu.Budget(size=3000, elements=12, tables=1)
 _LONGEST_SEED = 600  # a short input is tried many more times in a minute
 _TEMPLATES = (
     "Pay **{{ x }}** [now](https://a.example)",
@@ -40,6 +43,7 @@ class Markdown:
             _check_slack(document)
             _check_wecom(document, "markdown")
             _check_wecom(document, "markdown_v2")
+            _check_feishu(document)
 
 
 def _check_page(document):
@@ -53,6 +57,14 @@ def _check_slack(document):
         block_kit.message_blocks(blocks, [])  # raises on what Slack refuses
         assert [each for each in slack_text.mentions_and_links(blocks) if each.startswith(("<@", "<#", "<!"))] == []
         assert_hosts_shown(slack_text.hyperlinks(blocks))
+
+
+def _check_feishu(document):
+    for elements in feishu.parts(document, _FEISHU_BUDGET):
+        assert _FEISHU_BUDGET.holds(elements)
+        reading = read_card({"body": {"elements": elements}})
+        assert (reading.tags, reading.images) == ([], []), elements
+        assert_hosts_shown(reading.hyperlinks)
 
 
 def _check_wecom(document, dialect):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nodgate_bot.console.markdown import html
 from nodgate_bot.markdown import parse
+from nodgate_bot.platforms.feishu import markdown as feishu
 from nodgate_bot.platforms.slack import markdown as slack
 from nodgate_bot.platforms.wecom import markdown as wecom
 from nodgate_bot.words import Words
@@ -36,5 +37,6 @@ def draw(shape, size):
     document = parse(f"# {next(_unique)}\n\n{shape.start}{shape.repeated * times}")  # new, so that no cache holds it
     assert html(document, _WORDS)
     assert slack.messages(document)
+    assert feishu.parts(document)
     assert wecom.parts(document, "markdown", 2048)
     assert wecom.parts(document, "markdown_v2", 4096)

@@ -10,11 +10,16 @@ import pytest
 
 from nodgate_bot.config import load_config
 from nodgate_bot.connectors import ConnectorRegistry
+from nodgate_bot.markdown import parse
 from nodgate_bot.outbound import new_session
+from nodgate_bot.platforms.feishu.client import FeishuClient
+from nodgate_bot.platforms.feishu.reports import Conversation, CustomBot
 from nodgate_bot.platforms.slack.webhook import SlackWebhook
+from nodgate_bot.sandbox.feishu.dialect import read_card
 from nodgate_bot.sandbox.slack.text import visible_texts
 from nodgate_engine.calls import Reply
 from nodgate_engine.passages import FORMATS_VALUES
+from nodgate_engine.values import dump_json
 from tests.support.markdown import SAMPLES, assert_harmless, sample
 
 HEADING = "# Report\n\n"
@@ -84,6 +89,44 @@ async def test_from_a_wecom_app(lite, send, deliver):
         await deliver(source, path="/message/send", query=query, body=body)
 
         assert_harmless_on_wecom(source, wecom.inbox("LiNa")[before:], 2048)
+
+
+async def test_in_a_feishu_group(lite):
+    async with new_session() as session:
+        for seed in range(SAMPLES):
+            source = sample(seed)
+            before = len(lite.feishu.group())
+
+            for part in CustomBot().messages(parse(source)):
+                body = dump_json(part.message).encode()
+                async with session.post(
+                    lite.feishu.webhook_url(), data=body, headers={"Content-Type": "application/json"}
+                ) as reply:
+                    assert (await reply.json())["code"] == 0, seed
+
+            assert_harmless_on_feishu(source, lite.feishu.group()[before:])
+
+
+async def test_from_a_feishu_app(lite):
+    settings = load_config(lite.write_config(**lite.feishu_config())).platforms["feishu"]
+    async with new_session() as session:
+        api = FeishuClient(settings, session)
+        for seed in range(SAMPLES):
+            source = sample(seed)
+            before = len(lite.feishu.messages("oc_ops"))
+
+            for part in Conversation("oc_ops").messages(parse(source)):
+                body = {"receive_id": "oc_ops", "msg_type": "interactive", "content": dump_json(part.message["card"])}
+                assert len(dump_json(body).encode()) < 24_000, seed
+                await api.call("POST", "im/v1/messages", body, receive_id_type="chat_id")
+
+            assert_harmless_on_feishu(source, lite.feishu.messages("oc_ops")[before:])
+
+
+def assert_harmless_on_feishu(source, parts):
+    reading = read_card({"cards": [part.card["body"] for part in parts]})
+    assert (reading.pinged, reading.tags, reading.images) == ([], [], [])
+    assert_harmless(source, reading.shown, reading.hyperlinks)
 
 
 def assert_harmless_on_wecom(source, parts, limit):
