@@ -8,7 +8,7 @@ import aiohttp
 from nodgate_engine.errors import Unavailable
 
 # One call that fails is no outage. If it were, every other card's success would use up a failing card's tries.
-_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
 class OutageWatch:
@@ -17,7 +17,7 @@ class OutageWatch:
         self._is_out = False
 
     def failed(self, error: BaseException) -> None:
-        if isinstance(error, _NO_CONNECTION):
+        if isinstance(error, NO_CONNECTION):
             self._is_out = True
 
     async def answered(self) -> None:

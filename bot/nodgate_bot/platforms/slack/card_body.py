@@ -6,12 +6,12 @@ The body is cut by its content alone, never by the request's state, so that no r
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from nodgate_bot.markdown import Code, Document, Paragraph, Quote, Span
+from nodgate_bot.platforms.action_groups import grouped, headlines, names_of
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.card_parts import abridged
 from nodgate_bot.platforms.card_text import CardText, Passage
@@ -28,7 +28,6 @@ _CODE_LINES = 16
 _CODE_CHARACTERS = 1400
 _ROOM_FOR_A_STATE = 260
 _ROOM_FOR_A_HEADING = 260
-_MOST_SHARING_FACTS = 8
 _LONGEST_HEADING = 150
 _LONGEST_NOTE = 500
 _CHANNEL_ID = re.compile(r"[CG][A-Z0-9]+")
@@ -181,16 +180,14 @@ class Body:
 
     def _actions(self, actions: Sequence[ActionText], *, first: int) -> Iterator[_Item]:
         is_numbered = self._text.points_back
-        for group in _sharing_facts(actions):
-            names = [
-                f"{first + at}. {each.headline}" if is_numbered else each.headline for at, each in enumerate(group)
-            ]
+        for group in grouped(actions):
+            names = names_of(group, first, is_numbered=is_numbered)
             first += len(group)
             lead = group[0].lead
-            as_asked = _headlines(lead, [[Span(name, bold=True)] for name in names], [each.terms for each in group])
+            as_asked = headlines(lead, [[Span(name, bold=True)] for name in names], [each.terms for each in group])
             named = [self._with_channel(name, each) for name, each in zip(names, group, strict=True)]
-            now = _headlines(lead, named, [each.facts for each in group])
-            yield _Item(as_asked, now, _ROOM_FOR_A_STATE * len(group))
+            now = headlines(lead, named, [each.facts for each in group])
+            yield _Item(Document.of(as_asked), Document.of(now), _ROOM_FOR_A_STATE * len(group))
             yield from self._arguments(group[0])
 
     def _with_channel(self, line: str, action: ActionText) -> list[Span]:
@@ -262,32 +259,3 @@ def _fills_a_piece(spans: Sequence[Span]) -> bool:
 
 def _heading(text: str) -> Block:
     return context(clip(text, _LONGEST_HEADING, json_length))
-
-
-def _sharing_facts(actions: Sequence[ActionText]) -> Iterator[list[ActionText]]:
-    """Neighbours that differ only in where they go, as when one report has two destinations."""
-    group: list[ActionText] = []
-    for action in actions:
-        if group and (len(group) == _MOST_SHARING_FACTS or not _differ_only_in_place(group[0], action)):
-            yield group
-            group = []
-        group.append(action)
-    if group:
-        yield group
-
-
-def _differ_only_in_place(one: ActionText, other: ActionText) -> bool:
-    return not (one.arguments or other.arguments) and (one.summary, one.terms) == (other.summary, other.terms)
-
-
-def _headlines(lead: str, names: Sequence[list[Span]], facts: Sequence[list[str]]) -> Document:
-    """Facts that all the actions share are said once, and any other beside its action."""
-    shared = [fact for fact in facts[0] if all(fact in each for each in facts)]
-    spans = [Span(lead, bold=True), Span("\n")] if lead else []
-    for name, own in zip(names, facts, strict=True):
-        spans += [replace(span, bold=False) for span in name] if lead else name
-        spans.append(Span("".join(f" · {fact}" for fact in own if fact not in shared) + "\n"))
-    spans.append(Span("\n".join(shared)))
-    if not shared:
-        spans[-2] = Span(spans[-2].text.removesuffix("\n"))
-    return Document.of(Paragraph.of(*spans))
