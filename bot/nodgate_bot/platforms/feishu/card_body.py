@@ -8,13 +8,15 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from nodgate_bot.markdown import Document
+from nodgate_bot.markdown import Document, Span
+from nodgate_bot.markdown.tree import text_of
+from nodgate_bot.platforms.action_groups import grouped, headlines, names_of
 from nodgate_bot.platforms.action_text import ActionText
 from nodgate_bot.platforms.arguments import Argument
 from nodgate_bot.platforms.card_parts import Abridged, abridged
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.feishu import markdown
-from nodgate_bot.platforms.feishu.elements import LONGEST_TITLE, clipped, framed, lines, small, strong, text_size
+from nodgate_bot.platforms.feishu.elements import LONGEST_TITLE, clipped, framed, lines, small, text_size
 from nodgate_bot.platforms.feishu.markdown import WHOLE_CARD, Budget, Element, plain
 from nodgate_bot.platforms.text import split
 
@@ -136,12 +138,12 @@ def _changes(text: CardText) -> Iterator[_Item]:
 
 def _actions(text: CardText, actions: Sequence[ActionText], first: int, room: Budget | None) -> Iterator[_Item]:
     is_numbered = text.points_back
-    for number, action in enumerate(actions, first):
-        headline = f"{number}. {action.headline}" if is_numbered else action.headline
-        yield from _pieces(action.lead, strong)
-        yield from _pieces(headline, plain if action.lead else strong)
-        yield from _arguments(action, text, is_whole=room is None)
-        yield from _pieces("\n".join(action.facts), plain)
+    for group in grouped(actions):
+        names = names_of(group, first, is_numbered=is_numbered)
+        first += len(group)
+        said = headlines(group[0].lead, [[Span(f"▸ {name}")] for name in names], [each.facts for each in group])
+        yield from _pieces(text_of(said.spans), plain)
+        yield from _arguments(group[0], text, is_whole=room is None)
 
 
 def _arguments(action: ActionText, text: CardText, *, is_whole: bool) -> Iterator[_Item]:

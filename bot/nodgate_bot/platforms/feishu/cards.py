@@ -30,6 +30,7 @@ _AROUND_THE_BODY = 8500
 _ELEMENTS_AROUND_THE_BODY = 50
 _ROOM_FOR_AN_AMOUNT = 1200
 _ROOM_FOR_DETAILS = 1200
+_SUBTITLE_ON_A_PHONE = 48
 _LONGEST_STATUS = 5000
 _LONGEST_LINE = 200
 _LONGEST_REMARK = 600
@@ -62,7 +63,7 @@ class Layout:
         foot = self._foot(controls)
         shown += self._edit(controls, WHOLE_CARD.less([*shown, *foot]))
         shown += details_panel(text, WHOLE_CARD.less([*shown, *foot]))
-        return elements.card(text.title, text.label, colour_of(self._card), [*shown, *foot])
+        return elements.card(text.title, self._subtitle, colour_of(self._card), [*shown, *foot])
 
     @cached_property
     def body(self) -> Body:
@@ -85,10 +86,17 @@ class Layout:
 
     # What there is to read
 
+    @cached_property
+    def _subtitle(self) -> str:
+        """Why it has come or how it ended and, if one line holds that too, who asked."""
+        text = self._text
+        with_origin = f"{text.label} · {text.origin}"
+        return with_origin if text_size(with_origin) <= _SUBTITLE_ON_A_PHONE and not text.editors else text.label
+
     def _top(self) -> list[Element]:
         text = self._text
         about = [clipped(each, _LONGEST_LINE) for each in (text.origin, text.editors) if each]
-        top = [small(" · ".join(about))]
+        top = [] if self._subtitle != text.label else [small(" · ".join(about))]
         if text.amount.line:
             top.append(strong(clipped(text.amount.line, _LONGEST_LINE)))
         if text.amount.notes:
@@ -118,7 +126,8 @@ class Layout:
     def _status(self, room: int) -> tuple[list[Element], bool]:
         """With whether it is whole. Each line has its share, so that a long note cannot crowd out another vote."""
         text = self._text
-        state = [] if text.is_open else [strong(text.state)]
+        is_in_header = text.is_open or text_size(text.state) <= _SUBTITLE_ON_A_PHONE
+        state = [] if is_in_header else [strong(text.state)]
         facts = text.status if text.is_open else text.status[1:]
         room = min(Budget(room, 0, 0).less([*state, plain("")]).size, _LONGEST_STATUS)
         if text_size("\n".join(facts)) <= room:

@@ -82,7 +82,6 @@ class _Attempt:
         if value in (None, "", {}):
             token: object = name.token_in(await self._memo_of_tapped(name.delivery_id))
             if token is None:  # the card is newer than our notes of it, or is not the one that we keep up to date
-                await self._requests.redraw_card(self._principal, name.delivery_id)
                 return _toast("warning", self._words("feishu.unknown-button"))
         else:
             token = token_for(choice_of(name.verb), value.get("t") if isinstance(value, dict) else None)
@@ -125,7 +124,8 @@ class _Attempt:
         note = next((each for each in typed if isinstance(each, str) and each.strip()), "")
         result = await self._requests.request_changes_from_card(self._principal, token, note)
         if "note" in result.problems:
-            return VoteResult(result.code, result.card, {boxes[0].field.name: result.problems["note"]})
+            problem = result.problems["note"] if note else self._words("feishu.note.missing")
+            return VoteResult(result.code, result.card, {boxes[0].field.name if note else "": problem})
         return result
 
     async def _unreadable(self, token: object, problems: Mapping[str, str]) -> VoteResult:
@@ -150,7 +150,7 @@ class _Attempt:
             await self._requests.redraw_card(self._principal, parsed.delivery_id)
             return _toast("warning", self._words("feishu.stale"))
         if reply.problems:
-            return _toast("error", self._words("vote-result.invalid-answer", problems=form.describe(reply.problems)))
+            return _toast("error", self._words("feishu.not-decided", problems=form.describe(reply.problems)))
         if reply.step == "done":
             return _toast("success", reply.text)
         return _toast("info" if reply.is_final else "warning" if reply.is_temporary else "error", reply.text)
