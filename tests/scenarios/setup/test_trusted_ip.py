@@ -25,9 +25,7 @@ class Admin:
 
     async def start(self):
         verifying = Verifying(free_port(), 600, self.told.append)
-        self.doctor = asyncio.create_task(
-            diagnose(self.rig.folder / "nodgate.yml", self.rig.clock, errand=verifying)
-        )
+        self.doctor = asyncio.create_task(diagnose(self.rig.folder / "nodgate.yml", self.rig.clock, errand=verifying))
         await eventually(lambda: self.told)
         self.local = self.console.public_hosts["tunnel.example"] = re.search(r"http://[\d.]+:\d+", self.told[0])[0]
         self.token, self.key = (re.search(rf"{name} +(\w+)", self.told[0])[1] for name in ("Token", "EncodingAESKey"))
