@@ -43,6 +43,14 @@ class NestedDirectory(Protocol):
         """The groups below one that `members` cannot list, however deep. Raises Unavailable."""
 
 
+@runtime_checkable
+class ListingDirectory(Protocol):
+    """A directory whose platform cannot post to a group that `members` leaves whole, so its people must be found."""
+
+    async def active_members(self, group: str) -> frozenset[str]:
+        """The active accounts in that group, and in those below it. A tap is judged without it. Raises Unavailable."""
+
+
 class NeedsLookup(Exception):
     """Undoes a transaction that lacks these answers. `shared` ones may come from the cache."""
 
@@ -200,6 +208,19 @@ class Lookups:
     def members(self, group: str) -> frozenset[str]:
         answer: frozenset[str] = self._get({group: partial(self._directory(group).members, group)}, shared=True)[0]
         return answer
+
+    def active_members(self, group: str) -> list[str]:
+        """Its active accounts, and the groups in it that their directory cannot list."""
+        members = sorted(self.members(group))
+        accounts = [member for member in members if not is_group(member)]
+        statuses = self.account_statuses(accounts)
+        active = [account for account, known in zip(accounts, statuses, strict=True) if known.status == "active"]
+        groups = list(filter(is_group, members))
+        directory = self._directory(group)
+        if not isinstance(directory, ListingDirectory):
+            return active + groups
+        questions = {("active members", each): partial(directory.active_members, each) for each in groups}
+        return sorted(set(active).union(*self._get(questions, shared=True)))
 
     def is_active_member(self, account: str, group: str) -> bool:
         """Whether the account is active, and in this group or in one below it."""

@@ -226,14 +226,10 @@ class Approvers:
         return platform_of(account) == platform_of(group) and self._directory().is_active_member(account, group)
 
     def _people_in(self, entry: str) -> list[Person]:
-        """A group inside a group is not listed, and stands as one `Person`."""
+        """A group that its directory cannot list stands as one `Person`."""
         if not is_group(entry):
             return self.rules.people_named_by(entry, self.policy.team)
-        members = sorted(self._directory().members(entry))
-        accounts = [member for member in members if not is_group(member)]
-        statuses = self._directory().account_statuses(accounts)
-        active = [account for account, known in zip(accounts, statuses, strict=True) if known.status == "active"]
-        return [self.rules.identify(member) for member in (*active, *filter(is_group, members))]
+        return [self.rules.identify(member) for member in self._directory().active_members(entry)]
 
     def _directory(self) -> Lookups:
         if self.lookups is None:
