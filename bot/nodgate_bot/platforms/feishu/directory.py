@@ -1,10 +1,11 @@
 """Feishu's word on its people, departments and user groups. It is asked when an answer is needed, and never polled."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
-from nodgate_bot.platforms.feishu.client import MISSING_SCOPE, FeishuClient, Json, Refused, segment
+from nodgate_bot.platforms.feishu.client import MISSING_SCOPE, FeishuClient, Json, RateLimited, Refused, segment
 from nodgate_engine.errors import TryLater, Unavailable
 from nodgate_engine.people import Address, AddressKind
 from nodgate_engine.ports import AccountStatus
@@ -21,10 +22,13 @@ _NO_SUCH_DEPARTMENT = (40004, 40014, 99992357, 99992379, 99992380)
 _NO_SUCH_GROUP = (42002, 42009)
 _TOO_LARGE_TO_LIST_AT_ONCE = (40162, 43010)
 _OPEN_IDS = {"user_id_type": "open_id", "department_id_type": "open_department_id"}
+_AT_ONCE = 4
+_MOST_PAUSES = 3
 
 # Seconds. A tap must be answered within three. A long list may outlast that, and is then cached for the next tap.
 _FOR_ONE = 2.0
 _FOR_A_LIST = 15.0
+_LONGEST_PAUSE = 1.0
 
 
 class Contacts:
@@ -34,7 +38,7 @@ class Contacts:
         self._api = api
 
     async def user(self, open_id: str) -> Json | None:
-        asking = self._api.call("GET", f"contact/v3/users/{segment(open_id)}", **_OPEN_IDS)
+        asking = _paced(partial(self._api.call, "GET", f"contact/v3/users/{segment(open_id)}", **_OPEN_IDS))
         return _record(await _unless(_NO_SUCH_USER, asking), "user")
 
     async def open_id_for(self, email: str) -> str | None:
@@ -72,6 +76,15 @@ class Contacts:
         path = "contact/v3/users/find_by_department"
         return await self._list(_NO_SUCH_DEPARTMENT, path, department_id=department, page_size=50, **_OPEN_IDS)
 
+    async def users_from(self, top: str) -> list[Json]:
+        """Those in a department and in all below it."""
+        departments = [top, *(each["open_department_id"] for each in await self.departments_below(top) or ())]
+        found: list[Json] = []
+        for start in range(0, len(departments), _AT_ONCE):
+            for users in await asyncio.gather(*map(self.users_directly_in, departments[start : start + _AT_ONCE])):
+                found += users or ()
+        return found
+
     async def group(self, id_: str) -> Json | None:
         asking = self._api.call("GET", f"contact/v3/group/{segment(id_)}")
         return _record(await _unless(_NO_SUCH_GROUP, asking), "group")
@@ -101,7 +114,7 @@ class Contacts:
         async def read() -> list[Json]:
             return [item async for item in self._api.pages(path, field, **query)]
 
-        return await _unless(absent, read())
+        return await _unless(absent, _paced(read))
 
 
 class FeishuDirectory:
@@ -114,7 +127,7 @@ class FeishuDirectory:
         return AccountStatus("unknown") if user is None else status_of(user)
 
     async def members(self, group: str) -> frozenset[str]:
-        """A department is not listed: each person's own record names theirs."""
+        """A department is left whole, as each person's own record names theirs."""
         _, kind, id_ = Address.of(group)
         if kind == "department":
             open_id = await _within(_FOR_ONE, self._contacts.open_department(id_))
@@ -125,6 +138,11 @@ class FeishuDirectory:
     async def subgroups(self, group: str) -> frozenset[str]:
         below = await _within(_FOR_A_LIST, self._contacts.departments_below(Address.of(group).id))
         return _addresses("department", (each["open_department_id"] for each in below or ()))
+
+    async def active_members(self, group: str) -> frozenset[str]:
+        """Feishu cannot post to a department, so each of its people gets a card of their own."""
+        staff = await _within(_FOR_A_LIST, self._contacts.users_from(Address.of(group).id))
+        return _addresses("", (user["open_id"] for user in staff if status_of(user).status == "active"))
 
     async def name_of(self, address: str) -> str:
         return str((await _within(_FOR_ONE, self._described(Address.of(address))) or {}).get("name") or "")
@@ -169,6 +187,18 @@ def _record(data: Json | None, field: str) -> Json | None:
     if not isinstance(data.get(field), dict):
         raise TryLater(f"Feishu's answer holds no {field}")
     return dict(data[field])
+
+
+async def _paced(ask: Callable[[], Awaitable[T]]) -> T:
+    """Looking up a large group can pass the limit for one second, which is worth waiting out."""
+    for _ in range(_MOST_PAUSES):
+        try:
+            return await ask()
+        except RateLimited as limit:
+            if not limit.after or limit.after > _LONGEST_PAUSE:
+                raise
+            await asyncio.sleep(limit.after)
+    return await ask()
 
 
 async def _unless(absent: tuple[int, ...], asking: Awaitable[T]) -> T | None:

@@ -62,7 +62,7 @@ async def lacking(api: FeishuClient, people: Sequence[str]) -> list[str]:
     """`people` holds open ids whose records may show which fields are hidden. Raises TryLater or Refused."""
     contacts = Contacts(api)
     calls: dict[str, Callable[[], Awaitable[object]]] = {
-        SEND: lambda: _send_nothing(api, nobody()),
+        SEND: lambda: _send_nothing(api, f"ou_{secrets.token_hex(16)}"),
         _UPLOADS: lambda: api.upload("im/v1/images", _empty_image),
         CHATS: lambda: api.call("GET", "im/v1/chats", page_size=1),
         TENANT: api.tenant,
@@ -79,10 +79,6 @@ async def lacking(api: FeishuClient, people: Sequence[str]) -> list[str]:
 async def refusal_of_empty_message(api: FeishuClient, open_id: str) -> int | None:
     """It is always refused, and the code may say what else stands in the way."""
     return await _refusal_of(_send_nothing(api, open_id))
-
-
-def nobody() -> str:
-    return f"ou_{secrets.token_hex(16)}"
 
 
 async def _hidden_fields(contacts: Contacts, people: Sequence[str]) -> set[str]:
