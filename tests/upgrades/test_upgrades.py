@@ -27,7 +27,7 @@ from tests.upgrades import scene
 FOLDERS = sorted(scene.RELEASED.glob("*"))
 
 
-async def lay_down(folder, rig, edits=""):
+async def lay_down(folder, rig, edits="", schema=None):
     """The database as that release left it, after any SQL in `edits`. PostgreSQL gets the same rows and schema."""
     file = rig.folder / "nodgate.db"
     with closing(sqlite3.connect(file)) as database:
@@ -38,7 +38,7 @@ async def lay_down(folder, rig, edits=""):
     def copy(target):
         config = Config(attributes={"connection": target})
         config.set_main_option("script_location", str(Path(store.__file__).with_name("migrations")))
-        command.upgrade(config, folder.name)
+        command.upgrade(config, schema or folder.name)
         source, tables = create_engine(f"sqlite:///{file}"), MetaData()
         with source.connect() as connection:
             tables.reflect(connection)
