@@ -36,6 +36,19 @@ _WANTED = {
 _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=300)
 
 
+class _Fields(dict[str, Any]):
+    """An object in the gateway's answer."""
+
+    def __missing__(self, name: str) -> Any:
+        raise NodgateError(f"the gateway's answer has no `{name}`; if it is older than this command, upgrade it first")
+
+
+def _as_fields(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _Fields((name, _as_fields(inner)) for name, inner in value.items())
+    return [_as_fields(each) for each in value] if isinstance(value, list) else value
+
+
 @dataclass(frozen=True)
 class Remote:
     url: str
@@ -95,7 +108,7 @@ class Remote:
         try:
             body = parse_json(text)
             if status in (200, 201):
-                return body
+                return _as_fields(body)
             message = f"the gateway does not know this key; {_GIVE_A_KEY}" if status == 401 else str(body["message"])
         except (ValueError, KeyError, TypeError):
             message = f"{self.url} answered {status}, and not as a gateway does; {_CHECK_ADDRESS}"

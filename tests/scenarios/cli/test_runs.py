@@ -96,6 +96,18 @@ async def test_a_key_from_the_file_never_goes_to_another_address(lite):
     assert "does not know this key" in str((await nodgate(lite, "list", key="nobody")).exception)
 
 
+async def test_a_gateway_of_an_earlier_release_is_named_as_the_cause_of_a_missing_field(lite):
+    await lite.start(GATED_WRITE)
+    await lite.run()
+    listed = (await lite.call("GET", "/api/workflows/executions")).body
+    del listed["results"][0]["executedByName"]
+    lite.other.answer("/api/workflows/executions", listed)
+
+    done = await nodgate(lite, "list", NODGATE_URL=lite.other.url)
+
+    assert "no `executedByName`; if it is older than this command, upgrade it first" in str(done.exception)
+
+
 async def test_list_spans_workflows_and_can_be_narrowed(lite):
     await lite.start(GATED_WRITE)
     report, ended, asked_by_bob = await lite.run("report"), await lite.run(), await lite.run(key="bob")
