@@ -42,6 +42,7 @@ class CardPlace:
     address: str
     """Where it goes, as the text of an `Address`."""
     created_at: float
+    """Of this edition."""
     memo: dict[str, Any]
     """The channel's own notes, such as message ids. Changes are kept even when the channel raises."""
     retried: bool

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import structlog
@@ -198,13 +199,12 @@ async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery
         share=share,
         is_too_late=is_too_late,
         fold_ending=fold_ending,
-        edition=life.edition,
     )
     outcome = await chat.attempt(
         job,
         loaded.standing,
         share,
-        lambda channel: life.show(channel, card, place, lambda: channel.show(card, place)),
+        lambda channel: life.show(channel, card, place, partial(channel.show, card)),
         is_posted=delivery.state == "posted",
     )
     if outcome.is_shown and is_under_way:

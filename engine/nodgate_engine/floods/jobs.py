@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
@@ -48,14 +49,12 @@ async def show(calls: ChatCalls, console_url: str, name_of: Callable[[str], str]
     due_at = math.inf if is_ageing or life.is_over else _due_at(flood, card)
     if due_at <= now:
         share = CallerShare(calls, flood.caller, flood.address, is_summary=True)
-        place = CardPlace(
-            flood.id, flood.address, flood.began_at, state.memo, job.attempts > 1, share, edition=life.edition
-        )
+        place = CardPlace(flood.id, flood.address, flood.began_at, state.memo, job.attempts > 1, share)
         outcome = await calls.attempt(
             job,
             standing,
             share,
-            lambda channel: life.show(channel, card, place, lambda: channel.show_flood(card, place)),
+            lambda channel: life.show(channel, card, place, partial(channel.show_flood, card)),
             is_posted=was == "posted",
         )
         if outcome.retry_after and not card.counts.waiting and job.attempts >= _MOST_TRIES_ONCE_SETTLED:

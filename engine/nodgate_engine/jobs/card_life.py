@@ -24,6 +24,7 @@ _SOONEST = 24 * 3600.0
 
 _POSTED_AT = "life_posted_at"
 _EDITION = "life_edition"
+_BEGAN_AT = "life_began_at"
 _REPLACED = "life_replaced"
 """The memo of the edition before, until that card has been closed."""
 _GIVEN_UP = "life_given_up"
@@ -52,6 +53,9 @@ class CardLife:
         """It has been given up, and nothing is left to close."""
         return _GIVEN_UP in self._memo and _REPLACED not in self._memo
 
+    def of_this_edition(self, first: CardPlace) -> CardPlace:
+        return replace(first, edition=self.edition, created_at=self._memo.get(_BEGAN_AT, first.created_at))
+
     def renewal_at(self, wanted_until: float) -> float:
         """Never, if the card lasts for as long as it is wanted."""
         ends_at: float = self._memo.get(LIFE, math.inf)
@@ -61,7 +65,7 @@ class CardLife:
 
     def renew(self) -> None:
         """Begin the next edition. The channel finds none of its notes, and so posts."""
-        following: dict[str, Any] = {_EDITION: self.edition + 1}
+        following: dict[str, Any] = {_EDITION: self.edition + 1, _BEGAN_AT: self._clock()}
         if not self.is_too_old:
             following[_REPLACED] = {key: value for key, value in self._memo.items() if key != _REPLACED}
         self._memo.clear()
@@ -73,12 +77,12 @@ class CardLife:
         self._memo[_GIVEN_UP] = True
 
     async def show(
-        self, channel: Channel, card: Card | FloodCard, place: CardPlace, show: Callable[[], Awaitable[bool]]
+        self, channel: Channel, card: Card | FloodCard, place: CardPlace, show: Callable[[CardPlace], Awaitable[bool]]
     ) -> bool:
-        """Call `show`, and then close the edition before."""
+        """Call `show` for the present edition, and then close the edition before."""
         was_up = LIFE in self._memo
         try:
-            is_shown = _GIVEN_UP in self._memo or await show()
+            is_shown = _GIVEN_UP in self._memo or await show(self.of_this_edition(place))
         except CardTooOld:
             if not was_up:  # the next would fare no better, and they would be posted without end
                 raise
@@ -89,7 +93,7 @@ class CardLife:
                 self._memo.setdefault(_POSTED_AT, self._clock())
         if is_shown and (old := self._memo.get(_REPLACED)):
             if self._clock() < old[LIFE]:
-                old_place = replace(place, memo=dict(old), edition=self.edition - 1)
+                old_place = CardLife(old, self._clock).of_this_edition(replace(place, memo=dict(old)))
                 with suppress(Undeliverable):  # as when someone has deleted it
                     await cast(RenewingChannel, channel).retire(card, old_place)
             del self._memo[_REPLACED]
