@@ -51,7 +51,7 @@ def tree(content: str) -> SyntaxTreeNode:
 
 def read_card(card: Json) -> Reading:
     reading = Reading()
-    _read_part(reading, {name: part for name, part in card.items() if name != "config"})
+    _read_part(reading, [card.get("header"), card.get("body")])
     return reading
 
 

@@ -130,8 +130,8 @@ class Message:
 
     @property
     def visible_text(self) -> str:
-        """Without what its closed panels hold."""
-        return replace(self, content=elements.folded(self.content)).text
+        """What a reader sees before opening a panel."""
+        return replace(self, content=elements.folded(self.content)).shown
 
     @property
     def reading(self) -> dialect.Reading:
