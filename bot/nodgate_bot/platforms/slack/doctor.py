@@ -25,7 +25,7 @@ from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.directory import SlackDirectory
 from nodgate_bot.platforms.slack.init import bot_scopes
 from nodgate_bot.platforms.slack.settings import SlackSettings
-from nodgate_bot.platforms.slack.socket_mode import address_to_dial
+from nodgate_bot.platforms.sockets import address_to_dial
 from nodgate_engine.errors import TryLater
 
 _NETWORK = "check `slack.api_url`, and that this machine's firewall and proxy let it reach Slack"
