@@ -210,7 +210,7 @@ async def test_a_patch_is_checked_as_a_send_is(feishu, feishu_app):
 async def test_put_is_for_text_and_patch_for_cards(feishu_app):
     text = await feishu_app.post({"text": "old"}, msg_type="text")
     request = await feishu_app.post()
-    assert (await feishu_app.patch(text))["code"] == 230001
+    assert "NOT a card" in (await feishu_app.patch(text))["msg"]
     assert (await feishu_app.call("PUT", f"im/v1/messages/{request.message_id}", body(APPROVED)))["code"] == 230054
     await feishu_app.call("PUT", f"im/v1/messages/{text.message_id}", body({"text": "new"}, msg_type="text"))
     assert (text.text, request.card) == ("new", REQUEST)
@@ -285,6 +285,11 @@ async def test_a_chat_that_is_out_of_reach_cannot_be_read(feishu, feishu_app, fl
     feishu.add_chat("oc_new", "new", **flags)
     assert (await feishu_app.call("GET", "im/v1/chats/oc_new"))["code"] == code
     assert (await feishu_app.call("GET", "im/v1/chats/oc_new/members"))["code"] == code
+
+
+async def test_an_unknown_chat_or_kind_of_id_is_refused(feishu_app):
+    assert (await feishu_app.call("GET", "im/v1/chats/oc_nowhere"))["code"] == 232006
+    assert (await feishu_app.call("GET", "im/v1/chats/oc_ops/members?member_id_type=email"))["code"] == 232001
 
 
 async def test_sharing_outside_opens_an_external_chat(feishu, feishu_app):

@@ -203,5 +203,6 @@ async def test_a_silent_socket_stays_open_and_passes_nothing(feishu, connect, me
     feishu.socket.go_silent()
     await socket.send_bytes(PING)
     assert (await feishu.tap("ou_ann", message)).error == 200341
+    (connection,) = feishu.socket.connections
     await socket.close()  # what was sent before this has been read
-    assert (socket.close_code, feishu.socket.opened, feishu.warnings) == (1000, 1, [])
+    assert (socket.close_code, connection.pings, connection.taps) == (1000, 0, 0)

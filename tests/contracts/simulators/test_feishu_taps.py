@@ -28,6 +28,7 @@ SURVEY = card(
         NOTE | {"required": True, "default_value": "ok"},
         {"tag": "select_static", "name": "one", "options": OPTIONS},
         {"tag": "multi_select_static", "name": "many", "options": OPTIONS},
+        {"tag": "checker", "name": "sure"},
         {"tag": "date_picker", "name": "day", "initial_date": "2027-01-15"},
     )
 )
@@ -119,6 +120,7 @@ async def test_a_form_sends_its_defaults_and_leaves_out_what_is_empty(feishu, fe
         ({"many": "a"}, "cannot give"),
         ({"many": ["a", "b"]}, "offers only"),
         ({"day": "2027-01-15"}, "cannot give"),
+        ({"sure": "yes"}, "cannot give"),
         ({"other": "x"}, "has no"),
     ],
 )
@@ -126,6 +128,12 @@ async def test_the_client_sends_only_what_a_person_could_enter(feishu, feishu_ap
     message = await feishu_app.post(SURVEY)
     with pytest.raises(ValueError, match=said):
         feishu.tap_event("ou_ann", message, form=filled)
+
+
+async def test_a_button_outside_the_form_does_not_send_it(feishu, feishu_app):
+    message = await feishu_app.post(card(form(NOTE), button("Other")))
+    with pytest.raises(ValueError, match="submits no form"):
+        feishu.tap_event("ou_ann", message, "Other", {"note": "ok"})
 
 
 async def test_a_link_or_a_disabled_button_does_not_call_the_app(feishu, feishu_app):
