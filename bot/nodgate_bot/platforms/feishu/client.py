@@ -17,7 +17,7 @@ from yarl import URL
 from nodgate._network import cause_of
 from nodgate_bot.outbound import MAX_RESPONSE_BYTES, read_limited
 from nodgate_bot.platforms.feishu.settings import AppSettings
-from nodgate_bot.platforms.outages import OutageWatch
+from nodgate_bot.platforms.outages import NO_CONNECTION, OutageWatch
 from nodgate_bot.platforms.uploads import UPLOAD_TIMEOUT, own_errors_first
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.expressions.rendering import MASK
@@ -85,6 +85,10 @@ class Refused(Undeliverable):
         found = _SUB_CODE.search(said)
         self.sub_code = int(found[1]) if found else None
         """What is wrong with a `BAD_CARD`."""
+
+
+class Unreachable(TryLater):
+    """No connection was made, so the call has surely not worked."""
 
 
 class RateLimited(TryLater):
@@ -305,7 +309,8 @@ class FeishuClient:
                     raw = await read_limited(reply)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             self._outages.failed(error)
-            raise TryLater(f"Feishu did not answer {path} ({cause_of(error)})") from None
+            failure = Unreachable if isinstance(error, NO_CONNECTION) else TryLater
+            raise failure(f"Feishu did not answer {path} ({cause_of(error)})") from None
         await self._outages.answered()
         answer = None
         with suppress(ValueError):
