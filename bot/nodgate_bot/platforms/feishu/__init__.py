@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from nodgate_bot.platforms.feishu.settings import CHAT_ID, OPEN_ID, FeishuSettings, OpenId
-from nodgate_bot.platforms.spec import AddressForm, Platform, PlatformSpec
+from nodgate_bot.platforms.spec import AddressForm, Login, LoginSettings, Platform, PlatformSpec
 from nodgate_bot.setting_types import Secret
 from nodgate_engine.messages import message
 
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     import aiohttp
 
     from nodgate_bot.connectors.formats import Format
+    from nodgate_bot.doctor.findings import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
+    from nodgate_bot.platforms.roster import Patience, Roster
+    from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
     from nodgate_engine.people import Address
@@ -36,6 +39,8 @@ class FeishuSpec(PlatformSpec[FeishuSettings]):
     destinations = (_PERSON, _CHAT)
     webhook_type = "feishu-webhook"
     webhook_fields = (("secret", Secret),)
+    login_settings = LoginSettings
+    browser_mark = "lark"
     other_names = ("飞书", "Lark")
 
     def connect(
@@ -64,6 +69,27 @@ class FeishuSpec(PlatformSpec[FeishuSettings]):
         from nodgate_bot.platforms.feishu.reports import CustomBot
 
         return CustomBot()
+
+    def login(self, settings: FeishuSettings, login_settings: LoginSettings) -> Login:
+        from nodgate_bot.platforms.feishu.login import FeishuLogin
+
+        return FeishuLogin(settings)
+
+    def doctor(self, settings: FeishuSettings) -> PlatformDoctor:
+        from nodgate_bot.platforms.feishu.doctor import FeishuDoctor
+
+        return FeishuDoctor(settings)
+
+    def starter(self) -> PlatformStarter:
+        from nodgate_bot.platforms.feishu.init import FeishuStarter
+
+        return FeishuStarter()
+
+    def roster(self, settings: FeishuSettings, session: aiohttp.ClientSession, patience: Patience) -> Roster:
+        from nodgate_bot.platforms.feishu.client import FeishuClient
+        from nodgate_bot.platforms.feishu.roster import FeishuRoster
+
+        return FeishuRoster(FeishuClient(settings, session, patience.clock), patience)
 
     def bridge_command(self) -> Callable[..., None]:
         from nodgate_bot.platforms.feishu.bridge.command import run_command
