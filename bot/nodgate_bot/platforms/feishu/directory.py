@@ -38,7 +38,7 @@ class Contacts:
         self._api = api
 
     async def user(self, open_id: str) -> Json | None:
-        asking = _paced(partial(self._api.call, "GET", f"contact/v3/users/{segment(open_id)}", **_OPEN_IDS))
+        asking = _paced(partial(self._api.call, "GET", f"contact/v3/users/{segment(open_id)}", None, **_OPEN_IDS))
         return _record(await _unless(_NO_SUCH_USER, asking), "user")
 
     async def open_id_for(self, email: str) -> str | None:
@@ -132,7 +132,8 @@ class FeishuDirectory:
         if kind == "department":
             open_id = await _within(_FOR_ONE, self._contacts.open_department(id_))
             return _addresses("department", [open_id] if open_id else [])
-        people, departments = await _within(_FOR_A_LIST, self._contacts.group_members(id_)) or ([], [])
+        listed = await _within(_FOR_A_LIST, self._contacts.group_members(id_))
+        people, departments = listed or ([], [])
         return _addresses("", people) | _addresses("department", departments)
 
     async def subgroups(self, group: str) -> frozenset[str]:

@@ -67,7 +67,8 @@ class FeishuRoster:
                 tops = await self._patience.until_answered(self._contacts.range)
                 found = await self._with_ids(tops["user_ids"], tops["department_ids"])
                 for group in tops["group_ids"]:
-                    found += await if_in_scope(self._in_group(group)) or ()
+                    members = await if_in_scope(self._in_group(group))
+                    found += members or ()
             self._everyone = _once_each(found)
         return self._everyone
 
@@ -89,8 +90,10 @@ class FeishuRoster:
     async def _in_department(self, id_: str) -> list[Account] | None:
         """With those in the departments below it."""
         top = {"open_department_id": ROOT} if id_ == ROOT else await self._ask(self._contacts.department, id_)
-        below = top and await self._ask(self._contacts.departments_below, top["open_department_id"])
-        if not top or not isinstance(below, list):
+        if top is None:
+            return None
+        below = await self._ask(self._contacts.departments_below, top["open_department_id"])
+        if below is None:
             return None
         found: list[Account] = []
         for department in (top, *below):
