@@ -3,6 +3,7 @@
 A section that is shortened on the card follows it in full, in replies. Whatever a requester wrote is on a grey ground.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -18,7 +19,7 @@ from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.feishu import markdown
 from nodgate_bot.platforms.feishu.elements import LONGEST_TITLE, clipped, framed, lines, small, text_size
 from nodgate_bot.platforms.feishu.markdown import WHOLE_CARD, Budget, Element, plain
-from nodgate_bot.platforms.text import split
+from nodgate_bot.platforms.text import Measure, split
 
 MOST_REPLIES = 8
 
@@ -29,6 +30,7 @@ _SMALLEST_ROOM = 1000
 
 _CODE_LINES = 30
 _CODE_CHARACTERS = 1500
+_LAST_WORD = re.compile(r"(?<= )\S{1,40}\Z")
 _BAR = "│ "
 _FRAME = framed([{"tag": "hr"}])
 
@@ -125,7 +127,16 @@ def _heading(section: _Section) -> list[Element]:
 
 
 def _pieces(text: str, draw: Callable[[str], Element]) -> Iterator[_Item]:
-    return (_Item([draw(piece)]) for piece in split(text, _PIECE, text_size) if piece.strip())
+    return (_Item([draw(piece)]) for piece in _between_words(text, text_size) if piece.strip())
+
+
+def _between_words(text: str, measure: Measure) -> list[str]:
+    """In pieces. Half of a number would read as another number."""
+    pieces = split(text, _PIECE, measure)
+    for at in range(len(pieces) - 1):
+        if word := _LAST_WORD.search(pieces[at]):
+            pieces[at : at + 2] = [pieces[at][: word.start()], word[0] + pieces[at + 1]]
+    return pieces
 
 
 def _changes(text: CardText) -> Iterator[_Item]:
@@ -168,7 +179,7 @@ def _arguments(action: ActionText, text: CardText, *, is_whole: bool) -> Iterato
 
 def _code(argument: Argument, cut: Abridged) -> Iterator[_Item]:
     def barred(code: str, label: list[str]) -> Iterator[_Item]:
-        for piece in split(code, _PIECE, lambda each: text_size(each.replace("\n", f"\n{_BAR}"))) or [""]:
+        for piece in _between_words(code, lambda each: text_size(each.replace("\n", f"\n{_BAR}"))) or [""]:
             yield _Item(framed(lines([*label, *(_BAR + line for line in piece.splitlines())])))
             label = []
 

@@ -6,12 +6,13 @@ It keeps these in the memo:
     look            a digest of what it shows, or None while that is not known
     refused         the look that Feishu last refused, and why. The card then shows only a link
     maybe_posted    when a try to post it may first have worked
+    not_posted      the last try surely did not
     deleted         how many of its messages have been recalled
 """
 
 import structlog
 
-from nodgate_bot.platforms.feishu.client import BAD_CONTENT, CARD_GONE, STILL_SENDING, Busy, Refused
+from nodgate_bot.platforms.feishu.client import BAD_CONTENT, CARD_GONE, STILL_SENDING, Busy, Refused, Unreachable
 from nodgate_bot.platforms.feishu.markdown import Element
 from nodgate_bot.platforms.feishu.messages import Messages
 from nodgate_engine.errors import CardTooOld, TryLater, Undeliverable
@@ -109,18 +110,22 @@ class PostedCard:
     async def _post(self, card: Element, variant: str) -> None:
         memo = self._memo
         place = self._place
-        is_a_repeat = self._may_be_up
+        is_a_repeat = place.retried or "maybe_posted" in memo
         await place.share.spend("posts")
         uuid = uuid_of(place.id, place.edition, memo.get("deleted", 0), variant)
         try:
             message_id = await self._messages.send(self._target, "interactive", card, uuid)
         except TryLater as failure:
-            if failure.after is None or (isinstance(failure, Busy) and failure.code == STILL_SENDING):
+            is_being_sent = isinstance(failure, Busy) and failure.code == STILL_SENDING
+            if is_being_sent or (failure.after is None and not isinstance(failure, Unreachable)):
                 memo.setdefault("maybe_posted", self._clock())
+            else:
+                memo["not_posted"] = True
             raise
         if self._may_be_doubled:  # better than none, and a tap on either counts once
             _log.warning("feishu.card_may_be_doubled", to=place.address)
         memo.pop("maybe_posted", None)
+        memo.pop("not_posted", None)
         # What an earlier try has posted may have looked different.
         memo.update(message_id=message_id, look=None if is_a_repeat else look_of(card))
         place.lasts_until(self._clock() + _LIFE)
@@ -139,11 +144,12 @@ class PostedCard:
 
     @property
     def _may_be_up(self) -> bool:
-        return "maybe_posted" in self._memo or self._place.retried
+        """A crash leaves no note of its try."""
+        return "maybe_posted" in self._memo or (self._place.retried and "not_posted" not in self._memo)
 
     @property
     def _may_be_doubled(self) -> bool:
-        """A crash leaves no note of its try, which was then no earlier than the delivery."""
+        """A try that left no note was no earlier than the delivery."""
         first_try = self._memo.get("maybe_posted", self._place.created_at)
         return self._may_be_up and self._clock() - first_try > _REPEATS_ARE_KNOWN
 
