@@ -70,3 +70,11 @@ def _entered(control, value):
     if not keys or not value:
         return value
     return [keys[each] for each in value] if isinstance(value, list) else keys[value]
+
+
+async def ask(rig, source, place="feishu:oc_ops", *, inputs=None, **config):
+    """Start a gateway with Feishu alone, and one run. Returns the run, and the card that Ann can read."""
+    await feishu_alone(rig, place).start(source, **config)
+    run = await rig.run(**inputs or {})
+    await rig.settle()
+    return run, await rig.feishu_card("oc_ops" if place == "feishu:oc_ops" else "ou_ann")

@@ -85,11 +85,12 @@ class Company:
             self._flooded: ("flood",),
         }
 
-    async def open(self):
+    async def open(self, **changes):
         rig = self.rig
         for person in ("ivy", "ida", *PAY_PEOPLE):
             rig.slack.add_user(slack_id(person), person)
             rig.wecom.add_user(person.title(), person)
+            rig.feishu.add_user(f"ou_{person}", person)
         rig.slack.add_user(slack_id("lina"), "lina")
         rig.slack.add_channel("C0ZQ7", "zq7-channel")
         sources = {
@@ -100,7 +101,7 @@ class Company:
         rig.write_workflows(**sources)
         rig.other.answer("/zq7-system/pay", (500, {"error": "zq7-reply"}, {}))
         rig.reader = NAMES["key"]
-        await rig.start(**self._settings())
+        await rig.start(**merge_config(self._settings(), changes))
         return self
 
     async def plant(self, used=None):

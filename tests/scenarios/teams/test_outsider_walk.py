@@ -10,6 +10,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from types import SimpleNamespace
 from typing import get_args
 
@@ -18,6 +19,7 @@ from sqlalchemy import select
 
 from nodgate_bot.api import app as api
 from nodgate_bot.console.app import PAGES
+from nodgate_bot.platforms.feishu.buttons import Verb as FeishuVerb
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.slack.listeners import Listeners
 from nodgate_bot.platforms.wecom import commands as wecom_commands
@@ -26,11 +28,12 @@ from nodgate_engine.records import parse
 from nodgate_engine.services import admission
 from nodgate_engine.store import tables
 from tests.scenarios.console.kit import signed_in
+from tests.scenarios.feishu import card_kit
 from tests.scenarios.integrations import kit as systems
 from tests.scenarios.mcp.test_workflows import served
-from tests.scenarios.teams.company import MARK, NAMES, Company, slack_id
+from tests.scenarios.teams.company import MARK, NAMES, PAY_PEOPLE, Company, slack_id
 from tests.scenarios.teams.probes import NOT_PROBED, PROBES
-from tests.support.rig import PEOPLE, eventually
+from tests.support.rig import PEOPLE, eventually, merge_config
 
 either_team = pytest.mark.parametrize("team", [f"{MARK}-team", ""], ids=["named", "unnamed"])
 
@@ -42,8 +45,8 @@ _TRACES |= {"work", "floods"}  # these move with the clock
 _TRACE_ENTRIES = re.compile(r"console\.signed_in|.*\.(refused|downloaded)")
 
 
-async def company_of(rig, team=f"{MARK}-team", only=None):
-    company = await Company(rig, team).open()
+async def company_of(rig, team=f"{MARK}-team", only=None, **changes):
+    company = await Company(rig, team).open(**changes)
     await company.plant(only)
     return company
 
@@ -243,6 +246,7 @@ async def test_another_teams_outside_system_cannot_answer(lite):
 SLACK_BUTTONS = ("approve", "reject", "respond", "edit", "changes", "details", "show", "start")
 SLACK_FORMS = ("respond", "edit", "changes", "start")
 SLACK_COMMANDS = ("", "start", f"start {NAMES['workflow']}")
+FEISHU_BUTTONS = ("approve", "reject", "changes", "edit")
 WECOM_COMMANDS = ("approvals", "approvals 1", "start", "anything else")
 
 
@@ -261,7 +265,8 @@ def test_every_chat_action_has_a_rule():
     Listeners(None, None, None, None, None, "").register(SimpleNamespace(**kinds))
     patterns = [each for each in vars(wecom_commands).values() if isinstance(each, re.Pattern)]
 
-    assert set(PLATFORMS) == {"slack", "wecom"}
+    assert set(PLATFORMS) == {"slack", "wecom", "feishu"}
+    assert set(get_args(FeishuVerb)) == {*FEISHU_BUTTONS, "respond"}  # which is handled as `approve` is
     assert listened == {
         *(("action", name) for name in SLACK_BUTTONS),
         *(("view", name) for name in SLACK_FORMS),
@@ -373,6 +378,42 @@ class InWeCom:
         return reply
 
 
+class InFeishu:
+    """The same in Feishu, where a button may come with its token or with only its name."""
+
+    def __init__(self, company):
+        self._company = company
+        self._feishu = company.rig.feishu
+
+    @staticmethod
+    def settings(rig):
+        people = {name: {"feishu": f"ou_{name}"} for name in ("ivy", *PAY_PEOPLE)}
+        notify = {"zq7-board": {"notify": ["feishu:oc_zq7", "feishu:approvers"]}, "pay": {"notify": ["feishu:oc_ops"]}}
+        rig.feishu.add_chat("oc_zq7", "zq7-chat")
+        return merge_config(rig.feishu_config(http=True), {"people": people, "policies": notify})
+
+    def attempts(self):
+        ways = product(FEISHU_BUTTONS, (True, False))
+        return {f"{verb} {has_value}": partial(self._tap, verb, has_value) for verb, has_value in ways}
+
+    def shown_to(self, who):
+        cards = [json.dumps(each.content) for each in self._feishu.messages(f"ou_{who}")]
+        return [*cards, *self._feishu.toasts[f"ou_{who}"]]
+
+    async def _tap(self, verb, has_value, who):
+        rig = self._company.rig
+        request = self._company.subjects["request"]
+        await rig.pass_time(4)  # a card with a file takes several messages, which are paced
+        place = "ou_ivy" if verb == "edit" else "oc_zq7"
+        card = next(each for each in self._feishu.cards(place) if request in str(each.card))
+        self._feishu.submits_value = has_value
+        box = list(card_kit.controls(card))[-1 if verb == "edit" else 0]
+        event = card_kit.tap_event(rig, who, card, verb, {box: "changed"})
+        if who != "ivy":
+            event["event"]["context"]["open_message_id"] = self._feishu.cards("oc_ops")[0].message_id
+        return (await self._feishu.deliver(event)).reply
+
+
 def _wecom_id(person):
     return PEOPLE[person][1] if person in PEOPLE else person.title()
 
@@ -387,12 +428,17 @@ async def _read_after(company, chat, attempt, who):
     )
 
 
-either_chat = pytest.mark.parametrize("way", [InSlack, InWeCom])
+either_chat = pytest.mark.parametrize("way", [InSlack, InWeCom, InFeishu])
+
+
+async def company_in(rig, way):
+    changes = way.settings(rig) if way is InFeishu else {}
+    return await company_of(rig, only=["run", "started"], **changes)
 
 
 @either_chat
 async def test_no_chat_action_shows_an_outsider_anything_or_lets_them_change_it(lite, way):
-    company = await company_of(lite, only=["run", "started"])
+    company = await company_in(lite, way)
     await lite.run("pay-refund", key="pay-ann")
     chat = way(company)
     before = await everything_stored(lite)
@@ -420,7 +466,7 @@ def _without_others_cards(stored, company):
 
 @either_chat
 async def test_each_chat_action_works_for_an_insider(lite, way):
-    company = await company_of(lite, only=["run", "started"])
+    company = await company_in(lite, way)
     chat = way(company)
     missed = []
 
