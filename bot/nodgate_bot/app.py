@@ -79,7 +79,8 @@ async def serving(
         await stack.enter_async_context(replica.unless_behind(parts, partial(_listening, parts, background)))
         stack.push_async_callback(engine.worker.retire)
         stack.callback(farewell.begin)
-        background.run(_greet_platforms(parts))
+        greeting = background.run(_greet_platforms(parts))
+        stack.callback(greeting.cancel)  # or a prompt stop would log the connections that it closes as faults
         yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
 
 
