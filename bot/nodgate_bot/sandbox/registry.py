@@ -7,6 +7,7 @@ from nodgate_bot.sandbox.platforms import SimulatedPlatform
 _MODULES = (
     "nodgate_bot.sandbox.slack.adapter",
     "nodgate_bot.sandbox.wecom.adapter",
+    "nodgate_bot.sandbox.feishu.adapter",
 )
 
 ADAPTERS: dict[str, type[SimulatedPlatform]] = {

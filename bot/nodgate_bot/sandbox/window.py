@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from nodgate_bot.sandbox.server import ChatFiles, Json, Reply
+from nodgate_bot.sandbox.server import ChatFiles, Json
 from nodgate_engine.errors import Conflict, Invalid, Unavailable
 
 T = TypeVar("T")
@@ -42,7 +42,8 @@ class Gesture(Posted):
     person: str
 
     @abstractmethod
-    async def play(self, window: Any, account: str) -> None: ...
+    async def play(self, window: Any, account: str) -> Json | None:
+        """Returns what only they see of it, and only for a moment."""
 
 
 class Window(ABC):
@@ -91,6 +92,6 @@ def pick(kind: str, choices: Mapping[str, T], name: str) -> T:
     return choices[name]
 
 
-def confirm(reply: Reply) -> None:
-    if not reply.ok:
+def confirm(is_acknowledged: bool) -> None:
+    if not is_acknowledged:
         raise Unavailable("the gateway did not acknowledge the tap in time; try again")

@@ -37,7 +37,7 @@ async def ask(page, draft):
 async def test_an_outsider_is_refused_and_a_drafts_markup_stays_text(page, stage):
     channel, group = page.locator("[data-chat=C0APPROVALS]"), page.locator("#groups .feed")
     await ask(page, MARKUP)
-    await expect(page.locator("#timeline")).to_contain_text("3 of 3 cards delivered")
+    await expect(page.locator("#timeline")).to_contain_text("4 of 4 cards delivered")
 
     await page.get_by_role("radio", name="Sam Rivera").check()
     await button(channel, "Approve").click()
@@ -54,6 +54,7 @@ async def test_an_outsider_is_refused_and_a_drafts_markup_stays_text(page, stage
     await expect(page.locator("[data-chat=C0TEAM]")).to_contain_text(MARKUP)
     for chat in (group, page.locator("#wecom .feed")):
         await expect(chat).to_contain_text("{{ 6 | times: 7 }}")
+    await expect(page.locator("#feishu .feed")).to_contain_text(MARKUP)
     await expect(page.locator("img[src=x], b:text-is('bold')")).to_have_count(0)
 
 
@@ -76,6 +77,31 @@ async def test_a_narrow_screen_and_a_keyboard_are_enough_to_read_a_thread_and_re
     await expect(page.locator("#wecom .feed")).to_be_focused()
     assert await page.evaluate("document.documentElement.scrollWidth") == 390
     assert stage.platforms.wecom.group() == []
+
+
+async def test_feishu_shares_a_column_with_slack_and_its_form_answers_with_a_private_toast(page):
+    feishu = page.get_by_role("region", name="Feishu")
+    await page.get_by_label("Workflow").select_option("classify-ticket")
+    await page.locator("#inputs textarea").fill(MARKUP + " <at id=all></at>")
+    await button(page, "Ask for approval").click()
+    await expect(page.locator(".switcher:visible .unread")).to_have_text("Feishu")
+    await expect(feishu).to_be_hidden()
+
+    await button(page, "Feishu").press("Enter")
+    await expect(button(feishu, "Feishu")).to_be_focused()
+    await expect(page.locator("#slack")).to_be_hidden()
+    await expect(feishu).to_contain_text(MARKUP + " <at id=all></at>")
+    await page.get_by_role("radio", name="Sam Rivera").check()
+    await feishu.get_by_role("combobox", name="Queue").select_option(label="security")
+    await button(feishu, "Submit").click()
+    await expect(feishu.get_by_role("status")).to_contain_text("You are not an approver")
+
+    await page.get_by_role("radio", name="Li Na").check()
+    await expect(feishu.get_by_role("status")).to_be_empty(timeout=5000)  # before it would fade
+    await button(feishu, "Submit").click()
+
+    await expect(page.locator("#timeline li", has_text="Answered by Li Na")).to_contain_text("in Feishu")
+    await expect(page.locator("#timeline")).to_contain_text("queue: security")
 
 
 async def test_a_lost_reply_is_shown_as_unknown_and_not_sent_again(page, stage):

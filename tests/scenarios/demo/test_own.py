@@ -209,6 +209,32 @@ async def test_with_no_platform_a_request_waits_in_the_console_and_no_file_is_le
     assert set(tmp_path.rglob("*")) == before
 
 
+async def test_a_private_feishu_card_is_seen_and_tapped_only_by_its_reader(tmp_path):
+    shutil.copytree(OWN / "workflows", tmp_path / "workflows")
+    policy = {"approvers": ["ann"], "notify": ["feishu:approvers"]}
+    settings = {
+        "feishu": {"app_id": "cli_own", "app_secret": "${OWN_SECRET}", "api_url": "https://feishu.corp.invalid"},
+        "people": {"ann": {"feishu": "ou_ann"}, "bo": {"feishu": "ou_bo"}},
+        "policies": {"default": policy, "on-call": policy},
+        "connectors": {"shop": {"url": "${OWN_SHOP_URL}"}},
+    }
+    (tmp_path / "nodgate.yml").write_text(json.dumps(settings))
+    async with visiting(tmp_path / "nodgate.yml") as visitor:
+
+        async def messages(person):
+            (chat,) = (await visitor.get("state", person=person))["screens"]["feishu"]["chats"]
+            return chat["messages"]
+
+        await visitor.start("restart")
+        (card,) = await eventually(lambda: messages("ann"))
+        tap = {"message": card["id"], "button": "同意"}
+
+        assert await messages("bo") == []
+        await visitor.post("moves/feishu-tap", 400, person="bo", **tap)
+        assert (await visitor.post("moves/feishu-tap", person="ann", **tap))["tone"] == "success"
+        await visitor.told("Run succeeded")
+
+
 async def test_a_configuration_with_no_workflow_is_refused(tmp_path):
     shutil.copy(OWN / "nodgate.yml", tmp_path)
     (tmp_path / "workflows").mkdir()

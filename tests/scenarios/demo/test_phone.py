@@ -15,9 +15,10 @@ from nodgate_bot.words import Words
 from tests.scenarios.console.browser import PHONE, browsing, faults
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-async def test_a_report_is_sent_back_revised_and_published(clock, language):
+@pytest.mark.parametrize(("language", "first"), [("en", "slack"), ("zh", "feishu")])
+async def test_a_report_is_sent_back_revised_and_published(clock, language, first):
     say = Translation(language)
+    words = Words(language, None)
     async with (
         staged(clock, language) as stage,
         published([stage], 0) as url,
@@ -31,23 +32,26 @@ async def test_a_report_is_sent_back_revised_and_published(clock, language):
         await expect(page.locator("#inputs textarea")).to_be_visible()
         assert await faults(page) == []
         await press(say("Ask for approval"))
-        await expect(page.locator("[data-chat=C0APPROVALS] td", has_text="4,180")).to_be_visible()
-        await press(Words(language, None)("button.changes"))
-        await page.get_by_role("dialog").get_by_role("textbox").fill("12%?")
-        await page.locator("dialog button.primary").click()
+        await expect(page.locator(f"#{first} td", has_text="4,180")).to_be_visible()
+        if first == "slack":
+            await press(words("button.changes"))
+            await page.get_by_role("dialog").get_by_role("textbox").fill("12%?")
+            await page.locator("dialog button.primary").click()
+        else:
+            await page.locator("#feishu").get_by_role("textbox").fill("12%?")
+            await press(words("button.changes"))
 
         await press(say("Agent"))
         await expect(page.locator("#changes")).to_contain_text("12%?")
         draft = page.get_by_label(say("The agent's draft"))
         await draft.fill((await draft.input_value()).replace("21%", "12%"))
         await press(say("Send the revision"))
-        await expect(page.locator("[data-chat=C0APPROVALS] s")).to_have_text("21")
-        await expect(page.locator("[data-chat=C0APPROVALS] .post:last-child img.picture").first).to_be_visible()
-        assert await faults(page) == []
-        await press(Words(language, None).translate(PLATFORMS["wecom"].label))
-        assert await faults(page) == []
-        await press("Slack")
-        await press(Words(language, None)("approve"))
+        await expect(page.locator(f"#{first} s")).to_have_text("21")
+        await expect(page.locator(f"#{first} .feed > :last-child img.picture").first).to_be_visible()
+        for platform in sorted(PLATFORMS, key=lambda name: name == first):
+            await press(words.translate(PLATFORMS[platform].label))
+            assert await faults(page) == []
+        await press(words("approve"))
 
         await press(say("Result"))
         await expect(page.locator("#timeline")).to_contain_text(say("Run succeeded"))

@@ -42,6 +42,7 @@ async def test_bad_moves_are_refused(url):
         ("start", START | {"options": {"switches": ["none"]}}, 400),
         ("slack-tap", {"person": "Nobody", "message": "1", "action": "approve"}, 400),
         ("slack-submit", {"person": "Li Na", "values": {}}, 409),
+        ("feishu-tap", {"person": "Li Na", "message": "om_1", "button": "Approve"}, 400),
         ("revise", START, 409),
         ("dance", {}, 400),
     ]

@@ -15,9 +15,11 @@ from nodgate_bot import logs
 from nodgate_bot.app import serving
 from nodgate_bot.config import load_config
 from nodgate_bot.config.redaction import Redactor
+from nodgate_bot.config.settings import LOGIN_SETTINGS
 from nodgate_bot.sandbox.demo import scenarios
 from nodgate_bot.sandbox.demo.scenarios import (
     CHANNEL_ID,
+    CHAT_ID,
     EXAMPLES,
     PEOPLE,
     SCENARIOS,
@@ -114,9 +116,9 @@ async def staged(clock: Clock | None = None, language: str = ENGLISH) -> AsyncIt
     """Start the simulators and the gateway, in a folder that is thrown away afterwards."""
     async with AsyncExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory(prefix="nodgate-demo-"))) / "nodgate.yml"
-        platforms = await stack.enter_async_context(scenarios.start_platforms())
-        password = secrets.token_hex(8)
         say = Translation(language)
+        platforms = await stack.enter_async_context(scenarios.start_platforms(say))
+        password = secrets.token_hex(8)
         settings = _settings(platforms, _password_hash(password), language)
         path.write_text(json.dumps(settings), encoding="utf-8")
         _write_workflows(path.with_name("workflows"), say)
@@ -125,6 +127,7 @@ async def staged(clock: Clock | None = None, language: str = ENGLISH) -> AsyncIt
         gateway = await stack.enter_async_context(serving(config, clock))
         platforms.slack.request_url = f"{gateway.url}/slack/events"
         platforms.wecom.callback_url = f"{gateway.url}/wecom/callback"
+        await platforms.feishu.connected()
         yield ExampleStage(gateway.engine, password, platforms, say)
 
 
@@ -137,6 +140,7 @@ def _write_workflows(folder: Path, say: Translation) -> None:
 def _settings(platforms: Platforms, hashed: str, language: str) -> Json:
     slack = platforms.slack
     wecom = platforms.wecom
+    feishu = platforms.feishu
     return {
         "server": {"port": 0},
         "database": "sqlite:///nodgate.db",
@@ -157,12 +161,18 @@ def _settings(platforms: Platforms, hashed: str, language: str) -> Json:
             "api_url": wecom.api_url,
             "language": language,
         },
+        "feishu": {
+            "app_id": feishu.app_id,
+            "app_secret": feishu.app_secret,
+            "api_url": feishu.api_url,
+            "language": language,
+        },
         "people": {
             person.name: {**person.accounts, "roles": person.roles, "password_hash": hashed}
             for person in PEOPLE.values()
         },
         "policies": {"default": _policy("Approver"), "payments": _policy("Approver"), "on-call": _policy("On call")},
-        "console": {"wecom_login": {"enabled": False}},
+        "console": {key: {"enabled": False} for key in LOGIN_SETTINGS},
         "cases": {"notify": [f"slack:{CHANNEL_ID}"]},
         "api_keys": {_AGENT: {"key": secrets.token_hex(32), "scopes": ["run", "read"]}},
         "connectors": {
@@ -177,7 +187,7 @@ def _settings(platforms: Platforms, hashed: str, language: str) -> Json:
 
 def _policy(duty: str) -> Json:
     approvers = [person.name for person in PEOPLE.values() if person.duty == duty]
-    return {"approvers": approvers, "notify": [f"slack:{CHANNEL_ID}", "wecom:approvers"]}
+    return {"approvers": approvers, "notify": [f"slack:{CHANNEL_ID}", "wecom:approvers", f"feishu:{CHAT_ID}"]}
 
 
 def _password_hash(password: str) -> str:

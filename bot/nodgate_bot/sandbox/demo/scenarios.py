@@ -12,6 +12,8 @@ from typing import Literal
 
 from aiohttp import web
 
+from nodgate_bot.sandbox.demo.translation import Translation
+from nodgate_bot.sandbox.feishu import FeishuSimulator
 from nodgate_bot.sandbox.server import Answer, Json, Server
 from nodgate_bot.sandbox.shop import Shop
 from nodgate_bot.sandbox.slack import SlackSimulator
@@ -23,6 +25,8 @@ EXAMPLES = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[4] / "exa
 
 CHANNEL_ID = "C0APPROVALS"
 CHANNEL_NAME = "approvals"
+CHAT_ID = "oc_approvals"
+CHAT_NAME = "Approvals"
 TEAM_CHANNEL_ID = "C0TEAM"
 TEAM_CHANNEL_NAME = "team"
 WEBHOOKS = {"wecom": {"team-group": "team"}}
@@ -39,18 +43,19 @@ class Person:
     name: str
     slack: str
     wecom: str
+    feishu: str
     duty: Literal["Approver", "On call", "Not an approver"]
     roles: tuple[str, ...] = ()
 
     @property
     def accounts(self) -> dict[str, str]:
-        return {"slack": self.slack, "wecom": self.wecom}
+        return {"slack": self.slack, "wecom": self.wecom, "feishu": self.feishu}
 
 
-MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "Approver", ("admin",))
-LINA = Person("Li Na", "U0LINA", "LiNa", "Approver")
-SAM = Person("Sam Rivera", "U0SAM", "Sam", "Not an approver")
-NOOR = Person("Noor Haddad", "U0NOOR", "Noor", "On call", ("operator",))
+MAYA = Person("Maya Okafor", "U0MAYA", "Maya", "ou_maya", "Approver", ("admin",))
+LINA = Person("Li Na", "U0LINA", "LiNa", "ou_lina", "Approver")
+SAM = Person("Sam Rivera", "U0SAM", "Sam", "ou_sam", "Not an approver")
+NOOR = Person("Noor Haddad", "U0NOOR", "Noor", "ou_noor", "On call", ("operator",))
 PEOPLE = {person.name: person for person in (MAYA, LINA, NOOR, SAM)}
 
 
@@ -116,12 +121,13 @@ class Platforms:
 
     slack: SlackSimulator
     wecom: WeComSimulator
+    feishu: FeishuSimulator
     shop: Shop
     fleet: Fleet
 
     @property
     def chats(self) -> dict[str, Server]:
-        return {"slack": self.slack, "wecom": self.wecom}
+        return {"slack": self.slack, "wecom": self.wecom, "feishu": self.feishu}
 
     def clear_faults(self) -> None:
         for server in (*self.chats.values(), self.shop, self.fleet):
@@ -129,16 +135,24 @@ class Platforms:
 
 
 @asynccontextmanager
-async def start_platforms() -> AsyncIterator[Platforms]:
-    async with SlackSimulator() as slack, WeComSimulator() as wecom, Shop() as shop, Fleet() as fleet:
+async def start_platforms(say: Translation) -> AsyncIterator[Platforms]:
+    async with (
+        SlackSimulator() as slack,
+        WeComSimulator() as wecom,
+        FeishuSimulator() as feishu,
+        Shop() as shop,
+        Fleet() as fleet,
+    ):
         slack.add_channel(CHANNEL_ID, CHANNEL_NAME)
         slack.add_channel(TEAM_CHANNEL_ID, TEAM_CHANNEL_NAME)
         for person in PEOPLE.values():
             slack.add_user(person.slack, person.name)
             wecom.add_user(person.wecom, person.name)
+            feishu.add_user(person.feishu, person.name)
+        feishu.add_chat(CHAT_ID, say(CHAT_NAME), list(feishu.users))
         shop.add_order(ORDER, 129_900)
         fleet.roles |= {LAPTOP: "payroll", SERVER: "checkout"}
-        yield Platforms(slack, wecom, shop, fleet)
+        yield Platforms(slack, wecom, feishu, shop, fleet)
 
 
 @dataclass(frozen=True)
@@ -220,7 +234,7 @@ CLASSIFICATION = Scenario(
     sample={"ticket": "I was charged for a login that I never made.", "queue": "billing", "confidence": 0.55},
     switches={
         "slack-refuses": Switch(
-            "Slack refuses the card; answer in WeCom",
+            "Slack refuses the card; answer in another chat",
             lambda on: on.slack.faults.add("chat.postMessage", "error", None, code="is_archived"),
         )
     },

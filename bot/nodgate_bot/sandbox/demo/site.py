@@ -205,10 +205,10 @@ class _Site:
         window = pick("move", {move: each for each in self._stage.windows.values() for move in each.gestures}, name)
         gesture = window.gestures[name].model_validate_json(await request.read())
         try:
-            await gesture.play(window, window.account_of(self._viewer(gesture.person)))
+            answer = await gesture.play(window, window.account_of(self._viewer(gesture.person)))
         except (LookupError, ValueError) as error:  # how a simulator refuses what no real client could do
             raise Conflict(str(error)) from None
-        return web.json_response({})
+        return web.json_response(answer or {})
 
     async def _adjust(self, request: web.Request) -> web.Response:
         await self._stage.adjust(request.match_info["name"], await request.read())

@@ -8,6 +8,7 @@ from nodgate_bot.sandbox.demo.example_stage import ExampleStage
 from nodgate_bot.sandbox.demo.scenarios import (
     CHANNEL_ID,
     CHANNEL_NAME,
+    CHAT_ID,
     LINA,
     MAYA,
     REPORT,
@@ -15,7 +16,10 @@ from nodgate_bot.sandbox.demo.scenarios import (
     TEAM_CHANNEL_ID,
     TEAM_CHANNEL_NAME,
 )
+from nodgate_bot.sandbox.feishu import Message as FeishuCard
+from nodgate_bot.sandbox.feishu import elements
 from nodgate_bot.sandbox.slack import Message
+from nodgate_bot.words import ENGLISH, Words
 from nodgate_engine.errors import NodgateError
 
 T = TypeVar("T")
@@ -23,6 +27,7 @@ T = TypeVar("T")
 _WRONG = "21%"
 _RIGHT = "12%"
 _NOTE = f"The table says {_RIGHT}, not {_WRONG}."
+_REQUEST_CHANGES = Words(ENGLISH, None)("button.changes")
 _PATIENCE = 30
 _POLL_INTERVAL = 0.02
 
@@ -38,20 +43,21 @@ class Walkthrough:
         self._say = say
         self._slack = stage.platforms.slack
         self._wecom = stage.platforms.wecom
+        self._feishu = stage.platforms.feishu
         self._steps = 0
 
     async def play(self) -> None:
         """Raises DemoFailed unless the report arrives exactly once."""
-        self._say("The gateway is real. Slack and WeCom are simulators, and the people are made up.\n")
+        self._say("The gateway is real. Slack, WeCom and Feishu are simulators, and the people are made up.\n")
         draft = REPORT.sample["draft"]
         run = await self._stage.start(REPORT, REPORT.sample)
         self._step("An agent drafts a report, attaches a chart and its figures, and starts the workflow.", draft)
-        card = await self._cards(0)
-        self._step(f"The run waits. A card is in Slack's #{CHANNEL_NAME} and on the approvers' WeCom phones.")
+        card, in_feishu = await self._cards(0)
+        self._step(f"The run waits. A card is in Slack's #{CHANNEL_NAME}, in a Feishu group and on WeCom phones.")
         await self._outsider_taps(run, card)
-        await self._reviewer_requests_changes(run, card)
+        await self._reviewer_requests_changes(run, in_feishu)
         await self._stage.revise(REPORT.workflow, {"draft": draft.replace(_WRONG, _RIGHT)})
-        card = await self._cards(1)
+        card, _ = await self._cards(1)
         self._step("The agent revises it. The new card leads with what changed.")
         await self._slack.tap(MAYA.slack, card, "approve")
         self._step(f"{MAYA.name} approves in Slack.")
@@ -59,15 +65,19 @@ class Walkthrough:
         await self._second_approver_taps()
         self._check_arrivals()
 
-    async def _cards(self, earlier: int) -> Message:
-        """The next card in Slack, once it has its buttons and WeCom has one too."""
+    async def _cards(self, earlier: int) -> tuple[Message, FeishuCard]:
+        """The next cards in Slack and in Feishu, once they have their buttons and WeCom has one too."""
 
         def in_slack() -> list[Message]:
             return [card for card in self._slack.messages(CHANNEL_ID)[earlier:] if "approve" in card.buttons]
 
+        def in_feishu() -> list[FeishuCard]:
+            return [card for card in self._feishu.cards(CHAT_ID)[earlier:] if _REQUEST_CHANGES in card.labels]
+
         card, *_ = await _awaited("a card in Slack", self._slack.until(in_slack, _PATIENCE))
         await _awaited("a card in WeCom", self._wecom.until(lambda: self._wecom.cards(LINA.wecom)[earlier:], _PATIENCE))
-        return card
+        other, *_ = await _awaited("a card in Feishu", self._feishu.until(in_feishu, _PATIENCE))
+        return card, other
 
     async def _outsider_taps(self, run: str, card: Message) -> None:
         slack = self._slack
@@ -77,15 +87,13 @@ class Walkthrough:
             raise DemoFailed("the request did not wait for an approver")
         self._step(f"{SAM.name}, who is not an approver, taps Approve in Slack and is refused.", answer.text)
 
-    async def _reviewer_requests_changes(self, run: str, card: Message) -> None:
-        await self._slack.tap(MAYA.slack, card, "changes")
-        if not self._slack.modal(MAYA.slack):
-            raise DemoFailed("the form for a note did not open")
-        await self._slack.submit(MAYA.slack, {"note": _NOTE})
+    async def _reviewer_requests_changes(self, run: str, card: FeishuCard) -> None:
+        (box,) = elements.tagged(card.card, "input")
+        await self._feishu.tap(LINA.feishu, card, _REQUEST_CHANGES, {box["name"]: _NOTE})
         heard = (await self._stage.execution(run))["changesRequested"]
         if not heard:
             raise DemoFailed("the agent did not hear the note")
-        self._step(f"{heard['by']} requests changes, and the agent hears the note.", heard["note"])
+        self._step(f"{heard['by']} requests changes in Feishu, and the agent hears the note.", heard["note"])
 
     async def _ending(self, run: str) -> None:
         async with asyncio.timeout(_PATIENCE):

@@ -17,14 +17,16 @@ class Tap(Gesture):
     async def play(self, window: "SlackWindow", account: str) -> None:
         card = pick("message", {each.ts: each for each in window.messages_seen_by(account)}, self.message)
         # The page may be a moment behind, as a real screen may, and the gateway has an answer for that.
-        confirm(await window.server.tap(account, card, self.action, stale=True))
+        reply = await window.server.tap(account, card, self.action, stale=True)
+        confirm(reply.ok)
 
 
 class Submit(Gesture):
     values: dict[str, str | list[str]]
 
     async def play(self, window: "SlackWindow", account: str) -> None:
-        confirm(await window.server.submit(account, self.values))
+        reply = await window.server.submit(account, self.values)
+        confirm(reply.ok)
 
 
 class Close(Gesture):

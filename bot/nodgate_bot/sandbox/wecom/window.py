@@ -23,7 +23,8 @@ class Tap(Gesture):
         if isinstance(card, RobotMessage):
             await window.server.robot.tap(account, card, self.button, selected=self.option)
         else:
-            confirm(await window.server.tap(account, card, self.button, selected=self.option, stale=True))
+            reply = await window.server.tap(account, card, self.button, selected=self.option, stale=True)
+            confirm(reply.ok)
 
 
 class Say(Gesture):
@@ -40,7 +41,8 @@ class Say(Gesture):
         elif is_for_robot:
             await server.robot.say(account, self.text)
         else:
-            confirm(await server.say(account, self.text))
+            reply = await server.say(account, self.text)
+            confirm(reply.ok)
 
 
 class WeComWindow(Window):

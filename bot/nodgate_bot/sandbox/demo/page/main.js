@@ -18,12 +18,14 @@ let theirScreens = [];
 let asked = 0;
 let drawn = 0;
 
-/** True if the move was made. */
-function play(move, details) {
-  return attempt(async () => {
-    await post(`/moves/${move}`, { person, ...details });
+/** The answer, or false if the move was not made. */
+async function play(move, details) {
+  let answer = false;
+  await attempt(async () => {
+    answer = await post(`/moves/${move}`, { person, ...details });
     await refresh();
   });
+  return answer;
 }
 
 async function refresh() {

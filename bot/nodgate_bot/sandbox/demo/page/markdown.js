@@ -7,6 +7,8 @@ export function markdownNode({ type, tag, text, attrs, children }) {
   switch (type) {
     case "text":
       return text;
+    case "mention":
+      return el("span.mention", {}, text);
     case "softbreak":
       return el("br");
     case "html_inline":
