@@ -15,7 +15,6 @@ from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms.feishu.client import FeishuClient
 from nodgate_bot.platforms.feishu.reports import Conversation, CustomBot
 from nodgate_bot.platforms.slack.webhook import SlackWebhook
-from nodgate_bot.sandbox.feishu.dialect import read_card
 from nodgate_bot.sandbox.slack.text import visible_texts
 from nodgate_engine.calls import Reply
 from nodgate_engine.passages import FORMATS_VALUES
@@ -124,9 +123,10 @@ async def test_from_a_feishu_app(lite):
 
 
 def assert_harmless_on_feishu(source, parts):
-    reading = read_card({"cards": [part.card["body"] for part in parts]})
-    assert (reading.pinged, reading.tags, reading.images) == ([], [], [])
-    assert_harmless(source, reading.shown, reading.hyperlinks)
+    readings = [part.reading for part in parts]
+    assert [each for reading in readings for each in reading.pinged + reading.tags + reading.images] == []
+    links = [link for reading in readings for link in reading.hyperlinks]
+    assert_harmless(source, "\n".join(reading.shown for reading in readings), links)
 
 
 def assert_harmless_on_wecom(source, parts, limit):
