@@ -5,6 +5,7 @@ from ruamel.yaml import YAML
 from nodgate_bot import people_import
 from nodgate_bot.config import load_config
 from nodgate_bot.platforms.roster import Patience
+from nodgate_bot.sandbox.feishu.tenant import Department, UserGroup
 
 
 async def imported(rig, *sources, **options):
@@ -34,4 +35,18 @@ def hire(rig, name, email=None, slack=None, wecom=None, **more):
 def accounts(proposal):
     """Each new entry's ids, as a reader of the printed YAML finds them."""
     entries = YAML(typ="safe").load(proposal.as_yaml())["people"]
-    return {key: [entry[each] for each in ("slack", "wecom") if each in entry] for key, entry in entries.items()}
+    return {
+        key: [entry[each] for each in ("slack", "wecom", "feishu") if each in entry] for key, entry in entries.items()
+    }
+
+
+def add_finance(rig):
+    """In Feishu: Cat is two levels below Finance, which is in the user group g1 with Eve."""
+    feishu = rig.feishu
+    feishu.departments |= {
+        "od-finance": Department("Finance"),
+        "od-payables": Department("Payables", "od-finance"),
+        "od-asia": Department("Asia", "od-payables"),
+    }
+    feishu.users["ou_cat"].departments = ["od-asia"]
+    feishu.groups["g1"] = UserGroup("Auditors", ["ou_eve"], ["od-finance"])
