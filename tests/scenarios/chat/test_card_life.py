@@ -10,10 +10,10 @@ from nodgate_bot.platforms.slack import platform
 from nodgate_bot.reload.files import load_at_start
 from nodgate_engine.errors import CardTooOld, TryLater, Undeliverable
 from nodgate_engine.people import Actor, Address
+from tests.scenarios.chat.downtime import DAY, be_down_for
 from tests.scenarios.floods.kit import PAYMENT, cancel, flood, on_slack
 from tests.support.rig import eventually
 
-DAY = 24 * 3600
 LIFE = 10 * DAY
 
 
@@ -84,13 +84,6 @@ def start(monkeypatch):
         return chat
 
     return start
-
-
-async def be_down_for(rig, seconds):
-    await rig.stop()
-    rig.clock.ahead += seconds
-    await rig.start()
-    await rig.settle()
 
 
 async def approve(rig, card):
