@@ -17,7 +17,7 @@ from tests.scenarios.files.kit import WITH_FILES, uploaded
 from tests.scenarios.revisions.kit import INPUTS, REVIEW, request_changes
 from tests.support.files import CSV, REPORT
 from tests.support.flows import GATE, flow, post
-from tests.support.rig import Rig
+from tests.support.rig import Rig, merge_config
 
 RELEASED = Path(__file__).with_name("released")
 SECRET_ACTION = {"name": "rotate", "arguments": {"token": "an-argument-kept-secret"}, "secret": ["token"]}
@@ -27,11 +27,14 @@ CUSTOMERS = [f"Customer {number} " + "of long standing " * 12 for number in rang
 LONG_DRAFT = '本周 "harvest" report, row by row.\n' * 200
 """Long enough to be stored apart from the rows that hold it."""
 
+_OF_A_FEISHU_CARD = ("message_id", "place", "chat_id", "msg_type", "content", "sent_at")
 _REST = "{name: rest, type: wait, if: '${{ foreach.index == 35 }}', with: {duration: 12h}}"
 _GREET = post("greet", "{to: '{{ foreach.item }}'}").removeprefix("- ")
 _LOOP = f"- {{name: each, type: foreach, foreach: '${{{{ inputs.customers }}}}', steps: [{_GREET}, {_REST}]}}"
 _SEND = '- {name: send, type: chat.send, with: {to: "connector:group", markdown: "{{ inputs.draft }}"}}'
+_LONG_GATE = "- {name: review, type: waitForApproval, timeout: 30d, with: {message: Order it, policy: in-feishu}}"
 _WORKFLOWS = {
+    "in-feishu": flow(_LONG_GATE, post("order")),
     "reviewed": flow(REVIEW, _SEND, top=INPUTS),
     "loop": flow(GATE, _LOOP, top="inputs: [{name: customers, type: array}]"),
     "waiting": flow(GATE, post("publish", "{text: 周报}")),
@@ -49,11 +52,17 @@ async def start(rig, setenv):
     server = {"public_url": "http://gate.invalid"}
     connectors = {"other": {"url": "http://shop.invalid"}, "group": {"url": GROUP}}
     budgeted = {"amount": "${{ inputs.cents }}", "budget": {"amount": 100, "per": "1d"}}
+    rig.config = merge_config(rig.config, rig.feishu_config(http=True))
+    policies = {
+        "default": {"notify": ["slack:C0OPS"]},
+        "pay": {"approvers": ["bob"], "notify": [], **budgeted},
+        "in-feishu": {"approvers": ["bob"], "notify": ["feishu:oc_ops"]},
+    }
     await rig.start(
         server=server,
         connectors=connectors,
         wecom=None,
-        policies={"default": {"notify": ["slack:C0OPS"]}, "pay": {"approvers": ["bob"], "notify": [], **budgeted}},
+        policies=policies,
         teams={"pay": {"policies": ["pay"], "api_keys": ["payer"]}},
         api_keys={"payer": {"key": rig.key("payer"), "scopes": ["run"]}},
     )
@@ -86,7 +95,9 @@ async def _record(rig):
     await request_changes(rig, sent_back)
     long = await rig.run("long", draft=LONG_DRAFT)
     payment = (await pay(rig, 60.5)).body["id"]
+    in_feishu = await rig.run("in-feishu")
     await rig.settle()
+    (feishu_card,) = rig.feishu.cards("oc_ops")
     (case,) = await open_cases(rig)
     code, checkpoint, _ = await rig.cli("audit", "checkpoint")
     assert code == 0
@@ -104,6 +115,8 @@ async def _record(rig):
         "direct": direct["id"],
         "payment": payment,
         "long": long,
+        "in_feishu": in_feishu,
+        "feishu_card": {name: getattr(feishu_card, name) for name in _OF_A_FEISHU_CARD},
         "proved": proved,
         "proof": (await rig.call("GET", f"/api/requests/{proved}/proof")).body["proof"],
         "checkpoint": checkpoint,
