@@ -224,11 +224,12 @@ class Lookups:
 
     def is_active_member(self, account: str, group: str) -> bool:
         """Whether the account is active, and in this group or in one below it."""
-        members = {member.casefold() for member in self.members(group)}
+        members = self.members(group)
         known = self.account_status(account)
         if known.status != "active":
             return False
-        if account.casefold() in members or known.groups & members:
+        # Only an account's id may be spelt in either case. A group's is the directory's own on both sides.
+        if known.groups & members or account.casefold() in map(str.casefold, members):
             return True
         directory = self._directory(group)
         if not isinstance(directory, NestedDirectory):
