@@ -28,7 +28,10 @@ steps:
     with: {method: POST, url: "https://crm.corp.invalid/notes", body: {order: "{{ inputs.order }}"}}
   - name: announce
     type: chat.send
-    with: {to: ["slack:C0NEWS", "wecom:carol", "wecom-chat:news", "connector:group", "connector:hook"], markdown: Done}
+    with:
+      to: ["slack:C0NEWS", "wecom:carol", "wecom-chat:news", "feishu:oc_news", "feishu:ou_dan",
+        "connector:group", "connector:bot", "connector:hook"]
+      markdown: Done
 """
 
 CONFIG = {
@@ -44,14 +47,26 @@ CONFIG = {
         "language": "en",
         "robot": {"bot_id": "aib-1", "secret": "${ROBOT_SECRET}", "url": "wss://robot.corp.invalid"},
     },
+    "feishu": {
+        "app_id": "${FEISHU_APP}",
+        "app_secret": "${FEISHU_SECRET}",
+        "api_url": "https://feishu.corp.invalid",
+        "language": "en",
+    },
     "console": {"oidc": {"sso": {"issuer": "https://sso.corp.invalid", "client_id": "a", "client_secret": "${SSO}"}}},
     "people": {
-        "ann": {"name": "Ann Lee", "slack": "U0ANN", "wecom": "ann", "oidc": {"sso": {"subject": "1"}}},
+        "ann": {
+            "name": "Ann Lee",
+            "slack": "U0ANN",
+            "wecom": "ann",
+            "feishu": "ou_ann",
+            "oidc": {"sso": {"subject": "1"}},
+        },
         "bob": {"slack": "U0BOB", "roles": ["operator"]},
         "lina": {"name": "李娜", "wecom": "LiNa"},
     },
     "policies": {
-        "default": {"approvers": ["ann", "lina"], "notify": ["slack:C0OPS", "wecom:approvers"]},
+        "default": {"approvers": ["ann", "lina"], "notify": ["slack:C0OPS", "wecom:approvers", "feishu:oc_ops"]},
         "large": {
             "stages": [
                 {"name": "lead", "approvers": ["ann"]},
@@ -68,6 +83,7 @@ CONFIG = {
         "shop": {"url": "https://api.corp.invalid/v1?tenant=7"},
         "payments": {"url": "https://api.corp.invalid", "headers": {"Authorization": "Bearer ${PAYMENTS_TOKEN}"}},
         "group": {"type": "wecom-webhook", "url": "${GROUP_URL}"},
+        "bot": {"type": "feishu-webhook", "url": "${BOT_URL}", "secret": "${BOT_SECRET}"},
         "hook": {"type": "slack-webhook", "url": "https://hooks.corp.invalid/services/T0/B0/${HOOK_KEY}"},
     },
     "allowed_hosts": ["*.corp.invalid"],

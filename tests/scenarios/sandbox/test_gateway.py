@@ -45,10 +45,38 @@ async def test_a_production_configuration_runs_to_the_end_between_simulators(tmp
     assert "the-real-token" not in writes[0].headers["authorization"]
     assert "run.finished" in [each.body["type"] for each in received if each.connector == "receiver:siem"]
     assert posted >= {"slack:C0NEWS", "wecom:carol", "wecom-chat:news", "connector:group", "connector:hook"}
+    assert posted >= {"feishu:oc_ops", "feishu:oc_news", "feishu:ou_dan", "connector:bot"}
+
+
+@pytest.mark.parametrize("group", ["feishu-group:g1", "feishu-department:od-7", "feishu-department:D7"])
+async def test_a_feishu_group_holds_only_its_made_up_member_whose_tap_decides(tmp_path, group):
+    clock = Clock()
+    config = lay_out(tmp_path, policies={"default": {"approvers": [group], "notify": ["feishu:approvers"]}})
+    async with sandboxed(config, clock) as box:
+        box.stand_in.script([ORDER])
+        run = await box.engine.runs.start(box.caller(None, "refund"), "refund", {"order": "A-1"})
+        await clock.settle(box.engine)
+        feishu = box.platforms["feishu"]
+        ((address, (card,)),) = feishu.conversations()
+
+        tapped = await feishu.server.tap(address.removeprefix("feishu:"), card, "Approve")
+        assert tapped.toast_type == "success", tapped.toast
+        await clock.advance(box.engine, 60)
+
+        assert [address] == box.made_up_groups[group]
+        assert (await box.engine.runs.get(local_admin(), run)).run.outcome == "succeeded"
 
 
 async def test_no_real_secret_reaches_the_temporary_folder(tmp_path, monkeypatch):
-    for name in ("DATABASE_PASSWORD", "SLACK_BOT", "AGENT_KEY", "PAYMENTS_TOKEN", "HOOK_KEY"):
+    for name in (
+        "DATABASE_PASSWORD",
+        "SLACK_BOT",
+        "FEISHU_SECRET",
+        "BOT_SECRET",
+        "AGENT_KEY",
+        "PAYMENTS_TOKEN",
+        "HOOK_KEY",
+    ):
         monkeypatch.setenv(name, f"real0a1b2c3d4e5f6{name}")
     payments = {"url": "https://api.corp.invalid/accounts/id-${AGENT_KEY}?who=me:${PAYMENTS_TOKEN}"}
     clock = Clock()

@@ -41,7 +41,7 @@ async def click_through(url):
             return next((each for chat in chats for each in chat["messages"] if '"approve"' in json.dumps(each)), None)
 
         async def announced():
-            return sum("Done" in json.dumps(group) for group in (await state())["groups"]) == 2
+            return sum("Done" in json.dumps(group) for group in (await state())["groups"]) == 3
 
         order = {"connector": "shop", "call": "GET /orders/*", "body": '{"cents": 900}'}
         await post("moves/start", workflow="refund", fields=[["f.order", "A-1"]], options={"replies": [order]})

@@ -1,6 +1,7 @@
 """`nodgate preview`, and `policy explain` where there is no gateway yet."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -15,7 +16,13 @@ from tests.support.rig import workflow
 SMALL = ("--reply", 'shop GET /orders/A-1 {"cents": 900}')
 LARGE = ("--reply", 'shop GET /orders/A-1 {"cents": 12900}')
 SIGNER = "MCowBQYDK2VwAyEA4MOinT0m/IE1osXDc0gBiUfKaQFSBcyvGpEAj0+n+c8="
-NO_CHAT = {"slack": None, "wecom": None, "routing": None, "policies": {"default": {"notify": None}, "large": None}}
+NO_CHAT = {
+    "slack": None,
+    "wecom": None,
+    "feishu": None,
+    "routing": None,
+    "policies": {"default": {"notify": None}, "large": None},
+}
 
 
 def nodgate(config, *arguments):
@@ -25,7 +32,7 @@ def nodgate(config, *arguments):
 
 def test_it_prints_who_is_asked_and_why_each_platforms_card_and_the_writes(tmp_path):
     config = lay_out(tmp_path)
-    (tmp_path / "why.md").write_bytes("\ufeff包装破损\r\n".encode())
+    (tmp_path / "why.md").write_bytes("\ufeff**包装**破损\r\n".encode())
 
     result = nodgate(config, "preview", "refund", "order=A-1", f"reason@{tmp_path / 'why.md'}", *LARGE)
 
@@ -34,7 +41,7 @@ def test_it_prints_who_is_asked_and_why_each_platforms_card_and_the_writes(tmp_p
     assert "asked for by the key `agent`" in said
     assert "uses policy `large`: routing rule 1 matches: workflow.id: refund and steps.load" in said
     assert "Stage lead needs 1 of: Ann Lee\n" in said
-    for platform in ("Slack", "WeCom"):
+    for platform in ("Slack", "WeCom", "Feishu"):
         card = said.partition(f"\nAnn Lee, privately in {platform}:\n")[2].partition("\n\n")[0]
         assert ("Refund A-1?" in card, "包装破损" in card, "Approve" in card) == (True, True, True)
     assert "POST https://api.corp.invalid/refunds (payments)" in said
@@ -139,13 +146,12 @@ def test_a_slip_is_named_with_its_fix(tmp_path, monkeypatch, arguments, said):
     assert said in f"{result.exception}{result.output}"
 
 
-def test_the_page_draws_both_platforms_cards_from_the_one_file_and_keeps_inputs_as_text(tmp_path):
+def test_the_page_draws_each_platforms_card_from_the_one_file_and_keeps_inputs_as_text(tmp_path):
     path = tmp_path / "cards.html"
     markup = "</script><img src=x onerror=alert(1)>"
-    with_receipt = REFUND.replace("markdown: Done", 'markdown: Done, files: ["${{ inputs.receipt }}"]')
-    config = lay_out(
-        tmp_path, {"refund": with_receipt.replace(', "connector:hook"', "").replace(', "wecom-chat:news"', "")}
-    )
+    with_receipt = REFUND.replace("markdown: Done", 'markdown: Done\n      files: ["${{ inputs.receipt }}"]')
+    without_files = ', "wecom-chat:news"|, "connector:bot"|, "connector:hook"'
+    config = lay_out(tmp_path, {"refund": re.sub(without_files, "", with_receipt)})
     inputs = ("order=A-1", f"reason={markup}", f"receipt@{ROOT / 'examples/report/orders.png'}")
     result = nodgate(config, "preview", "refund", *inputs, *SMALL, "--html", path)
     assert result.exit_code == 0, result.output
@@ -158,10 +164,10 @@ def test_the_page_draws_both_platforms_cards_from_the_one_file_and_keeps_inputs_
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
 
-        for frame in (".window", ".phone"):
+        for frame in (".window:not(.feishu)", ".phone", ".feishu"):
             expect(page.locator(frame).get_by_role("button", name="Approve").first).to_be_visible(timeout=30_000)
             expect(page.locator(f"{frame} img.picture").first).not_to_have_js_property("naturalWidth", 0)
-        expect(page.locator(".window")).to_contain_text("onerror=alert(1)")
+        expect(page.locator(".window")).to_contain_text(["onerror=alert(1)"] * 2)
         expect(page.locator("img[src=x], a[href^=http]")).to_have_count(0)
         browser.close()
 

@@ -29,7 +29,9 @@ def text_of(message: Message) -> str:
         return message.file.name if message.file else dialect.read_text(message.text).shown
     card = elements.folded(message.card)
     for element in elements.tagged(card, *elements.MARKDOWN_TAGS):
-        element["content"] = dialect.read_card(element).shown
+        element["content"] = dialect.read_card({"body": element}).shown
+    for element in elements.walk(card):
+        element.pop("placeholder", None)  # without its box, it would read as a field of its own
     return "\n".join(line for text in elements.texts(card) for line in text.splitlines() if line)
 
 

@@ -92,3 +92,14 @@
     - {amend: {cents: 200}, refused: not-allowed} # until changes are requested
     - cancel: true
   expect: {outcome: cancelled, writes: []}
+
+- name: a Feishu department approves, and a Feishu chat is told
+  run: notice
+  groups: {"feishu-department:od-sales": [李娜, "feishu:ou_dan"]}
+  answers:
+    - {by: ann, approved: true, refused: not-approver}
+    - expect: {waiting_for: [李娜, "feishu:ou_dan"], writes: []}
+    - {by: 李娜, approved: true}
+  expect:
+    outcome: succeeded
+    writes: [{to: "feishu:oc_all", text: "**Closed** on Friday"}]
