@@ -48,6 +48,8 @@ _OVERDUE = "overdue"
 """In a memo: the request's time ran out before the card could be posted."""
 _LATE = 30.0
 """A card that is not posted after so long has been held up, as by an outage."""
+_WHILE_SUSPENDED = 3600.0
+"""How often a renewed card looks whether its reader is back, as their old one has stopped working."""
 _RANKS: dict[Need, int] = {"vote": lines.VOTE, "question": lines.QUESTION, "news": lines.NEWS}
 
 _BY_IDS = {
@@ -123,8 +125,8 @@ async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: Ca
 
     def record(tx: Tx) -> None:
         chat_calls.record(tx, job, standing, _ticket(card, delivery, outcome), outcome)
-        next_look = tx.now if is_replaced else _renewal_at(card, life)
-        if is_wanted and next_look < math.inf and not (outcome.wait or outcome.retry_after):
+        next_look = tx.now if is_replaced else _next_look(card, life, tx.now, is_barred=is_barred)
+        if next_look < math.inf and not (outcome.wait or outcome.retry_after):
             deliveries.look_again_by(tx, delivery, card.question.requester, next_look)
         if delivery != before:
             deliveries.save(tx, delivery)
@@ -138,6 +140,12 @@ async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: Ca
 def _renewal_at(card: Card, life: CardLife) -> float:
     """Only a card that waits for a tap is renewed ahead of time. Any other is when it has news that it cannot take."""
     return life.renewal_at(card.expires_at) if card.state == "pending" and card.purpose != "result" else math.inf
+
+
+def _next_look(card: Card, life: CardLife, now: float, *, is_barred: bool) -> float:
+    if not is_barred:
+        return _renewal_at(card, life)
+    return now + _WHILE_SUSPENDED if life.edition and card.state == "pending" else math.inf
 
 
 async def _replace(store: Store, delivery: Delivery, life: CardLife) -> None:

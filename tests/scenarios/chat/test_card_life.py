@@ -12,6 +12,7 @@ from nodgate_engine.errors import CardTooOld, TryLater, Undeliverable
 from nodgate_engine.people import Actor, Address
 from tests.scenarios.chat.downtime import DAY, be_down_for
 from tests.scenarios.floods.kit import PAYMENT, cancel, flood, on_slack
+from tests.scenarios.keys.kit import reinstate, suspend
 from tests.support.rig import eventually
 
 LIFE = 10 * DAY
@@ -238,6 +239,19 @@ async def test_a_card_that_a_reminder_has_followed_is_closed_without_a_successor
     assert chat.screen == ["see below", "approved"]
 
 
+async def test_someone_who_is_suspended_gets_their_fresh_card_once_they_are_back(lite, start):
+    chat = await start(lite, policies={"default": {"notify": ["slack:approvers"]}})
+    await flood(lite, 1)
+    await suspend(lite, "person", "bob")
+
+    await lite.pass_time(11 * DAY)
+    assert chat.posts == 3  # Ann's two, and Bob's first
+    await reinstate(lite, "person", "bob")
+    await lite.pass_time(3600)
+
+    assert chat.posts == 4
+
+
 async def test_a_card_that_is_too_old_as_soon_as_it_is_posted_fails(lite, start):
     chat = await start(lite, "1h")
     chat.life = 0
@@ -268,6 +282,19 @@ async def test_a_floods_card_is_renewed_for_as_long_as_any_of_it_waits(rig, star
     await rig.pass_time(9 * DAY + 60, times=2)
 
     assert chat.screen == ["cancelled", "see below", "see below", "0 wait"]
+
+
+async def test_a_flood_of_reminders_does_not_come_back_to_tell_its_ending(lite, start):
+    chat = await start(lite, "25d", cards=1, policies={"default": {"remind": {"every": "13d"}}})
+    await flood(lite, 3)
+    await lite.pass_time(13 * DAY + 60)
+    await lite.pass_time(60)
+    assert chat.screen.count("2 wait") == 3  # the first, its successor, and the reminders'
+
+    await lite.pass_time(12 * DAY)
+    await lite.pass_time(60)
+
+    assert chat.screen.count("0 wait") == 1
 
 
 async def test_a_flood_that_ends_after_its_cards_life_says_so_on_a_new_one(lite, start):
