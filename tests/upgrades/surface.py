@@ -24,7 +24,15 @@ from tests.support.paths import ROOT
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
 # Other pages may move. These are in cards already posted, or registered with an identity provider.
-_LINKED_PAGES = ("", "/requests/{id}", "/runs/{id}", "/cases/{id}", "/sign-in/oidc/{id}/back", "/sign-in/wecom/back")
+_LINKED_PAGES = (
+    "",
+    "/requests/{id}",
+    "/runs/{id}",
+    "/cases/{id}",
+    "/sign-in/oidc/{id}/back",
+    "/sign-in/wecom/back",
+    "/sign-in/feishu/back",
+)
 _DEVELOPER_EXTRAS = {"test", "lint", "bench", "fuzz"}
 _NESTED_STEPS = ("steps", "fallback", "else", "default")
 _VARIABLE = re.compile(
