@@ -22,9 +22,9 @@ TOKENS = {
 }
 
 
-def crowded(filler, fields):
+def crowded(filler, fields, actions=40):
     """Every part of the card as large as it can be."""
-    card = card_of(filler * 140, filler * 9000, [json.dumps({"k": filler * 150})] * 40, filler * 1000)
+    card = card_of(filler * 140, filler * 9000, [json.dumps({"k": filler * 150})] * actions, filler * 1000)
     form = {"approved": {}} | {f"f{at}": field for at, field in enumerate(fields)}
     files = [File(id="", name=f"{filler * 200}{at}.png", size=9, sha256=f"{at:064}") for at in range(10)]
     asked = {"form": {"properties": form}, "files": files, "revisable": True, "edited_by": (filler * 300,)}
@@ -43,6 +43,7 @@ def drawn(card, words=ENGLISH):
 
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(any_card, any_words, st.just(None))
+@example(crowded('"', [], actions=1), ENGLISH, True)
 @example(crowded('"', [{"type": "string", "title": '"' * 300, "default": '"' * 200}] * 20), ENGLISH, True)
 @example(crowded("字", [{"enum": list(range(9))}] * 20), Words("zh", None), True)
 def test_feishu_takes_every_card_and_finds_nothing_live(card, words, must_approve):

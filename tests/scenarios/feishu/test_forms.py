@@ -130,6 +130,20 @@ async def test_a_group_s_card_holds_no_input_that_the_request_does_not_show(lite
     assert "To edit this request, open the console." in shown(card)
 
 
+async def test_a_later_approver_reads_the_first_one_s_values_and_is_asked_only_for_a_note(lite):
+    run, card = await ask(lite, gate(EVERY_KIND, ["count"]), **policy(quorum=2))
+    other_values = tap_event(lite, "bob", card, "approve", {"Count": "8"})
+    await press(lite, "ann", card, "approve", {"Count": "7", "Rate": "2", "Teams": ["a"]})
+    await lite.settle()
+    assert "count = 7" in shown(card)
+    assert list(controls(card)) == ["Note"]
+    assert "ann has already approved this as 7" in (await lite.feishu.deliver(other_values)).toast
+
+    await press(lite, "bob", card, "approve")
+
+    assert await response(lite, run) == {"approved": True, "count": 7, "rate": 2, "teams": ["a"]}
+
+
 async def test_a_later_approver_cannot_agree_to_values_that_the_card_has_no_room_for(lite):
     fields = {name: {"type": "string"} for name in ("one", "two")}
     _, card = await ask(lite, gate(fields), **policy(quorum=2))

@@ -152,7 +152,7 @@ def _actions(text: CardText, actions: Sequence[ActionText], first: int, room: Bu
     for group in grouped(actions):
         names = names_of(group, first, is_numbered=is_numbered)
         first += len(group)
-        said = headlines(group[0].lead, [[Span(f"▸ {name}")] for name in names], [each.facts for each in group])
+        said = headlines(group[0].lead, [[Span(f"• {name}")] for name in names], [each.facts for each in group])
         yield from _pieces(text_of(said.spans), plain)
         yield from _arguments(group[0], text, is_whole=room is None)
 

@@ -161,7 +161,7 @@ class Layout:
             return self._say("feishu.delayed" if controls == "delayed" else "cut.unshown")
         if self._card.is_over_limit:
             return self._text.amount.over_limit
-        if not self._form.left_out:
+        if self._card.votes or not self._form.left_out:
             return ""
         names = clipped(", ".join(each.label for each in self._form.left_out), _LONGEST_LINE)
         phrase = "feishu.optional-elsewhere" if self._may_approve(controls) else "feishu.elsewhere"
@@ -178,7 +178,8 @@ class Layout:
         verbs = [verb for verb, is_offered in offered.items() if is_offered and choice_of(verb) in self._card.tokens]
         if not verbs:
             return []
-        asked = self._form.controls if may_approve else self._form.notes
+        # After a vote its values stand, so there is nothing left to fill in.
+        asked = self._form.controls if may_approve and not self._card.votes else self._form.notes
         if "changes" in verbs and not self._form.notes:
             asked = [*asked, changes_note(self._form, self._say)]
         buttons = [self._button(verb) for verb in verbs]
@@ -190,8 +191,7 @@ class Layout:
         if card.edit == "none" or not self._may_approve(controls):
             return []
         title = self._say("edit")
-        form = edit_form(card.question, self._say)
-        if self._is_private and not form.left_out:
+        if self._is_private and not (form := edit_form(card.question, self._say)).left_out:
             save = self._button("edit")
             panel = elements.folded(title, [small(self._say(f"edit.{card.edit}")), *_drawn(form.controls), save])
             drawn = [{"tag": "form", "name": "edit", "elements": [panel]}]

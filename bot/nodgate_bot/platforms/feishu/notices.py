@@ -16,9 +16,9 @@ def flood(text: FloodText) -> Element:
 
 
 def alert(about: Alert, words: Words) -> Element:
-    title, *details = alert_lines(about, words)
+    title, *details, _ = alert_lines(about, words)  # the last gives the address, which the button opens
     link = console_link(words("open"), about.link, prominent=True)
-    return card(title, words("alert.notification"), "red", [*lines(details), *link])
+    return card(title, "", "red", [*lines(details), *link])
 
 
 def replaced(old: Card | FloodCard, words: Words) -> Element:

@@ -90,19 +90,19 @@ class _Attempt:
             return await self._refuse_token()
         form = (edit_form if name.verb == "edit" else answer_form)(card.question, self._words)
         try:
-            result = await self._submit(name.verb, token, form)
+            result = await self._submit(name.verb, token, form, follows_a_vote=bool(card.votes))
         except (Conflict, Invalid) as refusal:  # of an edit
             return _toast("error", self._words.translate(refusal).plain)
         return await self._told(result, token, form)
 
-    async def _submit(self, verb: Verb, token: object, form: Form) -> VoteResult:
+    async def _submit(self, verb: Verb, token: object, form: Form, *, follows_a_vote: bool) -> VoteResult:
         requests = self._requests
         entered = self._tap.entered
         if verb == "reject":
             return await self._reject(token, form)
         if verb == "changes":
             return await self._send_back(token, form)
-        values, problems = form.read(entered)
+        values, problems = form.read(entered, only_filled=follows_a_vote and verb != "edit")
         if problems:
             return await self._unreadable(token, problems)
         if verb == "edit":
