@@ -16,8 +16,8 @@ from nodgate_bot.platforms.feishu.buttons import with_kept_tokens
 from nodgate_bot.platforms.feishu.card_replies import CardReplies
 from nodgate_bot.platforms.feishu.cards import Controls, Layout
 from nodgate_bot.platforms.feishu.client import BAD_CONTENT, FeishuClient, Refused
-from nodgate_bot.platforms.feishu.messages import Messages, id_type_of
-from nodgate_bot.platforms.feishu.posted_card import CardDeleted, PostedCard, uuid_of
+from nodgate_bot.platforms.feishu.messages import Messages, id_type_of, uuid_of
+from nodgate_bot.platforms.feishu.posted_card import CardDeleted, PostedCard
 from nodgate_bot.platforms.flood_text import FloodText
 from nodgate_bot.words import Words
 from nodgate_engine.access import GATEWAY

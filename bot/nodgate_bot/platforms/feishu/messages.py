@@ -7,13 +7,21 @@ from typing import Any, Literal
 from nodgate_bot.platforms.feishu.client import FeishuClient, Json, RateLimited, segment
 from nodgate_bot.platforms.pacing import Pace
 from nodgate_engine.errors import TryLater
-from nodgate_engine.values import dump_json
+from nodgate_engine.values import dump_json, sha256
 
 PER_TARGET = ((5, 1.0),)
 """For the messages to one person or chat."""
 PER_ENDPOINT = ((50, 1.0), (1000, 60.0))
 SENDS = "feishu sends"
 """The window that every new message counts in."""
+UUID_LASTS = 55 * 60.0
+"""Safely inside the hour for which Feishu knows a `uuid`."""
+_UUID_LENGTH = 40
+
+
+def uuid_of(*parts: object) -> str:
+    """Made of what is stored before anything is sent, so that every try has the same one, even after a crash."""
+    return sha256(dump_json(parts))[:_UUID_LENGTH]
 
 
 def window_of(target: str) -> str:

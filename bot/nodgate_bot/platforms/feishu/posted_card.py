@@ -14,7 +14,7 @@ import structlog
 
 from nodgate_bot.platforms.feishu.client import BAD_CONTENT, CARD_GONE, STILL_SENDING, Busy, Refused, Unreachable
 from nodgate_bot.platforms.feishu.markdown import Element
-from nodgate_bot.platforms.feishu.messages import Messages
+from nodgate_bot.platforms.feishu.messages import UUID_LASTS, Messages, uuid_of
 from nodgate_engine.errors import CardTooOld, TryLater, Undeliverable
 from nodgate_engine.people import Address
 from nodgate_engine.ports import LIFE, CardPlace, Clock
@@ -23,19 +23,12 @@ from nodgate_engine.values import dump_json, sha256
 _log = structlog.get_logger()
 
 _TOO_OLD = 230031
-_UUID_LENGTH = 40
-_REPEATS_ARE_KNOWN = 55 * 60
 _LIFE = 14 * 24 * 3600 - 3600
 """Less an hour, as the answer to a repeated post is about a card that may be that old."""
 
 
 class CardDeleted(Undeliverable):
     """Someone has recalled the message."""
-
-
-def uuid_of(*parts: object) -> str:
-    """Made of what is stored before anything is sent, so that every try has the same one, even after a crash."""
-    return sha256(dump_json(parts))[:_UUID_LENGTH]
 
 
 def look_of(drawn: object) -> str:
@@ -151,7 +144,7 @@ class PostedCard:
     def _may_be_doubled(self) -> bool:
         """A try that left no note was no earlier than the delivery."""
         first_try = self._memo.get("maybe_posted", self._place.created_at)
-        return self._may_be_up and self._clock() - first_try > _REPEATS_ARE_KNOWN
+        return self._may_be_up and self._clock() - first_try > UUID_LASTS
 
 
 def _if_gone(refusal: Refused) -> Undeliverable:
