@@ -20,10 +20,9 @@ from nodgate_engine.errors import Undeliverable
 from nodgate_engine.expressions.rendering import MASK
 from nodgate_engine.files import File
 from nodgate_engine.ports import Chunks
-from nodgate_engine.values import dump_json, sha256
+from nodgate_engine.values import dump_json
 
 _LONGEST_SUMMARY = 100
-_LONGEST_UUID = 50
 
 
 class _Feishu(Recipient):
@@ -75,7 +74,7 @@ class Conversation(_Feishu):
 
     format = FeishuApp.name
     rate_limits = messages.PER_TARGET
-    key_lasts = 55 * 60.0  # of the hour for which Feishu knows a uuid
+    key_lasts = messages.UUID_LASTS
 
     def __init__(self, target: str) -> None:
         self._target = target
@@ -95,7 +94,7 @@ class Conversation(_Feishu):
             "receive_id": self._target,
             "msg_type": message["msg_type"],
             "content": dump_json(message["card"]) if "card" in message else message["content"],
-            "uuid": sha256(key)[:_LONGEST_UUID],
+            "uuid": messages.uuid_of(key),
         }
         api = _api(wire)
         token = await api.token()
