@@ -316,7 +316,7 @@ class VoteCheck:
             stage=self.request.ballot.stage,
             approved=not question.is_approval or answer["approved"] is True,
             answer=answer,
-            note=_note_in(question, answer),
+            note=_note_in(question, answer, self.request.ballot.votes),
             nonce=self.attempt.token.nonce if self.attempt.token else None,
             at=self.tx.now,
         )
@@ -394,9 +394,10 @@ def _read_answer(
     return answer, disputed or schemas.problems(form, answer)
 
 
-def _note_in(question: Question, answer: dict[str, Any]) -> str:
-    """The first text that was filled in, a field named like a note before any other."""
-    values = (answer.get(name) for name in (*NOTE_FIELDS, *question.fields))
+def _note_in(question: Question, answer: dict[str, Any], votes: Sequence[Vote]) -> str:
+    """The first text that this voter filled in, a field named like a note before any other."""
+    agreed = question.terms(votes[0].answer) if votes else {}
+    values = (answer.get(name) for name in (*NOTE_FIELDS, *question.fields) if answer.get(name) != agreed.get(name))
     return next((value for value in values if isinstance(value, str) and value), "")
 
 
