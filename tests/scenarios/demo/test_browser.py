@@ -71,6 +71,9 @@ async def test_a_narrow_screen_and_a_keyboard_are_enough_to_read_a_thread_and_re
     await page.keyboard.press("Escape")
     await expect(page.get_by_role("dialog")).to_be_hidden()
     await button(page, "WeCom").press("Enter")
+    await page.get_by_role("textbox", name="Message").fill("Hello")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("textbox", name="Message")).to_have_value("")
     await button(page.locator("#wecom .feed"), "Reject").press("Enter")
 
     await expect(page.locator("#timeline")).to_contain_text("Run rejected")
