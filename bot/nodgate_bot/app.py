@@ -79,8 +79,9 @@ async def serving(
         await stack.enter_async_context(replica.unless_behind(parts, partial(_listening, parts, background)))
         stack.push_async_callback(engine.worker.retire)
         stack.callback(farewell.begin)
-        greeting = background.run(_greet_platforms(parts))
-        stack.callback(greeting.cancel)  # or a prompt stop would log the connections that it closes as faults
+        stopping = asyncio.Event()
+        stack.callback(stopping.set)
+        background.run(_greet_platforms(parts, stopping))
         yield Gateway(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", engine, parts)
 
 
@@ -120,9 +121,12 @@ async def _health(parts: Assembly) -> dict[str, bool]:
     return {"worker": parts.engine.worker.alive} | {name: state in HEALTHY for name, state in platforms.items()}
 
 
-async def _greet_platforms(parts: Assembly) -> None:
+async def _greet_platforms(parts: Assembly, stopping: asyncio.Event) -> None:
     """So that bad credentials show at once, and the first tap does not spend its deadline on this."""
-    for name, state in (await _platform_states(parts)).items():
+    states = await _platform_states(parts)
+    if stopping.is_set():  # a connection that we have closed meanwhile is no fault
+        return
+    for name, state in states.items():
         if state not in (*HEALTHY, SHARED):  # which the platform has logged
             _log.error(f"{name}.not_connected", problem=state)
 
