@@ -52,6 +52,8 @@ class CardPlace:
     """Its request ended unanswered while it waited its turn. If it was never posted, it is no longer worth it."""
     fold_ending: Callable[[], Awaitable[bool]] = _never_folded
     """Call before sending a card's ending as a new message. True if a flood's card will count it: then send nothing."""
+    is_personal: bool = False
+    """It goes to one person for their part in the request, and not to someone who is only notified."""
     edition: int = 0
     """How many cards have grown too old here. A later edition is always worth posting, and is no repeat of the last."""
 

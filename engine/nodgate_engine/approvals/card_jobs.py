@@ -207,6 +207,7 @@ async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery
         share=share,
         is_too_late=is_too_late,
         fold_ending=fold_ending,
+        is_personal=delivery.personal,
     )
     outcome = await chat.attempt(
         job,
