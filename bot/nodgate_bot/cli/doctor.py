@@ -45,7 +45,7 @@ def doctor(
     """Check the set-up, and give the fix for each fault. Exits 1 if there is one. The report holds no secret."""
     from nodgate_bot import logs
     from nodgate_bot.doctor import diagnose
-    from nodgate_bot.doctor.errands import Errand, Holding, Searching, Verifying
+    from nodgate_bot.doctor.setup_tasks import FindIds, HoldConnection, SetupTask, VerifyAddress
     from nodgate_bot.doctor.trial import Trial
 
     if policy and not send:
@@ -58,14 +58,14 @@ def doctor(
     logs.configure(lambda line: "", logging.CRITICAL)
     logging.getLogger().handlers = [logging.NullHandler()]
     trial = Trial(policy, wait or 180, _say) if send else None
-    errand: Errand | None = None
+    setup_task: SetupTask | None = None
     if verify_on:
-        errand = Verifying(verify_on, wait or 1800, _say)
+        setup_task = VerifyAddress(verify_on, wait or 1800, _say)
     elif hold:
-        errand = Holding(wait or 1800, _say)
+        setup_task = HoldConnection(wait or 1800, _say)
     elif find is not None:
-        errand = Searching(find, _say)
-    report = asyncio.run(diagnose(config, time.time, trial, (lambda finding: None) if as_json else _show, errand))
+        setup_task = FindIds(find, _say)
+    report = asyncio.run(diagnose(config, time.time, trial, (lambda finding: None) if as_json else _show, setup_task))
     if as_json:
         output.as_json(asdict(report))
     else:

@@ -2,13 +2,14 @@
 
 The report is fit to attach to a bug, so every finding is redacted on its way in.
 
-    (this file)      `diagnose`, which runs the checks in order
-    checks.py        the files, the database, the clock and the gateway; a platform's are in its folder's `doctor.py`
-    connectors.py  policies.py  sign_in.py   the checks of those
-    findings.py      what a check is given and gives back, and `PlatformDoctor`
-    errands.py       what doctor does in place of its checks: `--find`, `--hold` and `--verify-on`
-    stand_ins.py     what doctor serves when no gateway is running
-    trial.py         the test card of `--send`
+    (this file)           `diagnose`, which runs the checks in order
+    findings.py           what a check is given and gives back
+    checks.py             the files, the database, the clock and the gateway
+    approvers.py  connectors.py  policies.py  sign_in.py   the checks of those
+    platforms.py          `PlatformDoctor`; a platform's own checks are in its folder's `doctor.py`
+    setup_tasks.py        what doctor does in place of its checks: `--find`, `--hold` and `--verify-on`
+    temporary_servers.py  what doctor serves when no gateway is running
+    trial.py              the test card of `--send`
 """
 
 import platform
@@ -26,11 +27,11 @@ from nodgate_bot.config.redaction import Redactor
 from nodgate_bot.doctor import checks
 from nodgate_bot.doctor.checks import Doctors
 from nodgate_bot.doctor.connectors import check_connectors
-from nodgate_bot.doctor.errands import Errand
 from nodgate_bot.doctor.findings import Checkup, Finding, fault, from_message, ok, warning
 from nodgate_bot.doctor.policies import check_policies
+from nodgate_bot.doctor.setup_tasks import SetupTask
 from nodgate_bot.doctor.sign_in import check_sign_in
-from nodgate_bot.doctor.stand_ins import answering_doctor, temporary_gateway
+from nodgate_bot.doctor.temporary_servers import answering_doctor, temporary_gateway
 from nodgate_bot.doctor.trial import Trial, send_card
 from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms.registry import PLATFORMS
@@ -68,7 +69,7 @@ async def diagnose(
     clock: Clock,
     trial: Trial | None = None,
     show: Callable[[Finding], None] = lambda finding: None,
-    errand: Errand | None = None,
+    setup_task: SetupTask | None = None,
 ) -> Report:
     """Check the set-up that the file describes. `show` gets each finding as it is made."""
     report = Report(iso(clock()), _versions())
@@ -91,13 +92,13 @@ async def diagnose(
     config, left_over = leftovers.disable(config)
     for each in left_over:
         add(warning("config", f"`{each.entry}` names something that has been removed", "take that name out"))
-    async for finding in _examine(config, doctors, clock, trial, errand):
+    async for finding in _examine(config, doctors, clock, trial, setup_task):
         add(finding, redact)
     return report
 
 
 async def _examine(
-    config: Config, doctors: Doctors, clock: Clock, trial: Trial | None, errand: Errand | None
+    config: Config, doctors: Doctors, clock: Clock, trial: Trial | None, setup_task: SetupTask | None
 ) -> AsyncIterator[Finding]:
     yield ok("config", "the file is valid")
     async with new_session() as session:
@@ -108,8 +109,8 @@ async def _examine(
         blocking = {*_BLOCKING_CHECKS, *(check for doctor in doctors.values() for check in doctor.blocking_checks)}
         blocked = False
         try:
-            if errand:
-                async for finding in errand.run(checkup, doctors):
+            if setup_task:
+                async for finding in setup_task.run(checkup, doctors):
                     yield finding
                 return
             async for finding in _run_checks(checkup, doctors, database):

@@ -20,12 +20,12 @@ from nodgate_bot.doctor.findings import (
     UNREACHABLE,
     Checkup,
     Finding,
-    PlatformDoctor,
     fault,
     from_message,
     ok,
     warning,
 )
+from nodgate_bot.doctor.platforms import PlatformDoctor
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import HEALTHY, SHARED
 from nodgate_bot.setting_types import LOOPBACK

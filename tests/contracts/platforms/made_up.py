@@ -150,7 +150,8 @@ class Spec(PlatformSpec):
         return Group()
 
     def doctor(self, settings):
-        from nodgate_bot.doctor.findings import PlatformDoctor, check_approvers
+        from nodgate_bot.doctor.approvers import check_approvers
+        from nodgate_bot.doctor.platforms import PlatformDoctor
 
         class Doctor(PlatformDoctor):
             mode = "callbacks"

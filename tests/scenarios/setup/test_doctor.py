@@ -12,7 +12,7 @@ from nodgate_bot.cli import app
 from nodgate_bot.cli.offline import local_admin
 from nodgate_bot.config import load_config
 from nodgate_bot.doctor.findings import Checkup
-from nodgate_bot.doctor.stand_ins import answering_doctor
+from nodgate_bot.doctor.temporary_servers import answering_doctor
 from tests.scenarios.setup.kit import examined, lines, sending, settle_on_a_port, use_robot, use_socket_mode
 from tests.support.rig import PASSWORD_HASH, eventually
 

@@ -8,8 +8,8 @@ from dotenv import dotenv_values
 
 from nodgate_bot.config import load_config
 from nodgate_bot.doctor import Report, diagnose
-from nodgate_bot.doctor.errands import Holding, Searching
 from nodgate_bot.doctor.findings import Checkup
+from nodgate_bot.doctor.setup_tasks import FindIds, HoldConnection
 from nodgate_bot.platforms.feishu.doctor import FeishuDoctor
 from nodgate_bot.platforms.feishu.scopes import SCOPES
 from nodgate_bot.sandbox.feishu import tenant
@@ -46,15 +46,15 @@ async def checked(rig):
 
 
 async def found(rig, text):
-    report = await diagnose(rig.folder / "nodgate.yml", rig.clock, errand=Searching(text, print))
+    report = await diagnose(rig.folder / "nodgate.yml", rig.clock, setup_task=FindIds(text, print))
     return [each.detail for each in report.findings if each.detail.startswith("feishu")] or lines(report)
 
 
 async def holding(rig):
     """`doctor --hold`, once it is connected or has ended."""
     told = asyncio.Event()
-    errand = Holding(60, lambda line: told.set())
-    task = asyncio.create_task(diagnose(rig.folder / "nodgate.yml", rig.clock, errand=errand))
+    setup_task = HoldConnection(60, lambda line: told.set())
+    task = asyncio.create_task(diagnose(rig.folder / "nodgate.yml", rig.clock, setup_task=setup_task))
     task.add_done_callback(lambda _: told.set())
     await told.wait()
     return task

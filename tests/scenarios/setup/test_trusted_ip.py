@@ -6,7 +6,7 @@ import re
 import pytest
 
 from nodgate_bot.doctor import diagnose
-from nodgate_bot.doctor.errands import Verifying
+from nodgate_bot.doctor.setup_tasks import VerifyAddress
 from nodgate_bot.sandbox.wecom.admin import ConsoleRefusal
 from tests.scenarios.setup.kit import examined, init, lines, use_robot
 from tests.support.ports import free_port
@@ -24,8 +24,10 @@ class Admin:
         self.told = []
 
     async def start(self):
-        verifying = Verifying(free_port(), 600, self.told.append)
-        self.doctor = asyncio.create_task(diagnose(self.rig.folder / "nodgate.yml", self.rig.clock, errand=verifying))
+        verifying = VerifyAddress(free_port(), 600, self.told.append)
+        self.doctor = asyncio.create_task(
+            diagnose(self.rig.folder / "nodgate.yml", self.rig.clock, setup_task=verifying)
+        )
         await eventually(lambda: self.told)
         self.local = self.console.public_hosts["tunnel.example"] = re.search(r"http://[\d.]+:\d+", self.told[0])[0]
         self.token, self.key = (re.search(rf"{name} +(\w+)", self.told[0])[1] for name in ("Token", "EncodingAESKey"))

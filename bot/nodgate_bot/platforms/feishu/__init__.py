@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import aiohttp
 
     from nodgate_bot.connectors.formats import Format
-    from nodgate_bot.doctor.findings import PlatformDoctor
+    from nodgate_bot.doctor.platforms import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
     from nodgate_bot.platforms.roster import Patience, Roster
     from nodgate_bot.starter.questions import PlatformStarter

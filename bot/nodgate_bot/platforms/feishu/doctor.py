@@ -7,19 +7,9 @@ import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from nodgate_bot.doctor.findings import (
-    Checkup,
-    Finding,
-    HeldConnection,
-    Named,
-    PlatformDoctor,
-    check_approvers,
-    check_echo,
-    fault,
-    from_message,
-    ok,
-    warning,
-)
+from nodgate_bot.doctor.approvers import check_approvers
+from nodgate_bot.doctor.findings import RUN_AGAIN, Checkup, Finding, fault, from_message, ok, warning
+from nodgate_bot.doctor.platforms import FoundId, HeldConnection, PlatformDoctor, check_echo
 from nodgate_bot.platforms.feishu import scopes
 from nodgate_bot.platforms.feishu.callbacks import seal
 from nodgate_bot.platforms.feishu.client import FIXES, FeishuClient, Json, Refused, segment
@@ -36,7 +26,6 @@ from nodgate_engine.messages import message
 from nodgate_engine.people import Address, is_group, platform_of
 
 _NETWORK = "check `feishu.api_url`, and that this machine's firewall and proxy let it reach Feishu"
-_AGAIN = "run doctor again in a minute"
 _FIND = "`nodgate doctor --find NAME`"
 _UNKNOWN_ACCOUNT = (
     "is unknown to this app, or outside its contacts range",
@@ -81,7 +70,7 @@ class FeishuDoctor(PlatformDoctor):
             async for finding in _check_app(checkup, api):
                 yield finding
         except (Refused, TryLater) as error:
-            yield from_message("feishu.app", str(error), _AGAIN)
+            yield from_message("feishu.app", str(error), RUN_AGAIN)
             return
         if not self.takes_callbacks:
             yield await _check_connection(api, self._settings)
@@ -110,7 +99,7 @@ class FeishuDoctor(PlatformDoctor):
         instructions = f"In Feishu, save the long connection (长连接) under {CALLBACK_PAGE}, and {ADD_CALLBACK}."
         return HeldConnection(self._connected(checkup), instructions)
 
-    async def find_ids(self, checkup: Checkup, text: str, say: Callable[[str], None]) -> list[Named]:
+    async def find_ids(self, checkup: Checkup, text: str, say: Callable[[str], None]) -> list[FoundId]:
         return await find(self._client(checkup), Patience(say, checkup.clock), text)
 
     @asynccontextmanager
@@ -133,7 +122,7 @@ async def _check_connection(api: FeishuClient, settings: FeishuSettings) -> Find
     try:
         await ask_endpoint(api, settings)
     except (TryLater, Undeliverable) as error:
-        return from_message("feishu.connection", str(error), _AGAIN)
+        return from_message("feishu.connection", str(error), RUN_AGAIN)
     return ok("feishu.connection", "Feishu offers a long connection")
 
 

@@ -9,18 +9,9 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.signature import SignatureVerifier
 
 from nodgate._network import cause_of
-from nodgate_bot.doctor.findings import (
-    UNREACHABLE,
-    Checkup,
-    Finding,
-    PlatformDoctor,
-    check_approvers,
-    check_echo,
-    fault,
-    from_message,
-    ok,
-    warning,
-)
+from nodgate_bot.doctor.approvers import check_approvers
+from nodgate_bot.doctor.findings import RUN_AGAIN, UNREACHABLE, Checkup, Finding, fault, from_message, ok, warning
+from nodgate_bot.doctor.platforms import PlatformDoctor, check_echo
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.directory import SlackDirectory
 from nodgate_bot.platforms.slack.init import bot_scopes
@@ -122,7 +113,7 @@ def _token_fault(check: str, key: str, error: Exception, wanted: str) -> Finding
     if not code:
         return fault(check, f"Slack's API did not answer ({cause_of(error)})", _NETWORK)
     if code in ("ratelimited", "service_unavailable", "internal_error", "fatal_error", "request_timeout"):
-        return fault(check, f"Slack is busy ({code})", "run doctor again in a minute")
+        return fault(check, f"Slack is busy ({code})", RUN_AGAIN)
     return fault(check, f"Slack refuses the token ({code})", f"set `slack.{key}` to {wanted}")
 
 
@@ -135,7 +126,7 @@ async def _check_channel(api: SlackClient, channel: str, granted: set[str]) -> F
         await api.call("conversations.history", channel=channel, limit=1)
     except (Refused, TryLater) as error:
         if isinstance(error, TryLater) or error.code not in _CHANNEL_FAULTS:
-            return from_message(check, f"{channel}: {error}", "run doctor again in a minute")
+            return from_message(check, f"{channel}: {error}", RUN_AGAIN)
         cause, fix = _CHANNEL_FAULTS[error.code]
         if error.code == "not_in_channel" and "chat:write.public" in granted:  # it can post there anyway
             return warning(check, f"{channel} {cause}", fix)

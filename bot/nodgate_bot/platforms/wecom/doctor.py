@@ -7,19 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from nodgate._network import cause_of
-from nodgate_bot.doctor.findings import (
-    UNREACHABLE,
-    AddressStep,
-    Checkup,
-    Finding,
-    PlatformDoctor,
-    check_approvers,
-    check_echo,
-    fault,
-    from_message,
-    ok,
-    warning,
-)
+from nodgate_bot.doctor.approvers import check_approvers
+from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, from_message, ok, warning
+from nodgate_bot.doctor.platforms import AddressStep, PlatformDoctor, check_echo
 from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_bot.platforms.wecom.directory import WeComDirectory

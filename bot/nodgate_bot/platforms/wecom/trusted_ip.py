@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from nodgate_bot.doctor.findings import AddressStep, Checkup, Finding, fault, from_message, ok
+from nodgate_bot.doctor.findings import RUN_AGAIN, Checkup, Finding, fault, from_message, ok
+from nodgate_bot.doctor.platforms import AddressStep
 from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_bot.platforms.wecom.inbound import CallbackCipher
@@ -135,7 +136,7 @@ def _other_than_untrusted(error: Refused | TryLater | None) -> Finding:
     if error is None:
         return ok(_CHECK, "WeCom takes calls from this machine")
     if isinstance(error, TryLater):
-        return from_message(_CHECK, str(error), "run doctor again in a minute")
+        return from_message(_CHECK, str(error), RUN_AGAIN)
     return from_message("wecom.app", str(error), "check that the app is enabled and may use the API")
 
 

@@ -1,4 +1,4 @@
-"""The steps of a set-up that `nodgate doctor` helps with, each in place of its checks."""
+"""What `nodgate doctor` does in place of its checks, to help with a set-up: `--verify-on`, `--hold` and `--find`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -9,7 +9,7 @@ from aiohttp import web
 
 from nodgate_bot.doctor.checks import Doctors
 from nodgate_bot.doctor.findings import Checkup, Finding, fault, from_message, ok
-from nodgate_bot.doctor.stand_ins import listening
+from nodgate_bot.doctor.temporary_servers import listening
 from nodgate_engine.errors import NodgateError
 from nodgate_engine.names import tidy
 
@@ -21,12 +21,12 @@ Say = Callable[[str], None]
 """Tells the user what to do next, or what doctor is waiting for."""
 
 
-class Errand(Protocol):
+class SetupTask(Protocol):
     def run(self, checkup: Checkup, doctors: Doctors) -> AsyncIterator[Finding]: ...
 
 
 @dataclass(frozen=True)
-class Verifying:
+class VerifyAddress:
     """`--verify-on PORT`: answers a platform's one call to a public address.
 
     So a tunnel does not expose the gateway, and there is no change to the configuration to take back.
@@ -60,7 +60,7 @@ class Verifying:
 
 
 @dataclass(frozen=True)
-class Holding:
+class HoldConnection:
     """`--hold`: stays connected, for a platform that saves its settings only meanwhile."""
 
     wait: float
@@ -86,7 +86,7 @@ class Holding:
 
 
 @dataclass(frozen=True)
-class Searching:
+class FindIds:
     """`--find NAME`: the ids that a platform's own app does not show."""
 
     text: str
