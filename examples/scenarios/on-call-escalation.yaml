@@ -12,7 +12,8 @@
   inputs: *alert
   answers:
     - wait: 20s
-    - {by: maya, values: {action: restart}}
+    - {by: maya, approved: true, values: {action: restart}}
   expect:
+    outcome: succeeded
     policies: [default, on-call]
     writes: [{connector: fleet, call: POST /hosts/web-3/restart}]

@@ -28,12 +28,13 @@ steps:
           with:
             policy: on-call
             message: |
-              ## The team did not answer. What should happen to {{ inputs.host }}?
+              ## The team did not answer. Roll back or restart {{ inputs.host }}?
               {{ inputs.alert }}
             schema:
               properties:
-                action: {type: string, title: Action, enum: [roll back, restart, leave it]}
-              required: [action]
+                approved: {type: boolean} # makes this an approval, which then decides the run's outcome
+                action: {type: string, title: Action, enum: [roll back, restart]}
+              required: [approved, action]
 
         - name: route
           type: switch

@@ -45,11 +45,11 @@ async def approve(stage, index=0):
     await stage.platforms.slack.tap(MAYA.slack, await slack_card(stage, index), "approve")
 
 
-async def choose_in_wecom(stage, person, text):
+async def choose_in_wecom(stage, person, text, button=0):
     wecom = stage.platforms.wecom
     (card,) = await wecom.until(lambda: wecom.cards(person.wecom), 20)
     (option,) = (each["id"] for each in card.card["button_selection"]["option_list"] if each["text"] == text)
-    assert (await wecom.tap(person.wecom, card, 0, selected=option)).ok
+    assert (await wecom.tap(person.wecom, card, button, selected=option)).ok
 
 
 async def ending(stage, clock):
@@ -166,14 +166,25 @@ async def test_a_ticket_goes_to_a_person_only_when_confidence_is_low(stage, cloc
     assert stage.platforms.slack.messages(CHANNEL_ID) == []
 
 
-@pytest.mark.parametrize(("choice", "done"), [("roll back", ["roll-back"]), ("restart", ["restart"]), ("leave it", [])])
-async def test_an_unanswered_gate_goes_to_the_person_on_call_whose_answer_routes_the_run(stage, clock, choice, done):
+@pytest.mark.parametrize(
+    ("choice", "button", "done", "last"),
+    [
+        ("roll back", 0, ["roll-back"], "Run succeeded"),
+        ("restart", 0, ["restart"], "Run succeeded"),
+        ("restart", 1, [], "Run rejected"),
+    ],
+)
+async def test_an_unanswered_gate_goes_to_the_person_on_call_whose_answer_decides_the_run(
+    stage, clock, choice, button, done, last
+):
     await start(stage, ESCALATION)
     await slack_card(stage)
     clock.ahead += 21
     stage.engine.worker.wake()
-    await choose_in_wecom(stage, NOOR, choice)
+    await choose_in_wecom(stage, NOOR, choice, button)
 
     titles = [event.title for event in await ending(stage, clock)]
-    assert titles.index("Request expired") < titles.index("Answered by Noor Haddad")
+    assert "Request expired" in titles
+    assert any(title.endswith("by Noor Haddad") for title in titles)
+    assert titles[-1] == last
     assert actions(stage) == done
