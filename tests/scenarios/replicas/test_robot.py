@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from nodgate_bot.platforms.wecom import client, platform
+from nodgate_bot.platforms.wecom import long_connection, platform
 from nodgate_engine.jobs import queue
 from nodgate_engine.jobs.leases import Lease
 from tests.scenarios.chat_send.kit import GATE, send, source
@@ -19,7 +19,7 @@ pytestmark = on_postgres
 async def pair(fleet, monkeypatch):
     """The holder and the standby, which the rig faces."""
     monkeypatch.setattr(platform, "_SEEK_EVERY", 0.05)
-    monkeypatch.setattr(client, "_WAIT_AFTER_EVICTION", 20.0)
+    monkeypatch.setattr(long_connection, "_WAIT_AFTER_EVICTION", 20.0)
     robot = fleet.wecom.robot
     robot.meet(group=GROUP)
     fleet.write_config(wecom={"robot": {"bot_id": robot.bot_id, "secret": robot.secret, "url": robot.url}}, **IN_GROUP)

@@ -4,7 +4,7 @@ import time
 import pytest
 from yarl import URL
 
-from nodgate_bot.platforms.wecom.inbound import CallbackCipher, NotFromWeCom
+from nodgate_bot.platforms.wecom.callbacks import CallbackCipher, NotFromWeCom
 from tests.support.paths import DATA
 
 VECTORS = json.loads((DATA / "wecom-crypto.json").read_bytes())["vectors"]

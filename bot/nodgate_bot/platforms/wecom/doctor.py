@@ -11,9 +11,9 @@ from nodgate_bot.doctor.approvers import check_approvers
 from nodgate_bot.doctor.findings import UNREACHABLE, Checkup, Finding, fault, from_message, ok, warning
 from nodgate_bot.doctor.platforms import AddressStep, PlatformDoctor, check_echo
 from nodgate_bot.platforms.wecom import client
+from nodgate_bot.platforms.wecom.callbacks import CallbackCipher
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_bot.platforms.wecom.directory import WeComDirectory
-from nodgate_bot.platforms.wecom.inbound import CallbackCipher
 from nodgate_bot.platforms.wecom.settings import Robot, WeComSettings
 from nodgate_bot.platforms.wecom.trusted_ip import TrustedIpStep, check_trusted_ip, nobody
 from nodgate_engine.errors import TryLater

@@ -1,31 +1,25 @@
 """What WeCom sends us, and what we answer: taps and messages, from the app and from the robot.
 
 The app's events come to `WeComEndpoint`, encrypted, and are answered in the HTTP reply. The robot's come over its
-long connection (see `client.py`), and are answered on it.
+long connection (see `long_connection.py`), and are answered on it.
 """
 
 import asyncio
-import base64
-import hashlib
-import hmac
-import os
 import re
 import secrets
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
 import structlog
 from aiohttp import web
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.padding import PKCS7
-from defusedxml.ElementTree import fromstring
 
 from nodgate_bot.background import Background
 from nodgate_bot.platforms.wecom.buttons import Key
+from nodgate_bot.platforms.wecom.callbacks import CallbackCipher, NotFromWeCom, parse_xml, to_xml
 from nodgate_bot.platforms.wecom.choices import Selection
 from nodgate_bot.platforms.wecom.client import RATE_LIMIT_WAIT
 from nodgate_bot.platforms.wecom.conversation import Conversation, Response, Tap
@@ -47,15 +41,12 @@ _MOST_REMEMBERED = 1000
 # A message in a group begins with the robot's name. A phone ends that with U+2005, so there it may hold a space.
 _MENTION = re.compile(r"\A\s*@(?:[^\u2005\n]{1,64}\u2005|\S+)")
 _USERID = re.compile(r"[^|\s\x00-\x1f]{1,128}")
-_PADDING = PKCS7(256)  # to 32 bytes, twice AES's block
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_ODD_TAGS = {"keyname": "KeyName", "id": "Id"}
 
 
 class WeComEndpoint:
     """`/wecom/callback`: the URL check, and encrypted events."""
 
-    def __init__(self, settings: WeComSettings, engine: Engine, events: "AppEvents", cipher: "CallbackCipher") -> None:
+    def __init__(self, settings: WeComSettings, engine: Engine, events: "AppEvents", cipher: CallbackCipher) -> None:
         self._settings = settings
         self._engine = engine
         self._events = events
@@ -74,7 +65,7 @@ class WeComEndpoint:
     async def handle(self, request: web.Request) -> web.Response:
         raw = await request.clone(client_max_size=_LARGEST_BODY).read()
         try:
-            event = _parse_xml(self._open(request, _parse_xml(raw).findtext("Encrypt") or ""))
+            event = parse_xml(self._open(request, parse_xml(raw).findtext("Encrypt") or ""))
             agent_id = event.findtext("AgentID")  # the outer one is not signed; this one is
             if agent_id is None and event.findtext("Event") != "template_card_event":
                 return web.Response()
@@ -96,10 +87,10 @@ class WeComEndpoint:
         now = int(self._engine.clock())
         nonce = secrets.token_hex(8)
         heading = {"ToUserName": to, "FromUserName": self._settings.corp_id, "CreateTime": now}
-        sealed = self._cipher.seal(_to_xml(heading | reply))
+        sealed = self._cipher.seal(to_xml(heading | reply))
         signature = self._cipher.signature(str(now), nonce, sealed)
         envelope = {"Encrypt": sealed, "MsgSignature": signature, "TimeStamp": now, "Nonce": nonce}
-        return web.Response(body=_to_xml(envelope), content_type="application/xml", charset="utf-8")
+        return web.Response(body=to_xml(envelope), content_type="application/xml", charset="utf-8")
 
     async def _refuse(self, error: ValueError) -> web.Response:
         reason = str(error) if isinstance(error, NotFromWeCom) else "malformed"
@@ -293,47 +284,6 @@ def _identity(event: Element) -> tuple[str | None, ...]:
     return tuple(event.findtext(tag) for tag in ("FromUserName", "CreateTime", "MsgId", "TaskId", "EventKey"))
 
 
-class NotFromWeCom(ValueError):
-    """The reason is for our log. The caller is never told which check failed."""
-
-
-class CallbackCipher:
-    """The signature and encryption of the app's callbacks, and of our replies to them."""
-
-    def __init__(self, token: str, encoding_aes_key: str, receive_id: str) -> None:
-        key = base64.b64decode(encoding_aes_key + "=")
-        self._cipher = Cipher(algorithms.AES(key), modes.CBC(key[:16]))
-        self._token = token
-        self._receive_id = receive_id.encode()
-
-    def signature(self, timestamp: str, nonce: str, ciphertext: str) -> str:
-        signed = "".join(sorted([self._token, timestamp, nonce, ciphertext]))
-        return hashlib.sha1(signed.encode()).hexdigest()  # noqa: S324 - WeCom's choice
-
-    def open(self, signature: str, timestamp: str, nonce: str, ciphertext: str) -> bytes:
-        if not hmac.compare_digest(signature.encode(), self.signature(timestamp, nonce, ciphertext).encode()):
-            raise NotFromWeCom("bad signature; check `wecom.token`")
-        decryptor = self._cipher.decryptor()
-        unpadder = _PADDING.unpadder()
-        try:
-            padded = decryptor.update(base64.b64decode(ciphertext)) + decryptor.finalize()
-            plain = unpadder.update(padded) + unpadder.finalize()
-        except ValueError:
-            raise NotFromWeCom("cannot decrypt; check `wecom.encoding_aes_key`") from None
-        # 16 random bytes, the message's length in 4, the message, and the id of the company that it is for.
-        end = 20 + int.from_bytes(plain[16:20])
-        if end > len(plain) or plain[end:] != self._receive_id:
-            raise NotFromWeCom("meant for another company; check `wecom.corp_id`")
-        return plain[20:end]
-
-    def seal(self, message: bytes, prefix: bytes | None = None) -> str:
-        plain = (prefix or os.urandom(16)) + len(message).to_bytes(4) + message + self._receive_id
-        padder = _PADDING.padder()
-        encryptor = self._cipher.encryptor()
-        padded = padder.update(plain) + padder.finalize()
-        return base64.b64encode(encryptor.update(padded) + encryptor.finalize()).decode()
-
-
 def _member(userid: str) -> Address | None:
     """None unless the id names one person."""
     return Address("wecom", "", userid) if _USERID.fullmatch(userid) and userid != "@all" else None
@@ -344,31 +294,3 @@ def _selection_in(tap: dict[str, Any]) -> Selection | None:
         case {"selected_item": [{"question_key": str(key), "option_ids": {"option_id": [str(option_id)]}}]}:
             return Selection(key, option_id)
     return None
-
-
-def _parse_xml(raw: bytes) -> Element:
-    try:
-        return fromstring(raw, forbid_dtd=True)
-    except (ParseError, LookupError) as error:
-        raise ValueError("not XML") from error
-
-
-def _to_xml(fields: Mapping[str, Any]) -> bytes:
-    """Keys may be written as the JSON API has them: `main_title` becomes `MainTitle`."""
-    return _element("xml", fields).encode()
-
-
-def _element(tag: str, value: Any) -> str:
-    if isinstance(value, list):
-        return "".join(_element(tag, item) for item in value)
-    if isinstance(value, Mapping):
-        content = "".join(_element(_tag(key), item) for key, item in value.items())
-    elif isinstance(value, str):
-        content = "<![CDATA[" + _NOT_IN_XML.sub("", value).replace("]]>", "]]]]><![CDATA[>") + "]]>"
-    else:
-        content = str(int(value))
-    return f"<{tag}>{content}</{tag}>"
-
-
-def _tag(key: str) -> str:
-    return _ODD_TAGS.get(key) or "".join(word[:1].upper() + word[1:] for word in key.split("_"))

@@ -11,10 +11,12 @@ from aiohttp import web
 from nodgate_bot.background import Background
 from nodgate_bot.platforms.outages import OutageWatch
 from nodgate_bot.platforms.spec import probe
+from nodgate_bot.platforms.wecom.callbacks import CallbackCipher
 from nodgate_bot.platforms.wecom.channel import WeComChannel
-from nodgate_bot.platforms.wecom.client import RobotConnection, WeComClient
+from nodgate_bot.platforms.wecom.client import WeComClient
 from nodgate_bot.platforms.wecom.directory import RobotMembers, WeComDirectory
-from nodgate_bot.platforms.wecom.inbound import AppEvents, CallbackCipher, RobotEvents, WeComEndpoint
+from nodgate_bot.platforms.wecom.inbound import AppEvents, RobotEvents, WeComEndpoint
+from nodgate_bot.platforms.wecom.long_connection import RobotConnection
 from nodgate_bot.platforms.wecom.senders import AppSender, RobotSender
 from nodgate_bot.platforms.wecom.settings import WeComSettings
 from nodgate_bot.words import Words

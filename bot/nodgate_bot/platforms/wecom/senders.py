@@ -6,8 +6,9 @@ from typing import Any
 from nodgate_bot.platforms.pacing import Pace
 from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_bot.platforms.wecom import rates, uploads
-from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, Refused, RobotConnection, WeComClient
+from nodgate_bot.platforms.wecom.client import BAD_MESSAGE, Refused, WeComClient
 from nodgate_bot.platforms.wecom.directory import WeComDirectory
+from nodgate_bot.platforms.wecom.long_connection import RobotConnection
 from nodgate_bot.platforms.wecom.medium import APP, ROBOT, Attachment, Markdown, Message, Template, Text
 from nodgate_engine.errors import TryLater, Unavailable, Undeliverable
 from nodgate_engine.people import Address

@@ -10,8 +10,8 @@ from aiohttp import web
 from nodgate_bot.doctor.findings import RUN_AGAIN, Checkup, Finding, fault, from_message, ok
 from nodgate_bot.doctor.platforms import AddressStep
 from nodgate_bot.platforms.wecom import client
+from nodgate_bot.platforms.wecom.callbacks import CallbackCipher
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
-from nodgate_bot.platforms.wecom.inbound import CallbackCipher
 from nodgate_bot.platforms.wecom.platform import verification_routes
 from nodgate_bot.platforms.wecom.settings import WeComSettings
 from nodgate_engine.errors import TryLater
