@@ -11,7 +11,7 @@ from nodgate_engine.cases import queries
 from nodgate_engine.floods import records as floods
 from nodgate_engine.jobs import chat_calls, lines, queue
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
-from nodgate_engine.jobs.lines import Standing, Ticket
+from nodgate_engine.jobs.lines import LineStatus, Ticket
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.ports import Channel
 from nodgate_engine.runs import records
@@ -24,18 +24,18 @@ _log = structlog.get_logger()
 class AlertJob(NamedTuple):
     alert: Alert | None
     """None once the case no longer needs anyone."""
-    standing: Standing
+    line_status: LineStatus
 
 
 def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[AlertJob]:
-    standings = lines.standings(tx, jobs)
-    return [AlertJob(queries.load_alert(tx, rules, job), each) for job, each in zip(jobs, standings, strict=True)]
+    statuses = lines.statuses(tx, jobs)
+    return [AlertJob(queries.load_alert(tx, rules, job), each) for job, each in zip(jobs, statuses, strict=True)]
 
 
 async def send(calls: ChatCalls, rules: Rules, job: Job, loaded: AlertJob) -> None:
-    alert, standing = loaded
+    alert, line_status = loaded
     case_id, address = parse_json(job.subject)
-    is_first_try = job.attempts == 1 and not standing.has_waited
+    is_first_try = job.attempts == 1 and not line_status.has_waited
 
     def caller_unless_folded(tx: Tx) -> str | None:
         if alert is None:
@@ -55,8 +55,8 @@ async def send(calls: ChatCalls, rules: Rules, job: Job, loaded: AlertJob) -> No
             await channel.tell(alert, address, share)
             return True
 
-        outcome = await calls.attempt(job, standing, share, tell, is_posted=False)
+        outcome = await calls.attempt(job, line_status, share, tell, is_posted=False)
     if outcome.is_refused:
         _log.error("case.alert_not_delivered", case=case_id, to=address, problem=outcome.problem)
     ticket = Ticket(caller or "", lines.QUESTION, deadline=0.0)
-    await calls.store.write(lambda tx: chat_calls.record(tx, job, standing, ticket, outcome))
+    await calls.store.write(lambda tx: chat_calls.record(tx, job, line_status, ticket, outcome))

@@ -10,7 +10,7 @@ from nodgate_engine.floods import jobs as flood_jobs
 from nodgate_engine.floods.records import FLOOD_JOB
 from nodgate_engine.jobs import lines
 from nodgate_engine.jobs.chat_calls import ChatCalls
-from nodgate_engine.jobs.lines import Standing
+from nodgate_engine.jobs.lines import LineStatus
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.worker import JobHandler, one_by_one
 from nodgate_engine.operations import records as operations
@@ -40,7 +40,7 @@ class Handlers:
                 self._post_card,
                 load=lambda tx, jobs: card_jobs.load_for_jobs(tx, core.rules, jobs),
             ),
-            FLOOD_JOB: JobHandler(self._show_flood, lines.standings),
+            FLOOD_JOB: JobHandler(self._show_flood, lines.statuses),
             flood_jobs.CHANGE_JOB: self._without_rules(flood_jobs.note_change),
             lines.LINE_JOB: self._without_rules(lines.give_turn),
             lifecycle.TIMER_JOB: JobHandler(self._run_request_timer),
@@ -68,9 +68,9 @@ class Handlers:
     async def _post_card(self, job: Job, loaded: Any) -> None:
         await card_jobs.post(self._chat, self._core.config.keys, job, loaded)
 
-    async def _show_flood(self, job: Job, standing: Standing) -> None:
+    async def _show_flood(self, job: Job, line_status: LineStatus) -> None:
         rules = self._core.rules
-        await flood_jobs.show(self._chat, rules.console_url, rules.name_of_caller, job, standing)
+        await flood_jobs.show(self._chat, rules.console_url, rules.name_of_caller, job, line_status)
 
     async def _run_request_timer(self, job: Job, loaded: None) -> None:
         core = self._core

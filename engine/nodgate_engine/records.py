@@ -50,7 +50,7 @@ from nodgate_engine.search.queries import RunSearch
 from nodgate_engine.services.batches import LARGEST_BATCH, Decision, DecisionResult, needs_form
 from nodgate_engine.services.decisions import DecisionPage
 from nodgate_engine.services.files import Download
-from nodgate_engine.services.sandbox import Standing
+from nodgate_engine.services.sandbox import RunSnapshot
 from nodgate_engine.services.starts import Offer, Started, can_be_withdrawn
 from nodgate_engine.sessions import Session, SessionCheck, TooManyTries
 from nodgate_engine.signed_files import fingerprints_in, read_fingerprint
@@ -125,6 +125,7 @@ __all__ = [
     "RunDetail",
     "RunOutcome",
     "RunSearch",
+    "RunSnapshot",
     "SearchQuery",
     "Sections",
     "Session",
@@ -133,7 +134,6 @@ __all__ = [
     "ShownStep",
     "Signed",
     "Signer",
-    "Standing",
     "Started",
     "State",
     "Status",

@@ -26,7 +26,7 @@ from nodgate_engine.floods import records as floods
 from nodgate_engine.jobs import chat_calls, lines
 from nodgate_engine.jobs.card_life import CardLife
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
-from nodgate_engine.jobs.lines import Standing, Ticket
+from nodgate_engine.jobs.lines import LineStatus, Ticket
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.shares import Need
 from nodgate_engine.jobs.worker import backoff
@@ -68,7 +68,7 @@ class CardJob(NamedTuple):
     rules: Rules
     calls: real_values.Calls
     is_held: bool
-    standing: Standing
+    line_status: LineStatus
     is_barred: bool
     """It was queued for someone who has been suspended since."""
 
@@ -86,8 +86,8 @@ def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
     calls = real_values.load_many(tx, asked.values())
     card_names.recall(tx, rules, asked.values())
     held = {request.id for request in asked.values() if paused_cards.is_held(tx, request)}
-    standings = lines.standings(tx, jobs) if any(row["any_line"] for row in rows) else [Standing()] * len(jobs)
-    in_order = zip((found[job.subject] for job in jobs), standings, strict=True)
+    statuses = lines.statuses(tx, jobs) if any(row["any_line"] for row in rows) else [LineStatus()] * len(jobs)
+    in_order = zip((found[job.subject] for job in jobs), statuses, strict=True)
     return [
         CardJob(
             each,
@@ -95,16 +95,16 @@ def load_for_jobs(tx: Tx, rules: Rules, jobs: Sequence[Job]) -> list[CardJob]:
             rules,
             calls[each.request_id],
             each.request_id in held,
-            standing,
+            line_status,
             is_barred=each.state != "posted" and suspensions.current(tx).account(each.address),
         )
-        for each, standing in in_order
+        for each, line_status in in_order
     ]
 
 
 async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: CardJob) -> None:
     """Show the card on its platform, and record how that went."""
-    before, request, rules, calls, is_held, standing, is_barred = loaded
+    before, request, rules, calls, is_held, line_status, is_barred = loaded
     delivery = before.model_copy(update={"memo": dict(before.memo)})
     card = await large_cards.drawn(
         request, lambda: deliveries.draw(rules, keys, request, delivery, chat.store.clock(), calls)
@@ -124,7 +124,7 @@ async def post(chat: ChatCalls, keys: Sequence[SigningKey], job: Job, loaded: Ca
         _log.warning("card.not_delivered", run=request.run_id, to=delivery.address, problem=delivery.problem)
 
     def record(tx: Tx) -> None:
-        chat_calls.record(tx, job, standing, _ticket(card, delivery, outcome), outcome)
+        chat_calls.record(tx, job, line_status, _ticket(card, delivery, outcome), outcome)
         next_look = tx.now if is_replaced else _next_look(card, life, tx.now, is_barred=is_barred)
         if next_look < math.inf and not (outcome.wait or outcome.retry_after):
             deliveries.look_again_by(tx, delivery, card.question.requester, next_look)
@@ -173,7 +173,7 @@ def _is_wanted(card: Card, delivery: Delivery) -> bool:
 async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery: Delivery, life: CardLife) -> Outcome:
     now = chat.store.clock()
     is_new = delivery.state == "queued" and not any(delivery.memo.values()) and job.attempts == 1
-    is_late = loaded.standing.has_waited or _OVERDUE in delivery.memo or now > delivery.created_at + _LATE
+    is_late = loaded.line_status.has_waited or _OVERDUE in delivery.memo or now > delivery.created_at + _LATE
     was_held_up = is_late and not life.edition  # whoever saw an earlier edition is owed its ending
     is_too_late = was_held_up and _is_dead(card, delivery)
     if is_new and is_too_late:
@@ -211,7 +211,7 @@ async def _show(chat: ChatCalls, job: Job, loaded: CardJob, card: Card, delivery
     )
     outcome = await chat.attempt(
         job,
-        loaded.standing,
+        loaded.line_status,
         share,
         lambda channel: life.show(channel, card, place, partial(channel.show, card)),
         is_posted=delivery.state == "posted",

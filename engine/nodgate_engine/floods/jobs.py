@@ -12,7 +12,7 @@ from nodgate_engine.floods.records import MINUTE, Flood
 from nodgate_engine.jobs import chat_calls, queue
 from nodgate_engine.jobs.card_life import CardLife
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls, Outcome
-from nodgate_engine.jobs.lines import QUESTION, Standing, Ticket
+from nodgate_engine.jobs.lines import QUESTION, LineStatus, Ticket
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.ports import CardPlace
 from nodgate_engine.store import Tx
@@ -36,7 +36,9 @@ def note_change(tx: Tx, job: Job) -> None:
         records.redraw_by(tx, flood, max(earliest, tx.now + _GATHER_CHANGES))
 
 
-async def show(calls: ChatCalls, console_url: str, name_of: Callable[[str], str], job: Job, standing: Standing) -> None:
+async def show(
+    calls: ChatCalls, console_url: str, name_of: Callable[[str], str], job: Job, line_status: LineStatus
+) -> None:
     """Count the flood, and show its card if that has changed and is not redrawn too soon."""
     store = calls.store
     flood, card = await store.read(lambda tx: _draw(tx, job.subject, console_url, name_of))
@@ -52,7 +54,7 @@ async def show(calls: ChatCalls, console_url: str, name_of: Callable[[str], str]
         place = CardPlace(flood.id, flood.address, flood.began_at, state.memo, job.attempts > 1, share)
         outcome = await calls.attempt(
             job,
-            standing,
+            line_status,
             share,
             lambda channel: life.show(channel, card, place, partial(channel.show_flood, card)),
             is_posted=was == "posted",
@@ -70,7 +72,7 @@ async def show(calls: ChatCalls, console_url: str, name_of: Callable[[str], str]
 
     def record(tx: Tx) -> None:
         records.save_card(tx, flood)
-        chat_calls.record(tx, job, standing, Ticket(flood.caller, QUESTION, _AHEAD_OF_ITS_CALLER), outcome)
+        chat_calls.record(tx, job, line_status, Ticket(flood.caller, QUESTION, _AHEAD_OF_ITS_CALLER), outcome)
         next_look = min(due_at, _next_change(flood, card, now), _renewal_at(card, life))
         if next_look < math.inf and not (outcome.wait or outcome.retry_after or outcome.is_refused):
             records.redraw_by(tx, flood, next_look)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nodgate_engine.calls import RateLimit
 from nodgate_engine.errors import NotYet, TryLater, Undeliverable
 from nodgate_engine.jobs import lines, queue, rate_limits
-from nodgate_engine.jobs.lines import Standing, Ticket, Wait
+from nodgate_engine.jobs.lines import LineStatus, Ticket, Wait
 from nodgate_engine.jobs.queue import Job
 from nodgate_engine.jobs.shares import OVER_ITS_SHARE, OVER_THE_LIMIT, Need, Shares
 from nodgate_engine.jobs.worker import backoff
@@ -93,7 +93,7 @@ class ChatCalls:
         self._warned_at: dict[str, float] = {}
 
     async def attempt(
-        self, job: Job, standing: Standing, share: CallerShare, show: Show, *, is_posted: bool
+        self, job: Job, line_status: LineStatus, share: CallerShare, show: Show, *, is_posted: bool
     ) -> Outcome:
         """Call `show`, unless others are waiting for what it would need."""
         address = share.address
@@ -101,18 +101,18 @@ class ChatCalls:
         if platform not in self._channels:
             return Outcome(problem=f"`{platform}` is not in the configuration", is_refused=True, is_fault=True)
         line = _edits_on(platform) if is_posted else address
-        if standing.turn_in != line and (wait := standing.lines.get(line) or self._just_closed(line)):
+        if line_status.turn_in != line and (wait := line_status.lines.get(line) or self._just_closed(line)):
             return Outcome(problem=wait.reason, wait=wait)
         if is_posted:
             outcome = await self._call(job, share, show)
             return outcome._replace(made_a_call=share.has_spent)
         # Cards that went side by side would arrive in any order, and all be refused before the first refusal is heard.
         posts = self._posts[address]
-        if standing.turn_in != address and len(posts) >= self.shares.scale:
+        if line_status.turn_in != address and len(posts) >= self.shares.scale:
             await asyncio.wait(posts, timeout=lines.SLOW_TURN)  # they are in no line, so it would not wait for them
             wait = self._just_closed(address) or Wait(address, _BEHIND_OTHERS)
             return Outcome(problem=wait.reason, wait=wait)
-        share.is_paced = standing.is_paced(address)
+        share.is_paced = line_status.is_paced(address)
         ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         posts.add(ended)
         try:
@@ -175,12 +175,12 @@ def _wait_after(refusal: TryLater, seconds: float, address: str) -> Wait:
     return Wait(address, str(refusal), seconds, gap)
 
 
-def record(tx: Tx, job: Job, standing: Standing, ticket: Ticket, outcome: Outcome) -> None:
+def record(tx: Tx, job: Job, line_status: LineStatus, ticket: Ticket, outcome: Outcome) -> None:
     """Finish the job, or give it back for its next try. Fenced."""
     if outcome.wait:
-        lines.join(tx, job, standing, ticket, outcome.wait, made_a_call=outcome.made_a_call)
+        lines.join(tx, job, line_status, ticket, outcome.wait, made_a_call=outcome.made_a_call)
         return
-    lines.leave(tx, job, standing, made_a_call=outcome.made_a_call)
+    lines.leave(tx, job, line_status, made_a_call=outcome.made_a_call)
     if outcome.retry_after is None:
         queue.finish(tx, job)
     else:

@@ -23,7 +23,7 @@ from nodgate_engine.store.transaction import one_of
 
 LINE_JOB = "line"
 ANY_LINE = exists().select_from(lines)
-"""For a query to ask in passing whether `standings` is needed."""
+"""For a query to ask in passing whether `statuses` is needed."""
 
 VOTE, QUESTION, NEWS, LAST = range(4)
 """The ranks."""
@@ -101,8 +101,8 @@ class Wait(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where a job stands, as it is claimed."""
+class LineStatus:
+    """The lines, and a job's place in them, when the job is claimed."""
 
     lines: Mapping[str, Wait] = field(default_factory=dict)
     """How to join each line that exists."""
@@ -113,36 +113,36 @@ class Standing:
         return line in self.lines and self.lines[line].gap > 0
 
 
-def standings(tx: Tx, jobs: Sequence[Job]) -> list[Standing]:
+def statuses(tx: Tx, jobs: Sequence[Job]) -> list[LineStatus]:
     """For jobs of one kind."""
     waits = {row["name"]: Wait(row["name"], row["reason"], gap=row["gap"]) for row in tx.rows(_ALL)}
     if not waits:
-        return [Standing()] * len(jobs)
+        return [LineStatus()] * len(jobs)
     rows = tx.rows(_ENTRIES[tx.on_postgres], kind=jobs[0].kind, subjects=tx.listed([job.subject for job in jobs]))
     turns = {row["subject"]: row["line"] if row["has_turn"] else None for row in rows}
-    return [Standing(waits, job.subject in turns, turns.get(job.subject)) for job in jobs]
+    return [LineStatus(waits, job.subject in turns, turns.get(job.subject)) for job in jobs]
 
 
-def join(tx: Tx, job: Job, standing: Standing, ticket: Ticket, wait: Wait, *, made_a_call: bool) -> None:
+def join(tx: Tx, job: Job, line_status: LineStatus, ticket: Ticket, wait: Wait, *, made_a_call: bool) -> None:
     """Give the job back, to run again when its turn comes. That does not count as an attempt. Fenced."""
-    was_cut_short = standing.turn_in == wait.line and wait.seconds > 0
-    if standing.turn_in and standing.turn_in < wait.line:  # two lines are locked in the order of their names
-        _end_turn(tx, standing.turn_in, made_a_call=made_a_call, caller_keeps_place=False)
+    was_cut_short = line_status.turn_in == wait.line and wait.seconds > 0
+    if line_status.turn_in and line_status.turn_in < wait.line:  # two lines are locked in the order of their names
+        _end_turn(tx, line_status.turn_in, made_a_call=made_a_call, caller_keeps_place=False)
     closed_until = tx.now + wait.seconds if wait.seconds else 0.0
     (line,) = tx.rows(_FORM, name=wait.line, reason=wait.reason, opens_at=closed_until, gap=wait.gap)
-    if standing.turn_in and standing.turn_in >= wait.line:
-        _end_turn(tx, standing.turn_in, made_a_call=made_a_call, caller_keeps_place=was_cut_short)
+    if line_status.turn_in and line_status.turn_in >= wait.line:
+        _end_turn(tx, line_status.turn_in, made_a_call=made_a_call, caller_keeps_place=was_cut_short)
     tx.execute(_ENTER, kind=job.kind, subject=job.subject, line=wait.line, **ticket._asdict())
     opens_at = max(tx.now, line["opens_at"])
     queue.release(tx, job, opens_at + _LONGEST_ASLEEP, attempts=job.attempts - 1)
     queue.enqueue_by(tx, LINE_JOB, wait.line, lane=Lane(LINE_JOB), at=opens_at)
 
 
-def leave(tx: Tx, job: Job, standing: Standing, *, made_a_call: bool) -> None:
+def leave(tx: Tx, job: Job, line_status: LineStatus, *, made_a_call: bool) -> None:
     """For a job that has had its try. Call before finishing or releasing it."""
-    if standing.turn_in:
-        _end_turn(tx, standing.turn_in, made_a_call=made_a_call, caller_keeps_place=not made_a_call)
-    if standing.has_waited:
+    if line_status.turn_in:
+        _end_turn(tx, line_status.turn_in, made_a_call=made_a_call, caller_keeps_place=not made_a_call)
+    if line_status.has_waited:
         tx.execute(_LEAVE, _kind=job.kind, _subject=job.subject)
 
 

@@ -29,7 +29,7 @@ class Queue(NamedTuple):
     next_due: float | None
 
 
-class Standing(NamedTuple):
+class RunSnapshot(NamedTuple):
     """Where a run and those that it started have got to."""
 
     runs: list[RunDetail]
@@ -54,17 +54,17 @@ class SandboxQueries(Service):
         its_job = update(work).where(work.c.kind == SEND_JOB, work.c.subject == operation.id, work.c.owner.is_(None))
         await self._store.write(lambda tx: tx.execute(its_job.values(due_at=operation.tries.retry_until)))
 
-    async def standing(self, principal: Principal, run_id: str, accounts: Sequence[str] = ()) -> Standing:
+    async def snapshot(self, principal: Principal, run_id: str, accounts: Sequence[str] = ()) -> RunSnapshot:
         """`accounts` may be in a group whose members cannot be listed, so each is asked about by itself."""
         authorize(principal, "gateway.run")
         config = self._core.config
 
-        def read(tx: Tx, lookups: Lookups) -> Standing:
+        def read(tx: Tx, lookups: Lookups) -> RunSnapshot:
             family = [queries.run_detail(tx, each, config.workflows) for each in _with_descendants(tx, run_id)]
             waiting = [request for each in family for request, _ in each.requests if request.state == "pending"]
             able = {key for each in waiting for key in _may_approve(tx, config.rules, lookups, each, accounts)}
             held = {each.run.id for each in family if cases.any_open(tx, each.run.id)}
-            return Standing(family, sorted(waiting, key=lambda request: request.created_at), able, held)
+            return RunSnapshot(family, sorted(waiting, key=lambda request: request.created_at), able, held)
 
         return await self._core.directory.read(read)
 

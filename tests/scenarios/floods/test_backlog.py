@@ -5,7 +5,7 @@ from structlog.testing import capture_logs
 
 from nodgate_engine.errors import TryLater
 from nodgate_engine.jobs.chat_calls import CallerShare, ChatCalls
-from nodgate_engine.jobs.lines import Standing
+from nodgate_engine.jobs.lines import LineStatus
 from nodgate_engine.jobs.queue import Job, Lane
 from nodgate_engine.store import tables
 from tests.scenarios.chat.kit import policy
@@ -230,7 +230,7 @@ async def test_a_job_that_was_claimed_before_a_refusal_makes_no_call(lite):
     for subject in ("first", "second"):
         job = Job("card", subject, Lane("card"), 0, 1)
         share = CallerShare(calls, "agent", "wecom:Ann")
-        outcome = await calls.attempt(job, Standing(), share, show, is_posted=False)
+        outcome = await calls.attempt(job, LineStatus(), share, show, is_posted=False)
 
     assert len(tries) == 1
     assert outcome.wait.seconds == 60

@@ -30,7 +30,7 @@ async def test_leaving_a_line_and_giving_a_turn_do_not_deadlock(rig):
 
     def leave(tx):
         tries.append("leave")
-        lines.leave(tx, job, lines.Standing(has_waited=True), made_a_call=True)
+        lines.leave(tx, job, lines.LineStatus(has_waited=True), made_a_call=True)
         has_left.set()
         while len(tries) < 3 and not tx.rows(IS_WAITED_FOR):
             pass

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import pytest
 from sqlalchemy import select
 
-from nodgate_bot import replica as standing
+from nodgate_bot import replica as replica_module
 from nodgate_bot.app import serving
 from nodgate_bot.platforms.wecom import platform
 from nodgate_bot.reload.files import load_at_start
@@ -68,7 +68,7 @@ class Machine(Replica):
 @pytest.fixture
 async def machine(fleet, monkeypatch):
     """No replica looks at the order by itself, so each has to find out in the transaction that matters."""
-    monkeypatch.setattr(standing, "_POLL", 3600)
+    monkeypatch.setattr(replica_module, "_POLL", 3600)
     fleet.write_workflows(test=GATED_WRITE)
     async with AsyncExitStack() as stack:
 
@@ -332,7 +332,7 @@ async def test_the_command_rolls_back_at_once_and_open_requests_follow(fleet, ol
 
 
 async def test_it_gives_up_its_chat_connections_so_that_taps_get_through(fleet, machine, monkeypatch):
-    monkeypatch.setattr(standing, "_POLL", 0.05)
+    monkeypatch.setattr(replica_module, "_POLL", 0.05)
     monkeypatch.setattr(platform, "_SEEK_EVERY", 0.05)
     robot, fleet.slack.socket_mode = fleet.wecom.robot, True
     robot.meet(group=robot_kit.GROUP)

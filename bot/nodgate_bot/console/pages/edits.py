@@ -6,7 +6,7 @@ from aiohttp import web
 
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.pages.requests import load, version_shown
-from nodgate_bot.console.standing import Standing
+from nodgate_bot.console.request_status import RequestStatus
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.taps import reply_text
@@ -19,7 +19,7 @@ from nodgate_engine.values import dump_json
 
 async def show_form(visit: Visit) -> web.Response:
     view = await load(visit)
-    if visit.is_up_to_date(Standing(visit, view).stamp):
+    if visit.is_up_to_date(RequestStatus(visit, view).stamp):
         return web.Response(status=204)
     if view.card.edit == "none" and not visit.is_refresh:
         return visit.redirect(f"/requests/{visit.id}")
@@ -86,7 +86,7 @@ def _edit_page(visit: Visit, view: RequestView, form: Form, complaint: str = "",
         view=view,
         card=view.card,
         text=CardText(view.card, visit.say),
-        standing=Standing(visit, view),
+        request_status=RequestStatus(visit, view),
         form=form,
         complaint=complaint,
     )

@@ -9,7 +9,7 @@ from nodgate_bot.console import changes
 from nodgate_bot.console.form_controls import Text
 from nodgate_bot.console.forms import Form
 from nodgate_bot.console.page_text import PageText
-from nodgate_bot.console.standing import Standing
+from nodgate_bot.console.request_status import RequestStatus
 from nodgate_bot.console.visit import Visit
 from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.taps import reply_text
@@ -27,7 +27,7 @@ async def show_request(visit: Visit) -> web.Response:
     view = await load(visit)
 
     def answer() -> web.Response:
-        if visit.is_refresh and visit.is_up_to_date(Standing(visit, view).stamp):
+        if visit.is_refresh and visit.is_up_to_date(RequestStatus(visit, view).stamp):
             return web.Response(status=204)
         return _request_page(visit, view, _answer_form(visit, view))
 
@@ -89,7 +89,7 @@ async def _request_changes(visit: Visit, view: RequestView, form: Form) -> web.R
 
 def _is_counted(visit: Visit, view: RequestView, answer: dict[str, Any]) -> bool:
     """Whether this very answer is already their vote, as it is after a double tap."""
-    vote = Standing(visit, view).own_vote
+    vote = RequestStatus(visit, view).own_vote
     if vote is None or visit.form.get("fingerprint") != view.card.fingerprint:
         return False
     return all(dump_json(vote.answer.get(name)) == dump_json(value) for name, value in answer.items())
@@ -108,17 +108,17 @@ def _refusal_page(visit: Visit, view: RequestView, result: VoteResult, form: For
     """The request as it stands now, and why nothing was done."""
     if result.problems:
         return _request_page(visit, view, form, status=400, complaint=visit.say("request.fix"))
-    standing = Standing(visit, view)
-    if standing.own_vote:
+    request_status = RequestStatus(visit, view)
+    if request_status.own_vote:
         complaint = visit.say("request.vote-stands")
-    elif not standing.is_open:
+    elif not request_status.is_open:
         complaint = visit.say("request.too-late")
     elif result.code in (view.denial, "closed"):  # the page gives the reason
         complaint = visit.say("request.not-recorded")
     else:
         complaint = reply_text(result, visit.say)
     # What was typed into a form that this page does not draw again is shown as text, to be copied.
-    unsaved = [] if standing.may_answer else form.typed
+    unsaved = [] if request_status.may_answer else form.typed
     return _request_page(visit, view, form, status=409, complaint=complaint, unsaved=unsaved)
 
 
@@ -132,7 +132,7 @@ def _request_page(
         view=view,
         card=view.card,
         text=PageText(view.card, visit.say),
-        standing=Standing(visit, view),
+        request_status=RequestStatus(visit, view),
         reasons=changes.reasons(view.card, visit.say),
         differences=changes.differences(view),
         form=form,

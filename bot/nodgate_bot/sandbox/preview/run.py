@@ -164,9 +164,9 @@ async def _upload(box: Sandbox, caller: Principal, attachment: Attachment) -> st
 async def _until_someone_is_asked(box: Sandbox, clock: Clock, run_id: str) -> None:
     for _ in range(_MOST_PAUSES):
         next_due = await clock.settle(box.engine)
-        standing = await box.engine.sandbox.standing(GATEWAY, run_id)
-        has_ended = standing.runs[0].run.finished_at is not None
-        if standing.open_requests or standing.held or has_ended or next_due is None:
+        snapshot = await box.engine.sandbox.snapshot(GATEWAY, run_id)
+        has_ended = snapshot.runs[0].run.finished_at is not None
+        if snapshot.open_requests or snapshot.held or has_ended or next_due is None:
             return
         await clock.step(box.engine, math.inf)
 
@@ -174,7 +174,7 @@ async def _until_someone_is_asked(box: Sandbox, clock: Clock, run_id: str) -> No
 async def _gather(box: Sandbox, trial: Trial, caller: Principal, run_id: str) -> Preview:
     engine = box.engine
     rules = engine.config.rules
-    details = (await engine.sandbox.standing(GATEWAY, run_id)).runs
+    details = (await engine.sandbox.snapshot(GATEWAY, run_id)).runs
     public_url = box.config.public_url
     runs = [shapes.execution(each, public_url, rules, with_input=False, with_output=False) for each in details]
     gates: list[dict[str, Any]] = []

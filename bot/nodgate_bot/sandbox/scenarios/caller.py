@@ -52,7 +52,7 @@ class Caller:
             await self._engine.runs.amend(self._principal, run_id, inputs)
 
     async def cancel(self, run_id: str) -> None:
-        if (await self._engine.sandbox.standing(GATEWAY, run_id)).runs[0].run.finished_at is not None:
+        if (await self._engine.sandbox.snapshot(GATEWAY, run_id)).runs[0].run.finished_at is not None:
             raise Conflict("the run has already ended")
         if self._is_person:
             await self._engine.starts.withdraw(self._principal, run_id)

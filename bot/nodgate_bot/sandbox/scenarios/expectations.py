@@ -10,7 +10,7 @@ from nodgate_bot.sandbox.scenarios.differences import Fields
 from nodgate_bot.sandbox.scenarios.files import Place
 from nodgate_bot.sandbox.scenarios.format import Expect, Outcome
 from nodgate_engine.calls import platform_of_app
-from nodgate_engine.records import IN_DOUBT, Operation, Standing
+from nodgate_engine.records import IN_DOUBT, Operation, RunSnapshot
 from nodgate_engine.values import parse_json
 from nodgate_engine.workflow.document import Fault
 
@@ -28,13 +28,13 @@ class Happened:
     outputs: dict[str, Any] = field(default_factory=dict)
 
 
-def summarise(standing: Standing, asked: set[str], received: Sequence[Received]) -> Happened:
-    run = standing.runs[0].run
-    operations = [each for detail in standing.runs for each in detail.operations]
-    requests = sorted((each for detail in standing.runs for each, _ in detail.requests), key=lambda r: r.created_at)
+def summarise(snapshot: RunSnapshot, asked: set[str], received: Sequence[Received]) -> Happened:
+    run = snapshot.runs[0].run
+    operations = [each for detail in snapshot.runs for each in detail.operations]
+    requests = sorted((each for detail in snapshot.runs for each, _ in detail.requests), key=lambda r: r.created_at)
     outcome: Outcome = run.outcome or "waiting"
     error = _in_words(run.error) or next((each.ballot.problem for each in requests[-1:]), "")
-    if run.outcome is None and standing.held:
+    if run.outcome is None and snapshot.held:
         in_doubt = [each for each in operations if each.state in IN_DOUBT]
         stuck = (in_doubt or [each for each in operations if each.state == "failed"])[-1:]
         outcome = "unknown" if in_doubt else "held"
@@ -43,7 +43,7 @@ def summarise(standing: Standing, asked: set[str], received: Sequence[Received])
         outcome,
         error,
         asked,
-        standing.may_approve,
+        snapshot.may_approve,
         [each.policy for each in requests],
         _writes(operations, received),
         run.checkpoint.outputs or {},

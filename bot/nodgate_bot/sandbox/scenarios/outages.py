@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from nodgate_bot.sandbox.replies import Received
 from nodgate_bot.sandbox.scenarios.format import Earlier, Scenario
 from nodgate_engine.calls import platform_of_app
-from nodgate_engine.records import Operation, Standing
+from nodgate_engine.records import Operation, RunSnapshot
 
 _LATELY = 3700.0
 """Longer than any wait between two tries."""
 
 
 def hopeless(
-    story: Scenario | Earlier, standing: Standing, received: Sequence[Received], now: float
+    story: Scenario | Earlier, snapshot: RunSnapshot, received: Sequence[Received], now: float
 ) -> list[Operation]:
     """The calls that wait out an outage, if each further try would go as the last one did."""
     lately = [each for each in received if each.at > now - _LATELY]
@@ -22,7 +22,7 @@ def hopeless(
         return []
     return [
         each
-        for detail in standing.runs
+        for detail in snapshot.runs
         for each in detail.operations
         if each.state == "pending" and each.tries.retry_until is not None and _follows_the_script(each)
     ]

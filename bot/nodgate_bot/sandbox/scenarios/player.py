@@ -13,7 +13,7 @@ from nodgate_bot.sandbox.scenarios.files import Place
 from nodgate_bot.sandbox.scenarios.format import Answer, Earlier, Expect, Scenario
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit, TooLarge
-from nodgate_engine.records import Standing
+from nodgate_engine.records import RunSnapshot
 from nodgate_engine.workflow.document import BadFile, Fault
 
 MOST_PAUSES = 2000
@@ -97,31 +97,31 @@ class Player:
     async def _wait(self, seconds: float) -> None:
         until = self._clock() + seconds
         while await self._clock.step(self._box.engine, until):
-            standing = await self._look()  # someone to whom it escalates may be asked only for a while
-            await self._shorten_outages(standing)
+            snapshot = await self._look()  # someone to whom it escalates may be asked only for a while
+            await self._shorten_outages(snapshot)
 
     async def _run_until_at_rest(self, place: Place) -> None:
         """Retries and `wait` steps pass by themselves. Time stops once a person is needed."""
         for _ in range(MOST_PAUSES):
             next_due = await self._clock.settle(self._box.engine)
-            standing = await self._look()
-            if await self._carry_out(standing):
+            snapshot = await self._look()
+            if await self._carry_out(snapshot):
                 continue
-            if next_due is None or _is_at_rest(standing):
+            if next_due is None or _is_at_rest(snapshot):
                 return
-            await self._shorten_outages(standing)
+            await self._shorten_outages(snapshot)
             await self._clock.step(self._box.engine, next_due)
         problem = f"the run had not ended after {MOST_PAUSES:,} waits; give a reply that ends its loop or its retries"
         raise BadFile([place.fault(problem)])
 
-    async def _shorten_outages(self, standing: Standing) -> None:
+    async def _shorten_outages(self, snapshot: RunSnapshot) -> None:
         received = self._box.stand_in.received[self._first_call :]
-        for operation in outages.hopeless(self._story, standing, received, self._clock()):
+        for operation in outages.hopeless(self._story, snapshot, received, self._clock()):
             await self._box.engine.sandbox.skip_retries(GATEWAY, operation)
 
-    async def _carry_out(self, standing: Standing) -> bool:
+    async def _carry_out(self, snapshot: RunSnapshot) -> bool:
         """As a caller would, as soon as its direct action is approved."""
-        detail = standing.runs[0]
+        detail = snapshot.runs[0]
         if self._story.action is None or detail.run.finished_at is not None or self._carried_out:
             return False
         request, _ = detail.requests[-1]
@@ -130,10 +130,10 @@ class Player:
         self._carried_out.append({"action": self._story.action, "body": await self._caller.carry_out(request)})
         return True
 
-    async def _look(self) -> Standing:
-        standing = await self._box.engine.sandbox.standing(GATEWAY, self._run_id, self._accounts)
-        self._asked |= standing.may_approve
-        return standing
+    async def _look(self) -> RunSnapshot:
+        snapshot = await self._box.engine.sandbox.snapshot(GATEWAY, self._run_id, self._accounts)
+        self._asked |= snapshot.may_approve
+        return snapshot
 
     async def _happened(self) -> Happened:
         if not self._run_id:
@@ -168,9 +168,9 @@ class Player:
                 yield (place / "replies" / index).fault(f"nothing asked for this reply: {got}; correct or remove it")
 
 
-def _is_at_rest(standing: Standing) -> bool:
+def _is_at_rest(snapshot: RunSnapshot) -> bool:
     """A parent rests while its child does, and a queued run while an earlier one is left open."""
-    if standing.open_requests:
+    if snapshot.open_requests:
         return True
-    unfinished = [each.run for each in standing.runs if each.run.finished_at is None]
-    return bool(standing.held) or all(run.status == "queued" for run in unfinished)
+    unfinished = [each.run for each in snapshot.runs if each.run.finished_at is None]
+    return bool(snapshot.held) or all(run.status == "queued" for run in unfinished)

@@ -26,7 +26,7 @@ _TONES = {
 _MAY_STILL_CHANGE = ("pending", "unclaimed", "running", "retrying", "paused", "waiting", "unknown", "held")
 
 
-class Standing:
+class RequestStatus:
     def __init__(self, visit: Visit, view: RequestView) -> None:
         self._visit = visit
         self._view = view
