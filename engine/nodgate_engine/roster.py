@@ -110,7 +110,7 @@ class Roster:
         teams = rules.teams
         policies = (policy for policy in rules.policies.values() if policy.team == team)
         workflows = (each for each in self.config.workflows if teams.of_workflow(each) == team)
-        entries = {entry for policy in policies for entry in (*policy.everyone, *policy.escalation)}
+        entries = {entry for policy in policies for entry in policy.all_approvers}
         entries |= {entry for each in workflows for entry in starters.entries_for(rules, each)}
         holders = {key.person for key in rules.key_rights.values() if key.person and teams.of_key(key.name) == team}
         with_roles = {name for name, person in rules.people.items() if teams.roles_of(person, team)}
@@ -257,7 +257,7 @@ class Roster:
     @cached_property
     def _approvers(self) -> dict[str, set[str]]:
         return {
-            name: self._named_by((*policy.everyone, *policy.escalation), policy.team)
+            name: self._named_by(policy.all_approvers, policy.team)
             for name, policy in self.config.rules.policies.items()
             if self._sees(policy.team)
         }

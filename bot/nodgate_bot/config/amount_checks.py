@@ -72,7 +72,7 @@ def _about_limits(rules: Rules, policy: Policy) -> Iterator[tuple[Location, str]
                     ("approval_limits", person.key),
                     f"the lowest limit wins, so `{role}` holds `{person.key}` to {of_role:f}; take that role from them",
                 )
-    entries = (*policy.everyone, *policy.escalation)
+    entries = policy.all_approvers
     unlisted = [
         each for each in entries if role_in(each) is None and (is_group(each) or not rules.identify(each).listed)
     ]

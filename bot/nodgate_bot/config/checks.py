@@ -248,7 +248,7 @@ def advice(config: Config) -> Iterator[Problem]:
     yield from amount_checks.advice(config.rules)
     for name, key in config.api_keys.items():
         yield from ((("api_keys", name, "scopes"), each) for each in _about_key(config, name, key))
-    named = {entry for policy in config.policies.values() for entry in (*policy.everyone, *policy.escalation)}
+    named = {entry for policy in config.policies.values() for entry in policy.all_approvers}
     for name, person in config.people.items():
         for role in person.roles:
             if role not in STAFF and f"role:{role}" not in named and get_close_matches(role, STAFF, cutoff=0.8):
@@ -290,7 +290,7 @@ def _about_key(config: Config, name: str, key: ApiKey) -> Iterator[str]:
 def _about_policy(config: Config, policy: Policy) -> Iterator[str]:
     """An approver who is not under `people` may be anyone's second account, so some of their votes cannot count."""
     rules = config.rules
-    entries = (*policy.everyone, *policy.escalation)
+    entries = policy.all_approvers
     unlisted = {platform_of(entry) for entry in entries if _may_be_unlisted(config, entry)}
     several_votes = sum(stage.quorum for stage in policy.all_stages) > 1
     if several_votes and len(unlisted) > 1:

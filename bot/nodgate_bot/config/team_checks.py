@@ -135,7 +135,7 @@ def _called(team: str) -> str:
 
 
 def advice(config: Config) -> Iterator[Problem]:
-    named = {entry for policy in config.policies.values() for entry in (*policy.everyone, *policy.escalation)}
+    named = {entry for policy in config.policies.values() for entry in policy.all_approvers}
     for name, team in config.teams.items():
         if not team.policies:
             yield ("teams", name), f"`{name}` has no policy, so nothing in it can be approved; list its `policies`"
@@ -164,7 +164,7 @@ def _keys_that_cannot_decide(config: Config) -> Iterator[Problem]:
     rules = config.rules
     approves_in: dict[str, set[str]] = {}
     for policy in rules.policies.values():
-        for entry in policy.everyone:
+        for entry in policy.stage_approvers:
             for person in rules.people_named_by(entry, policy.team):
                 approves_in.setdefault(person.key, set()).add(policy.team)
     with_groups = {policy.team for policy in rules.policies.values() if policy.uses_groups}

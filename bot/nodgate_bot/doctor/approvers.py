@@ -56,7 +56,7 @@ def _named_approvers(config: Config) -> dict[str, str]:
     """Each account and group, with the first entry of the file that names it."""
     entries = {account: f"people.{name}" for name, person in config.people.items() for account in person.accounts}
     for name, policy in config.policies.items():
-        for entry in (*policy.escalation, *policy.everyone):
+        for entry in (*policy.escalation, *policy.stage_approvers):
             if Address.parse(entry):
                 entries.setdefault(entry, f"policies.{name}")
     for entry in (entry for each in config.starters.values() for entry in each if Address.parse(entry)):

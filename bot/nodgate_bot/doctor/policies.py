@@ -20,7 +20,7 @@ def check_policies(checkup: Checkup) -> Iterator[Finding]:
 def _check_policy(checkup: Checkup, name: str, policy: Policy) -> Iterator[Finding]:
     config = checkup.config
     check = f"policies.{name}"
-    entries = (*policy.everyone, *policy.escalation)
+    entries = policy.all_approvers
     people = {person.key: person for entry in entries for person in _people_in(checkup, policy, entry) or ()}
     shut_out = []
     if not policy.signed_in_within:  # who can meet that is among the checks of sign-in

@@ -137,7 +137,7 @@ def _slug(text: str) -> str:
 
 def _mentioned(config: Config) -> Iterator[str]:
     for policy in config.policies.values():
-        yield from (*policy.everyone, *policy.escalation, *policy.approval_limits)
+        yield from (*policy.all_approvers, *policy.approval_limits)
     yield from (entry for entries in config.starters.values() for entry in entries)
     yield from (key.person for key in config.api_keys.values() if key.person)
     yield from (name for team in config.teams.values() for names in team.roles.values() for name in names)

@@ -75,7 +75,7 @@ class Population:
 
 def _approvers(config: Config) -> Iterator[str]:
     for policy in config.policies.values():
-        yield from (*policy.everyone, *policy.escalation)
+        yield from policy.all_approvers
     for entries in config.starters.values():
         yield from entries
 

@@ -98,7 +98,7 @@ def is_never_automatic(policy: Policy, amount: Decimal) -> bool:
 def above_their_limits(approvers: Approvers) -> list[dict[str, str]]:
     """The approvers whose yes would not count, each with their limit."""
     policy = approvers.policy
-    asked = approvers.recipients(policy.everyone + policy.escalation) if policy.approval_limits else []
+    asked = approvers.recipients(policy.all_approvers) if policy.approval_limits else []
     limits = ((each.person.name, approvers.limit_of(each.person)) for each in asked)
     return [
         {"name": name, "limit": written(limit, policy.amount_format)}

@@ -30,7 +30,7 @@ def offer(rules: Rules, request: Request, editor: Person | None, lookups: Lookup
         return Approvers(rules, policy, Ballot(requesters=requesters, stage_began_at=0), lookups)
 
     with suppress(Unavailable):
-        editors = [editor] if editor else [each.person for each in approvers().candidates(policy.everyone)]
+        editors = [editor] if editor else [each.person for each in approvers().candidates(policy.stage_approvers)]
         if not any(approvers(each).can_be_met() for each in editors):
             return "none"
     return "others-approve"

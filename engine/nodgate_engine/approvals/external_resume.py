@@ -108,7 +108,7 @@ class WeakSignIn(Forbidden):
 def names_as_approver(rules: Rules, policy: Policy, person: str) -> bool:
     """Whether the policy names them, by name, account or role. Only a directory knows who is in a group."""
     key = rules.identify(person).key
-    entries = (*policy.everyone, *policy.escalation)
+    entries = policy.all_approvers
     return any(each.key == key for entry in entries for each in rules.people_named_by(entry, policy.team))
 
 

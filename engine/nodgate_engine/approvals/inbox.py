@@ -218,7 +218,7 @@ class _Reader:
         if self._key_team not in (None, policy.team):
             return False
         approvers = Approvers.before_any_request(self._rules, policy, self._lookups)
-        if approvers.basis(self._person, [*policy.escalation, *policy.everyone]):
+        if approvers.basis(self._person, [*policy.escalation, *policy.stage_approvers]):
             return True
         return any(each.delegate == self._person.key for each in self._delegations(policy_name))
 

@@ -139,17 +139,22 @@ class Policy(Setting):
         return stage == len(self.all_stages) - 1
 
     @cached_property
-    def everyone(self) -> tuple[str, ...]:
-        """The approvers of all stages."""
+    def stage_approvers(self) -> tuple[str, ...]:
+        """Those of every stage, without those to whom it escalates."""
         return tuple(entry for stage in self.all_stages for entry in stage.approvers)
 
     @cached_property
     def escalation(self) -> tuple[str, ...]:
         return self.escalate.to if self.escalate else ()
 
+    @property
+    def all_approvers(self) -> tuple[str, ...]:
+        """Every entry that may be asked: those of the stages, then those to whom it escalates."""
+        return self.stage_approvers + self.escalation
+
     @cached_property
     def uses_groups(self) -> bool:
-        return any(map(is_group, (*self.escalation, *self.everyone)))
+        return any(map(is_group, self.all_approvers))
 
     @property
     def places(self) -> list[str]:

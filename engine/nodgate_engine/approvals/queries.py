@@ -100,7 +100,7 @@ def is_involved(tx: Tx, rules: Rules, lookups: Lookups, person: Person, request:
     policy = rules.policies.get(request.policy)
     if policy is None or ownership.has_foreign_policy(tx, rules, request):
         return False
-    entries = policy.everyone + policy.escalation if ballot.escalated else policy.everyone
+    entries = policy.all_approvers if ballot.escalated else policy.stage_approvers
     delegated = delegations.active(tx, request.policy) if request.state == "pending" else []
     grantors = [rules.identify(each.grantor) for each in delegated if each.delegate == person.key]
     approvers = Approvers(rules, policy, ballot, lookups)
@@ -111,7 +111,7 @@ def policies_of(rules: Rules, lookups: Lookups, person: Person, *, with_escalati
     """The policies in some stage of which the person is an approver."""
 
     def names_them(policy: Policy) -> bool:
-        entries = policy.everyone + policy.escalation if with_escalation else policy.everyone
+        entries = policy.all_approvers if with_escalation else policy.stage_approvers
         return Approvers.before_any_request(rules, policy, lookups).basis(person, entries) is not None
 
     return [name for name, policy in rules.policies.items() if names_them(policy)]

@@ -144,7 +144,7 @@ def leaves_short(rules: Rules, policy: Policy, is_out: Callable[[Person], bool])
 
 def named_in(rules: Rules, policy: Policy) -> list[Person]:
     """Those whom it names, by themselves or by a role."""
-    entries = (*policy.everyone, *policy.escalation)
+    entries = policy.all_approvers
     people = (
         person for entry in entries if not is_group(entry) for person in rules.people_named_by(entry, policy.team)
     )

@@ -206,8 +206,7 @@ def _policies_that_may_name(rules: Rules, person: Person) -> list[str]:
     return [
         name
         for name, policy in rules.policies.items()
-        if policy.uses_groups
-        or Approvers.before_any_request(rules, policy, None).basis(person, policy.everyone + policy.escalation)
+        if policy.uses_groups or Approvers.before_any_request(rules, policy, None).basis(person, policy.all_approvers)
     ]
 
 

@@ -115,7 +115,7 @@ class Delegations(Service):
         grantor = rules.identify(delegation.grantor)
 
         def may_name_grantor(policy: Policy) -> bool:
-            entries = (*policy.everyone, *policy.escalation)
+            entries = policy.all_approvers
             return policy.uses_groups or bool(Approvers.before_any_request(rules, policy, None).basis(grantor, entries))
 
         return {policy.team for policy in rules.policies.values() if may_name_grantor(policy)} or {UNNAMED}

@@ -131,6 +131,8 @@ def _teams(visit: Visit) -> list[str]:
 def _approvers(visit: Visit, teams: list[str]) -> list[Person]:
     """Those whom these teams' policies name, to choose from. Any other name can be typed."""
     rules = visit.engine.config.rules
-    entries = {(entry, each.team) for each in rules.policies.values() if each.team in teams for entry in each.everyone}
+    entries = {
+        (entry, each.team) for each in rules.policies.values() if each.team in teams for entry in each.stage_approvers
+    }
     keys = {person.key for entry, team in entries for person in rules.people_named_by(entry, team)}
     return [person for key, person in rules.people.items() if key in keys]

@@ -40,7 +40,7 @@ async def show_policies(visit: Visit) -> web.Response:
     entries = await visit.engine.inventory.policies(visit.principal)
     shown, more = _page_of(visit, {entry.name: entry for entry in entries})
     policies = [entry.policy for entry in shown]
-    named = (each for policy in policies for each in (*policy.everyone, *policy.escalation, *policy.places))
+    named = (each for policy in policies for each in (*policy.all_approvers, *policy.places))
     await visit.engine.names.look_up(GATEWAY, named)
     rules = visit.engine.config.rules
     return visit.page(

@@ -160,7 +160,7 @@ async def _check_app(checkup: Checkup, api: FeishuClient) -> AsyncIterator[Findi
 def _entries(checkup: Checkup) -> list[tuple[str, str]]:
     """Each of the policies' approvers as it is written, with its policy's team."""
     policies = checkup.config.rules.policies.values()
-    return [(entry, policy.team) for policy in policies for entry in (*policy.everyone, *policy.escalation)]
+    return [(entry, policy.team) for policy in policies for entry in policy.all_approvers]
 
 
 def _is_named(checkup: Checkup, group_kind: str) -> bool:

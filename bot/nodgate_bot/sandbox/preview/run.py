@@ -194,7 +194,7 @@ async def _gather(box: Sandbox, trial: Trial, caller: Principal, run_id: str) ->
         for each in platform.conversations()
     ]
     policies = [rules.policies[gate["policy"]] for gate in gates if "policy" in gate]
-    used = {entry for policy in policies for entry in (*policy.everyone, *policy.escalation)}
+    used = {entry for policy in policies for entry in policy.all_approvers}
     return Preview(
         name=trial.name,
         caller=caller,

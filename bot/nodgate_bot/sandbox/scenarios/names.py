@@ -25,7 +25,7 @@ def fill_groups(box: Sandbox, scenario: Scenario, place: Place) -> Iterator[Faul
 def accounts_in(box: Sandbox, scenario: Scenario) -> list[str]:
     """Everyone who can take part: those under `people`, and the accounts that a policy or a group names."""
     rules = box.engine.config.rules
-    entries = [entry for policy in rules.policies.values() for entry in policy.everyone + policy.escalation]
+    entries = [entry for policy in rules.policies.values() for entry in policy.all_approvers]
     entries += [member for members in scenario.groups.values() for member in members]
     accounts = [entry for entry in entries if (at := Address.parse(entry)) and at.platform in rules.platforms]
     return [*rules.people, *(each for each in accounts if not Address.of(each).is_group)]
