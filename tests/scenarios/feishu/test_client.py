@@ -119,8 +119,9 @@ def test_a_failure_is_sorted_by_its_code_whatever_the_status(status, code, said,
     assert words in str(failure)
 
 
-async def test_an_error_quotes_neither_the_token_nor_the_secret(app):
-    serve(app, lambda request: FeishuError(230001, f"bad {request.token} {app.feishu.app_secret}").answer())
+@pytest.mark.parametrize("field", ["msg", "error_description"])
+async def test_an_error_quotes_neither_the_token_nor_the_secret(app, field):
+    serve(app, lambda request: Answer({"code": 20002, field: f"bad {request.token} {app.feishu.app_secret}"}))
 
     with pytest.raises(Refused) as refusal:
         await app.api.call("GET", "test")

@@ -62,7 +62,10 @@ FIXES = {
     **dict.fromkeys((230022, DATA_LOSS_FILTER), "a content filter stopped it, as a phone number or an email can"),
     **dict.fromkeys((40004, 41050, 42009), f"widen the app's contacts range, {_PUBLISH}"),
 }
+_WORDS_OF_AN_ERROR = ("msg", "error_description")
 _SUB_CODE = re.compile(r"ErrCode: ?(\d{1,10})")
+_WORD_OF_A_PATH = re.compile(r"(?!o[cmu]_)[a-z_]+")
+"""As opposed to an id. Each endpoint has a rate of its own, so a long listing must not stop a tap's look-up."""
 _LONGEST_QUOTE = 300
 _TOKEN_PATH = "auth/v3/tenant_access_token/internal"  # noqa: S105
 _MOST_PAGES = 10_000
@@ -113,7 +116,7 @@ def failure_in(what: str, status: int, headers: Mapping[str, str], answer: Any) 
         return TryLater(f"Feishu gave no usable answer to {what} (HTTP {status}){hint}")
     if code == 0:
         return None
-    said = str(answer.get("msg") or answer.get("error_description") or "")
+    said = str(next(filter(None, map(answer.get, _WORDS_OF_AN_ERROR)), ""))
     if code == CHAT_RATE:
         return Busy(code, "Feishu is limiting the rate of messages to this chat")
     if code == STILL_SENDING:
@@ -228,12 +231,13 @@ class FeishuClient:
         form: aiohttp.MultipartWriter | None = None,
     ) -> Json:
         """One call without the app's token. Returns the whole answer. A path that starts with `/` is the site's."""
-        endpoint = (method, *path.split("/")[:3])
+        endpoint = (method, *filter(_WORD_OF_A_PATH.fullmatch, path.split("/")))
         if wait := self._time_left(self._quiet.get(endpoint, (0.0, 0.0))):
             raise RateLimited(f"Feishu is limiting the rate of {path}", wait, "other")
         status, headers, answer = await self._exchange(method, path, bearer, query, form or body)
-        if isinstance(answer, dict) and "msg" in answer:
-            answer["msg"] = self._masked(str(answer["msg"]), bearer)
+        for field in _WORDS_OF_AN_ERROR:
+            if isinstance(answer, dict) and answer.get(field):
+                answer[field] = self._masked(str(answer[field]), bearer)
         failure = failure_in(path, status, headers, answer)
         if isinstance(failure, RateLimited):
             self._quiet[endpoint] = self._span_of(failure.after or 0)
