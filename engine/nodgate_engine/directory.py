@@ -48,7 +48,7 @@ class ListingDirectory(Protocol):
     """A directory whose platform cannot post to a group that `members` leaves whole, so its people must be found."""
 
     async def active_members(self, group: str) -> frozenset[str]:
-        """The active accounts in that group, and in those below it. A tap is judged without it. Raises Unavailable."""
+        """The active accounts in it and below it or, if they are too many, only the group. Raises Unavailable."""
 
 
 class NeedsLookup(Exception):

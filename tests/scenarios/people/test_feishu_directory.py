@@ -9,6 +9,7 @@ from nodgate_bot.platforms.feishu.directory import FeishuDirectory
 from nodgate_bot.platforms.feishu.settings import FeishuSettings
 from nodgate_bot.sandbox.feishu.tenant import Department, UserGroup
 from nodgate_engine.errors import Unavailable
+from tests.scenarios.chat.kit import copies, policy
 from tests.scenarios.people.kit import add_finance
 from tests.support.flows import GATED_WRITE
 
@@ -18,10 +19,10 @@ def directory(lite):
     return FeishuDirectory(FeishuClient(FeishuSettings(**lite.feishu_config()["feishu"]), lite.http, lite.clock))
 
 
-async def ask(rig, entry):
+async def ask(rig, entry, *places):
     add_finance(rig)
     rig.write_config(**rig.feishu_config())
-    await rig.start(GATED_WRITE, policies={"default": {"approvers": [entry], "notify": ["feishu:approvers"]}})
+    await rig.start(GATED_WRITE, **policy(approvers=[entry], notify=["feishu:approvers", *places]))
     return await rig.run()
 
 
@@ -117,3 +118,29 @@ async def test_nobody_below_is_let_in_while_the_tree_cannot_be_read(lite):
     lite.feishu.faults.add("children", "http", times=None)
 
     assert (await lite.resume(run, "cat")).status == 503
+
+
+async def test_the_limit_on_listing_a_department_stops_nobody_s_status_from_being_read(lite, directory):
+    lite.feishu.rate_limits = True
+    while not lite.feishu.wait_for_room("staff", 1000, 60):
+        pass
+    with pytest.raises(Unavailable, match="limiting the rate"):
+        await directory.active_members("feishu-department:0")
+
+    assert (await directory.account_status("feishu:ou_ann")).status == "active"
+
+
+@pytest.mark.parametrize(("teams", "people"), [(300, 0), (0, 2000)])
+async def test_a_department_too_large_to_list_is_asked_in_a_chat_and_its_members_vote(lite, teams, people):
+    add_finance(lite)
+    lite.feishu.departments |= {f"od-{number}": Department("Team", "od-finance") for number in range(teams)}
+    for number in range(people):
+        lite.feishu.add_user(f"ou_{number}", "someone", departments=["od-finance"])
+    run = await ask(lite, "feishu-department:od-finance", "feishu:oc_ops")
+
+    cards = await copies(lite, run)
+    await lite.feishu.tap("ou_cat", await lite.feishu_card())
+
+    assert "name a chat in `notify`" in cards["feishu-department:od-finance"]["problem"]
+    assert len(lite.feishu.calls_to("staff")) < 25
+    assert (await lite.settled(run))["outcome"] == "succeeded"

@@ -21,9 +21,12 @@ _NO_SUCH_USER = (41012, 41050, 99992351, 99992361)
 _NO_SUCH_DEPARTMENT = (40004, 40014, 99992357, 99992379, 99992380)
 _NO_SUCH_GROUP = (42002, 42009)
 _TOO_LARGE_TO_LIST_AT_ONCE = (40162, 43010)
-_OPEN_IDS = {"user_id_type": "open_id", "department_id_type": "open_department_id"}
+_OPEN_IDS: dict[str, Any] = {"user_id_type": "open_id", "department_id_type": "open_department_id"}
 _AT_ONCE = 4
 _MOST_PAUSES = 3
+# Each request lists its departments anew, against the tenant's monthly quota. A larger one is left whole.
+_MOST_DEPARTMENTS = 100
+_MOST_PEOPLE = 1000
 
 # Seconds. A tap must be answered within three. A long list may outlast that, and is then cached for the next tap.
 _FOR_ONE = 2.0
@@ -72,17 +75,24 @@ class Contacts:
             found += [child, *(await self.departments_below(child["open_department_id"]) or ())]
         return found
 
-    async def users_directly_in(self, department: str) -> list[Json] | None:
+    async def users_directly_in(self, department: str, most: int | None = None) -> list[Json] | None:
         path = "contact/v3/users/find_by_department"
-        return await self._list(_NO_SUCH_DEPARTMENT, path, department_id=department, page_size=50, **_OPEN_IDS)
+        return await self._list(
+            _NO_SUCH_DEPARTMENT, path, most=most, department_id=department, page_size=50, **_OPEN_IDS
+        )
 
-    async def users_from(self, top: str) -> list[Json]:
-        """Those in a department and in all below it."""
+    async def users_from(self, top: str) -> list[Json] | None:
+        """Those in a department and in all below it. None if that is too much to list."""
         departments = [top, *(each["open_department_id"] for each in await self.departments_below(top) or ())]
+        if len(departments) > _MOST_DEPARTMENTS:
+            return None
+        staff_of = partial(self.users_directly_in, most=_MOST_PEOPLE + 1)
         found: list[Json] = []
         for start in range(0, len(departments), _AT_ONCE):
-            for users in await asyncio.gather(*map(self.users_directly_in, departments[start : start + _AT_ONCE])):
+            for users in await asyncio.gather(*map(staff_of, departments[start : start + _AT_ONCE])):
                 found += users or ()
+            if len(found) > _MOST_PEOPLE:
+                return None
         return found
 
     async def group(self, id_: str) -> Json | None:
@@ -110,9 +120,16 @@ class Contacts:
                 ids += map(str, page.get(field) or ())
         return found
 
-    async def _list(self, absent: tuple[int, ...], path: str, field: str = "items", **query: Any) -> list[Json] | None:
+    async def _list(
+        self, absent: tuple[int, ...], path: str, field: str = "items", most: int | None = None, **query: Any
+    ) -> list[Json] | None:
         async def read() -> list[Json]:
-            return [item async for item in self._api.pages(path, field, **query)]
+            items = []
+            async for item in self._api.pages(path, field, **query):
+                items.append(item)
+                if len(items) == most:
+                    break
+            return items
 
         return await _unless(absent, _paced(read))
 
@@ -143,6 +160,8 @@ class FeishuDirectory:
     async def active_members(self, group: str) -> frozenset[str]:
         """Feishu cannot post to a department, so each of its people gets a card of their own."""
         staff = await _within(_FOR_A_LIST, self._contacts.users_from(Address.of(group).id))
+        if staff is None:
+            return frozenset([group])
         return _addresses("", (user["open_id"] for user in staff if status_of(user).status == "active"))
 
     async def name_of(self, address: str) -> str:

@@ -203,7 +203,7 @@ async def _check_chat(api: FeishuClient, chat: str) -> Finding:
 
 
 class _ListedDirectory(FeishuDirectory):
-    """Leaves no department whole, so that an empty one is noticed."""
+    """Lists each department that a request would, so that an empty one is noticed."""
 
     async def members(self, group: str) -> frozenset[str]:
         found: set[str] = set()
