@@ -6,6 +6,7 @@ from nodgate_engine.approvals import deliveries, paused_cards, real_values, requ
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.policy import Rules
 from nodgate_engine.cards import Card
+from nodgate_engine.jobs.card_life import replaced_memo
 from nodgate_engine.people import Actor, platform_of
 from nodgate_engine.store import Tx
 
@@ -15,6 +16,8 @@ class PostedCard(NamedTuple):
     """Without tokens."""
     memo: dict[str, Any]
     """The channel's own notes, which say where it is."""
+    replaced_memo: dict[str, Any]
+    """That of the edition before, for as long as its card still stands."""
 
 
 def find(tx: Tx, rules: Rules, actor: Actor, delivery_id: str) -> PostedCard | None:
@@ -25,7 +28,7 @@ def find(tx: Tx, rules: Rules, actor: Actor, delivery_id: str) -> PostedCard | N
     request = requests.load(tx, delivery.request_id)
     card = deliveries.draw(rules, (), request, None, tx.now, real_values.load(tx, request))
     card = paused_cards.mark(tx, request, card)
-    return PostedCard(card, delivery.memo)
+    return PostedCard(card, delivery.memo, replaced_memo(delivery.memo))
 
 
 def redraw(tx: Tx, rules: Rules, actor: Actor, delivery_id: str) -> None:

@@ -1,7 +1,8 @@
 """On some platforms a card can be tapped and edited only for so long. One that is wanted for longer is posted afresh.
 
 Each posting is an edition. Beginning the next is recorded before it is posted, so every try at it, on any replica, has
-the same number, by which the platform knows a repeat. The old card is closed only once the new one is up.
+the same number, by which the platform knows a repeat. The old card is closed only once the new one is up, and is kept
+up to date while the new one is refused.
 
 All of it is kept in the card's memo, beside the channel's own notes.
 """
@@ -28,6 +29,11 @@ _BEGAN_AT = "life_began_at"
 _REPLACED = "life_replaced"
 """The memo of the edition before, until that card has been closed."""
 _GIVEN_UP = "life_given_up"
+
+
+def replaced_memo(memo: dict[str, Any]) -> dict[str, Any]:
+    """A copy of that of the edition before. Empty once that card has been closed."""
+    return dict(memo.get(_REPLACED, {}))
 
 
 class CardLife:
@@ -88,13 +94,30 @@ class CardLife:
                 raise
             self.is_too_old = True
             return False
+        except Undeliverable:
+            await self._keep_up_replaced(place, show)
+            raise
         finally:
             if LIFE in self._memo:
                 self._memo.setdefault(_POSTED_AT, self._clock())
-        if is_shown and (old := self._memo.get(_REPLACED)):
-            if self._clock() < old[LIFE]:
-                old_place = CardLife(old, self._clock).of_this_edition(replace(place, memo=dict(old)))
+        if is_shown:
+            if old := self._place_of_replaced(place):
                 with suppress(Undeliverable):  # as when someone has deleted it
-                    await cast(RenewingChannel, channel).retire(card, old_place)
-            del self._memo[_REPLACED]
+                    await cast(RenewingChannel, channel).retire(card, old)
+            self._memo.pop(_REPLACED, None)
         return is_shown
+
+    async def _keep_up_replaced(self, place: CardPlace, show: Callable[[CardPlace], Awaitable[bool]]) -> None:
+        if old := self._place_of_replaced(place):
+            try:
+                with suppress(Undeliverable):
+                    await show(old)
+            finally:
+                self._memo[_REPLACED] = old.memo
+
+    def _place_of_replaced(self, place: CardPlace) -> CardPlace | None:
+        """None unless the card before this one can still be changed."""
+        old = replaced_memo(self._memo)
+        if not old or self._clock() >= old[LIFE]:
+            return None
+        return CardLife(old, self._clock).of_this_edition(replace(place, memo=old))

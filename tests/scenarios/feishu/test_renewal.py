@@ -71,3 +71,19 @@ async def test_a_floods_card_is_renewed(lite):
     _, old, fresh = lite.feishu.cards("oc_ops")
     assert REPLACED in old.visible_text
     assert "All 2 requests settled" in fresh.visible_text
+
+
+async def test_while_a_fresh_card_is_refused_the_old_one_takes_taps_and_shows_the_ending(lite):
+    lite.feishu.submits_value = False
+    (run,) = await ask(lite)
+    lite.feishu.chats["oc_ops"].muted = True
+    await lite.pass_time(13 * DAY)
+    (old,) = lite.feishu.cards("oc_ops")
+    await lite.pass_time(2 * 3600)
+
+    assert "too old" in await press(lite, "bob", old, "approve")
+    await lite.settle()
+    await press(lite, "bob", old, "approve")
+
+    assert (await lite.settled(run))["outcome"] == "succeeded"
+    assert ("Approved" in old.visible_text, buttons(old)) == (True, {})
