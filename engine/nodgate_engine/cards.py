@@ -196,6 +196,8 @@ class ShownVote(Record):
     automatic: bool = False
     on_behalf_of: str = ""
     """The name of the person who delegated this vote."""
+    has_terms: bool = False
+    """Its note begins with values to which later approvers must agree."""
 
 
 class BudgetLeft(Record):
@@ -279,6 +281,8 @@ class Alert(Record):
     """Tells an operator that a case has opened."""
 
     case_id: str
+    case_version: int = 1
+    """It tells a case that has opened again from a repeat of the same alert."""
     run_id: str
     workflow: str
     step: str

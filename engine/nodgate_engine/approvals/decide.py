@@ -99,6 +99,8 @@ class VoteAttempt:
     """Required of an outside system."""
     wants_decided_card: bool = True
     """False if, should this vote decide, its answer would not show the card. The card's own job draws it anyway."""
+    has_seen_terms: bool = True
+    """False if the card did not show the first approver's values, so that a blank cannot stand for agreeing to one."""
 
 
 @dataclass(frozen=True)
@@ -303,7 +305,7 @@ class VoteCheck:
     def _check_answer(self, person: Person, entitlement: Entitlement) -> Vote | VoteResult:
         question = self.request.question
         given = self._given()
-        answer, problems = _read_answer(question, given, self.request.ballot.votes)
+        answer, problems = _read_answer(question, given, self.request.ballot.votes, seen=self.attempt.has_seen_terms)
         problems = redaction.problems(self.rules, given) or problems
         if problems:
             return self.result("invalid-answer", problems=problems)
@@ -365,7 +367,7 @@ def _is_meant_for(delivery: Delivery, actor: Actor, person: Person) -> bool:
 
 
 def _read_answer(
-    question: Question, given: dict[str, Any], votes: Sequence[Vote]
+    question: Question, given: dict[str, Any], votes: Sequence[Vote], *, seen: bool
 ) -> tuple[dict[str, Any], Mapping[str, str]]:
     """The answer with its defaults filled in, and what is wrong with each of its fields."""
     form = question.form
@@ -381,15 +383,16 @@ def _read_answer(
 
     # The first approver's values stand, or the last one could choose them alone.
     agreed = question.terms(votes[0].answer)
-    answer = schemas.defaults(form) | agreed | given
+    answer = schemas.defaults(form) | (agreed if seen else {}) | given
+    own = question.terms(answer)
     disputed = {
         name: message(
             "{person} has already approved this as {value}; agree or reject",
             person=votes[0].name,
             value=dump_json(agreed.get(name))[:100],
         )
-        for name, value in question.terms(answer).items()
-        if dump_json(value) != dump_json(agreed.get(name))
+        for name in own | agreed
+        if dump_json(own.get(name)) != dump_json(agreed.get(name))
     }
     return answer, disputed or schemas.problems(form, answer)
 

@@ -257,14 +257,15 @@ def _grantor(rules: Rules, answer: Vote | ChangeRequest) -> str:
 def _shown(rules: Rules, request: Request, vote: Vote) -> ShownVote:
     notes = [vote.note] if vote.note else []
     # Later approvers agree to the first one's values, so they must see them.
-    if request.state == "pending" and vote is request.ballot.votes[0]:
-        terms = request.question.terms(vote.answer)
-        notes = [f"{name} = {dump_json(value)}" for name, value in terms.items()] + notes
+    is_binding = request.state == "pending" and vote is request.ballot.votes[0]
+    terms = request.question.terms(vote.answer) if is_binding else {}
+    notes = [f"{name} = {dump_json(value)}" for name, value in terms.items()] + notes
     return ShownVote(
         by=vote.name,
         approved=vote.approved,
         note="; ".join(notes),
         automatic=vote.actor.kind == "policy",
+        has_terms=bool(terms),
     )
 
 

@@ -131,6 +131,7 @@ def load_alert(tx: Tx, rules: Rules, job: Job) -> Alert | None:
         return None  # a role, or the run, has moved since the alert was queued
     return Alert(
         case_id=case.id,
+        case_version=case.version,
         run_id=case.run_id,
         workflow=run.workflow_id,
         step=operation.step,

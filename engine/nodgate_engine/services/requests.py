@@ -29,10 +29,17 @@ class Requests(Service):
         answer: dict[str, Any] | None = None,
         *,
         wants_decided_card: bool = True,
+        has_seen_terms: bool = True,
     ) -> VoteResult:
         """Take a tap or a form from chat. When this returns, whatever it decided is durable."""
         authorize(principal, "request.decide")
-        attempt = VoteAttempt(principal.actor, tokens.parse(token), answer, wants_decided_card=wants_decided_card)
+        attempt = VoteAttempt(
+            principal.actor,
+            tokens.parse(token),
+            answer,
+            wants_decided_card=wants_decided_card,
+            has_seen_terms=has_seen_terms,
+        )
         deciding = self._core.command(lambda commands: commands.tap(attempt))
         return await self._core.guard.result_for_chat(deciding, token)
 

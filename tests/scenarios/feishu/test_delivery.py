@@ -5,6 +5,7 @@ import pytest
 from nodgate_bot.platforms.feishu.client import Unreachable
 from nodgate_bot.platforms.feishu.messages import Messages
 from tests.scenarios.chat.kit import copies, gate, numbered_words, policy
+from tests.scenarios.failures.kit import obeyed, the_case
 from tests.scenarios.feishu.card_kit import ask, buttons, feishu_alone, press, shown
 from tests.support.receiver import LOSE_REPLY
 
@@ -149,3 +150,14 @@ async def test_a_cut_that_a_new_language_moves_is_sent_again(lite):
     await lite.start(feishu={"language": "zh"})
     await lite.answer(run, "ann")
     assert len(lite.feishu.messages("oc_ops")) == 3
+
+
+async def test_a_case_that_opens_again_within_the_hour_is_told_again(lite):
+    lite.other.answer("/pay", LOSE_REPLY)
+    run, _ = await ask(lite, gate(), cases={"notify": ["feishu:ou_bob"]})
+    await lite.answer(run, "ann")
+    case = await the_case(lite)
+
+    await obeyed(lite, case, "retry", reason="it is not in the ledger")
+
+    assert len(await lite.audit("case.opened")) == len(lite.feishu.cards("ou_bob")) == 2

@@ -1,7 +1,9 @@
 """The forms on a card."""
 
+import pytest
+
 from tests.scenarios.chat.kit import assert_undecided, gate, policy
-from tests.scenarios.feishu.card_kit import ask, buttons, controls, press, shown, tap_event
+from tests.scenarios.feishu.card_kit import ask, buttons, controls, feishu_alone, press, shown, tap_event
 from tests.support.rig import output_of
 
 EVERY_KIND = {
@@ -123,9 +125,12 @@ async def test_a_person_edits_on_their_own_card(lite):
     assert buttons(card) == {}
 
 
-async def test_a_group_s_card_holds_no_input_that_the_request_does_not_show(lite):
+@pytest.mark.parametrize("place", ["oc_ops", "ou_eve"])
+async def test_whoever_is_only_notified_gets_no_input_that_the_request_does_not_show(lite, place):
     unsent = EDITABLE.replace('"${{ inputs }}"', "{}")
-    _, card = await ask(lite, unsent, inputs={"memo": "For approvers only"})
+    await feishu_alone(lite, f"feishu:{place}").start(unsent)
+    await lite.run(memo="For approvers only")
+    card = await lite.feishu_card(place)
     assert "For approvers only" not in str(card.card)
     assert "To edit this request, open the console." in shown(card)
 
@@ -151,3 +156,34 @@ async def test_a_later_approver_cannot_agree_to_values_that_the_card_has_no_room
     await lite.settle()
     assert list(buttons(card)) == ["reject"]
     assert "could not be shown" in shown(card)
+
+
+@pytest.mark.parametrize("with_value", [True, False])
+async def test_a_blank_on_a_card_from_before_the_first_vote_does_not_agree_to_that_vote_s_value(lite, with_value):
+    lite.feishu.submits_value = with_value
+    run, card = await ask(lite, gate(EVERY_KIND), **policy(quorum=2))
+    unaware = tap_event(lite, "bob", card, "approve")
+    await press(lite, "ann", card, "approve", {"Count": "4000"})
+    await lite.settle()
+
+    assert "Count: ann has already approved this as 4000" in (await lite.feishu.deliver(unaware)).toast
+    await press(lite, "bob", card, "approve")
+
+    assert (await response(lite, run))["count"] == 4000
+
+
+async def test_two_who_give_the_same_answer_at_once_both_count(lite):
+    run, card = await ask(lite, gate(EVERY_KIND), **policy(quorum=2))
+    for tap in [tap_event(lite, person, card, "approve", {"Count": "7"}) for person in ("ann", "bob")]:
+        await lite.feishu.deliver(tap)
+    assert (await response(lite, run))["count"] == 7
+
+
+async def test_a_later_approver_can_agree_to_a_value_that_the_form_has_no_field_for(lite):
+    run, card = await ask(lite, gate(), **policy(quorum=2))
+    await lite.answer(run, "ann", approved=True, ticket=7)
+    assert "ticket = 7" in shown(card)
+
+    await press(lite, "bob", card, "approve")
+
+    assert (await response(lite, run))["ticket"] == 7

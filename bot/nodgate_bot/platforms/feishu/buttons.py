@@ -20,7 +20,8 @@ Verb = Literal["approve", "reject", "respond", "changes", "edit"]
 
 _STYLES = {"approve": "primary_filled", "respond": "primary_filled", "reject": "danger"}
 _MARK_LENGTH = 12
-_NAME = re.compile(rf"({'|'.join(get_args(Verb))})_(req_[0-9a-f]{{1,64}})_([0-9a-f]{{1,16}})_([0-9a-f]+)")
+_AGREES = "_agrees"
+_NAME = re.compile(rf"({'|'.join(get_args(Verb))})_(req_[0-9a-f]{{1,64}})_([0-9a-f]{{1,16}})_([0-9a-f]+)({_AGREES})?")
 
 
 class ButtonName(NamedTuple):
@@ -28,19 +29,21 @@ class ButtonName(NamedTuple):
     delivery_id: str
     mark: str
     """The end of its token."""
+    agrees: bool = False
+    """It was drawn below the first approver's values, and not below controls for the reader's own."""
 
     @classmethod
     def read(cls, name: str) -> "ButtonName | None":
         match = _NAME.fullmatch(name)
-        return cls(cast(Verb, match[1]), f"{match[2]}-{match[3]}", match[4]) if match else None
+        return cls(cast(Verb, match[1]), f"{match[2]}-{match[3]}", match[4], bool(match[5])) if match else None
 
     def __str__(self) -> str:
-        return f"{self.verb}_{self.delivery_id.replace('-', '_')}_{self.mark}"
+        return f"{self.verb}_{self.delivery_id.replace('-', '_')}_{self.mark}{_AGREES if self.agrees else ''}"
 
     def token_in(self, memo: Mapping[str, Any]) -> str | None:
         for kept in (memo.get("tokens", {}), memo.get("older_tokens", {})):
             token = kept.get(choice_of(self.verb))
-            if token and name_of(self.verb, token) == self:
+            if token and name_of(self.verb, token, agrees=self.agrees) == self:
                 return str(token)
         return None
 
@@ -49,14 +52,14 @@ def choice_of(verb: Verb) -> Choice:
     return verb if verb in ("approve", "reject") else "respond"
 
 
-def name_of(verb: Verb, token: str) -> ButtonName:
+def name_of(verb: Verb, token: str, *, agrees: bool) -> ButtonName:
     parsed = parse(token)
-    return ButtonName(verb, parsed.delivery_id if parsed else "", token[-_MARK_LENGTH:])
+    return ButtonName(verb, parsed.delivery_id if parsed else "", token[-_MARK_LENGTH:], agrees)
 
 
-def submit_button(verb: Verb, label: str, token: str) -> Element:
+def submit_button(verb: Verb, label: str, token: str, *, agrees: bool) -> Element:
     return elements.button(label, _STYLES.get(verb, "default")) | {
-        "name": str(name_of(verb, token)),
+        "name": str(name_of(verb, token, agrees=agrees)),
         "form_action_type": "submit",
         "behaviors": [{"type": "callback", "value": {"t": token}}],
     }

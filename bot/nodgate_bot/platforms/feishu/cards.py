@@ -42,7 +42,7 @@ _TROUBLES = ("failed", "unknown", "held", "compensated", "stopped")
 
 class Layout:
     def __init__(self, text: CardText, *, is_private: bool) -> None:
-        """`is_private`: only one person reads it."""
+        """`is_private`: only one approver reads it."""
         self._text = text
         self._card = text.card
         self._say = text.say
@@ -138,8 +138,9 @@ class Layout:
     @property
     def _binds_to_first_answer(self) -> bool:
         """A later approver agrees to the values in the first one's line, and so must see all of that."""
-        has_terms = any(not each.field.is_note for each in (*self._form.controls, *self._form.left_out))
-        return self._text.is_open and bool(self._card.votes) and has_terms
+        votes = self._card.votes
+        has_fields = any(not each.field.is_note for each in (*self._form.controls, *self._form.left_out))
+        return self._text.is_open and bool(votes) and (has_fields or votes[0].has_terms)
 
     # What there is to do
 
@@ -186,7 +187,7 @@ class Layout:
         return [{"tag": "form", "name": "answer", "elements": [*_drawn(asked), elements.side_by_side(buttons)]}]
 
     def _edit(self, controls: Controls, room: Budget) -> list[Element]:
-        """Its boxes hold the run's inputs, which are not for all who read a group. There, the console edits them."""
+        """Its boxes hold the run's inputs, which are not for those who are only notified."""
         card = self._card
         if card.edit == "none" or not self._may_approve(controls):
             return []
@@ -202,7 +203,8 @@ class Layout:
 
     def _button(self, verb: Verb) -> Element:
         label = self._say(_LABELS[verb]) if verb in _LABELS else self._text.button(verb)
-        return submit_button(verb, label, self._card.tokens[choice_of(verb)])
+        agrees = verb in ("approve", "respond") and self._binds_to_first_answer
+        return submit_button(verb, label, self._card.tokens[choice_of(verb)], agrees=agrees)
 
     def _foot(self, controls: Controls) -> list[Element]:
         is_only_way = self._text.is_open and controls != "delayed" and not self._may_approve(controls)

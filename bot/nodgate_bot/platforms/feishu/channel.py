@@ -16,7 +16,7 @@ from nodgate_bot.platforms.feishu.buttons import with_kept_tokens
 from nodgate_bot.platforms.feishu.card_replies import CardReplies
 from nodgate_bot.platforms.feishu.cards import Controls, Layout
 from nodgate_bot.platforms.feishu.client import BAD_CONTENT, FeishuClient, Refused
-from nodgate_bot.platforms.feishu.messages import Messages, id_type_of, uuid_of
+from nodgate_bot.platforms.feishu.messages import Messages, uuid_of
 from nodgate_bot.platforms.feishu.posted_card import CardDeleted, PostedCard
 from nodgate_bot.platforms.flood_text import FloodText
 from nodgate_bot.words import Words
@@ -25,7 +25,7 @@ from nodgate_engine.cards import Alert, Card
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import CardTooOld, NotYet, Undeliverable
 from nodgate_engine.flood_cards import FloodCard
-from nodgate_engine.people import Address
+from nodgate_engine.people import Address, is_group
 from nodgate_engine.ports import CardPlace, Share
 
 _HEAD_START_OF_ANSWER = 0.4
@@ -71,14 +71,17 @@ class FeishuChannel:
     async def tell(self, alert: Alert, address: str, share: Share) -> None:
         await share.spend("posts")
         send = partial(Messages(self._api, share.pace).send, Address.of(address).id, "interactive")
+        identity = (alert.case_id, alert.case_version, address)
         try:
-            await send(notices.alert(alert, self._words), uuid_of(alert.case_id, alert.kind, address))
+            await send(notices.alert(alert, self._words), uuid_of(*identity))
         except Refused as refusal:
             if refusal.code not in BAD_CONTENT:
                 raise
-            await send(notices.link_to_case(alert, self._words), uuid_of(alert.case_id, alert.kind, address, "link"))
+            await send(notices.link_to_case(alert, self._words), uuid_of(*identity, "link"))
 
     def _posted(self, place: CardPlace) -> PostedCard:
+        if is_group(place.address):
+            raise Undeliverable("this department is too large for a card to each member; name a chat in `notify`")
         return PostedCard(Messages(self._api, place.share.pace), place, self._clock)
 
     async def _show(self, card: Card, posted: PostedCard, place: CardPlace) -> None:
@@ -89,7 +92,7 @@ class FeishuChannel:
             self._let_answer_go_first(card, place, has_new_tokens=memo["tokens"] != tokens_before)
 
         text = CardText(card, self._words)
-        layout = Layout(text, is_private=id_type_of(Address.of(place.address).id) == "open_id")
+        layout = Layout(text, is_private=place.is_personal)
         rest = await drawn_aside(card, lambda: layout.replies) if text.is_open else []
         replies = CardReplies(self._api, text, rest, posted, place)
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from nodgate_bot.platforms.feishu.buttons import ButtonName, Verb, choice_of
+from nodgate_bot.platforms.feishu.buttons import ButtonName, choice_of
 from nodgate_bot.platforms.feishu.forms import Entered, Form, answer_form, changes_note, edit_form
 from nodgate_bot.platforms.feishu.settings import OPEN_ID
 from nodgate_bot.platforms.taps import TapReply, token_for
@@ -90,24 +90,25 @@ class _Attempt:
             return await self._refuse_token()
         form = (edit_form if name.verb == "edit" else answer_form)(card.question, self._words)
         try:
-            result = await self._submit(name.verb, token, form, follows_a_vote=bool(card.votes))
+            result = await self._submit(name, token, form)
         except (Conflict, Invalid) as refusal:  # of an edit
             return _toast("error", self._words.translate(refusal).plain)
         return await self._told(result, token, form)
 
-    async def _submit(self, verb: Verb, token: object, form: Form, *, follows_a_vote: bool) -> VoteResult:
+    async def _submit(self, name: ButtonName, token: object, form: Form) -> VoteResult:
         requests = self._requests
+        verb = name.verb
         entered = self._tap.entered
         if verb == "reject":
             return await self._reject(token, form)
         if verb == "changes":
             return await self._send_back(token, form)
-        values, problems = form.read(entered, only_filled=follows_a_vote and verb != "edit")
+        values, problems = form.read(entered, only_filled=name.agrees)
         if problems:
             return await self._unreadable(token, problems)
         if verb == "edit":
             return await requests.edit_from_card(self._principal, token, values)
-        return await requests.tap(self._principal, token, values, wants_decided_card=False)
+        return await requests.tap(self._principal, token, values, wants_decided_card=False, has_seen_terms=name.agrees)
 
     async def _reject(self, token: object, form: Form) -> VoteResult:
         """A slip in a field does not stand in the way of a no. A refused note does, or it would be lost."""
@@ -138,7 +139,8 @@ class _Attempt:
     async def _memo_of_tapped(self, delivery_id: str) -> Mapping[str, Any]:
         """Empty unless the tap was on that very delivery's message."""
         posted = await self._requests.posted_card(self._principal, delivery_id)
-        return posted.memo if posted and posted.memo.get("message_id") == self._tap.message_id else {}
+        memos = (posted.memo, posted.replaced_memo) if posted else ()
+        return next((memo for memo in memos if memo.get("message_id") == self._tap.message_id), {})
 
     async def _refuse_token(self) -> Answer:
         """By way of the engine, which audits it."""
