@@ -32,6 +32,11 @@ def is_misnamed_scenario(path: Path) -> bool:
     return _is_misnamed(path, _OF_A_SCENARIO)
 
 
+def is_mistyped(workflows: Path, beside: Path) -> bool:
+    """Whether `workflows` names a folder that is not there. The default one may be left out."""
+    return workflows != beside / "workflows" and not workflows.is_dir()
+
+
 def advice_on_workflows(folder: Path) -> Iterator[tuple[Location, str]]:
     """A gateway needs no workflow, so an empty folder is no fault."""
     loaded = set(files_in(folder))

@@ -14,6 +14,7 @@ from nodgate_bot.assembly import marker_of
 from nodgate_bot.config import Config
 from nodgate_bot.config.advice import all_advice
 from nodgate_bot.config.loading import SHORTEST_KEY, key_file, read_signing_secrets, sqlite_file
+from nodgate_bot.config.stray_files import is_mistyped
 from nodgate_bot.doctor.findings import (
     CHECK_THE_PROXY,
     TIMEOUT,
@@ -77,8 +78,10 @@ def _can_write_in(folder: Path) -> bool:
 def check_workflows(checkup: Checkup) -> Iterator[Finding]:
     config = checkup.config
     workflows = checkup.workflows
-    if not workflows:
-        yield fault("workflows", f"there is no .yaml file in {config.workflows}", "add one, or correct `workflows`")
+    if is_mistyped(config.workflows, config.folder):
+        yield fault("workflows", f"there is no folder {config.workflows}", "create it, or correct `workflows`")
+    elif not workflows:
+        yield ok("workflows", f"there is none in {config.workflows}, so only direct approvals can be asked for")
     for problem in (each for workflow in workflows for each in workflow.faults):
         found = from_message("workflows", problem.brief, "correct that line")
         yield warning(found.check, found.detail, str(found.fix)) if problem.warning else found

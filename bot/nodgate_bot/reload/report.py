@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 
 from nodgate_bot.assembly import Assembly
+from nodgate_bot.config.stray_files import is_mistyped
 from nodgate_engine.workflow.document import Fault
 
 _log = structlog.get_logger()
@@ -30,8 +31,10 @@ def to_log(parts: Assembly) -> None:
     if parts.awaiting_restart:
         sections = ", ".join(f"`{name}`" for name in parts.awaiting_restart)
         _log.warning("config.restart_needed", problem=f"restart the gateway to apply the change to {sections}")
-    if not workflows:
-        _log.warning("workflows.none", problem=f"there is no .yaml file in {config.workflows}; check `workflows`")
+    if is_mistyped(config.workflows, config.folder):
+        _log.warning("workflows.none", problem=f"there is no folder {config.workflows}; correct `workflows`")
+    elif not workflows:
+        _log.info("workflows.none", folder=str(config.workflows))
     for workflow in workflows.values():
         for fault in workflow.faults:
             if fault.warning:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import shutil
 
 import pytest
 import structlog
@@ -30,6 +31,19 @@ async def test_a_sound_set_up_has_no_fault_and_nothing_is_posted_or_created(lite
     assert passed >= {"connectors.other", "policies", "address", "slack.callback", "wecom.callback"}
     assert (lite.slack.posted, lite.wecom.inboxes, lite.wecom.group(), lite.other.writes) == ({}, {}, [], [])
     assert set(lite.folder.iterdir()) == before
+
+
+@pytest.mark.parametrize("keeps_the_folder", [True, False])
+async def test_a_gateway_for_direct_approvals_needs_no_workflow(lite, keeps_the_folder):
+    settle_on_a_port(lite)
+    shutil.rmtree(lite.folder / "workflows")
+    if keeps_the_folder:
+        (lite.folder / "workflows").mkdir()
+
+    report = await examined(lite)
+
+    assert lines(report) == []
+    assert "only direct approvals" in next(each.detail for each in report.findings if each.check == "workflows")
 
 
 async def test_a_connector_gets_a_connection_and_not_one_byte(lite):

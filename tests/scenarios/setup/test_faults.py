@@ -116,7 +116,7 @@ FAULTS = {
     "broken config": ([config(timezon="UTC")], r"config: nodgate.yml:\d+: unknown key `timezon` => .*timezone"),
     "unset variable": ([config(slack={"bot_token": "${NO_SUCH}"})], r"config: .*NO_SUCH is not set => .*\.env"),
     "broken workflow": ([lambda rig: rig.write_workflows(bad="steps: [")], r"workflows: bad.yaml:\d+: .* => "),
-    "no workflows": ([config(workflows="flows")], r"workflows: there is no .yaml file .* => .*`workflows`"),
+    "no such folder": ([config(workflows="flows")], r"workflows: there is no folder .*flows => .*`workflows`"),
     "damaged database": ([lambda rig: (rig.folder / "nodgate.db").write_text("x" * 999)], r"database: .* => "),
     "database folder": ([config(database="sqlite:///nodgate.yml/a.db")], r"database: .*created.* => .*`database`"),
     "database down": ([lambda rig: rig.write_config(database=f"postgresql://u:{WRONG}@127.0.0.1:{free_port()}/n")],
