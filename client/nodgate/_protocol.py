@@ -418,7 +418,11 @@ def _state_in(answer: Answer) -> State:
 
 
 def refusal_in(answer: Answer) -> Refused:
-    error = Refused(str(answer.body.get("message", f"the gateway answered {answer.status}")))
+    message = str(answer.body.get("message", f"the gateway answered {answer.status}"))
+    if answer.status == 401 and "message" in answer.body:
+        # The gateway's own words are about a header, which this client has sent.
+        message = "the gateway does not know this API key; set NODGATE_KEY to a key from its `api_keys`"
+    error = Refused(message)
     error.status = answer.status
     return error
 

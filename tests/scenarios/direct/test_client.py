@@ -76,7 +76,7 @@ async def test_each_way_of_not_being_approved_has_its_own_error_and_runs_nothing
     with pytest.raises(nodgate.StillPending) as impatient:
         await gate(body, wait=0)("A1")
     assert (await state_of(lite, impatient.value.approval_id))["status"] == "cancelled"
-    with pytest.raises(nodgate.Refused, match="api_keys"):
+    with pytest.raises(nodgate.Refused, match=r"does not know this API key; set NODGATE_KEY .* `api_keys`"):
         await gate(body, client=client_of(lite, "stranger"))("A1")
     await lite.stop()
     with pytest.raises(nodgate.Unreachable, match="NODGATE_URL"):
