@@ -234,6 +234,9 @@ def _ask(question: "Question") -> str:
             hide_input=question.is_secret,
             confirmation_prompt=is_password,
         )
+        if question.required and not (answer.strip() or question.default):
+            typer.echo("this one cannot be skipped")
+            continue
         try:
             return question.checked(answer if is_password else answer.strip())
         except Invalid as refusal:

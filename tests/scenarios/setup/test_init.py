@@ -99,6 +99,13 @@ def test_several_platforms_can_be_chosen_at_the_prompt_with_a_chinese_keyboard(t
     assert config.policies["default"].notify is None
 
 
+def test_a_question_that_cannot_be_skipped_says_so_without_naming_a_flag(tmp_path):
+    printed = init(tmp_path, "console\n\nann\n\n\n\n").stdout
+
+    assert "this one cannot be skipped" in printed
+    assert "--name" not in printed
+
+
 def test_no_two_platforms_share_a_question():
     asked = {(question.key, chat.platform) for chat in all_chats() for question in chat.questions}
 
