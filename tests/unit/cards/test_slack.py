@@ -118,7 +118,8 @@ def test_every_card_fits_pings_nobody_and_has_each_word_once_between_itself_and_
 def test_a_channel_that_a_report_goes_to_is_drawn_by_its_name():
     blocks = Layout(text_of(report("Hello"))).blocks()
     assert {"type": "channel", "channel_id": "C0ALL"} in slack_text.nodes(blocks)
-    assert "Posts to #C0ALL" in "".join(slack_text.visible_texts(as_plain(blocks)))
+    for drawn in (blocks, as_plain(blocks)):
+        assert "Posts to #C0ALL" in "".join(slack_text.visible_texts(drawn))
 
 
 def is_barred(element):

@@ -114,7 +114,8 @@ def _leaf_text(leaf: Json) -> str:
         return str(leaf.get("text") or leaf["url"])
     if leaf["type"] == "emoji":
         return f":{leaf['name']}:"
-    return f"@{leaf[_RICH_TEXT[leaf['type']][1]]}"
+    sign = "#" if leaf["type"] == "channel" else "@"
+    return f"{sign}{leaf[_RICH_TEXT[leaf['type']][1]]}"
 
 
 def _bracketed(token: str) -> str:
