@@ -4,6 +4,7 @@
 `count_vote` counts a vote that has passed them.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -99,8 +100,8 @@ class VoteAttempt:
     """Required of an outside system."""
     wants_decided_card: bool = True
     """False if, should this vote decide, its answer would not show the card. The card's own job draws it anyway."""
-    has_seen_terms: bool = True
-    """False if the card did not show the first approver's values, so that a blank cannot stand for agreeing to one."""
+    drawn_at: float = math.inf
+    """Of the card or form that was answered. If that is before the first vote, a blank agrees to none of its values."""
 
 
 @dataclass(frozen=True)
@@ -305,7 +306,7 @@ class VoteCheck:
     def _check_answer(self, person: Person, entitlement: Entitlement) -> Vote | VoteResult:
         question = self.request.question
         given = self._given()
-        answer, problems = _read_answer(question, given, self.request.ballot.votes, seen=self.attempt.has_seen_terms)
+        answer, problems = _read_answer(question, given, self.request.ballot.votes, self.attempt.drawn_at)
         problems = redaction.problems(self.rules, given) or problems
         if problems:
             return self.result("invalid-answer", problems=problems)
@@ -367,7 +368,7 @@ def _is_meant_for(delivery: Delivery, actor: Actor, person: Person) -> bool:
 
 
 def _read_answer(
-    question: Question, given: dict[str, Any], votes: Sequence[Vote], *, seen: bool
+    question: Question, given: dict[str, Any], votes: Sequence[Vote], drawn_at: float
 ) -> tuple[dict[str, Any], Mapping[str, str]]:
     """The answer with its defaults filled in, and what is wrong with each of its fields."""
     form = question.form
@@ -383,7 +384,8 @@ def _read_answer(
 
     # The first approver's values stand, or the last one could choose them alone.
     agreed = question.terms(votes[0].answer)
-    answer = schemas.defaults(form) | (agreed if seen else {}) | given
+    was_shown = drawn_at >= math.floor(votes[0].at)  # a token's time is in whole seconds
+    answer = schemas.defaults(form) | (agreed if was_shown else {}) | given
     own = question.terms(answer)
     disputed = {
         name: message(

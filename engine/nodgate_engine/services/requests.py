@@ -1,5 +1,6 @@
 """What approvers do: see a request, and answer or edit it."""
 
+import math
 from typing import Any
 
 from nodgate_engine import proofs
@@ -29,7 +30,7 @@ class Requests(Service):
         answer: dict[str, Any] | None = None,
         *,
         wants_decided_card: bool = True,
-        has_seen_terms: bool = True,
+        drawn_at: float = math.inf,
     ) -> VoteResult:
         """Take a tap or a form from chat. When this returns, whatever it decided is durable."""
         authorize(principal, "request.decide")
@@ -38,7 +39,7 @@ class Requests(Service):
             tokens.parse(token),
             answer,
             wants_decided_card=wants_decided_card,
-            has_seen_terms=has_seen_terms,
+            drawn_at=drawn_at,
         )
         deciding = self._core.command(lambda commands: commands.tap(attempt))
         return await self._core.guard.result_for_chat(deciding, token)

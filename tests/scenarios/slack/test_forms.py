@@ -184,3 +184,15 @@ async def test_a_modal_that_an_earlier_release_opened_is_drawn_again_rather_than
     await lite.slack.submit("U0ANN", {"approved": "true", "env": "test"})
 
     assert (await response(lite, run))["env"] == "test"
+
+
+async def test_a_blank_in_a_form_that_was_opened_before_the_first_vote_does_not_agree_to_that_vote_s_value(lite):
+    run, form = await open_form(lite, gate(FIELDS), **policy(quorum=2))
+    await lite.pass_time(5)
+    await lite.answer(run, "bob", approved=True, count=4000)
+
+    await lite.slack.submit("U0ANN", {"approved": "true"})
+    assert "bob has already approved this as 4000" in form.errors["count"]
+
+    await lite.slack.tap("U0ANN", await lite.slack_card(), "approve")
+    assert (await response(lite, run))["count"] == 4000

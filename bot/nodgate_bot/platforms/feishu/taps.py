@@ -4,6 +4,7 @@ Whatever a tap decides is committed before it is answered. The answer is a toast
 never a card: that would replace everyone's, and two answers could land in either order.
 """
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -108,7 +109,8 @@ class _Attempt:
             return await self._unreadable(token, problems)
         if verb == "edit":
             return await requests.edit_from_card(self._principal, token, values)
-        return await requests.tap(self._principal, token, values, wants_decided_card=False, has_seen_terms=name.agrees)
+        drawn_at = math.inf if name.agrees else 0.0  # a token outlives a redraw, so only the name can tell
+        return await requests.tap(self._principal, token, values, wants_decided_card=False, drawn_at=drawn_at)
 
     async def _reject(self, token: object, form: Form) -> VoteResult:
         """A slip in a field does not stand in the way of a no. A refused note does, or it would be lost."""

@@ -163,7 +163,10 @@ class Listeners:
         colleague = await self._colleague(body)
         if colleague is None:
             return TapReply.to_outsider(self._words)
-        result = await self._engine.requests.tap(colleague, token, answer, wants_decided_card=_is_private(body))
+        drawn_at = parsed.issued_at if (parsed := parse(token)) else 0
+        result = await self._engine.requests.tap(
+            colleague, token, answer, wants_decided_card=_is_private(body), drawn_at=drawn_at
+        )
         return TapReply(result, self._words)
 
     async def _submit(self, body: Body, token: object, modal: Modal) -> TapReply:
