@@ -2,19 +2,16 @@
 
 import re
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from pydantic_core import from_json
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import Executable, bindparam, insert, select
 
 from nodgate_engine import bulk, long_work
 from nodgate_engine.bulk import Bulk
 from nodgate_engine.store import large_turns
 from nodgate_engine.store.tables import REFERENCE_MARK, run_texts
 from nodgate_engine.values import BulkFound
-
-if TYPE_CHECKING:
-    from nodgate_engine.store.transaction import Tx
 
 _MOST_KEPT = 20 * 1024 * 1024
 """In characters of JSON."""
@@ -30,13 +27,21 @@ _parsed: OrderedDict[tuple[str, str], Bulk] = OrderedDict()
 """Those used last, by run and digest. A digest names one value for ever, so none goes stale."""
 
 
-def dump(tx: "Tx", run_id: str, value: Any) -> str:
+class Statements(Protocol):
+    """What this needs of a `Tx`, which itself builds on this module."""
+
+    def execute(self, statement: Executable, /, **params: Any) -> object: ...
+
+    def row(self, statement: Executable, /, **params: Any) -> dict[str, Any] | None: ...
+
+
+def dump(tx: Statements, run_id: str, value: Any) -> str:
     """The value's JSON, with a reference in place of each bulk."""
     json, found = bulk.dump_around(value)
     return found.filled_in(json, lambda each: _store(tx, run_id, each)) if found else json
 
 
-def with_stand_ins(tx: "Tx", json: str) -> tuple[str, BulkFound]:
+def with_stand_ins(tx: Statements, json: str) -> tuple[str, BulkFound]:
     """Stored JSON with a string for each reference to a bulk, and those. Raises ValueError if one is missing."""
     found = BulkFound()
     if _ENDING in json:
@@ -64,7 +69,7 @@ def forget(run_id: str) -> None:
         del _parsed[key]
 
 
-def _store(tx: "Tx", run_id: str, value: Bulk) -> str:
+def _store(tx: Statements, run_id: str, value: Bulk) -> str:
     digest = f"bulk-{value.digest}"
     if tx.row(_IS_STORED, run_id=run_id, digest=digest) is None:
         large_turns.weigh(len(value.json))
@@ -73,7 +78,7 @@ def _store(tx: "Tx", run_id: str, value: Bulk) -> str:
     return f"{REFERENCE_MARK}{run_id} {digest}{_ENDING}"
 
 
-def _load(tx: "Tx", run_id: str, digest: str) -> Bulk:
+def _load(tx: Statements, run_id: str, digest: str) -> Bulk:
     value = _parsed.get((run_id, digest))
     if value is None:
         large_turns.weigh(bulk.LEAST)

@@ -8,16 +8,13 @@ a reference, and a seal covers the text itself.
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from sqlalchemy import ColumnElement, Text, bindparam, delete, exists, func, select, text, type_coerce
 
 from nodgate_engine.store import bulk_rows, large_turns
 from nodgate_engine.store.tables import REFERENCE_MARK, Packed, run_texts
 from nodgate_engine.values import dump_json, sha256
-
-if TYPE_CHECKING:
-    from nodgate_engine.store.transaction import Tx
 
 LONG = 4096
 """In characters of JSON. A shorter text is not worth a row, and a statement to read it."""
@@ -54,12 +51,18 @@ class LongText:
         return json
 
 
-def pack(tx: "Tx", run_id: str, value: Any) -> Packed:
+class TextStore(bulk_rows.Statements, Protocol):
+    """A `Tx`, with the texts that it has read or stored."""
+
+    long_texts: dict[str, dict[str, LongText]]
+
+
+def pack(tx: TextStore, run_id: str, value: Any) -> Packed:
     """A value for a JSON column of this run's. Retention must overwrite that column, as it removes the texts."""
     return Packed(pack_json(tx, run_id, bulk_rows.dump(tx, run_id, value)))
 
 
-def pack_json(tx: "Tx", run_id: str, json: str) -> str:
+def pack_json(tx: TextStore, run_id: str, json: str) -> str:
     if len(json) <= LONG:
         return json
     known = tx.long_texts.setdefault(run_id, {})
@@ -77,7 +80,7 @@ def pack_json(tx: "Tx", run_id: str, json: str) -> str:
     return json
 
 
-def unpack_rows(tx: "Tx", rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def unpack_rows(tx: TextStore, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Parse, in place, the columns that came with references."""
     for row in rows:
         if Packed in map(type, row.values()):
@@ -85,7 +88,7 @@ def unpack_rows(tx: "Tx", rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return rows
 
 
-def unpack(tx: "Tx", json: str) -> tuple[Any, int]:
+def unpack(tx: TextStore, json: str) -> tuple[Any, int]:
     """The value, and the length of its JSON. Raises ValueError, as JSON that cannot be read does, if a text is gone."""
     json, found = bulk_rows.with_stand_ins(tx, json)
     json = unpack_json(tx, json)
@@ -93,7 +96,7 @@ def unpack(tx: "Tx", json: str) -> tuple[Any, int]:
     return bulk_rows.parse(json, found), len(json) + sum(len(each.json) for each in found)
 
 
-def unpack_json(tx: "Tx", json: str) -> str:
+def unpack_json(tx: TextStore, json: str) -> str:
     pieces = json.split(REFERENCE_MARK)
     for at in range(1, len(pieces), 2):
         run_id, digest, spelling = pieces[at].split(" ")
@@ -117,14 +120,14 @@ def passes(
     return (test(stored) & ~stored.contains(REFERENCE_MARK)) | with_a_text.correlate_except(run_texts)
 
 
-def drop(tx: "Tx", run_id: str) -> None:
+def drop(tx: TextStore, run_id: str) -> None:
     """For a run none of whose records refers to a text any more."""
     tx.execute(_DELETE, run_id=run_id)
     tx.long_texts.pop(run_id, None)
     bulk_rows.forget(run_id)
 
 
-def _load(tx: "Tx", run_id: str, digest: str) -> LongText:
+def _load(tx: TextStore, run_id: str, digest: str) -> LongText:
     known = tx.long_texts.setdefault(run_id, {})
     if digest not in known:
         row = tx.row(_LOAD, run_id=run_id, digest=digest)

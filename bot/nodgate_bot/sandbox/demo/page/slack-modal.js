@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 import { say } from "./language.js";
-import { block } from "./slack.js";
+import { block } from "./slack-blocks.js";
 
 const dialog = el("dialog");
 let shown = null;
