@@ -1,4 +1,4 @@
-"""Small helpers for drawing a card."""
+"""What every platform's cards need: shortening, drawing off the event loop, and whether to post at all."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -8,6 +8,7 @@ from nodgate_bot.words import Words
 from nodgate_engine import long_work
 from nodgate_engine.cards import Card
 from nodgate_engine.ports import CardPlace
+from nodgate_engine.values import dump_json, sha256
 
 _Drawn = TypeVar("_Drawn")
 
@@ -73,6 +74,11 @@ def is_worth_posting(card: Card, place: CardPlace) -> bool:
     if card.state == "pending" or place.edition:
         return True
     return card.state != "superseded" and card.purpose not in ("reminder", "escalation")
+
+
+def look_of(drawn: object) -> str:
+    """A short digest for a memo, by which a card that would look the same is not sent again."""
+    return sha256(dump_json(drawn))[:16]
 
 
 def one_line(text: str, limit: int | None = None) -> str:

@@ -81,6 +81,10 @@ def utf8_length(text: str) -> int:
     return len(text.encode())
 
 
+def utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+
+
 def split(text: str, limit: int, measure: Measure = utf8_length) -> list[str]:
     """Parts that join to exactly `text`. A part ends at a line's end where that wastes little room."""
     parts = []

@@ -6,12 +6,13 @@ It keeps these in the delivery's memo, beside what `card_files.py` keeps there:
 """
 
 from nodgate_bot.platforms.card_files import CardFiles, as_file, key_of
+from nodgate_bot.platforms.card_parts import look_of
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.feishu import uploads
 from nodgate_bot.platforms.feishu.cards import MOST_IMAGES
 from nodgate_bot.platforms.feishu.client import FeishuClient
 from nodgate_bot.platforms.feishu.markdown import Element
-from nodgate_bot.platforms.feishu.posted_card import PostedCard, look_of
+from nodgate_bot.platforms.feishu.posted_card import PostedCard
 from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_engine.files import File
 from nodgate_engine.ports import CardPlace, Chunks

@@ -13,7 +13,7 @@ from nodgate_bot.platforms.feishu.elements import clipped, small, text_object
 from nodgate_bot.platforms.feishu.markdown import Budget, Element
 from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.forms import ABSENT, Field, Shape, UnreadableError, answer_fields, editable_fields
-from nodgate_bot.platforms.text import clip, visible
+from nodgate_bot.platforms.text import clip, utf16_length, visible
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Question
 
@@ -38,7 +38,7 @@ class Control:
         self._words = words
         self._placeholder = placeholder
         self._picker = picker_for(self.field, words, _MOST_OPTIONS, fits_key=lambda _: False)
-        self._typed = Typed(self.field, words, _LONGEST_TEXT, _utf16_length)
+        self._typed = Typed(self.field, words, _LONGEST_TEXT, utf16_length)
 
     @property
     def label(self) -> str:
@@ -164,7 +164,3 @@ def is_empty(given: object) -> bool:
 
 def _is_needed(field: Field) -> bool:
     return field.required and field.original is ABSENT
-
-
-def _utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2

@@ -12,13 +12,13 @@ It keeps these in the memo:
 
 import structlog
 
+from nodgate_bot.platforms.card_parts import look_of
 from nodgate_bot.platforms.feishu.client import BAD_CONTENT, CARD_GONE, STILL_SENDING, Busy, Refused, Unreachable
 from nodgate_bot.platforms.feishu.markdown import Element
 from nodgate_bot.platforms.feishu.messages import UUID_LASTS, Messages, uuid_of
 from nodgate_engine.errors import CardTooOld, TryLater, Undeliverable
 from nodgate_engine.people import Address
 from nodgate_engine.ports import LIFE, CardPlace, Clock
-from nodgate_engine.values import dump_json, sha256
 
 _log = structlog.get_logger()
 
@@ -29,10 +29,6 @@ _LIFE = 14 * 24 * 3600 - 3600
 
 class CardDeleted(Undeliverable):
     """Someone has recalled the message."""
-
-
-def look_of(drawn: object) -> str:
-    return sha256(dump_json(drawn))[:16]
 
 
 class PostedCard:

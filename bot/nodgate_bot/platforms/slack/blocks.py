@@ -7,7 +7,7 @@ import re
 from html import escape
 from typing import Any
 
-from nodgate_bot.platforms.text import clip, split
+from nodgate_bot.platforms.text import clip, split, utf16_length
 from nodgate_engine.values import dump_json
 
 Block = dict[str, Any]
@@ -81,8 +81,7 @@ def notification_text(text: str) -> str:
 
 def length(text: str) -> int:
     """As Slack may count it: in UTF-16 units, once `&`, `<` and `>` have grown into entities."""
-    units = len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
-    return units + 4 * text.count("&") + 3 * (text.count("<") + text.count(">"))
+    return utf16_length(text) + 4 * text.count("&") + 3 * (text.count("<") + text.count(">"))
 
 
 def json_length(text: str) -> int:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from nodgate_bot.platforms.card_parts import drawn_aside, is_worth_posting
+from nodgate_bot.platforms.card_parts import drawn_aside, is_worth_posting, look_of
 from nodgate_bot.platforms.card_text import CardText, alert_lines
 from nodgate_bot.platforms.flood_text import FloodText
 from nodgate_bot.platforms.slack import cards
@@ -37,7 +37,6 @@ from nodgate_engine.files import File
 from nodgate_engine.flood_cards import FloodCard
 from nodgate_engine.people import Address
 from nodgate_engine.ports import CardPlace, Share
-from nodgate_engine.values import dump_json, sha256
 
 _CARD_EVENT_TYPE = "nodgate_card"
 _CLOCK_SKEW = 300
@@ -87,7 +86,7 @@ class SlackChannel:
         if text.is_for_approvers:
             blocks.append(context(self._words("flood.slack.in-chat")))
         blocks += console_link(text.link_label, card.link, prominent=card.counts.waiting > 0)
-        look = sha256(dump_json(blocks))[:16]
+        look = look_of(blocks)
         await self._recover(place)
         if place.memo.get("look") != look:
             await self._send(blocks, notification_text(text.title), look, place)
@@ -154,4 +153,4 @@ def _look(text: CardText, controls: Controls) -> str:
     """Changes when the card needs redrawing. Fresh tokens alone are no reason."""
     card = text.card
     values = [(action.where, action.text) for action in card.actions if card.progress]  # which fill its slots
-    return sha256(dump_json([text.status, card.progress, values, [*card.tokens], card.edit, controls]))[:16]
+    return look_of([text.status, card.progress, values, [*card.tokens], card.edit, controls])

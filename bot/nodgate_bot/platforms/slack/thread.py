@@ -15,7 +15,7 @@ from typing import Any
 import structlog
 
 from nodgate_bot.platforms.card_files import CardFiles, as_file
-from nodgate_bot.platforms.card_parts import drawn_aside
+from nodgate_bot.platforms.card_parts import drawn_aside, look_of
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.slack import uploads
 from nodgate_bot.platforms.slack.blocks import NO_LINKS, Block, context
@@ -26,7 +26,6 @@ from nodgate_bot.platforms.uploads import ReadFile
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.files import File
 from nodgate_engine.ports import Chunks, Share
-from nodgate_engine.values import dump_json, sha256
 
 _log = structlog.get_logger()
 
@@ -87,7 +86,7 @@ class Thread:
     async def _put(self, index: int, blocks: list[Block]) -> None:
         memo = self._memo
         parts = list(memo.get("parts", ()))
-        look = sha256(dump_json(blocks))[:16]
+        look = look_of(blocks)
         content = {"channel": memo["channel"], "text": self._text.say("cut.continued")}
         if index < len(parts):
             ts, shown = parts[index]
