@@ -29,7 +29,7 @@ def import_(
     """Print entries for `people` as YAML, and list whom it could not link. Only an id or an email links accounts."""
     from nodgate_bot import people_import
     from nodgate_bot.people_import import config_file
-    from nodgate_bot.platforms.roster import Patience
+    from nodgate_bot.platforms.roster import Retrier
     from nodgate_bot.reload.files import load_at_start
 
     if any("=" not in each for each in column or ()):
@@ -37,7 +37,7 @@ def import_(
     columns = dict(each.split("=", 1) for each in column or ())
     wanted = people_import.Import(sources, encoding, columns, separate)
     settings = asyncio.run(load_at_start(config))
-    proposal = asyncio.run(people_import.run(settings, wanted, Patience(_tell)))
+    proposal = asyncio.run(people_import.run(settings, wanted, Retrier(_tell)))
     typer.echo(proposal.as_yaml().encode(), nl=False)  # as bytes: the configuration is UTF-8 whatever the terminal is
     has_entries = bool(proposal.new or proposal.additions)
     if write and has_entries:

@@ -16,7 +16,7 @@ from nodgate_bot.outbound import new_session
 from nodgate_bot.people_import import evidence, linking, spreadsheet
 from nodgate_bot.people_import.proposal import Proposal, propose
 from nodgate_bot.platforms.registry import PLATFORMS
-from nodgate_bot.platforms.roster import Patience
+from nodgate_bot.platforms.roster import Retrier
 from nodgate_engine.errors import Invalid
 from nodgate_engine.people import Address
 
@@ -30,14 +30,14 @@ class Import:
     separate: bool = False
 
 
-async def run(config: Config, wanted: Import, patience: Patience) -> Proposal:
+async def run(config: Config, wanted: Import, retrier: Retrier) -> Proposal:
     """It only reads: from the platforms, and from the files that are named."""
     groups = [_group(config, source) for source in wanted.sources if _is_address(source)]
     files = [Path(source) for source in wanted.sources if not _is_address(source)]
     sheets = [spreadsheet.read(path, wanted.encoding, wanted.columns) for path in files]
     rows = [row for sheet in sheets for row in sheet.rows]
     async with new_session() as session:
-        offered = {name: PLATFORMS[name].roster(each, session, patience) for name, each in config.platforms.items()}
+        offered = {name: PLATFORMS[name].roster(each, session, retrier) for name, each in config.platforms.items()}
         rosters = {name: roster for name, roster in offered.items() if roster}
         for group in groups:
             if group.platform not in rosters:

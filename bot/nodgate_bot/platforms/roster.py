@@ -41,7 +41,7 @@ class Roster(Protocol):
 
 
 @dataclass(frozen=True)
-class Patience:
+class Retrier:
     """Waits out rate limits and short outages, as a command can and a tap cannot."""
 
     tell: Callable[[str], None]

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from nodgate_bot.console.auth.oauth_state import OAuthAttempt
     from nodgate_bot.doctor.platforms import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
-    from nodgate_bot.platforms.roster import Patience, Roster
+    from nodgate_bot.platforms.roster import Retrier, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -154,7 +154,7 @@ class PlatformSpec(ABC, Generic[Settings]):
     other_names: tuple[str, ...] = ()
     """What else the heading of a spreadsheet's column may call the platform."""
 
-    def roster(self, settings: Settings, session: aiohttp.ClientSession, patience: Patience) -> Roster | None:
+    def roster(self, settings: Settings, session: aiohttp.ClientSession, retrier: Retrier) -> Roster | None:
         """Reads the groups among `approvers`, and finds accounts by id and by email."""
         return None
 

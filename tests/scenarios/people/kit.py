@@ -4,7 +4,7 @@ from ruamel.yaml import YAML
 
 from nodgate_bot import people_import
 from nodgate_bot.config import load_config
-from nodgate_bot.platforms.roster import Patience
+from nodgate_bot.platforms.roster import Retrier
 from nodgate_bot.sandbox.feishu.tenant import Department, UserGroup
 
 
@@ -14,9 +14,7 @@ async def imported(rig, *sources, **options):
 
     rig.waits = []
     wanted = people_import.Import(list(map(str, sources)), **options)
-    return await people_import.run(
-        load_config(rig.write_config()), wanted, Patience(rig.waits.append, rig.clock, sleep)
-    )
+    return await people_import.run(load_config(rig.write_config()), wanted, Retrier(rig.waits.append, rig.clock, sleep))
 
 
 def sheet(rig, content):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.doctor.platforms import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
-    from nodgate_bot.platforms.roster import Patience, Roster
+    from nodgate_bot.platforms.roster import Retrier, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -85,11 +85,11 @@ class FeishuSpec(PlatformSpec[FeishuSettings]):
 
         return FeishuStarter()
 
-    def roster(self, settings: FeishuSettings, session: aiohttp.ClientSession, patience: Patience) -> Roster:
+    def roster(self, settings: FeishuSettings, session: aiohttp.ClientSession, retrier: Retrier) -> Roster:
         from nodgate_bot.platforms.feishu.client import FeishuClient
         from nodgate_bot.platforms.feishu.roster import FeishuRoster
 
-        return FeishuRoster(FeishuClient(settings, session, patience.clock), patience)
+        return FeishuRoster(FeishuClient(settings, session, retrier.clock), retrier)
 
     def bridge_command(self) -> Callable[..., None]:
         from nodgate_bot.platforms.feishu.bridge.command import run_command

@@ -15,11 +15,11 @@ from nodgate_bot.platforms.feishu.callbacks import seal
 from nodgate_bot.platforms.feishu.client import FIXES, FeishuClient, Json, Refused, segment
 from nodgate_bot.platforms.feishu.directory import FeishuDirectory
 from nodgate_bot.platforms.feishu.inbound import CALLBACK_PATH
-from nodgate_bot.platforms.feishu.init import ADD_CALLBACK, CALLBACK_PAGE, WAY_BACK
+from nodgate_bot.platforms.feishu.init import ADD_CALLBACK, CALLBACK_PAGE, REDIRECT_PATH
 from nodgate_bot.platforms.feishu.long_connection import LongConnection, ask_endpoint
 from nodgate_bot.platforms.feishu.search import find
 from nodgate_bot.platforms.feishu.settings import FeishuSettings
-from nodgate_bot.platforms.roster import Patience
+from nodgate_bot.platforms.roster import Retrier
 from nodgate_bot.words import Words
 from nodgate_engine.errors import TryLater, Undeliverable
 from nodgate_engine.messages import message
@@ -56,7 +56,7 @@ class FeishuDoctor(PlatformDoctor):
 
     @property
     def takes_callbacks(self) -> bool:
-        return bool(self._settings.encrypt_key)
+        return self._settings.takes_callbacks
 
     async def check(self, checkup: Checkup) -> AsyncIterator[Finding]:
         api = self._client(checkup)
@@ -75,7 +75,7 @@ class FeishuDoctor(PlatformDoctor):
         if not self.takes_callbacks:
             yield await _check_connection(api, self._settings)
         if "feishu" in checkup.config.logins:
-            address = checkup.config.public_url + WAY_BACK
+            address = checkup.config.public_url + REDIRECT_PATH
             yield ok(
                 "sign-in", f"Feishu's is on; the app's Security Settings (安全设置) must list the address {address}"
             )
@@ -100,7 +100,7 @@ class FeishuDoctor(PlatformDoctor):
         return HeldConnection(self._connected(checkup), instructions)
 
     async def find_ids(self, checkup: Checkup, text: str, say: Callable[[str], None]) -> list[FoundId]:
-        return await find(self._client(checkup), Patience(say, checkup.clock), text)
+        return await find(self._client(checkup), Retrier(say, checkup.clock), text)
 
     @asynccontextmanager
     async def _connected(self, checkup: Checkup) -> AsyncIterator[None]:

@@ -8,7 +8,7 @@ from nodgate_bot.setting_types import Secret, WebAddress
 from nodgate_bot.starter.questions import Answers, Mode, PlatformStarter, Question, render_yaml, text_like
 
 CALLBACK_PAGE = "Events & Callbacks > Callback Configuration (事件与回调 > 回调配置)"
-WAY_BACK = "/console/sign-in/feishu/back"
+REDIRECT_PATH = "/console/sign-in/feishu/back"
 ADD_CALLBACK = "add the callback card.action.trigger, and not the older card.action.trigger_v1"
 
 _CONNECTION = Mode("feishu-connection", "Feishu or Lark, with no public address")
@@ -101,5 +101,5 @@ class FeishuStarter(PlatformStarter):
 
     def steps_after_serve(self, mode: Mode, address: str) -> list[str]:
         save = f"Under {CALLBACK_PAGE}, save the URL\n{address}/feishu/callback, and {ADD_CALLBACK}."
-        sign_in = f"For sign-in, add this redirect URL under Security Settings (安全设置):\n{address}{WAY_BACK}"
+        sign_in = f"For sign-in, add this redirect URL under Security Settings (安全设置):\n{address}{REDIRECT_PATH}"
         return [save, sign_in, _PUBLISH] if mode == _CALLBACKS else [sign_in]

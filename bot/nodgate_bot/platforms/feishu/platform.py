@@ -43,7 +43,7 @@ class Feishu:
         return [web.post(CALLBACK_PATH, endpoint.handle)]
 
     def listening(self, background: Background) -> AbstractAsyncContextManager[object]:
-        if self._settings.encrypt_key:
+        if self._settings.takes_callbacks:
             return nullcontext()
         answer = self._dispatcher(background, "Feishu long connection").answer
         self._connection = LongConnection(self._settings, self.api, self._session, self._engine.clock, answer)
@@ -51,7 +51,7 @@ class Feishu:
 
     async def states(self) -> dict[str, str]:
         states = {"feishu": await probe(self._check_app())}
-        if not self._settings.encrypt_key:
+        if not self._settings.takes_callbacks:
             states["feishu_socket"] = await probe(self._connection.check()) if self._connection else "not listening"
         return states
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from nodgate_bot.platforms.feishu.client import MISSING_SCOPE, FeishuClient, Json, Refused
 from nodgate_bot.platforms.feishu.directory import ROOT, Contacts, if_in_scope, status_of
 from nodgate_bot.platforms.feishu.settings import OPEN_ID
-from nodgate_bot.platforms.roster import Account, Patience, folded
+from nodgate_bot.platforms.roster import Account, Retrier, folded
 from nodgate_engine.errors import Invalid
 from nodgate_engine.people import Address
 
@@ -24,10 +24,10 @@ _NO_EMAILS = (
 
 
 class FeishuRoster:
-    def __init__(self, api: FeishuClient, patience: Patience) -> None:
+    def __init__(self, api: FeishuClient, retrier: Retrier) -> None:
         self.warnings: list[str] = []
         self._contacts = Contacts(api)
-        self._patience = patience
+        self._retrier = retrier
         self._by_id: dict[str, Account | None] = {}
         self._by_email: dict[str, list[Account]] = {}
         self._may_ask_by_email = True
@@ -64,7 +64,7 @@ class FeishuRoster:
         if self._everyone is None:
             found = await self._in_department(ROOT)
             if found is None:  # the range is only a part of the organisation
-                tops = await self._patience.until_answered(self._contacts.range)
+                tops = await self._retrier.until_answered(self._contacts.range)
                 found = await self._with_ids(tops["user_ids"], tops["department_ids"])
                 for group in tops["group_ids"]:
                     members = await if_in_scope(self._in_group(group))
@@ -128,7 +128,7 @@ class FeishuRoster:
         return account
 
     async def _ask(self, question: Callable[[str], Awaitable[T]], about: str) -> T:
-        return await self._patience.until_answered(lambda: question(about))
+        return await self._retrier.until_answered(lambda: question(about))
 
 
 def _once_each(accounts: Iterable[Account]) -> list[Account]:

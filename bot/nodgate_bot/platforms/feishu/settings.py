@@ -47,6 +47,10 @@ class FeishuSettings(AppSettings, PlatformSettings):
     unapproved_writes: bool = False
     """A report that no gate covers may hold the caller's text, and go where the caller says."""
 
+    @property
+    def takes_callbacks(self) -> bool:
+        return bool(self.encrypt_key)
+
     @model_validator(mode="after")
     def _can_hear_taps(self) -> "FeishuSettings":
         if bool(self.encrypt_key) != bool(self.verification_token):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.doctor.platforms import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
-    from nodgate_bot.platforms.roster import Patience, Roster
+    from nodgate_bot.platforms.roster import Retrier, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -81,10 +81,10 @@ class SlackSpec(PlatformSpec[SlackSettings]):
 
         return SlackStarter()
 
-    def roster(self, settings: SlackSettings, session: aiohttp.ClientSession, patience: Patience) -> Roster:
+    def roster(self, settings: SlackSettings, session: aiohttp.ClientSession, retrier: Retrier) -> Roster:
         from nodgate_bot.platforms.slack.roster import SlackRoster
 
-        return SlackRoster(settings, session, patience)
+        return SlackRoster(settings, session, retrier)
 
 
 SPEC = SlackSpec()

@@ -6,7 +6,7 @@ from typing import Any
 
 import aiohttp
 
-from nodgate_bot.platforms.roster import Account, Patience, folded
+from nodgate_bot.platforms.roster import Account, Retrier, folded
 from nodgate_bot.platforms.slack.client import Refused, SlackClient
 from nodgate_bot.platforms.slack.directory import status_of
 from nodgate_bot.platforms.slack.settings import SlackSettings
@@ -18,10 +18,10 @@ _ADD_SCOPE = "add the scope {} under the app's OAuth & Permissions, and reinstal
 
 
 class SlackRoster:
-    def __init__(self, settings: SlackSettings, session: aiohttp.ClientSession, patience: Patience) -> None:
+    def __init__(self, settings: SlackSettings, session: aiohttp.ClientSession, retrier: Retrier) -> None:
         self.warnings: list[str] = []
-        self._api = SlackClient(settings, session, patience.clock)
-        self._patience = patience
+        self._api = SlackClient(settings, session, retrier.clock)
+        self._retrier = retrier
         self._by_id: dict[str, Account] = {}
         self._by_email: dict[str, list[Account]] = {}
         self._is_read = False
@@ -59,7 +59,7 @@ class SlackRoster:
                 self.warnings.append(f"Slack gave no email address, so no account was linked by one; {fix}")
 
     async def _add(self, user: Mapping[str, Any]) -> Account:
-        known = status_of(user, await self._patience.until_answered(self._api.installation))
+        known = status_of(user, await self._retrier.until_answered(self._api.installation))
         # Another organisation's word on an address proves nothing here.
         email = "" if known.status == "outsider" else folded((user.get("profile") or {}).get("email") or "")
         account = Account(Address("slack", "", user["id"]), known, (email,) if email else ())
@@ -70,7 +70,7 @@ class SlackRoster:
 
     async def _call(self, method: str, scope: str, absent: tuple[str, ...], **arguments: Any) -> dict[str, Any] | None:
         try:
-            return await self._patience.until_answered(partial(self._api.call, method, **arguments))
+            return await self._retrier.until_answered(partial(self._api.call, method, **arguments))
         except Refused as refusal:
             if refusal.code == "missing_scope":
                 raise Invalid(f"Slack refused {method}; {_ADD_SCOPE.format(scope)}") from None

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nodgate_bot.connectors.formats import Format
     from nodgate_bot.doctor.platforms import PlatformDoctor
     from nodgate_bot.platforms.reports import Recipient
-    from nodgate_bot.platforms.roster import Patience, Roster
+    from nodgate_bot.platforms.roster import Retrier, Roster
     from nodgate_bot.starter.questions import PlatformStarter
     from nodgate_bot.words import Words
     from nodgate_engine.engine import Engine
@@ -96,10 +96,10 @@ class WeComSpec(PlatformSpec[WeComSettings]):
 
         return WeComStarter()
 
-    def roster(self, settings: WeComSettings, session: aiohttp.ClientSession, patience: Patience) -> Roster:
+    def roster(self, settings: WeComSettings, session: aiohttp.ClientSession, retrier: Retrier) -> Roster:
         from nodgate_bot.platforms.wecom.roster import WeComRoster
 
-        return WeComRoster(settings, session, patience)
+        return WeComRoster(settings, session, retrier)
 
 
 SPEC = WeComSpec()

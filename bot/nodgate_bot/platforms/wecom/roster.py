@@ -10,7 +10,7 @@ from typing import Any
 
 import aiohttp
 
-from nodgate_bot.platforms.roster import Account, Patience, folded
+from nodgate_bot.platforms.roster import Account, Retrier, folded
 from nodgate_bot.platforms.wecom import client
 from nodgate_bot.platforms.wecom.client import Refused, WeComClient
 from nodgate_bot.platforms.wecom.directory import status_of
@@ -27,10 +27,10 @@ _VISIBLE_RANGE = "check its id, and that the app's visible range (可见范围) 
 
 
 class WeComRoster:
-    def __init__(self, settings: WeComSettings, session: aiohttp.ClientSession, patience: Patience) -> None:
+    def __init__(self, settings: WeComSettings, session: aiohttp.ClientSession, retrier: Retrier) -> None:
         self.warnings: list[str] = []
-        self._api = WeComClient(settings, session, patience.clock)
-        self._patience = patience
+        self._api = WeComClient(settings, session, retrier.clock)
+        self._retrier = retrier
         self._by_id: dict[str, Account | None] = {}
         self._by_email: dict[str, list[Account]] = {}
         self._email_types = [_COMPANY_MAILBOX, _OTHER_ADDRESS]
@@ -83,7 +83,7 @@ class WeComRoster:
                 return None
             body = {"email": email, "email_type": email_type}
             try:
-                answer = await self._patience.until_answered(partial(self._api.call, "user/get_userid_by_email", body))
+                answer = await self._retrier.until_answered(partial(self._api.call, "user/get_userid_by_email", body))
             except (Refused, Unavailable) as error:
                 if not isinstance(error, Refused) or error.code in (*client.NO_PERMISSION, *client.FIXES):
                     self._stop_asking(str(error))
@@ -108,7 +108,7 @@ class WeComRoster:
 
     async def _call(self, path: str, absent: tuple[int, ...], **query: str) -> dict[str, Any] | None:
         try:
-            return await self._patience.until_answered(partial(self._api.call, path, None, **query))
+            return await self._retrier.until_answered(partial(self._api.call, path, None, **query))
         except Refused as refusal:
             if refusal.code in absent:
                 return None
