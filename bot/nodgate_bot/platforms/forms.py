@@ -119,6 +119,8 @@ class TextBox:
             advice = self._words("form.json")
         elif self._field.shape.schema.get("format") == "date-time":
             advice = self._words("field.date-time")
+        elif self._field.shape.schema.get("format") == "time":
+            advice = self._words("field.time")
         return f"{self._field.description} {advice}".strip()
 
     def read(self, typed: str) -> Any:

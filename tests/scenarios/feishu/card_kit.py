@@ -4,7 +4,7 @@ from nodgate_bot.sandbox.feishu import elements
 from tests.scenarios.chat.kit import keep_only
 from tests.support.rig import merge_config
 
-_CONTROLS = ("input", "select_static", "multi_select_static", "date_picker")
+_CONTROLS = ("input", "select_static", "multi_select_static", "date_picker", "picker_time", "picker_datetime")
 
 
 def with_feishu(rig, *, http=False):

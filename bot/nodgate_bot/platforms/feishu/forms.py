@@ -4,6 +4,7 @@ They are on the card from the start. What someone types stays on their own scree
 reader's step changes the card for another. A form is read back by our own record of the request.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -27,10 +28,12 @@ _LONGEST_PLACEHOLDER = 100
 _LONGEST_LABEL = 300
 _LONGEST_HINT = 600
 _LONGEST_OPTION = 150
+_CLOCKS = {"time": "picker_time", "date-time": "picker_datetime"}
+_PICKED_TIME = re.compile(r"(?:(\S+) )?(\d\d:\d\d) ([+-]\d\d)(\d\d)")
 
 
 class Control:
-    """One field: a menu, a date or a box to type into."""
+    """One field: a menu, a date, a time or a box to type into."""
 
     def __init__(self, name: str, field: Field, words: Words, placeholder: str = "") -> None:
         self.name = name
@@ -39,6 +42,7 @@ class Control:
         self._placeholder = placeholder
         self._picker = picker_for(self.field, words, _MOST_OPTIONS, fits_key=lambda _: False)
         self._typed = Typed(self.field, words, _LONGEST_TEXT, utf16_length)
+        self._clock = _clock_for(self.field)
 
     @property
     def label(self) -> str:
@@ -56,10 +60,10 @@ class Control:
     def elements(self) -> list[Element]:
         """Feishu's client is not asked to insist on a value, as a no needs none."""
         label = self._words("feishu.required", label=self.label) if self.field.required else self.label
-        hint = self.field.description if self._picker else self._typed.box.hint
+        hint = self.field.description if self._picker or self._clock else self._typed.box.hint
         below = [small(clipped(visible(hint), _LONGEST_HINT))] if hint.strip() else []
         control = {"name": self.name, "width": "fill"}
-        if self._picker is None and not self._typed.is_date:
+        if not (self._picker or self._clock or self._typed.is_date):
             return [self._box() | control | {"label": text_object(label)}, *below]
         choose = {"placeholder": text_object(self._words("feishu.choose"))}
         return [{"tag": "div", "text": text_object(label)}, self._menu() | control | choose, *below]
@@ -74,6 +78,8 @@ class Control:
         if self._picker:
             return self._picker.read(texts)
         text = "".join(texts)
+        if self._clock:
+            return self._typed.box.read(_as_rfc_3339(text))
         return self._typed.box.read(text.partition(" ")[0] if self._typed.is_date else text)  # less its time zone
 
     def _box(self) -> Element:
@@ -90,7 +96,7 @@ class Control:
         picker = self._picker
         if picker is None:
             date = self._typed.box.shown
-            return {"tag": "date_picker"} | ({"initial_date": date} if date else {})
+            return {"tag": self._clock or "date_picker"} | ({"initial_date": date} if date else {})
         options = [
             {"text": text_object(clipped(visible(label), _LONGEST_OPTION)), "value": key}
             for key, label in picker.labels.items()
@@ -160,6 +166,21 @@ def changes_note(answer: Form, words: Words) -> Control:
 def is_empty(given: object) -> bool:
     """Feishu does not say which of these an empty control gives."""
     return given in (None, "", [])
+
+
+def _clock_for(field: Field) -> str | None:
+    """A picker has no seconds and is in its reader's zone, so a time that is already set stays text."""
+    is_empty_text = field.shape.text_kind == "string" and field.original is ABSENT
+    return _CLOCKS.get(str(field.shape.schema.get("format"))) if is_empty_text else None
+
+
+def _as_rfc_3339(picked: str) -> str:
+    """Feishu gives `09:30 +0800`, with or without a date before it. The schema refuses anything else."""
+    match = _PICKED_TIME.fullmatch(picked)
+    if match is None:
+        return picked
+    day, time, hours, minutes = match.groups()
+    return (f"{day}T" if day else "") + f"{time}:00{hours}:{minutes}"
 
 
 def _is_needed(field: Field) -> bool:
