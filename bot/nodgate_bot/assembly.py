@@ -30,7 +30,7 @@ from nodgate_bot.outbound import new_session
 from nodgate_bot.platforms.registry import PLATFORMS
 from nodgate_bot.platforms.spec import Platform
 from nodgate_bot.webhooks import receivers
-from nodgate_bot.words import Words
+from nodgate_bot.words import ENGLISH, Words
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.files import MEGABYTE
@@ -138,7 +138,7 @@ async def assembled(
         limits = config.limits
         upload_limits = UploadLimits(limits.unused_upload_mb_per_key * MEGABYTE, limits.unused_uploads_expire)
         redactor = Redactor(config)
-        known_names = KnownNames({name: str(spec.label) for name, spec in PLATFORMS.items()})
+        known_names = KnownNames({name: _label_of(name, config) for name in PLATFORMS})
         engine_config = EngineConfig(
             replace(config.rules, redact=redactor.within, known_names=known_names),
             workflows,
@@ -202,3 +202,9 @@ def marker_of(config: Config) -> Marker:
 
 def _digest(name: str) -> str:
     return sha256(name)[:16]
+
+
+def _label_of(platform: str, config: Config) -> str:
+    """It follows the name of each unlisted member, so it is in the language of that platform's cards."""
+    settings = config.platforms.get(platform)
+    return str(Words(settings.language if settings else ENGLISH, None).translate(PLATFORMS[platform].label))
