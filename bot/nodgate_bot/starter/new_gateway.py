@@ -60,6 +60,7 @@ def _config(recipe: Recipe, port: int, answers: Answers) -> str:
         sections=[chat.starter.section(chat.mode, answers) for chat in recipe.chats],
         accounts={chat.platform: answers[chat.starter.account_question] for chat in recipe.chats},
         notify=recipe.notify(answers),
+        timezone=recipe.timezone(answers),
     )
 
 

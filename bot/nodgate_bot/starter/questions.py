@@ -93,6 +93,10 @@ class PlatformStarter(ABC):
         """The address to which cards go, in place of a direct message to each approver."""
         return None
 
+    def timezone(self, answers: Answers) -> str | None:
+        """Where its users are, if the choice of this platform tells."""
+        return None
+
     def files(self, mode: Mode, answers: Answers) -> dict[str, str]:
         """Further files' texts, by name."""
         return {}

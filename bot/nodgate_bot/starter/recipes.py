@@ -65,6 +65,9 @@ class Recipe:
     def files(self, answers: Answers) -> dict[str, str]:
         return {name: text for chat in self.chats for name, text in chat.starter.files(chat.mode, answers).items()}
 
+    def timezone(self, answers: Answers) -> str:
+        return next(filter(None, (chat.starter.timezone(answers) for chat in self.chats)), "UTC")
+
     def notify(self, answers: Answers) -> list[str]:
         """Empty if every platform sends direct messages, as a policy without `notify` does."""
         has_shared_place = any(chat.starter.notify(answers) for chat in self.chats)

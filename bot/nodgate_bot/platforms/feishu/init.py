@@ -78,11 +78,14 @@ class FeishuStarter(PlatformStarter):
     file_names = (_SCOPES_FILE,)
 
     def section(self, mode: Mode, answers: Answers) -> str:
-        language = "en" if answers["feishu_api_url"].startswith(_LARK) else "zh"
+        language = "en" if _is_lark(answers) else "zh"
         return render_yaml(_SECTION, callbacks=mode == _CALLBACKS, language=language, **answers)
 
     def notify(self, answers: Answers) -> str | None:
         return f"feishu:{answers['feishu_chat']}" if answers["feishu_chat"] else None
+
+    def timezone(self, answers: Answers) -> str | None:
+        return None if _is_lark(answers) else "Asia/Shanghai"
 
     def files(self, mode: Mode, answers: Answers) -> dict[str, str]:
         return {_SCOPES_FILE: json.dumps({"scopes": {"tenant": list(SCOPES), "user": []}}, indent=2) + "\n"}
@@ -103,3 +106,7 @@ class FeishuStarter(PlatformStarter):
         save = f"Under {CALLBACK_PAGE}, save the URL\n{address}/feishu/callback, and {ADD_CALLBACK}."
         sign_in = f"For sign-in, add this redirect URL under Security Settings (安全设置):\n{address}{REDIRECT_PATH}"
         return [save, sign_in, _PUBLISH] if mode == _CALLBACKS else [sign_in]
+
+
+def _is_lark(answers: Answers) -> bool:
+    return answers["feishu_api_url"].startswith(_LARK)

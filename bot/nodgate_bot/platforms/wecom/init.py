@@ -47,6 +47,9 @@ class WeComStarter(PlatformStarter):
     def section(self, mode: Mode, answers: Answers) -> str:
         return render_yaml(_SECTION, robot=mode == _ROBOT, **answers)
 
+    def timezone(self, answers: Answers) -> str | None:
+        return "Asia/Shanghai"
+
     def steps_with_secrets(self, mode: Mode) -> list[str]:
         return [_VERIFY_ONCE] if mode == _ROBOT else []
 
