@@ -77,7 +77,7 @@ class HoldConnection:
             try:
                 async with connection.opened:
                     deadline = checkup.clock() + self.wait
-                    self.say(f"Connected for {self.wait:.0f} s. {connection.instructions}\nThen press Ctrl-C.")
+                    self.say(f"Connected; waiting {self.wait:.0f} s. {connection.instructions}\nThen press Ctrl-C.")
                     await _until(checkup, deadline)
             except NodgateError as error:
                 yield from_message("hold", str(error), "let outbound WebSockets through")
