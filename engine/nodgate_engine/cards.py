@@ -196,8 +196,6 @@ class ShownVote(Record):
     automatic: bool = False
     on_behalf_of: str = ""
     """The name of the person who delegated this vote."""
-    has_terms: bool = False
-    """Its note begins with values to which later approvers must agree."""
     terms: dict[str, Any] = Field(default_factory=dict, exclude_if=not_)
     """What the first approver filled in, while others have yet to agree to it."""
 

@@ -27,6 +27,7 @@ from nodgate_bot.platforms.card_parts import file_size, one_line
 from nodgate_bot.platforms.change_text import Revision
 from nodgate_bot.platforms.forms import asks_only_for_a_note
 from nodgate_bot.platforms.text import clip, visible
+from nodgate_bot.platforms.vote_text import said_with
 from nodgate_bot.words import Words
 from nodgate_engine.calls import BY_CALLER
 from nodgate_engine.cards import Action, Alert, Card, ChangesRequested, ShownVote
@@ -147,6 +148,9 @@ class CardText:
         """A line for each vote, and for a request for changes."""
         asked = self.card.changes_requested
         return [*map(self._vote, self.card.votes), *([self._note("vote.changes", asked)] if asked else [])]
+
+    def said_with(self, vote: ShownVote) -> str:
+        return said_with(vote, self.card.question, self.say)
 
     @cached_property
     def status(self) -> list[str]:
@@ -324,7 +328,8 @@ class CardText:
         """Who said it, for whom, and with what note."""
         by = self.say("vote.for", by=answer.by, grantor=answer.on_behalf_of) if answer.on_behalf_of else answer.by
         line = one_line(self.say(key, by=by))
-        return self.say("vote.note", vote=line, note=one_line(answer.note)) if answer.note.strip() else line
+        note = self.said_with(answer) if isinstance(answer, ShownVote) else answer.note
+        return self.say("vote.note", vote=line, note=one_line(note)) if note.strip() else line
 
     @cached_property
     def _actions_alone(self) -> list[ActionText]:

@@ -33,7 +33,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.tables import deliveries, work
-from nodgate_engine.values import Changing, dump_json
+from nodgate_engine.values import Changing
 
 CARD_JOB = "card"
 
@@ -255,17 +255,15 @@ def _grantor(rules: Rules, answer: Vote | ChangeRequest) -> str:
 
 
 def _shown(rules: Rules, request: Request, vote: Vote) -> ShownVote:
-    notes = [vote.note] if vote.note else []
     # Later approvers agree to the first one's values, so they must see them.
     is_binding = request.state == "pending" and vote is request.ballot.votes[0]
     terms = request.question.terms(vote.answer) if is_binding else {}
-    notes = [f"{name} = {dump_json(value)}" for name, value in terms.items()] + notes
     return ShownVote(
         by=vote.name,
         approved=vote.approved,
-        note="; ".join(notes),
+        note="" if vote.note in terms.values() else vote.note,
+        terms=terms,
         automatic=vote.actor.kind == "policy",
-        has_terms=bool(terms),
     )
 
 

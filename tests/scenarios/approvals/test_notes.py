@@ -23,3 +23,20 @@ async def test_what_the_first_approver_typed_is_not_the_second_one_s_note(lite, 
 
     votes = await lite.rows(select(tables.votes).order_by(tables.votes.c.position))
     assert [vote["note"] for vote in votes] == ["INV-7", note]
+
+
+async def test_later_approvers_read_the_first_one_s_values_in_the_form_s_own_words(lite):
+    fields = {
+        "ref": {"type": "string", "title": "Invoice"},
+        "size": {"title": "Size", "oneOf": [{"const": 1, "title": "Small"}, {"const": 2, "title": "Large"}]},
+        "seals": {"type": "array", "title": "Seals", "items": {"enum": ["公章", "合同章", "法人章"]}},
+        "away": {"type": "boolean", "title": "Taken away"},
+    }
+    await lite.start(gate(fields), **policy(quorum=2))
+
+    await lite.answer(
+        await lite.run(), "ann", approved=True, ref="7; Size = 1", size=2, seals=["公章", "合同章"], away=False
+    )
+
+    line = 'ann approved: Invoice = "7; Size = 1"; Size = Large; Seals = 公章, 合同章; Taken away = No'
+    assert line in (await lite.slack_card()).visible_text.splitlines()

@@ -140,7 +140,7 @@ async def test_a_later_approver_reads_the_first_one_s_values_and_is_asked_only_f
     other_values = tap_event(lite, "bob", card, "approve", {"Count": "8"})
     await press(lite, "ann", card, "approve", {"Count": "7", "Rate": "2", "Teams": ["a"]})
     await lite.settle()
-    assert "count = 7" in shown(card)
+    assert "Count = 7" in shown(card)
     assert list(controls(card)) == ["Note"]
     assert "ann has already approved this as 7" in (await lite.feishu.deliver(other_values)).toast
 

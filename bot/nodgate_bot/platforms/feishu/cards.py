@@ -140,7 +140,7 @@ class Layout:
         """A later approver agrees to the values in the first one's line, and so must see all of that."""
         votes = self._card.votes
         has_fields = any(not each.field.is_note for each in (*self._form.controls, *self._form.left_out))
-        return self._text.is_open and bool(votes) and (has_fields or votes[0].has_terms)
+        return self._text.is_open and bool(votes) and (has_fields or bool(votes[0].terms))
 
     # What there is to do
 
