@@ -20,7 +20,7 @@ from nodgate_bot.console import app as console
 from nodgate_bot.monitoring.monitor import monitored
 from nodgate_bot.platforms.spec import HEALTHY, SHARED, probe
 from nodgate_bot.reload import report
-from nodgate_bot.replica import Farewell
+from nodgate_bot.replica import ShutdownDelay
 from nodgate_engine.access import GATEWAY
 from nodgate_engine.engine import Engine
 from nodgate_engine.errors import Conflict, Unavailable
@@ -56,8 +56,8 @@ async def serving(
             monitored(parts, partial(_health, parts), may_trace=not sandbox_session)
         )
         others = [*callbacks, *console.routes(parts)]
-        farewell = Farewell(engine)
-        application = app.build(engine, parts.keys, partial(_readiness, parts, farewell), monitor, others)
+        shutdown_delay = ShutdownDelay(engine)
+        application = app.build(engine, parts.keys, partial(_readiness, parts, shutdown_delay), monitor, others)
         application.middlewares.append(replica.for_api(parts))
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=10, auto_decompress=False)
         await runner.setup()
@@ -66,7 +66,7 @@ async def serving(
         stack.push_async_callback(background.drain)
         stack.push_async_callback(runner.cleanup)
         stack.callback(engine.end_waits)
-        stack.push_async_callback(farewell.linger)
+        stack.push_async_callback(shutdown_delay.linger)
         stack.push_async_callback(engine.stop)  # the port stays open meanwhile, and `/readyz` says 503
         await engine.replica.watch_the_clock(GATEWAY)
         await replica.put_in_force(parts, config, engine.config.workflows, report.refused(parts))
@@ -78,7 +78,7 @@ async def serving(
         await engine.worker.start()
         await stack.enter_async_context(replica.unless_behind(parts, partial(_listening, parts, background)))
         stack.push_async_callback(engine.worker.retire)
-        stack.callback(farewell.begin)
+        stack.callback(shutdown_delay.begin)
         stopping = asyncio.Event()
         stack.callback(stopping.set)
         background.run(_greet_platforms(parts, stopping))
@@ -131,13 +131,13 @@ async def _greet_platforms(parts: Assembly, stopping: asyncio.Event) -> None:
             _log.error(f"{name}.not_connected", problem=state)
 
 
-async def _readiness(parts: Assembly, farewell: Farewell) -> tuple[bool, dict[str, Any]]:
+async def _readiness(parts: Assembly, shutdown_delay: ShutdownDelay) -> tuple[bool, dict[str, Any]]:
     """For `/readyz`: whether to send this process traffic, and each part's state.
 
     A platform that is down is reported, and does not take the API down with it. Anyone may ask, so no cause is given.
     """
     engine = parts.engine
-    farewell.polled()
+    shutdown_delay.polled()
     essential = {
         "database": await probe(engine.replica.ping(GATEWAY)),
         "worker": "ok" if engine.worker.alive else "stopped",

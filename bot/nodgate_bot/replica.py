@@ -38,7 +38,7 @@ _SECTIONS_OF_IDENTITY = frozenset(("people", "teams", "api_keys", "console"))
 _UNGUARDED = ("/api/delegations", "/api/cases")
 
 _FAILED_CHECKS = 3  # a balancer takes a server out after two or three failed checks
-_LONGEST_FAREWELL = 20.0
+_LONGEST_SHUTDOWN_DELAY = 20.0
 _SLOWEST_POLL = 35.0
 
 
@@ -174,7 +174,7 @@ def for_api(parts: Assembly) -> Middleware:
     return fenced
 
 
-class Farewell:
+class ShutdownDelay:
     """Keeps a stopping replica's port open until the load balancer has seen that it is not ready."""
 
     def __init__(self, engine: Engine) -> None:
@@ -193,7 +193,7 @@ class Farewell:
         if len(recent) >= _FAILED_CHECKS:
             interval = max(later - earlier for earlier, later in pairwise(recent))
             if now - recent[-1] < 2 * interval:
-                self._until = now + min(_LONGEST_FAREWELL, _FAILED_CHECKS * interval)
+                self._until = now + min(_LONGEST_SHUTDOWN_DELAY, _FAILED_CHECKS * interval)
 
     async def linger(self) -> None:
         """Wait, if there is another replica to go to. With none, waiting would only lengthen the outage."""
@@ -206,4 +206,4 @@ class Farewell:
 
     def _left(self) -> float:
         left = self._until - self._engine.clock()
-        return left if 0 < left <= _LONGEST_FAREWELL else 0.0  # more means that the clock was set back
+        return left if 0 < left <= _LONGEST_SHUTDOWN_DELAY else 0.0  # more means that the clock was set back

@@ -37,7 +37,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Changing(BaseModel):
+class MutableRecord(BaseModel):
     """A stored value that a transaction changes in place."""
 
     if not TYPE_CHECKING:

@@ -52,7 +52,7 @@ class Killed(BaseException):
     """Not an Exception, so that the client reports the outcome as unknown."""
 
 
-class _Aloud(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
@@ -118,7 +118,7 @@ def exec_(
     client = nodgate.Client(url, key, patience=patience)
     child = Child(command, key)
     log = logging.getLogger("nodgate")
-    log.addHandler(_Aloud())
+    log.addHandler(_StderrHandler())
     log.setLevel(logging.INFO)
     say(f"asking to run {shlex.join(command)} in {shown['folder']} on {shown['host']}")
     # A rerun finds its request even if the first run changed the files.

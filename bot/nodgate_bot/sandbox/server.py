@@ -35,7 +35,7 @@ class Link(NamedTuple):
     target: str
 
 
-class Platform:
+class PlatformState:
     """The clock and the records that a simulated platform's rules work with."""
 
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:
@@ -165,7 +165,7 @@ class Faults:
         return None
 
 
-class Server(Platform, ABC):
+class Server(PlatformState, ABC):
     """A simulator on a loopback port. It records each call of the app, and can call the app back."""
 
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:

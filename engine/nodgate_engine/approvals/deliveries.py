@@ -33,12 +33,12 @@ from nodgate_engine.messages import message
 from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, tables
 from nodgate_engine.store.tables import deliveries, work
-from nodgate_engine.values import Changing
+from nodgate_engine.values import MutableRecord
 
 CARD_JOB = "card"
 
 
-class Delivery(Changing):
+class Delivery(MutableRecord):
     id: str
     request_id: str
     address: str

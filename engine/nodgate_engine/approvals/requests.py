@@ -24,7 +24,7 @@ from nodgate_engine.people import Actor
 from nodgate_engine.store import Tx, long_texts, seals
 from nodgate_engine.store.tables import actions, excerpts, request_progress, requests, votes
 from nodgate_engine.store.transaction import one_of
-from nodgate_engine.values import Changing, Record
+from nodgate_engine.values import MutableRecord, Record
 
 ACTED_ON = ("pending", "approved", "rejected")
 """The states in which a request can lead to a write, and in which its seal is therefore checked."""
@@ -97,7 +97,7 @@ class ChangeRequest(Record):
     at: float
 
 
-class Ballot(Changing):
+class Ballot(MutableRecord):
     """The part of a request that changes while it is open."""
 
     requesters: list[str]
@@ -136,7 +136,7 @@ class Ballot(Changing):
         self.reminded_at = None
 
 
-class Request(Changing):
+class Request(MutableRecord):
     id: str
     run_id: str
     version: int

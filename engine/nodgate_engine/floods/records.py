@@ -15,7 +15,7 @@ from nodgate_engine.jobs.queue import Lane
 from nodgate_engine.messages import message
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases, flood_items, floods, requests
-from nodgate_engine.values import Changing, dump_json, new_id
+from nodgate_engine.values import MutableRecord, dump_json, new_id
 
 FLOOD_JOB = "flood"
 MINUTE = 60.0
@@ -40,7 +40,7 @@ class Source(NamedTuple):
     purpose: FloodPurpose
 
 
-class CardState(Changing):
+class CardState(MutableRecord):
     state: Literal["queued", "posted", "failed"] = "queued"
     memo: dict[str, Any] = Field(default_factory=dict)
     shown: FloodCard | None = None
@@ -54,7 +54,7 @@ class CardState(Changing):
         return self.shown_at + min(2.0 ** min(self.times_shown, 5), _LONGEST_BETWEEN_REDRAWS)
 
 
-class Flood(Changing):
+class Flood(MutableRecord):
     id: str
     address: str
     caller: str

@@ -11,7 +11,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.operations.records import Operation, State
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import cases
-from nodgate_engine.values import Changing, Record, dump_json, parse_json
+from nodgate_engine.values import MutableRecord, Record, dump_json, parse_json
 
 ALERT_JOB = "alert"
 
@@ -31,7 +31,7 @@ class Settlement(Record):
     at: float
 
 
-class Case(Changing):
+class Case(MutableRecord):
     id: str
     run_id: str
     state: CaseState

@@ -19,7 +19,7 @@ from nodgate_engine.messages import message
 from nodgate_engine.operations.plan import Plan
 from nodgate_engine.store import Tx, long_texts, seals
 from nodgate_engine.store.tables import operations
-from nodgate_engine.values import Changing, Record, dump_json, sha256
+from nodgate_engine.values import MutableRecord, Record, dump_json, sha256
 
 SEND_JOB = "operation"
 LOOKUP_JOB = "lookup"
@@ -120,7 +120,7 @@ class IllegalTransition(Exception):
     """A fault in our own code. It rolls the transaction back, so nothing is sent or concluded."""
 
 
-class Tries(Changing):
+class Tries(MutableRecord):
     """How the sending of an operation has gone so far."""
 
     model_config = ConfigDict(serialize_by_alias=True)
@@ -186,7 +186,7 @@ class Report(Record):
     by: str = ""
 
 
-class Evidence(Changing):
+class Evidence(MutableRecord):
     """What was really heard, each thing under its own name. An outcome is only what was concluded from these."""
 
     reply: dict[str, Any] | None = None
@@ -199,7 +199,7 @@ class Evidence(Changing):
     """They contradict each other, so only an operator can settle it."""
 
 
-class Operation(Changing):
+class Operation(MutableRecord):
     id: str
     """Also its idempotency key."""
     run_id: str

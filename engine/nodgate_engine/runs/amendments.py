@@ -16,7 +16,7 @@ from nodgate_engine.runs.interpreter import LiveInterpreter
 from nodgate_engine.runs.records import Run
 from nodgate_engine.values import dump_json
 from nodgate_engine.workflow.definition import Definition
-from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, If, Loop, Parallel, Pure, Remote, Switch
+from nodgate_engine.workflow.steps import BaseStep, DataSet, Foreach, Gate, If, Loop, Parallel, PureStep, Remote, Switch
 
 
 def change_inputs(
@@ -83,7 +83,7 @@ def is_spent(interpreter: LiveInterpreter, name: str) -> bool:
     for step in has_run:
         if isinstance(step, Remote) and overlaps(step.reads, derived):
             return True
-        if isinstance(step, Pure):
+        if isinstance(step, PureStep):
             derived.update(_outputs_depending_on(derived.copy(), step))
     return False
 
@@ -125,7 +125,7 @@ def recompute(interpreter: LiveInterpreter, changed: Iterable[Path], place: Plac
         has_run = "output" in checkpoint.steps.get(step.name, {}) or (step in loops and step.name in under_way)
         if not has_run or isinstance(step, Gate | If | Switch):
             continue
-        if isinstance(step, Pure) and step.name not in in_other_loops and not _is_counter(step):
+        if isinstance(step, PureStep) and step.name not in in_other_loops and not _is_counter(step):
             data_steps.note_unreliable(interpreter, interpreter.routing, step, place)
             checkpoint.steps[step.name] = {"output": compute(interpreter, step, place)}
             stale.add(("steps", step.name))
@@ -149,7 +149,7 @@ def _would_choose_otherwise(interpreter: LiveInterpreter, step: BaseStep, place:
     return isinstance(step, If | Switch) and step.name in choices and interpreter.way(step, place) != choices[step.name]
 
 
-def _is_counter(step: Pure) -> bool:
+def _is_counter(step: PureStep) -> bool:
     """A step that reads the variable that it sets cannot be worked out again: it would count twice."""
     return isinstance(step, DataSet) and overlaps(step.reads, [("variables", key) for key in step.with_])
 

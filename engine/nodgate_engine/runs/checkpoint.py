@@ -12,7 +12,7 @@ from nodgate_engine.cards import Progress
 from nodgate_engine.errors import Conflict
 from nodgate_engine.messages import message
 from nodgate_engine.operations.records import Report
-from nodgate_engine.values import Changing, Record, dump_json, sha256
+from nodgate_engine.values import MutableRecord, Record, dump_json, sha256
 
 FORMAT_VERSION = 2
 """Raise it when older code would misread what is stored, and add the step up to `read_checkpoint`."""
@@ -81,7 +81,7 @@ Value = Annotated[Any, BeforeValidator(_read_value), PlainSerializer(_write_valu
 """A workflow's own data, which may be large. Never change one in place: transactions share it."""
 
 
-class Frame(Changing):
+class Frame(MutableRecord):
     """How far one step has got. Frames nest as steps do."""
 
     guard: bool = False
@@ -123,7 +123,7 @@ class Frame(Changing):
                 yield from block.step.and_inner()
 
 
-class BlockFrame(Changing):
+class BlockFrame(MutableRecord):
     """How far a list of steps has got. The outermost is the run's position."""
 
     at: int = 0
@@ -131,7 +131,7 @@ class BlockFrame(Changing):
     step: Frame | None = None
 
 
-class BranchFrame(Changing):
+class BranchFrame(MutableRecord):
     """How far one branch of a `parallel` has got, and the outputs and variables that only it can see."""
 
     body: BlockFrame | None = None
@@ -140,7 +140,7 @@ class BranchFrame(Changing):
     variables: dict[str, Value] = Field(default_factory=dict)
 
 
-class StepRun(Changing):
+class StepRun(MutableRecord):
     """One entry in a run's history: one step, run once."""
 
     position: int
@@ -169,7 +169,7 @@ class StepRun(Changing):
         return [self.operation] if self.operation else [ids[-1] for ids in self.reports.values()]
 
 
-class Grant(Changing):
+class Grant(MutableRecord):
     """A gate's answer, for as long as the run is inside its scope."""
 
     step: str
@@ -224,7 +224,7 @@ class Ending(Record):
     """An operator ended it: nothing is awaited or compensated."""
 
 
-class CompensationOrder(Changing):
+class CompensationOrder(MutableRecord):
     """The compensations that go strictly one after another, so that the next is known without reading them all."""
 
     ids: Value
@@ -262,7 +262,7 @@ class Parent(Record):
     """As its own checkpoint has it, since its cards showed this run's messages."""
 
 
-class Checkpoint(Changing):
+class Checkpoint(MutableRecord):
     format_version: int = FORMAT_VERSION
 
     # What templates can read.

@@ -19,11 +19,11 @@ from nodgate_engine.expressions.conditions import strict_problem
 from nodgate_engine.runs.checkpoint import Checkpoint, UnreliableValue
 from nodgate_engine.runs.context import Evaluator, Place, overlaps
 from nodgate_engine.values import check_json, dump_json, parse_json
-from nodgate_engine.workflow.steps import Child, Console, DataFilter, DataMap, DataSet, Gate, ParseJson, Pure, data
+from nodgate_engine.workflow.steps import Child, Console, DataFilter, DataMap, DataSet, Gate, ParseJson, PureStep, data
 from nodgate_engine.workflow.steps.data import NestedMap, StringifyJson
 
 T = TypeVar("T")
-_Step = TypeVar("_Step", bound=Pure | Child)
+_Step = TypeVar("_Step", bound=PureStep | Child)
 
 _ONE_EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).)*\}\}", re.DOTALL)
 _LARGEST_OUTPUT = 10 * 1024 * 1024
@@ -32,7 +32,7 @@ _LONGEST_WORK = 5.0
 _DERIVED = [("variables",), ("steps",)]
 
 
-def compute(evaluator: Evaluator, step: Pure, place: Place) -> Any:
+def compute(evaluator: Evaluator, step: PureStep, place: Place) -> Any:
     """The step's output. A `data.set` also sets its variables."""
     value = _as_long_work(_checked_value, evaluator, step, place)
     if isinstance(step, DataSet):
@@ -51,7 +51,7 @@ def list_of(evaluator: Evaluator, written: Any, step: str, place: Place) -> list
     return value
 
 
-def note_unreliable(evaluator: Evaluator, routing: Routing, step: Pure | Child, place: Place) -> None:
+def note_unreliable(evaluator: Evaluator, routing: Routing, step: PureStep | Child, place: Place) -> None:
     """Note which of the step's values are unreliable. Call before it runs, as it may overwrite what it reads."""
     if not _could_reach_a_policy(evaluator, routing):
         return
@@ -99,7 +99,7 @@ def _as_long_work(work: Callable[[Evaluator, _Step, Place], T], evaluator: Evalu
 # Working out a value.
 
 
-def _checked_value(evaluator: Evaluator, step: Pure, place: Place) -> Any:
+def _checked_value(evaluator: Evaluator, step: PureStep, place: Place) -> Any:
     value = _value(evaluator, step, place)
     try:
         check_json(value)  # a loop can wrap a value in itself until the checkpoint cannot be stored
@@ -108,7 +108,7 @@ def _checked_value(evaluator: Evaluator, step: Pure, place: Place) -> Any:
     return value
 
 
-def _value(evaluator: Evaluator, step: Pure, place: Place) -> Any:
+def _value(evaluator: Evaluator, step: PureStep, place: Place) -> Any:
     match step:
         case Console():
             return evaluator.render(step.with_.message, place)
@@ -150,7 +150,7 @@ class _Budget:
     Each template is bounded by itself, but there may be millions of items.
     """
 
-    def __init__(self, step: Pure) -> None:
+    def __init__(self, step: PureStep) -> None:
         self.step = step.name
         self._deadline = time.thread_time() + _LONGEST_WORK
         self._size = 0
@@ -227,14 +227,14 @@ def _could_reach_a_policy(evaluator: Evaluator, routing: Routing) -> bool:
     return overlaps(reads, [("inputs",)]) and any(isinstance(step, Child) for step in steps)
 
 
-def _search(evaluator: Evaluator, step: Pure | Child, place: Place) -> dict[tuple[str, ...], str]:
+def _search(evaluator: Evaluator, step: PureStep | Child, place: Place) -> dict[tuple[str, ...], str]:
     return _Search(evaluator, step).fields(place)
 
 
 class _Search:
     """Finds the fields of what a step gives that are unreliable. An empty path stands for all of it."""
 
-    def __init__(self, evaluator: Evaluator, step: Pure | Child) -> None:
+    def __init__(self, evaluator: Evaluator, step: PureStep | Child) -> None:
         self._evaluator = evaluator
         self._step = step
         self._checkpoint = evaluator.checkpoint

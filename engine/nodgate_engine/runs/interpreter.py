@@ -37,7 +37,7 @@ from nodgate_engine.workflow.steps import (
     OnFailure,
     Output,
     Parallel,
-    Pure,
+    PureStep,
     Remote,
     Steps,
     Switch,
@@ -214,7 +214,7 @@ class Interpreter(Evaluator, ABC):
 
     def _output_of(self, step: BaseStep, frame: Frame, place: Place) -> Any:
         match step:
-            case Pure():
+            case PureStep():
                 return compute(self, step, place)
             case Remote():
                 return self.call(step, frame, place)

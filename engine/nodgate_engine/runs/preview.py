@@ -31,7 +31,7 @@ from nodgate_engine.workflow.steps import (
     Loop,
     Output,
     Parallel,
-    Pure,
+    PureStep,
     Remote,
     Steps,
     Wait,
@@ -336,7 +336,7 @@ def _forget_last_answer(preview: Interpreter, grant: Grant) -> None:
     in_other_loops = {member.name for loop in other_loops for member in loop.family}
     stale: set[Path] = {("steps", grant.step)}
     for step in steps:
-        if not isinstance(step, Pure) or step.name in in_other_loops:
+        if not isinstance(step, PureStep) or step.name in in_other_loops:
             continue
         if "output" not in checkpoint.steps.get(step.name, {}):
             continue

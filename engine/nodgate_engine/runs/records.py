@@ -23,7 +23,7 @@ from nodgate_engine.runs.checkpoint import (
 from nodgate_engine.store import Tx, long_texts, switches
 from nodgate_engine.store.tables import definitions, requests, run_values, runs, step_runs
 from nodgate_engine.teams import UNNAMED
-from nodgate_engine.values import Changing
+from nodgate_engine.values import MutableRecord
 from nodgate_engine.workflow.catalog import Workflow, known_definition, stored_definition
 from nodgate_engine.workflow.definition import Definition
 
@@ -34,7 +34,7 @@ DIRECT = "approval"
 """The trigger of a run that stands for one direct approval."""
 
 
-class Run(Changing):
+class Run(MutableRecord):
     """One execution of a workflow. The API calls it an execution, as Kibana does."""
 
     id: str

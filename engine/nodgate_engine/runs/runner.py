@@ -34,7 +34,7 @@ from nodgate_engine.workflow.steps import (
     Loop,
     Output,
     Parallel,
-    Pure,
+    PureStep,
     Remote,
     Wait,
 )
@@ -126,7 +126,7 @@ class Runner(LiveInterpreter):
     def perform(self, step: BaseStep, frame: Frame, place: Place) -> None:
         if step.has_steps or isinstance(step, Child):
             self._enforce_timeout(step, frame)
-        if isinstance(step, Pure | Child):
+        if isinstance(step, PureStep | Child):
             data_steps.note_unreliable(self, self.routing, step, place)
         super().perform(step, frame, place)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from nodgate_engine.errors import Behind
 from nodgate_engine.store import switches
 from nodgate_engine.store.transaction import Tx, has_died
-from nodgate_engine.values import Changing, dump_json, fingerprint
+from nodgate_engine.values import MutableRecord, dump_json, fingerprint
 
 Sections = dict[str, str]
 """A digest of each section of the configuration that decisions depend on, and one of the workflows."""
@@ -19,7 +19,7 @@ _EARLIER_KEPT = 5000
 _STOPPED_KEPT = 100
 
 
-class Replica(Changing):
+class Replica(MutableRecord):
     owner: int
     place: str
     """The same after a restart, unless the machine's name changes."""
@@ -34,7 +34,7 @@ class Replica(Changing):
     stopped: bool = False
 
 
-class RuleHistory(Changing):
+class RuleHistory(MutableRecord):
     sections: Sections = Field(default_factory=dict)
     """The newest rules."""
     earlier: list[str] = Field(default_factory=list)

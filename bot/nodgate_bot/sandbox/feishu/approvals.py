@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from nodgate_bot.sandbox.feishu.api import Endpoint
 from nodgate_bot.sandbox.feishu.tenant import FeishuError
-from nodgate_bot.sandbox.server import Json, Platform
+from nodgate_bot.sandbox.server import Json, PlatformState
 
 INVALID = 1390001
 NO_DEFINITION = 1390002
@@ -34,7 +34,7 @@ class Approvals:
 
     code = "7A1B0C2D-0000-4000-8000-00000000F00D"
 
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: PlatformState) -> None:
         self._platform = platform
         self.users: set[str] = set()
         self.instances: list[Instance] = []

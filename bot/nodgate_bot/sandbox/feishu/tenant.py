@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from nodgate_bot.sandbox.feishu import dialect, elements
-from nodgate_bot.sandbox.server import Answer, Json, Link, Platform, SlidingWindow
+from nodgate_bot.sandbox.server import Answer, Json, Link, PlatformState, SlidingWindow
 
 HOME = "t_home"
 ROOT_DEPARTMENT = "0"
@@ -183,7 +183,7 @@ class CardToken:
     uses: int = 0
 
 
-class Tenant(Platform):
+class Tenant(PlatformState):
     """Change an attribute to change the set-up."""
 
     app_id = "cli_simulated0001"

@@ -18,7 +18,7 @@ _FAILURES = ("failed", "compensated", "held", "unknown")
 
 
 @dataclass
-class Happened:
+class Observed:
     outcome: Outcome
     error: str = ""
     asked: set[str] = field(default_factory=set)
@@ -28,7 +28,7 @@ class Happened:
     outputs: dict[str, Any] = field(default_factory=dict)
 
 
-def summarise(snapshot: RunSnapshot, asked: set[str], received: Sequence[Received]) -> Happened:
+def summarise(snapshot: RunSnapshot, asked: set[str], received: Sequence[Received]) -> Observed:
     run = snapshot.runs[0].run
     operations = [each for detail in snapshot.runs for each in detail.operations]
     requests = sorted((each for detail in snapshot.runs for each, _ in detail.requests), key=lambda r: r.created_at)
@@ -39,7 +39,7 @@ def summarise(snapshot: RunSnapshot, asked: set[str], received: Sequence[Receive
         stuck = (in_doubt or [each for each in operations if each.state == "failed"])[-1:]
         outcome = "unknown" if in_doubt else "held"
         error = next((f"{each.step}: {_in_words(each.outcome.error) or each.evidence.problem}" for each in stuck), "")
-    return Happened(
+    return Observed(
         outcome,
         error,
         asked,
@@ -50,42 +50,42 @@ def summarise(snapshot: RunSnapshot, asked: set[str], received: Sequence[Receive
     )
 
 
-def faults(expect: Expect, happened: Happened, place: Place, key_of: Callable[[str], str]) -> Iterator[Fault]:
+def faults(expect: Expect, observed: Observed, place: Place, key_of: Callable[[str], str]) -> Iterator[Fault]:
     """A refusal or a failure must be expected, as it would meet `writes: []` by accident."""
-    if expect.outcome != happened.outcome and (expect.outcome or happened.outcome == "refused"):
+    if expect.outcome != observed.outcome and (expect.outcome or observed.outcome == "refused"):
         wanted = f"expected {expect.outcome}, but it" if expect.outcome else "it"
-        yield (place / "outcome").fault(f"outcome: {wanted} was {happened.outcome}{_because(happened)}")
-        if happened.outcome == "refused":
+        yield (place / "outcome").fault(f"outcome: {wanted} was {observed.outcome}{_because(observed)}")
+        if observed.outcome == "refused":
             return
-    if happened.outcome in _FAILURES and not (expect.outcome or expect.error):
-        fix = f"if that is right, write `outcome: {happened.outcome}`"
-        yield place.fault(f"outcome: it was {happened.outcome}{_because(happened)}; {fix}")
-    if expect.error and expect.error not in happened.error:
-        found = f"it was: {happened.error}" if happened.error else "there was none"
+    if observed.outcome in _FAILURES and not (expect.outcome or expect.error):
+        fix = f"if that is right, write `outcome: {observed.outcome}`"
+        yield place.fault(f"outcome: it was {observed.outcome}{_because(observed)}; {fix}")
+    if expect.error and expect.error not in observed.error:
+        found = f"it was: {observed.error}" if observed.error else "there was none"
         yield (place / "error").fault(f"error: expected one with `{expect.error}`, but {found}")
     for key, names, people in (
-        ("asked", expect.asked, happened.asked),
-        ("waiting_for", expect.waiting_for, happened.waiting_for),
+        ("asked", expect.asked, observed.asked),
+        ("waiting_for", expect.waiting_for, observed.waiting_for),
     ):
         if names is not None and set(map(key_of, names)) != people:
             yield (place / key).fault(f"{key}: expected {_listed(sorted(names))}, but it was {_listed(sorted(people))}")
-    if expect.policies is not None and list(expect.policies) != happened.policies:
-        found = f"but it was {_listed(happened.policies)}"
+    if expect.policies is not None and list(expect.policies) != observed.policies:
+        found = f"but it was {_listed(observed.policies)}"
         yield (place / "policies").fault(f"policies: expected {_listed(expect.policies)}, {found}")
     if expect.writes is not None and (
-        shown := differences.of_writes(expect.writes, happened.writes, any_order=expect.any_order)
+        shown := differences.of_writes(expect.writes, observed.writes, any_order=expect.any_order)
     ):
         yield (place / "writes").fault(f"writes differ {shown}")
-    if expect.outputs is not None and (shown := differences.of_values(expect.outputs, happened.outputs)):
+    if expect.outputs is not None and (shown := differences.of_values(expect.outputs, observed.outputs)):
         yield (place / "outputs").fault(f"outputs differ {shown}")
 
 
-def _because(happened: Happened) -> str:
-    if happened.waiting_for:
-        return f" for {_listed(sorted(happened.waiting_for))}"
-    if happened.outcome == "waiting" and not happened.error:
+def _because(observed: Observed) -> str:
+    if observed.waiting_for:
+        return f" for {_listed(sorted(observed.waiting_for))}"
+    if observed.outcome == "waiting" and not observed.error:
         return " (nobody can approve now; if the policy names a group, list its members under `groups`)"
-    return f" ({happened.error})" if happened.error else ""
+    return f" ({observed.error})" if observed.error else ""
 
 
 def _listed(names: Sequence[str]) -> str:

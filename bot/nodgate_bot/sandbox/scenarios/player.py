@@ -8,7 +8,7 @@ from nodgate_bot.sandbox.scenarios import answers, expectations, outages
 from nodgate_bot.sandbox.scenarios.answers import Refused
 from nodgate_bot.sandbox.scenarios.caller import Caller
 from nodgate_bot.sandbox.scenarios.differences import Fields
-from nodgate_bot.sandbox.scenarios.expectations import Happened
+from nodgate_bot.sandbox.scenarios.expectations import Observed
 from nodgate_bot.sandbox.scenarios.files import Place
 from nodgate_bot.sandbox.scenarios.format import Answer, Earlier, Expect, Scenario
 from nodgate_engine.access import GATEWAY
@@ -76,8 +76,8 @@ class Player:
         if request is None and not answer.cancel:
             if answer.refused == "closed":
                 return Refused("closed", "no request is open")
-            happened = await self._happened()
-            why = f"{happened.outcome} ({happened.error})" if happened.error else happened.outcome
+            observed = await self._observed()
+            why = f"{observed.outcome} ({observed.error})" if observed.error else observed.outcome
             raise BadFile([place.fault(f"this answer was never used, as no request is open; the outcome is {why}")])
         try:
             if answer.by and request:
@@ -135,17 +135,17 @@ class Player:
         self._asked |= snapshot.may_approve
         return snapshot
 
-    async def _happened(self) -> Happened:
+    async def _observed(self) -> Observed:
         if not self._run_id:
-            return Happened("refused", self._refusal)
+            return Observed("refused", self._refusal)
         received = self._box.stand_in.received[self._first_call :]
-        happened = expectations.summarise(await self._look(), self._asked, received)
-        happened.writes += self._carried_out
-        return happened
+        observed = expectations.summarise(await self._look(), self._asked, received)
+        observed.writes += self._carried_out
+        return observed
 
     async def _check(self, expect: Expect, place: Place) -> list[Fault]:
         identify = self._box.engine.config.rules.identify
-        return list(expectations.faults(expect, await self._happened(), place, lambda name: identify(name).key))
+        return list(expectations.faults(expect, await self._observed(), place, lambda name: identify(name).key))
 
     def _unscripted_reads(self, place: Place) -> Iterator[Fault]:
         received = self._box.stand_in.received[self._first_call :]

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from nodgate_bot.sandbox.server import Json, Link, OnePerSecond, Platform, SlidingWindow, image_type
+from nodgate_bot.sandbox.server import Json, Link, OnePerSecond, PlatformState, SlidingWindow, image_type
 from nodgate_bot.sandbox.slack import text as slack_text
 from nodgate_bot.sandbox.slack.block_kit import elements
 from nodgate_bot.sandbox.slack.wire import RateLimited, SlackError
@@ -221,7 +221,7 @@ class ResponseUrl:
     uses: int = 0
 
 
-class Workspace(Platform):
+class Workspace(PlatformState):
     """The state of the workspace, and the changes that several API methods share."""
 
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
-from nodgate_bot.sandbox.server import Answer, Json, Link, Platform, SlidingWindow
+from nodgate_bot.sandbox.server import Answer, Json, Link, PlatformState, SlidingWindow
 from nodgate_bot.sandbox.wecom import dialects
 
 ACTIVE = 1
@@ -178,7 +178,7 @@ class GroupMessage(Content):
     media: Media | None = None
 
 
-class Company(Platform):
+class Company(PlatformState):
     """The state of the company, and the changes that several endpoints share."""
 
     def __init__(self, now: Callable[[], float], rate_limits: bool) -> None:

@@ -23,7 +23,7 @@ from nodgate_engine.workflow.steps import (
     LoopControl,
     Output,
     Parallel,
-    Pure,
+    PureStep,
     Remote,
     Steps,
     Unusable,
@@ -120,7 +120,7 @@ def _handling(review: Review, at: Location, step: BaseStep) -> Iterator[Fault]:
     at = (*at, "on-failure")
     if handling is None:
         return
-    if handling.retry and not isinstance(step, Remote | Pure):
+    if handling.retry and not isinstance(step, Remote | PureStep):
         message = "`retry` is ignored here, as it would repeat writes or ask again; put it on the calls inside"
         yield review.warning((*at, "retry"), message)
     if (handling.hold or handling.correctable) and not isinstance(step, Remote):

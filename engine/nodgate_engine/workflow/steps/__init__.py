@@ -13,7 +13,7 @@ from nodgate_engine.workflow.steps.base import (
 )
 from nodgate_engine.workflow.steps.calls import MAX_RUN_DEPTH, Child, Claim, Compensate, Http, Reconcile, Remote
 from nodgate_engine.workflow.steps.chat import ChatSend
-from nodgate_engine.workflow.steps.data import Console, DataFilter, DataMap, DataSet, ParseJson, Pure, StringifyJson
+from nodgate_engine.workflow.steps.data import Console, DataFilter, DataMap, DataSet, ParseJson, PureStep, StringifyJson
 from nodgate_engine.workflow.steps.flow import (
     MAX_ITERATIONS,
     Fail,
@@ -60,7 +60,7 @@ __all__ = [
     "Parallel",
     "ParseJson",
     "Part",
-    "Pure",
+    "PureStep",
     "Reconcile",
     "Remote",
     "Retry",

@@ -14,7 +14,7 @@ from nodgate_engine.workflow.document import IS_STORED, Location
 from nodgate_engine.workflow.steps.base import BaseStep, Condition, Part, step_type
 
 
-class Pure(BaseStep):
+class PureStep(BaseStep):
     timeout: Duration | None = None
 
     repeatable = True
@@ -25,7 +25,7 @@ class ConsoleParams(Part):
 
 
 @step_type("console")
-class Console(Pure):
+class Console(PureStep):
     with_: ConsoleParams = ConsoleParams()
 
     def templates(self) -> Iterator[tuple[Location, Any]]:
@@ -33,7 +33,7 @@ class Console(Pure):
 
 
 @step_type("data.set")
-class DataSet(Pure):
+class DataSet(PureStep):
     with_: dict[str, Any]
 
     def templates(self) -> Iterator[tuple[Location, Any]]:
@@ -55,7 +55,7 @@ class MapParams(Part):
 
 
 @step_type("data.map")
-class DataMap(Pure):
+class DataMap(PureStep):
     items: Any
     with_: MapParams
 
@@ -70,7 +70,7 @@ class FilterParams(Part):
 
 
 @step_type("data.filter")
-class DataFilter(Pure):
+class DataFilter(PureStep):
     items: Any
     with_: FilterParams
 
@@ -83,7 +83,7 @@ class DataFilter(Pure):
 
 
 @step_type("data.parseJson")
-class ParseJson(Pure):
+class ParseJson(PureStep):
     source: Any
     with_: Part | None = None
 
@@ -96,7 +96,7 @@ class StringifyParams(Part):
 
 
 @step_type("data.stringifyJson")
-class StringifyJson(Pure):
+class StringifyJson(PureStep):
     source: Any
     with_: StringifyParams = StringifyParams()
 
