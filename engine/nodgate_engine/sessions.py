@@ -1,4 +1,4 @@
-"""Signing in to the console: sessions, trips to a sign-in provider, and limits on guessing.
+"""Signing in to the console: sessions, OAuth attempts, and limits on guessing.
 
 The tables hold only the digest of a browser's cookie, so a copy of them signs nobody in.
 """
@@ -136,7 +136,7 @@ def begin_oauth(tx: Tx, digest: str, address: str, way_back: str, *, again: bool
 
 
 def end_oauth(tx: Tx, digest: str) -> OAuthState | None:
-    """A trip is good once. None if it has been used, is too old, or never began."""
+    """An attempt is good once. None if it has been used, is too old, or never began."""
     row = tx.row(
         delete(sign_in_trips)
         .where(sign_in_trips.c.digest == digest, sign_in_trips.c.began_at >= tx.now - _OAUTH_LIFETIME)

@@ -65,15 +65,15 @@ def view_submission(workspace: Workspace, view: View, entered: Mapping[str, Any]
     return copy.deepcopy({**payload, "view": filled, "response_urls": []})
 
 
-def home_opened(workspace: Workspace, user: str, tab: str) -> Json:
+def home_opened(workspace: Workspace, user: str) -> Json:
     event: Json = {
         "type": "app_home_opened",
         "user": user,
         "channel": workspace.direct_channel(user).id,
-        "tab": tab,
+        "tab": "home",
         "event_ts": workspace.new_ts(),
     }
-    if tab == "home" and user in workspace.homes:
+    if user in workspace.homes:
         event["view"] = workspace.view_to_wire(workspace.homes[user])
     installation = {"team_id": workspace.team_id, "user_id": workspace.bot_user_id, "is_bot": True}
     return {

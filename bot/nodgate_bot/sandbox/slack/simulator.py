@@ -74,17 +74,10 @@ class SlackSimulator(Server, Workspace):
     Besides the Web API's methods, `faults` and `calls` know "webhook", "response_url" and "upload".
     """
 
-    def __init__(
-        self,
-        now: Callable[[], float] = time.time,
-        *,
-        rate_limits: bool = True,
-        request_url: str | None = None,
-        socket_mode: bool = False,
-    ) -> None:
+    def __init__(self, now: Callable[[], float] = time.time, *, rate_limits: bool = True) -> None:
         super().__init__(now, rate_limits)
-        self.request_url = request_url
-        self.socket_mode = socket_mode
+        self.request_url: str | None = None
+        self.socket_mode = False
         self._sockets = _SocketMode(self, self._changed)
 
     async def __aexit__(self, *exception: object) -> None:
@@ -130,9 +123,9 @@ class SlackSimulator(Server, Workspace):
         self._changed()
         return reply
 
-    async def open_home(self, user: str, *, tab: str = "home", deliveries: int = 1) -> Reply:
+    async def open_home(self, user: str, *, deliveries: int = 1) -> Reply:
         """Send the event, with Slack's retries but not its pauses. `deliveries` forces repeats."""
-        event = interactions.home_opened(self, user, tab)
+        event = interactions.home_opened(self, user)
         replies = [await self.send(event)]
         while len(replies) < deliveries or (len(replies) <= EVENT_RETRIES and _wants_retry(replies[-1])):
             if self.socket_mode:
