@@ -13,6 +13,17 @@ READ = workflow(
     '- {name: review, type: waitForApproval, with: {message: "Go?\\n{{ inputs.draft }}"}}',
     "inputs: [{name: draft, type: string}]",
 )
+LOOP = workflow(
+    """
+    - {name: review, type: waitForApproval, with: {message: "Pay?\\nThis is the payroll."}}
+    - name: pay
+      type: http
+      connector-id: other
+      foreach: "${{ inputs.rows }}"
+      with: {method: POST, path: /pay, body: {to: "{{ foreach.item }}"}}
+    """,
+    "inputs: [{name: rows, type: array}]",
+)
 STEPS = [f"+ create table t{number}" for number in range(400)]
 PLAN = "\n".join([*STEPS[:200], "- DROP TABLE <orders>", *STEPS[200:], "Plan: 400 to add, 1 to destroy."])
 
@@ -51,4 +62,21 @@ async def test_an_attached_picture_is_shown_once_where_the_report_names_it(lite)
         assert await page.locator("main img").evaluate("(image) => image.decode().then(() => image.naturalWidth)") > 0
         await expect(page.locator("#files")).to_contain_text("发货趋势.png")
         await expect(page.locator(".frozen header").first).to_have_text(re.compile(r"^\s*“Tell all staff”\s+Posts to"))
+        assert await faults(page) == []
+
+
+async def test_a_long_loop_gives_its_count_on_the_first_screen_and_one_tap_leads_past_it(lite):
+    await lite.start(LOOP)
+    run = await lite.run(rows=list(range(60)))
+    async with browsing(lite, PHONE) as page:
+        await open_as(page, lite, run)
+        message, approve = page.get_by_text("This is the payroll."), page.locator("button[value=approve]")
+        await expect(page.get_by_text("60 actions in all")).to_be_in_viewport()
+        await expect(approve).to_be_in_viewport()
+        await expect(message).not_to_be_in_viewport()
+
+        await page.get_by_role("link", name="Go to the last").click()
+
+        await expect(message).to_be_in_viewport()
+        await expect(approve).to_be_in_viewport()
         assert await faults(page) == []
