@@ -27,7 +27,6 @@ _CANNOT_VOTE = {
     "never-activated": "was never activated",
 }
 _ALPHABETS = {"latin": regex.compile(r"\p{Latin}"), "other": regex.compile(r"(?!\p{Latin})\p{Letter}")}
-_LINK_OR_SEPARATE = "two entries would be two votes, so give both ids in one CSV row, or --separate for two people"
 _MOST_NAMED = 3
 
 
@@ -221,13 +220,24 @@ def _hold_possible_halves(people: Sequence[Human]) -> None:
         alike = (by_likeness.get((traits, likeness), []) for traits in kinds for likeness in _likenesses(human))
         unknown = (by_traits[traits] for traits in kinds if traits.platforms and own.cannot_be_compared(traits))
         if others := _some_of(alike):
-            human.held = f"may be {others}, whose name is alike; {_LINK_OR_SEPARATE}"
+            human.held = f"may be {_named(others)}, whose name is alike; {_how_to_link(others)}"
         elif others := _some_of(unknown):
-            human.held = f"may be {others}, as neither emails nor names can be compared; {_LINK_OR_SEPARATE}"
+            human.held = f"may be {_named(others)}, as neither emails nor names can be compared; {_how_to_link(others)}"
 
 
-def _some_of(groups: Iterable[Sequence[Human]]) -> str:
-    labels = list(dict.fromkeys(human.label for group in groups for human in group[: _MOST_NAMED + 1]))
+def _some_of(groups: Iterable[Sequence[Human]]) -> list[Human]:
+    return [human for group in groups for human in group[: _MOST_NAMED + 1]]
+
+
+def _how_to_link(others: Sequence[Human]) -> str:
+    """No row can lead to an entry that has no id, such as that of the first admin of a console."""
+    has_no_id = any(other.entries and not other.platforms for other in others)
+    fix = "write one of their ids in that entry" if has_no_id else "give both ids in one CSV row"
+    return f"two entries would be two votes, so {fix}, or give --separate for two people"
+
+
+def _named(people: Sequence[Human]) -> str:
+    labels = list(dict.fromkeys(human.label for human in people))
     return " or ".join(labels[:_MOST_NAMED] + (["others"] if len(labels) > _MOST_NAMED else []))
 
 

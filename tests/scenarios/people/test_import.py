@@ -73,6 +73,18 @@ async def test_a_like_name_links_nothing_and_is_held_back(company):
     assert "may be Joe Bloggs (people.joseph), whose name is alike" in proposal.held[0]
 
 
+async def test_the_advice_for_an_entry_with_no_account_links_it(lite):
+    hire(lite, "Mara Voss", "mara@corp.example", slack="U0MARA", wecom="mv")
+    rows = sheet(lite, "name,email\nMara Voss,mara@corp.example\n")
+    lite.write_config(people={"mara": {"roles": ["admin"]}})
+    (line,) = (await imported(lite, rows)).held
+    assert "write one of their ids in that entry" in line
+
+    lite.write_config(people={"mara": {"slack": "U0MARA"}})
+
+    assert (await imported(lite, rows)).additions == {"mara": {"wecom": "mv"}}
+
+
 async def test_halves_whose_names_cannot_be_compared_are_held_back_until_an_admin_separates_them(lite):
     hire(lite, "Kai Zhang", "kai@corp.example", slack="U0KAI")
     hire(lite, "张凯", wecom="1001", departments=[2])
