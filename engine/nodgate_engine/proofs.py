@@ -7,7 +7,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from joserfc import jws
-from joserfc.errors import JoseError, SecurityWarning
+from joserfc.errors import InvalidKeyIdError, JoseError, SecurityWarning
 from joserfc.jwk import KeySet, OKPKey
 
 from nodgate_engine.approvals.audit_details import amount_details, file_details
@@ -69,6 +69,11 @@ def verified(signed: str, kind: str, jwks: Any) -> dict[str, Any]:
     """The claims of a signed statement. Raises Invalid unless it is of that kind and one of these keys signed it."""
     try:
         message = jws.deserialize_compact(signed, KeySet.import_key_set(jwks), registry=_REGISTRY)
+    except InvalidKeyIdError:
+        raise Invalid(
+            "the signature does not verify, as another key made it; if that key has been retired, give --keys the file"
+            " that `nodgate audit keys` printed before"
+        ) from None
     except (JoseError, ValueError, KeyError, TypeError) as error:
         raise Invalid(f"the signature does not verify under these keys ({error})") from None
     if message.protected.get("typ") != kind:

@@ -32,7 +32,8 @@ async def test_the_generated_signing_key_is_rotated_and_what_it_signed_still_ver
     keys.write_text(await done(lite, "audit", "keys"))
     await lite.start(signing_keys=[NEW])
 
-    assert (await nodgate(lite, "audit", "verify", "--checkpoint", checkpoints)).exit_code == 1
+    refused = await nodgate(lite, "audit", "verify", "--checkpoint", checkpoints)
+    assert (refused.exit_code, "give --keys" in str(refused.exception)) == (1, True)
     await done(lite, "audit", "verify", "--checkpoint", checkpoints, "--keys", keys)
     key = jwt.PyJWKSet.from_dict(json.loads(keys.read_text()))[jwt.get_unverified_header(proof)["kid"]]
     assert jwt.decode(proof, key, algorithms=["EdDSA"])["sub"] == first
