@@ -10,4 +10,4 @@ policies:
   default: {approvers: [ann]}
 api_keys:
   agent: {key: "${AGENT_KEY}", scopes: [run, read]}
-  prometheus: {key: "${METRICS_KEY}", scopes: [read]} # for /metrics; it has no runs of its own to read
+  prometheus: {key: "${METRICS_KEY}", scopes: []} # reads /metrics, and nothing else

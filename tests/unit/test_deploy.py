@@ -4,7 +4,9 @@ import re
 
 import pytest
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from nodgate_bot.cli import app
 from nodgate_bot.config.loading import load_config, surroundings
 from nodgate_engine.jobs import worker
 from nodgate_engine.workflow.catalog import load_folder
@@ -23,6 +25,12 @@ def test_the_compose_files_secrets_fill_in_its_configuration(tmp_path):
 
     assert config.database.get_secret_value() == "postgresql://nodgate:made-up-database-password@postgres/nodgate"
     assert not load_folder(config.workflows, surroundings(config))["hello"].errors
+
+
+def test_the_compose_files_configuration_passes_a_strict_check():
+    result = CliRunner().invoke(app, ["check", "--strict", "--config", str(DEPLOY / "config/nodgate.yml")])
+
+    assert result.exit_code == 0, result.output
 
 
 @pytest.mark.parametrize(

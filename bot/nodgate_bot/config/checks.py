@@ -281,7 +281,10 @@ def _about_rule(rule: Route) -> Iterator[str]:
 def _about_key(config: Config, name: str, key: ApiKey) -> Iterator[str]:
     scopes = set(key.scopes)
     if "read" in scopes and key.person is None and not scopes & {"run", "read-all"}:
-        yield f"`read` covers a key's own runs and its person's, and `{name}` has neither; write `read-all` to see all"
+        yield (
+            f"`read` covers a key's own runs and its person's, and `{name}` has neither;"
+            " write `read-all` to see all, or `scopes: []` for a key that only reads /metrics"
+        )
     reports_on = config.rules.key_rights[name].connectors
     if "report" in scopes and config.connectors.keys().isdisjoint(reports_on):
         yield f"`{name}` can report on no write; list under its `connectors` those whose outcomes it reports"

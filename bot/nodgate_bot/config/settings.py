@@ -311,7 +311,8 @@ class ApiKey(Setting):
     key: Annotated[tuple[Secret, ...], Field(min_length=1), ONE_OR_MORE]
     """Any of them is this caller, so that it can move from one to the next."""
     person: str | None = None
-    scopes: tuple[Scope, ...] = Field(min_length=1)
+    scopes: tuple[Scope, ...]
+    """With none, it reads only `/metrics`."""
     policies: tuple[str, ...] = ()
     """Those that it may name for a direct approval, where no routing rule applies."""
     connectors: Annotated[tuple[str, ...], ONE_OR_MORE] = ()

@@ -36,6 +36,20 @@ async def test_a_proxied_call_needs_a_key_and_a_local_one_does_not(lite):
         assert reply.status == 401
 
 
+async def test_a_key_with_no_scopes_reads_the_metrics_and_nothing_else(lite):
+    secret = "a-scrapers-key-of-enough-length"
+    await lite.start(api_keys={"scraper": {"key": secret, "scopes": []}})
+    run = await lite.run("report")
+    headers = {"Authorization": f"Bearer {secret}", "X-Forwarded-For": "192.0.2.7"}
+
+    async def status(path):
+        return (await lite.call("GET", path, key=None, headers=headers)).status
+
+    assert await status("/metrics") == 200
+    for path in ("/api/workflows", f"/api/workflows/executions/{run}", "/api/cases"):
+        assert await status(path) == 403, path
+
+
 @pytest.mark.parametrize(("peer", "status"), [("192.0.2.7", 401), ("::1", 200), ("::ffff:127.0.0.1", 200)])
 async def test_a_caller_from_elsewhere_cannot_pass_for_local_by_its_headers(lite, peer, status):
     async def scrape(team):
