@@ -91,9 +91,16 @@ def test_an_open_id_can_be_left_for_doctor_to_find(tmp_path):
     config = load_config(tmp_path / "nodgate.yml", {})
     lark = config.platforms["feishu"]
     assert (lark.api_url, lark.language) == ("https://open.larksuite.com/open-apis/", "en")
+    assert str(config.timezone) == "UTC"
     assert config.people["ann"].accounts == ()
     assert "--find YOUR-NAME" in printed
     assert "`people.ann.feishu`" in printed
+
+
+def test_deadlines_on_a_new_gateway_s_chinese_cards_are_in_china_s_time(tmp_path):
+    init(tmp_path, mode="feishu-connection", name="ann", feishu_app_id="cli_1", feishu_app_secret="a-secret")
+
+    assert str(load_config(tmp_path / "nodgate.yml", {}).timezone) == "Asia/Shanghai"
 
 
 @pytest.mark.parametrize("user", ["ou_ann", ""])
