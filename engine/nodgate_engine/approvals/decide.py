@@ -402,7 +402,9 @@ def _read_answer(
 def _note_in(question: Question, answer: dict[str, Any], votes: Sequence[Vote]) -> str:
     """The first text that this voter filled in, a field named like a note before any other."""
     agreed = question.terms(votes[0].answer) if votes else {}
-    values = (answer.get(name) for name in (*NOTE_FIELDS, *question.fields) if answer.get(name) != agreed.get(name))
+    # A date or an address is text too, but says nothing without its label.
+    free = [name for name, field in question.fields.items() if not (isinstance(field, dict) and "format" in field)]
+    values = (answer.get(name) for name in (*NOTE_FIELDS, *free) if answer.get(name) != agreed.get(name))
     return next((value for value in values if isinstance(value, str) and value), "")
 
 

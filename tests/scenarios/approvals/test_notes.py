@@ -40,3 +40,11 @@ async def test_later_approvers_read_the_first_one_s_values_in_the_form_s_own_wor
 
     line = 'ann approved: Invoice = "7; Size = 1"; Size = Large; Seals = 公章, 合同章; Taken away = No'
     assert line in (await lite.slack_card()).visible_text.splitlines()
+
+
+async def test_a_date_is_not_taken_for_the_reason_of_a_no(lite):
+    await lite.start(gate({"due": {"type": "string", "format": "date"}, "why": {"type": "string"}}))
+
+    await lite.answer(await lite.run(), "ann", approved=False, due="2027-01-05", why="Too late")
+
+    assert [vote["note"] for vote in await lite.rows(select(tables.votes))] == ["Too late"]
