@@ -5,6 +5,8 @@ from sqlalchemy import select
 
 from nodgate_engine.store import tables
 from tests.scenarios.chat.kit import gate, policy
+from tests.scenarios.console.kit import signed_in
+from tests.scenarios.console.test_deciding import opened
 
 FIELDS = {"reference": {"type": "string"}, "notes": {"type": "string"}}
 
@@ -34,12 +36,14 @@ async def test_later_approvers_read_the_first_one_s_values_in_the_form_s_own_wor
     }
     await lite.start(gate(fields), **policy(quorum=2))
 
-    await lite.answer(
-        await lite.run(), "ann", approved=True, ref="7; Size = 1", size=2, seals=["公章", "合同章"], away=False
-    )
+    run = await lite.run()
+    await lite.answer(run, "ann", approved=True, ref="7; Size = 1", size=2, seals=["公章", "合同章"], away=False)
 
     line = 'ann approved: Invoice = "7; Size = 1"; Size = Large; Seals = 公章, 合同章; Taken away = No'
     assert line in (await lite.slack_card()).visible_text.splitlines()
+    path, _ = await opened(lite, run)
+    page = await (await signed_in(lite, "bob")).get(path)
+    assert "Seals = 公章, 合同章; Taken away = No" in page.words
 
 
 async def test_a_date_is_not_taken_for_the_reason_of_a_no(lite):
