@@ -10,6 +10,7 @@ from nodgate_engine.approvals.decide import SIGNATURE_MAX_AGE, NextStep, Signed,
 from nodgate_engine.approvals.delegations import Delegation
 from nodgate_engine.approvals.deliveries import Delivery
 from nodgate_engine.approvals.external_resume import WeakSignIn
+from nodgate_engine.approvals.first_vote import mark as first_vote_mark
 from nodgate_engine.approvals.inbox import Inbox, InboxFilter
 from nodgate_engine.approvals.modes import MODES, stricter_mode
 from nodgate_engine.approvals.note_drafts import TIME_TO_TYPE, NoteDraft
@@ -17,7 +18,7 @@ from nodgate_engine.approvals.queries import RequestView, Tally
 from nodgate_engine.approvals.requests import ChangeRequest, Request, Vote
 from nodgate_engine.approvals.revisions import LONGEST_NOTE
 from nodgate_engine.approvals.suspensions import Effects, SubjectKind
-from nodgate_engine.approvals.tokens import parse
+from nodgate_engine.approvals.tokens import parse, unmarked
 from nodgate_engine.audit import SearchQuery
 from nodgate_engine.audit_export import ExportOptions, ExportStatement, verify_export
 from nodgate_engine.cases.commands import Command, CommandName
@@ -156,6 +157,7 @@ __all__ = [
     "deadline_has_passed",
     "differing_sections",
     "fingerprints_in",
+    "first_vote_mark",
     "ids_in",
     "needs_form",
     "parse",
@@ -165,6 +167,7 @@ __all__ = [
     "step_run_id",
     "stricter_mode",
     "unknown_steps",
+    "unmarked",
     "verify_evidence",
     "verify_export",
     "withheld_actions",

@@ -4,6 +4,7 @@ A platform passes the engine's result to `TapReply`, and draws the reply's `step
 
     done        The answer is recorded. Show `card` as it stands.
     open-form   More is needed than a tap: open the form, with `problems` if there are any.
+                If `missed_first_vote`, say `text` and show `card`, whose buttons agree to that vote.
     confirm     The button was too old. Show `card`, which has fresh ones.
     refused     Nothing was decided. Say `text`, to that person alone.
 """
@@ -11,6 +12,7 @@ A platform passes the engine's result to `TapReply`, and draws the reply's `step
 from collections.abc import Mapping
 
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.first_values import first_values
 from nodgate_bot.words import Sentence, Words
 from nodgate_engine.cards import Card, Choice
 from nodgate_engine.records import DecisionResult, NextStep, VoteResult, parse
@@ -33,6 +35,8 @@ class TapReply:
         """The request as it stands. None if they may not see it."""
         self.problems = result.problems
         """What is wrong with their answer, by field."""
+        self.missed_first_vote = result.missed_first_vote
+        """They answered from something that did not show the first approver's values."""
         self.reason: str = result.code
         """For logs only."""
         self._result = result
@@ -51,6 +55,9 @@ class TapReply:
     @property
     def text(self) -> str:
         """The whole reply, as plain text."""
+        if self.missed_first_vote and self.card:
+            values = first_values(self.card, self._words)
+            return self._words("first-vote.missed", person=self.card.votes[0].by, values=values).plain
         return reply_text(self._result, self._words).plain
 
     def notice(self, room: int, *, pickable: str | None = None) -> str:
@@ -60,7 +67,9 @@ class TapReply:
         `pickable`, and otherwise in the console.
         """
         subject: str = self._result.code
-        if self.problems:
+        if self.missed_first_vote:
+            subject = "first-vote"
+        elif self.problems:
             subject = "choose" if self.problems.keys() == {pickable} else "elsewhere"
         keys = [f"{prefix}.{subject}" for prefix in _SHORT_PHRASES]
         wordings = [self._words(key).plain for key in keys if key in self._words]

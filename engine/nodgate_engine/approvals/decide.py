@@ -4,7 +4,6 @@
 `count_vote` counts a vote that has passed them.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -16,6 +15,7 @@ from nodgate_engine.approvals import (
     deliveries,
     editing,
     external_resume,
+    first_vote,
     lifecycle,
     paused_cards,
     real_values,
@@ -39,7 +39,6 @@ from nodgate_engine.messages import message
 from nodgate_engine.people import Actor, Assertion, Person, platform_of
 from nodgate_engine.store import Tx
 from nodgate_engine.store.tables import nonces
-from nodgate_engine.values import dump_json
 from nodgate_engine.workflow import schemas
 
 AssertionRefusal = Literal["replayed", "untrusted-system", "unknown-actor", "wrong-fingerprint", "not-an-approval"]
@@ -100,8 +99,8 @@ class VoteAttempt:
     """Required of an outside system."""
     wants_decided_card: bool = True
     """False if, should this vote decide, its answer would not show the card. The card's own job draws it anyway."""
-    drawn_at: float = math.inf
-    """Of the card or form that was answered. If that is before the first vote, a blank agrees to none of its values."""
+    mark: str = ""
+    """The first vote's, from a page that showed its values. In chat the token has it."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +110,8 @@ class VoteResult:
     """The request as it now stands, with fresh tokens if it is still open."""
     problems: Mapping[str, str] = field(default_factory=dict)
     """For `invalid-answer`, what is wrong with each field."""
+    missed_first_vote: bool = False
+    """For `invalid-answer`: it differs from the first approver's values, which they had not been shown."""
     repeated: bool = False
     """The same tap was counted before, and is answered as it was then."""
     account: str = ""
@@ -306,10 +307,12 @@ class VoteCheck:
     def _check_answer(self, person: Person, entitlement: Entitlement) -> Vote | VoteResult:
         question = self.request.question
         given = self._given()
-        answer, problems = _read_answer(question, given, self.request.ballot.votes, self.attempt.drawn_at)
-        problems = redaction.problems(self.rules, given) or problems
+        if secrets := redaction.problems(self.rules, given):
+            return self.result("invalid-answer", problems=secrets)
+        has_missed = self._has_missed_first_vote()
+        answer, problems, is_disputed = _read_answer(self.request, given, has_missed=has_missed)
         if problems:
-            return self.result("invalid-answer", problems=problems)
+            return self.result("invalid-answer", problems=problems, missed_first_vote=has_missed and is_disputed)
         vote = Vote(
             actor=self.attempt.actor,
             who=person.key,
@@ -326,6 +329,10 @@ class VoteCheck:
         if vote.approved and (refusal := self._check_later_stages(vote)):
             return self.result(refusal)
         return vote
+
+    def _has_missed_first_vote(self) -> bool:
+        token = self.attempt.token
+        return first_vote.mark(self.request) not in ("", token.mark if token else self.attempt.mark)
 
     def _check_later_stages(self, vote: Vote) -> VoteCode | None:
         """Each person votes once. If Ann is the only finance approver, she cannot approve an earlier stage too."""
@@ -368,35 +375,24 @@ def _is_meant_for(delivery: Delivery, actor: Actor, person: Person) -> bool:
 
 
 def _read_answer(
-    question: Question, given: dict[str, Any], votes: Sequence[Vote], drawn_at: float
-) -> tuple[dict[str, Any], Mapping[str, str]]:
-    """The answer with its defaults filled in, and what is wrong with each of its fields."""
+    request: Request, given: dict[str, Any], *, has_missed: bool
+) -> tuple[dict[str, Any], Mapping[str, str], bool]:
+    """The answer with its defaults filled in, each field's problem, and whether those are with the first vote."""
+    question = request.question
     form = question.form
     if question.is_approval and not isinstance(given.get("approved"), bool):
-        return given, {"approved": message("must be true or false")}
+        return given, {"approved": message("must be true or false")}, False
 
     is_a_no = question.is_approval and not given["approved"]
     if is_a_no:  # which needs no form filled in
         form = {key: value for key, value in form.items() if key != "required"}
-    if is_a_no or not votes:
+    if is_a_no or not request.ballot.votes:
         answer = schemas.defaults(form) | given
-        return answer, schemas.problems(form, answer)
+        return answer, schemas.problems(form, answer), False
 
-    # The first approver's values stand, or the last one could choose them alone.
-    agreed = question.terms(votes[0].answer)
-    was_shown = drawn_at >= math.floor(votes[0].at)  # a token's time is in whole seconds
-    answer = schemas.defaults(form) | (agreed if was_shown else {}) | given
-    own = question.terms(answer)
-    disputed = {
-        name: message(
-            "{person} has already approved this as {value}; agree or reject",
-            person=votes[0].name,
-            value=dump_json(agreed.get(name))[:100],
-        )
-        for name in own | agreed
-        if dump_json(own.get(name)) != dump_json(agreed.get(name))
-    }
-    return answer, disputed or schemas.problems(form, answer)
+    answer = schemas.defaults(form) | ({} if has_missed else first_vote.values(request)) | given
+    disputes = first_vote.disputes(request, answer)
+    return answer, disputes or schemas.problems(form, answer), bool(disputes)
 
 
 def _note_in(question: Question, answer: dict[str, Any], votes: Sequence[Vote]) -> str:

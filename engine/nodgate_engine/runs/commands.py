@@ -41,6 +41,8 @@ class RequestRef:
     request_id: str | None = None
     step_run_id: str | None = None
     fingerprint: str | None = None
+    mark: str = ""
+    """The first vote's, if they were shown its values."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class RunCommands:
             answer = {"approved": answer.get("approved") is True}
             if note:
                 answer["notes"] = note
-        return self._vote(run, request, VoteAttempt(actor, answer=answer))
+        return self._vote(run, request, VoteAttempt(actor, answer=answer, mark=ref.mark))
 
     def answer_signed(
         self, request_id: str, actor: Actor, signed: Signed, answer: dict[str, Any], note: str

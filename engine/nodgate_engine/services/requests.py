@@ -1,6 +1,5 @@
 """What approvers do: see a request, and answer or edit it."""
 
-import math
 from typing import Any
 
 from nodgate_engine import proofs
@@ -30,17 +29,10 @@ class Requests(Service):
         answer: dict[str, Any] | None = None,
         *,
         wants_decided_card: bool = True,
-        drawn_at: float = math.inf,
     ) -> VoteResult:
         """Take a tap or a form from chat. When this returns, whatever it decided is durable."""
         authorize(principal, "request.decide")
-        attempt = VoteAttempt(
-            principal.actor,
-            tokens.parse(token),
-            answer,
-            wants_decided_card=wants_decided_card,
-            drawn_at=drawn_at,
-        )
+        attempt = VoteAttempt(principal.actor, tokens.parse(token), answer, wants_decided_card=wants_decided_card)
         deciding = self._core.command(lambda commands: commands.tap(attempt))
         return await self._core.guard.result_for_chat(deciding, token)
 

@@ -275,7 +275,7 @@ async def test_under_a_quorum_the_first_approvers_values_stand_and_the_others_se
 
     for other in ({"amount": 5000}, {"to": "me"}):
         assert (await lite.resume(run, "bob", approved=True, **other)).status == 400
-    await lite.answer(run, "bob", approved=True, notes="agreed")
+    await lite.answer(run, "bob", approved=True, amount=100, notes="agreed")
 
     assert [each.json for each in lite.other.writes] == [{"amount": 100}]
 

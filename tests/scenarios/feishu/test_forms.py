@@ -142,7 +142,7 @@ async def test_a_later_approver_reads_the_first_one_s_values_and_is_asked_only_f
     await lite.settle()
     assert "Count = 7" in shown(card)
     assert list(controls(card)) == ["Note"]
-    assert "ann has already approved this as 7" in (await lite.feishu.deliver(other_values)).toast
+    assert "Count = 7" in (await lite.feishu.deliver(other_values)).toast
 
     await press(lite, "bob", card, "approve")
 
@@ -166,7 +166,7 @@ async def test_a_blank_on_a_card_from_before_the_first_vote_does_not_agree_to_th
     await press(lite, "ann", card, "approve", {"Count": "4000"})
     await lite.settle()
 
-    assert "Count: ann has already approved this as 4000" in (await lite.feishu.deliver(unaware)).toast
+    assert "Count = 4000" in (await lite.feishu.deliver(unaware)).toast
     await press(lite, "bob", card, "approve")
 
     assert (await response(lite, run))["count"] == 4000

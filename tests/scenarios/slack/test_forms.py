@@ -188,11 +188,21 @@ async def test_a_modal_that_an_earlier_release_opened_is_drawn_again_rather_than
 
 async def test_a_blank_in_a_form_that_was_opened_before_the_first_vote_does_not_agree_to_that_vote_s_value(lite):
     run, form = await open_form(lite, gate(FIELDS), **policy(quorum=2))
-    await lite.pass_time(5)
     await lite.answer(run, "bob", approved=True, count=4000)
 
     await lite.slack.submit("U0ANN", {"approved": "true"})
-    assert "bob has already approved this as 4000" in form.errors["count"]
+    assert "bob has answered first" in form.visible_text
+    assert "count = 4000" in form.visible_text
 
-    await lite.slack.tap("U0ANN", await lite.slack_card(), "approve")
+    await lite.slack.submit("U0ANN")
     assert (await response(lite, run))["count"] == 4000
+
+
+async def test_a_later_approver_s_form_does_not_start_with_a_default_that_the_first_one_changed(lite):
+    run, _ = await open_form(lite, gate({"days": {"type": "integer", "default": 1}}), **policy(quorum=2))
+    await lite.answer(run, "bob", approved=True, days=30)
+    await lite.slack.tap("U0ANN", await lite.slack_card(), "respond")
+
+    await lite.slack.submit("U0ANN", {"approved": "true"})
+
+    assert (await response(lite, run))["days"] == 30

@@ -11,16 +11,30 @@ from nodgate_bot.console.forms import Form
 from nodgate_bot.console.page_text import PageText
 from nodgate_bot.console.request_status import RequestStatus
 from nodgate_bot.console.visit import Visit
+from nodgate_bot.platforms.first_values import first_values
 from nodgate_bot.platforms.form_problems import problem_text
 from nodgate_bot.platforms.taps import reply_text
 from nodgate_engine import long_work
 from nodgate_engine.access import Resource, may
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.errors import Conflict
-from nodgate_engine.records import RequestRef, RequestView, VoteResult
+from nodgate_engine.records import RequestRef, RequestView, VoteResult, first_vote_mark
 from nodgate_engine.values import dump_json
 
 _NOTE_FIELD = {"notes": {"type": "string", "maxLength": 2000}}
+
+
+class _AnswerForm(Form):
+    """Later approvers agree to the first one's values, or reject."""
+
+    def __init__(self, visit: Visit, view: RequestView, mark: str) -> None:
+        """It starts with those values, unless `mark` is of a page from before them: that is read as it was drawn."""
+        question = view.card.question
+        votes = view.request.ballot.votes
+        is_current = mark == first_vote_mark(view.request)
+        values = question.terms(votes[0].answer) if votes and is_current else None
+        super().__init__(_answer_schema(question), visit.say, values)
+        self.mark = mark if is_current else ""
 
 
 async def show_request(visit: Visit) -> web.Response:
@@ -29,7 +43,7 @@ async def show_request(visit: Visit) -> web.Response:
     def answer() -> web.Response:
         if visit.is_refresh and visit.is_up_to_date(RequestStatus(visit, view).stamp):
             return web.Response(status=204)
-        return _request_page(visit, view, _answer_form(visit, view))
+        return _request_page(visit, view, _AnswerForm(visit, view, first_vote_mark(view.request)))
 
     return await long_work.in_background(answer)
 
@@ -37,7 +51,7 @@ async def show_request(visit: Visit) -> web.Response:
 async def decide(visit: Visit) -> web.Response:
     view = await load(visit)
     question = view.card.question
-    form = _answer_form(visit, view)
+    form = _AnswerForm(visit, view, visit.form.get("mark", ""))
     answer = form.read(visit.form)
     choice = visit.form.get("choice")
     if form.regrow(visit.form) or choice not in ("approve", "reject", "changes"):
@@ -61,11 +75,13 @@ async def decide(visit: Visit) -> web.Response:
     view = await load(visit)
     if _is_counted(visit, view, answer):  # by a tap that was still on its way a moment ago
         return visit.redirect(visit.here)
+    if result.missed_first_vote:
+        return _page_to_agree(visit, view, form)
     form.blame(result.problems)
     return _refusal_page(visit, view, result, form)
 
 
-async def _request_changes(visit: Visit, view: RequestView, form: Form) -> web.Response:
+async def _request_changes(visit: Visit, view: RequestView, form: _AnswerForm) -> web.Response:
     """Only the note is sent, so whatever else the form holds is not judged."""
     form.forgive()
     note = form.note.text if form.note else visit.form.get("note", "")
@@ -87,6 +103,16 @@ async def _request_changes(visit: Visit, view: RequestView, form: Form) -> web.R
     return _refusal_page(visit, view, result, form)
 
 
+def _page_to_agree(visit: Visit, view: RequestView, sent: Form) -> web.Response:
+    """The form as the first approver filled it in, with the note that this one wrote."""
+    form = _AnswerForm(visit, view, first_vote_mark(view.request))
+    if form.note and sent.note:
+        form.note.text = sent.note.text
+    values = first_values(view.card, visit.say)
+    complaint = visit.say("first-vote.missed", person=view.request.ballot.votes[0].name, values=values)
+    return _request_page(visit, view, form, status=409, complaint=complaint)
+
+
 def _is_counted(visit: Visit, view: RequestView, answer: dict[str, Any]) -> bool:
     """Whether this very answer is already their vote, as it is after a double tap."""
     vote = RequestStatus(visit, view).own_vote
@@ -101,10 +127,11 @@ async def load(visit: Visit) -> RequestView:
 
 def version_shown(visit: Visit, view: RequestView) -> RequestRef:
     """The request with the fingerprint that was on the page, so that an answer covers only what was read."""
-    return RequestRef(view.request.run_id, view.request.id, fingerprint=visit.form.get("fingerprint", ""))
+    fingerprint = visit.form.get("fingerprint", "")
+    return RequestRef(view.request.run_id, view.request.id, fingerprint=fingerprint, mark=visit.form.get("mark", ""))
 
 
-def _refusal_page(visit: Visit, view: RequestView, result: VoteResult, form: Form) -> web.Response:
+def _refusal_page(visit: Visit, view: RequestView, result: VoteResult, form: _AnswerForm) -> web.Response:
     """The request as it stands now, and why nothing was done."""
     if result.problems:
         return _request_page(visit, view, form, status=400, complaint=visit.say("request.fix"))
@@ -123,7 +150,13 @@ def _refusal_page(visit: Visit, view: RequestView, result: VoteResult, form: For
 
 
 def _request_page(
-    visit: Visit, view: RequestView, form: Form, *, status: int = 200, complaint: str = "", unsaved: Sequence[Text] = ()
+    visit: Visit,
+    view: RequestView,
+    form: _AnswerForm,
+    *,
+    status: int = 200,
+    complaint: str = "",
+    unsaved: Sequence[Text] = (),
 ) -> web.Response:
     is_auditor = may(visit.principal, "audit.read", Resource("request", team=view.team))
     return visit.page(
@@ -136,18 +169,11 @@ def _request_page(
         reasons=changes.reasons(view.card, visit.say),
         differences=changes.differences(view),
         form=form,
+        mark=form.mark,
         complaint=complaint,
         unsaved=unsaved,
         has_evidence=view.request.state != "pending" and is_auditor,
     )
-
-
-def _answer_form(visit: Visit, view: RequestView) -> Form:
-    question = view.card.question
-    votes = view.request.ballot.votes
-    # Later approvers agree to the first one's values, or reject.
-    values = question.terms(votes[0].answer) if votes else None
-    return Form(_answer_schema(question), visit.say, values)
 
 
 def _answer_schema(question: Question) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class ButtonName(NamedTuple):
     verb: Verb
     delivery_id: str
     mark: str
-    """The end of its token."""
+    """The end of its token's signature."""
     agrees: bool = False
     """It was drawn below the first approver's values, and not below controls for the reader's own."""
 
@@ -54,7 +54,9 @@ def choice_of(verb: Verb) -> Choice:
 
 def name_of(verb: Verb, token: str, *, agrees: bool) -> ButtonName:
     parsed = parse(token)
-    return ButtonName(verb, parsed.delivery_id if parsed else "", token[-_MARK_LENGTH:], agrees)
+    if parsed is None:
+        return ButtonName(verb, "", token[-_MARK_LENGTH:], agrees)
+    return ButtonName(verb, parsed.delivery_id, parsed.mac[-_MARK_LENGTH:], agrees)
 
 
 def submit_button(verb: Verb, label: str, token: str, *, agrees: bool) -> Element:
@@ -68,7 +70,7 @@ def submit_button(verb: Verb, label: str, token: str, *, agrees: bool) -> Elemen
 def with_kept_tokens(card: Card, memo: dict[str, Any], ttl: float) -> Card:
     """The card with the tokens that it was last drawn with, so that a redraw changes no button under a finger.
 
-    Those that are past half their life give way to the card's fresh ones.
+    Those that are past half their life, or from before the values that it now shows, give way to the card's fresh ones.
     """
     kept = memo.get("tokens", {})
     if all(_is_as_good(kept.get(choice), fresh, ttl) for choice, fresh in card.tokens.items()):
@@ -85,4 +87,4 @@ def _is_as_good(kept: object, fresh: str, ttl: float) -> bool:
     if old is None or new is None:
         return False
     is_alike = (old.key_id, old.delivery_id, old.choice) == (new.key_id, new.delivery_id, new.choice)
-    return is_alike and 0 <= new.issued_at - old.issued_at <= ttl / 2
+    return is_alike and old.mark == new.mark and 0 <= new.issued_at - old.issued_at <= ttl / 2

@@ -4,7 +4,6 @@ Whatever a tap decides is committed before it is answered. The answer is a toast
 never a card: that would replace everyone's, and two answers could land in either order.
 """
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -109,8 +108,7 @@ class _Attempt:
             return await self._unreadable(token, problems)
         if verb == "edit":
             return await requests.edit_from_card(self._principal, token, values)
-        drawn_at = math.inf if name.agrees else 0.0  # a token outlives a redraw, so only the name can tell
-        return await requests.tap(self._principal, token, values, wants_decided_card=False, drawn_at=drawn_at)
+        return await requests.tap(self._principal, token, values, wants_decided_card=False)
 
     async def _reject(self, token: object, form: Form) -> VoteResult:
         """A slip in a field does not stand in the way of a no. A refused note does, or it would be lost."""
@@ -153,7 +151,7 @@ class _Attempt:
         if reply.step == "confirm" and (parsed := parse(token)):
             await self._requests.redraw_card(self._principal, parsed.delivery_id)
             return _toast("warning", self._words("feishu.stale"))
-        if reply.problems:
+        if reply.problems and not reply.missed_first_vote:
             return _toast("error", self._words("feishu.not-decided", problems=form.describe(reply.problems)))
         if reply.step == "done":
             return _toast("success", reply.text)

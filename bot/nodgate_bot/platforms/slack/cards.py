@@ -11,6 +11,7 @@ from nodgate_bot.markdown import Document, Paragraph, Span
 from nodgate_bot.platforms.cached import cached_property
 from nodgate_bot.platforms.card_text import CardText
 from nodgate_bot.platforms.excerpts import excerpts
+from nodgate_bot.platforms.first_values import as_shown
 from nodgate_bot.platforms.slack import markdown
 from nodgate_bot.platforms.slack.blocks import (
     LONGEST_HEADER,
@@ -28,6 +29,7 @@ from nodgate_bot.platforms.slack.blocks import (
 from nodgate_bot.platforms.slack.card_body import Body, Fitted, in_messages
 from nodgate_bot.platforms.text import clip
 from nodgate_bot.words import Words
+from nodgate_engine.cards import Card
 from nodgate_engine.files import File
 from nodgate_engine.records import Inbox
 
@@ -60,10 +62,16 @@ class Layout:
         top = self._top()
         below = [*self._content(controls, images), *self._notes()]
         last = self._controls(controls)
-        status = self._status(markdown.LARGEST_MESSAGE - markdown.size([*top, *below, *last]))
-        if self._text.is_open:
-            return [*top, *below, *status, *last]
-        return [*top, *status, *below, *last]
+        status, said = self._status(markdown.LARGEST_MESSAGE - markdown.size([*top, *below, *last]))
+        if not self._text.is_open:
+            return [*top, *status, *below, *last]
+        self._card = as_shown(self._text.card, self._say, said)
+        return [*top, *below, *status, *(last if self._card is self._text.card else self._controls(controls))]
+
+    @property
+    def card(self) -> Card:
+        """With the tokens that go with the blocks last drawn."""
+        return self._card
 
     @property
     def is_cut(self) -> bool:
@@ -114,15 +122,16 @@ class Layout:
         notes = clip("\n".join(amount.notes), _LONGEST_AMOUNT_NOTES, json_length)
         return [*line, context(notes)] if notes else line
 
-    def _status(self, room: int) -> list[Block]:
-        """Each line has its share of the room, so that a long note cannot crowd out another vote."""
+    def _status(self, room: int) -> tuple[list[Block], str]:
+        """With its text. Each line has its share of the room, so that a long note cannot crowd out another vote."""
         text = self._text
         state = [] if text.is_open else markdown.blocks(Document.of(Paragraph.of(Span(text.state, bold=True))))
         lines = text.status if text.is_open else text.status[1:]
         room = min(room - markdown.size(state) - 120, LONGEST_TEXT)
         if json_length("\n".join(lines)) > room:
             lines = [clip(line, max(40, room // len(lines) - 2), json_length) for line in lines]
-        return [*state, section(clip("\n".join(lines), room, json_length))] if lines else state
+        said = clip("\n".join(lines), room, json_length) if lines else ""
+        return [*state, section(said)] if lines else state, said
 
     def _content(self, controls: Controls, images: Sequence[tuple[File, str]]) -> list[Block]:
         if self._is_replaced:

@@ -18,7 +18,7 @@ from nodgate_bot.platforms.forms import (
 )
 from nodgate_bot.platforms.slack.blocks import LONGEST_TEXT, Block, context, header, length, plain, section
 from nodgate_bot.platforms.slack.cards import Layout
-from nodgate_bot.platforms.text import visible
+from nodgate_bot.platforms.text import clip, visible
 from nodgate_bot.words import Words
 from nodgate_engine.cards import Card
 from nodgate_engine.records import LONGEST_NOTE
@@ -33,6 +33,7 @@ _LONGEST_BLOCK_ID = 200
 _LONGEST_OPTION_KEY = 150
 _LONGEST_LABEL = 2000
 _LONGEST_TITLE = 24
+_LONGEST_NOTICE = 1400
 _SEND_BACK = "changes"
 """The third choice beside approving and rejecting."""
 _SUBMIT_LABELS = {"respond": "submit", "edit": "edit.save", "changes": "changes.send"}
@@ -42,6 +43,8 @@ def answer_modal(card: Card, words: Words, *, approve: bool | None = None, may_a
     """The card, and its fields. `approve` preselects the decision, for someone who has already tapped it."""
     text = CardText(card, words)
     fields = answer_fields(card.question)
+    if card.votes and card.votes[0].terms:  # a default would dispute them, and a blank agrees
+        fields = [field if field.is_note else _left_blank(field) for field in fields]
     required_first = sorted(fields, key=lambda field: not field.required)
     kept = {field.name for field in required_first[:_MOST_INPUTS]}
     fields = [field for field in fields if field.name in kept]
@@ -52,7 +55,11 @@ def answer_modal(card: Card, words: Words, *, approve: bool | None = None, may_a
         # What an approval requires depends on the decision, so Slack's client is not asked to insist.
         fields = [decision, *(replace(field, required=False) for field in fields)]
     inputs = [input_for(field, words) for field in fields]
-    return Modal("respond", words("form.title"), Layout(text, in_view=True).blocks("none"), inputs, card, words)
+    layout = Layout(text, in_view=True)
+    above = layout.blocks("none")
+    if layout.card.tokens != card.tokens:
+        above.append(section(words("first-vote.too-long", person=card.votes[0].by)))
+    return Modal("respond", words("form.title"), above, inputs, layout.card, words)
 
 
 def edit_modal(card: Card, words: Words) -> "Modal":
@@ -88,7 +95,7 @@ class Modal:
     words: Words
 
     def view(self, notice: str = "") -> Block:
-        blocks = [section(notice)] if notice else []
+        blocks = [section(clip(notice, _LONGEST_NOTICE))] if notice else []
         blocks += self.above_inputs
         blocks += [each.block() for each in self.inputs]
         return modal_view(self.title, blocks, self.words) | {
@@ -165,6 +172,11 @@ def modal_view(title: str, blocks: list[Block], words: Words) -> Block:
         "close": plain(words("close"), _LONGEST_TITLE),
         "blocks": blocks,
     }
+
+
+def _left_blank(field: Field) -> Field:
+    schema = {key: value for key, value in field.shape.schema.items() if key != "default"}
+    return replace(field, shape=replace(field.shape, schema=schema), required=False, original=ABSENT)
 
 
 def _decision(text: CardText, approve: bool | None, *, may_approve: bool, may_send_back: bool) -> Field:

@@ -118,7 +118,7 @@ class Listeners:
                 await ack(response_action="update", view=modal.view(self._words("form.redrawn")))
                 return
             reply = await self._submit(body, token, modal)
-            errors = modal.errors(reply.problems)
+            errors = {} if reply.missed_first_vote else modal.errors(reply.problems)
         if reply.is_temporary and entered:
             errors = {next(iter(entered)): reply.text}  # unlike a new view, an error keeps what was typed
 
@@ -128,6 +128,9 @@ class Listeners:
             await ack(response_action="errors", errors=errors)
         elif reply.step == "confirm" and reply.card:
             modal = await self._modal(body, view["callback_id"], reply.card)
+            await ack(response_action="update", view=modal.view(reply.text))
+        elif reply.missed_first_vote and reply.card:
+            modal = await self._modal(body, "approve", reply.card)
             await ack(response_action="update", view=modal.view(reply.text))
         else:
             await ack(response_action="update", view=notice_view(reply.text, self._words))
@@ -163,10 +166,7 @@ class Listeners:
         colleague = await self._colleague(body)
         if colleague is None:
             return TapReply.to_outsider(self._words)
-        drawn_at = parsed.issued_at if (parsed := parse(token)) else 0
-        result = await self._engine.requests.tap(
-            colleague, token, answer, wants_decided_card=_is_private(body), drawn_at=drawn_at
-        )
+        result = await self._engine.requests.tap(colleague, token, answer, wants_decided_card=_is_private(body))
         return TapReply(result, self._words)
 
     async def _submit(self, body: Body, token: object, modal: Modal) -> TapReply:

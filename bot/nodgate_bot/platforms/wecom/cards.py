@@ -6,13 +6,14 @@ from typing import Any, Self
 from nodgate_bot.platforms.cached import cached_property
 from nodgate_bot.platforms.card_parts import drawn_aside, one_line
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.first_values import as_shown, first_values
 from nodgate_bot.platforms.text import clip, utf8_length
 from nodgate_bot.platforms.wecom import uploads
 from nodgate_bot.platforms.wecom.buttons import GREY, LONGEST_LABEL, PLAIN, PRIMARY, RED, Key, Verb, button
 from nodgate_bot.platforms.wecom.choices import CardForm
 from nodgate_bot.platforms.wecom.content import Content
 from nodgate_bot.platforms.wecom.medium import APP, Medium, Text
-from nodgate_engine.cards import Card
+from nodgate_engine.cards import Card, Choice
 from nodgate_engine.records import NoteDraft
 
 _MOST_ROWS = 6
@@ -86,8 +87,11 @@ class WeComCard:
         clipped = [clip(self._medium.inert(one_line(line)), share, utf8_length) for line in lines]
         return Text("\n".join(filter(None, [*clipped, link])))
 
-    def template(self, notice: str = "", answer: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """The card itself. A notice takes the origin's line, and `answer` keeps the drop-down as someone left it."""
+    def template(self, notice: str = "", answer: Mapping[str, Any] | None = None, above: str = "") -> dict[str, Any]:
+        """The card itself. A notice takes the origin's line, and `answer` keeps the drop-down as someone left it.
+
+        `above` is the text of a message that goes just before it.
+        """
         text = self.text
         template = self._head(text.label, notice or text.origin, _COLOURS.get(self._card.state, 0))
         if self.content.quote:
@@ -98,11 +102,12 @@ class WeComCard:
         if self._card.link:
             template["card_action"] = {"type": 1, "url": self._card.link}
         if text.is_open and self._card.tokens:
-            return template | {"button_list": self._open_buttons()} | self.form.drawn(answer or {})
+            buttons = self._open_buttons(self._tokens_under(above, self._prose))
+            return template | {"button_list": buttons} | self._drop_down(answer or {})
         return template | self._closed_buttons()
 
     def note_template(
-        self, draft: NoteDraft, notice: str = "", answer: Mapping[str, Any] | None = None
+        self, draft: NoteDraft, notice: str = "", answer: Mapping[str, Any] | None = None, above: str = ""
     ) -> dict[str, Any]:
         """Shows someone the note that they have typed, with the buttons that send it."""
         say = self._say
@@ -113,10 +118,13 @@ class WeComCard:
         template["quote_area"] = {"type": 0, "title": say(f"wecom.{kind}.yours"), "quote_text": shown}
         template["sub_title_text"] = say(f"wecom.{kind}.confirm")
         if draft.field:
-            buttons = self._vote_buttons("send", draft.id)
+            with_values = "\n".join([*self.text.votes[:1], template["sub_title_text"]])
+            if first_values(self._card, say) and len(with_values) <= self._medium.prose:
+                template["sub_title_text"] = with_values
+            buttons = self._vote_buttons("send", self._tokens_under(above, template["sub_title_text"]), draft.id)
             if self._card.question.revisable:
                 buttons.append(button(say("wecom.changes.send"), PLAIN, Key("back", draft.id, token)))
-            template |= self.form.drawn(draft.answer if answer is None else answer)
+            template |= self._drop_down(draft.answer if answer is None else answer)
         else:
             buttons = [button(say("wecom.changes.send"), PRIMARY, Key("send", draft.id, token))]
         template["button_list"] = [*buttons, button(say("wecom.note.cancel"), GREY, Key("drop", draft.id))]
@@ -126,6 +134,14 @@ class WeComCard:
         """Nothing redraws it, so it says nothing of how the request stands."""
         template = self._head(self._say("wecom.note.dropped.short"), self._say("wecom.note.dropped.means"), 0)
         return template | {"button_list": [button(self._say("wecom.note.cancelled"), GREY, Key("drop", draft_id))]}
+
+    def _tokens_under(self, *shown: str) -> Mapping[Choice, str]:
+        return as_shown(self._card, self._say, "\n".join(shown)).tokens
+
+    def _drop_down(self, answer: Mapping[str, Any]) -> dict[str, Any]:
+        """After a vote it starts at that vote's value, as its default could only dispute that."""
+        votes = self._card.votes
+        return self.form.drawn({**(votes[0].terms if votes else {}), **answer})
 
     def _head(self, label: str, second_line: str, colour: int) -> dict[str, Any]:
         decision = label if len(label) <= _LONGEST_TOP_LINE else label.partition(" · ")[0]
@@ -229,18 +245,17 @@ class WeComCard:
     def _plain_rows(self, rows: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
         return [{"keyname": name, "value": clip(value, self._medium.row)} for name, value in rows]
 
-    def _open_buttons(self) -> list[dict[str, Any]]:
+    def _open_buttons(self, tokens: Mapping[Choice, str]) -> list[dict[str, Any]]:
         say = self._say
         token = self._card.tokens["respond"]
-        buttons = self._vote_buttons("vote")
+        buttons = self._vote_buttons("vote", tokens)
         if self._card.question.revisable:
             buttons.append(button(say("wecom.changes.button"), PLAIN, Key("changes", token=token)))
         if self.form.note:
             buttons.append(button(say("wecom.note.button"), PLAIN, Key("note", token=token)))
         return [*buttons, self._details_button()]
 
-    def _vote_buttons(self, verb: Verb, draft_id: str = "") -> list[dict[str, Any]]:
-        tokens = self._card.tokens
+    def _vote_buttons(self, verb: Verb, tokens: Mapping[Choice, str], draft_id: str = "") -> list[dict[str, Any]]:
         if not self._card.question.is_approval:
             return [button(self._say("submit"), PRIMARY, Key(verb, draft_id, tokens["respond"]))]
         reject = button(self.text.button("reject"), RED, Key(verb, draft_id, tokens["reject"]))

@@ -6,13 +6,16 @@ as a draft, and a tap under the draft sends it. A message never decides anything
 
 import asyncio
 import re
+import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from nodgate_bot.platforms.card_parts import drawn_aside, one_line
 from nodgate_bot.platforms.card_text import CardText
+from nodgate_bot.platforms.first_values import first_values
 from nodgate_bot.platforms.taps import TapReply
 from nodgate_bot.platforms.text import clip, utf8_length
 from nodgate_bot.platforms.wecom import buttons, commands
@@ -169,12 +172,30 @@ class Conversation:
         layout = await self._prepared(card)
         if reply.step == "done" and self._group:
             return Response(layout.template(answer=answer), True, "", reply.text)
+        if reply.missed_first_vote:
+            return self._ask_to_agree(tap, reply, layout, draft)
         notice = self._notice(reply, layout)
         if draft and card.tokens and reply.step != "done":
             template = layout.note_template(draft, notice, answer)
         else:
             template = layout.template(notice, answer)
         return Response(template, False, last_word, reply.text, messages, refusal)
+
+    def _ask_to_agree(self, tap: Tap, reply: TapReply, layout: WeComCard, draft: NoteDraft | None) -> Response:
+        """Say the first approver's values. If the tapped card has no room for them, one that agrees follows."""
+        card = layout.text.card
+        draw = partial(layout.note_template, draft) if draft else layout.template
+        told = self.said(reply.text)
+        if self._medium.inert(first_values(card, self._words)) not in told.content:
+            too_long = self._words("first-vote.too-long", person=card.votes[0].by)
+            return Response(draw(self._words("short-notice.elsewhere"), {}), messages=[self.said(too_long)])
+        notice = self._notice(reply, layout)
+        redrawn = draw(notice, {})
+        agreeing = draw(notice, {}, reply.text)
+        if redrawn == agreeing:
+            return Response(redrawn, messages=[told])
+        task_id = buttons.task_of_note(buttons.delivery_of(tap.task_id), secrets.token_hex(6))
+        return Response(redrawn, messages=[told, Template(agreeing | {"task_id": task_id})])
 
     def _notice(self, reply: TapReply, layout: WeComCard) -> str:
         form = layout.form

@@ -7,7 +7,7 @@ from nodgate_bot.sandbox.scenarios.files import Place
 from nodgate_bot.sandbox.scenarios.format import Answer
 from nodgate_engine.cards import NOTE_FIELDS, Question
 from nodgate_engine.people import Actor
-from nodgate_engine.records import DenialReason, Request, RequestRef
+from nodgate_engine.records import DenialReason, Request, RequestRef, first_vote_mark
 from nodgate_engine.workflow.document import BadFile, suggestion
 
 _WHY = {
@@ -33,7 +33,7 @@ async def give(box: Sandbox, answer: Answer, request: Request, place: Place) -> 
     account = None if box.engine.config.rules.identify(name).listed else name
     actor = Actor.from_console(name, "scenario", signed_in_at=box.clock(), chat_account=account)
     principal = box.engine.principal(actor)
-    ref = RequestRef(request.run_id, request.id)
+    ref = RequestRef(request.run_id, request.id, mark=first_vote_mark(request))
     requests = box.engine.requests
     if answer.edit:
         result = await requests.edit(principal, ref, answer.edit)
