@@ -29,12 +29,12 @@ def replace(owner: object, name: str, value: object) -> None:
 def _acknowledge_first() -> None:
     tap, pending = Requests.tap, []
 
-    async def later(*arguments: Any) -> None:
+    async def later(*arguments: Any, **options: Any) -> None:
         await asyncio.sleep(0.5)
-        await tap(*arguments)
+        await tap(*arguments, **options)
 
-    async def at_once(*arguments: Any) -> decide.VoteResult:
-        pending.append(asyncio.create_task(later(*arguments)))
+    async def at_once(*arguments: Any, **options: Any) -> decide.VoteResult:
+        pending.append(asyncio.create_task(later(*arguments, **options)))
         return decide.VoteResult("decided")
 
     replace(Requests, "tap", at_once)
@@ -47,7 +47,7 @@ def _resend_unknown_writes() -> None:
 
 def _ignore_rejections() -> None:
     read = decide._read_answer
-    replace(decide, "_read_answer", lambda question, given, votes: read(question, given | {"approved": True}, votes))
+    replace(decide, "_read_answer", lambda request, given, **how: read(request, given | {"approved": True}, **how))
 
 
 def _call_silence_success() -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 from structlog.testing import capture_logs
 
 from nodgate_engine import bulk, long_work
-from nodgate_engine.approvals import amounts, excerpts, modes, policy, requests, stored_actions
+from nodgate_engine.approvals import amounts, audit_details, excerpts, modes, policy, stored_actions
 from nodgate_engine.operations import compensate, outcomes
 from nodgate_engine.runs import data_steps, gates
 from nodgate_engine.store import tables
@@ -277,7 +277,7 @@ async def test_the_audit_log_lists_the_same_writes_when_they_are_written_out_in_
     marked = bulk.marked
     monkeypatch.setattr(bulk, "marked", lambda value: threads.append(threading.current_thread()) or marked(value))
     monkeypatch.setattr(bulk, "LEAST", 400)
-    monkeypatch.setattr(requests, "_QUICK_TO_AUDIT", 2)
+    monkeypatch.setattr(audit_details, "_QUICK_TO_AUDIT", 2)
     await rig.start(loop(send(ITEM)))
     run = await rig.run(customers=customers(5))
     await rig.resume(run)
