@@ -71,7 +71,8 @@ def _grant_claims_again() -> None:
 
     def generous(*arguments: Any) -> object:
         answer = claim(*arguments)
-        return "a second proof" if isinstance(answer, direct.ClaimRefusal) and answer.reason == "claimed" else answer
+        is_second = isinstance(answer, direct.ClaimRefusal) and answer.reason == "claimed"
+        return (lambda: "a second proof") if is_second else answer
 
     replace(direct, "claim", generous)
 
