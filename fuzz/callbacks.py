@@ -130,8 +130,8 @@ class Tokens(Slack):
     async def feed(self, data):
         text = data.decode(errors="surrogateescape")
         if token := tokens.parse(text):
-            assert ".".join(map(str, token)) == text
-        if text not in self._tokens.values():
+            assert ".".join(map(str, token if token.mark else token[:-1])) == text
+        if tokens.unmarked(text) not in self._tokens.values():  # the mark is not signed, and grants nothing
             ann = self.rig.engine.principal(Actor(principal="slack:U0ANN", via="slack", credential="fuzz"))
             result = await self.rig.engine.requests.tap(ann, text)
             assert result.code in ("bad-token", "stale"), result.code
