@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from nodgate_bot.cli import serve as cli_serve
 from nodgate_bot.platforms.slack import directory as slack_directory
 from nodgate_engine.floods import records as floods
 from nodgate_engine.jobs import chat_calls, queue, rate_limits, shares, worker
-from nodgate_engine.operations import outcomes
+from nodgate_engine.operations import outcomes, parts
+from nodgate_engine.operations.plan import Backoff
 from nodgate_engine.store import Tx, postgres
 
 LEASE = 2.0
@@ -66,6 +68,8 @@ def _shorten_waits() -> None:
     reserve = rate_limits.reserve_for
     replace(queue, "LEASE", LEASE)
     replace(outcomes, "SLOWEST_WRITE", LEASE / 4)
+    # The search for a report's lost part otherwise takes 31 s, which is longer than a plan's patience.
+    replace(parts, "Backoff", partial(Backoff, longest=1.0))
     replace(worker, "_UPKEEP_EVERY", LEASE / 4)
     replace(postgres, "_TIME_TO_REJOIN", LEASE)
     replace(postgres, "_WRITER_SETTINGS", postgres._WRITER_SETTINGS | {"idle_in_transaction_session_timeout": "5s"})
